@@ -1,11 +1,14 @@
 // The mean-shift filter, in fixed point. Twin of cpu/mean_shift.py.
-// A thread owns one pixel and climbs to its mode; a warp owns an 8 × 4 patch, so that its windows overlap.
-// Bound by integer instructions: about 15 for each of some 200 window pixels in each step.
+// A team of eight lanes takes one pixel to its mode, each lane with two columns of the window. Climbs take from
+// 1 to 100 steps, so a team that has arrived takes the next pixel of its warp's run at once.
+// Bound by integer instructions: about 15 for each of 256 window pixels in each step.
 #include "prelude.cuh"
 
-constexpr int FIXED = 64, FAR = -8000, SETTLED = 41, MAX_STEPS = 100;
+constexpr int FIXED = 64, FAR = -8000, SETTLED = 41, MAX_STEPS = 100, TEAM = 8;
 
 struct alignas(8) Color { short l, u, v, inside; };
+struct alignas(8) Words { int lu, v; };  // the same, as it is loaded
+struct Point { int x, y, l, u, v; };
 
 KERNEL to_luv(const u32* pixels, i64 count, const short* __restrict__ table, short* luv) {
     const i64 p = (i64)blockIdx.x * blockDim.x + threadIdx.x;
@@ -28,38 +31,70 @@ STEP int mean(int total, int count) {
     return total < 0 ? -rounded : rounded;
 }
 
-KERNEL mean_shift_filter(const short* __restrict__ luv, const i64* layout, i64 spatial_radius, i64 range_radius, short* modes) {
-    const Raster image(layout, blockIdx.x);
-    const Color* __restrict__ colors = (const Color*)luv + image.start;
-    const int radius = spatial_radius, disk = radius * radius, ball = range_radius * range_radius;
-    const int patches_across = (image.width + 7) / 8;
-    FOR_PIXELS(slot, (i64)patches_across * ((image.height + 3) / 4) * 32) {
-        const int patch = slot / 32, own_x = patch % patches_across * 8 + slot % 8, own_y = patch / patches_across * 4 + slot % 32 / 8;
-        if (own_x >= image.width || own_y >= image.height) continue;
-        const Color own = colors[own_y * image.width + own_x];
-        int x = own_x * FIXED, y = own_y * FIXED, l = own.l, u = own.u, v = own.v;
-        for (int step = 0; step < MAX_STEPS && own.inside; ++step) {
-            const int left = greater(((x - radius) >> 6) + 1, 0), right = lesser((x + radius - 1) >> 6, image.width - 1);
-            const int top = greater(((y - radius) >> 6) + 1, 0), bottom = lesser((y + radius - 1) >> 6, image.height - 1);
-            const int doubling = l > 80 * FIXED ? 4 : 1;
-            int count = 0, by_x = 0, by_y = 0, by_l = 0, by_u = 0, by_v = 0;
-            for (int row = top; row <= bottom; ++row) {
-                const int dy = row * FIXED - y, room = disk - dy * dy;
-#pragma unroll 4
-                for (int column = left; column <= right; ++column) {
-                    const Color other = colors[row * image.width + column];
-                    const int dx = column * FIXED - x, dl = other.l - l, du = other.u - u, dv = other.v - v;
-                    if (dx * dx < room && dl * dl * doubling + du * du + dv * dv < ball)
-                        ++count, by_x += dx, by_y += dy, by_l += dl, by_u += du, by_v += dv;
+// From a point to the mean of its window; `radius` is 0 for a team without a point. Every lane must call it.
+// It reads, and ignores, up to three rows and 15 columns past the window.
+STEP Point shift_of(Point at, const Words* __restrict__ colors, const Raster& image, int radius, int ball) {
+    const int left = greater(((at.x - radius) >> 6) + 1, 0), right = lesser((at.x + radius - 1) >> 6, image.width - 1);
+    const int top = greater(((at.y - radius) >> 6) + 1, 0), bottom = lesser((at.y + radius - 1) >> 6, image.height - 1);
+    const int doubled = at.l > 80 * FIXED;
+    int sums[TEAM] = {};  // of x, y, l, u, v and ones
+    for (int column = left + threadIdx.x % TEAM; column <= right; column += 2 * TEAM) {
+        const int dx[2] = {column * FIXED - at.x, (column + TEAM) * FIXED - at.x};
+        const int room[2] = {radius * radius - dx[0] * dx[0], column + TEAM <= right ? radius * radius - dx[1] * dx[1] : 0};
+        int found[2] = {};  // 256 times the sum of dy, plus the count
+        const Words* above = colors + (top * image.width + column);
+        for (int first = top; first <= bottom; first += 4)
+#pragma unroll
+            for (int row = first; row < first + 4; ++row, above += image.width) {
+                const int dy = row * FIXED - at.y, reach = row <= bottom ? dy * dy : 1 << 30, mark = 256 * dy + 1;
+#pragma unroll
+                for (int side = 0; side < 2; ++side) {
+                    // One dot product picks a half of a word, scales it and subtracts.
+                    const Words other = above[side * TEAM];
+                    const int dl = __dp2a_lo(other.lu, 1 + doubled, -(at.l << doubled));
+                    const int du = __dp2a_lo(other.lu, 256, -at.u), dv = __dp2a_lo(other.v, 1, -at.v);
+                    if ((reach < room[side]) & (dl * dl + du * du + dv * dv < ball))
+                        found[side] += mark, sums[2] += dl, sums[3] += du, sums[4] += dv;
                 }
             }
-            count = greater(count, 1);
-            by_x = mean(by_x, count), by_y = mean(by_y, count);
-            by_l = mean(by_l, count), by_u = mean(by_u, count), by_v = mean(by_v, count);
-            x += by_x, y += by_y, l += by_l, u += by_u, v += by_v;
-            const i64 moved = by_x * by_x + by_y * by_y, changed = by_l * by_l + by_u * by_u + by_v * by_v;
-            if (step ? moved + changed < SETTLED : 100 * (moved * ball + changed * disk) < (i64)disk * ball) break;
+#pragma unroll
+        for (int side = 0; side < 2; ++side)
+            sums[0] += (found[side] & 255) * dx[side], sums[1] += found[side] >> 8, sums[5] += found[side] & 255;
+    }
+    sums[2] >>= doubled;
+    const int total = total_by_lane(sums), own = mean(total, greater(__shfl_sync(WARP, total, 5, TEAM), 1));
+    auto of = [&](int member) { return __shfl_sync(WARP, own, member, TEAM); };
+    return {of(0), of(1), of(2), of(3), of(4)};
+}
+
+// `modes` starts as zeros.
+KERNEL __launch_bounds__(THREADS) mean_shift_filter(
+    const short* __restrict__ luv, const i64* layout, i64 spatial_radius, i64 range_radius, short* modes
+) {
+    const Raster image(layout, blockIdx.x);
+    const Color* colors = (const Color*)luv + image.start;
+    const int radius = spatial_radius, disk = radius * radius, ball = range_radius * range_radius;
+    const int warps = gridDim.y * THREADS / 32, run = (image.size() + warps - 1) / warps, leader = threadIdx.x % 32 / TEAM * TEAM;
+    int next = (blockIdx.y * THREADS + threadIdx.x) / 32 * run, pixel = -1, step = 0;
+    const int stop = lesser<int>(next + run, image.size());
+    Point at = {};
+    while (true) {
+        u32 idle;
+        while ((idle = __ballot_sync(WARP, pixel < 0) & 0x01010101u) && next < stop) {
+            const int offered = next + __popc(idle & ((1u << leader) - 1));
+            next += __popc(idle);
+            if (pixel >= 0 || offered >= stop) continue;
+            const Color own = colors[offered];
+            at = {offered % image.width * FIXED, offered / image.width * FIXED, own.l, own.u, own.v};
+            pixel = own.inside ? offered : -1, step = 0;
         }
-        ((Color*)modes)[image.start + own_y * image.width + own_x] = own.inside ? Color{(short)l, (short)u, (short)v, 1} : Color{};
+        if (idle == 0x01010101u) return;
+        const Point by = shift_of(at, (const Words*)colors, image, pixel < 0 ? 0 : radius, ball);
+        at = {at.x + by.x, at.y + by.y, at.l + by.l, at.u + by.u, at.v + by.v};
+        const int moved = by.x * by.x + by.y * by.y, changed = by.l * by.l + by.u * by.u + by.v * by.v;
+        const bool settled = step ? moved + changed < SETTLED : 100 * ((i64)moved * ball + (i64)changed * disk) < (i64)disk * ball;
+        if (pixel < 0 || !(settled || ++step == MAX_STEPS)) continue;
+        if (threadIdx.x % TEAM == 0) ((Color*)modes)[image.start + pixel] = {(short)at.l, (short)at.u, (short)at.v, 1};
+        pixel = -1;
     }
 }

@@ -45,6 +45,22 @@ template <typename T, typename Join> STEP T across_warp(T value, Join join) {
     return value;
 }
 
+// In a team of COUNT lanes, lane i gets the team's total of `sums[i]`. Each exchange halves the sums that a lane holds.
+template <typename T, int COUNT> STEP T total_by_lane(const T (&sums)[COUNT]) {
+    if constexpr (COUNT == 1) return sums[0];
+    else {
+        constexpr int KEPT = COUNT / 2;
+        const bool upper = threadIdx.x & KEPT;
+        T halved[KEPT];
+#pragma unroll
+        for (int i = 0; i < KEPT; ++i) {
+            const T low = sums[i], high = sums[i + KEPT];
+            halved[i] = (upper ? high : low) + __shfl_xor_sync(WARP, upper ? low : high, KEPT);
+        }
+        return total_by_lane(halved);
+    }
+}
+
 // Every thread must call it, and gets the result. It is a barrier too.
 template <typename T, typename Join> STEP T across_block(T value, Join join) {
     __shared__ T of_warps[32];

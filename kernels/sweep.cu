@@ -1,91 +1,105 @@
-// All pairs of layers at r = 0, for both directions of one family of lines.
-// A block owns one label map and one family; a thread walks one line at a time, with the running counts
-// of four layers and the six ordered sums between them in registers. Neighboring threads read
-// neighboring bytes, from the map or from its transpose. Bound by integer instructions, about 20 a step.
+// All pairs of up to four LAYERS at r = 0, for both directions of one family of lines.
+// A warp owns one label map and one family. A lane walks eight neighboring lines at once: labels are packed
+// four bits each, running counts are bytes, and one dot product adds up a pair of layers on four lines.
+// Bound by integer instructions, about 40 for eight pixels.
 #include "prelude.cuh"
 #include "lines.cuh"
 
-constexpr int CHUNK = 512;  // steps whose shifts are in shared memory
+constexpr int WARPS = 4;
+constexpr int CHUNK = 248;  // steps, so that a count fits a byte
+constexpr u32 NO_LAYER = 4;
 
-KERNEL transpose(const u8* labels, const i64* layout, u8* transposed) {
-    Raster map(layout, blockIdx.x);
-    FOR_PIXELS(p, map.size()) {
-        u32 x = (u32)p / map.height, y = (u32)p % map.height;
-        transposed[map.start + p] = labels[map.start + (i64)y * map.width + x];
+// A packed map is a blank word, then each step's labels followed by a blank word, then one more word.
+STEP int pitch_of(int across) { return (across + 7) / 8 + 1; }
+
+// Every two layers meet in a tile made of the couples that start at `low` and `high`.
+STEP int layer_in_tile(int place, int low, int high) { return (place < 2 ? low : high) + place % 2; }
+
+// A thread owns one word. `starts` has, for each map, its first word for lines along either axis.
+KERNEL pack_layers(const u8* __restrict__ labels, const i64* layout, const i64* starts, i64 low, i64 high, u32* packed) {
+    __shared__ u8 places[256];
+    FOR_BLOCK(label, 256) places[label] = label / 2 == low / 2 ? label % 2 : label / 2 == high / 2 ? 2 + label % 2 : NO_LAYER;
+    __syncthreads();
+    const Raster map(layout, blockIdx.x);
+#pragma unroll
+    for (int axis = 0; axis < 2; ++axis) {
+        const u32 length = axis ? map.width : map.height, across = axis ? map.height : map.width, pitch = pitch_of(across);
+        u32* words = packed + starts[2 * blockIdx.x + axis];
+        if (threadIdx.x == 0) words[0] = words[length * pitch + 1] = NO_LAYER * 0x11111111u;
+        FOR_PIXELS(slot, length * pitch) {
+            // Neighboring threads read neighboring bytes.
+            const u32 step = axis ? (u32)slot % length : (u32)slot / pitch, own = axis ? (u32)slot / length : (u32)slot % pitch;
+            const u8* first = labels + map.start + (axis ? 8 * own * map.width + step : step * map.width + 8 * own);
+            u32 word = 0;
+#pragma unroll
+            for (int i = 0; i < 8; ++i) word |= (8 * own + i < across ? places[first[axis ? i * map.width : i]] : NO_LAYER) << 4 * i;
+            words[1 + step * pitch + own] = word;
+        }
     }
 }
 
-KERNEL __launch_bounds__(SWEEP_THREADS) sweep(
-    const u8* __restrict__ labels, const u8* __restrict__ transposed, const i64* layout, i64 n_layers,
+#define FOR_LAYERS(layer, first) _Pragma("unroll") for (int layer = first; layer < LAYERS; ++layer)
+#define FOR_HALVES(half) _Pragma("unroll") for (int half = 0; half < 2; ++half)
+
+KERNEL __launch_bounds__(32 * WARPS) sweep(
+    const u32* __restrict__ packed, const i64* layout, const i64* starts, i64 n_maps, i64 n_layers, i64 low, i64 high,
     const i64* axes, const double* slopes, const i64* bins, i64 n_families, i64* counts
 ) {
-    __shared__ int shifts[CHUNK];
-    __shared__ i64 totals[16];  // [i][j]: for i ≤ j all pairs on a line; for i > j those where j comes later
-    const i64 image = blockIdx.x / n_families;
-    const int family = blockIdx.x % n_families, n = n_layers;
+    __shared__ __align__(16) int shifts_of_warps[WARPS][CHUNK];
+    int* shifts = shifts_of_warps[threadIdx.x / 32];
+    const u32 job = blockIdx.x * WARPS + threadIdx.x / 32, image = job / (u32)n_families, family = job % (u32)n_families;
+    if (image >= n_maps) return;
     const Raster map(layout, image);
-    const bool by_rows = axes[family] == 0;
-    const u8* grid = (by_rows ? labels : transposed) + map.start;
-    const int length = by_rows ? map.height : map.width, across = by_rows ? map.width : map.height;
+    const int lane = threadIdx.x % 32, axis = axes[family], n = n_layers;
+    const int length = axis ? map.width : map.height, across = axis ? map.height : map.width, pitch = pitch_of(across);
     const double slope = slopes[family];
     const int at_start = line_shift(0, length, slope), at_end = line_shift(length - 1, length, slope);
-    const int reach = greater(at_start, at_end), n_lines = across + magnitude(at_start - at_end);
-    i64* histograms = counts + image * (n * (n + 1) / 2) * 2 * n_families;
 
-    // Every two layers meet in a tile made of two couples.
-    for (int low = 0; low < greater(n - 2, 1); low += 2)
-    for (int high = low + 2; high < greater(n, 3); high += 2) {
-        __syncthreads();
-        if (threadIdx.x < 16) totals[threadIdx.x] = 0;
-        i64 sums[16] = {};
-        for (int first = 0; first < n_lines; first += SWEEP_THREADS) {
-            const int line = first + threadIdx.x;
-            u32 n0 = 0, n1 = 0, n2 = 0, n3 = 0, s01 = 0, s02 = 0, s03 = 0, s12 = 0, s13 = 0, s23 = 0;
-            for (int chunk = 0; chunk < length; chunk += CHUNK) {
-                const int steps = lesser(CHUNK, length - chunk);
-                if (first == 0 || length > CHUNK) {
-                    __syncthreads();
-                    FOR_BLOCK(i, steps) shifts[i] = line_shift(chunk + i, length, slope) - reach;
-                    __syncthreads();
-                }
-                if (line >= n_lines) continue;
-                const u8* row = grid + (i64)chunk * across;
-#pragma unroll 4
-                for (int i = 0; i < steps; ++i, row += across) {
-                    const u32 column = line + shifts[i];
-                    const int label = column < (u32)across ? row[column] : OUTSIDE;
-                    if (label == low) s01 += n1, s02 += n2, s03 += n3, ++n0;
-                    if (label == low + 1) s12 += n2, s13 += n3, ++n1;
-                    if (label == high) s23 += n3, ++n2;
-                    if (label == high + 1) ++n3;
+    i64 sums[16] = {};  // [i][j]: for i ≤ j all pairs on a line; for i > j those where j comes later
+    for (int first = -greater(at_start, at_end); first < across - lesser(at_start, at_end); first += 8 * 32) {
+        const int own = 4 * (first + 8 * lane + 8);  // in bits, from the blank word before a step's labels
+        u32 before[LAYERS][4] = {};  // each line's count in earlier chunks, in 16 bits
+        for (int chunk = 0; chunk < length; chunk += CHUNK) {
+            const int steps = lesser(CHUNK, length - chunk);
+            const int one = line_shift(chunk, length, slope), other = line_shift(chunk + steps - 1, length, slope);
+            if (first + lesser(one, other) >= across || first + greater(one, other) + 8 * 32 <= 0) continue;
+            __syncwarp();
+            for (int i = lane; i < steps; i += 32) shifts[i] = 4 * line_shift(chunk + i, length, slope);
+            __syncwarp();
+            const u32* words = packed + starts[2 * image + axis];
+            u32 seen[LAYERS][2] = {}, later[LAYERS][LAYERS] = {};
+#pragma unroll 8
+            for (u32 i = 0, row = chunk * pitch; i < steps; ++i, row += pitch) {
+                const u32 bit = clamp(own + shifts[i], 0, 32 * pitch);
+                const u32* at = words + (row + bit / 32);
+                const u32 labels = __funnelshift_r(at[0], at[1], bit) & 0x77777777u;
+                FOR_HALVES(half) FOR_LAYERS(a, 0) {
+                    const u32 ones = __byte_perm(1u << 8 * a, 0, labels >> 16 * half);
+                    FOR_LAYERS(b, a + 1) later[a][b] = __dp4a(ones, seen[b][half], later[a][b]);
+                    seen[a][half] += ones;
                 }
             }
-            const u32 on_line[4] = {n0, n1, n2, n3};
-#pragma unroll
-            for (int i = 0; i < 4; ++i)
-#pragma unroll
-                for (int j = i; j < 4; ++j) sums[4 * i + j] += (u64)on_line[i] * on_line[j];
-            sums[4] += s01, sums[8] += s02, sums[12] += s03, sums[9] += s12, sums[13] += s13, sums[14] += s23;
-        }
-        // Each exchange halves the sums that a lane holds: 16 shuffles in all, instead of 5 for each sum.
-#pragma unroll
-        for (int kept = 8; kept; kept >>= 1) {
-            const bool upper = threadIdx.x & kept;
-#pragma unroll
-            for (int i = 0; i < kept; ++i) {
-                const i64 sent = upper ? sums[i] : sums[i + kept], own = upper ? sums[i + kept] : sums[i];
-                sums[i] = own + __shfl_xor_sync(WARP, sent, kept);
+            FOR_LAYERS(a, 0) FOR_LAYERS(b, a) {
+                sums[4 * a + b] += __dp4a(seen[a][0], seen[b][0], __dp4a(seen[a][1], seen[b][1], 0u));
+                if (a < b) sums[4 * b + a] += later[a][b];
             }
-        }
-        add_atomically(totals + threadIdx.x % 16, sums[0]);
-        __syncthreads();
-        const int i = threadIdx.x / 4, j = threadIdx.x % 4;
-        const int a = (i < 2 ? low : high) + i % 2, b = (j < 2 ? low : high) + j % 2;
-        if (i <= j && b < n) {
-            const int row = a == b ? a : (a + 1) * n - a * (a + 3) / 2 + b - 1, forward = bins[family];
-            const i64 pairs = totals[4 * i + j], ahead = a == b ? pairs : 2 * totals[4 * j + i];
-            histograms[row * 2 * n_families + forward] = ahead;
-            histograms[row * 2 * n_families + (forward + n_families) % (2 * n_families)] = 2 * pairs - ahead;
+            if (length <= CHUNK) break;
+            FOR_LAYERS(a, 0) FOR_LAYERS(b, 0) {
+                u32 pairs = 0;
+                FOR_HALVES(half) pairs = __dp2a_lo(before[b][2 * half], seen[a][half], __dp2a_hi(before[b][2 * half + 1], seen[a][half], pairs));
+                sums[4 * a + b] += pairs * (a == b ? 2 : a < b);
+                if (a != b) sums[4 * b + a] += pairs;
+            }
+            FOR_LAYERS(a, 0) FOR_HALVES(half)
+                before[a][2 * half] += __byte_perm(seen[a][half], 0, 0x4140), before[a][2 * half + 1] += __byte_perm(seen[a][half], 0, 0x4342);
         }
     }
+
+    const int i = lane / 4 % 4, j = lane % 4, a = layer_in_tile(i, low, high), b = layer_in_tile(j, low, high);
+    const i64 of_half = total_by_lane(sums), pairs = of_half + __shfl_xor_sync(WARP, of_half, 16), ordered = __shfl_sync(WARP, pairs, 4 * j + i);
+    if (lane >= 16 || i > j || b >= n) return;
+    const int row = a == b ? a : (a + 1) * n - a * (a + 3) / 2 + b - 1, forward = bins[family], backward = (forward + (int)n_families) % (2 * (int)n_families);
+    i64* histogram = counts + ((i64)image * (n * (n + 1) / 2) + row) * 2 * n_families;
+    const i64 ahead = a == b ? pairs : 2 * ordered;
+    histogram[forward] = ahead, histogram[backward] = 2 * pairs - ahead;
 }

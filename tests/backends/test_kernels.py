@@ -14,6 +14,7 @@ VARIANTS = {
     "crops.cu": [{"SOURCE": "int", "VALUE": "u8"}, {"SOURCE": "float", "VALUE": "double"}],
     "pairs.cu": [{"VALUE": "u8"}, {"VALUE": "double"}],
     "bounds.cu": [{"REAL": "float"}],
+    "sweep.cu": [{"LAYERS": 1}, {"LAYERS": 4}],
     "distances.cu": [{"REAL": "float", "CHI2": 1, "TEAM": 32}, {"REAL": "double", "CHI2": 0, "TEAM": 1}],
     "matching.cu": [{"REAL": "float", "CHI2": 1, "LAYERS": n, "OPTIMAL": int(n < 32)} for n in (10, 32)],
 }

@@ -10,7 +10,6 @@
 #include <type_traits>
 #include <ucontext.h>
 #include <utility>
-#include <vector>
 
 #define __global__
 #define __device__
@@ -26,15 +25,20 @@ static Index threadIdx, blockIdx, blockDim, gridDim;
 namespace emulator {
 constexpr size_t STACK = 1 << 16;
 struct Meeting { unsigned waiting, alive, round; int votes, verdict; };
-static std::vector<ucontext_t> fibers;
-static std::vector<char> stacks, finished;
-static ucontext_t scheduler;
+struct Place { void* registers[5]; };
+static Place fibers[1024], scheduler;
+static char finished[1024];
 static Meeting block, warps[32];
 static uint64_t lanes[1024];
 static std::function<void()> body;
 static bool progress;
+static unsigned n_fibers;
 
-static void yield() { swapcontext(&fibers[threadIdx.x], &scheduler); }
+// Unlike swapcontext, these make no system call.
+#define UNWATCHED __attribute__((noinline, no_sanitize_address))
+UNWATCHED static void resume(Place& place) { __builtin_longjmp(place.registers, 1); }
+UNWATCHED static void pass(Place& from, Place& to) { if (!__builtin_setjmp(from.registers)) resume(to); }
+static void yield() { pass(fibers[threadIdx.x], scheduler); }
 
 static void release_if_full(Meeting& meeting) {
     if (meeting.waiting == meeting.alive) meeting.waiting = 0, ++meeting.round, meeting.verdict = std::exchange(meeting.votes, 0);
@@ -49,24 +53,33 @@ static int meet(Meeting& meeting, int vote = 0) {
     return meeting.verdict;
 }
 
-static void start() {
-    body();
-    finished[threadIdx.x] = progress = true;
-    for (Meeting* meeting : {&block, &warps[threadIdx.x / 32]}) --meeting->alive, release_if_full(*meeting);
+// A fiber serves the same thread of every block.
+static void serve() {
+    while (true) {
+        yield();
+        body();
+        finished[threadIdx.x] = progress = true;
+        for (Meeting* meeting : {&block, &warps[threadIdx.x / 32]}) --meeting->alive, release_if_full(*meeting);
+    }
+}
+
+UNWATCHED static void create_fiber() {
+    static char stacks[1024][STACK];
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = {stacks[threadIdx.x], 0, STACK};
+    makecontext(&context, serve, 0);
+    if (!__builtin_setjmp(scheduler.registers)) setcontext(&context);
 }
 
 // False if the threads wait for each other forever.
 static bool run_block(bool backward) {
     const unsigned count = blockDim.x;
     block = {0, count, 0, 0, 0};
-    for (unsigned thread = 0; thread < count; ++thread) {
-        warps[thread / 32] = {0, 32, 0, 0, 0}, finished[thread] = false;
-        fibers[thread].uc_stack = {&stacks[thread * STACK], 0, STACK}, fibers[thread].uc_link = &scheduler;
-        makecontext(&fibers[thread], start, 0);
-    }
+    for (unsigned thread = 0; thread < count; ++thread) warps[thread / 32] = {0, 32, 0, 0, 0}, finished[thread] = false;
     for (progress = true; block.alive && std::exchange(progress, false);)
         for (unsigned turn = 0; turn < count; ++turn)
-            if (!finished[threadIdx.x = backward ? count - 1 - turn : turn]) swapcontext(&scheduler, &fibers[threadIdx.x]);
+            if (!finished[threadIdx.x = backward ? count - 1 - turn : turn]) pass(scheduler, fibers[threadIdx.x]);
     return !block.alive;
 }
 
@@ -97,15 +110,12 @@ static const char* launch(void (*kernel)(A...), const unsigned* sizes, void** ar
     expected = ((type_code<A>() + " ") + ...);
     if (expected != types) return expected.insert(0, "the kernel takes ").c_str();
     gridDim = {sizes[0], sizes[1], 1}, blockDim = {sizes[2], 1, 1};
-    if (fibers.empty()) {
-        fibers.resize(1024), finished.resize(1024), stacks.reserve(1024 * STACK);
-        for (ucontext_t& fiber : fibers) getcontext(&fiber);
-    }
+    for (; n_fibers < blockDim.x; ++n_fibers) threadIdx.x = n_fibers, create_fiber();
     body = [&] { call(kernel, args, std::index_sequence_for<A...>()); };
     for (unsigned turn = 0, count = gridDim.x * gridDim.y; turn < count; ++turn) {
         const unsigned number = backward ? count - 1 - turn : turn;
         blockIdx = {number % gridDim.x, number / gridDim.x, 0};
-        if (!run_block(backward)) return "its threads wait at different barriers";
+        if (!run_block(backward)) return n_fibers = 0, "its threads wait at different barriers";
     }
     return nullptr;
 }
@@ -144,3 +154,18 @@ static float __fmul_rn(float a, float b) { return flushed(a * b); }
 static float __fdiv_rn(float a, float b) { return flushed(a / b); }
 static float __fdividef(float a, float b) { return flushed(a / b); }
 static float __fmaf_rn(float a, float b, float c) { return flushed(std::fma(a, b, c)); }
+
+static unsigned byte_of(uint64_t bytes, int place) { return bytes >> 8 * place & 255; }
+static unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return ((uint64_t)high << 32 | low) >> by % 32; }
+static unsigned __byte_perm(unsigned low, unsigned high, unsigned places) {
+    unsigned word = 0;
+    for (int i = 0; i < 4; ++i) word |= byte_of((uint64_t)high << 32 | low, places >> 4 * i & 7) << 8 * i;
+    return word;
+}
+static unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+    for (int i = 0; i < 4; ++i) sum += byte_of(a, i) * byte_of(b, i);
+    return sum;
+}
+static unsigned __dp2a_lo(unsigned a, unsigned b, unsigned sum) { return sum + (a & 0xffff) * byte_of(b, 0) + (a >> 16) * byte_of(b, 1); }
+static int __dp2a_lo(int a, int b, int sum) { return sum + (int16_t)a * (int8_t)b + (a >> 16) * (int8_t)(b >> 8); }
+static unsigned __dp2a_hi(unsigned a, unsigned b, unsigned sum) { return __dp2a_lo(a, b >> 16, sum); }

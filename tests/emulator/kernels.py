@@ -36,6 +36,7 @@ class RawModule:
             "-O1",
             "-ffp-contract=off",
             "-fno-strict-aliasing",
+            "-fcf-protection=none",  # fibers jump between stacks
             "-shared",
             "-fPIC",
             "-w",

@@ -12,11 +12,11 @@ import numpy as np
 from ..arrays import is_cupy
 from ..data import Array, Batch
 
-# Compile-time sizes. FHDGPU_TUNING="DISTANCE_ROWS=4,SWEEP_THREADS=64" overrides them, for benchmarks.
+# Compile-time sizes. FHDGPU_TUNING="DISTANCE_ROWS=4,PAIR_THREADS=64" overrides them, for benchmarks.
 TUNING = {
     "THREADS": 256,  # a block, wherever nothing below applies
-    "SWEEP_THREADS": 128,
     "PAIR_THREADS": 128,
+    "CLIMBS": 6,  # pixels for each lane of the mean-shift filter
     "DISTANCE_ROWS": 4,  # a thread's share of a tile of distances is this many rows by
     "DISTANCE_COLUMNS": 4,  # this many columns
 }
@@ -82,7 +82,7 @@ def blocks(count: int, size: int = THREADS) -> int:
 
 def over_pixels(batch: Batch, per_thread: int = 4) -> tuple[int, int]:
     """A grid for `FOR_PIXELS`: images along x, and blocks that share an image along y."""
-    return len(batch), min(blocks(np.diff(batch.offsets).max(initial=0), THREADS * per_thread), 256)
+    return len(batch), min(blocks(np.diff(batch.offsets).max(initial=0), THREADS * per_thread), 1024)
 
 
 def words(objects: Batch) -> Array:

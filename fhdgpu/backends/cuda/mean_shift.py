@@ -5,22 +5,17 @@ import numpy as np
 
 from ..data import Batch
 from ..tables import luv_table
-from .launch import THREADS, blocks, launch, layout, over_pixels, words
+from .launch import THREADS, TUNING, blocks, launch, layout, over_pixels, words
 
 
 def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
-    luv, modes = (cupy.empty((objects.n_pixels, 4), np.int16) for _ in range(2))
+    count, overshoot = objects.n_pixels, 3 * int(objects.shapes[:, 1].max()) + 16
+    luv, modes = cupy.empty((count + overshoot, 4), np.int16), cupy.zeros((count, 4), np.int16)
+    launch("mean_shift.to_luv", blocks(count), THREADS, words(objects), count, luv_table(), luv)
+    # Short runs spread a small job over the whole GPU.
+    per_lane = TUNING["CLIMBS"] if count > 1 << 20 else 1
     launch(
-        "mean_shift.to_luv",
-        blocks(objects.n_pixels),
-        THREADS,
-        words(objects),
-        objects.n_pixels,
-        luv_table(),
-        luv,
-    )
-    launch(
-        "mean_shift.mean_shift_filter", over_pixels(objects, 1), THREADS,
+        "mean_shift.mean_shift_filter", over_pixels(objects, per_lane), THREADS,
         luv, layout(objects), spatial_radius, range_radius, modes,
     )  # fmt: skip
     return objects.holding(modes)

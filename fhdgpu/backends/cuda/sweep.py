@@ -1,18 +1,27 @@
 """All pairs of layers at r = 0."""
 
+import itertools
+
 import cupy
 import numpy as np
 
-from ..data import Array, Batch, Lines
-from .launch import THREADS, TUNING, launch, layout, over_pixels
+from ..data import Array, Batch, Lines, offsets_of
+from .launch import THREADS, blocks, launch, layout, over_pixels, to_device
 
 
 def layer_counts(labels: Batch, n_layers: int, lines: Lines) -> Array:
     counts = cupy.empty((len(labels), n_layers * (n_layers + 1) // 2, lines.n_directions), np.int64)
-    table, transposed, families = layout(labels), cupy.empty_like(labels.values), len(lines.axes)
-    launch("sweep.transpose", over_pixels(labels), THREADS, labels.values, table, transposed)
-    launch(
-        "sweep.sweep", len(labels) * families, TUNING["SWEEP_THREADS"],
-        labels.values, transposed, table, n_layers, lines.axes, lines.slopes, lines.bins, families, counts,
-    )  # fmt: skip
+    ends = offsets_of((labels.shapes * ((labels.shapes[:, ::-1] + 15) // 8) + 2).ravel())
+    packed, table, starts = cupy.empty(int(ends[-1]), np.uint32), layout(labels), to_device(ends)
+    families, in_tile = len(lines.axes), min(n_layers, 4)
+    for low, high in itertools.combinations(range(0, max(n_layers, 4), 2), 2):
+        launch(
+            "sweep.pack_layers", over_pixels(labels, 64), THREADS,
+            labels.values, table, starts, low, high, packed, LAYERS=in_tile,
+        )  # fmt: skip
+        launch(
+            "sweep.sweep", blocks(len(labels) * families, 4), 128,
+            packed, table, starts, len(labels), n_layers, low, high, lines.axes, lines.slopes, lines.bins, families,
+            counts, LAYERS=in_tile,
+        )  # fmt: skip
     return counts
