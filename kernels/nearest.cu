@@ -27,7 +27,7 @@ KERNEL keep_nearest(double* all_distances, i64* all_keys, i64 k, const i64* star
         u32 passed = __ballot_sync(WARP, own < stop && precedes(candidates[own], candidate_keys[own], distances[0], keys[0]));
         __syncwarp();
         for (; passed && threadIdx.x == 0; passed &= passed - 1) {
-            const i64 i = first + 31 - __clz(passed & -passed);
+            const i64 i = first + lowest_bit(passed);
             if (precedes(candidates[i], candidate_keys[i], distances[0], keys[0])) replace_top(distances, keys, k, candidates[i], candidate_keys[i]);
         }
         __syncwarp();

@@ -18,6 +18,7 @@ template <typename T> STEP T lesser(T a, T b) { return b < a ? b : a; }
 template <typename T> STEP T greater(T a, T b) { return b > a ? b : a; }
 template <typename T> STEP T clamp(T value, T low, T high) { return lesser(greater(value, low), high); }
 template <typename T> STEP T magnitude(T value) { return value < 0 ? -value : value; }
+STEP int lowest_bit(u32 word) { return 31 - __clz(word & -word); }
 STEP double infinity() { return __longlong_as_double(0x7ff0000000000000LL); }
 
 // One image of a batch, from a row of the table that `layout` uploads.

@@ -29,4 +29,11 @@ STEP double plain_run(const REAL* x, const REAL* y, i64 count) {
     return sum;
 }
 
+__device__ __noinline__ double plain_distance(const REAL* x, const REAL* y, const i64* edges, const double* weights, int n_runs) {
+    double distance = 0;
+    for (int run = 0; run < n_runs; ++run)
+        distance = __fma_rn(weights[run], plain_run(x + edges[run], y + edges[run], edges[run + 1] - edges[run]), distance);
+    return distance;
+}
+
 STEP bool is_trusted(double distance, double floor) { return sizeof(REAL) == 4 && distance >= floor && distance < infinity(); }

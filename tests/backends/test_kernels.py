@@ -10,13 +10,17 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+FAST = {"REAL": "float", "CHI2": 1}
+SQUARE, FLAT = {"DOWN": 16, "ROWS": 4, "COLUMNS": 4}, {"DOWN": 1, "ROWS": 8, "COLUMNS": 1}
 VARIANTS = {
     "crops.cu": [{"SOURCE": "int", "VALUE": "u8"}, {"SOURCE": "float", "VALUE": "double"}],
     "pairs.cu": [{"VALUE": "u8"}, {"VALUE": "double"}],
     "bounds.cu": [{"REAL": "float"}],
     "sweep.cu": [{"LAYERS": 1}, {"LAYERS": 4}],
-    "distances.cu": [{"REAL": "float", "CHI2": 1, "TEAM": 32}, {"REAL": "double", "CHI2": 0, "TEAM": 1}],
-    "matching.cu": [{"REAL": "float", "CHI2": 1, "LAYERS": n, "OPTIMAL": int(n < 32)} for n in (10, 32)],
+    "distances.cu": [FAST | SQUARE, {"REAL": "double", "CHI2": 0} | FLAT],
+    "near_pairs.cu": [FAST | SQUARE, FAST | FLAT],
+    "gathered.cu": [FAST | {"TEAM": 32}, {"REAL": "double", "CHI2": 0, "TEAM": 8}],
+    "matching.cu": [FAST | {"LAYERS": n, "OPTIMAL": int(n < 32)} for n in (10, 32)],
 }
 FILES = sorted(path.name for path in (ROOT / "kernels").glob("*.cu"))
 

@@ -135,6 +135,7 @@ template <typename T> T __shfl_xor_sync(unsigned, T value, int bits) { return em
 template <typename T> T __shfl_up_sync(unsigned, T value, unsigned by) { return emulator::exchange(value, threadIdx.x % 32 - (threadIdx.x % 32 >= by ? by : 0)); }
 
 template <typename T> T atomicAdd(T* at, T value) { return std::exchange(*at, *at + value); }
+template <typename T> T atomicExch(T* at, T value) { return std::exchange(*at, value); }
 // Other threads run first, as they may on a GPU: lock-free code must survive that.
 template <typename T> T atomicMin(T* at, T value) {
     emulator::progress = true, emulator::yield(), emulator::progress = true;

@@ -39,6 +39,7 @@ class RawModule:
             "-fcf-protection=none",  # fibers jump between stacks
             "-shared",
             "-fPIC",
+            "-fno-gnu-unique",  # or two variants of a kernel would share their shared memory
             "-w",
             *SANITIZE,
         ]

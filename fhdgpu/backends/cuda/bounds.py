@@ -4,8 +4,10 @@ import cupy
 import numpy as np
 
 from ..data import Array, Measure
-from .distances import distances
+from .distances import launch_tiles
 from .launch import THREADS, blocks, c_type, launch
+
+_LEAST_ROOM = 1 << 22
 
 
 def merge_columns(rows: Array, columns: np.ndarray, starts: np.ndarray) -> Array:
@@ -18,6 +20,13 @@ def merge_columns(rows: Array, columns: np.ndarray, starts: np.ndarray) -> Array
 
 
 def near_pairs(x: Array, y: Array, limits: Array, measure: Measure) -> tuple[Array, Array]:
-    bounds = distances(x, cupy.zeros(len(x)), y, measure)
-    near = cupy.flatnonzero(~(bounds > limits.astype(np.float32)[:, None]))
-    return near // len(y), near % len(y)
+    def find(room: int) -> tuple[Array, int]:
+        found, count = cupy.empty((2, room), np.int64), cupy.zeros(1, np.int64)
+        launch_tiles("near_pairs.near_pairs", x, y, measure, limits, found, room, count)
+        return found, int(count.get()[0])
+
+    # Bounds let few pairs through, except in a search's first, small tiles.
+    found, count = find(min(len(x) * len(y), _LEAST_ROOM + len(x) * len(y) // 8))
+    if count > found.shape[1]:
+        found, count = find(count)
+    return found[0, :count], found[1, :count]

@@ -5,36 +5,31 @@ from typing import Any
 import cupy
 
 from ..data import Array, Measure
-from .launch import THREADS, TUNING, blocks, c_type, launch
-
-_FEW_ROWS = 8  # fewer would leave most of a tile's threads idle
+from .launch import TUNING, blocks, c_type, launch
 
 
-def _defines(x: Array, measure: Measure) -> dict[str, Any]:
-    team = 1 if x.shape[1] <= 64 else 8 if x.shape[1] <= 512 else 32
-    return {"REAL": c_type(x), "CHI2": int(measure.chi2), "TEAM": team}
+def launch_tiles(kernel: str, x: Array, y: Array, measure: Measure, *args: Any) -> None:
+    """A kernel that is built on tiles.cuh. Few rows of `x` get flat tiles, so that no thread is idle."""
+    square = 16, TUNING["DISTANCE_ROWS"], TUNING["DISTANCE_COLUMNS"]
+    down, rows, columns = (1, 1, 1) if len(x) == 1 else (1, 8, 1) if len(x) <= 32 else square
+    launch(
+        kernel, blocks(len(x), down * rows) * blocks(len(y), 256 // down * columns), 256,
+        x, len(x), y, len(y), x.shape[1], measure.edges, measure.weights, len(measure.weights), *args,
+        REAL=c_type(x), CHI2=int(measure.chi2), DOWN=down, ROWS=rows, COLUMNS=columns,
+    )  # fmt: skip
 
 
 def distances(x: Array, floors: Array, y: Array, measure: Measure) -> Array:
-    if len(x) < _FEW_ROWS:
-        pairs = cupy.arange(len(x) * len(y))
-        return gathered_distances(
-            x, floors, y, pairs // max(len(y), 1), pairs % max(len(y), 1), measure
-        ).reshape(len(x), len(y))
     out = cupy.empty((len(x), len(y)), x.dtype)
-    tiles = blocks(len(x), 16 * TUNING["DISTANCE_ROWS"]) * blocks(len(y), 16 * TUNING["DISTANCE_COLUMNS"])
-    launch(
-        "distances.tiled_distances", tiles, 256,
-        x, floors, len(x), y, len(y), x.shape[1], measure.edges, measure.weights, len(measure.weights), out,
-        **_defines(x, measure),
-    )  # fmt: skip
+    launch_tiles("distances.tiled_distances", x, y, measure, floors, out)
     return out
 
 
 def gathered_distances(x: Array, floors: Array, y: Array, i: Array, j: Array, measure: Measure) -> Array:
-    out, defines = cupy.empty(len(i), x.dtype), _defines(x, measure)
+    out, team = cupy.empty(len(i), x.dtype), 8 if x.shape[1] <= 768 else 32
     launch(
-        "distances.gathered_distances", blocks(len(i) * defines["TEAM"]), THREADS,
-        x, floors, y, x.shape[1], i, j, len(i), measure.edges, measure.weights, len(measure.weights), out, **defines,
+        "gathered.gathered_distances", blocks(len(i) * team, 128), 128,
+        x, floors, y, x.shape[1], i, j, len(i), measure.edges, measure.weights, len(measure.weights), out,
+        REAL=c_type(x), CHI2=int(measure.chi2), TEAM=team,
     )  # fmt: skip
     return out

@@ -1,0 +1,34 @@
+// Distances between chosen pairs of rows. A team of TEAM lanes owns a pair. It copies TEAM chunks to shared
+// memory, side by side as memory likes them; then each lane sums one chunk. Bound by memory.
+#include "prelude.cuh"
+#include "terms.cuh"
+
+constexpr int GATHERERS = 128;
+
+KERNEL __launch_bounds__(GATHERERS) gathered_distances(
+    const REAL* __restrict__ x, const double* floors, const REAL* __restrict__ y, i64 width, const i64* firsts, const i64* seconds,
+    i64 count, const i64* edges, const double* weights, i64 n_runs, REAL* out
+) {
+    __shared__ REAL xs[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1], ys[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1];
+    const i64 pair = ((i64)blockIdx.x * GATHERERS + threadIdx.x) / TEAM, own = lesser(pair, count - 1);
+    const REAL *a = x + firsts[own] * width, *b = y + seconds[own] * width;
+    const int member = threadIdx.x % TEAM, leader = threadIdx.x - member;
+    float total = 0;
+    for (int run = 0; run < n_runs && sizeof(REAL) == 4; ++run) {
+        float of_run = 0;
+        for (int first = edges[run], stop = edges[run + 1]; first < stop; first += TEAM * CHUNK) {
+            __syncwarp();
+#pragma unroll
+            for (int i = 0; i < CHUNK; ++i) {
+                const int c = i * TEAM + member;
+                xs[leader + i * TEAM / CHUNK][c % CHUNK] = first + c < stop ? a[first + c] : 0;
+                ys[leader + i * TEAM / CHUNK][c % CHUNK] = first + c < stop ? b[first + c] : 0;
+            }
+            __syncwarp();
+            const float of_chunk = fast_chunk(xs[threadIdx.x], ys[threadIdx.x], CHUNK);
+            for (int other = 0; other < TEAM; ++other) of_run = __fadd_rn(of_run, __shfl_sync(WARP, of_chunk, other, TEAM));
+        }
+        total = __fmaf_rn((float)weights[run], of_run, total);
+    }
+    if (member == 0 && pair < count) out[pair] = is_trusted(total, floors[firsts[own]]) ? total : plain_distance(a, b, edges, weights, n_runs);
+}
