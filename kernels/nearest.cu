@@ -3,6 +3,8 @@
 // that pass. Bound by that lane's latency.
 #include "prelude.cuh"
 
+constexpr int AHEAD = 8;  // loads that a lane has in flight
+
 STEP bool precedes(double distance, i64 key, double other, i64 other_key) {
     return distance < other || (distance == other && key < other_key);
 }
@@ -22,15 +24,21 @@ KERNEL keep_nearest(double* all_distances, i64* all_keys, i64 k, const i64* star
     double* distances = all_distances + blockIdx.x * k;
     i64* keys = all_keys + blockIdx.x * k;
     const i64 stop = starts[blockIdx.x + 1];
-    for (i64 first = starts[blockIdx.x]; first < stop; first += 32) {
-        const i64 own = first + threadIdx.x;
-        u32 passed = __ballot_sync(WARP, own < stop && precedes(candidates[own], candidate_keys[own], distances[0], keys[0]));
-        __syncwarp();
-        for (; passed && threadIdx.x == 0; passed &= passed - 1) {
-            const i64 i = first + lowest_bit(passed);
-            if (precedes(candidates[i], candidate_keys[i], distances[0], keys[0])) replace_top(distances, keys, k, candidates[i], candidate_keys[i]);
+    for (i64 group = starts[blockIdx.x]; group < stop; group += 32 * AHEAD) {
+        double ahead[AHEAD];
+#pragma unroll
+        for (int turn = 0; turn < AHEAD; ++turn) ahead[turn] = candidates[lesser<i64>(group + 32 * turn + threadIdx.x, stop - 1)];
+#pragma unroll
+        for (int turn = 0; turn < AHEAD; ++turn) {
+            const i64 first = group + 32 * turn;
+            u32 passed = __ballot_sync(WARP, first + threadIdx.x < stop && ahead[turn] <= distances[0]);
+            __syncwarp();
+            for (; passed && threadIdx.x == 0; passed &= passed - 1) {
+                const i64 i = first + lowest_bit(passed);
+                if (precedes(candidates[i], candidate_keys[i], distances[0], keys[0])) replace_top(distances, keys, k, candidates[i], candidate_keys[i]);
+            }
+            __syncwarp();
         }
-        __syncwarp();
     }
 }
 

@@ -69,6 +69,17 @@ def cupy():
 
 
 @pytest.fixture
+def limit_gpu_memory(cupy, monkeypatch):
+    """A function of the most bytes: of all arrays on a GPU, and of each on the emulator."""
+    if EMULATED:
+        yield lambda size: monkeypatch.setattr(emulator.arrays, "memory_limit", size)
+        return
+    pool = cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        yield lambda size: (pool.free_all_blocks(), pool.set_limit(size))
+
+
+@pytest.fixture
 def emulated():
     if not EMULATED:
         pytest.skip("needs the emulator's hooks")

@@ -4,7 +4,7 @@ import itertools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -41,7 +41,7 @@ def _mark_worker() -> None:
 
 def map_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`map` on threads: in order, and only a few items ahead of the consumer."""
     threads, items = count_threads(n_jobs), iter(items)
     first_two = list(itertools.islice(items, 2))

@@ -82,7 +82,7 @@ def walk(
     groups = ([entry.sample() for entry in readable[piece]] for piece in cut(costs.astype(np.int64), 2**20))
     waiting = deque(readable)
     with use_device(descriptor.device, None, len(readable) * descriptor.seconds) as backend:
-        for outcome in descriptor.stream(backend, function)(groups):
+        for outcome in descriptor.stream(backend, function)(groups, len(readable)):
             if isinstance(outcome, Exception):
                 entry = waiting.popleft()
                 yield Step(

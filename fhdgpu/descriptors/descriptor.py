@@ -18,6 +18,7 @@ from ..images import (
     check_object_settings,
     count_pictures,
     first_array,
+    group_samples,
     list_samples,
     name_of,
 )
@@ -203,9 +204,7 @@ class Descriptor(Parameters, ABC):
             return name_of(None if batched else samples[position + offset], position + offset)
 
         size = 1 if batched else 32 if small_job else min(share, 64)
-        for outcome in self.stream(backend, function)(
-            samples[i : i + size] for i in range(0, len(samples), size)
-        ):
+        for outcome in self.stream(backend, function)(group_samples(samples, size), len(samples)):
             if isinstance(outcome, OSError):
                 raise outcome
             if isinstance(outcome, Exception):

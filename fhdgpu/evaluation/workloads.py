@@ -1,7 +1,7 @@
 """Seeded workloads for benchmarks. They need no data."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,13 +70,15 @@ def _pure_vectors() -> np.ndarray:
     return FHD(device="cpu").transform(pictures(768))
 
 
-def frame(seed: int, count: int = 20) -> np.ndarray:
-    """(count, 720, 1280) masks of butterflies from 64 to 256 pixels wide; some overlap."""
+def frame(seed: int, count: int = 20, shapes: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """(count, 720, 1280) masks of butterflies, or of other `shapes`, from 64 to 256 pixels wide; some overlap."""
     rng, masks = np.random.default_rng(seed), np.zeros((count, *_FRAME), bool)
-    for mask, picture in zip(masks, _drawn()[rng.permutation(64)], strict=False):
-        side = int(rng.integers(64, 257))
-        (top, left), at = rng.integers(np.subtract(_FRAME, side)), np.arange(side) * 128 // side
-        mask[top : top + side, left : left + side] = picture.min(axis=2)[at][:, at] < 150
+    shapes = shapes or list(_drawn().min(axis=3) < 150)
+    for mask, chosen in zip(masks, rng.permutation(len(shapes)), strict=False):
+        side, shape = int(rng.integers(64, 257)), shapes[chosen]
+        top, left = rng.integers(np.subtract(_FRAME, side))
+        rows, columns = (np.arange(side) * size // side for size in shape.shape)
+        mask[top : top + side, left : left + side] = shape[rows][:, columns]
     return masks
 
 

@@ -4,7 +4,17 @@ from .files import ImageError, read_image, read_mask, read_shape
 from .objects import OBJECTS, Objects, check_object_settings, cut_out_objects, find_objects
 from .pictures import Source, pack
 from .pixels import check_unit_range
-from .samples import Deferred, Masked, count_pictures, first_array, is_picture, list_samples, load, name_of
+from .samples import (
+    Deferred,
+    Masked,
+    count_pictures,
+    first_array,
+    group_samples,
+    is_picture,
+    list_samples,
+    load,
+    name_of,
+)
 from .stream import ObjectStream, Outcome
 
 __all__ = [
@@ -22,6 +32,7 @@ __all__ = [
     "cut_out_objects",
     "find_objects",
     "first_array",
+    "group_samples",
     "is_picture",
     "list_samples",
     "load",

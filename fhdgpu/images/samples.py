@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,8 @@ from ..backends import as_array, cut, gpu_of
 from .files import ImageError, open_image, read_mask, to_mask, to_pixels
 from .pictures import Stack
 from .pixels import as_mask, as_rgb
+
+_GROUP_BYTES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +89,38 @@ def count_pictures(sample: Any) -> int:
     return len(sample.images) if isinstance(sample, _Slice) else 1
 
 
+def _parts(sample: Any) -> Iterable[Any]:
+    return vars(sample).values() if isinstance(sample, Masked | _Slice) else [sample]
+
+
 def on_gpu(sample: Any) -> bool:
-    parts = vars(sample).values() if isinstance(sample, Masked | _Slice) else [sample]
-    return any(gpu_of(part) is not None for part in parts)
+    return any(gpu_of(part) is not None for part in _parts(sample))
+
+
+def is_in_files(sample: Any) -> bool:
+    return all(map(_is_file, _parts(sample)))
+
+
+def portable(sample: Any) -> Any:
+    """A sample that `is_in_files`, in plain types that another process can take."""
+    if isinstance(sample, Masked):
+        return Masked(portable(sample.image), portable(sample.mask))
+    return Deferred(io.BytesIO(sample.read()).getvalue) if isinstance(sample, Deferred) else os.fspath(sample)
+
+
+def group_samples(samples: list[Any], most: int) -> Iterator[list[Any]]:
+    """Runs of `most` samples; shorter where files are large, since a run is decoded ahead as a whole."""
+    group, size = [], 0
+    for sample in samples:
+        group.append(sample)
+        if isinstance(image := sample.image if isinstance(sample, Masked) else sample, str | os.PathLike):
+            with suppress(OSError, ValueError):
+                size += os.stat(image).st_size  # noqa: PTH116
+        if len(group) == most or size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def name_of(sample: Any, position: int) -> str:

@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..backends import Backend, map_threads, run
+from ..backends import Backend, count_threads, map_threads, run
+from .decoders import decoders
 from .objects import Objects, cut_out_objects
 from .pictures import Stack, pack
 from .samples import load, on_gpu
@@ -36,15 +38,28 @@ class ObjectStream(Generic[Result]):
     channel_axis: int = -1
     n_jobs: int | None = None
 
-    def __call__(self, groups: Iterable[Iterable[Any]]) -> Iterator[Outcome[Result] | Exception]:
+    def __call__(
+        self, groups: Iterable[Iterable[Any]], n_samples: int = 0
+    ) -> Iterator[Outcome[Result] | Exception]:
         """Outcomes in order, with an exception in the place of each sample that cannot be read.
 
-        A group of samples is what one thread takes at a time.
+        A group of samples is what one thread takes at a time. A large job should say `n_samples`.
         """
-        if self.backend.THREADED:
-            done = map_threads(lambda group: list(self._process(map(self._load, group))), groups, self.n_jobs)
-            return itertools.chain.from_iterable(done)
-        return self._process(self._load_ahead(groups))
+        with decoders(n_samples, count_threads(self.n_jobs), self.max_side) as decode:
+
+            def whole(group: Iterable[Any]) -> list[Any]:
+                return list(self._process(self._completed(decode(group))))
+
+            def ahead(group: Iterable[Any]) -> list[Any]:
+                """While the GPU computes. Its arrays stay on the calling thread, which has their stream."""
+                return [
+                    (sample, stack) if stack is not None or on_gpu(sample) else self._load(sample)
+                    for sample, stack in decode(group)
+                ]
+
+            with closing(map_threads(whole if self.backend.THREADED else ahead, groups, self.n_jobs)) as done:
+                each = itertools.chain.from_iterable(done)
+                yield from each if self.backend.THREADED else self._process(self._completed(each))
 
     def _load(self, sample: Any, most: int = 8) -> tuple[Any, Stack | Exception]:
         try:
@@ -52,14 +67,8 @@ class ObjectStream(Generic[Result]):
         except (OSError, ValueError) as error:
             return sample, error
 
-    def _load_ahead(self, groups: Iterable[Iterable[Any]]) -> Iterator[tuple[Any, Stack | Exception]]:
-        """Threads decode while the GPU computes. Arrays stay on this thread, which has their stream."""
-
-        def decode(group: Iterable[Any]) -> list[tuple[Any, Stack | Exception | None]]:
-            return [(sample, None) if on_gpu(sample) else self._load(sample) for sample in group]
-
-        for sample, stack in itertools.chain.from_iterable(map_threads(decode, groups, self.n_jobs)):
-            yield self._load(sample) if stack is None else (sample, stack)
+    def _completed(self, decoded: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Stack | Exception]]:
+        return (self._load(sample) if stack is None else (sample, stack) for sample, stack in decoded)
 
     def _process(
         self, loaded: Iterable[tuple[Any, Stack | Exception]]

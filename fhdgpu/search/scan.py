@@ -68,7 +68,10 @@ class Scan:
         """Offer these rows of these blocks, in tiles that grow as the limits tighten."""
         backend = self._backend
         most = max(4 * backend.BUDGET // len(self.keys), 64)
-        size, growth = min(max(2 * self._request.k, 64), most), 2 if backend.THREADED else 8
+        size, growth = max(2 * self._request.k, 64), 2
+        if not backend.THREADED:  # launching a tile costs more than a few queries' wasted distances
+            size, growth = max(size, 16_384 // len(self.sketches)), min(max(256 // len(self.sketches), 4), 64)
+        size = min(size, most)
         for block, first, stop in spans:
             while first < stop:
                 tile = slice(first, min(first + size, stop))

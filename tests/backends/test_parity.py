@@ -5,7 +5,9 @@ import pytest
 from skimage import data
 
 import fhdgpu
+from fhdgpu.backends import Measure, to_host
 from tests import pictures
+from tests.conftest import EMULATED
 
 
 @pytest.fixture
@@ -56,12 +58,50 @@ def test_a_batch_on_the_gpu_stays_there_and_takes_no_more_launches_than_one_imag
 
 
 @pytest.mark.parametrize("pack", [list, np.stack])
-def test_running_out_of_gpu_memory_shrinks_the_batch(emulated, monkeypatch, rng, pack):
-    images = pack([pictures.specimen(rng, 24) for _ in range(6)])
+def test_a_batch_larger_than_the_gpus_memory_is_done_in_parts(limit_gpu_memory, rng, pack):
+    images = pack([pictures.specimen(rng, 48) for _ in range(64)])
     fhd = fhdgpu.FHD("levels", n_directions=4)
     expected = fhd.transform(images)
-    monkeypatch.setattr(emulated.arrays, "memory_limit", 12_000)
+    limit_gpu_memory(len(images) * images[0].nbytes - 1)
     np.testing.assert_array_equal(fhd.set_params(device="cuda").transform(images), expected)
-    monkeypatch.setattr(emulated.arrays, "memory_limit", 100)
+    limit_gpu_memory(100)
     with pytest.raises(MemoryError):
         fhd.transform(images)
+
+
+@pytest.mark.parametrize("force", [1.5, "hybrid"])
+def test_long_ragged_outlines_give_the_cpus_forces(device, rng, force):
+    """They exceed what the kernel chains at a time, and its rows in shared memory."""
+    a = rng.random((300, 14)) > 0.5
+    b = ~a & (rng.random(a.shape) > 0.2)
+    found, expected = (
+        fhdgpu.force_histogram(a, b, n_directions=12, force=force, device=d) for d in (device, "cpu")
+    )
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+def test_near_pairs_that_overflow_their_room_are_all_found(backend, rng, monkeypatch):
+    monkeypatch.setattr("fhdgpu.backends.cuda.bounds._LEAST_ROOM", 1)
+    x, y = (rng.integers(0, 9, (count, 4)).astype(np.float32) for count in (40, 70))
+    given = map(backend.to_device, (x, y, np.full(40, 10.5)))
+    i, j = map(to_host, backend.near_pairs(*given, Measure(False, np.array([0, 4]), np.ones(1))))
+    assert sorted(i * 70 + j) == np.flatnonzero(abs(x[:, None] - y).sum(axis=2) < 10.5).tolist()
+
+
+@pytest.mark.skipif(EMULATED, reason="needs a GPU")
+def test_work_is_ordered_on_cupys_current_stream(cupy, rng):
+    images, fhd = np.stack([pictures.specimen(rng, 48) for _ in range(9)]), fhdgpu.FHD()
+    with cupy.cuda.Stream(non_blocking=True):
+        source, given, busy = (
+            cupy.asarray(images),
+            cupy.zeros(images.shape, np.uint8),
+            cupy.ones((8192, 8192), np.float32),
+        )
+        for _ in range(2):  # compiling, the first time, would wait for the stream
+            given.fill(0)
+            busy @ busy @ busy
+            given[...] = source
+            vectors = fhd.transform(given)
+            found = fhdgpu.Index(vectors, fhd.metric).search(vectors, 1).ids.get()
+        np.testing.assert_array_equal(vectors.get(), fhd.transform(images))
+    assert found.ravel().tolist() == list(range(9))

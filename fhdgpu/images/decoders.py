@@ -1,0 +1,120 @@
+"""Decoding files in other processes, for jobs with many files and many threads.
+
+Opening a small file is partly Python, which threads cannot run at once. The standard library's pools do not
+serve here: they run the caller's script again, and pass all pixels through one pipe, 64 kB at a time.
+"""
+
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import numpy as np
+
+from .files import ImageError
+from .pictures import Stack
+from .samples import is_in_files, load, portable
+
+# Below these, threads alone are as fast.
+_LEAST_FILES, _LEAST_THREADS = 3000, 5
+_MOST_PIXELS = 1 << 22  # in one answer; large pictures hold threads up for too short a share of their time
+
+Decode = Callable[[Iterable[Any]], Iterable[tuple[Any, Stack | None]]]
+
+
+@contextmanager
+def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Decode]:
+    """A function that pairs samples with their pictures, in a process for each thread that calls it.
+
+    A sample that comes with None is left to the caller, who thus also meets every error first hand.
+    """
+    wanted = n_samples >= _LEAST_FILES and threads >= _LEAST_THREADS
+    if not wanted or os.name != "posix" or getattr(sys, "frozen", False):
+        yield lambda group: ((sample, None) for sample in group)
+        return
+    own = threading.local()
+
+    def decode(group: Iterable[Any]) -> Iterable[tuple[Any, Stack | None]]:
+        samples, stacks = list(group), {}
+        if any(map(is_in_files, samples)):
+            with suppress(OSError, EOFError, ImageError):
+                if not hasattr(own, "line"):
+                    own.line, own.ready = None, False
+                    own.line = started.enter_context(_process())
+                own.ready = own.ready or (own.line and own.line.recv(1, socket.MSG_DONTWAIT))
+                if own.ready:
+                    files = {i: portable(sample) for i, sample in enumerate(samples) if is_in_files(sample)}
+                    _send(own.line, (files, max_side))
+                    stacks = _receive(own.line)
+        return [(sample, stacks.get(i)) for i, sample in enumerate(samples)]
+
+    with ExitStack() as started:
+        yield decode
+
+
+@contextmanager
+def _process() -> Iterator[socket.socket]:
+    """It ends when the line closes, however this process does; Ctrl-C does not reach it."""
+    near, far = socket.socketpair()
+    for end in near, far:
+        end.settimeout(None)
+    variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    with near:
+        with far:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"import {__name__} as own; own.serve({far.fileno()})"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[far.fileno()],
+                env=os.environ | variables,
+                start_new_session=True,
+            )
+        try:
+            yield near
+        finally:
+            process.kill()
+            threading.Thread(target=process.wait, daemon=True).start()
+
+
+def serve(descriptor: int) -> None:
+    line = socket.socket(fileno=descriptor)
+    line.sendall(b"!")
+    while True:
+        (files, max_side), stacks, pixels = _receive(line), {}, 0
+        for i, sample in files.items():
+            with suppress(OSError, ValueError):
+                stacks[i] = load(sample, -1, max_side)
+                pixels += stacks[i].n_pixels
+            if pixels > _MOST_PIXELS:
+                break
+        _send(line, stacks)
+
+
+def _send(line: socket.socket, value: Any) -> None:
+    """The number of parts, their sizes, then the pickle and each array's bytes."""
+    arrays: list[pickle.PickleBuffer] = []
+    parts = [memoryview(pickle.dumps(value, 5, buffer_callback=arrays.append)), *(a.raw() for a in arrays)]
+    line.sendall(b"".join([np.array([len(parts), *map(len, parts)], np.int64).data, *parts]))
+
+
+def _receive(line: socket.socket) -> Any:
+    """All pixels arrive in one call, during which other threads run."""
+
+    def read(count: int, dtype: type) -> np.ndarray:
+        array: np.ndarray = np.empty(count, dtype)
+        rest = array.view(np.uint8).data
+        while len(rest):
+            if not (size := line.recv_into(rest, 0, socket.MSG_WAITALL)):
+                raise EOFError
+            rest = rest[size:]
+        return array
+
+    ends = read(read(1, np.int64)[0], np.int64).cumsum().tolist()
+    data = read(ends[-1], np.uint8).data
+    return pickle.loads(data[: ends[0]], buffers=map(data.__getitem__, map(slice, ends, ends[1:])))

@@ -1,0 +1,67 @@
+import time
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fhdgpu
+from fhdgpu.images import decoders
+from tests import pictures
+
+
+@pytest.fixture
+def files(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(decoders, "_LEAST_FILES", 0)
+    monkeypatch.setattr(decoders, "_LEAST_THREADS", 0)
+    paths = [tmp_path / f"{mode}.png" for mode in ("RGB", "RGBA", "L", "1")]
+    for path in paths:
+        Image.fromarray(pictures.specimen(rng, 24)).convert(path.stem).save(path)
+    return paths
+
+
+def when_ready(decode, samples):
+    deadline = time.monotonic() + 60
+    while (stacks := [stack for _, stack in decode(samples)])[0] is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return stacks
+
+
+def test_a_process_decodes_files_and_leaves_the_rest(files, tmp_path):
+    (tmp_path / "bad.png").write_text("no picture")
+    rest = [tmp_path / "bad.png", tmp_path / "gone.png", np.ones((2, 2))]
+    with decoders.decoders(1, 1, None) as decode:
+        stacks = when_ready(decode, [*files, fhdgpu.Masked(files[0], files[3]), *rest])
+    for path, stack in zip(files, stacks, strict=False):
+        np.testing.assert_array_equal(stack.rgb[0], np.asarray(Image.open(path).convert("RGB")))
+    np.testing.assert_array_equal(stacks[4].mask[0], np.asarray(Image.open(files[3])))
+    assert stacks[5:] == [None] * 3
+
+
+def test_a_lost_process_leaves_all_to_the_caller(files, monkeypatch):
+    started, start = [], decoders.subprocess.Popen
+    monkeypatch.setattr(
+        decoders.subprocess,
+        "Popen",
+        lambda *args, **more: started.append(start(*args, **more)) or started[-1],
+    )
+    with decoders.decoders(1, 1, None) as decode:
+        when_ready(decode, files)
+        started[0].kill()
+        started[0].wait()
+        assert decode(files) == [(path, None) for path in files]
+
+
+def test_a_store_is_the_same_with_processes(device, files, tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "pictures.zip", "w") as archive:
+        archive.writestr("bad.png", "no picture")
+        archive.write(files[0], "member.png")
+    fhd, answers, receive = fhdgpu.FHD("levels", n_directions=4, device=device), [], decoders._receive
+    monkeypatch.setattr(decoders.socket, "MSG_DONTWAIT", 0)  # wait for the process to start
+    monkeypatch.setattr(decoders, "_receive", lambda line: answers.append(receive(line)) or answers[-1])
+    store = fhdgpu.extract([tmp_path, tmp_path / "pictures.zip"], tmp_path / "pictures.fhd", fhd)
+    assert sum(map(len, answers)) == len(store) == 5
+    assert list(store.skipped) == ["pictures.zip/bad.png"]
+    expected = fhd.transform([np.asarray(Image.open(path)) for path in [*sorted(files), files[0]]])
+    np.testing.assert_array_equal(store.index().vectors(range(5)), expected)
