@@ -156,6 +156,23 @@ def cast(typing: Any, vector: Any, dtype: Any) -> Any:
 
 
 @_operation
+def halves_apart(typing: Any, a: Any, b: Any) -> Any:
+    """The squared distance between int32s, each taken as two int16s whose differences fit an int16."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = 2 * a.lanes
+        halves = [
+            builder.bitcast(words, ir.VectorType(ir.IntType(16), count))
+            for words in (args[0], _broadcast(context, builder, args[1], b, a))
+        ]
+        apart = builder.sext(builder.sub(*halves), ir.VectorType(_INT32, count))
+        squares = builder.mul(apart, apart)
+        return builder.add(*(_pick(builder, squares, range(first, count, 2)) for first in (0, 1)))
+
+    return a(a, b), emit
+
+
+@_operation
 def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(args[0], args[1], _broadcast(context, builder, args[2], other, chosen))
@@ -265,6 +282,7 @@ for _name, _instructions in {
     "mul": ("mul", "fmul"),
     "truediv": ("", "fdiv"),
     "and": ("and_", ""),
+    "rshift": ("ashr", ""),
 }.items():
     for _form in (f"__{_name}__", f"__i{_name}__"):
         _define_operator(getattr(operator, _form), _arithmetic(*_instructions), compares=False)
