@@ -128,7 +128,8 @@ def _move(
 @jit
 def _filter(
     pixels: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, table: np.ndarray,
-    spatial_radius: int, range_radius: int, rooms: np.ndarray, planes: np.ndarray, points: np.ndarray, totals: np.ndarray, modes: np.ndarray,
+    spatial_radius: int, range_radius: int, rooms: np.ndarray, planes: np.ndarray,
+    points: np.ndarray, totals: np.ndarray, modes: np.ndarray,
 ) -> None:  # fmt: skip
     disk, ball = spatial_radius * spatial_radius, range_radius * range_radius
     most_rows = 32767 // range_radius
