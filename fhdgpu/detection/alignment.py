@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import offsets_of
-from ..backends.cpu.alignment import TURNS, refine_poses, sweep_turns
+from ..backends.host import TURNS, refine_poses, sweep_turns
 from .placement import Placement
 from .views import COARSE, FINE, RADII, View, blurred
 

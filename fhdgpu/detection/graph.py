@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from ..backends import Backend, Batch
+from ..backends.host import components
 from .placement import Window
-from .segmentation import Segmentation, components
+from .segmentation import Segmentation
 from .tallies import Group, Tallies
 
 _FRONT = 0.1, 0.5  # the shares of a group that something in front of its object may take

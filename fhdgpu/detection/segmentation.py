@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..backends import FIXED, Backend, Batch, to_host
+from ..backends.host import components
 from ..layers import number_regions
 
 # Tuned on synthetic scenes for the share of objects that some level holds in a few regions.
@@ -23,12 +22,6 @@ class Segmentation:
     regions: np.ndarray  # (H, W) int32: the finest partition, numbered from 0; −1 for transparent pixels
     edges: np.ndarray  # (2, edges): the regions that touch, each pair once
     levels: list[np.ndarray]  # for each level, ever coarser, the part that each region is in
-
-
-def components(edges: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` vertices, the number of its connected component."""
-    graph = coo_array((np.ones(edges.shape[1], bool), tuple(edges)), (count, count))
-    return connected_components(graph, directed=False)[1]
 
 
 def distinct_edges(edges: np.ndarray, count: int, *weights: np.ndarray) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..backends.cpu.alignment import NOISE, TURNS
+from ..backends.host import NOISE, TURNS
 from .placement import centroid
 
 #: Gaussian blurs, as shares of the side of a square with a usual view's area.
@@ -34,9 +34,7 @@ class View:
     spokes: np.ndarray  # see `sweep_turns`
     coarse: np.ndarray  # points under each blur; see `refine_poses`
     fine: np.ndarray
-    is_plain: (
-        bool  # its colors leave it free to slide, grow or turn, as a flat color or a straight stripe does
-    )
+    is_plain: bool  # its colors leave it free to slide, grow or turn, as a flat color or a stripe does
 
     @classmethod
     def of(cls, pixels: np.ndarray, unit: float, usual_side: float) -> "View":

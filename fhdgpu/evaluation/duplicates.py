@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.host import components
 from ..descriptors import FHD, to_settings
 from ..distances import Metric
 from ..search import Index
@@ -46,8 +47,6 @@ def find_duplicates(
     -------
     list of groups, each a list of (path, distance to the nearest other image)
     """
-    from scipy.sparse import coo_array, csgraph
-
     store = store if isinstance(store, Store) else open_store(store)
     if threshold is None:
         if store.settings | {"object": "auto"} != to_settings(FHD()):
@@ -61,9 +60,8 @@ def find_duplicates(
     index = Index(store.blocks(), copy_metric(store.metric), device=device, n_jobs=n_jobs)
     found = index.all_neighbors(_LINKS, max_distance=threshold, **options)
     rows, ranks = np.nonzero(found.ids >= 0)
-    links = coo_array((np.ones(len(rows), bool), (rows, found.ids[rows, ranks])), shape=(len(store),) * 2)
-    components = csgraph.connected_components(links, directed=False)[1]
+    numbers = components(np.array([rows, found.ids[rows, ranks]]), len(store))
     groups: dict[int, list[tuple[str, float]]] = {}
     for row in np.flatnonzero(found.ids[:, 0] >= 0):
-        groups.setdefault(components[row], []).append((store.paths[row], float(found.distances[row, 0])))
+        groups.setdefault(numbers[row], []).append((store.paths[row], float(found.distances[row, 0])))
     return list(groups.values())

@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
+from fhdgpu.backends.host import components
 from fhdgpu.detection.forest import Forest, Rules
-from fhdgpu.detection.segmentation import components
 
 FREE = {
     "least_area": 0, "most_area": 999, "shape_area": 0, "shape_distance": 0, "promising_distance": 0,

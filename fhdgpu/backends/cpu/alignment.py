@@ -10,8 +10,6 @@ from .jit import inline, inner, jit
 
 #: How many turns a sweep tries at once.
 TURNS = 32
-#: A point's columns: x, y, and for red, green and blue the value and its slopes along x and y.
-POINT_WIDTH = 11
 #: A squared slope of color that is as likely noise as detail.
 NOISE = 6
 
@@ -77,8 +75,9 @@ def _sweep(
 def refine_poses(
     scene: np.ndarray, points: np.ndarray, poses: np.ndarray, tolerance: float, steps: int
 ) -> np.ndarray:
-    """Improve the (n, 3) complex `poses` of (n, points, POINT_WIDTH) views in place.
+    """Improve the (n, 3) complex `poses` of (n, points, 11) views in place.
 
+    A point is x, y, and for red, green and blue the value and its slopes along x and y.
     Gives (n, 2), each from 0 to 1: how well colors agree, within about `tolerance`, and how well details do.
     """
     agreements = np.empty((len(poses), 2))

@@ -196,6 +196,19 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @_operation
+def total_difference(typing: Any, a: Any, b: Any) -> Any:
+    """Σ |a − b| of byte vectors as int32, in the very form that LLVM knows an instruction for."""
+    wide = Vector(types.int32, a.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        differences = builder.sub(*(builder.zext(vector, context.get_value_type(wide)) for vector in args))
+        sizes = _call(builder, "abs", wide, [differences, cgutils.true_bit], differences.type)
+        return _call(builder, "vector.reduce.add", wide, [sizes], _INT32)
+
+    return types.int32(a, b), emit
+
+
+@_operation
 def bits(typing: Any, mask: Any) -> Any:
     """A comparison's result as an integer: bit i is lane i."""
 
