@@ -4,7 +4,8 @@ from .cluster import ALL_GPUS, ClusterIndex, connected
 from .describing import cause_of, walk
 from .entries import Entry, Inputs
 from .extraction import extract
-from .queries import StoredPictures, describe_queries
+from .queries import describe_queries
+from .stored import StoredPictures
 
 __all__ = [
     "ALL_GPUS",

@@ -1,21 +1,17 @@
-"""Vectors for query files, made exactly as a store's rows were; and a store's pictures back from its rows."""
+"""Vectors for query files, made exactly as a store's rows were."""
 
-import functools
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..images import Source, is_picture
+from ..images import Source
 from ..search import Index
 from ..store import Store, StoreError
 from .describing import Results, describe
-from .entries import Entry, Inputs, relative
-from .listing import File, list_pictures
-from .masks import Masks
+from .entries import Entry, Inputs
+from .stored import StoredPictures
 
 _LOOK_UP_ONE_BY_ONE = 20  # queries; for more, a table of all paths is quicker
 
@@ -64,35 +60,3 @@ def describe_queries(
 
 def _rows(arrays: Iterable[np.ndarray]) -> Iterator[Any]:
     return (row for array in arrays for row in array)
-
-
-class StoredPictures:
-    """Finds the files behind a store's paths."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._members = functools.cache(
-            lambda archive: {file.path: file for file in list_pictures([archive])}
-        )
-
-    @functools.cached_property
-    def _masks(self) -> Masks | None:
-        root = self._store.masks_root
-        return (
-            Masks(root)
-            if root and Path(root).exists() and (len(self._store) == 1 or not is_picture(root))
-            else None
-        )
-
-    def with_mask(self, entry: Entry) -> Entry:
-        if not self._store.has_masks:
-            return entry
-        if self._masks is None:
-            return entry._replace(mask=File("", problem="the masks are no longer where they were"))
-        return entry._replace(mask=self._masks.find(entry.file.path, os.path.basename(entry.path)))
-
-    def entry(self, path: str) -> Entry:
-        whole = os.path.normpath(Path(self._store.root, path))
-        archive = next((str(parent) for parent in Path(whole).parents if parent.is_file()), None)
-        file = self._members(archive).get(whole) if archive else None
-        return self.with_mask(Entry(relative(whole, self._store.root), file or next(list_pictures([whole]))))

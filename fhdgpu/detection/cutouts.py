@@ -8,9 +8,11 @@ from ..backends import Backend, Batch, run, to_host
 from ..descriptors import Descriptor
 from ..images import Objects
 
+#: A cut-out on the host, with the side of one of its pixels in its picture.
+SizedCutout = tuple[np.ndarray, float]
 
-def cutouts_of(backend: Backend, objects: Objects) -> list[tuple[np.ndarray, float]]:
-    """Each object on the host, with the side of one of its pixels in its picture."""
+
+def cutouts_of(backend: Backend, objects: Objects) -> list[SizedCutout]:
     pixels = objects.pixels.holding(to_host(objects.pixels.values))
     sides = objects.boxes[:, 2:].max(axis=1) / pixels.shapes.max(axis=1)
     return [(pixels[i], side) for i, side in enumerate(sides.tolist())]

@@ -166,7 +166,9 @@ class Detector(Parameters):
         model, estimates, shape = first_array([scene]), self.estimates_, stack.rgb.shape[1:3]
         with use_device(self.device, model, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
             pictures = pack(backend, [stack])
-            reduced = np.maximum(np.rint(np.divide([shape], self._memory.reduction)), 1).astype(np.int64)
+            reduced = np.maximum(np.rint(np.divide([shape], self._memory.library.reduction)), 1).astype(
+                np.int64
+            )
             pixels = backend.resample(pictures.pixels, pictures.masks, np.array([[0, 0, *shape]]), reduced)
             if np.count_nonzero(to_host(pixels.values[:, 3])) < estimates.rules.least_area:
                 return []
@@ -187,5 +189,5 @@ class Detector(Parameters):
         placement, memory = one.placement, self._memory
         return Detection(
             memory.labels[one.view], like(mask, model), one.score, placement.angle, placement.scale,
-            placement.mirrored, memory.position_of(one.view), (left, top, width, height), one.agreement,
+            placement.mirrored, int(memory.positions[one.view]), (left, top, width, height), one.agreement,
         )  # fmt: skip

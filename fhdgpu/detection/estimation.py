@@ -1,9 +1,8 @@
 """What the detector learns from its database: the paper's section 3.2, and the distance thresholds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from ..backends import Backend
@@ -11,11 +10,11 @@ from ..descriptors import Compass
 from ..descriptors.compass import TALLIED, columns_of
 from .alignment import Aligner
 from .cutouts import describe
+from .distortions import roughened, without_a_fifth
 from .forest import Rules
 from .memory import Memory
 from .placement import Placement, centroid, draw, solid
 from .pose import force_poses
-from .scenes import last_share, through_jpeg
 from .views import View
 
 SCALES = (0.5, 0.7, 0.9, 1.1, 1.3, 1.5)
@@ -45,57 +44,48 @@ class Estimates:
         return self.scales[0] / 1.1, self.scales[1] * 1.1
 
 
-def transformed(view: View, angle: float, scale: float, mirrored: bool = False) -> np.ndarray:
-    return solid(draw(view.pixels, Placement(0j, angle, scale * view.unit, mirrored))[1])
+def _transformed(view: View, angle: float, scale: float) -> np.ndarray:
+    return solid(draw(view.pixels, Placement(0j, angle, scale * view.unit))[1])
 
 
 def estimate(backend: Backend, memory: Memory, scales: tuple[float, float] | None = None) -> Estimates:
     """Also makes `memory` compare by the best features. `scales` overrides the invariance domain."""
-    views = memory.views(memory.sample.tolist())
+    views = memory.library.views(memory.sample)
     rng = np.random.default_rng(0)
     shape = len(SCALES), len(ANGLES), min(_VIEWS_PER_POSE, len(views))
     ids = np.resize(rng.permutation(list(views)), shape)
-    vectors = np.concatenate(
-        [
-            describe(
-                backend,
-                memory.descriptor,
-                [
-                    transformed(views[id], angle, scale)
-                    for angle, own in zip(ANGLES, row, strict=True)
-                    for id in own
-                ],
-            )
-            for scale, row in zip(SCALES, ids.tolist(), strict=True)
-        ]
+    posed = (
+        [_transformed(views[id], angle, scale) for angle, own in zip(ANGLES, row, strict=True) for id in own]
+        for scale, row in zip(SCALES, ids.tolist(), strict=True)
     )
+    vectors = np.concatenate([describe(backend, memory.descriptor, cutouts) for cutouts in posed])
     features, recognized = _best_features(memory, vectors, ids.ravel())
     memory.choose(features)
     accuracy = recognized.reshape(shape).mean(axis=2)
     scales = scales or _domain(accuracy.mean(axis=1))
-    areas = [view.area for view in memory.loaded()]
+    areas = [view.area for view in memory.library.loaded()]
     least, most = scales[0] ** 2 * min(areas), scales[1] ** 2 * max(areas)
 
     ids = np.resize(rng.permutation(list(views)), _PROBES)
-    rough = [_roughened(transformed(views[id], rng.uniform(0, 360), rng.uniform(*scales)), rng) for id in ids]
+    rough = [roughened(_transformed(views[id], rng.uniform(0, 360), rng.uniform(*scales)), rng) for id in ids]
     whole = memory.index.search(describe(backend, memory.descriptor, rough), 1).distances[:, 0]
     rough_forces = [pose.distance for pose in force_poses(backend, rough, [views[id].pixels for id in ids])]
     gaps, force_gaps, agreements = _gaps(backend, memory, ids)
     scorer, tallied = memory.scorer(backend), Compass(list(TALLIED))
     shapeless, partial = (
         scorer.least(backend.to_device(describe(backend, tallied, cutouts)))
-        for cutouts in (rough, list(_cut(rough, rng)))
+        for cutouts in (rough, [without_a_fifth(cutout, rng) for cutout in rough])
     )
     # An object in a scene is a rough copy of a view, or lies between two views.
     most_distance = max(np.quantile(whole, 0.95), 1.25 * np.quantile(gaps, 0.75))
     object_distance = 1.5 * max(np.quantile(partial, 0.95), most_distance)
     rules = Rules(
-        least,
-        most,
-        least,
-        float(shapeless.min()) / 2,
-        float(np.quantile(partial, 0.95)),
-        float(object_distance),
+        least_area=least,
+        most_area=most,
+        shape_area=least,
+        shape_distance=float(shapeless.min()) / 2,
+        promising_distance=float(np.quantile(partial, 0.95)),
+        object_distance=float(object_distance),
     )
     most_force = max(np.quantile(rough_forces, 0.95), 1.25 * np.quantile(force_gaps, 0.75))
     return Estimates(
@@ -149,16 +139,18 @@ def _domain(by_scale: np.ndarray) -> tuple[float, float]:
 def _gaps(backend: Backend, memory: Memory, ids: np.ndarray) -> tuple[list[float], ...]:
     """From views to the next of their object: Compass and FHD distances, and agreements; 0 if none."""
     found = memory.index.all_neighbors(1, ids=ids)
-    pairs = [
-        (views[id], views[other], distance)
+    linked = [
+        (id, other, distance)
         for id, others, distances in zip(
             ids.tolist(), found.ids.tolist(), found.distances.tolist(), strict=True
         )
         for other, distance in zip(others, distances, strict=True)
-        if memory.classes[id] == memory.classes[other] and len(views := memory.views([id, other])) == 2
+        if memory.classes[id] == memory.classes[other]
     ]
+    views = memory.library.views(id for link in linked for id in link[:2])
+    pairs = [(views[a], views[b], distance) for a, b, distance in linked if a in views and b in views]
     poses = force_poses(backend, [a.pixels for a, _, _ in pairs], [b.pixels for _, b, _ in pairs])
-    agreements = [_agreement(a, b, memory.usual_side) for a, b, _ in pairs]
+    agreements = [_agreement(a, b, memory.library.usual_side) for a, b, _ in pairs]
     return (
         [distance for _, _, distance in pairs] or [0],
         [pose.distance for pose in poses] or [0],
@@ -167,25 +159,9 @@ def _gaps(backend: Backend, memory: Memory, ids: np.ndarray) -> tuple[list[float
 
 
 def _agreement(shown: View, view: View, usual_side: float) -> float:
-    pixels, views = transformed(shown, 0, 1), {0: view}
+    pixels, views = _transformed(shown, 0, 1), {0: view}
     if not pixels.any():
         return 0
     aligner = Aligner(pixels, usual_side, (SCALES[0], SCALES[-1]))
     fit = aligner.refine(views, aligner.sweep(views, centroid(pixels[..., 3]), shown.area))
     return fit.agreement if fit else 0
-
-
-def _roughened(cutout: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As a scene gives it: on another color, through JPEG, and with its outline off by up to two pixels."""
-    cutout = np.pad(cutout, ((1, 1), (1, 1), (0, 0)))
-    inside, square = np.ascontiguousarray(cutout[..., 3]), np.ones((3, 3), np.uint8)
-    pasted = np.where(inside[..., None] > 0, cutout[..., :3], rng.integers(256, size=3, dtype=np.uint8))
-    off = cv2.dilate(inside, square) if rng.integers(2) else cv2.erode(inside, square, iterations=2)
-    mask = (off if off.any() else inside)[..., None]
-    return np.dstack([through_jpeg(pasted, 75) * (mask > 0), mask])
-
-
-def _cut(cutouts: list[np.ndarray], rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Each without a fifth."""
-    for cutout in cutouts:
-        yield cutout * ~last_share(cutout[..., 3] > 0, 0.2, rng.uniform(0, 2 * np.pi))[..., None]

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ..backends import Backend, Batch
 from ..backends.host import components
-from .placement import Window
+from .placement import Part
 from .segmentation import Segmentation
 from .tallies import Group, Tallies
 
@@ -26,7 +26,7 @@ class RegionGraph:
     def __len__(self) -> int:
         return len(self.areas)
 
-    def mask(self, group: Group) -> tuple[Window, np.ndarray]:
+    def mask(self, group: Group) -> Part:
         """The union's bounding box, and its pixels within that."""
         top, left, bottom, right = np.abs(self._boxes[list(group)].min(axis=0)).tolist()
         window, chosen = (slice(top, bottom), slice(left, right)), np.zeros(len(self) + 1, bool)

@@ -9,6 +9,8 @@ import numpy as np
 
 #: Rows and columns of a picture.
 Window = tuple[slice, slice]
+#: Some pixels of a scene: a window, and a mask within it.
+Part = tuple[Window, np.ndarray]
 
 
 @dataclass(frozen=True)

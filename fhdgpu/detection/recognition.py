@@ -1,4 +1,4 @@
-"""From one scene to hypotheses: grouping its regions, and testing the groups against the views."""
+"""From one scene to hypotheses: testing groups of its regions against the views."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,23 +10,17 @@ from ..backends import Backend, Batch, to_host
 from .alignment import Aligner, Fit
 from .cutouts import describe
 from .estimation import Estimates
-from .forest import Forest
-from .graph import RegionGraph
+from .grouping import Grouping
 from .memory import Memory
 from .outlines import fit_outline
-from .placement import Placement, Window, centroid
+from .placement import Part, Placement, Window, centroid
 from .pose import force_poses
-from .segmentation import distinct_edges, segment
 from .selection import Hypothesis
 from .tallies import Group
 from .views import View
 from .visibility import visible_part
 
-# What one frame's worth of scene may cost. A frame has the area of this many usual views, as 640 × 480 has
-# of COIL's; larger scenes get more, up to a bound.
-_FRAME, _MOST_FRAMES = 37, 6
-_REGIONS, _VERTICES, _TRIALS = 1200, 160, 40
-
+_TRIALS = 40  # groups that a search verifies in each frame's worth of scene
 # Intersections over unions above which two groups count as one, for classifying and for aligning.
 _SAME_CANDIDATE, _SAME_START = 0.95, 0.75
 _NEAREST_VIEWS, _VIEWS_OF_A_CLASS, _PLAIN_VIEWS = 48, 72, 8
@@ -41,33 +35,30 @@ class Recognition:
     def __init__(self, backend: Backend, memory: Memory, estimates: Estimates, scene: Batch) -> None:
         self._backend, self._memory, self._estimates = backend, memory, estimates
         self._pixels, self._scorer = to_host(scene[0]), memory.scorer(backend)
-        self._frames = min(max(scene.n_pixels / (_FRAME * memory.usual_side**2), 1), _MOST_FRAMES)
-        most_regions = int(_REGIONS * math.sqrt(self._frames))
-        self._graph = RegionGraph(
-            backend, scene, segment(backend, scene, estimates.rules.least_area, most_regions)
-        )
-        self._explained = np.zeros(len(self._graph))  # pixels of each region that sure fits hold
-        self._given, self._given_areas = np.zeros((len(self._graph), 0), bool), np.zeros(0)  # groups so far
+        self._grouping = Grouping(backend, scene, self._scorer, estimates.rules, memory.library.usual_side)
+        self._graph, self._library = self._grouping.graph, memory.library
 
     def by_descriptors(self) -> list[Hypothesis]:
         """The paper's own method."""
-        groups = self._natural_groups() + self._grown_groups()
-        return [one for one, _ in self._classify(self._distinct(groups, 2 * _TRIALS, _SAME_CANDIDATE))]
+        groups = self._grouping.natural() + self._grown_groups()
+        return [
+            one for one, _ in self._classify(self._grouping.distinct(groups, 2 * _TRIALS, _SAME_CANDIDATE))
+        ]
 
     def verified(self, least_agreement: float) -> list[Hypothesis]:
         """The hypotheses that a view confirms when it is laid over the scene, or else that their FHD does."""
-        aligner = Aligner(self._pixels, self._memory.usual_side, self._estimates.tolerated_scales)
+        aligner = Aligner(self._pixels, self._library.usual_side, self._estimates.tolerated_scales)
         confirmed: list[Hypothesis] = []
         doubtful: list[Group] = []
         # Descriptors vouch for a side of an object that no view shows, which still agrees with the next view.
         least_doubtful = max(_DOUBTFUL * least_agreement, self._estimates.neighbor_agreement)
         # Each search has only what those before it left unexplained.
         for find_groups, trials in (
-            (self._natural_groups, _TRIALS),
-            (self._uncovered_groups, _TRIALS // 2),
+            (self._grouping.natural, _TRIALS),
+            (self._grouping.uncovered, _TRIALS // 2),
             (self._grown_groups, _TRIALS),
         ):
-            for group in self._distinct(find_groups(), trials, _SAME_START):
+            for group in self._grouping.distinct(find_groups(), trials, _SAME_START):
                 distances = self._scorer.every(self._graph.tallies.values([group]))[0]
                 confirmed += self._by_outline(group, distances, least_agreement)
                 fit = self._align(aligner, group, distances)
@@ -77,13 +68,12 @@ class Recognition:
                     confirmed += self._confirm(aligner, fit)
                 elif fit.agreement >= least_doubtful:
                     doubtful.append(group)
-        checked = self._classify(group for group in doubtful if not self._is_explained(group))
+        checked = self._classify(group for group in doubtful if not self._grouping.is_explained(group))
         most = self._estimates.most_force_distance
         return confirmed + [one for one, force_distance in checked if force_distance <= most]
 
-    def _is_explained(self, group: Group) -> bool:
-        members = np.array(group)
-        return self._explained[members].sum() > 0.4 * self._graph.areas[members].sum()
+    def _grown_groups(self) -> list[Group]:
+        return self._grouping.grown(lambda parts: self._nearest(parts)[0])
 
     def _repeats(self, fit: Fit, earlier: Hypothesis) -> bool:
         """Whether a fit is no better than an earlier one in the same place."""
@@ -91,67 +81,10 @@ class Recognition:
         near = abs(fit.placement.center - earlier.placement.center) < radius
         return near and fit.agreement < earlier.agreement + 0.01
 
-    def _distinct(self, groups: list[Group], count: int, same: float) -> Iterator[Group]:
-        """Up to `count` hypotheses a frame, nearest first. Groups that are explained by the time of their
-        turn are passed over, like those that overlap one given before by more than `same`."""
-        graph, count = self._graph, int(count * self._frames)
-        distances = self._scorer.least(graph.tallies.values(groups))
-        order = np.argsort(distances, kind="stable")
-        for i in order[distances[order] <= self._estimates.rules.object_distance].tolist():
-            members = np.array(groups[i])
-            area, shared = graph.areas[members].sum(), graph.areas[members] @ self._given[members]
-            if self._is_explained(groups[i]) or (shared > same * (self._given_areas + area - shared)).any():
-                continue
-            self._given = np.column_stack([self._given, np.bincount(members, minlength=len(graph)) > 0])
-            self._given_areas = np.append(self._given_areas, area)
-            yield groups[i]
-            if not (count := count - 1):
-                return
-
-    @property
-    def _free(self) -> np.ndarray:
-        return self._explained < 0.5 * self._graph.areas
-
-    def _natural_groups(self) -> list[Group]:
-        rules = self._estimates.rules
-        return self._graph.natural_groups(rules.least_area, rules.most_area, self._free)
-
-    def _uncovered_groups(self) -> list[Group]:
-        """Objects that touch one that is found, or that something lies across."""
-        groups = self._natural_groups()
-        return groups + self._graph.remainders(groups[-_REGIONS:], int(_REGIONS * self._frames))
-
-    def _grown_groups(self) -> list[Group]:
-        """From the forest over the finest level that has few enough parts left to explain."""
-        graph, rules = self._graph, self._estimates.rules
-        free = np.flatnonzero(self._free)
-        levels = (np.unique(level[free], return_inverse=True)[1] for level in graph.levels)
-        parts = next((own for own in levels if own.max(initial=0) < _VERTICES * self._frames), None)
-        if parts is None or not len(free):
-            return []
-        vertices = np.full(len(graph), -1)
-        vertices[free] = parts
-        members = [free[parts == part].tolist() for part in range(parts.max() + 1)]
-        edges = vertices[graph.edges]
-        edges = distinct_edges(edges[:, (edges >= 0).all(axis=0)], len(members))[0]
-
-        def regions(sets: Sequence[Sequence[int]]) -> list[Group]:
-            return [[region for vertex in own for region in members[vertex]] for own in sets]
-
-        tallies = graph.tallies.merged(vertices)
-        forest = Forest(
-            np.bincount(parts, graph.areas[free]),
-            edges,
-            replace(rules, most_groups=int(rules.most_groups * self._frames)),
-            lambda sets: self._scorer.least(tallies.values(sets)).tolist(),
-            lambda sets: self._nearest(list(map(graph.mask, regions(sets))))[0],
-        )
-        return regions([node.vertices for node in forest.hypotheses()])
-
     def _cutout(self, window: Window, mask: np.ndarray) -> np.ndarray:
         return self._pixels[window] * mask[..., None]
 
-    def _nearest(self, parts: Sequence[tuple[Window, np.ndarray]]) -> tuple[list[float], list[int]]:
+    def _nearest(self, parts: Sequence[Part]) -> tuple[list[float], list[int]]:
         """For each part of the scene, the distance to the nearest view by all features, and that view."""
         vectors = describe(self._backend, self._memory.descriptor, [self._cutout(*part) for part in parts])
         found = self._memory.index.search(vectors, 1)
@@ -160,20 +93,19 @@ class Recognition:
     def _pose(self, window: Window, mask: np.ndarray, view: View) -> tuple[Placement, float]:
         """By force histograms; and the distance between the two FHDs."""
         (pose,) = force_poses(self._backend, [self._cutout(window, mask)], [view.pixels])
-        return Placement(
-            _center(window, mask), pose.angle, pose.scale / view.unit, pose.mirrored
-        ), pose.distance
+        placement = Placement(_center(window, mask), pose.angle, pose.scale / view.unit, pose.mirrored)
+        return placement, pose.distance
 
     def _classify(self, groups: Iterable[Group]) -> Iterator[tuple[Hypothesis, float]]:
         """The groups that are near enough to a view, each with its FHD's distance from that view's."""
         parts = list(map(self._graph.mask, groups))
         for (window, mask), distance, id in zip(parts, *self._nearest(parts), strict=True):
-            if distance <= self._estimates.most_distance and (view := self._memory.views([id]).get(id)):
+            if distance <= self._estimates.most_distance and (view := self._library.views([id]).get(id)):
                 placement, force_distance = self._pose(window, mask, view)
                 yield Hypothesis(window, mask, id, view.area, placement, distance), force_distance
 
     def _detailed(self, ids: np.ndarray) -> dict[int, View]:
-        return {id: view for id, view in self._memory.views(ids.tolist()).items() if not view.is_plain}
+        return {id: view for id, view in self._library.views(ids.tolist()).items() if not view.is_plain}
 
     def _align(self, aligner: Aligner, group: Group, distances: np.ndarray) -> Fit | None:
         """Try the group's nearest views; then, where the best lies, the other views of its object."""
@@ -199,17 +131,17 @@ class Recognition:
     ) -> Iterator[Hypothesis]:
         """Plain views have no detail to go by, so they must fit the group's outline."""
         ids = _least(distances, _PLAIN_VIEWS)
-        views = self._memory.views(ids[distances[ids] <= self._estimates.rules.object_distance].tolist())
+        views = self._library.views(ids[distances[ids] <= self._estimates.rules.object_distance].tolist())
         if plain := {id: view for id, view in views.items() if view.is_plain}:
             window, mask = self._graph.mask(group)
             cutout, scales = self._cutout(window, mask), self._estimates.tolerated_scales
-            fit = fit_outline(cutout, plain, self._memory.usual_side, scales)
+            fit = fit_outline(cutout, plain, self._library.usual_side, scales)
             if fit and fit.agreement >= least_agreement:
                 placement = replace(fit.placement, center=_center(window, mask))
                 yield self._accept(window, mask, replace(fit, placement=placement), plain[fit.view])
 
     def _confirm(self, aligner: Aligner, fit: Fit) -> Iterator[Hypothesis]:
-        view = (views := self._memory.views([fit.view]))[fit.view]
+        view = (views := self._library.views([fit.view]))[fit.view]
         window, mask = visible_part(self._pixels, self._graph, view, fit.placement)
         if not mask.any():
             return
@@ -218,9 +150,9 @@ class Recognition:
         yield self._accept(window, mask, other if other and other.agreement > fit.agreement else fit, view)
 
     def _accept(self, window: Window, mask: np.ndarray, fit: Fit, view: View) -> Hypothesis:
-        memory, graph = self._memory, self._graph
+        memory = self._memory
         if fit.agreement >= _SURE:
-            self._explained += np.bincount(graph.regions[window][mask] + 1, minlength=len(graph) + 1)[1:]
+            self._grouping.explain(window, mask)
         vector = describe(self._backend, memory.descriptor, [self._cutout(window, mask)])[0]
         distance = memory.class_distance(vector, fit.view)
         return Hypothesis(window, mask, fit.view, view.area, fit.placement, distance, fit.agreement)

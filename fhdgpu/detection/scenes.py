@@ -1,6 +1,5 @@
 """Synthetic scenes with their ground truth."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from .placement import Placement, draw
+from .distortions import last_share, through_jpeg
+from .placement import Placement, Window, draw
 
 _TRIES = 200
 
@@ -39,13 +39,6 @@ def photograph_background(
     size = np.array(image.size) * rng.uniform(2 / 3, 1)
     corner = (image.size - size) * rng.random(2)
     return np.array(ImageOps.fit(image.crop((*corner, *(corner + size))), shape[::-1]))
-
-
-def last_share(mask: np.ndarray, share: float, direction: float) -> np.ndarray:
-    """That `share` of a mask which lies furthest in a direction, given in radians."""
-    rows, columns = np.indices(mask.shape)
-    along = columns * np.cos(direction) + rows * np.sin(direction)
-    return mask & (along > np.quantile(along[mask], 1 - share))
 
 
 def make_scene(
@@ -107,12 +100,7 @@ def make_scene(
     return scene if quality is None else through_jpeg(scene, quality), truth
 
 
-def through_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
-    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=quality)
-    return np.array(Image.open(file))
-
-
-def _find_room(rng: np.random.Generator, taken: np.ndarray, mask: np.ndarray) -> tuple[slice, slice] | None:
+def _find_room(rng: np.random.Generator, taken: np.ndarray, mask: np.ndarray) -> Window | None:
     spare = np.subtract(taken.shape, mask.shape)
     for top, left in rng.integers(spare + 1, size=(_TRIES, 2)).tolist() if spare.min() >= 0 else ():
         window = slice(top, top + mask.shape[0]), slice(left, left + mask.shape[1])

@@ -1,10 +1,12 @@
 """Which pixels of a scene show a view that has been laid over it."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from .graph import RegionGraph
-from .placement import Placement, Window, draw, solid
+from .placement import Part, Placement, draw, solid
 from .views import View
 
 # Differences of color, as lengths in RGB.
@@ -14,11 +16,9 @@ _REACH = 61  # the side of the window that the background's color is taken from
 _CHANNELS = np.array([1, 1, 1, 0], np.float32)
 
 
-def visible_part(
-    scene: np.ndarray, graph: RegionGraph, view: View, placement: Placement
-) -> tuple[Window, np.ndarray]:
+def visible_part(scene: np.ndarray, graph: RegionGraph, view: View, placement: Placement) -> Part:
     """Whole regions decide where they follow the view's outline, and single pixels where they cross it."""
-    sized = Placement(placement.center, placement.angle, placement.scale * view.unit, placement.mirrored)
+    sized = replace(placement, scale=placement.scale * view.unit)
     window, drawn = draw(view.pixels, sized, scene.shape, _MARGIN)
     expected, seen, regions = solid(drawn), scene[window], graph.regions[window]
     inside = (expected[..., 3] > 0) & (regions >= 0)

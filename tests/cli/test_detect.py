@@ -74,3 +74,15 @@ def test_unusable_stores_are_refused_with_the_remedy(truth):
     assert "Give --label-pattern" in error("known.fhd", "scene.png")
     shutil.rmtree("views")
     assert "views" in error("known.fhd", "scene.png", "--label-pattern", "[a-z]+")
+
+
+def test_views_are_never_read_without_the_masks_that_made_their_rows(tmp_path):
+    for label, view in zip(LABELS, views(), strict=True):
+        pictures.save(tmp_path / "views" / f"{label}.png", view[..., :3])
+        pictures.save(tmp_path / "masks" / f"{label}.png", view[..., 3])
+    store = fhdgpu.extract(
+        tmp_path / "views", tmp_path / "known.fhd", fhdgpu.Compass(), masks=tmp_path / "masks"
+    )
+    shutil.rmtree(tmp_path / "masks")
+    with pytest.raises(ValueError, match="the masks are no longer where they were"):
+        fhdgpu.Detector().fit(store, store.paths)
