@@ -1,9 +1,8 @@
 """The forest of connected vertex sets, explored under the heuristic rules of the paper's section 5.3."""
 
 import heapq
-import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,30 +29,53 @@ class Rules:
     most_groups: int = 6000  # in the whole forest, to bound the time
 
 
-@dataclass(slots=True, eq=False)
-class Node:
-    vertices: Vertices  # in the order of joining
-    area: float
-    parent: "Node | None" = None
-    distance: float = np.inf
-    best: float = np.inf  # the least distance on its branch
-    setbacks: int = 0  # steps since then
-    # Sets of vertices, as bits. These are filled in when the node is expanded.
-    neighbors: int = 0
-    barred: int = 0  # what its children may not add; it grows as they are expanded
-
-    def measure(self, distance: float) -> None:
-        self.distance = self.best = distance
-        if self.parent is not None and distance >= self.parent.best:
-            self.best, self.setbacks = self.parent.best, self.parent.setbacks + 1
-
-
 @dataclass(eq=False)
 class _Tree:
-    marked: int  # the roots of earlier trees
+    marked: int  # the roots of earlier trees, as bits
     expansions: int = 0
-    waiting: list[tuple[int, float, int, Node]] = field(default_factory=list)
+    waiting: list[tuple[int, float, int]] = field(default_factory=list)  # a heap of rank, distance and node
     hypotheses: Counter[Vertices] = field(default_factory=Counter)  # by subtree
+
+
+class _Nodes:
+    """The sets that have been made, in columns; a node is a position in them.
+
+    An object for each would set off the garbage collector's full passes, which take a tenth of a second
+    in a process that has imported the usual scientific packages.
+    """
+
+    def __init__(self) -> None:
+        self.trees: list[_Tree] = []
+        self.parents: list[int | None] = []
+        self.vertices: list[Vertices] = []  # in the order of joining
+        self.areas: list[float] = []
+        # Of those that have been scored:
+        self.distances: list[float] = []
+        self.bests: list[float] = []  # the least distance on its branch
+        self.setbacks: list[int] = []  # steps since then
+        # Of those that have been expanded, as bits:
+        self.neighbors: dict[int, int] = {}
+        self.barred: dict[int, int] = {}  # what its children may not add; it grows as they are expanded
+
+    def add(self, tree: _Tree, parent: int | None, vertices: Vertices, area: float) -> None:
+        self.trees.append(tree)
+        self.parents.append(parent)
+        self.vertices.append(vertices)
+        self.areas.append(area)
+
+    def unscored(self, most: int) -> range:
+        """Among the first `most`."""
+        return range(len(self.distances), min(len(self.vertices), most))
+
+    def measure(self, distance: float) -> None:
+        """Score the first node that has no distance yet."""
+        parent = self.parents[len(self.distances)]
+        best, setbacks = distance, 0
+        if parent is not None and distance >= self.bests[parent]:
+            best, setbacks = self.bests[parent], self.setbacks[parent] + 1
+        self.distances.append(distance)
+        self.bests.append(best)
+        self.setbacks.append(setbacks)
 
 
 class Forest:
@@ -82,74 +104,78 @@ class Forest:
         for a, b in edges.T.tolist():
             self._adjacent[a] |= 1 << b
             self._adjacent[b] |= 1 << a
-        self._order = itertools.count()
+        self._nodes = _Nodes()
 
-    def hypotheses(self) -> list[Node]:
-        """The sets with an object's area that are near the database."""
-        rules, marked, batch, found = self._rules, 0, [], []
-        for root in sorted(range(len(self._areas)), key=lambda vertex: -self._areas[vertex]):
-            if self._areas[root] <= rules.most_area:
-                batch.append((_Tree(marked), Node((root,), self._areas[root])))
-            marked |= 1 << root
-        trees, left = [tree for tree, _ in batch], rules.most_groups
-        while batch := batch[:left]:
-            left -= len(batch)
-            self._score([node for _, node in batch])
-            for tree, node in batch:
-                if node.area >= rules.least_area and node.distance <= rules.object_distance:
-                    found.append(node)
-                    tree.hypotheses[node.vertices[: rules.subtree_length]] += 1
+    def hypotheses(self) -> dict[Vertices, float]:
+        """The sets with an object's area that are near the database, with their distances."""
+        rules, nodes, trees, found = self._rules, self._nodes, self._plant(), {}
+        while batch := nodes.unscored(rules.most_groups):
+            for node, distance in zip(batch, self._score(batch), strict=True):
+                nodes.measure(distance)
+                tree, vertices = nodes.trees[node], nodes.vertices[node]
+                if nodes.areas[node] >= rules.least_area and distance <= rules.object_distance:
+                    found[vertices] = distance
+                    tree.hypotheses[vertices[: rules.subtree_length]] += 1
                 if self._may_expand(node):
-                    heapq.heappush(
-                        tree.waiting, (self._rank(tree, node), node.distance, next(self._order), node)
-                    )
-            batch = []
-            while trees and not batch:
+                    heapq.heappush(tree.waiting, (self._rank(tree, node), distance, node))
+            while trees and len(nodes.vertices) == batch.stop:
                 trees = [tree for tree in trees if tree.waiting and tree.expansions < rules.most_expansions]
-                batch = [(tree, child) for tree in trees for child in self._expand(tree)]
+                for tree in trees:
+                    self._expand(tree)
         return found
 
-    def _score(self, nodes: list[Node]) -> None:
-        rules, distances = self._rules, np.array(self._distances([node.vertices for node in nodes]), float)
-        near = [
-            i for i in np.flatnonzero(distances < rules.shape_distance) if nodes[i].area >= rules.shape_area
-        ]
-        if near:
-            distances[near] = self._shape_distances([nodes[i].vertices for i in near])
-        for node, distance in zip(nodes, distances.tolist(), strict=True):
-            node.measure(distance)
+    def _plant(self) -> list[_Tree]:
+        trees, marked = [], 0
+        for root in sorted(range(len(self._areas)), key=lambda vertex: -self._areas[vertex]):
+            if self._areas[root] <= self._rules.most_area:
+                trees.append(_Tree(marked))
+                self._nodes.add(trees[-1], None, (root,), self._areas[root])
+            marked |= 1 << root
+        return trees
 
-    def _may_expand(self, node: Node) -> bool:
-        rules = self._rules
+    def _score(self, batch: range) -> list[float]:
+        rules, nodes = self._rules, self._nodes
+        sets = nodes.vertices[batch.start : batch.stop]
+        distances = np.array(self._distances(sets), float)
+        close = np.flatnonzero(distances < rules.shape_distance)
+        if near := [i for i in close if nodes.areas[batch[i]] >= rules.shape_area]:
+            distances[near] = self._shape_distances([sets[i] for i in near])
+        return distances.tolist()
+
+    def _may_expand(self, node: int) -> bool:
+        rules, nodes = self._rules, self._nodes
+        distance, best = nodes.distances[node], nodes.bests[node]
         return (
-            len(node.vertices) < rules.most_regions
-            and node.setbacks < rules.most_setbacks
-            and (node.distance < rules.most_factor * node.best or node.distance == node.best)
+            len(nodes.vertices[node]) < rules.most_regions
+            and nodes.setbacks[node] < rules.most_setbacks
+            and (distance < rules.most_factor * best or distance == best)
         )
 
-    def _rank(self, tree: _Tree, node: Node) -> int:
-        rules = self._rules
-        if tree.hypotheses.get(node.vertices[: rules.subtree_length], 0) >= rules.subtree_hypotheses:
+    def _rank(self, tree: _Tree, node: int) -> int:
+        rules, nodes = self._rules, self._nodes
+        if tree.hypotheses.get(nodes.vertices[node][: rules.subtree_length], 0) >= rules.subtree_hypotheses:
             return 3
-        if node.distance < rules.promising_distance:
+        if nodes.distances[node] < rules.promising_distance:
             return 0
-        return 1 if node.area >= rules.least_area else 2
+        return 1 if nodes.areas[node] >= rules.least_area else 2
 
-    def _expand(self, tree: _Tree) -> Iterator[Node]:
-        """The children of the tree's first node in line."""
-        rank, *rest, node = heapq.heappop(tree.waiting)
+    def _expand(self, tree: _Tree) -> None:
+        """Add the children of the tree's first node in line."""
+        rank, distance, node = heapq.heappop(tree.waiting)
         while (now := self._rank(tree, node)) != rank:  # its subtree has filled up since it joined the line
-            rank, *rest, node = heapq.heappushpop(tree.waiting, (now, *rest, node))  # type: ignore[misc]
+            rank, distance, node = heapq.heappushpop(tree.waiting, (now, distance, node))
         tree.expansions += 1
-        last = node.vertices[-1]
-        node.neighbors, node.barred = self._adjacent[last], tree.marked | 1 << last
-        if node.parent is not None:
+        nodes = self._nodes
+        parent, vertices = nodes.parents[node], nodes.vertices[node]
+        neighbors, barred = self._adjacent[vertices[-1]], tree.marked | 1 << vertices[-1]
+        if parent is not None:
             # Siblings that are expanded later leave this vertex out, so no set is made twice.
-            node.barred = node.parent.barred = node.parent.barred | 1 << last
-            node.neighbors |= node.parent.neighbors
-        free = node.neighbors & ~node.barred
+            barred = nodes.barred[parent] = nodes.barred[parent] | 1 << vertices[-1]
+            neighbors |= nodes.neighbors[parent]
+        nodes.neighbors[node], nodes.barred[node] = neighbors, barred
+        free = neighbors & ~barred
         while free:
             vertex = free.bit_length() - 1
             free ^= 1 << vertex
-            if (area := node.area + self._areas[vertex]) <= self._rules.most_area:
-                yield Node((*node.vertices, vertex), area, node)
+            if (area := nodes.areas[node] + self._areas[vertex]) <= self._rules.most_area:
+                nodes.add(tree, node, (*vertices, vertex), area)

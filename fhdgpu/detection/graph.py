@@ -1,9 +1,11 @@
 """The region adjacency graph."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import ndimage
 
-from ..backends import Backend, Batch
+from ..backends import Backend, Batch, offsets_of
 from ..backends.host import components
 from .placement import Part
 from .segmentation import Segmentation
@@ -48,8 +50,8 @@ class RegionGraph:
                 partitions.append(components(self.edges[:, small[self.edges].all(axis=0)], len(self)))
             for parts in partitions:
                 areas = np.bincount(parts, self.areas * free)
-                for part in np.flatnonzero((areas >= least_area) & (areas <= most_area)):
-                    groups[tuple(np.flatnonzero((parts == part) & free).tolist())] = None
+                chosen = np.flatnonzero(((areas >= least_area) & (areas <= most_area))[parts] & free)
+                groups |= dict.fromkeys(_grouped(chosen, parts[chosen]))
         return list(groups)
 
     def remainders(self, groups: list[Group], count: int) -> list[Group]:
@@ -63,4 +65,12 @@ class RegionGraph:
             (shared == areas) & (shared > _FRONT[0] * areas[:, None]) & (shared < _FRONT[1] * areas[:, None])
         )
         pairs = np.argwhere(fits)[:count]
-        return [np.flatnonzero(members[whole] > members[part]).tolist() for whole, part in pairs.tolist()]
+        return [
+            tuple(np.flatnonzero(members[whole] > members[part]).tolist()) for whole, part in pairs.tolist()
+        ]
+
+
+def _grouped(regions: np.ndarray, parts: np.ndarray) -> list[Group]:
+    """The regions of each part that has any, in the order of the parts."""
+    ordered, sizes = regions[np.argsort(parts, kind="stable")].tolist(), np.bincount(parts)
+    return [tuple(ordered[start:stop]) for start, stop in pairwise(offsets_of(sizes[sizes > 0]).tolist())]

@@ -1,13 +1,14 @@
 """The groups of a scene's regions that may be objects, among those that are not yet explained."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from ..backends import Backend, Batch
-from .forest import Forest, Rules
+from .forest import Forest, Rules, Vertices
 from .graph import RegionGraph
 from .placement import Part, Window
 from .scoring import Scorer
@@ -90,8 +91,8 @@ class Grouping:
         edges = vertices[graph.edges]
         edges = distinct_edges(edges[:, (edges >= 0).all(axis=0)], len(members))[0]
 
-        def regions(sets: Sequence[Sequence[int]]) -> list[Group]:
-            return [[region for vertex in own for region in members[vertex]] for own in sets]
+        def regions(sets: Iterable[Vertices]) -> list[Group]:
+            return [tuple(chain.from_iterable(members[vertex] for vertex in own)) for own in sets]
 
         tallies = graph.tallies.merged(vertices)
         forest = Forest(
@@ -101,4 +102,4 @@ class Grouping:
             lambda sets: self._scorer.least(tallies.values(sets)).tolist(),
             lambda sets: shape_distances(list(map(graph.mask, regions(sets)))),
         )
-        return regions([node.vertices for node in forest.hypotheses()])
+        return regions(forest.hypotheses())

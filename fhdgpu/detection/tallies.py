@@ -11,7 +11,7 @@ from ..backends.tallies import STEPS
 from ..descriptors.compass import histogram_values
 
 #: The numbers of some regions.
-Group = Sequence[int]
+Group = tuple[int, ...]
 
 
 class Tallies:

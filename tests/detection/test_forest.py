@@ -66,14 +66,14 @@ def test_the_whole_forest_has_a_bound():
 
 def test_a_hypothesis_has_an_objects_area_and_distance():
     _, found = explore(PATH, lambda vertices: 1 + min(vertices), least_area=3, most_area=4, object_distance=1)
-    assert sorted(node.vertices for node in found) == [(0, 1, 2), (0, 1, 2, 3)]
+    assert sorted(found) == [(0, 1, 2), (0, 1, 2, 3)]
 
 
 def test_shape_counts_only_for_large_and_near_sets():
     _, found = explore(
         PATH, lambda vertices: 1 + min(vertices), shape=lambda vertices: 0.5, shape_area=7, shape_distance=1.5
     )
-    assert sorted(len(node.vertices) for node in found if node.distance == 0.5) == [7, 8]
+    assert sorted(len(vertices) for vertices, distance in found.items() if distance == 0.5) == [7, 8]
 
 
 @pytest.mark.parametrize(("promising", "third"), [(0, (0, 2)), (1.5, (0, 1))])
