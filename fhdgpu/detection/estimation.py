@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import Backend
+from ..backends import Backend, map_threads
 from ..descriptors import Compass
 from ..descriptors.compass import TALLIED, columns_of
 from .alignment import Aligner
@@ -54,11 +54,7 @@ def estimate(backend: Backend, memory: Memory, scales: tuple[float, float] | Non
     rng = np.random.default_rng(0)
     shape = len(SCALES), len(ANGLES), min(_VIEWS_PER_POSE, len(views))
     ids = np.resize(rng.permutation(list(views)), shape)
-    posed = (
-        [_transformed(views[id], angle, scale) for angle, own in zip(ANGLES, row, strict=True) for id in own]
-        for scale, row in zip(SCALES, ids.tolist(), strict=True)
-    )
-    vectors = np.concatenate([describe(backend, memory.descriptor, cutouts) for cutouts in posed])
+    vectors = _posed_vectors(backend, memory, views, ids)
     features, recognized = _best_features(memory, vectors, ids.ravel())
     memory.choose(features)
     accuracy = recognized.reshape(shape).mean(axis=2)
@@ -97,6 +93,18 @@ def estimate(backend: Backend, memory: Memory, scales: tuple[float, float] | Non
         float(most_force),
         float(np.quantile(agreements, 0.1)),
     )
+
+
+def _posed_vectors(backend: Backend, memory: Memory, views: dict[int, View], ids: np.ndarray) -> np.ndarray:
+    """Of the views `ids`, which is (scales, angles, views), each in its pose."""
+
+    def at_scale(i: int) -> np.ndarray:
+        rows = zip(ANGLES, ids[i].tolist(), strict=True)
+        posed = [_transformed(views[id], angle, SCALES[i]) for angle, own in rows for id in own]
+        return describe(backend, memory.descriptor, posed)
+
+    n_jobs = memory.compass.n_jobs if backend.THREADED else 1
+    return np.concatenate(list(map_threads(at_scale, range(len(SCALES)), n_jobs)))
 
 
 def _best_features(
