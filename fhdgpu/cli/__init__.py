@@ -13,11 +13,14 @@ from .. import __version__
 from .bench import bench
 from .demo import demo
 from .detect import detect
-from .evaluate import duplicates, evaluate
+from .duplicates import duplicates
+from .evaluate import evaluate
+from .export import export
 from .extract import extract
+from .info import info
+from .relate import relate
 from .search import search
-from .show import relate, show
-from .stores import export, info
+from .show import show
 from .study import study
 from .terminal import Messages, say
 

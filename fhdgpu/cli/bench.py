@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from . import options
-from .terminal import print_json, print_table, progress_bar, save
+from .progress import progress_bar
+from .terminal import print_json, print_table, save
 
 
 def bench(

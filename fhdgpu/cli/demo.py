@@ -4,8 +4,6 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from . import options
 from .evaluate import evaluate
 from .extract import extract
@@ -14,9 +12,7 @@ from .terminal import say
 
 
 def demo(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Where to work.")
-    ] = Path("fhdgpu-demo"),
+    output: Annotated[Path, options.folder_option("Where to work.")] = Path("fhdgpu-demo"),
     device: options.Device = "auto",
 ) -> None:
     """Draw some butterflies, then extract, search and evaluate them. Nothing is downloaded."""
@@ -24,12 +20,8 @@ def demo(
 
     from ..evaluation import draw_butterflies
 
-    folder, store, figure, files = (
-        output / "butterflies",
-        output / "butterflies.fhd",
-        output / "neighbors.png",
-        [],
-    )
+    folder, store, figure = output / "butterflies", output / "butterflies.fhd", output / "neighbors.png"
+    files = []
     for i, (species, picture) in enumerate(draw_butterflies(96)):
         files.append(file := folder / species / f"{i:02}.png")
         if not file.exists():

@@ -5,19 +5,16 @@ from typing import Annotated, Any
 import typer
 
 from . import options
-from .terminal import count, end_with_skips, print_json, print_table, progress_bar, save, say
+from .progress import progress_bar
+from .terminal import count, end_with_skips, fail_with_skip, print_heading, print_json, print_table, save, say
 
 _PLOTTED_SCENES = 6
+_HEADINGS = "label", "score", "left", "top", "width", "height", "angle", "scale", "mirrored", "view"
 
 
 def detect(
     store: options.StorePath,
-    scenes: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="SCENE...", help="Pictures, folders or archives; - reads a list from standard input."
-        ),
-    ],
+    scenes: Annotated[list[str], options.pictures_argument("SCENE...")],
     labels: options.Labels = None,
     label_pattern: options.LabelPattern = None,
     scales: Annotated[
@@ -83,7 +80,7 @@ def detect(
             if plot is not None and len(plotted) < _PLOTTED_SCENES:
                 plotted.append((entry.sample(), found, name))
     if not results:
-        raise ValueError("{}: {}".format(*skips[0]))
+        fail_with_skip(skips)
     if json:
         print_json(results)
     else:
@@ -105,9 +102,7 @@ def _record(detection: Any, paths: list[str]) -> dict[str, Any]:
 
 def _print(results: list[dict[str, Any]]) -> None:
     for i, result in enumerate(results):
-        if i:
-            print()
-        print_table([[f"{result['scene']}: {count(len(result['detections']), 'object')}"]])
+        print_heading(f"{result['scene']}: {count(len(result['detections']), 'object')}", is_first=not i)
         rows = [
             [
                 one["label"], f"{one['score']:.3f}", *one["box"], f"{round(one['angle']) % 360}°",
@@ -116,16 +111,4 @@ def _print(results: list[dict[str, Any]]) -> None:
             for one in result["detections"]
         ]  # fmt: skip
         if rows:
-            headings = [
-                "label",
-                "score",
-                "left",
-                "top",
-                "width",
-                "height",
-                "angle",
-                "scale",
-                "mirrored",
-                "view",
-            ]
-            print_table([headings, *rows], numbers=range(1, 8))
+            print_table([_HEADINGS, *rows], numbers=range(1, 8))

@@ -7,15 +7,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 from . import options
-from .terminal import count, end_with_skips, progress_bar, say
+from .progress import progress_bar
+from .terminal import count, describe_sources, end_with_skips, say
 
 Method = Literal["quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
-_SOURCES = {
-    "mask": "by a mask",
-    "alpha": "by transparency",
-    "background": "by removing a plain background",
-    "whole": "as the whole picture",
-}
 
 
 def extract(
@@ -93,7 +88,3 @@ def extract(
     if len(store):
         say(f"Objects found: {describe_sources(store.sources)}.")
     end_with_skips(list(store.skipped.items()), f"`fhdgpu info {output} --skipped` lists them all.")
-
-
-def describe_sources(sources: dict[str, int]) -> str:
-    return ", ".join(f"{sources[name]:,} {how}" for name, how in _SOURCES.items() if name in sources)

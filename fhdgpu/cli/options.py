@@ -34,18 +34,22 @@ def pattern_option(help: str) -> Any:
     return typer.Option(metavar="RE", callback=_pattern, help=help)
 
 
+def folder_option(help: str) -> Any:
+    return typer.Option("--output", "-o", metavar="DIR", file_okay=False, help=help)
+
+
+def pictures_argument(metavar: str) -> Any:
+    return typer.Argument(
+        metavar=metavar, help="Folders, pictures, zip or tar archives; - reads a list from standard input."
+    )
+
+
 def file_option(help: str, *names: str) -> Any:
     return typer.Option(*names, metavar="FILE", dir_okay=False, callback=_new_file, help=help)
 
 
 StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="A store made by extract.")]
-Images = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="IMAGES...",
-        help="Folders, pictures, zip or tar archives; - reads a list from standard input.",
-    ),
-]
+Images = Annotated[list[str], pictures_argument("IMAGES...")]
 Masks = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="A folder with each picture's mask under its relative path."),

@@ -5,19 +5,14 @@ from typing import Annotated, Any
 import typer
 
 from . import options
-from .terminal import end_with_skips, print_json, print_table, save, say
+from .terminal import end_with_skips, fail_with_skip, print_heading, print_json, print_table, save, say
 
 _PLOTTED_QUERIES, _PLOTTED_NEIGHBORS = 12, 12
 
 
 def search(
     store: options.StorePath,
-    queries: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="QUERY...", help="Pictures, folders or archives; - reads a list from standard input."
-        ),
-    ],
+    queries: Annotated[list[str], options.pictures_argument("QUERY...")],
     masks: options.Masks = None,
     object: options.Object = None,
     k: Annotated[int, typer.Option("-k", min=1, help="How many neighbors.")] = 10,
@@ -48,7 +43,7 @@ def search(
         options.not_an_input(plot, masks, *(entry.file.path for entry in described.entries))
         skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
         if not described.entries:
-            raise ValueError("{}: {}".format(*skips[0]))
+            fail_with_skip(skips)
         found = (index if client is None else ClusterIndex(opened, client, device=device)).search(
             described.vectors, k, alpha=alpha, matching=matching, invariance=invariance, shortlist=shortlist
         )
@@ -71,15 +66,13 @@ def search(
     if plot is not None:
         if len(results) > _PLOTTED_QUERIES or k > _PLOTTED_NEIGHBORS:
             say(f"The figure shows at most {_PLOTTED_QUERIES} queries and {_PLOTTED_NEIGHBORS} neighbors.")
-        save(draw_neighbors(opened, described.entries, results, object), plot)
+        save(_draw(opened, described.entries, results, object), plot)
     end_with_skips(skips)
 
 
 def _print(results: list[dict[str, Any]], posed: bool) -> None:
     for i, result in enumerate(results):
-        if i:
-            print()
-        print_table([[result["query"]]])
+        print_heading(result["query"], is_first=not i)
         rows = [["rank", "distance", *["angle", "mirrored"] * posed, "path"]]
         for rank, one in enumerate(result["neighbors"], 1):
             pose = [f"{one['angle']:g}°", "yes" if one["mirrored"] else "no"]
@@ -87,7 +80,7 @@ def _print(results: list[dict[str, Any]], posed: bool) -> None:
         print_table(rows, numbers=range(3 if posed else 2))
 
 
-def draw_neighbors(store: Any, queries: list[Any], results: list[dict[str, Any]], object: str | None) -> Any:
+def _draw(store: Any, queries: list[Any], results: list[dict[str, Any]], object: str | None) -> Any:
     from .. import figures
     from ..collection import StoredPictures
     from ..store import printable

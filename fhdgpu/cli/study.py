@@ -3,20 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from . import options
-from .terminal import end_with_skips, print_table, progress_bar, say
+from .progress import progress_bar
+from .terminal import end_with_skips, print_table, say
 
 
 def study(
     images: options.Images,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="DIR", file_okay=False, help="For the report and its CSV files."
-        ),
-    ],
+    output: Annotated[Path, options.folder_option("For the report and its CSV files.")],
     masks: options.Masks = None,
     labels: options.Labels = None,
     label_pattern: options.LabelPattern = None,

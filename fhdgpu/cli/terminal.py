@@ -3,18 +3,20 @@
 import json
 import logging
 import sys
-import time
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import typer
 
 SOME_SKIPPED = 3
 _MOST_SKIPS = 10
-_LOG_SECONDS = 10  # between progress lines, when no terminal is watching
+_SOURCES = {
+    "mask": "by a mask",
+    "alpha": "by transparency",
+    "background": "by removing a plain background",
+    "whole": "as the whole picture",
+}
 
 
 def say(message: str) -> None:
@@ -49,8 +51,25 @@ def print_table(rows: Iterable[Sequence[Any]], numbers: Sequence[int] = ()) -> N
         )
 
 
+def print_heading(text: str, is_first: bool) -> None:
+    """Above one of several tables."""
+    if not is_first:
+        print()
+    print_table([[text]])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_sources(sources: dict[str, int]) -> str:
+    return ", ".join(f"{sources[name]:,} {how}" for name, how in _SOURCES.items() if name in sources)
+
+
+def fail_with_skip(skips: Sequence[tuple[str, str]]) -> NoReturn:
+    """For when every file was skipped: the first one's cause is then the command's error."""
+    path, cause = skips[0]
+    raise ValueError(f"{path}: {cause}")
 
 
 def end_with_skips(skips: Sequence[tuple[str, str]], all_of_them: str = "") -> None:
@@ -66,43 +85,7 @@ def end_with_skips(skips: Sequence[tuple[str, str]], all_of_them: str = "") -> N
 
 
 def save(figure: Any, file: Path) -> None:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that the font lacks
-        figure.savefig(file, format=file.suffix[1:] or "png")
+    from ..figures.canvas import write_figure
+
+    write_figure(figure, file, file.suffix[1:] or "png")
     say(f"Wrote {file}")
-
-
-@contextmanager
-def progress_bar(doing: str, unit: str | None = "images") -> Iterator[Callable[[int, int], None]]:
-    """A function of the number done and the total."""
-    if not sys.stderr.isatty():
-        yield _logged_progress(doing, unit)
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = [progress.TextColumn(doing), progress.BarColumn(), progress.TextColumn("{task.fields[state]}")]
-    with progress.Progress(
-        *columns, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
-        task = bar.add_task(doing, total=None, state="")
-        yield lambda done, total: bar.update(
-            task, completed=done, total=total, state=_state(done, total, bar.tasks[0].speed, unit)
-        )
-
-
-def _state(done: int, total: int, rate: float | None, unit: str | None) -> str:
-    return (
-        f"{done / max(total, 1):.0%}" if unit is None else f"{done:,} of {total:,}, {rate or 0:,.0f} {unit}/s"
-    )
-
-
-def _logged_progress(doing: str, unit: str | None) -> Callable[[int, int], None]:
-    start = last = time.monotonic()
-
-    def report(done: int, total: int) -> None:
-        nonlocal last
-        if done and (now := time.monotonic()) - last >= _LOG_SECONDS:
-            last, rate = now, done / (now - start)
-            say(f"{doing}: {_state(done, total, rate, unit)}, {(total - done) / rate:,.0f} s left")
-
-    return report

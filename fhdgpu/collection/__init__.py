@@ -1,6 +1,7 @@
 """Whole collections of files: listing, extracting and querying, on one machine or a Dask cluster."""
 
-from .cluster import ALL_GPUS, ClusterIndex, connected
+from .cluster import connected
+from .cluster_index import ClusterIndex
 from .describing import cause_of, walk
 from .entries import Entry, Inputs
 from .extraction import extract
@@ -8,7 +9,6 @@ from .queries import describe_queries
 from .stored import StoredPictures
 
 __all__ = [
-    "ALL_GPUS",
     "ClusterIndex",
     "Entry",
     "Inputs",

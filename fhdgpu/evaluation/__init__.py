@@ -3,7 +3,8 @@
 from .benchmark import run_benchmark
 from .butterflies import draw_butterflies
 from .duplicates import find_duplicates
-from .protocols import evaluate, store_labels
+from .labels import store_labels
+from .protocols import evaluate
 from .scores import Evaluation
 from .study import LAYER_COUNTS, SHOWN_LAYERS, Study, run_study
 

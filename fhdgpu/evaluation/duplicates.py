@@ -10,9 +10,9 @@ from ..backends.host import components
 from ..descriptors import FHD, to_settings
 from ..distances import Metric
 from ..search import Index
-from ..store import Store, open_store
+from ..store import Store, as_store
 
-#: For the default descriptor; `bench.duplicates` measures it on resized and recompressed copies.
+#: For the default descriptor; `bench.recognition` measures it on resized and recompressed copies.
 THRESHOLD = 0.01
 # JPEG smears chroma, so the color histogram moves more between copies than the force histograms do.
 _COLOR_WEIGHT = 0.2
@@ -47,7 +47,7 @@ def find_duplicates(
     -------
     list of groups, each a list of (path, distance to the nearest other image)
     """
-    store = store if isinstance(store, Store) else open_store(store)
+    store = as_store(store)
     if threshold is None:
         if store.settings | {"object": "auto"} != to_settings(FHD()):
             raise ValueError(

@@ -9,18 +9,12 @@ import numpy as np
 from ..backends import map_threads
 from ..distances import Comparison
 from ..search import Index
-from ..store import Store, open_store
-from .labels import compiled, labels_of, pattern_labels
+from ..store import Store, as_store
+from .labels import compiled, pattern_labels, store_labels
 from .scores import Evaluation, number_classes, ranking_scores
 
 _QUICK_RANKING = 5e11  # terms: some ten seconds on two cores
 _TABLE_CELLS = 1 << 21
-
-
-def store_labels(store: Store, labels: Any = None, label_pattern: str | None = None) -> list[str | None]:
-    if not len(store):
-        raise ValueError(f"{store.path} holds no images.")
-    return labels_of(store.paths, store.root, labels, label_pattern)
 
 
 def evaluate(
@@ -53,7 +47,7 @@ def evaluate(
     device, n_jobs, alpha, matching, invariance
         As in `Index` and its `search`.
     """
-    store = store if isinstance(store, Store) else open_store(store)
+    store = as_store(store)
     names = store_labels(store, labels, label_pattern)
     groups: Sequence[Any] = (
         range(len(store)) if group_pattern is None else pattern_labels(store.paths, group_pattern, "group")
@@ -104,10 +98,6 @@ def _rank(
         return distances.argmin(axis=1), ranking_scores(distances, truth[own, None] == truth, counts_itself)
 
     step = max(_TABLE_CELLS // len(index), 64)
-    nearest, scores = map(
-        np.hstack,
-        zip(
-            *map_threads(rank, np.split(queries, range(step, len(queries), step)), index.n_jobs), strict=True
-        ),
-    )
+    ranked = map_threads(rank, np.split(queries, range(step, len(queries), step)), index.n_jobs)
+    nearest, scores = map(np.hstack, zip(*ranked, strict=True))
     return nearest, [None if np.isnan(row).all() else float(np.nanmean(row)) for row in scores]

@@ -73,18 +73,13 @@ def run_study(
             f"A study takes from 1 to {MAX_IMAGES:,} pictures, not {len(listed):,}. For more, "
             "use `extract` and `evaluate`."
         )
-    names = dict(
-        zip(
-            listed,
-            labels_of([entry.path for entry in listed], inputs.folder, labels, label_pattern),
-            strict=True,
-        )
-    )
+    found = labels_of([entry.path for entry in listed], inputs.folder, labels, label_pattern)
+    names = dict(zip(listed, found, strict=True))
     skipped = [
         (entry.path, entry.problem or "no label") for entry in listed if entry.problem or names[entry] is None
     ]
     entries = [entry for entry in listed if not entry.problem and names[entry] is not None]
-    number_classes([names[entry] for entry in entries])
+    number_classes([names[entry] for entry in entries])  # refuses a single class before the long work
 
     plain = {"GFD": GFD(**settings), "Color histogram": ColorHistogram(**settings), DEFAULT: FHD(**settings)}
     descriptors: dict[Any, Descriptor] = plain | {
@@ -164,11 +159,8 @@ def _describe(
             parts.append({key: rows[step.rows] for key, rows in vectors.items()})
             keypoints += [points[row] for row in step.rows]
         progress(len(kept) + len(skipped))
-    return (
-        kept,
-        {key: np.concatenate([part[key] for part in parts]) for key in descriptors if parts},
-        keypoints,
-    )
+    joined = {key: np.concatenate([part[key] for part in parts]) for key in descriptors if parts}
+    return kept, joined, keypoints
 
 
 def _best_alphas(

@@ -1,14 +1,14 @@
 """What the figures share: colors, picture tiles, polar plots, and text that stays text."""
 
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..backends import to_host, use_device
-from ..images import cut_out_objects, load, pack
 from ..store import printable
 
 INK, FAINT, BLUE, ORANGE, GREEN, RED = "#22262b", "#8a9099", "#2f6fbd", "#e08a1e", "#2a9356", "#cf3a34"
@@ -20,20 +20,15 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), dpi=130, layout="constrained")
 
 
+def write_figure(figure: Figure, file: Path | IO[bytes], kind: str) -> None:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that the font lacks
+        figure.savefig(file, format=kind)
+
+
 def plain(text: Any, longest: int = 60) -> str:
     """Users' text, shortened at its start; Matplotlib would read dollar signs as mathematics."""
     shown = printable(text)
     return ("…" + shown[1 - longest :] if len(shown) > longest else shown).replace("$", r"\$")
-
-
-def cut_out(sample: Any, object: str = "auto", max_side: int = 160) -> np.ndarray | None:
-    """The sample's object as RGBA; None if its file is gone or cannot be read."""
-    try:
-        stack = load(sample, max_side=max_side)
-    except (OSError, ValueError):
-        return None
-    with use_device("cpu") as backend:
-        return to_host(cut_out_objects(backend, pack(backend, [stack]), object, max_side).pixels[0])
 
 
 def show_tile(axes: Any, picture: np.ndarray | None, caption: str = "", color: str | None = None) -> None:

@@ -44,10 +44,9 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
     n, channels = metric.n_layers, list(layering.channels)
     parts = np.split(vector[: metric.n_directed], [metric.n_shapes * metric.n_directions])
     histograms = np.hstack([part.reshape(len(channels), -1, metric.n_directions) for part in parts])
-    pairs = list(zip(*layer_pairs(n), strict=True))
-    if len(channels) == 1:
+    if as_matrix := len(channels) == 1:
         stages["layers"] = _in_mean_colors(pixels, layers.labels[0])
-    n_rows, n_columns = (n + 1, n + 1) if len(channels) == 1 else (len(channels), len(pairs) + 1)
+    n_rows, n_columns = (n + 1, n + 1) if as_matrix else (len(channels), histograms.shape[1] + 1)
     size = min(TILE, 16 / n_columns)
     figure = new_figure(max(size * n_columns, 5.5), size * n_rows + 1.8)
     halves = figure.add_gridspec(2, height_ratios=(1.8, size * n_rows))
@@ -56,31 +55,46 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
         show_tile(axes, picture)
         axes.set_title(name, fontsize=9, color=INK)
 
-    key = "the row's layer from the column's" if len(channels) == 1 else "one layer from another"
+    key = "the row's layer from the column's" if as_matrix else "one layer from another"
     bottom.suptitle(
         f"{layering.name.capitalize()}. Orange: a layer's shape. Blue: {key}.", fontsize=9, color=INK
     )
     grid = bottom.add_gridspec(n_rows, n_columns)
-    if len(channels) == 1:
-        for layer in range(n):
-            for cell in grid[0, layer + 1], grid[layer + 1, 0]:
-                show_tile(bottom.add_subplot(cell), pixels * (layers.labels[0] == layer)[..., None])
-    for row, channel in enumerate(channels):
-        if len(channels) > 1:
-            shades = colormaps["viridis"](layers.labels[row] / max(n - 1, 1), bytes=True)
-            show_tile(
-                axes := bottom.add_subplot(grid[row, 0]), shades * (layers.labels[row] != OUTSIDE)[..., None]
-            )
-            axes.set_ylabel(channel, fontsize=8, color=INK)
-        for column, (i, j) in enumerate(pairs):
-            axes = bottom.add_subplot(
-                grid[i + 1, j + 1] if len(channels) == 1 else grid[row, column + 1], polar=True
-            )
-            show_polar(axes, histograms[row, column], ORANGE if i == j else BLUE)
-            axes.tick_params(labelbottom=False)
-            if len(channels) > 1 and row == 0:
-                axes.set_title(f"layer {i + 1}" if i == j else f"{i + 1} from {j + 1}", fontsize=8, color=INK)
+    if as_matrix:
+        _show_matrix(bottom, grid, n, pixels, layers.labels[0], histograms[0])
+    else:
+        for row, channel in enumerate(channels):
+            _show_channel(bottom, grid, n, row, channel, layers.labels[row], histograms[row])
     return figure
+
+
+def _show_matrix(
+    panel: Any, grid: Any, n: int, pixels: np.ndarray, labels: np.ndarray, histograms: np.ndarray
+) -> None:
+    for layer in range(n):
+        for cell in grid[0, layer + 1], grid[layer + 1, 0]:
+            show_tile(panel.add_subplot(cell), pixels * (labels == layer)[..., None])
+    for i, j, histogram in zip(*layer_pairs(n), histograms, strict=True):
+        _show_histogram(panel, grid[i + 1, j + 1], histogram, is_shape=i == j)
+
+
+def _show_channel(
+    panel: Any, grid: Any, n: int, row: int, channel: str, labels: np.ndarray, histograms: np.ndarray
+) -> None:
+    axes, shades = panel.add_subplot(grid[row, 0]), colormaps["viridis"](labels / max(n - 1, 1), bytes=True)
+    show_tile(axes, shades * (labels != OUTSIDE)[..., None])
+    axes.set_ylabel(channel, fontsize=8, color=INK)
+    for column, (i, j, histogram) in enumerate(zip(*layer_pairs(n), histograms, strict=True), 1):
+        axes = _show_histogram(panel, grid[row, column], histogram, is_shape=i == j)
+        if row == 0:
+            axes.set_title(f"layer {i + 1}" if i == j else f"{i + 1} from {j + 1}", fontsize=8, color=INK)
+
+
+def _show_histogram(panel: Any, cell: Any, histogram: np.ndarray, is_shape: bool) -> Any:
+    axes = panel.add_subplot(cell, polar=True)
+    show_polar(axes, histogram, ORANGE if is_shape else BLUE)
+    axes.tick_params(labelbottom=False)
+    return axes
 
 
 def _in_mean_colors(pixels: np.ndarray, labels: np.ndarray) -> np.ndarray:

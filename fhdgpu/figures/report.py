@@ -3,7 +3,6 @@
 import base64
 import html
 import io
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 
 from ..evaluation import LAYER_COUNTS, SHOWN_LAYERS, Evaluation, Study
 from ..store import csv_bytes, path_cell, printable, replacing, text_cell
+from .canvas import write_figure
 from .retrieval import neighbors
 from .scores import by_class
 
@@ -24,6 +24,9 @@ th, td { padding: .3rem .9rem; border-bottom: 1px solid #d5d9de; text-align: rig
 th:first-child, td:first-child, td.text { text-align: left; padding-left: 0; padding-right: 2rem }
 </style>"""
 _MOST_SKIPS = 50
+
+#: By file name: a header and rows.
+Tables = dict[str, tuple[list[str], list[list[Any]]]]
 
 
 def _text(value: Any) -> str:
@@ -46,8 +49,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 
 
 def _image(figure: Figure, description: str, kind: str = "png") -> str:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that the font lacks
-        figure.savefig(data := io.BytesIO(), format=kind)
+    write_figure(figure, data := io.BytesIO(), kind)
     encoded = base64.b64encode(data.getvalue()).decode()
     return f'<img alt="{_text(description)}" src="data:image/{kind};base64,{encoded}">'
 
@@ -58,12 +60,25 @@ def _by_layers(rows: dict[str, list[Evaluation]]) -> list[list[Any]]:
 
 def write_report(study: Study, folder: Path, object: str = "auto") -> Path:
     """Write the page and the tables into `folder`; return the page."""
+    tables = _tables(study)
+    files = {f"{name}.csv": csv_bytes([header, *rows]) for name, (header, rows) in tables.items()}
+    files["report.html"] = _page(study, tables, object).encode()
+    for name, content in files.items():
+        with replacing(folder / name) as file:
+            file.write(content)
+    return folder / "report.html"
+
+
+def _f1_by_matching(study: Study) -> dict[str, dict[str, float]]:
+    return {name: scores[LAYER_COUNTS.index(SHOWN_LAYERS)].f1 for name, scores in study.matchings.items()}
+
+
+def _tables(study: Study) -> Tables:
     counts = [f"N = {n}" for n in LAYER_COUNTS]
-    f1 = {name: scores[LAYER_COUNTS.index(SHOWN_LAYERS)].f1 for name, scores in study.matchings.items()}
-    every_f1 = {f"segments, {name}": scores for name, scores in f1.items()} | {
+    every_f1 = {f"segments, {name}": scores for name, scores in _f1_by_matching(study).items()} | {
         name: score.f1 for name, score in study.methods.items()
     }
-    tables: dict[str, tuple[list[str], list[list[Any]]]] = {
+    return {
         "table1-decompositions": (["Decomposition", *counts], _by_layers(study.decompositions)),
         "table2-matchings": (["Matching", *counts], _by_layers(study.matchings)),
         "table3-methods": (
@@ -88,6 +103,9 @@ def write_report(study: Study, folder: Path, object: str = "auto") -> Path:
             [[path_cell(path), text_cell(cause)] for path, cause in study.skipped],
         ),
     }
+
+
+def _page(study: Study, tables: Tables, object: str) -> str:
     alphas = dict(
         sorted(((name, values[0]) for name, values in study.alphas.items()), key=lambda item: item[1])
     )
@@ -105,7 +123,7 @@ def write_report(study: Study, folder: Path, object: str = "auto") -> Path:
         "<h2>Table 3. Methods</h2><p>The best of Table 1 is chosen on the test data, as in the paper.</p>",
         _table(*tables["table3-methods"]),
         f"<h2>F1 by class</h2><p>For each matching, with {paper}.</p>",
-        _image(by_class(f1, "F1"), "F1 by class for each matching"),
+        _image(by_class(_f1_by_matching(study), "F1"), "F1 by class for each matching"),
         f"<h2>Best α by class</h2><p>In steps of 0.02, with {paper}. Low values weigh spatial relations, high ones "
         "shapes. <b>These are fitted on the test data</b>: they describe the classes and predict no accuracy.</p>",
         _image(by_class({"α": alphas}, "best α"), "The best α of each class"),
@@ -120,14 +138,7 @@ def write_report(study: Study, folder: Path, object: str = "auto") -> Path:
             f"<h2>Left out: {len(study.skipped):,} files</h2>",
             _table(("Path", "Cause"), study.skipped[:_MOST_SKIPS]),
         ]
-    files = {f"{name}.csv": csv_bytes([header, *rows]) for name, (header, rows) in tables.items()}
-    files["report.html"] = (
-        f'<!doctype html><html lang="en"><head>{_HEAD}</head><body>{"".join(parts)}</body></html>'.encode()
-    )
-    for name, content in files.items():
-        with replacing(folder / name) as file:
-            file.write(content)
-    return folder / "report.html"
+    return f'<!doctype html><html lang="en"><head>{_HEAD}</head><body>{"".join(parts)}</body></html>'
 
 
 def _retrieval(study: Study, queries: Any, nearest: Any, distances: Any, object: str) -> Figure:

@@ -4,9 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from .canvas import GREEN, INK, RED, TILE, cut_out, new_figure, plain, show_tile
+from ..backends import to_host, use_device
+from ..images import cut_out_objects, load, pack
+from .canvas import GREEN, INK, RED, TILE, new_figure, plain, show_tile
+
+_TILE_SIDE = 160  # pixels
 
 
 def neighbors(
@@ -35,7 +40,7 @@ def neighbors(
         for j, sample in enumerate(row):
             axes = figure.add_subplot(grid[i, j])
             color = INK if j == 0 else None if correct is None else GREEN if correct[i][j - 1] else RED
-            show_tile(axes, cut_out(sample, object), _lines(captions[i][j]) if captions else "", color)
+            show_tile(axes, _cut_out(sample, object), _lines(captions[i][j]) if captions else "", color)
             if i == 0:
                 axes.set_title(str(j) if j else "query", fontsize=9, color=INK)
     return figure
@@ -56,9 +61,19 @@ def contact_sheet(
     )
     for i, sample in enumerate(images):
         show_tile(
-            figure.add_subplot(grid[i]), cut_out(sample, object), _lines(captions[i]) if captions else ""
+            figure.add_subplot(grid[i]), _cut_out(sample, object), _lines(captions[i]) if captions else ""
         )
     return figure
+
+
+def _cut_out(sample: Any, object: str) -> np.ndarray | None:
+    """The sample's object as RGBA; None if its file is gone or cannot be read."""
+    try:
+        stack = load(sample, max_side=_TILE_SIDE)
+    except (OSError, ValueError):
+        return None
+    with use_device("cpu") as backend:
+        return to_host(cut_out_objects(backend, pack(backend, [stack]), object, _TILE_SIDE).pixels[0])
 
 
 def _lines(caption: str) -> str:

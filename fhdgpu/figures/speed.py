@@ -12,11 +12,8 @@ def throughput(report: dict[str, Any]) -> Figure:
     """Each workload's share of the device's peak, from the JSON of `fhdgpu bench`."""
     workloads = report["workloads"]
     figure = new_figure(8, 1.3 + 0.4 * len(workloads))
-    axes, shares, rate = (
-        figure.subplots(),
-        [100 * w["share_of_peak"] for w in workloads],
-        EngFormatter(places=1),
-    )
+    axes, rate = figure.subplots(), EngFormatter(places=1)
+    shares = [100 * w["share_of_peak"] for w in workloads]
     bars = axes.barh([plain(w["name"]) for w in workloads], shares, color=BLUE)
     axes.bar_label(
         bars,

@@ -1,16 +1,17 @@
 """Descriptors on disk: immutable shards, and a manifest that lists them."""
 
 from .columns import described_rows, skipped_rows
-from .export import export
+from .export import EXPORT_ENDINGS, export
 from .files import replacing
 from .manifest import FORMAT_VERSION, Manifest, Place, Shard, StoreError
 from .places import holds, place_of
 from .shards import write_shard
-from .store import Store, open_store
+from .store import Store, as_store, open_store
 from .text import csv_bytes, path_cell, printable, text_cell
 from .writer import SHARD_BYTES, Slot, Writer, create, is_vacant, writing
 
 __all__ = [
+    "EXPORT_ENDINGS",
     "FORMAT_VERSION",
     "SHARD_BYTES",
     "Manifest",
@@ -20,6 +21,7 @@ __all__ = [
     "Store",
     "StoreError",
     "Writer",
+    "as_store",
     "create",
     "csv_bytes",
     "described_rows",

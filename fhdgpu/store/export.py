@@ -63,7 +63,7 @@ def _write_parquet(store: Store, out: IO[bytes]) -> None:
 def _write_csv(store: Store, out: IO[bytes]) -> None:
     from pyarrow import compute
 
-    out.write(csv_bytes([["path", *(f"x{column}" for column in range(store.metric.width))]]))
+    out.write(csv_bytes([["path", *(f"x{column}" for column in range(store.metric.width or 0))]]))
     for paths, vectors in store.chunks():
         # Arrow prints each float32 in the fewest digits that read back the same.
         numbers = compute.binary_join(vector_column(vectors).cast(pa.list_(pa.string())), ",").cast(
@@ -74,3 +74,4 @@ def _write_csv(store: Store, out: IO[bytes]) -> None:
 
 
 _WRITERS = {".npy": _write_npy, ".parquet": _write_parquet, ".csv": _write_csv}
+EXPORT_ENDINGS = tuple(_WRITERS)

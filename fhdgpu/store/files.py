@@ -11,10 +11,15 @@ from typing import IO
 UNFINISHED = ".tmp"
 
 
+def draft_of(path: Path) -> Path:
+    """A hidden name of its own beside `path`, from where a rename is atomic."""
+    return path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes `path`'s place, durably, if the block ends without an error."""
-    draft = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+    draft = draft_of(path)
     try:
         with draft.open("wb") as file:
             yield file

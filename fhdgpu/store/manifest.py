@@ -47,6 +47,10 @@ class Manifest:
     shards: tuple[Shard, ...] = ()  # of described images
     skipped: tuple[Shard, ...] = ()  # of files that could not be
 
+    @property
+    def all_shards(self) -> tuple[Shard, ...]:
+        return self.shards + self.skipped
+
     def write(self, store: Path) -> None:
         with replacing(store / MANIFEST) as file:
             file.write(

@@ -13,12 +13,14 @@ import pyarrow as pa
 
 from ..backends import offsets_of
 from ..descriptors import Descriptor, from_settings
+from ..distances import Metric
 from ..images import Source
 from ..search import Block, Index
 from . import columns
 from .manifest import Manifest, Shard, StoreError
 from .places import locate
-from .shards import damaged, live_rows, read_shard, verify
+from .shards import live_rows, read_shard
+from .verification import damaged, verify
 
 
 class Store:
@@ -30,7 +32,7 @@ class Store:
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
-        self.batches = {shard.file: read_shard(path, shard) for shard in manifest.shards + manifest.skipped}
+        self.batches = {shard.file: read_shard(path, shard) for shard in manifest.all_shards}
 
     def __len__(self) -> int:
         return sum(shard.n_live for shard in self.manifest.shards)
@@ -150,11 +152,11 @@ class Store:
             yield self._texts(shard, "path"), self._live(shard, columns.vectors_of(self.batches[shard.file]))
 
     @property
-    def metric(self) -> Any:
+    def metric(self) -> Metric:
         return from_settings(self.settings).metric
 
     def _no_vectors(self) -> np.ndarray:
-        return np.empty((0, self.metric.width), self.metric.dtype)
+        return np.empty((0, self.metric.width or 0), self.metric.dtype)
 
     def vectors(self) -> np.ndarray:
         """(images, width), copied into memory."""
@@ -193,7 +195,7 @@ def open_store(path: str | os.PathLike, *, verify_all: bool = False) -> Store:
     manifest = Manifest.read(path)
     while True:
         try:
-            verify(path, manifest.shards + manifest.skipped, verify_all)
+            verify(path, manifest.all_shards, verify_all)
             return Store(path, manifest)
         except FileNotFoundError as error:
             # A writer may have merged that shard away since the manifest was read.
@@ -201,3 +203,7 @@ def open_store(path: str | os.PathLike, *, verify_all: bool = False) -> Store:
                 raise damaged(path, Path(error.filename or str(error)).name, "is missing") from None
         except pa.ArrowInvalid as error:
             raise StoreError(f"{path} is damaged: a shard cannot be read ({error}).") from error
+
+
+def as_store(store: Store | str | os.PathLike) -> Store:
+    return store if isinstance(store, Store) else open_store(store)

@@ -1,7 +1,6 @@
 """The one coordinator that may change a store."""
 
 import shutil
-import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,10 +13,11 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from . import columns
-from .files import UNFINISHED
+from .files import UNFINISHED, draft_of
 from .manifest import MANIFEST, SHARD_NAME, Manifest, Shard, StoreError
-from .shards import FOLDER, live_rows, note_verified, read_shard, write_shard
+from .shards import FOLDER, live_rows, read_shard, write_shard
 from .store import Store, open_store
+from .verification import note_verified
 
 _LOCK = "lock"
 #: The size that shards aim for. Those under a quarter of it get merged.
@@ -41,7 +41,7 @@ def create(path: Path, manifest: Manifest) -> None:
             if is_vacant(path):
                 manifest.write(path)
         return
-    draft = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
+    draft = draft_of(path)
     draft.mkdir(parents=True)
     try:
         manifest.write(draft)
@@ -78,7 +78,7 @@ class Writer:
 
     def records(self) -> Iterator[tuple[str, int, Slot]]:
         """The path, stamp and slot of every file that the store knew when it was opened."""
-        for shard in self.before.manifest.shards + self.before.manifest.skipped:
+        for shard in self.before.manifest.all_shards:
             batch = self.before.batches[shard.file]
             paths, stamps = columns.texts_of(batch, "path"), batch["stamp"].to_pylist()
             for row in np.flatnonzero(live_rows(shard)).tolist():
@@ -87,7 +87,7 @@ class Writer:
     def clear_leftovers(self) -> None:
         """Remove what no manifest lists. No worker may be writing."""
         (self.path / FOLDER).mkdir(exist_ok=True)
-        listed = {shard.file for shard in self.manifest.shards + self.manifest.skipped}
+        listed = {shard.file for shard in self.manifest.all_shards}
         for file in [*(self.path / FOLDER).iterdir(), *self.path.glob(f".*{UNFINISHED}")]:
             if file.name not in listed and (
                 SHARD_NAME.fullmatch(file.name) or file.name.endswith(UNFINISHED)
@@ -121,7 +121,7 @@ class Writer:
     def _replace(self, manifest: Manifest) -> None:
         if manifest == self.manifest:
             return
-        before, after = ({s.file: s for s in m.shards + m.skipped} for m in (self.manifest, manifest))
+        before, after = ({s.file: s for s in m.all_shards} for m in (self.manifest, manifest))
         manifest.write(self.path)
         self.manifest = manifest
         note_verified(self.path, [after[file] for file in after.keys() - before.keys()], after.values())

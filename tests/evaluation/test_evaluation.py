@@ -5,7 +5,7 @@ from sklearn.metrics import average_precision_score, confusion_matrix, f1_score
 
 import fhdgpu
 from fhdgpu.evaluation import draw_butterflies
-from fhdgpu.evaluation.labels import table_labels
+from fhdgpu.evaluation.label_tables import table_labels
 from tests import oracles, pictures
 
 PATHS = ["cats/1.jpg", "cats/2.jpg", "dogs/é 3.jpg"]

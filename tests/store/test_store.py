@@ -107,7 +107,7 @@ def test_a_store_that_cannot_be_trusted_is_refused_untouched(store, folder, spoi
 
 
 def test_a_large_store_notices_a_shard_that_changed_since_its_check(store, monkeypatch):
-    monkeypatch.setattr("fhdgpu.store.shards._ALWAYS_VERIFIED_BYTES", 0)
+    monkeypatch.setattr("fhdgpu.store.verification._ALWAYS_VERIFIED_BYTES", 0)
     open_store(store.path)
     zero_a_block(store)
     with pytest.raises(StoreError, match="checksum"):

@@ -1,4 +1,4 @@
-"""`fhdgpu info` and `fhdgpu export`."""
+"""`fhdgpu info`."""
 
 import platform
 from importlib import metadata
@@ -9,8 +9,7 @@ import typer
 
 from .. import __version__
 from . import options
-from .extract import describe_sources
-from .terminal import count, print_json, print_table, say
+from .terminal import count, describe_sources, print_json, print_table
 
 
 def info(
@@ -26,24 +25,22 @@ def info(
     """Show versions and devices, or a store's contents."""
     if store is None and (skipped or verify):
         raise typer.BadParameter("--skipped and --verify need a store.")
-    facts = installation() if store is None else _contents(store, verify)
+    facts = _installation() if store is None else _contents(store, verify)
     if json:
         print_json(facts["skipped"] if skipped else facts)
     elif skipped:
         print_table(facts["skipped"].items())
     else:
         if store is not None:
-            facts["objects"], facts["skipped"] = (
-                describe_sources(facts["objects"]),
-                count(len(facts["skipped"]), "file"),
-            )
+            facts["objects"] = describe_sources(facts["objects"])
+            facts["skipped"] = count(len(facts["skipped"]), "file")
             facts |= facts.pop("settings")
         print_table(
             (name.replace("_", " "), "none" if value is None else value) for name, value in facts.items()
         )
 
 
-def installation() -> dict[str, Any]:
+def _installation() -> dict[str, Any]:
     from ..backends import describe_device, describe_gpus
 
     facts = {"fhdgpu": __version__, "python": platform.python_version()}
@@ -56,10 +53,7 @@ def installation() -> dict[str, Any]:
         for found in metadata.distributions()
         if (found.name or "").startswith(optional)
     }
-    return facts | {
-        "cpu": describe_device("cpu"),
-        "gpu": "; ".join(describe_gpus()),
-    }
+    return facts | {"cpu": describe_device("cpu"), "gpu": "; ".join(describe_gpus())}
 
 
 def _contents(path: Path, verify: bool) -> dict[str, Any]:
@@ -79,15 +73,3 @@ def _contents(path: Path, verify: bool) -> dict[str, Any]:
         "revision": store.manifest.revision,
         "settings": store.settings,
     }
-
-
-def export(
-    store: options.StorePath,
-    output: Annotated[Path, options.file_option("Ends in .npy, .parquet or .csv.", "--output", "-o")],
-) -> None:
-    """Write a store's vectors and paths for other programs."""
-    if output.suffix.lower() not in (".npy", ".parquet", ".csv"):
-        raise typer.BadParameter("The file's name must end in .npy, .parquet or .csv.")
-    from ..store import export, open_store
-
-    say(f"Wrote {' and '.join(map(str, export(open_store(store), output)))}")
