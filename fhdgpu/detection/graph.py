@@ -1,11 +1,13 @@
 """The region adjacency graph."""
 
-import numpy as np
-from scipy import ndimage
+from itertools import pairwise
 
-from ..backends import Backend, Batch
-from .placement import Window
-from .segmentation import Segmentation, components
+import numpy as np
+
+from ..backends import Backend, Batch, offsets_of, to_host
+from ..backends.host import components
+from .placement import Part
+from .segmentation import Segmentation
 from .tallies import Group, Tallies
 
 _FRONT = 0.1, 0.5  # the shares of a group that something in front of its object may take
@@ -18,14 +20,17 @@ class RegionGraph:
         self.regions, self.edges, self.levels = segmentation.regions, segmentation.edges, segmentation.levels
         count, shifted = len(self.levels[0]), self.regions + 1
         self.areas = np.bincount(shifted.ravel(), minlength=count + 1)[1:]
-        found = ndimage.find_objects(shifted, count)
-        self._boxes = np.array([(y.start, x.start, -y.stop, -x.stop) for y, x in found]).reshape(-1, 4)
+        boxes = to_host(
+            backend.label_boxes(scene.holding(backend.to_device(shifted.ravel())), offsets_of([count]))
+        )
+        # With the far corner negated, one minimum gives the box of a union.
+        self._boxes = np.hstack([boxes[:, :2], -boxes[:, :2] - boxes[:, 2:]])
         self.tallies = Tallies.of(backend, scene, self.regions, count)
 
     def __len__(self) -> int:
         return len(self.areas)
 
-    def mask(self, group: Group) -> tuple[Window, np.ndarray]:
+    def mask(self, group: Group) -> Part:
         """The union's bounding box, and its pixels within that."""
         top, left, bottom, right = np.abs(self._boxes[list(group)].min(axis=0)).tolist()
         window, chosen = (slice(top, bottom), slice(left, right)), np.zeros(len(self) + 1, bool)
@@ -47,8 +52,8 @@ class RegionGraph:
                 partitions.append(components(self.edges[:, small[self.edges].all(axis=0)], len(self)))
             for parts in partitions:
                 areas = np.bincount(parts, self.areas * free)
-                for part in np.flatnonzero((areas >= least_area) & (areas <= most_area)):
-                    groups[tuple(np.flatnonzero((parts == part) & free).tolist())] = None
+                chosen = np.flatnonzero(((areas >= least_area) & (areas <= most_area))[parts] & free)
+                groups |= dict.fromkeys(_grouped(chosen, parts[chosen]))
         return list(groups)
 
     def remainders(self, groups: list[Group], count: int) -> list[Group]:
@@ -62,4 +67,12 @@ class RegionGraph:
             (shared == areas) & (shared > _FRONT[0] * areas[:, None]) & (shared < _FRONT[1] * areas[:, None])
         )
         pairs = np.argwhere(fits)[:count]
-        return [np.flatnonzero(members[whole] > members[part]).tolist() for whole, part in pairs.tolist()]
+        return [
+            tuple(np.flatnonzero(members[whole] > members[part]).tolist()) for whole, part in pairs.tolist()
+        ]
+
+
+def _grouped(regions: np.ndarray, parts: np.ndarray) -> list[Group]:
+    """The regions of each part that has any, in the order of the parts."""
+    ordered, sizes = regions[np.argsort(parts, kind="stable")].tolist(), np.bincount(parts)
+    return [tuple(ordered[start:stop]) for start, stop in pairwise(offsets_of(sizes[sizes > 0]).tolist())]

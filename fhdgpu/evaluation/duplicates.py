@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.host import components
 from ..descriptors import FHD, to_settings
 from ..distances import Metric
 from ..search import Index
-from ..store import Store, open_store
+from ..store import Store, as_store
 
-#: For the default descriptor; `bench.duplicates` measures it on resized and recompressed copies.
+#: For the default descriptor; `bench.recognition` measures it on resized and recompressed copies.
 THRESHOLD = 0.01
 # JPEG smears chroma, so the color histogram moves more between copies than the force histograms do.
 _COLOR_WEIGHT = 0.2
@@ -46,9 +47,7 @@ def find_duplicates(
     -------
     list of groups, each a list of (path, distance to the nearest other image)
     """
-    from scipy.sparse import coo_array, csgraph
-
-    store = store if isinstance(store, Store) else open_store(store)
+    store = as_store(store)
     if threshold is None:
         if store.settings | {"object": "auto"} != to_settings(FHD()):
             raise ValueError(
@@ -61,9 +60,8 @@ def find_duplicates(
     index = Index(store.blocks(), copy_metric(store.metric), device=device, n_jobs=n_jobs)
     found = index.all_neighbors(_LINKS, max_distance=threshold, **options)
     rows, ranks = np.nonzero(found.ids >= 0)
-    links = coo_array((np.ones(len(rows), bool), (rows, found.ids[rows, ranks])), shape=(len(store),) * 2)
-    components = csgraph.connected_components(links, directed=False)[1]
+    numbers = components(np.array([rows, found.ids[rows, ranks]]), len(store))
     groups: dict[int, list[tuple[str, float]]] = {}
     for row in np.flatnonzero(found.ids[:, 0] >= 0):
-        groups.setdefault(components[row], []).append((store.paths[row], float(found.distances[row, 0])))
+        groups.setdefault(numbers[row], []).append((store.paths[row], float(found.distances[row, 0])))
     return list(groups.values())
