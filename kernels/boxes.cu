@@ -1,13 +1,15 @@
-// Bounding boxes, as top, left, and the negated bottom and right, so that all four are minima.
+// Bounding boxes, as MAX_SIDE − top, MAX_SIDE − left, bottom and right: four maxima, which start as zeros.
 // Bound by memory: every pixel is read once.
 #include "prelude.cuh"
 
-STEP void widen(i64* box, i64 top, i64 left, i64 bottom, i64 right) {
-    atomicMin(box, top), atomicMin(box + 1, left), atomicMin(box + 2, -bottom), atomicMin(box + 3, -right);
+constexpr int MAX_SIDE = 65535;
+
+STEP void widen(int* box, int top, int left, int bottom, int right) {
+    atomicMax(box, MAX_SIDE - top), atomicMax(box + 1, MAX_SIDE - left), atomicMax(box + 2, bottom), atomicMax(box + 3, right);
 }
 
 // A warp owns rows of one mask.
-KERNEL mask_boxes(const u8* masks, const i64* layout, i64* boxes) {
+KERNEL mask_boxes(const u8* masks, const i64* layout, int* boxes) {
     const Raster image(layout, blockIdx.x);
     const int warps = blockDim.x / 32;
     int top = image.height, left = image.width, bottom = 0, right = 0;
@@ -23,7 +25,7 @@ KERNEL mask_boxes(const u8* masks, const i64* layout, i64* boxes) {
 }
 
 // A thread owns pixels; only the ends of runs touch a box.
-KERNEL label_boxes(const int* labels, const i64* layout, const i64* firsts, i64* boxes) {
+KERNEL label_boxes(const int* labels, const i64* layout, const i64* firsts, int* boxes) {
     const Raster image(layout, blockIdx.x);
     const int* map = labels + image.start;
     FOR_PIXELS(p, image.size()) {

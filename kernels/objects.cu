@@ -4,7 +4,6 @@
 #include "prelude.cuh"
 #include "union_find.cuh"
 
-enum Finding { GIVEN, WHOLE, SILHOUETTE, SURROUNDED };
 enum Keep { ALL, LARGEST, CENTRAL };
 constexpr int SPECK = 50;
 
@@ -43,7 +42,7 @@ KERNEL background_distances(const u8* rgb, const i64* layout, const i64* models,
     }
 }
 
-// Leaves each pixel of `value` pointing at its piece's root, and every score at zero.
+// Leaves each pixel of `value` pointing at its piece's root, whose score is zero. Others point at themselves.
 STEP void connect(const u8* mask, const Raster& image, int value, bool corners, int* parents, i64* scores) {
     const int size = image.size(), width = image.width, lane = threadIdx.x % 32;
     __syncthreads();
@@ -52,7 +51,7 @@ STEP void connect(const u8* mask, const Raster& image, int value, bool corners, 
         const int p = first + lane;
         const bool continues = p < size && lane && p % width && mask[p] == value && mask[p - 1] == value;
         const u32 starts = ~__ballot_sync(WARP, continues) & (WARP >> (31 - lane));
-        if (p < size) parents[p] = first + 31 - __clz(starts), scores[p] = 0;
+        if (p < size) parents[p] = first + 31 - __clz(starts);
     }
     __syncthreads();
     FOR_BLOCK(p, size) {
@@ -70,7 +69,7 @@ STEP void connect(const u8* mask, const Raster& image, int value, bool corners, 
         }
     }
     __syncthreads();
-    FOR_BLOCK(p, size) parents[p] = find(parents, p);
+    FOR_BLOCK(p, size) if (mask[p] == value && (parents[p] = find(parents, p)) == p) scores[p] = 0;
     __syncthreads();
 }
 
@@ -79,7 +78,7 @@ STEP i64 centrality(int position, int size) {
     return (closeness * closeness * closeness * closeness >> 6) + 1;
 }
 
-KERNEL select_objects(
+KERNEL __launch_bounds__(WIDE) select_objects(
     const u8* distances, const i64* layout, const i64* findings, const i64* tolerances, i64 keep,
     u8* masks, int* all_parents, i64* all_scores
 ) {
@@ -94,10 +93,10 @@ KERNEL select_objects(
     if (finding == WHOLE) return;
     if (finding == SURROUNDED) {
         connect(mask, image, 0, false, parents, scores);
-        FOR_BLOCK(p, size)
-            if (p < width || p >= size - width || p % width == 0 || p % width == width - 1) scores[parents[p]] = 1;
+        FOR_BLOCK(x, width) scores[parents[x]] = scores[parents[size - width + x]] = 1;
+        FOR_BLOCK(y, image.height) scores[parents[y * width]] = scores[parents[y * width + width - 1]] = 1;
         __syncthreads();
-        FOR_BLOCK(p, size) if (!scores[parents[p]]) mask[p] = 1;
+        FOR_BLOCK(p, size) if (!mask[p] && !scores[parents[p]]) mask[p] = 1;
     }
     connect(mask, image, 1, true, parents, scores);
     // A thread's pixels mostly belong to one piece: it adds them up before it touches memory.
@@ -105,14 +104,19 @@ KERNEL select_objects(
     i64 gathered = 0;
     FOR_BLOCK(p, size) {
         if (!mask[p]) continue;
-        if (parents[p] != root) add_atomically(scores + root, gathered), root = parents[p], gathered = 0;
+        if (parents[p] != root && gathered) add_atomically(scores + root, gathered), gathered = 0;
+        root = parents[p];
         gathered += keep == CENTRAL ? centrality(p % width, width) * centrality(p / width, image.height) : 1;
     }
-    add_atomically(scores + root, gathered);
+    // And so do a warp's.
+    const int common = across_warp(gathered ? root : 0, Most());
+    const i64 together = across_warp(root == common ? gathered : 0, Add());
+    if (root != common && gathered) add_atomically(scores + root, gathered);
+    if (threadIdx.x % 32 == 0 && together) add_atomically(scores + common, together);
     __syncthreads();
     i64 most = 0;
     int best = size;
-    FOR_BLOCK(p, size) if (scores[p] > most) most = scores[p], best = p;
+    FOR_BLOCK(p, size) if (mask[p] && parents[p] == p && scores[p] > most) most = scores[p], best = p;
     const i64 most_of_all = across_block(most, Most());
     best = across_block(most == most_of_all ? best : size, Least());
     FOR_BLOCK(p, size)

@@ -21,7 +21,7 @@ template <typename Visit> STEP void for_neighbors(const int* regions, int size, 
         }
 }
 
-KERNEL merge_regions(
+KERNEL __launch_bounds__(WIDE, 1) merge_regions(
     const short* all_modes, const i64* layout, i64 range_radius, i64 min_size, i64 by_first,
     int* all_regions, int* all_parents, i64* all_sums, short* all_means, i64* all_closest
 ) {

@@ -4,15 +4,16 @@ STEP int find(const int* parents, int member) {
     return member;
 }
 
+// Also points each member on the way at its grandparent, which is safe while others join.
+STEP int find_and_shorten(volatile int* parents, int member) {
+    int parent = parents[member];
+    for (int next; parent != member && (next = parents[parent]) != parent; member = parent, parent = next) parents[member] = next;
+    return parent;
+}
+
 STEP void join(int* parents, int a, int b) {
-    while (true) {
-        a = find(parents, a);
-        b = find(parents, b);
-        if (a == b) return;
-        int low = lesser(a, b), high = greater(a, b);
-        int before = atomicMin(parents + high, low);
-        if (before == high) return;
-        a = before;  // another thread got there first: its set joins too
-        b = low;
+    while ((a = find_and_shorten(parents, a)) != (b = find_and_shorten(parents, b))) {
+        const int low = lesser(a, b), high = greater(a, b);
+        if (atomicCAS(parents + high, high, low) == high) return;
     }
 }

@@ -4,6 +4,7 @@ from .arrays import as_array, beside, gpu_of, like, namespace, to_host
 from .data import (
     MAX_OPTIMAL_LAYERS,
     MAX_SIDE,
+    NO_KEY,
     OUTSIDE,
     Array,
     Batch,
@@ -12,6 +13,7 @@ from .data import (
     Laws,
     Lines,
     Measure,
+    Nearest,
     offsets_of,
 )
 from .devices import DeviceError, describe_device, describe_gpus, resolve_device, time_call, use_device
@@ -25,6 +27,7 @@ __all__ = [
     "FIXED",
     "MAX_OPTIMAL_LAYERS",
     "MAX_SIDE",
+    "NO_KEY",
     "OUTSIDE",
     "Array",
     "Backend",
@@ -35,6 +38,7 @@ __all__ = [
     "Laws",
     "Lines",
     "Measure",
+    "Nearest",
     "Shortlister",
     "as_array",
     "beside",

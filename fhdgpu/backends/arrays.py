@@ -56,6 +56,11 @@ def to_host(array: Array) -> np.ndarray:
     return array.get() if is_cupy(array) else np.asarray(array)
 
 
+def to_plain(array: np.ndarray) -> np.ndarray:
+    """In C order and native byte order."""
+    return np.ascontiguousarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
+
+
 def like(result: Array, data: Any) -> Any:
     """`result` as the kind of array that `data` is, where `data` lives."""
     if is_tensor(data):

@@ -74,7 +74,7 @@ class Lines:
 
 
 class Finding(IntEnum):
-    """What `select_objects` does with one image. The values are repeated in objects.cu."""
+    """What `select_objects` does with one image. The values are repeated in prelude.cuh."""
 
     GIVEN = 0  # leave its mask as it is
     WHOLE = 1  # the whole picture
@@ -97,6 +97,28 @@ class Measure:
     chi2: bool
     edges: np.ndarray  # (runs + 1,) int64: run i is the columns from edges[i] to edges[i + 1]
     weights: np.ndarray  # (runs,) float64
+
+
+#: The key of a place in a heap that no row has taken.
+NO_KEY = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest:
+    """Each query's k nearest rows so far, as a heap with the farthest in column 0. On the device.
+
+    A query in one of its poses goes by the number `query · n_poses + pose`.
+    """
+
+    distances: Array  # (queries, k) float64
+    keys: Array  # (queries, k) int64: `id · n_poses + pose`, so that ties go to the lower id
+    margins: Array  # (queries,) float64
+    n_poses: int
+
+    @property
+    def limits(self) -> Array:
+        """Rounding can lift a bound over its distance, but not over this. It is repeated in limits.cuh."""
+        return self.distances[:, 0] * (1 + 1e-4) + (self.margins + 1e-30)
 
 
 @dataclass(frozen=True, eq=False)

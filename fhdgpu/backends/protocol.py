@@ -1,14 +1,15 @@
 """The operations that a backend provides: only hot loops, each over a whole batch.
 
-Arguments typed `Array`, and every result, are on the backend's device, in C order. Those typed
+What is typed `Array` or `Batch` is on the backend's device, in C order. Those typed
 `np.ndarray` are small tables on the host. Up to `layer_counts`, all backends give the same bits.
 """
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
-from .data import Array, Batch, Keep, Laws, Lines, Measure
+from .data import Array, Batch, Keep, Laws, Lines, Measure, Nearest
 
 
 class Backend(Protocol):
@@ -22,20 +23,33 @@ class Backend(Protocol):
     def to_device(self, array: Array) -> Array:
         """On this device, in C order and native byte order; no copy if it is so already."""
 
+    def table(self, array: np.ndarray) -> Array:
+        """A small array on this device, to be read only: a GPU keeps it for the next call with that content."""
+
+    def join(self, arrays: Sequence[Array]) -> Array:
+        """Arrays from anywhere, one after the other on this device. None is held there twice."""
+
     def spare_bytes(self) -> float:
         """How much may be copied to the device to stay there."""
 
     # From pictures to objects.
 
+    def fit_backgrounds(self, pixels: Batch, may_be_framed: np.ndarray) -> Array:
+        """(images, 14) int64 models of RGB pictures' backgrounds; see `fhdgpu.backends.backgrounds`."""
+
     def background_distances(self, pixels: Batch, models: Array) -> Batch:
-        """uint8: how far each RGB pixel is from its image's model; see `fhdgpu.images.backgrounds`."""
+        """uint8: how far each pixel is from its image's model."""
+
+    def judge_backgrounds(self, pixels: Batch, distances: Batch, counts: Array, models: Array) -> Array:
+        """(2, images) int64, from the distances and their `histograms`: each picture's `Finding`, and the
+        distance up to which a pixel has the background's color."""
 
     def select_objects(
         self, distances: Batch, findings: Array, tolerances: Array, keep: Keep, masks: Batch
     ) -> None:
         """Overwrite each image's mask as its `Finding` says. Pixels within the tolerance look like background."""
 
-    def bounding_boxes(self, masks: Batch) -> Array:
+    def bounding_boxes(self, masks: Batch) -> np.ndarray:
         """(images, 4) int64: top, left, height and width of the non-zero pixels; zeros if there are none."""
 
     def resample(self, pixels: Batch, masks: Batch, boxes: np.ndarray, shapes: np.ndarray) -> Batch:
@@ -91,7 +105,7 @@ class Backend(Protocol):
     def layer_counts(self, labels: Batch, n_layers: int, lines: Lines) -> Array:
         """(maps, histograms, directions) int64: twice the sums at r = 0, in the order of `layer_pairs`."""
 
-    def label_boxes(self, labels: Batch, firsts: np.ndarray) -> Array:
+    def label_boxes(self, labels: Batch, firsts: np.ndarray) -> np.ndarray:
         """As `bounding_boxes`, with label l of int32 map i in row `firsts[i] + l − 1`."""
 
     def crop(self, values: Array, windows: np.ndarray) -> Batch:
@@ -130,13 +144,21 @@ class Backend(Protocol):
     def merge_columns(self, rows: Array, columns: np.ndarray, starts: np.ndarray) -> Array:
         """float32: column g is the sum of `columns[starts[g] : starts[g + 1]]`."""
 
-    def near_pairs(self, x: Array, y: Array, limits: Array, measure: Measure) -> tuple[Array, Array]:
-        """The i and j of all pairs of float32 rows that are not clearly over `limits[i]`. Runs have even widths."""
+    def near_pairs(
+        self, nearest: Nearest, x: Array, y: Array, first: int, measure: Measure
+    ) -> tuple[Array, Array]:
+        """In any order, each i and `first` + j whose float32 rows are not clearly over query i's limit.
 
-    def keep_nearest(
-        self, distances: Array, keys: Array, queries: Array, new: Array, new_keys: Array
-    ) -> None:
-        """Offer float64 candidates to their queries' (queries, k) heaps. Column 0 is the farthest; ties go by key."""
+        Runs have even widths. A bound that overflowed proves nothing.
+        """
 
-    def sort_nearest(self, distances: Array, keys: Array) -> None:
-        """Turn heaps into rows, nearest first."""
+    def near_among(
+        self, nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, measure: Measure
+    ) -> Array:
+        """The same for chosen pairs, where `x` has a row for each pose: their positions, in any order."""
+
+    def keep_nearest(self, nearest: Nearest, posed: Array, ids: Array, distances: Array) -> None:
+        """Offer rows to the heaps; a query is offered each id at most once."""
+
+    def sort_nearest(self, nearest: Nearest, distances: Array, ids: Array, poses: Array) -> None:
+        """Empty the heaps into these, nearest first. Where no row was found: `inf`, −1 and 0."""

@@ -183,9 +183,7 @@ class FHD(Descriptor):
         # The paper's equations 5 to 7 at α = 0.5: χ² is homogeneous, so weights fold into the vector.
         for part in histograms[:, :, :n], histograms[:, :, n:]:
             if part.shape[2]:
-                weighted = part.transpose(1, 0, 2, 3) * backend.to_device(
-                    channel_weights * 0.5 / part.shape[2]
-                )
+                weighted = part.transpose(1, 0, 2, 3) * backend.table(channel_weights * 0.5 / part.shape[2])
                 parts.append(weighted.astype(np.float32, order="C").reshape(count, -1))
         if layers.colors is not None:
             parts.append(layers.colors.astype(np.float32))

@@ -21,16 +21,10 @@ def normalize(backend: Backend, histograms: Array, normalization: str) -> Array:
     # Sums of integers do not depend on their order, so every device and batch gives the same bits.
     whole = xp.rint(histograms * (_inverse(backend, histograms.max(axis=(1, 2), keepdims=True)) * 2.0**32))
     sums = whole.sum(axis=2, keepdims=True)
-    shares = (
-        xp.sign(sums)
-        if normalization == "sum"
-        else xp.rint(xp.sqrt(sums) * 256)
-        if normalization == "balanced"
-        else sums
-    )
-    if normalization != "sum":
-        shares = shares * _inverse(backend, shares.sum(axis=1, keepdims=True))
-    return whole * (shares * _inverse(backend, sums))
+    if normalization == "sum":
+        return whole * _inverse(backend, sums)
+    shares = xp.rint(xp.sqrt(sums) * 256) if normalization == "balanced" else sums
+    return whole * (shares * _inverse(backend, shares.sum(axis=1, keepdims=True)) * _inverse(backend, sums))
 
 
 def _inverse(backend: Backend, values: Array) -> Array:

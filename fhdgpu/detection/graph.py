@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..backends import Backend, Batch, offsets_of, to_host
+from ..backends import Backend, Batch, offsets_of
 from ..backends.host import components
 from .placement import Part
 from .segmentation import Segmentation
@@ -20,9 +20,7 @@ class RegionGraph:
         self.regions, self.edges, self.levels = segmentation.regions, segmentation.edges, segmentation.levels
         count, shifted = len(self.levels[0]), self.regions + 1
         self.areas = np.bincount(shifted.ravel(), minlength=count + 1)[1:]
-        boxes = to_host(
-            backend.label_boxes(scene.holding(backend.to_device(shifted.ravel())), offsets_of([count]))
-        )
+        boxes = backend.label_boxes(scene.holding(backend.to_device(shifted.ravel())), offsets_of([count]))
         # With the far corner negated, one minimum gives the box of a union.
         self._boxes = np.hstack([boxes[:, :2], -boxes[:, :2] - boxes[:, 2:]])
         self.tallies = Tallies.of(backend, scene, self.regions, count)

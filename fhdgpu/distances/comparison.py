@@ -127,7 +127,7 @@ class Comparison:
             directed = columns[:, : self.metric.n_directed]
             bins, shifts = directed % n, self.shifts[:, None]
             directed += np.where(self.mirrors[:, None], n // 2 + shifts - bins, bins + shifts) % n - bins
-            queries = backend.xp.take(queries, backend.to_device(columns), axis=1).reshape(-1, self.width)
+            queries = backend.xp.take(queries, backend.table(columns), axis=1).reshape(-1, self.width)
         return Poses(queries, trust_floors(backend, queries, self.chi2), modes)
 
     def modes(self, backend: Backend, rows: Array) -> Array | None:

@@ -91,6 +91,8 @@ class Frames:
         if self.kind == "polygons":
             polygons = [polygon for frame in self.frames for polygon in read_polygons(frame)]
             return shapes_of_polygons(backend, polygons), counts
+        if self.regular:
+            return shapes_of_masks(backend, [as_array(self.model)], ["objects"]), counts
         stacks = self._checked(lambda frame: _stacked(frame if len(frame) else []), 3)
         return shapes_of_masks(backend, stacks, ["objects"] * len(stacks)), counts
 
@@ -112,9 +114,9 @@ class Frames:
 def frame_pairs(counts: list[int], with_self: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """For each pair i ≤ j of each frame: both objects' numbers, and the rows of [i, j] and of [j, i]."""
     firsts, cells = offsets_of(counts), offsets_of(np.square(counts))
-    parts = []
+    triangles, parts = {count: np.triu_indices(count, 0 if with_self else 1) for count in set(counts)}, []
     for frame, count in enumerate(counts):
-        i, j = np.triu_indices(count, 0 if with_self else 1)
+        i, j = triangles[count]
         parts.append(
             [firsts[frame] + i, firsts[frame] + j, cells[frame] + i * count + j, cells[frame] + j * count + i]
         )

@@ -158,6 +158,6 @@ def both_orders(
 ) -> Array:
     """Every frame's K² rows, from the values of its pairs i ≤ j and of their reverses."""
     cells = backend.xp.zeros((sum(count**2 for count in counts), *ahead.shape[1:]), ahead.dtype)
-    cells[backend.to_device(rows[1])] = behind
-    cells[backend.to_device(rows[0])] = ahead
+    cells[backend.table(rows[1])] = behind
+    cells[backend.table(rows[0])] = ahead
     return cells

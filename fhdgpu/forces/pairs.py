@@ -39,13 +39,13 @@ def pair_histograms(
     if not (len(pairs) and sizes.all()):
         histograms = xp.zeros((len(pairs), len(forces), lines.n_directions))
         if len(full := np.flatnonzero(sizes.all(axis=1))):
-            histograms[backend.to_device(full)] = pair_histograms(
+            histograms[backend.table(full)] = pair_histograms(
                 backend, shapes, pairs[full], lines, forces, n_jobs
             )
         return histograms
 
     laws = forces.laws(int(pairs[:, 6:].max()))
-    scales = backend.to_device(lines.strides ** (np.array(forces.exponents)[:, None] - 1))
+    scales = backend.table(lines.strides ** (np.array(forces.exponents)[:, None] - 1))
 
     def compute(piece: slice) -> Array:
         chosen = pairs[piece]
@@ -59,7 +59,7 @@ def pair_histograms(
     costs = (sizes.sum(axis=1) // 16 + len(forces)) * lines.n_directions
     if shapes.crops.values.dtype.kind == "f":
         costs *= sizes.min(axis=1)
-    return xp.concatenate(run(backend, compute, costs, n_jobs))
+    return backend.join(run(backend, compute, costs, n_jobs))
 
 
 def _caps(backend: Backend, shapes: Shapes, pairs: np.ndarray, forces: Forces) -> Array:

@@ -1,15 +1,17 @@
 """Objects cropped to their boxes, from masks and label maps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import MAX_SIDE, Array, Backend, Batch, offsets_of, to_host
+from ..backends import MAX_SIDE, Array, Backend, Batch, offsets_of, run
 from ..images import check_unit_range
 
 #: The most objects in one frame. Their pairs' histograms take 6 GB at 180 directions.
 MAX_OBJECTS = 2048
+_CROPPED_PIXELS = 32  # about as much work as one pixel in the driver's unit
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,11 @@ class Shapes:
 
 def shapes_of_masks(backend: Backend, stacks: Sequence[Array], names: Sequence[str]) -> Shapes:
     """Every mask of every (..., H, W) stack, in order."""
-    parts = [_crop_masks(backend, stack, name) for stack, name in zip(stacks, names, strict=True)]
+    parts = [part for pair in zip(stacks, names, strict=True) for part in _crop_in_pieces(backend, *pair)]
     if len(parts) == 1:
         return parts[0]
     boxes = np.concatenate([part.boxes for part in parts])
-    return Shapes(
-        Batch.of(backend.xp.concatenate([part.crops.values for part in parts]), boxes[:, 2:]), boxes
-    )
+    return Shapes(Batch.of(backend.join([part.crops.values for part in parts]), boxes[:, 2:]), boxes)
 
 
 def _check_sides(raster: Array, name: str) -> None:
@@ -34,16 +34,25 @@ def _check_sides(raster: Array, name: str) -> None:
         raise ValueError(f"{name} has shape {raster.shape}; its sides can be at most {MAX_SIDE} pixels.")
 
 
-def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
+def _crop_in_pieces(backend: Backend, stack: Array, name: str) -> list[Shapes]:
+    """Only the crops need to fit the device all at once."""
     if stack.dtype.kind not in "biuf":
         raise ValueError(f"{name} has type {stack.dtype}; it must hold booleans, integers or floats.")
     _check_sides(stack, name)
+    if stack.ndim == 2 or stack.size <= backend.BUDGET:
+        return [_crop_masks(backend, stack, name)]
+    masks = stack.reshape(-1, *stack.shape[-2:])
+    costs = np.full(len(masks), masks[0].size // _CROPPED_PIXELS + 1)
+    return run(backend, lambda piece: _crop_masks(backend, masks[piece], name), costs, 1)
+
+
+def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
     height, width = stack.shape[-2:]
-    count = 1 if stack.ndim == 2 else int(np.prod(stack.shape[:-2]))
+    count = math.prod(stack.shape[:-2])
     values = backend.to_device(stack).reshape(-1)
     inside = (values if values.dtype.itemsize == 1 else values != 0).view(np.uint8)
     frames = Batch(inside, np.arange(count + 1) * (height * width), np.full((count, 2), (height, width)))
-    boxes = to_host(backend.bounding_boxes(frames))
+    boxes = backend.bounding_boxes(frames)
     windows = np.empty((count, 5), np.int64)
     windows[:, 0] = frames.offsets[:-1] + boxes[:, 0] * width + boxes[:, 1]
     windows[:, 1], windows[:, 2:4], windows[:, 4] = width, boxes[:, 2:], -1
@@ -73,15 +82,14 @@ def shapes_of_labels(backend: Backend, maps: Sequence[Array]) -> tuple[Shapes, l
         check_count(
             counts[-1], "labels (number them from 1, as `skimage.segmentation.relabel_sequential` does)"
         )
-    values = [backend.to_device(labels).reshape(-1).astype(np.int32, copy=False) for labels in maps]
-    flat = values[0] if len(values) == 1 else backend.xp.concatenate(values)
+    flat = backend.join([labels.reshape(-1) for labels in maps]).astype(np.int32, copy=False)
     return crop_labels(backend, Batch.of(flat, [labels.shape for labels in maps]), counts), counts
 
 
 def crop_labels(backend: Backend, labels: Batch, counts: Sequence[int]) -> Shapes:
     """The objects 1 to `counts[i]` of each int32 label map."""
     firsts = offsets_of(counts)
-    boxes = to_host(backend.label_boxes(labels, firsts))
+    boxes = backend.label_boxes(labels, firsts)
     frames = np.repeat(np.arange(len(labels)), counts)
     widths = labels.shapes[frames, 1]
     starts = labels.offsets[frames] + boxes[:, 0] * widths + boxes[:, 1]

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ..backends import Array, Backend, Batch, gpu_of, to_host
+from ..backends import Array, Backend, Batch, to_host
 from .pixels import opaque_parts
 
 
@@ -54,7 +54,7 @@ def pack(backend: Backend, stacks: Sequence[Stack]) -> Pictures:
     """One upload for all pixels, and one for all masks."""
     counts = [len(stack) for stack in stacks]
     shapes = np.repeat([stack.rgb.shape[1:3] for stack in stacks], counts, axis=0)
-    pixels = Batch.of(_joined(backend, [stack.rgb.reshape(-1, 3) for stack in stacks]), shapes)
+    pixels = Batch.of(backend.join([stack.rgb.reshape(-1, 3) for stack in stacks]), shapes)
     sources = np.full(len(pixels), Source.WHOLE, np.uint8)
     if all(stack.mask is None and stack.alpha is None for stack in stacks):
         return Pictures(pixels, pixels.holding(backend.xp.ones(pixels.n_pixels, np.uint8)), sources)
@@ -71,12 +71,4 @@ def pack(backend: Backend, stacks: Sequence[Stack]) -> Pictures:
             mask = np.ones(stack.rgb.shape[:3], bool)
         masks.append(mask.reshape(-1))
         first += count
-    return Pictures(pixels, pixels.holding(_joined(backend, masks).astype(np.uint8)), sources)
-
-
-def _joined(backend: Backend, arrays: list[Array]) -> Array:
-    if len(arrays) == 1:
-        return backend.to_device(arrays[0])
-    if all(gpu_of(array) is None for array in arrays):
-        return backend.to_device(np.concatenate(arrays))
-    return backend.xp.concatenate([backend.to_device(array) for array in arrays])
+    return Pictures(pixels, pixels.holding(backend.join(masks).astype(np.uint8)), sources)

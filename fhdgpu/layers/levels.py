@@ -27,5 +27,5 @@ class Levels(Layering):
         gray = xp.minimum((77 * red + 150 * green + 29 * blue + 128) >> 8, OUTSIDE - 1) | (OUTSIDE - inside)
         thresholds = np.repeat(equal_widths(np.array([[0, 256]]), self.n_layers), len(objects), axis=0)
         return Layers(
-            backend.assign_layers(objects.holding(gray.astype(np.uint8)), backend.to_device(thresholds))
+            backend.assign_layers(objects.holding(gray.astype(np.uint8)), backend.table(thresholds))
         )

@@ -64,9 +64,9 @@ class Quantiles(Layering):
         counts = xp.concatenate([chroma_counts, backend.histograms(objects.repeated(local[:2]))])
         fixed = np.repeat(equal_widths(_RANGES, self.n_layers), count, axis=0)
         thresholds = xp.concatenate(
-            [_equal_areas(backend, counts[:, :OUTSIDE], self.n_layers), backend.to_device(fixed)]
+            [_equal_areas(backend, counts[:, :OUTSIDE], self.n_layers), backend.table(fixed)]
         )
-        labels = backend.assign_layers(objects.repeated(xp.concatenate([lab[1:], local])), thresholds)
+        labels = backend.assign_layers(objects.repeated(backend.join([lab[1:], local])), thresholds)
         return Layers(
             labels, color_histograms(backend, lab, objects) * self.color_weight if self.color_weight else None
         )

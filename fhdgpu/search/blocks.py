@@ -51,7 +51,9 @@ class Placed:
     ids: Array | None  # only where rows are deleted: −1 for those
 
     def ids_of(self, backend: Backend, rows: Array) -> Array:
-        return rows + self.first_id if self.ids is None else backend.to_device(self.ids)[rows]
+        if self.ids is not None:
+            return backend.to_device(self.ids)[rows]
+        return rows + self.first_id if self.first_id else rows
 
 
 def number(blocks: Sequence[Block]) -> list[Placed]:
@@ -71,15 +73,14 @@ def make_resident(backend: Backend, blocks: list[Placed]) -> list[Placed]:
     sizes = [sum(summary.nbytes for summary in block.summaries.values()) for block in blocks]
     if sum(sizes) + sum(block.vectors.nbytes for block in blocks) <= spare:
         summaries = {
-            name: _stacked(backend, [block.summaries[name] for block in blocks])
-            for name in blocks[0].summaries
+            name: backend.join([block.summaries[name] for block in blocks]) for name in blocks[0].summaries
         }
         ids = None
         if any(block.ids is not None for block in blocks):
             ids = backend.xp.concatenate(
                 [b.ids_of(backend, backend.xp.arange(len(b.vectors))) for b in blocks]
             )
-        return [Placed(_stacked(backend, [block.vectors for block in blocks]), summaries, 0, ids)]
+        return [Placed(backend.join([block.vectors for block in blocks]), summaries, 0, ids)]
     return [
         replace(
             block, summaries={name: backend.to_device(summary) for name, summary in block.summaries.items()}
@@ -88,20 +89,6 @@ def make_resident(backend: Backend, blocks: list[Placed]) -> list[Placed]:
         else block
         for block, size in zip(blocks, np.cumsum(sizes), strict=True)
     ]
-
-
-def _stacked(backend: Backend, matrices: list[Array]) -> Array:
-    """Never holds a second copy of more than one matrix."""
-    if len(matrices) == 1:
-        return backend.to_device(matrices[0])
-    stacked, first = (
-        backend.xp.empty((sum(map(len, matrices)), matrices[0].shape[1]), float_type(*matrices)),
-        0,
-    )
-    for matrix in matrices:
-        stacked[first : first + len(matrix)] = backend.to_device(matrix)
-        first += len(matrix)
-    return stacked
 
 
 def fetch(backend: Backend, matrix: Array, rows: Array, dtype: type) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from ..distances import SECONDS_PER_TERM, Comparison, Metric, as_rows, check_val
 from ..layers import check_range
 from .blocks import Block, make_resident, number, summarized
 from .plan import fill_nearest, sweeps
-from .scan import Request, Scan, unpack
+from .scan import Request, Scan
 from .shortlist import Shortlist
 
 _TERMS_PER_PAIR = 150  # what a pruned search spends, roughly
@@ -219,7 +219,9 @@ class Index:
         holder = model if gpu_of(model) is not None else self._blocks[0].vectors
         device = resolve_device(self.device, holder, seconds)
         with use_device(device, holder) as backend:
-            distances, keys = backend.xp.empty((count, k), dtype), backend.xp.empty((count, k), np.int64)
+            distances, ids, poses = (
+                backend.xp.empty((count, k), kind) for kind in (dtype, np.int64, np.int64)
+            )
             if k and count:
                 request = Request(
                     comparison,
@@ -248,8 +250,11 @@ class Index:
                     )
                     # scikit-learn runs threads of its own.
                     offers, threads = [lambda scan: lister.fill(scan, max(shortlist, k + 1))], 1
-                fill_nearest(backend, comparison, start, offers, threads, distances, keys)
-            return Neighbors(*(like(part, model) for part in unpack(backend, comparison, distances, keys)))
+                fill_nearest(backend, comparison, start, offers, threads, [distances, ids, poses])
+            angles, mirrored = (
+                backend.table(of_poses)[poses] for of_poses in (comparison.angles, comparison.mirrors)
+            )
+            return Neighbors(*(like(part, model) for part in (distances, ids, angles, mirrored)))
 
     def _keep(self, key: Any, make: Callable[[], Any]) -> Any:
         if key not in self._kept:

@@ -37,11 +37,13 @@ def fill_nearest(
     start: Callable[[slice], Scan],
     offers: list[Offer],
     threads: int,
-    distances: Array,
-    keys: Array,
+    found: list[Array],
 ) -> None:
-    """For each piece of the queries, `start` a scan for each offer of rows, and keep the nearest of all."""
-    xp, (count, k) = backend.xp, keys.shape
+    """For each piece of the queries, `start` a scan for each offer of rows, and keep the nearest of all.
+
+    Their distances, ids and poses go to `found`.
+    """
+    count, k = found[0].shape
 
     def fill(own: slice) -> None:
         def scanned(offer: Offer) -> Scan:
@@ -50,12 +52,8 @@ def fill_nearest(
 
         best, *others = map_threads(scanned, offers, threads)
         for other in others:
-            queries = xp.repeat(xp.arange(len(best.keys)), k)
-            backend.keep_nearest(
-                best.distances, best.keys, queries, other.distances.ravel(), other.keys.ravel()
-            )
-        backend.sort_nearest(best.distances, best.keys)
-        distances[own], keys[own] = best.distances, best.keys
+            best.absorb(other)
+        backend.sort_nearest(best.nearest, *(part[own] for part in found))
 
     # A scan holds its queries in every pose.
     size = max(16 * backend.BUDGET // (comparison.n_poses * max(comparison.width, 1) + 4 * k), 1)

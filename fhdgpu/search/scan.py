@@ -10,14 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import Array, Backend
+from ..backends import NO_KEY, Array, Backend, Nearest
 from ..distances import Comparison, on_device
 from .blocks import Placed, fetch
 from .summaries import outline_merging, outlines, sketch_merging, sketches, unmatched
-
-#: A key is `id · POSES + pose`, so that ties go to the lower id.
-POSES = 1 << 17
-NO_KEY = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True)
@@ -40,10 +36,14 @@ class Scan:
         self._backend, self._request, self._groups = backend, request, groups
         queries = on_device(backend, queries, request.dtype)
         self.poses = comparison.poses(backend, queries)
-        self.distances = xp.full((len(queries), request.k), float(request.max_distance))
-        self.keys = xp.full((len(queries), request.k), NO_KEY, np.int64)
+        metric, shape = comparison.metric, (len(queries), request.k)
+        self.nearest = Nearest(
+            xp.full(shape, float(request.max_distance)),
+            xp.full(shape, NO_KEY, np.int64),
+            4e-6 * metric.scale * queries.sum(axis=1, dtype=np.float64),
+            comparison.n_poses,
+        )
 
-        metric = comparison.metric
         outline, sketch = outline_merging(metric, comparison.width), sketch_merging(metric, comparison.width)
         self._outlines, self.sketches = (
             outlines(backend, queries, metric),
@@ -56,18 +56,11 @@ class Scan:
             comparison.measure_of(*outline.ends),
             comparison.measure_of(*sketch.ends),
         )
-        self._no_floors = xp.zeros(len(self.sketches))
-        # Rounding can lift a bound over its distance, by a share of it and of the query's total.
-        self._margins = 4e-6 * metric.scale * queries.sum(axis=1, dtype=np.float64) + 1e-30
-
-    def _limits(self) -> Array:
-        limits = self.distances[:, 0] * (1 + 1e-4) + self._margins
-        return self._backend.xp.where(limits < 1e30, limits, math.inf)
 
     def sweep(self, spans: Iterable[tuple[Placed, int, int]]) -> None:
         """Offer these rows of these blocks, in tiles that grow as the limits tighten."""
         backend = self._backend
-        most = max(4 * backend.BUDGET // len(self.keys), 64)
+        most = max(4 * backend.BUDGET // len(self._outlines), 64)
         size, growth = max(2 * self._request.k, 64), 2
         if not backend.THREADED:  # launching a tile costs more than a few queries' wasted distances
             size, growth = max(size, 16_384 // len(self.sketches)), min(max(256 // len(self.sketches), 4), 64)
@@ -76,8 +69,10 @@ class Scan:
             while first < stop:
                 tile = slice(first, min(first + size, stop))
                 rows = backend.to_device(block.summaries[f"{self._request.prefix}outline"][tile])
-                i, j = backend.near_pairs(self._outlines, rows, self._limits(), self._outline_measure)
-                self.offer(block, i, j + first)
+                self.offer(
+                    block,
+                    *backend.near_pairs(self.nearest, self._outlines, rows, first, self._outline_measure),
+                )
                 first, size = tile.stop, min(size * growth, most)
 
     def offer(self, block: Placed, i: Array, j: Array) -> None:
@@ -98,33 +93,36 @@ class Scan:
     def _refine(self, block: Placed, i: Array, j: Array) -> None:
         backend, request = self._backend, self._request
         xp, count = backend.xp, request.comparison.n_poses
-        if self.poses.modes is not None:
+        every_pose = count > 1 and self.poses.modes is None
+        if every_pose:
+            posed = (i[:, None] * count + xp.arange(count)).reshape(-1)
+        elif self.poses.modes is not None:
             modes, at = fetch(backend, block.summaries["mode"], j, np.float32)
-            posed = (i * count + (self.poses.modes[i] - modes[at, 0].astype(np.int64)) % count)[:, None]
+            posed = i * count + (self.poses.modes[i] - modes[at, 0].astype(np.int64)) % count
         else:
-            posed = i[:, None] if count == 1 else i[:, None] * count + xp.arange(count)
-        tried = posed.shape[1]
+            posed = i
 
         rows, at = fetch(backend, block.summaries[f"{request.prefix}sketch"], j, np.float32)
-        at = at if tried == 1 else xp.repeat(at, tried)
-        bounds = backend.gathered_distances(
-            self.sketches, self._no_floors, rows, posed.reshape(-1), at, self._sketch_measure
-        )
-        near = xp.flatnonzero(~(bounds.reshape(-1, tried) > self._limits()[i][:, None]))
+        at = xp.repeat(at, count) if every_pose else at
+        near = backend.near_among(self.nearest, self.sketches, rows, posed, at, self._sketch_measure)
         if not len(near):
             return
-        posed, pairs = posed.reshape(-1)[near], near // tried
-        rows, at = fetch(backend, block.vectors, j[pairs], request.dtype)
-        distances = request.comparison.between(backend, self.poses, posed, rows, at).astype(np.float64)
-        if tried > 1:
-            distances, pairs, posed = _best_poses(backend, distances, pairs, posed, tried)
-        backend.keep_nearest(
-            self.distances,
-            self.keys,
-            i[pairs],
-            distances,
-            block.ids_of(backend, j[pairs]) * POSES + posed % count,
-        )
+        near = xp.sort(near) if every_pose else near
+        posed, pairs = posed[near], near // count if every_pose else near
+        chosen = j[pairs]
+        rows, at = fetch(backend, block.vectors, chosen, request.dtype)
+        distances = request.comparison.between(backend, self.poses, posed, rows, at)
+        if every_pose:
+            distances, pairs, poses = _best_poses(backend, distances, pairs, posed, count)
+            posed, chosen = i[pairs] * count + poses, j[pairs]
+        backend.keep_nearest(self.nearest, posed, block.ids_of(backend, chosen), distances)
+
+    def absorb(self, other: "Scan") -> None:
+        """Take in what a scan of other rows has found for the same queries."""
+        xp, count = self._backend.xp, self.nearest.n_poses
+        queries, places = xp.nonzero(other.nearest.keys != NO_KEY)
+        keys, distances = other.nearest.keys[queries, places], other.nearest.distances[queries, places]
+        self._backend.keep_nearest(self.nearest, queries * count + keys % count, keys // count, distances)
 
 
 def _best_poses(
@@ -134,15 +132,6 @@ def _best_poses(
     xp = backend.xp
     starts = xp.concatenate([xp.ones(1, bool), pairs[1:] != pairs[:-1]])
     pairs = pairs[starts]
-    table = xp.full((len(pairs), count), math.inf)
+    table = xp.full((len(pairs), count), math.inf, distances.dtype)
     table[xp.cumsum(starts) - 1, posed % count] = distances
     return table.min(axis=1), pairs, table.argmin(axis=1)
-
-
-def unpack(backend: Backend, comparison: Comparison, distances: Array, keys: Array) -> tuple[Array, ...]:
-    """The distances, ids, angles and mirrorings."""
-    xp, found = backend.xp, keys != NO_KEY
-    poses = xp.where(found, keys % POSES, 0)
-    distances[~found] = math.inf
-    angles, mirrors = backend.to_device(comparison.angles), backend.to_device(comparison.mirrors)
-    return distances, xp.where(found, keys // POSES, -1), angles[poses], mirrors[poses]

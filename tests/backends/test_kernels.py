@@ -9,12 +9,16 @@ from pathlib import Path
 
 import pytest
 
+from fhdgpu.backends import backgrounds
+
 ROOT = Path(__file__).parents[2]
 FAST = {"REAL": "float", "CHI2": 1}
 SQUARE, FLAT = {"DOWN": 16, "ROWS": 4, "COLUMNS": 4}, {"DOWN": 1, "ROWS": 8, "COLUMNS": 1}
 VARIANTS = {
+    "backgrounds.cu": [backgrounds.DEFINES],
     "crops.cu": [{"SOURCE": "int", "VALUE": "u8"}, {"SOURCE": "float", "VALUE": "double"}],
     "pairs.cu": [{"VALUE": "u8"}, {"VALUE": "double"}],
+    "nearest.cu": [{"REAL": "float"}],
     "bounds.cu": [{"REAL": "float"}],
     "sweep.cu": [{"LAYERS": 1}, {"LAYERS": 4}],
     "distances.cu": [FAST | SQUARE, {"REAL": "double", "CHI2": 0} | FLAT],

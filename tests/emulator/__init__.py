@@ -73,6 +73,7 @@ def install():
     cupy.cuda = SimpleNamespace(
         Device=arrays.Device,
         Event=_Event,
+        get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=lambda: None),
         get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
         nvrtc=SimpleNamespace(getVersion=lambda: (0, 0)),
         runtime=SimpleNamespace(

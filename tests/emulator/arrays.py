@@ -67,6 +67,15 @@ class ndarray:
         downloads.append(self.size)
         return self.host.copy()
 
+    def set(self, host, stream):
+        if not (
+            type(host) is np.ndarray
+            and (host.dtype, host.shape) == (self.dtype, self.shape)
+            and self.flags.c_contiguous
+        ):
+            raise TypeError("`set` takes a NumPy array of the same type and shape.")
+        self.host[...] = host
+
     def __iter__(self):
         return (self[i] for i in range(len(self)))
 

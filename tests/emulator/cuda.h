@@ -1,5 +1,5 @@
 // Runs CUDA kernels on the host. Blocks run one after the other; a block's threads are fibers, each of which
-// runs until it meets a barrier, a warp exchange or an atomic. Threads go in either order, to expose races.
+// runs until it meets a barrier, a warp exchange or a compare-and-swap. Threads go in either order, to expose races.
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -24,7 +24,7 @@ static Index threadIdx, blockIdx, blockDim, gridDim;
 
 namespace emulator {
 constexpr size_t STACK = 1 << 16;
-struct Meeting { unsigned waiting, alive, round; int votes, verdict; };
+struct Meeting { unsigned waiting, alive, round; unsigned votes, verdict; };
 struct Place { void* registers[5]; };
 static Place fibers[1024], scheduler;
 static char finished[1024];
@@ -44,9 +44,9 @@ static void release_if_full(Meeting& meeting) {
     if (meeting.waiting == meeting.alive) meeting.waiting = 0, ++meeting.round, meeting.verdict = std::exchange(meeting.votes, 0);
 }
 
-static int meet(Meeting& meeting, int vote = 0) {
+static unsigned meet(Meeting& meeting, unsigned vote = 0) {
     const unsigned round = meeting.round;
-    ++meeting.waiting, meeting.votes |= vote, progress = true;
+    ++meeting.waiting, meeting.votes += vote, progress = true;
     release_if_full(meeting);
     do yield(); while (meeting.round == round);
     progress = true;
@@ -127,7 +127,8 @@ static const char* launch(void (*kernel)(A...), const unsigned* sizes, void** ar
     }
 
 static void __syncthreads() { emulator::meet(emulator::block); }
-static int __syncthreads_or(int vote) { return emulator::meet(emulator::block, vote != 0); }
+static int __syncthreads_count(int vote) { return emulator::meet(emulator::block, vote != 0); }
+static int __syncthreads_or(int vote) { return __syncthreads_count(vote) > 0; }
 static void __syncwarp() { emulator::meet(emulator::warps[threadIdx.x / 32]); }
 static unsigned __ballot_sync(unsigned, bool vote) { return emulator::meet(emulator::warps[threadIdx.x / 32], (unsigned)vote << threadIdx.x % 32); }
 template <typename T> T __shfl_sync(unsigned, T value, int lane, int width = 32) { return emulator::exchange(value, threadIdx.x % 32 / width * width + lane); }
@@ -136,10 +137,12 @@ template <typename T> T __shfl_up_sync(unsigned, T value, unsigned by) { return 
 
 template <typename T> T atomicAdd(T* at, T value) { return std::exchange(*at, *at + value); }
 template <typename T> T atomicExch(T* at, T value) { return std::exchange(*at, value); }
+template <typename T> T atomicMax(T* at, T value) { return std::exchange(*at, value > *at ? value : *at); }
+template <typename T> T atomicMin(T* at, T value) { return std::exchange(*at, value < *at ? value : *at); }
 // Other threads run first, as they may on a GPU: lock-free code must survive that.
-template <typename T> T atomicMin(T* at, T value) {
+template <typename T> T atomicCAS(T* at, T expected, T value) {
     emulator::progress = true, emulator::yield(), emulator::progress = true;
-    return std::exchange(*at, value < *at ? value : *at);
+    return std::exchange(*at, *at == expected ? value : *at);
 }
 
 static int __clz(unsigned word) { return word ? __builtin_clz(word) : 32; }

@@ -81,6 +81,6 @@ class RawModule:
 def _packed(argument):
     if isinstance(argument, ndarray):
         return np.array(argument.host.ctypes.data, np.uintp), f"*{argument.dtype.str[1:]}"
-    if not isinstance(argument, np.generic):
+    if type(argument) not in (int, float):
         raise TypeError(f"a kernel cannot take {type(argument)}")
-    return np.array(argument), argument.dtype.str[1:]
+    return np.array(argument), np.array(argument).dtype.str[1:]

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..data import Measure
+from ..data import Measure, Nearest
 from . import simd
+from .distances import gathered_distances
 from .jit import inline, jit, readonly
 from .terms import fast_run, terms
 
@@ -28,14 +29,26 @@ def _merge(rows: np.ndarray, columns: np.ndarray, starts: np.ndarray, merged: np
 
 
 def near_pairs(
-    x: np.ndarray, y: np.ndarray, limits: np.ndarray, measure: Measure
+    nearest: Nearest, x: np.ndarray, y: np.ndarray, first: int, measure: Measure
 ) -> tuple[np.ndarray, np.ndarray]:
     found = np.empty((2, len(x) * len(y)), np.int64)  # only the pages that are written take memory
     count = _screen(
-        readonly(x), readonly(y), limits.astype(np.float32), measure.chi2, measure.edges,
+        readonly(x), readonly(y), _limits(nearest), measure.chi2, measure.edges,
         measure.weights.astype(np.float32), np.zeros((x.shape[1], _ROWS), np.float32), found,
     )  # fmt: skip
-    return found[0, :count], found[1, :count]
+    return found[0, :count], found[1, :count] + first
+
+
+def near_among(
+    nearest: Nearest, x: np.ndarray, y: np.ndarray, posed: np.ndarray, j: np.ndarray, measure: Measure
+) -> np.ndarray:
+    bounds = gathered_distances(x, np.zeros(len(x)), y, posed, j, measure)
+    return np.flatnonzero(~(bounds > _limits(nearest).repeat(nearest.n_poses)[posed]) | (bounds == np.inf))
+
+
+def _limits(nearest: Nearest) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return nearest.limits.astype(np.float32)
 
 
 @inline

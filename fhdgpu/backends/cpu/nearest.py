@@ -2,17 +2,21 @@
 
 import numpy as np
 
+from ..data import NO_KEY, Nearest
 from .jit import inline, jit
 
 
-def keep_nearest(
-    distances: np.ndarray, keys: np.ndarray, queries: np.ndarray, new: np.ndarray, new_keys: np.ndarray
-) -> None:
-    _keep(distances, keys, queries, new, new_keys)
+def keep_nearest(nearest: Nearest, posed: np.ndarray, ids: np.ndarray, distances: np.ndarray) -> None:
+    _keep(
+        nearest.distances, nearest.keys, nearest.n_poses, posed, ids, distances.astype(np.float64, copy=False)
+    )
 
 
-def sort_nearest(distances: np.ndarray, keys: np.ndarray) -> None:
-    _sort(distances, keys)
+def sort_nearest(nearest: Nearest, distances: np.ndarray, ids: np.ndarray, poses: np.ndarray) -> None:
+    _sort(nearest.distances, nearest.keys)
+    found = nearest.keys != NO_KEY
+    distances[...] = np.where(found, nearest.distances, np.inf)
+    ids[...], poses[...] = np.divmod(np.where(found, nearest.keys, -nearest.n_poses), nearest.n_poses)
 
 
 @inline
@@ -42,11 +46,12 @@ def _replace_top(
 
 @jit
 def _keep(
-    distances: np.ndarray, keys: np.ndarray, queries: np.ndarray, new: np.ndarray, new_keys: np.ndarray
+    distances: np.ndarray, keys: np.ndarray, n_poses: int, posed: np.ndarray, ids: np.ndarray, new: np.ndarray
 ) -> None:
-    for i in range(len(queries)):
-        if _precedes(new[i], new_keys[i], distances[queries[i], 0], keys[queries[i], 0]):
-            _replace_top(distances, keys, queries[i], keys.shape[1], new[i], new_keys[i])
+    for i in range(len(posed)):
+        query, key = posed[i] // n_poses, ids[i] * n_poses + posed[i] % n_poses
+        if _precedes(new[i], key, distances[query, 0], keys[query, 0]):
+            _replace_top(distances, keys, query, keys.shape[1], new[i], key)
 
 
 @jit

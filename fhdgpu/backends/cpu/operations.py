@@ -2,12 +2,14 @@
 
 # ruff: noqa: F401
 import math
+from collections.abc import Sequence
 
 import numpy as xp
 
-from ..arrays import to_host
+from ..arrays import to_host, to_plain
 from ..data import Array
-from .bounds import merge_columns, near_pairs
+from .backgrounds import fit_backgrounds, judge_backgrounds
+from .bounds import merge_columns, near_among, near_pairs
 from .boxes import bounding_boxes, label_boxes
 from .byte_distances import byte_distances
 from .colors import color_histograms, to_lab
@@ -31,8 +33,15 @@ BUDGET = 1_100_000  # a piece's planes stay in the last-level cache
 
 
 def to_device(array: Array) -> Array:
-    array = to_host(array)
-    return xp.ascontiguousarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
+    return to_plain(to_host(array))
+
+
+def table(array: Array) -> Array:
+    return array
+
+
+def join(arrays: Sequence[Array]) -> Array:
+    return to_device(arrays[0] if len(arrays) == 1 else xp.concatenate(list(map(to_host, arrays))))
 
 
 def spare_bytes() -> float:

@@ -1,10 +1,12 @@
 """Lower bounds on distances."""
 
+from typing import Any
+
 import cupy
 import numpy as np
 
-from ..data import Array, Measure
-from .distances import launch_tiles
+from ..data import Array, Measure, Nearest
+from .distances import launch_teams, launch_tiles
 from .launch import THREADS, blocks, c_type, launch
 
 _LEAST_ROOM = 1 << 22
@@ -19,10 +21,14 @@ def merge_columns(rows: Array, columns: np.ndarray, starts: np.ndarray) -> Array
     return merged
 
 
-def near_pairs(x: Array, y: Array, limits: Array, measure: Measure) -> tuple[Array, Array]:
+def _limits(nearest: Nearest) -> tuple[Any, ...]:
+    return nearest.distances, nearest.keys.shape[1], nearest.margins
+
+
+def near_pairs(nearest: Nearest, x: Array, y: Array, first: int, measure: Measure) -> tuple[Array, Array]:
     def find(room: int) -> tuple[Array, int]:
         found, count = cupy.empty((2, room), np.int64), cupy.zeros(1, np.int64)
-        launch_tiles("near_pairs.near_pairs", x, y, measure, limits, found, room, count)
+        launch_tiles("near_pairs.near_pairs", x, y, measure, *_limits(nearest), first, found, room, count)
         return found, int(count.get()[0])
 
     # Bounds let few pairs through, except in a search's first, small tiles.
@@ -30,3 +36,11 @@ def near_pairs(x: Array, y: Array, limits: Array, measure: Measure) -> tuple[Arr
     if count > found.shape[1]:
         found, count = find(count)
     return found[0, :count], found[1, :count]
+
+
+def near_among(nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, measure: Measure) -> Array:
+    found, count = cupy.empty(len(j), np.int64), cupy.zeros(1, np.int64)
+    launch_teams(
+        "gathered.near_among", x, y, posed, j, measure, *_limits(nearest), nearest.n_poses, found, count
+    )
+    return found[: int(count.get()[0])]

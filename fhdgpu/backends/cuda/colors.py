@@ -7,7 +7,8 @@ import numpy as np
 
 from ..data import Array, Batch
 from ..tables import COLOR_BINS, color_bin_table, lab_table
-from .launch import THREADS, blocks, launch, layout, over_pixels, words
+from .launch import THREADS, blocks, launch, over_pixels, words
+from .transfers import layout
 
 
 def to_lab(objects: Batch) -> Array:

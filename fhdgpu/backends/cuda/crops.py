@@ -4,7 +4,8 @@ import cupy
 import numpy as np
 
 from ..data import Array, Batch
-from .launch import THREADS, c_type, launch, layout, over_pixels
+from .launch import THREADS, WIDE, c_type, launch, over_pixels
+from .transfers import layout
 
 
 def crop(values: Array, windows: np.ndarray) -> Batch:
@@ -26,19 +27,16 @@ def crop(values: Array, windows: np.ndarray) -> Batch:
 
 
 def overlaps(objects: Batch, pairs: np.ndarray) -> Array:
-    used, places = np.unique(pairs[:, :2].ravel(), return_inverse=True)
-    alone = np.zeros((len(used), 8), np.int64)
-    alone[:, 0] = alone[:, 1] = used
-    sums, kind = cupy.empty(len(used) + len(pairs)), c_type(objects.values)
+    sums, kind = cupy.empty((len(pairs), 3)), c_type(objects.values)
     launch(
         "crops.overlaps",
-        len(sums),
-        THREADS,
+        (len(pairs), 3),
+        WIDE,
         objects.values,
         layout(objects),
-        np.vstack([alone, pairs]),
+        pairs,
         sums,
         SOURCE=kind,
         VALUE=kind,
     )
-    return sums[cupy.asarray(np.column_stack([places.reshape(-1, 2), len(used) + np.arange(len(pairs))]))]
+    return sums

@@ -25,11 +25,17 @@ def distances(x: Array, floors: Array, y: Array, measure: Measure) -> Array:
     return out
 
 
-def gathered_distances(x: Array, floors: Array, y: Array, i: Array, j: Array, measure: Measure) -> Array:
-    out, team = cupy.empty(len(i), x.dtype), 8 if x.shape[1] <= 768 else 32
+def launch_teams(kernel: str, x: Array, y: Array, i: Array, j: Array, measure: Measure, *args: Any) -> None:
+    """A kernel of gathered.cu."""
+    team = 8 if x.shape[1] <= 768 else 32
     launch(
-        "gathered.gathered_distances", blocks(len(i) * team, 128), 128,
-        x, floors, y, x.shape[1], i, j, len(i), measure.edges, measure.weights, len(measure.weights), out,
+        kernel, blocks(len(i) * team, 128), 128,
+        x, y, x.shape[1], i, j, len(i), measure.edges, measure.weights, len(measure.weights), *args,
         REAL=c_type(x), CHI2=int(measure.chi2), TEAM=team,
     )  # fmt: skip
+
+
+def gathered_distances(x: Array, floors: Array, y: Array, i: Array, j: Array, measure: Measure) -> Array:
+    out = cupy.empty(len(i), x.dtype)
+    launch_teams("gathered.gathered_distances", x, y, i, j, measure, floors, out)
     return out

@@ -4,7 +4,8 @@ import cupy
 import numpy as np
 
 from ..data import Array, Batch
-from .launch import THREADS, launch, layout, over_pixels
+from .launch import THREADS, launch, over_pixels
+from .transfers import layout
 
 
 def histograms(planes: Batch) -> Array:

@@ -4,7 +4,8 @@ import cupy
 import numpy as np
 
 from ..data import Batch
-from .launch import THREADS, launch, layout, words
+from .launch import THREADS, launch, words
+from .transfers import layout
 
 
 def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:

@@ -5,7 +5,8 @@ import numpy as np
 
 from ..data import Batch
 from ..tables import luv_table
-from .launch import THREADS, TUNING, blocks, launch, layout, over_pixels, words
+from .launch import THREADS, TUNING, blocks, launch, over_pixels, words
+from .transfers import layout
 
 
 def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) -> Batch:

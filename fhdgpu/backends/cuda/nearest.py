@@ -3,19 +3,23 @@
 import cupy
 import numpy as np
 
-from ..data import Array
-from .launch import blocks, launch
+from ..data import Array, Nearest
+from .launch import blocks, c_type, launch
 
 
-def keep_nearest(distances: Array, keys: Array, queries: Array, new: Array, new_keys: Array) -> None:
-    if len(keys) == 1:
-        starts = np.array([0, len(new)])
-    else:
-        order = cupy.argsort(queries)
-        starts = cupy.searchsorted(queries[order], cupy.arange(len(keys) + 1))
-        new, new_keys = new[order], new_keys[order]
-    launch("nearest.keep_nearest", len(keys), 32, distances, keys, keys.shape[1], starts, new, new_keys)
+def keep_nearest(nearest: Nearest, posed: Array, ids: Array, distances: Array) -> None:
+    count, k = nearest.keys.shape
+    order = cupy.argsort(posed) if count > 1 else np.empty(0, np.int64)
+    launch(
+        "nearest.keep_nearest", count, 32,
+        nearest.distances, nearest.keys, k, nearest.n_poses, order, posed, ids, distances, len(ids),
+        REAL=c_type(distances),
+    )  # fmt: skip
 
 
-def sort_nearest(distances: Array, keys: Array) -> None:
-    launch("nearest.sort_nearest", blocks(len(keys), 32), 32, distances, keys, keys.shape[1], len(keys))
+def sort_nearest(nearest: Nearest, distances: Array, ids: Array, poses: Array) -> None:
+    count, k = nearest.keys.shape
+    launch(
+        "nearest.sort_nearest", blocks(count, 32), 32,
+        nearest.distances, nearest.keys, k, nearest.n_poses, count, distances, ids, poses, REAL=c_type(distances),
+    )  # fmt: skip

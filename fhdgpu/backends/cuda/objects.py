@@ -4,7 +4,8 @@ import cupy
 import numpy as np
 
 from ..data import Array, Batch, Keep
-from .launch import THREADS, launch, layout, over_pixels
+from .launch import THREADS, WIDE, launch, over_pixels
+from .transfers import layout
 
 
 def background_distances(pixels: Batch, models: Array) -> Batch:
@@ -23,7 +24,7 @@ def background_distances(pixels: Batch, models: Array) -> Batch:
 
 def select_objects(distances: Batch, findings: Array, tolerances: Array, keep: Keep, masks: Batch) -> None:
     launch(
-        "objects.select_objects", len(masks), THREADS,
+        "objects.select_objects", len(masks), WIDE,
         distances.values, layout(masks), findings, tolerances, int(keep), masks.values,
         cupy.empty(masks.n_pixels, np.int32), cupy.empty(masks.n_pixels, np.int64),
     )  # fmt: skip

@@ -3,7 +3,8 @@
 # ruff: noqa: F401
 import cupy as xp
 
-from .bounds import merge_columns, near_pairs
+from .backgrounds import fit_backgrounds, judge_backgrounds
+from .bounds import merge_columns, near_among, near_pairs
 from .boxes import bounding_boxes, label_boxes
 from .byte_distances import byte_distances
 from .colors import color_histograms, to_lab
@@ -11,7 +12,6 @@ from .crops import crop, overlaps
 from .distances import distances, gathered_distances
 from .histograms import assign_layers, histograms
 from .kmeans import cluster_regions
-from .launch import to_device
 from .matching import matched_distances
 from .mean_shift import mean_shift_filter
 from .nearest import keep_nearest, sort_nearest
@@ -22,6 +22,7 @@ from .regions import merge_regions
 from .resample import resample
 from .sweep import layer_counts
 from .tallies import tally_groups, tally_regions
+from .transfers import join, table, to_device
 
 THREADED = False
 BUDGET = 1 << 25  # about 2000 images of 128², and 3 GB at the peak of mean shift

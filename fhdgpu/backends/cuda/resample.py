@@ -4,7 +4,8 @@ import cupy
 import numpy as np
 
 from ..data import Batch
-from .launch import THREADS, launch, layout, over_pixels, words
+from .launch import THREADS, launch, over_pixels, words
+from .transfers import layout
 
 
 def resample(pixels: Batch, masks: Batch, boxes: np.ndarray, shapes: np.ndarray) -> Batch:

@@ -5,7 +5,8 @@ import numpy as np
 
 from ..data import Array, Batch
 from ..tallies import WIDTH
-from .launch import THREADS, launch, layout, over_pixels, words
+from .launch import THREADS, launch, over_pixels, words
+from .transfers import layout
 
 
 def tally_regions(objects: Batch, regions: Array, rows: Array, n_rows: int) -> Array:

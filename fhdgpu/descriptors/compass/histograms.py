@@ -22,9 +22,9 @@ def histogram_values(backend: Backend, tallies: Array) -> Array:
     n_pairs = tallies[:, EDGE_AT:LUMINANCE_PAIR_AT].sum(axis=1, keepdims=True).astype(np.float32)
     values[:, :EDGE_AT] /= xp.maximum(n_pixels, 1)
     values[:, EDGE_AT:] /= xp.maximum(n_pairs, 1)
-    values *= backend.to_device((1 / _UNITS).astype(np.float32))
+    values *= backend.table((1 / _UNITS).astype(np.float32))
     values += _FLOOR
     values = xp.sqrt(values)
     values -= np.sqrt(_FLOOR)
-    values *= backend.to_device(_GAINS.astype(np.float32))
+    values *= backend.table(_GAINS.astype(np.float32))
     return xp.minimum(xp.rint(values), 255).astype(np.uint8)

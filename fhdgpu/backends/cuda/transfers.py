@@ -1,0 +1,73 @@
+"""From the host to the current GPU, on the current stream."""
+
+import functools
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+
+from ..arrays import is_cupy, to_plain
+from ..data import Array, Batch
+
+_KEPT_BYTES = 1 << 12  # looking up a table this small by its content is quicker than sending it
+_SENT_ALONE_BYTES = 1 << 17  # from here on, one more transfer is quicker than one more copy on the host
+
+
+def _send(array: np.ndarray) -> Array:
+    sent = cupy.empty(array.shape, array.dtype)
+    sent.set(to_plain(array), cupy.cuda.get_current_stream())
+    return sent
+
+
+def _wait() -> None:
+    """A caller's memory may be pinned, and is then read after the call that sends it returns."""
+    cupy.cuda.get_current_stream().synchronize()
+
+
+def to_device(array: Array) -> Array:
+    if is_cupy(array):
+        return cupy.ascontiguousarray(cupy.asarray(array))
+    sent = _send(to_plain(array))
+    _wait()
+    return sent
+
+
+def table(array: np.ndarray) -> Array:
+    if array.nbytes > _KEPT_BYTES:
+        return _send(array)
+    # Each stream has its own copies, so that they arrive and are freed in its order; and a thread may have its own.
+    place = cupy.cuda.runtime.getDevice(), cupy.cuda.get_current_stream().ptr, threading.get_ident()
+    return _kept(array.tobytes(), array.dtype, array.shape, place)
+
+
+@functools.lru_cache(maxsize=512)
+def _kept(content: bytes, dtype: np.dtype, shape: tuple[int, ...], place: Any) -> Array:
+    return _send(np.frombuffer(content, dtype).reshape(shape))
+
+
+def layout(batch: Batch) -> Array:
+    """(images, 3): each raster's first pixel, height and width. Kernels read it as `Raster`."""
+    rows = np.empty((len(batch), 3), np.int64)
+    rows[:, 0], rows[:, 1:] = batch.offsets[:-1], batch.shapes
+    return table(rows)
+
+
+def join(arrays: Sequence[Array]) -> Array:
+    if len(arrays) == 1:
+        return to_device(arrays[0])
+    if not any(map(is_cupy, arrays)) and sum(array.nbytes for array in arrays) < _SENT_ALONE_BYTES * len(
+        arrays
+    ):
+        return to_device(np.concatenate(arrays))
+    dtype = np.result_type(*{array.dtype for array in arrays})
+    joined, first = cupy.empty((sum(map(len, arrays)), *arrays[0].shape[1:]), dtype), 0
+    for array in arrays:
+        part = joined[first : (first := first + len(array))]
+        if is_cupy(array):
+            part[...] = cupy.asarray(array)
+        else:
+            part.set(np.ascontiguousarray(array, dtype), cupy.cuda.get_current_stream())
+            _wait()
+    return joined

@@ -1,0 +1,18 @@
+// What a search's bounds are held against, and the list of those that pass.
+
+// Twin of `Nearest.limits`.
+struct Limits {
+    const double *distances, *margins;
+    i64 k;
+    STEP float of(i64 query) const { return distances[query * k] * (1 + 1e-4) + (margins[query] + 1e-30); }
+};
+
+// A bound that overflowed proves nothing.
+STEP bool is_near(float bound, float limit) { return !(bound > limit && bound < (float)infinity()); }
+
+// Where this lane's `own` entries start in a list that has `count` so far. Every lane must call it.
+STEP i64 reserve(i64* count, int own) {
+    const int through = scan_warp(own);
+    const i64 first = threadIdx.x % 32 == 31 && through ? atomicAdd((u64*)count, (u64)through) : 0;
+    return __shfl_sync(WARP, first, 31) + through - own;
+}
