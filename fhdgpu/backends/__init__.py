@@ -16,13 +16,25 @@ from .data import (
     Nearest,
     offsets_of,
 )
-from .devices import DeviceError, describe_device, describe_gpus, resolve_device, time_call, use_device
+from .devices import (
+    ALL_GPUS,
+    DeviceError,
+    describe_device,
+    describe_gpus,
+    device_of,
+    names_a_gpu,
+    own_device,
+    resolve_device,
+    time_call,
+    use_device,
+)
 from .driver import count_threads, cut, map_threads, run
 from .learning import Shortlister, cluster_centers
 from .protocol import Backend
 from .tables import COLOR_BINS, FIXED
 
 __all__ = [
+    "ALL_GPUS",
     "COLOR_BINS",
     "FIXED",
     "MAX_OPTIMAL_LAYERS",
@@ -47,11 +59,14 @@ __all__ = [
     "cut",
     "describe_device",
     "describe_gpus",
+    "device_of",
     "gpu_of",
     "like",
     "map_threads",
+    "names_a_gpu",
     "namespace",
     "offsets_of",
+    "own_device",
     "resolve_device",
     "run",
     "time_call",

@@ -13,6 +13,9 @@ from .arrays import gpu_of
 from .driver import count_threads
 from .protocol import Backend
 
+#: For extraction: a worker for each GPU.
+ALL_GPUS = "cuda:all"
+
 # Jobs are weighed in seconds of one CPU core. Starting CUDA takes about a second, and a call on a
 # started GPU some hundred microseconds; both are estimates, not measurements.
 _WORTH_STARTING_A_GPU = 8.0
@@ -21,6 +24,19 @@ _WORTH_A_STARTED_GPU = 0.02
 
 class DeviceError(RuntimeError):
     """The device that was asked for cannot be used."""
+
+
+def names_a_gpu(device: str) -> bool:
+    return re.fullmatch(r"cuda(:\d+|:all)?", device) is not None
+
+
+def own_device(device: str) -> str:
+    """What one worker takes of `device`."""
+    return "cuda" if device == ALL_GPUS else device
+
+
+def device_of(array: Any) -> str:
+    return "cpu" if (gpu := gpu_of(array)) is None else f"cuda:{gpu}"
 
 
 def resolve_device(device: str | None, data: Any = None, seconds: float = 0.0) -> str:

@@ -41,9 +41,10 @@ def detect(
     options.only_one(labels=labels, label_pattern=label_pattern)
     if scales and scales[0] > scales[1]:
         raise typer.BadParameter("The lower of --scales comes first.")
-    from ..collection import Inputs, cause_of
+    from ..collection import Inputs
     from ..detection import Detector
     from ..evaluation import store_labels
+    from ..images import cause_of
     from ..store import open_store
 
     opened, inputs = open_store(store), Inputs(options.expand(scenes))

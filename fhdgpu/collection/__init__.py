@@ -2,18 +2,17 @@
 
 from .cluster import connected
 from .cluster_index import ClusterIndex
-from .describing import cause_of, walk
 from .entries import Entry, Inputs
 from .extraction import extract
 from .queries import describe_queries
 from .stored import StoredPictures
+from .walking import walk
 
 __all__ = [
     "ClusterIndex",
     "Entry",
     "Inputs",
     "StoredPictures",
-    "cause_of",
     "connected",
     "describe_queries",
     "extract",

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import DeviceError, cut, resolve_device
+from ..backends import ALL_GPUS, DeviceError, cut, names_a_gpu, own_device, resolve_device
 from ..descriptors import Descriptor
 from ..store import Shard, StoreError
-from .describing import Results, describe, estimate_seconds
 from .entries import Entry
+from .results import Results, describe
+from .walking import estimate_seconds
 
-ALL_GPUS = "cuda:all"
 _TASK_SECONDS = 2.0  # of one core: what a lost worker takes with it
 
 
@@ -31,7 +31,7 @@ def _needed(module: str, advice: str) -> Any:
 def connected(scheduler: Any, device: str) -> Iterator[Any]:
     """A client for an address, a client, or the device "cuda:all"; else None."""
     if scheduler is None and device == ALL_GPUS:
-        resolve_device("cuda")
+        resolve_device(own_device(device))
         cluster = _needed("dask_cuda", "Run `pip install dask-cuda`.").LocalCUDACluster(
             dashboard_address=None
         )
@@ -68,7 +68,7 @@ def _in_order(client: Any, function: Callable[..., Any], calls: Iterable[tuple[A
 
 def worker_threads(device: str) -> int:
     """A CPU worker runs a task on each of its threads; a GPU's one task decodes on many."""
-    return -1 if device.startswith("cuda") else 1
+    return -1 if names_a_gpu(device) else 1
 
 
 def _describe_and_write(

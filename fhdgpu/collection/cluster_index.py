@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import offsets_of, to_host
+from ..backends import offsets_of, own_device, to_host
 from ..distances import as_rows
 from ..search import Index, Neighbors
 from ..store import Manifest, Store, as_store
@@ -40,7 +40,7 @@ class ClusterIndex:
 
     def __init__(self, store: Any, client: Any, *, device: str = "auto") -> None:
         self.store = as_store(store)
-        self.client, self.device = client, device.removesuffix(":all")
+        self.client, self.device = client, own_device(device)
 
     def __len__(self) -> int:
         return len(self.store)

@@ -2,38 +2,26 @@
 
 import copy
 import os
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ..backends import resolve_device
+from ..backends import ALL_GPUS, own_device, resolve_device
 from ..descriptors import FHD, FITTING_IMAGES, Descriptor, to_settings
 from ..store import (
-    SHARD_BYTES,
     Manifest,
     Place,
-    Shard,
-    Slot,
     Store,
     StoreError,
-    Writer,
     create,
     is_vacant,
     open_store,
     place_of,
     writing,
 )
-from .cluster import ALL_GPUS, connected, describe_on_cluster
-from .describing import Results, describe
+from .cluster import connected
 from .entries import Entry, Inputs
 from .planning import find_root, plan
-
-_COMMIT_SECONDS = 2.0
-_MERGE_AT = 8  # small shards in a row, during a run
-
-Progress = Callable[[int, int], None]
+from .saving import Progress, Run
 
 
 def extract(
@@ -95,7 +83,7 @@ def extract(
             writer.commit(
                 delete=gone, images=place_of(path, root), masks=_masks_place(writer.before, inputs, root)
             )
-            _Run(writer, to_do, replaced, progress).finish(descriptor, client)
+            Run(writer, to_do, replaced, progress).finish(descriptor, client)
     return open_store(path)
 
 
@@ -115,9 +103,7 @@ def _new_manifest(path: Path, inputs: Inputs, listed: list[Entry], descriptor: D
     readable = [entry for entry in _usable(listed, inputs) if not entry.problem]
     if not descriptor.__sklearn_is_fitted__():
         samples = [entry.sample() for entry in readable[:: max(1, len(readable) // FITTING_IMAGES)]]
-        descriptor = (
-            copy.copy(descriptor).set_params(device=descriptor.device.removesuffix(":all")).fit(samples)
-        )
+        descriptor = copy.copy(descriptor).set_params(device=own_device(descriptor.device)).fit(samples)
     masks = place_of(path, inputs.masks.root) if inputs.masks else None
     return Manifest(to_settings(descriptor), descriptor.revision, place_of(path, inputs.folder), masks)
 
@@ -150,63 +136,4 @@ def _stores_descriptor(store: Store, asked: Descriptor | None, inputs: Inputs) -
                 f"{store.path} has other settings: its {name} is {own.get(name)!r}, not {value!r}. "
                 "Use those, or a new store."
             )
-    return store.descriptor(device=asked.device.removesuffix(":all"), n_jobs=asked.n_jobs)
-
-
-class _Run:
-    """Describes entries and commits them in order. Writing overlaps the work that follows."""
-
-    def __init__(
-        self, writer: Writer, entries: list[Entry], replaced: dict[str, Slot], progress: Progress | None
-    ) -> None:
-        self._writer, self._entries, self._replaced = writer, entries, replaced
-        self._progress, self._done = progress or (lambda done, total: None), 0
-
-    def finish(self, descriptor: Descriptor, client: Any) -> None:
-        self._advance(0)
-        if client is not None:
-            for entries, shards in describe_on_cluster(client, descriptor, self._entries, self._writer.path):
-                self._commit(entries, *shards)
-                self._advance(len(entries))
-        elif self._entries:
-            self._describe_here(descriptor)
-        self._writer.compact()
-        self._writer.clear_leftovers()
-
-    def _advance(self, count: int) -> None:
-        self._done += count
-        self._progress(self._done, len(self._entries))
-
-    def _commit(self, entries: Sequence[Entry], shards: list[Shard], skips: list[Shard]) -> None:
-        self._writer.commit(
-            shards, skips, [self._replaced.pop(e.path) for e in entries if e.path in self._replaced]
-        )
-        self._writer.compact(_MERGE_AT, keep={file for file, _ in self._replaced.values()})
-
-    def _describe_here(self, descriptor: Descriptor) -> None:
-        metric, count, since = descriptor.metric, 0, time.monotonic()
-        pending: list[Results] = []
-        most = SHARD_BYTES // (4 * (metric.width or 1))
-        saving: Future[None] | None = None
-
-        def save(parts: list[Results]) -> None:
-            results = Results.joined(parts)
-            entries = results.described + [entry for entry, _, _ in results.skipped]
-            self._commit(entries, *results.write(self._writer.path, metric))
-
-        # Commits run on their own thread, which Ctrl-C does not interrupt.
-        with ThreadPoolExecutor(1) as saver:
-            try:
-                for results in describe(descriptor, self._entries):
-                    pending.append(results)
-                    count += len(results)
-                    self._advance(len(results))
-                    if count >= most or time.monotonic() - since > _COMMIT_SECONDS:
-                        if saving:
-                            saving.result()
-                        full, pending, count, since = pending, [], 0, time.monotonic()
-                        saving = saver.submit(save, full)
-            finally:
-                if saving:
-                    saving.result()
-                saver.submit(save, pending).result()
+    return store.descriptor(device=own_device(asked.device), n_jobs=asked.n_jobs)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..descriptors import Descriptor
 from ..store import Slot, Store, Writer, holds
-from .describing import Results, describe
 from .entries import Entry, Inputs
+from .results import Results, describe
 
 _log = logging.getLogger("fhdgpu")
 

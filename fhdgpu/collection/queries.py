@@ -9,8 +9,8 @@ import numpy as np
 from ..images import Source
 from ..search import Index
 from ..store import Store, StoreError
-from .describing import Results, describe
 from .entries import Entry, Inputs
+from .results import Results, describe
 from .stored import StoredPictures
 
 _LOOK_UP_ONE_BY_ONE = 20  # queries; for more, a table of all paths is quicker

@@ -15,6 +15,7 @@ from ..images import (
     Objects,
     ObjectStream,
     Outcome,
+    cause_of,
     check_object_settings,
     count_pictures,
     first_array,
@@ -208,7 +209,7 @@ class Descriptor(Parameters, ABC):
             if isinstance(outcome, OSError):
                 raise outcome
             if isinstance(outcome, Exception):
-                raise ImageError(getattr(outcome, "reason", str(outcome)), name()) from outcome
+                raise ImageError(cause_of(outcome), name()) from outcome
             if not allow_empty and not outcome.boxes[:, 2].all():
                 advice = (
                     "Without a mask, `object='whole'` takes the whole picture; `on_empty='zeros'` goes on."

@@ -1,6 +1,6 @@
 """Reading files, masks and batches, and finding the object in a picture."""
 
-from .files import ImageError, read_image, read_mask, read_shape
+from .files import ImageError, cause_of, read_image, read_mask, read_shape
 from .objects import OBJECTS, Objects, check_object_settings, cut_out_objects, find_objects
 from .pictures import Source, pack
 from .pixels import check_unit_range
@@ -26,6 +26,7 @@ __all__ = [
     "Objects",
     "Outcome",
     "Source",
+    "cause_of",
     "check_object_settings",
     "check_unit_range",
     "count_pictures",

@@ -4,6 +4,7 @@ Opening a small file is partly Python, which threads cannot run at once. The sta
 serve here: they run the caller's script again, and pass all pixels through one pipe, 64 kB at a time.
 """
 
+import itertools
 import os
 import pickle
 import socket
@@ -18,20 +19,21 @@ import numpy as np
 
 from .files import ImageError
 from .pictures import Stack
-from .samples import is_in_files, load, portable
+from .samples import load, portable
 
 # Below these, threads alone are as fast.
 _LEAST_FILES, _LEAST_THREADS = 3000, 5
 _MOST_PIXELS = 1 << 22  # in one answer; large pictures hold threads up for too short a share of their time
 
-Decode = Callable[[Iterable[Any]], Iterable[tuple[Any, Stack | None]]]
+Decode = Callable[[Iterable[Any]], Iterator[tuple[Any, Stack | None]]]
 
 
 @contextmanager
 def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Decode]:
     """A function that pairs samples with their pictures, in a process for each thread that calls it.
 
-    A sample that comes with None is left to the caller, who thus also meets every error first hand.
+    Like pictures come as one stack, with the first of their samples. A sample that comes with None
+    is left to the caller, who thus also meets every error first hand.
     """
     wanted = n_samples >= _LEAST_FILES and threads >= _LEAST_THREADS
     if not wanted or os.name != "posix" or getattr(sys, "frozen", False):
@@ -39,19 +41,20 @@ def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Dec
         return
     own = threading.local()
 
-    def decode(group: Iterable[Any]) -> Iterable[tuple[Any, Stack | None]]:
+    def decode(group: Iterable[Any]) -> Iterator[tuple[Any, Stack | None]]:
         samples, stacks = list(group), {}
-        if any(map(is_in_files, samples)):
-            with suppress(OSError, EOFError, ImageError):
-                if not hasattr(own, "line"):
-                    own.line, own.ready = None, False
-                    own.line = started.enter_context(_process())
-                own.ready = own.ready or (own.line and own.line.recv(1, socket.MSG_DONTWAIT))
-                if own.ready:
-                    files = {i: portable(sample) for i, sample in enumerate(samples) if is_in_files(sample)}
-                    _send(own.line, (files, max_side))
-                    stacks = _receive(own.line)
-        return [(sample, stacks.get(i)) for i, sample in enumerate(samples)]
+        with suppress(OSError, EOFError, ImageError):
+            if not hasattr(own, "line") and any(map(portable, samples)):
+                own.line = None
+                own.line = started.enter_context(_process())
+            if line := getattr(own, "line", None):
+                own.ready = hasattr(own, "ready") or line.recv(1, socket.MSG_DONTWAIT)
+                _send(line, (list(map(portable, samples)), max_side))
+                stacks = _receive(line)
+        at = 0
+        while at < len(samples):
+            yield samples[at], (stack := stacks.get(at))
+            at += len(stack) if stack else 1
 
     with ExitStack() as started:
         yield decode
@@ -86,21 +89,28 @@ def serve(descriptor: int) -> None:
     line = socket.socket(fileno=descriptor)
     line.sendall(b"!")
     while True:
-        (files, max_side), stacks, pixels = _receive(line), {}, 0
-        for i, sample in files.items():
+        _send(line, _stacks(*_receive(line)))
+
+
+def _stacks(files: list[Any], max_side: int | None) -> dict[int, Stack]:
+    """By the position of their first file."""
+    loaded, pixels = {}, 0
+    for at, sample in enumerate(files):
+        if sample is not None and pixels < _MOST_PIXELS:
             with suppress(OSError, ValueError):
-                stacks[i] = load(sample, -1, max_side)
-                pixels += stacks[i].n_pixels
-            if pixels > _MOST_PIXELS:
-                break
-        _send(line, stacks)
+                loaded[at] = load(sample, -1, max_side)
+                pixels += loaded[at].n_pixels
+    runs = itertools.groupby(range(len(files)), lambda at: loaded[at].kind if at in loaded else None)
+    members = [list(run) for kind, run in runs if kind]
+    return {run[0]: Stack.of([loaded[at] for at in run]) for run in members}
 
 
 def _send(line: socket.socket, value: Any) -> None:
     """The number of parts, their sizes, then the pickle and each array's bytes."""
     arrays: list[pickle.PickleBuffer] = []
     parts = [memoryview(pickle.dumps(value, 5, buffer_callback=arrays.append)), *(a.raw() for a in arrays)]
-    line.sendall(b"".join([np.array([len(parts), *map(len, parts)], np.int64).data, *parts]))
+    for part in np.array([len(parts), *map(len, parts)], np.int64).data, *parts:
+        line.sendall(part)
 
 
 def _receive(line: socket.socket) -> Any:

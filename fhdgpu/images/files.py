@@ -31,6 +31,11 @@ class ImageError(ValueError):
         return self.reason if self.name is None else f"{self.name}: {self.reason}"
 
 
+def cause_of(error: Exception) -> str:
+    """Why a file cannot be used, without its name."""
+    return getattr(error, "reason", None) or getattr(error, "strerror", None) or str(error)
+
+
 @contextmanager
 def open_image(file: File) -> Iterator[Image.Image]:
     """The file with only its header read. A missing file is an OSError, a bad one an ImageError."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -35,11 +36,26 @@ class Stack:
     def n_pixels(self) -> int:
         return self.rgb.size // 3
 
+    @property
+    def kind(self) -> Any:
+        """Equal for stacks that can be one. A reduced picture stays alone, since it may be read again."""
+        return id(self) if self.reduction > 1 else (self.rgb.shape[1:], self.alpha is None, self.mask is None)
+
+    @classmethod
+    def of(cls, stacks: Sequence["Stack"]) -> "Stack":
+        """One stack of several of one kind, on the host."""
+        parts = {name: np.concatenate([vars(stack)[name] for stack in stacks]) for name in stacks[0]._arrays}
+        return cls(**parts, reduction=stacks[0].reduction)
+
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if hasattr(part, "shape")}
+
     def split(self) -> list["Stack"]:
         """Each picture alone."""
-        parts = {name: part for name, part in vars(self).items() if hasattr(part, "shape")}
         return [
-            replace(self, **{name: part[i : i + 1] for name, part in parts.items()}) for i in range(len(self))
+            replace(self, **{name: part[i : i + 1] for name, part in self._arrays.items()})
+            for i in range(len(self))
         ]
 
 

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -89,23 +89,21 @@ def count_pictures(sample: Any) -> int:
     return len(sample.images) if isinstance(sample, _Slice) else 1
 
 
-def _parts(sample: Any) -> Iterable[Any]:
-    return vars(sample).values() if isinstance(sample, Masked | _Slice) else [sample]
-
-
 def on_gpu(sample: Any) -> bool:
-    return any(gpu_of(part) is not None for part in _parts(sample))
-
-
-def is_in_files(sample: Any) -> bool:
-    return all(map(_is_file, _parts(sample)))
+    parts = vars(sample).values() if isinstance(sample, Masked | _Slice) else [sample]
+    return any(gpu_of(part) is not None for part in parts)
 
 
 def portable(sample: Any) -> Any:
-    """A sample that `is_in_files`, in plain types that another process can take."""
+    """A sample in plain types that another process can take, if it is all in files; else None."""
+    if isinstance(sample, str):
+        return str(sample)
     if isinstance(sample, Masked):
-        return Masked(portable(sample.image), portable(sample.mask))
-    return Deferred(io.BytesIO(sample.read()).getvalue) if isinstance(sample, Deferred) else os.fspath(sample)
+        image, mask = portable(sample.image), portable(sample.mask)
+        return Masked(image, mask) if image and mask else None
+    if isinstance(sample, Deferred):
+        return Deferred(io.BytesIO(sample.read()).getvalue)
+    return os.fspath(sample) if isinstance(sample, os.PathLike) else None
 
 
 def group_samples(samples: list[Any], most: int) -> Iterator[list[Any]]:

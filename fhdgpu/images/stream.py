@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..backends import Backend, count_threads, map_threads, run
+from ..backends import Backend, count_threads, map_threads, offsets_of, run
 from .decoders import decoders
 from .objects import Objects, cut_out_objects
 from .pictures import Stack, pack
@@ -107,9 +107,11 @@ class ObjectStream(Generic[Result]):
         if not too_small.any():
             objects = replace(objects, boxes=objects.boxes * reductions[:, None])
             return [Outcome(self.function(objects), objects.boxes, objects.sources)]
-        # Only files are reduced, and those come one to a stack.
+        # A reduced picture is alone in its stack.
         allowed = np.maximum(extents * reductions // (self.max_side or 1), 1)
+        firsts = offsets_of([len(stack) for stack in stacks])
         again = (
-            self._load(pair[0], int(allowed[i])) if too_small[i] else pair for i, pair in enumerate(loaded)
+            self._load(pair[0], int(allowed[i])) if too_small[i] else pair
+            for i, pair in zip(firsts, loaded, strict=False)
         )
         return list(self._process(again))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..backends import Array, Backend, gpu_of, like, run, to_host, use_device
+from ..backends import Array, Backend, device_of, gpu_of, like, run, to_host, use_device
 from ..distances import Metric, check_values, float_type, on_device
 from .summaries import summarize
 
@@ -26,8 +26,8 @@ def summarized(block: Block, metric: Metric, n_jobs: int | None = None) -> Block
     """Summaries are made where the vectors are."""
     if block.summaries:
         return block
-    vectors, gpu = block.vectors, gpu_of(block.vectors)
-    with use_device("cpu" if gpu is None else f"cuda:{gpu}") as backend:
+    vectors = block.vectors
+    with use_device(device_of(vectors)) as backend:
 
         def one(piece: slice) -> dict[str, Array]:
             return summarize(

@@ -33,10 +33,10 @@ def test_a_process_decodes_files_and_leaves_the_rest(files, tmp_path):
     rest = [tmp_path / "bad.png", tmp_path / "gone.png", np.ones((2, 2))]
     with decoders.decoders(1, 1, None) as decode:
         stacks = when_ready(decode, [*files, fhdgpu.Masked(files[0], files[3]), *rest])
-    for path, stack in zip(files, stacks, strict=False):
-        np.testing.assert_array_equal(stack.rgb[0], np.asarray(Image.open(path).convert("RGB")))
-    np.testing.assert_array_equal(stacks[4].mask[0], np.asarray(Image.open(files[3])))
-    assert stacks[5:] == [None] * 3
+    assert [stack and len(stack) for stack in stacks] == [1, 1, 2, 1, None, None, None]
+    expected = [Image.open(path).convert("RGB") for path in files]
+    np.testing.assert_array_equal(np.concatenate([stack.rgb for stack in stacks[:3]]), expected)
+    np.testing.assert_array_equal(stacks[3].mask[0], np.asarray(Image.open(files[3])))
 
 
 def test_a_lost_process_leaves_all_to_the_caller(files, monkeypatch):
@@ -50,7 +50,7 @@ def test_a_lost_process_leaves_all_to_the_caller(files, monkeypatch):
         when_ready(decode, files)
         started[0].kill()
         started[0].wait()
-        assert decode(files) == [(path, None) for path in files]
+        assert list(decode(files)) == [(path, None) for path in files]
 
 
 def test_a_store_is_the_same_with_processes(device, files, tmp_path, monkeypatch):
@@ -61,7 +61,19 @@ def test_a_store_is_the_same_with_processes(device, files, tmp_path, monkeypatch
     monkeypatch.setattr(decoders.socket, "MSG_DONTWAIT", 0)  # wait for the process to start
     monkeypatch.setattr(decoders, "_receive", lambda line: answers.append(receive(line)) or answers[-1])
     store = fhdgpu.extract([tmp_path, tmp_path / "pictures.zip"], tmp_path / "pictures.fhd", fhd)
-    assert sum(map(len, answers)) == len(store) == 5
+    assert sum(len(stack) for answer in answers for stack in answer.values()) == len(store) == 5
     assert list(store.skipped) == ["pictures.zip/bad.png"]
     expected = fhd.transform([np.asarray(Image.open(path)) for path in [*sorted(files), files[0]]])
     np.testing.assert_array_equal(store.index().vectors(range(5)), expected)
+
+
+def test_a_small_object_in_a_large_jpeg_is_read_again_among_stacked_pictures(
+    files, tmp_path, rng, monkeypatch
+):
+    large = np.full((400, 400, 3), 255, np.uint8)
+    large[100:140, 200:230] = pictures.patches(rng, 40, 30) // 2
+    Image.fromarray(large).save(tmp_path / "large.jpg")
+    samples, fhd = [files[0]] * 3 + [tmp_path / "large.jpg"] * 2, fhdgpu.FHD(max_side=32)
+    expected = [fhd.transform([sample])[0] for sample in samples]
+    monkeypatch.setattr(decoders.socket, "MSG_DONTWAIT", 0)
+    np.testing.assert_array_equal(fhd.transform(samples), expected)
