@@ -59,6 +59,7 @@ def varied(pictures, count, seed):
 class Targets:
     def __init__(self, data, profile):
         self.files, self.data, self.profile = sorted(data.glob("coil-100/*.webp")), data, profile
+        self.timed = []
         self.pictures = np.stack(list(map_threads(fhdgpu.read_image, self.files)))
 
     def batch(self, count):
@@ -70,7 +71,7 @@ class Targets:
         del result
         seconds = median_seconds("cuda", function)
         if self.profile:
-            self.explain(work, function)
+            self.timed.append((work, function))
         return work, f"{units / seconds:,.4g} a second; {seconds * 1e3:.3g} ms a call", target
 
     def explain(self, work, function):
@@ -180,7 +181,10 @@ class Targets:
 
             for first, count in (0, 7200), (7200, 72_000):
                 for i in range(first, count):
-                    (pictures / f"{i}.webp").symlink_to(self.files[i % len(self.files)].resolve())
+                    if i < len(self.files):
+                        shutil.copy(self.files[i], pictures / f"{i}.webp")
+                    else:
+                        (pictures / f"{i}.webp").hardlink_to(pictures / f"{i % len(self.files)}.webp")
                 rate = np.median([extract("cuda") for _ in range(1 if first else 3)])
                 yield f"`extract`, {count:,} files to the store", f"{rate:,.0f} a second", "15,000"
                 if not first:
@@ -189,8 +193,6 @@ class Targets:
                         f"{max(extract('cpu'), extract('cpu')):,.0f} a second",
                         "",
                     )
-            if self.profile:
-                self.explain("extract", lambda: extract("cuda"))
 
     def auto(self):
         """Calls on NumPy arrays, from tiny to large."""
@@ -263,6 +265,8 @@ def main():
     for step in options.steps:
         for row in getattr(targets, step)():
             print("|", " | ".join(row), "|", flush=True)
+    for call in targets.timed:  # last, since the profiler slows every later launch
+        targets.explain(*call)
 
 
 if __name__ == "__main__":

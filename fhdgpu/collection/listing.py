@@ -134,9 +134,11 @@ def _walk(top: str, visited: set[tuple[int, int]]) -> Iterator[File]:
                 continue
             if is_folder:
                 (folders if is_link else below).append(prefix + name)
+            elif (ending := _ending(name)) in PICTURES:
+                yield _on_disk(prefix + name)
             elif archives.is_archive(name):
                 n_archives += 1
-            elif _ending(name) not in _NOT_PICTURES:
+            elif ending not in _NOT_PICTURES:
                 yield from _if_picture(_on_disk(prefix + name))
         folders.extendleft(reversed(below))
     if n_archives:
