@@ -47,7 +47,7 @@ STEP double hybrid_weight(int d, double t0) {
 // `scratch` has three rows of `room` for each block. The blocks along y share a family's lines, each with its
 // own part of `sums`, which starts as zeros.
 KERNEL __launch_bounds__(PAIR_THREADS) pair_forces(
-    const VALUE* values, const i64* layout, const u32* outlines, const i64* starts, const u32* sizes,
+    const VALUE* values, const i64* layout, const u32* outlines, const short* outside, const i64* starts, const u32* sizes,
     const i64* pairs, i64 n_pairs, const i64* axes, const double* slopes, const i64* bins, const double* strides, i64 n_families,
     const double* weights, i64 reach, const bool* hybrid, i64 n_forces, const double* caps,
     double* scratch, i64 room, double* sums
@@ -67,7 +67,7 @@ KERNEL __launch_bounds__(PAIR_THREADS) pair_forces(
         int* places = (int*)(counts + 2 * size);
         __syncthreads();
         a.place(places, slope), b.place(places + a.length + 2, slope);
-        auto outline = [&](int side) { return Outline{outlines + starts[pair[side]], sizes[pair[side]]}; };
+        auto outline = [&](int side) { return Outline{outlines + starts[pair[side]], outside + starts[pair[side]], sizes[pair[side]]}; };
         if (sizeof(VALUE) == 1) count_by_run_ends(a, b, outline(0), outline(1), low, high, size, (int*)(counts + size), counts);
         else count_by_correlation(a, b, low, high, size, counts + size, counts);
         __syncthreads();

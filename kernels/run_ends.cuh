@@ -5,38 +5,53 @@
 constexpr int LINKS = 1024;  // the referent's outline pixels that are chained by line at a time
 constexpr int CHAINS = 512;
 
-// Lists, in any order, each pixel with a neighbor outside as 65536 y + x. `sizes` starts as zeros.
-KERNEL list_outlines(const u8* __restrict__ values, const i64* layout, const i64* used, const i64* starts, u32* outlines, u32* sizes) {
+STEP int neighbor_bit(int down, int right) { return 1 << (3 * down + right + 4); }
+
+// Lists, in any order, each pixel with a neighbor outside: as 65536 y + x, and which of its neighbors are.
+// `sizes` starts as zeros.
+KERNEL list_outlines(
+    const u8* __restrict__ values, const i64* layout, const i64* used, const i64* starts, u32* outlines, short* all_outside, u32* sizes
+) {
     const i64 object = used[blockIdx.x];
     const Raster box(layout, object);
     const int lane = threadIdx.x % 32, width = box.width;
     FOR_PIXELS(p, (box.size() + 31) / 32 * 32) {
         const int y = (u32)p / width, x = (u32)p % width;
         const u8* at = values + box.start + p;
-        bool listed = p < box.size() && *at;
-        if (listed && x && y && x + 1 < width && y + 1 < box.height)
-            listed = !(at[-width - 1] & at[-width] & at[-width + 1] & at[-1] & at[1] & at[width - 1] & at[width] & at[width + 1]);
-        const u32 lanes = __ballot_sync(WARP, listed);
+        int outside = 0;
+        if (p < box.size() && *at)
+#pragma unroll
+            for (int i = 0; i < 9; ++i) {
+                const int down = i / 3 - 1, right = i % 3 - 1;
+                if ((u32)(y + down) >= box.height || (u32)(x + right) >= width || !at[down * width + right]) outside |= neighbor_bit(down, right);
+            }
+        const u32 lanes = __ballot_sync(WARP, outside);
         if (!lanes) continue;
         const u32 first = __shfl_sync(WARP, lane ? 0 : atomicAdd(sizes + object, (u32)__popc(lanes)), 0);
-        if (listed) outlines[starts[object] + first + __popc(lanes & ((1u << lane) - 1))] = (u32)y << 16 | x;
+        const i64 own = starts[object] + first + __popc(lanes & ((1u << lane) - 1));
+        if (outside) outlines[own] = (u32)y << 16 | x, all_outside[own] = outside;
     }
 }
 
 struct Outline {
     const u32* pixels;
+    const short* outside;
     u32 size;
 };
 
 // Whether an outline pixel is the first, or the last, of a run on one of the lines from `low` to `high`.
 struct End {
     int line, step;
-    bool starts = false, stops = false;
+    bool starts, stops;
 
-    STEP End(const View& view, u32 pixel, int low, int high) {
-        const int y = pixel >> 16, x = pixel & 0xffff;
+    STEP End(const View& view, const Outline& outline, u32 i, int low, int high) {
+        const int y = outline.pixels[i] >> 16, x = outline.pixels[i] & 0xffff, outside = outline.outside[i];
         step = view.axis ? x : y, line = (view.axis ? y : x) - view.places[step];
-        if (line >= low && line <= high) starts = !view.at(line, step - 1), stops = !view.at(line, step + 1);
+        auto ends = [&](int ahead) {
+            const int aside = view.places[step + ahead] - view.places[step];
+            return line >= low && line <= high && outside & (view.axis ? neighbor_bit(aside, ahead) : neighbor_bit(ahead, aside));
+        };
+        starts = ends(-1), stops = ends(1);
     }
 };
 
@@ -54,13 +69,13 @@ STEP void count_by_run_ends(const View& a, const View& b, Outline of_a, Outline 
         FOR_BLOCK(i, CHAINS) chains[i] = LINKS;
         __syncthreads();
         FOR_BLOCK(i, lesser<i64>(LINKS, of_b.size - first)) {
-            const End end(b, of_b.pixels[first + i], low, high);
+            const End end(b, of_b, first + i, low, high);
             if (end.starts || end.stops)
                 links[i] = {end.line, (u32)end.step, end.starts, end.stops, atomicExch(chains + (u32)end.line % CHAINS, (u32)i)};
         }
         __syncthreads();
         for (i64 i = threadIdx.x; i < of_a.size; i += blockDim.x) {
-            const End end(a, of_a.pixels[i], low, high);
+            const End end(a, of_a, i, low, high);
             for (u32 link = end.starts || end.stops ? chains[(u32)end.line % CHAINS] : LINKS; link < LINKS;) {
                 const Link other = links[link];
                 link = other.next;

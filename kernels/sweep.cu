@@ -7,9 +7,10 @@
 
 constexpr int WARPS = 4;
 constexpr int CHUNK = 248;  // steps, so that a count fits a byte
-constexpr u32 NO_LAYER = 4;
+constexpr int AHEAD = 8;  // steps whose loads are in flight together
 
-// A packed map is a blank word, then each step's labels followed by a blank word, then one more word.
+// A packed label is 4 plus its layer's place in the tile, or blank: 0. A packed map is a blank word, then each
+// step's labels followed by a blank word, then one more word.
 STEP int pitch_of(int across) { return (across + 7) / 8 + 1; }
 
 // Every two layers meet in a tile made of the couples that start at `low` and `high`.
@@ -18,21 +19,21 @@ STEP int layer_in_tile(int place, int low, int high) { return (place < 2 ? low :
 // A thread owns one word. `starts` has, for each map, its first word for lines along either axis.
 KERNEL pack_layers(const u8* __restrict__ labels, const i64* layout, const i64* starts, i64 low, i64 high, u32* packed) {
     __shared__ u8 places[256];
-    FOR_BLOCK(label, 256) places[label] = label / 2 == low / 2 ? label % 2 : label / 2 == high / 2 ? 2 + label % 2 : NO_LAYER;
+    FOR_BLOCK(label, 256) places[label] = label / 2 == low / 2 ? 4 + label % 2 : label / 2 == high / 2 ? 6 + label % 2 : 0;
     __syncthreads();
     const Raster map(layout, blockIdx.x);
 #pragma unroll
     for (int axis = 0; axis < 2; ++axis) {
         const u32 length = axis ? map.width : map.height, across = axis ? map.height : map.width, pitch = pitch_of(across);
         u32* words = packed + starts[2 * blockIdx.x + axis];
-        if (threadIdx.x == 0) words[0] = words[length * pitch + 1] = NO_LAYER * 0x11111111u;
+        if (threadIdx.x == 0) words[0] = words[length * pitch + 1] = 0;
         FOR_PIXELS(slot, length * pitch) {
             // Neighboring threads read neighboring bytes.
             const u32 step = axis ? (u32)slot % length : (u32)slot / pitch, own = axis ? (u32)slot / length : (u32)slot % pitch;
             const u8* first = labels + map.start + (axis ? 8 * own * map.width + step : step * map.width + 8 * own);
             u32 word = 0;
 #pragma unroll
-            for (int i = 0; i < 8; ++i) word |= (8 * own + i < across ? places[first[axis ? i * map.width : i]] : NO_LAYER) << 4 * i;
+            for (int i = 0; i < 8; ++i) word |= (8 * own + i < across ? places[first[axis ? i * map.width : i]] : 0u) << 4 * i;
             words[1 + step * pitch + own] = word;
         }
     }
@@ -41,7 +42,7 @@ KERNEL pack_layers(const u8* __restrict__ labels, const i64* layout, const i64* 
 #define FOR_LAYERS(layer, first) _Pragma("unroll") for (int layer = first; layer < LAYERS; ++layer)
 #define FOR_HALVES(half) _Pragma("unroll") for (int half = 0; half < 2; ++half)
 
-KERNEL __launch_bounds__(32 * WARPS) sweep(
+KERNEL __launch_bounds__(32 * WARPS, 4) sweep(
     const u32* __restrict__ packed, const i64* layout, const i64* starts, i64 n_maps, i64 n_layers, i64 low, i64 high,
     const i64* axes, const double* slopes, const i64* bins, i64 n_families, i64* counts
 ) {
@@ -64,17 +65,22 @@ KERNEL __launch_bounds__(32 * WARPS) sweep(
             const int one = line_shift(chunk, length, slope), other = line_shift(chunk + steps - 1, length, slope);
             if (first + lesser(one, other) >= across || first + greater(one, other) + 8 * 32 <= 0) continue;
             __syncwarp();
-            for (int i = lane; i < steps; i += 32) shifts[i] = 4 * line_shift(chunk + i, length, slope);
+            for (int i = lane; i < lesser(steps + AHEAD, CHUNK); i += 32) shifts[i] = i < steps ? 4 * line_shift(chunk + i, length, slope) : -(1 << 28);
             __syncwarp();
-            const u32* words = packed + starts[2 * image + axis];
+            const u32 start = starts[2 * image + axis], last_row = start + (length - 1) * pitch;
             u32 seen[LAYERS][2] = {}, later[LAYERS][LAYERS] = {};
-#pragma unroll 8
-            for (u32 i = 0, row = chunk * pitch; i < steps; ++i, row += pitch) {
-                const u32 bit = clamp(own + shifts[i], 0, 32 * pitch);
-                const u32* at = words + (row + bit / 32);
-                const u32 labels = __funnelshift_r(at[0], at[1], bit) & 0x77777777u;
-                FOR_HALVES(half) FOR_LAYERS(a, 0) {
-                    const u32 ones = __byte_perm(1u << 8 * a, 0, labels >> 16 * half);
+#pragma unroll 1
+            for (u32 group = 0, row = start + chunk * pitch; group < steps; group += AHEAD, row += AHEAD * pitch) {
+                u32 labels[AHEAD];
+#pragma unroll
+                for (int i = 0; i < AHEAD; ++i) {
+                    const u32 bit = clamp(own + shifts[group + i], 0, 32 * pitch);
+                    const u32* at = packed + (lesser(row + i * pitch, last_row) + bit / 32);
+                    labels[i] = __funnelshift_r(at[0], at[1], bit);
+                }
+#pragma unroll
+                for (int i = 0; i < AHEAD; ++i) FOR_HALVES(half) FOR_LAYERS(a, 0) {
+                    const u32 ones = __byte_perm(0, 1u << 8 * a, labels[i] >> 16 * half);
                     FOR_LAYERS(b, a + 1) later[a][b] = __dp4a(ones, seen[b][half], later[a][b]);
                     seen[a][half] += ones;
                 }

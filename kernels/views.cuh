@@ -23,6 +23,6 @@ struct View {
 
     STEP VALUE at(int line, int step) const {
         const u32 place = line + places[step];
-        return (u32)step < (u32)length && place < (u32)across ? values[step * step_stride + place * line_stride] : 0;
+        return place < (u32)across ? values[step * step_stride + place * line_stride] : 0;
     }
 };

@@ -16,11 +16,11 @@ def pair_forces(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, cap
     crisp, room = kind == "u8", 2 * int(objects.shapes.max()) + 1
     listed = (np.bincount(pairs[:, :2].ravel(), minlength=len(objects)) > 0) & crisp
     used, ends = np.flatnonzero(listed), offsets_of(np.diff(objects.offsets) * listed)
-    outlines, starts = cupy.empty(int(ends[-1]), np.uint32), table(ends)
+    outlines, starts = [cupy.empty(int(ends[-1]), kind) for kind in (np.uint32, np.int16)], table(ends)
     sizes = cupy.zeros(len(objects), np.uint32)
     launch(
         "pairs.list_outlines", (len(used), over_pixels(objects, 8)[1]), THREADS,
-        objects.values, rasters, used, starts, outlines, sizes, VALUE=kind,
+        objects.values, rasters, used, starts, *outlines, sizes, VALUE=kind,
     )  # fmt: skip
 
     most = min(_MOST_BLOCKS, _SCRATCH_BYTES // (24 * room))
@@ -30,7 +30,7 @@ def pair_forces(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, cap
     sums = cupy.zeros((n_parts, len(pairs), len(laws.hybrid), lines.n_directions))
     launch(
         "pairs.pair_forces", (n_blocks, n_parts), TUNING["PAIR_THREADS"],
-        objects.values, rasters, outlines, starts, sizes, pairs, len(pairs),
+        objects.values, rasters, *outlines, starts, sizes, pairs, len(pairs),
         lines.axes, lines.slopes, lines.bins, lines.strides, families,
         laws.weights, laws.weights.shape[1] // 2, laws.hybrid, len(laws.hybrid), caps,
         cupy.empty((n_parts, n_blocks, 3, room)), room, sums, VALUE=kind,
