@@ -1,6 +1,5 @@
 """`pytest bench` times each operation beside its peer, after checking that they agree, and prints the ratios."""
 
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import fhdgpu
 from fhdgpu.backends import resolve_device, time_call
 
 from . import datasets
+from .measures import median_seconds
 from .peers import Original
 
 ROWS = []
@@ -64,16 +64,6 @@ def photographs(request):
     return take
 
 
-def peer_seconds(function):
-    """The median of as many runs as fit in a second."""
-    times = []
-    while sum(times) < 1 and len(times) < 200:
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
-
-
 @pytest.fixture
 def compare(benchmark, device):
     """`share` is how much of our job the peer's call does, for a peer too slow to do all of it."""
@@ -81,7 +71,7 @@ def compare(benchmark, device):
     def run(work, ours, peer_name, peer, target=2, share=1):
         once = min(time_call(device, ours) for _ in range(2))
         benchmark.pedantic(time_call, (device, ours), rounds=int(np.clip(1 / once, 3, 300)))
-        own, theirs = benchmark.stats["median"], peer_seconds(peer) / share
+        own, theirs = benchmark.stats["median"], median_seconds(peer) / share
         benchmark.extra_info.update(peer=peer_name, peer_seconds=theirs)
         ROWS.append(
             f"| {work} | {own * 1e3:,.3f} | {peer_name} | {theirs * 1e3:,.2f} | {theirs / own:,.1f}× | {target}× |"

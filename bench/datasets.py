@@ -6,8 +6,6 @@ import numpy as np
 
 import fhdgpu
 
-SETS = ("coil", "leeds", "mpeg7")
-
 
 def coil(data):
     """Paths, objects and view numbers."""

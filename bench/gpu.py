@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from .tables import print_table
+from .measures import print_table
 
 #: A second, on an H100, with the data on the device.
 TARGETS = {

@@ -27,7 +27,7 @@ from fhdgpu.detection.placement import Placement, draw, solid
 from fhdgpu.detection.scenes import make_scene
 
 from . import datasets
-from .tables import print_table
+from .measures import print_table
 
 SEED = 2006
 MEASURES = ["D", "R", "PD", "M", "FP", "objects"]

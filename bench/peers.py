@@ -1,7 +1,10 @@
 """Calls into the peers that are not on PyPI. `--peers DIR` holds them, each in a folder of its own name."""
 
 import ctypes
+import functools
+import importlib
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,7 +20,23 @@ class Original:
             pytest.skip("the original is absent: give --peers DIR, with fhd/ and a built pymeanshift/ in it")
         sys.path.append(str(folder / "pymeanshift"))
         self.segment = pytest.importorskip("pymeanshift").segment
-        self._library = ctypes.CDLL(str(library))
+        self._folder, self._library = library.parent, ctypes.CDLL(str(library))
+
+    @functools.cached_property
+    def module(self):
+        """Its Python, with stand-ins for imports that no longer exist and that its distances do not use."""
+        sys.path.append(str(self._folder))
+        gone = ["sklearn.cross_validation", "skimage.morphology", "skimage.io", "datasets"]
+        with mock.patch.dict(sys.modules, dict.fromkeys(gone, mock.Mock())):
+            return importlib.import_module("fhd")
+
+    def fuzzy_histogram(self, a, b, force, n=180):
+        """Memberships as uint8, in C order."""
+        out = np.zeros(n + 1)
+        self._library.FRHistogram_FuzzyRaster(
+            out.ctypes, n, ctypes.c_double(force), a.ctypes, b.ctypes, *a.shape[::-1]
+        )
+        return out[:n]
 
     def histogram(self, a, b, force=0, n=180):
         """`a` and `b` are uint8, in C order."""

@@ -17,7 +17,7 @@ from fhdgpu.evaluation.duplicates import THRESHOLD, copy_metric
 from fhdgpu.images import read_mask
 
 from . import datasets
-from .tables import print_table
+from .measures import print_table
 
 COLUMNS = ["COIL 12", "COIL 6", "COIL 4", "Leeds", "Leeds, both", "MPEG-7, both"]
 

@@ -27,19 +27,14 @@ from fhdgpu.descriptors import to_settings
 from fhdgpu.store import Manifest, create, described_rows, place_of, write_shard, writing
 
 from . import datasets
-from .tables import print_table
+from .measures import median_seconds, print_table
 
 DATA, WORK = map(Path, sys.argv[1:3])
 COIL = DATA / "coil-100"
 
 
 def seconds(function, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+    return median_seconds(function, 0, repeats)
 
 
 def command(*words, **variables):

@@ -25,14 +25,9 @@ from fhdgpu.backends import describe_device, map_threads, time_call, to_host
 from fhdgpu.evaluation import workloads
 from fhdgpu.images import read_mask
 
+from .measures import median_seconds
+
 FORCES = {"force": [0, 2, "hybrid"], "n_directions": 360}
-
-
-def median_seconds(device, function, seconds=0.3):
-    times = [time_call(device, function) for _ in range(3)]
-    while sum(times) < seconds and len(times) < 200:
-        times.append(time_call(device, function))
-    return float(np.median(times))
 
 
 def varied(pictures, count, seed):
@@ -69,7 +64,7 @@ class Targets:
         check(result := function())
         assert bool((result == function()).all()), f"{work}: a second run differs"
         del result
-        seconds = median_seconds("cuda", function)
+        seconds = median_seconds(function, 0.3, 3, functools.partial(time_call, "cuda"))
         if self.profile:
             self.timed.append((work, function))
         return work, f"{units / seconds:,.4g} a second; {seconds * 1e3:.3g} ms a call", target
@@ -236,7 +231,7 @@ class Targets:
         ]:
             for size, given in inputs.items():
                 cpu, gpu, auto = (
-                    median_seconds("cpu", functools.partial(call, given, device=device), 0.03) * 1e3
+                    median_seconds(functools.partial(call, given, device=device), 0.03, 3) * 1e3
                     for device in indexes
                 )
                 times = f"CPU {cpu:.3g} ms, GPU {gpu:.3g}, auto {auto:.3g}: {auto / cpu:.2f}×"

@@ -35,7 +35,7 @@ def _times(device: str, function: Callable[[], Any], seconds: float) -> dict[str
     return {"median": median, "p10": low, "p90": high, "repeats": len(times)}
 
 
-def _peak(backend: Backend, device: str, scale: float) -> dict[str, Any]:
+def measure_peak(backend: Backend, device: str, scale: float) -> dict[str, Any]:
     from threadpoolctl import threadpool_limits
 
     threads, side = (count_threads(), 1536) if backend.THREADED else (1, 8192)
@@ -98,7 +98,7 @@ def run_benchmark(
         )
     device, results = resolve_device(device, None, np.inf), []
     with use_device(device) as backend:
-        peak = _peak(backend, device, scale)
+        peak = measure_peak(backend, device, scale)
         for done, workload in enumerate(workloads):
             progress(done, len(workloads))
             results.append(_measure(backend, device, workload, peak, scale, seconds / 1.5 / len(workloads)))
