@@ -28,6 +28,7 @@ from fhdgpu.compat import hofpy
 from fhdgpu.evaluation.benchmark import measure_peak
 from fhdgpu.evaluation.butterflies import draw_butterflies
 from fhdgpu.evaluation.workloads import vectors
+from fhdgpu.store import replacing
 
 from .measures import median_seconds, print_table
 from .peers import Original
@@ -246,13 +247,11 @@ def stores(original):
             )
 
         def export(count):
-            x, path = store(count).vectors(), Path(work, "rows.npy")
+            path = Path(work, "rows.npy")
 
             def plainly():
-                with path.open("wb") as file:
-                    np.save(file, x)
-                    file.flush()
-                    os.fsync(file)
+                with replacing(path) as file:
+                    np.save(file, np.concatenate([vectors for _, vectors in store(count).chunks()]))
 
             return call(fhdgpu.export, store(count), path), plainly
 
@@ -265,7 +264,7 @@ def stores(original):
             "floor",
             whole(lambda path: fhdgpu.open_store(path).vectors()),
         )
-        yield "`export` to .npy: rows", counts, "`numpy.save` and a sync", export
+        yield "`export` to .npy: rows", counts, "`numpy.save` of the shards, made durable", export
         for function in fhdgpu.evaluate, fhdgpu.find_duplicates:
             yield (
                 f"`{function.__name__}`: rows",

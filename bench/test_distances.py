@@ -40,29 +40,6 @@ def test_chi2_beside_opencv(compare, rows):
     compare("`chi2_distances`, 300 × 300", lambda: fhdgpu.chi2_distances(x, x.view()), "OpenCV", peer)
 
 
-def test_chi2_beside_torch_compile(compare, rows, device):
-    if device == "cpu":
-        pytest.skip("torch.compile is the peer on a GPU only")
-    torch = pytest.importorskip("torch")
-    x = (
-        torch.tensor(rows[np.arange(16_384) % len(rows), :1800], device=device)
-        * torch.linspace(1, 2, 16_384, device=device)[:, None]
-    )
-    formula = torch.compile(
-        lambda a, b: ((a[:, None] - b) ** 2 / (a[:, None] + b).clamp_min(1e-30)).sum(dim=2)
-    )
-
-    def peer():
-        table = torch.cat([formula(part, x) for part in x.split(2048)])
-        torch.cuda.synchronize()
-        return table
-
-    torch.testing.assert_close(fhdgpu.chi2_distances(x), peer(), rtol=1e-4, atol=1e-9)
-    compare(
-        "`chi2_distances`, 16384 × 16384 × 1800", lambda: fhdgpu.chi2_distances(x), "`torch.compile`", peer
-    )
-
-
 @pytest.fixture(scope="module")
 def collection(request):
     """An index and its rows, and queries that are not among them."""

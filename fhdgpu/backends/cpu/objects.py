@@ -48,12 +48,22 @@ def _row_by_shade(rgb: np.ndarray, columns: np.ndarray, row: tuple[int, ...], ou
 
 @inner
 def _row_by_hue(rgb: np.ndarray, columns: np.ndarray, row: tuple[int, ...], out: np.ndarray) -> None:
+    """In float32, which divides a whole vector at once. All numbers are integers below 2²³, so it is exact."""
+    real = np.float32
     for x in range(len(out)):
-        red, green, blue = np.int64(rgb[3 * x]), np.int64(rgb[3 * x + 1]), np.int64(rgb[3 * x + 2])
-        r, g, b = _shade(columns[0, x], row[0]), _shade(columns[1, x], row[1]), _shade(columns[2, x], row[2])
-        light = min(max((red + green + blue) * 256 // max(r + g + b, 1), 100), 440)
-        off = max(abs(red * 256 - r * light), abs(green * 256 - g * light), abs(blue * 256 - b * light))
-        out[x] = min(off // min(light, 256), 255)
+        red, green, blue = (
+            real(rgb[3 * x]) * real(256),
+            real(rgb[3 * x + 1]) * real(256),
+            real(rgb[3 * x + 2]) * real(256),
+        )
+        r, g, b = (
+            real(_shade(columns[0, x], row[0])),
+            real(_shade(columns[1, x], row[1])),
+            real(_shade(columns[2, x], row[2])),
+        )
+        light = min(max(np.floor((red + green + blue) / max(r + g + b, real(1))), real(100)), real(440))
+        off = max(abs(red - r * light), abs(green - g * light), abs(blue - b * light))
+        out[x] = np.int32(min(off / min(light, real(256)), real(255)))
 
 
 @inline
