@@ -8,6 +8,7 @@ Each result is checked against the CPU's, and against a second run's, before it 
 import argparse
 import cProfile
 import functools
+import os
 import pstats
 import shutil
 import subprocess
@@ -25,6 +26,7 @@ from fhdgpu.backends import describe_device, map_threads, time_call, to_host
 from fhdgpu.evaluation import workloads
 from fhdgpu.images import read_mask
 
+from .ladder import ladder
 from .measures import median_seconds
 
 FORCES = {"force": [0, 2, "hybrid"], "n_directions": 360}
@@ -190,60 +192,24 @@ class Targets:
                     )
 
     def auto(self):
-        """Calls on NumPy arrays, from tiny to large."""
         rows = varied(self.pictures, 30_000, 3).get()
-        indexes = {
-            device: fhdgpu.Index(rows, fhdgpu.FHD().metric, device=device)
-            for device in ("cpu", "cuda", "auto")
-        }
-        masks, photos = workloads.frame(0), self.pictures[:: len(self.pictures) // 1024]
-
-        def square(side):
-            at = np.arange(side) * 128 // side
-            return photos[:2, at][:, :, at]
-
-        def pair(force):
-            return lambda x, device: fhdgpu.force_histogram(*x, force=force, device=device)
-
-        def describe(method):
-            return lambda x, device: fhdgpu.FHD(method, device=device).transform(x)
-
-        def against_all(x, device):
-            return fhdgpu.chi2_distances(x, rows, device=device)
-
-        def search(x, device):
-            return indexes[device].search(x)
-
-        for name, call, inputs in [
-            ("`force_histogram`, side", pair("hybrid"), {n: square(n)[..., 1] > 60 for n in (32, 512, 2048)}),
-            ("memberships, side", pair(0.5), {n: square(n)[..., 1] / 255 for n in (32, 512)}),
-            ("all pairs, masks", fhdgpu.pairwise_force_histograms, {n: masks[:n] for n in (2, 8, 20)}),
-            ("`mean_shift`, side", fhdgpu.mean_shift, {n: square(n)[0] for n in (32, 128, 512)}),
-            (
-                "`quantiles`, pictures",
-                describe("quantiles"),
-                {n: list(photos[:n]) for n in (1, 16, 128, 1024)},
-            ),
-            ("`segments`, pictures", describe("segments"), {n: list(photos[:n]) for n in (1, 4, 64)}),
-            ("`chi2_distances`, rows", fhdgpu.chi2_distances, {n: rows[:n] for n in (30, 300, 1000)}),
-            ("the same against 30,000, rows", against_all, {n: rows[:n] for n in (1, 30)}),
-            ("`search` among 30,000, queries", search, {n: rows[:n] * 1.1 for n in (1, 30, 300)}),
-        ]:
-            for size, given in inputs.items():
-                cpu, gpu, auto = (
-                    median_seconds(functools.partial(call, given, device=device), 0.03, 3) * 1e3
-                    for device in indexes
-                )
-                times = f"CPU {cpu:.3g} ms, GPU {gpu:.3g}, auto {auto:.3g}: {auto / cpu:.2f}×"
-                yield f"{name} {size:,}", times, "2× at most"
+        for name, size, call in ladder(self.pictures, rows):
+            cpu, gpu, auto = (
+                median_seconds(call(device), 0.03, 3) * 1e3 for device in ("cpu", "cuda", "auto")
+            )
+            times = f"CPU {cpu:.3g} ms, GPU {gpu:.3g}, auto {auto:.3g}: {auto / cpu:.2f}×"
+            yield f"{name} {size:,}", times, "2× at most"
 
     def start(self):
-        """A new process, with its kernels compiled before."""
         code = "import sys, fhdgpu; fhdgpu.FHD(device=sys.argv[1]).transform(sys.argv[2:])"
-        for device in "cpu", "cuda":
-            command = [sys.executable, "-c", code, device, self.files[0]]
-            seconds = time_call("cpu", functools.partial(subprocess.run, command, check=True))
-            yield f"a new process describes one file on {device}", f"{seconds:.2f} s", ""
+        with tempfile.TemporaryDirectory() as cache:
+            variables = os.environ | {"CUPY_CACHE_DIR": cache}
+            for device, how in ("cuda", "the GPU, compiling"), ("cuda", "the GPU"), ("cpu", "the CPU"):
+                command = [sys.executable, "-c", code, device, self.files[0]]
+                seconds = time_call(
+                    "cpu", functools.partial(subprocess.run, command, check=True, env=variables)
+                )
+                yield f"a new process describes one file on {how}", f"{seconds:.2f} s", ""
 
 
 STEPS = ["histograms", "describing", "chi2", "search", "pairs", "extract", "auto", "start"]

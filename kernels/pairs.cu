@@ -46,7 +46,7 @@ STEP double hybrid_weight(int d, double t0) {
 
 // `scratch` has three rows of `room` for each block. The blocks along y share a family's lines, each with its
 // own part of `sums`, which starts as zeros.
-KERNEL __launch_bounds__(PAIR_THREADS) pair_forces(
+KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
     const VALUE* values, const i64* layout, const u32* outlines, const short* outside, const i64* starts, const u32* sizes,
     const i64* pairs, i64 n_pairs, const i64* axes, const double* slopes, const i64* bins, const double* strides, i64 n_families,
     const double* weights, i64 reach, const bool* hybrid, i64 n_forces, const double* caps,
