@@ -129,7 +129,8 @@ class FHD(Descriptor):
 
     @property
     def seconds(self) -> float:
-        return self.resolved_layering().seconds
+        layering, _, forces, _ = self._resolved()
+        return layering.seconds + (0 if forces.constant else 1e-2)
 
     def settings(self) -> dict[str, Any]:
         layering, n_directions, forces, normalization = self._resolved()

@@ -84,8 +84,10 @@ class MaskPairs:
             ) from None
 
     def seconds(self, n_directions: int) -> float:
-        """Roughly what one CPU core needs."""
-        return math.prod(self.leading) * sum(self.stacks[0].shape[-2:]) * n_directions * 3e-9
+        """Roughly what one CPU core needs: crisp masks cost their outline, memberships at least their area."""
+        height, width = self.stacks[0].shape[-2:]
+        area = height * width if any(stack.dtype.kind == "f" for stack in self.stacks) else 0
+        return math.prod(self.leading) * (height + width + area / 10) * n_directions * 3e-9
 
     def place(self, backend: Backend) -> tuple[Shapes, np.ndarray]:
         shapes = shapes_of_masks(backend, self.stacks, "ab"[: len(self.stacks)])
