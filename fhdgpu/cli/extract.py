@@ -69,15 +69,19 @@ def extract(
             nonlocal n_done
             show(n_done := done, total)
 
-        store = collection.extract(
-            options.expand(images),
-            output,
-            descriptor,
-            masks=masks,
-            prune=prune,
-            scheduler=scheduler,
-            progress=advance,
-        )
+        try:
+            store = collection.extract(
+                options.expand(images),
+                output,
+                descriptor,
+                masks=masks,
+                prune=prune,
+                scheduler=scheduler,
+                progress=advance,
+            )
+        except KeyboardInterrupt:
+            say(f"Stopped after {count(n_done, 'file')}. The same command resumes.")
+            raise
     seconds = time.monotonic() - start
     work = (
         f"Read {count(n_done, 'file')} in {seconds:.1f} s ({n_done / seconds:,.0f} a second)"

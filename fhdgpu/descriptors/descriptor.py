@@ -207,6 +207,7 @@ class Descriptor(Parameters, ABC):
         size = 1 if batched else 32 if small_job else min(share, 64)
         for outcome in self.stream(backend, function)(group_samples(samples, size), len(samples)):
             if isinstance(outcome, OSError):
+                outcome.add_note(f"In {name()}.")
                 raise outcome
             if isinstance(outcome, Exception):
                 raise ImageError(cause_of(outcome), name()) from outcome

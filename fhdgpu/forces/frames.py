@@ -80,8 +80,9 @@ class Frames:
 
     def shapes(self, backend: Backend) -> tuple[Shapes, list[int]]:
         """Every frame's objects, and how many each frame has."""
+        names = [f"objects[{i}]" if self.many else "objects" for i in range(len(self.frames))]
         if self.kind == "labels":
-            return shapes_of_labels(backend, self._checked(as_array, 2))
+            return shapes_of_labels(backend, self._checked(as_array, 2), names)
         counts = [len(frame) for frame in self.frames]
         check_count(max(counts), self.kind)
         if self.kind == "boxes":
@@ -94,7 +95,7 @@ class Frames:
         if self.regular:
             return shapes_of_masks(backend, [as_array(self.model)], ["objects"]), counts
         stacks = self._checked(lambda frame: _stacked(frame if len(frame) else []), 3)
-        return shapes_of_masks(backend, stacks, ["objects"] * len(stacks)), counts
+        return shapes_of_masks(backend, stacks, names), counts
 
     def _checked(self, read: Callable[[Any], Array], ndim: int) -> list[Array]:
         arrays = [read(frame) for frame in self.frames]

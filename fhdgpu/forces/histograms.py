@@ -118,7 +118,7 @@ def pairwise_force_histograms(
 
     Parameters
     ----------
-    objects : one frame, or a list of frames
+    objects : one frame, or a list or an array of frames
         By `kind`: `"masks"`, a (K, H, W) stack, which may overlap; `"labels"`, an (H, W) map with 0
         for the background and 1 to K; `"boxes"`, (K, 4) half-open x1, y1, x2, y2 in pixels;
         `"polygons"`, a list of (V, 2) arrays of x, y. K may be 0, and differ between frames.

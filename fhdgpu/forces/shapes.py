@@ -41,9 +41,15 @@ def _crop_in_pieces(backend: Backend, stack: Array, name: str) -> list[Shapes]:
     _check_sides(stack, name)
     if stack.ndim == 2 or stack.size <= backend.BUDGET:
         return [_crop_masks(backend, stack, name)]
-    masks = stack.reshape(-1, *stack.shape[-2:])
-    costs = np.full(len(masks), masks[0].size // _CROPPED_PIXELS + 1)
-    return run(backend, lambda piece: _crop_masks(backend, masks[piece], name), costs, 1)
+
+    def crop(piece: slice) -> list[Shapes]:
+        part = stack[piece]
+        return (
+            _crop_in_pieces(backend, part[0], name) if len(part) == 1 else [_crop_masks(backend, part, name)]
+        )
+
+    costs = np.full(len(stack), stack[0].size // _CROPPED_PIXELS + 1)
+    return [shapes for done in run(backend, crop, costs, 1) for shapes in done]
 
 
 def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
@@ -71,13 +77,15 @@ def check_count(count: int, what: str) -> None:
         raise ValueError(f"objects has {count} {what} in one frame; at most {MAX_OBJECTS} can be paired.")
 
 
-def shapes_of_labels(backend: Backend, maps: Sequence[Array]) -> tuple[Shapes, list[int]]:
+def shapes_of_labels(
+    backend: Backend, maps: Sequence[Array], names: Sequence[str]
+) -> tuple[Shapes, list[int]]:
     """The objects 1 to K of each label map, K being its highest label; and each K."""
     counts = []
-    for labels in maps:
+    for labels, name in zip(maps, names, strict=True):
         if labels.dtype.kind not in "biu" or (labels.size and int(labels.min()) < 0):
-            raise ValueError("objects must hold integer labels: 0 for the background, and 1 to K.")
-        _check_sides(labels, "objects")
+            raise ValueError(f"{name} must hold integer labels: 0 for the background, and 1 to K.")
+        _check_sides(labels, name)
         counts.append(int(labels.max()) if labels.size else 0)
         check_count(
             counts[-1], "labels (number them from 1, as `skimage.segmentation.relabel_sequential` does)"

@@ -11,11 +11,13 @@ import socket
 import subprocess
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from .files import ImageError
 from .pictures import Stack
@@ -36,7 +38,7 @@ def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Dec
     is left to the caller, who thus also meets every error first hand.
     """
     wanted = n_samples >= _LEAST_FILES and threads >= _LEAST_THREADS
-    if not wanted or os.name != "posix" or getattr(sys, "frozen", False):
+    if not (wanted and _can_start(threads)):
         yield lambda group: ((sample, None) for sample in group)
         return
     own = threading.local()
@@ -49,7 +51,7 @@ def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Dec
                 own.line = started.enter_context(_process())
             if line := getattr(own, "line", None):
                 own.ready = hasattr(own, "ready") or line.recv(1, socket.MSG_DONTWAIT)
-                _send(line, (list(map(portable, samples)), max_side))
+                _send(line, (list(map(portable, samples)), max_side, Image.MAX_IMAGE_PIXELS))
                 stacks = _receive(line)
         at = 0
         while at < len(samples):
@@ -58,6 +60,15 @@ def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Dec
 
     with ExitStack() as started:
         yield decode
+
+
+def _can_start(count: int) -> bool:
+    """Starting a process takes a few open files, which pictures and shards must not go short of."""
+    return (
+        os.name == "posix"
+        and not getattr(sys, "frozen", False)
+        and os.sysconf("SC_OPEN_MAX") >= 64 + 8 * count
+    )
 
 
 @contextmanager
@@ -88,8 +99,10 @@ def _process() -> Iterator[socket.socket]:
 def serve(descriptor: int) -> None:
     line = socket.socket(fileno=descriptor)
     line.sendall(b"!")
+    warnings.simplefilter("error")  # the caller may want to see them, or to stop at them
     while True:
-        _send(line, _stacks(*_receive(line)))
+        files, max_side, Image.MAX_IMAGE_PIXELS = _receive(line)
+        _send(line, _stacks(files, max_side))
 
 
 def _stacks(files: list[Any], max_side: int | None) -> dict[int, Stack]:
@@ -97,7 +110,7 @@ def _stacks(files: list[Any], max_side: int | None) -> dict[int, Stack]:
     loaded, pixels = {}, 0
     for at, sample in enumerate(files):
         if sample is not None and pixels < _MOST_PIXELS:
-            with suppress(OSError, ValueError):
+            with suppress(OSError, ValueError, Warning):
                 loaded[at] = load(sample, -1, max_side)
                 pixels += loaded[at].n_pixels
     runs = itertools.groupby(range(len(files)), lambda at: loaded[at].kind if at in loaded else None)

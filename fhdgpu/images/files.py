@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -43,13 +44,17 @@ def open_image(file: File) -> Iterator[Image.Image]:
     try:
         with Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
-                raise Image.DecompressionBombError
+                raise ImageError(f"over the limit of {LIMITS}", name)
             yield image
     except (ImageError, MemoryError):
         raise
     except Image.DecompressionBombError:
-        raise ImageError(f"over the limit of {LIMITS}", name) from None
+        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        limit = LIMITS if most >= MAX_PIXELS else f"{most:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`"
+        raise ImageError(f"over the limit of {limit}", name) from None
     except Image.UnidentifiedImageError:
+        if name is not None and not Path(name).stat().st_size:
+            raise ImageError("the file is empty", name) from None
         raise ImageError("not a JPEG, PNG, WebP, TIFF, BMP, GIF or PNM picture", name) from None
     except Exception as error:  # decoders raise many types on damaged data
         if isinstance(error, OSError) and error.filename is not None:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from matplotlib.path import Path
@@ -127,3 +129,26 @@ def test_many_frames_equal_one_at_a_time(device, rng):
 def test_bad_objects_are_named(kind, objects, words):
     with pytest.raises(ValueError, match=words):
         pairwise(objects, kind=kind)
+
+
+def test_a_stack_of_frames_is_read_in_pieces(backend, device, monkeypatch):
+    """Only crops are held for all frames, however the stack is strided."""
+    frame = np.zeros((2, 200, 200), bool)
+    frame[0, 5:8, 9:11], frame[1, 150:152, 30:34] = True, True
+    frames = np.broadcast_to(frame, (50, *frame.shape))
+    expected = pairwise(frames[:2].copy(), n_directions=8, device=device)
+    monkeypatch.setattr(backend, "BUDGET", 1000)
+    tracemalloc.start()
+    found = pairwise(frames, n_directions=8, device=device)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, np.tile(expected, (25, 1, 1, 1)))
+    assert peak < frames.size / 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "bad"), [("masks", np.full((1, 2, 2), np.nan)), ("labels", -np.ones((2, 2), int))]
+)
+def test_a_bad_frame_is_named(kind, bad):
+    with pytest.raises(ValueError, match=r"objects\[1\]"):
+        pairwise([np.ones_like(bad), bad], kind=kind)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 import zipfile
 
@@ -77,3 +79,20 @@ def test_a_small_object_in_a_large_jpeg_is_read_again_among_stacked_pictures(
     expected = [fhd.transform([sample])[0] for sample in samples]
     monkeypatch.setattr(decoders.socket, "MSG_DONTWAIT", 0)
     np.testing.assert_array_equal(fhd.transform(samples), expected)
+
+
+@pytest.mark.parametrize(("limit", "words"), [(100, "200 pixels, twice"), (500, "exceeds limit")])
+@pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
+def test_the_callers_limit_on_pixels_holds_in_a_process(files, monkeypatch, limit, words):
+    monkeypatch.setattr(decoders.socket, "MSG_DONTWAIT", 0)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", limit)
+    with pytest.raises(fhdgpu.ImageError, match=words):
+        fhdgpu.FHD().transform(files)
+
+
+def test_processes_leave_enough_open_files_for_the_pictures(files):
+    code = (
+        "import resource, sys, fhdgpu; resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40));"
+        "print(len(fhdgpu.ColorHistogram(n_jobs=16).transform(sys.argv[1:] * 1000)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, *files], text=True) == "4000\n"

@@ -87,7 +87,8 @@ def test_an_embedded_profile_is_applied(tmp_path, channels):
 def test_bad_files_say_what_is_wrong(tmp_path, rng):
     whole = pictures.save(tmp_path / "a.jpg", pictures.patches(rng, 99, 99)).read_bytes()
     for content, words in (
-        (b"", "not a JPEG"),
+        (b"", "the file is empty"),
+        (b"text", "not a JPEG"),
         (whole[:-600], "damaged"),
         (png(50_000, 50_000, 8, 0, []).getvalue(), "over the limit"),
     ):
