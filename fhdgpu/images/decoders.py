@@ -23,7 +23,7 @@ from .files import ImageError
 from .pictures import Stack
 from .samples import load, portable
 
-# Below these, threads alone are as fast.
+# A process takes as long to start as a thousand small files to decode, and few threads seldom wait for each other.
 _LEAST_FILES, _LEAST_THREADS = 3000, 5
 _MOST_PIXELS = 1 << 22  # in one answer; large pictures hold threads up for too short a share of their time
 
@@ -50,7 +50,8 @@ def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Dec
                 own.line = None
                 own.line = started.enter_context(_process())
             if line := getattr(own, "line", None):
-                own.ready = hasattr(own, "ready") or line.recv(1, socket.MSG_DONTWAIT)
+                if not hasattr(own, "greeting"):  # until it comes this raises, and the caller decodes
+                    own.greeting = line.recv(1, socket.MSG_DONTWAIT)
                 _send(line, (list(map(portable, samples)), max_side, Image.MAX_IMAGE_PIXELS))
                 stacks = _receive(line)
         at = 0

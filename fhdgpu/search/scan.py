@@ -5,12 +5,12 @@ the result is that of brute force.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import NO_KEY, Array, Backend, Nearest
+from ..backends import NO_KEY, Array, Backend, Nearest, gpu_of
 from ..distances import Comparison, on_device
 from .blocks import Placed, fetch
 from .summaries import outline_merging, outlines, sketch_merging, sketches, unmatched
@@ -57,12 +57,13 @@ class Scan:
             comparison.measure_of(*sketch.ends),
         )
 
-    def sweep(self, spans: Iterable[tuple[Placed, int, int]]) -> None:
+    def sweep(self, spans: Sequence[tuple[Placed, int, int]]) -> None:
         """Offer these rows of these blocks, in tiles that grow as the limits tighten."""
         backend = self._backend
         most = max(4 * backend.BUDGET // len(self._outlines), 64)
         size, growth = max(2 * self._request.k, 64), 2
-        if not backend.THREADED:  # launching a tile costs more than a few queries' wasted distances
+        # Launching a tile costs more than a few queries' wasted distances, unless their rows must be sent.
+        if not backend.THREADED and all(gpu_of(block.vectors) is not None for block, _, _ in spans):
             size, growth = max(size, 16_384 // len(self.sketches)), min(max(256 // len(self.sketches), 4), 64)
         size = min(size, most)
         for block, first, stop in spans:

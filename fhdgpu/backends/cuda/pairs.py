@@ -16,7 +16,7 @@ def pair_forces(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, cap
     crisp, room = kind == "u8", 2 * int(objects.shapes.max()) + 1
     listed = (np.bincount(pairs[:, :2].ravel(), minlength=len(objects)) > 0) & crisp
     used, ends = np.flatnonzero(listed), offsets_of(np.diff(objects.offsets) * listed)
-    outlines, starts = [cupy.empty(int(ends[-1]), kind) for kind in (np.uint32, np.int16)], table(ends)
+    outlines, starts = [cupy.empty(int(ends[-1]), dtype) for dtype in (np.uint32, np.int16)], table(ends)
     sizes = cupy.zeros(len(objects), np.uint32)
     launch(
         "pairs.list_outlines", (len(used), over_pixels(objects, 8)[1]), THREADS,
