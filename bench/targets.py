@@ -2,7 +2,7 @@
 
     python -m bench.targets DATA [histograms describing chi2 search pairs extract auto start] [--profile FILE]
 
-Each result is checked against the CPU's, and against a second run's, before it is timed. It needs PyTorch.
+What is timed by CUDA events is first checked against the CPU or brute force, and a second run. It needs PyTorch.
 """
 
 import argparse
