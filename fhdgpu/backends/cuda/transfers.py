@@ -16,8 +16,9 @@ _SENT_ALONE_BYTES = 1 << 17  # from here on, one more transfer is quicker than o
 
 
 def _send(array: np.ndarray) -> Array:
+    array = to_plain(array)
     sent = cupy.empty(array.shape, array.dtype)
-    sent.set(to_plain(array), cupy.cuda.get_current_stream())
+    sent.set(array, cupy.cuda.get_current_stream())
     return sent
 
 
@@ -29,7 +30,7 @@ def _wait() -> None:
 def to_device(array: Array) -> Array:
     if is_cupy(array):
         return cupy.ascontiguousarray(cupy.asarray(array))
-    sent = _send(to_plain(array))
+    sent = _send(array)
     _wait()
     return sent
 
