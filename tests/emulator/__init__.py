@@ -8,6 +8,9 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 
 from . import arrays, kernels
+from .counts import count, counting
+
+__all__ = ["arrays", "counting", "install", "kernels"]
 
 # Each exists in CuPy with the arguments that fhdgpu uses. Check that before adding one.
 _FUNCTIONS = (
@@ -47,7 +50,10 @@ def _empty(shape, dtype=float):
 
 
 def _asarray(data):
-    return data if isinstance(data, arrays.ndarray) else arrays.ndarray(np.array(data))
+    if isinstance(data, arrays.ndarray):
+        return data
+    count("uploads", "asarray")
+    return arrays.ndarray(np.array(data))
 
 
 class _Event:
@@ -55,7 +61,7 @@ class _Event:
         self.time = time.perf_counter()
 
     def synchronize(self):
-        pass
+        count("synchronizations", "synchronize")
 
 
 def install():
@@ -73,7 +79,7 @@ def install():
     cupy.cuda = SimpleNamespace(
         Device=arrays.Device,
         Event=_Event,
-        get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=lambda: None),
+        get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=arrays.Device().synchronize),
         get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
         nvrtc=SimpleNamespace(getVersion=lambda: (0, 0)),
         runtime=SimpleNamespace(

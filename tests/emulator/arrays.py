@@ -5,6 +5,8 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from .counts import count
+
 #: The most bytes that one array may take, to provoke running out of memory.
 memory_limit = None
 #: The size of every array that was copied to the host.
@@ -21,7 +23,7 @@ class Device(nullcontext):
         self.id = id
 
     def synchronize(self):
-        pass
+        count("synchronizations", "synchronize")
 
 
 def to_numpy(value):
@@ -38,12 +40,43 @@ def from_numpy(value):
     return tuple(map(from_numpy, value)) if isinstance(value, tuple) else value
 
 
+def _has_mask(index):
+    parts = index if isinstance(index, tuple) else (index,)
+    return any(isinstance(part, ndarray) and part.dtype == bool for part in parts)
+
+
+def _count_call(name, args, result):
+    """Count what CuPy would do for a call that gave this result."""
+    if name in ("__bool__", "__int__", "__float__"):
+        count("synchronizations", name)
+        return
+    if name in ("nonzero", "flatnonzero") or (name in ("__getitem__", "__setitem__") and _has_mask(args[1])):
+        count("synchronizations", name)
+    if name == "__len__":
+        return
+    in_place = name.startswith("__i") and name != "__invert__"
+    derived = isinstance(result, ndarray) and args and isinstance(args[0], ndarray) and not in_place
+    if derived and (result.size == 0 or np.may_share_memory(result.host, args[0].host)):
+        return
+    count("operations", name)
+
+
 def on_device(function):
+    name = (
+        getattr(function, "__self__", function).__name__
+        if function.__name__ == "__call__"
+        else function.__name__
+    )
+
     def call(*args, **options):
+        if name == "__getitem__" and all(type(part) is int for part in np.index_exp[args[1]]):
+            args = (args[0], (*np.index_exp[args[1]], ...))  # CuPy gives a view of one element
         with np.errstate(all="ignore"):
-            return from_numpy(
+            result = from_numpy(
                 function(*to_numpy(args), **{key: to_numpy(value) for key, value in options.items()})
             )
+        _count_call(name, args, result)
+        return result
 
     return call
 
@@ -64,6 +97,7 @@ class ndarray:
         return on_device(getattr(ufunc, method))(*inputs, **options)
 
     def get(self):
+        count("synchronizations", "get")
         downloads.append(self.size)
         return self.host.copy()
 
@@ -74,6 +108,7 @@ class ndarray:
             and self.flags.c_contiguous
         ):
             raise TypeError("`set` takes a NumPy array of the same type and shape.")
+        count("uploads", "set")
         self.host[...] = host
 
     def __iter__(self):

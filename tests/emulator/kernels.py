@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from .arrays import ndarray
+from .counts import count
 
 HEADER = Path(__file__).with_name("cuda.h")
 CACHE = Path(__file__).parents[2] / ".pytest_cache" / "kernels"
@@ -71,6 +72,7 @@ class RawModule:
             given = "".join(f"{code} " for code in types)
             with _one_at_a_time:
                 launched.append(name)
+                count("launches", name)
                 failure = function((ctypes.c_uint * 3)(x, y, threads), pointers, given.encode(), backward)
             if failure:
                 raise RuntimeError(f"{name}, given {given}: {failure.decode()}")
