@@ -1,17 +1,26 @@
 """How the CPU loops are compiled."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
 
+from .code_cache import open_cache
+
 # No loop allocates. Without Numba's runtime, passing or slicing an array costs no atomic reference count.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
-#: For loops that Python calls. They are cached on disk, with all that they call.
-jit: Any = numba.njit(cache=True, **_OPTIONS)
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile a loop that Python calls. It is cached on disk, with all that it calls."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = open_cache(function)  # This is what `cache=True` sets; Numba has no public hook.
+    return dispatcher
+
+
 #: For loops that only other loops call.
 inner: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 #: For small steps, and for anything that takes or returns a vector.
