@@ -26,7 +26,7 @@ VARIANTS = {
     "gathered.cu": [FAST | {"TEAM": 32}, {"REAL": "double", "CHI2": 0, "TEAM": 8}],
     "matching.cu": [FAST | {"LAYERS": n, "OPTIMAL": int(n < 32)} for n in (10, 32)],
 }
-FILES = sorted(path.name for path in (ROOT / "kernels").glob("*.cu"))
+FILES = sorted(path.name for path in (ROOT / "fhdgpu" / "kernels").glob("*.cu"))
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +84,8 @@ def test_kernels_are_clean_under_address_sanitizer(emulated):
     )
     assert result.returncode == 0, result.stderr[-3000:]
     written = {
-        name for file in FILES for name in emulated.kernels.names_in((ROOT / "kernels" / file).read_text())
+        name
+        for file in FILES
+        for name in emulated.kernels.names_in((ROOT / "fhdgpu" / "kernels" / file).read_text())
     }
     assert written <= set(result.stdout.split())
