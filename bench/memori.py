@@ -20,7 +20,7 @@ from sklearn.datasets import load_sample_images
 from sklearn.svm import SVC
 
 import fhdgpu
-from fhdgpu.backends import use_device
+from fhdgpu.descriptors import loader_for
 from fhdgpu.detection.cutouts import cutouts_of
 from fhdgpu.detection.measures import count_outcomes, match, measures_of
 from fhdgpu.detection.placement import Placement, draw, solid
@@ -41,9 +41,8 @@ class Coil:
 
     @functools.cached_property
     def cutouts(self):
-        with use_device("cpu") as backend:
-            outcomes = self.compass.outcomes(backend, list(self.images), cutouts_of, False)
-            return [pixels for _, outcome in outcomes for pixels, _ in outcome.result]
+        batches = loader_for(self.compass, device="cpu").batches_or_raise(self.images, cutouts_of)
+        return [pixels for batch in batches for pixels, _ in batch.objects]
 
     @functools.cached_property
     def thresholded(self):

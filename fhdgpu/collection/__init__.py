@@ -2,11 +2,10 @@
 
 from .cluster import connected
 from .cluster_index import ClusterIndex
-from .entries import Entry, Inputs
+from .entries import Entry, Inputs, images_of
 from .extraction import extract
 from .queries import describe_queries
 from .stored import StoredPictures
-from .walking import walk
 
 __all__ = [
     "ClusterIndex",
@@ -16,5 +15,5 @@ __all__ = [
     "connected",
     "describe_queries",
     "extract",
-    "walk",
+    "images_of",
 ]

@@ -12,10 +12,10 @@ import numpy as np
 
 from ..backends import ALL_GPUS, DeviceError, cut, names_a_gpu, own_device, resolve_device
 from ..descriptors import Descriptor
+from ..images import SECONDS_PER_BYTE
 from ..store import Shard, StoreError
 from .entries import Entry
 from .results import Results, describe
-from .walking import estimate_seconds
 
 _TASK_SECONDS = 2.0  # of one core: what a lost worker takes with it
 
@@ -86,7 +86,8 @@ def describe_on_cluster(
 ) -> Iterator[tuple[Sequence[Entry], tuple[list[Shard], list[Shard]]]]:
     """Runs of entries, in order, each with the shards that a worker wrote for it."""
     descriptor.set_params(n_jobs=worker_threads(descriptor.device))
-    costs = (estimate_seconds(descriptor, entries) * 1e6).astype(np.int64)
+    sizes = np.array([entry.file.size for entry in entries])
+    costs = ((sizes * SECONDS_PER_BYTE + descriptor.seconds) * 1e6).astype(np.int64)
     longest = _TASK_SECONDS * 1e6 * (10 if descriptor.n_jobs == -1 else 1)
     pieces = cut(costs, min(longest, costs.sum() / (4 * _count_slots(client))))
     done = _in_order(

@@ -2,11 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..images import Masked
+from ..images import ImageError, ImageList, Masked
 from .archives import is_archive
 from .listing import File, absolute, common_folder, list_pictures
 from .masks import Masks
@@ -38,6 +38,12 @@ class Entry(NamedTuple):
         if self.mask is None or self.mask.problem:  # such an entry is never described, but may be drawn
             return self.file.sample()
         return Masked(self.file.sample(), self.mask.sample())
+
+
+def images_of(entries: Sequence[Entry]) -> ImageList:
+    """Return the entries as the loader takes them. An entry with a problem fails with it."""
+    samples = (ImageError(entry.problem) if entry.problem else entry.sample() for entry in entries)
+    return ImageList(samples, len(entries))
 
 
 class Inputs:

@@ -42,10 +42,10 @@ class File(NamedTuple):
             return self.path
         if self.member.is_sequential:
             try:
-                return Deferred(io.BytesIO(self.member.read()).getvalue)
+                return Deferred(io.BytesIO(self.member.read()).getvalue, self.size)
             except ImageError:
                 pass  # raised again, in its place, when the sample is loaded
-        return Deferred(self.member.read)
+        return Deferred(self.member.read, self.size)
 
 
 def _is_hidden(name: str) -> bool:

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ..backends import to_host
-from ..descriptors import Descriptor
+from ..descriptors import Descriptor, describe_objects, loader_for
 from ..distances import Metric
 from ..store import Shard, described_rows, skipped_rows, write_shard
-from .entries import Entry
-from .walking import walk
+from .entries import RETRY, Entry, images_of
 
 
 @dataclass
@@ -53,13 +52,15 @@ class Results:
 
 
 def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[Results]:
-    for step in walk(
-        descriptor, entries, lambda backend, objects: to_host(descriptor.vectors(backend, objects))
+    for batch in loader_for(descriptor).batches(
+        images_of(entries),
+        lambda backend, objects: (to_host(describe_objects(descriptor, backend, objects)), objects.sources),
     ):
-        if step.outcome is None:
-            yield Results(skipped=step.skipped)
-        else:
-            rows = step.rows if step.skipped else slice(None)  # which spares a copy
-            yield Results(
-                step.described, [step.outcome.result[rows]], [step.outcome.sources[rows]], step.skipped
-            )
+        results = Results([entries[position] for position in batch.positions])
+        for failure in batch.failures:
+            entry = entries[failure.position]
+            may_pass = entry.problem or isinstance(failure.error, OSError)
+            results.skipped.append((entry, RETRY if may_pass else entry.stamp, failure.cause))
+        if len(batch.positions):
+            results.vectors, results.sources = [batch.objects[0]], [batch.objects[1]]
+        yield results

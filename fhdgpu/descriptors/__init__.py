@@ -3,7 +3,8 @@
 from .color_histogram import ColorHistogram
 from .compass import Compass
 from .dense_sift import DenseSIFT
-from .descriptor import NO_OBJECT, Descriptor
+from .descriptor import Descriptor, describe_objects, loader_for
+from .estimator import Estimator
 from .fhd import FHD, FITTING_IMAGES
 from .gfd import GFD
 from .normalization import NORMALIZATIONS
@@ -15,11 +16,13 @@ __all__ = [
     "GFD",
     "METHODS",
     "NORMALIZATIONS",
-    "NO_OBJECT",
     "ColorHistogram",
     "Compass",
     "DenseSIFT",
     "Descriptor",
+    "Estimator",
+    "describe_objects",
     "from_settings",
+    "loader_for",
     "to_settings",
 ]

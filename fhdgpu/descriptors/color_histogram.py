@@ -7,6 +7,7 @@ from ..distances import Metric
 from ..images import Objects
 from ..layers import color_histograms
 from .descriptor import Descriptor
+from .feature_names import color_names
 
 
 class ColorHistogram(Descriptor):
@@ -21,5 +22,8 @@ class ColorHistogram(Descriptor):
     def metric(self) -> Metric:
         return Metric("chi2", other=COLOR_BINS)
 
-    def vectors(self, backend: Backend, objects: Objects) -> Array:
+    def _feature_names(self) -> list[str]:
+        return color_names(COLOR_BINS)
+
+    def _describe(self, backend: Backend, objects: Objects) -> Array:
         return color_histograms(backend, backend.to_lab(objects.pixels), objects.pixels).astype(np.float32)

@@ -1,19 +1,19 @@
 """A baseline: local gradients, matched one by one."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..backends import Backend, map_threads, offsets_of, to_host
-from ..images import Objects
-from ..layers import Parameters, check_range
-from .color_histogram import ColorHistogram
+from ..images import Loader, Objects
+from ..layers import check_range
+from .estimator import Transformer
 
 _BLOCK = 2048  # query keypoints that meet a target at once, within the second-level cache
 
 
-class DenseSIFT(Parameters):
+class DenseSIFT(Transformer):
     """OpenCV's SIFT on a grid over the object, compared by votes. It gives no flat vector, so no store takes it.
 
     Parameters
@@ -45,15 +45,25 @@ class DenseSIFT(Parameters):
         self.max_side = max_side
         self.n_jobs = n_jobs
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accept only the default output, because images have different numbers of keypoints."""
+        if transform not in (None, "default"):
+            raise ValueError(f"DenseSIFT gives a list of arrays, which cannot be a {transform} table.")
+        return self
+
+    def fit(self, images: Any, y: Any = None) -> Self:
+        """Do nothing, since nothing is learned."""
+        return self
+
+    def fit_transform(self, images: Any, y: Any = None) -> list[np.ndarray]:
+        """Do the same as `transform`."""
+        return self.transform(images)
+
     def transform(self, images: Any) -> list[np.ndarray]:
         """For each image, its (keypoints, 128) uint8 descriptors. `images` is as in `FHD.transform`."""
-        reader = ColorHistogram(object=self.object, max_side=self.max_side, device="cpu", n_jobs=self.n_jobs)
-        with reader.opened(images) as (backend, samples, _):
-            return [
-                one
-                for _, done in reader.outcomes(backend, samples, self.keypoints, False)
-                for one in done.result
-            ]
+        loader = Loader(self.object, self.max_side, device="cpu", n_jobs=self.n_jobs)
+        batches = loader.batches_or_raise(images, self.keypoints)
+        return [keypoints for batch in batches for keypoints in batch.objects]
 
     def keypoints(self, backend: Backend, objects: Objects) -> list[np.ndarray]:
         import cv2

@@ -1,41 +1,20 @@
-"""What every descriptor shares: from samples of any kind to one flat vector for each."""
+"""What every descriptor shares: settings, a metric, and a method that turns objects into vectors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from operator import length_hint
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..backends import Array, Backend, count_threads, gpu_of, like, to_host, use_device
+from ..backends import Array, Backend, gpu_of, like, to_host
 from ..distances import Metric, distance_table
-from ..images import (
-    ImageError,
-    Objects,
-    ObjectStream,
-    Outcome,
-    cause_of,
-    check_object_settings,
-    count_pictures,
-    first_array,
-    group_samples,
-    list_samples,
-    name_of,
-)
-from ..layers import Parameters
-
-Result = TypeVar("Result")
-
-NO_OBJECT = "no object: the mask is empty, or the picture is all background"
+from ..images import ImageList, Loader, Objects, check_object_settings
+from .estimator import Transformer
 
 
-class Descriptor(Parameters, ABC):
+class Descriptor(Transformer, ABC):
     """A scikit-learn transformer from images to vectors."""
 
     name: ClassVar[str]
-    #: Raised whenever the same settings would give other numbers. Stores keep it.
-    revision: ClassVar[int] = 1
     #: Parameters that say how to run, and do not change a vector.
     RUN_PARAMETERS: ClassVar[tuple[str, ...]] = ("channel_axis", "on_empty", "device", "n_jobs")
 
@@ -69,66 +48,73 @@ class Descriptor(Parameters, ABC):
             name: params[name] for name in params if name not in self.RUN_PARAMETERS
         }
 
-    @abstractmethod
-    def vectors(self, backend: Backend, objects: Objects) -> Array:
-        """(objects, width), of the metric's type; zeros for an empty object."""
+    @property
+    def revision(self) -> int:
+        """The method's revision, raised whenever the same settings would give other numbers. Stores keep it."""
+        return 1
 
     @property
     def seconds(self) -> float:
         """What one CPU core takes for a usual image, to choose a device."""
         return 3e-4
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
+    @abstractmethod
+    def _describe(self, backend: Backend, objects: Objects) -> Array:
+        """Return the (objects, width) vectors, of the metric's type. An empty object gives zeros."""
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+    @abstractmethod
+    def _feature_names(self) -> list[str]:
+        """Return the name of each column."""
 
-        return Tags(
-            estimator_type=None,
-            target_tags=TargetTags(required=False),
-            transformer_tags=TransformerTags(preserves_dtype=[]),
-            requires_fit=not self.__sklearn_is_fitted__(),
-            input_tags=InputTags(two_d_array=False, string=True),
-        )
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return an array with a name for each column that says what it measures."""
+        return np.array(self._feature_names(), object)
 
     def fit(self, images: Any, y: Any = None) -> Self:
         """Check the settings. Only a `Palette` learns anything."""
         self.settings()
         return self
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array([f"x{column}" for column in range(self.metric.width or 0)], object)
-
     def fit_transform(self, images: Any, y: Any = None) -> Any:
-        images = list(images) if isinstance(images, Iterator) else images
-        return self.fit(images).transform(images)
+        """Fit on the images, then describe them as `transform` does."""
+        listed = ImageList.of(images, self.channel_axis)
+        return self.fit(listed)._transform(listed, images)
 
     def transform(self, images: Any) -> Any:
         """Describe the object in each image.
 
         Parameters
         ----------
-        images : list, or 4-D array
-            Paths, PIL images, arrays or `Masked` ones, of any sizes. An array is gray, RGB or RGBA, in
-            bool, uint8, uint16, or floats in [0, 1].
+        images : list, table of one column, or 4-D array
+            Paths, bytes of files, binary files, PIL images, arrays or `Masked` ones, of any sizes. An array
+            is gray, RGB or RGBA, in bool, uint8, uint16, or floats in [0, 1].
 
         Returns
         -------
         (images, width) float32
-            The same kind of array as the first image, on its device. It is not differentiable.
+            The same kind of array as the first image, on its device, unless `set_output` asks for a table.
+            It is not differentiable.
         """
+        return self._transform(ImageList.of(images, self.channel_axis), images)
+
+    def _transform(self, images: ImageList, as_given: Any) -> Any:
         if self.on_empty not in ("raise", "zeros"):
             raise ValueError(f"on_empty must be 'raise' or 'zeros', not {self.on_empty!r}.")
+        self._require_fitted(
+            "This palette has no colors yet: call `fit(images)` first, or give `Palette(colors=...)`."
+        )
         metric = self.metric
-        with self.opened(images) as (backend, samples, model):
-            on_host = gpu_of(model) is None
-            vectors = (np if on_host else backend.xp).empty(
-                (sum(map(count_pictures, samples)), metric.width), metric.dtype
-            )
-            for first, outcome in self.outcomes(backend, samples, self.vectors, self.on_empty == "zeros"):
-                vectors[first : first + len(outcome)] = to_host(outcome.result) if on_host else outcome.result
-            return like(vectors, model)
+        loader = loader_for(self)
+        on_host = gpu_of(images.template) is None
+        with loader.use_device(images) as backend:
+            xp = np if on_host else backend.xp
+            allocate = xp.zeros if self.on_empty == "zeros" else xp.empty
+            vectors = allocate((images.count, metric.width), metric.dtype)
+            for batch in loader.batches_or_raise(images, self._describe, backend, self.on_empty == "zeros"):
+                vectors[_rows(xp, batch.positions)] = to_host(batch.objects) if on_host else batch.objects
+            if self._output() == "default":
+                return like(vectors, images.template)
+            return self._as_table(vectors, self._feature_names(), as_given)
 
     def distances(
         self,
@@ -160,61 +146,20 @@ class Descriptor(Parameters, ABC):
         options = {"alpha": alpha, "matching": matching, "invariance": invariance}
         return distance_table(x, y, self.metric, self.device, self.n_jobs, **options)
 
-    @contextmanager
-    def opened(self, images: Any) -> Iterator[tuple[Backend, list[Any], Any]]:
-        """The backend for these images, their samples, and the array that results should be like."""
-        if (
-            isinstance(images, Iterable)
-            and not hasattr(images, "shape")
-            and not isinstance(images, str | bytes)
-        ):
-            images = list(images)
-        model = first_array(images)
-        with use_device(
-            self.device, model, length_hint(images, length_hint(model)) * self.seconds
-        ) as backend:
-            yield backend, list_samples(images, self.channel_axis, backend.BUDGET), model
 
-    def stream(
-        self, backend: Backend, function: Callable[[Backend, Objects], Result]
-    ) -> ObjectStream[Result]:
-        check_object_settings(self.object, self.max_side)
-        return ObjectStream(
-            backend,
-            lambda objects: function(backend, objects),
-            self.object,
-            self.max_side,
-            self.channel_axis,
-            self.n_jobs,
-        )
+def loader_for(descriptor: Descriptor, **changes: Any) -> Loader:
+    """Return a loader that finds objects as the descriptor's settings say, apart from `changes`."""
+    names = ("object", "max_side", "channel_axis", "device", "n_jobs")
+    settings = {name: getattr(descriptor, name) for name in names}
+    return Loader(**(settings | changes), seconds_per_image=descriptor.seconds)
 
-    def outcomes(
-        self,
-        backend: Backend,
-        samples: list[Any],
-        function: Callable[[Backend, Objects], Result],
-        allow_empty: bool,
-    ) -> Iterator[tuple[int, Outcome[Result]]]:
-        """`function` on the samples' objects, each outcome with its first picture's position. Bad samples raise."""
-        batched = len(samples) > 0 and count_pictures(samples[0]) > 1
-        share = max(len(samples) // (4 * count_threads(self.n_jobs)), 1)
-        small_job = len(samples) * self.seconds < 0.004  # less than starting threads is worth
-        position = 0
 
-        def name(offset: int = 0) -> str:
-            return name_of(None if batched else samples[position + offset], position + offset)
+def describe_objects(descriptor: Descriptor, backend: Backend, objects: Objects) -> Array:
+    """Return the descriptor's vectors for objects that are cut out already, on the backend's device."""
+    return descriptor._describe(backend, objects)
 
-        size = 1 if batched else 32 if small_job else min(share, 64)
-        for outcome in self.stream(backend, function)(group_samples(samples, size), len(samples)):
-            if isinstance(outcome, OSError):
-                outcome.add_note(f"In {name()}.")
-                raise outcome
-            if isinstance(outcome, Exception):
-                raise ImageError(cause_of(outcome), name()) from outcome
-            if not allow_empty and not outcome.boxes[:, 2].all():
-                advice = (
-                    "Without a mask, `object='whole'` takes the whole picture; `on_empty='zeros'` goes on."
-                )
-                raise ImageError(f"{NO_OBJECT}. {advice}", name(int(outcome.boxes[:, 2].argmin())))
-            yield position, outcome
-            position += len(outcome)
+
+def _rows(xp: Any, positions: np.ndarray) -> Any:
+    """Return an index for ascending positions: a slice if they have no gaps, which spares an upload."""
+    first, last = int(positions[0]), int(positions[-1])
+    return slice(first, last + 1) if last - first + 1 == len(positions) else xp.asarray(positions)

@@ -7,9 +7,10 @@ import numpy as np
 from ..backends import Array, Backend
 from ..distances import Metric
 from ..forces import Forces, forces_of, layer_histograms, lines_of
-from ..images import Objects, check_object_settings
+from ..images import ImageList, Objects, check_object_settings
 from ..layers import LAYERINGS, Layering, Layers, Palette
-from .descriptor import Descriptor
+from .descriptor import Descriptor, loader_for
+from .feature_names import color_names, histogram_names
 from .normalization import NORMALIZATIONS, normalize
 
 #: How many images, evenly spaced, a palette is fitted on.
@@ -128,6 +129,10 @@ class FHD(Descriptor):
         )
 
     @property
+    def revision(self) -> int:
+        return self.resolved_layering().revision
+
+    @property
     def seconds(self) -> float:
         layering, _, forces, _ = self._resolved()
         return layering.seconds + (0 if forces.constant else 1e-2)
@@ -155,21 +160,31 @@ class FHD(Descriptor):
         super().fit(images)
         layering = self.resolved_layering()
         if isinstance(layering, Palette) and layering.colors is None:
-            with self.opened(images) as (backend, samples, _):
-                stream = self.stream(
-                    backend, lambda backend, objects: layering.sample(backend, objects.pixels)
-                )
-                # What cannot be read is left for `transform` to report.
-                outcomes = stream([sample] for sample in samples[:: max(1, len(samples) // FITTING_IMAGES)])
-                pixels = [outcome.result for outcome in outcomes if not isinstance(outcome, Exception)]
-                if not sum(map(len, pixels)):
-                    raise ValueError(
-                        "A palette cannot be fitted: none of the images can be read and holds an object."
-                    )
-                self.palette_ = layering.fitted(backend, np.concatenate(pixels))
+            self.palette_ = self._fit_palette(layering, ImageList.of(images, self.channel_axis))
         return self
 
-    def vectors(self, backend: Backend, objects: Objects) -> Array:
+    def _fit_palette(self, palette: Palette, images: ImageList) -> Palette:
+        """Cluster the colors of some of the images. Those that fail are left for `transform` to report."""
+
+        def sample_colors(backend: Backend, objects: Objects) -> np.ndarray:
+            return palette.sample(backend, objects.pixels)
+
+        loader = loader_for(self)
+        with loader.use_device(images) as backend:
+            batches = loader.batches(images.thinned(FITTING_IMAGES), sample_colors, backend)
+            colors = [batch.objects for batch in batches if len(batch.positions)]
+            if not colors:
+                raise ValueError(
+                    "A palette cannot be fitted: none of the images can be read and holds an object."
+                )
+            return palette.fitted(backend, np.concatenate(colors))
+
+    def _feature_names(self) -> list[str]:
+        layering, n_directions, _, _ = self._resolved()
+        names = histogram_names(list(layering.channels), int(layering.n_layers), n_directions)
+        return names + color_names(layering.color_bins)
+
+    def _describe(self, backend: Backend, objects: Objects) -> Array:
         return self.vectors_of_layers(backend, self.resolved_layering().split(backend, objects.pixels))
 
     def vectors_of_layers(self, backend: Backend, layers: Layers) -> Array:

@@ -59,7 +59,11 @@ class GFD(Descriptor):
         check_range("n_angular", self.n_angular, 1, _RAYS // 2, whole=True)
         return Metric("l1", other=(int(self.n_radial), int(self.n_angular)))
 
-    def vectors(self, backend: Backend, objects: Objects) -> Array:
+    def _feature_names(self) -> list[str]:
+        frequencies = np.ndindex(*self.metric.other or ())
+        return [f"radial{radial}_angular{angular}" for radial, angular in frequencies]
+
+    def _describe(self, backend: Backend, objects: Objects) -> Array:
         masks = objects.pixels.holding(to_host(objects.pixels.values[:, 3] > 0))
         grids = np.stack([_polar(masks[i]) for i in range(len(masks))])
         spectra = np.abs(np.fft.fft(np.fft.rfft(grids)[..., : self.n_angular], axis=1)[:, : self.n_radial])

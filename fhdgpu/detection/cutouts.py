@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..backends import Backend, Batch, run, to_host
-from ..descriptors import Descriptor
+from ..descriptors import Descriptor, describe_objects
 from ..images import Objects
 
 #: A cut-out on the host, with the side of one of its pixels in its picture.
@@ -26,7 +26,9 @@ def describe(backend: Backend, descriptor: Descriptor, cutouts: Sequence[np.ndar
         values = backend.to_device(np.concatenate([cutout.reshape(-1, 4) for cutout in own]))
         pixels = Batch.of(values, [cutout.shape[:2] for cutout in own])
         boxes = np.pad(pixels.shapes, ((0, 0), (2, 0)))
-        return to_host(descriptor.vectors(backend, Objects(pixels, boxes, np.zeros(len(own), np.uint8))))
+        return to_host(
+            describe_objects(descriptor, backend, Objects(pixels, boxes, np.zeros(len(own), np.uint8)))
+        )
 
     metric, sizes = descriptor.metric, [cutout.size // 4 for cutout in cutouts]
     return np.concatenate([np.empty((0, metric.width or 0), metric.dtype), *run(backend, vectors, sizes, 1)])

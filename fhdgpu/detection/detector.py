@@ -1,6 +1,7 @@
 """The detector, and what it finds."""
 
 import copy
+import os
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -9,10 +10,10 @@ import cv2
 import numpy as np
 
 from ..backends import like, to_host, use_device
-from ..descriptors import Compass
-from ..images import first_array, load, pack
-from ..layers import Parameters, check_range
-from ..store import Store
+from ..descriptors import Compass, Estimator
+from ..images import load_argument, pack, template_of
+from ..layers import check_range
+from ..store import Store, as_store
 from .estimation import estimate
 from .memory import Memory
 from .recognition import Recognition
@@ -55,7 +56,7 @@ class Detection:
     agreement: float
 
 
-class Detector(Parameters):
+class Detector(Estimator):
     """Finds known objects in scenes, by the MEMORI method.
 
     Parameters
@@ -106,6 +107,15 @@ class Detector(Parameters):
         self.device = device
         self.n_jobs = n_jobs
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimates_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = True
+        tags.target_tags.required = True
+        return tags
+
     def _checked_scales(self) -> tuple[float, float] | None:
         if self.scales is None:
             return None
@@ -120,7 +130,7 @@ class Detector(Parameters):
 
         Parameters
         ----------
-        views : list, 4-D array or Store
+        views : list, 4-D array, Store, or a store's path
             Pictures of one object each, as `Compass.transform` takes them; or a store of Compass
             vectors, whose pictures are then read as scenes need them.
         labels : list
@@ -139,8 +149,8 @@ class Detector(Parameters):
             raise ValueError("labels must be strings, numbers or the like, one for each view.")
         if not isinstance(self.compass, Compass | None):
             raise ValueError(f"compass must be a `Compass` or None, not {self.compass!r}.")
-        if isinstance(views, Store):
-            memory = Memory.of_store(views, labels, **run)
+        if isinstance(views, Store | str | os.PathLike):
+            memory = Memory.of_store(as_store(views), labels, **run)
         else:
             memory = Memory.of_images(copy.copy(self.compass or Compass()).set_params(**run), views, labels)
         with use_device(self.device, None, 1.0) as backend:
@@ -156,14 +166,10 @@ class Detector(Parameters):
             Pixels that are transparent, or outside the mask, take no part. Masks come back as the same
             kind of array.
         """
-        if not hasattr(self, "estimates_"):
-            raise ValueError("This Detector knows no objects yet. Call `fit(views, labels)` first.")
+        self._require_fitted("This Detector knows no objects yet. Call `fit(views, labels)` first.")
         check_range("least_agreement", self.least_agreement, 0, 1)
-        try:
-            stack = load(scene)
-        except ValueError as error:
-            raise ValueError(f"scene: {error}") from error
-        model, estimates, shape = first_array([scene]), self.estimates_, stack.rgb.shape[1:3]
+        stack = load_argument(scene, "scene")
+        model, estimates, shape = template_of(scene), self.estimates_, stack.rgb.shape[1:3]
         with use_device(self.device, model, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
             pictures = pack(backend, [stack])
             reduced = np.maximum(np.rint(np.divide([shape], self._memory.library.reduction)), 1).astype(

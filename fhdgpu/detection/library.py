@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ..collection import StoredPictures, walk
+from ..collection import StoredPictures, images_of
+from ..descriptors import loader_for
 from ..store import Store
 from .cutouts import SizedCutout, cutouts_of
 from .views import View
@@ -18,18 +19,17 @@ class StoredCutouts:
 
     def __init__(self, store: Store, rows: np.ndarray, n_jobs: int | None) -> None:
         self._store, self._rows, self._pictures = store, rows, StoredPictures(store)
-        self._descriptor = store.descriptor(device="cpu", n_jobs=n_jobs)
+        self._loader = loader_for(store.descriptor(device="cpu", n_jobs=n_jobs))
 
     def read(self, ids: Sequence[int]) -> tuple[dict[int, SizedCutout], dict[str, str]]:
         """The cut-outs by id, and by path why each of the others cannot be had."""
-        ids_of = {self._pictures.entry(self._store.paths[self._rows[id]]): id for id in ids}
+        entries = [self._pictures.entry(self._store.paths[self._rows[id]]) for id in ids]
         cutouts: dict[int, SizedCutout] = {}
         causes: dict[str, str] = {}
-        for step in walk(self._descriptor, list(ids_of), cutouts_of):
-            causes |= {entry.path: cause for entry, _, cause in step.skipped}
-            if step.outcome is not None:
-                for entry, row in zip(step.described, step.rows, strict=True):
-                    cutouts[ids_of[entry]] = step.outcome.result[row]
+        for batch in self._loader.batches(images_of(entries), cutouts_of):
+            causes |= {entries[failure.position].path: failure.cause for failure in batch.failures}
+            for row, position in enumerate(batch.positions):
+                cutouts[ids[position]] = batch.objects[row]
         return cutouts, causes
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend, to_host
-from ..descriptors import Compass
+from ..descriptors import Compass, describe_objects, loader_for
 from ..descriptors.compass import TALLIED, columns_of
 from ..images import Objects
 from ..search import Index
@@ -40,10 +40,9 @@ class Memory:
     @classmethod
     def of_images(cls, compass: Compass, images: Any, labels: Sequence[Any]) -> "Memory":
         def both(backend: Backend, objects: Objects) -> tuple[np.ndarray, list[SizedCutout]]:
-            return to_host(compass.vectors(backend, objects)), cutouts_of(backend, objects)
+            return to_host(describe_objects(compass, backend, objects)), cutouts_of(backend, objects)
 
-        with compass.opened(images) as (backend, samples, _):
-            results = [outcome.result for _, outcome in compass.outcomes(backend, samples, both, False)]
+        results = [batch.objects for batch in loader_for(compass).batches_or_raise(images, both)]
         cutouts = [cutout for _, own in results for cutout in own]
         _check_counts(len(cutouts), len(labels))
         library = Library(dict(enumerate(cutouts)), _sample_of(labels))

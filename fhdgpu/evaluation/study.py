@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend, to_host
-from ..collection import Entry, Inputs, walk
-from ..descriptors import FHD, GFD, ColorHistogram, DenseSIFT, Descriptor
+from ..collection import Entry, Inputs, images_of
+from ..descriptors import FHD, GFD, ColorHistogram, DenseSIFT, Descriptor, describe_objects, loader_for
 from ..distances import MATCHINGS
 from ..images import Objects
 from ..layers import Levels, Segments
@@ -146,18 +146,18 @@ def _describe(
                 layers = layering.group(backend, objects.pixels, regions[layering.range_radius])
                 vectors[key] = to_host(descriptor.vectors_of_layers(backend, layers))
             else:
-                vectors[key] = to_host(descriptor.vectors(backend, objects))
+                vectors[key] = to_host(describe_objects(descriptor, backend, objects))
         return vectors, sift.keypoints(backend, objects)
 
     kept, parts, keypoints = [], [], []
     slowest = descriptors[_name(RANGE_RADII[0]), SHOWN_LAYERS]
-    for step in walk(slowest, entries, everything):
-        kept += step.described
-        skipped += [(entry.path, cause) for entry, _, cause in step.skipped]
-        if step.outcome is not None:
-            vectors, points = step.outcome.result
-            parts.append({key: rows[step.rows] for key, rows in vectors.items()})
-            keypoints += [points[row] for row in step.rows]
+    for batch in loader_for(slowest).batches(images_of(entries), everything):
+        kept += [entries[position] for position in batch.positions]
+        skipped += [(entries[failure.position].path, failure.cause) for failure in batch.failures]
+        if len(batch.positions):
+            vectors, points = batch.objects
+            parts.append(vectors)
+            keypoints += points
         progress(len(kept) + len(skipped))
     joined = {key: np.concatenate([part[key] for part in parts]) for key in descriptors if parts}
     return kept, joined, keypoints

@@ -10,7 +10,7 @@ from matplotlib.patheffects import withStroke
 
 from ..backends import as_array, to_host
 from ..detection import Detection
-from ..images import load
+from ..images import load_argument
 from .canvas import INK, new_figure, plain, shrunk
 
 _WIDTH = 7.0  # inches
@@ -29,7 +29,7 @@ def detections_by_scene(
     rows = -(-len(scenes) // columns)
     figure = new_figure(_WIDTH * columns, 0.8 * _WIDTH * rows)
     for i, (scene, own, title) in enumerate(zip(scenes, found, titles, strict=True)):
-        axes, pixels = figure.add_subplot(rows, columns, i + 1), to_host(load(scene).rgb[0])
+        axes, pixels = figure.add_subplot(rows, columns, i + 1), to_host(load_argument(scene, "scene").rgb[0])
         height, width = pixels.shape[:2]
         axes.imshow(shrunk(pixels, 1200), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
         for rank, detection in enumerate(own):

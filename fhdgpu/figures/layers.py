@@ -7,9 +7,9 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from ..backends import OUTSIDE, to_host, use_device
-from ..descriptors import FHD, NO_OBJECT
+from ..descriptors import FHD, loader_for
 from ..forces import layer_pairs
-from ..images import ImageError, cut_out_objects, load, pack
+from ..images import load
 from ..layers import Segments, mean_colors
 from .canvas import BLUE, INK, ORANGE, TILE, new_figure, show_polar, show_tile, shrunk
 
@@ -27,13 +27,13 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
         By default the paper's method, `FHD("segments")`.
     """
     fhd = FHD("segments") if fhd is None else fhd
-    metric, layering, stack = fhd.metric, fhd.resolved_layering(), load(image, fhd.channel_axis)
+    metric, layering = fhd.metric, fhd.resolved_layering()
+    (batch,) = loader_for(fhd, device="cpu").batches_or_raise([image], lambda backend, objects: objects)
+    found = batch.objects
+    pixels = found.pixels[0]
+    original = to_host(load(image, fhd.channel_axis, fhd.max_side).rgb[0])
+    stages = {"picture": shrunk(np.ascontiguousarray(original)), "object": pixels}
     with use_device("cpu") as backend:
-        found = cut_out_objects(backend, pack(backend, [stack]), fhd.object, fhd.max_side)
-        if not found.boxes.any():
-            raise ImageError(f"{NO_OBJECT}.")
-        pixels = found.pixels[0]
-        stages = {"picture": shrunk(np.ascontiguousarray(to_host(stack.rgb[0]))), "object": pixels}
         if isinstance(layering, Segments):
             regions = layering.regions(backend, found.pixels)
             layers = layering.group(backend, found.pixels, regions)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..backends import to_host, use_device
-from ..images import cut_out_objects, load, pack
+from ..backends import Backend
+from ..images import Loader, Objects
 from .canvas import GREEN, INK, RED, TILE, new_figure, plain, show_tile
 
 _TILE_SIDE = 160  # pixels
@@ -37,10 +37,10 @@ def neighbors(
     figure = new_figure(TILE * n_columns, (TILE + 0.27) * len(rows) + 0.2)
     grid = figure.add_gridspec(len(rows), n_columns)
     for i, row in enumerate(rows):
-        for j, sample in enumerate(row):
+        for j, cutout in enumerate(_cut_out(row, object)):
             axes = figure.add_subplot(grid[i, j])
             color = INK if j == 0 else None if correct is None else GREEN if correct[i][j - 1] else RED
-            show_tile(axes, _cut_out(sample, object), _lines(captions[i][j]) if captions else "", color)
+            show_tile(axes, cutout, _lines(captions[i][j]) if captions else "", color)
             if i == 0:
                 axes.set_title(str(j) if j else "query", fontsize=9, color=INK)
     return figure
@@ -59,21 +59,22 @@ def contact_sheet(
     grid = figure.add_gridspec(
         n_rows, n_columns, left=0.01, right=0.99, bottom=0.2 / n_rows, top=0.99, wspace=0.05, hspace=0.2
     )
-    for i, sample in enumerate(images):
-        show_tile(
-            figure.add_subplot(grid[i]), _cut_out(sample, object), _lines(captions[i]) if captions else ""
-        )
+    for i, cutout in enumerate(_cut_out(images, object)):
+        show_tile(figure.add_subplot(grid[i]), cutout, _lines(captions[i]) if captions else "")
     return figure
 
 
-def _cut_out(sample: Any, object: str) -> np.ndarray | None:
-    """The sample's object as RGBA; None if its file is gone or cannot be read."""
-    try:
-        stack = load(sample, max_side=_TILE_SIDE)
-    except (OSError, ValueError):
-        return None
-    with use_device("cpu") as backend:
-        return to_host(cut_out_objects(backend, pack(backend, [stack]), object, _TILE_SIDE).pixels[0])
+def _cut_out(images: Sequence[Any], object: str) -> list[np.ndarray | None]:
+    """Return each image's object as RGBA, or None if it has none or cannot be read."""
+
+    def split(backend: Backend, objects: Objects) -> list[np.ndarray]:
+        return [objects.pixels[row] for row in range(len(objects.pixels))]
+
+    cutouts: list[np.ndarray | None] = [None] * len(images)
+    for batch in Loader(object, _TILE_SIDE, device="cpu").batches(list(images), split):
+        for row, position in enumerate(batch.positions):
+            cutouts[position] = batch.objects[row]
+    return cutouts
 
 
 def _lines(caption: str) -> str:

@@ -1,45 +1,43 @@
 """Reading files, masks and batches, and finding the object in a picture."""
 
+from .decoding import is_picture, load, load_argument, open_binary
+from .digests import DIGEST_BYTES, NO_DIGEST, digest_of
 from .files import ImageError, cause_of, read_image, read_mask, read_shape
+from .loader import NO_OBJECT, SECONDS_PER_BYTE, Failure, LoadedBatch, Loader, NoObjectError
 from .objects import OBJECTS, Objects, check_object_settings, cut_out_objects, find_objects
 from .pictures import Source, pack
 from .pixels import check_unit_range
-from .samples import (
-    Deferred,
-    Masked,
-    count_pictures,
-    first_array,
-    group_samples,
-    is_picture,
-    list_samples,
-    load,
-    name_of,
-)
-from .stream import ObjectStream, Outcome
+from .samples import Deferred, ImageList, Masked, template_of
 
 __all__ = [
+    "DIGEST_BYTES",
+    "NO_DIGEST",
+    "NO_OBJECT",
     "OBJECTS",
+    "SECONDS_PER_BYTE",
     "Deferred",
+    "Failure",
     "ImageError",
+    "ImageList",
+    "LoadedBatch",
+    "Loader",
     "Masked",
-    "ObjectStream",
+    "NoObjectError",
     "Objects",
-    "Outcome",
     "Source",
     "cause_of",
     "check_object_settings",
     "check_unit_range",
-    "count_pictures",
     "cut_out_objects",
+    "digest_of",
     "find_objects",
-    "first_array",
-    "group_samples",
     "is_picture",
-    "list_samples",
     "load",
-    "name_of",
+    "load_argument",
+    "open_binary",
     "pack",
     "read_image",
     "read_mask",
     "read_shape",
+    "template_of",
 ]

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -21,30 +21,29 @@ from PIL import Image
 
 from .files import ImageError
 from .pictures import Stack
-from .samples import load, portable
+from .samples import portable
 
 # A process takes as long to start as a thousand small files to decode, and few threads seldom wait for each other.
 _LEAST_FILES, _LEAST_THREADS = 3000, 5
 _MOST_PIXELS = 1 << 22  # in one answer; large pictures hold threads up for too short a share of their time
 
-Decode = Callable[[Iterable[Any]], Iterator[tuple[Any, Stack | None]]]
+#: Decodes what it can of a list of samples. Similar images come as one stack, under the index of the first.
+Decode = Callable[[list[Any]], dict[int, Stack]]
 
 
 @contextmanager
-def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Decode]:
-    """A function that pairs samples with their pictures, in a process for each thread that calls it.
+def decoders(n_samples: int, threads: int, load: Callable[[Any], Stack]) -> Iterator[Decode]:
+    """Provide a function that runs `load`, which must be picklable, in a process for each calling thread.
 
-    Like pictures come as one stack, with the first of their samples. A sample that comes with None
-    is left to the caller, who thus also meets every error first hand.
+    A sample that is missing from the result is left to the caller, who thus meets every error first hand.
     """
     wanted = n_samples >= _LEAST_FILES and threads >= _LEAST_THREADS
     if not (wanted and _can_start(threads)):
-        yield lambda group: ((sample, None) for sample in group)
+        yield lambda samples: {}
         return
     own = threading.local()
 
-    def decode(group: Iterable[Any]) -> Iterator[tuple[Any, Stack | None]]:
-        samples, stacks = list(group), {}
+    def decode(samples: list[Any]) -> dict[int, Stack]:
         with suppress(OSError, EOFError, ImageError):
             if not hasattr(own, "line") and any(map(portable, samples)):
                 own.line = None
@@ -52,12 +51,9 @@ def decoders(n_samples: int, threads: int, max_side: int | None) -> Iterator[Dec
             if line := getattr(own, "line", None):
                 if not hasattr(own, "greeting"):  # until it comes this raises, and the caller decodes
                     own.greeting = line.recv(1, socket.MSG_DONTWAIT)
-                _send(line, (list(map(portable, samples)), max_side, Image.MAX_IMAGE_PIXELS))
-                stacks = _receive(line)
-        at = 0
-        while at < len(samples):
-            yield samples[at], (stack := stacks.get(at))
-            at += len(stack) if stack else 1
+                _send(line, (list(map(portable, samples)), load, Image.MAX_IMAGE_PIXELS))
+                return _receive(line)
+        return {}
 
     with ExitStack() as started:
         yield decode
@@ -102,17 +98,17 @@ def serve(descriptor: int) -> None:
     line.sendall(b"!")
     warnings.simplefilter("error")  # the caller may want to see them, or to stop at them
     while True:
-        files, max_side, Image.MAX_IMAGE_PIXELS = _receive(line)
-        _send(line, _stacks(files, max_side))
+        files, load, Image.MAX_IMAGE_PIXELS = _receive(line)
+        _send(line, _stacks(files, load))
 
 
-def _stacks(files: list[Any], max_side: int | None) -> dict[int, Stack]:
+def _stacks(files: list[Any], load: Callable[[Any], Stack]) -> dict[int, Stack]:
     """By the position of their first file."""
     loaded, pixels = {}, 0
     for at, sample in enumerate(files):
         if sample is not None and pixels < _MOST_PIXELS:
             with suppress(OSError, ValueError, Warning):
-                loaded[at] = load(sample, -1, max_side)
+                loaded[at] = load(sample)
                 pixels += loaded[at].n_pixels
     runs = itertools.groupby(range(len(files)), lambda at: loaded[at].kind if at in loaded else None)
     members = [list(run) for kind, run in runs if kind]

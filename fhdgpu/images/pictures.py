@@ -28,6 +28,7 @@ class Stack:
     alpha: Array | None = None  # (n, H, W) uint8
     mask: Array | None = None  # (n, H, W) bool
     reduction: int = 1  # how many times smaller than its file it was decoded
+    digests: np.ndarray | None = None  # (n, 2, 16) uint8: of each image's file and its mask's, if asked for
 
     def __len__(self) -> int:
         return len(self.rgb)

@@ -20,6 +20,8 @@ class Layering(Parameters, ABC):
     """Splits an object's pixels into `n_layers` layers, once for each of its channels."""
 
     name: ClassVar[str]
+    #: Raised whenever the same settings would give other numbers. Stores keep it.
+    revision: ClassVar[int] = 1
     #: Each channel's name and its weight in the distance.
     channels: ClassVar[dict[str, float]] = {"color": 1.0}
     default_directions: ClassVar[int] = 180

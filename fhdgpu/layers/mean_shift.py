@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import FIXED, Backend, Batch, like, use_device
-from ..images import cut_out_objects, first_array, load, pack
+from ..images import cut_out_objects, load_argument, pack, template_of
 from .parameters import check_range
 
 SECONDS_PER_PIXEL = 5e-7
@@ -78,11 +78,8 @@ def mean_shift(
     array([0, 0, 1, 1], dtype=int32)
     """
     check_mean_shift(spatial_radius, range_radius, min_size)
-    model = first_array([image])
-    try:
-        stack = load(image)
-    except ValueError as error:
-        raise ValueError(f"image: {error}") from error
+    model = template_of(image)
+    stack = load_argument(image, "image")
     with use_device(device, model, stack.n_pixels * SECONDS_PER_PIXEL) as backend:
         objects = cut_out_objects(backend, pack(backend, [stack]), "whole", None)
         regions = find_regions(

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import fhdgpu
-from fhdgpu.images import decoders
+from fhdgpu.images import decoders, load
 from tests import pictures
 
 
@@ -24,7 +24,7 @@ def files(tmp_path, rng, monkeypatch):
 
 def when_ready(decode, samples):
     deadline = time.monotonic() + 60
-    while (stacks := [stack for _, stack in decode(samples)])[0] is None:
+    while 0 not in (stacks := decode(samples)):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return stacks
@@ -33,12 +33,12 @@ def when_ready(decode, samples):
 def test_a_process_decodes_files_and_leaves_the_rest(files, tmp_path):
     (tmp_path / "bad.png").write_text("no picture")
     rest = [tmp_path / "bad.png", tmp_path / "gone.png", np.ones((2, 2))]
-    with decoders.decoders(1, 1, None) as decode:
+    with decoders.decoders(1, 1, load) as decode:
         stacks = when_ready(decode, [*files, fhdgpu.Masked(files[0], files[3]), *rest])
-    assert [stack and len(stack) for stack in stacks] == [1, 1, 2, 1, None, None, None]
+    assert {index: len(stack) for index, stack in stacks.items()} == {0: 1, 1: 1, 2: 2, 4: 1}
     expected = [Image.open(path).convert("RGB") for path in files]
-    np.testing.assert_array_equal(np.concatenate([stack.rgb for stack in stacks[:3]]), expected)
-    np.testing.assert_array_equal(stacks[3].mask[0], np.asarray(Image.open(files[3])))
+    np.testing.assert_array_equal(np.concatenate([stacks[index].rgb for index in range(3)]), expected)
+    np.testing.assert_array_equal(stacks[4].mask[0], np.asarray(Image.open(files[3])))
 
 
 def test_a_lost_process_leaves_all_to_the_caller(files, monkeypatch):
@@ -48,11 +48,11 @@ def test_a_lost_process_leaves_all_to_the_caller(files, monkeypatch):
         "Popen",
         lambda *args, **more: started.append(start(*args, **more)) or started[-1],
     )
-    with decoders.decoders(1, 1, None) as decode:
+    with decoders.decoders(1, 1, load) as decode:
         when_ready(decode, files)
         started[0].kill()
         started[0].wait()
-        assert list(decode(files)) == [(path, None) for path in files]
+        assert decode(files) == {}
 
 
 def test_a_store_is_the_same_with_processes(device, files, tmp_path, monkeypatch):

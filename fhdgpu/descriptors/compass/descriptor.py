@@ -72,7 +72,10 @@ class Compass(Descriptor):
     def seconds(self) -> float:
         return 1e-3
 
-    def vectors(self, backend: Backend, objects: Objects) -> Array:
+    def _feature_names(self) -> list[str]:
+        return [f"{group}_{column}" for group in self.groups for column in range(FEATURES[group])]
+
+    def _describe(self, backend: Backend, objects: Objects) -> Array:
         from .shape import fourier_coefficients, li_moments
         from .wavelets import wavelet_energies
 

@@ -1,0 +1,175 @@
+"""Decoding one sample into pixels."""
+
+import io
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image
+
+from ..backends import as_array
+from .digests import NO_DIGEST, digest_of
+from .files import ImageError, open_image, read_mask, to_mask, to_pixels
+from .pictures import Stack
+from .pixels import as_mask, as_rgb
+from .samples import ArrayBatch, Deferred, Masked, is_file, with_files_read
+
+#: JPEG can be decoded at a half, a quarter or an eighth of its size.
+MAX_REDUCTION = 8
+# A file up to this size is read in one call. A larger one may be a stack of which only one page is needed.
+_READ_AT_ONCE_BYTES = 1 << 25
+_EXIF_ORIENTATION = 0x0112
+_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+
+
+def load(
+    sample: Any,
+    channel_axis: int = -1,
+    max_side: int | None = None,
+    max_reduction: int = MAX_REDUCTION,
+    with_digests: bool = False,
+) -> Stack:
+    """Decode one sample.
+
+    With `max_side`, a large JPEG is decoded up to `max_reduction` times smaller: as far as its mask shows
+    that the object keeps that size or, without a mask, as far as the image keeps twice that size.
+    With `with_digests`, the result has the digests of the files that were decoded.
+    """
+    if isinstance(sample, Exception):
+        raise sample
+    if isinstance(sample, ArrayBatch):
+        return _stack_of_arrays(sample.images, sample.masks)
+    sample = with_files_read(sample)
+    image, mask = (sample.image, sample.mask) if isinstance(sample, Masked) else (sample, None)
+    mask_digest = NO_DIGEST
+    if is_file(mask):
+        mask, mask_digest = _read_mask_file(mask, with_digests)
+    elif mask is not None:
+        mask = _mask_array(mask)
+    if not is_file(image):
+        return _stack_of_one(_image_array(image, channel_axis), mask)
+    with open_binary(image) as file:
+        image_digest = digest_of(file) if with_digests else NO_DIGEST
+        stack = _decode_file(file, mask, max_side, max_reduction)
+    if not with_digests:
+        return stack
+    return replace(stack, digests=np.frombuffer(image_digest + mask_digest, np.uint8).reshape(1, 2, -1))
+
+
+def load_argument(sample: Any, name: str) -> Stack:
+    """Decode the single image that a public function takes as its argument `name`, which errors mention."""
+    try:
+        return load(sample)
+    except ImageError as error:
+        is_path = isinstance(sample, str | os.PathLike)
+        raise ImageError(error.reason, f"{name} ({os.fspath(sample)})" if is_path else name) from error
+    except ValueError as error:
+        raise ImageError(str(error), name) from error
+
+
+def open_binary(source: Any) -> IO[bytes]:
+    """Open a path, a `Deferred` or bytes for reading. A failure to read is an OSError, not a damaged image."""
+    if isinstance(source, Deferred):
+        content = source.read()
+    elif isinstance(source, str | os.PathLike):
+        with ExitStack() as opened:
+            file = opened.enter_context(open(source, "rb", buffering=0))  # noqa: PTH123
+            if os.fstat(file.fileno()).st_size > _READ_AT_ONCE_BYTES:
+                opened.pop_all()
+                return io.BufferedReader(file)
+            content = file.readall()
+    else:
+        content = source
+    if not len(content):
+        raise ImageError("the file is empty")
+    return io.BytesIO(content)
+
+
+def is_picture(source: Any) -> bool:
+    """Return whether a path or a `Deferred` starts like an image."""
+    try:
+        with open_image(open_binary(source) if isinstance(source, Deferred) else source):
+            return True
+    except (OSError, ImageError):
+        return False
+
+
+def _read_mask_file(source: Any, with_digest: bool) -> tuple[np.ndarray, bytes]:
+    try:
+        with open_binary(source) as file:
+            digest = digest_of(file) if with_digest else NO_DIGEST
+            return read_mask(file), digest
+    except ImageError as error:
+        raise type(error)(f"its mask: {error.reason}") from error
+
+
+def _mask_array(mask: Any) -> Any:
+    if isinstance(mask, Image.Image):
+        return to_mask(mask)
+    return as_array(np.ma.filled(mask, 0) if np.ma.isMaskedArray(mask) else mask)
+
+
+def _image_array(image: Any, channel_axis: int) -> Any:
+    """Return a PIL image or an array as an (H, W, channels) array."""
+    if isinstance(image, Image.Image):
+        return to_pixels(image)
+    pixels = image if np.ma.isMaskedArray(image) else as_array(image)
+    if pixels.ndim == 2:
+        return pixels[..., None]
+    if pixels.ndim != 3:
+        found = f"shape {pixels.shape}" if pixels.ndim else type(image).__name__
+        raise ValueError(
+            "it must be a path, bytes, a binary file, a PIL image, or an (H, W) or (H, W, channels) array, "
+            f"not {found}."
+        )
+    return pixels.transpose(1, 2, 0) if channel_axis == 1 else pixels
+
+
+def _stack_of_one(pixels: Any, mask: Any) -> Stack:
+    masks = None if mask is None else as_mask(mask, pixels.shape[:2], "its mask")[None]
+    return _stack_of_arrays(pixels[None], masks)
+
+
+def _stack_of_arrays(images: Any, masks: Any) -> Stack:
+    """Convert (n, H, W, channels) images. The masked pixels of a NumPy masked array are outside the object."""
+    if masks is not None:
+        masks = as_mask(masks, images.shape[:3], "its mask")
+    if np.ma.isMaskedArray(images):
+        valid = ~np.ma.getmaskarray(images).any(axis=-1)
+        images = images.filled(0)
+        if not valid.all():
+            masks = valid if masks is None else masks & valid
+    rgb, alpha = as_rgb(images, "it")
+    return Stack(rgb, alpha, masks)
+
+
+def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction: int) -> Stack:
+    with open_image(file) as image:
+        width, height = image.size
+        reduction = _request_reduction(image, mask, max_side, max_reduction)
+        is_sideways = reduction > 1 and image.getexif().get(_EXIF_ORIENTATION, 1) in _SIDEWAYS_ORIENTATIONS
+        pixels = to_pixels(image)
+    if reduction == 1:
+        return _stack_of_one(pixels, mask)
+    if mask is not None:
+        mask = as_mask(mask, (width, height) if is_sideways else (height, width), "its mask")
+        mask = np.asarray(Image.fromarray(mask).convert("L").reduce(reduction)) > 0
+    return replace(_stack_of_one(pixels, mask), reduction=reduction)
+
+
+def _request_reduction(image: Image.Image, mask: Any, max_side: int | None, max_reduction: int) -> int:
+    """Ask the JPEG decoder for a smaller image where the object can spare it, and return the factor."""
+    if max_side is None or image.format not in ("JPEG", "MPO") or max(image.size) < 2 * max_side:
+        return 1
+    if mask is None:
+        extent = max(image.size) // 2
+    elif isinstance(mask, np.ndarray) and mask.dtype == bool and mask.ndim == 2 and mask.any():
+        extent = max(int(np.ptp(np.flatnonzero(mask.any(axis=axis)))) + 1 for axis in (0, 1))
+    else:
+        return 1
+    allowed = min(extent // max_side, max_reduction, *image.size)
+    reduction = 1 << max(allowed.bit_length() - 1, 0)  # The greatest power of two that is allowed.
+    image.draft(None, (image.width // reduction, image.height // reduction))
+    return reduction

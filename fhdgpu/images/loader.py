@@ -1,0 +1,306 @@
+"""The image loader: it decodes images on all cores, batches them, and cuts out their objects."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..backends import Backend, Batch, count_threads, map_threads, offsets_of, run, use_device
+from .decoders import Decode, decoders
+from .decoding import MAX_REDUCTION, load
+from .files import ImageError, cause_of
+from .objects import Objects, check_object_settings, cut_out_objects
+from .pictures import Stack, pack
+from .samples import ArrayBatch, ImageList, file_size, on_gpu
+
+Result = TypeVar("Result")
+
+NO_OBJECT = "no object: the mask is empty, or the picture is all background"
+#: Roughly what one core takes to decode one byte of an image file.
+SECONDS_PER_BYTE = 2e-8
+
+# A group is the run of samples that one thread takes at a time, and so what an interrupt waits for.
+_GROUP_SECONDS = 0.1
+_GROUP_SIZE = 64
+_WORTH_THREADS_SECONDS = 0.004
+
+
+class NoObjectError(ImageError):
+    """An image was read, but holds no object."""
+
+
+class Failure(NamedTuple):
+    """An image that gave no object: its position in the input, and the OSError or ValueError that says why."""
+
+    position: int
+    error: Exception
+
+    @property
+    def cause(self) -> str:
+        return cause_of(self.error)
+
+
+@dataclass(frozen=True)
+class LoadedBatch(Generic[Result]):
+    """The outcome for a run of consecutive images. Each is either in `positions` or in `failures`.
+
+    Attributes
+    ----------
+    objects
+        What the caller's function made of the objects, in the order of `positions`. None if there are none.
+    positions : (objects,) int64
+        Where each object's image is in the input.
+    failures : list of Failure
+    digests : (objects, 2, 16) uint8, or None
+        The digests of each object's image file and mask file, if the loader was asked for them.
+    """
+
+    objects: Result
+    positions: np.ndarray
+    failures: list[Failure] = field(default_factory=list)
+    digests: np.ndarray | None = None
+
+
+class _Item(NamedTuple):
+    """A sample on its way through the loader. `decoded` is None until it has been tried."""
+
+    position: int
+    sample: Any
+    decoded: Any = None  # A `Stack`, or the exception that decoding raised.
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Turns images into batches of objects. No image's failure ends the run or shifts another's position.
+
+    Attributes
+    ----------
+    object, max_side, channel_axis, device, n_jobs
+        As in `FHD`.
+    seconds_per_image : float
+        What one core takes to process a usual image. It decides the device and the size of threads' shares.
+    with_digests : bool
+        Whether to hash each file as it is read. All images must then be files.
+    """
+
+    object: str = "auto"
+    max_side: int | None = 256
+    channel_axis: int = -1
+    device: str = "auto"
+    n_jobs: int | None = None
+    seconds_per_image: float = 3e-4
+    with_digests: bool = False
+
+    def __post_init__(self) -> None:
+        check_object_settings(self.object, self.max_side)
+
+    def use_device(self, images: ImageList) -> AbstractContextManager[Backend]:
+        """Choose the backend for these images, and make its device current."""
+        return use_device(self.device, images.template, images.count * self.seconds_per_image)
+
+    def batches(
+        self, images: Any, process: Callable[[Backend, Objects], Result], backend: Backend | None = None
+    ) -> Iterator[LoadedBatch[Result]]:
+        """Yield `process(backend, objects)` for batches of the images' objects, in order.
+
+        `process` may run on several threads at once, and again on half of a batch that ran out of memory.
+        Pass `backend` from `use_device` to go on using the device after the last batch.
+        """
+        images = ImageList.of(images, self.channel_axis)
+        with self.use_device(images) if backend is None else nullcontext(backend) as chosen:
+            yield from _Job(self, chosen, process).batches(images)
+
+    def batches_or_raise(
+        self,
+        images: Any,
+        process: Callable[[Backend, Objects], Result],
+        backend: Backend | None = None,
+        allow_empty: bool = False,
+    ) -> Iterator[LoadedBatch[Result]]:
+        """Like `batches`, but raise for the first image that fails, and yield only batches with objects."""
+        images = ImageList.of(images, self.channel_axis)
+        for batch in self.batches(images, process, backend):
+            for position, error in batch.failures:
+                if not (allow_empty and isinstance(error, NoObjectError)):
+                    _raise_named(error, images.name_of(position))
+            if len(batch.positions):
+                yield batch
+
+    def decode(self, sample: Any, max_reduction: int = MAX_REDUCTION) -> Stack:
+        """Decode one sample with this loader's settings."""
+        return load(sample, self.channel_axis, self.max_side, max_reduction, self.with_digests)
+
+
+def _raise_named(error: Exception, name: str) -> None:
+    if isinstance(error, OSError):
+        error.add_note(f"In {name}.")
+        raise error
+    if isinstance(error, NoObjectError):
+        advice = "Without a mask, `object='whole'` takes the whole picture; `on_empty='zeros'` goes on."
+        raise NoObjectError(f"{NO_OBJECT}. {advice}", name)
+    raise ImageError(cause_of(error), name) from error
+
+
+@dataclass(frozen=True)
+class _Job(Generic[Result]):
+    """One pass of a loader over a list of images."""
+
+    loader: Loader
+    backend: Backend
+    process: Callable[[Backend, Objects], Result]
+
+    def batches(self, images: ImageList) -> Iterator[LoadedBatch[Result]]:
+        n_threads = count_threads(self.loader.n_jobs)
+        groups = self._groups(images, n_threads)
+        with decoders(images.count, n_threads, self.loader.decode) as decode_elsewhere:
+            decode_group = functools.partial(self._decode_group, decode_elsewhere)
+            if self.backend.THREADED:
+                # Each thread takes its group all the way, while the pixels are in its cache.
+                done = map_threads(lambda group: list(self._process(decode_group(group))), groups, n_threads)
+                with closing(done):
+                    yield from itertools.chain.from_iterable(done)
+            else:
+                # Threads decode ahead, while this one keeps the GPU busy with large batches.
+                decoded = map_threads(lambda group: list(decode_group(group)), groups, n_threads)
+                with closing(decoded):
+                    yield from self._process(itertools.chain.from_iterable(decoded))
+
+    def _groups(self, images: ImageList, n_threads: int) -> Iterator[list[_Item]]:
+        """Cut the samples into the runs that one thread takes at a time."""
+        if isinstance(images.samples, ArrayBatch):
+            most = 1
+        elif images.count * self.loader.seconds_per_image < _WORTH_THREADS_SECONDS:
+            most = _GROUP_SIZE
+        else:
+            most = min(max(images.count // (4 * n_threads), 1), _GROUP_SIZE)
+        group: list[_Item] = []
+        seconds = 0.0
+        for position, sample in images.numbered(self.backend.BUDGET):
+            group.append(_Item(position, sample))
+            seconds += self.loader.seconds_per_image + file_size(sample) * SECONDS_PER_BYTE
+            if len(group) == most or seconds > _GROUP_SECONDS:
+                yield group
+                group, seconds = [], 0.0
+        if group:
+            yield group
+
+    def _decode_group(self, decode_elsewhere: Decode, group: list[_Item]) -> Iterator[_Item]:
+        """Decode a group. Arrays on a GPU are left for the calling thread, which has their stream."""
+        stacks = decode_elsewhere([item.sample for item in group])
+        index = 0
+        while index < len(group):
+            item = group[index]
+            if index in stacks:
+                yield _Item(item.position, item.sample, stacks[index])
+                index += len(stacks[index])
+            else:
+                yield item if on_gpu(item.sample) else self._decode(item)
+                index += 1
+
+    def _decode(self, item: _Item, max_reduction: int = MAX_REDUCTION) -> _Item:
+        try:
+            return _Item(item.position, item.sample, self.loader.decode(item.sample, max_reduction))
+        except (OSError, ValueError) as error:
+            # The traceback would keep the file's bytes alive for as long as the failure is kept.
+            return _Item(item.position, None, error.with_traceback(None))
+
+    def _process(self, items: Iterable[_Item]) -> Iterator[LoadedBatch[Result]]:
+        """Gather items into batches of the backend's size, and process each."""
+        waiting: list[_Item] = []
+        n_pixels = 0
+        for item in items:
+            waiting.append(self._decode(item) if item.decoded is None else item)
+            if isinstance(waiting[-1].decoded, Stack):
+                n_pixels += waiting[-1].decoded.n_pixels
+            if n_pixels >= self.backend.BUDGET:
+                yield from self._process_within_memory(waiting)
+                waiting, n_pixels = [], 0
+        yield from self._process_within_memory(waiting)
+
+    def _process_within_memory(self, items: list[_Item]) -> Iterator[LoadedBatch[Result]]:
+        """Process the items together, or in ever smaller parts if memory runs out."""
+
+        def attempt(piece: slice) -> list[LoadedBatch[Result]]:
+            own = items[piece]
+            try:
+                return self._process_together(own)
+            except MemoryError:
+                if len(own) > 1 or len(own[0].decoded) == 1:
+                    raise
+            # One stack of several images is too large, so it is taken apart.
+            stacks = enumerate(own[0].decoded.split(), own[0].position)
+            return list(self._process_within_memory([_Item(at, None, stack) for at, stack in stacks]))
+
+        # The items are within the budget already, so they cost nothing here: `run` only halves on failure.
+        return itertools.chain.from_iterable(run(self.backend, attempt, [0] * len(items), 1))
+
+    def _process_together(self, items: list[_Item]) -> list[LoadedBatch[Result]]:
+        failures = [Failure(item.position, item.decoded) for item in items if not _is_decoded(item)]
+        decoded = [item for item in items if _is_decoded(item)]
+        if not decoded:
+            return [_without_objects(failures)]
+        stacks = [item.decoded for item in decoded]
+        counts = [len(stack) for stack in stacks]
+        objects = cut_out_objects(
+            self.backend, pack(self.backend, stacks), self.loader.object, self.loader.max_side
+        )
+        if any(stack.reduction > 1 for stack in stacks):
+            if allowed := self._lower_reductions(decoded, objects):
+                again = (
+                    self._decode(item, allowed[item.position]) if item.position in allowed else item
+                    for item in items
+                )
+                return list(self._process(again))
+            reductions = np.repeat([stack.reduction for stack in stacks], counts)
+            objects = replace(objects, boxes=objects.boxes * reductions[:, None])
+
+        positions = np.array(
+            [item.position + offset for item in decoded for offset in range(len(item.decoded))], np.int64
+        )
+        digests = np.concatenate([stack.digests for stack in stacks]) if self.loader.with_digests else None
+        found = objects.boxes[:, 2] > 0
+        if not found.all():
+            failures += [Failure(at, NoObjectError(NO_OBJECT)) for at in positions[~found].tolist()]
+            failures.sort(key=lambda failure: failure.position)
+            if not found.any():
+                return [_without_objects(failures)]
+            objects = _only(self.backend, objects, found)
+            positions = positions[found]
+            digests = None if digests is None else digests[found]
+        return [LoadedBatch(self.process(self.backend, objects), positions, failures, digests)]
+
+    def _lower_reductions(self, items: list[_Item], objects: Objects) -> dict[int, int]:
+        """Find the JPEGs whose object came out smaller than `max_side` because they were decoded reduced.
+
+        Returns the greatest reduction that each allows, by position. A reduced image is alone in its stack.
+        """
+        max_side = self.loader.max_side or 1
+        firsts = offsets_of([len(item.decoded) for item in items])[:-1]
+        extents = objects.boxes[firsts, 2:].max(axis=1).tolist()
+        return {
+            item.position: max(extent * item.decoded.reduction // max_side, 1)
+            for item, extent in zip(items, extents, strict=True)
+            if item.decoded.reduction > 1 and extent < max_side
+        }
+
+
+def _is_decoded(item: _Item) -> bool:
+    return isinstance(item.decoded, Stack)
+
+
+def _without_objects(failures: list[Failure]) -> LoadedBatch[Any]:
+    return LoadedBatch(None, np.empty(0, np.int64), failures)
+
+
+def _only(backend: Backend, objects: Objects, kept: np.ndarray) -> Objects:
+    """Return the objects for which `kept` is true. Their pixels are copied in runs."""
+    pixels = objects.pixels
+    edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
+    runs = pixels.offsets[edges].reshape(-1, 2).tolist()
+    values = backend.join([pixels.values[start:stop] for start, stop in runs])
+    per_object = {name: value[kept] for name, value in vars(objects).items() if name != "pixels"}
+    return Objects(pixels=Batch.of(values, pixels.shapes[kept]), **per_object)
