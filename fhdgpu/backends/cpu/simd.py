@@ -197,6 +197,26 @@ def absolute(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda _, builder, __, args: _call(builder, "fabs", vector, [*args], args[0].type)
 
 
+def _extreme(a: Any, b: Any, symbol: str) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        other = _broadcast(context, builder, args[1], b, a)
+        return builder.select(_comparison(symbol)(builder, a.dtype, args[0], other), args[0], other)
+
+    return a(a, b), emit
+
+
+@_operation
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    """The lesser value in each lane. `b` may be a scalar."""
+    return _extreme(a, b, "<")
+
+
+@_operation
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    """The greater value in each lane. `b` may be a scalar."""
+    return _extreme(a, b, ">")
+
+
 @_operation
 def total(typing: Any, vector: Any) -> Any:
     """The sum of the lanes in their own type, by halving."""
@@ -233,6 +253,15 @@ def bits(typing: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), ir.IntType(64))
 
     return types.int64(mask), emit
+
+
+@_operation
+def from_bits(typing: Any, word: Any) -> Any:
+    """The inverse of `bits`: a mask of 64 lanes from an int64."""
+    mask = Vector(types.boolean, 64)
+    return mask(types.int64), lambda _, builder, __, args: builder.bitcast(
+        args[0], ir.VectorType(ir.IntType(1), 64)
+    )
 
 
 @_operation
