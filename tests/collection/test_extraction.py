@@ -159,7 +159,7 @@ def test_masks_are_found_by_path_and_stem_or_reported(folder, tmp_path):
         ["is", "missing:"],
     ]
     pictures.save(masks / "owl/owl1.png", mask)
-    pictures.save(masks / "cat/cat0.bmp", ~mask)
+    pictures.save(masks / "cat/cat0.bmp", ~mask * np.uint8(1))
     store = extract(folder, store.path, masks=masks)
     assert_rows_match_files(store, lambda path: ~mask if path == "cat/cat0.png" else mask)
     assert store.sources == {"mask": 4}
