@@ -2,6 +2,7 @@
 
 from .arrays import as_array, beside, gpu_of, like, namespace, to_host
 from .data import (
+    MAX_LAYERS,
     MAX_OPTIMAL_LAYERS,
     MAX_SIDE,
     NO_KEY,
@@ -37,6 +38,7 @@ __all__ = [
     "ALL_GPUS",
     "COLOR_BINS",
     "FIXED",
+    "MAX_LAYERS",
     "MAX_OPTIMAL_LAYERS",
     "MAX_SIDE",
     "NO_KEY",

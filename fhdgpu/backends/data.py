@@ -1,6 +1,6 @@
 """The values that cross the seam between shared logic and a backend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -15,8 +15,19 @@ OUTSIDE = 255
 #: The longest side of any raster: counters along one line stay within 32 bits.
 MAX_SIDE = 65_535
 
+#: The most layers of one channel.
+MAX_LAYERS = 32
+
 #: Optimal matching walks the 2ᴺ subsets of the layers.
 MAX_OPTIMAL_LAYERS = 10
+
+
+@dataclass(eq=False)
+class Layout:
+    """A GPU's copy of a batch's offsets and shapes. Batches of the same rasters share one."""
+
+    rasters: Array | None = None  # (images, 3) int64 first pixel, height and width; sent when first needed
+    plane: "Batch | None" = None  # for a batch from `repeated`, the rasters that it repeats
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ class Batch:
     values: Array  # (pixels,) or (pixels, channels), on the device
     offsets: np.ndarray  # (images + 1,) int64, on the host
     shapes: np.ndarray  # (images, 2) int64 heights and widths, on the host
+    layout: Layout = field(default_factory=Layout, compare=False, repr=False)
 
     @classmethod
     def of(cls, values: Array, shapes: Any) -> "Batch":
@@ -45,11 +57,13 @@ class Batch:
 
     def holding(self, values: Array) -> "Batch":
         """The same rasters with other values."""
-        return Batch(values, self.offsets, self.shapes)
+        return Batch(values, self.offsets, self.shapes, self.layout)
 
     def repeated(self, planes: Array) -> "Batch":
         """The same rasters once for each row of `planes`, which is (planes, pixels)."""
-        return Batch.of(planes.reshape(-1), np.tile(self.shapes, (len(planes), 1)))
+        tiled = Batch.of(planes.reshape(-1), np.tile(self.shapes, (len(planes), 1)))
+        tiled.layout.plane = self
+        return tiled
 
 
 def offsets_of(sizes: Any) -> np.ndarray:
@@ -74,7 +88,7 @@ class Lines:
 
 
 class Finding(IntEnum):
-    """What `select_objects` does with one image. The values are repeated in prelude.cuh."""
+    """What `select_objects` does with one image."""
 
     GIVEN = 0  # leave its mask as it is
     WHOLE = 1  # the whole picture
@@ -99,6 +113,14 @@ class Measure:
     weights: np.ndarray  # (runs,) float64
 
 
+#: Added to each denominator of the fast χ² formula, so that 0 / 0 gives 0.
+NUDGE = 2.0**-42
+
+#: Rounding lifts a lower bound over its distance by less than this factor, plus the query's margin.
+BOUND_SLACK = 1 + 1e-4
+#: The least margin. It keeps a limit above the numbers that a GPU flushes to zero.
+LEAST_MARGIN = 1e-30
+
 #: The key of a place in a heap that no row has taken.
 NO_KEY = np.iinfo(np.int64).max
 
@@ -117,8 +139,8 @@ class Nearest:
 
     @property
     def limits(self) -> Array:
-        """Rounding can lift a bound over its distance, but not over this. It is repeated in limits.cuh."""
-        return self.distances[:, 0] * (1 + 1e-4) + (self.margins + 1e-30)
+        """Rounding can lift a bound over its distance, but not over this."""
+        return self.distances[:, 0] * BOUND_SLACK + (self.margins + LEAST_MARGIN)
 
 
 @dataclass(frozen=True, eq=False)

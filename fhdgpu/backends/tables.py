@@ -1,11 +1,15 @@
 """Integer color tables. Every backend reads the same ones, so all give the same bits."""
 
 import functools
+import math
 
 import numpy as np
 
+#: Bins of the color histogram along a*, and along b*.
+CHROMA_BINS = 11
 #: Bins of the color histogram along L*, a* and b*.
-COLOR_BINS = (5, 11, 11)
+COLOR_BINS = (5, CHROMA_BINS, CHROMA_BINS)
+N_COLOR_BINS = math.prod(COLOR_BINS)
 #: The weights of a color's two bins along one axis add up to this.
 BIN_STEPS = 16
 #: Mean shift counts positions and L*u*v* in these fractions of a unit.

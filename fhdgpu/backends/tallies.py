@@ -1,4 +1,4 @@
-"""The layout of a tally: the counts behind Compass's histograms. It is repeated in tallies.cu."""
+"""The layout of a tally: the counts behind Compass's histograms."""
 
 #: Bins of intensity, hue, saturation and edge strength, and levels of each co-occurrence matrix.
 INTENSITIES, HUES, SATURATIONS, EDGES, LEVELS = 20, 40, 20, 12, 8
@@ -16,5 +16,7 @@ WIDTH = HUE_PAIR_AT + CELLS
 PARTS = 16
 #: The saturation of a pure, bright color; hues are weighted by saturation.
 SATURATED = (SATURATIONS - 1) * PARTS
+#: The strongest edge, in parts of a bin.
+LAST_EDGE = (EDGES - 1) * PARTS
 #: From a pixel to its partners, down and across. All have one length, and the set is its own mirror image.
 STEPS = ((1, 2), (2, 1), (2, -1), (1, -2))

@@ -3,7 +3,8 @@
 // regions after that.
 #include "prelude.cuh"
 
-constexpr int MAX_LAYERS = 32, MAX_ROUNDS = 100;
+#pragma python from fhdgpu.backends.data import MAX_LAYERS
+#pragma python from fhdgpu.backends.segmentation import MAX_ROUNDS
 
 STEP int nearest(const i64* color, const int (*centers)[3], int count, int& least) {
     int best = 0;

@@ -1,10 +1,11 @@
 // What a search's bounds are held against, and the list of those that pass.
+#pragma python from fhdgpu.backends.data import BOUND_SLACK, LEAST_MARGIN
 
 // Twin of `Nearest.limits`.
 struct Limits {
     const double *distances, *margins;
     i64 k;
-    STEP float of(i64 query) const { return distances[query * k] * (1 + 1e-4) + (margins[query] + 1e-30); }
+    STEP float of(i64 query) const { return distances[query * k] * BOUND_SLACK + (margins[query] + LEAST_MARGIN); }
 };
 
 // A bound that overflowed proves nothing.

@@ -4,7 +4,10 @@
 // Bound by integer instructions: about 15 for each of 256 window pixels in each step.
 #include "prelude.cuh"
 
-constexpr int FIXED = 64, FAR = -8000, SETTLED = 41, MAX_STEPS = 100, TEAM = 8;
+#pragma python from fhdgpu.backends.segmentation import FAR, MAX_STEPS, SETTLED
+#pragma python from fhdgpu.backends.tables import FIXED
+
+constexpr int TEAM = 8;
 
 struct alignas(8) Color { short l, u, v, inside; };
 struct alignas(8) Words { int lu, v; };  // the same, as it is loaded

@@ -10,8 +10,8 @@ typedef unsigned long long u64;
 #define KERNEL extern "C" __global__ void
 #define STEP __device__ __forceinline__
 
-enum Finding { GIVEN, WHOLE, SILHOUETTE, SURROUNDED };
-constexpr int OUTSIDE = 255;
+#pragma python from fhdgpu.backends.data import OUTSIDE, Finding
+
 constexpr u32 WARP = 0xffffffffu;
 constexpr i64 I64_MAX = 0x7fffffffffffffffLL;
 

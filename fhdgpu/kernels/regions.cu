@@ -4,7 +4,8 @@
 #include "prelude.cuh"
 #include "union_find.cuh"
 
-constexpr int FIXED = 64, SAME_COLOR = 7;
+#pragma python from fhdgpu.backends.segmentation import SAME_COLOR
+#pragma python from fhdgpu.backends.tables import FIXED
 
 STEP i64 apart(const short* means, int a, int b, int doubling) {
     const i64 dl = means[4 * a] - means[4 * b], du = means[4 * a + 1] - means[4 * b + 1], dv = means[4 * a + 2] - means[4 * b + 2];

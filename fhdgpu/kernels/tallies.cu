@@ -1,10 +1,8 @@
 // The counts behind Compass's histograms; their layout is that of fhdgpu/backends/tallies.py.
 #include "prelude.cuh"
 
-constexpr int INTENSITIES = 20, HUES = 40, SATURATIONS = 20, EDGES = 12, LEVELS = 8, PARTS = 16;
-constexpr int CELLS = LEVELS * (LEVELS + 1) / 2, SATURATED = (SATURATIONS - 1) * PARTS, LAST_EDGE = (EDGES - 1) * PARTS;
-constexpr int HUE_AT = INTENSITIES, SATURATION_AT = HUE_AT + HUES, EDGE_AT = SATURATION_AT + SATURATIONS;
-constexpr int LUMINANCE_PAIR_AT = EDGE_AT + EDGES, HUE_PAIR_AT = LUMINANCE_PAIR_AT + CELLS, WIDTH = HUE_PAIR_AT + CELLS;
+#pragma python from fhdgpu.backends.tallies import EDGES, HUES, INTENSITIES, LAST_EDGE, LEVELS, PARTS, SATURATED, SATURATIONS
+#pragma python from fhdgpu.backends.tallies import EDGE_AT, HUE_AT, HUE_PAIR_AT, LUMINANCE_PAIR_AT, SATURATION_AT, WIDTH
 
 struct Color {
     int intensity, hue, saturation, luminance;

@@ -1,13 +1,14 @@
 // The distance between two rows of REAL, by χ² if CHI2, else by L1. See cpu/terms.py for the formula.
 // Every kernel sums a chunk's terms in order, then a run's chunks, then the runs, with steps that the
 // compiler may not fuse in other ways. So a pair's distance does not depend on which kernel made it.
+#pragma python from fhdgpu.backends.data import NUDGE
+
 constexpr int CHUNK = 32;
-constexpr float NUDGE = 0x1p-42f;
 
 STEP float add_two_terms(float sum, float x0, float x1, float y0, float y1) {
     const float d0 = __fsub_rn(x0, y0), d1 = __fsub_rn(x1, y1);
     if (!CHI2) return __fadd_rn(sum, __fadd_rn(fabsf(d0), fabsf(d1)));
-    const float s0 = __fadd_rn(__fadd_rn(x0, NUDGE), y0), s1 = __fadd_rn(__fadd_rn(x1, NUDGE), y1);
+    const float s0 = __fadd_rn(__fadd_rn(x0, (float)NUDGE), y0), s1 = __fadd_rn(__fadd_rn(x1, (float)NUDGE), y1);
     const float top = __fmaf_rn(__fmul_rn(d0, d0), s1, __fmul_rn(__fmul_rn(d1, d1), s0));
     return __fmaf_rn(top, __fdividef(1.0f, __fmul_rn(s0, s1)), sum);
 }

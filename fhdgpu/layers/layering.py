@@ -4,10 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..backends import Array, Backend, Batch
+from ..backends import MAX_LAYERS, Array, Backend, Batch
 from .parameters import Parameters, check_range
-
-MAX_LAYERS = 32
 
 
 @dataclass(frozen=True)

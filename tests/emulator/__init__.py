@@ -87,6 +87,7 @@ def install():
             getDevice=lambda: 0,
             driverGetVersion=lambda: 0,
             getDeviceProperties=lambda gpu: facts,
+            pointerGetAttributes=lambda address: SimpleNamespace(type=0),
             memGetInfo=lambda: (2**30, 2**30),
         ),
     )

@@ -3,9 +3,8 @@
 import numpy as np
 
 from ..data import OUTSIDE, Batch
+from ..segmentation import MAX_ROUNDS
 from .jit import inline, inner, jit
-
-_MAX_ROUNDS = 100
 
 
 def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:
@@ -73,7 +72,7 @@ def _cluster(
             for c in range(3):
                 colors[root, c] = (16 * colors[root, c] + colors[root, 3] // 2) // colors[root, 3]
         count = _seed(colors, roots, centers)
-        for _ in range(_MAX_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             for k in range(count):
                 sums[k, 0] = sums[k, 1] = sums[k, 2] = sums[k, 3] = 0
             for root in roots:

@@ -3,14 +3,12 @@
 import numpy as np
 
 from ..data import Batch
+from ..segmentation import FAR, MAX_STEPS, SETTLED
 from ..tables import FIXED, luv_table
 from . import simd
 from .jit import inline, inner, jit
 
 _LANES = 16
-_FAR = -8000  # the lightness of an outside pixel: beyond every color ball, and its square still fits
-_SETTLED = 41  # a squared shift of 0.01
-_MAX_STEPS = 100
 # Pixels that climb in turns. One climb alone would leave the processor waiting for each step's divisions.
 _CLIMBERS = 256
 
@@ -45,7 +43,7 @@ def _to_luv(pixels: np.ndarray, table: np.ndarray, planes: np.ndarray) -> None:
         lightness, norm = table[(y + 32) >> 6], max(x + 15 * y + 3 * z, 1)
         u = (13 * lightness * ((x << 18) // norm - 12966) + 32768) >> 16
         v = (13 * lightness * ((9 * y << 16) // norm - 30693) + 32768) >> 16
-        own = lightness if pixels[p, 3] else _FAR
+        own = lightness if pixels[p, 3] else FAR
         planes[0, p], planes[1, p] = u << 16 | own & 0xFFFF, u << 16 | 2 * own & 0xFFFF
         planes[2, p] = v << 16 | 1
 
@@ -121,7 +119,7 @@ def _move(
         modes[pixel, 2] = point[4] = points[i, 4] + by_v
         moved, changed = by_x * by_x + by_y * by_y, by_l * by_l + by_u * by_u + by_v * by_v
         # The first shift is measured in radii, as EDISON does; later ones in pixels and color units.
-        kept += moved + changed >= _SETTLED if step else 100 * (moved * ball + changed * disk) >= disk * ball
+        kept += moved + changed >= SETTLED if step else 100 * (moved * ball + changed * disk) >= disk * ball
     return kept
 
 
@@ -145,7 +143,7 @@ def _filter(
                 for c in range(3):
                     modes[start + p, c] = 0
                 modes[start + p, 3], count = inside, count + inside
-            while count and step < _MAX_STEPS:
+            while count and step < MAX_STEPS:
                 for i in range(count):
                     _sum_window(planes, height, width, rooms, ball, most_rows, points[i], totals[i])
                 count, step = _move(points, totals, count, step, disk, ball, modes), step + 1

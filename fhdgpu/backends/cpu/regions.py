@@ -3,11 +3,10 @@
 import numpy as np
 
 from ..data import Batch
+from ..segmentation import SAME_COLOR
 from ..tables import FIXED
 from .jit import inline, inner, jit
 from .union_find import find, join
-
-_SAME_COLOR = 7  # a tenth of a unit: how closely the filter settles
 
 
 def merge_regions(modes: Batch, range_radius: int, min_size: int, by_first: bool = False) -> Batch:
@@ -26,7 +25,7 @@ def _same(modes: np.ndarray, p: int, q: int) -> bool:
     differs = max(
         abs(modes[p, 0] - modes[q, 0]), abs(modes[p, 1] - modes[q, 1]), abs(modes[p, 2] - modes[q, 2])
     )
-    return modes[q, 3] != 0 and differs < _SAME_COLOR
+    return modes[q, 3] != 0 and differs < SAME_COLOR
 
 
 @inner

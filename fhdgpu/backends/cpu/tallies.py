@@ -5,11 +5,11 @@ import numpy as np
 from ..data import Batch
 from ..tallies import (
     EDGE_AT,
-    EDGES,
     HUE_AT,
     HUE_PAIR_AT,
     HUES,
     INTENSITIES,
+    LAST_EDGE,
     LEVELS,
     LUMINANCE_PAIR_AT,
     PARTS,
@@ -20,11 +20,10 @@ from ..tallies import (
 )
 from .jit import inline, inner, jit
 
-_LAST_EDGE = (EDGES - 1) * PARTS
 # Where two levels meet in a triangle. The level past the last takes no weight.
 _HIGH, _LOW = np.maximum.outer(*[np.arange(LEVELS + 1)] * 2), np.minimum.outer(*[np.arange(LEVELS + 1)] * 2)
 _CELL = np.where(_HIGH < LEVELS, _HIGH * (_HIGH + 1) // 2 + _LOW, 0).astype(np.uint8)
-_EDGE = (np.arange(256) * (_LAST_EDGE + 24) // (np.arange(256) + 24)).clip(0, _LAST_EDGE - 1).astype(np.uint8)
+_EDGE = (np.arange(256) * (LAST_EDGE + 24) // (np.arange(256) + 24)).clip(0, LAST_EDGE - 1).astype(np.uint8)
 
 
 def tally_regions(objects: Batch, regions: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from ..data import NUDGE
 from . import simd
 from .jit import inline, inner
 
-_NUDGE = 2.0**-42
 STEP = 32
 
 
@@ -32,7 +32,7 @@ def terms(x: tuple[Any, Any], y: tuple[Any, Any], chi2: bool) -> Any:
     first, second = x[0] - y[0], x[1] - y[1]
     if not chi2:
         return simd.absolute(first) + simd.absolute(second)
-    first_sum, second_sum = x[0] + _NUDGE + y[0], x[1] + _NUDGE + y[1]
+    first_sum, second_sum = x[0] + NUDGE + y[0], x[1] + NUDGE + y[1]
     return simd.multiply_add(first * first, second_sum, second * second * first_sum) / (
         first_sum * second_sum
     )

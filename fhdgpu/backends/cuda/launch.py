@@ -10,6 +10,7 @@ import cupy
 import numpy as np
 
 from ..data import Array, Batch
+from .constants import expand_imports
 from .transfers import table
 
 # Compile-time sizes. FHDGPU_TUNING="DISTANCE_ROWS=4,PAIR_THREADS=64" overrides them, for benchmarks.
@@ -28,8 +29,9 @@ _C_TYPES = {np.dtype("u1"): "u8", np.dtype("i4"): "int", np.dtype("f4"): "float"
 
 
 def source(file: str) -> str:
-    """A kernel file with its headers written out, since CuPy's cache does not notice a changed header."""
+    """A kernel file with its headers and Python constants written out, so that CuPy's cache sees a change."""
     text = (resources.files("fhdgpu") / "kernels" / file).read_text(encoding="utf-8")
+    text = expand_imports(text)
     return re.sub(r'^#include "(.+)"$', lambda include: source(include[1]), text, flags=re.MULTILINE)
 
 
