@@ -66,8 +66,8 @@ def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
         # NaN is not zero, so whatever is wrong lies inside a box.
         crops = backend.crop(values if values.dtype.itemsize in (4, 8) else values.astype(float), windows)
         if not bool(((crops.values == 0) | (crops.values == 1)).all()):
-            check_unit_range(crops.values, name, "Floats are memberships; for a crisp mask pass `mask > 0`.")
-            return Shapes(crops, boxes)
+            advice = "Floats are memberships; for a crisp mask pass `mask > 0`."
+            return Shapes(crops.holding(check_unit_range(crops.values, name, advice)), boxes)
         return Shapes(crops.holding(crops.values.astype(np.uint8)), boxes)
     return Shapes(backend.crop(inside, windows), boxes)
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from ..backends import as_array
 from .digests import NO_DIGEST, digest_of
-from .files import ImageError, open_image, read_mask, to_mask, to_pixels
+from .files import ImageError, open_image, orientation_of, read_mask, to_mask, to_pixels
 from .pictures import Stack
 from .pixels import as_mask, as_rgb
 from .samples import ArrayBatch, Deferred, Masked, is_file, with_files_read
@@ -20,7 +20,6 @@ from .samples import ArrayBatch, Deferred, Masked, is_file, with_files_read
 MAX_REDUCTION = 8
 # A file up to this size is read in one call. A larger one may be a stack of which only one page is needed.
 _READ_AT_ONCE_BYTES = 1 << 25
-_EXIF_ORIENTATION = 0x0112
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
 
@@ -149,7 +148,7 @@ def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction
     with open_image(file) as image:
         width, height = image.size
         reduction = _request_reduction(image, mask, max_side, max_reduction)
-        is_sideways = reduction > 1 and image.getexif().get(_EXIF_ORIENTATION, 1) in _SIDEWAYS_ORIENTATIONS
+        is_sideways = reduction > 1 and orientation_of(image) in _SIDEWAYS_ORIENTATIONS
         pixels = to_pixels(image)
     if reduction == 1:
         return _stack_of_one(pixels, mask)

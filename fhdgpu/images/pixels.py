@@ -5,10 +5,19 @@ from typing import Any
 import numpy as np
 
 from ..backends import MAX_SIDE, Array, namespace
+from .errors import ImageError
 
 #: The most pixels in a picture. Pillow's own guard is just above, and window sums fit 32 bits.
 MAX_PIXELS = 178_000_000
 LIMITS = f"{MAX_PIXELS:,} pixels, and at most {MAX_SIDE:,} a side"
+#: How far outside [0, 1] rounding can leave a float, as after resizing. It is under half of an 8-bit level.
+_ROUNDING = 1e-3
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse a file whose header announces more pixels than can be described."""
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise ImageError(f"over the limit of {LIMITS}")
 
 
 def as_rgb(images: Array, name: str) -> tuple[Array, Array | None]:
@@ -33,7 +42,7 @@ def as_bytes(images: Array, name: str) -> Array:
     if kind == "u" and size <= 2:
         return images if size == 1 else ((images.astype(np.uint32) + 128) // 257).astype(np.uint8)
     if kind == "f":
-        check_unit_range(images, name, "Divide by 255, undo any normalization, or convert to uint8.")
+        images = check_unit_range(images, name, "Divide by 255, undo any normalization, or convert to uint8.")
         return namespace(images).rint(images.astype(np.float32) * 255).astype(np.uint8)
     raise ValueError(
         f"{name} has type {images.dtype}, which does not say what white is. "
@@ -41,16 +50,18 @@ def as_bytes(images: Array, name: str) -> Array:
     )
 
 
-def check_unit_range(values: Array, name: str, advice: str) -> None:
+def check_unit_range(values: Array, name: str, advice: str) -> Array:
+    """Return floats in [0, 1], clipped if rounding left them just outside. Others are refused."""
     if not values.size:
-        return
+        return values
     low, high = float(values.min()), float(values.max())
     if low != low:
         raise ValueError(f"{name} holds NaN. Replace it, for example with `numpy.nan_to_num`.")
-    if low < 0 or high > 1:
+    if low < -_ROUNDING or high > 1 + _ROUNDING:
         raise ValueError(
             f"{name} holds floats from {low:.9g} to {high:.9g}; they must lie in [0, 1]. {advice}"
         )
+    return values.clip(0, 1) if low < 0 or high > 1 else values
 
 
 def as_mask(mask: Array, shape: Any, name: str) -> Array:

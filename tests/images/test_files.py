@@ -1,14 +1,17 @@
+import base64
 import io
 import struct
+import sys
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 import fhdgpu
 from fhdgpu import read_image
-from fhdgpu.images import load, read_mask
+from fhdgpu.images.files import MissingDecoderError
 from tests import pictures
 
 
@@ -99,38 +102,107 @@ def test_bad_files_say_what_is_wrong(tmp_path, rng):
         read_image(tmp_path / "c.jpg")
 
 
-def test_masks_are_read_as_people_save_them(tmp_path):
-    mask = pictures.disk((30, 30), 15, 15, 9)
-    palette, inverted = (
-        Image.fromarray(mask * np.uint8(1) + (mask & (np.arange(30) > 20))),
-        Image.fromarray(~mask * np.uint8(1)),
-    )
-    palette.putpalette([0, 0, 0, 64, 0, 0, 224, 224, 192])
-    inverted.putpalette([255, 255, 255, 0, 0, 0])
-    soft = np.where(mask, 200, 40 * pictures.disk((30, 30), 15, 15, 11)).astype(np.uint8)
-    arrays = [
-        mask,
-        mask * np.uint8(1),
-        mask * np.uint16(65535),
-        mask * np.where(np.arange(30) > 20, 255, 1).astype(np.uint8),
-        soft,
-        np.dstack([soft * 0, soft, soft * 0]),
-        np.dstack([soft * 0] * 3 + [soft]),
+def encode(pixels, form, **options):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, form, **options)
+    return file.getvalue()
+
+
+def decode(content):
+    return read_image(io.BytesIO(content))
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 2}])
+def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_data(rng, options):
+    whole = encode(rng.integers(0, 256, (24, 40, 3), np.uint8), "jpeg", **options)
+    for cut in (1, 2):
+        np.testing.assert_array_equal(decode(whole[:-cut]), decode(whole))
+    markers = [start for start in range(3, len(whole) - 4) if whole[start] == 0xFF and whole[start + 1]]
+    for end in (*markers, *range(3, len(whole) - 4, 23), len(whole) - 4):
+        with pytest.raises(fhdgpu.ImageError, match="damaged"):
+            decode(whole[:end])
+
+
+def test_a_png_may_lack_its_end_chunk_but_none_of_its_data(rng):
+    pixels = rng.integers(0, 256, (24, 40, 3), np.uint8)
+    np.testing.assert_array_equal(decode(encode(pixels, "png")[:-12]), pixels)
+    with pytest.raises(fhdgpu.ImageError, match="truncated"):
+        decode(encode(pixels, "png")[:-40])
+
+
+@pytest.mark.parametrize("resolution", [b"72\0\0", b"7\0\0\0", b"\0\0\0\0"])
+def test_an_exif_tag_of_the_wrong_type_does_not_stop_the_turn(rng, resolution):
+    tags = [
+        struct.pack("<HHII", 0x0112, 3, 1, 6),
+        struct.pack("<HHI", 0x011A, 2, resolution.index(0) + 1) + resolution,
+        struct.pack("<HHII", 0x0128, 3, 1, 2),
     ]
-    for image in palette, inverted, *map(Image.fromarray, arrays):
-        image.save(tmp_path / "mask.png")
-        np.testing.assert_array_equal(read_mask(tmp_path / "mask.png"), mask)
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(tags)) + b"".join(tags) + bytes(4)
+    pixels = pictures.patches(rng)
+    expected = np.rot90(decode(encode(pixels, "jpeg")), -1)
+    np.testing.assert_array_equal(decode(encode(pixels, "jpeg", exif=exif)), expected)
 
 
-@pytest.mark.parametrize("masked", [False, True])
-@pytest.mark.parametrize(("radius", "reduction"), [(400, 4), (100, 2), (40, 1)])
-def test_a_large_jpeg_is_decoded_small_but_its_object_keeps_max_side(tmp_path, masked, radius, reduction):
-    mask = pictures.disk((1003, 1201), 500, 600, radius)
-    path = pictures.save(tmp_path / "large.jpg", mask[..., None] * np.uint8([200, 90, 40]), quality=95)
-    sample, fhd = fhdgpu.Masked(path, mask) if masked else path, fhdgpu.FHD(max_side=90)
-    with fhd.opened([sample]) as (backend, samples, _):
-        ((_, outcome),) = fhd.outcomes(
-            backend, samples, lambda _, objects: objects.pixels.shapes.max(), False
-        )
-    assert outcome.result == pytest.approx(min(90, 2 * radius + 1), abs=0 if reduction > 1 else 3)
-    assert load(sample, max_side=90).reduction >= reduction
+@pytest.mark.parametrize("form", ["jpeg", "png", "webp"])
+def test_unreadable_exif_data_is_ignored(rng, form):
+    pixels = pictures.patches(rng)
+    damaged = encode(pixels, form, exif=b"Exif\0\0" + bytes(20))
+    np.testing.assert_array_equal(decode(damaged), decode(encode(pixels, form)))
+
+
+@pytest.mark.parametrize("after_pixels", [False, True])
+def test_large_png_metadata_is_passed_over(rng, after_pixels):
+    pixels, large = pictures.patches(rng), zlib.compress(bytes(3 << 20))
+    info = PngImagePlugin.PngInfo()
+    info.add(b"zTXt", b"Comment\0\0" + large)
+    content = encode(pixels, "png", pnginfo=info, icc_profile=bytes(3 << 20))
+    if after_pixels:
+        start = content.index(b"zTXt") - 4
+        stop = start + 12 + int.from_bytes(content[start : start + 4])
+        content = content[:start] + content[stop:-12] + content[start:stop] + content[-12:]
+    np.testing.assert_array_equal(decode(content), pixels)
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (16, 16, 3)])
+def test_twelve_bit_data_in_a_png_fills_the_range(shape):
+    levels = np.arange(np.prod(shape)).reshape(shape) % 256
+    found = decode(imagecodecs.png_encode(np.rint(levels * 4095 / 255).astype(np.uint16)))
+    np.testing.assert_array_equal(found, np.broadcast_to(np.atleast_3d(levels), found.shape))
+
+
+def test_avif_is_read():
+    pixels = np.full((16, 24, 3), (200, 90, 40), np.uint8)
+    np.testing.assert_allclose(decode(encode(pixels, "avif", quality=100)), pixels, atol=2)
+
+
+#: 24 × 16 pixels of the color (200, 90, 40). The decoder that the `heic` extra installs cannot encode.
+HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAXxtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAA"
+    "ACJpbG9jAAAAAERAAAEAAQAAAAABoAABAAAAAAAAADcAAAAjaWluZgAAAAAAAQAAABVpbmZlAgAAAAABAABodmMxAAAAAA5waXRt"
+    "AAAAAAABAAAA/GlwcnAAAADcaXBjbwAAAHVodmNDAQNwAAAAkAAAAAAAHvAA/P34+AAADwNgAAEAGEABDAH//wNwAAADAJAAAAMA"
+    "AAMAHroCQGEAAQApQgEBA3AAAAMAkAAAAwAAAwAeoCCBBZbqrprm4CGgwIAAAAyAAAADAIRiAAEABkQBwXPBiQAAABNjb2xybmNs"
+    "eAABAA0ABoAAAAAUaXNwZQAAAAAAAABAAAAAQAAAAChjbGFwAAAAGAAAAAEAAAAQAAAAAf///9gAAAAC////0AAAAAIAAAAQcGl4"
+    "aQAAAAADCAgIAAAAGGlwbWEAAAAAAAAAAQABBYECAwWEAAAAP21kYXQAAAAzKAGvBjIWhzSJIPC+rx///2dX9l+J2SzWyeuEfoBj"
+    "x+S3kJGe9F97GFLlPHQg9JxTuc2A"
+)
+
+
+def test_heic_is_read_through_its_extra(monkeypatch):
+    pytest.importorskip("pi_heif")
+    np.testing.assert_allclose(decode(HEIC), np.full((16, 24, 3), (200, 90, 40)), atol=3)
+    with pytest.raises(fhdgpu.ImageError, match="damaged"):
+        decode(HEIC[:-20])
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    with pytest.raises(MissingDecoderError, match=r"fhdgpu\[heic\]"):
+        decode(HEIC)
+
+
+def test_floats_that_rounding_left_outside_the_unit_range_are_clipped(rng):
+    pixels = pictures.patches(rng).astype(np.float32) / 255
+    pixels[0, :2] = [[1], [0]]
+    resized = pixels.copy()
+    resized[0, :2] = [[1.0000002], [-1e-7]]
+    fhd = fhdgpu.FHD(object="whole")
+    np.testing.assert_array_equal(fhd.transform([resized]), fhd.transform([pixels]))
+    with pytest.raises(ValueError, match="must lie in"):
+        fhd.transform([pixels * 1.1])

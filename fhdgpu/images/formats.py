@@ -1,0 +1,94 @@
+"""Choosing a file's decoder from its first bytes. Only these decoders see a file, whatever its name says."""
+
+from typing import IO
+
+from PIL import Image, WebPImagePlugin, features
+
+from .errors import CAMERA_RAW, ImageError, MissingDecoderError
+from .jpeg import JpegFile
+from .pixels import LIMITS, MAX_PIXELS, check_size
+from .png import PngFile
+
+_HEADER_BYTES = 64
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
+#: Offsets and signatures of the RAW formats of Canon, Fujifilm, Olympus, Panasonic and Phase One.
+#: Other cameras write TIFF files, which `tiff.py` recognizes.
+_RAW_SIGNATURES = (
+    (8, b"CR\x02\0"),
+    (4, b"ftypcrx "),
+    (0, b"FUJIFILM"),
+    (0, b"IIRO"),
+    (0, b"IIU\0"),
+    (8, b"IIII"),
+)
+
+
+def open_by_content(stream: IO[bytes]) -> Image.Image:
+    """Open the image in a seekable stream, and refuse it before decoding if it is too large."""
+    header = stream.read(_HEADER_BYTES)
+    stream.seek(0)
+    image: Image.Image
+    if header.startswith(b"\xff\xd8\xff"):
+        image = JpegFile(stream)
+    elif header.startswith(b"\x89PNG\r\n\x1a\n"):
+        image = PngFile(stream)
+    elif header.startswith(b"RIFF") and header[8:12] == b"WEBP":
+        image = WebPImagePlugin.WebPImageFile(stream)
+        image.info["is_lossy"] = header[12:16] == b"VP8 "
+    else:
+        image = _open_rarer_format(stream, header)
+    check_size(*image.size)
+    return image
+
+
+def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
+    if not header:
+        raise ImageError("the file is empty")
+    if any(header.startswith(signature, offset) for offset, signature in _RAW_SIGNATURES):
+        raise ImageError(CAMERA_RAW)
+    if header.startswith(_TIFF_SIGNATURES):
+        from .tiff import read_tiff  # Importing tifffile is slow, and most collections never need it.
+
+        return read_tiff(stream)
+    if header[4:8] == b"ftyp":
+        box_size = int.from_bytes(header[:4])
+        brands = {header[start : start + 4] for start in range(8, min(box_size, len(header)), 4)}
+        if brands & {b"avif", b"avis"}:
+            return _open_avif(stream)
+        if brands & _HEIF_BRANDS:
+            return _read_heif(stream)
+    try:
+        return Image.open(stream, formats=("BMP", "GIF", "PPM"))
+    except Image.UnidentifiedImageError:
+        raise ImageError("not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP, GIF or PNM picture") from None
+    except Image.DecompressionBombError:
+        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        limit = LIMITS if most >= MAX_PIXELS else f"{most:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`"
+        raise ImageError(f"over the limit of {limit}") from None
+
+
+def _open_avif(stream: IO[bytes]) -> Image.Image:
+    if not features.check("avif"):
+        raise MissingDecoderError(
+            "AVIF pictures need a Pillow that is built with libavif, as those on PyPI are"
+        )
+    from PIL.AvifImagePlugin import AvifImageFile
+
+    return AvifImageFile(stream)
+
+
+def _read_heif(stream: IO[bytes]) -> Image.Image:
+    """Decode the primary image, which libheif turns upright."""
+    try:
+        import pi_heif
+    except ImportError:
+        raise MissingDecoderError('HEIC pictures need an extra: pip install "fhdgpu[heic]"') from None
+    heif = pi_heif.open_heif(stream)
+    check_size(*heif.size)
+    pixels = heif.data
+    image = Image.frombytes(heif.mode, heif.size, pixels, "raw", heif.mode, heif.stride)
+    image = image.convert("RGBA") if image.mode == "RGBa" else image
+    image.info["icc_profile"] = heif.info.get("icc_profile")
+    image.format = "HEIF"
+    return image

@@ -1,0 +1,45 @@
+"""Reducing a file's deep, signed or floating-point samples to 8 bits.
+
+Instruments store 10, 12 or 14 bits in 16, and floats on any scale, and seldom say so in the file.
+"""
+
+import numpy as np
+
+_WHITES = (255, 1023, 4095, 16383, 65535)
+_FULL_RANGE = _WHITES[-1]
+#: Resampling and dark-frame subtraction leave values outside the range by up to this share of it.
+_OVERSHOOT = 0.1
+#: Floats that stay below this share of a usual range are on some other scale.
+_LEAST_USE = 1 / 16
+
+
+def to_eight_bits(samples: np.ndarray, white: int | None = None) -> np.ndarray:
+    """Scale (H, W) or (H, W, channels) samples to uint8. `white` is the level of white, if the file states it."""
+    if samples.dtype == np.uint8 and white in (None, 255):
+        return samples
+    if samples.dtype.kind == "f" and not (finite := np.isfinite(samples)).all():
+        samples = np.where(finite, samples, samples[finite].min() if finite.any() else 0)
+    low, high = (0, white) if white else _infer_range(samples)
+    if samples.ndim == 3 and samples.dtype.kind == "u" and (low, high) == (0, _FULL_RANGE):
+        return (samples >> 8).astype(np.uint8)  # Pillow reads 16-bit color PNG files in this way.
+    scaled: np.ndarray = samples.astype(np.result_type(samples, np.float32))
+    scaled -= low
+    scaled *= 255 / (high - low)
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+
+
+def _infer_range(samples: np.ndarray) -> tuple[float, float]:
+    """Return black and white: the smallest usual range that holds the samples, or else their own extremes."""
+    low = float(samples.min())
+    high = float(samples.max())
+    if samples.dtype.kind == "f":
+        white = next((white for white in (1, *_WHITES) if high <= white * (1 + _OVERSHOOT)), None)
+        if white is not None and high < white * _LEAST_USE:
+            white = None
+    else:
+        white = next((white for white in _WHITES if high <= white), None)
+        if white not in (None, _FULL_RANGE) and high > 255 and not (samples % 257).any():
+            white = _FULL_RANGE  # A dark 8-bit image was widened to 16 bits.
+    if white is not None and low >= -_OVERSHOOT * high:
+        return 0, white
+    return (low, high) if low < high else (0, max(high, 1))

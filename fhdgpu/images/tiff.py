@@ -1,0 +1,209 @@
+"""Reading TIFF files with tifffile, which knows the layouts that laboratories and scanners write."""
+
+import itertools
+import logging
+import math
+from typing import IO, Any
+
+import numpy as np
+import tifffile
+from PIL import ExifTags, Image, TiffImagePlugin
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from .errors import CAMERA_RAW, ImageError
+from .levels import to_eight_bits
+from .pixels import LIMITS, MAX_PIXELS, check_size
+
+_SEARCHED_PAGES = 8  # A thumbnail's image follows it closely, while a stack can have thousands of pages.
+_THUMBNAIL_SIDE = 256
+_MAX_SAMPLES = 5 * MAX_PIXELS  # CMYK and alpha
+_GRAY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_COLOR_MODES = {
+    PHOTOMETRIC.RGB: "RGB",
+    PHOTOMETRIC.YCBCR: "RGB",  # The JPEG decoder converts it.
+    PHOTOMETRIC.SEPARATED: "CMYK",
+    PHOTOMETRIC.CIELAB: "LAB",
+}
+
+# What tifffile logs about odd tags does not concern the pixels. Real damage is raised.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def read_tiff(stream: IO[bytes]) -> Image.Image:
+    """Decode the main image of a TIFF file.
+
+    Gray images keep their levels, since a mask may hold labels; `info["white"]` is then the level of white, if
+    the file states it. Color images are reduced to 8 bits.
+    """
+    # An OME-TIFF file can name other files. Those are not opened.
+    with tifffile.TiffFile(stream, name="image.tif", _multifile=False) as tiff:
+        page = _main_page(tiff)
+        check_size(page.imagewidth, page.imagelength)
+        if max(page.size, math.prod(page.chunks)) > _MAX_SAMPLES:
+            raise ImageError(f"over the limit of {LIMITS}")
+        if _needs_libtiff(page):
+            stream.seek(0)
+            image: Image.Image = TiffImagePlugin.TiffImageFile(stream)
+            image.seek(page.index)
+            return image
+        channels = _channel_pages(tiff, page)
+        image = _merge_channels(channels, page) if channels else _decode_page(page)
+        image.format = "TIFF"
+        image.info["icc_profile"] = page.tags.valueof("InterColorProfile")
+        image.info["xmp"] = page.tags.valueof("XMP")
+        image.info["is_lossy"] = page.compression == COMPRESSION.JPEG
+        if (orientation := page.tags.valueof("Orientation")) is not None:
+            image.getexif()[ExifTags.Base.Orientation] = orientation
+        return image
+
+
+def _main_page(tiff: tifffile.TiffFile) -> Any:
+    """Return the first page, unless it is a thumbnail of another."""
+    pages: list[Any] = list(itertools.islice(tiff.pages, _SEARCHED_PAGES))
+    if not pages:
+        raise ValueError("the TIFF file holds no image")
+    pages = [page.aspage() for page in pages]
+    first = pages[0]
+    pages += itertools.islice(first.pages or (), _SEARCHED_PAGES)
+    if first.is_dng or any(page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW) for page in pages):
+        raise ImageError(CAMERA_RAW)
+    if first.is_reduced:
+        candidates = [page for page in pages if not page.is_mask] or [first]
+    else:
+        candidates = [first, *(page for page in pages if _is_thumbnail_of(first, page))]
+    main = max(candidates, key=lambda page: page.imagewidth * page.imagelength)
+    if main.is_reduced and "Make" in first.tags:
+        raise ImageError(CAMERA_RAW)  # The sensor's data lies where only its maker's software looks.
+    return main
+
+
+def _is_thumbnail_of(small: Any, large: Any) -> bool:
+    """Return whether a page is tiny, and has the proportions of one that is at least twice its size."""
+    if not 0 < max(small.imagewidth, small.imagelength) <= _THUMBNAIL_SIDE or large.is_mask:
+        return False
+    scale = large.imagewidth / max(small.imagewidth, 1)
+    return scale >= 2 and abs(large.imagelength / scale - small.imagelength) <= 1.5
+
+
+def _needs_libtiff(page: Any) -> bool:
+    """Return whether the page has a fax or early video encoding, which Pillow reads and tifffile may not."""
+    is_plain_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.compression != COMPRESSION.JPEG
+    is_fax = page.compression in (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
+    return is_plain_ycbcr or is_fax or page.compression == COMPRESSION.OJPEG
+
+
+def _channel_pages(tiff: tifffile.TiffFile, page: Any) -> list[Any]:
+    """Return the pages of the first plane's channels, where ImageJ or OME stores a page for each."""
+    if page.samplesperpixel > 1 or not (tiff.is_imagej or tiff.is_ome or tiff.is_shaped):
+        return []
+    series = tiff.series[0]
+    if "C" not in series.axes or series.keyframe.offset != page.offset:
+        return []
+    axis = series.axes.index("C")
+    _check_band_count(series.shape[axis])
+    step = math.prod(series.shape[axis + 1 :]) // page.size
+    pages = [series[channel * step] for channel in range(series.shape[axis])]
+    return [] if any(channel is None for channel in pages) else pages
+
+
+def _check_band_count(count: int) -> None:
+    if count > 3:
+        raise ImageError(f"it has {count} bands, and none is marked as a color; save one, or three as RGB")
+
+
+def _merge_channels(channels: list[Any], page: Any) -> Image.Image:
+    """Show two or three channels as red, green and blue, as ImageJ does."""
+    planes = [channel.asarray(maxworkers=1) for channel in channels]
+    planes += [np.zeros_like(planes[0])] * (3 - len(planes))
+    return Image.fromarray(to_eight_bits(np.dstack(planes), _stated_white(page)))
+
+
+def _decode_page(page: Any) -> Image.Image:
+    mode = _color_mode(page)
+    samples = _read_samples(page)
+    n_colors = Image.getmodebands(mode)
+    if mode == "P":
+        image = Image.fromarray(samples[..., 0].astype(np.uint8))
+        palette = page.colormap[:, :256].T
+        image.putpalette((palette >> 8 if palette.max() > 255 else palette).astype(np.uint8).tobytes())
+    elif mode == "L":
+        image = _gray_image(samples[..., 0], page)
+    else:
+        colors = to_eight_bits(samples[..., :n_colors], _stated_white(page))
+        image = Image.frombytes(mode, (page.imagewidth, page.imagelength), colors.tobytes())
+
+    extras = list(page.extrasamples)
+    if mode == "RGB" and samples.shape[2] == 4 and not extras:
+        extras = [EXTRASAMPLE.UNASSALPHA]
+    first_extra = samples.shape[2] - len(extras)
+    for band, kind in enumerate(extras, first_extra):
+        if kind != EXTRASAMPLE.UNSPECIFIED and mode in ("L", "P", "RGB"):
+            return _with_alpha(image, samples[..., band : band + 1], kind == EXTRASAMPLE.ASSOCALPHA)
+    return image
+
+
+def _color_mode(page: Any) -> str:
+    """Return Pillow's name for the page's colors, without alpha."""
+    if page.photometric in _GRAY:
+        n_bands = page.samplesperpixel - sum(kind != EXTRASAMPLE.UNSPECIFIED for kind in page.extrasamples)
+        _check_band_count(n_bands)
+        return "RGB" if n_bands == 3 else "L"  # GDAL marks deep RGB data as gray with two more bands.
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        return "P" if page.bitspersample <= 8 else "L"
+    if page.photometric not in _COLOR_MODES:
+        name = getattr(page.photometric, "name", page.photometric)
+        raise ImageError(f"the TIFF color space {name} is not read; save it as RGB or gray")
+    return _COLOR_MODES[page.photometric]
+
+
+def _read_samples(page: Any) -> np.ndarray:
+    """Return the page as (H, W, samples); of a volume, the first slice."""
+    if page.dtype is None or page.dtype.kind not in "biuf":
+        raise ImageError("its samples are neither integers nor real numbers")
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise ImageError(f"the TIFF compression {name} is not read; save it with LZW or Deflate")
+    ends = [offset + count for offset, count in zip(page.dataoffsets, page.databytecounts, strict=False)]
+    if page.compression != COMPRESSION.NONE and max(ends) > page.parent.filehandle.size:
+        raise ValueError("the file is truncated")
+    # The axes are planes, depth, height, width and interleaved samples. The first or the last has length 1.
+    stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+    samples = np.moveaxis(stored, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+    if samples.dtype.kind in "if" and page.nodata < 0:
+        samples = np.where(samples == page.nodata, np.nan, samples)  # GDAL's mark for a missing value
+    return samples
+
+
+def _stated_white(page: Any) -> int | None:
+    """Return the level of white, unless the samples' type may be wider than their data."""
+    if page.dtype.kind not in "bu":
+        return None
+    full_range = 2**page.bitspersample - 1
+    is_color_managed = "InterColorProfile" in page.tags or page.photometric not in (*_GRAY, PHOTOMETRIC.RGB)
+    if page.bitspersample < 16 or is_color_managed:
+        return full_range
+    stated = np.max(page.tags.valueof("MaxSampleValue", 0))
+    return int(stated) if stated + 1 in (1 << 10, 1 << 12, 1 << 14) else None
+
+
+def _gray_image(levels: np.ndarray, page: Any) -> Image.Image:
+    white = _stated_white(page)
+    is_negative = page.photometric == PHOTOMETRIC.MINISWHITE
+    if is_negative or page.bitspersample < 8:
+        levels = to_eight_bits(levels, white)
+        return Image.fromarray(~levels if is_negative else levels)
+    if levels.dtype not in (np.uint8, np.uint16):
+        fits_integers = levels.dtype.kind != "f" and levels.min() >= -(2**31) and levels.max() < 2**31
+        levels = levels.astype(np.int32 if fits_integers else np.float32)
+    image = Image.fromarray(levels)
+    image.info["white"] = white
+    return image
+
+
+def _with_alpha(image: Image.Image, alpha: np.ndarray, is_premultiplied: bool) -> Image.Image:
+    if image.mode not in ("L", "P", "RGB"):
+        image = Image.fromarray(to_eight_bits(np.asarray(image), image.info["white"]))
+    colors = image if image.mode == "L" else image.convert("RGB")
+    opacity = Image.fromarray(to_eight_bits(alpha)[..., 0])
+    stored_mode = colors.mode + ("a" if is_premultiplied else "A")
+    return Image.merge(stored_mode, (*colors.split(), opacity)).convert(colors.mode + "A")

@@ -1,0 +1,117 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+
+import fhdgpu
+from fhdgpu.images import read_mask, read_shape
+from tests import pictures
+
+SHAPE = (90, 120)
+DISK = pictures.disk(SHAPE, 45, 60, 30)
+CORE = pictures.disk(SHAPE, 45, 60, 24)
+COLUMNS = np.broadcast_to(np.arange(SHAPE[1]), SHAPE)
+LEFT = COLUMNS < 60
+
+
+def saved(pixels, form="png", **options):
+    file = io.BytesIO()
+    Image.fromarray(pixels.astype(np.uint8) if pixels.dtype == int else pixels).save(file, form, **options)
+    return file
+
+
+def colored(labels, *colors):
+    return np.uint8(colors)[labels.astype(int)]
+
+
+def test_masks_are_read_as_people_save_them(tmp_path):
+    mask = pictures.disk((30, 30), 15, 15, 9)
+    palette, inverted = (
+        Image.fromarray(mask * np.uint8(1) + (mask & (np.arange(30) > 20))),
+        Image.fromarray(~mask * np.uint8(1)),
+    )
+    palette.putpalette([0, 0, 0, 64, 0, 0, 224, 224, 192])
+    inverted.putpalette([255, 255, 255, 0, 0, 0])
+    soft = np.where(mask, 200, 40 * pictures.disk((30, 30), 15, 15, 11)).astype(np.uint8)
+    arrays = [
+        mask,
+        mask * np.uint8(1),
+        mask * np.uint16(65535),
+        mask * np.where(np.arange(30) > 20, 255, 1).astype(np.uint8),
+        soft,
+        np.dstack([soft * 0, soft, soft * 0]),
+        np.dstack([soft * 0] * 3 + [soft]),
+    ]
+    for image in palette, inverted, *map(Image.fromarray, arrays):
+        image.save(tmp_path / "mask.png")
+        np.testing.assert_array_equal(read_mask(tmp_path / "mask.png"), mask)
+
+
+OBJECT_IS_THE_DISK = {
+    "two labels": DISK * np.where(LEFT, 30, 100),
+    "nested labels": np.select([CORE, DISK], [255, 85]),
+    "many labels": DISK * (COLUMNS * 3 // 2 - 40),
+    "16-bit labels": (DISK * np.where(LEFT, 3, 1000)).astype(np.uint16),
+    "VOC colors": colored(DISK * 2 - CORE, (0, 0, 0), (64, 0, 0), (224, 224, 192)),
+    "1, 2, 3 trimap": np.select([CORE, DISK], [1, 3], 2),
+    "labels from 1": DISK + 1,
+    "background of 2": 2 - DISK,
+    "black on white": ~DISK * 255,
+    "one bit, black on white": ~DISK,
+    "grays on white": np.select([CORE, DISK], [0, 128], 255),
+    "red on white": colored(DISK, (255, 255, 255), (255, 0, 0)),
+    "color map": colored(DISK, (68, 1, 84), (253, 231, 37)),
+}
+
+
+@pytest.mark.parametrize("name", OBJECT_IS_THE_DISK)
+def test_every_label_but_the_background_is_inside(name):
+    np.testing.assert_array_equal(read_mask(saved(OBJECT_IS_THE_DISK[name])), DISK)
+
+
+@pytest.mark.parametrize("levels", [DISK * 255, ~DISK * 255, DISK * np.where(LEFT, 60, 200)])
+@pytest.mark.parametrize("form", ["jpeg", "webp"])
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_compression_noise_stays_outside(levels, form, is_saved_again):
+    file = saved(levels, form, quality=85)
+    found = read_mask(saved(np.asarray(Image.open(file))) if is_saved_again else file)
+    assert (found != DISK).sum() < 0.02 * DISK.sum()
+
+
+@pytest.mark.parametrize("radius", [0.5, 2, 8])
+def test_a_soft_edge_counts_from_one_half(radius):
+    soft = np.asarray(Image.fromarray(DISK * np.uint8(255)).filter(ImageFilter.GaussianBlur(radius)))
+    np.testing.assert_array_equal(read_mask(saved(soft)), soft > soft.max() / 2)
+    np.testing.assert_array_equal(read_mask(saved(soft / np.float32(255), "tiff")), soft > soft.max() / 2)
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        pictures.disk(SHAPE, 45, 60, 70),
+        pictures.disk(SHAPE, 45, 60, 66) & ~CORE,
+        COLUMNS > 10,
+        np.ones(SHAPE, bool),
+        np.pad(DISK[1:-1, 1:-1], 1, constant_values=True),
+    ],
+    ids=["all but the corners", "with a hole", "all but a side", "all", "in a drawn frame"],
+)
+def test_a_white_object_that_fills_the_border_is_not_inverted(inside):
+    np.testing.assert_array_equal(read_mask(saved(inside * 255)), inside)
+
+
+def test_an_ambiguous_mask_is_refused_and_the_remedy_settles_it():
+    inside = ~pictures.disk(SHAPE, 70, 60, 45)
+    with pytest.raises(fhdgpu.ImageError, match=r"light or its dark part.*0 for the background and 1"):
+        read_mask(saved(inside * 255))
+    for part in (inside, ~inside, ~DISK):
+        np.testing.assert_array_equal(read_mask(saved(part * 1)), part)
+    with pytest.raises(fhdgpu.ImageError, match="no label is 0"):
+        read_mask(saved(COLUMNS // 30 + 5))
+
+
+def test_a_drawing_is_its_dark_part_even_in_a_corner(tmp_path):
+    shape = pictures.disk(SHAPE, 0, 0, 30)
+    path = pictures.save(tmp_path / "drawing.png", colored(shape, (255, 255, 255), (200, 0, 0)))
+    np.testing.assert_array_equal(read_shape(path), shape)
