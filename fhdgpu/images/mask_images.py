@@ -33,6 +33,8 @@ def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
         if not (opaque := alpha > alpha.max() // 2).all():
             return opaque
     channels = _integer_channels(image)
+    if len(channels) > 1 and _is_photograph(channels):
+        raise ImageError("it is a color photograph, not a mask")
     has_class_colors = image.mode == "P" and len(channels) > 1
 
     def differs_from(background: np.ndarray) -> np.ndarray:
@@ -98,6 +100,16 @@ def _count_contacts(a: np.ndarray, b: np.ndarray) -> int:
     """Count the pairs of adjacent pixels with one in each of two disjoint regions."""
     pairs = (a[1:] & b[:-1], a[:-1] & b[1:], a[:, 1:] & b[:, :-1], a[:, :-1] & b[:, 1:])
     return sum(int(np.count_nonzero(pair)) for pair in pairs)
+
+
+def _is_photograph(channels: np.ndarray) -> bool:
+    """Return whether much of a color image is in middle tones that are flat nowhere, as no mask's colors are."""
+    lightest = channels.max(axis=0)
+    darkest = channels.min(axis=0)
+    middle = (darkest > 16) & (darkest < 240)
+    if middle.mean() < 0.1 or (lightest - darkest).max() < 32:
+        return False
+    return _flat(lightest)[middle].mean() < 0.9 and _plateaus(lightest, 0)[middle].mean() < 0.1
 
 
 def _is_trimap(levels: np.ndarray) -> bool:

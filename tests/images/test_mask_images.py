@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
+from skimage import data
 
 import fhdgpu
 from fhdgpu.images import read_mask, read_shape
@@ -115,3 +116,10 @@ def test_a_drawing_is_its_dark_part_even_in_a_corner(tmp_path):
     shape = pictures.disk(SHAPE, 0, 0, 30)
     path = pictures.save(tmp_path / "drawing.png", colored(shape, (255, 255, 255), (200, 0, 0)))
     np.testing.assert_array_equal(read_shape(path), shape)
+
+
+def test_a_color_photograph_is_no_mask_but_compressed_class_colors_are():
+    with pytest.raises(fhdgpu.ImageError, match="photograph, not a mask"):
+        read_mask(saved(data.coffee(), "jpeg"))
+    file = saved(colored(DISK * (1 + LEFT), (0, 0, 0), (220, 60, 60), (70, 130, 180)), "jpeg")
+    assert (read_mask(file) != DISK).sum() < 0.05 * DISK.sum()
