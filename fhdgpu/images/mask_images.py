@@ -16,6 +16,7 @@ _SMALL_LABELS = 64  # No soft mask stays below this level.
 _SOFT_PEAK = 192  # A soft mask that stays below this level has many levels.
 _NEARLY_WHITE = 0.8
 _FRINGE_WIDTH = 2  # Antialiasing spreads an edge over at most this many pixels.
+_SMALL_AREA = 10_000  # JPEG noise can fill a region of fewer pixels.
 _NOISE = 1 / 16  # The share of the contrast within which lossy compression moves flat areas.
 
 
@@ -107,9 +108,9 @@ def _is_photograph(channels: np.ndarray) -> bool:
     lightest = channels.max(axis=0)
     darkest = channels.min(axis=0)
     middle = (darkest > 16) & (darkest < 240)
-    if middle.mean() < 0.1 or (lightest - darkest).max() < 32:
+    if middle.sum() < max(middle.size // 10, _SMALL_AREA) or (lightest - darkest).max() < 32:
         return False
-    return _flat(lightest)[middle].mean() < 0.9 and _plateaus(lightest, 0)[middle].mean() < 0.1
+    return _flat(lightest)[middle].mean() < 0.9 and _plateaus(lightest, 1)[middle].mean() < 0.1
 
 
 def _is_trimap(levels: np.ndarray) -> bool:
