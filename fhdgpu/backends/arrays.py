@@ -29,7 +29,10 @@ def gpu_of(data: Any) -> int | None:
 
 
 def as_array(data: Any) -> Array:
-    """A NumPy or CuPy array that shares `data`'s memory where it can, and stays where `data` is."""
+    """A NumPy or CuPy array that shares `data`'s memory where it can, and stays where `data` is.
+
+    The masked entries of a NumPy masked array become 0, which is outside every object.
+    """
     if is_tensor(data):
         tensor = data.detach()
         if tensor.dtype == sys.modules["torch"].bfloat16:
@@ -39,6 +42,8 @@ def as_array(data: Any) -> Array:
         from .cuda import runtime
 
         return runtime.from_tensor(tensor)
+    if isinstance(data, np.ma.MaskedArray):
+        return data.filled(0)
     return data if is_cupy(data) else np.asarray(data)
 
 

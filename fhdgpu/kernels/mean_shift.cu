@@ -13,9 +13,13 @@ struct alignas(8) Color { short l, u, v, inside; };
 struct alignas(8) Words { int lu, v; };  // the same, as it is loaded
 struct Point { int x, y, l, u, v; };
 
-KERNEL to_luv(const u32* pixels, i64 count, const short* __restrict__ table, short* luv) {
+// The filter reads past the last pixel, up to `padded_count`. Zeros there keep its sums of squares from overflowing.
+KERNEL to_luv(const u32* pixels, i64 count, i64 padded_count, const short* __restrict__ table, short* luv) {
     const i64 p = (i64)blockIdx.x * blockDim.x + threadIdx.x;
-    if (p >= count) return;
+    if (p >= count) {
+        if (p < padded_count) ((Color*)luv)[p] = {};
+        return;
+    }
     const i64 red = pixels[p] & 255, green = pixels[p] >> 8 & 255, blue = pixels[p] >> 16 & 255;
     const i64 x = 1690 * red + 1465 * green + 739 * blue, y = 871 * red + 2930 * green + 295 * blue;
     const i64 z = 79 * red + 488 * green + 3892 * blue, norm = greater<i64>(x + 15 * y + 3 * z, 1);

@@ -69,7 +69,12 @@ STEP void connect(const u8* mask, const Raster& image, int value, bool corners, 
         }
     }
     __syncthreads();
-    FOR_BLOCK(p, size) if (mask[p] == value && (parents[p] = find(parents, p)) == p) scores[p] = 0;
+    FOR_BLOCK(p, size) {
+        if (mask[p] != value) continue;
+        const int root = find(parents, p);
+        ((volatile int*)parents)[p] = root;  // others may be walking through p, and either ancestor leads them to the root
+        if (root == p) scores[p] = 0;
+    }
     __syncthreads();
 }
 
@@ -93,8 +98,9 @@ KERNEL __launch_bounds__(WIDE) select_objects(
     if (finding == WHOLE) return;
     if (finding == SURROUNDED) {
         connect(mask, image, 0, false, parents, scores);
-        FOR_BLOCK(x, width) scores[parents[x]] = scores[parents[size - width + x]] = 1;
-        FOR_BLOCK(y, image.height) scores[parents[y * width]] = scores[parents[y * width + width - 1]] = 1;
+        volatile i64* touches_border = scores;  // many threads store the same 1
+        FOR_BLOCK(x, width) touches_border[parents[x]] = touches_border[parents[size - width + x]] = 1;
+        FOR_BLOCK(y, image.height) touches_border[parents[y * width]] = touches_border[parents[y * width + width - 1]] = 1;
         __syncthreads();
         FOR_BLOCK(p, size) if (!mask[p] && !scores[parents[p]]) mask[p] = 1;
     }

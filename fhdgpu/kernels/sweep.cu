@@ -26,7 +26,7 @@ KERNEL pack_layers(const u8* __restrict__ labels, const i64* layout, const i64* 
     for (int axis = 0; axis < 2; ++axis) {
         const u32 length = axis ? map.width : map.height, across = axis ? map.height : map.width, pitch = pitch_of(across);
         u32* words = packed + starts[2 * blockIdx.x + axis];
-        if (threadIdx.x == 0) words[0] = words[length * pitch + 1] = 0;
+        if (threadIdx.x == 0 && blockIdx.y == 0) words[0] = words[length * pitch + 1] = 0;
         FOR_PIXELS(slot, length * pitch) {
             // Neighboring threads read neighboring bytes.
             const u32 step = axis ? (u32)slot % length : (u32)slot / pitch, own = axis ? (u32)slot / length : (u32)slot % pitch;

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from fhdgpu.backends import backgrounds
+from tests.emulator.compiler import names_in
 
 ROOT = Path(__file__).parents[2]
 FAST = {"REAL": "float", "CHI2": 1}
@@ -83,9 +85,14 @@ def test_kernels_are_clean_under_address_sanitizer(emulated):
         text=True,
     )
     assert result.returncode == 0, result.stderr[-3000:]
-    written = {
-        name
-        for file in FILES
-        for name in emulated.kernels.names_in((ROOT / "fhdgpu" / "kernels" / file).read_text())
-    }
-    assert written <= set(result.stdout.split())
+
+
+def test_every_kernel_runs_without_races_or_undefined_behavior(emulated):
+    from fhdgpu.backends.cuda.launch import source
+
+    emulated.kernels.launched.clear()
+    runpy.run_module("tests.backends.every_kernel")
+    written = {name for file in FILES for name in names_in(source(file))}
+    assert written == set(emulated.kernels.launched), (
+        "tests/backends/every_kernel.py must launch every kernel"
+    )

@@ -1,15 +1,10 @@
-// Runs CUDA kernels on the host. Blocks run one after the other; a block's threads are fibers, each of which
-// runs until it meets a barrier, a warp exchange or a compare-and-swap. Threads go in either order, to expose races.
+// CUDA's keywords and intrinsics, so that g++ can compile a kernel. fibers.cpp runs it, and checker.cpp watches it.
 #include <cmath>
-#include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <cstring>
-#include <functional>
-#include <string>
 #include <type_traits>
-#include <ucontext.h>
 #include <utility>
+
+#include "runtime.h"
 
 #define __global__
 #define __device__
@@ -19,130 +14,85 @@
 #define __shared__ static
 #define __align__(n) __attribute__((aligned(n)))
 
-struct Index { unsigned x, y, z; };
-static Index threadIdx, blockIdx, blockDim, gridDim;
+// The scheduler changes these, but a thread never sees them change. Reads of constants are not checked, which saves time.
+extern "C" const emulator::Index threadIdx, blockIdx, blockDim, gridDim;
+// The linker defines these.
+extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], __bss_start[], _end[];
+
+#define UNCHECKED __attribute__((no_sanitize("thread", "undefined")))
 
 namespace emulator {
-constexpr size_t STACK = 1 << 16;
-struct Meeting { unsigned waiting, alive, round; unsigned votes, verdict; };
-struct Place { void* registers[5]; };
-static Place fibers[1024], scheduler;
-static char finished[1024];
-static Meeting block, warps[32];
-static uint64_t lanes[1024];
-static std::function<void()> body;
-static bool progress;
-static unsigned n_fibers;
-
-// Unlike swapcontext, these make no system call.
-#define UNWATCHED __attribute__((noinline, no_sanitize_address))
-UNWATCHED static void resume(Place& place) { __builtin_longjmp(place.registers, 1); }
-UNWATCHED static void pass(Place& from, Place& to) { if (!__builtin_setjmp(from.registers)) resume(to); }
-static void yield() { pass(fibers[threadIdx.x], scheduler); }
-
-static void release_if_full(Meeting& meeting) {
-    if (meeting.waiting == meeting.alive) meeting.waiting = 0, ++meeting.round, meeting.verdict = std::exchange(meeting.votes, 0);
+// Append a parameter's type in NumPy's letters: "r f4" points to const float32, "w f4" to float32, and "- f4" is a value.
+template <typename T> UNCHECKED static void describe(char*& text) {
+    using Target = std::remove_pointer_t<T>;
+    using Value = std::remove_cv_t<Target>;
+    *text++ = !std::is_pointer_v<T> ? '-' : std::is_const_v<Target> ? 'r' : 'w';
+    *text++ = ' ';
+    *text++ = std::is_same_v<Value, bool> ? 'b' : std::is_floating_point_v<Value> ? 'f' : std::is_signed_v<Value> ? 'i' : 'u';
+    *text++ = '0' + sizeof(Value);
+    *text++ = '\n';
 }
 
-static unsigned meet(Meeting& meeting, unsigned vote = 0) {
-    const unsigned round = meeting.round;
-    ++meeting.waiting, meeting.votes += vote, progress = true;
-    release_if_full(meeting);
-    do yield(); while (meeting.round == round);
-    progress = true;
-    return meeting.verdict;
+template <typename... Parameters> UNCHECKED static void describe(void (*)(Parameters...), char* text) {
+    (describe<Parameters>(text), ...);
 }
 
-// A fiber serves the same thread of every block.
-static void serve() {
-    while (true) {
-        yield();
-        body();
-        finished[threadIdx.x] = progress = true;
-        for (Meeting* meeting : {&block, &warps[threadIdx.x / 32]}) --meeting->alive, release_if_full(*meeting);
-    }
+template <typename... Parameters, size_t... POSITIONS>
+UNCHECKED static void call(void (*kernel)(Parameters...), void** arguments, std::index_sequence<POSITIONS...>) {
+    kernel(*(Parameters*)arguments[POSITIONS]...);
 }
 
-UNWATCHED static void create_fiber() {
-    static char stacks[1024][STACK];
-    static ucontext_t context;
-    getcontext(&context);
-    context.uc_stack = {stacks[threadIdx.x], 0, STACK};
-    makecontext(&context, serve, 0);
-    if (!__builtin_setjmp(scheduler.registers)) setcontext(&context);
-}
-
-// False if the threads wait for each other forever.
-static bool run_block(bool backward) {
-    const unsigned count = blockDim.x;
-    block = {0, count, 0, 0, 0};
-    for (unsigned thread = 0; thread < count; ++thread) warps[thread / 32] = {0, 32, 0, 0, 0}, finished[thread] = false;
-    for (progress = true; block.alive && std::exchange(progress, false);)
-        for (unsigned turn = 0; turn < count; ++turn)
-            if (!finished[threadIdx.x = backward ? count - 1 - turn : turn]) pass(scheduler, fibers[threadIdx.x]);
-    return !block.alive;
+template <typename... Parameters> UNCHECKED static void call(void (*kernel)(Parameters...), void** arguments) {
+    call(kernel, arguments, std::index_sequence_for<Parameters...>());
 }
 
 template <typename T> static T exchange(T value, unsigned lane) {
-    Meeting& warp = warps[threadIdx.x / 32];
-    if (warp.alive != 32) fputs("A warp exchange after some of its lanes have returned.\n", stderr), abort();
-    memcpy(&lanes[threadIdx.x], &value, sizeof value);
-    meet(warp);
-    memcpy(&value, &lanes[threadIdx.x / 32 * 32 + lane], sizeof value);
-    meet(warp);
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof value);
+    bits = warp_exchange(bits, lane);
+    memcpy(&value, &bits, sizeof value);
     return value;
 }
 
-// As NumPy writes it: "*f4" is a pointer to float32.
-template <typename T> static std::string type_code() {
-    using V = std::remove_cv_t<std::remove_pointer_t<T>>;
-    const char* kind = std::is_same_v<V, bool> ? "b" : std::is_floating_point_v<V> ? "f" : std::is_signed_v<V> ? "i" : "u";
-    return (std::is_pointer_v<T> ? "*" : "") + (kind + std::to_string(sizeof(V)));
-}
+template <typename T> UNCHECKED __attribute__((noipa)) static T load(const T* address) { return *address; }
+template <typename T> UNCHECKED __attribute__((noipa)) static void store(T* address, T value) { *address = value; }
 
-template <typename... A, size_t... I> static void call(void (*kernel)(A...), void** args, std::index_sequence<I...>) {
-    kernel(*(A*)args[I]...);
-}
-
-template <typename... A>
-static const char* launch(void (*kernel)(A...), const unsigned* sizes, void** args, const char* types, bool backward) {
-    static std::string expected;
-    expected = ((type_code<A>() + " ") + ...);
-    if (expected != types) return expected.insert(0, "the kernel takes ").c_str();
-    gridDim = {sizes[0], sizes[1], 1}, blockDim = {sizes[2], 1, 1};
-    for (; n_fibers < blockDim.x; ++n_fibers) threadIdx.x = n_fibers, create_fiber();
-    body = [&] { call(kernel, args, std::index_sequence_for<A...>()); };
-    for (unsigned turn = 0, count = gridDim.x * gridDim.y; turn < count; ++turn) {
-        const unsigned number = backward ? count - 1 - turn : turn;
-        blockIdx = {number % gridDim.x, number / gridDim.x, 0};
-        if (!run_block(backward)) return n_fibers = 0, "its threads wait at different barriers";
-    }
-    return nullptr;
+// Store `change(old)` atomically, and return the old value.
+template <typename T, typename Change> static T update(T* address, Change change) {
+#ifdef __SANITIZE_THREAD__
+    note_atomic(address, sizeof(T));
+#endif
+    const T old = load(address);
+    store<T>(address, change(old));
+    return old;
 }
 }  // namespace emulator
 
 #define EXPORT(name) \
-    extern "C" const char* launch_##name(const unsigned* sizes, void** args, const char* types, int backward) { \
-        return emulator::launch(name, sizes, args, types, backward); \
+    extern "C" void describe_##name(char* text) { emulator::describe(name, text); } \
+    extern "C" UNCHECKED void launch_##name(emulator::Launch* launch) { \
+        const emulator::Library library{(uintptr_t)__ehdr_start, (uintptr_t)__bss_start, (uintptr_t)_end}; \
+        emulator::run(*launch, [](void** arguments) { emulator::call(name, arguments); }, library); \
     }
 
-static void __syncthreads() { emulator::meet(emulator::block); }
-static int __syncthreads_count(int vote) { return emulator::meet(emulator::block, vote != 0); }
+static void __syncthreads() { emulator::block_barrier(0); }
+static int __syncthreads_count(int vote) { return emulator::block_barrier(vote != 0); }
 static int __syncthreads_or(int vote) { return __syncthreads_count(vote) > 0; }
-static void __syncwarp() { emulator::meet(emulator::warps[threadIdx.x / 32]); }
-static unsigned __ballot_sync(unsigned, bool vote) { return emulator::meet(emulator::warps[threadIdx.x / 32], (unsigned)vote << threadIdx.x % 32); }
-template <typename T> T __shfl_sync(unsigned, T value, int lane, int width = 32) { return emulator::exchange(value, threadIdx.x % 32 / width * width + lane); }
+static void __syncwarp() { emulator::warp_barrier(); }
+static unsigned __ballot_sync(unsigned, bool vote) { return emulator::warp_vote((unsigned)vote << threadIdx.x % 32); }
+template <typename T> T __shfl_sync(unsigned, T value, int lane, int width = 32) { return emulator::exchange(value, threadIdx.x % 32 / width * width + (lane & (width - 1))); }
 template <typename T> T __shfl_xor_sync(unsigned, T value, int bits) { return emulator::exchange(value, (threadIdx.x % 32) ^ bits); }
 template <typename T> T __shfl_up_sync(unsigned, T value, unsigned by) { return emulator::exchange(value, threadIdx.x % 32 - (threadIdx.x % 32 >= by ? by : 0)); }
 
-template <typename T> T atomicAdd(T* at, T value) { return std::exchange(*at, *at + value); }
-template <typename T> T atomicExch(T* at, T value) { return std::exchange(*at, value); }
-template <typename T> T atomicMax(T* at, T value) { return std::exchange(*at, value > *at ? value : *at); }
-template <typename T> T atomicMin(T* at, T value) { return std::exchange(*at, value < *at ? value : *at); }
+template <typename T> T atomicAdd(T* at, T value) { return emulator::update(at, [=](T old) { return old + value; }); }
+template <typename T> T atomicOr(T* at, T value) { return emulator::update(at, [=](T old) { return old | value; }); }
+template <typename T> T atomicExch(T* at, T value) { return emulator::update(at, [=](T) { return value; }); }
+template <typename T> T atomicMax(T* at, T value) { return emulator::update(at, [=](T old) { return value > old ? value : old; }); }
+template <typename T> T atomicMin(T* at, T value) { return emulator::update(at, [=](T old) { return value < old ? value : old; }); }
 // Other threads run first, as they may on a GPU: lock-free code must survive that.
 template <typename T> T atomicCAS(T* at, T expected, T value) {
-    emulator::progress = true, emulator::yield(), emulator::progress = true;
-    return std::exchange(*at, *at == expected ? value : *at);
+    emulator::let_others_run();
+    return emulator::update(at, [=](T old) { return old == expected ? value : old; });
 }
 
 static int __clz(unsigned word) { return word ? __builtin_clz(word) : 32; }

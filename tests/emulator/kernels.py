@@ -1,22 +1,14 @@
 """CuPy's `RawModule`, on kernels that g++ compiles under cuda.h."""
 
 import ctypes
-import hashlib
-import os
-import re
-import subprocess
-import tempfile
 import threading
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import ndarray
+from .compiler import compile_kernels, source_lines
 from .counts import count
-
-HEADER = Path(__file__).with_name("cuda.h")
-CACHE = Path(__file__).parents[2] / ".pytest_cache" / "kernels"
-SANITIZE = ["-fsanitize=address", "-g1"] if os.environ.get("EMULATOR_SANITIZE") else []
 
 #: Whether threads and blocks run from last to first.
 backward = False
@@ -25,59 +17,91 @@ launched = []
 _one_at_a_time = threading.Lock()
 
 
-def names_in(code):
-    return re.findall(r"^KERNEL (?:__launch_bounds__\(.*?\) )?(\w+)", code, re.MULTILINE)
+class KernelError(AssertionError):
+    """A kernel did something whose outcome on a GPU is undefined."""
+
+
+class Region(ctypes.Structure):
+    _fields_ = (
+        ("start", ctypes.c_size_t),
+        ("size", ctypes.c_size_t),
+        ("item_size", ctypes.c_size_t),
+        ("writable", ctypes.c_bool),
+    )
+
+
+class Failure(ctypes.Structure):
+    _fields_ = (("message", ctypes.c_char * 256), ("code_offsets", ctypes.c_size_t * 2))
+
+
+class Launch(ctypes.Structure):
+    _fields_ = (
+        ("blocks_x", ctypes.c_uint),
+        ("blocks_y", ctypes.c_uint),
+        ("threads", ctypes.c_uint),
+        ("backward", ctypes.c_bool),
+        ("arguments", ctypes.POINTER(ctypes.c_void_p)),
+        ("regions", ctypes.POINTER(Region)),
+        ("n_regions", ctypes.c_size_t),
+        ("failure", Failure),
+    )
+
+
+class Parameter(NamedTuple):
+    access: str  # "r" for a pointer to const, "w" for another pointer, "-" for a value
+    type_code: str  # as NumPy writes it
+
+    def __str__(self):
+        return self.type_code if self.access == "-" else f"*{self.type_code}"
 
 
 class RawModule:
     def __init__(self, *, code, options):
-        text = "\n".join([HEADER.read_text(), code, *(f"EXPORT({name})" for name in names_in(code))])
-        flags = [
-            *options,
-            "-O1",
-            "-ffp-contract=off",
-            "-fno-strict-aliasing",
-            "-fcf-protection=none",  # fibers jump between stacks
-            "-shared",
-            "-fPIC",
-            "-fno-gnu-unique",  # or two variants of a kernel would share their shared memory
-            "-w",
-            *SANITIZE,
-        ]
-        path = CACHE / f"{hashlib.sha1(repr((text, flags)).encode()).hexdigest()}.so"
-        if not path.exists():
-            CACHE.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-                built = Path(folder, "kernels.so")
-                environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-                subprocess.run(
-                    ["g++", "-x", "c++", "-", *flags, "-o", built],
-                    input=text.encode(),
-                    check=True,
-                    env=environment,
-                )
-                built.replace(path)
-        self._library = ctypes.CDLL(str(path))
+        self._path = compile_kernels(code, options)
 
     def get_function(self, name):
-        function = getattr(self._library, f"launch_{name}")
-        function.restype = ctypes.c_char_p
+        return RawKernel(self._path, name)
 
-        def launch(grid, block, args):
-            (x, y), (threads,) = (*grid, 1)[:2], block
-            if not (0 < x < 2**31 and 0 < y < 2**16 and 0 < threads <= 1024 and threads % 32 == 0):
-                raise RuntimeError(f"{name}: CUDA refuses the grid {grid} with the block {block}")
-            values, types = zip(*map(_packed, args), strict=True)
-            pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-            given = "".join(f"{code} " for code in types)
-            with _one_at_a_time:
-                launched.append(name)
-                count("launches", name)
-                failure = function((ctypes.c_uint * 3)(x, y, threads), pointers, given.encode(), backward)
-            if failure:
-                raise RuntimeError(f"{name}, given {given}: {failure.decode()}")
 
-        return launch
+class RawKernel:
+    def __init__(self, path, name):
+        self._path = path
+        self._name = name
+        library = ctypes.CDLL(str(path))
+        self._launch = library[f"launch_{name}"]
+        description = ctypes.create_string_buffer(4096)
+        library[f"describe_{name}"](description)
+        self._parameters = [Parameter(*line.split()) for line in description.value.decode().splitlines()]
+
+    def __call__(self, grid, block, args):
+        x, y = (*grid, 1)[:2]
+        (threads,) = block
+        if not (0 < x < 2**31 and 0 < y < 2**16 and 0 < threads <= 1024 and threads % 32 == 0):
+            raise KernelError(f"{self._name}: CUDA refuses the grid {grid} with the block {block}")
+        values, types = zip(*map(_packed, args), strict=True)
+        expected = tuple(map(str, self._parameters))
+        if types != expected:
+            raise KernelError(f"{self._name} takes {' '.join(expected)}, but was given {' '.join(types)}")
+
+        pairs = list(zip(args, self._parameters, strict=True))
+        reads = [argument for argument, parameter in pairs if parameter.access == "r"]
+        writes = [argument for argument, parameter in pairs if parameter.access == "w"]
+        regions = _regions(reads, writes)
+        pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
+        launch = Launch(x, y, threads, backward, pointers, (Region * len(regions))(*regions), len(regions))
+        with _one_at_a_time:
+            launched.append(self._name)
+            count("launches", self._name)
+            self._launch(ctypes.byref(launch))
+        if launch.failure.message:
+            raise KernelError(self._explain(launch.failure))
+
+    def _explain(self, failure):
+        lines = [f"{self._name}: {failure.message.decode()}"]
+        for title, offset in zip(("at", "and"), failure.code_offsets, strict=True):
+            if offset:
+                lines.append(f"  {title}: " + "\n    in: ".join(source_lines(self._path, offset)))
+        return "\n".join(lines)
 
 
 def _packed(argument):
@@ -86,3 +110,22 @@ def _packed(argument):
     if type(argument) not in (int, float):
         raise TypeError(f"a kernel cannot take {type(argument)}")
     return np.array(argument), np.array(argument).dtype.str[1:]
+
+
+def _regions(reads, writes):
+    """Return the memory that a kernel may touch. Arguments that overlap make one region."""
+    given = [
+        Region(array.host.ctypes.data, array.nbytes, array.dtype.itemsize, writable)
+        for arrays, writable in ((reads, False), (writes, True))
+        for array in arrays
+        if array.size
+    ]
+    merged = []
+    for region in sorted(given, key=lambda region: region.start):
+        if merged and region.start < merged[-1].start + merged[-1].size:
+            last = merged[-1]
+            last.size = max(last.size, region.start + region.size - last.start)
+            last.writable |= region.writable
+        else:
+            merged.append(region)
+    return merged
