@@ -28,7 +28,7 @@ from fhdgpu.compat import hofpy
 from fhdgpu.evaluation.benchmark import measure_peak
 from fhdgpu.evaluation.butterflies import draw_butterflies
 from fhdgpu.evaluation.workloads import vectors
-from fhdgpu.store import replacing
+from fhdgpu.outputs import replacing
 
 from .measures import median_seconds, print_table
 from .peers import Original

@@ -24,7 +24,7 @@ import fhdgpu
 from fhdgpu import FHD
 from fhdgpu.backends import count_threads
 from fhdgpu.descriptors import to_settings
-from fhdgpu.store import Manifest, create, described_rows, place_of, write_shard, writing
+from fhdgpu.store import FileRecord, Manifest, Place, create, described_rows, write_shard, writing
 
 from . import datasets
 from .measures import median_seconds, print_table
@@ -166,13 +166,12 @@ def dask():
 def store_of(rows, name):
     """Ready-made vectors as a store."""
     if not (path := WORK / name).exists():
-        create(path, Manifest(to_settings(FHD()), FHD.revision, place_of(path, str(WORK))))
+        create(path, Manifest(to_settings(FHD()), FHD().revision, Place.of(path, str(WORK))))
         with writing(path) as writer:
             writer.clear_leftovers()
             for ids in np.split(np.arange(len(rows)), range(4304, len(rows), 4304)):
                 batch = described_rows(
-                    [f"{i % 100}/{i}.png" for i in ids],
-                    ids,
+                    [FileRecord(f"{i % 100}/{i}.png", i) for i in ids],
                     np.zeros(len(ids), np.uint8),
                     rows[ids],
                     FHD().metric,

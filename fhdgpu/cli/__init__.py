@@ -17,12 +17,16 @@ from .duplicates import duplicates
 from .evaluate import evaluate
 from .export import export
 from .extract import extract
+from .flags import set_options, with_flags
 from .info import info
 from .relate import relate
 from .search import search
 from .show import show
 from .study import study
 from .terminal import Messages, say
+
+# The commands' parameters that are given by position, and so have no flag.
+_ARGUMENTS = {"a", "b", "image", "images", "queries", "scenes", "store"}
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -47,19 +51,27 @@ def _program(
     """
 
 
+def _describe(error: OSError) -> str:
+    return with_flags(str(error)) if error.filename is None else f"{error.filename}: {error.strerror}"
+
+
 def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         from ..backends import DeviceError
 
+        set_options(arguments.keys() - _ARGUMENTS)
         try:
             command(**arguments)
         except BrokenPipeError:
             raise
+        except typer.BadParameter as error:
+            error.message = with_flags(error.message)
+            raise
         except OSError as error:
-            say(f"Error: {error}" if error.filename is None else f"Error: {error.filename}: {error.strerror}")
+            say(f"Error: {_describe(error)}")
         except (ValueError, DeviceError) as error:
-            say(f"Error: {error}")
+            say(f"Error: {with_flags(str(error))}")
         except MemoryError:
             say("Error: out of memory.")
         else:
@@ -80,4 +92,14 @@ def main() -> None:
     logger = logging.getLogger("fhdgpu")
     logger.setLevel(logging.INFO)
     logger.addHandler(Messages())
-    app(prog_name="fhdgpu", help_option_names=["-h", "--help"])
+    try:
+        try:
+            app(prog_name="fhdgpu", help_option_names=["-h", "--help"])
+        finally:
+            sys.stdout.flush()  # A full disk shows only now, if the output is short.
+    except OSError as error:
+        # What could not be written is dropped, or Python would try again at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            say(f"Error: standard output cannot be written: {error.strerror}.")
+        sys.exit(1)

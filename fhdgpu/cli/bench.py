@@ -16,10 +16,12 @@ def bench(
         list[str] | None, typer.Option(metavar="WORD", help="Only workloads with this in their name.")
     ] = None,
     plot: options.Plot = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
     device: options.Device = "auto",
 ) -> None:
     """Measure a device on seeded workloads. Each result is checked before it is timed."""
+    options.check_output(plot, overwrite)
     from ..evaluation import run_benchmark
 
     with progress_bar("Measuring", unit=None) as progress:
@@ -53,4 +55,4 @@ def bench(
     if plot is not None:
         from .. import figures
 
-        save(figures.throughput(report), plot)
+        save(figures.throughput(report), plot, overwrite)

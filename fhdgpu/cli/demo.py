@@ -13,6 +13,7 @@ from .terminal import say
 
 def demo(
     output: Annotated[Path, options.folder_option("Where to work.")] = Path("fhdgpu-demo"),
+    overwrite: options.Overwrite = False,
     device: options.Device = "auto",
 ) -> None:
     """Draw some butterflies, then extract, search and evaluate them. Nothing is downloaded."""
@@ -21,6 +22,7 @@ def demo(
     from ..evaluation import draw_butterflies
 
     folder, store, figure = output / "butterflies", output / "butterflies.fhd", output / "neighbors.png"
+    options.check_output(figure, overwrite)
     files = []
     for i, (species, picture) in enumerate(draw_butterflies(96)):
         files.append(file := folder / species / f"{i:02}.png")
@@ -37,6 +39,6 @@ def demo(
     extract([str(folder)], store, device=device)
     queries = [str(files[i]) for i in (1, 3, 7)]
     announce("search", store, *queries, "-k", 6, "--plot", figure)
-    search(store, queries, k=6, plot=figure, device=device)
+    search(store, queries, k=6, plot=figure, overwrite=overwrite, device=device)
     announce("evaluate", store)
     evaluate(store, device=device)

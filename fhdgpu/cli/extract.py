@@ -19,6 +19,10 @@ def extract(
         Path, typer.Option("--output", "-o", metavar="STORE", help="The store to make or add to.")
     ],
     masks: options.Masks = None,
+    missing_masks: Annotated[
+        Literal["skip", "find"] | None,
+        typer.Option(help="Skip an image that has no mask, or find its object. The store remembers this."),
+    ] = None,
     method: Annotated[Method | None, typer.Option(help="The descriptor; quantiles by default.")] = None,
     layers: options.Layers = None,
     directions: Annotated[
@@ -34,7 +38,9 @@ def extract(
             min=0, help="Scale larger objects down to this; 256 by default (128 for compass), 0 for never."
         ),
     ] = None,
-    prune: Annotated[bool, typer.Option("--prune", help="Drop the rows of files that are gone.")] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Drop the rows of files that are gone from the named folders.")
+    ] = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -75,6 +81,7 @@ def extract(
                 output,
                 descriptor,
                 masks=masks,
+                missing_masks=missing_masks,
                 prune=prune,
                 scheduler=scheduler,
                 progress=advance,
@@ -91,4 +98,6 @@ def extract(
     say(f"{work}. {output} holds {count(len(store), 'image')}.")
     if len(store):
         say(f"Objects found: {describe_sources(store.sources)}.")
+    if any(cause.startswith("its mask is missing") for cause in store.skipped.values()):
+        say("If only some images have a mask, --missing-masks find takes the others too.")
     end_with_skips(list(store.skipped.items()), f"`fhdgpu info {output} --skipped` lists them all.")

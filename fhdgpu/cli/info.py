@@ -57,7 +57,7 @@ def _installation() -> dict[str, Any]:
 
 
 def _contents(path: Path, verify: bool) -> dict[str, Any]:
-    from ..store import FORMAT_VERSION, open_store
+    from ..store import open_store
 
     store = open_store(path, verify_all=verify)
     return {
@@ -69,7 +69,7 @@ def _contents(path: Path, verify: bool) -> dict[str, Any]:
         "columns": store.metric.width,
         "shards": len(store.manifest.shards),
         "megabytes": round(sum(shard.size for shard in store.manifest.shards) / 1e6, 1),
-        "format_version": FORMAT_VERSION,
+        "format_version": store.manifest.format_version,
         "revision": store.manifest.revision,
         "settings": store.settings,
     }

@@ -1,6 +1,5 @@
 """Arguments that several commands share. Nothing heavy is imported here, so that `--help` is quick."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -70,6 +69,9 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace an output file even if fhdgpu did not write it.")
+]
 Plot = Annotated[Path | None, file_option("Also draw a figure: PNG, PDF or SVG.")]
 
 Alpha = Annotated[float, typer.Option(min=0, max=1, help="The weight of shapes against spatial relations.")]
@@ -106,12 +108,19 @@ def not_an_input(output: Path | None, *inputs: Any) -> None:
         raise typer.BadParameter(f"{output} is an input, and would be overwritten. Choose another name.")
 
 
+def check_output(output: Path | None, overwrite: bool, *inputs: Any) -> None:
+    """Refuse, before any work, an output that is one of the `inputs` or that would replace a user's file."""
+    if output is not None:
+        from ..outputs import check_replaceable
+
+        not_an_input(output, *inputs)
+        check_replaceable(output, overwrite)
+
+
 def expand(images: list[str]) -> list[str]:
     """With "-" replaced by the paths on standard input: one on each line, or parted by NULs."""
     if "-" not in images:
         return images
-    text = os.fsdecode(sys.stdin.buffer.read()).removeprefix("\ufeff")
-    names = text.split("\0") if "\0" in text else re.split(r"\r\n?|\n", text)
-    # A name is taken as it stands if that exists; else without the spaces and quotes that pasting adds.
-    names = [name if os.path.lexists(name) else name.strip().strip('"') for name in names]
-    return [image for image in images if image != "-"] + [name for name in names if name]
+    from ..inputs import parse_name_list
+
+    return [image for image in images if image != "-"] + parse_name_list(sys.stdin.buffer.read())

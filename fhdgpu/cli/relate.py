@@ -32,11 +32,12 @@ def relate(
         typer.Option(help="Also give the degree for this direction, counter-clockwise from the right."),
     ] = None,
     plot: options.Plot = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
     device: options.Device = "auto",
 ) -> None:
     """Say where one object lies relative to another."""
-    options.not_an_input(plot, a, b)
+    options.check_output(plot, overwrite, a, b)
     from .. import forces
     from ..images import read_shape
 
@@ -55,4 +56,4 @@ def relate(
     if plot is not None:
         from .. import figures
 
-        save(figures.relation(*masks, found), plot)
+        save(figures.relation(*masks, found), plot, overwrite)

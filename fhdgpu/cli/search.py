@@ -23,13 +23,15 @@ def search(
         int | None, typer.Option(min=1, help="Search approximately, ranking only this many candidates.")
     ] = None,
     plot: options.Plot = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find each query's nearest images in a store."""
-    from ..collection import ClusterIndex, Inputs, connected, describe_queries
+    from ..collection import ClusterIndex, connected, describe_queries
+    from ..inputs import Inputs
     from ..store import open_store
 
     opened = open_store(store)
@@ -38,9 +40,9 @@ def search(
     with connected(scheduler, device) as client:
         here = device if client is None else "cpu"
         index = opened.index(device=here, n_jobs=jobs)
-        inputs = Inputs(options.expand(queries), masks)
-        described = describe_queries(opened, index, inputs, object, device=here, n_jobs=jobs)
-        options.not_an_input(plot, masks, *(entry.file.path for entry in described.entries))
+        inputs = Inputs(options.expand(queries), masks, "skip" if object is None else "find")
+        described = describe_queries(opened, inputs, object, device=here, n_jobs=jobs)
+        options.check_output(plot, overwrite, masks, *(entry.file.path for entry in described.entries))
         skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
         if not described.entries:
             fail_with_skip(skips)
@@ -66,7 +68,7 @@ def search(
     if plot is not None:
         if len(results) > _PLOTTED_QUERIES or k > _PLOTTED_NEIGHBORS:
             say(f"The figure shows at most {_PLOTTED_QUERIES} queries and {_PLOTTED_NEIGHBORS} neighbors.")
-        save(_draw(opened, described.entries, results, object), plot)
+        save(_draw(opened, described.entries, results, object), plot, overwrite)
     end_with_skips(skips)
 
 
@@ -82,8 +84,8 @@ def _print(results: list[dict[str, Any]], posed: bool) -> None:
 
 def _draw(store: Any, queries: list[Any], results: list[dict[str, Any]], object: str | None) -> Any:
     from .. import figures
-    from ..collection import StoredPictures
-    from ..store import printable
+    from ..outputs import printable
+    from ..store import StoredPictures
 
     pictures, rows, captions = StoredPictures(store), [], []
     for query, result in zip(queries[:_PLOTTED_QUERIES], results, strict=False):

@@ -26,15 +26,16 @@ def show(
     count: Annotated[
         int, typer.Option(min=1, max=1000, help="How many of a store's objects, evenly spaced.")
     ] = 96,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Draw a picture's object, regions, layers and histograms; or the objects of a store."""
-    options.not_an_input(output, image, masks)
+    options.check_output(output, overwrite, image, masks)
     if image.is_dir():
-        _show_store(image, output, count)
+        _show_store(image, output, count, overwrite)
         return
     from .. import figures
-    from ..collection import Inputs
     from ..descriptors import from_settings
+    from ..inputs import Inputs
 
     entry = next(Inputs(image, masks).entries())
     if entry.problem:
@@ -43,18 +44,22 @@ def show(
     fhd: Any = from_settings(
         {"method": method, "object": object or "auto"} | ({"n_layers": layers} if layers else {})
     )
-    save(figures.decomposition(sample, fhd.fit([sample])), output)
+    save(figures.decomposition(sample, fhd.fit([sample])), output, overwrite)
 
 
-def _show_store(path: Path, output: Path, count: int) -> None:
+def _show_store(path: Path, output: Path, count: int, overwrite: bool) -> None:
     from .. import figures
-    from ..collection import StoredPictures
-    from ..store import open_store, printable
+    from ..outputs import printable
+    from ..store import StoredPictures, open_store
 
     store = open_store(path)
     shown, pictures = min(count, len(store)), StoredPictures(store)
     paths = [store.path_of(i * len(store) // shown) for i in range(shown)]
     samples = [pictures.entry(path).sample() for path in paths]
-    save(figures.contact_sheet(samples, list(map(printable, paths)), object=store.settings["object"]), output)
+    save(
+        figures.contact_sheet(samples, list(map(printable, paths)), object=store.settings["object"]),
+        output,
+        overwrite,
+    )
     if shown < len(store):
         say(f"It shows {shown} of {len(store):,} images; --count sets how many.")

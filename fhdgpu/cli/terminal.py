@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 
 import typer
 
+from .flags import with_flags
+
 SOME_SKIPPED = 3
 _MOST_SKIPS = 10
 _SOURCES = {
@@ -20,14 +22,14 @@ _SOURCES = {
 
 
 def say(message: str) -> None:
-    from ..store import printable
+    from ..outputs import printable
 
     print(printable(message), file=sys.stderr, flush=True)
 
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        say(with_flags(record.getMessage()))
 
 
 def print_json(data: Any) -> None:
@@ -38,7 +40,7 @@ def print_table(rows: Iterable[Sequence[Any]], numbers: Sequence[int] = ()) -> N
     """Aligned, and never wrapped or cut. The columns `numbers` go to the right."""
     from rich.cells import cell_len
 
-    from ..store import printable
+    from ..outputs import printable
 
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -78,14 +80,32 @@ def end_with_skips(skips: Sequence[tuple[str, str]], all_of_them: str = "") -> N
         return
     say(f"Skipped {count(len(skips), 'file')}:")
     for path, cause in skips[:_MOST_SKIPS]:
-        say(f"  {path}: {cause}")
+        say(f"  {path}: {with_flags(cause)}")
     if len(skips) > _MOST_SKIPS:
         say(f"  and {len(skips) - _MOST_SKIPS:,} more. {all_of_them}".rstrip())
     raise typer.Exit(SOME_SKIPPED)
 
 
-def save(figure: Any, file: Path) -> None:
+def save(figure: Any, file: Path, overwrite: bool = False) -> None:
+    """Write a figure in the format that the file's ending names."""
     from ..figures.canvas import write_figure
+    from ..outputs import output_file
 
-    write_figure(figure, file, file.suffix[1:] or "png")
+    with output_file(file, overwrite) as output:
+        write_figure(figure, output, file.suffix[1:] or "png")
+    say(f"Wrote {file}")
+
+
+def write_csv(rows: Iterable[Sequence[Any]], file: Path | None, overwrite: bool = False) -> None:
+    """Write a table to a file, or else to standard output. Its text has been through `path_cell` or `text_cell`."""
+    from ..outputs import csv_bytes, output_file, printable
+
+    if file is None:
+        if sys.stdout.isatty():
+            rows = (list(map(printable, row)) for row in rows)
+        sys.stdout.flush()
+        sys.stdout.buffer.write(csv_bytes(rows))
+        return
+    with output_file(file, overwrite) as output:
+        output.write(csv_bytes(rows))
     say(f"Wrote {file}")

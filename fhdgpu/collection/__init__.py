@@ -1,16 +1,17 @@
-"""Whole collections of files: listing, extracting and querying, on one machine or a Dask cluster."""
+"""Whole collections of files: extracting and querying, on one machine or a Dask cluster."""
 
+from ..inputs import Entry, Inputs, images_of
+from ..store import StoredPictures
 from .cluster import connected
 from .cluster_index import ClusterIndex
-from .entries import Entry, Inputs, images_of
 from .extraction import extract
-from .queries import describe_queries
-from .stored import StoredPictures
+from .queries import Queries, describe_queries
 
 __all__ = [
     "ClusterIndex",
     "Entry",
     "Inputs",
+    "Queries",
     "StoredPictures",
     "connected",
     "describe_queries",

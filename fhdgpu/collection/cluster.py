@@ -13,9 +13,9 @@ import numpy as np
 from ..backends import ALL_GPUS, DeviceError, cut, names_a_gpu, own_device, resolve_device
 from ..descriptors import Descriptor
 from ..images import SECONDS_PER_BYTE
+from ..inputs import Entry
 from ..store import Shard, StoreError
-from .entries import Entry
-from .results import Results, describe
+from .results import describe, write_shards
 
 _TASK_SECONDS = 2.0  # of one core: what a lost worker takes with it
 
@@ -72,17 +72,17 @@ def worker_threads(device: str) -> int:
 
 
 def _describe_and_write(
-    descriptor: Descriptor, entries: Sequence[Entry], store: Path
+    descriptor: Descriptor, entries: Sequence[Entry], store: Path, root: str
 ) -> tuple[list[Shard], list[Shard]]:
     if not store.is_dir():
         raise StoreError(
             f"A worker does not see {store}. Workers need the images and the store under the same paths."
         )
-    return Results.joined(describe(descriptor, entries)).write(store, descriptor.metric)
+    return write_shards(store, root, descriptor.metric, entries, describe(descriptor, entries))
 
 
 def describe_on_cluster(
-    client: Any, descriptor: Descriptor, entries: Sequence[Entry], store: Path
+    client: Any, descriptor: Descriptor, entries: Sequence[Entry], store: Path, root: str
 ) -> Iterator[tuple[Sequence[Entry], tuple[list[Shard], list[Shard]]]]:
     """Runs of entries, in order, each with the shards that a worker wrote for it."""
     descriptor.set_params(n_jobs=worker_threads(descriptor.device))
@@ -91,6 +91,8 @@ def describe_on_cluster(
     longest = _TASK_SECONDS * 1e6 * (10 if descriptor.n_jobs == -1 else 1)
     pieces = cut(costs, min(longest, costs.sum() / (4 * _count_slots(client))))
     done = _in_order(
-        client, _describe_and_write, ((descriptor, entries[piece], store.absolute()) for piece in pieces)
+        client,
+        _describe_and_write,
+        ((descriptor, entries[piece], store.absolute(), root) for piece in pieces),
     )
     return zip((entries[piece] for piece in pieces), done, strict=False)

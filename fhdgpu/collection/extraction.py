@@ -1,35 +1,30 @@
 """Extracting a collection into a store, and resuming."""
 
 import copy
+import logging
 import os
 from pathlib import Path
 from typing import Any
 
 from ..backends import ALL_GPUS, own_device, resolve_device
 from ..descriptors import FHD, FITTING_IMAGES, Descriptor, to_settings
-from ..store import (
-    Manifest,
-    Place,
-    Store,
-    StoreError,
-    create,
-    is_vacant,
-    open_store,
-    place_of,
-    writing,
-)
+from ..inputs import Entry, Inputs, close_archives
+from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_store, writing
 from .cluster import connected
-from .entries import Entry, Inputs
 from .planning import find_root, plan
 from .saving import Progress, Run
+from .survey import Listing
+
+_log = logging.getLogger("fhdgpu")
 
 
 def extract(
     images: Any,
-    store: str | os.PathLike,
+    store: Store | str | os.PathLike,
     descriptor: Descriptor | None = None,
     *,
     masks: str | os.PathLike | None = None,
+    missing_masks: str | None = None,
     prune: bool = False,
     scheduler: Any = None,
     progress: Progress | None = None,
@@ -37,7 +32,8 @@ def extract(
     """Describe every picture into a store. Called again, it does only new and changed files.
 
     A file that cannot be read, or holds no object, is left out and listed in the store's `skipped`.
-    Whenever the process ends, the store opens and holds all but the last few seconds' work.
+    A renamed or moved file keeps its row. Whenever the process ends, the store opens and holds all but the
+    last few seconds' work.
 
     Parameters
     ----------
@@ -50,8 +46,11 @@ def extract(
         the device "cuda:all" starts a worker for each GPU.
     masks : path, optional
         A folder or archive with each picture's mask under its relative path.
+    missing_masks : "skip" or "find", optional
+        What becomes of an image without a mask: it is skipped and reported, or its object is found as if no
+        masks were given. The store remembers this. A store that starts with masks skips, and any other finds.
     prune : bool
-        Also drop the rows of files that are gone.
+        Also drop the rows of files that are gone from the folders and archives in `images`.
     scheduler : address or `dask.distributed.Client`, optional
         Run on that cluster. Its workers must see the images and the store under the same paths.
     progress : function, optional
@@ -62,29 +61,46 @@ def extract(
     StoreError
         If the store has other settings, is being written, is damaged, or is not a store.
     """
-    path, inputs = Path(store), Inputs(images, masks)
-    listed = None
+    path = store.path if isinstance(store, Store) else Path(store)
+    if missing_masks is None:
+        requires_masks = masks is not None if is_vacant(path) else Manifest.read(path).requires_masks
+        missing_masks = "skip" if requires_masks else "find"
+    inputs = Inputs(images, masks, missing_masks)
     if descriptor is not None:
         to_settings(descriptor)
         if scheduler is None and descriptor.device != ALL_GPUS:
             resolve_device(descriptor.device)
-    with connected(scheduler, descriptor.device if descriptor else "auto") as client:
-        if is_vacant(path):
-            listed = list(inputs.entries())
-            create(path, _new_manifest(path, inputs, listed, descriptor or FHD()))
-        with writing(path) as writer:
-            descriptor = _stores_descriptor(writer.before, descriptor, inputs)
-            root = find_root(writer.before, descriptor, inputs)
-            if listed is None or root != inputs.folder:
-                listed = _usable(list(inputs.entries(root, [str(path)])), inputs)
-            to_do, replaced, gone = plan(writer, listed, root, inputs, prune)
-            del listed
-            writer.clear_leftovers()
-            writer.commit(
-                delete=gone, images=place_of(path, root), masks=_masks_place(writer.before, inputs, root)
-            )
-            Run(writer, to_do, replaced, progress).finish(descriptor, client)
+    try:
+        with connected(scheduler, descriptor.device if descriptor else "auto") as client:
+            _extract(path, inputs, descriptor, prune, client, progress)
+    finally:
+        close_archives()
     return open_store(path)
+
+
+def _extract(
+    path: Path, inputs: Inputs, asked: Descriptor | None, prune: bool, client: Any, progress: Progress | None
+) -> None:
+    listed = None
+    if is_vacant(path):
+        listed = _usable(list(inputs.entries()), inputs)
+        create(path, _new_manifest(path, inputs, listed, asked or FHD()))
+    with writing(path) as writer:
+        requires_masks = _requires_masks(writer.store, inputs)
+        descriptor = _stores_descriptor(writer.store, asked)
+        root = find_root(writer.store, inputs)
+        if listed is None or root != inputs.folder:
+            listed = _usable(list(inputs.entries(root, [str(path)])), inputs)
+        writer.clear_leftovers()
+        masks = _masks_place(writer.store, inputs, root)
+        # The root comes first, because the paths of all later records start from it.
+        writer.commit(images=Place.of(path, root), masks=masks, requires_masks=requires_masks)
+        work = plan(writer, Listing(inputs, root, {entry.path: entry for entry in listed}), descriptor, prune)
+        del listed
+        writer.commit(delete=work.dropped)
+        Run(writer, work, root, progress).finish(descriptor, client)
+        writer.reopen()
+        writer.clear_leftovers()
 
 
 def _usable(listed: list[Entry], inputs: Inputs) -> list[Entry]:
@@ -96,35 +112,40 @@ def _usable(listed: list[Entry], inputs: Inputs) -> list[Entry]:
         raise ValueError(
             f"No picture can be used with the masks in {inputs.masks.root}. {first.path}: {first.problem}"
         )
+    if inputs.masks and not any(entry.mask for entry in listed):
+        _log.warning("None of the images has a mask in %s, such as %s.", inputs.masks.root, listed[0].path)
     return listed
 
 
 def _new_manifest(path: Path, inputs: Inputs, listed: list[Entry], descriptor: Descriptor) -> Manifest:
-    readable = [entry for entry in _usable(listed, inputs) if not entry.problem]
+    readable = [entry for entry in listed if not entry.problem]
     if not descriptor.__sklearn_is_fitted__():
         samples = [entry.sample() for entry in readable[:: max(1, len(readable) // FITTING_IMAGES)]]
         descriptor = copy.copy(descriptor).set_params(device=own_device(descriptor.device)).fit(samples)
-    masks = place_of(path, inputs.masks.root) if inputs.masks else None
-    return Manifest(to_settings(descriptor), descriptor.revision, place_of(path, inputs.folder), masks)
+    return Manifest(to_settings(descriptor), descriptor.revision, Place.of(path, inputs.folder))
 
 
 def _masks_place(store: Store, inputs: Inputs, root: str) -> Place | None:
     """The masks of one subfolder do not stand for the whole store's, unless those are gone."""
-    if inputs.masks is None or store.masks_root is None:
-        return None
-    is_whole = inputs.folder == root or not os.path.exists(store.masks_root)
-    return place_of(store.path, inputs.masks.root if is_whole else store.masks_root)
+    folder = store.masks_root
+    if inputs.masks and (folder is None or inputs.folder == root or not os.path.exists(folder)):
+        folder = inputs.masks.root
+    return None if folder is None else Place.of(store.path, folder)
 
 
-def _stores_descriptor(store: Store, asked: Descriptor | None, inputs: Inputs) -> Descriptor:
-    """The store's own, run as `asked` would be, if that asks for nothing else."""
-    if store.has_masks != (inputs.masks is not None):
-        how = (
-            "with masks, so they must be given again"
-            if store.has_masks
-            else "without masks; use a new store for masked images"
+def _requires_masks(store: Store, inputs: Inputs) -> bool:
+    """Return whether the store skips images without a mask from now on."""
+    requires_masks = inputs.missing_masks == "skip" and (store.has_masks or inputs.masks is not None)
+    if requires_masks and inputs.masks is None:
+        raise StoreError(
+            f"{store.path} has other settings: it was made with masks, so give `masks` again, "
+            "or add images that have none with `missing_masks='find'`."
         )
-        raise StoreError(f"{store.path} has other settings: it was made {how}.")
+    return requires_masks
+
+
+def _stores_descriptor(store: Store, asked: Descriptor | None) -> Descriptor:
+    """The store's own, run as `asked` would be, if that asks for nothing else."""
     if asked is None:
         return store.descriptor()
     own, wanted = store.settings, to_settings(asked)
@@ -133,7 +154,7 @@ def _stores_descriptor(store: Store, asked: Descriptor | None, inputs: Inputs) -
     for name, value in wanted.items():
         if own.get(name) != value:
             raise StoreError(
-                f"{store.path} has other settings: its {name} is {own.get(name)!r}, not {value!r}. "
+                f"{store.path} has other settings: its `{name}` is {own.get(name)!r}, not {value!r}. "
                 "Use those, or a new store."
             )
     return store.descriptor(device=own_device(asked.device), n_jobs=asked.n_jobs)

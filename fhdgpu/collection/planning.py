@@ -2,78 +2,117 @@
 
 import logging
 import os
-
-import numpy as np
+from dataclasses import dataclass
 
 from ..descriptors import Descriptor
-from ..store import Slot, Store, Writer, holds
-from .entries import Entry, Inputs
-from .results import Results, describe
+from ..inputs import Entry, Inputs, Presence, is_inside
+from ..store import Slot, Store, StoredPictures, Writer
+from .migration import FormatOneRows
+from .recognition import Recognizer
+from .survey import Listing, Survey, survey
 
 _log = logging.getLogger("fhdgpu")
 
 
-def find_root(store: Store, descriptor: Descriptor, inputs: Inputs) -> str:
-    """The store's root; or the inputs' folder, if the images are gone from there and most of a sample are here.
+@dataclass(frozen=True)
+class Plan:
+    #: The files to describe.
+    entries: list[Entry]
+    #: By a file's path, the records that its new record replaces.
+    replaced: dict[str, list[Slot]]
+    #: The records to drop at once.
+    dropped: list[Slot]
 
-    Names prove nothing, since every camera's card has the same ones. Equal vectors do.
-    """
-    samples = store.sample_paths()
+
+def find_root(store: Store, inputs: Inputs) -> str:
+    """Return the store's root, or the inputs' folder if the store's images have moved there."""
     if not len(store):
         return inputs.folder
-    if store.root == inputs.folder or any(holds(store.root, path) for path in samples):
+    if inputs.folder == store.root or is_inside(inputs.folder, store.root):
         return store.root
-    found = Results.joined(
-        describe(descriptor, [entry for entry in inputs.entries() if entry.path in samples])
-    )
-    index, vectors = store.index(), [vector for block in found.vectors for vector in block]
-    stored = [index.vectors(record[0])[0] for entry in found.described if (record := store.find(entry.path))]
-    if 2 * sum(map(np.array_equal, vectors, stored)) <= len(samples):
+    if not StoredPictures(store, inputs.folder, inputs.masks).are_here() or StoredPictures(store).are_here():
         return store.root
     _log.info("The images have moved from %s to %s.", store.root, inputs.folder)
     return inputs.folder
 
 
-def plan(
-    writer: Writer, listed: list[Entry], root: str, inputs: Inputs, prune: bool
-) -> tuple[list[Entry], dict[str, Slot], list[Slot]]:
-    """The entries to describe, the records that those replace, and the records to drop."""
-    unmet = {entry.path: entry for entry in listed}
-    replaced, moot, gone, kept = {}, [], [], []
-    # A member is gone when its archive is, or was listed to its end without it.
-    broken = {entry.file.path for entry in listed if entry.file.problem}
-    archives = tuple(
-        os.path.join(path, "") for path in inputs.paths if path not in broken and os.path.isfile(path)
-    )
-    covered = tuple(os.path.join(path, "") for path in inputs.paths)
-    skips = {shard.file for shard in writer.manifest.skipped}
-    for path, stamp, slot in writer.records():
-        entry = unmet.get(path)
-        if entry is None:
-            whole = os.path.join(os.path.normpath(os.path.join(root, path)), "")
-            if slot[0] in skips and whole.startswith(covered):
-                moot.append(slot)
-            elif (prune or whole.startswith(covered)) and (
-                whole.startswith(archives) or not holds(root, path)
-            ):
-                gone.append(slot)
-        elif entry.stamp == stamp:
-            del unmet[path]
-        elif entry.problem and slot[0] not in skips:
-            kept.append(unmet.pop(path))
-        else:
-            replaced[path] = slot
+def plan(writer: Writer, listing: Listing, descriptor: Descriptor, prune: bool) -> Plan:
+    """Update the records of files that the store knows by their content, and return what is left to do."""
+    format_1 = FormatOneRows(device=descriptor.device, n_jobs=descriptor.n_jobs)
+    recognizer = Recognizer(writer, listing, format_1, descriptor.n_jobs)
+    found = survey(writer.store, listing)
+    for step in recognizer.confirm_in_place, recognizer.follow_renames:
+        if step(found):
+            found = survey(writer.reopen(), listing)
+
+    kept = [
+        path for path in found.changed_rows if found.unmatched[path].problem or recognizer.is_unreadable(path)
+    ]
     if kept:
+        cause = found.unmatched[kept[0]].problem or "it cannot be read"
         _log.warning(
-            "%d files keep their rows but cannot be used now, such as %s: %s",
-            len(kept),
-            kept[0].path,
-            kept[0].problem,
+            "%d files keep their rows but cannot be used now, such as %s: %s", len(kept), kept[0], cause
         )
+    for path in kept:
+        del found.unmatched[path], found.changed_rows[path]
+
+    renamed = format_1.renamed(writer.store, listing, found)
+    replaced: dict[str, list[Slot]] = {}
+    for records in found.changed_rows, found.changed_skips, renamed:
+        for path, slot in records.items():
+            replaced.setdefault(path, []).append(slot)
+    for slot in renamed.values():
+        del found.unlisted_rows[writer.store.record_at(slot).path]
+
+    named = listing.inputs.input_of
+    dropped = [slot for path, slot in found.unlisted_skips.items() if named(listing.absolute(path))]
+    return Plan(list(found.unmatched.values()), replaced, dropped + _rows_to_prune(found, listing, prune))
+
+
+def _rows_to_prune(found: Survey, listing: Listing, prune: bool) -> list[Slot]:
+    """Report the rows whose files were not listed, and return those that `prune` drops.
+
+    A row is dropped only if its file is gone from an input that this run named and found images in.
+    """
+    if not found.unlisted_rows:
+        return []
+    inputs = listing.inputs
+    folders = {
+        os.path.dirname(entry.file.path) for entry in listing.entries.values() if not entry.file.problem
+    }
+    with_images = {given for folder in folders for given in inputs.inputs_above(folder)}
+    gone: list[Slot] = []
+    out_of_reach: list[str] = []
+    elsewhere: list[str] = []
+    for path, slot in found.unlisted_rows.items():
+        absolute = listing.absolute(path)
+        given = inputs.input_of(absolute)
+        if given is None and not prune:
+            continue
+        presence = listing.presence(absolute)
+        if presence is Presence.PRESENT:
+            continue
+        if given is None:
+            elsewhere.append(path)
+        elif presence is Presence.GONE and given in with_images:
+            gone.append(slot)
+        else:
+            out_of_reach.append(path)
+
     if gone:
+        outcome = "their rows are dropped" if prune else "`prune=True` drops their rows"
+        _log.warning("%d stored files are gone; %s.", len(gone), outcome)
+    if out_of_reach:
         _log.warning(
-            "%d stored files are gone; %s.",
-            len(gone),
-            "their rows are dropped" if prune else "--prune drops their rows",
+            "%d stored files, such as %s, keep their rows: their folder is empty or out of reach, as on a drive "
+            "that is not mounted. If they were deleted, remove that folder and prune the one above it.",
+            len(out_of_reach),
+            out_of_reach[0],
         )
-    return list(unmet.values()), replaced, moot + gone * prune
+    if elsewhere:
+        _log.warning(
+            "%d missing files, such as %s, keep their rows, because no folder that held them was named.",
+            len(elsewhere),
+            elsewhere[0],
+        )
+    return gone if prune else []

@@ -1,62 +1,67 @@
 """Vectors for query files, made exactly as a store's rows were."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..images import Source
-from ..search import Index
-from ..store import Store, StoreError
-from .entries import Entry, Inputs
-from .results import Results, describe
-from .stored import StoredPictures
-
-_LOOK_UP_ONE_BY_ONE = 20  # queries; for more, a table of all paths is quicker
+from ..inputs import Entry, Inputs
+from ..store import Store, StoredPictures, StoreError
+from .results import describe
 
 
 @dataclass(frozen=True)
 class Queries:
+    """The query files that could be described, and the others with their causes."""
+
     entries: list[Entry]
     vectors: np.ndarray
+    #: The id of the row that has each query's path, or -1 for a file from outside the store.
+    ids: np.ndarray
     skipped: list[tuple[Entry, str]]
 
 
-def describe_queries(
-    store: Store, index: Index, inputs: Inputs, object: str | None = None, **run: Any
-) -> Queries:
-    """A file that is in the store, unchanged, reuses its row, unless masks or `object` ask for another object."""
+def describe_queries(store: Store, inputs: Inputs, object: str | None = None, **run: Any) -> Queries:
+    """Describe query files. One that is in the store, unchanged, reuses its row.
+
+    Masks among the inputs, or `object`, ask for another object than the row's. `run` is `device` and `n_jobs`.
+    """
     entries = list(inputs.entries(store.root))
     if not entries:
         raise ValueError("There are no pictures among the queries.")
-    pictures, vectors = StoredPictures(store), {}
-    if inputs.masks is None and object is None:
-        records = store.records() if len(entries) > _LOOK_UP_ONE_BY_ONE else None
-        for i, entry in enumerate(entries):
-            if record := store.find(entry.path) if records is None else records.get(entry.path):
-                entries[i] = pictures.with_mask(entry)
-                # Without its mask, the row is all there is to go by.
-                if entries[i].stamp == record[1] or (entries[i].problem and not entry.problem):
-                    vectors[entry.path] = index.vectors(record[0])[0]
-    rest = [entry for entry in entries if entry.path not in vectors]
-    results = Results()
-    if rest:
+    pictures = StoredPictures(store)
+    vectors = np.zeros((len(entries), store.metric.width or 0), np.float32)
+    ids = np.full(len(entries), -1)
+    to_describe = []
+    for position, entry in enumerate(entries):
+        id = pictures.id_of(entry.path)
+        if id is not None:
+            ids[position] = id
+        if id is not None and inputs.masks is None and object is None:
+            record = store.record(id)
+            entries[position] = pictures.with_mask(entry, record)
+            if pictures.is_unchanged(entries[position], record):
+                vectors[position] = store.vector(id)
+                continue
+        to_describe.append(position)
+
+    usable = np.ones(len(entries), bool)
+    skipped = []
+    if to_describe:
         descriptor = store.descriptor(**run).set_params(**({} if object is None else {"object": object}))
-        results = Results.joined(describe(descriptor, rest))
-    for entry, vector, source in zip(
-        results.described, _rows(results.vectors), _rows(results.sources), strict=True
-    ):
-        if store.has_masks and object is None and source > Source.ALPHA:
-            raise StoreError(
-                f"{store.path} was made with masks, and {entry.file.path} has none. Give --masks, "
-                "or say how to find its object with --object auto, central, largest or whole."
-            )
-        vectors[entry.path] = vector
-    found = [entry for entry in entries if entry.path in vectors]
-    matrix = np.array([vectors[entry.path] for entry in found], np.float32).reshape(len(found), index.width)
-    return Queries(found, matrix, [(entry, cause) for entry, _, cause in results.skipped])
-
-
-def _rows(arrays: Iterable[np.ndarray]) -> Iterator[Any]:
-    return (row for array in arrays for row in array)
+        positions = np.array(to_describe)
+        for batch in describe(descriptor, [entries[position] for position in to_describe]):
+            for failure in batch.failures:
+                usable[positions[failure.position]] = False
+                skipped.append((entries[positions[failure.position]], failure.cause))
+            if len(batch.positions):
+                own = positions[batch.positions]
+                vectors[own] = batch.objects.vectors
+                unmasked = own[batch.objects.sources > Source.ALPHA]
+                if store.manifest.requires_masks and object is None and len(unmasked):
+                    raise StoreError(
+                        f"{store.path} was made with masks, and {entries[unmasked[0]].file.path} has none. "
+                        "Give `masks`, or say how to find its object with `object`: auto, central, largest or whole."
+                    )
+    return Queries([entries[at] for at in np.flatnonzero(usable)], vectors[usable], ids[usable], skipped)

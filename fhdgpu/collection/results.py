@@ -1,66 +1,70 @@
 """From listed files to written shards. It is the same on one machine and on a cluster's workers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..backends import to_host
+from ..backends import Backend, to_host
 from ..descriptors import Descriptor, describe_objects, loader_for
 from ..distances import Metric
-from ..store import Shard, described_rows, skipped_rows, write_shard
-from .entries import RETRY, Entry, images_of
+from ..images import DIGEST_BYTES, Failure, LoadedBatch, MissingDecoderError, Objects
+from ..inputs import Entry, images_of
+from ..store import RETRY, FileRecord, Shard, described_rows, skipped_rows, stamp_of, write_shard
 
 
-@dataclass
-class Results:
-    """Of some entries."""
+@dataclass(frozen=True)
+class Descriptions:
+    """What a store keeps of each of some objects, on the host."""
 
-    described: list[Entry] = field(default_factory=list)
-    vectors: list[np.ndarray] = field(default_factory=list)
-    sources: list[np.ndarray] = field(default_factory=list)
-    skipped: list[tuple[Entry, int, str]] = field(default_factory=list)  # with its stamp and cause
-
-    def __len__(self) -> int:
-        return len(self.described) + len(self.skipped)
+    vectors: np.ndarray
+    sources: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Iterable["Results"]) -> "Results":
-        whole = cls()
-        for part in parts:
-            for name, values in vars(whole).items():
-                values += getattr(part, name)
-        return whole
-
-    def write(self, store: Path, metric: Metric) -> tuple[list[Shard], list[Shard]]:
-        """The shards of described and of skipped files: none or one of each."""
-        shards, skips = [], []
-        if self.described:
-            paths, stamps = (
-                [entry.path for entry in self.described],
-                [entry.stamp for entry in self.described],
-            )
-            rows = described_rows(
-                paths, stamps, np.concatenate(self.sources), np.concatenate(self.vectors), metric
-            )
-            shards.append(write_shard(store, rows))
-        if self.skipped:
-            entries, stamps, causes = zip(*self.skipped, strict=True)  # type: ignore[assignment]
-            skips.append(write_shard(store, skipped_rows([entry.path for entry in entries], stamps, causes)))
-        return shards, skips
+    def joined(cls, parts: Sequence["Descriptions"]) -> "Descriptions":
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
 
 
-def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[Results]:
-    for batch in loader_for(descriptor).batches(
-        images_of(entries),
-        lambda backend, objects: (to_host(describe_objects(descriptor, backend, objects)), objects.sources),
-    ):
-        results = Results([entries[position] for position in batch.positions])
-        for failure in batch.failures:
-            entry = entries[failure.position]
-            may_pass = entry.problem or isinstance(failure.error, OSError)
-            results.skipped.append((entry, RETRY if may_pass else entry.stamp, failure.cause))
-        if len(batch.positions):
-            results.vectors, results.sources = [batch.objects[0]], [batch.objects[1]]
-        yield results
+def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[LoadedBatch[Descriptions]]:
+    """Describe listed files, and take their digests."""
+
+    def process(backend: Backend, objects: Objects) -> Descriptions:
+        return Descriptions(to_host(describe_objects(descriptor, backend, objects)), objects.sources)
+
+    return loader_for(descriptor, with_digests=True).batches(images_of(entries), process)
+
+
+def write_shards(
+    store: Path,
+    root: str,
+    metric: Metric,
+    entries: Sequence[Entry],
+    batches: Iterable[LoadedBatch[Descriptions]],
+) -> tuple[list[Shard], list[Shard]]:
+    """Write batches of the entries, and return the shards of described and of skipped files: up to one of each."""
+    records: list[FileRecord] = []
+    parts: list[Descriptions] = []
+    failures: list[Failure] = []
+    for batch in batches:
+        failures += batch.failures
+        if batch.digests is not None:
+            parts.append(batch.objects)
+            digests = batch.digests.view(f"V{DIGEST_BYTES}").reshape(-1, 2).tolist()
+            for position, (image, mask) in zip(batch.positions.tolist(), digests, strict=True):
+                records.append(FileRecord.of(entries[position], root, (image, mask)))
+    described, skipped = [], []
+    if records:
+        whole = Descriptions.joined(parts)
+        described.append(write_shard(store, described_rows(records, whole.sources, whole.vectors, metric)))
+    if failures:
+        paths = [entries[failure.position].path for failure in failures]
+        stamps = [_stamp_of_failed(entries[position], root, error) for position, error in failures]
+        skipped.append(write_shard(store, skipped_rows(paths, stamps, [one.cause for one in failures])))
+    return described, skipped
+
+
+def _stamp_of_failed(entry: Entry, root: str, error: Exception) -> int:
+    """A failure that does not lie in the file's content may pass, so that file is tried again on every run."""
+    may_pass = entry.problem or isinstance(error, OSError | MissingDecoderError)
+    return RETRY if may_pass else stamp_of(entry, root)

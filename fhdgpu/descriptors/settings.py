@@ -51,7 +51,7 @@ def from_settings(settings: dict[str, Any], **run: Any) -> Descriptor:
     descriptor = _OTHERS[method](**run) if method in _OTHERS else FHD(LAYERINGS[method](), **run)
     known = descriptor.get_params()
     if unknown := [name for name in rest if name not in known and f"layering__{name}" not in known]:
-        raise ValueError(f"The method {method!r} has no setting {unknown[0]}.")
+        raise ValueError(f"The method {method!r} has no setting `{unknown[0]}`.")
     return descriptor.set_params(
         **{name if name in known else f"layering__{name}": rest[name] for name in rest}
     )

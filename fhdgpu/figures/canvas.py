@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..store import printable
+from ..outputs import printable
 
 INK, FAINT, BLUE, ORANGE, GREEN, RED = "#22262b", "#8a9099", "#2f6fbd", "#e08a1e", "#2a9356", "#cf3a34"
 TILE = 1.25  # inches

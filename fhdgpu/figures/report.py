@@ -10,7 +10,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ..evaluation import LAYER_COUNTS, SHOWN_LAYERS, Evaluation, Study
-from ..store import csv_bytes, path_cell, printable, replacing, text_cell
+from ..outputs import check_replaceable, csv_bytes, output_file, path_cell, printable, text_cell
 from .canvas import write_figure
 from .retrieval import neighbors
 from .scores import by_class
@@ -26,6 +26,15 @@ th:first-child, td:first-child, td.text { text-align: left; padding-left: 0; pad
 _MOST_SKIPS = 50
 
 #: By file name: a header and rows.
+_TABLES = (
+    "table1-decompositions",
+    "table2-matchings",
+    "table3-methods",
+    "f1-by-class",
+    "alpha-by-class",
+    "skipped",
+)
+
 Tables = dict[str, tuple[list[str], list[list[Any]]]]
 
 
@@ -58,13 +67,20 @@ def _by_layers(rows: dict[str, list[Evaluation]]) -> list[list[Any]]:
     return [[name, *(score.recognition_rate for score in scores)] for name, scores in rows.items()]
 
 
-def write_report(study: Study, folder: Path, object: str = "auto") -> Path:
+def check_report_files(folder: Path, overwrite: bool = False) -> None:
+    """Raise FileExistsError if the report would replace a file of the user's in `folder`."""
+    for name in ["report.html", *(f"{table}.csv" for table in _TABLES)]:
+        check_replaceable(folder / name, overwrite)
+
+
+def write_report(study: Study, folder: Path, object: str = "auto", overwrite: bool = False) -> Path:
     """Write the page and the tables into `folder`; return the page."""
     tables = _tables(study)
     files = {f"{name}.csv": csv_bytes([header, *rows]) for name, (header, rows) in tables.items()}
     files["report.html"] = _page(study, tables, object).encode()
+    check_report_files(folder, overwrite)
     for name, content in files.items():
-        with replacing(folder / name) as file:
+        with output_file(folder / name, overwrite) as file:
             file.write(content)
     return folder / "report.html"
 

@@ -2,7 +2,7 @@
 
 from .decoding import is_picture, load, load_argument, open_binary
 from .digests import DIGEST_BYTES, NO_DIGEST, digest_of
-from .files import ImageError, cause_of, read_image, read_mask, read_shape
+from .files import ImageError, MissingDecoderError, cause_of, read_image, read_mask, read_shape
 from .loader import NO_OBJECT, SECONDS_PER_BYTE, Failure, LoadedBatch, Loader, NoObjectError
 from .objects import OBJECTS, Objects, check_object_settings, cut_out_objects, find_objects
 from .pictures import Source, pack
@@ -22,6 +22,7 @@ __all__ = [
     "LoadedBatch",
     "Loader",
     "Masked",
+    "MissingDecoderError",
     "NoObjectError",
     "Objects",
     "Source",

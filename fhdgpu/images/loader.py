@@ -64,6 +64,10 @@ class LoadedBatch(Generic[Result]):
     failures: list[Failure] = field(default_factory=list)
     digests: np.ndarray | None = None
 
+    def __len__(self) -> int:
+        """Return the number of images, those that failed included."""
+        return len(self.positions) + len(self.failures)
+
 
 class _Item(NamedTuple):
     """A sample on its way through the loader. `decoded` is None until it has been tried."""

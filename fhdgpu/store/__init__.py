@@ -1,40 +1,44 @@
 """Descriptors on disk: immutable shards, and a manifest that lists them."""
 
+from ..outputs import csv_bytes, path_cell, printable
 from .columns import described_rows, skipped_rows
 from .export import EXPORT_ENDINGS, export
-from .files import replacing
-from .manifest import FORMAT_VERSION, Manifest, Place, Shard, StoreError
-from .places import holds, place_of
+from .manifest import Manifest, Place, Shard, StoreError
+from .pictures import SAME_IMAGE_DIFFERENCE, StoredPictures, row_differences
+from .records import RETRY, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
 from .shards import write_shard
 from .store import Store, as_store, open_store
-from .text import csv_bytes, path_cell, printable, text_cell
-from .writer import SHARD_BYTES, Slot, Writer, create, is_vacant, writing
+from .writer import SHARD_BYTES, Writer, create, is_vacant, writing
 
 __all__ = [
     "EXPORT_ENDINGS",
-    "FORMAT_VERSION",
+    "RETRY",
+    "SAME_IMAGE_DIFFERENCE",
     "SHARD_BYTES",
+    "UNKNOWN_MASK",
+    "FileRecord",
     "Manifest",
     "Place",
     "Shard",
     "Slot",
     "Store",
     "StoreError",
+    "StoredPictures",
     "Writer",
     "as_store",
     "create",
     "csv_bytes",
     "described_rows",
+    "digests_of",
     "export",
-    "holds",
+    "format_1_stamp_of",
     "is_vacant",
     "open_store",
     "path_cell",
-    "place_of",
     "printable",
-    "replacing",
+    "row_differences",
     "skipped_rows",
-    "text_cell",
+    "stamp_of",
     "write_shard",
     "writing",
 ]

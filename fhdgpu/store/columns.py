@@ -1,14 +1,17 @@
 """A shard's columns, to and from NumPy without copies."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..backends import offsets_of
 from ..distances import Metric
+from ..images import DIGEST_BYTES, Source
 from ..search import SUMMARY_VERSION, Block, summarized
+from .records import UNKNOWN_MASK, FileRecord
 
 # A summary's column is named for the version that made it, so another version never reads it.
 _SUMMARY = f"summary {SUMMARY_VERSION}: "
@@ -34,13 +37,62 @@ def vector_column(vectors: np.ndarray) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])
 
 
+def _integers(values: Sequence[int]) -> pa.Array:
+    return _array(pa.int64(), np.array(values, np.int64))
+
+
+def _digests(digests: Sequence[bytes]) -> pa.Array:
+    return _array(pa.binary(DIGEST_BYTES), np.frombuffer(b"".join(digests), np.uint8), count=len(digests))
+
+
+def _record_columns(records: Sequence[FileRecord]) -> dict[str, pa.Array]:
+    builders: dict[str, Callable[[Any], pa.Array]] = {
+        "path": _texts,
+        "stamp": _integers,
+        "size": _integers,
+        "inode": _integers,
+        "digest": _digests,
+        "mask": _texts,
+        "mask_digest": _digests,
+    }
+    return {name: build([getattr(record, name) for record in records]) for name, build in builders.items()}
+
+
+def records_of(batch: pa.RecordBatch) -> list[FileRecord]:
+    """Return the records of a shard of described images. The columns that format 1 lacks get their defaults."""
+    if "digest" not in batch.schema.names:
+        rows = zip(
+            texts_of(batch, "path"), batch["stamp"].to_pylist(), batch["source"].to_pylist(), strict=True
+        )
+        return [
+            FileRecord(path, stamp, mask=UNKNOWN_MASK if source == Source.MASK else "")
+            for path, stamp, source in rows
+        ]
+    values = [
+        texts_of(batch, name) if name in ("path", "mask") else batch[name].to_pylist()
+        for name in FileRecord._fields
+    ]
+    return [FileRecord(*row) for row in zip(*values, strict=True)]
+
+
+def with_records(batch: pa.RecordBatch, records: Sequence[FileRecord]) -> pa.RecordBatch:
+    """Return a shard of described images with other records for the same rows."""
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True)) | _record_columns(records)
+    return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+
+
+def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Return a shard with all the columns that are written today."""
+    is_current = "descriptor" not in batch.schema.names or "digest" in batch.schema.names
+    return batch if is_current else with_records(batch, records_of(batch))
+
+
 def described_rows(
-    paths: Sequence[str], stamps: Sequence[int], sources: np.ndarray, vectors: np.ndarray, metric: Metric
+    records: Sequence[FileRecord], sources: np.ndarray, vectors: np.ndarray, metric: Metric
 ) -> pa.RecordBatch:
     columns = {
         "descriptor": vector_column(vectors),
-        "path": _texts(paths),
-        "stamp": _array(pa.int64(), np.array(stamps, np.int64)),
+        **_record_columns(records),
         "source": _array(pa.uint8(), sources),
     }
     for name, summary in summarized(Block(vectors), metric, n_jobs=1).summaries.items():
@@ -49,7 +101,7 @@ def described_rows(
 
 
 def skipped_rows(paths: Sequence[str], stamps: Sequence[int], causes: Sequence[str]) -> pa.RecordBatch:
-    columns = [_texts(paths), _array(pa.int64(), np.array(stamps, np.int64)), _texts(causes)]
+    columns = [_texts(paths), _integers(stamps), _texts(causes)]
     return pa.RecordBatch.from_arrays(columns, names=["path", "stamp", "cause"])
 
 

@@ -7,25 +7,40 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from ..outputs import check_replaceable, csv_bytes, output_file, path_cell
 from .columns import vector_column
-from .files import replacing
-from .store import Store
-from .text import csv_bytes, path_cell
+from .store import Store, as_store
 
 
-def export(store: Store, file: str | os.PathLike) -> list[Path]:
-    """Write the store as `.npy`, `.parquet` or `.csv`, by the file's ending; return the files written.
+def export(
+    store: Store | str | os.PathLike, file: str | os.PathLike, *, overwrite: bool = False
+) -> list[Path]:
+    """Write a store's vectors and paths for other programs.
 
-    Beside `NAME.npy` go its paths, in `NAME.paths.csv`.
+    Parameters
+    ----------
+    store : Store or path
+    file : path
+        It ends in `.npy`, `.parquet` or `.csv`. Beside `NAME.npy` go its paths, in `NAME.paths.csv`.
+    overwrite : bool
+        Replace an existing file even if fhdgpu did not write it, or it has been edited since.
+
+    Returns
+    -------
+    list of paths
+        The files that were written.
     """
+    store = as_store(store)
     path = Path(file)
     if (ending := path.suffix.lower()) not in _WRITERS:
         raise ValueError(f"Cannot export to {path}: its name must end in {', '.join(_WRITERS)}.")
     files = {path: _WRITERS[ending]} | (
         {path.with_suffix(".paths.csv"): _write_paths} if ending == ".npy" else {}
     )
+    for target in files:
+        check_replaceable(target, overwrite)
     for target, write in files.items():
-        with replacing(target) as out:
+        with output_file(target, overwrite=True) as out:
             write(store, out)
     return list(files)
 

@@ -2,13 +2,15 @@
 
 import json
 import re
+import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .files import replacing
+from ..inputs import relative
+from ..outputs import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SHARD_NAME = re.compile(r"[0-9a-f]{32}\.arrow")
 
@@ -37,27 +39,39 @@ class Place:
     relative: str
     absolute: str
 
+    @classmethod
+    def of(cls, store: Path, folder: str) -> "Place":
+        return cls(relative(folder, str(store.resolve())), folder)
+
 
 @dataclass(frozen=True)
 class Manifest:
     settings: dict[str, Any] = field(hash=False)
     revision: int
     images: Place
-    masks: Place | None = None
+    masks: Place | None = None  # None if no image was ever given a mask
     shards: tuple[Shard, ...] = ()  # of described images
     skipped: tuple[Shard, ...] = ()  # of files that could not be
+    requires_masks: bool = False  # whether an image without a mask is skipped
+    format_version: int = field(default=FORMAT_VERSION, compare=False)  # of the file that it was read from
 
     @property
     def all_shards(self) -> tuple[Shard, ...]:
         return self.shards + self.skipped
 
+    def _checksum(self) -> int:
+        """Return a checksum of the lists of shards, in which an edit would silently hide or shift rows."""
+        return zlib.crc32(json.dumps([list(vars(shard).values()) for shard in self.all_shards]).encode())
+
     def write(self, store: Path) -> None:
+        data = {
+            "format": "fhdgpu",
+            **asdict(self),
+            "format_version": FORMAT_VERSION,
+            "crc32": self._checksum(),
+        }
         with replacing(store / MANIFEST) as file:
-            file.write(
-                json.dumps(
-                    {"format": "fhdgpu", "format_version": FORMAT_VERSION, **asdict(self)}, indent=1
-                ).encode()
-            )
+            file.write(json.dumps(data, indent=1).encode())
 
     @classmethod
     def read(cls, store: Path) -> "Manifest":
@@ -74,19 +88,38 @@ class Manifest:
                     f"{store} has the newer format version {data['format_version']}; "
                     f"this fhdgpu reads up to {FORMAT_VERSION}. Upgrade fhdgpu."
                 )
-            masks = data["masks"] and Place(**data["masks"])
-            lists = [tuple(map(_shard, data[name])) for name in ("shards", "skipped")]
-            return cls(dict(data["settings"]), data["revision"], Place(**data["images"]), masks, *lists)
+            return cls._of(data)
         except StoreError:
             raise
         except (ValueError, KeyError, TypeError) as error:
             raise StoreError(f"{store / MANIFEST} is damaged ({error!r}).") from error
+
+    @classmethod
+    def _of(cls, data: dict[str, Any]) -> "Manifest":
+        masks = data["masks"] and Place(**data["masks"])
+        is_format_1 = data["format_version"] == 1
+        manifest = cls(
+            settings=dict(data["settings"]),
+            revision=data["revision"],
+            images=Place(**data["images"]),
+            masks=masks,
+            shards=tuple(map(_shard, data["shards"])),
+            skipped=tuple(map(_shard, data["skipped"])),
+            requires_masks=masks is not None if is_format_1 else data["requires_masks"],
+            format_version=data["format_version"],
+        )
+        if len({shard.file for shard in manifest.all_shards}) < len(manifest.all_shards):
+            raise ValueError("a shard is listed twice")
+        if not is_format_1 and data["crc32"] != manifest._checksum():
+            raise ValueError("its lists of shards do not match their checksum")
+        return manifest
 
 
 def _shard(entry: dict[str, Any]) -> Shard:
     shard = Shard(
         entry["file"], int(entry["rows"]), int(entry["size"]), entry["crc32"], tuple(entry["deleted"])
     )
-    if not SHARD_NAME.fullmatch(shard.file) or not all(0 <= row < shard.rows for row in shard.deleted):
+    valid_rows = {row for row in shard.deleted if 0 <= row < shard.rows}
+    if not SHARD_NAME.fullmatch(shard.file) or len(valid_rows) < len(shard.deleted):
         raise ValueError(f"a wrong entry for the shard {shard.file}")
     return shard

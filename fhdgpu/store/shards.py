@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from .files import replacing
+from ..outputs import replacing
 from .manifest import Shard
 
 FOLDER = "shards"

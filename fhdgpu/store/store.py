@@ -3,8 +3,8 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,12 @@ from ..backends import offsets_of
 from ..descriptors import Descriptor, from_settings
 from ..distances import Metric
 from ..images import Source
+from ..inputs import resolve
 from ..search import Block, Index
 from . import columns
 from .manifest import Manifest, Shard, StoreError
-from .places import locate
+from .pictures import StoredPictures
+from .records import FileRecord, Slot
 from .shards import live_rows, read_shard
 from .verification import damaged, verify
 
@@ -33,6 +35,12 @@ class Store:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
         self.batches = {shard.file: read_shard(path, shard) for shard in manifest.all_shards}
+        for shard in manifest.all_shards:
+            if (rows := self.batches[shard.file].num_rows) != shard.rows:
+                raise damaged(path, shard.file, f"has {rows} rows, but the manifest says {shard.rows}")
+        # Records are mostly asked for shard by shard.
+        batches = self.batches
+        self._records_of = lru_cache(maxsize=2)(lambda file: columns.records_of(batches[file]))
 
     def __len__(self) -> int:
         return sum(shard.n_live for shard in self.manifest.shards)
@@ -84,32 +92,57 @@ class Store:
         """Each row's image, relative to `root`."""
         return [path for shard in self.manifest.shards for path in self._texts(shard, "path")]
 
-    def path_of(self, id: int) -> str:
-        """`paths[id]`, without reading the others."""
-        firsts = offsets_of([shard.n_live for shard in self.manifest.shards])
-        shard = self.manifest.shards[home := int(firsts.searchsorted(id, "right")) - 1]
-        row = self._live(shard, np.arange(shard.rows))[id - firsts[home]]
-        return os.fsdecode(self.batches[shard.file]["path"][row].as_py())
+    @cached_property
+    def _first_ids(self) -> np.ndarray:
+        return offsets_of([shard.n_live for shard in self.manifest.shards])
 
-    def find(self, path: str) -> tuple[int, int] | None:
-        """The id and the stamp of the row with this relative path."""
-        wanted, first = os.fsencode(path), 0
-        for shard in self.manifest.shards:
-            batch = self.batches[shard.file]
-            if wanted in batch["path"].buffers()[2].to_pybytes() and path in (
-                paths := self._texts(shard, "path")
-            ):
-                return first + paths.index(path), self._stamps(shard)[paths.index(path)]
-            first += shard.n_live
+    def slot_of(self, id: int) -> Slot:
+        """Return where the row with this id is."""
+        number = int(self._first_ids.searchsorted(id, "right")) - 1
+        shard = self.manifest.shards[number]
+        row = int(id - self._first_ids[number])
+        return shard.file, int(np.flatnonzero(live_rows(shard))[row]) if shard.deleted else row
+
+    def record(self, id: int) -> FileRecord:
+        """Return what is known of one row's file, without reading the other rows."""
+        file, row = self.slot_of(id)
+        return columns.records_of(self.batches[file].slice(row, 1))[0]
+
+    def record_at(self, slot: Slot) -> FileRecord:
+        """Return the record in a slot. This is the quicker way to go through a shard."""
+        return self._records_of(slot[0])[slot[1]]
+
+    def path_of(self, id: int) -> str:
+        """Return `paths[id]`, without reading the others."""
+        file, row = self.slot_of(id)
+        return os.fsdecode(self.batches[file]["path"][row].as_py())
+
+    def vector(self, id: int) -> np.ndarray:
+        """Return one row's vector, read-only."""
+        return self.vector_at(self.slot_of(id))
+
+    def vector_at(self, slot: Slot) -> np.ndarray:
+        return columns.vectors_of(self.batches[slot[0]])[slot[1]]
+
+    def find(self, path: str) -> int | None:
+        """Return the id of the row with this relative path, or None."""
+        wanted = os.fsencode(path)
+        for shard, first in zip(self.manifest.shards, self._first_ids.tolist(), strict=False):
+            # Searching the raw bytes first spares decoding the paths of nearly every shard.
+            if wanted in self.batches[shard.file]["path"].buffers()[2].to_pybytes():
+                paths = self._texts(shard, "path")
+                if path in paths:
+                    return first + paths.index(path)
         return None
 
-    def records(self) -> dict[str, tuple[int, int]]:
-        """What `find` gives, for every path."""
-        stamps = itertools.chain.from_iterable(map(self._stamps, self.manifest.shards))
-        return dict(zip(self.paths, enumerate(stamps), strict=True))
-
-    def _stamps(self, shard: Shard) -> list[int]:
-        return self._live(shard, self.batches[shard.file]["stamp"].to_pylist())
+    def stamps(self, shards: Iterable[Shard]) -> Iterator[tuple[str, int, Slot]]:
+        """Yield the path, stamp and slot of every record in these shards."""
+        for shard in shards:
+            batch = self.batches[shard.file]
+            paths = columns.texts_of(batch, "path")
+            stamps = batch["stamp"].to_pylist()
+            for row in np.flatnonzero(live_rows(shard)).tolist():
+                yield paths[row], stamps[row], (shard.file, row)
 
     @cached_property
     def skipped(self) -> dict[str, str]:
@@ -132,19 +165,31 @@ class Store:
             )
         return dict(counts)
 
-    def sample_paths(self) -> list[str]:
-        """A few paths, to recognize the images' folder by."""
-        ids = range(0, len(self), len(self) // 16 + 1)
-        return [self.path_of(id) for id in ids] or list(self.skipped)[:16]
-
     @cached_property
     def root(self) -> str:
-        """The folder that `paths` start from."""
-        return locate(self.path, self.manifest.images, self.sample_paths())
+        """The folder that `paths` start from.
+
+        After the store has moved, that is the folder at the same place beside it, if it holds the same images.
+        """
+        place = self.manifest.images
+        beside = resolve(place.relative, str(self.path.resolve()))
+        return (
+            beside if beside == place.absolute or StoredPictures(self, beside).are_here() else place.absolute
+        )
 
     @cached_property
     def masks_root(self) -> str | None:
-        return locate(self.path, self.manifest.masks, [""]) if self.manifest.masks else None
+        """The folder of masks that was given for the root. Each row knows its own mask."""
+        return self.masks_root_for(self.root)
+
+    def masks_root_for(self, root: str) -> str | None:
+        """Return where the masks are if the images are at `root`: they are taken to have moved together."""
+        place = self.manifest.masks
+        if place is None:
+            return None
+        beside = resolve(place.relative, str(self.path.resolve()))
+        has_moved = root != self.manifest.images.absolute or not os.path.exists(place.absolute)
+        return beside if has_moved and os.path.exists(beside) else place.absolute
 
     def chunks(self) -> Iterator[tuple[list[str], np.ndarray]]:
         """The paths and vectors of one shard at a time."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..backends import map_threads
-from .files import replacing
+from ..outputs import replacing
 from .manifest import Shard, StoreError
 from .shards import FOLDER, checksum_of
 

@@ -2,19 +2,19 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
+from ..outputs import UNFINISHED, draft_of
 from . import columns
-from .files import UNFINISHED, draft_of
 from .manifest import MANIFEST, SHARD_NAME, Manifest, Shard, StoreError
+from .records import FileRecord, Slot
 from .shards import FOLDER, live_rows, read_shard, write_shard
 from .store import Store, open_store
 from .verification import note_verified
@@ -22,9 +22,6 @@ from .verification import note_verified
 _LOCK = "lock"
 #: The size that shards aim for. Those under a quarter of it get merged.
 SHARD_BYTES = 1 << 25
-
-#: Where a file's record is: its shard's name and its row there.
-Slot = tuple[str, int]
 
 
 def is_vacant(path: Path) -> bool:
@@ -73,16 +70,17 @@ def writing(path: Path) -> Iterator["Writer"]:
 
 
 class Writer:
-    def __init__(self, store: Store) -> None:
-        self.before, self.path, self.manifest = store, store.path, store.manifest
+    """Changes a store by commits. `store` is the store as it was when it was last opened."""
 
-    def records(self) -> Iterator[tuple[str, int, Slot]]:
-        """The path, stamp and slot of every file that the store knew when it was opened."""
-        for shard in self.before.manifest.all_shards:
-            batch = self.before.batches[shard.file]
-            paths, stamps = columns.texts_of(batch, "path"), batch["stamp"].to_pylist()
-            for row in np.flatnonzero(live_rows(shard)).tolist():
-                yield paths[row], stamps[row], (shard.file, row)
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.path = store.path
+        self.manifest = store.manifest
+
+    def reopen(self) -> Store:
+        """Bring `store` up to date with the commits, which also unmaps the shards that they removed."""
+        self.store = Store(self.path, self.manifest)
+        return self.store
 
     def clear_leftovers(self) -> None:
         """Remove what no manifest lists. No worker may be writing."""
@@ -92,31 +90,49 @@ class Writer:
             if file.name not in listed and (
                 SHARD_NAME.fullmatch(file.name) or file.name.endswith(UNFINISHED)
             ):
-                file.unlink(missing_ok=True)
+                _remove(file)
 
     def commit(
         self,
         shards: Iterable[Shard] = (),
         skipped: Iterable[Shard] = (),
         delete: Iterable[Slot] = (),
+        amend: Mapping[Slot, FileRecord] | None = None,
         **changes: Any,
     ) -> None:
-        """Add written shards and delete records, all or nothing."""
-        gone = defaultdict(list)
-        for file, row in delete:
-            gone[file].append(row)
+        """Add written shards, delete records and give rows other records, all or nothing.
 
-        def updated(old: tuple[Shard, ...], new: Iterable[Shard]) -> tuple[Shard, ...]:
+        A shard with amended rows is written anew under another name, so its slots are then no longer valid.
+        """
+        deleted = defaultdict(list)
+        for file, row in delete:
+            deleted[file].append(row)
+        amended: dict[str, dict[int, FileRecord]] = defaultdict(dict)
+        for (file, row), record in (amend or {}).items():
+            amended[file][row] = record
+
+        def updated(shard: Shard) -> Shard:
             marked = (
-                replace(s, deleted=tuple(sorted({*s.deleted, *gone[s.file]}))) if s.file in gone else s
-                for s in old
+                tuple(sorted({*shard.deleted, *deleted[shard.file]}))
+                if shard.file in deleted
+                else shard.deleted
             )
-            return (*(shard for shard in marked if shard.n_live), *new)
+            if shard.file in amended:
+                shard = self._amended(shard, amended[shard.file])
+            return shard if marked is shard.deleted else replace(shard, deleted=marked)
+
+        def joined(old: tuple[Shard, ...], new: Iterable[Shard]) -> tuple[Shard, ...]:
+            return (*(shard for shard in map(updated, old) if shard.n_live), *new)
 
         old = self.manifest
         self._replace(
-            replace(old, shards=updated(old.shards, shards), skipped=updated(old.skipped, skipped), **changes)
+            replace(old, shards=joined(old.shards, shards), skipped=joined(old.skipped, skipped), **changes)
         )
+
+    def _amended(self, shard: Shard, changes: dict[int, FileRecord]) -> Shard:
+        batch = read_shard(self.path, shard)
+        records = [changes.get(row, record) for row, record in enumerate(columns.records_of(batch))]
+        return write_shard(self.path, columns.with_records(batch, records))
 
     def _replace(self, manifest: Manifest) -> None:
         if manifest == self.manifest:
@@ -126,7 +142,7 @@ class Writer:
         self.manifest = manifest
         note_verified(self.path, [after[file] for file in after.keys() - before.keys()], after.values())
         for file in before.keys() - after.keys():
-            (self.path / FOLDER / file).unlink(missing_ok=True)
+            _remove(self.path / FOLDER / file)
 
     def compact(self, at_least: int = 2, keep: Iterable[str] = ()) -> None:
         """Merge runs of `at_least` small shards, and rewrite those that are half deleted. Rows keep their order.
@@ -141,7 +157,7 @@ class Writer:
                 self._replace(replace(self.manifest, **change))
 
     def _merged(self, run: list[Shard]) -> Shard:
-        batches = [read_shard(self.path, shard) for shard in run]
+        batches = [columns.in_current_format(read_shard(self.path, shard)) for shard in run]
         live = [
             batch.filter(live_rows(s)) if s.deleted else batch for s, batch in zip(run, batches, strict=True)
         ]
@@ -149,6 +165,12 @@ class Writer:
         names = [name for name in live[0].schema.names if all(name in batch.schema.names for batch in live)]
         merged = [pa.concat_arrays([batch[name] for batch in live]) for name in names]
         return write_shard(self.path, pa.RecordBatch.from_arrays(merged, names=names))
+
+
+def _remove(file: Path) -> None:
+    """Remove a file that no manifest lists. Windows refuses while it is mapped, and a later run then does it."""
+    with suppress(FileNotFoundError, PermissionError):
+        file.unlink()
 
 
 def _runs(shards: tuple[Shard, ...], at_least: int, keep: set[str]) -> Iterator[list[Shard]]:

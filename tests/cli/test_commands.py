@@ -58,7 +58,7 @@ def test_a_rerun_takes_the_stores_settings_and_refuses_others():
     call("extract", "images", "-o", "a.fhd")
     store = fhdgpu.open_store("a.fhd")
     assert (len(store), store.settings["n_layers"], store.settings["max_side"]) == (12, 3, None)
-    assert "n_layers is 3, not 4" in call("extract", "images", "-o", "a.fhd", "--layers", 4, status=1).stderr
+    assert "--layers is 3, not 4" in call("extract", "images", "-o", "a.fhd", "--layers", 4, status=1).stderr
     assert json.loads(call("evaluate", "a.fhd", "--json", "--matching", "optimal").stdout)["f1"].keys() == {
         "cat",
         "dog",
@@ -125,8 +125,8 @@ def test_skipped_files_give_status_3_and_their_names_stay_text(tmp_path):
         ("extract images -o b.fhd --masks typo", 1, "masks"),
         ("extract images -o images", 1, "not a store"),
         ("extract images -o b.fhd --device cuda:9", 1, "no cuda:9"),
-        ("extract images -o b.fhd --directions 7", 2, "even"),
-        ("extract images -o b.fhd --method gfd --layers 2", 2, "no setting n_layers"),
+        ("extract images -o b.fhd --directions 7", 2, "--directions must"),
+        ("extract images -o b.fhd --method gfd --layers 2", 2, "no setting --layers"),
         ("search b.fhd images", 1, "no store"),
         ("search a.fhd a.fhd/manifest.json", 1, "not a JPEG"),
         ("search a.fhd images --matching greedy", 1, "aligned by construction"),

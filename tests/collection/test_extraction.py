@@ -40,7 +40,7 @@ def test_bad_files_are_recorded_and_shift_no_row(folder, tmp_path):
     os.mkfifo(folder / "owl/pipe.png")
     store = extract(folder, tmp_path / "a.fhd")
     assert {path: " ".join(cause.split()[:2]) for path, cause in store.skipped.items()} == {
-        "cat/cat00.jpg": "not a", "dog/dog00.png": "damaged picture", "dog/IMG.HEIC": "HEIC pictures",
+        "cat/cat00.jpg": "not a", "dog/dog00.png": "damaged picture", "dog/IMG.HEIC": "the file",
         "cat/camera.NEF": "NEF pictures", "owl/blank.png": "no object:", "owl/link.png": "No such",
         "owl/pipe.png": "not a",
     }  # fmt: skip
@@ -84,7 +84,8 @@ def test_a_rerun_does_new_and_changed_files_only_and_prunes_if_asked(folder, tmp
     store, n_read = run(folder, store.path)
     assert (n_read, len(store), list(store.skipped)) == (4, 7, ["dog/dog0.png"])
     (folder / "dog/dog0.png").unlink()
-    store, n_read = run(folder / "cat", store.path, prune=True)
+    assert len(extract(folder / "cat", store.path, prune=True)) == 7
+    store, n_read = run(folder, store.path, prune=True)
     assert (n_read, len(set(store.paths)), len(store), store.skipped) == (0, 6, 6, {})
     assert_rows_match_files(store)
 
@@ -100,8 +101,8 @@ def test_pruning_refuses_when_the_images_are_out_of_reach(folder, tmp_path):
 
 def test_files_that_are_gone_are_mentioned(folder, tmp_path, caplog):
     extract(folder, tmp_path / "a.fhd")
-    (folder / "cat").rename(folder / "lion")
-    assert len(extract(folder, tmp_path / "a.fhd")) == 8
+    shutil.rmtree(folder / "cat")
+    assert len(extract(folder, tmp_path / "a.fhd")) == 6
     assert "2 stored files are gone" in caplog.text
 
 
@@ -117,7 +118,9 @@ def test_other_pictures_of_the_same_names_are_not_taken_for_moved_ones(folder, t
 
 
 def test_masks_that_are_out_of_reach_cost_no_rows(folder, tmp_path, caplog):
-    masks = shutil.copytree(folder, tmp_path / "masks")
+    masks = tmp_path / "masks"
+    for file in folder.rglob("*.png"):
+        pictures.save(masks / file.relative_to(folder), pictures.disk((40, 40), 20, 20, 9))
     before = extract(folder, tmp_path / "a.fhd", masks=masks)
     assert extract(folder / "cat", before.path, masks=masks / "cat").masks_root == str(masks)
     shutil.rmtree(masks / "cat")
@@ -136,7 +139,7 @@ def test_deleted_rows_of_a_large_shard_stay_out_of_everything(folder, tmp_path, 
     assert store.manifest.shards[0].deleted == (1,)
     assert [store.path_of(i) for i in range(6)] == store.paths
     assert store.index().search(store.vectors(), 1).ids[:, 0].tolist() == [
-        store.find(path)[0] for path in store.paths
+        store.find(path) for path in store.paths
     ]
     assert_rows_match_files(store)
 

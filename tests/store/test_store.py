@@ -89,7 +89,7 @@ def zero_a_block(store):
     [
         (zero_a_block, r"shard \w+\.arrow does not match its checksum"),
         (lambda store: next((store.path / "shards").iterdir()).unlink(), r"shard \w+\.arrow is missing"),
-        (lambda store: edit_manifest(store, format_version=2), "newer format version 2"),
+        (lambda store: edit_manifest(store, format_version=3), "newer format version 3"),
         (lambda store: edit_manifest(store, revision=0), "revision 0"),
         (
             lambda store: (store.path / "manifest.json").write_text('{"format": "fhd'),
@@ -106,6 +106,14 @@ def test_a_store_that_cannot_be_trusted_is_refused_untouched(store, folder, spoi
     assert snapshot(store.path) == before
 
 
+@pytest.mark.parametrize("edit", [{"rows": 11}, {"rows": 13}, {"deleted": [3]}, {"size": 1}])
+def test_an_edited_list_of_shards_is_refused(store, edit):
+    (shard,) = json.loads((store.path / "manifest.json").read_text())["shards"]
+    edit_manifest(store, shards=[shard | edit])
+    with pytest.raises(StoreError, match="damaged"):
+        open_store(store.path, verify_all=True)
+
+
 def test_a_large_store_notices_a_shard_that_changed_since_its_check(store, monkeypatch):
     monkeypatch.setattr("fhdgpu.store.verification._ALWAYS_VERIFIED_BYTES", 0)
     open_store(store.path)
@@ -116,10 +124,8 @@ def test_a_large_store_notices_a_shard_that_changed_since_its_check(store, monke
 
 def test_other_settings_and_a_second_writer_are_refused_untouched(store, folder):
     before = snapshot(store.path)
-    with pytest.raises(StoreError, match="its n_layers is 3, not 4"):
+    with pytest.raises(StoreError, match="its `n_layers` is 3, not 4"):
         extract(folder, store.path, fhdgpu.FHD(fhdgpu.Quantiles(4)))
-    with pytest.raises(StoreError, match="without masks"):
-        extract(folder, store.path, masks=folder)
     with writing(store.path), pytest.raises(StoreError, match="another writer"):
         extract(folder, store.path)
     assert snapshot(store.path) == before

@@ -1,0 +1,26 @@
+"""Listing the image files that a user names, in folders, lists and archives, and pairing them with masks."""
+
+from .archives import close_archives, is_archive
+from .entries import Entry, Inputs, images_of
+from .listing import File, FileFinder
+from .masks import Masks
+from .name_lists import parse_name_list
+from .paths import is_inside, relative, resolve
+from .presence import Presence, PresenceCheck
+
+__all__ = [
+    "Entry",
+    "File",
+    "FileFinder",
+    "Inputs",
+    "Masks",
+    "Presence",
+    "PresenceCheck",
+    "close_archives",
+    "images_of",
+    "is_archive",
+    "is_inside",
+    "parse_name_list",
+    "relative",
+    "resolve",
+]

@@ -1,0 +1,223 @@
+"""Zip and tar archives, read in place."""
+
+import functools
+import lzma
+import os
+import posixpath
+import shutil
+import stat
+import tarfile
+import tempfile
+import threading
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..images import ImageError
+
+ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+#: The most that one member may unpack to.
+MAX_MEMBER_BYTES = 1 << 30
+# What an unreachable, damaged, encrypted or oddly compressed archive raises.
+_FAILURES = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    OSError,
+)
+_MOST_LINKS = 40  # in one chain, as on Linux
+_MOST_LINK_BYTES = 4096
+# Going back in a compressed tar unpacks it from the start. After this often, it is unpacked to a temporary file.
+_MOST_REWINDS = 3
+_ZIP_UTF8_FLAG = 0x800
+
+
+class UnpackError(OSError):
+    """A member cannot be read now. Its archive may be in order again later."""
+
+
+def is_archive(path: str) -> bool:
+    return path.lower().endswith(ENDINGS)
+
+
+def _is_zip(path: str) -> bool:
+    return path.lower().endswith(".zip")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file in an archive."""
+
+    archive: str
+    version: tuple[int, ...]  # the archive's size, times and inode when it was listed
+    size: int
+    stamp: int  # a zip's checksum; a tar has none, and often no real times, so the archive's time stands in
+    location: str | int  # the name that a zip knows it by, or where its data starts in a tar
+    sparse_map: tuple[tuple[int, int], ...] | None = None
+
+    @property
+    def is_sequential(self) -> bool:
+        """Whether it is in a compressed tar, whose members are best read in order."""
+        return not self.archive.lower().endswith((".zip", ".tar"))
+
+    def read(self) -> bytes:
+        if self.size > MAX_MEMBER_BYTES:
+            raise ImageError(f"it unpacks to more than the limit of {MAX_MEMBER_BYTES:,} bytes")
+        try:
+            return _reader(self.archive, self.version, os.getpid()).read(self)
+        except _FAILURES as error:
+            raise UnpackError(f"it cannot be unpacked ({error})") from error
+
+
+class _ZipReader:
+    def __init__(self, path: str) -> None:
+        self._archive = zipfile.ZipFile(path)
+
+    def read(self, member: Member) -> bytes:
+        return self._archive.read(str(member.location))
+
+
+class _TarReader:
+    def __init__(self, path: str) -> None:
+        self._archive: Any = tarfile.open(path)  # noqa: SIM115 (it stays open for the next member)
+        self._lock = threading.Lock()
+        self._rewinds = 0
+
+    def __del__(self) -> None:
+        with suppress(AttributeError):  # It may not have opened.
+            self._archive.fileobj.close()
+            self._archive.close()
+
+    def read(self, member: Member) -> bytes:
+        header: Any = tarfile.TarInfo()
+        header.size = member.size
+        header.offset_data = member.location
+        header.sparse = member.sparse_map
+        with self._lock:
+            if member.is_sequential and member.location < self._archive.fileobj.tell():
+                self._rewinds += 1
+                if self._rewinds == _MOST_REWINDS:
+                    self._unpack_to_temporary_file()
+            return self._archive.extractfile(header).read()
+
+    def _unpack_to_temporary_file(self) -> None:
+        unpacked = tempfile.TemporaryFile()  # noqa: SIM115 (it stays open for the next member)
+        self._archive.fileobj.seek(0)
+        with suppress(EOFError):  # The members before a cut are whole.
+            shutil.copyfileobj(self._archive.fileobj, unpacked, tarfile.RECORDSIZE)
+        unpacked.seek(0)
+        self._archive.close()
+        self._archive = tarfile.open(fileobj=unpacked, mode="r:")  # noqa: SIM115
+
+
+@functools.lru_cache(maxsize=16)
+def _reader(path: str, version: tuple[int, ...], process: int) -> _ZipReader | _TarReader:
+    """`version` and `process` keep a handle from outliving a change to the file, or crossing a fork."""
+    return _ZipReader(path) if _is_zip(path) else _TarReader(path)
+
+
+def close_archives() -> None:
+    """Close the archives that were kept open for reading, and free their temporary files."""
+    _reader.cache_clear()
+
+
+@dataclass
+class Contents:
+    """What an archive holds, by normalized name. Of two members with one name, the later counts."""
+
+    members: dict[str, Member] = field(default_factory=dict)
+    #: Each link that leads to no member, with its target.
+    broken_links: dict[str, str] = field(default_factory=dict)
+    #: Why the archive could not be read to its end.
+    problem: str | None = None
+
+
+def contents_of(path: str) -> Contents:
+    """List an archive. One that is cut short gives the members before the cut; other damage gives none."""
+    try:
+        facts = os.stat(path)
+        version = (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
+        blank = Member(path, version, 0, facts.st_mtime_ns, 0)
+        contents, links = _list_zip(blank) if _is_zip(path) else _list_tar(blank)
+    except _FAILURES as error:
+        if isinstance(error, OSError) and error.strerror:
+            return Contents(problem=f"the archive cannot be read: {error.strerror}")
+        return Contents(problem=f"damaged archive ({str(error).splitlines()[0].rstrip(':')})")
+    _follow_links(contents, links)
+    return contents
+
+
+def _normalized(name: str) -> str:
+    return posixpath.normpath("/" + name.replace("\\", "/")).strip("/")
+
+
+def _list_zip(blank: Member) -> tuple[Contents, dict[str, str]]:
+    contents, links = Contents(), {}
+    with zipfile.ZipFile(blank.archive) as archive:
+        for entry in archive.infolist():
+            name = entry.filename
+            if not entry.flag_bits & _ZIP_UTF8_FLAG:
+                # macOS and many Linux tools write UTF-8 without saying so.
+                with suppress(UnicodeError):
+                    name = name.encode("cp437").decode()
+            if stat.S_ISLNK(entry.external_attr >> 16) and entry.file_size <= _MOST_LINK_BYTES:
+                links[_normalized(name)] = os.fsdecode(archive.read(entry))
+            elif not entry.is_dir():
+                member = Member(blank.archive, blank.version, entry.file_size, entry.CRC, entry.filename)
+                contents.members[_normalized(name)] = member
+    return contents, links
+
+
+def _list_tar(blank: Member) -> tuple[Contents, dict[str, str]]:
+    contents, links = Contents(), {}
+    archive: Any
+    with tarfile.open(blank.archive) as archive:
+        try:
+            for entry in archive:
+                name = _normalized(entry.name)
+                if entry.isfile():
+                    sparse_map = None if entry.sparse is None else tuple(entry.sparse)
+                    contents.members[name] = replace(
+                        blank, size=entry.size, location=entry.offset_data, sparse_map=sparse_map
+                    )
+                elif entry.islnk():  # A hard link's target starts at the archive's top.
+                    links[name] = posixpath.relpath("/" + _normalized(entry.linkname), f"/{name}/..")
+                elif entry.issym():
+                    links[name] = entry.linkname
+            if not _ends_here(archive):
+                contents.problem = "damaged archive (it is cut short)"
+        except (tarfile.ReadError, EOFError):
+            contents.problem = "damaged archive (it is cut short)"
+        if blank.is_sequential:
+            # The checksum of a compressed stream is checked only when it is read to its end.
+            try:
+                while archive.fileobj.read(1 << 20):
+                    pass
+            except EOFError:
+                contents.problem = "damaged archive (it is cut short)"
+    return contents, links
+
+
+def _ends_here(archive: Any) -> bool:
+    """Return whether the listing stopped at the end marker: `tarfile` stops silently at a bad header too."""
+    archive.fileobj.seek(archive.offset)
+    return archive.fileobj.read(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
+
+
+def _follow_links(contents: Contents, links: dict[str, str]) -> None:
+    """Give each link its target's data. No link is followed out of the archive."""
+    for name, first_target in links.items():
+        target = name
+        for _ in range(_MOST_LINKS):
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(target), links[target]))
+            if target not in links:
+                break
+        if target in contents.members:
+            contents.members[name] = contents.members[target]
+        else:
+            contents.broken_links[name] = first_target

@@ -1,0 +1,112 @@
+"""The images that a user names, each with its mask and under the path that a store knows it by."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..images import ImageError, ImageList, Masked
+from .archives import is_archive
+from .listing import File, list_images
+from .masks import Masks
+from .paths import absolute, ancestors, common_folder, relative
+
+MISSING_MASKS = ("skip", "find")
+
+
+class Entry(NamedTuple):
+    """A listed image."""
+
+    path: str  # relative to the store's root
+    file: File
+    mask: File | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """Why the image cannot be used, if the listing shows that already."""
+        return self.file.problem or (self.mask.problem if self.mask else None)
+
+    def sample(self) -> Any:
+        """Return what the loader takes. An image whose mask has a problem can still be drawn without it."""
+        if self.mask is None or self.mask.problem:
+            return self.file.sample()
+        return Masked(self.file.sample(), self.mask.sample())
+
+
+def images_of(entries: Sequence[Entry]) -> ImageList:
+    """Return the entries as the loader takes them. An entry with a problem fails with it."""
+    samples = (ImageError(entry.problem) if entry.problem else entry.sample() for entry in entries)
+    return ImageList(samples, len(entries))
+
+
+class Inputs:
+    """Folders, files and archives, with a folder or an archive of masks.
+
+    With `missing_masks="skip"`, an image without a mask has a problem. With "find", it is used without one.
+    """
+
+    def __init__(
+        self, images: Any, masks: str | os.PathLike | None = None, missing_masks: str = "skip"
+    ) -> None:
+        given = [images] if isinstance(images, str | os.PathLike) else list(images)
+        if wrong := [item for item in given if not isinstance(item, str | os.PathLike)]:
+            raise ValueError(
+                f"images must be paths of folders, files or archives, not {type(wrong[0]).__name__}. "
+                "Masks go in `masks`."
+            )
+        if missing_masks not in MISSING_MASKS:
+            raise ValueError(f"missing_masks must be 'skip' or 'find', not {missing_masks!r}.")
+        self.missing_masks = missing_masks
+        self.spellings = {absolute(path): os.fspath(path) for path in given}
+        self.paths = list(self.spellings)
+        if not self.paths or "" in self.spellings.values():
+            raise ValueError("No images were given, or an empty name was.")
+        # In a list, a missing file is skipped like any bad one. If none is there, it is a mistake.
+        if not any(map(os.path.lexists, self.paths)):
+            raise FileNotFoundError(2, "No such file or folder", os.fspath(given[0]))
+        self.folder = common_folder([path for path in self.paths if os.path.lexists(path)])
+        self.masks = None if masks is None else Masks(absolute(masks))
+        many = len(self.paths) > 1 or os.path.isdir(self.paths[0]) or is_archive(self.paths[0])
+        if self.masks and self.masks.only and many:
+            raise ValueError(f"{masks} is one mask. For several pictures, give a folder of masks.")
+
+    def inputs_above(self, path: str) -> list[str]:
+        """Return the inputs that are or hold an absolute path, innermost first."""
+        return [one for one in (path, *ancestors(path)) if one in self.spellings]
+
+    def input_of(self, path: str) -> str | None:
+        """Return the innermost input that is or holds an absolute path, or None."""
+        return next(iter(self.inputs_above(path)), None)
+
+    def name_of(self, entry: Entry) -> str:
+        """Return an entry's path, starting as the caller spelled it."""
+        path = entry.file.path
+        given = self.input_of(path) or path
+        spelled = self.spellings.get(given, given)
+        return spelled if given == path else os.path.join(spelled, os.path.relpath(path, given))
+
+    def entries(self, root: str | None = None, leave_out: Iterable[str] = ()) -> Iterator[Entry]:
+        """Yield each image once, with its path relative to `root`. Folders in `leave_out` are not entered."""
+        masks = self.masks
+        root = root or self.folder
+        apart = [masks.root] if masks and masks.root not in self.paths else []
+        seen: set[str] = set()
+        for file in list_images(self.paths, [*leave_out, *apart]):
+            if len(self.paths) > 1:
+                if file.path in seen:
+                    continue
+                seen.add(file.path)
+            if masks is None:
+                yield Entry(relative(file.path, root), file)
+            elif not masks.is_mask(file):
+                yield Entry(relative(file.path, root), file, self._mask_of(file, masks))
+
+    def _mask_of(self, file: File, masks: Masks) -> File | None:
+        name = relative(file.path, file.member.archive if file.member else self.folder)
+        if mask := masks.find(file, name):
+            return mask
+        if masks.looks_like_mask(file):
+            return File("", problem="it is named like a mask, but there is no image for it")
+        if self.missing_masks == "find":
+            return None
+        return File("", problem=f"its mask is missing: no {posixpath.splitext(name)[0]}.* among the masks")

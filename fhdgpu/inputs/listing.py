@@ -1,0 +1,208 @@
+"""Finding the image files in folders, lists of files and archives."""
+
+import functools
+import io
+import logging
+import os
+import stat
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ..images import Deferred, ImageError, digest_of, is_picture, open_binary
+from .archives import Member, contents_of, is_archive
+from .paths import ancestors
+
+_log = logging.getLogger("fhdgpu")
+
+
+def _endings(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_IMAGES = _endings("jpg jpeg jpe jfif png webp tif tiff bmp gif pbm pgm ppm pnm avif heic heif hif")
+# These are always reported as skipped, because many of them would open as their thumbnail.
+_CAMERA_RAW = _endings("3fr arw cr2 cr3 crw dng erf iiq mrw nef nrw orf pef raf raw rw2 rwl sr2 srw x3f")
+# These are reported as skipped, unless they hold another format than their name says.
+_UNREAD_IMAGES = _endings("jxl jp2 psd svg exr")
+# These are passed over. Any other ending may hide an image, so the file's header decides.
+_OTHER_DATA = _endings(
+    "txt json jsonl csv tsv xml yaml yml md html cls npy npz mat pkl parquet arrow py ini db pdf xmp mp4 mov avi"
+)
+
+
+class File(NamedTuple):
+    """A listed file, as it was when it was listed."""
+
+    path: str  # absolute; a member's continues its archive's
+    size: int = 0
+    modified: int = 0  # the time of its last modification, or a member's stamp
+    changed: int = 0  # the time of its last status change, which renaming it moves too
+    inode: int = 0
+    member: Member | None = None
+    problem: str | None = None  # why it will be skipped
+
+    def sample(self) -> Any:
+        """Return what the loader takes. A compressed tar is read at once, while its members come in order."""
+        if self.member is None:
+            return self.path
+        if self.member.is_sequential:
+            with suppress(
+                ImageError, OSError
+            ):  # It is raised again, in its place, when the sample is loaded.
+                return Deferred(io.BytesIO(self.member.read()).getvalue, self.size)
+        return Deferred(self.member.read, self.size)
+
+    def digest(self) -> bytes | None:
+        """Read the file and return its content digest, or None if it cannot be read."""
+        if self.problem:
+            return None
+        try:
+            with open_binary(self.sample()) as file:
+                return digest_of(file)
+        except (OSError, ImageError):
+            return None
+
+
+class FileFinder:
+    """Finds single files by their absolute paths, which may lead into archives. Each archive is listed once."""
+
+    def __init__(self) -> None:
+        self.members_of = functools.cache(lambda archive: {file.path: file for file in _unpack(archive)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileFinder, ()
+
+    def __call__(self, path: str) -> File:
+        """Return the file, with a problem if it is not there."""
+        archive = next((one for one in ancestors(path) if is_archive(one) and os.path.isfile(one)), None)
+        if archive is None:
+            return _on_disk(path)
+        members = self.members_of(archive)
+        problem = members[archive].problem if archive in members else "it is no longer in its archive"
+        return members.get(path) or File(path, problem=problem)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def list_images(
+    inputs: Iterable[str], leave_out: Iterable[str] = (), on_archive: Callable[[str], None] | None = None
+) -> Iterator[File]:
+    """Yield every image under the absolute `inputs` in a repeatable order, but none under `leave_out`.
+
+    An archive is opened if it is an input. One that lies in a folder goes to `on_archive`, or is mentioned.
+    """
+    visited = set(map(os.path.realpath, leave_out))
+    unopened: list[str] = []
+    for path in inputs:
+        if os.path.isdir(path):
+            yield from _walk(path, visited, on_archive or unopened.append)
+        elif is_archive(path):
+            yield from _unpack(path)
+        else:
+            yield _with_format_checked(_on_disk(path))
+    if unopened:
+        _log.warning(
+            "%d archives inside the folders, such as %s, were not opened; name them as inputs to read them.",
+            len(unopened),
+            unopened[0],
+        )
+
+
+def _on_disk(path: str) -> File:
+    try:
+        facts = os.stat(path)
+    except OSError as error:
+        return File(path, problem=error.strerror)
+    if not stat.S_ISREG(facts.st_mode):  # Opening a pipe would wait forever.
+        return File(path, problem="not a regular file")
+    return File(path, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino % 2**63)
+
+
+def _ending(name: str) -> str:
+    return name[name.rfind(".") + 1 :].lower()
+
+
+def _holds_an_image(file: File) -> bool:
+    return not file.problem and is_picture(file.sample())
+
+
+def _with_format_checked(file: File) -> File:
+    ending = _ending(file.path)
+    if not file.problem and (
+        ending in _CAMERA_RAW or (ending in _UNREAD_IMAGES and not _holds_an_image(file))
+    ):
+        return file._replace(
+            problem=f"{ending.upper()} pictures are not read; convert it to JPEG, PNG or TIFF"
+        )
+    return file
+
+
+def _if_image(file: File) -> Iterator[File]:
+    ending = _ending(file.path)
+    if ending in _IMAGES or ending in _CAMERA_RAW or ending in _UNREAD_IMAGES:
+        yield _with_format_checked(file)
+    elif ending not in _OTHER_DATA and _holds_an_image(file):
+        yield file
+
+
+def _walk(top: str, visited: set[str], on_archive: Callable[[str], None]) -> Iterator[File]:
+    """Linked folders come last, so that a folder that is reached both ways goes by its real name."""
+    folders = deque([top])
+    while folders:
+        folder = folders.popleft()
+        # Inodes cannot tell folders apart here: some network drives give them all the same one.
+        real_path = os.path.realpath(folder)
+        if real_path in visited:
+            continue
+        visited.add(real_path)
+        try:
+            with os.scandir(folder) as found:
+                entries = sorted((entry.name, _is_folder(entry), entry.is_symlink()) for entry in found)
+        except OSError as error:
+            yield File(folder, problem=f"the folder cannot be listed: {error.strerror}")
+            continue
+        below: list[str] = []
+        prefix = os.path.join(folder, "")
+        for name, is_folder, is_link in entries:
+            if is_hidden(name):
+                continue
+            if is_folder:
+                (folders if is_link else below).append(prefix + name)
+            elif (ending := _ending(name)) in _IMAGES:
+                yield _on_disk(prefix + name)
+            elif is_archive(name):
+                on_archive(prefix + name)
+            elif ending not in _OTHER_DATA:
+                yield from _if_image(_on_disk(prefix + name))
+        folders.extendleft(reversed(below))
+
+
+def _is_folder(entry: os.DirEntry) -> bool:
+    if entry.is_symlink():  # Following it costs a system call, which an image's name spares.
+        return _ending(entry.name) not in _IMAGES and os.path.isdir(entry.path)
+    return entry.is_dir()
+
+
+def _unpack(archive: str) -> Iterator[File]:
+    def path_of(name: str) -> str:
+        return os.path.join(archive, *name.split("/"))
+
+    def is_shown(name: str) -> bool:
+        return not any(map(is_hidden, name.split("/")))
+
+    contents = contents_of(archive)
+    for name, member in contents.members.items():
+        if is_shown(name):
+            # A zip's checksum follows the content. A tar's member may change whenever the archive does.
+            changed = 0 if isinstance(member.location, str) else hash(member.version)
+            yield from _if_image(File(path_of(name), member.size, member.stamp, changed, member=member))
+    for name, target in contents.broken_links.items():
+        if is_shown(name):
+            problem = f"it is a link to {target}, which is not in the archive"
+            yield from _if_image(File(path_of(name), problem=problem))
+    if contents.problem:
+        yield File(archive, problem=contents.problem)
