@@ -84,5 +84,5 @@ def test_views_are_never_read_without_the_masks_that_made_their_rows(tmp_path):
         tmp_path / "views", tmp_path / "known.fhd", fhdgpu.Compass(), masks=tmp_path / "masks"
     )
     shutil.rmtree(tmp_path / "masks")
-    with pytest.raises(ValueError, match="its mask .* No such file"):
+    with pytest.raises(ValueError, match=r"its mask .* No such file"):
         fhdgpu.Detector().fit(store, store.paths)
