@@ -6,7 +6,7 @@ import logging
 import os
 import stat
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -89,7 +89,7 @@ def is_hidden(name: str) -> bool:
 
 
 def list_images(
-    inputs: Iterable[str], leave_out: Iterable[str] = (), on_archive: Callable[[str], None] | None = None
+    inputs: Collection[str], leave_out: Iterable[str] = (), on_archive: Callable[[str], None] | None = None
 ) -> Iterator[File]:
     """Yield every image under the absolute `inputs` in a repeatable order, but none under `leave_out`.
 
@@ -104,6 +104,7 @@ def list_images(
             yield from _unpack(path)
         else:
             yield _with_format_checked(_on_disk(path))
+    unopened = sorted(set(unopened).difference(inputs))
     if unopened:
         _log.warning(
             "%d archives inside the folders, such as %s, were not opened; name them as inputs to read them.",
