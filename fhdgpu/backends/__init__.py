@@ -1,6 +1,7 @@
 """Where work runs: the operations' protocol, its CPU and CUDA implementations, and the driver."""
 
 from .arrays import as_array, beside, gpu_of, like, namespace, to_host
+from .bundles import Bundle
 from .data import (
     MAX_LAYERS,
     MAX_OPTIMAL_LAYERS,
@@ -32,6 +33,7 @@ from .devices import (
 from .driver import count_threads, cut, map_threads, run
 from .learning import Shortlister, cluster_centers
 from .protocol import Backend
+from .search import Found, Queries, Rows, Stages
 from .tables import COLOR_BINS, FIXED
 
 __all__ = [
@@ -46,14 +48,19 @@ __all__ = [
     "Array",
     "Backend",
     "Batch",
+    "Bundle",
     "DeviceError",
     "Finding",
+    "Found",
     "Keep",
     "Laws",
     "Lines",
     "Measure",
     "Nearest",
+    "Queries",
+    "Rows",
     "Shortlister",
+    "Stages",
     "as_array",
     "beside",
     "cluster_centers",

@@ -10,6 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from .data import Array, Batch, Keep, Laws, Lines, Measure, Nearest
+from .search import Found, Queries, Rows, Stages
+from .sizes import Sizes
 
 
 class Backend(Protocol):
@@ -19,6 +21,14 @@ class Backend(Protocol):
     THREADED: bool
     #: How many pixels make one piece.
     BUDGET: int
+    #: The other sizes of work that suit this device.
+    SIZES: Sizes
+
+    def count_threads(self, n_jobs: int | None = None) -> int:
+        """Return how many host threads should share a job on this device, given the caller's `n_jobs`."""
+
+    def holds(self, array: Array) -> bool:
+        """Return whether `array` is on this device, so that using it takes no transfer."""
 
     def to_device(self, array: Array) -> Array:
         """On this device, in C order and native byte order; no copy if it is so already."""
@@ -120,6 +130,12 @@ class Backend(Protocol):
 
     # From vectors to neighbors. Both matrices are float32, or both float64; `floors` is from `trust_floors`.
 
+    def trust_floors(self, rows: Array, chi2: bool) -> Array:
+        """(rows,) float64: the least distance from each row that the fast float32 formula gets right to 1e-5.
+
+        Lesser results are redone plainly. The floor is `inf` for a row on which the formula can overflow.
+        """
+
     def distances(self, x: Array, floors: Array, y: Array, measure: Measure) -> Array:
         """(len(x), len(y))."""
 
@@ -141,8 +157,27 @@ class Backend(Protocol):
     ) -> Array:
         """χ² from each `x[i]` to its `y[j]` once their layers are matched, with weights for shapes and for pairs."""
 
-    def merge_columns(self, rows: Array, columns: np.ndarray, starts: np.ndarray) -> Array:
-        """float32: column g is the sum of `columns[starts[g] : starts[g + 1]]`."""
+    def merge_columns(
+        self, rows: Array, columns: np.ndarray, starts: np.ndarray, sorted_runs: tuple[int, int] = (0, 0)
+    ) -> Array:
+        """float32: column g is the sum of `columns[starts[g] : starts[g + 1]]`.
+
+        With `sorted_runs`, a count and a length, that many leading runs of each row are first sorted.
+        """
+
+    def start_nearest(
+        self, queries: Array, k: int, n_poses: int, max_distance: float, margin: float
+    ) -> Nearest:
+        """Return an empty heap of k places for each query. Its margin is `margin` times the query's sum."""
+
+    def scan_rows(
+        self, nearest: Nearest, queries: Queries, rows: Rows, tile: slice, measures: Stages[Measure]
+    ) -> None:
+        """Offer a tile of rows to the heaps of a few queries, each row in its best pose.
+
+        It does the work of `near_pairs`, `near_among`, `gathered_distances` and `keep_nearest`, and the
+        host does not wait for it. `nearest` must come from `start_nearest`.
+        """
 
     def near_pairs(
         self, nearest: Nearest, x: Array, y: Array, first: int, measure: Measure
@@ -160,5 +195,5 @@ class Backend(Protocol):
     def keep_nearest(self, nearest: Nearest, posed: Array, ids: Array, distances: Array) -> None:
         """Offer rows to the heaps; a query is offered each id at most once."""
 
-    def sort_nearest(self, nearest: Nearest, distances: Array, ids: Array, poses: Array) -> None:
-        """Empty the heaps into these, nearest first. Where no row was found: `inf`, −1 and 0."""
+    def sort_nearest(self, nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: Found) -> None:
+        """Empty the heaps into `found`, given each pose's angle and whether it is mirrored."""

@@ -2,7 +2,7 @@
 
 from .comparison import INVARIANCES, MATCHINGS, Comparison, Poses, modes_of
 from .metric import Metric
-from .rows import as_rows, check_values, float_type, on_device, trust_floors
+from .rows import as_rows, check_values, float_type, on_device
 from .tables import SECONDS_PER_TERM, checked_table, chi2_distances, chi2_kernel, distance_table
 
 __all__ = [
@@ -21,5 +21,4 @@ __all__ = [
     "float_type",
     "modes_of",
     "on_device",
-    "trust_floors",
 ]

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..backends import MAX_OPTIMAL_LAYERS, Array, Backend, Measure
 from .metric import Metric
-from .rows import trust_floors
 
 MATCHINGS = ("aligned", "greedy", "optimal")
 INVARIANCES = ("none", "mirror", "rotation", "both", "mode")
@@ -128,7 +127,7 @@ class Comparison:
             bins, shifts = directed % n, self.shifts[:, None]
             directed += np.where(self.mirrors[:, None], n // 2 + shifts - bins, bins + shifts) % n - bins
             queries = backend.xp.take(queries, backend.table(columns), axis=1).reshape(-1, self.width)
-        return Poses(queries, trust_floors(backend, queries, self.chi2), modes)
+        return Poses(queries, backend.trust_floors(queries, self.chi2), modes)
 
     def modes(self, backend: Backend, rows: Array) -> Array | None:
         return modes_of(backend, rows, self.metric) if self.invariance == "mode" else None

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, as_array, beside
+from ..backends import Array, Backend, as_array, beside, to_host
+
+_CHECKED_ON_HOST = 1 << 16  # values; fetching this many is quicker than two reductions on a GPU
 
 
 def as_rows(data: Any, name: str, width: int | None = None) -> Array:
@@ -29,8 +31,9 @@ def as_rows(data: Any, name: str, width: int | None = None) -> Array:
 def check_values(rows: Array, name: str) -> Array:
     """`rows`, if all its values are finite and not negative."""
     if rows.size and rows.dtype.kind in "if":
-        with beside(rows):
-            low, high = float(rows.min()), float(rows.max())
+        values = to_host(rows) if rows.size <= _CHECKED_ON_HOST else rows
+        with beside(values):
+            low, high = float(values.min()), float(values.max())
         if not (math.isfinite(low) and math.isfinite(high)):
             raise ValueError(
                 f"{name} holds NaN or inf. Replace them; a force histogram is inf where a force diverges, "
@@ -54,13 +57,3 @@ def float_type(*matrices: Array) -> Any:
 
 def on_device(backend: Backend, rows: Array, dtype: Any) -> Array:
     return backend.to_device(rows).astype(dtype, copy=False)
-
-
-def trust_floors(backend: Backend, rows: Array, chi2: bool) -> Array:
-    """For each row, the least float32 χ² from the fast formula that is good to 1e-5.
-
-    Backends redo lesser results plainly. With values over 1e18 the formula can overflow unnoticed.
-    """
-    if not (chi2 and rows.shape[1]):
-        return backend.xp.zeros(len(rows))
-    return backend.xp.where(rows.max(axis=1) > 1e18, math.inf, rows.shape[1] * 1e-7)

@@ -12,7 +12,6 @@ from .rows import as_rows, check_values, float_type, on_device
 #: What one CPU core takes for one term of a distance, to choose a device.
 SECONDS_PER_TERM = 4e-11
 _TERMS_PER_PIXEL = 600  # about equal work, in the driver's unit
-_MATCHED_ROWS = 128  # rows that stay in the CPU's cache while queries pass over them one pair at a time
 
 
 def distance_table(
@@ -38,9 +37,9 @@ def checked_table(
         rows = on_device(backend, rows, dtype)
         modes = comparison.modes(backend, rows)
         by_pairs = comparison.matching != "aligned" or modes is not None
-        step = _MATCHED_ROWS if by_pairs and backend.THREADED else max(backend.BUDGET // 512, 4096)
+        step = backend.SIZES.paired_rows if by_pairs else max(backend.BUDGET // 512, 4096)
         # Pieces take whole groups of queries, so that each pass over the rows serves several.
-        group = max(1, (32 if backend.THREADED else 64) // (comparison.n_poses if modes is None else 4))
+        group = max(1, backend.SIZES.table_queries // (comparison.n_poses if modes is None else 4))
 
         def fill(piece: slice) -> None:
             own = slice(piece.start * group, piece.stop * group)

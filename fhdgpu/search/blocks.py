@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..backends import Array, Backend, device_of, gpu_of, like, run, to_host, use_device
+from ..backends import Array, Backend, beside, device_of, like, run, to_host, use_device
 from ..distances import Metric, check_values, float_type, on_device
 from .summaries import summarize
 
@@ -67,7 +67,7 @@ def number(blocks: Sequence[Block]) -> list[Placed]:
 
 def make_resident(backend: Backend, blocks: list[Placed]) -> list[Placed]:
     """Keep on a GPU what fits: everything as one block; else the summaries of as many blocks as possible."""
-    if backend.xp is np or all(gpu_of(block.vectors) is not None for block in blocks):
+    if all(backend.holds(block.vectors) for block in blocks):
         return blocks
     spare = backend.spare_bytes()
     sizes = [sum(summary.nbytes for summary in block.summaries.values()) for block in blocks]
@@ -91,9 +91,16 @@ def make_resident(backend: Backend, blocks: list[Placed]) -> list[Placed]:
     ]
 
 
+def is_ready(backend: Backend, matrix: Array, dtype: type) -> bool:
+    """Return whether the backend's operations can read `matrix` as `dtype` where it is, without a copy."""
+    return backend.holds(matrix) and matrix.dtype == dtype and matrix.flags.c_contiguous
+
+
 def fetch(backend: Backend, matrix: Array, rows: Array, dtype: type) -> tuple[Array, Array]:
     """A matrix on the device that holds those rows, and where in it they are."""
-    if (gpu_of(matrix) is None) == (backend.xp is np) and matrix.dtype == dtype and matrix.flags.c_contiguous:
+    if is_ready(backend, matrix, dtype):
         return backend.to_device(matrix), rows
     distinct, places = np.unique(to_host(rows), return_inverse=True)
-    return on_device(backend, matrix[like(distinct, matrix)], dtype), backend.to_device(places)
+    with beside(matrix):
+        chosen = matrix[like(distinct, matrix)]
+    return on_device(backend, chosen, dtype), backend.to_device(places)

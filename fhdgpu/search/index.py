@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, count_threads, gpu_of, like, offsets_of, resolve_device, to_host, use_device
+from ..backends import Array, Bundle, Found, gpu_of, like, offsets_of, resolve_device, to_host, use_device
 from ..distances import SECONDS_PER_TERM, Comparison, Metric, as_rows, check_values, checked_table, float_type
 from ..layers import check_range
 from .blocks import Block, make_resident, number, summarized
@@ -219,9 +219,7 @@ class Index:
         holder = model if gpu_of(model) is not None else self._blocks[0].vectors
         device = resolve_device(self.device, holder, seconds)
         with use_device(device, holder) as backend:
-            distances, ids, poses = (
-                backend.xp.empty((count, k), kind) for kind in (dtype, np.int64, np.int64)
-            )
+            found = Bundle.empty(backend.xp, (count, k), (dtype, np.int64, np.float64, np.bool_))
             if k and count:
                 request = Request(
                     comparison,
@@ -240,7 +238,7 @@ class Index:
                         None if groups is None else backend.to_device(groups[1][own]),
                     )
 
-                threads = count_threads(self.n_jobs) if backend.THREADED and seconds > _WORTH_THREADS else 1
+                threads = backend.count_threads(self.n_jobs) if seconds > _WORTH_THREADS else 1
                 if shortlist is None:
                     offers = sweeps(blocks, threads if count < 8 * threads else 1)
                 else:
@@ -250,11 +248,10 @@ class Index:
                     )
                     # scikit-learn runs threads of its own.
                     offers, threads = [lambda scan: lister.fill(scan, max(shortlist, k + 1))], 1
-                fill_nearest(backend, comparison, start, offers, threads, [distances, ids, poses])
-            angles, mirrored = (
-                backend.table(of_poses)[poses] for of_poses in (comparison.angles, comparison.mirrors)
-            )
-            return Neighbors(*(like(part, model) for part in (distances, ids, angles, mirrored)))
+                fill_nearest(backend, comparison, start, offers, threads, Found(*found.arrays()))
+            if gpu_of(model) is None:
+                found = found.to_host()
+            return Neighbors(*(like(part, model) for part in found.arrays()))
 
     def _keep(self, key: Any, make: Callable[[], Any]) -> Any:
         if key not in self._kept:

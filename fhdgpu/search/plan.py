@@ -5,14 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..backends import Array, Backend, map_threads, offsets_of, run
+from ..backends import Backend, Found, map_threads, offsets_of, run
 from ..distances import Comparison
 from .blocks import Placed
 from .scan import Scan
 
 Offer = Callable[[Scan], None]
-
-_MOST_QUERIES = 512  # in one scan on the CPU: their outlines stay in the second-level cache
 
 
 def sweeps(blocks: list[Placed], n_shares: int) -> list[Offer]:
@@ -37,13 +35,10 @@ def fill_nearest(
     start: Callable[[slice], Scan],
     offers: list[Offer],
     threads: int,
-    found: list[Array],
+    found: Found,
 ) -> None:
-    """For each piece of the queries, `start` a scan for each offer of rows, and keep the nearest of all.
-
-    Their distances, ids and poses go to `found`.
-    """
-    count, k = found[0].shape
+    """For each piece of the queries, `start` a scan for each offer, and put the nearest of all in `found`."""
+    count, k = found.ids.shape
 
     def fill(own: slice) -> None:
         def scanned(offer: Offer) -> Scan:
@@ -53,11 +48,13 @@ def fill_nearest(
         best, *others = map_threads(scanned, offers, threads)
         for other in others:
             best.absorb(other)
-        backend.sort_nearest(best.nearest, *(part[own] for part in found))
+        backend.sort_nearest(
+            best.nearest, comparison.angles, comparison.mirrors, Found(*(part[own] for part in found))
+        )
 
     # A scan holds its queries in every pose.
     size = max(16 * backend.BUDGET // (comparison.n_poses * max(comparison.width, 1) + 4 * k), 1)
-    size = min(size, _MOST_QUERIES if backend.THREADED else 8 * _MOST_QUERIES)
+    size = min(size, backend.SIZES.scan_queries)
     sharers = threads if len(offers) == 1 else 1
     n_pieces = -(-count // (size * sharers)) * sharers
     run(backend, fill, np.full(count, backend.BUDGET // -(-count // n_pieces)), sharers)

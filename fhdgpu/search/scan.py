@@ -10,10 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import NO_KEY, Array, Backend, Nearest, gpu_of
+from ..backends import NO_KEY, Array, Backend, Queries, Rows, Stages
 from ..distances import Comparison, on_device
-from .blocks import Placed, fetch
+from .blocks import Placed, fetch, is_ready
 from .summaries import outline_merging, outlines, sketch_merging, sketches, unmatched
+
+_MARGIN = 4e-6  # how far rounding can lift a bound, for each unit of a query's weighted sum
+_LEAST_TILE = 64  # rows
+_MOST_POSES_IN_TURN = 64  # `scan_rows` tries a pair's poses one after the other
 
 
 @dataclass(frozen=True)
@@ -31,50 +35,92 @@ class Request:
 
 
 class Scan:
+    """The search of some queries, to which rows are offered. `nearest` holds the best so far."""
+
     def __init__(self, backend: Backend, request: Request, queries: Array, groups: Array | None) -> None:
-        xp, comparison = backend.xp, request.comparison
-        self._backend, self._request, self._groups = backend, request, groups
+        self._backend = backend
+        self._request = request
+        self._groups = groups
+        comparison = request.comparison
+        metric = comparison.metric
         queries = on_device(backend, queries, request.dtype)
         self.poses = comparison.poses(backend, queries)
-        metric, shape = comparison.metric, (len(queries), request.k)
-        self.nearest = Nearest(
-            xp.full(shape, float(request.max_distance)),
-            xp.full(shape, NO_KEY, np.int64),
-            4e-6 * metric.scale * queries.sum(axis=1, dtype=np.float64),
-            comparison.n_poses,
+        margin = _MARGIN * max(comparison.part_weights)
+        self.nearest = backend.start_nearest(
+            queries, request.k, comparison.n_poses, request.max_distance, margin
         )
 
-        outline, sketch = outline_merging(metric, comparison.width), sketch_merging(metric, comparison.width)
-        self._outlines, self.sketches = (
-            outlines(backend, queries, metric),
-            sketches(backend, self.poses.rows, metric),
-        )
+        outline = outline_merging(metric, comparison.width)
+        sketch = sketch_merging(metric, comparison.width)
+        self._outlines = outlines(backend, queries, metric)
+        self.sketches = sketches(backend, self.poses.rows, metric)
         if request.prefix:
             self._outlines = unmatched(backend, self._outlines, metric, outline, directed=False)
             self.sketches = unmatched(backend, self.sketches, metric, sketch, directed=True)
-        self._outline_measure, self._sketch_measure = (
-            comparison.measure_of(*outline.ends),
-            comparison.measure_of(*sketch.ends),
+        self._measures = Stages(
+            comparison.measure_of(*outline.ends), comparison.measure_of(*sketch.ends), comparison.measure
         )
 
     def sweep(self, spans: Sequence[tuple[Placed, int, int]]) -> None:
-        """Offer these rows of these blocks, in tiles that grow as the limits tighten."""
+        """Scan the given rows and update each query's top k. Tiles grow as the pruning threshold falls."""
         backend = self._backend
-        most = max(4 * backend.BUDGET // len(self._outlines), 64)
-        size, growth = max(2 * self._request.k, 64), 2
-        # Launching a tile costs more than a few queries' wasted distances, unless their rows must be sent.
-        if not backend.THREADED and all(gpu_of(block.vectors) is not None for block, _, _ in spans):
-            size, growth = max(size, 16_384 // len(self.sketches)), min(max(256 // len(self.sketches), 4), 64)
-        size = min(size, most)
+        blocks = [block for block, _, _ in spans]
+        in_one_step = self._fits_one_step(blocks)
+        most_pairs = backend.BUDGET // 8 if in_one_step else 4 * backend.BUDGET
+        most = max(most_pairs // len(self._outlines), _LEAST_TILE)
+        size, growth = self._first_tile(blocks)
+        offer_tile = self._scan_tile if in_one_step else self._screen_tile
         for block, first, stop in spans:
             while first < stop:
+                size = min(size, most)
                 tile = slice(first, min(first + size, stop))
-                rows = backend.to_device(block.summaries[f"{self._request.prefix}outline"][tile])
-                self.offer(
-                    block,
-                    *backend.near_pairs(self.nearest, self._outlines, rows, first, self._outline_measure),
-                )
-                first, size = tile.stop, min(size * growth, most)
+                offer_tile(block, tile)
+                first = tile.stop
+                size *= growth
+
+    def _first_tile(self, blocks: list[Placed]) -> tuple[int, int]:
+        """Return the rows in the first tile, and the factor by which tiles grow."""
+        size = max(2 * self._request.k, _LEAST_TILE)
+        if not all(self._backend.holds(block.vectors) for block in blocks):
+            return size, 2  # every row that is not pruned must be sent, so the threshold has to fall early
+        sizes = self._backend.SIZES
+        slowest, fastest = sizes.tile_growth
+        n_posed = len(self.sketches)
+        growth = min(max(slowest * fastest // n_posed, slowest), fastest)
+        return max(size, sizes.first_tile_pairs // n_posed), growth
+
+    def _fits_one_step(self, blocks: list[Placed]) -> bool:
+        """Return whether `scan_rows` can do this search: few float32 queries, and rows that are at hand."""
+        request = self._request
+        comparison = request.comparison
+        return (
+            len(self._outlines) <= self._backend.SIZES.few_queries
+            and request.dtype == np.float32
+            and request.groups is None
+            and comparison.matching == "aligned"
+            and comparison.n_poses <= _MOST_POSES_IN_TURN
+            and self.poses.modes is None
+            and all(
+                is_ready(self._backend, matrix, np.float32)
+                for block in blocks
+                for matrix in (block.summaries["outline"], block.summaries["sketch"], block.vectors)
+            )
+        )
+
+    def _scan_tile(self, block: Placed, tile: slice) -> None:
+        """Take a tile through every stage in one operation."""
+        backend = self._backend
+        queries = Queries(Stages(self._outlines, self.sketches, self.poses.rows), self.poses.floors)
+        matrices = Stages(block.summaries["outline"], block.summaries["sketch"], block.vectors)
+        ids = None if block.ids is None else backend.to_device(block.ids)
+        backend.scan_rows(self.nearest, queries, Rows(matrices, block.first_id, ids), tile, self._measures)
+
+    def _screen_tile(self, block: Placed, tile: slice) -> None:
+        """Find the pairs of a tile that the outlines let through, and offer them."""
+        backend = self._backend
+        rows = backend.to_device(block.summaries[f"{self._request.prefix}outline"][tile])
+        pairs = backend.near_pairs(self.nearest, self._outlines, rows, tile.start, self._measures.outline)
+        self.offer(block, *pairs)
 
     def offer(self, block: Placed, i: Array, j: Array) -> None:
         """Row `j` of the block for query `i`, each pair at most once."""
@@ -105,7 +151,7 @@ class Scan:
 
         rows, at = fetch(backend, block.summaries[f"{request.prefix}sketch"], j, np.float32)
         at = xp.repeat(at, count) if every_pose else at
-        near = backend.near_among(self.nearest, self.sketches, rows, posed, at, self._sketch_measure)
+        near = backend.near_among(self.nearest, self.sketches, rows, posed, at, self._measures.sketch)
         if not len(near):
             return
         near = xp.sort(near) if every_pose else near

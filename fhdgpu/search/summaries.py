@@ -45,7 +45,9 @@ def _merging(metric: Metric, width: int, per_histogram: int, n_other: int) -> Me
     ends = offsets_of([(part.max(initial=-1) + 2) // 2 * 2 for part in parts])
     groups = np.concatenate([part + first for part, first in zip(parts, ends, strict=False)])
     starts = offsets_of(np.bincount(groups, minlength=ends[-1]))
-    return Merging(np.argsort(groups, kind="stable"), starts, tuple(ends[1:].tolist()), per_histogram)
+    columns = np.argsort(groups, kind="stable").copy()
+    columns.flags.writeable = starts.flags.writeable = False  # so that a GPU keeps its copies
+    return Merging(columns, starts, tuple(ends[1:].tolist()), per_histogram)
 
 
 def _grid_groups(shape: tuple[int, ...], most: int) -> np.ndarray:
@@ -81,12 +83,8 @@ def sketch_merging(metric: Metric, width: int) -> Merging:
 def outlines(backend: Backend, rows: Array, metric: Metric) -> Array:
     """Each histogram's bins go by rank: the sum of its least, of its next, and so on."""
     merging = outline_merging(metric, rows.shape[1])
-    if metric.n_histograms and merging.per_histogram > 1:
-        ranked = backend.xp.sort(rows[:, : metric.n_directed].reshape(-1, metric.n_directions), axis=1)
-        rows = backend.xp.concatenate(
-            [ranked.reshape(len(rows), metric.n_directed), rows[:, metric.n_directed :]], axis=1
-        )
-    return backend.merge_columns(rows, merging.columns, merging.starts)
+    n_ranked = metric.n_histograms if merging.per_histogram > 1 else 0
+    return backend.merge_columns(rows, merging.columns, merging.starts, (n_ranked, metric.n_directions))
 
 
 def sketches(backend: Backend, rows: Array, metric: Metric) -> Array:

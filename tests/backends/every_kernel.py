@@ -22,6 +22,8 @@ fhdgpu.force_histogram(labels / 2, n_directions=6, force="hybrid", device="cuda"
 rows = rng.random((9, 36), np.float32)
 index = fhdgpu.Index(rows, fhdgpu.FHD(fhdgpu.Segments(3), n_directions=6).metric, device="cuda")
 index.search(rows, 2)
+index.search(rows[:2], 2, invariance="mode")
+index.search(rows[:2], 2, invariance="mirror")
 for count in (1, 9, 33):
     fhdgpu.chi2_distances(rng.random((count, 36), np.float32), rows, device="cuda")
 index.search(rows[:1], 2, matching="optimal")

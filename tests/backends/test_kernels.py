@@ -21,10 +21,12 @@ VARIANTS = {
     "crops.cu": [{"SOURCE": "int", "VALUE": "u8"}, {"SOURCE": "float", "VALUE": "double"}],
     "pairs.cu": [{"VALUE": "u8"}, {"VALUE": "double"}],
     "nearest.cu": [{"REAL": "float"}],
+    "floors.cu": [{"REAL": "float"}],
+    "scan.cu": [FAST | {"TEAM": 32}],
     "bounds.cu": [{"REAL": "float"}],
     "sweep.cu": [{"LAYERS": 1}, {"LAYERS": 4}],
     "distances.cu": [FAST | SQUARE, {"REAL": "double", "CHI2": 0} | FLAT],
-    "near_pairs.cu": [FAST | SQUARE, FAST | FLAT],
+    "near_pairs.cu": [FAST | SQUARE, FAST | FLAT, FAST | FLAT | {"ROWS": 1}],
     "gathered.cu": [FAST | {"TEAM": 32}, {"REAL": "double", "CHI2": 0, "TEAM": 8}],
     "matching.cu": [FAST | {"LAYERS": n, "OPTIMAL": int(n < 32)} for n in (10, 32)],
 }

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data import Measure, Nearest
+from ..search import sort_runs
 from . import simd
 from .distances import gathered_distances
 from .jit import inline, jit, readonly
@@ -12,7 +13,11 @@ _ROWS = 64  # four vectors of rows meet each query
 _FEW_QUERIES = 6  # fewer do not repay transposing the rows
 
 
-def merge_columns(rows: np.ndarray, columns: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def merge_columns(
+    rows: np.ndarray, columns: np.ndarray, starts: np.ndarray, sorted_runs: tuple[int, int] = (0, 0)
+) -> np.ndarray:
+    if sorted_runs[0]:
+        rows = sort_runs(rows, *sorted_runs)
     merged = np.empty((len(rows), len(starts) - 1), np.float32)
     _merge(readonly(rows), columns.astype(np.uintp), starts.astype(np.uintp), merged)
     return merged

@@ -3,10 +3,17 @@
 import numpy as np
 
 from ..data import Measure
-from .jit import jit, readonly
+from ..search import FLOOR_PER_COLUMN, LARGEST_TRUSTED
+from .jit import inline, jit, readonly
 from .terms import fast_run, is_trusted, one_to_four, plain_distance
 
 _TILE_BYTES = 400_000  # rows of x that stay in the second-level cache while y streams past
+
+
+def trust_floors(rows: np.ndarray, chi2: bool) -> np.ndarray:
+    if not (chi2 and rows.shape[1]):
+        return np.zeros(len(rows))
+    return np.where(rows.max(axis=1) > LARGEST_TRUSTED, np.inf, rows.shape[1] * FLOOR_PER_COLUMN)
 
 
 def distances(x: np.ndarray, floors: np.ndarray, y: np.ndarray, measure: Measure) -> np.ndarray:
@@ -65,19 +72,29 @@ def gathered_distances(
     return out
 
 
+@inline
+def fast_distance(
+    x: np.ndarray, i: int, y: np.ndarray, j: int, chi2: bool, edges: np.ndarray, weights: np.ndarray
+) -> float:
+    """Return the distance from `x[i]` to `y[j]` by the fast float32 formula."""
+    width = x.shape[1]
+    distance = 0.0
+    for run in range(len(weights)):
+        start = edges[run]
+        distance += weights[run] * fast_run(
+            x, i * width + start, y, j * width + start, edges[run + 1] - start, chi2
+        )
+    return distance
+
+
 @jit
 def _gather_fast(
     x: np.ndarray, floors: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
     chi2: bool, edges: np.ndarray, weights: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
-    width = x.shape[1]
     for pair in range(len(out)):
-        i, j, distance = firsts[pair], seconds[pair], 0.0
-        for run in range(len(weights)):
-            start = edges[run]
-            distance += weights[run] * fast_run(
-                x, i * width + start, y, j * width + start, edges[run + 1] - start, chi2
-            )
+        i, j = firsts[pair], seconds[pair]
+        distance = fast_distance(x, i, y, j, chi2, edges, weights)
         out[pair] = (
             distance if is_trusted(distance, floors[i]) else plain_distance(x, i, y, j, chi2, edges, weights)
         )

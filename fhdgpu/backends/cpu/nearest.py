@@ -3,7 +3,14 @@
 import numpy as np
 
 from ..data import NO_KEY, Nearest
+from ..search import Found
 from .jit import inline, jit
+
+
+def start_nearest(queries: np.ndarray, k: int, n_poses: int, max_distance: float, margin: float) -> Nearest:
+    shape = (len(queries), k)
+    margins = margin * queries.sum(axis=1, dtype=np.float64)
+    return Nearest(np.full(shape, float(max_distance)), np.full(shape, NO_KEY, np.int64), margins, n_poses)
 
 
 def keep_nearest(nearest: Nearest, posed: np.ndarray, ids: np.ndarray, distances: np.ndarray) -> None:
@@ -12,11 +19,14 @@ def keep_nearest(nearest: Nearest, posed: np.ndarray, ids: np.ndarray, distances
     )
 
 
-def sort_nearest(nearest: Nearest, distances: np.ndarray, ids: np.ndarray, poses: np.ndarray) -> None:
+def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: Found) -> None:
     _sort(nearest.distances, nearest.keys)
-    found = nearest.keys != NO_KEY
-    distances[...] = np.where(found, nearest.distances, np.inf)
-    ids[...], poses[...] = np.divmod(np.where(found, nearest.keys, -nearest.n_poses), nearest.n_poses)
+    taken = nearest.keys != NO_KEY
+    ids, poses = np.divmod(np.where(taken, nearest.keys, -nearest.n_poses), nearest.n_poses)
+    found.distances[...] = np.where(taken, nearest.distances, np.inf)
+    found.ids[...] = ids
+    found.angles[...] = angles[poses]
+    found.mirrored[...] = mirrors[poses]
 
 
 @inline
@@ -44,14 +54,20 @@ def _replace_top(
     distances[query, at], keys[query, at] = distance, key
 
 
+@inline
+def offer(distances: np.ndarray, keys: np.ndarray, query: int, distance: float, key: int) -> None:
+    """Put a row in a query's heap if it precedes the farthest there."""
+    if _precedes(distance, key, distances[query, 0], keys[query, 0]):
+        _replace_top(distances, keys, query, keys.shape[1], distance, key)
+
+
 @jit
 def _keep(
     distances: np.ndarray, keys: np.ndarray, n_poses: int, posed: np.ndarray, ids: np.ndarray, new: np.ndarray
 ) -> None:
     for i in range(len(posed)):
         query, key = posed[i] // n_poses, ids[i] * n_poses + posed[i] % n_poses
-        if _precedes(new[i], key, distances[query, 0], keys[query, 0]):
-            _replace_top(distances, keys, query, keys.shape[1], new[i], key)
+        offer(distances, keys, query, new[i], key)
 
 
 @jit

@@ -1,35 +1,42 @@
 """The CPU's `Backend`."""
 
 # ruff: noqa: F401
-import math
 from collections.abc import Sequence
 
 import numpy as xp
 
-from ..arrays import to_host, to_plain
+from ..arrays import gpu_of, to_host, to_plain
 from ..data import Array
+from ..driver import count_threads
+from ..sizes import CPU_SIZES
 from .backgrounds import fit_backgrounds, judge_backgrounds
 from .bounds import merge_columns, near_among, near_pairs
 from .boxes import bounding_boxes, label_boxes
 from .byte_distances import byte_distances
 from .colors import color_histograms, to_lab
 from .crops import crop, overlaps
-from .distances import distances, gathered_distances
+from .distances import distances, gathered_distances, trust_floors
 from .histograms import assign_layers, histograms
 from .kmeans import cluster_regions
 from .matching import matched_distances
 from .mean_shift import mean_shift_filter
-from .nearest import keep_nearest, sort_nearest
+from .nearest import keep_nearest, sort_nearest, start_nearest
 from .neighborhoods import local_channels
 from .objects import background_distances, select_objects
 from .pairs import pair_forces
 from .regions import merge_regions
 from .resample import resample
+from .scan import scan_rows
 from .sweep import layer_counts
 from .tallies import tally_groups, tally_regions
 
 THREADED = True
 BUDGET = 1_100_000  # a piece's planes stay in the last-level cache
+SIZES = CPU_SIZES
+
+
+def holds(array: Array) -> bool:
+    return gpu_of(array) is None
 
 
 def to_device(array: Array) -> Array:
@@ -45,4 +52,4 @@ def join(arrays: Sequence[Array]) -> Array:
 
 
 def spare_bytes() -> float:
-    return math.inf
+    return 0  # what a GPU holds stays there, and is fetched as needed

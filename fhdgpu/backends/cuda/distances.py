@@ -5,7 +5,14 @@ from typing import Any
 import cupy
 
 from ..data import Array, Measure
-from .launch import TUNING, blocks, c_type, launch
+from .launch import THREADS, TUNING, blocks, c_type, launch
+
+
+def trust_floors(rows: Array, chi2: bool) -> Array:
+    floors = cupy.empty(len(rows))
+    n_columns = rows.shape[1] if chi2 else 0  # L1 is trusted at any size
+    launch("floors.trust_floors", len(rows), THREADS, rows, n_columns, floors, REAL=c_type(rows))
+    return floors
 
 
 def launch_tiles(kernel: str, x: Array, y: Array, measure: Measure, *args: Any) -> None:

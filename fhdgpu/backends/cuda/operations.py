@@ -3,29 +3,42 @@
 # ruff: noqa: F401
 import cupy as xp
 
+from ..arrays import gpu_of
+from ..data import Array
+from ..sizes import GPU_SIZES
 from .backgrounds import fit_backgrounds, judge_backgrounds
 from .bounds import merge_columns, near_among, near_pairs
 from .boxes import bounding_boxes, label_boxes
 from .byte_distances import byte_distances
 from .colors import color_histograms, to_lab
 from .crops import crop, overlaps
-from .distances import distances, gathered_distances
+from .distances import distances, gathered_distances, trust_floors
 from .histograms import assign_layers, histograms
 from .kmeans import cluster_regions
 from .matching import matched_distances
 from .mean_shift import mean_shift_filter
-from .nearest import keep_nearest, sort_nearest
+from .nearest import keep_nearest, sort_nearest, start_nearest
 from .neighborhoods import local_channels
 from .objects import background_distances, select_objects
 from .pairs import pair_forces
 from .regions import merge_regions
 from .resample import resample
+from .scan import scan_rows
 from .sweep import layer_counts
 from .tallies import tally_groups, tally_regions
 from .transfers import join, table, to_device
 
 THREADED = False
 BUDGET = 1 << 25  # about 2000 images of 128², and 3 GB at the peak of mean shift
+SIZES = GPU_SIZES
+
+
+def count_threads(n_jobs: int | None = None) -> int:
+    return 1  # work goes on the caller's stream, which only the caller's thread has
+
+
+def holds(array: Array) -> bool:
+    return gpu_of(array) == xp.cuda.runtime.getDevice()
 
 
 def spare_bytes() -> float:

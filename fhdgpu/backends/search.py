@@ -1,0 +1,55 @@
+"""What all backends share to search: the arguments of their operations, and steps on array libraries."""
+
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from .arrays import namespace
+from .data import Array
+
+Part = TypeVar("Part")
+
+#: The fast χ² formula can overflow unnoticed on values over this.
+LARGEST_TRUSTED = 1e18
+#: A float32 χ² from the fast formula is good to 1e-5 if it is at least this much for each column.
+FLOOR_PER_COLUMN = 1e-7
+
+
+@dataclass(frozen=True)
+class Stages(Generic[Part]):
+    """One value for each stage of a search. The first two stages give lower bounds on the last."""
+
+    outline: Part
+    sketch: Part
+    exact: Part
+
+
+class Queries(NamedTuple):
+    """The queries of a scan, on the device."""
+
+    matrices: Stages[Array]  # float32; an outline for each query, the others for each of its poses
+    floors: Array  # (queries · poses,) from `trust_floors`
+
+
+class Rows(NamedTuple):
+    """A block of an index, on the device."""
+
+    matrices: Stages[Array]  # float32
+    first_id: int
+    ids: Array | None  # (rows,) int64 with −1 for deleted rows; None if ids count up from `first_id`
+
+
+class Found(NamedTuple):
+    """The result of a search, on the device. Each array is (queries, k), nearest first."""
+
+    distances: Array  # `inf` where no row was found
+    ids: Array  # int64; −1 where no row was found
+    angles: Array  # float64
+    mirrored: Array  # bool
+
+
+def sort_runs(rows: Array, count: int, length: int) -> Array:
+    """Return a copy of `rows` in which each of the first `count` runs of `length` columns is sorted."""
+    xp = namespace(rows)
+    n_sorted = count * length
+    runs = xp.sort(rows[:, :n_sorted].reshape(-1, length), axis=1)
+    return xp.concatenate([runs.reshape(len(rows), n_sorted), rows[:, n_sorted:]], axis=1)

@@ -1,0 +1,42 @@
+"""The sizes of work that suit a device. Code above the backends reads them, and never asks which device it is."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How a device likes its work cut. None of these changes a result."""
+
+    #: The most queries in one scan of an index.
+    scan_queries: int
+    #: The most queries that `scan_rows` takes. More share each pass over the rows by `near_pairs`.
+    few_queries: int
+    #: The pairs of a row and a posed query in a scan's first tile, whose bounds cannot yet prune anything.
+    first_tile_pairs: int
+    #: The least and the greatest factor by which a scan's tiles grow. Few queries take the greatest.
+    tile_growth: tuple[int, int]
+    #: The rows in one tile of a table of distances, where pairs are compared one at a time.
+    paired_rows: int
+    #: The posed queries that share one pass over the rows of a table of distances.
+    table_queries: int
+
+
+#: Tuned for the caches: a scan's outlines and a tile's rows stay in the second level.
+CPU_SIZES = Sizes(
+    scan_queries=512,
+    few_queries=5,
+    first_tile_pairs=0,
+    tile_growth=(2, 2),
+    paired_rows=128,
+    table_queries=32,
+)
+
+#: Chosen for few launches: launching a tile costs more than a few queries' wasted distances.
+GPU_SIZES = Sizes(
+    scan_queries=4096,
+    few_queries=32,
+    first_tile_pairs=16_384,
+    tile_growth=(4, 64),
+    paired_rows=65_536,
+    table_queries=64,
+)

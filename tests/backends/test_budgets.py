@@ -1,0 +1,44 @@
+"""Each public call asks the host for few launches, array operations, waits and uploads.
+
+Every test first makes the same call on other data, so that tables which never change are on the GPU already.
+"""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import fhdgpu
+from fhdgpu.backends import to_host
+from fhdgpu.backends.sizes import GPU_SIZES
+
+QUERY_BUDGET = {"work": 12, "synchronizations": 1, "uploads": 1}
+
+
+@pytest.mark.parametrize("query_is_on", ["host", "gpu"])
+def test_one_exact_query_is_within_its_budget(emulated, cupy, rng, monkeypatch, query_is_on):
+    # A million rows are scanned in two tiles, and so are these.
+    sizes = dataclasses.replace(GPU_SIZES, first_tile_pairs=64)
+    monkeypatch.setattr("fhdgpu.backends.cuda.operations.SIZES", sizes)
+    metric = fhdgpu.FHD().metric
+    rows = rng.random((100, metric.width), np.float32)
+    index = fhdgpu.Index(rows, metric, device="cuda")
+    queries = cupy.asarray(rows) if query_is_on == "gpu" else rows
+    index.search(queries[:1])
+    with emulated.counting() as counts:
+        found = index.search(queries[99:])
+    counts.assert_within(**QUERY_BUDGET)
+    assert sum("near_pairs" in launch for launch in counts.launches) == 2
+    assert to_host(found.ids)[0, 0] == 99
+
+
+def test_a_million_rows_are_scanned_in_two_tiles(emulated, monkeypatch):
+    tiles = []
+    monkeypatch.setattr(
+        "fhdgpu.backends.cuda.operations.scan_rows",
+        lambda nearest, queries, rows, tile, measures: tiles.append(tile),
+    )
+    rows = np.ones((1_000_000, 1), np.float32)
+    fhdgpu.Index(rows, device="cuda").search(rows[:1])
+    assert len(tiles) == 2
+    assert tiles[-1].stop == len(rows)
