@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from . import options
+from .label_options import FileColumn, LabelColumn
 from .progress import progress_bar
 from .terminal import count, end_with_skips, fail_with_skip, print_heading, print_json, print_table, save, say
 
@@ -16,6 +17,8 @@ def detect(
     store: options.StorePath,
     scenes: Annotated[list[str], options.pictures_argument("SCENE...")],
     labels: options.Labels = None,
+    file_column: FileColumn = None,
+    label_column: LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     scales: Annotated[
         tuple[float, float] | None,
@@ -43,15 +46,17 @@ def detect(
         raise typer.BadParameter("The lower of --scales comes first.")
     from ..collection import Inputs
     from ..detection import Detector
-    from ..evaluation import store_labels
     from ..images import cause_of
+    from ..labels import store_labels
     from ..store import open_store
 
     opened, inputs = open_store(store), Inputs(options.expand(scenes))
     if not (entries := list(inputs.entries())):
         raise ValueError("There are no pictures among the scenes.")
     options.not_an_input(plot, labels, *(entry.file.path for entry in entries))
-    names = store_labels(opened, labels, label_pattern)
+    names = store_labels(
+        opened, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
+    )
     if len(opened) > 1 and labels is None and label_pattern is None and len(set(names)) == 1:
         raise ValueError(
             f"All views have one label, their folder's name {names[0]}. Give --label-pattern or --labels."
@@ -60,8 +65,6 @@ def detect(
         scales=scales, verify=verify, least_agreement=least_agreement, device=device, n_jobs=jobs
     )
     detector.fit(opened, names)
-    if None in names:
-        say(f"Left out {count(names.count(None), 'view')} without a label.")
 
     results: list[dict[str, Any]] = []
     plotted: list[tuple[Any, list[Any], str]] = []
@@ -98,7 +101,11 @@ def detect(
 def _record(detection: Any, paths: list[str]) -> dict[str, Any]:
     from ..detection import run_lengths
 
-    return vars(detection) | {"view": paths[detection.view], "mask": run_lengths(detection.mask)}
+    return vars(detection) | {
+        "corners": detection.corners,
+        "view": paths[detection.view],
+        "mask": run_lengths(detection.mask),
+    }
 
 
 def _print(results: list[dict[str, Any]]) -> None:

@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 
 from . import options
+from .label_options import FileColumn, LabelColumn
 from .terminal import count, end_with_skips, print_json, print_table, save
 
 
 def evaluate(
     store: options.StorePath,
     labels: options.Labels = None,
+    file_column: FileColumn = None,
+    label_column: LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     group_pattern: Annotated[
         str | None, options.pattern_option("Leave out a whole group, named by its first group.")
@@ -38,9 +41,20 @@ def evaluate(
     from .. import evaluation
 
     scores = evaluation.evaluate(
-        store, labels=labels, label_pattern=label_pattern, group_pattern=group_pattern, train_pattern=train_pattern,
-        ranking=ranking, device=device, n_jobs=jobs, alpha=alpha, matching=matching, invariance=invariance,
-    )  # fmt: skip
+        store,
+        labels=labels,
+        file_column=file_column,
+        label_column=label_column,
+        label_pattern=label_pattern,
+        group_pattern=group_pattern,
+        train_pattern=train_pattern,
+        ranking=ranking,
+        device=device,
+        n_jobs=jobs,
+        alpha=alpha,
+        matching=matching,
+        invariance=invariance,
+    )
     if json:
         print_json(scores.to_json())
     else:

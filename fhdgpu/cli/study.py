@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from . import options
+from .label_options import FileColumn, LabelColumn
 from .progress import progress_bar
 from .terminal import end_with_skips, print_table, say
 
@@ -13,6 +14,8 @@ def study(
     output: Annotated[Path, options.folder_option("For the report and its CSV files.")],
     masks: options.Masks = None,
     labels: options.Labels = None,
+    file_column: FileColumn = None,
+    label_column: LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     object: options.Object = None,
     device: options.Device = "auto",
@@ -26,9 +29,17 @@ def study(
     output.mkdir(parents=True, exist_ok=True)
     with progress_bar("Studying", unit=None) as progress:
         found = run_study(
-            options.expand(images), masks=masks, labels=labels, label_pattern=label_pattern, progress=progress,
-            object=object or "auto", device=device, n_jobs=jobs,
-        )  # fmt: skip
+            options.expand(images),
+            masks=masks,
+            labels=labels,
+            file_column=file_column,
+            label_column=label_column,
+            label_pattern=label_pattern,
+            progress=progress,
+            object=object or "auto",
+            device=device,
+            n_jobs=jobs,
+        )
     print_table(
         ((name, f"{score.recognition_rate:.1%}") for name, score in found.methods.items()), numbers=[1]
     )

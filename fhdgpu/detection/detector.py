@@ -1,8 +1,9 @@
 """The detector, and what it finds."""
 
 import copy
+import logging
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,7 +12,8 @@ import numpy as np
 
 from ..backends import like, to_host, use_device
 from ..descriptors import Compass, Estimator
-from ..images import load_argument, pack, template_of
+from ..images import ImageList, load_argument, pack, template_of
+from ..labels import image_labels, store_labels
 from ..layers import check_range
 from ..store import Store, as_store
 from .estimation import estimate
@@ -41,6 +43,8 @@ class Detection:
         That view's position among those given to `fit`.
     box : tuple of int
         The mask's left, top, width and height.
+    corners : tuple of int
+        Its left, top, right and bottom, as `kind="boxes"` takes them.
     agreement : float
         From 0 to 1, how well the view matches pixel by pixel; 0 if only descriptors vouch for it.
     """
@@ -54,6 +58,11 @@ class Detection:
     view: int
     box: tuple[int, int, int, int]
     agreement: float
+
+    @property
+    def corners(self) -> tuple[int, int, int, int]:
+        left, top, width, height = self.box
+        return left, top, left + width, top + height
 
 
 class Detector(Estimator):
@@ -125,7 +134,14 @@ class Detector(Estimator):
         check_range("The greatest scale", self.scales[1], self.scales[0], 4)
         return float(self.scales[0]), float(self.scales[1])
 
-    def fit(self, views: Any, labels: Any) -> Self:
+    def fit(
+        self,
+        views: Any,
+        labels: Any,
+        *,
+        file_column: str | int | None = None,
+        label_column: str | int | None = None,
+    ) -> Self:
         """Learn the objects.
 
         Parameters
@@ -133,26 +149,32 @@ class Detector(Estimator):
         views : list, 4-D array, Store, or a store's path
             Pictures of one object each, as `Compass.transform` takes them; or a store of Compass
             vectors, whose pictures are then read as scenes need them.
-        labels : list
-            Each view's object. A store's rows with the label None are left out.
+        labels : list, dict, Series, DataFrame or CSV file
+            Each view's object, in order or by the view's file name. Views with no label, None or NaN are
+            left out.
+        file_column, label_column : str or int, optional
+            A table's columns, each by its heading or its number from 1. By default they are recognized.
         """
         scales, run = self._checked_scales(), {"device": self.device, "n_jobs": self.n_jobs}
         check_range("least_agreement", self.least_agreement, 0, 1)
-        if (
-            isinstance(labels, str | bytes)
-            or not isinstance(labels, Iterable)
-            or getattr(labels, "ndim", 1) != 1
-        ):
-            raise ValueError("labels must be a list, with one label for each view.")
-        labels = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-        if not all(isinstance(label, Hashable) for label in labels):
-            raise ValueError("labels must be strings, numbers or the like, one for each view.")
         if not isinstance(self.compass, Compass | None):
             raise ValueError(f"compass must be a `Compass` or None, not {self.compass!r}.")
+        if labels is None:
+            raise ValueError("labels must be a list, with one label for each view.")
+        columns = {"file_column": file_column, "label_column": label_column}
         if isinstance(views, Store | str | os.PathLike):
-            memory = Memory.of_store(as_store(views), labels, **run)
+            store = as_store(views)
+            labels = store_labels(store, labels, **columns)
+            memory = Memory.of_store(store, labels, **run)
         else:
-            memory = Memory.of_images(copy.copy(self.compass or Compass()).set_params(**run), views, labels)
+            compass = copy.copy(self.compass or Compass()).set_params(**run)
+            images = ImageList.of(views, compass.channel_axis)
+            labels = image_labels(images, labels, **columns)
+            memory = Memory.of_images(compass, images, labels)
+        if n_unlabelled := labels.count(None):
+            logging.getLogger("fhdgpu").warning(
+                "Left out %d of %d views for want of a label.", n_unlabelled, len(labels)
+            )
         with use_device(self.device, None, 1.0) as backend:
             self.estimates_, self._memory = estimate(backend, memory, scales), memory
         return self

@@ -39,15 +39,18 @@ class Memory:
 
     @classmethod
     def of_images(cls, compass: Compass, images: Any, labels: Sequence[Any]) -> "Memory":
+        """Images with the label None are left out."""
+
         def both(backend: Backend, objects: Objects) -> tuple[np.ndarray, list[SizedCutout]]:
             return to_host(describe_objects(compass, backend, objects)), cutouts_of(backend, objects)
 
         results = [batch.objects for batch in loader_for(compass).batches_or_raise(images, both)]
         cutouts = [cutout for _, own in results for cutout in own]
-        _check_counts(len(cutouts), len(labels))
-        library = Library(dict(enumerate(cutouts)), _sample_of(labels))
+        rows = _labelled_rows(labels)
+        labels = [labels[row] for row in rows]
+        library = Library(dict(enumerate(cutouts[row] for row in rows)), _sample_of(labels))
         vectors = np.concatenate([own for own, _ in results])
-        return cls(compass, vectors, labels, np.arange(len(labels)), library)
+        return cls(compass, vectors[rows], labels, rows, library)
 
     @classmethod
     def of_store(cls, store: Store, labels: Sequence[Any], **run: Any) -> "Memory":
@@ -58,8 +61,7 @@ class Memory:
                 f"{store.path} holds {store.settings['method']} descriptors. "
                 "Detection needs a store that was extracted with --method compass."
             )
-        _check_counts(len(store), len(labels))
-        rows = np.flatnonzero([label is not None for label in labels])
+        rows = _labelled_rows(labels)
         labels, stored = [labels[row] for row in rows.tolist()], StoredCutouts(store, rows, compass.n_jobs)
         cutouts, causes = stored.read(_sample_of(labels))
         if not cutouts:
@@ -95,9 +97,8 @@ class Memory:
         return Scorer(backend, self._columns, self._bytes, self._prototypes)
 
 
-def _check_counts(n_views: int, n_labels: int) -> None:
-    if n_views != n_labels:
-        raise ValueError(f"There are {n_views} views, but {n_labels} labels. Give one label for each view.")
+def _labelled_rows(labels: Sequence[Any]) -> np.ndarray:
+    return np.flatnonzero([label is not None for label in labels])
 
 
 def _classes_of(labels: Sequence[Any]) -> np.ndarray:

@@ -3,7 +3,6 @@
 from .benchmark import run_benchmark
 from .butterflies import draw_butterflies
 from .duplicates import find_duplicates
-from .labels import store_labels
 from .protocols import evaluate
 from .scores import Evaluation
 from .study import LAYER_COUNTS, SHOWN_LAYERS, Study, run_study
@@ -18,5 +17,4 @@ __all__ = [
     "find_duplicates",
     "run_benchmark",
     "run_study",
-    "store_labels",
 ]

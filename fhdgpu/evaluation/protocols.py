@@ -8,9 +8,9 @@ import numpy as np
 
 from ..backends import map_threads
 from ..distances import Comparison
+from ..labels import pattern_labels, search_paths, store_labels
 from ..search import Index
 from ..store import Store, as_store
-from .labels import compiled, pattern_labels, store_labels
 from .scores import Evaluation, number_classes, ranking_scores
 
 _QUICK_RANKING = 5e11  # terms: some ten seconds on two cores
@@ -20,7 +20,9 @@ _TABLE_CELLS = 1 << 21
 def evaluate(
     store: Store | str | os.PathLike,
     *,
-    labels: str | os.PathLike | Sequence[Any] | None = None,
+    labels: Any = None,
+    file_column: str | int | None = None,
+    label_column: str | int | None = None,
     label_pattern: str | None = None,
     group_pattern: str | None = None,
     train_pattern: str | None = None,
@@ -34,7 +36,11 @@ def evaluate(
     Parameters
     ----------
     store : Store or path
-    labels : CSV file, or one label for each row, optional
+    labels : optional
+        A CSV file or DataFrame with file names and labels, a dict or Series from file names to labels, or
+        one label for each row. Images with no label, None or NaN are left out.
+    file_column, label_column : str or int, optional
+        The table's columns, each by its heading or its number from 1. By default they are recognized.
     label_pattern : str, optional
         A regular expression whose first group, in the stored path, is the label. Without either,
         labels are folder names.
@@ -48,9 +54,19 @@ def evaluate(
         As in `Index` and its `search`.
     """
     store = as_store(store)
-    names = store_labels(store, labels, label_pattern)
+    if group_pattern is not None and train_pattern is not None:
+        raise ValueError("Give `group_pattern` or `train_pattern`, not both.")
+    splits = []
+    if train_pattern is not None:
+        splits = search_paths(store.paths, train_pattern, "train_pattern")
+    elif group_pattern is not None:
+        splits = search_paths(store.paths, group_pattern, "group_pattern")
+    columns = {"file_column": file_column, "label_column": label_column}
+    names = store_labels(store, labels, label_pattern=label_pattern, splits=splits, **columns)
     groups: Sequence[Any] = (
-        range(len(store)) if group_pattern is None else pattern_labels(store.paths, group_pattern, "group")
+        range(len(store))
+        if group_pattern is None
+        else pattern_labels(store.paths, group_pattern, "group_pattern")
     )
     usable = np.array(
         [name is not None and group is not None for name, group in zip(names, groups, strict=True)]
@@ -60,10 +76,7 @@ def evaluate(
     apart = np.unique([groups[i] for i in kept], return_inverse=True)[1]
     queries = np.arange(len(kept))
     if train_pattern is not None:
-        if group_pattern is not None:
-            raise ValueError("Give a group pattern or a train pattern, not both.")
-        search = compiled(train_pattern, "train").search
-        apart = np.array([search(store.paths[i]) is not None for i in kept], np.int64)
+        apart = np.array([splits[i] is not None for i in kept], np.int64)
         queries = np.flatnonzero(apart == 0)
     if apart.min() == apart.max():
         raise ValueError("Nothing is left to compare with: the pattern puts all labelled images on one side.")

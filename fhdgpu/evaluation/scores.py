@@ -61,12 +61,13 @@ class Evaluation:
 
 def number_classes(labels: Any) -> tuple[list[str], np.ndarray]:
     """The classes in order, and each label's position among them."""
+    labels = list(map(str, labels))
     classes = sorted(set(labels), key=lambda name: (len(name), name) if name.isdigit() else (np.inf, name))
     if len(classes) < 2:
         found = f"every image has the label {classes[0]!r}" if classes else "no image has a label"
         raise ValueError(
             f"Recognition needs at least two classes, but {found}. "
-            "Labels are folder names unless --label-pattern or --labels says otherwise."
+            "Labels are folder names unless `label_pattern` or `labels` says otherwise."
         )
     positions = {name: i for i, name in enumerate(classes)}
     return classes, np.array([positions[label] for label in labels])

@@ -11,8 +11,8 @@ from ..collection import Entry, Inputs, images_of
 from ..descriptors import FHD, GFD, ColorHistogram, DenseSIFT, Descriptor, describe_objects, loader_for
 from ..distances import MATCHINGS
 from ..images import Objects
+from ..labels import labels_of
 from ..layers import Levels, Segments
-from .labels import labels_of
 from .scores import Evaluation, number_classes
 
 LAYER_COUNTS = (2, 3, 4, 5, 6)
@@ -61,6 +61,8 @@ def run_study(
     *,
     masks: Any = None,
     labels: Any = None,
+    file_column: str | int | None = None,
+    label_column: str | int | None = None,
     label_pattern: str | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
     **settings: Any,
@@ -73,7 +75,14 @@ def run_study(
             f"A study takes from 1 to {MAX_IMAGES:,} pictures, not {len(listed):,}. For more, "
             "use `extract` and `evaluate`."
         )
-    found = labels_of([entry.path for entry in listed], inputs.folder, labels, label_pattern)
+    found = labels_of(
+        [entry.path for entry in listed],
+        inputs.folder,
+        labels,
+        label_pattern=label_pattern,
+        file_column=file_column,
+        label_column=label_column,
+    )
     names = dict(zip(listed, found, strict=True))
     skipped = [
         (entry.path, entry.problem or "no label") for entry in listed if entry.problem or names[entry] is None

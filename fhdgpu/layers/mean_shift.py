@@ -68,14 +68,14 @@ def mean_shift(
     Returns
     -------
     (H, W) int32
-        Regions numbered from 0 in reading order; −1 for pixels that took no part.
+        Regions numbered from 1 in reading order, and 0 for pixels that took no part, as `kind="labels"` takes them.
 
     Examples
     --------
     >>> image = np.zeros((20, 20, 3), np.uint8)
     >>> image[:, 10:] = 200
     >>> mean_shift(image)[0, 8:12]
-    array([0, 0, 1, 1], dtype=int32)
+    array([1, 1, 2, 2], dtype=int32)
     """
     check_mean_shift(spatial_radius, range_radius, min_size)
     model = template_of(image)
@@ -85,9 +85,9 @@ def mean_shift(
         regions = find_regions(
             backend, objects.pixels, spatial_radius, range_radius, min_size, as_edison=True
         )
-        labels = backend.xp.full(stack.rgb.shape[1:3], -1, np.int32)
+        labels = backend.xp.zeros(stack.rgb.shape[1:3], np.int32)
         (top, left), (height, width) = objects.boxes[0, :2].tolist(), regions.shapes[0].tolist()
-        labels[top : top + height, left : left + width] = number_regions(backend, regions[0])
+        labels[top : top + height, left : left + width] = number_regions(backend, regions[0]) + 1
         return like(labels, model)
 
 

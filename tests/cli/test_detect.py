@@ -86,3 +86,13 @@ def test_views_are_never_read_without_the_masks_that_made_their_rows(tmp_path):
     shutil.rmtree(tmp_path / "masks")
     with pytest.raises(ValueError, match=r"its mask .* No such file"):
         fhdgpu.Detector().fit(store, store.paths)
+
+
+def test_flags_choose_the_columns_of_a_labels_file(truth, tmp_path):
+    rows = [f"{label}$_$.png;thing;{label}é" for label in LABELS]
+    (tmp_path / "labels.csv").write_text("\n".join(["Datei;Art;Name", *rows]), encoding="utf-16")
+    columns = ("--file-column", "Datei", "--label-column", "3")
+    result = run("detect", "known.fhd", "scene.png", "--labels", "labels.csv", *columns, "--json")
+    found = json.loads(result.stdout)[0]["detections"]
+    assert {one["label"] for one in found} == {f"{placed.label}é" for placed in truth}
+    assert all(one["corners"][2] == one["box"][0] + one["box"][2] for one in found)

@@ -13,6 +13,7 @@ from fhdgpu.detection import Detector
 from fhdgpu.detection.measures import count_outcomes, match
 from fhdgpu.detection.pose import force_poses
 from fhdgpu.detection.scenes import make_scene
+from tests import pictures
 from tests.detection.known import LABELS, angle_between, detector, views
 
 
@@ -148,7 +149,7 @@ def test_a_fitted_detector_can_be_pickled():
     ("call", "message"),
     [
         (lambda: Detector().detect(views()[0]), "Call `fit"),
-        (lambda: Detector().fit(views(), ["a"]), "4 views, but 1 labels"),
+        (lambda: Detector().fit(views(), ["a"]), "1 entries, but there are 4"),
         (lambda: Detector().fit([], []), "no views"),
         (lambda: Detector().fit(views(), "abcd"), "labels must be a list"),
         (lambda: Detector().fit(views()[:1], [["a"]]), "labels must be"),
@@ -164,3 +165,14 @@ def test_a_fitted_detector_can_be_pickled():
 def test_bad_calls_say_what_is_wrong(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_views_are_labelled_by_name_and_those_without_a_label_are_left_out(tmp_path):
+    paths = [pictures.save(tmp_path / f"{i}.png", view) for i, view in enumerate(views())]
+    labels = {"3.png": LABELS[3], "2.png": LABELS[2], "0.png": float("nan"), "1.png": LABELS[1]}
+    scene, (placed,) = make_scene(views()[2:3], LABELS[2:3], 0, n_objects=1, shape=(160, 200))
+    (found,) = Detector().fit(paths, labels).detect(scene)
+    assert (found.label, found.view) == (placed.label, 2)
+    left, top, right, bottom = found.corners
+    rows, columns = np.nonzero(found.mask)
+    assert (left, top, right - 1, bottom - 1) == (columns.min(), rows.min(), columns.max(), rows.max())

@@ -5,10 +5,7 @@ from sklearn.metrics import average_precision_score, confusion_matrix, f1_score
 
 import fhdgpu
 from fhdgpu.evaluation import draw_butterflies
-from fhdgpu.evaluation.label_tables import table_labels
 from tests import oracles, pictures
-
-PATHS = ["cats/1.jpg", "cats/2.jpg", "dogs/é 3.jpg"]
 
 
 @pytest.fixture(scope="module")
@@ -70,37 +67,11 @@ def test_protocols_that_measure_nothing_are_refused(store, options, words):
         fhdgpu.evaluate(store, **options)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "path,label\ncats/1.jpg,a\ncats/2.jpg,a\ndogs/é 3.jpg,b",
-        "\ufeffcats/1.jpg;a\r\n\r\n cats/2.jpg ; a \r\n;\r\ndogs/e\u0301 3.jpg;b\r\n",
-        'My labels, 2026\n\nid,Class,File\n1,a,"1.jpg"\n2,a, "2.jpg"\n3,b,é 3.jpg\n4,b,other.jpg\nTotal,,\n',
-        "sep=\t\nname\tkind\t\nC:\\data\\cats\\1.jpg\ta\t\n./cats/2.JPG\ta\t\ndogs/é 3\tb\t\n",
-    ],
-)
-def test_label_tables_are_read_as_people_save_them(tmp_path, text):
-    (tmp_path / "labels.csv").write_bytes(text.encode())
-    assert table_labels(PATHS, tmp_path / "labels.csv") == ["a", "a", "b"]
-
-
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        (b"1.jpg,a\n1.jpg,b", "row 2.*both a and b"), (b"1.jpg,a,x\n", "heading 'label'"),
-        (b"x.jpg,a", "none of the stored"),
-        (b"2.jpg,a", "several stored"), ("é 3.jpg,b".encode("cp1252"), "CSV UTF-8"),
-    ],
-)  # fmt: skip
-def test_an_ambiguous_label_table_names_the_cause(tmp_path, content, words):
-    (tmp_path / "labels.csv").write_bytes(content)
-    with pytest.raises(ValueError, match=words):
-        table_labels([*PATHS, "dogs/2.jpg"], tmp_path / "labels.csv")
-
-
-def test_an_empty_label_column_is_not_replaced_by_another(tmp_path):
-    (tmp_path / "labels.csv").write_text("file,label,size\n1.jpg,,3\n")
-    assert table_labels(PATHS, tmp_path / "labels.csv") == [None] * 3
+def test_the_columns_of_a_table_can_be_named(store, tmp_path):
+    rows = [f"{path},{path[0]},{path[7]}" for path in store.paths]
+    (tmp_path / "labels.csv").write_text("\n".join(["path,letter,group", *rows]))
+    found = fhdgpu.evaluate(store, labels=tmp_path / "labels.csv", file_column=1, label_column="group")
+    assert found.classes == ["0", "1", "2", "3", "4"]
 
 
 def test_resized_and_recompressed_copies_are_grouped(tmp_path):

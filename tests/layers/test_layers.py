@@ -81,7 +81,7 @@ def test_mean_shift_recovers_noisy_patches(device, rng):
     truth = np.arange(12).reshape(3, 4).repeat(8, axis=0).repeat(7, axis=1)
     colors = np.array([(r, g, b) for r in (90, 220) for g in (80, 150, 220) for b in (70, 210)])
     image = (colors[truth] + rng.integers(-2, 3, (*truth.shape, 3))).astype(np.uint8)
-    np.testing.assert_array_equal(fhdgpu.mean_shift(image, min_size=20, device=device), truth)
+    np.testing.assert_array_equal(fhdgpu.mean_shift(image, min_size=20, device=device), truth + 1)
 
 
 def test_the_filter_climbs_to_the_modes_of_the_definition(backend):
@@ -108,8 +108,8 @@ def test_the_filter_climbs_to_the_modes_of_the_definition(backend):
 def test_regions_are_connected_and_none_is_under_the_minimum_size():
     photo = data.chelsea()[::3, ::3]
     labels = fhdgpu.mean_shift(photo)
-    assert np.bincount(labels.ravel()).min() >= 100
-    assert measure.label(labels + 1, connectivity=2).max() == labels.max() + 1 > 5
+    assert np.bincount(labels.ravel())[1:].min() >= 100
+    assert measure.label(labels, connectivity=2).max() == labels.max() > 5
     assert adjusted_rand_score(labels.ravel(), fhdgpu.mean_shift(photo[:, ::-1])[:, ::-1].ravel()) > 0.9
 
 
@@ -133,7 +133,8 @@ def test_pixels_outside_the_mask_take_no_part(device):
     labels = fhdgpu.mean_shift(
         fhdgpu.Masked(stripes((0, 0, 0), (200, 0, 0)), mask), min_size=5, device=device
     )
-    np.testing.assert_array_equal(labels, np.where(mask, np.arange(24) // 12, -1))
+    np.testing.assert_array_equal(labels, np.where(mask, np.arange(24) // 12 + 1, 0))
+    assert fhdgpu.pairwise_force_histograms(labels, kind="labels").shape[:2] == (2, 2)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def meanshift(
     """The image with each mean-shift region in its mean color, and the number of regions."""
     rgb, in_levels = _rgb(image), np.ndim(image) == 2
     radius = range_radius * 100 / 255 if in_levels else range_radius
-    labels = mean_shift(rgb, spatial_radius=spatial_radius, range_radius=radius, min_size=min_density)
+    labels = mean_shift(rgb, spatial_radius=spatial_radius, range_radius=radius, min_size=min_density) - 1
     colors = mean_colors(labels, rgb)
     return _painted(_like(colors, image), labels), len(colors)
 
