@@ -36,6 +36,7 @@ def detect(
         float, typer.Option(min=0, max=1, help="How well a view must match to confirm an object.")
     ] = 0.5,
     plot: options.Plot = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -44,16 +45,18 @@ def detect(
     options.only_one(labels=labels, label_pattern=label_pattern)
     if scales and scales[0] > scales[1]:
         raise typer.BadParameter("The lower of --scales comes first.")
-    from ..collection import Inputs
     from ..detection import Detector
     from ..images import cause_of
+    from ..inputs import Inputs
     from ..labels import store_labels
     from ..store import open_store
 
     opened, inputs = open_store(store), Inputs(options.expand(scenes))
+    if (method := opened.settings["method"]) != "compass":
+        raise ValueError(f"{store} holds {method} descriptors. Detection needs `extract --method compass`.")
     if not (entries := list(inputs.entries())):
         raise ValueError("There are no pictures among the scenes.")
-    options.not_an_input(plot, labels, *(entry.file.path for entry in entries))
+    options.check_output(plot, overwrite, labels, *(entry.file.path for entry in entries))
     names = store_labels(
         opened, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
     )
@@ -94,7 +97,7 @@ def detect(
 
         if len(results) > _PLOTTED_SCENES:
             say(f"The figure shows the first {_PLOTTED_SCENES} scenes.")
-        save(detections_by_scene(*zip(*plotted, strict=True)), plot)
+        save(detections_by_scene(*zip(*plotted, strict=True)), plot, overwrite)
     end_with_skips(skips)
 
 

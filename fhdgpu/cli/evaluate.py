@@ -30,6 +30,7 @@ def evaluate(
         typer.Option(help="Rank all images, for the retrieval scores. By default, when that is quick."),
     ] = None,
     plot: Annotated[Path | None, options.file_option("Also draw the confusion matrix.")] = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -37,7 +38,7 @@ def evaluate(
     """Measure how often an image's nearest neighbor has its label."""
     options.only_one(labels=labels, label_pattern=label_pattern)
     options.only_one(group_pattern=group_pattern, train_pattern=train_pattern)
-    options.not_an_input(plot, labels)
+    options.check_output(plot, overwrite, labels)
     from .. import evaluation
 
     scores = evaluation.evaluate(
@@ -67,7 +68,7 @@ def evaluate(
     if plot is not None:
         from .. import figures
 
-        save(figures.confusion(scores), plot)
+        save(figures.confusion(scores), plot, overwrite)
     end_with_skips(
         [(path, "no label or group" if group_pattern else "no label") for path in scores.unlabelled],
         "--json lists them all.",

@@ -18,14 +18,16 @@ def study(
     label_column: LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     object: options.Object = None,
+    overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
     """Run the colour FHD paper's experiments on labelled pictures, and write a report."""
     options.only_one(labels=labels, label_pattern=label_pattern)
     from ..evaluation import run_study
-    from ..figures.report import write_report
+    from ..figures.report import check_report_files, write_report
 
+    check_report_files(output, overwrite)
     output.mkdir(parents=True, exist_ok=True)
     with progress_bar("Studying", unit=None) as progress:
         found = run_study(
@@ -43,5 +45,5 @@ def study(
     print_table(
         ((name, f"{score.recognition_rate:.1%}") for name, score in found.methods.items()), numbers=[1]
     )
-    say(f"Wrote {write_report(found, output, object or 'auto')}")
+    say(f"Wrote {write_report(found, output, object or 'auto', overwrite)}")
     end_with_skips(found.skipped, "skipped.csv lists them all.")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ..collection import StoredPictures, images_of
 from ..descriptors import loader_for
-from ..store import Store
+from ..inputs import images_of
+from ..store import Store, StoredPictures
 from .cutouts import SizedCutout, cutouts_of
 from .views import View
 

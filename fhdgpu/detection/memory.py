@@ -59,7 +59,7 @@ class Memory:
         if not isinstance(compass, Compass):
             raise ValueError(
                 f"{store.path} holds {store.settings['method']} descriptors. "
-                "Detection needs a store that was extracted with --method compass."
+                "Detection needs a store of Compass descriptors."
             )
         rows = _labelled_rows(labels)
         labels, stored = [labels[row] for row in rows.tolist()], StoredCutouts(store, rows, compass.n_jobs)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, gpu_of, like, run, use_device
+from ..backends import Array, as_array, beside, gpu_of, like, namespace, run, use_device
 from .comparison import Comparison
 from .metric import Metric
 from .rows import as_rows, check_values, float_type, on_device
@@ -12,6 +12,7 @@ from .rows import as_rows, check_values, float_type, on_device
 #: What one CPU core takes for one term of a distance, to choose a device.
 SECONDS_PER_TERM = 4e-11
 _TERMS_PER_PIXEL = 600  # about equal work, in the driver's unit
+_BAND_ROWS = 512
 
 
 def distance_table(
@@ -21,9 +22,25 @@ def distance_table(
     queries = check_values(as_rows(x, "x", metric.width), "x")
     rows = queries if y is None or y is x else check_values(as_rows(y, "y", queries.shape[1]), "y")
     model = y if gpu_of(x) is None and gpu_of(y) is not None else x
-    return checked_table(
-        queries, rows, Comparison(metric, queries.shape[1], **options), model, device, n_jobs
-    )
+    comparison = Comparison(metric, queries.shape[1], **options)
+    table = checked_table(queries, rows, comparison, model, device, n_jobs)
+    # Turning or matching one side reorders the sums, so only rounding tells d(a, b) from d(b, a).
+    # Greedy matching is not symmetric by definition.
+    is_reordered = comparison.n_poses > 1 or comparison.matching == "optimal"
+    if y is None and is_reordered and comparison.matching != "greedy":
+        _make_symmetric(as_array(table))
+    return table
+
+
+def _make_symmetric(table: Array) -> None:
+    """Replace each entry and its mirror image by the lesser, in bands so that the table is never copied."""
+    xp = namespace(table)
+    with beside(table):
+        for first in range(0, len(table), _BAND_ROWS):
+            band = slice(first, first + _BAND_ROWS)
+            least = xp.minimum(table[band, first:], table[first:, band].T)
+            table[band, first:] = least
+            table[first:, band] = least.T
 
 
 def checked_table(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend, to_host
-from ..collection import Entry, Inputs, images_of
 from ..descriptors import FHD, GFD, ColorHistogram, DenseSIFT, Descriptor, describe_objects, loader_for
 from ..distances import MATCHINGS
 from ..images import Objects
+from ..inputs import Entry, Inputs, images_of
 from ..labels import labels_of
 from ..layers import Levels, Segments
 from .scores import Evaluation, number_classes

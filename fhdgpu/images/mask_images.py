@@ -35,7 +35,7 @@ def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
             return opaque
     channels = _integer_channels(image)
     if len(channels) > 1 and _is_photograph(channels):
-        raise ImageError("it is a color photograph, not a mask")
+        return _cut_out(channels, is_lossy)
     has_class_colors = image.mode == "P" and len(channels) > 1
 
     def differs_from(background: np.ndarray) -> np.ndarray:
@@ -111,6 +111,15 @@ def _is_photograph(channels: np.ndarray) -> bool:
     if middle.sum() < max(middle.size // 10, _SMALL_AREA) or (lightest - darkest).max() < 32:
         return False
     return _flat(lightest)[middle].mean() < 0.9 and _plateaus(lightest, 1)[middle].mean() < 0.1
+
+
+def _cut_out(channels: np.ndarray, is_lossy: bool) -> np.ndarray:
+    """Return the object in a photograph whose background was painted pure black or white."""
+    for level in (0, 255):
+        contrast = _contrast(channels, np.full(len(channels), level, np.uint8))
+        if (_border(contrast) <= (2 if is_lossy else 0)).mean() > 0.5:
+            return contrast > (255 * _NOISE if is_lossy else 0)
+    raise ImageError("it is a color photograph, not a mask")
 
 
 def _is_trimap(levels: np.ndarray) -> bool:

@@ -61,7 +61,8 @@ def check_unit_range(values: Array, name: str, advice: str) -> Array:
         raise ValueError(
             f"{name} holds floats from {low:.9g} to {high:.9g}; they must lie in [0, 1]. {advice}"
         )
-    return values.clip(0, 1) if low < 0 or high > 1 else values
+    xp = namespace(values)
+    return xp.minimum(xp.maximum(values, 0), 1) if low < 0 or high > 1 else values
 
 
 def as_mask(mask: Array, shape: Any, name: str) -> Array:

@@ -1,6 +1,8 @@
 """Finding the image that a file name, as someone wrote it, stands for."""
 
 import functools
+import itertools
+import operator
 import os
 import posixpath
 import re
@@ -136,8 +138,8 @@ class NameFinder:
 
     def _count_shared_folders(self, other_root: str) -> int:
         """Count the last folders that a path has in common with the root."""
-        upward = [_fold(root).split("/")[::-1] for root in (other_root, self._root)]
-        return len(os.path.commonprefix(upward))
+        other, own = (reversed(_fold(root).split("/")) for root in (other_root, self._root))
+        return len(list(itertools.takewhile(bool, map(operator.eq, other, own))))
 
 
 def assign_labels(finder: NameFinder, entries: Iterable[tuple[str, str, int | None, Any]]) -> list[Any]:

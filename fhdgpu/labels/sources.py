@@ -93,7 +93,7 @@ def _is_table(labels: Any) -> bool:
 
 def _has_keys(labels: Any) -> bool:
     """Return whether a pandas object's index may name files. Integers are row numbers unless it says so."""
-    index = getattr(labels, "index", None)
+    index: Any = getattr(labels, "index", None)
     return hasattr(index, "inferred_type") and (
         index.inferred_type != "integer" or is_file_heading(index.name)
     )

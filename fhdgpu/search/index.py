@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Bundle, Found, gpu_of, like, offsets_of, resolve_device, to_host, use_device
+from ..backends import (
+    Array,
+    Bundle,
+    Found,
+    as_array,
+    gpu_of,
+    like,
+    offsets_of,
+    resolve_device,
+    to_host,
+    use_device,
+)
 from ..distances import SECONDS_PER_TERM, Comparison, Metric, as_rows, check_values, checked_table, float_type
 from ..layers import check_range
 from .blocks import Block, make_resident, number, summarized
@@ -92,8 +103,8 @@ class Index:
         return vars(self) | {"_kept": {}}
 
     def vectors(self, ids: Any) -> np.ndarray:
-        """The rows with these ids, on the host."""
-        ids = np.asarray(ids, np.int64).reshape(-1)
+        """Return the rows with these ids, or those where (n,) booleans are true, on the host."""
+        ids = self._as_ids(ids)
         if len(ids) and not 0 <= ids.min() <= ids.max() < len(self):
             raise IndexError(f"ids must be from 0 to {len(self) - 1}.")
         out = np.empty((len(ids), self.width), float_type(*(block.vectors for block in self._blocks)))
@@ -103,6 +114,16 @@ class Index:
             rows = rows if block.ids is None else np.flatnonzero(block.ids >= 0)[rows]
             out[homes == home] = to_host(block.vectors[like(rows, block.vectors)])
         return out
+
+    def _as_ids(self, selection: Any) -> np.ndarray:
+        """Return the ids that a caller means by integers, or by one boolean for each row."""
+        ids = to_host(as_array(selection)).reshape(-1)
+        if ids.dtype == bool and len(ids) == len(self):
+            return np.flatnonzero(ids)
+        is_whole = ids.dtype.kind in "iu" or (ids.dtype.kind == "f" and (ids == np.rint(ids)).all())
+        if not is_whole:
+            raise ValueError(f"ids must be integers, or {len(self)} booleans, one for each row.")
+        return ids.astype(np.int64, copy=False)
 
     def subset(self, keep: Any) -> "Index":
         """An index of the rows where the (n,) booleans `keep` are true, numbered anew. Nothing is copied."""
@@ -173,9 +194,9 @@ class Index:
         groups : (n,) array, optional
             A row does not find rows of its own group.
         ids : array, optional
-            The rows to ask for; all by default.
+            The rows to ask for, as ids or as (n,) booleans; all by default.
         """
-        asked = np.arange(len(self)) if ids is None else np.asarray(ids, np.int64)
+        asked = np.arange(len(self)) if ids is None else self._as_ids(ids)
         if groups is None:
             groups = np.arange(len(self))
         elif np.shape(groups) != (len(self),):

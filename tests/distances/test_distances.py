@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import is_valid_dm
 
 import fhdgpu
 from fhdgpu import chi2_distances
@@ -127,3 +128,15 @@ def test_alpha_leaves_the_color_histogram_alone(rng):
 def test_bad_options_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         fhdgpu.FHD().distances(np.ones((1, 1949)), **options)
+
+
+@pytest.mark.parametrize("matching", ["aligned", "optimal"])
+@pytest.mark.parametrize("invariance", ["none", "mirror", "rotation", "both", "mode"])
+def test_a_table_of_rows_with_themselves_is_one_that_squareform_takes(rng, monkeypatch, matching, invariance):
+    monkeypatch.setattr("fhdgpu.distances.tables._BAND_ROWS", 16)
+    fhd = fhdgpu.FHD(fhdgpu.Segments(3), n_directions=8)
+    x = sparse(rng, 40, fhd.metric.width)
+    table = fhd.distances(x, matching=matching, invariance=invariance)
+    assert is_valid_dm(table)
+    expected = fhd.distances(x, x.copy(), matching=matching, invariance=invariance)
+    np.testing.assert_allclose(table, expected, rtol=1e-5)

@@ -123,3 +123,10 @@ def test_a_color_photograph_is_no_mask_but_compressed_class_colors_are():
         read_mask(saved(data.coffee(), "jpeg"))
     file = saved(colored(DISK * (1 + LEFT), (0, 0, 0), (220, 60, 60), (70, 130, 180)), "jpeg")
     assert (read_mask(file) != DISK).sum() < 0.05 * DISK.sum()
+
+
+@pytest.mark.parametrize("background", [0, 255])
+def test_a_photograph_cut_out_on_black_or_white_is_a_mask(background):
+    photo = data.coffee().clip(1, 254)
+    inside = pictures.disk(photo.shape[:2], 200, 300, 150)
+    np.testing.assert_array_equal(read_mask(saved(np.where(inside[..., None], photo, background))), inside)

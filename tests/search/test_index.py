@@ -185,3 +185,13 @@ def test_matched_search_equals_brute_force_with_few_or_many_layers(rng, n_layers
     rows, options = clustered(rng, 600, fhd.metric.width), {"matching": "optimal", "invariance": invariance}
     found = Index(rows[9:], fhd.metric).search(rows[:9], 3, **options)
     assert_is_brute_force(found, fhd.distances(rows[:9], rows[9:], **options), 3)
+
+
+def test_boolean_ids_select_rows(rng):
+    rows = rng.random((5, 4))
+    index, chosen = Index(rows), np.array([False, False, True, False, True])
+    np.testing.assert_array_equal(index.vectors(chosen), rows[chosen])
+    np.testing.assert_array_equal(index.all_neighbors(2, ids=chosen).ids, index.all_neighbors(2).ids[chosen])
+    for wrong in ([True, False], [0.5]):
+        with pytest.raises(ValueError, match="ids must be integers, or 5 booleans"):
+            index.vectors(wrong)
