@@ -32,6 +32,7 @@ from .devices import (
 )
 from .driver import count_threads, cut, map_threads, run
 from .learning import Shortlister, cluster_centers
+from .pairs import HybridShares, PairCells
 from .protocol import Backend
 from .search import Found, Queries, Rows, Stages
 from .tables import COLOR_BINS, FIXED
@@ -52,11 +53,13 @@ __all__ = [
     "DeviceError",
     "Finding",
     "Found",
+    "HybridShares",
     "Keep",
     "Laws",
     "Lines",
     "Measure",
     "Nearest",
+    "PairCells",
     "Queries",
     "Rows",
     "Shortlister",

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .data import Array, Batch, Keep, Laws, Lines, Measure, Nearest
+from .pairs import HybridShares, PairCells
 from .search import Found, Queries, Rows, Stages
 from .sizes import Sizes
 
@@ -122,11 +123,28 @@ class Backend(Protocol):
         """A window is a first pixel, a row pitch, a height, a width and a label. Floats give float64 copies;
         integers give uint8 ones where they equal the label or, for the label −1, are not zero."""
 
+    def crop_to_boxes(self, values: Array, masks: Batch) -> tuple[Batch, np.ndarray]:
+        """`crop` each raster of `values` to the bounding box of its uint8 mask. Return the crops and the boxes."""
+
     def overlaps(self, objects: Batch, pairs: np.ndarray) -> Array:
         """(pairs, 3) float64: both areas and Σ min(a, b), for pairs from `place_pairs`."""
 
-    def pair_forces(self, objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: Array) -> Array:
-        """(pairs, forces, directions) float64: Σ a[p] · b[q] · K(p − q). `caps` is each pair's t0 / m."""
+    def pair_forces(
+        self,
+        objects: Batch,
+        pairs: np.ndarray,
+        lines: Lines,
+        laws: Laws,
+        shares: HybridShares,
+        scales: np.ndarray,
+    ) -> Array:
+        """(pairs, forces, directions) float64: Σ a[p] · b[q] · K(p − q), times the (forces, directions) `scales`."""
+
+    def both_orders(self, histograms: Array, cells: PairCells) -> Array:
+        """(cells, ..., directions): each pair's histograms, and the same turned by half for the reverse pair.
+
+        Other cells are zeros.
+        """
 
     # From vectors to neighbors. Both matrices are float32, or both float64; `floors` is from `trust_floors`.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, as_array, like, namespace, offsets_of
+from ..backends import Array, Backend, PairCells, as_array, like, namespace, offsets_of
 from .outlines import read_boxes, read_polygons, shapes_of_boxes, shapes_of_polygons
 from .shapes import Shapes, check_count, shapes_of_labels, shapes_of_masks
 
@@ -112,8 +112,8 @@ class Frames:
         return tables if self.many else tables[0]
 
 
-def frame_pairs(counts: list[int], with_self: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each pair i ≤ j of each frame: both objects' numbers, and the rows of [i, j] and of [j, i]."""
+def frame_pairs(counts: list[int], with_self: bool) -> tuple[np.ndarray, np.ndarray, PairCells]:
+    """For each pair i ≤ j of each frame: both objects' numbers, and the cells of [i, j] and of [j, i]."""
     firsts, cells = offsets_of(counts), offsets_of(np.square(counts))
     triangles, parts = {count: np.triu_indices(count, 0 if with_self else 1) for count in set(counts)}, []
     for frame, count in enumerate(counts):
@@ -122,4 +122,4 @@ def frame_pairs(counts: list[int], with_self: bool) -> tuple[np.ndarray, np.ndar
             [firsts[frame] + i, firsts[frame] + j, cells[frame] + i * count + j, cells[frame] + j * count + i]
         )
     a, b, upper, lower = np.hstack(parts)
-    return a, b, upper, lower
+    return a, b, PairCells(upper, lower, int(cells[-1]))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, Lines, as_array, gpu_of, like, use_device
+from ..backends import Backend, Lines, as_array, gpu_of, like, use_device
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
@@ -143,23 +143,7 @@ def pairwise_force_histograms(
         return []
     with use_device(device, frames.model, frames.seconds(n_directions)) as backend:
         shapes, counts = frames.shapes(backend)
-        a, b, *rows = frame_pairs(counts, with_self)
+        a, b, cells = frame_pairs(counts, with_self)
         histograms = pair_histograms(backend, shapes, place_pairs(shapes, a, b), lines, forces, n_jobs)
         histograms = histograms.reshape(len(a), *_result_shape(lines, forces))
-        cells = both_orders(backend, histograms, reversed_(backend, histograms), rows, counts)
-        return frames.split(cells, counts)
-
-
-def reversed_(backend: Backend, histograms: Array) -> Array:
-    """The histograms with argument and referent swapped."""
-    return backend.xp.roll(histograms, histograms.shape[-1] // 2, axis=-1)
-
-
-def both_orders(
-    backend: Backend, ahead: Array, behind: Array, rows: list[np.ndarray], counts: list[int]
-) -> Array:
-    """Every frame's K² rows, from the values of its pairs i ≤ j and of their reverses."""
-    cells = backend.xp.zeros((sum(count**2 for count in counts), *ahead.shape[1:]), ahead.dtype)
-    cells[backend.table(rows[1])] = behind
-    cells[backend.table(rows[0])] = ahead
-    return cells
+        return frames.split(backend.both_orders(histograms, cells), counts)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Laws
+from ..backends import HybridShares, Laws, Lines
 
 MAX_EXPONENT = 32
 _SERIES_FROM = 1024  # from here on three terms of K's series in 1 / d² are exact in float64
@@ -35,6 +35,14 @@ class Forces:
     @property
     def can_diverge(self) -> bool:
         return any(r >= 1 and not hybrid for r, hybrid in zip(self.exponents, self.hybrid, strict=True))
+
+    @property
+    def shares(self) -> HybridShares:
+        return HybridShares(self.size_share, self.overlap_share)
+
+    def scales(self, lines: Lines) -> np.ndarray:
+        """Return the (forces, directions) factors mʳ⁻¹ that turn sums over steps into forces."""
+        return _scales(self.exponents, lines)
 
     def laws(self, length: int) -> Laws:
         """The weights for lines of up to `length` steps."""
@@ -69,7 +77,16 @@ def _exponent(force: Any) -> float:
 @functools.lru_cache(maxsize=16)
 def _laws(exponents: tuple[float, ...], hybrid: tuple[bool, ...], reach: int) -> Laws:
     weights = np.stack([_weights(r, reach) for r in exponents])
-    return Laws(np.hstack([weights[:, :0:-1], weights]), np.array(hybrid), not any(exponents))
+    symmetric = np.hstack([weights[:, :0:-1], weights])
+    symmetric.flags.writeable = False  # so that a GPU keeps its copy
+    return Laws(symmetric, np.array(hybrid), not any(exponents))
+
+
+@functools.lru_cache(maxsize=16)
+def _scales(exponents: tuple[float, ...], lines: Lines) -> np.ndarray:
+    scales = lines.strides ** (np.array(exponents)[:, None] - 1)
+    scales.flags.writeable = False  # so that a GPU keeps its copy
+    return scales
 
 
 def _weights(r: float, reach: int) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Force histograms of chosen pairs of shapes."""
 
-import math
-
 import numpy as np
 
 from ..backends import Array, Backend, Lines, run
@@ -45,14 +43,10 @@ def pair_histograms(
         return histograms
 
     laws = forces.laws(int(pairs[:, 6:].max()))
-    scales = backend.table(lines.strides ** (np.array(forces.exponents)[:, None] - 1))
+    scales = forces.scales(lines)
 
     def compute(piece: slice) -> Array:
-        chosen = pairs[piece]
-        caps = _caps(backend, shapes, chosen, forces) if any(forces.hybrid) else xp.zeros(len(chosen))
-        sums = backend.pair_forces(shapes.crops, chosen, lines, laws, caps)
-        sums *= scales
-        return sums
+        return backend.pair_forces(shapes.crops, pairs[piece], lines, laws, forces.shares, scales)
 
     if len(pairs) == 1:
         return compute(slice(None))
@@ -60,11 +54,3 @@ def pair_histograms(
     if shapes.crops.values.dtype.kind == "f":
         costs *= sizes.min(axis=1)
     return backend.join(run(backend, compute, costs, n_jobs))
-
-
-def _caps(backend: Backend, shapes: Shapes, pairs: np.ndarray, forces: Forces) -> Array:
-    """t0 / m: the distance within which a hybrid force is constant."""
-    xp = backend.xp
-    diameters = xp.sqrt(backend.overlaps(shapes.crops, pairs) * (4 / math.pi))
-    smaller = xp.minimum(diameters[:, 0], diameters[:, 1])
-    return xp.maximum(forces.size_share * smaller, forces.overlap_share * diameters[:, 2])

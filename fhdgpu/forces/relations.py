@@ -11,7 +11,7 @@ import numpy as np
 from ..backends import Array, Backend, as_array, beside, gpu_of, like, namespace, to_host, use_device
 from . import degrees
 from .frames import Frames, frame_pairs
-from .histograms import MaskPairs, both_orders, reversed_
+from .histograms import MaskPairs
 from .laws import Forces, forces_of
 from .lines import MAX_DIRECTIONS, lines_of
 from .pairs import pair_histograms, place_pairs
@@ -171,12 +171,13 @@ def pairwise_relations(
         return []
     with use_device(device, frames.model, frames.seconds(lines_of(n_directions).n_directions)) as backend:
         shapes, counts = frames.shapes(backend)
-        a, b, *cells = frame_pairs(counts, with_self=False)
+        a, b, cells = frame_pairs(counts, with_self=False)
         ahead, apart = _relations(backend, shapes, place_pairs(shapes, a, b), n_directions, forces, n_jobs)
-        histograms = frames.split(
-            both_orders(backend, ahead, reversed_(backend, ahead), cells, counts), counts
-        )
-        aparts = frames.split(both_orders(backend, apart, apart, cells, counts), counts)
+        histograms = frames.split(backend.both_orders(ahead, cells), counts)
+        is_apart = backend.xp.zeros(cells.n_cells, bool)
+        for own in cells.ahead, cells.behind:
+            is_apart[backend.table(own)] = apart
+        aparts = frames.split(is_apart, counts)
     return (
         list(map(Relation, histograms, aparts))
         if isinstance(histograms, list)

@@ -58,18 +58,15 @@ def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
     values = backend.to_device(stack).reshape(-1)
     inside = (values if values.dtype.itemsize == 1 else values != 0).view(np.uint8)
     frames = Batch(inside, np.arange(count + 1) * (height * width), np.full((count, 2), (height, width)))
-    boxes = backend.bounding_boxes(frames)
-    windows = np.empty((count, 5), np.int64)
-    windows[:, 0] = frames.offsets[:-1] + boxes[:, 0] * width + boxes[:, 1]
-    windows[:, 1], windows[:, 2:4], windows[:, 4] = width, boxes[:, 2:], -1
     if values.dtype.kind == "f":
         # NaN is not zero, so whatever is wrong lies inside a box.
-        crops = backend.crop(values if values.dtype.itemsize in (4, 8) else values.astype(float), windows)
+        values = values if values.dtype.itemsize in (4, 8) else values.astype(float)
+        crops, boxes = backend.crop_to_boxes(values, frames)
         if not bool(((crops.values == 0) | (crops.values == 1)).all()):
             advice = "Floats are memberships; for a crisp mask pass `mask > 0`."
             return Shapes(crops.holding(check_unit_range(crops.values, name, advice)), boxes)
         return Shapes(crops.holding(crops.values.astype(np.uint8)), boxes)
-    return Shapes(backend.crop(inside, windows), boxes)
+    return Shapes(*backend.crop_to_boxes(inside, frames))
 
 
 def check_count(count: int, what: str) -> None:

@@ -6,13 +6,21 @@
 #include "views.cuh"
 #include "run_ends.cuh"
 
+#pragma python from fhdgpu.backends.pairs import SQUARED_DIAMETER_PER_AREA
+
 constexpr int NEARBY = 576;  // rows of scratch up to this long are in shared memory
 
 // Copies a line, and returns where its non-zero part starts; it stops at `stop`.
 STEP int read_line(const View& view, int line, double* out, int& stop) {
     int start = view.length;
     stop = 0;
-    FOR_BLOCK(step, view.length) if ((out[step] = view.at(line, step)) != 0) start = lesser(start, step), stop = step + 1;
+    FOR_BLOCK(step, view.length) {
+        const double value = view.at(line, step);
+        out[step] = value;
+        if (value == 0) continue;
+        start = lesser(start, step);
+        stop = step + 1;
+    }
     stop = across_block(stop, Most());
     return across_block(start, Least());
 }
@@ -44,49 +52,80 @@ STEP double hybrid_weight(int d, double t0) {
     return hybrid_potential(d + 1, t0) - 2 * hybrid_potential(d, t0) + hybrid_potential(d - 1, t0);
 }
 
-// `scratch` has three rows of `room` for each block. The blocks along y share a family's lines, each with its
-// own part of `sums`, which starts as zeros.
+// The distance t0 / m within which a pair's hybrid force is constant, from the areas of both objects and their overlap.
+STEP double hybrid_cap(const double* areas, double size_share, double overlap_share) {
+    const double smaller = sqrt(lesser(areas[0], areas[1]) * SQUARED_DIAMETER_PER_AREA);
+    const double overlap = sqrt(areas[2] * SQUARED_DIAMETER_PER_AREA);
+    return greater(size_share * smaller, overlap_share * overlap);
+}
+
+// `scratch` has three rows of `room` for each block. The blocks along y share a family's lines, each with its own part
+// of `sums`. Only a lone part is multiplied by `scales`, since parts are added before they are scaled.
 KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
     const VALUE* values, const i64* layout, const u32* outlines, const short* outside, const i64* starts, const u32* sizes,
     const i64* pairs, i64 n_pairs, const i64* axes, const double* slopes, const i64* bins, const double* strides, i64 n_families,
-    const double* weights, i64 reach, const bool* hybrid, i64 n_forces, const double* caps,
-    double* scratch, i64 room, double* sums
+    const double* weights, i64 reach, const bool* hybrid, i64 n_forces, const double* scales,
+    const double* areas, double size_share, double overlap_share, double* scratch, i64 room, double* sums
 ) {
     __shared__ double nearby[3 * NEARBY];
+    const int n_directions = 2 * n_families;
     for (i64 job = blockIdx.x; job < n_pairs * n_families; job += gridDim.x) {
         const i64 number = job / n_families;
         const i64* pair = pairs + 8 * number;
-        const int family = job % n_families, forward = bins[family];
+        const int family = job % n_families;
+        const int forward = bins[family];
+        const int backward = (forward + n_directions / 2) % n_directions;
         const double slope = slopes[family];
-        View a(values, layout, pair, 0, axes[family], slope), b(values, layout, pair, 1, axes[family], slope);
-        const int lowest = greater(a.lowest, b.lowest), n_lines = lesser(a.highest, b.highest) - lowest + 1;
-        if (n_lines <= 0) continue;
-        const int low = lowest + n_lines * blockIdx.y / gridDim.y, high = lowest + n_lines * (blockIdx.y + 1) / gridDim.y - 1;
+        double* histograms = sums + (blockIdx.y * n_pairs + number) * n_forces * n_directions;
+
+        // Find the lines that cross both boxes. Without any, both directions have no force.
+        View a(values, layout, pair, 0, axes[family], slope);
+        View b(values, layout, pair, 1, axes[family], slope);
+        const int lowest = greater(a.lowest, b.lowest);
+        const int n_lines = lesser(a.highest, b.highest) - lowest + 1;
+        if (n_lines <= 0) {
+            FOR_BLOCK(force, n_forces) {
+                histograms[force * n_directions + forward] = 0;
+                histograms[force * n_directions + backward] = 0;
+            }
+            continue;
+        }
+
+        // Count the pixel pairs at each distance, on this block's share of the lines.
+        const int low = lowest + n_lines * blockIdx.y / gridDim.y;
+        const int high = lowest + n_lines * (blockIdx.y + 1) / gridDim.y - 1;
         const int size = a.length + b.length + 1;
         double* counts = size <= NEARBY ? nearby : scratch + 3 * room * (blockIdx.y * gridDim.x + blockIdx.x);
         int* places = (int*)(counts + 2 * size);
         __syncthreads();
-        a.place(places, slope), b.place(places + a.length + 2, slope);
+        a.place(places, slope);
+        b.place(places + a.length + 2, slope);
         auto outline = [&](int side) { return Outline{outlines + starts[pair[side]], outside + starts[pair[side]], sizes[pair[side]]}; };
         if (sizeof(VALUE) == 1) count_by_run_ends(a, b, outline(0), outline(1), low, high, size, (int*)(counts + size), counts);
         else count_by_correlation(a, b, low, high, size, counts + size, counts);
         __syncthreads();
 
+        // A warp weighs the counts for one force. Positive distances go forward, and negative ones backward.
         const int nearest = a.first - b.first - b.length;
         for (int force = threadIdx.x / 32; force < n_forces; force += blockDim.x / 32) {
-            const double t0 = hybrid[force] ? caps[number] * strides[forward] : 0;
-            double ahead = 0, behind = 0;
+            const double t0 = hybrid[force] ? hybrid_cap(areas + 3 * number, size_share, overlap_share) * strides[forward] : 0;
+            double ahead = 0;
+            double behind = 0;
             for (int i = threadIdx.x % 32; i < size; i += 32) {
                 if (!(counts[i] > 0)) continue;  // so that 0 · inf is 0
-                const int d = nearest + i, apart = magnitude(d);
+                const int d = nearest + i;
+                const int apart = magnitude(d);
                 const bool capped = t0 > 0 && apart < (i64)t0 + 2;
                 const double term = counts[i] * (capped ? hybrid_weight(apart, t0) : weights[force * (2 * reach + 1) + reach + apart]);
                 if (d >= 0) ahead += term;
                 if (d <= 0) behind += term;
             }
-            ahead = across_warp(ahead, Add()), behind = across_warp(behind, Add());
-            double* histogram = sums + ((blockIdx.y * n_pairs + number) * n_forces + force) * 2 * n_families;
-            if (threadIdx.x % 32 == 0) histogram[forward] = ahead, histogram[(forward + n_families) % (2 * n_families)] = behind;
+            ahead = across_warp(ahead, Add());
+            behind = across_warp(behind, Add());
+            if (threadIdx.x % 32 != 0) continue;
+            const int row = force * n_directions;
+            histograms[row + forward] = gridDim.y == 1 ? ahead * scales[row + forward] : ahead;
+            histograms[row + backward] = gridDim.y == 1 ? behind * scales[row + backward] : behind;
         }
     }
 }

@@ -42,3 +42,19 @@ def test_a_million_rows_are_scanned_in_two_tiles(emulated, monkeypatch):
     fhdgpu.Index(rows, device="cuda").search(rows[:1])
     assert len(tiles) == 2
     assert tiles[-1].stop == len(rows)
+
+
+@pytest.mark.parametrize("force", [0, [0, 2, "hybrid"]])
+def test_all_pairs_of_one_frame_are_within_their_budget(emulated, cupy, rng, force):
+    def random_frame():
+        masks = np.zeros((4, 30, 30), bool)
+        for mask, (top, left, height, width) in zip(masks, rng.integers(1, 15, (4, 4)), strict=True):
+            mask[top : top + height, left : left + width] = True
+        return cupy.asarray(masks)
+
+    options = {"force": force, "n_directions": 12}
+    fhdgpu.pairwise_force_histograms(random_frame(), **options)
+    frame = random_frame()
+    with emulated.counting() as counts:
+        fhdgpu.pairwise_force_histograms(frame, **options)
+    counts.assert_within(work=8, synchronizations=1, uploads=1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data import Batch
+from .boxes import bounding_boxes
 from .jit import jit, readonly
 
 
@@ -12,6 +13,17 @@ def crop(values: np.ndarray, windows: np.ndarray) -> Batch:
     crops = Batch.of(np.empty(shapes[:, 0] @ shapes[:, 1], np.float64 if fuzzy else np.uint8), shapes)
     _crop(readonly(values), windows, fuzzy, crops.offsets, crops.values)
     return crops
+
+
+def crop_to_boxes(values: np.ndarray, masks: Batch) -> tuple[Batch, np.ndarray]:
+    boxes = bounding_boxes(masks)
+    pitches = masks.shapes[:, 1]
+    windows = np.empty((len(masks), 5), np.int64)
+    windows[:, 0] = masks.offsets[:-1] + boxes[:, 0] * pitches + boxes[:, 1]
+    windows[:, 1] = pitches
+    windows[:, 2:4] = boxes[:, 2:]
+    windows[:, 4] = -1
+    return crop(values, windows), boxes
 
 
 @jit

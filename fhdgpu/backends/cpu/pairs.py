@@ -8,7 +8,9 @@ Memberships, and masks too ragged for that, are correlated line by line.
 import numpy as np
 
 from ..data import MAX_SIDE, Batch, Laws, Lines
+from ..pairs import SQUARED_DIAMETER_PER_AREA, HybridShares, PairCells
 from . import simd
+from .crops import overlaps
 from .jit import inline, inner, jit
 from .laws import weigh
 from .lines import line_shift
@@ -24,7 +26,29 @@ _SWEPT_PIXELS = 80
 _SWEPT_BOXES = 16
 
 
-def pair_forces(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: np.ndarray) -> np.ndarray:
+def pair_forces(
+    objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, shares: HybridShares, scales: np.ndarray
+) -> np.ndarray:
+    caps = _caps(objects, pairs, shares) if laws.hybrid.any() else np.zeros(len(pairs))
+    sums = _sums(objects, pairs, lines, laws, caps)
+    sums *= scales
+    return sums
+
+
+def both_orders(histograms: np.ndarray, cells: PairCells) -> np.ndarray:
+    table = np.zeros((cells.n_cells, *histograms.shape[1:]))
+    table[cells.behind] = np.roll(histograms, histograms.shape[-1] // 2, axis=-1)
+    table[cells.ahead] = histograms
+    return table
+
+
+def _caps(objects: Batch, pairs: np.ndarray, shares: HybridShares) -> np.ndarray:
+    """Return each pair's t0 / m: the distance within which a hybrid force is constant."""
+    first, second, overlap = np.sqrt(overlaps(objects, pairs) * SQUARED_DIAMETER_PER_AREA).T
+    return np.maximum(shares.size * np.minimum(first, second), shares.overlap * overlap)
+
+
+def _sums(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: np.ndarray) -> np.ndarray:
     def can_sweep(most_pixels: np.ndarray) -> bool:
         return (
             laws.constant

@@ -1,38 +1,89 @@
 """Force sums between two objects, for any forces."""
 
+import itertools
+import math
+
 import cupy
 import numpy as np
 
 from ..data import Array, Batch, Laws, Lines, offsets_of
+from ..pairs import NO_PAIR, HybridShares, PairCells
+from .crops import overlaps
 from .launch import THREADS, TUNING, c_type, launch, over_pixels
-from .transfers import layout, table
+from .transfers import layout, table, to_device
 
 _MOST_BLOCKS = 8192  # enough to fill a GPU, and to even out their work
 _SCRATCH_BYTES = 1 << 28
 
 
-def pair_forces(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: Array) -> Array:
-    rasters, kind, families = layout(objects), c_type(objects.values), len(lines.axes)
-    crisp, room = kind == "u8", 2 * int(objects.shapes.max()) + 1
-    listed = (np.bincount(pairs[:, :2].ravel(), minlength=len(objects)) > 0) & crisp
-    used, ends = np.flatnonzero(listed), offsets_of(np.diff(objects.offsets) * listed)
-    outlines, starts = [cupy.empty(int(ends[-1]), dtype) for dtype in (np.uint32, np.int16)], table(ends)
-    sizes = cupy.zeros(len(objects), np.uint32)
-    launch(
-        "pairs.list_outlines", (len(used), over_pixels(objects, 8)[1]), THREADS,
-        objects.values, rasters, used, starts, *outlines, sizes, VALUE=kind,
-    )  # fmt: skip
+def pair_forces(
+    objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, shares: HybridShares, scales: np.ndarray
+) -> Array:
+    rasters = layout(objects)
+    kind = c_type(objects.values)
+    crisp = kind == "u8"
 
+    # Each crisp object that is in a pair gets room to list all its pixels as outline, and a counter.
+    is_listed = (np.bincount(pairs[:, :2].ravel(), minlength=len(objects)) > 0) & crisp
+    ends = offsets_of(np.diff(objects.offsets) * is_listed)
+    placed, listed, starts, counters = _send_together(
+        pairs, np.flatnonzero(is_listed), ends, np.zeros(len(objects), np.int64)
+    )
+    pixels = cupy.empty(int(ends[-1]), np.uint32)
+    outside = cupy.empty(int(ends[-1]), np.int16)
+    sizes = counters.view(np.uint32)
+    grid = (len(listed), over_pixels(objects, 8)[1])
+    launch(
+        "pairs.list_outlines",
+        grid,
+        THREADS,
+        objects.values,
+        rasters,
+        listed,
+        starts,
+        pixels,
+        outside,
+        sizes,
+        VALUE=kind,
+    )
+
+    areas = overlaps(objects, placed) if laws.hybrid.any() else cupy.empty(0)
+    n_families = len(lines.axes)
+    room = 2 * int(objects.shapes.max()) + 1
     most = min(_MOST_BLOCKS, _SCRATCH_BYTES // (24 * room))
-    n_blocks = min(len(pairs) * families, most)
+    n_blocks = min(len(pairs) * n_families, most)
     # Crisp objects stay in one part, so that a descriptor's bits do not depend on its batch.
     n_parts = 1 if crisp else min(most // n_blocks, room // 16 + 1)
-    sums = cupy.zeros((n_parts, len(pairs), len(laws.hybrid), lines.n_directions))
+    sums = cupy.empty((n_parts, len(pairs), len(laws.hybrid), lines.n_directions))
     launch(
-        "pairs.pair_forces", (n_blocks, n_parts), TUNING["PAIR_THREADS"],
-        objects.values, rasters, *outlines, starts, sizes, pairs, len(pairs),
-        lines.axes, lines.slopes, lines.bins, lines.strides, families,
-        laws.weights, laws.weights.shape[1] // 2, laws.hybrid, len(laws.hybrid), caps,
-        cupy.empty((n_parts, n_blocks, 3, room)), room, sums, VALUE=kind,
-    )  # fmt: skip
-    return sums[0] if n_parts == 1 else sums.sum(axis=0)
+        "pairs.pair_forces",
+        (n_blocks, n_parts),
+        TUNING["PAIR_THREADS"],
+        *(objects.values, rasters, pixels, outside, starts, sizes, placed, len(pairs)),
+        *(lines.axes, lines.slopes, lines.bins, lines.strides, n_families),
+        *(laws.weights, laws.weights.shape[1] // 2, laws.hybrid, len(laws.hybrid), scales),
+        *(areas, float(shares.size), float(shares.overlap)),
+        *(cupy.empty((n_parts, n_blocks, 3, room)), room, sums),
+        VALUE=kind,
+    )
+    return sums[0] if n_parts == 1 else sums.sum(axis=0) * table(scales)
+
+
+def both_orders(histograms: Array, cells: PairCells) -> Array:
+    sources = np.full(cells.n_cells, NO_PAIR, np.int32)
+    doubled = 2 * np.arange(len(histograms))
+    sources[cells.behind] = doubled + 1
+    sources[cells.ahead] = doubled
+    shape = histograms.shape[1:]
+    both = cupy.empty((cells.n_cells, *shape))
+    launch(
+        "orders.both_orders", cells.n_cells, THREADS, histograms, sources, math.prod(shape), shape[-1], both
+    )
+    return both
+
+
+def _send_together(*arrays: np.ndarray) -> list[Array]:
+    """Copy int64 arrays to the GPU in one transfer. Kernels may write to the copies."""
+    sent = to_device(np.concatenate([array.ravel() for array in arrays]))
+    spans = itertools.pairwise(offsets_of([array.size for array in arrays]).tolist())
+    return [sent[start:stop].reshape(array.shape) for array, (start, stop) in zip(arrays, spans, strict=True)]
