@@ -31,6 +31,7 @@ from .devices import (
     use_device,
 )
 from .driver import count_threads, cut, map_threads, run
+from .layers import EQUAL_AREAS, Normalization
 from .learning import Shortlister, cluster_centers
 from .pairs import HybridShares, PairCells
 from .protocol import Backend
@@ -40,6 +41,7 @@ from .tables import COLOR_BINS, FIXED
 __all__ = [
     "ALL_GPUS",
     "COLOR_BINS",
+    "EQUAL_AREAS",
     "FIXED",
     "MAX_LAYERS",
     "MAX_OPTIMAL_LAYERS",
@@ -59,6 +61,7 @@ __all__ = [
     "Lines",
     "Measure",
     "Nearest",
+    "Normalization",
     "PairCells",
     "Queries",
     "Rows",

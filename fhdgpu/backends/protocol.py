@@ -1,7 +1,7 @@
 """The operations that a backend provides: only hot loops, each over a whole batch.
 
 What is typed `Array` or `Batch` is on the backend's device, in C order. Those typed
-`np.ndarray` are small tables on the host. Up to `layer_counts`, all backends give the same bits.
+`np.ndarray` are small tables on the host. Up to `histogram_columns`, all backends give the same bits.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .data import Array, Batch, Keep, Laws, Lines, Measure, Nearest
+from .layers import Normalization
 from .pairs import HybridShares, PairCells
 from .search import Found, Queries, Rows, Stages
 from .sizes import Sizes
@@ -71,18 +72,29 @@ class Backend(Protocol):
     def to_lab(self, objects: Batch) -> Array:
         """(3, pixels) uint8: 2.54 L*, a* + 128 and b* + 128; `OUTSIDE` outside."""
 
-    def color_histograms(self, lab: Array, objects: Batch) -> Array:
-        """(images, bins) int64: each pixel shares 4096 between the eight bins around its color."""
+    def color_histograms(self, lab: Array, objects: Batch, weight: float = 1.0) -> Array:
+        """(images, bins) float32, each row adding up to `weight`, or to 0 for an empty object.
 
-    def local_channels(self, lightness: Batch, radii: np.ndarray) -> Array:
+        Each pixel is shared between the eight bins around its color. The square root of each bin's area is
+        taken, so that a small patch of a rare color counts.
+        """
+
+    def window_radii(self, lightness: Batch, shares: np.ndarray) -> Array:
+        """(images, shares) int64: those shares of the square root of each object's area, rounded; at least 1."""
+
+    def local_channels(self, lightness: Batch, radii: Array) -> Array:
         """(5, pixels) uint8, from each image's near and far radius: mean lightness; three times the mean
         absolute contrast; contrast + 127; and 254 times the object's share of the near and far window."""
 
     def histograms(self, planes: Batch) -> Array:
         """(planes, 256) int64 counts."""
 
-    def assign_layers(self, planes: Batch, thresholds: Array) -> Batch:
-        """uint8: how many of its plane's thresholds each value reaches; `OUTSIDE` stays."""
+    def cut_layers(self, objects: Batch, sources: Sequence[Array], thresholds: np.ndarray) -> Batch:
+        """uint8 label maps of every object, for each plane of the (planes, pixels) uint8 `sources` in turn.
+
+        A label is how many of its plane's row of the int64 `thresholds` the value reaches; `OUTSIDE` stays. With
+        a row of `EQUAL_AREAS`, a value goes to the one of the equal layers that holds the middle of its pixels.
+        """
 
     def mean_shift_filter(self, objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
         """(pixels, 4) int16: each pixel's mode in L*u*v*, and 1 inside. Colors and radii are in `FIXED` parts."""
@@ -115,6 +127,22 @@ class Backend(Protocol):
 
     def layer_counts(self, labels: Batch, n_layers: int, lines: Lines) -> Array:
         """(maps, histograms, directions) int64: twice the sums at r = 0, in the order of `layer_pairs`."""
+
+    def histogram_columns(
+        self,
+        histograms: Array,
+        scales: np.ndarray,
+        normalization: Normalization,
+        weights: np.ndarray,
+        n_layers: int,
+        tail: Array,
+    ) -> Array:
+        """(images, width) float32 vectors: every channel's shape histograms, its spatial ones, then `tail`.
+
+        `histograms` is (channels · images, histograms, directions), int64 or float64, with the `n_layers`
+        shapes first. They are multiplied by each direction's scale, normalized, and multiplied by the
+        (channels, 2) `weights` for shapes and for pairs. `tail` is (images, any number) float32.
+        """
 
     def label_boxes(self, labels: Batch, firsts: np.ndarray) -> np.ndarray:
         """As `bounding_boxes`, with label l of int32 map i in row `firsts[i] + l − 1`."""

@@ -26,9 +26,10 @@ def lab_table() -> np.ndarray:
     """(256 + 16384,) int16: sRGB to linear light in 14 bits, then that to L* in 1/256."""
     level = np.arange(256) / 255
     linear = np.where(level > 0.04045, ((level + 0.055) / 1.055) ** 2.4, level / 12.92)
-    return np.rint(np.concatenate([linear * 16383, _lightness(np.arange(16384) / 16383) * 256])).astype(
-        np.int16
-    )
+    lightness = _lightness(np.arange(16384) / 16383)
+    table = np.rint(np.concatenate([linear * 16383, lightness * 256])).astype(np.int16)
+    table.flags.writeable = False  # so that a GPU keeps its copy
+    return table
 
 
 @functools.cache

@@ -1,11 +1,8 @@
 """A baseline: color alone."""
 
-import numpy as np
-
 from ..backends import COLOR_BINS, Array, Backend
 from ..distances import Metric
 from ..images import Objects
-from ..layers import color_histograms
 from .descriptor import Descriptor
 from .feature_names import color_names
 
@@ -26,4 +23,4 @@ class ColorHistogram(Descriptor):
         return color_names(COLOR_BINS)
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
-        return color_histograms(backend, backend.to_lab(objects.pixels), objects.pixels).astype(np.float32)
+        return backend.color_histograms(backend.to_lab(objects.pixels), objects.pixels)

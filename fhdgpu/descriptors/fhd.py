@@ -6,12 +6,12 @@ import numpy as np
 
 from ..backends import Array, Backend
 from ..distances import Metric
-from ..forces import Forces, forces_of, layer_histograms, lines_of
+from ..forces import Forces, forces_of, lines_of
 from ..images import ImageList, Objects, check_object_settings
 from ..layers import LAYERINGS, Layering, Layers, Palette
 from .descriptor import Descriptor, loader_for
 from .feature_names import color_names, histogram_names
-from .normalization import NORMALIZATIONS, normalize
+from .normalization import NORMALIZATIONS, force_columns
 
 #: How many images, evenly spaced, a palette is fitted on.
 FITTING_IMAGES = 1000
@@ -189,18 +189,15 @@ class FHD(Descriptor):
 
     def vectors_of_layers(self, backend: Backend, layers: Layers) -> Array:
         layering, n_directions, forces, normalization = self._resolved()
-        n, n_channels = int(layering.n_layers), len(layering.channels)
-        histograms = layer_histograms(backend, layers.labels, n, lines_of(n_directions), forces)
-        histograms = normalize(backend, histograms, normalization).reshape(
-            n_channels, -1, *histograms.shape[1:]
+        lines = lines_of(n_directions)
+        weights = list(layering.channels.values())
+        return force_columns(
+            backend,
+            layers.labels,
+            int(layering.n_layers),
+            lines,
+            forces,
+            normalization,
+            weights,
+            layers.colors,
         )
-        count, channel_weights = histograms.shape[1], np.array([*layering.channels.values()])[:, None, None]
-        parts = []
-        # The paper's equations 5 to 7 at α = 0.5: χ² is homogeneous, so weights fold into the vector.
-        for part in histograms[:, :, :n], histograms[:, :, n:]:
-            if part.shape[2]:
-                weighted = part.transpose(1, 0, 2, 3) * backend.table(channel_weights * 0.5 / part.shape[2])
-                parts.append(weighted.astype(np.float32, order="C").reshape(count, -1))
-        if layers.colors is not None:
-            parts.append(layers.colors.astype(np.float32))
-        return backend.xp.concatenate(parts, axis=1)

@@ -1,31 +1,42 @@
-"""Scaling force histograms so that an object's size does not matter."""
+"""From label maps to a vector's columns: force histograms, scaled so that an object's size does not matter."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends import Array, Backend
+from ..backends import Array, Backend, Batch, Lines, Normalization
+from ..forces import Forces, layer_histograms
 
-NORMALIZATIONS = ("balanced", "total", "sum", "minmax")
+NORMALIZATIONS = tuple(normalization.name.lower() for normalization in Normalization)
 
 
-def normalize(backend: Backend, histograms: Array, normalization: str) -> Array:
-    """`histograms` is (maps, histograms, directions).
+def force_columns(
+    backend: Backend,
+    labels: Batch,
+    n_layers: int,
+    lines: Lines,
+    forces: Forces,
+    normalization: str,
+    channel_weights: Sequence[float],
+    tail: Array | None = None,
+) -> Array:
+    """Return (objects, width) float32 vectors: all channels' shape histograms, their spatial ones, then `tail`.
 
-    "total" divides a map's histograms by their total, and "sum" each by its own. "balanced" lies
-    between: each is divided by the square root of its own sum, then all by their total, so small layers
-    count without being blown up. "minmax" takes each from its least to its greatest value to [0, 1].
+    `labels` holds every object's map for the first channel, then for the second, and so on. `tail` is
+    (objects, any number) float32.
     """
-    xp = backend.xp
-    if normalization == "minmax":
-        low = histograms.min(axis=2, keepdims=True)
-        return (histograms - low) * _inverse(backend, histograms.max(axis=2, keepdims=True) - low)
-    # Sums of integers do not depend on their order, so every device and batch gives the same bits.
-    whole = xp.rint(histograms * (_inverse(backend, histograms.max(axis=(1, 2), keepdims=True)) * 2.0**32))
-    sums = whole.sum(axis=2, keepdims=True)
-    if normalization == "sum":
-        return whole * _inverse(backend, sums)
-    shares = xp.rint(xp.sqrt(sums) * 256) if normalization == "balanced" else sums
-    return whole * (shares * _inverse(backend, shares.sum(axis=1, keepdims=True)) * _inverse(backend, sums))
+    if forces.constant:
+        histograms = backend.layer_counts(labels, n_layers, lines)
+        scales = 0.5 / lines.strides  # the counts are doubled, and a step is 1 / m long
+    else:
+        histograms = layer_histograms(backend, labels, n_layers, lines, forces)
+        scales = np.ones(lines.n_directions)
 
-
-def _inverse(backend: Backend, values: Array) -> Array:
-    return 1 / backend.xp.where(values > 0, values, np.inf)
+    # The paper's equations 5 to 7 at α = 0.5: χ² is homogeneous, so weights fold into the vector.
+    n_pairs = n_layers * (n_layers - 1) // 2
+    weights = np.array(channel_weights, float)[:, None] * 0.5 / (n_layers, max(n_pairs, 1))
+    if tail is None:
+        tail = backend.xp.empty((len(labels) // len(weights), 0), np.float32)
+    return backend.histogram_columns(
+        histograms, scales, Normalization[normalization.upper()], weights, n_layers, tail
+    )

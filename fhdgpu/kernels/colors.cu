@@ -2,7 +2,11 @@
 // A thread owns pixels. Conversion is bound by table look-ups, the histogram by shared atomics.
 #include "prelude.cuh"
 
-#pragma python from fhdgpu.backends.tables import CHROMA_BINS, N_COLOR_BINS
+#pragma python from fhdgpu.backends.layers import COLOR_ROOT_PARTS
+#pragma python from fhdgpu.backends.tables import BIN_STEPS, CHROMA_BINS, N_COLOR_BINS
+
+// Pixels that are counted in 32 bits at a time. Each adds at most 2¹² to a bin.
+constexpr int BURST = 1 << 19;
 
 KERNEL to_lab(const u32* pixels, i64 count, const short* __restrict__ table, u8* lab) {
     const i64 p = (i64)blockIdx.x * blockDim.x + threadIdx.x;
@@ -19,24 +23,47 @@ KERNEL to_lab(const u32* pixels, i64 count, const short* __restrict__ table, u8*
     lab[2 * count + p] = inside ? ((y - z) * 441 + 32768 + (128 << 16)) >> 16 : OUTSIDE;
 }
 
-// A block takes at most 2²⁰ pixels, whose weights of 2¹² fit 32 bits.
-KERNEL color_histograms(const u8* lab, i64 count, const i64* layout, const int* __restrict__ table, i64* counts) {
-    __shared__ u32 bins[N_COLOR_BINS];
-    const Raster image(layout, blockIdx.x);
-    FOR_BLOCK(bin, N_COLOR_BINS) bins[bin] = 0;
-    __syncthreads();
-    FOR_PIXELS(p, image.size()) {
-        const u8* at = lab + image.start + p;
-        if (at[0] == OUTSIDE) continue;
-        const int l = table[at[0]], a = table[256 + at[count]], b = table[512 + at[2 * count]];
-        const int cell = ((l >> 4) * CHROMA_BINS + (a >> 4)) * CHROMA_BINS + (b >> 4);
+// The share of a color at this place along one axis that goes to the bin below it, or to the one above.
+STEP u32 share_along(u32 place, bool above) { return above ? place % BIN_STEPS : BIN_STEPS - place % BIN_STEPS; }
+
+// Shares a color between the eight bins around it. Its places along the axes are in `BIN_STEPS` parts of a bin.
+STEP void add_color(u32* bins, u32 l, u32 a, u32 b) {
+    const int cell = (l / BIN_STEPS * CHROMA_BINS + a / BIN_STEPS) * CHROMA_BINS + b / BIN_STEPS;
 #pragma unroll
-        for (int corner = 0; corner < 8; ++corner) {
-            const int i = corner >> 2, j = corner >> 1 & 1, k = corner & 1;
-            const u32 share = (i ? l & 15 : 16 - (l & 15)) * (j ? a & 15 : 16 - (a & 15)) * (k ? b & 15 : 16 - (b & 15));
-            if (share) atomicAdd(bins + cell + (i * CHROMA_BINS + j) * CHROMA_BINS + k, share);
-        }
+    for (int corner = 0; corner < 8; ++corner) {
+        const bool lighter = corner & 4;
+        const bool redder = corner & 2;
+        const bool yellower = corner & 1;
+        const u32 share = share_along(l, lighter) * share_along(a, redder) * share_along(b, yellower);
+        if (share) atomicAdd(bins + cell + (lighter * CHROMA_BINS + redder) * CHROMA_BINS + yellower, share);
     }
-    __syncthreads();
-    FOR_BLOCK(bin, N_COLOR_BINS) if (bins[bin]) add_atomically(counts + (i64)blockIdx.x * N_COLOR_BINS + bin, bins[bin]);
+}
+
+// A block owns an image.
+KERNEL __launch_bounds__(WIDE) color_histograms(
+    const u8* lab, i64 count, const i64* layout, const int* __restrict__ table, double weight, float* shares
+) {
+    __shared__ u32 bins[N_COLOR_BINS];
+    __shared__ i64 counts[N_COLOR_BINS];
+    const Raster image(layout, blockIdx.x);
+    FOR_BLOCK(bin, N_COLOR_BINS) counts[bin] = 0;
+
+    // Count the colors. Between bursts, a thread moves its own bins to 64 bits.
+    for (i64 first = 0; first < image.size(); first += BURST) {
+        FOR_BLOCK(bin, N_COLOR_BINS) bins[bin] = 0;
+        __syncthreads();
+        FOR_BLOCK(p, lesser<i64>(BURST, image.size() - first)) {
+            const u8* at = lab + image.start + first + p;
+            if (at[0] != OUTSIDE) add_color(bins, table[at[0]], table[256 + at[count]], table[512 + at[2 * count]]);
+        }
+        __syncthreads();
+        FOR_BLOCK(bin, N_COLOR_BINS) counts[bin] += bins[bin];
+    }
+
+    // Scale the square roots of the counts so that they add up to the weight.
+    auto root = [&](int bin) { return rint(sqrt((double)counts[bin]) * COLOR_ROOT_PARTS); };
+    double total = 0;
+    FOR_BLOCK(bin, N_COLOR_BINS) total += root(bin);
+    total = greater(across_block(total, Add()), 1.0);
+    FOR_BLOCK(bin, N_COLOR_BINS) shares[(i64)blockIdx.x * N_COLOR_BINS + bin] = root(bin) / total * weight;
 }

@@ -3,24 +3,47 @@
 // pixel and reads eight corners for each window. Bound by the first-level cache.
 #include "prelude.cuh"
 
-// Sums up to and including each pixel, of `values` or, if `counting`, of ones, inside the object.
-KERNEL tabulate(const u8* values, const u8* lightness, const i64* layout, i64 counting, u32* tables) {
+// A block owns an image.
+KERNEL window_radii(const u8* lightness, const i64* layout, const double* shares, i64 n_shares, i64* radii) {
+    // Count the object's pixels.
     const Raster image(layout, blockIdx.x);
+    i64 area = 0;
+    FOR_PIXELS(p, image.size()) area += lightness[image.start + p] != OUTSIDE;
+    area = across_block(area, Add());
+
+    // Each radius is a share of the side of a square with that area.
+    FOR_BLOCK(i, n_shares) radii[blockIdx.x * n_shares + i] = greater(rint(sqrt((double)area) * shares[i]), 1.0);
+}
+
+// Sums inside the object, up to and including each pixel. The first block along y sums `values` into `sums`; a
+// second, if there is one, sums ones into `areas`.
+KERNEL tabulate(const u8* values, const u8* lightness, const i64* layout, u32* sums, u32* areas) {
+    const Raster image(layout, blockIdx.x);
+    const bool counting = blockIdx.y == 1;
+    u32* tables = counting ? areas : sums;
     const int lane = threadIdx.x % 32;
+
+    // A warp sums along a row, 32 pixels at a time.
     for (int y = threadIdx.x / 32; y < image.height; y += blockDim.x / 32) {
         u32 before = 0;
         for (int first = 0; first < image.width; first += 32) {
             const i64 at = image.start + (i64)y * image.width + first + lane;
             const bool within = first + lane < image.width;
-            const u32 sum = before + scan_warp<u32>(!within || lightness[at] == OUTSIDE ? 0 : counting ? 1 : values[at]);
+            const bool inside = within && lightness[at] != OUTSIDE;
+            const u32 sum = before + scan_warp<u32>(!inside ? 0 : counting ? 1 : values[at]);
             if (within) tables[at] = sum;
             before = __shfl_sync(WARP, sum, 31);
         }
     }
     __syncthreads();
+
+    // A thread sums those down a column.
     FOR_BLOCK(x, image.width) {
         u32 sum = 0;
-        for (u32* at = tables + image.start + x; at < tables + image.start + image.size(); at += image.width) *at = sum += *at;
+        for (i64 at = image.start + x; at < image.start + image.size(); at += image.width) {
+            sum += tables[at];
+            tables[at] = sum;
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 // four bits each, running counts are bytes, and one dot product adds up a pair of layers on four lines.
 // Bound by integer instructions, about 40 for eight pixels.
 #include "prelude.cuh"
+#include "layouts.cuh"
 #include "lines.cuh"
 
 constexpr int WARPS = 4;
@@ -12,6 +13,29 @@ constexpr int AHEAD = 8;  // steps whose loads are in flight together
 // A packed label is 4 plus its layer's place in the tile, or blank: 0. A packed map is a blank word, then each
 // step's labels followed by a blank word, then one more word.
 STEP int pitch_of(int across) { return (across + 7) / 8 + 1; }
+
+// The words of a map that is packed for lines of this length.
+STEP i64 packed_size(int length, int across) { return (i64)length * pitch_of(across) + 2; }
+
+// Makes the layout of several planes of maps, and their `starts`, from the layout of one plane. A warp owns a plane.
+KERNEL place_maps(const i64* plane_layout, i64 n_images, i64 plane_pixels, i64 plane_words, i64* layout, i64* starts) {
+    i64 n_words = blockIdx.x * plane_words;
+    for (i64 group = 0; group < n_images; group += 32) {
+        const i64 image = group + threadIdx.x;
+        const Raster map(plane_layout, lesser(image, n_images - 1));
+
+        // A map's two packed copies follow those of the map before it. Lanes past the last map take room that nobody uses.
+        const i64 downward = packed_size(map.height, map.width);
+        const i64 start = take_consecutive(n_words, downward + packed_size(map.width, map.height));
+        if (image >= n_images) continue;
+
+        // Write this map's rows of both tables.
+        const i64 number = blockIdx.x * n_images + image;
+        write_raster(layout, number, blockIdx.x * plane_pixels + map.start, map.height, map.width);
+        starts[2 * number] = start;
+        starts[2 * number + 1] = start + downward;
+    }
+}
 
 // Every two layers meet in a tile made of the couples that start at `low` and `high`.
 STEP int layer_in_tile(int place, int low, int high) { return (place < 2 ? low : high) + place % 2; }

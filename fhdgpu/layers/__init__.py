@@ -1,6 +1,5 @@
 """Splitting objects into layers: one module for each layering."""
 
-from .colors import color_histograms
 from .layering import Layering, Layers
 from .levels import Levels
 from .mean_shift import mean_colors, mean_shift, number_regions
@@ -21,7 +20,6 @@ __all__ = [
     "Quantiles",
     "Segments",
     "check_range",
-    "color_histograms",
     "mean_colors",
     "mean_shift",
     "number_regions",

@@ -11,7 +11,7 @@ from .parameters import Parameters, check_range
 @dataclass(frozen=True)
 class Layers:
     labels: Batch  # uint8 label maps: every object's for the first channel, then for the second, ...
-    colors: Array | None = None  # (objects, bins) float64: a weighted color histogram to append
+    colors: Array | None = None  # (objects, bins) float32: a weighted color histogram to append
 
 
 class Layering(Parameters, ABC):

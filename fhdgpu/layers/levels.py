@@ -25,7 +25,5 @@ class Levels(Layering):
         xp = backend.xp
         red, green, blue, inside = objects.values.T.astype(np.uint16, order="C")
         gray = xp.minimum((77 * red + 150 * green + 29 * blue + 128) >> 8, OUTSIDE - 1) | (OUTSIDE - inside)
-        thresholds = np.repeat(equal_widths(np.array([[0, 256]]), self.n_layers), len(objects), axis=0)
-        return Layers(
-            backend.assign_layers(objects.holding(gray.astype(np.uint8)), backend.table(thresholds))
-        )
+        thresholds = equal_widths(np.array([[0, 256]]), self.n_layers)
+        return Layers(backend.cut_layers(objects, [gray.astype(np.uint8)[None]], thresholds))

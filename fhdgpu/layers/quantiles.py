@@ -4,8 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..backends import COLOR_BINS, OUTSIDE, Array, Backend, Batch, to_host
-from .colors import color_histograms
+from ..backends import COLOR_BINS, EQUAL_AREAS, Backend, Batch
 from .layering import Layering, Layers
 from .parameters import check_range
 
@@ -55,33 +54,17 @@ class Quantiles(Layering):
         check_range("color_weight", self.color_weight, 0, 1000)
 
     def split(self, backend: Backend, objects: Batch) -> Layers:
-        xp, count = backend.xp, len(objects)
         lab = backend.to_lab(objects)
-        chroma_counts = backend.histograms(objects.repeated(lab[1:]))
-        areas = to_host(chroma_counts[:count, :OUTSIDE].sum(axis=1))
-        radii = np.maximum(np.rint(np.sqrt(areas)[:, None] * _RADII), 1).astype(np.int64)
-        local = backend.local_channels(objects.holding(lab[0]), radii)
-        counts = xp.concatenate([chroma_counts, backend.histograms(objects.repeated(local[:2]))])
-        fixed = np.repeat(equal_widths(_RANGES, self.n_layers), count, axis=0)
-        thresholds = xp.concatenate(
-            [_equal_areas(backend, counts[:, :OUTSIDE], self.n_layers), backend.table(fixed)]
-        )
-        labels = backend.assign_layers(objects.repeated(backend.join([lab[1:], local])), thresholds)
-        return Layers(
-            labels, color_histograms(backend, lab, objects) * self.color_weight if self.color_weight else None
-        )
+        lightness = objects.holding(lab[0])
+        local = backend.local_channels(lightness, backend.window_radii(lightness, _RADII))
+        by_area = np.full((len(self.channels) - len(_RANGES), self.n_layers - 1), EQUAL_AREAS)
+        thresholds = np.concatenate([by_area, equal_widths(_RANGES, self.n_layers)])
+        labels = backend.cut_layers(objects, [lab[1:], local], thresholds)
+        colors = backend.color_histograms(lab, objects, self.color_weight) if self.color_weight else None
+        return Layers(labels, colors)
 
 
 def equal_widths(ranges: np.ndarray, n_layers: int) -> np.ndarray:
     """(ranges, n_layers − 1): the lowest value of each layer but the first."""
     low, high = ranges[:, :1], ranges[:, 1:]
     return low - (low - high) * np.arange(1, n_layers) // n_layers
-
-
-def _equal_areas(backend: Backend, counts: Array, n_layers: int) -> Array:
-    """The same for equal areas. A value goes to the layer that holds the middle of its pixels."""
-    xp = backend.xp
-    below = xp.cumsum(counts, axis=1)
-    middles = (2 * below - counts) * n_layers
-    cuts = 2 * below[:, -1:] * xp.arange(1, n_layers)
-    return (middles[:, None, :] < cuts[:, :, None]).sum(axis=2)

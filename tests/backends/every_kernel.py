@@ -13,6 +13,8 @@ for method in METHODS:
     if method != "palette":
         from_settings({"method": method, "max_side": 9, **small}, device="cuda").transform(images)
 
+fhdgpu.FHD("levels", n_directions=6, force=0.5, normalization="minmax", device="cuda").transform(images)
+
 fhdgpu.Detector().fit(images[:1], [0]).set_params(device="cuda").detect(images[0])
 
 labels = rng.integers(0, 3, (7, 9))

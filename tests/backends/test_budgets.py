@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fhdgpu
-from fhdgpu.backends import to_host
+from fhdgpu.backends import Batch, to_host, use_device
 from fhdgpu.backends.sizes import GPU_SIZES
 
 QUERY_BUDGET = {"work": 12, "synchronizations": 1, "uploads": 1}
@@ -58,3 +58,19 @@ def test_all_pairs_of_one_frame_are_within_their_budget(emulated, cupy, rng, for
     with emulated.counting() as counts:
         fhdgpu.pairwise_force_histograms(frame, **options)
     counts.assert_within(work=8, synchronizations=1, uploads=1)
+
+
+def test_quantile_vectors_of_cut_out_objects_need_no_wait(emulated, rng):
+    def random_objects(backend):
+        shapes = rng.integers(4, 12, (3, 2))
+        pixels = rng.integers(0, 256, (shapes.prod(axis=1).sum(), 4), np.uint8)
+        pixels[:, 3] = 255
+        return Batch.of(backend.to_device(pixels), shapes)
+
+    fhd = fhdgpu.FHD("quantiles")
+    with use_device("cuda") as backend:
+        fhd.vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, random_objects(backend)))
+        objects = random_objects(backend)
+        with emulated.counting() as counts:
+            fhd.vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, objects))
+    counts.assert_within(work=13, synchronizations=0, uploads=1)

@@ -8,7 +8,6 @@ from sklearn.mixture import GaussianMixture
 
 import fhdgpu
 from fhdgpu.backends import Batch, to_host, use_device
-from fhdgpu.layers import color_histograms
 from tests import pictures
 
 
@@ -41,7 +40,7 @@ def test_a_gray_object_falls_in_the_neutral_color_bins(backend):
     objects = objects_of(
         backend, stripes((0, 0, 0), (255, 255, 255), (255, 255, 255), (255, 255, 255), (255, 255, 255))
     )
-    bins = to_host(color_histograms(backend, backend.to_lab(objects), objects)).reshape(5, 11, 11)
+    bins = to_host(backend.color_histograms(backend.to_lab(objects), objects)).reshape(5, 11, 11)
     np.testing.assert_allclose(bins[:, 5, 5], [1 / 3, 0, 0, 0, 2 / 3], atol=1e-4)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data import OUTSIDE, Batch
+from ..layers import COLOR_ROOT_PARTS
 from ..tables import BIN_STEPS, COLOR_BINS, color_bin_table, lab_table
 from . import simd
 from .jit import jit
@@ -36,12 +37,13 @@ def _to_lab(pixels: np.ndarray, table: np.ndarray, lab: np.ndarray) -> None:
         lab[2, p] = ((y - z) * 441 + 32768 + (128 << 16)) >> 16
 
 
-def color_histograms(lab: np.ndarray, objects: Batch) -> np.ndarray:
+def color_histograms(lab: np.ndarray, objects: Batch, weight: float = 1.0) -> np.ndarray:
     n_bins = int(np.prod(COLOR_BINS))
     counts = np.zeros((len(objects), n_bins), np.int64)
     cells = np.zeros((n_bins, 8), np.int32)
     _count(lab, objects.offsets, color_bin_table(), _WEIGHTS.astype(np.int32), cells, counts)
-    return counts
+    roots = np.rint(np.sqrt(counts) * COLOR_ROOT_PARTS)
+    return (roots / np.maximum(roots.sum(axis=1, keepdims=True), 1.0) * weight).astype(np.float32)
 
 
 @jit

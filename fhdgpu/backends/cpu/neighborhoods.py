@@ -15,6 +15,22 @@ from .jit import inline, inner, jit
 _LANES = 16
 
 
+def window_radii(lightness: Batch, shares: np.ndarray) -> np.ndarray:
+    areas = np.empty(len(lightness), np.int64)
+    _count_inside(lightness.values, lightness.offsets, areas)
+    return np.maximum(np.rint(np.sqrt(areas)[:, None] * shares), 1).astype(np.int64)
+
+
+@jit
+def _count_inside(values: np.ndarray, offsets: np.ndarray, areas: np.ndarray) -> None:
+    for image in range(len(areas)):
+        pixels = values[offsets[image] : offsets[image + 1]]
+        area = 0
+        for pixel in range(len(pixels)):
+            area += pixels[pixel] != OUTSIDE
+        areas[image] = area
+
+
 def local_channels(lightness: Batch, radii: np.ndarray) -> np.ndarray:
     channels = np.empty((5, lightness.n_pixels), np.uint8)
     heights, widths = lightness.shapes.T

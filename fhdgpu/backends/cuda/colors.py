@@ -1,13 +1,11 @@
 """L*a*b* channels and their histogram."""
 
-import math
-
 import cupy
 import numpy as np
 
 from ..data import Array, Batch
-from ..tables import COLOR_BINS, color_bin_table, lab_table
-from .launch import THREADS, blocks, launch, over_pixels, words
+from ..tables import N_COLOR_BINS, color_bin_table, lab_table
+from .launch import THREADS, WIDE, blocks, launch, words
 from .transfers import layout
 
 
@@ -19,10 +17,8 @@ def to_lab(objects: Batch) -> Array:
     return lab
 
 
-def color_histograms(lab: Array, objects: Batch) -> Array:
-    counts = cupy.zeros((len(objects), math.prod(COLOR_BINS)), np.int64)
-    launch(
-        "colors.color_histograms", over_pixels(objects, 16), THREADS,
-        lab, objects.n_pixels, layout(objects), color_bin_table(), counts,
-    )  # fmt: skip
-    return counts
+def color_histograms(lab: Array, objects: Batch, weight: float = 1.0) -> Array:
+    shares = cupy.empty((len(objects), N_COLOR_BINS), np.float32)
+    planes = (lab, objects.n_pixels, layout(objects))
+    launch("colors.color_histograms", len(objects), WIDE, *planes, color_bin_table(), float(weight), shares)
+    return shares

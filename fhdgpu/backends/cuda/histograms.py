@@ -1,5 +1,7 @@
 """Counting values, and turning values into layers."""
 
+from collections.abc import Sequence
+
 import cupy
 import numpy as np
 
@@ -14,10 +16,19 @@ def histograms(planes: Batch) -> Array:
     return counts
 
 
-def assign_layers(planes: Batch, thresholds: Array) -> Batch:
-    labels = cupy.empty_like(planes.values)
-    launch(
-        "histograms.assign_layers", over_pixels(planes, 32), THREADS,
-        planes.values, layout(planes), thresholds, thresholds.shape[1], labels,
-    )  # fmt: skip
-    return planes.holding(labels)
+def cut_layers(objects: Batch, sources: Sequence[Array], thresholds: np.ndarray) -> Batch:
+    labels = cupy.empty((len(thresholds), objects.n_pixels), np.uint8)
+    first = 0
+    for planes in sources:
+        own = slice(first, first + len(planes))
+        arguments = (
+            planes,
+            objects.n_pixels,
+            layout(objects),
+            thresholds[own],
+            thresholds.shape[1],
+            labels[own],
+        )
+        launch("histograms.cut_layers", (len(objects), len(planes)), THREADS, *arguments)
+        first = own.stop
+    return objects.repeated(labels)

@@ -5,24 +5,33 @@ import numpy as np
 
 from ..data import Array, Batch
 from .launch import THREADS, launch, over_pixels
-from .transfers import layout, table
+from .transfers import layout
 
 
-def local_channels(lightness: Batch, radii: np.ndarray) -> Array:
-    count, values, rasters, grid = (
-        lightness.n_pixels,
+def window_radii(lightness: Batch, shares: np.ndarray) -> Array:
+    radii = cupy.empty((len(lightness), len(shares)), np.int64)
+    launch(
+        "neighborhoods.window_radii",
+        len(lightness),
+        THREADS,
         lightness.values,
         layout(lightness),
-        over_pixels(lightness),
+        shares,
+        len(shares),
+        radii,
     )
-    channels, (areas, sums), sizes = (
-        cupy.empty((5, count), np.uint8),
-        cupy.empty((2, count), np.uint32),
-        table(radii),
-    )
-    launch("neighborhoods.tabulate", len(lightness), THREADS, values, values, rasters, True, areas)
-    launch("neighborhoods.tabulate", len(lightness), THREADS, values, values, rasters, False, sums)
-    launch("neighborhoods.smooth", grid, THREADS, values, rasters, sizes, areas, sums, count, channels)
-    launch("neighborhoods.tabulate", len(lightness), THREADS, channels[1], values, rasters, False, sums)
-    launch("neighborhoods.edge_strength", grid, THREADS, rasters, sizes, areas, sums, channels[1])
+    return radii
+
+
+def local_channels(lightness: Batch, radii: Array) -> Array:
+    count = lightness.n_pixels
+    values = lightness.values
+    rasters = layout(lightness)
+    grid = over_pixels(lightness)
+    channels = cupy.empty((5, count), np.uint8)
+    sums, areas = cupy.empty((2, count), np.uint32)
+    launch("neighborhoods.tabulate", (len(lightness), 2), THREADS, values, values, rasters, sums, areas)
+    launch("neighborhoods.smooth", grid, THREADS, values, rasters, radii, areas, sums, count, channels)
+    launch("neighborhoods.tabulate", (len(lightness), 1), THREADS, channels[1], values, rasters, sums, areas)
+    launch("neighborhoods.edge_strength", grid, THREADS, rasters, radii, areas, sums, channels[1])
     return channels

@@ -1,0 +1,84 @@
+"""The operations between planes and a vector's columns, against their definitions."""
+
+import numpy as np
+import pytest
+from scipy.stats import rankdata
+
+from fhdgpu.backends import EQUAL_AREAS, OUTSIDE, Batch, Normalization, to_host
+from fhdgpu.forces import lines_of
+
+
+def random_planes(backend, rng, n_images, n_planes, values):
+    """Objects of mixed sizes, and (planes, pixels) of those values."""
+    shapes = rng.integers(1, 12, (n_images, 2))
+    planes = rng.choice(np.uint8(values), (n_planes, shapes.prod(axis=1).sum()))
+    return Batch.of(backend.to_device(planes[0]), shapes), planes
+
+
+@pytest.mark.parametrize("n_layers", [1, 2, 5])
+def test_a_value_goes_to_the_equal_layer_that_holds_its_middle_pixel(backend, rng, n_layers):
+    objects, planes = random_planes(backend, rng, 3, 2, [0, 1, 7, 90, 200, 254, OUTSIDE])
+    levels = np.arange(1, n_layers) * 45
+    thresholds = np.stack([np.full(n_layers - 1, EQUAL_AREAS), levels])
+    labels = backend.cut_layers(objects, [backend.to_device(plane[None]) for plane in planes], thresholds)
+    by_area, by_level = to_host(labels.values).reshape(planes.shape)
+    np.testing.assert_array_equal(
+        by_level, np.where(planes[1] == OUTSIDE, OUTSIDE, np.digitize(planes[1], levels))
+    )
+    for values, found in zip(
+        *(np.split(row, objects.offsets[1:-1]) for row in (planes[0], by_area)), strict=True
+    ):
+        inside = values != OUTSIDE
+        expected = (rankdata(values[inside]) - 0.5) * n_layers // inside.sum()
+        np.testing.assert_array_equal(found[inside], expected)
+        assert (found[~inside] == OUTSIDE).all()
+
+
+def test_window_radii_grow_with_the_root_of_the_area(backend):
+    lightness = np.full((3, 20, 20), OUTSIDE, np.uint8)
+    lightness[1, :10, :10] = 0
+    lightness[2] = 254
+    objects = Batch.of(backend.to_device(lightness.ravel()), [(20, 20)] * 3)
+    radii = backend.window_radii(objects, np.array([0.1, 0.37]))
+    assert to_host(radii).tolist() == [[1, 1], [1, 4], [2, 7]]
+
+
+def test_repeated_maps_are_counted_as_if_each_were_listed(backend, rng):
+    objects, planes = random_planes(backend, rng, 35, 2, [0, 1, OUTSIDE])  # more maps than a warp has lanes
+    repeated = objects.repeated(backend.to_device(planes))
+    counts = to_host(backend.layer_counts(repeated, 2, lines_of(4)))
+    for number, found in enumerate(counts):
+        in_rows = (to_host(repeated[number]) == 0).sum(axis=1)
+        assert found[0, 0] == (in_rows**2).sum()
+
+
+def test_color_counts_beyond_32_bits_keep_their_shares(backend):
+    n_white = 1 << 20  # pixels of weight 2¹² each
+    lab = np.full((3, n_white + 1024), 128, np.uint8)
+    lab[0, :n_white] = 254
+    lab[0, n_white:] = 0
+    objects = Batch.of(backend.to_device(lab[0]), (1025, 1024))
+    bins = to_host(backend.color_histograms(backend.to_device(lab), objects, 33.0)).reshape(5, 11, 11)
+    np.testing.assert_allclose(bins[:, 5, 5], [1, 0, 0, 0, 32], atol=1e-5)
+
+
+@pytest.mark.parametrize("normalization", Normalization)
+def test_columns_are_normalized_weighted_and_ordered_by_part(backend, rng, normalization):
+    histograms = rng.integers(1, 999, (2, 3, 3, 40))  # channels, images, histograms, directions
+    scales = rng.uniform(1, 2, 40)
+    weights = rng.random((2, 2))
+    tail = rng.random((3, 5), np.float32)
+    forces = histograms * scales
+    sums = forces.sum(axis=3, keepdims=True)
+    expected = {
+        Normalization.TOTAL: forces / sums.sum(axis=2, keepdims=True),
+        Normalization.SUM: forces / sums,
+        Normalization.BALANCED: forces / np.sqrt(sums) / np.sqrt(sums).sum(axis=2, keepdims=True),
+        Normalization.MINMAX: (forces - forces.min(axis=3, keepdims=True))
+        / np.ptp(forces, axis=3, keepdims=True),
+    }[normalization]
+    shapes = [expected[channel, :, :2].reshape(3, -1) * weights[channel, 0] for channel in range(2)]
+    pairs = [expected[channel, :, 2] * weights[channel, 1] for channel in range(2)]
+    given = backend.to_device(histograms.reshape(6, 3, 40))
+    found = backend.histogram_columns(given, scales, normalization, weights, 2, backend.to_device(tail))
+    np.testing.assert_allclose(to_host(found), np.hstack([*shapes, *pairs, tail]), rtol=1e-5)
