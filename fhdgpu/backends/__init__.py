@@ -34,6 +34,7 @@ from .driver import count_threads, cut, map_threads, run
 from .layers import EQUAL_AREAS, Normalization
 from .learning import Shortlister, cluster_centers
 from .pairs import HybridShares, PairCells
+from .pipeline import pipeline
 from .protocol import Backend
 from .search import Found, Queries, Rows, Stages
 from .tables import COLOR_BINS, FIXED
@@ -82,6 +83,7 @@ __all__ = [
     "namespace",
     "offsets_of",
     "own_device",
+    "pipeline",
     "resolve_device",
     "run",
     "time_call",

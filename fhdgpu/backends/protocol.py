@@ -19,7 +19,7 @@ from .sizes import Sizes
 class Backend(Protocol):
     #: `numpy` or `cupy`.
     xp: Any
-    #: Whether pieces of a job run side by side on the host's threads.
+    #: Whether pieces of a job run side by side on the host's threads. Only `backends` itself asks.
     THREADED: bool
     #: How many pixels make one piece.
     BUDGET: int

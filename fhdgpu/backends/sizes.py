@@ -19,6 +19,10 @@ class Sizes:
     paired_rows: int
     #: The posed queries that share one pass over the rows of a table of distances.
     table_queries: int
+    #: The side of a matrix product that is large enough to show the device's peak speed.
+    peak_side: int
+    #: Whether the device needs a benchmark's large workloads to be kept busy.
+    large_workloads: bool
 
 
 #: Tuned for the caches: a scan's outlines and a tile's rows stay in the second level.
@@ -29,6 +33,8 @@ CPU_SIZES = Sizes(
     tile_growth=(2, 2),
     paired_rows=128,
     table_queries=32,
+    peak_side=1536,
+    large_workloads=False,
 )
 
 #: Chosen for few launches: launching a tile costs more than a few queries' wasted distances.
@@ -39,4 +45,6 @@ GPU_SIZES = Sizes(
     tile_growth=(4, 64),
     paired_rows=65_536,
     table_queries=64,
+    peak_side=8192,
+    large_workloads=True,
 )

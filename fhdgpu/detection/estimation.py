@@ -103,7 +103,7 @@ def _posed_vectors(backend: Backend, memory: Memory, views: dict[int, View], ids
         posed = [_transformed(views[id], angle, SCALES[i]) for angle, own in rows for id in own]
         return describe(backend, memory.descriptor, posed)
 
-    n_jobs = memory.compass.n_jobs if backend.THREADED else 1
+    n_jobs = backend.count_threads(memory.compass.n_jobs)
     return np.concatenate(list(map_threads(at_scale, range(len(SCALES)), n_jobs)))
 
 

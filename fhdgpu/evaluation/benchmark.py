@@ -10,7 +10,6 @@ from .. import __version__
 from ..backends import (
     Backend,
     DeviceError,
-    count_threads,
     describe_device,
     map_threads,
     resolve_device,
@@ -38,8 +37,9 @@ def _times(device: str, function: Callable[[], Any], seconds: float) -> dict[str
 def measure_peak(backend: Backend, device: str, scale: float) -> dict[str, Any]:
     from threadpoolctl import threadpool_limits
 
-    threads, side = (count_threads(), 1536) if backend.THREADED else (1, 8192)
-    side, size = max(int(side * min(scale, 1)), 64), max(int(2**28 * min(scale, 1)) // (4 * threads), 1024)
+    threads = backend.count_threads()
+    side = max(int(backend.SIZES.peak_side * min(scale, 1)), 64)
+    size = max(int(2**28 * min(scale, 1)) // (4 * threads), 1024)
     matrix = backend.to_device(np.random.default_rng(0).random((side, side), np.float32))
     buffers = backend.xp.ones((threads, 2, size), np.float32)
 
@@ -57,16 +57,17 @@ def measure_peak(backend: Backend, device: str, scale: float) -> dict[str, Any]:
 def _measure(
     backend: Backend, device: str, workload: Workload, peak: dict[str, Any], scale: float, seconds: float
 ) -> dict[str, Any]:
-    size = max(round(scale * (workload.cpu_size if backend.THREADED else workload.gpu_size)), 1)
+    size = max(round(scale * (workload.gpu_size if backend.SIZES.large_workloads else workload.cpu_size)), 1)
     job = workload.make(size, device)
     if not job.is_right(job.run(job.data)):
         raise DeviceError(f"{device} gave a wrong result for '{workload.name}', so it was not timed.")
+    needs_transfers = not backend.holds(job.data)
     resident = _times(
         device,
         functools.partial(job.run, backend.to_device(job.data)),
-        seconds * (1 if backend.THREADED else 0.5),
+        seconds * (0.5 if needs_transfers else 1),
     )
-    from_host = resident if backend.THREADED else _times(device, lambda: job.run(job.data), seconds / 2)
+    from_host = _times(device, lambda: job.run(job.data), seconds / 2) if needs_transfers else resident
     floor = max(job.operations / peak["operations_per_second"], job.bytes / peak["bytes_per_second"])
     return {
         "name": workload.name,

@@ -3,13 +3,13 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..backends import Backend, Batch, count_threads, map_threads, offsets_of, run, use_device
+from ..backends import Backend, Batch, count_threads, offsets_of, pipeline, run, use_device
 from .decoders import Decode, decoders
 from .decoding import MAX_REDUCTION, load
 from .files import ImageError, cause_of
@@ -162,16 +162,7 @@ class _Job(Generic[Result]):
         groups = self._groups(images, n_threads)
         with decoders(images.count, n_threads, self.loader.decode) as decode_elsewhere:
             decode_group = functools.partial(self._decode_group, decode_elsewhere)
-            if self.backend.THREADED:
-                # Each thread takes its group all the way, while the pixels are in its cache.
-                done = map_threads(lambda group: list(self._process(decode_group(group))), groups, n_threads)
-                with closing(done):
-                    yield from itertools.chain.from_iterable(done)
-            else:
-                # Threads decode ahead, while this one keeps the GPU busy with large batches.
-                decoded = map_threads(lambda group: list(decode_group(group)), groups, n_threads)
-                with closing(decoded):
-                    yield from self._process(itertools.chain.from_iterable(decoded))
+            yield from pipeline(self.backend, decode_group, self._process, groups, n_threads)
 
     def _groups(self, images: ImageList, n_threads: int) -> Iterator[list[_Item]]:
         """Cut the samples into the runs that one thread takes at a time."""
