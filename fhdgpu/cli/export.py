@@ -6,17 +6,68 @@ from typing import Annotated
 import typer
 
 from . import options
-from .terminal import say
+from .terminal import end_with_skips, fail_with_skip, say
 
 
 def export(
     store: options.StorePath,
     output: Annotated[Path, options.file_option("Ends in .npy, .parquet or .csv.", "--output", "-o")],
+    queries: Annotated[list[str] | None, options.pictures_argument("[QUERY...]")] = None,
+    dimensions: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help="Write short Euclidean vectors of this length, such as 256, for FAISS or a vector database. "
+            "Their mapping is saved as NAME.embedding.npz.",
+        ),
+    ] = None,
+    embedding: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write short vectors by the mapping that an earlier export saved."),
+    ] = None,
+    masks: options.Masks = None,
+    object: options.Object = None,
     overwrite: options.Overwrite = False,
+    device: options.Device = "auto",
+    jobs: options.Jobs = None,
 ) -> None:
-    """Write a store's vectors and paths for other programs."""
+    """Write a store's vectors and paths for other programs; or those of queries, made in the same way."""
     from ..store import EXPORT_ENDINGS, export
 
     if output.suffix.lower() not in EXPORT_ENDINGS:
         raise typer.BadParameter(f"The file's name must end in one of {', '.join(EXPORT_ENDINGS)}.")
-    say(f"Wrote {' and '.join(map(str, export(store, output, overwrite=overwrite)))}")
+    options.only_one(dimensions=dimensions, embedding=embedding)
+    if not queries:
+        if masks is not None or object is not None:
+            raise typer.BadParameter("--masks and --object apply to queries, and none are given.")
+        _report(export(store, output, dimensions=dimensions, embedding=embedding, overwrite=overwrite))
+        return
+    if dimensions is not None:
+        raise typer.BadParameter(
+            "Queries must be mapped as the store was. In place of --dimensions, give --embedding the "
+            "NAME.embedding.npz that the store's export wrote."
+        )
+
+    from ..collection import describe_queries
+    from ..inputs import Inputs
+    from ..store import open_store
+    from ..store.export import VectorTable, embedding_for, export_files, write_vectors
+
+    opened = open_store(store)
+    mapping = None if embedding is None else embedding_for(opened, embedding)
+    for file in export_files(output):
+        options.check_output(file, overwrite)
+    inputs = Inputs(options.expand(queries), masks, "skip" if object is None else "find")
+    described = describe_queries(opened, inputs, object, device=device, n_jobs=jobs)
+    skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
+    if not described.entries:
+        fail_with_skip(skips)
+    names = [inputs.name_of(entry) for entry in described.entries]
+    vectors = described.vectors.astype(opened.metric.dtype, copy=False)
+    table = VectorTable(names, vectors.shape[1], opened.metric.dtype, lambda: [(names, vectors)])
+    _report(write_vectors(table if mapping is None else table.shortened(mapping), output))
+    end_with_skips(skips)
+
+
+def _report(files: list[Path]) -> None:
+    say(f"Wrote {' and '.join(map(str, files))}")

@@ -1,19 +1,44 @@
 """Writing a store's vectors for other programs, one shard at a time."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..outputs import check_replaceable, csv_bytes, output_file, path_cell
 from .columns import vector_column
+from .embedding import Embedding
 from .store import Store, as_store
 
 
+class VectorTable(NamedTuple):
+    """Named vectors to be written. `chunks` yields the paths and vectors of some rows at a time."""
+
+    paths: list[str]
+    width: int
+    dtype: str
+    chunks: Callable[[], Iterable[tuple[list[str], np.ndarray]]]
+
+    def shortened(self, embedding: Embedding) -> "VectorTable":
+        """Return the table of these vectors' short ones."""
+
+        def chunks() -> Iterable[tuple[list[str], np.ndarray]]:
+            for paths, vectors in self.chunks():
+                yield paths, np.ascontiguousarray(embedding.transform(vectors))
+
+        return VectorTable(self.paths, len(embedding.components_), "float32", chunks)
+
+
 def export(
-    store: Store | str | os.PathLike, file: str | os.PathLike, *, overwrite: bool = False
+    store: Store | str | os.PathLike,
+    file: str | os.PathLike,
+    *,
+    dimensions: int | None = None,
+    embedding: Embedding | str | os.PathLike | None = None,
+    overwrite: bool = False,
 ) -> list[Path]:
     """Write a store's vectors and paths for other programs.
 
@@ -22,6 +47,11 @@ def export(
     store : Store or path
     file : path
         It ends in `.npy`, `.parquet` or `.csv`. Beside `NAME.npy` go its paths, in `NAME.paths.csv`.
+    dimensions : int, optional
+        Write short Euclidean vectors of this length. The `Embedding` that makes them is fitted on the store
+        and saved as `NAME.embedding.npz`.
+    embedding : Embedding or its file, optional
+        Write the short vectors that this fitted embedding makes.
     overwrite : bool
         Replace an existing file even if fhdgpu did not write it, or it has been edited since.
 
@@ -30,56 +60,86 @@ def export(
     list of paths
         The files that were written.
     """
+    if dimensions is not None and embedding is not None:
+        raise ValueError("Give `dimensions` or `embedding`, not both.")
     store = as_store(store)
     path = Path(file)
-    if (ending := path.suffix.lower()) not in _WRITERS:
-        raise ValueError(f"Cannot export to {path}: its name must end in {', '.join(_WRITERS)}.")
-    files = {path: _WRITERS[ending]} | (
-        {path.with_suffix(".paths.csv"): _write_paths} if ending == ".npy" else {}
-    )
-    for target in files:
+    embedding_files = [] if dimensions is None else [path.with_suffix(".embedding.npz")]
+    for target in [*export_files(path), *embedding_files]:
         check_replaceable(target, overwrite)
-    for target, write in files.items():
+
+    table = VectorTable(store.paths, store.metric.width or 0, store.metric.dtype, store.chunks)
+    if dimensions is not None:
+        embedding = Embedding(dimensions).fit(store)
+    if embedding is None:
+        return write_vectors(table, path)
+    embedding = embedding_for(store, embedding)
+    written = write_vectors(table.shortened(embedding), path)
+    for target in embedding_files:
+        embedding.save(target, overwrite=True)
+    return written + embedding_files
+
+
+def embedding_for(store: Store, embedding: Embedding | str | os.PathLike) -> Embedding:
+    """Return the embedding, read from its file if need be, after checking that it suits the store."""
+    if not isinstance(embedding, Embedding):
+        embedding = Embedding.load(embedding)
+    embedding.check_store(store)
+    return embedding
+
+
+def export_files(path: Path) -> list[Path]:
+    """Return the files that an export to `path` consists of."""
+    ending = path.suffix.lower()
+    if ending not in _WRITERS:
+        raise ValueError(f"Cannot export to {path}: its name must end in {', '.join(_WRITERS)}.")
+    return [path, path.with_suffix(".paths.csv")] if ending == ".npy" else [path]
+
+
+def write_vectors(table: VectorTable, path: Path) -> list[Path]:
+    """Write the `export_files` of `path`, and return them. The caller has checked that they may be replaced."""
+    files = export_files(path)
+    for target, write in zip(files, (_WRITERS[path.suffix.lower()], _write_paths), strict=False):
         with output_file(target, overwrite=True) as out:
-            write(store, out)
-    return list(files)
+            write(table, out)
+    return files
 
 
-def _write_npy(store: Store, out: IO[bytes]) -> None:
+def _write_npy(table: VectorTable, out: IO[bytes]) -> None:
     header = {
-        "descr": np.dtype(store.metric.dtype).str,
+        "descr": np.dtype(table.dtype).str,
         "fortran_order": False,
-        "shape": (len(store), store.metric.width),
+        "shape": (len(table.paths), table.width),
     }
     np.lib.format.write_array_header_1_0(out, header)
-    for _, vectors in store.chunks():
+    for _, vectors in table.chunks():
         out.write(vectors.data)
 
 
-def _write_paths(store: Store, out: IO[bytes]) -> None:
-    out.write(csv_bytes([["path"], *([path_cell(path)] for path in store.paths)]))
+def _write_paths(table: VectorTable, out: IO[bytes]) -> None:
+    out.write(csv_bytes([["path"], *([path_cell(path)] for path in table.paths)]))
 
 
-def _write_parquet(store: Store, out: IO[bytes]) -> None:
+def _write_parquet(table: VectorTable, out: IO[bytes]) -> None:
     from pyarrow import parquet
 
     schema = pa.schema(
         {
             "path": pa.string(),
-            "descriptor": pa.list_(pa.type_for_alias(store.metric.dtype), store.metric.width),
+            "descriptor": pa.list_(pa.type_for_alias(table.dtype), table.width),
         }
     )
     with parquet.ParquetWriter(out, schema, use_dictionary=False) as writer:
-        for paths, vectors in store.chunks():
+        for paths, vectors in table.chunks():
             names = [os.fsencode(path).decode(errors="backslashreplace") for path in paths]
             writer.write_batch(pa.record_batch([pa.array(names), vector_column(vectors)], schema=schema))
 
 
-def _write_csv(store: Store, out: IO[bytes]) -> None:
+def _write_csv(table: VectorTable, out: IO[bytes]) -> None:
     from pyarrow import compute
 
-    out.write(csv_bytes([["path", *(f"x{column}" for column in range(store.metric.width or 0))]]))
-    for paths, vectors in store.chunks():
+    out.write(csv_bytes([["path", *(f"x{column}" for column in range(table.width))]]))
+    for paths, vectors in table.chunks():
         # Arrow prints each float32 in the fewest digits that read back the same.
         numbers = compute.binary_join(vector_column(vectors).cast(pa.list_(pa.string())), ",").cast(
             pa.binary()

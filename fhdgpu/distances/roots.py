@@ -1,0 +1,35 @@
+"""Square roots of descriptors, between which the squared Euclidean distance is close to χ²."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .comparison import Comparison
+from .metric import Metric
+
+#: The share of a column's mean that is added under the root. A plain root is too steep near 0, where it counts a
+#: difference half as much as χ² does elsewhere. This value was tuned for recall of the ten nearest by χ².
+_OFFSET = 0.1
+
+
+class RootMap(NamedTuple):
+    """Maps a vector x to `scales · √(x + offsets)`. Both fields are (width,) float32."""
+
+    offsets: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def of(cls, metric: Metric, means: np.ndarray) -> "RootMap":
+        """Return the map for vectors with these column means, weighted as the metric weights them."""
+        measure = Comparison(metric, len(means)).measure
+        weights = np.repeat(measure.weights, np.diff(measure.edges))
+        if metric.distance == "l1":
+            # |x − y| is about (√x − √y) · 2√mean, so columns with large values must count for more.
+            weights = weights * means
+        return cls((_OFFSET * means).astype(np.float32), np.sqrt(2 * weights).astype(np.float32))
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        roots = np.add(vectors, self.offsets, dtype=np.float32)
+        np.sqrt(roots, out=roots)
+        roots *= self.scales
+        return roots

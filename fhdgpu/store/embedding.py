@@ -1,0 +1,189 @@
+"""Short Euclidean vectors that stand in for descriptors in FAISS or a vector database."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+
+from ..backends import like, to_host, use_device
+from ..backends.linear_algebra import blas_threads, principal_axes
+from ..descriptors import Descriptor, from_settings
+from ..descriptors.estimator import Transformer
+from ..distances import Metric, as_rows, check_values
+from ..distances.roots import RootMap
+from ..layers import check_range
+from ..outputs import output_file
+from .array_files import read_arrays, write_arrays
+from .store import Store, as_store
+
+_KIND = "fhdgpu embedding 1"
+_SAMPLE_ROWS = 8192
+_SAMPLE_VALUES = 1 << 25  # Wide descriptors get a smaller sample.
+_BATCH_ROWS = 4096
+_MAX_DIMENSIONS = 4096
+#: What one CPU core takes to fit, for each value of the sample, to choose a device.
+_SECONDS_PER_VALUE = 1e-7
+
+
+class Embedding(Transformer):
+    """Maps descriptors to short vectors whose Euclidean distances rank images nearly as the exact search does.
+
+    It takes square roots, which turn χ² into nearly a squared Euclidean distance, and keeps their principal
+    components. Rotation and mirroring are not disregarded.
+
+    Parameters
+    ----------
+    dimensions : int
+        The length of a short vector. If the fitted rows span fewer dimensions, the others are 0.
+    device : "auto", "cpu", "cuda" or "cuda:N"
+        Where to fit. A GPU needs cuML.
+    n_jobs : int, optional
+        CPU threads; all cores by default.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).random((100, 20))
+    >>> Embedding(8).fit(x).transform(x[:3]).shape
+    (3, 8)
+    """
+
+    def __init__(self, dimensions: int = 256, *, device: str = "auto", n_jobs: int | None = None) -> None:
+        self.dimensions = dimensions
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def fit(self, x: Any, y: Any = None) -> Self:
+        """Find the principal components of a sample of the rows. The same rows give the same result.
+
+        Parameters
+        ----------
+        x : Store, its path, or (n, width) array of non-negative vectors
+
+        Returns
+        -------
+        self
+        """
+        check_range("dimensions", self.dimensions, 1, _MAX_DIMENSIONS, whole=True)
+        if _is_store(x):
+            store = as_store(x)
+            metric = store.metric
+            sample = store.index().vectors(_sample_ids(len(store), metric.width or 0))
+            source = _source_of(store)
+        else:
+            rows = to_host(check_values(as_rows(x, "x"), "x"))
+            metric = Metric()
+            sample = rows[_sample_ids(*rows.shape)]
+            source = None
+        if len(sample) < 2:
+            raise ValueError(f"An embedding is fitted on at least 2 vectors, but there are {len(sample)}.")
+
+        roots = RootMap.of(metric, sample.mean(axis=0, dtype=np.float64))
+        points = roots(sample)
+        mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+        count = min(self.dimensions, len(points) - 1, points.shape[1])
+        components = np.zeros((self.dimensions, points.shape[1]), np.float32)
+        seconds = points.size * _SECONDS_PER_VALUE
+        with use_device(self.device, seconds=seconds) as backend, blas_threads(self.n_jobs):
+            components[:count] = principal_axes(backend, points, count)
+        self._roots = roots
+        self._source = source
+        self.mean_ = mean
+        self.components_ = components
+        return self
+
+    def transform(self, x: Any) -> Any:
+        """Return the short vectors of a store's rows, or of vectors from the same descriptor.
+
+        Parameters
+        ----------
+        x : Store, its path, or (n, width) array
+
+        Returns
+        -------
+        (n, dimensions) float32
+        """
+        self._require_fit()
+        if _is_store(x):
+            store = as_store(x)
+            self.check_store(store)
+            blocks = [vectors for _, vectors in store.chunks()]
+        else:
+            blocks = [to_host(check_values(as_rows(x, "x", len(self.mean_)), "x"))]
+        batches = [
+            block[start : start + _BATCH_ROWS]
+            for block in blocks
+            for start in range(0, len(block), _BATCH_ROWS)
+        ]
+        with blas_threads(self.n_jobs):
+            parts = [(self._roots(batch) - self.mean_) @ self.components_.T for batch in batches]
+        short = np.concatenate([np.empty((0, len(self.components_)), np.float32), *parts])
+        if self._output() == "default":
+            return like(short, x)
+        return self._as_table(short, self.get_feature_names_out(), x)
+
+    def fit_transform(self, x: Any, y: Any = None) -> Any:
+        """Fit on the rows, then return their short vectors."""
+        return self.fit(x).transform(x)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return an array with a name for each dimension."""
+        return np.array([f"component{number}" for number in range(self.dimensions)], object)
+
+    def check_store(self, store: Store) -> None:
+        """Raise ValueError unless the store's rows were made as the fitted ones were."""
+        self._require_fit()
+        if store.metric.width != len(self.mean_) or self._source not in (None, _source_of(store)):
+            raise ValueError(
+                f"The embedding was fitted on other descriptors than those of {store.path}. Fit a new one."
+            )
+
+    def descriptor(self, **run: Any) -> Descriptor:
+        """Return the descriptor of the store that this was fitted on. `run` is `device`, `n_jobs` and the like."""
+        self._require_fit()
+        if self._source is None:
+            raise ValueError("This embedding was fitted on an array, so its descriptor is not known.")
+        descriptor = from_settings(self._source["settings"], **run)
+        if descriptor.revision != self._source["revision"]:
+            raise ValueError(
+                "This embedding was fitted on another revision of its descriptor. Extract and export again."
+            )
+        return descriptor
+
+    def save(self, file: str | os.PathLike, *, overwrite: bool = False) -> None:
+        """Write the fitted embedding as an `.npz` file without pickle. `overwrite` is as in `export`."""
+        self._require_fit()
+        arrays = {**self._roots._asdict(), "mean": self.mean_, "components": self.components_}
+        with output_file(file, overwrite) as out:
+            write_arrays(out, _KIND, {"source": self._source}, arrays)
+
+    @classmethod
+    def load(cls, file: str | os.PathLike) -> Self:
+        """Return the embedding that `save` or `export` wrote."""
+        header, arrays = read_arrays(file, _KIND)
+        embedding = cls(len(arrays["components"]))
+        embedding._roots = RootMap(arrays["offsets"], arrays["scales"])
+        embedding._source = header["source"]
+        embedding.mean_ = arrays["mean"]
+        embedding.components_ = arrays["components"]
+        return embedding
+
+    def _require_fit(self) -> None:
+        self._require_fitted("This embedding is not fitted yet: call `fit(store)` first.")
+
+
+def _is_store(x: Any) -> bool:
+    return isinstance(x, Store | str | os.PathLike)
+
+
+def _source_of(store: Store) -> dict[str, Any]:
+    """Return all that decided a store's vectors."""
+    return {"settings": store.settings, "revision": store.manifest.revision}
+
+
+def _sample_ids(n_rows: int, width: int) -> np.ndarray:
+    """Return a seeded random sample of row numbers, in order. Even steps could fall in with a period in the rows."""
+    count = min(n_rows, _SAMPLE_ROWS, _SAMPLE_VALUES // max(width, 1))
+    return np.sort(np.random.default_rng(0).choice(n_rows, count, replace=False))
