@@ -17,7 +17,8 @@ _HOMES = {
     "store": ["Store", "StoreError", "export", "open_store"],
     "collection": ["ClusterIndex", "extract"],
     "detection": ["Detection", "Detector"],
-    "evaluation": ["Evaluation", "evaluate", "find_duplicates"],
+    "evaluation": ["Evaluation", "evaluate"],
+    "duplicates": ["find_duplicates"],
 }
 _HOME_OF = {name: package for package, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -14,9 +14,9 @@ from .detection import Detector as Detector
 from .distances import Metric as Metric
 from .distances import chi2_distances as chi2_distances
 from .distances import chi2_kernel as chi2_kernel
+from .duplicates import find_duplicates as find_duplicates
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
-from .evaluation import find_duplicates as find_duplicates
 from .forces import Relation as Relation
 from .forces import force_histogram as force_histogram
 from .forces import pairwise_force_histograms as pairwise_force_histograms

@@ -1,42 +1,105 @@
 """`fhdgpu duplicates`."""
 
-import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from . import options
-from .terminal import count, say
+from .progress import progress_bar
+from .terminal import count, end_with_skips, save, say, write_csv
+
+if TYPE_CHECKING:
+    from ..duplicates import Duplicate, DuplicateReport
 
 
 def duplicates(
     store: options.StorePath,
-    threshold: Annotated[
-        float | None, typer.Option(min=0, help="The greatest distance between duplicates.")
+    images: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[IMAGES]...",
+            help="New folders, images or archives to check against the store, without adding them.",
+        ),
     ] = None,
-    invariance: options.Invariance = "none",
+    threshold: Annotated[
+        float | None, typer.Option(min=0, help="Also leave out copies whose distance is above this.")
+    ] = None,
+    invariance: Annotated[
+        Literal["none", "mirror", "rotation", "both", "mode"],
+        typer.Option(help="Whether mirrored and turned images count as copies."),
+    ] = "both",
     output: Annotated[
         Path | None, options.file_option("Write here instead of to standard output.", "--output", "-o")
     ] = None,
+    plot: options.Plot = None,
+    overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Write groups of near-duplicate images as CSV."""
-    from ..evaluation import find_duplicates
-    from ..store import csv_bytes, path_cell, printable
+    """List the copies of each image as CSV, and mark the best one to keep. Nothing is deleted."""
+    from ..duplicates import report_duplicates
+    from ..store import open_store
 
-    groups = find_duplicates(store, threshold, device=device, n_jobs=jobs, invariance=invariance)
-    shown = printable if output is None and sys.stdout.isatty() else str
-    rows = (
-        (i, shown(path_cell(path)), f"{distance:.6f}")
-        for i, group in enumerate(groups, 1)
-        for path, distance in group
+    opened = open_store(store)
+    new_images = options.expand(images) if images else None
+    if output is not None and plot is not None and output.resolve() == plot.resolve():
+        raise typer.BadParameter("--output and --plot name the same file.")
+    for file in output, plot:
+        stored_files = (Path(opened.root, path) for path in opened.paths) if file and file.exists() else ()
+        options.check_output(file, overwrite, *(new_images or ()), *stored_files)
+    with progress_bar("Comparing", unit=None) as progress:
+        report = report_duplicates(
+            opened,
+            threshold,
+            images=new_images,
+            invariance=invariance,
+            device=device,
+            n_jobs=jobs,
+            progress=progress,
+        )
+    write_csv(_rows(report.groups), output, overwrite)
+    _summarize(report, opened.root)
+    if plot is not None:
+        from ..figures.duplicates import MAX_FILES, MAX_GROUPS, duplicate_groups
+
+        if len(report.groups) > MAX_GROUPS or any(len(group) > MAX_FILES for group in report.groups):
+            say(
+                f"The figure shows the copies that differ most: up to {MAX_GROUPS} groups of {MAX_FILES} files."
+            )
+        save(duplicate_groups(opened, report.groups), plot, overwrite)
+    end_with_skips(report.skipped)
+
+
+def _rows(groups: "list[list[Duplicate]]") -> Iterator[tuple[Any, ...]]:
+    from ..outputs import path_cell
+
+    yield "group", "path", "distance", "keep", "kind", "edits", "new"
+    for number, group in enumerate(groups, 1):
+        for copy in group:
+            yield (
+                number,
+                path_cell(copy.path),
+                f"{copy.distance:.6f}",
+                "yes" if copy.keep else "no",
+                copy.kind,
+                " ".join(copy.edits),
+                "yes" if copy.is_new else "no",
+            )
+
+
+def _summarize(report: "DuplicateReport", root: str) -> None:
+    say(
+        f"Found {count(len(report.groups), 'group')}, of {count(sum(map(len, report.groups)), 'image')} in all."
     )
-    table = csv_bytes([("group", "path", "distance"), *rows])
-    if output is None:
-        sys.stdout.buffer.write(table)
-        sys.stdout.flush()
-    else:
-        output.write_bytes(table)
-    say(f"Found {count(len(groups), 'group')}, of {count(sum(map(len, groups)), 'image')} in all.")
+    if kinds := Counter(copy.kind for group in report.groups for copy in group[1:]):
+        listed = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
+        say(f"Besides the files to keep: {listed}. Paths start from {root}")
+    if report.n_aliases:
+        say(f"Left out {count(report.n_aliases, 'link')} to files that have another name here.")
+    if report.missing:
+        say(
+            f"Left out {count(len(report.missing), 'stored file')} that could not be found, such as {report.missing[0]}"
+        )

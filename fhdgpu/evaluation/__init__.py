@@ -1,8 +1,7 @@
-"""Protocols, scores, the paper's study, and near-duplicates."""
+"""Protocols, scores, and the paper's study."""
 
 from .benchmark import run_benchmark
 from .butterflies import draw_butterflies
-from .duplicates import find_duplicates
 from .protocols import evaluate
 from .scores import Evaluation
 from .study import LAYER_COUNTS, SHOWN_LAYERS, Study, run_study
@@ -14,7 +13,6 @@ __all__ = [
     "Study",
     "draw_butterflies",
     "evaluate",
-    "find_duplicates",
     "run_benchmark",
     "run_study",
 ]

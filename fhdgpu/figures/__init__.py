@@ -1,6 +1,7 @@
 """Every picture, as a function that returns a Matplotlib figure."""
 
 from .detections import detections
+from .duplicates import duplicate_groups
 from .layers import decomposition
 from .relations import relation
 from .retrieval import contact_sheet, neighbors
@@ -13,6 +14,7 @@ __all__ = [
     "contact_sheet",
     "decomposition",
     "detections",
+    "duplicate_groups",
     "neighbors",
     "relation",
     "throughput",

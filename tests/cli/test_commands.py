@@ -115,7 +115,7 @@ def test_skipped_files_give_status_3_and_their_names_stay_text(tmp_path):
         assert r"\x1b[31m[red].png" in result.output
         assert "\x1b" not in result.output
     rows = list(csv.reader(call("duplicates", "a.fhd", "--threshold", 0).stdout.splitlines()))
-    assert [row[:2] for row in rows] == [["group", "path"], ["1", "./=\x1b]0;x.png"], ["1", "cat/cat0.png"]]
+    assert [row[:2] for row in rows] == [["group", "path"], ["1", "cat/cat0.png"], ["1", "./=\x1b]0;x.png"]]
 
 
 @pytest.mark.parametrize(

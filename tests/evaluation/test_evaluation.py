@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-from PIL import Image
 from sklearn.metrics import average_precision_score, confusion_matrix, f1_score
 
 import fhdgpu
-from fhdgpu.evaluation import draw_butterflies
 from tests import oracles, pictures
 
 
@@ -72,14 +70,3 @@ def test_the_columns_of_a_table_can_be_named(store, tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join(["path,letter,group", *rows]))
     found = fhdgpu.evaluate(store, labels=tmp_path / "labels.csv", file_column=1, label_column="group")
     assert found.classes == ["0", "1", "2", "3", "4"]
-
-
-def test_resized_and_recompressed_copies_are_grouped(tmp_path):
-    for i, (_, picture) in enumerate(draw_butterflies(8, side=200)):
-        pictures.save(tmp_path / f"{i}.png", picture)
-    Image.open(tmp_path / "2.png").resize((160, 160)).save(tmp_path / "2 small.png")
-    Image.open(tmp_path / "5.png").save(tmp_path / "5.jpg", quality=90, subsampling=0)
-    for i in range(14):
-        (tmp_path / f"7-{i:02}.png").write_bytes((tmp_path / "7.png").read_bytes())
-    groups = fhdgpu.find_duplicates(fhdgpu.extract(tmp_path, tmp_path / "a.fhd"))
-    assert [[path[0] for path, _ in group] for group in groups] == [["2"] * 2, ["5"] * 2, ["7"] * 15]

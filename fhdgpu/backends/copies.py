@@ -1,0 +1,59 @@
+"""The operations that find copies of images. They have no twin on a GPU, since decoding files takes longer.
+
+They take and give NumPy arrays. These wrappers allocate what the compiled loops cannot.
+"""
+
+import numpy as np
+
+from .cpu import keypoints, registration
+from .cpu.borders import content_box
+from .cpu.hamming import match_sorted_codes
+from .cpu.keypoints import N_WHOLE_FEATURES, PATCH_SIDE
+
+__all__ = [
+    "N_WHOLE_FEATURES",
+    "PATCH_SIDE",
+    "content_box",
+    "describe_keypoints",
+    "match_sorted_codes",
+    "refine_affine",
+    "register_thumbnails",
+]
+
+
+def describe_keypoints(
+    image: np.ndarray, projection: np.ndarray, n_features: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the frames (features, 2, 3) and the codes (features,) of a small gray image."""
+    pyramid = np.empty((keypoints.N_OCTAVES + 1, keypoints.N_LEVELS, *image.shape), np.float32)
+    line = np.empty(max(image.shape[1], 64) + 2 * keypoints.BLUR_REACH, np.float32)
+    patch = np.empty((PATCH_SIDE, PATCH_SIDE), np.float32)
+    extrema = np.zeros((n_features - N_WHOLE_FEATURES, keypoints.N_EXTREMUM_FIELDS), np.float32)
+    frames = np.zeros((n_features, 2, 3), np.float32)
+    codes = np.zeros(n_features, np.uint64)
+    keypoints.describe_keypoints(image, projection, pyramid, line, patch, extrema, frames, codes)
+    return frames, codes
+
+
+def register_thumbnails(
+    pairs: np.ndarray, thumbnails: np.ndarray, frames: np.ndarray, codes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pose (pairs, 2, 3) between the thumbnails of each pair of images, and its misfit (pairs,)."""
+    poses = np.zeros((len(pairs), 2, 3))
+    misfits = np.empty(len(pairs))
+    partners = np.empty(codes.shape[1], np.int64)
+    system = np.empty(registration.SYSTEM_SHAPE)
+    trial = np.empty((2, 3))
+    registration.register_thumbnails(
+        pairs, thumbnails, frames, codes, partners, trial, system, poses, misfits
+    )
+    return poses, misfits
+
+
+def refine_affine(
+    first: np.ndarray, second: np.ndarray, pose: np.ndarray, stride: int, n_steps: int
+) -> tuple[np.ndarray, float]:
+    """Return a refined copy of the pose (2, 3) between two gray images, and its misfit."""
+    refined = np.array(pose, np.float64, order="C")
+    system = np.empty(registration.SYSTEM_SHAPE)
+    return refined, registration.refine_affine(first, second, refined, stride, n_steps, system)

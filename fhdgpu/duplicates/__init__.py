@@ -1,0 +1,11 @@
+"""Duplicates that are safe to delete: proposed by small signatures, and confirmed on aligned pixels.
+
+`finding` runs the steps. `contents` reads each file once and takes its `signatures`, from which `candidates`
+proposes pairs. `grouping` forms groups around the best copy, and asks `comparison` about each pair. The other
+modules each explain one kind of difference between two images, or say which of two copies came first.
+"""
+
+from .finding import find_duplicates, report_duplicates
+from .results import Duplicate, DuplicateReport
+
+__all__ = ["Duplicate", "DuplicateReport", "find_duplicates", "report_duplicates"]

@@ -1,0 +1,140 @@
+"""Reading the files as they are now: which have the same bytes, and the signature of each distinct content."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from ..backends import cut, map_threads
+from ..images import ImageError, cause_of, open_binary
+from ..images.files import open_image, to_pixels
+from ..inputs import File
+from .pictures import Picture, decode_picture, over_white
+from .signatures import DETECTION_SIDE, Signatures, compute_signature
+
+# A JPEG file is decoded smaller as long as its shorter side keeps this many pixels.
+_DECODED_SIDE = 3 * DETECTION_SIDE // 2
+_BYTES_PER_TASK = 1 << 20
+_MIN_BYTES_PER_FILE = 1 << 13  # a file costs as much to open as this many bytes to decode
+
+
+class Name(NamedTuple):
+    """One path to a file."""
+
+    path: str  # relative to the store's root
+    file: File
+    is_stored: bool
+    is_checked: bool  # whether its duplicates are asked for
+
+    def rank(self) -> tuple[Any, ...]:
+        """Return a key that puts first, of equally good files, the one to keep: stored, old, and shortly named."""
+        file = self.file
+        is_in_archive = file.member is not None
+        modified = 0 if is_in_archive else file.modified
+        return (
+            Path(file.path).is_symlink(),
+            not self.is_stored,
+            is_in_archive,
+            modified,
+            len(self.path),
+            self.path,
+        )
+
+
+@dataclass
+class Contents:
+    """The distinct contents of some files. Index i of the lists and of the signatures is the same content."""
+
+    signatures: Signatures
+    digests: list[bytes] = field(default_factory=list)
+    names: list[list[Name]] = field(default_factory=list)  # one for each file, the best to keep first
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # paths with their causes
+    n_aliases: int = 0  # further names of files in `names`
+    _samples: dict[int, Any] = field(default_factory=dict)
+
+    def prefetch(self, indices: Sequence[int]) -> None:
+        """Prepare to decode these contents in any order. A compressed tar is quick to read only from the start."""
+        self._samples = {index: self.names[index][0].file.sample() for index in sorted(indices)}
+
+    def decode(self, index: int) -> Picture | None:
+        """Return a prefetched content in full. If its file has changed meanwhile, note that and return None."""
+        try:
+            with open_binary(self._samples[index]) as file:
+                if _digest(file) != self.digests[index]:
+                    raise ImageError("it changed while it was being compared")
+                return decode_picture(file, self.digests[index])
+        except (OSError, ImageError) as error:
+            self.skipped.append((self.names[index][0].path, cause_of(error)))
+            return None
+
+
+def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[[int], None]) -> Contents:
+    """Read every file once. `progress` gets the number of files that are done."""
+    contents = Contents(Signatures.zeros(len(names)))
+    index_of: dict[bytes, int] = {}
+
+    def read(sample: Any) -> tuple[bytes, Signatures | None] | str:
+        """Return a file's digest and, unless that is known already, its signature; or else why it is skipped."""
+        try:
+            with open_binary(sample) as file:
+                digest = _digest(file)
+                return digest, None if digest in index_of else _signature_of(file)
+        except (OSError, ImageError) as error:
+            return cause_of(error)
+
+    def read_all(samples: list[Any]) -> list[tuple[bytes, Signatures | None] | str]:
+        return list(map(read, samples))
+
+    pieces = cut([max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK)
+    tasks: Iterator[list[Any]] = ([name.file.sample() for name in names[piece]] for piece in pieces)
+    for piece, outcomes in zip(pieces, map_threads(read_all, tasks, n_jobs), strict=True):
+        for name, outcome in zip(names[piece], outcomes, strict=True):
+            if isinstance(outcome, str):
+                contents.skipped.append((name.path, outcome))
+                continue
+            digest, signature = outcome
+            if signature is not None and digest not in index_of:
+                contents.signatures.put(len(contents.names), signature)
+                index_of[digest] = len(contents.names)
+                contents.digests.append(digest)
+                contents.names.append([])
+            contents.names[index_of[digest]].append(name)
+        progress(piece.stop)
+
+    contents.signatures = Signatures(*(column[: len(contents.names)] for column in contents.signatures))
+    for same_bytes in contents.names:
+        if len(same_bytes) > 1:
+            n_paths = len({name.path for name in same_bytes})
+            same_bytes[:] = _one_name_for_each_file(same_bytes)
+            contents.n_aliases += n_paths - len(same_bytes)
+    return contents
+
+
+def _digest(file: IO[bytes]) -> bytes:
+    """Return a file's SHA-256, and rewind it. Unlike a store's quicker hash, it has no known collisions."""
+    digest = hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
+    file.seek(0)
+    return digest
+
+
+def _signature_of(file: IO[bytes]) -> Signatures:
+    with open_image(file) as image:
+        image.draft(None, (_DECODED_SIDE, _DECODED_SIDE))
+        pixels = to_pixels(image)
+    rgb = over_white(pixels[..., :3], pixels[..., 3] if pixels.shape[2] == 4 else None)
+    return compute_signature(rgb)
+
+
+def _one_name_for_each_file(names: list[Name]) -> list[Name]:
+    """Drop links and other second names, since deleting "the copy" could delete the only file."""
+    by_file: dict[Any, Name] = {}
+    for name in sorted(names, key=Name.rank):
+        file = name.file
+        # The device is left out, because one disk can be mounted twice.
+        identity = (file.member.version, file.member.location) if file.member else (file.inode, file.changed)
+        first = by_file.setdefault(identity, name)
+        by_file[identity] = first._replace(
+            is_stored=first.is_stored or name.is_stored, is_checked=first.is_checked or name.is_checked
+        )
+    return list(by_file.values())

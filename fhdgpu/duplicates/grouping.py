@@ -1,0 +1,140 @@
+"""Forming groups around the best copy, so that every member is confirmed against the one that is kept."""
+
+import functools
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import count_threads, map_threads
+from ..backends.host import components
+from .candidates import rough_pose
+from .comparison import Match, compare
+from .contents import Contents
+
+_LARGE_CLUSTER = 200  # contents; from here on, the threads share one cluster instead of taking one each
+_COMPARISONS_PER_THREAD = 8  # between two chances to change the best copy
+
+
+class Group(NamedTuple):
+    """The contents that show one image."""
+
+    best: int
+    matches: dict[int, Match]  # for each other content, with the best one as the first of the pair
+
+
+def form_groups(
+    contents: Contents, pairs: np.ndarray, accepts: Callable[[Match], bool], n_jobs: int | None
+) -> Iterator[tuple[int, list[Group]]]:
+    """Yield the size and the groups of each cluster that the proposed (pairs, 2) link together."""
+    neighbors = defaultdict(list)
+    for first, second in pairs.tolist():
+        neighbors[first].append(second)
+        neighbors[second].append(first)
+    contents.prefetch(list(neighbors))
+    labels = components(np.ascontiguousarray(pairs.T), len(contents.names)).tolist()
+    clusters = defaultdict(list)
+    for content in sorted(neighbors):
+        clusters[labels[content]].append(content)
+
+    def split(cluster: list[int], threads: int = 1) -> tuple[int, list[Group]]:
+        return len(cluster), _Cluster(contents, neighbors, accepts, threads).split(cluster)
+
+    yield from map_threads(split, (one for one in clusters.values() if len(one) < _LARGE_CLUSTER), n_jobs)
+    yield from (split(one, count_threads(n_jobs)) for one in clusters.values() if len(one) >= _LARGE_CLUSTER)
+
+
+class _Cluster:
+    """Splits linked contents into groups, with a few comparisons for each link."""
+
+    def __init__(
+        self,
+        contents: Contents,
+        neighbors: dict[int, list[int]],
+        accepts: Callable[[Match], bool],
+        threads: int,
+    ) -> None:
+        self._contents = contents
+        self._neighbors = neighbors
+        self._accepts = accepts
+        self._threads = threads
+        self._decode = functools.lru_cache(maxsize=2 + 2 * threads)(contents.decode)
+        self._known: dict[tuple[int, int], Match | None] = {}
+        self._grouped: set[int] = set()
+
+    def split(self, cluster: list[int]) -> list[Group]:
+        groups = []
+        for seed in sorted(cluster, key=self._rank):
+            if seed not in self._grouped and (group := self._grow(seed)).matches:
+                self._grouped.update([group.best, *group.matches])
+                groups.append(group)
+        return groups
+
+    def _grow(self, seed: int) -> Group:
+        """Follow the links of confirmed copies to find the best one, and then confirm all against that."""
+        best = seed
+        seen = {seed}
+        waiting = deque(self._unseen_neighbors(seed, seen))
+        while True:
+            best = self._explore(best, waiting, seen)
+            others = sorted(seen - {best})
+            matches = {
+                other: match
+                for other, match in zip(others, self._match_all(best, others), strict=True)
+                if match is not None and not (match.is_decisive and match.preference < 0)
+            }
+            # Some may match only the final best copy, as two different crops do. Their links count too.
+            waiting.extend(
+                itertools.chain.from_iterable(self._unseen_neighbors(one, seen) for one in matches)
+            )
+            if not waiting:
+                return Group(best, matches)
+
+    def _explore(self, best: int, waiting: deque[int], seen: set[int]) -> int:
+        """Compare waiting contents with the best copy so far, breadth first, and return the best one."""
+        while waiting:
+            batch = [
+                waiting.popleft() for _ in range(min(len(waiting), _COMPARISONS_PER_THREAD * self._threads))
+            ]
+            compared_with = best
+            for other, match in zip(batch, self._match_all(compared_with, batch), strict=True):
+                if match is not None:
+                    waiting.extend(self._unseen_neighbors(other, seen))
+                    if self._beats(other, compared_with) and self._beats(other, best):
+                        best = other
+        return best
+
+    def _unseen_neighbors(self, content: int, seen: set[int]) -> list[int]:
+        """Return the free neighbors of a content that are not yet in `seen`, and add them to it."""
+        unseen = [one for one in self._neighbors[content] if one not in seen and one not in self._grouped]
+        seen.update(unseen)
+        return unseen
+
+    def _beats(self, challenger: int, best: int) -> bool:
+        match = self._match(challenger, best)
+        if match is None:
+            return False
+        return match.preference > 0 if match.preference else self._rank(challenger) < self._rank(best)
+
+    def _rank(self, content: int) -> tuple:
+        return self._contents.names[content][0].rank()
+
+    def _match_all(self, best: int, others: list[int]) -> list[Match | None]:
+        return list(map_threads(functools.partial(self._match, best), others, self._threads))
+
+    def _match(self, first: int, second: int) -> Match | None:
+        if first > second:
+            match = self._match(second, first)
+            return None if match is None else match.reversed()
+        if (first, second) not in self._known:
+            self._known[first, second] = self._compare(first, second)
+        return self._known[first, second]
+
+    def _compare(self, first: int, second: int) -> Match | None:
+        first_picture, second_picture = self._decode(first), self._decode(second)
+        if first_picture is None or second_picture is None:
+            return None
+        match = compare(first_picture, second_picture, rough_pose(self._contents.signatures, first, second))
+        return match if match is not None and self._accepts(match) else None

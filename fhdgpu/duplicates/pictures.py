@@ -1,0 +1,77 @@
+"""A file decoded in full, with the facts about its encoding that comparisons need."""
+
+import functools
+from dataclasses import dataclass
+from typing import IO
+
+import cv2
+import numpy as np
+
+from ..images.files import open_image, to_pixels
+from .hidden import Hidden, inspect_hidden, is_deep
+from .quantization import measure_step
+
+# Lossy formats that do not say how lossy they are get the step of a JPEG file of quality 50.
+_OTHER_LOSSY_FORMATS = ("WEBP", "GIF", "AVIF", "HEIF")
+_ASSUMED_STEP = 13.0
+_LOSSLESS_WEBP = b"VP8L"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The pixels of one file, upright and in sRGB."""
+
+    rgb: np.ndarray  # (height, width, 3) uint8: the first frame, over white where it is transparent
+    alpha: np.ndarray | None  # (height, width) uint8, unless it is opaque throughout
+    jpeg_steps: np.ndarray | None  # (8, 8): a JPEG file's quantization table for luma
+    jpeg_step: float  # the mean step of the lowest frequencies; 0 in a lossless file
+    has_exif: bool
+    hidden: Hidden
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height."""
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+    @functools.cached_property
+    def gray(self) -> np.ndarray:
+        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY)
+
+    @functools.cached_property
+    def coarsest_step(self) -> float:
+        """The step of this file's compression, or of an earlier and coarser one that its pixels still show."""
+        return max(self.jpeg_step, measure_step(self.gray))
+
+    def has_same_pixels(self, other: "Picture") -> bool:
+        return (
+            self.hidden == other.hidden
+            and np.array_equal(self.rgb, other.rgb)
+            and np.array_equal(np.asarray(self.alpha), np.asarray(other.alpha))
+        )
+
+
+def decode_picture(file: IO[bytes], file_digest: bytes) -> Picture:
+    """Decode a binary file that is at its start, or raise `ImageError`."""
+    header = file.read(64)
+    with open_image(file) as image:
+        was_deep = is_deep(image)
+        tables = getattr(image, "quantization", None)
+        is_lossy = image.info.get(
+            "is_lossy", image.format in _OTHER_LOSSY_FORMATS and _LOSSLESS_WEBP not in header
+        )
+        pixels = to_pixels(image)
+        has_exif = bool(image.info.get("exif"))
+        hidden = inspect_hidden(image, file, file_digest, was_deep)
+    alpha = np.ascontiguousarray(pixels[..., 3]) if pixels.shape[2] == 4 else None
+    if alpha is not None and alpha.min() == 255:
+        alpha = None
+    jpeg_steps = np.reshape(tables[min(tables)], (8, 8)) if tables else None
+    jpeg_step = _ASSUMED_STEP * is_lossy if jpeg_steps is None else float(jpeg_steps[:3, :3].mean())
+    return Picture(over_white(pixels[..., :3], alpha), alpha, jpeg_steps, jpeg_step, has_exif, hidden)
+
+
+def over_white(rgb: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
+    """Return an image as it looks on a white page."""
+    if alpha is None:
+        return np.ascontiguousarray(rgb)
+    return 255 - cv2.multiply(255 - rgb, cv2.merge([alpha] * 3), scale=1 / 255)

@@ -1,0 +1,60 @@
+"""Traces of JPEG compression that outlast the file: cosine coefficients that lie on multiples of a step."""
+
+import numpy as np
+import scipy.fft
+
+#: Traces are looked for in a central square of at most this many pixels a side.
+PATCH_SIDE = 256
+_BLOCK = 8
+_N_FREQUENCIES = 5  # along each axis; the lowest ones survive later edits best
+_COSINES = scipy.fft.dct(np.eye(_BLOCK, dtype=np.float32), axis=0, norm="ortho")[:_N_FREQUENCIES]
+_BASIS = np.kron(_COSINES, _COSINES)[1:].T  # (64, 8): without the block's mean
+_STEPS = np.arange(4, 41, dtype=np.float32)
+
+
+def central_patch(size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Return the left, top, width and height of the whole JPEG blocks in the middle of an image."""
+    width, height = (min(side, PATCH_SIDE) // _BLOCK * _BLOCK for side in size)
+    return (
+        (size[0] - width) // (2 * _BLOCK) * _BLOCK,
+        (size[1] - height) // (2 * _BLOCK) * _BLOCK,
+        width,
+        height,
+    )
+
+
+def lattice_agreement(patch: np.ndarray, source_patch: np.ndarray, steps: np.ndarray) -> float:
+    """Return up to 1 if a gray patch was made from an aligned JPEG patch with this (8, 8) table, else about 0."""
+    coefficients, source_coefficients = _coefficients(patch), _coefficients(source_patch)
+    # Resampling and brightening scale each frequency by a factor of its own.
+    gains = (coefficients * source_coefficients).sum(axis=0) / (
+        np.square(source_coefficients).sum(axis=0) + 1
+    )
+    own_steps = steps[:_N_FREQUENCIES, :_N_FREQUENCIES].ravel()[1:]
+    return float(_agreement((coefficients / (own_steps * np.maximum(gains, 0.3))).ravel()))
+
+
+def measure_step(gray: np.ndarray) -> float:
+    """Return the coarsest step that an image's own pixels show to have been quantized with, or 0."""
+    left, top, width, height = central_patch(gray.shape[1::-1])
+    # The two lowest frequencies have nearly the same step in every common table.
+    coefficients = _coefficients(gray[top : top + height, left : left + width])[:, [0, _N_FREQUENCIES - 1]]
+    agreements = _agreement(coefficients.T[:, None] / _STEPS[:, None])  # (2, steps)
+    return float(np.where(agreements > 0.5, _STEPS, 0).max(axis=1).min())
+
+
+def _coefficients(patch: np.ndarray) -> np.ndarray:
+    height, width = patch.shape
+    blocks = patch.reshape(height // _BLOCK, _BLOCK, width // _BLOCK, _BLOCK).swapaxes(1, 2)
+    return blocks.reshape(-1, _BLOCK * _BLOCK).astype(np.float32) @ _BASIS
+
+
+def _agreement(multiples: np.ndarray) -> np.ndarray:
+    """Return how near the values along the last axis lie to whole numbers, less what chance could give.
+
+    Zeros are left out, since smooth areas give them anyway.
+    """
+    sizes = np.abs(multiples, dtype=np.float32, order="C")
+    is_telling = (sizes > 0.5) & (sizes < 6.5)
+    counts = np.maximum(is_telling.sum(axis=-1), 1)
+    return (np.cos(2 * np.pi * sizes) * is_telling).sum(axis=-1) / counts - 2 / np.sqrt(counts)

@@ -1,0 +1,76 @@
+"""Signatures: about 2 kB for each image, enough to propose its copies and to align them roughly."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import xxhash
+
+from ..backends import copies
+
+THUMBNAIL_SIDE = 32
+N_FEATURES = 26
+#: Keypoints are found on the image scaled to the area of a square with this side.
+DETECTION_SIDE = 64
+_MAX_ASPECT = 8.0
+
+
+class Signatures(NamedTuple):
+    """The signature of one image, or those of many along a first axis. All describe the image's content box."""
+
+    box: np.ndarray  # (4,) left, top, width and height inside any plain borders, as shares of the image
+    thumbnail: np.ndarray  # (THUMBNAIL_SIDE, THUMBNAIL_SIDE) uint8
+    frames: np.ndarray  # (N_FEATURES, 2, 3) float32: where each feature lies
+    codes: np.ndarray  # (N_FEATURES,) uint64: what each feature looks like; 0 if there is none
+    pixel_hash: np.ndarray  # () uint64: equal for images that decode alike, even blank ones
+
+    @classmethod
+    def zeros(cls, count: int) -> "Signatures":
+        return cls(
+            np.zeros((count, 4)),
+            np.zeros((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.uint8),
+            np.zeros((count, N_FEATURES, 2, 3), np.float32),
+            np.zeros((count, N_FEATURES), np.uint64),
+            np.zeros(count, np.uint64),
+        )
+
+    def put(self, index: int, signature: "Signatures") -> None:
+        for column, value in zip(self, signature, strict=True):
+            column[index] = value
+
+
+def compute_signature(rgb: np.ndarray) -> Signatures:
+    """Return the signature of a contiguous (height, width, 3) uint8 image."""
+    pixel_hash = np.array(xxhash.xxh3_64_intdigest(rgb.data, seed=len(rgb)), np.uint64)
+    gray = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    left, top, right, bottom = copies.content_box(gray)
+    width = right - left
+    height = bottom - top
+    stretch = math.sqrt(min(max(width / height, 1 / _MAX_ASPECT), _MAX_ASPECT))
+    size = (4 * round(DETECTION_SIDE * stretch / 4), 4 * round(DETECTION_SIDE / stretch / 4))
+    small = cv2.resize(gray[top:bottom, left:right], size, interpolation=cv2.INTER_AREA)
+    frames, codes = copies.describe_keypoints(small, _projection(), N_FEATURES)
+    thumbnail = cv2.resize(small, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    thumbnail = cv2.GaussianBlur(thumbnail, (3, 3), 0)
+    box = np.array([left / gray.shape[1], top / gray.shape[0], width / gray.shape[1], height / gray.shape[0]])
+    return Signatures(box, thumbnail, frames, codes, pixel_hash)
+
+
+@functools.cache
+def _projection() -> np.ndarray:
+    """Return 64 random hyperplanes for patches, whose signs make a code (Charikar's SimHash).
+
+    They are drawn in the cosine basis, with weights that even out the energy of natural patches. The lowest
+    frequencies are weakened further, because centering and orienting a keypoint gives them fixed signs.
+    """
+    side = copies.PATCH_SIDE
+    steps = np.arange(side)
+    cosines = np.cos(np.pi * steps[:, None] * (steps + 0.5) / side)
+    frequency = np.hypot(steps[:, None], steps)
+    weights = np.minimum(frequency, 4) ** 2 * (frequency < 6.5)
+    weights[0, 2] = weights[2, 0] = 1.5
+    directions = np.linalg.qr(np.random.default_rng(0).normal(size=(side * side, 64)))[0]
+    coefficients = directions.reshape(side, side, 64) * weights[..., None]
+    return np.einsum("uvb,uy,vx->yxb", coefficients, cosines, cosines).astype(np.float32, order="C")

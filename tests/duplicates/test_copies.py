@@ -1,0 +1,133 @@
+"""Edited copies are found and named, and the original is the one to keep."""
+
+import io
+import pickle
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+
+
+def written(image, place, size, ink, opacity):
+    coverage = Image.new("L", image.size)
+    ImageDraw.Draw(coverage).text(place, "© example.com", opacity, ImageFont.load_default(size))
+    return Image.composite(Image.new("RGB", image.size, ink), image, coverage)
+
+
+def through_jpeg(image, quality):
+    image.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return Image.open(file).convert("RGB")
+
+
+def summary(groups):
+    return [[(copy.path, copy.kind, copy.edits) for copy in group] for group in groups]
+
+
+EDITS = {
+    "half size": (lambda image: image.resize((150, 100)), ("resized",)),
+    "squeezed": (lambda image: image.resize((160, 160)), ("resized",)),
+    "enlarged": (lambda image: image.resize((540, 360), Image.Resampling.BICUBIC), ("resized",)),
+    "enlarged in blocks": (lambda image: image.resize((600, 400), Image.Resampling.NEAREST), ("resized",)),
+    "recompressed": (lambda image: through_jpeg(image, 35), ("recompressed",)),
+    "blurred": (lambda image: image.filter(ImageFilter.GaussianBlur(0.9)), ("recompressed",)),
+    "cropped": (lambda image: image.crop((30, 7, 290, 180)), ("cropped",)),
+    "padded": (lambda image: ImageOps.expand(image, (10, 50), "black"), ("padded",)),
+    "brightened": (lambda image: ImageEnhance.Brightness(image).enhance(1.4), ("brightened",)),
+    "signed": (lambda image: written(image, (190, 178), 14, "white", 255), ("watermarked",)),
+    "stamped across": (lambda image: written(image, (20, 80), 36, "white", 90), ("watermarked",)),
+    "tilted": (lambda image: image.rotate(8, Image.Resampling.BICUBIC, expand=True), ("padded", "turned")),
+    "several": (
+        lambda image: ImageOps.mirror(image.crop((20, 10, 300, 190))).resize((210, 135)),
+        ("resized", "cropped", "mirrored"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edited_copy_is_named_and_its_original_kept_although_the_copy_is_older(find, cat, coffee, name):
+    edit, edits = EDITS[name]
+    groups = find({"a.jpg": edit(cat), "original.jpg": cat, "other.jpg": coffee})
+    assert summary(groups) == [[("original.jpg", "best", ()), ("a.jpg", "edited", edits)]]
+    assert [copy.keep for copy in groups[0]] == [True, False]
+
+
+@pytest.mark.parametrize("turn", list(Image.Transpose))
+def test_every_mirror_and_quarter_turn_is_found(find, cat, turn):
+    [[_, copy]] = find({"a.png": cat, "b.png": cat.transpose(turn)})
+    assert ("mirrored" in copy.edits) == ("ROTATE" not in turn.name)
+    assert copy.distance == 0
+
+
+@pytest.mark.parametrize(
+    ("invariance", "expected"), [("both", "amt"), ("mirror", "am"), ("rotation", "at"), ("none", "")]
+)
+def test_invariance_says_whether_mirrored_and_turned_images_are_copies(find, cat, invariance, expected):
+    groups = find(
+        {"a.png": cat, "m.png": ImageOps.mirror(cat), "t.png": cat.rotate(90, expand=True)},
+        invariance=invariance,
+    )
+    assert "".join(sorted(copy.path[0] for group in groups for copy in group)) == expected
+
+
+def test_kinds_tell_equal_bytes_from_equal_pixels_and_edits(find, cat):
+    groups = find({"a.png": cat, "b.png": cat, "c.bmp": cat, "d.jpg": cat})
+    assert [copy.kind for copy in groups[0]] == ["best", "identical bytes", "identical pixels", "edited"]
+    assert summary(pickle.loads(pickle.dumps(groups))) == summary(groups)
+
+
+def test_distance_is_the_root_mean_square_difference_and_threshold_limits_it(find, cat):
+    noise = np.random.default_rng(0).choice([-1, 1], (200, 300, 1))
+    noisy = Image.fromarray((np.asarray(cat) + noise).clip(0, 255).astype(np.uint8))
+    [[_, (path, distance)]] = find({"a.png": cat, "b.png": noisy})
+    # A Gaussian of one pixel leaves 1 / (2 √π) of white noise.
+    assert (path, distance) == ("b.png", pytest.approx(1 / (2 * np.pi**0.5) / 255, rel=0.1))
+    assert find(threshold=distance / 2) == []
+
+
+def test_a_jpeg_is_kept_before_the_finer_files_made_from_it(find, folder, cat):
+    source = through_jpeg(cat, 60)
+    source.save(folder / "a.png")
+    ImageOps.mirror(source).save(folder / "b.jpg", quality=95)
+    cat.save(folder / "source.jpg", quality=60)
+    assert [copy.path for copy in find()[0]] == ["source.jpg", "a.png", "b.jpg"]
+
+
+def test_a_good_jpeg_is_kept_before_a_lossless_file_of_a_poor_one(find, cat):
+    assert find({"a.png": through_jpeg(cat, 30), "good.jpg": cat})[0][0].path == "good.jpg"
+
+
+def test_the_file_with_exif_data_is_kept_before_a_stripped_one(find, folder, cat):
+    cat.save(folder / "a.jpg")
+    exif = Image.Exif()
+    exif[0x010F] = "A camera"
+    cat.save(folder / "camera.jpg", exif=exif)
+    assert summary(find()) == [[("camera.jpg", "best", ()), ("a.jpg", "identical pixels", ())]]
+
+
+def test_a_cutout_is_kept_before_its_flattened_copy(find, cat):
+    cutout = cat.copy()
+    cutout.putalpha(Image.radial_gradient("L").resize(cat.size).point(lambda level: 255 * (level < 150)))
+    flat = Image.alpha_composite(Image.new("RGBA", cat.size, "white"), cutout).convert("RGB")
+    assert [copy.path for copy in find({"a.png": flat, "cutout.png": cutout})[0]] == ["cutout.png", "a.png"]
+
+
+def test_many_copies_in_tight_clusters_form_one_group_around_the_original(find, folder, cat):
+    for i in range(30):
+        cat.resize((150, 100)).save(folder / f"small{i}.jpg", comment=str(i))
+        cat.crop((0, 0, 250, 200)).save(folder / f"left{i}.jpg", comment=str(i))
+        cat.crop((50, 0, 300, 200)).save(folder / f"right{i}.jpg", comment=str(i))
+    [group] = find({"original.png": cat})
+    assert (group[0].path, len(group)) == ("original.png", 91)
+
+
+def test_comparisons_grow_with_the_number_of_copies_not_with_its_square(find, folder, cat, monkeypatch):
+    from fhdgpu.duplicates import grouping
+
+    calls = []
+    compare = grouping.compare
+    monkeypatch.setattr(grouping, "compare", lambda *pair: calls.append(1) or compare(*pair))
+    for i in range(240):
+        cat.resize((90 + i // 4, 60 + i // 6)).save(folder / f"{i}.jpg", quality=80 + i % 4)
+    [group] = find(n_jobs=2)
+    assert len(group) == 240
+    assert len(calls) < 4 * 240

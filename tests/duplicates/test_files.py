@@ -1,0 +1,140 @@
+"""Only files that exist now are listed, each under one name; and the command's table."""
+
+import csv
+import os
+import shutil
+import tarfile
+
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import fhdgpu
+from fhdgpu.cli import app
+from fhdgpu.duplicates import contents, report_duplicates
+
+
+def paths(groups):
+    return [[copy.path for copy in group] for group in groups]
+
+
+def test_a_renamed_file_is_not_a_copy_of_its_old_name(folder, extract, cat, coffee):
+    cat.save(folder / "old.png")
+    coffee.save(folder / "other.png")
+    store = extract()
+    (folder / "old.png").rename(folder / "new.png")
+    report = report_duplicates(store, images=folder)
+    assert (report.groups, report.missing) == ([], ["old.png"])
+
+
+def test_files_are_compared_as_they_are_now(folder, extract, cat, coffee):
+    for name, image in {"a.png": cat, "b.png": cat, "c.png": coffee, "d.png": cat}.items():
+        image.save(folder / name)
+    store = extract()
+    coffee.save(folder / "b.png")
+    (folder / "d.png").write_bytes(b"damaged")
+    report = report_duplicates(store)
+    assert paths(report.groups) == [["c.png", "b.png"]]
+    assert [path for path, _ in report.skipped] == ["d.png"]
+
+
+def test_a_file_that_changes_during_the_search_is_skipped(folder, extract, cat, monkeypatch):
+    cat.save(folder / "a.png")
+    cat.save(folder / "b.bmp")
+    store = extract()
+    prefetch = contents.Contents.prefetch
+    monkeypatch.setattr(
+        contents.Contents, "prefetch", lambda *both: cat.rotate(3).save(folder / "a.png") or prefetch(*both)
+    )
+    report = report_duplicates(store)
+    assert (report.groups, report.skipped) == ([], [("a.png", "it changed while it was being compared")])
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_link_is_not_a_copy_of_its_file(find, folder, cat, link):
+    cat.save(folder / "real.png")
+    link(folder / "real.png", folder / "zlinked.png")
+    assert find() == []
+    assert paths(find({"copy.png": cat})) == [["real.png", "copy.png"]]
+
+
+def test_a_file_is_kept_before_a_link_to_a_file_elsewhere(find, folder, cat):
+    cat.save(folder.parent / "outside.png")
+    (folder / "a.png").symlink_to(folder.parent / "outside.png")
+    assert paths(find({"real.png": cat})) == [["real.png", "a.png"]]
+
+
+def test_new_images_are_checked_without_being_added(folder, extract, cat, coffee):
+    for name, image in {"cat.png": cat, "coffee.png": coffee, "coffee2.png": coffee}.items():
+        image.save(folder / name)
+    store = extract()
+    (new := folder.parent / "new").mkdir()
+    cat.resize((150, 100)).save(new / "small.jpg")
+    Image.effect_mandelbrot((90, 60), (-2, -1, 1, 1), 30).save(new / "unique.png")
+    [group] = fhdgpu.find_duplicates(store, images=new)
+    assert [(copy.path, copy.keep, copy.is_new) for copy in group] == [
+        ("cat.png", True, False),
+        ("../new/small.jpg", False, True),
+    ]
+    assert len(fhdgpu.open_store(store.path)) == 3
+
+
+def test_the_stores_own_folder_under_any_name_is_no_copy_of_itself(folder, extract, cat):
+    cat.save(folder / "cat.png")
+    store = extract()
+    (folder.parent / "alias").symlink_to(folder)
+    for images in folder, folder.parent, folder.parent / "alias", folder / "cat.png":
+        assert fhdgpu.find_duplicates(store, images=images) == []
+
+
+def test_members_of_a_compressed_archive_are_compared(folder, extract, cat):
+    cat.save(folder / "a.png")
+    cat.save(folder / "b.jpg")
+    os.link(folder / "a.png", folder / "linked.png")
+    with tarfile.open(folder.parent / "all.tar.gz", "w:gz") as archive:
+        archive.add(folder, "")
+    groups = fhdgpu.find_duplicates(extract(folder.parent / "all.tar.gz"))
+    assert paths(groups) == [["all.tar.gz/a.png", "all.tar.gz/b.jpg"]]
+
+
+def test_tiny_and_blank_images_are_copies_only_if_identical(find):
+    images = {
+        f"{side}-{level}.{ending}": Image.new("L", (side, 2 * side), level)
+        for side in (1, 40)
+        for level in (0, 9)
+        for ending in ("png", "bmp")
+    }
+    groups = find(images)
+    assert sorted(sorted(group) for group in paths(groups)) == [
+        [f"{name}.bmp", f"{name}.png"] for name in ("1-0", "1-9", "40-0", "40-9")
+    ]
+
+
+def test_a_store_whose_images_are_all_gone_is_an_error(folder, extract, cat):
+    cat.save(folder / "a.png")
+    store = extract()
+    shutil.rmtree(folder)
+    with pytest.raises(ValueError, match="None of the images"):
+        fhdgpu.find_duplicates(store.path)
+
+
+def test_the_command_writes_a_table_and_a_figure_and_never_replaces_an_image(folder, extract, cat):
+    cat.save(folder / "a.png")
+    cat.save(folder / "=b.png")
+    store = str(extract().path)
+    (new := folder.parent / "new").mkdir()
+    cat.resize((150, 100)).save(new / "c.jpg")
+    result = CliRunner().invoke(
+        app, ["duplicates", store, str(new), "--plot", str(folder.parent / "plot.png")]
+    )
+    assert result.exit_code == 0
+    assert [row[:2] + row[3:] for row in csv.reader(result.stdout.splitlines())] == [
+        ["group", "path", "keep", "kind", "edits", "new"],
+        ["1", "a.png", "yes", "best", "", "no"],
+        ["1", "./=b.png", "no", "identical bytes", "", "no"],
+        ["1", "../new/c.jpg", "no", "edited", "resized", "yes"],
+    ]
+    assert Image.open(folder.parent / "plot.png").width > 300
+    result = CliRunner().invoke(app, ["duplicates", store, "--plot", str(folder / "a.png"), "--overwrite"])
+    assert result.exit_code == 2
+    assert Image.open(folder / "a.png").size == cat.size

@@ -1,0 +1,125 @@
+"""Images that look alike but differ in something are never called duplicates."""
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageDraw, ImageFont
+
+
+def page(last_words):
+    rng = np.random.default_rng(0)
+    lines = [" ".join("".join(rng.choice(list("etaoinshrdlu"), 5)) for _ in range(9)) for _ in range(24)]
+    image = Image.new("RGB", (440, 600), "white")
+    ImageDraw.Draw(image).multiline_text(
+        (25, 30), "\n".join([*lines, last_words]), "black", ImageFont.load_default(15), spacing=6
+    )
+    return image
+
+
+def shirt(color=(90, 50, 140), words="", ink="white"):
+    image = Image.new("RGB", (240, 300), "white")
+    draw = ImageDraw.Draw(image)
+    outline = [
+        (80, 30),
+        (160, 30),
+        (225, 90),
+        (195, 120),
+        (175, 100),
+        (180, 275),
+        (60, 270),
+        (65, 100),
+        (40, 125),
+        (15, 90),
+    ]
+    draw.polygon(outline, color)
+    draw.text((120, 130), words, ink, ImageFont.load_default(14), "mm")
+    shading = np.asarray(image) * np.linspace(0.6, 1, 240)[:, None]
+    return Image.fromarray(np.where(np.asarray(image) == 255, 255, shading).astype(np.uint8))
+
+
+@pytest.mark.parametrize("ending", ["png", "jpg"])
+@pytest.mark.parametrize(
+    "other_words", ["Total: 1,800", "Total: 1,300 paid in full by cheque, signed and dated", ""]
+)
+def test_pages_that_differ_in_a_digit_or_in_added_words_are_not_copies(find, ending, other_words):
+    original = page("Total: 1,300")
+    groups = find({"a.png": original, f"copy.{ending}": original, f"other.{ending}": page(other_words)})
+    assert [sorted(copy.path for copy in group) for group in groups] == [["a.png", f"copy.{ending}"]]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [shirt((70, 55, 145), "NYC"), shirt(words="NYU"), shirt(words="NYC", ink="yellow"), shirt()],
+    ids=["color", "print", "ink", "no print"],
+)
+def test_products_that_differ_in_color_or_print_are_not_copies(find, other):
+    original = shirt(words="NYC")
+    groups = find({"a.jpg": original, "copy.jpg": original.resize((180, 225)), "other.jpg": other})
+    assert [[copy.path for copy in group] for group in groups] == [["a.jpg", "copy.jpg"]]
+
+
+def test_a_gray_version_is_not_a_copy(find, cat):
+    assert find({"a.png": cat, "b.png": cat.convert("L")}) == []
+
+
+def test_frames_of_a_burst_are_not_copies(find, cat, coffee):
+    shaken = cat.transform(cat.size, Image.Transform.AFFINE, (1, 0, 0.7, 0, 1, 0.4), Image.Resampling.BICUBIC)
+    visited = cat.copy()
+    visited.paste(coffee.crop((130, 60, 170, 100)), (255, 150))
+    assert find({"a.jpg": cat, "b.jpg": shaken, "c.jpg": visited}) == []
+
+
+def test_overlapping_views_do_not_chain_into_a_group(find, cat):
+    assert find({f"{left}.png": cat.crop((left, 0, left + 240, 200)) for left in range(0, 61, 15)}) == []
+
+
+def test_two_watermarks_are_copies_only_of_the_clean_image(find, cat):
+    marked = {}
+    for words in "12:00:01 camera", "17:48:36 camera":
+        marked[f"{words[:2]}.png"] = image = cat.copy()
+        ImageDraw.Draw(image).text((5, 180), words, "white", ImageFont.load_default(14))
+    assert find(marked) == []
+    assert [(group[0].path, len(group)) for group in find({"clean.png": cat})] == [("clean.png", 3)]
+
+
+def test_a_sharp_crop_is_not_given_up_for_a_thumbnail_of_the_whole(find, cat):
+    assert find({"crop.png": cat.crop((20, 10, 280, 190)), "thumbnail.png": cat.resize((120, 80))}) == []
+
+
+def test_similar_silhouettes_are_not_copies(find):
+    y, x = np.mgrid[-150:150, -200:200]
+    radius, angle = np.hypot(x / 1.4, y), np.arctan2(y, x)
+    leaves = {
+        f"{teeth}.png": Image.fromarray(radius < 130 + 2 * np.sin(teeth * angle)) for teeth in (0, 20, 21)
+    }
+    assert find(leaves) == []
+
+
+@pytest.mark.parametrize("ending", ["gif", "png", "webp", "tif"])
+def test_files_that_share_only_a_first_frame_are_not_copies(find, folder, cat, coffee, ending):
+    for name, second in ("a", coffee), ("b", coffee.rotate(180)), ("c", coffee):
+        cat.copy().save(folder / f"{name}.{ending}", save_all=True, append_images=[second.copy()])
+    groups = find({f"still.{ending}": cat})
+    assert [[copy.path[0] for copy in group] for group in groups] == [["a", "c"]]
+
+
+@pytest.mark.parametrize("n_channels", [1, 3])
+def test_sixteen_bit_images_that_differ_in_their_low_bits_are_not_copies(find, folder, cat, n_channels):
+    levels = np.asarray(cat)[..., :n_channels].squeeze().astype(np.uint16) * 257
+    tifffile.imwrite(folder / "a.tif", levels)
+    tifffile.imwrite(folder / "b.tif", levels ^ 1)
+    assert find() == []
+
+
+def test_label_maps_that_all_look_black_are_not_copies(find, cat):
+    labels = np.asarray(cat.convert("L")) // 64
+    assert find({"a.png": Image.fromarray(labels), "b.png": Image.fromarray(np.minimum(labels, 1))}) == []
+
+
+def test_white_drawings_on_transparency_count_although_they_vanish_on_white(find, cat):
+    icons = {}
+    for words in "on", "off":
+        icons[f"{words}.png"] = icon = Image.new("RGBA", (300, 260))
+        icon.paste(cat)
+        ImageDraw.Draw(icon).text((120, 210), words, "white", ImageFont.load_default(30))
+    assert find(icons) == []
