@@ -19,6 +19,7 @@ _HOMES = {
     "detection": ["Detection", "Detector"],
     "evaluation": ["Evaluation", "evaluate"],
     "duplicates": ["find_duplicates"],
+    "curation.neighbors": ["neighbor_table"],
 }
 _HOME_OF = {name: package for package, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

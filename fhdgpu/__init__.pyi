@@ -4,6 +4,7 @@ from . import figures as figures
 from .backends import DeviceError as DeviceError
 from .collection import ClusterIndex as ClusterIndex
 from .collection import extract as extract
+from .curation.neighbors import neighbor_table as neighbor_table
 from .descriptors import FHD as FHD
 from .descriptors import GFD as GFD
 from .descriptors import ColorHistogram as ColorHistogram

@@ -51,7 +51,7 @@ def detect(
     from ..labels import store_labels
     from ..store import open_store
 
-    opened, inputs = open_store(store), Inputs(options.expand(scenes))
+    opened, inputs = open_store(store), Inputs(options.expand(scenes), ignored=options.earlier_results(plot))
     if (method := opened.settings["method"]) != "compass":
         raise ValueError(f"{store} holds {method} descriptors. Detection needs `extract --method compass`.")
     if not (entries := list(inputs.entries())):

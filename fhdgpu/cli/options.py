@@ -117,6 +117,13 @@ def check_output(output: Path | None, overwrite: bool, *inputs: Any) -> None:
         check_replaceable(output, overwrite)
 
 
+def earlier_results(*outputs: Path | None) -> list[Path]:
+    """Return the outputs that an earlier run left. One that lies in a folder of inputs is not an input."""
+    from ..outputs import is_own_output
+
+    return [output for output in outputs if output and output.is_file() and is_own_output(output)]
+
+
 def expand(images: list[str]) -> list[str]:
     """With "-" replaced by the paths on standard input: one on each line, or parted by NULs."""
     if "-" not in images:

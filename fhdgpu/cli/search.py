@@ -1,100 +1,119 @@
 """`fhdgpu search`."""
 
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from . import options
-from .terminal import end_with_skips, fail_with_skip, print_heading, print_json, print_table, save, say
-
-_PLOTTED_QUERIES, _PLOTTED_NEIGHBORS = 12, 12
+from .label_options import FileColumn, LabelColumn
+from .progress import progress_bar
+from .terminal import end_with_skips, fail_with_skip, save, say, write_csv, write_json
 
 
 def search(
     store: options.StorePath,
-    queries: Annotated[list[str], options.pictures_argument("QUERY...")],
+    queries: Annotated[list[str] | None, options.pictures_argument("[QUERY...]")] = None,
+    all_stored: Annotated[
+        bool,
+        typer.Option("--all", help="List the neighbors of every stored image, as CSV, instead of queries'."),
+    ] = False,
     masks: options.Masks = None,
     object: options.Object = None,
     k: Annotated[int, typer.Option("-k", min=1, help="How many neighbors.")] = 10,
+    exclude_self: Annotated[
+        bool, typer.Option("--exclude-self", help="A query that is in the store does not find itself.")
+    ] = False,
     alpha: options.Alpha = 0.5,
     matching: options.Matching = "aligned",
     invariance: options.Invariance = "none",
     shortlist: Annotated[
         int | None, typer.Option(min=1, help="Search approximately, ranking only this many candidates.")
     ] = None,
+    labels: options.Labels = None,
+    file_column: FileColumn = None,
+    label_column: LabelColumn = None,
+    label_pattern: options.LabelPattern = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    json: options.Json = False,
+    output: Annotated[
+        Path | None,
+        options.file_option("Write CSV here, or JSON if the name ends in .json.", "--output", "-o"),
+    ] = None,
     plot: options.Plot = None,
     overwrite: options.Overwrite = False,
-    json: options.Json = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find each query's nearest images in a store."""
+    if bool(queries) == all_stored:
+        raise typer.BadParameter("Give either query images or --all.")
+    if all_stored and (masks or object):
+        raise typer.BadParameter("--masks and --object are for query images, not for --all.")
+    options.only_one(labels=labels, label_pattern=label_pattern)
+    options.only_one(csv=csv or None, json=json or None)
     from ..collection import ClusterIndex, connected, describe_queries
+    from ..curation.neighbors import search_stored, search_vectors
     from ..inputs import Inputs
+    from ..labels import store_labels
     from ..store import open_store
+    from .neighbor_output import PLOTTED_NEIGHBORS, PLOTTED_QUERIES, NeighborOutput
 
     opened = open_store(store)
-    if not len(opened):
-        raise ValueError(f"{store} holds no images.")
+    inputs = None
+    if queries:
+        earlier = options.earlier_results(output, plot)
+        inputs = Inputs(options.expand(queries), masks, "find" if object else "skip", earlier)
+    query_files = [entry.file.path for entry in inputs.entries()] if inputs and plot and plot.exists() else []
+    for file in output, plot:
+        options.check_output(file, overwrite, masks, labels, *(inputs.paths if inputs else ()), *query_files)
+    has_given_labels = labels is not None or label_pattern is not None
+    names = store_labels(
+        opened, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
+    )
+    is_one_folder = not has_given_labels and len(set(names)) == 1
+    formatter = NeighborOutput(opened, None if is_one_folder else names)
+    comparison = {"alpha": alpha, "matching": matching, "invariance": invariance, "shortlist": shortlist}
+
+    entries = None
+    skips = []
     with connected(scheduler, device) as client:
         here = device if client is None else "cpu"
-        index = opened.index(device=here, n_jobs=jobs)
-        inputs = Inputs(options.expand(queries), masks, "skip" if object is None else "find")
-        described = describe_queries(opened, inputs, object, device=here, n_jobs=jobs)
-        options.check_output(plot, overwrite, masks, *(entry.file.path for entry in described.entries))
-        skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
-        if not described.entries:
-            fail_with_skip(skips)
-        found = (index if client is None else ClusterIndex(opened, client, device=device)).search(
-            described.vectors, k, alpha=alpha, matching=matching, invariance=invariance, shortlist=shortlist
+        index = (
+            ClusterIndex(opened, client, device=device) if client else opened.index(device=here, n_jobs=jobs)
         )
-    path_of = opened.path_of if found.ids.size < 1000 else opened.paths.__getitem__
-    results: list[dict[str, Any]] = [
-        {
-            "query": inputs.name_of(entry),
-            "neighbors": [
-                {"path": path_of(id), "distance": distance, "angle": angle, "mirrored": mirrored}
-                for distance, id, angle, mirrored in zip(*row, strict=True)
-                if id >= 0
-            ],
-        }
-        for entry, *row in zip(described.entries, *(part.tolist() for part in found), strict=True)
-    ]
-    if json:
-        print_json(results)
-    else:
-        _print(results, posed=invariance != "none")
+        if inputs is None:
+            lists = _with_progress(search_stored(opened, index, k, **comparison), len(opened))
+        else:
+            described = describe_queries(opened, inputs, object, device=here, n_jobs=jobs)
+            entries = described.entries
+            skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
+            if not entries:
+                fail_with_skip(skips)
+            query_names = list(map(inputs.name_of, entries))
+            lists = search_vectors(
+                index, query_names, described.vectors, described.ids, k, exclude_self, **comparison
+            )
+        plotted = list(itertools.islice(lists, PLOTTED_QUERIES))
+        every_list = itertools.chain(plotted, lists)
+        if json or (output is not None and output.suffix.lower() == ".json" and not csv):
+            write_json(formatter.json_data(every_list, has_given_labels), output, overwrite)
+        elif csv or all_stored or output is not None:
+            write_csv(formatter.csv_rows(every_list), output, overwrite)
+        else:
+            formatter.print_tables(every_list, with_poses=invariance != "none")
     if plot is not None:
-        if len(results) > _PLOTTED_QUERIES or k > _PLOTTED_NEIGHBORS:
-            say(f"The figure shows at most {_PLOTTED_QUERIES} queries and {_PLOTTED_NEIGHBORS} neighbors.")
-        save(_draw(opened, described.entries, results, object), plot, overwrite)
+        if len(entries or opened) > PLOTTED_QUERIES or k > PLOTTED_NEIGHBORS:
+            say(f"The figure shows at most {PLOTTED_QUERIES} queries and {PLOTTED_NEIGHBORS} neighbors.")
+        save(formatter.figure(plotted, entries, object or opened.settings["object"]), plot, overwrite)
     end_with_skips(skips)
 
 
-def _print(results: list[dict[str, Any]], posed: bool) -> None:
-    for i, result in enumerate(results):
-        print_heading(result["query"], is_first=not i)
-        rows = [["rank", "distance", *["angle", "mirrored"] * posed, "path"]]
-        for rank, one in enumerate(result["neighbors"], 1):
-            pose = [f"{one['angle']:g}°", "yes" if one["mirrored"] else "no"]
-            rows.append([str(rank), f"{one['distance']:.5f}", *pose * posed, one["path"]])
-        print_table(rows, numbers=range(3 if posed else 2))
-
-
-def _draw(store: Any, queries: list[Any], results: list[dict[str, Any]], object: str | None) -> Any:
-    from .. import figures
-    from ..outputs import printable
-    from ..store import StoredPictures
-
-    pictures, rows, captions = StoredPictures(store), [], []
-    for query, result in zip(queries[:_PLOTTED_QUERIES], results, strict=False):
-        shown = result["neighbors"][:_PLOTTED_NEIGHBORS]
-        rows.append([query.sample(), *(pictures.entry(one["path"]).sample() for one in shown)])
-        captions.append(
-            [
-                printable(result["query"]),
-                *(f"{printable(one['path'])}\n{one['distance']:.3g}" for one in shown),
-            ]
-        )
-    return figures.neighbors(rows, captions, object=object or store.settings["object"])
+def _with_progress(lists: Iterable[Any], total: int) -> Iterator[Any]:
+    with progress_bar("Searching") as show:
+        for done, one in enumerate(lists):
+            show(done, total)
+            yield one

@@ -11,7 +11,8 @@ from .terminal import save, say
 
 def show(
     image: Annotated[
-        Path, typer.Argument(metavar="IMAGE", help="A picture; or a store, for a sheet of its objects.")
+        Path,
+        typer.Argument(metavar="IMAGE", help="A picture; or a folder, archive or store, for a sheet."),
     ],
     output: Annotated[Path, options.file_option("The figure: PNG, PDF or SVG.", "--output", "-o")],
     masks: Annotated[
@@ -24,14 +25,16 @@ def show(
     layers: options.Layers = None,
     object: options.Object = None,
     count: Annotated[
-        int, typer.Option(min=1, max=1000, help="How many of a store's objects, evenly spaced.")
+        int, typer.Option(min=1, max=1000, help="How many objects a sheet shows, evenly spaced.")
     ] = 96,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw a picture's object, regions, layers and histograms; or the objects of a store."""
+    """Draw a picture's object, regions, layers and histograms; or the objects of a folder or store."""
     options.check_output(output, overwrite, image, masks)
-    if image.is_dir():
-        _show_store(image, output, count, overwrite)
+    from ..inputs import is_archive
+
+    if image.is_dir() or is_archive(image.name):
+        _show_sheet(image, output, masks, object, count, overwrite)
         return
     from .. import figures
     from ..descriptors import from_settings
@@ -47,19 +50,31 @@ def show(
     save(figures.decomposition(sample, fhd.fit([sample])), output, overwrite)
 
 
-def _show_store(path: Path, output: Path, count: int, overwrite: bool) -> None:
+def _show_sheet(
+    path: Path, output: Path, masks: Path | None, object: str | None, count: int, overwrite: bool
+) -> None:
+    """Draw evenly spaced objects of a store, or those that `extract` would find in a folder or archive."""
     from .. import figures
+    from ..inputs import Inputs
     from ..outputs import printable
-    from ..store import StoredPictures, open_store
+    from ..store import StoredPictures, is_store, open_store
 
-    store = open_store(path)
-    shown, pictures = min(count, len(store)), StoredPictures(store)
-    paths = [store.path_of(i * len(store) // shown) for i in range(shown)]
-    samples = [pictures.entry(path).sample() for path in paths]
-    save(
-        figures.contact_sheet(samples, list(map(printable, paths)), object=store.settings["object"]),
-        output,
-        overwrite,
-    )
-    if shown < len(store):
-        say(f"It shows {shown} of {len(store):,} images; --count sets how many.")
+    def evenly_spaced(total: int) -> list[int]:
+        return [i * total // min(count, total) for i in range(min(count, total))]
+
+    if is_store(path):
+        store = open_store(path)
+        total = len(store)
+        pictures = StoredPictures(store)
+        entries = [pictures.entry_of(store.record(id)) for id in evenly_spaced(total)]
+        object = object or store.settings["object"]
+    else:
+        inputs = Inputs(path, masks, "find", options.earlier_results(output))
+        listed = [entry for entry in inputs.entries() if not entry.problem]
+        total = len(listed)
+        entries = [listed[position] for position in evenly_spaced(total)]
+    samples = [entry.sample() for entry in entries]
+    captions = [printable(entry.path) for entry in entries]
+    save(figures.contact_sheet(samples, captions, object=object or "auto"), output, overwrite)
+    if len(entries) < total:
+        say(f"It shows {len(entries)} of {total:,} images; --count sets how many.")

@@ -1,11 +1,13 @@
 """Talking to the user. Data goes to standard output; progress and messages go to standard error."""
 
+import itertools
 import json
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import typer
 
@@ -13,6 +15,7 @@ from .flags import with_flags
 
 SOME_SKIPPED = 3
 _MOST_SKIPS = 10
+_ROWS_AT_ONCE = 10_000
 _SOURCES = {
     "mask": "by a mask",
     "alpha": "by transparency",
@@ -86,26 +89,41 @@ def end_with_skips(skips: Sequence[tuple[str, str]], all_of_them: str = "") -> N
     raise typer.Exit(SOME_SKIPPED)
 
 
+@contextmanager
+def _data_output(file: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
+    """Open the file that the user named for a result, or else standard output."""
+    from ..outputs import output_file
+
+    if file is None:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with output_file(file, overwrite) as output:
+        yield output
+    say(f"Wrote {file}")
+
+
 def save(figure: Any, file: Path, overwrite: bool = False) -> None:
     """Write a figure in the format that the file's ending names."""
     from ..figures.canvas import write_figure
-    from ..outputs import output_file
 
-    with output_file(file, overwrite) as output:
+    with _data_output(file, overwrite) as output:
         write_figure(figure, output, file.suffix[1:] or "png")
-    say(f"Wrote {file}")
 
 
 def write_csv(rows: Iterable[Sequence[Any]], file: Path | None, overwrite: bool = False) -> None:
     """Write a table to a file, or else to standard output. Its text has been through `path_cell` or `text_cell`."""
-    from ..outputs import csv_bytes, output_file, printable
+    from ..outputs import csv_bytes, printable
 
-    if file is None:
-        if sys.stdout.isatty():
-            rows = (list(map(printable, row)) for row in rows)
-        sys.stdout.flush()
-        sys.stdout.buffer.write(csv_bytes(rows))
-        return
-    with output_file(file, overwrite) as output:
-        output.write(csv_bytes(rows))
-    say(f"Wrote {file}")
+    is_terminal = file is None and sys.stdout.isatty()
+    remaining = (list(map(printable, row)) if is_terminal else row for row in rows)
+    with _data_output(file, overwrite) as output:
+        while piece := csv_bytes(itertools.islice(remaining, _ROWS_AT_ONCE)):
+            output.write(piece)
+
+
+def write_json(data: Any, file: Path | None, overwrite: bool = False) -> None:
+    """Write JSON to a file, or else to standard output."""
+    with _data_output(file, overwrite) as output:
+        output.write(json.dumps(data, indent=1).encode() + b"\n")

@@ -13,6 +13,10 @@ from ..outputs import printable
 
 INK, FAINT, BLUE, ORANGE, GREEN, RED = "#22262b", "#8a9099", "#2f6fbd", "#e08a1e", "#2a9356", "#cf3a34"
 TILE = 1.25  # inches
+# A tile is light, unless much of its object would then be too pale to see.
+_LIGHT_TILE, _DARK_TILE = "#eef0f3", "#6b7380"
+_PALE_LEVEL = 205
+_PALE_SHARE = 0.3
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -31,13 +35,25 @@ def plain(text: Any, longest: int = 60) -> str:
     return ("…" + shown[1 - longest :] if len(shown) > longest else shown).replace("$", r"\$")
 
 
+def is_pale(picture: np.ndarray) -> bool:
+    """Return whether an RGB or RGBA image, or else the outline of its opaque part, is largely near white."""
+    if picture.ndim != 3:
+        return False
+    pale = picture[..., :3].min(axis=2) > _PALE_LEVEL
+    inside = np.pad(picture[..., 3] > 0 if picture.shape[2] == 4 else np.ones_like(pale), 1)
+    outline = inside[1:-1, 1:-1] & ~(
+        inside[:-2, 1:-1] & inside[2:, 1:-1] & inside[1:-1, :-2] & inside[1:-1, 2:]
+    )
+    return any(part.any() and pale[part].mean() > _PALE_SHARE for part in (inside[1:-1, 1:-1], outline))
+
+
 def show_tile(axes: Any, picture: np.ndarray | None, caption: str = "", color: str | None = None) -> None:
     """A picture centered in a square, with a frame in `color`."""
     if picture is None:
         axes.text(
             0.5,
             0.5,
-            "picture\nnot found",
+            "no object,\nor no file",
             ha="center",
             va="center",
             color=FAINT,
@@ -49,7 +65,12 @@ def show_tile(axes: Any, picture: np.ndarray | None, caption: str = "", color: s
         half = max(height, width) * 0.53
         axes.imshow(picture, extent=(-width / 2, width / 2, -height / 2, height / 2))
         axes.set(xlim=(-half, half), ylim=(-half, half))
-    axes.set(xticks=[], yticks=[], box_aspect=1, facecolor="#eef0f3")
+    axes.set(
+        xticks=[],
+        yticks=[],
+        box_aspect=1,
+        facecolor=_DARK_TILE if picture is not None and is_pale(picture) else _LIGHT_TILE,
+    )
     axes.set_xlabel(caption, fontsize=6.5, color=INK, labelpad=2)
     axes.spines[:].set(visible=color is not None, color=color or FAINT, linewidth=1.8)
 

@@ -1,31 +1,18 @@
 """A study as one self-contained HTML page, and as CSV files."""
 
-import base64
-import html
-import io
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from ..evaluation import LAYER_COUNTS, SHOWN_LAYERS, Evaluation, Study
-from ..outputs import check_replaceable, csv_bytes, output_file, path_cell, printable, text_cell
-from .canvas import write_figure
+from ..outputs import check_replaceable, csv_bytes, path_cell, printable, text_cell
+from .pages import figure_image, page, table, text, write_files
 from .retrieval import neighbors
 from .scores import by_class
 
-_HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>Force histogram study</title><style>
-body { font: 16px/1.5 system-ui, sans-serif; color: #22262b; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
-h2 { margin: 2.2rem 0 .3rem } p { margin: .3rem 0 .8rem; color: #4a515a } img { max-width: 100% }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .9rem; border-bottom: 1px solid #d5d9de; text-align: right }
-th:first-child, td:first-child, td.text { text-align: left; padding-left: 0; padding-right: 2rem }
-</style>"""
 _MOST_SKIPS = 50
 
-#: By file name: a header and rows.
 _TABLES = (
     "table1-decompositions",
     "table2-matchings",
@@ -35,32 +22,8 @@ _TABLES = (
     "skipped",
 )
 
+#: By file name: a header and rows.
 Tables = dict[str, tuple[list[str], list[list[Any]]]]
-
-
-def _text(value: Any) -> str:
-    return html.escape(printable(value))
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    """Rates are shown in percent, the best in bold."""
-    best = max((cell for row in rows for cell in row if isinstance(cell, float)), default=None)
-
-    def cell(value: Any) -> str:
-        if not isinstance(value, float):
-            return f'<td class="text">{_text(value)}</td>'
-        return f"<td><b>{100 * value:.1f}</b></td>" if value == best else f"<td>{100 * value:.1f}</td>"
-
-    head = "".join(f"<th>{_text(name)}</th>" for name in header)
-    return (
-        f"<table><tr>{head}</tr>{''.join('<tr>' + ''.join(map(cell, row)) + '</tr>' for row in rows)}</table>"
-    )
-
-
-def _image(figure: Figure, description: str, kind: str = "png") -> str:
-    write_figure(figure, data := io.BytesIO(), kind)
-    encoded = base64.b64encode(data.getvalue()).decode()
-    return f'<img alt="{_text(description)}" src="data:image/{kind};base64,{encoded}">'
 
 
 def _by_layers(rows: dict[str, list[Evaluation]]) -> list[list[Any]]:
@@ -69,19 +32,15 @@ def _by_layers(rows: dict[str, list[Evaluation]]) -> list[list[Any]]:
 
 def check_report_files(folder: Path, overwrite: bool = False) -> None:
     """Raise FileExistsError if the report would replace a file of the user's in `folder`."""
-    for name in ["report.html", *(f"{table}.csv" for table in _TABLES)]:
+    for name in ["report.html", *(f"{name}.csv" for name in _TABLES)]:
         check_replaceable(folder / name, overwrite)
 
 
 def write_report(study: Study, folder: Path, object: str = "auto", overwrite: bool = False) -> Path:
     """Write the page and the tables into `folder`; return the page."""
     tables = _tables(study)
-    files = {f"{name}.csv": csv_bytes([header, *rows]) for name, (header, rows) in tables.items()}
-    files["report.html"] = _page(study, tables, object).encode()
-    check_report_files(folder, overwrite)
-    for name, content in files.items():
-        with output_file(folder / name, overwrite) as file:
-            file.write(content)
+    files = {folder / f"{name}.csv": csv_bytes([header, *rows]) for name, (header, rows) in tables.items()}
+    write_files(files | {folder / "report.html": _page(study, tables, object)}, overwrite)
     return folder / "report.html"
 
 
@@ -121,40 +80,39 @@ def _tables(study: Study) -> Tables:
     }
 
 
-def _page(study: Study, tables: Tables, object: str) -> str:
+def _page(study: Study, tables: Tables, object: str) -> bytes:
     alphas = dict(
         sorted(((name, values[0]) for name, values in study.alphas.items()), key=lambda item: item[1])
     )
     paper = f"mean shift with range radius 4 and N = {SHOWN_LAYERS} layers"
     parts = [
-        "<h1>Force histogram study</h1>",
         f"<p>{len(study.entries):,} images in {len(study.classes)} classes. Each is named by its nearest neighbor "
         "among all the others; rates are in percent. The experiments are those of Clément, Garnier, Kurtz and "
         "Wendling, <i>Color Object Recognition based on Spatial Relations between Image Layers</i>.</p>",
         "<h2>Table 1. Decompositions</h2><p>By the number of layers N, with layers in their own order.</p>",
-        _table(*tables["table1-decompositions"]),
+        table(*tables["table1-decompositions"]),
         "<h2>Table 2. Matchings</h2><p>Mean shift with range radius 4. "
         "Aligned is the paper's color-based matching.</p>",
-        _table(*tables["table2-matchings"]),
+        table(*tables["table2-matchings"]),
         "<h2>Table 3. Methods</h2><p>The best of Table 1 is chosen on the test data, as in the paper.</p>",
-        _table(*tables["table3-methods"]),
+        table(*tables["table3-methods"]),
         f"<h2>F1 by class</h2><p>For each matching, with {paper}.</p>",
-        _image(by_class(_f1_by_matching(study), "F1"), "F1 by class for each matching"),
+        figure_image(by_class(_f1_by_matching(study), "F1"), "F1 by class for each matching"),
         f"<h2>Best α by class</h2><p>In steps of 0.02, with {paper}. Low values weigh spatial relations, high ones "
         "shapes. <b>These are fitted on the test data</b>: they describe the classes and predict no accuracy.</p>",
-        _image(by_class({"α": alphas}, "best α"), "The best α of each class"),
+        figure_image(by_class({"α": alphas}, "best α"), "The best α of each class"),
     ]
     for method, retrieval in study.retrievals.items():
         parts += [
-            f"<h2>Retrieval: {_text(method)}</h2><p>Green frames are of the query's class.</p>",
-            _image(_retrieval(study, *retrieval, object), f"Nearest neighbors by {method}", "jpeg"),
+            f"<h2>Retrieval: {text(method)}</h2><p>Green frames are of the query's class.</p>",
+            figure_image(_retrieval(study, *retrieval, object), f"Nearest neighbors by {method}", "jpeg"),
         ]
     if study.skipped:
         parts += [
             f"<h2>Left out: {len(study.skipped):,} files</h2>",
-            _table(("Path", "Cause"), study.skipped[:_MOST_SKIPS]),
+            table(("Path", "Cause"), study.skipped[:_MOST_SKIPS]),
         ]
-    return f'<!doctype html><html lang="en"><head>{_HEAD}</head><body>{"".join(parts)}</body></html>'
+    return page("Force histogram study", parts)
 
 
 def _retrieval(study: Study, queries: Any, nearest: Any, distances: Any, object: str) -> Figure:

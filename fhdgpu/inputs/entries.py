@@ -43,10 +43,15 @@ class Inputs:
     """Folders, files and archives, with a folder or an archive of masks.
 
     With `missing_masks="skip"`, an image without a mask has a problem. With "find", it is used without one.
+    The files in `ignored` are passed over.
     """
 
     def __init__(
-        self, images: Any, masks: str | os.PathLike | None = None, missing_masks: str = "skip"
+        self,
+        images: Any,
+        masks: str | os.PathLike | None = None,
+        missing_masks: str = "skip",
+        ignored: Iterable[str | os.PathLike] = (),
     ) -> None:
         given = [images] if isinstance(images, str | os.PathLike) else list(images)
         if wrong := [item for item in given if not isinstance(item, str | os.PathLike)]:
@@ -57,6 +62,7 @@ class Inputs:
         if missing_masks not in MISSING_MASKS:
             raise ValueError(f"missing_masks must be 'skip' or 'find', not {missing_masks!r}.")
         self.missing_masks = missing_masks
+        self._ignored = set(map(absolute, ignored))
         self.spellings = {absolute(path): os.fspath(path) for path in given}
         self.paths = list(self.spellings)
         if not self.paths or "" in self.spellings.values():
@@ -92,6 +98,8 @@ class Inputs:
         apart = [masks.root] if masks and masks.root not in self.paths else []
         seen: set[str] = set()
         for file in list_images(self.paths, [*leave_out, *apart]):
+            if file.path in self._ignored:
+                continue
             if len(self.paths) > 1:
                 if file.path in seen:
                     continue

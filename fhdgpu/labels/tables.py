@@ -1,7 +1,6 @@
 """Labels from a table, as people and spreadsheets write them."""
 
 import csv
-import functools
 import io
 import itertools
 import os
@@ -15,7 +14,6 @@ from .values import clean_text
 
 _SEPARATORS = ",;\t|"
 _HEADER_ROWS = 50  # Titles and notes can stand above the header.
-_SAMPLE_CHARACTERS = 1 << 16
 _MAX_BYTES = 1 << 30  # Ten million rows need less.
 _MAX_COLUMNS = 1000
 _FILE_HEADING = re.compile(r"(image|img|file|picture|photo)(file)?(name|path|id)?|path|fname")
@@ -42,7 +40,7 @@ class _Table:
     rows: list[list[Any]]
     first_number: int
 
-    @functools.cached_property
+    @property
     def width(self) -> int:
         return max(map(len, [self.header, *self.rows]))
 
@@ -63,13 +61,16 @@ class _Table:
 def csv_labels(finder: NameFinder, file: str | os.PathLike, columns: Columns) -> list[Any]:
     """Return each image's label from a CSV file. Rows that name no image are passed over."""
     text = _read_text(file)
-    separator = _find_separator(finder, text, file, columns)
-    table = _parse(text, separator, file, columns)
-    if table.width > _MAX_COLUMNS:
+    # The right separator is the one that leaves the most cells that name an image.
+    readings = (_parse(text, separator, file, columns) for separator in _SEPARATORS if separator in text)
+    tables = [table for table in readings if 1 < table.width <= _MAX_COLUMNS]
+    if not tables:
         raise ValueError(
-            f"{file} has {table.width:,} columns, and a table of labels can have {_MAX_COLUMNS:,}."
+            f"{file} needs a column of file names and one of labels, parted by commas, semicolons or tabs."
         )
-    return _table_labels(finder, table, columns)
+    if len(tables) > 1:
+        tables.sort(key=lambda table: _count_named_rows(finder, table), reverse=True)
+    return _table_labels(finder, tables[0], columns)
 
 
 def frame_labels(finder: NameFinder, frame: Any, columns: Columns) -> list[Any]:
@@ -89,23 +90,6 @@ def _read_text(file: str | os.PathLike) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"{file} is a workbook or an archive. Save the sheet as CSV.")
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-
-
-def _find_separator(finder: NameFinder, text: str, file: str | os.PathLike, columns: Columns) -> str:
-    """Return the separator that leaves the most cells that name an image. The first rows usually settle it."""
-    counts = {}
-    for sample in (text[:_SAMPLE_CHARACTERS], text):
-        for separator in filter(sample.__contains__, _SEPARATORS):
-            table = _parse(sample, separator, file, columns)
-            if table.width > 1:
-                counts[separator] = _count_named_images(finder, table)
-        if any(counts.values()):
-            break
-    if not counts:
-        raise ValueError(
-            f"{file} needs a column of file names and one of labels, parted by commas, semicolons or tabs."
-        )
-    return max(counts, key=counts.__getitem__)
 
 
 def _parse(text: str, separator: str, file: str | os.PathLike, columns: Columns) -> _Table:
@@ -144,7 +128,7 @@ def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
     return max(scores, key=scores.__getitem__, default=None)
 
 
-def _count_named_images(finder: NameFinder, table: _Table) -> int:
+def _count_named_rows(finder: NameFinder, table: _Table) -> int:
     rows = [row for row in table.rows if len(row) > 1]
     cells = [cell for row in rows for cell in row]
     return len({cell for cell, found in zip(cells, finder.find_all(cells), strict=True) if found is not None})

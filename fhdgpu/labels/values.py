@@ -8,15 +8,14 @@ import numpy as np
 
 #: How R, pandas, spreadsheets and databases write a missing value. "None" and "Na" can be real classes.
 _MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
-#: Invisible marks are dropped, and no-break spaces become spaces.
-_PASTED = str.maketrans("\xa0\u202f", "  ", "\0\u200b\ufeff")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def clean_text(text: str) -> str:
     """Return text with accents composed, and without the spaces and invisible marks that pasting adds."""
     if text.isascii() and "\0" not in text:
         return text.strip()
-    return unicodedata.normalize("NFC", text).translate(_PASTED).strip()
+    return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
 
 
 def clean_label(value: Any) -> Any:

@@ -1,17 +1,22 @@
 """Writing files and text safely: whole or not at all, never over a user's file, and with names kept as text."""
 
 from .atomic import UNFINISHED, draft_of, replacing
-from .guarded import check_replaceable, output_file
-from .text import csv_bytes, path_cell, printable, text_cell
+from .guarded import check_replaceable, is_own_output, output_file
+from .tables import Cell, Table
+from .text import csv_bytes, path_cell, printable, text_cell, unicode_name
 
 __all__ = [
     "UNFINISHED",
+    "Cell",
+    "Table",
     "check_replaceable",
     "csv_bytes",
     "draft_of",
+    "is_own_output",
     "output_file",
     "path_cell",
     "printable",
     "replacing",
     "text_cell",
+    "unicode_name",
 ]

@@ -1,7 +1,8 @@
 """Writing a result to a file that the user named, without replacing a file of the user's own.
 
 A hidden ledger in each folder lists the digests of what fhdgpu wrote there. A file with one of those digests
-is an earlier result that nobody has edited, so it may be replaced.
+is an earlier result that nobody has edited, so it may be replaced. Results that users keep as data are
+listed with a `kind`, and only a result of the same kind replaces them.
 """
 
 import os
@@ -17,41 +18,52 @@ from .atomic import replacing
 LEDGER = ".fhdgpu-outputs"
 _STORE_FILE = re.compile(r"(.*)/(manifest\.json|verified\.json|lock|shards/[^/]*)")
 
+# The ledgers' lines that have been read, so that checking many files does not read a ledger for each.
+_known_lines: set[bytes] = set()
 
-def check_replaceable(path: str | os.PathLike, overwrite: bool = False) -> None:
+
+def check_replaceable(path: str | os.PathLike, overwrite: bool = False, kind: str = "") -> None:
     """Raise FileExistsError if writing to `path` would lose something. Call it before any long work."""
     target = Path(path).resolve()
     if _belongs_to_a_store(target):
         raise FileExistsError(f"{path} is part of a store, and would be overwritten. Choose another name.")
     if overwrite or not target.is_file() or not target.stat().st_size:
         return
-    ledger = target.with_name(LEDGER)
-    if not (ledger.is_file() and _ledger_line(target) in ledger.read_bytes()):
+    if not is_own_output(target, kind):
         raise FileExistsError(
             f"{path} exists, and is not an unchanged result of fhdgpu's. "
             "Choose another name, or replace it with `overwrite=True`."
         )
 
 
+def is_own_output(path: Path, kind: str = "") -> bool:
+    """Return whether an existing file is a result of fhdgpu's that has not been changed."""
+    line = _ledger_line(path, kind)
+    if line not in _known_lines:
+        with suppress(OSError):
+            _known_lines.update(path.with_name(LEDGER).read_bytes().splitlines(keepends=True))
+    return line in _known_lines
+
+
 @contextmanager
-def output_file(path: str | os.PathLike, overwrite: bool = False) -> Iterator[IO[bytes]]:
+def output_file(path: str | os.PathLike, overwrite: bool = False, kind: str = "") -> Iterator[IO[bytes]]:
     """Open a file for a result, which appears whole when the block ends. See `check_replaceable`."""
     if Path(path).exists() and not Path(path).is_file():  # A pipe or a device is written to, not replaced.
         with Path(path).open("wb") as file:
             yield file
         return
-    check_replaceable(path, overwrite)
+    check_replaceable(path, overwrite, kind)
     target = Path(path).resolve()
     with replacing(target) as file:
         yield file
     # Without the line, the result is still there; only the next run has to be told to replace it.
     with suppress(OSError), target.with_name(LEDGER).open("ab") as ledger:
-        ledger.write(_ledger_line(target))
+        ledger.write(_ledger_line(target, kind))
 
 
-def _ledger_line(path: Path) -> bytes:
+def _ledger_line(path: Path, kind: str) -> bytes:
     with path.open("rb") as file:
-        return digest_of(file).hex().encode() + b"\n"
+        return f"{digest_of(file).hex()} {kind}\n".encode()
 
 
 def _belongs_to_a_store(path: Path) -> bool:

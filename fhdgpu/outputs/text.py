@@ -16,6 +16,11 @@ def printable(text: Any) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def unicode_name(name: str) -> str:
+    """Return a file name as valid Unicode, which Arrow needs. A byte that is not UTF-8 becomes an escape."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 def path_cell(path: str) -> str:
     """The same relative path, spelled so that no spreadsheet takes it for a formula, number or date."""
     return f"./{path}" if _FORMULA.match(path) or not re.search(r"\.[^\W\d]\w*$", path) else path

@@ -8,7 +8,7 @@ from .pictures import SAME_IMAGE_DIFFERENCE, StoredPictures, row_differences
 from .records import RETRY, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
 from .shards import write_shard
 from .store import Store, as_store, open_store
-from .writer import SHARD_BYTES, Writer, create, is_vacant, writing
+from .writer import SHARD_BYTES, Writer, create, is_store, is_vacant, writing
 
 __all__ = [
     "EXPORT_ENDINGS",
@@ -32,6 +32,7 @@ __all__ = [
     "digests_of",
     "export",
     "format_1_stamp_of",
+    "is_store",
     "is_vacant",
     "open_store",
     "path_cell",

@@ -24,6 +24,11 @@ _LOCK = "lock"
 SHARD_BYTES = 1 << 25
 
 
+def is_store(path: Path) -> bool:
+    """Return whether a folder is laid out as a store, damaged or not."""
+    return (path / MANIFEST).is_file() and (path / FOLDER).is_dir()
+
+
 def is_vacant(path: Path) -> bool:
     """Whether a new store may be made here."""
     return not path.exists() or (

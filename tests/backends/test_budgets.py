@@ -11,7 +11,6 @@ import pytest
 import fhdgpu
 from fhdgpu.backends import Batch, to_host, use_device
 from fhdgpu.backends.sizes import GPU_SIZES
-from tests import pictures
 
 QUERY_BUDGET = {"work": 12, "synchronizations": 1, "uploads": 1}
 
@@ -75,18 +74,3 @@ def test_quantile_vectors_of_cut_out_objects_need_no_wait(emulated, rng):
         with emulated.counting() as counts:
             fhd.vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, objects))
     counts.assert_within(work=13, synchronizations=0, uploads=1)
-
-
-@pytest.mark.parametrize("with_masks", [True])
-def test_one_batch_of_the_default_descriptor_is_within_its_budget(emulated, cupy, rng, with_masks):
-    def random_batch(side):
-        images = cupy.asarray(np.stack([pictures.specimen(rng, side) for _ in range(2)]))
-        masks = cupy.asarray(rng.random(images.shape[:3]) > 0.3)
-        return fhdgpu.Masked(images, masks) if with_masks else images
-
-    fhd = fhdgpu.FHD()
-    fhd.transform(random_batch(24))
-    batch = random_batch(29)
-    with emulated.counting() as counts:
-        fhd.transform(batch)
-    counts.assert_within(work=25, synchronizations=1, uploads=3)

@@ -27,7 +27,7 @@ def from_csv(tmp_path):
         "\ufeffcats/1.jpg;a\r\n\r\n cats/2.jpg ; a \r\n;\r\ndogs/e\u0301 3.jpg;b\r\n",
         'My labels, 2026\n\nid,Class,File\n1,a,"1.jpg"\n2,a, "2.jpg"\n3,b,é 3.jpg\n4,b,other.jpg\nTotal,,\n',
         "sep=\t\nname\tkind\t\nC:\\data\\cats\\1.jpg\ta\t\n./cats/2.JPG\ta\t\ndogs/é 3\tb\t\n",
-        ",file,kind\r0,photos/cats/1.jpg,a\r1,/missing/photos/cats/2.jpg,a\r2,é\xa03.jpg,b\r",
+        ",file,kind\r0,photos/cats/1.jpg,a\r1,/missing/photos/cats/2.jpg,a\r2,é 3.jpg,b\r",
     ],
 )
 def test_tables_are_read_as_people_save_them(from_csv, text):

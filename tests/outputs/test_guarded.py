@@ -44,6 +44,11 @@ def test_a_forgotten_file_name_does_not_cost_the_first_query():
     assert Path("images/cat/cat0.png").read_bytes() == photograph
 
 
+def test_a_figure_among_the_queries_is_not_a_query_in_the_next_run():
+    words = ["search", "a.fhd", "images/cat", "-k", "1", "--plot", "images/cat/out.png"]
+    assert call(*words).stdout == call(*words).stdout
+
+
 def test_an_output_that_the_user_has_edited_is_kept():
     fhdgpu.export("a.fhd", "out.npy")
     with Path("out.paths.csv").open("a") as file:
