@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import sys
 import zlib
 
 import numpy as np
@@ -46,6 +47,11 @@ def _auto_leaves_host_data_on_the_cpu(monkeypatch):
     monkeypatch.setattr("fhdgpu.backends.devices._gpu_gains", lambda seconds: False)
 
 
+@pytest.fixture(autouse=True)
+def _each_test_starts_on_idle_streams():
+    emulator.streams.finish_all()
+
+
 @pytest.fixture(params=["cpu", "cuda", "cuda-backward"] if EMULATED else ["cpu", "cuda"])
 def device(request, monkeypatch):
     """The emulator runs threads in both orders, so that a race gives a wrong result in one."""
@@ -66,6 +72,18 @@ def cupy():
     import cupy
 
     return cupy
+
+
+@pytest.fixture
+def cuda_torch(monkeypatch):
+    """PyTorch with CUDA: the real one beside a GPU, else the emulator's stand-in."""
+    if EMULATED:
+        monkeypatch.setitem(sys.modules, "torch", emulator.torch)
+        return emulator.torch
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch was built without CUDA")
+    return torch
 
 
 @pytest.fixture

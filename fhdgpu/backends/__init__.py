@@ -1,6 +1,6 @@
 """Where work runs: the operations' protocol, its CPU and CUDA implementations, and the driver."""
 
-from .arrays import as_array, beside, gpu_of, like, namespace, to_host
+from .arrays import as_array, beside, beside_arguments, gpu_of, like, namespace, to_host
 from .bundles import Bundle
 from .data import (
     MAX_LAYERS,
@@ -70,6 +70,7 @@ __all__ = [
     "Stages",
     "as_array",
     "beside",
+    "beside_arguments",
     "cluster_centers",
     "count_threads",
     "cut",

@@ -3,13 +3,19 @@
 Neither CuPy nor PyTorch is imported here: a caller who holds their arrays has done that.
 """
 
+import functools
 import sys
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from dataclasses import is_dataclass
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from .data import Array
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def is_tensor(data: Any) -> bool:
@@ -52,13 +58,54 @@ def namespace(array: Array) -> Any:
     return sys.modules["cupy"] if is_cupy(array) else np
 
 
-def beside(array: Array) -> AbstractContextManager[Any]:
-    """Makes `array`'s GPU the current one, for work on it outside `use_device`."""
-    return array.device if is_cupy(array) else nullcontext()
+def beside(*data: Any) -> AbstractContextManager[Any]:
+    """Return a context for work on `data`: arrays or tensors, alone or within lists, tuples and dataclasses.
+
+    The GPU of the first one that is on a GPU becomes the current one. Work is ordered after whatever the caller
+    has begun on these arrays, and before whatever the caller does next. For host data it does nothing.
+    """
+    torch = sys.modules.get("torch")
+    if "cupy" not in sys.modules and not (torch and torch.cuda.is_initialized()):
+        return nullcontext()
+    arrays = _on_gpus(data)
+    if not arrays:
+        return nullcontext()
+    from .cuda import runtime
+
+    return runtime.follow(arrays)
+
+
+def _on_gpus(items: Iterable[Any]) -> list[Any]:
+    # A look at the types alone is quick, and is all that a long list of paths or numbers needs.
+    if set(map(type, items)) <= {str, int, float, np.ndarray, type(None)}:
+        return []
+    found = []
+    for item in items:
+        if isinstance(item, list | tuple):
+            found += _on_gpus(item)
+        elif gpu_of(item) is not None:
+            found.append(item)
+        elif is_dataclass(item):
+            found += _on_gpus(getattr(item, "__dict__", {}).values())
+    return found
+
+
+def beside_arguments(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Decorate a function so that it runs `beside` its arguments. Public functions that take GPU data need it."""
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with beside(*args, *kwargs.values()):
+            return function(*args, **kwargs)
+
+    return call
 
 
 def to_host(array: Array) -> np.ndarray:
-    return array.get() if is_cupy(array) else np.asarray(array)
+    if not is_cupy(array):
+        return np.asarray(array)
+    with array.device:  # or CuPy would copy on the stream of whichever GPU is current
+        return array.get()
 
 
 def to_plain(array: np.ndarray) -> np.ndarray:
@@ -67,11 +114,13 @@ def to_plain(array: np.ndarray) -> np.ndarray:
 
 
 def like(result: Array, data: Any) -> Any:
-    """`result` as the kind of array that `data` is, where `data` lives."""
-    if is_tensor(data):
-        torch = sys.modules["torch"]
-        return (torch.from_dlpack(result) if is_cupy(result) else torch.from_numpy(result)).to(data.device)
-    if is_cupy(data):
-        with data.device:
-            return sys.modules["cupy"].asarray(result)
-    return to_host(result)
+    """Return `result` as the kind of array that `data` is, where `data` lives."""
+    torch = sys.modules["torch"] if is_tensor(data) else None
+    if gpu_of(data) is None:
+        return torch.from_numpy(to_host(result)).to(data.device) if torch else to_host(result)
+    from .cuda import transfers
+
+    with beside(data, result):
+        placed = transfers.to_device(result).reshape(result.shape)
+        # The copy belongs to PyTorch's allocator. `record_stream` does nothing for memory that CuPy owns.
+        return torch.from_dlpack(placed).clone() if torch else placed

@@ -1,6 +1,9 @@
 """The collection-wide problems: cuML's on a GPU that has it, otherwise scikit-learn's."""
 
+import importlib
 import importlib.util
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,30 @@ from .data import Array
 from .protocol import Backend
 
 
-def _uses_cuml(backend: Backend) -> bool:
-    return backend.xp is not np and importlib.util.find_spec("cuml") is not None
+def _cuml_for(backend: Backend) -> Any:
+    """Return the cuML module if it can do this backend's work, or else None.
+
+    cuML supports only the first visible GPU. It runs on streams of its own choice, so its inputs must be
+    finished, and its results are taken on the host.
+    """
+    if backend.xp is np or backend.xp.cuda.runtime.getDevice() != 0:
+        return None
+    if sys.modules.get("cuml") is not None:
+        return importlib.import_module("cuml")
+    if importlib.util.find_spec("cuml") is None:
+        return None
+    # On a new thread, because CuPy refuses to change its allocator within a caller's `using_allocator`.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(_import_cuml, backend.xp).result()
+
+
+def _import_cuml(cupy: Any) -> Any:
+    """Import cuML, and undo its replacement of CuPy's pool with an allocator that asks the driver every time."""
+    allocator = cupy.cuda.get_allocator()
+    try:
+        return importlib.import_module("cuml")
+    finally:
+        cupy.cuda.set_allocator(allocator)
 
 
 def cluster_centers(backend: Backend, points: np.ndarray, n_clusters: int) -> np.ndarray:
@@ -19,9 +44,7 @@ def cluster_centers(backend: Backend, points: np.ndarray, n_clusters: int) -> np
     distinct, counts = np.unique(points.astype(np.float32), axis=0, return_counts=True)
     if len(distinct) <= n_clusters:
         return distinct[np.minimum(np.arange(n_clusters), len(distinct) - 1)].astype(float)
-    if _uses_cuml(backend):
-        import cuml
-
+    if cuml := _cuml_for(backend):
         model = cuml.KMeans(n_clusters=n_clusters, n_init=3, random_state=0, output_type="numpy")
     else:
         from sklearn.cluster import KMeans
@@ -34,20 +57,29 @@ class Shortlister:
     """The nearest of some float32 rows by the Euclidean distance, or by L1."""
 
     def __init__(self, backend: Backend, rows: Array, l1: bool) -> None:
-        self._backend, self._on_gpu = backend, _uses_cuml(backend)
+        self._backend = backend
+        cuml = _cuml_for(backend)
+        self._on_gpu = cuml is not None
         options: dict[str, Any] = {"algorithm": "brute", "metric": "manhattan" if l1 else "euclidean"}
-        if self._on_gpu:
-            import cuml
-
-            self._model = cuml.NearestNeighbors(**options, output_type="cupy").fit(backend.to_device(rows))
+        if cuml:
+            model = cuml.NearestNeighbors(**options, output_type="numpy")
         else:
             from sklearn.neighbors import NearestNeighbors
 
-            self._model = NearestNeighbors(**options).fit(to_host(rows))
+            model = NearestNeighbors(**options)
+        self._model = model.fit(self._finished(rows))
+        if cuml:
+            # cuML may still be at work on this thread's stream, and a query may come from another thread.
+            backend.xp.cuda.Stream.ptds.synchronize()
 
-    def nearest(self, queries: Array, count: int) -> Array:
-        """(queries, count) row numbers, on the backend's device."""
-        found = self._model.kneighbors(
-            queries if self._on_gpu else to_host(queries), count, return_distance=False
-        )
-        return self._backend.to_device(found).astype(np.int64)
+    def nearest(self, queries: Array, count: int) -> np.ndarray:
+        """Return (queries, count) row numbers, on the host."""
+        return self._model.kneighbors(self._finished(queries), count, return_distance=False).astype(np.int64)
+
+    def _finished(self, rows: Array) -> Array:
+        """Return the rows where the model needs them, with no work on them under way."""
+        if not self._on_gpu:
+            return to_host(rows)
+        rows = self._backend.to_device(rows)
+        self._backend.wait()
+        return rows

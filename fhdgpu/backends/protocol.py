@@ -41,6 +41,12 @@ class Backend(Protocol):
     def join(self, arrays: Sequence[Array]) -> Array:
         """Arrays from anywhere, one after the other on this device. None is held there twice."""
 
+    def wait(self) -> None:
+        """Return when the work so far is done. Arrays that outlive a call need it: any stream may read them next."""
+
+    def retain(self, owner: Any) -> None:
+        """Keep the arrays of `owner` from being freed before the work so far is done."""
+
     def spare_bytes(self) -> float:
         """How much may be copied to the device to stay there."""
 

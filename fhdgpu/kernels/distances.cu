@@ -3,7 +3,10 @@
 #include "terms.cuh"
 #include "tiles.cuh"
 
-KERNEL __launch_bounds__(TILE_THREADS) tiled_distances(
+// Left to itself, the compiler gives float64 tiles so few registers that they spill. 0 leaves the choice to it.
+constexpr int RESIDENT_BLOCKS = sizeof(REAL) == 8 ? 2 : 0;
+
+KERNEL __launch_bounds__(TILE_THREADS, RESIDENT_BLOCKS) tiled_distances(
     const REAL* x, i64 m, const REAL* y, i64 n, i64 width, const i64* edges, const double* weights, i64 n_runs,
     const double* floors, REAL* out
 ) {

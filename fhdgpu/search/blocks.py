@@ -35,10 +35,9 @@ def summarized(block: Block, metric: Metric, n_jobs: int | None = None) -> Block
             )
 
         parts = run(backend, one, np.full(len(vectors), vectors.shape[1] // 2 + 1), n_jobs) or [one(slice(0))]
-        return replace(
-            block,
-            summaries={name: backend.xp.concatenate([part[name] for part in parts]) for name in parts[0]},
-        )
+        summaries = {name: backend.xp.concatenate([part[name] for part in parts]) for name in parts[0]}
+        backend.wait()  # a search may come on any stream
+        return replace(block, summaries=summaries)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +68,12 @@ def make_resident(backend: Backend, blocks: list[Placed]) -> list[Placed]:
     """Keep on a GPU what fits: everything as one block; else the summaries of as many blocks as possible."""
     if all(backend.holds(block.vectors) for block in blocks):
         return blocks
+    resident = _copy_what_fits(backend, blocks)
+    backend.wait()  # later searches may come on other streams
+    return resident
+
+
+def _copy_what_fits(backend: Backend, blocks: list[Placed]) -> list[Placed]:
     spare = backend.spare_bytes()
     sizes = [sum(summary.nbytes for summary in block.summaries.values()) for block in blocks]
     if sum(sizes) + sum(block.vectors.nbytes for block in blocks) <= spare:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..backends import Array, Backend, Shortlister, offsets_of, to_host
+from ..backends import Array, Backend, Shortlister, offsets_of
 from .blocks import Placed
 from .scan import Request, Scan
 from .summaries import sketch_merging
@@ -33,9 +33,7 @@ class Shortlist:
         """Offer the `size` rows nearest to each pose of each query."""
         total = int(self._starts[-1])
         size = min(-(-size * total // max(total - self._n_deleted, 1)), total)
-        found = to_host(self._nearest(self._features(scan.sketches), size)).reshape(
-            len(scan.nearest.keys), -1
-        )
+        found = self._nearest(self._features(scan.sketches), size).reshape(len(scan.nearest.keys), -1)
         rows, queries = np.divmod(np.unique(found * len(found) + np.arange(len(found))[:, None]), len(found))
         cuts = rows.searchsorted(self._starts)
         for block, first, own in zip(self._blocks, self._starts, map(slice, cuts, cuts[1:]), strict=False):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fhdgpu
-from fhdgpu.backends import count_threads, cut, devices, map_threads, resolve_device
+from fhdgpu.backends import count_threads, cut, devices, map_threads, resolve_device, use_device
 from fhdgpu.backends.cuda import runtime
 from fhdgpu.backends.devices import _gpu_gains
 
@@ -85,3 +85,23 @@ def test_pieces_cover_the_job_within_the_budget():
 
 def test_threads_keep_order_and_do_not_nest():
     assert list(map_threads(lambda i: (i, count_threads(4)), range(9), 3)) == [(i, 1) for i in range(9)]
+
+
+@pytest.mark.parametrize(
+    ("version", "usable"), [("13.6.0", False), ("14.0.1", False), ("14.1.0", True), ("15.0.0a1", True)]
+)
+def test_a_cupy_that_can_corrupt_a_sort_is_refused(cupy, monkeypatch, version, usable):
+    monkeypatch.setattr(cupy, "__version__", version)
+    problem = runtime._installation_problem.__wrapped__()
+    assert problem is None if usable else "14.1 or later" in problem
+
+
+def test_memory_that_the_pool_holds_unused_counts_as_spare(cupy):
+    cupy.get_default_memory_pool().free_all_blocks()
+    size = 1 << 26
+    with use_device("cuda") as backend:
+        before = backend.spare_bytes()
+        array = cupy.empty(size, np.uint8)
+        assert backend.spare_bytes() < before - size / 2
+        del array
+        assert backend.spare_bytes() == pytest.approx(before, abs=size / 8)

@@ -1,68 +1,116 @@
-"""Every kernel compiles for real GPUs, and touches only its own memory."""
+"""Every kernel, in the variants that the product launches, is sound on the emulator and fits real GPUs."""
 
-import ctypes
 import os
-import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 
-from fhdgpu.backends import backgrounds
+import fhdgpu
+from fhdgpu.backends import MAX_OPTIMAL_LAYERS
+from tests.backends.nvrtc import resources_of
 from tests.emulator.compiler import names_in
 
 ROOT = Path(__file__).parents[2]
-FAST = {"REAL": "float", "CHI2": 1}
-SQUARE, FLAT = {"DOWN": 16, "ROWS": 4, "COLUMNS": 4}, {"DOWN": 1, "ROWS": 8, "COLUMNS": 1}
-VARIANTS = {
-    "backgrounds.cu": [backgrounds.DEFINES],
-    "crops.cu": [{"SOURCE": "int", "VALUE": "u8"}, {"SOURCE": "float", "VALUE": "double"}],
-    "pairs.cu": [{"VALUE": "u8"}, {"VALUE": "double"}],
-    "nearest.cu": [{"REAL": "float"}],
-    "floors.cu": [{"REAL": "float"}],
-    "scan.cu": [FAST | {"TEAM": 32}],
-    "bounds.cu": [{"REAL": "float"}],
-    "sweep.cu": [{"LAYERS": 1}, {"LAYERS": 4}],
-    "distances.cu": [FAST | SQUARE, {"REAL": "double", "CHI2": 0} | FLAT],
-    "near_pairs.cu": [FAST | SQUARE, FAST | FLAT, FAST | FLAT | {"ROWS": 1}],
-    "gathered.cu": [FAST | {"TEAM": 32}, {"REAL": "double", "CHI2": 0, "TEAM": 8}],
-    "matching.cu": [FAST | {"LAYERS": n, "OPTIMAL": int(n < 32)} for n in (10, 32)],
-}
-FILES = sorted(path.name for path in (ROOT / "fhdgpu" / "kernels").glob("*.cu"))
+FILES = sorted(path.stem for path in (ROOT / "fhdgpu" / "kernels").glob("*.cu"))
+REGISTERS_PER_MULTIPROCESSOR = 65_536
+
+# Registers decide how many threads a multiprocessor holds: 1024 at 64 registers each, 512 at 128.
+DEFAULT_REGISTER_CEILING = 64
+# The first entry whose kernel and defines match a variant gives its ceiling on sm_90.
+REGISTER_CEILINGS = [
+    ("gathered_distances", {}, 80),
+    ("matched_distances", {}, 80),
+    ("near_among", {}, 80),
+    ("near_pairs", {"ROWS": 8}, 232),
+    ("near_pairs", {"DOWN": 16}, 176),
+    ("pair_forces", {}, 80),
+    ("refine_pairs", {}, 128),
+    ("sweep", {}, 128),
+    ("tiled_distances", {}, 128),
+]
+
+
+class Variant(NamedTuple):
+    """A kernel as it was launched."""
+
+    file: str
+    name: str
+    threads: int
+    defines: tuple
+
+    @property
+    def register_ceiling(self):
+        for name, defines, ceiling in REGISTER_CEILINGS:
+            if name == self.name and defines.items() <= set(self.defines):
+                return ceiling
+        return DEFAULT_REGISTER_CEILING
+
+
+def launch_other_sizes():
+    """Launch the variants that other shapes and types of input select."""
+    rng = np.random.default_rng(0)
+    for dtype, metric in ((np.float32, "chi2"), (np.float64, "chi2"), (np.float32, "l1")):
+        index = fhdgpu.Index(rng.random((3, 800)).astype(dtype), metric, device="cuda")
+        for n_queries in (1, 9, 33):
+            queries = rng.random((n_queries, 800)).astype(dtype)
+            index.search(queries, 1)
+            index.distances(queries)
+    for n_layers, matching in ((MAX_OPTIMAL_LAYERS, "optimal"), (32, "greedy")):
+        fhd = fhdgpu.FHD(fhdgpu.Segments(n_layers), n_directions=4, device="cuda")
+        fhd.distances(rng.random((1, fhd.metric.width), np.float32), matching=matching)
+    for n_layers in (1, 4):
+        fhd = fhdgpu.FHD(fhdgpu.Segments(n_layers), n_directions=4, object="whole", device="cuda")
+        fhd.transform(rng.random((1, 5, 5, 3)))
 
 
 @pytest.fixture(scope="module")
-def nvrtc():
-    found = [path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so*")]
-    if not found:
-        pytest.skip("NVRTC is not installed")
-    return ctypes.CDLL(str(found[0]))
+def variants():
+    """Run every kernel, and return the set of `Variant`s that were launched."""
+    from fhdgpu.backends.cuda import launch
+
+    found = set()
+    load = launch._function
+
+    def load_and_record(kernel, defines):
+        def run(grid, block, args):
+            found.add(Variant(*kernel.split("."), *block, defines))
+            load(kernel, defines)(grid, block, args)
+
+        return run
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(launch, "_function", load_and_record)
+        runpy.run_module("tests.backends.every_kernel")
+        launch_other_sizes()
+    return found
 
 
-def compile_for(nvrtc, code, options):
-    program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), code.encode(), b"kernel.cu", 0, None, None) == 0
-    status = nvrtc.nvrtcCompileProgram(
-        program, len(options), (ctypes.c_char_p * len(options))(*map(str.encode, options))
-    )
-    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
-    nvrtc.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
-    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
-    return status, log.value.decode()
+@pytest.mark.parametrize("file", FILES)
+def test_every_kernel_runs_without_races_or_undefined_behavior(variants, file):
+    """The emulator checks each launch, so what is left to check is that no kernel was left out."""
+    from fhdgpu.backends.cuda.launch import source
+
+    launched = {variant.name for variant in variants if variant.file == file}
+    assert launched == set(names_in(source(f"{file}.cu"))), "every_kernel.py must launch every kernel"
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90", "sm_120"])
 @pytest.mark.parametrize("file", FILES)
-def test_nvrtc_compiles_it_without_spills(nvrtc, file, architecture):
+def test_nvrtc_compiles_each_launched_variant_within_its_registers(variants, file, architecture):
     from fhdgpu.backends.cuda.launch import options, source
 
-    for defines in VARIANTS.get(file, [{}]):
-        flags = [*options(**defines), f"-arch={architecture}", "-ftz=true", "--ptxas-options=-v"]
-        status, log = compile_for(nvrtc, source(file), flags)
-        assert status == 0, log
-        assert set(re.findall(r"(\d+) bytes spill", log)) <= {"0"}, log
+    for variant in sorted(variant for variant in variants if variant.file == file):
+        compiled = resources_of(source(f"{file}.cu"), options(**dict(variant.defines)), architecture)
+        registers, spilled_bytes = compiled[variant.name]
+        assert spilled_bytes == 0, variant
+        assert registers * variant.threads <= REGISTERS_PER_MULTIPROCESSOR, f"{variant} cannot be launched"
+        if architecture == "sm_90":
+            assert registers <= variant.register_ceiling, f"{variant} is over its entry in REGISTER_CEILINGS"
 
 
 def test_kernels_are_clean_under_address_sanitizer(emulated):
@@ -87,14 +135,3 @@ def test_kernels_are_clean_under_address_sanitizer(emulated):
         text=True,
     )
     assert result.returncode == 0, result.stderr[-3000:]
-
-
-def test_every_kernel_runs_without_races_or_undefined_behavior(emulated):
-    from fhdgpu.backends.cuda.launch import source
-
-    emulated.kernels.launched.clear()
-    runpy.run_module("tests.backends.every_kernel")
-    written = {name for file in FILES for name in names_in(source(file))}
-    assert written == set(emulated.kernels.launched), (
-        "tests/backends/every_kernel.py must launch every kernel"
-    )

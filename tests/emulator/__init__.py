@@ -1,94 +1,109 @@
 """A stand-in for CuPy, so that the CUDA backend's kernels and launch code run without a GPU."""
 
 import sys
-import time
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from . import arrays, kernels
-from .counts import count, counting
+from . import arrays, kernels, memory, pinned, streams, torch
+from .counts import counting
+from .streams import StreamError
 
-__all__ = ["arrays", "counting", "install", "kernels"]
+__all__ = ["StreamError", "arrays", "counting", "install", "kernels", "memory", "streams", "torch"]
 
 # Each exists in CuPy with the arguments that fhdgpu uses. Check that before adding one.
 _FUNCTIONS = (
-    *(
-        "arange",
-        "arctan2",
-        "argmax",
-        "argsort",
-        "ascontiguousarray",
-        "concatenate",
-        "cos",
-        "cumsum",
-        "flatnonzero",
-    ),
-    *(
-        "full",
-        "hypot",
-        "maximum",
-        "minimum",
-        "nonzero",
-        "ones",
-        "repeat",
-        "rint",
-        "roll",
-        "searchsorted",
-        "sign",
-    ),
-    *("sin", "sort", "sqrt", "stack", "take", "take_along_axis", "tile", "where", "zeros"),
+    "abs",
+    "amax",
+    "amin",
+    "any",
+    "arange",
+    "arccos",
+    "arctan2",
+    "argmax",
+    "argpartition",
+    "argsort",
+    "ascontiguousarray",
+    "bincount",
+    "broadcast_to",
+    "clip",
+    "concatenate",
+    "conj",
+    "cos",
+    "cumsum",
+    "exp",
+    "flatnonzero",
+    "flip",
+    "full",
+    "hypot",
+    "isfinite",
+    "log",
+    "matmul",
+    "maximum",
+    "minimum",
+    "moveaxis",
+    "nonzero",
+    "ones",
+    "repeat",
+    "rint",
+    "roll",
+    "searchsorted",
+    "sign",
+    "sin",
+    "sort",
+    "sqrt",
+    "stack",
+    "sum",
+    "take",
+    "take_along_axis",
+    "tile",
+    "where",
+    "zeros",
+    "zeros_like",
 )
-
-
-def _empty(shape, dtype=float):
-    """Filled with junk, so that an element that no kernel writes shows."""
-    host = np.empty(shape, dtype)
-    host.reshape(-1).view(np.uint8).fill(0x7B)
-    return arrays.ndarray(host)
-
-
-def _asarray(data):
-    if isinstance(data, arrays.ndarray):
-        return data
-    count("uploads", "asarray")
-    return arrays.ndarray(np.array(data))
-
-
-class _Event:
-    def record(self):
-        self.time = time.perf_counter()
-
-    def synchronize(self):
-        count("synchronizations", "synchronize")
+_ALGEBRA = ("cholesky", "eigh", "inv", "solve")
+_TRANSFORMS = ("fft", "ifft", "irfft", "irfftn", "rfft", "rfftn")
+_PROPERTIES = {"name": b"Emulator", "totalGlobalMem": memory.DEVICE_BYTES, "major": 0, "minor": 0}
 
 
 def install():
+    """Make `import cupy` give the emulator."""
     cupy = ModuleType("cupy")
     cupy.__spec__ = ModuleSpec("cupy", None)
-    vars(cupy).update({name: arrays.on_device(getattr(np, name)) for name in _FUNCTIONS})
-    cupy.ndarray, cupy.RawModule, cupy.asarray, cupy.empty = (
-        arrays.ndarray,
-        kernels.RawModule,
-        _asarray,
-        _empty,
-    )
-    cupy.empty_like = lambda array: _empty(array.shape, array.dtype)
-    facts = {"name": b"Emulator", "totalGlobalMem": 2**30, "major": 0, "minor": 0}
+    cupy.__version__ = "14.1.0"
+    vars(cupy).update({name: arrays.on_device(getattr(np, name), name) for name in _FUNCTIONS})
+    cupy.fft = SimpleNamespace(**{name: arrays.on_device(getattr(np.fft, name)) for name in _TRANSFORMS})
+    cupy.linalg = SimpleNamespace(**{name: arrays.on_device(getattr(np.linalg, name)) for name in _ALGEBRA})
+    cupy.finfo = np.finfo
+    cupy.float32 = np.float32
+    cupy.float64 = np.float64
+    cupy.ndarray = arrays.ndarray
+    cupy.RawModule = kernels.RawModule
+    cupy.asarray = arrays.asarray
+    cupy.empty = arrays.empty
+    cupy.empty_like = lambda array: arrays.empty(array.shape, array.dtype)
+    cupy.from_dlpack = arrays.from_dlpack
+    cupy.get_default_memory_pool = lambda: memory.default_pool
     cupy.cuda = SimpleNamespace(
-        Device=arrays.Device,
-        Event=_Event,
-        get_current_stream=lambda: SimpleNamespace(ptr=0, synchronize=arrays.Device().synchronize),
+        Device=streams.Device,
+        Event=streams.Event,
+        Stream=streams.Stream,
+        get_current_stream=streams.get_current_stream,
         get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
+        get_allocator=memory.get_allocator,
+        set_allocator=memory.set_allocator,
+        using_allocator=memory.using_allocator,
         nvrtc=SimpleNamespace(getVersion=lambda: (0, 0)),
         runtime=SimpleNamespace(
-            getDeviceCount=lambda: 1,
-            getDevice=lambda: 0,
+            getDeviceCount=lambda: streams.N_DEVICES,
+            getDevice=streams.current_device,
             driverGetVersion=lambda: 0,
-            getDeviceProperties=lambda gpu: facts,
-            pointerGetAttributes=lambda address: SimpleNamespace(type=0),
-            memGetInfo=lambda: (2**30, 2**30),
+            getDeviceProperties=lambda gpu: _PROPERTIES,
+            hostRegister=pinned.register,
+            hostUnregister=pinned.unregister,
+            pointerGetAttributes=lambda address: SimpleNamespace(type=int(pinned.is_pinned(address))),
+            memGetInfo=memory.memory_info,
         ),
     )
     sys.modules["cupy"] = cupy

@@ -12,7 +12,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 # A call is attributed to the nearest frame outside these, which only pass it on.
-_PLUMBING = ("tests/emulator/", "backends/arrays.py", "cuda/launch.py", "cuda/transfers.py", "contextlib.py")
+_PLUMBING = (
+    "tests/emulator/",
+    "backends/arrays.py",
+    "cuda/launch.py",
+    "cuda/streams.py",
+    "cuda/transfers.py",
+    "contextlib.py",
+)
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import memory
 from .arrays import ndarray
 from .compiler import compile_kernels, source_lines
 from .counts import count
@@ -86,6 +87,7 @@ class RawKernel:
         pairs = list(zip(args, self._parameters, strict=True))
         reads = [argument for argument, parameter in pairs if parameter.access == "r"]
         writes = [argument for argument, parameter in pairs if parameter.access == "w"]
+        memory.submit(self._name, reads, writes)
         regions = _regions(reads, writes)
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         launch = Launch(x, y, threads, backward, pointers, (Region * len(regions))(*regions), len(regions))

@@ -52,5 +52,13 @@ def join(arrays: Sequence[Array]) -> Array:
     return to_device(arrays[0] if len(arrays) == 1 else xp.concatenate(list(map(to_host, arrays))))
 
 
+def wait() -> None:
+    """Do nothing: work on the CPU is done when its call returns."""
+
+
+def retain(owner: object) -> None:
+    """Do nothing, for the same reason."""
+
+
 def spare_bytes() -> float:
     return 0  # what a GPU holds stays there, and is fetched as needed

@@ -25,6 +25,7 @@ from .pairs import both_orders, pair_forces
 from .regions import merge_regions
 from .resample import resample
 from .scan import scan_rows
+from .streams import retain, wait
 from .sweep import layer_counts
 from .tallies import tally_groups, tally_regions
 from .transfers import join, table, to_device
@@ -32,6 +33,7 @@ from .transfers import join, table, to_device
 THREADED = False
 BUDGET = 1 << 25  # about 2000 images of 128², and 3 GB at the peak of mean shift
 SIZES = GPU_SIZES
+_RESIDENT_SHARE = 0.6  # the rest is left for the work itself
 
 
 def count_threads(n_jobs: int | None = None) -> int:
@@ -43,4 +45,9 @@ def holds(array: Array) -> bool:
 
 
 def spare_bytes() -> float:
-    return 0.6 * xp.cuda.runtime.memGetInfo()[0]
+    """Return a share of what can still be allocated. The driver counts the pool's free blocks as used."""
+    pool = xp.get_default_memory_pool()
+    available = xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+    if limit := pool.get_limit():
+        available = min(available, limit - pool.used_bytes())
+    return _RESIDENT_SHARE * available

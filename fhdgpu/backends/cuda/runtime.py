@@ -1,18 +1,19 @@
-"""Finding a GPU, and making it and the caller's stream current."""
+"""Finding a GPU and making it current. This module can be imported without CuPy."""
 
 import functools
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from types import SimpleNamespace
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
-
-from ..arrays import is_tensor
 
 _INSTALL = (
     "Install fhdgpu's extra for your driver's CUDA version: `pip install '.[cuda13]'` or `'.[cuda12]'`."
 )
+
+# Before this version, a sort that runs out of memory can return wrong values instead of raising.
+_OLDEST_CUPY = (14, 1)
 
 _started_in: int | None = None
 _loaded_in = os.getpid()
@@ -50,6 +51,8 @@ def _installation_problem() -> str | None:
         import cupy
     except ImportError:
         return f"CuPy is not installed, or does not load. {_INSTALL}"
+    if tuple(map(int, re.findall(r"\d+", cupy.__version__)[:2])) < _OLDEST_CUPY:
+        return f"CuPy {cupy.__version__} is too old; it must be 14.1 or later. {_INSTALL}"
     try:
         cupy.cuda.runtime.getDeviceCount()
     except Exception as error:
@@ -89,26 +92,26 @@ def time_call(function: Callable[[], Any]) -> float:
     return cuda.get_elapsed_time(start, end) / 1000
 
 
-@contextmanager
-def activate(gpu: int, data: Any) -> Iterator[None]:
-    """CuPy callers' stream is current already; a PyTorch caller's is made so."""
-    import cupy
+def activate(gpu: int) -> AbstractContextManager[Any]:
+    """Return a context in which that GPU is the current one."""
+    return sys.modules["cupy"].cuda.Device(gpu)
 
-    with cupy.cuda.Device(gpu):
-        stream: AbstractContextManager[Any] = nullcontext()
-        if is_tensor(data) and data.is_cuda:
-            handle = sys.modules["torch"].cuda.current_stream(gpu).cuda_stream
-            foreign = SimpleNamespace(__cuda_stream__=lambda: (0, handle))
-            stream = cupy.cuda.Stream.from_external(foreign) if handle else cupy.cuda.Stream.null
-        with stream:
-            yield
+
+def follow(arrays: Sequence[Any]) -> AbstractContextManager[None]:
+    """Return `streams.follow(arrays)`, once it is known that CuPy works."""
+    _require_cupy()
+    from . import streams
+
+    return streams.follow(arrays)
 
 
 def from_tensor(tensor: Any) -> Any:
-    """A CuPy view of a PyTorch tensor on a GPU; DLPack orders the two libraries' streams."""
-    if found := problem(None):
-        raise RuntimeError(f"Cannot read a tensor on the GPU: {found} Or pass `tensor.cpu()`.")
-    import cupy
+    """Return a CuPy view of a PyTorch tensor on a GPU. DLPack makes CuPy's stream wait for PyTorch's."""
+    _require_cupy()
+    with activate(tensor.device.index):
+        return sys.modules["cupy"].from_dlpack(tensor)
 
-    with cupy.cuda.Device(tensor.device.index):
-        return cupy.from_dlpack(tensor)
+
+def _require_cupy() -> None:
+    if found := problem(None):
+        raise RuntimeError(f"Cannot read data on the GPU: {found} Or move it to the host, as with `.cpu()`.")

@@ -1,4 +1,4 @@
-"""From the host to the current GPU, on the current stream."""
+"""From the host or another GPU to the current GPU, on the current stream."""
 
 import functools
 import threading
@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import is_cupy, to_plain
 from ..data import Array, Batch
+from .streams import to_current_gpu
 
 _PAGEABLE = 0  # cudaMemoryTypeUnregistered
 _KEPT_BYTES = 1 << 12  # looking up a table this small by its content is quicker than sending it
@@ -32,7 +33,7 @@ def _wait_if_pinned(array: np.ndarray) -> None:
 
 def to_device(array: Array) -> Array:
     if is_cupy(array):
-        return cupy.ascontiguousarray(cupy.asarray(array))
+        return cupy.ascontiguousarray(to_current_gpu(array))
     sent = _send(array)
     _wait_if_pinned(array)
     return sent
@@ -91,7 +92,7 @@ def join(arrays: Sequence[Array]) -> Array:
     for array in arrays:
         part = joined[first : (first := first + len(array))]
         if is_cupy(array):
-            part[...] = cupy.asarray(array)
+            part[...] = to_current_gpu(array)
         else:
             part.set(np.ascontiguousarray(array, dtype), cupy.cuda.get_current_stream())
             _wait_if_pinned(array)
