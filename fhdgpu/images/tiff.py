@@ -17,6 +17,7 @@ from .pixels import LIMITS, MAX_PIXELS, check_size
 _SEARCHED_PAGES = 8  # A thumbnail's image follows it closely, while a stack can have thousands of pages.
 _THUMBNAIL_SIDE = 256
 _MAX_SAMPLES = 5 * MAX_PIXELS  # CMYK and alpha
+_FAX_COMPRESSIONS = (2, 3, 4)  # Their names differ between versions of tifffile.
 _GRAY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _COLOR_MODES = {
     PHOTOMETRIC.RGB: "RGB",
@@ -88,8 +89,7 @@ def _is_thumbnail_of(small: Any, large: Any) -> bool:
 def _needs_libtiff(page: Any) -> bool:
     """Return whether the page has a fax or early video encoding, which Pillow reads and tifffile may not."""
     is_plain_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.compression != COMPRESSION.JPEG
-    is_fax = page.compression in (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
-    return is_plain_ycbcr or is_fax or page.compression == COMPRESSION.OJPEG
+    return is_plain_ycbcr or page.compression in _FAX_COMPRESSIONS or page.compression == COMPRESSION.OJPEG
 
 
 def _channel_pages(tiff: tifffile.TiffFile, page: Any) -> list[Any]:
