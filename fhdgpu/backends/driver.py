@@ -1,5 +1,6 @@
 """Cutting a job into pieces, and running them on threads or within a GPU's memory."""
 
+import functools
 import itertools
 import os
 import threading
@@ -82,16 +83,19 @@ def run(
     The CPU takes cache-sized pieces on threads. A GPU takes large pieces one after the other on the
     current stream. A piece that runs out of memory is halved, so `function` must be safe to repeat.
     """
-
-    def attempt(piece: slice) -> list[Result]:
-        try:
-            return [function(piece)]
-        except MemoryError:
-            if piece.stop - piece.start == 1:
-                raise
-        # Outside the handler, whose traceback would keep the failed attempt's arrays alive.
-        middle = (piece.start + piece.stop) // 2
-        return attempt(slice(piece.start, middle)) + attempt(slice(middle, piece.stop))
-
+    attempt = functools.partial(_within_memory, function)
     done = map_threads(attempt, cut(costs, backend.BUDGET), n_jobs if backend.THREADED else 1)
     return [result for results in done for result in results]
+
+
+def _within_memory(function: Callable[[slice], Result], piece: slice) -> list[Result]:
+    # Not a closure in `run`: one that calls itself is a cycle, and keeps the job's arrays until the next collection.
+    try:
+        return [function(piece)]
+    except MemoryError:
+        if piece.stop - piece.start == 1:
+            raise
+    # Outside the handler, whose traceback would keep the failed attempt's arrays alive.
+    middle = (piece.start + piece.stop) // 2
+    halves = slice(piece.start, middle), slice(middle, piece.stop)
+    return [result for half in halves for result in _within_memory(function, half)]

@@ -10,7 +10,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from ..backends import like, to_host, use_device
+from ..backends import beside_arguments, like, to_host, use_device
 from ..descriptors import Compass, Estimator
 from ..images import ImageList, load_argument, pack, template_of
 from ..labels import image_labels, store_labels
@@ -179,6 +179,7 @@ class Detector(Estimator):
             self.estimates_, self._memory = estimate(backend, memory, scales), memory
         return self
 
+    @beside_arguments
     def detect(self, scene: Any) -> list[Detection]:
         """The known objects in a scene, best score first.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, as_array, beside, gpu_of, like, namespace, run, use_device
+from ..backends import Array, as_array, beside, beside_arguments, gpu_of, like, namespace, run, use_device
 from .comparison import Comparison
 from .metric import Metric
 from .rows import as_rows, check_values, float_type, on_device
@@ -15,6 +15,7 @@ _TERMS_PER_PIXEL = 600  # about equal work, in the driver's unit
 _BAND_ROWS = 512
 
 
+@beside_arguments
 def distance_table(
     x: Any, y: Any, metric: Metric, device: str = "auto", n_jobs: int | None = None, **options: Any
 ) -> Any:
@@ -99,6 +100,7 @@ def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int |
     return distance_table(x, y, Metric("chi2"), device, n_jobs)
 
 
+@beside_arguments
 def chi2_kernel(
     x: Any, y: Any = None, *, gamma: float = 1.0, device: str = "auto", n_jobs: int | None = None
 ) -> Any:

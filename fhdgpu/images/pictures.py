@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, Batch, to_host
+from ..backends import Array, Backend, Batch, beside, to_host
 from .pixels import opaque_parts
 
 
@@ -81,9 +81,9 @@ def pack(backend: Backend, stacks: Sequence[Stack]) -> Pictures:
             mask, sources[first : first + count] = stack.mask, Source.MASK
         elif stack.alpha is not None:
             mask = opaque_parts(stack.alpha)
-            sources[first : first + count] = np.where(
-                to_host(mask.all(axis=(1, 2))), Source.WHOLE, Source.ALPHA
-            )
+            with beside(mask):
+                is_opaque = to_host(mask.all(axis=(1, 2)))
+            sources[first : first + count] = np.where(is_opaque, Source.WHOLE, Source.ALPHA)
         else:
             mask = np.ones(stack.rgb.shape[:3], bool)
         masks.append(mask.reshape(-1))

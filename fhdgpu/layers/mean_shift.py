@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import FIXED, Backend, Batch, like, use_device
+from ..backends import FIXED, Backend, Batch, beside_arguments, like, use_device
 from ..images import cut_out_objects, load_argument, pack, template_of
 from .parameters import check_range
 
@@ -43,6 +43,7 @@ def number_regions(backend: Backend, regions: Any) -> Any:
     return xp.where(regions < 0, regions, numbers[regions])
 
 
+@beside_arguments
 def mean_shift(
     image: Any,
     *,
