@@ -7,6 +7,7 @@ import typer
 
 from . import options
 from .label_options import FileColumn, LabelColumn
+from .method_options import Weights, parse_weights
 from .terminal import count, end_with_skips, print_json, print_table, save
 
 
@@ -25,6 +26,7 @@ def evaluate(
     alpha: options.Alpha = 0.5,
     matching: options.Matching = "aligned",
     invariance: options.Invariance = "none",
+    weights: Weights = None,
     ranking: Annotated[
         bool | None,
         typer.Option(help="Rank all images, for the retrieval scores. By default, when that is quick."),
@@ -55,6 +57,7 @@ def evaluate(
         alpha=alpha,
         matching=matching,
         invariance=invariance,
+        weights=parse_weights(weights),
     )
     if json:
         print_json(scores.to_json())

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from . import options
+from . import method_options, options
 from .progress import progress_bar
 from .terminal import count, describe_sources, end_with_skips, say
 
@@ -31,6 +31,13 @@ def extract(
     normalization: Annotated[
         Literal["balanced", "total", "sum", "minmax"] | None, typer.Option(help="Of the histograms.")
     ] = None,
+    force: method_options.Force = None,
+    color_weight: method_options.ColorWeight = None,
+    spatial_radius: method_options.SpatialRadius = None,
+    range_radius: method_options.RangeRadius = None,
+    min_size: method_options.MinSize = None,
+    clusterer: method_options.Clusterer = None,
+    colors: method_options.Colors = None,
     object: options.Object = None,
     max_side: Annotated[
         int | None,
@@ -52,9 +59,16 @@ def extract(
 
     given = {
         "method": method,
-        "n_layers": layers,
+        "n_layers": layers or (len(colors) if colors else None),
         "n_directions": directions,
         "normalization": normalization,
+        "force": method_options.parse_force(force),
+        "color_weight": color_weight,
+        "spatial_radius": spatial_radius,
+        "range_radius": range_radius,
+        "min_size": min_size,
+        "clusterer": method_options.parse_clusterer(clusterer),
+        "colors": method_options.parse_colors(colors),
         "object": object,
     }
     asked: dict[str, Any] = {name: value for name, value in given.items() if value is not None}

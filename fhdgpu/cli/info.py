@@ -34,6 +34,7 @@ def info(
         if store is not None:
             facts["objects"] = describe_sources(facts["objects"])
             facts["skipped"] = count(len(facts["skipped"]), "file")
+            facts["parts"] = ", ".join(facts["parts"]) or None
             facts |= facts.pop("settings")
         print_table(
             (name.replace("_", " "), "none" if value is None else value) for name, value in facts.items()
@@ -67,6 +68,7 @@ def _contents(path: Path, verify: bool) -> dict[str, Any]:
         "root": store.root,
         "masks": store.masks_root,
         "columns": store.metric.width,
+        "parts": list(store.metric.parts),
         "shards": len(store.manifest.shards),
         "megabytes": round(sum(shard.size for shard in store.manifest.shards) / 1e6, 1),
         "format_version": store.manifest.format_version,

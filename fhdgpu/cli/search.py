@@ -9,6 +9,7 @@ import typer
 
 from . import options
 from .label_options import FileColumn, LabelColumn
+from .method_options import Weights, parse_weights
 from .progress import progress_bar
 from .terminal import end_with_skips, fail_with_skip, save, say, write_csv, write_json
 
@@ -29,6 +30,7 @@ def search(
     alpha: options.Alpha = 0.5,
     matching: options.Matching = "aligned",
     invariance: options.Invariance = "none",
+    weights: Weights = None,
     shortlist: Annotated[
         int | None, typer.Option(min=1, help="Search approximately, ranking only this many candidates.")
     ] = None,
@@ -76,7 +78,13 @@ def search(
     )
     is_one_folder = not has_given_labels and len(set(names)) == 1
     formatter = NeighborOutput(opened, None if is_one_folder else names)
-    comparison = {"alpha": alpha, "matching": matching, "invariance": invariance, "shortlist": shortlist}
+    comparison = {
+        "alpha": alpha,
+        "matching": matching,
+        "invariance": invariance,
+        "weights": parse_weights(weights),
+        "shortlist": shortlist,
+    }
 
     entries = None
     skips = []

@@ -17,7 +17,7 @@ class ColorHistogram(Descriptor):
 
     @property
     def metric(self) -> Metric:
-        return Metric("chi2", other=COLOR_BINS)
+        return Metric("chi2", other=COLOR_BINS, other_part="color")
 
     def _feature_names(self) -> list[str]:
         return color_names(COLOR_BINS)

@@ -1,6 +1,7 @@
 """What every descriptor shares: settings, a metric, and a method that turns objects into vectors."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -124,6 +125,7 @@ class Descriptor(Transformer, ABC):
         alpha: float = 0.5,
         matching: str = "aligned",
         invariance: str = "none",
+        weights: Mapping[str, float] | None = None,
     ) -> Any:
         """The distance from each row of `x` to each row of `y`, or of `x` itself.
 
@@ -138,12 +140,15 @@ class Descriptor(Transformer, ABC):
         invariance : "none", "mirror", "rotation", "both" or "mode"
             Take the least distance over mirror images, over turns by whole bins, or over both; or
             turn each descriptor so that its strongest direction comes first, which costs one comparison.
+        weights : dict, optional
+            A factor for each named part of the descriptor, such as `{"color": 0}`; 1 for those left out.
+            `metric.parts` lists the names.
 
         Returns
         -------
         (m, n) array
         """
-        options = {"alpha": alpha, "matching": matching, "invariance": invariance}
+        options = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
         return distance_table(x, y, self.metric, self.device, self.n_jobs, **options)
 
 

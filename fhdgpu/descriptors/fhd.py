@@ -126,6 +126,7 @@ class FHD(Descriptor):
             n_directions,
             layering.color_bins,
             layering.matchable,
+            other_part="color",
         )
 
     @property

@@ -63,4 +63,7 @@ def _clusterer(entry: dict[str, Any]) -> Any:
     )
     if not (isinstance(kind, type) and hasattr(kind, "fit_predict")):
         raise ValueError(f"{entry['module']}.{entry['class']} is not a known clusterer.")
-    return kind(**entry["parameters"])
+    try:
+        return kind(**entry["parameters"])
+    except TypeError as error:
+        raise ValueError(f"`clusterer` has wrong parameters: {error}.") from None

@@ -30,7 +30,7 @@ def force_poses(
     """For pairs of cut-outs. A turn rolls every histogram, so one FFT correlates all turns."""
     if not (count := len(regions)):
         return []
-    fhd, cutouts = FHD(n_directions=_DIRECTIONS), [*regions, *views]
+    fhd, cutouts = FHD("quantiles", n_directions=_DIRECTIONS), [*regions, *views]
     roots, split = np.sqrt(describe(backend, fhd, cutouts).astype(float)), fhd.metric.n_directed
     histograms = roots[:, :split].reshape(2, count, -1, _DIRECTIONS)
     mirrors = histograms[1][..., (_DIRECTIONS // 2 - np.arange(_DIRECTIONS)) % _DIRECTIONS]

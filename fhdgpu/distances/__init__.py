@@ -1,7 +1,7 @@
 """χ² and L1, the matching of layers, and invariance to rotation and mirroring."""
 
 from .comparison import INVARIANCES, MATCHINGS, Comparison, Poses, modes_of
-from .metric import Metric
+from .metric import Grid, Metric
 from .rows import as_rows, check_values, float_type, on_device
 from .tables import SECONDS_PER_TERM, checked_table, chi2_distances, chi2_kernel, distance_table
 
@@ -10,6 +10,7 @@ __all__ = [
     "MATCHINGS",
     "SECONDS_PER_TERM",
     "Comparison",
+    "Grid",
     "Metric",
     "Poses",
     "as_rows",

@@ -1,9 +1,11 @@
-"""A metric with its options: the weight of shapes, the matching of layers, and the invariance."""
+"""A metric with its options: the weights of its parts, the matching of layers, and the invariance."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +14,14 @@ from .metric import Metric
 
 MATCHINGS = ("aligned", "greedy", "optimal")
 INVARIANCES = ("none", "mirror", "rotation", "both", "mode")
+MAX_WEIGHT = 1_000_000
 _RUN = 4096  # columns summed in float32 before the sum moves to float64
 
 
 def modes_of(backend: Backend, rows: Array, metric: Metric) -> Array:
     """The direction in which each row's histograms add up to most."""
-    histograms = rows[:, : metric.n_directed].reshape(len(rows), metric.n_histograms, metric.n_directions)
+    n_rows = metric.n_directed // metric.n_directions
+    histograms = rows[:, : metric.n_directed].reshape(len(rows), n_rows, metric.n_directions)
     return backend.xp.argmax(histograms.sum(axis=1, dtype=np.float64), axis=1)
 
 
@@ -40,6 +44,7 @@ class Comparison:
     alpha: float = 0.5
     matching: str = "aligned"
     invariance: str = "none"
+    weights: Mapping[str, float] | None = None  # by the names of `metric.parts`; 1 for those left out
 
     def __post_init__(self) -> None:
         if not (isinstance(self.alpha, float | Real) and 0 <= float(self.alpha) <= 1):
@@ -49,6 +54,8 @@ class Comparison:
                 raise ValueError(
                     f"{name} must be one of {', '.join(map(repr, allowed))}, not {getattr(self, name)!r}."
                 )
+        if self.weights is not None:
+            _check_weights(self.weights, self.metric)
         if not self.metric.n_histograms and (self.alpha, self.matching, self.invariance) != (
             0.5,
             "aligned",
@@ -70,28 +77,35 @@ class Comparison:
     def chi2(self) -> bool:
         return self.metric.distance == "chi2"
 
-    @property
-    def part_weights(self) -> tuple[float, float, float]:
-        """Of the shape, spatial and other columns. Vectors come weighted for α = 0.5."""
-        scale = self.metric.scale
-        return 2 * self.alpha * scale, 2 * (1 - self.alpha) * scale, self.metric.other_weight * scale
+    @cached_property
+    def part_weights(self) -> tuple[float, ...]:
+        """The weight of each of the metric's `runs`. Vectors come weighted for α = 0.5."""
+        weights = self.weights or {}
+        factors = [self.metric.scale * float(weights.get(run.part or "", 1)) for run in self.metric.runs]
+        return 2 * self.alpha * factors[0], 2 * (1 - self.alpha) * factors[1], *factors[2:]
 
-    def measure_of(self, shape_end: int, spatial_end: int, width: int) -> Measure:
-        """The measure for vectors whose three parts end at these columns."""
-        ends = [0, width] if len(set(self.part_weights)) == 1 else [0, shape_end, spatial_end, width]
+    def measure_of(self, *ends: int) -> Measure:
+        """Return the measure for rows in which the metric's `runs` end at these columns."""
+        spans = [
+            (start, weight)
+            for weight, (start, stop) in zip(self.part_weights, itertools.pairwise((0, *ends)), strict=True)
+            if start < stop
+        ]
+        # Neighbors of equal weight are summed as one.
+        spans = [next(alike) for _, alike in itertools.groupby(spans, lambda span: span[1])]
+        stops = [start for start, _ in spans[1:]] + [ends[-1]]
         runs = [
             (start, weight)
-            for weight, (first, stop) in zip(self.part_weights, itertools.pairwise(ends), strict=False)
+            for (first, weight), stop in zip(spans, stops, strict=False)
             for start in range(first, stop, _RUN)
         ]
-        edges = np.array([start for start, _ in runs] + [width])
+        edges = np.array([start for start, _ in runs] + [ends[-1]])
         return Measure(self.chi2, edges, np.array([weight for _, weight in runs], float))
 
     @cached_property
     def measure(self) -> Measure:
-        return self.measure_of(
-            self.metric.n_shapes * self.metric.n_directions, self.metric.n_directed, self.width
-        )
+        ends = itertools.accumulate(run.size for run in self.metric.runs[:-1])
+        return self.measure_of(*ends, self.width)
 
     @cached_property
     def shifts(self) -> np.ndarray:
@@ -122,10 +136,7 @@ class Comparison:
     def poses(self, backend: Backend, queries: Array) -> Poses:
         modes = self.modes(backend, queries)
         if self.n_poses > 1:
-            n, columns = self.metric.n_directions, np.tile(np.arange(self.width), (self.n_poses, 1))
-            directed = columns[:, : self.metric.n_directed]
-            bins, shifts = directed % n, self.shifts[:, None]
-            directed += np.where(self.mirrors[:, None], n // 2 + shifts - bins, bins + shifts) % n - bins
+            columns = _pose_columns(self.metric, self.width, self.invariance)
             queries = backend.xp.take(queries, backend.table(columns), axis=1).reshape(-1, self.width)
         return Poses(queries, backend.trust_floors(queries, self.chi2), modes)
 
@@ -136,10 +147,11 @@ class Comparison:
         """The distance from each `poses.rows[posed]` to its `rows[chosen]`."""
         if self.matching == "aligned":
             return backend.gathered_distances(poses.rows, poses.floors, rows, posed, chosen, self.measure)
+        optimal = self.matching == "optimal"
+        weights = self.part_weights[0], self.part_weights[1]
         return backend.matched_distances(
-            poses.rows, poses.floors, rows, posed, chosen,
-            self.metric.n_layers, self.matching == "optimal", self.part_weights[:2],
-        )  # fmt: skip
+            poses.rows, poses.floors, rows, posed, chosen, self.metric.n_layers, optimal, weights
+        )
 
     def table(self, backend: Backend, poses: Poses, rows: Array, modes: Array | None) -> Array:
         """(queries, rows): every distance."""
@@ -160,3 +172,47 @@ class Comparison:
             )
             every = self.between(backend, poses, posed, rows, chosen)
         return every.reshape(shape) if count == 1 else every.reshape(shape[0], count, shape[1]).min(axis=1)
+
+
+@lru_cache(maxsize=16)
+def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
+    """Return, for each pose, the column of the query that each column is taken from."""
+    comparison = Comparison(metric, width, invariance=invariance)
+    n = metric.n_directions
+    rows = np.arange(metric.n_directed // n)
+    mirrored_rows = rows.copy()
+    first = metric.n_histograms
+    for grid in metric.grids:
+        own = slice(first, first + grid.size // n)
+        if grid.oriented:
+            n_angles = grid.shape[-2]
+            mirrored_rows[own] = rows[own].reshape(-1, n_angles)[:, -np.arange(n_angles)].ravel()
+        first = own.stop
+
+    bins = np.arange(n)
+    columns = np.tile(np.arange(width), (comparison.n_poses, 1)).copy()
+    for pose, shift, is_mirrored in zip(columns, comparison.shifts, comparison.mirrors, strict=True):
+        if is_mirrored:
+            pose[: metric.n_directed] = (mirrored_rows[:, None] * n + (n // 2 + shift - bins) % n).ravel()
+        else:
+            pose[: metric.n_directed] = (rows[:, None] * n + (bins + shift) % n).ravel()
+    columns.flags.writeable = False  # so that a GPU keeps its copy
+    return columns
+
+
+def _check_weights(weights: Any, metric: Metric) -> None:
+    if not isinstance(weights, Mapping):
+        raise ValueError(
+            f"`weights` must map names of parts to numbers, as in {{'color': 0}}, not {weights!r}."
+        )
+    for name, weight in weights.items():
+        if not metric.parts:
+            raise ValueError(
+                "`weights` applies to the named parts of a descriptor's metric, and these vectors have none."
+            )
+        if name not in metric.parts:
+            raise ValueError(f"`weights` names {name!r}, but the parts are {', '.join(metric.parts)}.")
+        if not (isinstance(weight, Real) and 0 <= float(weight) <= MAX_WEIGHT):
+            raise ValueError(f"`weights` must be from 0 to {MAX_WEIGHT:,}, but {name} has {weight!r}.")
+    if weights and not any(weights.get(name, 1) for name in metric.parts):
+        raise ValueError("`weights` must leave at least one part above 0.")

@@ -1,8 +1,46 @@
 """What a vector's columns are."""
 
+import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A histogram in a vector, as a grid of bins in C order.
+
+    Attributes
+    ----------
+    part : str
+        The part of the descriptor that it belongs to.
+    shape : tuple of int
+    directed : bool
+        Whether its last axis holds the metric's directions, which a turn rolls and a reflection reverses.
+    oriented : bool
+        Whether the axis before that holds angles from each direction, which a reflection negates.
+    outline, sketch : tuple of int
+        How many groups of bins a search's two lower bounds keep along each axis; by default, one in all.
+    """
+
+    part: str
+    shape: tuple[int, ...]
+    directed: bool = False
+    oriented: bool = False
+    outline: tuple[int, ...] = ()
+    sketch: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Run(NamedTuple):
+    """Consecutive columns that are weighted alike."""
+
+    part: str | None
+    size: int
 
 
 @dataclass(frozen=True)
@@ -10,8 +48,14 @@ class Metric:
     """How to compare a descriptor's vectors. Get one from `fhd.metric`.
 
     A vector holds every channel's shape histograms, then every channel's spatial histograms (the pairs
-    of layers i < j, in reading order), then columns that have no direction: a grid of bins of the
-    shape `other`.
+    of layers i < j, in reading order), then the `grids`, directed ones first, and last a grid of the shape
+    `other`, which has no direction.
+
+    Examples
+    --------
+    >>> metric = FHD("quantiles").metric
+    >>> metric.parts["color"]
+    slice(1344, 1949, None)
     """
 
     distance: str = "chi2"
@@ -20,9 +64,11 @@ class Metric:
     n_directions: int = 0
     other: tuple[int, ...] | None = None  # None: any number of columns
     matchable: bool = False
-    other_weight: float = 1.0  # of the columns without a direction
     scale: float = 1.0  # every distance is multiplied by this
     dtype: str = "float32"  # of the vectors
+    grids: tuple[Grid, ...] = ()
+    force_parts: tuple[str, str] = ("shape", "spatial")  # the parts that the two kinds of histogram belong to
+    other_part: str | None = None
 
     def __post_init__(self) -> None:
         if self.distance not in ("chi2", "l1"):
@@ -40,13 +86,37 @@ class Metric:
 
     @property
     def n_histograms(self) -> int:
+        """How many force histograms a vector holds."""
         return self.n_shapes * (self.n_layers + 1) // 2
 
-    @property
+    @cached_property
     def n_directed(self) -> int:
-        """How many columns belong to force histograms."""
-        return self.n_histograms * self.n_directions
+        """How many leading columns a turn or a reflection permutes. They form rows of `n_directions`."""
+        return self.n_histograms * self.n_directions + sum(grid.size for grid in self.grids if grid.directed)
+
+    @cached_property
+    def width(self) -> int | None:
+        return None if self.other is None else sum(run.size for run in self.runs)
+
+    @cached_property
+    def runs(self) -> tuple[Run, ...]:
+        """The shape histograms, the spatial histograms, each of the `grids`, and `other`. Some may be empty."""
+        shape_part, spatial_part = self.force_parts
+        return (
+            Run(shape_part, self.n_shapes * self.n_directions),
+            Run(spatial_part, (self.n_histograms - self.n_shapes) * self.n_directions),
+            *(Run(grid.part, grid.size) for grid in self.grids),
+            Run(self.other_part, 0 if self.other is None else math.prod(self.other)),
+        )
 
     @property
-    def width(self) -> int | None:
-        return None if self.other is None else self.n_directed + math.prod(self.other)
+    def parts(self) -> dict[str, slice]:
+        """The columns of each named part, in order. `weights=` takes these names."""
+        parts: dict[str, slice] = {}
+        start = 0
+        for name, runs in itertools.groupby(self.runs, lambda run: run.part):
+            size = sum(run.size for run in runs)
+            if name is not None and size:
+                parts[name] = slice(start, start + size)
+            start += size
+        return parts

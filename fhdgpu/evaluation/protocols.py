@@ -50,7 +50,7 @@ def evaluate(
         The images whose paths match are the database, and the rest are the queries.
     ranking : bool, optional
         Whether to rank all rows for each query, for the retrieval scores. By default, when that is quick.
-    device, n_jobs, alpha, matching, invariance
+    device, n_jobs, alpha, matching, invariance, weights
         As in `Index` and its `search`.
     """
     store = as_store(store)

@@ -1,7 +1,7 @@
 """The index: exact nearest neighbors among any non-negative vectors."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -155,6 +155,7 @@ class Index:
         alpha: float = 0.5,
         matching: str = "aligned",
         invariance: str = "none",
+        weights: Mapping[str, float] | None = None,
         max_distance: float = math.inf,
         shortlist: int | None = None,
     ) -> Neighbors:
@@ -163,7 +164,7 @@ class Index:
         Parameters
         ----------
         queries : (m, d) array
-        alpha, matching, invariance
+        alpha, matching, invariance, weights
             As in `FHD.distances`, whose values this returns to the bit.
         max_distance : float
             Leave out rows that are further than this.
@@ -172,7 +173,7 @@ class Index:
             that has it, else by scikit-learn's.
         """
         rows = check_values(as_rows(queries, "queries", self.width), "queries")
-        options = {"alpha": alpha, "matching": matching, "invariance": invariance}
+        options = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
         return self._find(
             rows.__getitem__, len(rows), queries, rows.dtype, k, None, max_distance, shortlist, options
         )
@@ -264,7 +265,7 @@ class Index:
                     offers = sweeps(blocks, threads if count < 8 * threads else 1)
                 else:
                     lister = self._keep(
-                        (device, request.prefix, comparison.alpha),
+                        (device, request.prefix, comparison.part_weights),
                         lambda: Shortlist(backend, blocks, request),
                     )
                     # scikit-learn runs threads of its own.

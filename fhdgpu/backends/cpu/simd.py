@@ -135,7 +135,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @_operation
 def cast(typing: Any, vector: Any, dtype: Any) -> Any:
-    """Between integer widths, or from any number to a float at least as wide."""
+    """Between integer widths, to a float at least as wide, or from a float to a signed integer toward zero."""
     source, target = vector.dtype, dtype.instance_type
     result = Vector(target, vector.lanes)
 
@@ -143,7 +143,7 @@ def cast(typing: Any, vector: Any, dtype: Any) -> Any:
         if source == target:
             return args[0]
         if isinstance(source, types.Float):
-            convert = builder.fpext
+            convert = builder.fpext if isinstance(target, types.Float) else builder.fptosi
         elif isinstance(target, types.Float):
             convert = builder.sitofp if source.signed else builder.uitofp
         elif target.bitwidth < source.bitwidth:
@@ -215,6 +215,12 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
 def maximum(typing: Any, a: Any, b: Any) -> Any:
     """The greater value in each lane. `b` may be a scalar."""
     return _extreme(a, b, ">")
+
+
+@_operation
+def square_root(typing: Any, vector: Any) -> Any:
+    """The correctly rounded square root of floats."""
+    return vector(vector), lambda _, builder, __, args: _call(builder, "sqrt", vector, [*args], args[0].type)
 
 
 @_operation
@@ -313,7 +319,9 @@ def _comparison(symbol: str) -> Any:
     def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
         if isinstance(dtype, types.Float):
             return builder.fcmp_ordered(symbol, left, right)
-        return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, left, right)
+        return (builder.icmp_signed if getattr(dtype, "signed", False) else builder.icmp_unsigned)(
+            symbol, left, right
+        )
 
     return emit
 
