@@ -53,6 +53,19 @@ def cluster_centers(backend: Backend, points: np.ndarray, n_clusters: int) -> np
     return model.fit(distinct, sample_weight=counts.astype(np.float32)).cluster_centers_.astype(float)
 
 
+def principal_axes(backend: Backend, points: np.ndarray, count: int) -> np.ndarray:
+    """Return the (count, dimensions) directions in which float32 points vary most, by PCA."""
+    if (cuml := _cuml_for(backend)) and min(points.shape) > 1:
+        model = cuml.PCA(n_components=count, svd_solver="full", output_type="numpy")
+    else:
+        from sklearn.decomposition import PCA
+
+        model = PCA(n_components=count, svd_solver="randomized", iterated_power=3, random_state=0)
+    # Points that are all equal have no variance, of which PCA reports shares.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return model.fit(points).components_
+
+
 class Shortlister:
     """The nearest of some float32 rows by the Euclidean distance, or by L1."""
 

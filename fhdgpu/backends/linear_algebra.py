@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .data import Array
 from .driver import count_threads
 from .protocol import Backend
+
+_DIRECT_ROWS = 96
 
 
 def blas_threads(n_jobs: int | None) -> AbstractContextManager[Any]:
@@ -23,10 +26,27 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def principal_axes(backend: Backend, points: np.ndarray, count: int) -> np.ndarray:
-    """Return the (count, dimensions) directions in which the points vary most, by PCA."""
-    from sklearn.decomposition import PCA
+def inverse_cholesky(backend: Backend, matrix: Array, ridge: float) -> Array:
+    """Return the lower triangular float32 M for which Mᵀ M is the inverse of `matrix` + `ridge` · I.
 
-    # Points that are all equal have no variance, of which PCA reports shares.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return PCA(count, svd_solver="randomized", iterated_power=3, random_state=0).fit(points).components_
+    It works by halves, so nearly all the time goes to matrix products. Unlike SciPy's LAPACK calls, those run on
+    a GPU too, and let other Python threads go on.
+    """
+    xp = backend.xp
+    factor = xp.zeros(matrix.shape, np.float32)
+
+    def fill(block: Array, out: Array) -> None:
+        size = len(block)
+        if size <= _DIRECT_ROWS:
+            shifted = block.astype(np.float64) + backend.to_device(ridge * np.eye(size))
+            out[...] = xp.linalg.inv(xp.linalg.cholesky(shifted))
+            return
+        first = slice(0, size // 2)
+        second = slice(size // 2, size)
+        fill(block[first, first], out[first, first])
+        below = block[second, first] @ out[first, first].T
+        fill(block[second, second] - below @ below.T, out[second, second])
+        out[second, first] = -(out[second, second] @ (below @ out[first, first]))
+
+    fill(matrix, factor)
+    return factor

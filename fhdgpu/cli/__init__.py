@@ -11,6 +11,7 @@ import typer
 
 from .. import __version__
 from .bench import bench
+from .classify import classify
 from .demo import demo
 from .detect import detect
 from .duplicates import duplicates
@@ -81,7 +82,21 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in demo, extract, search, evaluate, duplicates, export, info, show, relate, study, detect, bench:
+for _command in (
+    demo,
+    extract,
+    search,
+    classify,
+    evaluate,
+    duplicates,
+    export,
+    info,
+    show,
+    relate,
+    study,
+    detect,
+    bench,
+):
     app.command()(_with_clear_errors(_command))
 
 

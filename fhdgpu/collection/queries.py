@@ -1,5 +1,6 @@
 """Vectors for query files, made exactly as a store's rows were."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,13 @@ class Queries:
     skipped: list[tuple[Entry, str]]
 
 
-def describe_queries(store: Store, inputs: Inputs, object: str | None = None, **run: Any) -> Queries:
+def describe_queries(
+    store: Store,
+    inputs: Inputs,
+    object: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **run: Any,
+) -> Queries:
     """Describe query files. One that is in the store, unchanged, reuses its row.
 
     Masks among the inputs, or `object`, ask for another object than the row's. `run` is `device` and `n_jobs`.
@@ -51,7 +58,11 @@ def describe_queries(store: Store, inputs: Inputs, object: str | None = None, **
     if to_describe:
         descriptor = store.descriptor(**run).set_params(**({} if object is None else {"object": object}))
         positions = np.array(to_describe)
+        done = 0
         for batch in describe(descriptor, [entries[position] for position in to_describe]):
+            done += len(batch.positions) + len(batch.failures)
+            if progress is not None:
+                progress(done, len(to_describe))
             for failure in batch.failures:
                 usable[positions[failure.position]] = False
                 skipped.append((entries[positions[failure.position]], failure.cause))

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import like, to_host, use_device
-from ..backends.linear_algebra import blas_threads, principal_axes
+from ..backends import beside_arguments, like, to_host, use_device
+from ..backends.learning import principal_axes
+from ..backends.linear_algebra import blas_threads
 from ..descriptors import Descriptor, from_settings
 from ..descriptors.estimator import Transformer
 from ..distances import Metric, as_rows, check_values
@@ -55,6 +56,7 @@ class Embedding(Transformer):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
 
+    @beside_arguments
     def fit(self, x: Any, y: Any = None) -> Self:
         """Find the principal components of a sample of the rows. The same rows give the same result.
 
@@ -94,6 +96,7 @@ class Embedding(Transformer):
         self.components_ = components
         return self
 
+    @beside_arguments
     def transform(self, x: Any) -> Any:
         """Return the short vectors of a store's rows, or of vectors from the same descriptor.
 

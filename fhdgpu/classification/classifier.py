@@ -1,0 +1,227 @@
+"""The scikit-learn estimator that names images."""
+
+import copy
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..backends import as_array, beside_arguments, to_host
+from ..descriptors import FHD, Descriptor, from_settings, to_settings
+from ..descriptors.estimator import Estimator
+from ..distances import as_rows, check_values
+from ..images import ImageList
+from ..labels import image_labels, store_labels
+from ..layers import check_range
+from ..search import Index
+from ..store import Store, as_store
+from .model import UNKNOWN_SHARE, Model, Predictions
+from .training import Progress
+
+_GREATEST_UNKNOWN_SHARE = 0.9
+
+
+class Classifier(Estimator):
+    """Names images from labelled ones, by kernel ridge regression on their descriptors.
+
+    The weights of the descriptor's parts, the kernel's width, the ridge and the confidence are all fitted by
+    leave-one-out cross-validation, so there is nothing to tune.
+
+    Parameters
+    ----------
+    descriptor : FHD or another descriptor, optional
+        By default a store's own, or else `FHD()`.
+    invariance : "none", "mirror", "rotation" or "both"
+        What to disregard altogether. With "none", the labelled images decide how much the pose matters.
+    unknown_share : float
+        The share of new images that you expect to be of no known class. A larger one calls more images
+        unknown, and 0 calls none.
+    device : "auto", "cpu", "cuda" or "cuda:N"
+    n_jobs : int, optional
+        CPU threads; all cores by default.
+
+    Attributes
+    ----------
+    classes_ : array
+        The sorted labels.
+    descriptor_ : the descriptor in use
+    part_weights_ : dict
+        Each part's share of the distance between two images, as cross-validation chose it.
+
+    Examples
+    --------
+    >>> def square(color):
+    ...     return np.pad(np.full((20, 20, 3), color, np.uint8), ((8, 8), (8, 8), (0, 0)))
+    >>> classifier = Classifier().fit([square((250, 40, 40)), square((40, 40, 250))], ["red", "blue"])
+    >>> classifier.predict([square((230, 50, 50))]).tolist()
+    ['red']
+    """
+
+    def __init__(
+        self,
+        descriptor: Descriptor | None = None,
+        *,
+        invariance: str = "none",
+        unknown_share: float = UNKNOWN_SHARE,
+        device: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.descriptor = descriptor
+        self.invariance = invariance
+        self.unknown_share = unknown_share
+        self.device = device
+        self.n_jobs = n_jobs
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier"
+        tags.classifier_tags = ClassifierTags()
+        tags.target_tags.required = True
+        return tags
+
+    @beside_arguments
+    def fit(self, images: Any, labels: Any = None, *, progress: Progress | None = None) -> Self:
+        """Learn the classes. A store keeps the result, and the same call later only reads it.
+
+        Parameters
+        ----------
+        images : images as `FHD.transform` takes them, their (n, width) vectors, or a Store or its path
+        labels : optional
+            One label for each image; or a CSV file, DataFrame, dict or Series with file names and labels.
+            By default, the names of the images' folders. Images with no label, None or NaN are left out.
+        progress : function of the steps done and their total, optional
+
+        Returns
+        -------
+        self
+        """
+        self._check_unknown_share()
+        if not isinstance(self.descriptor, Descriptor | None):
+            raise ValueError(f"descriptor must give vectors, as `FHD()` does, but is {self.descriptor!r}.")
+        store = as_store(images) if _is_store(images) else None
+        if store is None:
+            descriptor, index, names = self._described(images, labels)
+        else:
+            if self.descriptor is not None and not _makes_rows_of(self.descriptor, store):
+                raise ValueError(f"{store.path} was made by another descriptor. Leave `descriptor` out.")
+            descriptor = from_settings(store.settings, **self._run_settings())
+            index = store.index(device=self.device, n_jobs=self.n_jobs)
+            names = store_labels(store, labels)
+        self._model = Model(index, names, self.invariance, progress, store)
+        self._revision = descriptor.revision if store is None else store.manifest.revision
+        self.descriptor_ = descriptor.set_output(transform="default")
+        self.part_weights_ = self._model.part_shares
+        self.classes_ = self._model.classes
+        return self
+
+    def predict(self, images: Any, *, unknown: Any = None) -> np.ndarray:
+        """Return the label of each image: one of `classes_`, or `unknown` if that is given and none fits."""
+        found = self.classify(images)
+        if unknown is None:
+            return found.labels
+        labels = found.labels.astype(object)
+        labels[found.is_unknown] = unknown
+        return labels
+
+    @beside_arguments
+    def predict_proba(self, images: Any) -> np.ndarray:
+        """Return the (images, classes) probabilities of `classes_`, given that each image is of a known class."""
+        vectors = self._vectors(images)
+        return self._model.probabilities(vectors, self.device, self.n_jobs)
+
+    def score(self, images: Any, labels: Any, sample_weight: Any = None) -> float:
+        """Return the share of the images that `predict` names rightly. `labels` has one entry for each."""
+        predicted = self.predict(images).tolist()
+        truth = image_labels(ImageList((), len(predicted)), labels)
+        is_right = [guess == label for guess, label in zip(predicted, truth, strict=True)]
+        return float(np.average(is_right, weights=sample_weight))
+
+    @beside_arguments
+    def classify(self, images: Any, *, progress: Progress | None = None) -> Predictions:
+        """Name each image, with a confidence, a runner-up, its nearest labelled image and whether it is unknown.
+
+        Parameters
+        ----------
+        images : images, their vectors, or a store that was made with the same settings
+        progress : function of the images done and their total, optional
+
+        Returns
+        -------
+        Predictions
+        """
+        self._check_unknown_share()
+        vectors = self._vectors(images)
+        return self._model.predict(vectors, self.unknown_share, self.device, self.n_jobs, progress)
+
+    def _check_unknown_share(self) -> None:
+        check_range("unknown_share", self.unknown_share, 0, _GREATEST_UNKNOWN_SHARE)
+
+    def _run_settings(self) -> dict[str, Any]:
+        """Return how to run the descriptor: as it says itself, unless this classifier names a device or threads."""
+        given = {} if self.descriptor is None else self.descriptor.get_params(deep=False)
+        run = {name: given[name] for name in Descriptor.RUN_PARAMETERS if name in given}
+        if self.device != "auto":
+            run["device"] = self.device
+        if self.n_jobs is not None:
+            run["n_jobs"] = self.n_jobs
+        return run
+
+    def _described(self, images: Any, labels: Any) -> tuple[Descriptor, Index, list[Any]]:
+        """Return a fitted copy of the descriptor, an index of the images' vectors, and their labels."""
+        descriptor = FHD() if self.descriptor is None else copy.deepcopy(self.descriptor)
+        descriptor.set_params(**self._run_settings()).set_output(transform="default")
+        if _are_vectors(images):
+            # An index does not copy, and the caller may go on to change the array.
+            vectors = _checked_vectors(images, descriptor).copy()
+            names = image_labels(ImageList((), len(vectors)), labels)
+        else:
+            listed = ImageList.of(images, descriptor.channel_axis)
+            names = image_labels(listed, labels)
+            vectors = to_host(as_array(descriptor.fit_transform(listed)))
+        return descriptor, Index(vectors, descriptor.metric, device=self.device, n_jobs=self.n_jobs), names
+
+    def _vectors(self, images: Any) -> np.ndarray:
+        """Return the queries' vectors, on the host."""
+        self._require_fitted("This classifier is not fitted yet: call `fit(images, labels)` first.")
+        if _is_store(images):
+            store = as_store(images)
+            if not _makes_rows_of(self.descriptor_, store) or store.manifest.revision != self._revision:
+                raise ValueError(f"{store.path} was made with other settings than the classifier's images.")
+            return store.vectors()
+        if _are_vectors(images):
+            return _checked_vectors(images, self.descriptor_)
+        if self.descriptor_.revision != self._revision:
+            raise ValueError(
+                "This classifier was fitted on another revision of its descriptor. Extract a new store, and fit again."
+            )
+        return to_host(as_array(self.descriptor_.transform(images)))
+
+
+def _is_store(images: Any) -> bool:
+    """Return whether `images` stands for a store. The path of one image file is left for `ImageList` to refuse."""
+    return isinstance(images, Store) or (isinstance(images, str | os.PathLike) and not Path(images).is_file())
+
+
+def _are_vectors(images: Any) -> bool:
+    """Return whether `images` is a matrix. A table of images has only one column."""
+    return getattr(images, "ndim", len(getattr(images, "shape", ()))) == 2 and images.shape[1] > 1
+
+
+def _checked_vectors(vectors: Any, descriptor: Descriptor) -> np.ndarray:
+    width = descriptor.metric.width
+    if vectors.shape[1] != width:
+        raise ValueError(
+            f"images must be a list of images, or vectors of the descriptor's {width} columns, but has shape "
+            f"{tuple(vectors.shape)}. For one image, pass `[image]`."
+        )
+    return to_host(check_values(as_rows(vectors, "images"), "images"))
+
+
+def _makes_rows_of(descriptor: Descriptor, store: Store) -> bool:
+    return to_settings(descriptor) == to_settings(from_settings(store.settings))

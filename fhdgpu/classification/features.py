@@ -1,0 +1,105 @@
+"""Splitting descriptors into terms, whose weights the classifier learns.
+
+Each part of a descriptor gives one term, the square roots of its columns. Columns with a direction give several:
+some change when the object is turned or mirrored, and some do not. An invariance leaves out those that change.
+Without one, cross-validation finds out how much the pose matters.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import use_device
+from ..distances import Comparison, Metric
+from ..distances.roots import RootMap
+from .points import Points
+
+#: How many harmonics of the direction describe a turned object. Higher ones added no accuracy.
+_HARMONICS = 6
+
+
+class Term(NamedTuple):
+    """One summand of the classifier's squared distance."""
+
+    part: str
+    points: Points
+
+
+class Features:
+    """Turns one descriptor's vectors into terms. `means` are the column means of the training vectors."""
+
+    def __init__(self, metric: Metric, invariance: str, means: np.ndarray) -> None:
+        self._metric = metric
+        self._ignores_rotation = invariance in ("rotation", "both", "mode")
+        self._ignores_mirroring = invariance in ("mirror", "both")
+        self._parts = metric.parts or {"all": slice(0, len(means))}
+        if metric.n_directed:
+            self._mirror = _pose_columns(metric, "mirror")[1]
+            # The roots must treat every pose alike.
+            means = means[_pose_columns(metric, "both")].mean(axis=0)
+        self._roots = RootMap.of(metric, means)
+        self._center = self._roots(means)
+
+    def terms(self, vectors: np.ndarray) -> list[Term]:
+        """Return the terms of these vectors, always in the same order."""
+        roots = self._roots(vectors)
+        roots -= self._center
+        n_directed = self._metric.n_directed
+        terms = []
+        for part, columns in self._parts.items():
+            directed = slice(columns.start, min(columns.stop, n_directed))
+            undirected = slice(max(columns.start, n_directed), columns.stop)
+            if directed.start < directed.stop:
+                mirrored = np.take(roots, self._mirror[directed], axis=1)
+                terms += [Term(part, points) for points in self._directed(roots[:, directed], mirrored)]
+            if undirected.start < undirected.stop:
+                terms.append(Term(part, Points.of_linear(roots[:, undirected])))
+        return terms
+
+    def points(self, vectors: np.ndarray, weights: np.ndarray) -> Points:
+        """Return the vectors as points, with one weight for each term."""
+        return Points.joined([term.points for term in self.terms(vectors)], weights)
+
+    def _directed(self, roots: np.ndarray, mirrored: np.ndarray) -> Iterator[Points]:
+        """Yield the terms of histograms over directions, given those of the mirror images as well."""
+        n_directions = self._metric.n_directions
+        shape = (len(roots), roots.shape[1] // n_directions, n_directions)
+        symmetric = (roots + mirrored) / 2
+        antisymmetric = roots - symmetric
+        if not self._ignores_rotation:
+            yield Points.of_linear(symmetric)
+            yield Points.of_quadratic([antisymmetric[:, None]])
+            if not self._ignores_mirroring:
+                yield Points.of_linear(antisymmetric)
+
+        harmonics = np.arange(1, min(_HARMONICS, n_directions // 2) + 1)
+        angles = np.outer(np.arange(n_directions), harmonics) * (2 * np.pi / n_directions)
+        cosines = np.cos(angles) / n_directions**0.5
+        sines = np.sin(angles) / n_directions**0.5
+
+        def transformed(histograms: np.ndarray, basis: np.ndarray) -> np.ndarray:
+            """Return (harmonics, points, histograms) coefficients."""
+            coefficients = basis.T.astype(np.float32) @ histograms.reshape(-1, n_directions).T
+            return coefficients.reshape(basis.shape[1], *shape[:2])
+
+        # A turn rotates each harmonic's two vectors into each other.
+        if self._ignores_rotation and not self._ignores_mirroring:
+            averaged = roots
+            real = transformed(roots, cosines)
+            imaginary = transformed(roots, sines)
+            pair = [np.concatenate([real, imaginary], axis=2), np.concatenate([-imaginary, real], axis=2)]
+        else:
+            # These are Hartley coefficients, and mirroring only negates the second vector.
+            averaged = symmetric
+            pair = [transformed(symmetric, cosines - sines), transformed(antisymmetric, cosines + sines)]
+        yield Points.of_linear(transformed(averaged, np.full((n_directions, 1), n_directions**-0.5))[0])
+        yield Points.of_quadratic(list(np.stack(pair, axis=2)))
+
+
+def _pose_columns(metric: Metric, invariance: str) -> np.ndarray:
+    """Return the (poses, width) permutations of the columns that the invariance allows."""
+    columns = np.arange(metric.width or 0, dtype=np.float32)
+    with use_device("cpu") as backend:
+        poses = Comparison(metric, len(columns), invariance=invariance).poses(backend, columns[None])
+    return poses.rows.astype(np.int64)

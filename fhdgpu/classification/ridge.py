@@ -1,0 +1,49 @@
+"""Kernel ridge regression onto one-hot targets, with its exact cross-validation.
+
+With A the inverse of the kernel matrix plus the ridge, and Y the targets, the coefficients are α = A Y. Had the rows
+S been left out, their scores would have been Y[S] − A[S, S]⁻¹ α[S]. So one inversion gives every fold.
+
+References
+----------
+Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, section 5.4.2.
+"""
+
+import numpy as np
+
+from ..backends import Array, Backend, to_host
+from ..backends.linear_algebra import inverse_cholesky
+
+
+def gaussian_kernel(backend: Backend, squared_distances: Array) -> Array:
+    """Return exp(−d²). Far pairs get a tiny value in place of a denormal one, which would slow the CPU down."""
+    kernel = backend.xp.minimum(squared_distances, 16)
+    kernel *= -1
+    return backend.xp.exp(kernel, out=kernel)
+
+
+class RidgeFit:
+    """The regression for the classes numbered in `labels`, which start from 0 and have no gaps.
+
+    Attributes
+    ----------
+    factor : (n, n), on the device
+        The inverse Cholesky factor M, so that A = Mᵀ M.
+    coefficients : (n, classes)
+    diagonal : (n, 1)
+        The diagonal of A.
+    targets, left_out_scores : (n, classes)
+        Each row's one-hot target, and its scores by the regression on all other rows.
+    """
+
+    def __init__(self, backend: Backend, kernel: Array, ridge: float, labels: np.ndarray) -> None:
+        self._backend = backend
+        self.targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
+        self.factor = inverse_cholesky(backend, kernel, ridge)
+        self.coefficients = to_host(self.factor.T @ (self.factor @ backend.to_device(self.targets)))
+        self.diagonal = to_host((self.factor * self.factor).sum(axis=0))[:, None]
+        self.left_out_scores = self.targets - self.coefficients / self.diagonal
+
+    def scores_without(self, rows: np.ndarray) -> np.ndarray:
+        """Return the scores of these rows by the regression on all the others."""
+        columns = self._backend.xp.take(self.factor, self._backend.to_device(rows), axis=1)
+        return self.targets[rows] - np.linalg.solve(to_host(columns.T @ columns), self.coefficients[rows])

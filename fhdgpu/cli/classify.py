@@ -1,0 +1,109 @@
+"""`fhdgpu classify`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from . import options
+from .label_options import FileColumn, LabelColumn
+from .progress import progress_bar
+from .terminal import count, end_with_skips, fail_with_skip, say, write_csv
+
+if TYPE_CHECKING:
+    from ..classification import Predictions
+
+_UNKNOWN = "unknown"
+_COLUMNS = ("path", "label", "confidence", "runner_up", "runner_up_confidence", "nearest", "nearest_label")
+
+
+def classify(
+    store: options.StorePath,
+    images: options.Images,
+    output: Annotated[Path | None, options.file_option("Write the CSV here.", "--output", "-o")] = None,
+    labels: options.Labels = None,
+    file_column: FileColumn = None,
+    label_column: LabelColumn = None,
+    label_pattern: options.LabelPattern = None,
+    masks: options.Masks = None,
+    object: options.Object = None,
+    invariance: options.Invariance = "none",
+    unknown_share: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            max=0.9,
+            help="The share of the images that you expect to be of no known class. "
+            "A larger one says 'unknown' more often, and 0 never says it.",
+        ),
+    ] = 0.05,
+    overwrite: options.Overwrite = False,
+    device: options.Device = "auto",
+    jobs: options.Jobs = None,
+) -> None:
+    """Name new images from a store of labelled ones, as CSV.
+
+    The first run fits a classifier, which the store keeps until its images or labels change.
+    """
+    options.only_one(labels=labels, label_pattern=label_pattern)
+    from ..classification import Classifier
+    from ..collection import describe_queries
+    from ..inputs import Inputs
+    from ..labels import store_labels
+    from ..store import open_store
+
+    opened = open_store(store)
+    inputs = Inputs(
+        options.expand(images), masks, "find" if object else "skip", options.earlier_results(output)
+    )
+    options.check_output(output, overwrite, masks, labels, *inputs.paths)
+    names = store_labels(
+        opened, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
+    )
+    # The images come first, so that a mistyped path is reported before a long fit.
+    with progress_bar("Describing") as progress:
+        described = describe_queries(opened, inputs, object, progress, device=device, n_jobs=jobs)
+    skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
+    if not described.entries:
+        fail_with_skip(skips)
+
+    classifier = Classifier(invariance=invariance, unknown_share=unknown_share, device=device, n_jobs=jobs)
+    with progress_bar("Fitting", unit=None) as progress:
+        classifier.fit(opened, names, progress=progress)
+    with progress_bar("Classifying") as progress:
+        found = classifier.classify(described.vectors, progress=progress)
+    paths = list(map(inputs.name_of, described.entries))
+    write_csv(_rows(paths, found, opened.paths, names), output, overwrite)
+
+    n_unlabelled = names.count(None)
+    say(
+        f"Classified {count(len(paths), 'image')} ({found.is_unknown.sum():,} unknown) from "
+        f"{count(len(names) - n_unlabelled, 'labelled image')} of {len(classifier.classes_):,} classes."
+    )
+    if n_unlabelled:
+        say(f"Left out {count(n_unlabelled, 'stored image')} without a label.")
+    end_with_skips(skips)
+
+
+def _rows(
+    paths: Sequence[str], found: "Predictions", stored_paths: Sequence[str], stored_labels: Sequence[Any]
+) -> Iterator[Sequence[str]]:
+    """Yield the header and a row for each image. An unknown image's runner-up is its likeliest known class."""
+    from ..outputs import path_cell, text_cell
+
+    yield _COLUMNS
+    is_unknown = found.is_unknown
+    for row, path in enumerate(paths):
+        choices = [
+            (found.labels[row], found.confidences[row]),
+            (found.runners_up[row], found.runner_up_confidences[row]),
+        ]
+        if is_unknown[row]:
+            unknown = found.unknown_probabilities[row]
+            choices = [(_UNKNOWN, unknown), (found.labels[row], found.confidences[row] * (1 - unknown))]
+        cells = [path_cell(path)]
+        for label, confidence in choices:
+            cells += [text_cell(str(label)), f"{confidence:.3f}"]
+        nearest = found.nearest[row]
+        yield [*cells, path_cell(stored_paths[nearest]), text_cell(str(stored_labels[nearest]))]

@@ -1,0 +1,132 @@
+"""Classifiers of stores: how they are kept, the command, and suspect labels."""
+
+import csv
+import errno
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fhdgpu
+from fhdgpu.classification import Classifier, saving, suspect_labels
+from tests import pictures
+from tests.classification.test_classifier import variations
+from tests.cli.test_commands import call
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    for name in ("cat", "dog", "owl"):
+        new, *known = variations(rng, pictures.specimen(rng), 9)
+        pictures.save(tmp_path / f"new/{name}.png", new)
+        for number, image in enumerate(known):
+            pictures.save(tmp_path / f"images/{name}/{number}.png", image)
+    return fhdgpu.extract("images", "a.fhd")
+
+
+def was_fitted(labels=None, **settings):
+    steps = []
+    Classifier(**settings).fit("a.fhd", labels, progress=lambda *step: steps.append(step))
+    return bool(steps)
+
+
+def table(text):
+    return list(csv.DictReader(text.splitlines()))
+
+
+def test_a_kept_classifier_answers_as_a_fresh_one(store):
+    queries = sorted(Path("new").iterdir())
+    fresh = Classifier().fit(store).classify(queries)
+    assert not was_fitted()
+    np.testing.assert_equal(vars(Classifier().fit(store).classify(queries)), vars(fresh))
+
+
+def test_other_rows_labels_settings_or_code_mean_a_new_fit(store, monkeypatch, rng):
+    assert was_fitted()
+    assert was_fitted(["cat"] * 9 + ["dog"] * 15)
+    assert was_fitted(invariance="mirror")
+    assert not was_fitted(unknown_share=0.2)
+    pictures.save(Path("images/owl/7.png"), pictures.specimen(rng))
+    fhdgpu.extract("images", "a.fhd")
+    assert was_fitted()
+    monkeypatch.setattr(saving, "_code_digest", lambda: "other code")
+    assert was_fitted()
+    assert len(list(Path("a.fhd/classifiers").iterdir())) == 3
+
+
+def test_a_kept_classifier_outlives_an_idle_extract_and_a_move():
+    assert was_fitted()
+    call("extract", "images", "-o", "a.fhd", "--prune")
+    shutil.move("a.fhd", "b.fhd")
+    shutil.copytree("b.fhd", "a.fhd")
+    assert not was_fitted()
+
+
+def test_a_damaged_classifier_is_replaced():
+    was_fitted()
+    (file,) = Path("a.fhd/classifiers").iterdir()
+    whole = file.read_bytes()
+    for damaged in b"", whole[:-50], whole[:2000] + b"damage" + whole[2006:]:
+        file.write_bytes(damaged)
+        assert was_fitted()
+        assert not was_fitted()
+
+
+def test_a_read_only_store_classifies_all_the_same(monkeypatch):
+    def refuse(path):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(saving, "replacing", refuse)
+    assert [row["label"] for row in table(call("classify", "a.fhd", "new").stdout)] == ["cat", "dog", "owl"]
+
+
+def test_stores_of_other_settings_are_refused(store):
+    whole = fhdgpu.extract("new", "whole.fhd", fhdgpu.FHD(object="whole"))
+    classifier = Classifier(fhdgpu.FHD()).fit(store)
+    assert classifier.predict(fhdgpu.extract("new", "new.fhd")).tolist() == ["cat", "dog", "owl"]
+    with pytest.raises(ValueError, match="other settings"):
+        classifier.predict(whole)
+    with pytest.raises(ValueError, match="another descriptor"):
+        classifier.fit(whole, [0, 1, 2])
+
+
+def test_the_command_names_images_says_unknown_and_reports_bad_files():
+    pictures.save(
+        Path("new/stripe.png"), np.pad(np.full((4, 60, 3), (0, 255, 0), np.uint8), ((9, 9), (9, 9), (0, 0)))
+    )
+    Path("new/torn.png").write_bytes(Path("new/cat.png").read_bytes()[:80])
+    result = call("classify", "a.fhd", "new", "-o", "names.csv", status=3)
+    assert "torn.png" in result.stderr
+    *known, stripe = table(Path("names.csv").read_text())
+    for row in known:
+        assert row["path"] == f"new/{row['label']}.png"
+        assert row["nearest"].startswith(row["label"] + "/")
+        assert row["nearest_label"] == row["label"] != row["runner_up"]
+        assert float(row["confidence"]) > 0.8
+    assert stripe["label"] == "unknown"
+    assert stripe["runner_up"] in ("cat", "dog", "owl")
+    (stripe,) = table(call("classify", "a.fhd", "new/stripe.png", "--unknown-share", 0).stdout)
+    assert stripe["label"] in ("cat", "dog", "owl")
+
+
+def test_the_command_names_a_stores_unlabelled_images_and_keeps_labels_as_text(store):
+    lines = [f"{path},={path[:3]}" for path in store.paths if not path.endswith("0.png")]
+    Path("labels.csv").write_text("\n".join(["file,label", *lines]))
+    result = call("classify", "a.fhd", "images/dog/0.png", "--labels", "labels.csv", "--unknown-share", 0)
+    assert table(result.stdout)[0]["label"] == "'=dog"
+    assert "3 stored images without a label" in result.stderr
+    call("classify", "a.fhd", "new", "--labels", "labels.csv", "-o", "labels.csv", "--overwrite", status=2)
+
+
+def test_wrong_labels_come_first_with_the_right_one(store):
+    labels = [path[:3] for path in store.paths]
+    assert suspect_labels(store) == []
+    labels[0] = None
+    labels[3] = "owl"
+    labels[12] = "dgo"
+    first, second, *rest = suspect_labels(store, labels)
+    assert {first[:2], second[:2]} == {(3, "cat"), (12, "dog")}
+    assert first.score >= second.score > 0.5 > max(one.score for one in rest)
+    assert suspect_labels(store, ["cat"] * 24) == []
