@@ -5,16 +5,20 @@ They take and give NumPy arrays. These wrappers allocate what the compiled loops
 
 import numpy as np
 
-from .cpu import keypoints, registration
-from .cpu.borders import content_box
+from .cpu import keypoints, registration, residuals
+from .cpu.borders import content_box, corner_runs
 from .cpu.hamming import match_sorted_codes
 from .cpu.keypoints import N_WHOLE_FEATURES, PATCH_SIDE
+from .cpu.residuals import mark_changes
 
 __all__ = [
     "N_WHOLE_FEATURES",
     "PATCH_SIDE",
     "content_box",
+    "corner_runs",
     "describe_keypoints",
+    "fit_blur",
+    "mark_changes",
     "match_sorted_codes",
     "refine_affine",
     "register_thumbnails",
@@ -57,3 +61,13 @@ def refine_affine(
     refined = np.array(pose, np.float64, order="C")
     system = np.empty(registration.SYSTEM_SHAPE)
     return refined, registration.refine_affine(first, second, refined, stride, n_steps, system)
+
+
+def fit_blur(
+    first: np.ndarray, second: np.ndarray, amplification: np.ndarray, positions: np.ndarray, limit: float
+) -> tuple[tuple[float, float], np.ndarray, np.ndarray]:
+    """Return the blur between two bordered images, and the residuals and the curvatures at flat `positions`."""
+    samples = np.empty((residuals.N_SAMPLE_FIELDS, len(positions)), np.float32)
+    residuals.sample_pixels(first, second, amplification, positions, samples)
+    noise, detail = np.empty((2, len(positions)), np.float32)
+    return residuals.fit_blur(samples, limit, noise, detail), noise, detail

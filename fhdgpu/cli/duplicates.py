@@ -1,9 +1,8 @@
 """`fhdgpu duplicates`."""
 
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,7 +11,7 @@ from .progress import progress_bar
 from .terminal import count, end_with_skips, save, say, write_csv
 
 if TYPE_CHECKING:
-    from ..duplicates import Duplicate, DuplicateReport
+    from ..duplicates import DuplicateReport
 
 
 def duplicates(
@@ -40,7 +39,7 @@ def duplicates(
     jobs: options.Jobs = None,
 ) -> None:
     """List the copies of each image as CSV, and mark the best one to keep. Nothing is deleted."""
-    from ..duplicates import report_duplicates
+    from ..duplicates import duplicates_table, report_duplicates
     from ..store import open_store
 
     opened = open_store(store)
@@ -60,7 +59,7 @@ def duplicates(
             n_jobs=jobs,
             progress=progress,
         )
-    write_csv(_rows(report.groups), output, overwrite)
+    write_csv(duplicates_table(report.groups).csv_rows(), output, overwrite)
     _summarize(report, opened.root)
     if plot is not None:
         from ..figures.duplicates import MAX_FILES, MAX_GROUPS, duplicate_groups
@@ -71,23 +70,6 @@ def duplicates(
             )
         save(duplicate_groups(opened, report.groups), plot, overwrite)
     end_with_skips(report.skipped)
-
-
-def _rows(groups: "list[list[Duplicate]]") -> Iterator[tuple[Any, ...]]:
-    from ..outputs import path_cell
-
-    yield "group", "path", "distance", "keep", "kind", "edits", "new"
-    for number, group in enumerate(groups, 1):
-        for copy in group:
-            yield (
-                number,
-                path_cell(copy.path),
-                f"{copy.distance:.6f}",
-                "yes" if copy.keep else "no",
-                copy.kind,
-                " ".join(copy.edits),
-                "yes" if copy.is_new else "no",
-            )
 
 
 def _summarize(report: "DuplicateReport", root: str) -> None:

@@ -7,5 +7,6 @@ modules each explain one kind of difference between two images, or say which of 
 
 from .finding import find_duplicates, report_duplicates
 from .results import Duplicate, DuplicateReport
+from .table import duplicates_table
 
-__all__ = ["Duplicate", "DuplicateReport", "find_duplicates", "report_duplicates"]
+__all__ = ["Duplicate", "DuplicateReport", "duplicates_table", "find_duplicates", "report_duplicates"]

@@ -18,6 +18,7 @@ from .pictures import Picture
 MAX_COMPARED_SIDE = 1600
 _MIN_COMPARED_SIDE = 16
 _MAX_STRETCH = 2.0
+_MAX_UNRESIZED = 1.01
 _COARSEST_SIDE = 150  # pixels; the pose from thumbnails is right to about a pixel at this size
 _MAX_MISFIT = 0.5
 _NEARLY_WHOLE = 0.03  # of the side
@@ -39,6 +40,10 @@ class Alignment:
     is_resampled: bool  # whether the pixels of one fall between those of the other
     is_mirrored: bool
     is_turned: bool
+
+    @property
+    def is_resized(self) -> bool:
+        return max(self.scale, 1 / self.scale, self.stretch) > _MAX_UNRESIZED
 
     def lay_over_base(self, other: np.ndarray) -> np.ndarray:
         """Resample the other image to the base's pixels."""
@@ -74,6 +79,8 @@ def warp(
     """Return the image of `size` whose every point shows the point of `image` that `pose` takes it to."""
     matrix = in_pixels(pose, size, image.shape[1::-1])
     matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2  # OpenCV counts from the first pixel's center
+    if np.abs(matrix - matrix.round()).max() < 1e-6:
+        interpolation = cv2.INTER_NEAREST
     flags = interpolation | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 

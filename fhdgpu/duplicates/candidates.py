@@ -8,9 +8,11 @@ from .signatures import N_FEATURES, THUMBNAIL_SIDE, Signatures
 
 _N_ORDERS = 16  # the codes are sorted this many times, each time starting from another bit
 _MAX_CODE_DISTANCE = 13  # bits
-_PARTNERS_PER_IMAGE = 3
+_PARTNERS_PER_IMAGE = 4
 #: Thumbnails that fit worse than this do not show the same image.
-MAX_MISFIT = 0.3
+MAX_MISFIT = 0.4
+_MIN_AREA_RATIO = 0.01
+_SHEAR_PENALTY = 5.0
 _PAIRS_PER_TASK = 2048
 _MAX_ROUNDS = 12
 
@@ -26,11 +28,14 @@ def propose_pairs(signatures: Signatures, is_checked: np.ndarray, n_jobs: int | 
     pairs = _pairs_with_equal_hashes(signatures.pixel_hash, is_checked)
     is_wanted[pairs] = True
     images = np.arange(n_images)
+    tried = np.empty(0, np.int64)
     for _ in range(_MAX_ROUNDS):
         clusters = components(np.ascontiguousarray(pairs.T), n_images)
         voted = _vote_for_pairs(signatures.codes, images, clusters, n_jobs)
         voted = voted[is_wanted[voted].any(axis=1)]
-        fitting = voted[_measure_misfits(signatures, voted, n_jobs) <= MAX_MISFIT]
+        voted = voted[~np.isin(voted @ (n_images, 1), tried, assume_unique=True)]
+        tried = np.concatenate([tried, voted @ (n_images, 1)])
+        fitting = voted[_thumbnails_fit(signatures, voted, n_jobs)]
         if not len(fitting):
             break
         pairs = np.concatenate([pairs, fitting])
@@ -51,11 +56,11 @@ def rough_pose(signatures: Signatures, first: int, second: int) -> np.ndarray | 
     """Return the 3 × 3 map from one image to another, each taken as the unit square; None if they do not fit."""
     for source, target in (first, second), (second, first):
         poses, misfits = _register(signatures, np.array([[source, target]]))
-        if misfits[0] <= MAX_MISFIT:
+        if misfits[0] <= MAX_MISFIT and abs(np.linalg.det(poses[0, :, :2])) > _MIN_AREA_RATIO:
             between_thumbnails = np.vstack([poses[0], [0, 0, 1]])
             pose = _from_thumbnail(signatures.box[target]) @ between_thumbnails
             pose = pose @ np.linalg.inv(_from_thumbnail(signatures.box[source]))
-            return pose if source == first else np.linalg.pinv(pose)
+            return pose if source == first else np.linalg.inv(pose)
     return None
 
 
@@ -68,9 +73,21 @@ def _register(signatures: Signatures, pairs: np.ndarray) -> tuple[np.ndarray, np
     return copies.register_thumbnails(pairs, signatures.thumbnail, signatures.frames, signatures.codes)
 
 
-def _measure_misfits(signatures: Signatures, pairs: np.ndarray, n_jobs: int | None) -> np.ndarray:
+def _thumbnails_fit(signatures: Signatures, pairs: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Return for each pair whether its thumbnails are alike enough to be worth decoding both files."""
+
+    def fit(task: np.ndarray) -> np.ndarray:
+        poses, misfits = _register(signatures, task)
+        # The first feature's frame is centered, so its center gives the proportions that a thumbnail has lost.
+        first_sizes, second_sizes = signatures.frames[task.T, 0, :, 2]
+        linear = poses[:, :, :2] * second_sizes[:, :, None] / first_sizes[:, None, :]
+        across, down = linear[:, :, 0], linear[:, :, 1]
+        shears = np.abs((across * down).sum(axis=1)) / ((linear**2).sum(axis=(1, 2)) / 2 + 1e-9)
+        # A look-alike fits only by being sheared, which no edit does.
+        return misfits + _SHEAR_PENALTY * shears <= MAX_MISFIT
+
     tasks = np.array_split(pairs, len(pairs) // _PAIRS_PER_TASK + 1)
-    return np.concatenate(list(map_threads(lambda task: _register(signatures, task)[1], tasks, n_jobs)))
+    return np.concatenate(list(map_threads(fit, tasks, n_jobs)))
 
 
 def _vote_for_pairs(

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import cv2
+import numpy as np
+
 from ..backends import cut, map_threads
 from ..images import ImageError, cause_of, open_binary
+from ..images.conversion import upright
 from ..images.files import open_image, to_pixels
 from ..inputs import File
 from .pictures import Picture, decode_picture, over_white
@@ -120,10 +124,12 @@ def _digest(file: IO[bytes]) -> bytes:
 
 def _signature_of(file: IO[bytes]) -> Signatures:
     with open_image(file) as image:
-        image.draft(None, (_DECODED_SIDE, _DECODED_SIDE))
+        if "icc_profile" not in image.info and image.draft("L", (_DECODED_SIDE,) * 2) and image.mode == "L":
+            return compute_signature(np.asarray(upright(image)))  # A JPEG file's luma needs no conversion.
+        image.draft(None, (_DECODED_SIDE,) * 2)
         pixels = to_pixels(image)
     rgb = over_white(pixels[..., :3], pixels[..., 3] if pixels.shape[2] == 4 else None)
-    return compute_signature(rgb)
+    return compute_signature(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
 
 
 def _one_name_for_each_file(names: list[Name]) -> list[Name]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import resolve_device
+from ..backends.linear_algebra import blas_threads
 from ..inputs import Entry, FileFinder, Inputs, resolve
 from ..store import Store, as_store
 from .candidates import propose_pairs
@@ -119,10 +120,11 @@ def report_duplicates(
     groups: list[Group] = []
     done = len(names)
     total = len(names) + len(np.unique(pairs))
-    for n_contents, found in form_groups(contents, pairs, accepts, n_jobs):
-        groups += found
-        done += n_contents
-        report_progress(done, total)
+    with blas_threads(1):  # The matrices are small, and idle threads would spin beside ours.
+        for n_contents, found in form_groups(contents, pairs, accepts, n_jobs):
+            groups += found
+            done += n_contents
+            report_progress(done, total)
     grouped = {content for group in groups for content in (group.best, *group.matches)}
     groups += [Group(i, {}) for i, same in enumerate(contents.names) if len(same) > 1 and i not in grouped]
     listed = [

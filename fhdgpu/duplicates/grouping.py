@@ -83,7 +83,7 @@ class _Cluster:
             matches = {
                 other: match
                 for other, match in zip(others, self._match_all(best, others), strict=True)
-                if match is not None and not (match.is_decisive and match.preference < 0)
+                if match is not None and not (match.preference.is_decisive and match.preference.side < 0)
             }
             # Some may match only the final best copy, as two different crops do. Their links count too.
             waiting.extend(
@@ -116,7 +116,8 @@ class _Cluster:
         match = self._match(challenger, best)
         if match is None:
             return False
-        return match.preference > 0 if match.preference else self._rank(challenger) < self._rank(best)
+        side = match.preference.side
+        return side > 0 if side else self._rank(challenger) < self._rank(best)
 
     def _rank(self, content: int) -> tuple:
         return self._contents.names[content][0].rank()

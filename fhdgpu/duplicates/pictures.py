@@ -1,6 +1,5 @@
 """A file decoded in full, with the facts about its encoding that comparisons need."""
 
-import functools
 from dataclasses import dataclass
 from typing import IO
 
@@ -22,6 +21,7 @@ class Picture:
     """The pixels of one file, upright and in sRGB."""
 
     rgb: np.ndarray  # (height, width, 3) uint8: the first frame, over white where it is transparent
+    gray: np.ndarray  # (height, width) uint8: its luma
     alpha: np.ndarray | None  # (height, width) uint8, unless it is opaque throughout
     jpeg_steps: np.ndarray | None  # (8, 8): a JPEG file's quantization table for luma
     jpeg_step: float  # the mean step of the lowest frequencies; 0 in a lossless file
@@ -33,13 +33,8 @@ class Picture:
         """The width and the height."""
         return self.rgb.shape[1], self.rgb.shape[0]
 
-    @functools.cached_property
-    def gray(self) -> np.ndarray:
-        return cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY)
-
-    @functools.cached_property
     def coarsest_step(self) -> float:
-        """The step of this file's compression, or of an earlier and coarser one that its pixels still show."""
+        """Return the step of this file's compression, or of an earlier and coarser one that its pixels show."""
         return max(self.jpeg_step, measure_step(self.gray))
 
     def has_same_pixels(self, other: "Picture") -> bool:
@@ -67,7 +62,8 @@ def decode_picture(file: IO[bytes], file_digest: bytes) -> Picture:
         alpha = None
     jpeg_steps = np.reshape(tables[min(tables)], (8, 8)) if tables else None
     jpeg_step = _ASSUMED_STEP * is_lossy if jpeg_steps is None else float(jpeg_steps[:3, :3].mean())
-    return Picture(over_white(pixels[..., :3], alpha), alpha, jpeg_steps, jpeg_step, has_exif, hidden)
+    rgb = over_white(pixels[..., :3], alpha)
+    return Picture(rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), alpha, jpeg_steps, jpeg_step, has_exif, hidden)
 
 
 def over_white(rgb: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:

@@ -16,23 +16,20 @@ _MAX_POWER_BEYOND = 0.15
 
 def find_ancestor(base: Picture, other: Picture, alignment: Alignment) -> int:
     """Return 1 if the other image bears the traces of the base's JPEG compression, -1 in the reverse case, else 0."""
-    from_base = _inherited_traces(base, other, alignment.pose, alignment.scale)
-    # Shrinking an image wipes out the traces in its finer pixels.
-    from_other = (
-        _inherited_traces(other, base, np.linalg.inv(alignment.pose), 1) if alignment.scale < 1.01 else 0
-    )
+    from_base = _inherited_traces(base, other, alignment.pose)
+    from_other = _inherited_traces(other, base, np.linalg.inv(alignment.pose))
     if abs(from_base - from_other) < _MIN_AGREEMENT:
         return 0
     return 1 if from_base > from_other else -1
 
 
-def _inherited_traces(source: Picture, copy: Picture, pose: np.ndarray, scale: float) -> float:
+def _inherited_traces(source: Picture, copy: Picture, pose: np.ndarray) -> float:
     """Return how well a copy, laid over the blocks of a JPEG source, agrees with the source's quantization."""
-    if source.jpeg_steps is None or scale > 4:
+    if source.jpeg_steps is None:
         return 0.0
     left, top, width, height = central_patch(source.size)
     into_source = _into_image((left, top, width, height), source.size)
-    patch = warp(copy.gray, pose @ into_source, (width, height), cv2.INTER_CUBIC)
+    patch = warp(copy.gray, pose @ into_source, (width, height))
     return max(
         lattice_agreement(patch, source.gray[top : top + height, left : left + width], source.jpeg_steps), 0.0
     )

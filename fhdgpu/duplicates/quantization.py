@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 
 #: Traces are looked for in a central square of at most this many pixels a side.
-PATCH_SIDE = 256
+PATCH_SIDE = 160
 _BLOCK = 8
 _N_FREQUENCIES = 5  # along each axis; the lowest ones survive later edits best
 _COSINES = scipy.fft.dct(np.eye(_BLOCK, dtype=np.float32), axis=0, norm="ortho")[:_N_FREQUENCIES]

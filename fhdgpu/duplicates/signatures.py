@@ -9,6 +9,7 @@ import numpy as np
 import xxhash
 
 from ..backends import copies
+from .wedges import without_wedges
 
 THUMBNAIL_SIDE = 32
 N_FEATURES = 26
@@ -41,10 +42,10 @@ class Signatures(NamedTuple):
             column[index] = value
 
 
-def compute_signature(rgb: np.ndarray) -> Signatures:
-    """Return the signature of a contiguous (height, width, 3) uint8 image."""
-    pixel_hash = np.array(xxhash.xxh3_64_intdigest(rgb.data, seed=len(rgb)), np.uint64)
-    gray = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+def compute_signature(gray: np.ndarray) -> Signatures:
+    """Return the signature of a contiguous (height, width) uint8 image."""
+    pixel_hash = np.array(xxhash.xxh3_64_intdigest(gray.data, seed=len(gray)), np.uint64)
+    gray = without_wedges(gray)
     left, top, right, bottom = copies.content_box(gray)
     width = right - left
     height = bottom - top

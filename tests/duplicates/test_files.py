@@ -130,9 +130,9 @@ def test_the_command_writes_a_table_and_a_figure_and_never_replaces_an_image(fol
     assert result.exit_code == 0
     assert [row[:2] + row[3:] for row in csv.reader(result.stdout.splitlines())] == [
         ["group", "path", "keep", "kind", "edits", "new"],
-        ["1", "a.png", "yes", "best", "", "no"],
-        ["1", "./=b.png", "no", "identical bytes", "", "no"],
-        ["1", "../new/c.jpg", "no", "edited", "resized", "yes"],
+        ["1", "a.png", "true", "best", "", "false"],
+        ["1", "./=b.png", "false", "identical bytes", "", "false"],
+        ["1", "../new/c.jpg", "false", "edited", "resized", "true"],
     ]
     assert Image.open(folder.parent / "plot.png").width > 300
     result = CliRunner().invoke(app, ["duplicates", store, "--plot", str(folder / "a.png"), "--overwrite"])

@@ -1,4 +1,4 @@
-"""Trimming plain borders from a gray image."""
+"""Measuring the plain borders and corners of a gray image."""
 
 import numpy as np
 
@@ -43,3 +43,25 @@ def content_box(image: np.ndarray) -> tuple[int, int, int, int]:
             break
         box = (left, top, right, bottom)
     return box
+
+
+@inline
+def _run_length(line: np.ndarray, level: int) -> int:
+    """Return how many pixels at the start of a line are plain, or 0 if all are."""
+    for i in range(len(line)):
+        if abs(np.int32(line[i]) - level) > _TOLERANCE:
+            return i
+    return 0
+
+
+@jit
+def corner_runs(image: np.ndarray) -> tuple[tuple[int, int], ...]:
+    """Return, clockwise from the top left corner, how far that corner's level runs across and down from each."""
+    level = np.int32(image[0, 0])
+    top, bottom, left, right = image[0], image[-1], image[:, 0], image[:, -1]
+    return (
+        (_run_length(top, level), _run_length(left, level)),
+        (_run_length(top[::-1], level), _run_length(right, level)),
+        (_run_length(bottom[::-1], level), _run_length(right[::-1], level)),
+        (_run_length(bottom, level), _run_length(left[::-1], level)),
+    )

@@ -1,0 +1,43 @@
+"""Painting over the plain wedges that tilting leaves in an image's corners.
+
+Their edges are the strongest features of a tilted copy, and would crowd out those that it shares with its source.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from ..backends.copies import corner_runs
+
+_SEAM = 2  # pixels in which a wedge's edge is mixed with the picture
+_MIN_CONTRAST = 20  # gray levels between the wedges and the picture beside them
+_MIN_DEVIATION = 3  # gray levels; with less, nothing is left, and the wedges were the picture
+
+
+def without_wedges(gray: np.ndarray) -> np.ndarray:
+    """Return a gray image with its wedges in the level of the picture beside them, or as it is if it has none."""
+    runs = corner_runs(gray)
+    if not _form_a_pinwheel(runs):
+        return gray
+    height, width = gray.shape
+    wedges = np.zeros_like(gray)
+    corners = (0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1)
+    for (x, y), (across, down) in zip(corners, runs, strict=True):
+        triangle = [(x, y), (abs(x - across), y), (x, abs(y - down))]
+        cv2.fillConvexPoly(wedges, np.array(triangle, np.int32), 1)
+    square = np.ones((2 * _SEAM + 1, 2 * _SEAM + 1), np.uint8)
+    covered = cv2.dilate(wedges, square)
+    beside = gray[cv2.dilate(covered, square) > covered]
+    if not len(beside) or abs((level := np.median(beside)) - gray[0, 0]) < _MIN_CONTRAST:
+        return gray
+    painted = np.where(covered, np.uint8(level), gray)
+    return painted if painted.std() > _MIN_DEVIATION else gray
+
+
+def _form_a_pinwheel(runs: tuple[tuple[int, int], ...]) -> bool:
+    """Return whether the corners' triangles, clockwise, have the slopes of one tilted rectangle."""
+    if min(map(min, runs)) < 1:
+        return False
+    tilts = [math.atan2(*(run if corner % 2 else run[::-1])) for corner, run in enumerate(runs)]
+    return max(tilts) - min(tilts) < math.radians(4) and abs(tilts[0] - math.pi / 4) > math.radians(8)
