@@ -24,6 +24,7 @@ import fhdgpu
 from fhdgpu import FHD
 from fhdgpu.backends import count_threads
 from fhdgpu.descriptors import to_settings
+from fhdgpu.search import Block, summarized
 from fhdgpu.store import FileRecord, Manifest, Place, create, described_rows, write_shard, writing
 
 from . import datasets
@@ -174,7 +175,7 @@ def store_of(rows, name):
                     [FileRecord(f"{i % 100}/{i}.png", i) for i in ids],
                     np.zeros(len(ids), np.uint8),
                     rows[ids],
-                    FHD().metric,
+                    summarized(Block(rows[ids]), FHD().metric).summaries,
                 )
                 writer.commit([write_shard(path, batch)])
     return fhdgpu.open_store(path)

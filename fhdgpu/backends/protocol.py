@@ -5,6 +5,7 @@ What is typed `Array` or `Batch` is on the backend's device, in C order. Those t
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,19 @@ from .layers import Normalization
 from .pairs import HybridShares, PairCells
 from .search import Found, Queries, Rows, Stages
 from .sizes import Sizes
+
+
+class Staging(Protocol):
+    """Brings the contents of reused host buffers to a backend's device. Any thread may call its methods."""
+
+    def pinned(self, buffer: np.ndarray) -> AbstractContextManager[None]:
+        """Return a context within which the device can read `buffer` directly."""
+
+    def take(self, part: np.ndarray) -> Array:
+        """Return a finished copy of part of a buffer: on the device or, if that is full, on the host.
+
+        The copy is made on another stream than the caller's, so call `Backend.wait` before dropping it.
+        """
 
 
 class Backend(Protocol):
@@ -46,6 +60,9 @@ class Backend(Protocol):
 
     def retain(self, owner: Any) -> None:
         """Keep the arrays of `owner` from being freed before the work so far is done."""
+
+    def staging(self) -> Staging:
+        """Return a `Staging` for this device."""
 
     def spare_bytes(self) -> float:
         """How much may be copied to the device to stay there."""

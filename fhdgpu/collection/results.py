@@ -8,9 +8,10 @@ import numpy as np
 
 from ..backends import Backend, to_host
 from ..descriptors import Descriptor, describe_objects, loader_for
-from ..distances import Metric
+from ..distances import check_values, on_device
 from ..images import DIGEST_BYTES, Failure, LoadedBatch, MissingDecoderError, Objects
 from ..inputs import Entry, images_of
+from ..search import summarize
 from ..store import RETRY, FileRecord, Shard, described_rows, skipped_rows, stamp_of, write_shard
 
 
@@ -20,17 +21,28 @@ class Descriptions:
 
     vectors: np.ndarray
     sources: np.ndarray
+    summaries: dict[str, np.ndarray]  # for the index
 
     @classmethod
     def joined(cls, parts: Sequence["Descriptions"]) -> "Descriptions":
-        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+        return cls(
+            vectors=np.concatenate([part.vectors for part in parts]),
+            sources=np.concatenate([part.sources for part in parts]),
+            summaries={
+                name: np.concatenate([part.summaries[name] for part in parts]) for name in parts[0].summaries
+            },
+        )
 
 
 def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[LoadedBatch[Descriptions]]:
     """Describe listed files, and take their digests."""
+    metric = descriptor.metric
 
     def process(backend: Backend, objects: Objects) -> Descriptions:
-        return Descriptions(to_host(describe_objects(descriptor, backend, objects)), objects.sources)
+        vectors = describe_objects(descriptor, backend, objects)
+        summaries = summarize(backend, on_device(backend, vectors, np.float32), metric)
+        on_host = {name: to_host(summary) for name, summary in summaries.items()}
+        return Descriptions(to_host(vectors), objects.sources, on_host)
 
     return loader_for(descriptor, with_digests=True).batches(images_of(entries), process)
 
@@ -38,7 +50,6 @@ def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[Loade
 def write_shards(
     store: Path,
     root: str,
-    metric: Metric,
     entries: Sequence[Entry],
     batches: Iterable[LoadedBatch[Descriptions]],
 ) -> tuple[list[Shard], list[Shard]]:
@@ -56,7 +67,8 @@ def write_shards(
     described, skipped = [], []
     if records:
         whole = Descriptions.joined(parts)
-        described.append(write_shard(store, described_rows(records, whole.sources, whole.vectors, metric)))
+        rows = described_rows(records, whole.sources, check_values(whole.vectors, "vectors"), whole.summaries)
+        described.append(write_shard(store, rows))
     if failures:
         paths = [entries[failure.position].path for failure in failures]
         stamps = [_stamp_of_failed(entries[position], root, error) for position, error in failures]

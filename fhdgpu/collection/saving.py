@@ -62,7 +62,7 @@ class Run:
         last_commit = time.monotonic()
 
         def save(batches: list[LoadedBatch[Descriptions]], span: slice, before: Future[None] | None) -> None:
-            shards = write_shards(self._writer.path, self._root, metric, self._entries, batches)
+            shards = write_shards(self._writer.path, self._root, self._entries, batches)
             if before:
                 before.result()
             self._commit(self._entries[span], *shards)

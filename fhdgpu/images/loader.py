@@ -15,7 +15,7 @@ from .decoding import MAX_REDUCTION, load
 from .files import ImageError, cause_of
 from .objects import Objects, check_object_settings, cut_out_objects
 from .pictures import Stack, pack
-from .samples import ArrayBatch, ImageList, file_size, on_gpu
+from .samples import ArrayBatch, ImageList, file_size, is_file, on_gpu, template_of
 
 Result = TypeVar("Result")
 
@@ -160,7 +160,7 @@ class _Job(Generic[Result]):
     def batches(self, images: ImageList) -> Iterator[LoadedBatch[Result]]:
         n_threads = count_threads(self.loader.n_jobs)
         groups = self._groups(images, n_threads)
-        with decoders(images.count, n_threads, self.loader.decode) as decode_elsewhere:
+        with decoders(images.count, n_threads, self.loader.decode, self.backend) as decode_elsewhere:
             decode_group = functools.partial(self._decode_group, decode_elsewhere)
             yield from pipeline(self.backend, decode_group, self._process, groups, n_threads)
 
@@ -231,7 +231,10 @@ class _Job(Generic[Result]):
             return list(self._process_within_memory([_Item(at, None, stack) for at, stack in stacks]))
 
         # The items are within the budget already, so they cost nothing here: `run` only halves on failure.
-        return itertools.chain.from_iterable(run(self.backend, attempt, [0] * len(items), 1))
+        done = run(self.backend, attempt, [0] * len(items), 1)
+        if any(is_file(template_of(item.sample)) for item in items):
+            self.backend.wait()  # Their pixels may be staged, and that memory is refilled once they are dropped.
+        return itertools.chain.from_iterable(done)
 
     def _process_together(self, items: list[_Item]) -> list[LoadedBatch[Result]]:
         failures = [Failure(item.position, item.decoded) for item in items if not _is_decoded(item)]

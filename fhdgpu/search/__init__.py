@@ -3,5 +3,6 @@
 from .blocks import Block, summarized
 from .index import Index, Neighbors
 from .summaries import VERSION as SUMMARY_VERSION
+from .summaries import summarize
 
-__all__ = ["SUMMARY_VERSION", "Block", "Index", "Neighbors", "summarized"]
+__all__ = ["SUMMARY_VERSION", "Block", "Index", "Neighbors", "summarize", "summarized"]

@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..backends import offsets_of
-from ..distances import Metric
 from ..images import DIGEST_BYTES, Source
-from ..search import SUMMARY_VERSION, Block, summarized
+from ..search import SUMMARY_VERSION
 from .records import UNKNOWN_MASK, FileRecord
 
 # A summary's column is named for the version that made it, so another version never reads it.
@@ -88,14 +87,14 @@ def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def described_rows(
-    records: Sequence[FileRecord], sources: np.ndarray, vectors: np.ndarray, metric: Metric
+    records: Sequence[FileRecord], sources: np.ndarray, vectors: np.ndarray, summaries: dict[str, np.ndarray]
 ) -> pa.RecordBatch:
     columns = {
         "descriptor": vector_column(vectors),
         **_record_columns(records),
         "source": _array(pa.uint8(), sources),
     }
-    for name, summary in summarized(Block(vectors), metric, n_jobs=1).summaries.items():
+    for name, summary in summaries.items():
         columns[_SUMMARY + name] = _array(pa.binary(4 * summary.shape[1]), summary)
     return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 

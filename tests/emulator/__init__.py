@@ -96,6 +96,7 @@ def install():
         using_allocator=memory.using_allocator,
         nvrtc=SimpleNamespace(getVersion=lambda: (0, 0)),
         runtime=SimpleNamespace(
+            CUDARuntimeError=pinned.CUDARuntimeError,
             getDeviceCount=lambda: streams.N_DEVICES,
             getDevice=streams.current_device,
             driverGetVersion=lambda: 0,

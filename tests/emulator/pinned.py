@@ -10,6 +10,10 @@ from .counts import caller
 from .streams import StreamError
 
 
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
 class _Upload(NamedTuple):
     source: np.ndarray
     content: bytes
@@ -24,7 +28,7 @@ _uploads = []  # those that may not have finished
 
 def register(start, size, flags):
     if is_pinned(start):
-        raise RuntimeError("cudaErrorHostMemoryAlreadyRegistered")
+        raise CUDARuntimeError("cudaErrorHostMemoryAlreadyRegistered")
     _ends[start] = start + size
 
 

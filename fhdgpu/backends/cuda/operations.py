@@ -25,6 +25,7 @@ from .pairs import both_orders, pair_forces
 from .regions import merge_regions
 from .resample import resample
 from .scan import scan_rows
+from .staging import Staging as staging
 from .streams import retain, wait
 from .sweep import layer_counts
 from .tallies import tally_groups, tally_regions

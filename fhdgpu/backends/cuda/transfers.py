@@ -87,6 +87,8 @@ def join(arrays: Sequence[Array]) -> Array:
         arrays
     ):
         return to_device(np.concatenate(arrays))
+    if all(map(is_cupy, arrays)) and {array.device.id for array in arrays} == {cupy.cuda.runtime.getDevice()}:
+        return cupy.concatenate(arrays)
     dtype = np.result_type(*{array.dtype for array in arrays})
     joined, first = cupy.empty((sum(map(len, arrays)), *arrays[0].shape[1:]), dtype), 0
     for array in arrays:
