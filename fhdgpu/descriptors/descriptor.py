@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..backends import Array, Backend, gpu_of, like, to_host
+from ..backends import Array, Backend, beside_arguments, gpu_of, like, to_host
 from ..distances import Metric, distance_table
 from ..images import ImageList, Loader, Objects, check_object_settings
 from .estimator import Transformer
@@ -81,6 +81,7 @@ class Descriptor(Transformer, ABC):
         listed = ImageList.of(images, self.channel_axis)
         return self.fit(listed)._transform(listed, images)
 
+    @beside_arguments
     def transform(self, images: Any) -> Any:
         """Describe the object in each image.
 
@@ -98,6 +99,7 @@ class Descriptor(Transformer, ABC):
         """
         return self._transform(ImageList.of(images, self.channel_axis), images)
 
+    @beside_arguments
     def _transform(self, images: ImageList, as_given: Any) -> Any:
         if self.on_empty not in ("raise", "zeros"):
             raise ValueError(f"on_empty must be 'raise' or 'zeros', not {self.on_empty!r}.")

@@ -12,6 +12,8 @@ from ..backends import (
     Bundle,
     Found,
     as_array,
+    beside,
+    beside_arguments,
     gpu_of,
     like,
     offsets_of,
@@ -73,6 +75,7 @@ class Index:
     array([[0, 2]])
     """
 
+    @beside_arguments
     def __init__(
         self, x: Any, metric: Metric | str = "chi2", *, device: str = "auto", n_jobs: int | None = None
     ) -> None:
@@ -112,7 +115,8 @@ class Index:
         for home in np.unique(homes):
             block, rows = self._blocks[home], ids[homes == home] - self._firsts[home]
             rows = rows if block.ids is None else np.flatnonzero(block.ids >= 0)[rows]
-            out[homes == home] = to_host(block.vectors[like(rows, block.vectors)])
+            with beside(self._model), beside(block.vectors):
+                out[homes == home] = to_host(block.vectors[like(rows, block.vectors)])
         return out
 
     def _as_ids(self, selection: Any) -> np.ndarray:
@@ -136,6 +140,7 @@ class Index:
             blocks.append(Block(block.vectors, block.summaries, kept[ids]))
         return Index(blocks, self.metric, device=self.device, n_jobs=self.n_jobs)
 
+    @beside_arguments
     def distances(self, queries: Any, **options: Any) -> np.ndarray:
         """(m, n) on the host: every distance, by brute force. Options are those of `FHD.distances`."""
         rows, tables = to_host(check_values(as_rows(queries, "queries", self.width), "queries")), []
@@ -147,6 +152,7 @@ class Index:
             tables.append(table if block.ids is None else table[:, block.ids >= 0])
         return np.hstack(tables)
 
+    @beside_arguments
     def search(
         self,
         queries: Any,
@@ -273,6 +279,8 @@ class Index:
                 fill_nearest(backend, comparison, start, offers, threads, Found(*found.arrays()))
             if gpu_of(model) is None:
                 found = found.to_host()
+            else:
+                backend.retain(self)
             return Neighbors(*(like(part, model) for part in found.arrays()))
 
     def _keep(self, key: Any, make: Callable[[], Any]) -> Any:
