@@ -1,7 +1,7 @@
-"""Nearest-neighbor recognition in a store: leave one out, leave one group out, or train and test."""
+"""Recognition in a store: leave one out, leave one group out, or train and test."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..distances import Comparison
 from ..labels import pattern_labels, search_paths, store_labels
 from ..search import Index
 from ..store import Store, as_store
+from .folds import TRAINING_ONLY, deal_folds, predict_folds
 from .scores import Evaluation, number_classes, ranking_scores
 
 _QUICK_RANKING = 5e11  # terms: some ten seconds on two cores
@@ -26,12 +27,14 @@ def evaluate(
     label_pattern: str | None = None,
     group_pattern: str | None = None,
     train_pattern: str | None = None,
+    classifier: bool = False,
     ranking: bool | None = None,
+    progress: Callable[[int, int], None] | None = None,
     device: str = "auto",
     n_jobs: int | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Name each image by its nearest neighbor among the others.
+    """Name each image by its nearest neighbor among the others, or by a classifier.
 
     Parameters
     ----------
@@ -48,14 +51,21 @@ def evaluate(
         Likewise for groups: an image is then never matched with one of its own group.
     train_pattern : str, optional
         The images whose paths match are the database, and the rest are the queries.
+    classifier : bool
+        Score `Classifier` in place of the nearest neighbor: on the images outside `train_pattern`, or else
+        over three folds, which keep groups together. Of the comparison's options it takes `invariance`.
     ranking : bool, optional
         Whether to rank all rows for each query, for the retrieval scores. By default, when that is quick.
+    progress : function of the steps done and their total, optional
+        It is called while classifiers are fitted.
     device, n_jobs, alpha, matching, invariance, weights
         As in `Index` and its `search`.
     """
     store = as_store(store)
     if group_pattern is not None and train_pattern is not None:
         raise ValueError("Give `group_pattern` or `train_pattern`, not both.")
+    if classifier and ranking:
+        raise ValueError("Give `classifier` or `ranking`, not both: a classifier ranks no images.")
     splits = []
     if train_pattern is not None:
         splits = search_paths(store.paths, train_pattern, "train_pattern")
@@ -83,6 +93,29 @@ def evaluate(
 
     index = store.index(device=device, n_jobs=n_jobs)
     index = index if usable.all() else index.subset(usable)
+    paths = [store.paths[i] for i in kept]
+    unlabelled = [store.paths[i] for i in np.flatnonzero(~usable)]
+
+    def evaluation_of(predicted: np.ndarray, nearest: np.ndarray, **more: Any) -> Evaluation:
+        return Evaluation(
+            classes,
+            truth[queries],
+            predicted,
+            unlabelled=unlabelled,
+            paths=[paths[i] for i in queries],
+            nearest=[paths[i] for i in nearest],
+            **more,
+        )
+
+    if classifier:
+        folds = (
+            deal_folds(paths, truth, apart) if train_pattern is None else np.where(apart, TRAINING_ONLY, 0)
+        )
+        found = predict_folds(index, truth, folds, options, progress)
+        return evaluation_of(
+            found.labels, found.nearest, confidences=found.confidences, is_unknown=found.is_unknown
+        )
+
     work = len(queries) * len(index) * Comparison(index.metric, index.width, **options).work
     scores: list[Any] = [None, None]
     if ranking or (ranking is None and work <= _QUICK_RANKING):
@@ -91,8 +124,7 @@ def evaluate(
         )
     else:
         nearest = index.all_neighbors(1, groups=apart, ids=queries, **options).ids[:, 0]
-    unlabelled = [store.paths[i] for i in np.flatnonzero(~usable)]
-    return Evaluation(classes, truth[queries], truth[nearest], scores[0], scores[1], unlabelled)
+    return evaluation_of(truth[nearest], nearest, mean_average_precision=scores[0], bulls_eye=scores[1])
 
 
 def _rank(

@@ -2,14 +2,24 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 
+class Mistake(NamedTuple):
+    """A wrongly named image, with its nearest known one. Only a classifier has a confidence."""
+
+    path: str
+    label: str
+    predicted: str
+    confidence: float | None
+    nearest: str
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """How well each query's nearest neighbor names it.
+    """How well each query is named, by its nearest neighbor or by a classifier.
 
     Attributes
     ----------
@@ -21,6 +31,10 @@ class Evaluation:
         query's class among twice as many of its nearest; under leave-one-out, the query counts too.
     unlabelled : list of str
         The stored paths that were left out for want of a label or group.
+    paths, nearest : list of str
+        The stored path of each query, and of its nearest known image.
+    confidences, is_unknown : (queries,) float and bool, or None
+        A classifier's confidence in `predicted`, and whether it would have said "unknown" in its place.
     """
 
     classes: list[str]
@@ -29,6 +43,10 @@ class Evaluation:
     mean_average_precision: float | None = None
     bulls_eye: float | None = None
     unlabelled: list[str] = field(default_factory=list, repr=False)
+    paths: list[str] = field(default_factory=list, repr=False)
+    nearest: list[str] = field(default_factory=list, repr=False)
+    confidences: np.ndarray | None = field(default=None, repr=False)
+    is_unknown: np.ndarray | None = field(default=None, repr=False)
 
     @property
     def n_queries(self) -> int:
@@ -37,6 +55,28 @@ class Evaluation:
     @property
     def recognition_rate(self) -> float:
         return float((self.truth == self.predicted).mean())
+
+    @property
+    def mean_confidence(self) -> float | None:
+        return None if self.confidences is None else float(self.confidences.mean())
+
+    @property
+    def unknown_rate(self) -> float | None:
+        return None if self.is_unknown is None else float(self.is_unknown.mean())
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        """The wrongly named queries, in the store's order."""
+        return [
+            Mistake(
+                path=self.paths[query],
+                label=self.classes[self.truth[query]],
+                predicted=self.classes[self.predicted[query]],
+                confidence=None if self.confidences is None else float(self.confidences[query]),
+                nearest=self.nearest[query],
+            )
+            for query in np.flatnonzero(self.truth != self.predicted)
+        ]
 
     def _counts(self, classes: np.ndarray) -> np.ndarray:
         return np.bincount(classes, minlength=len(self.classes))
@@ -56,7 +96,8 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         names = ("recognition_rate", "n_queries", "f1", "mean_average_precision", "bulls_eye", "unlabelled")
-        return {name: getattr(self, name) for name in names}
+        of_classifier = () if self.confidences is None else ("mean_confidence", "unknown_rate")
+        return {name: getattr(self, name) for name in (*names, *of_classifier)}
 
 
 def number_classes(labels: Any) -> tuple[list[str], np.ndarray]:

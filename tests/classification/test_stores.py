@@ -2,11 +2,13 @@
 
 import csv
 import errno
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import fhdgpu
 from fhdgpu.classification import Classifier, saving, suspect_labels
@@ -130,3 +132,41 @@ def test_wrong_labels_come_first_with_the_right_one(store):
     assert {first[:2], second[:2]} == {(3, "cat"), (12, "dog")}
     assert first.score >= second.score > 0.5 > max(one.score for one in rest)
     assert suspect_labels(store, ["cat"] * 24) == []
+
+
+def test_evaluate_scores_the_classifier_as_three_folds_by_hand_do(store):
+    labels = np.array([path[:3] for path in store.paths])
+    labels[3] = "owl"
+    folds = np.argsort(np.argsort(labels, kind="stable")) % 3
+    splits = PredefinedSplit(folds)
+    expected = cross_val_predict(Classifier(), store.vectors(), labels, cv=splits, method="predict_proba")
+    scores = fhdgpu.evaluate(store, labels=labels, classifier=True)
+    np.testing.assert_allclose(scores.confidences, expected.max(axis=1), atol=1e-4)
+    assert scores.predicted.tolist() == expected.argmax(axis=1).tolist()
+    assert not Path("a.fhd/classifiers").exists()
+
+
+def test_evaluate_never_fits_on_a_querys_group_or_outside_the_train_pattern(store):
+    by_groups = fhdgpu.evaluate(store, classifier=True, group_pattern=r"/(\d)")
+    assert all(
+        path[4] != nearest[4] for path, nearest in zip(by_groups.paths, by_groups.nearest, strict=True)
+    )
+    split = fhdgpu.evaluate(store, classifier=True, train_pattern="/[0-2]")
+    assert (split.n_queries, split.recognition_rate) == (15, 1)
+    assert {path[4] for path in split.nearest} <= set("012")
+    assert (
+        "--alpha does not apply" in call("evaluate", "a.fhd", "--classifier", "--alpha", 0, status=1).stderr
+    )
+    assert "too few" in call("evaluate", "a.fhd", "--classifier", "--train-pattern", "cat/0", status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--classifier"]])
+def test_evaluate_lists_each_wrongly_named_file(flags):
+    Path("images/dog/0.png").rename("images/owl/stray.png")
+    call("extract", "images", "-o", "a.fhd", "--prune")
+    scores = json.loads(call("evaluate", "a.fhd", *flags, "--json", "--mistakes", "wrong.csv").stdout)
+    rows = {row["path"]: row for row in table(Path("wrong.csv").read_text())}
+    assert len(rows) == round(24 * (1 - scores["recognition_rate"]))
+    stray = rows["owl/stray.png"]
+    assert (stray["label"], stray["predicted"], stray["nearest"][:4]) == ("owl", "dog", "dog/")
+    assert bool(stray["confidence"]) == ("mean_confidence" in scores) == bool(flags)
