@@ -6,8 +6,9 @@ from PIL import Image, WebPImagePlugin, features
 
 from .errors import CAMERA_RAW, ImageError, MissingDecoderError
 from .jpeg import JpegFile
-from .pixels import LIMITS, MAX_PIXELS, check_size
+from .pixels import LIMITS, MAX_PIXELS
 from .png import PngFile
+from .sizes import check_header_size
 
 _HEADER_BYTES = 64
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -26,6 +27,15 @@ _RAW_SIGNATURES = (
 
 def open_by_content(stream: IO[bytes]) -> Image.Image:
     """Open the image in a seekable stream, and refuse it before decoding if it is too large."""
+    try:
+        return _open_image(stream)
+    except Image.DecompressionBombError:
+        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        limit = LIMITS if most >= MAX_PIXELS else f"{most:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`"
+        raise ImageError(f"over the limit of {limit}") from None
+
+
+def _open_image(stream: IO[bytes]) -> Image.Image:
     header = stream.read(_HEADER_BYTES)
     stream.seek(0)
     image: Image.Image
@@ -38,7 +48,7 @@ def open_by_content(stream: IO[bytes]) -> Image.Image:
         image.info["is_lossy"] = header[12:16] == b"VP8 "
     else:
         image = _open_rarer_format(stream, header)
-    check_size(*image.size)
+    check_header_size(*image.size)
     return image
 
 
@@ -62,10 +72,6 @@ def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
         return Image.open(stream, formats=("BMP", "GIF", "PPM"))
     except Image.UnidentifiedImageError:
         raise ImageError("not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP, GIF or PNM picture") from None
-    except Image.DecompressionBombError:
-        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        limit = LIMITS if most >= MAX_PIXELS else f"{most:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`"
-        raise ImageError(f"over the limit of {limit}") from None
 
 
 def _open_avif(stream: IO[bytes]) -> Image.Image:
@@ -85,7 +91,7 @@ def _read_heif(stream: IO[bytes]) -> Image.Image:
     except ImportError:
         raise MissingDecoderError('HEIC pictures need an extra: pip install "fhdgpu[heic]"') from None
     heif = pi_heif.open_heif(stream)
-    check_size(*heif.size)
+    check_header_size(*heif.size)
     pixels = heif.data
     image = Image.frombytes(heif.mode, heif.size, pixels, "raw", heif.mode, heif.stride)
     image = image.convert("RGBA") if image.mode == "RGBa" else image

@@ -12,7 +12,8 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from .errors import CAMERA_RAW, ImageError
 from .levels import to_eight_bits
-from .pixels import LIMITS, MAX_PIXELS, check_size
+from .pixels import LIMITS, MAX_PIXELS
+from .sizes import check_header_size
 
 _SEARCHED_PAGES = 8  # A thumbnail's image follows it closely, while a stack can have thousands of pages.
 _THUMBNAIL_SIDE = 256
@@ -39,7 +40,7 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
     # An OME-TIFF file can name other files. Those are not opened.
     with tifffile.TiffFile(stream, name="image.tif", _multifile=False) as tiff:
         page = _main_page(tiff)
-        check_size(page.imagewidth, page.imagelength)
+        check_header_size(page.imagewidth, page.imagelength)
         if max(page.size, math.prod(page.chunks)) > _MAX_SAMPLES:
             raise ImageError(f"over the limit of {LIMITS}")
         if _needs_libtiff(page):
