@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that `import fhdgpu` loads neither NumPy nor Numba.
 _HOMES = {
     "backends": ["DeviceError"],
-    "images": ["ImageError", "Masked", "read_image"],
+    "images": ["ImageError", "Masked", "find_objects", "read_image"],
     "forces": ["Relation", "force_histogram", "pairwise_force_histograms", "pairwise_relations", "relate"],
     "layers": ["Levels", "Palette", "Quantiles", "Segments", "mean_shift"],
     "distances": ["Metric", "chi2_distances", "chi2_kernel"],

@@ -25,6 +25,7 @@ from .forces import pairwise_relations as pairwise_relations
 from .forces import relate as relate
 from .images import ImageError as ImageError
 from .images import Masked as Masked
+from .images import find_objects as find_objects
 from .images import read_image as read_image
 from .layers import Levels as Levels
 from .layers import Palette as Palette

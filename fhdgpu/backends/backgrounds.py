@@ -1,38 +1,154 @@
-"""What all backends share to model a picture's background, from a ring of pixels around its border.
+"""The constants and record layouts that all backends share to tell an object from its background.
 
-All in integers, so that every device finds the same object. A model is 14 numbers. For red, green
-and blue in sixteenths of a level: the mean, the slope across, the slope down and a vignette; then the
-width of a frame to skip; then whether to judge by hue. With u and v from −64 to 64 inside the frame,
-the shade at a pixel is mean + across · u / 64 + down · v / 64 + vignette · (u² + v² − 5472) / 4096.
+docs/method.md describes the steps. They work in integers, so that every device finds the same object. Levels are
+those of 8-bit pixels. Unless a comment says otherwise, thresholds were tuned on bench/backgrounds.py.
 """
+
+from enum import IntEnum
 
 import numpy as np
 
-_SIDE, _EDGE = np.arange(-64, 64, 8), np.full(16, 64)
-_U = np.concatenate([_SIDE, _EDGE, -_SIDE, -_EDGE])
-_V = np.concatenate([-_EDGE, _SIDE, _EDGE, -_SIDE])
 
-#: (4, 64): the model's terms in 1/4096, clockwise around the picture. Over this ring they are orthogonal.
-TERMS = np.stack([np.full(64, 4096), 64 * _U, 64 * _V, _U**2 + _V**2 - 5472])
-#: The 12 samples at and beside the four corners, which an object seldom covers.
-AT_CORNER = np.abs(_U) + np.abs(_V) >= 120
-#: Samples further from the model than these are taken for the object, in successive fits.
-OUTLIERS = np.array([64, 32, 20])
-#: Taken modulo a picture's size, these fall all over it.
-SCATTER = np.arange(512) * 2654435761
+class Search(IntEnum):
+    """What `find_objects` is asked to do with one image."""
 
+    MASK_GIVEN = 0  # leave its mask as it is
+    AT_BORDER = 1  # look for a background at the border
+    INSIDE_FRAME = 2  # the same, but first skip a thin frame if there is one
+
+
+class Model(IntEnum):
+    """The fields of a background's model. The first four each start three numbers: red, green and blue.
+
+    With u and v from −64 to 64 inside the frame, the background's color in sixteenths of a level is
+    mean + across · u / 64 + down · v / 64 + vignette · (u² + v² − RING_RADIUS_SQUARED) / 4096.
+    """
+
+    MEAN = 0
+    ACROSS = 3
+    DOWN = 6
+    VIGNETTE = 9
+    FRAME = 12  # the width of the frame to skip
+    BY_HUE = 13  # 1 for a colored background, whose folds and shadows keep its hue
+    MODEL_FIELDS = 14
+
+
+class Plane(IntEnum):
+    """The byte planes that kernels pass on. The first seven are those of `Planes` in cpu/background_planes.py."""
+
+    DISTANCE = 0
+    LIGHTNESS = 1
+    TINT = 2
+    SMOOTH = 3
+    CONTRAST = 4
+    MOST_TINT = 5
+    SPARE = 6
+    TRAITS = 7  # what the CPU keeps in bit planes
+    INSIDE = 8  # 1 on the object so far
+    N_PLANES = 9
+
+
+class VerdictField(IntEnum):
+    """What kernels pass on about one image: the CPU's `Verdict`, its `_Thresholds`, and one outcome."""
+
+    KIND = 0  # a `Finding`
+    TOLERANCE = 1
+    BARE = 2
+    IS_CLEAN = 3
+    IS_UNEVEN = 4
+    SPACING = 5
+    MOST_CURVATURE = 6
+    SHADOW_TINT = 7
+    DARKEST = 8
+    LIGHTEST = 9
+    DARKEST_HALO = 10
+    IS_LOST = 11  # 1 if shadows were given up on, because the object was lost with them
+    VERDICT_FIELDS = 12
+
+
+class Report(IntEnum):
+    """The fields that `find_objects` returns for each image. The first four are the object's bounding box."""
+
+    TOP = 0
+    LEFT = 1
+    HEIGHT = 2
+    WIDTH = 3
+    FINDING = 4  # a `Finding`
+    FRAMED = 5  # 1 if a frame was skipped
+    FLAGS = 6  # a sum of `ObjectFlag` values
+    REPORT_FIELDS = 7
+
+
+class ObjectFlag(IntEnum):
+    """The bits of `Objects.flags`."""
+
+    SEVERAL = 1  # the image holds separate objects of similar size, whichever of them were kept
+    DOUBTFUL = 2  # the background's removal may have gone wrong, or was given up
+
+
+# The ring: 64 samples around the border, to which the model is fitted.
+
+RING = 64
+RING_RADIUS_SQUARED = 5472  # the mean of u² + v² over the ring
+_SIDE = np.arange(-64, 64, 8)
+_EDGE = np.full(16, 64)
+#: The samples' coordinates, clockwise from the top left corner.
+RING_U = np.concatenate([_SIDE, _EDGE, -_SIDE, -_EDGE])
+RING_V = np.concatenate([-_EDGE, _SIDE, _EDGE, -_SIDE])
+#: |u| + |v| reaches this for the 12 samples at and beside the corners, which an object seldom covers.
+CORNER_REACH = 120
 THREE_SIDES = 43  # as many samples as three sides have, less a few
-# In 8-bit levels. The least tolerance covers COIL's backdrop, which strays from its padding by that much.
-LEAST_TOLERANCE = 14
+#: Samples further from the model than these are taken for the object, in three successive fits.
+FIRST_OUTLIER = 64
+SECOND_OUTLIER = 32
+THIRD_OUTLIER = 20
+#: A bar this light around a colored area is the margin around a box, and no frame around a card.
+LIGHT_MARGIN = 200
+
+# Judging the background.
+
+LEAST_TOLERANCE = 14  # COIL's backdrop strays from its padding by this much
 MOST_NOISE = 17
 MOST_NOISE_IN_HUE = 9  # fur and foliage are one hue too, but less evenly
+MOST_UNEVEN_NOISE = 7  # a card this smooth may be lit less evenly than the model allows
 TONE = 24  # colors this close count as one
+#: Multiples of this number, modulo an image's size, fall all over the image.
+SCATTER_STEP = 2654435761
+SCATTER_SAMPLES = 512
+#: The least distance that still counts as bare background, which is then followed through any gap.
+LEAST_BARE = 5
 
-#: The same numbers, for backgrounds.cu.
-DEFINES = {
-    "THREE_SIDES": THREE_SIDES,
-    "LEAST_TOLERANCE": LEAST_TOLERANCE,
-    "MOST_NOISE": MOST_NOISE,
-    "MOST_NOISE_IN_HUE": MOST_NOISE_IN_HUE,
-    "TONE": TONE,
-}
+# Edges and shadows. A share is in 256ths.
+
+#: Contrast is the range of lightness within this many pixels.
+CONTRAST_RADIUS = 3
+STRONG_CONTRAST = 64
+#: JPEG rings this much further from an edge, by this share of its contrast.
+RINGING_REACH = 4
+RINGING_SHARE = 11
+#: Curvature is measured over 2 pixels on each side, and over 3 if the image's shorter side is above this.
+SMALL_SIDE = 200
+#: The ring on which the grain is measured lies this far inside, where its curvature is defined.
+GRAIN_INSET = 4
+LEAST_EDGE = 2
+#: On a background darker than DARK_LEVEL, cloth and sensor make steps of up to LEAST_TOLERANCE, and what
+#: is darker still is a black part of the object, not a halo.
+DARK_LEVEL = 64
+#: Shadows and glare leave the background between these shares of its lightness.
+DARKEST_SHARE = 77
+LIGHTEST_SHARE = 333
+#: The background advances this many pixels into the blur of an edge, as long as lightness stays within a
+#: share of the contrast, and tint within a share of the greatest tint nearby.
+TRIM_STEPS = 4
+TRIM_SHARE = 77
+TRIM_TINT_SHARE = 102
+
+# Pieces.
+
+SPECK = 50  # a piece this many times smaller than the largest is dropped
+SIMILAR_SIZE = 4  # pieces within this factor in area count as several objects
+TINY = 500  # an object this many times smaller than its image is doubtful
+#: Raggedness is the outline's length over the square root of the area; a disk has 3.2 and a butterfly 5 to 6.
+COMPACT = 5  # on an unevenly lit card, only an object below this is trusted
+RAGGED = 7
+VERY_RAGGED = 12

@@ -88,16 +88,16 @@ class Lines:
 
 
 class Finding(IntEnum):
-    """What `select_objects` does with one image."""
+    """What `find_objects` made of one image."""
 
-    GIVEN = 0  # leave its mask as it is
+    GIVEN = 0  # it came with a mask
     WHOLE = 1  # the whole picture
     SILHOUETTE = 2  # every pixel near the background's color is background
     SURROUNDED = 3  # only those joined to the border are
 
 
 class Keep(IntEnum):
-    """Which of an image's connected pieces make its object. The values are repeated in objects.cu."""
+    """Which of an image's connected pieces make its object."""
 
     ALL = 0  # but for specks
     LARGEST = 1

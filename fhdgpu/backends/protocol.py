@@ -69,20 +69,11 @@ class Backend(Protocol):
 
     # From pictures to objects.
 
-    def fit_backgrounds(self, pixels: Batch, may_be_framed: np.ndarray) -> Array:
-        """(images, 14) int64 models of RGB pictures' backgrounds; see `fhdgpu.backends.backgrounds`."""
+    def find_objects(self, pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) -> np.ndarray:
+        """Overwrite the masks of the RGB images whose uint8 `Search` asks for it, with ones on the object.
 
-    def background_distances(self, pixels: Batch, models: Array) -> Batch:
-        """uint8: how far each pixel is from its image's model."""
-
-    def judge_backgrounds(self, pixels: Batch, distances: Batch, counts: Array, models: Array) -> Array:
-        """(2, images) int64, from the distances and their `histograms`: each picture's `Finding`, and the
-        distance up to which a pixel has the background's color."""
-
-    def select_objects(
-        self, distances: Batch, findings: Array, tolerances: Array, keep: Keep, masks: Batch
-    ) -> None:
-        """Overwrite each image's mask as its `Finding` says. Pixels within the tolerance look like background."""
+        Returns (images, fields) int64, which `Report` in `fhdgpu.backends.backgrounds` names.
+        """
 
     def bounding_boxes(self, masks: Batch) -> np.ndarray:
         """(images, 4) int64: top, left, height and width of the non-zero pixels; zeros if there are none."""
@@ -108,9 +99,6 @@ class Backend(Protocol):
     def local_channels(self, lightness: Batch, radii: Array) -> Array:
         """(5, pixels) uint8, from each image's near and far radius: mean lightness; three times the mean
         absolute contrast; contrast + 127; and 254 times the object's share of the near and far window."""
-
-    def histograms(self, planes: Batch) -> Array:
-        """(planes, 256) int64 counts."""
 
     def cut_layers(self, objects: Batch, sources: Sequence[Array], thresholds: np.ndarray) -> Batch:
         """uint8 label maps of every object, for each plane of the (planes, pixels) uint8 `sources` in turn.

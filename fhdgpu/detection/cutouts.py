@@ -26,9 +26,8 @@ def describe(backend: Backend, descriptor: Descriptor, cutouts: Sequence[np.ndar
         values = backend.to_device(np.concatenate([cutout.reshape(-1, 4) for cutout in own]))
         pixels = Batch.of(values, [cutout.shape[:2] for cutout in own])
         boxes = np.pad(pixels.shapes, ((0, 0), (2, 0)))
-        return to_host(
-            describe_objects(descriptor, backend, Objects(pixels, boxes, np.zeros(len(own), np.uint8)))
-        )
+        zeros = np.zeros(len(own), np.uint8)
+        return to_host(describe_objects(descriptor, backend, Objects(pixels, boxes, zeros, zeros)))
 
     metric, sizes = descriptor.metric, [cutout.size // 4 for cutout in cutouts]
     return np.concatenate([np.empty((0, metric.width or 0), metric.dtype), *run(backend, vectors, sizes, 1)])

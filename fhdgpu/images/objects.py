@@ -1,10 +1,12 @@
-"""Finding the object in each picture, and cutting it out."""
+"""Finding the object in each image of a batch, and cutting it out."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Batch, Finding, Keep, to_host
+from ..backends import Backend, Batch, Finding, Keep
+from ..backends.backgrounds import Report, Search
 from .pictures import Pictures, Source
 
 #: The values of the `object` setting.
@@ -13,11 +15,20 @@ OBJECTS = {"auto": Keep.ALL, "central": Keep.CENTRAL, "largest": Keep.LARGEST, "
 
 @dataclass(frozen=True)
 class Objects:
-    """Objects cropped to their boxes and scaled down. A picture without one is a single outside pixel."""
+    """Objects cropped to their boxes and scaled down. An image without one is a single outside pixel."""
 
     pixels: Batch  # (pixels, 4) uint8: RGB and 255 inside, zeros outside
-    boxes: np.ndarray  # (images, 4) top, left, height and width in the picture; zeros if there is none
-    sources: np.ndarray  # (images,) how each was found, a `Source`
+    boxes: np.ndarray  # (images, 4) top, left, height and width in the image; zeros if there is none
+    sources: np.ndarray  # (images,) uint8: how each was found, a `Source`
+    flags: np.ndarray  # (images,) uint8: a sum of `ObjectFlag` values
+
+
+class Located(NamedTuple):
+    """The fields of `Objects` that are known before the objects are cut out."""
+
+    boxes: np.ndarray
+    sources: np.ndarray
+    flags: np.ndarray
 
 
 def check_object_settings(object: str, max_side: int | None) -> None:
@@ -28,36 +39,32 @@ def check_object_settings(object: str, max_side: int | None) -> None:
 
 
 def cut_out_objects(backend: Backend, pictures: Pictures, object: str, max_side: int | None) -> Objects:
-    masks, boxes, sources = find_objects(backend, pictures, object)
-    crops = np.maximum(boxes, (0, 0, 1, 1))
+    """Find each image's object, crop it to its bounding box, and scale it down to `max_side`."""
+    located = mask_objects(backend, pictures, object)
+    crops = np.maximum(located.boxes, (0, 0, 1, 1))
     shapes = crops[:, 2:]
     if max_side is not None:
         longest = np.maximum(shapes.max(axis=1, keepdims=True), max_side)
         shapes = np.maximum((shapes * max_side + longest // 2) // longest, 1)
-    return Objects(backend.resample(pictures.pixels, masks, crops, shapes), boxes, sources)
+    return Objects(backend.resample(pictures.pixels, pictures.masks, crops, shapes), *located)
 
 
-def find_objects(backend: Backend, pictures: Pictures, object: str) -> tuple[Batch, np.ndarray, np.ndarray]:
-    """Each object's mask (non-zero inside), its box and its `Source`."""
-    masks, sources = pictures.masks, pictures.sources
-    sought = sources == Source.WHOLE
-    if object == "whole" or not sought.any():
-        return masks, backend.bounding_boxes(masks), sources
-    pixels, may_be_framed = pictures.pixels, np.ones(len(masks), bool)
-    while True:
-        models = backend.fit_backgrounds(pixels, may_be_framed)
-        distances = backend.background_distances(pixels, models)
-        findings, tolerances = backend.judge_backgrounds(
-            pixels, distances, backend.histograms(distances), models
-        )
-        if not sought.all():
-            findings *= backend.table(sought)
-        backend.select_objects(distances, findings, tolerances, OBJECTS[object], masks)
-        boxes = backend.bounding_boxes(masks)
-        # With nothing inside it, what looked like a frame is a narrow margin around the object.
-        empty = boxes[:, 2] == 0
-        if not (empty.any() and to_host(models)[empty, 12].any()):
-            break
-        may_be_framed &= ~empty
-    removed = to_host(findings) > Finding.WHOLE
-    return masks, boxes, np.where(removed, np.uint8(Source.BACKGROUND), sources)
+def mask_objects(backend: Backend, pictures: Pictures, object: str) -> Located:
+    """Overwrite the masks of the images that came without one, so that they are non-zero on the object."""
+    sources = pictures.sources
+    if object == "whole":
+        return Located(backend.bounding_boxes(pictures.masks), sources, np.zeros(len(sources), np.uint8))
+    searches = np.where(sources == Source.WHOLE, np.uint8(Search.INSIDE_FRAME), np.uint8(Search.MASK_GIVEN))
+    reports = backend.find_objects(pictures.pixels, pictures.masks, searches, OBJECTS[object])
+    # With nothing inside it, what looked like a frame is a narrow margin around the object.
+    is_margin = (reports[:, Report.HEIGHT] == 0) & (reports[:, Report.FRAMED] == 1)
+    if is_margin.any():
+        searches = np.where(is_margin, np.uint8(Search.AT_BORDER), np.uint8(Search.MASK_GIVEN))
+        again = backend.find_objects(pictures.pixels, pictures.masks, searches, OBJECTS[object])
+        reports[is_margin] = again[is_margin]
+    removed = reports[:, Report.FINDING] > Finding.WHOLE
+    return Located(
+        boxes=reports[:, Report.TOP : Report.WIDTH + 1].copy(),
+        sources=np.where(removed, np.uint8(Source.BACKGROUND), sources),
+        flags=reports[:, Report.FLAGS].astype(np.uint8),
+    )

@@ -1,125 +1,118 @@
-// Fitting a model to the ring of pixels around a picture, and judging whether it is a plain background.
-// Twin of cpu/backgrounds.py, which says why. A block owns one image, and a thread one of the ring's 64
-// samples. Bound by barriers.
-#include "prelude.cuh"
+// Judging whether an image has a plain background, and choosing its thresholds. Twin of cpu/backgrounds.py and of
+// the thresholds in cpu/shadows.py. A block owns one image, and a thread one of the ring's samples. Bound by barriers.
+#include "backgrounds.cuh"
 
-struct Color {
-    int at[3];
-    STEP int apart(const Color& other) const {
-        return greater(magnitude(at[0] - other.at[0]), greater(magnitude(at[1] - other.at[1]), magnitude(at[2] - other.at[2])));
+#pragma python from fhdgpu.backends.backgrounds import LEAST_TOLERANCE, LEAST_BARE, MOST_NOISE, MOST_NOISE_IN_HUE, MOST_UNEVEN_NOISE
+#pragma python from fhdgpu.backends.backgrounds import SCATTER_STEP, SCATTER_SAMPLES, SMALL_SIDE, GRAIN_INSET, LEAST_EDGE
+#pragma python from fhdgpu.backends.backgrounds import DARK_LEVEL, DARKEST_SHARE, LIGHTEST_SHARE
+
+// Return the one distance that nearly all of the object has, as in a silhouette; or 0.
+STEP int second_tone(const int* counts, int tolerance, i64 size) {
+    const int first = greater(tolerance, TONE) + 1;
+    i64 commonest = 0;  // a count, followed by 255 less its level
+    i64 beyond = 0;
+    FOR_BLOCK(level, 256) {
+        if (level < first) continue;
+        commonest = greater(commonest, (i64)counts[level] << 8 | (255 - level));
+        beyond += counts[level];
     }
-};
-
-STEP Color color_at(const u8* rgb, i64 pixel) { return {rgb[3 * pixel], rgb[3 * pixel + 1], rgb[3 * pixel + 2]}; }
-
-STEP i64 place(const Raster& image, const i64* terms, int inset, int sample) {
-    const i64 row = inset + ((image.height - 1 - 2 * inset) * (terms[128 + sample] / 64 + 64) + 64) / 128;
-    return image.start + row * image.width + inset + ((image.width - 1 - 2 * inset) * (terms[64 + sample] / 64 + 64) + 64) / 128;
+    const int tone = 255 - (across_block(commonest, Most()) & 255);
+    i64 near = 0;
+    FOR_BLOCK(level, 256) if (level >= first && magnitude(level - tone) <= TONE) near += counts[level];
+    beyond = across_block(beyond, Add());
+    near = across_block(near, Add());
+    return beyond && tone >= 3 * TONE && 5 * near >= 4 * beyond && 30 * (beyond - near) <= size ? tone : 0;
 }
 
-STEP int ranked(int value, int rank, bool among = true) {
-    int found = 0;
-    for (int bit = 128; bit; bit >>= 1) found += __syncthreads_count(among && value < found + bit) <= rank ? bit : 0;
-    return found;
+STEP bool has_tone(const Image& image, i64 pixel, int tone) {
+    const int y = pixel / image.whole.width - image.frame;
+    const int x = pixel % image.whole.width - image.frame;
+    const bool inside = y >= 0 && y < image.height && x >= 0 && x < image.width;
+    return inside && magnitude(image.at(image.plane(DISTANCE), y, x) - tone) <= TONE;
 }
 
-STEP Color guess_color(Color sample, bool at_corner) {
-    Color at_corners, all_around;
-#pragma unroll
-    for (int c = 0; c < 3; ++c) at_corners.at[c] = ranked(sample.at[c], 6, at_corner), all_around.at[c] = ranked(sample.at[c], 32);
-    const bool hidden = __syncthreads_count(at_corner && sample.apart(at_corners) <= TONE) < 9;
-    return hidden && __syncthreads_count(sample.apart(all_around) <= TONE) >= THREE_SIDES ? all_around : at_corners;
-}
-
-STEP int frame_width(const u8* rgb, const Raster& image, const i64* terms, bool at_corner) {
-    const int inset = lesser(image.height, image.width) / 20, own = threadIdx.x;
-    const Color inner = color_at(rgb, place(image, terms, inset, own)), color = guess_color(inner, at_corner);
-    const Color outer = color_at(rgb, place(image, terms, 0, own)), middle = color_at(rgb, place(image, terms, 0, own / 16 * 16 + 8));
-    const int plain = __syncthreads_count(inner.apart(color) <= 40);
-    int n_bars = 0;
-    for (int side = 0; side < 4; ++side)
-        n_bars += __syncthreads_count(own / 16 == side && outer.apart(middle) <= TONE && middle.apart(color) > 32) >= 14;
-    return (n_bars == 4 && plain >= 48) || (n_bars > 0 && plain >= 60) ? inset : 0;
-}
-
-KERNEL __launch_bounds__(64) fit_backgrounds(
-    const u8* rgb, const i64* layout, const bool* may_be_framed, const i64* terms, const bool* at_corner,
-    const i64* outliers, i64 n_fits, i64* models
-) {
-    __shared__ Color trusted[64];
-    __shared__ i64 weights[12];
-    const Raster image(layout, blockIdx.x);
-    const int own = threadIdx.x, inset = may_be_framed[blockIdx.x] ? frame_width(rgb, image, terms, at_corner[own]) : 0;
-    const Color sample = color_at(rgb, place(image, terms, inset, own)), color = guess_color(sample, at_corner[own]);
-    Color shade = color;
-    for (int fit = 0; fit < n_fits; ++fit) {
-        trusted[own] = sample.apart(shade) <= outliers[fit] ? sample : shade;
-        __syncthreads();
-        if (own < 12) {
-            const i64* term = terms + own / 3 * 64;
-            i64 total = 0, norm = 0;
-            for (int i = 0; i < 64; ++i) total += trusted[i].at[own % 3] * term[i], norm += term[i] * term[i];
-            weights[own] = __double2int_rn(total * 65536.0 / norm);
-        }
-        __syncthreads();
-#pragma unroll
-        for (int c = 0; c < 3; ++c) {
-            i64 total = 0;
-            for (int term = 0; term < 4; ++term) total += weights[3 * term + c] * terms[64 * term + own];
-            shade.at[c] = __double2int_rn(total / 65536.0);
-        }
-    }
-    const int flat_error = ranked(sample.apart(color), 28), fit_error = ranked(sample.apart(shade), 28);
-    if (own) return;
-    i64* model = models + 14 * (i64)blockIdx.x;
-#pragma unroll
-    for (int i = 0; i < 12; ++i) model[i] = flat_error > greater(fit_error, 4) ? weights[i] : i < 3 ? 16 * color.at[i % 3] : 0;
-    const int brightest = color.apart({}), chroma = brightest - lesser(color.at[0], lesser(color.at[1], color.at[2]));
-    model[12] = inset, model[13] = chroma >= 32 && 4 * chroma >= brightest;
-}
-
-STEP bool is_one_color(const u8* rgb, const u8* distances, const Raster& image, const i64* scatter, int n_scattered, int tone) {
-    auto pixel = [&](int i) { return image.start + scatter[i] % image.size(); };
+// Tell whether the pixels at that distance from the background are alike.
+STEP bool is_one_color(const u8* rgb, const Image& image, int tone) {
     Color mean = {};
-    int count = 0, strays = 0;
-    FOR_BLOCK(i, n_scattered) {
-        if (magnitude(distances[pixel(i)] - tone) > TONE) continue;
-        const Color color = color_at(rgb, pixel(i));
-        mean = {mean.at[0] + color.at[0], mean.at[1] + color.at[1], mean.at[2] + color.at[2]}, ++count;
+    int count = 0;
+    FOR_BLOCK(i, SCATTER_SAMPLES) {
+        const i64 pixel = (i64)i * SCATTER_STEP % image.whole.size();
+        if (!has_tone(image, pixel, tone)) continue;
+        const Color color = color_at(rgb, image.whole.start + pixel);
+#pragma unroll
+        for (int c = 0; c < 3; ++c) mean.at[c] += color.at[c];
+        ++count;
     }
     count = across_block(count, Add());
 #pragma unroll
     for (int c = 0; c < 3; ++c) mean.at[c] = across_block(mean.at[c], Add()) / greater(count, 1);
-    FOR_BLOCK(i, n_scattered) strays += magnitude(distances[pixel(i)] - tone) <= TONE && color_at(rgb, pixel(i)).apart(mean) > 2 * TONE;
+    int strays = 0;
+    FOR_BLOCK(i, SCATTER_SAMPLES) {
+        const i64 pixel = (i64)i * SCATTER_STEP % image.whole.size();
+        strays += has_tone(image, pixel, tone) && color_at(rgb, image.whole.start + pixel).apart(mean) > 2 * TONE;
+    }
     return 20 * across_block(strays, Add()) <= count;
 }
 
-STEP int second_tone(const i64* counts, int tolerance, i64 size) {
-    const int first = greater(tolerance, TONE) + 1;
-    i64 most = 0, beyond = 0, near = 0;  // `most` is a count, then 255 less its level
-    FOR_BLOCK(level, 256) if (level >= first) most = greater(most, counts[level] << 8 | (255 - level)), beyond += counts[level];
-    const int tone = 255 - (across_block(most, Most()) & 255);
-    FOR_BLOCK(level, 256) if (level >= first && magnitude(level - tone) <= TONE) near += counts[level];
-    beyond = across_block(beyond, Add()), near = across_block(near, Add());
-    return beyond && tone >= 3 * TONE && 5 * near >= 4 * beyond && 30 * (beyond - near) <= size ? tone : 0;
+STEP int at_sample(const Image& image, Plane plane, int inset) {
+    const Sample sample(threadIdx.x);
+    return image.at(image.plane(plane), sample.row(image.height, inset), sample.column(image.width, inset));
 }
 
-KERNEL __launch_bounds__(64) judge_backgrounds(
-    const u8* rgb, const u8* distances, const i64* layout, const i64* counts, const i64* models,
-    const i64* terms, const bool* at_corner, const i64* scatter, i64 n_scattered, i64* verdicts
-) {
-    const Raster image(layout, blockIdx.x);
-    const i64* model = models + 14 * (i64)blockIdx.x;
-    const int own = distances[place(image, terms, model[12], threadIdx.x)];
-    const bool corner = at_corner[threadIdx.x];
-    const int of_ring = ranked(own, __syncthreads_count(own <= 3 * MOST_NOISE) / 2), noise = lesser(of_ring, 2 * ranked(own, 6, corner) + 1);
-    int tolerance = greater(5 * noise / 2 + 2, LEAST_TOLERANCE), finding = WHOLE;
-    const int around = __syncthreads_count(own <= tolerance), at_corners = __syncthreads_count(corner && own <= tolerance);
-    const bool plain = around >= (noise <= MOST_NOISE / 3 ? THREE_SIDES : 48) || (3 * around >= 64 && at_corners >= 10);
-    if (noise <= (model[13] ? MOST_NOISE_IN_HUE : MOST_NOISE)) {
-        const int tone = second_tone(counts + 256 * (i64)blockIdx.x, tolerance, image.size());
-        if (tone && is_one_color(rgb, distances, image, scatter, n_scattered, tone)) finding = SILHOUETTE, tolerance = tone / 2;
-        else if (plain) finding = SURROUNDED;
+// Return the curvature that nine tenths of the background's samples stay within.
+STEP int measure_grain(const Image& image, int tolerance, int spacing) {
+    const int inset = lesser(GRAIN_INSET, (lesser(image.height, image.width) - 1) / 2);
+    const Sample sample(threadIdx.x);
+    const int curvature = image.curvature(sample.row(image.height, inset), sample.column(image.width, inset), spacing);
+    const bool chosen = at_sample(image, DISTANCE, inset) <= 2 * tolerance && at_sample(image, CONTRAST, inset) <= 2 * STRONG_CONTRAST;
+    return lesser(ranked(curvature, 9 * __syncthreads_count(chosen) / 10, chosen), 2 * tolerance);
+}
+
+STEP void choose_thresholds(const Image& image, int tolerance) {
+    const int spacing = lesser(image.height, image.width) > SMALL_SIDE ? 3 : 2;
+    const int level = image.background_lightness();
+    const int grain = measure_grain(image, tolerance, spacing);
+    const int tint = greater(5 * ranked(at_sample(image, TINT, 0), RING / 2) / 2 + 2, LEAST_TOLERANCE);
+    if (threadIdx.x) return;
+    const bool by_hue = image.model[BY_HUE];
+    image.verdict[SPACING] = spacing;
+    image.verdict[MOST_CURVATURE] = by_hue ? 2 * 255 : greater(7 * grain / 4 + 1, level < DARK_LEVEL ? LEAST_TOLERANCE : LEAST_EDGE);
+    image.verdict[SHADOW_TINT] = by_hue ? tolerance : lesser(tint, tolerance);
+    image.verdict[DARKEST] = by_hue ? 0 : level * DARKEST_SHARE >> 8;
+    image.verdict[DARKEST_HALO] = !by_hue && level < DARK_LEVEL ? level + 1 : 0;
+    image.verdict[LIGHTEST] = by_hue ? 255 : lesser(level * LIGHTEST_SHARE >> 8, 255);
+}
+
+KERNEL __launch_bounds__(RING) judge_backgrounds(BATCH_PARAMETERS, const u8* rgb, const int* counts) {
+    const Image image = BLOCK_IMAGE;
+    if (image.verdict[KIND] == GIVEN) return;
+    const bool by_hue = image.model[BY_HUE];
+    const bool at_corner = Sample(threadIdx.x).at_corner();
+    const int own = at_sample(image, DISTANCE, 0);
+    const int ring_noise = ranked(own, __syncthreads_count(own <= 3 * MOST_NOISE) / 2);
+    const int noise = lesser(ring_noise, 2 * ranked(own, 6, at_corner) + 1);
+    if (noise > (by_hue ? MOST_NOISE_IN_HUE : MOST_NOISE)) return;  // The finding stays WHOLE.
+    const int tolerance = greater(5 * noise / 2 + 2, LEAST_TOLERANCE);
+
+    const int tone = second_tone(counts + (i64)blockIdx.x * 256, tolerance, image.whole.size());
+    if (tone && is_one_color(rgb, image, tone)) {
+        if (threadIdx.x) return;
+        image.verdict[KIND] = SILHOUETTE;
+        image.verdict[TOLERANCE] = tone / 2;
+        return;
     }
-    if (threadIdx.x == 0) verdicts[blockIdx.x] = finding, verdicts[gridDim.x + blockIdx.x] = tolerance;
+
+    const int around = __syncthreads_count(own <= tolerance);
+    const int in_corners = __syncthreads_count(at_corner && own <= tolerance);
+    const int loosely_around = __syncthreads_count(own <= 2 * tolerance);
+    const bool is_plain = around >= (noise <= MOST_NOISE / 3 ? THREE_SIDES : 48) || (3 * around >= RING && in_corners >= 10);
+    const bool is_uneven = noise <= MOST_UNEVEN_NOISE && !by_hue && loosely_around >= THREE_SIDES;
+    if (!is_plain && !is_uneven) return;
+    choose_thresholds(image, tolerance);
+    if (threadIdx.x) return;
+    image.verdict[KIND] = SURROUNDED;
+    image.verdict[TOLERANCE] = tolerance;
+    image.verdict[BARE] = by_hue ? tolerance : greater(2 * noise + 2, LEAST_BARE);
+    image.verdict[IS_UNEVEN] = !is_plain;
+    image.verdict[IS_CLEAN] = is_plain && tolerance == LEAST_TOLERANCE && !by_hue;
 }

@@ -2,7 +2,7 @@
 // Bound by memory: every pixel is read once.
 #include "prelude.cuh"
 
-constexpr int MAX_SIDE = 65535;
+#pragma python from fhdgpu.backends.data import MAX_SIDE
 
 STEP void widen(int* box, int top, int left, int bottom, int right) {
     atomicMax(box, MAX_SIDE - top), atomicMax(box + 1, MAX_SIDE - left), atomicMax(box + 2, bottom), atomicMax(box + 3, right);

@@ -1,17 +1,7 @@
-// Counting a plane's values, and cutting it into layers. A thread owns pixels; both are bound by memory.
+// Cutting a plane into layers by its values. Bound by memory.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.layers import EQUAL_AREAS
-
-KERNEL histograms(const u8* values, const i64* layout, i64* counts) {
-    __shared__ u32 bins[256];
-    const Raster plane(layout, blockIdx.x);
-    FOR_BLOCK(bin, 256) bins[bin] = 0;
-    __syncthreads();
-    FOR_PIXELS(p, plane.size()) atomicAdd(bins + values[plane.start + p], 1u);
-    __syncthreads();
-    FOR_BLOCK(bin, 256) if (bins[bin]) add_atomically(counts + (i64)blockIdx.x * 256 + bin, bins[bin]);
-}
 
 // The one of `n_cuts` + 1 layers of equal area that holds the middle of this value's pixels.
 STEP int layer_by_area(const u32* counts, int value, int n_cuts) {

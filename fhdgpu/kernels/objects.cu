@@ -1,130 +1,172 @@
-// Telling an object from its background. Twin of cpu/objects.py.
-// Distances take a thread for each pixel and are bound by memory. Selection takes a block for each image,
-// whose threads join pixels into pieces; it is bound by the latency of walks to roots.
-#include "prelude.cuh"
-#include "union_find.cuh"
+// Choosing the pieces that make an image's object, and reporting on it. Twin of cpu/objects.py and cpu/pieces.py.
+// A block owns one image.
+#include "pieces.cuh"
 
-enum Keep { ALL, LARGEST, CENTRAL };
-constexpr int SPECK = 50;
-
-STEP int coordinate(int position, int size) { return (position * 128 + (size - 1) / 2) / greater(size - 1, 1) - 64; }
-
-KERNEL background_distances(const u8* rgb, const i64* layout, const i64* models, u8* distances) {
-    const Raster image(layout, blockIdx.x);
-    int model[14];
-#pragma unroll
-    for (int i = 0; i < 14; ++i) model[i] = models[14 * blockIdx.x + i];
-    const int inset = model[12], height = image.height - 2 * inset, width = image.width - 2 * inset;
-    FOR_PIXELS(p, image.size()) {
-        const int y = (int)((u32)p / image.width) - inset, x = (int)((u32)p % image.width) - inset;
-        int distance = 0;
-        if (x >= 0 && x < width && y >= 0 && y < height) {
-            const int u = coordinate(x, width), v = coordinate(y, height);
-            int color[3], plane[3], high = 0, low = 0;
-#pragma unroll
-            for (int c = 0; c < 3; ++c) {
-                const int flat = model[c] * 4096 + 32768 + (model[3 + c] * u + model[6 + c] * v) * 64;
-                const int bowl = (flat + model[9 + c] * (u * u + v * v - 5472)) >> 16;
-                color[c] = rgb[3 * (image.start + p) + c], plane[c] = flat >> 16;
-                const int off = color[c] - clamp(color[c], lesser(plane[c], bowl), greater(plane[c], bowl));
-                high = greater(high, off), low = lesser(low, off);
-            }
-            distance = high - low;
-            if (model[13]) {
-                const int light = clamp((color[0] + color[1] + color[2]) * 256 / greater(plane[0] + plane[1] + plane[2], 1), 100, 440);
-                int off = 0;
-#pragma unroll
-                for (int c = 0; c < 3; ++c) off = greater(off, magnitude(color[c] * 256 - plane[c] * light));
-                distance = off / lesser(light, 256);
-            }
-        }
-        distances[image.start + p] = lesser(distance, 255);
-    }
-}
-
-// Leaves each pixel of `value` pointing at its piece's root, whose score is zero. Others point at themselves.
-STEP void connect(const u8* mask, const Raster& image, int value, bool corners, int* parents, i64* scores) {
-    const int size = image.size(), width = image.width, lane = threadIdx.x % 32;
-    __syncthreads();
-    // A warp's 32 pixels point at the start of their run, so that only runs are left to join.
-    for (int first = threadIdx.x - lane; first < size; first += blockDim.x) {
-        const int p = first + lane;
-        const bool continues = p < size && lane && p % width && mask[p] == value && mask[p - 1] == value;
-        const u32 starts = ~__ballot_sync(WARP, continues) & (WARP >> (31 - lane));
-        if (p < size) parents[p] = first + 31 - __clz(starts);
-    }
-    __syncthreads();
-    FOR_BLOCK(p, size) {
-        if (mask[p] != value) continue;
-        const int x = p % width;
-        const bool left = x && mask[p - 1] == value;
-        if (left && lane == 0) join(parents, p, p - 1);
-        if (p < width) continue;
-        const bool above_left = x && mask[p - width - 1] == value;
-        if (mask[p - width] == value) {
-            if (!(left && above_left)) join(parents, p, p - width);
-        } else if (corners) {
-            if (above_left) join(parents, p, p - width - 1);
-            if (x + 1 < width && mask[p - width + 1] == value) join(parents, p, p - width + 1);
-        }
-    }
-    __syncthreads();
-    FOR_BLOCK(p, size) {
-        if (mask[p] != value) continue;
-        const int root = find(parents, p);
-        ((volatile int*)parents)[p] = root;  // others may be walking through p, and either ancestor leads them to the root
-        if (root == p) scores[p] = 0;
-    }
-    __syncthreads();
-}
+#pragma python from fhdgpu.backends.data import Keep
+#pragma python from fhdgpu.backends.backgrounds import Report, ObjectFlag, SPECK, SIMILAR_SIZE, TINY, COMPACT, RAGGED, VERY_RAGGED
 
 STEP i64 centrality(int position, int size) {
-    const int u = coordinate(position, size), closeness = (4096 - u * u) >> 7;
+    const int u = coordinate(position, size);
+    const int closeness = (4096 - u * u) >> 7;
     return (closeness * closeness * closeness * closeness >> 6) + 1;
 }
 
-KERNEL __launch_bounds__(WIDE) select_objects(
-    const u8* distances, const i64* layout, const i64* findings, const i64* tolerances, i64 keep,
-    u8* masks, int* all_parents, i64* all_scores
-) {
-    const Raster image(layout, blockIdx.x);
-    const int finding = findings[blockIdx.x], size = image.size(), width = image.width;
-    if (finding == GIVEN) return;
-    u8* mask = masks + image.start;
-    int* parents = all_parents + image.start;
-    i64* scores = all_scores + image.start;
-    const int tolerance = finding == WHOLE ? -1 : tolerances[blockIdx.x];
-    FOR_BLOCK(p, size) mask[p] = distances[image.start + p] > tolerance;
-    if (finding == WHOLE) return;
-    if (finding == SURROUNDED) {
-        connect(mask, image, 0, false, parents, scores);
-        volatile i64* touches_border = scores;  // many threads store the same 1
-        FOR_BLOCK(x, width) touches_border[parents[x]] = touches_border[parents[size - width + x]] = 1;
-        FOR_BLOCK(y, image.height) touches_border[parents[y * width]] = touches_border[parents[y * width + width - 1]] = 1;
-        __syncthreads();
-        FOR_BLOCK(p, size) if (!mask[p] && !scores[parents[p]]) mask[p] = 1;
-    }
-    connect(mask, image, 1, true, parents, scores);
-    // A thread's pixels mostly belong to one piece: it adds them up before it touches memory.
+// Add to each piece's score its area or, `by_centrality`, its weight near the middle of the image.
+STEP void score_pieces(const Image& image, bool by_centrality, const int* parents, i64* scores) {
+    // A thread's pixels mostly belong to one piece, so it adds them up before it touches memory.
     int root = 0;
     i64 gathered = 0;
-    FOR_BLOCK(p, size) {
-        if (!mask[p]) continue;
-        if (parents[p] != root && gathered) add_atomically(scores + root, gathered), gathered = 0;
+    FOR_BLOCK(p, image.size) {
+        if (!image.plane(INSIDE)[p]) continue;
+        if (parents[p] != root && gathered) {
+            add_atomically(scores + root, gathered);
+            gathered = 0;
+        }
         root = parents[p];
-        gathered += keep == CENTRAL ? centrality(p % width, width) * centrality(p / width, image.height) : 1;
+        const int y = p / image.width + image.frame;
+        const int x = p % image.width + image.frame;
+        gathered += by_centrality ? centrality(x, image.whole.width) * centrality(y, image.whole.height) : 1;
     }
-    // And so do a warp's.
+    // So do a warp's.
     const int common = across_warp(gathered ? root : 0, Most());
     const i64 together = across_warp(root == common ? gathered : 0, Add());
     if (root != common && gathered) add_atomically(scores + root, gathered);
     if (threadIdx.x % 32 == 0 && together) add_atomically(scores + common, together);
     __syncthreads();
-    i64 most = 0;
-    int best = size;
-    FOR_BLOCK(p, size) if (mask[p] && parents[p] == p && scores[p] > most) most = scores[p], best = p;
-    const i64 most_of_all = across_block(most, Most());
-    best = across_block(most == most_of_all ? best : size, Least());
-    FOR_BLOCK(p, size)
-        if (mask[p] && parents[p] != best && (keep != ALL || scores[parents[p]] * SPECK < most_of_all)) mask[p] = 0;
+}
+
+struct Piece {
+    int root;
+    i64 score;
+};
+
+// Return the first piece with the greatest score, apart from the one at `skipped`. Without any, the score is 0.
+STEP Piece best_piece(const Image& image, const int* parents, const i64* scores, int skipped = -1) {
+    Piece own = {image.size, 0};
+    FOR_BLOCK(p, image.size)
+        if (image.plane(INSIDE)[p] && parents[p] == p && p != skipped && scores[p] > own.score) own = {p, scores[p]};
+    const i64 score = across_block(own.score, Most());
+    return {across_block(own.score == score ? own.root : image.size, Least()), score};
+}
+
+// Erase the pieces that `keep` leaves out. The scores are the pieces' areas.
+STEP void keep_pieces(const Image& image, int keep, Piece largest, const int* parents, i64* scores) {
+    int best = largest.root;
+    if (keep == CENTRAL) {
+        FOR_BLOCK(p, image.size) if (parents[p] == p) scores[p] = 0;
+        __syncthreads();
+        score_pieces(image, true, parents, scores);
+        best = best_piece(image, parents, scores).root;
+    }
+    u8* inside = image.plane(INSIDE);
+    FOR_BLOCK(p, image.size)
+        if (inside[p] && parents[p] != best && (keep != ALL || scores[parents[p]] * SPECK < largest.score)) inside[p] = 0;
+    __syncthreads();
+}
+
+struct Extent {
+    i64 area;
+    i64 outline;  // pixels that have a background pixel on one of their four sides
+    int contact;  // pixels on the image's border
+    int n_sides;  // sides of the image with more than 2% contact
+    STEP bool is_as_ragged(int raggedness) const { return outline * outline >= raggedness * raggedness * area; }
+};
+
+STEP Extent measure_extent(const Image& image) {
+    const u8* inside = image.plane(INSIDE);
+    int area = 0;
+    int outline = 0;
+    FOR_BLOCK(p, image.size) {
+        if (!inside[p]) continue;
+        const int y = p / image.width;
+        const int x = p % image.width;
+        ++area;
+        outline += !(image.at(inside, y, x - 1) && image.at(inside, y, x + 1) && image.at(inside, y - 1, x) && image.at(inside, y + 1, x));
+    }
+    Extent extent = {across_block(area, Add()), across_block(outline, Add()), 0, 0};
+    for (int side = 0; side < 4; ++side) {
+        const bool is_row = side < 2;
+        const int length = is_row ? image.width : image.height;
+        const int fixed = side % 2 * ((is_row ? image.height : image.width) - 1);
+        int contact = 0;
+        FOR_BLOCK(i, length) contact += is_row ? image.at(inside, fixed, i) : image.at(inside, i, fixed);
+        contact = across_block(contact, Add());
+        extent.contact += contact;
+        extent.n_sides += 50 * contact > length;
+    }
+    return extent;
+}
+
+// Tell whether what is left is the rest of a photograph or of a box's face, and not an object.
+STEP bool is_scene(const Extent& extent, const Image& image) {
+    if (image.verdict[IS_UNEVEN] && (extent.n_sides >= 3 || extent.is_as_ragged(COMPACT))) return true;
+    return (extent.n_sides >= 2 && extent.is_as_ragged(VERY_RAGGED)) || (extent.n_sides >= 3 && extent.is_as_ragged(RAGGED)) ||
+           (extent.n_sides == 4 && 3 * extent.contact >= 2 * (image.height + image.width));
+}
+
+// Write the mask as the finding says, and report its bounding box.
+STEP void write_mask(const Image& image, int finding, u8* mask, i64* report) {
+    int top = image.whole.height;
+    int left = image.whole.width;
+    int bottom = 0;
+    int right = 0;
+    FOR_BLOCK(p, image.whole.size()) {
+        const int y = p / image.whole.width;
+        const int x = p % image.whole.width;
+        if (finding != GIVEN) {
+            const bool in_frame = lesser(y, x) < image.frame || y >= image.frame + image.height || x >= image.frame + image.width;
+            mask[p] = finding == WHOLE || (!in_frame && image.at(image.plane(INSIDE), y - image.frame, x - image.frame));
+        }
+        if (!mask[p]) continue;
+        top = lesser(top, y);
+        left = lesser(left, x);
+        bottom = y + 1;
+        right = greater(right, x + 1);
+    }
+    top = across_block(top, Least());
+    left = across_block(left, Least());
+    bottom = across_block(bottom, Most());
+    right = across_block(right, Most());
+    if (threadIdx.x) return;
+    report[TOP] = bottom ? top : 0;
+    report[LEFT] = bottom ? left : 0;
+    report[HEIGHT] = bottom ? bottom - top : 0;
+    report[WIDTH] = bottom ? right - left : 0;
+}
+
+KERNEL __launch_bounds__(WIDE) select_objects(BATCH_PARAMETERS, i64 keep, int* all_parents, i64* all_scores, u8* masks, i64* reports) {
+    const Image image = BLOCK_IMAGE;
+    u8* mask = masks + image.whole.start;
+    int* parents = all_parents + image.whole.start;
+    i64* scores = all_scores + image.whole.start;
+    int finding = image.verdict[KIND];
+    bool are_several = false;
+    bool is_doubtful = false;
+    if (finding == GIVEN) FOR_BLOCK(p, image.size) image.plane(INSIDE)[p] = mask[p] != 0;
+    if (finding != WHOLE) {
+        connect(image.plane(INSIDE), image, 1, true, parents, scores);
+        score_pieces(image, false, parents, scores);
+        const Piece largest = best_piece(image, parents, scores);
+        const i64 second_area = best_piece(image, parents, scores, largest.root).score;
+        are_several = second_area > 0 && second_area * SIMILAR_SIZE >= largest.score;
+        if (finding != GIVEN) keep_pieces(image, keep, largest, parents, scores);
+        if (finding == SURROUNDED) {
+            const Extent extent = measure_extent(image);
+            is_doubtful = image.verdict[IS_LOST] || extent.area * TINY < image.size;
+            if (!image.verdict[IS_CLEAN] && 5 * largest.score >= extent.area) {
+                is_doubtful |= extent.n_sides >= 3 || (extent.is_as_ragged(VERY_RAGGED) && !are_several);
+                if (is_scene(extent, image)) {
+                    finding = WHOLE;
+                    are_several = false;
+                    is_doubtful = true;
+                }
+            }
+        }
+    }
+    i64* report = reports + (i64)blockIdx.x * REPORT_FIELDS;
+    write_mask(image, finding, mask, report);
+    if (threadIdx.x) return;
+    report[FINDING] = finding;
+    report[FRAMED] = image.frame > 0;
+    report[FLAGS] = are_several * SEVERAL + is_doubtful * DOUBTFUL;
 }

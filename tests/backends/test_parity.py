@@ -53,7 +53,7 @@ def test_a_batch_on_the_gpu_stays_there_and_takes_no_more_launches_than_one_imag
         vectors = fhdgpu.FHD(n_directions=2).transform(cupy.asarray(batch[:count]))
         launches.append(len(emulated.kernels.launched))
     assert launches[0] == launches[1]
-    assert max(emulated.arrays.downloads) <= 5 * 4  # boxes
+    assert max(emulated.arrays.downloads) <= 5 * 7  # each image's box, finding and flags
     np.testing.assert_array_equal(vectors.get(), fhdgpu.FHD(n_directions=2).transform(batch))
 
 

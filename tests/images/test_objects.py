@@ -1,10 +1,14 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
+from scipy import ndimage
 from skimage import data
 
 import fhdgpu
 from fhdgpu.backends import to_host, use_device
-from fhdgpu.images import Source, cut_out_objects, find_objects, load, pack
+from fhdgpu.images import ObjectFlag, Source, cut_out_objects, load, mask_objects, pack
 from tests.pictures import disk, patches
 
 SHAPE = (60, 80)
@@ -14,8 +18,24 @@ Y, X = np.indices(SHAPE)[..., None] / np.reshape(SHAPE, (2, 1, 1, 1)) - 0.5
 
 def found(image, object="auto", device="cpu"):
     with use_device(device) as backend:
-        masks, _, sources = find_objects(backend, pack(backend, [load(image)]), object)
-        return to_host(masks[0]) > 0, Source(sources[0])
+        pictures = pack(backend, [load(image)])
+        sources = mask_objects(backend, pictures, object).sources
+        return to_host(pictures.masks[0]) > 0, Source(sources[0])
+
+
+def flags_of(image, object="auto", device="cpu"):
+    with use_device(device) as backend:
+        return cut_out_objects(backend, pack(backend, [load(image)]), object, 8).flags[0]
+
+
+def as_jpeg(pixels, quality=85):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
+    return np.asarray(Image.open(file))
+
+
+def iou(a, b):
+    return (a & b).sum() / (a | b).sum()
 
 
 def on(background, inside, mask=BODY):
@@ -67,7 +87,7 @@ def test_an_object_with_only_a_narrow_margin_is_not_taken_for_a_framed_card():
     assert found(framed((200, 30, 30)).astype(np.uint8))[0].sum() == 56 * 76
 
 
-@pytest.mark.parametrize("name", ["astronaut", "coffee", "chelsea", "grass"])
+@pytest.mark.parametrize("name", ["astronaut", "coffee", "chelsea", "grass", "rocket", "camera"])
 def test_a_photograph_without_a_plain_background_is_whole(name):
     mask, source = found(getattr(data, name)())
     assert mask.all()
@@ -125,3 +145,112 @@ def test_scaling_down_averages_the_pixels_inside_by_area(backend, rng):
     )
     np.testing.assert_array_equal(small[..., 3] > 0, sums[..., 3] > 0)
     np.testing.assert_allclose(small[..., :3], sums[..., :3] / np.maximum(sums[..., 3:], 1), atol=0.5)
+
+
+LARGE_BODY = disk((130, 150), 60, 70, 38)
+
+
+def on_card(rng, level, color, depth=0.4, grain=3, mask=LARGE_BODY):
+    shadow = ndimage.gaussian_filter(np.roll(mask, (7, 9), (0, 1)).astype(float), 5)
+    card = (level + rng.normal(0, grain, mask.shape)) * (1 - depth * shadow)
+    return as_jpeg(np.where(mask[..., None], color, card[..., None]).clip(0, 255).astype(np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("level", "color", "depth", "grain"),
+    [
+        (245, (190, 70, 40), 0.4, 3),
+        (150, (60, 120, 50), 0.55, 7),
+        (245, (100, 100, 100), 0.35, 2),
+        (170, (235, 235, 235), 0.4, 3),
+        (255, (245, 245, 245), 0, 0),
+    ],
+    ids=["red on white", "green on grainy gray", "gray on white", "white on gray", "white on white"],
+)
+def test_an_object_on_a_card_comes_without_its_shadow(device, rng, level, color, depth, grain):
+    assert iou(found(on_card(rng, level, color, depth, grain), device=device)[0], LARGE_BODY) > 0.95
+
+
+def test_saving_as_jpeg_adds_no_halo():
+    colors = np.where(np.indices(LARGE_BODY.shape)[1, ..., None] % 40 < 20, (220, 30, 30), (20, 40, 160))
+    image = np.where(LARGE_BODY[..., None], colors, 255).astype(np.uint8)
+    assert (found(image)[0] == LARGE_BODY).all()
+    assert iou(found(as_jpeg(image, 60))[0], LARGE_BODY) > 0.97
+
+
+def test_a_blurred_gray_object_is_kept_though_it_looks_like_a_shadow(device):
+    image = (230 - 60 * ndimage.gaussian_filter(LARGE_BODY.astype(float), 10)).astype(np.uint8)
+    assert iou(found(image, device=device)[0], image < 230 - 14) > 0.95
+    assert flags_of(image, device=device) == ObjectFlag.DOUBTFUL
+
+
+def box_face(rng):
+    """Return a blue face with a logo, and with print that runs to its edges."""
+    face = np.full((120, 90, 3), (30, 70, 190), np.uint8)
+    logo = disk(face.shape[:2], 55, 45, 30)
+    face[logo] = patches(rng, 120, 90)[logo] // [1, 1, 4]
+    return face
+
+
+def test_a_box_that_fills_its_image_keeps_its_own_color(device, rng):
+    face = box_face(rng)
+    face[8:14] = face[100:104] = face[90:, 60:70] = (250, 240, 220)
+    assert found(face, device=device)[0].all()
+
+
+def test_a_box_with_a_narrow_white_margin_keeps_its_own_color(device, rng):
+    image = np.pad(box_face(rng), ((3, 3), (3, 3), (0, 0)), constant_values=255)
+    assert (found(image, device=device)[0] == np.pad(np.ones((120, 90), bool), 3)).all()
+
+
+def test_flags_tell_several_objects_from_one_with_a_small_part(device):
+    left, right, small = disk(SHAPE, 30, 20, 12), disk(SHAPE, 30, 58, 9), disk(SHAPE, 30, 58, 4)
+    assert flags_of(on(240, (90, 50, 20), left | small), device=device) == 0
+    pair = on(240, (90, 50, 20), left | right)
+    for sample, object in [(pair, "auto"), (pair, "largest"), (fhdgpu.Masked(pair, left | right), "auto")]:
+        assert flags_of(sample, object, device) == ObjectFlag.SEVERAL
+
+
+def test_the_specimens_of_a_tray_are_numbered_in_reading_order(device, rng):
+    shape = (150, 220)
+    centers = [(y + rng.integers(-4, 5), x) for y in (28, 74, 120) for x in (30, 75, 120, 165)]
+    mask = np.any([disk(shape, y, x, rng.integers(7, 14)) for y, x in centers], axis=0)
+    mask[8:142, 200:208] = True  # a ruler beside all the rows
+    labels = fhdgpu.find_objects(on_card(rng, 235, (120, 70, 30), 0.3, mask=mask), device=device)
+    assert labels.dtype == np.int32
+    assert [labels[center] for center in centers] == [1, 2, 3, 4, *range(6, 14)]
+    assert labels[75, 204] == 5
+    assert labels.max() == 13
+
+
+def test_find_objects_follows_masks_and_gives_zeros_for_a_blank_image():
+    mask = BODY | disk(SHAPE, 5, 5, 1)
+    assert ((fhdgpu.find_objects(fhdgpu.Masked(on(255, 0), mask)) > 0) == mask).all()
+    assert not fhdgpu.find_objects(on(255, 255)).any()
+    assert (fhdgpu.find_objects(on(255, 0), "whole") == 1).all()
+    with pytest.raises(ValueError, match="object must be one of"):
+        fhdgpu.find_objects(on(255, 0), "all")
+
+
+@pytest.mark.parametrize("object", ["auto", "central"])
+def test_devices_find_the_same_objects_in_a_mixed_batch(cupy, rng, object):
+    images = [fhdgpu.Masked(on(255, 0), BODY), on(framed(235), (180, 120, 30)), data.rocket()[::6, ::6]]
+    for height, width in [(1, 1), (1, 70), (67, 2), (9, 9), (40, 64), (33, 65), (70, 129), (203, 201)]:
+        mask = disk((height, width), height / 2, width / 2, min(height, width) / 3)
+        images.append(on_card(rng, rng.integers(30, 255), patches(rng, height, width), mask=mask))
+    results = []
+    for device in ("cpu", "cuda"):
+        with use_device(device) as backend:
+            pictures = pack(backend, [load(image) for image in images])
+            results.append([*mask_objects(backend, pictures, object), to_host(pictures.masks.values)])
+    for on_cpu, on_gpu in zip(*results, strict=True):
+        np.testing.assert_array_equal(on_gpu, on_cpu)
+
+
+def test_cutting_out_a_batch_waits_for_the_gpu_once(emulated, rng):
+    with use_device("cuda") as backend:
+        pictures = pack(backend, [load(on(255, 0)), load(on(255, 255)), load(patches(rng, 23, 31))])
+        with emulated.counting() as counts:
+            cut_out_objects(backend, pictures, "auto", 16)
+    # The uploads are the images' layout, and the objects' with their boxes. Later kernels reuse the second.
+    counts.assert_within(work=7, synchronizations=1, uploads=2)

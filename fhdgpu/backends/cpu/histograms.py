@@ -9,13 +9,7 @@ from ..layers import EQUAL_AREAS
 from .jit import inner, jit
 
 
-def histograms(planes: Batch) -> np.ndarray:
-    counts = np.zeros((len(planes), 256), np.int64)
-    _count(planes.values, planes.offsets, np.zeros((4, 256), np.uint32), counts)
-    return counts
-
-
-@jit
+@inner
 def _count(values: np.ndarray, offsets: np.ndarray, partial: np.ndarray, counts: np.ndarray) -> None:
     for plane in range(len(counts)):
         pixels = values[offsets[plane] : offsets[plane + 1]]

@@ -1,186 +1,273 @@
-"""Telling an object from its background."""
+"""Telling an object from its background, one image at a time while its planes are in the cache."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from ..backgrounds import COMPACT, RAGGED, TINY, VERY_RAGGED, Model, ObjectFlag, Report, Search
 from ..data import Batch, Finding, Keep
+from . import simd
+from .background_models import Ring, fit_background
+from .background_planes import Planes, measure_colors
+from .backgrounds import Verdict, judge_background
 from .jit import inline, inner, jit, readonly
-from .union_find import find, join
+from .pieces import Runs, keep_pieces, keep_reaching_border, measure_pieces
+from .planes import (
+    LANES,
+    Grid,
+    from_left,
+    from_right,
+    grid_of,
+    in_row,
+    invert,
+    load,
+    pack_above,
+    plane_bytes,
+    shift_down,
+)
+from .shadows import BitPlanes, extend_background
 
-_SPECK = 50  # a piece this many times smaller than the largest is dropped
+
+class _Scratch(NamedTuple):
+    model: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+    ring: Ring
+    planes: Planes
+    bits: BitPlanes
+    runs: Runs
 
 
-def background_distances(pixels: Batch, models: np.ndarray) -> Batch:
-    distances = np.zeros(pixels.n_pixels, np.uint8)
-    columns = np.empty((6, int(pixels.shapes[:, 1].max())), np.int32)
-    _distances(readonly(pixels.values).ravel(), pixels.offsets, pixels.shapes, models, columns, distances)
-    return pixels.holding(distances)
+class _Extent(NamedTuple):
+    """What the verdict on a found object depends on."""
+
+    area: int
+    outline: int  # pixels that have a background pixel on one of their four sides
+    contact: int  # pixels on the image's border
+    n_sides: int  # sides of the image with more than 2% contact
+
+
+def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) -> np.ndarray:
+    reports = np.zeros((len(pixels), Report.REPORT_FIELDS), np.int64)
+    height, width = pixels.shapes.max(axis=0).tolist()
+    scratch = _Scratch(
+        model=np.empty(Model.MODEL_FIELDS, np.int64),
+        columns=np.empty((6, width), np.int32),
+        counts=np.empty((4, 256), np.int64),
+        ring=Ring.allocate(),
+        planes=Planes(*np.empty((len(Planes._fields), plane_bytes(pixels.shapes)), np.uint8)),
+        bits=BitPlanes(*np.empty((len(BitPlanes._fields), height, -(-width // LANES)), np.int64)),
+        runs=Runs.allocate(pixels.shapes),
+    )
+    rgb = readonly(pixels.values)
+    _find(
+        rgb, rgb.ravel(), pixels.offsets, pixels.shapes, searches, int(keep), masks.values, scratch, reports
+    )
+    return reports
 
 
 @inline
-def _coordinate(position: int, size: int) -> int:
-    """From −64 at the first pixel to 64 at the last."""
-    return (position * 128 + (size - 1) // 2) // max(size - 1, 1) - 64
+def _is_crisp(distance: np.ndarray, grid: Grid, beyond: np.ndarray, exact: np.ndarray) -> bool:
+    """Tell whether a perfectly flat background meets the object in one step, as around a lossless cut-out."""
+    pack_above(distance, grid, np.int64(0), exact)
+    invert(exact, grid)
+    n_faint = 0
+    n_strong = 0
+    for y in range(grid.height):
+        for word in range(grid.words):
+            beside = from_left(exact, y, word) | from_right(exact, grid, y, word)
+            beside |= exact[max(y - 1, 0), word] | exact[min(y + 1, grid.height - 1), word]
+            beside &= ~exact[y, word] & in_row(grid, word)
+            n_faint += simd.count_bits(beside & ~beyond[y, word])
+            n_strong += simd.count_bits(beside & beyond[y, word])
+    return 4 * n_faint < n_strong
 
 
 @inline
-def _outside_of(value: int, plane: int, bowl: int) -> Any:
-    """How far `value` is above the shades between the model without and with its vignette."""
-    return np.int32(value - min(max(np.int32(value), min(plane, bowl)), max(plane, bowl)))
-
-
-@inline
-def _shade(column_part: int, row_part: int) -> Any:
-    return np.int32(np.int32(column_part + row_part) >> np.int32(16))
+def _is_lost(bits: BitPlanes, grid: Grid, n_beyond: int) -> bool:
+    """Tell whether a blurred gray object was taken for a shadow: little is left, and that has a shadow's color."""
+    area = 0
+    n_shaded = 0
+    for y in range(grid.height):
+        for word in range(grid.words):
+            inside = ~bits.outside[y, word] & in_row(grid, word)
+            area += simd.count_bits(inside)
+            n_shaded += simd.count_bits(inside & bits.shaded[y, word])
+    return 3 * area < n_beyond and 2 * n_shaded >= area
 
 
 @inner
-def _row_by_shade(rgb: np.ndarray, columns: np.ndarray, row: tuple[int, ...], out: np.ndarray) -> None:
-    for x in range(len(out)):
-        red = _outside_of(rgb[3 * x], _shade(columns[0, x], row[0]), _shade(columns[3, x], row[3]))
-        green = _outside_of(rgb[3 * x + 1], _shade(columns[1, x], row[1]), _shade(columns[4, x], row[4]))
-        blue = _outside_of(rgb[3 * x + 2], _shade(columns[2, x], row[2]), _shade(columns[5, x], row[5]))
-        # The span from zero: a tint, with one channel up and another down, counts both ways.
-        high, low = max(max(red, green), max(blue, np.int32(0))), min(min(red, green), min(blue, np.int32(0)))
-        out[x] = min(np.int32(high - low), np.int32(255))
+def _remove_surroundings(grid: Grid, verdict: Verdict, scratch: _Scratch) -> bool:
+    """Set `bits.outside` to the background that reaches the border. Returns whether shadows were given up on."""
+    bits = scratch.bits
+    distance = scratch.planes.distance
+    n_beyond = pack_above(distance, grid, verdict.tolerance, bits.beyond)
+    is_lost = False
+    if _is_crisp(distance, grid, bits.beyond, bits.ray):
+        pack_above(distance, grid, verdict.bare, bits.outside)
+        invert(bits.outside, grid)
+    else:
+        extend_background(scratch.planes, grid, scratch.model, verdict, bits, scratch.ring, scratch.runs)
+        is_lost = _is_lost(bits, grid, n_beyond)
+        if is_lost:
+            pack_above(distance, grid, verdict.tolerance, bits.outside)
+            invert(bits.outside, grid)
+    keep_reaching_border(bits.outside, grid, scratch.runs)
+    return is_lost
 
 
 @inner
-def _row_by_hue(rgb: np.ndarray, columns: np.ndarray, row: tuple[int, ...], out: np.ndarray) -> None:
-    """In float32, which divides a whole vector at once. All numbers are integers below 2²³, so it is exact."""
-    real = np.float32
-    for x in range(len(out)):
-        red, green, blue = (
-            real(rgb[3 * x]) * real(256),
-            real(rgb[3 * x + 1]) * real(256),
-            real(rgb[3 * x + 2]) * real(256),
-        )
-        r, g, b = (
-            real(_shade(columns[0, x], row[0])),
-            real(_shade(columns[1, x], row[1])),
-            real(_shade(columns[2, x], row[2])),
-        )
-        light = min(max(np.floor((red + green + blue) / max(r + g + b, real(1))), real(100)), real(440))
-        off = max(abs(red - r * light), abs(green - g * light), abs(blue - b * light))
-        out[x] = np.int32(min(off / min(light, real(256)), real(255)))
+def _measure_extent(inside: np.ndarray, grid: Grid) -> _Extent:
+    area = outline = top = bottom = left = right = 0
+    last_word, last_bit = divmod(grid.width - 1, LANES)
+    for y in range(grid.height):
+        left += inside[y, 0] & 1
+        right += shift_down(inside[y, last_word], last_bit)
+        for word in range(grid.words):
+            own = inside[y, word]
+            core = inside[max(y - 1, 0), word] & inside[min(y + 1, grid.height - 1), word]
+            core &= from_left(inside, y, word) | (word == 0)
+            core &= from_right(inside, grid, y, word) | ((word == last_word) << last_bit)
+            area += simd.count_bits(own)
+            outline += simd.count_bits(own & ~core)
+    for word in range(grid.words):
+        top += simd.count_bits(inside[0, word])
+        bottom += simd.count_bits(inside[grid.height - 1, word])
+    n_sides = (50 * top > grid.width) + (50 * bottom > grid.width)
+    n_sides += (50 * left > grid.height) + (50 * right > grid.height)
+    return _Extent(area, outline, top + bottom + left + right, n_sides)
 
 
 @inline
-def _terms(model: np.ndarray, channel: int, slope: int, position: int, constant: int) -> tuple[Any, Any]:
-    plane = constant * (model[channel] * 4096 + 32768) + model[slope + channel] * position * 64
-    return np.int32(plane), np.int32(plane + model[9 + channel] * (position * position - constant * 5472))
+def _is_as_ragged(extent: _Extent, raggedness: int) -> bool:
+    return extent.outline**2 >= raggedness**2 * extent.area
+
+
+@inline
+def _is_scene(extent: _Extent, grid: Grid, is_uneven: bool) -> bool:
+    """Tell whether what is left is the rest of a photograph or of a box's face, and not an object."""
+    return (
+        (is_uneven and (extent.n_sides >= 3 or _is_as_ragged(extent, COMPACT)))
+        or (extent.n_sides >= 2 and _is_as_ragged(extent, VERY_RAGGED))
+        or (extent.n_sides >= 3 and _is_as_ragged(extent, RAGGED))
+        or (extent.n_sides == 4 and 3 * extent.contact >= 2 * (grid.height + grid.width))
+    )
+
+
+@inner
+def _pack_mask(mask: np.ndarray, grid: Grid, inside: np.ndarray) -> None:
+    for y in range(grid.height):
+        for word in range(grid.words):
+            x = word * LANES
+            inside[y, word] = simd.bits(simd.load_first(mask, y * grid.width + x, 64, grid.width - x) != 0)
+
+
+@inner
+def _unpack_mask(inside: np.ndarray, grid: Grid, frame: int, row: np.ndarray, mask: np.ndarray) -> None:
+    """Write the bit plane into the mask, inside its frame. `row` is scratch."""
+    if frame:
+        mask[:] = 0
+    ones = simd.spread(1, load(row, 0))
+    for y in range(grid.height):
+        for word in range(grid.words):
+            simd.store(row, word * LANES, simd.where(simd.from_bits(inside[y, word]), ones, 0))
+        pixels = mask[(y + frame) * (grid.width + 2 * frame) + frame :]
+        for x in range(grid.width):
+            pixels[np.uintp(x)] = row[np.uintp(x)]
+
+
+@inner
+def _report_box(inside: np.ndarray, grid: Grid, frame: int, report: np.ndarray) -> None:
+    top = grid.height
+    left = grid.width
+    bottom = right = 0
+    for y in range(grid.height):
+        for word in range(grid.words):
+            if inside[y, word]:
+                top = min(top, y)
+                bottom = y + 1
+                left = min(left, word * LANES + simd.lowest_bit(inside[y, word]))
+                right = max(right, word * LANES + simd.highest_bit(inside[y, word]) + 1)
+    if bottom:
+        report[Report.TOP] = top + frame
+        report[Report.LEFT] = left + frame
+        report[Report.HEIGHT] = bottom - top
+        report[Report.WIDTH] = right - left
+
+
+@inner
+def _select(grid: Grid, verdict: Verdict, keep: int, scratch: _Scratch, report: np.ndarray) -> None:
+    """Put the object in `bits.outside`, and report the finding and the flags."""
+    inside = scratch.bits.outside
+    is_doubtful = False
+    if verdict.finding == Finding.SILHOUETTE:
+        pack_above(scratch.planes.distance, grid, verdict.tolerance, inside)
+    else:
+        is_doubtful = _remove_surroundings(grid, verdict, scratch)
+        invert(inside, grid)
+    pieces = keep_pieces(inside, grid, scratch.model[Model.FRAME], keep, scratch.runs)
+    report[Report.FINDING] = verdict.finding
+    if verdict.finding == Finding.SURROUNDED:
+        extent = _measure_extent(inside, grid)
+        is_doubtful |= extent.area * TINY < grid.height * grid.width
+        # On a clean background a ragged object is real, and so is a tray of many small ones on any background.
+        if not verdict.is_clean and 5 * pieces.largest_area >= extent.area:
+            if _is_scene(extent, grid, verdict.is_uneven):
+                report[Report.FINDING] = Finding.WHOLE.value
+                report[Report.FLAGS] = ObjectFlag.DOUBTFUL.value
+                return
+            is_doubtful |= extent.n_sides >= 3 or (
+                _is_as_ragged(extent, VERY_RAGGED) and not pieces.are_several
+            )
+    report[Report.FLAGS] = (
+        pieces.are_several * ObjectFlag.SEVERAL.value + is_doubtful * ObjectFlag.DOUBTFUL.value
+    )
 
 
 @jit
-def _distances(
-    rgb: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, models: np.ndarray,
-    columns: np.ndarray, distances: np.ndarray,
-) -> None:  # fmt: skip
-    for image in range(len(shapes)):
-        model, inset = models[image], models[image, 12]
-        height, width = shapes[image, 0] - 2 * inset, shapes[image, 1] - 2 * inset
-        for x in range(width):
-            for c in range(3):
-                columns[c, x], columns[3 + c, x] = _terms(model, c, 3, _coordinate(x, width), 0)
-        for y in range(height):
-            v = _coordinate(y, height)
-            r, g, b = _terms(model, 0, 6, v, 1), _terms(model, 1, 6, v, 1), _terms(model, 2, 6, v, 1)
-            row = (r[0], g[0], b[0], r[1], g[1], b[1])
-            start = offsets[image] + (y + inset) * shapes[image, 1] + inset
-            if model[13]:
-                _row_by_hue(rgb[3 * start :], columns, row, distances[start : start + width])
-            else:
-                _row_by_shade(rgb[3 * start :], columns, row, distances[start : start + width])
-
-
-def select_objects(
-    distances: Batch, findings: np.ndarray, tolerances: np.ndarray, keep: Keep, masks: Batch
+def _find(
+    rgb: np.ndarray,
+    flat_rgb: np.ndarray,
+    offsets: np.ndarray,
+    shapes: np.ndarray,
+    searches: np.ndarray,
+    keep: int,
+    masks: np.ndarray,
+    scratch: _Scratch,
+    reports: np.ndarray,
 ) -> None:
-    heights, widths = distances.shapes.T
-    most = int((heights * (widths // 2 + 1)).max())
-    _select(
-        distances.values, distances.offsets, distances.shapes, findings, tolerances, int(keep), masks.values,
-        np.empty((most, 3), np.int32), np.empty(most, np.int32), np.empty(most, np.int64),
-    )  # fmt: skip
-
-
-@inner
-def _connect_runs(
-    mask: np.ndarray, height: int, width: int, value: int, reach: int, runs: np.ndarray, parents: np.ndarray
-) -> int:
-    """List the runs of `value` as (row, start, stop), and join those that touch (at corners if `reach`)."""
-    count = above = 0
-    for y in range(height):
-        row, first, x = mask[y * width : (y + 1) * width], count, 0
-        while x < width:
-            while x < width and row[np.uintp(x)] != value:
-                x += 1
-            start = x
-            while x < width and row[np.uintp(x)] == value:
-                x += 1
-            if x == start:
-                break
-            runs[count, 0], runs[count, 1], runs[count, 2], parents[count] = y, start, x, count
-            while above < first and runs[above, 2] + reach <= start:
-                above += 1
-            other = above
-            while other < first and runs[other, 1] < x + reach:
-                join(parents, other, count)
-                other += 1
-            count += 1
-        above = first
-    return count
-
-
-@inline
-def _paint(mask: np.ndarray, width: int, run: np.ndarray, value: int) -> None:
-    pixels = mask[run[0] * width + run[1] : run[0] * width + run[2]]
-    for x in range(len(pixels)):
-        pixels[x] = value
-
-
-@inline
-def _centrality(position: int, size: int) -> int:
-    closeness = (4096 - _coordinate(position, size) ** 2) >> 7
-    return (closeness * closeness * closeness * closeness >> 6) + 1
-
-
-@jit
-def _select(
-    distances: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, findings: np.ndarray,
-    tolerances: np.ndarray, keep: int, masks: np.ndarray,
-    runs: np.ndarray, parents: np.ndarray, scores: np.ndarray,
-) -> None:  # fmt: skip
+    model = scratch.model
+    inside = scratch.bits.outside  # Each image's last step turns this plane into the object.
     for image in range(len(shapes)):
-        finding, height, width = findings[image], shapes[image, 0], shapes[image, 1]
-        if finding == Finding.GIVEN:
+        height, width = shapes[image, 0], shapes[image, 1]
+        colors = rgb[offsets[image] : offsets[image + 1]]
+        mask = masks[offsets[image] : offsets[image + 1]]
+        report = reports[image]
+        if searches[image] == Search.MASK_GIVEN:
+            grid = grid_of(height, width)
+            _pack_mask(mask, grid, inside)
+            _report_box(inside, grid, np.int64(0), report)
+            report[Report.FINDING] = Finding.GIVEN.value
+            report[Report.FLAGS] = (
+                measure_pieces(inside, grid, scratch.runs)[2].are_several * ObjectFlag.SEVERAL.value
+            )
             continue
-        mask, distance = masks[offsets[image] : offsets[image + 1]], distances[offsets[image] :]
-        tolerance = -1 if finding == Finding.WHOLE else tolerances[image]
-        for pixel in range(len(mask)):
-            mask[pixel] = distance[pixel] > tolerance
-        if finding == Finding.SURROUNDED:
-            count = _connect_runs(mask, height, width, np.int64(0), np.int64(0), runs, parents)
-            for run in range(count):
-                y, scores[run] = runs[run, 0], 0
-                if y == 0 or y == height - 1 or runs[run, 1] == 0 or runs[run, 2] == width:
-                    scores[find(parents, run)] = 1
-            for run in range(count):
-                if not scores[find(parents, run)]:
-                    _paint(mask, width, runs[run], np.int64(1))
-        count = _connect_runs(mask, height, width, np.int64(1), np.int64(1), runs, parents)
-        for run in range(count):
-            score, scores[run] = np.int64(runs[run, 2] - runs[run, 1]), 0
-            if keep == Keep.CENTRAL:
-                score = np.int64(0)
-                for x in range(np.int64(runs[run, 1]), runs[run, 2]):
-                    score += _centrality(x, width) * _centrality(np.int64(runs[run, 0]), height)
-            scores[find(parents, run)] += score
-        best = 0
-        for run in range(count):
-            best = run if scores[run] > scores[best] else best
-        for run in range(count):
-            root = find(parents, run)
-            if root != best and (keep != Keep.ALL or scores[root] * _SPECK < scores[best]):
-                _paint(mask, width, runs[run], np.int64(0))
+
+        fit_background(colors, shapes[image], searches[image] == Search.INSIDE_FRAME, scratch.ring, model)
+        frame = model[Model.FRAME]
+        grid = grid_of(height - 2 * frame, width - 2 * frame)
+        measure_colors(flat_rgb[3 * offsets[image] :], model, grid, scratch.columns, scratch.planes)
+        verdict = judge_background(
+            colors, model, scratch.planes.distance, grid, scratch.ring.values, scratch.counts
+        )
+        report[Report.FRAMED] = frame > 0
+        report[Report.FINDING] = verdict.finding
+        if verdict.finding != Finding.WHOLE:
+            _select(grid, verdict, keep, scratch, report)
+        if report[Report.FINDING] == Finding.WHOLE:
+            mask[:] = 1
+            report[Report.HEIGHT] = height
+            report[Report.WIDTH] = width
+        else:
+            _unpack_mask(inside, grid, frame, scratch.planes.spare, mask)
+            _report_box(inside, grid, frame, report)

@@ -9,7 +9,6 @@ from ..arrays import gpu_of, to_host, to_plain
 from ..data import Array
 from ..driver import count_threads
 from ..sizes import CPU_SIZES
-from .backgrounds import fit_backgrounds, judge_backgrounds
 from .bounds import merge_columns, near_among, near_pairs
 from .boxes import bounding_boxes, label_boxes
 from .byte_distances import byte_distances
@@ -17,13 +16,13 @@ from .colors import color_histograms, to_lab
 from .columns import histogram_columns
 from .crops import crop, crop_to_boxes, overlaps
 from .distances import distances, gathered_distances, trust_floors
-from .histograms import cut_layers, histograms
+from .histograms import cut_layers
 from .kmeans import cluster_regions
 from .matching import matched_distances
 from .mean_shift import mean_shift_filter
 from .nearest import keep_nearest, sort_nearest, start_nearest
 from .neighborhoods import local_channels, window_radii
-from .objects import background_distances, select_objects
+from .objects import find_objects
 from .pairs import both_orders, pair_forces
 from .regions import merge_regions
 from .resample import resample

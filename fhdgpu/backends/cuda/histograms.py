@@ -6,14 +6,8 @@ import cupy
 import numpy as np
 
 from ..data import Array, Batch
-from .launch import THREADS, launch, over_pixels
+from .launch import THREADS, launch
 from .transfers import layout
-
-
-def histograms(planes: Batch) -> Array:
-    counts = cupy.zeros((len(planes), 256), np.int64)
-    launch("histograms.histograms", over_pixels(planes, 32), THREADS, planes.values, layout(planes), counts)
-    return counts
 
 
 def cut_layers(objects: Batch, sources: Sequence[Array], thresholds: np.ndarray) -> Batch:

@@ -3,28 +3,39 @@
 import cupy
 import numpy as np
 
-from ..data import Array, Batch, Keep
+from ..backgrounds import RING, Model, Plane, Report, Search, VerdictField
+from ..data import Batch, Keep
 from .launch import THREADS, WIDE, launch, over_pixels
 from .transfers import layout
 
+_MIXED = -1  # in the place of the search that all images share
 
-def background_distances(pixels: Batch, models: Array) -> Batch:
-    distances = cupy.empty(pixels.n_pixels, np.uint8)
+
+def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) -> np.ndarray:
+    n_images = len(pixels)
+    n_pixels = pixels.n_pixels
+    rasters = layout(pixels)
+    models = cupy.empty((n_images, Model.MODEL_FIELDS.value), np.int32)
+    verdicts = cupy.empty((n_images, VerdictField.VERDICT_FIELDS.value), np.int32)
+    counts = cupy.empty((n_images, 256), np.int32)
+    planes = cupy.empty((Plane.N_PLANES.value, n_pixels), np.uint8)
+    parents = cupy.empty(n_pixels, np.int32)
+    scores = cupy.empty(n_pixels, np.int64)
+    reports = cupy.empty((n_images, Report.REPORT_FIELDS.value), np.int64)
+
+    # Most batches have one kind of search, and then need no table of them. The masks stand in for it, unread.
+    common = int(searches[0]) if (searches == searches[0]).all() else _MIXED
+    each = searches if common == _MIXED else masks.values
+    fitted = (models, verdicts, counts)
+    launch("background_models.fit_backgrounds", n_images, RING, pixels.values, rasters, common, each, *fitted)
+    images = (rasters, models, verdicts, planes, n_pixels)
+    if common != Search.MASK_GIVEN:
+        grid = over_pixels(pixels)
+        launch("background_planes.measure_colors", grid, THREADS, *images, pixels.values, counts)
+        launch("background_planes.measure_neighborhoods", grid, THREADS, *images)
+        launch("backgrounds.judge_backgrounds", n_images, RING, *images, pixels.values, counts)
+        launch("shadows.remove_backgrounds", n_images, WIDE, *images, parents, scores)
     launch(
-        "objects.background_distances",
-        over_pixels(pixels),
-        THREADS,
-        pixels.values,
-        layout(pixels),
-        models,
-        distances,
+        "objects.select_objects", n_images, WIDE, *images, int(keep), parents, scores, masks.values, reports
     )
-    return pixels.holding(distances)
-
-
-def select_objects(distances: Batch, findings: Array, tolerances: Array, keep: Keep, masks: Batch) -> None:
-    launch(
-        "objects.select_objects", len(masks), WIDE,
-        distances.values, layout(masks), findings, tolerances, int(keep), masks.values,
-        cupy.empty(masks.n_pixels, np.int32), cupy.empty(masks.n_pixels, np.int64),
-    )  # fmt: skip
+    return reports.get()
