@@ -134,7 +134,8 @@ STEP void write_mask(const Image& image, int finding, u8* mask, i64* report) {
     report[WIDTH] = bottom ? right - left : 0;
 }
 
-KERNEL __launch_bounds__(WIDE) select_objects(BATCH_PARAMETERS, i64 keep, int* all_parents, i64* all_scores, u8* masks, i64* reports) {
+// Asking for one resident block keeps the compiler from spilling registers to fit two.
+KERNEL __launch_bounds__(WIDE, 1) select_objects(BATCH_PARAMETERS, i64 keep, int* all_parents, i64* all_scores, u8* masks, i64* reports) {
     const Image image = BLOCK_IMAGE;
     u8* mask = masks + image.whole.start;
     int* parents = all_parents + image.whole.start;
