@@ -1,8 +1,9 @@
 """Everything that needs a real GPU, in one command that ends with one table.
 
-    python -m bench.gpu DATA [tests] [sanitizers] [targets] [workloads] [tuning] [--out DIR]
+    python -m bench.gpu DATA [tests] [sanitizers] [targets] [decoders] [workloads] [tuning] [--out DIR]
 
 Run it from the repository's root; nothing has to be installed but the dependencies. Full logs go to DIR.
+Without a GPU, `--rehearse` tries the sanitizers' program and the targets on the emulator, with tiny jobs.
 """
 
 import argparse
@@ -22,20 +23,24 @@ TUNINGS = {
     "pairs": ["PAIR_THREADS=64", "PAIR_THREADS=256"],
     "segments": ["THREADS=128", "WIDE=512", "CLIMBS=3", "CLIMBS=12"],
 }
+TARGETS = ["histograms", "describing", "chi2", "search", "pairs", "extract", "auto"]
 PYTHON = [sys.executable, "-m"]
+# Without CuPy's pool every array is an allocation of its own, so memcheck sees an access past its end.
+EVERY_KERNEL = "import cupy; cupy.cuda.set_allocator(None); import tests.backends.every_kernel"
 
 
 class Steps:
-    def __init__(self, data, out):
-        self.data, self.out, self.failed = data, out, False
+    def __init__(self, data, out, is_rehearsal):
+        self.data = data
+        self.out = out
+        self.is_rehearsal = is_rehearsal
+        self.failed = False
         out.mkdir(parents=True, exist_ok=True)
 
     def call(self, name, command, **variables):
         """Its standard output, and a row about it."""
-        start, variables = (
-            time.monotonic(),
-            variables | {"PYTHONPATH": str(Path.cwd()), "FHDGPU_REQUIRE_GPU": "1"},
-        )
+        start = time.monotonic()
+        variables |= {"PYTHONPATH": str(Path.cwd()), "FHDGPU_REQUIRE_GPU": "" if self.is_rehearsal else "1"}
         try:
             done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
         except FileNotFoundError as error:
@@ -54,16 +59,34 @@ class Steps:
     def sanitizers(self):
         def watch(tool):
             watcher = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
-            return self.call(tool, [*watcher, *PYTHON, "tests.backends.every_kernel"])[1]
+            return self.call(tool, [*watcher, sys.executable, "-c", EVERY_KERNEL])[1]
 
+        if self.is_rehearsal:
+            yield self.call("every kernel", [*PYTHON, "tests.backends.every_kernel"])[1]
+            return
         with ThreadPoolExecutor() as pool:
-            yield from pool.map(watch, ["memcheck", "racecheck"])
+            yield from pool.map(watch, ["memcheck", "racecheck", "synccheck"])
 
     def targets(self):
-        output, row = self.call(
-            "targets", [*PYTHON, "bench.targets", self.data, "--profile", self.out / "profile.log"]
+        """Run each in a process of its own, so that one failure costs no other figure."""
+        program = (
+            ["tests.emulator", "bench.targets", "--rehearse"] if self.is_rehearsal else ["bench.targets"]
         )
-        yield from (line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("|"))
+        profile = self.out / "profile.log"
+        profile.unlink(missing_ok=True)
+        for target in TARGETS:
+            output, row = self.call(target, [*PYTHON, *program, "--profile", profile, self.data, target])
+            yield from _table_rows(output)
+            yield row
+
+    def decoders(self):
+        output, row = self.call("decoders", [*PYTHON, "bench.decoders", self.data])
+        for pool, rate, used, start in _table_rows(output)[2:]:
+            yield [
+                f"decoding: {pool}",
+                f"{rate} files a second",
+                f"caller: {used} µs a file; start: {start} s",
+            ]
         yield row
 
     def _bench(self, name, *options, **variables):
@@ -85,17 +108,21 @@ class Steps:
                 yield from self._bench(sizes, "--seconds", "1.5", "--only", workload, FHDGPU_TUNING=sizes)
 
 
+def _table_rows(output):
+    return [line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("|")]
+
+
 def main():
-    steps = ["tests", "sanitizers", "targets", "workloads", "tuning"]
+    steps = ["tests", "sanitizers", "targets", "decoders", "workloads", "tuning"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("steps", nargs="*", default=steps, help=", ".join(steps))
+    parser.add_argument("steps", nargs="*", help=", ".join(steps))
     parser.add_argument("--out", type=Path, default=Path(".benchmarks/gpu"))
+    parser.add_argument("--rehearse", action="store_true")
     options = parser.parse_args()
-    runner = Steps(options.data, options.out)
-    print_table(
-        ["step", "result", "note"], [row for step in options.steps for row in getattr(runner, step)()]
-    )
+    runner = Steps(options.data, options.out, options.rehearse)
+    chosen = options.steps or (["sanitizers", "targets"] if options.rehearse else steps)
+    print_table(["step", "result", "note"], [row for step in chosen for row in getattr(runner, step)()])
     sys.exit(runner.failed)
 
 

@@ -6,16 +6,18 @@ import numpy as np
 
 import fhdgpu
 from fhdgpu import FHD
-from fhdgpu.evaluation.workloads import frame
 
 
-def ladder(pictures, rows):
-    """Each call's name, its size, and a function from a device to the call. `rows` are default descriptors."""
+def ladder(pictures, masks, rows, smallest_only=False):
+    """Yield each call's name, its size, and a function from a device to the call.
+
+    `masks` are those of one frame, and `rows` are default descriptors.
+    """
     indexes = {device: fhdgpu.Index(rows, FHD().metric, device=device) for device in ("cpu", "cuda", "auto")}
-    masks, photos = frame(0), pictures[:: max(len(pictures) // 1024, 1)]
+    photos = pictures[:: max(len(pictures) // 1024, 1)]
 
     def square(side):
-        at = np.arange(side) * 128 // side
+        at = np.arange(side) * pictures.shape[1] // side
         return photos[:2, at][:, :, at]
 
     def plain(function, *args, **options):
@@ -30,7 +32,7 @@ def ladder(pictures, rows):
         return lambda n: lambda device: partial(indexes[device].search, rows[:n] * 1.1, **options)
 
     def matched(n):
-        x = np.ascontiguousarray(rows[:n, :1800])
+        x = np.ascontiguousarray(rows[:n, : FHD("segments").metric.width])
         return lambda device: partial(FHD("segments", device=device).distances, x, matching="optimal")
 
     histogram = partial(plain, fhdgpu.force_histogram)
@@ -55,5 +57,5 @@ def ladder(pictures, rows):
         (f"`search` among {len(rows):,}, queries", (1, 30, 300), searched()),
         ("the same in any pose, queries", (1, 30), searched(invariance="both")),
     ]:
-        for size in sizes:
+        for size in [min(sizes[0], 4)] if smallest_only else sizes:
             yield name, size, make(size)

@@ -96,7 +96,7 @@ def test_a_cupy_that_can_corrupt_a_sort_is_refused(cupy, monkeypatch, version, u
     assert problem is None if usable else "14.1 or later" in problem
 
 
-def test_memory_that_the_pool_holds_unused_counts_as_spare(cupy):
+def test_memory_that_the_pool_holds_unused_counts_as_spare(emulated, cupy):
     cupy.get_default_memory_pool().free_all_blocks()
     size = 1 << 26
     with use_device("cuda") as backend:
