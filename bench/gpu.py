@@ -48,6 +48,7 @@ class Steps:
         (self.out / f"{name}.log").write_text(done.stdout + done.stderr)
         self.failed |= done.returncode != 0
         last = ((done.stdout.strip() or done.stderr.strip()).splitlines() or [""])[-1][:100]
+        last = "" if last.startswith("|") else last  # a row of a table is reported as such
         row = [name, f"{'FAILED' if done.returncode else 'passed'} in {time.monotonic() - start:.0f} s", last]
         print(*row, file=sys.stderr, flush=True)
         return done.stdout, row

@@ -48,7 +48,7 @@ def to_tensor(array):
 
 def verdict(rate, target):
     """Return the text of a target for a rate, and whether it is met."""
-    return f"{target:,.6g}: {'met' if rate >= target else 'MISSED'}" if target else ""
+    return f"{target:,.0f}: {'met' if rate >= target else 'MISSED'}" if target else ""
 
 
 def varied(pictures, count, seed):
