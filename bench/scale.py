@@ -173,7 +173,7 @@ def store_of(rows, name):
             for ids in np.split(np.arange(len(rows)), range(4304, len(rows), 4304)):
                 batch = described_rows(
                     [FileRecord(f"{i % 100}/{i}.png", i) for i in ids],
-                    np.zeros(len(ids), np.uint8),
+                    *np.zeros((2, len(ids)), np.uint8),
                     rows[ids],
                     summarized(Block(rows[ids]), FHD().metric).summaries,
                 )

@@ -20,6 +20,8 @@ _HOMES = {
     "evaluation": ["Evaluation", "evaluate"],
     "duplicates": ["find_duplicates"],
     "curation.neighbors": ["neighbor_table"],
+    "curation.reviewing": ["review"],
+    "curation.splitting": ["split"],
 }
 _HOME_OF = {name: package for package, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -5,6 +5,8 @@ from .backends import DeviceError as DeviceError
 from .collection import ClusterIndex as ClusterIndex
 from .collection import extract as extract
 from .curation.neighbors import neighbor_table as neighbor_table
+from .curation.reviewing import review as review
+from .curation.splitting import split as split
 from .descriptors import FHD as FHD
 from .descriptors import GFD as GFD
 from .descriptors import ColorHistogram as ColorHistogram

@@ -21,8 +21,10 @@ from .extract import extract
 from .flags import set_options, with_flags
 from .info import info
 from .relate import relate
+from .review import review
 from .search import search
 from .show import show
+from .split import split
 from .study import study
 from .terminal import Messages, say
 
@@ -87,6 +89,8 @@ for _command in (
     extract,
     search,
     classify,
+    review,
+    split,
     evaluate,
     duplicates,
     export,

@@ -7,6 +7,7 @@ from typing import Annotated
 from . import options
 from .evaluate import evaluate
 from .extract import extract
+from .review import review
 from .search import search
 from .terminal import say
 
@@ -16,20 +17,12 @@ def demo(
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
 ) -> None:
-    """Draw some butterflies, then extract, search and evaluate them. Nothing is downloaded."""
-    from PIL import Image
-
-    from ..evaluation import draw_butterflies
-
+    """Draw some butterflies, then extract, search, evaluate and review them. Nothing is downloaded."""
     folder, store, figure = output / "butterflies", output / "butterflies.fhd", output / "neighbors.png"
     options.check_output(figure, overwrite)
-    files = []
-    for i, (species, picture) in enumerate(draw_butterflies(96)):
-        files.append(file := folder / species / f"{i:02}.png")
-        if not file.exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(picture).save(file)
-    say(f"Drew {len(files)} butterflies in {folder}.")
+    page = output / "review.html"
+    files = _draw_collection(folder)
+    say(f"Drew {len(files)} butterflies in {folder}. One is in the wrong folder, and one has a smaller copy.")
 
     def announce(*words: object) -> None:
         say("")
@@ -42,3 +35,25 @@ def demo(
     search(store, queries, k=6, plot=figure, overwrite=overwrite, device=device)
     announce("evaluate", store)
     evaluate(store, device=device)
+    announce("review", store, "-o", page)
+    review(store, page, overwrite=overwrite, device=device)
+
+
+def _draw_collection(folder: Path) -> list[Path]:
+    """Draw butterflies into a folder for each species, with two flaws for the review to find."""
+    from PIL import Image
+
+    from ..evaluation import draw_butterflies
+
+    drawn = [(species, Image.fromarray(pixels)) for species, pixels in draw_butterflies(96)]
+    images = {
+        folder / species / f"{number:02}.png": image for number, (species, image) in enumerate(drawn[:-1])
+    }
+    first_species, first_image = drawn[0]
+    images[folder / first_species / "misfiled.png"] = drawn[-1][1]
+    images[folder / first_species / "00-small.jpg"] = first_image.resize((96, 96))
+    for file, image in images.items():
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            image.save(file)
+    return list(images)

@@ -8,7 +8,7 @@ import typer
 
 from . import method_options, options
 from .progress import progress_bar
-from .terminal import count, describe_sources, end_with_skips, say
+from .terminal import count, describe_sources, end_with_skips, mention_several_objects, say
 
 Method = Literal["quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
 
@@ -112,6 +112,7 @@ def extract(
     say(f"{work}. {output} holds {count(len(store), 'image')}.")
     if len(store):
         say(f"Objects found: {describe_sources(store.sources)}.")
+        mention_several_objects(store.row_flags(), store.path_of, store.settings["object"])
     if any(cause.startswith("its mask is missing") for cause in store.skipped.values()):
         say("If only some images have a mask, --missing-masks find takes the others too.")
     end_with_skips(list(store.skipped.items()), f"`fhdgpu info {output} --skipped` lists them all.")

@@ -11,7 +11,15 @@ from . import options
 from .label_options import FileColumn, LabelColumn
 from .method_options import Weights, parse_weights
 from .progress import progress_bar
-from .terminal import end_with_skips, fail_with_skip, save, say, write_csv, write_json
+from .terminal import (
+    end_with_skips,
+    fail_with_skip,
+    mention_several_objects,
+    save,
+    say,
+    write_csv,
+    write_json,
+)
 
 
 def search(
@@ -102,6 +110,9 @@ def search(
             if not entries:
                 fail_with_skip(skips)
             query_names = list(map(inputs.name_of, entries))
+            mention_several_objects(
+                described.flags, query_names.__getitem__, object or opened.settings["object"]
+            )
             lists = search_vectors(
                 index, query_names, described.vectors, described.ids, k, exclude_self, **comparison
             )

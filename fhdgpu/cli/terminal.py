@@ -4,7 +4,7 @@ import itertools
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NoReturn
@@ -69,6 +69,20 @@ def count(number: int, noun: str) -> str:
 
 def describe_sources(sources: dict[str, int]) -> str:
     return ", ".join(f"{sources[name]:,} {how}" for name, how in _SOURCES.items() if name in sources)
+
+
+def mention_several_objects(flags: Any, name_of: Callable[[int], str], object: str) -> None:
+    """Say which images hold several objects, given their `ObjectFlag` bits, unless only one was asked for."""
+    from ..images import ObjectFlag
+
+    (positions,) = (flags & ObjectFlag.SEVERAL).nonzero()
+    if len(positions) and object == "auto":
+        verb = "holds" if len(positions) == 1 else "hold"
+        say(
+            f"{count(len(positions), 'image')} {verb} several separate objects of similar size, which are "
+            f"described as one: for example {name_of(int(positions[0]))}. `fhdgpu split` cuts them apart, and "
+            "--object largest or central takes one."
+        )
 
 
 def fail_with_skip(skips: Sequence[tuple[str, str]]) -> NoReturn:

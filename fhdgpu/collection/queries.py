@@ -20,6 +20,8 @@ class Queries:
     vectors: np.ndarray
     #: The id of the row that has each query's path, or -1 for a file from outside the store.
     ids: np.ndarray
+    #: Each query's `ObjectFlag` bits.
+    flags: np.ndarray
     skipped: list[tuple[Entry, str]]
 
 
@@ -40,6 +42,8 @@ def describe_queries(
     pictures = StoredPictures(store)
     vectors = np.zeros((len(entries), store.metric.width or 0), np.float32)
     ids = np.full(len(entries), -1)
+    flags = np.zeros(len(entries), np.uint8)
+    stored_flags = store.row_flags()
     to_describe = []
     for position, entry in enumerate(entries):
         id = pictures.id_of(entry.path)
@@ -50,6 +54,7 @@ def describe_queries(
             entries[position] = pictures.with_mask(entry, record)
             if pictures.is_unchanged(entries[position], record):
                 vectors[position] = store.vector(id)
+                flags[position] = stored_flags[id]
                 continue
         to_describe.append(position)
 
@@ -69,10 +74,13 @@ def describe_queries(
             if len(batch.positions):
                 own = positions[batch.positions]
                 vectors[own] = batch.objects.vectors
+                flags[own] = batch.objects.flags
                 unmasked = own[batch.objects.sources > Source.ALPHA]
                 if store.manifest.requires_masks and object is None and len(unmasked):
                     raise StoreError(
                         f"{store.path} was made with masks, and {entries[unmasked[0]].file.path} has none. "
                         "Give `masks`, or say how to find its object with `object`: auto, central, largest or whole."
                     )
-    return Queries([entries[at] for at in np.flatnonzero(usable)], vectors[usable], ids[usable], skipped)
+    return Queries(
+        [entries[at] for at in np.flatnonzero(usable)], vectors[usable], ids[usable], flags[usable], skipped
+    )

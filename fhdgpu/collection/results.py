@@ -21,6 +21,7 @@ class Descriptions:
 
     vectors: np.ndarray
     sources: np.ndarray
+    flags: np.ndarray
     summaries: dict[str, np.ndarray]  # for the index
 
     @classmethod
@@ -28,6 +29,7 @@ class Descriptions:
         return cls(
             vectors=np.concatenate([part.vectors for part in parts]),
             sources=np.concatenate([part.sources for part in parts]),
+            flags=np.concatenate([part.flags for part in parts]),
             summaries={
                 name: np.concatenate([part.summaries[name] for part in parts]) for name in parts[0].summaries
             },
@@ -42,7 +44,7 @@ def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[Loade
         vectors = describe_objects(descriptor, backend, objects)
         summaries = summarize(backend, on_device(backend, vectors, np.float32), metric)
         on_host = {name: to_host(summary) for name, summary in summaries.items()}
-        return Descriptions(to_host(vectors), objects.sources, on_host)
+        return Descriptions(to_host(vectors), objects.sources, objects.flags, on_host)
 
     return loader_for(descriptor, with_digests=True).batches(images_of(entries), process)
 
@@ -67,7 +69,9 @@ def write_shards(
     described, skipped = [], []
     if records:
         whole = Descriptions.joined(parts)
-        rows = described_rows(records, whole.sources, check_values(whole.vectors, "vectors"), whole.summaries)
+        rows = described_rows(
+            records, whole.sources, whole.flags, check_values(whole.vectors, "vectors"), whole.summaries
+        )
         described.append(write_shard(store, rows))
     if failures:
         paths = [entries[failure.position].path for failure in failures]

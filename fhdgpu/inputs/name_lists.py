@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import sys
 
 
 def parse_name_list(data: bytes) -> list[str]:
@@ -13,7 +14,7 @@ def parse_name_list(data: bytes) -> list[str]:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16")
     else:
-        text = os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
+        text = data.removeprefix(codecs.BOM_UTF8).decode(sys.getfilesystemencoding(), "surrogateescape")
     names = _split_at_nuls(text) if "\0" in text else re.split(r"\r\n?|\n", text)
     return [name for name in map(_as_meant, names) if name]
 

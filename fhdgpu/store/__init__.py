@@ -1,7 +1,7 @@
 """Descriptors on disk: immutable shards, and a manifest that lists them."""
 
 from ..outputs import csv_bytes, path_cell, printable
-from .columns import described_rows, skipped_rows
+from .columns import UNKNOWN_FLAGS, described_rows, skipped_rows
 from .export import EXPORT_ENDINGS, export
 from .manifest import Manifest, Place, Shard, StoreError
 from .pictures import SAME_IMAGE_DIFFERENCE, StoredPictures, row_differences
@@ -15,6 +15,7 @@ __all__ = [
     "RETRY",
     "SAME_IMAGE_DIFFERENCE",
     "SHARD_BYTES",
+    "UNKNOWN_FLAGS",
     "UNKNOWN_MASK",
     "FileRecord",
     "Manifest",

@@ -12,6 +12,8 @@ from ..images import DIGEST_BYTES, Source
 from ..search import SUMMARY_VERSION
 from .records import UNKNOWN_MASK, FileRecord
 
+#: The flags of a row of format 1, which did not record any.
+UNKNOWN_FLAGS = 128
 # A summary's column is named for the version that made it, so another version never reads it.
 _SUMMARY = f"summary {SUMMARY_VERSION}: "
 
@@ -80,19 +82,34 @@ def with_records(batch: pa.RecordBatch, records: Sequence[FileRecord]) -> pa.Rec
     return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
 
+def flags_of(batch: pa.RecordBatch) -> np.ndarray:
+    """Return each row's `ObjectFlag` bits, or `UNKNOWN_FLAGS`."""
+    if "flags" not in batch.schema.names:
+        return np.full(batch.num_rows, UNKNOWN_FLAGS, np.uint8)
+    return numbers_of(batch["flags"], np.uint8)[: batch.num_rows]
+
+
 def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Return a shard with all the columns that are written today."""
-    is_current = "descriptor" not in batch.schema.names or "digest" in batch.schema.names
-    return batch if is_current else with_records(batch, records_of(batch))
+    names = batch.schema.names
+    if "descriptor" not in names or "flags" in names:
+        return batch
+    batch = with_records(batch, records_of(batch))
+    return batch.append_column("flags", _array(pa.uint8(), flags_of(batch)))
 
 
 def described_rows(
-    records: Sequence[FileRecord], sources: np.ndarray, vectors: np.ndarray, summaries: dict[str, np.ndarray]
+    records: Sequence[FileRecord],
+    sources: np.ndarray,
+    flags: np.ndarray,
+    vectors: np.ndarray,
+    summaries: dict[str, np.ndarray],
 ) -> pa.RecordBatch:
     columns = {
         "descriptor": vector_column(vectors),
         **_record_columns(records),
         "source": _array(pa.uint8(), sources),
+        "flags": _array(pa.uint8(), flags),
     }
     for name, summary in summaries.items():
         columns[_SUMMARY + name] = _array(pa.binary(4 * summary.shape[1]), summary)

@@ -2,8 +2,7 @@
 
 import itertools
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -155,15 +154,22 @@ class Store:
     @property
     def sources(self) -> dict[str, int]:
         """How many objects were found by "mask", by "alpha", by removing a "background", or are a "whole" picture."""
-        counts: Counter[str] = Counter()
-        for shard in self.manifest.shards:
-            codes = self._live(
-                shard, columns.numbers_of(self.batches[shard.file]["source"], np.uint8)[: shard.rows]
-            )
-            counts += Counter(
-                {Source(code).name.lower(): int(count) for code, count in enumerate(np.bincount(codes))}
-            )
-        return dict(counts)
+        counts = np.bincount(self.row_sources()).tolist()
+        return {Source(code).name.lower(): count for code, count in enumerate(counts) if count}
+
+    def row_sources(self) -> np.ndarray:
+        """Return how each row's object was found, as `Source` codes."""
+        return self._byte_column(
+            lambda batch: columns.numbers_of(batch["source"], np.uint8)[: batch.num_rows]
+        )
+
+    def row_flags(self) -> np.ndarray:
+        """Return each row's `ObjectFlag` bits, or `UNKNOWN_FLAGS`."""
+        return self._byte_column(columns.flags_of)
+
+    def _byte_column(self, read: Callable[[pa.RecordBatch], np.ndarray]) -> np.ndarray:
+        parts = [self._live(shard, read(self.batches[shard.file])) for shard in self.manifest.shards]
+        return np.concatenate([np.empty(0, np.uint8), *parts])
 
     @cached_property
     def root(self) -> str:

@@ -1,0 +1,54 @@
+"""`fhdgpu review`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from . import options
+from .label_options import FileColumn, LabelColumn
+from .progress import progress_bar
+from .terminal import print_table, say
+
+
+def review(
+    store: options.StorePath,
+    output: Annotated[
+        Path, options.file_option("The HTML page. A CSV file for each list goes beside it.", "--output", "-o")
+    ],
+    labels: options.Labels = None,
+    file_column: FileColumn = None,
+    label_column: LabelColumn = None,
+    label_pattern: options.LabelPattern = None,
+    invariance: options.Invariance = "none",
+    overwrite: options.Overwrite = False,
+    device: options.Device = "auto",
+    jobs: options.Jobs = None,
+) -> None:
+    """Write a page with a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects."""
+    options.only_one(labels=labels, label_pattern=label_pattern)
+    options.not_an_input(output, labels)
+    from ..curation import reviewing
+
+    with progress_bar("Reviewing", unit=None) as progress:
+        tables = reviewing.review(
+            store,
+            output,
+            labels=labels,
+            label_pattern=label_pattern,
+            file_column=file_column,
+            label_column=label_column,
+            invariance=invariance,
+            overwrite=overwrite,
+            device=device,
+            n_jobs=jobs,
+            progress=progress,
+        )
+    counts = {
+        "clusters": len(tables["clusters"]["cluster"].unique()),
+        "likely wrong labels": len(tables["wrong-labels"]),
+        "outliers": len(tables["outliers"]),
+        "groups of duplicates": len(tables["duplicates"]["group"].unique()),
+        "doubtful objects": len(tables["doubtful-objects"]),
+        "skipped files": len(tables["skipped"]),
+    }
+    print_table([(f"{count:,}", name) for name, count in counts.items()], numbers=[0])
+    say(f"Wrote {output}, and its lists beside it. Open it in a browser.")

@@ -1,0 +1,99 @@
+"""What a review finds in a store, and those findings as tables."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..classification import Suspect, suspect_labels
+from ..duplicates import Duplicate, duplicates_table, find_duplicates
+from ..outputs import Cell, Table
+from ..search import Index
+from ..store import Store
+from .doubts import doubtful_objects
+from .structure import Structure, find_structure
+
+#: The lists of a review, by the names of their tables and CSV files.
+LISTS = ("map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-objects", "skipped")
+
+# The share of the work that is done after each step, roughly.
+_AFTER_STRUCTURE = 0.3
+_AFTER_LABELS = 0.55
+
+
+@dataclass(frozen=True)
+class Findings:
+    store: Store
+    index: Index
+    invariance: str
+    #: Each row's label or None; or None if the store has no labels that tell images apart.
+    labels: list[Any] | None
+    structure: Structure
+    suspects: list[Suspect]
+    #: The groups of duplicates, or None if the files are out of reach.
+    duplicates: list[list[Duplicate]] | None
+    doubts: list[tuple[str, str]]
+
+    def label_of(self, id: int) -> Any:
+        return None if self.labels is None else self.labels[id]
+
+    def tables(self) -> dict[str, Table]:
+        """Return a table for each of `LISTS`. Clusters are numbered from 1."""
+        structure = self.structure
+        paths = self.store.paths
+        image = {"path": Cell.PATH, "label": Cell.TEXT}
+
+        def named(id: int) -> tuple[str, Any]:
+            return paths[id], self.label_of(id)
+
+        places = zip(structure.sample, structure.points.tolist(), strict=True)
+        outliers = zip(structure.outliers, structure.isolation.tolist(), structure.nearest, strict=True)
+        return {
+            "map": Table(
+                image | {"x": Cell.NUMBER, "y": Cell.NUMBER}, [(*named(id), x, y) for id, (x, y) in places]
+            ),
+            "clusters": Table(
+                image | {"cluster": Cell.INTEGER},
+                [(*named(id), cluster + 1) for id, cluster in enumerate(structure.clusters.tolist())],
+            ),
+            "wrong-labels": Table(
+                image | {"suggested_label": Cell.TEXT, "score": Cell.NUMBER},
+                [(*named(one.id), one.suggested, one.score) for one in self.suspects],
+            ),
+            "outliers": Table(
+                image | {"isolation": Cell.NUMBER, "nearest": Cell.PATH},
+                [(*named(id), isolation, paths[nearest]) for id, isolation, nearest in outliers],
+            ),
+            "duplicates": duplicates_table(self.duplicates or []),
+            "doubtful-objects": Table({"path": Cell.PATH, "reason": Cell.TEXT}, self.doubts),
+            "skipped": Table({"path": Cell.PATH, "cause": Cell.TEXT}, list(self.store.skipped.items())),
+        }
+
+
+def examine(
+    store: Store, labels: list[Any], invariance: str, progress: Callable[[float], None], **run: Any
+) -> Findings:
+    """Make all the findings. `progress` gets the share that is done, and `run` is `device` and `n_jobs`."""
+    index = store.index(**run)
+    structure = find_structure(index, lambda share: progress(share * _AFTER_STRUCTURE), invariance=invariance)
+    progress(_AFTER_STRUCTURE)
+    # With one folder for all images, or one for each, folder names are no labels.
+    known = [label for label in labels if label is not None]
+    has_classes = 1 < len(set(known)) < len(known)
+
+    def between(start: float, end: float) -> Callable[[int, int], None]:
+        return lambda done, total: progress(start + (end - start) * done / max(total, 1))
+
+    suspects = []
+    if has_classes:
+        step = between(_AFTER_STRUCTURE, _AFTER_LABELS)
+        suspects = suspect_labels(store, labels, invariance=invariance, progress=step, **run)
+    try:
+        duplicates = find_duplicates(store, progress=between(_AFTER_LABELS, 1), **run)
+    except ValueError as error:
+        logging.getLogger("fhdgpu").warning("%s", error)
+        duplicates = None
+    doubts = doubtful_objects(store, run["n_jobs"])
+    return Findings(
+        store, index, invariance, labels if has_classes else None, structure, suspects, duplicates, doubts
+    )

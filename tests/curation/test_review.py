@@ -1,0 +1,102 @@
+import csv
+import io
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fhdgpu
+from fhdgpu.curation import structure, thumbnails
+from fhdgpu.evaluation import draw_butterflies
+from tests import pictures
+from tests.cli.test_commands import call
+from tests.curation.test_splitting import tray
+
+HOSTILE = '=<img src=x onerror="alert(1)">'
+
+
+@pytest.fixture(scope="module")
+def reviewed(tmp_path_factory):
+    """A store of butterflies with one planted fault of each kind, and its review."""
+    folder = tmp_path_factory.mktemp("review")
+    images = folder / "images"
+    for number, (species, image) in enumerate(draw_butterflies(64)):
+        pictures.save(images / species.replace("blue-eyed", HOSTILE) / f"{number}.png", image)
+    next((images / "red-banded").iterdir()).rename(images / "yellow-edged/misfiled.png")
+    Image.open(min((images / "blue-banded").iterdir())).save(images / "blue-banded/copy.jpg", quality=90)
+    tray(images / "orange-edged/tray.png")
+    pictures.save(images / "orange-edged/blank.png", np.full((30, 30), 200, np.uint8))
+    (images / HOSTILE / "bad.png").write_text("no image")
+    store = fhdgpu.extract(images, folder / "a.fhd")
+    return store, fhdgpu.review(store, folder / "report.html"), folder
+
+
+def test_each_planted_fault_is_in_its_list(reviewed):
+    tables = {name: table.to_pylist() for name, table in reviewed[1].items()}
+    suspects = {row["path"]: row["suggested_label"] for row in tables["wrong-labels"][:2]}
+    assert suspects["yellow-edged/misfiled.png"] == "red-banded"
+    assert tables["outliers"][0]["path"] == "orange-edged/tray.png"
+    assert "blue-banded/copy.jpg" in [row["path"] for row in tables["duplicates"] if not row["keep"]]
+    doubts = {row["path"]: row["reason"] for row in tables["doubtful-objects"]}
+    assert doubts["orange-edged/blank.png"] == "no object was found"
+    assert doubts["orange-edged/tray.png"] == "it holds several objects"
+    assert {row["path"] for row in tables["skipped"]} == {"orange-edged/blank.png", f"{HOSTILE}/bad.png"}
+
+
+def test_the_csv_files_hold_the_tables(reviewed):
+    _, tables, folder = reviewed
+    for name, table in tables.items():
+        rows = list(csv.DictReader((folder / f"report.{name}.csv").read_text().splitlines()))
+        assert [row["path"].removeprefix("./") for row in rows] == table["path"].to_pylist()
+        assert not any(cell.startswith("=") for row in rows for cell in row.values())
+
+
+def test_the_page_holds_every_image_and_keeps_names_as_text(reviewed):
+    store, _, folder = reviewed
+    page = (folder / "report.html").read_text()
+    assert "<img src=x" not in page
+    assert "&lt;img src=x onerror=&quot;" in page
+    assert len(re.findall(r"\.t\d+\{background-image:url\(data:image/jpeg", page)) == len(store)
+    assert len(set(re.findall(r"grid-area:(\d+/\d+)", page))) == len(store)
+    assert not re.search(r"https?:|<script", page)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 9])
+def test_a_few_equal_images_without_labels_or_files_are_reviewed(tmp_path, rng, count):
+    image = pictures.specimen(rng)
+    for number in range(count):
+        pictures.save(tmp_path / "images" / f"{number}.png", image)
+    store = fhdgpu.extract(tmp_path / "images", tmp_path / "a.fhd")
+    shutil.rmtree(tmp_path / "images")
+    assert call("review", store.path, "-o", tmp_path / "r.html").stdout.split()[:2] == ["1", "clusters"]
+    assert "without labels" in (tmp_path / "r.html").read_text()
+
+
+def test_rows_beyond_the_sample_get_their_clusters_and_outliers_are_exact(rng, monkeypatch):
+    monkeypatch.setattr(structure, "MAP_SIZE", 90)
+    monkeypatch.setattr(structure, "_OUTLIER_CANDIDATES", 40)
+    truth = np.repeat([0, 1, 2], [300, 200, 100])
+    vectors = (rng.random((3, 20))[truth] + 0.1 * rng.random((600, 20))).astype(np.float32)
+    vectors[[7, 400]] += rng.random((2, 20)) / 2
+    found = structure.find_structure(fhdgpu.Index(vectors), lambda share: None)
+    np.testing.assert_array_equal(found.clusters, truth)
+    isolation = np.sort(fhdgpu.chi2_distances(vectors), axis=1)[:, 1:6].mean(axis=1)
+    assert found.outliers[:2].tolist() == np.argsort(-isolation)[:2].tolist()
+    assert set(found.outliers[:2]) == {7, 400}
+
+
+def test_a_thumbnail_of_noise_stays_within_its_share_of_the_page(rng):
+    side = thumbnails.THUMBNAIL_SIDE
+    encoded = thumbnails._encode(rng.integers(0, 2, (side, side, 3), np.uint8) * 255, side)
+    assert Image.open(io.BytesIO(encoded)).size == (side, side)
+    assert len(encoded) < 3800
+
+
+def test_a_review_replaces_no_file_of_the_users(reviewed, tmp_path):
+    own = Path(tmp_path, "r.outliers.csv")
+    own.write_text("my notes")
+    call("review", reviewed[0].path, "-o", tmp_path / "r.html", status=1)
+    assert list(tmp_path.iterdir()) == [own]
