@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import like, to_host, use_device
+from ..backends import beside_arguments, like, to_host, use_device
 from .decoding import load_argument
 from .objects import check_object_settings, mask_objects
 from .pictures import pack
@@ -13,6 +13,7 @@ from .samples import template_of
 _SECONDS_PER_PIXEL = 4e-9  # on one core
 
 
+@beside_arguments
 def find_objects(image: Any, object: str = "auto", *, device: str = "auto") -> Any:
     """Find the objects in an image, as every descriptor does before it describes them.
 

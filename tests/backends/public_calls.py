@@ -1,0 +1,145 @@
+"""Every public call that takes GPU data, on small inputs, for the tests of streams and of budgets."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+import fhdgpu
+from fhdgpu.classification import Classifier
+from tests import pictures
+
+RNG = np.random.default_rng(0)
+ROWS = RNG.random((2, 6, 12), np.float32)
+MASKS = RNG.random((2, 6, 7)) > 0.6
+LABELS = RNG.integers(0, 3, (2, 6, 7))
+BOXES = np.array([[[0, 0, 2, 2], [4, 0, 6, 2]], [[0, 0, 2, 3], [1, 4, 3, 6]]], float)
+TRIANGLES = np.array([[[0, 0], [4, 0], [0, 4]], [[6, 0], [9, 0], [9, 4]]], float)
+IMAGES = np.stack([pictures.specimen(RNG, 12) for _ in range(2)]).astype(np.float32) / 255
+FEW = {"n_directions": 4}
+
+
+def small_fhd(*layering, **settings):
+    return fhdgpu.FHD(*layering, **FEW, **settings)
+
+
+def relation_values(relation):
+    return [relation.above, relation.angle, relation.strength]
+
+
+def search(queries, rows, device, **options):
+    return list(fhdgpu.Index(rows, device=device).search(queries, 2, **options))
+
+
+@functools.cache
+def fitted_detector():
+    return fhdgpu.Detector(device="cpu").fit([IMAGES[0]], [0])
+
+
+def detect(scene, device):
+    return [found.mask for found in fitted_detector().set_params(device=device).detect(scene)]
+
+
+def classify(vectors, queries, device):
+    classifier = Classifier(small_fhd(fhdgpu.Segments(2)), device=device)
+    return classifier.fit(vectors, [0, 1] * 3).predict_proba(queries)
+
+
+def learn_views(a, b, device):
+    detector = fhdgpu.Detector(device=device).fit([a, b], [0, 1])
+    return np.array(detector.estimates_.most_distance)
+
+
+# Each call takes two arrays and a device. Beside it stand the two arrays.
+CALLS = {
+    "chi2_distances": (lambda a, b, device: fhdgpu.chi2_distances(a, b, device=device), ROWS),
+    "chi2_kernel": (lambda a, b, device: fhdgpu.chi2_kernel(a, b[::2], device=device), ROWS),
+    "FHD.distances": (
+        lambda a, b, device: small_fhd(fhdgpu.Segments(2), device=device).distances(a, b, invariance="mode"),
+        ROWS,
+    ),
+    "Index.search": (search, ROWS),
+    "Index.search with a shortlist": (functools.partial(search, shortlist=6), ROWS),
+    "Index.search in blocks": (lambda a, b, device: search(a, [a, b[::2]], device), ROWS),
+    "Index.all_neighbors": (
+        lambda a, b, device: list(fhdgpu.Index([a, b], device=device).all_neighbors(2)),
+        ROWS,
+    ),
+    "Index.subset": (
+        lambda a, b, device: list(fhdgpu.Index(b, device=device).subset(np.arange(6) > 1).search(a, 2)),
+        ROWS,
+    ),
+    "Index.vectors": (lambda a, b, device: fhdgpu.Index([a, b], device=device).vectors([7, 0]), ROWS),
+    "Index.distances": (lambda a, b, device: fhdgpu.Index(a, device=device).distances(b), ROWS),
+    "find_objects": (lambda a, b, device: fhdgpu.find_objects(a, device=device), IMAGES),
+    "mean_shift": (lambda a, b, device: fhdgpu.mean_shift(a, min_size=3, device=device), IMAGES),
+    "FHD.transform": (lambda a, b, device: small_fhd(device=device).transform([a, b]), IMAGES),
+    "FHD.transform of an iterator": (
+        lambda a, b, device: small_fhd(device=device).transform(iter([a, b])),
+        IMAGES,
+    ),
+    "FHD.transform of a masked batch": (
+        lambda a, b, device: small_fhd(device=device).transform(fhdgpu.Masked(a[None], b[None, :, :, 0])),
+        IMAGES,
+    ),
+    "FHD.transform with alpha": (
+        lambda a, b, device: small_fhd(device=device).transform([a[..., :2], b[..., 0]]),
+        IMAGES,
+    ),
+    "FHD.fit": (
+        lambda a, b, device: small_fhd(fhdgpu.Palette(2), device=device).fit_transform([a, b]),
+        IMAGES,
+    ),
+    **{
+        f"{name}.transform": (
+            lambda a, b, device, name=name: getattr(fhdgpu, name)(device=device).transform([a, b]),
+            IMAGES,
+        )
+        for name in ("ColorHistogram", "Compass", "GFD")
+    },
+    "DenseSIFT.transform": (lambda a, b, device: fhdgpu.DenseSIFT().transform([a, b]), IMAGES),
+    "Classifier": (classify, ROWS),
+    "Detector.fit": (learn_views, IMAGES),
+    "Detector.detect": (lambda a, b, device: detect(a, device), IMAGES),
+}
+RETURN_TO_HOST = {"Classifier", "Detector.fit", "DenseSIFT.transform", "Index.distances", "Index.vectors"}
+SLOW = {"Detector.detect", "Detector.fit"}
+TAKE_ONE_ARRAY = {"find_objects", "Relation", "mean_shift"}
+# These read files, or pass their arrays straight to a call above.
+NOT_CALLED = {"neighbor_table", "ClusterIndex", "evaluate", "extract", "find_duplicates"}
+
+
+class Budget(NamedTuple):
+    """The most that one of `CALLS` may ask of the host, with its checks of values and any building of an index."""
+
+    work: int  # launches and array operations
+    synchronizations: int
+    uploads: int
+
+
+BUDGETS = {
+    "chi2_distances": Budget(5, 2, 1),
+    "chi2_kernel": Budget(10, 2, 1),
+    "FHD.distances": Budget(19, 2, 1),
+    "Index.search": Budget(15, 4, 1),
+    "Index.search with a shortlist": Budget(26, 7, 5),
+    "Index.search in blocks": Budget(41, 13, 3),
+    "Index.all_neighbors": Budget(58, 17, 6),
+    "Index.subset": Budget(15, 4, 2),
+    "Index.vectors": Budget(13, 6, 3),
+    "Index.distances": Budget(10, 5, 2),
+    "find_objects": Budget(16, 4, 2),
+    "mean_shift": Budget(29, 3, 2),
+    "FHD.transform": Budget(42, 5, 1),
+    "FHD.transform of an iterator": Budget(42, 5, 1),
+    "FHD.transform of a masked batch": Budget(33, 5, 2),
+    "FHD.transform with alpha": Budget(50, 6, 3),
+    "FHD.fit": Budget(67, 13, 2),
+    "ColorHistogram.transform": Budget(29, 5, 1),
+    "Compass.transform": Budget(56, 6, 3),
+    "GFD.transform": Budget(28, 6, 2),
+    "DenseSIFT.transform": Budget(15, 6, 1),
+    "Classifier": Budget(1, 4, 1),
+    "Detector.fit": Budget(345, 31, 38),
+    "Detector.detect": Budget(2602, 117, 185),
+}
