@@ -1,5 +1,8 @@
 """Timing calls, and printing tables in Markdown, as the docs hold them."""
 
+import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -13,6 +16,26 @@ def median_seconds(function, total=1.0, least=1, clock=None):
         taken = clock(function) if clock else function()
         times.append(taken if clock else time.perf_counter() - start)
     return float(np.median(times))
+
+
+def run_command(*words, **variables):
+    """Run fhdgpu, or Python after "-c". Return the seconds, and the peak MB that are not mapped from files."""
+    import psutil
+
+    start, peak = time.perf_counter(), 0
+    words = (
+        [sys.executable, *map(str, words)]
+        if words[0] == "-c"
+        else [sys.executable, "-m", "fhdgpu", *map(str, words)]
+    )
+    with psutil.Popen(
+        words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | variables
+    ) as process:
+        while process.poll() is None:
+            peak = max(peak, (memory := process.memory_info()).rss - memory.shared)
+            time.sleep(0.01)
+    assert process.returncode == 0, words
+    return time.perf_counter() - start, peak / 1e6
 
 
 def print_table(header, rows):

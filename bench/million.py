@@ -39,6 +39,12 @@ def sources(data):
     ]
 
 
+def source_classes(data):
+    """Return the class of each of the `sources`."""
+    sets = {"coil": datasets.coil, "leeds": datasets.leeds, "mpeg": datasets.mpeg7}
+    return [f"{name}{label}" for name, load in sets.items() for label in load(data)[1]]
+
+
 def variation(picture, rng):
     center = np.array(picture.shape[1::-1]) / 2 + rng.uniform(-12, 12, 2)
     warp = cv2.getRotationMatrix2D(tuple(center), rng.uniform(0, 360), rng.uniform(0.85, 1.3))

@@ -8,15 +8,12 @@ WORK is a scratch folder that grows to 20 GB. `search` needs `python -m bench.mi
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import psutil
 from PIL import Image
 from skimage import data as shipped
 
@@ -28,7 +25,7 @@ from fhdgpu.search import Block, summarized
 from fhdgpu.store import FileRecord, Manifest, Place, create, described_rows, write_shard, writing
 
 from . import datasets
-from .measures import median_seconds, print_table
+from .measures import median_seconds, print_table, run_command
 
 DATA, WORK = map(Path, sys.argv[1:3])
 COIL = DATA / "coil-100"
@@ -38,26 +35,8 @@ def seconds(function, repeats=3):
     return median_seconds(function, 0, repeats)
 
 
-def command(*words, **variables):
-    """Seconds, and the peak in MB of the memory that is not mapped from files."""
-    start, peak = time.perf_counter(), 0
-    words = (
-        [sys.executable, *map(str, words)]
-        if words[0] == "-c"
-        else [sys.executable, "-m", "fhdgpu", *map(str, words)]
-    )
-    with psutil.Popen(
-        words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | variables
-    ) as process:
-        while process.poll() is None:
-            peak = max(peak, (memory := process.memory_info()).rss - memory.shared)
-            time.sleep(0.01)
-    assert process.returncode == 0, words
-    return time.perf_counter() - start, peak / 1e6
-
-
 def typical(*words):
-    return f"{np.median([command(*words)[0] for _ in range(3)]):.2f} s"
+    return f"{np.median([run_command(*words)[0] for _ in range(3)]):.2f} s"
 
 
 def fresh(name):
@@ -72,15 +51,15 @@ def start():
     with tempfile.TemporaryDirectory() as cache:
         yield (
             "first `extract`, compiling",
-            f"{command('extract', image, '-o', fresh('one'), NUMBA_CACHE_DIR=cache)[0]:.1f} s",
+            f"{run_command('extract', image, '-o', fresh('one'), NUMBA_CACHE_DIR=cache)[0]:.1f} s",
         )
         yield (
             "first `search`, compiling",
-            f"{command('search', WORK / 'one', image, NUMBA_CACHE_DIR=cache)[0]:.1f} s",
+            f"{run_command('search', WORK / 'one', image, NUMBA_CACHE_DIR=cache)[0]:.1f} s",
         )
     yield (
         "`extract` of one image",
-        f"{np.median([command('extract', image, '-o', fresh('one'))[0] for _ in range(3)]):.2f} s",
+        f"{np.median([run_command('extract', image, '-o', fresh('one'))[0] for _ in range(3)]):.2f} s",
     )
     yield "`search` with an outside query", typical("search", WORK / "one", COIL / "obj2__0.webp")
 
@@ -103,7 +82,7 @@ def threads():
 def extract():
     yield (
         "`fhdgpu extract`, all of COIL",
-        "{:.1f} s, {:.0f} MB".format(*command("extract", COIL, "-o", fresh("coil"))),
+        "{:.1f} s, {:.0f} MB".format(*run_command("extract", COIL, "-o", fresh("coil"))),
     )
     paths, images = datasets.coil(DATA)[0], []
     decode = seconds(lambda: images.extend(map(fhdgpu.read_image, paths)), 1)
@@ -142,7 +121,7 @@ def files():
     for count in 10_000, 100_000:
         yield (
             f"`fhdgpu extract`, {count:,} files",
-            "{:.1f} s, {:.0f} MB".format(*command("extract", linked_files(count), "-o", fresh("many"))),
+            "{:.1f} s, {:.0f} MB".format(*run_command("extract", linked_files(count), "-o", fresh("many"))),
         )
     yield "the same again, with nothing new", typical("extract", linked_files(100_000), "-o", WORK / "many")
 
@@ -203,7 +182,10 @@ def search():
             f"{seconds(lambda size=size: index.search(queries, shortlist=size), 1):.1f} s; "
             f"recall at 10 of {recall:.3f}",
         )
-    yield "`fhdgpu evaluate`, 100,000 images", "{:.0f} s, {:.0f} MB".format(*command("evaluate", small.path))
+    yield (
+        "`fhdgpu evaluate`, 100,000 images",
+        "{:.0f} s, {:.0f} MB".format(*run_command("evaluate", small.path)),
+    )
 
 
 def matching():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Backend, to_host
-from .copies import originals_of
+from .copies import distances_to_other_classes, originals_of
 from .partition import Members
 from .points import Points, squared_distances
 from .ridge import RidgeFit, gaussian_kernel
@@ -44,11 +44,16 @@ class Validation(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray  # positions in the cell's classes
     answers: Answers
+    to_other_class: np.ndarray  # the least squared distance
     is_copy: np.ndarray
     #: Whether nothing of the row's class is left when it is left out.
     is_alone: np.ndarray
     #: The answers for the rows of some classes, each by the regression on the other classes.
     unknown: Answers
+
+    @property
+    def is_right(self) -> np.ndarray:
+        return (self.answers.scores.argmax(axis=1) == self.labels) & ~self.is_alone
 
 
 def fit_cell(
@@ -57,7 +62,8 @@ def fit_cell(
     """Fit and validate one cell. Up to `n_left_out` classes are left out in turn, to stand for unknown ones."""
     classes, labels, counts = np.unique(all_labels[members.rows], return_inverse=True, return_counts=True)
     distances = to_host(squared_distances(backend, points.to_device(backend)))
-    kept, original = np.unique(originals_of(distances, labels), return_inverse=True)
+    to_other_class = distances_to_other_classes(distances, labels)
+    kept, original = np.unique(originals_of(distances, to_other_class), return_inverse=True)
     if len(kept) < len(labels):
         distances = distances[np.ix_(kept, kept)]
     fit = RidgeFit(backend, gaussian_kernel(backend, backend.to_device(distances)), ridge, labels[kept])
@@ -72,15 +78,18 @@ def fit_cell(
         rows=members.rows[home],
         labels=labels[home],
         answers=Answers(fit.left_out_scores, distances.min(axis=1)).take(original[home]),
+        to_other_class=to_other_class[home],
         is_copy=kept[original[home]] != home,
         is_alone=is_single[labels[home]],
-        unknown=_leave_classes_out(fit, distances, labels[kept], members.at_home[kept], n_left_out),
+        unknown=_leave_classes_out(
+            fit, to_other_class[kept], labels[kept], members.at_home[kept], n_left_out
+        ),
     )
     return Cell(members.rows, classes, coefficients), validation
 
 
 def _leave_classes_out(
-    fit: RidgeFit, distances: np.ndarray, labels: np.ndarray, at_home: np.ndarray, n_classes: int
+    fit: RidgeFit, to_other_class: np.ndarray, labels: np.ndarray, at_home: np.ndarray, n_classes: int
 ) -> Answers:
     """Return the answers for the home rows of a seeded choice of classes, had their class not been known."""
     counts = np.bincount(labels)
@@ -91,5 +100,5 @@ def _leave_classes_out(
     for label in np.random.default_rng(0).permutation(candidates)[:n_classes]:
         rows = np.flatnonzero(labels == label)
         scores.append(fit.scores_without(rows)[at_home[rows]])
-        nearest.append(distances[rows[at_home[rows]]][:, labels != label].min(axis=1))
+        nearest.append(to_other_class[rows[at_home[rows]]])
     return Answers(np.concatenate(scores), np.concatenate(nearest))

@@ -16,10 +16,10 @@ from ..labels import image_labels, store_labels
 from ..layers import check_range
 from ..search import Index
 from ..store import Store, as_store
-from .model import UNKNOWN_SHARE, Model, Predictions
+from .model import REJECT_RATE, Model, Predictions
 from .training import Progress
 
-_GREATEST_UNKNOWN_SHARE = 0.9
+_GREATEST_REJECT_RATE = 0.5
 
 
 class Classifier(Estimator):
@@ -34,9 +34,9 @@ class Classifier(Estimator):
         By default a store's own, or else `FHD()`.
     invariance : "none", "mirror", "rotation" or "both"
         What to disregard altogether. With "none", the labelled images decide how much the pose matters.
-    unknown_share : float
-        The share of new images that you expect to be of no known class. A larger one calls more images
-        unknown, and 0 calls none.
+    reject_rate : float
+        The share of rightly named images that may be called unknown. A larger one finds more images of
+        other classes, and 0 calls none unknown.
     device : "auto", "cpu", "cuda" or "cuda:N"
     n_jobs : int, optional
         CPU threads; all cores by default.
@@ -63,13 +63,13 @@ class Classifier(Estimator):
         descriptor: Descriptor | None = None,
         *,
         invariance: str = "none",
-        unknown_share: float = UNKNOWN_SHARE,
+        reject_rate: float = REJECT_RATE,
         device: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.descriptor = descriptor
         self.invariance = invariance
-        self.unknown_share = unknown_share
+        self.reject_rate = reject_rate
         self.device = device
         self.n_jobs = n_jobs
 
@@ -101,7 +101,7 @@ class Classifier(Estimator):
         -------
         self
         """
-        self._check_unknown_share()
+        self._check_reject_rate()
         if not isinstance(self.descriptor, Descriptor | None):
             raise ValueError(f"descriptor must give vectors, as `FHD()` does, but is {self.descriptor!r}.")
         store = as_store(images) if _is_store(images) else None
@@ -155,12 +155,12 @@ class Classifier(Estimator):
         -------
         Predictions
         """
-        self._check_unknown_share()
+        self._check_reject_rate()
         vectors = self._vectors(images)
-        return self._model.predict(vectors, self.unknown_share, self.device, self.n_jobs, progress)
+        return self._model.predict(vectors, self.reject_rate, self.device, self.n_jobs, progress)
 
-    def _check_unknown_share(self) -> None:
-        check_range("unknown_share", self.unknown_share, 0, _GREATEST_UNKNOWN_SHARE)
+    def _check_reject_rate(self) -> None:
+        check_range("reject_rate", self.reject_rate, 0, _GREATEST_REJECT_RATE)
 
     def _run_settings(self) -> dict[str, Any]:
         """Return how to run the descriptor: as it says itself, unless this classifier names a device or threads."""

@@ -11,13 +11,16 @@ import numpy as np
 _COPY_SHARE = 0.05
 
 
-def originals_of(squared_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def distances_to_other_classes(squared_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return each row's least squared distance to a row of another class, or inf if there is none."""
+    return np.min(squared_distances, axis=1, where=labels[:, None] != labels, initial=np.inf)
+
+
+def originals_of(squared_distances: np.ndarray, to_other_class: np.ndarray) -> np.ndarray:
     """Return, for each row, the earlier row of which it is a copy; or itself."""
-    same_class = labels[:, None] == labels
-    to_other_class = np.where(same_class, np.inf, squared_distances).min(axis=1)
     limits = np.where(np.isfinite(to_other_class), _COPY_SHARE * to_other_class, 0)
-    is_close = same_class & (squared_distances < limits[:, None])
-    rows = np.arange(len(labels))
+    is_close = squared_distances < limits[:, None]
+    rows = np.arange(len(limits))
     originals = rows.copy()
     for row in np.flatnonzero(is_close.sum(axis=1) > 1):
         candidates = np.flatnonzero(is_close[row, :row] & (originals[:row] == rows[:row]))

@@ -10,12 +10,13 @@ from ..search import Index
 from ..store import Store
 from . import saving
 from .answering import Answerer
-from .calibration import calibrate
+from .confidence import class_probabilities, fit_sharpness
 from .labelled import training_set
+from .novelty import fit_novelty_tests, unknown_scores
 from .training import Progress, train
 
-#: The share of queries that are taken to be of no known class, unless the user says otherwise.
-UNKNOWN_SHARE = 0.05
+#: The share of rightly named images that may be called unknown, unless the user says otherwise.
+REJECT_RATE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,8 @@ class Predictions:
         The likeliest and second likeliest of the known classes.
     confidences, runner_up_confidences : float
         Their probabilities, given that the image is of a known class.
-    unknown_probabilities : float
-        The probability that it is of no known class.
+    unknown_scores : float
+        How unlike every class the image is, from 0 to 1.
     nearest : int
         The most similar labelled image, by its position among the images given to `fit`, or its id in the store.
     """
@@ -38,13 +39,13 @@ class Predictions:
     confidences: np.ndarray
     runners_up: np.ndarray
     runner_up_confidences: np.ndarray
-    unknown_probabilities: np.ndarray
+    unknown_scores: np.ndarray
     nearest: np.ndarray
 
     @property
     def is_unknown(self) -> np.ndarray:
-        """Whether each image is more likely of no known class than of one."""
-        return self.unknown_probabilities > 0.5
+        """Whether each image is of no known class: its unknown score is over 0.5."""
+        return self.unknown_scores > 0.5
 
 
 class Model:
@@ -66,10 +67,10 @@ class Model:
         fitted = None if file is None else saving.load(file)
         if fitted is None:
             regressions, validations = train(data, invariance, progress)
-            fitted = (regressions, calibrate(validations))
+            fitted = saving.Fitted(regressions, fit_sharpness(validations), fit_novelty_tests(validations))
             if file is not None:
-                saving.save(file, *fitted)
-        regressions, self._calibration = fitted
+                saving.save(file, fitted)
+        regressions, self._sharpness, self._novelty_tests = fitted
         self._answerer = Answerer(data, regressions, invariance)
         self._ids = data.ids
         self.part_shares = regressions.settings.part_shares
@@ -78,14 +79,14 @@ class Model:
         """Return the (vectors, classes) probabilities."""
         probabilities = np.zeros((len(vectors), len(self.classes)))
         for batch in self._answerer.batches(vectors, device, n_jobs):
-            own = self._calibration.class_probabilities(batch.answers.scores)
+            own = class_probabilities(self._sharpness, batch.answers.scores)
             probabilities[np.ix_(batch.positions, batch.classes)] = own
         return probabilities
 
     def predict(
         self,
         vectors: np.ndarray,
-        unknown_share: float,
+        reject_rate: float,
         device: str,
         n_jobs: int | None,
         progress: Progress | None = None,
@@ -97,7 +98,7 @@ class Model:
         nearest = np.zeros(len(vectors), np.int64)
         done = 0
         for batch in self._answerer.batches(vectors, device, n_jobs):
-            probabilities = self._calibration.class_probabilities(batch.answers.scores)
+            probabilities = class_probabilities(self._sharpness, batch.answers.scores)
             classes = batch.classes
             if len(classes) == 1:  # Only one class lives in this cell, so any other is the runner-up.
                 probabilities = np.pad(probabilities, ((0, 0), (0, 1)))
@@ -105,7 +106,7 @@ class Model:
             columns = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
             best_two[batch.positions] = classes[columns]
             confidences[batch.positions] = np.take_along_axis(probabilities, columns, axis=1)
-            unknown[batch.positions] = self._calibration.unknown_probabilities(batch.answers, unknown_share)
+            unknown[batch.positions] = unknown_scores(self._novelty_tests, batch.answers, reject_rate)
             nearest[batch.positions] = self._ids[batch.nearest]
             done += len(batch.positions)
             if progress is not None:
@@ -115,6 +116,6 @@ class Model:
             confidences=confidences[:, 0],
             runners_up=self.classes[best_two[:, 1]],
             runner_up_confidences=confidences[:, 1],
-            unknown_probabilities=unknown,
+            unknown_scores=unknown,
             nearest=nearest,
         )

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -13,8 +14,8 @@ from .. import __version__
 from ..outputs import replacing
 from ..store import Store
 from ..store.array_files import read_arrays, write_arrays
-from .calibration import Calibration
 from .cells import Cell
+from .novelty import NoveltyTest
 from .partition import Router
 from .training import Regressions, TrainingSet
 from .tuning import Settings
@@ -23,6 +24,14 @@ FOLDER = "classifiers"
 _KIND = "fhdgpu classifier"
 #: Several are kept, so that two sets of labels can be used in turn.
 _MOST_KEPT = 3
+
+
+class Fitted(NamedTuple):
+    """All of a classifier but its training vectors."""
+
+    regressions: Regressions
+    sharpness: float
+    novelty_tests: list[NoveltyTest]
 
 
 def file_for(store: Store, data: TrainingSet, invariance: str) -> Path:
@@ -46,13 +55,15 @@ def _code_digest() -> str:
     return hasher.hexdigest()
 
 
-def save(file: Path, regressions: Regressions, calibration: Calibration) -> None:
+def save(file: Path, fitted: Fitted) -> None:
     """Keep a classifier, and remove the oldest ones. It only saves time, so a read-only store may refuse it."""
+    regressions = fitted.regressions
     settings = regressions.settings
     header = {
         "ridge": settings.ridge,
         "part_shares": settings.part_shares,
-        "calibration": calibration._asdict(),
+        "sharpness": fitted.sharpness,
+        "novelty_tests": [test._asdict() for test in fitted.novelty_tests],
     }
     arrays = {"means": regressions.means, "weights": settings.weights, **regressions.router._asdict()}
     for number, cell in enumerate(regressions.cells):
@@ -72,7 +83,7 @@ def _is_ours(file: Path) -> bool:
     return re.fullmatch(r"[0-9a-f]{32}\.npz|\.[0-9a-f]{32}\.tmp", file.name) is not None
 
 
-def load(file: Path) -> tuple[Regressions, Calibration] | None:
+def load(file: Path) -> Fitted | None:
     """Return the classifier in this file, or None if it is missing or damaged."""
     try:
         header, arrays = read_arrays(file, _KIND)
@@ -82,6 +93,7 @@ def load(file: Path) -> tuple[Regressions, Calibration] | None:
             for number in range(len(router.centers))
         ]
         settings = Settings(arrays["weights"], header["ridge"], header["part_shares"])
-        return Regressions(arrays["means"], settings, router, cells), Calibration(**header["calibration"])
+        tests = [NoveltyTest(**test) for test in header["novelty_tests"]]
+        return Fitted(Regressions(arrays["means"], settings, router, cells), header["sharpness"], tests)
     except (OSError, ValueError, KeyError):
         return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..labels import store_labels
 from ..store import Store, as_store
-from .calibration import fit_sharpness
+from .confidence import fit_sharpness
 from .labelled import training_set
 from .training import Progress, train
 

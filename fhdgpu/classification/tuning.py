@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Array, Backend, to_host
-from .copies import originals_of
+from .copies import distances_to_other_classes, originals_of
 from .features import Term
 from .points import squared_distances
 from .ridge import RidgeFit, gaussian_kernel
@@ -62,7 +62,8 @@ def tune(backend: Backend, terms: list[Term], labels: np.ndarray, on_step: Calla
     weights[varies] = _MEAN_SQUARED_DISTANCE / np.sqrt(spreads[varies]) / np.sqrt(spreads[varies]).sum()
     ridge = _RIDGE
 
-    originals = np.unique(originals_of(to_host(_weighted_sum(backend, tables, weights)), labels))
+    distances = to_host(_weighted_sum(backend, tables, weights))
+    originals = np.unique(originals_of(distances, distances_to_other_classes(distances, labels)))
     _, classes, counts = np.unique(labels[originals], return_inverse=True, return_counts=True)
     if varies.any() and len(counts) > 1 and counts.max() > 1:
         if len(originals) < len(labels):

@@ -29,15 +29,15 @@ def classify(
     masks: options.Masks = None,
     object: options.Object = None,
     invariance: options.Invariance = "none",
-    unknown_share: Annotated[
+    reject_rate: Annotated[
         float,
         typer.Option(
             min=0,
-            max=0.9,
-            help="The share of the images that you expect to be of no known class. "
-            "A larger one says 'unknown' more often, and 0 never says it.",
+            max=0.5,
+            help="The share of rightly named images that may be called unknown. A larger one finds more "
+            "images of other classes, and 0 never says unknown.",
         ),
-    ] = 0.05,
+    ] = 0.005,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -68,7 +68,7 @@ def classify(
     if not described.entries:
         fail_with_skip(skips)
 
-    classifier = Classifier(invariance=invariance, unknown_share=unknown_share, device=device, n_jobs=jobs)
+    classifier = Classifier(invariance=invariance, reject_rate=reject_rate, device=device, n_jobs=jobs)
     with progress_bar("Fitting", unit=None) as progress:
         classifier.fit(opened, names, progress=progress)
     with progress_bar("Classifying") as progress:
@@ -100,10 +100,9 @@ def _rows(
             (found.runners_up[row], found.runner_up_confidences[row]),
         ]
         if is_unknown[row]:
-            unknown = found.unknown_probabilities[row]
-            choices = [(_UNKNOWN, unknown), (found.labels[row], found.confidences[row] * (1 - unknown))]
+            choices.insert(0, (_UNKNOWN, found.unknown_scores[row]))
         cells = [path_cell(path)]
-        for label, confidence in choices:
+        for label, confidence in choices[:2]:
             cells += [text_cell(str(label)), f"{confidence:.3f}"]
         nearest = found.nearest[row]
         yield [*cells, path_cell(stored_paths[nearest]), text_cell(str(stored_labels[nearest]))]

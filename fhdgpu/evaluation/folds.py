@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..classification.model import UNKNOWN_SHARE, Model, Predictions
+from ..classification.model import REJECT_RATE, Model, Predictions
 from ..classification.training import Progress
 from ..distances import Comparison
 from ..search import Index
@@ -48,7 +48,7 @@ def predict_folds(
         labels = [None if hidden else label for label, hidden in zip(truth.tolist(), is_tested, strict=True)]
         model = Model(index, labels, invariance, report)
         vectors = index.vectors(np.flatnonzero(is_tested))
-        results.append(model.predict(vectors, UNKNOWN_SHARE, index.device, index.n_jobs))
+        results.append(model.predict(vectors, REJECT_RATE, index.device, index.n_jobs))
     order = np.concatenate([np.flatnonzero(folds == fold) for fold in tested]).argsort()
     names = [field.name for field in fields(Predictions)]
     return Predictions(

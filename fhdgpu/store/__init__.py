@@ -2,6 +2,7 @@
 
 from ..outputs import csv_bytes, path_cell, printable
 from .columns import UNKNOWN_FLAGS, described_rows, skipped_rows
+from .embedding import Embedding
 from .export import EXPORT_ENDINGS, export
 from .manifest import Manifest, Place, Shard, StoreError
 from .pictures import SAME_IMAGE_DIFFERENCE, StoredPictures, row_differences
@@ -17,6 +18,7 @@ __all__ = [
     "SHARD_BYTES",
     "UNKNOWN_FLAGS",
     "UNKNOWN_MASK",
+    "Embedding",
     "FileRecord",
     "Manifest",
     "Place",

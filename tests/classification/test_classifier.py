@@ -103,18 +103,14 @@ def test_images_of_other_classes_are_unknown_only_when_asked(rng):
     assert (classifier.predict(known, unknown=-1) == labels).mean() > 0.98
     assert (classifier.predict(strangers, unknown="?") == "?").mean() > 0.9
     assert set(classifier.predict(strangers)) <= set(classifier.classes_)
-    assert not classifier.set_params(unknown_share=0).classify(strangers).is_unknown.any()
+    assert not classifier.set_params(reject_rate=0).classify(strangers).is_unknown.any()
 
 
 def test_an_image_far_from_both_of_two_classes_is_unknown(rng):
     labels = np.arange(40) % 2
     classifier = Classifier(GFD).fit(clouds(rng, labels, 0.1), labels)
-    assert classifier.classify(clouds(rng, [0, 1, 2, 3], 0.1)).is_unknown.tolist() == [
-        False,
-        False,
-        True,
-        True,
-    ]
+    assert not classifier.classify(clouds(rng, [0, 1], 0.1)).is_unknown.any()
+    assert classifier.classify(clouds(rng, [2, 3], 0.5)).is_unknown.all()
 
 
 def test_cells_name_queries_as_well_as_one_regression_on_every_device(device, rng, monkeypatch):
@@ -174,7 +170,7 @@ def test_labels_keep_their_type_and_missing_ones_are_left_out(specimens):
         ({}, ["a", "b"], "2 entries"),
         ({}, None, "one label for each image"),
         ({"invariance": "turn"}, [0, 1] * 9, "invariance must be"),
-        ({"unknown_share": 5}, [0, 1] * 9, "unknown_share must be"),
+        ({"reject_rate": 5}, [0, 1] * 9, "reject_rate must be"),
         ({"descriptor": "quantiles"}, [0, 1] * 9, "descriptor must"),
     ],
 )

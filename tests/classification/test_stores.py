@@ -49,7 +49,7 @@ def test_other_rows_labels_settings_or_code_mean_a_new_fit(store, monkeypatch, r
     assert was_fitted()
     assert was_fitted(["cat"] * 9 + ["dog"] * 15)
     assert was_fitted(invariance="mirror")
-    assert not was_fitted(unknown_share=0.2)
+    assert not was_fitted(reject_rate=0.2)
     pictures.save(Path("images/owl/7.png"), pictures.specimen(rng))
     fhdgpu.extract("images", "a.fhd")
     assert was_fitted()
@@ -109,14 +109,14 @@ def test_the_command_names_images_says_unknown_and_reports_bad_files():
         assert float(row["confidence"]) > 0.8
     assert stripe["label"] == "unknown"
     assert stripe["runner_up"] in ("cat", "dog", "owl")
-    (stripe,) = table(call("classify", "a.fhd", "new/stripe.png", "--unknown-share", 0).stdout)
+    (stripe,) = table(call("classify", "a.fhd", "new/stripe.png", "--reject-rate", 0).stdout)
     assert stripe["label"] in ("cat", "dog", "owl")
 
 
 def test_the_command_names_a_stores_unlabelled_images_and_keeps_labels_as_text(store):
     lines = [f"{path},={path[:3]}" for path in store.paths if not path.endswith("0.png")]
     Path("labels.csv").write_text("\n".join(["file,label", *lines]))
-    result = call("classify", "a.fhd", "images/dog/0.png", "--labels", "labels.csv", "--unknown-share", 0)
+    result = call("classify", "a.fhd", "images/dog/0.png", "--labels", "labels.csv", "--reject-rate", 0)
     assert table(result.stdout)[0]["label"] == "'=dog"
     assert "3 stored images without a label" in result.stderr
     call("classify", "a.fhd", "new", "--labels", "labels.csv", "-o", "labels.csv", "--overwrite", status=2)

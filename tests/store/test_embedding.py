@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import fhdgpu
 from fhdgpu.cli import app
-from fhdgpu.store.embedding import Embedding
+from fhdgpu.store import Embedding
 from tests import pictures
 
 
