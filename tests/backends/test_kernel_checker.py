@@ -102,3 +102,9 @@ def test_a_report_quotes_the_line_at_fault(run, emulated):
     with pytest.raises(emulated.kernels.KernelError) as report:
         run("lost_update")
     assert FAULTY["lost_update"][0] in str(report.value)
+
+
+def test_a_grid_of_three_dimensions_is_refused(emulated, cupy):
+    module = cupy.RawModule(code=PRELUDE + TEMPLATE.format(name="idle", body=""), options=("-std=c++17",))
+    with pytest.raises(emulated.kernels.KernelError, match="two dimensions"):
+        module.get_function("idle")((1, 1, 2), (32,), (cupy.zeros(1, "int32"), 1))

@@ -75,6 +75,8 @@ class RawKernel:
         self._parameters = [Parameter(*line.split()) for line in description.value.decode().splitlines()]
 
     def __call__(self, grid, block, args):
+        if len(grid) > 2 or len(block) > 1:
+            raise KernelError(f"{self._name}: the emulator has grids of two dimensions, and blocks of one")
         x, y = (*grid, 1)[:2]
         (threads,) = block
         if not (0 < x < 2**31 and 0 < y < 2**16 and 0 < threads <= 1024 and threads % 32 == 0):
