@@ -16,6 +16,9 @@ from .structure import Structure, find_structure
 #: The lists of a review, by the names of their tables and CSV files.
 LISTS = ("map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-objects", "skipped")
 
+# Where classes overlap, the classifier disputes many right labels. Past the first few, only clear cases are listed.
+_ALWAYS_LISTED = 30
+_LIKELY_SCORE = 0.95
 # The share of the work that is done after each step, roughly.
 _AFTER_STRUCTURE = 0.3
 _AFTER_LABELS = 0.55
@@ -88,6 +91,9 @@ def examine(
     if has_classes:
         step = between(_AFTER_STRUCTURE, _AFTER_LABELS)
         suspects = suspect_labels(store, labels, invariance=invariance, progress=step, **run)
+        suspects = [
+            one for rank, one in enumerate(suspects) if rank < _ALWAYS_LISTED or one.score >= _LIKELY_SCORE
+        ]
     try:
         duplicates = find_duplicates(store, progress=between(_AFTER_LABELS, 1), **run)
     except ValueError as error:

@@ -28,6 +28,7 @@ _MOST_GROUPS = 48
 _MOST_IN_GROUP = 6
 _MOST_FOR_EACH_DOUBT = 24
 _MOST_SKIPS = 100
+_UNFOLDED = 12
 
 _STYLE = """
 body { max-width: 80rem } a { color: #2f6fbd } h3 { margin: 1rem 0 .3rem; font-size: 1rem }
@@ -40,7 +41,9 @@ i { display: block; width: 112px; aspect-ratio: 1; background: #eef0f3 center / 
 .card { display: flex; flex-wrap: wrap; gap: .5rem; padding: .5rem; border: 1px solid #d5d9de; border-radius: 6px }
 figure { margin: 0; width: 112px } figure.large, .large i { width: 200px }
 figure.minor, .minor i { width: 84px }
-figcaption { font-size: 12px; line-height: 1.3; margin-top: .2rem; overflow-wrap: anywhere }
+summary { cursor: pointer; color: #2f6fbd; margin: .5rem 0 }
+footer { width: 0; min-width: 100% }
+figcaption, footer { font-size: 12px; line-height: 1.3; margin-top: .2rem; overflow-wrap: anywhere }
 small { display: block; color: #5d6570; font-size: 11px; user-select: all }
 .bad { color: #b92d28 } .good { color: #1f7a45 }
 .cluster { display: grid; grid-template-columns: 14rem 1fr; gap: .8rem; margin: .5rem 0; font-size: 14px }
@@ -145,9 +148,25 @@ def _render(section: _Section, csv_name: str) -> str:
     return f'<h2 id="{section.name}">{section.title}</h2><p>{section.explanation} {extent}</p>{section.body}'
 
 
+def _folded(items: Iterable[str], container: str) -> str:
+    """Return items in a container of the given class. All but the first few are behind a fold."""
+    items = list(items)
+    if not items:
+        return ""
+    shown, folded = (
+        f'<div class="{container}">{"".join(part)}</div>' for part in (items[:_UNFOLDED], items[_UNFOLDED:])
+    )
+    if len(items) <= _UNFOLDED:
+        return shown
+    return f"{shown}<details><summary>{len(items) - _UNFOLDED} more</summary>{folded}</details>"
+
+
 def _cards(cards: Iterable[str]) -> str:
-    content = "".join(f'<div class="card">{card}</div>' for card in cards)
-    return content and f'<div class="cards">{content}</div>'
+    return _folded((f'<div class="card">{card}</div>' for card in cards), "cards")
+
+
+def _footer(caption: str, path: str) -> str:
+    return f"<footer>{caption}<small>{text(path)}</small></footer>"
 
 
 def _label(findings: Findings, id: int) -> str:
@@ -180,7 +199,7 @@ def _clusters(findings: Findings, gallery: _Gallery) -> _Section:
     explanation = (
         "Groups of similar images, found without labels. Examples run from the most typical to the least."
     )
-    return _Section("clusters", "Clusters", len(rows), explanation, "".join(rows), len(rows))
+    return _Section("clusters", "Clusters", len(rows), explanation, _folded(rows, "rows"), len(rows))
 
 
 def _suspects(findings: Findings, gallery: _Gallery) -> _Section:
@@ -193,12 +212,13 @@ def _suspects(findings: Findings, gallery: _Gallery) -> _Section:
     nearest = findings.index.all_neighbors(_SUSPECT_NEIGHBORS, ids=ids, invariance=findings.invariance).ids
     cards = []
     for suspect, neighbors in zip(shown, nearest.tolist(), strict=True):
+        looks = "looks like" if suspect.score > 0.5 else "is close to"
         caption = (
-            f'labelled <b class="bad">{_label(findings, suspect.id)}</b><br>'
-            f'looks like <b class="good">{text(suspect.suggested)}</b> ({suspect.score:.0%})'
+            f'labelled <b class="bad">{_label(findings, suspect.id)}</b>, '
+            f'{looks} <b class="good">{text(suspect.suggested)}</b>'
         )
         others = (gallery.figure(paths[id], _label(findings, id), "minor") for id in neighbors)
-        cards.append(gallery.figure(paths[suspect.id], caption) + "".join(others))
+        cards.append(gallery.tile(paths[suspect.id]) + "".join(others) + _footer(caption, paths[suspect.id]))
     explanation = "The most doubtful come first, each beside its nearest images."
     return _Section("wrong-labels", title, len(findings.suspects), explanation, _cards(cards), len(shown))
 
@@ -208,8 +228,9 @@ def _outliers(findings: Findings, gallery: _Gallery) -> _Section:
     paths = findings.store.paths
     ranked = zip(structure.outliers[:_MOST_OUTLIERS], structure.isolation, structure.nearest, strict=False)
     cards = [
-        gallery.figure(paths[id], f"<b>{isolation:.1f}×</b> {_label(findings, id)}")
+        gallery.tile(paths[id])
         + gallery.figure(paths[nearest], "nearest", "minor")
+        + _footer(f"<b>{isolation:.1f}×</b> {_label(findings, id)}", paths[id])
         for id, isolation, nearest in ranked
     ]
     explanation = (
@@ -243,8 +264,8 @@ def _doubts(findings: Findings, gallery: _Gallery) -> _Section:
     for reason, count in Counter(reason for _, reason in findings.doubts).items():
         paths = [path for path, own in findings.doubts if own == reason]
         paths = paths[:: max(count // _MOST_FOR_EACH_DOUBT, 1)][:_MOST_FOR_EACH_DOUBT]
-        figures = "".join(gallery.figure(path, size="large", outlined=True) for path in paths)
-        parts.append(f'<h3>{text(reason.capitalize())}: {count:,}</h3><div class="cards">{figures}</div>')
+        figures = (gallery.figure(path, size="large", outlined=True) for path in paths)
+        parts.append(f"<h3>{text(reason.capitalize())}: {count:,}</h3>{_folded(figures, 'cards')}")
         n_shown += len(paths)
     explanation = (
         "Each image is drawn whole, with the outline of what was taken for its object. To correct one, give it a mask "

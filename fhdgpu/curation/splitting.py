@@ -264,6 +264,6 @@ def _overview(pixels: np.ndarray, labels: np.ndarray, specimens: list[Specimen])
     font = ImageFont.load_default(size)
     draw = ImageDraw.Draw(image)
     for one in specimens:
-        corner = (one.left * scale, max(one.top * scale - size / 2, 0))
+        corner = (one.left * scale, max(one.top * scale - size, 0))
         draw.text(corner, str(one.number), OUTLINE_COLOR, font, stroke_width=2, stroke_fill="white")
     return image
