@@ -21,10 +21,17 @@ from .duplicates import find_duplicates as find_duplicates
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
 from .forces import Relation as Relation
+from .forces import VolumeRelation as VolumeRelation
 from .forces import force_histogram as force_histogram
 from .forces import pairwise_force_histograms as pairwise_force_histograms
 from .forces import pairwise_relations as pairwise_relations
+from .forces import pairwise_volume_force_histograms as pairwise_volume_force_histograms
+from .forces import pairwise_volume_relations as pairwise_volume_relations
 from .forces import relate as relate
+from .forces import relate_volumes as relate_volumes
+from .forces import relation_loss as relation_loss
+from .forces import sphere_directions as sphere_directions
+from .forces import volume_force_histogram as volume_force_histogram
 from .images import ImageError as ImageError
 from .images import Masked as Masked
 from .images import find_objects as find_objects

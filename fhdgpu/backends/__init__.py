@@ -1,6 +1,18 @@
 """Where work runs: the operations' protocol, its CPU and CUDA implementations, and the driver."""
 
-from .arrays import as_array, beside, beside_arguments, gpu_of, like, namespace, to_host
+from .arrays import (
+    as_array,
+    beside,
+    beside_arguments,
+    detached,
+    gpu_of,
+    is_compiling,
+    is_tensor,
+    like,
+    namespace,
+    needs_pytorch,
+    to_host,
+)
 from .bundles import Bundle
 from .data import (
     MAX_LAYERS,
@@ -33,6 +45,7 @@ from .devices import (
 from .driver import count_threads, cut, map_threads, run
 from .layers import EQUAL_AREAS, Normalization
 from .learning import Shortlister, cluster_centers
+from .libraries import Library
 from .pairs import HybridShares, PairCells
 from .pipeline import pipeline
 from .protocol import Backend
@@ -59,6 +72,7 @@ __all__ = [
     "HybridShares",
     "Keep",
     "Laws",
+    "Library",
     "Lines",
     "Measure",
     "Nearest",
@@ -76,12 +90,16 @@ __all__ = [
     "cut",
     "describe_device",
     "describe_gpus",
+    "detached",
     "device_of",
     "gpu_of",
+    "is_compiling",
+    "is_tensor",
     "like",
     "map_threads",
     "names_a_gpu",
     "namespace",
+    "needs_pytorch",
     "offsets_of",
     "own_device",
     "pipeline",

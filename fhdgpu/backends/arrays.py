@@ -34,12 +34,73 @@ def gpu_of(data: Any) -> int | None:
     return data.device.index if is_tensor(data) and data.is_cuda else None
 
 
+def is_compiling() -> bool:
+    """Tell whether `torch.compile` or `torch.export` is tracing the caller."""
+    return "torch" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+
+
+def is_transformed(tensor: Any) -> bool:
+    """Tell whether a tensor belongs to `vmap`, `grad` or another of `torch.func`. No public function does."""
+    return sys.modules["torch"]._C._functorch.is_functorch_wrapped_tensor(tensor)
+
+
+def _needs_gradient(tensor: Any) -> bool:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def needs_pytorch(*data: Any) -> bool:
+    """Tell whether a result must come from PyTorch's own operations on these tensors, or lists of them.
+
+    That is so if a tensor needs a gradient, is being compiled or transformed, or has values that no backend can read.
+    """
+    if "torch" not in sys.modules:
+        return False
+    for item in data:
+        if is_tensor(item) and (is_compiling() or _is_opaque(item)):
+            return True
+        if (
+            isinstance(item, list | tuple)
+            and item
+            and not isinstance(item[0], int | float)
+            and needs_pytorch(*item)
+        ):
+            return True
+    return False
+
+
+def _is_opaque(tensor: Any) -> bool:
+    if is_transformed(tensor) or _needs_gradient(tensor):
+        return True
+    if tensor.device.type == "meta" or type(tensor).__name__ == "FakeTensor":
+        return True
+    if not (tensor.is_cuda and tensor.is_floating_point()):
+        return False
+    from .cuda import runtime
+
+    return runtime.problem(None) is not None  # so a model that trains without CuPy also validates without it
+
+
+def detached(data: Any) -> Any:
+    """Return a tensor without its gradient, and anything else as it is. It is for results such as pictures."""
+    return data.detach() if is_tensor(data) else data
+
+
 def as_array(data: Any) -> Array:
     """A NumPy or CuPy array that shares `data`'s memory where it can, and stays where `data` is.
 
-    The masked entries of a NumPy masked array become 0, which is outside every object.
+    The masked entries of a NumPy masked array become 0, which is outside every object. A tensor that needs a
+    gradient is refused, since whatever is computed from the array would silently have none.
     """
     if is_tensor(data):
+        if _needs_gradient(data):
+            raise RuntimeError(
+                "This tensor requires a gradient, which this function cannot give. Pass `tensor.detach()`. Only "
+                "relation_loss, force_histogram, volume_force_histogram and pairwise_force_histograms of masks "
+                "are differentiable."
+            )
         tensor = data.detach()
         if tensor.dtype == sys.modules["torch"].bfloat16:
             tensor = tensor.float()

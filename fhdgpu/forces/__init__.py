@@ -4,11 +4,22 @@ from .histograms import force_histogram, histograms_of_masks, pairwise_force_his
 from .laws import Forces, forces_of
 from .layered import layer_histograms, layer_pairs
 from .lines import lines_of
+from .loss import relation_loss
 from .relations import Relation, pairwise_relations, relate
+from .soft.rays import spacing_of
+from .volumes import (
+    VolumeRelation,
+    pairwise_volume_force_histograms,
+    pairwise_volume_relations,
+    relate_volumes,
+    sphere_directions,
+    volume_force_histogram,
+)
 
 __all__ = [
     "Forces",
     "Relation",
+    "VolumeRelation",
     "force_histogram",
     "forces_of",
     "histograms_of_masks",
@@ -17,5 +28,12 @@ __all__ = [
     "lines_of",
     "pairwise_force_histograms",
     "pairwise_relations",
+    "pairwise_volume_force_histograms",
+    "pairwise_volume_relations",
     "relate",
+    "relate_volumes",
+    "relation_loss",
+    "spacing_of",
+    "sphere_directions",
+    "volume_force_histogram",
 ]

@@ -5,12 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, Lines, as_array, gpu_of, like, use_device
+from ..backends import Backend, Lines, as_array, beside, gpu_of, like, needs_pytorch, use_device
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
 from .pairs import pair_histograms, place_pairs
-from .shapes import Shapes, shapes_of_masks
+from .shapes import Shapes, check_count, check_sides, shapes_of_masks
+from .soft.broadcasting import broadcast_pairs, leading_shape
+from .soft.crops import Stack
+from .soft.pairs import SECONDS_PER_POINT, stack_histograms
+from .soft.rays import Rays, circle_directions, spacing_of
+from .soft.tensors import (
+    call_with_tensors,
+    in_tensor_precision,
+    pairwise_tensor_histograms,
+    tensor_histograms,
+)
 
 
 def force_histogram(
@@ -19,30 +29,40 @@ def force_histogram(
     *,
     n_directions: int = 180,
     force: Any = 0.0,
+    spacing: Any = None,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> Any:
-    """The force with which `a` lies in each direction of `b`.
+    """Compute the force with which `a` lies in each direction of `b`.
+
+    Crisp masks are counted exactly along digital lines. Soft masks, unequal spacing and tensors that need a gradient
+    go by cross-correlation. That is differentiable in both masks, works under autocast, `torch.compile` and
+    `torch.func`, and never makes the host wait for such tensors.
 
     Parameters
     ----------
     a, b : (..., H, W) arrays
-        The argument and the referent; leading axes broadcast. Booleans and integers are inside where
-        non-zero. Floats in [0, 1] are memberships. Without `b`, `a` is related to itself.
+        The argument and the referent; leading axes broadcast. A third axis is therefore a batch: for volumes, see
+        `volume_force_histogram`. Booleans and integers are inside where non-zero. Floats in [0, 1] are memberships.
+        Without `b`, `a` is related to itself.
     n_directions : int
         Any even number. Bin k is the direction 360° · k / n: bin 0 is "a to the right of b", and
         bin n / 4 is "a above b".
     force : float, "hybrid", or a list of those
         r, for the force 1 / distanceʳ. Overlap gives `inf` for r ≥ 1, and contact for r ≥ 2;
         `"hybrid"` is r = 2 capped at short range, and always finite.
+    spacing : float or two floats, optional
+        A pixel's height and width. Directions and distances are then physical.
     device : "auto", "cpu", "cuda" or "cuda:N"
+        Tensors that need a gradient stay on their own device.
     n_jobs : int, optional
         CPU threads; all cores by default.
 
     Returns
     -------
-    (..., n_directions) float64, or (..., forces, n_directions) for a list of forces
-        The same kind of array as `a`, on its device. It is not differentiable.
+    (..., n_directions), or (..., forces, n_directions) for a list of forces
+        The same kind of array as `a`, on its device. It is float64, but float32 for tensors of floats
+        narrower than that.
 
     Examples
     --------
@@ -51,17 +71,42 @@ def force_histogram(
     >>> force_histogram(a, b, n_directions=4)
     array([   0., 1000.,    0.,    0.])
     """
-    return histograms_of_masks(a, b, lines_of(n_directions), forces_of(force), device, n_jobs)
+    if needs_pytorch(a, b):
+        return call_with_tensors(_of_tensors, a, b, n_directions, force, spacing)
+    with beside(a, b):
+        return histograms_of_masks(a, b, lines_of(n_directions), forces_of(force), device, n_jobs, spacing)
+
+
+def _rays(n_directions: Any, force: Any, spacing: Any) -> Rays:
+    return Rays(
+        circle_directions(lines_of(n_directions).n_directions), forces_of(force), spacing_of(spacing, 2)
+    )
+
+
+def _of_tensors(a: Any, b: Any, n_directions: int, force: Any, spacing: Any) -> Any:
+    return tensor_histograms(a, b, _rays(n_directions, force, spacing))
 
 
 def histograms_of_masks(
-    a: Any, b: Any, lines: Lines, forces: Forces, device: str = "auto", n_jobs: int | None = None
+    a: Any,
+    b: Any,
+    lines: Lines,
+    forces: Forces,
+    device: str = "auto",
+    n_jobs: int | None = None,
+    spacing: Any = None,
 ) -> Any:
+    """Return `force_histogram` for checked lines and forces, without a gradient."""
+    steps = spacing_of(spacing, 2)
     masks = MaskPairs(a, b)
     with use_device(device, masks.model, masks.seconds(lines.n_directions)) as backend:
-        shapes, pairs = masks.place(backend)
-        histograms = pair_histograms(backend, shapes, pairs, lines, forces, n_jobs)
-        return like(histograms.reshape(masks.leading + _result_shape(lines, forces)), masks.model)
+        if soft := masks.all_soft():
+            rays = Rays(circle_directions(lines.n_directions), forces, steps)
+            histograms = stack_histograms(backend, *soft, rays, n_jobs)
+        else:
+            histograms = pair_histograms(backend, *masks.place(backend), lines, forces, n_jobs, steps)
+        histograms = histograms.reshape(masks.leading + _result_shape(lines, forces))
+        return like(in_tensor_precision(histograms, [a, b]), masks.model)
 
 
 class MaskPairs:
@@ -70,34 +115,34 @@ class MaskPairs:
     def __init__(self, a: Any, b: Any) -> None:
         self.model = b if gpu_of(a) is None and gpu_of(b) is not None else a
         self.stacks = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
-        first, second = self.stacks[0].shape, self.stacks[-1].shape
-        for name, shape in ("a", first), ("b", second):
-            if len(shape) < 2:
-                raise ValueError(f"{name} must be an (H, W) mask or a stack of them, not of shape {shape}.")
-        if first[-2:] != second[-2:]:
-            raise ValueError(f"a and b must have one height and width, not {first[-2:]} and {second[-2:]}.")
-        try:
-            self.leading = first[:-2] if first == second else np.broadcast_shapes(first[:-2], second[:-2])
-        except ValueError:
-            raise ValueError(
-                f"The leading axes of a, {first[:-2]}, and b, {second[:-2]}, do not broadcast."
-            ) from None
+        self.leading = leading_shape(self.stacks[0].shape, self.stacks[-1].shape, 2)
+        self.has_floats = any(stack.dtype.kind == "f" for stack in self.stacks)
 
     def seconds(self, n_directions: int) -> float:
-        """Roughly what one CPU core needs: crisp masks cost their outline, memberships at least their area."""
+        """Estimate what one CPU core needs: crisp masks cost their outline, and memberships four times their area."""
         height, width = self.stacks[0].shape[-2:]
-        area = height * width if any(stack.dtype.kind == "f" for stack in self.stacks) else 0
-        return math.prod(self.leading) * (height + width + area / 10) * n_directions * 3e-9
+        transforms = 4 * height * width * SECONDS_PER_POINT if self.has_floats else 0
+        return math.prod(self.leading) * ((height + width) * n_directions * 3e-9 + transforms)
+
+    def _pairs(self) -> np.ndarray:
+        return broadcast_pairs(self.stacks[0].shape[:-2], self.stacks[-1].shape[:-2], self.leading)
+
+    def all_soft(self) -> tuple[list[Stack], np.ndarray] | None:
+        """Return the stacks and their pairs if every pair has a soft mask. They then need no copy as `Shapes`."""
+        if not self.has_floats:
+            return None
+        check_sides(self.stacks[0], "a")
+        stacks = [Stack.of(stack, 2, name) for stack, name in zip(self.stacks, "ab", strict=False)]
+        pairs = self._pairs()
+        has_soft = stacks[0].is_soft[pairs[:, 0]] | stacks[-1].is_soft[pairs[:, 1]]
+        return (stacks, pairs) if has_soft.all() else None
 
     def place(self, backend: Backend) -> tuple[Shapes, np.ndarray]:
+        """Return every mask as a shape, and the pairs as `place_pairs` gives them."""
         shapes = shapes_of_masks(backend, self.stacks, "ab"[: len(self.stacks)])
-        numbers, first = [], 0
-        for stack in self.stacks:
-            own = np.arange(first, first := first + math.prod(stack.shape[:-2]))
-            if stack.shape[:-2] != self.leading:
-                own = np.broadcast_to(own.reshape(stack.shape[:-2]), self.leading).ravel()
-            numbers.append(own)
-        return shapes, place_pairs(shapes, numbers[0], numbers[-1])
+        a, b = self._pairs().T
+        first_referent = len(shapes.boxes) - math.prod(self.stacks[-1].shape[:-2])
+        return shapes, place_pairs(shapes, a, b + first_referent)
 
 
 def _result_shape(lines: Lines, forces: Forces) -> tuple[int, ...]:
@@ -110,26 +155,28 @@ def pairwise_force_histograms(
     kind: str = "masks",
     n_directions: int = 180,
     force: Any = 0.0,
+    spacing: Any = None,
     with_self: bool = False,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> Any:
-    """The force histogram of every object of a frame relative to every other.
+    """Compute the force histogram of every object of a frame relative to every other.
 
     Parameters
     ----------
     objects : one frame, or a list or an array of frames
         By `kind`: `"masks"`, a (K, H, W) stack, which may overlap; `"labels"`, an (H, W) map with 0
         for the background and 1 to K; `"boxes"`, (K, 4) half-open x1, y1, x2, y2 in pixels;
-        `"polygons"`, a list of (V, 2) arrays of x, y. K may be 0, and differ between frames.
+        `"polygons"`, a list of (V, 2) arrays of x, y. K may be 0, and differ between frames. A third axis of a label
+        map counts frames: for a label volume, see `pairwise_volume_force_histograms`.
     with_self : bool
         Put each object's histogram with itself on the diagonal, which is otherwise zero.
-    n_directions, force, device, n_jobs
-        As in `force_histogram`.
+    n_directions, force, spacing, device, n_jobs
+        As in `force_histogram`. Like it, this is differentiable in masks.
 
     Returns
     -------
-    (K, K, n_directions) float64, or (K, K, forces, n_directions); a list of them for a list of frames
+    (K, K, n_directions), or (K, K, forces, n_directions); a list of them for a list of frames
         `[i, j]` is object i relative to object j.
 
     Examples
@@ -138,12 +185,33 @@ def pairwise_force_histograms(
     >>> pairwise_force_histograms(boxes, kind="boxes", n_directions=4)[0, 1]
     array([   0., 1000.,    0.,    0.])
     """
-    lines, forces, frames = lines_of(n_directions), forces_of(force), Frames.of(objects, kind)
+    if kind == "masks" and needs_pytorch(objects):
+        return call_with_tensors(_pairwise_of_tensors, objects, n_directions, force, spacing, with_self)
+    with beside(objects):
+        return _pairwise_of_arrays(
+            Frames.of(objects, kind), _rays(n_directions, force, spacing), with_self, device, n_jobs
+        )
+
+
+def _pairwise_of_arrays(frames: Frames, rays: Rays, with_self: bool, device: str, n_jobs: int | None) -> Any:
     if not frames.frames:
         return []
-    with use_device(device, frames.model, frames.seconds(n_directions)) as backend:
+    lines = lines_of(len(rays.directions))
+    with use_device(device, frames.model, frames.seconds(lines.n_directions)) as backend:
         shapes, counts = frames.shapes(backend)
         a, b, cells = frame_pairs(counts, with_self)
-        histograms = pair_histograms(backend, shapes, place_pairs(shapes, a, b), lines, forces, n_jobs)
-        histograms = histograms.reshape(len(a), *_result_shape(lines, forces))
-        return frames.split(backend.both_orders(histograms, cells), counts)
+        pairs = place_pairs(shapes, a, b)
+        histograms = pair_histograms(backend, shapes, pairs, lines, rays.forces, n_jobs, rays.spacing)
+        table = backend.both_orders(histograms.reshape(len(a), *rays.result_shape), cells)
+        return frames.split(
+            in_tensor_precision(table, [frames.model] if frames.kind == "masks" else []), counts
+        )
+
+
+def _pairwise_of_tensors(objects: Any, n_directions: int, force: Any, spacing: Any, with_self: bool) -> Any:
+    rays = _rays(n_directions, force, spacing)
+    frames = Frames.of(objects, "masks")
+    check_count(max(map(len, frames.frames), default=0), "masks")
+    if frames.regular or not frames.many:
+        return pairwise_tensor_histograms([objects], rays, with_self)[0]
+    return pairwise_tensor_histograms(frames.frames, rays, with_self)

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from ..backends import Array, Backend, Lines, run
+from ..backends import Array, Backend, Lines, run, to_host
 from .laws import Forces
 from .shapes import Shapes
+from .soft.crops import Crop
+from .soft.pairs import crop_histograms
+from .soft.rays import Layout, Rays, circle_directions
 
 
 def place_pairs(shapes: Shapes, a: np.ndarray, b: np.ndarray, frames: np.ndarray | None = None) -> np.ndarray:
@@ -28,16 +31,67 @@ def place_pairs(shapes: Shapes, a: np.ndarray, b: np.ndarray, frames: np.ndarray
 
 
 def pair_histograms(
+    backend: Backend,
+    shapes: Shapes,
+    pairs: np.ndarray,
+    lines: Lines,
+    forces: Forces,
+    n_jobs: int | None,
+    spacing: tuple[float, ...] = (1.0, 1.0),
+) -> Array:
+    """Return (pairs, forces, directions) float64; zeros where either object is empty.
+
+    Two crisp objects with square pixels are counted along digital lines. Any other pair is correlated, whatever else
+    is in the batch.
+    """
+    values = shapes.crops.values
+    if values.dtype.kind != "f" and spacing == (1, 1):
+        return _counted_histograms(backend, shapes, pairs, lines, forces, n_jobs)
+    rays = Rays(circle_directions(lines.n_directions), forces, spacing)
+    if spacing[0] != spacing[1]:
+        return crop_histograms(backend, _crops(shapes), pairs[:, :2], rays, n_jobs)
+    if values.dtype.kind != "f":
+        return _scaled(backend, _counted_histograms(backend, shapes, pairs, lines, forces, n_jobs), rays)
+
+    xp = backend.xp
+    soft_so_far = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum((values > 0) & (values < 1))])
+    is_soft = np.diff(to_host(soft_so_far[backend.to_device(shapes.crops.offsets)])) > 0
+    has_soft = is_soft[pairs[:, :2]].any(axis=1)
+    correlated = crop_histograms(backend, _crops(shapes), pairs[has_soft, :2], rays, n_jobs)
+    if has_soft.all():
+        return correlated
+    crisp = Shapes(shapes.crops.holding(values.astype(np.uint8)), shapes.boxes)
+    histograms = xp.empty((len(pairs), len(forces), lines.n_directions))
+    histograms[backend.to_device(np.flatnonzero(has_soft))] = correlated
+    histograms[backend.to_device(np.flatnonzero(~has_soft))] = pair_histograms(
+        backend, crisp, pairs[~has_soft], lines, forces, n_jobs, spacing
+    )
+    return histograms
+
+
+def _crops(shapes: Shapes) -> list[Crop]:
+    batch = shapes.crops
+    if batch.values.dtype.kind != "f":
+        batch = batch.holding(batch.values.view(bool))
+    return [Crop(batch[number], tuple(corner)) for number, corner in enumerate(shapes.boxes[:, :2].tolist())]
+
+
+def _scaled(backend: Backend, histograms: Array, rays: Rays) -> Array:
+    """Convert histograms from pixels to the unit of a square pixel's side. A force is a length to the 3 − r."""
+    rays.needs_double(Layout.of_frame((1, 1)))  # which refuses a scale that float64 cannot hold
+    return histograms * backend.table(rays.spacing[0] ** (3 - np.array(rays.forces.exponents)[:, None]))
+
+
+def _counted_histograms(
     backend: Backend, shapes: Shapes, pairs: np.ndarray, lines: Lines, forces: Forces, n_jobs: int | None
 ) -> Array:
-    """(pairs, forces, directions) float64; zeros where either object is empty."""
     xp = backend.xp
     outlines = shapes.boxes[:, 2] + shapes.boxes[:, 3]
     sizes = outlines[pairs[:, :2]]
     if not (len(pairs) and sizes.all()):
         histograms = xp.zeros((len(pairs), len(forces), lines.n_directions))
         if len(full := np.flatnonzero(sizes.all(axis=1))):
-            histograms[backend.table(full)] = pair_histograms(
+            histograms[backend.table(full)] = _counted_histograms(
                 backend, shapes, pairs[full], lines, forces, n_jobs
             )
         return histograms
@@ -51,6 +105,4 @@ def pair_histograms(
     if len(pairs) == 1:
         return compute(slice(None))
     costs = (sizes.sum(axis=1) // 16 + len(forces)) * lines.n_directions
-    if shapes.crops.values.dtype.kind == "f":
-        costs *= sizes.min(axis=1)
     return backend.join(run(backend, compute, costs, n_jobs))

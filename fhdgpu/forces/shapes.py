@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import MAX_SIDE, Array, Backend, Batch, offsets_of, run
+from ..backends import MAX_SIDE, Array, Backend, Batch, beside, offsets_of, run
 from ..images import check_unit_range
+from .soft.crops import MEMBERSHIP_ADVICE
 
 #: The most objects in one frame. Their pairs' histograms take 6 GB at 180 directions.
 MAX_OBJECTS = 2048
@@ -29,7 +30,7 @@ def shapes_of_masks(backend: Backend, stacks: Sequence[Array], names: Sequence[s
     return Shapes(Batch.of(backend.join([part.crops.values for part in parts]), boxes[:, 2:]), boxes)
 
 
-def _check_sides(raster: Array, name: str) -> None:
+def check_sides(raster: Array, name: str) -> None:
     if max(raster.shape[-2:]) > MAX_SIDE:
         raise ValueError(f"{name} has shape {raster.shape}; its sides can be at most {MAX_SIDE} pixels.")
 
@@ -38,7 +39,7 @@ def _crop_in_pieces(backend: Backend, stack: Array, name: str) -> list[Shapes]:
     """Only the crops need to fit the device all at once."""
     if stack.dtype.kind not in "biuf":
         raise ValueError(f"{name} has type {stack.dtype}; it must hold booleans, integers or floats.")
-    _check_sides(stack, name)
+    check_sides(stack, name)
     if stack.ndim == 2 or stack.size <= backend.BUDGET:
         return [_crop_masks(backend, stack, name)]
 
@@ -63,8 +64,7 @@ def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
         values = values if values.dtype.itemsize in (4, 8) else values.astype(float)
         crops, boxes = backend.crop_to_boxes(values, frames)
         if not bool(((crops.values == 0) | (crops.values == 1)).all()):
-            advice = "Floats are memberships; for a crisp mask pass `mask > 0`."
-            return Shapes(crops.holding(check_unit_range(crops.values, name, advice)), boxes)
+            return Shapes(crops.holding(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes)
         return Shapes(crops.holding(crops.values.astype(np.uint8)), boxes)
     return Shapes(*backend.crop_to_boxes(inside, frames))
 
@@ -80,10 +80,11 @@ def shapes_of_labels(
     """The objects 1 to K of each label map, K being its highest label; and each K."""
     counts = []
     for labels, name in zip(maps, names, strict=True):
-        if labels.dtype.kind not in "biu" or (labels.size and int(labels.min()) < 0):
-            raise ValueError(f"{name} must hold integer labels: 0 for the background, and 1 to K.")
-        _check_sides(labels, name)
-        counts.append(int(labels.max()) if labels.size else 0)
+        with beside(labels):
+            if labels.dtype.kind not in "biu" or (labels.size and int(labels.min()) < 0):
+                raise ValueError(f"{name} must hold integer labels: 0 for the background, and 1 to K.")
+            check_sides(labels, name)
+            counts.append(int(labels.max()) if labels.size else 0)
         check_count(
             counts[-1], "labels (number them from 1, as `skimage.segmentation.relabel_sequential` does)"
         )

@@ -1,6 +1,6 @@
-// Force sums between two objects, for any forces. Twin of cpu/pairs.py and cpu/laws.py.
+// Force sums between two crisp objects, for any forces. Twin of cpu/pairs.py and cpu/laws.py.
 // A block takes one pair and one family of lines at a time: it counts the pixel pairs at each distance, then
-// weighs them for each force. VALUE is u8 for crisp objects, or double for memberships.
+// weighs them for each force.
 #include "prelude.cuh"
 #include "lines.cuh"
 #include "views.cuh"
@@ -9,39 +9,6 @@
 #pragma python from fhdgpu.backends.pairs import SQUARED_DIAMETER_PER_AREA
 
 constexpr int NEARBY = 576;  // rows of scratch up to this long are in shared memory
-
-// Copies a line, and returns where its non-zero part starts; it stops at `stop`.
-STEP int read_line(const View& view, int line, double* out, int& stop) {
-    int start = view.length;
-    stop = 0;
-    FOR_BLOCK(step, view.length) {
-        const double value = view.at(line, step);
-        out[step] = value;
-        if (value == 0) continue;
-        start = lesser(start, step);
-        stop = step + 1;
-    }
-    stop = across_block(stop, Most());
-    return across_block(start, Least());
-}
-
-// As `count_by_run_ends`, for memberships. A thread owns distances. Bound by loads, two for each product.
-STEP void count_by_correlation(const View& a, const View& b, int low, int high, int size, double* lines, double* counts) {
-    double *a_line = lines, *b_line = lines + a.length;
-    FOR_BLOCK(i, size) counts[i] = 0;
-    for (int line = low; line <= high; ++line) {
-        __syncthreads();
-        int a_stop, b_stop;
-        const int a_start = read_line(a, line, a_line, a_stop);
-        if (!a_stop) continue;
-        const int b_start = read_line(b, line, b_line, b_stop);
-        for (int d = a_start - b_stop + 1 + threadIdx.x; d < a_stop - b_start; d += blockDim.x) {
-            double sum = 0;
-            for (int q = greater(b_start, a_start - d); q < lesser(b_stop, a_stop - d); ++q) sum += a_line[q + d] * b_line[q];
-            counts[d + b.length] += sum;
-        }
-    }
-}
 
 STEP double hybrid_potential(double t, double t0) {
     return t <= 0 ? 0 : t <= t0 ? t * t / (2 * t0 * t0) : 2 * t / t0 - 1.5 - log(t / t0);
@@ -59,10 +26,9 @@ STEP double hybrid_cap(const double* areas, double size_share, double overlap_sh
     return greater(size_share * smaller, overlap_share * overlap);
 }
 
-// `scratch` has three rows of `room` for each block. The blocks along y share a family's lines, each with its own part
-// of `sums`. Only a lone part is multiplied by `scales`, since parts are added before they are scaled.
+// `scratch` has three rows of `room` for each block. Each sum is multiplied by its entry of `scales`.
 KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
-    const VALUE* values, const i64* layout, const u32* outlines, const short* outside, const i64* starts, const u32* sizes,
+    const i64* layout, const u32* outlines, const short* outside, const i64* starts, const u32* sizes,
     const i64* pairs, i64 n_pairs, const i64* axes, const double* slopes, const i64* bins, const double* strides, i64 n_families,
     const double* weights, i64 reach, const bool* hybrid, i64 n_forces, const double* scales,
     const double* areas, double size_share, double overlap_share, double* scratch, i64 room, double* sums
@@ -76,11 +42,11 @@ KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
         const int forward = bins[family];
         const int backward = (forward + n_directions / 2) % n_directions;
         const double slope = slopes[family];
-        double* histograms = sums + (blockIdx.y * n_pairs + number) * n_forces * n_directions;
+        double* histograms = sums + number * n_forces * n_directions;
 
         // Find the lines that cross both boxes. Without any, both directions have no force.
-        View a(values, layout, pair, 0, axes[family], slope);
-        View b(values, layout, pair, 1, axes[family], slope);
+        View a(layout, pair, 0, axes[family], slope);
+        View b(layout, pair, 1, axes[family], slope);
         const int lowest = greater(a.lowest, b.lowest);
         const int n_lines = lesser(a.highest, b.highest) - lowest + 1;
         if (n_lines <= 0) {
@@ -91,18 +57,15 @@ KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
             continue;
         }
 
-        // Count the pixel pairs at each distance, on this block's share of the lines.
-        const int low = lowest + n_lines * blockIdx.y / gridDim.y;
-        const int high = lowest + n_lines * (blockIdx.y + 1) / gridDim.y - 1;
+        // Count the pixel pairs at each distance.
         const int size = a.length + b.length + 1;
-        double* counts = size <= NEARBY ? nearby : scratch + 3 * room * (blockIdx.y * gridDim.x + blockIdx.x);
+        double* counts = size <= NEARBY ? nearby : scratch + 3 * room * blockIdx.x;
         int* places = (int*)(counts + 2 * size);
         __syncthreads();
         a.place(places, slope);
         b.place(places + a.length + 2, slope);
         auto outline = [&](int side) { return Outline{outlines + starts[pair[side]], outside + starts[pair[side]], sizes[pair[side]]}; };
-        if (sizeof(VALUE) == 1) count_by_run_ends(a, b, outline(0), outline(1), low, high, size, (int*)(counts + size), counts);
-        else count_by_correlation(a, b, low, high, size, counts + size, counts);
+        count_by_run_ends(a, b, outline(0), outline(1), lowest, lowest + n_lines - 1, size, (int*)(counts + size), counts);
         __syncthreads();
 
         // A warp weighs the counts for one force. Positive distances go forward, and negative ones backward.
@@ -124,8 +87,8 @@ KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
             behind = across_warp(behind, Add());
             if (threadIdx.x % 32 != 0) continue;
             const int row = force * n_directions;
-            histograms[row + forward] = gridDim.y == 1 ? ahead * scales[row + forward] : ahead;
-            histograms[row + backward] = gridDim.y == 1 ? behind * scales[row + backward] : behind;
+            histograms[row + forward] = ahead * scales[row + forward];
+            histograms[row + backward] = behind * scales[row + backward];
         }
     }
 }

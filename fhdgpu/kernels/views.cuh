@@ -1,16 +1,13 @@
 // One object of a pair, seen along one family of lines.
 struct View {
-    const VALUE* values;
     int* places;  // line i of the joint box is at i + places[step] across the object's box; steps −1 to length
     int axis, length, across, first, offset, steps, lowest, highest;
-    u32 step_stride, line_stride;
 
-    STEP View(const VALUE* all, const i64* layout, const i64* pair, int side, int along, double slope) {
+    STEP View(const i64* layout, const i64* pair, int side, int along, double slope) {
         const Raster box(layout, pair[side]);
-        values = all + box.start, axis = along;
+        axis = along;
         first = pair[2 + 2 * side + axis], offset = pair[3 + 2 * side - axis], steps = pair[6 + axis];
         length = axis ? box.width : box.height, across = axis ? box.height : box.width;
-        step_stride = axis ? 1 : box.width, line_stride = axis ? box.width : 1;
         const int one = line_shift(first, steps, slope), other = line_shift(first + length - 1, steps, slope);
         lowest = offset - greater(one, other), highest = offset + across - 1 - lesser(one, other);
     }
@@ -19,10 +16,5 @@ struct View {
     STEP void place(int* scratch, double slope) {
         places = scratch + 1;
         FOR_BLOCK(i, length + 2) scratch[i] = line_shift(first + i - 1, steps, slope) - offset;
-    }
-
-    STEP VALUE at(int line, int step) const {
-        const u32 place = line + places[step];
-        return place < (u32)across ? values[step * step_stride + place * line_stride] : 0;
     }
 };

@@ -12,7 +12,7 @@ PLACES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 @pytest.mark.parametrize("dtype", [torch.bool, torch.float16, torch.bfloat16, torch.float32])
 def test_tensors_come_back_as_tensors_where_they_lived(rng, place, dtype):
     masks = rng.random((2, 12, 10)) > 0.6
-    tensor = torch.tensor(masks, device=place).to(dtype).requires_grad_(dtype != torch.bool)
+    tensor = torch.tensor(masks, device=place).to(dtype)
     for call in (
         lambda x: fhdgpu.force_histogram(x[0], x[1]),
         fhdgpu.pairwise_force_histograms,

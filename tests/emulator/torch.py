@@ -102,8 +102,17 @@ cuda = SimpleNamespace(
     synchronize=lambda device="cuda": streams.Device(Place.of(device).index).synchronize(),
 )
 
+# The stand-in has no gradients, transforms or compiler.
+compiler = SimpleNamespace(is_compiling=lambda: False)
+autograd = SimpleNamespace(
+    forward_ad=SimpleNamespace(unpack_dual=lambda tensor: SimpleNamespace(tangent=None))
+)
+_C = SimpleNamespace(_functorch=SimpleNamespace(is_functorch_wrapped_tensor=lambda tensor: False))
+
 
 class Tensor:
+    requires_grad = False
+
     def __init__(self, values, dtype=None):
         self._values = values
         self.dtype = dtype or values.dtype
@@ -130,6 +139,9 @@ class Tensor:
 
     def __array__(self, *args, **options):
         return self.numpy()
+
+    def is_floating_point(self):
+        return self._values.dtype.kind == "f"
 
     def detach(self):
         return self

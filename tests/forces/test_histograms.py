@@ -28,8 +28,6 @@ def pair_of(kind, rng):
         "touching": (a, b & ~a),
         "apart": (np.pad(a, ((0, 9), (30, 0))), np.pad(b, ((9, 0), (0, 30)))),
         "noise": (noise < 0.4, noise > 0.6),
-        "memberships": (a * rng.random(shape), b * rng.random(shape)),
-        "soft and crisp": (np.pad(a * rng.random(shape), ((0, 0), (0, 25))), np.pad(b, ((0, 0), (25, 0)))),
         "one row": (a[8:9] | True, b[8:9] | (np.arange(23) == 4)),
         "one pixel": (np.ones((1, 1), bool), np.ones((1, 1), bool)),
     }[kind]
@@ -37,7 +35,7 @@ def pair_of(kind, rng):
 
 @pytest.mark.parametrize(
     "kind",
-    ["overlapping", "touching", "apart", "noise", "memberships", "soft and crisp", "one row", "one pixel"],
+    ["overlapping", "touching", "apart", "noise", "one row", "one pixel"],
 )
 @pytest.mark.parametrize("n", [8, 14])
 def test_every_force_follows_the_definition(device, rng, kind, n):

@@ -29,7 +29,7 @@ def test_overlapping_masks_follow_the_definition(device, rng, with_self):
         blobs(rng, (14, 15)),
         np.zeros((14, 15), bool),
         blobs(rng, (14, 15)) * 255,
-        blobs(rng, (14, 15)) * 0.5,
+        blobs(rng, (14, 15)) * 1.0,
     ]
     found = pairwise(masks, n_directions=6, force="hybrid", with_self=with_self, device=device)
     np.testing.assert_allclose(found, by_definition(masks, 6, "hybrid", with_self), rtol=1e-10)

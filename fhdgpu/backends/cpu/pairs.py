@@ -1,8 +1,8 @@
-"""Force sums between two objects, for any forces.
+"""Force sums between two crisp objects, for any forces.
 
 For each direction the pixel pairs at each distance are counted once; a force is then a dot product.
-Crisp objects are counted from their run ends, which give the counts' second difference, in integers.
-Memberships, and masks too ragged for that, are correlated line by line.
+They are counted from their run ends, which give the counts' second difference, in integers.
+Masks too ragged for that, such as noise, are counted pixel by pixel along each line.
 """
 
 import numpy as np
@@ -56,8 +56,8 @@ def _sums(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: np.
             and pairs[:, 6:].max() <= MAX_SIDE
         )
 
-    crisp, sides = objects.values.dtype == np.uint8, objects.shapes[pairs[:, :2]]
-    if crisp and can_sweep(_SWEPT_PIXELS * sides.sum(axis=(1, 2))):
+    sides = objects.shapes[pairs[:, :2]]
+    if can_sweep(_SWEPT_PIXELS * sides.sum(axis=(1, 2))):
         return swept_sums(objects, pairs, lines, len(laws.hybrid))
     sums = np.zeros((len(pairs), len(laws.hybrid), lines.n_directions))
     longest = int(objects.shapes.max())
@@ -65,21 +65,17 @@ def _sums(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: np.
         objects.shapes, pairs, lines.axes, lines.slopes, lines.bins, lines.strides, laws.weights, laws.hybrid,
         caps, sums, np.empty((2, longest + 2), np.int64), np.empty(2 * longest + 2 * _BLOCK),
     )  # fmt: skip
-    bases = np.full((len(objects), 2), -1)
-    if crisp:
-        most = (objects.offsets[1:] - objects.offsets[:-1]) // _PIXELS_PER_END + 2 * objects.shapes.sum(
-            axis=1
-        )
-        used = np.bincount(pairs[:, :2].ravel()).nonzero()[0]
-        bases, starts, ends = list_run_ends(objects, used, most)
-        if bases.min() < 0 and can_sweep(_SWEPT_BOXES * sides.prod(axis=2).sum(axis=1)):
-            return swept_sums(objects, pairs, lines, len(laws.hybrid))
-        done = _by_run_ends(
-            bases, starts, ends, np.empty(2 * longest + 4, np.int32), np.empty((len(ends) + 1, 2), np.int32),
-            np.empty((2, len(ends)), np.int32), np.zeros(2 * longest + 4, np.int64), *common,
-        )  # fmt: skip
-        if done:
-            return sums
+    most = (objects.offsets[1:] - objects.offsets[:-1]) // _PIXELS_PER_END + 2 * objects.shapes.sum(axis=1)
+    used = np.bincount(pairs[:, :2].ravel()).nonzero()[0]
+    bases, starts, ends = list_run_ends(objects, used, most)
+    if bases.min() < 0 and can_sweep(_SWEPT_BOXES * sides.prod(axis=2).sum(axis=1)):
+        return swept_sums(objects, pairs, lines, len(laws.hybrid))
+    done = _by_run_ends(
+        bases, starts, ends, np.empty(2 * longest + 4, np.int32), np.empty((len(ends) + 1, 2), np.int32),
+        np.empty((2, len(ends)), np.int32), np.zeros(2 * longest + 4, np.int64), *common,
+    )  # fmt: skip
+    if done:
+        return sums
     buffers = np.zeros((2, longest + 2 * _BLOCK))
     _by_correlation(bases, objects.values, objects.offsets, laws.constant, buffers, *common)
     return sums

@@ -1,4 +1,4 @@
-"""Force sums between two objects, for any forces."""
+"""Force sums between two crisp objects, for any forces."""
 
 import itertools
 import math
@@ -9,8 +9,8 @@ import numpy as np
 from ..data import Array, Batch, Laws, Lines, offsets_of
 from ..pairs import NO_PAIR, HybridShares, PairCells
 from .crops import overlaps
-from .launch import THREADS, TUNING, c_type, launch, over_pixels
-from .transfers import layout, table, to_device
+from .launch import THREADS, TUNING, launch, over_pixels
+from .transfers import layout, to_device
 
 _MOST_BLOCKS = 8192  # enough to fill a GPU, and to even out their work
 _SCRATCH_BYTES = 1 << 28
@@ -20,11 +20,9 @@ def pair_forces(
     objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, shares: HybridShares, scales: np.ndarray
 ) -> Array:
     rasters = layout(objects)
-    kind = c_type(objects.values)
-    crisp = kind == "u8"
 
-    # Each crisp object that is in a pair gets room to list all its pixels as outline, and a counter.
-    is_listed = (np.bincount(pairs[:, :2].ravel(), minlength=len(objects)) > 0) & crisp
+    # Each object that is in a pair gets room to list all its pixels as outline, and a counter.
+    is_listed = np.bincount(pairs[:, :2].ravel(), minlength=len(objects)) > 0
     ends = offsets_of(np.diff(objects.offsets) * is_listed)
     placed, listed, starts, counters = _send_together(
         pairs, np.flatnonzero(is_listed), ends, np.zeros(len(objects), np.int64)
@@ -44,7 +42,6 @@ def pair_forces(
         pixels,
         outside,
         sizes,
-        VALUE=kind,
     )
 
     areas = overlaps(objects, placed) if laws.hybrid.any() else cupy.empty(0)
@@ -52,21 +49,18 @@ def pair_forces(
     room = 2 * int(objects.shapes.max()) + 1
     most = min(_MOST_BLOCKS, _SCRATCH_BYTES // (24 * room))
     n_blocks = min(len(pairs) * n_families, most)
-    # Crisp objects stay in one part, so that a descriptor's bits do not depend on its batch.
-    n_parts = 1 if crisp else min(most // n_blocks, room // 16 + 1)
-    sums = cupy.empty((n_parts, len(pairs), len(laws.hybrid), lines.n_directions))
+    sums = cupy.empty((len(pairs), len(laws.hybrid), lines.n_directions))
     launch(
         "pairs.pair_forces",
-        (n_blocks, n_parts),
+        n_blocks,
         TUNING["PAIR_THREADS"],
-        *(objects.values, rasters, pixels, outside, starts, sizes, placed, len(pairs)),
+        *(rasters, pixels, outside, starts, sizes, placed, len(pairs)),
         *(lines.axes, lines.slopes, lines.bins, lines.strides, n_families),
         *(laws.weights, laws.weights.shape[1] // 2, laws.hybrid, len(laws.hybrid), scales),
         *(areas, float(shares.size), float(shares.overlap)),
-        *(cupy.empty((n_parts, n_blocks, 3, room)), room, sums),
-        VALUE=kind,
+        *(cupy.empty((n_blocks, 3, room)), room, sums),
     )
-    return sums[0] if n_parts == 1 else sums.sum(axis=0) * table(scales)
+    return sums
 
 
 def both_orders(histograms: Array, cells: PairCells) -> Array:

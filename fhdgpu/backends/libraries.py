@@ -1,0 +1,77 @@
+"""One interface to NumPy, CuPy and PyTorch, for a method that is written once for all three.
+
+`Library` serves NumPy and CuPy. Its subclass in `fhdgpu.backends.tensors` serves PyTorch, and is imported only when
+a caller passes tensors.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .data import Array
+
+
+@dataclass(frozen=True)
+class Library:
+    """An array library on one device. Equal libraries can share their constants.
+
+    The libraries agree on the names and positional arguments of most functions, and those are called on `xp`
+    directly. The methods here cover the rest.
+    """
+
+    xp: Any
+    #: The device and stream that constants are made on.
+    place: Hashable = None
+    #: Whether constants may be kept for later calls.
+    keeps_constants: bool = True
+
+    @classmethod
+    def of(cls, xp: Any) -> "Library":
+        """Return the library for a backend's `xp`, on the current device and stream."""
+        if xp is np:
+            return cls(xp)
+        return cls(xp, (xp.cuda.runtime.getDevice(), xp.cuda.get_current_stream().ptr))
+
+    def transform(self, name: str, values: Array, size: int, axis: int, workers: int) -> Array:
+        """Apply `rfft`, `fft`, `ifft` or `irfft` along one axis. Complex input may be overwritten."""
+        if self.xp is not np:
+            return getattr(self.xp.fft, name)(values, size, axis)
+        import scipy.fft
+
+        return getattr(scipy.fft, name)(values, size, axis, overwrite_x=name != "rfft", workers=workers)
+
+    def constant(self, array: np.ndarray) -> Array:
+        """Return a host array on this device."""
+        return self.xp.asarray(array)
+
+    def cast(self, values: Array, dtype: Any) -> Array:
+        """Convert to a NumPy type, without a copy if the values have it already."""
+        return values.astype(dtype, copy=False)
+
+    def is_double(self, values: Array) -> bool:
+        """Tell whether the values are floats of 64 bits or more."""
+        return values.dtype.kind == "f" and values.dtype.itemsize >= 8
+
+    def take(self, values: Array, positions: Array) -> Array:
+        """Return `values[..., positions]`, for positions that are in range."""
+        if self.xp is np:
+            return values.take(positions, axis=-1, mode="wrap")  # the mode that skips the range check
+        return self.xp.take(values, positions, axis=-1)
+
+    def dot(self, first: Array, second: Array) -> Array:
+        """Return the dot products along the last axis; the other axes broadcast."""
+        return np.vecdot(first, second) if self.xp is np else (first * second).sum(-1)
+
+    def drop_noise(self, values: Array, floor: Array) -> Array:
+        """Return the values with those up to `floor` set to zero. Gradients pass as if nothing had changed."""
+        return values * (values > floor)
+
+    def detach(self, values: Array) -> Array:
+        """Return the values as constants, through which no gradient flows."""
+        return values
+
+    def surely(self, conditions: Array) -> bool:
+        """Tell whether all conditions are known to hold. It is False where the values must not be read."""
+        return bool(conditions.all())

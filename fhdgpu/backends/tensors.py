@@ -1,0 +1,101 @@
+"""PyTorch as a `Library`. Import this module only for a caller who has passed tensors."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from .arrays import is_transformed
+from .data import Array
+from .libraries import Library
+
+# `gradcheck` steps 1e-6 below a membership of 0, and expects a linear response. Lower values are taken as 0.
+_FINITE_DIFFERENCE_STEP = 1e-5
+
+
+@dataclass(frozen=True)
+class TensorLibrary(Library):
+    """PyTorch on one device. No method makes the host wait for the device."""
+
+    device: Any = None
+
+    @classmethod
+    def for_data(cls, data: Sequence[Any]) -> "TensorLibrary":
+        """Return the library for the tensors among `data`, on an accelerator if one of them is."""
+        devices = [item.device for item in data if isinstance(item, torch.Tensor)]
+        device = next((found for found in devices if found.type != "cpu"), devices[0])
+        # While a graph is traced, every new tensor is a stand-in that must not outlive the trace.
+        is_real = type(torch.empty(0)) is torch.Tensor and not torch.compiler.is_compiling()
+        stream = torch.cuda.current_stream(device).cuda_stream if is_real and device.type == "cuda" else None
+        return cls(torch, stream, is_real, device)
+
+    def transform(self, name: str, values: Array, size: int, axis: int, workers: int) -> Array:
+        return getattr(torch.fft, name)(values, size, axis)
+
+    def constant(self, array: np.ndarray) -> Array:
+        with torch.inference_mode(False):  # or a later call could not use it with a gradient
+            return torch.from_numpy(array).to(self.device, non_blocking=True)
+
+    def cast(self, values: Array, dtype: Any) -> Array:
+        return values.to(getattr(torch, np.dtype(dtype).name))
+
+    def is_double(self, values: Array) -> bool:
+        return values.dtype == torch.float64
+
+    def take(self, values: Array, positions: Array) -> Array:
+        leading = values.shape[:-1]
+        taken = values.gather(-1, positions.reshape(-1).expand(*leading, -1))
+        return taken.reshape(*leading, *positions.shape)
+
+    def drop_noise(self, values: Array, floor: Array) -> Array:
+        # In float64, a value that is clearly negative comes from a finite difference, and must stay.
+        plain = values.detach()
+        is_noise = (plain.abs() if self.is_double(values) else plain) <= floor
+        return values - plain * is_noise
+
+    def detach(self, values: Array) -> Array:
+        return values.detach()
+
+    def surely(self, conditions: Array) -> bool:
+        return False
+
+    def tensor(self, data: Any) -> Array:
+        """Return any array as a tensor on this device."""
+        if isinstance(data, np.ndarray):
+            data = np.ma.filled(data, 0).astype(data.dtype.newbyteorder("="), order="C")
+        return torch.as_tensor(data, device=self.device)
+
+    def memberships(self, mask: Array, n_axes: int, rounding: float, complaint: str) -> Array:
+        """Return a mask in float32 or float64. Floats more than `rounding` outside [0, 1] are refused.
+
+        On a GPU the refusal is a device-side assertion, as in PyTorch's own losses. `torch.func` has no
+        assertions, so there each such mask becomes NaN. NaN itself passes, as gradient scaling expects.
+        """
+        if not mask.is_floating_point():
+            return (mask != 0).float()
+        rounding = max(rounding, torch.finfo(mask.dtype).eps)
+        mask = mask if self.is_double(mask) else mask.float()
+        if not mask.numel():
+            return mask
+        plain = mask.detach()
+        axes = tuple(range(-n_axes, 0))
+        is_wrong = (plain.amin(axes, keepdim=True) < -rounding) | (
+            plain.amax(axes, keepdim=True) > 1 + rounding
+        )
+        excess = plain * (plain < (-_FINITE_DIFFERENCE_STEP if self.is_double(mask) else 0))
+        if is_transformed(mask):
+            return mask - excess.masked_fill(is_wrong, torch.nan)
+        try:
+            torch._assert_async(~is_wrong.any(), complaint)
+        except RuntimeError:
+            raise ValueError(complaint) from None
+        return mask - excess
+
+    def capacity(self) -> float:
+        """Return the device's memory in bytes, or infinity where a failed allocation is reported at once."""
+        if self.device.type != "cpu" or not hasattr(os, "sysconf"):
+            return float("inf")
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -1,0 +1,27 @@
+"""A way into a `torch.compile` graph for Python that the compiler cannot follow.
+
+Importing this module loads PyTorch's compiler, which takes seconds, so it is imported only during a compilation.
+"""
+
+import sys
+from typing import Any
+
+import torch
+
+
+@torch.compiler.allow_in_graph
+def call_in_graph(module: str, name: str, *arguments: Any) -> Any:
+    """Call a function on stand-in tensors, so that its tensor operations join the graph and all else is constant.
+
+    The function goes by its name, since only tensors and plain values can be a graph's arguments.
+    """
+    return getattr(sys.modules[module], name)(*map(_concrete, arguments))
+
+
+def _concrete(value: Any) -> Any:
+    """Return a symbolic number's present value. The graph is compiled again for another."""
+    if isinstance(value, list | tuple):
+        return [_concrete(item) for item in value]
+    if isinstance(value, torch.SymInt):
+        return int(value)
+    return float(value) if isinstance(value, torch.SymFloat) else value

@@ -1,0 +1,12 @@
+"""Force histograms by cross-correlation: for soft masks, gradients, unequal spacing and volumes.
+
+With pixels taken as filled squares, the histogram in the direction u is an integral along a ray:
+
+    C(d) = Σ a[p + d] · b[p]        F(u) = ∫ C(t · u) · φ(t) dt
+
+C is exactly the multilinear interpolation of the discrete correlation, which one FFT product gives. So F is a
+weighted sum of a few values of that correlation, with weights that do not depend on the masks.
+
+`rays` has the weights, and `correlation` and `histograms` the method, for every array library. `crops` and `pairs`
+apply it to the bounding boxes of NumPy and CuPy arrays, and `tensors` to whole tensors, with gradients.
+"""

@@ -1,0 +1,90 @@
+"""The cross-correlation of two masks by FFT, in any array library."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...backends import Array, Library
+from .rays import Layout
+
+# FFT rounding stayed under 3 machine epsilons of the correlation's peak on every mask tried, up to 2048² and 128³.
+_NOISE_IN_EPSILONS = 8
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """C(d) = Σ a[p + d] · b[p] for every offset d, with the rounding noise of the transforms."""
+
+    library: Library
+    layout: Layout
+    values: Array  # (..., points): flattened from `layout.fft_shape`, where position 0 has the offset `layout.low`
+    noise: Array  # (...): values up to this cannot be told from zero
+    is_whole: bool = False  # the masks are crisp, so every value is an integer
+
+    @property
+    def dtype(self) -> Any:
+        """The NumPy type of the values that `at` gives."""
+        return np.float64 if self.is_whole or self.library.is_double(self.values) else np.float32
+
+    def at(self, positions: Array) -> Array:
+        """Return the values at these positions, never negative, and zero where no two pixels have that offset."""
+        values = self.library.take(self.values, positions)
+        if self.is_whole:
+            values = self.library.cast(self.library.xp.rint(values), np.float64)
+        return self.library.drop_noise(values, self.noise.reshape(*self.noise.shape, *[1] * positions.ndim))
+
+
+def spectrum(library: Library, masks: Array, shape: tuple[int, ...], workers: int = 1) -> Array:
+    """Return the Fourier transform of masks that are padded with zeros to `shape`.
+
+    Each axis is padded just before its own pass, so rows that hold only padding are never transformed. That saves
+    a quarter of the work in 2-D, and 40% in 3-D.
+    """
+    values = library.transform("rfft", masks, shape[-1], -1, workers)
+    for axis in range(-2, -len(shape) - 1, -1):
+        values = library.transform("fft", values, shape[axis], axis, workers)
+    return values
+
+
+def referent_spectrum(library: Library, masks: Array, shape: tuple[int, ...], workers: int = 1) -> Array:
+    """Return the spectrum of mirrored masks, whose product with an argument's gives their correlation."""
+    return spectrum(library, library.xp.flip(masks, tuple(range(-len(shape), 0))), shape, workers)
+
+
+def from_product(
+    library: Library, product: Array, layout: Layout, workers: int = 1, is_whole: bool = False
+) -> Correlation:
+    """Return the correlation whose spectrum is `product`, which may be overwritten."""
+    shape = layout.fft_shape
+    for axis in range(-len(shape), -1):
+        product = library.transform("ifft", product, shape[axis], axis, workers)
+    values = library.transform("irfft", product, shape[-1], -1, workers)
+    values = values.reshape(*values.shape[: -len(shape)], math.prod(shape))
+    limits = library.xp.finfo(values.dtype)
+    peaks = library.xp.amax(library.detach(values), -1)
+    noise = peaks * (_NOISE_IN_EPSILONS * float(limits.eps)) + float(limits.tiny)
+    return Correlation(library, layout, values, noise, is_whole)
+
+
+def correlate(
+    library: Library, a: Array, b: Array, layout: Layout, workers: int = 1, is_whole: bool = False
+) -> Correlation:
+    """Correlate masks of one float type, whose leading axes broadcast."""
+    shape = layout.fft_shape
+    product = spectrum(library, a, shape, workers) * referent_spectrum(library, b, shape, workers)
+    return from_product(library, product, layout, workers, is_whole)
+
+
+def facing_parts(a: Array, b: Array, layout: Layout, offset: tuple[int, ...]) -> tuple[Array, Array]:
+    """Return views of the pixels a[p + offset] and b[p], for every p at which both are within their boxes."""
+    in_a = []
+    in_b = []
+    for a_side, b_side, own, wanted in zip(*layout, offset, strict=True):
+        shift = wanted - own
+        start = max(0, -shift)
+        stop = max(start, min(b_side, a_side - shift))
+        in_a.append(slice(start + shift, stop + shift))
+        in_b.append(slice(start, stop))
+    return a[(..., *in_a)], b[(..., *in_b)]

@@ -1,0 +1,77 @@
+"""From a correlation to force histograms, in any array library."""
+
+import functools
+import math
+
+import numpy as np
+
+from ...backends import Array, Library
+from .correlation import Correlation, facing_parts
+from .hybrid import hybrid_histograms
+from .rays import Layout, Rays, divergences, tables
+
+
+def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) -> tuple[Array, np.ndarray]:
+    """Integrate a correlation along the rays, leaving out the pairs of pixels whose force is infinite.
+
+    Returns the (..., forces, directions) histograms, and for each force the most by which a bin changes if every
+    value of the correlation changes by 1; that is 0 for a hybrid force, which has no large weights far from its
+    pixels. `caps` is needed only for a hybrid force.
+    """
+    library, forces = correlation.library, rays.forces
+    if not any(forces.hybrid):
+        return _power_law_histograms(correlation, rays)
+    assert caps is not None
+    if library.surely(caps >= correlation.layout.reach(rays.spacing)):
+        # Heavily overlapping masks lie wholly within the cap, where the force is constant.
+        constant, _ = _power_law_histograms(correlation, rays.with_exponents(0.0))
+        hybrid = constant[..., 0, :] / caps[..., None] ** 2
+    else:
+        hybrid = hybrid_histograms(correlation, rays, caps)
+    rows = [hybrid] * len(forces)
+    sensitivities = np.zeros(len(forces))
+    if plain := [force for force, is_hybrid in enumerate(forces.hybrid) if not is_hybrid]:
+        plain_rays = rays.with_exponents(*(forces.exponents[force] for force in plain))
+        histograms, sensitivities[plain] = _power_law_histograms(correlation, plain_rays)
+        for row, force in enumerate(plain):
+            rows[force] = histograms[..., row, :]
+    return library.xp.stack(rows, -2), sensitivities
+
+
+def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, np.ndarray]:
+    library = correlation.library
+    parts = []
+    sensitivities = np.zeros(len(rays.forces))
+    for table in tables(library, rays, correlation.layout, correlation.dtype):
+        values = correlation.at(table.positions)
+        parts.append(library.xp.stack([library.dot(values, weights) for weights in table.weights], -2))
+        sensitivities = np.maximum(sensitivities, table.totals)
+    return parts[0] if len(parts) == 1 else library.xp.concatenate(parts, -1), sensitivities
+
+
+def infinite_bins(library: Library, a: Array, b: Array, layout: Layout, rays: Rays) -> Array:
+    """Return (..., forces, directions) booleans: where overlap or contact makes the force infinite.
+
+    That is decided by which pixels are above zero, so rounding in the correlation has no say. At least one force
+    must be able to diverge.
+    """
+    xp = library.xp
+    in_a, in_b = a > 0, b > 0
+    bins = (_kept_bins if library.keeps_constants else _bins)(library, rays)
+    infinite = None
+    for number, offset in enumerate(divergences(rays).offsets):
+        facing_a, facing_b = facing_parts(in_a, in_b, layout, offset)
+        both = facing_a & facing_b
+        leading = both.shape[: -rays.n_axes]
+        meet = xp.any(both.reshape(*leading, 1, 1, math.prod(both.shape[-rays.n_axes :])), -1)
+        infinite = meet & bins[number] if infinite is None else infinite | (meet & bins[number])
+        if number == 0 and library.surely(meet):
+            break  # overlap has made infinite all that contact could
+    return infinite
+
+
+def _bins(library: Library, rays: Rays) -> Array:
+    return library.constant(divergences(rays).bins)
+
+
+_kept_bins = functools.lru_cache(maxsize=8)(_bins)

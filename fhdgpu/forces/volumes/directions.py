@@ -1,0 +1,83 @@
+"""Evenly spread directions in space."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...backends import as_array, to_host
+from ..lines import MAX_DIRECTIONS
+
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+
+
+def sphere_directions(n: int) -> np.ndarray:
+    """Return `n` evenly spread unit vectors: the directions of the bins of `volume_force_histogram`.
+
+    They follow a Fibonacci spiral from the pole at the end of the first axis to the other pole, and each stands for
+    the same solid angle, 4π / n. For an even `n`, vector k + n / 2 is the opposite of vector k, so swapping argument
+    and referent rolls a histogram by half its length, as in two dimensions.
+
+    Parameters
+    ----------
+    n : int
+        From 1 to 36,000. Neighbors are about 200° / √n apart: 12.5° for 256.
+
+    Returns
+    -------
+    (n, 3) float64
+        Components are in the order of the array's axes, and count toward higher indices.
+
+    Examples
+    --------
+    >>> directions = sphere_directions(256)
+    >>> directions.shape, np.array_equal(directions[128:], -directions[:128])
+    ((256, 3), True)
+    """
+    if not isinstance(n, int | np.integer) or not 1 <= n <= MAX_DIRECTIONS:
+        raise ValueError(
+            f"The number of directions must be an integer from 1 to {MAX_DIRECTIONS}, not {n!r}."
+        )
+    if n % 2:
+        return cap_directions(n, 2.0)
+    half = cap_directions(n // 2, 1.0)
+    return np.concatenate([half, -half])
+
+
+def cap_directions(n: int, depth: float) -> np.ndarray:
+    """Return a Fibonacci spiral of `n` unit vectors over the cap that reaches `depth` down from the first axis's pole.
+
+    A depth of 2 is the whole sphere. Each vector stands for the solid angle 2π · depth / n.
+    """
+    drops = (np.arange(n) + 0.5) * (depth / n)
+    radii = np.sqrt(drops * (2 - drops))
+    angles = np.arange(n) * _GOLDEN_ANGLE
+    return np.column_stack([1 - drops, radii * np.cos(angles), radii * np.sin(angles)])
+
+
+def unit_vectors(vectors: Any, name: str) -> np.ndarray:
+    """Check (..., 3) vectors, and return them scaled to length 1."""
+    try:
+        values = to_host(as_array(vectors)).astype(float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape[-1:] != (3,):
+        raise ValueError(f"{name} must have three components, in the order of the array's axes.")
+    largest = np.abs(values).max(axis=-1, keepdims=True)
+    if not ((largest > 0) & (largest < math.inf)).all():
+        raise ValueError(f"{name} holds a vector that is zero or not finite.")
+    values /= largest
+    return values / np.linalg.norm(values, axis=-1, keepdims=True)
+
+
+def directions_of(directions: Any) -> np.ndarray:
+    """Check a `directions` argument, which is a count or (n, 3) vectors, and return the unit vectors."""
+    if np.isscalar(directions):
+        return sphere_directions(directions)  # type: ignore[arg-type]
+    vectors = unit_vectors(directions, "directions")
+    if vectors.ndim != 2 or not 1 <= len(vectors) <= MAX_DIRECTIONS:
+        raise ValueError(
+            f"directions must be a count or an (n, 3) array with n from 1 to {MAX_DIRECTIONS}, "
+            f"not of shape {vectors.shape}."
+        )
+    return vectors

@@ -1,0 +1,108 @@
+"""The objects of a call on volumes: two stacks that broadcast, or the labels of one volume."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...backends import as_array, gpu_of, to_host
+from ..soft.broadcasting import broadcast_pairs, leading_shape
+from ..soft.crops import Crop, Stack
+from ..soft.pairs import SECONDS_PER_POINT
+
+#: The most voxels of one volume, as in a cube of side 1,290.
+MAX_VOXELS = 2**31
+#: The most objects of one label volume. Their pairs' histograms take 2 GB at 256 directions.
+MAX_LABELS = 1024
+_MAX_LABEL = 2**24  # the largest integer that float32 holds exactly, and far above any atlas's
+_POINTS_PER_VOXEL = 8  # a correlation is twice as long as its volumes on each axis
+
+
+def _check_size(shape: tuple[int, ...], name: str) -> None:
+    if math.prod(shape[-3:]) > MAX_VOXELS:
+        raise ValueError(
+            f"{name} is too large: its shape is {shape}, and a volume can have at most 2³¹ voxels. "
+            "Crop it, or subsample it and multiply `spacing` by the same step."
+        )
+
+
+class VolumePairs:
+    """The arguments `a` and `b`, checked, cropped and broadcast."""
+
+    def __init__(self, a: Any, b: Any) -> None:
+        #: The caller's array whose kind and device the result takes.
+        self.template = b if gpu_of(a) is None and gpu_of(b) is not None else a
+        arrays = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
+        a_shape, b_shape = arrays[0].shape, arrays[-1].shape
+        self.leading = leading_shape(a_shape, b_shape, 3)
+        _check_size(a_shape, "a")
+        self.stacks = [Stack.of(array, 3, name) for array, name in zip(arrays, "ab", strict=False)]
+        self.pairs = broadcast_pairs(a_shape[:-3], b_shape[:-3], self.leading)
+
+    def seconds(self) -> float:
+        """Estimate what one CPU core needs."""
+        voxels = max(math.prod(stack.values.shape[1:]) for stack in self.stacks)
+        return len(self.pairs) * voxels * _POINTS_PER_VOXEL * SECONDS_PER_POINT
+
+    def crop_pairs(self) -> list[tuple[Crop, Crop]]:
+        return [(self.stacks[0].crop(i), self.stacks[-1].crop(j)) for i, j in self.pairs.tolist()]
+
+
+def label_crops(labels: Any, ids: Any) -> list[Crop]:
+    """Return the objects of a label volume on the host: those in `ids`, or all from 1 to the highest label."""
+    from scipy import ndimage
+
+    volume = to_host(as_array(labels))
+    if volume.ndim != 3:
+        raise ValueError(f"labels must be one (D, H, W) volume, not of shape {volume.shape}.")
+    _check_size(volume.shape, "labels")
+    volume, highest = _integer_labels(volume)
+    chosen = _chosen_labels(ids, highest)
+    # The search is quickest in memory order, and NIfTI readers give Fortran's.
+    is_reversed = volume.flags.f_contiguous
+    boxes = ndimage.find_objects(volume.T if is_reversed else volume, highest) if highest else []
+    crops = []
+    for label in chosen:
+        box = boxes[label - 1] if label <= highest else None
+        if box is None:
+            crops.append(Crop(np.zeros((0, 0, 0), bool), (0, 0, 0)))
+            continue
+        box = box[::-1] if is_reversed else box
+        crops.append(Crop(np.ascontiguousarray(volume[box] == label), tuple(side.start for side in box)))
+    return crops
+
+
+def _integer_labels(volume: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return the labels as integers, and the highest. Whole floats are accepted, since NIfTI readers give those."""
+    complaint = f"labels must hold whole numbers: 0 for the background, and up to {_MAX_LABEL} for objects."
+    if volume.dtype.kind not in "biuf":
+        raise ValueError(complaint)
+    highest = volume.max(initial=0).item()
+    if not 0 <= volume.min(initial=0).item() <= highest <= _MAX_LABEL:
+        raise ValueError(complaint)
+    if volume.dtype.kind in "iu":
+        return volume, int(highest)
+    integers = volume.astype(np.min_scalar_type(int(highest)))
+    if not np.array_equal(integers, volume):
+        raise ValueError(complaint)
+    return integers, int(highest)
+
+
+def _chosen_labels(ids: Any, highest: int) -> list[int]:
+    if ids is None:
+        if highest > MAX_LABELS:
+            raise ValueError(
+                f"The highest label is {highest}, and at most {MAX_LABELS} objects can be paired. "
+                "Choose them with `ids`, such as `ids=numpy.unique(labels)[1:]`."
+            )
+        return list(range(1, highest + 1))
+    chosen = to_host(as_array(ids))
+    is_whole = chosen.dtype.kind in "iuf" and np.isfinite(chosen).all() and not (chosen % 1).any()
+    if chosen.ndim != 1 or not is_whole or (chosen < 1).any() or len(chosen) > MAX_LABELS:
+        raise ValueError(f"ids must be a list of at most {MAX_LABELS} labels, each a whole number from 1.")
+    return [int(label) for label in chosen]
+
+
+def pairs_seconds(crops: list[Crop]) -> float:
+    """Estimate what one CPU core needs for all pairs of these objects."""
+    return sum(crop.values.size for crop in crops) * len(crops) / 2 * _POINTS_PER_VOXEL * SECONDS_PER_POINT
