@@ -102,6 +102,7 @@ class Keep(IntEnum):
     ALL = 0  # but for specks
     LARGEST = 1
     CENTRAL = 2
+    WITH_SPECKS = 3
 
 
 @dataclass(frozen=True, eq=False)

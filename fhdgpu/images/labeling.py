@@ -1,5 +1,6 @@
 """`find_objects`: the separate objects of one image, numbered in reading order."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ _SECONDS_PER_PIXEL = 4e-9  # on one core
 
 
 @beside_arguments
-def find_objects(image: Any, object: str = "auto", *, device: str = "auto") -> Any:
+def find_objects(
+    image: Any, object: str = "auto", *, min_area: float | None = None, device: str = "auto"
+) -> Any:
     """Find the objects in an image, as every descriptor does before it describes them.
 
     The objects are the 8-connected pieces of the mask, of the opaque part, or of what is left without a plain
@@ -26,6 +29,9 @@ def find_objects(image: Any, object: str = "auto", *, device: str = "auto") -> A
     object : "auto", "central", "largest" or "whole"
         Which pieces to keep when a background is removed: all but specks, the one nearest the middle, or the
         largest. "whole" removes no background.
+    min_area : float, optional
+        Leave out the pieces with fewer pixels. With it, "auto" keeps a piece however much larger the others are.
+        Without it, a speck is a piece 50 times smaller than the largest.
     device : "auto", "cpu", "cuda" or "cuda:N"
 
     Returns
@@ -47,18 +53,21 @@ def find_objects(image: Any, object: str = "auto", *, device: str = "auto") -> A
     )  # Importing it takes longer than a search, so commands that do not need it skip it.
 
     check_object_settings(object, None)
+    if min_area is not None and not (isinstance(min_area, Real) and float(min_area) >= 0):
+        raise ValueError(f"`min_area` must be a number of pixels, 0 or more, not {min_area!r}.")
     template = template_of(image)
     stack = load_argument(image, "image")
     with use_device(device, template, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
         pictures = pack(backend, [stack])
-        mask_objects(backend, pictures, object)
+        mask_objects(backend, pictures, object, with_specks=min_area is not None)
         labels, count = ndimage.label(to_host(pictures.masks[0]), np.ones((3, 3)), output=np.int32)
-    if count > 1:
+    if count > 1 or (count and min_area):
         boxes = np.array(
             [(rows.start, rows.stop, x.start + x.stop) for rows, x in ndimage.find_objects(labels)]
         )
         numbers = np.zeros(count + 1, np.int32)
-        numbers[1 + _reading_order(*boxes.T)] = np.arange(1, count + 1)
+        kept = np.flatnonzero(np.bincount(labels.ravel())[1:] >= min_area) if min_area else np.arange(count)
+        numbers[1 + kept[_reading_order(*boxes[kept].T)]] = np.arange(1, len(kept) + 1)
         labels = numbers[labels]
     return like(labels, template)
 

@@ -49,18 +49,19 @@ def cut_out_objects(backend: Backend, pictures: Pictures, object: str, max_side:
     return Objects(backend.resample(pictures.pixels, pictures.masks, crops, shapes), *located)
 
 
-def mask_objects(backend: Backend, pictures: Pictures, object: str) -> Located:
+def mask_objects(backend: Backend, pictures: Pictures, object: str, with_specks: bool = False) -> Located:
     """Overwrite the masks of the images that came without one, so that they are non-zero on the object."""
     sources = pictures.sources
     if object == "whole":
         return Located(backend.bounding_boxes(pictures.masks), sources, np.zeros(len(sources), np.uint8))
+    keep = Keep.WITH_SPECKS if with_specks and object == "auto" else OBJECTS[object]
     searches = np.where(sources == Source.WHOLE, np.uint8(Search.INSIDE_FRAME), np.uint8(Search.MASK_GIVEN))
-    reports = backend.find_objects(pictures.pixels, pictures.masks, searches, OBJECTS[object])
+    reports = backend.find_objects(pictures.pixels, pictures.masks, searches, keep)
     # With nothing inside it, what looked like a frame is a narrow margin around the object.
     is_margin = (reports[:, Report.HEIGHT] == 0) & (reports[:, Report.FRAMED] == 1)
     if is_margin.any():
         searches = np.where(is_margin, np.uint8(Search.AT_BORDER), np.uint8(Search.MASK_GIVEN))
-        again = backend.find_objects(pictures.pixels, pictures.masks, searches, OBJECTS[object])
+        again = backend.find_objects(pictures.pixels, pictures.masks, searches, keep)
         reports[is_margin] = again[is_margin]
     removed = reports[:, Report.FINDING] > Finding.WHOLE
     return Located(

@@ -150,7 +150,7 @@ KERNEL __launch_bounds__(WIDE, 1) select_objects(BATCH_PARAMETERS, i64 keep, int
         const Piece largest = best_piece(image, parents, scores);
         const i64 second_area = best_piece(image, parents, scores, largest.root).score;
         are_several = second_area > 0 && second_area * SIMILAR_SIZE >= largest.score;
-        if (finding != GIVEN) keep_pieces(image, keep, largest, parents, scores);
+        if (finding != GIVEN && keep != WITH_SPECKS) keep_pieces(image, keep, largest, parents, scores);
         if (finding == SURROUNDED) {
             const Extent extent = measure_extent(image);
             is_doubtful = image.verdict[IS_LOST] || extent.area * TINY < image.size;

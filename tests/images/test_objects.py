@@ -223,6 +223,15 @@ def test_the_specimens_of_a_tray_are_numbered_in_reading_order(device, rng):
     assert labels.max() == 13
 
 
+def test_min_area_keeps_small_specimens_beside_a_large_one(device):
+    large, small, speck = disk(SHAPE, 30, 30, 24), disk(SHAPE, 30, 68, 3), disk(SHAPE, 8, 70, 1)
+    image = on(240, (90, 50, 20), large | small | speck)
+    np.testing.assert_array_equal(fhdgpu.find_objects(image, device=device), large)
+    labels = fhdgpu.find_objects(image, min_area=small.sum(), device=device)
+    np.testing.assert_array_equal(labels, large + 2 * small)
+    assert not fhdgpu.find_objects(image, min_area=large.sum() + 1, device=device).any()
+
+
 def test_find_objects_follows_masks_and_gives_zeros_for_a_blank_image():
     mask = BODY | disk(SHAPE, 5, 5, 1)
     assert ((fhdgpu.find_objects(fhdgpu.Masked(on(255, 0), mask)) > 0) == mask).all()

@@ -137,6 +137,8 @@ def measure_pieces(bits: np.ndarray, grid: Grid, runs: Runs) -> tuple[int, int, 
 def keep_pieces(bits: np.ndarray, grid: Grid, frame: int, keep: int, runs: Runs) -> Pieces:
     """Erase the pieces that `keep` leaves out. Returns what there was before."""
     count, best, pieces = measure_pieces(bits, grid, runs)
+    if keep == Keep.WITH_SPECKS:
+        return pieces
     if keep == Keep.CENTRAL:
         best = _most_central(runs, count, grid, frame)
     for run in range(count):
