@@ -1,48 +1,166 @@
-"""Recognition on the public sets.
+"""Recognition on the public sets: the tables of docs/choosing.md, and agreement with reference results.
 
-python -m bench.recognition DATA [references] [methods] [halves] [robustness] [normalizations] [duplicates]
+    python -m bench.recognition DATA WORK [methods] [peers] [papers] [parts] [robustness] [learning] [references]
+
+WORK keeps the peers' features between runs. DINOv2-small needs `transformers`.
 """
 
+import functools
 import io
 import sys
 
 import numpy as np
 from PIL import Image
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, normalize
+from sklearn.svm import SVC
 
 import fhdgpu
 from fhdgpu import FHD, Index
-from fhdgpu.descriptors import NORMALIZATIONS
-from fhdgpu.evaluation.duplicates import THRESHOLD, copy_metric
-from fhdgpu.images import read_mask
 
-from . import datasets
+from . import embeddings, labelled_sets
 from .measures import print_table
 
-COLUMNS = ["COIL 12", "COIL 6", "COIL 4", "Leeds", "Leeds, both", "MPEG-7, both"]
+load_sets = functools.cache(labelled_sets.load)
 
 
-def hits(data, descriptor):
-    """For each column, every query's class and whether it was recognized."""
-    paths, objects, views = datasets.coil(data)
-    x, found = descriptor.fit_transform(paths), []
-    for count in (12, 6, 4):
-        known = views % (72 // count) == 0
-        nearest = Index(x[known], descriptor.metric).search(x[~known], 1).ids[:, 0]
-        found.append((objects[~known], objects[known][nearest] == objects[~known]))
-    both = "both" if isinstance(descriptor, FHD) else "none"
-    for (samples, classes), invariances in (
-        (datasets.leeds(data), ["none", both]),
-        (datasets.mpeg7(data), [both]),
-    ):
-        index = Index(descriptor.fit_transform(samples), descriptor.metric)
-        found += [
-            (classes, classes[index.all_neighbors(1, invariance=i).ids[:, 0]] == classes) for i in invariances
-        ]
-    return found
+def percent(labelled, nearest):
+    return f"{100 * np.mean(labelled.classes[nearest] == labelled.classes[labelled.queries]):.1f}"
 
 
-def references(data):
+def rate(labelled, index, **options):
+    found = index.all_neighbors(1, groups=labelled.groups, ids=labelled.queries, **options)
+    return percent(labelled, found.ids[:, 0])
+
+
+def indexed(labelled, descriptor):
+    return Index(descriptor.set_params(on_empty="zeros").fit_transform(labelled.samples), descriptor.metric)
+
+
+@functools.cache
+def default_index(data, name):
+    return indexed(load_sets(data)[name], FHD())
+
+
+def default_rates(data, **options):
+    return [
+        rate(labelled, default_index(data, name), **options) for name, labelled in load_sets(data).items()
+    ]
+
+
+def rate_rows(sets, descriptors):
+    for descriptor in descriptors:
+        name = f"`{descriptor!r}`"
+        yield [name, *(rate(labelled, indexed(labelled, descriptor)) for labelled in sets.values())]
+
+
+def methods(data, work):
+    sets = load_sets(data)
+    rows = [
+        ["`FHD()`", *default_rates(data)],
+        ['with `invariance="both"`', *default_rates(data, invariance="both")],
+        ['with `weights={"edges": 4}`', *default_rates(data, weights={"edges": 4})],
+        ['with `weights={"color": 4}`', *default_rates(data, weights={"color": 4})],
+        *rate_rows(sets, [FHD("quantiles"), fhdgpu.ColorHistogram()]),
+    ]
+    print_table(["method", *sets], rows)
+
+
+def peers(data, work):
+    def peer_rate(peer, name, labelled):
+        features = normalize(embeddings.cached_features(work, peer, name, labelled.samples))
+        similarities = features[labelled.queries] @ features.T
+        similarities[labelled.groups[labelled.queries, None] == labelled.groups] = -np.inf
+        return percent(labelled, similarities.argmax(axis=1))
+
+    sets = load_sets(data)
+    rows = ([peer, *(peer_rate(peer, *item) for item in sets.items())] for peer in embeddings.PEERS)
+    print_table(["peer", *sets], rows)
+
+
+def papers(data, work):
+    """The colour FHD paper's methods and baseline, and the palette."""
+    sets = {name: load_sets(data)[name] for name in ("Leeds", "COIL")}
+    print_table(
+        ["method", *sets], rate_rows(sets, [*map(FHD, ["segments", "levels", "palette"]), fhdgpu.GFD()])
+    )
+
+
+def parts(data, work):
+    names = list(FHD().metric.parts)
+    choices = {f"without {name}": {name: 0} for name in names}
+    choices |= {f"{name} alone": dict.fromkeys(names, 0) | {name: 1} for name in names}
+    rows = ([title, *default_rates(data, weights=weights)] for title, weights in choices.items())
+    print_table(["parts", *load_sets(data)], rows)
+
+
+def recompressed(image, quality):
+    image.save(file := io.BytesIO(), "jpeg", quality=quality)
+    return Image.open(file)
+
+
+def scaled(image, factor):
+    return image.resize([round(side * factor) for side in image.size], Image.LANCZOS)
+
+
+def robustness(data, work):
+    """COIL, with only the queries changed."""
+    coil = load_sets(data)["COIL"]
+    known = np.flatnonzero(coil.groups == 0)
+    images = [Image.fromarray(fhdgpu.read_image(path)) for path in coil.samples]
+    angles = np.random.default_rng(0).uniform(0, 360, len(images))
+    changes = {
+        "unchanged": lambda i: images[i],
+        "halved": lambda i: scaled(images[i], 0.5),
+        "doubled": lambda i: scaled(images[i], 2),
+        "JPEG at quality 60": lambda i: recompressed(images[i], 60),
+        "turned by any angle": lambda i: images[i].rotate(
+            angles[i], Image.BICUBIC, expand=True, fillcolor=images[i].getpixel((127, 127))
+        ),
+        "20% darker": lambda i: images[i].point(lambda level: level * 0.8),
+        "20% brighter": lambda i: images[i].point(lambda level: level * 1.2),
+    }
+    descriptors = FHD(), FHD("quantiles")
+    indexes = [Index(fhd.transform([images[i] for i in known]), fhd.metric) for fhd in descriptors]
+
+    def rates(name):
+        queries = list(map(changes[name], coil.queries))
+        invariance = "rotation" if name.startswith("turned") else "none"
+        for fhd, index in zip(descriptors, indexes, strict=True):
+            yield percent(
+                coil, known[index.search(fhd.transform(queries), 1, invariance=invariance).ids[:, 0]]
+            )
+
+    print_table(
+        ["queries", *(f"`{fhd!r}`" for fhd in descriptors)], ([name, *rates(name)] for name in changes)
+    )
+
+
+def learning(data, work):
+    """The scikit-learn examples of docs/choosing.md, in three folds: file i is in fold i mod 3."""
+    models = {
+        "χ² SVM": SVC(kernel=functools.partial(fhdgpu.chi2_kernel, gamma=0.5), C=100),
+        "logistic regression": make_pipeline(
+            FunctionTransformer(np.sqrt), StandardScaler(), LogisticRegression(C=0.1, max_iter=1000)
+        ),
+    }
+    names = ["catalogue", "leaves", "potato", "Leeds", "MPEG-7", "clothing"]
+    sets = {name: labelled for name, labelled in load_sets(data).items() if name in names}
+
+    def score(model, name):
+        rows = np.arange(len(sets[name].samples))
+        vectors = default_index(data, name).vectors(rows)
+        return f"{100 * cross_val_score(model, vectors, sets[name].classes, cv=PredefinedSplit(rows % 3)).mean():.1f}"
+
+    print_table(
+        ["model", *sets], ([title, *(score(model, name) for name in sets)] for title, model in models.items())
+    )
+
+
+def references(data, work):
     """Agreement with saved results of Matsakis's library and of EDISON without its speed-up."""
     saved, errors = np.load(f"{data}/reference/force-histograms.npz"), []
     for case, force, n in (key.split("/") for key in saved if key.count("/") == 2):
@@ -63,132 +181,9 @@ def references(data):
     print_table(["agreement", "measured"], rows)
 
 
-def methods(data):
-    descriptors = [
-        FHD(),
-        FHD(fhdgpu.Quantiles(color_weight=0)),
-        *map(FHD, ["segments", "levels", "palette"]),
-        fhdgpu.ColorHistogram(),
-        fhdgpu.GFD(),
-    ]
-    print_table(
-        ["method", *COLUMNS], ([d, *(100 * right.mean() for _, right in hits(data, d))] for d in descriptors)
-    )
-
-
-def halves(data):
-    """The default was tuned on queries of the even classes, counted from 0 in sorted order."""
-    found = hits(data, FHD())
-    rows = [
-        [name, *(100 * right[classes % 2 == half].mean() for classes, right in found)]
-        for half, name in enumerate(["tuned on", "held out"])
-    ]
-    print_table(["classes", *COLUMNS], rows)
-
-
-def normalizations(data):
-    samples, classes = datasets.leeds(data)
-
-    def rate(fhd):
-        return (
-            100
-            * (
-                classes[Index(fhd.fit_transform(samples), fhd.metric).all_neighbors(1).ids[:, 0]] == classes
-            ).mean()
-        )
-
-    layerings = ("quantiles", "segments", "levels", "palette")
-    print_table(
-        ["Leeds", *NORMALIZATIONS],
-        ([name, *(rate(FHD(name, normalization=n)) for n in NORMALIZATIONS)] for name in layerings),
-    )
-
-
-def recompressed(image, quality):
-    image.save(file := io.BytesIO(), "jpeg", quality=quality)
-    return Image.open(file)
-
-
-def scaled(image, factor):
-    return image.resize([round(side * factor) for side in image.size], Image.LANCZOS)
-
-
-def robustness(data):
-    paths, objects, views = datasets.coil(data)
-    pictures, known, rng, fhd = (
-        [Image.fromarray(fhdgpu.read_image(path)) for path in paths],
-        views % 6 == 0,
-        np.random.default_rng(0),
-        FHD(),
-    )
-    index = Index(fhd.transform(np.array(paths)[known]), fhd.metric)
-    changes = {
-        "unchanged": lambda image: image,
-        "halved": lambda image: scaled(image, 0.5),
-        "doubled": lambda image: scaled(image, 2),
-        "JPEG at quality 60": lambda image: recompressed(image, 60),
-        "turned by any angle": lambda image: image.rotate(
-            rng.uniform(0, 360), Image.BICUBIC, expand=True, fillcolor=image.getpixel((127, 127))
-        ),
-        "20% darker": lambda image: image.point(lambda level: level * 0.8),
-        "20% brighter": lambda image: image.point(lambda level: level * 1.2),
-    }
-
-    def rate(name):
-        queries = fhd.transform(changes[name](pictures[i]) for i in np.flatnonzero(~known))
-        nearest = index.search(
-            queries, 1, invariance="rotation" if name.startswith("turned") else "none"
-        ).ids[:, 0]
-        return 100 * (objects[known][nearest] == objects[~known]).mean()
-
-    print_table(["COIL 12, queries", "recognized"], ([name, rate(name)] for name in changes))
-
-
-def duplicates(data):
-    """Each picture gets one copy, scaled by 0.5 to 1 and saved as JPEG at quality 60 to 95. Rates are over pairs.
-
-    Leeds repeats a few photographs; of two originals within 0.005, only one is used.
-    """
-    rng, leeds, metric = np.random.default_rng(1), datasets.leeds(data)[0], copy_metric(FHD().metric)
-    repeats = np.tril(Index(x := FHD().transform(leeds), metric).distances(x) < 0.005, -1).any(axis=1)
-    photos, masks = zip(
-        *((fhdgpu.read_image(s.image), read_mask(s.mask)) for s in np.array(leeds)[~repeats]), strict=True
-    )
-    margin = ((9, 9), (9, 9), (0, 0))
-    on_white = [
-        np.pad(np.where(m[..., None], p, np.uint8(255)), margin, constant_values=255)
-        for p, m in zip(photos, masks, strict=True)
-    ]
-    sets = {
-        f"{len(photos)} Leeds photographs, `--object whole`": (photos, "whole"),
-        "the same with `--object auto`": (photos, "auto"),
-        "their butterflies on white": (on_white, "auto"),
-        "one view of each COIL object": (list(map(fhdgpu.read_image, datasets.coil(data)[0][::72])), "auto"),
-    }
-    thresholds, rows = (THRESHOLD / 2, THRESHOLD, THRESHOLD * 2), []
-    for name, (pictures, object) in sets.items():
-        copies = [
-            recompressed(scaled(Image.fromarray(p), rng.uniform(0.5, 1)), int(rng.integers(60, 96)))
-            for p in pictures
-        ]
-        x, source = FHD(object=object).transform([*pictures, *copies]), np.tile(np.arange(len(pictures)), 2)
-        first, second = np.triu_indices(len(x), 1)
-        distances, true = Index(x, metric).distances(x)[first, second], source[first] == source[second]
-        rows.append(
-            [
-                name,
-                *(
-                    f"{true[distances <= t].mean():.1%} / {(distances[true] <= t).mean():.1%}"
-                    for t in thresholds
-                ),
-            ]
-        )
-    print_table(["precision / recall", *(f"{t:g}" for t in thresholds)], rows)
-
-
 if __name__ == "__main__":
-    PARTS = {
-        part.__name__: part for part in (references, methods, halves, robustness, normalizations, duplicates)
+    TABLES = {
+        table.__name__: table for table in (methods, peers, papers, parts, robustness, learning, references)
     }
-    for name in sys.argv[2:] or PARTS:
-        PARTS[name](sys.argv[1])
+    for name in sys.argv[3:] or TABLES:
+        TABLES[name](*sys.argv[1:3])

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .canvas import Scaling
 from .data import Array, Batch, Keep, Laws, Lines, Measure, Nearest
 from .layers import Normalization
 from .pairs import HybridShares, PairCells
@@ -106,6 +107,16 @@ class Backend(Protocol):
         A label is how many of its plane's row of the int64 `thresholds` the value reaches; `OUTSIDE` stays. With
         a row of `EQUAL_AREAS`, a value goes to the one of the equal layers that holds the middle of its pixels.
         """
+
+    def canvas_counts(self, objects: Batch) -> tuple[Array, Array]:
+        """Center each object on a canvas, and count its histograms; see `fhdgpu.backends.canvas`.
+
+        Returns the (images, `Column.END`) int64 counts, and for each `CellChannel` a row with the uint8 value
+        of every image's cells, `OUTSIDE` outside.
+        """
+
+    def scale_counts(self, counts: Array, scaling: Scaling) -> Array:
+        """(images, columns) float32, from int64 counts whose last column is the plainness."""
 
     def mean_shift_filter(self, objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
         """(pixels, 4) int16: each pixel's mode in L*u*v*, and 1 inside. Colors and radii are in `FIXED` parts."""

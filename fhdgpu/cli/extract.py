@@ -10,7 +10,7 @@ from . import method_options, options
 from .progress import progress_bar
 from .terminal import count, describe_sources, end_with_skips, mention_several_objects, say
 
-Method = Literal["quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
+Method = Literal["composite", "quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
 
 
 def extract(
@@ -23,7 +23,7 @@ def extract(
         Literal["skip", "find"] | None,
         typer.Option(help="Skip an image that has no mask, or find its object. The store remembers this."),
     ] = None,
-    method: Annotated[Method | None, typer.Option(help="The descriptor; quantiles by default.")] = None,
+    method: Annotated[Method | None, typer.Option(help="The descriptor; composite by default.")] = None,
     layers: options.Layers = None,
     directions: Annotated[
         int | None, typer.Option("--directions", "--n-directions", min=2, help="An even number.")
@@ -73,7 +73,7 @@ def extract(
     }
     asked: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     asked |= {} if max_side is None else {"max_side": max_side or None}
-    own = {"method": "quantiles"} if is_vacant(output) else Manifest.read(output).settings
+    own = {"method": "composite"} if is_vacant(output) else Manifest.read(output).settings
     try:
         descriptor = from_settings(
             (own if method in (None, own["method"]) else {}) | asked, device=device, n_jobs=jobs

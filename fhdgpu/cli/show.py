@@ -20,8 +20,8 @@ def show(
         typer.Option("--masks", "--mask", metavar="PATH", help="The picture's mask, or a folder of masks."),
     ] = None,
     method: Annotated[
-        Literal["quantiles", "segments", "levels", "palette"], typer.Option(help="The layering.")
-    ] = "segments",
+        Literal["composite", "quantiles", "segments", "levels", "palette"], typer.Option(help="The layering.")
+    ] = "composite",
     layers: options.Layers = None,
     object: options.Object = None,
     count: Annotated[

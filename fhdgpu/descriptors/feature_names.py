@@ -15,10 +15,17 @@ def histogram_names(channels: Sequence[str], n_layers: int, n_directions: int) -
     relations = [f"layer{first}_from{second}" for first, second in itertools.combinations(layers, 2)]
     prefixes = [re.sub(r"\W+", "_", channel).strip("_") for channel in channels]
     return [
-        f"{prefix}_{histogram}_{direction * 360 / n_directions:g}deg"
+        f"{prefix}_{histogram}_{direction}"
         for histograms in (shapes, relations)
-        for prefix, histogram, direction in itertools.product(prefixes, histograms, range(n_directions))
+        for prefix, histogram, direction in itertools.product(
+            prefixes, histograms, direction_names(n_directions)
+        )
     ]
+
+
+def direction_names(n_directions: int) -> list[str]:
+    """Name equally spaced directions, such as `22.5deg`."""
+    return [f"{direction * 360 / n_directions:g}deg" for direction in range(n_directions)]
 
 
 def color_names(bins: Sequence[int]) -> list[str]:

@@ -1,5 +1,6 @@
 """The force histogram decomposition of an object."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,8 @@ from ..backends import Array, Backend, beside_arguments
 from ..distances import Metric
 from ..forces import Forces, forces_of, lines_of
 from ..images import ImageList, Objects, check_object_settings
-from ..layers import LAYERINGS, Layering, Layers, Palette
+from ..layers import LAYERINGS, Composite, Layering, Layers, Palette
+from . import composite
 from .descriptor import Descriptor, loader_for
 from .feature_names import color_names, histogram_names
 from .normalization import NORMALIZATIONS, force_columns
@@ -22,9 +24,10 @@ class FHD(Descriptor):
 
     Parameters
     ----------
-    layering : "quantiles", "segments", "levels", "palette", or one of those classes' instances
+    layering : "composite", "quantiles", "segments", "levels", "palette", or one of those classes' instances
+        The default adds histograms of edges, outline, texture and color to those of its layers.
     n_directions : int, optional
-        Any even number. By default 32 for `Quantiles`, 60 for `Palette`, else the paper's 180.
+        Any even number. By default 16 for `Composite`, 32 for `Quantiles`, 60 for `Palette`, else the paper's 180.
     force : float below 1, or "hybrid"
     normalization : "balanced", "total", "sum" or "minmax", optional
         By default the best measured for the layering.
@@ -48,14 +51,14 @@ class FHD(Descriptor):
     >>> fhd = FHD()
     >>> x = fhd.transform([image, np.rot90(image)])
     >>> x.shape
-    (2, 1949)
+    (2, 2044)
     >>> float(fhd.distances(x, invariance="rotation")[0, 1])
     0.0
     """
 
     def __init__(
         self,
-        layering: str | Layering = "quantiles",
+        layering: str | Layering = "composite",
         *,
         n_directions: int | None = None,
         force: float | str = 0.0,
@@ -119,7 +122,7 @@ class FHD(Descriptor):
     @property
     def metric(self) -> Metric:
         layering, n_directions, _, _ = self._resolved()
-        return Metric(
+        metric = Metric(
             "chi2",
             len(layering.channels),
             int(layering.n_layers),
@@ -128,6 +131,11 @@ class FHD(Descriptor):
             layering.matchable,
             other_part="color",
         )
+        if not isinstance(layering, Composite):
+            return metric
+        histograms = composite.histograms_of(n_directions, layering.color_weight)
+        grids = tuple(histogram.grid for histogram in histograms)
+        return replace(metric, grids=grids, force_parts=("layers", "layers"), other_part=None)
 
     @property
     def revision(self) -> int:
@@ -185,6 +193,8 @@ class FHD(Descriptor):
     def _feature_names(self) -> list[str]:
         layering, n_directions, _, _ = self._resolved()
         names = histogram_names(list(layering.channels), int(layering.n_layers), n_directions)
+        if isinstance(layering, Composite):
+            return names + composite.column_names(n_directions, layering.color_weight)
         return names + color_names(layering.color_bins)
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
@@ -194,6 +204,11 @@ class FHD(Descriptor):
         layering, n_directions, forces, normalization = self._resolved()
         lines = lines_of(n_directions)
         weights = list(layering.channels.values())
+        tail = layers.colors
+        if isinstance(layering, Composite):
+            tail = backend.scale_counts(
+                layers.counts, composite.scaling_of(n_directions, layering.color_weight)
+            )
         return force_columns(
             backend,
             layers.labels,
@@ -202,5 +217,5 @@ class FHD(Descriptor):
             forces,
             normalization,
             weights,
-            layers.colors,
+            tail,
         )

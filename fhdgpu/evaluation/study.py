@@ -22,7 +22,7 @@ ALPHAS = np.linspace(0, 1, 51)
 MAX_IMAGES = 10_000
 #: The layer count of the paper's figures by class.
 SHOWN_LAYERS = 3
-LEVELS, DEFAULT = "Gray level sets", "FHD, default (quantiles)"
+LEVELS, DEFAULT = "Gray level sets", "FHD, default (composite)"
 
 
 @dataclass

@@ -193,6 +193,8 @@ def _pairs(count: int, device: str) -> Job:
 
 WORKLOADS = (
     Workload("histograms of 4 layers", "images", _histograms, 1024, 16_384),
+    # Three Sobel filters and three sets of patterns on a canvas that holds 6,000 of an image's pixels.
+    Workload("composite", "images", functools.partial(_describing, "composite", 100), 1024, 16_384),
     # Seven sweeps of three layers in 16 pairs of directions.
     Workload(
         "quantiles", "images", functools.partial(_describing, "quantiles", 7 * 16 * 9 / 2), 1024, 16_384

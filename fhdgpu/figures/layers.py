@@ -7,10 +7,11 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from ..backends import OUTSIDE, to_host, use_device
-from ..descriptors import FHD, loader_for
+from ..descriptors import FHD, composite, loader_for
 from ..forces import layer_pairs
 from ..images import load
-from ..layers import Segments, mean_colors
+from ..layers import Composite, Segments, mean_colors
+from . import parts
 from .canvas import BLUE, INK, ORANGE, TILE, new_figure, show_polar, show_tile, shrunk
 
 
@@ -18,15 +19,16 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
     """The picture, the object found in it, its regions and layers, and their force histograms.
 
     Shape histograms are orange and spatial ones blue. A layering of one channel is drawn as the paper's
-    matrix; one of several channels as a row for each.
+    matrix; one of several channels as a row for each. The default method's edges, outline, texture and color
+    follow below.
 
     Parameters
     ----------
     image : path, array or `Masked`
     fhd : FHD, optional
-        By default the paper's method, `FHD("segments")`.
+        By default `FHD()`. The paper's method is `FHD("segments")`.
     """
-    fhd = FHD("segments") if fhd is None else fhd
+    fhd = FHD() if fhd is None else fhd
     metric, layering = fhd.metric, fhd.resolved_layering()
     (batch,) = loader_for(fhd, device="cpu").batches_or_raise([image], lambda backend, objects: objects)
     found = batch.objects
@@ -42,15 +44,23 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
             layers = layering.split(backend, found.pixels)
         vector = fhd.vectors_of_layers(backend, layers)[0]
     n, channels = metric.n_layers, list(layering.channels)
-    parts = np.split(vector[: metric.n_directed], [metric.n_shapes * metric.n_directions])
-    histograms = np.hstack([part.reshape(len(channels), -1, metric.n_directions) for part in parts])
+    shapes, pairs, *others = np.split(vector, np.cumsum([run.size for run in metric.runs]))
+    histograms = np.hstack([run.reshape(len(channels), -1, metric.n_directions) for run in (shapes, pairs)])
     if as_matrix := len(channels) == 1:
         stages["layers"] = _in_mean_colors(pixels, layers.labels[0])
     n_rows, n_columns = (n + 1, n + 1) if as_matrix else (len(channels), histograms.shape[1] + 1)
     size = min(TILE, 16 / n_columns)
-    figure = new_figure(max(size * n_columns, 5.5), size * n_rows + 1.8)
-    halves = figure.add_gridspec(2, height_ratios=(1.8, size * n_rows))
-    top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
+    heights = [1.8, size * n_rows + 0.3]
+    if metric.grids:
+        heights.append(parts.HEIGHT * TILE)
+    figure = new_figure(max(size * n_columns, parts.WIDTH * TILE if metric.grids else 5.5), sum(heights))
+    bands = figure.add_gridspec(len(heights), height_ratios=heights)
+    top, bottom, *rest = (figure.add_subfigure(bands[i]) for i in range(len(heights)))
+    if isinstance(layering, Composite):
+        named = zip(composite.histograms_of(metric.n_directions, layering.color_weight), others, strict=False)
+        parts.show_parts(
+            rest[0], pixels, {one.name: run.reshape(one.grid.shape) / one.gain for one, run in named}
+        )
     for axes, (name, picture) in zip(top.subplots(1, len(stages)), stages.items(), strict=True):
         show_tile(axes, picture)
         axes.set_title(name, fontsize=9, color=INK)

@@ -12,6 +12,7 @@ from .parameters import Parameters, check_range
 class Layers:
     labels: Batch  # uint8 label maps: every object's for the first channel, then for the second, ...
     colors: Array | None = None  # (objects, bins) float32: a weighted color histogram to append
+    counts: Array | None = None  # (objects, any number) int64: the other histograms of `Composite`, unscaled
 
 
 class Layering(Parameters, ABC):

@@ -1,4 +1,4 @@
-"""The default layering: several channels, each cut into layers that stay put between views."""
+"""A layering of several channels, each cut into layers that stay put between views."""
 
 from typing import ClassVar
 
@@ -15,7 +15,7 @@ _RANGES = np.array([[127 - 36, 127 + 37], [60, 210], [35, 245]])
 
 
 class Quantiles(Layering):
-    """Layers of seven channels, and a color histogram. It needs no fitting.
+    """Layers of seven channels, and a color histogram. It is best at telling known objects apart.
 
     Lightness, edge strength, a* and b* are cut into layers of equal area; equal values share a layer.
     Local contrast, and how much of a near and of a far window the object fills, are cut at fixed

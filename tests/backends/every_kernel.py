@@ -9,7 +9,9 @@ from tests import conftest, emulator, pictures
 rng = np.random.default_rng(0)
 images = [pictures.specimen(rng, 13), fhdgpu.Masked(pictures.patches(rng, 1, 9), np.ones((1, 9)))]
 for method in METHODS:
-    small = {"n_directions": 6} if method in ("quantiles", "segments", "levels", "palette") else {}
+    small = (
+        {"n_directions": 6} if method in ("composite", "quantiles", "segments", "levels", "palette") else {}
+    )
     if method != "palette":
         from_settings({"method": method, "max_side": 9, **small}, device="cuda").transform(images)
 

@@ -50,7 +50,7 @@ def test_the_main_job(tmp_path):
     )
     assert json.loads(call("info", "a.fhd", "--json", "--verify").stdout)["images"] == 12
     call("export", "a.fhd", "-o", "a.npy")
-    assert np.load("a.npy").shape == (12, 1949)
+    assert np.load("a.npy").shape == (12, 2044)
 
 
 def test_a_rerun_takes_the_stores_settings_and_refuses_others():
@@ -188,7 +188,7 @@ def test_a_study_writes_one_page_and_its_tables(tmp_path):
     }
     assert np.shape(tables["table1-decompositions"]) == (5, 6)
     assert tables["table2-matchings"][1][1:] == tables["table1-decompositions"][2][1:]
-    assert dict(tables["table3-methods"])["FHD, default (quantiles)"] == "1.0"
+    assert dict(tables["table3-methods"])["FHD, default (composite)"] == "1.0"
     assert tables["alpha-by-class"][1][0] == "'=<b>owl"
 
 

@@ -15,7 +15,7 @@ from fhdgpu import FHD, Masked
 from fhdgpu.evaluation import draw_butterflies
 from tests import oracles, pictures
 
-LAYERINGS = ["quantiles", "segments", "levels"]
+LAYERINGS = ["composite", "quantiles", "segments", "levels"]
 
 
 @pytest.mark.parametrize("force", [0, 0.5, "hybrid"])
@@ -127,7 +127,7 @@ def test_an_image_without_an_object_is_named_or_gives_zeros(rng):
     with pytest.raises(ValueError, match=r"images\[1\]: no object.*on_empty"):
         FHD().transform(images)
     assert FHD(on_empty="zeros").transform(images).any(axis=1).tolist() == [True, False]
-    assert FHD().transform([]).shape == (0, 1949)
+    assert FHD().transform([]).shape == (0, 2044)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_a_vector_matches_itself_even_if_its_layers_have_one_shape(device, rng, 
 
 
 def test_alpha_leaves_the_color_histogram_alone(rng):
-    fhd = fhdgpu.FHD(n_directions=4)
+    fhd = fhdgpu.FHD("quantiles", n_directions=4)
     x = sparse(rng, 4, fhd.metric.width)
     shape, spatial, color = (oracles.chi2(part, part) for part in np.split(x, [84, 168], axis=1))
     np.testing.assert_allclose(fhd.distances(x, alpha=0.9), 1.8 * shape + 0.2 * spatial + color, rtol=1e-5)
@@ -127,7 +127,7 @@ def test_alpha_leaves_the_color_histogram_alone(rng):
 )
 def test_bad_options_are_named(options, words):
     with pytest.raises(ValueError, match=words):
-        fhdgpu.FHD().distances(np.ones((1, 1949)), **options)
+        fhdgpu.FHD().distances(np.ones((1, 2044)), **options)
 
 
 @pytest.mark.parametrize("matching", ["aligned", "optimal"])

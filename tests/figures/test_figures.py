@@ -14,7 +14,10 @@ def kinds(figure):
     return sum(len(axes.images) for axes in figure.axes), sum(axes.name == "polar" for axes in figure.axes)
 
 
-@pytest.mark.parametrize(("fhd", "expected"), [(None, (12, 10)), (fhdgpu.FHD(fhdgpu.Quantiles(1)), (9, 7))])
+@pytest.mark.parametrize(
+    ("fhd", "expected"),
+    [(None, (13, 13)), (fhdgpu.FHD("segments"), (12, 10)), (fhdgpu.FHD(fhdgpu.Quantiles(1)), (9, 7))],
+)
 def test_a_decomposition_draws_every_layer_and_histogram(rng, fhd, expected):
     assert kinds(figures.decomposition(pictures.specimen(rng), fhd)) == expected
 

@@ -48,7 +48,7 @@ def test_a_shard_is_one_plain_arrow_batch(store):
     (file,) = (store.path / "shards").iterdir()
     reader = pyarrow.ipc.open_file(file)
     assert reader.num_record_batches == 1
-    assert reader.schema.field("descriptor").type == pyarrow.list_(pyarrow.float32(), 1949)
+    assert reader.schema.field("descriptor").type == pyarrow.list_(pyarrow.float32(), 2044)
     assert reader.get_batch(0)["path"][0].as_py() == b"cat/cat0.png"
 
 
@@ -125,7 +125,7 @@ def test_a_large_store_notices_a_shard_that_changed_since_its_check(store, monke
 def test_other_settings_and_a_second_writer_are_refused_untouched(store, folder):
     before = snapshot(store.path)
     with pytest.raises(StoreError, match="its `n_layers` is 3, not 4"):
-        extract(folder, store.path, fhdgpu.FHD(fhdgpu.Quantiles(4)))
+        extract(folder, store.path, fhdgpu.FHD().set_params(layering__n_layers=4))
     with writing(store.path), pytest.raises(StoreError, match="another writer"):
         extract(folder, store.path)
     assert snapshot(store.path) == before
@@ -167,7 +167,7 @@ def test_readers_see_whole_stores_while_shards_are_written_and_merged(store, fol
         seen = open_store(store.path)
         assert len(seen.vectors()) == len(seen.paths) >= 12
     assert (len(open_store(store.path)), len(open_store(store.path).manifest.shards)) == (27, 1)
-    assert store.vectors().shape == (12, 1949)
+    assert store.vectors().shape == (12, 2044)
 
 
 @pytest.mark.parametrize("moved", [["a.fhd"], ["images"], ["a.fhd", "images"]])

@@ -12,6 +12,7 @@ from ..sizes import CPU_SIZES
 from .bounds import merge_columns, near_among, near_pairs
 from .boxes import bounding_boxes, label_boxes
 from .byte_distances import byte_distances
+from .canvas_counts import canvas_counts
 from .colors import color_histograms, to_lab
 from .columns import histogram_columns
 from .crops import crop, crop_to_boxes, overlaps
@@ -26,6 +27,7 @@ from .objects import find_objects
 from .pairs import both_orders, pair_forces
 from .regions import merge_regions
 from .resample import resample
+from .scaling import scale_counts
 from .scan import scan_rows
 from .staging import Staging as staging
 from .sweep import layer_counts

@@ -9,6 +9,7 @@ from ..sizes import GPU_SIZES
 from .bounds import merge_columns, near_among, near_pairs
 from .boxes import bounding_boxes, label_boxes
 from .byte_distances import byte_distances
+from .canvas import canvas_counts, scale_counts
 from .colors import color_histograms, to_lab
 from .columns import histogram_columns
 from .crops import crop, crop_to_boxes, overlaps

@@ -1,0 +1,77 @@
+"""The labelled sets on which recognition is measured, each with its protocol. docs/choosing.md gives the layout."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from . import datasets
+
+
+class LabelledSet(NamedTuple):
+    """Each query is named by its nearest neighbor outside its own group."""
+
+    samples: list
+    classes: np.ndarray
+    groups: np.ndarray
+    queries: np.ndarray
+
+
+def _numbers(names):
+    return np.unique(names, return_inverse=True)[1]
+
+
+def _leave_one_out(samples, classes):
+    everyone = np.arange(len(samples))
+    return LabelledSet(samples, classes, everyone, everyone)
+
+
+def _split(samples, classes, is_query):
+    return LabelledSet(samples, classes, is_query.astype(np.int64), np.flatnonzero(is_query))
+
+
+def _by_folder(root, pattern, every=1):
+    paths = sorted(root.glob(pattern))[::every]
+    return _leave_one_out(paths, _numbers([path.parent.name for path in paths]))
+
+
+def coil(data):
+    """Six known views of each object; the other views at multiples of 20° are queries."""
+    paths, objects, views = datasets.coil(data)
+    used = views % 4 == 0
+    return _split(list(np.array(paths)[used]), objects[used], views[used] % 12 != 0)
+
+
+def eth80(data):
+    """Every fourth view, named by its category with the whole object left out."""
+    paths = sorted(Path(data, "eth-80").glob("*/*/*.png"))[::4]
+    categories = _numbers([path.parent.parent.name for path in paths])
+    return LabelledSet(
+        paths, categories, _numbers([str(path.parent) for path in paths]), np.arange(len(paths))
+    )
+
+
+def grocery(data):
+    """Every third photograph of the published training and test sets, in 81 classes."""
+    known, asked = (sorted(Path(data, "grocery", part).rglob("*.jpg"))[::3] for part in ("train", "test"))
+    paths = known + asked
+    return _split(paths, _numbers([path.parent.name for path in paths]), np.arange(len(paths)) >= len(known))
+
+
+#: The default's weights were tuned on these.
+TUNED_ON = {
+    "catalogue": lambda data: _by_folder(Path(data, "catalogue"), "*/*.jpg"),
+    "leaves": lambda data: _by_folder(Path(data, "leaves"), "*/*.png"),
+    "potato": lambda data: _by_folder(Path(data, "potato-leaves"), "*/*.jpg"),
+    "Leeds": lambda data: _leave_one_out(*datasets.leeds(data)),
+    "MPEG-7": lambda data: _leave_one_out(*datasets.mpeg7(data)),
+    "COIL": coil,
+    "clothing": lambda data: _by_folder(Path(data, "clothing", "train"), "*/*.jpg", every=2),
+}
+HELD_OUT = {"ETH-80": eth80, "grocery": grocery}
+
+
+def load(data):
+    """Return the sets that are in the folder `data`, by name."""
+    sets = {name: read(data) for name, read in (TUNED_ON | HELD_OUT).items()}
+    return {name: found for name, found in sets.items() if found.samples}

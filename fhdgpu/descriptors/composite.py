@@ -1,0 +1,172 @@
+"""The default method's histograms beside its force histograms: their layout, names and weights."""
+
+import functools
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..backends import offsets_of
+from ..backends.canvas import CHROMA_BINS, GAIN_UNIT, SECTORS, SHAPES, Column, Scaling
+from ..backends.tables import BIN_STEPS
+from ..distances import Grid
+from ..layers.composite import DEFAULT_COLOR_WEIGHT
+from .feature_names import direction_names
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One histogram of the canvas, and how its counts become columns."""
+
+    name: str
+    axes: tuple[str, ...]  # the name of each axis but that of the directions
+    grid: Grid
+    gain: Any  # broadcast to the grid
+    plain_gain: Any = None  # the gain for an object without any texture, if that differs
+    takes_root: bool = False  # so that rare bins count
+    divisor: int = 0  # 0 divides by the histogram's own total
+
+
+def _by_first_axis(*gains: float) -> np.ndarray:
+    return np.array(gains)[:, None, None]
+
+
+def _by_orientation(*rings: tuple[float, float, float]) -> np.ndarray:
+    """Spread each ring's gains for radial, diagonal and tangential gradients over the eight orientations."""
+    return np.array(rings)[:, [0, 0, 1, 2, 2, 2, 1, 0], None]
+
+
+_CHROMA = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2))
+_PATTERNS = Grid("texture", SHAPES["PATTERNS"][1:], outline=(1, 2, 2), sketch=(1, 4, 4))
+_PATTERN_AXES = ("sign", "contrast", "pattern")
+
+# The gains were tuned for the nearest neighbor's recognition rate on the sets that docs/choosing.md names.
+# Edges and shading have fixed divisors, near a usual total, so that an object with few edges keeps few.
+# The grids' groups were tuned for the time of a search among a million real descriptors.
+_HISTOGRAMS = (
+    Histogram(
+        "edges",
+        ("ring", "orientation"),
+        Grid("edges", SHAPES["EDGES"], directed=True, oriented=True, outline=(3, 3, 2), sketch=(3, 3, 8)),
+        _by_orientation((0.55, 0.1, 1), (0.28, 0.56, 1), (0.16, 0.35, 0.075)),
+        divisor=70_000_000,
+    ),
+    Histogram(
+        "shading",
+        ("ring", "slope"),
+        Grid("edges", SHAPES["SHADING"], directed=True, oriented=True, outline=(1, 1, 2), sketch=(1, 3, 4)),
+        _by_first_axis(0.31, 0.18),
+        divisor=100_000_000,
+    ),
+    Histogram(
+        "normals",
+        ("curvature",),
+        Grid("outline", SHAPES["NORMALS"], directed=True, outline=(1, 2), sketch=(1, 8)),
+        0.026,
+        plain_gain=2.9,
+    ),
+    Histogram(
+        "curvatures",
+        ("pair", "first", "second"),
+        Grid("outline", SHAPES["CURVATURES"], outline=(2, 2, 2), sketch=(5, 3, 3)),
+        5 * _by_first_axis(0.095, 0.14, 0.49, 0.23, 0.01),
+        plain_gain=5 * _by_first_axis(0.35, 3.9, 0.48, 0.13, 1.8),
+    ),
+    Histogram(
+        "chords",
+        ("length", "angles"),
+        Grid("outline", SHAPES["CHORDS"], outline=(2, 1), sketch=(3, 4)),
+        0.026,
+        plain_gain=1,
+    ),
+    Histogram(
+        "coherence",
+        ("strength", "agreement"),
+        Grid("texture", SHAPES["COHERENCE"], outline=(4, 2), sketch=(4, 3)),
+        0.091,
+    ),
+    Histogram("faint_patterns", _PATTERN_AXES, _PATTERNS, 0.18),
+    Histogram("clear_patterns", _PATTERN_AXES, _PATTERNS, 0.11, takes_root=True),
+    Histogram("chroma_patterns", _PATTERN_AXES, _PATTERNS, 0.027),
+    Histogram(
+        "color",
+        ("luma", "red", "yellow"),
+        Grid("color", SHAPES["COLORS"], outline=(1, 5, 5), sketch=(2, 6, 6)),
+        # Vivid colors say more about an object than black, white and gray do.
+        np.array([0.01, 0.16, 0.21, 0.17])[np.digitize(_CHROMA, (1.5, 3.1, 4.2))],
+        takes_root=True,
+    ),
+)
+
+
+@functools.lru_cache(maxsize=32)
+def histograms_of(n_directions: int, color_weight: float) -> tuple[Histogram, ...]:
+    """Return the histograms for these settings, in the order of their columns."""
+    *others, color = _HISTOGRAMS
+    histograms = [
+        replace(histogram, grid=replace(histogram.grid, shape=(*histogram.grid.shape[:-1], n_directions)))
+        if histogram.grid.directed
+        else histogram
+        for histogram in others
+    ]
+    if color_weight:
+        histograms.append(replace(color, gain=color.gain * (color_weight / DEFAULT_COLOR_WEIGHT)))
+    return tuple(histograms)
+
+
+def column_names(n_directions: int, color_weight: float) -> list[str]:
+    """Name the columns, such as `edges_ring1_orientation4_90deg` and `color_luma2_red5_yellow5`."""
+    names = []
+    for histogram in histograms_of(n_directions, color_weight):
+        sizes = zip(histogram.axes, histogram.grid.shape, strict=False)
+        axes = [[f"{axis}{index}" for index in range(size)] for axis, size in sizes]
+        if histogram.grid.directed:
+            axes.append(direction_names(n_directions))
+        names += ["_".join(words) for words in itertools.product([histogram.name], *axes)]
+    return names
+
+
+def _sources(n_directions: int) -> np.ndarray:
+    """Return `Scaling.sources`, which interpolates the directions from the canvas's sectors."""
+    positions = np.rint(np.arange(n_directions) * SECTORS * BIN_STEPS / n_directions).astype(np.int64)
+    sectors, shares = np.divmod(positions, BIN_STEPS)
+    firsts = np.arange(0, Column.CURVATURES, SECTORS)[:, None]
+    undirected = np.arange(Column.CURVATURES, Column.PLAINNESS)
+    before = np.append(firsts + sectors % SECTORS, undirected)
+    after = np.append(firsts + (sectors + 1) % SECTORS, undirected)
+    return np.column_stack(
+        [before, after, np.append(np.tile(shares, len(firsts)), np.zeros_like(undirected))]
+    )
+
+
+@functools.lru_cache(maxsize=32)
+def scaling_of(n_directions: int, color_weight: float) -> Scaling:
+    """Return how the counts of `canvas_counts` become columns under these settings."""
+    histograms = histograms_of(n_directions, color_weight)
+    gains = [
+        [
+            np.broadcast_to(gain, histogram.grid.shape).ravel()
+            for gain in (
+                histogram.gain,
+                histogram.gain if histogram.plain_gain is None else histogram.plain_gain,
+            )
+        ]
+        for histogram in histograms
+    ]
+    return Scaling(
+        sources=_constant(_sources(n_directions)),
+        edges=offsets_of([histogram.grid.size for histogram in histograms]),
+        takes_roots=np.array([histogram.takes_root for histogram in histograms], np.int64),
+        divisors=np.array(
+            [histogram.divisor * n_directions // SECTORS for histogram in histograms], np.int64
+        ),
+        gains=_constant(np.rint(np.hstack(gains) * GAIN_UNIT)),
+    )
+
+
+def _constant(table: np.ndarray) -> np.ndarray:
+    """Return a read-only int64 copy, which a GPU keeps between calls."""
+    table = table.astype(np.int64)
+    table.flags.writeable = False
+    return table
