@@ -11,7 +11,8 @@ import pytest
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import fhdgpu
-from fhdgpu.classification import Classifier, saving, suspect_labels
+from fhdgpu.classification import Classifier, suspect_labels
+from fhdgpu.store import kept
 from tests import pictures
 from tests.classification.test_classifier import variations
 from tests.cli.test_commands import call
@@ -53,7 +54,7 @@ def test_other_rows_labels_settings_or_code_mean_a_new_fit(store, monkeypatch, r
     pictures.save(Path("images/owl/7.png"), pictures.specimen(rng))
     fhdgpu.extract("images", "a.fhd")
     assert was_fitted()
-    monkeypatch.setattr(saving, "_code_digest", lambda: "other code")
+    monkeypatch.setattr(kept, "_code_digest", lambda packages: "other code")
     assert was_fitted()
     assert len(list(Path("a.fhd/classifiers").iterdir())) == 3
 
@@ -80,7 +81,7 @@ def test_a_read_only_store_classifies_all_the_same(monkeypatch):
     def refuse(path):
         raise OSError(errno.EROFS, "Read-only file system")
 
-    monkeypatch.setattr(saving, "replacing", refuse)
+    monkeypatch.setattr(kept, "replacing", refuse)
     assert [row["label"] for row in table(call("classify", "a.fhd", "new").stdout)] == ["cat", "dog", "owl"]
 
 

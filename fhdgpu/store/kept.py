@@ -1,0 +1,60 @@
+"""Keeping what is computed from a store in its folder, under names that make a stale file impossible to find."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from .. import __version__
+from ..outputs import replacing
+from .array_files import write_arrays
+from .store import Store
+
+#: Several are kept in each folder, so that two sets of labels can be used in turn.
+_MOST_KEPT = 3
+
+
+def kept_file(store: Store, folder: str, packages: tuple[str, ...], settings: Any, data: bytes) -> Path:
+    """Return a file in a folder of the store, named by a digest of all that decides its contents.
+
+    That is the store's rows, the sources of fhdgpu's `packages`, the JSON data in `settings`, and `data`.
+    """
+    manifest = store.manifest
+    shards = [[shard.file, shard.crc32, shard.deleted] for shard in manifest.shards]
+    facts = [_code_digest(packages), manifest.settings, manifest.revision, shards, settings]
+    hasher = xxhash.xxh3_128(json.dumps(facts, sort_keys=True).encode())
+    hasher.update(data)
+    return store.path / folder / f"{hasher.hexdigest()}.npz"
+
+
+@cache
+def _code_digest(packages: tuple[str, ...]) -> str:
+    """Return a digest of the version, and of the sources that give a kept file's numbers their meaning."""
+    root = Path(__file__).parents[1]
+    hasher = xxhash.xxh3_128(__version__.encode())
+    for package in packages:
+        for source in sorted((root / package).rglob("*.py")):
+            hasher.update(source.read_bytes())
+    return hasher.hexdigest()
+
+
+def keep(file: Path, kind: str, header: dict[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Write a kept file, and remove the oldest ones. It only saves time, so a read-only store may refuse it."""
+    with suppress(OSError):
+        file.parent.mkdir(exist_ok=True)
+        with replacing(file) as out:
+            write_arrays(out, kind, header, arrays)
+        others = [other for other in file.parent.iterdir() if other != file and _is_ours(other)]
+        others.sort(key=lambda other: other.stat().st_mtime_ns, reverse=True)
+        for other in others[_MOST_KEPT - 1 :]:
+            other.unlink()
+
+
+def _is_ours(file: Path) -> bool:
+    """Return whether a file is named like a kept one, or like the draft that a killed process left."""
+    return re.fullmatch(r"[0-9a-f]{32}\.npz|\.[0-9a-f]{32}\.tmp", file.name) is not None
