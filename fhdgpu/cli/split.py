@@ -14,7 +14,9 @@ def split(
     images: options.Images,
     output: Annotated[Path, options.folder_option("For the objects, their boxes and numbered overviews.")],
     masks: options.Masks = None,
-    min_area: Annotated[int, typer.Option(min=0, help="Leave out objects of fewer pixels.")] = 0,
+    min_area: Annotated[
+        int | None, typer.Option(min=0, help="Leave out objects of fewer pixels; by default, only dust.")
+    ] = None,
     overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
 ) -> None:

@@ -18,7 +18,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from ..backends import map_threads
-from ..images import NO_OBJECT, ImageError, Masked, cause_of, find_objects, load
+from ..images import ImageError, Masked, cause_of, find_objects, load
 from ..inputs import Entry, Inputs, relative
 from ..layers import check_range
 from ..outputs import Cell, Table, check_replaceable, csv_bytes, is_own_output, output_file
@@ -27,6 +27,9 @@ from .thumbnails import OUTLINE_COLOR, draw_outline
 BOXES = "boxes.csv"
 OVERVIEWS = "overviews"
 _KIND = "split"  # No figure or table may replace these results.
+# By default, a piece is dust if it has less area than a square with this share of the image's length for a side.
+_SPECK_SHARE = 1 / 150
+_LEAST_AREA = 25
 _OVERVIEW_SIDE = 1600
 _COLUMNS = {
     "path": Cell.PATH,
@@ -74,7 +77,7 @@ def split(
     folder: str | os.PathLike,
     *,
     masks: str | os.PathLike | None = None,
-    min_area: int = 0,
+    min_area: int | None = None,
     overwrite: bool = False,
     n_jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -93,8 +96,8 @@ def split(
         Where to write. Splitting an image again replaces its earlier results.
     masks : path, optional
         As in `extract`, for the images that need one. Each separate piece of a mask is an object.
-    min_area : int
-        Leave out objects of fewer pixels.
+    min_area : int, optional
+        Leave out objects of fewer pixels. By default those are specks under 1/150 of the image's length across.
     overwrite : bool
         Replace an existing file even if fhdgpu did not write it.
     n_jobs : int, optional
@@ -117,7 +120,8 @@ def split(
     >>> split(f"{folder}/tray.png", f"{folder}/specimens").boxes.select(["path", "area"]).to_pylist()
     [{'path': 'tray_001.png', 'area': 600}, {'path': 'tray_002.png', 'area': 600}]
     """
-    check_range("min_area", min_area, 0, np.inf, whole=True)
+    if min_area is not None:
+        check_range("min_area", min_area, 0, np.inf, whole=True)
     inputs = Inputs(images, masks, "find")
     output = _OutputFolder(Path(folder), overwrite)
     entries = [entry for entry in inputs.entries() if not output.holds(entry)]
@@ -148,24 +152,20 @@ def split(
     return SplitResult(Table(_COLUMNS, made).to_arrow(), skipped)
 
 
-def _numbered_objects(entry: Entry, min_area: int) -> tuple[np.ndarray, np.ndarray]:
+def _numbered_objects(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Return an image as RGBA, and its objects numbered from 1 in reading order."""
     if entry.problem:
         raise ImageError(entry.problem)
     stack = load(entry.sample())
     alpha = np.full(stack.rgb.shape[1:3], 255, np.uint8) if stack.alpha is None else stack.alpha[0]
     pixels = np.dstack([stack.rgb[0], alpha])
-    labels = find_objects(pixels if stack.mask is None else Masked(pixels, stack.mask[0]))
+    if min_area is None:
+        min_area = max(round(max(alpha.shape) * _SPECK_SHARE) ** 2, _LEAST_AREA)
+    labels = find_objects(pixels if stack.mask is None else Masked(pixels, stack.mask[0]), min_area=min_area)
     if labels.all() and stack.mask is None:
         raise ImageError("it has no plain background to tell its objects from")
     if not labels.any():
-        raise ImageError(NO_OBJECT)
-    if min_area:
-        is_kept = np.bincount(labels.ravel()) >= min_area
-        is_kept[0] = False
-        if not is_kept.any():
-            raise ImageError("all its objects are smaller than `min_area`")
-        labels = (np.cumsum(is_kept) * is_kept).astype(np.int32)[labels]
+        raise ImageError(f"it holds no object of at least {min_area} pixels, which is `min_area`")
     return pixels, labels
 
 

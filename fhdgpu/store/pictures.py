@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from .store import Store
 
 #: Up to this `row_differences`, a file is the image of a row, whose object may have been found differently.
-SAME_IMAGE_DIFFERENCE = 0.08
+#: On three public sets, 95% of images stayed under 0.15 with another outline, and 95% of other images over 0.25.
+SAME_IMAGE_DIFFERENCE = 0.17
 _SAMPLES = 7  # rows by which a folder is recognized
 _LOOK_UP_ONE_BY_ONE = 20  # paths; for more, a table of all paths is quicker
 

@@ -92,6 +92,14 @@ def test_small_objects_can_be_left_out_and_images_without_a_background_are_repor
     assert result.skipped == {"trays/noise.png": "it has no plain background to tell its objects from"}
 
 
+def test_a_small_specimen_beside_a_large_one_is_kept_but_dust_is_not():
+    image = np.full((600, 900, 3), 240, np.uint8)
+    for y, x, radius in (300, 300, 250), (300, 700, 10), (500, 800, 2):
+        image[pictures.disk((600, 900), y, x, radius)] = (90, 40, 20)
+    boxes = fhdgpu.split(pictures.save(Path("tray.png"), image), "out").boxes
+    assert boxes["width"].to_pylist() == [501, 21]
+
+
 def test_extract_and_search_say_when_an_image_holds_several_objects():
     tray("images/one.png", CENTERS[:1])
     assert "several" not in call("extract", "images", "-o", "a.fhd").stderr
