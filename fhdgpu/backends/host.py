@@ -2,6 +2,16 @@
 
 from .cpu.alignment import NOISE, TURNS, refine_poses, sweep_turns
 from .cpu.components import components
+from .cpu.diffusion import DiffusionSettings, NeighborGraphs
 from .cpu.rays import ray_weights
 
-__all__ = ["NOISE", "TURNS", "components", "ray_weights", "refine_poses", "sweep_turns"]
+__all__ = [
+    "NOISE",
+    "TURNS",
+    "DiffusionSettings",
+    "NeighborGraphs",
+    "components",
+    "ray_weights",
+    "refine_poses",
+    "sweep_turns",
+]

@@ -32,6 +32,8 @@ def evaluate(
     matching: options.Matching = "aligned",
     invariance: options.Invariance = "none",
     weights: Weights = None,
+    rerank: options.Rerank = False,
+    rerank_depth: options.RerankDepth = None,
     ranking: Annotated[
         bool | None,
         typer.Option(help="Rank all images, for the retrieval scores. By default, when that is quick."),
@@ -70,6 +72,7 @@ def evaluate(
             matching=matching,
             invariance=invariance,
             weights=parse_weights(weights),
+            rerank=rerank_depth or rerank,
         )
     if json:
         print_json(scores.to_json())

@@ -82,6 +82,13 @@ Matching = Annotated[
 Invariance = Annotated[
     Literal["none", "mirror", "rotation", "both", "mode"], typer.Option(help="What to disregard.")
 ]
+Rerank = Annotated[
+    bool, typer.Option("--rerank", help="Reorder the nearest images by diffusion over their neighbor graph.")
+]
+RerankDepth = Annotated[
+    int | None,
+    typer.Option(min=2, help="Re-rank this many of the nearest images in place of 1,000; fewer is quicker."),
+]
 
 Labels = Annotated[
     Path | None,

@@ -39,6 +39,8 @@ def search(
     matching: options.Matching = "aligned",
     invariance: options.Invariance = "none",
     weights: Weights = None,
+    rerank: options.Rerank = False,
+    rerank_depth: options.RerankDepth = None,
     shortlist: Annotated[
         int | None, typer.Option(min=1, help="Search approximately, ranking only this many candidates.")
     ] = None,
@@ -91,6 +93,7 @@ def search(
         "matching": matching,
         "invariance": invariance,
         "weights": parse_weights(weights),
+        "rerank": rerank_depth or rerank,
         "shortlist": shortlist,
     }
 

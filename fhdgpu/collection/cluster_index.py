@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends import offsets_of, own_device, to_host
 from ..distances import as_rows
-from ..search import Index, Neighbors
+from ..search import Index, Neighbors, find_reranked, rerank_depth
 from ..store import Manifest, Store, as_store
 from .cluster import worker_threads
 
@@ -45,9 +45,18 @@ class ClusterIndex:
     def __len__(self) -> int:
         return len(self.store)
 
-    def search(self, queries: Any, k: int = 10, **options: Any) -> Neighbors:
-        """As `Index.search`, with NumPy results."""
+    def search(self, queries: Any, k: int = 10, *, rerank: bool | int = False, **options: Any) -> Neighbors:
+        """As `Index.search`, with NumPy results. The cluster finds the rows that `rerank` reorders here."""
         rows, manifest = to_host(as_rows(queries, "queries")), self.store.manifest
+        if depth := rerank_depth(rerank):
+
+            def find(own: slice, count: int) -> tuple[np.ndarray, Neighbors]:
+                return rows[own], self.search(rows[own], count, **options)
+
+            comparing = {name: options[name] for name in options.keys() - {"max_distance", "shortlist"}}
+            return Neighbors(
+                *find_reranked(self.store.index(device="cpu"), comparing, find, len(rows), k, depth)
+            )
         workers = sorted(self.client.nthreads().items())
         slots = [address for address, threads in workers for _ in range(threads)] or [None]
         cuts = np.unique(np.linspace(0, len(manifest.shards), len(slots) + 1).astype(int)).tolist()

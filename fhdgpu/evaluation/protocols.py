@@ -9,7 +9,7 @@ import numpy as np
 from ..backends import map_threads
 from ..distances import Comparison
 from ..labels import pattern_labels, search_paths, store_labels
-from ..search import Index
+from ..search import Index, rerank_depth
 from ..store import Store, as_store
 from .folds import TRAINING_ONLY, deal_folds, predict_folds
 from .scores import Evaluation, number_classes, ranking_scores
@@ -29,6 +29,7 @@ def evaluate(
     train_pattern: str | None = None,
     classifier: bool = False,
     ranking: bool | None = None,
+    rerank: bool | int = False,
     progress: Callable[[int, int], None] | None = None,
     device: str = "auto",
     n_jobs: int | None = None,
@@ -58,7 +59,7 @@ def evaluate(
         Whether to rank all rows for each query, for the retrieval scores. By default, when that is quick.
     progress : function of the steps done and their total, optional
         It is called while classifiers are fitted.
-    device, n_jobs, alpha, matching, invariance, weights
+    device, n_jobs, alpha, matching, invariance, weights, rerank
         As in `Index` and its `search`.
     """
     store = as_store(store)
@@ -66,6 +67,8 @@ def evaluate(
         raise ValueError("Give `group_pattern` or `train_pattern`, not both.")
     if classifier and ranking:
         raise ValueError("Give `classifier` or `ranking`, not both: a classifier ranks no images.")
+    if rerank_depth(rerank) and classifier:
+        raise ValueError("Give `classifier` or `rerank`, not both: a classifier ranks no images.")
     splits = []
     if train_pattern is not None:
         splits = search_paths(store.paths, train_pattern, "train_pattern")
@@ -119,11 +122,10 @@ def evaluate(
     work = len(queries) * len(index) * Comparison(index.metric, index.width, **options).work
     scores: list[Any] = [None, None]
     if ranking or (ranking is None and work <= _QUICK_RANKING):
-        nearest, scores = _rank(
-            index, queries, truth, apart, group_pattern is None and train_pattern is None, options
-        )
+        counts_itself = group_pattern is None and train_pattern is None
+        nearest, scores = _rank(index, queries, truth, apart, counts_itself, rerank_depth(rerank), options)
     else:
-        nearest = index.all_neighbors(1, groups=apart, ids=queries, **options).ids[:, 0]
+        nearest = index.all_neighbors(1, groups=apart, ids=queries, rerank=rerank, **options).ids[:, 0]
     return evaluation_of(truth[nearest], nearest, mean_average_precision=scores[0], bulls_eye=scores[1])
 
 
@@ -133,13 +135,24 @@ def _rank(
     truth: np.ndarray,
     groups: np.ndarray,
     counts_itself: bool,
+    depth: int,
     options: dict[str, Any],
 ) -> tuple[np.ndarray, list[float | None]]:
-    """Each query's nearest row, and the mean average precision and bull's-eye score."""
+    """Each query's nearest row, and the mean average precision and bull's-eye score.
+
+    Each query's nearest `depth` rows are re-ranked first.
+    """
+    if depth:
+        leaders = index.all_neighbors(depth, groups=groups, ids=queries, rerank=depth, **options).ids
 
     def rank(own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distances = index.distances(index.vectors(own), **options)
         distances[groups[own, None] == groups] = np.inf
+        if depth:
+            # Negative numbers put the re-ranked rows before all others, in their order.
+            ids = leaders[queries.searchsorted(own)]
+            query, place = np.nonzero(ids >= 0)
+            distances[query, ids[query, place]] = place - depth
         return distances.argmin(axis=1), ranking_scores(distances, truth[own, None] == truth, counts_itself)
 
     step = max(_TABLE_CELLS // len(index), 64)

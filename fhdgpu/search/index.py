@@ -25,6 +25,7 @@ from ..distances import SECONDS_PER_TERM, Comparison, Metric, as_rows, check_val
 from ..layers import check_range
 from .blocks import Block, make_resident, number, summarized
 from .plan import fill_nearest, sweeps
+from .reranking import find_reranked, rerank_depth
 from .scan import Request, Scan
 from .shortlist import Shortlist
 
@@ -34,7 +35,7 @@ _WORTH_THREADS = 0.002  # seconds
 
 @dataclass(frozen=True, eq=False)
 class Neighbors:
-    """What a search found, nearest first. Each attribute is (queries, k).
+    """What a search found, nearest first unless it was re-ranked. Each attribute is (queries, k).
 
     Attributes
     ----------
@@ -164,6 +165,7 @@ class Index:
         weights: Mapping[str, float] | None = None,
         max_distance: float = math.inf,
         shortlist: int | None = None,
+        rerank: bool | int = False,
     ) -> Neighbors:
         """The `k` nearest rows for each query, or all rows if there are fewer.
 
@@ -177,9 +179,25 @@ class Index:
         shortlist : int, optional
             Search approximately: rank only this many rows, picked by cuML's NearestNeighbors on a GPU
             that has it, else by scikit-learn's.
+        rerank : bool or int
+            Reorder each query's nearest 1,000 rows, or as many as given, by diffusion over their neighbor graph.
+            That brings up rows that resemble the query by way of others. Distances stay the same, so they no longer
+            increase. Its time grows with the square of that depth, and not with the index.
         """
         rows = check_values(as_rows(queries, "queries", self.width), "queries")
         options = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
+        if depth := rerank_depth(rerank):
+
+            def find(own: slice, count: int) -> tuple[Array, Neighbors]:
+                chosen = rows[own]
+                limits = (max_distance, shortlist)
+                return chosen, self._find(
+                    chosen.__getitem__, len(chosen), chosen, rows.dtype, count, None, *limits, options
+                )
+
+            return Neighbors(
+                *(like(field, queries) for field in find_reranked(self, options, find, len(rows), k, depth))
+            )
         return self._find(
             rows.__getitem__, len(rows), queries, rows.dtype, k, None, max_distance, shortlist, options
         )
@@ -192,6 +210,7 @@ class Index:
         ids: Any = None,
         max_distance: float = math.inf,
         shortlist: int | None = None,
+        rerank: bool | int = False,
         **options: Any,
     ) -> Neighbors:
         """Each row's `k` nearest other rows, for leaving one out. Other arguments are those of `search`.
@@ -204,6 +223,21 @@ class Index:
             The rows to ask for, as ids or as (n,) booleans; all by default.
         """
         asked = np.arange(len(self)) if ids is None else self._as_ids(ids)
+        if depth := rerank_depth(rerank):
+
+            def find(own: slice, count: int) -> tuple[Array, Neighbors]:
+                found = self.all_neighbors(
+                    count,
+                    groups=groups,
+                    ids=asked[own],
+                    max_distance=max_distance,
+                    shortlist=shortlist,
+                    **options,
+                )
+                return self.vectors(asked[own]), found
+
+            fields = find_reranked(self, options, find, len(asked), k, depth)
+            return Neighbors(*(like(field, self._model) for field in fields))
         if groups is None:
             groups = np.arange(len(self))
         elif np.shape(groups) != (len(self),):

@@ -31,7 +31,9 @@ def test_a_cluster_that_loses_a_worker_makes_and_searches_the_same_store(tmp_pat
         client.wait_for_workers(2, timeout=120)
         queries = expected.vectors()[::40]
         found = fhdgpu.ClusterIndex(store.path, client).search(queries, 5, invariance="mirror")
+        reranked = fhdgpu.ClusterIndex(store.path, client).search(queries, 5, rerank=30)
     assert not victims
+    np.testing.assert_array_equal(reranked.ids, expected.index().search(queries, 5, rerank=30).ids)
     assert (store.paths, store.skipped) == (expected.paths, expected.skipped)
     assert len(store.manifest.shards) > 1
     np.testing.assert_array_equal(store.vectors(), expected.vectors())
