@@ -159,17 +159,20 @@ def sets(data, folder, _):
     print_table(["pairs (across classes)", "images", *METHODS], rows)
 
 
+def collection_sources(data, count):
+    """Return the files that a collection of `count` is made from. Its image i is a warp of source i mod their number."""
+    patterns = "catalogue/*/*.jpg", "leeds-butterfly/images/*/*.jpg", "potato-leaves/*/*.jpg"
+    paths = [path for pattern in patterns for path in sorted(Path(data).glob(pattern))]
+    return list(np.random.default_rng(SEED).permutation(paths)[: count // 20])
+
+
 def write_collection(data, folder, count):
     """Write 224 × 224 JPEG files, a tenth of them edited copies of others.
 
     The others are shop images and photographs, each warped at random. Many are look-alikes of each other.
     """
     rng = np.random.default_rng(SEED)
-    patterns = "catalogue/*/*.jpg", "leeds-butterfly/images/*/*.jpg", "potato-leaves/*/*.jpg"
-    paths = [path for pattern in patterns for path in sorted(Path(data).glob(pattern))]
-    sources = [
-        cv2.resize(cv2.imread(str(path)), (224, 224)) for path in rng.permutation(paths)[: count // 20]
-    ]
+    sources = [cv2.resize(cv2.imread(str(path)), (224, 224)) for path in collection_sources(data, count)]
     grid = np.dstack(np.meshgrid(np.arange(224), np.arange(224))).astype(np.float32)
     for i in range(count * 9 // 10):
         shifts = cv2.resize(

@@ -8,7 +8,7 @@ from .signatures import N_FEATURES, THUMBNAIL_SIDE, Signatures
 
 _N_ORDERS = 16  # the codes are sorted this many times, each time starting from another bit
 _MAX_CODE_DISTANCE = 13  # bits
-_PARTNERS_PER_IMAGE = 4
+_PARTNERS_PER_IMAGE = 6
 #: Thumbnails that fit worse than this do not show the same image.
 MAX_MISFIT = 0.4
 _MIN_AREA_RATIO = 0.01

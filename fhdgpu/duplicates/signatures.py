@@ -70,7 +70,7 @@ def _projection() -> np.ndarray:
     steps = np.arange(side)
     cosines = np.cos(np.pi * steps[:, None] * (steps + 0.5) / side)
     frequency = np.hypot(steps[:, None], steps)
-    weights = np.minimum(frequency, 4) ** 2 * (frequency < 6.5)
+    weights = np.minimum(frequency, 6) ** 2 * (frequency < 8)
     weights[0, 2] = weights[2, 0] = 1.5
     directions = np.linalg.qr(np.random.default_rng(0).normal(size=(side * side, 64)))[0]
     coefficients = directions.reshape(side, side, 64) * weights[..., None]

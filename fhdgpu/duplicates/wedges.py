@@ -10,13 +10,16 @@ import numpy as np
 
 from ..backends.copies import corner_runs
 
-_SEAM = 2  # pixels in which a wedge's edge is mixed with the picture
+_MIN_SIDE = 32
+_SEAM = 3  # pixels in which a wedge's edge is mixed with the picture
 _MIN_CONTRAST = 20  # gray levels between the wedges and the picture beside them
 _MIN_DEVIATION = 3  # gray levels; with less, nothing is left, and the wedges were the picture
 
 
 def without_wedges(gray: np.ndarray) -> np.ndarray:
     """Return a gray image with its wedges in the level of the picture beside them, or as it is if it has none."""
+    if min(gray.shape) < _MIN_SIDE:
+        return gray
     runs = corner_runs(gray)
     if not _form_a_pinwheel(runs):
         return gray
@@ -26,6 +29,7 @@ def without_wedges(gray: np.ndarray) -> np.ndarray:
     for (x, y), (across, down) in zip(corners, runs, strict=True):
         triangle = [(x, y), (abs(x - across), y), (x, abs(y - down))]
         cv2.fillConvexPoly(wedges, np.array(triangle, np.int32), 1)
+    cv2.rectangle(wedges, (0, 0), (width - 1, height - 1), 1)  # for the tips, which are too thin to measure
     square = np.ones((2 * _SEAM + 1, 2 * _SEAM + 1), np.uint8)
     covered = cv2.dilate(wedges, square)
     beside = gray[cv2.dilate(covered, square) > covered]

@@ -6,6 +6,8 @@ from .jit import inline, jit
 
 _TOLERANCE = 20  # gray levels; JPEG noise in a plain border stays below this
 _MIN_SIDE = 8
+_MARGIN = 0.1  # of an object's longer side
+_MIN_BACKGROUND_SHARE = 0.08  # of the outline of an object's box
 _MAX_BORDERS = 2  # padding, and inside it the image's own plain background
 
 
@@ -18,9 +20,26 @@ def _is_plain(image: np.ndarray, left: int, top: int, right: int, bottom: int, l
     return True
 
 
+@inline
+def _is_background(image: np.ndarray, box: tuple[int, int, int, int], level: int) -> bool:
+    """Return whether a border's level reaches into the box around an object, which padding does not."""
+    left, top, right, bottom = box
+    count = 0
+    for x in range(left, right):
+        count += _is_plain(image, x, top, x + 1, top + 1, level)
+        count += _is_plain(image, x, bottom - 1, x + 1, bottom, level)
+    for y in range(top, bottom):
+        count += _is_plain(image, left, y, left + 1, y + 1, level)
+        count += _is_plain(image, right - 1, y, right, y + 1, level)
+    return count > _MIN_BACKGROUND_SHARE * 2 * (right - left + bottom - top)
+
+
 @jit
 def content_box(image: np.ndarray) -> tuple[int, int, int, int]:
-    """Return the left, top, right and bottom of what remains of a uint8 image without its plain borders."""
+    """Return the left, top, right and bottom of what remains of a uint8 image without its plain borders.
+
+    An object keeps a margin of its background, since its outline is what tells it from others.
+    """
     box = (0, 0, image.shape[1], image.shape[0])
     for border in range(_MAX_BORDERS):
         # The outermost pixels of what a border encloses are mixed with that border.
@@ -42,6 +61,14 @@ def content_box(image: np.ndarray) -> tuple[int, int, int, int]:
         if min(right - left, bottom - top) < _MIN_SIDE or (left, top, right, bottom) == untrimmed:
             break
         box = (left, top, right, bottom)
+        if _is_background(image, box, first) or _is_background(image, box, last):
+            margin = int(_MARGIN * max(right - left, bottom - top))
+            return (
+                max(left - margin, untrimmed[0]),
+                max(top - margin, untrimmed[1]),
+                min(right + margin, untrimmed[2]),
+                min(bottom + margin, untrimmed[3]),
+            )
     return box
 
 
@@ -58,7 +85,8 @@ def _run_length(line: np.ndarray, level: int) -> int:
 def corner_runs(image: np.ndarray) -> tuple[tuple[int, int], ...]:
     """Return, clockwise from the top left corner, how far that corner's level runs across and down from each."""
     level = np.int32(image[0, 0])
-    top, bottom, left, right = image[0], image[-1], image[:, 0], image[:, -1]
+    # The tilted picture's corners may fall just short of the outermost pixels.
+    top, bottom, left, right = image[1], image[-2], image[:, 1], image[:, -2]
     return (
         (_run_length(top, level), _run_length(left, level)),
         (_run_length(top[::-1], level), _run_length(right, level)),
