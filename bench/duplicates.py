@@ -3,7 +3,7 @@
 python -m bench.duplicates DATA FOLDER [copies] [lookalikes] [sets] [speed] [--images N]
 
 FOLDER takes the generated files and the stores, and is reused by later runs. The limits in `fhdgpu.duplicates`
-were set on the even-numbered files of the catalogue and of Leeds, with the seed 0. Here it gets the odd ones.
+were set on the even-numbered files of the catalogue and of Leeds, with other seeds. Here it gets the odd ones.
 """
 
 import argparse
@@ -86,7 +86,7 @@ def copies(data, folder, _):
     }
     for name, originals in sets.items():
         if not (folder / name).exists():
-            write_copies(originals, folder / name, np.random.default_rng(SEED))
+            write_copies(originals, folder / name, np.random.default_rng(SEED + 1))
         store = store_of(folder / name, folder / f"{name}.fhd")
         edit_names = [edit.__name__ for edit in edits.EDITS]
         edit_of = {str(i): edit_names[i % len(edit_names)] for i in range(len(originals))}
@@ -160,7 +160,7 @@ def sets(data, folder, _):
 
 
 def collection_sources(data, count):
-    """Return the files that a collection of `count` is made from. Its image i is a warp of source i mod their number."""
+    """Return the files that `write_collection` warps, one after the other, into `count` images."""
     patterns = "catalogue/*/*.jpg", "leeds-butterfly/images/*/*.jpg", "potato-leaves/*/*.jpg"
     paths = [path for pattern in patterns for path in sorted(Path(data).glob(pattern))]
     return list(np.random.default_rng(SEED).permutation(paths)[: count // 20])

@@ -21,7 +21,8 @@ _MAX_STRETCH = 2.0
 _MAX_UNRESIZED = 1.01
 _COARSEST_SIDE = 150  # pixels; the pose from thumbnails is right to about a pixel at this size
 _MAX_MISFIT = 0.5
-_NEARLY_WHOLE = 0.03  # of the side
+_NEARLY_WHOLE = 0.05  # of the side
+_CAMERA_SHAKE = 0.015
 _ROUGH_SHEAR = 0.08
 _EXACT_SHEAR = 0.006
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]], float)
@@ -40,6 +41,7 @@ class Alignment:
     is_resampled: bool  # whether the pixels of one fall between those of the other
     is_mirrored: bool
     is_turned: bool
+    is_tilted: bool  # whether it is turned by another angle than a quarter turn
 
     @property
     def is_resized(self) -> bool:
@@ -88,15 +90,17 @@ def warp(
 def propose_alignments(base: Picture, other: Picture, rough_pose: np.ndarray) -> Iterator[Alignment]:
     """Yield the exact alignments near a rough pose that an image editor could have made, the likeliest first."""
     base_size = _scaled(base.size, min(1, MAX_COMPARED_SIDE / max(base.size)))
-    if min(base_size) < _MIN_COMPARED_SIDE or not _is_plausible(rough_pose, base, other, _ROUGH_SHEAR):
+    if min(base_size) < _MIN_COMPARED_SIDE:
         return
     frame_pose = rough_pose.round()
     frames_can_coincide = _maps_square_to_itself(frame_pose) and _is_plausible(frame_pose, base, other, 0)
     if frames_can_coincide and _corner_distance(rough_pose, frame_pose) < _NEARLY_WHOLE:
         whole = _describe(frame_pose, base, other, base_size, is_whole=True)
         yield whole
-        if not whole.is_resampled and _corner_distance(rough_pose, frame_pose) < _NEARLY_WHOLE / 2:
+        if not whole.is_resampled and _corner_distance(rough_pose, frame_pose) < _CAMERA_SHAKE:
             return  # No edit moves an image within its frame by so little, but a camera does.
+    if not _is_plausible(rough_pose, base, other, _ROUGH_SHEAR):
+        return
     pose = _refine(base, other, rough_pose, base_size)
     if pose is not None and _is_plausible(pose, base, other, _EXACT_SHEAR):
         # Resizing tools disagree by up to a pixel on where the frame's edge lies.
@@ -120,6 +124,7 @@ def _describe(
         stretch=float(scales.max() / scales.min()),
         is_resampled=max(np.abs(matrix - matrix.round()).max(), scales.max() - 1) > 1e-6,
         is_mirrored=is_mirrored,
+        is_tilted=bool(np.abs(linear[0]).min() > 0.005 * scales[0]),
         is_turned=bool(abs(linear[0, 1]) > 0.005 * scales[0] or (linear[0, 0] < 0 and not is_mirrored)),
     )
 

@@ -4,14 +4,16 @@ import numpy as np
 
 from ..backends import copies, map_threads
 from ..backends.host import components
-from .signatures import N_FEATURES, THUMBNAIL_SIDE, Signatures
+from .signatures import THUMBNAIL_SIDE, Signatures, uncut_view
 
 _N_ORDERS = 16  # the codes are sorted this many times, each time starting from another bit
 _MAX_CODE_DISTANCE = 13  # bits
 _PARTNERS_PER_IMAGE = 6
-#: Thumbnails that fit worse than this do not show the same image.
-MAX_MISFIT = 0.4
+# Thumbnails that fit worse than this do not show the same image.
+_MAX_MISFIT = 0.4
 _MIN_AREA_RATIO = 0.01
+_GOOD_MISFIT = 0.06  # with this, no other pose is looked for
+_MAX_UNCUT_MISFIT = 0.3
 _SHEAR_PENALTY = 5.0
 _PAIRS_PER_TASK = 2048
 _MAX_ROUNDS = 12
@@ -26,8 +28,12 @@ def propose_pairs(signatures: Signatures, is_checked: np.ndarray, n_jobs: int | 
     n_images = len(signatures.codes)
     is_wanted = is_checked.copy()
     pairs = _pairs_with_equal_hashes(signatures.pixel_hash, is_checked)
-    is_wanted[pairs] = True
     images = np.arange(n_images)
+    uncut = uncut_view(signatures)
+    voted = _vote_for_pairs(uncut.codes[:, :1], images, images, n_jobs)
+    voted = voted[is_wanted[voted].any(axis=1)]
+    pairs = np.concatenate([pairs, voted[_thumbnails_fit(uncut, voted, n_jobs, _MAX_UNCUT_MISFIT)]])
+    is_wanted[pairs] = True
     tried = np.empty(0, np.int64)
     for _ in range(_MAX_ROUNDS):
         clusters = components(np.ascontiguousarray(pairs.T), n_images)
@@ -35,7 +41,7 @@ def propose_pairs(signatures: Signatures, is_checked: np.ndarray, n_jobs: int | 
         voted = voted[is_wanted[voted].any(axis=1)]
         voted = voted[~np.isin(voted @ (n_images, 1), tried, assume_unique=True)]
         tried = np.concatenate([tried, voted @ (n_images, 1)])
-        fitting = voted[_thumbnails_fit(signatures, voted, n_jobs)]
+        fitting = voted[_thumbnails_fit(signatures, voted, n_jobs, _MAX_MISFIT)]
         if not len(fitting):
             break
         pairs = np.concatenate([pairs, fitting])
@@ -54,14 +60,22 @@ def _pairs_with_equal_hashes(hashes: np.ndarray, is_checked: np.ndarray) -> np.n
 
 def rough_pose(signatures: Signatures, first: int, second: int) -> np.ndarray | None:
     """Return the 3 × 3 map from one image to another, each taken as the unit square; None if they do not fit."""
-    for source, target in (first, second), (second, first):
-        poses, misfits = _register(signatures, np.array([[source, target]]))
-        if misfits[0] <= MAX_MISFIT and abs(np.linalg.det(poses[0, :, :2])) > _MIN_AREA_RATIO:
-            between_thumbnails = np.vstack([poses[0], [0, 0, 1]])
-            pose = _from_thumbnail(signatures.box[target]) @ between_thumbnails
-            pose = pose @ np.linalg.inv(_from_thumbnail(signatures.box[source]))
-            return pose if source == first else np.linalg.inv(pose)
-    return None
+    misfit, pose = _fit_pose(signatures, first, second)
+    if misfit > _GOOD_MISFIT:
+        uncut = uncut_view(Signatures(*(column[[first, second]] for column in signatures)))
+        reverse_misfit, reverse_pose = _fit_pose(signatures, second, first)
+        options = (misfit, pose), (reverse_misfit, np.linalg.inv(reverse_pose)), _fit_pose(uncut, 0, 1)
+        misfit, pose = min(options, key=lambda option: option[0])
+    return pose if misfit <= _MAX_MISFIT else None
+
+
+def _fit_pose(signatures: Signatures, first: int, second: int) -> tuple[float, np.ndarray]:
+    """Return the misfit of two thumbnails, and the invertible map between their whole images."""
+    poses, misfits = _register(signatures, np.array([[first, second]]))
+    if not abs(np.linalg.det(poses[0, :, :2])) > _MIN_AREA_RATIO:
+        return np.inf, np.eye(3)
+    pose = _from_thumbnail(signatures.box[second]) @ np.vstack([poses[0], [0, 0, 1]])
+    return misfits[0], pose @ np.linalg.inv(_from_thumbnail(signatures.box[first]))
 
 
 def _from_thumbnail(box: np.ndarray) -> np.ndarray:
@@ -73,7 +87,9 @@ def _register(signatures: Signatures, pairs: np.ndarray) -> tuple[np.ndarray, np
     return copies.register_thumbnails(pairs, signatures.thumbnail, signatures.frames, signatures.codes)
 
 
-def _thumbnails_fit(signatures: Signatures, pairs: np.ndarray, n_jobs: int | None) -> np.ndarray:
+def _thumbnails_fit(
+    signatures: Signatures, pairs: np.ndarray, n_jobs: int | None, max_misfit: float
+) -> np.ndarray:
     """Return for each pair whether its thumbnails are alike enough to be worth decoding both files."""
 
     def fit(task: np.ndarray) -> np.ndarray:
@@ -84,7 +100,7 @@ def _thumbnails_fit(signatures: Signatures, pairs: np.ndarray, n_jobs: int | Non
         across, down = linear[:, :, 0], linear[:, :, 1]
         shears = np.abs((across * down).sum(axis=1)) / ((linear**2).sum(axis=(1, 2)) / 2 + 1e-9)
         # A look-alike fits only by being sheared, which no edit does.
-        return misfits + _SHEAR_PENALTY * shears <= MAX_MISFIT
+        return misfits + _SHEAR_PENALTY * shears <= max_misfit
 
     tasks = np.array_split(pairs, len(pairs) // _PAIRS_PER_TASK + 1)
     return np.concatenate(list(map_threads(fit, tasks, n_jobs)))
@@ -95,7 +111,7 @@ def _vote_for_pairs(
 ) -> np.ndarray:
     """Return each image's best partners in other clusters. Each feature votes for its nearest neighbor's image."""
     codes = all_codes[images].ravel()
-    owners = np.repeat(images, N_FEATURES)[codes != 0]
+    owners = np.repeat(images, all_codes.shape[1])[codes != 0]
     codes = codes[codes != 0]
     neighbors, distances = _nearest_codes(codes, clusters[owners].astype(np.int32), n_jobs)
     found = distances <= _MAX_CODE_DISTANCE

@@ -24,6 +24,9 @@ _MIN_DETAILED_PIXELS = (
 _MAX_SHARPENING = 1.0
 _N_SAMPLES = 3000
 _COLOR_BLOCK = 4  # pixels; JPEG keeps color at half the resolution, and coarsely
+_N_HUES = 6
+_MIN_CHROMA = 10
+_MIN_BLOCKS_OF_A_HUE = 40
 _RGB_TO_CHROMA = np.array([[0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]], np.float32)  # JPEG's Cr and Cb
 
 
@@ -32,11 +35,14 @@ class Tolerance(NamedTuple):
 
     jpeg_step: float  # of the coarser file
     is_resampled: bool
+    is_freely_fitted: bool  # whether a tilt, or both the framing and the light, had to be fitted
     is_retoned: bool
 
     def max_noise(self, fine_detail: float) -> float:
         """Return the most noise to expect. Aliasing and clipping add the more, the finer the image's detail."""
-        share_of_detail = 0.3 * self.is_resampled + 0.15 * self.is_retoned + 0.05 * (self.jpeg_step > 0)
+        # Resizing filters differ widely. But the more was fitted, the better a look-alike fits too.
+        aliasing = (0.12 if self.is_freely_fitted else 0.3) * self.is_resampled
+        share_of_detail = max(aliasing, 0.15 * self.is_retoned) + 0.05 * (self.jpeg_step > 0)
         return 0.4 + 0.06 * self.jpeg_step + share_of_detail * fine_detail
 
     def max_luma_difference(self, noise: float) -> float:
@@ -46,13 +52,17 @@ class Tolerance(NamedTuple):
     def max_chroma_difference(self) -> float:
         return 4.5 + 0.2 * self.jpeg_step
 
+    @property
+    def max_color_cast(self) -> float:
+        return 0.8 + 0.2 * self.jpeg_step + 0.3 * self.is_retoned
+
 
 @dataclass(frozen=True)
 class Differences:
     """How two aligned images in the same light differ."""
 
     noise: float  # the upper quartile of the differences in detailed areas, over their amplification
-    is_noisy: bool  # whether that is more than a copy could have
+    is_noisy: bool  # whether that, or a cast of their colors, is more than a copy could have
     changed: np.ndarray  # (height, width) bool: where they differ locally
     sharpening: float  # how much sharper the first is: half the variance of the blur between them, in pixels²
     root_mean_square: float  # of the differences in smoothed luma, in gray levels
@@ -83,7 +93,8 @@ def measure_differences(
         is_away = cv2.dilate(changed, _CONTRAST_WINDOW).ravel()[sampled] == 0
         if is_away.mean() > 1 / 3:
             noise = _upper_quartile(residuals[is_away])
-    recolored = _color_differences(first, second, valid) > tolerance.max_chroma_difference
+    color_differences, cast = _compare_colors(first, second, valid, changed)
+    recolored = color_differences > tolerance.max_chroma_difference
     if recolored.any():
         changed |= valid & cv2.resize(
             recolored.view(np.uint8), valid.shape[::-1], interpolation=cv2.INTER_NEAREST
@@ -91,7 +102,7 @@ def measure_differences(
     distance = cv2.norm(lumas[0][1:-1, 1:-1], lumas[1][1:-1, 1:-1], mask=valid)
     return Differences(
         noise=noise,
-        is_noisy=noise > max_noise,
+        is_noisy=noise > max_noise or cast > tolerance.max_color_cast,
         changed=changed.view(bool),
         sharpening=-sum(blur) / 2,
         root_mean_square=distance / np.count_nonzero(valid) ** 0.5,
@@ -119,8 +130,10 @@ def _upper_quartile(values: np.ndarray) -> float:
     return float(np.partition(values, rank)[rank])
 
 
-def _color_differences(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Return, for blocks of pixels, the difference in chroma over the amplification by the chroma's contrast."""
+def _compare_colors(
+    first: np.ndarray, second: np.ndarray, valid: np.ndarray, changed: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Return the difference in chroma over its amplification, for blocks of pixels, and the color cast."""
     height, width = (side // _COLOR_BLOCK for side in valid.shape)
 
     def blocks(image: np.ndarray) -> np.ndarray:
@@ -134,6 +147,24 @@ def _color_differences(first: np.ndarray, second: np.ndarray, valid: np.ndarray)
     contrast = np.minimum(local_contrast(first_chroma), local_contrast(second_chroma))
     relative = np.abs(first_chroma - second_chroma) / (1 + contrast / _DOUBLING_CONTRAST)
     largest = np.maximum(relative[..., 0], relative[..., 1])
-    if valid.all():
-        return largest
-    return largest * (cv2.erode(blocks(valid * np.uint8(255)), np.ones((3, 3), np.uint8)) == 255)
+    window = np.ones((3, 3), np.uint8)
+    if not valid.all():
+        largest *= cv2.erode(blocks(valid * np.uint8(255)), window) == 255
+    is_unchanged = cv2.erode(blocks((valid - changed) * np.uint8(255)), window) == 255
+    return largest, _color_cast(first_chroma[is_unchanged], second_chroma[is_unchanged])
+
+
+def _color_cast(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the largest mean difference between two lists of chromas (n, 2) within one hue, or within gray.
+
+    Noise cancels in a mean, so this shows a shift of color that is too faint to show beside any one edge.
+    """
+    stride = len(first) // _N_SAMPLES + 1
+    first, second = first[::stride], second[::stride]
+    red, blue = ((first + second) / 2).T
+    sectors = (np.arctan2(red, blue) * (_N_HUES / (2 * np.pi)) % _N_HUES).astype(int)
+    hues = np.where(red**2 + blue**2 < _MIN_CHROMA**2, _N_HUES, sectors)
+    counts = np.bincount(hues)
+    totals = np.hypot(*(np.bincount(hues, column) for column in (first - second).T))
+    # The added count keeps the noise of a rare hue from showing as a cast.
+    return float((totals / (counts + _MIN_BLOCKS_OF_A_HUE)).max(initial=0))

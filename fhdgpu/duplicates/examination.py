@@ -67,7 +67,10 @@ def _measure(base: Picture, other: Picture, alignment: Alignment) -> Findings | 
     if not _have_same_transparency(base, other, alignment, valid):
         return None
     tones = match_tones(resize(base.rgb, alignment.base_size), alignment.lay_over_base(other.rgb), valid)
-    tolerance = Tolerance(max(base.jpeg_step, other.jpeg_step), alignment.is_resampled, tones.is_changed)
+    is_freely_fitted = alignment.is_tilted or (tones.is_changed and not alignment.is_whole)
+    tolerance = Tolerance(
+        max(base.jpeg_step, other.jpeg_step), alignment.is_resampled, is_freely_fitted, tones.is_changed
+    )
     differences = measure_differences(tones.first, tones.second, valid, tolerance)
     if (differences.is_noisy or differences.changed.any()) and differences.noise < _MAX_COMPRESSION_NOISE:
         # An earlier compression may have been coarser than the files' own.
@@ -100,10 +103,8 @@ def _compare_frames(
         if margin is Margin.CONTENT and inside.mean() < _MIN_CROPPED_SHARE:
             return None
     # An object that widens before a plain background has turned or is another one; the image was not stretched.
-    if (
-        alignment.stretch > _MAX_UNNOTICED_STRETCH + 1 / min(alignment.base_size)
-        and Margin.CONTENT not in margins
-    ):
+    is_stretched = alignment.stretch > _MAX_UNNOTICED_STRETCH + 1 / min(alignment.base_size)
+    if is_stretched and (alignment.is_tilted or Margin.CONTENT not in margins):
         return None
     valid = without_seam(base_inside)
     return (valid, margins) if valid.any() else None

@@ -1,4 +1,4 @@
-"""Signatures: about 2 kB for each image, enough to propose its copies and to align them roughly."""
+"""Signatures: about 3 kB for each image, enough to propose its copies and to align them roughly."""
 
 import functools
 import math
@@ -19,12 +19,13 @@ _MAX_ASPECT = 8.0
 
 
 class Signatures(NamedTuple):
-    """The signature of one image, or those of many along a first axis. All describe the image's content box."""
+    """The signature of one image, or those of many along a first axis. Most describe the content box."""
 
     box: np.ndarray  # (4,) left, top, width and height inside any plain borders, as shares of the image
     thumbnail: np.ndarray  # (THUMBNAIL_SIDE, THUMBNAIL_SIDE) uint8
     frames: np.ndarray  # (N_FEATURES, 2, 3) float32: where each feature lies
     codes: np.ndarray  # (N_FEATURES,) uint64: what each feature looks like; 0 if there is none
+    uncut: np.ndarray  # as `thumbnail`, but of the whole image with its borders
     pixel_hash: np.ndarray  # () uint64: equal for images that decode alike, even blank ones
 
     @classmethod
@@ -34,6 +35,7 @@ class Signatures(NamedTuple):
             np.zeros((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.uint8),
             np.zeros((count, N_FEATURES, 2, 3), np.float32),
             np.zeros((count, N_FEATURES), np.uint64),
+            np.zeros((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE), np.uint8),
             np.zeros(count, np.uint64),
         )
 
@@ -53,10 +55,32 @@ def compute_signature(gray: np.ndarray) -> Signatures:
     size = (4 * round(DETECTION_SIDE * stretch / 4), 4 * round(DETECTION_SIDE / stretch / 4))
     small = cv2.resize(gray[top:bottom, left:right], size, interpolation=cv2.INTER_AREA)
     frames, codes = copies.describe_keypoints(small, _projection(), N_FEATURES)
-    thumbnail = cv2.resize(small, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
-    thumbnail = cv2.GaussianBlur(thumbnail, (3, 3), 0)
+    thumbnail = _thumbnail(small)
+    uncut = thumbnail if (height, width) == gray.shape else _thumbnail(gray)
     box = np.array([left / gray.shape[1], top / gray.shape[0], width / gray.shape[1], height / gray.shape[0]])
-    return Signatures(box, thumbnail, frames, codes, pixel_hash)
+    return Signatures(box, thumbnail, frames, codes, uncut, pixel_hash)
+
+
+def _thumbnail(gray: np.ndarray) -> np.ndarray:
+    small = cv2.resize(gray, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    return cv2.GaussianBlur(small, (3, 3), 0)
+
+
+def uncut_view(signatures: Signatures) -> Signatures:
+    """Return signatures of the whole images, without keypoints.
+
+    A watermark on a plain background, or a brighter light, moves the content box. This view stays as it was.
+    """
+    count = len(signatures.codes)
+    side = copies.PATCH_SIDE
+    step = THUMBNAIL_SIDE // side
+    patches = signatures.uncut.reshape(count, side, step, side, step).sum(axis=(2, 4), dtype=np.float32)
+    patches = (patches - patches[:, :1, :1]).reshape(count, side * side)
+    bits = patches @ _projection().reshape(side * side, -1) > 0
+    codes = np.repeat(np.packbits(bits, axis=1).view(np.uint64), copies.N_WHOLE_FEATURES, axis=1)
+    frames = np.tile(np.array([[1, 0, 1], [0, 1, 1]], np.float32), (*codes.shape, 1, 1))
+    box = np.tile([0.0, 0.0, 1.0, 1.0], (count, 1))
+    return signatures._replace(box=box, thumbnail=signatures.uncut, frames=frames, codes=codes)
 
 
 @functools.cache

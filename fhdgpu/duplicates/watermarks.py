@@ -21,6 +21,7 @@ _MIN_SPAN_AT_BORDER = 0.08
 _MIN_SPAN_ACROSS = 0.45
 _MIN_SPAN_OF_BAND = 0.9
 _MIN_LUMA_CHANGE = 8.0  # gray levels; a change of hue alone is another color of a product
+_BLURRED_STROKE_WIDTH = 7.0  # pixels; the thinnest letters measure this wide in a small, compressed image
 _MAX_SAMPLES = 5000
 
 
@@ -53,7 +54,7 @@ def find_watermark(first: np.ndarray, second: np.ndarray, changed: np.ndarray, v
     ):
         return 0
     is_translucent = _opacity(clean[mark], marked[mark]) <= _MAX_TRANSLUCENT
-    is_lettering = stroke_width <= max(_MAX_STROKE_WIDTH * max(changed.shape), 6)
+    is_lettering = stroke_width <= max(_MAX_STROKE_WIDTH * max(changed.shape), _BLURRED_STROKE_WIDTH)
     if is_lettering:
         looks_like_watermark = is_at_border or is_translucent
     else:

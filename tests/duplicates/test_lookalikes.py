@@ -5,6 +5,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw, ImageFont
 
+from fhdgpu.evaluation import draw_butterflies
+
 
 def page(last_words):
     rng = np.random.default_rng(0)
@@ -123,3 +125,8 @@ def test_white_drawings_on_transparency_count_although_they_vanish_on_white(find
         icon.paste(cat)
         ImageDraw.Draw(icon).text((120, 210), words, "white", ImageFont.load_default(30))
     assert find(icons) == []
+
+
+def test_specimens_of_one_species_in_other_poses_and_lights_are_not_copies(find):
+    specimens = {f"{i}.png": Image.fromarray(image) for i, (_, image) in enumerate(draw_butterflies(96))}
+    assert find(specimens) == []
