@@ -14,6 +14,7 @@ from .canvas import Scaling
 from .data import Array, Batch, Keep, Laws, Lines, Measure, Nearest
 from .layers import Normalization
 from .pairs import HybridShares, PairCells
+from .relations import Bins, Polygons
 from .search import Found, Queries, Rows, Stages
 from .sizes import Sizes
 
@@ -187,14 +188,47 @@ class Backend(Protocol):
         laws: Laws,
         shares: HybridShares,
         scales: np.ndarray,
+        landing: np.ndarray | None,
     ) -> Array:
-        """(pairs, forces, directions) float64: Σ a[p] · b[q] · K(p − q), times the (forces, directions) `scales`."""
+        """(pairs, forces, directions) float64: Σ a[p] · b[q] · K(p − q), times the (forces, directions) `scales`.
+
+        With the forces' exponents as `landing`, a pair that no line meets gets its `point_histograms`.
+        """
 
     def both_orders(self, histograms: Array, cells: PairCells) -> Array:
         """(cells, ..., directions): each pair's histograms, and the same turned by half for the reverse pair.
 
         Other cells are zeros.
         """
+
+    def box_forces(self, corners: Array, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> Array:
+        """(pairs, forces, directions) float64 histograms of boxes, given as x1, y1, x2, y2 with y up.
+
+        `pairs` is (pairs, 2) int64, and `caps` has the distance within which each pair's hybrid force is constant.
+        """
+
+    def polygon_forces(self, polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> Array:
+        """The same for polygons. Where overlap makes a force infinite, the result has no meaning."""
+
+    # From shapes and forces to relations; see `fhdgpu.backends.relations`.
+
+    def summarize_histograms(self, histograms: Array, directions: np.ndarray, terms: np.ndarray) -> Array:
+        """(histograms, `Summary`) float64, with a degree for each angle of the (angles, 2, bins, `Term`) table."""
+
+    def moments(self, objects: Batch) -> Array:
+        """(objects, `Moment`) float64; zeros for an empty object."""
+
+    def gaps(self, objects: Batch, pairs: np.ndarray, spacing: tuple[float, ...]) -> Array:
+        """(pairs,) float64: the distance between the nearest points of crisp objects, for pairs from `place_pairs`."""
+
+    def enlacement_sums(self, objects: Batch, pairs: np.ndarray, lines: Lines) -> Array:
+        """(pairs, families) float64: Σ a[p] · b[q] · b[s] over q < p < s on each line."""
+
+    def raster_enclosure(self, objects: Batch, pairs: np.ndarray, lines: Lines) -> Array:
+        """(pairs, families, `Enclosure`) float64 counts of the pixels of crisp arguments."""
+
+    def polygon_enclosure(self, polygons: Polygons, pairs: np.ndarray, directions: np.ndarray) -> Array:
+        """(pairs, directions, `Enclosure`) float64 shares of the arguments' areas."""
 
     # From vectors to neighbors. Both matrices are float32, or both float64; `floors` is from `trust_floors`.
 

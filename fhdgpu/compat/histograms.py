@@ -1,11 +1,10 @@
 """Force histograms with the older libraries' habits."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from ..forces import Forces, histograms_of_masks, lines_of
+from ..forces import Forces, forces_of, histograms_of_masks, lines_of
 
 
 def as_raster(image: Any) -> np.ndarray:
@@ -16,15 +15,10 @@ def as_raster(image: Any) -> np.ndarray:
     return raster != 0 if raster.dtype.kind == "f" and raster.max(initial=0) > 1 else raster
 
 
-def histogram(a: Any, b: Any, n_directions: int, forces: Forces, stacklevel: int = 3) -> np.ndarray:
-    values = histograms_of_masks(
-        as_raster(a), None if b is a else as_raster(b), lines_of(n_directions), forces
-    )
+def histogram(a: Any, b: Any, n_directions: int, forces: Forces) -> np.ndarray:
+    """Return a finite histogram. Where overlap or contact makes the force infinite, the hybrid force stands in."""
+    masks = as_raster(a), None if b is a else as_raster(b)
+    values = histograms_of_masks(*masks, lines_of(n_directions), forces)
     if forces.can_diverge and values.max() == np.inf:
-        warnings.warn(
-            "The objects overlap or touch, so this force is infinite in some directions. "
-            "The hybrid force (F02Hist, or the force 'hybrid') is always finite.",
-            RuntimeWarning,
-            stacklevel=stacklevel,
-        )
+        return histograms_of_masks(*masks, lines_of(n_directions), forces_of("hybrid"))
     return values

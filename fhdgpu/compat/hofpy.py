@@ -13,12 +13,12 @@ _CONSTANT, _GRAVITATIONAL = forces_of(0), forces_of(2)
 
 
 def _closed(a: Any, b: Any, n_directions: int, forces: Forces) -> np.ndarray:
-    values = histogram(a, b, n_directions, forces, stacklevel=4)
+    values = histogram(a, b, n_directions, forces)
     return np.concatenate((values, values[:1]))
 
 
 def FRHist(imageA: Any, imageB: Any, typeForce: float, numberDirections: int = 180) -> np.ndarray:
-    """The histogram of the force 1 / distance^typeForce."""
+    """The histogram of the force 1 / distance^typeForce; where that is infinite, that of `F02Hist`."""
     return _closed(imageA, imageB, numberDirections, forces_of(float(typeForce)))
 
 
@@ -28,7 +28,7 @@ def F0Hist(imageA: Any, imageB: Any, numberDirections: int = 180) -> np.ndarray:
 
 
 def F2Hist(imageA: Any, imageB: Any, numberDirections: int = 180) -> np.ndarray:
-    """The histogram of gravitational forces."""
+    """The histogram of gravitational forces; for objects that overlap or touch, that of `F02Hist`."""
     return _closed(imageA, imageB, numberDirections, _GRAVITATIONAL)
 
 

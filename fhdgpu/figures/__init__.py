@@ -3,8 +3,9 @@
 from .detections import detections
 from .duplicates import duplicate_groups
 from .layers import decomposition
-from .relations import relation
+from .relations import enlacement, relation
 from .retrieval import contact_sheet, neighbors
+from .scene_graphs import scene_graph
 from .scores import by_class, confusion
 from .speed import throughput
 
@@ -15,7 +16,9 @@ __all__ = [
     "decomposition",
     "detections",
     "duplicate_groups",
+    "enlacement",
     "neighbors",
     "relation",
+    "scene_graph",
     "throughput",
 ]

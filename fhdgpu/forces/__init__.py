@@ -1,11 +1,10 @@
-"""Force laws, digital lines, force histograms and directional relations."""
+"""Force laws, digital lines, force histograms and the regions that they are measured on."""
 
 from .histograms import force_histogram, histograms_of_masks, pairwise_force_histograms
 from .laws import Forces, forces_of
 from .layered import layer_histograms, layer_pairs
 from .lines import lines_of
 from .loss import relation_loss
-from .relations import Relation, pairwise_relations, relate
 from .soft.rays import spacing_of
 from .volumes import (
     VolumeRelation,
@@ -18,7 +17,6 @@ from .volumes import (
 
 __all__ = [
     "Forces",
-    "Relation",
     "VolumeRelation",
     "force_histogram",
     "forces_of",
@@ -27,10 +25,8 @@ __all__ = [
     "layer_pairs",
     "lines_of",
     "pairwise_force_histograms",
-    "pairwise_relations",
     "pairwise_volume_force_histograms",
     "pairwise_volume_relations",
-    "relate",
     "relate_volumes",
     "relation_loss",
     "spacing_of",

@@ -10,7 +10,7 @@ from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
 from .pairs import pair_histograms, place_pairs
-from .shapes import Shapes, check_count, check_sides, shapes_of_masks
+from .shapes import Shapes, check_sides, shapes_of_masks
 from .soft.broadcasting import broadcast_pairs, leading_shape
 from .soft.crops import Stack
 from .soft.pairs import SECONDS_PER_POINT, stack_histograms
@@ -156,6 +156,7 @@ def pairwise_force_histograms(
     n_directions: int = 180,
     force: Any = 0.0,
     spacing: Any = None,
+    y_up: bool | None = None,
     with_self: bool = False,
     device: str = "auto",
     n_jobs: int | None = None,
@@ -165,10 +166,15 @@ def pairwise_force_histograms(
     Parameters
     ----------
     objects : one frame, or a list or an array of frames
-        By `kind`: `"masks"`, a (K, H, W) stack, which may overlap; `"labels"`, an (H, W) map with 0
-        for the background and 1 to K; `"boxes"`, (K, 4) half-open x1, y1, x2, y2 in pixels;
-        `"polygons"`, a list of (V, 2) arrays of x, y. K may be 0, and differ between frames. A third axis of a label
-        map counts frames: for a label volume, see `pairwise_volume_force_histograms`.
+        K may be 0, and differ between frames. COCO annotations, GeoJSON features, data frames of geometries and
+        anything with `__geo_interface__` need no `kind`.
+    kind : str
+        What a frame is. `"masks"`: a (K, H, W) stack, which may overlap. `"labels"`: an (H, W) map with 0 for the
+        background and 1 to K; a third axis counts frames, so for a volume see `pairwise_volume_force_histograms`.
+        `"boxes"`: (K, 4) x1, y1, x2, y2 in any unit. `"polygons"`: a list of (V, 2) arrays of x, y, or of COCO
+        segmentations. `"multipolygons"`: a list of objects, each a list of (V, 2) parts.
+    y_up : bool, optional
+        Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
     with_self : bool
         Put each object's histogram with itself on the diagonal, which is otherwise zero.
     n_directions, force, spacing, device, n_jobs
@@ -189,29 +195,30 @@ def pairwise_force_histograms(
         return call_with_tensors(_pairwise_of_tensors, objects, n_directions, force, spacing, with_self)
     with beside(objects):
         return _pairwise_of_arrays(
-            Frames.of(objects, kind), _rays(n_directions, force, spacing), with_self, device, n_jobs
+            Frames.of(objects, kind), _rays(n_directions, force, spacing), y_up, with_self, device, n_jobs
         )
 
 
-def _pairwise_of_arrays(frames: Frames, rays: Rays, with_self: bool, device: str, n_jobs: int | None) -> Any:
+def _pairwise_of_arrays(
+    frames: Frames, rays: Rays, y_up: bool | None, with_self: bool, device: str, n_jobs: int | None
+) -> Any:
     if not frames.frames:
         return []
+    frames.check_counts()
     lines = lines_of(len(rays.directions))
     with use_device(device, frames.model, frames.seconds(lines.n_directions)) as backend:
-        shapes, counts = frames.shapes(backend)
-        a, b, cells = frame_pairs(counts, with_self)
-        pairs = place_pairs(shapes, a, b)
-        histograms = pair_histograms(backend, shapes, pairs, lines, rays.forces, n_jobs, rays.spacing)
-        table = backend.both_orders(histograms.reshape(len(a), *rays.result_shape), cells)
-        return frames.split(
-            in_tensor_precision(table, [frames.model] if frames.kind == "masks" else []), counts
-        )
+        regions, counts = frames.regions(backend, rays.spacing, y_up)
+        pairs, cells = frame_pairs(counts, with_self, regions.is_empty)
+        histograms = regions.histograms(pairs, lines, rays.forces, n_jobs)
+        table = backend.both_orders(histograms.reshape(len(pairs), *rays.result_shape), cells)
+        table = in_tensor_precision(table, [frames.model] if frames.kind == "masks" else [])
+        return frames.split(like(table, frames.model), counts)
 
 
 def _pairwise_of_tensors(objects: Any, n_directions: int, force: Any, spacing: Any, with_self: bool) -> Any:
     rays = _rays(n_directions, force, spacing)
     frames = Frames.of(objects, "masks")
-    check_count(max(map(len, frames.frames), default=0), "masks")
+    frames.check_counts()
     if frames.regular or not frames.many:
         return pairwise_tensor_histograms([objects], rays, with_self)[0]
     return pairwise_tensor_histograms(frames.frames, rays, with_self)

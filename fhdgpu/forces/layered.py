@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backends import OUTSIDE, Array, Backend, Batch, Lines
 from .laws import Forces
-from .pairs import pair_histograms, place_pairs
+from .pairs import counted_histograms, place_pairs
 from .shapes import crop_labels
 
 
@@ -26,6 +26,6 @@ def layer_histograms(backend: Backend, labels: Batch, n_layers: int, lines: Line
     firsts = np.arange(len(labels))[:, None] * n_layers
     a, b = ((firsts + layers).ravel() for layers in layer_pairs(n_layers))
     pairs = place_pairs(shapes, a, b, frames=labels.shapes[a // n_layers])
-    return pair_histograms(backend, shapes, pairs, lines, forces, 1).reshape(
+    return counted_histograms(backend, shapes, pairs, lines, forces, 1, lands_missed=False).reshape(
         len(labels), -1, lines.n_directions
     )

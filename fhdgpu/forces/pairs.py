@@ -46,12 +46,12 @@ def pair_histograms(
     """
     values = shapes.crops.values
     if values.dtype.kind != "f" and spacing == (1, 1):
-        return _counted_histograms(backend, shapes, pairs, lines, forces, n_jobs)
+        return counted_histograms(backend, shapes, pairs, lines, forces, n_jobs)
     rays = Rays(circle_directions(lines.n_directions), forces, spacing)
     if spacing[0] != spacing[1]:
         return crop_histograms(backend, _crops(shapes), pairs[:, :2], rays, n_jobs)
     if values.dtype.kind != "f":
-        return _scaled(backend, _counted_histograms(backend, shapes, pairs, lines, forces, n_jobs), rays)
+        return _scaled(backend, counted_histograms(backend, shapes, pairs, lines, forces, n_jobs), rays)
 
     xp = backend.xp
     soft_so_far = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum((values > 0) & (values < 1))])
@@ -82,25 +82,36 @@ def _scaled(backend: Backend, histograms: Array, rays: Rays) -> Array:
     return histograms * backend.table(rays.spacing[0] ** (3 - np.array(rays.forces.exponents)[:, None]))
 
 
-def _counted_histograms(
-    backend: Backend, shapes: Shapes, pairs: np.ndarray, lines: Lines, forces: Forces, n_jobs: int | None
+def counted_histograms(
+    backend: Backend,
+    shapes: Shapes,
+    pairs: np.ndarray,
+    lines: Lines,
+    forces: Forces,
+    n_jobs: int | None,
+    lands_missed: bool = True,
 ) -> Array:
+    """Return the histograms of crisp objects, along digital lines.
+
+    With `lands_missed`, the force of objects so small and distant that no line meets both goes to the nearest bins.
+    """
     xp = backend.xp
     outlines = shapes.boxes[:, 2] + shapes.boxes[:, 3]
     sizes = outlines[pairs[:, :2]]
     if not (len(pairs) and sizes.all()):
         histograms = xp.zeros((len(pairs), len(forces), lines.n_directions))
         if len(full := np.flatnonzero(sizes.all(axis=1))):
-            histograms[backend.table(full)] = _counted_histograms(
-                backend, shapes, pairs[full], lines, forces, n_jobs
+            histograms[backend.table(full)] = counted_histograms(
+                backend, shapes, pairs[full], lines, forces, n_jobs, lands_missed
             )
         return histograms
 
     laws = forces.laws(int(pairs[:, 6:].max()))
     scales = forces.scales(lines)
+    landing = np.array(forces.exponents) if lands_missed else None
 
     def compute(piece: slice) -> Array:
-        return backend.pair_forces(shapes.crops, pairs[piece], lines, laws, forces.shares, scales)
+        return backend.pair_forces(shapes.crops, pairs[piece], lines, laws, forces.shares, scales, landing)
 
     if len(pairs) == 1:
         return compute(slice(None))

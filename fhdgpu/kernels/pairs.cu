@@ -3,6 +3,8 @@
 // weighs them for each force.
 #include "prelude.cuh"
 #include "lines.cuh"
+#include "overlaps.cuh"
+#include "potentials.cuh"
 #include "views.cuh"
 #include "run_ends.cuh"
 
@@ -10,8 +12,15 @@
 
 constexpr int NEARBY = 576;  // rows of scratch up to this long are in shared memory
 
-STEP double hybrid_potential(double t, double t0) {
-    return t <= 0 ? 0 : t <= t0 ? t * t / (2 * t0 * t0) : 2 * t / t0 - 1.5 - log(t / t0);
+// The first `n_used` blocks along x list one object's outline each. The others sum the areas that a hybrid force needs,
+// which spares those a launch.
+KERNEL prepare_pairs(
+    const u8* values, const i64* layout, const i64* used, i64 n_used, const i64* starts, u32* outlines, short* outside, u32* sizes,
+    const i64* pairs, double* areas
+) {
+    const i64 sum = blockIdx.x - n_used;
+    if (sum < 0) list_outline(values, layout, used, starts, outlines, outside, sizes);
+    else if (blockIdx.y == 0) sum_overlap(values, layout, pairs, sum / 3, sum % 3, areas);
 }
 
 STEP double hybrid_weight(int d, double t0) {

@@ -9,7 +9,7 @@ STEP int neighbor_bit(int down, int right) { return 1 << (3 * down + right + 4);
 
 // Lists, in any order, each pixel with a neighbor outside: as 65536 y + x, and which of its neighbors are.
 // `sizes` starts as zeros.
-KERNEL list_outlines(
+STEP void list_outline(
     const u8* __restrict__ values, const i64* layout, const i64* used, const i64* starts, u32* outlines, short* all_outside, u32* sizes
 ) {
     const i64 object = used[blockIdx.x];

@@ -22,6 +22,12 @@ fhdgpu.Detector().fit(images[:1], [0]).set_params(device="cuda").detect(images[0
 labels = rng.integers(0, 3, (7, 9))
 fhdgpu.pairwise_force_histograms(labels, kind="labels", n_directions=6, force=["hybrid", 1], device="cuda")
 fhdgpu.force_histogram(labels / 2, n_directions=6, force="hybrid", device="cuda")
+fhdgpu.relate(labels == 1, labels == 2, n_directions=6, device="cuda")
+for mask in labels == 1, labels / 2:
+    fhdgpu.enlacement(mask, labels == 2, n_directions=3, device="cuda")
+fhdgpu.relate([0, 0, 2, 2], [1, 1, 4, 5], force="hybrid", n_directions=6, device="cuda")
+notched = [[0, 0], [9, 0], [4, 3], [9, 9]]
+fhdgpu.relate([[6, 3], [8, 3], [8, 5]], notched, kind="polygons", force=2, n_directions=6, device="cuda")
 
 rows = rng.random((9, 36), np.float32)
 index = fhdgpu.Index(rows, fhdgpu.FHD(fhdgpu.Segments(3), n_directions=6).metric, device="cuda")

@@ -71,6 +71,53 @@ CALLS = {
     ),
     "Index.vectors": (lambda a, b, device: fhdgpu.Index([a, b], device=device).vectors([7, 0]), ROWS),
     "Index.distances": (lambda a, b, device: fhdgpu.Index(a, device=device).distances(b), ROWS),
+    "force_histogram": (lambda a, b, device: fhdgpu.force_histogram(a, b, device=device, **FEW), MASKS),
+    "force_histogram of memberships": (
+        lambda a, b, device: fhdgpu.force_histogram(a, b, device=device, **FEW),
+        MASKS.astype(np.float16) / 2,
+    ),
+    "pairwise_force_histograms": (
+        lambda a, b, device: fhdgpu.pairwise_force_histograms([a, b], device=device, **FEW),
+        MASKS,
+    ),
+    **{
+        f"pairwise_force_histograms of {kind}": (
+            lambda a, b, device, kind=kind: fhdgpu.pairwise_force_histograms(
+                [a, b], kind=kind, device=device, **FEW
+            ),
+            data,
+        )
+        for kind, data in (("labels", LABELS), ("boxes", BOXES), ("polygons", TRIANGLES))
+    },
+    "relate": (lambda a, b, device: fhdgpu.relate(a, b, device=device, **FEW).histogram, MASKS),
+    "pairwise_relations": (
+        lambda a, b, device: relation_values(fhdgpu.pairwise_relations([a, b], device=device, **FEW)),
+        MASKS,
+    ),
+    "volume_force_histogram": (
+        lambda a, b, device: fhdgpu.volume_force_histogram(a[None], b[None], directions=6, device=device),
+        MASKS,
+    ),
+    "relate_volumes": (
+        lambda a, b, device: fhdgpu.relate_volumes(a[None], b[None], device=device).direction,
+        MASKS,
+    ),
+    "pairwise_volume_force_histograms": (
+        lambda a, b, device: fhdgpu.pairwise_volume_force_histograms(a[None], directions=6, device=device),
+        LABELS,
+    ),
+    "pairwise_volume_relations": (
+        lambda a, b, device: fhdgpu.pairwise_volume_relations(a[None], device=device).strength,
+        LABELS,
+    ),
+    "relate of boxes": (lambda a, b, device: fhdgpu.relate(a, b, device=device, **FEW).degree(30), BOXES),
+    "relation_table": (
+        lambda a, b, device: fhdgpu.relation_table([a, b], device=device, **FEW)["angle"].to_numpy(),
+        MASKS,
+    ),
+    "enlacement": (lambda a, b, device: fhdgpu.enlacement(a, b, device=device, **FEW), MASKS),
+    "interlacement": (lambda a, b, device: fhdgpu.interlacement(a, b, device=device, **FEW), MASKS),
+    "Relation": (lambda a, b, device: relation_values(fhdgpu.Relation(a)[1:]), ROWS),
     "find_objects": (lambda a, b, device: fhdgpu.find_objects(a, device=device), IMAGES),
     "mean_shift": (lambda a, b, device: fhdgpu.mean_shift(a, min_size=3, device=device), IMAGES),
     "FHD.transform": (lambda a, b, device: small_fhd(device=device).transform([a, b]), IMAGES),
@@ -102,11 +149,24 @@ CALLS = {
     "Detector.fit": (learn_views, IMAGES),
     "Detector.detect": (lambda a, b, device: detect(a, device), IMAGES),
 }
-RETURN_TO_HOST = {"Classifier", "Detector.fit", "DenseSIFT.transform", "Index.distances", "Index.vectors"}
+RETURN_TO_HOST = {
+    "relation_table",
+    "Classifier",
+    "Detector.fit",
+    "DenseSIFT.transform",
+    "Index.distances",
+    "Index.vectors",
+}
 SLOW = {"Detector.detect", "Detector.fit"}
-TAKE_ONE_ARRAY = {"find_objects", "Relation", "mean_shift"}
+TAKE_ONE_ARRAY = {
+    "pairwise_volume_force_histograms",
+    "pairwise_volume_relations",
+    "find_objects",
+    "Relation",
+    "mean_shift",
+}
 # These read files, or pass their arrays straight to a call above.
-NOT_CALLED = {"neighbor_table", "ClusterIndex", "evaluate", "extract", "find_duplicates"}
+NOT_CALLED = {"review", "neighbor_table", "ClusterIndex", "evaluate", "extract", "find_duplicates"}
 
 
 class Budget(NamedTuple):
@@ -128,6 +188,23 @@ BUDGETS = {
     "Index.subset": Budget(15, 4, 2),
     "Index.vectors": Budget(13, 6, 3),
     "Index.distances": Budget(10, 5, 2),
+    "force_histogram": Budget(12, 2, 1),
+    "force_histogram of memberships": Budget(44, 12, 1),
+    "pairwise_force_histograms": Budget(9, 1, 1),
+    "pairwise_force_histograms of labels": Budget(13, 5, 3),
+    "pairwise_force_histograms of boxes": Budget(3, 3, 1),
+    "pairwise_force_histograms of polygons": Budget(3, 3, 4),
+    "relate": Budget(20, 8, 2),
+    "pairwise_relations": Budget(16, 7, 5),
+    "volume_force_histogram": Budget(34, 7, 0),
+    "relate_volumes": Budget(38, 10, 2),
+    "pairwise_volume_force_histograms": Budget(29, 2, 4),
+    "pairwise_volume_relations": Budget(29, 5, 6),
+    "relate of boxes": Budget(6, 7, 5),
+    "relation_table": Budget(15, 7, 1),
+    "enlacement": Budget(18, 2, 3),
+    "interlacement": Budget(33, 2, 6),
+    "Relation": Budget(4, 3, 3),
     "find_objects": Budget(16, 4, 2),
     "mean_shift": Budget(29, 3, 2),
     "FHD.transform": Budget(42, 5, 1),

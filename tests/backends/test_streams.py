@@ -5,6 +5,8 @@ The emulator raises where two streams use memory with no order between them, or 
 
 import functools
 import gc
+import inspect
+import re
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,7 +14,7 @@ import pytest
 
 import fhdgpu
 from tests import emulator
-from tests.backends.public_calls import CALLS, RETURN_TO_HOST, ROWS, SLOW, TAKE_ONE_ARRAY
+from tests.backends.public_calls import CALLS, NOT_CALLED, RETURN_TO_HOST, ROWS, SLOW, TAKE_ONE_ARRAY
 
 QUICK = CALLS.keys() - SLOW
 
@@ -151,6 +153,16 @@ def test_a_slow_call_is_ordered_on_the_callers_stream(new_caller, name, library,
         check_call(name, device, caller, caller)
 
 
+def test_every_public_name_that_takes_a_device_is_checked_here():
+    def takes_a_device(value):
+        function = value.__init__ if inspect.isclass(value) else value
+        return inspect.isfunction(function) and "device" in inspect.signature(function).parameters
+
+    with_device = {name for name in fhdgpu.__all__ if takes_a_device(getattr(fhdgpu, name))}
+    called = {re.match(r"\w+", name)[0] for name in CALLS}
+    assert with_device - NOT_CALLED - called == set(), "add these to CALLS"
+
+
 @pytest.mark.parametrize("shortlist", [None, 6])
 @pytest.mark.parametrize("rows_on_gpu", [False, True])
 @pytest.mark.parametrize("library", ["cupy", "torch"])
@@ -175,6 +187,19 @@ def test_an_index_serves_other_streams_than_the_one_that_built_it(
     for searcher, ids in zip(searchers, found, strict=True):
         with searcher.working():
             np.testing.assert_array_equal(searcher.read(ids), expected)
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_a_relation_can_be_read_on_several_streams(new_caller, library):
+    first, second = new_caller(library), new_caller(library)
+    with first.working():
+        relation = fhdgpu.Relation(first.produce(ROWS[0]))
+        first.stream.synchronize()
+        angle = relation.angle
+    with second.working():
+        np.testing.assert_allclose(second.read(relation.strength), fhdgpu.Relation(ROWS[0]).strength)
+    with first.working():
+        np.testing.assert_allclose(first.read(angle), fhdgpu.Relation(ROWS[0]).angle)
 
 
 @pytest.mark.parametrize("name", sorted(QUICK - RETURN_TO_HOST))

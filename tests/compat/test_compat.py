@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from fhdgpu import Relation, relate
 from fhdgpu.compat import fhd, hofpy
 from tests import oracles, pictures
 
@@ -29,10 +30,34 @@ def test_hofpy_repeats_the_first_bin_for_every_force(rng):
     assert hofpy.F0Hist(a, b).shape == (181,)
 
 
-def test_overlap_is_infinite_with_a_warning_at_the_callers_line():
-    with pytest.warns(RuntimeWarning, match="F02Hist") as caught:
-        assert np.isinf(hofpy.F2Hist(np.ones((3, 3)), np.ones((3, 3)))).all()
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize("top", [5, 10], ids=["overlap", "contact"])
+def test_a_force_that_would_be_infinite_is_the_hybrid_force(top):
+    a, b = np.zeros((2, 20, 10), np.uint8)
+    a[:10], b[top : top + 10] = 255, 255
+    expected = oracles.force_histogram(a, b, 12, "hybrid")
+    np.testing.assert_allclose(hofpy.F2Hist(a, b, 12)[:-1], expected)
+    np.testing.assert_allclose(fhd.fhd([a, b], 12, spatial_force=2)[0, 1], expected)
+    assert expected[3] > expected[9]
+
+
+def test_a_relation_reads_hofpys_histogram_without_its_repeated_bin():
+    a, b = np.zeros((2, 30, 30), np.uint8)
+    a[:14, 20:], b[10:20, :10] = 255, 255
+    found = Relation(hofpy.F0Hist(a, b, 36))
+    expected = relate(a, b, n_directions=36)
+    assert (found.angle, found.right) == pytest.approx((expected.angle, expected.right))
+
+
+def test_layers_are_matched_greedily_or_optimally():
+    a, b = np.zeros((2, 2, 2, 3))
+    a[0, 0], a[1, 1] = [0, 0.4, 1], [0, 0.6, 1]
+    b[0, 0], b[1, 1] = [0, 0.5, 1], [0, 0.1, 1]
+    partners, distances = fhd.greedy_matching(a, b, "L1")
+    assert (partners, distances.tolist()) == ([0, 1], pytest.approx([0.1, 0.5]))
+    assert fhd.optimal_matching(a, 7 * b, "L1") == ([1, 0], pytest.approx(0.4))
+
+
+def test_a_shape_with_an_infinite_force_on_itself_is_refused():
     with pytest.raises(ValueError, match="hybrid"):
         fhd.fhistogram(np.ones((3, 3)), force_type=1)
 

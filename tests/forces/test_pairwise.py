@@ -2,10 +2,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from matplotlib.path import Path
 
 from fhdgpu import pairwise_force_histograms as pairwise
 from tests import oracles
+from tests.outlines import rectangle
 from tests.pictures import blobs
 
 
@@ -16,11 +16,6 @@ def by_definition(masks, n, force=0, with_self=False):
             for i, a in enumerate(masks)
         ]
     )
-
-
-def box_masks(boxes, shape):
-    y, x = np.indices(shape) + 0.5
-    return np.array([(x1 <= x) & (x < x2) & (y1 <= y) & (y < y2) for x1, y1, x2, y2 in boxes])
 
 
 @pytest.mark.parametrize("with_self", [False, True])
@@ -42,37 +37,6 @@ def test_a_label_map_is_its_labels_from_one(device, rng):
     np.testing.assert_allclose(
         found[0], by_definition([maps[0] == i for i in range(1, 5)], 8, 0.5, True), rtol=1e-10
     )
-
-
-def test_boxes_equal_their_rasters(device):
-    boxes = np.array([[0, 0, 9, 6], [12.3, 4.6, 20.5, 17.2], [5, 3, 14, 9], [3, 3, 3, 8]])
-    found = pairwise(boxes - 40, kind="boxes", n_directions=12, force=[0, 2], device=device)
-    for i, force in enumerate([0, 2]):
-        masks = box_masks(boxes, (20, 22))
-        expected = [
-            [oracles.force_histogram(a, b * (p != q), 12, force) for q, b in enumerate(masks)]
-            for p, a in enumerate(masks)
-        ]
-        np.testing.assert_allclose(found[:, :, i], expected, rtol=1e-10)
-
-
-def test_polygons_equal_their_rasters(rng):
-    angles = np.sort(rng.uniform(0, 2 * np.pi, (3, 9)))
-    polygons = np.stack([np.cos(angles), np.sin(angles)], axis=2) * rng.uniform(
-        6, 18, (3, 9, 1)
-    ) + rng.uniform(20, 60, (3, 1, 2))
-    centers = np.indices((80, 80))[::-1].reshape(2, -1).T + 0.5
-    masks = [Path(polygon).contains_points(centers).reshape(80, 80) for polygon in polygons]
-    np.testing.assert_array_equal(pairwise([*map(list, polygons)], kind="polygons"), pairwise(masks))
-
-
-def test_a_box_smaller_than_a_pixel_is_a_pixel():
-    assert pairwise([[5.1, 5.1, 5.3, 5.3], [5, 9, 6, 10]], kind="boxes", n_directions=4)[0, 1].tolist() == [
-        0,
-        1,
-        0,
-        0,
-    ]
 
 
 def test_a_wide_gap_needs_no_canvas():
@@ -120,9 +84,12 @@ def test_many_frames_equal_one_at_a_time(device, rng):
         ("labels", np.full((4, 4), 10**6), "relabel"),
         ("boxes", [[10, 10, 5, 20]], "width, height"),
         ("boxes", [[0, 0, np.nan, 1]], "NaN"),
-        ("boxes", [[0.1, 0.1, 0.4, 0.5]], "Multiply"),
         ("boxes", [[0, 0, 1, 1, 0.9]], r"\(K, 4\)"),
-        ("boxes", [[0, 0, 400_000, 400_000]], "at most"),
+        ("masks", np.ones((80, 90, 3)), r"\(H, W, K\)"),
+        ("masks", np.tile([[1, 2, 30, 40]], (2, 3, 1)), "kind='boxes'"),
+        ("polygons", [np.ones((8, 9), bool)], r"objects\[0\].*shape"),
+        ("polygons", [{"size": [4, 4], "counts": [3, 2]}], "add up"),
+        ("polygons", [{"type": "Polygon", "coordinates": 3}], "GeoJSON"),
         ("polygons", [[[0, 0], [5, 5]]], "3 vertices"),
     ],
 )
@@ -152,3 +119,22 @@ def test_a_stack_of_frames_is_read_in_pieces(backend, device, monkeypatch):
 def test_a_bad_frame_is_named(kind, bad):
     with pytest.raises(ValueError, match=r"objects\[1\]"):
         pairwise([np.ones_like(bad), bad], kind=kind)
+
+
+def test_the_stack_of_pycocotools_has_its_objects_last(rng):
+    masks = np.array([blobs(rng, (14, 15)) for _ in range(3)], np.uint8)
+    np.testing.assert_array_equal(pairwise(np.asfortranarray(np.moveaxis(masks, 0, 2))), pairwise(masks))
+
+
+@pytest.mark.parametrize("kind", ["masks", "boxes", "polygons"])
+@pytest.mark.parametrize("r", [0, 2])
+def test_the_force_of_specks_between_two_bins_lands_in_them(device, kind, r):
+    corners = [[100, 0, 102, 1], [0, 30, 1, 33]]
+    masks = np.zeros((2, 33, 102), bool)
+    masks[0, 0, 100:], masks[1, 30:, 0] = True, True
+    objects = {"masks": masks, "boxes": corners, "polygons": list(map(rectangle, corners))}[kind]
+    found = pairwise(objects, kind=kind, force=r, n_directions=12, device=device)[0, 1]
+    # The integral over all angles is the product of the areas over the distance to the power r + 1.
+    assert found.sum() * 2 * np.pi / 12 == pytest.approx(2 * 3 / np.hypot(100.5, 31) ** (r + 1))
+    assert found[1] / found.sum() * 30 == pytest.approx(np.degrees(np.arctan2(31, 100.5)))
+    assert not found[2:].any()

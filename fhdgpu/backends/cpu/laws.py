@@ -7,7 +7,7 @@ from .jit import inline, inner
 
 
 @inline
-def _hybrid_potential(t: float, t0: float) -> float:
+def hybrid_potential(t: float, t0: float) -> float:
     """G for the force 1 / max(t, t0)²."""
     if t <= t0:
         return 0.0 if t <= 0 else t * t / (2 * t0 * t0)
@@ -16,9 +16,7 @@ def _hybrid_potential(t: float, t0: float) -> float:
 
 @inner
 def _hybrid_weight(d: int, t0: float) -> float:
-    return (
-        _hybrid_potential(d + 1.0, t0) - 2 * _hybrid_potential(d + 0.0, t0) + _hybrid_potential(d - 1.0, t0)
-    )
+    return hybrid_potential(d + 1.0, t0) - 2 * hybrid_potential(d + 0.0, t0) + hybrid_potential(d - 1.0, t0)
 
 
 @inner

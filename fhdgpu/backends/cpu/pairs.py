@@ -5,6 +5,8 @@ They are counted from their run ends, which give the counts' second difference, 
 Masks too ragged for that, such as noise, are counted pixel by pixel along each line.
 """
 
+import math
+
 import numpy as np
 
 from ..data import MAX_SIDE, Batch, Laws, Lines
@@ -13,7 +15,8 @@ from . import simd
 from .crops import overlaps
 from .jit import inline, inner, jit
 from .laws import weigh
-from .lines import line_shift
+from .lines import shared_lines
+from .moments import land_missed_forces
 from .run_ends import ends_on_lines, list_run_ends
 from .swept_pairs import swept_sums
 
@@ -27,19 +30,45 @@ _SWEPT_BOXES = 16
 
 
 def pair_forces(
-    objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, shares: HybridShares, scales: np.ndarray
+    objects: Batch,
+    pairs: np.ndarray,
+    lines: Lines,
+    laws: Laws,
+    shares: HybridShares,
+    scales: np.ndarray,
+    landing: np.ndarray | None,
 ) -> np.ndarray:
     caps = _caps(objects, pairs, shares) if laws.hybrid.any() else np.zeros(len(pairs))
     sums = _sums(objects, pairs, lines, laws, caps)
     sums *= scales
+    if landing is not None:
+        land_missed_forces(objects, pairs, landing, sums)
     return sums
 
 
 def both_orders(histograms: np.ndarray, cells: PairCells) -> np.ndarray:
     table = np.zeros((cells.n_cells, *histograms.shape[1:]))
-    table[cells.behind] = np.roll(histograms, histograms.shape[-1] // 2, axis=-1)
-    table[cells.ahead] = histograms
+    rows = (-1, math.prod(histograms.shape[1:-1]), histograms.shape[-1])
+    _fill_cells(histograms.reshape(rows), cells.ahead, cells.behind, table.reshape(rows))
     return table
+
+
+@jit
+def _fill_cells(histograms: np.ndarray, ahead: np.ndarray, behind: np.ndarray, table: np.ndarray) -> None:
+    half = histograms.shape[2] // 2
+    for number in range(len(histograms)):
+        for force in range(histograms.shape[1]):
+            histogram = histograms[number, force]
+            # An object with itself has one cell, in which the second copy stays.
+            _copy(histogram[:half], table[behind[number], force, half:])
+            _copy(histogram[half:], table[behind[number], force])
+            _copy(histogram, table[ahead[number], force])
+
+
+@inline
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 def _caps(objects: Batch, pairs: np.ndarray, shares: HybridShares) -> np.ndarray:
@@ -81,32 +110,6 @@ def _sums(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: np.
     return sums
 
 
-@inline
-def _span(shapes: np.ndarray, pair: np.ndarray, side: int, axis: int, slope: float) -> tuple[int, int]:
-    """The lowest and highest line through an object's box."""
-    first, across = pair[2 + 2 * side + axis], pair[3 + 2 * side - axis]
-    one = line_shift(first, pair[6 + axis], slope)
-    other = line_shift(first + shapes[pair[side], axis] - 1, pair[6 + axis], slope)
-    return across - max(one, other), across + shapes[pair[side], 1 - axis] - 1 - min(one, other)
-
-
-@inner
-def _shared_lines(shapes: np.ndarray, pair: np.ndarray, axis: int, slope: float, places: np.ndarray) -> int:
-    """How many lines cross both boxes. Line i of them is at `i + places[side, step + 1]` across each box."""
-    (a_low, a_high), (b_low, b_high) = (
-        _span(shapes, pair, 0, axis, slope),
-        _span(shapes, pair, 1, axis, slope),
-    )
-    low, high = max(a_low, b_low), min(a_high, b_high)
-    if low <= high:
-        for side in range(2):
-            first, across, length = pair[2 + 2 * side + axis] - 1, pair[3 + 2 * side - axis], pair[6 + axis]
-            row = places[side]
-            for step in range(shapes[pair[side], axis] + 2):
-                row[step] = low - across + line_shift(first + step, length, slope)
-    return high - low + 1
-
-
 @inner
 def _add_forces(
     counts: np.ndarray, low: int, high: int, forward: int, strides: np.ndarray,
@@ -139,7 +142,7 @@ def _by_run_ends(
             continue
         for family in range(len(axes)):
             axis = axes[family]
-            n_lines = _shared_lines(shapes, pair, axis, slopes[family], places)
+            n_lines = shared_lines(shapes, pair, axis, slopes[family], places)
             if n_lines <= 0:
                 continue
             a_length, b_length = shapes[a, axis], shapes[b, axis]
@@ -257,7 +260,7 @@ def _by_correlation(
             continue
         for family in range(len(axes)):
             axis, forward = axes[family], bins[family]
-            n_lines = _shared_lines(shapes, pair, axis, slopes[family], places)
+            n_lines = shared_lines(shapes, pair, axis, slopes[family], places)
             if n_lines <= 0:
                 continue
             a_length, b_length, gap = shapes[a, axis], shapes[b, axis], pair[2 + axis] - pair[4 + axis]

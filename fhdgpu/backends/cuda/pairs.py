@@ -8,7 +8,6 @@ import numpy as np
 
 from ..data import Array, Batch, Laws, Lines, offsets_of
 from ..pairs import NO_PAIR, HybridShares, PairCells
-from .crops import overlaps
 from .launch import THREADS, TUNING, launch, over_pixels
 from .transfers import layout, to_device
 
@@ -17,7 +16,13 @@ _SCRATCH_BYTES = 1 << 28
 
 
 def pair_forces(
-    objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, shares: HybridShares, scales: np.ndarray
+    objects: Batch,
+    pairs: np.ndarray,
+    lines: Lines,
+    laws: Laws,
+    shares: HybridShares,
+    scales: np.ndarray,
+    landing: np.ndarray | None,
 ) -> Array:
     rasters = layout(objects)
 
@@ -30,21 +35,14 @@ def pair_forces(
     pixels = cupy.empty(int(ends[-1]), np.uint32)
     outside = cupy.empty(int(ends[-1]), np.int16)
     sizes = counters.view(np.uint32)
-    grid = (len(listed), over_pixels(objects, 8)[1])
+    areas = cupy.empty((len(pairs) if laws.hybrid.any() else 0, 3))
     launch(
-        "pairs.list_outlines",
-        grid,
+        "pairs.prepare_pairs",
+        (len(listed) + areas.size, over_pixels(objects, 8)[1]),
         THREADS,
-        objects.values,
-        rasters,
-        listed,
-        starts,
-        pixels,
-        outside,
-        sizes,
+        *(objects.values, rasters, listed, len(listed), starts, pixels, outside, sizes, placed, areas),
     )
 
-    areas = overlaps(objects, placed) if laws.hybrid.any() else cupy.empty(0)
     n_families = len(lines.axes)
     room = 2 * int(objects.shapes.max()) + 1
     most = min(_MOST_BLOCKS, _SCRATCH_BYTES // (24 * room))
@@ -60,6 +58,9 @@ def pair_forces(
         *(areas, float(shares.size), float(shares.overlap)),
         *(cupy.empty((n_blocks, 3, room)), room, sums),
     )
+    if landing is not None:
+        arguments = objects.values, rasters, placed, landing, len(landing), lines.n_directions, sums
+        launch("moments.land_missed_forces", len(pairs), TUNING["PAIR_THREADS"], *arguments, VALUE="u8")
     return sums
 
 

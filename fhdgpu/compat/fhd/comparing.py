@@ -63,19 +63,29 @@ def _orders(a: np.ndarray, b: np.ndarray, measure: Measure, matching: str) -> np
     return np.where((forward_cost <= backward_cost)[:, None], forward, backward.argsort(axis=1))
 
 
-def _distances(a: Any, others: Any, metric: str, matching: str, alpha: float) -> np.ndarray:
+def _measure_of(metric: str) -> Measure:
     measure = next((measure for names, measure in _METRICS.items() if metric in names), None)
     if measure is None:
         raise ValueError(
             f"metric must be one of {', '.join(names[0] for names in _METRICS)}, not {metric!r}."
         )
+    return measure
+
+
+def _checked(a: Any, others: Any) -> np.ndarray:
+    a = np.asarray(a, float)
+    if a.ndim != 3 or any(np.shape(other) != a.shape for other in others):
+        raise ValueError("FHDs must all have one shape, (N, N, directions).")
+    return a
+
+
+def _distances(a: Any, others: Any, metric: str, matching: str, alpha: float) -> np.ndarray:
+    measure = _measure_of(metric)
     if matching not in ("default", "greedy", "optimal") or not 0 <= alpha <= 1:
         raise ValueError(
             f"matching must be default, greedy or optimal, and alpha from 0 to 1; not {matching!r} and {alpha!r}."
         )
-    a = np.asarray(a, float)
-    if a.ndim != 3 or any(np.shape(other) != a.shape for other in others):
-        raise ValueError("FHDs must all have one shape, (N, N, directions).")
+    a = _checked(a, others)
     n, distances = len(a), np.empty(len(others))
     weights = np.repeat([alpha / n, (1 - alpha) / max(n * (n - 1) // 2, 1)], [n, n * (n - 1) // 2])
     own = _scaled(_finite(a[layer_pairs(n)]))
@@ -98,6 +108,29 @@ def _finite(histograms: np.ndarray) -> np.ndarray:
 def distance(A: Any, B: Any, metric: str = "L2", matching: str = "default", alpha: float = 0.5) -> float:
     """`metric` is L1, L2, CHI2 or jaccard. `matching` is default, optimal, or greedy, which is tried both ways."""
     return float(_distances(A, [B], metric, matching, alpha)[0])
+
+
+def _shapes(A: Any, B: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shape histograms of two FHDs, so that they broadcast to a table with a row for each layer of `A`."""
+    own = _finite(_checked(A, [B]).diagonal().T)
+    others = _finite(np.asarray(B, float).diagonal().T)
+    return own[:, None], others[None]
+
+
+def greedy_matching(A: Any, B: Any, metric: str = "L2") -> tuple[list[int], np.ndarray]:
+    """Give each layer of `A` in turn the free layer of `B` with the nearest shape. Return those and their distances."""
+    costs = _measure_of(metric)(*_shapes(A, B))
+    partners = _greedy(costs[None])[0][0]
+    return partners.tolist(), costs[np.arange(len(costs)), partners]
+
+
+def optimal_matching(A: Any, B: Any, metric: str = "L2") -> tuple[list[int], float]:
+    """Return the layers of `B` whose scaled shapes are nearest in total to those of `A`, and that total."""
+    from scipy.optimize import linear_sum_assignment
+
+    costs = _measure_of(metric)(*map(_scaled, _shapes(A, B)))
+    layers, partners = linear_sum_assignment(costs)
+    return partners.tolist(), float(costs[layers, partners].sum())
 
 
 def nearest_neighbors(

@@ -1,0 +1,73 @@
+"""What force histograms say about directions: their circular mean, and Matsakis and Wendling's degrees."""
+
+import math
+
+import numpy as np
+
+from ..relations import Summary, Term
+from .jit import inner, jit, readonly
+
+
+def summarize_histograms(histograms: np.ndarray, directions: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    summaries = np.zeros((len(histograms), Summary.FIRST_DEGREE + len(terms)))
+    bins = terms[..., Term.BIN].astype(np.uintp)
+    effective = np.empty(terms.shape[1:3])
+    _summarize(readonly(histograms), readonly(directions), readonly(terms), bins, effective, summaries)
+    return summaries
+
+
+@inner
+def _effective_force(
+    histogram: np.ndarray, terms: np.ndarray, bins: np.ndarray, effective: np.ndarray
+) -> float:
+    """Return the force that speaks for one direction; over the total force, it is that direction's degree."""
+    total = 0.0
+    level = 0.0
+    for side in range(2):
+        # The contradicting forces come first. Their moment is paid off by the least favorable supporting ones.
+        balance = 0.0
+        for i in range(bins.shape[1]):
+            force = histogram[bins[side, i]] * terms[side, i, Term.OWNED.value]
+            balance += force * terms[side, i, Term.ARM.value]
+            effective[side, i] = 0
+            if balance > 0 and force > 0:
+                left_over = min(balance * terms[side, i, Term.INVERSE_ARM.value], force)
+                effective[side, i] = left_over
+                total += left_over
+                level += left_over * terms[side, i, Term.WINDOW.value]
+    if total == 0:
+        return 0.0
+    moment = 0.0
+    for side in range(2):
+        for i in range(bins.shape[1]):
+            if effective[side, i] > level:
+                moment += (effective[side, i] - level) * terms[side, i, Term.OFFSET.value]
+    return max(total - abs(moment) * (2 / math.pi), 0.0)
+
+
+@jit
+def _summarize(
+    histograms: np.ndarray,
+    directions: np.ndarray,
+    terms: np.ndarray,
+    bins: np.ndarray,
+    effective: np.ndarray,
+    summaries: np.ndarray,
+) -> None:
+    for number in range(len(histograms)):
+        histogram = histograms[number]
+        total = 0.0
+        x = 0.0
+        y = 0.0
+        for k in range(len(histogram)):
+            total += histogram[k]
+            x += histogram[k] * directions[k, 0]
+            y += histogram[k] * directions[k, 1]
+        summaries[number, Summary.TOTAL.value] = total
+        if not 0 < total < math.inf:
+            continue
+        summaries[number, Summary.MEAN_X.value] = x / total
+        summaries[number, Summary.MEAN_Y.value] = y / total
+        for angle in range(len(terms)):
+            force = _effective_force(histogram, terms[angle], bins[angle], effective)
+            summaries[number, Summary.FIRST_DEGREE.value + angle] = force / total

@@ -1,0 +1,22 @@
+"""Boxes, polygons and rasters behind one interface, which measures chosen pairs of them."""
+
+from .base import Regions, unit_vectors
+from .boxes import BoxRegions, looks_like_boxes, read_boxes
+from .geometries import describes_itself, read_geometries
+from .polygons import PolygonRegions
+from .rasters import RasterRegions
+from .run_lengths import run_lengths_of, shapes_of_run_lengths
+
+__all__ = [
+    "BoxRegions",
+    "PolygonRegions",
+    "RasterRegions",
+    "Regions",
+    "describes_itself",
+    "looks_like_boxes",
+    "read_boxes",
+    "read_geometries",
+    "run_lengths_of",
+    "shapes_of_run_lengths",
+    "unit_vectors",
+]

@@ -1,0 +1,134 @@
+"""Reading polygons as people have them: vertex arrays, COCO segmentations, and anything with `__geo_interface__`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.errors import ShapelyError
+
+from .base import check_coordinates, read_coordinates
+from .boxes import corners_of_annotation
+from .run_lengths import ColumnRuns, read_runs, run_lengths_of
+
+_EXPECTED = "a (V, 2) array of x, y, a COCO segmentation, or a geometry"
+_FEWEST_VERTICES = 3
+_GEOJSON_KEYS = {"coordinates", "geometry", "geometries"}
+
+
+def describes_itself(item: Any) -> bool:
+    """Return whether `item` is a geometry or a dictionary, which no array of coordinates or pixels can be."""
+    return isinstance(item, Mapping | shapely.Geometry) or hasattr(type(item), "__geo_interface__")
+
+
+def is_geographic(item: Any) -> bool:
+    """Return whether `item` follows GeoJSON, in which y points up."""
+    if isinstance(item, Mapping):
+        return "type" in item and not _GEOJSON_KEYS.isdisjoint(item)
+    return describes_itself(item)
+
+
+def read_geometries(items: Sequence[Any], names: Sequence[str]) -> np.ndarray:
+    """Return a valid shapely geometry for each item, in its own coordinates. Errors call the items by their `names`."""
+    geometries = np.empty(len(items), object)
+    for number, (item, name) in enumerate(zip(items, names, strict=True)):
+        try:
+            geometries[number] = _geometry(item)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}.") from None
+    for number in np.flatnonzero(~shapely.is_valid(geometries)).tolist():
+        geometries[number] = _repaired(geometries[number])
+    return geometries
+
+
+def _geometry(item: Any) -> shapely.Geometry:
+    if item is None:
+        return shapely.Polygon()
+    if is_geographic(item):
+        return _geographic(item)
+    if (encoding := run_lengths_of(item)) is not None:
+        return _outline_of_runs(read_runs(encoding))
+    if not isinstance(item, Mapping):
+        return _polygon(item)
+    if has_segmentation(item):
+        return _polygon(item["segmentation"])
+    return shapely.box(*corners_of_annotation(item))
+
+
+def has_segmentation(annotation: Mapping) -> bool:
+    """Return whether a COCO annotation has more than a box. Tools write a missing one as null, [] or [[]].
+
+    A polygon of fewer than three points counts as missing too.
+    """
+    segmentation = annotation.get("segmentation")
+    if isinstance(segmentation, list):
+        return any(not isinstance(part, list) or _is_long_enough(part) for part in segmentation)
+    return segmentation is not None
+
+
+def _is_long_enough(part: list) -> bool:
+    """Return whether a part of a segmentation has the numbers of three points, or is not a list of numbers at all."""
+    return len(part) >= 2 * _FEWEST_VERTICES or any(isinstance(item, list) for item in part)
+
+
+def _geographic(item: Any) -> shapely.Geometry:
+    if not isinstance(item, shapely.Geometry):
+        described = item if isinstance(item, Mapping) else item.__geo_interface__
+        described = described.get("geometry", described)
+        if described is None:
+            return shapely.Polygon()
+        try:
+            with np.errstate(invalid="ignore"):
+                item = shapely.geometry.shape(described)
+        except (ShapelyError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"it is not a GeoJSON geometry ({error})") from None
+    check_coordinates(shapely.get_coordinates(item))
+    return item
+
+
+def _polygon(item: Any) -> shapely.Geometry:
+    """Read one ring, or a list of rings whose union is the object. A ring is (V, 2), (V, 1, 2), or x, y, x, y..."""
+    if isinstance(item, list | tuple) and item and _is_ring(item[0]):
+        rings = [read_coordinates(ring, _EXPECTED) for ring in item]
+    else:
+        rings = [read_coordinates(item, _EXPECTED)]
+    for ring in rings:
+        is_vertices = ring.shape[1:] in ((2,), (1, 2))
+        if ring.size % 2 or not (is_vertices or ring.size == 0 or ring.shape[:-1] in ((), (1,))):
+            raise ValueError(f"it must be {_EXPECTED}, not an array of shape {ring.shape}")
+    # COCO has stray parts of one or two points beside real ones. They have no area.
+    parts = [shapely.polygons(ring.reshape(-1, 2)) for ring in rings if ring.size >= 2 * _FEWEST_VERTICES]
+    # A detector's contour may be such an array too, and is then an empty object.
+    if not parts and any(ring.size for ring in rings) and getattr(item, "ndim", 0) < 2:
+        raise ValueError(f"a polygon needs at least {_FEWEST_VERTICES} vertices")
+    return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)
+
+
+def _is_ring(first: Any) -> bool:
+    """Return whether the first element of a list is a whole ring, rather than a vertex or a coordinate."""
+    if isinstance(first, list | tuple):
+        return len(first) != 2 and not (len(first) == 1 and np.shape(first) == (1, 2))
+    return tuple(getattr(first, "shape", ())) not in ((), (2,), (1, 2))
+
+
+def _outline_of_runs(runs: ColumnRuns) -> shapely.Geometry:
+    """Return the exact outline of some pixels."""
+    boxes = shapely.box(runs.columns, runs.tops, runs.columns + 1, runs.bottoms)
+    # Every other column's runs are apart, so one overlay of two geometries joins them all.
+    halves = [shapely.MultiPolygon(boxes[runs.columns % 2 == parity].tolist()) for parity in (0, 1)]
+    halves = [half if half.is_valid else _repaired(half) for half in halves]
+    return shapely.simplify(shapely.union(*halves), 0, preserve_topology=False)
+
+
+def _repaired(geometry: shapely.Geometry) -> shapely.Geometry:
+    """Return the union of a geometry's parts, each filled by the even-odd rule."""
+    pieces = simple_parts(shapely.make_valid(shapely.get_parts(geometry)))
+    return shapely.union_all(pieces[shapely.area(pieces) > 0])
+
+
+def simple_parts(geometries: Any) -> np.ndarray:
+    """Return the points, lines and polygons that make up some geometries, however deeply they are nested."""
+    parts = shapely.get_parts(geometries)
+    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
+        parts = shapely.get_parts(parts)
+    return parts

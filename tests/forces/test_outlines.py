@@ -1,0 +1,128 @@
+"""Force histograms of boxes and polygons, which have no pixels."""
+
+import itertools
+
+import numpy as np
+import pytest
+import shapely
+from scipy.integrate import quad
+
+from fhdgpu import pairwise_force_histograms as pairwise
+from tests.outlines import mask_of, rectangle, run_lengths, star
+from tests.pictures import blobs
+
+BOX = [0.5, 0, 9, 6.25]
+OTHERS = {
+    "apart": [12.3, 4.6, 20.5, 17.2],
+    "far": [3000, -2, 3004, 5],
+    "touching": [2, 6.25, 11, 9],
+    "overlapping": [5, 3, 14, 9],
+    "within": [2, 1, 4, 3],
+}
+
+
+def box_integral(a, b, angle, force):
+    """Integrate the force times the area that `a` shares with `b` moved along a ray."""
+    step = np.round([np.cos(angle), -np.sin(angle)], 15)
+
+    def common(t):
+        sides = np.minimum(a[2:], b[2:] + t * step) - np.maximum(a[:2], b[:2] + t * step)
+        return sides.clip(0).prod()
+
+    areas = [(box[2:] - box[:2]).prod() for box in (a, b)]
+    cap = max(0.01 * np.sqrt(4 * min(areas) / np.pi), 3 * np.sqrt(4 * common(0) / np.pi))
+    offsets = np.subtract.outer(a.reshape(2, 2).T, b.reshape(2, 2).T)
+    kinks = [
+        offset / step[axis] for axis in (0, 1) if step[axis] for offset in offsets[axis, :, axis].ravel()
+    ]
+    ends = np.unique(np.clip([0, cap, *kinks], 0, None))
+
+    def integrand(t):
+        return common(t) * (max(t, cap) ** -2 if force == "hybrid" else t**-force)
+
+    return sum(quad(integrand, low, high)[0] for low, high in itertools.pairwise(ends))
+
+
+@pytest.mark.parametrize("case", OTHERS)
+def test_boxes_follow_the_integral_of_their_correlation(device, case):
+    a, b = boxes = np.array([OTHERS[case], BOX], float)
+    forces = [0, -1.5, 0.5, "hybrid", *{"apart": [1, 2, 3], "far": [2, 3.5], "touching": [1]}.get(case, [])]
+    found = pairwise(boxes, kind="boxes", force=forces, n_directions=10, device=device)[0, 1]
+    expected = [[box_integral(a, b, k * np.pi / 5, force) for k in range(10)] for force in forces]
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("case", OTHERS)
+def test_rectangles_as_polygons_agree_with_boxes_and_diverge_where_they_do(device, case):
+    boxes = [OTHERS[case], BOX]
+    options = {"force": [0, 0.5, 1, 2, "hybrid"], "n_directions": 8}
+    found = pairwise(list(map(rectangle, boxes)), kind="polygons", device=device, **options)[0, 1]
+    expected = pairwise(boxes, kind="boxes", **options)[0, 1]
+    np.testing.assert_array_equal(np.isinf(found), np.isinf(expected))
+    assert np.isinf(found[3]).any() == (case not in ("apart", "far"))
+    for histogram, exact in zip(
+        np.nan_to_num(found, posinf=0), np.nan_to_num(expected, posinf=0), strict=True
+    ):
+        assert np.abs(histogram - exact).sum() <= 0.02 * exact.sum()
+
+
+def test_polygons_with_parts_and_holes_agree_with_their_fine_rasters(device, rng):
+    holed = shapely.Polygon(star(rng, 150, 150, 140), [star(rng, 150, 150, 30)])
+    parted = shapely.MultiPolygon([shapely.Polygon(star(rng, x, y, 70)) for x, y in [(220, 200), (330, 80)]])
+    options = {"force": [0, "hybrid"], "n_directions": 12}
+    found = pairwise([holed, parted], y_up=False, device=device, **options)[0, 1]
+    expected = pairwise([mask_of(shape, (300, 400)) for shape in (holed, parted)], **options)[0, 1]
+    assert (np.abs(found - expected).sum(axis=1) < 0.01 * expected.sum(axis=1)).all()
+
+
+@pytest.mark.parametrize("scale", [1e-4, 4000])
+def test_a_constant_force_is_a_length_cubed(scale):
+    boxes = np.array([[0, 0, 10, 10], [0, 20, 10, 30]]) * scale
+    assert pairwise(boxes, kind="boxes", n_directions=4)[0, 1, 1] == pytest.approx(1000 * scale**3)
+
+
+def test_every_form_of_a_polygon_gives_the_same_histograms(rng):
+    left, right, other = (star(rng, x, 20, 12) for x in (15, 30, 70))
+    union = shapely.union(shapely.Polygon(left), shapely.Polygon(right))
+    expected = pairwise([union, shapely.Polygon(other)], y_up=False)
+    segmentations = [[left.ravel().tolist(), right.ravel().tolist(), [1, 2]], [other.ravel().tolist()]]
+    contours = [[left[:, None], right[::-1, None]], [other[:, None]]]
+    features = [
+        {"type": "Feature", "geometry": shape.__geo_interface__} for shape in (union, shapely.Polygon(other))
+    ]
+    for found in (
+        pairwise(segmentations, kind="polygons"),
+        pairwise([segmentations, []], kind="polygons")[0],
+        pairwise([{"segmentation": segmentation} for segmentation in segmentations]),
+        pairwise([[left, right], [other]], kind="multipolygons"),
+        pairwise(contours, kind="multipolygons"),
+        pairwise({"type": "FeatureCollection", "features": features}, y_up=False),
+    ):
+        np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-8)
+
+
+def test_a_polygon_that_crosses_itself_is_filled_by_the_even_odd_rule():
+    bow_tie = [[0, 0], [10, 10], [10, 0], [0, 10]]
+    wings = [[[0, 0], [5, 5], [0, 10]], [[10, 0], [10, 10], [5, 5]]]
+    other = rectangle([20, 3, 24, 30])
+    np.testing.assert_allclose(
+        pairwise([bow_tie, other], kind="polygons"),
+        pairwise([wings, [other]], kind="multipolygons"),
+        atol=1e-9,
+    )
+
+
+def test_run_lengths_are_their_masks(device, rng):
+    masks = [blobs(rng, (14, 15)), np.ones((14, 15), bool), np.zeros((14, 15), bool)]
+    found = pairwise(list(map(run_lengths, masks)), n_directions=8, device=device)
+    np.testing.assert_array_equal(found, pairwise(masks, n_directions=8))
+
+
+def test_compressed_run_lengths_are_those_of_pycocotools():
+    mask = np.zeros((40, 50), bool)
+    mask[3:30, 4:9], mask[10:12, 6:45], mask[:, 47] = True, True, True
+    compressed = {
+        "size": [40, 50],
+        "counts": b"S5k0=00000007WOb0000000000000000000000000000000000000000000000000000000000000000000000V2V1TO",
+    }
+    np.testing.assert_array_equal(pairwise([compressed], with_self=True), pairwise([mask], with_self=True))

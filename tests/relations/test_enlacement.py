@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from fhdgpu import enlacement, interlacement
+from tests import oracles
+from tests.pictures import blobs, disk
+
+
+def by_definition(a, b, n):
+    rows, columns = np.nonzero(a + b)
+    a, b = (1.0 * mask[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1] for mask in (a, b))
+    histogram = []
+    for k in range(n):
+        line, step, m = oracles.digital_lines(a.shape, k, 2 * n)
+        total = 0
+        for p in zip(*np.nonzero(a), strict=True):
+            on_line = b * (line == line[p])
+            total += a[p] * on_line[step < step[p]].sum() * on_line[step > step[p]].sum()
+        histogram.append(total / (m**2 * a.sum() * b.sum()))
+    return np.array(histogram)
+
+
+@pytest.mark.parametrize("is_soft", [False, True])
+@pytest.mark.parametrize("n", [1, 7, 12])
+def test_enlacement_follows_its_definition(device, rng, n, is_soft):
+    a, b = np.zeros((2, 19, 23))
+    a[3:, 2:15], b[:15, 5:] = blobs(rng, (16, 13)), rng.random((15, 18)) > 0.5
+    if is_soft:
+        a *= rng.random(a.shape)
+    found = enlacement([a, b, 0 * a], [b, a, b], n_directions=n, device=device)
+    np.testing.assert_allclose(
+        found, [by_definition(a, b, n), by_definition(b, a, n), np.zeros(n)], rtol=1e-10
+    )
+
+
+def test_a_point_in_a_ring_is_enlaced_equally_from_all_sides():
+    shape = (201, 201)
+    ring = disk(shape, 100, 100, 100) & ~disk(shape, 100, 100, 60)
+    np.testing.assert_allclose(enlacement(disk(shape, 100, 100, 4), ring), 40**2 / ring.sum(), rtol=0.04)
+    assert not enlacement(ring, disk(shape, 100, 100, 4)).any()
+
+
+def test_interlacement_is_the_harmonic_mean_of_both_enlacements(device, rng):
+    a = rng.random((9, 11)) > 0.5
+    first, second = by_definition(a, ~a, 4), by_definition(~a, a, 4)
+    np.testing.assert_allclose(
+        interlacement(a, ~a, n_directions=4, device=device), 2 / (1 / first + 1 / second)
+    )
+    assert not interlacement(a, 0 * a).any()
