@@ -46,7 +46,7 @@ def ladder(pictures, masks, rows, smallest_only=False):
         ("all pairs, masks", (2, 8, 20), lambda n: plain(fhdgpu.pairwise_force_histograms, masks[:n])),
         ("`pairwise_relations`, masks", (20,), lambda n: plain(fhdgpu.pairwise_relations, masks[:n])),
         ("`mean_shift`, side", (32, 128, 512), lambda n: plain(fhdgpu.mean_shift, square(n)[0])),
-        ("`quantiles`, pictures", (1, 16, 128, 1024), described(FHD)),
+        ("`composite`, pictures", (1, 16, 128, 1024), described(FHD)),
         ("`segments`, pictures", (1, 4, 64), described(FHD, "segments")),
         ("`force='hybrid'`, pictures", (1, 16), described(FHD, force="hybrid")),
         ("`Compass`, pictures", (64,), described(fhdgpu.Compass)),

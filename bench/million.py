@@ -1,6 +1,6 @@
 """Make a large collection of real descriptors: random crops, turns and color shifts of the public sets.
 
-    python -m bench.million DATA OUT [--rows 1000000] [--method quantiles]
+    python -m bench.million DATA OUT [--rows 1000000] [--method composite]
 
 Writes OUT/rows.npy, and two sets of 1000 queries that are not among the rows: `queries.npy`, from the
 same pictures, and `strangers.npy`, from a tenth of the pictures that gave no row at all.
@@ -59,7 +59,7 @@ def main():
     parser.add_argument("data")
     parser.add_argument("out", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--method", default="quantiles")
+    parser.add_argument("--method", default="composite")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     fhd, pictures = fhdgpu.FHD(options.method, on_empty="zeros"), sources(options.data)

@@ -68,7 +68,7 @@ def threads():
     images = list(map(fhdgpu.read_image, datasets.coil(DATA)[0]))
     x = FHD().transform(images[:3000])
     jobs = {
-        "`quantiles`": lambda n: FHD(n_jobs=n).transform(images),
+        "`composite`": lambda n: FHD(n_jobs=n).transform(images),
         "`segments`": lambda n: FHD("segments", n_jobs=n).transform(images[::24]),
         "`chi2_distances`": lambda n: fhdgpu.chi2_distances(x, n_jobs=n),
     }

@@ -10,6 +10,8 @@ import fhdgpu
 from fhdgpu import compat
 from fhdgpu.evaluation.workloads import histograms_of_maps
 
+from .embeddings import hog_of
+
 SIDES = pytest.mark.parametrize(("side", "count"), [(128, 12), (512, 2)])
 
 
@@ -82,7 +84,7 @@ def test_mean_shift_beside_opencv(compare, photographs, how, options):
 
 
 @SIDES
-@pytest.mark.parametrize(("layering", "target"), [("segments", 7), ("quantiles", 50)])
+@pytest.mark.parametrize(("layering", "target"), [("segments", 7), ("quantiles", 50), ("composite", 50)])
 def test_pixels_to_descriptor(compare, original, photographs, side, count, layering, target):
     images, fhd = (
         photographs(side, count),
@@ -100,11 +102,23 @@ def test_pixels_to_descriptor(compare, original, photographs, side, count, layer
 def test_one_image(compare, original, photographs):
     (image,), fhd = photographs(128, 1), fhdgpu.FHD()
     compare(
-        "`quantiles`, one 128² image",
+        "`composite`, one 128² image",
         lambda: fhd.transform([image]),
         "the original",
         lambda: original.histograms(original.layers(image)),
         50,
+    )
+
+
+def test_the_default_beside_hog(compare, photographs):
+    images, fhd = photographs(128, 12), fhdgpu.FHD()
+    grays = [image[..., 1] for image in images]
+    compare(
+        "`composite`, 12 × 128²",
+        lambda: fhd.transform(images),
+        "scikit-image's HOG",
+        lambda: list(map(hog_of, grays)),
+        2,
     )
 
 

@@ -28,7 +28,7 @@ _HOMES = {
         "relate",
         "relation_table",
     ],
-    "layers": ["Levels", "Palette", "Quantiles", "Segments", "mean_shift"],
+    "layers": ["Composite", "Levels", "Palette", "Quantiles", "Segments", "mean_shift"],
     "distances": ["Metric", "chi2_distances", "chi2_kernel"],
     "descriptors": ["FHD", "GFD", "Compass", "ColorHistogram", "DenseSIFT"],
     "search": ["Index", "Neighbors"],

@@ -33,6 +33,7 @@ from .images import ImageError as ImageError
 from .images import Masked as Masked
 from .images import find_objects as find_objects
 from .images import read_image as read_image
+from .layers import Composite as Composite
 from .layers import Levels as Levels
 from .layers import Palette as Palette
 from .layers import Quantiles as Quantiles
