@@ -265,13 +265,7 @@ def stores(original):
             whole(lambda path: fhdgpu.open_store(path).vectors()),
         )
         yield "`export` to .npy: rows", counts, "`numpy.save` of the shards, made durable", export
-        for function in fhdgpu.evaluate, fhdgpu.find_duplicates:
-            yield (
-                f"`{function.__name__}`: rows",
-                counts,
-                "scikit-learn's distances alone",
-                call(all_pairs, function),
-            )
+        yield "`evaluate`: rows", counts, "scikit-learn's distances alone", call(all_pairs, fhdgpu.evaluate)
 
 
 def rows(original, words):
