@@ -56,7 +56,8 @@ def evaluate(
         Score `Classifier` in place of the nearest neighbor: on the images outside `train_pattern`, or else
         over three folds, which keep groups together. Of the comparison's options it takes `invariance`.
     ranking : bool, optional
-        Whether to rank all rows for each query, for the retrieval scores. By default, when that is quick.
+        Whether to rank all rows for each query, for the retrieval scores. By default, when that is quick, or
+        with `rerank`, which changes only those scores.
     progress : function of the steps done and their total, optional
         It is called while classifiers are fitted.
     device, n_jobs, alpha, matching, invariance, weights, rerank
@@ -121,11 +122,11 @@ def evaluate(
 
     work = len(queries) * len(index) * Comparison(index.metric, index.width, **options).work
     scores: list[Any] = [None, None]
-    if ranking or (ranking is None and work <= _QUICK_RANKING):
+    if ranking or (ranking is None and (rerank or work <= _QUICK_RANKING)):
         counts_itself = group_pattern is None and train_pattern is None
         nearest, scores = _rank(index, queries, truth, apart, counts_itself, rerank_depth(rerank), options)
     else:
-        nearest = index.all_neighbors(1, groups=apart, ids=queries, rerank=rerank, **options).ids[:, 0]
+        nearest = index.all_neighbors(1, groups=apart, ids=queries, **options).ids[:, 0]
     return evaluation_of(truth[nearest], nearest, mean_average_precision=scores[0], bulls_eye=scores[1])
 
 

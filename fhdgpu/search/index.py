@@ -181,8 +181,9 @@ class Index:
             that has it, else by scikit-learn's.
         rerank : bool or int
             Reorder each query's nearest 1,000 rows, or as many as given, by diffusion over their neighbor graph.
-            That brings up rows that resemble the query by way of others. Distances stay the same, so they no longer
-            increase. Its time grows with the square of that depth, and not with the index.
+            That brings up rows that resemble the query by way of others. The nearest row stays first.
+            Distances keep their values, so they no longer increase. The added time grows with the square
+            of that depth, and not with the index.
         """
         rows = check_values(as_rows(queries, "queries", self.width), "queries")
         options = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}

@@ -63,7 +63,9 @@ def find_reranked(
         # Copies of the query stay first and out of the graph, so a stored query fares like one from outside.
         scores = np.full(fields[0].shape, -1.0)
         scores[:, :depth] = _diffuse(index, comparison, to_host(queries), np.where(distances > 0, ids, -1))
-        scores[fields[0] == 0] = np.inf
+        # The nearest other row keeps its place too: it names a query better than diffusion's first choice does.
+        n_copies = np.count_nonzero(fields[0] == 0, axis=1)
+        scores[np.arange(scores.shape[1]) <= n_copies[:, None]] = np.inf
         order = np.argsort(-scores, axis=1, kind="stable")[:, : int(k)]
         chunks.append([np.take_along_axis(field, order, axis=1) for field in fields])
     return [np.concatenate(field) for field in zip(*chunks, strict=True)]

@@ -62,6 +62,7 @@ def test_only_the_nearest_rows_move_and_limits_hold(parted):
     plain = index.search(rows[:3] + 0.01, 30, invariance="both")
     found = index.search(rows[:3] + 0.01, 30, invariance="both", rerank=20)
     assert (found.ids[:, :20] != plain.ids[:, :20]).any()
+    np.testing.assert_array_equal(found.ids[:, 0], plain.ids[:, 0])
     np.testing.assert_array_equal(found.ids[:, 20:], plain.ids[:, 20:])
     for after, before in zip(found, plain, strict=True):
         np.testing.assert_array_equal(
