@@ -105,7 +105,7 @@ def measure_differences(
         is_noisy=noise > max_noise or cast > tolerance.max_color_cast,
         changed=changed.view(bool),
         sharpening=-sum(blur) / 2,
-        root_mean_square=distance / np.count_nonzero(valid) ** 0.5,
+        root_mean_square=distance / cv2.countNonZero(valid) ** 0.5,
     )
 
 

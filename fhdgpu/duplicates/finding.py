@@ -2,9 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..backends import resolve_device
@@ -113,14 +115,15 @@ def report_duplicates(
     resolve_device(device)
     report_progress = progress or (lambda done, total: None)
     names, missing, unusable = _list_names(as_store(store), images)
-    contents = read_contents(names, n_jobs, lambda done: report_progress(done, len(names)))
+    with _single_threaded_libraries():
+        contents = read_contents(names, n_jobs, lambda done: report_progress(done, len(names)))
     is_checked = np.array([any(name.is_checked for name in same) for same in contents.names], bool)
     pairs = propose_pairs(contents.signatures, is_checked, n_jobs)
 
     groups: list[Group] = []
     done = len(names)
     total = len(names) + len(np.unique(pairs))
-    with blas_threads(1):  # The matrices are small, and idle threads would spin beside ours.
+    with _single_threaded_libraries():
         for n_contents, found in form_groups(contents, pairs, accepts, n_jobs):
             groups += found
             done += n_contents
@@ -133,6 +136,18 @@ def report_duplicates(
     return DuplicateReport(
         sorted(listed), missing, sorted({*unusable, *contents.skipped}), contents.n_aliases
     )
+
+
+@contextmanager
+def _single_threaded_libraries() -> Iterator[None]:
+    """Keep OpenCV and BLAS from using threads of their own, which would only spin beside ours."""
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with blas_threads(1):
+            yield
+    finally:
+        cv2.setNumThreads(opencv_threads)
 
 
 def _acceptance(threshold: float | None, invariance: str) -> Callable[[Match], bool]:

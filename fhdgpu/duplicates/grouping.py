@@ -85,10 +85,11 @@ class _Cluster:
                 for other, match in zip(others, self._match_all(best, others), strict=True)
                 if match is not None and not (match.preference.is_decisive and match.preference.side < 0)
             }
-            # Some may match only the final best copy, as two different crops do. Their links count too.
-            waiting.extend(
-                itertools.chain.from_iterable(self._unseen_neighbors(one, seen) for one in matches)
-            )
+            # Some match only the final best copy, as two different crops do, so their links are followed now.
+            # So are their neighbors' links, since a look-alike can be all that joins two sets of copies.
+            members = [best, *matches] if matches else []
+            for content in itertools.chain(members, *(self._neighbors[member] for member in members)):
+                waiting.extend(self._unseen_neighbors(content, seen))
             if not waiting:
                 return Group(best, matches)
 
@@ -134,8 +135,12 @@ class _Cluster:
         return self._known[first, second]
 
     def _compare(self, first: int, second: int) -> Match | None:
+        signatures = self._contents.signatures
+        pose = rough_pose(signatures, first, second)
+        if pose is None and signatures.pixel_hash[first] != signatures.pixel_hash[second]:
+            return None
         first_picture, second_picture = self._decode(first), self._decode(second)
         if first_picture is None or second_picture is None:
             return None
-        match = compare(first_picture, second_picture, rough_pose(self._contents.signatures, first, second))
+        match = compare(first_picture, second_picture, pose)
         return match if match is not None and self._accepts(match) else None

@@ -120,6 +120,13 @@ def test_many_copies_in_tight_clusters_form_one_group_around_the_original(find, 
     assert (group[0].path, len(group)) == ("original.png", 91)
 
 
+def test_look_alikes_between_two_sets_of_copies_do_not_split_their_group(find, cat):
+    small = cat.resize((150, 100))
+    images = {"a.png": cat, "a.bmp": cat, "b.png": small, "b.bmp": small}
+    groups = find(images | {"gray.png": cat.convert("L").resize((220, 147))})
+    assert [sorted(copy.path for copy in group) for group in groups] == [sorted(images)]
+
+
 def test_comparisons_grow_with_the_number_of_copies_not_with_its_square(find, folder, cat, monkeypatch):
     from fhdgpu.duplicates import grouping
 
