@@ -65,8 +65,11 @@ class Library:
         return np.vecdot(first, second) if self.xp is np else (first * second).sum(-1)
 
     def drop_noise(self, values: Array, floor: Array) -> Array:
-        """Return the values with those up to `floor` set to zero. Gradients pass as if nothing had changed."""
-        return values * (values > floor)
+        """Set the values up to `floor` to zero, in place if that is quicker. Gradients pass as if nothing changed."""
+        if self.xp is not np:
+            return values * (values > floor)
+        np.copyto(values, 0, where=values <= floor)
+        return values
 
     def detach(self, values: Array) -> Array:
         """Return the values as constants, through which no gradient flows."""

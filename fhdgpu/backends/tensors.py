@@ -54,7 +54,10 @@ class TensorLibrary(Library):
         # In float64, a value that is clearly negative comes from a finite difference, and must stay.
         plain = values.detach()
         is_noise = (plain.abs() if self.is_double(values) else plain) <= floor
-        return values - plain * is_noise
+        if not self.keeps_constants or is_transformed(values):
+            return values - plain * is_noise
+        plain.masked_fill_(is_noise, 0)  # unseen by autograd, and without two more arrays of this size
+        return values
 
     def detach(self, values: Array) -> Array:
         return values.detach()
