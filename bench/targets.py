@@ -1,6 +1,6 @@
 """A GPU on real pictures, beside the targets for an H100.
 
-    python -m bench.targets DATA [histograms describing chi2 search pairs extract auto] [--profile FILE]
+    python -m bench.targets DATA [histograms describing chi2 search pairs soft volumes extract auto] [--profile FILE]
 
 What is timed by CUDA events is first checked against the CPU or brute force, and a second run. It needs PyTorch.
 `--rehearse` makes every job tiny, to try this program on the emulator; its times then mean nothing.
@@ -25,6 +25,7 @@ import torch
 import fhdgpu
 from fhdgpu.backends import as_array, describe_device, devices, map_threads, time_call, to_host
 from fhdgpu.evaluation import workloads
+from fhdgpu.evaluation.soft_workloads import organs, softmax_pairs
 from fhdgpu.images import read_mask
 
 from .gpu import TARGETS
@@ -216,6 +217,62 @@ class Targets:
                 target,
                 lambda found: np.testing.assert_allclose(found[0].get(), expected, rtol=1e-9),
             )
+
+    def soft(self):
+        count, side = self.size((1024, 128), (2, 8))
+        masks = softmax_pairs(count, (side, side))
+        expected = fhdgpu.force_histogram(*masks[:, :2].astype(float), device="cpu")
+
+        def check(found):
+            np.testing.assert_allclose(to_host(as_array(found[:2])), expected, atol=1e-4 * expected.max())
+
+        work = f"{count:,} soft pairs of {side}²"
+        a, b = cupy.asarray(masks)
+        yield self.row(
+            f"{work}, in CuPy", functools.partial(fhdgpu.force_histogram, a, b), count, None, check
+        )
+        tensors = [torch.tensor(own, device=TORCH_DEVICE, requires_grad=True) for own in masks]
+
+        def forward_and_backward():
+            histograms = fhdgpu.force_histogram(*tensors)
+            torch.autograd.grad(histograms.sum(), tensors)
+            return histograms.detach()
+
+        def loss_and_backward():
+            losses = fhdgpu.relation_loss(*tensors, "left", reduction="none")
+            torch.autograd.grad(losses.sum(), tensors)
+            return losses.detach()
+
+        losses = fhdgpu.relation_loss(*masks[:, :2], "left", reduction="none")
+        yield self.row(f"{work}, forward and backward in PyTorch", forward_and_backward, count, None, check)
+        yield self.row(
+            "the same for `relation_loss`",
+            loss_and_backward,
+            count,
+            None,
+            lambda found: np.testing.assert_allclose(found[:2].cpu(), losses, atol=1e-4),
+        )
+
+    def volumes(self):
+        side = self.size(96, 6)
+        masks = softmax_pairs(1, (side,) * 3)[:, 0]
+        labels = organs(*self.size(((300, 512, 512), 30), ((20, 20, 20), 3)))
+        histogram = fhdgpu.volume_force_histogram(*masks, device="cpu")
+        table = fhdgpu.pairwise_volume_force_histograms(labels, ids=[1, 2, 3], device="cpu")
+        yield self.row(
+            f"two soft volumes of {side}³",
+            functools.partial(fhdgpu.volume_force_histogram, *cupy.asarray(masks)),
+            1,
+            None,
+            lambda found: np.testing.assert_allclose(found.get(), histogram, atol=1e-4 * histogram.max()),
+        )
+        yield self.row(
+            f"all pairs of {labels.max()} organs in a label volume of {labels.shape}, from the host",
+            functools.partial(fhdgpu.pairwise_volume_force_histograms, labels, device="cuda"),
+            1,
+            None,
+            lambda found: np.testing.assert_allclose(found[:3, :3], table, atol=1e-4 * table.max()),
+        )
 
     def extract(self):
         with tempfile.TemporaryDirectory() as folder:

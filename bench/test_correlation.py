@@ -20,7 +20,8 @@ PEER = "`fftconvolve`"
 
 @pytest.mark.parametrize("side", [128, 256, 1024])
 @pytest.mark.parametrize(
-    ("kind", "force"), [("noise", 0), ("noise", 0.5), ("noise", "hybrid"), ("softmax", 0), ("softmax", "hybrid")]
+    ("kind", "force"),
+    [("noise", 0), ("noise", 0.5), ("noise", "hybrid"), ("softmax", 0), ("softmax", "hybrid")],
 )
 def test_a_dense_soft_pair(compare, kind, side, force):
     noise = np.random.default_rng(0).random((2, side, side), np.float32)
@@ -64,7 +65,9 @@ def test_the_first_call_for_a_shape(compare, shape):
     """Each first call crops one or two more rows or columns, so no table is at hand."""
     function = fhdgpu.force_histogram if len(shape) == 2 else fhdgpu.volume_force_histogram
     a, b = np.random.default_rng(0).random((2, *shape), np.float32)
-    crops = itertools.cycle((..., slice(top, None), slice(left, None)) for top in range(4) for left in range(4))
+    crops = itertools.cycle(
+        (..., slice(top, None), slice(left, None)) for top in range(4) for left in range(4)
+    )
 
     def first():
         crop = next(crops)
@@ -73,7 +76,9 @@ def test_the_first_call_for_a_shape(compare, shape):
     compare(f"the first call for {shape}", first, "a later one", lambda: function(a, b, force=0.5), 0.1)
 
 
-@pytest.mark.parametrize("function", [fhdgpu.pairwise_volume_force_histograms, fhdgpu.pairwise_volume_relations])
+@pytest.mark.parametrize(
+    "function", [fhdgpu.pairwise_volume_force_histograms, fhdgpu.pairwise_volume_relations]
+)
 def test_all_pairs_of_thirty_organs(function):
     labels = organs((300, 512, 512), 30)
     median_seconds(lambda: function(labels[::20, ::20, ::20]))

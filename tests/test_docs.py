@@ -20,6 +20,8 @@ def test_a_pages_examples_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code = "\n".join(EXAMPLES[page])
     assert "assert" in code
+    if "import torch" in code:
+        pytest.importorskip("torch")
     exec(compile(code, page, "exec"), {})
 
 

@@ -29,9 +29,12 @@ def organs(shape: tuple[int, int, int], count: int) -> np.ndarray:
     for label, share in enumerate(np.geomspace(0.25, 0.025, count), 1):
         radii = share * rng.uniform(0.7, 1.3, 3) * shape
         center = rng.uniform(radii, shape - radii)
-        box = tuple(slice(int(at - radius), int(at + radius) + 1) for at, radius in zip(center, radii, strict=True))
+        box = tuple(
+            slice(int(at - radius), int(at + radius) + 1) for at, radius in zip(center, radii, strict=True)
+        )
         squares = sum(
-            ((along - at) / radius) ** 2 for along, at, radius in zip(np.ogrid[box], center, radii, strict=True)
+            ((along - at) / radius) ** 2
+            for along, at, radius in zip(np.ogrid[box], center, radii, strict=True)
         )
         labels[box][squares <= 1] = label
     return labels

@@ -1,6 +1,7 @@
 """Seeded workloads for benchmarks. They need no data."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +11,17 @@ import numpy as np
 from ..backends import Batch, like, run, use_device
 from ..descriptors import FHD
 from ..distances import chi2_distances
-from ..forces import force_histogram, forces_of, layer_histograms, lines_of, pairwise_force_histograms
+from ..forces import (
+    force_histogram,
+    forces_of,
+    layer_histograms,
+    lines_of,
+    pairwise_force_histograms,
+    volume_force_histogram,
+)
 from ..search import Index
 from .butterflies import draw_butterflies
+from .soft_workloads import softmax_pairs
 
 #: Raised whenever a workload's inputs or work change, so that figures of different versions are not compared.
 VERSION = 1
@@ -191,6 +200,23 @@ def _pairs(count: int, device: str) -> Job:
     return Job(frames, pair_up, is_right, count, 0, frames.size + count * 400 * 3 * 360 * 8)
 
 
+def _correlating(shape: tuple[int, ...], count: int, device: str) -> Job:
+    """Return a job of soft pairs of this shape: images at 180 directions, or volumes at 256."""
+    masks = softmax_pairs(count, shape)
+    function = force_histogram if len(shape) == 2 else volume_force_histogram
+
+    def is_right(found: Any) -> bool:
+        expected = function(*masks[:, -1].astype(float), device="cpu")
+        return np.allclose(found[-1], expected, rtol=0, atol=1e-4 * expected.max())
+
+    # Three real transforms, each twice as long as the masks on every axis.
+    n_points = 2 ** len(shape) * math.prod(shape)
+    operations = count * 3 * 2.5 * n_points * math.log2(n_points)
+    return Job(
+        masks, lambda x: function(x[0], x[1], device=device), is_right, count, operations, masks.nbytes
+    )
+
+
 WORKLOADS = (
     Workload("histograms of 4 layers", "images", _histograms, 1024, 16_384),
     # Three Sobel filters and three sets of patterns on a canvas that holds 6,000 of an image's pixels.
@@ -205,4 +231,6 @@ WORKLOADS = (
     Workload("top 10, in batches", "queries", functools.partial(_search, 1024), 32_768, 131_072),
     Workload("top 10, one query", "queries", functools.partial(_search, 1), 32_768, 131_072),
     Workload("all pairs of 20 masks", "frames", _pairs, 4, 32),
+    Workload("soft masks of 128²", "pairs", functools.partial(_correlating, (128, 128)), 256, 4096),
+    Workload("soft volumes of 64³", "pairs", functools.partial(_correlating, (64, 64, 64)), 8, 128),
 )

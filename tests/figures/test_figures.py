@@ -31,3 +31,13 @@ def test_the_confusion_matrix_shows_shares_of_the_true_class():
     figure = figures.confusion(fhdgpu.Evaluation(["$a$_$", "b"], np.array([0, 0, 1]), np.array([0, 1, 1])))
     assert kinds(figure) == (1, 0)
     assert figure.axes[0].images[0].get_array().tolist() == [[0.5, 0.5], [0, 1]]
+
+
+@pytest.mark.parametrize("scale", [True, 0.5, 0.0])
+def test_a_volume_relation_has_three_views_to_scale_and_names_the_direction(scale):
+    a, b = np.zeros((2, 12, 4, 5), bool)
+    a[:4], b[8:] = True, True
+    figure = figures.volume_relation(a * scale, b, spacing=(3, 1, 2))
+    assert kinds(figure) == (3, 0)
+    assert figure.axes[1].images[0].get_extent() == [0, 10, 36, 0]
+    assert ("toward (-1.00, 0.00, 0.00)" if scale else "no direction") in figure.get_suptitle()

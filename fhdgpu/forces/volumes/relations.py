@@ -17,7 +17,8 @@ from .objects import VolumePairs, label_crops, pairs_seconds
 
 _BINS = sphere_directions(256)
 # Rays are added until those of the force r = −2 account for the product of the objects' volumes, as they must.
-_RAY_COUNTS = (1024, 8192, 65_536)
+_RAY_COUNTS = (1024, 8192, 32_768)
+_SPHERE_FACTOR = 4  # the whole sphere gets this many times the rays of a cone
 _VOLUME_TOLERANCE = 0.02
 _LEAST_STRENGTH = 1e-9  # a shorter mean of unit vectors is rounding
 
@@ -244,8 +245,8 @@ def _cone(layout: Layout, spacing: tuple[float, ...], count: int) -> tuple[np.nd
     center = ends.mean(axis=0)
     corners = np.stack(np.meshgrid(*ends.T), axis=-1).reshape(-1, 3)
     if (corners @ center).min() <= 0:  # no cone narrower than a half-space holds the box
-        half = cap_directions(count // 2, 1.0)
-        return np.vstack([half, -half]), 4 * math.pi / count
+        half = cap_directions(count * _SPHERE_FACTOR // 2, 1.0)
+        return np.vstack([half, -half]), 2 * math.pi / len(half)
     axis = center / np.linalg.norm(center)
     depth = 2 * math.sin(_angles(corners, axis).max() / 2) ** 2
     # The first column of Q is the axis or its opposite, and the others complete it to an orthonormal basis.
