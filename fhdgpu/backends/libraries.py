@@ -54,11 +54,29 @@ class Library:
         """Tell whether the values are floats of 64 bits or more."""
         return values.dtype.kind == "f" and values.dtype.itemsize >= 8
 
-    def take(self, values: Array, positions: Array) -> Array:
-        """Return `values[..., positions]`, for positions that are in range."""
+    @property
+    def position_type(self) -> Any:
+        """The NumPy type of the positions that `take_above` takes."""
+        return np.uint32 if self.xp is np else np.int64
+
+    def take_above(self, values: Array, positions: Array, floors: Array) -> Array:
+        """Return `values[..., positions]` after `drop_noise`, with one floor for each row of values."""
         if self.xp is np:
-            return values.take(positions, axis=-1, mode="wrap")  # the mode that skips the range check
+            from .cpu.gather import take_above
+
+            return take_above(values, positions, floors)
+        taken = self._take(values, positions.reshape(-1))
+        return self.drop_noise(taken, floors[..., None]).reshape(*values.shape[:-1], *positions.shape)
+
+    def _take(self, values: Array, positions: Array) -> Array:
         return self.xp.take(values, positions, axis=-1)
+
+    def multiply_into(self, first: Array, second: Array) -> Array:
+        """Return the product, in the memory of `first` if it fits there and no gradient needs it."""
+        if first.shape != second.shape:
+            return first * second
+        first *= second
+        return first
 
     def dot(self, first: Array, second: Array) -> Array:
         """Return the dot products along the last axis; the other axes broadcast."""
@@ -66,10 +84,7 @@ class Library:
 
     def drop_noise(self, values: Array, floor: Array) -> Array:
         """Set the values up to `floor` to zero, in place if that is quicker. Gradients pass as if nothing changed."""
-        if self.xp is not np:
-            return values * (values > floor)
-        np.copyto(values, 0, where=values <= floor)
-        return values
+        return values * (values > floor)
 
     def detach(self, values: Array) -> Array:
         """Return the values as constants, through which no gradient flows."""

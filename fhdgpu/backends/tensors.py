@@ -45,10 +45,11 @@ class TensorLibrary(Library):
     def is_double(self, values: Array) -> bool:
         return values.dtype == torch.float64
 
-    def take(self, values: Array, positions: Array) -> Array:
-        leading = values.shape[:-1]
-        taken = values.gather(-1, positions.reshape(-1).expand(*leading, -1))
-        return taken.reshape(*leading, *positions.shape)
+    def _take(self, values: Array, positions: Array) -> Array:
+        return values.gather(-1, positions.expand(*values.shape[:-1], -1))
+
+    def multiply_into(self, first: Array, second: Array) -> Array:
+        return first * second
 
     def drop_noise(self, values: Array, floor: Array) -> Array:
         # In float64, a value that is clearly negative comes from a finite difference, and must stay.

@@ -30,10 +30,8 @@ class Correlation:
 
     def at(self, positions: Array) -> Array:
         """Return the values at these positions, never negative, and zero where no two pixels have that offset."""
-        values = self.library.take(self.values, positions)
-        if self.is_whole:
-            values = self.library.cast(self.library.xp.rint(values), np.float64)
-        return self.library.drop_noise(values, self.noise.reshape(*self.noise.shape, *[1] * positions.ndim))
+        values = self.library.take_above(self.values, positions, self.noise)
+        return self.library.cast(self.library.xp.rint(values), np.float64) if self.is_whole else values
 
 
 def spectrum(library: Library, masks: Array, shape: tuple[int, ...], workers: int = 1) -> Array:
@@ -73,7 +71,9 @@ def correlate(
 ) -> Correlation:
     """Correlate masks of one float type, whose leading axes broadcast."""
     shape = layout.fft_shape
-    product = spectrum(library, a, shape, workers) * referent_spectrum(library, b, shape, workers)
+    product = library.multiply_into(
+        spectrum(library, a, shape, workers), referent_spectrum(library, b, shape, workers)
+    )
     return from_product(library, product, layout, workers, is_whole)
 
 

@@ -28,9 +28,8 @@ def bounding_boxes(masks: Array) -> np.ndarray:
     if not masks.size:
         return boxes
     with beside(masks):
-        first_corner = masks[(slice(None), *[0] * len(shape))]
-        last_corner = masks[(slice(None), *[-1] * len(shape))]
-        if bool(first_corner.all()) and bool(last_corner.all()):  # as in every softmax output
+        corners = masks[(slice(None), *(slice(None, None, max(side - 1, 1)) for side in shape))]
+        if bool(corners.all()):  # as in every softmax output
             boxes[:, 1] = shape
             return boxes
         inside = masks if masks.dtype == bool else masks != 0

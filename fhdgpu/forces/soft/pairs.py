@@ -180,8 +180,9 @@ class Correlator:
         noise = self.correlation.noise
         if self.is_double or (self.is_whole and library.surely(noise < 1)):
             return histograms
-        errors = noise[:, None] * library.constant(sensitivities)
-        if library.surely(errors <= _TOLERANCE * histograms.max(axis=-1)):
+        if library.surely(
+            noise[:, None] * library.constant(sensitivities / _TOLERANCE) <= histograms.max(-1)
+        ):
             return histograms
         self._use_double()
         return self._finite_histograms(rays, caps)

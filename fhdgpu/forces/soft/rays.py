@@ -74,9 +74,7 @@ class Layout(NamedTuple):
     @property
     def fft_shape(self) -> tuple[int, ...]:
         """A shape that holds every offset without wrapping around, and transforms quickly."""
-        return tuple(
-            _fast_size(one + other - 1) for one, other in zip(self.a_shape, self.b_shape, strict=True)
-        )
+        return _fft_shape(self.a_shape, self.b_shape)
 
     @property
     def n_points(self) -> int:
@@ -90,10 +88,11 @@ class Layout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def _fast_size(size: int) -> int:
+def _fft_shape(a_shape: tuple[int, ...], b_shape: tuple[int, ...]) -> tuple[int, ...]:
     import scipy.fft
 
-    return scipy.fft.next_fast_len(size, real=True)
+    sides = zip(a_shape, b_shape, strict=True)
+    return tuple(scipy.fft.next_fast_len(one + other - 1, real=True) for one, other in sides)
 
 
 @dataclass(frozen=True)
@@ -181,6 +180,7 @@ def _table(library: Library, rays: Rays, chosen: range, layout: Layout, dtype: A
     )
     weights *= math.prod(rays.spacing)
     totals = weights.sum(axis=-1).max(axis=-1)
+    positions = positions.astype(library.position_type, copy=False)
     if not by_cell:
         return Table(library.constant(positions), library.constant(weights.astype(dtype, copy=False)), totals)
 
@@ -189,7 +189,7 @@ def _table(library: Library, rays: Rays, chosen: range, layout: Layout, dtype: A
         return library.constant(np.ascontiguousarray(split.swapaxes(-1, -2), dtype))
 
     return Table(
-        by_corner(positions, np.int64),
+        by_corner(positions, positions.dtype),
         by_corner(weights, dtype),
         totals,
         library.constant(edges.astype(dtype)),
