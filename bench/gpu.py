@@ -23,7 +23,7 @@ TUNINGS = {
     "pairs": ["PAIR_THREADS=64", "PAIR_THREADS=256"],
     "segments": ["THREADS=128", "WIDE=512", "CLIMBS=3", "CLIMBS=12"],
 }
-TARGETS = ["histograms", "describing", "chi2", "search", "pairs", "extract", "auto"]
+TARGETS = ["histograms", "describing", "chi2", "search", "pairs", "soft", "volumes", "extract", "auto"]
 PYTHON = [sys.executable, "-m"]
 # Without CuPy's pool every array is an allocation of its own, so memcheck sees an access past its end.
 EVERY_KERNEL = "import cupy; cupy.cuda.set_allocator(None); import tests.backends.every_kernel"
