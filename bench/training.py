@@ -28,7 +28,7 @@ def rows(n_seeds):
         "`relation_loss`, `force=2`": functools.partial(fhdgpu.relation_loss, direction="above", force=2),
     }
     for name, loss in losses.items():
-        scores = [[page["train"](kind, loss, seed) for seed in range(1, n_seeds + 1)] for kind in KINDS]
+        scores = [[page["train"](kind, loss, seed) for seed in range(10, 10 + n_seeds)] for kind in KINDS]
         yield [name, *(f"{np.mean(own):.2f} ({min(own):.2f} to {max(own):.2f})" for own in scores)]
 
 

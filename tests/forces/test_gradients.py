@@ -13,7 +13,7 @@ PLACES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 #: Each differentiable function, as a function of two (2, H, W) stacks.
 CALLS = {
     "histogram": lambda a, b: force_histogram(a, b, n_directions=6, force=[0, -1.5, 0.5], spacing=(2, 0.7)),
-    "self": lambda a, b: force_histogram(a * b, n_directions=4),
+    "self": lambda a, b: force_histogram(a, n_directions=4) + force_histogram(b, n_directions=4),
     "pairwise": lambda a, b: pairwise_force_histograms([a[0], b[0], a[1]], n_directions=4, with_self=True),
     "volume": lambda a, b: volume_force_histogram(a, b, directions=5, force=[0, -2], spacing=(3, 1, 1)),
     "loss": lambda a, b: relation_loss(a, b, 30),

@@ -146,10 +146,9 @@ def _stacked(library: "TensorLibrary", frame: Any) -> Array:
         frame = np.zeros((0, 1, 1), bool)
     if _is_list(frame):
         masks = [library.tensor(mask) for mask in frame]
-        if len({plain_shape(mask) for mask in masks}) > 1:
-            raise ValueError("objects: the masks of one frame must all have one shape.")
-        # Stacking would turn a crisp 255 into a membership.
-        frame = library.xp.stack([mask if mask.is_floating_point() else mask != 0 for mask in masks])
+        if len({plain_shape(mask) for mask in masks}) > 1 or masks[0].ndim != 2:
+            raise ValueError("objects: the masks of one frame must all have one shape, (H, W).")
+        return library.xp.stack([memberships(library, mask, 2, "objects") for mask in masks])
     if frame.ndim < 3:
         raise ValueError("objects: every frame must be a (K, H, W) stack of masks.")
     return memberships(library, library.tensor(frame), 2, "objects")
