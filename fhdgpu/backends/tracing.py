@@ -4,6 +4,7 @@ Importing this module loads PyTorch's compiler, which takes seconds, so it is im
 """
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,6 +17,12 @@ def call_in_graph(module: str, name: str, *arguments: Any) -> Any:
     The function goes by its name, since only tensors and plain values can be a graph's arguments.
     """
     return getattr(sys.modules[module], name)(*map(_concrete, arguments))
+
+
+@torch.compiler.disable
+def call_outside_graph(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function as if nothing were being compiled."""
+    return function(*arguments)
 
 
 def _concrete(value: Any) -> Any:

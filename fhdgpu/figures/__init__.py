@@ -8,6 +8,7 @@ from .retrieval import contact_sheet, neighbors
 from .scene_graphs import scene_graph
 from .scores import by_class, confusion
 from .speed import throughput
+from .volumes import volume_relation
 
 __all__ = [
     "by_class",
@@ -21,4 +22,5 @@ __all__ = [
     "relation",
     "scene_graph",
     "throughput",
+    "volume_relation",
 ]

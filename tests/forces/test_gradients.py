@@ -127,12 +127,21 @@ def everything(a, b):
 
 
 def test_everything_compiles_into_one_graph_for_each_shape(rng):
-    compiled = torch.compile(everything, fullgraph=True, backend="aot_eager")
-    for shape in (2, 4, 5), (2, 3, 7):
+    cases = [(everything, (2, 4, 5)), (CALLS["loss"], (2, 4, 5)), (CALLS["loss"], (2, 3, 7))]
+    for call, shape in cases:
+        compiled = torch.compile(call, fullgraph=True, backend="aot_eager")
         masks = leaves(*rng.random((2, *shape)))
-        found, expected = compiled(*masks), everything(*masks)
+        found, expected = compiled(*masks), call(*masks)
         torch.testing.assert_close(found, expected)
         torch.testing.assert_close(torch.autograd.grad(found, masks), torch.autograd.grad(expected, masks))
+
+
+def test_directions_in_an_array_break_the_graph_but_still_work(rng):
+    def call(a):
+        return volume_force_histogram(a * 0.5, directions=np.eye(3))
+
+    (a,) = leaves(rng.random((2, 3, 4)))
+    torch.testing.assert_close(torch.compile(call, backend="eager")(a), call(a))
 
 
 def test_no_value_is_read():

@@ -29,12 +29,15 @@ _ARRAYS_PER_PAIR = 6  # spectra, their product and the correlation, with what th
 def call_with_tensors(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function of tensors and plain values, which builds its constant tables with NumPy and Numba.
 
-    `torch.compile` cannot follow that Python, so it is told to record only the tensor operations.
+    `torch.compile` cannot follow that Python, so it is told to record only the tensor operations. Masks are among
+    the first two arguments. If a later one is an array, whose values a graph cannot know, the call stays outside it.
     """
     if not is_compiling():
         return function(*arguments)
-    from ...backends.tracing import call_in_graph
+    from ...backends.tracing import call_in_graph, call_outside_graph
 
+    if any(is_tensor(setting) or isinstance(setting, np.ndarray) for setting in arguments[2:]):
+        return call_outside_graph(function, *arguments)
     return call_in_graph(function.__module__, function.__name__, *arguments)
 
 
