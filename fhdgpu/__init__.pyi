@@ -2,6 +2,9 @@
 from . import compat as compat
 from . import figures as figures
 from .backends import DeviceError as DeviceError
+from .classification import Classifier as Classifier
+from .classification import Predictions as Predictions
+from .classification import suspect_labels as suspect_labels
 from .collection import ClusterIndex as ClusterIndex
 from .collection import extract as extract
 from .curation.neighbors import neighbor_table as neighbor_table
@@ -47,6 +50,7 @@ from .relations import relate as relate
 from .relations import relation_table as relation_table
 from .search import Index as Index
 from .search import Neighbors as Neighbors
+from .store import Embedding as Embedding
 from .store import Store as Store
 from .store import StoreError as StoreError
 from .store import export as export

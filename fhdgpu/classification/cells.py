@@ -10,6 +10,8 @@ from .partition import Members
 from .points import Points, squared_distances
 from .ridge import RidgeFit, gaussian_kernel
 
+#: Up to this share of copies are simply not trained on, which spares a second fit.
+_FEW_COPIES = 0.05
 _MOST_LEFT_OUT_ROWS = 1024  # A larger class takes too long to leave out.
 
 
@@ -28,7 +30,7 @@ class Cell(NamedTuple):
 
     rows: np.ndarray
     classes: np.ndarray  # those that occur among the rows
-    coefficients: np.ndarray  # (rows, classes); zeros for a copy
+    coefficients: np.ndarray  # (rows, classes)
 
     def answer(self, backend: Backend, queries: Points, members: Points) -> tuple[Answers, np.ndarray]:
         """Return the answers for the queries, and the nearest training row of each. Points are on the device."""
@@ -63,12 +65,20 @@ def fit_cell(
     classes, labels, counts = np.unique(all_labels[members.rows], return_inverse=True, return_counts=True)
     distances = to_host(squared_distances(backend, points.to_device(backend)))
     to_other_class = distances_to_other_classes(distances, labels)
-    kept, original = np.unique(originals_of(distances, to_other_class), return_inverse=True)
-    if len(kept) < len(labels):
-        distances = distances[np.ix_(kept, kept)]
-    fit = RidgeFit(backend, gaussian_kernel(backend, backend.to_device(distances)), ridge, labels[kept])
+    kept, original = np.unique(originals_of(distances, labels, to_other_class), return_inverse=True)
+
+    def regression(table: np.ndarray, own_labels: np.ndarray) -> RidgeFit:
+        return RidgeFit(backend, gaussian_kernel(backend, backend.to_device(table)), ridge, own_labels)
+
     coefficients = np.zeros((len(labels), len(classes)), np.float32)
-    coefficients[kept] = fit.coefficients
+    has_many_copies = len(kept) < (1 - _FEW_COPIES) * len(labels)
+    if has_many_copies:
+        coefficients = regression(distances, labels).coefficients
+    if len(kept) < len(labels):
+        distances = distances[kept].take(kept, axis=1)
+    fit = regression(distances, labels[kept])
+    if not has_many_copies:
+        coefficients[kept] = fit.coefficients
 
     np.fill_diagonal(distances, np.inf)
     home = np.flatnonzero(members.at_home)

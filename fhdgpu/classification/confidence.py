@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from .cells import Validation
-from .tuning import SHARPNESS
 
+#: For one image of every class: the value at which confidence was nearest to accuracy, over eight collections.
+_UNCALIBRATED_SHARPNESS = 14.0
 _SHARPNESS_RANGE = (0.5, 200.0)
 
 
@@ -24,7 +25,7 @@ def fit_sharpness(validations: Sequence[Validation]) -> float:
     scores = [one.answers.scores[rows] for one, rows in usable]
     count = sum(map(len, scores))
     if not count:
-        return SHARPNESS
+        return _UNCALIBRATED_SHARPNESS
     n_right = sum(np.count_nonzero(one.is_right[rows]) for one, rows in usable)
     # The Jeffreys estimate: a few right answers do not justify certainty.
     accuracy = (n_right + 0.5) / (count + 1)

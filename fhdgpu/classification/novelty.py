@@ -14,8 +14,8 @@ from .cells import Answers, Validation
 
 #: With fewer known or unknown examples than this, only the distance is tested.
 _LEAST_EXAMPLES = 20
-#: The tail is the highest tenth of the values, or more if that would be under this many.
-_TAIL_SHARE = 0.1
+#: The tail is the highest values: this share of them, or more if that would be under this many.
+_TAIL_SHARE = 0.02
 _LEAST_TAIL = 10
 #: The scale of a tail, as far as there are no examples to say otherwise.
 _PRIOR_SCALE = 0.3

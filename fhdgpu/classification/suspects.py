@@ -46,6 +46,11 @@ def suspect_labels(
     list of Suspect
         The most suspect first, and at the end some borderline rows, with scores under 0.5. It is empty if there
         are fewer than two classes.
+
+    Examples
+    --------
+    >>> for row, suggested, score in suspect_labels("photos.fhd"):  # doctest: +SKIP
+    ...     print(row, suggested, score)
     """
     store = as_store(store)
     names = store_labels(store, labels)

@@ -1,6 +1,5 @@
 """Fitting the regressions on labelled vectors: tune on a sample, split into cells, and fit each."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from .cells import Cell, Validation, fit_cell
 from .features import Features
 from .partition import Members, Router, partition
 from .points import Points
-from .tuning import STEPS, Settings, tune, tuning_sample
+from .tuning import Settings, tune, tuning_sample
 
 #: A function of the number of steps that are done, and their total.
 Progress = Callable[[int, int], None]
@@ -74,7 +73,7 @@ def train(
             vectors = data.vectors(sample)
             means = vectors.mean(axis=0, dtype=np.float64)
             features = Features(index.metric, invariance, means)
-            settings = tune(backend, features.terms(vectors), data.labels[sample], report.tuning_step)
+            settings = tune(backend, features.terms(vectors), data.labels[sample], report.tuning_done)
 
             def points_of(rows: np.ndarray) -> Points:
                 return features.points(data.vectors(rows), settings.weights)
@@ -107,10 +106,9 @@ class _Report:
     def __init__(self, progress: Progress | None, n_rows: int) -> None:
         self._progress = progress or (lambda done, total: None)
         self._tuning_share = self._TUNING_ROWS / (self._TUNING_ROWS + n_rows)
-        self._steps = itertools.count()
 
-    def tuning_step(self) -> None:
-        self._report(self._tuning_share * min(next(self._steps) / STEPS, 1))
+    def tuning_done(self, share: float) -> None:
+        self._report(self._tuning_share * share)
 
     def cells_done(self, share: float) -> None:
         self._report(1 - (1 - self._tuning_share) * (1 - share))

@@ -1,5 +1,6 @@
 """Choosing the terms' weights and the ridge, by gradient descent on the leave-one-out loss."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,16 +12,20 @@ from .features import Term
 from .points import squared_distances
 from .ridge import RidgeFit, gaussian_kernel
 
-STEPS = 12
+#: How often the loss is evaluated. Each time costs the cube of the rows, so a small sample gets more.
+_STEPS = 12
+_STEPS_IF_SMALL = 25
+_SMALL_SAMPLE_ROWS = 1000
 _SAMPLE_ROWS = 1500
 _LEAST_ROWS_PER_CLASS = 6  # With very many classes, the sample has some of them this often.
 
 # Where the search starts, and what a small collection stays near.
 _MEAN_SQUARED_DISTANCE = 0.7
+_EQUALIZATION = 0.25  # 0 is the descriptor's own weights, and 1 is equal shares for all terms.
 _RIDGE = 0.01
-SHARPNESS = 10.0
+_SHARPNESS = 10.0
 #: The weight of the Gaussian prior on the logarithm of each setting, against the summed loss of the images.
-_PRIOR = 1.0
+_PRIOR = 0.5
 _LEAST_RIDGE = 1e-3  # Below this, float32 could no longer factor the kernel matrix.
 _LOG_RANGE = 7.0
 #: The share of labels that are taken to be wrong, so that a few wrong ones cannot dominate the loss.
@@ -49,27 +54,34 @@ def tuning_sample(labels: np.ndarray) -> np.ndarray:
     return np.sort(rows[np.lexsort((class_order[labels[rows]], rounds))[:_SAMPLE_ROWS]])
 
 
-def tune(backend: Backend, terms: list[Term], labels: np.ndarray, on_step: Callable[[], None]) -> Settings:
-    """Return the settings under which each row is best named by the others. `on_step` is called now and then."""
+def tune(
+    backend: Backend, terms: list[Term], labels: np.ndarray, on_step: Callable[[float], None]
+) -> Settings:
+    """Return the settings under which each row is best named by the others. `on_step` is told the share done."""
     xp = backend.xp
     tables = xp.empty((len(terms), len(labels), len(labels)), np.float32)
     for number, term in enumerate(terms):
         tables[number] = squared_distances(backend, term.points.to_device(backend))
     spreads = to_host(tables.mean(axis=(1, 2))).astype(float)
     varies = spreads > _NEGLIGIBLE * spreads.max()
-    # The start lies halfway between the descriptor's own weights and equal shares for all terms.
-    weights = np.zeros(len(terms))
-    weights[varies] = _MEAN_SQUARED_DISTANCE / np.sqrt(spreads[varies]) / np.sqrt(spreads[varies]).sum()
+
+    def start_weights(equalization: float) -> np.ndarray:
+        weights = np.zeros(len(terms))
+        weights[varies] = spreads[varies] ** -equalization
+        return weights * _MEAN_SQUARED_DISTANCE / max(weights @ spreads, 1e-30)
+
+    # With no two images of a class, nothing can be learned, and the descriptor's own weights stay.
+    weights = start_weights(0)
     ridge = _RIDGE
 
     distances = to_host(_weighted_sum(backend, tables, weights))
-    originals = np.unique(originals_of(distances, distances_to_other_classes(distances, labels)))
+    originals = np.unique(originals_of(distances, labels, distances_to_other_classes(distances, labels)))
     _, classes, counts = np.unique(labels[originals], return_inverse=True, return_counts=True)
     if varies.any() and len(counts) > 1 and counts.max() > 1:
         if len(originals) < len(labels):
             kept = backend.to_device(originals)
             tables = xp.take(xp.take(tables, kept, axis=1), kept, axis=2)
-        weights, ridge = _descend(backend, tables, classes, weights, on_step)
+        weights, ridge = _descend(backend, tables, classes, start_weights(_EQUALIZATION), on_step)
 
     shares = dict.fromkeys((term.part for term in terms), 0.0)
     for term, amount in zip(terms, weights * spreads, strict=True):
@@ -82,15 +94,18 @@ def _descend(
     tables: Array,
     labels: np.ndarray,
     start_weights: np.ndarray,
-    on_step: Callable[[], None],
+    on_step: Callable[[float], None],
 ) -> tuple[np.ndarray, float]:
     """Return the weights and the ridge, by L-BFGS on the logarithms of their ratios to the start."""
     from scipy.optimize import minimize
 
-    start = np.array([*start_weights, _RIDGE, SHARPNESS])
+    start = np.array([*start_weights, _RIDGE, _SHARPNESS])
+
+    n_steps = _STEPS_IF_SMALL if len(labels) <= _SMALL_SAMPLE_ROWS else _STEPS
+    steps = itertools.count()
 
     def objective(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
-        on_step()
+        on_step(min(next(steps) / n_steps, 1))
         values = start * np.exp(logarithms)
         loss, gradient = leave_one_out_loss(backend, tables, labels, values)
         loss += _PRIOR * (logarithms @ logarithms) / 2
@@ -102,7 +117,12 @@ def _descend(
     bounds = [(-_LOG_RANGE, _LOG_RANGE)] * len(start)
     bounds[-2] = (np.log(_LEAST_RIDGE / _RIDGE), _LOG_RANGE)
     found = minimize(
-        objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": STEPS}
+        objective,
+        np.zeros(len(start)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxfun": n_steps},
     )
     *weights, ridge, _ = start * np.exp(found.x)
     return np.array(weights), float(ridge)
