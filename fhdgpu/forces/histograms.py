@@ -10,6 +10,7 @@ from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
 from .pairs import pair_histograms, place_pairs
+from .regions import RasterRegions, looks_like_boxes
 from .shapes import Shapes, check_sides, shapes_of_masks
 from .soft.broadcasting import broadcast_pairs, leading_shape
 from .soft.crops import Stack
@@ -103,8 +104,11 @@ def histograms_of_masks(
         if soft := masks.all_soft():
             rays = Rays(circle_directions(lines.n_directions), forces, steps)
             histograms = stack_histograms(backend, *soft, rays, n_jobs)
-        else:
+        elif steps[0] == steps[1]:
             histograms = pair_histograms(backend, *masks.place(backend), lines, forces, n_jobs, steps)
+        else:
+            shapes, pairs = masks.place(backend)
+            histograms = RasterRegions(backend, shapes, steps).histograms(pairs[:, :2], lines, forces, n_jobs)
         histograms = histograms.reshape(masks.leading + _result_shape(lines, forces))
         return like(in_tensor_precision(histograms, [a, b]), masks.model)
 
@@ -116,6 +120,11 @@ class MaskPairs:
         self.model = b if gpu_of(a) is None and gpu_of(b) is not None else a
         self.stacks = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
         self.leading = leading_shape(self.stacks[0].shape, self.stacks[-1].shape, 2)
+        if all(stack.shape == (1, 4) for stack in self.stacks) and looks_like_boxes(*self.stacks):
+            raise ValueError(
+                "a and b look like boxes, not like masks. Pass boxes to `relate`, or to `pairwise_force_histograms` "
+                "with kind='boxes'; pass a mask of one row as booleans."
+            )
         self.has_floats = any(stack.dtype.kind == "f" for stack in self.stacks)
 
     def seconds(self, n_directions: int) -> float:

@@ -71,7 +71,10 @@ def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
 
 def check_count(count: int, what: str) -> None:
     if count > MAX_OBJECTS:
-        raise ValueError(f"objects has {count} {what} in one frame; at most {MAX_OBJECTS} can be paired.")
+        raise ValueError(
+            f"objects has {count} {what} in one frame; at most {MAX_OBJECTS} can all be paired. "
+            "`relation_table` takes any number if the pairs are limited."
+        )
 
 
 def shapes_of_labels(

@@ -156,15 +156,11 @@ def scene_table(scene: Scene, settings: TableSettings, pairs: Any = None) -> pa.
     if scene.labels is not None:
         columns |= {"a_label": scene.labels.take(a), "b_label": scene.labels.take(b)}
     main = words.main_codes(measures)
-    columns["main"] = _MAIN_WORDS.take(main)
-    columns["phrase"] = _PHRASES.take(words.phrase_codes(measures, main))
+    columns["main"] = pa.array(words.MAIN_WORDS.tolist()).take(main)
+    columns["phrase"] = pa.array(words.PHRASES.tolist()).take(words.phrase_codes(measures, main))
     columns |= {name: getattr(measures, name) for name in NUMBER_COLUMNS}
     columns["touching"] = measures.touching == 1
     return pa.table(columns)
-
-
-_MAIN_WORDS = pa.array(words.MAIN_WORDS.tolist())
-_PHRASES = pa.array(words.PHRASES.tolist())
 
 
 def _regions(

@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from fhdgpu import force_histogram
 from fhdgpu import pairwise_force_histograms as pairwise
 from tests import oracles
 from tests.outlines import rectangle
@@ -138,3 +139,15 @@ def test_the_force_of_specks_between_two_bins_lands_in_them(device, kind, r):
     assert found.sum() * 2 * np.pi / 12 == pytest.approx(2 * 3 / np.hypot(100.5, 31) ** (r + 1))
     assert found[1] / found.sum() * 30 == pytest.approx(np.degrees(np.arctan2(31, 100.5)))
     assert not found[2:].any()
+
+
+def test_specks_on_oblong_pixels_land_too(device):
+    a, b = np.zeros((2, 16, 101), bool)
+    a[0, 100], b[15, 0] = True, True
+    found = force_histogram([a, a & b], b, n_directions=12, spacing=(2, 1), device=device)
+    assert found.sum(axis=1) * 2 * np.pi / 12 == pytest.approx([2 * 2 / np.hypot(100, 30), 0])
+
+
+def test_two_boxes_are_refused_as_masks():
+    with pytest.raises(ValueError, match="look like boxes"):
+        force_histogram([[0, 0, 10, 10]], [[0, 20, 10, 30]])

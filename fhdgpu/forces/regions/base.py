@@ -127,6 +127,14 @@ class Regions(ABC):
             self.areas[a] * self.areas[b], offsets, np.array(forces.exponents), n_directions
         )
 
+    def land_missed(self, histograms: Array, pairs: np.ndarray, forces: Forces) -> Array:
+        """Give each pair whose bins are all zero its `point_histograms`, in place. Return the histograms."""
+        missed = np.flatnonzero(to_host(histograms[:, 0].max(axis=1)) == 0)
+        if len(missed):
+            landed = self.point_histograms(pairs[missed], histograms.shape[-1], forces)
+            histograms[self.backend.to_device(missed)] = self.backend.to_device(landed)
+        return histograms
+
 
 class OutlineRegions(Regions):
     """Regions that are given by coordinates, and so have no pixels."""
@@ -149,11 +157,7 @@ class OutlineRegions(Regions):
         if forces.can_diverge and len(overlapping := np.flatnonzero(intersections)):
             for force in np.flatnonzero((bins.exponents >= 1) & ~bins.hybrid).tolist():
                 histograms[backend.to_device(overlapping), force] = np.inf
-        missed = np.flatnonzero(to_host(histograms[:, 0].max(axis=1)) == 0)
-        if len(missed):
-            landed = self.point_histograms(pairs[missed], lines.n_directions, forces)
-            histograms[backend.to_device(missed)] = backend.to_device(landed)
-        return histograms
+        return self.land_missed(histograms, pairs, forces)
 
     def _caps(self, pairs: np.ndarray, forces: Forces, intersections: np.ndarray) -> np.ndarray:
         """Return the distance within which each pair's hybrid force is constant."""

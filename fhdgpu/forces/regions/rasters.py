@@ -89,4 +89,8 @@ class RasterRegions(Regions):
         intersections: np.ndarray | None = None,
     ) -> Array:
         shapes, placed = self._place(self.shapes, pairs)
-        return pair_histograms(self.backend, shapes, placed, lines, forces, n_jobs, self.spacing)
+        histograms = pair_histograms(self.backend, shapes, placed, lines, forces, n_jobs, self.spacing)
+        # Square pixels have landed already. Soft masks do not land, since their histograms must stay continuous.
+        if self.spacing[0] != self.spacing[1] and shapes.crops.values.dtype.kind != "f":
+            return self.land_missed(histograms, pairs, forces)
+        return histograms
