@@ -143,6 +143,10 @@ def speed(data):
         ]
         seconds = median_seconds(lambda: subprocess.run(command, check=True, capture_output=True), least=3)
     yield "the same by `fhdgpu relate`, with Python's start", f"{seconds:.2f} s", ""
+    for side in 16, 128, 1280:
+        a, b = pair("horses", side)
+        seconds = median_seconds(lambda a=a, b=b: fhdgpu.relate(a, b, **ONE_CORE).phrase, 0.1, least=5)
+        yield f"`relate`, two masks of {side}²", f"{1e3 * seconds:.2f} ms", ""
     for count, size in (50, 1000), (300, 1000), (300, 100_000):
         yield from box_times(count, size)
 

@@ -82,10 +82,11 @@ def own_ids(items: Any) -> Sequence[Any]:
 
 
 def id_array(ids: Any) -> pa.Array:
-    """Return ids as an Arrow array. Ids of mixed types become text."""
+    """Return ids as an Arrow array. Whole floats become integers, and ids of mixed types become text."""
     if isinstance(ids, range):
         return pa.array(np.arange(ids.start, ids.stop, ids.step))
     listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    listed = [int(id) if isinstance(id, float) and id.is_integer() else id for id in listed]
     try:
         array = pa.array(listed, None if listed else pa.int64())
     except (pa.ArrowException, OverflowError):

@@ -226,3 +226,11 @@ def test_a_contour_without_area_is_empty_and_such_an_annotation_is_its_box():
         {"segmentation": [[0, 9, 9, 9, 5, 12]]},
     ]
     assert mains(relation_table(annotations))[0, 1] == "above"
+
+
+def test_ids_that_a_data_frame_turned_into_floats_stay_integers():
+    annotations = [
+        {**entry, "id": float(entry["id"]), "image_id": float(entry["image_id"])}
+        for entry in COCO["annotations"]
+    ]
+    assert relation_table(COCO | {"annotations": annotations}) == relation_table(COCO)
