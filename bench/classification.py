@@ -123,7 +123,7 @@ def few():
 
 
 def suspects():
-    """Twenty random images get the label of another class; five seeds."""
+    """Twenty random images get the label of another class; Leeds is tried with five seeds."""
 
     def found(store, seed):
         rng = np.random.default_rng(seed)
@@ -133,7 +133,10 @@ def suspects():
         labels[swapped] = (labels[swapped] + rng.integers(1, n_classes, N_SWAPS)) % n_classes
         return np.isin([one.id for one in fhdgpu.suspect_labels(store, labels)[:25]], swapped).sum()
 
-    rows = ([name, ", ".join(str(found(labelled(name)[0], seed)) for seed in range(5))] for name in SETS)
+    rows = (
+        [name, ", ".join(str(found(labelled(name)[0], seed)) for seed in range(5 if name == "Leeds" else 1))]
+        for name in SETS
+    )
     print_table(["set", "of 20 wrong labels, among the first 25 suspects"], rows)
 
 

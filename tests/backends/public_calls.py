@@ -146,6 +146,7 @@ CALLS = {
     },
     "DenseSIFT.transform": (lambda a, b, device: fhdgpu.DenseSIFT().transform([a, b]), IMAGES),
     "Classifier": (classify, ROWS),
+    "Embedding": (lambda a, b, device: fhdgpu.Embedding(2, device=device).fit(b).transform(a), ROWS),
     "Detector.fit": (learn_views, IMAGES),
     "Detector.detect": (lambda a, b, device: detect(a, device), IMAGES),
 }
@@ -166,7 +167,15 @@ TAKE_ONE_ARRAY = {
     "mean_shift",
 }
 # These read files, or pass their arrays straight to a call above.
-NOT_CALLED = {"review", "neighbor_table", "ClusterIndex", "evaluate", "extract", "find_duplicates"}
+NOT_CALLED = {
+    "suspect_labels",
+    "review",
+    "neighbor_table",
+    "ClusterIndex",
+    "evaluate",
+    "extract",
+    "find_duplicates",
+}
 
 
 class Budget(NamedTuple):
@@ -217,6 +226,7 @@ BUDGETS = {
     "GFD.transform": Budget(28, 6, 2),
     "DenseSIFT.transform": Budget(15, 6, 1),
     "Classifier": Budget(1, 4, 1),
+    "Embedding": Budget(1, 4, 1),
     "Detector.fit": Budget(345, 31, 38),
     "Detector.detect": Budget(2602, 117, 185),
 }

@@ -44,6 +44,13 @@ def test_using_cuml_leaves_cupys_allocator_alone(with_cuml, cupy, rng):
     assert cupy.cuda.get_allocator() is allocator
 
 
+def test_an_embedding_is_fitted_by_cuml_on_a_gpu(with_cuml, rng):
+    rows = rng.random((20, 6))
+    on_gpu, on_cpu = (fhdgpu.Embedding(2, device=device).fit_transform(rows) for device in ("cuda", "cpu"))
+    assert sys.modules["cuml"].fitted == ["PCA"]
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+
+
 def test_cuml_loads_within_a_callers_own_allocator(with_cuml, emulated, cupy, rng):
     with cupy.cuda.using_allocator(emulated.memory.Pool().malloc), use_device("cuda") as backend:
         assert cluster_centers(backend, rng.random((20, 3)), 2).shape == (2, 3)

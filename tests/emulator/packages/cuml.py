@@ -7,7 +7,7 @@ that stream before it returns a device array. scikit-learn does the arithmetic.
 from contextlib import contextmanager
 
 import cupy
-from sklearn import cluster, neighbors
+from sklearn import cluster, decomposition, neighbors
 
 from tests.emulator import memory, streams
 
@@ -42,6 +42,21 @@ class KMeans:
             self._model.fit(_read(points), sample_weight=_read(sample_weight))
             streams.current_queue().synchronize()
         self.cluster_centers_ = self._model.cluster_centers_
+        return self
+
+
+class PCA:
+    def __init__(self, *, n_components, svd_solver, output_type):
+        assert output_type == "numpy"
+        assert svd_solver in ("auto", "full", "jacobi")
+        self._model = decomposition.PCA(n_components, svd_solver="full")
+
+    def fit(self, points):
+        fitted.append("PCA")
+        with _working():
+            self._model.fit(_read(points))
+            streams.current_queue().synchronize()
+        self.components_ = self._model.components_
         return self
 
 
