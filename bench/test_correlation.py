@@ -1,5 +1,7 @@
-"""Soft masks, gradients and volumes. The yardstick is one `fftconvolve` of the same arrays, which any method by
-correlation must at least match in work; a target under 1× is the most that fhdgpu may take longer."""
+"""Soft masks, gradients and volumes, mostly beside one `fftconvolve` of the same arrays.
+
+These peers do only a part of the job, so the targets are under 1×: 0.77× allows 1.3 times the peer's time.
+"""
 
 import itertools
 import time

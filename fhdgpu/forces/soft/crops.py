@@ -145,7 +145,7 @@ class Stack:
             if values.dtype.kind == "f" and values.size:
                 # NaN is not zero, so whatever is wrong lies inside the window.
                 values = check_unit_range(values, name, MEMBERSHIP_ADVICE)
-                is_soft = to_host(((values > 0) & (values < 1)).any(axis=tuple(range(1, n_axes + 1))))
+                is_soft = _are_soft(values)
             if values.dtype != bool and not is_soft.any():
                 values = values != 0
         return cls(values, tuple(window[0].tolist()), boxes, is_soft)
@@ -155,6 +155,13 @@ class Stack:
         start, stop = self.boxes[number]
         box = np.maximum(np.stack([start, stop]) - self.origin, 0)
         return Crop(self.values[(number, *slices_of(box))], tuple(start.tolist()))
+
+
+def _are_soft(masks: Array) -> np.ndarray:
+    """Tell for each mask whether it has a value between 0 and 1. For a softmax output, the first pixel tells."""
+    if len(masks) == 1 and 0 < float(masks[(0,) * masks.ndim]) < 1:
+        return np.ones(1, bool)
+    return to_host(((masks > 0) & (masks < 1)).any(axis=tuple(range(1, masks.ndim))))
 
 
 def paste_crops(crops: list[Crop], boxes: np.ndarray) -> Stack:

@@ -28,8 +28,10 @@ def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) 
         hybrid = constant[..., 0, :] / caps[..., None] ** 2
     else:
         hybrid = hybrid_histograms(correlation, rays, caps)
-    rows = [hybrid] * len(forces)
     sensitivities = np.zeros(len(forces))
+    if len(forces) == 1:
+        return hybrid[..., None, :], sensitivities
+    rows = [hybrid] * len(forces)
     if plain := [force for force, is_hybrid in enumerate(forces.hybrid) if not is_hybrid]:
         plain_rays = rays.with_exponents(*(forces.exponents[force] for force in plain))
         histograms, sensitivities[plain] = _power_law_histograms(correlation, plain_rays)
@@ -44,7 +46,10 @@ def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, 
     sensitivities = np.zeros(len(rays.forces))
     for table in tables(library, rays, correlation.layout, correlation.dtype):
         values = correlation.at(table.positions)
-        parts.append(library.xp.stack([library.dot(values, weights) for weights in table.weights], -2))
+        if len(rays.forces) == 1:
+            parts.append(library.dot(values[..., None, :, :], table.weights))
+        else:  # one force at a time, so that no product is held for all of them
+            parts.append(library.xp.stack([library.dot(values, weights) for weights in table.weights], -2))
         sensitivities = np.maximum(sensitivities, table.totals)
     return parts[0] if len(parts) == 1 else library.xp.concatenate(parts, -1), sensitivities
 

@@ -31,7 +31,7 @@ def hybrid_caps(library: Library, a: Array, b: Array, layout: Layout, rays: Rays
     scale = (math.prod(rays.spacing) / unit_size) ** root
     shares = rays.forces.shares
     caps = xp.maximum(shares.size * abs(smaller) ** root, shares.overlap * abs(overlap) ** root) * scale
-    return xp.clip(caps, _LEAST_CAP * min(rays.spacing), None)
+    return caps.clip(_LEAST_CAP * min(rays.spacing), None)
 
 
 def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Array:

@@ -178,7 +178,7 @@ class Correlator:
             self.correlation = correlate(library, a, b, self.layout, self.workers, self.is_whole)
         histograms, sensitivities = finite_histograms(self.correlation, rays, caps)
         noise = self.correlation.noise
-        if self.is_double or (self.is_whole and library.surely(noise < 1)):
+        if self.is_double or not sensitivities.any() or (self.is_whole and library.surely(noise < 1)):
             return histograms
         if library.surely(
             noise[:, None] * library.constant(sensitivities / _TOLERANCE) <= histograms.max(-1)

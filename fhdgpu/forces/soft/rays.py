@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,7 +128,7 @@ class Rays:
 
     def with_exponents(self, *exponents: float) -> "Rays":
         """Return the same rays for other forces, none of which is hybrid."""
-        return replace(self, forces=Forces(exponents, (False,) * len(exponents), is_list=True))
+        return Rays(self.directions, Forces(exponents, (False,) * len(exponents), is_list=True), self.spacing)
 
     def needs_double(self, layout: Layout) -> bool:
         """Tell whether the weights could overflow float32. Those that could overflow float64 are refused."""
