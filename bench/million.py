@@ -1,9 +1,10 @@
 """Make a large collection of real descriptors: random crops, turns and color shifts of the public sets.
 
-    python -m bench.million DATA OUT [--rows 1000000] [--method composite]
+    python -m bench.million DATA OUT [--rows 1000000] [--method composite] [--posed]
 
 Writes OUT/rows.npy, and two sets of 1000 queries that are not among the rows: `queries.npy`, from the
-same pictures, and `strangers.npy`, from a tenth of the pictures that gave no row at all.
+same pictures, and `strangers.npy`, from a tenth of the pictures that gave no row at all. With `--posed`,
+fewer images are described, and each gives a row in every pose.
 """
 
 import argparse
@@ -13,7 +14,8 @@ import cv2
 import numpy as np
 
 import fhdgpu
-from fhdgpu.backends import map_threads
+from fhdgpu.backends import map_threads, use_device
+from fhdgpu.distances import Comparison
 from fhdgpu.images import read_mask
 
 from . import datasets
@@ -60,6 +62,7 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--method", default="composite")
+    parser.add_argument("--posed", action="store_true")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     fhd, pictures = fhdgpu.FHD(options.method, on_empty="zeros"), sources(options.data)
@@ -74,8 +77,11 @@ def main():
     np.save(options.out / "strangers.npy", thousand(1, pictures[::10]))
     shape = (options.rows // 1000 * 1000, fhd.metric.width)
     rows = np.lib.format.open_memmap(options.out / "rows.npy", "w+", np.float32, shape)
-    for i, block in enumerate(map_threads(thousand, range(2, 2 + len(rows) // 1000))):
-        rows[1000 * i : 1000 * (i + 1)] = block
+    comparison = Comparison(fhd.metric, shape[1], invariance="both" if options.posed else "none")
+    firsts = range(0, len(rows), 1000 * comparison.n_poses)
+    with use_device("cpu") as backend:
+        for first, block in zip(firsts, map_threads(thousand, range(2, 2 + len(firsts))), strict=True):
+            rows[first : first + firsts.step] = comparison.poses(backend, block).rows[: len(rows) - first]
 
 
 if __name__ == "__main__":

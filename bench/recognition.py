@@ -61,12 +61,14 @@ def methods(data, work):
     sets = load_sets(data)
     rows = [
         ["`FHD()`", *default_rates(data)],
-        ['with `invariance="both"`', *default_rates(data, invariance="both")],
         ['with `weights={"edges": 4}`', *default_rates(data, weights={"edges": 4})],
         ['with `weights={"color": 4}`', *default_rates(data, weights={"color": 4})],
         *rate_rows(sets, [FHD("quantiles"), fhdgpu.ColorHistogram()]),
     ]
     print_table(["method", *sets], rows)
+    turned = [name for name in ("Leeds", "MPEG-7") if name in sets]
+    rates = [rate(sets[name], default_index(data, name), invariance="both") for name in turned]
+    print_table(["method", *turned], [['`FHD()` with `invariance="both"`', *rates]])
 
 
 def peers(data, work):

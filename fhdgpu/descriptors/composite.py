@@ -10,7 +10,7 @@ import numpy as np
 from ..backends import offsets_of
 from ..backends.canvas import CHROMA_BINS, GAIN_UNIT, SECTORS, SHAPES, Column, Scaling
 from ..backends.tables import BIN_STEPS
-from ..distances import Grid
+from ..distances import Cells, Grid
 from ..layers.composite import DEFAULT_COLOR_WEIGHT
 from .feature_names import direction_names
 
@@ -38,52 +38,52 @@ def _by_orientation(*rings: tuple[float, float, float]) -> np.ndarray:
 
 
 _CHROMA = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2))
-_PATTERNS = Grid("texture", SHAPES["PATTERNS"][1:], outline=(1, 2, 2), sketch=(1, 4, 4))
+_PATTERNS = Grid("texture", SHAPES["PATTERNS"][1:], Cells((1, 4, 1), (1, 2, 1), (1, 4, 2)))
 _PATTERN_AXES = ("sign", "contrast", "pattern")
 
 # The gains were tuned for the nearest neighbor's recognition rate on the sets that docs/choosing.md names.
 # Edges and shading have fixed divisors, near a usual total, so that an object with few edges keeps few.
-# The grids' groups were tuned for the time of a search among a million real descriptors.
+# The grids' cells were tuned for the time of a search among a million real descriptors.
 _HISTOGRAMS = (
     Histogram(
         "edges",
         ("ring", "orientation"),
-        Grid("edges", SHAPES["EDGES"], directed=True, oriented=True, outline=(3, 3, 2), sketch=(3, 3, 8)),
+        Grid("edges", SHAPES["EDGES"], Cells((2, 2, 3), (1, 8, 1), (1, 8, 8)), directed=True, period=180),
         _by_orientation((0.55, 0.1, 1), (0.28, 0.56, 1), (0.16, 0.35, 0.075)),
         divisor=70_000_000,
     ),
     Histogram(
         "shading",
         ("ring", "slope"),
-        Grid("edges", SHAPES["SHADING"], directed=True, oriented=True, outline=(1, 1, 2), sketch=(1, 3, 4)),
+        Grid("edges", SHAPES["SHADING"], Cells((2, 3, 2), (1, 3, 4), (1, 4, 8)), directed=True, period=360),
         _by_first_axis(0.31, 0.18),
         divisor=100_000_000,
     ),
     Histogram(
         "normals",
         ("curvature",),
-        Grid("outline", SHAPES["NORMALS"], directed=True, outline=(1, 2), sketch=(1, 8)),
+        Grid("outline", SHAPES["NORMALS"], Cells((1, 2), (2, 1), (1, 16)), directed=True),
         0.026,
         plain_gain=2.9,
     ),
     Histogram(
         "curvatures",
         ("pair", "first", "second"),
-        Grid("outline", SHAPES["CURVATURES"], outline=(2, 2, 2), sketch=(5, 3, 3)),
+        Grid("outline", SHAPES["CURVATURES"], Cells((1, 4, 4), (1, 3, 3), (1, 8, 8))),
         5 * _by_first_axis(0.095, 0.14, 0.49, 0.23, 0.01),
         plain_gain=5 * _by_first_axis(0.35, 3.9, 0.48, 0.13, 1.8),
     ),
     Histogram(
         "chords",
         ("length", "angles"),
-        Grid("outline", SHAPES["CHORDS"], outline=(2, 1), sketch=(3, 4)),
+        Grid("outline", SHAPES["CHORDS"], Cells((1, 2), (1, 2), (1, 4))),
         0.026,
         plain_gain=1,
     ),
     Histogram(
         "coherence",
         ("strength", "agreement"),
-        Grid("texture", SHAPES["COHERENCE"], outline=(4, 2), sketch=(4, 3)),
+        Grid("texture", SHAPES["COHERENCE"], Cells((3, 2), (3, 2), (3, 2))),
         0.091,
     ),
     Histogram("faint_patterns", _PATTERN_AXES, _PATTERNS, 0.18),
@@ -92,7 +92,7 @@ _HISTOGRAMS = (
     Histogram(
         "color",
         ("luma", "red", "yellow"),
-        Grid("color", SHAPES["COLORS"], outline=(1, 5, 5), sketch=(2, 6, 6)),
+        Grid("color", SHAPES["COLORS"], Cells((1, 5, 5), (1, 3, 3), (1, 5, 5))),
         # Vivid colors say more about an object than black, white and gray do.
         np.array([0.01, 0.16, 0.21, 0.17])[np.digitize(_CHROMA, (1.5, 3.1, 4.2))],
         takes_root=True,

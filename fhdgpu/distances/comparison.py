@@ -184,7 +184,7 @@ def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
     first = metric.n_histograms
     for grid in metric.grids:
         own = slice(first, first + grid.size // n)
-        if grid.oriented:
+        if grid.period:
             n_angles = grid.shape[-2]
             mirrored_rows[own] = rows[own].reshape(-1, n_angles)[:, -np.arange(n_angles)].ravel()
         first = own.stop

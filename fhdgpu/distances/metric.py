@@ -7,6 +7,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 
+class Cells(NamedTuple):
+    """How many groups of bins each of a search's lower bounds keeps along each axis of a `Grid`."""
+
+    outline: tuple[int, ...]
+    upright_outline: tuple[int, ...]
+    sketch: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Grid:
     """A histogram in a vector, as a grid of bins in C order.
@@ -16,20 +24,19 @@ class Grid:
     part : str
         The part of the descriptor that it belongs to.
     shape : tuple of int
+    cells : Cells
     directed : bool
         Whether its last axis holds the metric's directions, which a turn rolls and a reflection reverses.
-    oriented : bool
-        Whether the axis before that holds angles from each direction, which a reflection negates.
-    outline, sketch : tuple of int
-        How many groups of bins a search's two lower bounds keep along each axis; by default, one in all.
+    period : int
+        If not 0, the axis before that holds angles from each direction, which span this many degrees.
+        A reflection negates them.
     """
 
     part: str
     shape: tuple[int, ...]
+    cells: Cells
     directed: bool = False
-    oriented: bool = False
-    outline: tuple[int, ...] = ()
-    sketch: tuple[int, ...] = ()
+    period: int = 0
 
     @property
     def size(self) -> int:

@@ -33,6 +33,15 @@ class Request:
         """Of the summaries that bound this comparison."""
         return "" if self.comparison.matching == "aligned" else "unmatched "
 
+    @property
+    def is_upright(self) -> bool:
+        """Whether the rows' upright outlines bound this comparison."""
+        return bool(self.comparison.metric.grids) and self.comparison.invariance == "none"
+
+    @property
+    def outline_name(self) -> str:
+        return "upright outline" if self.is_upright else f"{self.prefix}outline"
+
 
 class Scan:
     """The search of some queries, to which rows are offered. `nearest` holds the best so far."""
@@ -50,9 +59,9 @@ class Scan:
             queries, request.k, comparison.n_poses, request.max_distance, margin
         )
 
-        outline = outline_merging(metric, comparison.width)
+        outline = outline_merging(metric, comparison.width, request.is_upright)
         sketch = sketch_merging(metric, comparison.width)
-        self._outlines = outlines(backend, queries, metric)
+        self._outlines = outlines(backend, queries, metric, request.is_upright)
         self.sketches = sketches(backend, self.poses.rows, metric)
         if request.prefix:
             self._outlines = unmatched(backend, self._outlines, metric, outline, directed=False)
@@ -103,7 +112,11 @@ class Scan:
             and all(
                 is_ready(self._backend, matrix, np.float32)
                 for block in blocks
-                for matrix in (block.summaries["outline"], block.summaries["sketch"], block.vectors)
+                for matrix in (
+                    block.summaries[request.outline_name],
+                    block.summaries["sketch"],
+                    block.vectors,
+                )
             )
         )
 
@@ -111,14 +124,16 @@ class Scan:
         """Take a tile through every stage in one operation."""
         backend = self._backend
         queries = Queries(Stages(self._outlines, self.sketches, self.poses.rows), self.poses.floors)
-        matrices = Stages(block.summaries["outline"], block.summaries["sketch"], block.vectors)
+        matrices = Stages(
+            block.summaries[self._request.outline_name], block.summaries["sketch"], block.vectors
+        )
         ids = None if block.ids is None else backend.to_device(block.ids)
         backend.scan_rows(self.nearest, queries, Rows(matrices, block.first_id, ids), tile, self._measures)
 
     def _screen_tile(self, block: Placed, tile: slice) -> None:
         """Find the pairs of a tile that the outlines let through, and offer them."""
         backend = self._backend
-        rows = backend.to_device(block.summaries[f"{self._request.prefix}outline"][tile])
+        rows = backend.to_device(block.summaries[self._request.outline_name][tile])
         pairs = backend.near_pairs(self.nearest, self._outlines, rows, tile.start, self._measures.outline)
         self.offer(block, *pairs)
 

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from fhdgpu import FHD, Index, Masked
-from fhdgpu.backends import to_host
+from fhdgpu import FHD, Composite, Index, Masked
+from fhdgpu.backends import to_host, use_device
+from fhdgpu.distances import Comparison
 from fhdgpu.evaluation import draw_butterflies
-from fhdgpu.layers import Composite
 from tests import pictures
 
 
@@ -118,3 +118,14 @@ def test_search_among_real_vectors_equals_brute_force(device, invariance):
     table = fhd.distances(x[:2], x[2:], invariance=invariance)
     found = Index(x[2:], fhd.metric, device=device).search(x[:2], 3, invariance=invariance)
     assert to_host(found.ids).tolist() == np.argsort(table, kind="stable")[:, :3].tolist()
+
+
+@pytest.mark.parametrize("fhd", [FHD(), FHD(Composite(1, color_weight=0), n_directions=6)], ids=repr)
+def test_an_index_finds_a_row_in_every_pose_at_a_distance_of_zero(rng, fhd):
+    """A bound that depended on the pose would be over `max_distance`."""
+    rows = rng.random((3, fhd.metric.width), np.float32)
+    with use_device("cpu") as backend:
+        posed = Comparison(fhd.metric, fhd.metric.width, invariance="both").poses(backend, rows[1:2]).rows
+    index = Index(rows, fhd.metric)
+    assert (index.search(posed, 1, invariance="both", max_distance=0).ids == 1).all()
+    assert index.search(posed[:2], 1, max_distance=0).ids[:, 0].tolist() == [1, -1]
