@@ -11,7 +11,7 @@ from .errors import ImageError
 MAX_PIXELS = 178_000_000
 LIMITS = f"{MAX_PIXELS:,} pixels, and at most {MAX_SIDE:,} a side"
 #: How far outside [0, 1] rounding can leave a float, as after resizing. It is under half of an 8-bit level.
-_ROUNDING = 1e-3
+UNIT_ROUNDING = 1e-3
 
 
 def check_size(width: int, height: int) -> None:
@@ -58,7 +58,7 @@ def check_unit_range(values: Array, name: str, advice: str) -> Array:
     low, high = float(values.min()), float(values.max())
     if low != low:
         raise ValueError(f"{name} holds NaN. Replace it, for example with `numpy.nan_to_num`.")
-    if low < -_ROUNDING or high > 1 + _ROUNDING:
+    if low < -UNIT_ROUNDING or high > 1 + UNIT_ROUNDING:
         raise ValueError(
             f"{name} holds floats from {low:.9g} to {high:.9g}; they must lie in [0, 1]. {advice}"
         )

@@ -9,7 +9,7 @@ import numpy as np
 from ...backends import Array, Library
 from .rays import Layout
 
-# FFT rounding stayed under 3 machine epsilons of the correlation's peak on every mask tried, up to 2048² and 128³.
+# FFT rounding reached 4.2 machine epsilons of the correlation's peak, on noise, stripes and sparse points.
 _NOISE_IN_EPSILONS = 8
 
 

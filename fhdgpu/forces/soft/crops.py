@@ -28,8 +28,8 @@ def bounding_boxes(masks: Array) -> np.ndarray:
     if not masks.size:
         return boxes
     with beside(masks):
-        corners = masks[(slice(None), *(slice(None, None, max(side - 1, 1)) for side in shape))]
-        if bool(corners.all()):  # as in every softmax output
+        corners = (masks[(slice(None), *[end] * len(shape))] for end in (0, -1))
+        if all(bool(corner.all()) for corner in corners):  # as in every softmax output
             boxes[:, 1] = shape
             return boxes
         inside = masks if masks.dtype == bool else masks != 0

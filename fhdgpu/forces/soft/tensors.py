@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...backends import Array, is_compiling, is_tensor
+from ...images.pixels import UNIT_ROUNDING
 from .broadcasting import leading_shape
 from .correlation import from_product, referent_spectrum, spectrum
 from .crops import MEMBERSHIP_ADVICE
@@ -20,7 +21,6 @@ from .rays import Layout, Rays
 if TYPE_CHECKING:
     from ...backends.tensors import TensorLibrary
 
-_ROUNDING = 1e-3  # how far outside [0, 1] a membership may be, as after resizing
 # A steeper force magnifies float32's rounding where the correlation is faint, and no value may be read to check.
 _STEEPEST_IN_FLOAT32 = 2
 _ARRAYS_PER_PAIR = 6  # spectra, their product and the correlation, with what the backward pass keeps
@@ -64,7 +64,7 @@ def library_for(*data: Any) -> "TensorLibrary":
 def memberships(library: "TensorLibrary", mask: Array, n_axes: int, name: str) -> Array:
     """Return a checked mask in float32 or float64."""
     complaint = f"{name} holds floats outside [0, 1]. {MEMBERSHIP_ADVICE}"
-    return library.memberships(mask, n_axes, _ROUNDING, complaint)
+    return library.memberships(mask, n_axes, UNIT_ROUNDING, complaint)
 
 
 def plain_shape(tensor: Array) -> tuple[int, ...]:

@@ -61,10 +61,10 @@ def volume_force_histogram(
     rays = _rays(directions, force, spacing)
     with beside(a, b):
         volumes = VolumePairs(a, b)
-    with beside(a, b), use_device(device, volumes.template, volumes.seconds()) as backend:
-        histograms = stack_histograms(backend, volumes.stacks, volumes.pairs, rays, n_jobs)
-        histograms = histograms.reshape(volumes.leading + rays.result_shape)
-        return like(in_tensor_precision(histograms, [a, b]), volumes.template)
+        with use_device(device, volumes.template, volumes.seconds()) as backend:
+            histograms = stack_histograms(backend, volumes.stacks, volumes.pairs, rays, n_jobs)
+            histograms = histograms.reshape(volumes.leading + rays.result_shape)
+            return like(in_tensor_precision(histograms, [a, b]), volumes.template)
 
 
 def _rays(directions: Any, force: Any, spacing: Any) -> Rays:
