@@ -28,10 +28,14 @@ def test_correlation_agrees_with_matsakis(request):
     errors = []
     for case, force, n in (key.split("/") for key in saved if key.count("/") == 2):
         a, b = (torch.tensor(saved[f"{case}/{name}"]).float().requires_grad_() for name in "ab")
-        ours = fhdgpu.force_histogram(a, b, n_directions=int(n), force=force if force == "hybrid" else float(force))
+        ours = fhdgpu.force_histogram(
+            a, b, n_directions=int(n), force=force if force == "hybrid" else float(force)
+        )
         theirs = saved[f"{case}/{force}/{n}"][: int(n)]
         errors.append(np.abs(ours.detach().numpy() - theirs).sum() / theirs.sum())
-    ROWS.append(f"| greatest relative L1 of {len(errors)} reference histograms: {max(errors):.2%} | | | | | 0.6% |")
+    ROWS.append(
+        f"| greatest relative L1 of {len(errors)} reference histograms: {max(errors):.2%} | | | | | 0.6% |"
+    )
     assert max(errors) < 0.006
 
 

@@ -159,7 +159,8 @@ class Stack:
 
 def _are_soft(masks: Array) -> np.ndarray:
     """Tell for each mask whether it has a value between 0 and 1. For a softmax output, the first pixel tells."""
-    if len(masks) == 1 and 0 < float(masks[(0,) * masks.ndim]) < 1:
+    is_cheap_to_read = isinstance(masks, np.ndarray) and len(masks) == 1
+    if is_cheap_to_read and 0 < float(masks[(0,) * masks.ndim]) < 1:
         return np.ones(1, bool)
     return to_host(((masks > 0) & (masks < 1)).any(axis=tuple(range(1, masks.ndim))))
 
