@@ -182,7 +182,7 @@ def time_commands(store, queries):
 
 def speed():
     """The queries are copies, so that they cannot reuse the store's rows."""
-    for copy in range(3):
+    for copy in range(2):
         shutil.copytree(DATA / "catalogue", WORK / f"copies/{copy}", dirs_exist_ok=True)
     time_commands(labelled("catalogue")[0].path, WORK / "copies")
 

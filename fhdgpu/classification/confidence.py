@@ -8,6 +8,7 @@ from .cells import Validation
 
 #: For one image of every class: the value at which confidence was nearest to accuracy, over eight collections.
 _UNCALIBRATED_SHARPNESS = 14.0
+_MOST_ROWS = 20_000  # whose mean confidence is computed
 _SHARPNESS_RANGE = (0.5, 200.0)
 
 
@@ -30,10 +31,12 @@ def fit_sharpness(validations: Sequence[Validation]) -> float:
     # The Jeffreys estimate: a few right answers do not justify certainty.
     accuracy = (n_right + 0.5) / (count + 1)
 
+    step = -(-count // _MOST_ROWS)
+    sample = [part[::step] for part in scores]
+
     def excess(sharpness: float) -> float:
-        return (
-            sum(class_probabilities(sharpness, part).max(axis=1).sum() for part in scores) / count - accuracy
-        )
+        confidences = [class_probabilities(sharpness, part).max(axis=1) for part in sample]
+        return np.concatenate(confidences).mean() - accuracy
 
     low, high = _SHARPNESS_RANGE
     if excess(low) >= 0:
