@@ -93,18 +93,19 @@ def _enlacement(
     backend: Backend, shapes: Shapes, pairs: np.ndarray, lines: Lines, n_jobs: int | None
 ) -> Array:
     n_families = len(lines.axes)
-    histograms = backend.xp.zeros((len(pairs), n_families))
     outlines = shapes.boxes[:, 2:].sum(axis=1)[pairs[:, :2]]
-    full = np.flatnonzero(outlines.all(axis=1))
-    if not len(full):
+    if not (len(pairs) and outlines.all()):
+        histograms = backend.xp.zeros((len(pairs), n_families))
+        if len(full := np.flatnonzero(outlines.all(axis=1))):
+            histograms[backend.to_device(full)] = _enlacement(backend, shapes, pairs[full], lines, n_jobs)
         return histograms
 
     def compute(piece: slice) -> Array:
-        return backend.enlacement_sums(shapes.crops, pairs[full[piece]], lines)
+        return backend.enlacement_sums(shapes.crops, pairs[piece], lines)
 
-    sums = backend.join(run(backend, compute, outlines[full].sum(axis=1) * n_families // 8, n_jobs))
-    areas = backend.moments(shapes.crops)[:, int(Moment.AREA)]
-    masses = areas[backend.to_device(pairs[full, 0])] * areas[backend.to_device(pairs[full, 1])]
-    scales = backend.table(lines.strides[:n_families] ** -2)
-    histograms[backend.to_device(full)] = sums * scales / masses[:, None]
-    return histograms
+    if len(pairs) == 1:
+        sums = compute(slice(None))
+    else:
+        sums = backend.join(run(backend, compute, outlines.sum(axis=1) * n_families // 8, n_jobs))
+    areas = backend.moments(shapes.crops)[:, int(Moment.AREA)][backend.to_device(pairs[:, :2])]
+    return sums / (backend.table(lines.strides[:n_families] ** 2) * areas[:, :1] * areas[:, 1:])

@@ -33,6 +33,19 @@ def test_enlacement_follows_its_definition(device, rng, n, is_soft):
     )
 
 
+def test_wide_crisp_masks_agree_with_the_same_memberships(rng):
+    a, b = np.zeros((2, 150, 140), bool)
+    a[3:, 2:130], b[:127, 12:] = blobs(rng, (147, 128)), rng.random((127, 128)) > 0.5
+    np.testing.assert_allclose(
+        enlacement([a, b], [b, a], n_directions=12), enlacement([a / 2, b / 2], [b, a], n_directions=12)
+    )
+
+
+def test_a_long_line_does_not_overflow():
+    a = np.repeat([[False, True, False]], 3000, axis=1)
+    assert enlacement(a, ~a, n_directions=1) == pytest.approx(3000**3 / (3000 * 6000))
+
+
 def test_a_point_in_a_ring_is_enlaced_equally_from_all_sides():
     shape = (201, 201)
     ring = disk(shape, 100, 100, 100) & ~disk(shape, 100, 100, 60)

@@ -1,22 +1,25 @@
 """How much of one raster has another on both sides, along digital lines.
 
-Crisp objects cost their outlines, since only the ends of their runs are visited. Memberships cost their areas.
+Enlacement sweeps 64 adjacent lines at once, in vectors; a crisp object is packed into bits for that. Enclosure visits
+only the ends of runs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ..data import Batch, Lines
 from ..relations import Enclosure
+from . import simd
 from .jit import inline, inner, jit
 from .lines import shared_lines
 from .run_ends import ends_on_lines, list_run_ends
 
+_LANES = 64
+# Along a line of up to this many steps, the count of sequences fits 32 bits: it is at most the length's cube over 6.
+_LONGEST_NARROW = 2300
 _FAR = 1 << 40  # beyond any step
-# What `_crisp_sums` keeps for each line. "Before" is the referent's mass so far.
-_LAST_STEP, _IN_A, _IN_B, _BEFORE, _SUM_BEFORE, _SUM_SQUARED = range(6)
-_STATE_SIZE = 8  # a cache line
 
 
 class _RunEnds(NamedTuple):
@@ -47,14 +50,47 @@ def _most_lines(objects: Batch) -> int:
 
 def enlacement_sums(objects: Batch, pairs: np.ndarray, lines: Lines) -> np.ndarray:
     sums = np.zeros((len(pairs), len(lines.axes)))
-    geometry = objects.shapes, pairs, lines.axes, lines.slopes
-    if objects.values.dtype == np.uint8:
-        states = np.empty((_most_lines(objects), _STATE_SIZE), np.int64)
-        _crisp_sums(_run_ends(objects, pairs), *geometry, states, sums)
-    else:
-        running = np.empty((3, _most_lines(objects)))
-        _soft_sums(objects.values, objects.offsets, *geometry, _new_places(objects), running, sums)
+    places = _new_places(objects)
+    longest = int(objects.shapes.max())
+    zero = np.int32(0) if longest <= _LONGEST_NARROW else np.int64(0)
+    cursors = np.empty((longest, 4), np.uint64)
+    for pair, pair_sums in zip(pairs, sums, strict=True):
+        rasters = [objects[number] for number in pair[:2].tolist()]
+        for axis in range(2):
+            geometry = objects.shapes, pair, axis, lines.axes, lines.slopes, places
+            if objects.values.dtype == np.uint8:
+                a, b = (_packed_steps(raster, axis) for raster in rasters)
+                _sweep_bits(a, b, *geometry, cursors, zero, pair_sums)
+            else:
+                a, b = (_padded_steps(raster, axis) for raster in rasters)
+                _sweep_memberships(a, b, *geometry, pair_sums)
     return sums
+
+
+def _packed_steps(raster: np.ndarray, axis: int) -> np.ndarray:
+    """Return a crisp raster as rows of 64-bit words, one row for each step along `axis` and a last row of zeros.
+
+    Both sides have a margin of zeros that no vector of lines through the raster's box can leave.
+    """
+    length, across = raster.shape[axis], raster.shape[1 - axis]
+    margin = _margin(length)
+    words = np.zeros((length + 1, across // _LANES + 1 + 2 * margin), "<u8")
+    packed = np.packbits(np.ascontiguousarray(raster.T if axis else raster), axis=1, bitorder="little")
+    words.view(np.uint8)[:-1, 8 * margin : 8 * margin + packed.shape[1]] = packed
+    return words
+
+
+@register_jitable
+def _margin(length: int) -> int:
+    """Return the words on each side of a packed row. Over `length` steps, a line moves sideways by at most that."""
+    return length // _LANES + 3
+
+
+def _padded_steps(raster: np.ndarray, axis: int) -> np.ndarray:
+    """Return a raster with a row for each step along `axis`, zeros on both sides, and a last row of zeros."""
+    padded = np.zeros((raster.shape[axis] + 1, raster.shape[1 - axis] + 2 * _LANES), raster.dtype)
+    padded[:-1, _LANES:-_LANES] = raster.T if axis else raster
+    return padded
 
 
 def raster_enclosure(objects: Batch, pairs: np.ndarray, lines: Lines) -> np.ndarray:
@@ -80,114 +116,93 @@ def _list_ends(run_ends: _RunEnds, shapes: np.ndarray, pair: np.ndarray, side: i
 
 
 @inline
-def _advance(state: np.ndarray, step: int) -> None:
-    """Move one line's running sums over the pixels up to `step`, in which neither object starts or stops."""
-    length = step - state[_LAST_STEP]
-    before = state[_BEFORE]
-    state[_LAST_STEP] = step
-    if state[_IN_B]:
-        after = before + length
-        state[_BEFORE] = after
-        if state[_IN_A]:
-            state[_SUM_BEFORE] += length * (before + after - 1) // 2
-            state[_SUM_SQUARED] += (after * (after * after - 1) - before * (before * before - 1)) // 3
-    else:
-        weight = state[_IN_A] * length * before
-        state[_SUM_BEFORE] += weight
-        state[_SUM_SQUARED] += weight * before
-
-
-@jit
-def _crisp_sums(
-    run_ends: _RunEnds,
-    shapes: np.ndarray,
-    pairs: np.ndarray,
-    axes: np.ndarray,
-    slopes: np.ndarray,
-    states: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """With B the referent's mass before p and T its total, a line gives T · Σ a·B − Σ a·B·(B + b)."""
-    a_marks, b_marks = run_ends.marks[0], run_ends.marks[1]
-    a_steps, b_steps = run_ends.steps[0], run_ends.steps[1]
-    for number in range(len(pairs)):
-        pair = pairs[number]
-        for family in range(len(axes)):
-            axis = axes[family]
-            n_lines = shared_lines(shapes, pair, axis, slopes[family], run_ends.places)
-            if n_lines <= 0:
-                continue
-            cleared = states.reshape(-1)
-            for i in range(n_lines * _STATE_SIZE):
-                cleared[i] = 0
-            n_a_ends = _list_ends(run_ends, shapes, pair, 0, axis)
-            n_b_ends = _list_ends(run_ends, shapes, pair, 1, axis)
-
-            # Merge both lists by their steps. What follows the referent's last end adds nothing.
-            lead = pair[2 + axis] - pair[4 + axis]
-            a_end = 0
-            for b_end in range(n_b_ends):
-                step = b_steps[b_end]
-                while a_end < n_a_ends and a_steps[np.uintp(a_end)] + lead < step:
-                    mark = a_marks[np.uintp(a_end)]
-                    if np.uintp(mark >> 1) < np.uintp(n_lines):
-                        state = states[np.uintp(mark >> 1)]
-                        _advance(state, a_steps[np.uintp(a_end)] + lead)
-                        state[_IN_A] = mark & 1
-                    a_end += 1
-                mark = b_marks[b_end]
-                if np.uintp(mark >> 1) < np.uintp(n_lines):
-                    state = states[np.uintp(mark >> 1)]
-                    _advance(state, step)
-                    state[_IN_B] = mark & 1
-            total = 0.0
-            for line in range(n_lines):
-                total += states[line, _BEFORE] * states[line, _SUM_BEFORE] - states[line, _SUM_SQUARED]
-            sums[number, family] = total
+def _load_lines(padded: np.ndarray, step: int, place: int) -> Any:
+    """Return one step of adjacent lines, from `_padded_steps`. Outside the raster they are zero."""
+    column = min(max(place + _LANES, 0), padded.shape[1] - _LANES)
+    return simd.load(padded, step * padded.shape[1] + column, _LANES)
 
 
 @inline
-def _membership(raster: np.ndarray, shape: np.ndarray, axis: int, step: int, place: int) -> float:
-    if not (0 <= step < shape[axis] and 0 <= place < shape[1 - axis]):
-        return 0.0
-    return raster[np.uintp(step * shape[1] + place if axis == 0 else place * shape[1] + step)]
+def _cursor(words: np.ndarray, step: int, place: int) -> tuple[int, int]:
+    """Return the word and the bit at which a step's first line is, in the result of `_packed_steps`."""
+    return step * words.shape[1] + _margin(len(words) - 1) + (place >> 6), place & 63
+
+
+@inline
+def _load_bits(words: np.ndarray, word: int, bit: int) -> int:
+    """Return the 64 bits from a cursor on."""
+    return (words[word] >> bit) | ((words[word + np.uint64(1)] << np.uint64(1)) << (~bit & np.uint64(63)))
+
+
+@inline
+def _argument_step(shapes: np.ndarray, pair: np.ndarray, axis: int, step: int) -> int:
+    """Return the argument's step that is level with the referent's, or else its last row, which is zeros."""
+    return np.int64(min(np.uintp(step + pair[4 + axis] - pair[2 + axis]), np.uintp(shapes[pair[0], axis])))
 
 
 @jit
-def _soft_sums(
-    values: np.ndarray,
-    offsets: np.ndarray,
+def _sweep_bits(
+    a: np.ndarray,
+    b: np.ndarray,
     shapes: np.ndarray,
-    pairs: np.ndarray,
+    pair: np.ndarray,
+    axis: int,
     axes: np.ndarray,
     slopes: np.ndarray,
     places: np.ndarray,
-    running: np.ndarray,
+    cursors: np.ndarray,
+    zero: int,
     sums: np.ndarray,
 ) -> None:
-    """Count the sequences b, b a and b a b that each line has had so far. All terms are positive, so none cancel."""
-    singles, doubles, triples = running[0], running[1], running[2]
-    for number in range(len(pairs)):
-        pair = pairs[number]
-        a_raster, a_shape = values[offsets[pair[0]] :], shapes[pair[0]]
-        b_raster, b_shape = values[offsets[pair[1]] :], shapes[pair[1]]
-        for family in range(len(axes)):
-            axis = axes[family]
-            n_lines = shared_lines(shapes, pair, axis, slopes[family], places)
-            for line in range(n_lines):
-                singles[line] = doubles[line] = triples[line] = 0
-            for step in range(b_shape[axis] if n_lines > 0 else 0):
-                a_step = step + pair[4 + axis] - pair[2 + axis]
-                a_place = places[0, min(max(a_step, 0), a_shape[axis]) + 1]
-                b_place = places[1, step + 1]
-                for line in range(n_lines):
-                    a = _membership(a_raster, a_shape, axis, a_step, line + a_place)
-                    b = _membership(b_raster, b_shape, axis, step, line + b_place)
-                    triples[line] += b * doubles[line]
-                    doubles[line] += a * singles[line]
-                    singles[line] += b
-            for line in range(n_lines):
-                sums[number, family] += triples[line]
+    """Count the sequences b, b a and b a b on each line, in the type of `zero`, for the families along `axis`."""
+    for family in range(len(axes)):
+        n_lines = shared_lines(shapes, pair, axis, slopes[family], places) if axes[family] == axis else 0
+        n_steps = shapes[pair[1], axis] if n_lines > 0 else 0
+        for step in range(n_steps):
+            a_step = _argument_step(shapes, pair, axis, step)
+            a_place = places[0, a_step + 1] if a_step < shapes[pair[0], axis] else 0
+            cursors[step, 0], cursors[step, 1] = _cursor(a, a_step, a_place)
+            cursors[step, 2], cursors[step, 3] = _cursor(b, step, places[1, step + 1])
+        for line in range(0, n_lines, _LANES):
+            a_words = a.reshape(-1)[line // _LANES :]
+            b_words = b.reshape(-1)[line // _LANES :]
+            singles = doubles = triples = simd.zeros(type(zero), _LANES)
+            for step in range(n_steps):
+                a_bits = _load_bits(a_words, cursors[step, 0], cursors[step, 1])
+                b_bits = _load_bits(b_words, cursors[step, 2], cursors[step, 3])
+                if a_bits | b_bits:
+                    in_b = simd.from_bits(b_bits)
+                    triples = simd.where(in_b, triples + doubles, triples)
+                    doubles = simd.where(simd.from_bits(a_bits), doubles + singles, doubles)
+                    singles = simd.where(in_b, singles + 1, singles)
+            sums[family] += simd.total(simd.cast(triples, np.float64))
+
+
+@jit
+def _sweep_memberships(
+    a: np.ndarray,
+    b: np.ndarray,
+    shapes: np.ndarray,
+    pair: np.ndarray,
+    axis: int,
+    axes: np.ndarray,
+    slopes: np.ndarray,
+    places: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Do as `_sweep_bits` does, with products of memberships. All terms are positive, so none cancel."""
+    for family in range(len(axes)):
+        n_lines = shared_lines(shapes, pair, axis, slopes[family], places) if axes[family] == axis else 0
+        for line in range(0, n_lines, _LANES):
+            singles = doubles = triples = simd.zeros(np.float64, _LANES)
+            for step in range(shapes[pair[1], axis]):
+                a_step = _argument_step(shapes, pair, axis, step)
+                in_a = _load_lines(a, a_step, line + places[0, np.uintp(a_step + 1)])
+                in_b = _load_lines(b, step, line + places[1, np.uintp(step + 1)])
+                triples = simd.multiply_add(in_b, doubles, triples)
+                doubles = simd.multiply_add(in_a, singles, doubles)
+                singles = singles + in_b
+            sums[family] += simd.total(triples)
 
 
 @jit
