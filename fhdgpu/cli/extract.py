@@ -16,7 +16,14 @@ Method = Literal["composite", "quantiles", "segments", "levels", "palette", "com
 def extract(
     images: options.Images,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="STORE", help="The store to make or add to.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="STORE",
+            callback=options.not_an_option,
+            help="The store to make or add to.",
+        ),
     ],
     masks: options.Masks = None,
     missing_masks: Annotated[

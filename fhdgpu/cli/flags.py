@@ -10,7 +10,10 @@ from contextvars import ContextVar
 
 #: The library's arguments whose flags have other names.
 _RENAMED = {"n_layers": "layers", "n_directions": "directions", "n_jobs": "jobs"}
-_ARGUMENT = re.compile(r"`(?P<name>\w+)(?:=(?P<value>[^`]*))?`|^(?P<first>\w+)(?= must )")
+_ARGUMENTS = (
+    re.compile(r"`(?P<name>\w+)(?:=(?P<value>[^`]*))?`"),
+    re.compile(r"^(?P<name>\w+)(?:=(?P<value>'\w+')|(?= must ))"),
+)
 
 _options: ContextVar[frozenset[str]] = ContextVar("options", default=frozenset())
 
@@ -22,12 +25,13 @@ def set_options(names: Iterable[str]) -> None:
 
 def with_flags(message: str) -> str:
     """Return a message of the library with flags in place of the Python arguments that it names."""
-    return _ARGUMENT.sub(_as_flag, message)
+    for pattern in _ARGUMENTS:
+        message = pattern.sub(_as_flag, message)
+    return message
 
 
 def _as_flag(match: re.Match[str]) -> str:
-    name = match["name"] or match["first"]
-    name = _RENAMED.get(name, name)
+    name = _RENAMED.get(match["name"], match["name"])
     if name not in _options.get():
         return match[0]
     flag = name.replace("_", "-")

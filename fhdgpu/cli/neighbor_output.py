@@ -7,7 +7,7 @@ from ..curation.neighbors import NeighborList, as_table
 from ..inputs import Entry
 from ..outputs import printable
 from ..store import Store, StoredPictures
-from .terminal import print_heading, print_table
+from .terminal import print_heading, print_table, say
 
 PLOTTED_QUERIES = 12
 PLOTTED_NEIGHBORS = 12
@@ -64,17 +64,24 @@ class NeighborOutput:
 
         pictures = StoredPictures(self._store)
         rows, captions, correct = [], [], []
+        missing = []
         for number, one in enumerate(lists):
             shown = one.neighbors[:PLOTTED_NEIGHBORS]
             paths = [self._store.paths[found.id] for found in shown]
             query = pictures.entry(one.query) if queries is None else queries[number]
-            rows.append([query.sample(), *(pictures.entry(path).sample() for path in paths)])
+            entries = [query, *map(pictures.entry, paths)]
+            missing += [entry.path for entry in entries if entry.file.problem]
+            rows.append([entry.sample() for entry in entries])
             captions.append([self._caption(one.query, one.own_id)])
             for path, found in zip(paths, shown, strict=True):
                 captions[-1].append(f"{self._caption(path, found.id)}\n{found.distance:.3g}")
             expected = self._expected_label(one, query)
             labels = [self._label(found.id) for found in shown]
             correct.append([label == expected if expected and label else None for label in labels])
+        if missing:
+            say(
+                f"{missing[0]} is no longer there, so its tile is blank. If files have moved, run `extract` again."
+            )
         return figures.neighbors(rows, captions, correct, object=object)
 
     def _expected_label(self, one: NeighborList, query: Entry) -> str:

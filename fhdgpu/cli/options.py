@@ -22,11 +22,18 @@ def _pattern(pattern: str | None) -> str | None:
     return pattern
 
 
+def not_an_option(path: Path | None) -> Path | None:
+    """Refuse an option that was taken for an output's name, because that name was left out."""
+    if path is not None and str(path).startswith("-"):
+        raise typer.BadParameter(f"it needs a name, but is followed by {path}.")
+    return path
+
+
 def _new_file(file: Path | None) -> Path | None:
     """Before the work, not after it."""
     if file is not None and not file.parent.is_dir():
         raise typer.BadParameter("its folder does not exist.")
-    return file
+    return not_an_option(file)
 
 
 def pattern_option(help: str) -> Any:
@@ -34,7 +41,7 @@ def pattern_option(help: str) -> Any:
 
 
 def folder_option(help: str) -> Any:
-    return typer.Option("--output", "-o", metavar="DIR", file_okay=False, help=help)
+    return typer.Option("--output", "-o", metavar="DIR", file_okay=False, callback=not_an_option, help=help)
 
 
 def pictures_argument(metavar: str) -> Any:
@@ -121,7 +128,10 @@ def check_output(output: Path | None, overwrite: bool, *inputs: Any) -> None:
         from ..outputs import check_replaceable
 
         not_an_input(output, *inputs)
-        check_replaceable(output, overwrite)
+        try:
+            check_replaceable(output, overwrite)
+        except FileExistsError as error:
+            raise FileExistsError(f"Is the output's own name missing from the command? {error}") from None
 
 
 def earlier_results(*outputs: Path | None) -> list[Path]:

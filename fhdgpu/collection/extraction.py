@@ -11,6 +11,7 @@ from ..descriptors import FHD, FITTING_IMAGES, Descriptor, to_settings
 from ..inputs import Entry, Inputs, close_archives
 from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_store, writing
 from .cluster import connected
+from .migration import mention_older_outlines
 from .planning import find_root, plan
 from .saving import Progress, Run
 from .survey import Listing
@@ -97,6 +98,8 @@ def _extract(
         writer.commit(images=Place.of(path, root), masks=masks, requires_masks=requires_masks)
         work = plan(writer, Listing(inputs, root, {entry.path: entry for entry in listed}), descriptor, prune)
         del listed
+        if work.entries:
+            mention_older_outlines(writer.store)
         writer.commit(delete=work.dropped)
         Run(writer, work, root, progress).finish(descriptor, client)
         writer.reopen()

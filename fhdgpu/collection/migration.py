@@ -1,12 +1,25 @@
 """Matching the rows of format 1, which have no digests, with their files."""
 
+import logging
 import posixpath
 from collections import defaultdict
 from typing import Any
 
+from ..images import Source
 from ..inputs import Entry, Presence
-from ..store import SAME_IMAGE_DIFFERENCE, Slot, Store, format_1_stamp_of, row_differences
+from ..store import SAME_IMAGE_DIFFERENCE, UNKNOWN_FLAGS, Slot, Store, format_1_stamp_of, row_differences
 from .survey import Listing, Survey
+
+
+def mention_older_outlines(store: Store) -> None:
+    """Say so if new vectors are about to meet rows whose backgrounds were removed by an earlier method."""
+    is_older = (store.row_flags() == UNKNOWN_FLAGS) & (store.row_sources() == Source.BACKGROUND)
+    if is_older.any():
+        logging.getLogger("fhdgpu").info(
+            "%s has rows from release 0.1.0, which found objects a little differently. They compare with new "
+            "images, but a copy of one is not at distance 0. A new store would have them all alike.",
+            store.path,
+        )
 
 
 class FormatOneRows:

@@ -9,6 +9,7 @@ import numpy as np
 from ..images import Source
 from ..inputs import Entry, Inputs
 from ..store import Store, StoredPictures, StoreError
+from .migration import mention_older_outlines
 from .results import describe
 
 
@@ -61,6 +62,7 @@ def describe_queries(
     usable = np.ones(len(entries), bool)
     skipped = []
     if to_describe:
+        mention_older_outlines(store)
         descriptor = store.descriptor(**run).set_params(**({} if object is None else {"object": object}))
         positions = np.array(to_describe)
         done = 0

@@ -1,6 +1,5 @@
 """What a review finds in a store, and those findings as tables."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ from ..classification import Suspect, suspect_labels
 from ..duplicates import Duplicate, duplicates_table, find_duplicates
 from ..outputs import Cell, Table
 from ..search import Index
-from ..store import Store
+from ..store import Store, StoredPictures
 from .doubts import doubtful_objects
 from .structure import Structure, find_structure
 
@@ -18,7 +17,7 @@ LISTS = ("map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-
 
 # Where classes overlap, the classifier disputes many right labels. Past the first few, only clear cases are listed.
 _ALWAYS_LISTED = 30
-_LIKELY_SCORE = 0.95
+_CLEAR_SCORE = 0.95
 # The share of the work that is done after each step, roughly.
 _AFTER_STRUCTURE = 0.3
 _AFTER_LABELS = 0.55
@@ -33,8 +32,7 @@ class Findings:
     labels: list[Any] | None
     structure: Structure
     suspects: list[Suspect]
-    #: The groups of duplicates, or None if the files are out of reach.
-    duplicates: list[list[Duplicate]] | None
+    duplicates: list[list[Duplicate]]
     doubts: list[tuple[str, str]]
 
     def label_of(self, id: int) -> Any:
@@ -67,7 +65,7 @@ class Findings:
                 image | {"isolation": Cell.NUMBER, "nearest": Cell.PATH},
                 [(*named(id), isolation, paths[nearest]) for id, isolation, nearest in outliers],
             ),
-            "duplicates": duplicates_table(self.duplicates or []),
+            "duplicates": duplicates_table(self.duplicates),
             "doubtful-objects": Table({"path": Cell.PATH, "reason": Cell.TEXT}, self.doubts),
             "skipped": Table({"path": Cell.PATH, "cause": Cell.TEXT}, list(self.store.skipped.items())),
         }
@@ -77,6 +75,12 @@ def examine(
     store: Store, labels: list[Any], invariance: str, progress: Callable[[float], None], **run: Any
 ) -> Findings:
     """Make all the findings. `progress` gets the share that is done, and `run` is `device` and `n_jobs`."""
+    pictures = StoredPictures(store)
+    if all(pictures.entry(path).file.problem for path in store.paths):
+        raise ValueError(
+            f"None of the images of {store.path} is in {store.root} now, and a review has to read them. "
+            "If they have moved, run `extract` on their new folder."
+        )
     index = store.index(**run)
     structure = find_structure(index, lambda share: progress(share * _AFTER_STRUCTURE), invariance=invariance)
     progress(_AFTER_STRUCTURE)
@@ -91,14 +95,9 @@ def examine(
     if has_classes:
         step = between(_AFTER_STRUCTURE, _AFTER_LABELS)
         suspects = suspect_labels(store, labels, invariance=invariance, progress=step, **run)
-        suspects = [
-            one for rank, one in enumerate(suspects) if rank < _ALWAYS_LISTED or one.score >= _LIKELY_SCORE
-        ]
-    try:
-        duplicates = find_duplicates(store, progress=between(_AFTER_LABELS, 1), **run)
-    except ValueError as error:
-        logging.getLogger("fhdgpu").warning("%s", error)
-        duplicates = None
+        clear = [one for one in suspects[_ALWAYS_LISTED:] if one.score >= _CLEAR_SCORE]
+        suspects = [one for one in suspects[:_ALWAYS_LISTED] if one.score > 0.5] + clear
+    duplicates = find_duplicates(store, progress=between(_AFTER_LABELS, 1), **run)
     doubts = doubtful_objects(store, run["n_jobs"])
     return Findings(
         store, index, invariance, labels if has_classes else None, structure, suspects, duplicates, doubts

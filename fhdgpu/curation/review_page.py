@@ -212,10 +212,9 @@ def _suspects(findings: Findings, gallery: _Gallery) -> _Section:
     nearest = findings.index.all_neighbors(_SUSPECT_NEIGHBORS, ids=ids, invariance=findings.invariance).ids
     cards = []
     for suspect, neighbors in zip(shown, nearest.tolist(), strict=True):
-        looks = "looks like" if suspect.score > 0.5 else "is close to"
         caption = (
             f'labelled <b class="bad">{_label(findings, suspect.id)}</b>, '
-            f'{looks} <b class="good">{text(suspect.suggested)}</b>'
+            f'looks like <b class="good">{text(suspect.suggested)}</b>'
         )
         others = (gallery.figure(paths[id], _label(findings, id), "minor") for id in neighbors)
         cards.append(gallery.tile(paths[suspect.id]) + "".join(others) + _footer(caption, paths[suspect.id]))
@@ -242,8 +241,6 @@ def _outliers(findings: Findings, gallery: _Gallery) -> _Section:
 
 def _duplicates(findings: Findings, gallery: _Gallery) -> _Section:
     title = "Groups of duplicates"
-    if findings.duplicates is None:
-        return _Section("duplicates", title, 0, "They were not looked for, since the files are gone.", " ", 0)
     cards = []
     for best, *copies in sorted(findings.duplicates, key=len, reverse=True)[:_MOST_GROUPS]:
         figures = [gallery.figure(best.path, '<b class="good">keep</b>')]

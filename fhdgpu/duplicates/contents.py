@@ -9,13 +9,14 @@ from typing import IO, Any, NamedTuple
 import cv2
 import numpy as np
 
-from ..backends import cut, map_threads
+from ..backends import cut
 from ..images import ImageError, cause_of, open_binary
 from ..images.conversion import upright
 from ..images.files import open_image, to_pixels
 from ..inputs import File
 from .pictures import Picture, decode_picture, over_white
 from .signatures import DETECTION_SIDE, Signatures, compute_signature
+from .workers import map_tasks
 
 # A JPEG file is decoded smaller as long as its shorter side keeps this many pixels.
 _DECODED_SIDE = 3 * DETECTION_SIDE // 2
@@ -61,6 +62,15 @@ class Contents:
         """Prepare to decode these contents in any order. A compressed tar is quick to read only from the start."""
         self._samples = {index: self.names[index][0].file.sample() for index in sorted(indices)}
 
+    def subset(self, indices: list[int]) -> "Contents":
+        """Return some prefetched contents, numbered from 0, for a worker to compare."""
+        return Contents(
+            Signatures(*(column[indices] for column in self.signatures)),
+            [self.digests[index] for index in indices],
+            [self.names[index][:1] for index in indices],
+            _samples={number: self._samples[index] for number, index in enumerate(indices)},
+        )
+
     def decode(self, index: int) -> Picture | None:
         """Return a prefetched content in full. If its file has changed meanwhile, note that and return None."""
         try:
@@ -77,28 +87,15 @@ def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[
     """Read every file once. `progress` gets the number of files that are done."""
     contents = Contents(Signatures.zeros(len(names)))
     index_of: dict[bytes, int] = {}
-
-    def read(sample: Any) -> tuple[bytes, Signatures | None] | str:
-        """Return a file's digest and, unless that is known already, its signature; or else why it is skipped."""
-        try:
-            with open_binary(sample) as file:
-                digest = _digest(file)
-                return digest, None if digest in index_of else _signature_of(file)
-        except (OSError, ImageError) as error:
-            return cause_of(error)
-
-    def read_all(samples: list[Any]) -> list[tuple[bytes, Signatures | None] | str]:
-        return list(map(read, samples))
-
     pieces = cut([max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK)
     tasks: Iterator[list[Any]] = ([name.file.sample() for name in names[piece]] for piece in pieces)
-    for piece, outcomes in zip(pieces, map_threads(read_all, tasks, n_jobs), strict=True):
+    for piece, outcomes in zip(pieces, map_tasks(_read_all, tasks, len(names), n_jobs), strict=True):
         for name, outcome in zip(names[piece], outcomes, strict=True):
             if isinstance(outcome, str):
                 contents.skipped.append((name.path, outcome))
                 continue
             digest, signature = outcome
-            if signature is not None and digest not in index_of:
+            if digest not in index_of:
                 contents.signatures.put(len(contents.names), signature)
                 index_of[digest] = len(contents.names)
                 contents.digests.append(digest)
@@ -113,6 +110,18 @@ def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[
             same_bytes[:] = _one_name_for_each_file(same_bytes)
             contents.n_aliases += n_paths - len(same_bytes)
     return contents
+
+
+def _read_all(samples: list[Any]) -> list[tuple[bytes, Signatures] | str]:
+    """Return each file's digest and signature, or else why it is skipped."""
+    outcomes: list[tuple[bytes, Signatures] | str] = []
+    for sample in samples:
+        try:
+            with open_binary(sample) as file:
+                outcomes.append((_digest(file), _signature_of(file)))
+        except (OSError, ImageError) as error:
+            outcomes.append(cause_of(error))
+    return outcomes
 
 
 def _digest(file: IO[bytes]) -> bytes:

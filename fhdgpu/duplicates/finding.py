@@ -2,15 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ..backends import resolve_device
-from ..backends.linear_algebra import blas_threads
 from ..inputs import Entry, FileFinder, Inputs, resolve
 from ..store import Store, as_store
 from .candidates import propose_pairs
@@ -18,6 +15,7 @@ from .comparison import Match
 from .contents import Contents, Name, read_contents
 from .grouping import Group, form_groups
 from .results import Duplicate, DuplicateReport
+from .workers import single_threaded_libraries
 
 _log = logging.getLogger("fhdgpu")
 
@@ -115,7 +113,7 @@ def report_duplicates(
     resolve_device(device)
     report_progress = progress or (lambda done, total: None)
     names, missing, unusable = _list_names(as_store(store), images)
-    with _single_threaded_libraries():
+    with single_threaded_libraries():
         contents = read_contents(names, n_jobs, lambda done: report_progress(done, len(names)))
     is_checked = np.array([any(name.is_checked for name in same) for same in contents.names], bool)
     pairs = propose_pairs(contents.signatures, is_checked, n_jobs)
@@ -123,7 +121,7 @@ def report_duplicates(
     groups: list[Group] = []
     done = len(names)
     total = len(names) + len(np.unique(pairs))
-    with _single_threaded_libraries():
+    with single_threaded_libraries():
         for n_contents, found in form_groups(contents, pairs, accepts, n_jobs):
             groups += found
             done += n_contents
@@ -136,18 +134,6 @@ def report_duplicates(
     return DuplicateReport(
         sorted(listed), missing, sorted({*unusable, *contents.skipped}), contents.n_aliases
     )
-
-
-@contextmanager
-def _single_threaded_libraries() -> Iterator[None]:
-    """Keep OpenCV and BLAS from using threads of their own, which would only spin beside ours."""
-    opencv_threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with blas_threads(1):
-            yield
-    finally:
-        cv2.setNumThreads(opencv_threads)
 
 
 def _acceptance(threshold: float | None, invariance: str) -> Callable[[Match], bool]:
@@ -174,7 +160,7 @@ def _list_names(store: Store, images: Any) -> tuple[list[Name], list[str], list[
     if names and all(name.file.problem for name in names):
         raise ValueError(
             f"None of the images of {store.path} is in {store.root} now ({names[0].path}: {names[0].file.problem}). "
-            "Duplicates are confirmed on the files themselves."
+            "Duplicates are confirmed on the files themselves. If they have moved, run `extract` on their new folder."
         )
     missing = [name.path for name in names if name.file.problem]
     names += [Name(entry.path, entry.file, False, True) for entry in new]

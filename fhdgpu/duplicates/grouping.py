@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import count_threads, map_threads
+from ..backends import count_threads, cut, map_threads
 from ..backends.host import components
 from .candidates import rough_pose
 from .comparison import Match, compare
 from .contents import Contents
+from .workers import map_tasks
 
 _LARGE_CLUSTER = 200  # contents; from here on, the threads share one cluster instead of taking one each
 _COMPARISONS_PER_THREAD = 8  # between two chances to change the best copy
+_CONTENTS_PER_TASK = 64
 
 
 class Group(NamedTuple):
@@ -28,7 +30,7 @@ class Group(NamedTuple):
 def form_groups(
     contents: Contents, pairs: np.ndarray, accepts: Callable[[Match], bool], n_jobs: int | None
 ) -> Iterator[tuple[int, list[Group]]]:
-    """Yield the size and the groups of each cluster that the proposed (pairs, 2) link together."""
+    """Yield the number of contents and the groups of one or more clusters that the proposed (pairs, 2) link."""
     neighbors = defaultdict(list)
     for first, second in pairs.tolist():
         neighbors[first].append(second)
@@ -39,11 +41,47 @@ def form_groups(
     for content in sorted(neighbors):
         clusters[labels[content]].append(content)
 
-    def split(cluster: list[int], threads: int = 1) -> tuple[int, list[Group]]:
-        return len(cluster), _Cluster(contents, neighbors, accepts, threads).split(cluster)
+    small = [cluster for cluster in clusters.values() if len(cluster) < _LARGE_CLUSTER]
+    # A small job is cut finely enough to keep every thread busy.
+    task_size = min(_CONTENTS_PER_TASK, len(neighbors) // (8 * count_threads(n_jobs)))
+    batches = [small[piece] for piece in cut(list(map(len, small)), task_size)]
+    tasks = (_Task.of(contents, neighbors, batch) for batch in batches)
+    results = map_tasks(functools.partial(_split_task, accepts), tasks, len(contents.names), n_jobs)
+    for batch, (groups, skipped) in zip(batches, results, strict=True):
+        contents.skipped += skipped
+        yield sum(map(len, batch)), groups
+    for cluster in clusters.values():
+        if len(cluster) >= _LARGE_CLUSTER:
+            yield len(cluster), _Cluster(contents, neighbors, accepts, count_threads(n_jobs)).split(cluster)
 
-    yield from map_threads(split, (one for one in clusters.values() if len(one) < _LARGE_CLUSTER), n_jobs)
-    yield from (split(one, count_threads(n_jobs)) for one in clusters.values() if len(one) >= _LARGE_CLUSTER)
+
+class _Task(NamedTuple):
+    """Some whole clusters, numbered from 0 so that another process needs nothing else."""
+
+    indices: list[int]  # each content's index among all
+    contents: Contents
+    neighbors: dict[int, list[int]]
+    clusters: list[list[int]]
+
+    @classmethod
+    def of(cls, contents: Contents, neighbors: dict[int, list[int]], clusters: list[list[int]]) -> "_Task":
+        indices = sorted(itertools.chain.from_iterable(clusters))
+        number_of = {index: number for number, index in enumerate(indices)}
+        return cls(
+            indices,
+            contents.subset(indices),
+            {number_of[index]: [number_of[other] for other in neighbors[index]] for index in indices},
+            [[number_of[index] for index in cluster] for cluster in clusters],
+        )
+
+
+def _split_task(accepts: Callable[[Match], bool], task: _Task) -> tuple[list[Group], list[tuple[str, str]]]:
+    """Return a task's groups, by their indices among all contents, and the files that had to be skipped."""
+    groups = []
+    for cluster in task.clusters:
+        for best, matches in _Cluster(task.contents, task.neighbors, accepts, 1).split(cluster):
+            groups.append(Group(task.indices[best], {task.indices[one]: matches[one] for one in matches}))
+    return groups, task.contents.skipped
 
 
 class _Cluster:

@@ -55,9 +55,9 @@ class Inputs:
     ) -> None:
         given = [images] if isinstance(images, str | os.PathLike) else list(images)
         if wrong := [item for item in given if not isinstance(item, str | os.PathLike)]:
+            advice = " Masks go in `masks`." if isinstance(wrong[0], Masked) else ""
             raise ValueError(
-                f"images must be paths of folders, files or archives, not {type(wrong[0]).__name__}. "
-                "Masks go in `masks`."
+                f"Give paths of folders, files or archives, not {type(wrong[0]).__name__}.{advice}"
             )
         if missing_masks not in MISSING_MASKS:
             raise ValueError(f"missing_masks must be 'skip' or 'find', not {missing_masks!r}.")

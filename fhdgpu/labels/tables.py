@@ -172,9 +172,13 @@ def _chosen_column(table: _Table, column: Column, argument: str) -> int | None:
         return same[0]
     if not same and name.isdecimal() and 1 <= int(name) <= table.width:
         return int(name) - 1
+    # Without a known heading, the header cannot be told from the rows, so the first row is shown instead.
+    first_row = (
+        "" if table.header or not table.rows else f" Its first row is: {', '.join(map(str, table.rows[0]))}."
+    )
     raise ValueError(
         f"`{argument}` is '{name}', which is not one column of {table.source}. Give a heading, or a number "
-        f"from 1. The columns are {table.describe(range(table.width))}."
+        f"from 1. The columns are {table.describe(range(table.width))}.{first_row}"
     )
 
 

@@ -65,7 +65,7 @@ def find_reranked(
         scores[:, :depth] = _diffuse(index, comparison, to_host(queries), np.where(distances > 0, ids, -1))
         # The nearest other row keeps its place too: it names a query better than diffusion's first choice does.
         n_copies = np.count_nonzero(fields[0] == 0, axis=1)
-        scores[np.arange(scores.shape[1]) <= n_copies[:, None]] = np.inf
+        scores[np.arange(fields[0].shape[1]) <= n_copies[:, None]] = np.inf
         order = np.argsort(-scores, axis=1, kind="stable")[:, : int(k)]
         chunks.append([np.take_along_axis(field, order, axis=1) for field in fields])
     return [np.concatenate(field) for field in zip(*chunks, strict=True)]

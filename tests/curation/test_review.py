@@ -39,7 +39,7 @@ def test_each_planted_fault_is_in_its_list(reviewed):
     suspects = {row["path"]: row["suggested_label"] for row in tables["wrong-labels"][:2]}
     assert suspects["yellow-edged/misfiled.png"] == "red-banded"
     assert tables["outliers"][0]["path"] == "orange-edged/tray.png"
-    assert "blue-banded/copy.jpg" in [row["path"] for row in tables["duplicates"] if not row["keep"]]
+    assert [row["path"] for row in tables["duplicates"] if not row["keep"]] == ["blue-banded/copy.jpg"]
     doubts = {row["path"]: row["reason"] for row in tables["doubtful-objects"]}
     assert doubts["orange-edged/blank.png"] == "no object was found"
     assert doubts["orange-edged/tray.png"] == "it holds several objects"
@@ -65,14 +65,15 @@ def test_the_page_holds_every_image_and_keeps_names_as_text(reviewed):
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 9])
-def test_a_few_equal_images_without_labels_or_files_are_reviewed(tmp_path, rng, count):
+def test_a_few_equal_images_without_labels_are_reviewed(tmp_path, rng, count):
     image = pictures.specimen(rng)
     for number in range(count):
         pictures.save(tmp_path / "images" / f"{number}.png", image)
     store = fhdgpu.extract(tmp_path / "images", tmp_path / "a.fhd")
-    shutil.rmtree(tmp_path / "images")
     assert call("review", store.path, "-o", tmp_path / "r.html").stdout.split()[:2] == ["1", "clusters"]
     assert "without labels" in (tmp_path / "r.html").read_text()
+    shutil.rmtree(tmp_path / "images")
+    assert "If they have moved" in call("review", store.path, "-o", tmp_path / "r.html", status=1).stderr
 
 
 def test_rows_beyond_the_sample_get_their_clusters_and_outliers_are_exact(rng, monkeypatch):
