@@ -34,7 +34,7 @@ class Composite(Layering):
 
     name = "composite"
     # The weights were tuned with those of the other parts, in `fhdgpu.descriptors.composite`.
-    channels: ClassVar[dict[str, float]] = {"lightness": 1.6, "edge strength": 3.3}
+    channels: ClassVar[dict[str, float]] = {"lightness": 1.5, "edge strength": 3.4}
     default_directions = 16
     seconds = 3.5e-4
 

@@ -81,7 +81,8 @@ def _other_groups(shape: tuple[int, ...], most: int) -> np.ndarray:
         if finer.prod() > most or (finer > sizes).any():
             break
         cells = finer
-    return np.ravel_multi_index(np.ix_(*map(_even_groups, shape, cells)), tuple(cells)).ravel()
+    counts = tuple(cells.tolist())
+    return np.ravel_multi_index(np.ix_(*map(_even_groups, shape, counts)), counts).ravel()
 
 
 def _grid_groups(grid: Grid, summary: str) -> np.ndarray:

@@ -9,6 +9,7 @@ import pytest
 from fhdgpu.descriptors import from_settings
 
 FINGERPRINTS = {
+    ("composite", 1): -0.198982819,
     ("quantiles", 1): -0.0620906109,
     ("segments", 1): -8.63908665e-05,
     ("levels", 1): 0.000262412345,
