@@ -1,7 +1,8 @@
 """Recognition on the public sets: the tables of docs/choosing.md, and agreement with reference results.
 
-    python -m bench.recognition DATA WORK [methods] [peers] [papers] [parts] [robustness] [learning] [references]
+    python -m bench.recognition DATA WORK [TABLE...]
 
+The tables are methods, peers, parts, robustness, learning, normalizations and references; all by default.
 WORK keeps the peers' features between runs. DINOv2-small needs `transformers`.
 """
 
@@ -20,6 +21,7 @@ from sklearn.svm import SVC
 
 import fhdgpu
 from fhdgpu import FHD, Index
+from fhdgpu.descriptors import NORMALIZATIONS
 
 from . import embeddings, labelled_sets
 from .measures import print_table
@@ -83,12 +85,13 @@ def peers(data, work):
     print_table(["peer", *sets], rows)
 
 
-def papers(data, work):
-    """The colour FHD paper's methods and baseline, and the palette."""
-    sets = {name: load_sets(data)[name] for name in ("Leeds", "COIL")}
-    print_table(
-        ["method", *sets], rate_rows(sets, [*map(FHD, ["segments", "levels", "palette"]), fhdgpu.GFD()])
+def normalizations(data, work):
+    leeds = load_sets(data)["Leeds"]
+    rows = (
+        [layering, *(rate(leeds, indexed(leeds, FHD(layering, normalization=n))) for n in NORMALIZATIONS)]
+        for layering in ("quantiles", "segments", "levels", "palette")
     )
+    print_table(["Leeds", *NORMALIZATIONS], rows)
 
 
 def parts(data, work):
@@ -185,7 +188,8 @@ def references(data, work):
 
 if __name__ == "__main__":
     TABLES = {
-        table.__name__: table for table in (methods, peers, papers, parts, robustness, learning, references)
+        table.__name__: table
+        for table in (methods, peers, normalizations, parts, robustness, learning, references)
     }
     for name in sys.argv[3:] or TABLES:
         TABLES[name](*sys.argv[1:3])
