@@ -2,7 +2,7 @@
 
 python -m bench.memori DATA [PART...] [--scenes 100] [--figure figure5.png]
 
-Nothing was tuned on these seeds or photographs.
+Real scenes, and the peers, are in `bench.detection`.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from fhdgpu.detection.placement import Placement, draw, solid
 from fhdgpu.detection.scenes import make_scene
 
 from . import datasets
+from .detection import CAMERAS
 from .measures import print_table
 
 SEED = 2006
@@ -42,7 +43,7 @@ class Coil:
     @functools.cached_property
     def cutouts(self):
         batches = loader_for(self.compass, device="cpu").batches_or_raise(self.images, cutouts_of)
-        return [pixels for batch in batches for pixels, _ in batch.objects]
+        return [cutout.pixels for batch in batches for cutout in batch.objects]
 
     @functools.cached_property
     def thresholded(self):
@@ -227,6 +228,12 @@ def strangers(coil):
     print_table(["pictures of", "detections in each"], rows)
 
 
+def cameras(coil):
+    """The same scenes, photographed again."""
+    rows = ([name, *measures(coil.search("cameras", camera=camera), 0.6)] for name, camera in CAMERAS.items())
+    print_table(["camera, p = 0.6", *MEASURES], rows)
+
+
 def speed(coil):
     detector, rng, rows = coil.detector, np.random.default_rng(SEED), []
     detector.detect(make_scene(coil.cutouts, coil.objects, 0)[0])  # compiles
@@ -272,6 +279,7 @@ if __name__ == "__main__":
         everything,
         unseen,
         strangers,
+        cameras,
         speed,
         million,
     )

@@ -3,15 +3,27 @@
 from .cpu.alignment import NOISE, TURNS, refine_poses, sweep_turns
 from .cpu.components import components
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs
+from .cpu.homographies import CELL_NOISE, CellField, Likeness, Template, fit_homography
+from .cpu.pose_search import DESCRIPTOR_BYTES, SWEEP_LANES, cluster_poses, nearest_descriptors, sweep_edges
 from .cpu.rays import ray_weights
 
 __all__ = [
+    "CELL_NOISE",
+    "DESCRIPTOR_BYTES",
     "NOISE",
+    "SWEEP_LANES",
     "TURNS",
+    "CellField",
     "DiffusionSettings",
+    "Likeness",
     "NeighborGraphs",
+    "Template",
+    "cluster_poses",
     "components",
+    "fit_homography",
+    "nearest_descriptors",
     "ray_weights",
     "refine_poses",
+    "sweep_edges",
     "sweep_turns",
 ]

@@ -1,73 +1,89 @@
 """`fhdgpu detect`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from . import options
+from .flags import with_flags
 from .label_options import FileColumn, LabelColumn
 from .progress import progress_bar
 from .terminal import count, end_with_skips, fail_with_skip, print_heading, print_json, print_table, save, say
 
 _PLOTTED_SCENES = 6
-_HEADINGS = "label", "score", "left", "top", "width", "height", "angle", "scale", "mirrored", "view"
+_HEADINGS = (
+    "label",
+    "score",
+    "agreement",
+    "left",
+    "top",
+    "width",
+    "height",
+    "angle",
+    "scale",
+    "mirrored",
+    "view",
+)
 
 
 def detect(
-    store: options.StorePath,
+    views: Annotated[
+        Path,
+        typer.Argument(metavar="VIEWS", help="A folder of views of the objects, or a store of any method."),
+    ],
     scenes: Annotated[list[str], options.pictures_argument("SCENE...")],
     labels: options.Labels = None,
     file_column: FileColumn = None,
     label_column: LabelColumn = None,
     label_pattern: options.LabelPattern = None,
+    object: options.Object = None,
     scales: Annotated[
         tuple[float, float] | None,
         typer.Option(
             metavar="LOW HIGH",
-            min=0.1,
-            max=4,
-            help="Objects' sizes against their views; estimated by default.",
+            min=0.001,
+            max=1000,
+            help="Objects' sizes against their views; any by default.",
         ),
     ] = None,
     verify: Annotated[
         bool, typer.Option(help="Lay the views over the scene. Otherwise descriptors alone decide.")
     ] = True,
     least_agreement: Annotated[
-        float, typer.Option(min=0, max=1, help="How well a view must match to confirm an object.")
-    ] = 0.5,
+        float, typer.Option(min=0, max=1, help="Refuse objects whose agreement is lower.")
+    ] = 0.0,
     plot: options.Plot = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Find the objects of a store, extracted with --method compass, in scenes."""
+    """Find known objects in scenes, from views of them such as catalogue images.
+
+    A view's label is its folder's name, or its file's if several views all lie in one folder. A store keeps what
+    is learned from its views, so later runs start sooner.
+    """
     options.only_one(labels=labels, label_pattern=label_pattern)
     if scales and scales[0] > scales[1]:
         raise typer.BadParameter("The lower of --scales comes first.")
+    from ..descriptors import Compass
     from ..detection import Detector
     from ..images import cause_of
     from ..inputs import Inputs
-    from ..labels import store_labels
-    from ..store import open_store
 
-    opened, inputs = open_store(store), Inputs(options.expand(scenes), ignored=options.earlier_results(plot))
-    if (method := opened.settings["method"]) != "compass":
-        raise ValueError(f"{store} holds {method} descriptors. Detection needs `extract --method compass`.")
+    inputs = Inputs(options.expand(scenes), ignored=options.earlier_results(plot))
     if not (entries := list(inputs.entries())):
         raise ValueError("There are no pictures among the scenes.")
     options.check_output(plot, overwrite, labels, *(entry.file.path for entry in entries))
-    names = store_labels(
-        opened, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
-    )
-    if len(opened) > 1 and labels is None and label_pattern is None and len(set(names)) == 1:
-        raise ValueError(
-            f"All views have one label, their folder's name {names[0]}. Give --label-pattern or --labels."
-        )
+    compass = Compass(object=object) if object else None
     detector = Detector(
-        scales=scales, verify=verify, least_agreement=least_agreement, device=device, n_jobs=jobs
+        compass, scales=scales, verify=verify, least_agreement=least_agreement, device=device, n_jobs=jobs
     )
-    detector.fit(opened, names)
+    with progress_bar("Learning the views", unit=None):
+        detector.fit(
+            views, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
+        )
 
     results: list[dict[str, Any]] = []
     plotted: list[tuple[Any, list[Any], str]] = []
@@ -79,13 +95,13 @@ def detect(
             try:
                 if entry.problem:
                     raise ValueError(entry.problem)
-                found = detector.detect(entry.sample())
+                findings = detector.examine(entry.sample())
             except (OSError, ValueError) as error:
                 skips.append((name, cause_of(error.__cause__ or error)))  # type: ignore[arg-type]
                 continue
-            results.append({"scene": name, "detections": [_record(one, opened.paths) for one in found]})
+            results.append(_scene_record(name, findings, detector.view_paths_ or []))
             if plot is not None and len(plotted) < _PLOTTED_SCENES:
-                plotted.append((entry.sample(), found, name))
+                plotted.append((entry.sample(), findings.detections, name))
     if not results:
         fail_with_skip(skips)
     if json:
@@ -101,12 +117,22 @@ def detect(
     end_with_skips(skips)
 
 
+def _scene_record(name: str, findings: Any, paths: list[str]) -> dict[str, Any]:
+    return {
+        "scene": name,
+        "detections": [_record(one, paths) for one in findings.detections],
+        "closest": findings.closest and _record(findings.closest, paths),
+        "reason": with_flags(findings.reason),
+    }
+
+
 def _record(detection: Any, paths: list[str]) -> dict[str, Any]:
     from ..detection import run_lengths
 
     return vars(detection) | {
         "corners": detection.corners,
         "view": paths[detection.view],
+        "transform": detection.transform.tolist(),
         "mask": run_lengths(detection.mask),
     }
 
@@ -114,12 +140,29 @@ def _record(detection: Any, paths: list[str]) -> dict[str, Any]:
 def _print(results: list[dict[str, Any]]) -> None:
     for i, result in enumerate(results):
         print_heading(f"{result['scene']}: {count(len(result['detections']), 'object')}", is_first=not i)
-        rows = [
-            [
-                one["label"], f"{one['score']:.3f}", *one["box"], f"{round(one['angle']) % 360}°",
-                f"{one['scale']:.2f}", "yes" if one["mirrored"] else "no", one["view"],
-            ]
-            for one in result["detections"]
-        ]  # fmt: skip
-        if rows:
-            print_table([_HEADINGS, *rows], numbers=range(1, 8))
+        if result["detections"]:
+            print_table([_HEADINGS, *map(_row, result["detections"])], numbers=range(1, 9))
+        else:
+            print_table([[_explanation(result["closest"], result["reason"])]])
+
+
+def _row(detection: dict[str, Any]) -> list[Any]:
+    return [
+        detection["label"],
+        f"{detection['score']:.3f}",
+        f"{detection['agreement']:.2f}",
+        *detection["box"],
+        f"{round(detection['angle']) % 360}°",
+        f"{detection['scale']:#.3g}",
+        "yes" if detection["mirrored"] else "no",
+        detection["view"],
+    ]
+
+
+def _explanation(closest: dict[str, Any] | None, reason: str) -> str:
+    """Return a sentence on why nothing was found."""
+    if closest is None:
+        return f"Nothing came close: {reason}."
+    left, top, width, height = closest["box"]
+    place = f"{width} × {height} at left {left}, top {top}"
+    return f"Closest was {closest['label']} ({place}) with a score of {closest['score']:.2f}: {reason}."

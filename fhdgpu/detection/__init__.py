@@ -1,6 +1,7 @@
-"""MEMORI: finding and recognizing known objects in a scene."""
+"""Finding and recognizing known objects in a scene."""
 
 from .coco import run_lengths
-from .detector import Detection, Detector
+from .detector import Detector
+from .results import Detection, Findings
 
-__all__ = ["Detection", "Detector", "run_lengths"]
+__all__ = ["Detection", "Detector", "Findings", "run_lengths"]

@@ -8,13 +8,11 @@ import numpy as np
 from ..backends import Backend, map_threads
 from ..descriptors import Compass
 from ..descriptors.compass import TALLIED, columns_of
-from .alignment import Aligner
 from .cutouts import describe
 from .distortions import roughened, without_a_fifth
 from .forest import Rules
-from .memory import Memory
-from .placement import Placement, centroid, draw, solid
-from .pose import force_poses
+from .memory import Memory, sample_of
+from .placement import Placement, draw, solid
 from .views import View
 
 SCALES = (0.5, 0.7, 0.9, 1.1, 1.3, 1.5)
@@ -35,8 +33,6 @@ class Estimates:
     features: tuple[str, ...]  # the best set
     rules: Rules
     most_distance: float  # τ, of the second filter
-    most_force_distance: float  # of the check by FHD
-    neighbor_agreement: float  # what nine in ten views reach at least, laid over the next of their object
 
     @property
     def tolerated_scales(self) -> tuple[float, float]:
@@ -50,7 +46,7 @@ def _transformed(view: View, angle: float, scale: float) -> np.ndarray:
 
 def estimate(backend: Backend, memory: Memory, scales: tuple[float, float] | None = None) -> Estimates:
     """Also makes `memory` compare by the best features. `scales` overrides the invariance domain."""
-    views = memory.library.views(memory.sample)
+    views = memory.library.views(sample_of(memory.classes))
     rng = np.random.default_rng(0)
     shape = len(SCALES), len(ANGLES), min(_VIEWS_PER_POSE, len(views))
     ids = np.resize(rng.permutation(list(views)), shape)
@@ -59,21 +55,20 @@ def estimate(backend: Backend, memory: Memory, scales: tuple[float, float] | Non
     memory.choose(features)
     accuracy = recognized.reshape(shape).mean(axis=2)
     scales = scales or _domain(accuracy.mean(axis=1))
-    areas = [view.area for view in memory.library.loaded()]
-    least, most = scales[0] ** 2 * min(areas), scales[1] ** 2 * max(areas)
+    sizes = memory.catalog.sizes / memory.library.reduction
+    least = float(scales[0] * sizes.min()) ** 2
+    most = float(scales[1] * sizes.max()) ** 2
 
     ids = np.resize(rng.permutation(list(views)), _PROBES)
     rough = [roughened(_transformed(views[id], rng.uniform(0, 360), rng.uniform(*scales)), rng) for id in ids]
     whole = memory.index.search(describe(backend, memory.descriptor, rough), 1).distances[:, 0]
-    rough_forces = [pose.distance for pose in force_poses(backend, rough, [views[id].pixels for id in ids])]
-    gaps, force_gaps, agreements = _gaps(backend, memory, ids)
     scorer, tallied = memory.scorer(backend), Compass(list(TALLIED))
     shapeless, partial = (
         scorer.least(backend.to_device(describe(backend, tallied, cutouts)))
         for cutouts in (rough, [without_a_fifth(cutout, rng) for cutout in rough])
     )
     # An object in a scene is a rough copy of a view, or lies between two views.
-    most_distance = max(np.quantile(whole, 0.95), 1.25 * np.quantile(gaps, 0.75))
+    most_distance = max(np.quantile(whole, 0.95), 1.25 * np.quantile(_gaps(memory, ids), 0.75))
     object_distance = 1.5 * max(np.quantile(partial, 0.95), most_distance)
     rules = Rules(
         least_area=least,
@@ -83,16 +78,7 @@ def estimate(backend: Backend, memory: Memory, scales: tuple[float, float] | Non
         promising_distance=float(np.quantile(partial, 0.95)),
         object_distance=float(object_distance),
     )
-    most_force = max(np.quantile(rough_forces, 0.95), 1.25 * np.quantile(force_gaps, 0.75))
-    return Estimates(
-        accuracy,
-        scales,
-        features,
-        rules,
-        float(most_distance),
-        float(most_force),
-        float(np.quantile(agreements, 0.1)),
-    )
+    return Estimates(accuracy, scales, features, rules, float(most_distance))
 
 
 def _posed_vectors(backend: Backend, memory: Memory, views: dict[int, View], ids: np.ndarray) -> np.ndarray:
@@ -144,32 +130,8 @@ def _domain(by_scale: np.ndarray) -> tuple[float, float]:
     return SCALES[low], SCALES[high]
 
 
-def _gaps(backend: Backend, memory: Memory, ids: np.ndarray) -> tuple[list[float], ...]:
-    """From views to the next of their object: Compass and FHD distances, and agreements; 0 if none."""
+def _gaps(memory: Memory, ids: np.ndarray) -> np.ndarray:
+    """Return the distances of views from their nearest, where that shows the same object; or just 0."""
     found = memory.index.all_neighbors(1, ids=ids)
-    linked = [
-        (id, other, distance)
-        for id, others, distances in zip(
-            ids.tolist(), found.ids.tolist(), found.distances.tolist(), strict=True
-        )
-        for other, distance in zip(others, distances, strict=True)
-        if memory.classes[id] == memory.classes[other]
-    ]
-    views = memory.library.views(id for link in linked for id in link[:2])
-    pairs = [(views[a], views[b], distance) for a, b, distance in linked if a in views and b in views]
-    poses = force_poses(backend, [a.pixels for a, _, _ in pairs], [b.pixels for _, b, _ in pairs])
-    agreements = [_agreement(a, b, memory.library.usual_side) for a, b, _ in pairs]
-    return (
-        [distance for _, _, distance in pairs] or [0],
-        [pose.distance for pose in poses] or [0],
-        agreements or [0],
-    )
-
-
-def _agreement(shown: View, view: View, usual_side: float) -> float:
-    pixels, views = _transformed(shown, 0, 1), {0: view}
-    if not pixels.any():
-        return 0
-    aligner = Aligner(pixels, usual_side, (SCALES[0], SCALES[-1]))
-    fit = aligner.refine(views, aligner.sweep(views, centroid(pixels[..., 3]), shown.area))
-    return fit.agreement if fit else 0
+    gaps = found.distances[memory.classes[found.ids] == memory.classes[ids, None]]
+    return gaps if len(gaps) else np.zeros(1)

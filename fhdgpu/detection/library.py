@@ -1,74 +1,114 @@
-"""The known views' pixels: all in memory, or read from a store's pictures as scenes need them."""
+"""The known views' pixels: all in memory, or read from their files as scenes need them."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-import numpy as np
-
-from ..descriptors import loader_for
-from ..inputs import images_of
-from ..store import Store, StoredPictures
-from .cutouts import SizedCutout, cutouts_of
+from ..images import Loader
+from ..inputs import Entry, images_of
+from .cutouts import Cutout, cutouts_of
+from .edges import SIDE, EdgeTemplate
+from .templates import Rendering
 from .views import View
 
-_MOST_KEPT = 20_000  # views from a store, about 60 kB each
+Value = TypeVar("Value")
+
+_MOST_CUTOUTS = 20_000  # of those that can be read again, about 50 kB each
+_MOST_VIEWS = 20_000  # about 15 kB each
+_RENDERED_PIXELS = 1_500_000  # at each resolution, about 90 bytes each
+_MOST_EDGE_TEMPLATES = 1000  # about 70 kB each
+_READING = threading.Lock()  # The sources of one scene's poses run side by side, and both read views.
 
 
-class StoredCutouts:
-    """Reads the objects behind a store's `rows`. An id is a position among those."""
+@dataclass(frozen=True)
+class ViewFiles:
+    """The views' files, by id, and the loader that finds their objects."""
 
-    def __init__(self, store: Store, rows: np.ndarray, n_jobs: int | None) -> None:
-        self._store, self._rows, self._pictures = store, rows, StoredPictures(store)
-        self._loader = loader_for(store.descriptor(device="cpu", n_jobs=n_jobs))
+    entries: Sequence[Entry]
+    loader: Loader
 
-    def read(self, ids: Sequence[int]) -> tuple[dict[int, SizedCutout], dict[str, str]]:
-        """The cut-outs by id, and by path why each of the others cannot be had."""
-        entries = [self._pictures.entry(self._store.paths[self._rows[id]]) for id in ids]
-        cutouts: dict[int, SizedCutout] = {}
-        causes: dict[str, str] = {}
-        for batch in self._loader.batches(images_of(entries), cutouts_of):
-            causes |= {entries[failure.position].path: failure.cause for failure in batch.failures}
+    def read(self, ids: Sequence[int]) -> dict[int, Cutout]:
+        """Return the cut-outs by id. Those that cannot be had are reported and left out."""
+        entries = [self.entries[id] for id in ids]
+        cutouts = {}
+        for batch in self.loader.batches(images_of(entries), cutouts_of):
+            for failure in batch.failures:
+                report_left_out(entries[failure.position].path, failure.cause)
             for row, position in enumerate(batch.positions):
                 cutouts[ids[position]] = batch.objects[row]
-        return cutouts, causes
+        return cutouts
+
+
+def report_left_out(path: str, cause: str) -> None:
+    logging.getLogger("fhdgpu").warning("The view %s is left out: %s", path, cause)
 
 
 class Library:
-    """Views by id. Scenes are searched `reduction` times smaller, as the views are described.
+    """Views by id, in the forms that the detector's stages take. Each form is made when it is first needed.
 
-    Sizes are measured on the cut-outs whose ids are in `sample`. Views that are not among `cutouts` come
-    from `stored`.
+    Views that are not among `cutouts` come from `files`. The search for regions sees a scene `reduction` times
+    smaller, as the views are described; `usual_side` is the square root of a usual view's area there.
     """
 
     def __init__(
-        self, cutouts: Mapping[int, SizedCutout], sample: Iterable[int], stored: StoredCutouts | None = None
+        self, cutouts: Mapping[int, Cutout], files: ViewFiles | None, reduction: float, usual_side: float
     ) -> None:
-        measured = [cutouts[id] for id in sample]
-        sides = np.array([side for _, side in measured])
-        roots = np.sqrt([np.count_nonzero(pixels[..., 3]) for pixels, _ in measured])
-        self.reduction = float(np.median(sides))
-        self.usual_side = float(np.median(roots * sides)) / self.reduction
-        self._stored = stored
-        self._views: dict[int, View | None] = {}
-        self._keep(cutouts)
+        self.reduction = reduction
+        self.usual_side = usual_side
+        self._files = files
+        self._cutouts: dict[int, Cutout | None] = dict(cutouts)
+        self._views: dict[int, View] = {}
+        self._renderings: dict[int, dict[tuple[int, bool], Rendering]] = {}
+        self._edge_templates: dict[tuple[int, bool], EdgeTemplate] = {}
 
-    def _keep(self, cutouts: Mapping[int, SizedCutout]) -> None:
-        for id, (pixels, side) in cutouts.items():
-            self._views[id] = View.of(pixels, side / self.reduction, self.usual_side)
+    def cutouts(self, ids: Iterable[int]) -> dict[int, Cutout]:
+        """Return the cut-outs by id, without those whose files can no longer be read."""
+        ids = list(dict.fromkeys(ids))
+        with _READING:
+            if self._files and (missing := [id for id in ids if id not in self._cutouts]):
+                if len(self._cutouts) > _MOST_CUTOUTS:
+                    self._cutouts = {id: self._cutouts[id] for id in ids if id in self._cutouts}
+                self._cutouts |= dict.fromkeys(missing) | self._files.read(missing)
+            return {id: cutout for id in ids if (cutout := self._cutouts.get(id)) is not None}
 
     def views(self, ids: Iterable[int]) -> dict[int, View]:
-        """By id, without those whose pictures can no longer be read."""
-        ids = list(ids)
-        if self._stored and (missing := [id for id in dict.fromkeys(ids) if id not in self._views]):
-            if len(self._views) > _MOST_KEPT:
-                self._views = {id: self._views[id] for id in ids if id in self._views}
-            cutouts, causes = self._stored.read(missing)
-            for path, cause in causes.items():
-                logging.getLogger("fhdgpu").warning("The view %s is left out: %s", path, cause)
-            self._views |= dict.fromkeys(missing)
-            self._keep(cutouts)
-        return {id: view for id in ids if (view := self._views.get(id)) is not None}
+        """Return, by id, what is laid over groups of regions."""
 
-    def loaded(self) -> list[View]:
-        """All views, unless they come from a store: then those that have been read."""
-        return [view for view in self._views.values() if view is not None]
+        def make(cutout: Cutout) -> View:
+            return View.of(cutout.pixels, cutout.pixel_side / self.reduction, self.usual_side)
+
+        return self._made(self._views, _MOST_VIEWS, {id: id for id in ids}, make)
+
+    def prepare(self) -> None:
+        """Make the views that regions are compared with now, so that the first scenes are as quick as the rest."""
+        self.views(list(self._cutouts)[:_MOST_VIEWS])
+
+    def renderings(self, ids: Iterable[int], side: int, gray: bool) -> dict[int, Rendering]:
+        """Return, by id, what is verified."""
+        keys = {id: (id, gray) for id in ids}
+        cache = self._renderings.setdefault(side, {})
+        return self._made(
+            cache, _RENDERED_PIXELS // side**2, keys, lambda cutout: Rendering(cutout, side, gray)
+        )
+
+    def edge_templates(self, ids: Iterable[int], gray: bool) -> dict[int, EdgeTemplate]:
+        """Return, by id, what is swept over a scene."""
+
+        def make(cutout: Cutout) -> EdgeTemplate:
+            return EdgeTemplate.of(Rendering(cutout, SIDE, gray))
+
+        return self._made(self._edge_templates, _MOST_EDGE_TEMPLATES, {id: (id, gray) for id in ids}, make)
+
+    def _made(
+        self, cache: dict[Any, Value], most: int, keys: Mapping[int, Any], make: Callable[[Cutout], Value]
+    ) -> dict[int, Value]:
+        """Return each id's value in a cache of bounded size, making those that it lacks."""
+        values = {id: value for id, key in keys.items() if (value := cache.get(key)) is not None}
+        if len(values) < len(keys):
+            if len(cache) > most:
+                cache.clear()
+            for id, cutout in self.cutouts(id for id in keys if id not in values).items():
+                values[id] = cache[keys[id]] = make(cutout)
+        return {id: values[id] for id in keys if id in values}

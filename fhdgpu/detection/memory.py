@@ -1,81 +1,64 @@
-"""The paper's database: the known views' vectors and labels."""
+"""The paper's database: the known views with their vectors and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, to_host
-from ..descriptors import Compass, describe_objects, loader_for
+from ..backends import Backend
+from ..descriptors import Compass
 from ..descriptors.compass import TALLIED, columns_of
-from ..images import Objects
 from ..search import Index
-from ..store import Store
-from .cutouts import SizedCutout, cutouts_of
-from .library import Library, StoredCutouts
+from .catalog import Catalog
+from .cutouts import Cutout
+from .library import Library, ViewFiles
 from .scoring import ROW_BYTES, Scorer
 
 _SAMPLE = 216  # views that the estimates are made from
 _PROTOTYPES = 900  # views that guide the grouping; more are slower and no better on COIL
+_ENOUGH_KEYPOINTS = 50
+_LEAST_LIKENESS = 0.8  # the product of two thumbnails, from which one view may be taken for the other
 
 
 class Memory:
-    """A view's id is its row in `vectors`. `positions` has its place among all that were given to `fit`."""
+    """The views of a catalog, by id. `labels` has those of all the views that were given to `fit`."""
 
     def __init__(
         self,
         compass: Compass,
-        vectors: np.ndarray,
+        catalog: Catalog,
         labels: Sequence[Any],
-        positions: np.ndarray,
-        library: Library,
+        cutouts: Mapping[int, Cutout],
+        files: ViewFiles | None = None,
     ) -> None:
-        if not set(compass.groups) & set(TALLIED):
-            raise ValueError(f"To group regions, the features must include one of {', '.join(TALLIED)}.")
-        self.compass, self.vectors, self.labels = compass, vectors, labels
-        self.positions, self.library = positions, library
-        self.classes, self.sample = _classes_of(labels), _sample_of(labels)
+        self.compass = compass
+        self.catalog = catalog
+        self.vectors = catalog.vectors
+        self.labels = [labels[position] for position in catalog.positions.tolist()]
+        self.classes = classes_of(self.labels)
+        reduction = float(np.median(catalog.pixel_sides))
+        self.library = Library(cutouts, files, reduction, float(np.median(catalog.sizes)) / reduction)
         self.choose(compass.groups)
 
-    @classmethod
-    def of_images(cls, compass: Compass, images: Any, labels: Sequence[Any]) -> "Memory":
-        """Images with the label None are left out."""
+    def __len__(self) -> int:
+        return len(self.labels)
 
-        def both(backend: Backend, objects: Objects) -> tuple[np.ndarray, list[SizedCutout]]:
-            return to_host(describe_objects(compass, backend, objects)), cutouts_of(backend, objects)
+    @cached_property
+    def has_plain_objects(self) -> bool:
+        """Whether some object has so little texture that keypoints may miss it."""
+        most = np.zeros(self.classes.max() + 1, np.int64)
+        np.maximum.at(most, self.classes, np.bincount(self.catalog.keypoints.views, minlength=len(self)))
+        return bool(most.min() < _ENOUGH_KEYPOINTS)
 
-        results = [batch.objects for batch in loader_for(compass).batches_or_raise(images, both)]
-        cutouts = [cutout for _, own in results for cutout in own]
-        rows = _labelled_rows(labels)
-        labels = [labels[row] for row in rows]
-        library = Library(dict(enumerate(cutouts[row] for row in rows)), _sample_of(labels))
-        vectors = np.concatenate([own for own, _ in results])
-        return cls(compass, vectors[rows], labels, rows, library)
-
-    @classmethod
-    def of_store(cls, store: Store, labels: Sequence[Any], **run: Any) -> "Memory":
-        """Rows with the label None are left out. A view's picture is read when a scene first needs it."""
-        compass = store.descriptor(**run)
-        if not isinstance(compass, Compass):
-            raise ValueError(
-                f"{store.path} holds {store.settings['method']} descriptors. "
-                "Detection needs a store of Compass descriptors."
-            )
-        rows = _labelled_rows(labels)
-        labels, stored = [labels[row] for row in rows.tolist()], StoredCutouts(store, rows, compass.n_jobs)
-        cutouts, causes = stored.read(_sample_of(labels))
-        if not cutouts:
-            path, cause = next(iter(causes.items()))
-            raise ValueError(
-                f"Detection needs the pictures of {store.path}, but they cannot be read from {store.root}. "
-                f"{path}: {cause}"
-            )
-        return cls(compass, store.vectors()[rows], labels, rows, Library(cutouts, cutouts, stored))
-
-    def class_distance(self, vector: np.ndarray, id: int) -> float:
-        """To the best view of the object that the view `id` shows."""
-        views = self.index.vectors(np.flatnonzero(self.classes == self.classes[id]))
-        return float(self.descriptor.distances(vector[None], views).min())
+    def look_alikes(self, id: int, count: int) -> list[int]:
+        """Return the views most like this one: up to `count` of its own object, and as many of others."""
+        likeness = self.catalog.thumbnails @ self.catalog.thumbnails[id]
+        likeness[id] = 0
+        ids = np.flatnonzero(likeness >= _LEAST_LIKENESS)
+        ids = ids[np.argsort(-likeness[ids])]
+        is_own = self.classes[ids] == self.classes[id]
+        return [*ids[is_own][:count].tolist(), *ids[~is_own][:count].tolist()]
 
     def choose(self, features: Sequence[str]) -> None:
         """Compare by these of the stored feature groups from now on."""
@@ -97,19 +80,15 @@ class Memory:
         return Scorer(backend, self._columns, self._bytes, self._prototypes)
 
 
-def _labelled_rows(labels: Sequence[Any]) -> np.ndarray:
-    return np.flatnonzero([label is not None for label in labels])
-
-
-def _classes_of(labels: Sequence[Any]) -> np.ndarray:
+def classes_of(labels: Sequence[Any]) -> np.ndarray:
+    """Return a number for each label, counting from 0 in the order in which they first appear."""
     numbers: dict[Any, int] = {}
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def _sample_of(labels: Sequence[Any]) -> list[int]:
-    if not labels:
-        raise ValueError("There are no views to learn from.")
-    return _spread(_classes_of(labels), _SAMPLE, every_class=False).tolist()
+def sample_of(classes: np.ndarray) -> list[int]:
+    """Return the ids of the views that the estimates are made from."""
+    return _spread(classes, _SAMPLE, every_class=False).tolist()
 
 
 def _spread(classes: np.ndarray, count: int, every_class: bool) -> np.ndarray:

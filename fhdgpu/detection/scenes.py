@@ -1,13 +1,14 @@
 """Synthetic scenes with their ground truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from .camera import Camera
 from .distortions import last_share, through_jpeg
 from .placement import Placement, Window, draw
 
@@ -21,7 +22,7 @@ class Placed:
     label: Any
     view: int
     mask: np.ndarray  # (H, W) bool: what shows of it
-    placement: Placement
+    placement: Placement  # before any camera
 
 
 def simple_background(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
@@ -52,6 +53,7 @@ def make_scene(
     hidden: float = 0.0,
     scales: tuple[float, float] = (0.7, 1.3),
     interpolation: int = cv2.INTER_LINEAR,
+    camera: Camera | None = None,
     quality: int | None = None,
 ) -> tuple[np.ndarray, list[Placed]]:
     """An RGB scene of random views at any angle, half of them mirrored, and what is where in it.
@@ -70,6 +72,8 @@ def make_scene(
         The share of each object, beyond a straight line, that a card of a random color covers.
     interpolation : int
         One of OpenCV's.
+    camera : Camera, optional
+        Photograph the finished scene with slant, colored light, shading, blur or noise.
     quality : int, optional
         Pass the scene through JPEG at this quality.
     """
@@ -97,6 +101,9 @@ def make_scene(
         mask[room] = inside & ~card
         center = complex(room[1].start - window[1].start, room[0].start - window[0].start)
         truth.append(Placed(labels[view], view, mask, Placement(center, *pose)))
+    if camera is not None:
+        scene = camera.photograph(scene, rng)
+        truth = [replace(one, mask=camera.project(one.mask * np.uint8(255)) > 127) for one in truth]
     return scene if quality is None else through_jpeg(scene, quality), truth
 
 

@@ -1,11 +1,12 @@
-"""The three filters of the paper's section 6."""
+"""Choosing among hypotheses that overlap: the third filter of the paper's section 6."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .placement import Placement, Window
+from .placement import Window
+from .transforms import Pose
 
 _MOST_OVERLAP = 0.4  # the share of a hypothesis that better ones may hold
 
@@ -17,41 +18,31 @@ class Hypothesis:
     window: Window
     mask: np.ndarray  # within the window
     view: int
-    view_area: float
-    placement: Placement
-    distance: float
-    agreement: float = 0.0  # 0 unless the view, laid over the scene, confirms it
-    overlap: float = 0.0
+    pose: Pose
+    score: float
+    agreement: float = 0.0  # 0 unless it has been verified
+    overlap: float = 0.0  # the share of it that better hypotheses hold
 
-    @property
-    def score(self) -> float:
-        return (1 - self.distance) * (1 - self.overlap)
+    def holds(self, point: complex) -> bool:
+        """Return whether x + iy lies in its window."""
+        rows, columns = self.window
+        return rows.start <= point.imag < rows.stop and columns.start <= point.real < columns.stop
 
 
 def select(
-    hypotheses: Iterable[Hypothesis],
-    shape: tuple[int, ...],
-    scales: tuple[float, float],
-    most_distance: float,
+    hypotheses: Iterable[Hypothesis], shape: tuple[int, ...], least_score: float = 0
 ) -> list[Hypothesis]:
-    """Those that pass, best score first.
+    """Return those that better ones, which come earlier, do not hold too much of.
 
-    A confirmed hypothesis may be partly hidden, which changes its area and its distance. So only the third
-    filter applies to it, and there it goes by its agreement, ahead of all that are not confirmed.
+    The score, lowered by the share that is held, must also reach `least_score`.
     """
-    passed = [
-        one
-        for one in hypotheses
-        if one.agreement
-        or (
-            scales[0] ** 2 <= np.count_nonzero(one.mask) / one.view_area <= scales[1] ** 2
-            and one.distance <= most_distance
-        )
-    ]
-    taken, kept = np.zeros(shape, bool), []
-    for one in sorted(passed, key=lambda one: (-one.agreement, one.distance)):
+    taken = np.zeros(shape[:2], bool)
+    kept = []
+    for one in hypotheses:
+        if not one.mask.any():
+            continue
         overlap = float(taken[one.window][one.mask].mean())
-        if overlap <= _MOST_OVERLAP:
+        if overlap <= _MOST_OVERLAP and one.score * (1 - overlap) >= least_score:
             taken[one.window] |= one.mask
             kept.append(replace(one, overlap=overlap))
-    return sorted(kept, key=lambda one: -one.score)
+    return kept

@@ -1,29 +1,30 @@
 """Which pixels of a scene show a view that has been laid over it."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
 from .graph import RegionGraph
-from .placement import Part, Placement, draw, solid
-from .views import View
+from .placement import Window
 
 # Differences of color, as lengths in RGB.
 _SAME, _OTHER = 20, 45
-_MARGIN = 12  # pixels around the view, where the object may reach further than its view
+#: Pixels around a view, where the object may reach further than its view.
+MARGIN = 12
 _REACH = 61  # the side of the window that the background's color is taken from
 _CHANNELS = np.array([1, 1, 1, 0], np.float32)
 
 
-def visible_part(scene: np.ndarray, graph: RegionGraph, view: View, placement: Placement) -> Part:
-    """Whole regions decide where they follow the view's outline, and single pixels where they cross it."""
-    sized = replace(placement, scale=placement.scale * view.unit)
-    window, drawn = draw(view.pixels, sized, scene.shape, _MARGIN)
-    expected, seen, regions = solid(drawn), scene[window], graph.regions[window]
+def visible_regions(
+    scene: np.ndarray, graph: RegionGraph, window: Window, expected: np.ndarray
+) -> np.ndarray:
+    """Return the mask of what shows of the cut-out that is `expected` in a window.
+
+    Whole regions decide where they follow the view's outline, and single pixels where they cross it.
+    """
+    seen, regions = scene[window], graph.regions[window]
     inside = (expected[..., 3] > 0) & (regions >= 0)
     if not inside.any():
-        return window, inside
+        return inside
     own, shown = expected.astype(np.float32), seen.astype(np.float32)
     ratios = (shown[inside][::7] @ _CHANNELS + 1) / (own[inside][::7] @ _CHANNELS + 1)
     own *= np.clip(np.median(ratios), 0.8, 1.25)
@@ -41,7 +42,7 @@ def visible_part(scene: np.ndarray, graph: RegionGraph, view: View, placement: P
     # Small regions that differ are highlights or print out of register, not something in front.
     owned = within & (~differing | (graph.areas < 0.02 * covered.sum()))
     mask = np.append(owned, False)[regions] | (inside & ~differing[regions] & (errors < _OTHER))
-    return window, cv2.medianBlur((mask & ~background).view(np.uint8), 3) > 0
+    return cv2.medianBlur((mask & ~background).view(np.uint8), 3) > 0
 
 
 def _lengths(colors: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import fhdgpu
 from fhdgpu.cli import app
+from fhdgpu.detection import learning
 from fhdgpu.detection.scenes import make_scene
 from tests import pictures
 from tests.detection.known import LABELS, views
@@ -63,17 +64,72 @@ def test_a_view_that_is_gone_or_has_no_label_is_left_out(truth, tmp_path):
     assert all(labels[one.view] == one.label for one in found)
 
 
-def test_unusable_stores_are_refused_with_the_remedy(truth):
-    def error(*arguments):
-        result = run("detect", *arguments)
+def found_labels(*arguments):
+    result = run("detect", *arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return sorted(one["label"] for one in json.loads(result.stdout)[0]["detections"])
+
+
+def test_a_folder_or_a_store_of_any_method_serves_and_files_in_one_folder_name_their_objects(truth):
+    run("extract", "views", "--method", "gfd", "-o", "other.fhd")
+    expected = sorted(f"{placed.label}$_$" for placed in truth)
+    assert found_labels("views", "scene.png") == found_labels("other.fhd", "scene.png") == expected
+
+
+def test_subfolders_name_their_objects_and_an_unreadable_view_is_reported(truth, tmp_path, caplog):
+    for label, view in zip(LABELS, views(), strict=True):
+        pictures.save(tmp_path / "sorted" / label / "front.png", view)
+    (tmp_path / "sorted" / "cat" / "back.png").write_text("no")
+    assert found_labels("sorted", "scene.png") == sorted(placed.label for placed in truth)
+    assert "cat/back.png is left out" in caplog.text
+
+
+def test_views_that_are_not_there_are_refused_with_the_cause(truth, tmp_path):
+    def error(views):
+        result = run("detect", views, "scene.png")
         assert result.exit_code == 1
         return result.stderr
 
-    run("extract", "views", "--method", "gfd", "-o", "other.fhd")
-    assert "--method compass" in error("other.fhd", "scene.png", "--label-pattern", "[a-z]+")
-    assert "Give --label-pattern" in error("known.fhd", "scene.png")
     shutil.rmtree("views")
-    assert "views" in error("known.fhd", "scene.png", "--label-pattern", "[a-z]+")
+    (tmp_path / "empty").mkdir()
+    assert "none can be read" in error("known.fhd")
+    assert "holds no images" in error("empty")
+    assert "No such file" in error("nowhere")
+
+
+def test_a_store_keeps_what_is_learned_until_its_labels_or_images_change(truth, tmp_path, monkeypatch):
+    def learn(labels=None):
+        passes.clear()
+        found = fhdgpu.Detector().fit("known.fhd", labels).detect("scene.png")
+        return len(passes), [(one.label, one.box, one.score) for one in found]
+
+    passes = []
+    make_catalog = learning.make_catalog
+    monkeypatch.setattr(
+        learning, "make_catalog", lambda *arguments: passes.append(1) or make_catalog(*arguments)
+    )
+    n_passes, fresh = learn()
+    assert (n_passes, len(fresh)) == (1, 3)
+    assert learn() == (0, fresh)
+    (file,) = (tmp_path / "known.fhd" / "detectors").iterdir()
+    file.write_bytes(file.read_bytes()[:-50])
+    assert learn() == (1, fresh)
+    assert learn(["a", "a", "b", None])[0] == 1
+    pictures.save(tmp_path / "views" / "cat$_$.png", views()[3][::-1])
+    assert learn()[0] == 1
+
+
+def test_the_object_flag_says_how_the_objects_in_views_are_found(truth, tmp_path):
+    pictures.save(tmp_path / "whole" / "part.png", fhdgpu.read_image("scene.png")[..., :3])
+    result = run("detect", "whole", "scene.png", "--object", "whole", "--json")
+    (found,) = json.loads(result.stdout)[0]["detections"]
+    assert found["box"] == [0, 0, 220, 160]
+
+
+def test_a_scene_without_a_detection_says_what_came_closest_and_why(truth):
+    output = run("detect", "views", "scene.png", "--least-agreement", "1").stdout
+    assert output.startswith("scene.png: 0 objects\nClosest was ")
+    assert "is below --least-agreement" in output
 
 
 def test_views_are_never_read_without_the_masks_that_made_their_rows(tmp_path):

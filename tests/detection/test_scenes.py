@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fhdgpu.detection.camera import Camera
 from fhdgpu.detection.scenes import make_scene
 from tests.detection.known import LABELS, views
 
@@ -17,3 +18,23 @@ def test_scenes_repeat_and_their_truth_has_the_right_areas(hidden):
     for placed in truth:
         whole = np.count_nonzero(views()[placed.view][..., 3]) * placed.placement.scale**2
         assert placed.mask.sum() == pytest.approx((1 - hidden) * whole, rel=0.02)
+
+
+def test_a_camera_changes_the_light_and_moves_the_truth_with_the_scene():
+    scene, truth = make_scene(views(), LABELS, 1, shape=(200, 300))
+    camera = Camera(slant=37, zoom=2, light=(1, 0.8, 0.5))
+    seen, moved = make_scene(views(), LABELS, 1, shape=(200, 300), camera=camera)
+    assert seen.shape[1] == pytest.approx(2 * 300 * np.cos(np.radians(37)), rel=0.03)
+    for before, after in zip(truth, moved, strict=True):
+        assert seen[after.mask].mean(axis=0) == pytest.approx(
+            scene[before.mask].mean(axis=0) * camera.light, abs=3
+        )
+
+
+def test_a_camera_shades_blurs_and_adds_noise(rng):
+    flat = np.full((100, 100, 3), 200, np.uint8)
+    assert np.array_equal(Camera().photograph(flat, rng), flat)
+    assert Camera(noise=5).photograph(flat, rng).std() == pytest.approx(5, rel=0.05)
+    assert 100 <= Camera(shading=0.5).photograph(flat, rng).min() < 140
+    flat[:, 50:] = 0
+    assert Camera(blur=2).photograph(flat, rng)[50, 51, 0] == pytest.approx(200 * 0.227, abs=3)  # Φ(−1.5 / 2)

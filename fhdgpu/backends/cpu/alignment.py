@@ -104,15 +104,16 @@ def _sample(scene: np.ndarray, at: complex) -> tuple[float, float, float]:
 
 
 @inner
-def _solve(system: np.ndarray) -> None:
-    """Gauss-Jordan on a positive definite matrix with its right side, which becomes the solution."""
-    for pivot in range(4):
+def solve(system: np.ndarray) -> None:
+    """Run Gauss-Jordan on a positive definite matrix with its right side, which becomes the solution."""
+    size = len(system)
+    for pivot in range(size):
         scale = 1 / system[pivot, pivot]
-        for column in range(5):
+        for column in range(size + 1):
             system[pivot, column] *= scale
-        for row in range(4):
+        for row in range(size):
             factor = system[row, pivot] if row != pivot else 0.0
-            for column in range(5):
+            for column in range(size + 1):
                 system[row, column] -= factor * system[pivot, column]
 
 
@@ -156,7 +157,7 @@ def _step(
     for row in range(4):
         for column in range(row):
             system[row, column] = system[column, row]
-    _solve(system)
+    solve(system)
     # Robust weights shorten a step, so it is stretched.
     shift, change = 1.4 * complex(system[0, 4], system[1, 4]), 1.4 * complex(system[2, 4], system[3, 4])
     length = abs(shift) + 40 * abs(change)

@@ -1,0 +1,133 @@
+"""What a user of OpenCV would write to find known objects: SIFT with RANSAC, and template matching."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+
+class Found(NamedTuple):
+    label: object
+    box: tuple
+    score: float
+
+
+def overlap(first, second):
+    """Return the intersection over union of two boxes, each left, top, width and height."""
+    width = min(first[0] + first[2], second[0] + second[2]) - max(first[0], second[0])
+    height = min(first[1] + first[3], second[1] + second[3]) - max(first[1], second[1])
+    shared = max(width, 0) * max(height, 0)
+    return shared / max(first[2] * first[3] + second[2] * second[3] - shared, 1e-9)
+
+
+def _suppressed(found):
+    """Return the best of the detections that overlap."""
+    kept = []
+    for one in sorted(found, key=lambda one: -one.score):
+        if all(overlap(one.box, other.box) < 0.4 for other in kept):
+            kept.append(one)
+    return kept
+
+
+def _gray_and_mask(view, longest):
+    """Return an RGB or RGBA view in gray, cropped to its opaque part and at most `longest` pixels long."""
+    mask = view[..., 3].copy() if view.shape[2] == 4 else np.full(view.shape[:2], 255, np.uint8)
+    left, top, width, height = cv2.boundingRect(mask)
+    both = np.dstack([cv2.cvtColor(view[..., :3], cv2.COLOR_RGB2GRAY), mask])[
+        top : top + height, left : left + width
+    ]
+    if (factor := longest / max(width, height)) < 1:
+        both = cv2.resize(both, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+    return both[..., 0].copy(), both[..., 1].copy()
+
+
+class Sift:
+    """Lowe's ratio test against each view, then RANSAC again and again on the matches that are left."""
+
+    LEAST_INLIERS = 10
+    RATIO = 0.75
+
+    def __init__(self, views, labels):
+        self._sift = cv2.SIFT.create()
+        self._views = []
+        for view, label in zip(views, labels, strict=True):
+            gray, mask = _gray_and_mask(view, 512)
+            keypoints, descriptors = self._sift.detectAndCompute(gray, mask)
+            if len(keypoints) >= self.LEAST_INLIERS:
+                hull = cv2.convexHull(cv2.findNonZero(mask)).astype(np.float32)
+                self._views.append((label, cv2.KeyPoint.convert(keypoints), descriptors, hull))
+
+    def detect(self, scene):
+        keypoints, descriptors = self._sift.detectAndCompute(cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY), None)
+        if len(keypoints) < self.LEAST_INLIERS:
+            return []
+        places = cv2.KeyPoint.convert(keypoints)
+        found = []
+        for label, own_places, own_descriptors, hull in self._views:
+            pairs = cv2.BFMatcher().knnMatch(descriptors, own_descriptors, k=2)
+            good = [
+                (best.trainIdx, best.queryIdx)
+                for best, next in pairs
+                if best.distance < self.RATIO * next.distance
+            ]
+            own, seen = np.array(good, int).reshape(-1, 2).T
+            for polygon, n_inliers in self._instances(own_places[own], places[seen], hull):
+                corners = polygon.reshape(-1, 2).clip(0, scene.shape[1::-1])
+                found.append(Found(label, (*corners.min(axis=0), *np.ptp(corners, axis=0)), n_inliers))
+        return _suppressed(found)
+
+    def _instances(self, own, seen, hull):
+        while len(own) >= self.LEAST_INLIERS:
+            homography, inliers = cv2.findHomography(own, seen, cv2.RANSAC, 4.0)
+            if homography is None or inliers.sum() < self.LEAST_INLIERS:
+                return
+            polygon = cv2.perspectiveTransform(hull, homography)
+            frame = cv2.perspectiveTransform(cv2.boxPoints(cv2.minAreaRect(hull))[:, None], homography)
+            if cv2.isContourConvex(frame) and cv2.contourArea(polygon) > 400:
+                yield polygon, int(inliers.sum())
+            is_left = inliers.ravel() == 0
+            own, seen = own[is_left], seen[is_left]
+
+
+class Templates:
+    """`matchTemplate` by normalized correlation, every 15° and every 12% of size, with templates 32 pixels long."""
+
+    LEAST_CORRELATION = 0.8
+    SIDE = 32
+
+    def __init__(self, views, labels):
+        self._templates = []
+        for view, label in zip(views, labels, strict=True):
+            gray, mask = _gray_and_mask(view, self.SIDE)
+            gray[mask < 128] = gray[mask >= 128].mean()
+            self._templates.append((label, gray))
+
+    def detect(self, scene):
+        gray = cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY)
+        found = []
+        for length in np.geomspace(
+            48, max(min(gray.shape), 49), int(np.log(max(min(gray.shape) / 48, 1)) / 0.12) + 1
+        ):
+            factor = self.SIDE / length
+            small = cv2.resize(gray, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+            for angle in range(0, 360, 15):
+                found += self._at_angle(small, angle, factor)
+        return _suppressed(sorted(found, key=lambda one: -one.score)[:3000])
+
+    def _at_angle(self, small, angle, factor):
+        """Yield the matches in a scene that is `factor` times its own size, turning it rather than the templates."""
+        height, width = small.shape
+        turn = cv2.getRotationMatrix2D((0, 0), angle, 1)
+        corners = cv2.transform(np.float32([[[0, 0], [width, 0], [0, height], [width, height]]]), turn)[0]
+        turn[:, 2] -= corners.min(axis=0)
+        turned = cv2.warpAffine(small, turn, np.ceil(np.ptp(corners, axis=0)).astype(int).tolist())
+        back = cv2.invertAffineTransform(turn) / factor
+        for label, template in self._templates:
+            scores = cv2.matchTemplate(turned, template, cv2.TM_CCOEFF_NORMED)
+            peaks = (scores >= self.LEAST_CORRELATION) & (
+                scores == cv2.dilate(scores, np.ones((5, 5), np.uint8))
+            )
+            for top, left in np.argwhere(peaks):
+                frame = np.float32([[[0, 0], [1, 0], [0, 1], [1, 1]]]) * template.shape[::-1] + (left, top)
+                corners = cv2.transform(frame, back)[0]
+                yield Found(label, (*corners.min(axis=0), *np.ptp(corners, axis=0)), float(scores[top, left]))
