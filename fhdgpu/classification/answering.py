@@ -42,7 +42,7 @@ class Answerer:
         """Yield answers until every row of `vectors` has one."""
         router = self._regressions.router
         with use_device(device, seconds=len(vectors) * _SECONDS_PER_QUERY) as backend, blas_threads(1):
-            threads = n_jobs if backend.THREADED else 1
+            threads = backend.count_threads(n_jobs)
 
             def answer_in_cell(number: int) -> list[AnsweredBatch]:
                 cell = self._regressions.cells[number]

@@ -67,16 +67,17 @@ def fit_cell(
     to_other_class = distances_to_other_classes(distances, labels)
     kept, original = np.unique(originals_of(distances, labels, to_other_class), return_inverse=True)
 
-    def regression(table: np.ndarray, own_labels: np.ndarray) -> RidgeFit:
-        return RidgeFit(backend, gaussian_kernel(backend, backend.to_device(table)), ridge, own_labels)
-
     coefficients = np.zeros((len(labels), len(classes)), np.float32)
     has_many_copies = len(kept) < (1 - _FEW_COPIES) * len(labels)
     if has_many_copies:
-        coefficients = regression(distances, labels).coefficients
+        # A set of n copies gets n times the ridge, so that it weighs as much as its one row in the validated fit.
+        kernel = gaussian_kernel(backend, backend.to_device(distances))
+        extra_ridges = (ridge * (np.bincount(original)[original] - 1)).astype(np.float32)
+        kernel.reshape(-1)[:: len(labels) + 1] += backend.to_device(extra_ridges)
+        coefficients = RidgeFit(backend, kernel, ridge, labels).coefficients
     if len(kept) < len(labels):
         distances = distances[kept].take(kept, axis=1)
-    fit = regression(distances, labels[kept])
+    fit = RidgeFit(backend, gaussian_kernel(backend, backend.to_device(distances)), ridge, labels[kept])
     if not has_many_copies:
         coefficients[kept] = fit.coefficients
 

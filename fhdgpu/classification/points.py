@@ -7,8 +7,6 @@ import numpy as np
 
 from ..backends import Array, Backend, namespace
 
-_TILE_SIDE = 256  # A tile of this side stays in a CPU core's cache.
-
 
 @dataclass(frozen=True)
 class Points:
@@ -69,7 +67,7 @@ def squared_distances(backend: Backend, first: Points, second: Points | None = N
     # NumPy computes only half of the product of a matrix with its own transpose.
     table = first.linear @ other.linear.T
     if first.quadratic:
-        side = _TILE_SIDE if backend.THREADED else max(len(first), len(other))
+        side = backend.SIZES.product_tile
         for top in range(0, len(first), side):
             rows = slice(top, top + side)
             for left in range(0, top + 1 if second is None else len(other), side):

@@ -66,7 +66,7 @@ def train(
 
         def map_batches(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
             with blas_threads(1):
-                yield from map_threads(function, items, index.n_jobs if backend.THREADED else 1)
+                yield from map_threads(function, items, backend.count_threads(index.n_jobs))
 
         with blas_threads(index.n_jobs if n_rows >= _WORTH_THREADS else 1):
             sample = tuning_sample(data.labels)

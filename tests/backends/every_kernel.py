@@ -21,6 +21,7 @@ fhdgpu.Detector().fit(images[:1], [0]).set_params(device="cuda").detect(images[0
 
 labels = rng.integers(0, 3, (7, 9))
 fhdgpu.pairwise_force_histograms(labels, kind="labels", n_directions=6, force=["hybrid", 1], device="cuda")
+fhdgpu.pairwise_force_histograms([labels == 1, labels == 2], n_directions=6, device="cuda")
 fhdgpu.force_histogram(labels / 2, n_directions=6, force="hybrid", device="cuda")
 fhdgpu.relate(labels == 1, labels == 2, n_directions=6, device="cuda")
 for mask in labels == 1, labels / 2:

@@ -17,7 +17,6 @@ SECONDS_PER_POINT = 1e-8
 # float32 is kept if its rounding cannot move a bin by more than this share of the histogram's peak.
 _TOLERANCE = 1e-4
 _THREADED_POINTS = 1 << 20  # smaller transforms gain nothing from threads
-_CACHE_FACTOR = 8  # a CPU batch of the driver's budget over this many points stays in the second-level cache
 _CALLS_PER_BUDGET = 16  # the fixed cost of one correlation is about the driver's budget over this many points
 _POINTS_PER_CELL = 5  # a ray's weights in one cell cost about as much as this many points
 
@@ -47,7 +46,7 @@ def stack_histograms(
     if len(pairs) == 1:
         return compute(slice(None))
     cost = layout.n_points + len(rays.directions) * sum(layout.fft_shape)
-    costs = np.full(len(pairs), cost * (_CACHE_FACTOR if backend.THREADED else 1))
+    costs = np.full(len(pairs), cost * backend.SIZES.transform_batches)
     return backend.join(run(backend, compute, costs, n_jobs))
 
 
@@ -114,7 +113,7 @@ def map_pieces(
 
     # Large transforms are threaded from within instead, so that only one is in memory at a time.
     is_large = any(size > FEW_POINTS for own in sizes for size in own)
-    costs = [sum(own) * _CACHE_FACTOR + 1 for own in sizes]
+    costs = [sum(own) * backend.SIZES.transform_batches + 1 for own in sizes]
     done = run(
         backend, lambda piece: list(map(total, range(len(pairs))[piece])), costs, 1 if is_large else n_jobs
     )
