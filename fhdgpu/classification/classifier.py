@@ -13,7 +13,7 @@ from ..descriptors.estimator import Estimator
 from ..distances import as_rows, check_values
 from ..images import ImageList
 from ..labels import image_labels, store_labels
-from ..layers import check_range
+from ..parameters import check_range
 from ..search import Index
 from ..store import Store, as_store
 from .model import REJECT_RATE, Model, Predictions

@@ -12,8 +12,8 @@ from ..collection import describe_queries
 from ..images import ImageError
 from ..inputs import Inputs
 from ..labels import store_labels
-from ..layers import check_range
 from ..outputs import Cell, Table
+from ..parameters import check_range
 from ..store import Store, as_store
 
 _QUERIES_AT_ONCE = 2048

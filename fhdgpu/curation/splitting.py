@@ -20,8 +20,8 @@ from scipy import ndimage
 from ..backends import map_threads
 from ..images import ImageError, Masked, cause_of, find_objects, load
 from ..inputs import Entry, Inputs, relative
-from ..layers import check_range
 from ..outputs import Cell, Table, check_replaceable, csv_bytes, is_own_output, output_file
+from ..parameters import check_range
 from .thumbnails import OUTLINE_COLOR, draw_outline
 
 BOXES = "boxes.csv"

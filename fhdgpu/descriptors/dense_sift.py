@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import Backend, beside_arguments, map_threads, offsets_of, to_host
 from ..images import Loader, Objects
-from ..layers import check_range
+from ..parameters import check_range
 from .estimator import Transformer
 
 _BLOCK = 2048  # query keypoints that meet a target at once, within the second-level cache

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..backends import as_array, to_host
-from ..layers import Parameters
+from ..parameters import Parameters
 
 _OUTPUTS = ("default", "pandas", "polars")
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..backends import Array, Backend, to_host
 from ..distances import Metric
 from ..images import Objects
-from ..layers import check_range
+from ..parameters import check_range
 from .descriptor import Descriptor
 
 _RINGS, _RAYS = 48, 128

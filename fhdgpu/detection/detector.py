@@ -18,7 +18,7 @@ from ..descriptors import Compass, Estimator
 from ..images import ImageList, load_argument, pack, template_of
 from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
-from ..layers import check_range
+from ..parameters import check_range
 from ..store import Store, as_store, is_store
 from .confidence import LEAST_SCORE
 from .learning import Learned, Scales, learn_files, learn_images, learn_store

@@ -5,7 +5,6 @@ from .layering import Layering, Layers
 from .levels import Levels
 from .mean_shift import mean_colors, mean_shift, number_regions
 from .palette import Palette
-from .parameters import Parameters, check_range
 from .quantiles import Quantiles
 from .segments import Segments
 
@@ -20,10 +19,8 @@ __all__ = [
     "Layers",
     "Levels",
     "Palette",
-    "Parameters",
     "Quantiles",
     "Segments",
-    "check_range",
     "mean_colors",
     "mean_shift",
     "number_regions",

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..backends import EQUAL_AREAS, Backend, Batch
 from ..backends.canvas import CELLS
+from ..parameters import check_range
 from .layering import Layering, Layers
-from .parameters import check_range
 
 DEFAULT_COLOR_WEIGHT = 0.13
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..backends import MAX_LAYERS, Array, Backend, Batch
-from .parameters import Parameters, check_range
+from ..parameters import Parameters, check_range
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backends import FIXED, Backend, Batch, beside_arguments, like, use_device
 from ..images import cut_out_objects, load_argument, pack, template_of
-from .parameters import check_range
+from ..parameters import check_range
 
 SECONDS_PER_PIXEL = 5e-7
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from ..backends import COLOR_BINS, EQUAL_AREAS, Backend, Batch
+from ..parameters import check_range
 from .layering import Layering, Layers
-from .parameters import check_range
 
 # Radii, levels and weights were tuned for recognition on half of the classes of COIL, Leeds and MPEG-7.
 _RADII = np.array([0.11, 0.35])  # of the near and far window, as shares of the square root of the area

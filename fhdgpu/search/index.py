@@ -22,7 +22,7 @@ from ..backends import (
     use_device,
 )
 from ..distances import SECONDS_PER_TERM, Comparison, Metric, as_rows, check_values, checked_table, float_type
-from ..layers import check_range
+from ..parameters import check_range
 from .blocks import Block, make_resident, number, summarized
 from .plan import fill_nearest, sweeps
 from .reranking import find_reranked, rerank_depth

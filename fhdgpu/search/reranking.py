@@ -13,7 +13,7 @@ import numpy as np
 from ..backends import map_threads, to_host, use_device
 from ..backends.host import DiffusionSettings, NeighborGraphs
 from ..distances import SECONDS_PER_TERM, Comparison
-from ..layers import check_range
+from ..parameters import check_range
 from .part_distances import PartDistances
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from ..descriptors import Descriptor, from_settings
 from ..descriptors.estimator import Transformer
 from ..distances import Metric, as_rows, check_values
 from ..distances.roots import RootMap
-from ..layers import check_range
 from ..outputs import output_file
+from ..parameters import check_range
 from .array_files import read_arrays, write_arrays
 from .store import Store, as_store
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...backends import Batch, to_host, use_device
 from ...images import load
-from ...layers import check_range, mean_colors, mean_shift
+from ...layers import mean_colors, mean_shift
+from ...parameters import check_range
 
 
 def _rgb(image: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""scikit-learn's parameter protocol, without the second that importing scikit-learn takes."""
+"""Parameters of estimators: scikit-learn's protocol for getting and setting them, and range checks."""
 
 import inspect
 from typing import Any, Self
@@ -7,31 +7,44 @@ import numpy as np
 
 
 class Parameters:
-    """The constructor's arguments are kept as attributes of the same names, and checked on use."""
+    """A base class that implements scikit-learn's `get_params` and `set_params`.
+
+    It stands in for `sklearn.base.BaseEstimator`, which takes about a second to import. A subclass keeps
+    each constructor argument in an attribute of the same name, and checks it when it is used.
+    """
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
+        """Return the default value of each constructor argument, by name."""
         return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
 
     def _part(self, name: str) -> Any:
-        """The object whose own parameters are reached as `name__...`."""
+        """Return the nested object whose own parameters are addressed as `name__parameter`."""
         return getattr(self, name)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments by name, with those of nested objects if `deep` is true."""
         params = {name: getattr(self, name) for name in self._defaults()}
-        for name in list(params) if deep else ():
-            if hasattr(part := self._part(name), "get_params"):
-                params |= {f"{name}__{key}": value for key, value in part.get_params().items()}
+        if not deep:
+            return params
+        for name in self._defaults():
+            nested = self._part(name)
+            if hasattr(nested, "get_params"):
+                params |= {f"{name}__{key}": value for key, value in nested.get_params().items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Set parameters by name, and return this object. `name__parameter` addresses a nested object."""
+        # A nested object is replaced before its own parameters are set.
         for key, value in sorted(params.items(), key=lambda item: "__" in item[0]):
-            name, _, inner = key.partition("__")
+            name, _, nested_key = key.partition("__")
             if name not in self._defaults():
                 raise ValueError(
                     f"{type(self).__name__} has no parameter {name!r}; it has {', '.join(self._defaults())}."
                 )
-            setattr(self, name, self._part(name).set_params(**{inner: value}) if inner else value)
+            if nested_key:
+                value = self._part(name).set_params(**{nested_key: value})
+            setattr(self, name, value)
         return self
 
     def __repr__(self) -> str:
@@ -45,6 +58,7 @@ class Parameters:
 
 
 def check_range(name: str, value: Any, low: float, high: float, *, whole: bool = False) -> None:
+    """Raise ValueError unless `value` is a number from `low` to `high`, and an integer if `whole` is true."""
     kinds = (int, np.integer) if whole else (int, float, np.integer, np.floating)
     if not (isinstance(value, kinds) and low <= value <= high):
         raise ValueError(
