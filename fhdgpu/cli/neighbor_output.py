@@ -6,7 +6,7 @@ from typing import Any
 from ..curation.neighbors import NeighborList, as_table
 from ..inputs import Entry
 from ..outputs import printable
-from ..store import Store, StoredPictures
+from ..store import Store, StoredImages
 from .terminal import print_heading, print_table, say
 
 PLOTTED_QUERIES = 12
@@ -62,7 +62,7 @@ class NeighborOutput:
         """Draw the lists. `queries` are their files, or None if they are stored images."""
         from .. import figures
 
-        pictures = StoredPictures(self._store)
+        pictures = StoredImages(self._store)
         rows, captions, correct = [], [], []
         missing = []
         for number, one in enumerate(lists):

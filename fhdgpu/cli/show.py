@@ -57,7 +57,7 @@ def _show_sheet(
     from .. import figures
     from ..inputs import Inputs
     from ..outputs import printable
-    from ..store import StoredPictures, is_store, open_store
+    from ..store import StoredImages, is_store, open_store
 
     def evenly_spaced(total: int) -> list[int]:
         return [i * total // min(count, total) for i in range(min(count, total))]
@@ -65,7 +65,7 @@ def _show_sheet(
     if is_store(path):
         store = open_store(path)
         total = len(store)
-        pictures = StoredPictures(store)
+        pictures = StoredImages(store)
         entries = [pictures.entry_of(store.record(id)) for id in evenly_spaced(total)]
         object = object or store.settings["object"]
     else:

@@ -3,6 +3,6 @@
 from .cluster import connected
 from .cluster_index import ClusterIndex
 from .extraction import extract
-from .queries import Queries, describe_queries
+from .queries import DescribedQueries, describe_queries
 
-__all__ = ["ClusterIndex", "Queries", "connected", "describe_queries", "extract"]
+__all__ = ["ClusterIndex", "DescribedQueries", "connected", "describe_queries", "extract"]

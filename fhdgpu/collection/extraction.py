@@ -13,7 +13,7 @@ from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_
 from .cluster import connected
 from .migration import mention_older_outlines
 from .planning import find_root, plan
-from .saving import Progress, Run
+from .saving import Extraction, Progress
 from .survey import Listing
 
 _log = logging.getLogger("fhdgpu")
@@ -101,7 +101,7 @@ def _extract(
         if work.entries:
             mention_older_outlines(writer.store)
         writer.commit(delete=work.dropped)
-        Run(writer, work, root, progress).finish(descriptor, client)
+        Extraction(writer, work, root, progress).finish(descriptor, client)
         writer.reopen()
         writer.clear_leftovers()
 

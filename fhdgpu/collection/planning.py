@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..descriptors import Descriptor
 from ..inputs import Entry, Inputs, Presence, is_inside
-from ..store import Slot, Store, StoredPictures, Writer
+from ..store import Slot, Store, StoredImages, Writer
 from .migration import FormatOneRows
 from .recognition import Recognizer
 from .survey import Listing, Survey, survey
@@ -30,7 +30,7 @@ def find_root(store: Store, inputs: Inputs) -> str:
         return inputs.folder
     if inputs.folder == store.root or is_inside(inputs.folder, store.root):
         return store.root
-    if not StoredPictures(store, inputs.folder, inputs.masks).are_here() or StoredPictures(store).are_here():
+    if not StoredImages(store, inputs.folder, inputs.masks).are_here() or StoredImages(store).are_here():
         return store.root
     _log.info("The images have moved from %s to %s.", store.root, inputs.folder)
     return inputs.folder

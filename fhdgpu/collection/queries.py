@@ -8,13 +8,13 @@ import numpy as np
 
 from ..images import Source
 from ..inputs import Entry, Inputs
-from ..store import Store, StoredPictures, StoreError
+from ..store import Store, StoredImages, StoreError
 from .migration import mention_older_outlines
 from .results import describe
 
 
 @dataclass(frozen=True)
-class Queries:
+class DescribedQueries:
     """The query files that could be described, and the others with their causes."""
 
     entries: list[Entry]
@@ -32,7 +32,7 @@ def describe_queries(
     object: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     **run: Any,
-) -> Queries:
+) -> DescribedQueries:
     """Describe query files. One that is in the store, unchanged, reuses its row.
 
     Masks among the inputs, or `object`, ask for another object than the row's. `run` is `device` and `n_jobs`.
@@ -40,7 +40,7 @@ def describe_queries(
     entries = list(inputs.entries(store.root))
     if not entries:
         raise ValueError("There are no pictures among the queries.")
-    pictures = StoredPictures(store)
+    pictures = StoredImages(store)
     vectors = np.zeros((len(entries), store.metric.width or 0), np.float32)
     ids = np.full(len(entries), -1)
     flags = np.zeros(len(entries), np.uint8)
@@ -83,6 +83,6 @@ def describe_queries(
                         f"{store.path} was made with masks, and {entries[unmasked[0]].file.path} has none. "
                         "Give `masks`, or say how to find its object with `object`: auto, central, largest or whole."
                     )
-    return Queries(
+    return DescribedQueries(
         [entries[at] for at in np.flatnonzero(usable)], vectors[usable], ids[usable], flags[usable], skipped
     )

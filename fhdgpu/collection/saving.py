@@ -21,7 +21,7 @@ _WRITERS = 3  # shards on their way to the disk; one at a time would hold a GPU 
 Progress = Callable[[int, int], None]
 
 
-class Run:
+class Extraction:
     """Describes the files of a plan, whose paths are relative to `root`, into a store."""
 
     def __init__(self, writer: Writer, plan: Plan, root: str, progress: Progress | None) -> None:

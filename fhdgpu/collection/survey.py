@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..inputs import Entry, Inputs, Presence, PresenceCheck, is_archive, is_inside, resolve
-from ..store import UNKNOWN_MASK, FileRecord, Slot, Store, StoredPictures, stamp_of
+from ..store import UNKNOWN_MASK, FileRecord, Slot, Store, StoredImages, stamp_of
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Survey:
 def survey(store: Store, listing: Listing) -> Survey:
     """Compare a listing with a store. An entry without a mask keeps the one that its row has."""
     found = Survey(dict(listing.entries))
-    pictures = StoredPictures(store, listing.root)
+    pictures = StoredImages(store, listing.root)
     for path, stamp, slot in store.stamps(store.manifest.shards):
         entry = found.unmatched.get(path)
         if entry is None:

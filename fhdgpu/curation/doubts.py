@@ -6,7 +6,7 @@ from ..backends import Backend
 from ..descriptors import from_settings, loader_for
 from ..images import NO_OBJECT, ObjectFlag, Objects, Source
 from ..inputs import images_of
-from ..store import UNKNOWN_FLAGS, Store, StoredPictures
+from ..store import UNKNOWN_FLAGS, Store, StoredImages
 
 NOT_FOUND = "no object was found"
 NO_BACKGROUND = "no plain background was found, so the whole image is used"
@@ -39,7 +39,7 @@ def _flags(store: Store, n_jobs: int | None) -> np.ndarray:
     unknown = np.flatnonzero(flags == UNKNOWN_FLAGS)
     flags[unknown] = 0
     if len(unknown) and store.settings["object"] != "whole":
-        pictures = StoredPictures(store)
+        pictures = StoredImages(store)
         entries = [pictures.entry(store.paths[id]) for id in unknown]
 
         def take_flags(backend: Backend, objects: Objects) -> np.ndarray:

@@ -8,7 +8,7 @@ from ..classification import Suspect, suspect_labels
 from ..duplicates import Duplicate, duplicates_table, find_duplicates
 from ..outputs import Cell, Table
 from ..search import Index
-from ..store import Store, StoredPictures
+from ..store import Store, StoredImages
 from .doubts import doubtful_objects
 from .structure import Structure, find_structure
 
@@ -75,7 +75,7 @@ def examine(
     store: Store, labels: list[Any], invariance: str, progress: Callable[[float], None], **run: Any
 ) -> Findings:
     """Make all the findings. `progress` gets the share that is done, and `run` is `device` and `n_jobs`."""
-    pictures = StoredPictures(store)
+    pictures = StoredImages(store)
     if all(pictures.entry(path).file.problem for path in store.paths):
         raise ValueError(
             f"None of the images of {store.path} is in {store.root} now, and a review has to read them. "

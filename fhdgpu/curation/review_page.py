@@ -14,7 +14,7 @@ import numpy as np
 from ..descriptors import from_settings, loader_for
 from ..figures.pages import data_url, page, table, text
 from ..outputs import printable
-from ..store import StoredPictures
+from ..store import StoredImages
 from . import review_map
 from .findings import Findings
 from .structure import OUTLIER_NEIGHBORS
@@ -93,7 +93,7 @@ class _Gallery:
         """Return the style rules, and the number of images that could not be read."""
         store = self._findings.store
         n_jobs = self._findings.index.n_jobs
-        pictures = StoredPictures(store)
+        pictures = StoredImages(store)
         loader = loader_for(from_settings(store.settings, n_jobs=n_jobs))
         plain = thumbnails([pictures.entry(path) for path in sorted(self._plain)], n_jobs)
         outlined = outlined_thumbnails([pictures.entry(path) for path in sorted(self._outlined)], loader)

@@ -14,7 +14,7 @@ from ..descriptors import Compass, loader_for
 from ..descriptors.compass import TALLIED
 from ..images import ImageList, LoadedBatch
 from ..inputs import Entry, images_of
-from ..store import Store, StoredPictures, stamp_of
+from ..store import Store, StoredImages, stamp_of
 from ..store.array_files import read_arrays
 from ..store.kept import keep, kept_file
 from .catalog import Catalog, Described, describe_and_cut_out, make_catalog
@@ -89,7 +89,7 @@ def learn_files(
 def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: Scales) -> Learned:
     """Learn from the files behind a store's rows, unless the store has kept the result."""
     positions, classes = _labelled(compass, labels)
-    entries = list(map(StoredPictures(store).entry, store.paths))
+    entries = list(map(StoredImages(store).entry, store.paths))
     stamps = [stamp_of(entries[position], store.root) for position in positions.tolist()]
     settings = [compass.settings() | {"features": compass.groups}, scales, cv2.__version__]
     data = np.stack([positions, classes, stamps]).astype("<i8").tobytes()

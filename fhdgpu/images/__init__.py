@@ -1,15 +1,15 @@
 """Reading files, masks and batches, and finding the object in a picture."""
 
 from ..backends.backgrounds import ObjectFlag
-from .decoding import is_picture, load, load_argument, open_binary
+from .decoding import is_image, load, load_argument, open_binary
 from .digests import DIGEST_BYTES, NO_DIGEST, digest_of
 from .files import ImageError, MissingDecoderError, cause_of, read_image, read_mask, read_shape
 from .labeling import find_objects
 from .loader import NO_OBJECT, SECONDS_PER_BYTE, Failure, LoadedBatch, Loader, NoObjectError
 from .objects import OBJECTS, Objects, check_object_settings, cut_out_objects, mask_objects
-from .pictures import Source, pack
 from .pixels import check_unit_range
 from .samples import Deferred, ImageList, Masked, template_of
+from .stacks import Source, pack
 
 __all__ = [
     "DIGEST_BYTES",
@@ -35,7 +35,7 @@ __all__ = [
     "cut_out_objects",
     "digest_of",
     "find_objects",
-    "is_picture",
+    "is_image",
     "load",
     "load_argument",
     "mask_objects",

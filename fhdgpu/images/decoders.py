@@ -27,8 +27,8 @@ from PIL import Image
 
 from ..backends import Array, Backend
 from .files import ImageError
-from .pictures import Stack
 from .samples import portable
+from .stacks import ImageStack
 
 # A process takes as long to start as a thousand small files to decode, and few threads seldom wait for each other.
 _LEAST_FILES, _LEAST_THREADS = 3000, 5
@@ -39,19 +39,19 @@ SLOT_BYTES = 3 * _MOST_PIXELS
 _ALIGNMENT = 16  # of each stack in a slot, so that kernels can load whole words
 
 #: Decodes what it can of a list of samples. Similar images come as one stack, under the index of the first.
-Decode = Callable[[list[Any]], dict[int, Stack]]
+Decode = Callable[[list[Any]], dict[int, ImageStack]]
 
 
 class Answer(NamedTuple):
     """What a process made of some files. Both dictionaries are by the index of a stack's first file."""
 
-    stacks: dict[int, Stack]  # `rgb` is None in those whose pixels are in the slot
+    stacks: dict[int, ImageStack]  # `rgb` is None in those whose pixels are in the slot
     places: dict[int, tuple[slice, tuple[int, ...]]]  # where those pixels are, and their shape
 
 
 @contextmanager
 def decoders(
-    n_samples: int, threads: int, load: Callable[[Any], Stack], backend: Backend
+    n_samples: int, threads: int, load: Callable[[Any], ImageStack], backend: Backend
 ) -> Iterator[Decode]:
     """Provide a function that runs `load`, which must be picklable, in a process for each calling thread.
 
@@ -65,7 +65,7 @@ def decoders(
     own = threading.local()
     staging = backend.staging()
 
-    def decode(samples: list[Any]) -> dict[int, Stack]:
+    def decode(samples: list[Any]) -> dict[int, ImageStack]:
         with suppress(OSError, EOFError, ImageError):
             if not hasattr(own, "line") and any(map(portable, samples)):
                 own.line = None
@@ -144,7 +144,7 @@ def serve(line_descriptor: int, slot_descriptor: int) -> None:
         _send(line, to_slot(decode_files(files, load), slot))
 
 
-def decode_files(files: list[Any], load: Callable[[Any], Stack]) -> dict[int, Stack]:
+def decode_files(files: list[Any], load: Callable[[Any], ImageStack]) -> dict[int, ImageStack]:
     """Decode files until there are enough pixels, and return stacks by the position of their first file."""
     loaded, pixels = {}, 0
     for at, sample in enumerate(files):
@@ -154,10 +154,10 @@ def decode_files(files: list[Any], load: Callable[[Any], Stack]) -> dict[int, St
                 pixels += loaded[at].n_pixels
     runs = itertools.groupby(range(len(files)), lambda at: loaded[at].kind if at in loaded else None)
     members = [list(run) for kind, run in runs if kind]
-    return {run[0]: Stack.of([loaded[at] for at in run]) for run in members}
+    return {run[0]: ImageStack.of([loaded[at] for at in run]) for run in members}
 
 
-def to_slot(stacks: dict[int, Stack], slot: np.ndarray) -> Answer:
+def to_slot(stacks: dict[int, ImageStack], slot: np.ndarray) -> Answer:
     """Move the RGB pixels of the stacks into `slot`, as far as they fit."""
     answer = Answer(dict(stacks), {})
     start = 0
@@ -171,7 +171,7 @@ def to_slot(stacks: dict[int, Stack], slot: np.ndarray) -> Answer:
     return answer
 
 
-def from_slot(answer: Answer, slot: np.ndarray, take: Callable[[np.ndarray], Array]) -> dict[int, Stack]:
+def from_slot(answer: Answer, slot: np.ndarray, take: Callable[[np.ndarray], Array]) -> dict[int, ImageStack]:
     """Undo `to_slot`. All pixels leave the slot in one call of `take`, after which it is free."""
     stacks = dict(answer.stacks)
     if answer.places:

@@ -12,9 +12,9 @@ from PIL import Image
 from ..backends import as_array
 from .digests import NO_DIGEST, digest_of
 from .files import ImageError, open_image, orientation_of, read_mask, to_mask, to_pixels
-from .pictures import Stack
 from .pixels import as_mask, as_rgb
 from .samples import ArrayBatch, Deferred, Masked, is_file, with_files_read
+from .stacks import ImageStack
 
 #: JPEG can be decoded at a half, a quarter or an eighth of its size.
 MAX_REDUCTION = 8
@@ -29,7 +29,7 @@ def load(
     max_side: int | None = None,
     max_reduction: int = MAX_REDUCTION,
     with_digests: bool = False,
-) -> Stack:
+) -> ImageStack:
     """Decode one sample.
 
     With `max_side`, a large JPEG is decoded up to `max_reduction` times smaller: as far as its mask shows
@@ -57,7 +57,7 @@ def load(
     return replace(stack, digests=np.frombuffer(image_digest + mask_digest, np.uint8).reshape(1, 2, -1))
 
 
-def load_argument(sample: Any, name: str) -> Stack:
+def load_argument(sample: Any, name: str) -> ImageStack:
     """Decode the single image that a public function takes as its argument `name`, which errors mention."""
     try:
         return load(sample)
@@ -86,7 +86,7 @@ def open_binary(source: Any) -> IO[bytes]:
     return io.BytesIO(content)
 
 
-def is_picture(source: Any) -> bool:
+def is_image(source: Any) -> bool:
     """Return whether a path or a `Deferred` starts like an image."""
     try:
         with open_image(open_binary(source) if isinstance(source, Deferred) else source):
@@ -126,12 +126,12 @@ def _image_array(image: Any, channel_axis: int) -> Any:
     return pixels.transpose(1, 2, 0) if channel_axis == 1 else pixels
 
 
-def _stack_of_one(pixels: Any, mask: Any) -> Stack:
+def _stack_of_one(pixels: Any, mask: Any) -> ImageStack:
     masks = None if mask is None else as_mask(mask, pixels.shape[:2], "its mask")[None]
     return _stack_of_arrays(pixels[None], masks)
 
 
-def _stack_of_arrays(images: Any, masks: Any) -> Stack:
+def _stack_of_arrays(images: Any, masks: Any) -> ImageStack:
     """Convert (n, H, W, channels) images. The masked pixels of a NumPy masked array are outside the object."""
     if masks is not None:
         masks = as_mask(masks, images.shape[:3], "its mask")
@@ -141,10 +141,10 @@ def _stack_of_arrays(images: Any, masks: Any) -> Stack:
         if not valid.all():
             masks = valid if masks is None else masks & valid
     rgb, alpha = as_rgb(images, "it")
-    return Stack(rgb, alpha, masks)
+    return ImageStack(rgb, alpha, masks)
 
 
-def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction: int) -> Stack:
+def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction: int) -> ImageStack:
     with open_image(file) as image:
         width, height = image.size
         reduction = _request_reduction(image, mask, max_side, max_reduction)

@@ -6,9 +6,8 @@ from PIL import Image, WebPImagePlugin, features
 
 from .errors import CAMERA_RAW, ImageError, MissingDecoderError
 from .jpeg import JpegFile
-from .pixels import LIMITS, MAX_PIXELS
+from .pixels import LIMITS, MAX_PIXELS, check_header_size
 from .png import PngFile
-from .sizes import check_header_size
 
 _HEADER_BYTES = 64
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")

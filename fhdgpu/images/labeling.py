@@ -8,8 +8,8 @@ import numpy as np
 from ..backends import beside_arguments, like, to_host, use_device
 from .decoding import load_argument
 from .objects import check_object_settings, mask_objects
-from .pictures import pack
 from .samples import template_of
+from .stacks import pack
 
 _SECONDS_PER_PIXEL = 4e-9  # on one core
 

@@ -14,8 +14,8 @@ from .decoders import Decode, decoders
 from .decoding import MAX_REDUCTION, load
 from .files import ImageError, cause_of
 from .objects import Objects, check_object_settings, cut_out_objects
-from .pictures import Stack, pack
 from .samples import ArrayBatch, ImageList, file_size, is_file, on_gpu, template_of
+from .stacks import ImageStack, pack
 
 Result = TypeVar("Result")
 
@@ -74,7 +74,7 @@ class _Item(NamedTuple):
 
     position: int
     sample: Any
-    decoded: Any = None  # A `Stack`, or the exception that decoding raised.
+    decoded: Any = None  # A `ImageStack`, or the exception that decoding raised.
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Loader:
         """
         images = ImageList.of(images, self.channel_axis)
         with self.use_device(images) if backend is None else nullcontext(backend) as chosen:
-            yield from _Job(self, chosen, process).batches(images)
+            yield from _LoaderPass(self, chosen, process).batches(images)
 
     def batches_or_raise(
         self,
@@ -134,7 +134,7 @@ class Loader:
             if len(batch.positions):
                 yield batch
 
-    def decode(self, sample: Any, max_reduction: int = MAX_REDUCTION) -> Stack:
+    def decode(self, sample: Any, max_reduction: int = MAX_REDUCTION) -> ImageStack:
         """Decode one sample with this loader's settings."""
         return load(sample, self.channel_axis, self.max_side, max_reduction, self.with_digests)
 
@@ -150,7 +150,7 @@ def _raise_named(error: Exception, name: str) -> None:
 
 
 @dataclass(frozen=True)
-class _Job(Generic[Result]):
+class _LoaderPass(Generic[Result]):
     """One pass of a loader over a list of images."""
 
     loader: Loader
@@ -209,7 +209,7 @@ class _Job(Generic[Result]):
         n_pixels = 0
         for item in items:
             waiting.append(self._decode(item) if item.decoded is None else item)
-            if isinstance(waiting[-1].decoded, Stack):
+            if isinstance(waiting[-1].decoded, ImageStack):
                 n_pixels += waiting[-1].decoded.n_pixels
             if n_pixels >= self.backend.BUDGET:
                 yield from self._process_within_memory(waiting)
@@ -287,7 +287,7 @@ class _Job(Generic[Result]):
 
 
 def _is_decoded(item: _Item) -> bool:
-    return isinstance(item.decoded, Stack)
+    return isinstance(item.decoded, ImageStack)
 
 
 def _without_objects(failures: list[Failure]) -> LoadedBatch[Any]:

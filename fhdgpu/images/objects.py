@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import Backend, Batch, Finding, Keep
 from ..backends.backgrounds import Report, Search
-from .pictures import Pictures, Source
+from .stacks import PackedImages, Source
 
 #: The values of the `object` setting.
 OBJECTS = {"auto": Keep.ALL, "central": Keep.CENTRAL, "largest": Keep.LARGEST, "whole": Keep.ALL}
@@ -38,7 +38,7 @@ def check_object_settings(object: str, max_side: int | None) -> None:
         raise ValueError(f"max_side must be a positive integer or None, not {max_side!r}.")
 
 
-def cut_out_objects(backend: Backend, pictures: Pictures, object: str, max_side: int | None) -> Objects:
+def cut_out_objects(backend: Backend, pictures: PackedImages, object: str, max_side: int | None) -> Objects:
     """Find each image's object, crop it to its bounding box, and scale it down to `max_side`."""
     located = mask_objects(backend, pictures, object)
     crops = np.maximum(located.boxes, (0, 0, 1, 1))
@@ -49,7 +49,7 @@ def cut_out_objects(backend: Backend, pictures: Pictures, object: str, max_side:
     return Objects(backend.resample(pictures.pixels, pictures.masks, crops, shapes), *located)
 
 
-def mask_objects(backend: Backend, pictures: Pictures, object: str, with_specks: bool = False) -> Located:
+def mask_objects(backend: Backend, pictures: PackedImages, object: str, with_specks: bool = False) -> Located:
     """Overwrite the masks of the images that came without one, so that they are non-zero on the object."""
     sources = pictures.sources
     if object == "whole":

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from ..backends import MAX_SIDE, Array, beside_arguments, namespace
 from .errors import ImageError
@@ -14,10 +15,14 @@ LIMITS = f"{MAX_PIXELS:,} pixels, and at most {MAX_SIDE:,} a side"
 UNIT_ROUNDING = 1e-3
 
 
-def check_size(width: int, height: int) -> None:
-    """Refuse a file whose header announces more pixels than can be described."""
+def check_header_size(width: int, height: int) -> None:
+    """Refuse a file, before it is decoded, if its header announces too many pixels.
+
+    Pillow's limit applies too, because a program that lowers it expects it to hold for every decoder.
+    """
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise ImageError(f"over the limit of {LIMITS}")
+    Image._decompression_bomb_check((width, height))
 
 
 @beside_arguments

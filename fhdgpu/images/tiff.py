@@ -12,8 +12,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from .errors import CAMERA_RAW, ImageError
 from .levels import to_eight_bits
-from .pixels import LIMITS, MAX_PIXELS
-from .sizes import check_header_size
+from .pixels import LIMITS, MAX_PIXELS, check_header_size
 
 _SEARCHED_PAGES = 8  # A thumbnail's image follows it closely, while a stack can have thousands of pages.
 _THUMBNAIL_SIDE = 256

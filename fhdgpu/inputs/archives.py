@@ -127,7 +127,7 @@ def close_archives() -> None:
 
 
 @dataclass
-class Contents:
+class ArchiveIndex:
     """What an archive holds, by normalized name. Of two members with one name, the later counts."""
 
     members: dict[str, Member] = field(default_factory=dict)
@@ -137,7 +137,7 @@ class Contents:
     problem: str | None = None
 
 
-def contents_of(path: str) -> Contents:
+def contents_of(path: str) -> ArchiveIndex:
     """List an archive. One that is cut short gives the members before the cut; other damage gives none."""
     try:
         facts = os.stat(path)
@@ -146,8 +146,8 @@ def contents_of(path: str) -> Contents:
         contents, links = _list_zip(blank) if _is_zip(path) else _list_tar(blank)
     except _FAILURES as error:
         if isinstance(error, OSError) and error.strerror:
-            return Contents(problem=f"the archive cannot be read: {error.strerror}")
-        return Contents(problem=f"damaged archive ({str(error).splitlines()[0].rstrip(':')})")
+            return ArchiveIndex(problem=f"the archive cannot be read: {error.strerror}")
+        return ArchiveIndex(problem=f"damaged archive ({str(error).splitlines()[0].rstrip(':')})")
     _follow_links(contents, links)
     return contents
 
@@ -156,8 +156,8 @@ def _normalized(name: str) -> str:
     return posixpath.normpath("/" + name.replace("\\", "/")).strip("/")
 
 
-def _list_zip(blank: Member) -> tuple[Contents, dict[str, str]]:
-    contents, links = Contents(), {}
+def _list_zip(blank: Member) -> tuple[ArchiveIndex, dict[str, str]]:
+    contents, links = ArchiveIndex(), {}
     with zipfile.ZipFile(blank.archive) as archive:
         for entry in archive.infolist():
             name = entry.filename
@@ -173,8 +173,8 @@ def _list_zip(blank: Member) -> tuple[Contents, dict[str, str]]:
     return contents, links
 
 
-def _list_tar(blank: Member) -> tuple[Contents, dict[str, str]]:
-    contents, links = Contents(), {}
+def _list_tar(blank: Member) -> tuple[ArchiveIndex, dict[str, str]]:
+    contents, links = ArchiveIndex(), {}
     archive: Any
     with tarfile.open(blank.archive) as archive:
         try:
@@ -209,7 +209,7 @@ def _ends_here(archive: Any) -> bool:
     return archive.fileobj.read(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
 
 
-def _follow_links(contents: Contents, links: dict[str, str]) -> None:
+def _follow_links(contents: ArchiveIndex, links: dict[str, str]) -> None:
     """Give each link its target's data. No link is followed out of the archive."""
     for name, first_target in links.items():
         target = name

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..images import Deferred, ImageError, digest_of, is_picture, open_binary
+from ..images import Deferred, ImageError, digest_of, is_image, open_binary
 from .archives import Member, contents_of, is_archive
 from .paths import ancestors
 
@@ -128,7 +128,7 @@ def _ending(name: str) -> str:
 
 
 def _holds_an_image(file: File) -> bool:
-    return not file.problem and is_picture(file.sample())
+    return not file.problem and is_image(file.sample())
 
 
 def _with_format_checked(file: File) -> File:

@@ -4,8 +4,8 @@ from ..outputs import csv_bytes, path_cell, printable
 from .columns import UNKNOWN_FLAGS, described_rows, skipped_rows
 from .embedding import Embedding
 from .export import EXPORT_ENDINGS, export
+from .image_files import SAME_IMAGE_DIFFERENCE, StoredImages, row_differences
 from .manifest import Manifest, Place, Shard, StoreError
-from .pictures import SAME_IMAGE_DIFFERENCE, StoredPictures, row_differences
 from .records import RETRY, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
 from .shards import write_shard
 from .store import Store, as_store, open_store
@@ -26,7 +26,7 @@ __all__ = [
     "Slot",
     "Store",
     "StoreError",
-    "StoredPictures",
+    "StoredImages",
     "Writer",
     "as_store",
     "create",

@@ -17,8 +17,8 @@ from ..images import Source
 from ..inputs import resolve
 from ..search import Block, Index
 from . import columns
+from .image_files import StoredImages
 from .manifest import Manifest, Shard, StoreError
-from .pictures import StoredPictures
 from .records import FileRecord, Slot
 from .shards import live_rows, read_shard
 from .verification import damaged, verify
@@ -179,9 +179,7 @@ class Store:
         """
         place = self.manifest.images
         beside = resolve(place.relative, str(self.path.resolve()))
-        return (
-            beside if beside == place.absolute or StoredPictures(self, beside).are_here() else place.absolute
-        )
+        return beside if beside == place.absolute or StoredImages(self, beside).are_here() else place.absolute
 
     @cached_property
     def masks_root(self) -> str | None:

@@ -10,7 +10,7 @@ import pytest
 import fhdgpu
 from fhdgpu import extract
 from fhdgpu.inputs import Inputs
-from fhdgpu.store import StoredPictures
+from fhdgpu.store import StoredImages
 from tests import pictures
 from tests.cli.test_commands import call
 from tests.collection.test_extraction import assert_rows_match_files, run
@@ -40,7 +40,7 @@ def test_a_store_remembers_the_masks_of_each_folder(tmp_path, rng):
         pictures.save(tmp_path / name / "img/0.png", pictures.specimen(rng))
         pictures.save(tmp_path / name / "msk/0.png", disk(radius))
         store = extract(tmp_path / name / "img", tmp_path / "a.fhd", masks=tmp_path / name / "msk")
-    assert StoredPictures(store).entry(store.paths[1]).mask.path == str(tmp_path / "B/msk/0.png")
+    assert StoredImages(store).entry(store.paths[1]).mask.path == str(tmp_path / "B/msk/0.png")
     (found,) = json.loads(call("search", store.path, tmp_path / "B/img/0.png", "--json").stdout)
     assert (found["neighbors"][0]["path"], found["neighbors"][0]["distance"]) == ("../../B/img/0.png", 0)
 

@@ -10,7 +10,7 @@ from PIL import Image
 import fhdgpu
 from fhdgpu.backends import to_host, use_device
 from fhdgpu.images import Loader, decoders, load
-from fhdgpu.images.pictures import Stack
+from fhdgpu.images.stacks import ImageStack
 from tests import pictures
 
 
@@ -104,7 +104,8 @@ def test_processes_leave_enough_open_files_for_the_pictures(files):
 
 def test_pixels_that_do_not_fit_the_slot_travel_with_the_answer(rng):
     stacks = {
-        index: Stack(rng.integers(0, 256, (1, side, 3, 3), np.uint8)) for index, side in enumerate((2, 9, 3))
+        index: ImageStack(rng.integers(0, 256, (1, side, 3, 3), np.uint8))
+        for index, side in enumerate((2, 9, 3))
     }
     slot = np.zeros(64, np.uint8)
     answer = decoders.to_slot(stacks, slot)

@@ -21,7 +21,7 @@ class Source(IntEnum):
 
 
 @dataclass(frozen=True)
-class Stack:
+class ImageStack:
     """Decoded pictures of one size; often a single one."""
 
     rgb: Array  # (n, H, W, 3) uint8
@@ -43,7 +43,7 @@ class Stack:
         return id(self) if self.reduction > 1 else (self.rgb.shape[1:], self.alpha is None, self.mask is None)
 
     @classmethod
-    def of(cls, stacks: Sequence["Stack"]) -> "Stack":
+    def of(cls, stacks: Sequence["ImageStack"]) -> "ImageStack":
         """One stack of several of one kind, on the host."""
         parts = {name: np.concatenate([vars(stack)[name] for stack in stacks]) for name in stacks[0]._arrays}
         return cls(**parts, reduction=stacks[0].reduction)
@@ -52,7 +52,7 @@ class Stack:
     def _arrays(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if hasattr(part, "shape")}
 
-    def split(self) -> list["Stack"]:
+    def split(self) -> list["ImageStack"]:
         """Each picture alone."""
         return [
             replace(self, **{name: part[i : i + 1] for name, part in self._arrays.items()})
@@ -61,20 +61,20 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Pictures:
+class PackedImages:
     pixels: Batch  # (pixels, 3) uint8
     masks: Batch  # (pixels,) uint8; all ones, with the source WHOLE, where nothing says where the object is
     sources: np.ndarray  # (images,) uint8
 
 
-def pack(backend: Backend, stacks: Sequence[Stack]) -> Pictures:
+def pack(backend: Backend, stacks: Sequence[ImageStack]) -> PackedImages:
     """One upload for all pixels, and one for all masks."""
     counts = [len(stack) for stack in stacks]
     shapes = np.repeat([stack.rgb.shape[1:3] for stack in stacks], counts, axis=0)
     pixels = Batch.of(backend.join([stack.rgb.reshape(-1, 3) for stack in stacks]), shapes)
     sources = np.full(len(pixels), Source.WHOLE, np.uint8)
     if all(stack.mask is None and stack.alpha is None for stack in stacks):
-        return Pictures(pixels, pixels.holding(backend.xp.ones(pixels.n_pixels, np.uint8)), sources)
+        return PackedImages(pixels, pixels.holding(backend.xp.ones(pixels.n_pixels, np.uint8)), sources)
     masks, first = [], 0
     for stack, count in zip(stacks, counts, strict=True):
         if stack.mask is not None:
@@ -88,4 +88,4 @@ def pack(backend: Backend, stacks: Sequence[Stack]) -> Pictures:
             mask = np.ones(stack.rgb.shape[:3], bool)
         masks.append(mask.reshape(-1))
         first += count
-    return Pictures(pixels, pixels.holding(backend.join(masks).astype(np.uint8)), sources)
+    return PackedImages(pixels, pixels.holding(backend.join(masks).astype(np.uint8)), sources)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends import Backend, to_host
 from ..descriptors import describe_objects, loader_for
-from ..images import Objects, is_picture
+from ..images import Objects, is_image
 from ..inputs import Entry, File, FileFinder, Masks, images_of, resolve
 from .manifest import StoreError
 from .records import UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
@@ -25,7 +25,7 @@ _SAMPLES = 7  # rows by which a folder is recognized
 _LOOK_UP_ONE_BY_ONE = 20  # paths; for more, a table of all paths is quicker
 
 
-class StoredPictures:
+class StoredImages:
     """Finds the files behind a store's rows, each with the mask that its row was made with.
 
     `root` and `masks` are for trying other places than the store's own.
@@ -39,7 +39,7 @@ class StoredPictures:
         self._lookups = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredPictures, (self._store, self._root)
+        return StoredImages, (self._store, self._root)
 
     @functools.cached_property
     def _ids(self) -> dict[str, int]:
@@ -79,7 +79,7 @@ class StoredPictures:
         root = self._store.masks_root_for(self._root)
         if self._given_masks or not (root and os.path.exists(root)):
             return self._given_masks
-        return Masks(root) if len(self._store) == 1 or not is_picture(root) else None
+        return Masks(root) if len(self._store) == 1 or not is_image(root) else None
 
     def _format_1_mask(self, entry: Entry) -> File:
         """Format 1 knows one folder of masks, which is that of the images below the root."""
