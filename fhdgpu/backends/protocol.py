@@ -213,7 +213,7 @@ class Backend(Protocol):
     # From shapes and forces to relations; see `fhdgpu.backends.relations`.
 
     def summarize_histograms(self, histograms: Array, directions: np.ndarray, terms: np.ndarray) -> Array:
-        """(histograms, `Summary`) float64, with a degree for each angle of the (angles, 2, bins, `Term`) table."""
+        """Return (histograms, `Summary`) float64: a degree for each angle of the (angles, 2, bins, columns) table."""
 
     def moments(self, objects: Batch) -> Array:
         """(objects, `Moment`) float64; zeros for an empty object."""

@@ -12,7 +12,7 @@ POLYGON_LINES = 64
 #: Where a line lies in its strip: a hair off the middle, so that it never runs along an edge at a round coordinate.
 LINE_PHASE = 0.5 + 1e-6
 #: Two outlines are in contact if their gap is less than this share of their size.
-CONTACT_SHARE = 1e-9
+CONTACT_FRACTION = 1e-9
 #: A stretch of a ray shorter than this share of its distance is integrated by quadrature, as the closed form cancels.
 SHORT_STRETCH = 0.01
 #: The outer nodes of the three-point Gauss rule on [−½, ½].
@@ -54,7 +54,7 @@ class Enclosure(IntEnum):
     MET = 1  # its line meets the referent
 
 
-class Term(IntEnum):
+class DegreeColumn(IntEnum):
     """The columns of a degree table, which lists the bins on each side of a direction, the farthest first."""
 
     BIN = 0
@@ -63,7 +63,7 @@ class Term(IntEnum):
     INVERSE_ARM = 3  # 0 if it does not support the direction
     OFFSET = 4  # its signed angle from the direction
     WINDOW = 5  # its weight in the level found near the direction
-    N_TERMS = 6
+    N_COLUMNS = 6
 
 
 class Summary(IntEnum):

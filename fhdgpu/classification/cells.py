@@ -25,7 +25,7 @@ class Answers(NamedTuple):
         return Answers(self.scores[images], self.nearest_distances[images])
 
 
-class Cell(NamedTuple):
+class CellRegression(NamedTuple):
     """A regression on some of the training rows."""
 
     rows: np.ndarray
@@ -60,7 +60,7 @@ class Validation(NamedTuple):
 
 def fit_cell(
     backend: Backend, members: Members, points: Points, all_labels: np.ndarray, ridge: float, n_left_out: int
-) -> tuple[Cell, Validation]:
+) -> tuple[CellRegression, Validation]:
     """Fit and validate one cell. Up to `n_left_out` classes are left out in turn, to stand for unknown ones."""
     classes, labels, counts = np.unique(all_labels[members.rows], return_inverse=True, return_counts=True)
     distances = to_host(squared_distances(backend, points.to_device(backend)))
@@ -96,7 +96,7 @@ def fit_cell(
             fit, to_other_class[kept], labels[kept], members.at_home[kept], n_left_out
         ),
     )
-    return Cell(members.rows, classes, coefficients), validation
+    return CellRegression(members.rows, classes, coefficients), validation
 
 
 def _leave_classes_out(

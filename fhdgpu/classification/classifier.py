@@ -16,7 +16,7 @@ from ..labels import image_labels, store_labels
 from ..parameters import check_range
 from ..search import Index
 from ..store import Store, as_store
-from .model import REJECT_RATE, Model, Predictions
+from .model import REJECT_RATE, Predictions, VectorClassifier
 from .training import Progress
 
 _GREATEST_REJECT_RATE = 0.5
@@ -113,7 +113,7 @@ class Classifier(Estimator):
             descriptor = from_settings(store.settings, **self._run_settings())
             index = store.index(device=self.device, n_jobs=self.n_jobs)
             names = store_labels(store, labels)
-        self._model = Model(index, names, self.invariance, progress, store)
+        self._model = VectorClassifier(index, names, self.invariance, progress, store)
         self._revision = descriptor.revision if store is None else store.manifest.revision
         self.descriptor_ = descriptor.set_output(transform="default")
         self.part_weights_ = self._model.part_shares

@@ -19,7 +19,7 @@ from .points import Points
 _HARMONICS = 6
 
 
-class Term(NamedTuple):
+class DistanceTerm(NamedTuple):
     """One summand of the classifier's squared distance."""
 
     part: str
@@ -41,7 +41,7 @@ class Features:
         self._roots = RootMap.of(metric, means)
         self._center = self._roots(means)
 
-    def terms(self, vectors: np.ndarray) -> list[Term]:
+    def terms(self, vectors: np.ndarray) -> list[DistanceTerm]:
         """Return the terms of these vectors, always in the same order."""
         roots = self._roots(vectors)
         roots -= self._center
@@ -52,9 +52,11 @@ class Features:
             undirected = slice(max(columns.start, n_directed), columns.stop)
             if directed.start < directed.stop:
                 mirrored = np.take(roots, self._mirror[directed], axis=1)
-                terms += [Term(part, points) for points in self._directed(roots[:, directed], mirrored)]
+                terms += [
+                    DistanceTerm(part, points) for points in self._directed(roots[:, directed], mirrored)
+                ]
             if undirected.start < undirected.stop:
-                terms.append(Term(part, Points.of_linear(roots[:, undirected])))
+                terms.append(DistanceTerm(part, Points.of_linear(roots[:, undirected])))
         return terms
 
     def points(self, vectors: np.ndarray, weights: np.ndarray) -> Points:

@@ -48,7 +48,7 @@ class Predictions:
         return self.unknown_scores > 0.5
 
 
-class Model:
+class VectorClassifier:
     """A classifier fitted on the rows of an index whose label is not None.
 
     If the index is that of a `store`, the classifier is read from there if it can be, and else kept there.

@@ -8,7 +8,7 @@ import numpy as np
 from ..store import Store
 from ..store.array_files import read_arrays
 from ..store.kept import keep, kept_file
-from .cells import Cell
+from .cells import CellRegression
 from .novelty import NoveltyTest
 from .partition import Router
 from .training import Regressions, TrainingSet
@@ -54,7 +54,7 @@ def load(file: Path) -> Fitted | None:
         header, arrays = read_arrays(file, _KIND)
         router = Router(arrays["axes"], arrays["centers"])
         cells = [
-            Cell(*(arrays[f"{field}_{number}"] for field in Cell._fields))
+            CellRegression(*(arrays[f"{field}_{number}"] for field in CellRegression._fields))
             for number in range(len(router.centers))
         ]
         settings = Settings(arrays["weights"], header["ridge"], header["part_shares"])

@@ -10,7 +10,7 @@ from ..backends import map_threads, use_device
 from ..backends.linear_algebra import blas_threads
 from ..distances import Comparison
 from ..search import Index
-from .cells import Cell, Validation, fit_cell
+from .cells import CellRegression, Validation, fit_cell
 from .features import Features
 from .partition import Members, Router, partition
 from .points import Points
@@ -49,7 +49,7 @@ class Regressions(NamedTuple):
     means: np.ndarray  # of the columns, for `Features`
     settings: Settings
     router: Router
-    cells: list[Cell]
+    cells: list[CellRegression]
 
 
 def train(
@@ -78,7 +78,7 @@ def train(
             def points_of(rows: np.ndarray) -> Points:
                 return features.points(data.vectors(rows), settings.weights)
 
-            def fit(members: Members, n_left_out: int) -> tuple[Cell, Validation]:
+            def fit(members: Members, n_left_out: int) -> tuple[CellRegression, Validation]:
                 return fit_cell(
                     backend, members, points_of(members.rows), data.labels, settings.ridge, n_left_out
                 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import Array, Backend, to_host
 from .copies import distances_to_other_classes, originals_of
-from .features import Term
+from .features import DistanceTerm
 from .points import squared_distances
 from .ridge import RidgeFit, gaussian_kernel
 
@@ -55,7 +55,7 @@ def tuning_sample(labels: np.ndarray) -> np.ndarray:
 
 
 def tune(
-    backend: Backend, terms: list[Term], labels: np.ndarray, on_step: Callable[[float], None]
+    backend: Backend, terms: list[DistanceTerm], labels: np.ndarray, on_step: Callable[[float], None]
 ) -> Settings:
     """Return the settings under which each row is best named by the others. `on_step` is told the share done."""
     xp = backend.xp

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ..backends import copies
-from .pictures import Picture
+from .decoded import DecodedImage
 
 #: Larger images are compared at this size, where a full stop on a page of text still covers a few pixels.
 MAX_COMPARED_SIDE = 1600
@@ -53,7 +53,7 @@ class Alignment:
         return scaled if np.array_equal(self.pose, np.eye(3)) else warp(scaled, self.pose, self.base_size)
 
 
-def pixel_scale(pose: np.ndarray, base: Picture, other: Picture) -> float:
+def pixel_scale(pose: np.ndarray, base: DecodedImage, other: DecodedImage) -> float:
     """Return how many of the other image's pixels go along one of the base's."""
     return math.sqrt(abs(np.linalg.det(pose)) * math.prod(other.size) / math.prod(base.size))
 
@@ -87,7 +87,9 @@ def warp(
     return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def propose_alignments(base: Picture, other: Picture, rough_pose: np.ndarray) -> Iterator[Alignment]:
+def propose_alignments(
+    base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray
+) -> Iterator[Alignment]:
     """Yield the exact alignments near a rough pose that an image editor could have made, the likeliest first."""
     base_size = _scaled(base.size, min(1, MAX_COMPARED_SIDE / max(base.size)))
     if min(base_size) < _MIN_COMPARED_SIDE:
@@ -109,7 +111,7 @@ def propose_alignments(base: Picture, other: Picture, rough_pose: np.ndarray) ->
 
 
 def _describe(
-    pose: np.ndarray, base: Picture, other: Picture, base_size: tuple[int, int], is_whole: bool
+    pose: np.ndarray, base: DecodedImage, other: DecodedImage, base_size: tuple[int, int], is_whole: bool
 ) -> Alignment:
     matrix = in_pixels(pose, base.size, other.size)
     linear = matrix[:, :2]
@@ -152,7 +154,7 @@ def _corner_distance(pose: np.ndarray, other_pose: np.ndarray) -> float:
     return float(np.abs((pose - other_pose) @ _CORNERS).max())
 
 
-def _is_plausible(pose: np.ndarray, base: Picture, other: Picture, max_shear: float) -> bool:
+def _is_plausible(pose: np.ndarray, base: DecodedImage, other: DecodedImage, max_shear: float) -> bool:
     """Return whether a pose is free of shear, stretches little, and leaves the frames of comparable size."""
     across, down = in_pixels(pose, base.size, other.size)[:, :2].T
     lengths = math.hypot(*across), math.hypot(*down)
@@ -163,7 +165,9 @@ def _is_plausible(pose: np.ndarray, base: Picture, other: Picture, max_shear: fl
     )
 
 
-def _refine(base: Picture, other: Picture, pose: np.ndarray, base_size: tuple[int, int]) -> np.ndarray | None:
+def _refine(
+    base: DecodedImage, other: DecodedImage, pose: np.ndarray, base_size: tuple[int, int]
+) -> np.ndarray | None:
     """Refine a pose from coarse to fine; None if the images turn out not to fit."""
     sizes = [base_size]
     while max(sizes[-1]) > 2 * _COARSEST_SIDE:

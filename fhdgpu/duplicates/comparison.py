@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .alignment import pixel_scale
+from .decoded import DecodedImage
 from .examination import examine
-from .pictures import Picture
 from .preference import Preference, prefer_edited, prefer_identical
 
 
@@ -25,7 +25,7 @@ class Match:
         return replace(self, preference=preference, edits=(self.edits[1], self.edits[0]))
 
 
-def compare(first: Picture, second: Picture, rough_pose: np.ndarray | None) -> Match | None:
+def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | None) -> Match | None:
     """Return how two images match, or None if deleting either could lose something."""
     if first.has_same_pixels(second):
         return Match(True, prefer_identical(first, second))
@@ -39,7 +39,7 @@ def compare(first: Picture, second: Picture, rough_pose: np.ndarray | None) -> M
     return None if match is None else match.reversed()
 
 
-def _compare_edited(base: Picture, other: Picture, rough_pose: np.ndarray) -> Match | None:
+def _compare_edited(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> Match | None:
     findings = examine(base, other, rough_pose)
     if findings is None:
         return None

@@ -14,7 +14,7 @@ from ..images import ImageError, cause_of, open_binary
 from ..images.conversion import upright
 from ..images.files import open_image, to_pixels
 from ..inputs import File
-from .pictures import Picture, decode_picture, over_white
+from .decoded import DecodedImage, decode_image, over_white
 from .signatures import DETECTION_SIDE, Signatures, compute_signature
 from .workers import map_tasks
 
@@ -48,7 +48,7 @@ class Name(NamedTuple):
 
 
 @dataclass
-class Contents:
+class FileContents:
     """The distinct contents of some files. Index i of the lists and of the signatures is the same content."""
 
     signatures: Signatures
@@ -62,30 +62,30 @@ class Contents:
         """Prepare to decode these contents in any order. A compressed tar is quick to read only from the start."""
         self._samples = {index: self.names[index][0].file.sample() for index in sorted(indices)}
 
-    def subset(self, indices: list[int]) -> "Contents":
+    def subset(self, indices: list[int]) -> "FileContents":
         """Return some prefetched contents, numbered from 0, for a worker to compare."""
-        return Contents(
+        return FileContents(
             Signatures(*(column[indices] for column in self.signatures)),
             [self.digests[index] for index in indices],
             [self.names[index][:1] for index in indices],
             _samples={number: self._samples[index] for number, index in enumerate(indices)},
         )
 
-    def decode(self, index: int) -> Picture | None:
+    def decode(self, index: int) -> DecodedImage | None:
         """Return a prefetched content in full. If its file has changed meanwhile, note that and return None."""
         try:
             with open_binary(self._samples[index]) as file:
                 if _digest(file) != self.digests[index]:
                     raise ImageError("it changed while it was being compared")
-                return decode_picture(file, self.digests[index])
+                return decode_image(file, self.digests[index])
         except (OSError, ImageError) as error:
             self.skipped.append((self.names[index][0].path, cause_of(error)))
             return None
 
 
-def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[[int], None]) -> Contents:
+def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[[int], None]) -> FileContents:
     """Read every file once. `progress` gets the number of files that are done."""
-    contents = Contents(Signatures.zeros(len(names)))
+    contents = FileContents(Signatures.zeros(len(names)))
     index_of: dict[bytes, int] = {}
     pieces = cut([max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK)
     tasks: Iterator[list[Any]] = ([name.file.sample() for name in names[piece]] for piece in pieces)

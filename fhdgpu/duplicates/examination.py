@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from .alignment import Alignment, propose_alignments, resize
+from .decoded import DecodedImage
 from .differences import Differences, Tolerance, measure_differences
 from .margins import Margin, classify_margin, inside_frame, without_seam
-from .pictures import Picture
 from .tones import Tones, match_tones
 from .watermarks import find_watermark
 
@@ -18,7 +18,7 @@ _MAX_COMPRESSION_NOISE = 3.0  # gray levels; even the coarsest JPEG adds less
 _MAX_ALPHA_DIFFERENCE = 32
 
 
-class Findings(NamedTuple):
+class EditEvidence(NamedTuple):
     """How two copies differ. The first of each pair of values is the base's; see `alignment`."""
 
     alignment: Alignment
@@ -42,7 +42,7 @@ class Findings(NamedTuple):
         return tuple(name for name, is_made in edits.items() if is_made) or ("recompressed",)
 
 
-def examine(base: Picture, other: Picture, rough_pose: np.ndarray) -> Findings | None:
+def examine(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> EditEvidence | None:
     """Return how two images differ, or None if a difference remains that no edit explains."""
     least_noise = np.inf
     for alignment in propose_alignments(base, other, rough_pose):
@@ -58,7 +58,7 @@ def examine(base: Picture, other: Picture, rough_pose: np.ndarray) -> Findings |
     return None
 
 
-def _measure(base: Picture, other: Picture, alignment: Alignment) -> Findings | None:
+def _measure(base: DecodedImage, other: DecodedImage, alignment: Alignment) -> EditEvidence | None:
     """Compare two images in one alignment. Return None if their frames or their transparency rule a copy out."""
     framing = _compare_frames(base, other, alignment)
     if framing is None:
@@ -82,11 +82,11 @@ def _measure(base: Picture, other: Picture, alignment: Alignment) -> Findings | 
     unmarked = 0
     if not differences.is_noisy and differences.changed.any():
         unmarked = find_watermark(tones.first, tones.second, differences.changed, valid)
-    return Findings(alignment, margins, tones, differences, unmarked)
+    return EditEvidence(alignment, margins, tones, differences, unmarked)
 
 
 def _compare_frames(
-    base: Picture, other: Picture, alignment: Alignment
+    base: DecodedImage, other: DecodedImage, alignment: Alignment
 ) -> tuple[np.ndarray, tuple[Margin, Margin]] | None:
     """Return the mask of the base's pixels to compare and both margins; None unless one image holds the other."""
     if alignment.is_whole:
@@ -110,7 +110,9 @@ def _compare_frames(
     return (valid, margins) if valid.any() else None
 
 
-def _have_same_transparency(base: Picture, other: Picture, alignment: Alignment, valid: np.ndarray) -> bool:
+def _have_same_transparency(
+    base: DecodedImage, other: DecodedImage, alignment: Alignment, valid: np.ndarray
+) -> bool:
     """Return False if both have transparency and it differs, as with white drawings that vanish on white."""
     if base.alpha is None or other.alpha is None:
         return True

@@ -12,7 +12,7 @@ from ..inputs import Entry, FileFinder, Inputs, resolve
 from ..store import Store, as_store
 from .candidates import propose_pairs
 from .comparison import Match
-from .contents import Contents, Name, read_contents
+from .contents import FileContents, Name, read_contents
 from .grouping import Group, form_groups
 from .results import Duplicate, DuplicateReport
 from .workers import single_threaded_libraries
@@ -168,7 +168,7 @@ def _list_names(store: Store, images: Any) -> tuple[list[Name], list[str], list[
     return [name for name in names if not name.file.problem], missing, unusable
 
 
-def _list_files(group: Group, contents: Contents) -> list[Duplicate]:
+def _list_files(group: Group, contents: FileContents) -> list[Duplicate]:
     """Return the files of a group: the one to keep, and then the others from the most alike."""
     best, *same_bytes = contents.names[group.best]
     files = [Duplicate(best.path, 0.0, "best", (), not best.is_stored)]

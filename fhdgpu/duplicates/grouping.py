@@ -12,7 +12,7 @@ from ..backends import count_threads, cut, map_threads
 from ..backends.host import components
 from .candidates import rough_pose
 from .comparison import Match, compare
-from .contents import Contents
+from .contents import FileContents
 from .workers import map_tasks
 
 _LARGE_CLUSTER = 200  # contents; from here on, the threads share one cluster instead of taking one each
@@ -28,7 +28,7 @@ class Group(NamedTuple):
 
 
 def form_groups(
-    contents: Contents, pairs: np.ndarray, accepts: Callable[[Match], bool], n_jobs: int | None
+    contents: FileContents, pairs: np.ndarray, accepts: Callable[[Match], bool], n_jobs: int | None
 ) -> Iterator[tuple[int, list[Group]]]:
     """Yield the number of contents and the groups of one or more clusters that the proposed (pairs, 2) link."""
     neighbors = defaultdict(list)
@@ -59,12 +59,14 @@ class _Task(NamedTuple):
     """Some whole clusters, numbered from 0 so that another process needs nothing else."""
 
     indices: list[int]  # each content's index among all
-    contents: Contents
+    contents: FileContents
     neighbors: dict[int, list[int]]
     clusters: list[list[int]]
 
     @classmethod
-    def of(cls, contents: Contents, neighbors: dict[int, list[int]], clusters: list[list[int]]) -> "_Task":
+    def of(
+        cls, contents: FileContents, neighbors: dict[int, list[int]], clusters: list[list[int]]
+    ) -> "_Task":
         indices = sorted(itertools.chain.from_iterable(clusters))
         number_of = {index: number for number, index in enumerate(indices)}
         return cls(
@@ -89,7 +91,7 @@ class _Cluster:
 
     def __init__(
         self,
-        contents: Contents,
+        contents: FileContents,
         neighbors: dict[int, list[int]],
         accepts: Callable[[Match], bool],
         threads: int,

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from .examination import Findings
+from .decoded import DecodedImage
+from .examination import EditEvidence
 from .margins import Margin
-from .pictures import Picture
 from .provenance import find_ancestor, is_enlarged
 
 _CLEARLY_LARGER = 1.5
@@ -20,14 +20,14 @@ class Preference(NamedTuple):
     is_decisive: bool = False  # whether that one shows something that the other does not
 
 
-def prefer_identical(first: Picture, second: Picture) -> Preference:
+def prefer_identical(first: DecodedImage, second: DecodedImage) -> Preference:
     """Choose between files with the same pixels. A lossless one with a lossy one's pixels was made from it."""
     return Preference(
         _which(first.has_exif, second.has_exif) or _which(first.jpeg_step > 0, second.jpeg_step > 0)
     )
 
 
-def prefer_edited(base: Picture, other: Picture, findings: Findings) -> Preference | None:
+def prefer_edited(base: DecodedImage, other: DecodedImage, findings: EditEvidence) -> Preference | None:
     """Choose between edited copies. Return None if each has something that the other lacks."""
     alignment = findings.alignment
     resolution = 0
@@ -64,14 +64,14 @@ def _which(holds_for_base: bool, holds_for_other: bool) -> int:
     return int(holds_for_base) - int(holds_for_other)
 
 
-def _prefer_unpadded(findings: Findings) -> int:
+def _prefer_unpadded(findings: EditEvidence) -> int:
     """Prefer the image without padding. Where both reach beyond each other, as after a tilt, that says nothing."""
     if Margin.NONE not in findings.margins:
         return 0
     return -_which(*(margin is Margin.PADDING for margin in findings.margins))
 
 
-def _prefer_finer_compression(base: Picture, other: Picture, findings: Findings) -> int:
+def _prefer_finer_compression(base: DecodedImage, other: DecodedImage, findings: EditEvidence) -> int:
     """An edited copy is often saved more finely than its source, so there only visible compression counts."""
     floor = 0 if findings.edits(of_base=True) == ("recompressed",) else _VISIBLE_STEP
     base_step = max(base.coarsest_step(), floor)

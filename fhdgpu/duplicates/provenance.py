@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from .alignment import Alignment, warp
-from .pictures import Picture
+from .decoded import DecodedImage
 from .quantization import central_patch, lattice_agreement
 
 _MIN_AGREEMENT = 0.12
@@ -14,7 +14,7 @@ _MAX_ENLARGED_POWER = 0.85
 _MAX_POWER_BEYOND = 0.15
 
 
-def find_ancestor(base: Picture, other: Picture, alignment: Alignment) -> int:
+def find_ancestor(base: DecodedImage, other: DecodedImage, alignment: Alignment) -> int:
     """Return 1 if the other image bears the traces of the base's JPEG compression, -1 in the reverse case, else 0."""
     from_base = _inherited_traces(base, other, alignment.pose)
     from_other = _inherited_traces(other, base, np.linalg.inv(alignment.pose))
@@ -23,7 +23,7 @@ def find_ancestor(base: Picture, other: Picture, alignment: Alignment) -> int:
     return 1 if from_base > from_other else -1
 
 
-def _inherited_traces(source: Picture, copy: Picture, pose: np.ndarray) -> float:
+def _inherited_traces(source: DecodedImage, copy: DecodedImage, pose: np.ndarray) -> float:
     """Return how well a copy, laid over the blocks of a JPEG source, agrees with the source's quantization."""
     if source.jpeg_steps is None:
         return 0.0
@@ -35,7 +35,7 @@ def _inherited_traces(source: Picture, copy: Picture, pose: np.ndarray) -> float
     )
 
 
-def is_enlarged(base: Picture, other: Picture, alignment: Alignment) -> bool:
+def is_enlarged(base: DecodedImage, other: DecodedImage, alignment: Alignment) -> bool:
     """Return whether the larger image was made by enlarging, so that it holds no more detail than the base.
 
     Resampling weakens the frequencies just below the smaller image's limit, so they are stronger in the source.
@@ -76,7 +76,7 @@ def _into_image(box: tuple[int, int, int, int], size: tuple[int, int]) -> np.nda
     return np.array([[width, 0, left], [0, height, top], [0, 0, 1]]) / [[size[0]], [size[1]], [1]]
 
 
-def _repeats_pixels(base: Picture, other: Picture, alignment: Alignment) -> bool:
+def _repeats_pixels(base: DecodedImage, other: DecodedImage, alignment: Alignment) -> bool:
     """Return whether the larger image is the base with its pixels repeated, which looks like detail but is none."""
     if not alignment.is_whole or alignment.is_turned or alignment.is_mirrored:
         return False
@@ -86,7 +86,7 @@ def _repeats_pixels(base: Picture, other: Picture, alignment: Alignment) -> bool
     return bool(is_repeat.any() and steps[is_repeat].mean() < 0.5 * steps[~is_repeat].mean())
 
 
-def _most_detailed_point(picture: Picture) -> tuple[float, float]:
+def _most_detailed_point(picture: DecodedImage) -> tuple[float, float]:
     """Return the point with the most detail around it in the middle half of an image, in the unit square."""
     width, height = picture.size
     middle = picture.gray[height // 4 : 3 * height // 4, width // 4 : 3 * width // 4]

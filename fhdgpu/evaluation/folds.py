@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..classification.model import REJECT_RATE, Model, Predictions
+from ..classification.model import REJECT_RATE, Predictions, VectorClassifier
 from ..classification.training import Progress
 from ..distances import Comparison
 from ..search import Index
@@ -46,7 +46,7 @@ def predict_folds(
 
         is_tested = folds == fold
         labels = [None if hidden else label for label, hidden in zip(truth.tolist(), is_tested, strict=True)]
-        model = Model(index, labels, invariance, report)
+        model = VectorClassifier(index, labels, invariance, report)
         vectors = index.vectors(np.flatnonzero(is_tested))
         results.append(model.predict(vectors, REJECT_RATE, index.device, index.n_jobs))
     order = np.concatenate([np.flatnonzero(folds == fold) for fold in tested]).argsort()

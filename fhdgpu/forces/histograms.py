@@ -13,7 +13,7 @@ from .pairs import pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
 from .shapes import Shapes, check_sides, shapes_of_masks
 from .soft.broadcasting import broadcast_pairs, leading_shape
-from .soft.crops import Stack
+from .soft.crops import MaskStack
 from .soft.pairs import SECONDS_PER_POINT, stack_histograms
 from .soft.rays import Rays, circle_directions, spacing_of
 from .soft.tensors import (
@@ -136,12 +136,12 @@ class MaskPairs:
     def _pairs(self) -> np.ndarray:
         return broadcast_pairs(self.stacks[0].shape[:-2], self.stacks[-1].shape[:-2], self.leading)
 
-    def all_soft(self) -> tuple[list[Stack], np.ndarray] | None:
+    def all_soft(self) -> tuple[list[MaskStack], np.ndarray] | None:
         """Return the stacks and their pairs if every pair has a soft mask. They then need no copy as `Shapes`."""
         if not self.has_floats:
             return None
         check_sides(self.stacks[0], "a")
-        stacks = [Stack.of(stack, 2, name) for stack, name in zip(self.stacks, "ab", strict=False)]
+        stacks = [MaskStack.of(stack, 2, name) for stack, name in zip(self.stacks, "ab", strict=False)]
         pairs = self._pairs()
         has_soft = stacks[0].is_soft[pairs[:, 0]] | stacks[-1].is_soft[pairs[:, 1]]
         return (stacks, pairs) if has_soft.all() else None

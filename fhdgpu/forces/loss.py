@@ -13,7 +13,7 @@ from .laws import forces_of
 from .soft.broadcasting import leading_shape
 from .soft.correlation import correlate
 from .soft.crops import MAX_POINTS, MEMBERSHIP_ADVICE
-from .soft.rays import Layout, spacing_of
+from .soft.rays import PairLayout, spacing_of
 from .soft.tensors import call_with_tensors, check_room, library_for, memberships, plain_shape
 
 _DEGREES = {"right": 0, "above": 90, "left": 180, "below": 270}
@@ -136,7 +136,7 @@ class _Costs:
         self.leading = leading_shape(a_shape, b_shape, n_axes)
         if 0 in a_shape[-n_axes:]:
             raise ValueError(f"a and b must have pixels, not the shape {a_shape[-n_axes:]}.")
-        self.layout = Layout.of_frame(a_shape[-n_axes:])
+        self.layout = PairLayout.of_frame(a_shape[-n_axes:])
         self.n_points = self.layout.n_points
 
 
@@ -164,7 +164,7 @@ def _distribution(mask: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
 
 def _kernels(
     library: Library,
-    layout: Layout,
+    layout: PairLayout,
     vector: tuple[float, ...],
     exponent: float,
     spacing: tuple[float, ...],

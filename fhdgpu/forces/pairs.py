@@ -7,7 +7,7 @@ from .laws import Forces
 from .shapes import Shapes
 from .soft.crops import Crop
 from .soft.pairs import crop_histograms
-from .soft.rays import Layout, Rays, circle_directions
+from .soft.rays import PairLayout, Rays, circle_directions
 
 
 def place_pairs(shapes: Shapes, a: np.ndarray, b: np.ndarray, frames: np.ndarray | None = None) -> np.ndarray:
@@ -78,7 +78,7 @@ def _crops(shapes: Shapes) -> list[Crop]:
 
 def _scaled(backend: Backend, histograms: Array, rays: Rays) -> Array:
     """Convert histograms from pixels to the unit of a square pixel's side. A force is a length to the 3 − r."""
-    rays.needs_double(Layout.of_frame((1, 1)))  # which refuses a scale that float64 cannot hold
+    rays.needs_double(PairLayout.of_frame((1, 1)))  # which refuses a scale that float64 cannot hold
     return histograms * backend.table(rays.spacing[0] ** (3 - np.array(rays.forces.exponents)[:, None]))
 
 

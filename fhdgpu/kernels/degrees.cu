@@ -2,7 +2,7 @@
 // Twin of cpu/degrees.py. A warp owns one histogram (blockIdx.x) and one angle (blockIdx.y). Bound by memory.
 #include "prelude.cuh"
 
-#pragma python from fhdgpu.backends.relations import Summary, Term
+#pragma python from fhdgpu.backends.relations import Summary, DegreeColumn
 
 // Calls `visit` with each bin's row of the table and its effective force. The contradicting forces of a side come first,
 // and their moment is paid off by the least favorable supporting ones.
@@ -11,7 +11,7 @@ template <typename Visit> STEP void for_effective_forces(const double* histogram
         double carried = 0;
         for (int first = 0; first < n_terms; first += 32) {
             const int i = first + threadIdx.x;
-            const double* term = terms + (side * n_terms + lesser(i, n_terms - 1)) * N_TERMS;
+            const double* term = terms + (side * n_terms + lesser(i, n_terms - 1)) * N_COLUMNS;
             const double force = i < n_terms ? histogram[(int)term[BIN]] * term[OWNED] : 0;
             const double balance = carried + scan_warp(force * term[ARM]);
             carried = __shfl_sync(WARP, balance, 31);
@@ -24,7 +24,7 @@ KERNEL summarize_histograms(
     const double* histograms, const double* directions, i64 n_directions, const double* all_terms, i64 n_terms, double* summaries
 ) {
     const double* histogram = histograms + blockIdx.x * n_directions;
-    const double* terms = all_terms + blockIdx.y * 2 * n_terms * N_TERMS;
+    const double* terms = all_terms + blockIdx.y * 2 * n_terms * N_COLUMNS;
     double* summary = summaries + (i64)blockIdx.x * (FIRST_DEGREE + gridDim.y);
 
     // Add up the forces, as numbers and as vectors.

@@ -4,7 +4,7 @@
 #include "prelude.cuh"
 #include "potentials.cuh"
 
-#pragma python from fhdgpu.backends.relations import CONTACT_SHARE, LINE_PHASE, POLYGON_LINES, Enclosure
+#pragma python from fhdgpu.backends.relations import CONTACT_FRACTION, LINE_PHASE, POLYGON_LINES, Enclosure
 
 // One polygon of a pair, turned about the argument's center so that the lines run along the first axis.
 struct Turned {
@@ -75,7 +75,7 @@ KERNEL polygon_forces(
     const double cap = hybrid[force] ? caps[number] : 0;
     const double* a_extent = extents + 4 * pair[0];
     const double* b_extent = extents + 4 * pair[1];
-    const double contact = CONTACT_SHARE * (a_extent[2] + b_extent[2] + a_extent[3] + b_extent[3]);
+    const double contact = CONTACT_FRACTION * (a_extent[2] + b_extent[2] + a_extent[3] + b_extent[3]);
 
     // Spread the lines over the strip that both polygons share.
     const double a_low = a.extreme(Least());

@@ -11,7 +11,7 @@ import functools
 import numpy as np
 
 from ..backends import Array, Backend, to_host
-from ..backends.relations import Summary, Term
+from ..backends.relations import DegreeColumn, Summary
 from ..forces.regions import unit_vectors
 
 #: Right, above, left and below, in degrees.
@@ -33,8 +33,8 @@ def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = S
 
 @functools.lru_cache(maxsize=32)
 def _terms(angles: tuple[float, ...], n_directions: int) -> np.ndarray:
-    """Return the (angles, sides, bins, `Term`) table. A side with fewer bins is padded with zeros."""
-    table = np.zeros((len(angles), 2, n_directions // 2 + 1, Term.N_TERMS))
+    """Return the (angles, sides, bins, `DegreeColumn`) table. A side with fewer bins is padded with zeros."""
+    table = np.zeros((len(angles), 2, n_directions // 2 + 1, DegreeColumn.N_COLUMNS))
     for sides, angle in zip(table, angles, strict=True):
         turns = np.round((np.arange(n_directions) / n_directions - angle / 360 + 0.5) % 1 - 0.5, _DECIMALS)
         offsets = turns * (2 * np.pi)
@@ -46,11 +46,11 @@ def _terms(angles: tuple[float, ...], n_directions: int) -> np.ndarray:
             bins = np.flatnonzero(owned)
             bins = bins[np.argsort(arms[bins])]
             rows = terms[: len(bins)]
-            rows[:, Term.BIN] = bins
-            rows[:, Term.OWNED] = owned[bins]
-            rows[:, Term.ARM] = arms[bins]
-            np.divide(1, arms[bins], out=rows[:, Term.INVERSE_ARM], where=arms[bins] > 0)
-            rows[:, Term.OFFSET] = offsets[bins]
-            rows[:, Term.WINDOW] = window[bins] / (window.sum() or 1)
+            rows[:, DegreeColumn.BIN] = bins
+            rows[:, DegreeColumn.OWNED] = owned[bins]
+            rows[:, DegreeColumn.ARM] = arms[bins]
+            np.divide(1, arms[bins], out=rows[:, DegreeColumn.INVERSE_ARM], where=arms[bins] > 0)
+            rows[:, DegreeColumn.OFFSET] = offsets[bins]
+            rows[:, DegreeColumn.WINDOW] = window[bins] / (window.sum() or 1)
     table.flags.writeable = False  # so that a GPU keeps its copy
     return table

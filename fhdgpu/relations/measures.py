@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Array, cut, run
-from ..backends.relations import CONTACT_SHARE, Enclosure, Summary
+from ..backends.relations import CONTACT_FRACTION, Enclosure, Summary
 from ..forces import Forces, lines_of
 from ..forces.regions import Regions
 from .degrees import summarize
@@ -26,7 +26,7 @@ UNBOUNDED = (
 )
 
 
-class Measures(NamedTuple):
+class PairMeasures(NamedTuple):
     """One float64 array on the host for each quantity, with an entry for each ordered pair. See `Relation`."""
 
     angle: np.ndarray
@@ -46,7 +46,7 @@ class Measures(NamedTuple):
     touching: np.ndarray  # 1 or 0
 
     @classmethod
-    def of_summaries(cls, summaries: np.ndarray) -> "Measures":
+    def of_summaries(cls, summaries: np.ndarray) -> "PairMeasures":
         """Return what histograms alone say. All else is NaN."""
         x, y = summaries[:, Summary.MEAN_X], summaries[:, Summary.MEAN_Y]
         angle = np.degrees(np.arctan2(y, x))
@@ -56,7 +56,7 @@ class Measures(NamedTuple):
         unknown = np.full(len(summaries), np.nan)
         return cls(*known, *[unknown] * (len(cls._fields) - len(known)))
 
-    def reversed(self) -> "Measures":
+    def reversed(self) -> "PairMeasures":
         """Return the measures with each pair's argument and referent swapped."""
         turned = np.where(self.angle < 180, self.angle + 180, self.angle - 180)
         return self._replace(
@@ -73,23 +73,23 @@ class Measures(NamedTuple):
             flanks=self.between,
         )
 
-    def in_both_orders(self) -> "Measures":
+    def in_both_orders(self) -> "PairMeasures":
         """Return the pairs, then the reversed pairs, then the two rows `ITSELF` and `EMPTY`."""
         n_pairs = len(self.angle)
         table = np.zeros((len(self._fields), 2 * n_pairs + 2))
         for column, ahead, behind in zip(table, self, self.reversed(), strict=True):
             column[:n_pairs] = ahead
             column[n_pairs:ITSELF] = behind
-        measures = Measures(*table)
+        measures = PairMeasures(*table)
         measures.distance[EMPTY] = np.inf
         return measures
 
-    def take(self, rows: np.ndarray) -> "Measures":
+    def take(self, rows: np.ndarray) -> "PairMeasures":
         """Return the given rows."""
-        return Measures(*(column[rows] for column in self))
+        return PairMeasures(*(column[rows] for column in self))
 
 
-#: The rows of `Measures.in_both_orders` for an object with itself, and for a pair with an empty object.
+#: The rows of `PairMeasures.in_both_orders` for an object with itself, and for a pair with an empty object.
 ITSELF = -2
 EMPTY = -1
 
@@ -107,7 +107,7 @@ def pair_distances(regions: Regions, pairs: np.ndarray) -> np.ndarray:
 def contact_tolerances(regions: Regions) -> np.ndarray:
     """Return how far rounding may have moved each object's outline."""
     sizes = (regions.bounds[:, 2:] - regions.bounds[:, :2]).max(axis=1, initial=0)
-    return CONTACT_SHARE * sizes + _ROUNDING * np.abs(regions.bounds).max(axis=1, initial=0)
+    return CONTACT_FRACTION * sizes + _ROUNDING * np.abs(regions.bounds).max(axis=1, initial=0)
 
 
 def measure(
@@ -119,14 +119,14 @@ def measure(
     *,
     distances: np.ndarray | None = None,
     histograms: Array | None = None,
-) -> Measures:
+) -> PairMeasures:
     """Measure pairs of regions that are not empty.
 
     Pass their `pair_distances` if they are known. To keep the force histograms, pass a (pairs, directions) array on
     the device for them.
     """
     if not len(pairs):
-        return Measures(*np.zeros((len(Measures._fields), 0)))
+        return PairMeasures(*np.zeros((len(PairMeasures._fields), 0)))
     common = regions.intersections(pairs)
     a_areas, b_areas = regions.areas[pairs[:, 0]], regions.areas[pairs[:, 1]]
     inside = _share(common, a_areas)
@@ -136,7 +136,7 @@ def measure(
     summaries = _summaries(regions, pairs, common, n_directions, forces, n_jobs, histograms)
     if distances is None:
         distances = pair_distances(regions, pairs)
-    return Measures.of_summaries(summaries)._replace(
+    return PairMeasures.of_summaries(summaries)._replace(
         inside=inside,
         contains=contains,
         overlap=_share(common, a_areas + b_areas - common),
@@ -152,7 +152,7 @@ def measure(
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """Return a ratio, which is exactly 1 where only rounding keeps it from that."""
     shares = part / whole
-    shares[shares > 1 - CONTACT_SHARE] = 1
+    shares[shares > 1 - CONTACT_FRACTION] = 1
     return shares
 
 

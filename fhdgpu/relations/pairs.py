@@ -18,7 +18,7 @@ from ..forces.regions import (
     looks_like_boxes,
     read_boxes,
 )
-from .measures import EMPTY, ITSELF, Measures, measure
+from .measures import EMPTY, ITSELF, PairMeasures, measure
 from .relation import Relation
 
 _PAIR_KINDS = ("masks", "boxes", "polygons")
@@ -157,7 +157,7 @@ def _box_pairs(a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _measure_and_keep(
     regions: Regions, pairs: np.ndarray, n_directions: int, forces: Forces, n_jobs: int | None, model: Any
-) -> tuple[Any, Measures]:
+) -> tuple[Any, PairMeasures]:
     """Return the pairs' histograms as the same kind of array as `model`, and their measures in both orders."""
     histograms = regions.backend.xp.empty((len(pairs), n_directions))
     measures = measure(regions, pairs, n_directions, forces, n_jobs, histograms=histograms)

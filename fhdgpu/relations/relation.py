@@ -10,11 +10,11 @@ from ..backends import Array, as_array, beside, gpu_of, like, namespace, to_host
 from ..backends.relations import Summary
 from . import words
 from .degrees import summarize
-from .measures import UNBOUNDED, Measures
+from .measures import UNBOUNDED, PairMeasures
 
 
 def _measure(name: str) -> Any:
-    """Return the property that reads one field of the `Measures`."""
+    """Return the property that reads one field of the `PairMeasures`."""
     return property(lambda self: self._output(getattr(self._measures, name)[self._rows]))
 
 
@@ -62,19 +62,19 @@ class Relation:
 
     # The histograms of the distinct pairs, as the caller's kind of array. A reversed pair shares its pair's.
     _histograms: Any
-    _measures: Measures  # from `Measures.in_both_orders`
+    _measures: PairMeasures  # from `PairMeasures.in_both_orders`
     _rows: np.ndarray  # each pair's row of the measures, in the shape of this relation
 
     def __init__(self, histogram: Any) -> None:
         with use_device("auto" if gpu_of(histogram) is not None else "cpu", histogram) as backend:
             values = _checked_histograms(as_array(histogram))
             rows = backend.to_device(values.reshape(-1, values.shape[-1]).astype(float))
-            self._measures = Measures.of_summaries(summarize(backend, rows)).in_both_orders()
+            self._measures = PairMeasures.of_summaries(summarize(backend, rows)).in_both_orders()
             self._histograms = like(rows, histogram)
             self._rows = np.arange(len(rows)).reshape(values.shape[:-1])
 
     @classmethod
-    def _of(cls, histograms: Any, measures: Measures, rows: np.ndarray) -> "Relation":
+    def _of(cls, histograms: Any, measures: PairMeasures, rows: np.ndarray) -> "Relation":
         relation = cls.__new__(cls)
         relation._histograms = histograms
         relation._measures = measures
@@ -103,7 +103,7 @@ class Relation:
     def touching(self) -> Any:
         return self._output(self._measures.touching[self._rows] == 1)
 
-    def _own_measures(self) -> Measures:
+    def _own_measures(self) -> PairMeasures:
         return self._measures.take(self._rows.ravel())
 
     def _text(self, vocabulary: np.ndarray, codes: np.ndarray) -> Any:

@@ -17,7 +17,7 @@ from ..forces.regions import Regions
 from ..forces.shapes import MAX_OBJECTS
 from . import words
 from .annotations import is_annotation_source, read_scenes
-from .measures import EMPTY, ITSELF, Measures, contact_tolerances, measure, pair_distances
+from .measures import EMPTY, ITSELF, PairMeasures, contact_tolerances, measure, pair_distances
 from .pairs import checked_settings
 from .scenes import Scene, scene_of
 
@@ -220,7 +220,7 @@ def _nearby_pairs(regions: Regions, max_distance: float) -> np.ndarray:
 
 def _measure_ordered(
     regions: Regions, ordered: np.ndarray, settings: TableSettings
-) -> tuple[np.ndarray, Measures]:
+) -> tuple[np.ndarray, PairMeasures]:
     """Return the ordered pairs that are within the greatest distance, and their measures.
 
     A pair and its reverse are measured once.

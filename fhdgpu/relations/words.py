@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .measures import Measures
+from .measures import PairMeasures
 
 SIDES = ("right", "above", "left", "below")
 MAIN_WORDS = np.array([*SIDES, "inside", "contains", "surrounded", "surrounds", "between", "none"])
@@ -63,7 +63,7 @@ def _sector(angle: np.ndarray, n_sectors: int) -> np.ndarray:
     return np.floor(angle.round(_ANGLE_DECIMALS) * (n_sectors / 360) + 0.5).astype(np.int64) % n_sectors
 
 
-def nearest_side(measures: Measures) -> np.ndarray:
+def nearest_side(measures: PairMeasures) -> np.ndarray:
     """Return the index in `SIDES` of each pair's direction. An exact diagonal is above or below."""
     radians = np.radians(measures.angle.round(_ANGLE_DECIMALS))
     x, y = np.cos(radians), np.sin(radians)
@@ -71,7 +71,7 @@ def nearest_side(measures: Measures) -> np.ndarray:
     return np.where(np.abs(y) * vertical_weight >= np.abs(x), 2 - np.sign(y), 1 - np.sign(x)).astype(np.int64)
 
 
-def main_codes(measures: Measures) -> np.ndarray:
+def main_codes(measures: PairMeasures) -> np.ndarray:
     """Return the index in `MAIN_WORDS` of each pair's main relation. The first rule that applies decides."""
     # Rounding keeps a pair that is exactly at a threshold from depending on the coordinates' unit.
     common = np.maximum(measures.inside, measures.contains).round(_DEGREE_DECIMALS)
@@ -92,7 +92,7 @@ def main_codes(measures: Measures) -> np.ndarray:
     return codes
 
 
-def phrase_codes(measures: Measures, main: np.ndarray) -> np.ndarray:
+def phrase_codes(measures: PairMeasures, main: np.ndarray) -> np.ndarray:
     """Return the index in `PHRASES` of each pair's phrase, given its `main_codes`."""
     offset = (measures.angle.round(_ANGLE_DECIMALS) - 90 * main + 180) % 360 - 180
     slant = (np.abs(offset) >= _STRAIGHT).astype(np.int64) + (np.abs(offset) >= _A_LITTLE)
@@ -106,11 +106,11 @@ def phrase_codes(measures: Measures, main: np.ndarray) -> np.ndarray:
     return stems * len(_CONTACTS) + contacts
 
 
-def _are_overlapping(measures: Measures) -> np.ndarray:
+def _are_overlapping(measures: PairMeasures) -> np.ndarray:
     return np.maximum(measures.inside, measures.contains).round(_DEGREE_DECIMALS) >= _OVERLAPPING
 
 
-def holds(measures: Measures, claim: str) -> np.ndarray:
+def holds(measures: PairMeasures, claim: str) -> np.ndarray:
     """Return whether one of the `CLAIMS` is true of each pair."""
     if claim not in CLAIMS:
         raise ValueError(f"claim must be one of {', '.join(map(repr, CLAIMS))}, not {claim!r}.")

@@ -42,9 +42,11 @@ def test_a_file_that_changes_during_the_search_is_skipped(folder, extract, cat, 
     cat.save(folder / "a.png")
     cat.save(folder / "b.bmp")
     store = extract()
-    prefetch = contents.Contents.prefetch
+    prefetch = contents.FileContents.prefetch
     monkeypatch.setattr(
-        contents.Contents, "prefetch", lambda *both: cat.rotate(3).save(folder / "a.png") or prefetch(*both)
+        contents.FileContents,
+        "prefetch",
+        lambda *both: cat.rotate(3).save(folder / "a.png") or prefetch(*both),
     )
     report = report_duplicates(store)
     assert (report.groups, report.skipped) == ([], [("a.png", "it changed while it was being compared")])

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ..relations import Summary, Term
+from ..relations import DegreeColumn, Summary
 from .jit import inner, jit, readonly
 
 
 def summarize_histograms(histograms: np.ndarray, directions: np.ndarray, terms: np.ndarray) -> np.ndarray:
     summaries = np.zeros((len(histograms), Summary.FIRST_DEGREE + len(terms)))
-    bins = terms[..., Term.BIN].astype(np.uintp)
+    bins = terms[..., DegreeColumn.BIN].astype(np.uintp)
     effective = np.empty(terms.shape[1:3])
     _summarize(readonly(histograms), readonly(directions), readonly(terms), bins, effective, summaries)
     return summaries
@@ -27,21 +27,21 @@ def _effective_force(
         # The contradicting forces come first. Their moment is paid off by the least favorable supporting ones.
         balance = 0.0
         for i in range(bins.shape[1]):
-            force = histogram[bins[side, i]] * terms[side, i, Term.OWNED.value]
-            balance += force * terms[side, i, Term.ARM.value]
+            force = histogram[bins[side, i]] * terms[side, i, DegreeColumn.OWNED.value]
+            balance += force * terms[side, i, DegreeColumn.ARM.value]
             effective[side, i] = 0
             if balance > 0 and force > 0:
-                left_over = min(balance * terms[side, i, Term.INVERSE_ARM.value], force)
+                left_over = min(balance * terms[side, i, DegreeColumn.INVERSE_ARM.value], force)
                 effective[side, i] = left_over
                 total += left_over
-                level += left_over * terms[side, i, Term.WINDOW.value]
+                level += left_over * terms[side, i, DegreeColumn.WINDOW.value]
     if total == 0:
         return 0.0
     moment = 0.0
     for side in range(2):
         for i in range(bins.shape[1]):
             if effective[side, i] > level:
-                moment += (effective[side, i] - level) * terms[side, i, Term.OFFSET.value]
+                moment += (effective[side, i] - level) * terms[side, i, DegreeColumn.OFFSET.value]
     return max(total - abs(moment) * (2 / math.pi), 0.0)
 
 

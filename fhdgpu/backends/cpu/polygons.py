@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..relations import CONTACT_SHARE, LINE_PHASE, POLYGON_LINES, Bins, Enclosure, Polygons
+from ..relations import CONTACT_FRACTION, LINE_PHASE, POLYGON_LINES, Bins, Enclosure, Polygons
 from .jit import inline, inner, jit
 from .laws import hybrid_potential
 
@@ -196,7 +196,7 @@ def _polygon_forces(
         offset_y = polygons.extents[a, 1] - polygons.extents[b, 1]
         reach_x = polygons.extents[a, 2] + polygons.extents[b, 2]
         reach_y = polygons.extents[a, 3] + polygons.extents[b, 3]
-        contact = CONTACT_SHARE * (reach_x + reach_y)
+        contact = CONTACT_FRACTION * (reach_x + reach_y)
         for family in range(n_families):
             cosine = bins.directions[family, 0]
             sine = bins.directions[family, 1]

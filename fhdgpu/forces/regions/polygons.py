@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ...backends import Array, Backend, offsets_of, run, to_host
-from ...backends.relations import CONTACT_SHARE, POLYGON_LINES, Bins, Polygons
+from ...backends.relations import CONTACT_FRACTION, POLYGON_LINES, Bins, Polygons
 from .base import OutlineRegions, unit_vectors
 from .geometries import simple_parts
 
@@ -90,7 +90,7 @@ class PolygonRegions(OutlineRegions):
         areas = np.zeros(len(pairs))
         areas[candidates[meet]] = shapely.area(shapely.intersection(first[meet], second[meet]))
         # Outlines that share an edge may overlap by a sliver of rounding.
-        areas[areas < CONTACT_SHARE * self.areas[pairs].min(axis=1)] = 0
+        areas[areas < CONTACT_FRACTION * self.areas[pairs].min(axis=1)] = 0
         return areas
 
     def distances(self, pairs: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ class PolygonRegions(OutlineRegions):
         found = self.bounds_overlap(pairs)
         if found.any():
             a, b = pairs[found].T
-            is_concave = self.areas[b] < shapely.area(self._hulls[b]) * (1 - CONTACT_SHARE)
+            is_concave = self.areas[b] < shapely.area(self._hulls[b]) * (1 - CONTACT_FRACTION)
             found[found] = is_concave & shapely.intersects(self._hulls[b], self.polygons[a])
         return found
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...backends import Array, Library
-from .rays import Layout
+from .rays import PairLayout
 
 # FFT rounding reached 4.2 machine epsilons of the correlation's peak, on noise, stripes and sparse points.
 _NOISE_IN_EPSILONS = 8
@@ -18,7 +18,7 @@ class Correlation:
     """C(d) = Σ a[p + d] · b[p] for every offset d, with the rounding noise of the transforms."""
 
     library: Library
-    layout: Layout
+    layout: PairLayout
     values: Array  # (..., points): flattened from `layout.fft_shape`, where position 0 has the offset `layout.low`
     noise: Array  # (...): values up to this cannot be told from zero
     is_whole: bool = False  # the masks are crisp, so every value is an integer
@@ -52,7 +52,7 @@ def referent_spectrum(library: Library, masks: Array, shape: tuple[int, ...], wo
 
 
 def from_product(
-    library: Library, product: Array, layout: Layout, workers: int = 1, is_whole: bool = False
+    library: Library, product: Array, layout: PairLayout, workers: int = 1, is_whole: bool = False
 ) -> Correlation:
     """Return the correlation whose spectrum is `product`, which may be overwritten."""
     shape = layout.fft_shape
@@ -67,7 +67,7 @@ def from_product(
 
 
 def correlate(
-    library: Library, a: Array, b: Array, layout: Layout, workers: int = 1, is_whole: bool = False
+    library: Library, a: Array, b: Array, layout: PairLayout, workers: int = 1, is_whole: bool = False
 ) -> Correlation:
     """Correlate masks of one float type, whose leading axes broadcast."""
     shape = layout.fft_shape
@@ -77,7 +77,7 @@ def correlate(
     return from_product(library, product, layout, workers, is_whole)
 
 
-def facing_parts(a: Array, b: Array, layout: Layout, offset: tuple[int, ...]) -> tuple[Array, Array]:
+def facing_parts(a: Array, b: Array, layout: PairLayout, offset: tuple[int, ...]) -> tuple[Array, Array]:
     """Return views of the pixels a[p + offset] and b[p], for every p at which both are within their boxes."""
     in_a = []
     in_b = []

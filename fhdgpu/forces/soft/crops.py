@@ -9,7 +9,7 @@ import numpy as np
 
 from ...backends import Array, beside, namespace, to_host
 from ...images import check_unit_range
-from .rays import Layout
+from .rays import PairLayout
 
 #: What to tell a caller whose floats are not memberships.
 MEMBERSHIP_ADVICE = "Floats are memberships: pass probabilities, not logits, or `mask > 0` for a crisp mask."
@@ -63,9 +63,9 @@ class Crop:
     values: Array  # booleans or memberships
     origin: tuple[int, ...]  # where its first pixel is in the frame
 
-    def layout_against(self, referent: "Crop") -> Layout:
+    def layout_against(self, referent: "Crop") -> PairLayout:
         offset = tuple(own - other for own, other in zip(self.origin, referent.origin, strict=True))
-        return Layout(self.values.shape, referent.values.shape, offset)
+        return PairLayout(self.values.shape, referent.values.shape, offset)
 
     @cached_property
     def halves(self) -> list["Crop"]:
@@ -83,7 +83,7 @@ class Crop:
         return halves
 
 
-def cut_into_pieces(a: Crop, b: Crop) -> list[tuple[Crop, Crop]]:
+def split_pair(a: Crop, b: Crop) -> list[tuple[Crop, Crop]]:
     """Return pairs of pieces that each fit in memory, and whose histograms add up to those of `a` and `b`.
 
     A pair that would take too long is refused.
@@ -123,7 +123,7 @@ def _pieces(a: Crop, b: Crop) -> Iterator[tuple[Crop, Crop]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class MaskStack:
     """Masks of one frame, all cut down to the one window that holds every object."""
 
     values: Array  # (masks, *window) booleans or memberships, wherever the caller's array is
@@ -132,7 +132,7 @@ class Stack:
     is_soft: np.ndarray  # (masks,) bool: the mask has a value between 0 and 1
 
     @classmethod
-    def of(cls, masks: Array, n_axes: int, name: str) -> "Stack":
+    def of(cls, masks: Array, n_axes: int, name: str) -> "MaskStack":
         """Check an argument whose last `n_axes` axes are one mask, and flatten the others."""
         if masks.dtype.kind not in "biuf":
             raise ValueError(f"{name} has type {masks.dtype}; it must hold booleans, integers or floats.")
@@ -165,7 +165,7 @@ def _are_soft(masks: Array) -> np.ndarray:
     return to_host(((masks > 0) & (masks < 1)).any(axis=tuple(range(1, masks.ndim))))
 
 
-def paste_crops(crops: list[Crop], boxes: np.ndarray) -> Stack:
+def paste_crops(crops: list[Crop], boxes: np.ndarray) -> MaskStack:
     """Return crops of one type, with these boxes, as a stack."""
     window = enclosing_box(boxes)
     template = crops[0].values
@@ -173,4 +173,4 @@ def paste_crops(crops: list[Crop], boxes: np.ndarray) -> Stack:
     for number, crop in enumerate(crops):
         if crop.values.size:
             values[(number, *slices_of(boxes[number] - window[0]))] = crop.values
-    return Stack(values, tuple(window[0].tolist()), boxes, np.full(len(crops), template.dtype != bool))
+    return MaskStack(values, tuple(window[0].tolist()), boxes, np.full(len(crops), template.dtype != bool))

@@ -8,7 +8,7 @@ import numpy as np
 from ...backends import Array, Library
 from .correlation import Correlation, facing_parts
 from .hybrid import hybrid_histograms
-from .rays import Layout, Rays, divergences, tables
+from .rays import PairLayout, Rays, divergences, tables
 
 
 def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) -> tuple[Array, np.ndarray]:
@@ -54,7 +54,7 @@ def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, 
     return parts[0] if len(parts) == 1 else library.xp.concatenate(parts, -1), sensitivities
 
 
-def infinite_bins(library: Library, a: Array, b: Array, layout: Layout, rays: Rays) -> Array:
+def infinite_bins(library: Library, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
     """Return (..., forces, directions) booleans: where overlap or contact makes the force infinite.
 
     That is decided by which pixels are above zero, so rounding in the correlation has no say. At least one force

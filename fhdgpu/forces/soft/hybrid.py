@@ -13,13 +13,13 @@ import numpy as np
 
 from ...backends import Array, Library
 from .correlation import Correlation, facing_parts
-from .rays import Layout, Rays, Table, tables
+from .rays import PairLayout, Rays, WeightTable, tables
 
 _LEAST_CAP = 1e-6  # in pixels; it keeps the force finite for empty masks
 _GAUSS_POINTS = 12  # good to 1e-6 even for the least cap, where the integrand spans six decades
 
 
-def hybrid_caps(library: Library, a: Array, b: Array, layout: Layout, rays: Rays) -> Array:
+def hybrid_caps(library: Library, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
     """Return the distance within which each pair's hybrid force is constant. It has no gradient."""
     xp = library.xp
     a, b = library.detach(a), library.detach(b)
@@ -44,7 +44,7 @@ def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Arra
     return library.xp.concatenate([_integrate(correlation, table, caps) for table in parts], -1)
 
 
-def _integrate(correlation: Correlation, table: Table, caps: Array) -> Array:
+def _integrate(correlation: Correlation, table: WeightTable, caps: Array) -> Array:
     library = correlation.library
     edges: Array = table.edges
     corners = correlation.at(table.positions)  # (..., rays, corners, cells)
@@ -64,7 +64,7 @@ def _integrate(correlation: Correlation, table: Table, caps: Array) -> Array:
 
 
 def _integrate_cut_cell(
-    correlation: Correlation, table: Table, corners: Array, span: tuple[Array, Array], caps: Array
+    correlation: Correlation, table: WeightTable, corners: Array, span: tuple[Array, Array], caps: Array
 ) -> Array:
     """Integrate over the cell that holds the cap. A ray without such a cell has zeros for its corners."""
     library, xp = correlation.library, correlation.library.xp

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...backends import Array, Backend, Library, count_threads, run
 from .correlation import Correlation, correlate
-from .crops import FEW_POINTS, Crop, Stack, cut_into_pieces, enclosing_box, paste_crops
+from .crops import FEW_POINTS, Crop, MaskStack, enclosing_box, paste_crops, split_pair
 from .histograms import finite_histograms, infinite_bins
 from .hybrid import hybrid_caps
-from .rays import Layout, Rays
+from .rays import PairLayout, Rays
 
 #: Roughly what one CPU core needs for each point of a pair's transforms.
 SECONDS_PER_POINT = 1e-8
@@ -22,11 +22,13 @@ _POINTS_PER_CELL = 5  # a ray's weights in one cell cost about as much as this m
 
 
 def stack_histograms(
-    backend: Backend, stacks: Sequence[Stack], pairs: np.ndarray, rays: Rays, n_jobs: int | None
+    backend: Backend, stacks: Sequence[MaskStack], pairs: np.ndarray, rays: Rays, n_jobs: int | None
 ) -> Array:
     """Return (pairs, forces, directions) float64. A pair is a mask's number in the first and in the last stack."""
     a, b = stacks[0], stacks[-1]
-    layout = Layout(a.values.shape[1:], b.values.shape[1:], tuple(np.subtract(a.origin, b.origin).tolist()))
+    layout = PairLayout(
+        a.values.shape[1:], b.values.shape[1:], tuple(np.subtract(a.origin, b.origin).tolist())
+    )
     if not (len(pairs) and a.values.size and b.values.size):
         return backend.xp.zeros((len(pairs), len(rays.forces), len(rays.directions)))
     if not _is_one_layout_quicker(backend, layout, (a.boxes, b.boxes), pairs, rays):
@@ -59,14 +61,14 @@ def crop_histograms(
     starts = np.array([crop.origin for crop in crops])
     boxes = np.stack([starts, starts + [crop.values.shape for crop in crops]], axis=1)
     start, stop = enclosing_box(boxes)
-    layout = Layout.of_frame(tuple(np.maximum(stop - start, 1).tolist()))
+    layout = PairLayout.of_frame(tuple(np.maximum(stop - start, 1).tolist()))
     if len(crops) <= 2 * len(pairs) and _is_one_layout_quicker(backend, layout, (boxes, boxes), pairs, rays):
         return stack_histograms(backend, [paste_crops(crops, boxes)], pairs, rays, n_jobs)
     return _one_by_one(backend, [(crops[i], crops[j]) for i, j in pairs.tolist()], rays, n_jobs)
 
 
 def _is_one_layout_quicker(
-    backend: Backend, layout: Layout, boxes: tuple[np.ndarray, np.ndarray], pairs: np.ndarray, rays: Rays
+    backend: Backend, layout: PairLayout, boxes: tuple[np.ndarray, np.ndarray], pairs: np.ndarray, rays: Rays
 ) -> bool:
     """Tell whether batches in one common layout beat a smaller transform and a new table for each pair."""
     if layout.n_points > FEW_POINTS:
@@ -98,7 +100,7 @@ def map_pieces(
 
     Every pair is cut before any is computed, so one that is too large is refused at once.
     """
-    plans = [cut_into_pieces(*pair) for pair in pairs]
+    plans = [split_pair(*pair) for pair in pairs]
     sizes = [[a.layout_against(b).n_points for a, b in plan] for plan in plans]
 
     def total(number: int) -> Array | None:
@@ -139,7 +141,7 @@ def _summable(masks: Array) -> Array:
 class Correlator:
     """Batches of arguments and referents in one layout, correlated in the least precision that will do."""
 
-    def __init__(self, backend: Backend, a: Array, b: Array, layout: Layout, n_jobs: int | None) -> None:
+    def __init__(self, backend: Backend, a: Array, b: Array, layout: PairLayout, n_jobs: int | None) -> None:
         self.library = Library.of(backend.xp)
         self.a = _summable(backend.to_device(a))
         self.b = _summable(backend.to_device(b))
@@ -191,7 +193,7 @@ def _histograms(
     backend: Backend,
     a: Array,
     b: Array,
-    layout: Layout,
+    layout: PairLayout,
     rays: Rays,
     n_jobs: int | None,
     caps: Array | None = None,

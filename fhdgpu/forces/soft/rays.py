@@ -49,7 +49,7 @@ def circle_directions(n: int) -> np.ndarray:
     return np.column_stack([-np.sin(angles), np.cos(angles)])
 
 
-class Layout(NamedTuple):
+class PairLayout(NamedTuple):
     """The boxes of an argument and a referent, which fix where each offset is in their correlation."""
 
     a_shape: tuple[int, ...]
@@ -57,7 +57,7 @@ class Layout(NamedTuple):
     offset: tuple[int, ...]  # the argument's first pixel less the referent's
 
     @classmethod
-    def of_frame(cls, shape: tuple[int, ...]) -> "Layout":
+    def of_frame(cls, shape: tuple[int, ...]) -> "PairLayout":
         """Return the layout of two masks that fill one frame."""
         return cls(shape, shape, (0,) * len(shape))
 
@@ -130,7 +130,7 @@ class Rays:
         """Return the same rays for other forces, none of which is hybrid."""
         return Rays(self.directions, Forces(exponents, (False,) * len(exponents), is_list=True), self.spacing)
 
-    def needs_double(self, layout: Layout) -> bool:
+    def needs_double(self, layout: PairLayout) -> bool:
         """Tell whether the weights could overflow float32. Those that could overflow float64 are refused."""
         lengths = max(abs(math.log10(min(self.spacing))), abs(math.log10(layout.reach(self.spacing))))
         steepest = max(abs(1 - exponent) for exponent in self.forces.exponents)
@@ -143,7 +143,7 @@ class Rays:
         return decades > _FLOAT32_DECADES
 
 
-class Table(NamedTuple):
+class WeightTable(NamedTuple):
     """The weights of some rays. `positions` and `weights` are on the device.
 
     A table by cell has the axes (rays, corners, cells) where another has (rays, entries).
@@ -158,8 +158,8 @@ class Table(NamedTuple):
 
 
 def tables(
-    library: Library, rays: Rays, layout: Layout, dtype: Any, by_cell: bool = False
-) -> Iterator[Table]:
+    library: Library, rays: Rays, layout: PairLayout, dtype: Any, by_cell: bool = False
+) -> Iterator[WeightTable]:
     """Yield the tables of consecutive runs of the rays."""
     entries_per_ray = sum(layout.fft_shape) * 2**rays.n_axes * len(rays.forces)
     step = max(1, _TABLE_ENTRIES // entries_per_ray)
@@ -168,7 +168,9 @@ def tables(
         yield build(library, rays, range(first, first + step), layout, dtype, by_cell)
 
 
-def _table(library: Library, rays: Rays, chosen: range, layout: Layout, dtype: Any, by_cell: bool) -> Table:
+def _table(
+    library: Library, rays: Rays, chosen: range, layout: PairLayout, dtype: Any, by_cell: bool
+) -> WeightTable:
     from ...backends.host import ray_weights
 
     velocities = rays.velocities[chosen.start : chosen.stop]
@@ -182,13 +184,15 @@ def _table(library: Library, rays: Rays, chosen: range, layout: Layout, dtype: A
     totals = weights.sum(axis=-1).max(axis=-1)
     positions = positions.astype(library.position_type, copy=False)
     if not by_cell:
-        return Table(library.constant(positions), library.constant(weights.astype(dtype, copy=False)), totals)
+        return WeightTable(
+            library.constant(positions), library.constant(weights.astype(dtype, copy=False)), totals
+        )
 
     def by_corner(values: np.ndarray, dtype: Any) -> Array:
         split = values.reshape(*values.shape[:-1], -1, 2**rays.n_axes)
         return library.constant(np.ascontiguousarray(split.swapaxes(-1, -2), dtype))
 
-    return Table(
+    return WeightTable(
         by_corner(positions, positions.dtype),
         by_corner(weights, dtype),
         totals,

@@ -16,7 +16,7 @@ from .correlation import from_product, referent_spectrum, spectrum
 from .crops import MEMBERSHIP_ADVICE
 from .histograms import finite_histograms, infinite_bins
 from .hybrid import hybrid_caps
-from .rays import Layout, Rays
+from .rays import PairLayout, Rays
 
 if TYPE_CHECKING:
     from ...backends.tensors import TensorLibrary
@@ -72,7 +72,7 @@ def plain_shape(tensor: Array) -> tuple[int, ...]:
     return tuple(map(int, tensor.shape))
 
 
-def check_room(library: "TensorLibrary", n_pairs: int, layout: Layout, dtype: Any) -> None:
+def check_room(library: "TensorLibrary", n_pairs: int, layout: PairLayout, dtype: Any) -> None:
     """Refuse a job that the host's memory cannot hold, before the system would kill the process for it."""
     needed = n_pairs * layout.n_points * np.dtype(dtype).itemsize * _ARRAYS_PER_PAIR
     if needed > library.capacity():
@@ -82,13 +82,13 @@ def check_room(library: "TensorLibrary", n_pairs: int, layout: Layout, dtype: An
         )
 
 
-class _Job:
+class _TensorJob:
     """The precision and layout for correlating masks of one frame."""
 
     def __init__(self, library: "TensorLibrary", masks: list[Array], n_pairs: int, rays: Rays) -> None:
         self.library = library
         self.rays = rays
-        self.layout = Layout.of_frame(plain_shape(masks[0])[-rays.n_axes :])
+        self.layout = PairLayout.of_frame(plain_shape(masks[0])[-rays.n_axes :])
         self.result_type = np.float64 if any(map(library.is_double, masks)) else np.float32
         self.is_empty = n_pairs == 0 or 0 in self.layout.a_shape
         self.dtype = self.result_type
@@ -125,7 +125,7 @@ def tensor_histograms(a: Any, b: Any, rays: Rays) -> Array:
     a = library.tensor(a)
     b = a if b is None else library.tensor(b)
     leading = leading_shape(plain_shape(a), plain_shape(b), rays.n_axes)
-    job = _Job(library, [a, b], math.prod(leading), rays)
+    job = _TensorJob(library, [a, b], math.prod(leading), rays)
     a, b = memberships(library, a, rays.n_axes, "a"), memberships(library, b, rays.n_axes, "b")
     if job.is_empty:
         return job.zeros([a, b], leading)
@@ -166,7 +166,7 @@ def _all_pairs(library: "TensorLibrary", masks: Array, rays: Rays, with_self: bo
     *leading, count = plain_shape(masks)[:-2]
     gap = 0 if with_self else 1
     first, second = np.triu_indices(count, gap)
-    job = _Job(library, [masks], math.prod(leading) * len(first), rays)
+    job = _TensorJob(library, [masks], math.prod(leading) * len(first), rays)
     if job.is_empty:
         return job.zeros([masks], (*leading, count, count))
 

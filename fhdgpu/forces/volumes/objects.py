@@ -7,7 +7,7 @@ import numpy as np
 
 from ...backends import as_array, gpu_of, to_host
 from ..soft.broadcasting import broadcast_pairs, leading_shape
-from ..soft.crops import Crop, Stack
+from ..soft.crops import Crop, MaskStack
 from ..soft.pairs import SECONDS_PER_POINT
 
 #: The most voxels of one volume, as in a cube of side 1,290.
@@ -36,7 +36,7 @@ class VolumePairs:
         a_shape, b_shape = arrays[0].shape, arrays[-1].shape
         self.leading = leading_shape(a_shape, b_shape, 3)
         _check_size(a_shape, "a")
-        self.stacks = [Stack.of(array, 3, name) for array, name in zip(arrays, "ab", strict=False)]
+        self.stacks = [MaskStack.of(array, 3, name) for array, name in zip(arrays, "ab", strict=False)]
         self.pairs = broadcast_pairs(a_shape[:-3], b_shape[:-3], self.leading)
 
     def seconds(self) -> float:

@@ -11,7 +11,7 @@ from ...backends import Array, Backend, beside_arguments, like, to_host, use_dev
 from ..laws import Forces, forces_of
 from ..soft.crops import Crop
 from ..soft.pairs import Correlator, map_pieces
-from ..soft.rays import Layout, Rays, spacing_of
+from ..soft.rays import PairLayout, Rays, spacing_of
 from .directions import cap_directions, sphere_directions, unit_vectors
 from .objects import VolumePairs, label_crops, pairs_seconds
 
@@ -239,7 +239,7 @@ def _aimed_forces(correlator: Correlator, rays: Rays, caps: Array | None) -> tup
     return directions, forces
 
 
-def _cone(layout: Layout, spacing: tuple[float, ...], count: int) -> tuple[np.ndarray, float]:
+def _cone(layout: PairLayout, spacing: tuple[float, ...], count: int) -> tuple[np.ndarray, float]:
     """Return evenly spread directions in a cone around all offsets of a layout, and the solid angle of each."""
     ends = np.array([np.subtract(layout.low, 1), np.add(layout.high, 1)]) * np.divide(spacing, max(spacing))
     center = ends.mean(axis=0)

@@ -17,7 +17,7 @@ _LOSSLESS_WEBP = b"VP8L"
 
 
 @dataclass(frozen=True)
-class Picture:
+class DecodedImage:
     """The pixels of one file, upright and in sRGB."""
 
     rgb: np.ndarray  # (height, width, 3) uint8: the first frame, over white where it is transparent
@@ -37,7 +37,7 @@ class Picture:
         """Return the step of this file's compression, or of an earlier and coarser one that its pixels show."""
         return max(self.jpeg_step, measure_step(self.gray))
 
-    def has_same_pixels(self, other: "Picture") -> bool:
+    def has_same_pixels(self, other: "DecodedImage") -> bool:
         return (
             self.hidden == other.hidden
             and np.array_equal(self.rgb, other.rgb)
@@ -45,7 +45,7 @@ class Picture:
         )
 
 
-def decode_picture(file: IO[bytes], file_digest: bytes) -> Picture:
+def decode_image(file: IO[bytes], file_digest: bytes) -> DecodedImage:
     """Decode a binary file that is at its start, or raise `ImageError`."""
     header = file.read(64)
     with open_image(file) as image:
@@ -63,7 +63,9 @@ def decode_picture(file: IO[bytes], file_digest: bytes) -> Picture:
     jpeg_steps = np.reshape(tables[min(tables)], (8, 8)) if tables else None
     jpeg_step = _ASSUMED_STEP * is_lossy if jpeg_steps is None else float(jpeg_steps[:3, :3].mean())
     rgb = over_white(pixels[..., :3], alpha)
-    return Picture(rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), alpha, jpeg_steps, jpeg_step, has_exif, hidden)
+    return DecodedImage(
+        rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), alpha, jpeg_steps, jpeg_step, has_exif, hidden
+    )
 
 
 def over_white(rgb: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
