@@ -17,10 +17,10 @@ from PIL import Image
 
 import fhdgpu
 from fhdgpu.descriptors import loader_for
-from fhdgpu.detection.camera import Camera
 from fhdgpu.detection.cutouts import cutouts_of
-from fhdgpu.detection.scenes import make_scene
 from fhdgpu.detection.transforms import apply
+from tests.detection.camera import Camera
+from tests.detection.scenes import make_scene
 
 from . import datasets
 from .detection_peers import Sift, Templates, overlap

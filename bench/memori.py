@@ -22,9 +22,9 @@ from sklearn.svm import SVC
 import fhdgpu
 from fhdgpu.descriptors import loader_for
 from fhdgpu.detection.cutouts import cutouts_of
-from fhdgpu.detection.measures import count_outcomes, match, measures_of
 from fhdgpu.detection.placement import Placement, draw, solid
-from fhdgpu.detection.scenes import make_scene
+from tests.detection.measures import count_outcomes, match, measures_of
+from tests.detection.scenes import make_scene
 
 from . import datasets
 from .detection import CAMERAS

@@ -1,11 +1,11 @@
 """The operations that have no twin on a GPU. They take and give NumPy arrays, whatever the device."""
 
 from .cpu.alignment import NOISE, TURNS, refine_poses, sweep_turns
-from .cpu.components import components
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs
 from .cpu.homographies import CELL_NOISE, CellField, Likeness, Template, fit_homography
 from .cpu.pose_search import DESCRIPTOR_BYTES, SWEEP_LANES, cluster_poses, nearest_descriptors, sweep_edges
 from .cpu.rays import ray_weights
+from .graphs import components
 
 __all__ = [
     "CELL_NOISE",

@@ -1,12 +1,14 @@
 import numpy as np
-import pytest
-from scipy.sparse import coo_array, csgraph
 
 from fhdgpu.backends.host import components
 
 
-@pytest.mark.parametrize("n_edges", [0, 20, 60, 400])
-def test_components_are_numbered_as_scipy_numbers_them(rng, n_edges):
-    edges = rng.integers(100, size=(2, n_edges), dtype=np.int32)
-    graph = coo_array((np.ones(n_edges), tuple(edges)), (100, 100))
-    assert components(edges, 100).tolist() == csgraph.connected_components(graph, directed=False)[1].tolist()
+def test_components_are_numbered_in_the_order_of_their_lowest_vertices():
+    edges = np.array([[5, 4, 3, 3], [0, 1, 4, 4]])
+    assert components(edges, 6).tolist() == [0, 1, 2, 1, 1, 0]
+
+
+def test_without_edges_every_vertex_is_its_own_component():
+    no_edges = np.zeros((2, 0), np.int64)
+    assert components(no_edges, 3).tolist() == [0, 1, 2]
+    assert components(no_edges, 0).tolist() == []

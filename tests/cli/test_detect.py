@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 import fhdgpu
 from fhdgpu.cli import app
 from fhdgpu.detection import learning
-from fhdgpu.detection.scenes import make_scene
 from tests import pictures
 from tests.detection.known import LABELS, views
+from tests.detection.scenes import make_scene
 
 
 def run(*arguments):

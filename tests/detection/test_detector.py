@@ -10,11 +10,11 @@ from skimage import data
 import fhdgpu
 from fhdgpu.descriptors import Compass
 from fhdgpu.detection import Detector
-from fhdgpu.detection.measures import count_outcomes, match
 from fhdgpu.detection.pose import force_poses
-from fhdgpu.detection.scenes import make_scene
 from tests import pictures
 from tests.detection.known import LABELS, angle_between, detector, views
+from tests.detection.measures import count_outcomes, match
+from tests.detection.scenes import make_scene
 
 
 def changed(**params):

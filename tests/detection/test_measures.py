@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from fhdgpu.detection.measures import Measures, count_outcomes, measures_of
+from tests.detection.measures import Measures, count_outcomes, measures_of
 
 
 def span(label, start, stop):

@@ -9,10 +9,10 @@ from skimage import data
 
 from fhdgpu.descriptors import Compass
 from fhdgpu.detection import Detector
-from fhdgpu.detection.camera import Camera
-from fhdgpu.detection.scenes import make_scene
 from fhdgpu.detection.transforms import apply, resizing, similarity
+from tests.detection.camera import Camera
 from tests.detection.known import LABELS, views
+from tests.detection.scenes import make_scene
 
 CORNERS = np.array([[0, 0], [599, 0], [0, 799], [599, 799]])
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fhdgpu.detection.camera import Camera
-from fhdgpu.detection.scenes import make_scene
+from tests.detection.camera import Camera
 from tests.detection.known import LABELS, views
+from tests.detection.scenes import make_scene
 
 
 @pytest.mark.parametrize("hidden", [0, 0.2])

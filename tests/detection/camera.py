@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .transforms import apply, similarity
+from fhdgpu.detection.transforms import apply, similarity
 
 
 @dataclass(frozen=True)

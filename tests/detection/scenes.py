@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from .camera import Camera
-from .distortions import last_share, through_jpeg
-from .placement import Placement, Window, draw
+from fhdgpu.detection.distortions import last_share, through_jpeg
+from fhdgpu.detection.placement import Placement, Window, draw
+from tests.detection.camera import Camera
 
 _TRIES = 200
 
