@@ -23,11 +23,11 @@ from threadpoolctl import threadpool_limits
 import fhdgpu
 from fhdgpu import FHD
 from fhdgpu.backends import use_device
+from fhdgpu.benchmark.timing import measure_peak
+from fhdgpu.benchmark.workloads import vectors
 from fhdgpu.compat import fhd as old
 from fhdgpu.compat import hofpy
-from fhdgpu.evaluation.benchmark import measure_peak
-from fhdgpu.evaluation.butterflies import draw_butterflies
-from fhdgpu.evaluation.workloads import vectors
+from fhdgpu.drawings import draw_butterflies
 from fhdgpu.outputs import replacing
 
 from .measures import median_seconds, print_table

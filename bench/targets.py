@@ -24,10 +24,11 @@ import torch
 
 import fhdgpu
 from fhdgpu.backends import as_array, describe_device, devices, map_threads, time_call, to_host
-from fhdgpu.evaluation import workloads
-from fhdgpu.evaluation.soft_workloads import organs, softmax_pairs
+from fhdgpu.benchmark import workloads
+from fhdgpu.benchmark.soft_masks import softmax_pairs
 from fhdgpu.images import read_mask
 
+from .datasets import organs
 from .gpu import TARGETS
 from .ladder import ladder
 from .measures import median_seconds

@@ -12,9 +12,10 @@ import pytest
 from scipy.signal import fftconvolve
 
 import fhdgpu
-from fhdgpu.evaluation.soft_workloads import organs, softmax_pairs
+from fhdgpu.benchmark.soft_masks import softmax_pairs
 
 from .conftest import ROWS
+from .datasets import organs
 from .measures import median_seconds
 
 PEER = "`fftconvolve`"

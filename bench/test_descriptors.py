@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import fhdgpu
 from fhdgpu import compat
-from fhdgpu.evaluation.workloads import histograms_of_maps
+from fhdgpu.benchmark.workloads import histograms_of_maps
 
 from .embeddings import hog_of
 

@@ -4,8 +4,8 @@ from PIL import Image
 from skimage import data
 
 import fhdgpu
+from fhdgpu.benchmark.workloads import frame
 from fhdgpu.compat import hofpy
-from fhdgpu.evaluation.workloads import frame
 
 from .test_descriptors import relative_l1
 

@@ -22,7 +22,7 @@ def bench(
 ) -> None:
     """Measure a device on seeded workloads. Each result is checked before it is timed."""
     options.check_output(plot, overwrite)
-    from ..evaluation import run_benchmark
+    from ..benchmark import run_benchmark
 
     with progress_bar("Measuring", unit=None) as progress:
         report = run_benchmark(device, seconds=seconds, scale=scale, only=only or (), progress=progress)

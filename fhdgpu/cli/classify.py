@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from . import options
-from .label_options import FileColumn, LabelColumn
 from .progress import progress_bar
 from .terminal import count, end_with_skips, fail_with_skip, say, write_csv
 
@@ -23,8 +22,8 @@ def classify(
     images: options.Images,
     output: Annotated[Path | None, options.file_option("Write the CSV here.", "--output", "-o")] = None,
     labels: options.Labels = None,
-    file_column: FileColumn = None,
-    label_column: LabelColumn = None,
+    file_column: options.FileColumn = None,
+    label_column: options.LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     masks: options.Masks = None,
     object: options.Object = None,

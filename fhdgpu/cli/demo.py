@@ -43,7 +43,7 @@ def _draw_collection(folder: Path) -> list[Path]:
     """Draw butterflies into a folder for each species, with two flaws for the review to find."""
     from PIL import Image
 
-    from ..evaluation import draw_butterflies
+    from ..drawings import draw_butterflies
 
     drawn = [(species, Image.fromarray(pixels)) for species, pixels in draw_butterflies(96)]
     images = {

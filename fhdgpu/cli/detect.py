@@ -7,7 +7,6 @@ import typer
 
 from . import options
 from .flags import with_flags
-from .label_options import FileColumn, LabelColumn
 from .progress import progress_bar
 from .terminal import count, end_with_skips, fail_with_skip, print_heading, print_json, print_table, save, say
 
@@ -32,10 +31,10 @@ def detect(
         Path,
         typer.Argument(metavar="VIEWS", help="A folder of views of the objects, or a store of any method."),
     ],
-    scenes: Annotated[list[str], options.pictures_argument("SCENE...")],
+    scenes: Annotated[list[str], options.images_argument("SCENE...")],
     labels: options.Labels = None,
-    file_column: FileColumn = None,
-    label_column: LabelColumn = None,
+    file_column: options.FileColumn = None,
+    label_column: options.LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     object: options.Object = None,
     scales: Annotated[

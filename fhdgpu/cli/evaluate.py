@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from . import options
-from .label_options import FileColumn, LabelColumn
 from .method_options import Weights, parse_weights
 from .progress import progress_bar
 from .terminal import count, end_with_skips, print_json, print_table, save, write_csv
@@ -16,8 +15,8 @@ from .terminal import count, end_with_skips, print_json, print_table, save, writ
 def evaluate(
     store: options.StorePath,
     labels: options.Labels = None,
-    file_column: FileColumn = None,
-    label_column: LabelColumn = None,
+    file_column: options.FileColumn = None,
+    label_column: options.LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     group_pattern: Annotated[
         str | None, options.pattern_option("Leave out a whole group, named by its first group.")

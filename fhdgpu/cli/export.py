@@ -12,7 +12,7 @@ from .terminal import end_with_skips, fail_with_skip, say
 def export(
     store: options.StorePath,
     output: Annotated[Path, options.file_option("Ends in .npy, .parquet or .csv.", "--output", "-o")],
-    queries: Annotated[list[str] | None, options.pictures_argument("[QUERY...]")] = None,
+    queries: Annotated[list[str] | None, options.images_argument("[QUERY...]")] = None,
     dimensions: Annotated[
         int | None,
         typer.Option(

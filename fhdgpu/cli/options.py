@@ -44,7 +44,7 @@ def folder_option(help: str) -> Any:
     return typer.Option("--output", "-o", metavar="DIR", file_okay=False, callback=not_an_option, help=help)
 
 
-def pictures_argument(metavar: str) -> Any:
+def images_argument(metavar: str) -> Any:
     return typer.Argument(
         metavar=metavar, help="Folders, pictures, zip or tar archives; - reads a list from standard input."
     )
@@ -55,7 +55,7 @@ def file_option(help: str, *names: str) -> Any:
 
 
 StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="A store made by extract.")]
-Images = Annotated[list[str], pictures_argument("IMAGES...")]
+Images = Annotated[list[str], images_argument("IMAGES...")]
 Masks = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="A folder with each picture's mask under its relative path."),
@@ -104,6 +104,16 @@ Labels = Annotated[
     ),
 ]
 LabelPattern = Annotated[str | None, pattern_option("Its first group, in the stored path, is the label.")]
+FileColumn = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="The column of file names in --labels: a heading, or a number from 1."
+    ),
+]
+LabelColumn = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column of labels in --labels: a heading, or a number from 1."),
+]
 
 
 def only_one(**options: Any) -> None:

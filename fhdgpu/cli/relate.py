@@ -138,16 +138,22 @@ def _write(tables: Iterator["pa.Table"], schema: "pa.Schema", output: Path | Non
     """Write the tables as one, while they are computed."""
     import pyarrow as pa
 
-    from ..outputs import Cell, Table, output_file
+    from ..outputs import ColumnType, ResultTable, output_file
 
     if output is None or output.suffix.lower() != ".parquet":
-        cells = {pa.int64(): Cell.INTEGER, pa.float64(): Cell.NUMBER, pa.bool_(): Cell.BOOLEAN}
-        columns = {field.name: cells.get(field.type, Cell.TEXT) for field in schema}
+        cells = {
+            pa.int64(): ColumnType.INTEGER,
+            pa.float64(): ColumnType.NUMBER,
+            pa.bool_(): ColumnType.BOOLEAN,
+        }
+        columns = {field.name: cells.get(field.type, ColumnType.TEXT) for field in schema}
         # An id that is a fraction must keep all its digits.
-        columns |= {name: Cell.TEXT for name in ("a", "b", "image_id") if columns.get(name) is Cell.NUMBER}
+        columns |= {
+            name: ColumnType.TEXT for name in ("a", "b", "image_id") if columns.get(name) is ColumnType.NUMBER
+        }
         batches = (batch for table in tables for batch in table.to_batches(_ROWS_IN_GROUP))
         rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-        write_csv(Table(columns, rows).csv_rows(), output, overwrite)
+        write_csv(ResultTable(columns, rows).csv_rows(), output, overwrite)
         return
 
     from pyarrow import parquet

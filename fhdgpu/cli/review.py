@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 from . import options
-from .label_options import FileColumn, LabelColumn
 from .progress import progress_bar
 from .terminal import print_table, say
 
@@ -15,8 +14,8 @@ def review(
         Path, options.file_option("The HTML page. A CSV file for each list goes beside it.", "--output", "-o")
     ],
     labels: options.Labels = None,
-    file_column: FileColumn = None,
-    label_column: LabelColumn = None,
+    file_column: options.FileColumn = None,
+    label_column: options.LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     invariance: options.Invariance = "none",
     overwrite: options.Overwrite = False,

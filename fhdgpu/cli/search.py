@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from . import options
-from .label_options import FileColumn, LabelColumn
 from .method_options import Weights, parse_weights
 from .progress import progress_bar
 from .terminal import (
@@ -24,7 +23,7 @@ from .terminal import (
 
 def search(
     store: options.StorePath,
-    queries: Annotated[list[str] | None, options.pictures_argument("[QUERY...]")] = None,
+    queries: Annotated[list[str] | None, options.images_argument("[QUERY...]")] = None,
     all_stored: Annotated[
         bool,
         typer.Option("--all", help="List the neighbors of every stored image, as CSV, instead of queries'."),
@@ -45,8 +44,8 @@ def search(
         int | None, typer.Option(min=1, help="Search approximately, ranking only this many candidates.")
     ] = None,
     labels: options.Labels = None,
-    file_column: FileColumn = None,
-    label_column: LabelColumn = None,
+    file_column: options.FileColumn = None,
+    label_column: options.LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     json: options.Json = False,

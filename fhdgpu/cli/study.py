@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 from . import options
-from .label_options import FileColumn, LabelColumn
 from .progress import progress_bar
 from .terminal import end_with_skips, print_table, say
 
@@ -14,8 +13,8 @@ def study(
     output: Annotated[Path, options.folder_option("For the report and its CSV files.")],
     masks: options.Masks = None,
     labels: options.Labels = None,
-    file_column: FileColumn = None,
-    label_column: LabelColumn = None,
+    file_column: options.FileColumn = None,
+    label_column: options.LabelColumn = None,
     label_pattern: options.LabelPattern = None,
     object: options.Object = None,
     overwrite: options.Overwrite = False,

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..classification import Suspect, suspect_labels
 from ..duplicates import Duplicate, duplicates_table, find_duplicates
-from ..outputs import Cell, Table
+from ..outputs import ColumnType, ResultTable
 from ..search import Index
 from ..store import Store, StoredImages
 from .doubts import doubtful_objects
@@ -24,7 +24,7 @@ _AFTER_LABELS = 0.55
 
 
 @dataclass(frozen=True)
-class Findings:
+class ReviewFindings:
     store: Store
     index: Index
     invariance: str
@@ -38,11 +38,11 @@ class Findings:
     def label_of(self, id: int) -> Any:
         return None if self.labels is None else self.labels[id]
 
-    def tables(self) -> dict[str, Table]:
+    def tables(self) -> dict[str, ResultTable]:
         """Return a table for each of `LISTS`. Clusters are numbered from 1."""
         structure = self.structure
         paths = self.store.paths
-        image = {"path": Cell.PATH, "label": Cell.TEXT}
+        image = {"path": ColumnType.PATH, "label": ColumnType.TEXT}
 
         def named(id: int) -> tuple[str, Any]:
             return paths[id], self.label_of(id)
@@ -50,30 +50,35 @@ class Findings:
         places = zip(structure.sample, structure.points.tolist(), strict=True)
         outliers = zip(structure.outliers, structure.isolation.tolist(), structure.nearest, strict=True)
         return {
-            "map": Table(
-                image | {"x": Cell.NUMBER, "y": Cell.NUMBER}, [(*named(id), x, y) for id, (x, y) in places]
+            "map": ResultTable(
+                image | {"x": ColumnType.NUMBER, "y": ColumnType.NUMBER},
+                [(*named(id), x, y) for id, (x, y) in places],
             ),
-            "clusters": Table(
-                image | {"cluster": Cell.INTEGER},
+            "clusters": ResultTable(
+                image | {"cluster": ColumnType.INTEGER},
                 [(*named(id), cluster + 1) for id, cluster in enumerate(structure.clusters.tolist())],
             ),
-            "wrong-labels": Table(
-                image | {"suggested_label": Cell.TEXT, "score": Cell.NUMBER},
+            "wrong-labels": ResultTable(
+                image | {"suggested_label": ColumnType.TEXT, "score": ColumnType.NUMBER},
                 [(*named(one.id), one.suggested, one.score) for one in self.suspects],
             ),
-            "outliers": Table(
-                image | {"isolation": Cell.NUMBER, "nearest": Cell.PATH},
+            "outliers": ResultTable(
+                image | {"isolation": ColumnType.NUMBER, "nearest": ColumnType.PATH},
                 [(*named(id), isolation, paths[nearest]) for id, isolation, nearest in outliers],
             ),
             "duplicates": duplicates_table(self.duplicates),
-            "doubtful-objects": Table({"path": Cell.PATH, "reason": Cell.TEXT}, self.doubts),
-            "skipped": Table({"path": Cell.PATH, "cause": Cell.TEXT}, list(self.store.skipped.items())),
+            "doubtful-objects": ResultTable(
+                {"path": ColumnType.PATH, "reason": ColumnType.TEXT}, self.doubts
+            ),
+            "skipped": ResultTable(
+                {"path": ColumnType.PATH, "cause": ColumnType.TEXT}, list(self.store.skipped.items())
+            ),
         }
 
 
 def examine(
     store: Store, labels: list[Any], invariance: str, progress: Callable[[float], None], **run: Any
-) -> Findings:
+) -> ReviewFindings:
     """Make all the findings. `progress` gets the share that is done, and `run` is `device` and `n_jobs`."""
     pictures = StoredImages(store)
     if all(pictures.entry(path).file.problem for path in store.paths):
@@ -99,6 +104,6 @@ def examine(
         suspects = [one for one in suspects[:_ALWAYS_LISTED] if one.score > 0.5] + clear
     duplicates = find_duplicates(store, progress=between(_AFTER_LABELS, 1), **run)
     doubts = doubtful_objects(store, run["n_jobs"])
-    return Findings(
+    return ReviewFindings(
         store, index, invariance, labels if has_classes else None, structure, suspects, duplicates, doubts
     )

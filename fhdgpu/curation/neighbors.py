@@ -12,20 +12,20 @@ from ..collection import describe_queries
 from ..images import ImageError
 from ..inputs import Inputs
 from ..labels import store_labels
-from ..outputs import Cell, Table
+from ..outputs import ColumnType, ResultTable
 from ..parameters import check_range
 from ..store import Store, as_store
 
 _QUERIES_AT_ONCE = 2048
 _COLUMNS = {
-    "query": Cell.PATH,
-    "query_label": Cell.TEXT,
-    "rank": Cell.INTEGER,
-    "path": Cell.PATH,
-    "label": Cell.TEXT,
-    "distance": Cell.NUMBER,
-    "angle": Cell.NUMBER,
-    "mirrored": Cell.BOOLEAN,
+    "query": ColumnType.PATH,
+    "query_label": ColumnType.TEXT,
+    "rank": ColumnType.INTEGER,
+    "path": ColumnType.PATH,
+    "label": ColumnType.TEXT,
+    "distance": ColumnType.NUMBER,
+    "angle": ColumnType.NUMBER,
+    "mirrored": ColumnType.BOOLEAN,
 }
 
 
@@ -77,7 +77,7 @@ def search_stored(store: Store, index: Any, k: int, **options: Any) -> Iterator[
         first += len(paths)
 
 
-def as_table(store: Store, lists: Iterable[NeighborList], labels: Sequence[Any] | None) -> Table:
+def as_table(store: Store, lists: Iterable[NeighborList], labels: Sequence[Any] | None) -> ResultTable:
     """Return a table with a row for each query and neighbor. `labels` has one for each of the store's rows."""
 
     def label_of(id: int | None) -> Any:
@@ -89,7 +89,7 @@ def as_table(store: Store, lists: Iterable[NeighborList], labels: Sequence[Any] 
                 neighbor = store.paths[found.id], label_of(found.id), found.distance
                 yield one.query, label_of(one.own_id), rank, *neighbor, found.angle, found.mirrored
 
-    return Table(_COLUMNS, rows())
+    return ResultTable(_COLUMNS, rows())
 
 
 def neighbor_table(

@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ..figures.pages import text
-from .findings import Findings
+from .findings import ReviewFindings
 
 _CELLS_PER_IMAGE = 1.7  # The spare cells show as the gaps between groups.
 _ASPECT = 1.5
@@ -32,7 +32,7 @@ STYLE = """
 """
 
 
-def collection_map(findings: Findings, tile: Callable[[int, str, str], str]) -> tuple[str, str]:
+def collection_map(findings: ReviewFindings, tile: Callable[[int, str, str], str]) -> tuple[str, str]:
     """Return the map's HTML and its style rules. `tile(id, classes, style)` gives one image's element."""
     structure = findings.structure
     sample = structure.sample.tolist()

@@ -16,7 +16,7 @@ from ..figures.pages import data_url, page, table, text
 from ..outputs import printable
 from ..store import StoredImages
 from . import review_map
-from .findings import Findings
+from .findings import ReviewFindings
 from .structure import OUTLIER_NEIGHBORS
 from .thumbnails import outlined_thumbnails, thumbnails
 
@@ -66,7 +66,7 @@ class _Section:
 class _Gallery:
     """Hands out elements for thumbnails, and afterwards the style rules that hold their pixels."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: ReviewFindings) -> None:
         self._findings = findings
         self._plain: dict[str, str] = {}  # each path's CSS class
         self._outlined: dict[str, str] = {}
@@ -105,7 +105,7 @@ class _Gallery:
         return "\n".join(rules), len(self._plain) - len(plain)
 
 
-def review_page(findings: Findings, csv_names: dict[str, str]) -> bytes:
+def review_page(findings: ReviewFindings, csv_names: dict[str, str]) -> bytes:
     """Return the page. `csv_names` has the name of each list's CSV file, which lies beside it."""
     store = findings.store
     gallery = _Gallery(findings)
@@ -169,12 +169,12 @@ def _footer(caption: str, path: str) -> str:
     return f"<footer>{caption}<small>{text(path)}</small></footer>"
 
 
-def _label(findings: Findings, id: int) -> str:
+def _label(findings: ReviewFindings, id: int) -> str:
     label = findings.label_of(id)
     return "" if label is None else text(label)
 
 
-def _map(findings: Findings, body: str) -> _Section:
+def _map(findings: ReviewFindings, body: str) -> _Section:
     count = len(findings.structure.sample)
     which = "All images" if count == len(findings.store) else f"A random sample of {count:,} images"
     explanation = (
@@ -184,7 +184,7 @@ def _map(findings: Findings, body: str) -> _Section:
     return _Section("map", "Images on the map", count, explanation, body, count)
 
 
-def _clusters(findings: Findings, gallery: _Gallery) -> _Section:
+def _clusters(findings: ReviewFindings, gallery: _Gallery) -> _Section:
     structure = findings.structure
     typical_first = structure.sample[np.argsort(structure.centrality, kind="stable")]
     rows = []
@@ -202,7 +202,7 @@ def _clusters(findings: Findings, gallery: _Gallery) -> _Section:
     return _Section("clusters", "Clusters", len(rows), explanation, _folded(rows, "rows"), len(rows))
 
 
-def _suspects(findings: Findings, gallery: _Gallery) -> _Section:
+def _suspects(findings: ReviewFindings, gallery: _Gallery) -> _Section:
     title = "Likely wrong labels"
     if findings.labels is None:
         return _Section("wrong-labels", title, 0, "The images have no labels to check.", " ", 0)
@@ -222,7 +222,7 @@ def _suspects(findings: Findings, gallery: _Gallery) -> _Section:
     return _Section("wrong-labels", title, len(findings.suspects), explanation, _cards(cards), len(shown))
 
 
-def _outliers(findings: Findings, gallery: _Gallery) -> _Section:
+def _outliers(findings: ReviewFindings, gallery: _Gallery) -> _Section:
     structure = findings.structure
     paths = findings.store.paths
     ranked = zip(structure.outliers[:_MOST_OUTLIERS], structure.isolation, structure.nearest, strict=False)
@@ -239,7 +239,7 @@ def _outliers(findings: Findings, gallery: _Gallery) -> _Section:
     return _Section("outliers", "Outliers", len(structure.outliers), explanation, _cards(cards), len(cards))
 
 
-def _duplicates(findings: Findings, gallery: _Gallery) -> _Section:
+def _duplicates(findings: ReviewFindings, gallery: _Gallery) -> _Section:
     title = "Groups of duplicates"
     cards = []
     for best, *copies in sorted(findings.duplicates, key=len, reverse=True)[:_MOST_GROUPS]:
@@ -255,7 +255,7 @@ def _duplicates(findings: Findings, gallery: _Gallery) -> _Section:
     return _Section("duplicates", title, len(findings.duplicates), explanation, _cards(cards), len(cards))
 
 
-def _doubts(findings: Findings, gallery: _Gallery) -> _Section:
+def _doubts(findings: ReviewFindings, gallery: _Gallery) -> _Section:
     parts = []
     n_shown = 0
     for reason, count in Counter(reason for _, reason in findings.doubts).items():
@@ -273,7 +273,7 @@ def _doubts(findings: Findings, gallery: _Gallery) -> _Section:
     )
 
 
-def _skipped(findings: Findings) -> _Section:
+def _skipped(findings: ReviewFindings) -> _Section:
     skipped = list(findings.store.skipped.items())
     body = table(("Path", "Cause"), skipped[:_MOST_SKIPS]) if skipped else ""
     explanation = "These files have no row in the store."

@@ -20,7 +20,7 @@ from scipy import ndimage
 from ..backends import map_threads
 from ..images import ImageError, Masked, cause_of, find_objects, load
 from ..inputs import Entry, Inputs, relative
-from ..outputs import Cell, Table, check_replaceable, csv_bytes, is_own_output, output_file
+from ..outputs import ColumnType, ResultTable, check_replaceable, csv_bytes, is_own_output, output_file
 from ..parameters import check_range
 from .thumbnails import OUTLINE_COLOR, draw_outline
 
@@ -32,14 +32,14 @@ _SPECK_SHARE = 1 / 150
 _LEAST_AREA = 25
 _OVERVIEW_SIDE = 1600
 _COLUMNS = {
-    "path": Cell.PATH,
-    "source": Cell.PATH,
-    "number": Cell.INTEGER,
-    "left": Cell.INTEGER,
-    "top": Cell.INTEGER,
-    "width": Cell.INTEGER,
-    "height": Cell.INTEGER,
-    "area": Cell.INTEGER,
+    "path": ColumnType.PATH,
+    "source": ColumnType.PATH,
+    "number": ColumnType.INTEGER,
+    "left": ColumnType.INTEGER,
+    "top": ColumnType.INTEGER,
+    "width": ColumnType.INTEGER,
+    "height": ColumnType.INTEGER,
+    "area": ColumnType.INTEGER,
 }
 
 
@@ -149,7 +149,7 @@ def split(
                     progress(done, len(entries))
     finally:
         output.write_boxes()
-    return SplitResult(Table(_COLUMNS, made).to_arrow(), skipped)
+    return SplitResult(ResultTable(_COLUMNS, made).to_arrow(), skipped)
 
 
 def _numbered_objects(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -242,7 +242,7 @@ class _OutputFolder:
         rows = [one for source in sorted(self._by_source) for one in self._by_source[source]]
         if rows:
             with output_file(self._path / BOXES, overwrite=True, kind=_KIND) as file:
-                file.write(csv_bytes(Table(_COLUMNS, rows).csv_rows()))
+                file.write(csv_bytes(ResultTable(_COLUMNS, rows).csv_rows()))
 
 
 def _stem_of(file: str) -> str:

@@ -2,25 +2,25 @@
 
 from collections.abc import Sequence
 
-from ..outputs import Cell, Table
+from ..outputs import ColumnType, ResultTable
 from .results import Duplicate
 
 _COLUMNS = {
-    "group": Cell.INTEGER,
-    "path": Cell.PATH,
-    "distance": Cell.NUMBER,
-    "keep": Cell.BOOLEAN,
-    "kind": Cell.TEXT,
-    "edits": Cell.TEXT,
-    "new": Cell.BOOLEAN,
+    "group": ColumnType.INTEGER,
+    "path": ColumnType.PATH,
+    "distance": ColumnType.NUMBER,
+    "keep": ColumnType.BOOLEAN,
+    "kind": ColumnType.TEXT,
+    "edits": ColumnType.TEXT,
+    "new": ColumnType.BOOLEAN,
 }
 
 
-def duplicates_table(groups: Sequence[Sequence[Duplicate]]) -> Table:
+def duplicates_table(groups: Sequence[Sequence[Duplicate]]) -> ResultTable:
     """Return a row for each file. Groups are numbered from 1."""
     rows = [
         (number, copy.path, round(copy.distance, 6), copy.keep, copy.kind, " ".join(copy.edits), copy.is_new)
         for number, group in enumerate(groups, 1)
         for copy in group
     ]
-    return Table(_COLUMNS, rows)
+    return ResultTable(_COLUMNS, rows)

@@ -2,13 +2,13 @@
 
 from .atomic import UNFINISHED, draft_of, replacing
 from .guarded import check_replaceable, is_own_output, output_file
-from .tables import Cell, Table
+from .tables import ColumnType, ResultTable
 from .text import csv_bytes, path_cell, printable, text_cell, unicode_name
 
 __all__ = [
     "UNFINISHED",
-    "Cell",
-    "Table",
+    "ColumnType",
+    "ResultTable",
     "check_replaceable",
     "csv_bytes",
     "draft_of",

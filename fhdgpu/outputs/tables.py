@@ -10,7 +10,7 @@ import pyarrow as pa
 from .text import path_cell, text_cell, unicode_name
 
 
-class Cell(Enum):
+class ColumnType(Enum):
     """What a column holds. Any cell may also be None."""
 
     PATH = auto()
@@ -21,26 +21,26 @@ class Cell(Enum):
 
 
 _ARROW_TYPES = {
-    Cell.PATH: pa.string(),
-    Cell.TEXT: pa.string(),
-    Cell.INTEGER: pa.int64(),
-    Cell.NUMBER: pa.float64(),
-    Cell.BOOLEAN: pa.bool_(),
+    ColumnType.PATH: pa.string(),
+    ColumnType.TEXT: pa.string(),
+    ColumnType.INTEGER: pa.int64(),
+    ColumnType.NUMBER: pa.float64(),
+    ColumnType.BOOLEAN: pa.bool_(),
 }
-_CSV_FORMATS: dict[Cell, Callable[[Any], str]] = {
-    Cell.PATH: path_cell,
-    Cell.TEXT: lambda value: text_cell(str(value)),
-    Cell.INTEGER: str,
-    Cell.NUMBER: "{:.6g}".format,
-    Cell.BOOLEAN: lambda value: "true" if value else "false",
+_CSV_FORMATS: dict[ColumnType, Callable[[Any], str]] = {
+    ColumnType.PATH: path_cell,
+    ColumnType.TEXT: lambda value: text_cell(str(value)),
+    ColumnType.INTEGER: str,
+    ColumnType.NUMBER: "{:.6g}".format,
+    ColumnType.BOOLEAN: lambda value: "true" if value else "false",
 }
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     """Named columns, and rows that may be produced while they are written."""
 
-    columns: dict[str, Cell]
+    columns: dict[str, ColumnType]
     rows: Iterable[Sequence[Any]]
 
     def csv_rows(self) -> Iterator[list[str]]:
@@ -54,7 +54,7 @@ class Table:
         values = list(zip(*self.rows, strict=True)) or [()] * len(self.columns)
         arrays = {}
         for (name, kind), column in zip(self.columns.items(), values, strict=True):
-            if kind in (Cell.PATH, Cell.TEXT):
+            if kind in (ColumnType.PATH, ColumnType.TEXT):
                 column = tuple(None if value is None else unicode_name(str(value)) for value in column)
             arrays[name] = pa.array(column, _ARROW_TYPES[kind])
         return pa.table(arrays)

@@ -1,6 +1,5 @@
 """Descriptors on disk: immutable shards, and a manifest that lists them."""
 
-from ..outputs import csv_bytes, path_cell, printable
 from .columns import UNKNOWN_FLAGS, described_rows, skipped_rows
 from .embedding import Embedding
 from .export import EXPORT_ENDINGS, export
@@ -30,7 +29,6 @@ __all__ = [
     "Writer",
     "as_store",
     "create",
-    "csv_bytes",
     "described_rows",
     "digests_of",
     "export",
@@ -38,8 +36,6 @@ __all__ = [
     "is_store",
     "is_vacant",
     "open_store",
-    "path_cell",
-    "printable",
     "row_differences",
     "skipped_rows",
     "stamp_of",

@@ -10,7 +10,7 @@ from PIL import Image
 
 import fhdgpu
 from fhdgpu.curation import structure, thumbnails
-from fhdgpu.evaluation import draw_butterflies
+from fhdgpu.drawings import draw_butterflies
 from tests import pictures
 from tests.cli.test_commands import call
 from tests.curation.test_splitting import tray

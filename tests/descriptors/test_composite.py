@@ -8,7 +8,7 @@ from scipy import ndimage
 from fhdgpu import FHD, Composite, Index, Masked
 from fhdgpu.backends import to_host, use_device
 from fhdgpu.distances import Comparison
-from fhdgpu.evaluation import draw_butterflies
+from fhdgpu.drawings import draw_butterflies
 from tests import pictures
 
 

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import fhdgpu
 from fhdgpu import FHD, Masked
-from fhdgpu.evaluation import draw_butterflies
+from fhdgpu.drawings import draw_butterflies
 from tests import oracles, pictures
 
 LAYERINGS = ["composite", "quantiles", "segments", "levels"]

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw, ImageFont
 
-from fhdgpu.evaluation import draw_butterflies
+from fhdgpu.drawings import draw_butterflies
 
 
 def page(last_words):

@@ -17,24 +17,3 @@ def softmax_pairs(count: int, shape: tuple[int, ...]) -> np.ndarray:
         logits = _SHARPNESS * (1 - distances / rng.uniform(0.08, 0.2))
         mask[...] = _BACKGROUND + (1 - 2 * _BACKGROUND) / (1 + np.exp(-logits))
     return masks
-
-
-def organs(shape: tuple[int, int, int], count: int) -> np.ndarray:
-    """Return a uint8 label volume of ellipsoids, which span from a half to a twentieth of each side.
-
-    Smaller ones are drawn over larger ones, so many touch and some are inside others.
-    """
-    rng = np.random.default_rng(0)
-    labels = np.zeros(shape, np.uint8)
-    for label, share in enumerate(np.geomspace(0.25, 0.025, count), 1):
-        radii = share * rng.uniform(0.7, 1.3, 3) * shape
-        center = rng.uniform(radii, shape - radii)
-        box = tuple(
-            slice(int(at - radius), int(at + radius) + 1) for at, radius in zip(center, radii, strict=True)
-        )
-        squares = sum(
-            ((along - at) / radius) ** 2
-            for along, at, radius in zip(np.ogrid[box], center, radii, strict=True)
-        )
-        labels[box][squares <= 1] = label
-    return labels

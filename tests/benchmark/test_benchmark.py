@@ -5,9 +5,9 @@ import pytest
 from typer.testing import CliRunner
 
 import fhdgpu
+from fhdgpu.benchmark import run_benchmark, timing
+from fhdgpu.benchmark.workloads import WORKLOADS
 from fhdgpu.cli import app
-from fhdgpu.evaluation import benchmark, run_benchmark
-from fhdgpu.evaluation.workloads import WORKLOADS
 
 
 def test_every_workload_is_checked_and_timed(tmp_path):
@@ -38,6 +38,6 @@ def test_a_gpu_is_timed_with_and_without_transfers():
 def test_a_wrong_result_is_not_timed(monkeypatch):
     job = WORKLOADS[3].make(4, "cpu")
     wrong = replace(WORKLOADS[3], make=lambda *_: replace(job, run=lambda x: job.run(x) * 1.001))
-    monkeypatch.setattr(benchmark, "WORKLOADS", [wrong])
+    monkeypatch.setattr(timing, "WORKLOADS", [wrong])
     with pytest.raises(fhdgpu.DeviceError, match="wrong result"):
         run_benchmark("cpu", scale=0.001)

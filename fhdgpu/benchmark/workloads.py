@@ -11,6 +11,7 @@ import numpy as np
 from ..backends import Batch, like, run, use_device
 from ..descriptors import FHD
 from ..distances import chi2_distances
+from ..drawings import draw_butterflies
 from ..forces import (
     force_histogram,
     forces_of,
@@ -20,8 +21,7 @@ from ..forces import (
     volume_force_histogram,
 )
 from ..search import Index
-from .butterflies import draw_butterflies
-from .soft_workloads import softmax_pairs
+from .soft_masks import softmax_pairs
 
 #: Raised whenever a workload's inputs or work change, so that figures of different versions are not compared.
 VERSION = 1
