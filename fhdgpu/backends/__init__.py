@@ -2,15 +2,15 @@
 
 from .arrays import (
     as_array,
-    beside,
-    beside_arguments,
+    convert_like,
     detached,
     gpu_of,
     is_compiling,
     is_tensor,
-    like,
     namespace,
     needs_pytorch,
+    on_gpu_of,
+    on_gpu_of_arguments,
     to_host,
 )
 from .bundles import Bundle
@@ -42,10 +42,10 @@ from .devices import (
     time_call,
     use_device,
 )
-from .driver import count_threads, cut, map_threads, run
+from .driver import count_threads, map_threads, run, split_into_batches
 from .layers import EQUAL_AREAS, Normalization
 from .learning import Shortlister, cluster_centers
-from .libraries import Library
+from .libraries import ArrayLibrary
 from .pairs import HybridShares, PairCells
 from .pipeline import pipeline
 from .protocol import Backend
@@ -63,6 +63,7 @@ __all__ = [
     "NO_KEY",
     "OUTSIDE",
     "Array",
+    "ArrayLibrary",
     "Backend",
     "Batch",
     "Bundle",
@@ -72,7 +73,6 @@ __all__ = [
     "HybridShares",
     "Keep",
     "Laws",
-    "Library",
     "Lines",
     "Measure",
     "Nearest",
@@ -83,11 +83,9 @@ __all__ = [
     "Shortlister",
     "Stages",
     "as_array",
-    "beside",
-    "beside_arguments",
     "cluster_centers",
+    "convert_like",
     "count_threads",
-    "cut",
     "describe_device",
     "describe_gpus",
     "detached",
@@ -95,16 +93,18 @@ __all__ = [
     "gpu_of",
     "is_compiling",
     "is_tensor",
-    "like",
     "map_threads",
     "names_a_gpu",
     "namespace",
     "needs_pytorch",
     "offsets_of",
+    "on_gpu_of",
+    "on_gpu_of_arguments",
     "own_device",
     "pipeline",
     "resolve_device",
     "run",
+    "split_into_batches",
     "time_call",
     "to_host",
     "use_device",

@@ -119,7 +119,7 @@ def namespace(array: Array) -> Any:
     return sys.modules["cupy"] if is_cupy(array) else np
 
 
-def beside(*data: Any) -> AbstractContextManager[Any]:
+def on_gpu_of(*data: Any) -> AbstractContextManager[Any]:
     """Return a context for work on `data`: arrays or tensors, alone or within lists, tuples and dataclasses.
 
     The GPU of the first one that is on a GPU becomes the current one. Work is ordered after whatever the caller
@@ -151,12 +151,12 @@ def _on_gpus(items: Iterable[Any]) -> list[Any]:
     return found
 
 
-def beside_arguments(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Decorate a function so that it runs `beside` its arguments. Public functions that take GPU data need it."""
+def on_gpu_of_arguments(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Decorate a function so that it runs `on_gpu_of` its arguments. Public functions that take GPU data need it."""
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with beside(*args, *kwargs.values()):
+        with on_gpu_of(*args, *kwargs.values()):
             return function(*args, **kwargs)
 
     return call
@@ -174,14 +174,14 @@ def to_plain(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
 
 
-def like(result: Array, data: Any) -> Any:
+def convert_like(result: Array, data: Any) -> Any:
     """Return `result` as the kind of array that `data` is, where `data` lives."""
     torch = sys.modules["torch"] if is_tensor(data) else None
     if gpu_of(data) is None:
         return torch.from_numpy(to_host(result)).to(data.device) if torch else to_host(result)
     from .cuda import transfers
 
-    with beside(data, result):
+    with on_gpu_of(data, result):
         placed = transfers.to_device(result).reshape(result.shape)
         # The copy belongs to PyTorch's allocator. `record_stream` does nothing for memory that CuPy owns.
         return torch.from_dlpack(placed).clone() if torch else placed

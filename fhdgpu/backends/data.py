@@ -23,7 +23,7 @@ MAX_OPTIMAL_LAYERS = 10
 
 
 @dataclass(eq=False)
-class Layout:
+class DeviceLayout:
     """A GPU's copy of a batch's offsets and shapes. Batches of the same rasters share one."""
 
     rasters: Array | None = None  # (images, 3) int64 first pixel, height and width; sent when first needed
@@ -37,7 +37,7 @@ class Batch:
     values: Array  # (pixels,) or (pixels, channels), on the device
     offsets: np.ndarray  # (images + 1,) int64, on the host
     shapes: np.ndarray  # (images, 2) int64 heights and widths, on the host
-    layout: Layout = field(default_factory=Layout, compare=False, repr=False)
+    layout: DeviceLayout = field(default_factory=DeviceLayout, compare=False, repr=False)
 
     @classmethod
     def of(cls, values: Array, shapes: Any) -> "Batch":
@@ -55,7 +55,7 @@ class Batch:
     def n_pixels(self) -> int:
         return int(self.offsets[-1])
 
-    def holding(self, values: Array) -> "Batch":
+    def with_values(self, values: Array) -> "Batch":
         """The same rasters with other values."""
         return Batch(values, self.offsets, self.shapes, self.layout)
 

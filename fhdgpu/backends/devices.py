@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .arrays import beside, gpu_of
+from .arrays import gpu_of, on_gpu_of
 from .driver import count_threads
 from .protocol import Backend
 
@@ -72,7 +72,7 @@ def _gpu_gains(seconds: float) -> bool:
 def use_device(device: str | None, data: Any = None, seconds: float = 0.0) -> Iterator[Backend]:
     """The backend for a job; on a GPU, with that GPU and the stream of `data`'s owner made current."""
     name = resolve_device(device, data, seconds)
-    with beside(data):
+    with on_gpu_of(data):
         if name == "cpu":
             from .cpu import operations as cpu
 

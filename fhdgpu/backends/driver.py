@@ -64,7 +64,7 @@ def map_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def cut(costs: Any, budget: float) -> list[slice]:
+def split_into_batches(costs: Any, budget: float) -> list[slice]:
     """Runs of consecutive items that cost at most `budget`; a dearer item stands alone."""
     ends = offsets_of(costs)
     pieces, start = [], 0
@@ -84,7 +84,7 @@ def run(
     current stream. A piece that runs out of memory is halved, so `function` must be safe to repeat.
     """
     attempt = functools.partial(_within_memory, function)
-    done = map_threads(attempt, cut(costs, backend.BUDGET), n_jobs if backend.THREADED else 1)
+    done = map_threads(attempt, split_into_batches(costs, backend.BUDGET), n_jobs if backend.THREADED else 1)
     return [result for results in done for result in results]
 
 

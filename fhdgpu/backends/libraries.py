@@ -1,7 +1,7 @@
 """One interface to NumPy, CuPy and PyTorch, for a method that is written once for all three.
 
-`Library` serves NumPy and CuPy. Its subclass in `fhdgpu.backends.tensors` serves PyTorch, and is imported only when
-a caller passes tensors.
+`ArrayLibrary` serves NumPy and CuPy. Its subclass in `fhdgpu.backends.tensors` serves PyTorch, and is imported only
+when a caller passes tensors.
 """
 
 from collections.abc import Hashable
@@ -14,7 +14,7 @@ from .data import Array
 
 
 @dataclass(frozen=True)
-class Library:
+class ArrayLibrary:
     """An array library on one device. Equal libraries can share their constants.
 
     The libraries agree on the names and positional arguments of most functions, and those are called on `xp`
@@ -28,7 +28,7 @@ class Library:
     keeps_constants: bool = True
 
     @classmethod
-    def of(cls, xp: Any) -> "Library":
+    def of(cls, xp: Any) -> "ArrayLibrary":
         """Return the library for a backend's `xp`, on the current device and stream."""
         if xp is np:
             return cls(xp)
@@ -90,6 +90,6 @@ class Library:
         """Return the values as constants, through which no gradient flows."""
         return values
 
-    def surely(self, conditions: Array) -> bool:
+    def all_known_true(self, conditions: Array) -> bool:
         """Tell whether all conditions are known to hold. It is False where the values must not be read."""
         return bool(conditions.all())

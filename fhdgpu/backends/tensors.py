@@ -1,4 +1,4 @@
-"""PyTorch as a `Library`. Import this module only for a caller who has passed tensors."""
+"""PyTorch as a `ArrayLibrary`. Import this module only for a caller who has passed tensors."""
 
 import os
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ import torch
 
 from .arrays import is_transformed
 from .data import Array
-from .libraries import Library
+from .libraries import ArrayLibrary
 
 # `gradcheck` steps 1e-6 below a membership of 0, and expects a linear response. Lower values are taken as 0.
 _FINITE_DIFFERENCE_STEP = 1e-5
 
 
 @dataclass(frozen=True)
-class TensorLibrary(Library):
+class TensorLibrary(ArrayLibrary):
     """PyTorch on one device. No method makes the host wait for the device."""
 
     device: Any = None
@@ -63,7 +63,7 @@ class TensorLibrary(Library):
     def detach(self, values: Array) -> Array:
         return values.detach()
 
-    def surely(self, conditions: Array) -> bool:
+    def all_known_true(self, conditions: Array) -> bool:
         return False
 
     def tensor(self, data: Any) -> Array:

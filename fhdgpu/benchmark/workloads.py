@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Batch, like, run, use_device
+from ..backends import Batch, convert_like, run, use_device
 from ..descriptors import FHD
 from ..distances import chi2_distances
 from ..drawings import draw_butterflies
@@ -99,7 +99,7 @@ def histograms_of_maps(maps: Any, device: str, n_jobs: int | None = None) -> Any
             batch = Batch.of(backend.to_device(maps[piece]).reshape(-1), [maps.shape[1:]] * len(maps[piece]))
             return layer_histograms(backend, batch, 4, lines_of(180), forces_of(0))
 
-        return like(backend.join(run(backend, sweep, [maps[0].size] * len(maps), n_jobs)), maps)
+        return convert_like(backend.join(run(backend, sweep, [maps[0].size] * len(maps), n_jobs)), maps)
 
 
 def _histograms(count: int, device: str) -> Job:

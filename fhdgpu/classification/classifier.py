@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import as_array, beside_arguments, to_host
+from ..backends import as_array, on_gpu_of_arguments, to_host
 from ..descriptors import FHD, Descriptor, from_settings, to_settings
 from ..descriptors.estimator import Estimator
 from ..distances import as_rows, check_values
@@ -85,7 +85,7 @@ class Classifier(Estimator):
         tags.target_tags.required = True
         return tags
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def fit(self, images: Any, labels: Any = None, *, progress: Progress | None = None) -> Self:
         """Learn the classes. A store keeps the result, and the same call later only reads it.
 
@@ -129,7 +129,7 @@ class Classifier(Estimator):
         labels[found.is_unknown] = unknown
         return labels
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def predict_proba(self, images: Any) -> np.ndarray:
         """Return the (images, classes) probabilities of `classes_`, given that each image is of a known class."""
         vectors = self._vectors(images)
@@ -142,7 +142,7 @@ class Classifier(Estimator):
         is_right = [guess == label for guess, label in zip(predicted, truth, strict=True)]
         return float(np.average(is_right, weights=sample_weight))
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def classify(self, images: Any, *, progress: Progress | None = None) -> Predictions:
         """Name each image, with a confidence, a runner-up, its nearest labelled image and whether it is unknown.
 

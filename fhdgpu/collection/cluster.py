@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import ALL_GPUS, DeviceError, cut, names_a_gpu, own_device, resolve_device
+from ..backends import ALL_GPUS, DeviceError, names_a_gpu, own_device, resolve_device, split_into_batches
 from ..descriptors import Descriptor
 from ..images import SECONDS_PER_BYTE
 from ..inputs import Entry
@@ -89,7 +89,7 @@ def describe_on_cluster(
     sizes = np.array([entry.file.size for entry in entries])
     costs = ((sizes * SECONDS_PER_BYTE + descriptor.seconds) * 1e6).astype(np.int64)
     longest = _TASK_SECONDS * 1e6 * (10 if descriptor.n_jobs == -1 else 1)
-    pieces = cut(costs, min(longest, costs.sum() / (4 * _count_slots(client))))
+    pieces = split_into_batches(costs, min(longest, costs.sum() / (4 * _count_slots(client))))
     done = _in_order(
         client,
         _describe_and_write,

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import Backend, beside_arguments, map_threads, offsets_of, to_host
+from ..backends import Backend, map_threads, offsets_of, on_gpu_of_arguments, to_host
 from ..images import Loader, Objects
 from ..parameters import check_range
 from .estimator import Transformer
@@ -59,7 +59,7 @@ class DenseSIFT(Transformer):
         """Do the same as `transform`."""
         return self.transform(images)
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def transform(self, images: Any) -> list[np.ndarray]:
         """For each image, its (keypoints, 128) uint8 descriptors. `images` is as in `FHD.transform`."""
         loader = Loader(self.object, self.max_side, device="cpu", n_jobs=self.n_jobs)

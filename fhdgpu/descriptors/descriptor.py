@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..backends import Array, Backend, beside_arguments, gpu_of, like, to_host
+from ..backends import Array, Backend, convert_like, gpu_of, on_gpu_of_arguments, to_host
 from ..distances import Metric, distance_table
 from ..images import ImageList, Loader, Objects, check_object_settings
 from .estimator import Transformer
@@ -81,7 +81,7 @@ class Descriptor(Transformer, ABC):
         listed = ImageList.of(images, self.channel_axis)
         return self.fit(listed)._transform(listed, images)
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def transform(self, images: Any) -> Any:
         """Describe the object in each image.
 
@@ -99,7 +99,7 @@ class Descriptor(Transformer, ABC):
         """
         return self._transform(ImageList.of(images, self.channel_axis), images)
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def _transform(self, images: ImageList, as_given: Any) -> Any:
         if self.on_empty not in ("raise", "zeros"):
             raise ValueError(f"on_empty must be 'raise' or 'zeros', not {self.on_empty!r}.")
@@ -116,7 +116,7 @@ class Descriptor(Transformer, ABC):
             for batch in loader.batches_or_raise(images, self._describe, backend, self.on_empty == "zeros"):
                 vectors[_rows(xp, batch.positions)] = to_host(batch.objects) if on_host else batch.objects
             if self._output() == "default":
-                return like(vectors, images.template)
+                return convert_like(vectors, images.template)
             return self._as_table(vectors, self._feature_names(), as_given)
 
     def distances(

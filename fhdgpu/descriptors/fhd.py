@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import Array, Backend, beside_arguments
+from ..backends import Array, Backend, on_gpu_of_arguments
 from ..distances import Metric
 from ..forces import Forces, forces_of, lines_of
 from ..images import ImageList, Objects, check_object_settings
@@ -163,7 +163,7 @@ class FHD(Descriptor):
         layering = self.resolved_layering()
         return not isinstance(layering, Palette) or layering.colors is not None
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def fit(self, images: Any, y: Any = None) -> Self:
         """Find a `Palette`'s colors, which go to `palette_`. Other layerings learn nothing."""
         vars(self).pop("palette_", None)
@@ -173,7 +173,7 @@ class FHD(Descriptor):
             self.palette_ = self._fit_palette(layering, ImageList.of(images, self.channel_axis))
         return self
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def _fit_palette(self, palette: Palette, images: ImageList) -> Palette:
         """Cluster the colors of some of the images. Those that fail are left for `transform` to report."""
 

@@ -64,7 +64,7 @@ class GFD(Descriptor):
         return [f"radial{radial}_angular{angular}" for radial, angular in frequencies]
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
-        masks = objects.pixels.holding(to_host(objects.pixels.values[:, 3] > 0))
+        masks = objects.pixels.with_values(to_host(objects.pixels.values[:, 3] > 0))
         grids = np.stack([_polar(masks[i]) for i in range(len(masks))])
         spectra = np.abs(np.fft.fft(np.fft.rfft(grids)[..., : self.n_angular], axis=1)[:, : self.n_radial])
         totals = spectra[:, 0, 0].copy()

@@ -51,7 +51,7 @@ class Cutout:
 
 
 def cutouts_of(backend: Backend, objects: Objects) -> list[Cutout]:
-    pixels = objects.pixels.holding(to_host(objects.pixels.values))
+    pixels = objects.pixels.with_values(to_host(objects.pixels.values))
     return [Cutout(pixels[i], tuple(box)) for i, box in enumerate(objects.boxes.tolist())]
 
 

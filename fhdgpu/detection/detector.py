@@ -13,7 +13,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from ..backends import Backend, beside_arguments, like, to_host, use_device
+from ..backends import Backend, convert_like, on_gpu_of_arguments, to_host, use_device
 from ..descriptors import Compass, Estimator
 from ..images import ImageList, load_argument, pack, template_of
 from ..inputs import Inputs
@@ -194,7 +194,7 @@ class Detector(Estimator):
         """
         return self.examine(scene).detections
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def examine(self, scene: Any) -> Findings:
         """Find the known objects in a scene, and say what else came closest and why it was rejected.
 
@@ -299,7 +299,7 @@ class Detector(Estimator):
         transform = one.pose.matrix @ self._memory.library.cutouts([one.view])[one.view].from_image
         return Detection(
             label=self._memory.labels[one.view],
-            mask=like(mask, template),
+            mask=convert_like(mask, template),
             score=one.score,
             # A tiny negative angle would round to 360 in the first remainder.
             angle=-math.degrees(cmath.phase(one.pose.factor)) % 360 % 360,

@@ -20,7 +20,9 @@ class RegionGraph:
         self.regions, self.edges, self.levels = segmentation.regions, segmentation.edges, segmentation.levels
         count, shifted = len(self.levels[0]), self.regions + 1
         self.areas = np.bincount(shifted.ravel(), minlength=count + 1)[1:]
-        boxes = backend.label_boxes(scene.holding(backend.to_device(shifted.ravel())), offsets_of([count]))
+        boxes = backend.label_boxes(
+            scene.with_values(backend.to_device(shifted.ravel())), offsets_of([count])
+        )
         # With the far corner negated, one minimum gives the box of a union.
         self._boxes = np.hstack([boxes[:, :2], -boxes[:, :2] - boxes[:, 2:]])
         self.tallies = Tallies.of(backend, scene, self.regions, count)

@@ -66,7 +66,7 @@ class Recognition:
         """Segment a scene, `reduction` times smaller. Return None if it then has no room for an object."""
         shape = pixels.shape[:2]
         colors = Batch.of(backend.to_device(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB).reshape(-1, 3)), [shape])
-        masks = colors.holding(backend.to_device(pixels[..., 3].ravel()))
+        masks = colors.with_values(backend.to_device(pixels[..., 3].ravel()))
         reduced = np.maximum(np.rint(np.divide([shape], reduction)), 1).astype(np.int64)
         scene = backend.resample(colors, masks, np.array([[0, 0, *shape]]), reduced)
         if np.count_nonzero(to_host(scene.values[:, 3])) < estimates.rules.least_area:

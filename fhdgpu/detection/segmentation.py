@@ -42,7 +42,7 @@ def segment(backend: Backend, scene: Batch, least_area: float, most_regions: int
     colors = colors.reshape(*shape, 3)
     modes = np.dstack([(colors * FIXED).astype(np.int16), lab[0] != 255]).reshape(-1, 4)
     speck = int(max(least_area / 50, scene.n_pixels / (12 * most_regions), 1))
-    specks = backend.merge_regions(scene.holding(backend.to_device(modes)), _SAME_COLOR * FIXED, speck)
+    specks = backend.merge_regions(scene.with_values(backend.to_device(modes)), _SAME_COLOR * FIXED, speck)
     regions = to_host(number_regions(backend, specks[0]))
 
     squares = cv2.Sobel(colors, -1, 1, 0, ksize=1) ** 2 + cv2.Sobel(colors, -1, 0, 1, ksize=1) ** 2

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, as_array, beside, to_host
+from ..backends import Array, Backend, as_array, on_gpu_of, to_host
 
 _CHECKED_ON_HOST = 1 << 16  # values; fetching this many is quicker than two reductions on a GPU
 
@@ -32,7 +32,7 @@ def check_values(rows: Array, name: str) -> Array:
     """`rows`, if all its values are finite and not negative."""
     if rows.size and rows.dtype.kind in "if":
         values = to_host(rows) if rows.size <= _CHECKED_ON_HOST else rows
-        with beside(values):
+        with on_gpu_of(values):
             low, high = float(values.min()), float(values.max())
         if not (math.isfinite(low) and math.isfinite(high)):
             raise ValueError(

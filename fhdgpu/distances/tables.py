@@ -4,7 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, as_array, beside, beside_arguments, gpu_of, like, namespace, run, use_device
+from ..backends import (
+    Array,
+    as_array,
+    convert_like,
+    gpu_of,
+    namespace,
+    on_gpu_of,
+    on_gpu_of_arguments,
+    run,
+    use_device,
+)
 from .comparison import Comparison
 from .metric import Metric
 from .rows import as_rows, check_values, float_type, on_device
@@ -15,7 +25,7 @@ _TERMS_PER_PIXEL = 600  # about equal work, in the driver's unit
 _BAND_ROWS = 512
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def distance_table(
     x: Any, y: Any, metric: Metric, device: str = "auto", n_jobs: int | None = None, **options: Any
 ) -> Any:
@@ -36,7 +46,7 @@ def distance_table(
 def _make_symmetric(table: Array) -> None:
     """Replace each entry and its mirror image by the lesser, in bands so that the table is never copied."""
     xp = namespace(table)
-    with beside(table):
+    with on_gpu_of(table):
         for first in range(0, len(table), _BAND_ROWS):
             band = slice(first, first + _BAND_ROWS)
             least = xp.minimum(table[band, first:], table[first:, band].T)
@@ -67,11 +77,11 @@ def checked_table(
                 distances = comparison.table(
                     backend, poses, rows[tile], None if modes is None else modes[tile]
                 )
-                table[own, tile] = like(distances, table)
+                table[own, tile] = convert_like(distances, table)
 
         cost = group * max(work // _TERMS_PER_PIXEL, comparison.width * comparison.n_poses // 4, 1)
         run(backend, fill, np.full(-(-len(queries) // group), cost), n_jobs)
-        return like(table, model)
+        return convert_like(table, model)
 
 
 def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int | None = None) -> Any:
@@ -100,7 +110,7 @@ def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int |
     return distance_table(x, y, Metric("chi2"), device, n_jobs)
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def chi2_kernel(
     x: Any, y: Any = None, *, gamma: float = 1.0, device: str = "auto", n_jobs: int | None = None
 ) -> Any:

@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import cv2
 import numpy as np
 
-from ..backends import cut
+from ..backends import split_into_batches
 from ..images import ImageError, cause_of, open_binary
 from ..images.conversion import upright
 from ..images.files import open_image, to_pixels
@@ -87,7 +87,7 @@ def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[
     """Read every file once. `progress` gets the number of files that are done."""
     contents = FileContents(Signatures.zeros(len(names)))
     index_of: dict[bytes, int] = {}
-    pieces = cut([max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK)
+    pieces = split_into_batches([max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK)
     tasks: Iterator[list[Any]] = ([name.file.sample() for name in names[piece]] for piece in pieces)
     for piece, outcomes in zip(pieces, map_tasks(_read_all, tasks, len(names), n_jobs), strict=True):
         for name, outcome in zip(names[piece], outcomes, strict=True):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import count_threads, cut, map_threads
+from ..backends import count_threads, map_threads, split_into_batches
 from ..backends.host import components
 from .candidates import rough_pose
 from .comparison import Match, compare
@@ -44,7 +44,7 @@ def form_groups(
     small = [cluster for cluster in clusters.values() if len(cluster) < _LARGE_CLUSTER]
     # A small job is cut finely enough to keep every thread busy.
     task_size = min(_CONTENTS_PER_TASK, len(neighbors) // (8 * count_threads(n_jobs)))
-    batches = [small[piece] for piece in cut(list(map(len, small)), task_size)]
+    batches = [small[piece] for piece in split_into_batches(list(map(len, small)), task_size)]
     tasks = (_Task.of(contents, neighbors, batch) for batch in batches)
     results = map_tasks(functools.partial(_split_task, accepts), tasks, len(contents.names), n_jobs)
     for batch, (groups, skipped) in zip(batches, results, strict=True):

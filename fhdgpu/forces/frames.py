@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, PairCells, as_array, beside, like, namespace, offsets_of
+from ..backends import Array, Backend, PairCells, as_array, convert_like, namespace, offsets_of, on_gpu_of
 from .regions import (
     BoxRegions,
     PolygonRegions,
@@ -80,8 +80,8 @@ def _stacked(frame: Any) -> Array:
         raise ValueError("objects: the masks of one frame must all have one shape.")
     if not masks:
         return np.zeros((0, 1, 1), bool)
-    with beside(masks[0]):
-        masks = [like(mask, masks[0]) for mask in masks]
+    with on_gpu_of(masks[0]):
+        masks = [convert_like(mask, masks[0]) for mask in masks]
         if any(mask.dtype.kind == "f" for mask in masks):  # stacking would turn a crisp 255 into a membership
             masks = [mask if mask.dtype.kind == "f" else mask != 0 for mask in masks]
         return namespace(masks[0]).stack(masks)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, Lines, as_array, beside, gpu_of, like, needs_pytorch, use_device
+from ..backends import Backend, Lines, as_array, convert_like, gpu_of, needs_pytorch, on_gpu_of, use_device
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
@@ -74,7 +74,7 @@ def force_histogram(
     """
     if needs_pytorch(a, b):
         return call_with_tensors(_of_tensors, a, b, n_directions, force, spacing)
-    with beside(a, b):
+    with on_gpu_of(a, b):
         return histograms_of_masks(a, b, lines_of(n_directions), forces_of(force), device, n_jobs, spacing)
 
 
@@ -110,7 +110,7 @@ def histograms_of_masks(
             shapes, pairs = masks.place(backend)
             histograms = RasterRegions(backend, shapes, steps).histograms(pairs[:, :2], lines, forces, n_jobs)
         histograms = histograms.reshape(masks.leading + _result_shape(lines, forces))
-        return like(in_tensor_precision(histograms, [a, b]), masks.model)
+        return convert_like(in_tensor_precision(histograms, [a, b]), masks.model)
 
 
 class MaskPairs:
@@ -202,7 +202,7 @@ def pairwise_force_histograms(
     """
     if kind == "masks" and needs_pytorch(objects):
         return call_with_tensors(_pairwise_of_tensors, objects, n_directions, force, spacing, with_self)
-    with beside(objects):
+    with on_gpu_of(objects):
         return _pairwise_of_arrays(
             Frames.of(objects, kind), _rays(n_directions, force, spacing), y_up, with_self, device, n_jobs
         )
@@ -221,7 +221,7 @@ def _pairwise_of_arrays(
         histograms = regions.histograms(pairs, lines, rays.forces, n_jobs)
         table = backend.both_orders(histograms.reshape(len(pairs), *rays.result_shape), cells)
         table = in_tensor_precision(table, [frames.model] if frames.kind == "masks" else [])
-        return frames.split(like(table, frames.model), counts)
+        return frames.split(convert_like(table, frames.model), counts)
 
 
 def _pairwise_of_tensors(objects: Any, n_directions: int, force: Any, spacing: Any, with_self: bool) -> Any:

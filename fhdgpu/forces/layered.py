@@ -21,7 +21,7 @@ def layer_histograms(backend: Backend, labels: Batch, n_layers: int, lines: Line
     """(maps, histograms, directions) float64. Lines are those of the whole map."""
     if forces.constant:
         return backend.layer_counts(labels, n_layers, lines) * backend.table(0.5 / lines.strides)
-    numbered = labels.holding((labels.values.astype(np.int32) + 1) % (OUTSIDE + 1))
+    numbered = labels.with_values((labels.values.astype(np.int32) + 1) % (OUTSIDE + 1))
     shapes = crop_labels(backend, numbered, [n_layers] * len(labels))
     firsts = np.arange(len(labels))[:, None] * n_layers
     a, b = ((firsts + layers).ravel() for layers in layer_pairs(n_layers))

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Library, as_array, beside, gpu_of, like, namespace, needs_pytorch
+from ..backends import (
+    Array,
+    ArrayLibrary,
+    as_array,
+    convert_like,
+    gpu_of,
+    namespace,
+    needs_pytorch,
+    on_gpu_of,
+)
 from ..images import check_unit_range
 from .laws import forces_of
 from .soft.broadcasting import leading_shape
@@ -66,9 +75,9 @@ def relation_loss(
     if needs_pytorch(a, b):
         return call_with_tensors(_loss_of_tensors, a, b, direction, force, spacing, reduction)
     template = b if gpu_of(a) is None and gpu_of(b) is not None else a
-    with beside(a, b):
+    with on_gpu_of(a, b):
         masks = [as_array(a), as_array(b)]
-        library = Library.of(namespace(as_array(template)))
+        library = ArrayLibrary.of(namespace(as_array(template)))
         costs = _Costs(direction, force, spacing, masks[0].shape, masks[1].shape)
         if costs.n_points > 4 * MAX_POINTS:
             raise ValueError(
@@ -76,11 +85,11 @@ def relation_loss(
                 "multiply `spacing` by the same factor."
             )
         a, b = (_array_memberships(library, mask, name) for mask, name in zip(masks, "ab", strict=True))
-        loss = like(library.xp.asarray(_reduce(_losses(library, a, b, costs), reduction)), template)
+        loss = convert_like(library.xp.asarray(_reduce(_losses(library, a, b, costs), reduction)), template)
         return loss[()] if isinstance(loss, np.ndarray) else loss
 
 
-def _array_memberships(library: Library, mask: Array, name: str) -> Array:
+def _array_memberships(library: ArrayLibrary, mask: Array, name: str) -> Array:
     if mask.dtype.kind not in "biuf":
         raise ValueError(f"{name} has type {mask.dtype}; it must hold booleans, integers or floats.")
     checked = check_unit_range(mask, name, MEMBERSHIP_ADVICE) if mask.dtype.kind == "f" else mask != 0
@@ -140,7 +149,7 @@ class _Costs:
         self.n_points = self.layout.n_points
 
 
-def _losses(library: Library, a: Array, b: Array, costs: _Costs) -> Array:
+def _losses(library: ArrayLibrary, a: Array, b: Array, costs: _Costs) -> Array:
     if not math.prod(costs.leading):
         return (a * b).sum(costs.axes)
     dtype = np.float64 if library.is_double(a) or library.is_double(b) else np.float32
@@ -163,7 +172,7 @@ def _distribution(mask: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
 
 
 def _kernels(
-    library: Library,
+    library: ArrayLibrary,
     layout: PairLayout,
     vector: tuple[float, ...],
     exponent: float,

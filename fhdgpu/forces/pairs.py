@@ -60,7 +60,7 @@ def pair_histograms(
     correlated = crop_histograms(backend, _crops(shapes), pairs[has_soft, :2], rays, n_jobs)
     if has_soft.all():
         return correlated
-    crisp = Shapes(shapes.crops.holding(values.astype(np.uint8)), shapes.boxes)
+    crisp = Shapes(shapes.crops.with_values(values.astype(np.uint8)), shapes.boxes)
     histograms = xp.empty((len(pairs), len(forces), lines.n_directions))
     histograms[backend.to_device(np.flatnonzero(has_soft))] = correlated
     histograms[backend.to_device(np.flatnonzero(~has_soft))] = pair_histograms(
@@ -72,7 +72,7 @@ def pair_histograms(
 def _crops(shapes: Shapes) -> list[Crop]:
     batch = shapes.crops
     if batch.values.dtype.kind != "f":
-        batch = batch.holding(batch.values.view(bool))
+        batch = batch.with_values(batch.values.view(bool))
     return [Crop(batch[number], tuple(corner)) for number, corner in enumerate(shapes.boxes[:, :2].tolist())]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import MAX_SIDE, Array, Backend, Batch, beside, offsets_of, run
+from ..backends import MAX_SIDE, Array, Backend, Batch, offsets_of, on_gpu_of, run
 from ..images import check_unit_range
 from .soft.crops import MEMBERSHIP_ADVICE
 
@@ -64,8 +64,8 @@ def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
         values = values if values.dtype.itemsize in (4, 8) else values.astype(float)
         crops, boxes = backend.crop_to_boxes(values, frames)
         if not bool(((crops.values == 0) | (crops.values == 1)).all()):
-            return Shapes(crops.holding(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes)
-        return Shapes(crops.holding(crops.values.astype(np.uint8)), boxes)
+            return Shapes(crops.with_values(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes)
+        return Shapes(crops.with_values(crops.values.astype(np.uint8)), boxes)
     return Shapes(*backend.crop_to_boxes(inside, frames))
 
 
@@ -83,7 +83,7 @@ def shapes_of_labels(
     """The objects 1 to K of each label map, K being its highest label; and each K."""
     counts = []
     for labels, name in zip(maps, names, strict=True):
-        with beside(labels):
+        with on_gpu_of(labels):
             if labels.dtype.kind not in "biu" or (labels.size and int(labels.min()) < 0):
                 raise ValueError(f"{name} must hold integer labels: 0 for the background, and 1 to K.")
             check_sides(labels, name)

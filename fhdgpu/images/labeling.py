@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import beside_arguments, like, to_host, use_device
+from ..backends import convert_like, on_gpu_of_arguments, to_host, use_device
 from .decoding import load_argument
 from .objects import check_object_settings, mask_objects
 from .samples import template_of
@@ -14,7 +14,7 @@ from .stacks import pack
 _SECONDS_PER_PIXEL = 4e-9  # on one core
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def find_objects(
     image: Any, object: str = "auto", *, min_area: float | None = None, device: str = "auto"
 ) -> Any:
@@ -69,7 +69,7 @@ def find_objects(
         kept = np.flatnonzero(np.bincount(labels.ravel())[1:] >= min_area) if min_area else np.arange(count)
         numbers[1 + kept[_reading_order(*boxes[kept].T)]] = np.arange(1, len(kept) + 1)
         labels = numbers[labels]
-    return like(labels, template)
+    return convert_like(labels, template)
 
 
 def _reading_order(tops: np.ndarray, bottoms: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..backends import MAX_SIDE, Array, beside_arguments, namespace
+from ..backends import MAX_SIDE, Array, namespace, on_gpu_of_arguments
 from .errors import ImageError
 
 #: The most pixels in a picture. Pillow's own guard is just above, and window sums fit 32 bits.
@@ -25,7 +25,7 @@ def check_header_size(width: int, height: int) -> None:
     Image._decompression_bomb_check((width, height))
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def as_rgb(images: Array, name: str) -> tuple[Array, Array | None]:
     """(n, H, W, channels) as (n, H, W, 3) uint8, and the alpha channel (n, H, W) if there is one."""
     _, height, width, channels = images.shape
@@ -71,7 +71,7 @@ def check_unit_range(values: Array, name: str, advice: str) -> Array:
     return xp.minimum(xp.maximum(values, 0), 1) if low < 0 or high > 1 else values
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def as_mask(mask: Array, shape: Any, name: str) -> Array:
     """Booleans and integers are inside where non-zero, floats from one half."""
     if mask.shape != tuple(shape) and [side for side in mask.shape if side != 1] != [
@@ -86,7 +86,7 @@ def as_mask(mask: Array, shape: Any, name: str) -> Array:
     return (mask != 0).reshape(shape)
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def opaque_parts(alpha: Array) -> Array:
     """(n, H, W): where each picture is more than half as opaque as at its most opaque."""
     return alpha > alpha.max(axis=(1, 2), keepdims=True) // 2

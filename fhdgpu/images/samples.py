@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..backends import as_array, cut, gpu_of
+from ..backends import as_array, gpu_of, split_into_batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class ImageList:
             yield from enumerate(self.samples)
             return
         images, masks = self.samples.images, self.samples.masks
-        for piece in cut([images.shape[1] * images.shape[2]] * len(images), most_pixels):
+        for piece in split_into_batches([images.shape[1] * images.shape[2]] * len(images), most_pixels):
             yield piece.start, ArrayBatch(images[piece], None if masks is None else masks[piece])
 
     def thinned(self, count: int) -> "ImageList":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, Batch, beside, to_host
+from ..backends import Array, Backend, Batch, on_gpu_of, to_host
 from .pixels import opaque_parts
 
 
@@ -74,18 +74,18 @@ def pack(backend: Backend, stacks: Sequence[ImageStack]) -> PackedImages:
     pixels = Batch.of(backend.join([stack.rgb.reshape(-1, 3) for stack in stacks]), shapes)
     sources = np.full(len(pixels), Source.WHOLE, np.uint8)
     if all(stack.mask is None and stack.alpha is None for stack in stacks):
-        return PackedImages(pixels, pixels.holding(backend.xp.ones(pixels.n_pixels, np.uint8)), sources)
+        return PackedImages(pixels, pixels.with_values(backend.xp.ones(pixels.n_pixels, np.uint8)), sources)
     masks, first = [], 0
     for stack, count in zip(stacks, counts, strict=True):
         if stack.mask is not None:
             mask, sources[first : first + count] = stack.mask, Source.MASK
         elif stack.alpha is not None:
             mask = opaque_parts(stack.alpha)
-            with beside(mask):
+            with on_gpu_of(mask):
                 is_opaque = to_host(mask.all(axis=(1, 2)))
             sources[first : first + count] = np.where(is_opaque, Source.WHOLE, Source.ALPHA)
         else:
             mask = np.ones(stack.rgb.shape[:3], bool)
         masks.append(mask.reshape(-1))
         first += count
-    return PackedImages(pixels, pixels.holding(backend.join(masks).astype(np.uint8)), sources)
+    return PackedImages(pixels, pixels.with_values(backend.join(masks).astype(np.uint8)), sources)

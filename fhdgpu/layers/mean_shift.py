@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import FIXED, Backend, Batch, beside_arguments, like, use_device
+from ..backends import FIXED, Backend, Batch, convert_like, on_gpu_of_arguments, use_device
 from ..images import cut_out_objects, load_argument, pack, template_of
 from ..parameters import check_range
 
@@ -43,7 +43,7 @@ def number_regions(backend: Backend, regions: Any) -> Any:
     return xp.where(regions < 0, regions, numbers[regions])
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def mean_shift(
     image: Any,
     *,
@@ -89,7 +89,7 @@ def mean_shift(
         labels = backend.xp.zeros(stack.rgb.shape[1:3], np.int32)
         (top, left), (height, width) = objects.boxes[0, :2].tolist(), regions.shapes[0].tolist()
         labels[top : top + height, left : left + width] = number_regions(backend, regions[0]) + 1
-        return like(labels, model)
+        return convert_like(labels, model)
 
 
 def mean_colors(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:

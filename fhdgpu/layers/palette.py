@@ -42,7 +42,7 @@ class Palette(Layering):
     @staticmethod
     def sample(backend: Backend, objects: Batch) -> np.ndarray:
         """Evenly spaced L*a*b* pixels of each object."""
-        lab = objects.holding(to_host(backend.to_lab(objects)).T)
+        lab = objects.with_values(to_host(backend.to_lab(objects)).T)
         inside = [pixels[pixels[..., 0] != OUTSIDE] for pixels in map(lab.__getitem__, range(len(lab)))]
         chosen = [pixels[:: max(1, len(pixels) // _PIXELS_PER_OBJECT)] for pixels in inside]
         return (np.concatenate(chosen) - _ZERO) / _SCALE
@@ -59,7 +59,9 @@ class Palette(Layering):
             )
         lightness, a, b = backend.to_lab(objects).astype(np.int32)
         table = backend.to_device(_nearest_colors(tuple(map(tuple, np.asarray(self.colors, float).tolist()))))
-        return Layers(objects.holding(backend.xp.take(table, (lightness << 12) | (a >> 2 << 6) | (b >> 2))))
+        return Layers(
+            objects.with_values(backend.xp.take(table, (lightness << 12) | (a >> 2 << 6) | (b >> 2)))
+        )
 
 
 @functools.lru_cache(maxsize=8)

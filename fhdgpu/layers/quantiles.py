@@ -55,7 +55,7 @@ class Quantiles(Layering):
 
     def split(self, backend: Backend, objects: Batch) -> Layers:
         lab = backend.to_lab(objects)
-        lightness = objects.holding(lab[0])
+        lightness = objects.with_values(lab[0])
         local = backend.local_channels(lightness, backend.window_radii(lightness, _RADII))
         by_area = np.full((len(self.channels) - len(_RANGES), self.n_layers - 1), EQUAL_AREAS)
         thresholds = np.concatenate([by_area, equal_widths(_RANGES, self.n_layers)])

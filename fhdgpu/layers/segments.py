@@ -71,7 +71,7 @@ class Segments(Layering):
         labels = np.concatenate(
             [self._group_with_clusterer(pixels[piece], firsts[piece]) for piece in pieces]
         )
-        return Layers(objects.holding(backend.to_device(labels)))
+        return Layers(objects.with_values(backend.to_device(labels)))
 
     def _group_with_clusterer(self, pixels: np.ndarray, firsts: np.ndarray) -> np.ndarray:
         labels, inside = np.full(len(firsts), OUTSIDE, np.uint8), firsts >= 0

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, Lines, beside_arguments, like, run, use_device
+from ..backends import Array, Backend, Lines, convert_like, on_gpu_of_arguments, run, use_device
 from ..backends.relations import Moment
 from ..forces import lines_of
 from ..forces.histograms import MaskPairs
@@ -13,7 +13,7 @@ from ..forces.pairs import place_pairs
 from ..forces.shapes import Shapes
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def enlacement(
     a: Any, b: Any, *, n_directions: int = 180, device: str = "auto", n_jobs: int | None = None
 ) -> Any:
@@ -46,7 +46,7 @@ def enlacement(
     return _histograms(a, b, n_directions, device, n_jobs, is_mutual=False)
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def interlacement(
     a: Any, b: Any, *, n_directions: int = 180, device: str = "auto", n_jobs: int | None = None
 ) -> Any:
@@ -86,7 +86,7 @@ def _histograms(a: Any, b: Any, n_directions: int, device: str, n_jobs: int | No
             )
             sums = histograms + reverse
             histograms = 2 * histograms * reverse / backend.xp.where(sums > 0, sums, 1.0)
-        return like(histograms.reshape(*masks.leading, n_directions), masks.model)
+        return convert_like(histograms.reshape(*masks.leading, n_directions), masks.model)
 
 
 def _enlacement(

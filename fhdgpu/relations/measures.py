@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Array, cut, run
+from ..backends import Array, run, split_into_batches
 from ..backends.relations import CONTACT_FRACTION, Enclosure, Summary
 from ..forces import Forces, lines_of
 from ..forces.regions import Regions
@@ -169,7 +169,9 @@ def _enclosure_degrees(
     candidates = np.flatnonzero((inside < 1) & regions.may_enclose(pairs))
     if not len(candidates):
         return surrounded, between
-    for piece in cut(np.full(len(candidates), _BIN_COST * _ENCLOSURE_FAMILIES), regions.backend.BUDGET):
+    for piece in split_into_batches(
+        np.full(len(candidates), _BIN_COST * _ENCLOSURE_FAMILIES), regions.backend.BUDGET
+    ):
         rows = candidates[piece]
         shares = regions.enclosure(pairs[rows], _ENCLOSURE_FAMILIES) - inside[rows, None, None]
         shares = shares.clip(0, 1).round(9)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, as_array, beside_arguments, gpu_of, like, offsets_of, use_device
+from ..backends import Backend, as_array, convert_like, gpu_of, offsets_of, on_gpu_of_arguments, use_device
 from ..forces import Forces, forces_of, lines_of, spacing_of
 from ..forces.frames import Frames, check_y_is_down, frame_pairs, scale_of
 from ..forces.histograms import MaskPairs
@@ -34,7 +34,7 @@ def checked_settings(force: Any, n_directions: int) -> Forces:
     return forces
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def relate(
     a: Any,
     b: Any,
@@ -161,10 +161,10 @@ def _measure_and_keep(
     """Return the pairs' histograms as the same kind of array as `model`, and their measures in both orders."""
     histograms = regions.backend.xp.empty((len(pairs), n_directions))
     measures = measure(regions, pairs, n_directions, forces, n_jobs, histograms=histograms)
-    return like(histograms, model), measures.in_both_orders()
+    return convert_like(histograms, model), measures.in_both_orders()
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def pairwise_relations(
     objects: Any,
     *,

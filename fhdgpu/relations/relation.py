@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, as_array, beside, gpu_of, like, namespace, to_host, use_device
+from ..backends import Array, as_array, convert_like, gpu_of, namespace, on_gpu_of, to_host, use_device
 from ..backends.relations import Summary
 from . import words
 from .degrees import summarize
@@ -70,7 +70,7 @@ class Relation:
             values = _checked_histograms(as_array(histogram))
             rows = backend.to_device(values.reshape(-1, values.shape[-1]).astype(float))
             self._measures = PairMeasures.of_summaries(summarize(backend, rows)).in_both_orders()
-            self._histograms = like(rows, histogram)
+            self._histograms = convert_like(rows, histogram)
             self._rows = np.arange(len(rows)).reshape(values.shape[:-1])
 
     @classmethod
@@ -83,7 +83,7 @@ class Relation:
 
     def _output(self, values: Any) -> Any:
         """Return values from the host as the caller's kind of array, or one as a Python number."""
-        return like(values, self._histograms) if values.ndim else values.item()
+        return convert_like(values, self._histograms) if values.ndim else values.item()
 
     angle = _measure("angle")
     strength = _measure("strength")
@@ -175,22 +175,22 @@ class Relation:
     def _gather_histograms(self) -> Any:
         n_pairs, n_directions = self._histograms.shape
         rows = self._rows.ravel()
-        with beside(self._histograms):
+        with on_gpu_of(self._histograms):
             distinct = as_array(self._histograms)
             if np.array_equal(rows, np.arange(n_pairs)):
-                return like(distinct.reshape(*self._rows.shape, n_directions), self._histograms)
+                return convert_like(distinct.reshape(*self._rows.shape, n_directions), self._histograms)
             table = namespace(distinct).zeros((len(rows), n_directions))
             ahead = np.flatnonzero((rows >= 0) & (rows < n_pairs))
-            table[like(ahead, table)] = distinct[like(rows[ahead], table)]
+            table[convert_like(ahead, table)] = distinct[convert_like(rows[ahead], table)]
             # Swapping the argument and the referent turns a histogram by half.
             behind = np.flatnonzero(rows >= n_pairs)
-            turned = distinct[like(rows[behind] - n_pairs, table)]
-            table[like(behind, table)] = namespace(table).roll(turned, n_directions // 2, axis=1)
-            return like(table.reshape(*self._rows.shape, n_directions), self._histograms)
+            turned = distinct[convert_like(rows[behind] - n_pairs, table)]
+            table[convert_like(behind, table)] = namespace(table).roll(turned, n_directions // 2, axis=1)
+            return convert_like(table.reshape(*self._rows.shape, n_directions), self._histograms)
 
     def __getitem__(self, index: Any) -> "Relation":
         parts = index if isinstance(index, tuple) else (index,)
-        with beside(*parts):
+        with on_gpu_of(*parts):
             on_host = tuple(to_host(as_array(part)) if hasattr(part, "ndim") else part for part in parts)
         return self._of(self._histograms, self._measures, self._rows[on_host])
 

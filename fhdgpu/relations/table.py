@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from ..backends import Backend, beside_arguments, use_device
+from ..backends import Backend, on_gpu_of_arguments, use_device
 from ..forces import Forces, spacing_of
 from ..forces.regions import Regions
 from ..forces.shapes import MAX_OBJECTS
@@ -61,7 +61,7 @@ class TableSettings:
         return cls(limit, forces, n_directions, spacing_of(spacing, 2), y_up, device, n_jobs)
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def relation_table(
     objects: Any,
     *,

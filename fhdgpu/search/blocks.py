@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..backends import Array, Backend, beside, device_of, like, run, to_host, use_device
+from ..backends import Array, Backend, convert_like, device_of, on_gpu_of, run, to_host, use_device
 from ..distances import Metric, check_values, float_type, on_device
 from .summaries import summarize
 
@@ -106,6 +106,6 @@ def fetch(backend: Backend, matrix: Array, rows: Array, dtype: type) -> tuple[Ar
     if is_ready(backend, matrix, dtype):
         return backend.to_device(matrix), rows
     distinct, places = np.unique(to_host(rows), return_inverse=True)
-    with beside(matrix):
-        chosen = matrix[like(distinct, matrix)]
+    with on_gpu_of(matrix):
+        chosen = matrix[convert_like(distinct, matrix)]
     return on_device(backend, chosen, dtype), backend.to_device(places)

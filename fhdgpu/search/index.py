@@ -12,11 +12,11 @@ from ..backends import (
     Bundle,
     Found,
     as_array,
-    beside,
-    beside_arguments,
+    convert_like,
     gpu_of,
-    like,
     offsets_of,
+    on_gpu_of,
+    on_gpu_of_arguments,
     resolve_device,
     to_host,
     use_device,
@@ -76,7 +76,7 @@ class Index:
     array([[0, 2]])
     """
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def __init__(
         self, x: Any, metric: Metric | str = "chi2", *, device: str = "auto", n_jobs: int | None = None
     ) -> None:
@@ -116,8 +116,8 @@ class Index:
         for home in np.unique(homes):
             block, rows = self._blocks[home], ids[homes == home] - self._firsts[home]
             rows = rows if block.ids is None else np.flatnonzero(block.ids >= 0)[rows]
-            with beside(self._model), beside(block.vectors):
-                out[homes == home] = to_host(block.vectors[like(rows, block.vectors)])
+            with on_gpu_of(self._model), on_gpu_of(block.vectors):
+                out[homes == home] = to_host(block.vectors[convert_like(rows, block.vectors)])
         return out
 
     def _as_ids(self, selection: Any) -> np.ndarray:
@@ -141,7 +141,7 @@ class Index:
             blocks.append(Block(block.vectors, block.summaries, kept[ids]))
         return Index(blocks, self.metric, device=self.device, n_jobs=self.n_jobs)
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def distances(self, queries: Any, **options: Any) -> np.ndarray:
         """(m, n) on the host: every distance, by brute force. Options are those of `FHD.distances`."""
         rows, tables = to_host(check_values(as_rows(queries, "queries", self.width), "queries")), []
@@ -153,7 +153,7 @@ class Index:
             tables.append(table if block.ids is None else table[:, block.ids >= 0])
         return np.hstack(tables)
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def search(
         self,
         queries: Any,
@@ -197,7 +197,10 @@ class Index:
                 )
 
             return Neighbors(
-                *(like(field, queries) for field in find_reranked(self, options, find, len(rows), k, depth))
+                *(
+                    convert_like(field, queries)
+                    for field in find_reranked(self, options, find, len(rows), k, depth)
+                )
             )
         return self._find(
             rows.__getitem__, len(rows), queries, rows.dtype, k, None, max_distance, shortlist, options
@@ -238,7 +241,7 @@ class Index:
                 return self.vectors(asked[own]), found
 
             fields = find_reranked(self, options, find, len(asked), k, depth)
-            return Neighbors(*(like(field, self._model) for field in fields))
+            return Neighbors(*(convert_like(field, self._model) for field in fields))
         if groups is None:
             groups = np.arange(len(self))
         elif np.shape(groups) != (len(self),):
@@ -316,7 +319,7 @@ class Index:
                 found = found.to_host()
             else:
                 backend.retain(self)
-            return Neighbors(*(like(part, model) for part in found.arrays()))
+            return Neighbors(*(convert_like(part, model) for part in found.arrays()))
 
     def _keep(self, key: Any, make: Callable[[], Any]) -> Any:
         if key not in self._kept:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import beside_arguments, like, to_host, use_device
+from ..backends import convert_like, on_gpu_of_arguments, to_host, use_device
 from ..backends.learning import principal_axes
 from ..backends.linear_algebra import blas_threads
 from ..descriptors import Descriptor, from_settings
@@ -56,7 +56,7 @@ class Embedding(Transformer):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def fit(self, x: Any, y: Any = None) -> Self:
         """Find the principal components of a sample of the rows. The same rows give the same result.
 
@@ -96,7 +96,7 @@ class Embedding(Transformer):
         self.components_ = components
         return self
 
-    @beside_arguments
+    @on_gpu_of_arguments
     def transform(self, x: Any) -> Any:
         """Return the short vectors of a store's rows, or of vectors from the same descriptor.
 
@@ -124,7 +124,7 @@ class Embedding(Transformer):
             parts = [(self._roots(batch) - self.mean_) @ self.components_.T for batch in batches]
         short = np.concatenate([np.empty((0, len(self.components_)), np.float32), *parts])
         if self._output() == "default":
-            return like(short, x)
+            return convert_like(short, x)
         return self._as_table(short, self.get_feature_names_out(), x)
 
     def fit_transform(self, x: Any, y: Any = None) -> Any:

@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 
 import fhdgpu
-from fhdgpu.backends import count_threads, cut, devices, map_threads, resolve_device, use_device
+from fhdgpu.backends import (
+    count_threads,
+    devices,
+    map_threads,
+    resolve_device,
+    split_into_batches,
+    use_device,
+)
 from fhdgpu.backends.cuda import runtime
 from fhdgpu.backends.devices import _gpu_gains
 
@@ -80,7 +87,7 @@ def test_cupy_arrays_come_back_as_cupy_arrays(cupy, rng):
 
 
 def test_pieces_cover_the_job_within_the_budget():
-    assert cut([3, 3, 9, 1, 1, 4], 6) == [slice(0, 2), slice(2, 3), slice(3, 6)]
+    assert split_into_batches([3, 3, 9, 1, 1, 4], 6) == [slice(0, 2), slice(2, 3), slice(3, 6)]
 
 
 def test_threads_keep_order_and_do_not_nest():

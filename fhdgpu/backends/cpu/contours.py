@@ -123,7 +123,7 @@ def _add_normal(counts: np.ndarray, curvature: int, right: int, up: int, length:
 
 @inner
 def _add_sample(blurred: np.ndarray, below: int, beside: int, counts: np.ndarray, sums: np.ndarray) -> None:
-    """Count a side of a pixel, whose middle is `below` and `beside` the canvas's center by so many 1/16 pixels."""
+    """Count a side of a pixel, whose middle is `below` and `on_gpu_of` the canvas's center by so many 1/16 pixels."""
     below = min(max(below, -_FARTHEST), _FARTHEST)
     beside = min(max(beside, -_FARTHEST), _FARTHEST)
     y = (SIDE - 1) * 8 + below

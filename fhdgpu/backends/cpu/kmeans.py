@@ -14,7 +14,7 @@ def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:
         objects.values, regions.values, objects.offsets, labels, np.empty((size, 4), np.int64),
         np.empty(size, np.int32), np.empty((n_layers, 4), np.int64), np.empty((n_layers, 4), np.int64),
     )  # fmt: skip
-    return objects.holding(labels)
+    return objects.with_values(labels)
 
 
 @inline

@@ -29,7 +29,7 @@ def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) ->
         np.empty((_CLIMBERS, 6), np.int32),
         modes,
     )
-    return objects.holding(modes)
+    return objects.with_values(modes)
 
 
 @inner

@@ -17,7 +17,7 @@ def merge_regions(modes: Batch, range_radius: int, min_size: int, by_first: bool
         np.empty((2 * size, 2), np.int32), np.empty(size, np.int32),
         np.empty((size, 4), np.int64), np.empty((size, 3), np.int32), np.empty(size, np.int64),
     )  # fmt: skip
-    return modes.holding(regions)
+    return modes.with_values(regions)
 
 
 @inline

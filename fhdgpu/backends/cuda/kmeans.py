@@ -16,4 +16,4 @@ def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:
         words(objects), regions.values, layout(objects), n_layers,
         cupy.zeros((count, 4), np.int64), cupy.empty(count, np.int32), cupy.empty(count, np.int32), labels,
     )  # fmt: skip
-    return objects.holding(labels)
+    return objects.with_values(labels)

@@ -19,4 +19,4 @@ def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) ->
         "mean_shift.mean_shift_filter", over_pixels(objects, per_lane), THREADS,
         luv, layout(objects), spatial_radius, range_radius, modes,
     )  # fmt: skip
-    return objects.holding(modes)
+    return objects.with_values(modes)

@@ -16,4 +16,4 @@ def merge_regions(modes: Batch, range_radius: int, min_size: int, by_first: bool
         modes.values, layout(modes), range_radius, min_size, by_first, regions, cupy.empty(count, np.int32),
         cupy.empty((count, 4), np.int64), cupy.empty((count, 4), np.int16), cupy.empty(count, np.int64),
     )  # fmt: skip
-    return modes.holding(regions)
+    return modes.with_values(regions)

@@ -44,7 +44,9 @@ def _clustered(image: Any, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
     with use_device("cpu") as backend:
         objects = Batch.of(pixels, rgb.shape[:2])
         labels = to_host(
-            backend.cluster_regions(objects, objects.holding(firsts.astype(np.int32)[regions]), n_clusters)[0]
+            backend.cluster_regions(
+                objects, objects.with_values(firsts.astype(np.int32)[regions]), n_clusters
+            )[0]
         )
     colors = _like(mean_colors(labels, rgb), image)
     return labels, colors[np.minimum(np.arange(n_clusters), len(colors) - 1)]

@@ -90,7 +90,7 @@ class Compass(Descriptor):
             "wavelets": wavelet_energies,
         }
         if on_host := [name for name in groups if name in measures]:
-            pixels = pixels.holding(to_host(pixels.values))
+            pixels = pixels.with_values(to_host(pixels.values))
             values = np.zeros((len(pixels), sum(FEATURES[name] for name in on_host)))
             for i in range(len(pixels)):
                 if pixels[i].any():

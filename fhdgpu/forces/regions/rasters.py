@@ -34,7 +34,7 @@ class RasterRegions(Regions):
         crops = self.shapes.crops
         if crops.values.dtype.kind != "f":
             return self.shapes
-        crisp = crops.holding(self.backend.xp.empty(crops.n_pixels, np.uint8))
+        crisp = crops.with_values(self.backend.xp.empty(crops.n_pixels, np.uint8))
         for number in np.flatnonzero(~self.is_empty).tolist():
             crisp[number][...] = crops[number] >= crops[number].max() / 2
         return Shapes(crisp, self.shapes.boxes)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Array, Library
+from ...backends import Array, ArrayLibrary
 from .rays import PairLayout
 
 # FFT rounding reached 4.2 machine epsilons of the correlation's peak, on noise, stripes and sparse points.
@@ -17,7 +17,7 @@ _NOISE_IN_EPSILONS = 8
 class Correlation:
     """C(d) = Σ a[p + d] · b[p] for every offset d, with the rounding noise of the transforms."""
 
-    library: Library
+    library: ArrayLibrary
     layout: PairLayout
     values: Array  # (..., points): flattened from `layout.fft_shape`, where position 0 has the offset `layout.low`
     noise: Array  # (...): values up to this cannot be told from zero
@@ -34,7 +34,7 @@ class Correlation:
         return self.library.cast(self.library.xp.rint(values), np.float64) if self.is_whole else values
 
 
-def spectrum(library: Library, masks: Array, shape: tuple[int, ...], workers: int = 1) -> Array:
+def spectrum(library: ArrayLibrary, masks: Array, shape: tuple[int, ...], workers: int = 1) -> Array:
     """Return the Fourier transform of masks that are padded with zeros to `shape`.
 
     Each axis is padded just before its own pass, so rows that hold only padding are never transformed. That saves
@@ -46,13 +46,13 @@ def spectrum(library: Library, masks: Array, shape: tuple[int, ...], workers: in
     return values
 
 
-def referent_spectrum(library: Library, masks: Array, shape: tuple[int, ...], workers: int = 1) -> Array:
+def referent_spectrum(library: ArrayLibrary, masks: Array, shape: tuple[int, ...], workers: int = 1) -> Array:
     """Return the spectrum of mirrored masks, whose product with an argument's gives their correlation."""
     return spectrum(library, library.xp.flip(masks, tuple(range(-len(shape), 0))), shape, workers)
 
 
 def from_product(
-    library: Library, product: Array, layout: PairLayout, workers: int = 1, is_whole: bool = False
+    library: ArrayLibrary, product: Array, layout: PairLayout, workers: int = 1, is_whole: bool = False
 ) -> Correlation:
     """Return the correlation whose spectrum is `product`, which may be overwritten."""
     shape = layout.fft_shape
@@ -67,7 +67,7 @@ def from_product(
 
 
 def correlate(
-    library: Library, a: Array, b: Array, layout: PairLayout, workers: int = 1, is_whole: bool = False
+    library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, workers: int = 1, is_whole: bool = False
 ) -> Correlation:
     """Correlate masks of one float type, whose leading axes broadcast."""
     shape = layout.fft_shape

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...backends import Array, beside, namespace, to_host
+from ...backends import Array, namespace, on_gpu_of, to_host
 from ...images import check_unit_range
 from .rays import PairLayout
 
@@ -27,7 +27,7 @@ def bounding_boxes(masks: Array) -> np.ndarray:
     boxes = np.zeros((count, 2, len(shape)), np.int64)
     if not masks.size:
         return boxes
-    with beside(masks):
+    with on_gpu_of(masks):
         corners = (masks[(slice(None), *[end] * len(shape))] for end in (0, -1))
         if all(bool(corner.all()) for corner in corners):  # as in every softmax output
             boxes[:, 1] = shape
@@ -136,7 +136,7 @@ class MaskStack:
         """Check an argument whose last `n_axes` axes are one mask, and flatten the others."""
         if masks.dtype.kind not in "biuf":
             raise ValueError(f"{name} has type {masks.dtype}; it must hold booleans, integers or floats.")
-        with beside(masks):
+        with on_gpu_of(masks):
             masks = masks.reshape(math.prod(masks.shape[:-n_axes]), *masks.shape[-n_axes:])
             boxes = bounding_boxes(masks)
             window = enclosing_box(boxes)

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ...backends import Array, Library
+from ...backends import Array, ArrayLibrary
 from .correlation import Correlation, facing_parts
 from .hybrid import hybrid_histograms
 from .rays import PairLayout, Rays, divergences, tables
@@ -22,7 +22,7 @@ def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) 
     if not any(forces.hybrid):
         return _power_law_histograms(correlation, rays)
     assert caps is not None
-    if library.surely(caps >= correlation.layout.reach(rays.spacing)):
+    if library.all_known_true(caps >= correlation.layout.reach(rays.spacing)):
         # Heavily overlapping masks lie wholly within the cap, where the force is constant.
         constant, _ = _power_law_histograms(correlation, rays.with_exponents(0.0))
         hybrid = constant[..., 0, :] / caps[..., None] ** 2
@@ -54,7 +54,7 @@ def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, 
     return parts[0] if len(parts) == 1 else library.xp.concatenate(parts, -1), sensitivities
 
 
-def infinite_bins(library: Library, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
+def infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
     """Return (..., forces, directions) booleans: where overlap or contact makes the force infinite.
 
     That is decided by which pixels are above zero, so rounding in the correlation has no say. At least one force
@@ -70,12 +70,12 @@ def infinite_bins(library: Library, a: Array, b: Array, layout: PairLayout, rays
         leading = both.shape[: -rays.n_axes]
         meet = xp.any(both.reshape(*leading, 1, 1, math.prod(both.shape[-rays.n_axes :])), -1)
         infinite = meet & bins[number] if infinite is None else infinite | (meet & bins[number])
-        if number == 0 and library.surely(meet):
+        if number == 0 and library.all_known_true(meet):
             break  # overlap has made infinite all that contact could
     return infinite
 
 
-def _bins(library: Library, rays: Rays) -> Array:
+def _bins(library: ArrayLibrary, rays: Rays) -> Array:
     return library.constant(divergences(rays).bins)
 
 

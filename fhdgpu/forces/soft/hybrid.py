@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Array, Library
+from ...backends import Array, ArrayLibrary
 from .correlation import Correlation, facing_parts
 from .rays import PairLayout, Rays, WeightTable, tables
 
@@ -19,7 +19,7 @@ _LEAST_CAP = 1e-6  # in pixels; it keeps the force finite for empty masks
 _GAUSS_POINTS = 12  # good to 1e-6 even for the least cap, where the integrand spans six decades
 
 
-def hybrid_caps(library: Library, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
+def hybrid_caps(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
     """Return the distance within which each pair's hybrid force is constant. It has no gradient."""
     xp = library.xp
     a, b = library.detach(a), library.detach(b)
@@ -91,7 +91,7 @@ def _integrate_cut_cell(
     return library.dot(values[..., 0, :], forces) * table.pixel_size
 
 
-def _gauss_rule(library: Library, dtype: Any) -> tuple[Array, Array]:
+def _gauss_rule(library: ArrayLibrary, dtype: Any) -> tuple[Array, Array]:
     """Return Gauss-Legendre nodes and weights on [0, 1]."""
     nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_POINTS)
     return library.constant(((nodes + 1) / 2).astype(dtype)), library.constant((weights / 2).astype(dtype))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...backends import Array, Backend, Library, count_threads, run
+from ...backends import Array, ArrayLibrary, Backend, count_threads, run
 from .correlation import Correlation, correlate
 from .crops import FEW_POINTS, Crop, MaskStack, enclosing_box, paste_crops, split_pair
 from .histograms import finite_histograms, infinite_bins
@@ -110,7 +110,7 @@ def map_pieces(
         if any(rays.forces.hybrid):
             a, b = pairs[number]
             a_masks, b_masks = (_summable(backend.to_device(crop.values))[None] for crop in (a, b))
-            caps = hybrid_caps(Library.of(backend.xp), a_masks, b_masks, a.layout_against(b), rays)
+            caps = hybrid_caps(ArrayLibrary.of(backend.xp), a_masks, b_masks, a.layout_against(b), rays)
         return sum(function(a, b, caps) for a, b in plans[number])
 
     # Large transforms are threaded from within instead, so that only one is in memory at a time.
@@ -142,7 +142,7 @@ class Correlator:
     """Batches of arguments and referents in one layout, correlated in the least precision that will do."""
 
     def __init__(self, backend: Backend, a: Array, b: Array, layout: PairLayout, n_jobs: int | None) -> None:
-        self.library = Library.of(backend.xp)
+        self.library = ArrayLibrary.of(backend.xp)
         self.a = _summable(backend.to_device(a))
         self.b = _summable(backend.to_device(b))
         self.layout = layout
@@ -157,7 +157,7 @@ class Correlator:
         infinite = None
         if rays.forces.can_diverge:
             infinite = infinite_bins(self.library, self.a, self.b, self.layout, rays)
-            if self.library.surely(infinite):
+            if self.library.all_known_true(infinite):
                 return xp.full(infinite.shape, np.inf)
         if caps is None and any(rays.forces.hybrid):
             caps = hybrid_caps(self.library, self.a, self.b, self.layout, rays)
@@ -179,9 +179,9 @@ class Correlator:
             self.correlation = correlate(library, a, b, self.layout, self.workers, self.is_whole)
         histograms, sensitivities = finite_histograms(self.correlation, rays, caps)
         noise = self.correlation.noise
-        if self.is_double or not sensitivities.any() or (self.is_whole and library.surely(noise < 1)):
+        if self.is_double or not sensitivities.any() or (self.is_whole and library.all_known_true(noise < 1)):
             return histograms
-        if library.surely(
+        if library.all_known_true(
             noise[:, None] * library.constant(sensitivities / _TOLERANCE) <= histograms.max(-1)
         ):
             return histograms

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends import Array, Library
+from ...backends import Array, ArrayLibrary
 from ..laws import Forces
 
 #: The most that one side of a pixel or voxel may exceed another.
@@ -158,7 +158,7 @@ class WeightTable(NamedTuple):
 
 
 def tables(
-    library: Library, rays: Rays, layout: PairLayout, dtype: Any, by_cell: bool = False
+    library: ArrayLibrary, rays: Rays, layout: PairLayout, dtype: Any, by_cell: bool = False
 ) -> Iterator[WeightTable]:
     """Yield the tables of consecutive runs of the rays."""
     entries_per_ray = sum(layout.fft_shape) * 2**rays.n_axes * len(rays.forces)
@@ -169,7 +169,7 @@ def tables(
 
 
 def _table(
-    library: Library, rays: Rays, chosen: range, layout: PairLayout, dtype: Any, by_cell: bool
+    library: ArrayLibrary, rays: Rays, chosen: range, layout: PairLayout, dtype: Any, by_cell: bool
 ) -> WeightTable:
     from ...backends.host import ray_weights
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import beside, beside_arguments, like, needs_pytorch, use_device
+from ...backends import convert_like, needs_pytorch, on_gpu_of, on_gpu_of_arguments, use_device
 from ..laws import forces_of
 from ..soft.pairs import crop_histograms, stack_histograms
 from ..soft.rays import Rays, spacing_of
@@ -59,12 +59,12 @@ def volume_force_histogram(
     if needs_pytorch(a, b):
         return call_with_tensors(_of_tensors, a, b, directions, force, spacing)
     rays = _rays(directions, force, spacing)
-    with beside(a, b):
+    with on_gpu_of(a, b):
         volumes = VolumePairs(a, b)
         with use_device(device, volumes.template, volumes.seconds()) as backend:
             histograms = stack_histograms(backend, volumes.stacks, volumes.pairs, rays, n_jobs)
             histograms = histograms.reshape(volumes.leading + rays.result_shape)
-            return like(in_tensor_precision(histograms, [a, b]), volumes.template)
+            return convert_like(in_tensor_precision(histograms, [a, b]), volumes.template)
 
 
 def _rays(directions: Any, force: Any, spacing: Any) -> Rays:
@@ -75,7 +75,7 @@ def _of_tensors(a: Any, b: Any, directions: Any, force: Any, spacing: Any) -> An
     return tensor_histograms(a, b, _rays(directions, force, spacing))
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def pairwise_volume_force_histograms(
     labels: Any,
     *,
@@ -131,4 +131,4 @@ def pairwise_volume_force_histograms(
         first, second = (backend.to_device(numbers) for numbers in pairs.T)
         table[second, first] = xp.roll(histograms, histograms.shape[-1] // 2, axis=-1)[..., :n]
         table[first, second] = histograms[..., :n]
-        return like(table.reshape(count, count, *rays.result_shape), labels)
+        return convert_like(table.reshape(count, count, *rays.result_shape), labels)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Array, Backend, beside_arguments, like, to_host, use_device
+from ...backends import Array, Backend, convert_like, on_gpu_of_arguments, to_host, use_device
 from ..laws import Forces, forces_of
 from ..soft.crops import Crop
 from ..soft.pairs import Correlator, map_pieces
@@ -43,7 +43,9 @@ class VolumeRelation:
     _template: Any = field(default=None)  # an array of the kind that the attributes are
 
     def _out(self, values: np.ndarray) -> Any:
-        return float(values) if values.ndim == 0 else like(np.ascontiguousarray(values), self._template)
+        return (
+            float(values) if values.ndim == 0 else convert_like(np.ascontiguousarray(values), self._template)
+        )
 
     @property
     def histogram(self) -> Any:
@@ -106,7 +108,7 @@ def _angles(vectors: np.ndarray, unit: np.ndarray) -> np.ndarray:
     return np.arctan2(np.linalg.norm(np.cross(scaled, unit), axis=-1), scaled @ unit)
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def relate_volumes(
     a: Any, b: Any, *, force: Any = 0.0, spacing: Any = None, device: str = "auto", n_jobs: int | None = None
 ) -> VolumeRelation:
@@ -139,11 +141,11 @@ def relate_volumes(
     with use_device(device, volumes.template, volumes.seconds()) as backend:
         sums = _binned_forces(backend, volumes.crop_pairs(), rays, n_jobs)
         return VolumeRelation(
-            sums.reshape(*volumes.leading, *sums.shape[1:]), like(np.empty(0), volumes.template)
+            sums.reshape(*volumes.leading, *sums.shape[1:]), convert_like(np.empty(0), volumes.template)
         )
 
 
-@beside_arguments
+@on_gpu_of_arguments
 def pairwise_volume_relations(
     labels: Any,
     *,
@@ -183,7 +185,7 @@ def pairwise_volume_relations(
         table = np.zeros((len(crops), len(crops), *sums.shape[1:]))
         table[first, second] = sums
         table[second, first] = np.roll(sums, len(_BINS) // 2, axis=1) * [1, -1, -1, -1]
-        return VolumeRelation(table, like(np.empty(0), labels))
+        return VolumeRelation(table, convert_like(np.empty(0), labels))
 
 
 def _rays(force: Any, spacing: Any) -> Rays:
