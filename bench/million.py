@@ -15,7 +15,7 @@ import numpy as np
 
 import fhdgpu
 from fhdgpu.backends import map_threads, use_device
-from fhdgpu.distances import Comparison
+from fhdgpu.distances import Comparator
 from fhdgpu.images import read_mask
 
 from . import datasets
@@ -77,11 +77,11 @@ def main():
     np.save(options.out / "strangers.npy", thousand(1, pictures[::10]))
     shape = (options.rows // 1000 * 1000, fhd.metric.width)
     rows = np.lib.format.open_memmap(options.out / "rows.npy", "w+", np.float32, shape)
-    comparison = Comparison(fhd.metric, shape[1], invariance="both" if options.posed else "none")
-    firsts = range(0, len(rows), 1000 * comparison.n_poses)
+    comparator = Comparator(fhd.metric, shape[1], invariance="both" if options.posed else "none")
+    firsts = range(0, len(rows), 1000 * comparator.n_poses)
     with use_device("cpu") as backend:
         for first, block in zip(firsts, map_threads(thousand, range(2, 2 + len(firsts))), strict=True):
-            rows[first : first + firsts.step] = comparison.poses(backend, block).rows[: len(rows) - first]
+            rows[first : first + firsts.step] = comparator.poses(backend, block).rows[: len(rows) - first]
 
 
 if __name__ == "__main__":

@@ -22,11 +22,11 @@ from .data import (
     OUTSIDE,
     Array,
     Batch,
+    DistanceFormula,
     Finding,
     Keep,
     Laws,
     Lines,
-    Measure,
     Nearest,
     offsets_of,
 )
@@ -49,7 +49,7 @@ from .libraries import ArrayLibrary
 from .pairs import HybridShares, PairCells
 from .pipeline import pipeline
 from .protocol import Backend
-from .search import Found, Queries, Rows, Stages
+from .search import NeighborArrays, ScanQueries, ScanRows, Stages
 from .tables import COLOR_BINS, FIXED
 
 __all__ = [
@@ -68,18 +68,18 @@ __all__ = [
     "Batch",
     "Bundle",
     "DeviceError",
+    "DistanceFormula",
     "Finding",
-    "Found",
     "HybridShares",
     "Keep",
     "Laws",
     "Lines",
-    "Measure",
     "Nearest",
+    "NeighborArrays",
     "Normalization",
     "PairCells",
-    "Queries",
-    "Rows",
+    "ScanQueries",
+    "ScanRows",
     "Shortlister",
     "Stages",
     "as_array",

@@ -106,7 +106,7 @@ class Keep(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Measure:
+class DistanceFormula:
     """A distance between rows: a weighted sum of χ² or L1 over runs of columns. On the host."""
 
     chi2: bool

@@ -11,11 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from .canvas import Scaling
-from .data import Array, Batch, Keep, Laws, Lines, Measure, Nearest
+from .data import Array, Batch, DistanceFormula, Keep, Laws, Lines, Nearest
 from .layers import Normalization
 from .pairs import HybridShares, PairCells
 from .relations import Bins, Polygons
-from .search import Found, Queries, Rows, Stages
+from .search import NeighborArrays, ScanQueries, ScanRows, Stages
 from .sizes import Sizes
 
 
@@ -230,26 +230,26 @@ class Backend(Protocol):
     def polygon_enclosure(self, polygons: Polygons, pairs: np.ndarray, directions: np.ndarray) -> Array:
         """(pairs, directions, `Enclosure`) float64 shares of the arguments' areas."""
 
-    # From vectors to neighbors. Both matrices are float32, or both float64; `floors` is from `trust_floors`.
+    # From vectors to neighbors. Both matrices have one float type. `min_trusted` is from `min_trusted_distances`.
 
-    def trust_floors(self, rows: Array, chi2: bool) -> Array:
+    def min_trusted_distances(self, rows: Array, chi2: bool) -> Array:
         """(rows,) float64: the least distance from each row that the fast float32 formula gets right to 1e-5.
 
-        Lesser results are redone plainly. The floor is `inf` for a row on which the formula can overflow.
+        Lesser results are redone plainly. The value is `inf` for a row on which the formula can overflow.
         """
 
-    def distances(self, x: Array, floors: Array, y: Array, measure: Measure) -> Array:
+    def distances(self, x: Array, min_trusted: Array, y: Array, formula: DistanceFormula) -> Array:
         """(len(x), len(y))."""
 
     def gathered_distances(
-        self, x: Array, floors: Array, y: Array, i: Array, j: Array, measure: Measure
+        self, x: Array, min_trusted: Array, y: Array, i: Array, j: Array, formula: DistanceFormula
     ) -> Array:
         """`distances(...)[i, j]`, to the bit."""
 
     def matched_distances(
         self,
         x: Array,
-        floors: Array,
+        min_trusted: Array,
         y: Array,
         i: Array,
         j: Array,
@@ -273,7 +273,12 @@ class Backend(Protocol):
         """Return an empty heap of k places for each query. Its margin is `margin` times the query's sum."""
 
     def scan_rows(
-        self, nearest: Nearest, queries: Queries, rows: Rows, tile: slice, measures: Stages[Measure]
+        self,
+        nearest: Nearest,
+        queries: ScanQueries,
+        rows: ScanRows,
+        tile: slice,
+        formulas: Stages[DistanceFormula],
     ) -> None:
         """Offer a tile of rows to the heaps of a few queries, each row in its best pose.
 
@@ -282,7 +287,7 @@ class Backend(Protocol):
         """
 
     def near_pairs(
-        self, nearest: Nearest, x: Array, y: Array, first: int, measure: Measure
+        self, nearest: Nearest, x: Array, y: Array, first: int, formula: DistanceFormula
     ) -> tuple[Array, Array]:
         """In any order, each i and `first` + j whose float32 rows are not clearly over query i's limit.
 
@@ -290,12 +295,14 @@ class Backend(Protocol):
         """
 
     def near_among(
-        self, nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, measure: Measure
+        self, nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, formula: DistanceFormula
     ) -> Array:
         """The same for chosen pairs, where `x` has a row for each pose: their positions, in any order."""
 
     def keep_nearest(self, nearest: Nearest, posed: Array, ids: Array, distances: Array) -> None:
         """Offer rows to the heaps; a query is offered each id at most once."""
 
-    def sort_nearest(self, nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: Found) -> None:
+    def sort_nearest(
+        self, nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: NeighborArrays
+    ) -> None:
         """Empty the heaps into `found`, given each pose's angle and whether it is mirrored."""

@@ -11,26 +11,26 @@ Part = TypeVar("Part")
 #: The fast χ² formula can overflow unnoticed on values over this.
 LARGEST_TRUSTED = 1e18
 #: A float32 χ² from the fast formula is good to 1e-5 if it is at least this much for each column.
-FLOOR_PER_COLUMN = 1e-7
+MIN_TRUSTED_PER_COLUMN = 1e-7
 
 
 @dataclass(frozen=True)
 class Stages(Generic[Part]):
     """One value for each stage of a search. The first two stages give lower bounds on the last."""
 
-    outline: Part
-    sketch: Part
+    coarse: Part
+    fine: Part
     exact: Part
 
 
-class Queries(NamedTuple):
+class ScanQueries(NamedTuple):
     """The queries of a scan, on the device."""
 
     matrices: Stages[Array]  # float32; an outline for each query, the others for each of its poses
-    floors: Array  # (queries · poses,) from `trust_floors`
+    min_trusted: Array  # (queries · poses,) from `min_trusted_distances`
 
 
-class Rows(NamedTuple):
+class ScanRows(NamedTuple):
     """A block of an index, on the device."""
 
     matrices: Stages[Array]  # float32
@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     ids: Array | None  # (rows,) int64 with −1 for deleted rows; None if ids count up from `first_id`
 
 
-class Found(NamedTuple):
+class NeighborArrays(NamedTuple):
     """The result of a search, on the device. Each array is (queries, k), nearest first."""
 
     distances: Array  # `inf` where no row was found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import use_device
-from ..distances import Comparison, Metric
+from ..distances import Comparator, Metric
 from ..distances.roots import RootMap
 from .points import Points
 
@@ -103,5 +103,5 @@ def _pose_columns(metric: Metric, invariance: str) -> np.ndarray:
     """Return the (poses, width) permutations of the columns that the invariance allows."""
     columns = np.arange(metric.width or 0, dtype=np.float32)
     with use_device("cpu") as backend:
-        poses = Comparison(metric, len(columns), invariance=invariance).poses(backend, columns[None])
+        poses = Comparator(metric, len(columns), invariance=invariance).poses(backend, columns[None])
     return poses.rows.astype(np.int64)

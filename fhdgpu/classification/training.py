@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import map_threads, use_device
 from ..backends.linear_algebra import blas_threads
-from ..distances import Comparison
+from ..distances import Comparator
 from ..search import Index
 from .cells import CellRegression, Validation, fit_cell
 from .features import Features
@@ -58,7 +58,7 @@ def train(
     """Return the regressions and each cell's validation. `small_cells` gives up a little accuracy for speed."""
     index = data.index
     n_rows = len(data.labels)
-    Comparison(index.metric, index.width, invariance=invariance)  # checks the invariance
+    Comparator(index.metric, index.width, invariance=invariance)  # checks the invariance
     cell_size = _SMALL_CELL_ROWS if small_cells or data.labels.max() >= _MANY_CLASSES else _CELL_ROWS
     report = _Report(progress, n_rows)
 

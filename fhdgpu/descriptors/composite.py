@@ -10,7 +10,7 @@ import numpy as np
 from ..backends import offsets_of
 from ..backends.canvas import CHROMA_BINS, GAIN_UNIT, SECTORS, SHAPES, Column, Scaling
 from ..backends.tables import BIN_STEPS
-from ..distances import Cells, Grid
+from ..distances import HistogramGrid, SummaryCells
 from ..layers.composite import DEFAULT_COLOR_WEIGHT
 from .feature_names import direction_names
 
@@ -21,7 +21,7 @@ class Histogram:
 
     name: str
     axes: tuple[str, ...]  # the name of each axis but that of the directions
-    grid: Grid
+    grid: HistogramGrid
     gain: Any  # broadcast to the grid
     plain_gain: Any = None  # the gain for an object without any texture, if that differs
     takes_root: bool = False  # so that rare bins count
@@ -38,7 +38,7 @@ def _by_orientation(*rings: tuple[float, float, float]) -> np.ndarray:
 
 
 _CHROMA = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2))
-_PATTERNS = Grid("texture", SHAPES["PATTERNS"][1:], Cells((1, 4, 1), (1, 2, 1), (1, 4, 2)))
+_PATTERNS = HistogramGrid("texture", SHAPES["PATTERNS"][1:], SummaryCells((1, 4, 1), (1, 2, 1), (1, 4, 2)))
 _PATTERN_AXES = ("sign", "contrast", "pattern")
 
 # The gains were tuned for the nearest neighbor's recognition rate on the sets that docs/choosing.md names.
@@ -48,42 +48,50 @@ _HISTOGRAMS = (
     Histogram(
         "edges",
         ("ring", "orientation"),
-        Grid("edges", SHAPES["EDGES"], Cells((2, 2, 3), (1, 8, 1), (1, 8, 8)), directed=True, period=180),
+        HistogramGrid(
+            "edges", SHAPES["EDGES"], SummaryCells((2, 2, 3), (1, 8, 1), (1, 8, 8)), directed=True, period=180
+        ),
         _by_orientation((0.59, 0.084, 0.98), (0.33, 0.51, 1), (0.19, 0.29, 0.068)),
         divisor=70_000_000,
     ),
     Histogram(
         "shading",
         ("ring", "slope"),
-        Grid("edges", SHAPES["SHADING"], Cells((2, 3, 2), (1, 3, 4), (1, 4, 8)), directed=True, period=360),
+        HistogramGrid(
+            "edges",
+            SHAPES["SHADING"],
+            SummaryCells((2, 3, 2), (1, 3, 4), (1, 4, 8)),
+            directed=True,
+            period=360,
+        ),
         _by_first_axis(0.34, 0.17),
         divisor=100_000_000,
     ),
     Histogram(
         "normals",
         ("curvature",),
-        Grid("outline", SHAPES["NORMALS"], Cells((1, 2), (2, 1), (1, 16)), directed=True),
+        HistogramGrid("outline", SHAPES["NORMALS"], SummaryCells((1, 2), (2, 1), (1, 16)), directed=True),
         0.021,
         plain_gain=2.4,
     ),
     Histogram(
         "curvatures",
         ("pair", "first", "second"),
-        Grid("outline", SHAPES["CURVATURES"], Cells((1, 4, 4), (1, 3, 3), (1, 8, 8))),
+        HistogramGrid("outline", SHAPES["CURVATURES"], SummaryCells((1, 4, 4), (1, 3, 3), (1, 8, 8))),
         5 * _by_first_axis(0.11, 0.13, 0.47, 0.22, 0.014),
         plain_gain=5 * _by_first_axis(0.95, 1.9, 0.36, 0.01, 1.1),
     ),
     Histogram(
         "chords",
         ("length", "angles"),
-        Grid("outline", SHAPES["CHORDS"], Cells((1, 2), (1, 2), (1, 4))),
+        HistogramGrid("outline", SHAPES["CHORDS"], SummaryCells((1, 2), (1, 2), (1, 4))),
         0.022,
         plain_gain=2.2,
     ),
     Histogram(
         "coherence",
         ("strength", "agreement"),
-        Grid("texture", SHAPES["COHERENCE"], Cells((3, 2), (3, 2), (3, 2))),
+        HistogramGrid("texture", SHAPES["COHERENCE"], SummaryCells((3, 2), (3, 2), (3, 2))),
         0.1,
     ),
     Histogram("faint_patterns", _PATTERN_AXES, _PATTERNS, 0.18),
@@ -92,7 +100,7 @@ _HISTOGRAMS = (
     Histogram(
         "color",
         ("luma", "red", "yellow"),
-        Grid("color", SHAPES["COLORS"], Cells((1, 5, 5), (1, 3, 3), (1, 5, 5))),
+        HistogramGrid("color", SHAPES["COLORS"], SummaryCells((1, 5, 5), (1, 3, 3), (1, 5, 5))),
         # Vivid colors say more about an object than black, white and gray do.
         np.array([0.011, 0.15, 0.21, 0.12])[np.digitize(_CHROMA, (1.5, 3.1, 4.2))],
         takes_root=True,

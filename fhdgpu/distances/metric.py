@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 
-class Cells(NamedTuple):
-    """How many groups of bins each of a search's lower bounds keeps along each axis of a `Grid`."""
+class SummaryCells(NamedTuple):
+    """How many groups of bins each of a search's lower bounds keeps along each axis of a `HistogramGrid`."""
 
     outline: tuple[int, ...]
     upright_outline: tuple[int, ...]
@@ -16,7 +16,7 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grid:
+class HistogramGrid:
     """A histogram in a vector, as a grid of bins in C order.
 
     Attributes
@@ -24,7 +24,7 @@ class Grid:
     part : str
         The part of the descriptor that it belongs to.
     shape : tuple of int
-    cells : Cells
+    cells : SummaryCells
     directed : bool
         Whether its last axis holds the metric's directions, which a turn rolls and a reflection reverses.
     period : int
@@ -34,7 +34,7 @@ class Grid:
 
     part: str
     shape: tuple[int, ...]
-    cells: Cells
+    cells: SummaryCells
     directed: bool = False
     period: int = 0
 
@@ -43,7 +43,7 @@ class Grid:
         return math.prod(self.shape)
 
 
-class Run(NamedTuple):
+class ColumnSpan(NamedTuple):
     """Consecutive columns that are weighted alike."""
 
     part: str | None
@@ -73,7 +73,7 @@ class Metric:
     matchable: bool = False
     scale: float = 1.0  # every distance is multiplied by this
     dtype: str = "float32"  # of the vectors
-    grids: tuple[Grid, ...] = ()
+    grids: tuple[HistogramGrid, ...] = ()
     force_parts: tuple[str, str] = ("shape", "spatial")  # the parts that the two kinds of histogram belong to
     other_part: str | None = None
 
@@ -103,17 +103,17 @@ class Metric:
 
     @cached_property
     def width(self) -> int | None:
-        return None if self.other is None else sum(run.size for run in self.runs)
+        return None if self.other is None else sum(run.size for run in self.spans)
 
     @cached_property
-    def runs(self) -> tuple[Run, ...]:
+    def spans(self) -> tuple[ColumnSpan, ...]:
         """The shape histograms, the spatial histograms, each of the `grids`, and `other`. Some may be empty."""
         shape_part, spatial_part = self.force_parts
         return (
-            Run(shape_part, self.n_shapes * self.n_directions),
-            Run(spatial_part, (self.n_histograms - self.n_shapes) * self.n_directions),
-            *(Run(grid.part, grid.size) for grid in self.grids),
-            Run(self.other_part, 0 if self.other is None else math.prod(self.other)),
+            ColumnSpan(shape_part, self.n_shapes * self.n_directions),
+            ColumnSpan(spatial_part, (self.n_histograms - self.n_shapes) * self.n_directions),
+            *(ColumnSpan(grid.part, grid.size) for grid in self.grids),
+            ColumnSpan(self.other_part, 0 if self.other is None else math.prod(self.other)),
         )
 
     @property
@@ -121,7 +121,7 @@ class Metric:
         """The columns of each named part, in order. `weights=` takes these names."""
         parts: dict[str, slice] = {}
         start = 0
-        for name, runs in itertools.groupby(self.runs, lambda run: run.part):
+        for name, runs in itertools.groupby(self.spans, lambda run: run.part):
             size = sum(run.size for run in runs)
             if name is not None and size:
                 parts[name] = slice(start, start + size)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .comparison import Comparison
+from .comparator import Comparator
 from .metric import Metric
 
 #: The share of a column's mean that is added under the root. A plain root is too steep near 0, where it counts a
@@ -21,8 +21,8 @@ class RootMap(NamedTuple):
     @classmethod
     def of(cls, metric: Metric, means: np.ndarray) -> "RootMap":
         """Return the map for vectors with these column means, weighted as the metric weights them."""
-        measure = Comparison(metric, len(means)).measure
-        weights = np.repeat(measure.weights, np.diff(measure.edges))
+        formula = Comparator(metric, len(means)).formula
+        weights = np.repeat(formula.weights, np.diff(formula.edges))
         if metric.distance == "l1":
             # |x − y| is about (√x − √y) · 2√mean, so columns with large values must count for more.
             weights = weights * means

@@ -15,7 +15,7 @@ from ..backends import (
     run,
     use_device,
 )
-from .comparison import Comparison
+from .comparator import Comparator
 from .metric import Metric
 from .rows import as_rows, check_values, float_type, on_device
 
@@ -29,16 +29,16 @@ _BAND_ROWS = 512
 def distance_table(
     x: Any, y: Any, metric: Metric, device: str = "auto", n_jobs: int | None = None, **options: Any
 ) -> Any:
-    """(len(x), len(y)); `options` are those of `Comparison`."""
+    """(len(x), len(y)); `options` are those of `Comparator`."""
     queries = check_values(as_rows(x, "x", metric.width), "x")
     rows = queries if y is None or y is x else check_values(as_rows(y, "y", queries.shape[1]), "y")
     model = y if gpu_of(x) is None and gpu_of(y) is not None else x
-    comparison = Comparison(metric, queries.shape[1], **options)
-    table = checked_table(queries, rows, comparison, model, device, n_jobs)
+    comparator = Comparator(metric, queries.shape[1], **options)
+    table = checked_table(queries, rows, comparator, model, device, n_jobs)
     # Turning or matching one side reorders the sums, so only rounding tells d(a, b) from d(b, a).
     # Greedy matching is not symmetric by definition.
-    is_reordered = comparison.n_poses > 1 or comparison.matching == "optimal"
-    if y is None and is_reordered and comparison.matching != "greedy":
+    is_reordered = comparator.n_poses > 1 or comparator.matching == "optimal"
+    if y is None and is_reordered and comparator.matching != "greedy":
         _make_symmetric(as_array(table))
     return table
 
@@ -55,31 +55,31 @@ def _make_symmetric(table: Array) -> None:
 
 
 def checked_table(
-    queries: Array, rows: Array, comparison: Comparison, model: Any, device: str, n_jobs: int | None
+    queries: Array, rows: Array, comparator: Comparator, model: Any, device: str, n_jobs: int | None
 ) -> Any:
     """The same for matrices that are known to be fit, as the kind of array that `model` is."""
-    dtype, work = float_type(queries, rows), len(rows) * comparison.work
+    dtype, work = float_type(queries, rows), len(rows) * comparator.work
     with use_device(device, model, len(queries) * work * SECONDS_PER_TERM) as backend:
         # A table that is bound for the host is gathered there, so it may exceed a GPU's memory.
         table = (np if gpu_of(model) is None else backend.xp).empty((len(queries), len(rows)), dtype)
         rows = on_device(backend, rows, dtype)
-        modes = comparison.modes(backend, rows)
-        by_pairs = comparison.matching != "aligned" or modes is not None
+        modes = comparator.modes(backend, rows)
+        by_pairs = comparator.matching != "aligned" or modes is not None
         step = backend.SIZES.paired_rows if by_pairs else max(backend.BUDGET // 512, 4096)
         # Pieces take whole groups of queries, so that each pass over the rows serves several.
-        group = max(1, backend.SIZES.table_queries // (comparison.n_poses if modes is None else 4))
+        group = max(1, backend.SIZES.table_queries // (comparator.n_poses if modes is None else 4))
 
         def fill(piece: slice) -> None:
             own = slice(piece.start * group, piece.stop * group)
-            poses = comparison.poses(backend, on_device(backend, queries[own], dtype))
+            poses = comparator.poses(backend, on_device(backend, queries[own], dtype))
             for first in range(0, len(rows), step):
                 tile = slice(first, first + step)
-                distances = comparison.table(
+                distances = comparator.table(
                     backend, poses, rows[tile], None if modes is None else modes[tile]
                 )
                 table[own, tile] = convert_like(distances, table)
 
-        cost = group * max(work // _TERMS_PER_PIXEL, comparison.width * comparison.n_poses // 4, 1)
+        cost = group * max(work // _TERMS_PER_PIXEL, comparator.width * comparator.n_poses // 4, 1)
         run(backend, fill, np.full(-(-len(queries) // group), cost), n_jobs)
         return convert_like(table, model)
 

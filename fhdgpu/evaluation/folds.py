@@ -7,7 +7,7 @@ import numpy as np
 
 from ..classification.model import REJECT_RATE, Predictions, VectorClassifier
 from ..classification.training import Progress
-from ..distances import Comparison
+from ..distances import Comparator
 from ..search import Index
 
 N_FOLDS = 3
@@ -29,7 +29,7 @@ def predict_folds(
     """Name the rows of each fold by a classifier that is fitted on all others. Results are in the rows' order."""
     invariance = options.get("invariance", "none")
     for name, value in options.items():
-        if name != "invariance" and value not in (None, {}, getattr(Comparison, name, None)):
+        if name != "invariance" and value not in (None, {}, getattr(Comparator, name, None)):
             raise ValueError(f"`{name}` does not apply to the classifier, which chooses its own weights.")
     tested = np.unique(folds[folds != TRAINING_ONLY]).tolist()
     if any(len(np.unique(truth[folds != fold])) < 2 for fold in tested):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import map_threads
-from ..distances import Comparison
+from ..distances import Comparator
 from ..labels import pattern_labels, search_paths, store_labels
 from ..search import Index, rerank_depth
 from ..store import Store, as_store
@@ -120,7 +120,7 @@ def evaluate(
             found.labels, found.nearest, confidences=found.confidences, is_unknown=found.is_unknown
         )
 
-    work = len(queries) * len(index) * Comparison(index.metric, index.width, **options).work
+    work = len(queries) * len(index) * Comparator(index.metric, index.width, **options).work
     scores: list[Any] = [None, None]
     if ranking or (ranking is None and (rerank or work <= _QUICK_RANKING)):
         counts_itself = group_pattern is None and train_pattern is None

@@ -44,7 +44,7 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
             layers = layering.split(backend, found.pixels)
         vector = fhd.vectors_of_layers(backend, layers)[0]
     n, channels = metric.n_layers, list(layering.channels)
-    shapes, pairs, *others = np.split(vector, np.cumsum([run.size for run in metric.runs]))
+    shapes, pairs, *others = np.split(vector, np.cumsum([run.size for run in metric.spans]))
     histograms = np.hstack([run.reshape(len(channels), -1, metric.n_directions) for run in (shapes, pairs)])
     if as_matrix := len(channels) == 1:
         stages["layers"] = _in_mean_colors(pixels, layers.labels[0])

@@ -6,12 +6,12 @@
 
 KERNEL __launch_bounds__(GATHERERS) gathered_distances(
     const REAL* x, const REAL* y, i64 width, const i64* firsts, const i64* seconds, i64 count,
-    const i64* edges, const double* weights, i64 n_runs, const double* floors, REAL* out
+    const i64* edges, const double* weights, i64 n_runs, const double* min_trusted, REAL* out
 ) {
     const i64 pair = ((i64)blockIdx.x * GATHERERS + threadIdx.x) / TEAM, own = lesser(pair, count - 1);
     const REAL *a = x + firsts[own] * width, *b = y + seconds[own] * width;
     const float total = fast_distance(a, b, edges, weights, n_runs);
-    if (threadIdx.x % TEAM == 0 && pair < count) out[pair] = is_trusted(total, floors[firsts[own]]) ? total : plain_distance(a, b, edges, weights, n_runs);
+    if (threadIdx.x % TEAM == 0 && pair < count) out[pair] = is_trusted(total, min_trusted[firsts[own]]) ? total : plain_distance(a, b, edges, weights, n_runs);
 }
 
 // `n_found` starts as zero.

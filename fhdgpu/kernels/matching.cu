@@ -41,7 +41,7 @@ STEP double match(const double* costs, double* rest, int* partners) {
 constexpr int WARPS = 4;
 
 KERNEL __launch_bounds__(32 * WARPS) matched_distances(
-    const REAL* x, const double* floors, const REAL* y, i64 width, const i64* firsts, const i64* seconds, i64 count,
+    const REAL* x, const double* min_trusted, const REAL* y, i64 width, const i64* firsts, const i64* seconds, i64 count,
     double shape_weight, double spatial_weight, REAL* out
 ) {
     __shared__ double costs[WARPS][N * N], rest[WARPS][EVERYTHING + 1];
@@ -66,6 +66,6 @@ KERNEL __launch_bounds__(32 * WARPS) matched_distances(
         }
         sum = across_warp(sum, Add()), checksum = across_warp(checksum, Add());
         if (lane == 0) out[pair] = sum;
-        if (checksum < infinity() && is_trusted(sum, floors[firsts[pair]])) break;
+        if (checksum < infinity() && is_trusted(sum, min_trusted[firsts[pair]])) break;
     }
 }

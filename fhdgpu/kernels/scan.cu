@@ -31,11 +31,11 @@ struct Stage {
     }
 
     // The distance with the bits of `gathered_distances`. Every lane must call it; only lane 0 is sure to get it.
-    STEP float distance(i64 posed, i64 row, double floor) const {
+    STEP float distance(i64 posed, i64 row, double min_trusted) const {
         const float* x = queries + posed * width;
         const float* y = rows + row * width;
         const float fast = fast_distance(x, y, edges, weights, n_runs);
-        if (threadIdx.x % 32 != 0 || is_trusted(fast, floor)) return fast;
+        if (threadIdx.x % 32 != 0 || is_trusted(fast, min_trusted)) return fast;
         return plain_distance(x, y, edges, weights, n_runs);
     }
 };
@@ -45,7 +45,7 @@ struct Stage {
 KERNEL __launch_bounds__(GATHERERS, 3) refine_pairs(
     const i64* pairs, i64 room, const i64* n_pairs,
     const float* query_sketches, const float* sketches, i64 sketch_width, const i64* sketch_edges, const double* sketch_weights, i64 n_sketch_runs,
-    const float* queries, const float* vectors, i64 width, const i64* edges, const double* weights, i64 n_runs, const double* floors,
+    const float* queries, const float* vectors, i64 width, const i64* edges, const double* weights, i64 n_runs, const double* min_trusted,
     const i64* ids, i64 has_ids, i64 first_id,
     const double* heap_distances, i64 k, const double* margins, i64 n_poses,
     float* listed_distances, i64* listed_keys, i64 list_room, i64* n_listed
@@ -67,7 +67,7 @@ KERNEL __launch_bounds__(GATHERERS, 3) refine_pairs(
         for (int pose = 0; pose < n_poses; ++pose) {
             const i64 posed = query * n_poses + pose;
             if (!is_near(sketch.bound(posed, row), limit)) continue;
-            const float distance = exact.distance(posed, row, floors[posed]);
+            const float distance = exact.distance(posed, row, min_trusted[posed]);
             if (best_pose < 0 || distance < least) {
                 best_pose = pose;
                 least = distance;

@@ -37,4 +37,4 @@ __device__ __noinline__ double plain_distance(const REAL* x, const REAL* y, cons
     return distance;
 }
 
-STEP bool is_trusted(double distance, double floor) { return sizeof(REAL) == 4 && distance >= floor && distance < infinity(); }
+STEP bool is_trusted(double distance, double min_trusted) { return sizeof(REAL) == 4 && distance >= min_trusted && distance < infinity(); }

@@ -41,7 +41,7 @@ def summarized(block: Block, metric: Metric, n_jobs: int | None = None) -> Block
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class NumberedBlock:
     """A block as a search reads it. Arrays that are not on the search's device are sent as needed."""
 
     vectors: Array
@@ -55,16 +55,16 @@ class Placed:
         return rows + self.first_id if self.first_id else rows
 
 
-def number(blocks: Sequence[Block]) -> list[Placed]:
+def number(blocks: Sequence[Block]) -> list[NumberedBlock]:
     placed, first = [], 0
     for block in blocks:
         ids = None if block.live is None else np.where(block.live, np.cumsum(block.live) + (first - 1), -1)
-        placed.append(Placed(block.vectors, block.summaries, first, ids))
+        placed.append(NumberedBlock(block.vectors, block.summaries, first, ids))
         first += len(block)
     return placed
 
 
-def make_resident(backend: Backend, blocks: list[Placed]) -> list[Placed]:
+def make_resident(backend: Backend, blocks: list[NumberedBlock]) -> list[NumberedBlock]:
     """Keep on a GPU what fits: everything as one block; else the summaries of as many blocks as possible."""
     if all(backend.holds(block.vectors) for block in blocks):
         return blocks
@@ -73,7 +73,7 @@ def make_resident(backend: Backend, blocks: list[Placed]) -> list[Placed]:
     return resident
 
 
-def _copy_what_fits(backend: Backend, blocks: list[Placed]) -> list[Placed]:
+def _copy_what_fits(backend: Backend, blocks: list[NumberedBlock]) -> list[NumberedBlock]:
     spare = backend.spare_bytes()
     sizes = [sum(summary.nbytes for summary in block.summaries.values()) for block in blocks]
     if sum(sizes) + sum(block.vectors.nbytes for block in blocks) <= spare:
@@ -85,7 +85,7 @@ def _copy_what_fits(backend: Backend, blocks: list[Placed]) -> list[Placed]:
             ids = backend.xp.concatenate(
                 [b.ids_of(backend, backend.xp.arange(len(b.vectors))) for b in blocks]
             )
-        return [Placed(backend.join([block.vectors for block in blocks]), summaries, 0, ids)]
+        return [NumberedBlock(backend.join([block.vectors for block in blocks]), summaries, 0, ids)]
     return [
         replace(
             block, summaries={name: backend.to_device(summary) for name, summary in block.summaries.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from ..backends import (
     Array,
     Bundle,
-    Found,
+    NeighborArrays,
     as_array,
     convert_like,
     gpu_of,
@@ -21,7 +21,7 @@ from ..backends import (
     to_host,
     use_device,
 )
-from ..distances import SECONDS_PER_TERM, Comparison, Metric, as_rows, check_values, checked_table, float_type
+from ..distances import SECONDS_PER_TERM, Comparator, Metric, as_rows, check_values, checked_table, float_type
 from ..parameters import check_range
 from .blocks import Block, make_resident, number, summarized
 from .plan import fill_nearest, sweeps
@@ -145,10 +145,10 @@ class Index:
     def distances(self, queries: Any, **options: Any) -> np.ndarray:
         """(m, n) on the host: every distance, by brute force. Options are those of `FHD.distances`."""
         rows, tables = to_host(check_values(as_rows(queries, "queries", self.width), "queries")), []
-        comparison = Comparison(self.metric, self.width, **options)
+        comparator = Comparator(self.metric, self.width, **options)
         for block in self._blocks:
             table = to_host(
-                checked_table(rows, block.vectors, comparison, block.vectors, self.device, self.n_jobs)
+                checked_table(rows, block.vectors, comparator, block.vectors, self.device, self.n_jobs)
             )
             tables.append(table if block.ids is None else table[:, block.ids >= 0])
         return np.hstack(tables)
@@ -278,17 +278,17 @@ class Index:
         check_range("k", k, 1, math.inf, whole=True)
         check_range("max_distance", max_distance, 0, math.inf)
         check_range("shortlist", 1 if shortlist is None else shortlist, 1, math.inf, whole=True)
-        comparison = Comparison(self.metric, self.width, **options)
+        comparator = Comparator(self.metric, self.width, **options)
         k = min(int(k), max(len(self) - (groups is not None), 0))
         dtype = float_type(np.empty(0, dtype), *(block.vectors for block in self._blocks))
-        seconds = count * (len(self) * _TERMS_PER_PAIR + 20 * k * comparison.work) * SECONDS_PER_TERM
+        seconds = count * (len(self) * _TERMS_PER_PAIR + 20 * k * comparator.work) * SECONDS_PER_TERM
         holder = model if gpu_of(model) is not None else self._blocks[0].vectors
         device = resolve_device(self.device, holder, seconds)
         with use_device(device, holder) as backend:
             found = Bundle.empty(backend.xp, (count, k), (dtype, np.int64, np.float64, np.bool_))
             if k and count:
                 request = Request(
-                    comparison,
+                    comparator,
                     k,
                     dtype,
                     max_distance,
@@ -309,12 +309,12 @@ class Index:
                     offers = sweeps(blocks, threads if count < 8 * threads else 1)
                 else:
                     lister = self._keep(
-                        (device, request.prefix, comparison.part_weights),
+                        (device, request.prefix, comparator.part_weights),
                         lambda: Shortlist(backend, blocks, request),
                     )
                     # scikit-learn runs threads of its own.
                     offers, threads = [lambda scan: lister.fill(scan, max(shortlist, k + 1))], 1
-                fill_nearest(backend, comparison, start, offers, threads, Found(*found.arrays()))
+                fill_nearest(backend, comparator, start, offers, threads, NeighborArrays(*found.arrays()))
             if gpu_of(model) is None:
                 found = found.to_host()
             else:

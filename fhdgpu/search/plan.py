@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..backends import Backend, Found, map_threads, offsets_of, run
-from ..distances import Comparison
-from .blocks import Placed
+from ..backends import Backend, NeighborArrays, map_threads, offsets_of, run
+from ..distances import Comparator
+from .blocks import NumberedBlock
 from .scan import Scan
 
 Offer = Callable[[Scan], None]
 
 
-def sweeps(blocks: list[Placed], n_shares: int) -> list[Offer]:
+def sweeps(blocks: list[NumberedBlock], n_shares: int) -> list[Offer]:
     """Sweeps over equal shares of the rows."""
     starts = offsets_of([len(block.vectors) for block in blocks])
     cuts = starts[-1] * np.arange(n_shares + 1) // n_shares
@@ -31,11 +31,11 @@ def sweeps(blocks: list[Placed], n_shares: int) -> list[Offer]:
 
 def fill_nearest(
     backend: Backend,
-    comparison: Comparison,
+    comparator: Comparator,
     start: Callable[[slice], Scan],
     offers: list[Offer],
     threads: int,
-    found: Found,
+    found: NeighborArrays,
 ) -> None:
     """For each piece of the queries, `start` a scan for each offer, and put the nearest of all in `found`."""
     count, k = found.ids.shape
@@ -49,11 +49,14 @@ def fill_nearest(
         for other in others:
             best.absorb(other)
         backend.sort_nearest(
-            best.nearest, comparison.angles, comparison.mirrors, Found(*(part[own] for part in found))
+            best.nearest,
+            comparator.angles,
+            comparator.mirrors,
+            NeighborArrays(*(part[own] for part in found)),
         )
 
     # A scan holds its queries in every pose.
-    size = max(16 * backend.BUDGET // (comparison.n_poses * max(comparison.width, 1) + 4 * k), 1)
+    size = max(16 * backend.BUDGET // (comparator.n_poses * max(comparator.width, 1) + 4 * k), 1)
     size = min(size, backend.SIZES.scan_queries)
     sharers = threads if len(offers) == 1 else 1
     n_pieces = -(-count // (size * sharers)) * sharers

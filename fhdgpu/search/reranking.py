@@ -12,7 +12,7 @@ import numpy as np
 
 from ..backends import map_threads, to_host, use_device
 from ..backends.host import DiffusionSettings, NeighborGraphs
-from ..distances import SECONDS_PER_TERM, Comparison
+from ..distances import SECONDS_PER_TERM, Comparator
 from ..parameters import check_range
 from .part_distances import PartDistances
 
@@ -51,10 +51,10 @@ def find_reranked(
     """Return the fields of `Neighbors` on the host, with the first `depth` neighbors of each query reordered.
 
     `find(own, count)` returns the vectors of a slice of the queries, and their `count` nearest `Neighbors`.
-    `options` are those of `Comparison`.
+    `options` are those of `Comparator`.
     """
     check_range("k", k, 1, math.inf, whole=True)
-    comparison = Comparison(index.metric, index.width, **options)
+    comparator = Comparator(index.metric, index.width, **options)
     chunks = []
     for first in range(0, max(n_queries, 1), _QUERIES_AT_ONCE):
         queries, found = find(slice(first, first + _QUERIES_AT_ONCE), max(int(k), depth))
@@ -62,7 +62,7 @@ def find_reranked(
         distances, ids = (field[:, :depth] for field in fields[:2])
         # Copies of the query stay first and out of the graph, so a stored query fares like one from outside.
         scores = np.full(fields[0].shape, -1.0)
-        scores[:, :depth] = _diffuse(index, comparison, to_host(queries), np.where(distances > 0, ids, -1))
+        scores[:, :depth] = _diffuse(index, comparator, to_host(queries), np.where(distances > 0, ids, -1))
         # The nearest other row keeps its place too: it names a query better than diffusion's first choice does.
         n_copies = np.count_nonzero(fields[0] == 0, axis=1)
         scores[np.arange(fields[0].shape[1]) <= n_copies[:, None]] = np.inf
@@ -72,14 +72,14 @@ def find_reranked(
 
 
 def _diffuse(
-    index: "Index", comparison: Comparison, queries: np.ndarray, candidates: np.ndarray
+    index: "Index", comparator: Comparator, queries: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
     """Return a score for each of the (queries, depth) candidates, or −1 where the id is −1."""
     scores = np.full(candidates.shape, -1.0)
     for group, ids in _overlapping_groups(candidates):
-        seconds = len(ids) ** 2 * comparison.work * SECONDS_PER_TERM / 4
+        seconds = len(ids) ** 2 * comparator.work * SECONDS_PER_TERM / 4
         with use_device(index.device, None, seconds) as backend:
-            parts = PartDistances(backend, comparison, index.n_jobs)
+            parts = PartDistances(backend, comparator, index.n_jobs)
             rows = index.vectors(ids)
             among = _tables(parts, None, rows)
             from_queries = _tables(parts, queries[group], rows)

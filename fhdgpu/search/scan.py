@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import NO_KEY, Array, Backend, Queries, Rows, Stages
-from ..distances import Comparison, on_device
-from .blocks import Placed, fetch, is_ready
+from ..backends import NO_KEY, Array, Backend, ScanQueries, ScanRows, Stages
+from ..distances import Comparator, on_device
+from .blocks import NumberedBlock, fetch, is_ready
 from .summaries import outline_merging, outlines, sketch_merging, sketches, unmatched
 
 _MARGIN = 4e-6  # how far rounding can lift a bound, for each unit of a query's weighted sum
@@ -22,7 +22,7 @@ _MOST_POSES_IN_TURN = 64  # `scan_rows` tries a pair's poses one after the other
 
 @dataclass(frozen=True)
 class Request:
-    comparison: Comparison
+    comparator: Comparator
     k: int
     dtype: type
     max_distance: float = math.inf
@@ -30,13 +30,13 @@ class Request:
 
     @property
     def prefix(self) -> str:
-        """Of the summaries that bound this comparison."""
-        return "" if self.comparison.matching == "aligned" else "unmatched "
+        """Of the summaries that bound this comparator."""
+        return "" if self.comparator.matching == "aligned" else "unmatched "
 
     @property
     def is_upright(self) -> bool:
-        """Whether the rows' upright outlines bound this comparison."""
-        return bool(self.comparison.metric.grids) and self.comparison.invariance == "none"
+        """Whether the rows' upright outlines bound this comparator."""
+        return bool(self.comparator.metric.grids) and self.comparator.invariance == "none"
 
     @property
     def outline_name(self) -> str:
@@ -50,27 +50,27 @@ class Scan:
         self._backend = backend
         self._request = request
         self._groups = groups
-        comparison = request.comparison
-        metric = comparison.metric
+        comparator = request.comparator
+        metric = comparator.metric
         queries = on_device(backend, queries, request.dtype)
-        self.poses = comparison.poses(backend, queries)
-        margin = _MARGIN * max(comparison.part_weights)
+        self.poses = comparator.poses(backend, queries)
+        margin = _MARGIN * max(comparator.part_weights)
         self.nearest = backend.start_nearest(
-            queries, request.k, comparison.n_poses, request.max_distance, margin
+            queries, request.k, comparator.n_poses, request.max_distance, margin
         )
 
-        outline = outline_merging(metric, comparison.width, request.is_upright)
-        sketch = sketch_merging(metric, comparison.width)
+        outline = outline_merging(metric, comparator.width, request.is_upright)
+        sketch = sketch_merging(metric, comparator.width)
         self._outlines = outlines(backend, queries, metric, request.is_upright)
         self.sketches = sketches(backend, self.poses.rows, metric)
         if request.prefix:
             self._outlines = unmatched(backend, self._outlines, metric, outline, directed=False)
             self.sketches = unmatched(backend, self.sketches, metric, sketch, directed=True)
-        self._measures = Stages(
-            comparison.measure_of(*outline.ends), comparison.measure_of(*sketch.ends), comparison.measure
+        self._formulas = Stages(
+            comparator.formula_for(*outline.ends), comparator.formula_for(*sketch.ends), comparator.formula
         )
 
-    def sweep(self, spans: Sequence[tuple[Placed, int, int]]) -> None:
+    def sweep(self, spans: Sequence[tuple[NumberedBlock, int, int]]) -> None:
         """Scan the given rows and update each query's top k. Tiles grow as the pruning threshold falls."""
         backend = self._backend
         blocks = [block for block, _, _ in spans]
@@ -87,7 +87,7 @@ class Scan:
                 first = tile.stop
                 size *= growth
 
-    def _first_tile(self, blocks: list[Placed]) -> tuple[int, int]:
+    def _first_tile(self, blocks: list[NumberedBlock]) -> tuple[int, int]:
         """Return the rows in the first tile, and the factor by which tiles grow."""
         size = max(2 * self._request.k, _LEAST_TILE)
         if not all(self._backend.holds(block.vectors) for block in blocks):
@@ -98,16 +98,16 @@ class Scan:
         growth = min(max(slowest * fastest // n_posed, slowest), fastest)
         return max(size, sizes.first_tile_pairs // n_posed), growth
 
-    def _fits_one_step(self, blocks: list[Placed]) -> bool:
+    def _fits_one_step(self, blocks: list[NumberedBlock]) -> bool:
         """Return whether `scan_rows` can do this search: few float32 queries, and rows that are at hand."""
         request = self._request
-        comparison = request.comparison
+        comparator = request.comparator
         return (
             len(self._outlines) <= self._backend.SIZES.few_queries
             and request.dtype == np.float32
             and request.groups is None
-            and comparison.matching == "aligned"
-            and comparison.n_poses <= _MOST_POSES_IN_TURN
+            and comparator.matching == "aligned"
+            and comparator.n_poses <= _MOST_POSES_IN_TURN
             and self.poses.modes is None
             and all(
                 is_ready(self._backend, matrix, np.float32)
@@ -120,24 +120,26 @@ class Scan:
             )
         )
 
-    def _scan_tile(self, block: Placed, tile: slice) -> None:
+    def _scan_tile(self, block: NumberedBlock, tile: slice) -> None:
         """Take a tile through every stage in one operation."""
         backend = self._backend
-        queries = Queries(Stages(self._outlines, self.sketches, self.poses.rows), self.poses.floors)
+        queries = ScanQueries(Stages(self._outlines, self.sketches, self.poses.rows), self.poses.min_trusted)
         matrices = Stages(
             block.summaries[self._request.outline_name], block.summaries["sketch"], block.vectors
         )
         ids = None if block.ids is None else backend.to_device(block.ids)
-        backend.scan_rows(self.nearest, queries, Rows(matrices, block.first_id, ids), tile, self._measures)
+        backend.scan_rows(
+            self.nearest, queries, ScanRows(matrices, block.first_id, ids), tile, self._formulas
+        )
 
-    def _screen_tile(self, block: Placed, tile: slice) -> None:
+    def _screen_tile(self, block: NumberedBlock, tile: slice) -> None:
         """Find the pairs of a tile that the outlines let through, and offer them."""
         backend = self._backend
         rows = backend.to_device(block.summaries[self._request.outline_name][tile])
-        pairs = backend.near_pairs(self.nearest, self._outlines, rows, tile.start, self._measures.outline)
+        pairs = backend.near_pairs(self.nearest, self._outlines, rows, tile.start, self._formulas.coarse)
         self.offer(block, *pairs)
 
-    def offer(self, block: Placed, i: Array, j: Array) -> None:
+    def offer(self, block: NumberedBlock, i: Array, j: Array) -> None:
         """Row `j` of the block for query `i`, each pair at most once."""
         backend, groups = self._backend, self._request.groups
         if block.ids is not None or groups is not None:
@@ -148,13 +150,13 @@ class Scan:
                 else (ids >= 0) & (groups[ids] != self._groups[i])
             )
             i, j = i[allowed], j[allowed]
-        step = max(backend.BUDGET // 2 // self._request.comparison.n_poses, 1)
+        step = max(backend.BUDGET // 2 // self._request.comparator.n_poses, 1)
         for first in range(0, len(i), step):
             self._refine(block, i[first : first + step], j[first : first + step])
 
-    def _refine(self, block: Placed, i: Array, j: Array) -> None:
+    def _refine(self, block: NumberedBlock, i: Array, j: Array) -> None:
         backend, request = self._backend, self._request
-        xp, count = backend.xp, request.comparison.n_poses
+        xp, count = backend.xp, request.comparator.n_poses
         every_pose = count > 1 and self.poses.modes is None
         if every_pose:
             posed = (i[:, None] * count + xp.arange(count)).reshape(-1)
@@ -166,14 +168,14 @@ class Scan:
 
         rows, at = fetch(backend, block.summaries[f"{request.prefix}sketch"], j, np.float32)
         at = xp.repeat(at, count) if every_pose else at
-        near = backend.near_among(self.nearest, self.sketches, rows, posed, at, self._measures.sketch)
+        near = backend.near_among(self.nearest, self.sketches, rows, posed, at, self._formulas.fine)
         if not len(near):
             return
         near = xp.sort(near) if every_pose else near
         posed, pairs = posed[near], near // count if every_pose else near
         chosen = j[pairs]
         rows, at = fetch(backend, block.vectors, chosen, request.dtype)
-        distances = request.comparison.between(backend, self.poses, posed, rows, at)
+        distances = request.comparator.between(backend, self.poses, posed, rows, at)
         if every_pose:
             distances, pairs, poses = _best_poses(backend, distances, pairs, posed, count)
             posed, chosen = i[pairs] * count + poses, j[pairs]

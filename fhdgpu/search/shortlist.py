@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..backends import Array, Backend, Shortlister, offsets_of
-from .blocks import Placed
+from .blocks import NumberedBlock
 from .scan import Request, Scan
 from .summaries import sketch_merging
 
@@ -11,11 +11,11 @@ from .summaries import sketch_merging
 class Shortlist:
     """The squared Euclidean distance of square roots is within a factor of two of χ²."""
 
-    def __init__(self, backend: Backend, blocks: list[Placed], request: Request) -> None:
-        comparison = request.comparison
-        measure = comparison.measure_of(*sketch_merging(comparison.metric, comparison.width).ends)
-        self._backend, self._blocks, self._chi2 = backend, blocks, comparison.chi2
-        self._weights = np.repeat(measure.weights, np.diff(measure.edges)).astype(np.float32)
+    def __init__(self, backend: Backend, blocks: list[NumberedBlock], request: Request) -> None:
+        comparator = request.comparator
+        formula = comparator.formula_for(*sketch_merging(comparator.metric, comparator.width).ends)
+        self._backend, self._blocks, self._chi2 = backend, blocks, comparator.chi2
+        self._weights = np.repeat(formula.weights, np.diff(formula.edges)).astype(np.float32)
         self._starts = offsets_of([len(block.vectors) for block in blocks])
         rows = backend.xp.empty((int(self._starts[-1]), len(self._weights)), np.float32)
         for block, first in zip(blocks, self._starts.tolist(), strict=False):

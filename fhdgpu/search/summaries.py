@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import Array, Backend, offsets_of
-from ..distances import Cells, Grid, Metric, modes_of
+from ..distances import HistogramGrid, Metric, SummaryCells, modes_of
 
 #: Raised whenever summaries change. Those that a store keeps from another version are made anew.
 VERSION = 1
@@ -24,8 +24,8 @@ VERSION = 1
 _OUTLINE_FORCES, _OUTLINE_OTHER = 64, 32
 _SKETCH_FORCES, _SKETCH_OTHER = 200, 120
 # Beside grids, which need most of the columns: groups of channels, of their histograms, and of directions.
-_SHAPE_CELLS = Cells(outline=(1, 1, 2), upright_outline=(1, 2, 1), sketch=(1, 2, 1))
-_SPATIAL_CELLS = Cells(outline=(2, 1, 3), upright_outline=(1, 1, 4), sketch=(2, 1, 8))
+_SHAPE_CELLS = SummaryCells(outline=(1, 1, 2), upright_outline=(1, 2, 1), sketch=(1, 2, 1))
+_SPATIAL_CELLS = SummaryCells(outline=(2, 1, 3), upright_outline=(1, 1, 4), sketch=(2, 1, 8))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +60,11 @@ def _merging(metric: Metric, width: int, per_histogram: int, n_other: int) -> Me
 
 @functools.lru_cache(maxsize=32)
 def _merging_of_grids(metric: Metric, summary: str) -> Merging:
-    """Return the merging that the grids ask for. `summary` is a field of `Cells`."""
+    """Return the merging that the grids ask for. `summary` is a field of `SummaryCells`."""
     n_pairs = metric.n_layers * (metric.n_layers - 1) // 2
     grids = [
-        Grid("", (metric.n_channels, metric.n_layers, metric.n_directions), _SHAPE_CELLS),
-        Grid("", (metric.n_channels, n_pairs, metric.n_directions), _SPATIAL_CELLS),
+        HistogramGrid("", (metric.n_channels, metric.n_layers, metric.n_directions), _SHAPE_CELLS),
+        HistogramGrid("", (metric.n_channels, n_pairs, metric.n_directions), _SPATIAL_CELLS),
         *metric.grids,
     ]
     runs = [_grid_groups(grid, summary) for grid in grids]
@@ -85,7 +85,7 @@ def _other_groups(shape: tuple[int, ...], most: int) -> np.ndarray:
     return np.ravel_multi_index(np.ix_(*map(_even_groups, shape, counts)), counts).ravel()
 
 
-def _grid_groups(grid: Grid, summary: str) -> np.ndarray:
+def _grid_groups(grid: HistogramGrid, summary: str) -> np.ndarray:
     """For each bin of a grid, its cell in that summary."""
     if not grid.size:
         return np.zeros(0, np.int64)

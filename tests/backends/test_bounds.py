@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fhdgpu.backends import Measure, Nearest, to_host
+from fhdgpu.backends import DistanceFormula, Nearest, to_host
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(4, 4), (8, 8)])
@@ -15,7 +15,7 @@ def test_near_pairs_finds_every_pair_with_tiles_of_any_size(backend, rng, monkey
     x, y = (rng.integers(0, 9, (count, 4)).astype(np.float32) for count in (40, 70))
     heaps = np.full((40, 1), 10.5), np.zeros((40, 1), np.int64), np.zeros(40)
     nearest = Nearest(*map(backend.to_device, heaps), 1)
-    l1 = Measure(False, np.array([0, 4]), np.ones(1))
+    l1 = DistanceFormula(False, np.array([0, 4]), np.ones(1))
     i, j = map(to_host, backend.near_pairs(nearest, backend.to_device(x), backend.to_device(y), 0, l1))
     assert sorted(i * 70 + j) == np.flatnonzero(abs(x[:, None] - y).sum(axis=2) < 10.5).tolist()
 

@@ -5,7 +5,7 @@ import pytest
 from skimage import data
 
 import fhdgpu
-from fhdgpu.backends import Measure, Nearest, to_host
+from fhdgpu.backends import DistanceFormula, Nearest, to_host
 from tests import pictures
 from tests.conftest import EMULATED
 
@@ -84,7 +84,10 @@ def test_near_pairs_that_overflow_their_room_are_all_found(backend, rng, monkeyp
     monkeypatch.setattr("fhdgpu.backends.cuda.bounds._LEAST_ROOM", 1)
     x, y = (rng.integers(0, 9, (count, 4)).astype(np.float32) for count in (40, 70))
     heaps = np.full((40, 1), 10.5), np.zeros((40, 1), np.int64), np.zeros(40)
-    nearest, l1 = Nearest(*map(backend.to_device, heaps), 1), Measure(False, np.array([0, 4]), np.ones(1))
+    nearest, l1 = (
+        Nearest(*map(backend.to_device, heaps), 1),
+        DistanceFormula(False, np.array([0, 4]), np.ones(1)),
+    )
     i, j = map(to_host, backend.near_pairs(nearest, backend.to_device(x), backend.to_device(y), 0, l1))
     assert sorted(i * 70 + j) == np.flatnonzero(abs(x[:, None] - y).sum(axis=2) < 10.5).tolist()
 

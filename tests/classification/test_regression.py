@@ -13,7 +13,7 @@ from fhdgpu.classification.features import Features
 from fhdgpu.classification.points import Points, squared_distances
 from fhdgpu.classification.ridge import RidgeFit
 from fhdgpu.classification.tuning import leave_one_out_loss, tuning_sample
-from fhdgpu.distances import Comparison
+from fhdgpu.distances import Comparator
 from tests import pictures
 
 
@@ -75,11 +75,11 @@ def test_an_invariance_disregards_its_poses_and_no_others(descriptor, invariance
     features = Features(descriptor.metric, invariance, vectors.mean(axis=0))
     weights = np.ones(len(features.terms(vectors)))
     with use_device("cpu") as backend:
-        comparison = Comparison(descriptor.metric, vectors.shape[1], invariance="both")
-        posed = features.points(comparison.poses(backend, vectors[:1]).rows, weights)
+        comparator = Comparator(descriptor.metric, vectors.shape[1], invariance="both")
+        posed = features.points(comparator.poses(backend, vectors[:1]).rows, weights)
         distances = squared_distances(backend, posed[:1], posed)[0]
-    allowed = (comparison.shifts == 0) | (invariance in ("rotation", "both"))
-    allowed &= ~comparison.mirrors | (invariance in ("mirror", "both"))
+    allowed = (comparator.shifts == 0) | (invariance in ("rotation", "both"))
+    allowed &= ~comparator.mirrors | (invariance in ("mirror", "both"))
     assert (distances < 1e-5).tolist() == allowed.tolist()
 
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from fhdgpu import FHD, Composite, Index, Masked
 from fhdgpu.backends import to_host, use_device
-from fhdgpu.distances import Comparison
+from fhdgpu.distances import Comparator
 from fhdgpu.drawings import draw_butterflies
 from tests import pictures
 
@@ -125,7 +125,7 @@ def test_an_index_finds_a_row_in_every_pose_at_a_distance_of_zero(rng, fhd):
     """A bound that depended on the pose would be over `max_distance`."""
     rows = rng.random((3, fhd.metric.width), np.float32)
     with use_device("cpu") as backend:
-        posed = Comparison(fhd.metric, fhd.metric.width, invariance="both").poses(backend, rows[1:2]).rows
+        posed = Comparator(fhd.metric, fhd.metric.width, invariance="both").poses(backend, rows[1:2]).rows
     index = Index(rows, fhd.metric)
     assert (index.search(posed, 1, invariance="both", max_distance=0).ids == 1).all()
     assert index.search(posed[:2], 1, max_distance=0).ids[:, 0].tolist() == [1, -1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data import Measure, Nearest
+from ..data import DistanceFormula, Nearest
 from ..search import sort_runs
 from . import simd
 from .distances import gathered_distances
@@ -34,20 +34,20 @@ def _merge(rows: np.ndarray, columns: np.ndarray, starts: np.ndarray, merged: np
 
 
 def near_pairs(
-    nearest: Nearest, x: np.ndarray, y: np.ndarray, first: int, measure: Measure
+    nearest: Nearest, x: np.ndarray, y: np.ndarray, first: int, formula: DistanceFormula
 ) -> tuple[np.ndarray, np.ndarray]:
     found = np.empty((2, len(x) * len(y)), np.int64)  # only the pages that are written take memory
     count = _screen(
-        readonly(x), readonly(y), _limits(nearest), measure.chi2, measure.edges,
-        measure.weights.astype(np.float32), np.zeros((x.shape[1], _ROWS), np.float32), found,
+        readonly(x), readonly(y), _limits(nearest), formula.chi2, formula.edges,
+        formula.weights.astype(np.float32), np.zeros((x.shape[1], _ROWS), np.float32), found,
     )  # fmt: skip
     return found[0, :count], found[1, :count] + first
 
 
 def near_among(
-    nearest: Nearest, x: np.ndarray, y: np.ndarray, posed: np.ndarray, j: np.ndarray, measure: Measure
+    nearest: Nearest, x: np.ndarray, y: np.ndarray, posed: np.ndarray, j: np.ndarray, formula: DistanceFormula
 ) -> np.ndarray:
-    bounds = gathered_distances(x, np.zeros(len(x)), y, posed, j, measure)
+    bounds = gathered_distances(x, np.zeros(len(x)), y, posed, j, formula)
     return np.flatnonzero(~(bounds > _limits(nearest).repeat(nearest.n_poses)[posed]) | (bounds == np.inf))
 
 

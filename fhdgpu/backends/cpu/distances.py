@@ -2,30 +2,30 @@
 
 import numpy as np
 
-from ..data import Measure
-from ..search import FLOOR_PER_COLUMN, LARGEST_TRUSTED
+from ..data import DistanceFormula
+from ..search import LARGEST_TRUSTED, MIN_TRUSTED_PER_COLUMN
 from .jit import inline, jit, readonly
 from .terms import fast_run, is_trusted, one_to_four, plain_distance
 
 _TILE_BYTES = 400_000  # rows of x that stay in the second-level cache while y streams past
 
 
-def trust_floors(rows: np.ndarray, chi2: bool) -> np.ndarray:
+def min_trusted_distances(rows: np.ndarray, chi2: bool) -> np.ndarray:
     if not (chi2 and rows.shape[1]):
         return np.zeros(len(rows))
-    return np.where(rows.max(axis=1) > LARGEST_TRUSTED, np.inf, rows.shape[1] * FLOOR_PER_COLUMN)
+    return np.where(rows.max(axis=1) > LARGEST_TRUSTED, np.inf, rows.shape[1] * MIN_TRUSTED_PER_COLUMN)
 
 
-def distances(x: np.ndarray, floors: np.ndarray, y: np.ndarray, measure: Measure) -> np.ndarray:
+def distances(x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndarray:
     out = np.empty((len(x), len(y)), x.dtype)
     loop = _fast if x.dtype == np.float32 else _plain
-    loop(readonly(x), floors, readonly(y), measure.chi2, measure.edges, measure.weights, out)
+    loop(readonly(x), min_trusted, readonly(y), formula.chi2, formula.edges, formula.weights, out)
     return out
 
 
 @jit
 def _fast(
-    x: np.ndarray, floors: np.ndarray, y: np.ndarray, chi2: bool, edges: np.ndarray, weights: np.ndarray,
+    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, chi2: bool, edges: np.ndarray, weights: np.ndarray,
     out: np.ndarray,
 ) -> None:  # fmt: skip
     width, last = x.shape[1], len(y) - 1
@@ -45,7 +45,7 @@ def _fast(
                     d2, d3 = d2 + weight * sums[2], d3 + weight * sums[3]
                 four = (d0, d1, d2, d3)
                 for k in range(min(4, len(y) - j)):
-                    trusted = is_trusted(four[k], floors[i])
+                    trusted = is_trusted(four[k], min_trusted[i])
                     out[i, j + k] = (
                         four[k] if trusted else plain_distance(x, i, y, j + k, chi2, edges, weights)
                     )
@@ -53,7 +53,7 @@ def _fast(
 
 @jit
 def _plain(
-    x: np.ndarray, floors: np.ndarray, y: np.ndarray, chi2: bool, edges: np.ndarray, weights: np.ndarray,
+    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, chi2: bool, edges: np.ndarray, weights: np.ndarray,
     out: np.ndarray,
 ) -> None:  # fmt: skip
     tile = max(1, _TILE_BYTES // (8 * x.shape[1] + 1))
@@ -64,11 +64,16 @@ def _plain(
 
 
 def gathered_distances(
-    x: np.ndarray, floors: np.ndarray, y: np.ndarray, i: np.ndarray, j: np.ndarray, measure: Measure
+    x: np.ndarray,
+    min_trusted: np.ndarray,
+    y: np.ndarray,
+    i: np.ndarray,
+    j: np.ndarray,
+    formula: DistanceFormula,
 ) -> np.ndarray:
     out = np.empty(len(i), x.dtype)
     loop = _gather_fast if x.dtype == np.float32 else _gather_plain
-    loop(readonly(x), floors, readonly(y), i, j, measure.chi2, measure.edges, measure.weights, out)
+    loop(readonly(x), min_trusted, readonly(y), i, j, formula.chi2, formula.edges, formula.weights, out)
     return out
 
 
@@ -89,20 +94,22 @@ def fast_distance(
 
 @jit
 def _gather_fast(
-    x: np.ndarray, floors: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
+    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
     chi2: bool, edges: np.ndarray, weights: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
     for pair in range(len(out)):
         i, j = firsts[pair], seconds[pair]
         distance = fast_distance(x, i, y, j, chi2, edges, weights)
         out[pair] = (
-            distance if is_trusted(distance, floors[i]) else plain_distance(x, i, y, j, chi2, edges, weights)
+            distance
+            if is_trusted(distance, min_trusted[i])
+            else plain_distance(x, i, y, j, chi2, edges, weights)
         )
 
 
 @jit
 def _gather_plain(
-    x: np.ndarray, floors: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
+    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
     chi2: bool, edges: np.ndarray, weights: np.ndarray, out: np.ndarray,
 ) -> None:  # fmt: skip
     for pair in range(len(out)):

@@ -8,12 +8,12 @@ from .terms import add_run, is_trusted, no_sums, one_to_four, plain_run
 
 
 def matched_distances(
-    x: np.ndarray, floors: np.ndarray, y: np.ndarray, i: np.ndarray, j: np.ndarray,
+    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, i: np.ndarray, j: np.ndarray,
     n_layers: int, optimal: bool, weights: tuple[float, float],
 ) -> np.ndarray:  # fmt: skip
     out = np.empty(len(i), x.dtype)
     _match(
-        readonly(x), floors, readonly(y), i, j, n_layers, optimal, *map(float, weights), out,
+        readonly(x), min_trusted, readonly(y), i, j, n_layers, optimal, *map(float, weights), out,
         np.empty(n_layers**2 + 3), np.empty(1 << n_layers if optimal else 0), np.empty(n_layers, np.int64),
     )  # fmt: skip
     return out
@@ -59,7 +59,7 @@ def _complete_cheaply(costs: np.ndarray, n: int, rest: np.ndarray) -> None:
 
 @jit
 def _match(
-    x: np.ndarray, floors: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
+    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
     n: int, optimal: bool, shape_weight: float, spatial_weight: float, out: np.ndarray,
     costs: np.ndarray, rest: np.ndarray, partners: np.ndarray,
 ) -> None:  # fmt: skip
@@ -94,5 +94,5 @@ def _match(
                             sums = add_run(sums, x, start, y, at, half, np.bool_(True))
                     own += size
             out[pair] = distance = shape_weight * shapes + spatial_weight * (spatial + simd.total(sums))
-            if checksum < np.inf and is_trusted(distance, floors[firsts[pair]]):
+            if checksum < np.inf and is_trusted(distance, min_trusted[firsts[pair]]):
                 break

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..data import NO_KEY, Nearest
-from ..search import Found
+from ..search import NeighborArrays
 from .jit import inline, jit
 
 
@@ -19,7 +19,7 @@ def keep_nearest(nearest: Nearest, posed: np.ndarray, ids: np.ndarray, distances
     )
 
 
-def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: Found) -> None:
+def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: NeighborArrays) -> None:
     _sort(nearest.distances, nearest.keys)
     taken = nearest.keys != NO_KEY
     ids, poses = np.divmod(np.where(taken, nearest.keys, -nearest.n_poses), nearest.n_poses)

@@ -18,7 +18,7 @@ from .colors import color_histograms, to_lab
 from .columns import histogram_columns
 from .crops import crop, crop_to_boxes, overlaps
 from .degrees import summarize_histograms
-from .distances import distances, gathered_distances, trust_floors
+from .distances import distances, gathered_distances, min_trusted_distances
 from .enlacement import enlacement_sums, raster_enclosure
 from .gaps import gaps
 from .histograms import cut_layers

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import BOUND_SLACK, LEAST_MARGIN, Measure, Nearest
-from ..search import Queries, Rows, Stages
+from ..data import BOUND_SLACK, LEAST_MARGIN, DistanceFormula, Nearest
+from ..search import ScanQueries, ScanRows, Stages
 from .distances import fast_distance
 from .jit import inline, inner, jit, readonly
 from .nearest import offer
@@ -31,13 +31,15 @@ class _Heaps(NamedTuple):
     n_poses: int
 
 
-def scan_rows(nearest: Nearest, queries: Queries, rows: Rows, tile: slice, measures: Stages[Measure]) -> None:
+def scan_rows(
+    nearest: Nearest, queries: ScanQueries, rows: ScanRows, tile: slice, formulas: Stages[DistanceFormula]
+) -> None:
     _scan(
         _Heaps(nearest.distances, nearest.keys, nearest.margins, nearest.n_poses),
-        _stage(queries.matrices.outline, rows.matrices.outline, measures.outline),
-        _stage(queries.matrices.sketch, rows.matrices.sketch, measures.sketch),
-        _stage(queries.matrices.exact, rows.matrices.exact, measures.exact),
-        queries.floors,
+        _stage(queries.matrices.coarse, rows.matrices.coarse, formulas.coarse),
+        _stage(queries.matrices.fine, rows.matrices.fine, formulas.fine),
+        _stage(queries.matrices.exact, rows.matrices.exact, formulas.exact),
+        queries.min_trusted,
         _NO_IDS if rows.ids is None else rows.ids,
         rows.first_id,
         tile.start,
@@ -47,8 +49,8 @@ def scan_rows(nearest: Nearest, queries: Queries, rows: Rows, tile: slice, measu
     )
 
 
-def _stage(queries: np.ndarray, rows: np.ndarray, measure: Measure) -> _Stage:
-    return _Stage(readonly(queries), readonly(rows), measure.chi2, measure.edges, measure.weights)
+def _stage(queries: np.ndarray, rows: np.ndarray, formula: DistanceFormula) -> _Stage:
+    return _Stage(readonly(queries), readonly(rows), formula.chi2, formula.edges, formula.weights)
 
 
 @inline
@@ -69,7 +71,13 @@ def _is_near(bound: float, limit: float) -> bool:
 
 @inner
 def _offer_best_pose(
-    heaps: _Heaps, exact: _Stage, floors: np.ndarray, bounds: np.ndarray, query: int, row: int, row_id: int
+    heaps: _Heaps,
+    exact: _Stage,
+    min_trusted: np.ndarray,
+    bounds: np.ndarray,
+    query: int,
+    row: int,
+    row_id: int,
 ) -> None:
     """Offer a row in the first pose with the least distance, among the poses whose bounds are near."""
     limit = _limit(heaps, query)
@@ -80,7 +88,7 @@ def _offer_best_pose(
             continue
         posed = query * heaps.n_poses + pose
         distance = _fast(exact, posed, row)
-        if not is_trusted(distance, floors[posed]):
+        if not is_trusted(distance, min_trusted[posed]):
             distance = plain_distance(
                 exact.queries, posed, exact.rows, row, exact.chi2, exact.edges, exact.weights
             )
@@ -98,7 +106,7 @@ def _scan(
     outline: _Stage,
     sketch: _Stage,
     exact: _Stage,
-    floors: np.ndarray,
+    min_trusted: np.ndarray,
     ids: np.ndarray,
     first_id: int,
     start: int,
@@ -120,4 +128,4 @@ def _scan(
                 row = near_rows[near]
                 row_id = ids[row] if len(ids) else first_id + row
                 if row_id >= 0:
-                    _offer_best_pose(heaps, exact, floors, bounds[near], query, row, row_id)
+                    _offer_best_pose(heaps, exact, min_trusted, bounds[near], query, row, row_id)

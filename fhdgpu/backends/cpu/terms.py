@@ -3,7 +3,7 @@ distance does not depend on which loop, tile or batch it was in.
 
 Division bounds χ², so two terms share one: n₁/s₁ + n₂/s₂ = (n₁s₂ + n₂s₁) / (s₁s₂), with a nudge on each
 sum for the 0/0 bins. In float32 that costs at most 4e-13 a column, or overflows into NaN. A result
-under its row's floor (see `trust_floors`) or not finite is redone plainly in float64.
+under its row's floor (see `min_trusted_distances`) or not finite is redone plainly in float64.
 """
 
 from typing import Any

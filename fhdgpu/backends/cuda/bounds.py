@@ -5,7 +5,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from ..data import Array, Measure, Nearest
+from ..data import Array, DistanceFormula, Nearest
 from ..search import sort_runs
 from .distances import launch_teams, launch_tiles
 from .launch import THREADS, blocks, c_type, launch
@@ -39,18 +39,20 @@ def limit_arguments(nearest: Nearest) -> tuple[Any, ...]:
 
 
 def list_near_pairs(
-    nearest: Nearest, x: Array, y: Array, first: int, measure: Measure, found: Array, count: Array
+    nearest: Nearest, x: Array, y: Array, first: int, formula: DistanceFormula, found: Array, count: Array
 ) -> None:
     """Append the pairs of `near_pairs` to the (2, room) list `found`, and add their number to `count`."""
     launch_tiles(
-        "near_pairs.near_pairs", x, y, measure, *limit_arguments(nearest), first, found, found.shape[1], count
+        "near_pairs.near_pairs", x, y, formula, *limit_arguments(nearest), first, found, found.shape[1], count
     )
 
 
-def near_pairs(nearest: Nearest, x: Array, y: Array, first: int, measure: Measure) -> tuple[Array, Array]:
+def near_pairs(
+    nearest: Nearest, x: Array, y: Array, first: int, formula: DistanceFormula
+) -> tuple[Array, Array]:
     def find(room: int) -> tuple[Array, int]:
         found, count = cupy.empty((2, room), np.int64), cupy.zeros(1, np.int64)
-        list_near_pairs(nearest, x, y, first, measure, found, count)
+        list_near_pairs(nearest, x, y, first, formula, found, count)
         return found, int(count.get()[0])
 
     # Bounds let few pairs through, except in a search's first, small tiles.
@@ -60,7 +62,9 @@ def near_pairs(nearest: Nearest, x: Array, y: Array, first: int, measure: Measur
     return found[0, :count], found[1, :count]
 
 
-def near_among(nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, measure: Measure) -> Array:
+def near_among(
+    nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, formula: DistanceFormula
+) -> Array:
     found, count = cupy.empty(len(j), np.int64), cupy.zeros(1, np.int64)
     launch_teams(
         "gathered.near_among",
@@ -68,7 +72,7 @@ def near_among(nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, mea
         y,
         posed,
         j,
-        measure,
+        formula,
         *limit_arguments(nearest),
         nearest.n_poses,
         found,

@@ -8,7 +8,7 @@ from .launch import blocks, c_type, launch
 
 def matched_distances(
     x: Array,
-    floors: Array,
+    min_trusted: Array,
     y: Array,
     i: Array,
     j: Array,
@@ -18,7 +18,7 @@ def matched_distances(
 ) -> Array:
     out = cupy.empty(len(i), x.dtype)
     launch(
-        "matching.matched_distances", blocks(len(i), 4), 128, x, floors, y, x.shape[1], i, j, len(i),
+        "matching.matched_distances", blocks(len(i), 4), 128, x, min_trusted, y, x.shape[1], i, j, len(i),
         *map(float, weights), out,
         REAL=c_type(x), CHI2=1, LAYERS=n_layers, OPTIMAL=int(optimal),
     )  # fmt: skip

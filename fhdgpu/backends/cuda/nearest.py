@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from ..data import Array, Nearest
-from ..search import Found
+from ..search import NeighborArrays
 from .launch import THREADS, blocks, c_type, launch
 
 
@@ -14,7 +14,7 @@ from .launch import THREADS, blocks, c_type, launch
 class CountedNearest(Nearest):
     """Heaps with the counters of a scan's lists, which stay on the GPU. They are zero between operations."""
 
-    n_near: Array  # (1,) int64: the pairs that the outlines let through
+    n_near: Array  # (1,) int64: the pairs that the coarse bounds let through
     n_listed: Array  # (queries,) int64: the rows that may enter each heap
 
 
@@ -61,7 +61,7 @@ def keep_listed(nearest: CountedNearest, distances: Array, keys: Array) -> None:
     )
 
 
-def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: Found) -> None:
+def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: NeighborArrays) -> None:
     count, k = nearest.keys.shape
     heaps = (nearest.distances, nearest.keys, k, nearest.n_poses, count)
     launch(

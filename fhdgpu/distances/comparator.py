@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import MAX_OPTIMAL_LAYERS, Array, Backend, Measure
+from ..backends import MAX_OPTIMAL_LAYERS, Array, Backend, DistanceFormula
 from .metric import Metric
 
 MATCHINGS = ("aligned", "greedy", "optimal")
@@ -30,12 +30,12 @@ class Poses:
     """Queries in every pose that the invariance allows."""
 
     rows: Array  # (queries · poses, width), a query's poses together
-    floors: Array
+    min_trusted: Array
     modes: Array | None  # (queries,), under the invariance "mode"
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparator:
     """In pose p a query is taken to be the other image, mirrored left to right if `mirrors[p]`, then
     turned counter-clockwise by `shifts[p]` bins. The distance is the least over the poses."""
 
@@ -81,11 +81,11 @@ class Comparison:
     def part_weights(self) -> tuple[float, ...]:
         """The weight of each of the metric's `runs`. Vectors come weighted for α = 0.5."""
         weights = self.weights or {}
-        factors = [self.metric.scale * float(weights.get(run.part or "", 1)) for run in self.metric.runs]
+        factors = [self.metric.scale * float(weights.get(run.part or "", 1)) for run in self.metric.spans]
         return 2 * self.alpha * factors[0], 2 * (1 - self.alpha) * factors[1], *factors[2:]
 
-    def measure_of(self, *ends: int) -> Measure:
-        """Return the measure for rows in which the metric's `runs` end at these columns."""
+    def formula_for(self, *ends: int) -> DistanceFormula:
+        """Return the formula for rows in which the metric's `runs` end at these columns."""
         spans = [
             (start, weight)
             for weight, (start, stop) in zip(self.part_weights, itertools.pairwise((0, *ends)), strict=True)
@@ -100,12 +100,12 @@ class Comparison:
             for start in range(first, stop, _RUN)
         ]
         edges = np.array([start for start, _ in runs] + [ends[-1]])
-        return Measure(self.chi2, edges, np.array([weight for _, weight in runs], float))
+        return DistanceFormula(self.chi2, edges, np.array([weight for _, weight in runs], float))
 
     @cached_property
-    def measure(self) -> Measure:
-        ends = itertools.accumulate(run.size for run in self.metric.runs[:-1])
-        return self.measure_of(*ends, self.width)
+    def formula(self) -> DistanceFormula:
+        ends = itertools.accumulate(run.size for run in self.metric.spans[:-1])
+        return self.formula_for(*ends, self.width)
 
     @cached_property
     def shifts(self) -> np.ndarray:
@@ -138,7 +138,7 @@ class Comparison:
         if self.n_poses > 1:
             columns = _pose_columns(self.metric, self.width, self.invariance)
             queries = backend.xp.take(queries, backend.table(columns), axis=1).reshape(-1, self.width)
-        return Poses(queries, backend.trust_floors(queries, self.chi2), modes)
+        return Poses(queries, backend.min_trusted_distances(queries, self.chi2), modes)
 
     def modes(self, backend: Backend, rows: Array) -> Array | None:
         return modes_of(backend, rows, self.metric) if self.invariance == "mode" else None
@@ -146,11 +146,13 @@ class Comparison:
     def between(self, backend: Backend, poses: Poses, posed: Array, rows: Array, chosen: Array) -> Array:
         """The distance from each `poses.rows[posed]` to its `rows[chosen]`."""
         if self.matching == "aligned":
-            return backend.gathered_distances(poses.rows, poses.floors, rows, posed, chosen, self.measure)
+            return backend.gathered_distances(
+                poses.rows, poses.min_trusted, rows, posed, chosen, self.formula
+            )
         optimal = self.matching == "optimal"
         weights = self.part_weights[0], self.part_weights[1]
         return backend.matched_distances(
-            poses.rows, poses.floors, rows, posed, chosen, self.metric.n_layers, optimal, weights
+            poses.rows, poses.min_trusted, rows, posed, chosen, self.metric.n_layers, optimal, weights
         )
 
     def table(self, backend: Backend, poses: Poses, rows: Array, modes: Array | None) -> Array:
@@ -164,7 +166,7 @@ class Comparison:
                 shape
             )
         if self.matching == "aligned":
-            every = backend.distances(poses.rows, poses.floors, rows, self.measure)
+            every = backend.distances(poses.rows, poses.min_trusted, rows, self.formula)
         else:
             posed, chosen = (
                 xp.repeat(xp.arange(len(poses.rows)), shape[1]),
@@ -177,7 +179,7 @@ class Comparison:
 @lru_cache(maxsize=16)
 def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
     """Return, for each pose, the column of the query that each column is taken from."""
-    comparison = Comparison(metric, width, invariance=invariance)
+    comparator = Comparator(metric, width, invariance=invariance)
     n = metric.n_directions
     rows = np.arange(metric.n_directed // n)
     mirrored_rows = rows.copy()
@@ -190,8 +192,8 @@ def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
         first = own.stop
 
     bins = np.arange(n)
-    columns = np.tile(np.arange(width), (comparison.n_poses, 1)).copy()
-    for pose, shift, is_mirrored in zip(columns, comparison.shifts, comparison.mirrors, strict=True):
+    columns = np.tile(np.arange(width), (comparator.n_poses, 1)).copy()
+    for pose, shift, is_mirrored in zip(columns, comparator.shifts, comparator.mirrors, strict=True):
         if is_mirrored:
             pose[: metric.n_directed] = (mirrored_rows[:, None] * n + (n // 2 + shift - bins) % n).ravel()
         else:
