@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 
-class Search(IntEnum):
+class BackgroundSearch(IntEnum):
     """What `find_objects` is asked to do with one image."""
 
     MASK_GIVEN = 0  # leave its mask as it is
@@ -17,7 +17,7 @@ class Search(IntEnum):
     INSIDE_FRAME = 2  # the same, but first skip a thin frame if there is one
 
 
-class Model(IntEnum):
+class ModelField(IntEnum):
     """The fields of a background's model. The first four each start three numbers: red, green and blue.
 
     With u and v from −64 to 64 inside the frame, the background's color in sixteenths of a level is
@@ -25,15 +25,15 @@ class Model(IntEnum):
     """
 
     MEAN = 0
-    ACROSS = 3
-    DOWN = 6
+    SLOPE_X = 3
+    SLOPE_Y = 6
     VIGNETTE = 9
-    FRAME = 12  # the width of the frame to skip
+    FRAME_WIDTH = 12  # the width of the frame to skip
     BY_HUE = 13  # 1 for a colored background, whose folds and shadows keep its hue
     MODEL_FIELDS = 14
 
 
-class Plane(IntEnum):
+class BackgroundPlane(IntEnum):
     """The byte planes that kernels pass on. The first seven are those of `Planes` in cpu/background_planes.py."""
 
     DISTANCE = 0
@@ -41,7 +41,7 @@ class Plane(IntEnum):
     TINT = 2
     SMOOTH = 3
     CONTRAST = 4
-    MOST_TINT = 5
+    MAX_TINT = 5
     SPARE = 6
     TRAITS = 7  # what the CPU keeps in bit planes
     INSIDE = 8  # 1 on the object so far
@@ -49,15 +49,15 @@ class Plane(IntEnum):
 
 
 class VerdictField(IntEnum):
-    """What kernels pass on about one image: the CPU's `Verdict`, its `_Thresholds`, and one outcome."""
+    """What kernels pass on about one image: the CPU's `BackgroundVerdict`, its `_Thresholds`, and one outcome."""
 
     KIND = 0  # a `Finding`
     TOLERANCE = 1
-    BARE = 2
+    BARE_TOLERANCE = 2
     IS_CLEAN = 3
     IS_UNEVEN = 4
     SPACING = 5
-    MOST_CURVATURE = 6
+    MAX_CURVATURE = 6
     SHADOW_TINT = 7
     DARKEST = 8
     LIGHTEST = 9
@@ -66,7 +66,7 @@ class VerdictField(IntEnum):
     VERDICT_FIELDS = 12
 
 
-class Report(IntEnum):
+class ReportField(IntEnum):
     """The fields that `find_objects` returns for each image. The first four are the object's bounding box."""
 
     TOP = 0
@@ -88,7 +88,7 @@ class ObjectFlag(IntEnum):
 
 # The ring: 64 samples around the border, to which the model is fitted.
 
-RING = 64
+RING_SAMPLES = 64
 RING_RADIUS_SQUARED = 5472  # the mean of u² + v² over the ring
 _SIDE = np.arange(-64, 64, 8)
 _EDGE = np.full(16, 64)
@@ -107,16 +107,16 @@ LIGHT_MARGIN = 200
 
 # Judging the background.
 
-LEAST_TOLERANCE = 14  # COIL's backdrop strays from its padding by this much
-MOST_NOISE = 17
-MOST_NOISE_IN_HUE = 9  # fur and foliage are one hue too, but less evenly
-MOST_UNEVEN_NOISE = 7  # a card this smooth may be lit less evenly than the model allows
-TONE = 24  # colors this close count as one
+MIN_TOLERANCE = 14  # COIL's backdrop strays from its padding by this much
+MAX_NOISE = 17
+MAX_HUE_NOISE = 9  # fur and foliage are one hue too, but less evenly
+MAX_UNEVEN_NOISE = 7  # a card this smooth may be lit less evenly than the model allows
+SAME_TONE = 24  # colors this close count as one
 #: Multiples of this number, modulo an image's size, fall all over the image.
 SCATTER_STEP = 2654435761
 SCATTER_SAMPLES = 512
 #: The least distance that still counts as bare background, which is then followed through any gap.
-LEAST_BARE = 5
+MIN_BARE_TOLERANCE = 5
 
 # Edges and shadows. A share is in 256ths.
 
@@ -125,29 +125,29 @@ CONTRAST_RADIUS = 3
 STRONG_CONTRAST = 64
 #: JPEG rings this much further from an edge, by this share of its contrast.
 RINGING_REACH = 4
-RINGING_SHARE = 11
+RINGING_FRACTION = 11
 #: Curvature is measured over 2 pixels on each side, and over 3 if the image's shorter side is above this.
 SMALL_SIDE = 200
 #: The ring on which the grain is measured lies this far inside, where its curvature is defined.
 GRAIN_INSET = 4
-LEAST_EDGE = 2
-#: On a background darker than DARK_LEVEL, cloth and sensor make steps of up to LEAST_TOLERANCE, and what
+MIN_EDGE_CURVATURE = 2
+#: On a background darker than DARK_LEVEL, cloth and sensor make steps of up to MIN_TOLERANCE, and what
 #: is darker still is a black part of the object, not a halo.
 DARK_LEVEL = 64
 #: Shadows and glare leave the background between these shares of its lightness.
-DARKEST_SHARE = 77
-LIGHTEST_SHARE = 333
+DARKEST_FRACTION = 77
+LIGHTEST_FRACTION = 333
 #: The background advances this many pixels into the blur of an edge, as long as lightness stays within a
 #: share of the contrast, and tint within a share of the greatest tint nearby.
 TRIM_STEPS = 4
-TRIM_SHARE = 77
-TRIM_TINT_SHARE = 102
+TRIM_FRACTION = 77
+TRIM_TINT_FRACTION = 102
 
 # Pieces.
 
-SPECK = 50  # a piece this many times smaller than the largest is dropped
-SIMILAR_SIZE = 4  # pieces within this factor in area count as several objects
-TINY = 500  # an object this many times smaller than its image is doubtful
+SPECK_RATIO = 50  # a piece this many times smaller than the largest is dropped
+SIMILAR_SIZE_RATIO = 4  # pieces within this factor in area count as several objects
+TINY_RATIO = 500  # an object this many times smaller than its image is doubtful
 #: Raggedness is the outline's length over the square root of the area; a disk has 3.2 and a butterfly 5 to 6.
 COMPACT = 5  # on an unevenly lit card, only an object below this is trusted
 RAGGED = 7

@@ -28,7 +28,7 @@ MARGIN = CELL
 HALF_COVERED = 128
 
 
-class Plane(IntEnum):
+class CanvasPlane(IntEnum):
     """The uint8 planes of a canvas. Where nothing covers a pixel, it is black."""
 
     LUMA = 0
@@ -44,7 +44,7 @@ class CellChannel(IntEnum):
     EDGE_STRENGTH = 1
 
 
-class Placement(IntEnum):
+class CanvasPlacement(IntEnum):
     """Where a canvas lies on its object's raster, in 1/`SUBPIXELS` of the raster's pixels."""
 
     CENTER_Y = 0  # from the raster's top edge
@@ -59,16 +59,16 @@ FOOTPRINT = 256
 #: Directions in a full turn. Orientations have the same spacing, and span half a turn.
 SECTORS = 16
 ORIENTATIONS = SECTORS // 2
-TURN = SECTORS * BIN_STEPS
+FULL_CIRCLE = SECTORS * BIN_STEPS
 RINGS = 3
 #: Gradients of chroma are weaker than those of luma, and are multiplied by this.
 CHROMA_GAIN = 4
 #: The gradient of coverage stands in for that of color on the outline, and is divided by this.
-OUTLINE_DAMPING = 16
+CONTOUR_DIVISOR = 16
 #: The local edge strength is a mean over the cells up to this far away, with triangular weights.
 EDGE_REACH = 3
 #: Added to the local edge strength before dividing by it, so that noise in flat areas stays weak.
-EDGE_FLOOR = 256
+EDGE_DAMPING = 256
 #: Shading is the gradient of luma over a whole cell, with its sign.
 SHADING_RINGS = 2
 SHADING_DIRECTIONS = 4
@@ -77,7 +77,7 @@ STRENGTH_BINS = 8
 STRENGTH_KNEE = 960
 COHERENCE_BINS = 6
 #: Added to the strength before dividing by it, so that noise is not coherent.
-COHERENCE_FLOOR = 32
+COHERENCE_DAMPING = 32
 
 #: How many times the coverage is blurred, each time about twice as widely.
 SCALES = 5
@@ -91,10 +91,10 @@ CHORD_LENGTH_BINS = 6
 CHORD_ANGLE_BINS = 7
 CHORD_ANGLE_PAIRS = CHORD_ANGLE_BINS * (CHORD_ANGLE_BINS + 1) // 2
 #: A cell's piece of the outline counts for at most this many half pixels.
-MAX_PIECE_LENGTH = 15
+MAX_ELEMENT_LENGTH = 15
 
 
-class Piece(IntEnum):
+class ContourElement(IntEnum):
     """The fields of a piece: the part of the outline that lies in one cell. `Y` counts upward."""
 
     LENGTH = 0
@@ -114,9 +114,9 @@ class PatternSet(NamedTuple):
 
 
 PATTERN_SETS = (
-    PatternSet(Plane.LUMA.value, 1, 1, threshold=0),
-    PatternSet(Plane.LUMA.value, 1, 1, threshold=3),
-    PatternSet(Plane.RED_GREEN.value, 4, 3, threshold=0),
+    PatternSet(CanvasPlane.LUMA.value, 1, 1, threshold=0),
+    PatternSet(CanvasPlane.LUMA.value, 1, 1, threshold=3),
+    PatternSet(CanvasPlane.RED_GREEN.value, 4, 3, threshold=0),
 )
 N_PATTERN_SETS = len(PATTERN_SETS)
 #: An arc of 0 to 8 neighbors, or anything else.
@@ -130,8 +130,8 @@ CONTRASTS = 4
 #: The plainness of an object without any texture, such as a silhouette. A photograph's is 0.
 PLAIN = 256
 #: Plainness rises between these shares, in 1/`PLAIN`, of pixels that equal all their neighbors.
-LEAST_FLAT_SHARE = 90
-PLAIN_FLAT_SHARE = 154
+MIN_FLAT_FRACTION = 90
+PLAIN_FLAT_FRACTION = 154
 
 LUMA_BINS = 4
 CHROMA_BINS = 11
@@ -212,7 +212,7 @@ _RADII = np.hypot(_RIGHT, _UP)
 #: (CELLS, CELLS): the position of each cell among the rings of edges and of shading, and among the sectors.
 RING_POSITIONS = _positions(np.interp(_RADII, EDGE_RADII, (0, 1)), RINGS)
 SHADING_POSITIONS = _positions(np.interp(_RADII, SHADING_RADII, (0, 1)), SHADING_RINGS)
-SECTOR_POSITIONS = _constant(np.rint(np.arctan2(_UP, _RIGHT) / (2 * np.pi) * TURN) % TURN)
+SECTOR_POSITIONS = _constant(np.rint(np.arctan2(_UP, _RIGHT) / (2 * np.pi) * FULL_CIRCLE) % FULL_CIRCLE)
 POLAR_POSITIONS = _constant(np.stack([SECTOR_POSITIONS, RING_POSITIONS, SHADING_POSITIONS]))
 
 _SHARES = np.linspace(0, 1, CURVATURE_LEVELS)

@@ -72,9 +72,9 @@ class Backend(Protocol):
     # From pictures to objects.
 
     def find_objects(self, pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) -> np.ndarray:
-        """Overwrite the masks of the RGB images whose uint8 `Search` asks for it, with ones on the object.
+        """Overwrite the masks of the RGB images whose uint8 `BackgroundSearch` asks for it, with ones on the object.
 
-        Returns (images, fields) int64, which `Report` in `fhdgpu.backends.backgrounds` names.
+        Returns (images, fields) int64, which `ReportField` in `fhdgpu.backends.backgrounds` names.
         """
 
     def bounding_boxes(self, masks: Batch) -> np.ndarray:
@@ -131,13 +131,13 @@ class Backend(Protocol):
     def cluster_regions(self, objects: Batch, regions: Batch, n_layers: int) -> Batch:
         """uint8 layers by k-means on the regions' colors, lightest first."""
 
-    # From regions to Compass's histograms; see `fhdgpu.backends.tallies`.
+    # From regions to Compass's histograms; see `fhdgpu.backends.region_counts`.
 
-    def tally_regions(self, objects: Batch, regions: Array, rows: Array, n_rows: int) -> Array:
+    def count_regions(self, objects: Batch, regions: Array, rows: Array, n_rows: int) -> Array:
         """(images, n_rows, WIDTH) int64. `regions` holds each pixel's int32 region. A pair of pixels in the
         regions a and b is counted in the int32 `rows[a, b]`, and a pixel of a in `rows[a, a]`."""
 
-    def tally_groups(
+    def sum_region_groups(
         self, tallies: Array, starts: Array, partners: Array, members: np.ndarray, ends: np.ndarray
     ) -> Array:
         """float32 sums for the groups `members[ends[g] : ends[g + 1]]`. Region a has the rows of `tallies`

@@ -165,7 +165,7 @@ class Classifier(Estimator):
     def _run_settings(self) -> dict[str, Any]:
         """Return how to run the descriptor: as it says itself, unless this classifier names a device or threads."""
         given = {} if self.descriptor is None else self.descriptor.get_params(deep=False)
-        run = {name: given[name] for name in Descriptor.RUN_PARAMETERS if name in given}
+        run = {name: given[name] for name in Descriptor._RUN_PARAMETERS if name in given}
         if self.device != "auto":
             run["device"] = self.device
         if self.n_jobs is not None:

@@ -87,7 +87,7 @@ def describe_on_cluster(
     """Runs of entries, in order, each with the shards that a worker wrote for it."""
     descriptor.set_params(n_jobs=worker_threads(descriptor.device))
     sizes = np.array([entry.file.size for entry in entries])
-    costs = ((sizes * SECONDS_PER_BYTE + descriptor.seconds) * 1e6).astype(np.int64)
+    costs = ((sizes * SECONDS_PER_BYTE + descriptor._seconds_per_image) * 1e6).astype(np.int64)
     longest = _TASK_SECONDS * 1e6 * (10 if descriptor.n_jobs == -1 else 1)
     pieces = split_into_batches(costs, min(longest, costs.sum() / (4 * _count_slots(client))))
     done = _in_order(

@@ -63,10 +63,10 @@ class DenseSIFT(Transformer):
     def transform(self, images: Any) -> list[np.ndarray]:
         """For each image, its (keypoints, 128) uint8 descriptors. `images` is as in `FHD.transform`."""
         loader = Loader(self.object, self.max_side, device="cpu", n_jobs=self.n_jobs)
-        batches = loader.batches_or_raise(images, self.keypoints)
+        batches = loader.batches_or_raise(images, self._describe)
         return [keypoints for batch in batches for keypoints in batch.objects]
 
-    def keypoints(self, backend: Backend, objects: Objects) -> list[np.ndarray]:
+    def _describe(self, backend: Backend, objects: Objects) -> list[np.ndarray]:
         import cv2
 
         check_range("step", self.step, 1, 4096, whole=True)

@@ -17,7 +17,7 @@ class Descriptor(Transformer, ABC):
 
     name: ClassVar[str]
     #: Parameters that say how to run, and do not change a vector.
-    RUN_PARAMETERS: ClassVar[tuple[str, ...]] = ("channel_axis", "on_empty", "device", "n_jobs")
+    _RUN_PARAMETERS: ClassVar[tuple[str, ...]] = ("channel_axis", "on_empty", "device", "n_jobs")
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Descriptor(Transformer, ABC):
         check_object_settings(self.object, self.max_side)
         params = self.get_params(deep=False)
         return {"method": self.name} | {
-            name: params[name] for name in params if name not in self.RUN_PARAMETERS
+            name: params[name] for name in params if name not in self._RUN_PARAMETERS
         }
 
     @property
@@ -55,7 +55,7 @@ class Descriptor(Transformer, ABC):
         return 1
 
     @property
-    def seconds(self) -> float:
+    def _seconds_per_image(self) -> float:
         """What one CPU core takes for a usual image, to choose a device."""
         return 3e-4
 
@@ -158,7 +158,7 @@ def loader_for(descriptor: Descriptor, **changes: Any) -> Loader:
     """Return a loader that finds objects as the descriptor's settings say, apart from `changes`."""
     names = ("object", "max_side", "channel_axis", "device", "n_jobs")
     settings = {name: getattr(descriptor, name) for name in names}
-    return Loader(**(settings | changes), seconds_per_image=descriptor.seconds)
+    return Loader(**(settings | changes), seconds_per_image=descriptor._seconds_per_image)
 
 
 def describe_objects(descriptor: Descriptor, backend: Backend, objects: Objects) -> Array:

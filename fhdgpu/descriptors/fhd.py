@@ -94,7 +94,7 @@ class FHD(Descriptor):
             vars(self).pop("palette_", None)
         return super().set_params(**params)
 
-    def resolved_layering(self) -> Layering:
+    def _resolved_layering(self) -> Layering:
         """The layering as an object, checked; with its colors if it is a fitted palette."""
         layering = getattr(self, "palette_", None) or self._part("layering")
         if not isinstance(layering, Layering):
@@ -105,7 +105,7 @@ class FHD(Descriptor):
         return layering
 
     def _resolved(self) -> tuple[Layering, int, Forces, str]:
-        layering, forces = self.resolved_layering(), forces_of(self.force)
+        layering, forces = self._resolved_layering(), forces_of(self.force)
         if forces.is_list or forces.can_diverge:
             raise ValueError(
                 f"force must be one number below 1, or 'hybrid', not {self.force!r}: "
@@ -139,10 +139,10 @@ class FHD(Descriptor):
 
     @property
     def revision(self) -> int:
-        return self.resolved_layering().revision
+        return self._resolved_layering().revision
 
     @property
-    def seconds(self) -> float:
+    def _seconds_per_image(self) -> float:
         layering, _, forces, _ = self._resolved()
         return layering.seconds + (0 if forces.constant else 1e-2)
 
@@ -160,7 +160,7 @@ class FHD(Descriptor):
         }
 
     def __sklearn_is_fitted__(self) -> bool:
-        layering = self.resolved_layering()
+        layering = self._resolved_layering()
         return not isinstance(layering, Palette) or layering.colors is not None
 
     @on_gpu_of_arguments
@@ -168,7 +168,7 @@ class FHD(Descriptor):
         """Find a `Palette`'s colors, which go to `palette_`. Other layerings learn nothing."""
         vars(self).pop("palette_", None)
         super().fit(images)
-        layering = self.resolved_layering()
+        layering = self._resolved_layering()
         if isinstance(layering, Palette) and layering.colors is None:
             self.palette_ = self._fit_palette(layering, ImageList.of(images, self.channel_axis))
         return self
@@ -198,9 +198,9 @@ class FHD(Descriptor):
         return names + color_names(layering.color_bins)
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
-        return self.vectors_of_layers(backend, self.resolved_layering().split(backend, objects.pixels))
+        return self._vectors_of_layers(backend, self._resolved_layering().split(backend, objects.pixels))
 
-    def vectors_of_layers(self, backend: Backend, layers: Layers) -> Array:
+    def _vectors_of_layers(self, backend: Backend, layers: Layers) -> Array:
         layering, n_directions, forces, normalization = self._resolved()
         lines = lines_of(n_directions)
         weights = list(layering.channels.values())

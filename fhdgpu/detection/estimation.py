@@ -7,7 +7,7 @@ import numpy as np
 
 from ..backends import Backend, map_threads
 from ..descriptors import Compass
-from ..descriptors.compass import TALLIED, columns_of
+from ..descriptors.compass import COUNTED_FEATURES, columns_of
 from .cutouts import describe
 from .distortions import roughened, without_a_fifth
 from .forest import Rules
@@ -62,7 +62,7 @@ def estimate(backend: Backend, memory: Memory, scales: tuple[float, float] | Non
     ids = np.resize(rng.permutation(list(views)), _PROBES)
     rough = [roughened(_transformed(views[id], rng.uniform(0, 360), rng.uniform(*scales)), rng) for id in ids]
     whole = memory.index.search(describe(backend, memory.descriptor, rough), 1).distances[:, 0]
-    scorer, tallied = memory.scorer(backend), Compass(list(TALLIED))
+    scorer, tallied = memory.scorer(backend), Compass(list(COUNTED_FEATURES))
     shapeless, partial = (
         scorer.least(backend.to_device(describe(backend, tallied, cutouts)))
         for cutouts in (rough, [without_a_fifth(cutout, rng) for cutout in rough])
@@ -97,7 +97,7 @@ def _best_features(
     memory: Memory, vectors: np.ndarray, ids: np.ndarray
 ) -> tuple[tuple[str, ...], np.ndarray]:
     """Drop groups one by one while that helps beyond chance. Also gives which vectors are then recognized."""
-    groups, rivals = memory.descriptor.groups, memory.index.search(vectors, _RIVALS).ids
+    groups, rivals = memory.descriptor._groups, memory.index.search(vectors, _RIVALS).ids
     apart = np.abs(memory.vectors[rivals].astype(np.int16) - vectors[:, None])
     by_group = {name: apart[..., columns_of([name], groups)].sum(axis=2) for name in groups}
     right = memory.classes[rivals] == memory.classes[ids, None]
@@ -110,7 +110,7 @@ def _best_features(
     while True:
         fewer = [[name for name in groups if name != dropped] for dropped in groups]
         best = max(
-            (own for own in fewer if set(own) & set(TALLIED)),
+            (own for own in fewer if set(own) & set(COUNTED_FEATURES)),
             key=lambda own: recognized(own).sum(),
             default=groups,
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backends import use_device
 from ..descriptors import Compass, loader_for
-from ..descriptors.compass import TALLIED
+from ..descriptors.compass import COUNTED_FEATURES
 from ..images import ImageList, LoadedBatch
 from ..inputs import Entry, images_of
 from ..store import Store, StoredImages, stamp_of
@@ -91,7 +91,7 @@ def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: S
     positions, classes = _labelled(compass, labels)
     entries = list(map(StoredImages(store).entry, store.paths))
     stamps = [stamp_of(entries[position], store.root) for position in positions.tolist()]
-    settings = [compass.settings() | {"features": compass.groups}, scales, cv2.__version__]
+    settings = [compass.settings() | {"features": compass._groups}, scales, cv2.__version__]
     data = np.stack([positions, classes, stamps]).astype("<i8").tobytes()
     file = kept_file(store, _FOLDER, _PACKAGES, settings, data)
     if kept := _load(file):
@@ -108,8 +108,8 @@ def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: S
 
 def _labelled(compass: Compass, labels: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
     """Check what there is to learn, and return the positions and classes of the views that have a label."""
-    if not set(compass.groups) & set(TALLIED):
-        raise ValueError(f"To group regions, the features must include one of {', '.join(TALLIED)}.")
+    if not set(compass._groups) & set(COUNTED_FEATURES):
+        raise ValueError(f"To group regions, the features must include one of {', '.join(COUNTED_FEATURES)}.")
     positions = np.flatnonzero([label is not None for label in labels])
     if not len(positions):
         raise ValueError("There are no views to learn from.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import Backend
 from ..descriptors import Compass
-from ..descriptors.compass import TALLIED, columns_of
+from ..descriptors.compass import COUNTED_FEATURES, columns_of
 from ..search import Index
 from .catalog import Catalog
 from .cutouts import Cutout
@@ -39,7 +39,7 @@ class Memory:
         self.classes = classes_of(self.labels)
         reduction = float(np.median(catalog.pixel_sides))
         self.library = Library(cutouts, files, reduction, float(np.median(catalog.sizes)) / reduction)
-        self.choose(compass.groups)
+        self.choose(compass._groups)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -65,15 +65,15 @@ class Memory:
         compass = self.compass
         self.descriptor = Compass(features, device=compass.device, n_jobs=compass.n_jobs)
         self.index = Index(
-            np.ascontiguousarray(self.vectors[:, columns_of(features, compass.groups)]),
+            np.ascontiguousarray(self.vectors[:, columns_of(features, compass._groups)]),
             self.descriptor.metric,
             device=compass.device,
             n_jobs=compass.n_jobs,
         )
-        tallied = [name for name in features if name in TALLIED]
-        self._columns = columns_of(tallied, TALLIED)
+        tallied = [name for name in features if name in COUNTED_FEATURES]
+        self._columns = columns_of(tallied, COUNTED_FEATURES)
         self._bytes = np.zeros((len(self.vectors), ROW_BYTES), np.uint8)
-        self._bytes[:, : len(self._columns)] = self.vectors[:, columns_of(tallied, compass.groups)]
+        self._bytes[:, : len(self._columns)] = self.vectors[:, columns_of(tallied, compass._groups)]
         self._prototypes = self._bytes[_spread(self.classes, _PROTOTYPES, every_class=True)]
 
     def scorer(self, backend: Backend) -> Scorer:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..backends import Array, Backend, Batch, offsets_of, to_host
-from ..backends.tallies import STEPS
+from ..backends.region_counts import PAIR_OFFSETS
 from ..descriptors.compass import histogram_values
 
 #: The numbers of some regions.
@@ -31,7 +31,7 @@ class Tallies:
         pairs = np.array(np.nonzero(_meetings(shifted, count + 1)[1:, 1:]))
         table = np.zeros((count + 1, count + 1), np.int32)
         table[1:, 1:][pairs[0], pairs[1]] = table[1:, 1:][pairs[1], pairs[0]] = np.arange(pairs.shape[1]) + 1
-        rows = backend.tally_regions(
+        rows = backend.count_regions(
             scene, backend.to_device(shifted.ravel()), backend.to_device(table), pairs.shape[1] + 1
         )
         return cls(backend, pairs, rows[0, 1:].astype(np.float32))
@@ -49,14 +49,14 @@ class Tallies:
         """(groups, 164) uint8: the histograms and co-occurrences that Compass gives for each union."""
         ends = offsets_of([len(group) for group in groups])
         members = np.fromiter(itertools.chain.from_iterable(groups), np.int64, ends[-1])
-        sums = self._backend.tally_groups(self._rows, self._starts, self._partners, members, ends)
+        sums = self._backend.sum_region_groups(self._rows, self._starts, self._partners, members, ends)
         return histogram_values(self._backend, sums)
 
 
 def _meetings(regions: np.ndarray, count: int) -> np.ndarray:
     """(count, count) bool, upper triangle: whether some pixel of one region has a partner in the other."""
     met, (height, width) = np.eye(count, dtype=bool), regions.shape
-    for down, across in STEPS:
+    for down, across in PAIR_OFFSETS:
         if down < height and abs(across) < width:
             own = regions[: height - down, max(-across, 0) : width - max(across, 0)]
             other = regions[down:, max(across, 0) : width - max(-across, 0)]

@@ -151,12 +151,12 @@ def _describe(
         for key, descriptor in descriptors.items():
             if isinstance(descriptor, FHD) and isinstance(layering := descriptor.layering, Segments):
                 if layering.range_radius not in regions:
-                    regions[layering.range_radius] = layering.regions(backend, objects.pixels)
-                layers = layering.group(backend, objects.pixels, regions[layering.range_radius])
-                vectors[key] = to_host(descriptor.vectors_of_layers(backend, layers))
+                    regions[layering.range_radius] = layering._find_regions(backend, objects.pixels)
+                layers = layering._group_regions(backend, objects.pixels, regions[layering.range_radius])
+                vectors[key] = to_host(descriptor._vectors_of_layers(backend, layers))
             else:
                 vectors[key] = to_host(describe_objects(descriptor, backend, objects))
-        return vectors, sift.keypoints(backend, objects)
+        return vectors, sift._describe(backend, objects)
 
     kept, parts, keypoints = [], [], []
     slowest = descriptors[_name(RANGE_RADII[0]), SHOWN_LAYERS]

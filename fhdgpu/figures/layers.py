@@ -29,7 +29,7 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
         By default `FHD()`. The paper's method is `FHD("segments")`.
     """
     fhd = FHD() if fhd is None else fhd
-    metric, layering = fhd.metric, fhd.resolved_layering()
+    metric, layering = fhd.metric, fhd._resolved_layering()
     (batch,) = loader_for(fhd, device="cpu").batches_or_raise([image], lambda backend, objects: objects)
     found = batch.objects
     pixels = found.pixels[0]
@@ -37,12 +37,12 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
     stages = {"picture": shrunk(np.ascontiguousarray(original)), "object": pixels}
     with use_device("cpu") as backend:
         if isinstance(layering, Segments):
-            regions = layering.regions(backend, found.pixels)
-            layers = layering.group(backend, found.pixels, regions)
+            regions = layering._find_regions(backend, found.pixels)
+            layers = layering._group_regions(backend, found.pixels, regions)
             stages["regions"] = _in_mean_colors(pixels, regions[0] + 1)
         else:
             layers = layering.split(backend, found.pixels)
-        vector = fhd.vectors_of_layers(backend, layers)[0]
+        vector = fhd._vectors_of_layers(backend, layers)[0]
     n, channels = metric.n_layers, list(layering.channels)
     shapes, pairs, *others = np.split(vector, np.cumsum([run.size for run in metric.spans]))
     histograms = np.hstack([run.reshape(len(channels), -1, metric.n_directions) for run in (shapes, pairs)])

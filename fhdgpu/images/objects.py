@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Backend, Batch, Finding, Keep
-from ..backends.backgrounds import Report, Search
+from ..backends.backgrounds import BackgroundSearch, ReportField
 from .stacks import PackedImages, Source
 
 #: The values of the `object` setting.
@@ -55,17 +55,23 @@ def mask_objects(backend: Backend, pictures: PackedImages, object: str, with_spe
     if object == "whole":
         return Located(backend.bounding_boxes(pictures.masks), sources, np.zeros(len(sources), np.uint8))
     keep = Keep.WITH_SPECKS if with_specks and object == "auto" else OBJECTS[object]
-    searches = np.where(sources == Source.WHOLE, np.uint8(Search.INSIDE_FRAME), np.uint8(Search.MASK_GIVEN))
+    searches = np.where(
+        sources == Source.WHOLE,
+        np.uint8(BackgroundSearch.INSIDE_FRAME),
+        np.uint8(BackgroundSearch.MASK_GIVEN),
+    )
     reports = backend.find_objects(pictures.pixels, pictures.masks, searches, keep)
     # With nothing inside it, what looked like a frame is a narrow margin around the object.
-    is_margin = (reports[:, Report.HEIGHT] == 0) & (reports[:, Report.FRAMED] == 1)
+    is_margin = (reports[:, ReportField.HEIGHT] == 0) & (reports[:, ReportField.FRAMED] == 1)
     if is_margin.any():
-        searches = np.where(is_margin, np.uint8(Search.AT_BORDER), np.uint8(Search.MASK_GIVEN))
+        searches = np.where(
+            is_margin, np.uint8(BackgroundSearch.AT_BORDER), np.uint8(BackgroundSearch.MASK_GIVEN)
+        )
         again = backend.find_objects(pictures.pixels, pictures.masks, searches, keep)
         reports[is_margin] = again[is_margin]
-    removed = reports[:, Report.FINDING] > Finding.WHOLE
+    removed = reports[:, ReportField.FINDING] > Finding.WHOLE
     return Located(
-        boxes=reports[:, Report.TOP : Report.WIDTH + 1].copy(),
+        boxes=reports[:, ReportField.TOP : ReportField.WIDTH + 1].copy(),
         sources=np.where(removed, np.uint8(Source.BACKGROUND), sources),
-        flags=reports[:, Report.FLAGS].astype(np.uint8),
+        flags=reports[:, ReportField.FLAGS].astype(np.uint8),
     )

@@ -2,7 +2,7 @@
 // A block owns one image, and a thread one of the ring's samples. Bound by barriers.
 #include "backgrounds.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import Search, FIRST_OUTLIER, SECOND_OUTLIER, THIRD_OUTLIER, LIGHT_MARGIN
+#pragma python from fhdgpu.backends.backgrounds import BackgroundSearch, FIRST_OUTLIER, SECOND_OUTLIER, THIRD_OUTLIER, LIGHT_MARGIN
 
 STEP Color sample_color(const u8* rgb, const Raster& image, int inset, Sample sample) {
     return color_at(rgb, image.start + (i64)sample.row(image.height, inset) * image.width + sample.column(image.width, inset));
@@ -26,10 +26,10 @@ STEP Color guess_color(Color own) {
 #pragma unroll
     for (int c = 0; c < 3; ++c) {
         at_corners.at[c] = ranked(own.at[c], 6, at_corner);
-        all_around.at[c] = ranked(own.at[c], RING / 2);
+        all_around.at[c] = ranked(own.at[c], RING_SAMPLES / 2);
     }
-    const bool covered = __syncthreads_count(at_corner && own.apart(at_corners) <= TONE) < 9;
-    return covered && __syncthreads_count(own.apart(all_around) <= TONE) >= THREE_SIDES ? all_around : at_corners;
+    const bool covered = __syncthreads_count(at_corner && own.apart(at_corners) <= SAME_TONE) < 9;
+    return covered && __syncthreads_count(own.apart(all_around) <= SAME_TONE) >= THREE_SIDES ? all_around : at_corners;
 }
 
 // Return how far to look in from the border: past a thin frame or bars of another color, or 0.
@@ -43,25 +43,25 @@ STEP int frame_width(const u8* rgb, const Raster& image) {
     const int n_plain = __syncthreads_count(inner.apart(color) <= 40);
     int n_bars = 0;
     for (int side = 0; side < 4; ++side)
-        n_bars += __syncthreads_count(own / 16 == side && outer.apart(middle) <= TONE && middle.apart(color) > 32) >= 14;
-    const bool is_light = __syncthreads_count(middle.least() >= LIGHT_MARGIN) == RING;
+        n_bars += __syncthreads_count(own / 16 == side && outer.apart(middle) <= SAME_TONE && middle.apart(color) > 32) >= 14;
+    const bool is_light = __syncthreads_count(middle.least() >= LIGHT_MARGIN) == RING_SAMPLES;
     if (n_bars == 4 && is_light && is_colored(color)) return 0;
     return (n_bars == 4 && n_plain >= 48) || (n_bars > 0 && n_plain >= 60) ? inset : 0;
 }
 
 // Also starts each image's verdict, and clears its histogram. `common_search` is negative if the searches differ.
-KERNEL __launch_bounds__(RING) fit_backgrounds(
+KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
     const u8* rgb, const i64* layout, i64 common_search, const u8* searches, int* models, int* verdicts, int* counts
 ) {
-    __shared__ Color trusted[RING];
-    __shared__ int weights[FRAME];
+    __shared__ Color trusted[RING_SAMPLES];
+    __shared__ int weights[FRAME_WIDTH];
     const Raster image(layout, blockIdx.x);
     const int own = threadIdx.x;
     const int search = common_search < 0 ? searches[blockIdx.x] : common_search;
     int* model = models + (i64)blockIdx.x * MODEL_FIELDS;
     if (own == 0) verdicts[(i64)blockIdx.x * VERDICT_FIELDS + KIND] = search == MASK_GIVEN ? GIVEN : WHOLE;
     if (search == MASK_GIVEN) {
-        if (own == 0) model[FRAME] = 0;
+        if (own == 0) model[FRAME_WIDTH] = 0;
         return;
     }
     FOR_BLOCK(level, 256) counts[(i64)blockIdx.x * 256 + level] = 0;
@@ -75,10 +75,10 @@ KERNEL __launch_bounds__(RING) fit_backgrounds(
         const int outlier = fit == 0 ? FIRST_OUTLIER : fit == 1 ? SECOND_OUTLIER : THIRD_OUTLIER;
         trusted[own] = sample.apart(shade) <= outlier ? sample : shade;
         __syncthreads();
-        if (own < FRAME) {
+        if (own < FRAME_WIDTH) {
             i64 total = 0;
             i64 norm = 0;
-            for (int i = 0; i < RING; ++i) {
+            for (int i = 0; i < RING_SAMPLES; ++i) {
                 const i64 term = term_at(own / 3, i);
                 total += trusted[i].at[own % 3] * term;
                 norm += term * term;
@@ -98,7 +98,7 @@ KERNEL __launch_bounds__(RING) fit_backgrounds(
     const bool is_flat = flat_error <= greater(ranked(sample.apart(shade), 28), 4);
     if (own) return;
 #pragma unroll
-    for (int field = 0; field < FRAME; ++field) model[field] = !is_flat ? weights[field] : field < ACROSS ? 16 * color.at[field % 3] : 0;
-    model[FRAME] = frame;
+    for (int field = 0; field < FRAME_WIDTH; ++field) model[field] = !is_flat ? weights[field] : field < SLOPE_X ? 16 * color.at[field % 3] : 0;
+    model[FRAME_WIDTH] = frame;
     model[BY_HUE] = is_colored(color);
 }

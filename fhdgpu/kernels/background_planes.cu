@@ -11,7 +11,7 @@ STEP int distance_from(const int* model, int u, int v, Color color) {
     int low = 0;
 #pragma unroll
     for (int c = 0; c < 3; ++c) {
-        const int flat = model[MEAN + c] * 4096 + 32768 + (model[ACROSS + c] * u + model[DOWN + c] * v) * 64;
+        const int flat = model[MEAN + c] * 4096 + 32768 + (model[SLOPE_X + c] * u + model[SLOPE_Y + c] * v) * 64;
         const int bowl = (flat + model[VIGNETTE + c] * (u * u + v * v - RING_RADIUS_SQUARED)) >> 16;
         plane.at[c] = flat >> 16;
         const int off = color.at[c] - clamp(color.at[c], lesser(plane.at[c], bowl), greater(plane.at[c], bowl));
@@ -53,7 +53,7 @@ KERNEL measure_colors(BATCH_PARAMETERS, const u8* rgb, int* counts) {
         image.plane(DISTANCE)[p] = distance;
         image.plane(LIGHTNESS)[p] = lightness;
         image.plane(TINT)[p] = model[BY_HUE] ? distance : lesser(off_gray.most() - off_gray.least(), distance);
-        if (distance > TONE) atomicAdd(bins + distance, 1);  // only these can be a silhouette's
+        if (distance > SAME_TONE) atomicAdd(bins + distance, 1);  // only these can be a silhouette's
     }
     __syncthreads();
     FOR_BLOCK(level, 256) if (bins[level]) atomicAdd(counts + (i64)blockIdx.x * 256 + level, bins[level]);
@@ -82,6 +82,6 @@ KERNEL measure_neighborhoods(BATCH_PARAMETERS) {
         }
         image.plane(SMOOTH)[p] = (total + 8) >> 4;
         image.plane(CONTRAST)[p] = most - least;
-        image.plane(MOST_TINT)[p] = most_tint;
+        image.plane(MAX_TINT)[p] = most_tint;
     }
 }

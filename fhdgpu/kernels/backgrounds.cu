@@ -2,13 +2,13 @@
 // the thresholds in cpu/shadows.py. A block owns one image, and a thread one of the ring's samples. Bound by barriers.
 #include "backgrounds.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import LEAST_TOLERANCE, LEAST_BARE, MOST_NOISE, MOST_NOISE_IN_HUE, MOST_UNEVEN_NOISE
-#pragma python from fhdgpu.backends.backgrounds import SCATTER_STEP, SCATTER_SAMPLES, SMALL_SIDE, GRAIN_INSET, LEAST_EDGE
-#pragma python from fhdgpu.backends.backgrounds import DARK_LEVEL, DARKEST_SHARE, LIGHTEST_SHARE
+#pragma python from fhdgpu.backends.backgrounds import MIN_TOLERANCE, MIN_BARE_TOLERANCE, MAX_NOISE, MAX_HUE_NOISE, MAX_UNEVEN_NOISE
+#pragma python from fhdgpu.backends.backgrounds import SCATTER_STEP, SCATTER_SAMPLES, SMALL_SIDE, GRAIN_INSET, MIN_EDGE_CURVATURE
+#pragma python from fhdgpu.backends.backgrounds import DARK_LEVEL, DARKEST_FRACTION, LIGHTEST_FRACTION
 
 // Return the one distance that nearly all of the object has, as in a silhouette; or 0.
 STEP int second_tone(const int* counts, int tolerance, i64 size) {
-    const int first = greater(tolerance, TONE) + 1;
+    const int first = greater(tolerance, SAME_TONE) + 1;
     i64 commonest = 0;  // a count, followed by 255 less its level
     i64 beyond = 0;
     FOR_BLOCK(level, 256) {
@@ -18,17 +18,17 @@ STEP int second_tone(const int* counts, int tolerance, i64 size) {
     }
     const int tone = 255 - (across_block(commonest, Most()) & 255);
     i64 near = 0;
-    FOR_BLOCK(level, 256) if (level >= first && magnitude(level - tone) <= TONE) near += counts[level];
+    FOR_BLOCK(level, 256) if (level >= first && magnitude(level - tone) <= SAME_TONE) near += counts[level];
     beyond = across_block(beyond, Add());
     near = across_block(near, Add());
-    return beyond && tone >= 3 * TONE && 5 * near >= 4 * beyond && 30 * (beyond - near) <= size ? tone : 0;
+    return beyond && tone >= 3 * SAME_TONE && 5 * near >= 4 * beyond && 30 * (beyond - near) <= size ? tone : 0;
 }
 
 STEP bool has_tone(const Image& image, i64 pixel, int tone) {
     const int y = pixel / image.whole.width - image.frame;
     const int x = pixel % image.whole.width - image.frame;
     const bool inside = y >= 0 && y < image.height && x >= 0 && x < image.width;
-    return inside && magnitude(image.at(image.plane(DISTANCE), y, x) - tone) <= TONE;
+    return inside && magnitude(image.at(image.plane(DISTANCE), y, x) - tone) <= SAME_TONE;
 }
 
 // Tell whether the pixels at that distance from the background are alike.
@@ -49,12 +49,12 @@ STEP bool is_one_color(const u8* rgb, const Image& image, int tone) {
     int strays = 0;
     FOR_BLOCK(i, SCATTER_SAMPLES) {
         const i64 pixel = (i64)i * SCATTER_STEP % image.whole.size();
-        strays += has_tone(image, pixel, tone) && color_at(rgb, image.whole.start + pixel).apart(mean) > 2 * TONE;
+        strays += has_tone(image, pixel, tone) && color_at(rgb, image.whole.start + pixel).apart(mean) > 2 * SAME_TONE;
     }
     return 20 * across_block(strays, Add()) <= count;
 }
 
-STEP int at_sample(const Image& image, Plane plane, int inset) {
+STEP int at_sample(const Image& image, BackgroundPlane plane, int inset) {
     const Sample sample(threadIdx.x);
     return image.at(image.plane(plane), sample.row(image.height, inset), sample.column(image.width, inset));
 }
@@ -72,27 +72,27 @@ STEP void choose_thresholds(const Image& image, int tolerance) {
     const int spacing = lesser(image.height, image.width) > SMALL_SIDE ? 3 : 2;
     const int level = image.background_lightness();
     const int grain = measure_grain(image, tolerance, spacing);
-    const int tint = greater(5 * ranked(at_sample(image, TINT, 0), RING / 2) / 2 + 2, LEAST_TOLERANCE);
+    const int tint = greater(5 * ranked(at_sample(image, TINT, 0), RING_SAMPLES / 2) / 2 + 2, MIN_TOLERANCE);
     if (threadIdx.x) return;
     const bool by_hue = image.model[BY_HUE];
     image.verdict[SPACING] = spacing;
-    image.verdict[MOST_CURVATURE] = by_hue ? 2 * 255 : greater(7 * grain / 4 + 1, level < DARK_LEVEL ? LEAST_TOLERANCE : LEAST_EDGE);
+    image.verdict[MAX_CURVATURE] = by_hue ? 2 * 255 : greater(7 * grain / 4 + 1, level < DARK_LEVEL ? MIN_TOLERANCE : MIN_EDGE_CURVATURE);
     image.verdict[SHADOW_TINT] = by_hue ? tolerance : lesser(tint, tolerance);
-    image.verdict[DARKEST] = by_hue ? 0 : level * DARKEST_SHARE >> 8;
+    image.verdict[DARKEST] = by_hue ? 0 : level * DARKEST_FRACTION >> 8;
     image.verdict[DARKEST_HALO] = !by_hue && level < DARK_LEVEL ? level + 1 : 0;
-    image.verdict[LIGHTEST] = by_hue ? 255 : lesser(level * LIGHTEST_SHARE >> 8, 255);
+    image.verdict[LIGHTEST] = by_hue ? 255 : lesser(level * LIGHTEST_FRACTION >> 8, 255);
 }
 
-KERNEL __launch_bounds__(RING) judge_backgrounds(BATCH_PARAMETERS, const u8* rgb, const int* counts) {
+KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(BATCH_PARAMETERS, const u8* rgb, const int* counts) {
     const Image image = BLOCK_IMAGE;
     if (image.verdict[KIND] == GIVEN) return;
     const bool by_hue = image.model[BY_HUE];
     const bool at_corner = Sample(threadIdx.x).at_corner();
     const int own = at_sample(image, DISTANCE, 0);
-    const int ring_noise = ranked(own, __syncthreads_count(own <= 3 * MOST_NOISE) / 2);
+    const int ring_noise = ranked(own, __syncthreads_count(own <= 3 * MAX_NOISE) / 2);
     const int noise = lesser(ring_noise, 2 * ranked(own, 6, at_corner) + 1);
-    if (noise > (by_hue ? MOST_NOISE_IN_HUE : MOST_NOISE)) return;  // The finding stays WHOLE.
-    const int tolerance = greater(5 * noise / 2 + 2, LEAST_TOLERANCE);
+    if (noise > (by_hue ? MAX_HUE_NOISE : MAX_NOISE)) return;  // The finding stays WHOLE.
+    const int tolerance = greater(5 * noise / 2 + 2, MIN_TOLERANCE);
 
     const int tone = second_tone(counts + (i64)blockIdx.x * 256, tolerance, image.whole.size());
     if (tone && is_one_color(rgb, image, tone)) {
@@ -105,14 +105,14 @@ KERNEL __launch_bounds__(RING) judge_backgrounds(BATCH_PARAMETERS, const u8* rgb
     const int around = __syncthreads_count(own <= tolerance);
     const int in_corners = __syncthreads_count(at_corner && own <= tolerance);
     const int loosely_around = __syncthreads_count(own <= 2 * tolerance);
-    const bool is_plain = around >= (noise <= MOST_NOISE / 3 ? THREE_SIDES : 48) || (3 * around >= RING && in_corners >= 10);
-    const bool is_uneven = noise <= MOST_UNEVEN_NOISE && !by_hue && loosely_around >= THREE_SIDES;
+    const bool is_plain = around >= (noise <= MAX_NOISE / 3 ? THREE_SIDES : 48) || (3 * around >= RING_SAMPLES && in_corners >= 10);
+    const bool is_uneven = noise <= MAX_UNEVEN_NOISE && !by_hue && loosely_around >= THREE_SIDES;
     if (!is_plain && !is_uneven) return;
     choose_thresholds(image, tolerance);
     if (threadIdx.x) return;
     image.verdict[KIND] = SURROUNDED;
     image.verdict[TOLERANCE] = tolerance;
-    image.verdict[BARE] = by_hue ? tolerance : greater(2 * noise + 2, LEAST_BARE);
+    image.verdict[BARE_TOLERANCE] = by_hue ? tolerance : greater(2 * noise + 2, MIN_BARE_TOLERANCE);
     image.verdict[IS_UNEVEN] = !is_plain;
-    image.verdict[IS_CLEAN] = is_plain && tolerance == LEAST_TOLERANCE && !by_hue;
+    image.verdict[IS_CLEAN] = is_plain && tolerance == MIN_TOLERANCE && !by_hue;
 }

@@ -1,8 +1,8 @@
 // What the kernels that tell an object from its background share.
 #include "prelude.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import Model, Plane, VerdictField, RING, RING_RADIUS_SQUARED, CORNER_REACH
-#pragma python from fhdgpu.backends.backgrounds import THREE_SIDES, TONE, STRONG_CONTRAST
+#pragma python from fhdgpu.backends.backgrounds import ModelField, BackgroundPlane, VerdictField, RING_SAMPLES, RING_RADIUS_SQUARED, CORNER_REACH
+#pragma python from fhdgpu.backends.backgrounds import THREE_SIDES, SAME_TONE, STRONG_CONTRAST
 
 // The first parameters of every kernel that follows the fit, and the image of its block.
 #define BATCH_PARAMETERS const i64 *layout, const int *models, int *verdicts, u8 *planes, i64 n_pixels
@@ -22,12 +22,12 @@ struct Image {
         verdict = verdicts + (i64)blockIdx.x * VERDICT_FIELDS;
         first_plane = planes + whole.start;
         plane_stride = n_pixels;
-        frame = model[FRAME];
+        frame = model[FRAME_WIDTH];
         height = whole.height - 2 * frame;
         width = whole.width - 2 * frame;
         size = height * width;
     }
-    STEP u8* plane(Plane which) const { return first_plane + which * plane_stride; }
+    STEP u8* plane(BackgroundPlane which) const { return first_plane + which * plane_stride; }
     // Pixels outside the image repeat the nearest one.
     STEP int at(const u8* values, int y, int x) const { return values[clamp(y, 0, height - 1) * width + clamp(x, 0, width - 1)]; }
     STEP int background_lightness() const { return greater((model[MEAN] + 2 * model[MEAN + 1] + model[MEAN + 2] + 32) >> 6, 1); }

@@ -1,6 +1,6 @@
 // Steps that the histograms of a canvas share. Twin of cpu/binning.py.
 #include "prelude.cuh"
-#pragma python from fhdgpu.backends.canvas import SIDE, CELL, CELLS, HALF_COVERED, TURN, SECTORS, Plane, Column
+#pragma python from fhdgpu.backends.canvas import SIDE, CELL, CELLS, HALF_COVERED, FULL_CIRCLE, SECTORS, CanvasPlane, Column
 #pragma python from fhdgpu.backends.tables import BIN_STEPS
 
 constexpr int AREA = SIDE * SIDE;
@@ -14,14 +14,14 @@ STEP int length_of(int right, int up) { return (int)sqrtf((float)(right * right 
 // The same through float64, for longer vectors.
 STEP i64 long_length_of(i64 right, i64 up) { return (i64)sqrt((double)(right * right + up * up)); }
 
-// From 0 to TURN − 1, counter-clockwise from the right. Within an octant, a parabola gives the arctangent.
+// From 0 to FULL_CIRCLE − 1, counter-clockwise from the right. Within an octant, a parabola gives the arctangent.
 STEP int direction_of(int right, int up) {
     const int across = magnitude(right), along = magnitude(up);
     const int slope = lesser(across, along) * 256 / greater(greater(across, along), 1);
     int angle = (slope * (345 * 256 - 89 * slope) + (1 << 18)) >> 19;
-    if (along > across) angle = TURN / 4 - angle;
-    if (right < 0) angle = TURN / 2 - angle;
-    return (up < 0 ? -angle : angle) & (TURN - 1);
+    if (along > across) angle = FULL_CIRCLE / 4 - angle;
+    if (right < 0) angle = FULL_CIRCLE / 2 - angle;
+    return (up < 0 ? -angle : angle) & (FULL_CIRCLE - 1);
 }
 
 // The index of a cell's top left pixel.

@@ -1,7 +1,7 @@
 // Centering objects on canvases. Twin of cpu/canvas.py.
 // A block owns an image: it finds the mask's moments, then each thread averages the pixels under its own.
 #include "prelude.cuh"
-#pragma python from fhdgpu.backends.canvas import SIDE, GYRATION, MARGIN, SUBPIXELS, FOOTPRINT, Plane, Placement
+#pragma python from fhdgpu.backends.canvas import SIDE, GYRATION, MARGIN, SUBPIXELS, FOOTPRINT, CanvasPlane, CanvasPlacement
 
 // The source pixels under one position of the canvas, along one axis.
 struct Taps {

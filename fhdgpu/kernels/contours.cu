@@ -1,9 +1,9 @@
 // Histograms of an object's outline: its curvature at several scales, its normals and its chords.
 // Twin of cpu/contours.py. A block owns an image: it blurs the coverage, traces the outline, then pairs its pieces.
 #include "binning.cuh"
-#pragma python from fhdgpu.backends.canvas import GYRATION, MARGIN, SUBPIXELS, SCALES, MIDDLE_SCALE, Placement, Piece
+#pragma python from fhdgpu.backends.canvas import GYRATION, MARGIN, SUBPIXELS, SCALES, MIDDLE_SCALE, CanvasPlacement, ContourElement
 #pragma python from fhdgpu.backends.canvas import CURVATURE_BINS, NORMAL_CURVATURE_BINS, CURVATURE_LEVELS
-#pragma python from fhdgpu.backends.canvas import CHORD_LENGTH_BINS, CHORD_ANGLE_BINS, CHORD_ANGLE_PAIRS, MAX_PIECE_LENGTH
+#pragma python from fhdgpu.backends.canvas import CHORD_LENGTH_BINS, CHORD_ANGLE_BINS, CHORD_ANGLE_PAIRS, MAX_ELEMENT_LENGTH
 
 constexpr int N_CELLS = CELLS * CELLS;
 constexpr int PIECE_FIELDS = 5;
@@ -163,7 +163,7 @@ KERNEL count_outlines(
     FOR_BLOCK(cell, N_CELLS) {
         const i64* sum = sums + cell * PIECE_FIELDS;
         const i64 total = sum[LENGTH];
-        const int length = lesser<i64>((total * (SUBPIXELS / 32) / half_step + 1) >> 1, MAX_PIECE_LENGTH);
+        const int length = lesser<i64>((total * (SUBPIXELS / 32) / half_step + 1) >> 1, MAX_ELEMENT_LENGTH);
         if (!length) continue;
         const Normal normal(16 * sum[NORMAL_X] / total, 16 * sum[NORMAL_Y] / total);
         short* piece = pieces[atomicAdd(&n_pieces, 1)];

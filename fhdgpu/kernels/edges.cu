@@ -1,9 +1,9 @@
 // Histograms of a canvas's oriented edges, their coherence, and its shading. Twin of cpu/edges.py.
 // A block owns an image and a thread owns cells, so only the histograms need atomics.
 #include "binning.cuh"
-#pragma python from fhdgpu.backends.canvas import ORIENTATIONS, RINGS, CHROMA_GAIN, OUTLINE_DAMPING, EDGE_FLOOR, EDGE_REACH
+#pragma python from fhdgpu.backends.canvas import ORIENTATIONS, RINGS, CHROMA_GAIN, CONTOUR_DIVISOR, EDGE_DAMPING, EDGE_REACH
 #pragma python from fhdgpu.backends.canvas import SHADING_RINGS, SHADING_DIRECTIONS, STRENGTH_BINS, COHERENCE_BINS
-#pragma python from fhdgpu.backends.canvas import STRENGTH_KNEE, COHERENCE_FLOOR
+#pragma python from fhdgpu.backends.canvas import STRENGTH_KNEE, COHERENCE_DAMPING
 
 constexpr int N_CELLS = CELLS * CELLS;
 
@@ -48,7 +48,7 @@ STEP Gradient tally_cell(const u8* canvas, int cell, int (*cells)[N_CELLS]) {
         } else {
             edge = sobel(pixel + COVERAGE * AREA, 1);
         }
-        const int size = length_of(edge.right, edge.up) / (n_inside == 9 ? 1 : OUTLINE_DAMPING);
+        const int size = length_of(edge.right, edge.up) / (n_inside == 9 ? 1 : CONTOUR_DIVISOR);
         const int angle = direction_of(edge.right, edge.up);
         for (int side = 0; side < 2; ++side) cells[((angle >> 4) + side) % ORIENTATIONS][cell] += size * share_of(angle, side);
     }
@@ -83,12 +83,12 @@ STEP void add_edge(int* bins, int ring, int sector, int orientation, int weight)
 
 // Share a cell's luma gradient between two rings, two sectors, and two directions from each sector's own.
 STEP void add_shading(u64* bins, int ring, int sector, Gradient slope, int divisor) {
-    constexpr int SPACING = TURN / SHADING_DIRECTIONS;
+    constexpr int SPACING = FULL_CIRCLE / SHADING_DIRECTIONS;
     const int weight = 64 * length_of(slope.right, slope.up) / divisor;
     const int angle = direction_of(slope.right, slope.up);
     for (int onward = 0; onward < 2; ++onward) {
         const int own_sector = ((sector >> 4) + onward) % SECTORS;
-        const int relative = (angle + TURN - own_sector * BIN_STEPS) % TURN;
+        const int relative = (angle + FULL_CIRCLE - own_sector * BIN_STEPS) % FULL_CIRCLE;
         for (int turned = 0; turned < 2; ++turned) {
             const int direction = (relative / SPACING + turned) % SHADING_DIRECTIONS;
             const int turn_share = turned ? relative % SPACING : SPACING - relative % SPACING;
@@ -121,7 +121,7 @@ STEP void add_coherence(int* bins, const int (*cells)[N_CELLS], int cell) {
     const int sine = 256 * (around[2] - around[6]) + 181 * (around[1] + around[3] - around[5] - around[7]);
     const int resultant = long_length_of(cosine, sine) >> 8;
     const int row = (STRENGTH_BINS - 1) * BIN_STEPS * strength / (strength + STRENGTH_KNEE);
-    const int column = (COHERENCE_BINS - 1) * BIN_STEPS * resultant / (strength + COHERENCE_FLOOR);
+    const int column = (COHERENCE_BINS - 1) * BIN_STEPS * resultant / (strength + COHERENCE_DAMPING);
     add_to_grid(bins, COHERENCE_BINS, row, column, 1);
 }
 
@@ -162,7 +162,7 @@ KERNEL count_edges(const u8* canvases, const int* polar_positions, i64* counts, 
         const int sector = polar_positions[cell];
         const int edge_ring = polar_positions[N_CELLS + cell];
         const int shading_ring = polar_positions[2 * N_CELLS + cell];
-        const int divisor = local + EDGE_FLOOR;
+        const int divisor = local + EDGE_DAMPING;
         for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) {
             const int weight = (int)((float)(64 * cells[orientation][cell]) / (float)divisor);
             add_edge(edge_bins, edge_ring, sector, orientation, weight);

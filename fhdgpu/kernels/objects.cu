@@ -1,9 +1,9 @@
-// Choosing the pieces that make an image's object, and reporting on it. Twin of cpu/objects.py and cpu/pieces.py.
+// Choosing the pieces that make an image's object, and reporting on it. Twin of cpu/objects.py and cpu/mask_components.py.
 // A block owns one image.
-#include "pieces.cuh"
+#include "mask_components.cuh"
 
 #pragma python from fhdgpu.backends.data import Keep
-#pragma python from fhdgpu.backends.backgrounds import Report, ObjectFlag, SPECK, SIMILAR_SIZE, TINY, COMPACT, RAGGED, VERY_RAGGED
+#pragma python from fhdgpu.backends.backgrounds import ReportField, ObjectFlag, SPECK_RATIO, SIMILAR_SIZE_RATIO, TINY_RATIO, COMPACT, RAGGED, VERY_RAGGED
 
 STEP i64 centrality(int position, int size) {
     const int u = coordinate(position, size);
@@ -60,7 +60,7 @@ STEP void keep_pieces(const Image& image, int keep, Piece largest, const int* pa
     }
     u8* inside = image.plane(INSIDE);
     FOR_BLOCK(p, image.size)
-        if (inside[p] && parents[p] != best && (keep != ALL || scores[parents[p]] * SPECK < largest.score)) inside[p] = 0;
+        if (inside[p] && parents[p] != best && (keep != ALL || scores[parents[p]] * SPECK_RATIO < largest.score)) inside[p] = 0;
     __syncthreads();
 }
 
@@ -149,11 +149,11 @@ KERNEL __launch_bounds__(WIDE, 1) select_objects(BATCH_PARAMETERS, i64 keep, int
         score_pieces(image, false, parents, scores);
         const Piece largest = best_piece(image, parents, scores);
         const i64 second_area = best_piece(image, parents, scores, largest.root).score;
-        are_several = second_area > 0 && second_area * SIMILAR_SIZE >= largest.score;
+        are_several = second_area > 0 && second_area * SIMILAR_SIZE_RATIO >= largest.score;
         if (finding != GIVEN && keep != WITH_SPECKS) keep_pieces(image, keep, largest, parents, scores);
         if (finding == SURROUNDED) {
             const Extent extent = measure_extent(image);
-            is_doubtful = image.verdict[IS_LOST] || extent.area * TINY < image.size;
+            is_doubtful = image.verdict[IS_LOST] || extent.area * TINY_RATIO < image.size;
             if (!image.verdict[IS_CLEAN] && 5 * largest.score >= extent.area) {
                 is_doubtful |= extent.n_sides >= 3 || (extent.is_as_ragged(VERY_RAGGED) && !are_several);
                 if (is_scene(extent, image)) {

@@ -1,8 +1,8 @@
 // Removing the background with its shadows and halos. Twin of cpu/shadows.py, which says why it takes these steps.
 // A block owns one image.
-#include "pieces.cuh"
+#include "mask_components.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import RINGING_REACH, RINGING_SHARE, TRIM_STEPS, TRIM_SHARE, TRIM_TINT_SHARE
+#pragma python from fhdgpu.backends.backgrounds import RINGING_REACH, RINGING_FRACTION, TRIM_STEPS, TRIM_FRACTION, TRIM_TINT_FRACTION
 
 // The bits of the plane TRAITS. From ONE_RAY up, it counts the rays that reach the pixel.
 enum Trait { SHADED = 1, PASSABLE = 2, ONE_RAY = 4 };
@@ -32,7 +32,7 @@ STEP bool is_flat(const Image& image, int y, int x) {
     for (int dy = -RINGING_REACH; dy <= RINGING_REACH; dy += 2 * RINGING_REACH)
         for (int dx = -RINGING_REACH; dx <= RINGING_REACH; dx += 2 * RINGING_REACH)
             nearby = greater(nearby, image.at(image.plane(CONTRAST), y + dy, x + dx));
-    return image.curvature(y, x, image.verdict[SPACING]) <= (nearby * RINGING_SHARE >> 8) + image.verdict[MOST_CURVATURE];
+    return image.curvature(y, x, image.verdict[SPACING]) <= (nearby * RINGING_FRACTION >> 8) + image.verdict[MAX_CURVATURE];
 }
 
 // Fill in the traits, and put all but the bare background inside.
@@ -45,7 +45,7 @@ STEP void classify(const Image& image) {
         const bool lit = lightness >= verdict[DARKEST] && lightness <= verdict[LIGHTEST];
         const bool shaded = image.plane(TINT)[p] <= verdict[SHADOW_TINT] && (lit || within);
         const bool passable = shaded && is_flat(image, p / image.width, p % image.width);
-        const bool bare = passable && distance <= verdict[BARE];
+        const bool bare = passable && distance <= verdict[BARE_TOLERANCE];
         const bool beside_edge = within && image.plane(CONTRAST)[p] > STRONG_CONTRAST;
         image.plane(TRAITS)[p] = shaded * SHADED + passable * PASSABLE;
         image.plane(INSIDE)[p] = !bare && !beside_edge;
@@ -92,14 +92,14 @@ STEP void cast_rays(const Image& image) {
 STEP void advance(const Image& image, const u8* levels, u8* out) {
     FOR_BLOCK(p, image.size) {
         int level = levels[p];
-        const int bleeding = greater(image.plane(MOST_TINT)[p] * TRIM_TINT_SHARE >> 8, image.verdict[SHADOW_TINT]);
+        const int bleeding = greater(image.plane(MAX_TINT)[p] * TRIM_TINT_FRACTION >> 8, image.verdict[SHADOW_TINT]);
         const bool is_black = image.plane(LIGHTNESS)[p] < image.verdict[DARKEST_HALO] && image.plane(DISTANCE)[p] > image.verdict[TOLERANCE];
         if (!level && !is_black && image.plane(TINT)[p] <= bleeding) {
             const int y = p / image.width;
             const int x = p % image.width;
             const int across = greater(image.at(levels, y, x - 1), image.at(levels, y, x + 1));
             const int offered = greater(across, greater(image.at(levels, y - 1, x), image.at(levels, y + 1, x)));
-            if (magnitude(image.plane(LIGHTNESS)[p] - offered) <= image.plane(CONTRAST)[p] * TRIM_SHARE >> 8) level = offered;
+            if (magnitude(image.plane(LIGHTNESS)[p] - offered) <= image.plane(CONTRAST)[p] * TRIM_FRACTION >> 8) level = offered;
         }
         out[p] = level;
     }
@@ -145,7 +145,7 @@ KERNEL __launch_bounds__(WIDE) remove_backgrounds(BATCH_PARAMETERS, int* all_par
     i64* scores = all_scores + image.whole.start;
     bool lost = false;
     if (is_crisp(image)) {
-        set_inside_above(image, image.verdict[BARE]);
+        set_inside_above(image, image.verdict[BARE_TOLERANCE]);
     } else {
         classify(image);
         fill_holes(image.plane(INSIDE), image, parents, scores);

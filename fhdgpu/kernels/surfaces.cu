@@ -3,7 +3,7 @@
 #include "binning.cuh"
 #pragma python from fhdgpu.backends.canvas import MARGIN, N_PATTERN_SETS, N_PATTERNS, CONTRASTS, LUMA_BINS, CHROMA_BINS
 #pragma python from fhdgpu.backends.canvas import LOW_CONTRAST, MEDIUM_CONTRAST, HIGH_CONTRAST
-#pragma python from fhdgpu.backends.canvas import PLAIN, LEAST_FLAT_SHARE, PLAIN_FLAT_SHARE
+#pragma python from fhdgpu.backends.canvas import PLAIN, MIN_FLAT_FRACTION, PLAIN_FLAT_FRACTION
 
 constexpr int N_CELLS = CELLS * CELLS;
 
@@ -101,8 +101,8 @@ KERNEL count_surfaces(
     n_counted = across_block(n_counted, Add());
     n_flat = across_block(n_flat, Add());
     if (threadIdx.x == 0) {
-        const int share = clamp(PLAIN * n_flat / greater(n_counted, 1), LEAST_FLAT_SHARE, PLAIN_FLAT_SHARE);
-        counts[(i64)blockIdx.x * END + PLAINNESS] = PLAIN * (share - LEAST_FLAT_SHARE) / (PLAIN_FLAT_SHARE - LEAST_FLAT_SHARE);
+        const int share = clamp(PLAIN * n_flat / greater(n_counted, 1), MIN_FLAT_FRACTION, PLAIN_FLAT_FRACTION);
+        counts[(i64)blockIdx.x * END + PLAINNESS] = PLAIN * (share - MIN_FLAT_FRACTION) / (PLAIN_FLAT_FRACTION - MIN_FLAT_FRACTION);
     }
     write_counts(pattern_bins, counts, PATTERNS);
     write_counts(color_bins, counts, COLORS);

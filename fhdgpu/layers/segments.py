@@ -55,15 +55,15 @@ class Segments(Layering):
                 f"clusterer must have a `fit_predict` method, like scikit-learn's; {self.clusterer!r} has none."
             )
 
-    def regions(self, backend: Backend, objects: Batch) -> Batch:
+    def _find_regions(self, backend: Backend, objects: Batch) -> Batch:
         return find_regions(
             backend, objects, self.spatial_radius, self.range_radius, self.min_size, as_edison=False
         )
 
     def split(self, backend: Backend, objects: Batch) -> Layers:
-        return self.group(backend, objects, self.regions(backend, objects))
+        return self._group_regions(backend, objects, self._find_regions(backend, objects))
 
-    def group(self, backend: Backend, objects: Batch, regions: Batch) -> Layers:
+    def _group_regions(self, backend: Backend, objects: Batch, regions: Batch) -> Layers:
         if self.clusterer is None:
             return Layers(backend.cluster_regions(objects, regions, int(self.n_layers)))
         pixels, firsts = to_host(objects.values), to_host(regions.values)

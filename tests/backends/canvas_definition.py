@@ -93,12 +93,12 @@ def edge_counts(canvas, inside):
     slope = pooled(right[0] * interior, 4), pooled(up[0] * interior, 4)
     chosen = np.where(interior, (right**2 + up**2)[:3].argmax(axis=0), 3)
     right, up = np.choose(chosen, right), np.choose(chosen, up)
-    magnitudes = length(right, up) // np.where(interior, 1, c.OUTLINE_DAMPING) * touched
+    magnitudes = length(right, up) // np.where(interior, 1, c.CONTOUR_DIVISOR) * touched
     cells = pooled(magnitudes[..., None] * shares(direction(right, up), 8, circular=True), 4)
     cells[[0, -1]] = cells[:, [0, -1]] = 0
     strength = cells.sum(axis=2) // 16
     local = separable(strength, [1, 2, 3, 4, 3, 2, 1]) // 256
-    divisors = local + c.EDGE_FLOOR
+    divisors = local + c.EDGE_DAMPING
 
     sectors = shares(c.SECTOR_POSITIONS, 16, circular=True)
     normalized = np.divide(64 * cells, divisors[..., None], dtype=np.float32).astype(np.int64)
@@ -116,7 +116,7 @@ def edge_counts(canvas, inside):
     coherence = joint(
         1,
         shares(16 * 7 * total // (total + c.STRENGTH_KNEE), 8),
-        shares(16 * 5 * resultant // (total + c.COHERENCE_FLOOR), 6),
+        shares(16 * 5 * resultant // (total + c.COHERENCE_DAMPING), 6),
     )
     return {"EDGES": edges, "SHADING": shading, "COHERENCE": coherence}, strength, local
 
@@ -161,7 +161,7 @@ def outline_counts(mask, coverage, center, half_step):
 
 
 def chord_counts(sums, half_step):
-    weights = np.minimum((sums[0] * 128 // half_step + 1) // 2, c.MAX_PIECE_LENGTH)
+    weights = np.minimum((sums[0] * 128 // half_step + 1) // 2, c.MAX_ELEMENT_LENGTH)
     places = divided(sums[1:3], 8 * sums[0])
     normals = unit_normals(*divided(16 * sums[3:], sums[0]))
     i, j = np.triu_indices(len(weights), 1)
@@ -191,7 +191,7 @@ def pattern_counts(canvas):
             is_arc = (beyond != np.roll(beyond, 1, axis=0)).sum(axis=0) <= 2
             np.add.at(signed, (contrasts, np.where(is_arc, beyond.sum(axis=0), 9)), 1)
         flat_shares.append(c.PLAIN * (totals == 0).sum() // max(len(totals), 1))
-    plainness = np.interp(flat_shares[0], [c.LEAST_FLAT_SHARE, c.PLAIN_FLAT_SHARE], [0, c.PLAIN])
+    plainness = np.interp(flat_shares[0], [c.MIN_FLAT_FRACTION, c.PLAIN_FLAT_FRACTION], [0, c.PLAIN])
     return {"PATTERNS": counts, "PLAINNESS": np.array([plainness], np.int64)}
 
 

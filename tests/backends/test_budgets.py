@@ -69,8 +69,8 @@ def test_quantile_vectors_of_cut_out_objects_need_no_wait(emulated, rng):
 
     fhd = fhdgpu.FHD("quantiles")
     with use_device("cuda") as backend:
-        fhd.vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, random_objects(backend)))
+        fhd._vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, random_objects(backend)))
         objects = random_objects(backend)
         with emulated.counting() as counts:
-            fhd.vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, objects))
+            fhd._vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, objects))
     counts.assert_within(work=13, synchronizations=0, uploads=1)

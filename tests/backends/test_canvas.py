@@ -51,7 +51,7 @@ def test_counts_equal_the_definition(backend, rng, monkeypatch):
 
 def test_directions_are_within_a_degree_of_the_arctangent(rng):
     right, up = rng.integers(-4000, 4000, (2, 5000))
-    error = definition.direction(right, up) * 360 / canvas.TURN - np.degrees(np.arctan2(up, right))
+    error = definition.direction(right, up) * 360 / canvas.FULL_CIRCLE - np.degrees(np.arctan2(up, right))
     assert np.abs((error + 180) % 360 - 180).max() < 1.2
 
 

@@ -7,7 +7,7 @@ from skimage import data
 
 import fhdgpu
 from fhdgpu.backends import Batch, to_host
-from fhdgpu.backends import tallies as layout
+from fhdgpu.backends import region_counts as layout
 from fhdgpu.descriptors import Compass, from_settings, to_settings
 from fhdgpu.descriptors.compass import FEATURES, columns_of
 from fhdgpu.descriptors.compass.shape import fourier_coefficients, li_moments
@@ -72,12 +72,12 @@ def test_every_pixel_and_every_pair_is_counted_once(backend, rng):
     pixels = rng.integers(0, 256, (9, 11, 4), np.uint8)
     pixels[..., 3] = inside = rng.random((9, 11)) < 0.7
     batch, xp = Batch.of(backend.to_device(pixels.reshape(-1, 4)), [(9, 11)]), backend.xp
-    tally = to_host(backend.tally_regions(batch, xp.zeros(99, np.int32), xp.zeros((1, 1), np.int32), 1))[0, 0]
+    tally = to_host(backend.count_regions(batch, xp.zeros(99, np.int32), xp.zeros((1, 1), np.int32), 1))[0, 0]
     places = np.argwhere(inside)
     n_pairs = (((places[:, None] - places) ** 2).sum(axis=2) == 5).sum() // 2
-    assert tally[: layout.HUE_AT].sum() == 16 * len(places)
-    assert tally[layout.EDGE_AT : layout.LUMINANCE_PAIR_AT].sum() == 16 * n_pairs
-    assert tally[layout.LUMINANCE_PAIR_AT : layout.HUE_PAIR_AT].sum() == 256 * n_pairs
+    assert tally[: layout.HUE_START].sum() == 16 * len(places)
+    assert tally[layout.EDGE_START : layout.LUMINANCE_PAIR_START].sum() == 16 * n_pairs
+    assert tally[layout.LUMINANCE_PAIR_START : layout.HUE_PAIR_START].sum() == 256 * n_pairs
 
 
 def test_byte_distances_are_l1(backend, rng):

@@ -4,7 +4,7 @@ from scipy import ndimage
 import fhdgpu
 from fhdgpu.backends import Batch, to_host
 from fhdgpu.descriptors import Compass
-from fhdgpu.descriptors.compass import TALLIED
+from fhdgpu.descriptors.compass import COUNTED_FEATURES
 from fhdgpu.detection.graph import RegionGraph
 from fhdgpu.detection.segmentation import segment
 from tests import pictures
@@ -22,7 +22,7 @@ def test_a_groups_sums_are_the_descriptor_of_its_union(backend, rng):
     parts = rng.integers(-1, 3, len(graph))
     parts[:3] = 0, 1, 2
     groups = [np.flatnonzero(parts == 1), np.flatnonzero((parts == 0) | (parts == 2)), [4]]
-    expected = Compass(list(TALLIED)).transform(
+    expected = Compass(list(COUNTED_FEATURES)).transform(
         [fhdgpu.Masked(image, np.isin(graph.regions, own)) for own in groups]
     )
     assert np.array_equal(to_host(graph.tallies.values(groups)), expected)

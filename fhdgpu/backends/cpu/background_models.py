@@ -8,24 +8,24 @@ from ..backgrounds import (
     CORNER_REACH,
     FIRST_OUTLIER,
     LIGHT_MARGIN,
-    RING,
     RING_RADIUS_SQUARED,
+    RING_SAMPLES,
     RING_U,
     RING_V,
+    SAME_TONE,
     SECOND_OUTLIER,
     THIRD_OUTLIER,
     THREE_SIDES,
-    TONE,
-    Model,
+    ModelField,
 )
 from .jit import inline, inner
 
-ALL_AROUND = np.ones(RING, bool)
+ALL_AROUND = np.ones(RING_SAMPLES, bool)
 AT_CORNER = np.abs(RING_U) + np.abs(RING_V) >= CORNER_REACH
-_SIDES = np.arange(RING) // 16 == np.arange(4)[:, None]
+_SIDES = np.arange(RING_SAMPLES) // 16 == np.arange(4)[:, None]
 #: The model's four terms at each sample, in 1/4096. Over the ring they are orthogonal.
 _TERMS = np.stack(
-    [np.full(RING, 4096), 64 * RING_U, 64 * RING_V, RING_U**2 + RING_V**2 - RING_RADIUS_SQUARED]
+    [np.full(RING_SAMPLES, 4096), 64 * RING_U, 64 * RING_V, RING_U**2 + RING_V**2 - RING_RADIUS_SQUARED]
 )
 _NORMS = (_TERMS**2).sum(axis=1)
 
@@ -41,8 +41,8 @@ class Ring(NamedTuple):
 
     @classmethod
     def allocate(cls) -> "Ring":
-        samples, shades, middles = np.empty((3, 3, RING), np.int64)
-        return cls(samples, shades, middles, np.empty(RING, np.int64), np.empty(RING, bool))
+        samples, shades, middles = np.empty((3, 3, RING_SAMPLES), np.int64)
+        return cls(samples, shades, middles, np.empty(RING_SAMPLES, np.int64), np.empty(RING_SAMPLES, bool))
 
 
 @inline
@@ -56,7 +56,7 @@ def ring_position(height: int, width: int, inset: int, sample: int) -> tuple[int
 @inner
 def count_within(values: np.ndarray, most: int, among: np.ndarray) -> int:
     count = 0
-    for i in range(RING):
+    for i in range(RING_SAMPLES):
         count += (values[i] <= most) & among[i]
     return count
 
@@ -78,7 +78,7 @@ def _pixel(shape: np.ndarray, inset: int, sample: int) -> int:
 
 @inner
 def _residuals(samples: np.ndarray, shades: np.ndarray, out: np.ndarray) -> np.ndarray:
-    for i in range(RING):
+    for i in range(RING_SAMPLES):
         red = abs(samples[0, i] - shades[0, i])
         green = abs(samples[1, i] - shades[1, i])
         blue = abs(samples[2, i] - shades[2, i])
@@ -91,15 +91,15 @@ def _try_color(ring: Ring, rank: int, among: np.ndarray) -> int:
     """Set all shades to the color that has this rank in each channel, and count the samples that match it."""
     for channel in range(3):
         level = ranked(ring.samples[channel], rank, among)
-        for i in range(RING):
+        for i in range(RING_SAMPLES):
             ring.shades[channel, i] = level
-    return count_within(_residuals(ring.samples, ring.shades, ring.values), np.int64(TONE), among)
+    return count_within(_residuals(ring.samples, ring.shades, ring.values), np.int64(SAME_TONE), among)
 
 
 @inner
 def _sample_ring(rgb: np.ndarray, shape: np.ndarray, inset: int, ring: Ring) -> None:
     """Take the samples, and set the shades to a first guess at the background's color."""
-    for i in range(RING):
+    for i in range(RING_SAMPLES):
         pixel = _pixel(shape, inset, i)
         for channel in range(3):
             ring.samples[channel, i] = rgb[pixel, channel]
@@ -107,7 +107,7 @@ def _sample_ring(rgb: np.ndarray, shape: np.ndarray, inset: int, ring: Ring) -> 
     corner_median = np.int64(6)
     if _try_color(ring, corner_median, AT_CORNER) >= 9:
         return
-    if _try_color(ring, np.int64(RING // 2), ALL_AROUND) < THREE_SIDES:
+    if _try_color(ring, np.int64(RING_SAMPLES // 2), ALL_AROUND) < THREE_SIDES:
         _try_color(ring, corner_median, AT_CORNER)
 
 
@@ -125,7 +125,7 @@ def _frame_width(rgb: np.ndarray, shape: np.ndarray, ring: Ring) -> int:
     inset = min(shape[0], shape[1]) // 20
     _sample_ring(rgb, shape, inset, ring)
     n_plain = count_within(_residuals(samples, shades, residuals), np.int64(40), ALL_AROUND)
-    for i in range(RING):
+    for i in range(RING_SAMPLES):
         own = _pixel(shape, 0, i)
         middle = _pixel(shape, 0, i // 16 * 16 + 8)
         for channel in range(3):
@@ -135,7 +135,9 @@ def _frame_width(rgb: np.ndarray, shape: np.ndarray, ring: Ring) -> int:
     n_light_bars = 0
     for side in range(4):
         first = 16 * side
-        is_even = count_within(_residuals(samples, middles, residuals), np.int64(TONE), _SIDES[side]) >= 14
+        is_even = (
+            count_within(_residuals(samples, middles, residuals), np.int64(SAME_TONE), _SIDES[side]) >= 14
+        )
         if is_even and _residuals(middles, shades, residuals)[first] > 32:
             n_bars += 1
             n_light_bars += min(middles[0, first], middles[1, first], middles[2, first]) >= LIGHT_MARGIN
@@ -152,11 +154,11 @@ def _refit(ring: Ring, outlier: int, model: np.ndarray) -> None:
     for channel in range(3):
         for term in range(4):
             total = 0
-            for i in range(RING):
+            for i in range(RING_SAMPLES):
                 trusted = samples[channel, i] if residuals[i] <= outlier else shades[channel, i]
                 total += trusted * _TERMS[term, i]
             model[3 * term + channel] = np.rint(total * 65536.0 / _NORMS[term])
-        for i in range(RING):
+        for i in range(RING_SAMPLES):
             total = 0
             for term in range(4):
                 total += model[3 * term + channel] * _TERMS[term, i]
@@ -167,7 +169,7 @@ def _refit(ring: Ring, outlier: int, model: np.ndarray) -> None:
 def fit_background(
     rgb: np.ndarray, shape: np.ndarray, may_be_framed: bool, ring: Ring, model: np.ndarray
 ) -> None:
-    """Fill in `model`, whose fields `Model` names, from an image's (pixels, 3) colors."""
+    """Fill in `model`, whose fields `ModelField` names, from an image's (pixels, 3) colors."""
     samples, shades, _, residuals, _ = ring
     frame = _frame_width(rgb, shape, ring) if may_be_framed else 0
     _sample_ring(rgb, shape, frame, ring)
@@ -178,7 +180,7 @@ def fit_background(
         _refit(ring, outlier, model)
     # A dark object along the border bends the fit. One flat color wins if it suits nearly half of the ring.
     if flat_error <= max(ranked(_residuals(samples, shades, residuals), nearly_half, ALL_AROUND), 4):
-        for field in range(Model.FRAME.value):
-            model[field] = 16 * color[field] if field < Model.ACROSS else 0
-    model[Model.FRAME] = frame
-    model[Model.BY_HUE] = _is_colored(*color)
+        for field in range(ModelField.FRAME_WIDTH.value):
+            model[field] = 16 * color[field] if field < ModelField.SLOPE_X else 0
+    model[ModelField.FRAME_WIDTH] = frame
+    model[ModelField.BY_HUE] = _is_colored(*color)

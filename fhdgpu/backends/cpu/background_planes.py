@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backgrounds import CONTRAST_RADIUS, RING_RADIUS_SQUARED, Model
+from ..backgrounds import CONTRAST_RADIUS, RING_RADIUS_SQUARED, ModelField
 from . import simd
 from .jit import inline, inner
-from .planes import LANES, Grid, extend, load, load_wide, row_start
+from .planes import LANES, PlaneShape, extend, load, load_wide, row_start
 
 
 class Planes(NamedTuple):
@@ -30,7 +30,7 @@ def coordinate(position: int, size: int) -> int:
 
 @inline
 def background_lightness(model: np.ndarray) -> int:
-    mean = model[Model.MEAN.value :]
+    mean = model[ModelField.MEAN.value :]
     return max((mean[0] + 2 * mean[1] + mean[2] + 32) >> 6, 1)
 
 
@@ -92,34 +92,38 @@ def _row_of_tints(rgb: np.ndarray, ratios: tuple[Any, ...], lightness: np.ndarra
 @inline
 def _ratio(model: np.ndarray, channel: int) -> Any:
     """Return a channel's share of the background's lightness, in 128ths."""
-    return np.uint16(min(max(8 * model[Model.MEAN + channel], 0) // background_lightness(model), 255))
+    return np.uint16(min(max(8 * model[ModelField.MEAN + channel], 0) // background_lightness(model), 255))
 
 
 @inline
 def _terms(model: np.ndarray, channel: int, slope: int, position: int, constant: int) -> tuple[Any, Any]:
     """Return a row's or column's part of the shade, without and with the vignette. Rows carry the constants."""
-    plane = constant * (model[Model.MEAN + channel] * 4096 + 32768) + model[slope + channel] * position * 64
-    bowl = model[Model.VIGNETTE + channel] * (position * position - constant * RING_RADIUS_SQUARED)
+    plane = (
+        constant * (model[ModelField.MEAN + channel] * 4096 + 32768) + model[slope + channel] * position * 64
+    )
+    bowl = model[ModelField.VIGNETTE + channel] * (position * position - constant * RING_RADIUS_SQUARED)
     return np.int32(plane), np.int32(plane + bowl)
 
 
 @inner
 def measure_colors(
-    rgb: np.ndarray, model: np.ndarray, grid: Grid, columns: np.ndarray, planes: Planes
+    rgb: np.ndarray, model: np.ndarray, grid: PlaneShape, columns: np.ndarray, planes: Planes
 ) -> None:
     """Fill in distance, lightness and tint from the image's flat colors. `columns` is (6, width) int32 scratch."""
-    frame = model[Model.FRAME]
-    by_hue = model[Model.BY_HUE]
+    frame = model[ModelField.FRAME_WIDTH]
+    by_hue = model[ModelField.BY_HUE]
     ratios = _ratio(model, 0), _ratio(model, 1), _ratio(model, 2)
     for x in range(grid.width):
         u = coordinate(x, grid.width)
         for channel in range(3):
-            columns[channel, x], columns[3 + channel, x] = _terms(model, channel, Model.ACROSS.value, u, 0)
+            columns[channel, x], columns[3 + channel, x] = _terms(
+                model, channel, ModelField.SLOPE_X.value, u, 0
+            )
     for y in range(grid.height):
         v = coordinate(y, grid.height)
-        red = _terms(model, 0, Model.DOWN.value, v, 1)
-        green = _terms(model, 1, Model.DOWN.value, v, 1)
-        blue = _terms(model, 2, Model.DOWN.value, v, 1)
+        red = _terms(model, 0, ModelField.SLOPE_Y.value, v, 1)
+        green = _terms(model, 1, ModelField.SLOPE_Y.value, v, 1)
+        blue = _terms(model, 2, ModelField.SLOPE_Y.value, v, 1)
         row = (red[0], green[0], blue[0], red[1], green[1], blue[1])
         colors = rgb[3 * ((y + frame) * (grid.width + 2 * frame) + frame) :]
         start = row_start(grid, y)
@@ -140,7 +144,7 @@ def _binomial(plane: np.ndarray, at: int) -> Any:
 
 
 @inner
-def _smooth(plane: np.ndarray, grid: Grid, out: np.ndarray) -> None:
+def _smooth(plane: np.ndarray, grid: PlaneShape, out: np.ndarray) -> None:
     for x in range(0, grid.width, LANES):
         above = own = _binomial(plane, row_start(grid, 0) + x)
         for y in range(grid.height):
@@ -151,7 +155,7 @@ def _smooth(plane: np.ndarray, grid: Grid, out: np.ndarray) -> None:
 
 
 @inner
-def _extremes_across(planes: Planes, grid: Grid) -> None:
+def _extremes_across(planes: Planes, grid: PlaneShape) -> None:
     """Put the extremes along the row in `spare` (least lightness), `smooth` (most) and `contrast` (most tint)."""
     for y in range(grid.height):
         start = row_start(grid, y)
@@ -168,7 +172,7 @@ def _extremes_across(planes: Planes, grid: Grid) -> None:
 
 
 @inline
-def _greatest_down(plane: np.ndarray, grid: Grid, y: int, x: int) -> Any:
+def _greatest_down(plane: np.ndarray, grid: PlaneShape, y: int, x: int) -> Any:
     most = load(plane, row_start(grid, y) + x)
     for shift in range(-CONTRAST_RADIUS, CONTRAST_RADIUS + 1):
         most = simd.maximum(most, load(plane, row_start(grid, y + shift) + x))
@@ -176,7 +180,7 @@ def _greatest_down(plane: np.ndarray, grid: Grid, y: int, x: int) -> Any:
 
 
 @inner
-def measure_neighborhoods(planes: Planes, grid: Grid) -> None:
+def measure_neighborhoods(planes: Planes, grid: PlaneShape) -> None:
     """Fill in smooth, contrast and most_tint. Pixels outside the image repeat the nearest one."""
     extend(planes.lightness, grid)
     extend(planes.tint, grid)

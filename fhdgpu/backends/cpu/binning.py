@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..canvas import CELL, SIDE, TURN, Plane
+from ..canvas import CELL, FULL_CIRCLE, SIDE, CanvasPlane
 from ..tables import BIN_STEPS
 from . import simd
 from .jit import inline
 
 LANES = 16
 #: The index of the first pixel of the coverage plane.
-COVERAGE = Plane.COVERAGE * SIDE * SIDE
+COVERAGE = CanvasPlane.COVERAGE * SIDE * SIDE
 
 
 @inline
@@ -47,16 +47,16 @@ def lengths(right: Any, up: Any) -> Any:
 
 @inline
 def directions(right: Any, up: Any) -> Any:
-    """Return the directions of int32 vectors, from 0 to `TURN` − 1, counter-clockwise from the right.
+    """Return the directions of int32 vectors, from 0 to `FULL_CIRCLE` − 1, counter-clockwise from the right.
 
     Within the first octant, a parabola gives the arctangent to 0.3°. The other octants follow by symmetry.
     """
     across, along = unsigned(right), unsigned(up)
     slope = quotients(simd.minimum(across, along) * 256, simd.maximum(simd.maximum(across, along), 1))
     angle = (slope * (simd.spread(345 * 256, slope) - slope * 89) + (1 << 18)) >> 19
-    angle = simd.where(along > across, negated(angle) + TURN // 4, angle)
-    angle = simd.where(right < 0, negated(angle) + TURN // 2, angle)
-    return simd.where(up < 0, negated(angle), angle) & (TURN - 1)
+    angle = simd.where(along > across, negated(angle) + FULL_CIRCLE // 4, angle)
+    angle = simd.where(right < 0, negated(angle) + FULL_CIRCLE // 2, angle)
+    return simd.where(up < 0, negated(angle), angle) & (FULL_CIRCLE - 1)
 
 
 @inline

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..canvas import FOOTPRINT, GYRATION, MARGIN, SIDE, SUBPIXELS, Placement, Plane
+from ..canvas import FOOTPRINT, GYRATION, MARGIN, SIDE, SUBPIXELS, CanvasPlacement, CanvasPlane
 from ..data import Batch
 from . import simd
 from .jit import inline, inner, jit
 
 
 def center_objects(objects: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """Return each object's canvas as one flat row, and its `Placement`."""
-    placements = np.empty((len(objects), len(Placement)), np.int64)
-    canvases = np.empty((len(objects), len(Plane) * SIDE * SIDE), np.uint8)
+    """Return each object's canvas as one flat row, and its `CanvasPlacement`."""
+    placements = np.empty((len(objects), len(CanvasPlacement)), np.int64)
+    canvases = np.empty((len(objects), len(CanvasPlane) * SIDE * SIDE), np.uint8)
     longest = int(objects.shapes.max(initial=0))
     most_taps = longest // GYRATION + 3
     _center(
@@ -56,9 +56,9 @@ def _place(pixels: np.ndarray, height: int, width: int, placement: np.ndarray) -
     mean_square = squares // area * 1024 + squares % area * 1024 // area
     # A pixel is a square, whose own mean squared radius is 1/6.
     variance = mean_square - center_x * center_x - center_y * center_y + 64 * 64 // 6
-    placement[Placement.CENTER_Y.value] = (32 * height + center_y) * (SUBPIXELS // 64)
-    placement[Placement.CENTER_X.value] = (32 * width + center_x) * (SUBPIXELS // 64)
-    placement[Placement.HALF_STEP.value] = int(np.sqrt(variance)) * (SUBPIXELS // 64) // (2 * GYRATION)
+    placement[CanvasPlacement.CENTER_Y.value] = (32 * height + center_y) * (SUBPIXELS // 64)
+    placement[CanvasPlacement.CENTER_X.value] = (32 * width + center_x) * (SUBPIXELS // 64)
+    placement[CanvasPlacement.HALF_STEP.value] = int(np.sqrt(variance)) * (SUBPIXELS // 64) // (2 * GYRATION)
 
 
 @inline
@@ -118,10 +118,10 @@ def _write_row(sums: np.ndarray, row: np.ndarray) -> None:
         red = _mean_level(sums[4 * x], covered)
         green = _mean_level(sums[4 * x + 1], covered)
         blue = _mean_level(sums[4 * x + 2], covered)
-        row[Plane.LUMA * SIDE * SIDE + x] = (77 * red + 150 * green + 29 * blue + 128) >> 8
-        row[Plane.RED_GREEN * SIDE * SIDE + x] = (red - green + 256) >> 1
-        row[Plane.YELLOW_BLUE * SIDE * SIDE + x] = (red + green - 2 * blue + 513) >> 2
-        row[Plane.COVERAGE * SIDE * SIDE + x] = (alpha + 32768) >> 16
+        row[CanvasPlane.LUMA * SIDE * SIDE + x] = (77 * red + 150 * green + 29 * blue + 128) >> 8
+        row[CanvasPlane.RED_GREEN * SIDE * SIDE + x] = (red - green + 256) >> 1
+        row[CanvasPlane.YELLOW_BLUE * SIDE * SIDE + x] = (red + green - 2 * blue + 513) >> 2
+        row[CanvasPlane.COVERAGE * SIDE * SIDE + x] = (alpha + 32768) >> 16
 
 
 @jit

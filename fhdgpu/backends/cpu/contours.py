@@ -17,16 +17,16 @@ from ..canvas import (
     GYRATION,
     LENGTH_POSITIONS,
     MARGIN,
-    MAX_PIECE_LENGTH,
+    MAX_ELEMENT_LENGTH,
     MIDDLE_SCALE,
     NORMAL_CURVATURE_BINS,
     SCALES,
     SECTORS,
     SIDE,
     SUBPIXELS,
+    CanvasPlacement,
     Column,
-    Piece,
-    Placement,
+    ContourElement,
 )
 from ..data import Batch
 from ..tables import BIN_STEPS
@@ -48,7 +48,7 @@ _AREA = SIDE * SIDE
 _WIDEST = 2 << (SCALES - 1)  # how far the widest blur reaches
 _BLUR_LANES = 32
 _FARTHEST = (SIDE // 2 - MARGIN) * 16  # A stalk that reaches into the margin is sampled where it is cut off.
-_LENGTH, _X, _Y, _NORMAL_X, _NORMAL_Y = (field.value for field in Piece)
+_LENGTH, _X, _Y, _NORMAL_X, _NORMAL_Y = (field.value for field in ContourElement)
 _MOST_PIECES = CELLS * CELLS
 
 
@@ -63,8 +63,8 @@ def count_outlines(objects: Batch, canvases: np.ndarray, placements: np.ndarray,
         counts,
         np.empty((SCALES, _AREA), np.uint8),
         np.zeros(SIDE + 2 * _WIDEST, np.uint16),
-        np.empty((_MOST_PIECES, len(Piece)), np.int64),
-        np.zeros((len(Piece), _MOST_PIECES), np.int32),
+        np.empty((_MOST_PIECES, len(ContourElement)), np.int64),
+        np.zeros((len(ContourElement), _MOST_PIECES), np.int32),
         np.empty((2, _MOST_PIECES), np.int32),
     )
 
@@ -209,7 +209,7 @@ def _list_pieces(sums: np.ndarray, half_step: int, pieces: np.ndarray) -> int:
         total = sums[cell, _LENGTH]
         if not total:
             continue
-        length = min((total * (SUBPIXELS // 32) // half_step + 1) >> 1, MAX_PIECE_LENGTH)
+        length = min((total * (SUBPIXELS // 32) // half_step + 1) >> 1, MAX_ELEMENT_LENGTH)
         pieces[_LENGTH, count] = length
         pieces[_X, count] = toward_zero(sums[cell, _X], 8 * total)
         pieces[_Y, count] = toward_zero(sums[cell, _Y], 8 * total)
@@ -266,5 +266,5 @@ def _count_outlines(
         for scale in range(SCALES):
             _blur(blurred[scale - 1] if scale else coverage, 1 << scale, scratch_row, blurred[scale])
         _trace(words[offsets[image] :], shapes[image], placements[image], blurred, counts[image], sums)
-        n_pieces = _list_pieces(sums, placements[image, Placement.HALF_STEP.value], pieces)
+        n_pieces = _list_pieces(sums, placements[image, CanvasPlacement.HALF_STEP.value], pieces)
         _count_chords(pieces, n_pieces, chords, counts[image])

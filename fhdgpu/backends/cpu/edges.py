@@ -9,12 +9,13 @@ from ..canvas import (
     CELLS,
     CHROMA_GAIN,
     COHERENCE_BINS,
-    COHERENCE_FLOOR,
-    EDGE_FLOOR,
+    COHERENCE_DAMPING,
+    CONTOUR_DIVISOR,
+    EDGE_DAMPING,
     EDGE_REACH,
+    FULL_CIRCLE,
     HALF_COVERED,
     ORIENTATIONS,
-    OUTLINE_DAMPING,
     RING_POSITIONS,
     RINGS,
     SECTOR_POSITIONS,
@@ -24,9 +25,8 @@ from ..canvas import (
     SIDE,
     STRENGTH_BINS,
     STRENGTH_KNEE,
-    TURN,
+    CanvasPlane,
     Column,
-    Plane,
 )
 from ..tables import BIN_STEPS
 from . import simd
@@ -95,14 +95,14 @@ def _gradients(
     canvas: np.ndarray, pixel: int, luma: tuple[Any, Any], least: Any, most: Any
 ) -> tuple[Any, Any]:
     """Return the magnitudes and orientations of a run's edges: of color inside, of coverage on the outline."""
-    color = _stronger(luma, _sobel(canvas, Plane.RED_GREEN * SIDE * SIDE + pixel, CHROMA_GAIN))
-    color = _stronger(color, _sobel(canvas, Plane.YELLOW_BLUE * SIDE * SIDE + pixel, CHROMA_GAIN))
+    color = _stronger(luma, _sobel(canvas, CanvasPlane.RED_GREEN * SIDE * SIDE + pixel, CHROMA_GAIN))
+    color = _stronger(color, _sobel(canvas, CanvasPlane.YELLOW_BLUE * SIDE * SIDE + pixel, CHROMA_GAIN))
     outline = _sobel(canvas, COVERAGE + pixel, 1)
     inside = least > HALF_COVERED - 1
     right = simd.where(inside, color[0], outline[0])
     up = simd.where(inside, color[1], outline[1])
     magnitudes = lengths(right, up)
-    magnitudes = simd.where(inside, magnitudes, (magnitudes * (256 // OUTLINE_DAMPING)) >> 8)
+    magnitudes = simd.where(inside, magnitudes, (magnitudes * (256 // CONTOUR_DIVISOR)) >> 8)
     return simd.where(most > HALF_COVERED - 1, magnitudes, 0), directions(right, up)
 
 
@@ -127,12 +127,14 @@ def _tally_cells(canvas: np.ndarray, cells: np.ndarray, slopes: np.ndarray, stri
                 if not simd.bits(most > HALF_COVERED - 1):
                     continue
                 touched = True
-                luma = _sobel(canvas, Plane.LUMA * SIDE * SIDE + y * SIDE + x, 1)
+                luma = _sobel(canvas, CanvasPlane.LUMA * SIDE * SIDE + y * SIDE + x, 1)
                 right += simd.where(least > HALF_COVERED - 1, luma[0], 0)
                 up += simd.where(least > HALF_COVERED - 1, luma[1], 0)
                 magnitudes, angles = _gradients(canvas, y * SIDE + x, luma, least, most)
                 for orientation in range(ORIENTATIONS):
-                    apart = ((angles + (TURN // 4 - orientation * BIN_STEPS)) & (TURN // 2 - 1)) - TURN // 4
+                    apart = (
+                        (angles + (FULL_CIRCLE // 4 - orientation * BIN_STEPS)) & (FULL_CIRCLE // 2 - 1)
+                    ) - FULL_CIRCLE // 4
                     shares = simd.spread(BIN_STEPS, apart) - simd.minimum(unsigned(apart), BIN_STEPS)
                     at = orientation * LANES
                     simd.store(strip, at, simd.load(strip, at, LANES) + shares * magnitudes)
@@ -185,10 +187,10 @@ def _add_shading(row: int, column: int, slope: np.ndarray, divisor: int, counts:
     angle = simd.total(directions(right, up))
     ring = SHADING_POSITIONS[np.uintp(row), np.uintp(column)]
     sector = SECTOR_POSITIONS[np.uintp(row), np.uintp(column)]
-    spacing = TURN // SHADING_DIRECTIONS
+    spacing = FULL_CIRCLE // SHADING_DIRECTIONS
     for onward in range(2):
         own_sector = ((sector >> 4) + onward) % SECTORS
-        relative = (angle - own_sector * BIN_STEPS) % TURN
+        relative = (angle - own_sector * BIN_STEPS) % FULL_CIRCLE
         for turned in range(2):
             direction = (relative // spacing + turned) % SHADING_DIRECTIONS
             share = relative % spacing if turned else spacing - relative % spacing
@@ -217,7 +219,7 @@ def _add_coherence(cells: np.ndarray, row: int, column: int, scratch: np.ndarray
         Column.COHERENCE.value,
         COHERENCE_BINS,
         (STRENGTH_BINS - 1) * BIN_STEPS * strength // (strength + STRENGTH_KNEE),
-        (COHERENCE_BINS - 1) * BIN_STEPS * resultant // (strength + COHERENCE_FLOOR),
+        (COHERENCE_BINS - 1) * BIN_STEPS * resultant // (strength + COHERENCE_DAMPING),
         1,
     )
 
@@ -254,7 +256,7 @@ def _count_edges(
                 at = (row + EDGE_REACH) * _PITCH + column + EDGE_REACH
                 if strengths[at]:
                     own = _orientations(cells, row, column) * 64
-                    divisor = (local[at] >> 8) + EDGE_FLOOR
+                    divisor = (local[at] >> 8) + EDGE_DAMPING
                     _add_to_sectors(polar, row, column, quotients(own, simd.spread(divisor, own)))
                     _add_shading(row, column, slopes[row, column], divisor, counts)
                 if cell_is_inside(canvas, cell_corner(row, column)):

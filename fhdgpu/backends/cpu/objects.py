@@ -4,17 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backgrounds import COMPACT, RAGGED, TINY, VERY_RAGGED, Model, ObjectFlag, Report, Search
+from ..backgrounds import (
+    COMPACT,
+    RAGGED,
+    TINY_RATIO,
+    VERY_RAGGED,
+    BackgroundSearch,
+    ModelField,
+    ObjectFlag,
+    ReportField,
+)
 from ..data import Batch, Finding, Keep
 from . import simd
 from .background_models import Ring, fit_background
 from .background_planes import Planes, measure_colors
-from .backgrounds import Verdict, judge_background
+from .backgrounds import BackgroundVerdict, judge_background
 from .jit import inline, inner, jit, readonly
-from .pieces import Runs, keep_pieces, keep_reaching_border, measure_pieces
+from .mask_components import Runs, keep_pieces, keep_reaching_border, measure_pieces
 from .planes import (
     LANES,
-    Grid,
+    PlaneShape,
     from_left,
     from_right,
     grid_of,
@@ -48,10 +57,10 @@ class _Extent(NamedTuple):
 
 
 def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) -> np.ndarray:
-    reports = np.zeros((len(pixels), Report.REPORT_FIELDS), np.int64)
+    reports = np.zeros((len(pixels), ReportField.REPORT_FIELDS), np.int64)
     height, width = pixels.shapes.max(axis=0).tolist()
     scratch = _Scratch(
-        model=np.empty(Model.MODEL_FIELDS, np.int64),
+        model=np.empty(ModelField.MODEL_FIELDS, np.int64),
         columns=np.empty((6, width), np.int32),
         counts=np.empty((4, 256), np.int64),
         ring=Ring.allocate(),
@@ -67,7 +76,7 @@ def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) 
 
 
 @inline
-def _is_crisp(distance: np.ndarray, grid: Grid, beyond: np.ndarray, exact: np.ndarray) -> bool:
+def _is_crisp(distance: np.ndarray, grid: PlaneShape, beyond: np.ndarray, exact: np.ndarray) -> bool:
     """Tell whether a perfectly flat background meets the object in one step, as around a lossless cut-out."""
     pack_above(distance, grid, np.int64(0), exact)
     invert(exact, grid)
@@ -84,7 +93,7 @@ def _is_crisp(distance: np.ndarray, grid: Grid, beyond: np.ndarray, exact: np.nd
 
 
 @inline
-def _is_lost(bits: BitPlanes, grid: Grid, n_beyond: int) -> bool:
+def _is_lost(bits: BitPlanes, grid: PlaneShape, n_beyond: int) -> bool:
     """Tell whether a blurred gray object was taken for a shadow: little is left, and that has a shadow's color."""
     area = 0
     n_shaded = 0
@@ -97,7 +106,7 @@ def _is_lost(bits: BitPlanes, grid: Grid, n_beyond: int) -> bool:
 
 
 @inner
-def _remove_surroundings(grid: Grid, verdict: Verdict, scratch: _Scratch) -> bool:
+def _remove_surroundings(grid: PlaneShape, verdict: BackgroundVerdict, scratch: _Scratch) -> bool:
     """Set `bits.outside` to the background that reaches the border. Returns whether shadows were given up on."""
     bits = scratch.bits
     distance = scratch.planes.distance
@@ -117,7 +126,7 @@ def _remove_surroundings(grid: Grid, verdict: Verdict, scratch: _Scratch) -> boo
 
 
 @inner
-def _measure_extent(inside: np.ndarray, grid: Grid) -> _Extent:
+def _measure_extent(inside: np.ndarray, grid: PlaneShape) -> _Extent:
     area = outline = top = bottom = left = right = 0
     last_word, last_bit = divmod(grid.width - 1, LANES)
     for y in range(grid.height):
@@ -144,7 +153,7 @@ def _is_as_ragged(extent: _Extent, raggedness: int) -> bool:
 
 
 @inline
-def _is_scene(extent: _Extent, grid: Grid, is_uneven: bool) -> bool:
+def _is_scene(extent: _Extent, grid: PlaneShape, is_uneven: bool) -> bool:
     """Tell whether what is left is the rest of a photograph or of a box's face, and not an object."""
     return (
         (is_uneven and (extent.n_sides >= 3 or _is_as_ragged(extent, COMPACT)))
@@ -155,7 +164,7 @@ def _is_scene(extent: _Extent, grid: Grid, is_uneven: bool) -> bool:
 
 
 @inner
-def _pack_mask(mask: np.ndarray, grid: Grid, inside: np.ndarray) -> None:
+def _pack_mask(mask: np.ndarray, grid: PlaneShape, inside: np.ndarray) -> None:
     for y in range(grid.height):
         for word in range(grid.words):
             x = word * LANES
@@ -163,7 +172,7 @@ def _pack_mask(mask: np.ndarray, grid: Grid, inside: np.ndarray) -> None:
 
 
 @inner
-def _unpack_mask(inside: np.ndarray, grid: Grid, frame: int, row: np.ndarray, mask: np.ndarray) -> None:
+def _unpack_mask(inside: np.ndarray, grid: PlaneShape, frame: int, row: np.ndarray, mask: np.ndarray) -> None:
     """Write the bit plane into the mask, inside its frame. `row` is scratch."""
     if frame:
         mask[:] = 0
@@ -177,7 +186,7 @@ def _unpack_mask(inside: np.ndarray, grid: Grid, frame: int, row: np.ndarray, ma
 
 
 @inner
-def _report_box(inside: np.ndarray, grid: Grid, frame: int, report: np.ndarray) -> None:
+def _report_box(inside: np.ndarray, grid: PlaneShape, frame: int, report: np.ndarray) -> None:
     top = grid.height
     left = grid.width
     bottom = right = 0
@@ -189,14 +198,16 @@ def _report_box(inside: np.ndarray, grid: Grid, frame: int, report: np.ndarray) 
                 left = min(left, word * LANES + simd.lowest_bit(inside[y, word]))
                 right = max(right, word * LANES + simd.highest_bit(inside[y, word]) + 1)
     if bottom:
-        report[Report.TOP] = top + frame
-        report[Report.LEFT] = left + frame
-        report[Report.HEIGHT] = bottom - top
-        report[Report.WIDTH] = right - left
+        report[ReportField.TOP] = top + frame
+        report[ReportField.LEFT] = left + frame
+        report[ReportField.HEIGHT] = bottom - top
+        report[ReportField.WIDTH] = right - left
 
 
 @inner
-def _select(grid: Grid, verdict: Verdict, keep: int, scratch: _Scratch, report: np.ndarray) -> None:
+def _select(
+    grid: PlaneShape, verdict: BackgroundVerdict, keep: int, scratch: _Scratch, report: np.ndarray
+) -> None:
     """Put the object in `bits.outside`, and report the finding and the flags."""
     inside = scratch.bits.outside
     is_doubtful = False
@@ -205,21 +216,21 @@ def _select(grid: Grid, verdict: Verdict, keep: int, scratch: _Scratch, report: 
     else:
         is_doubtful = _remove_surroundings(grid, verdict, scratch)
         invert(inside, grid)
-    pieces = keep_pieces(inside, grid, scratch.model[Model.FRAME], keep, scratch.runs)
-    report[Report.FINDING] = verdict.finding
+    pieces = keep_pieces(inside, grid, scratch.model[ModelField.FRAME_WIDTH], keep, scratch.runs)
+    report[ReportField.FINDING] = verdict.finding
     if verdict.finding == Finding.SURROUNDED:
         extent = _measure_extent(inside, grid)
-        is_doubtful |= extent.area * TINY < grid.height * grid.width
+        is_doubtful |= extent.area * TINY_RATIO < grid.height * grid.width
         # On a clean background a ragged object is real, and so is a tray of many small ones on any background.
         if not verdict.is_clean and 5 * pieces.largest_area >= extent.area:
             if _is_scene(extent, grid, verdict.is_uneven):
-                report[Report.FINDING] = Finding.WHOLE.value
-                report[Report.FLAGS] = ObjectFlag.DOUBTFUL.value
+                report[ReportField.FINDING] = Finding.WHOLE.value
+                report[ReportField.FLAGS] = ObjectFlag.DOUBTFUL.value
                 return
             is_doubtful |= extent.n_sides >= 3 or (
                 _is_as_ragged(extent, VERY_RAGGED) and not pieces.are_several
             )
-    report[Report.FLAGS] = (
+    report[ReportField.FLAGS] = (
         pieces.are_several * ObjectFlag.SEVERAL.value + is_doubtful * ObjectFlag.DOUBTFUL.value
     )
 
@@ -243,31 +254,33 @@ def _find(
         colors = rgb[offsets[image] : offsets[image + 1]]
         mask = masks[offsets[image] : offsets[image + 1]]
         report = reports[image]
-        if searches[image] == Search.MASK_GIVEN:
+        if searches[image] == BackgroundSearch.MASK_GIVEN:
             grid = grid_of(height, width)
             _pack_mask(mask, grid, inside)
             _report_box(inside, grid, np.int64(0), report)
-            report[Report.FINDING] = Finding.GIVEN.value
-            report[Report.FLAGS] = (
+            report[ReportField.FINDING] = Finding.GIVEN.value
+            report[ReportField.FLAGS] = (
                 measure_pieces(inside, grid, scratch.runs)[2].are_several * ObjectFlag.SEVERAL.value
             )
             continue
 
-        fit_background(colors, shapes[image], searches[image] == Search.INSIDE_FRAME, scratch.ring, model)
-        frame = model[Model.FRAME]
+        fit_background(
+            colors, shapes[image], searches[image] == BackgroundSearch.INSIDE_FRAME, scratch.ring, model
+        )
+        frame = model[ModelField.FRAME_WIDTH]
         grid = grid_of(height - 2 * frame, width - 2 * frame)
         measure_colors(flat_rgb[3 * offsets[image] :], model, grid, scratch.columns, scratch.planes)
         verdict = judge_background(
             colors, model, scratch.planes.distance, grid, scratch.ring.values, scratch.counts
         )
-        report[Report.FRAMED] = frame > 0
-        report[Report.FINDING] = verdict.finding
+        report[ReportField.FRAMED] = frame > 0
+        report[ReportField.FINDING] = verdict.finding
         if verdict.finding != Finding.WHOLE:
             _select(grid, verdict, keep, scratch, report)
-        if report[Report.FINDING] == Finding.WHOLE:
+        if report[ReportField.FINDING] == Finding.WHOLE:
             mask[:] = 1
-            report[Report.HEIGHT] = height
-            report[Report.WIDTH] = width
+            report[ReportField.HEIGHT] = height
+            report[ReportField.WIDTH] = width
         else:
             _unpack_mask(inside, grid, frame, scratch.planes.spare, mask)
             _report_box(inside, grid, frame, report)

@@ -31,13 +31,13 @@ from .neighborhoods import local_channels, window_radii
 from .objects import find_objects
 from .pairs import both_orders, pair_forces
 from .polygons import polygon_enclosure, polygon_forces
+from .region_counts import count_regions, sum_region_groups
 from .regions import merge_regions
 from .resample import resample
 from .scaling import scale_counts
 from .scan import scan_rows
 from .staging import Staging as staging
 from .sweep import layer_counts
-from .tallies import tally_groups, tally_regions
 
 THREADED = True
 BUDGET = 1_100_000  # a piece's planes stay in the last-level cache

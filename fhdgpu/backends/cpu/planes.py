@@ -15,7 +15,7 @@ LANES = 64
 _MARGIN = 8  # how many columns `extend` fills on each side
 
 
-class Grid(NamedTuple):
+class PlaneShape(NamedTuple):
     """The size of the image that the planes hold."""
 
     height: int
@@ -29,12 +29,12 @@ def plane_bytes(shapes: np.ndarray) -> int:
 
 
 @inline
-def grid_of(height: int, width: int) -> Grid:
-    return Grid(height, width, (width + LANES - 1) // LANES)
+def grid_of(height: int, width: int) -> PlaneShape:
+    return PlaneShape(height, width, (width + LANES - 1) // LANES)
 
 
 @inline
-def row_start(grid: Grid, y: int) -> int:
+def row_start(grid: PlaneShape, y: int) -> int:
     """Return where a row starts in a byte plane. Rows outside the image repeat the nearest one."""
     return (min(max(y, 0), grid.height - 1) * (grid.words + 1) + 1) * LANES
 
@@ -51,7 +51,7 @@ def load_wide(plane: np.ndarray, start: int) -> Any:
 
 
 @inline
-def in_row(grid: Grid, word: int) -> int:
+def in_row(grid: PlaneShape, word: int) -> int:
     """Return the bits of a row's word that are inside the image."""
     columns = grid.width - word * LANES
     return -1 if columns >= LANES else (1 << columns) - 1
@@ -70,13 +70,13 @@ def from_left(bits: np.ndarray, y: int, word: int) -> int:
 
 
 @inline
-def from_right(bits: np.ndarray, grid: Grid, y: int, word: int) -> int:
+def from_right(bits: np.ndarray, grid: PlaneShape, y: int, word: int) -> int:
     """Return the word of a bit plane in which each pixel has its right neighbor's value."""
     return shift_down(bits[y, word], 1) | (bits[y, word + 1] << 63 if word + 1 < grid.words else 0)
 
 
 @inner
-def extend(plane: np.ndarray, grid: Grid) -> None:
+def extend(plane: np.ndarray, grid: PlaneShape) -> None:
     """Repeat each row's first and last pixel into its margins."""
     margin = simd.zeros(np.uint8, _MARGIN)
     for y in range(grid.height):
@@ -86,7 +86,7 @@ def extend(plane: np.ndarray, grid: Grid) -> None:
 
 
 @inner
-def pack_above(plane: np.ndarray, grid: Grid, threshold: int, bits: np.ndarray) -> int:
+def pack_above(plane: np.ndarray, grid: PlaneShape, threshold: int, bits: np.ndarray) -> int:
     """Set the bits of the pixels that are above a threshold, and count them."""
     count = 0
     for y in range(grid.height):
@@ -98,7 +98,7 @@ def pack_above(plane: np.ndarray, grid: Grid, threshold: int, bits: np.ndarray) 
 
 
 @inner
-def invert(bits: np.ndarray, grid: Grid) -> None:
+def invert(bits: np.ndarray, grid: PlaneShape) -> None:
     for y in range(grid.height):
         for word in range(grid.words):
             bits[y, word] = ~bits[y, word] & in_row(grid, word)

@@ -10,28 +10,39 @@ import numpy as np
 
 from ..backgrounds import (
     DARK_LEVEL,
-    DARKEST_SHARE,
+    DARKEST_FRACTION,
     GRAIN_INSET,
-    LEAST_EDGE,
-    LEAST_TOLERANCE,
-    LIGHTEST_SHARE,
-    RING,
+    LIGHTEST_FRACTION,
+    MIN_EDGE_CURVATURE,
+    MIN_TOLERANCE,
+    RING_SAMPLES,
+    RINGING_FRACTION,
     RINGING_REACH,
-    RINGING_SHARE,
     SMALL_SIDE,
     STRONG_CONTRAST,
-    TRIM_SHARE,
+    TRIM_FRACTION,
     TRIM_STEPS,
-    TRIM_TINT_SHARE,
-    Model,
+    TRIM_TINT_FRACTION,
+    ModelField,
 )
 from . import simd
 from .background_models import ALL_AROUND, Ring, ranked, ring_position
 from .background_planes import Planes, background_lightness, measure_neighborhoods
-from .backgrounds import Verdict, sample_plane
+from .backgrounds import BackgroundVerdict, sample_plane
 from .jit import inline, inner
-from .pieces import Runs, keep_reaching_border
-from .planes import LANES, Grid, extend, from_left, from_right, in_row, load, load_wide, row_start, shift_down
+from .mask_components import Runs, keep_reaching_border
+from .planes import (
+    LANES,
+    PlaneShape,
+    extend,
+    from_left,
+    from_right,
+    in_row,
+    load,
+    load_wide,
+    row_start,
+    shift_down,
+)
 
 
 class BitPlanes(NamedTuple):
@@ -56,11 +67,11 @@ class _Thresholds(NamedTuple):
 
 
 @inner
-def _measure_grain(planes: Planes, grid: Grid, tolerance: int, spacing: int, ring: Ring) -> int:
+def _measure_grain(planes: Planes, grid: PlaneShape, tolerance: int, spacing: int, ring: Ring) -> int:
     """Return the curvature that nine tenths of the background's samples stay within."""
     inset = min(GRAIN_INSET, (min(grid.height, grid.width) - 1) // 2)
     count = 0
-    for i in range(RING):
+    for i in range(RING_SAMPLES):
         y, x = ring_position(grid.height, grid.width, inset, i)
         at = row_start(grid, y) + x
         doubled = 2 * np.int64(planes.smooth[at])
@@ -75,19 +86,19 @@ def _measure_grain(planes: Planes, grid: Grid, tolerance: int, spacing: int, rin
 
 @inner
 def _choose_thresholds(
-    planes: Planes, grid: Grid, model: np.ndarray, tolerance: int, ring: Ring
+    planes: Planes, grid: PlaneShape, model: np.ndarray, tolerance: int, ring: Ring
 ) -> _Thresholds:
     spacing = 3 if min(grid.height, grid.width) > SMALL_SIDE else 2
-    if model[Model.BY_HUE]:
+    if model[ModelField.BY_HUE]:
         # The distance ignores shadows already, and a cloth's folds are edges.
         return _Thresholds(spacing, 2 * 255, tolerance, 0, 255, 0)
     level = background_lightness(model)
     grain = _measure_grain(planes, grid, tolerance, spacing, ring)
-    edge = max(7 * grain // 4 + 1, LEAST_TOLERANCE if level < DARK_LEVEL else LEAST_EDGE)
+    edge = max(7 * grain // 4 + 1, MIN_TOLERANCE if level < DARK_LEVEL else MIN_EDGE_CURVATURE)
     tints = sample_plane(planes.tint, grid, np.int64(0), ring.values)
-    tint = max(5 * ranked(tints, np.int64(RING // 2), ALL_AROUND) // 2 + 2, LEAST_TOLERANCE)
-    darkest = level * DARKEST_SHARE >> 8
-    lightest = min(level * LIGHTEST_SHARE >> 8, 255)
+    tint = max(5 * ranked(tints, np.int64(RING_SAMPLES // 2), ALL_AROUND) // 2 + 2, MIN_TOLERANCE)
+    darkest = level * DARKEST_FRACTION >> 8
+    lightest = min(level * LIGHTEST_FRACTION >> 8, 255)
     darkest_halo = level + 1 if level < DARK_LEVEL else 0
     return _Thresholds(spacing, edge, min(tint, tolerance), darkest, lightest, darkest_halo)
 
@@ -103,7 +114,7 @@ def _gap(a: Any, b: Any) -> Any:
 
 
 @inline
-def _is_flat(planes: Planes, grid: Grid, thresholds: _Thresholds, y: int, x: int) -> int:
+def _is_flat(planes: Planes, grid: PlaneShape, thresholds: _Thresholds, y: int, x: int) -> int:
     """Return the bits of the pixels whose curvature is explained by grain, or by the ringing of an edge nearby."""
     smooth = planes.smooth
     spacing = thresholds.spacing
@@ -124,11 +135,13 @@ def _is_flat(planes: Planes, grid: Grid, thresholds: _Thresholds, y: int, x: int
             load(planes.contrast, below - RINGING_REACH), load(planes.contrast, below + RINGING_REACH)
         ),
     )
-    return simd.bits(curvature <= ((simd.cast(nearby, np.int16) * RINGING_SHARE) >> 8) + thresholds.edge)
+    return simd.bits(curvature <= ((simd.cast(nearby, np.int16) * RINGING_FRACTION) >> 8) + thresholds.edge)
 
 
 @inner
-def _classify(planes: Planes, grid: Grid, verdict: Verdict, thresholds: _Thresholds, bits: BitPlanes) -> None:
+def _classify(
+    planes: Planes, grid: PlaneShape, verdict: BackgroundVerdict, thresholds: _Thresholds, bits: BitPlanes
+) -> None:
     """Fill in `shaded` and `passable`, and set `outside` to the bare background."""
     for y in range(grid.height):
         for word in range(grid.words):
@@ -153,7 +166,7 @@ def _vote(bits: BitPlanes, y: int, word: int, reached: int) -> None:
 
 
 @inner
-def _cast_across_rows(bits: BitPlanes, grid: Grid, down: int, right: int) -> None:
+def _cast_across_rows(bits: BitPlanes, grid: PlaneShape, down: int, right: int) -> None:
     """Cast the rays that move by `down` (1 or −1) rows and `right` (1, 0 or −1) columns at each step."""
     for step in range(grid.height):
         y = step if down > 0 else grid.height - 1 - step
@@ -171,7 +184,7 @@ def _cast_across_rows(bits: BitPlanes, grid: Grid, down: int, right: int) -> Non
 
 
 @inner
-def _cast_along_rows(bits: BitPlanes, grid: Grid) -> None:
+def _cast_along_rows(bits: BitPlanes, grid: PlaneShape) -> None:
     """Cast the rays to the right and to the left. Within a word, their reach doubles six times."""
     for y in range(grid.height):
         reached = 0
@@ -193,7 +206,7 @@ def _cast_along_rows(bits: BitPlanes, grid: Grid) -> None:
 
 
 @inner
-def _add_shadows(bits: BitPlanes, grid: Grid) -> None:
+def _add_shadows(bits: BitPlanes, grid: PlaneShape) -> None:
     """Add to `outside` the pixels that rays reach from at least two of eight directions."""
     for y in range(grid.height):
         for word in range(grid.words):
@@ -208,7 +221,9 @@ def _add_shadows(bits: BitPlanes, grid: Grid) -> None:
 
 
 @inner
-def _advance(planes: Planes, grid: Grid, trimmable: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
+def _advance(
+    planes: Planes, grid: PlaneShape, trimmable: np.ndarray, levels: np.ndarray, out: np.ndarray
+) -> None:
     """Advance the background by one pixel. `levels` is its lightness, and 0 where it has not arrived."""
     extend(levels, grid)
     for y in range(grid.height):
@@ -222,14 +237,14 @@ def _advance(planes: Planes, grid: Grid, trimmable: np.ndarray, levels: np.ndarr
             )
             offered = simd.maximum(across, down)
             is_alike = _gap(load(planes.lightness, at), offered) <= _share(
-                load(planes.contrast, at), TRIM_SHARE
+                load(planes.contrast, at), TRIM_FRACTION
             )
             joins = simd.bits(own == 0) & simd.bits(is_alike) & trimmable[y, word]
             simd.store(out, at, simd.where(simd.from_bits(joins), offered, own))
 
 
 @inner
-def _trim_edges(planes: Planes, grid: Grid, thresholds: _Thresholds, bits: BitPlanes) -> None:
+def _trim_edges(planes: Planes, grid: PlaneShape, thresholds: _Thresholds, bits: BitPlanes) -> None:
     """Add to `outside` the background's side of each edge. This overwrites `smooth`."""
     levels = planes.smooth
     others = planes.spare
@@ -239,7 +254,7 @@ def _trim_edges(planes: Planes, grid: Grid, thresholds: _Thresholds, bits: BitPl
             at = row_start(grid, y) + word * LANES
             is_outside = simd.from_bits(bits.outside[y, word])
             simd.store(levels, at, simd.where(is_outside, simd.maximum(load(levels, at), 1), 0))
-            bleeding = simd.maximum(_share(load(planes.most_tint, at), TRIM_TINT_SHARE), thresholds.tint)
+            bleeding = simd.maximum(_share(load(planes.most_tint, at), TRIM_TINT_FRACTION), thresholds.tint)
             is_black = simd.bits(load(planes.lightness, at) < thresholds.darkest_halo) & bits.beyond[y, word]
             trimmable[y, word] = simd.bits(load(planes.tint, at) <= bleeding) & ~is_black
     for _ in range(TRIM_STEPS):
@@ -253,7 +268,13 @@ def _trim_edges(planes: Planes, grid: Grid, thresholds: _Thresholds, bits: BitPl
 
 @inner
 def extend_background(
-    planes: Planes, grid: Grid, model: np.ndarray, verdict: Verdict, bits: BitPlanes, ring: Ring, runs: Runs
+    planes: Planes,
+    grid: PlaneShape,
+    model: np.ndarray,
+    verdict: BackgroundVerdict,
+    bits: BitPlanes,
+    ring: Ring,
+    runs: Runs,
 ) -> None:
     """Set `bits.outside` to the background with its shadows and halos. `bits.beyond` must be filled in."""
     measure_neighborhoods(planes, grid)

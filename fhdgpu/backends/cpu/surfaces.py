@@ -13,18 +13,18 @@ from ..canvas import (
     CONTRASTS,
     HALF_COVERED,
     HIGH_CONTRAST,
-    LEAST_FLAT_SHARE,
     LOW_CONTRAST,
     MARGIN,
     MEDIUM_CONTRAST,
+    MIN_FLAT_FRACTION,
     N_PATTERNS,
     PATTERN_SETS,
     PLAIN,
-    PLAIN_FLAT_SHARE,
+    PLAIN_FLAT_FRACTION,
     SIDE,
+    CanvasPlane,
     Column,
     PatternSet,
-    Plane,
 )
 from . import simd
 from .binning import (
@@ -143,8 +143,8 @@ def _plainness(tallies: np.ndarray) -> int:
         n_flat += tallies[copy, 0]
         for code in range(_CODES):
             n_counted += tallies[copy, code]
-    share = min(max(PLAIN * n_flat // max(n_counted, 1), LEAST_FLAT_SHARE), PLAIN_FLAT_SHARE)
-    return PLAIN * (share - LEAST_FLAT_SHARE) // (PLAIN_FLAT_SHARE - LEAST_FLAT_SHARE)
+    share = min(max(PLAIN * n_flat // max(n_counted, 1), MIN_FLAT_FRACTION), PLAIN_FLAT_FRACTION)
+    return PLAIN * (share - MIN_FLAT_FRACTION) // (PLAIN_FLAT_FRACTION - MIN_FLAT_FRACTION)
 
 
 @inline
@@ -162,9 +162,9 @@ def _color_position(canvas: np.ndarray, plane: int, pixel: int) -> int:
 
 @inline
 def _add_color(canvas: np.ndarray, pixel: int, weight: int, counts: np.ndarray) -> None:
-    luma = _color_position(canvas, Plane.LUMA.value, pixel)
-    red = _color_position(canvas, Plane.RED_GREEN.value, pixel)
-    yellow = _color_position(canvas, Plane.YELLOW_BLUE.value, pixel)
+    luma = _color_position(canvas, CanvasPlane.LUMA.value, pixel)
+    red = _color_position(canvas, CanvasPlane.RED_GREEN.value, pixel)
+    yellow = _color_position(canvas, CanvasPlane.YELLOW_BLUE.value, pixel)
     first = Column.COLORS + (luma >> 4) * CHROMA_BINS**2
     add_to_grid(counts, first, CHROMA_BINS, red, yellow, weight * share_of(luma, 0))
     add_to_grid(counts, first + CHROMA_BINS**2, CHROMA_BINS, red, yellow, weight * share_of(luma, 1))

@@ -17,11 +17,11 @@ def canvas_counts(objects: Batch) -> tuple[Array, Array]:
     counts = cupy.empty((len(objects), Column.END), np.int64)
     channels = cupy.empty((len(CellChannel), len(objects), CELLS * CELLS), np.uint8)
     held = min(len(objects), _GROUP)
-    canvases = cupy.empty((held, len(canvas.Plane), SIDE, SIDE), np.uint8)
-    placements = cupy.empty((held, len(canvas.Placement)), np.int64)
+    canvases = cupy.empty((held, len(canvas.CanvasPlane), SIDE, SIDE), np.uint8)
+    placements = cupy.empty((held, len(canvas.CanvasPlacement)), np.int64)
     levels = cupy.empty((held, CELLS, CELLS), np.uint8)
     blurred = cupy.empty((held, canvas.SCALES, SIDE, SIDE), np.uint8)
-    piece_sums = cupy.empty((held, CELLS * CELLS, len(canvas.Piece)), np.int64)
+    piece_sums = cupy.empty((held, CELLS * CELLS, len(canvas.ContourElement)), np.int64)
     for first in range(0, len(objects), _GROUP):
         own = slice(first, first + _GROUP)
         rasters = layout(objects)[own]

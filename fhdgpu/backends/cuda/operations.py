@@ -28,13 +28,13 @@ from .neighborhoods import local_channels, window_radii
 from .objects import find_objects
 from .pairs import both_orders, pair_forces
 from .polygons import polygon_enclosure, polygon_forces
+from .region_counts import count_regions, sum_region_groups
 from .regions import merge_regions
 from .resample import resample
 from .scan import scan_rows
 from .staging import Staging as staging
 from .streams import retain, wait
 from .sweep import layer_counts
-from .tallies import tally_groups, tally_regions
 from .transfers import join, table, to_device
 
 THREADED = False

@@ -8,7 +8,7 @@ from ...backends import Array, Backend, to_host
 from ...distances import Metric
 from ...images import Objects
 from ..descriptor import Descriptor
-from .features import FEATURES, TALLIED, columns_of
+from .features import COUNTED_FEATURES, FEATURES, columns_of
 from .histograms import histogram_values
 
 
@@ -55,7 +55,7 @@ class Compass(Descriptor):
         self.features = features
 
     @property
-    def groups(self) -> list[str]:
+    def _groups(self) -> list[str]:
         """The chosen features, checked, in the vector's order."""
         given = FEATURES if self.features is None else self.features
         names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
@@ -65,25 +65,29 @@ class Compass(Descriptor):
 
     @property
     def metric(self) -> Metric:
-        width = sum(FEATURES[name] for name in self.groups)
+        width = sum(FEATURES[name] for name in self._groups)
         return Metric("l1", other=(width,), scale=1 / (255 * width), dtype="uint8")
 
     @property
-    def seconds(self) -> float:
+    def _seconds_per_image(self) -> float:
         return 1e-3
 
     def _feature_names(self) -> list[str]:
-        return [f"{group}_{column}" for group in self.groups for column in range(FEATURES[group])]
+        return [f"{group}_{column}" for group in self._groups for column in range(FEATURES[group])]
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
         from .shape import fourier_coefficients, li_moments
         from .wavelets import wavelet_energies
 
-        xp, pixels, groups = backend.xp, objects.pixels, self.groups
-        tallies = backend.tally_regions(
+        xp, pixels, groups = backend.xp, objects.pixels, self._groups
+        tallies = backend.count_regions(
             pixels, xp.zeros(pixels.n_pixels, np.int32), xp.zeros((1, 1), np.int32), 1
         )
-        parts = [histogram_values(backend, tallies[:, 0])[:, backend.to_device(columns_of(groups, TALLIED))]]
+        parts = [
+            histogram_values(backend, tallies[:, 0])[
+                :, backend.to_device(columns_of(groups, COUNTED_FEATURES))
+            ]
+        ]
         measures = {
             "moments": lambda image: li_moments(image[..., 3] > 0),
             "fourier": lambda image: fourier_coefficients(image[..., 3] > 0),

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...backends.tallies import CELLS, EDGES, HUES, INTENSITIES, SATURATIONS
+from ...backends.region_counts import COOCCURRENCE_CELLS, EDGE_BINS, HUE_BINS, INTENSITY_BINS, SATURATION_BINS
 
 #: The groups that come from tallies, and so add up over regions, with their widths.
-TALLIED = {
-    "intensity": INTENSITIES,
-    "hue": HUES,
-    "saturation": SATURATIONS,
-    "edges": EDGES,
-    "luminance_cooccurrence": CELLS,
-    "hue_cooccurrence": CELLS,
+COUNTED_FEATURES = {
+    "intensity": INTENSITY_BINS,
+    "hue": HUE_BINS,
+    "saturation": SATURATION_BINS,
+    "edges": EDGE_BINS,
+    "luminance_cooccurrence": COOCCURRENCE_CELLS,
+    "hue_cooccurrence": COOCCURRENCE_CELLS,
 }
-FEATURES = TALLIED | {"moments": 12, "fourier": 16, "wavelets": 16}
+FEATURES = COUNTED_FEATURES | {"moments": 12, "fourier": 16, "wavelets": 16}
 
 
 def columns_of(features: Iterable[str], among: Iterable[str] = FEATURES) -> np.ndarray:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backgrounds import SIMILAR_SIZE, SPECK
+from ..backgrounds import SIMILAR_SIZE_RATIO, SPECK_RATIO
 from ..data import Keep
 from . import simd
 from .background_planes import coordinate
 from .jit import inline, inner
-from .planes import LANES, Grid, from_left
+from .planes import LANES, PlaneShape, from_left
 from .union_find import find, join
 
 
@@ -30,7 +30,7 @@ class Runs(NamedTuple):
 
 
 @inner
-def _connect_runs(bits: np.ndarray, grid: Grid, diagonal: bool, runs: Runs) -> int:
+def _connect_runs(bits: np.ndarray, grid: PlaneShape, diagonal: bool, runs: Runs) -> int:
     """List the runs, zero their scores and point each at its piece's first run. Returns their number."""
     count = 0
     above = 0
@@ -76,7 +76,7 @@ def _erase(bits: np.ndarray, runs: Runs, run: int) -> None:
 
 
 @inner
-def keep_reaching_border(bits: np.ndarray, grid: Grid, runs: Runs) -> None:
+def keep_reaching_border(bits: np.ndarray, grid: PlaneShape, runs: Runs) -> None:
     """Erase the 4-connected pieces that do not reach the image's border."""
     count = _connect_runs(bits, grid, np.bool_(False), runs)
     for run in range(count):
@@ -95,7 +95,7 @@ def _centrality(position: int, size: int) -> int:
 
 
 @inner
-def _most_central(runs: Runs, count: int, grid: Grid, frame: int) -> int:
+def _most_central(runs: Runs, count: int, grid: PlaneShape, frame: int) -> int:
     """Return the first run of the piece that has the most weight near the middle of the image."""
     runs.scores[:count] = 0
     for run in range(count):
@@ -118,7 +118,7 @@ class Pieces(NamedTuple):
 
 
 @inner
-def measure_pieces(bits: np.ndarray, grid: Grid, runs: Runs) -> tuple[int, int, Pieces]:
+def measure_pieces(bits: np.ndarray, grid: PlaneShape, runs: Runs) -> tuple[int, int, Pieces]:
     """Score the 8-connected pieces by area. Returns the number of runs and the largest piece's first run too."""
     count = _connect_runs(bits, grid, np.bool_(True), runs)
     for run in range(count):
@@ -130,11 +130,11 @@ def measure_pieces(bits: np.ndarray, grid: Grid, runs: Runs) -> tuple[int, int, 
         if area > largest:
             best = run
             largest = area
-    return count, best, Pieces(largest, second > 0 and second * SIMILAR_SIZE >= largest)
+    return count, best, Pieces(largest, second > 0 and second * SIMILAR_SIZE_RATIO >= largest)
 
 
 @inner
-def keep_pieces(bits: np.ndarray, grid: Grid, frame: int, keep: int, runs: Runs) -> Pieces:
+def keep_pieces(bits: np.ndarray, grid: PlaneShape, frame: int, keep: int, runs: Runs) -> Pieces:
     """Erase the pieces that `keep` leaves out. Returns what there was before."""
     count, best, pieces = measure_pieces(bits, grid, runs)
     if keep == Keep.WITH_SPECKS:
@@ -143,6 +143,6 @@ def keep_pieces(bits: np.ndarray, grid: Grid, frame: int, keep: int, runs: Runs)
         best = _most_central(runs, count, grid, frame)
     for run in range(count):
         root = runs.parents[run]
-        if root != best and (keep != Keep.ALL or runs.scores[root] * SPECK < pieces.largest_area):
+        if root != best and (keep != Keep.ALL or runs.scores[root] * SPECK_RATIO < pieces.largest_area):
             _erase(bits, runs, run)
     return pieces
