@@ -268,7 +268,7 @@ def stores(original):
         yield "`evaluate`: rows", counts, "scikit-learn's distances alone", call(all_pairs, fhdgpu.evaluate)
 
 
-def rows(original, words):
+def rows(original, words, groups=(forces, descriptors, distances, stores)):
     with use_device("cpu") as backend:
         peak = measure_peak(backend, "cpu", 1)
 
@@ -284,7 +284,7 @@ def rows(original, words):
         theirs = median_seconds(function, 0.2) / share if callable(function) else function
         return f"{own * 1e3:,.2f}; {theirs / own:,.1f}×"
 
-    for cases in forces, descriptors, distances, stores:
+    for cases in groups:
         for name, sizes, beside, make in cases(original):
             if not words or any(word in name for word in words):
                 yield [
