@@ -26,7 +26,7 @@ from .search import search
 from .show import show
 from .split import split
 from .study import study
-from .terminal import Messages, say
+from .terminal import Messages, print_message
 
 # The commands' parameters that are given by position, and so have no flag.
 _ARGUMENTS = {"a", "b", "image", "images", "queries", "scenes", "store"}
@@ -72,11 +72,11 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
             error.message = with_flags(error.message)
             raise
         except OSError as error:
-            say(f"Error: {_describe(error)}")
+            print_message(f"Error: {_describe(error)}")
         except (ValueError, DeviceError) as error:
-            say(f"Error: {with_flags(str(error))}")
+            print_message(f"Error: {with_flags(str(error))}")
         except MemoryError:
-            say("Error: out of memory.")
+            print_message("Error: out of memory.")
         else:
             return
         raise typer.Exit(1)
@@ -120,5 +120,5 @@ def main() -> None:
         # What could not be written is dropped, or Python would try again at its exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
-            say(f"Error: standard output cannot be written: {error.strerror}.")
+            print_message(f"Error: standard output cannot be written: {error.strerror}.")
         sys.exit(1)

@@ -6,7 +6,7 @@ import typer
 
 from . import options
 from .progress import progress_bar
-from .terminal import print_json, print_table, save
+from .terminal import print_json, print_table, save_figure
 
 
 def bench(
@@ -55,4 +55,4 @@ def bench(
     if plot is not None:
         from .. import figures
 
-        save(figures.throughput(report), plot, overwrite)
+        save_figure(figures.throughput(report), plot, overwrite)

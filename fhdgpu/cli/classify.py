@@ -8,7 +8,7 @@ import typer
 
 from . import options
 from .progress import progress_bar
-from .terminal import count, end_with_skips, fail_with_skip, say, write_csv
+from .terminal import end_with_skips, fail_with_skip, print_message, quantity, write_csv
 
 if TYPE_CHECKING:
     from ..classification import Predictions
@@ -45,7 +45,7 @@ def classify(
 
     The first run fits a classifier, which the store keeps until its images or labels change.
     """
-    options.only_one(labels=labels, label_pattern=label_pattern)
+    options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..classification import Classifier
     from ..collection import describe_queries
     from ..inputs import Inputs
@@ -54,7 +54,7 @@ def classify(
 
     opened = open_store(store)
     inputs = Inputs(
-        options.expand(images), masks, "find" if object else "skip", options.earlier_results(output)
+        options.expand_stdin(images), masks, "find" if object else "skip", options.earlier_results(output)
     )
     options.check_output(output, overwrite, masks, labels, *inputs.paths)
     names = store_labels(
@@ -76,12 +76,12 @@ def classify(
     write_csv(_rows(paths, found, opened.paths, names), output, overwrite)
 
     n_unlabelled = names.count(None)
-    say(
-        f"Classified {count(len(paths), 'image')} ({found.is_unknown.sum():,} unknown) from "
-        f"{count(len(names) - n_unlabelled, 'labelled image')} of {len(classifier.classes_):,} classes."
+    print_message(
+        f"Classified {quantity(len(paths), 'image')} ({found.is_unknown.sum():,} unknown) from "
+        f"{quantity(len(names) - n_unlabelled, 'labelled image')} of {len(classifier.classes_):,} classes."
     )
     if n_unlabelled:
-        say(f"Left out {count(n_unlabelled, 'stored image')} without a label.")
+        print_message(f"Left out {quantity(n_unlabelled, 'stored image')} without a label.")
     end_with_skips(skips)
 
 

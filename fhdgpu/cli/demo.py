@@ -9,7 +9,7 @@ from .evaluate import evaluate
 from .extract import extract
 from .review import review
 from .search import search
-from .terminal import say
+from .terminal import print_message
 
 
 def demo(
@@ -22,11 +22,13 @@ def demo(
     options.check_output(figure, overwrite)
     page = output / "review.html"
     files = _draw_collection(folder)
-    say(f"Drew {len(files)} butterflies in {folder}. One is in the wrong folder, and one has a smaller copy.")
+    print_message(
+        f"Drew {len(files)} butterflies in {folder}. One is in the wrong folder, and one has a smaller copy."
+    )
 
     def announce(*words: object) -> None:
-        say("")
-        say(f"$ fhdgpu {shlex.join(map(str, words))}")
+        print_message("")
+        print_message(f"$ fhdgpu {shlex.join(map(str, words))}")
 
     announce("extract", folder, "-o", store)
     extract([str(folder)], store, device=device)

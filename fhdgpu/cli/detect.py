@@ -8,7 +8,16 @@ import typer
 from . import options
 from .flags import with_flags
 from .progress import progress_bar
-from .terminal import count, end_with_skips, fail_with_skip, print_heading, print_json, print_table, save, say
+from .terminal import (
+    end_with_skips,
+    fail_with_skip,
+    print_heading,
+    print_json,
+    print_message,
+    print_table,
+    quantity,
+    save_figure,
+)
 
 _PLOTTED_SCENES = 6
 _HEADINGS = (
@@ -63,7 +72,7 @@ def detect(
     A view's label is its folder's name, or its file's if several views all lie in one folder. A store keeps what
     is learned from its views, so later runs start sooner.
     """
-    options.only_one(labels=labels, label_pattern=label_pattern)
+    options.check_exclusive(labels=labels, label_pattern=label_pattern)
     if scales and scales[0] > scales[1]:
         raise typer.BadParameter("The lower of --scales comes first.")
     from ..descriptors import Compass
@@ -71,7 +80,7 @@ def detect(
     from ..images import cause_of
     from ..inputs import Inputs
 
-    inputs = Inputs(options.expand(scenes), ignored=options.earlier_results(plot))
+    inputs = Inputs(options.expand_stdin(scenes), ignored=options.earlier_results(plot))
     if not (entries := list(inputs.entries())):
         raise ValueError("There are no pictures among the scenes.")
     options.check_output(plot, overwrite, labels, *(entry.file.path for entry in entries))
@@ -111,8 +120,8 @@ def detect(
         from ..figures.detections import detections_by_scene
 
         if len(results) > _PLOTTED_SCENES:
-            say(f"The figure shows the first {_PLOTTED_SCENES} scenes.")
-        save(detections_by_scene(*zip(*plotted, strict=True)), plot, overwrite)
+            print_message(f"The figure shows the first {_PLOTTED_SCENES} scenes.")
+        save_figure(detections_by_scene(*zip(*plotted, strict=True)), plot, overwrite)
     end_with_skips(skips)
 
 
@@ -138,7 +147,7 @@ def _record(detection: Any, paths: list[str]) -> dict[str, Any]:
 
 def _print(results: list[dict[str, Any]]) -> None:
     for i, result in enumerate(results):
-        print_heading(f"{result['scene']}: {count(len(result['detections']), 'object')}", is_first=not i)
+        print_heading(f"{result['scene']}: {quantity(len(result['detections']), 'object')}", is_first=not i)
         if result["detections"]:
             print_table([_HEADINGS, *map(_row, result["detections"])], numbers=range(1, 9))
         else:

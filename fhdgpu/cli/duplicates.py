@@ -8,7 +8,7 @@ import typer
 
 from . import options
 from .progress import progress_bar
-from .terminal import count, end_with_skips, save, say, write_csv
+from .terminal import end_with_skips, print_message, quantity, save_figure, write_csv
 
 if TYPE_CHECKING:
     from ..duplicates import DuplicateReport
@@ -43,7 +43,7 @@ def duplicates(
     from ..store import open_store
 
     opened = open_store(store)
-    new_images = options.expand(images) if images else None
+    new_images = options.expand_stdin(images) if images else None
     if output is not None and plot is not None and output.resolve() == plot.resolve():
         raise typer.BadParameter("--output and --plot name the same file.")
     for file in output, plot:
@@ -65,23 +65,22 @@ def duplicates(
         from ..figures.duplicates import MAX_FILES, MAX_GROUPS, duplicate_groups
 
         if len(report.groups) > MAX_GROUPS or any(len(group) > MAX_FILES for group in report.groups):
-            say(
+            print_message(
                 f"The figure shows the copies that differ most: up to {MAX_GROUPS} groups of {MAX_FILES} files."
             )
-        save(duplicate_groups(opened, report.groups), plot, overwrite)
+        save_figure(duplicate_groups(opened, report.groups), plot, overwrite)
     end_with_skips(report.skipped)
 
 
 def _summarize(report: "DuplicateReport", root: str) -> None:
-    say(
-        f"Found {count(len(report.groups), 'group')}, of {count(sum(map(len, report.groups)), 'image')} in all."
+    print_message(
+        f"Found {quantity(len(report.groups), 'group')}, of {quantity(sum(map(len, report.groups)), 'image')} in all."
     )
     if kinds := Counter(copy.kind for group in report.groups for copy in group[1:]):
         listed = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
-        say(f"Besides the files to keep: {listed}. Paths start from {root}")
+        print_message(f"Besides the files to keep: {listed}. Paths start from {root}")
     if report.n_aliases:
-        say(f"Left out {count(report.n_aliases, 'link')} to files that have another name here.")
+        print_message(f"Left out {quantity(report.n_aliases, 'link')} to files that have another name here.")
     if report.missing:
-        say(
-            f"Left out {count(len(report.missing), 'stored file')} that could not be found, such as {report.missing[0]}"
-        )
+        files = quantity(len(report.missing), "stored file")
+        print_message(f"Left out {files} that could not be found, such as {report.missing[0]}")

@@ -9,7 +9,7 @@ import typer
 from . import options
 from .method_options import Weights, parse_weights
 from .progress import progress_bar
-from .terminal import count, end_with_skips, print_json, print_table, save, write_csv
+from .terminal import end_with_skips, print_json, print_table, quantity, save_figure, write_csv
 
 
 def evaluate(
@@ -47,8 +47,8 @@ def evaluate(
     jobs: options.Jobs = None,
 ) -> None:
     """Measure how often an image's nearest neighbor, or the classifier, gives it its label."""
-    options.only_one(labels=labels, label_pattern=label_pattern)
-    options.only_one(group_pattern=group_pattern, train_pattern=train_pattern)
+    options.check_exclusive(labels=labels, label_pattern=label_pattern)
+    options.check_exclusive(group_pattern=group_pattern, train_pattern=train_pattern)
     for file in plot, mistakes:
         options.check_output(file, overwrite, labels)
     from .. import evaluation
@@ -77,7 +77,7 @@ def evaluate(
         print_json(scores.to_json())
     else:
         print_table([("class", "F1"), *((name, f"{f1:.3f}") for name, f1 in scores.f1.items())], numbers=[1])
-        print(f"\nRecognition rate: {scores.recognition_rate:.2%} of {count(scores.n_queries, 'image')}")
+        print(f"\nRecognition rate: {scores.recognition_rate:.2%} of {quantity(scores.n_queries, 'image')}")
         if classifier:
             print(f"Mean confidence: {scores.mean_confidence:.2%}")
             print(f"Would be called unknown: {scores.unknown_rate:.2%}")
@@ -90,7 +90,7 @@ def evaluate(
     if plot is not None:
         from .. import figures
 
-        save(figures.confusion(scores), plot, overwrite)
+        save_figure(figures.confusion(scores), plot, overwrite)
     end_with_skips(
         [(path, "no label or group" if group_pattern else "no label") for path in scores.unlabelled],
         "--json lists them all.",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from . import options
-from .terminal import end_with_skips, fail_with_skip, say
+from .terminal import end_with_skips, fail_with_skip, print_message
 
 
 def export(
@@ -36,7 +36,7 @@ def export(
 
     if output.suffix.lower() not in EXPORT_ENDINGS:
         raise typer.BadParameter(f"The file's name must end in one of {', '.join(EXPORT_ENDINGS)}.")
-    options.only_one(dimensions=dimensions, embedding=embedding)
+    options.check_exclusive(dimensions=dimensions, embedding=embedding)
     if not queries:
         if masks is not None or object is not None:
             raise typer.BadParameter("--masks and --object apply to queries, and none are given.")
@@ -57,7 +57,7 @@ def export(
     mapping = None if embedding is None else embedding_for(opened, embedding)
     for file in export_files(output):
         options.check_output(file, overwrite)
-    inputs = Inputs(options.expand(queries), masks, "skip" if object is None else "find")
+    inputs = Inputs(options.expand_stdin(queries), masks, "skip" if object is None else "find")
     described = describe_queries(opened, inputs, object, device=device, n_jobs=jobs)
     skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
     if not described.entries:
@@ -70,4 +70,4 @@ def export(
 
 
 def _report(files: list[Path]) -> None:
-    say(f"Wrote {' and '.join(map(str, files))}")
+    print_message(f"Wrote {' and '.join(map(str, files))}")

@@ -8,7 +8,7 @@ import typer
 
 from . import method_options, options
 from .progress import progress_bar
-from .terminal import count, describe_sources, end_with_skips, mention_several_objects, say
+from .terminal import describe_sources, end_with_skips, mention_several_objects, print_message, quantity
 
 Method = Literal["composite", "quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
 
@@ -98,7 +98,7 @@ def extract(
 
         try:
             store = collection.extract(
-                options.expand(images),
+                options.expand_stdin(images),
                 output,
                 descriptor,
                 masks=masks,
@@ -108,18 +108,18 @@ def extract(
                 progress=advance,
             )
         except KeyboardInterrupt:
-            say(f"Stopped after {count(n_done, 'file')}. The same command resumes.")
+            print_message(f"Stopped after {quantity(n_done, 'file')}. The same command resumes.")
             raise
     seconds = time.monotonic() - start
     work = (
-        f"Read {count(n_done, 'file')} in {seconds:.1f} s ({n_done / seconds:,.0f} a second)"
+        f"Read {quantity(n_done, 'file')} in {seconds:.1f} s ({n_done / seconds:,.0f} a second)"
         if n_done
         else "Nothing is new"
     )
-    say(f"{work}. {output} holds {count(len(store), 'image')}.")
+    print_message(f"{work}. {output} holds {quantity(len(store), 'image')}.")
     if len(store):
-        say(f"Objects found: {describe_sources(store.sources)}.")
+        print_message(f"Objects found: {describe_sources(store.sources)}.")
         mention_several_objects(store.row_flags(), store.path_of, store.settings["object"])
     if any(cause.startswith("its mask is missing") for cause in store.skipped.values()):
-        say("If only some images have a mask, --missing-masks find takes the others too.")
+        print_message("If only some images have a mask, --missing-masks find takes the others too.")
     end_with_skips(list(store.skipped.items()), f"`fhdgpu info {output} --skipped` lists them all.")

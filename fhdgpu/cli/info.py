@@ -9,7 +9,7 @@ import typer
 
 from .. import __version__
 from . import options
-from .terminal import count, describe_sources, print_json, print_table
+from .terminal import describe_sources, print_json, print_table, quantity
 
 
 def info(
@@ -33,7 +33,7 @@ def info(
     else:
         if store is not None:
             facts["objects"] = describe_sources(facts["objects"])
-            facts["skipped"] = count(len(facts["skipped"]), "file")
+            facts["skipped"] = quantity(len(facts["skipped"]), "file")
             facts["parts"] = ", ".join(facts["parts"]) or None
             facts |= facts.pop("settings")
         print_table(

@@ -7,7 +7,7 @@ from ..curation.neighbors import NeighborList, as_table
 from ..inputs import Entry
 from ..outputs import printable
 from ..store import Store, StoredImages
-from .terminal import print_heading, print_table, say
+from .terminal import print_heading, print_message, print_table
 
 PLOTTED_QUERIES = 12
 PLOTTED_NEIGHBORS = 12
@@ -79,7 +79,7 @@ class NeighborOutput:
             labels = [self._label(found.id) for found in shown]
             correct.append([label == expected if expected and label else None for label in labels])
         if missing:
-            say(
+            print_message(
                 f"{missing[0]} is no longer there, so its tile is blank. If files have moved, run `extract` again."
             )
         return figures.neighbors(rows, captions, correct, object=object)

@@ -116,7 +116,7 @@ LabelColumn = Annotated[
 ]
 
 
-def only_one(**options: Any) -> None:
+def check_exclusive(**options: Any) -> None:
     if sum(value is not None for value in options.values()) > 1:
         raise typer.BadParameter(
             f"Give only one of {' and '.join('--' + name.replace('_', '-') for name in options)}."
@@ -151,7 +151,7 @@ def earlier_results(*outputs: Path | None) -> list[Path]:
     return [output for output in outputs if output and output.is_file() and is_own_output(output)]
 
 
-def expand(images: list[str]) -> list[str]:
+def expand_stdin(images: list[str]) -> list[str]:
     """With "-" replaced by the paths on standard input: one on each line, or parted by NULs."""
     if "-" not in images:
         return images

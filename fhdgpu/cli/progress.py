@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from .terminal import say
+from .terminal import print_message
 
 _LOG_SECONDS = 10
 
@@ -42,6 +42,6 @@ def _logged_progress(doing: str, unit: str | None) -> Callable[[int, int], None]
         nonlocal last
         if done and (now := time.monotonic()) - last >= _LOG_SECONDS:
             last, rate = now, done / (now - start)
-            say(f"{doing}: {_state(done, total, rate, unit)}, {(total - done) / rate:,.0f} s left")
+            print_message(f"{doing}: {_state(done, total, rate, unit)}, {(total - done) / rate:,.0f} s left")
 
     return report

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from . import options
-from .terminal import print_json, print_table, save, say, write_csv
+from .terminal import print_json, print_message, print_table, save_figure, write_csv
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -106,7 +106,7 @@ def relate(
     if plot is not None:
         from ..figures.scene_graphs import draw_scene
 
-        save(draw_scene(first_scene, first_table, y_up), plot, overwrite)
+        save_figure(draw_scene(first_scene, first_table, y_up), plot, overwrite)
 
 
 def _scenes(files: list[Path], as_boxes: bool, image: str | None, left_out: list[Path]) -> Iterator["Scene"]:
@@ -169,7 +169,7 @@ def _write(tables: Iterator["pa.Table"], schema: "pa.Schema", output: Path | Non
                 del group[1:]
                 n_rows = 0
         writer.write_table(pa.concat_tables(group))
-    say(f"Wrote {output}")
+    print_message(f"Wrote {output}")
 
 
 def _relate_masks(
@@ -199,4 +199,4 @@ def _relate_masks(
     if plot is not None:
         from .. import figures
 
-        save(figures.relation(a, b, found), plot, overwrite)
+        save_figure(figures.relation(a, b, found), plot, overwrite)

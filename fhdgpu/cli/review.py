@@ -5,7 +5,7 @@ from typing import Annotated
 
 from . import options
 from .progress import progress_bar
-from .terminal import print_table, say
+from .terminal import print_message, print_table
 
 
 def review(
@@ -23,7 +23,7 @@ def review(
     jobs: options.Jobs = None,
 ) -> None:
     """Write a page with a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects."""
-    options.only_one(labels=labels, label_pattern=label_pattern)
+    options.check_exclusive(labels=labels, label_pattern=label_pattern)
     options.not_an_input(output, labels)
     from ..curation import reviewing
 
@@ -50,4 +50,4 @@ def review(
         "skipped files": len(tables["skipped"]),
     }
     print_table([(f"{count:,}", name) for name, count in counts.items()], numbers=[0])
-    say(f"Wrote {output}, and its lists beside it. Open it in a browser.")
+    print_message(f"Wrote {output}, and its lists beside it. Open it in a browser.")

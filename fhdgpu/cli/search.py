@@ -14,8 +14,8 @@ from .terminal import (
     end_with_skips,
     fail_with_skip,
     mention_several_objects,
-    save,
-    say,
+    print_message,
+    save_figure,
     write_csv,
     write_json,
 )
@@ -64,8 +64,8 @@ def search(
         raise typer.BadParameter("Give either query images or --all.")
     if all_stored and (masks or object):
         raise typer.BadParameter("--masks and --object are for query images, not for --all.")
-    options.only_one(labels=labels, label_pattern=label_pattern)
-    options.only_one(csv=csv or None, json=json or None)
+    options.check_exclusive(labels=labels, label_pattern=label_pattern)
+    options.check_exclusive(csv=csv or None, json=json or None)
     from ..collection import ClusterIndex, connected, describe_queries
     from ..curation.neighbors import search_stored, search_vectors
     from ..inputs import Inputs
@@ -77,7 +77,7 @@ def search(
     inputs = None
     if queries:
         earlier = options.earlier_results(output, plot)
-        inputs = Inputs(options.expand(queries), masks, "find" if object else "skip", earlier)
+        inputs = Inputs(options.expand_stdin(queries), masks, "find" if object else "skip", earlier)
     query_files = [entry.file.path for entry in inputs.entries()] if inputs and plot and plot.exists() else []
     for file in output, plot:
         options.check_output(file, overwrite, masks, labels, *(inputs.paths if inputs else ()), *query_files)
@@ -128,8 +128,10 @@ def search(
             formatter.print_tables(every_list, with_poses=invariance != "none")
     if plot is not None:
         if len(entries or opened) > PLOTTED_QUERIES or k > PLOTTED_NEIGHBORS:
-            say(f"The figure shows at most {PLOTTED_QUERIES} queries and {PLOTTED_NEIGHBORS} neighbors.")
-        save(formatter.figure(plotted, entries, object or opened.settings["object"]), plot, overwrite)
+            print_message(
+                f"The figure shows at most {PLOTTED_QUERIES} queries and {PLOTTED_NEIGHBORS} neighbors."
+            )
+        save_figure(formatter.figure(plotted, entries, object or opened.settings["object"]), plot, overwrite)
     end_with_skips(skips)
 
 

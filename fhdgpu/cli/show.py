@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from . import options
-from .terminal import save, say
+from .terminal import print_message, save_figure
 
 
 def show(
@@ -47,7 +47,7 @@ def show(
     fhd: Any = from_settings(
         {"method": method, "object": object or "auto"} | ({"n_layers": layers} if layers else {})
     )
-    save(figures.decomposition(sample, fhd.fit([sample])), output, overwrite)
+    save_figure(figures.decomposition(sample, fhd.fit([sample])), output, overwrite)
 
 
 def _show_sheet(
@@ -75,6 +75,6 @@ def _show_sheet(
         entries = [listed[position] for position in evenly_spaced(total)]
     samples = [entry.sample() for entry in entries]
     captions = [printable(entry.path) for entry in entries]
-    save(figures.contact_sheet(samples, captions, object=object or "auto"), output, overwrite)
+    save_figure(figures.contact_sheet(samples, captions, object=object or "auto"), output, overwrite)
     if len(entries) < total:
-        say(f"It shows {len(entries)} of {total:,} images; --count sets how many.")
+        print_message(f"It shows {len(entries)} of {total:,} images; --count sets how many.")

@@ -7,7 +7,7 @@ import typer
 
 from . import options
 from .progress import progress_bar
-from .terminal import count, end_with_skips, fail_with_skip, say
+from .terminal import end_with_skips, fail_with_skip, print_message, quantity
 
 
 def split(
@@ -25,7 +25,7 @@ def split(
 
     with progress_bar("Splitting") as progress:
         result = splitting.split(
-            options.expand(images),
+            options.expand_stdin(images),
             output,
             masks=masks,
             min_area=min_area,
@@ -37,8 +37,10 @@ def split(
     if not len(result.boxes):
         fail_with_skip(skips)
     n_images = len(result.boxes["source"].unique())
-    say(f"Cut {count(len(result.boxes), 'object')} out of {count(n_images, 'image')}, into {output}.")
-    say(
+    print_message(
+        f"Cut {quantity(len(result.boxes), 'object')} out of {quantity(n_images, 'image')}, into {output}."
+    )
+    print_message(
         f"{output / splitting.BOXES} has their boxes, and {output / splitting.OVERVIEWS} shows their numbers."
     )
     end_with_skips(skips)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from . import options
 from .progress import progress_bar
-from .terminal import end_with_skips, print_table, say
+from .terminal import end_with_skips, print_message, print_table
 
 
 def study(
@@ -22,7 +22,7 @@ def study(
     jobs: options.Jobs = None,
 ) -> None:
     """Run the colour FHD paper's experiments on labelled pictures, and write a report."""
-    options.only_one(labels=labels, label_pattern=label_pattern)
+    options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..evaluation import run_study
     from ..figures.report import check_report_files, write_report
 
@@ -30,7 +30,7 @@ def study(
     output.mkdir(parents=True, exist_ok=True)
     with progress_bar("Studying", unit=None) as progress:
         found = run_study(
-            options.expand(images),
+            options.expand_stdin(images),
             masks=masks,
             labels=labels,
             file_column=file_column,
@@ -44,5 +44,5 @@ def study(
     print_table(
         ((name, f"{score.recognition_rate:.1%}") for name, score in found.methods.items()), numbers=[1]
     )
-    say(f"Wrote {write_report(found, output, object or 'auto', overwrite)}")
+    print_message(f"Wrote {write_report(found, output, object or 'auto', overwrite)}")
     end_with_skips(found.skipped, "skipped.csv lists them all.")

@@ -24,7 +24,7 @@ _SOURCES = {
 }
 
 
-def say(message: str) -> None:
+def print_message(message: str) -> None:
     from ..outputs import printable
 
     print(printable(message), file=sys.stderr, flush=True)
@@ -32,7 +32,7 @@ def say(message: str) -> None:
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(with_flags(record.getMessage()))
+        print_message(with_flags(record.getMessage()))
 
 
 def print_json(data: Any) -> None:
@@ -63,7 +63,7 @@ def print_heading(text: str, is_first: bool) -> None:
     print_table([[text]])
 
 
-def count(number: int, noun: str) -> str:
+def quantity(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -78,8 +78,8 @@ def mention_several_objects(flags: Any, name_of: Callable[[int], str], object: s
     (positions,) = (flags & ObjectFlag.SEVERAL).nonzero()
     if len(positions) and object == "auto":
         verb = "holds" if len(positions) == 1 else "hold"
-        say(
-            f"{count(len(positions), 'image')} {verb} several separate objects of similar size, which are "
+        print_message(
+            f"{quantity(len(positions), 'image')} {verb} several separate objects of similar size, which are "
             f"described as one: for example {name_of(int(positions[0]))}. `fhdgpu split` cuts them apart, and "
             "--object largest or central takes one."
         )
@@ -95,11 +95,11 @@ def end_with_skips(skips: Sequence[tuple[str, str]], all_of_them: str = "") -> N
     """If files were skipped, name some and exit with the status that says so."""
     if not skips:
         return
-    say(f"Skipped {count(len(skips), 'file')}:")
+    print_message(f"Skipped {quantity(len(skips), 'file')}:")
     for path, cause in skips[:_MOST_SKIPS]:
-        say(f"  {path}: {with_flags(cause)}")
+        print_message(f"  {path}: {with_flags(cause)}")
     if len(skips) > _MOST_SKIPS:
-        say(f"  and {len(skips) - _MOST_SKIPS:,} more. {all_of_them}".rstrip())
+        print_message(f"  and {len(skips) - _MOST_SKIPS:,} more. {all_of_them}".rstrip())
     raise typer.Exit(SOME_SKIPPED)
 
 
@@ -115,10 +115,10 @@ def _data_output(file: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
         return
     with output_file(file, overwrite) as output:
         yield output
-    say(f"Wrote {file}")
+    print_message(f"Wrote {file}")
 
 
-def save(figure: Any, file: Path, overwrite: bool = False) -> None:
+def save_figure(figure: Any, file: Path, overwrite: bool = False) -> None:
     """Write a figure in the format that the file's ending names."""
     from ..figures.canvas import write_figure
 

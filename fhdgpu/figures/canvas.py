@@ -29,7 +29,7 @@ def write_figure(figure: Figure, file: Path | IO[bytes], kind: str) -> None:
         figure.savefig(file, format=kind)
 
 
-def plain(text: Any, longest: int = 60) -> str:
+def figure_text(text: Any, longest: int = 60) -> str:
     """Users' text, shortened at its start; Matplotlib would read dollar signs as mathematics."""
     shown = printable(text)
     return ("…" + shown[1 - longest :] if len(shown) > longest else shown).replace("$", r"\$")
@@ -75,7 +75,7 @@ def show_tile(axes: Any, picture: np.ndarray | None, caption: str = "", color: s
     axes.spines[:].set(visible=color is not None, color=color or FAINT, linewidth=1.8)
 
 
-def shrunk(picture: np.ndarray, side: int = 400) -> np.ndarray:
+def downscale(picture: np.ndarray, side: int = 400) -> np.ndarray:
     image = Image.fromarray(picture)
     image.thumbnail((side, side))
     return np.asarray(image)

@@ -14,7 +14,7 @@ from matplotlib.textpath import text_to_path
 from ..backends import as_array, to_host
 from ..detection import Detection
 from ..images import load_argument
-from .canvas import INK, new_figure, plain, shrunk
+from .canvas import INK, downscale, figure_text, new_figure
 
 _WIDTH = 7.0  # inches
 _FONT_SIZES = (
@@ -46,11 +46,11 @@ def detections_by_scene(
     for i, (pixels, own, title) in enumerate(zip(images, found, titles, strict=True)):
         axes = figure.add_subplot(rows, columns, i + 1)
         height, width = pixels.shape[:2]
-        axes.imshow(shrunk(pixels, 1200), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
+        axes.imshow(downscale(pixels, 1200), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
         axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5), autoscale_on=False)
         axes.set_axis_off()
         heading = f"{len(own)} found"
-        axes.set_title(f"{plain(title)}: {heading}" if title else heading, fontsize=10, color=INK)
+        axes.set_title(f"{figure_text(title)}: {heading}" if title else heading, fontsize=10, color=INK)
     # Labels are measured in points, so they can be placed only once the scenes' sizes on the page are settled.
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that the font lacks
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
@@ -82,7 +82,7 @@ def _label(axes: Any, found: Sequence[Detection], colors: Sequence[Any]) -> None
     width = axes.get_xlim()[1] + 0.5
     height = axes.get_ylim()[0] + 0.5
     pixels_per_point = width / (axes.get_position().width * axes.figure.get_figwidth() * 72)
-    texts = [f"{plain(one.label, 24)} {one.score:.2f}{' mirrored' * one.mirrored}" for one in found]
+    texts = [f"{figure_text(one.label, 24)} {one.score:.2f}{' mirrored' * one.mirrored}" for one in found]
     font = FontProperties(size=10)
     # In font sizes, with room for the padding and for the renderer's rounding.
     lengths = np.array([text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts])

@@ -11,7 +11,7 @@ from ..duplicates import Duplicate
 from ..images import load
 from ..inputs import FileFinder, resolve
 from ..store import Store, as_store
-from .canvas import FAINT, GREEN, TILE, new_figure, plain, show_tile, shrunk
+from .canvas import FAINT, GREEN, TILE, downscale, figure_text, new_figure, show_tile
 
 #: A figure has room for this many groups, and this many files of each.
 MAX_GROUPS = 24
@@ -88,11 +88,11 @@ def _read_small(sample: Any) -> np.ndarray | None:
         stack = load(sample, max_side=_TILE_SIDE // 2)
     except (OSError, ValueError):
         return None
-    return shrunk(
+    return downscale(
         stack.rgb[0] if stack.alpha is None else np.dstack([stack.rgb[0], stack.alpha[0]]), _TILE_SIDE
     )
 
 
 def _caption(copy: Duplicate) -> str:
     verdict = "keep" if copy.keep else ", ".join(copy.edits) or copy.kind
-    return f"{plain(copy.path, 28)}\n{plain(verdict, 32)}" + "\nnew" * copy.is_new
+    return f"{figure_text(copy.path, 28)}\n{figure_text(verdict, 32)}" + "\nnew" * copy.is_new

@@ -12,7 +12,7 @@ from ..forces import layer_pairs
 from ..images import load
 from ..layers import Composite, Segments, mean_colors
 from . import parts
-from .canvas import BLUE, INK, ORANGE, TILE, new_figure, show_polar, show_tile, shrunk
+from .canvas import BLUE, INK, ORANGE, TILE, downscale, new_figure, show_polar, show_tile
 
 
 def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
@@ -34,7 +34,7 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
     found = batch.objects
     pixels = found.pixels[0]
     original = to_host(load(image, fhd.channel_axis, fhd.max_side).rgb[0])
-    stages = {"picture": shrunk(np.ascontiguousarray(original)), "object": pixels}
+    stages = {"picture": downscale(np.ascontiguousarray(original)), "object": pixels}
     with use_device("cpu") as backend:
         if isinstance(layering, Segments):
             regions = layering._find_regions(backend, found.pixels)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ..backends import Backend
 from ..images import Loader, Objects
-from .canvas import GREEN, INK, RED, TILE, new_figure, plain, show_tile
+from .canvas import GREEN, INK, RED, TILE, figure_text, new_figure, show_tile
 
 _TILE_SIDE = 160  # pixels
 _LINE_LENGTH = 23  # characters that fit under a tile
@@ -103,7 +103,7 @@ def _lines(caption: str) -> str:
         folder, name = first.split("/")[-2:]
         first, others = f"{folder}/", [name]
     wrapped = textwrap.wrap(first, _LINE_LENGTH, max_lines=3, placeholder="…")
-    return "\n".join(plain(line, _LINE_LENGTH) for line in (*wrapped, *others))
+    return "\n".join(figure_text(line, _LINE_LENGTH) for line in (*wrapped, *others))
 
 
 def _most_lines(captions: Iterable[str]) -> int:

@@ -14,7 +14,7 @@ from ..backends import use_device
 from ..forces.regions import PolygonRegions, RasterRegions, Regions
 from ..relations.annotations import is_annotation_source, read_scenes
 from ..relations.scenes import Scene, scene_of
-from .canvas import FAINT, INK, new_figure, plain
+from .canvas import FAINT, INK, figure_text, new_figure
 
 _WIDTH = 9  # inches
 _OPACITY = 0.45
@@ -76,7 +76,7 @@ def draw_scene(scene: Scene, table: pa.Table, y_up: bool | None) -> Figure:
     )
     axes.set_axis_off()
     if "image" in scene.constants:
-        axes.set_title(plain(scene.constants["image"]), fontsize=9, color=FAINT)
+        axes.set_title(figure_text(scene.constants["image"]), fontsize=9, color=FAINT)
     return figure
 
 
@@ -137,5 +137,5 @@ def _draw_named(
         has_edge.add(a)
     for number in np.flatnonzero(~regions.is_empty).tolist():
         tag = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colors[number, :3]}
-        name = plain("" if names[number] is None else names[number], 24)
+        name = figure_text("" if names[number] is None else names[number], 24)
         axes.text(*centers[number], name, ha="center", va="center", fontsize=7, color=INK, bbox=tag)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..evaluation import Evaluation
-from .canvas import BLUE, GREEN, INK, ORANGE, new_figure, plain
+from .canvas import BLUE, GREEN, INK, ORANGE, figure_text, new_figure
 
 _MOST_CLASSES = 100  # more cannot be read
 
@@ -29,7 +29,7 @@ def confusion(evaluation: Evaluation) -> Figure:
     figure.colorbar(
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), shrink=0.6, label="share of the true class"
     )
-    names, size = [plain(evaluation.classes[i], 28) for i in shown], 8 if len(shown) <= 40 else 5.5
+    names, size = [figure_text(evaluation.classes[i], 28) for i in shown], 8 if len(shown) <= 40 else 5.5
     axes.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor", fontsize=size)
     axes.set_yticks(range(len(shown)), names, fontsize=size)
     for i, j in np.argwhere(counts) if len(shown) <= 30 else ():
@@ -61,10 +61,10 @@ def by_class(series: Mapping[str, Mapping[str, float]], measure: str) -> Figure:
             places,
             [values.get(c, 0) for c in classes],
             height,
-            label=plain(name),
+            label=figure_text(name),
             color=(BLUE, ORANGE, GREEN, INK)[i % 4],
         )
-    axes.set_yticks(range(len(classes)), [plain(name, 32) for name in classes], fontsize=8)
+    axes.set_yticks(range(len(classes)), [figure_text(name, 32) for name in classes], fontsize=8)
     axes.set(xlim=(0, 1), ylim=(len(classes) - 0.5, -0.5), xlabel=measure)
     axes.spines[["top", "right"]].set_visible(False)
     if len(series) > 1:
