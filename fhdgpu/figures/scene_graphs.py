@@ -1,12 +1,13 @@
-"""The objects of one frame, with arrows that name their relations."""
+"""Drawing a scene graph: the objects of one frame, joined by arrows that name their spatial relations."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import shapely
 from matplotlib import colormaps
-from matplotlib.collections import PathCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
@@ -14,22 +15,60 @@ from ..backends import use_device
 from ..forces.regions import PolygonRegions, RasterRegions, Regions
 from ..relations.annotations import is_annotation_source, read_scenes
 from ..relations.scenes import Scene, scene_of
-from .canvas import FAINT, INK, figure_text, new_figure
+from .canvas import FAINT, INK, figure_text, new_figure, use_fallback_fonts
+from .tags import Tag, draw_tags, freeze_layout
 
-_WIDTH = 9  # inches
+_FIGURE_WIDTH = 9  # inches
 _OPACITY = 0.45
-# With more objects than this, words would cover the picture, so the edges are plain lines.
-_MOST_NAMED = 40
-_LONGEST_SIDE = 2000  # Larger rasters are drawn from every so many pixels.
+# With more objects than this, words would cover the drawing, so the edges are plain lines.
+_MAX_NAMED_OBJECTS = 40
+_MAX_RASTER_SIDE = 2000  # in pixels; larger masks are subsampled
+
+
+class _Edge(NamedTuple):
+    """A row of a relation table, with both objects given by their positions in the scene."""
+
+    argument: int
+    referent: int
+    relation: str  # such as "left", for an argument that is left of its referent
+    distance: float
 
 
 def scene_graph(
     objects: Any, table: pa.Table, *, kind: str = "masks", ids: Any = None, y_up: bool | None = None
 ) -> Figure:
-    """Draw a frame's objects, and from each an arrow to its nearest, with their relation from a `relation_table`.
+    """Draw a frame's objects, with an arrow from each to its nearest one that names their relation.
 
-    The other arguments are those that made the table. Of a file, the image of the table's first row is drawn. Filter
-    the table to choose among the edges. With over 40 objects, every pair in it is a line without words.
+    With more than 40 objects, every pair in the table is drawn as a line without words.
+
+    Parameters
+    ----------
+    objects : array, sequence or path
+        What was given to `relation_table`. Of an annotation file with several images, the image of the
+        table's first row is drawn.
+    table : pyarrow.Table
+        The result of `relation_table`. Filter its rows to choose which pairs may be drawn.
+    kind : str
+        The `kind` that was given to `relation_table`.
+    ids : sequence, optional
+        The `ids` that were given to `relation_table`.
+    y_up : bool, optional
+        The `y_up` that was given to `relation_table`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The scene graph.
+
+    Examples
+    --------
+    >>> import fhdgpu
+    >>> boxes = [[0, 0, 10, 10], [30, 0, 50, 12]]
+    >>> names = ["cup", "plate"]
+    >>> table = fhdgpu.relation_table(boxes, kind="boxes", ids=names)
+    >>> figure = fhdgpu.figures.scene_graph(boxes, table, kind="boxes", ids=names)
+    >>> [text.get_text() for text in figure.axes[0].texts if text.get_text()]
+    ['cup', 'plate', 'left']
     """
     if not is_annotation_source(objects):
         return draw_scene(scene_of(objects, kind, ids), table, y_up)
@@ -41,101 +80,112 @@ def scene_graph(
 
 
 def draw_scene(scene: Scene, table: pa.Table, y_up: bool | None) -> Figure:
-    """Draw a scene with the rows of `table` whose two objects are in it."""
+    """Draw the scene graph of a `Scene`, from the rows of `table` whose two objects are in it."""
     with use_device("cpu", scene.frames.model) as backend:
         regions, ids = scene.regions(backend, (1.0, 1.0), y_up)
-    present = np.flatnonzero(~regions.is_empty)
-    bounds = regions.bounds[present] if len(present) else np.array([[0, 0, 1, 1]])
-    low, high = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0)
-    width, height = high - low
-    figure = new_figure(_WIDTH, float(np.clip(_WIDTH * height / width, 3, 12)))
+    boxes = np.array([[0, 0, 1, 1]]) if regions.is_empty.all() else regions.bounds[~regions.is_empty]
+    # The bounding box of all objects. In the regions' coordinates, y always points up.
+    left, bottom = boxes[:, :2].min(axis=0)
+    right, top = boxes[:, 2:].max(axis=0)
+    width = right - left
+    height = top - bottom
+
+    figure = new_figure(_FIGURE_WIDTH, float(np.clip(_FIGURE_WIDTH * height / width, 3, 12)))
     axes = figure.add_subplot()
     colors = colormaps["tab10"](np.arange(len(regions)) % 10, alpha=_OPACITY)
     if isinstance(regions, RasterRegions):
-        _draw_rasters(axes, regions, colors, low, high)
+        _draw_masks(axes, regions, colors, (left, bottom, right, top))
     else:
-        _draw_outlines(axes, regions, colors)
-
-    position_of = {id: position for position, id in enumerate(ids.to_pylist())}
-    rows = zip(*table.select(["a", "b", "main", "distance"]).to_pydict().values(), strict=True)
-    edges = [
-        (position_of[a], position_of[b], main, distance)
-        for a, b, main, distance in rows
-        if a in position_of and b in position_of and a != b and distance < np.inf
-    ]
-    if len(regions) > _MOST_NAMED:
-        lines = [Path(regions.centroids[[a, b]]) for a, b, _, _ in edges]
-        axes.add_collection(PathCollection(lines, facecolors="none", edgecolors=INK, linewidths=0.4))
-    else:
-        names = (ids if scene.labels is None else scene.labels).to_pylist()
-        _draw_named(axes, regions, edges, names, colors)
-
+        _draw_polygons(axes, regions, colors)
     margin = 0.04 * max(width, height)
-    axes.set(
-        xlim=(low[0] - margin, high[0] + margin), ylim=(low[1] - margin, high[1] + margin), aspect="equal"
-    )
+    axes.set(xlim=(left - margin, right + margin), ylim=(bottom - margin, top + margin), aspect="equal")
     axes.set_axis_off()
     if "image" in scene.constants:
-        axes.set_title(figure_text(scene.constants["image"]), fontsize=9, color=FAINT)
+        use_fallback_fonts(axes.set_title(figure_text(scene.constants["image"]), fontsize=9, color=FAINT))
+
+    edges = _edges_of(table, ids.to_pylist())
+    if len(regions) > _MAX_NAMED_OBJECTS:
+        segments = [regions.centroids[[edge.argument, edge.referent]] for edge in edges]
+        axes.add_collection(LineCollection(segments, colors=INK, linewidths=0.4))
+    else:
+        names = (ids if scene.labels is None else scene.labels).to_pylist()
+        freeze_layout(figure)
+        _draw_named_graph(axes, regions, _shortest_edges(edges, regions.areas), names, colors)
     return figure
 
 
-def _draw_outlines(axes: Any, regions: Regions, colors: np.ndarray) -> None:
-    shapes = regions.polygons if isinstance(regions, PolygonRegions) else shapely.box(*regions.bounds.T)
+def _edges_of(table: pa.Table, ids: list[Any]) -> list[_Edge]:
+    """Return the table's rows that join two different objects of the scene, neither of them empty."""
+    position_of = {id: position for position, id in enumerate(ids)}
+    columns = table.select(["a", "b", "main", "distance"]).to_pydict().values()
+    return [
+        _Edge(position_of[a], position_of[b], relation, distance)
+        for a, b, relation, distance in zip(*columns, strict=True)
+        if a in position_of and b in position_of and a != b and distance < np.inf
+    ]
+
+
+def _shortest_edges(edges: list[_Edge], areas: np.ndarray) -> list[_Edge]:
+    """Return each object's shortest edge. Two objects that choose each other get one, from the smaller."""
+
+    def priority(edge: _Edge) -> tuple[float, float, float]:
+        return edge.distance, areas[edge.argument], areas[edge.referent]
+
+    shortest: dict[int, _Edge] = {}
+    for edge in sorted(edges, key=priority):
+        shortest.setdefault(edge.argument, edge)
+    by_pair: dict[frozenset[int], _Edge] = {}
+    for edge in shortest.values():
+        by_pair.setdefault(frozenset((edge.argument, edge.referent)), edge)
+    return list(by_pair.values())
+
+
+def _draw_polygons(axes: Any, regions: Regions, colors: np.ndarray) -> None:
+    """Fill each polygon or bounding box in its RGBA color."""
+    polygons = regions.polygons if isinstance(regions, PolygonRegions) else shapely.box(*regions.bounds.T)
     # Large objects come first, so that they hide no small ones.
-    order = [number for number in np.argsort(-regions.areas) if not regions.is_empty[number]]
+    order = [position for position in np.argsort(-regions.areas) if not regions.is_empty[position]]
     paths = []
-    for number in order:
-        rings = shapely.get_rings(shapely.get_parts(shapes[number]))
-        paths.append(
-            Path.make_compound_path(*(Path(shapely.get_coordinates(ring), closed=True) for ring in rings))
-        )
+    for position in order:
+        rings = shapely.get_rings(shapely.get_parts(polygons[position]))
+        ring_paths = [Path(shapely.get_coordinates(ring), closed=True) for ring in rings]
+        paths.append(Path.make_compound_path(*ring_paths))
     axes.add_collection(
         PathCollection(paths, facecolors=colors[order], edgecolors=colors[order, :3], linewidths=0.8)
     )
 
 
-def _draw_rasters(
-    axes: Any, regions: RasterRegions, colors: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> None:
-    width, height = (high - low).astype(int)
-    stride = -(-max(width, height) // _LONGEST_SIDE)
-    picture = np.ones((height // stride + 2, width // stride + 2, 3), np.float32)
-    for number in np.flatnonzero(~regions.is_empty).tolist():
-        crop = regions.shapes.crops[number][::stride, ::stride]
-        top = int(high[1] - regions.bounds[number, 3]) // stride
-        left = int(regions.bounds[number, 0] - low[0]) // stride
-        window = picture[top : top + crop.shape[0], left : left + crop.shape[1]]
-        window += _OPACITY * crop[..., None] * (colors[number, :3] - window)
-    extent = low[0], low[0] + picture.shape[1] * stride, high[1] - picture.shape[0] * stride, high[1]
-    axes.imshow(picture, extent=extent)
+def _draw_masks(axes: Any, regions: RasterRegions, colors: np.ndarray, box: tuple[float, ...]) -> None:
+    """Blend each mask, in its color, into one image that covers the bounding box `box` of them all."""
+    left, bottom, right, top = box
+    width = int(right - left)
+    height = int(top - bottom)
+    stride = math.ceil(max(width, height) / _MAX_RASTER_SIDE)
+    image = np.ones((height // stride + 2, width // stride + 2, 3), np.float32)
+    for position in np.flatnonzero(~regions.is_empty).tolist():
+        mask = regions.shapes.crops[position][::stride, ::stride]
+        mask_left, _, _, mask_top = regions.bounds[position]
+        row = int(top - mask_top) // stride
+        column = int(mask_left - left) // stride
+        window = image[row : row + mask.shape[0], column : column + mask.shape[1]]
+        window += _OPACITY * mask[..., None] * (colors[position, :3] - window)
+    axes.imshow(image, extent=(left, left + image.shape[1] * stride, top - image.shape[0] * stride, top))
 
 
-def _draw_named(
-    axes: Any,
-    regions: Regions,
-    edges: list[tuple[int, int, str, float]],
-    names: list[Any],
-    colors: np.ndarray,
+def _draw_named_graph(
+    axes: Any, regions: Regions, edges: list[_Edge], names: list[Any], colors: np.ndarray
 ) -> None:
-    """Name each object, and draw its shortest edge. Of a pair's two orders, the one from the smaller object is kept."""
-    centers = regions.centroids
-    drawn = set()
-    has_edge = set()
-    for a, b, main, _ in sorted(
-        edges, key=lambda edge: (edge[3], regions.areas[edge[0]], regions.areas[edge[1]])
-    ):
-        if a not in has_edge and (b, a) not in drawn:
-            drawn.add((a, b))
-            arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.7, "shrinkA": 8, "shrinkB": 8}
-            axes.annotate("", centers[b], centers[a], arrowprops=arrow)
-            paper = {"facecolor": "white", "edgecolor": "none", "alpha": 0.75, "pad": 0.6}
-            middle = (centers[a] + centers[b]) / 2
-            axes.text(
-                *middle, main, ha="center", va="center", fontsize=7, style="italic", color=INK, bbox=paper
-            )
-        has_edge.add(a)
-    for number in np.flatnonzero(~regions.is_empty).tolist():
-        tag = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colors[number, :3]}
-        name = figure_text("" if names[number] is None else names[number], 24)
-        axes.text(*centers[number], name, ha="center", va="center", fontsize=7, color=INK, bbox=tag)
+    """Write each object's name near its centroid, and draw each edge as an arrow with its relation."""
+    tags = []
+    for position in np.flatnonzero(~regions.is_empty).tolist():
+        name = figure_text("" if names[position] is None else names[position], 24)
+        color = colors[position, :3]
+        tags.append(Tag(name, regions.centroids[position], color, face_color="white", edge_color=color))
+    arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.7, "shrinkA": 8, "shrinkB": 8}
+    for edge in edges:
+        start = regions.centroids[edge.argument]
+        end = regions.centroids[edge.referent]
+        axes.annotate("", end, start, arrowprops=arrow)
+        middle = (start + end) / 2
+        tags.append(Tag(edge.relation, middle, FAINT, face_color=("white", 0.75), font_style="italic"))
+    draw_tags(axes, tags)
