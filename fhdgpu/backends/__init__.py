@@ -24,8 +24,8 @@ from .data import (
     Batch,
     DistanceFormula,
     Finding,
+    ForceWeights,
     Keep,
-    Laws,
     Lines,
     Nearest,
     offsets_of,
@@ -46,7 +46,7 @@ from .driver import count_threads, map_threads, run, split_into_batches
 from .layers import EQUAL_AREAS, Normalization
 from .learning import Shortlister, cluster_centers
 from .libraries import ArrayLibrary
-from .pairs import HybridShares, PairCells
+from .pairs import HybridFractions, PairCells, PairColumn
 from .pipeline import pipeline
 from .protocol import Backend
 from .search import NeighborArrays, ScanQueries, ScanRows, Stages
@@ -70,14 +70,15 @@ __all__ = [
     "DeviceError",
     "DistanceFormula",
     "Finding",
-    "HybridShares",
+    "ForceWeights",
+    "HybridFractions",
     "Keep",
-    "Laws",
     "Lines",
     "Nearest",
     "NeighborArrays",
     "Normalization",
     "PairCells",
+    "PairColumn",
     "ScanQueries",
     "ScanRows",
     "Shortlister",

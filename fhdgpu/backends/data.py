@@ -145,7 +145,7 @@ class Nearest:
 
 
 @dataclass(frozen=True, eq=False)
-class Laws:
+class ForceWeights:
     """The weight K(d) of two pixels d steps apart, for each of several forces. On the host."""
 
     weights: np.ndarray  # (forces, 2 · reach + 1) float64: K(|d|) at reach + d; K(0) and K(1) may be inf

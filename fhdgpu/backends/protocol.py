@@ -11,9 +11,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from .canvas import Scaling
-from .data import Array, Batch, DistanceFormula, Keep, Laws, Lines, Nearest
+from .data import Array, Batch, DistanceFormula, ForceWeights, Keep, Lines, Nearest
 from .layers import Normalization
-from .pairs import HybridShares, PairCells
+from .pairs import HybridFractions, PairCells
 from .relations import Bins, Polygons
 from .search import NeighborArrays, ScanQueries, ScanRows, Stages
 from .sizes import Sizes
@@ -185,8 +185,8 @@ class Backend(Protocol):
         objects: Batch,
         pairs: np.ndarray,
         lines: Lines,
-        laws: Laws,
-        shares: HybridShares,
+        laws: ForceWeights,
+        shares: HybridFractions,
         scales: np.ndarray,
         landing: np.ndarray | None,
     ) -> Array:

@@ -81,7 +81,7 @@ def scene_graph(
 
 def draw_scene(scene: Scene, table: pa.Table, y_up: bool | None) -> Figure:
     """Draw the scene graph of a `Scene`, from the rows of `table` whose two objects are in it."""
-    with use_device("cpu", scene.frames.model) as backend:
+    with use_device("cpu", scene.frames.template_array) as backend:
         regions, ids = scene.regions(backend, (1.0, 1.0), y_up)
     boxes = np.array([[0, 0, 1, 1]]) if regions.is_empty.all() else regions.bounds[~regions.is_empty]
     # The bounding box of all objects. In the regions' coordinates, y always points up.

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from ..backends import Array, Backend, PairCells, as_array, convert_like, namespace, offsets_of, on_gpu_of
+from .cropping import check_count, crop_label_maps, crop_masks
 from .regions import (
     BoxRegions,
     PolygonRegions,
     RasterRegions,
     Regions,
+    crop_run_lengths,
     describes_itself,
     looks_like_boxes,
     read_boxes,
     read_geometries,
     run_lengths_of,
-    shapes_of_run_lengths,
 )
 from .regions.geometries import has_segmentation, is_geographic
-from .shapes import check_count, shapes_of_labels, shapes_of_masks
 
 # For each kind, how deeply one frame nests, and what it is.
 _KINDS = {
@@ -134,7 +134,7 @@ class Frames:
     frames: list[Any]
     many: bool
     regular: bool  # many frames in one array, so their results stack too
-    model: Any  # the caller's array
+    template_array: Any  # the caller's array
 
     @classmethod
     def of(cls, objects: Any, kind: str, one_frame: bool = False) -> "Frames":
@@ -198,15 +198,15 @@ class Frames:
         if self.kind in ("labels", "masks"):
             check_y_is_down(y_up)
         if self.kind == "labels":
-            shapes, counts = shapes_of_labels(backend, self._checked(as_array, 2), names)
+            shapes, counts = crop_label_maps(backend, self._checked(as_array, 2), names)
             return RasterRegions(backend, shapes, spacing), counts
         counts = [len(frame) for frame in self.frames]
         if self.kind == "masks":
             if self.regular:
-                stacks, names = [as_array(self.model)], ["objects"]
+                stacks, names = [as_array(self.template_array)], ["objects"]
             else:
                 stacks = self._checked(lambda frame: _stacked(frame if len(frame) else []), 3)
-            return RasterRegions(backend, shapes_of_masks(backend, stacks, names), spacing), counts
+            return RasterRegions(backend, crop_masks(backend, stacks, names), spacing), counts
         if self.kind == "boxes":
             corners = np.concatenate(list(map(read_boxes, self.frames, names)))
             return BoxRegions(backend, corners, scale_of(spacing, y_up)), counts
@@ -218,9 +218,7 @@ class Frames:
             ]
         encodings = list(map(run_lengths_of, items))
         if items and None not in encodings and not y_up:
-            return RasterRegions(
-                backend, shapes_of_run_lengths(backend, encodings, object_names), spacing
-            ), counts
+            return RasterRegions(backend, crop_run_lengths(backend, encodings, object_names), spacing), counts
         if y_up is None:
             y_up = any(map(is_geographic, items))
         geometries = read_geometries(items, object_names)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..backends import Backend, Lines, as_array, convert_like, gpu_of, needs_pytorch, on_gpu_of, use_device
+from .cropping import CroppedObjects, check_sides, crop_masks
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
 from .pairs import pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
-from .shapes import Shapes, check_sides, shapes_of_masks
 from .soft.broadcasting import broadcast_pairs, leading_shape
 from .soft.crops import MaskStack
 from .soft.pairs import SECONDS_PER_POINT, stack_histograms
@@ -100,7 +100,7 @@ def histograms_of_masks(
     """Return `force_histogram` for checked lines and forces, without a gradient."""
     steps = spacing_of(spacing, 2)
     masks = MaskPairs(a, b)
-    with use_device(device, masks.model, masks.seconds(lines.n_directions)) as backend:
+    with use_device(device, masks.template_array, masks.seconds(lines.n_directions)) as backend:
         if soft := masks.all_soft():
             rays = Rays(circle_directions(lines.n_directions), forces, steps)
             histograms = stack_histograms(backend, *soft, rays, n_jobs)
@@ -110,14 +110,14 @@ def histograms_of_masks(
             shapes, pairs = masks.place(backend)
             histograms = RasterRegions(backend, shapes, steps).histograms(pairs[:, :2], lines, forces, n_jobs)
         histograms = histograms.reshape(masks.leading + _result_shape(lines, forces))
-        return convert_like(in_tensor_precision(histograms, [a, b]), masks.model)
+        return convert_like(in_tensor_precision(histograms, [a, b]), masks.template_array)
 
 
 class MaskPairs:
     """The arguments `a` and `b`, checked and broadcast."""
 
     def __init__(self, a: Any, b: Any) -> None:
-        self.model = b if gpu_of(a) is None and gpu_of(b) is not None else a
+        self.template_array = b if gpu_of(a) is None and gpu_of(b) is not None else a
         self.stacks = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
         self.leading = leading_shape(self.stacks[0].shape, self.stacks[-1].shape, 2)
         if all(stack.shape == (1, 4) for stack in self.stacks) and looks_like_boxes(*self.stacks):
@@ -137,7 +137,7 @@ class MaskPairs:
         return broadcast_pairs(self.stacks[0].shape[:-2], self.stacks[-1].shape[:-2], self.leading)
 
     def all_soft(self) -> tuple[list[MaskStack], np.ndarray] | None:
-        """Return the stacks and their pairs if every pair has a soft mask. They then need no copy as `Shapes`."""
+        """Return the stacks and their pairs if every pair has a soft mask."""
         if not self.has_floats:
             return None
         check_sides(self.stacks[0], "a")
@@ -146,9 +146,9 @@ class MaskPairs:
         has_soft = stacks[0].is_soft[pairs[:, 0]] | stacks[-1].is_soft[pairs[:, 1]]
         return (stacks, pairs) if has_soft.all() else None
 
-    def place(self, backend: Backend) -> tuple[Shapes, np.ndarray]:
+    def place(self, backend: Backend) -> tuple[CroppedObjects, np.ndarray]:
         """Return every mask as a shape, and the pairs as `place_pairs` gives them."""
-        shapes = shapes_of_masks(backend, self.stacks, "ab"[: len(self.stacks)])
+        shapes = crop_masks(backend, self.stacks, "ab"[: len(self.stacks)])
         a, b = self._pairs().T
         first_referent = len(shapes.boxes) - math.prod(self.stacks[-1].shape[:-2])
         return shapes, place_pairs(shapes, a, b + first_referent)
@@ -215,13 +215,13 @@ def _pairwise_of_arrays(
         return []
     frames.check_counts()
     lines = lines_of(len(rays.directions))
-    with use_device(device, frames.model, frames.seconds(lines.n_directions)) as backend:
+    with use_device(device, frames.template_array, frames.seconds(lines.n_directions)) as backend:
         regions, counts = frames.regions(backend, rays.spacing, y_up)
         pairs, cells = frame_pairs(counts, with_self, regions.is_empty)
         histograms = regions.histograms(pairs, lines, rays.forces, n_jobs)
         table = backend.both_orders(histograms.reshape(len(pairs), *rays.result_shape), cells)
-        table = in_tensor_precision(table, [frames.model] if frames.kind == "masks" else [])
-        return frames.split(convert_like(table, frames.model), counts)
+        table = in_tensor_precision(table, [frames.template_array] if frames.kind == "masks" else [])
+        return frames.split(convert_like(table, frames.template_array), counts)
 
 
 def _pairwise_of_tensors(objects: Any, n_directions: int, force: Any, spacing: Any, with_self: bool) -> Any:

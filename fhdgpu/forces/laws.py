@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import HybridShares, Laws, Lines
+from ..backends import ForceWeights, HybridFractions, Lines
 
 MAX_EXPONENT = 32
 _SERIES_FROM = 1024  # from here on three terms of K's series in 1 / d² are exact in float64
@@ -22,8 +22,8 @@ class Forces:
     hybrid: tuple[bool, ...]
     is_list: bool = False
     # A hybrid force is constant within these shares of the diameters of the smaller object and the overlap.
-    size_share: float = 0.01
-    overlap_share: float = 3.0
+    size_fraction: float = 0.01
+    overlap_fraction: float = 3.0
 
     def __len__(self) -> int:
         return len(self.exponents)
@@ -37,14 +37,14 @@ class Forces:
         return any(r >= 1 and not hybrid for r, hybrid in zip(self.exponents, self.hybrid, strict=True))
 
     @property
-    def shares(self) -> HybridShares:
-        return HybridShares(self.size_share, self.overlap_share)
+    def fractions(self) -> HybridFractions:
+        return HybridFractions(self.size_fraction, self.overlap_fraction)
 
     def scales(self, lines: Lines) -> np.ndarray:
         """Return the (forces, directions) factors mʳ⁻¹ that turn sums over steps into forces."""
         return _scales(self.exponents, lines)
 
-    def laws(self, length: int) -> Laws:
+    def laws(self, length: int) -> ForceWeights:
         """The weights for lines of up to `length` steps."""
         return _laws(self.exponents, self.hybrid, max(_SERIES_FROM, 1 << length.bit_length()))
 
@@ -75,11 +75,11 @@ def _exponent(force: Any) -> float:
 
 
 @functools.lru_cache(maxsize=16)
-def _laws(exponents: tuple[float, ...], hybrid: tuple[bool, ...], reach: int) -> Laws:
+def _laws(exponents: tuple[float, ...], hybrid: tuple[bool, ...], reach: int) -> ForceWeights:
     weights = np.stack([_weights(r, reach) for r in exponents])
     symmetric = np.hstack([weights[:, :0:-1], weights])
     symmetric.flags.writeable = False  # so that a GPU keeps its copy
-    return Laws(symmetric, np.array(hybrid), not any(exponents))
+    return ForceWeights(symmetric, np.array(hybrid), not any(exponents))
 
 
 @functools.lru_cache(maxsize=16)

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 
 from ..backends import OUTSIDE, Array, Backend, Batch, Lines
+from .cropping import crop_labels
 from .laws import Forces
 from .pairs import counted_histograms, place_pairs
-from .shapes import crop_labels
 
 
 @functools.lru_cache(maxsize=64)

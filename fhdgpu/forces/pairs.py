@@ -3,14 +3,16 @@
 import numpy as np
 
 from ..backends import Array, Backend, Lines, run, to_host
+from .cropping import CroppedObjects
 from .laws import Forces
-from .shapes import Shapes
 from .soft.crops import Crop
 from .soft.pairs import crop_histograms
 from .soft.rays import PairLayout, Rays, circle_directions
 
 
-def place_pairs(shapes: Shapes, a: np.ndarray, b: np.ndarray, frames: np.ndarray | None = None) -> np.ndarray:
+def place_pairs(
+    shapes: CroppedObjects, a: np.ndarray, b: np.ndarray, frames: np.ndarray | None = None
+) -> np.ndarray:
     """(pairs, 8): both objects' numbers, the top left of each in their joint box, and that box's size.
 
     With `frames`, (pairs, 2) heights and widths, the joint box is the whole frame.
@@ -32,7 +34,7 @@ def place_pairs(shapes: Shapes, a: np.ndarray, b: np.ndarray, frames: np.ndarray
 
 def pair_histograms(
     backend: Backend,
-    shapes: Shapes,
+    shapes: CroppedObjects,
     pairs: np.ndarray,
     lines: Lines,
     forces: Forces,
@@ -60,7 +62,7 @@ def pair_histograms(
     correlated = crop_histograms(backend, _crops(shapes), pairs[has_soft, :2], rays, n_jobs)
     if has_soft.all():
         return correlated
-    crisp = Shapes(shapes.crops.with_values(values.astype(np.uint8)), shapes.boxes)
+    crisp = CroppedObjects(shapes.crops.with_values(values.astype(np.uint8)), shapes.boxes)
     histograms = xp.empty((len(pairs), len(forces), lines.n_directions))
     histograms[backend.to_device(np.flatnonzero(has_soft))] = correlated
     histograms[backend.to_device(np.flatnonzero(~has_soft))] = pair_histograms(
@@ -69,7 +71,7 @@ def pair_histograms(
     return histograms
 
 
-def _crops(shapes: Shapes) -> list[Crop]:
+def _crops(shapes: CroppedObjects) -> list[Crop]:
     batch = shapes.crops
     if batch.values.dtype.kind != "f":
         batch = batch.with_values(batch.values.view(bool))
@@ -84,7 +86,7 @@ def _scaled(backend: Backend, histograms: Array, rays: Rays) -> Array:
 
 def counted_histograms(
     backend: Backend,
-    shapes: Shapes,
+    shapes: CroppedObjects,
     pairs: np.ndarray,
     lines: Lines,
     forces: Forces,
@@ -111,7 +113,7 @@ def counted_histograms(
     landing = np.array(forces.exponents) if lands_missed else None
 
     def compute(piece: slice) -> Array:
-        return backend.pair_forces(shapes.crops, pairs[piece], lines, laws, forces.shares, scales, landing)
+        return backend.pair_forces(shapes.crops, pairs[piece], lines, laws, forces.fractions, scales, landing)
 
     if len(pairs) == 1:
         return compute(slice(None))

@@ -7,10 +7,10 @@ import numpy as np
 from ..backends import Array, Backend, Lines, convert_like, on_gpu_of_arguments, run, use_device
 from ..backends.relations import Moment
 from ..forces import lines_of
+from ..forces.cropping import CroppedObjects
 from ..forces.histograms import MaskPairs
 from ..forces.lines import MAX_DIRECTIONS
 from ..forces.pairs import place_pairs
-from ..forces.shapes import Shapes
 
 
 @on_gpu_of_arguments
@@ -77,7 +77,7 @@ def _histograms(a: Any, b: Any, n_directions: int, device: str, n_jobs: int | No
         )
     lines = lines_of(2 * n_directions)
     masks = MaskPairs(a, b)
-    with use_device(device, masks.model, masks.seconds(lines.n_directions)) as backend:
+    with use_device(device, masks.template_array, masks.seconds(lines.n_directions)) as backend:
         shapes, pairs = masks.place(backend)
         histograms = _enlacement(backend, shapes, pairs, lines, n_jobs)
         if is_mutual:
@@ -86,11 +86,11 @@ def _histograms(a: Any, b: Any, n_directions: int, device: str, n_jobs: int | No
             )
             sums = histograms + reverse
             histograms = 2 * histograms * reverse / backend.xp.where(sums > 0, sums, 1.0)
-        return convert_like(histograms.reshape(*masks.leading, n_directions), masks.model)
+        return convert_like(histograms.reshape(*masks.leading, n_directions), masks.template_array)
 
 
 def _enlacement(
-    backend: Backend, shapes: Shapes, pairs: np.ndarray, lines: Lines, n_jobs: int | None
+    backend: Backend, shapes: CroppedObjects, pairs: np.ndarray, lines: Lines, n_jobs: int | None
 ) -> Array:
     n_families = len(lines.axes)
     outlines = shapes.boxes[:, 2:].sum(axis=1)[pairs[:, :2]]

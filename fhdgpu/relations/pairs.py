@@ -201,10 +201,12 @@ def pairwise_relations(
     if not frames.frames:
         return []
     frames.check_counts()
-    with use_device(device, frames.model, frames.seconds(n_directions)) as backend:
+    with use_device(device, frames.template_array, frames.seconds(n_directions)) as backend:
         regions, counts = frames.regions(backend, steps, y_up)
         pairs, cells = frame_pairs(counts, False, regions.is_empty)
-        histograms, measures = _measure_and_keep(regions, pairs, n_directions, forces, n_jobs, frames.model)
+        histograms, measures = _measure_and_keep(
+            regions, pairs, n_directions, forces, n_jobs, frames.template_array
+        )
 
     rows = np.full(cells.n_cells, EMPTY)
     for first, count in zip(offsets_of(np.square(counts)).tolist(), counts, strict=False):

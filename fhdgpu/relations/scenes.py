@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..backends import Backend, Batch, as_array, to_host
+from ..forces.cropping import CroppedObjects, check_sides, crop_labels
 from ..forces.frames import Frames, check_y_is_down, features_of
 from ..forces.regions import RasterRegions, Regions, run_lengths_of
 from ..forces.regions.geometries import is_geographic
-from ..forces.shapes import Shapes, check_sides, crop_labels
 
 # Up to this label, every number gets a bounding box. Beyond it, sorting the pixels' labels is cheaper.
 _DENSE_LABELS = 1 << 20
@@ -99,7 +99,7 @@ def _check_ids(ids: pa.Array, n_objects: int) -> None:
         raise ValueError(f"ids has {len(ids)} entries, but there are {n_objects} objects.")
 
 
-def _shapes_of_present_labels(backend: Backend, given: Any, name: str) -> tuple[Shapes, np.ndarray]:
+def _shapes_of_present_labels(backend: Backend, given: Any, name: str) -> tuple[CroppedObjects, np.ndarray]:
     """Return an object for each label that a map holds, however high, and those labels."""
     labels = as_array(given)
     if labels.dtype.kind not in "biu" or (labels.size and int(labels.min()) < 0):
@@ -118,4 +118,6 @@ def _shapes_of_present_labels(backend: Backend, given: Any, name: str) -> tuple[
     shapes = crop_labels(backend, Batch.of(flat, [labels.shape]), [len(values)])
     is_present = shapes.boxes[:, 2] > 0
     boxes = shapes.boxes[is_present]
-    return Shapes(Batch.of(shapes.crops.values, boxes[:, 2:]), boxes), values[is_present].astype(np.int64)
+    return CroppedObjects(Batch.of(shapes.crops.values, boxes[:, 2:]), boxes), values[is_present].astype(
+        np.int64
+    )

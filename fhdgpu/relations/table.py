@@ -13,8 +13,8 @@ import shapely
 
 from ..backends import Backend, on_gpu_of_arguments, use_device
 from ..forces import Forces, spacing_of
+from ..forces.cropping import MAX_OBJECTS
 from ..forces.regions import Regions
-from ..forces.shapes import MAX_OBJECTS
 from . import words
 from .annotations import is_annotation_source, read_scenes
 from .measures import EMPTY, ITSELF, PairMeasures, contact_tolerances, measure, pair_distances
@@ -139,7 +139,7 @@ def scene_table(scene: Scene, settings: TableSettings, pairs: Any = None) -> pa.
     """Return the table of one scene, for all its pairs or for the chosen pairs of ids."""
     is_limited = pairs is not None or settings.max_distance is not None
     seconds = 0.0 if is_limited else scene.frames.seconds(settings.n_directions)
-    with use_device(settings.device, scene.frames.model, seconds) as backend:
+    with use_device(settings.device, scene.frames.template_array, seconds) as backend:
         regions, ids = _regions(backend, scene, settings, is_limited)
         if pairs is not None:
             ordered = _positions(pairs, ids)

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from ..data import MAX_SIDE, Batch, Laws, Lines
-from ..pairs import SQUARED_DIAMETER_PER_AREA, HybridShares, PairCells
+from ..data import MAX_SIDE, Batch, ForceWeights, Lines
+from ..pairs import SQUARED_DIAMETER_PER_AREA, HybridFractions, PairCells
 from . import simd
 from .crops import overlaps
 from .jit import inline, inner, jit
@@ -33,8 +33,8 @@ def pair_forces(
     objects: Batch,
     pairs: np.ndarray,
     lines: Lines,
-    laws: Laws,
-    shares: HybridShares,
+    laws: ForceWeights,
+    shares: HybridFractions,
     scales: np.ndarray,
     landing: np.ndarray | None,
 ) -> np.ndarray:
@@ -71,13 +71,15 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
         target[i] = source[i]
 
 
-def _caps(objects: Batch, pairs: np.ndarray, shares: HybridShares) -> np.ndarray:
+def _caps(objects: Batch, pairs: np.ndarray, shares: HybridFractions) -> np.ndarray:
     """Return each pair's t0 / m: the distance within which a hybrid force is constant."""
     first, second, overlap = np.sqrt(overlaps(objects, pairs) * SQUARED_DIAMETER_PER_AREA).T
     return np.maximum(shares.size * np.minimum(first, second), shares.overlap * overlap)
 
 
-def _sums(objects: Batch, pairs: np.ndarray, lines: Lines, laws: Laws, caps: np.ndarray) -> np.ndarray:
+def _sums(
+    objects: Batch, pairs: np.ndarray, lines: Lines, laws: ForceWeights, caps: np.ndarray
+) -> np.ndarray:
     def can_sweep(most_pixels: np.ndarray) -> bool:
         return (
             laws.constant

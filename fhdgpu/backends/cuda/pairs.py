@@ -6,8 +6,8 @@ import math
 import cupy
 import numpy as np
 
-from ..data import Array, Batch, Laws, Lines, offsets_of
-from ..pairs import NO_PAIR, HybridShares, PairCells
+from ..data import Array, Batch, ForceWeights, Lines, offsets_of
+from ..pairs import NO_PAIR, HybridFractions, PairCells
 from .launch import THREADS, TUNING, launch, over_pixels
 from .transfers import layout, to_device
 
@@ -19,8 +19,8 @@ def pair_forces(
     objects: Batch,
     pairs: np.ndarray,
     lines: Lines,
-    laws: Laws,
-    shares: HybridShares,
+    laws: ForceWeights,
+    shares: HybridFractions,
     scales: np.ndarray,
     landing: np.ndarray | None,
 ) -> Array:

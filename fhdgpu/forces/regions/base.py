@@ -136,7 +136,7 @@ class Regions(ABC):
         return histograms
 
 
-class OutlineRegions(Regions):
+class CoordinateRegions(Regions):
     """Regions that are given by coordinates, and so have no pixels."""
 
     def histograms(
@@ -165,7 +165,7 @@ class OutlineRegions(Regions):
             return np.zeros(len(pairs))
         smaller = np.sqrt(self.areas[pairs].min(axis=1) * SQUARED_DIAMETER_PER_AREA)
         overlap = np.sqrt(intersections * SQUARED_DIAMETER_PER_AREA)
-        return np.maximum(forces.size_share * smaller, forces.overlap_share * overlap)
+        return np.maximum(forces.size_fraction * smaller, forces.overlap_fraction * overlap)
 
     @abstractmethod
     def _forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...backends import Array, Backend, to_host
 from ...backends.relations import Bins
-from .base import OutlineRegions, read_coordinates
+from .base import CoordinateRegions, read_coordinates
 
 _EXPECTED = "a (K, 4) array of x1, y1, x2, y2"
 
@@ -62,7 +62,7 @@ def looks_like_boxes(*arrays: Array) -> bool:
     return bool(are_boxes and len(np.unique(rows[rows != 0])) > 1)
 
 
-class BoxRegions(OutlineRegions):
+class BoxRegions(CoordinateRegions):
     """Boxes from (K, 4) corners, whose x and y are multiplied by `scale`. A negative factor flips its axis."""
 
     def __init__(self, backend: Backend, corners: np.ndarray, scale: tuple[float, float]) -> None:

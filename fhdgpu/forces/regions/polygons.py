@@ -7,7 +7,7 @@ import shapely
 
 from ...backends import Array, Backend, offsets_of, run, to_host
 from ...backends.relations import CONTACT_FRACTION, POLYGON_LINES, Bins, Polygons
-from .base import OutlineRegions, unit_vectors
+from .base import CoordinateRegions, unit_vectors
 from .geometries import simple_parts
 
 # Points and lines have no area to attract with, so they are widened by this share of the extent of their frame.
@@ -37,7 +37,7 @@ def _with_area(geometries: np.ndarray, counts: list[int]) -> np.ndarray:
     return areal
 
 
-class PolygonRegions(OutlineRegions):
+class PolygonRegions(CoordinateRegions):
     """Valid shapely geometries, whose x and y are multiplied by `scale`. Each frame has its count of them."""
 
     def __init__(

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...backends import Array, Backend, Batch, Lines, to_host
 from ...backends.relations import Moment
+from ..cropping import CroppedObjects
 from ..laws import Forces
 from ..lines import lines_of
 from ..pairs import pair_histograms, place_pairs
-from ..shapes import Shapes
 from .base import Regions
 
 _ANY_LABEL = -1
@@ -22,7 +22,7 @@ class RasterRegions(Regions):
     so that a faint background does not make every object touch every other.
     """
 
-    def __init__(self, backend: Backend, shapes: Shapes, spacing: tuple[float, ...]) -> None:
+    def __init__(self, backend: Backend, shapes: CroppedObjects, spacing: tuple[float, ...]) -> None:
         top, left, height, width = shapes.boxes.T
         scale = spacing[1], spacing[0]
         super().__init__(backend, np.column_stack([left, -(top + height), left + width, -top]) * (scale * 2))
@@ -30,14 +30,14 @@ class RasterRegions(Regions):
         self.spacing = spacing
 
     @functools.cached_property
-    def _crisp(self) -> Shapes:
+    def _crisp(self) -> CroppedObjects:
         crops = self.shapes.crops
         if crops.values.dtype.kind != "f":
             return self.shapes
         crisp = crops.with_values(self.backend.xp.empty(crops.n_pixels, np.uint8))
         for number in np.flatnonzero(~self.is_empty).tolist():
             crisp[number][...] = crops[number] >= crops[number].max() / 2
-        return Shapes(crisp, self.shapes.boxes)
+        return CroppedObjects(crisp, self.shapes.boxes)
 
     @functools.cached_property
     def _moments(self) -> np.ndarray:
@@ -53,14 +53,14 @@ class RasterRegions(Regions):
         y = self.bounds[:, 3] - self._moments[:, Moment.ROW] * self.spacing[0]
         return np.column_stack([x, y])
 
-    def _place(self, shapes: Shapes, pairs: np.ndarray) -> tuple[Shapes, np.ndarray]:
+    def _place(self, shapes: CroppedObjects, pairs: np.ndarray) -> tuple[CroppedObjects, np.ndarray]:
         """Return `place_pairs` with its shapes. An operation costs all its objects, so unused ones are left out."""
         if len(self) > 2 and len(used := np.unique(pairs)) < len(self) / 2:
             crops: Batch = shapes.crops
             sides = crops.shapes[used]
             labels = np.full(len(used), _ANY_LABEL)
             windows = np.column_stack([crops.offsets[used], sides[:, 1], sides, labels])
-            shapes = Shapes(self.backend.crop(crops.values, windows), shapes.boxes[used])
+            shapes = CroppedObjects(self.backend.crop(crops.values, windows), shapes.boxes[used])
             pairs = used.searchsorted(pairs)
         return shapes, place_pairs(shapes, pairs[:, 0], pairs[:, 1])
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...backends import MAX_SIDE, Backend, Batch
-from ..shapes import Shapes
+from ..cropping import CroppedObjects
 
 # A compressed count is a string of characters that each hold five bits, and a sixth that says that more follow.
 _FIRST_CHARACTER = 48
@@ -75,7 +75,7 @@ def read_runs(encoding: Mapping) -> ColumnRuns:
     return ColumnRuns(columns, tops, bottoms)
 
 
-def shapes_of_run_lengths(backend: Backend, encodings: Sequence[Any], names: Sequence[str]) -> Shapes:
+def crop_run_lengths(backend: Backend, encodings: Sequence[Any], names: Sequence[str]) -> CroppedObjects:
     """Decode each object into the crop of its bounding box. Errors call the objects by their `names`."""
     boxes = np.zeros((len(encodings), 4), np.int64)
     crops = [np.empty(0, np.uint8)]
@@ -93,4 +93,4 @@ def shapes_of_run_lengths(backend: Backend, encodings: Sequence[Any], names: Seq
         changes[tops - top, columns - left] += 1
         changes[bottoms - top, columns - left] -= 1
         crops.append(np.cumsum(changes[:-1], axis=0, dtype=np.int8).view(np.uint8).ravel())
-    return Shapes(Batch.of(backend.to_device(np.concatenate(crops)), boxes[:, 2:]), boxes)
+    return CroppedObjects(Batch.of(backend.to_device(np.concatenate(crops)), boxes[:, 2:]), boxes)

@@ -29,7 +29,7 @@ def hybrid_caps(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, r
     unit_size = math.pi / 4 if rays.n_axes == 2 else math.pi / 6
     root = 1 / rays.n_axes
     scale = (math.prod(rays.spacing) / unit_size) ** root
-    shares = rays.forces.shares
+    shares = rays.forces.fractions
     caps = xp.maximum(shares.size * abs(smaller) ** root, shares.overlap * abs(overlap) ** root) * scale
     return caps.clip(_LEAST_CAP * min(rays.spacing), None)
 

@@ -16,18 +16,18 @@ _CROPPED_PIXELS = 32  # about as much work as one pixel in the driver's unit
 
 
 @dataclass(frozen=True)
-class Shapes:
+class CroppedObjects:
     crops: Batch  # uint8 zeros and ones, or float64 memberships; an empty object has no pixels
     boxes: np.ndarray  # (objects, 4) int64: top, left, height and width in the object's frame
 
 
-def shapes_of_masks(backend: Backend, stacks: Sequence[Array], names: Sequence[str]) -> Shapes:
+def crop_masks(backend: Backend, stacks: Sequence[Array], names: Sequence[str]) -> CroppedObjects:
     """Every mask of every (..., H, W) stack, in order."""
     parts = [part for pair in zip(stacks, names, strict=True) for part in _crop_in_pieces(backend, *pair)]
     if len(parts) == 1:
         return parts[0]
     boxes = np.concatenate([part.boxes for part in parts])
-    return Shapes(Batch.of(backend.join([part.crops.values for part in parts]), boxes[:, 2:]), boxes)
+    return CroppedObjects(Batch.of(backend.join([part.crops.values for part in parts]), boxes[:, 2:]), boxes)
 
 
 def check_sides(raster: Array, name: str) -> None:
@@ -35,25 +35,25 @@ def check_sides(raster: Array, name: str) -> None:
         raise ValueError(f"{name} has shape {raster.shape}; its sides can be at most {MAX_SIDE} pixels.")
 
 
-def _crop_in_pieces(backend: Backend, stack: Array, name: str) -> list[Shapes]:
+def _crop_in_pieces(backend: Backend, stack: Array, name: str) -> list[CroppedObjects]:
     """Only the crops need to fit the device all at once."""
     if stack.dtype.kind not in "biuf":
         raise ValueError(f"{name} has type {stack.dtype}; it must hold booleans, integers or floats.")
     check_sides(stack, name)
     if stack.ndim == 2 or stack.size <= backend.BUDGET:
-        return [_crop_masks(backend, stack, name)]
+        return [_crop_batch(backend, stack, name)]
 
-    def crop(piece: slice) -> list[Shapes]:
+    def crop(piece: slice) -> list[CroppedObjects]:
         part = stack[piece]
         return (
-            _crop_in_pieces(backend, part[0], name) if len(part) == 1 else [_crop_masks(backend, part, name)]
+            _crop_in_pieces(backend, part[0], name) if len(part) == 1 else [_crop_batch(backend, part, name)]
         )
 
     costs = np.full(len(stack), stack[0].size // _CROPPED_PIXELS + 1)
     return [shapes for done in run(backend, crop, costs, 1) for shapes in done]
 
 
-def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
+def _crop_batch(backend: Backend, stack: Array, name: str) -> CroppedObjects:
     height, width = stack.shape[-2:]
     count = math.prod(stack.shape[:-2])
     values = backend.to_device(stack).reshape(-1)
@@ -64,9 +64,11 @@ def _crop_masks(backend: Backend, stack: Array, name: str) -> Shapes:
         values = values if values.dtype.itemsize in (4, 8) else values.astype(float)
         crops, boxes = backend.crop_to_boxes(values, frames)
         if not bool(((crops.values == 0) | (crops.values == 1)).all()):
-            return Shapes(crops.with_values(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes)
-        return Shapes(crops.with_values(crops.values.astype(np.uint8)), boxes)
-    return Shapes(*backend.crop_to_boxes(inside, frames))
+            return CroppedObjects(
+                crops.with_values(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes
+            )
+        return CroppedObjects(crops.with_values(crops.values.astype(np.uint8)), boxes)
+    return CroppedObjects(*backend.crop_to_boxes(inside, frames))
 
 
 def check_count(count: int, what: str) -> None:
@@ -77,9 +79,9 @@ def check_count(count: int, what: str) -> None:
         )
 
 
-def shapes_of_labels(
+def crop_label_maps(
     backend: Backend, maps: Sequence[Array], names: Sequence[str]
-) -> tuple[Shapes, list[int]]:
+) -> tuple[CroppedObjects, list[int]]:
     """The objects 1 to K of each label map, K being its highest label; and each K."""
     counts = []
     for labels, name in zip(maps, names, strict=True):
@@ -95,7 +97,7 @@ def shapes_of_labels(
     return crop_labels(backend, Batch.of(flat, [labels.shape for labels in maps]), counts), counts
 
 
-def crop_labels(backend: Backend, labels: Batch, counts: Sequence[int]) -> Shapes:
+def crop_labels(backend: Backend, labels: Batch, counts: Sequence[int]) -> CroppedObjects:
     """The objects 1 to `counts[i]` of each int32 label map."""
     firsts = offsets_of(counts)
     boxes = backend.label_boxes(labels, firsts)
@@ -103,4 +105,4 @@ def crop_labels(backend: Backend, labels: Batch, counts: Sequence[int]) -> Shape
     widths = labels.shapes[frames, 1]
     starts = labels.offsets[frames] + boxes[:, 0] * widths + boxes[:, 1]
     windows = np.column_stack([starts, widths, boxes[:, 2:], np.arange(len(boxes)) - firsts[frames] + 1])
-    return Shapes(backend.crop(labels.values, windows), boxes)
+    return CroppedObjects(backend.crop(labels.values, windows), boxes)
