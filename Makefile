@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/run
 	$(BIN)/fhdgpu demo
@@ -15,6 +15,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/dev
+	rm -rf docs/_build docs/api
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs docs/_build
 
 bench: .venv/dev
 	$(BIN)/pytest bench -q --benchmark-quiet $(OPTIONS)

@@ -1,4 +1,4 @@
-"""The experiment of docs/training.md, with that page's own code, for each loss and several seeds.
+"""The experiment of docs/guides/pytorch.md, with that page's own code, for each loss and several seeds.
 
 python -m bench.training [SEEDS]
 """
@@ -14,7 +14,7 @@ import fhdgpu
 
 from .measures import print_table
 
-PAGE = Path(__file__).parents[1] / "docs" / "training.md"
+PAGE = Path(__file__).parents[1] / "docs" / "guides" / "pytorch.md"
 KINDS = ("whole", "parts")
 
 

@@ -1,4 +1,4 @@
-# What editors and type checkers see of the names that __init__.py imports lazily.
+# The public names. lazy_loader reads this file at run time, as do editors and type checkers.
 from . import compat as compat
 from . import figures as figures
 from .backends import DeviceError as DeviceError

@@ -1,42 +1,53 @@
-"""The manual's examples run, its links lead somewhere, and it names all that is public."""
+"""The manual's examples run, and its links lead somewhere."""
 
-import doctest
 import re
+import shlex
 from pathlib import Path
 
-import numpy as np
 import pytest
+from typer.testing import CliRunner
 
-import fhdgpu
+from fhdgpu.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES}
-PUBLIC = {name: getattr(fhdgpu, name) for name in fhdgpu.__all__}
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
 
 
-@pytest.mark.parametrize("page", [name for name, blocks in EXAMPLES.items() if blocks])
-def test_a_pages_examples_hold(page, tmp_path, monkeypatch):
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def runnable_blocks(page):
+    """Return the language and text of each block that is marked as Python or bash. Others are only shown."""
+    return re.findall(r"```(python|bash)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable_blocks(page)], ids=page_name)
+def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(EXAMPLES[page])
-    assert "assert" in code
-    if "import torch" in code:
+    blocks = runnable_blocks(page)
+    python_code = "".join(text for language, text in blocks if language == "python")
+    assert not python_code or "assert" in python_code
+    if "import torch" in python_code:
         pytest.importorskip("torch")
-    exec(compile(code, page, "exec"), {})
+
+    variables = {}
+    for language, text in blocks:
+        if language == "python":
+            exec(compile(text, page.name, "exec"), variables)
+            continue
+        for line in text.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "fhdgpu"
+            result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert result.exit_code == 0, result.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_to_files_and_headings(page):
-    for target, heading in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
-        assert (page.parent / target).exists()
-        assert not heading or f"# {heading.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
-
-
-@pytest.mark.parametrize("name", fhdgpu.__all__)
-def test_a_public_name_is_in_the_reference_and_its_examples_hold(name):
-    assert f"`{name}" in (ROOT / "docs/reference.md").read_text()
-    assert f"import {name} as {name}\n" in (ROOT / "fhdgpu/__init__.pyi").read_text()
-    runner = doctest.DocTestRunner()
-    for example in doctest.DocTestFinder().find(getattr(fhdgpu, name), globs={"np": np} | PUBLIC):
-        runner.run(example)
-    assert runner.failures == 0
+    for target, heading in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+        linked_file = page.parent / target
+        assert linked_file.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", linked_file.read_text(encoding="utf-8").lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

@@ -1,0 +1,79 @@
+"""Redraw the manual's images, from fhdgpu's own results on drawn butterflies and shapes."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import shapely
+from matplotlib.figure import Figure
+from PIL import Image
+from skimage import data
+
+import fhdgpu
+from fhdgpu.drawings import draw_butterflies
+
+FOLDER = Path(__file__).parent
+
+
+def draw_search(butterflies):
+    """Return a figure of three butterflies, each beside its three nearest neighbors."""
+    species, images = zip(*butterflies, strict=True)
+    descriptor = fhdgpu.FHD()
+    nearest = fhdgpu.Index(descriptor.transform(list(images)), descriptor.metric).all_neighbors(k=3).ids
+    rows = [[query, *nearest[query]] for query in (1, 3, 7)]
+    return fhdgpu.figures.neighbors(
+        [[images[index] for index in row] for row in rows],
+        [[species[index] for index in row] for row in rows],
+    )
+
+
+def draw_relations():
+    """Return the scene graph of a small map."""
+    places = {
+        "lake": shapely.Point(0, 0).buffer(10) - shapely.Point(3, 2).buffer(4.5),
+        "island": shapely.Point(3, 2).buffer(2.5),
+        "forest": shapely.box(14, -10, 28, 10),
+        "hut": shapely.box(23, -8, 26, -5),
+        "town": shapely.box(-8, 14, 6, 20),
+    }
+    pairs = [("island", "lake"), ("hut", "forest"), ("town", "lake"), ("forest", "lake")]
+    figure = fhdgpu.figures.scene_graph(places, fhdgpu.relation_table(places, pairs=pairs))
+    figure.set_size_inches(3.8, 3.2)  # A small figure keeps its words legible in the overview.
+    return figure
+
+
+def draw_detections(butterflies):
+    """Return a figure of the butterflies that are detected after three were pasted into a photograph."""
+    species, images = zip(*butterflies[:8], strict=True)
+    scene = Image.fromarray(data.coffee()).crop((60, 0, 540, 400))
+    for index, side, angle, corner in (
+        (1, 170, 25, (0, 170)),
+        (3, 130, -40, (290, 10)),
+        (7, 150, 160, (280, 210)),
+    ):
+        cutout = Image.fromarray(images[index])
+        cutout.putalpha(Image.fromarray(fhdgpu.find_objects(images[index]) > 0))
+        cutout = cutout.resize((side, side)).rotate(angle, Image.Resampling.BICUBIC, expand=True)
+        scene.paste(cutout, corner, mask=cutout)
+    pixels = np.asarray(scene)
+    return fhdgpu.figures.detections(pixels, fhdgpu.Detector().fit(list(images), species).detect(pixels))
+
+
+def side_by_side(panels):
+    """Return one figure that shows the given figures in a row, under their titles."""
+    overview = Figure(figsize=(13, 4), layout="constrained")
+    for axes, (title, figure) in zip(overview.subplots(1, len(panels)), panels.items(), strict=True):
+        rendered = io.BytesIO()
+        figure.savefig(rendered, format="png", dpi=150, bbox_inches="tight")
+        axes.imshow(Image.open(rendered))
+        axes.set_title(title, fontsize=14)
+        axes.set_anchor("N")
+        axes.set_axis_off()
+    return overview
+
+
+if __name__ == "__main__":
+    drawn = draw_butterflies(96)
+    panels = {"Search": draw_search(drawn), "Relate": draw_relations(), "Detect": draw_detections(drawn)}
+    side_by_side(panels).savefig(FOLDER / "overview.png", dpi=110)
+    fhdgpu.figures.decomposition(drawn[1][1]).savefig(FOLDER / "decomposition.png")
