@@ -65,7 +65,7 @@ def draw_tags(axes: Any, tags: Sequence[Tag]) -> None:
         is_taken[row, column : column + n_cells] = True
         center = corner + half_size
         x, y = data_to_axes.inverted().transform(center / grid_size)
-        has_left_its_point = (np.abs(center - wanted_center) > half_size + 0.5).any()
+        has_left_its_point = (np.abs(center - wanted_center) > half_size + 0.25).any()
         if has_left_its_point:
             axes.plot([x, tag.point[0]], [y, tag.point[1]], color=tag.line_color, linewidth=0.8)
         font = _font(tag, font_size)
