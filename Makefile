@@ -13,6 +13,7 @@ test: .venv/dev
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror fhdgpu/kernels/*.cu* tests/emulator/*.cpp tests/emulator/*.h
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -1,18 +1,8 @@
-"""Where work runs: the operations' protocol, its CPU and CUDA implementations, and the driver."""
+"""The layer that runs work on a device: the `Backend` protocol, its CPU and CUDA implementations, the choice
+of a device, and batching.
+"""
 
-from .arrays import (
-    as_array,
-    convert_like,
-    detached,
-    gpu_of,
-    is_compiling,
-    is_tensor,
-    namespace,
-    needs_pytorch,
-    on_gpu_of,
-    on_gpu_of_arguments,
-    to_host,
-)
+from .arrays import detached, gpu_of, is_compiling, is_tensor, namespace, to_host
 from .bundles import Bundle
 from .data import (
     MAX_LAYERS,
@@ -22,12 +12,15 @@ from .data import (
     OUTSIDE,
     Array,
     Batch,
+    BoxField,
     DistanceFormula,
     Finding,
     ForceWeights,
     Keep,
     Lines,
     Nearest,
+    OverlapField,
+    WindowField,
     offsets_of,
 )
 from .devices import (
@@ -43,6 +36,7 @@ from .devices import (
     use_device,
 )
 from .driver import count_threads, map_threads, run, split_into_batches
+from .interop import as_array, convert_like, needs_pytorch, on_gpu_of, on_gpu_of_arguments
 from .layers import EQUAL_AREAS, Normalization
 from .learning import Shortlister, cluster_centers
 from .libraries import ArrayLibrary
@@ -66,6 +60,7 @@ __all__ = [
     "ArrayLibrary",
     "Backend",
     "Batch",
+    "BoxField",
     "Bundle",
     "DeviceError",
     "DistanceFormula",
@@ -77,12 +72,14 @@ __all__ = [
     "Nearest",
     "NeighborArrays",
     "Normalization",
+    "OverlapField",
     "PairCells",
     "PairColumn",
     "ScanQueries",
     "ScanRows",
     "Shortlister",
     "Stages",
+    "WindowField",
     "as_array",
     "cluster_centers",
     "convert_like",

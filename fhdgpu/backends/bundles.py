@@ -1,4 +1,4 @@
-"""Several arrays in one buffer, so that they cross between the host and a GPU in one transfer."""
+"""Packing several arrays into one buffer, so that they cross between the host and a GPU in one transfer."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _ALIGNMENT = 8  # bytes; enough for every type of element
 
 @dataclass(frozen=True)
 class Bundle:
-    """Arrays of one shape and of several types, which are views of one buffer."""
+    """A bundle is several arrays of one shape and of different types, which are views of one buffer."""
 
     buffer: Array  # (bytes,) uint8
     shape: tuple[int, ...]
@@ -23,7 +23,7 @@ class Bundle:
 
     @classmethod
     def empty(cls, xp: Any, shape: tuple[int, ...], dtypes: Sequence[Any]) -> "Bundle":
-        """Allocate an array of each type with the array library `xp`, without filling them."""
+        """Allocate one uninitialized array for each type, with the array library `xp`."""
         n_bytes = sum(_aligned(math.prod(shape) * np.dtype(dtype).itemsize) for dtype in dtypes)
         return cls(xp.empty(n_bytes, np.uint8), shape, dtypes)
 
@@ -38,9 +38,10 @@ class Bundle:
         return views
 
     def to_host(self) -> "Bundle":
-        """Return the same arrays on the host."""
+        """Return the same bundle on the host, after one transfer."""
         return Bundle(to_host(self.buffer), self.shape, self.dtypes)
 
 
 def _aligned(n_bytes: int) -> int:
+    """Round a number of bytes up to a multiple of `_ALIGNMENT`."""
     return -(-n_bytes // _ALIGNMENT) * _ALIGNMENT

@@ -1,4 +1,4 @@
-"""The values that cross the seam between shared logic and a backend."""
+"""The types and constants that pass between the shared logic and a backend."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -12,27 +12,65 @@ Array: TypeAlias = Any
 #: The label of a pixel that is in no layer.
 OUTSIDE = 255
 
-#: The longest side of any raster: counters along one line stay within 32 bits.
+#: The longest side of any raster. It keeps the counts along one line within 32 bits.
 MAX_SIDE = 65_535
 
-#: The most layers of one channel.
+#: The greatest number of layers in one channel.
 MAX_LAYERS = 32
 
-#: Optimal matching walks the 2ᴺ subsets of the layers.
+#: The greatest number of layers for optimal matching, which visits all 2ᴺ subsets of them.
 MAX_OPTIMAL_LAYERS = 10
+
+
+class RasterField(IntEnum):
+    """These are the columns of a batch's layout, the table that tells kernels where each raster lies."""
+
+    START = 0  # the index of its first pixel in the batch
+    HEIGHT = 1
+    WIDTH = 2
+
+
+class BoxField(IntEnum):
+    """These are the columns of a table of bounding boxes, in pixels."""
+
+    TOP = 0
+    LEFT = 1
+    HEIGHT = 2
+    WIDTH = 3
+
+
+class WindowField(IntEnum):
+    """These are the columns of a table of windows, which are the rectangles that `Backend.crop` copies."""
+
+    START = 0  # the index of the window's top left pixel in the source
+    PITCH = 1  # the width of the source's rows
+    HEIGHT = 2
+    WIDTH = 3
+    LABEL = 4  # the label to select, or −1 for every value but zero
+
+
+class OverlapField(IntEnum):
+    """These are the columns that `Backend.overlaps` returns for a pair of objects a and b."""
+
+    ARGUMENT_AREA = 0  # Σ a
+    REFERENT_AREA = 1  # Σ b
+    INTERSECTION = 2  # Σ min(a, b)
 
 
 @dataclass(eq=False)
 class DeviceLayout:
-    """A GPU's copy of a batch's offsets and shapes. Batches of the same rasters share one."""
+    """This caches a GPU's copy of a batch's offsets and shapes. Batches of the same rasters share one."""
 
-    rasters: Array | None = None  # (images, 3) int64 first pixel, height and width; sent when first needed
+    rasters: Array | None = None  # (images, `RasterField`) int64; uploaded when first needed
     plane: "Batch | None" = None  # for a batch from `repeated`, the rasters that it repeats
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Rasters of mixed sizes, one after the other, each in C order."""
+    """A batch holds rasters of mixed sizes in one array, one after the other, each in C order.
+
+    `batch[i]` is a view of raster i with its own shape.
+    """
 
     values: Array  # (pixels,) or (pixels, channels), on the device
     offsets: np.ndarray  # (images + 1,) int64, on the host
@@ -41,6 +79,7 @@ class Batch:
 
     @classmethod
     def of(cls, values: Array, shapes: Any) -> "Batch":
+        """Return the batch that splits `values` into rasters of the given (images, 2) heights and widths."""
         shapes = np.ascontiguousarray(shapes, np.int64).reshape(-1, 2)
         return cls(values, offsets_of(shapes[:, 0] * shapes[:, 1]), shapes)
 
@@ -53,21 +92,22 @@ class Batch:
 
     @property
     def n_pixels(self) -> int:
+        """Return the number of pixels in all rasters together."""
         return int(self.offsets[-1])
 
     def with_values(self, values: Array) -> "Batch":
-        """The same rasters with other values."""
+        """Return a batch of the same shapes that holds other values."""
         return Batch(values, self.offsets, self.shapes, self.layout)
 
     def repeated(self, planes: Array) -> "Batch":
-        """The same rasters once for each row of `planes`, which is (planes, pixels)."""
+        """Return a batch that has all of these rasters once for each row of the (planes, pixels) `planes`."""
         tiled = Batch.of(planes.reshape(-1), np.tile(self.shapes, (len(planes), 1)))
         tiled.layout.plane = self
         return tiled
 
 
 def offsets_of(sizes: Any) -> np.ndarray:
-    """Where each of several consecutive pieces starts, and where the last ends."""
+    """Return where each of several consecutive items of these sizes starts, and then where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.add.accumulate(sizes, out=offsets[1:], dtype=np.int64)
     return offsets
@@ -75,7 +115,10 @@ def offsets_of(sizes: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """One family of digital lines for each pair of opposite directions. All on the host."""
+    """This describes one family of parallel digital lines for each pair of opposite directions.
+
+    There are n directions. All arrays are on the host.
+    """
 
     axes: np.ndarray  # (n / 2,) int64: the array axis along which a line advances
     slopes: np.ndarray  # (n / 2,) float64: the shift along the other axis for each step
@@ -84,34 +127,35 @@ class Lines:
 
     @property
     def n_directions(self) -> int:
+        """Return the number of direction bins, which is twice the number of families."""
         return len(self.strides)
 
 
 class Finding(IntEnum):
-    """What `find_objects` made of one image."""
+    """This says how `find_objects` found the object of one image."""
 
-    GIVEN = 0  # it came with a mask
-    WHOLE = 1  # the whole picture
+    GIVEN = 0  # the image came with a mask
+    WHOLE = 1  # no background was found, so the object is the whole image
     SILHOUETTE = 2  # every pixel near the background's color is background
-    SURROUNDED = 3  # only those joined to the border are
+    SURROUNDED = 3  # only such pixels that are connected to the border are background
 
 
 class Keep(IntEnum):
-    """Which of an image's connected pieces make its object."""
+    """This says which connected components of an image's foreground make its object."""
 
-    ALL = 0  # but for specks
+    ALL = 0  # all except specks
     LARGEST = 1
-    CENTRAL = 2
-    WITH_SPECKS = 3
+    CENTRAL = 2  # the one with most weight near the image's center
+    WITH_SPECKS = 3  # all
 
 
 @dataclass(frozen=True, eq=False)
 class DistanceFormula:
-    """A distance between rows: a weighted sum of χ² or L1 over runs of columns. On the host."""
+    """This defines a distance between rows as a weighted sum of χ² or L1 over spans of columns, on the host."""
 
     chi2: bool
-    edges: np.ndarray  # (runs + 1,) int64: run i is the columns from edges[i] to edges[i + 1]
-    weights: np.ndarray  # (runs,) float64
+    edges: np.ndarray  # (spans + 1,) int64: span i is the columns from edges[i] to edges[i + 1]
+    weights: np.ndarray  # (spans,) float64
 
 
 #: Added to each denominator of the fast χ² formula, so that 0 / 0 gives 0.
@@ -119,34 +163,38 @@ NUDGE = 2.0**-42
 
 #: Rounding lifts a lower bound over its distance by less than this factor, plus the query's margin.
 BOUND_SLACK = 1 + 1e-4
-#: The least margin. It keeps a limit above the numbers that a GPU flushes to zero.
+#: The smallest margin. It keeps a threshold above the numbers that a GPU flushes to zero.
 LEAST_MARGIN = 1e-30
 
-#: The key of a place in a heap that no row has taken.
+#: The key of a slot in a heap that no row has taken.
 NO_KEY = np.iinfo(np.int64).max
 
 
 @dataclass(frozen=True, eq=False)
 class Nearest:
-    """Each query's k nearest rows so far, as a heap with the farthest in column 0. On the device.
+    """This holds each query's k nearest rows so far on the device, as a max-heap with the farthest in column
+    0.
 
-    A query in one of its poses goes by the number `query · n_poses + pose`.
+    A *posed query* is a query in one of its poses, and has the number `query · n_poses + pose`.
     """
 
     distances: Array  # (queries, k) float64
     keys: Array  # (queries, k) int64: `id · n_poses + pose`, so that ties go to the lower id
-    margins: Array  # (queries,) float64
+    margins: Array  # (queries,) float64: the absolute rounding error to allow for in a lower bound
     n_poses: int
 
     @property
     def limits(self) -> Array:
-        """Rounding can lift a bound over its distance, but not over this."""
+        """Return each query's pruning threshold: a row whose lower bound exceeds it cannot enter the heap.
+
+        It is the k-th distance so far, plus as much as rounding can lift a bound over its distance.
+        """
         return self.distances[:, 0] * BOUND_SLACK + (self.margins + LEAST_MARGIN)
 
 
 @dataclass(frozen=True, eq=False)
 class ForceWeights:
-    """The weight K(d) of two pixels d steps apart, for each of several forces. On the host."""
+    """This tabulates, on the host, each force's weight K(d) for two pixels that are d steps apart on a line."""
 
     weights: np.ndarray  # (forces, 2 · reach + 1) float64: K(|d|) at reach + d; K(0) and K(1) may be inf
     hybrid: np.ndarray  # (forces,) bool: the row holds r = 2, which is capped within t0

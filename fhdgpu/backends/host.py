@@ -1,4 +1,4 @@
-"""The operations that have no twin on a GPU. They take and give NumPy arrays, whatever the device."""
+"""The operations that have no CUDA twin. They take and return NumPy arrays, whatever the device."""
 
 from .cpu.alignment import NOISE, TURNS, refine_poses, sweep_turns
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs

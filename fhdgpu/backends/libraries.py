@@ -15,7 +15,7 @@ from .data import Array
 
 @dataclass(frozen=True)
 class ArrayLibrary:
-    """An array library on one device. Equal libraries can share their constants.
+    """This wraps an array library on one device. Equal instances can share their constants.
 
     The libraries agree on the names and positional arguments of most functions, and those are called on `xp`
     directly. The methods here cover the rest.
@@ -35,7 +35,10 @@ class ArrayLibrary:
         return cls(xp, (xp.cuda.runtime.getDevice(), xp.cuda.get_current_stream().ptr))
 
     def transform(self, name: str, values: Array, size: int, axis: int, workers: int) -> Array:
-        """Apply `rfft`, `fft`, `ifft` or `irfft` along one axis. Complex input may be overwritten."""
+        """Apply the Fourier transform `rfft`, `fft`, `ifft` or `irfft` along one axis.
+
+        Complex input may be overwritten. `workers` is the number of threads on the CPU.
+        """
         if self.xp is not np:
             return getattr(self.xp.fft, name)(values, size, axis)
         import scipy.fft
@@ -51,24 +54,25 @@ class ArrayLibrary:
         return values.astype(dtype, copy=False)
 
     def is_double(self, values: Array) -> bool:
-        """Tell whether the values are floats of 64 bits or more."""
+        """Return whether the values are floats of 64 bits or more."""
         return values.dtype.kind == "f" and values.dtype.itemsize >= 8
 
     @property
     def position_type(self) -> Any:
-        """The NumPy type of the positions that `take_above` takes."""
+        """Return the NumPy type of the positions that `take_above` takes."""
         return np.uint32 if self.xp is np else np.int64
 
-    def take_above(self, values: Array, positions: Array, floors: Array) -> Array:
-        """Return `values[..., positions]` after `drop_noise`, with one floor for each row of values."""
+    def take_above(self, values: Array, positions: Array, thresholds: Array) -> Array:
+        """Return `values[..., positions]`, with zeros for those at or below their row's threshold."""
         if self.xp is np:
             from .cpu.gather import take_above
 
-            return take_above(values, positions, floors)
+            return take_above(values, positions, thresholds)
         taken = self._take(values, positions.reshape(-1))
-        return self.drop_noise(taken, floors[..., None]).reshape(*values.shape[:-1], *positions.shape)
+        return self.drop_noise(taken, thresholds[..., None]).reshape(*values.shape[:-1], *positions.shape)
 
     def _take(self, values: Array, positions: Array) -> Array:
+        """Return `values[..., positions]` for a one-dimensional array of positions."""
         return self.xp.take(values, positions, axis=-1)
 
     def multiply_into(self, first: Array, second: Array) -> Array:
@@ -82,14 +86,17 @@ class ArrayLibrary:
         """Return the dot products along the last axis; the other axes broadcast."""
         return np.vecdot(first, second) if self.xp is np else (first * second).sum(-1)
 
-    def drop_noise(self, values: Array, floor: Array) -> Array:
-        """Set the values up to `floor` to zero, in place if that is quicker. Gradients pass as if nothing changed."""
-        return values * (values > floor)
+    def drop_noise(self, values: Array, threshold: Array) -> Array:
+        """Return the values with zeros for those up to `threshold`, in place if that is quicker.
+
+        Gradients pass as if nothing had changed.
+        """
+        return values * (values > threshold)
 
     def detach(self, values: Array) -> Array:
         """Return the values as constants, through which no gradient flows."""
         return values
 
     def all_known_true(self, conditions: Array) -> bool:
-        """Tell whether all conditions are known to hold. It is False where the values must not be read."""
+        """Return whether all conditions are known to hold. It is False if the values must not be read."""
         return bool(conditions.all())

@@ -1,11 +1,13 @@
-"""The sizes of work that suit a device. Code above the backends reads them, and never asks which device it is."""
+"""The sizes of work that suit each device. Code above the backends reads them instead of asking for the
+device.
+"""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """How a device likes its work cut. None of these changes a result."""
+    """These are the sizes into which a device's work is split. None of them changes a result."""
 
     #: The most queries in one scan of an index.
     scan_queries: int
@@ -29,7 +31,7 @@ class Sizes:
     large_workloads: bool
 
 
-#: Tuned for the caches: a scan's outlines and a tile's rows stay in the second level.
+#: Tuned for the caches: a scan's coarse summaries and a tile's rows stay in the L2 cache.
 CPU_SIZES = Sizes(
     scan_queries=512,
     few_queries=5,

@@ -1,4 +1,4 @@
-"""Integer color tables. Every backend reads the same ones, so all give the same bits."""
+"""Integer look-up tables for color conversion. Every backend reads the same ones, so all give the same bits."""
 
 import functools
 import math
@@ -10,20 +10,23 @@ CHROMA_BINS = 11
 #: Bins of the color histogram along L*, a* and b*.
 COLOR_BINS = (5, CHROMA_BINS, CHROMA_BINS)
 N_COLOR_BINS = math.prod(COLOR_BINS)
-#: The weights of a color's two bins along one axis add up to this.
+#: Positions along a histogram's axis are in 1/`BIN_STEPS` of a bin, so two interpolation weights add up to this.
 BIN_STEPS = 16
-#: Mean shift counts positions and L*u*v* in these fractions of a unit.
+#: Mean shift holds positions and L*u*v* colors in fixed point, in 1/`FIXED` of a unit.
 FIXED = 64
 
 
 def _lightness(luminance: np.ndarray) -> np.ndarray:
-    """CIE L*, from 0 to 100."""
+    """Return CIE L*, from 0 to 100, for a relative luminance from 0 to 1."""
     return np.where(luminance > 216 / 24389, 116 * np.cbrt(luminance) - 16, luminance * 24389 / 27)
 
 
 @functools.cache
 def lab_table() -> np.ndarray:
-    """(256 + 16384,) int16: sRGB to linear light in 14 bits, then that to L* in 1/256."""
+    """Return the two look-up tables for converting sRGB to L*a*b*, joined into (256 + 16384,) int16.
+
+    The first maps an sRGB level to linear light in 14 bits. The second maps linear light to L* in 1/256.
+    """
     level = np.arange(256) / 255
     linear = np.where(level > 0.04045, ((level + 0.055) / 1.055) ** 2.4, level / 12.92)
     lightness = _lightness(np.arange(16384) / 16383)
@@ -34,18 +37,19 @@ def lab_table() -> np.ndarray:
 
 @functools.cache
 def luv_table() -> np.ndarray:
-    """(255 · 64 + 1,) int16: luminance in 1/64 of a level to L* in 1/64."""
+    """Return the (255 · `FIXED` + 1,) int16 table from luminance to L*, both in 1/`FIXED` of a unit."""
     return np.rint(_lightness(np.arange(255 * FIXED + 1) / (255 * FIXED)) * FIXED).astype(np.int16)
 
 
 @functools.cache
 def color_bin_table() -> np.ndarray:
-    """(3, 256) int32: where each stored L*, a* and b* falls along its axis, in 1/16 of a bin.
+    """Return the (3, 256) int32 position of each stored L*, a* and b* along its histogram axis.
 
-    Chroma is compressed, so that bins are narrow near gray, where most real colors lie.
+    Positions are in 1/`BIN_STEPS` of a bin. Chroma is compressed, so that bins are narrow near gray, where
+    most real colors lie.
     """
     chroma = np.arange(256) - 128
     compressed = (chroma / (np.abs(chroma) + 30) * 1.35 + 1) / 2
-    shares = np.stack([np.arange(256) / 254, compressed, compressed])
+    fractions = np.stack([np.arange(256) / 254, compressed, compressed])
     last = (np.array(COLOR_BINS)[:, None] - 1) * BIN_STEPS
-    return np.clip(np.rint(shares * last), 0, last).astype(np.int32)
+    return np.clip(np.rint(fractions * last), 0, last).astype(np.int32)

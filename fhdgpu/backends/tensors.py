@@ -1,4 +1,4 @@
-"""PyTorch as a `ArrayLibrary`. Import this module only for a caller who has passed tensors."""
+"""The `ArrayLibrary` for PyTorch. Import this module only for a caller who has passed tensors."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _FINITE_DIFFERENCE_STEP = 1e-5
 
 @dataclass(frozen=True)
 class TensorLibrary(ArrayLibrary):
-    """PyTorch on one device. No method makes the host wait for the device."""
+    """This wraps PyTorch on one device. No method makes the host wait for the device."""
 
     device: Any = None
 
@@ -33,37 +33,46 @@ class TensorLibrary(ArrayLibrary):
         return cls(torch, stream, is_real, device)
 
     def transform(self, name: str, values: Array, size: int, axis: int, workers: int) -> Array:
+        """Apply the function of `torch.fft` with this name along one axis."""
         return getattr(torch.fft, name)(values, size, axis)
 
     def constant(self, array: np.ndarray) -> Array:
-        with torch.inference_mode(False):  # or a later call could not use it with a gradient
+        """Return a host array as a tensor on this device."""
+        with torch.inference_mode(False):  # Otherwise a later call could not use it with a gradient.
             return torch.from_numpy(array).to(self.device, non_blocking=True)
 
     def cast(self, values: Array, dtype: Any) -> Array:
+        """Convert a tensor to PyTorch's counterpart of a NumPy type."""
         return values.to(getattr(torch, np.dtype(dtype).name))
 
     def is_double(self, values: Array) -> bool:
+        """Return whether a tensor is float64."""
         return values.dtype == torch.float64
 
     def _take(self, values: Array, positions: Array) -> Array:
+        """Return `values[..., positions]` for a one-dimensional tensor of positions."""
         return values.gather(-1, positions.expand(*values.shape[:-1], -1))
 
     def multiply_into(self, first: Array, second: Array) -> Array:
+        """Return the product in new memory, since autograd may need both factors."""
         return first * second
 
-    def drop_noise(self, values: Array, floor: Array) -> Array:
+    def drop_noise(self, values: Array, threshold: Array) -> Array:
+        """Return the values with zeros for those up to `threshold`, leaving their gradients as they are."""
         # In float64, a value that is clearly negative comes from a finite difference, and must stay.
         plain = values.detach()
-        is_noise = (plain.abs() if self.is_double(values) else plain) <= floor
+        is_noise = (plain.abs() if self.is_double(values) else plain) <= threshold
         if not self.keeps_constants or is_transformed(values):
             return values - plain * is_noise
         plain.masked_fill_(is_noise, 0)  # unseen by autograd, and without two more arrays of this size
         return values
 
     def detach(self, values: Array) -> Array:
+        """Return the tensor without its gradient."""
         return values.detach()
 
     def all_known_true(self, conditions: Array) -> bool:
+        """Return False, because reading a tensor would wait for the device or break a traced graph."""
         return False
 
     def tensor(self, data: Any) -> Array:
@@ -72,11 +81,13 @@ class TensorLibrary(ArrayLibrary):
             data = np.ma.filled(data, 0).astype(data.dtype.newbyteorder("="), order="C")
         return torch.as_tensor(data, device=self.device)
 
-    def memberships(self, mask: Array, n_axes: int, rounding: float, complaint: str) -> Array:
-        """Return a mask in float32 or float64. Floats more than `rounding` outside [0, 1] are refused.
+    def memberships(self, mask: Array, n_axes: int, rounding: float, message: str) -> Array:
+        """Return a mask as float32 or float64 memberships, refusing floats more than `rounding` outside [0,
+        1].
 
-        On a GPU the refusal is a device-side assertion, as in PyTorch's own losses. `torch.func` has no
-        assertions, so there each such mask becomes NaN. NaN itself passes, as gradient scaling expects.
+        The last `n_axes` axes make one mask, and `message` is the text of the refusal. On a GPU the refusal
+        is a device-side assertion, as in PyTorch's own losses. `torch.func` has no assertions, so there each
+        such mask becomes NaN. NaN itself passes, as gradient scaling expects.
         """
         if not mask.is_floating_point():
             return (mask != 0).float()
@@ -86,16 +97,17 @@ class TensorLibrary(ArrayLibrary):
             return mask
         plain = mask.detach()
         axes = tuple(range(-n_axes, 0))
-        is_wrong = (plain.amin(axes, keepdim=True) < -rounding) | (
-            plain.amax(axes, keepdim=True) > 1 + rounding
-        )
+        is_too_low = plain.amin(axes, keepdim=True) < -rounding
+        is_too_high = plain.amax(axes, keepdim=True) > 1 + rounding
+        is_wrong = is_too_low | is_too_high
+        # Subtracting the negative values as constants lifts them to 0 and keeps their gradient.
         excess = plain * (plain < (-_FINITE_DIFFERENCE_STEP if self.is_double(mask) else 0))
         if is_transformed(mask):
             return mask - excess.masked_fill(is_wrong, torch.nan)
         try:
-            torch._assert_async(~is_wrong.any(), complaint)
+            torch._assert_async(~is_wrong.any(), message)
         except RuntimeError:
-            raise ValueError(complaint) from None
+            raise ValueError(message) from None
         return mask - excess
 
     def capacity(self) -> float:

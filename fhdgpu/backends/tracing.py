@@ -1,6 +1,7 @@
-"""A way into a `torch.compile` graph for Python that the compiler cannot follow.
+"""Calling Python that `torch.compile` cannot trace, from within a compiled function.
 
-Importing this module loads PyTorch's compiler, which takes seconds, so it is imported only during a compilation.
+Importing this module loads PyTorch's compiler, which takes seconds, so it is imported only during a
+compilation.
 """
 
 import sys
@@ -26,7 +27,9 @@ def call_outside_graph(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _concrete(value: Any) -> Any:
-    """Return a symbolic number's present value. The graph is compiled again for another."""
+    """Return the present value of a symbolic number, or of a list of them. Another value causes a
+    recompilation.
+    """
     if isinstance(value, list | tuple):
         return [_concrete(item) for item in value]
     if isinstance(value, torch.SymInt):

@@ -2,25 +2,28 @@
 // A block owns one image, and a thread one of the ring's samples. Bound by barriers.
 #include "backgrounds.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import BackgroundSearch, FIRST_OUTLIER, SECOND_OUTLIER, THIRD_OUTLIER, LIGHT_MARGIN
+#pragma python from fhdgpu.backends.backgrounds import BackgroundSearch, FIRST_OUTLIER, SECOND_OUTLIER, \
+    THIRD_OUTLIER, LIGHT_MARGIN
 
-STEP Color sample_color(const u8* rgb, const Raster& image, int inset, Sample sample) {
-    return color_at(rgb, image.start + (i64)sample.row(image.height, inset) * image.width + sample.column(image.width, inset));
+DEVICE_INLINE Color sample_color(const u8* rgb, const Raster& image, int inset, Sample sample) {
+    return color_at(
+        rgb,
+        image.start + (i64)sample.row(image.height, inset) * image.width + sample.column(image.width, inset));
 }
 
 // One of the model's four terms at a sample, in 1/4096.
-STEP int term_at(int term, Sample sample) {
+DEVICE_INLINE int term_at(int term, Sample sample) {
     const int bowl = sample.u * sample.u + sample.v * sample.v - RING_RADIUS_SQUARED;
     return term == 0 ? 4096 : term == 1 ? 64 * sample.u : term == 2 ? 64 * sample.v : bowl;
 }
 
-STEP bool is_colored(Color color) {
+DEVICE_INLINE bool is_colored(Color color) {
     const int chroma = color.most() - color.least();
     return chroma >= 32 && 4 * chroma >= color.most();
 }
 
 // Guess the background's color: the corners' median or, if something covers them, the whole ring's.
-STEP Color guess_color(Color own) {
+DEVICE_INLINE Color guess_color(Color own) {
     const bool at_corner = Sample(threadIdx.x).at_corner();
     Color at_corners, all_around;
 #pragma unroll
@@ -29,12 +32,13 @@ STEP Color guess_color(Color own) {
         all_around.at[c] = ranked(own.at[c], RING_SAMPLES / 2);
     }
     const bool covered = __syncthreads_count(at_corner && own.apart(at_corners) <= SAME_TONE) < 9;
-    return covered && __syncthreads_count(own.apart(all_around) <= SAME_TONE) >= THREE_SIDES ? all_around : at_corners;
+    return covered && __syncthreads_count(own.apart(all_around) <= SAME_TONE) >= THREE_SIDES ? all_around
+                                                                                             : at_corners;
 }
 
 // Return how far to look in from the border: past a thin frame or bars of another color, or 0.
-STEP int frame_width(const u8* rgb, const Raster& image) {
-    const int inset = lesser(image.height, image.width) / 20;
+DEVICE_INLINE int frame_width(const u8* rgb, const Raster& image) {
+    const int inset = minimum(image.height, image.width) / 20;
     const int own = threadIdx.x;
     const Color inner = sample_color(rgb, image, inset, own);
     const Color outer = sample_color(rgb, image, 0, own);
@@ -42,31 +46,48 @@ STEP int frame_width(const u8* rgb, const Raster& image) {
     const Color color = guess_color(inner);
     const int n_plain = __syncthreads_count(inner.apart(color) <= 40);
     int n_bars = 0;
-    for (int side = 0; side < 4; ++side)
-        n_bars += __syncthreads_count(own / 16 == side && outer.apart(middle) <= SAME_TONE && middle.apart(color) > 32) >= 14;
+    for (int side = 0; side < 4; ++side) {
+        n_bars += __syncthreads_count(
+                      own / 16 == side && outer.apart(middle) <= SAME_TONE && middle.apart(color) > 32) >= 14;
+    }
     const bool is_light = __syncthreads_count(middle.least() >= LIGHT_MARGIN) == RING_SAMPLES;
-    if (n_bars == 4 && is_light && is_colored(color)) return 0;
+    if (n_bars == 4 && is_light && is_colored(color)) {
+        return 0;
+    }
     return (n_bars == 4 && n_plain >= 48) || (n_bars > 0 && n_plain >= 60) ? inset : 0;
 }
 
-// Also starts each image's verdict, and clears its histogram. `common_search` is negative if the searches differ.
+// Also starts each image's verdict, and clears its histogram. `common_search` is negative if the searches
+// differ.
 KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
-    const u8* rgb, const i64* layout, i64 common_search, const u8* searches, int* models, int* verdicts, int* counts
-) {
+    const u8* rgb,
+    const i64* layout,
+    i64 common_search,
+    const u8* searches,
+    int* models,
+    int* verdicts,
+    int* counts) {
     __shared__ Color trusted[RING_SAMPLES];
-    __shared__ int weights[FRAME_WIDTH];
+    __shared__ int weights[ModelField::FRAME_WIDTH];
     const Raster image(layout, blockIdx.x);
     const int own = threadIdx.x;
     const int search = common_search < 0 ? searches[blockIdx.x] : common_search;
-    int* model = models + (i64)blockIdx.x * MODEL_FIELDS;
-    if (own == 0) verdicts[(i64)blockIdx.x * VERDICT_FIELDS + KIND] = search == MASK_GIVEN ? GIVEN : WHOLE;
-    if (search == MASK_GIVEN) {
-        if (own == 0) model[FRAME_WIDTH] = 0;
+    int* model = models + (i64)blockIdx.x * ModelField::MODEL_FIELDS;
+    if (own == 0) {
+        verdicts[(i64)blockIdx.x * VerdictField::VERDICT_FIELDS + VerdictField::KIND] =
+            search == BackgroundSearch::MASK_GIVEN ? Finding::GIVEN : Finding::WHOLE;
+    }
+    if (search == BackgroundSearch::MASK_GIVEN) {
+        if (own == 0) {
+            model[ModelField::FRAME_WIDTH] = 0;
+        }
         return;
     }
-    FOR_BLOCK(level, 256) counts[(i64)blockIdx.x * 256 + level] = 0;
+    FOR_BLOCK_STRIDE(level, 256) {
+        counts[(i64)blockIdx.x * 256 + level] = 0;
+    }
 
-    const int frame = search == INSIDE_FRAME ? frame_width(rgb, image) : 0;
+    const int frame = search == BackgroundSearch::INSIDE_FRAME ? frame_width(rgb, image) : 0;
     const Color sample = sample_color(rgb, image, frame, own);
     const Color color = guess_color(sample);
     // Fit by least squares three times, with the shades so far in the place of outliers.
@@ -75,7 +96,7 @@ KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
         const int outlier = fit == 0 ? FIRST_OUTLIER : fit == 1 ? SECOND_OUTLIER : THIRD_OUTLIER;
         trusted[own] = sample.apart(shade) <= outlier ? sample : shade;
         __syncthreads();
-        if (own < FRAME_WIDTH) {
+        if (own < ModelField::FRAME_WIDTH) {
             i64 total = 0;
             i64 norm = 0;
             for (int i = 0; i < RING_SAMPLES; ++i) {
@@ -89,16 +110,22 @@ KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
 #pragma unroll
         for (int c = 0; c < 3; ++c) {
             i64 total = 0;
-            for (int term = 0; term < 4; ++term) total += (i64)weights[3 * term + c] * term_at(term, own);
+            for (int term = 0; term < 4; ++term) {
+                total += (i64)weights[3 * term + c] * term_at(term, own);
+            }
             shade.at[c] = __double2int_rn(total / 65536.0);
         }
     }
     // One flat color wins if it suits nearly half of the ring as well as the fit does.
     const int flat_error = ranked(sample.apart(color), 28);
-    const bool is_flat = flat_error <= greater(ranked(sample.apart(shade), 28), 4);
-    if (own) return;
+    const bool is_flat = flat_error <= maximum(ranked(sample.apart(shade), 28), 4);
+    if (own) {
+        return;
+    }
 #pragma unroll
-    for (int field = 0; field < FRAME_WIDTH; ++field) model[field] = !is_flat ? weights[field] : field < SLOPE_X ? 16 * color.at[field % 3] : 0;
-    model[FRAME_WIDTH] = frame;
-    model[BY_HUE] = is_colored(color);
+    for (int field = 0; field < ModelField::FRAME_WIDTH; ++field) {
+        model[field] = !is_flat ? weights[field] : field < ModelField::SLOPE_X ? 16 * color.at[field % 3] : 0;
+    }
+    model[ModelField::FRAME_WIDTH] = frame;
+    model[ModelField::BY_HUE] = is_colored(color);
 }

@@ -1,69 +1,99 @@
-// Measuring each pixel against the background's model, and against its neighbors. Twin of cpu/background_planes.py.
-// A thread owns pixels. Colors are bound by memory, and neighborhoods by loads from the cache.
+// Measuring each pixel against the background's model, and against its neighbors. Twin of
+// cpu/background_planes.py. A thread owns pixels. Colors are bound by memory, and neighborhoods by loads from
+// the cache.
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import CONTRAST_RADIUS
 
 // How far a color is from the background's at the model's coordinates u and v.
-STEP int distance_from(const int* model, int u, int v, Color color) {
+DEVICE_INLINE int distance_from(const int* model, int u, int v, Color color) {
     Color plane;
     int high = 0;
     int low = 0;
 #pragma unroll
     for (int c = 0; c < 3; ++c) {
-        const int flat = model[MEAN + c] * 4096 + 32768 + (model[SLOPE_X + c] * u + model[SLOPE_Y + c] * v) * 64;
-        const int bowl = (flat + model[VIGNETTE + c] * (u * u + v * v - RING_RADIUS_SQUARED)) >> 16;
+        const int flat = model[ModelField::MEAN + c] * 4096 + 32768 +
+                         (model[ModelField::SLOPE_X + c] * u + model[ModelField::SLOPE_Y + c] * v) * 64;
+        const int bowl =
+            (flat + model[ModelField::VIGNETTE + c] * (u * u + v * v - RING_RADIUS_SQUARED)) >> 16;
         plane.at[c] = flat >> 16;
-        const int off = color.at[c] - clamp(color.at[c], lesser(plane.at[c], bowl), greater(plane.at[c], bowl));
-        high = greater(high, off);
-        low = lesser(low, off);
+        const int off =
+            color.at[c] - clamp(color.at[c], minimum(plane.at[c], bowl), maximum(plane.at[c], bowl));
+        high = maximum(high, off);
+        low = minimum(low, off);
     }
-    if (!model[BY_HUE]) return lesser(high - low, 255);
+    if (!model[ModelField::BY_HUE]) {
+        return minimum(high - low, 255);
+    }
     // Compare with the background under the amount of light that suits this pixel best.
     const int total = color.at[0] + color.at[1] + color.at[2];
-    const int light = clamp(total * 256 / greater(plane.at[0] + plane.at[1] + plane.at[2], 1), 100, 440);
+    const int light = clamp(total * 256 / maximum(plane.at[0] + plane.at[1] + plane.at[2], 1), 100, 440);
     int off = 0;
 #pragma unroll
-    for (int c = 0; c < 3; ++c) off = greater(off, magnitude(color.at[c] * 256 - plane.at[c] * light));
-    return lesser(off / lesser(light, 256), 255);
+    for (int c = 0; c < 3; ++c) {
+        off = maximum(off, absolute(color.at[c] * 256 - plane.at[c] * light));
+    }
+    return minimum(off / minimum(light, 256), 255);
 }
 
 // Fill in distance, lightness and tint, and count the distances.
 KERNEL measure_colors(BATCH_PARAMETERS, const u8* rgb, int* counts) {
     __shared__ int bins[256];
     const Image image = BLOCK_IMAGE;
-    if (image.verdict[KIND] == GIVEN) return;
-    int model[MODEL_FIELDS];
+    if (image.verdict[VerdictField::KIND] == Finding::GIVEN) {
+        return;
+    }
+    int model[ModelField::MODEL_FIELDS];
 #pragma unroll
-    for (int field = 0; field < MODEL_FIELDS; ++field) model[field] = image.model[field];
+    for (int field = 0; field < ModelField::MODEL_FIELDS; ++field) {
+        model[field] = image.model[field];
+    }
     Color ratios;
 #pragma unroll
-    for (int c = 0; c < 3; ++c) ratios.at[c] = lesser(greater(8 * model[MEAN + c], 0) / image.background_lightness(), 255);
-    FOR_BLOCK(level, 256) bins[level] = 0;
+    for (int c = 0; c < 3; ++c) {
+        ratios.at[c] =
+            minimum(maximum(8 * model[ModelField::MEAN + c], 0) / image.background_lightness(), 255);
+    }
+    FOR_BLOCK_STRIDE(level, 256) {
+        bins[level] = 0;
+    }
     __syncthreads();
-    FOR_PIXELS(p, image.size) {
+    FOR_GRID_STRIDE(p, image.size) {
         const int y = (u32)p / image.width;
         const int x = (u32)p % image.width;
-        const Color color = color_at(rgb, image.whole.start + (i64)(y + image.frame) * image.whole.width + x + image.frame);
-        const int distance = distance_from(model, coordinate(x, image.width), coordinate(y, image.height), color);
+        const Color color =
+            color_at(rgb, image.whole.start + (i64)(y + image.frame) * image.whole.width + x + image.frame);
+        const int distance =
+            distance_from(model, coordinate(x, image.width), coordinate(y, image.height), color);
         const int lightness = (color.at[0] + 2 * color.at[1] + color.at[2] + 2) >> 2;
         Color off_gray;
 #pragma unroll
-        for (int c = 0; c < 3; ++c) off_gray.at[c] = color.at[c] - (lightness * ratios.at[c] >> 7);
-        image.plane(DISTANCE)[p] = distance;
-        image.plane(LIGHTNESS)[p] = lightness;
-        image.plane(TINT)[p] = model[BY_HUE] ? distance : lesser(off_gray.most() - off_gray.least(), distance);
-        if (distance > SAME_TONE) atomicAdd(bins + distance, 1);  // only these can be a silhouette's
+        for (int c = 0; c < 3; ++c) {
+            off_gray.at[c] = color.at[c] - (lightness * ratios.at[c] >> 7);
+        }
+        image.plane(BackgroundPlane::DISTANCE)[p] = distance;
+        image.plane(BackgroundPlane::LIGHTNESS)[p] = lightness;
+        image.plane(BackgroundPlane::TINT)[p] =
+            model[ModelField::BY_HUE] ? distance : minimum(off_gray.most() - off_gray.least(), distance);
+        if (distance > SAME_TONE) {
+            atomicAdd(bins + distance, 1);  // only these can be a silhouette's
+        }
     }
     __syncthreads();
-    FOR_BLOCK(level, 256) if (bins[level]) atomicAdd(counts + (i64)blockIdx.x * 256 + level, bins[level]);
+    FOR_BLOCK_STRIDE(level, 256) {
+        if (bins[level]) {
+            atomicAdd(counts + (i64)blockIdx.x * 256 + level, bins[level]);
+        }
+    }
 }
 
 // Fill in the smoothed lightness, the contrast and the greatest tint nearby.
 KERNEL measure_neighborhoods(BATCH_PARAMETERS) {
     const Image image = BLOCK_IMAGE;
-    if (image.verdict[KIND] == GIVEN) return;
-    FOR_PIXELS(p, image.size) {
+    if (image.verdict[VerdictField::KIND] == Finding::GIVEN) {
+        return;
+    }
+    FOR_GRID_STRIDE(p, image.size) {
         const int y = (u32)p / image.width;
         const int x = (u32)p % image.width;
         int least = 255;
@@ -73,15 +103,15 @@ KERNEL measure_neighborhoods(BATCH_PARAMETERS) {
         for (int dy = -CONTRAST_RADIUS; dy <= CONTRAST_RADIUS; ++dy) {
 #pragma unroll
             for (int dx = -CONTRAST_RADIUS; dx <= CONTRAST_RADIUS; ++dx) {
-                const int lightness = image.at(image.plane(LIGHTNESS), y + dy, x + dx);
-                least = lesser(least, lightness);
-                most = greater(most, lightness);
-                most_tint = greater(most_tint, image.at(image.plane(TINT), y + dy, x + dx));
-                total += lightness * greater(2 - magnitude(dy), 0) * greater(2 - magnitude(dx), 0);
+                const int lightness = image.at(image.plane(BackgroundPlane::LIGHTNESS), y + dy, x + dx);
+                least = minimum(least, lightness);
+                most = maximum(most, lightness);
+                most_tint = maximum(most_tint, image.at(image.plane(BackgroundPlane::TINT), y + dy, x + dx));
+                total += lightness * maximum(2 - absolute(dy), 0) * maximum(2 - absolute(dx), 0);
             }
         }
-        image.plane(SMOOTH)[p] = (total + 8) >> 4;
-        image.plane(CONTRAST)[p] = most - least;
-        image.plane(MAX_TINT)[p] = most_tint;
+        image.plane(BackgroundPlane::SMOOTH)[p] = (total + 8) >> 4;
+        image.plane(BackgroundPlane::CONTRAST)[p] = most - least;
+        image.plane(BackgroundPlane::MAX_TINT)[p] = most_tint;
     }
 }

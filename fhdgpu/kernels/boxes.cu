@@ -4,8 +4,9 @@
 
 #pragma python from fhdgpu.backends.data import MAX_SIDE
 
-STEP void widen(int* box, int top, int left, int bottom, int right) {
-    atomicMax(box, MAX_SIDE - top), atomicMax(box + 1, MAX_SIDE - left), atomicMax(box + 2, bottom), atomicMax(box + 3, right);
+DEVICE_INLINE void widen(int* box, int top, int left, int bottom, int right) {
+    atomicMax(box, MAX_SIDE - top), atomicMax(box + 1, MAX_SIDE - left), atomicMax(box + 2, bottom),
+        atomicMax(box + 3, right);
 }
 
 // A warp owns rows of one mask.
@@ -16,21 +17,27 @@ KERNEL mask_boxes(const u8* masks, const i64* layout, int* boxes) {
     for (int y = blockIdx.y * warps + threadIdx.x / 32; y < image.height; y += gridDim.y * warps) {
         const u8* row = masks + image.start + (i64)y * image.width;
 #pragma unroll 4
-        for (int x = threadIdx.x % 32; x < image.width; x += 32)
-            if (row[x]) top = lesser(top, y), left = lesser(left, x), bottom = y + 1, right = greater(right, x + 1);
+        for (int x = threadIdx.x % 32; x < image.width; x += 32) {
+            if (row[x]) {
+                top = minimum(top, y), left = minimum(left, x), bottom = y + 1, right = maximum(right, x + 1);
+            }
+        }
     }
-    top = across_warp(top, Least()), left = across_warp(left, Least());
-    bottom = across_warp(bottom, Most()), right = across_warp(right, Most());
-    if (bottom && threadIdx.x % 32 == 0) widen(boxes + 4 * blockIdx.x, top, left, bottom, right);
+    top = warp_reduce(top, Min()), left = warp_reduce(left, Min());
+    bottom = warp_reduce(bottom, Max()), right = warp_reduce(right, Max());
+    if (bottom && threadIdx.x % 32 == 0) {
+        widen(boxes + 4 * blockIdx.x, top, left, bottom, right);
+    }
 }
 
 // A thread owns pixels; only the ends of runs touch a box.
 KERNEL label_boxes(const int* labels, const i64* layout, const i64* firsts, int* boxes) {
     const Raster image(layout, blockIdx.x);
     const int* map = labels + image.start;
-    FOR_PIXELS(p, image.size()) {
+    FOR_GRID_STRIDE(p, image.size()) {
         const int label = map[p], y = (u32)p / image.width, x = (u32)p % image.width;
-        if (label > 0 && (x == 0 || x == image.width - 1 || map[p - 1] != label || map[p + 1] != label))
+        if (label > 0 && (x == 0 || x == image.width - 1 || map[p - 1] != label || map[p + 1] != label)) {
             widen(boxes + 4 * (firsts[blockIdx.x] + label - 1), y, x, y + 1, x + 1);
+        }
     }
 }

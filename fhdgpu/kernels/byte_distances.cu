@@ -6,13 +6,17 @@ constexpr int WORDS = 48;
 
 KERNEL byte_distances(const u32* __restrict__ x, const u32* __restrict__ y, i64 n, int* out) {
     __shared__ u32 own[WORDS];
-    FOR_BLOCK(word, WORDS) own[word] = x[(i64)blockIdx.x * WORDS + word];
+    FOR_BLOCK_STRIDE(word, WORDS) {
+        own[word] = x[(i64)blockIdx.x * WORDS + word];
+    }
     __syncthreads();
-    FOR_BLOCK(j, n) {
+    FOR_BLOCK_STRIDE(j, n) {
         int total = 0;
         for (int word = 0; word < WORDS; ++word) {
             const u32 a = own[word], b = y[(i64)j * WORDS + word];
-            for (int shift = 0; shift < 32; shift += 8) total += magnitude((int)(a >> shift & 255) - (int)(b >> shift & 255));
+            for (int shift = 0; shift < 32; shift += 8) {
+                total += absolute((int)(a >> shift & 255) - (int)(b >> shift & 255));
+            }
         }
         out[blockIdx.x * n + j] = total;
     }

@@ -1,18 +1,22 @@
 // Histograms of a canvas's oriented edges, their coherence, and its shading. Twin of cpu/edges.py.
 // A block owns an image and a thread owns cells, so only the histograms need atomics.
 #include "binning.cuh"
-#pragma python from fhdgpu.backends.canvas import ORIENTATIONS, RINGS, CHROMA_GAIN, CONTOUR_DIVISOR, EDGE_DAMPING, EDGE_REACH
-#pragma python from fhdgpu.backends.canvas import SHADING_RINGS, SHADING_DIRECTIONS, STRENGTH_BINS, COHERENCE_BINS
+#pragma python from fhdgpu.backends.canvas import ORIENTATIONS, RINGS, CHROMA_GAIN, CONTOUR_DIVISOR, \
+    EDGE_DAMPING, EDGE_REACH
+#pragma python from fhdgpu.backends.canvas import SHADING_RINGS, SHADING_DIRECTIONS, STRENGTH_BINS, \
+    COHERENCE_BINS
 #pragma python from fhdgpu.backends.canvas import STRENGTH_KNEE, COHERENCE_DAMPING
 
 constexpr int N_CELLS = CELLS * CELLS;
 
 struct Gradient {
     int right, up;
-    STEP int squared() const { return right * right + up * up; }
+    DEVICE_INLINE int squared() const {
+        return right * right + up * up;
+    }
 };
 
-STEP Gradient sobel(const u8* pixel, int gain) {
+DEVICE_INLINE Gradient sobel(const u8* pixel, int gain) {
     const int rising = pixel[1 - SIDE] - pixel[SIDE - 1];
     const int falling = pixel[SIDE + 1] - pixel[-SIDE - 1];
     const int right = 2 * (pixel[1] - pixel[-1]) + rising + falling;
@@ -20,69 +24,84 @@ STEP Gradient sobel(const u8* pixel, int gain) {
     return {right * gain, up * gain};
 }
 
-STEP Gradient stronger(Gradient first, Gradient second) { return second.squared() > first.squared() ? second : first; }
+DEVICE_INLINE Gradient stronger(Gradient first, Gradient second) {
+    return second.squared() > first.squared() ? second : first;
+}
 
 // How many of the nine pixels around this one are inside the object.
-STEP int count_inside(const u8* coverage) {
+DEVICE_INLINE int count_inside(const u8* coverage) {
     int count = 0;
     for (int row = -1; row <= 1; ++row) {
-        for (int column = -1; column <= 1; ++column) count += coverage[row * SIDE + column] >= HALF_COVERED;
+        for (int column = -1; column <= 1; ++column) {
+            count += coverage[row * SIDE + column] >= HALF_COVERED;
+        }
     }
     return count;
 }
 
-// Share each pixel's magnitude between the two nearest orientations, and return the sum of the luma gradients.
-STEP Gradient tally_cell(const u8* canvas, int cell, int (*cells)[N_CELLS]) {
+// Share each pixel's magnitude between the two nearest orientations, and return the sum of the luma
+// gradients.
+DEVICE_INLINE Gradient tally_cell(const u8* canvas, int cell, int (*cells)[N_CELLS]) {
     Gradient slope = {0, 0};
     for (int i = 0; i < CELL * CELL; ++i) {
         const u8* pixel = canvas + cell_corner(cell) + i / CELL * SIDE + i % CELL;
-        const int n_inside = count_inside(pixel + COVERAGE * AREA);
-        if (n_inside == 0) continue;
+        const int n_inside = count_inside(pixel + CanvasPlane::COVERAGE * AREA);
+        if (n_inside == 0) {
+            continue;
+        }
         Gradient edge;
         if (n_inside == 9) {
-            edge = sobel(pixel + LUMA * AREA, 1);
+            edge = sobel(pixel + CanvasPlane::LUMA * AREA, 1);
             slope.right += edge.right;
             slope.up += edge.up;
-            edge = stronger(edge, sobel(pixel + RED_GREEN * AREA, CHROMA_GAIN));
-            edge = stronger(edge, sobel(pixel + YELLOW_BLUE * AREA, CHROMA_GAIN));
+            edge = stronger(edge, sobel(pixel + CanvasPlane::RED_GREEN * AREA, CHROMA_GAIN));
+            edge = stronger(edge, sobel(pixel + CanvasPlane::YELLOW_BLUE * AREA, CHROMA_GAIN));
         } else {
-            edge = sobel(pixel + COVERAGE * AREA, 1);
+            edge = sobel(pixel + CanvasPlane::COVERAGE * AREA, 1);
         }
         const int size = length_of(edge.right, edge.up) / (n_inside == 9 ? 1 : CONTOUR_DIVISOR);
         const int angle = direction_of(edge.right, edge.up);
-        for (int side = 0; side < 2; ++side) cells[((angle >> 4) + side) % ORIENTATIONS][cell] += size * share_of(angle, side);
+        for (int side = 0; side < 2; ++side) {
+            cells[((angle >> 4) + side) % ORIENTATIONS][cell] += size * share_of(angle, side);
+        }
     }
     return slope;
 }
 
 // The mean strength of the cells nearby, with triangular weights.
-STEP int local_strength(const int* strengths, int cell) {
+DEVICE_INLINE int local_strength(const int* strengths, int cell) {
     int total = 0;
     for (int down = -EDGE_REACH; down <= EDGE_REACH; ++down) {
         for (int right = -EDGE_REACH; right <= EDGE_REACH; ++right) {
             const int row = cell / CELLS + down, column = cell % CELLS + right;
-            if (row < 0 || row >= CELLS || column < 0 || column >= CELLS) continue;
-            const int weight = (EDGE_REACH + 1 - magnitude(down)) * (EDGE_REACH + 1 - magnitude(right));
+            if (row < 0 || row >= CELLS || column < 0 || column >= CELLS) {
+                continue;
+            }
+            const int weight = (EDGE_REACH + 1 - absolute(down)) * (EDGE_REACH + 1 - absolute(right));
             total += weight * strengths[row * CELLS + column];
         }
     }
     return total >> 8;
 }
 
-// Share one orientation of a cell between two rings and two sectors, counting it from each sector's direction.
-STEP void add_edge(int* bins, int ring, int sector, int orientation, int weight) {
+// Share one orientation of a cell between two rings and two sectors, counting it from each sector's
+// direction.
+DEVICE_INLINE void add_edge(int* bins, int ring, int sector, int orientation, int weight) {
     for (int outward = 0; outward < 2; ++outward) {
         for (int onward = 0; onward < 2; ++onward) {
             const int own_sector = ((sector >> 4) + onward) % SECTORS;
-            const int row = ((ring >> 4) + outward) * ORIENTATIONS + (orientation + SECTORS - own_sector) % ORIENTATIONS;
+            const int row =
+                ((ring >> 4) + outward) * ORIENTATIONS + (orientation + SECTORS - own_sector) % ORIENTATIONS;
             const int share = weight * share_of(ring, outward) * share_of(sector, onward);
-            if (share) atomicAdd(bins + row * SECTORS + own_sector, share);
+            if (share) {
+                atomicAdd(bins + row * SECTORS + own_sector, share);
+            }
         }
     }
 }
 
 // Share a cell's luma gradient between two rings, two sectors, and two directions from each sector's own.
-STEP void add_shading(u64* bins, int ring, int sector, Gradient slope, int divisor) {
+DEVICE_INLINE void add_shading(u64* bins, int ring, int sector, Gradient slope, int divisor) {
     constexpr int SPACING = FULL_CIRCLE / SHADING_DIRECTIONS;
     const int weight = 64 * length_of(slope.right, slope.up) / divisor;
     const int angle = direction_of(slope.right, slope.up);
@@ -95,14 +114,16 @@ STEP void add_shading(u64* bins, int ring, int sector, Gradient slope, int divis
             for (int outward = 0; outward < 2; ++outward) {
                 const int row = ((ring >> 4) + outward) * SHADING_DIRECTIONS + direction;
                 const int share = weight * turn_share * share_of(sector, onward) * share_of(ring, outward);
-                if (share) atomicAdd(bins + row * SECTORS + own_sector, (u64)share);
+                if (share) {
+                    atomicAdd(bins + row * SECTORS + own_sector, (u64)share);
+                }
             }
         }
     }
 }
 
 // Count how strong the edges around a cell are, and how well their orientations agree.
-STEP void add_coherence(int* bins, const int (*cells)[N_CELLS], int cell) {
+DEVICE_INLINE void add_coherence(int* bins, const int (*cells)[N_CELLS], int cell) {
     int around[ORIENTATIONS];
     int strength = 0;
 #pragma unroll
@@ -110,7 +131,8 @@ STEP void add_coherence(int* bins, const int (*cells)[N_CELLS], int cell) {
         int total = 0;
         for (int down = -1; down <= 1; ++down) {
             for (int right = -1; right <= 1; ++right) {
-                total += cells[orientation][cell + down * CELLS + right] * (2 - magnitude(down)) * (2 - magnitude(right));
+                total += cells[orientation][cell + down * CELLS + right] * (2 - absolute(down)) *
+                         (2 - absolute(right));
             }
         }
         around[orientation] = total >> 8;
@@ -125,7 +147,9 @@ STEP void add_coherence(int* bins, const int (*cells)[N_CELLS], int cell) {
     add_to_grid(bins, COHERENCE_BINS, row, column, 1);
 }
 
-STEP int level_of(int strength) { return lesser((int)sqrtf((float)strength), 254); }
+DEVICE_INLINE int level_of(int strength) {
+    return minimum((int)sqrtf((float)strength), 254);
+}
 
 KERNEL count_edges(const u8* canvases, const int* polar_positions, i64* counts, u8* channel, u8* levels) {
     __shared__ int cells[ORIENTATIONS][N_CELLS];
@@ -141,24 +165,32 @@ KERNEL count_edges(const u8* canvases, const int* polar_positions, i64* counts, 
     clear(shading_bins);
     clear(coherence_bins);
 
-    FOR_BLOCK(cell, N_CELLS) {
-        for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) cells[orientation][cell] = 0;
+    FOR_BLOCK_STRIDE(cell, N_CELLS) {
+        for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) {
+            cells[orientation][cell] = 0;
+        }
         const Gradient slope = cell_is_in_margin(cell) ? Gradient{0, 0} : tally_cell(canvas, cell, cells);
         slopes[0][cell] = slope.right;
         slopes[1][cell] = slope.up;
         int total = 0;
-        for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) total += cells[orientation][cell];
+        for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) {
+            total += cells[orientation][cell];
+        }
         strengths[cell] = total >> 4;
     }
     __syncthreads();
 
-    FOR_BLOCK(cell, N_CELLS) {
+    FOR_BLOCK_STRIDE(cell, N_CELLS) {
         const bool is_inside = cell_is_inside(canvas, cell);
         const int local = is_inside || strengths[cell] ? local_strength(strengths, cell) : 0;
         channel[cell] = is_inside ? level_of(local) : OUTSIDE;
         levels[cell] = level_of(strengths[cell]);
-        if (is_inside) add_coherence(coherence_bins, cells, cell);
-        if (!strengths[cell]) continue;
+        if (is_inside) {
+            add_coherence(coherence_bins, cells, cell);
+        }
+        if (!strengths[cell]) {
+            continue;
+        }
         const int sector = polar_positions[cell];
         const int edge_ring = polar_positions[N_CELLS + cell];
         const int shading_ring = polar_positions[2 * N_CELLS + cell];
@@ -171,7 +203,7 @@ KERNEL count_edges(const u8* canvases, const int* polar_positions, i64* counts, 
     }
     __syncthreads();
 
-    write_counts(edge_bins, counts, EDGES);
-    write_counts(shading_bins, counts, SHADING);
-    write_counts(coherence_bins, counts, COHERENCE);
+    write_counts(edge_bins, counts, Column::EDGES);
+    write_counts(shading_bins, counts, Column::SHADING);
+    write_counts(coherence_bins, counts, Column::COHERENCE);
 }

@@ -9,7 +9,9 @@ KERNEL both_orders(const double* histograms, const int* sources, i64 size, i64 n
     const int source = sources[blockIdx.x];
     double* cell = table + blockIdx.x * size;
     if (source == NO_PAIR) {
-        FOR_BLOCK(i, size) cell[i] = 0;
+        FOR_BLOCK_STRIDE(i, size) {
+            cell[i] = 0;
+        }
         return;
     }
 
@@ -17,5 +19,7 @@ KERNEL both_orders(const double* histograms, const int* sources, i64 size, i64 n
     const double* pair = histograms + source / 2 * size;
     const int n = n_directions;
     const int turn = source % 2 * (n / 2);
-    FOR_BLOCK(i, size) cell[i] = pair[i - i % n + (i + turn) % n];
+    FOR_BLOCK_STRIDE(i, size) {
+        cell[i] = pair[i - i % n + (i + turn) % n];
+    }
 }

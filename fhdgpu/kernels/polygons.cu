@@ -1,6 +1,6 @@
 // Force histograms and enclosure of polygons, along evenly spaced lines. Twin of cpu/polygons.py.
-// A block owns one pair (blockIdx.x) and one direction (blockIdx.y), and a thread one line. All threads read the same
-// vertex at once. Bound by double-precision arithmetic.
+// A block owns one pair (blockIdx.x) and one direction (blockIdx.y), and a thread one line. All threads read
+// the same vertex at once. Bound by double-precision arithmetic.
 #include "prelude.cuh"
 #include "potentials.cuh"
 
@@ -13,10 +13,14 @@ struct Turned {
     int n_vertices;
     double shift_along, shift_across, cosine, sine;
 
-    STEP Turned(
-        const double* all_vertices, const i64* all_successors, const i64* starts, const double* extents, const i64* pair,
-        int side, const double* direction
-    ) {
+    DEVICE_INLINE Turned(
+        const double* all_vertices,
+        const i64* all_successors,
+        const i64* starts,
+        const double* extents,
+        const i64* pair,
+        int side,
+        const double* direction) {
         const i64 number = pair[side];
         vertices = all_vertices + 2 * starts[number];
         successors = all_successors + starts[number];
@@ -30,42 +34,67 @@ struct Turned {
     }
 
     // Explicit fused steps give a vertex the same position in both of its edges.
-    STEP double along(int i) const { return __fma_rn(vertices[2 * i], cosine, __fma_rn(vertices[2 * i + 1], sine, shift_along)); }
-    STEP double across(int i) const { return __fma_rn(vertices[2 * i + 1], cosine, __fma_rn(-vertices[2 * i], sine, shift_across)); }
+    DEVICE_INLINE double along(int i) const {
+        return __fma_rn(vertices[2 * i], cosine, __fma_rn(vertices[2 * i + 1], sine, shift_along));
+    }
+    DEVICE_INLINE double across(int i) const {
+        return __fma_rn(vertices[2 * i + 1], cosine, __fma_rn(-vertices[2 * i], sine, shift_across));
+    }
 
     // The least or greatest position across. Every thread must call it.
-    template <typename Join> STEP double extreme(Join join) const {
+    template <typename Join>
+    DEVICE_INLINE double extreme(Join join) const {
         double found = across(0);
-        FOR_BLOCK(i, n_vertices) found = join(found, across(i));
-        return across_block(found, join);
+        FOR_BLOCK_STRIDE(i, n_vertices) {
+            found = join(found, across(i));
+        }
+        return block_reduce(found, join);
     }
 
     // 1 if the line at `level` leaves through edge i, −1 if it enters, else 0. It crosses at `crossing`.
-    STEP int cross(int i, double level, double& crossing) const {
+    DEVICE_INLINE int cross(int i, double level, double& crossing) const {
         const int j = successors[i];
         const double from = across(i);
         const double to = across(j);
         const int sign = (to > level) - (from > level);
-        if (sign) crossing = along(i) + (level - from) * (along(j) - along(i)) / (to - from);
+        if (sign) {
+            crossing = along(i) + (level - from) * (along(j) - along(i)) / (to - from);
+        }
         return sign;
     }
 };
 
 // The force's second antiderivative at a positive distance.
-STEP double potential(double t, double r, double cap) {
-    if (r == 0) return 0.5 * t * t;
-    if (cap > 0) return hybrid_potential(t, cap);
+DEVICE_INLINE double potential(double t, double r, double cap) {
+    if (r == 0) {
+        return 0.5 * t * t;
+    }
+    if (cap > 0) {
+        return hybrid_potential(t, cap);
+    }
     const double logarithm = log(t);
-    if (r == 1) return t * logarithm - t;
-    if (r == 2) return -logarithm;
+    if (r == 1) {
+        return t * logarithm - t;
+    }
+    if (r == 2) {
+        return -logarithm;
+    }
     return exp((2 - r) * logarithm) / ((1 - r) * (2 - r));
 }
 
 // Here blockIdx.x counts the forces of each pair in turn. A block writes a direction and its opposite.
 KERNEL polygon_forces(
-    const double* vertices, const i64* successors, const i64* starts, const double* extents, const i64* pairs,
-    const double* directions, const double* exponents, const bool* hybrid, i64 n_forces, const double* caps, double* histograms
-) {
+    const double* vertices,
+    const i64* successors,
+    const i64* starts,
+    const double* extents,
+    const i64* pairs,
+    const double* directions,
+    const double* exponents,
+    const bool* hybrid,
+    i64 n_forces,
+    const double* caps,
+    double* histograms) {
     const i64 number = blockIdx.x / n_forces;
     const int force = blockIdx.x % n_forces;
     const i64* pair = pairs + 2 * number;
@@ -78,10 +107,10 @@ KERNEL polygon_forces(
     const double contact = CONTACT_FRACTION * (a_extent[2] + b_extent[2] + a_extent[3] + b_extent[3]);
 
     // Spread the lines over the strip that both polygons share.
-    const double a_low = a.extreme(Least());
-    const double low = greater(a_low, b.extreme(Least()));
-    const double a_high = a.extreme(Most());
-    const double width = lesser(a_high, b.extreme(Most())) - low;
+    const double a_low = a.extreme(Min());
+    const double low = maximum(a_low, b.extreme(Min()));
+    const double a_high = a.extreme(Max());
+    const double width = minimum(a_high, b.extreme(Max())) - low;
     const double spacing = width > contact ? width / POLYGON_LINES : 0;
     const double level = low + (threadIdx.x + LINE_PHASE) * spacing;
 
@@ -94,41 +123,56 @@ KERNEL polygon_forces(
         for (int j = 0; a_sign && j < b.n_vertices; ++j) {
             double b_crossing;
             const int sign = -a_sign * b.cross(j, level, b_crossing);
-            if (!sign) continue;
+            if (!sign) {
+                continue;
+            }
             const double apart = a_crossing - b_crossing;
-            const bool coincide = magnitude(apart) <= contact;
-            if (coincide && !(r >= 2 && cap == 0 && sign > 0)) continue;
-            const double term = coincide ? infinity() : sign * potential(magnitude(apart), r, cap);
-            if (coincide ? a_sign < 0 : apart > 0) ahead += term;
-            else behind += term;
+            const bool coincide = absolute(apart) <= contact;
+            if (coincide && !(r >= 2 && cap == 0 && sign > 0)) {
+                continue;
+            }
+            const double term = coincide ? infinity() : sign * potential(absolute(apart), r, cap);
+            if (coincide ? a_sign < 0 : apart > 0) {
+                ahead += term;
+            } else {
+                behind += term;
+            }
         }
     }
-    ahead = across_block(ahead, Add());
-    behind = across_block(behind, Add());
-    if (threadIdx.x != 0) return;
+    ahead = block_reduce(ahead, Sum());
+    behind = block_reduce(behind, Sum());
+    if (threadIdx.x != 0) {
+        return;
+    }
     double* histogram = histograms + (i64)blockIdx.x * 2 * gridDim.y;
-    histogram[blockIdx.y] = greater(ahead, 0.0) * spacing;
-    histogram[blockIdx.y + gridDim.y] = greater(behind, 0.0) * spacing;
+    histogram[blockIdx.y] = maximum(ahead, 0.0) * spacing;
+    histogram[blockIdx.y + gridDim.y] = maximum(behind, 0.0) * spacing;
 }
 
 KERNEL polygon_enclosure(
-    const double* vertices, const i64* successors, const i64* starts, const double* extents, const i64* pairs,
-    const double* directions, double* shares
-) {
+    const double* vertices,
+    const i64* successors,
+    const i64* starts,
+    const double* extents,
+    const i64* pairs,
+    const double* directions,
+    double* shares) {
     const i64* pair = pairs + 2 * (i64)blockIdx.x;
     const Turned a(vertices, successors, starts, extents, pair, 0, directions + 2 * blockIdx.y);
     const Turned b(vertices, successors, starts, extents, pair, 1, directions + 2 * blockIdx.y);
-    const double low = a.extreme(Least());
-    const double level = low + (threadIdx.x + LINE_PHASE) * (a.extreme(Most()) - low) / POLYGON_LINES;
+    const double low = a.extreme(Min());
+    const double level = low + (threadIdx.x + LINE_PHASE) * (a.extreme(Max()) - low) / POLYGON_LINES;
 
     // Find the referent's first and last point on this line.
     double first = infinity();
     double last = -infinity();
     double crossing;
     for (int j = 0; j < b.n_vertices; ++j) {
-        if (!b.cross(j, level, crossing)) continue;
-        first = lesser(first, crossing);
-        last = greater(last, crossing);
+        if (!b.cross(j, level, crossing)) {
+            continue;
+        }
+        first = minimum(first, crossing);
+        last = maximum(last, crossing);
     }
 
     // The length of the argument's segments is the sum of their stops less that of their starts.
@@ -136,15 +180,21 @@ KERNEL polygon_enclosure(
     double enclosed = 0;
     for (int i = 0; i < a.n_vertices; ++i) {
         const int sign = a.cross(i, level, crossing);
-        if (!sign) continue;
+        if (!sign) {
+            continue;
+        }
         length += sign * crossing;
-        if (first <= last) enclosed += sign * clamp(crossing, first, last);
+        if (first <= last) {
+            enclosed += sign * clamp(crossing, first, last);
+        }
     }
-    const double total = across_block(length, Add());
-    const double met = across_block(first <= last ? length : 0.0, Add());
-    enclosed = across_block(enclosed, Add());
-    if (threadIdx.x != 0) return;
+    const double total = block_reduce(length, Sum());
+    const double met = block_reduce(first <= last ? length : 0.0, Sum());
+    enclosed = block_reduce(enclosed, Sum());
+    if (threadIdx.x != 0) {
+        return;
+    }
     double* own = shares + 2 * ((i64)blockIdx.x * gridDim.y + blockIdx.y);
-    own[ENCLOSED] = total > 0 ? enclosed / total : 0;
-    own[MET] = total > 0 ? met / total : 0;
+    own[Enclosure::ENCLOSED] = total > 0 ? enclosed / total : 0;
+    own[Enclosure::MET] = total > 0 ? met / total : 0;
 }

@@ -1,10 +1,17 @@
-// The fast distance of one pair of rows, by a team of TEAM lanes in a block of GATHERERS threads. The team copies TEAM
-// chunks to shared memory, side by side as memory likes them; then each lane sums one chunk. Bound by memory.
+// The fast distance of one pair of rows, by a team of TEAM lanes in a block of GATHERERS threads. The team
+// copies TEAM chunks to shared memory, side by side as memory likes them; then each lane sums one chunk.
+// Bound by memory.
 constexpr int GATHERERS = 128;
 
 // Every lane must call it, and gets its team's result.
-STEP float fast_distance(const REAL* __restrict__ a, const REAL* __restrict__ b, const i64* edges, const double* weights, int n_runs) {
-    __shared__ REAL xs[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1], ys[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1];
+DEVICE_INLINE float fast_distance(
+    const REAL* __restrict__ a,
+    const REAL* __restrict__ b,
+    const i64* edges,
+    const double* weights,
+    int n_runs) {
+    __shared__ REAL xs[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1],
+        ys[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1];
     const int member = threadIdx.x % TEAM, leader = threadIdx.x - member;
     float total = 0;
     for (int run = 0; run < n_runs && sizeof(REAL) == 4; ++run) {
@@ -19,7 +26,9 @@ STEP float fast_distance(const REAL* __restrict__ a, const REAL* __restrict__ b,
             }
             __syncwarp();
             const float of_chunk = fast_chunk(xs[threadIdx.x], ys[threadIdx.x], CHUNK);
-            for (int other = 0; other < TEAM; ++other) of_run = __fadd_rn(of_run, __shfl_sync(WARP, of_chunk, other, TEAM));
+            for (int other = 0; other < TEAM; ++other) {
+                of_run = __fadd_rn(of_run, __shfl_sync(ALL_LANES, of_chunk, other, TEAM));
+            }
         }
         total = __fmaf_rn((float)weights[run], of_run, total);
     }

@@ -12,20 +12,26 @@ def test_a_kernel_sees_the_values_that_python_defines(cupy, monkeypatch):
     monkeypatch.setattr(data, "THIRD", -1 / 3, raising=False)
     code = f"""
 {IMPORT}OUTSIDE, THIRD, Keep
-{IMPORT}OUTSIDE, Keep, NO_KEY
+{IMPORT}OUTSIDE, Keep, \\
+    NO_KEY
 #define KERNEL extern "C" __global__ void
 KERNEL write_constants(double* out) {{
     if (threadIdx.x != 0) return;
     out[0] = OUTSIDE;
     out[1] = -THIRD;
-    out[2] = CENTRAL;
+    out[2] = Keep::CENTRAL * 100 + Keep::COUNT;
     out[3] = NO_KEY % 1000;
 }}
 """
     out = cupy.empty(4)
     module = cupy.RawModule(code=expand_imports(code), options=("-std=c++17",))
     module.get_function("write_constants")((1,), (32,), (out,))
-    assert out.get().tolist() == [data.OUTSIDE, 1 / 3, data.Keep.CENTRAL, data.NO_KEY % 1000]
+    assert out.get().tolist() == [
+        data.OUTSIDE,
+        1 / 3,
+        data.Keep.CENTRAL * 100 + len(data.Keep),
+        data.NO_KEY % 1000,
+    ]
 
 
 def test_importing_anything_else_into_a_kernel_is_refused():

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 _PLUMBING = (
     "tests/emulator/",
     "backends/arrays.py",
+    "backends/interop.py",
     "cuda/launch.py",
     "cuda/streams.py",
     "cuda/transfers.py",

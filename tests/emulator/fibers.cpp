@@ -20,7 +20,9 @@ struct Meeting {
     unsigned barriers;  // how many of the waiting threads came for a barrier, which also orders memory
 };
 
-struct Context { void* registers[5]; };
+struct Context {
+    void* registers[5];
+};
 
 struct Fiber {
     Context context;
@@ -41,16 +43,27 @@ uintptr_t library_start;
 void (*body)(void**);
 
 // Unlike swapcontext, these make no system call.
-__attribute__((noinline, noreturn)) void resume(Context& context) { __builtin_longjmp(context.registers, 1); }
+__attribute__((noinline, noreturn)) void resume(Context& context) {
+    __builtin_longjmp(context.registers, 1);
+}
 __attribute__((noipa)) void pass(Context& from, Context& to) {
-    if (!__builtin_setjmp(from.registers)) resume(to);
+    if (!__builtin_setjmp(from.registers)) {
+        resume(to);
+    }
 }
 
 void release_if_full(Meeting& meeting) {
-    if (meeting.waiting < meeting.alive || !meeting.waiting) return;
-    if (meeting.barriers && meeting.barriers != meeting.waiting) fail(0, 0, "the lanes of a warp wait at different calls");
-    if (&meeting == &block) order_block();
-    else if (meeting.barriers) order_warp(&meeting - warps);
+    if (meeting.waiting < meeting.alive || !meeting.waiting) {
+        return;
+    }
+    if (meeting.barriers && meeting.barriers != meeting.waiting) {
+        fail(0, 0, "the lanes of a warp wait at different calls");
+    }
+    if (&meeting == &block) {
+        order_block();
+    } else if (meeting.barriers) {
+        order_warp(&meeting - warps);
+    }
     meeting.waiting = 0;
     meeting.barriers = 0;
     meeting.verdict = std::exchange(meeting.votes, 0);
@@ -69,7 +82,9 @@ unsigned meet(Meeting& meeting, unsigned vote) {
     return meeting.verdict;
 }
 
-Meeting& own_warp() { return warps[threadIdx.x / 32]; }
+Meeting& own_warp() {
+    return warps[threadIdx.x / 32];
+}
 
 // A fiber serves the same thread of every block.
 void serve() {
@@ -90,7 +105,9 @@ __attribute__((noipa)) void create_fiber(unsigned thread) {
     getcontext(&context);
     context.uc_stack = {stacks[thread], 0, STACK_BYTES};
     makecontext(&context, serve, 0);
-    if (!__builtin_setjmp(scheduler.registers)) setcontext(&context);
+    if (!__builtin_setjmp(scheduler.registers)) {
+        setcontext(&context);
+    }
 }
 
 void run_block() {
@@ -108,17 +125,25 @@ void run_block() {
         for (unsigned turn = 0; turn < count; ++turn) {
             threadIdx.x = launch->backward ? count - 1 - turn : turn;
             Fiber& fiber = fibers[threadIdx.x];
-            if (fiber.finished || (fiber.meeting && fiber.meeting->round == fiber.round)) continue;
+            if (fiber.finished || (fiber.meeting && fiber.meeting->round == fiber.round)) {
+                continue;
+            }
             progress = true;
             pass(scheduler, fiber.context);
         }
-        if (!progress) fail(0, 0, "its threads wait at different barriers");
+        if (!progress) {
+            fail(0, 0, "its threads wait at different barriers");
+        }
     }
 }
 
 __attribute__((noipa)) void run_grid() {
-    if (__builtin_setjmp(launcher.registers)) return;
-    while (n_fibers < blockDim.x) create_fiber(n_fibers++);
+    if (__builtin_setjmp(launcher.registers)) {
+        return;
+    }
+    while (n_fibers < blockDim.x) {
+        create_fiber(n_fibers++);
+    }
     const unsigned count = gridDim.x * gridDim.y;
     for (unsigned turn = 0; turn < count; ++turn) {
         const unsigned number = launch->backward ? count - 1 - turn : turn;
@@ -152,18 +177,26 @@ void fail(uintptr_t code, uintptr_t other_code, const char* format, ...) {
     resume(launcher);
 }
 
-bool is_on_a_stack(uintptr_t address) { return address - (uintptr_t)stacks < sizeof stacks; }
+bool is_on_a_stack(uintptr_t address) {
+    return address - (uintptr_t)stacks < sizeof stacks;
+}
 
-void let_others_run() { pass(fibers[threadIdx.x].context, scheduler); }
+void let_others_run() {
+    pass(fibers[threadIdx.x].context, scheduler);
+}
 
-unsigned block_barrier(unsigned vote) { return meet(block, vote); }
+unsigned block_barrier(unsigned vote) {
+    return meet(block, vote);
+}
 
 void warp_barrier() {
     ++own_warp().barriers;
     meet(own_warp(), 0);
 }
 
-unsigned warp_vote(unsigned vote) { return meet(own_warp(), vote); }
+unsigned warp_vote(unsigned vote) {
+    return meet(own_warp(), vote);
+}
 
 uint64_t warp_exchange(uint64_t value, unsigned lane) {
     const uintptr_t code = (uintptr_t)__builtin_return_address(0);
@@ -171,7 +204,9 @@ uint64_t warp_exchange(uint64_t value, unsigned lane) {
     const unsigned slot = fiber.exchanges++ % 2;
     fiber.offered[slot] = value;
     meet(own_warp(), 1);
-    if (own_warp().verdict != 32) fail(code, 0, "a warp exchange that not all 32 lanes take part in");
+    if (own_warp().verdict != 32) {
+        fail(code, 0, "a warp exchange that not all 32 lanes take part in");
+    }
     return fibers[threadIdx.x / 32 * 32 + lane].offered[slot];
 }
 }  // namespace emulator

@@ -5,7 +5,9 @@
 #include <cstdint>
 
 namespace emulator {
-struct Index { unsigned x, y, z; };
+struct Index {
+    unsigned x, y, z;
+};
 
 constexpr unsigned MAX_THREADS = 1024;
 constexpr size_t STACK_BYTES = 1 << 16;
@@ -19,7 +21,9 @@ struct Region {
 };
 
 // Where a kernel's library lies in memory. Its zero-initialized part holds the `__shared__` variables.
-struct Library { uintptr_t start, shared_start, end; };
+struct Library {
+    uintptr_t start, shared_start, end;
+};
 
 // Why a launch was stopped. `Failure` in kernels.py has the same layout.
 struct Failure {

@@ -4,7 +4,8 @@ A kernel file names them in a line such as
 
     #pragma python from fhdgpu.backends.data import OUTSIDE, Finding
 
-A number becomes a `#define`, and an `IntEnum` becomes an `enum` with the same members.
+A number becomes a `#define`, and an `IntEnum` becomes a scoped enumeration: Python's `Finding.GIVEN` is
+`Finding::GIVEN` in the kernel, and `len(Finding)` is `Finding::COUNT`.
 """
 
 import importlib
@@ -13,7 +14,11 @@ from enum import IntEnum
 from numbers import Integral
 from typing import Any
 
-_IMPORT = re.compile(r"^#pragma python from (fhdgpu[\w.]*) import (.+)$", re.MULTILINE)
+#: The number of threads in a warp.
+WARP_SIZE = 32
+
+# A backslash continues the line, as for any preprocessor directive.
+_IMPORT = re.compile(r"^#pragma python from (fhdgpu[\w.]*) import ((?:.*\\\n)*.*)$", re.MULTILINE)
 
 
 def expand_imports(code: str) -> str:
@@ -21,19 +26,23 @@ def expand_imports(code: str) -> str:
 
     def definitions(line: re.Match[str]) -> str:
         module = importlib.import_module(line[1])
-        names = [name.strip() for name in line[2].split(",")]
+        names = re.findall(r"\w+", line[2])
         return "\n".join(_definition(name, getattr(module, name)) for name in names)
 
     return _IMPORT.sub(definitions, code)
 
 
 def _definition(name: str, value: Any) -> str:
-    """Return C++ that defines `name`. It may be repeated, since a kernel and its headers can both ask."""
+    """Return C++ that defines a constant. It can safely be repeated, as when a kernel and its header both
+    import it.
+    """
     if isinstance(value, Integral):
         return f"#define {name} ({int(value)})"
     if isinstance(value, float):
         return f"#define {name} ({value.hex()})"  # hexadecimal keeps every bit
     if isinstance(value, type) and issubclass(value, IntEnum):
         members = ", ".join(f"{label} = {member.value}" for label, member in value.__members__.items())
-        return f"#ifndef HAS_{name}\n#define HAS_{name}\nenum {name} {{ {members} }};\n#endif"
+        # Unlike those of an `enum class`, the members of a plain enum in a namespace can be used as indices.
+        enumeration = f"namespace {name} {{ enum {{ {members}, COUNT = {len(value)} }}; }}"
+        return f"#ifndef HAS_{name}\n#define HAS_{name}\n{enumeration}\n#endif"
     raise TypeError(f"A kernel can import a number or an IntEnum, but {name} is {value!r}.")

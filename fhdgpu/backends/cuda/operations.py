@@ -1,4 +1,4 @@
-"""The GPU's `Backend`."""
+"""The CUDA implementation of the `Backend` protocol, whose docstrings define each operation."""
 
 # ruff: noqa: F401
 import cupy as xp
@@ -38,23 +38,26 @@ from .sweep import layer_counts
 from .transfers import join, table, to_device
 
 THREADED = False
-BUDGET = 1 << 25  # about 2000 images of 128², and 3 GB at the peak of mean shift
+BUDGET = 1 << 25  # pixels in a batch: about 2000 images of 128², and 3 GB at the peak of mean shift
 SIZES = GPU_SIZES
-_RESIDENT_SHARE = 0.6  # the rest is left for the work itself
+_RESIDENT_FRACTION = 0.6  # the rest is left for the work itself
 
 
 def count_threads(n_jobs: int | None = None) -> int:
-    return 1  # work goes on the caller's stream, which only the caller's thread has
+    """Return 1, because work goes on the caller's stream, which only the caller's thread has."""
+    return 1
 
 
 def holds(array: Array) -> bool:
+    """Return whether an array is on the current GPU."""
     return gpu_of(array) == xp.cuda.runtime.getDevice()
 
 
 def spare_bytes() -> float:
-    """Return a share of what can still be allocated. The driver counts the pool's free blocks as used."""
+    """Return how many bytes may be copied to the GPU to stay: a fraction of what can still be allocated."""
     pool = xp.get_default_memory_pool()
+    # The driver counts the pool's free blocks as used.
     available = xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
     if limit := pool.get_limit():
         available = min(available, limit - pool.used_bytes())
-    return _RESIDENT_SHARE * available
+    return _RESIDENT_FRACTION * available

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -15,38 +15,41 @@ _INSTALL = (
 # Before this version, a sort that runs out of memory can return wrong values instead of raising.
 _OLDEST_CUPY = (14, 1)
 
-_started_in: int | None = None
-_loaded_in = os.getpid()
+_cuda_process: int | None = None  # the id of the process that started CUDA, if one has
+_importing_process = os.getpid()
 
 
-def started() -> bool:
-    return _started_in is not None
+def is_started() -> bool:
+    """Return whether CUDA has been started, by this process or by one that it was forked from."""
+    return _cuda_process is not None
 
 
 def is_safe_choice() -> bool:
-    """Whether `auto` may move host data to a GPU. CUDA does not survive a fork."""
+    """Return whether `device="auto"` may move host data to a GPU: one is usable, and this process is no fork."""
     import multiprocessing
 
-    forked = os.getpid() != _loaded_in or (
-        multiprocessing.parent_process() is not None and multiprocessing.get_start_method() == "fork"
-    )
-    return not forked and problem(None) is None
+    if os.getpid() != _importing_process:
+        return False
+    if multiprocessing.parent_process() is not None and multiprocessing.get_start_method() == "fork":
+        return False
+    return why_unusable(None) is None
 
 
-def problem(gpu: int | None) -> str | None:
-    """Why that GPU, or any, cannot be used, as a sentence; None if it can."""
-    if _started_in not in (None, os.getpid()):
+def why_unusable(gpu: int | None) -> str | None:
+    """Return a sentence that says why a GPU cannot be used, or None if it can. `gpu=None` stands for any GPU."""
+    if _cuda_process not in (None, os.getpid()):
         return "CUDA does not survive a fork. Start workers with the 'spawn' method."
-    if found := _installation_problem():
-        return found
-    if gpu is not None and gpu >= count():
-        return f"there is no cuda:{gpu}; GPUs here are numbered from 0 to {count() - 1}."
+    if problem := _installation_problem():
+        return problem
+    if gpu is not None and gpu >= count_gpus():
+        return f"there is no cuda:{gpu}; GPUs here are numbered from 0 to {count_gpus() - 1}."
     return None
 
 
 @functools.cache
 def _installation_problem() -> str | None:
-    global _started_in
+    """Start CUDA, and return a sentence about what is wrong with CuPy, the driver or NVRTC, or else None."""
+    global _cuda_process
     try:
         import cupy
     except ImportError:
@@ -57,7 +60,7 @@ def _installation_problem() -> str | None:
         cupy.cuda.runtime.getDeviceCount()
     except Exception as error:
         return f"CUDA finds no GPU ({error}). Check the NVIDIA driver with `nvidia-smi`."
-    _started_in = os.getpid()
+    _cuda_process = os.getpid()
     try:
         cupy.cuda.nvrtc.getVersion()
     except Exception as error:
@@ -65,26 +68,32 @@ def _installation_problem() -> str | None:
     return None
 
 
-def count() -> int:
+def count_gpus() -> int:
+    """Return the number of GPUs that this process can see."""
     return sys.modules["cupy"].cuda.runtime.getDeviceCount()
 
 
 def current_gpu() -> int:
+    """Return the number of this thread's current GPU."""
     return sys.modules["cupy"].cuda.runtime.getDevice()
 
 
 def describe(gpu: int) -> str:
+    """Return a line of text with a GPU's name, memory, architecture and driver version."""
     cuda = sys.modules["cupy"].cuda.runtime
-    facts, driver = cuda.getDeviceProperties(gpu), cuda.driverGetVersion()
+    properties = cuda.getDeviceProperties(gpu)
+    driver = cuda.driverGetVersion()
     return (
-        f"cuda:{gpu} {facts['name'].decode()}, {facts['totalGlobalMem'] / 2**30:.0f} GiB, "
-        f"sm_{facts['major']}{facts['minor']}, driver for CUDA {driver // 1000}.{driver % 1000 // 10}"
+        f"cuda:{gpu} {properties['name'].decode()}, {properties['totalGlobalMem'] / 2**30:.0f} GiB, "
+        f"sm_{properties['major']}{properties['minor']}, driver for CUDA {driver // 1000}.{driver % 1000 // 10}"
     )
 
 
 def time_call(function: Callable[[], Any]) -> float:
+    """Call `function`, and return the seconds that the current stream took for its work, by CUDA events."""
     cuda = sys.modules["cupy"].cuda
-    start, end = cuda.Event(), cuda.Event()
+    start = cuda.Event()
+    end = cuda.Event()
     start.record()
     function()
     end.record()
@@ -97,21 +106,9 @@ def activate(gpu: int) -> AbstractContextManager[Any]:
     return sys.modules["cupy"].cuda.Device(gpu)
 
 
-def follow(arrays: Sequence[Any]) -> AbstractContextManager[None]:
-    """Return `streams.follow(arrays)`, once it is known that CuPy works."""
-    _require_cupy()
-    from . import streams
-
-    return streams.follow(arrays)
-
-
-def from_tensor(tensor: Any) -> Any:
-    """Return a CuPy view of a PyTorch tensor on a GPU. DLPack makes CuPy's stream wait for PyTorch's."""
-    _require_cupy()
-    with activate(tensor.device.index):
-        return sys.modules["cupy"].from_dlpack(tensor)
-
-
-def _require_cupy() -> None:
-    if found := problem(None):
-        raise RuntimeError(f"Cannot read data on the GPU: {found} Or move it to the host, as with `.cpu()`.")
+def require_cupy() -> None:
+    """Raise `RuntimeError` unless CuPy works, which it must to read a caller's data on a GPU."""
+    if problem := why_unusable(None):
+        raise RuntimeError(
+            f"Cannot read data on the GPU: {problem} Or move it to the host, as with `.cpu()`."
+        )

@@ -8,22 +8,30 @@ import cupy
 import numpy as np
 
 from ..data import Array
-from .streams import mark
+from .streams import record_event
 
 
 @functools.cache
 def _upload_stream(gpu: int) -> "cupy.cuda.Stream":
-    """One stream serves all jobs, because CuPy's pool reuses memory only on the stream that allocated it."""
+    """Return the stream for uploads to a GPU.
+
+    One stream serves all jobs, because CuPy's pool reuses memory only on the stream that allocated it.
+    """
     with cupy.cuda.Device(gpu):
         return cupy.cuda.Stream(non_blocking=True)
 
 
 class Staging:
+    """This uploads parts of reused host buffers to the GPU that was current when it was made."""
+
     def __init__(self) -> None:
         self._gpu = cupy.cuda.runtime.getDevice()
 
     @contextmanager
     def pinned(self, buffer: np.ndarray) -> Iterator[None]:
+        """Page-lock `buffer` within the context if the system allows it, so that the GPU can read it
+        directly.
+        """
         runtime = cupy.cuda.runtime
         try:
             with cupy.cuda.Device(self._gpu):
@@ -40,6 +48,7 @@ class Staging:
                     runtime.hostUnregister(buffer.ctypes.data)
 
     def take(self, part: np.ndarray) -> Array:
+        """Return a finished copy of part of a buffer: on the GPU or, if that is full, on the host."""
         with cupy.cuda.Device(self._gpu), _upload_stream(self._gpu) as stream:
             try:
                 uploaded = cupy.empty(part.shape, part.dtype)
@@ -47,5 +56,5 @@ class Staging:
                 return part.copy()  # It is sent with its batch, which can be split until it fits.
             uploaded.set(part, stream)
             # Only this thread waits, and for far less time than it took to fill the buffer.
-            mark(stream).synchronize()
+            record_event(stream).synchronize()
         return uploaded

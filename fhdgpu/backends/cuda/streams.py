@@ -20,7 +20,9 @@ from ..data import Array
 
 
 class _Thread(threading.local):
-    #: Whether `follow` has chosen this thread's streams. Arrays may have been allocated on them since.
+    """This holds the state that each thread has for itself."""
+
+    #: Whether `use_callers_streams` has chosen this thread's streams. Arrays may have been allocated on them since.
     has_chosen_streams = False
 
 
@@ -30,7 +32,7 @@ _last_uses: weakref.WeakKeyDictionary[Any, dict[tuple[int, int, int], Any]] = we
 
 
 @contextmanager
-def follow(arrays: Sequence[Any]) -> Iterator[None]:
+def use_callers_streams(arrays: Sequence[Any]) -> Iterator[None]:
     """Make the first array's GPU current, and order all work with the streams on which `arrays` are valid.
 
     On a GPU that has only tensors, work runs on PyTorch's stream itself. Where CuPy's stream is in use too,
@@ -45,7 +47,8 @@ def follow(arrays: Sequence[Any]) -> Iterator[None]:
             if handle != cupy.cuda.get_current_stream(gpu).ptr:
                 stack.enter_context(cupy.cuda.Device(gpu))
                 stream = _stream_of(handle)
-                stack.enter_context(_joined_with(stream) if was_chosen or gpu in cupy_gpus else stream)
+                must_keep_cupys_stream = was_chosen or gpu in cupy_gpus
+                stack.enter_context(_ordered_with(stream) if must_keep_cupys_stream else stream)
         stack.enter_context(cupy.cuda.Device(gpu_of(arrays[0])))
         _thread.has_chosen_streams = True
         try:
@@ -55,25 +58,28 @@ def follow(arrays: Sequence[Any]) -> Iterator[None]:
 
 
 def _stream_of(handle: int) -> Any:
+    """Return the CuPy stream that wraps a raw CUDA stream handle."""
     if not handle:
         return cupy.cuda.Stream.null
     return cupy.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, handle)))
 
 
 @contextmanager
-def _joined_with(other: Any) -> Iterator[None]:
-    """Put the block's work on the current stream after what `other` has been given, and before what it is given."""
+def _ordered_with(other: Any) -> Iterator[None]:
+    """Order the context's work on the current stream after the earlier work of `other`, and before its later
+    work.
+    """
     current = cupy.cuda.get_current_stream()
-    current.wait_event(mark(other))
+    current.wait_event(record_event(other))
     try:
         yield
     finally:
-        other.wait_event(mark(current))
+        other.wait_event(record_event(current))
         # PyTorch may have been given a copy to make, from memory that is about to return to CuPy's pool.
-        current.wait_event(mark(other))
+        current.wait_event(record_event(other))
 
 
-def mark(stream: Any) -> Any:
+def record_event(stream: Any) -> Any:
     """Return an event that follows all work so far on `stream`, which must belong to the current GPU."""
     return stream.record(cupy.cuda.Event(disable_timing=True))
 
@@ -89,16 +95,17 @@ def to_current_gpu(array: Array) -> Array:
     target = cupy.cuda.get_current_stream()
     with array.device:
         contiguous = array if array.flags.c_contiguous else array.copy()
-        ready = mark(cupy.cuda.get_current_stream())
+        ready = record_event(cupy.cuda.get_current_stream())
     target.wait_event(ready)
     copy = contiguous.copy()
-    copied = mark(target)
+    copied = record_event(target)
     with array.device:
         cupy.cuda.get_current_stream().wait_event(copied)
     return copy
 
 
 def wait() -> None:
+    """Block the host until the current stream has finished its work."""
     cupy.cuda.get_current_stream().synchronize()
 
 
@@ -115,13 +122,15 @@ def retain(owner: Any) -> None:
     # The handle of the per-thread default stream is the same for all threads.
     key = cupy.cuda.runtime.getDevice(), stream.ptr, threading.get_ident()
     if key not in events:
+        # Forget finished events, so that short-lived streams and threads do not pile up.
         for other, event in events.copy().items():
             if event.done and events.get(other) is event:
                 events.pop(other, None)
-    events[key] = mark(stream)
+    events[key] = record_event(stream)
 
 
 def _wait_for(events: dict[Any, Any], process: int) -> None:
-    if os.getpid() == process:  # CUDA does not survive a fork
+    """Block until all events are done, unless this is a fork of the `process` that recorded them."""
+    if os.getpid() == process:  # CUDA does not survive a fork.
         for event in events.values():
             event.synchronize()
