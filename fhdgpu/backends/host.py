@@ -1,29 +1,35 @@
 """The operations that have no CUDA twin. They take and return NumPy arrays, whatever the device."""
 
-from .cpu.alignment import NOISE, TURNS, refine_poses, sweep_turns
+from .cpu.alignment import N_POLAR_ANGLES, SLOPE_NOISE, match_rotations, refine_similarities
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs
-from .cpu.homographies import CELL_NOISE, CellField, Likeness, Template, fit_homography
-from .cpu.pose_search import DESCRIPTOR_BYTES, SWEEP_LANES, cluster_poses, nearest_descriptors, sweep_edges
+from .cpu.homographies import CELL_NOISE, CellField, CellTemplate, TemplateMatch, fit_homography
+from .cpu.pose_search import (
+    DESCRIPTOR_BYTES,
+    EDGE_SEARCH_LANES,
+    cluster_poses,
+    match_edge_template,
+    nearest_descriptors,
+)
 from .cpu.rays import ray_weights
 from .graphs import components
 
 __all__ = [
     "CELL_NOISE",
     "DESCRIPTOR_BYTES",
-    "NOISE",
-    "SWEEP_LANES",
-    "TURNS",
+    "EDGE_SEARCH_LANES",
+    "N_POLAR_ANGLES",
+    "SLOPE_NOISE",
     "CellField",
+    "CellTemplate",
     "DiffusionSettings",
-    "Likeness",
     "NeighborGraphs",
-    "Template",
+    "TemplateMatch",
     "cluster_poses",
     "components",
     "fit_homography",
+    "match_edge_template",
+    "match_rotations",
     "nearest_descriptors",
     "ray_weights",
-    "refine_poses",
-    "sweep_edges",
-    "sweep_turns",
+    "refine_similarities",
 ]

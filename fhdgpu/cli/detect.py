@@ -1,4 +1,4 @@
-"""`fhdgpu detect`."""
+"""The `fhdgpu detect` command, which finds known objects in scenes."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,14 +52,18 @@ def detect(
             metavar="LOW HIGH",
             min=0.001,
             max=1000,
-            help="Objects' sizes against their views; any by default.",
+            help="The range of objects' sizes relative to their views; any by default.",
         ),
     ] = None,
     verify: Annotated[
-        bool, typer.Option(help="Lay the views over the scene. Otherwise descriptors alone decide.")
+        bool,
+        typer.Option(
+            help="Check each candidate against its view's pixels. Otherwise descriptors alone decide."
+        ),
     ] = True,
     least_agreement: Annotated[
-        float, typer.Option(min=0, max=1, help="Refuse objects whose agreement is lower.")
+        float,
+        typer.Option(min=0, max=1, help="Refuse objects whose agreement with their view is lower than this."),
     ] = 0.0,
     plot: options.Plot = None,
     overwrite: options.Overwrite = False,
@@ -74,15 +78,16 @@ def detect(
     """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
     if scales and scales[0] > scales[1]:
-        raise typer.BadParameter("The lower of --scales comes first.")
+        raise typer.BadParameter("The first value of --scales must not be greater than the second.")
     from ..descriptors import Compass
     from ..detection import Detector
     from ..images import cause_of
     from ..inputs import Inputs
 
     inputs = Inputs(options.expand_stdin(scenes), ignored=options.earlier_results(plot))
-    if not (entries := list(inputs.entries())):
-        raise ValueError("There are no pictures among the scenes.")
+    entries = list(inputs.entries())
+    if not entries:
+        raise ValueError("There are no images among the scenes.")
     options.check_output(plot, overwrite, labels, *(entry.file.path for entry in entries))
     compass = Compass(object=object) if object else None
     detector = Detector(
@@ -103,19 +108,19 @@ def detect(
             try:
                 if entry.problem:
                     raise ValueError(entry.problem)
-                findings = detector.examine(entry.sample())
+                report = detector.examine(entry.sample())
             except (OSError, ValueError) as error:
                 skips.append((name, cause_of(error.__cause__ or error)))  # type: ignore[arg-type]
                 continue
-            results.append(_scene_record(name, findings, detector.view_paths_ or []))
+            results.append(_scene_record(name, report, detector.view_paths_ or []))
             if plot is not None and len(plotted) < _PLOTTED_SCENES:
-                plotted.append((entry.sample(), findings.detections, name))
+                plotted.append((entry.sample(), report.detections, name))
     if not results:
         fail_with_skip(skips)
     if json:
         print_json(results)
     else:
-        _print(results)
+        _print_scenes(results)
     if plot is not None:
         from ..figures.detections import detections_by_scene
 
@@ -125,16 +130,18 @@ def detect(
     end_with_skips(skips)
 
 
-def _scene_record(name: str, findings: Any, paths: list[str]) -> dict[str, Any]:
+def _scene_record(name: str, report: Any, paths: list[str]) -> dict[str, Any]:
+    """Return one scene's `SceneReport` as JSON data. `paths` has the path of each view."""
     return {
         "scene": name,
-        "detections": [_record(one, paths) for one in findings.detections],
-        "closest": findings.closest and _record(findings.closest, paths),
-        "reason": with_flags(findings.reason),
+        "detections": [_detection_record(detection, paths) for detection in report.detections],
+        "closest": report.closest and _detection_record(report.closest, paths),
+        "reason": with_flags(report.reason),
     }
 
 
-def _record(detection: Any, paths: list[str]) -> dict[str, Any]:
+def _detection_record(detection: Any, paths: list[str]) -> dict[str, Any]:
+    """Return a detection as JSON data, with its view as a path and its mask as COCO run lengths."""
     from ..detection import run_lengths
 
     return vars(detection) | {
@@ -145,16 +152,18 @@ def _record(detection: Any, paths: list[str]) -> dict[str, Any]:
     }
 
 
-def _print(results: list[dict[str, Any]]) -> None:
+def _print_scenes(results: list[dict[str, Any]]) -> None:
+    """Print each scene's record as a table of its detections, or as a sentence on why it has none."""
     for i, result in enumerate(results):
         print_heading(f"{result['scene']}: {quantity(len(result['detections']), 'object')}", is_first=not i)
         if result["detections"]:
-            print_table([_HEADINGS, *map(_row, result["detections"])], numbers=range(1, 9))
+            print_table([_HEADINGS, *map(_table_row, result["detections"])], numbers=range(1, 9))
         else:
             print_table([[_explanation(result["closest"], result["reason"])]])
 
 
-def _row(detection: dict[str, Any]) -> list[Any]:
+def _table_row(detection: dict[str, Any]) -> list[Any]:
+    """Return the table cells of a detection's record, in the order of `_HEADINGS`."""
     return [
         detection["label"],
         f"{detection['score']:.3f}",

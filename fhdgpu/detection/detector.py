@@ -1,14 +1,12 @@
-"""The detector."""
+"""The `Detector` estimator, which learns views of objects and finds them in scenes."""
 
-import cmath
 import copy
 import logging
-import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -20,55 +18,74 @@ from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
 from ..parameters import check_range
 from ..store import Store, as_store, is_store
-from .confidence import LEAST_SCORE
-from .learning import Learned, Scales, learn_files, learn_images, learn_store
-from .masks import enlarged, visible_mask
-from .recognition import Recognition
-from .results import Detection, Findings
-from .search import SceneSearch
-from .selection import Hypothesis, select
-from .verification import Verdict, without_parts
+from .database.estimation import SCALE_TOLERANCE
+from .database.learning import LearnedViews, ScaleRange, learn_files, learn_images, learn_store
+from .imaging.drawing import angle_of, warp_mask
+from .masks import visible_mask
+from .region_search import RegionSearch
+from .results import Detection, SceneReport
+from .scene_search import SceneSearch
+from .selection import Hypothesis, drop_nested_views, suppress_overlaps
+from .verification.confidence import MIN_SCORE
+from .verification.verifier import VerifiedPose
 
-_SECONDS_PER_PIXEL = 3e-7  # of the stages that a GPU can take
-_SCALE_TOLERANCE = 1.1  # for the error of a measured scale
-_NO_CANDIDATE = "no part of the scene resembles a view"
+_SECONDS_PER_PIXEL = (
+    3e-7  # what one core needs for the stages that a GPU can take, which decides `device="auto"`
+)
+
+
+class _SearchOutcome(NamedTuple):
+    """The fields of a `SceneReport`, before the hypotheses are converted to detections."""
+
+    accepted: list[Hypothesis]
+    closest: Hypothesis | None
+    reason: str
 
 
 class Detector(Estimator):
-    """Finds known objects in scenes, from one or more views of each, such as catalogue images.
+    """Find known objects in scenes, given one or more views of each, such as catalogue images.
 
-    Keypoints, edges and groups of regions propose poses. Each is refined to a homography, and judged by how well
-    the view's detail, outline and colors agree with the scene, in whatever light that has.
+    Keypoints, edges and groups of regions propose poses. Each pose is refined to a homography, and scored by how well
+    the view's detail, contour and colors agree with the scene, in whatever light the scene has.
 
     Parameters
     ----------
     compass : Compass, optional
-        Says how to find the object in each view, and describes the views for the search by regions.
+        The descriptor for the search by regions. Its `object` setting says how to find the object in each view.
     scales : (float, float), optional
-        The least and greatest size of an object against its views. By default it may have any.
+        The least and greatest size of an object relative to its views. By default it may have any size.
     verify : bool
-        If false, descriptors of regions alone decide. That is MEMORI, the paper's method, which needs
-        views from the scenes' own camera and light.
+        If false, the descriptors of groups of regions alone decide. That is MEMORI, which needs views that were
+        taken with the scenes' own camera and light.
     least_agreement : float
-        From 0 to 1: refuse objects whose `agreement` is lower, however sure they are.
+        Refuse objects whose `agreement`, from 0 to 1, is lower than this, however high their score.
     device : "auto", "cpu", "cuda" or "cuda:N"
+        Where segmentation, descriptors and distances run. The other stages always run on the CPU.
     n_jobs : int, optional
-        CPU threads; all cores by default.
+        The number of CPU threads; all cores by default.
 
     Attributes
     ----------
     estimates_ : Estimates
-        The invariance domain, feature set, area limits and thresholds that `fit` found for regions.
-    view_paths_ : list of str, or None
+        The invariance domain, features, area limits and thresholds that `fit` found for the search by regions.
+    view_paths_ : list of str or None
         If the views came from a store or a folder, the path within it for each `Detection.view`.
+
+    References
+    ----------
+    The search by regions follows the paper on MEMORI, "MEMory based Object Recognition in digital Images": its
+    estimation of thresholds, its grouping rules and its filters.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> from skimage import data
-    >>> view = np.dstack([data.astronaut()[40:200:2, 140:300:2], np.full((80, 80), 255, np.uint8)])
+    >>> face = data.astronaut()[40:200:2, 140:300:2]
     >>> scene = np.full((200, 200, 3), (40, 160, 90), np.uint8)
-    >>> scene[50:130, 90:170] = np.rot90(view[..., :3])
-    >>> [found] = Detector(Compass(object="whole")).fit([view], ["face"]).detect(scene)
+    >>> scene[50:130, 90:170] = np.rot90(face)
+    >>> detector = fhdgpu.Detector(fhdgpu.Compass(object="whole")).fit([face], ["face"])
+    >>> [found] = detector.detect(scene)
     >>> found.label, round(found.angle), found.box
     ('face', 90, (90, 50, 80, 80))
     """
@@ -99,7 +116,8 @@ class Detector(Estimator):
         tags.target_tags.required = True
         return tags
 
-    def _checked_scales(self) -> Scales:
+    def _checked_scales(self) -> ScaleRange:
+        """Return `scales` as two floats or None, and raise ValueError if it is not a valid range."""
         if self.scales is None:
             return None
         if not isinstance(self.scales, Sequence | np.ndarray) or len(self.scales) != 2:
@@ -117,7 +135,7 @@ class Detector(Estimator):
         file_column: str | int | None = None,
         label_column: str | int | None = None,
     ) -> Self:
-        """Learn the objects.
+        """Learn the objects from their views.
 
         Parameters
         ----------
@@ -142,41 +160,47 @@ class Detector(Estimator):
         if not isinstance(self.compass, Compass | None):
             raise ValueError(f"compass must be a `Compass` or None, not {self.compass!r}.")
         options = {"label_pattern": label_pattern, "file_column": file_column, "label_column": label_column}
-        (self._memory, self.estimates_), self.view_paths_ = self._learn(views, labels, options)
+        self._learned, self.view_paths_ = self._learn(views, labels, options)
+        self.estimates_ = self._learned.estimates
         return self
 
-    def _learn(self, views: Any, labels: Any, options: dict[str, Any]) -> tuple[Learned, list[str] | None]:
-        """Return what is learned from any kind of `views`, and their paths within a store or folder."""
+    def _learn(
+        self, views: Any, labels: Any, label_options: dict[str, Any]
+    ) -> tuple[LearnedViews, list[str] | None]:
+        """Learn from a store, a folder or a list of images. Also return the paths within a store or folder."""
         scales = self._checked_scales()
-        # Regions are compared within the sizes that descriptors hold up at; other sources serve the rest.
-        domain = scales if scales and scales[0] >= 0.1 and scales[1] <= 4 else None
-        run = {"device": self.device, "n_jobs": self.n_jobs}
-        compass = copy.copy(self.compass or Compass()).set_params(**run)
-        by_default = labels is None and options["label_pattern"] is None
+        # Descriptors of regions are useless beyond these scales, so a wider range is left to keypoints and edges.
+        region_scales = scales if scales and scales[0] >= 0.1 and scales[1] <= 4 else None
+        run_options = {"device": self.device, "n_jobs": self.n_jobs}
+        compass = copy.copy(self.compass or Compass()).set_params(**run_options)
+        by_folder = labels is None and label_options["label_pattern"] is None
         is_path = isinstance(views, str | os.PathLike)
+
         if isinstance(views, Store) or (is_path and is_store(Path(views))):
             store = as_store(views)
-            names = _finished(store_labels(store, labels, **options), store.paths if by_default else None)
+            names = store_labels(store, labels, **label_options)
+            names = _final_labels(names, store.paths if by_folder else None)
             if self.compass is None and store.settings["method"] == Compass.name:
-                compass = store.descriptor(**run)  # type: ignore[assignment]
+                compass = store.descriptor(**run_options)  # type: ignore[assignment]
             elif self.compass is None:
                 compass.set_params(object=store.settings["object"])
-            return learn_store(compass, store, names, domain), store.paths
+            return learn_store(compass, store, names, region_scales), store.paths
+
         if is_path:
             inputs = Inputs(views)
             entries = list(inputs.entries())
             if not entries:
                 raise ValueError(f"{os.fspath(views)} is not a store, and holds no images.")
             paths = [entry.path for entry in entries]
-            names = _finished(
-                labels_of(paths, inputs.folder, labels, **options), paths if by_default else None
-            )
-            return learn_files(compass, entries, inputs.folder, names, domain), paths
+            names = labels_of(paths, inputs.folder, labels, **label_options)
+            names = _final_labels(names, paths if by_folder else None)
+            return learn_files(compass, entries, inputs.folder, names, region_scales), paths
+
         images = ImageList.of(views, compass.channel_axis)
-        names = image_labels(images, labels, **options)
-        samples: Any = images.samples  # By default labels come from paths, so these are files.
-        files = [os.fspath(template_of(sample)) for sample in samples] if by_default else None
-        return learn_images(compass, images, _finished(names, files), domain), None
+        names = image_labels(images, labels, **label_options)
+        samples: Any = images.samples  # If the labels came from folders' names, all of these are files.
+        files = [os.fspath(template_of(sample)) for sample in samples] if by_folder else None
+        return learn_images(compass, images, _final_labels(names, files), region_scales), None
 
     def detect(self, scene: Any) -> list[Detection]:
         """Find the known objects in a scene.
@@ -184,140 +208,154 @@ class Detector(Estimator):
         Parameters
         ----------
         scene : path, array, PIL image or Masked
-            Pixels that are transparent, or outside the mask, take no part. Masks come back as the same
-            kind of array.
+            The image to search. Pixels that are transparent, or outside its mask, take no part. The detections'
+            masks are the same kind of array as the scene.
 
         Returns
         -------
         list of Detection
-            Best score first.
+            The objects that were found, best score first.
         """
         return self.examine(scene).detections
 
     @on_gpu_of_arguments
-    def examine(self, scene: Any) -> Findings:
+    def examine(self, scene: Any) -> SceneReport:
         """Find the known objects in a scene, and say what else came closest and why it was rejected.
 
         Parameters
         ----------
         scene : path, array, PIL image or Masked
-            As for `detect`.
+            The image to search, as for `detect`.
 
         Returns
         -------
-        Findings
-            With `detections`, `closest` and `reason`.
+        SceneReport
+            A named tuple of `detections`, the `closest` rejected candidate or None, and the `reason` against it.
 
         Examples
         --------
+        >>> import numpy as np
+        >>> import fhdgpu
         >>> from skimage import data
-        >>> detector = Detector(Compass(object="whole")).fit([data.astronaut()[40:200, 140:300]], ["face"])
+        >>> face = data.astronaut()[40:200:2, 140:300:2]
+        >>> detector = fhdgpu.Detector(fhdgpu.Compass(object="whole")).fit([face], ["face"])
         >>> detector.examine(np.zeros((90, 90, 3), np.uint8)).reason
         'no part of the scene resembles a view'
         """
         self._require_fitted("This Detector knows no objects yet. Call `fit(views, labels)` first.")
         check_range("least_agreement", self.least_agreement, 0, 1)
         stack = load_argument(scene, "scene")
-        template = template_of(scene)
+        like = template_of(scene)
         shape = stack.rgb.shape[1:3]
-        with use_device(self.device, template, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
-            pictures = pack(backend, [stack])
-            whole = backend.resample(
-                pictures.pixels, pictures.masks, np.array([[0, 0, *shape]]), np.array([shape])
+        with use_device(self.device, like, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
+            # Resampling the whole image at its own size joins its colors and its mask into RGBA.
+            packed = pack(backend, [stack])
+            rgba = backend.resample(
+                packed.pixels, packed.masks, np.array([[0, 0, *shape]]), np.array([shape])
             )
-            search = self._verified if self.verify else self._by_descriptors
-            chosen, closest, reason = search(backend, to_host(whole[0]))
-        chosen.sort(key=lambda one: -one.score)
-        detections = [self._detection(one, shape, template) for one in chosen]
-        return Findings(detections, self._detection(closest, shape, template) if closest else None, reason)
-
-    def _by_descriptors(self, backend: Backend, pixels: np.ndarray) -> tuple[list[Hypothesis], None, str]:
-        """Return what the paper's method finds."""
-        reason = "no further group of regions has the descriptor of a view"
-        recognition = Recognition.of(
-            backend, self._memory, self.estimates_, pixels, self._memory.library.reduction
+            search = self._search_and_verify if self.verify else self._search_by_descriptors
+            accepted, closest, reason = search(backend, to_host(rgba[0]))
+        accepted.sort(key=lambda hypothesis: -hypothesis.score)
+        return SceneReport(
+            detections=[self._to_detection(hypothesis, shape, like) for hypothesis in accepted],
+            closest=self._to_detection(closest, shape, like) if closest else None,
+            reason=reason,
         )
-        if recognition is None:
-            return [], None, reason
-        ranked = sorted(recognition.by_descriptors(), key=lambda one: -one.score)
-        chosen = []
-        for one in select(ranked, recognition.pixels.shape):
-            window, mask = enlarged(one.window, one.mask, recognition.to_scene, pixels.shape)
-            chosen.append(replace(one, window=window, mask=mask, score=one.score * (1 - one.overlap)))
-        return chosen, None, reason
 
-    def _verified(
-        self, backend: Backend, pixels: np.ndarray
-    ) -> tuple[list[Hypothesis], Hypothesis | None, str]:
-        """Return the accepted hypotheses, the best rejected one elsewhere, and the reason against that."""
-        search = SceneSearch(backend, self._memory, self.estimates_, pixels)
-        verdicts = sorted(search.run(self.n_jobs), key=lambda verdict: -verdict.merit)
-        accepted = [verdict for verdict in verdicts if not self._objection(verdict)]
-        accepted = without_parts(accepted, self._memory.classes)
-        chosen = select(self._with_masks(search, accepted), pixels.shape, LEAST_SCORE)
-        for verdict in sorted(verdicts, key=lambda verdict: -verdict.score):
-            if (reason := self._objection(verdict)) and not any(
-                one.holds(verdict.pose.center) for one in chosen
-            ):
-                for closest in self._with_masks(search, [verdict]):
-                    return chosen, closest, reason
-        return chosen, None, _NO_CANDIDATE
+    def _search_by_descriptors(self, backend: Backend, pixels: np.ndarray) -> _SearchOutcome:
+        """Search an RGBA scene by the paper's method, in which descriptors of groups of regions alone decide."""
+        accepted = []
+        regions = RegionSearch.of(backend, self._learned, pixels, self._learned.database.cache.reduction)
+        if regions is not None:
+            ranked = sorted(regions.classify_groups(), key=lambda hypothesis: -hypothesis.score)
+            for hypothesis in suppress_overlaps(ranked, regions.pixels.shape):
+                full_size = warp_mask(hypothesis.pixels, regions.to_scene, pixels.shape)
+                score = hypothesis.score * (1 - hypothesis.overlap)
+                accepted.append(replace(hypothesis, pixels=full_size, score=score))
+        return _SearchOutcome(accepted, None, "no further group of regions has the descriptor of a view")
 
-    def _objection(self, verdict: Verdict) -> str:
-        """Return why a verdict is not a detection, or nothing if it is one."""
-        if verdict.score < LEAST_SCORE:
-            return verdict.doubt
-        if verdict.agreement < self.least_agreement:
-            return f"its agreement of {verdict.agreement:.2f} is below `least_agreement`"
-        scale = self._scale(verdict.view, verdict.pose.size)
+    def _search_and_verify(self, backend: Backend, pixels: np.ndarray) -> _SearchOutcome:
+        """Search an RGBA scene with all sources of poses, and choose among the verified candidates."""
+        search = SceneSearch(backend, self._learned, pixels)
+        candidates = sorted(search.run(self.n_jobs), key=lambda candidate: -candidate.quality)
+        passing = [candidate for candidate in candidates if not self._rejection_reason(candidate)]
+        passing = drop_nested_views(passing, self._learned.database.classes)
+        accepted = suppress_overlaps(self._with_masks(search, passing), pixels.shape, MIN_SCORE)
+
+        for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
+            reason = self._rejection_reason(candidate)
+            if reason and not any(hypothesis.box_contains(candidate.pose.center) for hypothesis in accepted):
+                closest = next(self._with_masks(search, [candidate]), None)
+                if closest is not None:
+                    return _SearchOutcome(accepted, closest, reason)
+        return _SearchOutcome(accepted, None, "no part of the scene resembles a view")
+
+    def _rejection_reason(self, candidate: VerifiedPose) -> str:
+        """Return why a candidate fails the score's threshold or the user's settings, or "" if it passes."""
+        if candidate.score < MIN_SCORE:
+            return candidate.doubt
+        if candidate.evidence.agreement < self.least_agreement:
+            return f"its agreement of {candidate.evidence.agreement:.2f} is below `least_agreement`"
+        scale = self._scale_of(candidate.view, candidate.pose.size)
         scales = self._checked_scales()
-        if scales and not scales[0] / _SCALE_TOLERANCE <= scale <= scales[1] * _SCALE_TOLERANCE:
+        if scales and not scales[0] / SCALE_TOLERANCE <= scale <= scales[1] * SCALE_TOLERANCE:
             return f"its scale of {scale:.2f} is outside `scales`"
         return ""
 
-    def _with_masks(self, search: SceneSearch, verdicts: Sequence[Verdict]) -> Iterator[Hypothesis]:
-        """Yield the verdicts with their masks, passing over those that only repeat an earlier one."""
-        done: list[Verdict] = []
-        for verdict in verdicts:
-            if any(verdict.pose.coincides(other.pose) for other in done):
+    def _with_masks(self, search: SceneSearch, candidates: Sequence[VerifiedPose]) -> Iterator[Hypothesis]:
+        """Yield the candidates with their masks, skipping those that coincide with an earlier one or show nothing."""
+        earlier: list[VerifiedPose] = []
+        for candidate in candidates:
+            if any(candidate.pose.coincides(other.pose) for other in earlier):
                 continue
-            done.append(verdict)
-            for cutout in self._memory.library.cutouts([verdict.view]).values():
-                window, mask = visible_mask(search, cutout, verdict)
-                if mask.any():
-                    yield Hypothesis(
-                        window, mask, verdict.view, verdict.pose, verdict.score, verdict.agreement
-                    )
+            earlier.append(candidate)
+            view, evidence, score, _ = candidate
+            cutout = self._learned.database.cache.cutouts([view]).get(view)
+            if cutout is None:
+                continue
+            visible = visible_mask(search, cutout, evidence)
+            if visible.mask.any():
+                yield Hypothesis(visible, view, evidence.pose, score, evidence.agreement)
 
-    def _scale(self, view: int, size: float) -> float:
-        return size / float(self._memory.catalog.sizes[view])
+    def _scale_of(self, view: int, size: float) -> float:
+        """Return the scale, relative to a view's image, of an object whose area in the scene is `size` squared."""
+        return size / float(self._learned.database.catalog.sizes[view])
 
-    def _detection(self, one: Hypothesis, shape: tuple[int, ...], template: Any) -> Detection:
+    def _to_detection(self, hypothesis: Hypothesis, shape: tuple[int, ...], like: Any) -> Detection:
+        """Convert a hypothesis to the public record, with a mask of the scene's `shape` and `like`'s array type."""
+        database = self._learned.database
+        view = hypothesis.view
+        pose = hypothesis.pose
+        (rows, columns), local_mask = hypothesis.pixels
         mask = np.zeros(shape, bool)
-        mask[one.window] = one.mask
-        left, top, width, height = cv2.boundingRect(one.mask.astype(np.uint8))
-        transform = one.pose.matrix @ self._memory.library.cutouts([one.view])[one.view].from_image
+        mask[rows, columns] = local_mask
+        left, top, width, height = cv2.boundingRect(local_mask.astype(np.uint8))
+        transform = pose.matrix @ database.cache.cutouts([view])[view].from_image
         return Detection(
-            label=self._memory.labels[one.view],
-            mask=convert_like(mask, template),
-            score=one.score,
-            # A tiny negative angle would round to 360 in the first remainder.
-            angle=-math.degrees(cmath.phase(one.pose.factor)) % 360 % 360,
-            scale=self._scale(one.view, one.pose.size),
-            mirrored=one.pose.mirrored,
-            view=int(self._memory.catalog.positions[one.view]),
-            box=(left + one.window[1].start, top + one.window[0].start, width, height),
-            agreement=one.agreement,
+            label=database.labels[view],
+            mask=convert_like(mask, like),
+            score=hypothesis.score,
+            angle=angle_of(pose.factor),
+            scale=self._scale_of(view, pose.size),
+            mirrored=pose.mirrored,
+            view=int(database.catalog.positions[view]),
+            box=(columns.start + left, rows.start + top, width, height),
+            agreement=hypothesis.agreement,
             transform=transform / transform[2, 2],
         )
 
 
-def _finished(labels: list[Any], paths: Sequence[str] | None) -> list[Any]:
-    """Report missing labels. With `paths`, the labels are folders' names, which files' replace if all are one."""
+def _final_labels(labels: list[Any], paths: Sequence[str] | None) -> list[Any]:
+    """Return the views' class labels, and warn of views that have none.
+
+    `paths` is given if the labels are folders' names. If several views then all lie in one folder, their files' names
+    become the labels instead.
+    """
     if paths is not None and len(labels) > 1 and len(set(labels)) == 1:
         return [Path(path).stem for path in paths]
-    if n_unlabelled := labels.count(None):
+    n_unlabelled = labels.count(None)
+    if n_unlabelled:
         logging.getLogger("fhdgpu").warning(
-            "Left out %d of %d views for want of a label.", n_unlabelled, len(labels)
+            "Left out %d of %d views because they have no label.", n_unlabelled, len(labels)
         )
     return labels

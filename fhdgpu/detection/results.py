@@ -1,4 +1,4 @@
-"""What the detector reports."""
+"""The records that the detector returns."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,30 +8,43 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """A known object in a scene.
+    """A known object that `Detector.detect` found in a scene.
 
     Attributes
     ----------
-    label
-        As given to `fit`.
-    mask : (H, W) bool
-        The pixels that show it.
+    label : object
+        The object's class label, as it was given to `fit`.
+    mask : (H, W) bool array
+        The pixels of the scene that show the object.
     score : float
-        The confidence that it is there, from 0.5 to 1. With `verify=False` it is the paper's score instead:
-        1 − the Compass distance, lowered by the share that better detections hold.
-    angle, scale, mirrored : float, float and bool
-        It looks like the view, mirrored left to right if `mirrored`, then turned counter-clockwise by
-        this many degrees, at this many times its size.
+        The confidence that the object is there, from 0.5 to 1. With `verify=False` it is the paper's score instead:
+        1 − the Compass distance, times the fraction of the object that no better detection holds.
+    angle : float
+        The object's counter-clockwise rotation against its view, in degrees from 0 to 360.
+    scale : float
+        The object's size in the scene, divided by its size in the view's image.
+    mirrored : bool
+        Whether the view is mirrored left to right before it is rotated.
     view : int
-        That view's position among those given to `fit`.
+        The matched view's position among those that were given to `fit`.
     box : tuple of int
-        The mask's left, top, width and height.
-    corners : tuple of int
-        Its left, top, right and bottom, as `kind="boxes"` takes them.
+        The left, top, width and height of the mask's bounding box.
     agreement : float
-        From 0 to 1, how well the view's detail and outline match the scene; 0 with `verify=False`.
-    transform : (3, 3) float64
+        How well the view's detail and contour match the scene, from 0 to 1. It is 0 with `verify=False`.
+    transform : (3, 3) float64 array
         The homography from (x, y, 1) in the view's image to the scene, as `cv2.warpPerspective` takes it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> from skimage import data
+    >>> face = data.astronaut()[40:200:2, 140:300:2]
+    >>> scene = np.full((140, 160, 3), (40, 160, 90), np.uint8)
+    >>> scene[30:110, 50:130] = face[:, ::-1]
+    >>> [found] = fhdgpu.Detector(fhdgpu.Compass(object="whole")).fit([face], ["face"]).detect(scene)
+    >>> found.label, found.mirrored, found.box, found.corners
+    ('face', True, (50, 30, 80, 80), (50, 30, 130, 110))
     """
 
     label: Any
@@ -47,19 +60,20 @@ class Detection:
 
     @property
     def corners(self) -> tuple[int, int, int, int]:
+        """The left, top, right and bottom of the bounding box, as `kind="boxes"` takes them."""
         left, top, width, height = self.box
         return left, top, left + width, top + height
 
 
-class Findings(NamedTuple):
-    """The outcome of searching a scene.
+class SceneReport(NamedTuple):
+    """The outcome of `Detector.examine` for one scene.
 
     Attributes
     ----------
     detections : list of Detection
-        Best score first.
+        The objects that were found, best score first.
     closest : Detection or None
-        The best candidate that was rejected, elsewhere than on a detection.
+        The best candidate that was rejected, apart from those that lie on a detection.
     reason : str
         Why `closest` was rejected, or why there is none.
     """

@@ -1,48 +1,64 @@
-"""Choosing among hypotheses that overlap: the third filter of the paper's section 6."""
+"""Choosing among candidates that overlap. This is the third filter of the MEMORI paper's section 6."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .placement import Window
-from .transforms import Pose
+from .imaging.drawing import LocalMask
+from .imaging.transforms import Pose
+from .verification.verifier import VerifiedPose
 
-_MOST_OVERLAP = 0.4  # the share of a hypothesis that better ones may hold
+_MAX_OVERLAP = 0.4  # the fraction of a candidate's pixels that better candidates may hold
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """A part of a scene, and the view that it is taken for."""
+    """Some pixels of a scene, with the view and the pose that they are taken to show."""
 
-    window: Window
-    mask: np.ndarray  # within the window
+    pixels: LocalMask
     view: int
     pose: Pose
     score: float
     agreement: float = 0.0  # 0 unless it has been verified
-    overlap: float = 0.0  # the share of it that better hypotheses hold
+    overlap: float = 0.0  # the fraction of its pixels that better hypotheses hold
 
-    def holds(self, point: complex) -> bool:
-        """Return whether x + iy lies in its window."""
-        rows, columns = self.window
+    def box_contains(self, point: complex) -> bool:
+        """Return whether the point x + iy lies in the window around the hypothesis's pixels."""
+        rows, columns = self.pixels.window
         return rows.start <= point.imag < rows.stop and columns.start <= point.real < columns.stop
 
 
-def select(
-    hypotheses: Iterable[Hypothesis], shape: tuple[int, ...], least_score: float = 0
+def suppress_overlaps(
+    hypotheses: Iterable[Hypothesis], shape: tuple[int, ...], min_score: float = 0
 ) -> list[Hypothesis]:
-    """Return those that better ones, which come earlier, do not hold too much of.
+    """Apply greedy non-maximum suppression by masks to hypotheses that come best first, in a scene of this shape.
 
-    The score, lowered by the share that is held, must also reach `least_score`.
+    A hypothesis is kept, with its `overlap` filled in, if the kept ones hold little of it and its score times the
+    fraction that they do not hold is at least `min_score`.
     """
-    taken = np.zeros(shape[:2], bool)
+    is_taken = np.zeros(shape[:2], bool)
     kept = []
-    for one in hypotheses:
-        if not one.mask.any():
+    for hypothesis in hypotheses:
+        window, mask = hypothesis.pixels
+        if not mask.any():
             continue
-        overlap = float(taken[one.window][one.mask].mean())
-        if overlap <= _MOST_OVERLAP and one.score * (1 - overlap) >= least_score:
-            taken[one.window] |= one.mask
-            kept.append(replace(one, overlap=overlap))
+        overlap = float(is_taken[window][mask].mean())
+        if overlap <= _MAX_OVERLAP and hypothesis.score * (1 - overlap) >= min_score:
+            is_taken[window] |= mask
+            kept.append(replace(hypothesis, overlap=overlap))
     return kept
+
+
+def drop_nested_views(candidates: list[VerifiedPose], classes: np.ndarray) -> list[VerifiedPose]:
+    """Return the candidates without those inside a larger view of the same object, as one face of a box is."""
+
+    def is_inside(inner: VerifiedPose, outer: VerifiedPose) -> bool:
+        return (
+            outer.pose.size > 1.3 * inner.pose.size
+            and abs(outer.pose.center - inner.pose.center) < 0.5 * outer.pose.size
+            and outer.view != inner.view
+            and classes[outer.view] == classes[inner.view]
+        )
+
+    return [inner for inner in candidates if not any(is_inside(inner, outer) for outer in candidates)]

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import fhdgpu
 from fhdgpu.cli import app
-from fhdgpu.detection import learning
+from fhdgpu.detection.database import learning
 from tests import pictures
 from tests.detection.known import LABELS, views
 from tests.detection.scenes import make_scene
@@ -20,7 +20,7 @@ def run(*arguments):
 
 @pytest.fixture
 def truth(tmp_path, monkeypatch):
-    """Of scene.png, in a folder that also holds known.fhd."""
+    """Write views/, their store known.fhd and scene.png in the current folder, and return the scene's objects."""
     monkeypatch.chdir(tmp_path)
     for label, view in zip(LABELS, views(), strict=True):
         pictures.save(tmp_path / "views" / f"{label}$_$.png", view)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fhdgpu.detection.transforms import apply, similarity
+from fhdgpu.detection.imaging.transforms import similarity, transform_points
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,13 @@ class Camera:
     Attributes
     ----------
     slant : float
-        Degrees by which the scene is turned about its vertical axis, seen from twice its longer side away.
+        Degrees by which the scene is rotated about its vertical axis, seen from twice its longer side away.
     zoom : float
         How many times larger it appears.
     light : (float, float, float)
         The gains of red, green and blue.
     shading : float
-        The share of the light that is lost in the deepest of some broad, soft shadows.
+        The fraction of the light that is lost in the deepest of some broad, soft shadows.
     blur, noise : float
         Standard deviations of Gaussians, in pixels and in levels from 0 to 255.
     """
@@ -38,11 +38,13 @@ class Camera:
         """Return the homography from a scene of this shape to its photograph, and the photograph's shape."""
         height, width = shape[:2]
         angle = math.radians(self.slant)
-        turned = np.array(
+        slanting = np.array(
             [[math.cos(angle), 0, 0], [0, 1, 0], [math.sin(angle) / (2 * max(height, width)), 0, 1]]
         )
-        transform = similarity(0j, self.zoom) @ turned @ similarity(-complex(width - 1, height - 1) / 2, 1)
-        corners = apply(transform, np.array([[0, 0], [width, 0], [0, height], [width, height]]) - 0.5)
+        transform = similarity(0j, self.zoom) @ slanting @ similarity(-complex(width - 1, height - 1) / 2, 1)
+        corners = transform_points(
+            transform, np.array([[0, 0], [width, 0], [0, height], [width, height]]) - 0.5
+        )
         new_width, new_height = np.rint(np.ptp(corners, axis=0)).astype(int).tolist()
         return similarity(-complex(*corners.min(axis=0) + 0.5), 1) @ transform, (new_height, new_width)
 

@@ -8,25 +8,25 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from fhdgpu.detection.distortions import last_share, through_jpeg
-from fhdgpu.detection.placement import Placement, Window, draw
+from fhdgpu.detection.database.distortions import far_end, through_jpeg
+from fhdgpu.detection.imaging.drawing import SimilarityPose, Window, draw
 from tests.detection.camera import Camera
 
 _TRIES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
-    """An object that is in a scene."""
+class SceneObject:
+    """One object that was drawn into a scene."""
 
     label: Any
     view: int
-    mask: np.ndarray  # (H, W) bool: what shows of it
-    placement: Placement  # before any camera
+    mask: np.ndarray  # (H, W) bool: its visible pixels
+    pose: SimilarityPose  # before any camera
 
 
 def simple_background(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
-    """One color, with broad swells of other shades and a fine grain."""
+    """Return an RGB image of one random color, with broad variations of shade and a fine grain."""
     swells = cv2.resize(rng.normal(0, 1, (3, 4, 3)), shape[::-1], interpolation=cv2.INTER_CUBIC)
     shades = rng.uniform(50, 210, 3) + 12 * swells + 12 * swells[..., :1]
     return (shades + rng.normal(0, 2, (*shape, 1))).clip(0, 255).astype(np.uint8)
@@ -35,7 +35,7 @@ def simple_background(rng: np.random.Generator, shape: tuple[int, int]) -> np.nd
 def photograph_background(
     rng: np.random.Generator, shape: tuple[int, int], photograph: np.ndarray
 ) -> np.ndarray:
-    """A random part of the photograph, at least two thirds of it across."""
+    """Return a random crop of at least two thirds of a photograph's width, as an RGB image of this shape."""
     image = Image.fromarray(photograph).convert("RGB")
     size = np.array(image.size) * rng.uniform(2 / 3, 1)
     corner = (image.size - size) * rng.random(2)
@@ -55,8 +55,8 @@ def make_scene(
     interpolation: int = cv2.INTER_LINEAR,
     camera: Camera | None = None,
     quality: int | None = None,
-) -> tuple[np.ndarray, list[Placed]]:
-    """An RGB scene of random views at any angle, half of them mirrored, and what is where in it.
+) -> tuple[np.ndarray, list[SceneObject]]:
+    """Return an RGB scene of random views at any angle, half of them mirrored, and the list of its objects.
 
     Objects may touch, but do not overlap; one that finds no room is left out.
 
@@ -65,11 +65,14 @@ def make_scene(
     views : list of (H, W, 4) uint8
         Cut-outs: RGB and 255 inside, zeros outside.
     labels : list
+        Each view's class label.
     seed : int or list of int
+    n_objects, shape, scales
+        How many objects are drawn, the scene's height and width, and the range of the objects' scales.
     photograph : array, optional
         The background; a simple, non-uniform one by default.
     hidden : float
-        The share of each object, beyond a straight line, that a card of a random color covers.
+        The fraction of each object, beyond a straight line, that a card of a random color covers.
     interpolation : int
         One of OpenCV's.
     camera : Camera, optional
@@ -83,16 +86,18 @@ def make_scene(
     scene = (
         simple_background(rng, shape) if photograph is None else photograph_background(rng, shape, photograph)
     )
-    taken, truth = np.zeros(shape, bool), []
+    taken = np.zeros(shape, bool)
+    truth = []
     for view in rng.integers(len(views), size=n_objects).tolist():
         pose = rng.uniform(0, 360), rng.uniform(*scales), bool(rng.integers(2))
-        window, drawn = draw(views[view], Placement(0j, *pose), margin=4, interpolation=interpolation)
+        window, drawn = draw(views[view], SimilarityPose(0j, *pose), margin=4, interpolation=interpolation)
         inside = drawn[..., 3] > 127
         card = np.zeros_like(inside)
         if hidden:
-            card = last_share(inside, hidden, rng.uniform(0, 2 * np.pi))
+            card = far_end(inside, hidden, rng.uniform(0, 2 * np.pi))
             card |= (cv2.dilate(card.view(np.uint8), np.ones((9, 9), np.uint8)) > 0) & ~inside
-        if (room := _find_room(rng, taken, inside | card)) is None:
+        room = _find_room(rng, taken, inside | card)
+        if room is None:
             continue
         taken[room] |= inside | card
         scene[room] = (scene[room] * (1 - drawn[..., 3:] / 255) + drawn[..., :3] + 0.5).clip(0, 255)
@@ -100,7 +105,7 @@ def make_scene(
         mask = np.zeros(shape, bool)
         mask[room] = inside & ~card
         center = complex(room[1].start - window[1].start, room[0].start - window[0].start)
-        truth.append(Placed(labels[view], view, mask, Placement(center, *pose)))
+        truth.append(SceneObject(labels[view], view, mask, SimilarityPose(center, *pose)))
     if camera is not None:
         scene = camera.photograph(scene, rng)
         truth = [replace(one, mask=camera.project(one.mask * np.uint8(255)) > 127) for one in truth]
@@ -108,8 +113,11 @@ def make_scene(
 
 
 def _find_room(rng: np.random.Generator, taken: np.ndarray, mask: np.ndarray) -> Window | None:
+    """Return a random window in which a mask covers no taken pixel, or None if none of the tries finds one."""
     spare = np.subtract(taken.shape, mask.shape)
-    for top, left in rng.integers(spare + 1, size=(_TRIES, 2)).tolist() if spare.min() >= 0 else ():
+    if spare.min() < 0:
+        return None
+    for top, left in rng.integers(spare + 1, size=(_TRIES, 2)).tolist():
         window = slice(top, top + mask.shape[0]), slice(left, left + mask.shape[1])
         if not (taken[window] & mask).any():
             return window

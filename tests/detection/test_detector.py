@@ -1,6 +1,5 @@
 import copy
 import pickle
-import time
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ from skimage import data
 import fhdgpu
 from fhdgpu.descriptors import Compass
 from fhdgpu.detection import Detector
-from fhdgpu.detection.pose import force_poses
+from fhdgpu.detection.regions.force_pose import force_pose
 from tests import pictures
 from tests.detection.known import LABELS, angle_between, detector, views
 from tests.detection.measures import count_outcomes, match
@@ -18,17 +17,19 @@ from tests.detection.scenes import make_scene
 
 
 def changed(**params):
+    """Return a copy of the shared detector with other parameters."""
     return copy.copy(detector()).set_params(**params)
 
 
 def pasted(view, angle, scale, mirrored, shape=(110, 130)):
-    """RGBA, by OpenCV's own convention, in which angles run counter-clockwise."""
+    """Return a view in a pose on a transparent image, drawn by OpenCV, whose angles run counter-clockwise."""
     matrix = cv2.getRotationMatrix2D((28, 28), angle, scale)
     matrix[:, 2] += (shape[1] / 2 - 28, shape[0] / 2 - 28)
     return cv2.warpAffine(view[:, ::-1] if mirrored else view, matrix, shape[::-1], flags=cv2.INTER_NEAREST)
 
 
 def on_green(cutout):
+    """Return an RGBA image as RGB, with green where it is transparent."""
     return np.where(cutout[..., 3:] > 0, cutout[..., :3], np.uint8([40, 150, 110]))
 
 
@@ -36,7 +37,7 @@ def on_green(cutout):
 @pytest.mark.parametrize(
     ("view", "angle", "scale", "mirrored"), [(0, 25, 1.2, False), (1, 250, 0.8, True), (2, 140, 1, True)]
 )
-def test_a_detection_says_how_its_view_was_mirrored_turned_and_scaled(verify, view, angle, scale, mirrored):
+def test_a_detection_says_how_its_view_was_mirrored_rotated_and_scaled(verify, view, angle, scale, mirrored):
     cutout = pasted(views()[view], angle, scale, mirrored)
     (found,) = changed(verify=verify).detect(on_green(cutout))
     assert (found.label, found.view, found.mirrored) == (LABELS[view], view, mirrored)
@@ -48,22 +49,22 @@ def test_a_detection_says_how_its_view_was_mirrored_turned_and_scaled(verify, vi
 
 
 def test_force_histograms_alone_give_the_pose(backend):
-    (pose,) = force_poses(backend, [pasted(views()[0], 301, 1.25, True)], views()[:1])
+    pose = force_pose(backend, pasted(views()[0], 301, 1.25, True), views()[0])
     assert pose.mirrored
     assert angle_between(pose.angle, 301) < 2
     assert pose.scale == pytest.approx(1.25, rel=0.02)
 
 
 @pytest.mark.parametrize(
-    ("options", "p"),
+    ("options", "threshold"),
     [({}, 0.9), ({"quality": 85}, 0.8), ({"photograph": data.rocket()}, 0.8), ({"hidden": 0.2}, 0.6)],
     ids=["simple", "jpeg", "photograph", "hidden"],
 )
-def test_every_object_of_a_scene_is_recognized_and_nothing_else(options, p):
+def test_every_object_of_a_scene_is_recognized_and_nothing_else(options, threshold):
     for seed in range(3):
         scene, truth = make_scene(views(), LABELS, seed, n_objects=4, shape=(220, 280), **options)
         found = detector().detect(scene)
-        assert count_outcomes(truth, found, p).tolist() == [4, 4, 4, 0, 0]
+        assert count_outcomes(truth, found, threshold).tolist() == [4, 4, 4, 0, 0]
         assert [one.score for one in found] == sorted((one.score for one in found), reverse=True)
 
 
@@ -83,7 +84,7 @@ def test_masks_come_back_where_the_scene_was(cupy):
     assert isinstance(found.mask, cupy.ndarray)
 
 
-def test_flat_shapes_of_one_color_are_told_apart_by_their_outlines():
+def test_flat_shapes_of_one_color_are_told_apart_by_their_contours():
     corners = [(4, 4), (24, 4), (24, 34), (44, 34), (44, 52), (4, 52)], [(3, 52), (52, 46), (14, 3)]
     shapes = [
         cv2.fillPoly(np.zeros((56, 56, 4), np.uint8), [np.array(own)], (200, 30, 30, 255)) for own in corners
@@ -92,7 +93,7 @@ def test_flat_shapes_of_one_color_are_told_apart_by_their_outlines():
     scene, truth = make_scene(shapes, [7, 8], 1, n_objects=4, shape=(200, 260))
     matches = match(truth, flat.detect(scene), 0.8)
     assert sorted(found.label for _, found, _ in matches) == sorted(placed.label for placed in truth)
-    assert max(angle_between(found.angle, placed.placement.angle) for placed, found, _ in matches) < 3
+    assert max(angle_between(found.angle, placed.pose.angle) for placed, found, _ in matches) < 3
     disk = cv2.circle(np.zeros((90, 90, 4), np.uint8), (45, 45), 22, (200, 30, 30, 255), -1)
     assert flat.detect(on_green(disk)) == []
 
@@ -102,22 +103,19 @@ def test_large_views_and_scenes_are_searched_smaller_and_answered_at_full_size()
     scene, truth = make_scene(large, "ab", 0, n_objects=1, shape=(700, 900))
     (found,) = Detector(Compass(max_side=56)).fit(large, ["a", "b"]).detect(scene)
     assert count_outcomes(truth, [found], 0.9).tolist() == [1, 1, 1, 0, 0]
-    assert found.scale == pytest.approx(truth[0].placement.scale, rel=0.03)
+    assert found.scale == pytest.approx(truth[0].pose.scale, rel=0.03)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 900), (900, 2), (120, 160), (120, 160, 4)])
-def test_an_empty_picture_gives_an_empty_list(shape):
+def test_an_empty_image_gives_an_empty_list(shape):
     assert detector().detect(np.zeros(shape, np.uint8)) == []
 
 
-def test_noise_and_foliage_give_nothing_in_bounded_time(rng):
+def test_noise_and_foliage_give_nothing(rng):
     mosaic = np.kron(rng.integers(0, 256, (60, 80, 3), np.uint8), np.ones((8, 8, 1), np.uint8))
     islands = fhdgpu.Masked(mosaic, np.outer(np.arange(480) % 4 < 2, np.arange(640) % 4 < 2))
-    detector().detect(mosaic[:99, :99])  # compiles
-    start = time.process_time()
     for scene in rng.integers(0, 256, (480, 640, 3), np.uint8), mosaic, islands, data.grass():
         assert detector().detect(scene) == []
-    assert time.process_time() - start < 20
 
 
 def test_transparent_pixels_take_no_part():

@@ -4,32 +4,44 @@ import numpy as np
 import pytest
 
 from fhdgpu.backends.host import components
-from fhdgpu.detection.forest import Forest, Rules
+from fhdgpu.detection.regions.forest import Forest, GroupingRules
 
+# Rules that never end a branch or reject a set.
 FREE = {
-    "least_area": 0, "most_area": 999, "shape_area": 0, "shape_distance": 0, "promising_distance": 0,
-    "object_distance": 9, "most_setbacks": 99, "most_factor": 999, "most_expansions": 9999,
+    "least_area": 0,
+    "most_area": 999,
+    "shape_area": 0,
+    "shape_distance": 0,
+    "promising_distance": 0,
+    "object_distance": 9,
+    "most_setbacks": 99,
+    "most_factor": 999,
+    "most_expansions": 9999,
     "subtree_hypotheses": 9999,
-}  # fmt: skip
+}
 PATH = [(i, i + 1) for i in range(7)]
 # Two arms from vertex 0: the odd vertices and the even ones.
 FORK = [(0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)]
 
 
 def explore(edges, distance=lambda vertices: 1, areas=None, shape=None, **rules):
-    """The sets that are scored, in order, and the hypotheses."""
-    edges, scored = np.array(edges).T, []
+    """Search a graph, and return the sets that were scored, in order, and the hypotheses."""
+    edges = np.array(edges).T
+    scored = []
 
     def distances(sets):
         scored.extend(sets)
         return list(map(distance, sets))
 
     areas = np.ones(edges.max() + 1) if areas is None else np.array(areas)
-    forest = Forest(areas, edges, Rules(**FREE | rules), distances, lambda sets: list(map(shape, sets)))
+    forest = Forest(
+        areas, edges, GroupingRules(**FREE | rules), distances, lambda sets: list(map(shape, sets))
+    )
     return scored, forest.hypotheses()
 
 
 def first_tree(scored):
+    """Return the sets whose root is vertex 0."""
     return [vertices for vertices in scored if vertices[0] == 0]
 
 
@@ -85,9 +97,9 @@ def test_promising_sets_go_first_and_then_those_of_an_objects_area(promising, th
 
 
 def test_a_subtree_that_has_enough_hypotheses_goes_last():
-    def turn_of_the_even_arm(**rules):
+    def position_of_the_even_arm(**rules):
         scored, _ = explore(FORK, lambda vertices: 1 if 1 in vertices else 2, subtree_length=2, **rules)
         return first_tree(scored).index((0, 2, 4))
 
-    assert turn_of_the_even_arm(subtree_hypotheses=2) == 5
-    assert turn_of_the_even_arm() > 10
+    assert position_of_the_even_arm(subtree_hypotheses=2) == 5
+    assert position_of_the_even_arm() > 10

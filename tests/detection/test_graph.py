@@ -5,12 +5,13 @@ import fhdgpu
 from fhdgpu.backends import Batch, to_host
 from fhdgpu.descriptors import Compass
 from fhdgpu.descriptors.compass import COUNTED_FEATURES
-from fhdgpu.detection.graph import RegionGraph
-from fhdgpu.detection.segmentation import segment
+from fhdgpu.detection.regions.graph import RegionGraph
+from fhdgpu.detection.regions.segmentation import segment
 from tests import pictures
 
 
 def graph_of(backend, image, least_area=200, most_regions=100):
+    """Return the region graph of an RGB image."""
     pixels = np.dstack([image, np.full(image.shape[:2], 255, np.uint8)])
     scene = Batch.of(backend.to_device(pixels.reshape(-1, 4)), [image.shape[:2]])
     return RegionGraph(backend, scene, segment(backend, scene, least_area, most_regions))
@@ -19,20 +20,20 @@ def graph_of(backend, image, least_area=200, most_regions=100):
 def test_a_groups_sums_are_the_descriptor_of_its_union(backend, rng):
     image = pictures.patches(rng)
     graph = graph_of(backend, image)
-    parts = rng.integers(-1, 3, len(graph))
-    parts[:3] = 0, 1, 2
-    groups = [np.flatnonzero(parts == 1), np.flatnonzero((parts == 0) | (parts == 2)), [4]]
+    segments = rng.integers(-1, 3, len(graph))
+    segments[:3] = 0, 1, 2
+    groups = [np.flatnonzero(segments == 1), np.flatnonzero((segments == 0) | (segments == 2)), [4]]
     expected = Compass(list(COUNTED_FEATURES)).transform(
-        [fhdgpu.Masked(image, np.isin(graph.regions, own)) for own in groups]
+        [fhdgpu.Masked(image, np.isin(graph.label_map, group)) for group in groups]
     )
-    assert np.array_equal(to_host(graph.tallies.values(groups)), expected)
-    assert np.array_equal(to_host(graph.tallies.merged(parts).values([[1], [2, 0]])), expected[:2])
+    assert np.array_equal(to_host(graph.counts.describe(groups)), expected)
+    assert np.array_equal(to_host(graph.counts.merged(segments).describe([[1], [2, 0]])), expected[:2])
 
 
 def test_regions_are_connected_and_edges_join_those_that_touch(backend, rng):
     graph = graph_of(backend, rng.integers(0, 256, (24, 30, 3), np.uint8), most_regions=20)
     assert 1 < len(graph) <= 20
-    masks = [graph.regions == region for region in range(len(graph))]
+    masks = [graph.label_map == region for region in range(len(graph))]
     assert all(ndimage.label(mask, np.ones((3, 3)))[1] == 1 for mask in masks)
     touching = [
         [a, b]
@@ -42,9 +43,9 @@ def test_regions_are_connected_and_edges_join_those_that_touch(backend, rng):
     assert graph.edges.T.tolist() == touching
 
 
-def test_texture_parts_regions_of_one_mean_color(backend, rng):
+def test_texture_separates_regions_of_one_mean_color(backend, rng):
     image = np.full((40, 60, 3), 120, np.uint8)
     image[:, 30:] = rng.integers(100, 141, (40, 30, 1))
     graph = graph_of(backend, image)
-    halves = [level[graph.regions] == level[0] for level in graph.levels]
+    halves = [level[graph.label_map] == level[0] for level in graph.levels]
     assert min((half != (np.arange(60) < 30)).mean() for half in halves) < 0.05

@@ -9,7 +9,7 @@ from skimage import data
 
 from fhdgpu.descriptors import Compass
 from fhdgpu.detection import Detector
-from fhdgpu.detection.transforms import apply, resizing, similarity
+from fhdgpu.detection.imaging.transforms import resize_transform, similarity, transform_points
 from tests.detection.camera import Camera
 from tests.detection.known import LABELS, views
 from tests.detection.scenes import make_scene
@@ -19,7 +19,7 @@ CORNERS = np.array([[0, 0], [599, 0], [0, 799], [599, 799]])
 
 @functools.cache
 def box(color):
-    """A catalogue image of 600 × 800. Boxes differ only in the color around their print."""
+    """Return a catalogue image of 600 × 800. Boxes differ only in the color around their print."""
     image = np.full((800, 600, 3), {"red": (210, 60, 40), "blue": (40, 110, 220)}[color], np.uint8)
     image[300:740, 80:520] = cv2.resize(data.astronaut()[20:460, 20:460], (440, 440))
     cv2.putText(image, "Oats", (40, 220), cv2.FONT_HERSHEY_SIMPLEX, 7, (255, 255, 255), 22)
@@ -28,6 +28,7 @@ def box(color):
 
 @functools.cache
 def detector(*colors):
+    """Return a detector that knows the boxes of these colors."""
     return Detector(Compass(object="whole"), device="cpu").fit(list(map(box, colors)), colors)
 
 
@@ -40,11 +41,12 @@ def shelf(*images, size=(90, 120)):
         scene[60 : 60 + size[1], left : left + size[0]] = cv2.resize(
             image, size, interpolation=cv2.INTER_AREA
         )
-        transforms.append(similarity(complex(left, 60), 1) @ resizing(image.shape, size[::-1]))
+        transforms.append(similarity(complex(left, 60), 1) @ resize_transform(image.shape, size[::-1]))
     return scene, transforms
 
 
 def from_left(found):
+    """Return detections sorted by their left edges."""
     return sorted(found, key=lambda one: one.box[0])
 
 
@@ -65,8 +67,8 @@ def test_boxes_that_differ_only_in_color_are_found_and_told_apart_by_any_camera(
     found = from_left(detector("red", "blue").detect(camera.photograph(scene, rng)))
     assert [one.label for one in found] == ["red", "blue", "red"]
     for one, transform in zip(found, transforms, strict=True):
-        expected = apply(camera.projection(scene.shape)[0] @ transform, CORNERS)
-        assert np.abs(apply(one.transform, CORNERS) - expected).max() < 2 * camera.zoom
+        expected = transform_points(camera.projection(scene.shape)[0] @ transform, CORNERS)
+        assert np.abs(transform_points(one.transform, CORNERS) - expected).max() < 2 * camera.zoom
         assert one.mask.sum() == pytest.approx(cv2.contourArea(np.float32(expected[[0, 1, 3, 2]])), rel=0.1)
         assert one.score > 0.9
 
@@ -103,8 +105,8 @@ def test_the_transform_starts_from_the_views_image_with_its_margin():
     view = np.pad(cv2.cvtColor(box("red"), cv2.COLOR_RGB2RGBA), ((50, 10), (200, 0), (0, 0)))
     scene, (transform,) = shelf(box("red"))
     (found,) = Detector().fit([view], ["red"]).detect(scene)
-    assert apply(found.transform, np.add(CORNERS, (200, 50))) == pytest.approx(
-        apply(transform, CORNERS), abs=1
+    assert transform_points(found.transform, np.add(CORNERS, (200, 50))) == pytest.approx(
+        transform_points(transform, CORNERS), abs=1
     )
 
 
@@ -120,7 +122,7 @@ def test_black_parts_that_overlap_are_found_and_white_holes_of_their_shape_are_n
     found = from_left(
         Detector().fit([np.where(hook > 0, np.uint8(10), np.uint8(250))], ["hook"]).detect(scene)
     )
-    centers = [apply(one.transform, np.array([[59.5, 59.5]]))[0] for one in found]
+    centers = [transform_points(one.transform, np.array([[59.5, 59.5]]))[0] for one in found]
     assert np.array(centers) == pytest.approx(np.array([[79.5, 79.5], [144.5, 109.5]]), abs=1.5)
 
 

@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 from skimage import data
 
-from fhdgpu.backends.host import cluster_poses, fit_homography, nearest_descriptors, sweep_edges
-from fhdgpu.detection.cutouts import Cutout
-from fhdgpu.detection.keypoints import KeypointIndex, scene_keypoints, view_keypoints
-from fhdgpu.detection.light import match_colors
-from fhdgpu.detection.pyramid import Pyramid, smoothed
-from fhdgpu.detection.templates import Rendering
-from fhdgpu.detection.transforms import Pose, apply, similarity
+from fhdgpu.backends.host import cluster_poses, fit_homography, match_edge_template, nearest_descriptors
+from fhdgpu.detection.imaging.cutouts import Cutout
+from fhdgpu.detection.imaging.pyramid import Pyramid, smooth
+from fhdgpu.detection.imaging.renderings import Rendering
+from fhdgpu.detection.imaging.transforms import Pose, similarity, transform_points
+from fhdgpu.detection.proposals.keypoints import KeypointIndex, scene_keypoints, view_keypoints
+from fhdgpu.detection.verification.light import match_colors
 
 
 def face():
+    """Return an opaque cut-out of 80 × 80 pixels."""
     return Cutout(cv2.cvtColor(data.astronaut()[40:200:2, 140:300:2], cv2.COLOR_RGB2RGBA), (0, 0, 80, 80))
 
 
@@ -31,18 +32,18 @@ def test_nearest_descriptors_are_those_of_brute_force_in_the_probed_lists(rng):
     assert rows[1].tolist() == [*(48 + table[1, 48:].argsort()), -1]
 
 
-def test_poses_cluster_only_with_those_of_their_group_place_and_angle():
+def test_poses_cluster_only_with_those_of_their_group_position_and_angle():
     groups = np.array([0, 0, 0, 0, 1])
     centers = np.array([0, 3, 5, 90, 3], complex)
     factors = np.array([50, 50j, 55, 50, 50])
     assert cluster_poses(groups, centers, factors, np.ones(5)).tolist() == [0, 1, 0, 3, 4]
 
 
-def test_a_sweep_gives_the_best_sum_at_each_position(rng):
+def test_an_edge_template_gives_the_best_sum_at_each_position(rng):
     responses = rng.integers(-2, 3, 400, np.int8)
     offsets = rng.integers(250, size=(5, 20))
     scores, poses = np.empty((2, 128), np.int8)
-    sweep_edges(responses, offsets, scores, poses)
+    match_edge_template(responses, offsets, scores, poses)
     sums = responses[np.arange(128)[:, None, None] + offsets].sum(axis=2)
     assert scores.tolist() == sums.max(axis=1).clip(0).tolist()
     assert poses[scores > 0].tolist() == sums.argmax(axis=1)[scores > 0].tolist()
@@ -60,13 +61,13 @@ def test_keypoints_propose_the_true_pose_first(mirrored):
 def test_a_homography_is_recovered_under_other_light():
     truth = np.array([[62, 14, 60], [-8, 66, 58], [0.1, -0.05, 1]])
     scene = cv2.warpPerspective(face().pixels, truth @ face().from_pixels, (120, 120))
-    scene = smoothed(np.uint8(scene * (0.7, 0.6, 0.4, 0) + (30, 10, 50, 255)))
+    scene = smooth(np.uint8(scene * (0.7, 0.6, 0.4, 0) + (30, 10, 50, 255)))
     fitted = similarity(-0.02 + 0.02j, 1.02)
     fitted = truth @ fitted / (truth @ fitted)[2, 2]
-    likeness = fit_homography(scene, Rendering(face(), 64, False).template, fitted, 20, 0.1)
+    match = fit_homography(scene, Rendering(face(), 64, False).template, fitted, 20, 0.1)
     corners = np.array([[-0.5, -0.5], [0.5, -0.5], [-0.5, 0.5], [0.5, 0.5]])
-    assert apply(fitted, corners) == pytest.approx(apply(truth, corners), abs=0.5)
-    assert likeness.detail > 0.85
+    assert transform_points(fitted, corners) == pytest.approx(transform_points(truth, corners), abs=0.5)
+    assert match.detail > 0.85
 
 
 def test_light_is_fitted_despite_something_in_front(rng):
@@ -75,5 +76,5 @@ def test_light_is_fitted_despite_something_in_front(rng):
     lit = colors * ((0.9, 0.8, 0.7) + 0.2 * points[:, :1]) + 15
     seen = np.where(points[:, 1:] > 0.3, (20.0, 200, 20), lit)
     match = match_colors(points, colors, seen)
-    assert np.abs(match.light.shine(points, colors) - lit).mean() < 3
+    assert np.abs(match.light.apply(points, colors) - lit).mean() < 3
     assert match.chroma == pytest.approx(0.8, abs=0.1)

@@ -16,7 +16,7 @@ def test_scenes_repeat_and_their_truth_has_the_right_areas(hidden):
     assert len(truth) == 7
     assert np.sum([placed.mask for placed in truth], axis=0).max() == 1
     for placed in truth:
-        whole = np.count_nonzero(views()[placed.view][..., 3]) * placed.placement.scale**2
+        whole = np.count_nonzero(views()[placed.view][..., 3]) * placed.pose.scale**2
         assert placed.mask.sum() == pytest.approx((1 - hidden) * whole, rel=0.02)
 
 

@@ -1,101 +1,171 @@
-"""Laying views over a scene: a sweep over all turns, then Gauss-Newton steps. It has no twin on a GPU.
+"""Aligning color samples of views with a scene: a search over all rotations, then Gauss-Newton refinement.
 
-A pose is two complex numbers and a sign: the view's point x + iy lands on center + factor · (sign · x + iy).
+A pose is three complex numbers: a center, a factor, and a sign that is −1 for a mirrored view. The view's point x + iy
+lands on center + factor · (sign · x + iy). Scenes are (H, W, 4) float32. These loops have no twin on a GPU.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from . import simd
 from .jit import inline, inner, jit
 
-#: How many turns a sweep tries at once.
-TURNS = 32
-#: A squared slope of color that is as likely noise as detail.
-NOISE = 6
+#: The number of angles on a ring of polar samples, which is also the number of rotations that are tried.
+N_POLAR_ANGLES = 32
+#: The squared slope of color, summed over the channels, that is as likely noise as detail.
+SLOPE_NOISE = 6
 
-_MOST_DIFFERENCE = 90  # summed over the channels; whatever hides an object costs no more
-_MOST_GAIN = 1.15
+# The columns of a polar sample.
+_RING, _ANGLE, _RED, _GREEN, _BLUE = range(5)
+# The columns of a point: its position, and then three columns for each channel, starting with red's.
+_X, _Y, _VALUE, _X_SLOPE, _Y_SLOPE = range(5)
+# The entries of a pose.
+_CENTER, _FACTOR, _SIGN = range(3)
+
+# The scene's rings hold each angle twice in a row, so that one vector load reads any cyclic shift.
+_CHANNEL_STRIDE = 2 * N_POLAR_ANGLES
+_RING_STRIDE = 3 * _CHANNEL_STRIDE
+_MAX_SAMPLE_COST = (
+    90  # the L1 color difference at which a sample's cost is capped, so that occlusion costs little
+)
+_MAX_GAIN = 1.15
+_N_PARAMETERS = 4  # two shifts, growth and rotation
+_STEP_STRETCH = 1.4  # Robust weights shorten a Gauss-Newton step, and this makes up for it.
+_MAX_STEP = 6  # pixels
+_CONVERGED_STEP = 0.1  # pixels
+_TYPICAL_RADIUS = 40  # pixels; it converts growth and rotation into a distance moved
 
 
-def sweep_turns(
-    scene: np.ndarray, frames: np.ndarray, radii: np.ndarray, spokes: np.ndarray, ends: np.ndarray
+class _RotationScratch(NamedTuple):
+    """The working arrays of `match_rotations`."""
+
+    directions: np.ndarray  # (N_POLAR_ANGLES,) complex unit vectors
+    rings: np.ndarray  # (rings, 3, 2 * N_POLAR_ANGLES) int16 colors of the scene
+    sums: np.ndarray  # (2 * N_POLAR_ANGLES,) int16 costs of one view's rotations
+
+
+def match_rotations(
+    scene: np.ndarray, guesses: np.ndarray, radii: np.ndarray, samples: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each frame and view, the least mean difference and its turn; turns from `TURNS` on are mirrored.
+    """Compare views' polar samples with a scene in every rotation, mirrored too, around several guessed centers.
 
-    A frame is x, y and the unit of `radii`. View v has the int16 `spokes[ends[v] : ends[v + 1]]`, each a
-    ring, a turn and a color.
+    A guess is x, y and the unit of the rings' `radii`. View v has the int16 `samples[starts[v] : starts[v + 1]]`,
+    each of which is a ring, an angle and an RGB color. Return two (guesses, views) arrays: the least mean color
+    difference, and the rotation that gives it. Rotations from `N_POLAR_ANGLES` on are those of the mirrored view.
     """
-    costs, turns = np.empty((len(frames), len(ends) - 1)), np.empty((len(frames), len(ends) - 1), np.int64)
-    rays = np.exp(2j * np.pi * np.arange(TURNS) / TURNS)
-    polar = np.empty((len(radii), 3, 2 * TURNS), np.int16)
-    _sweep(scene, frames, radii, rays, spokes, ends, polar, np.empty(2 * TURNS, np.int16), costs, turns)
-    return costs, turns
+    shape = (len(guesses), len(starts) - 1)
+    costs = np.empty(shape)
+    rotations = np.empty(shape, np.int64)
+    scratch = _RotationScratch(
+        directions=np.exp(2j * np.pi * np.arange(N_POLAR_ANGLES) / N_POLAR_ANGLES),
+        rings=np.empty((len(radii), 3, _CHANNEL_STRIDE), np.int16),
+        sums=np.empty(2 * N_POLAR_ANGLES, np.int16),
+    )
+    _match_rotations(scene, guesses, radii, samples, starts, scratch, costs, rotations)
+    return costs, rotations
 
 
 @inline
-def _apart(polar: np.ndarray, at: int, value: int) -> object:
-    difference = simd.load(polar, at, 32) - value
-    return simd.where(difference > 0, difference, difference * -1)
+def _absolute_differences(rings: np.ndarray, index: int, value: int) -> object:
+    """Return the vector of |x − value| for the 32 elements x of the flattened `rings` from `index` on."""
+    differences = simd.load(rings, index, 32) - value
+    return simd.where(differences > 0, differences, differences * -1)
 
 
 @inline
-def _cost(polar: np.ndarray, at: int, spoke: np.ndarray) -> object:
-    total = _apart(polar, at, spoke[2]) + _apart(polar, at + 64, spoke[3]) + _apart(polar, at + 128, spoke[4])
-    return simd.where(total < _MOST_DIFFERENCE, total, _MOST_DIFFERENCE)
+def _sample_costs(rings: np.ndarray, sample: np.ndarray, angle: int) -> object:
+    """Return the capped L1 differences between a sample's color and its ring's 32 colors from `angle` onward."""
+    index = sample[_RING] * _RING_STRIDE + angle
+    costs = (
+        _absolute_differences(rings, index, sample[_RED])
+        + _absolute_differences(rings, index + _CHANNEL_STRIDE, sample[_GREEN])
+        + _absolute_differences(rings, index + 2 * _CHANNEL_STRIDE, sample[_BLUE])
+    )
+    return simd.where(costs < _MAX_SAMPLE_COST, costs, _MAX_SAMPLE_COST)
+
+
+@inner
+def _sample_rings(scene: np.ndarray, guess: np.ndarray, radii: np.ndarray, scratch: _RotationScratch) -> None:
+    """Write the scene's nearest-pixel colors on the rings around one guess into `scratch.rings`."""
+    center_x, center_y, unit = guess[0], guess[1], guess[2]
+    for ring in range(len(radii)):
+        for angle in range(N_POLAR_ANGLES):
+            offset = scratch.directions[angle] * (radii[ring] * unit)
+            x = min(max(int(center_x + offset.real + 0.5), 0), scene.shape[1] - 1)
+            y = min(max(int(center_y + offset.imag + 0.5), 0), scene.shape[0] - 1)
+            for channel in range(3):
+                scratch.rings[ring, channel, angle] = scene[y, x, channel]
+                scratch.rings[ring, channel, angle + N_POLAR_ANGLES] = scene[y, x, channel]
 
 
 @jit
-def _sweep(
-    scene: np.ndarray, frames: np.ndarray, radii: np.ndarray, rays: np.ndarray, spokes: np.ndarray,
-    ends: np.ndarray, polar: np.ndarray, sums: np.ndarray, costs: np.ndarray, turns: np.ndarray,
-) -> None:  # fmt: skip
-    for frame in range(len(frames)):
-        for ring in range(len(radii)):
-            for turn in range(TURNS):
-                offset = rays[turn] * (radii[ring] * frames[frame, 2])
-                x = min(max(int(frames[frame, 0] + offset.real + 0.5), 0), scene.shape[1] - 1)
-                y = min(max(int(frames[frame, 1] + offset.imag + 0.5), 0), scene.shape[0] - 1)
-                for c in range(3):
-                    polar[ring, c, turn] = polar[ring, c, turn + TURNS] = scene[y, x, c]
-        for view in range(len(ends) - 1):
-            plain = mirrored = simd.zeros(np.int16, 32)
-            for row in range(ends[view], ends[view + 1]):
-                spoke = spokes[np.uintp(row)]
-                plain += _cost(polar, spoke[0] * 192 + spoke[1], spoke)
-                mirrored += _cost(polar, spoke[0] * 192 + (TURNS // 2 - spoke[1] & TURNS - 1), spoke)
-            simd.store(sums, 0, plain)
-            simd.store(sums, TURNS, mirrored)
+def _match_rotations(
+    scene: np.ndarray,
+    guesses: np.ndarray,
+    radii: np.ndarray,
+    samples: np.ndarray,
+    starts: np.ndarray,
+    scratch: _RotationScratch,
+    costs: np.ndarray,
+    rotations: np.ndarray,
+) -> None:
+    """Write the results of `match_rotations`. Each SIMD lane sums the costs of one rotation."""
+    rings = scratch.rings
+    sums = scratch.sums
+    for guess in range(len(guesses)):
+        _sample_rings(scene, guesses[guess], radii, scratch)
+        for view in range(len(starts) - 1):
+            direct = simd.zeros(np.int16, 32)
+            mirrored = simd.zeros(np.int16, 32)
+            for row in range(starts[view], starts[view + 1]):
+                sample = samples[np.uintp(row)]
+                mirrored_angle = (N_POLAR_ANGLES // 2 - sample[_ANGLE]) & (N_POLAR_ANGLES - 1)
+                direct += _sample_costs(rings, sample, sample[_ANGLE])
+                mirrored += _sample_costs(rings, sample, mirrored_angle)
+            simd.store(sums, 0, direct)
+            simd.store(sums, N_POLAR_ANGLES, mirrored)
+
+            # With the rotation in the low 6 bits, one minimum finds both the least cost and its rotation.
             best = 1 << 30
-            for turn in range(2 * TURNS):
-                best = min(best, sums[turn] * 64 + turn)
-            count = ends[view + 1] - ends[view]
-            costs[frame, view], turns[frame, view] = (best >> 6) / count if count else np.inf, best & 63
+            for rotation in range(2 * N_POLAR_ANGLES):
+                best = min(best, sums[rotation] * 64 + rotation)
+            n_samples = starts[view + 1] - starts[view]
+            costs[guess, view] = (best >> 6) / n_samples if n_samples else np.inf
+            rotations[guess, view] = best & 63
 
 
-def refine_poses(
-    scene: np.ndarray, points: np.ndarray, poses: np.ndarray, tolerance: float, steps: int
+def refine_similarities(
+    scene: np.ndarray, points: np.ndarray, poses: np.ndarray, tolerance: float, n_steps: int
 ) -> np.ndarray:
-    """Improve the (n, 3) complex `poses` of (n, points, 11) views in place.
+    """Refine the (views, 3) complex `poses` in place by robust Gauss-Newton steps, and return how well they match.
 
-    A point is x, y, and for red, green and blue the value and its slopes along x and y.
-    Gives (n, 2), each from 0 to 1: how well colors agree, within about `tolerance`, and how well details do.
+    `points` is (views, points, 11): x, y, and for each of red, green and blue the value and its slopes along x and y.
+    The result is (views, 2), each from 0 to 1: how well colors agree to within about `tolerance`, and how well
+    gradients agree.
     """
     agreements = np.empty((len(poses), 2))
-    _refine(scene, points, poses, float(tolerance), steps, np.empty((4, 5)), agreements)
+    system = np.empty((_N_PARAMETERS, _N_PARAMETERS + 1))
+    _refine_similarities(scene, points, poses, float(tolerance), n_steps, system, agreements)
     return agreements
 
 
 @inline
-def _sample(scene: np.ndarray, at: complex) -> tuple[float, float, float]:
-    """Bilinear; far from any color outside the scene."""
-    if not (0 <= at.real < scene.shape[1] - 1 and 0 <= at.imag < scene.shape[0] - 1):
+def _color_at(scene: np.ndarray, position: complex) -> tuple[float, float, float]:
+    """Return the bilinearly interpolated RGB color at x + iy. Outside the scene it is far from every real color."""
+    if not (0 <= position.real < scene.shape[1] - 1 and 0 <= position.imag < scene.shape[0] - 1):
         return -999.0, -999.0, -999.0
-    x, y, pitch = int(at.real), int(at.imag), 4 * scene.shape[1]
-    first, u = y * pitch + 4 * x, at.real - x
-    above = simd.load(scene, first, 4) * (1 - u) + simd.load(scene, first + 4, 4) * u
-    below = simd.load(scene, first + pitch, 4) * (1 - u) + simd.load(scene, first + pitch + 4, 4) * u
-    color, lanes = above + (below - above) * (at.imag - y), simd.arange(4)
-    # Adding −0 changes nothing, so each sum compiles to the pick of one lane.
+    x = int(position.real)
+    y = int(position.imag)
+    row_stride = 4 * scene.shape[1]
+    top_left = y * row_stride + 4 * x
+    bottom_left = top_left + row_stride
+    right = position.real - x
+    above = simd.load(scene, top_left, 4) * (1 - right) + simd.load(scene, top_left + 4, 4) * right
+    below = simd.load(scene, bottom_left, 4) * (1 - right) + simd.load(scene, bottom_left + 4, 4) * right
+    color = above + (below - above) * (position.imag - y)
+    # Adding −0 changes nothing, so each sum compiles to the extraction of one lane.
+    lanes = simd.arange(4)
     return (
         np.float64(simd.total(simd.where(lanes == 0, color, -0.0))),
         np.float64(simd.total(simd.where(lanes == 1, color, -0.0))),
@@ -104,8 +174,11 @@ def _sample(scene: np.ndarray, at: complex) -> tuple[float, float, float]:
 
 
 @inner
-def solve(system: np.ndarray) -> None:
-    """Run Gauss-Jordan on a positive definite matrix with its right side, which becomes the solution."""
+def solve_in_place(system: np.ndarray) -> None:
+    """Solve the (n, n + 1) augmented system of a positive definite matrix by Gauss-Jordan elimination.
+
+    The last column becomes the solution.
+    """
     size = len(system)
     for pivot in range(size):
         scale = 1 / system[pivot, pivot]
@@ -117,89 +190,147 @@ def solve(system: np.ndarray) -> None:
                 system[row, column] -= factor * system[pivot, column]
 
 
+@inline
+def _add_point(
+    system: np.ndarray,
+    x: float,
+    y: float,
+    tensor: tuple[float, float, float],
+    error_gradient: tuple[float, float],
+    weight: float,
+) -> None:
+    """Add one point's terms to the upper triangle and the right side of the similarity's normal equations.
+
+    `tensor` is the structure tensor xx, xy and yy of the view's colors at (x, y). `error_gradient` is the sum over the
+    channels of the color's gradient times its error.
+    """
+    xx, xy, yy = tensor
+    error_x, error_y = error_gradient
+    # The four parameters move the point along (1, 0), (0, 1), (x, y) and (−y, x). The tensor maps the last two here.
+    growth_x = x * xx + y * xy
+    growth_y = x * xy + y * yy
+    rotation_x = x * xy - y * xx
+    rotation_y = x * yy - y * xy
+    terms = (
+        (xx, xy, growth_x, rotation_x, -error_x),
+        (0.0, yy, growth_y, rotation_y, -error_y),
+        (0.0, 0.0, x * growth_x + y * growth_y, x * rotation_x + y * rotation_y, -x * error_x - y * error_y),
+        (0.0, 0.0, 0.0, x * rotation_y - y * rotation_x, y * error_x - x * error_y),
+    )
+    for row in range(_N_PARAMETERS):
+        for column in range(row, _N_PARAMETERS + 1):
+            system[row, column] += weight * terms[row][column]
+
+
 @inner
-def _step(
+def _gauss_newton_step(
     scene: np.ndarray, points: np.ndarray, pose: np.ndarray, gain: float, tolerance: float, system: np.ndarray
 ) -> tuple[float, float]:
-    """One robust step, with the view's own slopes. Gives the next gain, and about how far the view moved."""
-    center, factor, sign = pose[0], pose[1], pose[2].real
-    for row in range(4):
-        for column in range(5):
-            system[row, column] = (row == column) * (1.0 if row < 2 else 1000.0)
-    seen = own = 1e-9
+    """Move one view's pose by one robust step, linearized with the view's own slopes.
+
+    `gain` multiplies the view's colors. Return its next estimate, and about how many pixels the step asked for.
+    """
+    center = pose[_CENTER]
+    factor = pose[_FACTOR]
+    sign = pose[_SIGN].real
+    # The diagonal starts with a damping term, which is larger for growth and rotation as they move points further.
+    for row in range(_N_PARAMETERS):
+        for column in range(_N_PARAMETERS + 1):
+            system[row, column] = 0.0
+        system[row, row] = 1.0 if row < 2 else 1000.0
+
+    scene_total = 1e-9
+    view_total = 1e-9
     for point in points:
-        x, y = sign * point[0], np.float64(point[1])
-        color = _sample(scene, center + factor * complex(x, y))
-        errors = (color[0] - gain * point[2], color[1] - gain * point[5], color[2] - gain * point[8])
+        x = sign * point[_X]
+        y = np.float64(point[_Y])
+        color = _color_at(scene, center + factor * complex(x, y))
+        errors = (
+            color[0] - gain * point[_VALUE],
+            color[1] - gain * point[_VALUE + 3],
+            color[2] - gain * point[_VALUE + 6],
+        )
+        # This is the Geman-McClure weight, under which a point that is hidden hardly counts.
         weight = 1 / (1 + (errors[0] ** 2 + errors[1] ** 2 + errors[2] ** 2) / (4 * tolerance**2)) ** 2
-        xx = xy = yy = ex = ey = 0.0
-        for c in range(3):
-            dx, dy = sign * point[3 + 3 * c], point[4 + 3 * c]
-            xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
-            ex, ey = ex + dx * errors[c], ey + dy * errors[c]
-            seen, own = seen + weight * color[c], own + weight * point[2 + 3 * c]
-        # The point moves by (1, 0), (0, 1), (x, y) and (−y, x) with the shifts, the growth and the turn.
-        growth_x, growth_y, turn_x, turn_y = (
-            x * xx + y * xy,
-            x * xy + y * yy,
-            x * xy - y * xx,
-            x * yy - y * xy,
-        )
-        terms = (
-            (xx, xy, growth_x, turn_x, -ex),
-            (0.0, yy, growth_y, turn_y, -ey),
-            (0.0, 0.0, x * growth_x + y * growth_y, x * turn_x + y * turn_y, -x * ex - y * ey),
-            (0.0, 0.0, 0.0, x * turn_y - y * turn_x, y * ex - x * ey),
-        )
-        for row in range(4):
-            for column in range(row, 5):
-                system[row, column] += weight * terms[row][column]
-    for row in range(4):
+        xx = xy = yy = error_x = error_y = 0.0
+        for channel in range(3):
+            x_slope = sign * point[_X_SLOPE + 3 * channel]
+            y_slope = point[_Y_SLOPE + 3 * channel]
+            xx += x_slope * x_slope
+            xy += x_slope * y_slope
+            yy += y_slope * y_slope
+            error_x += x_slope * errors[channel]
+            error_y += y_slope * errors[channel]
+            scene_total += weight * color[channel]
+            view_total += weight * point[_VALUE + 3 * channel]
+        _add_point(system, x, y, (xx, xy, yy), (error_x, error_y), weight)
+
+    for row in range(_N_PARAMETERS):
         for column in range(row):
             system[row, column] = system[column, row]
-    solve(system)
-    # Robust weights shorten a step, so it is stretched.
-    shift, change = 1.4 * complex(system[0, 4], system[1, 4]), 1.4 * complex(system[2, 4], system[3, 4])
-    length = abs(shift) + 40 * abs(change)
-    damping = min(6 / max(length, 1e-9), 1)
-    pose[0], pose[1] = center + factor * shift * damping, factor * (1 + change * damping)
-    return min(max(seen / own, 1 / _MOST_GAIN), _MOST_GAIN), length
+    solve_in_place(system)
+    solution = system[:, _N_PARAMETERS]
+    shift = _STEP_STRETCH * complex(solution[0], solution[1])
+    factor_change = _STEP_STRETCH * complex(solution[2], solution[3])
+    length = abs(shift) + _TYPICAL_RADIUS * abs(factor_change)
+    shortening = min(_MAX_STEP / max(length, 1e-9), 1)
+    pose[_CENTER] = center + factor * shift * shortening
+    pose[_FACTOR] = factor * (1 + factor_change * shortening)
+    return min(max(scene_total / view_total, 1 / _MAX_GAIN), _MAX_GAIN), length
 
 
 @inner
-def _agreement(
+def _measure_agreement(
     scene: np.ndarray, points: np.ndarray, pose: np.ndarray, gain: float, tolerance: float
 ) -> tuple[float, float]:
-    center, factor, sign = pose[0], pose[1], pose[2].real
-    colors, details, possible = 0.0, 0.0, 0.01
+    """Return how well one view's colors, and how well its gradients, match the scene in a pose, each from 0 to 1."""
+    center = pose[_CENTER]
+    factor = pose[_FACTOR]
+    sign = pose[_SIGN].real
+    color_sum = 0.0
+    detail_sum = 0.0
+    detail_weights = 0.01
     for point in points:
-        at = center + factor * complex(sign * point[0], point[1])
-        color = _sample(scene, at)
-        left, right = _sample(scene, at - factor * sign), _sample(scene, at + factor * sign)
-        above, below = _sample(scene, at - factor * 1j), _sample(scene, at + factor * 1j)
-        error = slope = slope_error = 0.0
-        for c in range(3):
-            dx, dy = gain * point[3 + 3 * c], gain * point[4 + 3 * c]
-            error += (color[c] - gain * point[2 + 3 * c]) ** 2
-            slope += dx * dx + dy * dy
-            slope_error += ((right[c] - left[c]) / 2 - dx) ** 2 + ((below[c] - above[c]) / 2 - dy) ** 2
-        colors += 1 / (1 + error / (tolerance**2 + slope))
-        # Each point counts as far as its slope stands out from noise, and no further.
-        weight = slope / (slope + NOISE)
-        details += weight * max(1 - slope_error / (slope + 0.5), 0)
-        possible += weight
-    return colors / len(points), details / possible
+        position = center + factor * complex(sign * point[_X], point[_Y])
+        color = _color_at(scene, position)
+        # These neighbors lie along the view's axes, so their differences compare with the view's slopes.
+        left = _color_at(scene, position - factor * sign)
+        right = _color_at(scene, position + factor * sign)
+        above = _color_at(scene, position - factor * 1j)
+        below = _color_at(scene, position + factor * 1j)
+        color_error = squared_slope = slope_error = 0.0
+        for channel in range(3):
+            x_slope = gain * point[_X_SLOPE + 3 * channel]
+            y_slope = gain * point[_Y_SLOPE + 3 * channel]
+            x_error = (right[channel] - left[channel]) / 2 - x_slope
+            y_error = (below[channel] - above[channel]) / 2 - y_slope
+            color_error += (color[channel] - gain * point[_VALUE + 3 * channel]) ** 2
+            squared_slope += x_slope * x_slope + y_slope * y_slope
+            slope_error += x_error**2 + y_error**2
+        # On an edge, a misalignment of one pixel changes the color by the slope, so that much more is tolerated.
+        color_sum += 1 / (1 + color_error / (tolerance**2 + squared_slope))
+        # A point's gradient counts as far as it stands out from noise, and no further.
+        weight = squared_slope / (squared_slope + SLOPE_NOISE)
+        detail_sum += weight * max(1 - slope_error / (squared_slope + 0.5), 0)
+        detail_weights += weight
+    return color_sum / len(points), detail_sum / detail_weights
 
 
 @jit
-def _refine(
-    scene: np.ndarray, points: np.ndarray, poses: np.ndarray, tolerance: float, steps: int,
-    system: np.ndarray, agreements: np.ndarray,
-) -> None:  # fmt: skip
+def _refine_similarities(
+    scene: np.ndarray,
+    points: np.ndarray,
+    poses: np.ndarray,
+    tolerance: float,
+    n_steps: int,
+    system: np.ndarray,
+    agreements: np.ndarray,
+) -> None:
+    """Step each view's pose until it converges or has had `n_steps`, and write its two agreements."""
     for i in range(len(poses)):
         gain = 1.0
-        for _ in range(steps):
-            gain, length = _step(scene, points[i], poses[i], gain, tolerance, system)
-            if length < 0.1:
+        for _ in range(n_steps):
+            gain, length = _gauss_newton_step(scene, points[i], poses[i], gain, tolerance, system)
+            if length < _CONVERGED_STEP:
                 break
-        agreements[i, 0], agreements[i, 1] = _agreement(scene, points[i], poses[i], gain, tolerance)
+        agreements[i, 0], agreements[i, 1] = _measure_agreement(scene, points[i], poses[i], gain, tolerance)

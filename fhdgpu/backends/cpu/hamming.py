@@ -1,27 +1,24 @@
 """Near neighbors among 64-bit codes, by the sorted neighborhood method."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 
+from . import simd
 from .jit import inline, jit
 
-_WINDOW = 6  # each code is compared with this many that follow it
-
-
-@intrinsic
-def _count_bits(typing_context: Any, value: Any) -> Any:
-    return value(value), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+_WINDOW = 6  # Each code is compared with this many that follow it.
 
 
 @inline
 def hamming_distance(first: int, second: int) -> int:
-    return np.int64(_count_bits(first ^ second))
+    """Return the number of bits in which two 64-bit codes differ."""
+    return np.int64(simd.count_bits(first ^ second))
 
 
 @inline
-def _offer(neighbors: np.ndarray, distances: np.ndarray, code: int, other: int, distance: int) -> None:
+def _update_neighbor(
+    neighbors: np.ndarray, distances: np.ndarray, code: int, other: int, distance: int
+) -> None:
+    """Make `other` the nearest neighbor of `code`, if it is nearer than the one so far."""
     if distance < distances[code]:
         distances[code] = distance
         neighbors[code] = other
@@ -41,5 +38,5 @@ def match_sorted_codes(
         for j in range(i + 1, min(i + 1 + _WINDOW, len(order))):
             distance = hamming_distance(sorted_codes[i], sorted_codes[j])
             if distance <= max_distance and owners[order[i]] != owners[order[j]]:
-                _offer(neighbors, distances, order[i], order[j], distance)
-                _offer(neighbors, distances, order[j], order[i], distance)
+                _update_neighbor(neighbors, distances, order[i], order[j], distance)
+                _update_neighbor(neighbors, distances, order[j], order[i], distance)

@@ -59,7 +59,10 @@ def interpolate(image: np.ndarray, height: int, width: int, x: float, y: float) 
 def _blur(
     source: np.ndarray, target: np.ndarray, height: int, width: int, level: int, line: np.ndarray
 ) -> None:
-    """Blur with the separable kernel of `level`, repeating the edges."""
+    """Blur the top-left `height` × `width` of `source` into `target` with the Gaussian kernel of `level`.
+
+    Each row is blurred vertically into the scratch `line`, and from there horizontally. The edges are repeated.
+    """
     kernel = _KERNELS[level]
     reach = BLUR_REACH
     while kernel[reach] == 0:
@@ -91,6 +94,7 @@ def _blur(
 
 @inline
 def _is_extremum(differences: np.ndarray, level: int, y: int, x: int) -> bool:
+    """Return whether no neighbor in position or scale is further from zero, on the same side, than this value."""
     value = differences[level, y, x]
     for other_level in (level, level - 1, level + 1):
         for other_y in range(y - 1, y + 2):
@@ -111,12 +115,16 @@ def _peak_offset(before: float, peak: float, after: float) -> float:
 def _offer_extremum(
     differences: np.ndarray, octave: int, level: int, y: int, x: int, extrema: np.ndarray
 ) -> float:
-    """Put an extremum in the place of the weakest one, and return the strength that the next one must exceed."""
+    """Replace the weakest row of `extrema` by this extremum, with subpixel position and scale, unless it is an edge.
+
+    Return the strength that the next extremum must exceed.
+    """
     plane = differences[level]
     value = plane[y, x]
     xx = plane[y, x - 1] + plane[y, x + 1] - 2 * value
     yy = plane[y - 1, x] + plane[y + 1, x] - 2 * value
     xy = (plane[y + 1, x + 1] + plane[y - 1, x - 1] - plane[y + 1, x - 1] - plane[y - 1, x + 1]) / 4
+    # This is Lowe's test on the Hessian: the squared trace over the determinant bounds the ratio of curvatures.
     if (xx + yy) ** 2 * _MAX_CURVATURE_RATIO < (_MAX_CURVATURE_RATIO + 1) ** 2 * (xx * yy - xy * xy):
         extremum = extrema[_weakest(extrema)]
         exact_level = level + _peak_offset(differences[level - 1, y, x], value, differences[level + 1, y, x])
@@ -131,6 +139,7 @@ def _offer_extremum(
 
 @inline
 def _weakest(extrema: np.ndarray) -> int:
+    """Return the row of `extrema` that has the least strength."""
     weakest = 0
     for i in range(len(extrema)):
         if extrema[i, STRENGTH] < extrema[weakest, STRENGTH]:
@@ -142,7 +151,7 @@ def _weakest(extrema: np.ndarray) -> int:
 def _find_extrema(
     differences: np.ndarray, octave: int, height: int, width: int, extrema: np.ndarray, flags: np.ndarray
 ) -> None:
-    """Keep the strongest extrema of one octave in `extrema`."""
+    """Scan one octave's differences of Gaussians, and keep its strongest extrema in `extrema`. `flags` is scratch."""
     threshold = np.float32(max(extrema[_weakest(extrema), STRENGTH], _MIN_STRENGTH))
     for level in range(1, _STEPS_PER_OCTAVE + 1):
         for y in range(1, height - 1):
@@ -164,6 +173,7 @@ def _find_extrema(
 
 @inner
 def _sample_patch(image: np.ndarray, height: int, width: int, frame: np.ndarray, patch: np.ndarray) -> None:
+    """Fill `patch` with bilinear samples of the image's top-left `height` × `width`, on the grid of a frame."""
     for row in range(PATCH_SIDE):
         for column in range(PATCH_SIDE):
             x = frame[0, 0] * _PATCH_AXIS[column] + frame[0, 1] * _PATCH_AXIS[row] + frame[0, 2]
@@ -195,7 +205,7 @@ def _set_axes(frame: np.ndarray, x: float, y: float, handedness: float) -> None:
 
 @inner
 def _encode(patch: np.ndarray, projection: np.ndarray, sums: np.ndarray) -> int:
-    """Return the signs of the patch's 64 projections, as bits."""
+    """Return a patch's 64-bit code, whose bits are the signs of its 64 projections. `sums` is scratch."""
     for bit in range(64):
         sums[bit] = 0
     for row in range(PATCH_SIDE):
@@ -214,7 +224,10 @@ def _encode(patch: np.ndarray, projection: np.ndarray, sums: np.ndarray) -> int:
 def _orient(
     image: np.ndarray, height: int, width: int, radius: float, frame: np.ndarray, patch: np.ndarray
 ) -> None:
-    """Turn and reflect a frame by its patch's moments, so that a turned or mirrored image gives the same patch."""
+    """Rotate and mirror a frame by its patch's moments, so that a rotated or mirrored image gives the same patch.
+
+    The frame's center is given. Its axes are written with the length `radius`, and `patch` is left sampled in it.
+    """
     _set_axes(frame, radius, 0.0, 1.0)
     _sample_patch(image, height, width, frame, patch)
     along_x, along_y, _ = _moments(patch)
@@ -236,7 +249,10 @@ def _describe_whole(
     frames: np.ndarray,
     codes: np.ndarray,
 ) -> None:
-    """Describe the whole image twice: as it is, and in a pose that quarter turns and mirrors do not change.
+    """Write the first two frames and codes, which describe the whole image.
+
+    The first is for the image as it is. The second is for a canonical pose, which is the same after any mirroring or
+    rotation by a multiple of 90°.
 
     `image` is the second octave of an image whose height and width are `size`.
     """
@@ -246,6 +262,8 @@ def _describe_whole(
         frame[1, 1] = frame[1, 2] = height / 4
     _sample_patch(image, height // 2, width // 2, frames[0], patch)
     codes[0] = _encode(patch, projection, sums)
+
+    # In the canonical pose both first moments are positive, and the one along x is the larger.
     along_x, along_y, _ = _moments(patch)
     frame = frames[1]
     frame[0, 0] = math.copysign(frame[0, 0], along_x)
@@ -261,6 +279,7 @@ def _describe_whole(
 
 @inline
 def _scale_frame(frame: np.ndarray, factor: int) -> None:
+    """Multiply a frame by `factor` in place, which converts it from an octave's pixels to the image's."""
     for row in range(2):
         for column in range(3):
             frame[row, column] *= factor
@@ -281,7 +300,8 @@ def describe_keypoints(
     frames: np.ndarray,  # (features, 2, 3) float32 zeros
     codes: np.ndarray,  # (features,) uint64 zeros
 ) -> None:
-    """Write the frames and codes of an image's strongest keypoints. Unused places keep the code 0."""
+    """Write the frames and codes of an image's strongest keypoints. Unused rows keep the code 0."""
+    # Each octave starts from a halved level of the one before, and is searched for extrema as soon as it is blurred.
     differences = pyramid[N_OCTAVES]
     for octave in range(N_OCTAVES):
         height = image.shape[0] >> octave
@@ -307,6 +327,7 @@ def describe_keypoints(
         _find_extrema(differences, octave, height, width, extrema, line)
 
     _describe_whole(pyramid[1, 0], projection, patch, line, image.shape, frames, codes)
+    # Each extremum becomes an oriented frame, whose patch is sampled from the level just below its own.
     for i in range(len(extrema)):
         extremum = extrema[i]
         if extremum[STRENGTH] == 0:

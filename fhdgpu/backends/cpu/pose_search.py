@@ -1,17 +1,19 @@
 """The loops that propose poses of views in a scene, from keypoints and from edges. They have no twin on a GPU."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from . import simd
 from .jit import jit, readonly
 
-#: The bytes of a keypoint's descriptor.
+#: The length of a SIFT descriptor.
 DESCRIPTOR_BYTES = 128
-#: `sweep_edges` scores this many positions at once, so its arrays need as many spare elements at their ends.
-SWEEP_LANES = 64
+#: `match_edge_template` scores this many positions at once, so its arrays need as many spare elements at their ends.
+EDGE_SEARCH_LANES = 64
 
-# Poses agree if their centers are within this share of the object's size, and their ratio, as complex numbers,
-# is this near to 1. That holds for the matches on a plane that is slanted by 45°.
+# Two similarity transforms agree if their centers, and their complex factors, differ by at most these fractions of
+# the object's size. That holds for the matches on a plane that is slanted by 45°.
 _CENTER_TOLERANCE = 0.25
 _FACTOR_TOLERANCE = 0.5
 
@@ -19,14 +21,14 @@ _FACTOR_TOLERANCE = 0.5
 def nearest_descriptors(
     queries: np.ndarray, probes: np.ndarray, descriptors: np.ndarray, starts: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows and L1 distances of each query's `count` nearest descriptors in an inverted file.
+    """Return the (queries, count) rows and L1 distances of each query's nearest descriptors in an inverted file.
 
     List i is `descriptors[starts[i] : starts[i + 1]]`, and `probes` has the lists that each query is looked up in.
-    Where those hold too few, the row is −1.
+    Where those hold too few descriptors, the row is −1.
     """
     rows = np.full((len(queries), count), -1, np.int64)
     distances = np.full((len(queries), count), 255 * DESCRIPTOR_BYTES, np.int32)
-    # One list serves all its queries while it is in the cache.
+    # Visits are sorted by list, so that a list serves all its queries while it is in the processor's cache.
     order = np.argsort(probes.ravel(), kind="stable")
     visits = np.column_stack([order // probes.shape[1], probes.ravel()[order]])
     _scan_lists(readonly(queries), visits, readonly(descriptors), readonly(starts), rows, distances)
@@ -35,24 +37,25 @@ def nearest_descriptors(
 
 @jit
 def _scan_lists(
-    queries: np.ndarray,
-    visits: np.ndarray,
-    descriptors: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    distances: np.ndarray,
+    queries: np.ndarray,  # (queries, DESCRIPTOR_BYTES) uint8
+    visits: np.ndarray,  # (visits, 2): a query, and a list to scan for it
+    descriptors: np.ndarray,  # (descriptors, DESCRIPTOR_BYTES) uint8
+    starts: np.ndarray,  # (lists + 1,): where each list begins
+    rows: np.ndarray,  # (queries, count), updated
+    distances: np.ndarray,  # (queries, count), updated and kept in increasing order
 ) -> None:
+    """Compare queries with the descriptors of their lists in L1, and insert nearer ones among each query's best."""
     last = rows.shape[1] - 1
     for visit in visits:
         query = visit[0]
+        list_number = visit[1]
         first_half = simd.load(queries, query * DESCRIPTOR_BYTES, 64)
         second_half = simd.load(queries, query * DESCRIPTOR_BYTES + 64, 64)
         threshold = distances[query, last]
-        for row in range(starts[visit[1]], starts[visit[1] + 1]):
-            distance = simd.total_difference(first_half, simd.load(descriptors, row * DESCRIPTOR_BYTES, 64))
-            distance += simd.total_difference(
-                second_half, simd.load(descriptors, row * DESCRIPTOR_BYTES + 64, 64)
-            )
+        for row in range(starts[list_number], starts[list_number + 1]):
+            offset = row * DESCRIPTOR_BYTES
+            distance = simd.total_difference(first_half, simd.load(descriptors, offset, 64))
+            distance += simd.total_difference(second_half, simd.load(descriptors, offset + 64, 64))
             if distance >= threshold:
                 continue
             rank = last
@@ -65,75 +68,81 @@ def _scan_lists(
             threshold = distances[query, last]
 
 
+class _Similarities(NamedTuple):
+    """The arguments of `cluster_poses`."""
+
+    groups: np.ndarray
+    centers: np.ndarray
+    factors: np.ndarray
+    weights: np.ndarray
+
+
 def cluster_poses(
     groups: np.ndarray, centers: np.ndarray, factors: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Return, for each similarity transform, the index of the one that leads its cluster.
+    """Cluster weighted similarity transforms greedily, and return for each the index of its cluster's leader.
 
-    Transforms are complex `centers` and `factors`, sorted by group and then by the center's x. Only those of one
+    The transforms are complex `centers` and `factors`, sorted by group and then by the center's x. Only those of one
     group can agree. The transform with the greatest weight of agreeing ones takes them first.
     """
+    similarities = _Similarities(groups, centers, factors, weights)
     supports = np.zeros(len(groups))
     leaders = np.full(len(groups), -1, np.int64)
-    _gather(np.arange(len(groups)), groups, centers, factors, weights, supports, leaders, False)
-    _gather(np.argsort(-supports, kind="stable"), groups, centers, factors, weights, supports, leaders, True)
+    _gather_agreeing(similarities, np.arange(len(groups)), supports, leaders, False)
+    _gather_agreeing(similarities, np.argsort(-supports, kind="stable"), supports, leaders, True)
     return leaders
 
 
 @jit
-def _gather(
-    order: np.ndarray,
-    groups: np.ndarray,
-    centers: np.ndarray,
-    factors: np.ndarray,
-    weights: np.ndarray,
-    supports: np.ndarray,
-    leaders: np.ndarray,
-    takes: bool,
+def _gather_agreeing(
+    similarities: _Similarities, order: np.ndarray, supports: np.ndarray, leaders: np.ndarray, assign: bool
 ) -> None:
-    """Add up the weights of the free transforms that agree with each free one, which takes them if `takes`."""
+    """Visit the leaderless transforms in `order`, and add the weights of agreeing leaderless ones to `supports`.
+
+    With `assign`, the visited transform also becomes their leader, and its own.
+    """
+    groups, centers, factors, weights = similarities
     for i in order:
         if leaders[i] >= 0:
             continue
         size = abs(factors[i])
-        reach = _CENTER_TOLERANCE * size
+        radius = _CENTER_TOLERANCE * size
+        # The transforms are sorted by x, so the walk to each side ends at the first that is too far along x.
         for direction in (-1, 1):
             j = i if direction < 0 else i + 1
-            while (
-                0 <= j < len(groups)
-                and groups[j] == groups[i]
-                and abs(centers[j].real - centers[i].real) <= reach
-            ):
+            while 0 <= j < len(groups) and groups[j] == groups[i]:
                 shift = centers[j] - centers[i]
+                if abs(shift.real) > radius:
+                    break
                 change = factors[j] - factors[i]
-                is_near = shift.real**2 + shift.imag**2 <= reach**2
-                if (
-                    is_near
-                    and leaders[j] < 0
-                    and change.real**2 + change.imag**2 <= (_FACTOR_TOLERANCE * size) ** 2
-                ):
+                centers_agree = shift.real**2 + shift.imag**2 <= radius**2
+                factors_agree = change.real**2 + change.imag**2 <= (_FACTOR_TOLERANCE * size) ** 2
+                if centers_agree and factors_agree and leaders[j] < 0:
                     supports[i] += weights[j]
-                    if takes:
+                    if assign:
                         leaders[j] = i
                 j += direction
 
 
 @jit
-def sweep_edges(
-    responses: np.ndarray,  # (elements,) int8 maps of how well each pixel fits each edge orientation
-    offsets: np.ndarray,  # (poses, points) int64: where in `responses` each point lies at position 0
-    scores: np.ndarray,  # (positions,) int8, a multiple of SWEEP_LANES
-    poses: np.ndarray,  # (positions,) int8
+def match_edge_template(
+    responses: np.ndarray,  # (elements,) int8 flattened maps of how well each pixel fits each edge direction
+    offsets: np.ndarray,  # (poses, points) int64: where in `responses` each template point lies at position 0
+    scores: np.ndarray,  # (positions,) int8, written; the length is a multiple of EDGE_SEARCH_LANES
+    poses: np.ndarray,  # (positions,) int8, written
 ) -> None:
-    """Write each position's best pose and its score, the sum of its points' responses, which must fit in int8."""
-    for first in range(0, len(scores), SWEEP_LANES):
-        best = simd.zeros(np.int8, 64)
-        best_pose = simd.zeros(np.int8, 64)
+    """Write each position's best pose and that pose's score, or zeros if no pose scores above 0.
+
+    A score is the sum of the points' responses, which must fit in int8. Each SIMD lane holds one position.
+    """
+    for first in range(0, len(scores), EDGE_SEARCH_LANES):
+        best_scores = simd.zeros(np.int8, 64)
+        best_poses = simd.zeros(np.int8, 64)
         for pose in range(len(offsets)):
-            total = simd.zeros(np.int8, 64)
+            sums = simd.zeros(np.int8, 64)
             for point in range(offsets.shape[1]):
-                total += simd.load(responses, first + offsets[pose, point], 64)
-            best_pose = simd.where(total <= best, best_pose, pose)
-            best = simd.maximum(best, total)
-        simd.store(scores, first, best)
-        simd.store(poses, first, best_pose)
+                sums += simd.load(responses, first + offsets[pose, point], 64)
+            best_poses = simd.where(sums <= best_scores, best_poses, pose)
+            best_scores = simd.maximum(best_scores, sums)
+        simd.store(scores, first, best_scores)
+        simd.store(poses, first, best_poses)

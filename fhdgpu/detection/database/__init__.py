@@ -1,0 +1,1 @@
+"""What the detector learns from its views, and how a store keeps it."""

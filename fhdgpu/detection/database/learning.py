@@ -1,0 +1,168 @@
+"""Building the database and its estimates from images, files or a store. A store keeps the result for next time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from ...backends import use_device
+from ...descriptors import Compass, loader_for
+from ...descriptors.compass import COUNTED_FEATURES
+from ...images import ImageList, LoadedBatch
+from ...inputs import Entry, images_of
+from ...store import Store, StoredImages, stamp_of
+from ...store.array_files import read_arrays
+from ...store.kept import keep, kept_file
+from ..proposals.keypoints import KeypointIndex
+from ..regions.forest import GroupingRules
+from .catalog import Catalog, DescribedViews, LabelledViews, describe_views, make_catalog
+from .estimation import Estimates, estimate
+from .view_cache import ViewFiles, warn_left_out
+from .view_database import ViewDatabase, estimation_sample, number_classes
+
+_STORE_FOLDER = "detectors"
+_FILE_KIND = "fhdgpu detector"
+# A change to the sources of these packages makes a saved detector stale.
+_SOURCE_PACKAGES = ("detection", "descriptors", "images", "backends")
+# The names under which the fields of a `KeypointIndex` are saved.
+_INDEX_ARRAYS = ("centers", "starts", "views", "places", "arrows", "descriptors")
+# Up to this many views from files keep their cut-outs in memory. Of more, only the estimation sample does.
+_MAX_RETAINED_VIEWS = 2000
+
+#: The least and greatest scale of objects against their views, or None if they are to be estimated.
+ScaleRange = tuple[float, float] | None
+
+
+class LearnedViews(NamedTuple):
+    """All that a fitted detector knows."""
+
+    database: ViewDatabase
+    estimates: Estimates
+
+
+def learn_images(
+    compass: Compass, images: ImageList, labels: Sequence[Any], scales: ScaleRange
+) -> LearnedViews:
+    """Learn from images of any kind, and keep their cut-outs in memory. An unusable image raises an error."""
+    labelled = _labelled_views(compass, labels)
+    n_labelled = len(labelled.positions)
+    index_of_position = np.full(len(labels), -1)
+    index_of_position[labelled.positions] = np.arange(n_labelled)
+
+    def without_unlabelled(batch: LoadedBatch[DescribedViews]) -> LoadedBatch[DescribedViews]:
+        indices = index_of_position[batch.positions]
+        rows = np.flatnonzero(indices >= 0)
+        vectors, cutouts = batch.objects
+        return LoadedBatch(DescribedViews(vectors[rows], [cutouts[row] for row in rows]), indices[rows])
+
+    batches = loader_for(compass).batches_or_raise(images, partial(describe_views, compass))
+    result = make_catalog(map(without_unlabelled, batches), labelled, range(n_labelled), compass.n_jobs)
+    assert result is not None
+    catalog, cutouts = result
+    database = ViewDatabase(compass, catalog, labels, cutouts)
+    database.cache.sample_all()
+    return _with_estimates(database, scales)
+
+
+def learn_files(
+    compass: Compass, entries: Sequence[Entry], root: str, labels: Sequence[Any], scales: ScaleRange
+) -> LearnedViews:
+    """Learn from files below the folder `root`. Unusable files are logged and left out, unless all are unusable."""
+    labelled = _labelled_views(compass, labels)
+    files = [entries[position] for position in labelled.positions.tolist()]
+    failures: list[tuple[str, str]] = []
+
+    def record_failures(batches: Iterable[LoadedBatch[Any]]) -> Iterator[LoadedBatch[Any]]:
+        for batch in batches:
+            failures.extend((files[failure.position].path, failure.cause) for failure in batch.failures)
+            yield batch
+
+    batches = loader_for(compass).batches(images_of(files), partial(describe_views, compass))
+    is_small = len(files) <= _MAX_RETAINED_VIEWS
+    retained = range(len(files)) if is_small else set(estimation_sample(labelled.classes))
+    result = make_catalog(record_failures(batches), labelled, retained, compass.n_jobs)
+    if result is None:
+        path, cause = failures[0]
+        raise ValueError(
+            f"Detection needs the views' images, but none can be read from {root}. {path}: {cause}"
+        )
+    for path, cause in failures:
+        warn_left_out(path, cause)
+    catalog, cutouts = result
+    database = ViewDatabase(compass, catalog, labels, cutouts, _view_files(compass, entries, catalog))
+    return _with_estimates(database, scales)
+
+
+def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: ScaleRange) -> LearnedViews:
+    """Learn from the files behind a store's rows and save the result in the store, or load it if it is there."""
+    positions, classes = _labelled_views(compass, labels)
+    entries = list(map(StoredImages(store).entry, store.paths))
+    # The file's name is a digest of all that decides its contents, so a stale file is never found.
+    stamps = [stamp_of(entries[position], store.root) for position in positions.tolist()]
+    settings = [compass.settings() | {"features": compass._groups}, scales, cv2.__version__]
+    view_data = np.stack([positions, classes, stamps]).astype("<i8").tobytes()
+    file = kept_file(store, _STORE_FOLDER, _SOURCE_PACKAGES, settings, view_data)
+
+    saved = _load(file)
+    if saved is not None:
+        catalog, estimates = saved
+        database = ViewDatabase(compass, catalog, labels, {}, _view_files(compass, entries, catalog))
+        database.use_features(estimates.features)
+        return LearnedViews(database, estimates)
+    learned = learn_files(compass, entries, store.root, labels, scales)
+    # If a view could not be read, nothing is saved, so that the view is tried and reported again next time.
+    if len(learned.database) == len(positions):
+        _save(file, learned.database.catalog, learned.estimates)
+    return learned
+
+
+def _labelled_views(compass: Compass, labels: Sequence[Any]) -> LabelledViews:
+    """Return the views whose label is not None. Raise ValueError if there are none, or the features cannot serve."""
+    if not set(compass._groups) & set(COUNTED_FEATURES):
+        raise ValueError(f"To group regions, the features must include one of {', '.join(COUNTED_FEATURES)}.")
+    positions = np.flatnonzero([label is not None for label in labels])
+    if not len(positions):
+        raise ValueError("There are no views to learn from.")
+    return LabelledViews(positions, number_classes([labels[position] for position in positions.tolist()]))
+
+
+def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) -> ViewFiles:
+    """Return the files of a catalog's views, with a loader that reads them on the CPU."""
+    loader = replace(loader_for(compass), device="cpu")
+    return ViewFiles([entries[position] for position in catalog.positions.tolist()], loader)
+
+
+def _with_estimates(database: ViewDatabase, scales: ScaleRange) -> LearnedViews:
+    """Run the estimation on the database's device, and return the database with its result."""
+    with use_device(database.compass.device, None, 1.0) as backend:
+        return LearnedViews(database, estimate(backend, database, scales))
+
+
+def _save(file: Path, catalog: Catalog, estimates: Estimates) -> None:
+    """Write a catalog and its estimates into one file of a store."""
+    header = asdict(estimates)
+    arrays = catalog._asdict()
+    arrays |= zip(_INDEX_ARRAYS, arrays.pop("keypoints"), strict=True)
+    arrays["accuracy"] = header.pop("accuracy")
+    keep(file, _FILE_KIND, header, arrays)
+
+
+def _load(file: Path) -> tuple[Catalog, Estimates] | None:
+    """Return the catalog and estimates that `_save` wrote, or None if the file is missing or damaged."""
+    try:
+        header, arrays = read_arrays(file, _FILE_KIND)
+        keypoints = KeypointIndex(*(arrays.pop(name) for name in _INDEX_ARRAYS))
+        estimates = Estimates(
+            accuracy=arrays.pop("accuracy"),
+            scales=tuple(header["scales"]),
+            features=tuple(header["features"]),
+            rules=GroupingRules(**header["rules"]),
+            most_distance=header["most_distance"],
+        )
+        return Catalog(**arrays, keypoints=keypoints), estimates
+    except (OSError, ValueError, KeyError):
+        return None

@@ -1,0 +1,131 @@
+"""The known views' pixels, which are either all in memory or read from their files as scenes need them."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ...images import Loader
+from ...inputs import Entry, images_of
+from ..imaging.cutouts import Cutout, cutouts_of
+from ..imaging.renderings import Rendering
+from ..proposals.edges import TEMPLATE_SIZE, EdgeTemplate
+from ..regions.samples import SampledView
+
+Form = TypeVar("Form")
+
+# Each cache is emptied when it passes its capacity.
+_MAX_CUTOUTS = 20_000  # of those that can be read again; about 50 kB each
+_MAX_SAMPLED_VIEWS = 20_000  # about 15 kB each
+_MAX_RENDERED_PIXELS = 1_500_000  # at each resolution; about 90 bytes each
+_MAX_EDGE_TEMPLATES = 1000  # about 70 kB each
+
+# Two threads propose poses for one scene, and both read views. A lock in each cache could not be pickled.
+_READ_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class ViewFiles:
+    """The views' files in the order of their ids, and the loader that finds their objects."""
+
+    entries: Sequence[Entry]
+    loader: Loader
+
+    def read(self, ids: Sequence[int]) -> dict[int, Cutout]:
+        """Return these views' cut-outs by id. Those that cannot be read are logged and left out."""
+        entries = [self.entries[id] for id in ids]
+        cutouts = {}
+        for batch in self.loader.batches(images_of(entries), cutouts_of):
+            for failure in batch.failures:
+                warn_left_out(entries[failure.position].path, failure.cause)
+            for row, position in enumerate(batch.positions):
+                cutouts[ids[position]] = batch.objects[row]
+        return cutouts
+
+
+def warn_left_out(path: str, cause: str) -> None:
+    """Log a warning that a view cannot be used, and why."""
+    logging.getLogger("fhdgpu").warning("The view %s is left out: %s", path, cause)
+
+
+class ViewCache:
+    """Gives views by id, in the forms that the detector's stages take. Each form is made when it is first needed.
+
+    Every method leaves out the views whose files can no longer be read.
+
+    Parameters
+    ----------
+    cutouts : dict
+        The cut-outs that are in memory already, by id.
+    files : ViewFiles or None
+        Where the others are read from.
+    reduction : float
+        How many times smaller than its image a typical view is described. Scenes are segmented that much smaller.
+    typical_size : float
+        The square root of a typical view's area after that reduction.
+    """
+
+    def __init__(
+        self, cutouts: Mapping[int, Cutout], files: ViewFiles | None, reduction: float, typical_size: float
+    ) -> None:
+        self.reduction = reduction
+        self.typical_size = typical_size
+        self._files = files
+        self._cutouts: dict[int, Cutout | None] = dict(cutouts)  # None marks a file that could not be read.
+        self._sampled_views: dict[int, SampledView] = {}
+        self._renderings: dict[
+            tuple[int, bool], dict[int, Rendering]
+        ] = {}  # by size and grayness, then by id
+        self._edge_templates: dict[bool, dict[int, EdgeTemplate]] = {}  # by grayness, then by id
+
+    def cutouts(self, ids: Iterable[int]) -> dict[int, Cutout]:
+        """Return these views' cut-outs by id, reading those that are not in memory."""
+        ids = list(dict.fromkeys(ids))
+        with _READ_LOCK:
+            missing = [id for id in ids if id not in self._cutouts]
+            if self._files and missing:
+                if len(self._cutouts) > _MAX_CUTOUTS:
+                    self._cutouts = {id: self._cutouts[id] for id in ids if id in self._cutouts}
+                self._cutouts |= dict.fromkeys(missing) | self._files.read(missing)
+            found = {id: self._cutouts.get(id) for id in ids}
+        return {id: cutout for id, cutout in found.items() if cutout is not None}
+
+    def sampled_views(self, ids: Iterable[int]) -> dict[int, SampledView]:
+        """Return these views by id, with the color samples that align them with groups of regions."""
+
+        def make(cutout: Cutout) -> SampledView:
+            return SampledView.of(cutout.pixels, cutout.pixel_side / self.reduction, self.typical_size)
+
+        return self._get_or_make(ids, self._sampled_views, _MAX_SAMPLED_VIEWS, make)
+
+    def sample_all(self) -> None:
+        """Sample every view that is in memory now, so that the first scenes are as quick as later ones."""
+        self.sampled_views(list(self._cutouts)[:_MAX_SAMPLED_VIEWS])
+
+    def renderings(self, ids: Iterable[int], size: int, gray: bool) -> dict[int, Rendering]:
+        """Return these views by id, rendered for verification so that the square root of their area is `size`."""
+        cache = self._renderings.setdefault((size, gray), {})
+        capacity = _MAX_RENDERED_PIXELS // size**2
+        return self._get_or_make(ids, cache, capacity, lambda cutout: Rendering(cutout, size, gray))
+
+    def edge_templates(self, ids: Iterable[int], gray: bool) -> dict[int, EdgeTemplate]:
+        """Return these views' edge templates by id."""
+
+        def make(cutout: Cutout) -> EdgeTemplate:
+            return EdgeTemplate.of(Rendering(cutout, TEMPLATE_SIZE, gray))
+
+        return self._get_or_make(ids, self._edge_templates.setdefault(gray, {}), _MAX_EDGE_TEMPLATES, make)
+
+    def _get_or_make(
+        self, ids: Iterable[int], cache: dict[int, Form], capacity: int, make: Callable[[Cutout], Form]
+    ) -> dict[int, Form]:
+        """Return the cached form of each view by id, first making the missing ones from their cut-outs."""
+        forms = {id: cache.get(id) for id in ids}
+        missing = [id for id, form in forms.items() if form is None]
+        if missing:
+            if len(cache) > capacity:
+                cache.clear()
+            for id, cutout in self.cutouts(missing).items():
+                forms[id] = cache[id] = make(cutout)
+        return {id: form for id, form in forms.items() if form is not None}

@@ -1,0 +1,130 @@
+"""The database of known views, with their class labels and the indexes over their Compass vectors."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...backends import Backend
+from ...descriptors import Compass
+from ...descriptors.compass import COUNTED_FEATURES, columns_of
+from ...search import Index
+from ..imaging.cutouts import Cutout
+from ..regions.scoring import ROW_BYTES, GroupScorer
+from .catalog import Catalog
+from .view_cache import ViewCache, ViewFiles
+
+_N_ESTIMATION_VIEWS = 216
+_N_PROTOTYPES = 900  # views that guide the grouping of regions; more are slower and no better on COIL
+_ENOUGH_KEYPOINTS = 50  # in one view
+_MIN_LOOK_ALIKE_SIMILARITY = (
+    0.8  # the dot product of two thumbnails from which one view may pass for the other
+)
+
+
+class ViewDatabase:
+    """The views of a catalog, by id.
+
+    Parameters
+    ----------
+    compass : Compass
+        The descriptor that made the catalog's vectors.
+    catalog : Catalog
+    labels : list
+        The class labels of all the views that were given to `fit`.
+    cutouts, files
+        As `ViewCache` takes them.
+
+    Attributes
+    ----------
+    labels, classes : list and (views,) array
+        Each view's class label, and that label as a number from 0.
+    cache : ViewCache
+    descriptor, index : Compass and Index
+        The features that are in use, and the index over the views' vectors of those features.
+    """
+
+    def __init__(
+        self,
+        compass: Compass,
+        catalog: Catalog,
+        labels: Sequence[Any],
+        cutouts: Mapping[int, Cutout],
+        files: ViewFiles | None = None,
+    ) -> None:
+        self.compass = compass
+        self.catalog = catalog
+        self.labels = [labels[position] for position in catalog.positions.tolist()]
+        self.classes = number_classes(self.labels)
+        reduction = float(np.median(catalog.pixel_sides))
+        self.cache = ViewCache(cutouts, files, reduction, float(np.median(catalog.sizes)) / reduction)
+        self.use_features(compass._groups)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def has_plain_objects(self) -> bool:
+        """Whether some object has so little texture in all its views that keypoints may miss it."""
+        counts_by_view = np.bincount(self.catalog.keypoints.views, minlength=len(self))
+        best_by_class = np.zeros(self.classes.max() + 1, np.int64)
+        np.maximum.at(best_by_class, self.classes, counts_by_view)
+        return bool(best_by_class.min() < _ENOUGH_KEYPOINTS)
+
+    def look_alikes(self, id: int, max_count: int) -> list[int]:
+        """Return the ids of the views most like this one: up to `max_count` of its object, then as many of others."""
+        similarities = self.catalog.thumbnails @ self.catalog.thumbnails[id]
+        similarities[id] = 0
+        ids = np.flatnonzero(similarities >= _MIN_LOOK_ALIKE_SIMILARITY)
+        ids = ids[np.argsort(-similarities[ids])]
+        is_same_object = self.classes[ids] == self.classes[id]
+        return [*ids[is_same_object][:max_count].tolist(), *ids[~is_same_object][:max_count].tolist()]
+
+    def use_features(self, features: Sequence[str]) -> None:
+        """Rebuild the indexes so that they compare only these of the catalog's Compass features."""
+        compass = self.compass
+        vectors = self.catalog.vectors
+        self.descriptor = Compass(features, device=compass.device, n_jobs=compass.n_jobs)
+        self.index = Index(
+            np.ascontiguousarray(vectors[:, columns_of(features, compass._groups)]),
+            self.descriptor.metric,
+            device=compass.device,
+            n_jobs=compass.n_jobs,
+        )
+        counted = [name for name in features if name in COUNTED_FEATURES]
+        self._counted_columns = columns_of(counted, COUNTED_FEATURES)
+        self._histograms = np.zeros((len(vectors), ROW_BYTES), np.uint8)
+        self._histograms[:, : len(self._counted_columns)] = vectors[:, columns_of(counted, compass._groups)]
+        self._prototypes = self._histograms[_stratified_sample(self.classes, _N_PROTOTYPES, every_class=True)]
+
+    def group_scorer(self, backend: Backend) -> GroupScorer:
+        """Return what compares groups of regions with the views' histograms, on this backend's device."""
+        return GroupScorer(backend, self._counted_columns, self._histograms, self._prototypes)
+
+
+def number_classes(labels: Sequence[Any]) -> np.ndarray:
+    """Return a number for each class label, counting from 0 in the order in which the labels first appear."""
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+
+
+def estimation_sample(classes: np.ndarray) -> list[int]:
+    """Return the ids of the views from which the thresholds of the region search are estimated."""
+    return _stratified_sample(classes, _N_ESTIMATION_VIEWS, every_class=False).tolist()
+
+
+def _stratified_sample(classes: np.ndarray, count: int, every_class: bool) -> np.ndarray:
+    """Return `count` ids, drawn from the classes in proportion to their sizes, or all ids if there are no more.
+
+    With `every_class`, the first view of each class is added.
+    """
+    order = np.argsort(classes, kind="stable")
+    if len(order) <= count:
+        return order
+    strata = np.arange(count + 1) * len(order) // count
+    ids = order[np.random.default_rng(0).integers(strata[:-1], strata[1:])]
+    if every_class:
+        _, first_views = np.unique(classes, return_index=True)
+        return np.union1d(ids, first_views)
+    return ids

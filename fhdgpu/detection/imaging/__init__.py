@@ -1,0 +1,1 @@
+"""Image primitives of detection: plane transforms, pyramids, and the cut-outs and renderings of views."""

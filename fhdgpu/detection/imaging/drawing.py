@@ -1,0 +1,126 @@
+"""Drawing a view into a scene under a similarity transform or a homography."""
+
+import cmath
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .transforms import transform_points, translation
+
+#: A rectangle of an image, as the slices of its rows and of its columns.
+Window = tuple[slice, slice]
+
+
+class LocalMask(NamedTuple):
+    """Some pixels of a scene, as a window and a bool mask of that window's shape."""
+
+    window: Window
+    mask: np.ndarray
+
+    @property
+    def center(self) -> complex:
+        """The pixels' centroid x + iy in the scene."""
+        rows, columns = self.window
+        return centroid(self.mask) + complex(columns.start, rows.start)
+
+
+@dataclass(frozen=True)
+class SimilarityPose:
+    """The pose of a view that is mirrored left to right if `mirrored`, then rotated, scaled and moved."""
+
+    center: complex  # x + iy of the view's centroid in the scene
+    angle: float = 0.0  # degrees, counter-clockwise
+    scale: float = 1.0
+    mirrored: bool = False
+
+    @property
+    def factor(self) -> complex:
+        """The complex number that rotates and scales x + iy, with y pointing down."""
+        return cmath.rect(self.scale, -math.radians(self.angle))
+
+
+def angle_of(factor: complex) -> float:
+    """Return the counter-clockwise rotation that a complex factor causes on screen, in degrees from 0 to 360."""
+    # The first remainder rounds a tiny negative angle to 360, and the second makes that 0.
+    return -math.degrees(cmath.phase(factor)) % 360 % 360
+
+
+def centroid(mask: np.ndarray) -> complex:
+    """Return the mean position x + iy of a mask's non-zero pixels."""
+    moments = cv2.moments(mask.astype(np.uint8), binaryImage=True)
+    return complex(moments["m10"], moments["m01"]) / moments["m00"]
+
+
+def draw(
+    cutout: np.ndarray,
+    pose: SimilarityPose,
+    shape: tuple[int, ...] | None = None,
+    margin: int = 1,
+    interpolation: int = cv2.INTER_LINEAR,
+) -> tuple[Window, np.ndarray]:
+    """Return the window that an RGBA cut-out takes in a pose, and the cut-out's pixels in that window.
+
+    The window has `margin` spare pixels on each side, and is clipped to a scene of this `shape` if one is given.
+    Colors come out multiplied by alpha.
+    """
+    x_axis = -pose.factor if pose.mirrored else pose.factor
+    y_axis = 1j * pose.factor
+    middle = centroid(cutout[..., 3])
+    origin = pose.center - x_axis * middle.real - y_axis * middle.imag
+
+    height, width = cutout.shape[:2]
+    corners = origin + x_axis * np.array([-1, width, -1, width]) + y_axis * np.array([-1, -1, height, height])
+    rows, columns = _window_around(np.column_stack([corners.real, corners.imag]), margin, shape)
+    matrix = np.array(
+        [
+            [x_axis.real, y_axis.real, origin.real - columns.start],
+            [x_axis.imag, y_axis.imag, origin.imag - rows.start],
+        ]
+    )
+    window_size = (columns.stop - columns.start, rows.stop - rows.start)
+    return (rows, columns), cv2.warpAffine(cutout, matrix, window_size, flags=interpolation)
+
+
+def warp(
+    pixels: np.ndarray, homography: np.ndarray, shape: tuple[int, ...], margin: int = 1
+) -> tuple[Window, np.ndarray]:
+    """Return the window that an image takes under a homography, and the image's pixels in that window.
+
+    The window has `margin` spare pixels on each side, and is clipped to a scene of this `shape`.
+    """
+    height, width = pixels.shape[:2]
+    corners = transform_points(homography, np.array([[-1, -1], [width, -1], [-1, height], [width, height]]))
+    rows, columns = _window_around(corners, margin, shape)
+    into_window = translation(-columns.start, -rows.start) @ homography
+    window_size = (columns.stop - columns.start, rows.stop - rows.start)
+    return (rows, columns), cv2.warpPerspective(pixels, into_window, window_size)
+
+
+def warp_mask(local: LocalMask, to_scene: np.ndarray, shape: tuple[int, ...]) -> LocalMask:
+    """Return a mask of a resized scene in the pixels of the original scene, which has this `shape`."""
+    rows, columns = local.window
+    from_window = to_scene @ translation(columns.start, rows.start)
+    window, drawn = warp(local.mask * np.uint8(255), from_window, shape)
+    return LocalMask(window, drawn > 127)
+
+
+def _window_around(points: np.ndarray, margin: int, shape: tuple[int, ...] | None) -> Window:
+    """Return the bounding box of (n, 2) x and y, plus a margin. Clipping to `shape` leaves at least one pixel."""
+    starts = np.floor(points.min(axis=0)[::-1]) - margin
+    stops = np.ceil(points.max(axis=0)[::-1]) + margin
+    if shape is not None:
+        starts = np.clip(starts, 0, np.subtract(shape[:2], 1))
+        stops = np.clip(stops, starts + 1, shape[:2])
+    top, left = starts.astype(int).tolist()
+    bottom, right = stops.astype(int).tolist()
+    return slice(top, bottom), slice(left, right)
+
+
+def binarize_alpha(drawn: np.ndarray) -> np.ndarray:
+    """Return drawn RGBA pixels as a cut-out: opaque true colors where alpha is at least half, zeros elsewhere."""
+    pixels = cv2.cvtColor(drawn, cv2.COLOR_mRGBA2RGBA)
+    pixels[..., 3] = 255
+    return cv2.bitwise_and(pixels, pixels, mask=(drawn[..., 3] > 127).view(np.uint8))

@@ -1,0 +1,76 @@
+"""The image pyramid of a scene, and conversions to gray."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .transforms import resize_transform
+
+_BLUR_SIGMA = 0.7  # pixels
+_LEVELS_PER_OCTAVE = 3
+_MAX_GRAY_CHROMA = 4  # JPEG leaves up to this much color in a gray image.
+_MAX_COLORED_FRACTION = 0.002
+
+
+class PyramidLevel(NamedTuple):
+    """A scene at one resolution."""
+
+    pixels: np.ndarray  # (H, W, 4) uint8, smoothed
+    from_scene: np.ndarray  # the transform from the scene's pixels to these
+    to_scene: np.ndarray  # its inverse
+
+
+class Pyramid:
+    """An RGBA scene, `pixels`, with smaller copies that are made when they are first asked for."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
+        self.n_pixels = pixels.shape[0] * pixels.shape[1]
+        self._octaves = [pixels]
+        self._levels: dict[int, PyramidLevel] = {}
+
+    def resized(self, reduction: float) -> np.ndarray:
+        """Return the scene `reduction` times smaller, without smoothing."""
+        octave = max(math.floor(math.log2(reduction)), 0)
+        while len(self._octaves) <= octave:
+            self._octaves.append(self._resize(self._octaves[-1], 2 ** len(self._octaves)))
+        return self._resize(self._octaves[octave], reduction)
+
+    def _resize(self, octave: np.ndarray, reduction: float) -> np.ndarray:
+        """Resize one octave to the full scene's shape divided by `reduction`, but to at least 2 × 2 pixels."""
+        height, width = (max(round(side / reduction), 2) for side in self.pixels.shape[:2])
+        return cv2.resize(octave, (width, height), interpolation=cv2.INTER_AREA)
+
+    def level(self, reduction: float) -> PyramidLevel:
+        """Return the smoothed level that is nearest to `reduction` times smaller than the scene."""
+        number = max(round(_LEVELS_PER_OCTAVE * math.log2(reduction)), 0)
+        if number not in self._levels:
+            pixels = smooth(self.resized(2 ** (number / _LEVELS_PER_OCTAVE)))
+            self._levels[number] = PyramidLevel(
+                pixels,
+                from_scene=resize_transform(self.pixels.shape, pixels.shape),
+                to_scene=resize_transform(pixels.shape, self.pixels.shape),
+            )
+        return self._levels[number]
+
+
+def smooth(pixels: np.ndarray) -> np.ndarray:
+    """Return an image under the slight Gaussian blur that both scenes and views get before they are compared."""
+    return cv2.GaussianBlur(pixels, (5, 5), _BLUR_SIGMA)
+
+
+def is_gray(pixels: np.ndarray) -> bool:
+    """Return whether an RGBA image has no color, apart from a few pixels such as a time stamp's."""
+    step = max(math.isqrt(pixels.size // 40_000), 1)  # About 10,000 pixels are enough to tell.
+    red, green, blue, alpha = pixels[::step, ::step].reshape(-1, 4).astype(np.int16).T
+    chroma = np.abs(red - green) + np.abs(blue - green)
+    n_colored = np.count_nonzero(chroma > _MAX_GRAY_CHROMA)
+    return bool(n_colored <= _MAX_COLORED_FRACTION * np.count_nonzero(alpha))
+
+
+def without_color(pixels: np.ndarray) -> np.ndarray:
+    """Return an RGBA image with its luminance in all three color channels."""
+    gray = cv2.cvtColor(pixels, cv2.COLOR_RGBA2GRAY)
+    return np.dstack([gray, gray, gray, pixels[..., 3]])

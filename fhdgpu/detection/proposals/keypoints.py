@@ -1,0 +1,246 @@
+"""Poses of views from SIFT keypoints.
+
+The keypoints of all views are kept in one inverted file. A single match implies a similarity transform, because a
+keypoint has a position, a diameter and an orientation. Matches whose transforms agree are clustered into one pose.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ...backends import offsets_of
+from ...backends.host import DESCRIPTOR_BYTES, cluster_poses, nearest_descriptors
+from ..imaging.cutouts import Cutout
+from ..imaging.pyramid import Pyramid
+from ..imaging.transforms import Pose, as_complex, resize_transform, similarity, transform_points, translation
+from .proposal import MIN_OBJECT_SIZE, Proposal
+
+_MAX_VIEW_KEYPOINTS = 250
+_SCENE_KEYPOINTS_PER_PIXEL = 0.015
+_CONTRAST_THRESHOLD = 0.015  # under half of OpenCV's default, so that dim scenes keep their keypoints
+_VIEW_MARGIN = 6  # pixels of padding, since SIFT finds nothing next to an image's border
+# SIFT doubles an image's sides before it starts, so larger scenes than this are first shrunk by up to as much.
+_FULL_SIZE_PIXELS = 400_000
+_MAX_SCENE_PIXELS = 3_000_000
+_MAX_EXHAUSTIVE_DESCRIPTORS = 2000  # So few descriptors all go into one list.
+_N_PROBED_LISTS = 4
+_N_NEIGHBORS = 5
+_TYPICAL_RESIDUAL = 0.05  # of an object's size: how far a right match lies from a similarity, under slant
+_ROOT_SIFT_SCALE = 600  # RootSIFT's greatest values are about 0.4, which this brings to the top of a byte.
+
+# The columns of a mirrored patch's descriptor: the rows of SIFT's 4 × 4 grid and its 8 orientations are reversed.
+_MIRRORED_COLUMNS = np.arange(DESCRIPTOR_BYTES).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
+
+
+class Keypoints(NamedTuple):
+    """The SIFT keypoints of one image."""
+
+    points: np.ndarray  # (n,) complex x + iy
+    axes: np.ndarray  # (n,) complex: the magnitude is the keypoint's diameter, and the phase its orientation
+    descriptors: np.ndarray  # (n, DESCRIPTOR_BYTES) uint8 RootSIFT
+
+
+_NO_KEYPOINTS = Keypoints(
+    np.zeros(0, complex), np.zeros(0, complex), np.zeros((0, DESCRIPTOR_BYTES), np.uint8)
+)
+
+
+def _find_keypoints(gray: np.ndarray, mask: np.ndarray, max_count: int, transform: np.ndarray) -> Keypoints:
+    """Return an image's strongest SIFT keypoints inside a mask, mapped by a transform that only scales and shifts."""
+    if min(gray.shape) <= 4:
+        return _NO_KEYPOINTS
+    sift = cv2.SIFT.create(max_count, contrastThreshold=_CONTRAST_THRESHOLD, enable_precise_upscale=True)
+    found, descriptors = sift.detectAndCompute(gray, mask)
+    if descriptors is None or not len(found):
+        return _NO_KEYPOINTS
+    table = np.array([(*keypoint.pt, keypoint.size, keypoint.angle) for keypoint in found])
+    order = np.lexsort(table.T)  # OpenCV's threads may give keypoints in any order.
+    x, y, diameters, angles = table[order].T
+    descriptors = descriptors[order]
+    root_sift = np.sqrt(descriptors / np.maximum(descriptors.sum(axis=1, keepdims=True), 1))
+    return Keypoints(
+        points=as_complex(transform_points(transform, np.column_stack([x, y]))),
+        axes=transform[0, 0] * diameters * np.exp(1j * np.radians(angles)),
+        descriptors=cv2.convertScaleAbs(root_sift, alpha=_ROOT_SIFT_SCALE),
+    )
+
+
+def view_keypoints(cutout: Cutout) -> Keypoints:
+    """Return a view's SIFT keypoints, in object coordinates."""
+    padded = np.pad(cutout.pixels, [(_VIEW_MARGIN, _VIEW_MARGIN), (_VIEW_MARGIN, _VIEW_MARGIN), (0, 0)])
+    mask = padded[..., 3].copy()
+    gray = cv2.cvtColor(padded, cv2.COLOR_RGBA2GRAY)
+    gray[mask == 0] = 128  # Middle gray is the nearest to whatever background a scene has.
+    to_object = cutout.from_pixels @ translation(-_VIEW_MARGIN, -_VIEW_MARGIN)
+    return _find_keypoints(gray, mask, _MAX_VIEW_KEYPOINTS, to_object)
+
+
+def scene_keypoints(scene: Pyramid) -> Keypoints:
+    """Return a scene's SIFT keypoints, in its full-size pixels. A large scene is searched at a smaller size."""
+    n_searched = min(scene.n_pixels, max(_FULL_SIZE_PIXELS, scene.n_pixels / 4), _MAX_SCENE_PIXELS)
+    pixels = scene.resized(math.sqrt(scene.n_pixels / n_searched))
+    max_count = max(round(_SCENE_KEYPOINTS_PER_PIXEL * n_searched), 500)
+    gray = cv2.cvtColor(pixels, cv2.COLOR_RGBA2GRAY)
+    to_scene = resize_transform(pixels.shape, scene.pixels.shape)
+    return _find_keypoints(gray, pixels[..., 3].copy(), max_count, to_scene)
+
+
+class _KeypointMatches(NamedTuple):
+    """Pairs of a scene's and a view's keypoints, sorted as `cluster_poses` needs. Each field has a value per pair."""
+
+    groups: np.ndarray  # twice the view's id, plus 1 if the view is mirrored
+    centers: np.ndarray  # with `factors`, the similarity transform that the pair implies
+    factors: np.ndarray
+    weights: np.ndarray  # from 0 to 1: how distinctive the match is
+    scene_points: np.ndarray
+    view_points: np.ndarray  # in object coordinates, after mirroring
+    view_diameters: np.ndarray
+
+
+class KeypointIndex(NamedTuple):
+    """The views' keypoints in an inverted file, which lists each under the k-means center nearest its descriptor."""
+
+    centers: np.ndarray  # (lists, DESCRIPTOR_BYTES) float32
+    starts: np.ndarray  # (lists + 1,) int64: where each list begins in the arrays below
+    views: np.ndarray  # (keypoints,) int32 ids
+    points: np.ndarray  # This and the next two are as in `Keypoints`.
+    axes: np.ndarray
+    descriptors: np.ndarray
+
+    @classmethod
+    def of(cls, by_view: Mapping[int, Keypoints]) -> "KeypointIndex":
+        """Build the index from the keypoints of views, which are given by id."""
+        points, axes, descriptors = map(np.concatenate, zip(_NO_KEYPOINTS, *by_view.values(), strict=True))
+        counts = [len(keypoints.points) for keypoints in by_view.values()]
+        views = np.repeat(np.array(list(by_view), np.int32), counts)
+        centers = _train_centers(descriptors)
+        lists = _nearest_centers(descriptors, centers, 1)[:, 0]
+        order = np.argsort(lists, kind="stable")
+        return cls(
+            centers,
+            offsets_of(np.bincount(lists, minlength=len(centers))),
+            views[order],
+            points[order].astype(np.complex64),
+            axes[order].astype(np.complex64),
+            descriptors[order],
+        )
+
+    def propose(self, scene: Keypoints, max_count: int) -> list[Proposal]:
+        """Return up to `max_count` poses from clusters of matches, those with the most votes first."""
+        if not len(scene.points) or not len(self.views):
+            return []
+        matches = self._match(scene)
+        if not len(matches.groups):
+            return []
+        # A cluster goes by the index of the match that leads it.
+        clusters = cluster_poses(matches.groups, matches.centers, matches.factors, matches.weights)
+        # SIFT gives a keypoint once for each of its strong orientations, which is no further evidence.
+        votes = np.bincount(clusters, matches.weights * _is_first_at_point(clusters, matches.scene_points))
+        best = np.argsort(-votes, kind="stable")[: min(max_count, np.count_nonzero(votes))]
+
+        # A cluster holds some wrong matches too. Their residuals in a first fit lower their weights in a second.
+        centers, factors = _fit_similarities(matches, clusters)
+        residuals = np.abs(centers[clusters] + factors[clusters] * matches.view_points - matches.scene_points)
+        trust = 1 / (1 + (residuals / (_TYPICAL_RESIDUAL * np.abs(matches.factors))) ** 2) ** 2
+        centers, factors = _fit_similarities(matches._replace(weights=matches.weights * trust), clusters)
+
+        proposals = []
+        for cluster in best[np.abs(factors[best]) >= MIN_OBJECT_SIZE].tolist():
+            view, mirrored = divmod(int(matches.groups[cluster]), 2)
+            pose = Pose(similarity(complex(centers[cluster]), complex(factors[cluster]), bool(mirrored)))
+            vote = float(votes[cluster])
+            proposals.append(Proposal(view, pose, support=vote / (vote + 2)))
+        return proposals
+
+    def _match(self, scene: Keypoints) -> _KeypointMatches:
+        """Match each keypoint of the scene, as it is and mirrored, with its nearest neighbors in the views."""
+        queries = np.concatenate([scene.descriptors, scene.descriptors[:, _MIRRORED_COLUMNS]])
+        probes = _nearest_centers(queries, self.centers, _N_PROBED_LISTS)
+        rows, distances = nearest_descriptors(
+            queries, probes, self.descriptors, self.starts, 2 * _N_NEIGHBORS
+        )
+
+        # This is a soft ratio test. The farthest neighbor found stands for the distance that chance gives.
+        chance = np.where(rows >= 0, distances, 0).max(axis=1, keepdims=True)
+        weights = np.minimum(2.5 * (1 - distances[:, :_N_NEIGHBORS] / np.maximum(chance, 1)), 1)
+        matched_queries, ranks = np.nonzero(weights > 0.1)
+        rows = rows[matched_queries, ranks]
+        weights = weights[matched_queries, ranks]
+        mirrored, scene_rows = np.divmod(matched_queries, len(scene.points))
+
+        view_points = np.where(mirrored, -self.points[rows].conj(), self.points[rows]).astype(complex)
+        view_axes = np.where(mirrored, -self.axes[rows].conj(), self.axes[rows]).astype(complex)
+        scene_points = scene.points[scene_rows]
+        factors = scene.axes[scene_rows] / view_axes
+        centers = scene_points - factors * view_points
+        groups = 2 * self.views[rows].astype(np.int64) + mirrored
+
+        order = np.lexsort([centers.real, groups])
+        order = order[np.abs(factors[order]) >= MIN_OBJECT_SIZE]
+        fields = (groups, centers, factors, weights, scene_points, view_points, np.abs(view_axes))
+        return _KeypointMatches(*(field[order] for field in fields))
+
+
+def _is_first_at_point(clusters: np.ndarray, scene_points: np.ndarray) -> np.ndarray:
+    """Return, for each match, whether no earlier match of its cluster has the same point in the scene."""
+    _, point_numbers = np.unique(scene_points, return_inverse=True)
+    _, first_matches = np.unique(point_numbers * len(clusters) + clusters, return_index=True)
+    is_first = np.zeros(len(clusters), bool)
+    is_first[first_matches] = True
+    return is_first
+
+
+def _fit_similarities(matches: _KeypointMatches, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the complex center and factor of each cluster's similarity transform, by weighted least squares.
+
+    The residuals cover the keypoints' axes as well as their positions, so even one match determines the result.
+    """
+
+    def cluster_sums(values: np.ndarray) -> np.ndarray:
+        weighted = matches.weights * values
+        return np.bincount(clusters, weighted.real) + 1j * np.bincount(clusters, weighted.imag)
+
+    total_weights = np.maximum(np.bincount(clusters, matches.weights), 1e-30)
+    view_means = cluster_sums(matches.view_points) / total_weights
+    scene_means = cluster_sums(matches.scene_points) / total_weights
+    view_offsets = matches.view_points - view_means[clusters]
+    scene_offsets = matches.scene_points - scene_means[clusters]
+    # A keypoint's axis acts as one more offset, whose length is the keypoint's diameter.
+    squared_diameters = matches.view_diameters**2
+    covariances = cluster_sums(view_offsets.conj() * scene_offsets + squared_diameters * matches.factors)
+    variances = cluster_sums(np.abs(view_offsets) ** 2 + squared_diameters).real
+    factors = covariances / np.maximum(variances, 1e-30)
+    return scene_means - factors * view_means, factors
+
+
+def _nearest_centers(descriptors: np.ndarray, centers: np.ndarray, count: int) -> np.ndarray:
+    """Return the (descriptors, count) indices of the nearest centers in L2, or of all centers if there are fewer."""
+    nearest = np.empty((len(descriptors), min(count, len(centers))), np.int64)
+    half_norms = (centers**2).sum(axis=1) / 2
+    batch_size = 1024
+    for first in range(0, len(descriptors), batch_size):
+        batch = slice(first, first + batch_size)
+        # Maximizing d · c − |c|² / 2 minimizes |d − c|².
+        closeness = descriptors[batch].astype(np.float32) @ centers.T - half_norms
+        for rank in range(nearest.shape[1]):
+            best = closeness.argmax(axis=1)
+            nearest[batch, rank] = best
+            closeness[np.arange(len(best)), best] = -np.inf
+    return nearest
+
+
+def _train_centers(descriptors: np.ndarray) -> np.ndarray:
+    """Return the centers of the inverted file's lists, from five steps of k-means on a sample of the descriptors."""
+    if len(descriptors) <= _MAX_EXHAUSTIVE_DESCRIPTORS:
+        return np.zeros((1, DESCRIPTOR_BYTES), np.float32)
+    n_lists = math.isqrt(len(descriptors)) // 2
+    sample = descriptors[np.random.default_rng(0).permutation(len(descriptors))[: 60 * n_lists]]
+    centers = sample[:n_lists].astype(np.float32)
+    for _ in range(5):
+        lists = _nearest_centers(sample, centers, 1)[:, 0]
+        for number in np.unique(lists):
+            centers[number] = sample[lists == number].mean(axis=0)
+    return centers

@@ -1,0 +1,82 @@
+"""Compass's histogram counts by region, which describe any group of regions without a pass over its pixels."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...backends import Array, Backend, Batch, offsets_of, to_host
+from ...backends.region_counts import PAIR_OFFSETS
+from ...descriptors.compass import histogram_values
+
+#: A group of regions, as their numbers.
+Group = tuple[int, ...]
+
+
+class RegionCounts:
+    """Histogram counts for each region, and for each two regions that co-occurring pixels lie in.
+
+    A group's counts are the sum of the rows whose two regions are both in the group.
+
+    Parameters
+    ----------
+    backend : Backend
+    pairs : (2, rows) array
+        Each row's two regions, sorted, with the lower region first. A region's own row pairs it with itself.
+    rows : (rows, counts) float32 on the device
+    """
+
+    def __init__(self, backend: Backend, pairs: np.ndarray, rows: Array) -> None:
+        self._backend = backend
+        self._pairs = pairs
+        self._rows = rows
+        self._starts = backend.to_device(offsets_of(np.bincount(pairs[0])))
+        self._partners = backend.to_device(pairs[1])
+
+    @classmethod
+    def of(cls, backend: Backend, scene: Batch, label_map: np.ndarray, n_regions: int) -> "RegionCounts":
+        """Count the pixels of one scene. In `label_map`, −1 marks pixels that are in no region."""
+        # With regions and rows numbered from 1, whatever involves a pixel in no region goes to row 0 and is dropped.
+        shifted = label_map + 1
+        pairs = np.array(np.nonzero(_cooccurring_regions(shifted, n_regions + 1)[1:, 1:]))
+        n_pairs = pairs.shape[1]
+        first, second = pairs + 1
+        row_of_pair = np.zeros((n_regions + 1, n_regions + 1), np.int32)
+        row_of_pair[first, second] = row_of_pair[second, first] = np.arange(n_pairs) + 1
+        rows = backend.count_regions(
+            scene, backend.to_device(shifted.ravel()), backend.to_device(row_of_pair), n_pairs + 1
+        )
+        return cls(backend, pairs, rows[0, 1:].astype(np.float32))
+
+    def merged(self, segments: np.ndarray) -> "RegionCounts":
+        """Return the counts of larger segments. `segments` says which one each region joins, or is −1 for none."""
+        pairs = np.sort(segments[self._pairs], axis=0)
+        old_rows = np.flatnonzero(pairs[0] >= 0)
+        keys, new_rows = np.unique(
+            pairs[0, old_rows] * len(segments) + pairs[1, old_rows], return_inverse=True
+        )
+        ones = np.ones(len(old_rows), np.float32)
+        summation = csr_array((ones, (new_rows, old_rows)), (len(keys), pairs.shape[1]))
+        rows = self._backend.to_device(summation @ to_host(self._rows))
+        return RegionCounts(self._backend, np.array(np.divmod(keys, len(segments))), rows)
+
+    def describe(self, groups: Sequence[Group]) -> Array:
+        """Return the (groups, 164) uint8 histograms and co-occurrences that Compass gives for each group's union."""
+        offsets = offsets_of([len(group) for group in groups])
+        members = np.fromiter(itertools.chain.from_iterable(groups), np.int64, offsets[-1])
+        sums = self._backend.sum_region_groups(self._rows, self._starts, self._partners, members, offsets)
+        return histogram_values(self._backend, sums)
+
+
+def _cooccurring_regions(label_map: np.ndarray, n_regions: int) -> np.ndarray:
+    """Return an upper triangular bool matrix of the regions that hold two pixels which Compass counts as a pair."""
+    cooccur = np.eye(n_regions, dtype=bool)
+    height, width = label_map.shape
+    for down, across in PAIR_OFFSETS:
+        if down < height and abs(across) < width:
+            first = label_map[: height - down, max(-across, 0) : width - max(across, 0)]
+            second = label_map[down:, max(across, 0) : width - max(-across, 0)]
+            differ = first != second
+            cooccur[first[differ], second[differ]] = True
+    return np.triu(cooccur | cooccur.T)

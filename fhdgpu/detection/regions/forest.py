@@ -1,0 +1,225 @@
+"""Best-first search over the connected vertex sets of a graph, under the rules of the MEMORI paper's section 5.3.
+
+Each vertex is the root of a tree. A node of a tree is a connected set of vertices, and each of its children adds one
+neighboring vertex. A set's *distance* is that of its descriptor from the nearest view. A *hypothesis* is a set that
+has an object's area and a small distance.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+#: A connected set of vertices, in the order in which they were added.
+Vertices = tuple[int, ...]
+
+# The priorities of nodes that wait to be expanded. The lowest goes first.
+_PROMISING, _LARGE_ENOUGH, _TOO_SMALL, _IN_FULL_SUBTREE = range(4)
+
+
+@dataclass(frozen=True)
+class GroupingRules:
+    """The thresholds of the search for groups of regions. Each comment starts with the paper's symbol."""
+
+    least_area: float  # A_min: the area of the smallest object
+    most_area: float  # A_max: the area of the largest object
+    shape_area: float  # A_shape: shape features are computed for sets of at least this area,
+    shape_distance: float  # d_shape: if their distance without shape is under this
+    promising_distance: float  # d_c: sets with a smaller distance are expanded first
+    object_distance: float  # d_0: the greatest distance of a hypothesis
+    most_regions: int = 20  # l: the vertices in a set
+    most_setbacks: int = 12  # k: the steps along a branch without a new least distance
+    most_factor: float = 2.5  # f: a branch ends at this many times its least distance
+    most_expansions: int = 90  # K: the nodes that one tree expands
+    subtree_length: int = 4  # N_s: sets of this many vertices are the roots of subtrees,
+    subtree_hypotheses: int = 10  # s: and a subtree goes last once it holds this many hypotheses
+    most_groups: int = 6000  # not in the paper: the sets in the whole forest, which bounds the time
+
+
+@dataclass(eq=False)
+class _Tree:
+    """The state of the search from one root."""
+
+    earlier_roots: int  # a bit set; the sets with those vertices belong to earlier trees
+    n_expansions: int = 0
+    queue: list[tuple[int, float, int]] = field(default_factory=list)  # a heap of (priority, distance, node)
+    n_hypotheses: Counter[Vertices] = field(default_factory=Counter)  # by the root of their subtree
+
+
+class _NodeTable:
+    """The nodes of all trees, with one list for each field. A node is an index into these lists.
+
+    An object for each node would set off the garbage collector's full passes, which take a tenth of a second in a
+    process that has imported the usual scientific packages.
+    """
+
+    def __init__(self) -> None:
+        self.trees: list[_Tree] = []
+        self.parents: list[int | None] = []
+        self.vertices: list[Vertices] = []
+        self.areas: list[float] = []
+        # Nodes are scored in order, and only scored nodes have these.
+        self.distances: list[float] = []
+        self.best_distances: list[float] = []  # the least distance on the node's branch
+        self.setbacks: list[int] = []  # the steps since that least distance
+        # Only expanded nodes have these bit sets of vertices.
+        self.neighbors: dict[int, int] = {}
+        self.excluded: dict[
+            int, int
+        ] = {}  # what the node's children may not add; it grows as they are expanded
+
+    def add(self, tree: _Tree, parent: int | None, vertices: Vertices, area: float) -> None:
+        """Append a node that has no distance yet."""
+        self.trees.append(tree)
+        self.parents.append(parent)
+        self.vertices.append(vertices)
+        self.areas.append(area)
+
+    def unscored(self, max_nodes: int) -> range:
+        """Return the nodes that have no distance yet, among the first `max_nodes`."""
+        return range(len(self.distances), min(len(self.vertices), max_nodes))
+
+    def score_next(self, distance: float) -> None:
+        """Give the first unscored node its distance, and update its branch's least distance and setbacks."""
+        parent = self.parents[len(self.distances)]
+        self.distances.append(distance)
+        if parent is None or distance < self.best_distances[parent]:
+            self.best_distances.append(distance)
+            self.setbacks.append(0)
+        else:
+            self.best_distances.append(self.best_distances[parent])
+            self.setbacks.append(self.setbacks[parent] + 1)
+
+
+class Forest:
+    """The search over one graph. All trees take a step together, so that their new sets are scored as one batch.
+
+    Parameters
+    ----------
+    areas : (vertices,) array
+    edges : (2, edges) array
+    rules : GroupingRules
+    distances, shape_distances : callable
+        Each maps a list of vertex sets to their distances from the views, without and with shape features.
+    """
+
+    def __init__(
+        self,
+        areas: np.ndarray,
+        edges: np.ndarray,
+        rules: GroupingRules,
+        distances: Callable[[list[Vertices]], Sequence[float]],
+        shape_distances: Callable[[list[Vertices]], Sequence[float]],
+    ) -> None:
+        self._areas = areas.tolist()
+        self._rules = rules
+        self._distances = distances
+        self._shape_distances = shape_distances
+        self._nodes = _NodeTable()
+        self._adjacent = [0] * len(areas)  # for each vertex, the bit set of its neighbors
+        for first, second in edges.T.tolist():
+            self._adjacent[first] |= 1 << second
+            self._adjacent[second] |= 1 << first
+
+    def hypotheses(self) -> dict[Vertices, float]:
+        """Run the search, and return the sets that have an object's area and distance, each with its distance."""
+        rules = self._rules
+        nodes = self._nodes
+        trees = self._add_roots()
+        found = {}
+        while batch := nodes.unscored(rules.most_groups):
+            for node, distance in zip(batch, self._score(batch), strict=True):
+                nodes.score_next(distance)
+                tree = nodes.trees[node]
+                vertices = nodes.vertices[node]
+                if nodes.areas[node] >= rules.least_area and distance <= rules.object_distance:
+                    found[vertices] = distance
+                    tree.n_hypotheses[vertices[: rules.subtree_length]] += 1
+                if self._may_expand(node):
+                    heapq.heappush(tree.queue, (self._priority(tree, node), distance, node))
+            # An expansion may have no children, so the trees step until there is something new to score.
+            while trees and len(nodes.vertices) == batch.stop:
+                trees = [tree for tree in trees if tree.queue and tree.n_expansions < rules.most_expansions]
+                for tree in trees:
+                    self._expand(tree)
+        return found
+
+    def _add_roots(self) -> list[_Tree]:
+        """Start a tree at each vertex that is not too large for an object, largest first, and return the trees."""
+        trees = []
+        earlier_roots = 0
+        for root in sorted(range(len(self._areas)), key=lambda vertex: -self._areas[vertex]):
+            if self._areas[root] <= self._rules.most_area:
+                trees.append(_Tree(earlier_roots))
+                self._nodes.add(trees[-1], None, (root,), self._areas[root])
+            earlier_roots |= 1 << root
+        return trees
+
+    def _score(self, batch: range) -> list[float]:
+        """Return the distances of a range of nodes. Only large, near sets get the costly shape features."""
+        sets = self._nodes.vertices[batch.start : batch.stop]
+        distances = np.array(self._distances(sets), float)
+        near = np.flatnonzero(distances < self._rules.shape_distance)
+        with_shape = [i for i in near if self._nodes.areas[batch[i]] >= self._rules.shape_area]
+        if with_shape:
+            distances[with_shape] = self._shape_distances([sets[i] for i in with_shape])
+        return distances.tolist()
+
+    def _may_expand(self, node: int) -> bool:
+        """Return whether a node's branch may go on: its set is small enough, and its distance has not run away."""
+        rules = self._rules
+        nodes = self._nodes
+        distance = nodes.distances[node]
+        best = nodes.best_distances[node]
+        return (
+            len(nodes.vertices[node]) < rules.most_regions
+            and nodes.setbacks[node] < rules.most_setbacks
+            and (distance < rules.most_factor * best or distance == best)
+        )
+
+    def _priority(self, tree: _Tree, node: int) -> int:
+        """Return the class in which a node waits for expansion. Within a class, the least distance goes first."""
+        rules = self._rules
+        nodes = self._nodes
+        subtree = nodes.vertices[node][: rules.subtree_length]
+        if tree.n_hypotheses.get(subtree, 0) >= rules.subtree_hypotheses:
+            return _IN_FULL_SUBTREE
+        if nodes.distances[node] < rules.promising_distance:
+            return _PROMISING
+        return _LARGE_ENOUGH if nodes.areas[node] >= rules.least_area else _TOO_SMALL
+
+    def _pop(self, tree: _Tree) -> int:
+        """Remove and return the first node of a tree's queue, requeuing those whose subtrees have filled up."""
+        queued_priority, distance, node = heapq.heappop(tree.queue)
+        while True:
+            priority = self._priority(tree, node)
+            if priority == queued_priority:
+                return node
+            queued_priority, distance, node = heapq.heappushpop(tree.queue, (priority, distance, node))
+
+    def _expand(self, tree: _Tree) -> None:
+        """Add the children of the first node in a tree's queue: one for each neighboring vertex that it may add."""
+        nodes = self._nodes
+        node = self._pop(tree)
+        tree.n_expansions += 1
+        parent = nodes.parents[node]
+        vertices = nodes.vertices[node]
+        newest = vertices[-1]
+        if parent is None:
+            nodes.neighbors[node] = self._adjacent[newest]
+            nodes.excluded[node] = tree.earlier_roots | 1 << newest
+        else:
+            # Siblings that are expanded later leave this vertex out, so no set is made twice.
+            nodes.excluded[parent] |= 1 << newest
+            nodes.neighbors[node] = self._adjacent[newest] | nodes.neighbors[parent]
+            nodes.excluded[node] = nodes.excluded[parent]
+
+        addable = nodes.neighbors[node] & ~nodes.excluded[node]
+        while addable:
+            vertex = addable.bit_length() - 1
+            addable ^= 1 << vertex
+            area = nodes.areas[node] + self._areas[vertex]
+            if area <= self._rules.most_area:
+                nodes.add(tree, node, (*vertices, vertex), area)

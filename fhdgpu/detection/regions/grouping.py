@@ -1,0 +1,126 @@
+"""Finding the groups of a scene's regions that may be objects, among the regions that no object explains yet."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from ...backends import Backend, Batch
+from ..imaging.drawing import LocalMask
+from .counts import Group
+from .forest import Forest, GroupingRules, Vertices
+from .graph import RegionGraph
+from .scoring import GroupScorer
+from .segmentation import distinct_edges, segment
+
+# These budgets are for a scene with the area of this many typical views, as 640 × 480 has of COIL's.
+# A larger scene's budgets grow with its area, up to a bound.
+_VIEWS_PER_SCENE = 37
+_MAX_EFFORT = 6
+_MAX_REGIONS = 1200
+_MAX_FOREST_VERTICES = 160
+
+
+class RegionGrouper:
+    """Segments an RGBA scene into a `graph`, and proposes groups of its regions in three ways.
+
+    `typical_size` is the square root of a typical view's area, in the scene's pixels.
+    """
+
+    def __init__(
+        self, backend: Backend, scene: Batch, scorer: GroupScorer, rules: GroupingRules, typical_size: float
+    ) -> None:
+        self._scorer = scorer
+        self._rules = rules
+        self._effort = min(max(scene.n_pixels / (_VIEWS_PER_SCENE * typical_size**2), 1), _MAX_EFFORT)
+        max_regions = int(_MAX_REGIONS * math.sqrt(self._effort))
+        self.graph = RegionGraph(backend, scene, segment(backend, scene, rules.least_area, max_regions))
+        self._explained_areas = np.zeros(len(self.graph))  # the pixels of each region that found objects hold
+        # The groups that `best_distinct` has yielded: a column of memberships and an area for each.
+        self._yielded = np.zeros((len(self.graph), 0), bool)
+        self._yielded_areas = np.zeros(0)
+
+    def mark_explained(self, found: LocalMask) -> None:
+        """Record that these pixels belong to an object that has been found."""
+        labels_from_1 = self.graph.label_map[found.window][found.mask] + 1
+        self._explained_areas += np.bincount(labels_from_1, minlength=len(self.graph) + 1)[1:]
+
+    @property
+    def _is_free(self) -> np.ndarray:
+        """Whether found objects hold less than half of each region."""
+        return self._explained_areas < 0.5 * self.graph.areas
+
+    def best_distinct(self, groups: list[Group], max_count: int, max_overlap: float) -> Iterator[Group]:
+        """Yield the groups that are near enough to a view, nearest first. `max_count` grows for a large scene.
+
+        A group is skipped if found objects hold much of it by then, or if its intersection over union with a group
+        that any call has yielded is above `max_overlap`.
+        """
+        graph = self.graph
+        n_left = int(max_count * self._effort)
+        distances = self._scorer.nearest_distances(graph.counts.describe(groups))
+        order = np.argsort(distances, kind="stable")
+        for i in order[distances[order] <= self._rules.object_distance].tolist():
+            members = np.array(groups[i])
+            area = graph.areas[members].sum()
+            if self._explained_areas[members].sum() > 0.4 * area:
+                continue
+            intersections = graph.areas[members] @ self._yielded[members]
+            unions = self._yielded_areas + area - intersections
+            if (intersections > max_overlap * unions).any():
+                continue
+            is_member = np.bincount(members, minlength=len(graph)) > 0
+            self._yielded = np.column_stack([self._yielded, is_member])
+            self._yielded_areas = np.append(self._yielded_areas, area)
+            yield groups[i]
+            n_left -= 1
+            if not n_left:
+                return
+
+    def segment_groups(self) -> list[Group]:
+        """Return the groups of an object's area that some level of the segmentation sets apart."""
+        return self.graph.segment_groups(self._rules.least_area, self._rules.most_area, self._is_free)
+
+    def occluded_groups(self) -> list[Group]:
+        """Return `segment_groups`, and those groups without something that may lie in front of their objects."""
+        groups = self.segment_groups()
+        return groups + self.graph.without_occluders(groups[-_MAX_REGIONS:], int(_MAX_REGIONS * self._effort))
+
+    def forest_groups(self, shape_distances: Callable[[list[LocalMask]], Sequence[float]]) -> list[Group]:
+        """Return the hypotheses of the paper's forest search, run on the finest level with few enough free segments.
+
+        `shape_distances` maps masks of the scene to their distances from the views by all features.
+        """
+        graph = self.graph
+        free_regions = np.flatnonzero(self._is_free)
+        if not len(free_regions):
+            return []
+        for level in graph.levels:
+            _, free_vertices = np.unique(level[free_regions], return_inverse=True)
+            if free_vertices.max() < _MAX_FOREST_VERTICES * self._effort:
+                break
+        else:
+            return []
+
+        # The forest's vertices are that level's segments, without their explained regions.
+        n_vertices = free_vertices.max() + 1
+        vertex_of_region = np.full(len(graph), -1)
+        vertex_of_region[free_regions] = free_vertices
+        regions_of_vertex = [free_regions[free_vertices == vertex].tolist() for vertex in range(n_vertices)]
+        edges = vertex_of_region[graph.edges]
+        (edges,) = distinct_edges(edges[:, (edges >= 0).all(axis=0)], n_vertices)
+        counts = graph.counts.merged(vertex_of_region)
+
+        def as_groups(sets: Iterable[Vertices]) -> list[Group]:
+            return [tuple(chain.from_iterable(regions_of_vertex[i] for i in vertices)) for vertices in sets]
+
+        forest = Forest(
+            areas=np.bincount(free_vertices, graph.areas[free_regions]),
+            edges=edges,
+            rules=replace(self._rules, most_groups=int(self._rules.most_groups * self._effort)),
+            distances=lambda sets: self._scorer.nearest_distances(counts.describe(sets)).tolist(),
+            shape_distances=lambda sets: shape_distances([graph.mask(group) for group in as_groups(sets)]),
+        )
+        return as_groups(forest.hypotheses())

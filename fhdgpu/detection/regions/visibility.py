@@ -1,0 +1,69 @@
+"""Deciding, with the help of a scene's regions, which pixels show a view whose colors match the scene's closely."""
+
+import cv2
+import numpy as np
+
+from ..imaging.drawing import LocalMask, Window
+from .graph import RegionGraph
+
+#: How many pixels to leave around a drawn view, since the object may reach further than its view.
+VIEW_MARGIN = 12
+
+# Distances in RGB: up to the first, two colors are the same, and from the second on they are plainly different.
+_SAME_COLOR = 20
+_OTHER_COLOR = 45
+_BACKGROUND_WINDOW = 61  # the side of the square over which the background's color is averaged
+_SUM_OF_RGB = np.array([1, 1, 1, 0], np.float32)
+
+
+def visible_regions(scene: np.ndarray, graph: RegionGraph, window: Window, view: np.ndarray) -> LocalMask:
+    """Return the pixels of an RGBA scene that show `view`, a cut-out that has been drawn into `window`.
+
+    A region that lies mostly within the view is taken or left as a whole, which makes the mask follow the scene's own
+    edges. Where a region crosses the view's contour, single pixels are decided by their colors.
+    """
+    label_map = graph.label_map[window]
+    inside = (view[..., 3] > 0) & (label_map >= 0)
+    if not inside.any():
+        return LocalMask(window, inside)
+    observed = scene[window].astype(np.float32)
+    errors = _color_errors(observed, view, inside)
+
+    covered_areas = np.bincount(label_map[inside], minlength=len(graph))
+    differing_areas = np.bincount(label_map[inside], errors[inside] > _SAME_COLOR, len(graph))
+    region_differs = differing_areas > 0.6 * covered_areas
+    # Small regions that differ are highlights or misaligned print, not something in front.
+    region_is_small = graph.areas < 0.02 * covered_areas.sum()
+    region_is_taken = (covered_areas >= 0.75 * graph.areas) & (~region_differs | region_is_small)
+
+    mask = np.append(region_is_taken, False)[label_map]
+    mask |= inside & ~region_differs[label_map] & (errors < _OTHER_COLOR)
+    mask &= ~_looks_like_background(observed, view, errors)
+    return LocalMask(window, cv2.medianBlur(mask.view(np.uint8), 3) > 0)
+
+
+def _color_errors(observed: np.ndarray, view: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Return each observed color's distance from the range of colors that the view has within one pixel of it."""
+    expected = view.astype(np.float32)
+    gains = (observed[inside][::7] @ _SUM_OF_RGB + 1) / (expected[inside][::7] @ _SUM_OF_RGB + 1)
+    expected *= np.clip(np.median(gains), 0.8, 1.25)
+    square = np.ones((3, 3), np.uint8)
+    lightest = cv2.dilate(expected, square)
+    darkest = cv2.erode(
+        expected + ~view[..., 3:], square
+    )  # Adding 255 outside keeps its zeros out of the minimum.
+    return _rgb_norms(np.maximum(np.maximum(observed - lightest, darkest - observed), 0))
+
+
+def _looks_like_background(observed: np.ndarray, view: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return which pixels are much nearer to the mean color around the view than to the view's own color."""
+    is_outside = cv2.dilate(view[..., 3], np.ones((3, 3), np.uint8)) == 0
+    means = cv2.blur(observed * is_outside[..., None], (_BACKGROUND_WINDOW, _BACKGROUND_WINDOW))
+    distances = _rgb_norms(observed - means * (255 / np.maximum(means[..., 3:], 1e-3)))
+    has_background = means[..., 3] > 1
+    return has_background & (errors > _SAME_COLOR / 2) & (distances < np.minimum(errors / 2, _SAME_COLOR))
+
+
+def _rgb_norms(pixels: np.ndarray) -> np.ndarray:
+    """Return the (H, W) Euclidean norms of the first three channels of an (H, W, 4) image."""
+    return np.sqrt(pixels.reshape(-1, 4) ** 2 @ _SUM_OF_RGB).reshape(pixels.shape[:2])

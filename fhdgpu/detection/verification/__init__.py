@@ -1,0 +1,1 @@
+"""Refining proposed poses against the scene, and giving each a confidence."""
