@@ -28,6 +28,15 @@ from .jit import inner
 def step(x):
     return 2 * x + OFFSET
 """
+OUTER = """
+from .jit import jit
+from .loops import loop
+from .steps import step
+
+@jit
+def outer(x):
+    return loop(x) + step(step(x))
+"""
 CALL = "from backends.cpu.loops import loop; print(loop(10), len(loop.stats.cache_hits))"
 
 
@@ -35,7 +44,7 @@ CALL = "from backends.cpu.loops import loop; print(loop(10), len(loop.stats.cach
 def package(tmp_path):
     cpu = tmp_path / "backends" / "cpu"
     cpu.mkdir(parents=True)
-    for name in ("jit.py", "code_cache.py"):
+    for name in ("jit.py", "code_cache.py", "compiler.py"):
         shutil.copy(Path(fhdgpu.__file__).parent / "backends" / "cpu" / name, cpu)
     (cpu / "loops.py").write_text(LOOP)
     (cpu / "steps.py").write_text(STEPS)
@@ -45,7 +54,7 @@ def package(tmp_path):
     return cpu
 
 
-def call(package):
+def call(package, code=CALL):
     """Return the loop's result in a new process, and whether its code came from the cache."""
     root = package.parents[1]
     environment = os.environ | {
@@ -55,7 +64,7 @@ def call(package):
         "NUMBA_CACHE_DIR": "",
     }
     result = subprocess.run(
-        [sys.executable, "-B", "-c", CALL], cwd=root, env=environment, capture_output=True, text=True
+        [sys.executable, "-B", "-c", code], cwd=root, env=environment, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
     value, hits = result.stdout.split()
@@ -81,3 +90,12 @@ def test_a_read_only_install_with_no_home_caches_only_in_a_private_folder(packag
     (folder,) = (package.parents[1] / "temporary").iterdir()
     folder.chmod(0o777)
     assert call(package) == (21, False)
+
+
+def test_a_loop_can_call_a_cached_loop_and_share_a_step_with_it(package):
+    assert call(package) == (21, False)
+    (package / "outer.py").write_text(OUTER)
+    code = (
+        "from backends.cpu.outer import loop, outer; loop(10); print(outer(10), len(loop.stats.cache_hits))"
+    )
+    assert call(package, code) == (21 + 43, True)

@@ -70,10 +70,10 @@ def _others_can_write(folder: Path) -> bool:
         if stat.S_ISLNK(status.st_mode):
             continue
         foreign_group = status.st_mode & stat.S_IWGRP and status.st_gid != os.getegid()
-        shared = status.st_mode & stat.S_IWOTH or foreign_group
+        is_shared = status.st_mode & stat.S_IWOTH or foreign_group
         # In a sticky folder such as /tmp, others can add entries but cannot replace ours.
         protects_entries = status.st_mode & stat.S_ISVTX and path != resolved
-        if shared and not protects_entries:
+        if is_shared and not protects_entries:
             return True
     return False
 
@@ -82,6 +82,7 @@ class _UserFolder(caching.UserWideCacheLocator):
     """The user's cache folder, if it is private. Loading from a cache runs the code in it."""
 
     def ensure_cache_path(self) -> None:
+        """Create the folder, and raise an OSError if it is not private, so that Numba tries the next one."""
         folder = Path(self.get_cache_path()).absolute()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if _others_can_write(folder):
@@ -93,13 +94,14 @@ class _TemporaryFolder(_UserFolder):
     """A private folder among the temporary files, for a read-only install with no writable home."""
 
     def get_cache_path(self) -> str:
+        """Return a folder whose name is particular to this user and this installation."""
         user = "" if sys.platform == "win32" else os.geteuid()
         install = self.get_suitable_cache_subpath(self._py_file)
         return str(Path(tempfile.gettempdir(), f"fhdgpu-{user}-{install}"))
 
 
 class _CacheFiles(caching.CompileResultCacheImpl):
-    """Where a loop's files go, and what they are called."""
+    """The folders that may hold a loop's files, in order of preference, and the names of those files."""
 
     _locator_classes = (
         caching.UserProvidedCacheLocator,
@@ -109,6 +111,7 @@ class _CacheFiles(caching.CompileResultCacheImpl):
     )
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        """Return Numba's name for a loop's files, followed by the fingerprint of its sources."""
         # The fingerprint is in the names, and not only in the index, because Numba writes the index first:
         # after an interruption, a new index would point to the old machine code.
         module = fullname.partition(".")[0]
@@ -119,6 +122,15 @@ class _LoopCache(caching.FunctionCache):
     """The compiled versions of one loop."""
 
     _impl_class = _CacheFiles
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Return a cached version, or None.
+
+        Numba's own method first imports all that it needs to compile, SciPy included, which takes longer than a
+        small command's work. Loading needs none of that, since our loops do not use Numba's runtime.
+        """
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Save a version, and delete those from other sources. A full disk only costs the next run time."""

@@ -1,4 +1,7 @@
-"""How the CPU loops are compiled."""
+"""The decorators that compile the CPU loops: `jit`, `inner` and `inline`.
+
+No loop may allocate memory, so callers pass scratch arrays in.
+"""
 
 import logging
 from collections.abc import Callable
@@ -9,9 +12,17 @@ import numpy as np
 from numba.core import event
 
 from .code_cache import open_cache
+from .compiler import LoopCompiler
 
-# No loop allocates. Without Numba's runtime, passing or slicing an array costs no atomic reference count.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+# Loops release the GIL, and divide by zero as NumPy does. Without Numba's runtime ("_nrt"), passing or slicing an
+# array costs no atomic reference count.
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": LoopCompiler,
+}
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -21,25 +32,30 @@ def jit(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-#: For loops that only other loops call.
+#: Compiles a function that only other compiled functions call.
 inner: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
-#: For small steps, and for anything that takes or returns a vector.
+#: Like `inner`, but always inlined: for small steps, and for anything that takes or returns a SIMD vector.
 inline: Any = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 def readonly(array: np.ndarray) -> np.ndarray:
-    """Numba compiles a loop again for a read-only array, so callers' arrays always enter as one."""
+    """Return a read-only view of an array.
+
+    Numba compiles a loop separately for writable and read-only arrays, so callers' arrays always enter as the latter.
+    """
     view = array.view()
     view.flags.writeable = False
     return view
 
 
 class _CompilationNotice(event.Listener):
-    given = False
+    """Logs one message when the first loop is compiled, to explain the wait."""
+
+    is_logged = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("fhdgpu."):
-            self.given = True
+        if not self.is_logged and started.data["dispatcher"].py_func.__module__.startswith("fhdgpu."):
+            self.is_logged = True
             logging.getLogger("fhdgpu").info("Compiling for this processor; later runs skip this.")
 
     def on_end(self, ended: Any) -> None:

@@ -1,0 +1,99 @@
+"""A Numba compiler that optimizes each loop once, together with all the functions that it calls.
+
+Numba's own compiler optimizes every function and generates its machine code, and then does both again inside each
+caller, and each caller's caller. Our loops are trees of small functions, so that takes three times the LLVM work.
+
+Here a function that only other compiled functions call (a "callee") stays unoptimized LLVM IR. A function that Python
+calls (an "entry point") links in all of its callees, at any depth, and goes through LLVM's optimizer once.
+"""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba import _dynfunc
+from numba.core import codegen, compiler
+
+
+class _CalleeLibrary(codegen.JITCodeLibrary):
+    """The unoptimized LLVM module of a callee. It never becomes machine code on its own."""
+
+    def add_llvm_module(self, module: Any) -> None:
+        """Add a module without running any pass on it."""
+        module.data_layout = self._codegen._data_layout
+        self._final_module.link_in(module)
+
+    def finalize(self) -> None:
+        """Mark the library as complete, and leave linking to the entry points."""
+        self._finalized = True
+
+
+class _EntryLibrary(_CalleeLibrary):
+    """The LLVM module of an entry point."""
+
+    def finalize(self) -> None:
+        """Link in each callee once, optimize the whole module, and generate its machine code."""
+        module = self._final_module
+        exported = {function.name for function in module.functions if not function.is_declaration}
+        pending = list(self._linking_libraries)
+        linked = set()
+        while pending:
+            library = pending.pop(0)
+            if library in linked:
+                continue
+            linked.add(library)
+            self._reload_init.update(library._reload_init)
+            if type(library) is _CalleeLibrary:
+                module.link_in(library._final_module, preserve=True)
+                pending += library._linking_libraries
+            else:  # Numba's own functions and other entry points hold their callees already.
+                module.link_in(library._get_module_for_linking(), preserve=True)
+
+        # This linkage lets LLVM drop a callee once it is inlined. With "internal" it would also inline every
+        # function that has one caller, and the huge result takes twice as long to optimize.
+        for function in module.functions:
+            if not function.is_declaration and function.name not in exported:
+                function.linkage = "linkonce_odr"
+        pass_builder = self._codegen._pass_builder()
+        pass_builder.getModulePassManager().run(module, pass_builder)
+        self._finalize_final_module()
+
+
+class LoopCompiler(compiler.Compiler):
+    """Numba's pipeline with the libraries above. A callee is a function that has no wrapper for Python."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Compile a Python function for the argument types in `self.state`, and return Numba's `CompileResult`."""
+        state = self.state
+        is_callee = state.flags.no_cpython_wrapper
+        library_class = _CalleeLibrary if is_callee else _EntryLibrary
+        state.library = library_class(state.targetctx.codegen(), function.__qualname__)
+        state.library.enable_object_caching()
+        state.flags.no_compile = is_callee
+        with _garbage_collector_paused():
+            result = super().compile_extra(function)
+        return _with_placeholder_entry_point(result) if is_callee else result
+
+
+def _with_placeholder_entry_point(result: Any) -> Any:
+    """Give a compiled callee the built-in function by which Numba looks it up. That function is never called."""
+    description = result.fndesc
+    null_address = 0
+    placeholder = _dynfunc.make_function(
+        description.lookup_module(), description.qualname, "", null_address, result.environment, ()
+    )
+    result.target_context.insert_user_function(placeholder, description, [result.library])
+    return result._replace(entry_point=placeholder)
+
+
+@contextmanager
+def _garbage_collector_paused() -> Iterator[None]:
+    """Pause Python's cycle collector, which would spend a tenth of the time scanning the compiler's live objects."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
