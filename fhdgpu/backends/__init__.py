@@ -4,6 +4,7 @@ of a device, and batching.
 
 from .arrays import detached, gpu_of, is_compiling, is_tensor, namespace, to_host
 from .bundles import Bundle
+from .compilation import on_compilation
 from .data import (
     MAX_LAYERS,
     MAX_OPTIMAL_LAYERS,
@@ -42,6 +43,7 @@ from .learning import Shortlister, cluster_centers
 from .libraries import ArrayLibrary
 from .pairs import HybridFractions, PairCells, PairColumn
 from .pipeline import pipeline
+from .processes import start_python
 from .protocol import Backend
 from .search import NeighborArrays, ScanQueries, ScanRows, Stages
 from .tables import COLOR_BINS, FIXED
@@ -96,6 +98,7 @@ __all__ = [
     "namespace",
     "needs_pytorch",
     "offsets_of",
+    "on_compilation",
     "on_gpu_of",
     "on_gpu_of_arguments",
     "own_device",
@@ -103,6 +106,7 @@ __all__ = [
     "resolve_device",
     "run",
     "split_into_batches",
+    "start_python",
     "time_call",
     "to_host",
     "use_device",

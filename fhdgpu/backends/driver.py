@@ -1,4 +1,4 @@
-"""Cutting a job into pieces, and running them on threads or within a GPU's memory."""
+"""Splitting a job into batches, and running them on threads or within a GPU's memory."""
 
 import functools
 import itertools
@@ -21,7 +21,11 @@ _thread = threading.local()
 
 
 def count_threads(n_jobs: int | None = None) -> int:
-    """How many threads `n_jobs` stands for. A job inside another job's thread gets one."""
+    """Return the number of threads that `n_jobs` stands for.
+
+    None is all the cores that this process may use, and -n is all cores but n - 1. A job that runs inside another
+    job's thread gets one.
+    """
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise ValueError(f"n_jobs must be a number of threads, or None or -1 for all cores, not {n_jobs!r}.")
     if getattr(_thread, "is_worker", False):
@@ -32,19 +36,21 @@ def count_threads(n_jobs: int | None = None) -> int:
     if n_jobs is not None:
         return max(1, cores + 1 + n_jobs)
     # joblib, Dask and batch schedulers hand each process its share of the cores in this variable.
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(share)) if share.isdigit() and int(share) else cores
+    allotted = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(allotted)) if allotted.isdigit() and int(allotted) else cores
 
 
 def _mark_worker() -> None:
+    """Mark the calling thread as a pool's worker, so that jobs inside it start no more threads."""
     _thread.is_worker = True
 
 
 def map_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
 ) -> Generator[Result, None, None]:
-    """`map` on threads: in order, and only a few items ahead of the consumer."""
-    threads, items = count_threads(n_jobs), iter(items)
+    """Yield `function(item)` for each item, in order, computed on threads only a few items ahead of the consumer."""
+    threads = count_threads(n_jobs)
+    items = iter(items)
     first_two = list(itertools.islice(items, 2))
     items = itertools.chain(first_two, items)
     if threads == 1 or len(first_two) < 2:
@@ -65,37 +71,42 @@ def map_threads(
 
 
 def split_into_batches(costs: Any, budget: float) -> list[slice]:
-    """Runs of consecutive items that cost at most `budget`; a dearer item stands alone."""
-    ends = offsets_of(costs)
-    pieces, start = [], 0
+    """Split items into slices of consecutive ones that cost at most `budget`. A costlier item stands alone."""
+    cumulative_costs = offsets_of(costs)
+    batches = []
+    start = 0
     while start < len(costs):
-        stop = max(start + 1, int(ends.searchsorted(ends[start] + budget, "right")) - 1)
-        pieces.append(slice(start, stop))
+        stop = max(
+            start + 1, int(cumulative_costs.searchsorted(cumulative_costs[start] + budget, "right")) - 1
+        )
+        batches.append(slice(start, stop))
         start = stop
-    return pieces
+    return batches
 
 
 def run(
     backend: Backend, function: Callable[[slice], Result], costs: Any, n_jobs: int | None = None
 ) -> list[Result]:
-    """`function` on consecutive slices of a job's items, whose `costs` are in pixels or the like.
+    """Call `function` on slices that cover a job's items, and return the results in order.
 
-    The CPU takes cache-sized pieces on threads. A GPU takes large pieces one after the other on the
-    current stream. A piece that runs out of memory is halved, so `function` must be safe to repeat.
+    `costs` has each item's size, in pixels or the like. The CPU takes cache-sized batches on threads. A GPU takes
+    large batches one after the other on the current stream. A batch that runs out of memory is halved, so
+    `function` must be safe to repeat.
     """
     attempt = functools.partial(_within_memory, function)
     done = map_threads(attempt, split_into_batches(costs, backend.BUDGET), n_jobs if backend.THREADED else 1)
     return [result for results in done for result in results]
 
 
-def _within_memory(function: Callable[[slice], Result], piece: slice) -> list[Result]:
+def _within_memory(function: Callable[[slice], Result], batch: slice) -> list[Result]:
+    """Return the results of `function` on a batch, which is halved recursively while memory runs out."""
     # Not a closure in `run`: one that calls itself is a cycle, and keeps the job's arrays until the next collection.
     try:
-        return [function(piece)]
+        return [function(batch)]
     except MemoryError:
-        if piece.stop - piece.start == 1:
+        if batch.stop - batch.start == 1:
             raise
     # Outside the handler, whose traceback would keep the failed attempt's arrays alive.
-    middle = (piece.start + piece.stop) // 2
-    halves = slice(piece.start, middle), slice(middle, piece.stop)
+    middle = (batch.start + batch.stop) // 2
+    halves = slice(batch.start, middle), slice(middle, batch.stop)
     return [result for half in halves for result in _within_memory(function, half)]

@@ -1,14 +1,18 @@
-"""`fhdgpu extract`."""
+"""The command `fhdgpu extract`."""
 
 import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from . import method_options, options
 from .progress import progress_bar
 from .terminal import describe_sources, end_with_skips, mention_several_objects, print_message, quantity
+
+if TYPE_CHECKING:
+    from ..descriptors import Descriptor
+    from ..store import Store
 
 Method = Literal["composite", "quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
 
@@ -59,10 +63,8 @@ def extract(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Describe pictures into a store. Run it again to resume; settings left out are then the store's."""
+    """Describe images into a store. Run it again to resume; settings left out are then the store's."""
     from .. import collection
-    from ..descriptors import from_settings, to_settings
-    from ..store import Manifest, is_vacant
 
     given = {
         "method": method,
@@ -78,23 +80,19 @@ def extract(
         "colors": method_options.parse_colors(colors),
         "object": object,
     }
-    asked: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    asked |= {} if max_side is None else {"max_side": max_side or None}
-    own = {"method": "composite"} if is_vacant(output) else Manifest.read(output).settings
-    try:
-        descriptor = from_settings(
-            (own if method in (None, own["method"]) else {}) | asked, device=device, n_jobs=jobs
-        )
-        to_settings(descriptor)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
+    requested: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if max_side is not None:
+        requested["max_side"] = max_side or None
+    descriptor = _build_descriptor(output, requested, device, jobs)
 
-    start, n_done = time.monotonic(), 0
+    start = time.monotonic()
+    n_done = 0
     with progress_bar("Describing") as show:
 
         def advance(done: int, total: int) -> None:
             nonlocal n_done
-            show(n_done := done, total)
+            n_done = done
+            show(done, total)
 
         try:
             store = collection.extract(
@@ -110,16 +108,36 @@ def extract(
         except KeyboardInterrupt:
             print_message(f"Stopped after {quantity(n_done, 'file')}. The same command resumes.")
             raise
-    seconds = time.monotonic() - start
-    work = (
-        f"Read {quantity(n_done, 'file')} in {seconds:.1f} s ({n_done / seconds:,.0f} a second)"
-        if n_done
-        else "Nothing is new"
-    )
+    _print_summary(store, output, n_done, time.monotonic() - start)
+
+
+def _build_descriptor(
+    store: Path, requested: dict[str, Any], device: str, n_jobs: int | None
+) -> "Descriptor":
+    """Return the descriptor with the requested settings. The others are the store's, unless the method differs."""
+    from ..descriptors import from_settings, to_settings
+    from ..store import Manifest, is_vacant
+
+    defaults = {"method": "composite"} if is_vacant(store) else Manifest.read(store).settings
+    if requested.get("method", defaults["method"]) != defaults["method"]:
+        defaults = {}
+    try:
+        descriptor = from_settings(defaults | requested, device=device, n_jobs=n_jobs)
+        to_settings(descriptor)  # This checks the values.
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    return descriptor
+
+
+def _print_summary(store: "Store", output: Path, n_done: int, seconds: float) -> None:
+    """Say what the run did and what the store holds. Exit with status 3 if any file is skipped."""
+    work = "Nothing is new"
+    if n_done:
+        work = f"Read {quantity(n_done, 'file')} in {seconds:.1f} s ({n_done / seconds:,.0f} a second)"
     print_message(f"{work}. {output} holds {quantity(len(store), 'image')}.")
     if len(store):
         print_message(f"Objects found: {describe_sources(store.sources)}.")
-        mention_several_objects(store.row_flags(), store.path_of, store.settings["object"])
+        mention_several_objects(store._row_flags(), store.path_of, store.settings["object"])
     if any(cause.startswith("its mask is missing") for cause in store.skipped.values()):
         print_message("If only some images have a mask, --missing-masks find takes the others too.")
     end_with_skips(list(store.skipped.items()), f"`fhdgpu info {output} --skipped` lists them all.")

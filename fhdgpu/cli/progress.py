@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, and else a line now and then."""
+"""Progress on standard error: a bar on a terminal, and otherwise a line now and then."""
 
 import sys
 import time
@@ -11,37 +11,47 @@ _LOG_SECONDS = 10
 
 
 @contextmanager
-def progress_bar(doing: str, unit: str | None = "images") -> Iterator[Callable[[int, int], None]]:
-    """A function of the number done and the total."""
+def progress_bar(activity: str, unit: str | None = "images") -> Iterator[Callable[[int, int], None]]:
+    """Provide a function that shows the progress of an activity, given the number done and the total."""
     if not sys.stderr.isatty():
-        yield _logged_progress(doing, unit)
+        yield _logged_progress(activity, unit)
         return
     from rich import progress
     from rich.console import Console
 
-    columns = [progress.TextColumn(doing), progress.BarColumn(), progress.TextColumn("{task.fields[state]}")]
+    columns = [
+        progress.TextColumn(activity),
+        progress.BarColumn(),
+        progress.TextColumn("{task.fields[state]}"),
+    ]
     with progress.Progress(
         *columns, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True
     ) as bar:
-        task = bar.add_task(doing, total=None, state="")
+        task = bar.add_task(activity, total=None, state="")
         yield lambda done, total: bar.update(
-            task, completed=done, total=total, state=_state(done, total, bar.tasks[0].speed, unit)
+            task, completed=done, total=total, state=_format_state(done, total, bar.tasks[0].speed, unit)
         )
 
 
-def _state(done: int, total: int, rate: float | None, unit: str | None) -> str:
-    return (
-        f"{done / max(total, 1):.0%}" if unit is None else f"{done:,} of {total:,}, {rate or 0:,.0f} {unit}/s"
-    )
+def _format_state(done: int, total: int, rate: float | None, unit: str | None) -> str:
+    """Return the counts and the rate in units a second, or only a percentage if there is no unit."""
+    if unit is None:
+        return f"{done / max(total, 1):.0%}"
+    return f"{done:,} of {total:,}, {rate or 0:,.0f} {unit}/s"
 
 
-def _logged_progress(doing: str, unit: str | None) -> Callable[[int, int], None]:
+def _logged_progress(activity: str, unit: str | None) -> Callable[[int, int], None]:
+    """Return a progress function that prints a line every `_LOG_SECONDS`, for output that is not a terminal."""
     start = last = time.monotonic()
 
     def report(done: int, total: int) -> None:
         nonlocal last
-        if done and (now := time.monotonic()) - last >= _LOG_SECONDS:
-            last, rate = now, done / (now - start)
-            print_message(f"{doing}: {_state(done, total, rate, unit)}, {(total - done) / rate:,.0f} s left")
+        now = time.monotonic()
+        if done and now - last >= _LOG_SECONDS:
+            last = now
+            rate = done / (now - start)
+            print_message(
+                f"{activity}: {_format_state(done, total, rate, unit)}, {(total - done) / rate:,.0f} s left"
+            )
 
     return report

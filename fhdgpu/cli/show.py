@@ -66,7 +66,7 @@ def _show_sheet(
         store = open_store(path)
         total = len(store)
         pictures = StoredImages(store)
-        entries = [pictures.entry_of(store.record(id)) for id in evenly_spaced(total)]
+        entries = [pictures.entry_of(store._record(id)) for id in evenly_spaced(total)]
         object = object or store.settings["object"]
     else:
         inputs = Inputs(path, masks, "find", options.earlier_results(output))

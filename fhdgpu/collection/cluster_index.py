@@ -1,4 +1,4 @@
-"""Search on a Dask cluster."""
+"""Searching a store on a Dask cluster."""
 
 import functools
 import itertools
@@ -17,72 +17,119 @@ from .cluster import worker_threads
 
 @functools.lru_cache(maxsize=64)
 def _index_of(path: Path, manifest: Manifest, device: str) -> Index:
+    """Return an index of the shards that a manifest lists. A worker keeps it for later searches."""
     return Store(path, manifest).index(device=device, n_jobs=worker_threads(device))
 
 
-def _search_part(
+def _search_shards(
     path: Path, manifest: Manifest, device: str, queries: np.ndarray, k: int, options: dict[str, Any]
 ) -> Neighbors:
+    """Search the shards that a manifest lists. This is the task that a worker runs."""
     return _index_of(path, manifest, device).search(queries, k, **options)
 
 
 class ClusterIndex:
-    """Searches a store on a Dask cluster: each worker takes some shards. Results equal `store.index()`'s.
+    """An index that searches a store on a Dask cluster, where each worker takes some of the shards.
+
+    Its results equal those of `store.index()`.
 
     Parameters
     ----------
     store : Store or path
-        Under a path that the workers see too.
+        The store, under a path that the workers see too.
     client : dask.distributed.Client
-    device : "auto", "cpu" or "cuda"
-        On each worker.
+        The cluster to search on.
+    device : {"auto", "cpu", "cuda"}
+        The device that each worker uses.
+
+    Attributes
+    ----------
+    store : Store
+        The store, as it stood when the index was made.
+
+    Examples
+    --------
+    >>> from dask.distributed import LocalCluster
+    >>> from PIL import Image
+    >>> import fhdgpu
+    >>> for color in ("blue", "red"):
+    ...     Image.new("RGB", (32, 32), color).save(f"{color}.png")
+    >>> store = fhdgpu.extract(["blue.png", "red.png"], "cluster.fhd", fhdgpu.ColorHistogram(object="whole"))
+    >>> cluster = LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None)
+    >>> with cluster, cluster.get_client() as client:
+    ...     fhdgpu.ClusterIndex(store, client).search(store.vectors(), k=1).ids
+    array([[0],
+           [1]])
     """
 
     def __init__(self, store: Any, client: Any, *, device: str = "auto") -> None:
         self.store = as_store(store)
-        self.client, self.device = client, own_device(device)
+        self.client = client
+        self.device = own_device(device)
 
     def __len__(self) -> int:
         return len(self.store)
 
     def search(self, queries: Any, k: int = 10, *, rerank: bool | int = False, **options: Any) -> Neighbors:
-        """As `Index.search`, with NumPy results. The cluster finds the rows that `rerank` reorders here."""
-        rows, manifest = to_host(as_rows(queries, "queries")), self.store.manifest
-        if depth := rerank_depth(rerank):
+        """Find each query's nearest rows, as `Index.search` does.
 
-            def find(own: slice, count: int) -> tuple[np.ndarray, Neighbors]:
-                return rows[own], self.search(rows[own], count, **options)
+        Parameters
+        ----------
+        queries : (queries, width) array
+            The vectors to search for.
+        k : int
+            The number of neighbors for each query.
+        rerank : bool or int
+            As in `Index.search`. The cluster finds the candidates, and this process reorders them.
+        **options
+            The other options of `Index.search`.
 
-            comparing = {name: options[name] for name in options.keys() - {"max_distance", "shortlist"}}
-            return Neighbors(
-                *find_reranked(self.store.index(device="cpu"), comparing, find, len(rows), k, depth)
-            )
-        workers = sorted(self.client.nthreads().items())
-        slots = [address for address, threads in workers for _ in range(threads)] or [None]
-        cuts = np.unique(np.linspace(0, len(manifest.shards), len(slots) + 1).astype(int)).tolist()
-        parts = [manifest.shards[low:high] for low, high in itertools.pairwise(cuts)] or [()]
-        tasks = (
-            functools.partial(
-                _search_part,
-                self.store.path.absolute(),
-                replace(manifest, shards=part, skipped=()),
-                self.device,
-                rows,
-                k,
-                options,
-            )
-            for part in parts
+        Returns
+        -------
+        Neighbors
+            The results, as NumPy arrays.
+        """
+        vectors = to_host(as_rows(queries, "queries"))
+        depth = rerank_depth(rerank)
+        if not depth:
+            return self._search_on_workers(vectors, k, options)
+
+        def find_candidates(batch: slice, count: int) -> tuple[np.ndarray, Neighbors]:
+            return vectors[batch], self._search_on_workers(vectors[batch], count, options)
+
+        distance_options = {name: options[name] for name in options.keys() - {"max_distance", "shortlist"}}
+        local_index = self.store.index(device="cpu")
+        return Neighbors(
+            *find_reranked(local_index, distance_options, find_candidates, len(vectors), k, depth)
         )
-        # A part goes to the same worker each time, which has it in memory; to another if that one is lost.
-        futures = [
-            self.client.submit(task, pure=False, workers=slot, allow_other_workers=slot is not None)
-            for task, slot in zip(tasks, slots, strict=False)
-        ]
-        firsts = offsets_of([sum(shard.n_live for shard in part) for part in parts])
-        found = [
-            replace(one, ids=np.where(one.ids < 0, -1, one.ids + first))
-            for one, first in zip(self.client.gather(futures), firsts, strict=False)
-        ]
-        columns = [np.hstack(column) for column in zip(*found, strict=True)]
-        order = np.argsort(columns[0], axis=1, kind="stable")[:, :k]  # parts are in the order of their ids
-        return Neighbors(*(np.take_along_axis(column, order, axis=1) for column in columns))
+
+    def _search_on_workers(self, queries: np.ndarray, k: int, options: dict[str, Any]) -> Neighbors:
+        """Give each worker thread a range of consecutive shards to search, and merge the results."""
+        manifest = self.store.manifest
+        threads_by_worker = sorted(self.client.nthreads().items())
+        workers = [address for address, threads in threads_by_worker for _ in range(threads)] or [None]
+        bounds = np.unique(np.linspace(0, len(manifest.shards), len(workers) + 1).astype(int)).tolist()
+        shard_ranges = [manifest.shards[start:stop] for start, stop in itertools.pairwise(bounds)] or [()]
+        path = self.store.path.absolute()
+        futures = []
+        for shards, worker in zip(shard_ranges, workers, strict=False):
+            task_manifest = replace(manifest, shards=shards, skipped=())
+            task = functools.partial(_search_shards, path, task_manifest, self.device, queries, k, options)
+            # A range goes to the same worker each time, which has it in memory, unless that worker is lost.
+            futures.append(
+                self.client.submit(task, pure=False, workers=worker, allow_other_workers=worker is not None)
+            )
+        first_ids = offsets_of([sum(shard.n_live for shard in shards) for shards in shard_ranges])
+        return _merge_neighbors(self.client.gather(futures), first_ids, k)
+
+
+def _merge_neighbors(results: list[Neighbors], first_ids: np.ndarray, k: int) -> Neighbors:
+    """Return the k nearest rows among the results for several ranges of rows, which start at `first_ids`."""
+    renumbered = [
+        replace(result, ids=np.where(result.ids < 0, -1, result.ids + first_id))
+        for result, first_id in zip(results, first_ids, strict=False)
+    ]
+    # The ranges are in order, so a stable sort breaks ties by id.
+    order = np.argsort(np.hstack([result.distances for result in renumbered]), axis=1, kind="stable")[:, :k]
+    fields = (np.hstack(field) for field in zip(*renumbered, strict=True))
+    return Neighbors(*(np.take_along_axis(field, order, axis=1) for field in fields))

@@ -1,6 +1,7 @@
-"""Extracting a collection into a store, and resuming."""
+"""Extracting a collection of image files into a store, and resuming an extraction."""
 
 import copy
+import itertools
 import logging
 import os
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import Any
 
 from ..backends import ALL_GPUS, own_device, resolve_device
 from ..descriptors import FHD, FITTING_IMAGES, Descriptor, to_settings
-from ..inputs import Entry, Inputs, close_archives
+from ..inputs import EntryList, Inputs, close_archives
 from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_store, writing
 from .cluster import connected
-from .migration import mention_older_outlines
+from .migration import mention_format_1_objects
 from .planning import find_root, plan
 from .saving import Extraction, Progress
 from .survey import Listing
@@ -30,37 +31,57 @@ def extract(
     scheduler: Any = None,
     progress: Progress | None = None,
 ) -> Store:
-    """Describe every picture into a store. Called again, it does only new and changed files.
+    """Describe every image into a store. Called again, it describes only new and changed files.
 
     A file that cannot be read, or holds no object, is left out and listed in the store's `skipped`.
-    A renamed or moved file keeps its row. Whenever the process ends, the store opens and holds all but the
+    A renamed or moved file keeps its row. However the process ends, the store opens and holds all but the
     last few seconds' work.
 
     Parameters
     ----------
     images : path, or list of paths
-        Folders, pictures, and zip or tar archives.
-    store : path
-        The store's folder.
+        Folders, image files, and zip or tar archives.
+    store : path or Store
+        The store's folder. It is created if it does not exist.
     descriptor : FHD or another descriptor, optional
-        By default the store's own, or `FHD()` for a new one. Its `device` and `n_jobs` apply;
+        By default the store's own, or `FHD()` for a new store. Its `device` and `n_jobs` apply;
         the device "cuda:all" starts a worker for each GPU.
     masks : path, optional
-        A folder or archive with each picture's mask under its relative path.
-    missing_masks : "skip" or "find", optional
+        A folder or archive with each image's mask under its relative path.
+    missing_masks : {"skip", "find"}, optional
         What becomes of an image without a mask: it is skipped and reported, or its object is found as if no
         masks were given. The store remembers this. A store that starts with masks skips, and any other finds.
     prune : bool
-        Also drop the rows of files that are gone from the folders and archives in `images`.
-    scheduler : address or `dask.distributed.Client`, optional
-        Run on that cluster. Its workers must see the images and the store under the same paths.
-    progress : function, optional
+        Whether to drop the rows of files that are gone from the folders and archives in `images`.
+    scheduler : str or dask.distributed.Client, optional
+        The Dask cluster to run on, or its address. Its workers must see the images and the store under the
+        same paths.
+    progress : callable, optional
         Called with the number of files done and the number to do.
+
+    Returns
+    -------
+    Store
+        The store, open for reading.
 
     Raises
     ------
     StoreError
         If the store has other settings, is being written, is damaged, or is not a store.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from PIL import Image
+    >>> import fhdgpu
+    >>> Path("swatches").mkdir()
+    >>> for color in ("red", "blue"):
+    ...     Image.new("RGB", (32, 32), color).save(f"swatches/{color}.png")
+    >>> store = fhdgpu.extract("swatches", "swatches.fhd", fhdgpu.FHD(object="whole"))
+    >>> store.paths
+    ['blue.png', 'red.png']
+    >>> store.vectors().shape
+    (2, 2044)
     """
     path = store.path if isinstance(store, Store) else Path(store)
     if missing_masks is None:
@@ -68,6 +89,7 @@ def extract(
         missing_masks = "skip" if requires_masks else "find"
     inputs = Inputs(images, masks, missing_masks)
     if descriptor is not None:
+        # A wrong setting or a missing device is reported before any file is touched.
         to_settings(descriptor)
         if scheduler is None and descriptor.device != ALL_GPUS:
             resolve_device(descriptor.device)
@@ -80,56 +102,71 @@ def extract(
 
 
 def _extract(
-    path: Path, inputs: Inputs, asked: Descriptor | None, prune: bool, client: Any, progress: Progress | None
+    path: Path,
+    inputs: Inputs,
+    requested: Descriptor | None,
+    prune: bool,
+    client: Any,
+    progress: Progress | None,
 ) -> None:
+    """Create the store if necessary, plan the work under its lock, and describe the new and changed files."""
     listed = None
     if is_vacant(path):
-        listed = _usable(list(inputs.entries()), inputs)
-        create(path, _new_manifest(path, inputs, listed, asked or FHD()))
+        listed = _list_images(inputs, inputs.folder, path)
+        create(path, _new_manifest(path, inputs, listed, requested or FHD()))
     with writing(path) as writer:
         requires_masks = _requires_masks(writer.store, inputs)
-        descriptor = _stores_descriptor(writer.store, asked)
+        descriptor = _choose_descriptor(writer.store, requested)
         root = find_root(writer.store, inputs)
         if listed is None or root != inputs.folder:
-            listed = _usable(list(inputs.entries(root, [str(path)])), inputs)
+            listed = _list_images(inputs, root, path)
         writer.clear_leftovers()
         masks = _masks_place(writer.store, inputs, root)
         # The root comes first, because the paths of all later records start from it.
         writer.commit(images=Place.of(path, root), masks=masks, requires_masks=requires_masks)
-        work = plan(writer, Listing(inputs, root, {entry.path: entry for entry in listed}), descriptor, prune)
+        work = plan(writer, Listing(inputs, root, listed), descriptor, prune)
         del listed
         if work.entries:
-            mention_older_outlines(writer.store)
+            mention_format_1_objects(writer.store)
         writer.commit(delete=work.dropped)
-        Extraction(writer, work, root, progress).finish(descriptor, client)
+        Extraction(writer, work, root, progress).run(descriptor, client)
         writer.reopen()
         writer.clear_leftovers()
 
 
-def _usable(listed: list[Entry], inputs: Inputs) -> list[Entry]:
-    """An empty folder may be a drive that is not mounted, so it changes nothing."""
+def _list_images(inputs: Inputs, root: str, store: Path) -> EntryList:
+    """List the inputs' images relative to `root`, and raise a ValueError if none can be used.
+
+    An empty folder may be a drive that is not mounted, so it must not change the store.
+    """
+    listed = EntryList(inputs.entries(root, leave_out=[str(store)]))
     if not listed:
-        raise ValueError(f"There are no pictures in {inputs.paths[0]}.")
+        raise ValueError(f"There are no images in {inputs.paths[0]}.")
     if inputs.masks and all(entry.problem for entry in listed):
         first = listed[0]
         raise ValueError(
-            f"No picture can be used with the masks in {inputs.masks.root}. {first.path}: {first.problem}"
+            f"No image can be used with the masks in {inputs.masks.root}. {first.path}: {first.problem}"
         )
     if inputs.masks and not any(entry.mask for entry in listed):
         _log.warning("None of the images has a mask in %s, such as %s.", inputs.masks.root, listed[0].path)
     return listed
 
 
-def _new_manifest(path: Path, inputs: Inputs, listed: list[Entry], descriptor: Descriptor) -> Manifest:
-    readable = [entry for entry in listed if not entry.problem]
+def _new_manifest(path: Path, inputs: Inputs, listed: EntryList, descriptor: Descriptor) -> Manifest:
+    """Return the manifest of an empty store. A descriptor that needs fitting is fitted on an even sample."""
     if not descriptor.__sklearn_is_fitted__():
-        samples = [entry.sample() for entry in readable[:: max(1, len(readable) // FITTING_IMAGES)]]
+        step = max(1, sum(not entry.problem for entry in listed) // FITTING_IMAGES)
+        readable = (entry for entry in listed if not entry.problem)
+        samples = [entry.sample() for entry in itertools.islice(readable, 0, None, step)]
         descriptor = copy.copy(descriptor).set_params(device=own_device(descriptor.device)).fit(samples)
     return Manifest(to_settings(descriptor), descriptor.revision, Place.of(path, inputs.folder))
 
 
 def _masks_place(store: Store, inputs: Inputs, root: str) -> Place | None:
-    """The masks of one subfolder do not stand for the whole store's, unless those are gone."""
+    """Return the folder of masks that the manifest should name, if any.
+
+    Masks that are given for one subfolder do not replace the whole store's, unless those are gone.
+    """
     folder = store.masks_root
     if inputs.masks and (folder is None or inputs.folder == root or not os.path.exists(folder)):
         folder = inputs.masks.root
@@ -147,17 +184,21 @@ def _requires_masks(store: Store, inputs: Inputs) -> bool:
     return requires_masks
 
 
-def _stores_descriptor(store: Store, asked: Descriptor | None) -> Descriptor:
-    """The store's own, run as `asked` would be, if that asks for nothing else."""
-    if asked is None:
+def _choose_descriptor(store: Store, requested: Descriptor | None) -> Descriptor:
+    """Return the store's descriptor, with the device and threads of the requested one.
+
+    Raise a StoreError if the requested descriptor has other settings.
+    """
+    if requested is None:
         return store.descriptor()
-    own, wanted = store.settings, to_settings(asked)
-    if not asked.__sklearn_is_fitted__():
-        wanted["colors"] = own.get("colors")
+    stored = store.settings
+    wanted = to_settings(requested)
+    if not requested.__sklearn_is_fitted__():
+        wanted["colors"] = stored.get("colors")  # An unfitted palette accepts the one that the store has.
     for name, value in wanted.items():
-        if own.get(name) != value:
+        if stored.get(name) != value:
             raise StoreError(
-                f"{store.path} has other settings: its `{name}` is {own.get(name)!r}, not {value!r}. "
+                f"{store.path} has other settings: its `{name}` is {stored.get(name)!r}, not {value!r}. "
                 "Use those, or a new store."
             )
-    return store.descriptor(device=own_device(asked.device), n_jobs=asked.n_jobs)
+    return store.descriptor(device=own_device(requested.device), n_jobs=requested.n_jobs)

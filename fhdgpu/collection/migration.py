@@ -11,9 +11,9 @@ from ..store import SAME_IMAGE_DIFFERENCE, UNKNOWN_FLAGS, Slot, Store, format_1_
 from .survey import Listing, Survey
 
 
-def mention_older_outlines(store: Store) -> None:
-    """Say so if new vectors are about to meet rows whose backgrounds were removed by an earlier method."""
-    is_older = (store.row_flags() == UNKNOWN_FLAGS) & (store.row_sources() == Source.BACKGROUND)
+def mention_format_1_objects(store: Store) -> None:
+    """Log a note if a store has rows of format 1, whose backgrounds were removed by an earlier method."""
+    is_older = (store._row_flags() == UNKNOWN_FLAGS) & (store._row_sources() == Source.BACKGROUND)
     if is_older.any():
         logging.getLogger("fhdgpu").info(
             "%s has rows from release 0.1.0, which found objects a little differently. They compare with new "
@@ -38,47 +38,60 @@ class FormatOneRows:
         the files give today.
         """
         same = {
-            slot for slot, entry in entries.items() if format_1_stamp_of(entry) == store.record_at(slot).stamp
+            slot
+            for slot, entry in entries.items()
+            if format_1_stamp_of(entry) == store._record_at(slot).stamp
         }
         doubtful = [
             slot
             for slot, entry in entries.items()
             if slot in same and (entry.mask or entry.path.lower().endswith((".tif", ".tiff")))
         ]
-        differences = self._differences(store, [(slot, entries[slot]) for slot in doubtful])
+        differences = self._row_differences(store, [(slot, entries[slot]) for slot in doubtful])
         return same - {slot for slot, difference in zip(doubtful, differences, strict=True) if difference}
 
-    def renamed(self, store: Store, listing: Listing, found: Survey) -> dict[str, Slot]:
+    def renamed(self, store: Store, listing: Listing, survey: Survey) -> dict[str, Slot]:
         """Return, by the path of a new file, the row that it had under another name.
 
-        Renaming keeps a file's size and time. It must also have kept its name in another folder, or its looks.
+        Renaming keeps a file's size and time, and so its old stamp. The file must also have kept its name in
+        another folder, or give nearly the row's vector.
         """
-        new = [entry for entry in found.unmatched.values() if entry.path not in found.changed_rows]
-        by_stamp: dict[int, dict[Slot, str]] = defaultdict(dict)
-        for path, slot in found.unlisted_rows.items() if new else ():
-            record = store.record_at(slot)
-            if record.is_format_1 and listing.presence(listing.absolute(path)) is Presence.GONE:
-                by_stamp[record.stamp][slot] = posixpath.basename(path)
-
+        names_by_stamp = _names_of_gone_rows(store, listing, survey) if survey.unmatched else {}
+        if not names_by_stamp:
+            return {}
+        paths_with_rows = {entry.path for _, entry in survey.changed_rows()}
         renamed = {}
         doubtful = []
-        for entry in new if by_stamp else ():
-            rows = by_stamp[format_1_stamp_of(entry)]
-            same_name = [slot for slot, name in rows.items() if name == posixpath.basename(entry.path)]
+        for entry in survey.unmatched:
+            if entry.path in paths_with_rows:
+                continue
+            names = names_by_stamp.get(format_1_stamp_of(entry), {})
+            same_name = [slot for slot, name in names.items() if name == posixpath.basename(entry.path)]
             if same_name:
                 renamed[entry.path] = same_name[0]
-                del rows[same_name[0]]
-            elif len(rows) == 1:
-                doubtful.append((next(iter(rows)), entry))
-        for (slot, entry), difference in zip(doubtful, self._differences(store, doubtful), strict=True):
-            rows = by_stamp[store.record_at(slot).stamp]
-            if difference <= SAME_IMAGE_DIFFERENCE and slot in rows:
+                del names[same_name[0]]
+            elif len(names) == 1:
+                doubtful.append((next(iter(names)), entry))
+        for (slot, entry), difference in zip(doubtful, self._row_differences(store, doubtful), strict=True):
+            names = names_by_stamp[store._record_at(slot).stamp]
+            if difference <= SAME_IMAGE_DIFFERENCE and slot in names:
                 renamed[entry.path] = slot
-                del rows[slot]
+                del names[slot]
         return renamed
 
-    def _differences(self, store: Store, pairs: list[tuple[Slot, Entry]]) -> list[float]:
+    def _row_differences(self, store: Store, pairs: list[tuple[Slot, Entry]]) -> list[float]:
+        """Describe the file of each (row, file) pair, and return how far its vector is from the row's."""
         if not pairs:
             return []
         slots, entries = zip(*pairs, strict=True)
         return row_differences(store, entries, slots, **self._run).tolist()
+
+
+def _names_of_gone_rows(store: Store, listing: Listing, survey: Survey) -> dict[int, dict[Slot, str]]:
+    """Return the file name of each row of format 1 whose file is gone, grouped by the rows' stamps."""
+    names_by_stamp: dict[int, dict[Slot, str]] = defaultdict(dict)
+    for slot, path in survey.unlisted_rows():
+        record = store._record_at(slot)
+        if record.is_format_1 and listing.presence(listing.absolute(path)) is Presence.GONE:
+            names_by_stamp[record.stamp][slot] = posixpath.basename(path)
+    return names_by_stamp

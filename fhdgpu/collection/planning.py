@@ -1,23 +1,27 @@
-"""What a run has to do, given what the store already holds."""
+"""Working out what an extraction has to do, given what the store already holds."""
 
+import itertools
 import logging
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..descriptors import Descriptor
-from ..inputs import Entry, Inputs, Presence, is_inside
+from ..inputs import EntryList, Inputs, Presence, is_inside
 from ..store import Slot, Store, StoredImages, Writer
 from .migration import FormatOneRows
 from .recognition import Recognizer
-from .survey import Listing, Survey, survey
+from .survey import Listing, Survey
 
 _log = logging.getLogger("fhdgpu")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The work that is left once all files that the store knows have been recognized."""
+
     #: The files to describe.
-    entries: list[Entry]
+    entries: EntryList
     #: By a file's path, the records that its new record replaces.
     replaced: dict[str, list[Slot]]
     #: The records to drop at once.
@@ -30,7 +34,8 @@ def find_root(store: Store, inputs: Inputs) -> str:
         return inputs.folder
     if inputs.folder == store.root or is_inside(inputs.folder, store.root):
         return store.root
-    if not StoredImages(store, inputs.folder, inputs.masks).are_here() or StoredImages(store).are_here():
+    are_in_inputs = StoredImages(store, inputs.folder, inputs.masks).are_here()
+    if not are_in_inputs or StoredImages(store).are_here():
         return store.root
     _log.info("The images have moved from %s to %s.", store.root, inputs.folder)
     return inputs.folder
@@ -40,54 +45,67 @@ def plan(writer: Writer, listing: Listing, descriptor: Descriptor, prune: bool) 
     """Update the records of files that the store knows by their content, and return what is left to do."""
     format_1 = FormatOneRows(device=descriptor.device, n_jobs=descriptor.n_jobs)
     recognizer = Recognizer(writer, listing, format_1, descriptor.n_jobs)
-    found = survey(writer.store, listing)
-    for step in recognizer.confirm_in_place, recognizer.follow_renames:
-        if step(found):
-            found = survey(writer.reopen(), listing)
+    survey = Survey(writer.store, listing)
+    for update_records in recognizer.confirm_in_place, recognizer.follow_renames:
+        if update_records(survey):
+            survey = Survey(writer.reopen(), listing)
 
-    kept = [
-        path for path in found.changed_rows if found.unmatched[path].problem or recognizer.is_unreadable(path)
-    ]
-    if kept:
-        cause = found.unmatched[kept[0]].problem or "it cannot be read"
-        _log.warning(
-            "%d files keep their rows but cannot be used now, such as %s: %s", len(kept), kept[0], cause
-        )
-    for path in kept:
-        del found.unmatched[path], found.changed_rows[path]
-
-    renamed = format_1.renamed(writer.store, listing, found)
     replaced: dict[str, list[Slot]] = {}
-    for records in found.changed_rows, found.changed_skips, renamed:
-        for path, slot in records.items():
-            replaced.setdefault(path, []).append(slot)
-    for slot in renamed.values():
-        del found.unlisted_rows[writer.store.record_at(slot).path]
+    unusable: dict[
+        str, str
+    ] = {}  # By path, the cause for each file that keeps its row although it has changed.
+    for slot, entry in survey.changed_rows():
+        if entry.problem or recognizer.is_unreadable(entry.path):
+            unusable[entry.path] = entry.problem or "it cannot be read"
+        else:
+            replaced[entry.path] = [slot]
+    renamed = format_1.renamed(writer.store, listing, survey)
+    for slot, entry in survey.changed_skips():
+        replaced[entry.path] = [slot]
+    for path, slot in renamed.items():
+        replaced.setdefault(path, []).append(slot)
 
-    named = listing.inputs.input_of
-    dropped = [slot for path, slot in found.unlisted_skips.items() if named(listing.absolute(path))]
-    return Plan(list(found.unmatched.values()), replaced, dropped + _rows_to_prune(found, listing, prune))
+    entries = survey.unmatched
+    if unusable:
+        path, cause = next(iter(unusable.items()))
+        _log.warning(
+            "%d files keep their rows but cannot be used now, such as %s: %s", len(unusable), path, cause
+        )
+        entries = EntryList(entry for entry in entries if entry.path not in unusable)
+
+    dropped = [
+        slot for slot, path in survey.unlisted_skips() if listing.inputs.input_of(listing.absolute(path))
+    ]
+    dropped += _rows_to_prune(survey, listing, set(renamed.values()), prune)
+    return Plan(entries, replaced, dropped)
 
 
-def _rows_to_prune(found: Survey, listing: Listing, prune: bool) -> list[Slot]:
+def _inputs_with_images(listing: Listing) -> set[str]:
+    """Return the inputs in which at least one usable file was listed."""
+    folders = (os.path.dirname(entry.file.path) for entry in listing.entries if not entry.file.problem)
+    # The files of one folder are listed together, so `groupby` gives each folder about once.
+    return {
+        given for folder, _ in itertools.groupby(folders) for given in listing.inputs.inputs_above(folder)
+    }
+
+
+def _rows_to_prune(survey: Survey, listing: Listing, renamed: Collection[Slot], prune: bool) -> list[Slot]:
     """Report the rows whose files were not listed, and return those that `prune` drops.
 
     A row is dropped only if its file is gone from an input that this run named and found images in.
+    The rows in `renamed` are left alone.
     """
-    if not found.unlisted_rows:
+    if not survey.has_unlisted_rows:
         return []
     inputs = listing.inputs
-    folders = {
-        os.path.dirname(entry.file.path) for entry in listing.entries.values() if not entry.file.problem
-    }
-    with_images = {given for folder in folders for given in inputs.inputs_above(folder)}
+    with_images = _inputs_with_images(listing)
     gone: list[Slot] = []
     out_of_reach: list[str] = []
     elsewhere: list[str] = []
-    for path, slot in found.unlisted_rows.items():
+    for slot, path in survey.unlisted_rows():
         absolute = listing.absolute(path)
         given = inputs.input_of(absolute)
-        if given is None and not prune:
+        if slot in renamed or (given is None and not prune):
             continue
         presence = listing.presence(absolute)
         if presence is Presence.PRESENT:

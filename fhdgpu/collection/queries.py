@@ -9,8 +9,8 @@ import numpy as np
 from ..images import Source
 from ..inputs import Entry, Inputs
 from ..store import Store, StoredImages, StoreError
-from .migration import mention_older_outlines
-from .results import describe
+from .describing import describe
+from .migration import mention_format_1_objects
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class DescribedQueries:
     """The query files that could be described, and the others with their causes."""
 
     entries: list[Entry]
+    #: (queries, width) float32.
     vectors: np.ndarray
     #: The id of the row that has each query's path, or -1 for a file from outside the store.
     ids: np.ndarray
@@ -33,56 +34,70 @@ def describe_queries(
     progress: Callable[[int, int], None] | None = None,
     **run: Any,
 ) -> DescribedQueries:
-    """Describe query files. One that is in the store, unchanged, reuses its row.
+    """Return the vectors of query files. A file that is in the store, unchanged, reuses its row.
 
-    Masks among the inputs, or `object`, ask for another object than the row's. `run` is `device` and `n_jobs`.
+    No row is reused if the inputs have masks or `object` is given, since those ask for another object than the
+    row's. `run` holds the descriptor's `device` and `n_jobs`.
     """
     entries = list(inputs.entries(store.root))
     if not entries:
-        raise ValueError("There are no pictures among the queries.")
-    pictures = StoredImages(store)
+        raise ValueError("There are no images among the queries.")
+    stored_images = StoredImages(store)
     vectors = np.zeros((len(entries), store.metric.width or 0), np.float32)
     ids = np.full(len(entries), -1)
     flags = np.zeros(len(entries), np.uint8)
-    stored_flags = store.row_flags()
+    stored_flags = store._row_flags()
+    # Reuse the rows of queries that are in the store.
     to_describe = []
     for position, entry in enumerate(entries):
-        id = pictures.id_of(entry.path)
-        if id is not None:
-            ids[position] = id
-        if id is not None and inputs.masks is None and object is None:
-            record = store.record(id)
-            entries[position] = pictures.with_mask(entry, record)
-            if pictures.is_unchanged(entries[position], record):
-                vectors[position] = store.vector(id)
-                flags[position] = stored_flags[id]
+        row_id = stored_images.id_of(entry.path)
+        if row_id is not None:
+            ids[position] = row_id
+        if row_id is not None and inputs.masks is None and object is None:
+            record = store._record(row_id)
+            entries[position] = stored_images.with_mask(entry, record)
+            if stored_images.is_unchanged(entries[position], record):
+                vectors[position] = store.vector(row_id)
+                flags[position] = stored_flags[row_id]
                 continue
         to_describe.append(position)
 
+    # Describe the others.
     usable = np.ones(len(entries), bool)
     skipped = []
     if to_describe:
-        mention_older_outlines(store)
-        descriptor = store.descriptor(**run).set_params(**({} if object is None else {"object": object}))
+        mention_format_1_objects(store)
+        descriptor = store.descriptor(**run)
+        if object is not None:
+            descriptor.set_params(object=object)
         positions = np.array(to_describe)
         done = 0
         for batch in describe(descriptor, [entries[position] for position in to_describe]):
-            done += len(batch.positions) + len(batch.failures)
+            done += len(batch)
             if progress is not None:
                 progress(done, len(to_describe))
             for failure in batch.failures:
                 usable[positions[failure.position]] = False
                 skipped.append((entries[positions[failure.position]], failure.cause))
             if len(batch.positions):
-                own = positions[batch.positions]
-                vectors[own] = batch.objects.vectors
-                flags[own] = batch.objects.flags
-                unmasked = own[batch.objects.sources > Source.ALPHA]
+                described = positions[batch.positions]
+                vectors[described] = batch.objects.vectors
+                flags[described] = batch.objects.flags
+                unmasked = described[batch.objects.sources > Source.ALPHA]
                 if store.manifest.requires_masks and object is None and len(unmasked):
-                    raise StoreError(
-                        f"{store.path} was made with masks, and {entries[unmasked[0]].file.path} has none. "
-                        "Give `masks`, or say how to find its object with `object`: auto, central, largest or whole."
-                    )
+                    raise _missing_mask_error(store, entries[unmasked[0]])
     return DescribedQueries(
-        [entries[at] for at in np.flatnonzero(usable)], vectors[usable], ids[usable], flags[usable], skipped
+        [entries[position] for position in np.flatnonzero(usable)],
+        vectors[usable],
+        ids[usable],
+        flags[usable],
+        skipped,
+    )
+
+
+def _missing_mask_error(store: Store, query: Entry) -> StoreError:
+    """Return the error for a query without a mask in a store whose rows all had one."""
+    return StoreError(
+        f"{store.path} was made with masks, and {query.file.path} has none. "
+        "Give `masks`, or say how to find its object with `object`: auto, central, largest or whole."
     )

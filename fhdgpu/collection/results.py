@@ -1,52 +1,57 @@
-"""From listed files to written shards. It is the same on one machine and on a cluster's workers."""
+"""From objects to the values that a store keeps, and from those to shards."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import Backend, to_host
-from ..descriptors import Descriptor, describe_objects, loader_for
+from ..descriptors import Descriptor, describe_objects
 from ..distances import check_values, on_device
-from ..images import DIGEST_BYTES, Failure, LoadedBatch, MissingDecoderError, Objects
-from ..inputs import Entry, images_of
+from ..images import DIGEST_BYTES, LoadedBatch, MissingDecoderError, Objects, cause_of
+from ..inputs import Entry
 from ..search import summarize
 from ..store import RETRY, FileRecord, Shard, described_rows, skipped_rows, stamp_of, write_shard
 
 
 @dataclass(frozen=True)
 class Descriptions:
-    """What a store keeps of each of some objects, on the host."""
+    """The values that a store keeps for each object of a batch, as host arrays."""
 
-    vectors: np.ndarray
-    sources: np.ndarray
-    flags: np.ndarray
-    summaries: dict[str, np.ndarray]  # for the index
+    vectors: np.ndarray  # (objects, width)
+    sources: np.ndarray  # (objects,) uint8: how each object was found, as a `Source`
+    flags: np.ndarray  # (objects,) uint8: `ObjectFlag` bits
+    summaries: dict[str, np.ndarray]  # (objects, n) float32 each: what the index computes lower bounds from
 
     @classmethod
-    def joined(cls, parts: Sequence["Descriptions"]) -> "Descriptions":
+    def concatenate(cls, batches: Sequence["Descriptions"]) -> "Descriptions":
+        """Return the descriptions of several batches as one."""
         return cls(
-            vectors=np.concatenate([part.vectors for part in parts]),
-            sources=np.concatenate([part.sources for part in parts]),
-            flags=np.concatenate([part.flags for part in parts]),
+            vectors=np.concatenate([batch.vectors for batch in batches]),
+            sources=np.concatenate([batch.sources for batch in batches]),
+            flags=np.concatenate([batch.flags for batch in batches]),
             summaries={
-                name: np.concatenate([part.summaries[name] for part in parts]) for name in parts[0].summaries
+                name: np.concatenate([batch.summaries[name] for batch in batches])
+                for name in batches[0].summaries
             },
         )
 
 
-def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[LoadedBatch[Descriptions]]:
-    """Describe listed files, and take their digests."""
-    metric = descriptor.metric
+def describe_for_store(descriptor: Descriptor, backend: Backend, objects: Objects) -> Descriptions:
+    """Compute the vectors of some objects, and the summaries of those vectors that the index needs."""
+    vectors = describe_objects(descriptor, backend, objects)
+    summaries = summarize(backend, on_device(backend, vectors, np.float32), descriptor.metric)
+    on_host = {name: to_host(summary) for name, summary in summaries.items()}
+    return Descriptions(to_host(vectors), objects.sources, objects.flags, on_host)
 
-    def process(backend: Backend, objects: Objects) -> Descriptions:
-        vectors = describe_objects(descriptor, backend, objects)
-        summaries = summarize(backend, on_device(backend, vectors, np.float32), metric)
-        on_host = {name: to_host(summary) for name, summary in summaries.items()}
-        return Descriptions(to_host(vectors), objects.sources, objects.flags, on_host)
 
-    return loader_for(descriptor, with_digests=True).batches(images_of(entries), process)
+class NewShards(NamedTuple):
+    """Shards that are written but not yet committed. Each list has at most one."""
+
+    described: list[Shard]
+    skipped: list[Shard]
 
 
 def write_shards(
@@ -54,33 +59,40 @@ def write_shards(
     root: str,
     entries: Sequence[Entry],
     batches: Iterable[LoadedBatch[Descriptions]],
-) -> tuple[list[Shard], list[Shard]]:
-    """Write batches of the entries, and return the shards of described and of skipped files: up to one of each."""
+    first_position: int = 0,
+) -> NewShards:
+    """Write the results for some entries as one shard of described files and one of skipped files.
+
+    The batches' positions count from `first_position`, which is that of `entries[0]`.
+    """
     records: list[FileRecord] = []
-    parts: list[Descriptions] = []
-    failures: list[Failure] = []
+    descriptions: list[Descriptions] = []
+    failures: list[tuple[Entry, Exception]] = []
     for batch in batches:
-        failures += batch.failures
+        failures += [(entries[position - first_position], error) for position, error in batch.failures]
         if batch.digests is not None:
-            parts.append(batch.objects)
+            descriptions.append(batch.objects)
             digests = batch.digests.view(f"V{DIGEST_BYTES}").reshape(-1, 2).tolist()
             for position, (image, mask) in zip(batch.positions.tolist(), digests, strict=True):
-                records.append(FileRecord.of(entries[position], root, (image, mask)))
-    described, skipped = [], []
+                records.append(FileRecord.of(entries[position - first_position], root, (image, mask)))
+    shards = NewShards([], [])
     if records:
-        whole = Descriptions.joined(parts)
-        rows = described_rows(
-            records, whole.sources, whole.flags, check_values(whole.vectors, "vectors"), whole.summaries
-        )
-        described.append(write_shard(store, rows))
+        joined = Descriptions.concatenate(descriptions)
+        vectors = check_values(joined.vectors, "vectors")
+        rows = described_rows(records, joined.sources, joined.flags, vectors, joined.summaries)
+        shards.described.append(write_shard(store, rows))
     if failures:
-        paths = [entries[failure.position].path for failure in failures]
-        stamps = [_stamp_of_failed(entries[position], root, error) for position, error in failures]
-        skipped.append(write_shard(store, skipped_rows(paths, stamps, [one.cause for one in failures])))
-    return described, skipped
+        paths = [entry.path for entry, _ in failures]
+        stamps = [_stamp_of_failed(entry, root, error) for entry, error in failures]
+        causes = [cause_of(error) for _, error in failures]
+        shards.skipped.append(write_shard(store, skipped_rows(paths, stamps, causes)))
+    return shards
 
 
 def _stamp_of_failed(entry: Entry, root: str, error: Exception) -> int:
-    """A failure that does not lie in the file's content may pass, so that file is tried again on every run."""
-    may_pass = entry.problem or isinstance(error, OSError | MissingDecoderError)
-    return RETRY if may_pass else stamp_of(entry, root)
+    """Return the stamp to store for a file that failed.
+
+    A failure that does not lie in the file's content may be temporary, so that file is tried again on every run.
+    """
+    may_be_temporary = entry.problem or isinstance(error, OSError | MissingDecoderError)
+    return RETRY if may_be_temporary else stamp_of(entry, root)

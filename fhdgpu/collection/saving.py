@@ -1,4 +1,4 @@
-"""Committing a run's results to the store in order, while the run goes on."""
+"""Describing the files of a plan, and committing the results to the store in order while that goes on."""
 
 import time
 from collections import deque
@@ -9,15 +9,17 @@ from typing import Any
 from ..descriptors import Descriptor
 from ..images import LoadedBatch
 from ..inputs import Entry
-from ..store import SHARD_BYTES, Shard, Writer
+from ..store import SHARD_BYTES, Writer
 from .cluster import describe_on_cluster
+from .describing import describe
 from .planning import Plan
-from .results import Descriptions, describe, write_shards
+from .results import Descriptions, NewShards, write_shards
 
-_COMMIT_SECONDS = 2.0
-_MERGE_AT = 8  # small shards in a row, during a run
-_WRITERS = 3  # shards on their way to the disk; one at a time would hold a GPU up
+_COMMIT_SECONDS = 2.0  # This is the most work that a crash loses.
+_MIN_SHARDS_TO_MERGE = 8  # During a run, small shards are merged once there are this many in a row.
+_WRITER_THREADS = 3  # Writing one shard at a time would hold a GPU up.
 
+#: A function of the number of files done and the number to do.
 Progress = Callable[[int, int], None]
 
 
@@ -30,63 +32,73 @@ class Extraction:
         self._replaced = plan.replaced
         self._root = root
         self._progress = progress or (lambda done, total: None)
-        self._done = 0
+        self._n_done = 0
 
-    def finish(self, descriptor: Descriptor, client: Any) -> None:
+    def run(self, descriptor: Descriptor, client: Any) -> None:
+        """Describe and commit all files: on the cluster of a Dask client, or in this process if that is None."""
         self._advance(0)
         if client is not None:
             tasks = describe_on_cluster(client, descriptor, self._entries, self._writer.path, self._root)
             for entries, shards in tasks:
-                self._commit(entries, *shards)
+                self._commit(entries, shards)
                 self._advance(len(entries))
         elif self._entries:
             self._describe_here(descriptor)
         self._writer.compact()
 
-    def _advance(self, count: int) -> None:
-        self._done += count
-        self._progress(self._done, len(self._entries))
+    def _advance(self, n_files: int) -> None:
+        """Report that this many more files are done."""
+        self._n_done += n_files
+        self._progress(self._n_done, len(self._entries))
 
-    def _commit(self, entries: Iterable[Entry], described: list[Shard], skipped: list[Shard]) -> None:
+    def _commit(self, entries: Iterable[Entry], shards: NewShards) -> None:
+        """Add the entries' shards to the store, and delete the records that they replace."""
         outdated = [slot for entry in entries for slot in self._replaced.pop(entry.path, ())]
-        self._writer.commit(described, skipped, outdated)
-        still_needed = {shard for slots in self._replaced.values() for shard, _ in slots}
-        self._writer.compact(_MERGE_AT, keep=still_needed)
+        self._writer.commit(shards.described, shards.skipped, outdated)
+        # Merging a shard would invalidate the slots in it that later commits have yet to delete.
+        still_needed = {slot.shard for slots in self._replaced.values() for slot in slots}
+        self._writer.compact(_MIN_SHARDS_TO_MERGE, keep=still_needed)
 
     def _describe_here(self, descriptor: Descriptor) -> None:
-        metric = descriptor.metric
-        rows_per_shard = SHARD_BYTES // (4 * (metric.width or 1))
-        saving: deque[Future[None]] = deque()
-        pending: list[LoadedBatch[Descriptions]] = []
-        first = 0  # the position of the first pending entry
-        last_commit = time.monotonic()
+        """Describe the files in this process, and save them whenever a shard is full or a commit is due."""
+        rows_per_shard = SHARD_BYTES // (4 * (descriptor.metric.width or 1))
+        saves: deque[Future[None]] = deque()  # The saves that may still be running, oldest first.
+        unsaved: list[LoadedBatch[Descriptions]] = []
+        first_unsaved = 0  # The position of the first file in `unsaved`.
+        last_save_time = time.monotonic()
 
-        def save(batches: list[LoadedBatch[Descriptions]], span: slice, before: Future[None] | None) -> None:
-            shards = write_shards(self._writer.path, self._root, self._entries, batches)
-            if before:
-                before.result()
-            self._commit(self._entries[span], *shards)
-
-        def hand_over() -> Future[None]:
-            nonlocal pending, first, last_commit
-            batches, span = pending, slice(first, first + sum(map(len, pending)))
-            pending, first, last_commit = [], span.stop, time.monotonic()
-            saving.append(savers.submit(save, batches, span, saving[-1] if saving else None))
-            return saving[-1]
+        def start_save() -> None:
+            """Hand the unsaved batches to a writer thread."""
+            nonlocal unsaved, first_unsaved, last_save_time
+            batches, unsaved = unsaved, []
+            span = slice(first_unsaved, first_unsaved + sum(map(len, batches)))
+            first_unsaved = span.stop
+            last_save_time = time.monotonic()
+            saves.append(threads.submit(self._save, batches, span, saves[-1] if saves else None))
 
         # Commits run on other threads, which Ctrl-C does not interrupt.
-        with ThreadPoolExecutor(_WRITERS) as savers:
+        with ThreadPoolExecutor(_WRITER_THREADS) as threads:
             try:
                 for batch in describe(descriptor, self._entries):
-                    pending.append(batch)
+                    unsaved.append(batch)
                     self._advance(len(batch))
-                    if (
-                        self._done - first >= rows_per_shard
-                        or time.monotonic() - last_commit > _COMMIT_SECONDS
-                    ):
-                        while saving and (len(saving) == _WRITERS or saving[0].done()):
-                            saving[0].result()
-                            saving.popleft()
-                        hand_over()
+                    is_full = self._n_done - first_unsaved >= rows_per_shard
+                    if is_full or time.monotonic() - last_save_time > _COMMIT_SECONDS:
+                        # Raise the error of any finished save, and wait until a thread is free.
+                        while saves and (len(saves) == _WRITER_THREADS or saves[0].done()):
+                            saves[0].result()
+                            saves.popleft()
+                        start_save()
             finally:
-                hand_over().result()
+                start_save()
+                saves[-1].result()
+
+    def _save(
+        self, batches: list[LoadedBatch[Descriptions]], span: slice, previous: Future[None] | None
+    ) -> None:
+        """Write the results for a span of the entries, and commit them after the previous save has committed."""
+        entries = self._entries[span]
+        shards = write_shards(self._writer.path, self._root, entries, batches, span.start)
+        if previous:
+            previous.result()
+        self._commit(entries, shards)

@@ -18,7 +18,7 @@ def doubtful_objects(store: Store, n_jobs: int | None = None) -> list[tuple[str,
     """Return the path of each doubtful image with the reason, the gravest reasons first."""
     doubts = [(path, NOT_FOUND) for path, cause in store.skipped.items() if cause.startswith(NO_OBJECT)]
     flags = _flags(store, n_jobs)
-    is_whole = store.row_sources() == Source.WHOLE
+    is_whole = store._row_sources() == Source.WHOLE
     # A whole image is what the user asked for, or is nothing special where most have no plain background.
     expects_background = store.settings["object"] != "whole" and is_whole.mean() <= 0.5
     reasons = {
@@ -35,7 +35,7 @@ def doubtful_objects(store: Store, n_jobs: int | None = None) -> list[tuple[str,
 
 def _flags(store: Store, n_jobs: int | None) -> np.ndarray:
     """Return each row's flags. Format 1 has none, so the objects of its rows are found again."""
-    flags = store.row_flags()
+    flags = store._row_flags()
     unknown = np.flatnonzero(flags == UNKNOWN_FLAGS)
     flags[unknown] = 0
     if len(unknown) and store.settings["object"] != "whole":

@@ -1,4 +1,4 @@
-"""Reading files, masks and batches, and finding the object in a picture."""
+"""Reading files, masks and batches, and finding the object in an image."""
 
 from ..backends.backgrounds import ObjectFlag
 from .decoding import is_image, load, load_argument, open_binary

@@ -11,7 +11,7 @@ from .levels import to_eight_bits
 
 _DEEP_GRAY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 _FULL_RANGE = 65535
-#: For each EXIF orientation, what turns the stored pixels upright.
+#: For each EXIF orientation, what rotates or mirrors the stored pixels upright.
 _TRANSPOSITIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -60,7 +60,7 @@ def orientation_of(image: Image.Image) -> int:
 
 
 def upright(image: Image.Image) -> Image.Image:
-    """Decode an image, and turn it as its EXIF orientation says."""
+    """Decode an image, and rotate or mirror it as its EXIF orientation says."""
     image.load()
     orientation = orientation_of(image)
     return image if orientation == 1 else image.transpose(_TRANSPOSITIONS[orientation])
@@ -84,7 +84,7 @@ def _read_deep_color_png(image: Any) -> Image.Image:
 
     image.fp.seek(0)
     content = image.fp.read()
-    if np.asarray(image)[..., :3].max() >= 64:
+    if np.asarray(image)[..., :3].max() >= 64:  # The data has over 14 bits, so the high bytes are right.
         return image
     samples = imagecodecs.png_decode(content)
     n_colors = 3 if samples.shape[2] >= 3 else 1
@@ -101,21 +101,24 @@ def _transparent_color(image: Image.Image, stored: str) -> Any:
     key = image.info.get("transparency")
     if key is not None and stored == "RGB;16B":
         return tuple(level >> 8 for level in key)
-    if key is not None and stored in ("L;2", "L;4") and key < 2 ** int(stored[2]):
-        return key * 255 // (2 ** int(stored[2]) - 1)
+    white = {"L;2": 3, "L;4": 15}.get(stored)  # Gray with 2 or 4 bits a pixel.
+    if key is not None and white and key <= white:
+        return key * 255 // white
     return key
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Return an image in mode RGB, converted from its ICC profile to sRGB if it has a usable one."""
     if profile:
         image = image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
-        if (transform := _transform(profile, image.mode)) is not None:
+        transform = _srgb_transform(profile, image.mode)
+        if transform is not None:
             return transform.apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
 @functools.lru_cache(maxsize=32)
-def _transform(profile: bytes, mode: str) -> Any:
+def _srgb_transform(profile: bytes, mode: str) -> Any:
     """Return the transform to sRGB, or None if it changes nothing or the profile is unusable."""
     from PIL import ImageCms
 
@@ -128,6 +131,7 @@ def _transform(profile: bytes, mode: str) -> Any:
     except (OSError, ImageCms.PyCMSError):
         return None
     if mode == "RGB":
+        # Most profiles are some variant of sRGB. Those move no color of a 16 × 16 × 16 grid by more than 1.
         colors = (np.indices((16, 16, 16)).T.reshape(1, -1, 3) * 17).astype(np.uint8)
         if np.abs(np.asarray(transform.apply(Image.fromarray(colors)), int) - colors).max() <= 1:
             return None

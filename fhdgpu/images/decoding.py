@@ -96,6 +96,7 @@ def is_image(source: Any) -> bool:
 
 
 def _read_mask_file(source: Any, with_digest: bool) -> tuple[np.ndarray, bytes]:
+    """Return the (H, W) boolean mask in a file, and the file's digest or `NO_DIGEST`."""
     try:
         with open_binary(source) as file:
             digest = digest_of(file) if with_digest else NO_DIGEST
@@ -105,6 +106,7 @@ def _read_mask_file(source: Any, with_digest: bool) -> tuple[np.ndarray, bytes]:
 
 
 def _mask_array(mask: Any) -> Any:
+    """Return a mask that is given as a PIL image or an array as a plain array. Masked values become 0."""
     if isinstance(mask, Image.Image):
         return to_mask(mask)
     return as_array(np.ma.filled(mask, 0) if np.ma.isMaskedArray(mask) else mask)
@@ -127,6 +129,7 @@ def _image_array(image: Any, channel_axis: int) -> Any:
 
 
 def _stack_of_one(pixels: Any, mask: Any) -> ImageStack:
+    """Convert one (H, W, channels) image and its mask, or None, to a stack."""
     masks = None if mask is None else as_mask(mask, pixels.shape[:2], "its mask")[None]
     return _stack_of_arrays(pixels[None], masks)
 
@@ -145,6 +148,7 @@ def _stack_of_arrays(images: Any, masks: Any) -> ImageStack:
 
 
 def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction: int) -> ImageStack:
+    """Decode an image file, at a reduced size if `_request_reduction` allows it, and shrink its mask to match."""
     with open_image(file) as image:
         width, height = image.size
         reduction = _request_reduction(image, mask, max_side, max_reduction)

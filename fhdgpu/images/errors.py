@@ -1,4 +1,4 @@
-"""Why an image cannot be used."""
+"""The errors that say why an image cannot be used."""
 
 from typing import Any
 
@@ -6,7 +6,30 @@ CAMERA_RAW = "camera RAW files are not read; convert it to JPEG, PNG or TIFF"
 
 
 class ImageError(ValueError):
-    """A file, or a sample, that cannot be described. `reason` says why without saying which."""
+    """An image, as a file or an array, that cannot be described. It is a kind of `ValueError`.
+
+    Parameters
+    ----------
+    reason : str
+        What is wrong, without saying with which image.
+    name : str, optional
+        The image's path, or its position in the input.
+
+    Attributes
+    ----------
+    reason : str
+    name : str or None
+
+    Examples
+    --------
+    >>> import io
+    >>> import fhdgpu
+    >>> try:
+    ...     fhdgpu.read_image(io.BytesIO(b""))
+    ... except fhdgpu.ImageError as error:
+    ...     print(error.reason)
+    the file is empty
+    """
 
     def __init__(self, reason: str, name: Any = None) -> None:
         super().__init__(reason, name)

@@ -51,7 +51,7 @@ def open_image(file: File) -> Iterator[Image.Image]:
         except Exception as error:  # Decoders raise many types on damaged data.
             if isinstance(error, OSError) and error.filename is not None:
                 raise
-            raise ImageError(f"damaged picture ({error})", name) from error
+            raise ImageError(f"damaged image ({error})", name) from error
 
 
 def _rewound(stream: IO[bytes]) -> IO[bytes]:
@@ -74,15 +74,22 @@ def read_image(path: File) -> np.ndarray:
 
     Returns
     -------
-    (H, W, 3) uint8, or (H, W, 4) if the file has transparency
+    (H, W, 3) or (H, W, 4) ndarray of uint8
+        The pixels, with a fourth channel if the file has transparency.
+
+    Raises
+    ------
+    ImageError
+        If the file is damaged, too large, or in another format.
 
     Examples
     --------
     >>> import io
     >>> from PIL import Image
+    >>> import fhdgpu
     >>> file = io.BytesIO()
     >>> Image.new("L", (3, 2), 200).save(file, "png")
-    >>> read_image(file).shape
+    >>> fhdgpu.read_image(file).shape
     (2, 3, 3)
     """
     with open_image(path) as image:

@@ -29,12 +29,17 @@ def open_by_content(stream: IO[bytes]) -> Image.Image:
     try:
         return _open_image(stream)
     except Image.DecompressionBombError:
-        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        limit = LIMITS if most >= MAX_PIXELS else f"{most:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`"
+        pillow_limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        limit = (
+            LIMITS
+            if pillow_limit >= MAX_PIXELS
+            else f"{pillow_limit:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`"
+        )
         raise ImageError(f"over the limit of {limit}") from None
 
 
 def _open_image(stream: IO[bytes]) -> Image.Image:
+    """Open JPEG, PNG and WebP files directly, which is quicker than Pillow's search through its plugins."""
     header = stream.read(_HEADER_BYTES)
     stream.seek(0)
     image: Image.Image
@@ -52,12 +57,13 @@ def _open_image(stream: IO[bytes]) -> Image.Image:
 
 
 def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
+    """Open a file that is not JPEG, PNG or WebP, given its first bytes, or say why it cannot be read."""
     if not header:
         raise ImageError("the file is empty")
     if any(header.startswith(signature, offset) for offset, signature in _RAW_SIGNATURES):
         raise ImageError(CAMERA_RAW)
     if header.startswith(_TIFF_SIGNATURES):
-        from .tiff import read_tiff  # Importing tifffile is slow, and most collections never need it.
+        from .tiff import read_tiff  # Importing tifffile is slow, and pillow_limit collections never need it.
 
         return read_tiff(stream)
     if header[4:8] == b"ftyp":
@@ -70,13 +76,14 @@ def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
     try:
         return Image.open(stream, formats=("BMP", "GIF", "PPM"))
     except Image.UnidentifiedImageError:
-        raise ImageError("not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP, GIF or PNM picture") from None
+        raise ImageError("not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP, GIF or PNM image") from None
 
 
 def _open_avif(stream: IO[bytes]) -> Image.Image:
+    """Open an AVIF file, or raise a MissingDecoderError if this Pillow cannot."""
     if not features.check("avif"):
         raise MissingDecoderError(
-            "AVIF pictures need a Pillow that is built with libavif, as those on PyPI are"
+            "AVIF images need a Pillow that is built with libavif, as those on PyPI are"
         )
     from PIL.AvifImagePlugin import AvifImageFile
 
@@ -84,11 +91,11 @@ def _open_avif(stream: IO[bytes]) -> Image.Image:
 
 
 def _read_heif(stream: IO[bytes]) -> Image.Image:
-    """Decode the primary image, which libheif turns upright."""
+    """Decode the primary image of a HEIC file, which libheif rotates upright."""
     try:
         import pi_heif
     except ImportError:
-        raise MissingDecoderError('HEIC pictures need an extra: pip install "fhdgpu[heic]"') from None
+        raise MissingDecoderError('HEIC images need an extra: pip install "fhdgpu[heic]"') from None
     heif = pi_heif.open_heif(stream)
     check_header_size(*heif.size)
     pixels = heif.data

@@ -9,7 +9,7 @@ _END_MARKER = b"\xff\xd9"
 #: A scan's header: its number of components, two bytes for each, then the coefficients and bits that it holds.
 _SCAN_HEADER = re.compile(rb"\xff\xda\0[\x08\x0a\x0c\x0e]([\x01-\x04])(.{5,11})", re.DOTALL)
 _LAST_COEFFICIENT = 63
-#: Arbitrary data without a marker.
+#: Two different runs of arbitrary data, neither of which holds a marker.
 _FILLERS = (bytes(range(255)), bytes(reversed(range(255))))
 
 
@@ -64,6 +64,7 @@ def _count_finished_components(scans: bytes) -> int:
 
 
 def _decode(content: bytes) -> bytes:
+    """Return the pixels of a JPEG file exactly as it is, without supplying an end marker."""
     image = JpegFile(io.BytesIO(content))
     image._has_ended = True
     return image.tobytes()

@@ -5,20 +5,23 @@ Instruments store 10, 12 or 14 bits in 16, and floats on any scale, and seldom s
 
 import numpy as np
 
+#: The usual levels of white: those of 8, 10, 12, 14 and 16 bits.
 _WHITES = (255, 1023, 4095, 16383, 65535)
 _FULL_RANGE = _WHITES[-1]
-#: Resampling and dark-frame subtraction leave values outside the range by up to this share of it.
+#: Resampling and dark-frame subtraction leave values outside the range by up to this fraction of it.
 _OVERSHOOT = 0.1
-#: Floats that stay below this share of a usual range are on some other scale.
-_LEAST_USE = 1 / 16
+#: Floats that stay below this fraction of a usual range are on some other scale.
+_MIN_RANGE_USED = 1 / 16
 
 
 def to_eight_bits(samples: np.ndarray, white: int | None = None) -> np.ndarray:
     """Scale (H, W) or (H, W, channels) samples to uint8. `white` is the level of white, if the file states it."""
     if samples.dtype == np.uint8 and white in (None, 255):
         return samples
-    if samples.dtype.kind == "f" and not (finite := np.isfinite(samples)).all():
-        samples = np.where(finite, samples, samples[finite].min() if finite.any() else 0)
+    if samples.dtype.kind == "f":
+        finite = np.isfinite(samples)
+        if not finite.all():
+            samples = np.where(finite, samples, samples[finite].min() if finite.any() else 0)
     low, high = (0, white) if white else _infer_range(samples)
     if samples.ndim == 3 and samples.dtype.kind == "u" and (low, high) == (0, _FULL_RANGE):
         return (samples >> 8).astype(np.uint8)  # Pillow reads 16-bit color PNG files in this way.
@@ -34,7 +37,7 @@ def _infer_range(samples: np.ndarray) -> tuple[float, float]:
     high = float(samples.max())
     if samples.dtype.kind == "f":
         white = next((white for white in (1, *_WHITES) if high <= white * (1 + _OVERSHOOT)), None)
-        if white is not None and high < white * _LEAST_USE:
+        if white is not None and high < white * _MIN_RANGE_USED:
             white = None
     else:
         white = next((white for white in _WHITES if high <= white), None)

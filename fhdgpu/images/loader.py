@@ -19,14 +19,15 @@ from .stacks import ImageStack, pack
 
 Result = TypeVar("Result")
 
-NO_OBJECT = "no object: the mask is empty, or the picture is all background"
+NO_OBJECT = "no object: the mask is empty, or the image is all background"
 #: Roughly what one core takes to decode one byte of an image file.
 SECONDS_PER_BYTE = 2e-8
 
-# A group is the run of samples that one thread takes at a time, and so what an interrupt waits for.
-_GROUP_SECONDS = 0.1
-_GROUP_SIZE = 64
-_WORTH_THREADS_SECONDS = 0.004
+# A task is the run of samples that one thread takes at a time, and so what an interrupt waits for.
+_MAX_TASK_SECONDS = 0.1
+_MAX_TASK_SAMPLES = 64
+_TASKS_PER_THREAD = 4  # A small job is still split this finely, so that all threads end together.
+_MIN_SECONDS_FOR_THREADS = 0.004  # A shorter job is done before a pool of threads has paid for its start.
 
 
 class NoObjectError(ImageError):
@@ -41,6 +42,7 @@ class Failure(NamedTuple):
 
     @property
     def cause(self) -> str:
+        """Why the image failed, without its name."""
         return cause_of(self.error)
 
 
@@ -74,7 +76,7 @@ class _Item(NamedTuple):
 
     position: int
     sample: Any
-    decoded: Any = None  # A `ImageStack`, or the exception that decoding raised.
+    decoded: Any = None  # An `ImageStack`, or the exception that decoding raised.
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Loader:
     object, max_side, channel_axis, device, n_jobs
         As in `FHD`.
     seconds_per_image : float
-        What one core takes to process a usual image. It decides the device and the size of threads' shares.
+        What one core takes to process a usual image. It decides the device and the size of threads' tasks.
     with_digests : bool
         Whether to hash each file as it is read. All images must then be files.
     """
@@ -140,11 +142,12 @@ class Loader:
 
 
 def _raise_named(error: Exception, name: str) -> None:
+    """Raise an image's error again, with the image's name and, if it has no object, with advice."""
     if isinstance(error, OSError):
         error.add_note(f"In {name}.")
         raise error
     if isinstance(error, NoObjectError):
-        advice = "Without a mask, `object='whole'` takes the whole picture; `on_empty='zeros'` goes on."
+        advice = "Without a mask, `object='whole'` takes the whole image; `on_empty='zeros'` goes on."
         raise NoObjectError(f"{NO_OBJECT}. {advice}", name)
     raise ImageError(cause_of(error), name) from error
 
@@ -158,37 +161,42 @@ class _LoaderPass(Generic[Result]):
     process: Callable[[Backend, Objects], Result]
 
     def batches(self, images: ImageList) -> Iterator[LoadedBatch[Result]]:
+        """Yield the processed batches in order, while threads decode ahead."""
         n_threads = count_threads(self.loader.n_jobs)
-        groups = self._groups(images, n_threads)
-        with decoders(images.count, n_threads, self.loader.decode, self.backend) as decode_elsewhere:
-            decode_group = functools.partial(self._decode_group, decode_elsewhere)
-            yield from pipeline(self.backend, decode_group, self._process, groups, n_threads)
+        tasks = self._split_into_tasks(images, n_threads)
+        with decoders(images.count, n_threads, self.loader.decode, self.backend) as decode_in_process:
+            decode_task = functools.partial(self._decode_task, decode_in_process)
+            yield from pipeline(self.backend, decode_task, self._process, tasks, n_threads)
 
-    def _groups(self, images: ImageList, n_threads: int) -> Iterator[list[_Item]]:
-        """Cut the samples into the runs that one thread takes at a time."""
+    def _split_into_tasks(self, images: ImageList, n_threads: int) -> Iterator[list[_Item]]:
+        """Split the samples into the runs that one thread takes at a time."""
         if isinstance(images.samples, ArrayBatch):
-            most = 1
-        elif images.count * self.loader.seconds_per_image < _WORTH_THREADS_SECONDS:
-            most = _GROUP_SIZE
+            max_samples = 1
+        elif images.count * self.loader.seconds_per_image < _MIN_SECONDS_FOR_THREADS:
+            max_samples = _MAX_TASK_SAMPLES
         else:
-            most = min(max(images.count // (4 * n_threads), 1), _GROUP_SIZE)
-        group: list[_Item] = []
+            max_samples = min(max(images.count // (_TASKS_PER_THREAD * n_threads), 1), _MAX_TASK_SAMPLES)
+        task: list[_Item] = []
         seconds = 0.0
         for position, sample in images.numbered(self.backend.BUDGET):
-            group.append(_Item(position, sample))
+            task.append(_Item(position, sample))
             seconds += self.loader.seconds_per_image + file_size(sample) * SECONDS_PER_BYTE
-            if len(group) == most or seconds > _GROUP_SECONDS:
-                yield group
-                group, seconds = [], 0.0
-        if group:
-            yield group
+            if len(task) == max_samples or seconds > _MAX_TASK_SECONDS:
+                yield task
+                task = []
+                seconds = 0.0
+        if task:
+            yield task
 
-    def _decode_group(self, decode_elsewhere: Decode, group: list[_Item]) -> Iterator[_Item]:
-        """Decode a group. Arrays on a GPU are left for the calling thread, which has their stream."""
-        stacks = decode_elsewhere([item.sample for item in group])
+    def _decode_task(self, decode_in_process: Decode, task: list[_Item]) -> Iterator[_Item]:
+        """Decode a task's samples: in this thread's decoding process if it has one, and otherwise here.
+
+        Arrays on a GPU are left for the calling thread, which has their stream.
+        """
+        stacks = decode_in_process([item.sample for item in task])
         index = 0
-        while index < len(group):
-            item = group[index]
+        while index < len(task):
+            item = task[index]
             if index in stacks:
                 yield _Item(item.position, item.sample, stacks[index])
                 index += len(stacks[index])
@@ -197,6 +205,7 @@ class _LoaderPass(Generic[Result]):
                 index += 1
 
     def _decode(self, item: _Item, max_reduction: int = MAX_REDUCTION) -> _Item:
+        """Return the item with its pixels, or with the error that decoding raised."""
         try:
             return _Item(item.position, item.sample, self.loader.decode(item.sample, max_reduction))
         except (OSError, ValueError) as error:
@@ -213,22 +222,26 @@ class _LoaderPass(Generic[Result]):
                 n_pixels += waiting[-1].decoded.n_pixels
             if n_pixels >= self.backend.BUDGET:
                 yield from self._process_within_memory(waiting)
-                waiting, n_pixels = [], 0
+                waiting = []
+                n_pixels = 0
         yield from self._process_within_memory(waiting)
 
     def _process_within_memory(self, items: list[_Item]) -> Iterator[LoadedBatch[Result]]:
         """Process the items together, or in ever smaller parts if memory runs out."""
 
-        def attempt(piece: slice) -> list[LoadedBatch[Result]]:
-            own = items[piece]
+        def attempt(span: slice) -> list[LoadedBatch[Result]]:
+            """Process some of the items. `run` calls this again on halves if it raises a MemoryError."""
+            batch = items[span]
             try:
-                return self._process_together(own)
+                return self._process_together(batch)
             except MemoryError:
-                if len(own) > 1 or len(own[0].decoded) == 1:
+                if len(batch) > 1 or len(batch[0].decoded) == 1:
                     raise
             # One stack of several images is too large, so it is taken apart.
-            stacks = enumerate(own[0].decoded.split(), own[0].position)
-            return list(self._process_within_memory([_Item(at, None, stack) for at, stack in stacks]))
+            stacks = enumerate(batch[0].decoded.split(), batch[0].position)
+            return list(
+                self._process_within_memory([_Item(position, None, stack) for position, stack in stacks])
+            )
 
         # The items are within the budget already, so they cost nothing here: `run` only halves on failure.
         done = run(self.backend, attempt, [0] * len(items), 1)
@@ -237,6 +250,10 @@ class _LoaderPass(Generic[Result]):
         return itertools.chain.from_iterable(done)
 
     def _process_together(self, items: list[_Item]) -> list[LoadedBatch[Result]]:
+        """Cut out the objects of decoded items, and run `process` on them as one batch.
+
+        JPEGs that turn out to be reduced too far are decoded again first, which may split the batch.
+        """
         failures = [Failure(item.position, item.decoded) for item in items if not _is_decoded(item)]
         decoded = [item for item in items if _is_decoded(item)]
         if not decoded:
@@ -247,7 +264,8 @@ class _LoaderPass(Generic[Result]):
             self.backend, pack(self.backend, stacks), self.loader.object, self.loader.max_side
         )
         if any(stack.reduction > 1 for stack in stacks):
-            if allowed := self._lower_reductions(decoded, objects):
+            allowed = self._lower_reductions(decoded, objects)
+            if allowed:
                 again = (
                     self._decode(item, allowed[item.position]) if item.position in allowed else item
                     for item in items
@@ -260,13 +278,15 @@ class _LoaderPass(Generic[Result]):
             [item.position + offset for item in decoded for offset in range(len(item.decoded))], np.int64
         )
         digests = np.concatenate([stack.digests for stack in stacks]) if self.loader.with_digests else None
-        found = objects.boxes[:, 2] > 0
+        found = objects.boxes[:, 2] > 0  # An image without an object has a bounding box of height 0.
         if not found.all():
-            failures += [Failure(at, NoObjectError(NO_OBJECT)) for at in positions[~found].tolist()]
+            failures += [
+                Failure(position, NoObjectError(NO_OBJECT)) for position in positions[~found].tolist()
+            ]
             failures.sort(key=lambda failure: failure.position)
             if not found.any():
                 return [_without_objects(failures)]
-            objects = _only(self.backend, objects, found)
+            objects = _select_objects(self.backend, objects, found)
             positions = positions[found]
             digests = None if digests is None else digests[found]
         return [LoadedBatch(self.process(self.backend, objects), positions, failures, digests)]
@@ -287,14 +307,16 @@ class _LoaderPass(Generic[Result]):
 
 
 def _is_decoded(item: _Item) -> bool:
+    """Return whether an item has pixels, and not an error."""
     return isinstance(item.decoded, ImageStack)
 
 
 def _without_objects(failures: list[Failure]) -> LoadedBatch[Any]:
+    """Return the outcome for a batch in which every image failed."""
     return LoadedBatch(None, np.empty(0, np.int64), failures)
 
 
-def _only(backend: Backend, objects: Objects, kept: np.ndarray) -> Objects:
+def _select_objects(backend: Backend, objects: Objects, kept: np.ndarray) -> Objects:
     """Return the objects for which `kept` is true. Their pixels are copied in runs."""
     pixels = objects.pixels
     edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))

@@ -17,7 +17,7 @@ _SOFT_PEAK = 192  # A soft mask that stays below this level has many levels.
 _NEARLY_WHITE = 0.8
 _FRINGE_WIDTH = 2  # Antialiasing spreads an edge over at most this many pixels.
 _SMALL_AREA = 10_000  # JPEG noise can fill a region of fewer pixels.
-_NOISE = 1 / 16  # The share of the contrast within which lossy compression moves flat areas.
+_NOISE = 1 / 16  # The fraction of the contrast within which lossy compression moves flat areas.
 
 
 def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
@@ -31,7 +31,8 @@ def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
     image = upright(image)
     if image.has_transparency_data:
         alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-        if not (opaque := alpha > alpha.max() // 2).all():
+        opaque = alpha > alpha.max() // 2
+        if not opaque.all():
             return opaque
     channels = _integer_channels(image)
     if len(channels) > 1 and _is_photograph(channels):
@@ -39,29 +40,33 @@ def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
     has_class_colors = image.mode == "P" and len(channels) > 1
 
     def differs_from(background: np.ndarray) -> np.ndarray:
+        """Return the object if the background has this color."""
         contrast = _contrast(channels, background)
         return contrast > 0 if has_class_colors else _threshold(contrast, is_lossy)
 
+    # In the usual mask, most of the border is black.
     black = np.zeros(len(channels), channels.dtype)
     border = _border(channels)
     if 2 * np.count_nonzero(border) < border.shape[1]:
         return differs_from(black)
-    border_color = np.sort(border)[:, border.shape[1] // 2]
+    border_color = np.sort(border)[:, border.shape[1] // 2]  # The median of each channel.
     levels = _contrast(channels, black)
     darkest = channels.reshape(len(channels), -1)[:, levels.argmin()]
-    if not _contrast(channels, darkest).any():
+    if not _contrast(channels, darkest).any():  # The mask has a single color.
         return levels > 0
     if _is_trimap(levels):
         return levels != 2
 
-    top = int(levels.max())
-    has_black = darkest.max() <= (0 if top < _SMALL_LABELS else _NOISE * top)
+    # The background is the border's color if that is the darkest or surrounds the rest, and otherwise the darkest.
+    peak = int(levels.max())
+    has_black = darkest.max() <= (0 if peak < _SMALL_LABELS else _NOISE * peak)
     if border_color.max() == darkest.max():
         return differs_from(border_color)
-    is_white = border_color.min() >= _NEARLY_WHITE * (255 if top <= 255 else 65535)
+    is_white = border_color.min() >= _NEARLY_WHITE * (255 if peak <= 255 else 65535)
     if not has_black or (is_white and not _has_outlined_labels(levels)):
         inside = differs_from(border_color)
-        if (_border(inside).mean() < 0.25) if is_drawing else _is_surrounded(inside):
+        is_object = _border(inside).mean() < 0.25 if is_drawing else _is_surrounded(inside)
+        if is_object:
             return inside
     inside = differs_from(darkest)
     if not has_black and _border(inside).mean() > 0.5 and _has_many_labels(levels, is_lossy):
@@ -137,6 +142,7 @@ def _has_outlined_labels(levels: np.ndarray) -> bool:
 
 
 def _has_many_labels(levels: np.ndarray, is_lossy: bool) -> bool:
+    """Return whether there are flat regions at levels between the darkest and the lightest."""
     between = (levels > levels.min()) & (levels < levels.max())
     return not is_lossy and between.any() and _flat(levels)[between].mean() > 0.9
 
@@ -144,7 +150,7 @@ def _has_many_labels(levels: np.ndarray, is_lossy: bool) -> bool:
 def _is_surrounded(inside: np.ndarray) -> bool:
     """Return whether a region is an object amid the rest, and not the background of an object that fills the frame.
 
-    The shares below invert none of COCO's objects, even cropped to their boxes, and refuse where in doubt.
+    The thresholds below invert none of COCO's objects, even cropped to their boxes, and refuse where in doubt.
     """
     height, width = inside.shape
     on_border = _border(inside)
@@ -158,12 +164,12 @@ def _is_surrounded(inside: np.ndarray) -> bool:
     if not on_border.any():
         return True
     # A background in the corners or along a side has half of its contour on the border. An object has little.
-    cut_share = on_border.sum() / (on_border.sum() + _count_contacts(inside, ~inside))
+    contour_on_border = on_border.sum() / (on_border.sum() + _count_contacts(inside, ~inside))
     n_corners = inside[[0, 0, -1, -1], [0, -1, 0, -1]].sum()
-    if cut_share >= 0.4 or n_corners >= 3:
+    if contour_on_border >= 0.4 or n_corners >= 3:
         return False
     holds_center = inside[height // 3 : height - height // 3, width // 3 : width - width // 3].mean() > 0.5
-    if cut_share < 0.2 and n_corners == 0 and (holds_center or on_border.mean() < 0.05):
+    if contour_on_border < 0.2 and n_corners == 0 and (holds_center or on_border.mean() < 0.05):
         return True
     if not holds_center and n_corners > 0:
         return False
@@ -172,10 +178,10 @@ def _is_surrounded(inside: np.ndarray) -> bool:
 
 def _threshold(contrast: np.ndarray, is_lossy: bool) -> np.ndarray:
     """Return the object, given each pixel's difference from the background."""
-    top = int(contrast.max())
-    if top < _SMALL_LABELS:
+    peak = int(contrast.max())
+    if peak < _SMALL_LABELS:
         return contrast > 0
-    strong = contrast > top // 2
+    strong = contrast > peak // 2
     if np.count_nonzero(strong) == np.count_nonzero(contrast):
         return strong
     nonzero = contrast > 0
@@ -183,12 +189,12 @@ def _threshold(contrast: np.ndarray, is_lossy: bool) -> np.ndarray:
     if not is_lossy and (_has_outlined_labels(contrast) or _are_labels(contrast, faint, strong)):
         return nonzero
     # Labels that were compressed or smoothly resized are still flat inside. The faintest sets the threshold.
-    clear = faint & (contrast > _NOISE * top)
-    least_area = max(int(np.count_nonzero(strong)) // 20, 16)
-    if np.count_nonzero(clear) < least_area:
+    clear = faint & (contrast > _NOISE * peak)
+    min_area = max(int(np.count_nonzero(strong)) // 20, 16)
+    if np.count_nonzero(clear) < min_area:
         return strong
-    plateaus = contrast[clear & _plateaus(contrast, top // 255 or 1)]
-    if len(plateaus) < max(least_area, int(np.count_nonzero(clear)) // 4):
+    plateaus = contrast[clear & _plateaus(contrast, peak // 255 or 1)]
+    if len(plateaus) < max(min_area, int(np.count_nonzero(clear)) // 4):
         return strong
     return contrast > np.percentile(plateaus, 5) / 2
 
@@ -219,8 +225,10 @@ def _flat(levels: np.ndarray) -> np.ndarray:
 def _plateaus(levels: np.ndarray, tolerance: int, reach: int = 4) -> np.ndarray:
     """Return where the levels `reach` pixels away in all four directions are within `tolerance` of the pixel's."""
     padded = np.pad(levels, reach, mode="edge")
-    near, far, own = slice(None, -2 * reach), slice(2 * reach, None), slice(reach, -reach)
-    around = (levels, padded[near, own], padded[far, own], padded[own, near], padded[own, far])
+    before = slice(None, -2 * reach)
+    after = slice(2 * reach, None)
+    same = slice(reach, -reach)
+    around = (levels, padded[before, same], padded[after, same], padded[same, before], padded[same, after])
     return np.ptp(around, axis=0) <= tolerance
 
 

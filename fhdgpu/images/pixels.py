@@ -1,5 +1,6 @@
-"""Arrays of any pixel type as 8-bit RGB, and masks as booleans. They stay on their device."""
+"""Converting arrays of any pixel type to 8-bit RGB, and masks to booleans. They stay on their device."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from PIL import Image
 from ..backends import MAX_SIDE, Array, namespace, on_gpu_of_arguments
 from .errors import ImageError
 
-#: The most pixels in a picture. Pillow's own guard is just above, and window sums fit 32 bits.
+#: The most pixels in an image. Pillow's own guard is just above, and window sums fit 32 bits.
 MAX_PIXELS = 178_000_000
 LIMITS = f"{MAX_PIXELS:,} pixels, and at most {MAX_SIDE:,} a side"
 #: How far outside [0, 1] rounding can leave a float, as after resizing. It is under half of an 8-bit level.
@@ -27,7 +28,10 @@ def check_header_size(width: int, height: int) -> None:
 
 @on_gpu_of_arguments
 def as_rgb(images: Array, name: str) -> tuple[Array, Array | None]:
-    """(n, H, W, channels) as (n, H, W, 3) uint8, and the alpha channel (n, H, W) if there is one."""
+    """Convert (n, H, W, channels) images to (n, H, W, 3) uint8 and their (n, H, W) alpha channel, or None.
+
+    `name` is what error messages call the images.
+    """
     _, height, width, channels = images.shape
     if channels > 4 or channels == 0:
         raise ValueError(
@@ -38,11 +42,14 @@ def as_rgb(images: Array, name: str) -> tuple[Array, Array | None]:
         raise ValueError(f"{name} is {height} × {width} pixels; it must have from 1 to {LIMITS}.")
     images = as_bytes(images, name)
     alpha = images[..., -1] if channels in (2, 4) else None
-    return (images[..., :3] if channels > 2 else namespace(images).repeat(images[..., :1], 3, axis=3)), alpha
+    rgb = images[..., :3] if channels > 2 else namespace(images).repeat(images[..., :1], 3, axis=3)
+    return rgb, alpha
 
 
 def as_bytes(images: Array, name: str) -> Array:
-    kind, size = images.dtype.kind, images.dtype.itemsize
+    """Scale booleans, uint8, uint16 or floats in [0, 1] to uint8 from 0 to 255."""
+    kind = images.dtype.kind
+    size = images.dtype.itemsize
     if kind == "b":
         return images.astype(np.uint8) * np.uint8(255)
     if kind == "u" and size <= 2:
@@ -57,11 +64,11 @@ def as_bytes(images: Array, name: str) -> Array:
 
 
 def check_unit_range(values: Array, name: str, advice: str) -> Array:
-    """Return floats in [0, 1], clipped if rounding left them just outside. Others are refused."""
+    """Return floats in [0, 1], clipped if rounding left them just outside. Others raise a ValueError with `advice`."""
     if not values.size:
         return values
     low, high = float(values.min()), float(values.max())
-    if low != low:
+    if math.isnan(low):
         raise ValueError(f"{name} holds NaN. Replace it, for example with `numpy.nan_to_num`.")
     if low < -UNIT_ROUNDING or high > 1 + UNIT_ROUNDING:
         raise ValueError(
@@ -73,10 +80,11 @@ def check_unit_range(values: Array, name: str, advice: str) -> Array:
 
 @on_gpu_of_arguments
 def as_mask(mask: Array, shape: Any, name: str) -> Array:
-    """Booleans and integers are inside where non-zero, floats from one half."""
-    if mask.shape != tuple(shape) and [side for side in mask.shape if side != 1] != [
-        side for side in shape if side != 1
-    ]:
+    """Convert a mask to booleans of its image's `shape`, from which it may differ only by axes of length 1.
+
+    Booleans and integers are inside where they are not zero, and floats from one half.
+    """
+    if mask.shape != tuple(shape) and _squeezed(mask.shape) != _squeezed(shape):
         raise ValueError(f"{name} has shape {mask.shape}, but must have its image's: {tuple(shape)}.")
     if mask.dtype.kind == "f":
         check_unit_range(mask, name, "Pass booleans, such as `mask > 0`.")
@@ -88,5 +96,10 @@ def as_mask(mask: Array, shape: Any, name: str) -> Array:
 
 @on_gpu_of_arguments
 def opaque_parts(alpha: Array) -> Array:
-    """(n, H, W): where each picture is more than half as opaque as at its most opaque."""
+    """Return where each of (n, H, W) alpha channels is above half of its own maximum."""
     return alpha > alpha.max(axis=(1, 2), keepdims=True) // 2
+
+
+def _squeezed(shape: Any) -> list[int]:
+    """Return a shape without its axes of length 1."""
+    return [side for side in shape if side != 1]

@@ -16,6 +16,7 @@ class _Chunks(PngImagePlugin.PngStream):
     _skips_text = False
 
     def call(self, cid: bytes, pos: int, length: int) -> bytes:
+        """Read the chunk of type `cid` whose data starts at `pos`, and skip it if it is text that Pillow refuses."""
         if cid not in _TEXT_CHUNKS:
             return super().call(cid, pos, length)
         if not self._skips_text:
@@ -27,6 +28,7 @@ class _Chunks(PngImagePlugin.PngStream):
         return b""
 
     def crc(self, cid: bytes, data: bytes) -> None:
+        """Check a chunk's checksum, unless it holds text."""
         if cid in _TEXT_CHUNKS:
             self._file.read(4)
         else:
@@ -42,6 +44,7 @@ class _Chunks(PngImagePlugin.PngStream):
 
     @property
     def _file(self) -> Any:
+        """The file that is being read, which Pillow's annotations allow to be None."""
         return self.fp
 
 
@@ -54,6 +57,7 @@ class PngFile(PngImagePlugin.PngImageFile):
 
     @property
     def png(self) -> Any:
+        """The chunk reader. Assigning Pillow's own replaces it by a `_Chunks` on the same file."""
         return self._chunks
 
     @png.setter

@@ -18,15 +18,29 @@ from ..backends import as_array, gpu_of, split_into_batches
 
 @dataclass(frozen=True, eq=False)
 class Masked:
-    """An image with the mask of its object.
+    """An image with the mask of its object, or a list of images with their masks.
 
-    They travel as one sample because pipelines and cross-validation drop a separate argument.
+    They travel as one sample because scikit-learn's pipelines and cross-validation drop a separate argument.
 
     Parameters
     ----------
     image : path, bytes, binary file, array or PIL image
+        The image. In place of a list of samples, it may also be a list or a 4-D array of images.
     mask : path, bytes, binary file, (H, W) array or PIL image
-        In an array, booleans and integers are inside where non-zero, and floats from one half.
+        Where the object is, or one mask for each image. In an array, booleans and integers are inside where they
+        are not zero, and floats from one half.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> image = np.random.default_rng(0).integers(256, size=(40, 40, 3), dtype=np.uint8)
+    >>> mask = np.zeros((40, 40), bool)
+    >>> mask[10:30, 5:25] = True
+    >>> masked = fhdgpu.FHD().transform([fhdgpu.Masked(image, mask)])
+    >>> cropped = fhdgpu.FHD(object="whole").transform([image[10:30, 5:25]])
+    >>> np.array_equal(masked, cropped)
+    True
     """
 
     image: Any
@@ -69,7 +83,7 @@ class ImageList:
 
     @classmethod
     def of(cls, images: Any, channel_axis: int = -1) -> "ImageList":
-        """Check the `images` argument of a public function."""
+        """Check the `images` argument of a public function, and return it as an `ImageList`."""
         if isinstance(images, ImageList):
             return images
         if channel_axis not in (-1, 1, 3):
@@ -85,14 +99,14 @@ class ImageList:
         samples = [with_files_read(sample) for sample in samples]
         return cls(samples, len(samples), template_of(samples[0]) if samples else None)
 
-    def numbered(self, most_pixels: int) -> Iterator[tuple[int, Any]]:
-        """Yield each sample with its position. An array batch comes in slices of about `most_pixels`."""
+    def numbered(self, max_pixels: int) -> Iterator[tuple[int, Any]]:
+        """Yield each sample with its position. An array batch comes in slices of about `max_pixels`."""
         if not isinstance(self.samples, ArrayBatch):
             yield from enumerate(self.samples)
             return
         images, masks = self.samples.images, self.samples.masks
-        for piece in split_into_batches([images.shape[1] * images.shape[2]] * len(images), most_pixels):
-            yield piece.start, ArrayBatch(images[piece], None if masks is None else masks[piece])
+        for span in split_into_batches([images.shape[1] * images.shape[2]] * len(images), max_pixels):
+            yield span.start, ArrayBatch(images[span], None if masks is None else masks[span])
 
     def thinned(self, count: int) -> "ImageList":
         """Return at least `count` evenly spaced images, or all if there are fewer."""
@@ -112,6 +126,7 @@ class ImageList:
 
 
 def _array_batch(images: Any, masks: Any, channel_axis: int) -> ArrayBatch:
+    """Return a 4-D array of images, with its channels moved last, and its masks or None as an `ArrayBatch`."""
     if not np.ma.isMaskedArray(images):
         images = as_array(images)
     if channel_axis == 1:
@@ -139,12 +154,13 @@ def _as_list(items: Any, name: str) -> list[Any]:
             raise ValueError(f"{name} is a table of {shape[1]} columns. Pass the one that holds the {name}.")
         return list(np.asarray(items)[:, 0])
     raise ValueError(
-        f"{name} is an array of shape {shape}, which could be one picture or many. "
+        f"{name} is an array of shape {shape}, which could be one image or many. "
         "Pass `[image]` for one, or `list(images)` or a 4-D array for many."
     )
 
 
 def _with_masks(images: list[Any], masks: Any) -> list[Masked]:
+    """Pair each image with its mask from a list or a stack of masks."""
     is_stack = getattr(masks, "ndim", 0) > 2
     masks = list(masks) if is_stack else _as_list(masks, "masks")
     _check_mask_count(len(images), len(masks))
@@ -152,6 +168,7 @@ def _with_masks(images: list[Any], masks: Any) -> list[Masked]:
 
 
 def _check_mask_count(n_images: int, n_masks: int) -> None:
+    """Raise a ValueError unless there is one mask for each image."""
     if n_images != n_masks:
         raise ValueError(f"`Masked` needs one mask for each image, but has {n_masks} for {n_images}.")
 
@@ -197,7 +214,7 @@ def on_gpu(sample: Any) -> bool:
 
 
 def portable(sample: Any) -> Any:
-    """Return a sample in plain types that another process can take if it is all in files, else None."""
+    """Return a sample as paths or bytes that can be sent to another process, or None if it holds an array."""
     if isinstance(sample, Masked):
         image, mask = portable(sample.image), portable(sample.mask)
         return Masked(image, mask) if image and mask else None

@@ -1,4 +1,4 @@
-"""Pictures with their masks, packed into one batch on a device."""
+"""Decoded images with their masks, and packing them into one batch on a device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,12 +22,12 @@ class Source(IntEnum):
 
 @dataclass(frozen=True)
 class ImageStack:
-    """Decoded pictures of one size; often a single one."""
+    """Decoded images of one size, and often a single one."""
 
     rgb: Array  # (n, H, W, 3) uint8
     alpha: Array | None = None  # (n, H, W) uint8
     mask: Array | None = None  # (n, H, W) bool
-    reduction: int = 1  # how many times smaller than its file it was decoded
+    reduction: int = 1  # by what factor the JPEG decoder shrank each side
     digests: np.ndarray | None = None  # (n, 2, 16) uint8: of each image's file and its mask's, if asked for
 
     def __len__(self) -> int:
@@ -35,50 +35,64 @@ class ImageStack:
 
     @property
     def n_pixels(self) -> int:
+        """The number of pixels in all the images."""
         return self.rgb.size // 3
 
     @property
-    def kind(self) -> Any:
-        """Equal for stacks that can be one. A reduced picture stays alone, since it may be read again."""
-        return id(self) if self.reduction > 1 else (self.rgb.shape[1:], self.alpha is None, self.mask is None)
+    def merge_key(self) -> Any:
+        """A value that is equal for stacks that can be concatenated.
+
+        A reduced image stays alone, since it may have to be decoded again.
+        """
+        if self.reduction > 1:
+            return id(self)
+        return self.rgb.shape[1:], self.alpha is None, self.mask is None
 
     @classmethod
-    def of(cls, stacks: Sequence["ImageStack"]) -> "ImageStack":
-        """One stack of several of one kind, on the host."""
-        parts = {name: np.concatenate([vars(stack)[name] for stack in stacks]) for name in stacks[0]._arrays}
-        return cls(**parts, reduction=stacks[0].reduction)
+    def concatenate(cls, stacks: Sequence["ImageStack"]) -> "ImageStack":
+        """Join stacks on the host that have the same `merge_key`."""
+        arrays = {name: np.concatenate([vars(stack)[name] for stack in stacks]) for name in stacks[0]._arrays}
+        return cls(**arrays, reduction=stacks[0].reduction)
 
     @property
     def _arrays(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if hasattr(part, "shape")}
+        """The fields that hold arrays, by name."""
+        return {name: array for name, array in vars(self).items() if hasattr(array, "shape")}
 
     def split(self) -> list["ImageStack"]:
-        """Each picture alone."""
+        """Return a stack of one for each image."""
         return [
-            replace(self, **{name: part[i : i + 1] for name, part in self._arrays.items()})
+            replace(self, **{name: array[i : i + 1] for name, array in self._arrays.items()})
             for i in range(len(self))
         ]
 
 
 @dataclass(frozen=True)
 class PackedImages:
+    """Images of any sizes and their masks, each in one flat array on a device."""
+
     pixels: Batch  # (pixels, 3) uint8
     masks: Batch  # (pixels,) uint8; all ones, with the source WHOLE, where nothing says where the object is
-    sources: np.ndarray  # (images,) uint8
+    sources: np.ndarray  # (images,) uint8: a `Source` for each image
 
 
 def pack(backend: Backend, stacks: Sequence[ImageStack]) -> PackedImages:
-    """One upload for all pixels, and one for all masks."""
+    """Move stacks to the backend's device, with one upload for all pixels and one for all masks.
+
+    An image's mask is the one that it came with, or else its opaque part, or else the whole image.
+    """
     counts = [len(stack) for stack in stacks]
     shapes = np.repeat([stack.rgb.shape[1:3] for stack in stacks], counts, axis=0)
     pixels = Batch.of(backend.join([stack.rgb.reshape(-1, 3) for stack in stacks]), shapes)
     sources = np.full(len(pixels), Source.WHOLE, np.uint8)
     if all(stack.mask is None and stack.alpha is None for stack in stacks):
         return PackedImages(pixels, pixels.with_values(backend.xp.ones(pixels.n_pixels, np.uint8)), sources)
-    masks, first = [], 0
+    masks = []
+    first = 0
     for stack, count in zip(stacks, counts, strict=True):
         if stack.mask is not None:
-            mask, sources[first : first + count] = stack.mask, Source.MASK
+            mask = stack.mask
+            sources[first : first + count] = Source.MASK
         elif stack.alpha is not None:
             mask = opaque_parts(stack.alpha)
             with on_gpu_of(mask):

@@ -53,7 +53,8 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
         image.info["icc_profile"] = page.tags.valueof("InterColorProfile")
         image.info["xmp"] = page.tags.valueof("XMP")
         image.info["is_lossy"] = page.compression == COMPRESSION.JPEG
-        if (orientation := page.tags.valueof("Orientation")) is not None:
+        orientation = page.tags.valueof("Orientation")
+        if orientation is not None:
             image.getexif()[ExifTags.Base.Orientation] = orientation
         return image
 
@@ -107,18 +108,20 @@ def _channel_pages(tiff: tifffile.TiffFile, page: Any) -> list[Any]:
 
 
 def _check_band_count(count: int) -> None:
+    """Refuse an image with more gray bands than can be shown as red, green and blue."""
     if count > 3:
         raise ImageError(f"it has {count} bands, and none is marked as a color; save one, or three as RGB")
 
 
 def _merge_channels(channels: list[Any], page: Any) -> Image.Image:
-    """Show two or three channels as red, green and blue, as ImageJ does."""
+    """Decode two or three pages as the red, green and blue of one image, as ImageJ shows them."""
     planes = [channel.asarray(maxworkers=1) for channel in channels]
     planes += [np.zeros_like(planes[0])] * (3 - len(planes))
     return Image.fromarray(to_eight_bits(np.dstack(planes), _stated_white(page)))
 
 
 def _decode_page(page: Any) -> Image.Image:
+    """Decode one page as a Pillow image, with an alpha channel if the page marks one."""
     mode = _color_mode(page)
     samples = _read_samples(page)
     n_colors = Image.getmodebands(mode)
@@ -187,6 +190,7 @@ def _stated_white(page: Any) -> int | None:
 
 
 def _gray_image(levels: np.ndarray, page: Any) -> Image.Image:
+    """Return a page's (H, W) gray levels as an image in which white is high. Deep levels keep their depth."""
     white = _stated_white(page)
     is_negative = page.photometric == PHOTOMETRIC.MINISWHITE
     if is_negative or page.bitspersample < 8:
@@ -201,6 +205,7 @@ def _gray_image(levels: np.ndarray, page: Any) -> Image.Image:
 
 
 def _with_alpha(image: Image.Image, alpha: np.ndarray, is_premultiplied: bool) -> Image.Image:
+    """Return an 8-bit image with (H, W, 1) alpha samples added. Premultiplied colors are divided by them."""
     if image.mode not in ("L", "P", "RGB"):
         image = Image.fromarray(to_eight_bits(np.asarray(image), image.info["white"]))
     colors = image if image.mode == "L" else image.convert("RGB")

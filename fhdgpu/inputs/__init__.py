@@ -2,6 +2,7 @@
 
 from .archives import close_archives, is_archive
 from .entries import Entry, Inputs, images_of
+from .entry_list import EntryList
 from .listing import File, FileFinder
 from .masks import Masks
 from .name_lists import parse_name_list
@@ -10,6 +11,7 @@ from .presence import Presence, PresenceCheck
 
 __all__ = [
     "Entry",
+    "EntryList",
     "File",
     "FileFinder",
     "Inputs",

@@ -30,11 +30,12 @@ _FAILURES = (
     RuntimeError,
     OSError,
 )
-_MOST_LINKS = 40  # in one chain, as on Linux
-_MOST_LINK_BYTES = 4096
+_MAX_LINKS = 40  # in one chain, as on Linux
+_MAX_LINK_BYTES = 4096
 # Going back in a compressed tar unpacks it from the start. After this often, it is unpacked to a temporary file.
-_MOST_REWINDS = 3
+_MAX_REWINDS = 3
 _ZIP_UTF8_FLAG = 0x800
+_CUT_SHORT = "damaged archive (it is cut short)"
 
 
 class UnpackError(OSError):
@@ -42,10 +43,12 @@ class UnpackError(OSError):
 
 
 def is_archive(path: str) -> bool:
+    """Return whether a path has the ending of a zip or tar archive."""
     return path.lower().endswith(ENDINGS)
 
 
 def _is_zip(path: str) -> bool:
+    """Return whether a path has the ending of a zip archive."""
     return path.lower().endswith(".zip")
 
 
@@ -58,7 +61,9 @@ class Member:
     size: int
     stamp: int  # a zip's checksum; a tar has none, and often no real times, so the archive's time stands in
     location: str | int  # the name that a zip knows it by, or where its data starts in a tar
-    sparse_map: tuple[tuple[int, int], ...] | None = None
+    sparse_map: tuple[tuple[int, int], ...] | None = (
+        None  # the offset and size of each stored part of a sparse file
+    )
 
     @property
     def is_sequential(self) -> bool:
@@ -66,23 +71,29 @@ class Member:
         return not self.archive.lower().endswith((".zip", ".tar"))
 
     def read(self) -> bytes:
+        """Return the member's unpacked bytes. Raise an ImageError if it is too large, or an UnpackError."""
         if self.size > MAX_MEMBER_BYTES:
             raise ImageError(f"it unpacks to more than the limit of {MAX_MEMBER_BYTES:,} bytes")
         try:
-            return _reader(self.archive, self.version, os.getpid()).read(self)
+            return _open_reader(self.archive, self.version, os.getpid()).read(self)
         except _FAILURES as error:
             raise UnpackError(f"it cannot be unpacked ({error})") from error
 
 
 class _ZipReader:
+    """An open zip archive, from which several threads can read."""
+
     def __init__(self, path: str) -> None:
         self._archive = zipfile.ZipFile(path)
 
     def read(self, member: Member) -> bytes:
+        """Return a member's unpacked bytes."""
         return self._archive.read(str(member.location))
 
 
 class _TarReader:
+    """An open tar archive, from which one thread at a time reads members by their offsets."""
+
     def __init__(self, path: str) -> None:
         self._archive: Any = tarfile.open(path)  # noqa: SIM115 (it stays open for the next member)
         self._lock = threading.Lock()
@@ -94,6 +105,7 @@ class _TarReader:
             self._archive.close()
 
     def read(self, member: Member) -> bytes:
+        """Return a member's bytes. Its header is rebuilt from the listing, so the archive is not searched."""
         header: Any = tarfile.TarInfo()
         header.size = member.size
         header.offset_data = member.location
@@ -101,11 +113,12 @@ class _TarReader:
         with self._lock:
             if member.is_sequential and member.location < self._archive.fileobj.tell():
                 self._rewinds += 1
-                if self._rewinds == _MOST_REWINDS:
+                if self._rewinds == _MAX_REWINDS:
                     self._unpack_to_temporary_file()
             return self._archive.extractfile(header).read()
 
     def _unpack_to_temporary_file(self) -> None:
+        """Replace the compressed archive by an uncompressed temporary copy, in which seeking is cheap."""
         unpacked = tempfile.TemporaryFile()  # noqa: SIM115 (it stays open for the next member)
         self._archive.fileobj.seek(0)
         with suppress(EOFError):  # The members before a cut are whole.
@@ -116,14 +129,18 @@ class _TarReader:
 
 
 @functools.lru_cache(maxsize=16)
-def _reader(path: str, version: tuple[int, ...], process: int) -> _ZipReader | _TarReader:
-    """`version` and `process` keep a handle from outliving a change to the file, or crossing a fork."""
+def _open_reader(path: str, version: tuple[int, ...], process: int) -> _ZipReader | _TarReader:
+    """Open an archive, or return the reader that is open already.
+
+    `version` and `process` are only keys of the cache. They keep a reader from outliving a change to the file,
+    or being used after a fork.
+    """
     return _ZipReader(path) if _is_zip(path) else _TarReader(path)
 
 
 def close_archives() -> None:
     """Close the archives that were kept open for reading, and free their temporary files."""
-    _reader.cache_clear()
+    _open_reader.cache_clear()
 
 
 @dataclass
@@ -137,70 +154,78 @@ class ArchiveIndex:
     problem: str | None = None
 
 
-def contents_of(path: str) -> ArchiveIndex:
+def index_archive(path: str) -> ArchiveIndex:
     """List an archive. One that is cut short gives the members before the cut; other damage gives none."""
     try:
-        facts = os.stat(path)
-        version = (facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino)
-        blank = Member(path, version, 0, facts.st_mtime_ns, 0)
-        contents, links = _list_zip(blank) if _is_zip(path) else _list_tar(blank)
+        status = os.stat(path)
+        version = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+        template = Member(path, version, size=0, stamp=status.st_mtime_ns, location=0)
+        index, links = _list_zip(template) if _is_zip(path) else _list_tar(template)
     except _FAILURES as error:
         if isinstance(error, OSError) and error.strerror:
             return ArchiveIndex(problem=f"the archive cannot be read: {error.strerror}")
         return ArchiveIndex(problem=f"damaged archive ({str(error).splitlines()[0].rstrip(':')})")
-    _follow_links(contents, links)
-    return contents
+    _follow_links(index, links)
+    return index
 
 
 def _normalized(name: str) -> str:
+    """Return a member's name with forward slashes, and without a leading slash, "." or ".."."""
     return posixpath.normpath("/" + name.replace("\\", "/")).strip("/")
 
 
-def _list_zip(blank: Member) -> tuple[ArchiveIndex, dict[str, str]]:
-    contents, links = ArchiveIndex(), {}
-    with zipfile.ZipFile(blank.archive) as archive:
+def _list_zip(template: Member) -> tuple[ArchiveIndex, dict[str, str]]:
+    """Return a zip archive's files, and the target of each link. `template` names the archive and its version."""
+    index = ArchiveIndex()
+    links = {}
+    with zipfile.ZipFile(template.archive) as archive:
         for entry in archive.infolist():
             name = entry.filename
             if not entry.flag_bits & _ZIP_UTF8_FLAG:
                 # macOS and many Linux tools write UTF-8 without saying so.
                 with suppress(UnicodeError):
                     name = name.encode("cp437").decode()
-            if stat.S_ISLNK(entry.external_attr >> 16) and entry.file_size <= _MOST_LINK_BYTES:
+            unix_mode = entry.external_attr >> 16
+            if stat.S_ISLNK(unix_mode) and entry.file_size <= _MAX_LINK_BYTES:
                 links[_normalized(name)] = os.fsdecode(archive.read(entry))
             elif not entry.is_dir():
-                member = Member(blank.archive, blank.version, entry.file_size, entry.CRC, entry.filename)
-                contents.members[_normalized(name)] = member
-    return contents, links
+                member = Member(
+                    template.archive, template.version, entry.file_size, entry.CRC, entry.filename
+                )
+                index.members[_normalized(name)] = member
+    return index, links
 
 
-def _list_tar(blank: Member) -> tuple[ArchiveIndex, dict[str, str]]:
-    contents, links = ArchiveIndex(), {}
+def _list_tar(template: Member) -> tuple[ArchiveIndex, dict[str, str]]:
+    """Return a tar archive's files, and the target of each link. `template` has the fields that members share."""
+    index = ArchiveIndex()
+    links = {}
     archive: Any
-    with tarfile.open(blank.archive) as archive:
+    with tarfile.open(template.archive) as archive:
         try:
             for entry in archive:
                 name = _normalized(entry.name)
                 if entry.isfile():
                     sparse_map = None if entry.sparse is None else tuple(entry.sparse)
-                    contents.members[name] = replace(
-                        blank, size=entry.size, location=entry.offset_data, sparse_map=sparse_map
+                    index.members[name] = replace(
+                        template, size=entry.size, location=entry.offset_data, sparse_map=sparse_map
                     )
                 elif entry.islnk():  # A hard link's target starts at the archive's top.
                     links[name] = posixpath.relpath("/" + _normalized(entry.linkname), f"/{name}/..")
                 elif entry.issym():
                     links[name] = entry.linkname
             if not _ends_here(archive):
-                contents.problem = "damaged archive (it is cut short)"
+                index.problem = _CUT_SHORT
         except (tarfile.ReadError, EOFError):
-            contents.problem = "damaged archive (it is cut short)"
-        if blank.is_sequential:
+            index.problem = _CUT_SHORT
+        if template.is_sequential:
             # The checksum of a compressed stream is checked only when it is read to its end.
             try:
                 while archive.fileobj.read(1 << 20):
                     pass
             except EOFError:
-                contents.problem = "damaged archive (it is cut short)"
-    return contents, links
+                index.problem = _CUT_SHORT
+    return index, links
 
 
 def _ends_here(archive: Any) -> bool:
@@ -209,15 +234,15 @@ def _ends_here(archive: Any) -> bool:
     return archive.fileobj.read(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
 
 
-def _follow_links(contents: ArchiveIndex, links: dict[str, str]) -> None:
-    """Give each link its target's data. No link is followed out of the archive."""
+def _follow_links(index: ArchiveIndex, links: dict[str, str]) -> None:
+    """Add each link to the index, as its target's member or as broken. No link is followed out of the archive."""
     for name, first_target in links.items():
         target = name
-        for _ in range(_MOST_LINKS):
+        for _ in range(_MAX_LINKS):
             target = posixpath.normpath(posixpath.join(posixpath.dirname(target), links[target]))
             if target not in links:
                 break
-        if target in contents.members:
-            contents.members[name] = contents.members[target]
+        if target in index.members:
+            index.members[name] = index.members[target]
         else:
-            contents.broken_links[name] = first_target
+            index.broken_links[name] = first_target

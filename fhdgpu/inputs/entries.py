@@ -1,5 +1,6 @@
 """The images that a user names, each with its mask and under the path that a store knows it by."""
 
+import errno
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ MISSING_MASKS = ("skip", "find")
 
 
 class Entry(NamedTuple):
-    """A listed image."""
+    """A listed image file with its mask, if it has one."""
 
     path: str  # relative to the store's root
     file: File
@@ -40,10 +41,20 @@ def images_of(entries: Sequence[Entry]) -> ImageList:
 
 
 class Inputs:
-    """Folders, files and archives, with a folder or an archive of masks.
+    """The folders, files and archives that a user names, with an optional folder or archive of masks.
 
     With `missing_masks="skip"`, an image without a mask has a problem. With "find", it is used without one.
     The files in `ignored` are passed over.
+
+    Attributes
+    ----------
+    paths : list of str
+        The inputs as absolute paths.
+    spellings : dict
+        Each input as the user wrote it, by its absolute path.
+    folder : str
+        The deepest folder that holds all inputs.
+    masks : Masks or None
     """
 
     def __init__(
@@ -54,7 +65,8 @@ class Inputs:
         ignored: Iterable[str | os.PathLike] = (),
     ) -> None:
         given = [images] if isinstance(images, str | os.PathLike) else list(images)
-        if wrong := [item for item in given if not isinstance(item, str | os.PathLike)]:
+        wrong = [item for item in given if not isinstance(item, str | os.PathLike)]
+        if wrong:
             advice = " Masks go in `masks`." if isinstance(wrong[0], Masked) else ""
             raise ValueError(
                 f"Give paths of folders, files or archives, not {type(wrong[0]).__name__}.{advice}"
@@ -69,16 +81,16 @@ class Inputs:
             raise ValueError("No images were given, or an empty name was.")
         # In a list, a missing file is skipped like any bad one. If none is there, it is a mistake.
         if not any(map(os.path.lexists, self.paths)):
-            raise FileNotFoundError(2, "No such file or folder", os.fspath(given[0]))
+            raise FileNotFoundError(errno.ENOENT, "No such file or folder", os.fspath(given[0]))
         self.folder = common_folder([path for path in self.paths if os.path.lexists(path)])
         self.masks = None if masks is None else Masks(absolute(masks))
-        many = len(self.paths) > 1 or os.path.isdir(self.paths[0]) or is_archive(self.paths[0])
-        if self.masks and self.masks.only and many:
-            raise ValueError(f"{masks} is one mask. For several pictures, give a folder of masks.")
+        may_be_several = len(self.paths) > 1 or os.path.isdir(self.paths[0]) or is_archive(self.paths[0])
+        if self.masks and self.masks.only and may_be_several:
+            raise ValueError(f"{masks} is one mask. For several images, give a folder of masks.")
 
     def inputs_above(self, path: str) -> list[str]:
         """Return the inputs that are or hold an absolute path, innermost first."""
-        return [one for one in (path, *ancestors(path)) if one in self.spellings]
+        return [place for place in (path, *ancestors(path)) if place in self.spellings]
 
     def input_of(self, path: str) -> str | None:
         """Return the innermost input that is or holds an absolute path, or None."""
@@ -95,12 +107,13 @@ class Inputs:
         """Yield each image once, with its path relative to `root`. Folders in `leave_out` are not entered."""
         masks = self.masks
         root = root or self.folder
-        apart = [masks.root] if masks and masks.root not in self.paths else []
+        mask_folders = [masks.root] if masks and masks.root not in self.paths else []
         seen: set[str] = set()
-        for file in list_images(self.paths, [*leave_out, *apart]):
+        for file in list_images(self.paths, [*leave_out, *mask_folders]):
             if file.path in self._ignored:
                 continue
-            if len(self.paths) > 1:
+            # Only a file that is an input itself can be met twice: again in a folder that is an input too.
+            if file.path in self.spellings:
                 if file.path in seen:
                     continue
                 seen.add(file.path)
@@ -110,8 +123,10 @@ class Inputs:
                 yield Entry(relative(file.path, root), file, self._mask_of(file, masks))
 
     def _mask_of(self, file: File, masks: Masks) -> File | None:
+        """Return an image's mask; None if it may go without; or else a `File` whose problem says why it is skipped."""
         name = relative(file.path, file.member.archive if file.member else self.folder)
-        if mask := masks.find(file, name):
+        mask = masks.find(file, name)
+        if mask:
             return mask
         if masks.looks_like_mask(file):
             return File("", problem="it is named like a mask, but there is no image for it")

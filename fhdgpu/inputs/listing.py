@@ -11,23 +11,24 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..images import Deferred, ImageError, digest_of, is_image, open_binary
-from .archives import Member, contents_of, is_archive
+from .archives import Member, index_archive, is_archive
 from .paths import ancestors
 
 _log = logging.getLogger("fhdgpu")
 
 
-def _endings(text: str) -> frozenset[str]:
+def _ending_set(text: str) -> frozenset[str]:
+    """Return the set of the file endings in a text that separates them by spaces."""
     return frozenset(text.split())
 
 
-_IMAGES = _endings("jpg jpeg jpe jfif png webp tif tiff bmp gif pbm pgm ppm pnm avif heic heif hif")
+_IMAGES = _ending_set("jpg jpeg jpe jfif png webp tif tiff bmp gif pbm pgm ppm pnm avif heic heif hif")
 # These are always reported as skipped, because many of them would open as their thumbnail.
-_CAMERA_RAW = _endings("3fr arw cr2 cr3 crw dng erf iiq mrw nef nrw orf pef raf raw rw2 rwl sr2 srw x3f")
+_CAMERA_RAW = _ending_set("3fr arw cr2 cr3 crw dng erf iiq mrw nef nrw orf pef raf raw rw2 rwl sr2 srw x3f")
 # These are reported as skipped, unless they hold another format than their name says.
-_UNREAD_IMAGES = _endings("jxl jp2 psd svg exr")
+_UNREAD_IMAGES = _ending_set("jxl jp2 psd svg exr")
 # These are passed over. Any other ending may hide an image, so the file's header decides.
-_OTHER_DATA = _endings(
+_OTHER_DATA = _ending_set(
     "txt json jsonl csv tsv xml yaml yml md html cls npy npz mat pkl parquet arrow py ini db pdf xmp mp4 mov avi"
 )
 
@@ -48,9 +49,8 @@ class File(NamedTuple):
         if self.member is None:
             return self.path
         if self.member.is_sequential:
-            with suppress(
-                ImageError, OSError
-            ):  # It is raised again, in its place, when the sample is loaded.
+            # An error is raised again when the sample is loaded, where it counts against this file alone.
+            with suppress(ImageError, OSError):
                 return Deferred(io.BytesIO(self.member.read()).getvalue, self.size)
         return Deferred(self.member.read, self.size)
 
@@ -69,22 +69,27 @@ class FileFinder:
     """Finds single files by their absolute paths, which may lead into archives. Each archive is listed once."""
 
     def __init__(self) -> None:
-        self.members_of = functools.cache(lambda archive: {file.path: file for file in _unpack(archive)})
+        self.members_of = functools.cache(
+            lambda archive: {file.path: file for file in _list_archive(archive)}
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileFinder, ()
 
     def __call__(self, path: str) -> File:
         """Return the file, with a problem if it is not there."""
-        archive = next((one for one in ancestors(path) if is_archive(one) and os.path.isfile(one)), None)
+        archive = next(
+            (above for above in ancestors(path) if is_archive(above) and os.path.isfile(above)), None
+        )
         if archive is None:
-            return _on_disk(path)
+            return _stat_file(path)
         members = self.members_of(archive)
         problem = members[archive].problem if archive in members else "it is no longer in its archive"
         return members.get(path) or File(path, problem=problem)
 
 
 def is_hidden(name: str) -> bool:
+    """Return whether a file or folder is hidden, or holds the metadata that macOS adds to archives."""
     return name.startswith(".") or name == "__MACOSX"
 
 
@@ -101,9 +106,9 @@ def list_images(
         if os.path.isdir(path):
             yield from _walk(path, visited, on_archive or unopened.append)
         elif is_archive(path):
-            yield from _unpack(path)
+            yield from _list_archive(path)
         else:
-            yield _with_format_checked(_on_disk(path))
+            yield _with_format_checked(_stat_file(path))
     unopened = sorted(set(unopened).difference(inputs))
     if unopened:
         _log.warning(
@@ -113,36 +118,39 @@ def list_images(
         )
 
 
-def _on_disk(path: str) -> File:
+def _stat_file(path: str) -> File:
+    """Return the `File` at a path on disk, with a problem if it is missing or not a regular file."""
     try:
-        facts = os.stat(path)
+        status = os.stat(path)
     except OSError as error:
         return File(path, problem=error.strerror)
-    if not stat.S_ISREG(facts.st_mode):  # Opening a pipe would wait forever.
+    if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait forever.
         return File(path, problem="not a regular file")
-    return File(path, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino % 2**63)
+    # A store keeps inodes as int64.
+    return File(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino % 2**63)
 
 
 def _ending(name: str) -> str:
+    """Return what follows the last dot of a name, in lower case."""
     return name[name.rfind(".") + 1 :].lower()
 
 
 def _holds_an_image(file: File) -> bool:
+    """Return whether a file starts with the header of a supported image format."""
     return not file.problem and is_image(file.sample())
 
 
 def _with_format_checked(file: File) -> File:
+    """Return the file, with a problem if it is in an image format that is not read."""
     ending = _ending(file.path)
-    if not file.problem and (
-        ending in _CAMERA_RAW or (ending in _UNREAD_IMAGES and not _holds_an_image(file))
-    ):
-        return file._replace(
-            problem=f"{ending.upper()} pictures are not read; convert it to JPEG, PNG or TIFF"
-        )
+    is_unsupported = ending in _CAMERA_RAW or (ending in _UNREAD_IMAGES and not _holds_an_image(file))
+    if is_unsupported and not file.problem:
+        return file._replace(problem=f"{ending.upper()} images are not read; convert it to JPEG, PNG or TIFF")
     return file
 
 
 def _if_image(file: File) -> Iterator[File]:
+    """Yield the file if its ending or, for an unknown ending, its header shows that it is an image."""
     ending = _ending(file.path)
     if ending in _IMAGES or ending in _CAMERA_RAW or ending in _UNREAD_IMAGES:
         yield _with_format_checked(file)
@@ -151,7 +159,11 @@ def _if_image(file: File) -> Iterator[File]:
 
 
 def _walk(top: str, visited: set[str], on_archive: Callable[[str], None]) -> Iterator[File]:
-    """Linked folders come last, so that a folder that is reached both ways goes by its real name."""
+    """Yield the images below a folder, depth first and sorted by name, and pass archives to `on_archive`.
+
+    Folders whose real path is in `visited` are left out, and the others are added to it. Linked folders come last,
+    so that a folder that is reached both ways goes by its real name.
+    """
     folders = deque([top])
     while folders:
         folder = folders.popleft()
@@ -161,49 +173,65 @@ def _walk(top: str, visited: set[str], on_archive: Callable[[str], None]) -> Ite
             continue
         visited.add(real_path)
         try:
-            with os.scandir(folder) as found:
-                entries = sorted((entry.name, _is_folder(entry), entry.is_symlink()) for entry in found)
+            names, is_link_by_subfolder = _scan(folder)
         except OSError as error:
             yield File(folder, problem=f"the folder cannot be listed: {error.strerror}")
             continue
-        below: list[str] = []
         prefix = os.path.join(folder, "")
-        for name, is_folder, is_link in entries:
-            if is_hidden(name):
-                continue
-            if is_folder:
-                (folders if is_link else below).append(prefix + name)
-            elif (ending := _ending(name)) in _IMAGES:
-                yield _on_disk(prefix + name)
+        for name in names:
+            ending = _ending(name)
+            if ending in _IMAGES:
+                yield _stat_file(prefix + name)
             elif is_archive(name):
                 on_archive(prefix + name)
             elif ending not in _OTHER_DATA:
-                yield from _if_image(_on_disk(prefix + name))
-        folders.extendleft(reversed(below))
+                yield from _if_image(_stat_file(prefix + name))
+        subfolders = sorted(is_link_by_subfolder)
+        folders.extendleft(prefix + name for name in reversed(subfolders) if not is_link_by_subfolder[name])
+        folders.extend(prefix + name for name in subfolders if is_link_by_subfolder[name])
+
+
+def _scan(folder: str) -> tuple[list[str], dict[str, bool]]:
+    """Return the sorted names of a folder's files, and whether each subfolder is a link. Hidden ones are left out."""
+    names = []
+    is_link_by_subfolder = {}
+    with os.scandir(folder) as children:
+        for child in children:
+            if is_hidden(child.name):
+                continue
+            if _is_folder(child):
+                is_link_by_subfolder[child.name] = child.is_symlink()
+            else:
+                names.append(child.name)
+    names.sort()
+    return names, is_link_by_subfolder
 
 
 def _is_folder(entry: os.DirEntry) -> bool:
+    """Return whether an item of a folder is a folder or a link to one."""
     if entry.is_symlink():  # Following it costs a system call, which an image's name spares.
         return _ending(entry.name) not in _IMAGES and os.path.isdir(entry.path)
     return entry.is_dir()
 
 
-def _unpack(archive: str) -> Iterator[File]:
+def _list_archive(archive: str) -> Iterator[File]:
+    """Yield the images in an archive, and then the archive itself with a problem if it is damaged."""
+
     def path_of(name: str) -> str:
         return os.path.join(archive, *name.split("/"))
 
     def is_shown(name: str) -> bool:
         return not any(map(is_hidden, name.split("/")))
 
-    contents = contents_of(archive)
-    for name, member in contents.members.items():
+    index = index_archive(archive)
+    for name, member in index.members.items():
         if is_shown(name):
             # A zip's checksum follows the content. A tar's member may change whenever the archive does.
             changed = 0 if isinstance(member.location, str) else hash(member.version)
             yield from _if_image(File(path_of(name), member.size, member.stamp, changed, member=member))
-    for name, target in contents.broken_links.items():
+    for name, target in index.broken_links.items():
         if is_shown(name):
             problem = f"it is a link to {target}, which is not in the archive"
             yield from _if_image(File(path_of(name), problem=problem))
-    if contents.problem:
-        yield File(archive, problem=contents.problem)
+    if index.problem:
+        yield File(archive, problem=index.problem)

@@ -1,5 +1,6 @@
 """Finding each image's mask."""
 
+import errno
 import functools
 import os
 import re
@@ -30,7 +31,7 @@ class Masks:
 
     def __init__(self, root: str) -> None:
         if not os.path.exists(root):
-            raise FileNotFoundError(2, "No such mask or folder of masks", root)
+            raise FileNotFoundError(errno.ENOENT, "No such mask or folder of masks", root)
         self.root = root
         self._finder = FileFinder()
         self._stems_in = functools.cache(self._list_stems)
@@ -41,7 +42,7 @@ class Masks:
         self.only = files[0] if [file.path for file in files] == [root] else None
         if self.only and self.only.problem:
             raise ValueError(f"{root}: {self.only.problem}")
-        _index(self._by_name, files, root)
+        _add_candidates(self._by_name, files, root)
 
     @functools.cached_property
     def _by_archived_name(self) -> dict[str, list[_Candidate]]:
@@ -52,8 +53,8 @@ class Masks:
         by_name: dict[str, list[_Candidate]] = defaultdict(list)
         for archive in self._archives:
             members = self._finder.members_of(archive).values()
-            _index(by_name, members, self.root)
-            _index(by_name, members, archive)
+            _add_candidates(by_name, members, self.root)
+            _add_candidates(by_name, members, archive)
         return by_name
 
     def is_mask(self, file: File) -> bool:
@@ -65,9 +66,11 @@ class Masks:
         by_name = self._by_archived_name if self._is_archived(file) else self._by_name
         candidates = by_name.get(image_name, [])
         # The second form is for "cat.jpg_mask.png", whose image is known without its ending.
-        has_image = any(not one.suffix for one in (*candidates, *by_name.get(_stem(image_name), ())))
+        has_image = any(
+            not candidate.suffix for candidate in (*candidates, *by_name.get(_stem(image_name), ()))
+        )
         return has_image and any(
-            one.file.path == file.path for one in self._beside_image(by_name, candidates)
+            candidate.file.path == file.path for candidate in self._masks_among_images(by_name, candidates)
         )
 
     def looks_like_mask(self, file: File) -> bool:
@@ -83,9 +86,9 @@ class Masks:
         """
         if self.only:
             return self.only
-        found = self._search(self._by_name, image, relative_path)
+        found = self._find_candidates(self._by_name, image, relative_path)
         if not found and self._archives:
-            found = self._search(self._by_archived_name, image, relative_path)
+            found = self._find_candidates(self._by_archived_name, image, relative_path)
         if len(found) > 1:
             names = " or ".join(relative(file.path, self.root) for file in found[:4])
             return File("", problem=f"its mask is ambiguous: {names}")
@@ -94,26 +97,35 @@ class Masks:
         return found[0] if found else None
 
     def _is_archived(self, file: File) -> bool:
+        """Return whether a file is a member of an archive that lies in the folder of masks."""
         return file.member is not None and file.member.archive != self.root
 
-    def _search(self, by_name: dict[str, list[_Candidate]], image: File, relative_path: str) -> list[File]:
+    def _find_candidates(
+        self, by_name: dict[str, list[_Candidate]], image: File, relative_path: str
+    ) -> list[File]:
+        """Return the files that may be an image's mask, under the longest end of its path that has any.
+
+        The ends that are tried range from the whole path down to `relative_path`.
+        """
         parts = unicodedata.normalize("NFC", image.path).split(os.sep)
         shortest = sum(part != ".." for part in relative_path.split("/"))
         for start in range(1, len(parts) - shortest + 1):
             name = "/".join(parts[start:])
             candidates = by_name.get(name, []) + by_name.get(_stem(name), [])
             if is_inside(image.path, self.root):
-                candidates = self._beside_image(by_name, candidates)
+                candidates = self._masks_among_images(by_name, candidates)
             else:
-                candidates = [one for one in candidates if not self._is_for_another_image(one, image)]
+                candidates = [
+                    candidate for candidate in candidates if not self._is_for_another_image(candidate, image)
+                ]
             if candidates:
-                return list(dict.fromkeys(one.file for one in candidates))
+                return list(dict.fromkeys(candidate.file for candidate in candidates))
         return []
 
-    def _beside_image(
+    def _masks_among_images(
         self, by_name: dict[str, list[_Candidate]], candidates: list[_Candidate]
     ) -> list[_Candidate]:
-        """Choose among files that lie with the images, where only a suffix marks a mask.
+        """Return the candidates that are masks, when they lie among the images and only a suffix marks a mask.
 
         A file that has a mask of its own is an image. So is one that ends in an ordinary word, if there is
         a likelier mask.
@@ -123,8 +135,8 @@ class Masks:
             own_name = _stem(relative(candidate.file.path, self.root))
             return any(other.suffix for other in by_name.get(own_name, ()))
 
-        masks = [one for one in candidates if one.suffix and not has_own_mask(one)]
-        return [one for one in masks if not one.is_ordinary_word] or masks
+        masks = [candidate for candidate in candidates if candidate.suffix and not has_own_mask(candidate)]
+        return [candidate for candidate in masks if not candidate.is_ordinary_word] or masks
 
     def _is_for_another_image(self, candidate: _Candidate, image: File) -> bool:
         """Return whether a mask such as "porsche_gt3.png" belongs to a neighbor of "porsche.jpg"."""
@@ -134,12 +146,13 @@ class Masks:
         return _stem(image.path) + candidate.suffix in self._stems_in(container)
 
     def _list_stems(self, container: str) -> set[str]:
+        """Return the paths, without their endings, of all files in a folder or an archive."""
         if os.path.isdir(container):
             return {_stem(os.path.join(container, name)) for name in os.listdir(container)}
         return set(map(_stem, self._finder.members_of(container)))
 
 
-def _index(by_name: dict[str, list[_Candidate]], files: Iterable[File], root: str) -> None:
+def _add_candidates(by_name: dict[str, list[_Candidate]], files: Iterable[File], root: str) -> None:
     """Add files under the names of their possible images.
 
     "cat.png", "cat_mask.png", "cat.jpg.png" and "cat.jpg_mask.png" may all be the mask of "cat.jpg".
@@ -147,9 +160,11 @@ def _index(by_name: dict[str, list[_Candidate]], files: Iterable[File], root: st
     for file in files:
         stem = _stem(relative(file.path, root))
         by_name[stem].append(_Candidate(file))
-        if match := _SUFFIX.search(stem):
+        match = _SUFFIX.search(stem)
+        if match:
             by_name[stem[: match.start()]].append(_Candidate(file, match[0], bool(match["ordinary"])))
 
 
 def _stem(name: str) -> str:
+    """Return a path without its ending, in the Unicode form by which names are compared."""
     return unicodedata.normalize("NFC", os.path.splitext(name)[0])

@@ -6,7 +6,7 @@ from os import path as os_path  # Tests replace this name to follow the rules of
 
 
 def absolute(path: str | os.PathLike) -> str:
-    """Return one spelling for each folder. A linked file keeps its own name."""
+    """Return an absolute path with the links to folders resolved. A linked file keeps its own name."""
     path = os.fsdecode(path)
     if os_path.isdir(path):
         return os_path.realpath(path)
@@ -17,7 +17,9 @@ def common_folder(paths: list[str]) -> str:
     """Return the deepest folder that holds all of the absolute paths that are on the first one's drive."""
     folders = {path if os_path.isdir(path) else os_path.dirname(path) for path in paths}
     drive = os_path.splitdrive(paths[0])[0].lower()
-    return os_path.commonpath([one for one in folders if os_path.splitdrive(one)[0].lower() == drive])
+    return os_path.commonpath(
+        [folder for folder in folders if os_path.splitdrive(folder)[0].lower() == drive]
+    )
 
 
 def relative(path: str, root: str) -> str:
@@ -30,7 +32,7 @@ def relative(path: str, root: str) -> str:
 
 
 def resolve(path: str, root: str) -> str:
-    """Undo `relative`."""
+    """Return the absolute form of a path that is relative to `root`. This undoes `relative`."""
     return os_path.normpath(os_path.join(root, path))
 
 

@@ -11,6 +11,8 @@ from .paths import ancestors
 
 
 class Presence(Enum):
+    """What became of a stored file that a listing did not meet."""
+
     #: The file is there, or nothing shows that it is not: it cannot be looked at, or its archive was not read.
     PRESENT = auto()
     #: Its place is behind a dangling link, or in an empty folder, as a drive that is not mounted leaves.
@@ -29,12 +31,16 @@ class PresenceCheck:
         self._of_missing_file_in = functools.cache(self._judge_folder)
 
     def __call__(self, path: str) -> Presence:
+        """Return what became of the file at an absolute path."""
         if _may_exist(path):
             return Presence.PRESENT
         return self._of_missing_file_in(os.path.dirname(path))
 
     def _judge_folder(self, folder: str) -> Presence:
-        """Judge by the nearest ancestor that exists. Error codes cannot tell, since they differ by system."""
+        """Return the `Presence` of a file that is missing from this folder.
+
+        The nearest ancestor that exists decides. Error codes cannot, since they differ by system.
+        """
         nearest = next(filter(_may_exist, (folder, *ancestors(folder))), None)
         if nearest is None:
             return Presence.OUT_OF_REACH
@@ -50,6 +56,7 @@ class PresenceCheck:
 
 
 def _may_exist(path: str) -> bool:
+    """Return whether a path exists, or cannot be looked at."""
     try:
         os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):

@@ -5,6 +5,7 @@ from .embedding import Embedding
 from .export import EXPORT_ENDINGS, export
 from .image_files import SAME_IMAGE_DIFFERENCE, StoredImages, row_differences
 from .manifest import Manifest, Place, Shard, StoreError
+from .record_table import NO_RECORD, RecordTable
 from .records import RETRY, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
 from .shards import write_shard
 from .store import Store, as_store, open_store
@@ -12,6 +13,7 @@ from .writer import SHARD_BYTES, Writer, create, is_store, is_vacant, writing
 
 __all__ = [
     "EXPORT_ENDINGS",
+    "NO_RECORD",
     "RETRY",
     "SAME_IMAGE_DIFFERENCE",
     "SHARD_BYTES",
@@ -21,6 +23,7 @@ __all__ = [
     "FileRecord",
     "Manifest",
     "Place",
+    "RecordTable",
     "Shard",
     "Slot",
     "Store",

@@ -1,4 +1,4 @@
-"""A shard's columns, to and from NumPy without copies."""
+"""Converting a shard's Arrow columns to and from NumPy arrays and records. Numbers are never copied."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -15,46 +15,56 @@ from .records import UNKNOWN_MASK, FileRecord
 #: The flags of a row of format 1, which did not record any.
 UNKNOWN_FLAGS = 128
 # A summary's column is named for the version that made it, so another version never reads it.
-_SUMMARY = f"summary {SUMMARY_VERSION}: "
+_SUMMARY_PREFIX = f"summary {SUMMARY_VERSION}: "
 
 
-def _array(kind: pa.DataType, values: np.ndarray, *before: np.ndarray, count: int | None = None) -> pa.Array:
-    """From buffers: `pyarrow.array` would import pandas, if it is installed."""
-    buffers = [
-        pa.py_buffer(np.ascontiguousarray(part).reshape(-1).view(np.uint8)) for part in (*before, values)
-    ]
-    return pa.Array.from_buffers(kind, len(values) if count is None else count, [None, *buffers])
+def _column(kind: pa.DataType, length: int, *arrays: np.ndarray) -> pa.Array:
+    """Return an Arrow array without nulls whose buffers are these NumPy arrays.
+
+    `pyarrow.array` would be simpler, but it imports pandas if that is installed, which is slow.
+    """
+    buffers = [pa.py_buffer(np.ascontiguousarray(array).reshape(-1).view(np.uint8)) for array in arrays]
+    return pa.Array.from_buffers(kind, length, [None, *buffers])
 
 
-def _texts(texts: Sequence[str]) -> pa.Array:
-    """As bytes, since a file's name need not be valid in any encoding."""
+def _byte_column(values: np.ndarray) -> pa.Array:
+    """Return a column of uint8 values."""
+    return _column(pa.uint8(), len(values), values)
+
+
+def _text_column(texts: Sequence[str]) -> pa.Array:
+    """Return texts as a column of bytes, since a file's name need not be valid in any encoding."""
     encoded = list(map(os.fsencode, texts))
     offsets = offsets_of(list(map(len, encoded))).astype(np.int32)
-    return _array(pa.binary(), np.frombuffer(b"".join(encoded), np.uint8), offsets, count=len(texts))
+    return _column(pa.binary(), len(texts), offsets, np.frombuffer(b"".join(encoded), np.uint8))
 
 
 def vector_column(vectors: np.ndarray) -> pa.Array:
-    values = _array(pa.from_numpy_dtype(vectors.dtype), vectors.reshape(-1))
+    """Return (rows, width) vectors as a column of fixed-size lists."""
+    values = _column(pa.from_numpy_dtype(vectors.dtype), vectors.size, vectors)
     return pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])
 
 
-def _integers(values: Sequence[int]) -> pa.Array:
-    return _array(pa.int64(), np.array(values, np.int64))
+def _integer_column(values: Sequence[int]) -> pa.Array:
+    """Return a column of int64 values."""
+    return _column(pa.int64(), len(values), np.array(values, np.int64))
 
 
-def _digests(digests: Sequence[bytes]) -> pa.Array:
-    return _array(pa.binary(DIGEST_BYTES), np.frombuffer(b"".join(digests), np.uint8), count=len(digests))
+def _digest_column(digests: Sequence[bytes]) -> pa.Array:
+    """Return a column of fixed-size digests."""
+    return _column(pa.binary(DIGEST_BYTES), len(digests), np.frombuffer(b"".join(digests), np.uint8))
 
 
 def _record_columns(records: Sequence[FileRecord]) -> dict[str, pa.Array]:
+    """Return a column for each field of the records, by its name."""
     builders: dict[str, Callable[[Any], pa.Array]] = {
-        "path": _texts,
-        "stamp": _integers,
-        "size": _integers,
-        "inode": _integers,
-        "digest": _digests,
-        "mask": _texts,
-        "mask_digest": _digests,
+        "path": _text_column,
+        "stamp": _integer_column,
+        "size": _integer_column,
+        "inode": _integer_column,
+        "digest": _digest_column,
+        "mask": _text_column,
+        "mask_digest": _digest_column,
     }
     return {name: build([getattr(record, name) for record in records]) for name, build in builders.items()}
 
@@ -95,7 +105,7 @@ def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
     if "descriptor" not in names or "flags" in names:
         return batch
     batch = with_records(batch, records_of(batch))
-    return batch.append_column("flags", _array(pa.uint8(), flags_of(batch)))
+    return batch.append_column("flags", _byte_column(flags_of(batch)))
 
 
 def described_rows(
@@ -105,45 +115,51 @@ def described_rows(
     vectors: np.ndarray,
     summaries: dict[str, np.ndarray],
 ) -> pa.RecordBatch:
+    """Return the contents of a shard of described images. docs/store-format.md explains the columns."""
     columns = {
         "descriptor": vector_column(vectors),
         **_record_columns(records),
-        "source": _array(pa.uint8(), sources),
-        "flags": _array(pa.uint8(), flags),
+        "source": _byte_column(sources),
+        "flags": _byte_column(flags),
     }
     for name, summary in summaries.items():
-        columns[_SUMMARY + name] = _array(pa.binary(4 * summary.shape[1]), summary)
+        columns[_SUMMARY_PREFIX + name] = _column(pa.binary(4 * summary.shape[1]), len(summary), summary)
     return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
 
 def skipped_rows(paths: Sequence[str], stamps: Sequence[int], causes: Sequence[str]) -> pa.RecordBatch:
-    columns = [_texts(paths), _integers(stamps), _texts(causes)]
+    """Return the contents of a shard of skipped files."""
+    columns = [_text_column(paths), _integer_column(stamps), _text_column(causes)]
     return pa.RecordBatch.from_arrays(columns, names=["path", "stamp", "cause"])
 
 
 def texts_of(batch: pa.RecordBatch, name: str) -> list[str]:
+    """Decode a column that `_text_column` made."""
     return list(map(os.fsdecode, batch[name].to_pylist()))
 
 
 def numbers_of(column: pa.Array, dtype: type) -> np.ndarray:
-    """Read-only, on the mapped file."""
+    """Return a column's data buffer as a flat, read-only array. Padding may follow the column's values."""
     buffer = column.buffers()[-1]
     return np.frombuffer(buffer, dtype, buffer.size // np.dtype(dtype).itemsize)
 
 
 def vectors_of(batch: pa.RecordBatch) -> np.ndarray:
+    """Return a shard's (rows, width) vectors, deleted ones included, as a read-only view of the file."""
     column = batch["descriptor"]
-    return _matrix(
-        column, column.type.list_size, np.uint8 if column.type.value_type == pa.uint8() else np.float32
-    )
+    dtype = np.uint8 if column.type.value_type == pa.uint8() else np.float32
+    return _matrix(column, column.type.list_size, dtype)
 
 
 def _matrix(column: pa.Array, width: int, dtype: type = np.float32) -> np.ndarray:
+    """Return a column with `width` numbers in each row as a read-only (rows, width) view."""
     return numbers_of(column, dtype)[: len(column) * width].reshape(len(column), width)
 
 
 def summaries_of(batch: pa.RecordBatch) -> dict[str, np.ndarray]:
-    names = [name for name in batch.schema.names if name.startswith(_SUMMARY)]
+    """Return a shard's float32 summaries for search, by name. Those of other versions are left out."""
+    names = [name for name in batch.schema.names if name.startswith(_SUMMARY_PREFIX)]
     return {
-        name.removeprefix(_SUMMARY): _matrix(batch[name], batch[name].type.byte_width // 4) for name in names
+        name.removeprefix(_SUMMARY_PREFIX): _matrix(batch[name], batch[name].type.byte_width // 4)
+        for name in names
     }

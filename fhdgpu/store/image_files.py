@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from .store import Store
 
 #: Up to this `row_differences`, a file is the image of a row, whose object may have been found differently.
-#: On three public sets, 95% of images stayed under 0.15 with another outline, and 95% of other images over 0.25.
+#: On three public sets, 95% of images stayed under 0.15 with another contour, and 95% of other images over 0.25.
 SAME_IMAGE_DIFFERENCE = 0.17
-_SAMPLES = 7  # rows by which a folder is recognized
-_LOOK_UP_ONE_BY_ONE = 20  # paths; for more, a table of all paths is quicker
+_SAMPLE_ROWS = 7  # A folder is recognized by the files of this many rows.
+_MAX_SINGLE_LOOKUPS = 20  # After this many lookups, building a table of all paths is quicker.
 
 
 class StoredImages:
@@ -43,17 +43,18 @@ class StoredImages:
 
     @functools.cached_property
     def _ids(self) -> dict[str, int]:
+        """The id of each row, by its path."""
         return {path: id for id, path in enumerate(self._store.paths)}
 
     def id_of(self, path: str) -> int | None:
         """Return the id of the row with this relative path, or None."""
         self._lookups += 1
-        return self._store.find(path) if self._lookups <= _LOOK_UP_ONE_BY_ONE else self._ids.get(path)
+        return self._store.find(path) if self._lookups <= _MAX_SINGLE_LOOKUPS else self._ids.get(path)
 
     def entry(self, path: str) -> Entry:
         """Return the file at a stored path. It has a problem if it or its mask is not there."""
         id = self.id_of(path) if self._store.has_masks else None
-        return self.entry_of(FileRecord(path, 0) if id is None else self._store.record(id))
+        return self.entry_of(FileRecord(path, 0) if id is None else self._store._record(id))
 
     def entry_of(self, record: FileRecord) -> Entry:
         """Return the file of a record."""
@@ -76,19 +77,23 @@ class StoredImages:
 
     @functools.cached_property
     def _format_1_masks(self) -> Masks | None:
-        root = self._store.masks_root_for(self._root)
+        """The masks in the one folder that a store of format 1 names, or None if they are gone."""
+        root = self._store._masks_root_for(self._root)
         if self._given_masks or not (root and os.path.exists(root)):
             return self._given_masks
         return Masks(root) if len(self._store) == 1 or not is_image(root) else None
 
     def _format_1_mask(self, entry: Entry) -> File:
-        """Format 1 knows one folder of masks, which is that of the images below the root."""
+        """Look for the mask of a row of format 1, which did not record the mask's path.
+
+        Such a store names one folder of masks, which serves only the images below the root.
+        """
         masks = None if entry.path.startswith("../") else self._format_1_masks
         found = masks.find(entry.file, posixpath.basename(entry.path)) if masks else None
         return found or File("", problem="its mask is no longer where it was")
 
     def is_unchanged(self, entry: Entry, record: FileRecord) -> bool:
-        """Return whether a file is as its row has it. A mask that is out of reach counts as unchanged."""
+        """Return whether a file is as it was when its row was made. A mask that is out of reach counts as unchanged."""
         lacks_mask = bool(entry.mask and entry.mask.problem)
         if entry.file.problem:
             return False
@@ -101,18 +106,19 @@ class StoredImages:
         return entry.file.digest() == record.digest if lacks_mask else digests_of(entry) == record.digests
 
     def are_here(self) -> bool:
-        """Return whether the root holds the store's images: most of a sample, of those whose names are there.
+        """Return whether the root holds the store's images, judging by a sample of rows.
 
-        Names prove nothing, since every camera's card has the same ones, so the content is compared.
+        Most of the sampled files that exist must match. Their content is compared, since names prove nothing: every
+        camera's card has the same ones.
         """
         count = len(self._store)
-        ids = np.unique(np.linspace(0, count - 1, _SAMPLES).astype(int)).tolist() if count else []
+        ids = np.unique(np.linspace(0, count - 1, _SAMPLE_ROWS).astype(int)).tolist() if count else []
         verdicts = [verdict for verdict in map(self._is_image_of_row, ids) if verdict is not None]
         return 2 * sum(verdicts) > len(verdicts)
 
     def _is_image_of_row(self, id: int) -> bool | None:
         """Return whether the file at a row's path is that row's image, or None if there is no such file."""
-        record = self._store.record(id)
+        record = self._store._record(id)
         entry = self.entry_of(record)
         if entry.file.problem:
             return None
@@ -120,9 +126,8 @@ class StoredImages:
             return stamp_of(entry, self._root) == record.stamp or entry.file.digest() == record.digest
         if format_1_stamp_of(entry) == record.stamp:
             return True
-        return bool(
-            row_differences(self._store, [entry], [self._store.slot_of(id)])[0] <= SAME_IMAGE_DIFFERENCE
-        )
+        (difference,) = row_differences(self._store, [entry], [self._store._slot_of(id)])
+        return bool(difference <= SAME_IMAGE_DIFFERENCE)
 
 
 def row_differences(
@@ -130,7 +135,7 @@ def row_differences(
 ) -> np.ndarray:
     """Describe files, and return how far each is from the row in its slot. It stands in for missing digests.
 
-    The difference is the L1 distance as a share of the row's sum, and infinite if a file cannot be described.
+    The difference is the L1 distance as a fraction of the row's sum, and infinite if a file cannot be described.
     """
     differences = np.full(len(entries), np.inf)
     try:
@@ -143,6 +148,6 @@ def row_differences(
 
     for batch in loader_for(descriptor).batches(images_of(entries), describe):
         for row, position in enumerate(batch.positions):
-            stored = store.vector_at(slots[position]).astype(np.float64)
+            stored = store._vector_at(slots[position]).astype(np.float64)
             differences[position] = np.abs(batch.objects[row] - stored).sum() / stored.sum()
     return differences

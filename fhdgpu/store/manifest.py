@@ -16,47 +16,67 @@ SHARD_NAME = re.compile(r"[0-9a-f]{32}\.arrow")
 
 
 class StoreError(ValueError):
-    """A store cannot be opened or written as asked."""
+    """A store cannot be opened or written as asked. It is a kind of `ValueError`.
+
+    Examples
+    --------
+    >>> import fhdgpu
+    >>> try:
+    ...     fhdgpu.open_store("missing.fhd")
+    ... except fhdgpu.StoreError as error:
+    ...     print(error)
+    There is no store at missing.fhd. Make one with `extract`.
+    """
 
 
 @dataclass(frozen=True)
 class Shard:
+    """The manifest's entry for one shard file."""
+
     file: str
-    rows: int
-    size: int
+    rows: int  # the number of rows, deleted ones included
+    size: int  # in bytes
     crc32: int
-    deleted: tuple[int, ...] = ()
+    deleted: tuple[int, ...] = ()  # the rows that no longer count
 
     @property
     def n_live(self) -> int:
+        """The number of rows that are not deleted."""
         return self.rows - len(self.deleted)
 
 
 @dataclass(frozen=True)
 class Place:
-    """A folder outside the store, by both ways to it, so that the store can move with or without it."""
+    """A folder outside the store, by its path relative to the store and by its absolute path.
+
+    With both, the folder is found again whether the store moves with it or without it.
+    """
 
     relative: str
     absolute: str
 
     @classmethod
     def of(cls, store: Path, folder: str) -> "Place":
+        """Return the place of an absolute folder as seen from a store."""
         return cls(relative(folder, str(store.resolve())), folder)
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The contents of `manifest.json`. docs/store-format.md explains the fields."""
+
     settings: dict[str, Any] = field(hash=False)
     revision: int
     images: Place
     masks: Place | None = None  # None if no image was ever given a mask
     shards: tuple[Shard, ...] = ()  # of described images
-    skipped: tuple[Shard, ...] = ()  # of files that could not be
+    skipped: tuple[Shard, ...] = ()  # of files that could not be described
     requires_masks: bool = False  # whether an image without a mask is skipped
     format_version: int = field(default=FORMAT_VERSION, compare=False)  # of the file that it was read from
 
     @property
     def all_shards(self) -> tuple[Shard, ...]:
+        """The shards of described images, followed by those of skipped files."""
         return self.shards + self.skipped
 
     def _checksum(self) -> int:
@@ -64,6 +84,7 @@ class Manifest:
         return zlib.crc32(json.dumps([list(vars(shard).values()) for shard in self.all_shards]).encode())
 
     def write(self, store: Path) -> None:
+        """Replace a store's manifest atomically, in the current format."""
         data = {
             "format": "fhdgpu",
             **asdict(self),
@@ -75,6 +96,7 @@ class Manifest:
 
     @classmethod
     def read(cls, store: Path) -> "Manifest":
+        """Read a store's manifest, and raise a StoreError if it is missing, damaged or of a newer format."""
         if not store.exists():
             raise StoreError(f"There is no store at {store}. Make one with `extract`.")
         if not (store / MANIFEST).is_file():
@@ -88,23 +110,24 @@ class Manifest:
                     f"{store} has the newer format version {data['format_version']}; "
                     f"this fhdgpu reads up to {FORMAT_VERSION}. Upgrade fhdgpu."
                 )
-            return cls._of(data)
+            return cls._parse(data)
         except StoreError:
             raise
         except (ValueError, KeyError, TypeError) as error:
             raise StoreError(f"{store / MANIFEST} is damaged ({error!r}).") from error
 
     @classmethod
-    def _of(cls, data: dict[str, Any]) -> "Manifest":
-        masks = data["masks"] and Place(**data["masks"])
+    def _parse(cls, data: dict[str, Any]) -> "Manifest":
+        """Build a manifest from parsed JSON, and raise a ValueError, KeyError or TypeError if that is wrong."""
+        masks = Place(**data["masks"]) if data["masks"] else None
         is_format_1 = data["format_version"] == 1
         manifest = cls(
             settings=dict(data["settings"]),
             revision=data["revision"],
             images=Place(**data["images"]),
             masks=masks,
-            shards=tuple(map(_shard, data["shards"])),
-            skipped=tuple(map(_shard, data["skipped"])),
+            shards=tuple(map(_parse_shard, data["shards"])),
+            skipped=tuple(map(_parse_shard, data["skipped"])),
             requires_masks=masks is not None if is_format_1 else data["requires_masks"],
             format_version=data["format_version"],
         )
@@ -115,7 +138,8 @@ class Manifest:
         return manifest
 
 
-def _shard(entry: dict[str, Any]) -> Shard:
+def _parse_shard(entry: dict[str, Any]) -> Shard:
+    """Build a shard's entry from parsed JSON, and check its file name and deleted rows."""
     shard = Shard(
         entry["file"], int(entry["rows"]), int(entry["size"]), entry["crc32"], tuple(entry["deleted"])
     )

@@ -14,8 +14,12 @@ RETRY = 0
 #: Stands for the mask of a row of format 1, which does not say which file that was.
 UNKNOWN_MASK = "?"
 
-#: Where a record is: its shard's name and its row there.
-Slot = tuple[str, int]
+
+class Slot(NamedTuple):
+    """The position of a record in a store."""
+
+    shard: str  # the shard's file name
+    row: int  # the row in that shard, counting deleted ones too
 
 
 class FileRecord(NamedTuple):
@@ -35,34 +39,40 @@ class FileRecord(NamedTuple):
 
     @classmethod
     def of(cls, entry: Entry, root: str, digests: tuple[bytes, bytes]) -> "FileRecord":
+        """Return the record of a listed file, given the digests of its image and mask."""
         file = entry.file
         mask = relative(entry.mask.path, root) if entry.mask else ""
         return cls(entry.path, stamp_of(entry, root), file.size, file.inode, digests[0], mask, digests[1])
 
     @property
     def digests(self) -> tuple[bytes, bytes]:
+        """The digests of the image file and of its mask."""
         return self.digest, self.mask_digest
 
     @property
     def is_format_1(self) -> bool:
+        """Whether the row was written in format 1, and so has no digest."""
         return self.digest == NO_DIGEST
 
 
 def stamp_of(entry: Entry, root: str) -> int:
-    """Hash all that changes when an image or its mask is written, replaced or renamed. It is never `RETRY`."""
+    """Return a file's stamp: a hash of all that changes when it or its mask is written, replaced or renamed.
+
+    A stamp is positive, so it is never `RETRY`.
+    """
     file, mask = entry.file, entry.mask
-    facts = f"{file.size} {file.modified} {file.changed} {file.inode}"
+    text = f"{file.size} {file.modified} {file.changed} {file.inode}"
     if mask:
         where = mask.problem or relative(mask.path, root)
-        facts += f" {mask.size} {mask.modified} {mask.changed} {mask.inode} {where!a}"
-    return (xxhash.xxh3_64_intdigest(facts.encode()) >> 2) + 1
+        text += f" {mask.size} {mask.modified} {mask.changed} {mask.inode} {where!a}"
+    return (xxhash.xxh3_64_intdigest(text.encode()) >> 2) + 1
 
 
 def format_1_stamp_of(entry: Entry) -> int:
     """Return the stamp that format 1 has for an entry, which covers only sizes and modification times."""
     mask = entry.mask and (entry.mask.size, entry.mask.modified, entry.mask.problem)
-    facts = ascii((entry.file.size, entry.file.modified, mask))
-    return int.from_bytes(hashlib.blake2b(facts.encode(), digest_size=7).digest()) + 1
+    text = ascii((entry.file.size, entry.file.modified, mask))
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) + 1
 
 
 def digests_of(entry: Entry) -> tuple[bytes, bytes] | None:

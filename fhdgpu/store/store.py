@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,24 +21,51 @@ from .image_files import StoredImages
 from .manifest import Manifest, Shard, StoreError
 from .records import FileRecord, Slot
 from .shards import live_rows, read_shard
-from .verification import damaged, verify
+from .verification import damaged_shard_error, verify
 
 
 class Store:
-    """Descriptors on disk, as they stood when `open_store` was called. Rows are mapped, not read.
+    """A collection's vectors on disk, as they stood when it was opened. Rows are memory-mapped, not read.
 
-    Row i of `vectors()`, id i of `index()` and `paths[i]` are the same image. Iterating gives
-    `(path, vector)` pairs.
+    Get one from `extract` or `open_store`. Row i of `vectors()`, id i of `index()` and `paths[i]` are the same
+    image. `len(store)` is the number of rows, and iterating gives `(path, vector)` pairs.
+
+    Parameters
+    ----------
+    path : pathlib.Path
+        The store's folder.
+    manifest : Manifest
+        The contents of its `manifest.json`, which `open_store` reads and checks.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        The store's folder.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> import fhdgpu
+    >>> for color in ("green", "navy"):
+    ...     Image.new("RGB", (32, 32), color).save(f"{color}.png")
+    >>> store = fhdgpu.extract(["green.png", "navy.png"], "two.fhd", fhdgpu.ColorHistogram(object="whole"))
+    >>> query = store.descriptor().transform([Image.new("RGB", (20, 20), "navy")])
+    >>> store.paths[store.index().search(query, k=1).ids[0, 0]]
+    'navy.png'
     """
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
-        self.path, self.manifest = path, manifest
-        self.batches = {shard.file: read_shard(path, shard) for shard in manifest.all_shards}
+        self.path = path
+        self.manifest = manifest
+        batches = {shard.file: read_shard(path, shard) for shard in manifest.all_shards}
         for shard in manifest.all_shards:
-            if (rows := self.batches[shard.file].num_rows) != shard.rows:
-                raise damaged(path, shard.file, f"has {rows} rows, but the manifest says {shard.rows}")
-        # Records are mostly asked for shard by shard.
-        batches = self.batches
+            n_rows = batches[shard.file].num_rows
+            if n_rows != shard.rows:
+                raise damaged_shard_error(
+                    path, shard.file, f"has {n_rows} rows, but the manifest says {shard.rows}"
+                )
+        self._batches = batches
+        # Records are mostly asked for shard by shard, so a small cache is enough.
         self._records_of = lru_cache(maxsize=2)(lambda file: columns.records_of(batches[file]))
 
     def __len__(self) -> int:
@@ -56,15 +83,32 @@ class Store:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All that decided the vectors."""
+        """The descriptor's settings, which are all that decided the vectors."""
         return dict(self.manifest.settings)
 
     @property
     def has_masks(self) -> bool:
+        """Whether any image was ever given with a mask."""
         return self.manifest.masks is not None
 
     def descriptor(self, **run: Any) -> Descriptor:
-        """Describes new images exactly as the rows were. `run` is `device`, `n_jobs` and the like."""
+        """Return a descriptor that describes new images exactly as the rows were.
+
+        Parameters
+        ----------
+        **run
+            Parameters that do not change the vectors, such as `device` and `n_jobs`.
+
+        Returns
+        -------
+        FHD or another descriptor
+            The store's descriptor, fitted already if it needs that.
+
+        Raises
+        ------
+        StoreError
+            If this version of fhdgpu would compute other numbers from the same settings.
+        """
         descriptor = from_settings(self.settings, **run)
         if descriptor.revision != self.manifest.revision:
             raise StoreError(
@@ -74,17 +118,14 @@ class Store:
             )
         return descriptor
 
-    def _live(self, shard: Shard, values: Any) -> Any:
-        if not shard.deleted:
-            return values
-        return (
-            list(itertools.compress(values, live_rows(shard)))
-            if isinstance(values, list)
-            else values[live_rows(shard)]
-        )
+    def _without_deleted(self, shard: Shard, values: np.ndarray) -> np.ndarray:
+        """Return a shard's column without its deleted rows. It is a copy only if there are any."""
+        return values[live_rows(shard)] if shard.deleted else values
 
     def _texts(self, shard: Shard, name: str) -> list[str]:
-        return self._live(shard, columns.texts_of(self.batches[shard.file], name))
+        """Return a shard's column of text without its deleted rows."""
+        texts = columns.texts_of(self._batches[shard.file], name)
+        return list(itertools.compress(texts, live_rows(shard))) if shard.deleted else texts
 
     @cached_property
     def paths(self) -> list[str]:
@@ -93,82 +134,113 @@ class Store:
 
     @cached_property
     def _first_ids(self) -> np.ndarray:
+        """The id of each shard's first row, followed by the number of rows."""
         return offsets_of([shard.n_live for shard in self.manifest.shards])
 
-    def slot_of(self, id: int) -> Slot:
-        """Return where the row with this id is."""
-        number = int(self._first_ids.searchsorted(id, "right")) - 1
-        shard = self.manifest.shards[number]
-        row = int(id - self._first_ids[number])
-        return shard.file, int(np.flatnonzero(live_rows(shard))[row]) if shard.deleted else row
+    def _slot_of(self, id: int) -> Slot:
+        """Return the shard and the row in it that an id stands for."""
+        index = int(self._first_ids.searchsorted(id, "right")) - 1
+        shard = self.manifest.shards[index]
+        row = int(id - self._first_ids[index])
+        if shard.deleted:
+            row = int(np.flatnonzero(live_rows(shard))[row])
+        return Slot(shard.file, row)
 
-    def record(self, id: int) -> FileRecord:
+    def _record(self, id: int) -> FileRecord:
         """Return what is known of one row's file, without reading the other rows."""
-        file, row = self.slot_of(id)
-        return columns.records_of(self.batches[file].slice(row, 1))[0]
+        file, row = self._slot_of(id)
+        return columns.records_of(self._batches[file].slice(row, 1))[0]
 
-    def record_at(self, slot: Slot) -> FileRecord:
+    def _record_at(self, slot: Slot) -> FileRecord:
         """Return the record in a slot. This is the quicker way to go through a shard."""
-        return self._records_of(slot[0])[slot[1]]
+        return self._records_of(slot.shard)[slot.row]
 
     def path_of(self, id: int) -> str:
-        """Return `paths[id]`, without reading the others."""
-        file, row = self.slot_of(id)
-        return os.fsdecode(self.batches[file]["path"][row].as_py())
+        """Return `paths[id]`, without reading the other paths.
+
+        Parameters
+        ----------
+        id : int
+            The row's number.
+
+        Returns
+        -------
+        str
+            The row's image, relative to `root`.
+        """
+        file, row = self._slot_of(id)
+        return os.fsdecode(self._batches[file]["path"][row].as_py())
 
     def vector(self, id: int) -> np.ndarray:
-        """Return one row's vector, read-only."""
-        return self.vector_at(self.slot_of(id))
+        """Return one row's vector, without reading the others.
 
-    def vector_at(self, slot: Slot) -> np.ndarray:
-        return columns.vectors_of(self.batches[slot[0]])[slot[1]]
+        Parameters
+        ----------
+        id : int
+            The row's number.
+
+        Returns
+        -------
+        (width,) ndarray
+            A read-only view of the file.
+        """
+        return self._vector_at(self._slot_of(id))
+
+    def _vector_at(self, slot: Slot) -> np.ndarray:
+        """Return the vector in a slot, as a read-only view of the file."""
+        return columns.vectors_of(self._batches[slot.shard])[slot.row]
 
     def find(self, path: str) -> int | None:
-        """Return the id of the row with this relative path, or None."""
+        """Look up an image's row by its path.
+
+        Parameters
+        ----------
+        path : str
+            The path relative to `root`, with forward slashes.
+
+        Returns
+        -------
+        int or None
+            The row's id, or None if no row has that path.
+        """
         wanted = os.fsencode(path)
         for shard, first in zip(self.manifest.shards, self._first_ids.tolist(), strict=False):
             # Searching the raw bytes first spares decoding the paths of nearly every shard.
-            if wanted in self.batches[shard.file]["path"].buffers()[2].to_pybytes():
+            if wanted in self._batches[shard.file]["path"].buffers()[2].to_pybytes():
                 paths = self._texts(shard, "path")
                 if path in paths:
                     return first + paths.index(path)
         return None
 
-    def stamps(self, shards: Iterable[Shard]) -> Iterator[tuple[str, int, Slot]]:
-        """Yield the path, stamp and slot of every record in these shards."""
-        for shard in shards:
-            batch = self.batches[shard.file]
-            paths = columns.texts_of(batch, "path")
-            stamps = batch["stamp"].to_pylist()
-            for row in np.flatnonzero(live_rows(shard)).tolist():
-                yield paths[row], stamps[row], (shard.file, row)
-
     @cached_property
     def skipped(self) -> dict[str, str]:
         """The files that have no row, each with the cause."""
-        pairs = (
-            zip(self._texts(s, "path"), self._texts(s, "cause"), strict=True) for s in self.manifest.skipped
-        )
-        return dict(itertools.chain.from_iterable(pairs))
+        causes: dict[str, str] = {}
+        for shard in self.manifest.skipped:
+            causes.update(zip(self._texts(shard, "path"), self._texts(shard, "cause"), strict=True))
+        return causes
 
     @property
     def sources(self) -> dict[str, int]:
-        """How many objects were found by "mask", by "alpha", by removing a "background", or are a "whole" picture."""
-        counts = np.bincount(self.row_sources()).tolist()
+        """How many objects were found by "mask", by "alpha" or by removing a "background", or are a "whole" image."""
+        counts = np.bincount(self._row_sources()).tolist()
         return {Source(code).name.lower(): count for code, count in enumerate(counts) if count}
 
-    def row_sources(self) -> np.ndarray:
+    def _row_sources(self) -> np.ndarray:
         """Return how each row's object was found, as `Source` codes."""
         return self._byte_column(
             lambda batch: columns.numbers_of(batch["source"], np.uint8)[: batch.num_rows]
         )
 
-    def row_flags(self) -> np.ndarray:
+    def _row_flags(self) -> np.ndarray:
         """Return each row's `ObjectFlag` bits, or `UNKNOWN_FLAGS`."""
         return self._byte_column(columns.flags_of)
 
     def _byte_column(self, read: Callable[[pa.RecordBatch], np.ndarray]) -> np.ndarray:
-        parts = [self._live(shard, read(self.batches[shard.file])) for shard in self.manifest.shards]
+        """Return one uint8 for each row of the store, given a function that reads them from one shard."""
+        parts = [
+            self._without_deleted(shard, read(self._batches[shard.file])) for shard in self.manifest.shards
+        ]
         return np.concatenate([np.empty(0, np.uint8), *parts])
 
     @cached_property
@@ -179,14 +251,15 @@ class Store:
         """
         place = self.manifest.images
         beside = resolve(place.relative, str(self.path.resolve()))
-        return beside if beside == place.absolute or StoredImages(self, beside).are_here() else place.absolute
+        has_moved = beside != place.absolute and StoredImages(self, beside).are_here()
+        return beside if has_moved else place.absolute
 
     @cached_property
     def masks_root(self) -> str | None:
         """The folder of masks that was given for the root. Each row knows its own mask."""
-        return self.masks_root_for(self.root)
+        return self._masks_root_for(self.root)
 
-    def masks_root_for(self, root: str) -> str | None:
+    def _masks_root_for(self, root: str) -> str | None:
         """Return where the masks are if the images are at `root`: they are taken to have moved together."""
         place = self.manifest.masks
         if place is None:
@@ -196,33 +269,68 @@ class Store:
         return beside if has_moved and os.path.exists(beside) else place.absolute
 
     def chunks(self) -> Iterator[tuple[list[str], np.ndarray]]:
-        """The paths and vectors of one shard at a time."""
+        """Iterate over the store one shard at a time, which needs little memory however large it is.
+
+        Yields
+        ------
+        paths : list of str
+            The images of the shard's rows, relative to `root`.
+        vectors : (len(paths), width) ndarray
+            Their vectors, which may be a read-only view of the file.
+        """
         for shard in self.manifest.shards:
-            yield self._texts(shard, "path"), self._live(shard, columns.vectors_of(self.batches[shard.file]))
+            yield self._texts(shard, "path"), self._vectors_of(shard)
+
+    def _vectors_of(self, shard: Shard) -> np.ndarray:
+        """Return the vectors of a shard's rows that are not deleted."""
+        return self._without_deleted(shard, columns.vectors_of(self._batches[shard.file]))
 
     @property
     def metric(self) -> Metric:
+        """The `Metric` with which the vectors are compared."""
         return from_settings(self.settings).metric
 
     def _no_vectors(self) -> np.ndarray:
+        """Return an empty array with the width and type of the vectors."""
         return np.empty((0, self.metric.width or 0), self.metric.dtype)
 
     def vectors(self) -> np.ndarray:
-        """(images, width), copied into memory."""
-        return np.concatenate([self._no_vectors(), *(vectors for _, vectors in self.chunks())])
+        """Copy all vectors into memory.
 
-    def blocks(self) -> list[Block]:
-        batches = [
-            (self.batches[shard.file], live_rows(shard) if shard.deleted else None)
-            for shard in self.manifest.shards
-        ]
-        return [
-            Block(columns.vectors_of(batch), columns.summaries_of(batch), live) for batch, live in batches
-        ]
+        Returns
+        -------
+        (images, width) ndarray
+            The vectors, in the order of `paths`.
+        """
+        if not self.manifest.shards:
+            return self._no_vectors()
+        return np.concatenate([self._vectors_of(shard) for shard in self.manifest.shards])
+
+    def _blocks(self) -> list[Block]:
+        """Return each shard as a block of an index, without copying it."""
+        blocks = []
+        for shard in self.manifest.shards:
+            batch = self._batches[shard.file]
+            is_live = live_rows(shard) if shard.deleted else None
+            blocks.append(Block(columns.vectors_of(batch), columns.summaries_of(batch), is_live))
+        return blocks
 
     def index(self, *, device: str = "auto", n_jobs: int | None = None) -> Index:
-        """An exact index, ready at once: its lower bounds are in the shards."""
-        return Index(self.blocks() or self._no_vectors(), self.metric, device=device, n_jobs=n_jobs)
+        """Return an exact index of the rows. It is ready at once, since its lower bounds are in the shards.
+
+        Parameters
+        ----------
+        device : str
+            Where to search, as in `Index`.
+        n_jobs : int, optional
+            The number of threads; all cores by default.
+
+        Returns
+        -------
+        Index
+            An index whose ids are positions in `paths`.
+        """
+        return Index(self._blocks() or self._no_vectors(), self.metric, device=device, n_jobs=n_jobs)
 
 
 def open_store(path: str | os.PathLike, *, verify_all: bool = False) -> Store:
@@ -231,14 +339,29 @@ def open_store(path: str | os.PathLike, *, verify_all: bool = False) -> Store:
     Parameters
     ----------
     path : path
+        The store's folder.
     verify_all : bool
-        Check every shard's checksum. Otherwise a large store checks only the files that were
+        Whether to check every shard's checksum. Otherwise a large store checks only the files that were
         changed or copied since their last check.
+
+    Returns
+    -------
+    Store
+        The store as it stands now.
 
     Raises
     ------
     StoreError
         If it is missing, not a store, damaged, or of a newer format.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> import fhdgpu
+    >>> Image.new("RGB", (32, 32), "teal").save("teal.png")
+    >>> _ = fhdgpu.extract("teal.png", "teal.fhd", fhdgpu.ColorHistogram(object="whole"))
+    >>> fhdgpu.open_store("teal.fhd").paths
+    ['teal.png']
     """
     path = Path(path)
     manifest = Manifest.read(path)
@@ -248,11 +371,16 @@ def open_store(path: str | os.PathLike, *, verify_all: bool = False) -> Store:
             return Store(path, manifest)
         except FileNotFoundError as error:
             # A writer may have merged that shard away since the manifest was read.
-            if manifest == (manifest := Manifest.read(path)):
-                raise damaged(path, Path(error.filename or str(error)).name, "is missing") from None
+            previous = manifest
+            manifest = Manifest.read(path)
+            if manifest == previous:
+                raise damaged_shard_error(
+                    path, Path(error.filename or str(error)).name, "is missing"
+                ) from None
         except pa.ArrowInvalid as error:
             raise StoreError(f"{path} is damaged: a shard cannot be read ({error}).") from error
 
 
 def as_store(store: Store | str | os.PathLike) -> Store:
+    """Return a store as it is, or open the one at a path."""
     return store if isinstance(store, Store) else open_store(store)

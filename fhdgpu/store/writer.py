@@ -1,4 +1,4 @@
-"""The one coordinator that may change a store."""
+"""Creating a store and changing it by atomic commits, under a lock that admits one writer."""
 
 import shutil
 from collections import defaultdict
@@ -30,14 +30,19 @@ def is_store(path: Path) -> bool:
 
 
 def is_vacant(path: Path) -> bool:
-    """Whether a new store may be made here."""
-    return not path.exists() or (
-        path.is_dir() and all(file.name == _LOCK or file.name.endswith(UNFINISHED) for file in path.iterdir())
+    """Return whether a new store may be made here: nothing is there but what an interrupted `create` leaves."""
+    if not path.exists():
+        return True
+    return path.is_dir() and all(
+        file.name == _LOCK or file.name.endswith(UNFINISHED) for file in path.iterdir()
     )
 
 
 def create(path: Path, manifest: Manifest) -> None:
-    """A new folder appears with its manifest in it, so that it is never seen half made."""
+    """Make an empty store, unless another writer has just made one there.
+
+    A new folder appears with its manifest in it, so that it is never seen half made.
+    """
     if path.exists():
         with _locked(path):
             if is_vacant(path):
@@ -49,7 +54,7 @@ def create(path: Path, manifest: Manifest) -> None:
         manifest.write(draft)
         draft.rename(path)
     except OSError:
-        if not (path / MANIFEST).exists():  # else another writer was first, and the lock will tell
+        if not (path / MANIFEST).exists():  # Otherwise another writer was first, which the lock reports.
             raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -57,6 +62,7 @@ def create(path: Path, manifest: Manifest) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
+    """Hold a store's lock, or raise a StoreError at once if another writer has it."""
     try:
         held = FileLock(path / _LOCK).acquire(timeout=0)
     except Timeout:
@@ -69,7 +75,8 @@ def _locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def writing(path: Path) -> Iterator["Writer"]:
-    Manifest.read(path)  # before a lock file is left in what may not be a store
+    """Lock a store and provide its `Writer`."""
+    Manifest.read(path)  # This refuses a folder that is not a store, before a lock file is left in it.
     with _locked(path):
         yield Writer(open_store(path))
 
@@ -88,13 +95,12 @@ class Writer:
         return self.store
 
     def clear_leftovers(self) -> None:
-        """Remove what no manifest lists. No worker may be writing."""
+        """Remove unfinished files and the shards that the manifest does not list. No worker may be writing."""
         (self.path / FOLDER).mkdir(exist_ok=True)
         listed = {shard.file for shard in self.manifest.all_shards}
         for file in [*(self.path / FOLDER).iterdir(), *self.path.glob(f".*{UNFINISHED}")]:
-            if file.name not in listed and (
-                SHARD_NAME.fullmatch(file.name) or file.name.endswith(UNFINISHED)
-            ):
+            is_ours = SHARD_NAME.fullmatch(file.name) or file.name.endswith(UNFINISHED)
+            if is_ours and file.name not in listed:
                 _remove(file)
 
     def commit(
@@ -105,9 +111,11 @@ class Writer:
         amend: Mapping[Slot, FileRecord] | None = None,
         **changes: Any,
     ) -> None:
-        """Add written shards, delete records and give rows other records, all or nothing.
+        """Change the store in one atomic step.
 
-        A shard with amended rows is written anew under another name, so its slots are then no longer valid.
+        `shards` and `skipped` are newly written shards to append. `delete` names records to delete, `amend` gives
+        rows other records, and `changes` sets other fields of the manifest. A shard with amended rows is written
+        anew under another name, so its slots are no longer valid afterwards.
         """
         deleted = defaultdict(list)
         for file, row in delete:
@@ -116,56 +124,57 @@ class Writer:
         for (file, row), record in (amend or {}).items():
             amended[file][row] = record
 
-        def updated(shard: Shard) -> Shard:
-            marked = (
-                tuple(sorted({*shard.deleted, *deleted[shard.file]}))
-                if shard.file in deleted
-                else shard.deleted
-            )
-            if shard.file in amended:
-                shard = self._amended(shard, amended[shard.file])
-            return shard if marked is shard.deleted else replace(shard, deleted=marked)
+        def apply_edits(old_shards: tuple[Shard, ...]) -> Iterator[Shard]:
+            """Yield the shards as the deletions and amendments leave them, except those with no row left."""
+            for old in old_shards:
+                shard = self._write_amended(old, amended[old.file]) if old.file in amended else old
+                if old.file in deleted or old.file in amended:
+                    shard = replace(shard, deleted=tuple(sorted({*old.deleted, *deleted.get(old.file, ())})))
+                if shard.n_live:
+                    yield shard
 
-        def joined(old: tuple[Shard, ...], new: Iterable[Shard]) -> tuple[Shard, ...]:
-            return (*(shard for shard in map(updated, old) if shard.n_live), *new)
+        all_described = (*apply_edits(self.manifest.shards), *shards)
+        all_skipped = (*apply_edits(self.manifest.skipped), *skipped)
+        self._publish(replace(self.manifest, shards=all_described, skipped=all_skipped, **changes))
 
-        old = self.manifest
-        self._replace(
-            replace(old, shards=joined(old.shards, shards), skipped=joined(old.skipped, skipped), **changes)
-        )
-
-    def _amended(self, shard: Shard, changes: dict[int, FileRecord]) -> Shard:
+    def _write_amended(self, shard: Shard, changes: dict[int, FileRecord]) -> Shard:
+        """Write a copy of a shard in which some rows, given by number, have other records."""
         batch = read_shard(self.path, shard)
         records = [changes.get(row, record) for row, record in enumerate(columns.records_of(batch))]
         return write_shard(self.path, columns.with_records(batch, records))
 
-    def _replace(self, manifest: Manifest) -> None:
+    def _publish(self, manifest: Manifest) -> None:
+        """Replace the manifest, which is the commit, and then remove the shards that it no longer lists."""
         if manifest == self.manifest:
             return
-        before, after = ({s.file: s for s in m.all_shards} for m in (self.manifest, manifest))
+        before = {shard.file: shard for shard in self.manifest.all_shards}
+        after = {shard.file: shard for shard in manifest.all_shards}
         manifest.write(self.path)
         self.manifest = manifest
         note_verified(self.path, [after[file] for file in after.keys() - before.keys()], after.values())
         for file in before.keys() - after.keys():
             _remove(self.path / FOLDER / file)
 
-    def compact(self, at_least: int = 2, keep: Iterable[str] = ()) -> None:
-        """Merge runs of `at_least` small shards, and rewrite those that are half deleted. Rows keep their order.
+    def compact(self, min_run_length: int = 2, keep: Iterable[str] = ()) -> None:
+        """Merge runs of small shards, and rewrite those that are half deleted. Rows keep their order.
 
-        The shards named in `keep` stay as they are, since slots in them are still in use.
+        A run is merged if it has at least `min_run_length` shards. The shards named in `keep` stay as they are,
+        since slots in them are still in use.
         """
         for name in ("shards", "skipped"):
-            for run in _runs(getattr(self.manifest, name), at_least, set(keep)):
+            for run in _runs_to_merge(getattr(self.manifest, name), min_run_length, set(keep)):
                 shards = getattr(self.manifest, name)
-                at = shards.index(run[0])
-                change: dict[str, Any] = {name: (*shards[:at], self._merged(run), *shards[at + len(run) :])}
-                self._replace(replace(self.manifest, **change))
+                start = shards.index(run[0])
+                stop = start + len(run)
+                change: dict[str, Any] = {name: (*shards[:start], self._write_merged(run), *shards[stop:])}
+                self._publish(replace(self.manifest, **change))
 
-    def _merged(self, run: list[Shard]) -> Shard:
-        batches = [columns.in_current_format(read_shard(self.path, shard)) for shard in run]
-        live = [
-            batch.filter(live_rows(s)) if s.deleted else batch for s, batch in zip(run, batches, strict=True)
-        ]
+    def _write_merged(self, run: list[Shard]) -> Shard:
+        """Write one shard with the rows of these shards that are not deleted."""
+        live = []
+        for shard in run:
+            batch = columns.in_current_format(read_shard(self.path, shard))
+            live.append(batch.filter(live_rows(shard)) if shard.deleted else batch)
         # Summaries of different versions are dropped; an index then makes them anew.
         names = [name for name in live[0].schema.names if all(name in batch.schema.names for batch in live)]
         merged = [pa.concat_arrays([batch[name] for batch in live]) for name in names]
@@ -178,19 +187,27 @@ def _remove(file: Path) -> None:
         file.unlink()
 
 
-def _runs(shards: tuple[Shard, ...], at_least: int, keep: set[str]) -> Iterator[list[Shard]]:
+def _runs_to_merge(shards: tuple[Shard, ...], min_run_length: int, keep: set[str]) -> Iterator[list[Shard]]:
+    """Yield the runs of consecutive shards that should each be rewritten as one shard.
+
+    A run is a single large shard, or small shards up to a total of about `SHARD_BYTES`. It is rewritten if it has
+    at least `min_run_length` shards, or one that is half deleted. The shards named in `keep` are in no run.
+    """
     runs: list[list[Shard]] = [[]]
     for shard in shards:
-        is_small = _live_bytes(shard) < SHARD_BYTES // 4
-        if shard.file in keep or not is_small or sum(map(_live_bytes, runs[-1])) > SHARD_BYTES:
+        if shard.file in keep:
             runs.append([])
-        if shard.file not in keep:
+        elif _live_bytes(shard) >= SHARD_BYTES // 4:
+            runs += [[shard], []]
+        elif sum(map(_live_bytes, runs[-1])) > SHARD_BYTES:
+            runs.append([shard])
+        else:
             runs[-1].append(shard)
-            runs += [] if is_small else [[]]
-    return (
-        run for run in runs if len(run) >= at_least or any(2 * shard.n_live <= shard.rows for shard in run)
-    )
+    for run in runs:
+        if len(run) >= min_run_length or any(2 * shard.n_live <= shard.rows for shard in run):
+            yield run
 
 
 def _live_bytes(shard: Shard) -> int:
+    """Estimate the size that a shard would have without its deleted rows."""
     return shard.size * shard.n_live // shard.rows

@@ -40,8 +40,8 @@ def test_bad_files_are_recorded_and_shift_no_row(folder, tmp_path):
     os.mkfifo(folder / "owl/pipe.png")
     store = extract(folder, tmp_path / "a.fhd")
     assert {path: " ".join(cause.split()[:2]) for path, cause in store.skipped.items()} == {
-        "cat/cat00.jpg": "not a", "dog/dog00.png": "damaged picture", "dog/IMG.HEIC": "the file",
-        "cat/camera.NEF": "NEF pictures", "owl/blank.png": "no object:", "owl/link.png": "No such",
+        "cat/cat00.jpg": "not a", "dog/dog00.png": "damaged image", "dog/IMG.HEIC": "the file",
+        "cat/camera.NEF": "NEF images", "owl/blank.png": "no object:", "owl/link.png": "No such",
         "owl/pipe.png": "not a",
     }  # fmt: skip
     assert len(store) == 6
@@ -49,7 +49,7 @@ def test_bad_files_are_recorded_and_shift_no_row(folder, tmp_path):
     assert extract(folder, store.path).skipped == store.skipped
 
 
-def test_listing_finds_pictures_under_any_name_and_nothing_else(folder, tmp_path):
+def test_listing_finds_images_under_any_name_and_nothing_else(folder, tmp_path):
     odd = [
         "UPPER.PNG",
         "no-ending",
@@ -94,7 +94,7 @@ def test_pruning_refuses_when_the_images_are_out_of_reach(folder, tmp_path):
     store = extract(folder, tmp_path / "a.fhd")
     shutil.rmtree(folder)
     folder.mkdir()  # as a drive that is not mounted leaves it
-    with pytest.raises(ValueError, match="no pictures"):
+    with pytest.raises(ValueError, match="no images"):
         extract(folder, store.path, prune=True)
     assert len(open_store(store.path)) == 6
 
@@ -106,7 +106,7 @@ def test_files_that_are_gone_are_mentioned(folder, tmp_path, caplog):
     assert "2 stored files are gone" in caplog.text
 
 
-def test_other_pictures_of_the_same_names_are_not_taken_for_moved_ones(folder, tmp_path, rng):
+def test_other_images_of_the_same_names_are_not_taken_for_moved_ones(folder, tmp_path, rng):
     before = extract(folder, tmp_path / "a.fhd")
     copied = shutil.copytree(folder, tmp_path / "copied", copy_function=shutil.copy)
     shutil.rmtree(folder)
@@ -126,7 +126,7 @@ def test_masks_that_are_out_of_reach_cost_no_rows(folder, tmp_path, caplog):
     shutil.rmtree(masks / "cat")
     assert extract(folder, before.path, masks=masks).paths == before.paths
     assert "mask is missing" in caplog.text
-    with pytest.raises(ValueError, match="No picture can be used"):
+    with pytest.raises(ValueError, match="No image can be used"):
         extract(folder, before.path, masks=masks / "dog")
     assert open_store(before.path).paths == before.paths
 
@@ -168,7 +168,7 @@ def test_masks_are_found_by_path_and_stem_or_reported(folder, tmp_path):
     assert store.sources == {"mask": 4}
 
 
-def test_masks_may_lie_beside_their_pictures(folder, tmp_path):
+def test_masks_may_lie_beside_their_images(folder, tmp_path):
     for file in list(folder.rglob("*.png")):
         pictures.save(file.with_stem(f"{file.stem}_mask"), pictures.disk((40, 40), 20, 20, 9))
     store = extract(folder, tmp_path / "a.fhd", masks=folder)

@@ -133,7 +133,7 @@ def test_an_image_without_an_object_is_named_or_gives_zeros(rng):
 @pytest.mark.parametrize(
     ("images", "words"),
     [
-        (np.ones((9, 9, 3), np.uint8), "one picture or many"),
+        (np.ones((9, 9, 3), np.uint8), "one image or many"),
         ("picture.png", r"\[image\]"),
         ([np.ones((3, 9, 9), np.uint8)], r"images\[0\].*channel_axis=1"),
         (np.ones((2, 3, 9, 9), np.uint8), "channel_axis=1"),

@@ -16,8 +16,8 @@ from tests import pictures
 
 @pytest.fixture
 def files(tmp_path, rng, monkeypatch):
-    monkeypatch.setattr(decoders, "_LEAST_FILES", 0)
-    monkeypatch.setattr(decoders, "_LEAST_THREADS", 0)
+    monkeypatch.setattr(decoders, "_MIN_FILES", 0)
+    monkeypatch.setattr(decoders, "_MIN_THREADS", 0)
     paths = [tmp_path / f"{mode}.png" for mode in ("RGB", "RGBA", "L", "1")]
     for path in paths:
         Image.fromarray(pictures.specimen(rng, 24)).convert(path.stem).save(path)
@@ -46,9 +46,9 @@ def test_a_process_decodes_files_and_leaves_the_rest(backend, files, tmp_path):
 
 
 def test_a_lost_process_leaves_all_to_the_caller(backend, files, monkeypatch):
-    started, start = [], decoders.subprocess.Popen
+    started, start = [], subprocess.Popen
     monkeypatch.setattr(
-        decoders.subprocess,
+        subprocess,
         "Popen",
         lambda *args, **more: started.append(start(*args, **more)) or started[-1],
     )
@@ -73,9 +73,7 @@ def test_a_store_is_the_same_with_processes(device, files, tmp_path, monkeypatch
     np.testing.assert_array_equal(store.index().vectors(range(5)), expected)
 
 
-def test_a_small_object_in_a_large_jpeg_is_read_again_among_stacked_pictures(
-    files, tmp_path, rng, monkeypatch
-):
+def test_a_small_object_in_a_large_jpeg_is_read_again_among_stacked_images(files, tmp_path, rng, monkeypatch):
     large = np.full((400, 400, 3), 255, np.uint8)
     large[100:140, 200:230] = pictures.patches(rng, 40, 30) // 2
     Image.fromarray(large).save(tmp_path / "large.jpg")
@@ -94,7 +92,7 @@ def test_the_callers_limit_on_pixels_holds_in_a_process(files, monkeypatch, limi
         fhdgpu.FHD().transform(files)
 
 
-def test_processes_leave_enough_open_files_for_the_pictures(files):
+def test_processes_leave_enough_open_files_for_the_images(files):
     code = (
         "import resource, sys, fhdgpu; resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40));"
         "print(len(fhdgpu.ColorHistogram(n_jobs=16).transform(sys.argv[1:] * 1000)))"

@@ -65,7 +65,7 @@ def test_cmyk_comes_out_as_rgb(tmp_path):
     ("orientation", "stored"),
     [(2, np.fliplr), (3, lambda x: np.rot90(x, 2)), (6, np.rot90), (8, lambda x: np.rot90(x, -1))],
 )
-def test_pictures_come_upright(tmp_path, rng, form, orientation, stored):
+def test_images_come_upright(tmp_path, rng, form, orientation, stored):
     pixels, exif = pictures.patches(rng), Image.Exif()
     exif[0x0112] = orientation
     np.testing.assert_array_equal(

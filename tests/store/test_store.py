@@ -182,8 +182,8 @@ def test_a_store_moves_with_or_without_its_images(store, tmp_path, moved):
 
 
 def test_summaries_of_another_version_are_made_anew(store, monkeypatch):
-    monkeypatch.setattr("fhdgpu.store.columns._SUMMARY", "summary 0: ")
-    assert not store.blocks()[0].summaries
+    monkeypatch.setattr("fhdgpu.store.columns._SUMMARY_PREFIX", "summary 0: ")
+    assert not store._blocks()[0].summaries
     assert store.index().all_neighbors(1).ids[:4].max() < 4
 
 
