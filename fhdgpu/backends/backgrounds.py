@@ -2,6 +2,16 @@
 
 docs/method.md describes the steps. They work in integers, so that every device finds the same object. Levels are
 those of 8-bit pixels. Unless a comment says otherwise, thresholds were tuned on bench/backgrounds.py.
+
+These terms are used throughout:
+
+- The *ring* is 64 sample pixels around the image's border.
+- The *model* gives the background's color at each pixel. It is fitted to the ring.
+- A *frame* is a thin band of another color around the image, which is skipped.
+- A pixel's *distance* is how far its color is from the model's. Up to the *tolerance*, it counts as the same color.
+- A pixel's *tint* is how far its color is from the background's at the same lightness. A shadow has little.
+- *Curvature* is the second difference of lightness. It is high on an edge and low in a soft shadow.
+- *Bare* background is close to the model and has no edge.
 """
 
 from enum import IntEnum
@@ -21,20 +31,20 @@ class ModelField(IntEnum):
     """The fields of a background's model. The first four each start three numbers: red, green and blue.
 
     With u and v from −64 to 64 inside the frame, the background's color in sixteenths of a level is
-    mean + across · u / 64 + down · v / 64 + vignette · (u² + v² − RING_RADIUS_SQUARED) / 4096.
+    mean + slope_x · u / 64 + slope_y · v / 64 + vignette · (u² + v² − RING_RADIUS_SQUARED) / 4096.
     """
 
     MEAN = 0
     SLOPE_X = 3
     SLOPE_Y = 6
     VIGNETTE = 9
-    FRAME_WIDTH = 12  # the width of the frame to skip
+    FRAME_WIDTH = 12  # in pixels, or 0 if there is no frame to skip
     BY_HUE = 13  # 1 for a colored background, whose folds and shadows keep its hue
     MODEL_FIELDS = 14
 
 
 class BackgroundPlane(IntEnum):
-    """The byte planes that kernels pass on. The first seven are those of `Planes` in cpu/background_planes.py."""
+    """The byte planes that kernels pass on. The first seven are the CPU's `BytePlanes`, which describes them."""
 
     DISTANCE = 0
     LIGHTNESS = 1
@@ -43,13 +53,13 @@ class BackgroundPlane(IntEnum):
     CONTRAST = 4
     MAX_TINT = 5
     SPARE = 6
-    TRAITS = 7  # what the CPU keeps in bit planes
+    TRAITS = 7  # a bit for each of the CPU's `BitPlanes`
     INSIDE = 8  # 1 on the object so far
     N_PLANES = 9
 
 
 class VerdictField(IntEnum):
-    """What kernels pass on about one image: the CPU's `BackgroundVerdict`, its `_Thresholds`, and one outcome."""
+    """What kernels pass on about one image. The CPU's `BackgroundVerdict` and `ShadowThresholds` describe them."""
 
     KIND = 0  # a `Finding`
     TOLERANCE = 1
@@ -86,69 +96,85 @@ class ObjectFlag(IntEnum):
     DOUBTFUL = 2  # the background's removal may have gone wrong, or was given up
 
 
-# The ring: 64 samples around the border, to which the model is fitted.
+# The ring, and fitting the model to it.
 
 RING_SAMPLES = 64
-RING_RADIUS_SQUARED = 5472  # the mean of u² + v² over the ring
-_SIDE = np.arange(-64, 64, 8)
-_EDGE = np.full(16, 64)
+SAMPLES_PER_SIDE = RING_SAMPLES // 4
+_ALONG_SIDE = np.arange(-64, 64, 8)
+_AT_EDGE = np.full(SAMPLES_PER_SIDE, 64)
 #: The samples' coordinates, clockwise from the top left corner.
-RING_U = np.concatenate([_SIDE, _EDGE, -_SIDE, -_EDGE])
-RING_V = np.concatenate([-_EDGE, _SIDE, _EDGE, -_SIDE])
+RING_U = np.concatenate([_ALONG_SIDE, _AT_EDGE, -_ALONG_SIDE, -_AT_EDGE])
+RING_V = np.concatenate([-_AT_EDGE, _ALONG_SIDE, _AT_EDGE, -_ALONG_SIDE])
+#: The mean of u² + v² over the ring.
+RING_RADIUS_SQUARED = 5472
 #: |u| + |v| reaches this for the 12 samples at and beside the corners, which an object seldom covers.
 CORNER_REACH = 120
-THREE_SIDES = 43  # as many samples as three sides have, less a few
+#: The rank of the median among those 12 samples.
+CORNER_MEDIAN_RANK = 6
+#: As many samples as three sides have, less a few.
+THREE_SIDES = 43
 #: Samples further from the model than these are taken for the object, in three successive fits.
 FIRST_OUTLIER = 64
 SECOND_OUTLIER = 32
 THIRD_OUTLIER = 20
-#: A bar this light around a colored area is the margin around a box, and no frame around a card.
+#: A band this light around a colored area is the margin around a box, and no frame around a card.
 LIGHT_MARGIN = 200
 
-# Judging the background.
+# Judging the background. Its *noise* is the median distance of the ring's samples.
 
-MIN_TOLERANCE = 14  # COIL's backdrop strays from its padding by this much
+#: COIL's backdrop strays from its padding by this much.
+MIN_TOLERANCE = 14
+#: A background with more noise than this is not plain.
 MAX_NOISE = 17
-MAX_HUE_NOISE = 9  # fur and foliage are one hue too, but less evenly
-MAX_UNEVEN_NOISE = 7  # a card this smooth may be lit less evenly than the model allows
-SAME_TONE = 24  # colors this close count as one
+#: The same for a colored background. Fur and foliage are one hue too, but less evenly.
+MAX_HUE_NOISE = 9
+#: A card with at most this much noise may be lit less evenly than the model allows.
+MAX_UNEVEN_NOISE = 7
+#: Colors this close count as one.
+SAME_TONE = 24
 #: Multiples of this number, modulo an image's size, fall all over the image.
 SCATTER_STEP = 2654435761
+#: How many such pixels are checked to tell whether a silhouette has one color.
 SCATTER_SAMPLES = 512
-#: The least distance that still counts as bare background, which is then followed through any gap.
+#: Up to at least this distance a pixel may be bare background, which is followed through any gap.
 MIN_BARE_TOLERANCE = 5
 
-# Edges and shadows. A share is in 256ths.
+# Edges and shadows. Fractions are in 256ths.
 
 #: Contrast is the range of lightness within this many pixels.
 CONTRAST_RADIUS = 3
+#: More contrast than this means that a strong edge is near.
 STRONG_CONTRAST = 64
-#: JPEG rings this much further from an edge, by this share of its contrast.
+#: JPEG's ringing reaches this much further from an edge, with this fraction of the edge's contrast.
 RINGING_REACH = 4
 RINGING_FRACTION = 11
 #: Curvature is measured over 2 pixels on each side, and over 3 if the image's shorter side is above this.
 SMALL_SIDE = 200
-#: The ring on which the grain is measured lies this far inside, where its curvature is defined.
+#: The ring on which the background's grain is measured lies this far inside, where curvature is defined.
 GRAIN_INSET = 4
+#: This much curvature is never an edge, however smooth the background is.
 MIN_EDGE_CURVATURE = 2
-#: On a background darker than DARK_LEVEL, cloth and sensor make steps of up to MIN_TOLERANCE, and what
+#: On a background darker than this, cloth and sensor make steps of up to `MIN_TOLERANCE`, and what
 #: is darker still is a black part of the object, not a halo.
 DARK_LEVEL = 64
-#: Shadows and glare leave the background between these shares of its lightness.
+#: Shadows and glare leave the background between these fractions of its lightness.
 DARKEST_FRACTION = 77
 LIGHTEST_FRACTION = 333
 #: The background advances this many pixels into the blur of an edge, as long as lightness stays within a
-#: share of the contrast, and tint within a share of the greatest tint nearby.
+#: fraction of the contrast, and tint within a fraction of the greatest tint nearby.
 TRIM_STEPS = 4
 TRIM_FRACTION = 77
 TRIM_TINT_FRACTION = 102
 
-# Pieces.
+# Connected components.
 
-SPECK_RATIO = 50  # a piece this many times smaller than the largest is dropped
-SIMILAR_SIZE_RATIO = 4  # pieces within this factor in area count as several objects
-TINY_RATIO = 500  # an object this many times smaller than its image is doubtful
-#: Raggedness is the outline's length over the square root of the area; a disk has 3.2 and a butterfly 5 to 6.
+#: A component this many times smaller than the largest is a speck, and is dropped.
+SPECK_RATIO = 50
+#: Components within this factor in area count as several objects.
+SIMILAR_SIZE_RATIO = 4
+#: An object this many times smaller than its image is doubtful.
+TINY_RATIO = 500
+# Raggedness is the contour's length over the square root of the area. A disk has 3.2, and a butterfly 5 to 6.
 COMPACT = 5  # on an unevenly lit card, only an object below this is trusted
-RAGGED = 7
-VERY_RAGGED = 12
+RAGGED = 7  # from here on, what runs off three sides of the image is no object
+VERY_RAGGED = 12  # from here on, two sides are enough

@@ -11,12 +11,15 @@ from .cpu.pose_search import (
     nearest_descriptors,
 )
 from .cpu.rays import ray_weights
+from .cpu.silhouettes import N_MOMENT_POWERS, central_moments, sample_contours
+from .cpu.wavelets import wavelet_statistics
 from .graphs import components
 
 __all__ = [
     "CELL_NOISE",
     "DESCRIPTOR_BYTES",
     "EDGE_SEARCH_LANES",
+    "N_MOMENT_POWERS",
     "N_POLAR_ANGLES",
     "SLOPE_NOISE",
     "CellField",
@@ -24,6 +27,7 @@ __all__ = [
     "DiffusionSettings",
     "NeighborGraphs",
     "TemplateMatch",
+    "central_moments",
     "cluster_poses",
     "components",
     "fit_homography",
@@ -32,4 +36,6 @@ __all__ = [
     "nearest_descriptors",
     "ray_weights",
     "refine_similarities",
+    "sample_contours",
+    "wavelet_statistics",
 ]

@@ -10,9 +10,9 @@ EQUAL_AREAS = -1
 
 #: The greatest bin of a label map's force histograms is scaled to this before rounding.
 PEAK_UNITS = 2.0**32
-#: The square root of a force histogram's sum is rounded to these parts of a unit.
+#: The square root of a force histogram's sum is rounded to this many parts of a unit.
 SUM_ROOT_PARTS = 256
-#: The square root of a color bin's count is rounded to these parts of a unit.
+#: The square root of a color bin's count is rounded to this many parts of a unit.
 COLOR_ROOT_PARTS = 16
 
 

@@ -1,10 +1,20 @@
-"""The layout of a tally: the counts behind Compass's histograms."""
+"""The layout of a row of counts, from which Compass's histograms and co-occurrence matrices are made.
 
-#: Bins of intensity, hue, saturation and edge strength, and levels of each co-occurrence matrix.
-INTENSITY_BINS, HUE_BINS, SATURATION_BINS, EDGE_BINS, COOCCURRENCE_LEVELS = 20, 40, 20, 12, 8
-#: A co-occurrence matrix is symmetric, so only a triangle is kept.
+A row holds, in this order, histograms of intensity, hue and saturation, which count pixels; and a histogram of edge
+strength and co-occurrence matrices of luminance and of hue, which count pairs of pixels. Bins are soft: a value has
+a *position* in 1/`BIN_STEPS` of a bin, and is split between the two bins around it by linear interpolation.
+"""
+
+INTENSITY_BINS = 20
+HUE_BINS = 40
+SATURATION_BINS = 20
+EDGE_BINS = 12
+#: The number of rows, and of columns, of each co-occurrence matrix.
+COOCCURRENCE_LEVELS = 8
+#: A co-occurrence matrix is symmetric, so only its lower triangle is kept, row by row.
 COOCCURRENCE_CELLS = COOCCURRENCE_LEVELS * (COOCCURRENCE_LEVELS + 1) // 2
 
+# The first column of each histogram or matrix. That of intensity is 0.
 HUE_START = INTENSITY_BINS
 SATURATION_START = HUE_START + HUE_BINS
 EDGE_START = SATURATION_START + SATURATION_BINS
@@ -12,11 +22,12 @@ LUMINANCE_PAIR_START = EDGE_START + EDGE_BINS
 HUE_PAIR_START = LUMINANCE_PAIR_START + COOCCURRENCE_CELLS
 N_COUNTS = HUE_PAIR_START + COOCCURRENCE_CELLS
 
-#: A value is shared between its two bins in this many parts.
+#: The weights of a value's two bins add up to this.
 BIN_STEPS = 16
-#: The saturation of a pure, bright color; hues are weighted by saturation.
+#: The position of the saturation of a pure, bright color. Hues are weighted by this position.
 MAX_SATURATION = (SATURATION_BINS - 1) * BIN_STEPS
-#: The strongest edge, in parts of a bin.
+#: The position of the last bin of edge strength.
 MAX_EDGE_POSITION = (EDGE_BINS - 1) * BIN_STEPS
-#: From a pixel to its partners, down and across. All have one length, and the set is its own mirror image.
+#: The (down, right) offsets from a pixel to the four partners with which it forms pairs.
+#: All have the same length, and with their opposites they do not change under mirroring or quarter rotations.
 PAIR_OFFSETS = ((1, 2), (2, 1), (2, -1), (1, -2))

@@ -1,21 +1,38 @@
+"""Compass's values against their definitions, and its invariances."""
+
 import colorsys
+import itertools
 
 import cv2
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage import data
 
 import fhdgpu
-from fhdgpu.backends import Batch, to_host
+from fhdgpu.backends import Batch, to_host, use_device
 from fhdgpu.backends import region_counts as layout
 from fhdgpu.descriptors import Compass, from_settings, to_settings
 from fhdgpu.descriptors.compass import FEATURES, columns_of
 from fhdgpu.descriptors.compass.shape import fourier_coefficients, li_moments
+from fhdgpu.descriptors.compass.wavelets import wavelet_energies
 from tests import pictures
 
 
+def batch_of(*rasters):
+    """Return a host batch of masks or RGBA images."""
+    values = np.concatenate([raster.reshape(-1, *raster.shape[2:]) for raster in rasters])
+    return Batch.of(values, [raster.shape[:2] for raster in rasters])
+
+
+def measure_masks(function, *masks):
+    """Return what `li_moments` or `fourier_coefficients` gives for boolean masks."""
+    areas = np.array([mask.sum() for mask in masks])
+    return function(batch_of(*(np.uint8(255) * mask for mask in masks)), areas)
+
+
 def cutout(top=30, left=160):
-    """A lopsided piece of a photograph."""
+    """Return a lopsided part of a photograph, as RGBA."""
     mask = cv2.fillPoly(
         np.zeros((90, 90), np.uint8), [np.array([(5, 5), (85, 20), (50, 45), (70, 85), (8, 70)])], 255
     )
@@ -23,6 +40,7 @@ def cutout(top=30, left=160):
 
 
 def distances(images):
+    """Return the distances from the first image to each of the others."""
     x = Compass().transform(images)
     return Compass().distances(x[:1], x[1:])[0]
 
@@ -42,11 +60,11 @@ def test_devices_give_the_same_bytes(device, rng):
     assert np.array_equal(Compass(device=device).transform(images), Compass(device="cpu").transform(images))
 
 
-def test_turning_scaling_and_mirroring_change_far_less_than_another_object_does():
+def test_rotating_scaling_and_mirroring_change_far_less_than_another_object_does():
     image = np.pad(cutout(), ((40, 40), (40, 40), (0, 0)))
     poses = [(37, 1), (200, 0.7), (115, 1.3)]
-    turned = [cv2.warpAffine(image, cv2.getRotationMatrix2D((85, 85), *pose), (170, 170)) for pose in poses]
-    *same, other = distances([image, *turned, cutout(300, 100)])
+    rotated = [cv2.warpAffine(image, cv2.getRotationMatrix2D((85, 85), *pose), (170, 170)) for pose in poses]
+    *same, other = distances([image, *rotated, cutout(300, 100)])
     assert max(same) < other / 8
     assert distances([image, image[:, ::-1], np.rot90(image)]).max() < 2e-4
     assert distances([image, cutout()])[0] == 0
@@ -68,16 +86,78 @@ def test_a_flat_color_falls_in_its_hue_and_has_no_edges(color):
     assert not x[columns_of(["wavelets"])].any()
 
 
-def test_every_pixel_and_every_pair_is_counted_once(backend, rng):
-    pixels = rng.integers(0, 256, (9, 11, 4), np.uint8)
-    pixels[..., 3] = inside = rng.random((9, 11)) < 0.7
-    batch, xp = Batch.of(backend.to_device(pixels.reshape(-1, 4)), [(9, 11)]), backend.xp
-    tally = to_host(backend.count_regions(batch, xp.zeros(99, np.int32), xp.zeros((1, 1), np.int32), 1))[0, 0]
-    places = np.argwhere(inside)
-    n_pairs = (((places[:, None] - places) ** 2).sum(axis=2) == 5).sum() // 2
-    assert tally[: layout.HUE_START].sum() == 16 * len(places)
-    assert tally[layout.EDGE_START : layout.LUMINANCE_PAIR_START].sum() == 16 * n_pairs
-    assert tally[layout.LUMINANCE_PAIR_START : layout.HUE_PAIR_START].sum() == 256 * n_pairs
+def soft_bins(position, n_bins):
+    """Return the weights, in sixteenths, that a position in sixteenths of a bin gives to each bin of a circle."""
+    weights = np.zeros(n_bins, int)
+    weights[position // 16] += 16 - position % 16
+    weights[(position // 16 + 1) % n_bins] += position % 16
+    return weights
+
+
+def pixel_values(rgb):
+    """Return the positions of a color's intensity, hue and saturation, and its luminance."""
+    red, green, blue = map(int, rgb)
+    brightest = max(red, green, blue)
+    intensity = (red + green + blue) * 19 * 16 // 766
+    hue = int(colorsys.rgb_to_hsv(red, green, blue)[0] * 40 * 16 + 1e-9)
+    saturation = (brightest - min(red, green, blue)) * 19 * 16 * 9 // (8 * brightest + 256)
+    return intensity, hue, saturation, (77 * red + 150 * green + 29 * blue + 128) // 256
+
+
+def folded_cooccurrence(a, b):
+    """Return the lower triangle of the symmetric 8 × 8 matrix that one pair of positions adds."""
+    matrix = np.outer(soft_bins(a, 8), soft_bins(b, 8))
+    return (matrix + np.triu(matrix, 1).T)[np.tril_indices(8)]
+
+
+def counts_by_definition(image, regions, rows):
+    """Count every pixel of an RGBA image, and every two pixels a knight's move apart, one at a time."""
+    counts = np.zeros((rows.max() + 1, layout.N_COUNTS), int)
+    values = {place: pixel_values(image[place][:3]) for place in np.ndindex(regions.shape) if image[place][3]}
+    for place, (intensity, hue, saturation, _) in values.items():
+        histograms = [soft_bins(intensity, 20), saturation * soft_bins(hue, 40), soft_bins(saturation, 20)]
+        counts[rows[regions[place], regions[place]], : layout.EDGE_START] += np.concatenate(histograms)
+    for p, q in itertools.combinations(values, 2):
+        if (p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2 != 5:
+            continue
+        _, hues, saturations, luminances = np.transpose([values[p], values[q]])
+        contrast = np.ptp(luminances)
+        edges = soft_bins(min(contrast * 200 // (contrast + 24), 175), 12)
+        luminance_pairs = folded_cooccurrence(*(luminances * 7 * 16 // 256))
+        hue_pairs = saturations.min() * folded_cooccurrence(*(hues // 5))
+        counts[rows[regions[p], regions[q]], layout.EDGE_START :] += np.r_[edges, luminance_pairs, hue_pairs]
+    return counts
+
+
+def count_regions(backend, images, regions, rows):
+    """Return the backend's counts for RGBA images, on the host."""
+    batch = batch_of(*images)
+    objects = batch.with_values(backend.to_device(batch.values))
+    flat_regions = backend.to_device(batch_of(*regions).values.astype(np.int32))
+    table = backend.to_device(rows.astype(np.int32))
+    return to_host(backend.count_regions(objects, flat_regions, table, int(rows.max()) + 1))
+
+
+@pytest.mark.parametrize("rows", [[[0]], [[0, 1], [1, 2]]], ids=["one region", "two regions"])
+def test_pixels_and_pairs_are_counted_as_defined(backend, rng, rows):
+    rows = np.array(rows)
+    images = [rng.integers(0, 256, (*shape, 4), np.uint8) for shape in [(9, 11), (1, 5), (6, 1), (3, 16)]]
+    for image in images:
+        image[..., 3] = 255 * (rng.random(image.shape[:2]) < 0.8)
+    images[0][0, :3] = [(0, 0, 0, 255), (255, 0, 1, 255), (255, 255, 255, 255)]
+    regions = [rng.integers(0, len(rows), image.shape[:2]) for image in images]
+    expected = [counts_by_definition(*pair, rows) for pair in zip(images, regions, strict=True)]
+    assert np.array_equal(count_regions(backend, images, regions, rows), expected)
+
+
+def test_the_counts_of_a_large_saturated_image_do_not_overflow():
+    side = 400
+    red = np.full((side, side, 4), (255, 0, 0, 255), np.uint8)
+    with use_device("cpu") as backend:
+        counts = count_regions(backend, [red], [np.zeros((side, side))], np.zeros((1, 1), int))[0, 0]
+    n_pairs = 4 * (side - 1) * (side - 2)
+    _, _, saturation, _ = pixel_values((255, 0, 0))
+    assert counts[layout.HUE_PAIR_START] == n_pairs * saturation * 16 * 16 > 2**32
 
 
 def test_byte_distances_are_l1(backend, rng):
@@ -88,15 +168,89 @@ def test_byte_distances_are_l1(backend, rng):
 
 
 def test_shape_values_match_closed_forms():
+    rectangle, disk = measure_masks(
+        li_moments, np.ones((40, 120), bool), pictures.disk((101, 101), 50, 50, 45)
+    )
     # A rectangle's second moment is (a² − b²) / (a² + b²), and a square's harmonics fall as 1 / k².
-    assert li_moments(np.ones((40, 120), bool))[0] == pytest.approx(100 * 0.8 / 1.8, rel=1e-3)
-    assert li_moments(pictures.disk((101, 101), 50, 50, 45))[:11].max() < 1
-    square = fourier_coefficients(np.ones((100, 100), bool))
+    assert rectangle[0] == pytest.approx(100 * 0.8 / 1.8, rel=1e-3)
+    assert disk[:11].max() < 1
+    (square,) = measure_masks(fourier_coefficients, np.ones((100, 100), bool))
     assert square.argmax() == 5  # the harmonic −3
     assert square[5] == pytest.approx(200 / 9, rel=0.1)
 
 
-def test_chosen_features_are_the_same_columns_and_survive_a_store():
+def test_moments_are_sums_of_complex_powers_over_the_pixels(rng):
+    masks = [pictures.blobs(rng, shape, 0.5) for shape in [(20, 31), (9, 64), (40, 97)]]
+    orders = [(2, 0), (2, 1), (3, 0), (3, 1), (4, 0), (3, 2), (4, 1), (5, 0), (4, 2), (6, 0)]
+    for mask, found in zip(masks, measure_masks(li_moments, *masks), strict=True):
+        points = np.argwhere(mask) @ [1j, 1]
+        points -= points.mean()
+        points /= np.sqrt(np.mean(np.abs(points) ** 2) + 1 / 6)
+        moments = np.abs([np.mean(points**p * points.conj() ** q) for p, q in orders])
+        np.testing.assert_allclose(found[:10], 100 * moments / (1 + moments), rtol=1e-9)
+
+
+def wavelets_by_definition(image):
+    """Return the wavelet features of an RGBA object, by SciPy's filters in float64."""
+    factor = 40 / np.sqrt(np.count_nonzero(image[..., 3]))
+    height, width = np.rint(np.multiply(image.shape[:2], factor)).clip(1, 320).astype(int)
+    resized = cv2.resize(image.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+    red, green, blue, alpha = np.moveaxis(resized.astype(float), 2, 0)
+    luminance = 0.3 * red + 0.59 * green + 0.11 * blue
+    planes = np.array([luminance, (red - green) / 2, (red + green - 2 * blue) / 4, alpha / 255])
+    weights = ndimage.uniform_filter(planes[3], 3, mode="constant") ** 8
+    features = []
+    for octave in range(4):
+        finer = planes[:3] / np.maximum(planes[3], 1e-6)
+        kernel = np.zeros(4 * 2**octave + 1)
+        kernel[:: 2**octave] = np.array([1, 4, 6, 4, 1]) / 16
+        for axis in (1, 2):
+            planes = ndimage.convolve1d(planes, kernel, axis, mode="constant")
+        details = finer - planes[:3] / np.maximum(planes[3], 1e-6)
+        features += [np.average(np.abs(detail), weights=weights) for detail in details]
+        features.append(np.sqrt(np.average(np.maximum(details[0], 0) ** 2, weights=weights)))
+    return 14 * np.sqrt(features)
+
+
+def test_wavelet_values_are_those_of_the_b_spline_transform(rng):
+    # These shrink, keep their size, grow, and grow along one axis while the other shrinks.
+    shapes = [(90, 61), (40, 40), (17, 63), (5, 7), (2, 450)]
+    images = [
+        np.dstack([rng.integers(0, 256, (*shape, 3), np.uint8), np.full(shape, 255, np.uint8)])
+        for shape in shapes
+    ]
+    images += [cutout(), cutout()[::3, ::3]]
+    expected = np.array([wavelets_by_definition(image) for image in images])
+    areas = np.array([np.count_nonzero(image[..., 3]) for image in images])
+    np.testing.assert_allclose(wavelet_energies(batch_of(*images), areas), expected, rtol=1e-4)
+    assert np.array_equal(Compass(["wavelets"], object="whole").transform(images[:4]), np.rint(expected[:4]))
+
+
+@pytest.mark.parametrize(("period", "octave"), [(2, 0), (8, 1), (16, 2)])
+def test_stripes_peak_in_the_octave_of_their_period_and_in_their_own_channel(period, octave):
+    wave = 60 * np.cos(2 * np.pi * np.arange(40) / period)
+    # Red and green vary in opposite directions, so that the luminance stays constant.
+    row = 128 + wave[:, None] * np.array([1, -0.5085, 0])
+    stripes = np.tile(np.rint(row), (40, 1, 1)).astype(np.uint8)
+    by_octave = Compass(["wavelets"], object="whole").transform([stripes]).reshape(4, 4)
+    assert np.unravel_index(by_octave.argmax(), (4, 4)) == (octave, 1)
+
+
+@pytest.mark.parametrize(
+    "features", [[name] for name in FEATURES] + [["wavelets", "edges", "moments", "edges"]]
+)
+def test_chosen_features_are_their_columns_of_the_full_vector(features):
+    images = [cutout(), cutout(300, 100)]
+    full, chosen = Compass(), Compass(features)
+    is_wanted = [name.rpartition("_")[0] in features for name in full.get_feature_names_out()]
+    expected = full.transform(images)[:, is_wanted].astype(int)
+    assert np.array_equal(chosen.get_feature_names_out(), full.get_feature_names_out()[is_wanted])
+    assert np.array_equal(chosen.transform(images), expected)
+    distance = chosen.distances(chosen.transform(images))[0, 1]
+    assert distance == pytest.approx(np.abs(expected[0] - expected[1]).mean() / 255, rel=1e-5)
+
+
+def test_chosen_features_survive_a_store():
     compass = from_settings(to_settings(Compass(["fourier", "hue"])))
     assert compass.metric.scale == 1 / (255 * 56)
     assert np.array_equal(
@@ -110,7 +264,7 @@ def test_unknown_features_are_refused(features):
         Compass(features).transform([cutout()])
 
 
-def test_specks_lines_and_empty_pictures_are_described():
+def test_specks_lines_and_empty_images_are_described():
     masks = [np.ones((1, 1)), np.ones((1, 300)), np.eye(9), np.zeros((4, 4))]
     x = Compass(on_empty="zeros").transform([fhdgpu.Masked(np.full(m.shape, 99, np.uint8), m) for m in masks])
     assert x.any(axis=1).tolist() == [True, True, True, False]

@@ -1,10 +1,11 @@
-"""Fitting a model of the background to the ring of pixels around an image."""
+"""Fitting a model of the background to the ring of pixels around an image. Twin of background_models.cu."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backgrounds import (
+    CORNER_MEDIAN_RANK,
     CORNER_REACH,
     FIRST_OUTLIER,
     LIGHT_MARGIN,
@@ -13,6 +14,7 @@ from ..backgrounds import (
     RING_U,
     RING_V,
     SAME_TONE,
+    SAMPLES_PER_SIDE,
     SECOND_OUTLIER,
     THIRD_OUTLIER,
     THREE_SIDES,
@@ -20,167 +22,194 @@ from ..backgrounds import (
 )
 from .jit import inline, inner
 
-ALL_AROUND = np.ones(RING_SAMPLES, bool)
+# Selections of the ring's samples. As globals they are read-only, so all calls share one compiled signature.
+WHOLE_RING = np.ones(RING_SAMPLES, bool)
 AT_CORNER = np.abs(RING_U) + np.abs(RING_V) >= CORNER_REACH
-_SIDES = np.arange(RING_SAMPLES) // 16 == np.arange(4)[:, None]
+_ON_SIDE = np.arange(RING_SAMPLES) // SAMPLES_PER_SIDE == np.arange(4)[:, None]
+
 #: The model's four terms at each sample, in 1/4096. Over the ring they are orthogonal.
 _TERMS = np.stack(
     [np.full(RING_SAMPLES, 4096), 64 * RING_U, 64 * RING_V, RING_U**2 + RING_V**2 - RING_RADIUS_SQUARED]
 )
-_NORMS = (_TERMS**2).sum(axis=1)
+_SQUARED_NORMS = (_TERMS**2).sum(axis=1)
 
 
 class Ring(NamedTuple):
-    """Scratch space with a column for each of the ring's samples. Colors have a row for each channel."""
+    """Scratch space with a column for each of the ring's samples."""
 
-    samples: np.ndarray
-    shades: np.ndarray  # the background's color
-    middles: np.ndarray  # the color at the middle of the sample's side
-    values: np.ndarray  # one number, such as a residual
-    chosen: np.ndarray  # one bool
+    colors: np.ndarray  # (3, samples) int64 RGB
+    expected: np.ndarray  # (3, samples): the background's color there, as far as it is known
+    middles: np.ndarray  # (3, samples): the color at the middle of the sample's side
+    values: np.ndarray  # (samples,): any one number, such as a residual
 
     @classmethod
     def allocate(cls) -> "Ring":
-        samples, shades, middles = np.empty((3, 3, RING_SAMPLES), np.int64)
-        return cls(samples, shades, middles, np.empty(RING_SAMPLES, np.int64), np.empty(RING_SAMPLES, bool))
+        """Return uninitialized scratch space."""
+        arrays = np.empty((10, RING_SAMPLES), np.int64)
+        return cls(colors=arrays[0:3], expected=arrays[3:6], middles=arrays[6:9], values=arrays[9])
 
 
 @inline
 def ring_position(height: int, width: int, inset: int, sample: int) -> tuple[int, int]:
-    """Return the row and column of one of the ring's samples."""
+    """Return the row and column of one sample of a ring that lies `inset` pixels inside an image's border."""
     row = inset + ((height - 1 - 2 * inset) * (RING_V[sample] + 64) + 64) // 128
     column = inset + ((width - 1 - 2 * inset) * (RING_U[sample] + 64) + 64) // 128
     return row, column
 
 
 @inner
-def count_within(values: np.ndarray, most: int, among: np.ndarray) -> int:
+def count_at_most(values: np.ndarray, threshold: int, selected: np.ndarray) -> int:
+    """Return how many of the `selected` samples of the ring have a value of at most `threshold`."""
     count = 0
     for i in range(RING_SAMPLES):
-        count += (values[i] <= most) & among[i]
+        count += (values[i] <= threshold) & selected[i]
     return count
 
 
 @inner
-def ranked(values: np.ndarray, rank: int, among: np.ndarray) -> int:
-    """Return the value with `rank` others before it in order, or 255 if it is more."""
+def order_statistic(values: np.ndarray, rank: int, selected: np.ndarray) -> int:
+    """Return the value that has `rank` others before it among the ring's `selected` samples, but at most 255.
+
+    It is found by binary search, from the highest bit to the lowest.
+    """
     found = 0
     for bit in range(7, -1, -1):
-        found += (count_within(values, found + (1 << bit) - 1, among) <= rank) << bit
+        candidate = found + (1 << bit)
+        if count_at_most(values, candidate - 1, selected) <= rank:
+            found = candidate
     return found
 
 
-@inline
-def _pixel(shape: np.ndarray, inset: int, sample: int) -> int:
-    row, column = ring_position(shape[0], shape[1], inset, sample)
-    return row * shape[1] + column
-
-
 @inner
-def _residuals(samples: np.ndarray, shades: np.ndarray, out: np.ndarray) -> np.ndarray:
+def _color_differences(a: np.ndarray, b: np.ndarray, differences: np.ndarray) -> None:
+    """Set `differences` to the greatest difference in any channel between two (3, samples) arrays of colors."""
     for i in range(RING_SAMPLES):
-        red = abs(samples[0, i] - shades[0, i])
-        green = abs(samples[1, i] - shades[1, i])
-        blue = abs(samples[2, i] - shades[2, i])
-        out[i] = max(red, green, blue)
-    return out
+        red = abs(a[0, i] - b[0, i])
+        green = abs(a[1, i] - b[1, i])
+        blue = abs(a[2, i] - b[2, i])
+        differences[i] = max(red, green, blue)
 
 
 @inner
-def _try_color(ring: Ring, rank: int, among: np.ndarray) -> int:
-    """Set all shades to the color that has this rank in each channel, and count the samples that match it."""
-    for channel in range(3):
-        level = ranked(ring.samples[channel], rank, among)
-        for i in range(RING_SAMPLES):
-            ring.shades[channel, i] = level
-    return count_within(_residuals(ring.samples, ring.shades, ring.values), np.int64(SAME_TONE), among)
-
-
-@inner
-def _sample_ring(rgb: np.ndarray, shape: np.ndarray, inset: int, ring: Ring) -> None:
-    """Take the samples, and set the shades to a first guess at the background's color."""
+def _read_ring(rgb: np.ndarray, height: int, width: int, inset: int, colors: np.ndarray) -> None:
+    """Copy the colors of the ring that lies `inset` pixels inside the border from an image's flat RGB."""
     for i in range(RING_SAMPLES):
-        pixel = _pixel(shape, inset, i)
+        y, x = ring_position(height, width, inset, i)
         for channel in range(3):
-            ring.samples[channel, i] = rgb[pixel, channel]
-    # A ruler along one edge covers two corners; a large object may cover all but the corners.
-    corner_median = np.int64(6)
-    if _try_color(ring, corner_median, AT_CORNER) >= 9:
+            colors[channel, i] = rgb[3 * (y * width + x) + channel]
+
+
+@inner
+def _try_flat_color(ring: Ring, rank: int, selected: np.ndarray) -> int:
+    """Expect everywhere the color that has this rank in each channel among the `selected` samples.
+
+    Leaves the residuals in `ring.values`, and returns how many of the selected samples match the color.
+    """
+    for channel in range(3):
+        level = order_statistic(ring.colors[channel], rank, selected)
+        for i in range(RING_SAMPLES):
+            ring.expected[channel, i] = level
+    _color_differences(ring.colors, ring.expected, ring.values)
+    return count_at_most(ring.values, np.int64(SAME_TONE), selected)
+
+
+@inner
+def _guess_flat_color(ring: Ring) -> None:
+    """Set `ring.expected` to a first guess at the background's color, and `ring.values` to the residuals.
+
+    The guess is the corners' median, since a large object may cover all of the ring but them. If the corners disagree,
+    as when a ruler along one edge covers two, it is the whole ring's median, provided that three sides match it.
+    """
+    corner_rank = np.int64(CORNER_MEDIAN_RANK)
+    if _try_flat_color(ring, corner_rank, AT_CORNER) >= 9:  # three of the four corners
         return
-    if _try_color(ring, np.int64(RING_SAMPLES // 2), ALL_AROUND) < THREE_SIDES:
-        _try_color(ring, corner_median, AT_CORNER)
+    if _try_flat_color(ring, np.int64(RING_SAMPLES // 2), WHOLE_RING) < THREE_SIDES:
+        _try_flat_color(ring, corner_rank, AT_CORNER)
 
 
 @inline
 def _is_colored(red: int, green: int, blue: int) -> bool:
+    """Return whether a color is far enough from gray to have a reliable hue."""
     brightest = max(red, green, blue)
     chroma = brightest - min(red, green, blue)
     return chroma >= 32 and 4 * chroma >= brightest
 
 
 @inner
-def _frame_width(rgb: np.ndarray, shape: np.ndarray, ring: Ring) -> int:
-    """Return how far to look in from the border: past a thin frame or bars of another color, or 0."""
-    samples, shades, middles, residuals, _ = ring
-    inset = min(shape[0], shape[1]) // 20
-    _sample_ring(rgb, shape, inset, ring)
-    n_plain = count_within(_residuals(samples, shades, residuals), np.int64(40), ALL_AROUND)
-    for i in range(RING_SAMPLES):
-        own = _pixel(shape, 0, i)
-        middle = _pixel(shape, 0, i // 16 * 16 + 8)
-        for channel in range(3):
-            samples[channel, i] = rgb[own, channel]
-            middles[channel, i] = rgb[middle, channel]
-    n_bars = 0
-    n_light_bars = 0
+def _frame_width(rgb: np.ndarray, height: int, width: int, ring: Ring) -> int:
+    """Return how many pixels to skip at the border to get past a thin frame or bands of another color, or 0."""
+    colors, expected, middles, differences = ring
+    # Find the background's color on a ring that lies inside any thin frame.
+    inset = min(height, width) // 20
+    _read_ring(rgb, height, width, inset, colors)
+    _guess_flat_color(ring)
+    n_plain = count_at_most(differences, np.int64(40), WHOLE_RING)
+
+    # A side of the border is a band if nearly all of it has one color, and that is not the background's.
+    _read_ring(rgb, height, width, np.int64(0), colors)
+    for channel in range(3):
+        for i in range(RING_SAMPLES):
+            middles[channel, i] = colors[channel, i - i % SAMPLES_PER_SIDE + SAMPLES_PER_SIDE // 2]
+    n_bands = 0
+    n_light_bands = 0
     for side in range(4):
-        first = 16 * side
-        is_even = (
-            count_within(_residuals(samples, middles, residuals), np.int64(SAME_TONE), _SIDES[side]) >= 14
-        )
-        if is_even and _residuals(middles, shades, residuals)[first] > 32:
-            n_bars += 1
-            n_light_bars += min(middles[0, first], middles[1, first], middles[2, first]) >= LIGHT_MARGIN
-    if n_light_bars == 4 and _is_colored(shades[0, 0], shades[1, 0], shades[2, 0]):
-        return 0
-    return inset if (n_bars == 4 and n_plain >= 48) or (n_bars > 0 and n_plain >= 60) else 0
+        first = SAMPLES_PER_SIDE * side
+        _color_differences(colors, middles, differences)
+        is_even = count_at_most(differences, np.int64(SAME_TONE), _ON_SIDE[side]) >= SAMPLES_PER_SIDE - 2
+        _color_differences(middles, expected, differences)
+        if is_even and differences[first] > 32:
+            n_bands += 1
+            n_light_bands += min(middles[0, first], middles[1, first], middles[2, first]) >= LIGHT_MARGIN
+
+    if n_light_bands == 4 and _is_colored(expected[0, 0], expected[1, 0], expected[2, 0]):
+        return 0  # This is a colored box with a white margin.
+    # Fewer bands than a whole frame count only if nearly all of the inner ring is plain.
+    is_framed = (n_bands == 4 and n_plain >= 48) or (n_bands > 0 and n_plain >= 60)
+    return inset if is_framed else 0
 
 
 @inner
-def _refit(ring: Ring, outlier: int, model: np.ndarray) -> None:
-    """Fit the model by least squares, with the shades so far in the place of outliers."""
-    samples, shades, _, residuals, _ = ring
-    _residuals(samples, shades, residuals)
+def _refit(ring: Ring, outlier_threshold: int, model: np.ndarray) -> None:
+    """Fit the model by least squares, with the expected colors in the place of outliers.
+
+    `ring.values` holds the residuals of the last fit. They and `ring.expected` are updated.
+    """
+    colors, expected, _, residuals = ring
     for channel in range(3):
+        # The terms are orthogonal, so each coefficient is a projection. 65536 is 4096 times the model's 16ths.
         for term in range(4):
-            total = 0
+            projection = 0
             for i in range(RING_SAMPLES):
-                trusted = samples[channel, i] if residuals[i] <= outlier else shades[channel, i]
-                total += trusted * _TERMS[term, i]
-            model[3 * term + channel] = np.rint(total * 65536.0 / _NORMS[term])
+                trusted = colors[channel, i] if residuals[i] <= outlier_threshold else expected[channel, i]
+                projection += trusted * _TERMS[term, i]
+            model[3 * term + channel] = np.rint(projection * 65536.0 / _SQUARED_NORMS[term])
         for i in range(RING_SAMPLES):
-            total = 0
+            level = 0
             for term in range(4):
-                total += model[3 * term + channel] * _TERMS[term, i]
-            shades[channel, i] = np.rint(total / 65536)
+                level += model[3 * term + channel] * _TERMS[term, i]
+            expected[channel, i] = np.rint(level / 65536.0)
+    _color_differences(colors, expected, residuals)
 
 
 @inner
 def fit_background(
-    rgb: np.ndarray, shape: np.ndarray, may_be_framed: bool, ring: Ring, model: np.ndarray
+    rgb: np.ndarray, height: int, width: int, may_be_framed: bool, ring: Ring, model: np.ndarray
 ) -> None:
-    """Fill in `model`, whose fields `ModelField` names, from an image's (pixels, 3) colors."""
-    samples, shades, _, residuals, _ = ring
-    frame = _frame_width(rgb, shape, ring) if may_be_framed else 0
-    _sample_ring(rgb, shape, frame, ring)
-    color = shades[0, 0], shades[1, 0], shades[2, 0]
+    """Fit a plane and a vignette to the border of an image's flat RGB, and write the `ModelField`s to `model`."""
+    frame = _frame_width(rgb, height, width, ring) if may_be_framed else 0
+    _read_ring(rgb, height, width, frame, ring.colors)
+    _guess_flat_color(ring)
+    red, green, blue = ring.expected[0, 0], ring.expected[1, 0], ring.expected[2, 0]
     nearly_half = np.int64(28)
-    flat_error = ranked(_residuals(samples, shades, residuals), nearly_half, ALL_AROUND)
-    for outlier in (FIRST_OUTLIER, SECOND_OUTLIER, THIRD_OUTLIER):
-        _refit(ring, outlier, model)
-    # A dark object along the border bends the fit. One flat color wins if it suits nearly half of the ring.
-    if flat_error <= max(ranked(_residuals(samples, shades, residuals), nearly_half, ALL_AROUND), 4):
+    flat_error = order_statistic(ring.values, nearly_half, WHOLE_RING)
+    for outlier_threshold in (FIRST_OUTLIER, SECOND_OUTLIER, THIRD_OUTLIER):
+        _refit(ring, outlier_threshold, model)
+    fitted_error = order_statistic(ring.values, nearly_half, WHOLE_RING)
+    # A dark object along the border bends the fit. The flat color wins if it suits nearly half of the ring as well.
+    if flat_error <= max(fitted_error, 4):
         for field in range(ModelField.FRAME_WIDTH.value):
-            model[field] = 16 * color[field] if field < ModelField.SLOPE_X else 0
+            model[field] = 0
+        for channel, level in enumerate((red, green, blue)):
+            model[ModelField.MEAN.value + channel] = 16 * level
     model[ModelField.FRAME_WIDTH] = frame
-    model[ModelField.BY_HUE] = _is_colored(*color)
+    model[ModelField.BY_HUE] = _is_colored(red, green, blue)

@@ -1,4 +1,8 @@
-"""Measuring each pixel against the background's model, and against its neighbors."""
+"""Measuring each pixel against the background's model, and against its neighbors. Twin of background_planes.cu.
+
+Numba widens integers to 64 bits at every operation. The casts in the loops over pixels undo that, so that LLVM
+fits more pixels into a vector.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,10 +11,14 @@ import numpy as np
 from ..backgrounds import CONTRAST_RADIUS, RING_RADIUS_SQUARED, ModelField
 from . import simd
 from .jit import inline, inner
-from .planes import LANES, PlaneShape, extend, load, load_wide, row_start
+from .planes import LANES, PlaneShape, fill_margins, load, load_wide, row_start
+
+# The model's color is the sum of a term for the column and a term for the row, in 1/65536 of a level. There are six
+# of each: red, green and blue without the vignette, and from this index on the same with it.
+_VIGNETTED = 3
 
 
-class Planes(NamedTuple):
+class BytePlanes(NamedTuple):
     """The byte planes of an image, without its frame."""
 
     distance: np.ndarray  # how far the color is from the background's
@@ -18,183 +26,228 @@ class Planes(NamedTuple):
     tint: np.ndarray  # how far the color is from the background's at the same lightness
     smooth: np.ndarray  # lightness under a 3 × 3 binomial filter
     contrast: np.ndarray  # the range of lightness nearby
-    most_tint: np.ndarray  # the greatest tint nearby
-    spare: np.ndarray
+    max_tint: np.ndarray  # the greatest tint nearby
+    spare: np.ndarray  # scratch
 
 
 @inline
-def coordinate(position: int, size: int) -> int:
-    """Map a position to the model's range: from −64 at the first pixel to 64 at the last."""
+def model_coordinate(position: int, size: int) -> int:
+    """Map a row or column to the model's coordinate: from −64 at the first pixel to 64 at the last."""
     return (position * 128 + (size - 1) // 2) // max(size - 1, 1) - 64
 
 
 @inline
 def background_lightness(model: np.ndarray) -> int:
-    mean = model[ModelField.MEAN.value :]
-    return max((mean[0] + 2 * mean[1] + mean[2] + 32) >> 6, 1)
+    """Return the lightness (R + 2G + B) / 4 of the model's mean color, in levels, but at least 1."""
+    mean = ModelField.MEAN.value
+    return max((model[mean] + 2 * model[mean + 1] + model[mean + 2] + 32) >> 6, 1)
 
 
 @inline
-def _outside_of(value: int, plane: int, bowl: int) -> Any:
-    """Return how far `value` is above the shades between the model without and with its vignette."""
-    return np.int32(value - min(max(np.int32(value), min(plane, bowl)), max(plane, bowl)))
+def _model_level(column_term: int, row_term: int) -> Any:
+    """Return the model's level in one channel, from its terms for the pixel's column and row."""
+    return np.int32(np.int32(column_term + row_term) >> np.int32(16))
 
 
 @inline
-def _shade(column_part: int, row_part: int) -> Any:
-    return np.int32(np.int32(column_part + row_part) >> np.int32(16))
+def _excess(level: int, column_terms: np.ndarray, row_terms: tuple[int, ...], channel: int, x: int) -> Any:
+    """Return how far a level is above (or below) the range between the model without and with its vignette.
+
+    The vignette was fitted at the border alone, so further inside anything between the two is plausible.
+    """
+    plain = _model_level(column_terms[channel, x], row_terms[channel])
+    vignetted = _model_level(column_terms[_VIGNETTED + channel, x], row_terms[_VIGNETTED + channel])
+    nearest = min(max(np.int32(level), min(plain, vignetted)), max(plain, vignetted))
+    return np.int32(level - nearest)
 
 
 @inner
-def _row_by_shade(rgb: np.ndarray, columns: np.ndarray, row: tuple[int, ...], out: np.ndarray) -> None:
-    for x in range(len(out)):
-        red = _outside_of(rgb[3 * x], _shade(columns[0, x], row[0]), _shade(columns[3, x], row[3]))
-        green = _outside_of(rgb[3 * x + 1], _shade(columns[1, x], row[1]), _shade(columns[4, x], row[4]))
-        blue = _outside_of(rgb[3 * x + 2], _shade(columns[2, x], row[2]), _shade(columns[5, x], row[5]))
-        # This is the span from zero: a tint, with one channel up and another down, counts both ways.
-        high = max(max(red, green), max(blue, np.int32(0)))
-        low = min(min(red, green), min(blue, np.int32(0)))
-        out[x] = min(np.int32(high - low), np.int32(255))
+def _distances_by_color(
+    rgb: np.ndarray, column_terms: np.ndarray, row_terms: tuple[int, ...], distance: np.ndarray
+) -> None:
+    """Write the distances of one row of flat RGB from the model of a gray or nearly gray background."""
+    for x in range(len(distance)):
+        red = _excess(rgb[3 * x], column_terms, row_terms, np.int64(0), x)
+        green = _excess(rgb[3 * x + 1], column_terms, row_terms, np.int64(1), x)
+        blue = _excess(rgb[3 * x + 2], column_terms, row_terms, np.int64(2), x)
+        # The distance is the span of these and zero, so a tint with one channel up and another down counts twice.
+        highest = max(max(red, green), max(blue, np.int32(0)))
+        lowest = min(min(red, green), min(blue, np.int32(0)))
+        distance[x] = min(np.int32(highest - lowest), np.int32(255))
 
 
 @inner
-def _row_by_hue(rgb: np.ndarray, columns: np.ndarray, row: tuple[int, ...], out: np.ndarray) -> None:
-    """Work in float32, which divides a whole vector at once. All numbers are integers below 2²³, so it is exact."""
-    real = np.float32
-    for x in range(len(out)):
-        red = real(rgb[3 * x]) * real(256)
-        green = real(rgb[3 * x + 1]) * real(256)
-        blue = real(rgb[3 * x + 2]) * real(256)
-        r = real(_shade(columns[0, x], row[0]))
-        g = real(_shade(columns[1, x], row[1]))
-        b = real(_shade(columns[2, x], row[2]))
-        light = min(max(np.floor((red + green + blue) / max(r + g + b, real(1))), real(100)), real(440))
-        off = max(abs(red - r * light), abs(green - g * light), abs(blue - b * light))
-        out[x] = np.int32(min(off / min(light, real(256)), real(255)))
+def _distances_by_hue(
+    rgb: np.ndarray, column_terms: np.ndarray, row_terms: tuple[int, ...], distance: np.ndarray
+) -> None:
+    """Write the distances of one row of flat RGB from a colored background, under the light that suits each pixel.
+
+    It works in float32, which divides a whole vector at once. All numbers are integers below 2²³, so that is exact.
+    """
+    for x in range(len(distance)):
+        red = np.float32(rgb[3 * x]) * np.float32(256)
+        green = np.float32(rgb[3 * x + 1]) * np.float32(256)
+        blue = np.float32(rgb[3 * x + 2]) * np.float32(256)
+        model_red = np.float32(_model_level(column_terms[0, x], row_terms[0]))
+        model_green = np.float32(_model_level(column_terms[1, x], row_terms[1]))
+        model_blue = np.float32(_model_level(column_terms[2, x], row_terms[2]))
+        # The light, in 256ths, makes the model as bright as the pixel, within the range of shadows and glare.
+        light = np.floor((red + green + blue) / max(model_red + model_green + model_blue, np.float32(1)))
+        light = min(max(light, np.float32(100)), np.float32(440))
+        error = max(
+            abs(red - model_red * light), abs(green - model_green * light), abs(blue - model_blue * light)
+        )
+        # Errors in a shadow are scaled up to full light.
+        distance[x] = np.int32(min(error / min(light, np.float32(256)), np.float32(255)))
 
 
 @inline
-def _off_gray(value: int, lightness: int, ratio: int) -> Any:
-    return np.int16(value - (np.uint16(lightness * ratio) >> np.uint16(7)))
+def _channel_tint(level: int, lightness: int, ratio: int) -> Any:
+    """Return how far a channel's level is above that of the background's color at this lightness."""
+    return np.int16(level - (np.uint16(lightness * ratio) >> np.uint16(7)))
 
 
 @inner
-def _row_of_tints(rgb: np.ndarray, ratios: tuple[Any, ...], lightness: np.ndarray, tint: np.ndarray) -> None:
+def _lightness_and_tints(
+    rgb: np.ndarray, ratios: tuple[Any, ...], lightness: np.ndarray, tint: np.ndarray
+) -> None:
+    """Write the lightness and tint of one row of flat RGB. `ratios` has each channel's `_channel_ratio`."""
     for x in range(len(tint)):
         level = np.uint16(rgb[3 * x] + 2 * rgb[3 * x + 1] + rgb[3 * x + 2] + 2) >> np.uint16(2)
-        red = _off_gray(rgb[3 * x], level, ratios[0])
-        green = _off_gray(rgb[3 * x + 1], level, ratios[1])
-        blue = _off_gray(rgb[3 * x + 2], level, ratios[2])
+        red = _channel_tint(rgb[3 * x], level, ratios[0])
+        green = _channel_tint(rgb[3 * x + 1], level, ratios[1])
+        blue = _channel_tint(rgb[3 * x + 2], level, ratios[2])
         lightness[x] = level
         tint[x] = min(np.int16(max(red, green, blue) - min(red, green, blue)), np.int16(255))
 
 
 @inline
-def _ratio(model: np.ndarray, channel: int) -> Any:
-    """Return a channel's share of the background's lightness, in 128ths."""
-    return np.uint16(min(max(8 * model[ModelField.MEAN + channel], 0) // background_lightness(model), 255))
+def _channel_ratio(mean: int, lightness: int) -> Any:
+    """Return one channel of the model's mean (in 16ths) over the background's lightness, in 128ths."""
+    return np.uint16(min(max(8 * mean, 0) // lightness, 255))
+
+
+@inner
+def _fill_column_terms(model: np.ndarray, width: int, column_terms: np.ndarray) -> None:
+    """Write the model's six terms for each column to the (6, width) int32 `column_terms`."""
+    for x in range(width):
+        u = model_coordinate(x, width)
+        for channel in range(3):
+            plain = model[ModelField.SLOPE_X.value + channel] * u * 64
+            column_terms[channel, x] = plain
+            column_terms[_VIGNETTED + channel, x] = plain + model[ModelField.VIGNETTE.value + channel] * u * u
 
 
 @inline
-def _terms(model: np.ndarray, channel: int, slope: int, position: int, constant: int) -> tuple[Any, Any]:
-    """Return a row's or column's part of the shade, without and with the vignette. Rows carry the constants."""
-    plane = (
-        constant * (model[ModelField.MEAN + channel] * 4096 + 32768) + model[slope + channel] * position * 64
-    )
-    bowl = model[ModelField.VIGNETTE + channel] * (position * position - constant * RING_RADIUS_SQUARED)
-    return np.int32(plane), np.int32(plane + bowl)
+def _channel_row_terms(model: np.ndarray, channel: int, v: int) -> tuple[Any, Any]:
+    """Return one channel's term for the row at v, without and with the vignette. It includes the model's constants."""
+    half_level = 32768  # so that `_model_level` rounds to the nearest
+    plain = model[ModelField.MEAN.value + channel] * 4096 + half_level
+    plain += model[ModelField.SLOPE_Y.value + channel] * v * 64
+    vignette = model[ModelField.VIGNETTE.value + channel] * (v * v - RING_RADIUS_SQUARED)
+    return np.int32(plain), np.int32(plain + vignette)
 
 
 @inner
 def measure_colors(
-    rgb: np.ndarray, model: np.ndarray, grid: PlaneShape, columns: np.ndarray, planes: Planes
+    rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, column_terms: np.ndarray, planes: BytePlanes
 ) -> None:
-    """Fill in distance, lightness and tint from the image's flat colors. `columns` is (6, width) int32 scratch."""
+    """Fill in the planes of distance, lightness and tint from an image's flat RGB, which includes its frame.
+
+    `column_terms` is (6, width) int32 scratch.
+    """
     frame = model[ModelField.FRAME_WIDTH]
     by_hue = model[ModelField.BY_HUE]
-    ratios = _ratio(model, 0), _ratio(model, 1), _ratio(model, 2)
-    for x in range(grid.width):
-        u = coordinate(x, grid.width)
-        for channel in range(3):
-            columns[channel, x], columns[3 + channel, x] = _terms(
-                model, channel, ModelField.SLOPE_X.value, u, 0
-            )
-    for y in range(grid.height):
-        v = coordinate(y, grid.height)
-        red = _terms(model, 0, ModelField.SLOPE_Y.value, v, 1)
-        green = _terms(model, 1, ModelField.SLOPE_Y.value, v, 1)
-        blue = _terms(model, 2, ModelField.SLOPE_Y.value, v, 1)
-        row = (red[0], green[0], blue[0], red[1], green[1], blue[1])
-        colors = rgb[3 * ((y + frame) * (grid.width + 2 * frame) + frame) :]
-        start = row_start(grid, y)
-        stop = start + grid.width
+    mean = ModelField.MEAN.value
+    lightness = background_lightness(model)
+    ratios = (
+        _channel_ratio(model[mean], lightness),
+        _channel_ratio(model[mean + 1], lightness),
+        _channel_ratio(model[mean + 2], lightness),
+    )
+    _fill_column_terms(model, shape.width, column_terms)
+    for y in range(shape.height):
+        v = model_coordinate(y, shape.height)
+        red, vignetted_red = _channel_row_terms(model, np.int64(0), v)
+        green, vignetted_green = _channel_row_terms(model, np.int64(1), v)
+        blue, vignetted_blue = _channel_row_terms(model, np.int64(2), v)
+        row_terms = (red, green, blue, vignetted_red, vignetted_green, vignetted_blue)
+        row = rgb[3 * ((y + frame) * (shape.width + 2 * frame) + frame) :]
+        start = row_start(shape, y)
+        stop = start + shape.width
         if by_hue:
-            _row_by_hue(colors, columns, row, planes.distance[start:stop])
+            _distances_by_hue(row, column_terms, row_terms, planes.distance[start:stop])
         else:
-            _row_by_shade(colors, columns, row, planes.distance[start:stop])
-        _row_of_tints(colors, ratios, planes.lightness[start:stop], planes.tint[start:stop])
+            _distances_by_color(row, column_terms, row_terms, planes.distance[start:stop])
+        _lightness_and_tints(row, ratios, planes.lightness[start:stop], planes.tint[start:stop])
+        # A tint is never more than the distance. By hue, the distance ignores lightness, and so is the tint.
         for at in range(start, stop, LANES):
             distance = load(planes.distance, at)
             simd.store(planes.tint, at, distance if by_hue else simd.minimum(load(planes.tint, at), distance))
 
 
 @inline
-def _binomial(plane: np.ndarray, at: int) -> Any:
+def _smooth_along_row(plane: np.ndarray, at: int) -> Any:
+    """Return 64 pixels of a byte plane under the horizontal filter (1, 2, 1), as int16."""
     return load_wide(plane, at - 1) + load_wide(plane, at) * 2 + load_wide(plane, at + 1)
 
 
 @inner
-def _smooth(plane: np.ndarray, grid: PlaneShape, out: np.ndarray) -> None:
-    for x in range(0, grid.width, LANES):
-        above = own = _binomial(plane, row_start(grid, 0) + x)
-        for y in range(grid.height):
-            below = _binomial(plane, row_start(grid, y + 1) + x)
-            simd.store(out, row_start(grid, y) + x, simd.cast((above + own * 2 + below + 8) >> 4, np.uint8))
+def _smooth(plane: np.ndarray, shape: PlaneShape, smooth: np.ndarray) -> None:
+    """Write a byte plane under the 3 × 3 binomial filter to `smooth`. The plane's margins must be filled."""
+    for x in range(0, shape.width, LANES):
+        own = _smooth_along_row(plane, row_start(shape, np.int64(0)) + x)
+        above = own
+        for y in range(shape.height):
+            below = _smooth_along_row(plane, row_start(shape, y + 1) + x)
+            mean = (above + own * 2 + below + 8) >> 4
+            simd.store(smooth, row_start(shape, y) + x, simd.cast(mean, np.uint8))
             above = own
             own = below
 
 
 @inner
-def _extremes_across(planes: Planes, grid: PlaneShape) -> None:
-    """Put the extremes along the row in `spare` (least lightness), `smooth` (most) and `contrast` (most tint)."""
-    for y in range(grid.height):
-        start = row_start(grid, y)
-        for at in range(start, start + grid.width, LANES):
-            least = most = load(planes.lightness, at)
-            most_tint = load(planes.tint, at)
+def _local_extremes(
+    plane: np.ndarray, shape: PlaneShape, gives_range: bool, scratch: tuple[Any, Any], result: np.ndarray
+) -> None:
+    """Write the maximum of a byte plane within `CONTRAST_RADIUS`, less the minimum if `gives_range`, to `result`.
+
+    The window is square, so it is filtered along rows and then along columns. `scratch` is two more planes.
+    """
+    row_minima, row_maxima = scratch
+    for y in range(shape.height):
+        start = row_start(shape, y)
+        for at in range(start, start + shape.width, LANES):
+            least = load(plane, at)
+            greatest = least
             for shift in range(-CONTRAST_RADIUS, CONTRAST_RADIUS + 1):
-                least = simd.minimum(least, load(planes.lightness, at + shift))
-                most = simd.maximum(most, load(planes.lightness, at + shift))
-                most_tint = simd.maximum(most_tint, load(planes.tint, at + shift))
-            simd.store(planes.spare, at, least)
-            simd.store(planes.smooth, at, most)
-            simd.store(planes.contrast, at, most_tint)
-
-
-@inline
-def _greatest_down(plane: np.ndarray, grid: PlaneShape, y: int, x: int) -> Any:
-    most = load(plane, row_start(grid, y) + x)
-    for shift in range(-CONTRAST_RADIUS, CONTRAST_RADIUS + 1):
-        most = simd.maximum(most, load(plane, row_start(grid, y + shift) + x))
-    return most
+                least = simd.minimum(least, load(plane, at + shift))
+                greatest = simd.maximum(greatest, load(plane, at + shift))
+            simd.store(row_maxima, at, greatest)
+            if gives_range:
+                simd.store(row_minima, at, least)
+    for y in range(shape.height):
+        for x in range(0, shape.width, LANES):
+            at = row_start(shape, y) + x
+            greatest = load(row_maxima, at)
+            for shift in range(-CONTRAST_RADIUS, CONTRAST_RADIUS + 1):
+                greatest = simd.maximum(greatest, load(row_maxima, row_start(shape, y + shift) + x))
+            if gives_range:
+                least = load(row_minima, at)
+                for shift in range(-CONTRAST_RADIUS, CONTRAST_RADIUS + 1):
+                    least = simd.minimum(least, load(row_minima, row_start(shape, y + shift) + x))
+                greatest -= least
+            simd.store(result, at, greatest)
 
 
 @inner
-def measure_neighborhoods(planes: Planes, grid: PlaneShape) -> None:
-    """Fill in smooth, contrast and most_tint. Pixels outside the image repeat the nearest one."""
-    extend(planes.lightness, grid)
-    extend(planes.tint, grid)
-    _extremes_across(planes, grid)
-    for y in range(grid.height):
-        for x in range(0, grid.width, LANES):
-            simd.store(planes.most_tint, row_start(grid, y) + x, _greatest_down(planes.contrast, grid, y, x))
-    for y in range(grid.height):
-        for x in range(0, grid.width, LANES):
-            least = load(planes.spare, row_start(grid, y) + x)
-            for shift in range(-CONTRAST_RADIUS, CONTRAST_RADIUS + 1):
-                least = simd.minimum(least, load(planes.spare, row_start(grid, y + shift) + x))
-            most = _greatest_down(planes.smooth, grid, y, x)
-            simd.store(planes.contrast, row_start(grid, y) + x, most - least)
-    _smooth(planes.lightness, grid, planes.smooth)
-    extend(planes.smooth, grid)
-    extend(planes.contrast, grid)
+def measure_neighborhoods(planes: BytePlanes, shape: PlaneShape) -> None:
+    """Fill in the planes `smooth`, `contrast` and `max_tint`. Pixels outside the image repeat the nearest one."""
+    fill_margins(planes.lightness, shape)
+    fill_margins(planes.tint, shape)
+    scratch = (planes.spare, planes.smooth)
+    _local_extremes(planes.tint, shape, np.bool_(False), scratch, planes.max_tint)
+    _local_extremes(planes.lightness, shape, np.bool_(True), scratch, planes.contrast)
+    _smooth(planes.lightness, shape, planes.smooth)
+    fill_margins(planes.smooth, shape)
+    fill_margins(planes.contrast, shape)

@@ -1,10 +1,11 @@
-"""Judging whether an image has a plain background, or is a two-tone silhouette."""
+"""Judging whether an image has a plain background, or is a two-tone silhouette. Twin of backgrounds.cu."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backgrounds import (
+    CORNER_MEDIAN_RANK,
     MAX_HUE_NOISE,
     MAX_NOISE,
     MAX_UNEVEN_NOISE,
@@ -19,108 +20,150 @@ from ..backgrounds import (
 )
 from ..data import Finding
 from . import simd
-from .background_models import ALL_AROUND, AT_CORNER, count_within, ranked, ring_position
+from .background_models import AT_CORNER, WHOLE_RING, count_at_most, order_statistic, ring_position
 from .jit import inline, inner
-from .planes import LANES, PlaneShape, in_row, load, row_start
+from .planes import LANES, PlaneShape, load, row_start, valid_bits
 
-_BAND = 16  # levels in one bin of the coarse histogram
+#: The coarse histogram of distances has bins of this many levels.
+_COARSE_BIN = 16
+_N_COARSE_BINS = 256 // _COARSE_BIN
+#: The levels within `SAME_TONE` of any one level lie in this many consecutive coarse bins.
+_BINS_PER_TONE = 4
 
 
 class BackgroundVerdict(NamedTuple):
+    """What kind of background an image has, and how far its pixels stray from the model."""
+
     finding: int  # a `Finding`
     tolerance: int  # up to this distance, a pixel has the background's color
-    bare: int  # up to this distance, it is bare background
+    bare_tolerance: int  # up to this distance, it may be bare background
     is_clean: bool  # whether the background is neutral, even and smooth, as in a studio
     is_uneven: bool  # whether the model fits it only loosely
 
 
 @inner
-def sample_plane(plane: np.ndarray, grid: PlaneShape, inset: int, values: np.ndarray) -> np.ndarray:
-    """Read a byte plane at the ring's samples."""
+def sample_plane(plane: np.ndarray, shape: PlaneShape, values: np.ndarray) -> None:
+    """Copy a byte plane's values at the ring's samples to `values`."""
     for i in range(RING_SAMPLES):
-        y, x = ring_position(grid.height, grid.width, inset, i)
-        values[i] = plane[row_start(grid, y) + x]
-    return values
+        y, x = ring_position(shape.height, shape.width, np.int64(0), i)
+        values[i] = plane[row_start(shape, y) + x]
 
 
 @inline
-def _is_nearly_all(near: int, beyond: int, size: int) -> bool:
-    return beyond > 0 and 5 * near >= 4 * beyond and 30 * (beyond - near) <= size
+def _is_nearly_all(n_in_tone: int, n_foreground: int, n_pixels: int) -> bool:
+    """Return whether one tone has 4/5 of the foreground's pixels, and the others are under 1/30 of the image."""
+    return (
+        n_foreground > 0 and 5 * n_in_tone >= 4 * n_foreground and 30 * (n_foreground - n_in_tone) <= n_pixels
+    )
 
 
 @inner
 def _may_have_one_tone(
-    distance: np.ndarray, grid: PlaneShape, first: int, size: int, above: np.ndarray
+    distance: np.ndarray, shape: PlaneShape, first_level: int, n_pixels: int, n_above: np.ndarray
 ) -> bool:
-    """Rule out most photographs from a coarse histogram, which vectors count far quicker than a full one."""
-    for band in range(256 // _BAND + 4):
-        above[band] = 0
-    for y in range(grid.height):
-        for word in range(grid.words):
-            levels = simd.where(
-                simd.from_bits(in_row(grid, word)), load(distance, row_start(grid, y) + word * LANES), 0
-            )
-            for band in range(256 // _BAND):
-                above[band] += simd.count_bits(simd.bits(levels > min(first - 1 + band * _BAND, 255)))
-    # The levels within SAME_TONE of any one level lie in four consecutive bands.
-    near = 0
-    for band in range(256 // _BAND):
-        near = max(near, above[band] - above[band + 4])
-    return _is_nearly_all(near, above[0], size)
+    """Return False if the distances from `first_level` on are too spread out for a silhouette.
+
+    This rules out most photographs from a coarse histogram, which vectors count far quicker than a full one.
+    `n_above` is scratch for the number of pixels in each coarse bin and all higher ones.
+    """
+    for coarse_bin in range(_N_COARSE_BINS + _BINS_PER_TONE):
+        n_above[coarse_bin] = 0
+    for y in range(shape.height):
+        for word in range(shape.words):
+            in_image = simd.from_bits(valid_bits(shape, word))
+            levels = simd.where(in_image, load(distance, row_start(shape, y) + word * LANES), 0)
+            for coarse_bin in range(_N_COARSE_BINS):
+                threshold = min(first_level - 1 + coarse_bin * _COARSE_BIN, 255)
+                n_above[coarse_bin] += simd.count_bits(simd.bits(levels > threshold))
+    most_in_tone = 0
+    for coarse_bin in range(_N_COARSE_BINS):
+        most_in_tone = max(most_in_tone, n_above[coarse_bin] - n_above[coarse_bin + _BINS_PER_TONE])
+    return _is_nearly_all(most_in_tone, n_above[0], n_pixels)
 
 
 @inner
-def _second_tone(
-    distance: np.ndarray, grid: PlaneShape, tolerance: int, size: int, counts: np.ndarray
+def _silhouette_tone(
+    distance: np.ndarray, shape: PlaneShape, tolerance: int, n_pixels: int, histograms: np.ndarray
 ) -> int:
-    """Return the one distance that nearly all of the object has, as in a silhouette; or 0."""
-    first = max(tolerance, SAME_TONE) + 1
-    if not _may_have_one_tone(distance, grid, first, size, counts[0]):
+    """Return the one distance that nearly all of the foreground has, as in a silhouette, or 0 if there is none.
+
+    `histograms` is (4, 256) scratch.
+    """
+    first_level = max(tolerance, SAME_TONE) + 1
+    counts = histograms[0]
+    if not _may_have_one_tone(distance, shape, first_level, n_pixels, counts):
         return 0
-    counts[:] = 0
-    for y in range(grid.height):
-        row = distance[row_start(grid, y) :]
-        # Neighbors often have one value; four tables keep their increments from waiting on each other.
-        for x in range(grid.width):
-            counts[x & 3, row[x]] += 1
-    tone = first
-    for level in range(first, 256):
-        counts[0, level] += counts[1, level] + counts[2, level] + counts[3, level]
-        if counts[0, level] > counts[0, tone]:
+    for copy in range(4):
+        for level in range(256):
+            histograms[copy, level] = 0
+    for y in range(shape.height):
+        row = distance[row_start(shape, y) :]
+        # Neighbors often have one value; four histograms keep their increments from waiting on each other.
+        for x in range(shape.width):
+            histograms[x & 3, row[x]] += 1
+    tone = first_level
+    for level in range(first_level, 256):
+        counts[level] += histograms[1, level] + histograms[2, level] + histograms[3, level]
+        if counts[level] > counts[tone]:
             tone = level
-    beyond = 0
-    near = 0
-    for level in range(first, 256):
-        beyond += counts[0, level]
-        near += counts[0, level] * (abs(level - tone) <= SAME_TONE)
-    return tone if tone >= 3 * SAME_TONE and _is_nearly_all(near, beyond, size) else 0
-
-
-@inline
-def _has_tone(distance: np.ndarray, grid: PlaneShape, frame: int, pixel: int, tone: int) -> bool:
-    y, x = divmod(pixel, grid.width + 2 * frame)
-    inside = frame <= y < frame + grid.height and frame <= x < frame + grid.width
-    return inside and abs(distance[row_start(grid, y - frame) + x - frame] - tone) <= SAME_TONE
+    n_foreground = np.int64(0)
+    n_in_tone = np.int64(0)
+    for level in range(first_level, 256):
+        n_foreground += counts[level]
+        if abs(level - tone) <= SAME_TONE:
+            n_in_tone += counts[level]
+    is_distinct = tone >= 3 * SAME_TONE
+    return tone if is_distinct and _is_nearly_all(n_in_tone, n_foreground, n_pixels) else 0
 
 
 @inner
-def _is_one_color(rgb: np.ndarray, distance: np.ndarray, grid: PlaneShape, frame: int, tone: int) -> bool:
-    """Tell whether the pixels at that distance from the background are alike; black and red can be equally far."""
+def _has_tone(distance: np.ndarray, shape: PlaneShape, frame: int, pixel: int, tone: int) -> bool:
+    """Return whether a pixel, numbered in the whole image, lies inside the frame and has about this distance."""
+    full_width = shape.width + 2 * frame
+    y = pixel // full_width - frame
+    x = pixel % full_width - frame
+    if not (0 <= y < shape.height and 0 <= x < shape.width):
+        return False
+    return abs(distance[row_start(shape, y) + x] - tone) <= SAME_TONE
+
+
+@inner
+def _is_one_color(rgb: np.ndarray, distance: np.ndarray, shape: PlaneShape, frame: int, tone: int) -> bool:
+    """Return whether 95% of a sample of the pixels at the distance `tone` have about their mean color.
+
+    Equal distances do not prove that: black and red are equally far from white.
+    """
+    n_pixels = len(rgb) // 3
     red = green = blue = count = 0
     for i in range(SCATTER_SAMPLES):
-        pixel = i * SCATTER_STEP % len(rgb)
-        if _has_tone(distance, grid, frame, pixel, tone):
-            red += rgb[pixel, 0]
-            green += rgb[pixel, 1]
-            blue += rgb[pixel, 2]
+        pixel = i * SCATTER_STEP % n_pixels
+        if _has_tone(distance, shape, frame, pixel, tone):
+            red += rgb[3 * pixel]
+            green += rgb[3 * pixel + 1]
+            blue += rgb[3 * pixel + 2]
             count += 1
-    mean = red // max(count, 1), green // max(count, 1), blue // max(count, 1)
-    strays = 0
+    red //= max(count, 1)
+    green //= max(count, 1)
+    blue //= max(count, 1)
+    n_strays = 0
     for i in range(SCATTER_SAMPLES):
-        pixel = i * SCATTER_STEP % len(rgb)
-        off = max(abs(rgb[pixel, 0] - mean[0]), abs(rgb[pixel, 1] - mean[1]), abs(rgb[pixel, 2] - mean[2]))
-        strays += off > 2 * SAME_TONE and _has_tone(distance, grid, frame, pixel, tone)
-    return 20 * strays <= count
+        pixel = i * SCATTER_STEP % n_pixels
+        error = max(
+            abs(rgb[3 * pixel] - red), abs(rgb[3 * pixel + 1] - green), abs(rgb[3 * pixel + 2] - blue)
+        )
+        if error > 2 * SAME_TONE and _has_tone(distance, shape, frame, pixel, tone):
+            n_strays += 1
+    return 20 * n_strays <= count
+
+
+@inner
+def _measure_noise(ring_distances: np.ndarray) -> int:
+    """Return the median distance of the ring's samples, leaving out those that are clearly on an object."""
+    n_plausible = count_at_most(ring_distances, np.int64(3 * MAX_NOISE), WHOLE_RING)
+    ring_noise = order_statistic(ring_distances, n_plausible // 2, WHOLE_RING)
+    # An object that lies along the border inflates the ring's noise, but not the corners'.
+    corner_noise = order_statistic(ring_distances, np.int64(CORNER_MEDIAN_RANK), AT_CORNER)
+    return min(ring_noise, 2 * corner_noise + 1)
 
 
 @inner
@@ -128,33 +171,36 @@ def judge_background(
     rgb: np.ndarray,
     model: np.ndarray,
     distance: np.ndarray,
-    grid: PlaneShape,
-    ring: np.ndarray,
-    counts: np.ndarray,
+    shape: PlaneShape,
+    ring_distances: np.ndarray,
+    histograms: np.ndarray,
 ) -> BackgroundVerdict:
-    """Judge an image from its (pixels, 3) colors and its distances. `ring` and `counts`, (4, 256), are scratch."""
-    sample_plane(distance, grid, np.int64(0), ring)
-    noise = ranked(ring, count_within(ring, np.int64(3 * MAX_NOISE), ALL_AROUND) // 2, ALL_AROUND)
-    # An object that lies along the border inflates the ring's noise, but not the corners'.
-    noise = min(noise, 2 * ranked(ring, np.int64(6), AT_CORNER) + 1)
+    """Decide from an image's flat RGB and its plane of distances whether it has a background to remove.
+
+    `ring_distances` is scratch with an entry for each of the ring's samples, and `histograms` is (4, 256) scratch.
+    """
+    by_hue = model[ModelField.BY_HUE] != 0
+    sample_plane(distance, shape, ring_distances)
+    noise = _measure_noise(ring_distances)
     tolerance = max(5 * noise // 2 + 2, MIN_TOLERANCE)
-    bare = tolerance if model[ModelField.BY_HUE] else max(2 * noise + 2, MIN_BARE_TOLERANCE)
-    if noise > (MAX_HUE_NOISE if model[ModelField.BY_HUE] else MAX_NOISE):
-        return BackgroundVerdict(Finding.WHOLE.value, tolerance, bare, False, False)
+    bare_tolerance = tolerance if by_hue else max(2 * noise + 2, MIN_BARE_TOLERANCE)
+    if noise > (MAX_HUE_NOISE if by_hue else MAX_NOISE):
+        return BackgroundVerdict(Finding.WHOLE.value, tolerance, bare_tolerance, False, False)
 
-    tone = _second_tone(distance, grid, tolerance, len(rgb), counts)
-    if tone and _is_one_color(rgb, distance, grid, model[ModelField.FRAME_WIDTH], tone):
-        return BackgroundVerdict(Finding.SILHOUETTE.value, tone // 2, bare, True, False)
+    tone = _silhouette_tone(distance, shape, tolerance, len(rgb) // 3, histograms)
+    if tone and _is_one_color(rgb, distance, shape, model[ModelField.FRAME_WIDTH], tone):
+        # A silhouette is cut halfway between its two tones.
+        return BackgroundVerdict(Finding.SILHOUETTE.value, tone // 2, bare_tolerance, True, False)
 
-    around = count_within(ring, tolerance, ALL_AROUND)
-    on_most_sides = around >= (THREE_SIDES if noise <= MAX_NOISE // 3 else 48)
-    in_all_corners = 3 * around >= RING_SAMPLES and count_within(ring, tolerance, AT_CORNER) >= 10
-    is_plain = on_most_sides or in_all_corners
-    is_uneven = (
-        noise <= MAX_UNEVEN_NOISE
-        and not model[ModelField.BY_HUE]
-        and count_within(ring, 2 * tolerance, ALL_AROUND) >= THREE_SIDES
-    )
-    is_clean = is_plain and tolerance == MIN_TOLERANCE and not model[ModelField.BY_HUE]
-    finding = Finding.SURROUNDED.value if is_plain or is_uneven else Finding.WHOLE.value
-    return BackgroundVerdict(finding, tolerance, bare, is_clean, not is_plain)
+    # A plain background shows on three sides (all of them, if it is noisy), or in all corners and a third of the ring.
+    n_matching = count_at_most(ring_distances, tolerance, WHOLE_RING)
+    n_matching_at_corners = count_at_most(ring_distances, tolerance, AT_CORNER)
+    on_three_sides = n_matching >= (THREE_SIDES if noise <= MAX_NOISE // 3 else 3 * RING_SAMPLES // 4)
+    in_all_corners = n_matching_at_corners >= 10 and 3 * n_matching >= RING_SAMPLES
+    is_plain = on_three_sides or in_all_corners
+    # A smooth gray card still counts if it is lit so unevenly that it matches only at twice the tolerance.
+    n_loosely_matching = count_at_most(ring_distances, 2 * tolerance, WHOLE_RING)
+    is_smooth_card = noise <= MAX_UNEVEN_NOISE and not by_hue and n_loosely_matching >= THREE_SIDES
+    is_clean = is_plain and tolerance == MIN_TOLERANCE and not by_hue
+    finding = Finding.SURROUNDED.value if is_plain or is_smooth_card else Finding.WHOLE.value
+    return BackgroundVerdict(finding, tolerance, bare_tolerance, is_clean, not is_plain)

@@ -1,6 +1,7 @@
 """Steps that the histograms of a canvas share. Twin of binning.cuh.
 
-A canvas is passed as one flat array, and a pixel of it as an index into its first plane.
+A canvas is passed as one flat array, and a pixel of it as an index into its first plane. A position along a histogram's
+axis is in sixteenths of a bin, so `position >> 4` is the bin before it and `position & 15` the way to the next.
 """
 
 from typing import Any
@@ -13,50 +14,52 @@ from . import simd
 from .jit import inline
 
 LANES = 16
+#: The number of pixels in one plane of a canvas.
+PLANE_SIZE = SIDE * SIDE
 #: The index of the first pixel of the coverage plane.
-COVERAGE = CanvasPlane.COVERAGE * SIDE * SIDE
+COVERAGE_START = CanvasPlane.COVERAGE * PLANE_SIZE
 
 
 @inline
 def load_pixels(canvas: np.ndarray, pixel: int) -> Any:
-    """Return a run of pixels as int32."""
+    """Return `LANES` consecutive pixels of a canvas as an int32 vector."""
     return simd.cast(simd.load(canvas, pixel, LANES), np.int32)
 
 
 @inline
 def negated(values: Any) -> Any:
+    """Return a vector with the sign of each lane changed."""
     return simd.spread(0, values) - values
 
 
 @inline
-def unsigned(values: Any) -> Any:
-    return simd.where(values < 0, negated(values), values)
-
-
-@inline
-def quotients(numerators: Any, denominators: Any) -> Any:
-    """Divide int32 vectors through float32, toward zero. It is exact for numerators below 2²⁴."""
-    return simd.cast(simd.cast(numerators, np.float32) / simd.cast(denominators, np.float32), np.int32)
-
-
-@inline
 def lengths(right: Any, up: Any) -> Any:
-    """Return the lengths of int32 vectors through float32, rounded down."""
+    """Return the length of the int32 vector (right, up) in each lane, through float32 and rounded down."""
     return simd.cast(simd.square_root(simd.cast(right * right + up * up, np.float32)), np.int32)
 
 
 @inline
 def directions(right: Any, up: Any) -> Any:
-    """Return the directions of int32 vectors, from 0 to `FULL_CIRCLE` − 1, counter-clockwise from the right.
+    """Return the angle of (right, up) in each lane, from 0 to `FULL_CIRCLE` − 1, counter-clockwise from the right.
 
     Within the first octant, a parabola gives the arctangent to 0.3°. The other octants follow by symmetry.
     """
-    across, along = unsigned(right), unsigned(up)
-    slope = quotients(simd.minimum(across, along) * 256, simd.maximum(simd.maximum(across, along), 1))
+    horizontal = simd.absolute(right)
+    vertical = simd.absolute(up)
+    longer = simd.maximum(simd.maximum(horizontal, vertical), 1)
+    slope = simd.quotients(simd.minimum(horizontal, vertical) * 256, longer)  # in 256ths
     angle = (slope * (simd.spread(345 * 256, slope) - slope * 89) + (1 << 18)) >> 19
-    angle = simd.where(along > across, negated(angle) + FULL_CIRCLE // 4, angle)
+    angle = simd.where(vertical > horizontal, negated(angle) + FULL_CIRCLE // 4, angle)
     angle = simd.where(right < 0, negated(angle) + FULL_CIRCLE // 2, angle)
     return simd.where(up < 0, negated(angle), angle) & (FULL_CIRCLE - 1)
+
+
+@inline
+def length_and_direction(right: int, up: int) -> tuple[int, int]:
+    """Return what `lengths` and `directions` give for a single vector."""
+    rights = simd.zeros(np.int32, 1) + right
+    ups = simd.zeros(np.int32, 1) + up
+    return np.int64(simd.total(lengths(rights, ups))), np.int64(simd.total(directions(rights, ups)))
 
 
 @inline
@@ -66,38 +69,42 @@ def cell_corner(row: int, column: int) -> int:
 
 
 @inline
-def block_total(plane: np.ndarray, pixel: int) -> int:
-    """Return the sum of the 2 × 2 pixels from this one on."""
-    upper = np.int64(plane[np.uintp(pixel)]) + np.int64(plane[np.uintp(pixel + 1)])
-    return upper + np.int64(plane[np.uintp(pixel + SIDE)]) + np.int64(plane[np.uintp(pixel + SIDE + 1)])
+def block_total(canvas: np.ndarray, pixel: int) -> int:
+    """Return the sum of the 2 × 2 pixels whose top left one has this index."""
+    upper = np.int64(canvas[np.uintp(pixel)]) + np.int64(canvas[np.uintp(pixel + 1)])
+    lower = np.int64(canvas[np.uintp(pixel + SIDE)]) + np.int64(canvas[np.uintp(pixel + SIDE + 1)])
+    return upper + lower
 
 
 @inline
-def middle_total(plane: np.ndarray, corner: int) -> int:
-    """Return the sum of the four pixels in the middle of a cell."""
-    return block_total(plane, corner + SIDE + 1)
+def middle_total(canvas: np.ndarray, corner: int) -> int:
+    """Return the sum of the four pixels in the middle of the cell whose top left pixel is `corner`."""
+    return block_total(canvas, corner + SIDE + 1)
 
 
 @inline
 def cell_is_inside(canvas: np.ndarray, corner: int) -> bool:
-    """Return whether the object covers a quarter of the cell's middle, which keeps thin objects."""
-    return middle_total(canvas, COVERAGE + corner) >= 255
+    """Return whether the object covers at least a quarter of a cell's middle, a rule that keeps thin objects."""
+    return middle_total(canvas, COVERAGE_START + corner) >= 255
 
 
 @inline
-def share_of(position: int, side: int) -> int:
-    """Return the share of a position that goes to the bin before it (side 0) or after it (side 1)."""
+def bin_weight(position: int, side: int) -> int:
+    """Return a position's interpolation weight, in sixteenths, for the bin before it (side 0) or after it (side 1)."""
     return position & 15 if side else BIN_STEPS - (position & 15)
 
 
 @inline
 def add_to_grid(counts: np.ndarray, first: int, n_columns: int, row: int, column: int, weight: int) -> None:
-    """Share a weight between the four bins around a position, in the grid that starts at `counts[first]`."""
+    """Split a weight between the four bins around the positions `row` and `column`, by bilinear interpolation.
+
+    The bins are those of the two-dimensional histogram that starts at `counts[first]`.
+    """
     at = first + (row >> 4) * n_columns + (column >> 4)
-    lower = weight * (row & 15)
-    upper = weight * BIN_STEPS - lower
-    right = column & 15
-    counts[np.uintp(at)] += upper * (BIN_STEPS - right)
-    counts[np.uintp(at + 1)] += upper * right
-    counts[np.uintp(at + n_columns)] += lower * (BIN_STEPS - right)
-    counts[np.uintp(at + n_columns + 1)] += lower * right
+    lower_row_weight = weight * (row & 15)
+    upper_row_weight = weight * BIN_STEPS - lower_row_weight
+    right_weight = column & 15
+    counts[np.uintp(at)] += upper_row_weight * (BIN_STEPS - right_weight)
+    counts[np.uintp(at + 1)] += upper_row_weight * right_weight
+    counts[np.uintp(at + n_columns)] += lower_row_weight * (BIN_STEPS - right_weight)
+    counts[np.uintp(at + n_columns + 1)] += lower_row_weight * right_weight

@@ -1,152 +1,188 @@
-"""Centering objects on canvases. Twin of canvas.cu."""
+"""Drawing each object on its canvas, centered and at a fixed size. Twin of canvas.cu.
+
+Each pixel of the canvas is the mean of the object's pixels under its footprint, a square at least one of those pixels
+wide. That is area averaging where the object shrinks, and linear interpolation where it grows.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..canvas import FOOTPRINT, GYRATION, MARGIN, SIDE, SUBPIXELS, CanvasPlacement, CanvasPlane
 from ..data import Batch
 from . import simd
+from .binning import PLANE_SIZE
 from .jit import inline, inner, jit
+
+_N_PLANES = len(CanvasPlane)
+_N_PLACEMENT_FIELDS = len(CanvasPlacement)
+
+# The fields of the taps of one row or column of the canvas, which are the object's rows or columns under it.
+_FIRST_SOURCE = 0
+_N_TAPS = 1
+_WEIGHTS = 2  # the first of as many fields as there are taps
+
+
+class _Scratch(NamedTuple):
+    """The arrays that one object at a time is resampled in."""
+
+    row_taps: np.ndarray  # (SIDE, fields) int32
+    column_taps: np.ndarray
+    blended_row: np.ndarray  # uint16 RGBA sums under one row of the canvas, at the object's width
+    pixel_sums: np.ndarray  # int32 RGBA sums under each pixel of that row
 
 
 def center_objects(objects: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """Return each object's canvas as one flat row, and its `CanvasPlacement`."""
-    placements = np.empty((len(objects), len(CanvasPlacement)), np.int64)
-    canvases = np.empty((len(objects), len(CanvasPlane) * SIDE * SIDE), np.uint8)
-    longest = int(objects.shapes.max(initial=0))
-    most_taps = longest // GYRATION + 3
-    _center(
-        objects.values.reshape(-1),
-        objects.offsets,
-        objects.shapes,
-        canvases,
-        placements,
-        np.empty((2, SIDE, 2 + most_taps), np.int32),
-        np.empty(4 * longest, np.uint16),
-        np.empty(4 * SIDE, np.int32),
+    """Return the canvas of each RGBA object as one flat uint8 row, and its int64 `CanvasPlacement`."""
+    placements = np.empty((len(objects), _N_PLACEMENT_FIELDS), np.int64)
+    canvases = np.empty((len(objects), _N_PLANES * PLANE_SIZE), np.uint8)
+    longest_side = int(objects.shapes.max(initial=0))
+    max_taps = longest_side // GYRATION + 3
+    scratch = _Scratch(
+        row_taps=np.empty((SIDE, _WEIGHTS + max_taps), np.int32),
+        column_taps=np.empty((SIDE, _WEIGHTS + max_taps), np.int32),
+        blended_row=np.empty(4 * longest_side, np.uint16),
+        pixel_sums=np.empty(4 * SIDE, np.int32),
     )
+    _center(objects.values.reshape(-1), objects.offsets, objects.shapes, scratch, canvases, placements)
     return canvases, placements
 
 
 @inline
-def toward_zero(numerator: int, denominator: int) -> int:
-    """Divide as C does, so that opposite numerators give opposite results."""
+def divide_toward_zero(numerator: int, denominator: int) -> int:
+    """Divide integers as C does, so that mirrored objects, which have opposite numerators, get opposite results."""
     return numerator // denominator if numerator >= 0 else -(-numerator // denominator)
 
 
 @inner
-def _place(pixels: np.ndarray, height: int, width: int, placement: np.ndarray) -> None:
-    """Place the canvas by the centroid and the radius of gyration, which are found in 1/64 pixel."""
-    area = sum_x = sum_y = squares = 0
+def _place_canvas(rgba: np.ndarray, height: int, width: int, placement: np.ndarray) -> None:
+    """Fill in the `CanvasPlacement` of a flat RGBA object from its centroid and its radius of gyration."""
+    # Sum the moments, with coordinates in half pixels from the raster's middle.
+    area = sum_x = sum_y = sum_of_squares = 0
     for y in range(height):
-        row = pixels[4 * y * width :]
-        count = 0
+        row = rgba[4 * y * width :]
+        n_inside = 0
         for x in range(width):
             inside = row[4 * x + 3] & 1
             doubled_x = np.int32(2 * x - (width - 1))
-            count += inside
+            n_inside += inside
             sum_x += doubled_x if inside else 0
-            squares += doubled_x * doubled_x if inside else 0
+            sum_of_squares += doubled_x * doubled_x if inside else 0
         doubled_y = 2 * y - (height - 1)
-        area += count
-        sum_y += count * doubled_y
-        squares += count * doubled_y * doubled_y
+        area += n_inside
+        sum_y += n_inside * doubled_y
+        sum_of_squares += n_inside * doubled_y * doubled_y
     area = max(area, 1)
-    center_x = toward_zero(32 * sum_x, area)
-    center_y = toward_zero(32 * sum_y, area)
-    mean_square = squares // area * 1024 + squares % area * 1024 // area
+
+    # From here on lengths are in 1/64 pixel. The mean square is divided in two steps, which cannot overflow.
+    offset_x = divide_toward_zero(32 * sum_x, area)
+    offset_y = divide_toward_zero(32 * sum_y, area)
+    mean_square = sum_of_squares // area * 1024 + sum_of_squares % area * 1024 // area
     # A pixel is a square, whose own mean squared radius is 1/6.
-    variance = mean_square - center_x * center_x - center_y * center_y + 64 * 64 // 6
-    placement[CanvasPlacement.CENTER_Y.value] = (32 * height + center_y) * (SUBPIXELS // 64)
-    placement[CanvasPlacement.CENTER_X.value] = (32 * width + center_x) * (SUBPIXELS // 64)
-    placement[CanvasPlacement.HALF_STEP.value] = int(np.sqrt(variance)) * (SUBPIXELS // 64) // (2 * GYRATION)
+    variance = mean_square - offset_x * offset_x - offset_y * offset_y + 64 * 64 // 6
+    radius_of_gyration = int(np.sqrt(variance))
+    placement[CanvasPlacement.CENTER_Y.value] = (32 * height + offset_y) * (SUBPIXELS // 64)
+    placement[CanvasPlacement.CENTER_X.value] = (32 * width + offset_x) * (SUBPIXELS // 64)
+    placement[CanvasPlacement.HALF_STEP.value] = radius_of_gyration * (SUBPIXELS // 64) // (2 * GYRATION)
 
 
 @inline
-def _weight_before(edge: int, middle: int, reach: int) -> int:
-    return toward_zero(min(max(edge - middle, -reach), reach) * (FOOTPRINT // 2), reach)
+def _weight_up_to(edge: int, middle: int, reach: int) -> int:
+    """Return the signed weight of a footprint between its middle and `edge`. It spans `reach` on either side."""
+    covered = min(max(edge - middle, -reach), reach)
+    return divide_toward_zero(covered * (FOOTPRINT // 2), reach)
 
 
 @inner
 def _list_taps(length: int, center: int, half_step: int, taps: np.ndarray) -> None:
-    """For each canvas position along an axis, list its first source pixel, their number, and their weights."""
+    """List the source pixels under each position of the canvas along one axis, and their weights.
+
+    The object is `length` pixels long on this axis. `center` and `half_step` are from its `CanvasPlacement`.
+    """
     reach = max(half_step, SUBPIXELS // 2)
     for i in range(SIDE):
         middle = center + (2 * i - (SIDE - 1)) * half_step
         first = max((middle - reach) // SUBPIXELS, 0)
         stop = min((middle + reach) // SUBPIXELS + 1, length)
-        taps[i, 0] = first
-        taps[i, 1] = max(stop - first, 0) if MARGIN <= i < SIDE - MARGIN else 0
-        before = _weight_before(first * SUBPIXELS, middle, reach)
-        for tap in range(taps[i, 1]):
-            after = _weight_before((first + tap + 1) * SUBPIXELS, middle, reach)
-            taps[i, 2 + tap] = after - before
+        n_taps = max(stop - first, 0) if MARGIN <= i < SIDE - MARGIN else 0
+        taps[i, _FIRST_SOURCE] = first
+        taps[i, _N_TAPS] = n_taps
+        before = _weight_up_to(first * SUBPIXELS, middle, reach)
+        for tap in range(n_taps):
+            after = _weight_up_to((first + tap + 1) * SUBPIXELS, middle, reach)
+            taps[i, _WEIGHTS + tap] = after - before
             before = after
 
 
 @inner
-def _blend_rows(pixels: np.ndarray, width: int, taps: np.ndarray, blended: np.ndarray) -> None:
+def _blend_rows(rgba: np.ndarray, width: int, taps: np.ndarray, blended_row: np.ndarray) -> None:
+    """Set `blended_row` to the weighted sum of the object's rows that one canvas row's `taps` list."""
     for i in range(4 * width):
-        blended[i] = 0
-    for tap in range(taps[1]):
-        row = pixels[4 * width * (taps[0] + tap) :]
-        weight = np.uint16(taps[2 + tap])
+        blended_row[i] = 0
+    for tap in range(taps[_N_TAPS]):
+        row = rgba[4 * width * (taps[_FIRST_SOURCE] + tap) :]
+        weight = np.uint16(taps[_WEIGHTS + tap])
         for i in range(4 * width):
-            blended[i] += np.uint16(weight * row[i])
+            blended_row[i] += np.uint16(weight * row[i])
 
 
 @inner
-def _blend_columns(blended: np.ndarray, taps: np.ndarray, sums: np.ndarray) -> None:
+def _blend_columns(blended_row: np.ndarray, taps: np.ndarray, pixel_sums: np.ndarray) -> None:
+    """Set `pixel_sums` to the weighted RGBA sums of `blended_row` under each column of the canvas."""
     for x in range(SIDE):
         total = simd.zeros(np.int32, 4)
-        for tap in range(taps[x, 1]):
-            rgba = simd.cast(simd.load(blended, 4 * (taps[x, 0] + tap), 4), np.int32)
-            total += rgba * taps[x, np.uintp(2 + tap)]
-        simd.store(sums, 4 * x, total)
+        for tap in range(taps[x, _N_TAPS]):
+            rgba = simd.cast(simd.load(blended_row, 4 * (taps[x, _FIRST_SOURCE] + tap), 4), np.int32)
+            total += rgba * taps[x, np.uintp(_WEIGHTS + tap)]
+        simd.store(pixel_sums, 4 * x, total)
 
 
 @inline
-def _mean_level(total: int, covered: int) -> int:
-    """Divide with rounding. Both numbers are below 2²⁴, so float32 gives the exact quotient."""
-    return np.int32(np.float32(np.int32(total + (covered >> 1))) / np.float32(max(covered, np.int32(1))))
+def _mean_level(total: int, weight: int) -> int:
+    """Return `total / weight`, rounded. Both numbers are below 2²⁴, so float32 gives the exact quotient."""
+    return np.int32(np.float32(np.int32(total + (weight >> 1))) / np.float32(max(weight, np.int32(1))))
 
 
 @inner
-def _write_row(sums: np.ndarray, row: np.ndarray) -> None:
+def _write_row(pixel_sums: np.ndarray, row: np.ndarray) -> None:
+    """Turn one row's RGBA sums into the canvas's four planes. `row` is the canvas from that row's first pixel on."""
     for x in range(SIDE):
-        alpha = sums[4 * x + 3]
-        covered = np.int32(np.float32(alpha) / np.float32(255))
-        red = _mean_level(sums[4 * x], covered)
-        green = _mean_level(sums[4 * x + 1], covered)
-        blue = _mean_level(sums[4 * x + 2], covered)
-        row[CanvasPlane.LUMA * SIDE * SIDE + x] = (77 * red + 150 * green + 29 * blue + 128) >> 8
-        row[CanvasPlane.RED_GREEN * SIDE * SIDE + x] = (red - green + 256) >> 1
-        row[CanvasPlane.YELLOW_BLUE * SIDE * SIDE + x] = (red + green - 2 * blue + 513) >> 2
-        row[CanvasPlane.COVERAGE * SIDE * SIDE + x] = (alpha + 32768) >> 16
+        alpha_sum = pixel_sums[4 * x + 3]
+        weight_inside = np.int32(np.float32(alpha_sum) / np.float32(255))
+        red = _mean_level(pixel_sums[4 * x], weight_inside)
+        green = _mean_level(pixel_sums[4 * x + 1], weight_inside)
+        blue = _mean_level(pixel_sums[4 * x + 2], weight_inside)
+        row[CanvasPlane.LUMA * PLANE_SIZE + x] = (77 * red + 150 * green + 29 * blue + 128) >> 8
+        row[CanvasPlane.RED_GREEN * PLANE_SIZE + x] = (red - green + 256) >> 1
+        row[CanvasPlane.YELLOW_BLUE * PLANE_SIZE + x] = (red + green - 2 * blue + 513) >> 2
+        row[CanvasPlane.COVERAGE * PLANE_SIZE + x] = (alpha_sum + 32768) >> 16  # over FOOTPRINT², rounded
 
 
 @jit
 def _center(
-    pixels: np.ndarray,
+    all_rgba: np.ndarray,
     offsets: np.ndarray,
     shapes: np.ndarray,
+    scratch: _Scratch,
     canvases: np.ndarray,
     placements: np.ndarray,
-    taps: np.ndarray,
-    blended: np.ndarray,
-    sums: np.ndarray,
 ) -> None:
+    """Fill in the placement and the canvas of each object in the flat `all_rgba`."""
+    row_taps, column_taps, blended_row, pixel_sums = scratch
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
-        own = pixels[4 * offsets[image] :]
-        _place(own, height, width, placements[image])
-        center_y, center_x, half_step = placements[image]
-        _list_taps(height, center_y, half_step, taps[0])
-        _list_taps(width, center_x, half_step, taps[1])
+        rgba = all_rgba[4 * offsets[image] :]
+        placement = placements[image]
+        _place_canvas(rgba, height, width, placement)
+        half_step = placement[CanvasPlacement.HALF_STEP.value]
+        _list_taps(height, placement[CanvasPlacement.CENTER_Y.value], half_step, row_taps)
+        _list_taps(width, placement[CanvasPlacement.CENTER_X.value], half_step, column_taps)
         canvas = canvases[image]
         for y in range(SIDE):
-            if taps[0, y, 1]:
-                _blend_rows(own, width, taps[0, y], blended)
-                _blend_columns(blended, taps[1], sums)
+            if row_taps[y, _N_TAPS]:
+                _blend_rows(rgba, width, row_taps[y], blended_row)
+                _blend_columns(blended_row, column_taps, pixel_sums)
             else:
-                sums[:] = 0
-            _write_row(sums, canvas[y * SIDE :])
+                for i in range(len(pixel_sums)):
+                    pixel_sums[i] = 0
+            _write_row(pixel_sums, canvas[y * SIDE :])

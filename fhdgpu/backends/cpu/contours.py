@@ -1,9 +1,11 @@
-"""Histograms of a canvas's outline: its curvature at several scales, its normals and its chords.
+"""Histograms of an object's contour: its curvature at several scales, its normals and its chords.
 
-Twin of contours.cu. The outline is sampled at each side of a pixel that parts the object from the outside,
+Twin of contours.cu. The contour is sampled at each side of a pixel that separates the object from the outside,
 on the object's own raster, which keeps teeth that are too fine for the canvas. The canvas's blurred
-coverage there measures curvature: it is under one half where the outline is convex at that scale.
+coverage there measures curvature: it is under one half where the contour is convex at that scale.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,69 +34,88 @@ from ..data import Batch
 from ..tables import BIN_STEPS
 from . import simd
 from .binning import (
-    COVERAGE,
+    COVERAGE_START,
     LANES,
+    PLANE_SIZE,
     add_to_grid,
-    directions,
+    bin_weight,
+    length_and_direction,
     lengths,
     negated,
-    quotients,
-    share_of,
 )
-from .canvas import toward_zero
+from .canvas import divide_toward_zero
 from .jit import inline, inner, jit
 
-_AREA = SIDE * SIDE
-_WIDEST = 2 << (SCALES - 1)  # how far the widest blur reaches
+_BINOMIAL = (1, 4, 6, 4, 1)
 _BLUR_LANES = 32
-_FARTHEST = (SIDE // 2 - MARGIN) * 16  # A stalk that reaches into the margin is sampled where it is cut off.
-_LENGTH, _X, _Y, _NORMAL_X, _NORMAL_Y = (field.value for field in ContourElement)
-_MOST_PIECES = CELLS * CELLS
+#: How far the widest blur reaches, in pixels.
+_BLUR_REACH = 2 << (SCALES - 1)
+#: A sample is at most this many 1/16 pixels from the middle. A stalk is sampled where the margin cuts it off.
+_MAX_OFFSET = (SIDE // 2 - MARGIN) * 16
+#: Normals are integer vectors just under this long.
+_NORMAL_LENGTH = 64
+#: The size of one of the histograms of curvatures.
+_CURVATURE_GRID = CURVATURE_BINS * CURVATURE_BINS
+_N_CELLS = CELLS * CELLS
+
+_LENGTH = ContourElement.LENGTH.value
+_X = ContourElement.X.value
+_Y = ContourElement.Y.value
+_NORMAL_X = ContourElement.NORMAL_X.value
+_NORMAL_Y = ContourElement.NORMAL_Y.value
+_N_FIELDS = len(ContourElement)
 
 
-def count_outlines(objects: Batch, canvases: np.ndarray, placements: np.ndarray, counts: np.ndarray) -> None:
-    """Fill in the counts of normals, curvatures and chords."""
-    _count_outlines(
-        objects.values.view(np.uint32).reshape(-1),
-        objects.offsets,
-        objects.shapes,
-        canvases,
-        placements,
-        counts,
-        np.empty((SCALES, _AREA), np.uint8),
-        np.zeros(SIDE + 2 * _WIDEST, np.uint16),
-        np.empty((_MOST_PIECES, len(ContourElement)), np.int64),
-        np.zeros((len(ContourElement), _MOST_PIECES), np.int32),
-        np.empty((2, _MOST_PIECES), np.int32),
+class _Scratch(NamedTuple):
+    """The arrays that one contour at a time is measured in."""
+
+    blurred: np.ndarray  # (SCALES, pixels) uint8: the coverage after each blur
+    padded_row: np.ndarray  # uint16: one row between the two passes of a blur, with zeros on both sides
+    cell_sums: (
+        np.ndarray
+    )  # (cells, fields) int64: the samples' length, and their other fields times their lengths
+    elements: np.ndarray  # (fields, cells) int32: the list of contour elements
+    chord_lengths: np.ndarray  # (cells,) int32: of the chords from one element
+    chord_angles: np.ndarray  # (cells,) int32: the bins of those chords' pairs of angles
+
+
+def count_contours(objects: Batch, canvases: np.ndarray, placements: np.ndarray, counts: np.ndarray) -> None:
+    """Add the histograms of normals, curvatures and chords to each RGBA object's row of `counts`."""
+    scratch = _Scratch(
+        blurred=np.empty((SCALES, PLANE_SIZE), np.uint8),
+        padded_row=np.zeros(SIDE + 2 * _BLUR_REACH, np.uint16),
+        cell_sums=np.empty((_N_CELLS, _N_FIELDS), np.int64),
+        elements=np.zeros((_N_FIELDS, _N_CELLS), np.int32),
+        chord_lengths=np.empty(_N_CELLS, np.int32),
+        chord_angles=np.empty(_N_CELLS, np.int32),
     )
+    words = objects.values.view(np.uint32).reshape(-1)
+    _count_contours(words, objects.offsets, objects.shapes, canvases, placements, scratch, counts)
 
 
 @inner
-def _blur(source: np.ndarray, step: int, row: np.ndarray, target: np.ndarray) -> None:
-    """Apply the binomial filter 1 4 6 4 1 along both axes, with its taps `step` pixels apart."""
+def _blur(source: np.ndarray, spacing: int, padded_row: np.ndarray, target: np.ndarray) -> None:
+    """Filter a plane with (1, 4, 6, 4, 1) / 16 along both axes, with the taps `spacing` pixels apart."""
     for y in range(SIDE):
         for x in range(0, SIDE, _BLUR_LANES):
             total = simd.zeros(np.uint16, _BLUR_LANES)
-            for tap in range(-2, 3):
-                if 0 <= y + tap * step < SIDE:
-                    values = simd.load(source, (y + tap * step) * SIDE + x, _BLUR_LANES)
-                    total += simd.cast(values, np.uint16) * _binomial(tap)
-            simd.store(row, _WIDEST + x, total)
+            for tap in range(len(_BINOMIAL)):
+                source_y = y + (tap - 2) * spacing
+                if 0 <= source_y < SIDE:
+                    values = simd.load(source, source_y * SIDE + x, _BLUR_LANES)
+                    total += simd.cast(values, np.uint16) * _BINOMIAL[tap]
+            simd.store(padded_row, _BLUR_REACH + x, total)
         for x in range(0, SIDE, _BLUR_LANES):
             total = simd.zeros(np.uint16, _BLUR_LANES) + 128
-            for tap in range(-2, 3):
-                total += simd.load(row, _WIDEST + x + tap * step, _BLUR_LANES) * _binomial(tap)
+            for tap in range(len(_BINOMIAL)):
+                source_x = x + (tap - 2) * spacing
+                total += simd.load(padded_row, _BLUR_REACH + source_x, _BLUR_LANES) * _BINOMIAL[tap]
             simd.store(target, y * SIDE + x, simd.cast(total >> 8, np.uint8))
 
 
 @inline
-def _binomial(tap: int) -> int:
-    return 6 if tap == 0 else 4 if abs(tap) == 1 else 1
-
-
-@inline
-def _sample(plane: np.ndarray, y: int, x: int) -> int:
-    """Return 256 times a plane's value, by bilinear interpolation. Coordinates are in 1/16 pixel."""
+def _interpolate(plane: np.ndarray, y: int, x: int) -> int:
+    """Return 256 times a plane's value at a point, by bilinear interpolation. Coordinates are in 1/16 pixel."""
     at = (y >> 4) * SIDE + (x >> 4)
     right = x & 15
     upper = plane[np.uintp(at)] * (16 - right) + plane[np.uintp(at + 1)] * right
@@ -103,168 +124,203 @@ def _sample(plane: np.ndarray, y: int, x: int) -> int:
 
 
 @inline
-def _unit(right: int, up: int) -> tuple[int, int]:
-    """Return a vector scaled to a length just under 64."""
-    size = np.int64(np.sqrt(np.float64(right * right + up * up))) + 1
-    return toward_zero(64 * right, size), toward_zero(64 * up, size)
+def _as_normal(right: int, up: int) -> tuple[int, int]:
+    """Return a vector scaled to a length just under `_NORMAL_LENGTH`."""
+    length = np.int64(np.sqrt(np.float64(right * right + up * up))) + 1
+    return divide_toward_zero(_NORMAL_LENGTH * right, length), divide_toward_zero(_NORMAL_LENGTH * up, length)
 
 
 @inline
 def _add_normal(counts: np.ndarray, curvature: int, right: int, up: int, length: int) -> None:
-    lanes = simd.zeros(np.int32, 1)
-    angle = simd.total(directions(lanes + right, lanes + up))
+    """Add a sample's length to the histogram of the curvature's position against the direction of the normal."""
+    _, angle = length_and_direction(right, up)
     row = curvature * (NORMAL_CURVATURE_BINS - 1) // (CURVATURE_BINS - 1)
-    for downward in range(2):
-        weight = length * share_of(row, downward)
-        first = Column.NORMALS + ((row >> 4) + downward) * SECTORS
-        counts[np.uintp(first + (angle >> 4))] += weight * share_of(angle, 0)
-        counts[np.uintp(first + ((angle >> 4) + 1) % SECTORS)] += weight * share_of(angle, 1)
+    for row_side in range(2):
+        first = Column.NORMALS.value + ((row >> 4) + row_side) * SECTORS
+        for angle_side in range(2):
+            sector = ((angle >> 4) + angle_side) % SECTORS
+            counts[np.uintp(first + sector)] += (
+                length * bin_weight(row, row_side) * bin_weight(angle, angle_side)
+            )
 
 
 @inner
-def _add_sample(blurred: np.ndarray, below: int, beside: int, counts: np.ndarray, sums: np.ndarray) -> None:
-    """Count a side of a pixel, whose middle is `below` and `on_gpu_of` the canvas's center by so many 1/16 pixels."""
-    below = min(max(below, -_FARTHEST), _FARTHEST)
-    beside = min(max(beside, -_FARTHEST), _FARTHEST)
-    y = (SIDE - 1) * 8 + below
-    x = (SIDE - 1) * 8 + beside
+def _add_sample(
+    blurred: np.ndarray, down: int, right: int, counts: np.ndarray, cell_sums: np.ndarray
+) -> None:
+    """Count one sample of the contour, which lies `down` and `right` of the canvas's middle in 1/16 pixel.
+
+    It goes into the histograms of curvatures and of normals, and into the sums of its cell.
+    """
+    down = min(max(down, -_MAX_OFFSET), _MAX_OFFSET)
+    right = min(max(right, -_MAX_OFFSET), _MAX_OFFSET)
+    y = (SIDE - 1) * 8 + down
+    x = (SIDE - 1) * 8 + right
+    # The outward normal points down the slope of the least blurred coverage.
     finest = blurred[0]
-    right, up = _unit(
-        _sample(finest, y, x - 16) - _sample(finest, y, x + 16),
-        _sample(finest, y + 16, x) - _sample(finest, y - 16, x),
+    normal_right, normal_up = _as_normal(
+        _interpolate(finest, y, x - 16) - _interpolate(finest, y, x + 16),
+        _interpolate(finest, y + 16, x) - _interpolate(finest, y - 16, x),
     )
-    # A slanted outline has more sides of pixels than an upright one, so each counts for less.
-    length = 1024 // max(abs(right) + abs(up), 64)
+    # A slanted contour has more sides of pixels than an upright one, so each counts for less than 16 sixteenths.
+    length = 16 * _NORMAL_LENGTH // max(abs(normal_right) + abs(normal_up), _NORMAL_LENGTH)
 
-    finer = 0
+    # Count each scale's curvature against the last one's, and the middle scale's against the radius and the normal.
+    finer_curvature = 0
     for scale in range(SCALES):
-        curvature = CURVATURE_POSITIONS[scale, np.uintp((_sample(blurred[scale], y, x) + 64) >> 7)]
+        doubled_coverage = (_interpolate(blurred[scale], y, x) + 64) >> 7
+        curvature = np.int64(CURVATURE_POSITIONS[scale, np.uintp(doubled_coverage)])
         if scale:
-            first = Column.CURVATURES + (scale - 1) * CURVATURE_BINS**2
-            add_to_grid(counts, first, CURVATURE_BINS, finer, curvature, length)
+            first = Column.CURVATURES.value + (scale - 1) * _CURVATURE_GRID
+            add_to_grid(counts, first, np.int64(CURVATURE_BINS), finer_curvature, curvature, length)
         if scale == MIDDLE_SCALE:
-            first = Column.CURVATURES + (SCALES - 1) * CURVATURE_BINS**2
-            distance = np.int64(np.sqrt(np.float32(below * below + beside * beside)))
-            radius = min(
-                distance * (CURVATURE_BINS - 1) // (2 * GYRATION), (CURVATURE_BINS - 1) * BIN_STEPS - 1
-            )
-            add_to_grid(counts, first, CURVATURE_BINS, radius, curvature, length)
-            if right or up:
-                _add_normal(counts, curvature, right, up, length)
-        finer = curvature
+            first = Column.CURVATURES.value + (SCALES - 1) * _CURVATURE_GRID
+            radius = np.int64(np.sqrt(np.float32(down * down + right * right)))
+            last_position = (CURVATURE_BINS - 1) * BIN_STEPS - 1
+            radius_position = min(radius * (CURVATURE_BINS - 1) // (2 * GYRATION), last_position)
+            add_to_grid(counts, first, np.int64(CURVATURE_BINS), radius_position, curvature, length)
+            if normal_right or normal_up:
+                _add_normal(counts, curvature, normal_right, normal_up, length)
+        finer_curvature = curvature
 
-    # Each quarter goes to the cell on its side of the sample, so that one on a border favors neither cell.
+    # The sample is added four times, each nudged toward another corner, so that one on a border favors neither cell.
     for row in ((y + 7) // (16 * CELL), (y + 8) // (16 * CELL)):
         for column in ((x + 7) // (16 * CELL), (x + 8) // (16 * CELL)):
-            piece = sums[np.uintp(row * CELLS + column)]
-            piece[_LENGTH] += length
-            piece[_X] += length * beside
-            piece[_Y] -= length * below
-            piece[_NORMAL_X] += length * right
-            piece[_NORMAL_Y] += length * up
-
-
-@inline
-def _inside_bits(words: np.ndarray, height: int, width: int, y: int, x: int) -> int:
-    """Return a bit for each pixel of a run that is inside the object."""
-    return simd.bits(simd.load_first(words, y * width + x, LANES, width - x if 0 <= y < height else 0) != 0)
+            sums = cell_sums[np.uintp(row * CELLS + column)]
+            sums[_LENGTH] += length
+            sums[_X] += length * right
+            sums[_Y] -= length * down
+            sums[_NORMAL_X] += length * normal_right
+            sums[_NORMAL_Y] += length * normal_up
 
 
 @inner
-def _trace(
+def _inside_bits(words: np.ndarray, height: int, width: int, y: int, x: int) -> int:
+    """Return a bit for each of `LANES` pixels from (y, x) on that is inside the object. None is beyond the raster."""
+    n_pixels = width - x if 0 <= y < height else 0
+    return simd.bits(simd.load_first(words, y * width + x, LANES, n_pixels) != 0)
+
+
+@inner
+def _sample_contour(
     words: np.ndarray,
-    shape: np.ndarray,
+    height: int,
+    width: int,
     placement: np.ndarray,
     blurred: np.ndarray,
     counts: np.ndarray,
-    sums: np.ndarray,
+    cell_sums: np.ndarray,
 ) -> None:
-    """Count the top and the left side of each pixel, wherever they part the object from the outside."""
-    height, width = shape
-    center_y, center_x, half_step = placement
-    sums[:] = 0
+    """Add a sample at the middle of each pixel's top and left side, if that separates the object from the outside.
+
+    `words` has one uint32 for each RGBA pixel. The loops run one past the raster, for its bottom and right sides.
+    """
+    center_y = placement[CanvasPlacement.CENTER_Y.value]
+    center_x = placement[CanvasPlacement.CENTER_X.value]
+    half_step = placement[CanvasPlacement.HALF_STEP.value]
     for y in range(height + 1):
         inside = 0
         for first in range(0, width + 1, LANES):
             carried = inside >> (LANES - 1)
             inside = _inside_bits(words, height, width, y, first)
-            left = (inside << 1 | carried) & ((1 << LANES) - 1)
-            above = _inside_bits(words, height, width, y - 1, first)
-            for vertical in (False, True):
-                sides = inside ^ (left if vertical else above)
+            inside_to_left = ((inside << 1) | carried) & ((1 << LANES) - 1)
+            inside_above = _inside_bits(words, height, width, y - 1, first)
+            for is_left_side in (False, True):
+                sides = inside ^ (inside_to_left if is_left_side else inside_above)
                 while sides:
                     x = first + simd.lowest_bit(sides)
-                    below = y * SUBPIXELS + (SUBPIXELS // 2 if vertical else 0) - center_y
-                    beside = x * SUBPIXELS + (0 if vertical else SUBPIXELS // 2) - center_x
-                    below, beside = toward_zero(8 * below, half_step), toward_zero(8 * beside, half_step)
-                    _add_sample(blurred, below, beside, counts, sums)
                     sides &= sides - 1
+                    raster_y = y * SUBPIXELS + (SUBPIXELS // 2 if is_left_side else 0)
+                    raster_x = x * SUBPIXELS + (0 if is_left_side else SUBPIXELS // 2)
+                    down = divide_toward_zero(8 * (raster_y - center_y), half_step)
+                    right = divide_toward_zero(8 * (raster_x - center_x), half_step)
+                    _add_sample(blurred, down, right, counts, cell_sums)
 
 
 @inner
-def _list_pieces(sums: np.ndarray, half_step: int, pieces: np.ndarray) -> int:
-    """List the cells' pieces, with positions and lengths in half pixels of the canvas, and count them."""
+def _list_elements(cell_sums: np.ndarray, half_step: int, elements: np.ndarray) -> int:
+    """List the mean of each cell's samples as a contour element, and return how many have a length.
+
+    Positions and lengths are in half pixels of the canvas.
+    """
     count = 0
-    for cell in range(len(sums)):
-        total = sums[cell, _LENGTH]
+    for cell in range(len(cell_sums)):
+        total = cell_sums[cell, _LENGTH]
         if not total:
             continue
-        length = min((total * (SUBPIXELS // 32) // half_step + 1) >> 1, MAX_ELEMENT_LENGTH)
-        pieces[_LENGTH, count] = length
-        pieces[_X, count] = toward_zero(sums[cell, _X], 8 * total)
-        pieces[_Y, count] = toward_zero(sums[cell, _Y], 8 * total)
-        mean_right = toward_zero(16 * sums[cell, _NORMAL_X], total)
-        mean_up = toward_zero(16 * sums[cell, _NORMAL_Y], total)
-        pieces[_NORMAL_X, count], pieces[_NORMAL_Y, count] = _unit(mean_right, mean_up)
+        # The total is in 1/64 of the raster's pixels: each sample's sixteenths were added four times.
+        quarter_pixels = total * (SUBPIXELS // 32) // half_step
+        length = min((quarter_pixels + 1) >> 1, MAX_ELEMENT_LENGTH)
+        elements[_LENGTH, count] = length
+        elements[_X, count] = divide_toward_zero(cell_sums[cell, _X], 8 * total)
+        elements[_Y, count] = divide_toward_zero(cell_sums[cell, _Y], 8 * total)
+        mean_right = divide_toward_zero(16 * cell_sums[cell, _NORMAL_X], total)
+        mean_up = divide_toward_zero(16 * cell_sums[cell, _NORMAL_Y], total)
+        elements[_NORMAL_X, count], elements[_NORMAL_Y, count] = _as_normal(mean_right, mean_up)
         count += length > 0
     return count
 
 
 @inner
-def _count_chords(pieces: np.ndarray, count: int, chords: np.ndarray, counts: np.ndarray) -> None:
-    """For each two pieces, count the length of the chord between them and its angles with both normals."""
+def _count_chords(
+    elements: np.ndarray, count: int, chord_lengths: np.ndarray, chord_angles: np.ndarray, counts: np.ndarray
+) -> None:
+    """For each two of the first `count` elements, count their chord's length and its angles with both normals.
+
+    An angle is binned by its cosine, and the two angles form an unordered pair. The other arrays are scratch.
+    """
     for i in range(1, count):
         for first in range(0, i, LANES):
-            # Lanes past the last piece hold stale values, whose results are not read.
-            right = simd.load(pieces[_X], first, LANES) - pieces[_X, i]
-            up = simd.load(pieces[_Y], first, LANES) - pieces[_Y, i]
+            # Lanes past the last element hold stale values, whose results are not read.
+            right = simd.load(elements[_X], first, LANES) - elements[_X, i]
+            up = simd.load(elements[_Y], first, LANES) - elements[_Y, i]
             length = lengths(right, up)
-            own = negated(right * pieces[_NORMAL_X, i] + up * pieces[_NORMAL_Y, i])
-            other = right * simd.load(pieces[_NORMAL_X], first, LANES) + up * simd.load(
-                pieces[_NORMAL_Y], first, LANES
+            # Each normal is projected on the chord as it arrives at that element.
+            own_dot = negated(right * elements[_NORMAL_X, i] + up * elements[_NORMAL_Y, i])
+            other_dot = right * simd.load(elements[_NORMAL_X], first, LANES)
+            other_dot += up * simd.load(elements[_NORMAL_Y], first, LANES)
+            max_dot = (length + 1) * _NORMAL_LENGTH
+            high_bin = simd.quotients(
+                (simd.maximum(own_dot, other_dot) + max_dot) * CHORD_ANGLE_BINS, max_dot * 2
             )
-            most = (length + 1) * 64
-            high = quotients((simd.maximum(own, other) + most) * CHORD_ANGLE_BINS, most * 2)
-            low = quotients((simd.minimum(own, other) + most) * CHORD_ANGLE_BINS, most * 2)
-            simd.store(chords[0], first, length)
-            simd.store(chords[1], first, ((high * (high + 1)) >> 1) + low + Column.CHORDS.value)
+            low_bin = simd.quotients(
+                (simd.minimum(own_dot, other_dot) + max_dot) * CHORD_ANGLE_BINS, max_dot * 2
+            )
+            simd.store(chord_lengths, first, length)
+            simd.store(chord_angles, first, ((high_bin * (high_bin + 1)) >> 1) + low_bin)
         for j in range(i):
-            position = LENGTH_POSITIONS[np.uintp(chords[0, j])]
-            weight = pieces[_LENGTH, i] * pieces[_LENGTH, j]
-            at = chords[1, j] + (position >> 4) * CHORD_ANGLE_PAIRS
-            counts[np.uintp(at)] += weight * share_of(position, 0)
-            counts[np.uintp(at + CHORD_ANGLE_PAIRS)] += weight * share_of(position, 1)
+            position = LENGTH_POSITIONS[np.uintp(chord_lengths[j])]
+            weight = elements[_LENGTH, i] * elements[_LENGTH, j]
+            at = Column.CHORDS.value + (position >> 4) * CHORD_ANGLE_PAIRS + chord_angles[j]
+            counts[np.uintp(at)] += weight * (BIN_STEPS - (position & 15))
+            counts[np.uintp(at + CHORD_ANGLE_PAIRS)] += weight * (position & 15)
 
 
 @jit
-def _count_outlines(
+def _count_contours(
     words: np.ndarray,
     offsets: np.ndarray,
     shapes: np.ndarray,
     canvases: np.ndarray,
     placements: np.ndarray,
+    scratch: _Scratch,
     counts: np.ndarray,
-    blurred: np.ndarray,
-    scratch_row: np.ndarray,
-    sums: np.ndarray,
-    pieces: np.ndarray,
-    chords: np.ndarray,
 ) -> None:
+    """Blur each canvas's coverage, sample the object's contour, and pair its elements, adding to `counts[image]`."""
+    blurred = scratch.blurred
+    cell_sums = scratch.cell_sums
     for image in range(len(canvases)):
-        canvas = canvases[image]
-        coverage = canvas[COVERAGE:]
+        height, width = shapes[image, 0], shapes[image, 1]
+        placement = placements[image]
+        source = canvases[image][COVERAGE_START:]
         for scale in range(SCALES):
-            _blur(blurred[scale - 1] if scale else coverage, 1 << scale, scratch_row, blurred[scale])
-        _trace(words[offsets[image] :], shapes[image], placements[image], blurred, counts[image], sums)
-        n_pieces = _list_pieces(sums, placements[image, CanvasPlacement.HALF_STEP.value], pieces)
-        _count_chords(pieces, n_pieces, chords, counts[image])
+            _blur(source, 1 << scale, scratch.padded_row, blurred[scale])
+            source = blurred[scale]
+        for cell in range(_N_CELLS):
+            for field in range(_N_FIELDS):
+                cell_sums[cell, field] = 0
+        _sample_contour(words[offsets[image] :], height, width, placement, blurred, counts[image], cell_sums)
+        n_elements = _list_elements(cell_sums, placement[CanvasPlacement.HALF_STEP.value], scratch.elements)
+        _count_chords(
+            scratch.elements, n_elements, scratch.chord_lengths, scratch.chord_angles, counts[image]
+        )

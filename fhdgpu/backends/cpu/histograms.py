@@ -1,4 +1,4 @@
-"""Counting values, and turning values into layers."""
+"""Cutting planes of byte values into layers, at fixed thresholds or into equal areas. Twin of histograms.cu."""
 
 from collections.abc import Sequence
 
@@ -8,59 +8,71 @@ from ..data import OUTSIDE, Batch
 from ..layers import EQUAL_AREAS
 from .jit import inner, jit
 
-
-@inner
-def _count(values: np.ndarray, offsets: np.ndarray, partial: np.ndarray, counts: np.ndarray) -> None:
-    for plane in range(len(counts)):
-        pixels = values[offsets[plane] : offsets[plane + 1]]
-        # Neighbors often have one value; four tables keep their increments from waiting on each other.
-        for quad in range(len(pixels) // 4):
-            for lane in range(4):
-                partial[lane, pixels[4 * quad + lane]] += 1
-        for pixel in range(len(pixels) // 4 * 4, len(pixels)):
-            partial[0, pixels[pixel]] += 1
-        for lane in range(4):
-            for value in range(256):
-                counts[plane, value] += partial[lane, value]
-                partial[lane, value] = 0
+#: Neighbors often have one value. Counting in this many copies keeps their increments from waiting on each other.
+_COPIES = 4
 
 
 def cut_layers(objects: Batch, sources: Sequence[np.ndarray], thresholds: np.ndarray) -> Batch:
-    labels = np.empty((len(thresholds), objects.n_pixels), np.uint8)
-    counts = np.empty((1, 256), np.int64)
-    partial = np.zeros((4, 256), np.uint32)
-    cuts = np.empty(thresholds.shape[1], np.int64)
+    """Return uint8 label maps of every object, for each plane of the (planes, pixels) uint8 `sources` in turn.
+
+    A pixel's layer is how many of its plane's row of `thresholds` its value reaches, and `OUTSIDE` stays. A row of
+    `EQUAL_AREAS` stands for the thresholds that give each object's layers equal areas.
+    """
+    label_maps = np.empty((len(thresholds), objects.n_pixels), np.uint8)
+    histograms = np.empty((_COPIES, 256), np.uint32)
+    area_thresholds = np.empty(thresholds.shape[1], np.int64)
     first = 0
     for planes in sources:
-        own = slice(first, first + len(planes))
-        _cut(planes, objects.offsets, thresholds[own], partial, counts, cuts, labels[own])
-        first = own.stop
-    return objects.repeated(labels)
+        rows = slice(first, first + len(planes))
+        _cut(planes, objects.offsets, thresholds[rows], histograms, area_thresholds, label_maps[rows])
+        first = rows.stop
+    return objects.repeated(label_maps)
 
 
 @inner
-def _equal_areas(counts: np.ndarray, cuts: np.ndarray) -> None:
-    """Fill `cuts` with the lowest value of each layer but the first."""
-    n_layers = len(cuts) + 1
+def _count_values(pixels: np.ndarray, histograms: np.ndarray) -> None:
+    """Set `histograms[0]` to the histogram of the uint8 `pixels`. The other rows are scratch."""
+    for copy in range(_COPIES):
+        for value in range(256):
+            histograms[copy, value] = 0
+    n_steps = len(pixels) // _COPIES
+    for step in range(n_steps):
+        for copy in range(_COPIES):
+            histograms[copy, pixels[_COPIES * step + copy]] += 1
+    for pixel in range(n_steps * _COPIES, len(pixels)):
+        histograms[0, pixels[pixel]] += 1
+    for copy in range(1, _COPIES):
+        for value in range(256):
+            histograms[0, value] += histograms[copy, value]
+
+
+@inner
+def _equal_area_thresholds(histogram: np.ndarray, thresholds: np.ndarray) -> None:
+    """Set `thresholds` to the lowest value of each of the equal layers but the first.
+
+    Pixels of one value stay together, in the layer that holds the middle one of them.
+    """
+    n_layers = len(thresholds) + 1
     area = 0
     for value in range(OUTSIDE):
-        area += counts[value]
+        area += histogram[value]
     value = 0
-    below = 0  # pixels with a lower value
-    for cut in range(len(cuts)):
-        # Pass the values whose middle pixel lies before the cut. Both sides are doubled to stay whole.
-        while value < OUTSIDE and (2 * below + counts[value]) * n_layers < 2 * area * (cut + 1):
-            below += counts[value]
+    n_below = 0  # pixels with a lower value
+    for layer in range(1, n_layers):
+        # Pass the values whose middle pixel lies before this layer. Both sides are doubled to stay integers.
+        while value < OUTSIDE and (2 * n_below + histogram[value]) * n_layers < 2 * area * layer:
+            n_below += histogram[value]
             value += 1
-        cuts[cut] = value
+        thresholds[layer - 1] = value
 
 
 @inner
-def _assign(pixels: np.ndarray, cuts: np.ndarray, layers: np.ndarray) -> None:
+def _assign_layers(pixels: np.ndarray, thresholds: np.ndarray, layers: np.ndarray) -> None:
+    """Set each pixel's layer to the number of thresholds that it reaches, or to `OUTSIDE` if that is its value."""
     for pixel in range(len(pixels)):
         layers[pixel] = OUTSIDE if pixels[pixel] == OUTSIDE else 0
-    for cut in range(len(cuts)):
-        threshold = np.uint8(cuts[cut])
+    for i in range(len(thresholds)):
+        threshold = np.uint8(thresholds[i])
         for pixel in range(len(pixels)):
             layers[pixel] += (pixels[pixel] >= threshold) & (pixels[pixel] != OUTSIDE)
 
@@ -70,22 +82,17 @@ def _cut(
     planes: np.ndarray,
     offsets: np.ndarray,
     thresholds: np.ndarray,
-    partial: np.ndarray,
-    counts: np.ndarray,
-    cuts: np.ndarray,
-    labels: np.ndarray,
+    histograms: np.ndarray,
+    area_thresholds: np.ndarray,
+    label_maps: np.ndarray,
 ) -> None:
+    """Cut each object's part of each plane into `label_maps`. `histograms` and `area_thresholds` are scratch."""
     for plane in range(len(planes)):
-        by_area = len(cuts) > 0 and thresholds[plane, 0] == EQUAL_AREAS
+        by_area = len(area_thresholds) > 0 and thresholds[plane, 0] == EQUAL_AREAS
         for image in range(len(offsets) - 1):
+            pixels = planes[plane][offsets[image] : offsets[image + 1]]
             if by_area:
-                for value in range(256):
-                    counts[0, value] = 0
-                _count(planes[plane], offsets[image : image + 2], partial, counts)
-                _equal_areas(counts[0], cuts)
-            start = offsets[image]
-            _assign(
-                planes[plane][start : offsets[image + 1]],
-                cuts if by_area else thresholds[plane],
-                labels[plane][start:],
-            )
+                _count_values(pixels, histograms)
+                _equal_area_thresholds(histograms[0], area_thresholds)
+            chosen = area_thresholds if by_area else thresholds[plane]
+            _assign_layers(pixels, chosen, label_maps[plane][offsets[image] :])

@@ -1,4 +1,9 @@
-"""k-means on each image's regions, in integers and without chance."""
+"""Grouping each image's regions into layers by area-weighted k-means on their RGB colors. Twin of kmeans.cu.
+
+It works in integers, with colors in sixteenths of a level, and its seeding uses no random numbers.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,95 +11,170 @@ from ..data import OUTSIDE, Batch
 from ..segmentation import MAX_ROUNDS
 from .jit import inline, inner, jit
 
+#: The column after red, green and blue.
+_AREA = 3
+#: No two colors have a squared distance as great as this.
+_FARTHEST = 1 << 26
+
+
+class _Scratch(NamedTuple):
+    """The arrays that one image at a time is clustered in. A region is known by its first pixel, the root."""
+
+    roots: np.ndarray  # (regions,) int32
+    colors: np.ndarray  # (pixels, 4) int64: at each root, the region's mean color and its area
+    centers: np.ndarray  # (clusters, 3) int64
+    cluster_sums: np.ndarray  # (clusters, 4) int64: the area-weighted sum of colors, and the area
+    cluster_layers: np.ndarray  # (clusters,) uint8
+
 
 def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:
-    labels = np.empty(objects.n_pixels, np.uint8)
-    size = int(np.diff(objects.offsets).max())
-    _cluster(
-        objects.values, regions.values, objects.offsets, labels, np.empty((size, 4), np.int64),
-        np.empty(size, np.int32), np.empty((n_layers, 4), np.int64), np.empty((n_layers, 4), np.int64),
-    )  # fmt: skip
-    return objects.with_values(labels)
+    """Return uint8 label maps that put the `regions` of RGBA objects into `n_layers` layers, lightest first.
 
-
-@inline
-def _nearest(color: np.ndarray, centers: np.ndarray, count: int) -> tuple[int, int]:
-    best, least = 0, 1 << 26
-    for k in range(count):
-        apart = 0
-        for c in range(3):
-            apart += (color[c] - centers[k, c]) * (color[c] - centers[k, c])
-        if apart < least:
-            best, least = k, apart
-    return best, least
+    `regions` is from `merge_regions`. Pixels outside an object are `OUTSIDE`.
+    """
+    max_pixels = int(objects.shapes.prod(axis=1).max())
+    scratch = _Scratch(
+        roots=np.empty(max_pixels, np.int32),
+        colors=np.empty((max_pixels, 4), np.int64),
+        centers=np.empty((n_layers, 3), np.int64),
+        cluster_sums=np.empty((n_layers, 4), np.int64),
+        cluster_layers=np.empty(n_layers, np.uint8),
+    )
+    label_maps = np.empty(objects.n_pixels, np.uint8)
+    _cluster(objects.values, regions.values, objects.offsets, scratch, label_maps)
+    return objects.with_values(label_maps)
 
 
 @inner
-def _seed(colors: np.ndarray, roots: np.ndarray, centers: np.ndarray) -> int:
-    """The largest region, then each time the one whose area times squared distance is greatest."""
-    for count in range(len(centers)):
-        best, most = 0, 0
-        for root in roots:
-            gain = colors[root, 3] * _nearest(colors[root], centers, count)[1]
-            if gain > most:
-                best, most = root, gain
-        if most == 0:
-            return count
-        for c in range(3):
-            centers[count, c] = colors[best, c]
-    return len(centers)
+def _measure_regions(pixels: np.ndarray, regions: np.ndarray, roots: np.ndarray, colors: np.ndarray) -> int:
+    """List the roots of one image's regions, set their mean colors and areas, and return their number."""
+    n_roots = 0
+    for p in range(len(pixels)):
+        root = regions[p]
+        if root == p:
+            for column in range(4):
+                colors[p, column] = 0
+            roots[n_roots] = p
+            n_roots += 1
+        if root >= 0:
+            for channel in range(3):
+                colors[root, channel] += pixels[p, channel]
+            colors[root, _AREA] += 1
+    for root in roots[:n_roots]:
+        area = colors[root, _AREA]
+        for channel in range(3):
+            colors[root, channel] = (16 * colors[root, channel] + area // 2) // area
+    return n_roots
 
 
 @inline
-def _brightness(centers: np.ndarray, sums: np.ndarray, k: int) -> int:
-    return 299 * centers[k, 0] + 587 * centers[k, 1] + 114 * centers[k, 2] if sums[k, 3] else -1
+def _nearest_center(color: np.ndarray, centers: np.ndarray) -> tuple[int, int]:
+    """Return the index of the center nearest to a color, and its squared distance, which is `_FARTHEST` without any."""
+    nearest = 0
+    least_distance = _FARTHEST
+    for cluster in range(len(centers)):
+        distance = 0
+        for channel in range(3):
+            difference = color[channel] - centers[cluster, channel]
+            distance += difference * difference
+        if distance < least_distance:
+            nearest = cluster
+            least_distance = distance
+    return nearest, least_distance
+
+
+@inner
+def _seed_centers(colors: np.ndarray, roots: np.ndarray, centers: np.ndarray) -> int:
+    """Choose the first centers by a greedy k-means++, and return how many distinct ones there are.
+
+    The first is the largest region. Each next one is the region whose area times its squared distance is greatest.
+    """
+    for n_centers in range(len(centers)):
+        best_root = 0
+        best_score = 0
+        for root in roots:
+            _, distance = _nearest_center(colors[root], centers[:n_centers])
+            score = colors[root, _AREA] * distance
+            if score > best_score:
+                best_root = root
+                best_score = score
+        if best_score == 0:
+            return n_centers
+        for channel in range(3):
+            centers[n_centers, channel] = colors[best_root, channel]
+    return len(centers)
+
+
+@inner
+def _run_round(
+    colors: np.ndarray, roots: np.ndarray, centers: np.ndarray, sums: np.ndarray, clusters: np.ndarray
+) -> bool:
+    """Run one round of Lloyd's algorithm, and return whether a center moved. Each root's cluster goes to `clusters`."""
+    for cluster in range(len(centers)):
+        for column in range(4):
+            sums[cluster, column] = 0
+    for root in roots:
+        cluster, _ = _nearest_center(colors[root], centers)
+        clusters[root] = cluster
+        for channel in range(3):
+            sums[cluster, channel] += colors[root, channel] * colors[root, _AREA]
+        sums[cluster, _AREA] += colors[root, _AREA]
+    any_moved = False
+    for cluster in range(len(centers)):
+        area = sums[cluster, _AREA]
+        if area == 0:
+            continue
+        for channel in range(3):
+            mean = (sums[cluster, channel] + area // 2) // area
+            any_moved |= mean != centers[cluster, channel]
+            centers[cluster, channel] = mean
+    return any_moved
+
+
+@inline
+def _luma(centers: np.ndarray, sums: np.ndarray, cluster: int) -> int:
+    """Return 1,000 times the luma of a cluster's center, or −1 for an empty cluster."""
+    if sums[cluster, _AREA] == 0:
+        return -1
+    return 299 * centers[cluster, 0] + 587 * centers[cluster, 1] + 114 * centers[cluster, 2]
+
+
+@inner
+def _rank_by_luma(centers: np.ndarray, sums: np.ndarray, layers: np.ndarray) -> None:
+    """Set each cluster's layer to the number of lighter clusters. Of two equally light ones, the first goes first."""
+    for cluster in range(len(centers)):
+        own_luma = _luma(centers, sums, cluster)
+        layers[cluster] = 0
+        for other in range(len(centers)):
+            other_luma = _luma(centers, sums, other)
+            if other_luma > own_luma or (other_luma == own_luma and other < cluster):
+                layers[cluster] += 1
 
 
 @jit
 def _cluster(
-    pixels: np.ndarray, regions: np.ndarray, offsets: np.ndarray, labels: np.ndarray,
-    colors: np.ndarray, all_roots: np.ndarray, centers: np.ndarray, sums: np.ndarray,
-) -> None:  # fmt: skip
+    pixels: np.ndarray,
+    all_regions: np.ndarray,
+    offsets: np.ndarray,
+    scratch: _Scratch,
+    label_maps: np.ndarray,
+) -> None:
+    """Cluster each image's regions, and write each pixel's layer to `label_maps`."""
     for image in range(len(offsets) - 1):
-        start, size, n_roots = offsets[image], offsets[image + 1] - offsets[image], 0
-        for p in range(size):
-            root = regions[start + p]
-            if root == p:
-                colors[p, 0] = colors[p, 1] = colors[p, 2] = colors[p, 3] = 0
-                all_roots[n_roots] = p
-                n_roots += 1
-            if root >= 0:
-                for c in range(3):
-                    colors[root, c] += pixels[start + p, c]
-                colors[root, 3] += 1
-        roots = all_roots[:n_roots]
-        for root in roots:
-            for c in range(3):
-                colors[root, c] = (16 * colors[root, c] + colors[root, 3] // 2) // colors[root, 3]
-        count = _seed(colors, roots, centers)
+        start, stop = offsets[image], offsets[image + 1]
+        regions = all_regions[start:stop]
+        label_map = label_maps[start:stop]
+        n_roots = _measure_regions(pixels[start:stop], regions, scratch.roots, scratch.colors)
+        roots = scratch.roots[:n_roots]
+        centers = scratch.centers[: _seed_centers(scratch.colors, roots, scratch.centers)]
         for _ in range(MAX_ROUNDS):
-            for k in range(count):
-                sums[k, 0] = sums[k, 1] = sums[k, 2] = sums[k, 3] = 0
-            for root in roots:
-                k = labels[start + root] = _nearest(colors[root], centers, count)[0]
-                for c in range(3):
-                    sums[k, c] += colors[root, c] * colors[root, 3]
-                sums[k, 3] += colors[root, 3]
-            moved = False
-            for k in range(count):
-                for c in range(3 if sums[k, 3] else 0):
-                    center = (sums[k, c] + sums[k, 3] // 2) // sums[k, 3]
-                    moved, centers[k, c] = moved or center != centers[k, c], center
-            if not moved:
+            if not _run_round(scratch.colors, roots, centers, scratch.cluster_sums, label_map):
                 break
-        for k in range(count):
-            centers[k, 3], own = 0, _brightness(centers, sums, k)
-            for other in range(count):
-                theirs = _brightness(centers, sums, other)
-                centers[k, 3] += theirs > own or (theirs == own and other < k)
-        for p in range(size):
-            root = regions[start + p]
+        _rank_by_luma(centers, scratch.cluster_sums, scratch.cluster_layers)
+        # So far the label map holds a cluster at each root. A root comes before the rest of its region.
+        for p in range(len(regions)):
+            root = regions[p]
             if root == p:
-                labels[start + p] = centers[labels[start + p], 3]
+                label_map[p] = scratch.cluster_layers[label_map[p]]
             else:
-                labels[start + p] = labels[start + root] if root >= 0 else OUTSIDE
+                label_map[p] = label_map[root] if root >= 0 else OUTSIDE

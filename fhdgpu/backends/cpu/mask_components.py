@@ -1,4 +1,4 @@
-"""The connected pieces of a bit plane, found by joining its horizontal runs."""
+"""The connected components of a bit plane, found by joining its horizontal runs. Twin of mask_components.cuh."""
 
 from typing import NamedTuple
 
@@ -7,142 +7,156 @@ import numpy as np
 from ..backgrounds import SIMILAR_SIZE_RATIO, SPECK_RATIO
 from ..data import Keep
 from . import simd
-from .background_planes import coordinate
+from .background_planes import model_coordinate
 from .jit import inline, inner
-from .planes import LANES, PlaneShape, from_left
+from .planes import LANES, PlaneShape, left_neighbors
 from .union_find import find, join
 
 
 class Runs(NamedTuple):
-    """Scratch space with an entry for each run."""
+    """Scratch space with an entry for each horizontal run of set pixels, in reading order."""
 
     rows: np.ndarray
-    starts: np.ndarray
-    stops: np.ndarray
-    parents: np.ndarray
-    scores: np.ndarray
+    starts: np.ndarray  # the first column
+    stops: np.ndarray  # the column after the last
+    roots: np.ndarray  # the first run of the same component; union-find's parents until all runs are joined
+    scores: np.ndarray  # at a component's root, a sum over the component, such as its area
 
     @classmethod
     def allocate(cls, shapes: np.ndarray) -> "Runs":
-        most = int((shapes[:, 0] * (shapes[:, 1] // 2 + 1)).max())
-        rows, starts, stops, parents = np.empty((4, most), np.int32)
-        return cls(rows, starts, stops, parents, np.empty(most, np.int64))
+        """Return uninitialized space for the runs of an image of any of these (height, width) `shapes`."""
+        max_runs = int((shapes[:, 0] * (shapes[:, 1] // 2 + 1)).max())
+        arrays = np.empty((4, max_runs), np.int32)
+        return cls(arrays[0], arrays[1], arrays[2], arrays[3], np.empty(max_runs, np.int64))
+
+
+class Components(NamedTuple):
+    """A summary of the 8-connected components of a bit plane."""
+
+    n_runs: int
+    largest_root: int  # the first run of the largest component
+    largest_area: int
+    are_several: bool  # whether another component is of similar size
 
 
 @inner
-def _connect_runs(bits: np.ndarray, grid: PlaneShape, diagonal: bool, runs: Runs) -> int:
-    """List the runs, zero their scores and point each at its piece's first run. Returns their number."""
-    count = 0
-    above = 0
-    for y in range(grid.height):
-        first = count
+def _connect_runs(bits: np.ndarray, shape: PlaneShape, joins_diagonally: bool, runs: Runs) -> int:
+    """List the runs of a bit plane with their components' roots and zero scores, and return their number."""
+    n_runs = 0
+    above = 0  # the first run of the row above that may touch the current run or a later one
+    for y in range(shape.height):
+        first_in_row = n_runs
         is_open = False
-        for word in range(grid.words):
-            changes = bits[y, word] ^ from_left(bits, y, word)
+        for word in range(shape.words):
+            # Each change from the left neighbor starts or ends a run.
+            changes = bits[y, word] ^ left_neighbors(bits, y, word)
             while changes:
                 x = word * LANES + simd.lowest_bit(changes)
                 changes &= changes - 1
                 if is_open:
-                    runs.stops[count - 1] = x
+                    runs.stops[n_runs - 1] = x
                 else:
-                    runs.rows[count] = y
-                    runs.starts[count] = x
-                    runs.stops[count] = grid.width
-                    runs.parents[count] = count
-                    runs.scores[count] = 0
-                    count += 1
+                    runs.rows[n_runs] = y
+                    runs.starts[n_runs] = x
+                    runs.stops[n_runs] = shape.width
+                    runs.roots[n_runs] = n_runs
+                    runs.scores[n_runs] = 0
+                    n_runs += 1
                 is_open = not is_open
-        for run in range(first, count):
-            while above < first and runs.stops[above] + diagonal <= runs.starts[run]:
+        # Join each run of this row with the runs that it touches in the row above.
+        for run in range(first_in_row, n_runs):
+            while above < first_in_row and runs.stops[above] + joins_diagonally <= runs.starts[run]:
                 above += 1
             other = above
-            while other < first and runs.starts[other] < runs.stops[run] + diagonal:
-                join(runs.parents, other, run)
+            while other < first_in_row and runs.starts[other] < runs.stops[run] + joins_diagonally:
+                join(runs.roots, other, run)
                 other += 1
-        above = first
-    for run in range(count):
-        runs.parents[run] = find(runs.parents, run)
-    return count
+        above = first_in_row
+    for run in range(n_runs):
+        runs.roots[run] = find(runs.roots, run)
+    return n_runs
 
 
 @inline
-def _erase(bits: np.ndarray, runs: Runs, run: int) -> None:
-    start = np.int64(runs.starts[run])
-    stop = np.int64(runs.stops[run])
+def _erase_run(bits: np.ndarray, y: int, start: int, stop: int) -> None:
+    """Clear the pixels of the row y of a bit plane from the column `start` to just before `stop`."""
     for word in range(start // LANES, (stop - 1) // LANES + 1):
         from_start = -1 << max(start - word * LANES, 0)
         from_stop = -1 << (stop - word * LANES) if stop < (word + 1) * LANES else 0
-        bits[runs.rows[run], word] &= ~from_start | from_stop
+        bits[y, word] &= ~from_start | from_stop
 
 
 @inner
-def keep_reaching_border(bits: np.ndarray, grid: PlaneShape, runs: Runs) -> None:
-    """Erase the 4-connected pieces that do not reach the image's border."""
-    count = _connect_runs(bits, grid, np.bool_(False), runs)
-    for run in range(count):
+def keep_reaching_border(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> None:
+    """Erase the 4-connected components of a bit plane that do not reach the image's border."""
+    n_runs = _connect_runs(bits, shape, np.bool_(False), runs)
+    for run in range(n_runs):
         y = runs.rows[run]
-        if y == 0 or y == grid.height - 1 or runs.starts[run] == 0 or runs.stops[run] == grid.width:
-            runs.scores[runs.parents[run]] = 1
-    for run in range(count):
-        if not runs.scores[runs.parents[run]]:
-            _erase(bits, runs, run)
+        if y == 0 or y == shape.height - 1 or runs.starts[run] == 0 or runs.stops[run] == shape.width:
+            runs.scores[runs.roots[run]] = 1
+    for run in range(n_runs):
+        if not runs.scores[runs.roots[run]]:
+            _erase_run(bits, runs.rows[run], runs.starts[run], runs.stops[run])
 
 
 @inline
 def _centrality(position: int, size: int) -> int:
-    closeness = (4096 - coordinate(position, size) ** 2) >> 7
-    return (closeness * closeness * closeness * closeness >> 6) + 1
+    """Return a positive, bell-shaped weight like (1 − t²)⁴, for a position at t from −1 to 1 along an axis."""
+    coordinate = model_coordinate(position, size)
+    closeness = (64 * 64 - coordinate * coordinate) >> 7
+    return ((closeness * closeness * closeness * closeness) >> 6) + 1
 
 
 @inner
-def _most_central(runs: Runs, count: int, grid: PlaneShape, frame: int) -> int:
-    """Return the first run of the piece that has the most weight near the middle of the image."""
-    runs.scores[:count] = 0
-    for run in range(count):
+def _most_central_root(runs: Runs, n_runs: int, shape: PlaneShape, frame: int) -> int:
+    """Return the root of the component that has the most weight near the image's middle. Overwrites the scores."""
+    for run in range(n_runs):
+        runs.scores[run] = 0
+    for run in range(n_runs):
         weight = 0
-        for x in range(np.int64(runs.starts[run]), runs.stops[run]):
-            weight += _centrality(x + frame, grid.width + 2 * frame)
-        runs.scores[runs.parents[run]] += weight * _centrality(
-            runs.rows[run] + frame, grid.height + 2 * frame
-        )
+        for x in range(np.int64(runs.starts[run]), np.int64(runs.stops[run])):
+            weight += _centrality(x + frame, shape.width + 2 * frame)
+        weight *= _centrality(runs.rows[run] + frame, shape.height + 2 * frame)
+        runs.scores[runs.roots[run]] += weight
     best = 0
-    for run in range(count):
+    for run in range(n_runs):
         if runs.scores[run] > runs.scores[best]:
             best = run
     return best
 
 
-class Pieces(NamedTuple):
-    largest_area: int
-    are_several: bool  # whether another piece is of similar size
-
-
 @inner
-def measure_pieces(bits: np.ndarray, grid: PlaneShape, runs: Runs) -> tuple[int, int, Pieces]:
-    """Score the 8-connected pieces by area. Returns the number of runs and the largest piece's first run too."""
-    count = _connect_runs(bits, grid, np.bool_(True), runs)
-    for run in range(count):
-        runs.scores[runs.parents[run]] += runs.stops[run] - runs.starts[run]
-    best = largest = second = 0
-    for run in range(count):
+def measure_components(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> Components:
+    """Find the 8-connected components of a bit plane, and leave their areas as the scores of their roots."""
+    n_runs = _connect_runs(bits, shape, np.bool_(True), runs)
+    for run in range(n_runs):
+        runs.scores[runs.roots[run]] += runs.stops[run] - runs.starts[run]
+    largest_root = 0
+    largest_area = 0
+    second_area = 0
+    for run in range(n_runs):
         area = runs.scores[run]
-        second = max(second, min(area, largest))
-        if area > largest:
-            best = run
-            largest = area
-    return count, best, Pieces(largest, second > 0 and second * SIMILAR_SIZE_RATIO >= largest)
+        second_area = max(second_area, min(area, largest_area))
+        if area > largest_area:
+            largest_root = run
+            largest_area = area
+    are_several = second_area > 0 and second_area * SIMILAR_SIZE_RATIO >= largest_area
+    return Components(n_runs, largest_root, largest_area, are_several)
 
 
 @inner
-def keep_pieces(bits: np.ndarray, grid: PlaneShape, frame: int, keep: int, runs: Runs) -> Pieces:
-    """Erase the pieces that `keep` leaves out. Returns what there was before."""
-    count, best, pieces = measure_pieces(bits, grid, runs)
+def keep_components(bits: np.ndarray, shape: PlaneShape, frame: int, keep: int, runs: Runs) -> Components:
+    """Erase the components of a bit plane that the `Keep` value leaves out, and return what there was before."""
+    components = measure_components(bits, shape, runs)
     if keep == Keep.WITH_SPECKS:
-        return pieces
+        return components
+    main_root = components.largest_root
     if keep == Keep.CENTRAL:
-        best = _most_central(runs, count, grid, frame)
-    for run in range(count):
-        root = runs.parents[run]
-        if root != best and (keep != Keep.ALL or runs.scores[root] * SPECK_RATIO < pieces.largest_area):
-            _erase(bits, runs, run)
-    return pieces
+        main_root = _most_central_root(runs, components.n_runs, shape, frame)
+    for run in range(components.n_runs):
+        root = runs.roots[run]
+        if root == main_root:
+            continue
+        if keep != Keep.ALL or runs.scores[root] * SPECK_RATIO < components.largest_area:
+            _erase_run(bits, runs.rows[run], runs.starts[run], runs.stops[run])
+    return components

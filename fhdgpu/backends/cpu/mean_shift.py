@@ -1,149 +1,237 @@
-"""The mean-shift filter, in fixed point. A vector holds 16 pixels of one row of the window."""
+"""The mean-shift filter with a flat kernel, in fixed point. Twin of mean_shift.cu.
+
+Each pixel starts a *point* in the joint space of position and L*u*v* color. The point moves to the mean of the pixels
+within both radii until it settles, and its color is then the pixel's *mode*. All coordinates are in 1/`FIXED` = 1/64
+of a pixel or of a color unit. A vector holds 16 pixels of one row of a point's window.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Batch
-from ..segmentation import FAR, MAX_STEPS, SETTLED
+from ..segmentation import DOUBLING_LIGHTNESS, FAR, MAX_STEPS, SETTLED
 from ..tables import FIXED, luv_table
 from . import simd
 from .jit import inline, inner, jit
 
 _LANES = 16
-# Pixels that climb in turns. One climb alone would leave the processor waiting for each step's divisions.
-_CLIMBERS = 256
+#: This many points take turns at a step. One alone would leave the processor waiting for each step's divisions.
+_POINTS_AT_ONCE = 256
+
+# The fields of a point, and of the sums over its window.
+_X = 0
+_Y = 1
+_L = 2
+_U = 3
+_V = 4
+_PIXEL = 5  # of a point: the index in the batch of the pixel that it started from
+_COUNT = 5  # of the sums: the number of pixels in the window
+_N_FIELDS = 6
+
+# Colors are packed as two int16 in each int32, high half first, so that one instruction handles both.
+_U_AND_L = 0
+_U_AND_DOUBLED_L = 1
+_V_AND_ONE = 2  # adding these words up also counts them
+
+
+class _Window(NamedTuple):
+    """The size of a point's window in space and in color."""
+
+    squared_spatial_radius: int
+    squared_range_radius: int
+    max_squared_dx: np.ndarray  # int32: at `spatial_radius + dy`, the bound that the disk sets on dx²
+    max_rows: int  # how many rows' color differences can be summed in an int16
+
+
+class _Scratch(NamedTuple):
+    """The arrays that one image at a time is filtered in."""
+
+    packed_colors: np.ndarray  # (3, pixels) int32
+    points: np.ndarray  # (`_POINTS_AT_ONCE`, fields) int64
+    sums: np.ndarray  # (`_POINTS_AT_ONCE`, fields) int32
 
 
 def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
-    modes = np.empty((objects.n_pixels, 4), np.int16)
-    planes = np.empty((3, int(np.diff(objects.offsets).max()) + _LANES), np.int32)
-    _filter(
-        objects.values,
-        objects.offsets,
-        objects.shapes,
-        luv_table(),
-        spatial_radius,
-        range_radius,
-        (spatial_radius**2 - np.arange(-spatial_radius, spatial_radius + 1) ** 2).astype(np.int32),
-        planes,
-        np.empty((_CLIMBERS, 6), np.int64),
-        np.empty((_CLIMBERS, 6), np.int32),
-        modes,
+    """Return (pixels, 4) int16 with each pixel's mode in L*u*v* and a 1, or with zeros outside the RGBA objects.
+
+    Colors and radii are in 1/`FIXED`.
+    """
+    dy = np.arange(-spatial_radius, spatial_radius + 1, dtype=np.int32)
+    window = _Window(
+        squared_spatial_radius=spatial_radius**2,
+        squared_range_radius=range_radius**2,
+        max_squared_dx=spatial_radius**2 - dy * dy,
+        max_rows=(2**15 - 1) // range_radius,
     )
+    scratch = _Scratch(
+        packed_colors=np.empty((3, int(objects.shapes.prod(axis=1).max()) + _LANES), np.int32),
+        points=np.empty((_POINTS_AT_ONCE, _N_FIELDS), np.int64),
+        sums=np.empty((_POINTS_AT_ONCE, _N_FIELDS), np.int32),
+    )
+    modes = np.zeros((objects.n_pixels, 4), np.int16)
+    _filter(objects.values, objects.offsets, objects.shapes, luv_table(), window, scratch, modes)
     return objects.with_values(modes)
 
 
 @inner
-def _to_luv(pixels: np.ndarray, table: np.ndarray, planes: np.ndarray) -> None:
-    """Each word has two halves: u* and L*; u* and twice L*; v* and 1."""
+def _pack_colors(pixels: np.ndarray, lightness_of: np.ndarray, packed_colors: np.ndarray) -> None:
+    """Convert (pixels, 4) RGBA to packed L*u*v*, without gamma decoding. Pixels outside get the lightness `FAR`."""
     for p in range(len(pixels)):
-        red, green, blue = np.int64(pixels[p, 0]), np.int64(pixels[p, 1]), np.int64(pixels[p, 2])
+        red = np.int64(pixels[p, 0])
+        green = np.int64(pixels[p, 1])
+        blue = np.int64(pixels[p, 2])
+        # CIE XYZ, in 1/4096 of a level.
         x = 1690 * red + 1465 * green + 739 * blue
         y = 871 * red + 2930 * green + 295 * blue
         z = 79 * red + 488 * green + 3892 * blue
-        lightness, norm = table[(y + 32) >> 6], max(x + 15 * y + 3 * z, 1)
-        u = (13 * lightness * ((x << 18) // norm - 12966) + 32768) >> 16
-        v = (13 * lightness * ((9 * y << 16) // norm - 30693) + 32768) >> 16
-        own = lightness if pixels[p, 3] else FAR
-        planes[0, p], planes[1, p] = u << 16 | own & 0xFFFF, u << 16 | 2 * own & 0xFFFF
-        planes[2, p] = v << 16 | 1
-
-
-@inline
-def _mean(total: int, count: int) -> int:
-    """Rounded to even, so that mirrored pictures shift alike."""
-    return np.int64(np.rint(total / count))
+        lightness = lightness_of[(y + 32) >> 6]
+        # The chromaticity (4X, 9Y) / (X + 15Y + 3Z), less the white point's, in 1/65536.
+        denominator = max(x + 15 * y + 3 * z, 1)
+        u = (13 * lightness * (((4 * x) << 16) // denominator - 12966) + 32768) >> 16
+        v = (13 * lightness * (((9 * y) << 16) // denominator - 30693) + 32768) >> 16
+        stored_lightness = lightness if pixels[p, 3] else FAR
+        packed_colors[_U_AND_L, p] = (u << 16) | (stored_lightness & 0xFFFF)
+        packed_colors[_U_AND_DOUBLED_L, p] = (u << 16) | ((2 * stored_lightness) & 0xFFFF)
+        packed_colors[_V_AND_ONE, p] = (v << 16) | 1
 
 
 @inline
 def _sum_window(
-    planes: np.ndarray, height: int, width: int, rooms: np.ndarray, ball: int, most_rows: int,
-    point: np.ndarray, totals: np.ndarray,
-) -> None:  # fmt: skip
-    """Of the pixels near a point: the sums of their differences from it in x, y, L*, u* and v*, and their count.
+    packed_colors: np.ndarray, height: int, width: int, window: _Window, point: np.ndarray, sums: np.ndarray
+) -> None:
+    """Set `sums` to the count of the pixels within both radii of a point, and to the sums of their offsets from it.
 
-    Whole words are added up, for as many rows as keep the differences' sums within a half.
-    `rooms[radius + dy]` is what the disk leaves for dx².
+    Each lane walks down one column, and adds up whole packed words. They are unpacked after `window.max_rows` rows.
     """
-    x, y, radius, doubled = point[0], point[1], len(rooms) >> 1, np.int64(point[2] > 80 * FIXED)
-    left, right = max(((x - radius) >> 6) + 1, 0), min((x + radius - 1) >> 6, width - 1)
-    top, stop = max(((y - radius) >> 6) + 1, 0), min(((y + radius - 1) >> 6) + 1, height)
-    own_ul, own_v, pitch = point[3] << 16 | point[2] << doubled, point[4] << 16, planes.shape[1]
-    counts = sum_x = sum_y = sum_l = sum_u = sum_v = zero = simd.zeros(np.int32, _LANES)
-    for column in range(left, right + 1, _LANES):
-        lanes, first = simd.arange(_LANES) + column, top
-        dx = lanes * FIXED - x
-        across = simd.where(lanes <= right, dx * dx, radius * radius)
-        while first < stop:
-            words_ul = words_v = running = zero
-            end = min(first + most_rows, stop)
-            for row in range(first, end):
-                at = row * width + column
-                ul, v = (
-                    simd.load(planes, doubled * pitch + at, _LANES),
-                    simd.load(planes, 2 * pitch + at, _LANES),
-                )
-                in_ball = simd.halves_apart(ul, own_ul) + simd.halves_apart(v, own_v | 1) < ball
-                near = in_ball & (across < rooms[np.uintp(radius + row * FIXED - y)])
-                words_ul, words_v = (
-                    simd.where(near, words_ul + ul, words_ul),
-                    simd.where(near, words_v + v, words_v),
-                )
-                running += (
-                    words_v  # its low half counts each pixel once for every row from its own to the end
-                )
-            found, first = words_v & 0xFFFF, end
-            words_ul -= found * own_ul
-            by_u = (words_ul + 0x8000) >> 16
-            counts, sum_x = counts + found, sum_x + found * dx
-            sum_y += found * (end * FIXED - y) - (running & 0xFFFF) * FIXED
-            sum_l, sum_u = sum_l + ((words_ul - by_u * 0x10000) >> doubled), sum_u + by_u
-            sum_v += (words_v - found * own_v) >> 16
-    totals[0], totals[1], totals[2] = simd.total(sum_x), simd.total(sum_y), simd.total(sum_l)
-    totals[3], totals[4], totals[5] = simd.total(sum_u), simd.total(sum_v), simd.total(counts)
+    x, y = point[_X], point[_Y]
+    radius = len(window.max_squared_dx) >> 1
+    left = max(((x - radius) >> 6) + 1, 0)
+    right = min((x + radius - 1) >> 6, width - 1)
+    top = max(((y - radius) >> 6) + 1, 0)
+    bottom = min(((y + radius - 1) >> 6) + 1, height)
+    # Around a light point, differences in L* count double. The flag is both a shift and a row of `packed_colors`.
+    doubled = np.int64(point[_L] > DOUBLING_LIGHTNESS * FIXED)
+    ul_start = doubled * packed_colors.shape[1]
+    v_start = _V_AND_ONE * packed_colors.shape[1]
+    own_ul = (point[_U] << 16) | (point[_L] << doubled)
+    own_v = point[_V] << 16
+
+    zero = simd.zeros(np.int32, _LANES)
+    counts = sum_x = sum_y = sum_l = sum_u = sum_v = zero
+    for first_column in range(left, right + 1, _LANES):
+        columns = simd.arange(_LANES) + first_column
+        dx = columns * FIXED - x
+        squared_dx = simd.where(columns <= right, dx * dx, radius * radius)
+        first_row = top
+        while first_row < bottom:
+            end_row = min(first_row + window.max_rows, bottom)
+            ul_sums = v_sums = running_sums = zero
+            for row in range(first_row, end_row):
+                at = row * width + first_column
+                ul = simd.load(packed_colors, ul_start + at, _LANES)
+                v = simd.load(packed_colors, v_start + at, _LANES)
+                color_distance = simd.packed_squared_distance(ul, own_ul)
+                color_distance += simd.packed_squared_distance(v, own_v | 1)
+                in_disk = squared_dx < window.max_squared_dx[np.uintp(radius + row * FIXED - y)]
+                is_near = (color_distance < window.squared_range_radius) & in_disk
+                ul_sums = simd.where(is_near, ul_sums + ul, ul_sums)
+                v_sums = simd.where(is_near, v_sums + v, v_sums)
+                # The low half counts each pixel once for every row from its own to the end, which gives Σ dy.
+                running_sums += v_sums
+            # Subtract the point once for each near pixel, and unpack the halves.
+            n_near = v_sums & 0xFFFF
+            ul_offsets = ul_sums - n_near * own_ul
+            u_offsets = (ul_offsets + 0x8000) >> 16
+            counts += n_near
+            sum_x += n_near * dx
+            sum_y += n_near * (end_row * FIXED - y) - (running_sums & 0xFFFF) * FIXED
+            sum_l += (ul_offsets - u_offsets * 0x10000) >> doubled
+            sum_u += u_offsets
+            sum_v += (v_sums - n_near * own_v) >> 16
+            first_row = end_row
+    sums[_X] = simd.total(sum_x)
+    sums[_Y] = simd.total(sum_y)
+    sums[_L] = simd.total(sum_l)
+    sums[_U] = simd.total(sum_u)
+    sums[_V] = simd.total(sum_v)
+    sums[_COUNT] = simd.total(counts)
 
 
 @inner
-def _move(
-    points: np.ndarray, totals: np.ndarray, count: int, step: int, disk: int, ball: int, modes: np.ndarray
+def _shift_points(
+    points: np.ndarray,
+    sums: np.ndarray,
+    n_points: int,
+    is_first_step: bool,
+    window: _Window,
+    modes: np.ndarray,
 ) -> int:
-    """Shift each point, and keep those that have not settled. A point ends with the number of its pixel."""
-    kept = 0
-    for i in range(count):
-        size, pixel = max(totals[i, 5], 1), np.uintp(points[i, 5])
-        by_x, by_y = _mean(totals[i, 0], size), _mean(totals[i, 1], size)
-        by_l, by_u, by_v = _mean(totals[i, 2], size), _mean(totals[i, 3], size), _mean(totals[i, 4], size)
-        point = points[np.uintp(kept)]
-        point[0], point[1], point[5] = points[i, 0] + by_x, points[i, 1] + by_y, pixel
-        modes[pixel, 0] = point[2] = points[i, 2] + by_l
-        modes[pixel, 1] = point[3] = points[i, 3] + by_u
-        modes[pixel, 2] = point[4] = points[i, 4] + by_v
-        moved, changed = by_x * by_x + by_y * by_y, by_l * by_l + by_u * by_u + by_v * by_v
-        # The first shift is measured in radii, as EDISON does; later ones in pixels and color units.
-        kept += moved + changed >= SETTLED if step else 100 * (moved * ball + changed * disk) >= disk * ball
-    return kept
+    """Move each point to the mean of its window, and write its color to `modes`.
+
+    The points that have not settled are gathered at the front of `points`, and their number is returned.
+    """
+    n_moving = 0
+    for i in range(n_points):
+        pixel = np.uintp(points[i, _PIXEL])
+        moved = points[np.uintp(n_moving)]
+        moved[_PIXEL] = pixel
+        squared_move = 0
+        squared_recoloring = 0
+        for axis in range(_V + 1):
+            # Rounding half to even makes mirrored images shift alike.
+            shift = np.int64(np.rint(sums[i, axis] / max(sums[i, _COUNT], 1)))
+            moved[axis] = points[i, axis] + shift
+            if axis < _L:
+                squared_move += shift * shift
+            else:
+                squared_recoloring += shift * shift
+                modes[pixel, axis - _L] = moved[axis]
+        if is_first_step:
+            # As in EDISON, the first shift is measured in radii. It has settled if its square is under 0.01.
+            scaled = (
+                squared_move * window.squared_range_radius
+                + squared_recoloring * window.squared_spatial_radius
+            )
+            n_moving += 100 * scaled >= window.squared_spatial_radius * window.squared_range_radius
+        else:
+            n_moving += squared_move + squared_recoloring >= SETTLED
+    return n_moving
 
 
 @jit
 def _filter(
-    pixels: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, table: np.ndarray,
-    spatial_radius: int, range_radius: int, rooms: np.ndarray, planes: np.ndarray,
-    points: np.ndarray, totals: np.ndarray, modes: np.ndarray,
-) -> None:  # fmt: skip
-    disk, ball = spatial_radius * spatial_radius, range_radius * range_radius
-    most_rows = 32767 // range_radius
+    pixels: np.ndarray,
+    offsets: np.ndarray,
+    shapes: np.ndarray,
+    lightness_of: np.ndarray,
+    window: _Window,
+    scratch: _Scratch,
+    modes: np.ndarray,
+) -> None:
+    """Take every pixel inside the RGBA objects to its mode, and write that to the zeroed `modes`."""
+    packed_colors, points, sums = scratch
     for image in range(len(shapes)):
-        start, height, width = offsets[image], shapes[image, 0], shapes[image, 1]
-        _to_luv(pixels[start : offsets[image + 1]], table, planes)
-        for first in range(0, height * width, _CLIMBERS):
-            count = step = 0
-            for p in range(first, min(first + _CLIMBERS, height * width)):
-                point, inside = points[count], pixels[start + p, 3] != 0
-                point[0], point[1], point[5] = p % width * FIXED, p // width * FIXED, start + p
-                point[2], point[3], point[4] = planes[0, p] & 0xFFFF, planes[0, p] >> 16, planes[2, p] >> 16
-                for c in range(3):
-                    modes[start + p, c] = 0
-                modes[start + p, 3], count = inside, count + inside
-            while count and step < MAX_STEPS:
-                for i in range(count):
-                    _sum_window(planes, height, width, rooms, ball, most_rows, points[i], totals[i])
-                count, step = _move(points, totals, count, step, disk, ball, modes), step + 1
+        height, width = shapes[image, 0], shapes[image, 1]
+        start = offsets[image]
+        _pack_colors(pixels[start : offsets[image + 1]], lightness_of, packed_colors)
+        for first in range(0, height * width, _POINTS_AT_ONCE):
+            n_points = 0
+            for p in range(first, min(first + _POINTS_AT_ONCE, height * width)):
+                if not pixels[start + p, 3]:
+                    continue
+                modes[start + p, 3] = 1
+                point = points[n_points]
+                point[_X] = p % width * FIXED
+                point[_Y] = p // width * FIXED
+                point[_L] = packed_colors[_U_AND_L, p] & 0xFFFF
+                point[_U] = packed_colors[_U_AND_L, p] >> 16
+                point[_V] = packed_colors[_V_AND_ONE, p] >> 16
+                point[_PIXEL] = start + p
+                n_points += 1
+            step = 0
+            while n_points and step < MAX_STEPS:
+                for i in range(n_points):
+                    _sum_window(packed_colors, height, width, window, points[i], sums[i])
+                n_points = _shift_points(points, sums, n_points, step == 0, window, modes)
+                step += 1

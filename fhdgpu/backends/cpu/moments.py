@@ -1,59 +1,73 @@
-"""The areas and centroids of rasters, and the forces of objects that fall between two bins."""
+"""The areas and centroids of rasters, and the forces of pairs that no digital line meets. Twin of moments.cu."""
 
 import numpy as np
 
 from ..data import Batch
+from ..pairs import PairColumn
 from ..relations import Moment, point_histograms
 from .jit import jit
 
 
 def moments(objects: Batch) -> np.ndarray:
+    """Return the (objects, `Moment`) float64 area and centroid of each crisp or soft mask; zeros for an empty one."""
     return _moments_of(objects, np.arange(len(objects)))
 
 
 def land_missed_forces(
     objects: Batch, pairs: np.ndarray, exponents: np.ndarray, histograms: np.ndarray
 ) -> None:
-    """Give each pair whose bins are all zero its `point_histograms`."""
+    """Replace the histograms of each pair whose bins are all zero by those of two points at the objects' centroids.
+
+    That happens to small, distant objects that lie between two directions. `pairs` has the columns of `PairColumn`,
+    and `histograms` is (pairs, forces, directions) for the forces with these `exponents`.
+    """
     is_missed = ~histograms.any(axis=(1, 2))
     if not is_missed.any():
         return
     missed = pairs[is_missed]
-    numbers, positions = np.unique(missed[:, :2], return_inverse=True)
-    a, b = _moments_of(objects, numbers)[positions.reshape(-1, 2).T]
-    x = (missed[:, 3] + a[:, Moment.COLUMN]) - (missed[:, 5] + b[:, Moment.COLUMN])
-    y = (missed[:, 4] + b[:, Moment.ROW]) - (missed[:, 2] + a[:, Moment.ROW])
-    masses = a[:, Moment.AREA] * b[:, Moment.AREA]
-    histograms[is_missed] = point_histograms(masses, np.column_stack([x, y]), exponents, histograms.shape[-1])
+    members = missed[:, [PairColumn.ARGUMENT, PairColumn.REFERENT]]
+    distinct, inverse = np.unique(members, return_inverse=True)
+    argument, referent = _moments_of(objects, distinct)[inverse.reshape(-1, 2).T]
+    argument_x = missed[:, PairColumn.ARGUMENT_LEFT] + argument[:, Moment.COLUMN]
+    argument_y = missed[:, PairColumn.ARGUMENT_TOP] + argument[:, Moment.ROW]
+    referent_x = missed[:, PairColumn.REFERENT_LEFT] + referent[:, Moment.COLUMN]
+    referent_y = missed[:, PairColumn.REFERENT_TOP] + referent[:, Moment.ROW]
+    # From the referent to the argument, with y upward.
+    offsets = np.column_stack([argument_x - referent_x, referent_y - argument_y])
+    masses = argument[:, Moment.AREA] * referent[:, Moment.AREA]
+    histograms[is_missed] = point_histograms(masses, offsets, exponents, histograms.shape[-1])
 
 
-def _moments_of(objects: Batch, numbers: np.ndarray) -> np.ndarray:
-    found = np.zeros((len(numbers), len(Moment)))
-    _moments(objects.values, objects.offsets, objects.shapes, numbers, found)
-    return found
+def _moments_of(objects: Batch, indices: np.ndarray) -> np.ndarray:
+    """Return the rows of `moments` for the objects with these indices."""
+    result = np.zeros((len(indices), len(Moment)))
+    _sum_moments(objects.values, objects.offsets, objects.shapes, indices, result)
+    return result
 
 
 @jit
-def _moments(
-    values: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, numbers: np.ndarray, found: np.ndarray
+def _sum_moments(
+    values: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, indices: np.ndarray, result: np.ndarray
 ) -> None:
-    for i in range(len(numbers)):
-        number = numbers[i]
+    """Write the area and centroid of the raster `indices[i]` to `result[i]`. The first pixel's middle is at 0.5."""
+    for i in range(len(indices)):
+        image = indices[i]
+        height, width = shapes[image, 0], shapes[image, 1]
         area = 0.0
-        row_sum = 0.0
-        column_sum = 0.0
-        for y in range(shapes[number, 0]):
-            row = values[offsets[number] + y * shapes[number, 1] :]
-            # These stay integers for crisp objects, so that the loop is vectorized.
-            mass = row[0] * 0
-            first_moment = row[0] * 0
-            for x in range(shapes[number, 1]):
-                mass += row[x]
-                first_moment += row[x] * x
-            area += mass
-            row_sum += mass * y
-            column_sum += first_moment
+        y_sum = 0.0
+        x_sum = 0.0
+        for y in range(height):
+            row = values[offsets[image] + y * width :]
+            # These zeros take the pixels' type. They stay integers for crisp objects, so the loop is vectorized.
+            row_area = row[0] * 0
+            row_x_sum = row[0] * 0
+            for x in range(width):
+                row_area += row[x]
+                row_x_sum += row[x] * x
+            area += row_area
+            y_sum += row_area * y
+            x_sum += row_x_sum
         if area > 0:
-            found[i, Moment.AREA.value] = area
-            found[i, Moment.ROW.value] = row_sum / area + 0.5
-            found[i, Moment.COLUMN.value] = column_sum / area + 0.5
+            result[i, Moment.AREA.value] = area
+            result[i, Moment.ROW.value] = y_sum / area + 0.5
+            result[i, Moment.COLUMN.value] = x_sum / area + 0.5

@@ -1,4 +1,7 @@
-"""Telling an object from its background, one image at a time while its planes are in the cache."""
+"""Telling an object from its background, one image at a time while its planes are in the cache.
+
+Twin of objects.cu. `fhdgpu.backends.backgrounds` defines the terms.
+"""
 
 from typing import NamedTuple
 
@@ -17,181 +20,247 @@ from ..backgrounds import (
 from ..data import Batch, Finding, Keep
 from . import simd
 from .background_models import Ring, fit_background
-from .background_planes import Planes, measure_colors
+from .background_planes import BytePlanes, measure_colors
 from .backgrounds import BackgroundVerdict, judge_background
 from .jit import inline, inner, jit, readonly
-from .mask_components import Runs, keep_pieces, keep_reaching_border, measure_pieces
+from .mask_components import Components, Runs, keep_components, keep_reaching_border, measure_components
 from .planes import (
     LANES,
     PlaneShape,
-    from_left,
-    from_right,
-    grid_of,
-    in_row,
     invert,
+    left_neighbors,
     load,
-    pack_above,
+    mark_above,
     plane_bytes,
+    plane_shape,
+    right_neighbors,
     shift_down,
+    valid_bits,
 )
 from .shadows import BitPlanes, extend_background
 
 
 class _Scratch(NamedTuple):
-    model: np.ndarray
-    columns: np.ndarray
-    counts: np.ndarray
+    """The arrays that one image at a time is worked on in."""
+
+    model: np.ndarray  # indexed by `ModelField`
+    column_terms: np.ndarray  # for `measure_colors`
+    histograms: np.ndarray  # for `judge_background`
     ring: Ring
-    planes: Planes
+    planes: BytePlanes
     bits: BitPlanes
     runs: Runs
 
 
-class _Extent(NamedTuple):
-    """What the verdict on a found object depends on."""
+class _ObjectMeasures(NamedTuple):
+    """The numbers that tell whether what was found is a plausible object."""
 
     area: int
-    outline: int  # pixels that have a background pixel on one of their four sides
-    contact: int  # pixels on the image's border
-    n_sides: int  # sides of the image with more than 2% contact
+    contour_length: int  # pixels that have a background pixel on one of their four sides
+    border_contact: int  # pixels on the image's border
+    n_sides: int  # sides of the image of which the object covers more than 2%
 
 
 def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) -> np.ndarray:
+    """Overwrite the masks of the RGB images whose `BackgroundSearch` asks for it, with ones on the object.
+
+    Returns an (images, fields) int64 array, whose columns `ReportField` names.
+    """
     reports = np.zeros((len(pixels), ReportField.REPORT_FIELDS), np.int64)
-    height, width = pixels.shapes.max(axis=0).tolist()
+    max_height, max_width = pixels.shapes.max(axis=0).tolist()
+    max_words = (max_width + LANES - 1) // LANES
     scratch = _Scratch(
         model=np.empty(ModelField.MODEL_FIELDS, np.int64),
-        columns=np.empty((6, width), np.int32),
-        counts=np.empty((4, 256), np.int64),
+        column_terms=np.empty((6, max_width), np.int32),
+        histograms=np.empty((4, 256), np.int64),
         ring=Ring.allocate(),
-        planes=Planes(*np.empty((len(Planes._fields), plane_bytes(pixels.shapes)), np.uint8)),
-        bits=BitPlanes(*np.empty((len(BitPlanes._fields), height, -(-width // LANES)), np.int64)),
+        planes=BytePlanes._make(np.empty((len(BytePlanes._fields), plane_bytes(pixels.shapes)), np.uint8)),
+        bits=BitPlanes._make(np.empty((len(BitPlanes._fields), max_height, max_words), np.int64)),
         runs=Runs.allocate(pixels.shapes),
     )
-    rgb = readonly(pixels.values)
-    _find(
-        rgb, rgb.ravel(), pixels.offsets, pixels.shapes, searches, int(keep), masks.values, scratch, reports
-    )
+    rgb = readonly(pixels.values).ravel()
+    _find_objects(rgb, pixels.offsets, pixels.shapes, searches, int(keep), masks.values, scratch, reports)
     return reports
 
 
-@inline
-def _is_crisp(distance: np.ndarray, grid: PlaneShape, beyond: np.ndarray, exact: np.ndarray) -> bool:
-    """Tell whether a perfectly flat background meets the object in one step, as around a lossless cut-out."""
-    pack_above(distance, grid, np.int64(0), exact)
-    invert(exact, grid)
-    n_faint = 0
-    n_strong = 0
-    for y in range(grid.height):
-        for word in range(grid.words):
-            beside = from_left(exact, y, word) | from_right(exact, grid, y, word)
-            beside |= exact[max(y - 1, 0), word] | exact[min(y + 1, grid.height - 1), word]
-            beside &= ~exact[y, word] & in_row(grid, word)
-            n_faint += simd.count_bits(beside & ~beyond[y, word])
-            n_strong += simd.count_bits(beside & beyond[y, word])
-    return 4 * n_faint < n_strong
-
-
-@inline
-def _is_lost(bits: BitPlanes, grid: PlaneShape, n_beyond: int) -> bool:
-    """Tell whether a blurred gray object was taken for a shadow: little is left, and that has a shadow's color."""
-    area = 0
-    n_shaded = 0
-    for y in range(grid.height):
-        for word in range(grid.words):
-            inside = ~bits.outside[y, word] & in_row(grid, word)
-            area += simd.count_bits(inside)
-            n_shaded += simd.count_bits(inside & bits.shaded[y, word])
-    return 3 * area < n_beyond and 2 * n_shaded >= area
+@inner
+def _mark_within(distance: np.ndarray, shape: PlaneShape, tolerance: int, bits: np.ndarray) -> None:
+    """Set a bit plane to the pixels whose distance from the model is at most `tolerance`."""
+    mark_above(distance, shape, tolerance, bits)
+    invert(bits, shape)
 
 
 @inner
-def _remove_surroundings(grid: PlaneShape, verdict: BackgroundVerdict, scratch: _Scratch) -> bool:
-    """Set `bits.outside` to the background that reaches the border. Returns whether shadows were given up on."""
+def _is_crisp(distance: np.ndarray, shape: PlaneShape, foreign: np.ndarray, exact: np.ndarray) -> bool:
+    """Return whether a perfectly flat background meets the object in one step, as around a lossless cut-out.
+
+    That is so if over 4/5 of the pixels beside the exact background color are `foreign`. `exact` is a scratch plane.
+    """
+    _mark_within(distance, shape, np.int64(0), exact)
+    n_faint = 0
+    n_foreign = 0
+    for y in range(shape.height):
+        for word in range(shape.words):
+            beside = left_neighbors(exact, y, word) | right_neighbors(exact, shape, y, word)
+            beside |= exact[max(y - 1, 0), word] | exact[min(y + 1, shape.height - 1), word]
+            beside &= ~exact[y, word] & valid_bits(shape, word)
+            n_faint += simd.count_bits(beside & ~foreign[y, word])
+            n_foreign += simd.count_bits(beside & foreign[y, word])
+    return 4 * n_faint < n_foreign
+
+
+@inner
+def _is_lost(background: np.ndarray, shaded: np.ndarray, shape: PlaneShape, n_foreign: int) -> bool:
+    """Return whether a blurred gray object was taken for a shadow.
+
+    That is so if under a third of the `n_foreign` pixels are left, and half of those have a shadow's color.
+    """
+    area = 0
+    n_shaded = 0
+    for y in range(shape.height):
+        for word in range(shape.words):
+            inside = ~background[y, word] & valid_bits(shape, word)
+            area += simd.count_bits(inside)
+            n_shaded += simd.count_bits(inside & shaded[y, word])
+    return 3 * area < n_foreign and 2 * n_shaded >= area
+
+
+@inner
+def _find_surroundings(shape: PlaneShape, verdict: BackgroundVerdict, scratch: _Scratch) -> bool:
+    """Set `scratch.bits.background` to the background that reaches the border, with its shadows.
+
+    Returns whether shadows were given up on, because the object was lost with them.
+    """
     bits = scratch.bits
     distance = scratch.planes.distance
-    n_beyond = pack_above(distance, grid, verdict.tolerance, bits.beyond)
+    n_foreign = mark_above(distance, shape, verdict.tolerance, bits.foreign)
     is_lost = False
-    if _is_crisp(distance, grid, bits.beyond, bits.ray):
-        pack_above(distance, grid, verdict.bare, bits.outside)
-        invert(bits.outside, grid)
+    if _is_crisp(distance, shape, bits.foreign, bits.spare):
+        _mark_within(distance, shape, verdict.bare_tolerance, bits.background)
     else:
-        extend_background(scratch.planes, grid, scratch.model, verdict, bits, scratch.ring, scratch.runs)
-        is_lost = _is_lost(bits, grid, n_beyond)
+        extend_background(
+            scratch.planes, shape, scratch.model, verdict, bits, scratch.ring.values, scratch.runs
+        )
+        is_lost = _is_lost(bits.background, bits.shaded, shape, n_foreign)
         if is_lost:
-            pack_above(distance, grid, verdict.tolerance, bits.outside)
-            invert(bits.outside, grid)
-    keep_reaching_border(bits.outside, grid, scratch.runs)
+            _mark_within(distance, shape, verdict.tolerance, bits.background)
+    keep_reaching_border(bits.background, shape, scratch.runs)
     return is_lost
 
 
 @inner
-def _measure_extent(inside: np.ndarray, grid: PlaneShape) -> _Extent:
-    area = outline = top = bottom = left = right = 0
-    last_word, last_bit = divmod(grid.width - 1, LANES)
-    for y in range(grid.height):
-        left += inside[y, 0] & 1
-        right += shift_down(inside[y, last_word], last_bit)
-        for word in range(grid.words):
-            own = inside[y, word]
-            core = inside[max(y - 1, 0), word] & inside[min(y + 1, grid.height - 1), word]
-            core &= from_left(inside, y, word) | (word == 0)
-            core &= from_right(inside, grid, y, word) | ((word == last_word) << last_bit)
-            area += simd.count_bits(own)
-            outline += simd.count_bits(own & ~core)
-    for word in range(grid.words):
-        top += simd.count_bits(inside[0, word])
-        bottom += simd.count_bits(inside[grid.height - 1, word])
-    n_sides = (50 * top > grid.width) + (50 * bottom > grid.width)
-    n_sides += (50 * left > grid.height) + (50 * right > grid.height)
-    return _Extent(area, outline, top + bottom + left + right, n_sides)
+def _measure_object(inside: np.ndarray, shape: PlaneShape) -> _ObjectMeasures:
+    """Measure the area, the contour and the contact with the border of the object in a bit plane."""
+    last_word = (shape.width - 1) // LANES
+    last_bit = (shape.width - 1) % LANES
+    area = 0
+    contour_length = 0
+    on_top = on_bottom = on_left = on_right = 0
+    for y in range(shape.height):
+        on_left += inside[y, 0] & 1
+        on_right += shift_down(inside[y, last_word], last_bit)
+        for word in range(shape.words):
+            # These pixels have the object on all four sides. Beyond the border counts as the object.
+            enclosed = inside[max(y - 1, 0), word] & inside[min(y + 1, shape.height - 1), word]
+            enclosed &= left_neighbors(inside, y, word) | (word == 0)
+            enclosed &= right_neighbors(inside, shape, y, word) | ((word == last_word) << last_bit)
+            area += simd.count_bits(inside[y, word])
+            contour_length += simd.count_bits(inside[y, word] & ~enclosed)
+    for word in range(shape.words):
+        on_top += simd.count_bits(inside[0, word])
+        on_bottom += simd.count_bits(inside[shape.height - 1, word])
+    n_sides = (50 * on_top > shape.width) + (50 * on_bottom > shape.width)
+    n_sides += (50 * on_left > shape.height) + (50 * on_right > shape.height)
+    return _ObjectMeasures(area, contour_length, on_top + on_bottom + on_left + on_right, n_sides)
 
 
 @inline
-def _is_as_ragged(extent: _Extent, raggedness: int) -> bool:
-    return extent.outline**2 >= raggedness**2 * extent.area
+def _is_as_ragged(measures: _ObjectMeasures, raggedness: int) -> bool:
+    """Return whether the contour is at least `raggedness` times as long as the square root of the area."""
+    return measures.contour_length * measures.contour_length >= raggedness * raggedness * measures.area
 
 
 @inline
-def _is_scene(extent: _Extent, grid: PlaneShape, is_uneven: bool) -> bool:
-    """Tell whether what is left is the rest of a photograph or of a box's face, and not an object."""
+def _is_scene(measures: _ObjectMeasures, shape: PlaneShape, is_uneven: bool) -> bool:
+    """Return whether what is left is the rest of a photograph or of a box's face, and not an object."""
+    n_sides = measures.n_sides
+    perimeter = 2 * (shape.height + shape.width)
     return (
-        (is_uneven and (extent.n_sides >= 3 or _is_as_ragged(extent, COMPACT)))
-        or (extent.n_sides >= 2 and _is_as_ragged(extent, VERY_RAGGED))
-        or (extent.n_sides >= 3 and _is_as_ragged(extent, RAGGED))
-        or (extent.n_sides == 4 and 3 * extent.contact >= 2 * (grid.height + grid.width))
+        (is_uneven and (n_sides >= 3 or _is_as_ragged(measures, np.int64(COMPACT))))
+        or (n_sides >= 2 and _is_as_ragged(measures, np.int64(VERY_RAGGED)))
+        or (n_sides >= 3 and _is_as_ragged(measures, np.int64(RAGGED)))
+        or (n_sides == 4 and 3 * measures.border_contact >= perimeter)
     )
 
 
 @inner
-def _pack_mask(mask: np.ndarray, grid: PlaneShape, inside: np.ndarray) -> None:
-    for y in range(grid.height):
-        for word in range(grid.words):
+def _review_object(
+    inside: np.ndarray,
+    shape: PlaneShape,
+    verdict: BackgroundVerdict,
+    components: Components,
+    report: np.ndarray,
+) -> None:
+    """Flag an implausible object as doubtful in its report, or change the finding to the whole image."""
+    measures = _measure_object(inside, shape)
+    is_doubtful = measures.area * TINY_RATIO < shape.height * shape.width
+    # On a clean background a ragged object is real, and so is a tray of many small ones on any background.
+    is_tray = 5 * components.largest_area < measures.area
+    if not verdict.is_clean and not is_tray:
+        if _is_scene(measures, shape, verdict.is_uneven):
+            report[ReportField.FINDING] = Finding.WHOLE.value
+            report[ReportField.FLAGS] = ObjectFlag.DOUBTFUL.value
+            return
+        is_one_ragged_object = _is_as_ragged(measures, np.int64(VERY_RAGGED)) and not components.are_several
+        is_doubtful |= measures.n_sides >= 3 or is_one_ragged_object
+    if is_doubtful:
+        report[ReportField.FLAGS] |= ObjectFlag.DOUBTFUL.value
+
+
+@inner
+def _pack_mask(mask: np.ndarray, shape: PlaneShape, inside: np.ndarray) -> None:
+    """Set the bit plane `inside` to the non-zero pixels of a flat mask."""
+    for y in range(shape.height):
+        for word in range(shape.words):
             x = word * LANES
-            inside[y, word] = simd.bits(simd.load_first(mask, y * grid.width + x, 64, grid.width - x) != 0)
+            inside[y, word] = simd.bits(
+                simd.load_first(mask, y * shape.width + x, LANES, shape.width - x) != 0
+            )
 
 
 @inner
-def _unpack_mask(inside: np.ndarray, grid: PlaneShape, frame: int, row: np.ndarray, mask: np.ndarray) -> None:
-    """Write the bit plane into the mask, inside its frame. `row` is scratch."""
+def _unpack_mask(
+    inside: np.ndarray, shape: PlaneShape, frame: int, spare: np.ndarray, mask: np.ndarray
+) -> None:
+    """Write a bit plane into a flat mask as ones and zeros, with zeros on the frame. `spare` is a scratch row."""
     if frame:
-        mask[:] = 0
-    ones = simd.spread(1, load(row, 0))
-    for y in range(grid.height):
-        for word in range(grid.words):
-            simd.store(row, word * LANES, simd.where(simd.from_bits(inside[y, word]), ones, 0))
-        pixels = mask[(y + frame) * (grid.width + 2 * frame) + frame :]
-        for x in range(grid.width):
-            pixels[np.uintp(x)] = row[np.uintp(x)]
+        _fill(mask, np.uint8(0))
+    ones = simd.spread(1, load(spare, np.int64(0)))
+    for y in range(shape.height):
+        # Whole vectors would overrun the mask's row, so they go through the spare one.
+        for word in range(shape.words):
+            simd.store(spare, word * LANES, simd.where(simd.from_bits(inside[y, word]), ones, 0))
+        row = mask[(y + frame) * (shape.width + 2 * frame) + frame :]
+        for x in range(shape.width):
+            row[np.uintp(x)] = spare[np.uintp(x)]
 
 
 @inner
-def _report_box(inside: np.ndarray, grid: PlaneShape, frame: int, report: np.ndarray) -> None:
-    top = grid.height
-    left = grid.width
-    bottom = right = 0
-    for y in range(grid.height):
-        for word in range(grid.words):
+def _fill(mask: np.ndarray, value: int) -> None:
+    """Set every pixel of a flat mask to one value."""
+    for pixel in range(len(mask)):
+        mask[pixel] = value
+
+
+@inner
+def _report_box(inside: np.ndarray, shape: PlaneShape, frame: int, report: np.ndarray) -> None:
+    """Write the bounding box of a bit plane's pixels to the report, in the whole image's coordinates, if it has any."""
+    top = shape.height
+    left = shape.width
+    bottom = 0
+    right = 0
+    for y in range(shape.height):
+        for word in range(shape.words):
             if inside[y, word]:
                 top = min(top, y)
                 bottom = y + 1
@@ -205,40 +274,23 @@ def _report_box(inside: np.ndarray, grid: PlaneShape, frame: int, report: np.nda
 
 
 @inner
-def _select(
-    grid: PlaneShape, verdict: BackgroundVerdict, keep: int, scratch: _Scratch, report: np.ndarray
+def _report_given_mask(
+    mask: np.ndarray, shape: PlaneShape, inside: np.ndarray, runs: Runs, report: np.ndarray
 ) -> None:
-    """Put the object in `bits.outside`, and report the finding and the flags."""
-    inside = scratch.bits.outside
-    is_doubtful = False
-    if verdict.finding == Finding.SILHOUETTE:
-        pack_above(scratch.planes.distance, grid, verdict.tolerance, inside)
-    else:
-        is_doubtful = _remove_surroundings(grid, verdict, scratch)
-        invert(inside, grid)
-    pieces = keep_pieces(inside, grid, scratch.model[ModelField.FRAME_WIDTH], keep, scratch.runs)
-    report[ReportField.FINDING] = verdict.finding
-    if verdict.finding == Finding.SURROUNDED:
-        extent = _measure_extent(inside, grid)
-        is_doubtful |= extent.area * TINY_RATIO < grid.height * grid.width
-        # On a clean background a ragged object is real, and so is a tray of many small ones on any background.
-        if not verdict.is_clean and 5 * pieces.largest_area >= extent.area:
-            if _is_scene(extent, grid, verdict.is_uneven):
-                report[ReportField.FINDING] = Finding.WHOLE.value
-                report[ReportField.FLAGS] = ObjectFlag.DOUBTFUL.value
-                return
-            is_doubtful |= extent.n_sides >= 3 or (
-                _is_as_ragged(extent, VERY_RAGGED) and not pieces.are_several
-            )
-    report[ReportField.FLAGS] = (
-        pieces.are_several * ObjectFlag.SEVERAL.value + is_doubtful * ObjectFlag.DOUBTFUL.value
-    )
+    """Report the bounding box of a mask that came with its image, and whether it holds several objects.
+
+    The bit plane `inside` and `runs` are scratch.
+    """
+    _pack_mask(mask, shape, inside)
+    _report_box(inside, shape, np.int64(0), report)
+    report[ReportField.FINDING] = Finding.GIVEN.value
+    if measure_components(inside, shape, runs).are_several:
+        report[ReportField.FLAGS] = ObjectFlag.SEVERAL.value
 
 
 @jit
-def _find(
-    rgb: np.ndarray,
-    flat_rgb: np.ndarray,
+def _find_objects(
+    all_rgb: np.ndarray,
     offsets: np.ndarray,
     shapes: np.ndarray,
     searches: np.ndarray,
@@ -247,40 +299,47 @@ def _find(
     scratch: _Scratch,
     reports: np.ndarray,
 ) -> None:
+    """Find the object of each image in the flat `all_rgb`, and write its mask and its row of the zeroed `reports`."""
     model = scratch.model
-    inside = scratch.bits.outside  # Each image's last step turns this plane into the object.
+    distance = scratch.planes.distance
+    inside = scratch.bits.background  # This plane holds the object once it is inverted.
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
-        colors = rgb[offsets[image] : offsets[image + 1]]
+        rgb = all_rgb[3 * offsets[image] : 3 * offsets[image + 1]]
         mask = masks[offsets[image] : offsets[image + 1]]
         report = reports[image]
         if searches[image] == BackgroundSearch.MASK_GIVEN:
-            grid = grid_of(height, width)
-            _pack_mask(mask, grid, inside)
-            _report_box(inside, grid, np.int64(0), report)
-            report[ReportField.FINDING] = Finding.GIVEN.value
-            report[ReportField.FLAGS] = (
-                measure_pieces(inside, grid, scratch.runs)[2].are_several * ObjectFlag.SEVERAL.value
-            )
+            _report_given_mask(mask, plane_shape(height, width), inside, scratch.runs, report)
             continue
 
-        fit_background(
-            colors, shapes[image], searches[image] == BackgroundSearch.INSIDE_FRAME, scratch.ring, model
-        )
+        # Model the background, and decide whether there is one.
+        may_be_framed = searches[image] == BackgroundSearch.INSIDE_FRAME
+        fit_background(rgb, height, width, may_be_framed, scratch.ring, model)
         frame = model[ModelField.FRAME_WIDTH]
-        grid = grid_of(height - 2 * frame, width - 2 * frame)
-        measure_colors(flat_rgb[3 * offsets[image] :], model, grid, scratch.columns, scratch.planes)
-        verdict = judge_background(
-            colors, model, scratch.planes.distance, grid, scratch.ring.values, scratch.counts
-        )
+        shape = plane_shape(height - 2 * frame, width - 2 * frame)
+        measure_colors(rgb, model, shape, scratch.column_terms, scratch.planes)
+        verdict = judge_background(rgb, model, distance, shape, scratch.ring.values, scratch.histograms)
         report[ReportField.FRAMED] = frame > 0
         report[ReportField.FINDING] = verdict.finding
+
+        # Remove it, and choose among the components that are left.
+        if verdict.finding == Finding.SILHOUETTE:
+            mark_above(distance, shape, verdict.tolerance, inside)
+        elif verdict.finding == Finding.SURROUNDED:
+            if _find_surroundings(shape, verdict, scratch):
+                report[ReportField.FLAGS] = ObjectFlag.DOUBTFUL.value
+            invert(inside, shape)
         if verdict.finding != Finding.WHOLE:
-            _select(grid, verdict, keep, scratch, report)
+            components = keep_components(inside, shape, frame, keep, scratch.runs)
+            if components.are_several:
+                report[ReportField.FLAGS] |= ObjectFlag.SEVERAL.value
+            if verdict.finding == Finding.SURROUNDED:
+                _review_object(inside, shape, verdict, components, report)
+
         if report[ReportField.FINDING] == Finding.WHOLE:
-            mask[:] = 1
+            _fill(mask, np.uint8(1))
             report[ReportField.HEIGHT] = height
             report[ReportField.WIDTH] = width
         else:
-            _unpack_mask(inside, grid, frame, scratch.planes.spare, mask)
-            _report_box(inside, grid, frame, report)
+            _unpack_mask(inside, shape, frame, scratch.planes.spare, mask)
+            _report_box(inside, shape, frame, report)

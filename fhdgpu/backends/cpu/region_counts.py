@@ -1,4 +1,11 @@
-"""Counting pixels and pairs of pixels by region, and adding regions up into groups."""
+"""Counting pixels and pairs of pixels for Compass, by region. Twin of region_counts.cu.
+
+`fhdgpu.backends.region_counts` describes a row of counts. Each pixel adds to 6 of its bins, and each of its four
+pairs to 10. An image with several regions is counted in just that way. An image that is one region is first counted by
+exact position, which takes 9 additions a pixel, and each position is split between its bins once at the end.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -6,6 +13,7 @@ from ..data import Batch
 from ..region_counts import (
     BIN_STEPS,
     COOCCURRENCE_LEVELS,
+    EDGE_BINS,
     EDGE_START,
     HUE_BINS,
     HUE_PAIR_START,
@@ -16,125 +24,360 @@ from ..region_counts import (
     MAX_SATURATION,
     N_COUNTS,
     PAIR_OFFSETS,
+    SATURATION_BINS,
     SATURATION_START,
 )
+from . import simd
 from .jit import inline, inner, jit
 
-# Where two levels meet in a triangle. The level past the last takes no weight.
-_HIGH, _LOW = (
-    np.maximum.outer(*[np.arange(COOCCURRENCE_LEVELS + 1)] * 2),
-    np.minimum.outer(*[np.arange(COOCCURRENCE_LEVELS + 1)] * 2),
+_LANES = 8
+_N_PARTNERS = len(PAIR_OFFSETS)
+#: A partner is at most this many rows or columns away.
+_REACH = 2
+#: The number of positions along one axis of a co-occurrence matrix.
+_LEVEL_POSITIONS = COOCCURRENCE_LEVELS * BIN_STEPS
+#: The luminance of a pixel outside the object. It differs from every real one by over 255.
+_NO_LUMINANCE = 511
+#: Int32 sums by position hold at least this many pixels.
+_MAX_PENDING_PIXELS = (2**31 - 1) // (_N_PARTNERS * MAX_SATURATION * BIN_STEPS)
+
+
+def _level_weight_table() -> np.ndarray:
+    """Return the (positions + 1, levels) int32 weights with which each position counts for each level.
+
+    The last level's neighbor is the first, as hues need. The extra row, of zeros, is for pixels outside the object.
+    """
+    positions = np.arange(_LEVEL_POSITIONS)
+    levels, fractions = np.divmod(positions, BIN_STEPS)
+    weights = np.zeros((_LEVEL_POSITIONS + 1, COOCCURRENCE_LEVELS), np.int32)
+    weights[positions, levels] = BIN_STEPS - fractions
+    weights[positions, (levels + 1) % COOCCURRENCE_LEVELS] = fractions
+    return weights
+
+
+_LEVEL_WEIGHTS = _level_weight_table()
+_LEVELS = np.arange(COOCCURRENCE_LEVELS)
+_HIGHER_LEVEL = np.maximum.outer(_LEVELS, _LEVELS)
+#: The index of the cell (i, j) of a symmetric matrix within its lower triangle.
+_TRIANGLE_CELLS = (_HIGHER_LEVEL * (_HIGHER_LEVEL + 1) // 2 + np.minimum.outer(_LEVELS, _LEVELS)).astype(
+    np.uint8
 )
-_CELL = np.where(_HIGH < COOCCURRENCE_LEVELS, _HIGH * (_HIGH + 1) // 2 + _LOW, 0).astype(np.uint8)
-_EDGE = (
-    (np.arange(256) * (MAX_EDGE_POSITION + 24) // (np.arange(256) + 24))
-    .clip(0, MAX_EDGE_POSITION - 1)
-    .astype(np.uint8)
-)
+_CONTRASTS = np.arange(256)
+#: The edge position of each difference in luminance. The curve saturates, and is at half height near 24 levels.
+_EDGE_POSITIONS = np.minimum(
+    _CONTRASTS * (MAX_EDGE_POSITION + 24) // (_CONTRASTS + 24), MAX_EDGE_POSITION - 1
+).astype(np.uint8)
+
+
+class _PixelValues(NamedTuple):
+    """The uint16 values that are counted, for each pixel of one image.
+
+    Rows are `width + _REACH` long and `_REACH` more rows follow, so that every partner has an entry. That padding
+    is outside the object.
+    """
+
+    intensity: np.ndarray  # a position in the histogram, as are the next two
+    hue: np.ndarray
+    saturation: np.ndarray
+    luminance: np.ndarray  # from 0 to 255, or `_NO_LUMINANCE` outside the object
+    luminance_level: np.ndarray  # a position in the co-occurrence matrix, or `_LEVEL_POSITIONS` outside
+    hue_level: np.ndarray  # the same for hue
+
+
+class _PositionSums(NamedTuple):
+    """Int32 sums by exact position, not yet split between bins."""
+
+    intensities: np.ndarray  # (positions,) pixels
+    hues: np.ndarray  # (positions,) their saturations
+    saturations: np.ndarray  # (positions,) pixels
+    contrasts: np.ndarray  # (partners, 512) pairs, by difference in luminance
+    luminance_pairs: np.ndarray  # (a pixel's position, levels) the weights of its partners' levels
+    hue_pairs: np.ndarray  # the same, times the lesser saturation of each pair
 
 
 def count_regions(objects: Batch, regions: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
-    tallies = np.zeros((len(objects), n_rows, N_COUNTS), np.int64)
-    codes = np.empty((int(np.diff(objects.offsets).max()), 4), np.uint16)
-    _tally(objects.values, objects.offsets, objects.shapes, regions, rows, codes, tallies)
-    return tallies
+    """Return the (images, `n_rows`, `N_COUNTS`) int64 counts of pixels and of pairs of pixels.
 
-
-@inline
-def _share(tally: np.ndarray, at: int, position: int, next_bin: int, weight: int) -> None:
-    part = position & 15
-    tally[np.uintp(at + (position >> 4))] += (BIN_STEPS - part) * weight
-    tally[np.uintp(at + next_bin)] += part * weight
-
-
-@inline
-def _share_pair(tally: np.ndarray, at: int, a: int, b: int, wrap: int, weight: int) -> None:
-    i, j, u, v = np.uintp(a >> 4), np.uintp(b >> 4), (a & 15) * weight, b & 15
-    i1, j1, rest = np.uintp((a >> 4) + 1 & wrap), np.uintp((b >> 4) + 1 & wrap), BIN_STEPS * weight - u
-    tally[np.uintp(at + _CELL[i, j])] += rest * (BIN_STEPS - v)
-    tally[np.uintp(at + _CELL[i, j1])] += rest * v
-    tally[np.uintp(at + _CELL[i1, j])] += u * (BIN_STEPS - v)
-    tally[np.uintp(at + _CELL[i1, j1])] += u * v
+    `regions` holds each pixel's region. A pair of pixels in the regions a and b is counted in the row `rows[a, b]`,
+    and a pixel of the region a in `rows[a, a]`.
+    """
+    counts = np.zeros((len(objects), n_rows, N_COUNTS), np.int64)
+    plane_size = int((objects.shapes + _REACH).prod(axis=1).max()) + _LANES
+    values = _PixelValues(*np.empty((len(_PixelValues._fields), plane_size), np.uint16))
+    words = objects.values.view(np.int32).reshape(-1)
+    if n_rows > 1:
+        _count_by_region(words, objects.offsets, objects.shapes, regions, rows, values, counts)
+        return counts
+    sums = _PositionSums(
+        intensities=np.zeros(INTENSITY_BINS * BIN_STEPS, np.int32),
+        hues=np.zeros(HUE_BINS * BIN_STEPS, np.int32),
+        saturations=np.zeros(SATURATION_BINS * BIN_STEPS, np.int32),
+        contrasts=np.zeros((_N_PARTNERS, _NO_LUMINANCE + 1), np.int32),
+        luminance_pairs=np.zeros((_LEVEL_POSITIONS, COOCCURRENCE_LEVELS), np.int32),
+        hue_pairs=np.zeros((_LEVEL_POSITIONS, COOCCURRENCE_LEVELS), np.int32),
+    )
+    _count_whole_images(words, objects.offsets, objects.shapes, values, sums, counts)
+    return counts
 
 
 @inner
-def _tally_pixels(
-    pixels: np.ndarray, regions: np.ndarray, rows: np.ndarray, codes: np.ndarray, tallies: np.ndarray
-) -> None:
-    """Also writes each pixel's luminance, its place among the levels of luminance and hue, and saturation."""
-    for p in range(len(pixels)):
-        if not pixels[p, 3]:
-            continue
-        red, green, blue = (
-            int(np.int64(pixels[p, 0])),
-            int(np.int64(pixels[p, 1])),
-            int(np.int64(pixels[p, 2])),
-        )
-        high = max(red, green, blue)
-        chroma = high - min(red, green, blue)
-        if high == red:
-            sixths = green - blue + (6 * chroma if green < blue else 0)
-        else:
-            sixths = 2 * chroma + blue - red if high == green else 4 * chroma + red - green
-        hue = np.int64(np.uint32(sixths * HUE_BINS * BIN_STEPS) // np.uint32(max(6 * chroma, 1)))
-        saturation = np.int64(np.uint32(chroma * MAX_SATURATION * 9) // np.uint32(8 * high + 256))
-        luminance = (77 * red + 150 * green + 29 * blue + 128) >> 8
-        intensity = (red + green + blue) * (INTENSITY_BINS - 1) * BIN_STEPS // 766
-        tally = tallies[rows[regions[p], regions[p]]]
-        _share(tally, 0, intensity, (intensity >> 4) + 1, 1)
-        _share(tally, HUE_START, hue, ((hue >> 4) + 1) % HUE_BINS, saturation)
-        _share(tally, SATURATION_START, saturation, (saturation >> 4) + 1, 1)
-        codes[p, 0], codes[p, 1] = luminance, luminance * (COOCCURRENCE_LEVELS - 1) * BIN_STEPS >> 8
-        codes[p, 2], codes[p, 3] = hue * COOCCURRENCE_LEVELS // HUE_BINS, saturation
+def _measure_row(words: np.ndarray, width: int, values: _PixelValues, first: int) -> None:
+    """Fill in `width + _REACH` entries of `values` from the index `first` on, for a row of pixels.
+
+    `words` holds one RGBA pixel in each int32, and may end before the row does. The rest is outside the object.
+    The last vector spills into the next row, so rows must be measured in order.
+    """
+    for x in range(0, width + _REACH, _LANES):
+        rgba = simd.load_first(words, x, _LANES, len(words) - x)
+        is_inside = (rgba >> 24) != 0
+        red = rgba & 255
+        green = (rgba >> 8) & 255
+        blue = (rgba >> 16) & 255
+        brightest = simd.maximum(simd.maximum(red, green), blue)
+        chroma = brightest - simd.minimum(simd.minimum(red, green), blue)
+
+        # The hue of HSV, in units of 1 / chroma of a sixth of the circle.
+        near_red = simd.where(green < blue, green - blue + chroma * 6, green - blue)
+        near_green = chroma * 2 + blue - red
+        near_blue = chroma * 4 + red - green
+        sixths = simd.where(brightest == red, near_red, simd.where(brightest == green, near_green, near_blue))
+        hue = simd.quotients(sixths * (HUE_BINS * BIN_STEPS), simd.maximum(chroma * 6, 1))
+        # The saturation of HSV, lowered in dark pixels, whose chroma is mostly noise.
+        saturation = simd.quotients(chroma * (9 * MAX_SATURATION), brightest * 8 + 256)
+        intensity = simd.quotients((red + green + blue) * ((INTENSITY_BINS - 1) * BIN_STEPS), 3 * 255 + 1)
+        luminance = (red * 77 + green * 150 + blue * 29 + 128) >> 8
+        luminance_level = (luminance * ((COOCCURRENCE_LEVELS - 1) * BIN_STEPS)) >> 8
+        hue_level = simd.quotients(hue, HUE_BINS // COOCCURRENCE_LEVELS)
+
+        at = first + x
+        luminance = simd.where(is_inside, luminance, _NO_LUMINANCE)
+        luminance_level = simd.where(is_inside, luminance_level, _LEVEL_POSITIONS)
+        hue_level = simd.where(is_inside, hue_level, _LEVEL_POSITIONS)
+        simd.store(values.intensity, at, simd.cast(intensity, np.uint16))
+        simd.store(values.hue, at, simd.cast(hue, np.uint16))
+        simd.store(values.saturation, at, simd.cast(saturation, np.uint16))
+        simd.store(values.luminance, at, simd.cast(luminance, np.uint16))
+        simd.store(values.luminance_level, at, simd.cast(luminance_level, np.uint16))
+        simd.store(values.hue_level, at, simd.cast(hue_level, np.uint16))
+
+
+@inner
+def _measure_image(words: np.ndarray, height: int, width: int, values: _PixelValues) -> None:
+    """Fill in `values`, with its padding, for an image whose RGBA pixels are the int32 `words`."""
+    for y in range(height + _REACH):
+        # Below the image this slice is empty.
+        _measure_row(words[y * width : (y + 1) * width], width, values, y * (width + _REACH))
+
+
+@inline
+def _add_to_histogram(counts: np.ndarray, start: int, n_bins: int, position: int, weight: int) -> None:
+    """Split a weight between the two bins around a position, in the histogram that begins at `counts[start]`."""
+    lower_bin = position >> 4
+    upper_bin = (
+        lower_bin + 1 if lower_bin + 1 < n_bins else 0
+    )  # Only hues reach the last bin, and wrap around.
+    fraction = position & 15
+    counts[np.uintp(start + lower_bin)] += (BIN_STEPS - fraction) * weight
+    counts[np.uintp(start + upper_bin)] += fraction * weight
+
+
+@inline
+def _add_to_matrix(counts: np.ndarray, start: int, position: int, other_level: int, weight: int) -> None:
+    """Split a weight between the two rows around a position, in one column of a co-occurrence matrix."""
+    level = position >> 4
+    fraction = position & 15
+    column = np.uintp(other_level & (COOCCURRENCE_LEVELS - 1))
+    lower_cell = _TRIANGLE_CELLS[np.uintp(level), column]
+    upper_cell = _TRIANGLE_CELLS[np.uintp((level + 1) & (COOCCURRENCE_LEVELS - 1)), column]
+    counts[np.uintp(start + lower_cell)] += (BIN_STEPS - fraction) * weight
+    counts[np.uintp(start + upper_cell)] += fraction * weight
+
+
+@inline
+def _add_pair(counts: np.ndarray, start: int, positions: np.ndarray, p: int, q: int, weight: int) -> None:
+    """Split a weight between the four cells of a co-occurrence matrix around the positions of the pixels p and q."""
+    own = np.int64(positions[p])
+    other = np.int64(positions[q])
+    _add_to_matrix(counts, start, own, other >> 4, weight * (BIN_STEPS - (other & 15)))
+    _add_to_matrix(counts, start, own, (other >> 4) + 1, weight * (other & 15))
+
+
+@inline
+def _contrast(values: _PixelValues, p: int, q: int) -> int:
+    """Return the absolute difference in luminance of two pixels, which is over 255 if one is outside."""
+    return np.uintp(abs(np.int64(values.luminance[p]) - np.int64(values.luminance[q])))
 
 
 @jit
-def _tally(
-    all_pixels: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, all_regions: np.ndarray,
-    rows: np.ndarray, codes: np.ndarray, all_tallies: np.ndarray,
-) -> None:  # fmt: skip
+def _count_by_region(
+    words: np.ndarray,
+    offsets: np.ndarray,
+    shapes: np.ndarray,
+    regions: np.ndarray,
+    rows: np.ndarray,
+    values: _PixelValues,
+    counts: np.ndarray,
+) -> None:
+    """Add each pixel and each pair of pixels to the row of `counts[image]` that `rows` gives for its regions."""
     for image in range(len(shapes)):
-        pixels, regions = all_pixels[offsets[image] : offsets[image + 1]], all_regions[offsets[image] :]
-        height, width, tallies = shapes[image, 0], shapes[image, 1], all_tallies[image]
-        _tally_pixels(pixels, regions, rows, codes, tallies)
+        height, width = shapes[image, 0], shapes[image, 1]
+        pitch = width + _REACH
+        _measure_image(words[offsets[image] : offsets[image + 1]], height, width, values)
         for y in range(height):
-            for down, across in PAIR_OFFSETS:
-                for x in range(max(-across, 0), width - max(across, 0) if y + down < height else 0):
-                    p, q = np.uintp(y * width + x), np.uintp((y + down) * width + x + across)
-                    if not (pixels[p, 3] and pixels[q, 3]):
+            for x in range(width):
+                p = np.uintp(y * pitch + x)
+                if values.luminance[p] == _NO_LUMINANCE:
+                    continue
+                pixel = offsets[image] + y * width + x
+                region = np.uintp(regions[np.uintp(pixel)])
+                row = counts[image, np.uintp(rows[region, region])]
+                saturation = np.int64(values.saturation[p])
+                _add_to_histogram(row, 0, INTENSITY_BINS, np.int64(values.intensity[p]), 1)
+                _add_to_histogram(row, HUE_START, HUE_BINS, np.int64(values.hue[p]), saturation)
+                _add_to_histogram(row, SATURATION_START, SATURATION_BINS, saturation, 1)
+                for down, right in PAIR_OFFSETS:
+                    q = np.uintp((y + down) * pitch + x + right)
+                    if values.luminance[q] == _NO_LUMINANCE:
                         continue
-                    tally = tallies[np.uintp(rows[np.uintp(regions[p]), np.uintp(regions[q])])]
-                    edge = np.int64(_EDGE[np.uintp(abs(np.int64(codes[p, 0]) - np.int64(codes[q, 0])))])
-                    _share(tally, EDGE_START, edge, (edge >> 4) + 1, 1)
-                    _share_pair(
-                        tally, LUMINANCE_PAIR_START, np.int64(codes[p, 1]), np.int64(codes[q, 1]), 15, 1
-                    )
-                    weight = np.int64(min(codes[p, 3], codes[q, 3]))
-                    _share_pair(
-                        tally, HUE_PAIR_START, np.int64(codes[p, 2]), np.int64(codes[q, 2]), 7, weight
-                    )
+                    other_region = np.uintp(regions[np.uintp(pixel + down * width + right)])
+                    row = counts[image, np.uintp(rows[region, other_region])]
+                    edge = np.int64(_EDGE_POSITIONS[_contrast(values, p, q)])
+                    hue_weight = min(saturation, np.int64(values.saturation[q]))
+                    _add_to_histogram(row, EDGE_START, EDGE_BINS, edge, 1)
+                    _add_pair(row, LUMINANCE_PAIR_START, values.luminance_level, p, q, 1)
+                    _add_pair(row, HUE_PAIR_START, values.hue_level, p, q, hue_weight)
+
+
+@inline
+def _level_weights(position: int) -> Any:
+    """Return a vector with the weight of each level of a co-occurrence matrix for one position."""
+    return simd.load(_LEVEL_WEIGHTS, position * COOCCURRENCE_LEVELS, COOCCURRENCE_LEVELS)
+
+
+@inline
+def _add_to_row(sums: np.ndarray, position: int, weights: Any) -> None:
+    """Add a vector to one row of the (positions, levels) `sums`."""
+    at = position * COOCCURRENCE_LEVELS
+    simd.store(sums, at, simd.load(sums, at, COOCCURRENCE_LEVELS) + weights)
+
+
+@inner
+def _sum_by_position(values: _PixelValues, pitch: int, start: int, stop: int, sums: _PositionSums) -> None:
+    """Add the pixels with the indices from `start` to `stop`, and their pairs, to `sums`.
+
+    A partner outside the object needs no test: its levels have no weight, and its contrast is never read.
+    """
+    for index in range(start, stop):
+        p = np.uintp(index)
+        if values.luminance[p] == _NO_LUMINANCE:
+            continue
+        saturation = values.saturation[p]
+        luminance_weights = simd.zeros(np.int32, COOCCURRENCE_LEVELS)
+        hue_weights = simd.zeros(np.int32, COOCCURRENCE_LEVELS)
+        for partner in range(_N_PARTNERS):
+            down, right = PAIR_OFFSETS[partner]
+            q = np.uintp(index + down * pitch + right)
+            luminance_weights += _level_weights(values.luminance_level[q])
+            hue_weights += _level_weights(values.hue_level[q]) * min(saturation, values.saturation[q])
+            # Each partner has its own table, so that equal contrasts do not wait on each other.
+            sums.contrasts[partner, _contrast(values, p, q)] += 1
+        _add_to_row(sums.luminance_pairs, values.luminance_level[p], luminance_weights)
+        _add_to_row(sums.hue_pairs, values.hue_level[p], hue_weights)
+        sums.intensities[values.intensity[p]] += 1
+        sums.hues[values.hue[p]] += saturation
+        sums.saturations[saturation] += 1
+
+
+@inner
+def _drain_histogram(sums: np.ndarray, counts: np.ndarray) -> None:
+    """Split the sums by position between the bins of the histogram at the start of `counts`, and zero them."""
+    for position in range(len(sums)):
+        _add_to_histogram(counts, 0, len(sums) // BIN_STEPS, position, np.int64(sums[position]))
+        sums[position] = 0
+
+
+@inner
+def _drain_matrix(sums: np.ndarray, counts: np.ndarray) -> None:
+    """Split the (positions, levels) sums between the cells of the matrix at the start of `counts`, and zero them."""
+    for position in range(_LEVEL_POSITIONS):
+        for level in range(COOCCURRENCE_LEVELS):
+            _add_to_matrix(counts, 0, position, level, np.int64(sums[position, level]))
+            sums[position, level] = 0
+
+
+@inner
+def _drain_contrasts(sums: np.ndarray, counts: np.ndarray) -> None:
+    """Split the (partners, 512) sums by contrast between the bins of edge strength, and zero them."""
+    for contrast in range(_NO_LUMINANCE + 1):
+        n_pairs = 0
+        for partner in range(_N_PARTNERS):
+            n_pairs += sums[partner, contrast]
+            sums[partner, contrast] = 0
+        if contrast < len(_EDGE_POSITIONS):
+            _add_to_histogram(counts, EDGE_START, EDGE_BINS, np.int64(_EDGE_POSITIONS[contrast]), n_pairs)
+
+
+@jit
+def _count_whole_images(
+    words: np.ndarray,
+    offsets: np.ndarray,
+    shapes: np.ndarray,
+    values: _PixelValues,
+    sums: _PositionSums,
+    counts: np.ndarray,
+) -> None:
+    """Count each image as one region, into `counts[image, 0]`. `sums` starts and ends as zeros."""
+    for image in range(len(shapes)):
+        height, width = shapes[image, 0], shapes[image, 1]
+        pitch = width + _REACH
+        row = counts[image, 0]
+        _measure_image(words[offsets[image] : offsets[image + 1]], height, width, values)
+        for start in range(0, height * pitch, _MAX_PENDING_PIXELS):
+            _sum_by_position(values, pitch, start, min(start + _MAX_PENDING_PIXELS, height * pitch), sums)
+            _drain_histogram(sums.intensities, row)
+            _drain_histogram(sums.hues, row[HUE_START:])
+            _drain_histogram(sums.saturations, row[SATURATION_START:])
+            _drain_contrasts(sums.contrasts, row)
+            _drain_matrix(sums.luminance_pairs, row[LUMINANCE_PAIR_START:])
+            _drain_matrix(sums.hue_pairs, row[HUE_PAIR_START:])
 
 
 def sum_region_groups(
-    tallies: np.ndarray, starts: np.ndarray, partners: np.ndarray, members: np.ndarray, ends: np.ndarray
+    counts: np.ndarray, starts: np.ndarray, partners: np.ndarray, members: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
-    sums = np.zeros((len(ends) - 1, tallies.shape[1]), np.float32)
-    _add_up(tallies, starts, partners, members, ends, np.full(len(starts), -1), sums)
+    """Return the (groups, columns) float32 counts of unions of regions, from the counts of pairs of regions.
+
+    Group g consists of the regions `members[ends[g] : ends[g + 1]]`. Region a owns the rows of `counts` from
+    `starts[a]` to `starts[a + 1]`, and `partners` gives the other region of each row.
+    """
+    sums = np.zeros((len(ends) - 1, counts.shape[1]), np.float32)
+    group_of = np.full(len(starts), -1)
+    _sum_groups(counts, starts, partners, members, ends, group_of, sums)
     return sums
 
 
 @jit
-def _add_up(
-    tallies: np.ndarray, starts: np.ndarray, partners: np.ndarray, members: np.ndarray, ends: np.ndarray,
-    group_of: np.ndarray, sums: np.ndarray,
-) -> None:  # fmt: skip
+def _sum_groups(
+    counts: np.ndarray,
+    starts: np.ndarray,
+    partners: np.ndarray,
+    members: np.ndarray,
+    ends: np.ndarray,
+    group_of: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add to each row of `sums` the rows of `counts` whose two regions are both in that group.
+
+    The arguments are those of `sum_region_groups`. `group_of` is scratch that marks the current group's regions.
+    """
     for group in range(len(sums)):
-        own, total = members[ends[group] : ends[group + 1]], sums[group]
-        for region in own:
+        regions = members[ends[group] : ends[group + 1]]
+        group_sums = sums[group]
+        for region in regions:
             group_of[region] = group
-        for region in own:
+        for region in regions:
             for row in range(starts[region], starts[region + 1]):
                 if group_of[partners[row]] == group:
-                    tally = tallies[row]
-                    for column in range(len(total)):
-                        total[column] += tally[column]
+                    pair_counts = counts[row]
+                    for column in range(len(group_sums)):
+                        group_sums[column] += pair_counts[column]

@@ -1,138 +1,212 @@
-"""From filtered colors to regions. Each round decides on the colors of the round before."""
+"""Turning the modes of mean shift into regions, as EDISON does. Twin of regions.cu.
+
+Pixels of one mode are connected, similar neighbors are fused, and small regions are merged into a neighbor. Regions
+are sets of a union-find over the pixels, and are known by their first pixel, the *root*. Each round decides on the
+colors of the round before, so the order of its joins does not matter.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Batch
-from ..segmentation import SAME_COLOR
+from ..segmentation import DOUBLING_LIGHTNESS, SAME_COLOR
 from ..tables import FIXED
 from .jit import inline, inner, jit
 from .union_find import find, join
 
+#: The column after L*, u* and v*. In modes it is 1 inside the object, so in sums of modes it is the area.
+_AREA = 3
+#: The (down, right) offsets of the four neighbors that come before a pixel in reading order.
+_EARLIER_NEIGHBORS = ((-1, -1), (-1, 0), (-1, 1), (0, -1))
+_FUSION_ROUNDS = 2
+_NO_RANK = np.iinfo(np.int64).max
+
+
+class _Graph(NamedTuple):
+    """The region adjacency graph of one image. The last three arrays are indexed by a region's root."""
+
+    edges: np.ndarray  # (edges, 2) int32: the roots of adjacent regions, with repeats
+    roots: np.ndarray  # (regions,) int32
+    sums: np.ndarray  # (pixels, 4) int64: the sum of the region's colors, and its area
+    means: np.ndarray  # (pixels, 3) int32: its mean color
+    best_ranks: np.ndarray  # (pixels,) int64: the least `_merge_rank` among its neighbors
+
 
 def merge_regions(modes: Batch, range_radius: int, min_size: int, by_first: bool = False) -> Batch:
+    """Return the int32 index, within its image, of the first pixel of each pixel's region, or −1 outside.
+
+    `modes` is from `mean_shift_filter`. A connected component of one mode starts with its mean color or, if
+    `by_first` is true, with its first pixel's. Regions under `min_size` pixels join a neighbor.
+    """
+    size = int(modes.shapes.prod(axis=1).max())
+    graph = _Graph(
+        edges=np.empty((2 * size, 2), np.int32),
+        roots=np.empty(size, np.int32),
+        sums=np.empty((size, 4), np.int64),
+        means=np.empty((size, 3), np.int32),
+        best_ranks=np.empty(size, np.int64),
+    )
     regions = np.empty(modes.n_pixels, np.int32)
-    size = int(np.diff(modes.offsets).max())
-    _merge(
-        modes.values, modes.offsets, modes.shapes, range_radius, min_size, by_first, regions,
-        np.empty((2 * size, 2), np.int32), np.empty(size, np.int32),
-        np.empty((size, 4), np.int64), np.empty((size, 3), np.int32), np.empty(size, np.int64),
-    )  # fmt: skip
+    _merge(modes.values, modes.offsets, modes.shapes, range_radius, min_size, by_first, graph, regions)
     return modes.with_values(regions)
 
 
 @inline
-def _same(modes: np.ndarray, p: int, q: int) -> bool:
-    differs = max(
-        abs(modes[p, 0] - modes[q, 0]), abs(modes[p, 1] - modes[q, 1]), abs(modes[p, 2] - modes[q, 2])
-    )
-    return modes[q, 3] != 0 and differs < SAME_COLOR
+def _have_same_mode(modes: np.ndarray, p: int, q: int) -> bool:
+    """Return whether the modes of two pixels differ by less than `SAME_COLOR` in every channel."""
+    lightness = abs(modes[p, 0] - modes[q, 0])
+    u = abs(modes[p, 1] - modes[q, 1])
+    v = abs(modes[p, 2] - modes[q, 2])
+    return max(lightness, u, v) < SAME_COLOR
 
 
 @inner
-def _connect(modes: np.ndarray, height: int, width: int, parents: np.ndarray, edges: np.ndarray) -> int:
-    """Join 8-adjacent pixels of one color; list the 4-adjacent pairs that are left apart."""
-    count = 0
+def _connect_pixels(
+    modes: np.ndarray, height: int, width: int, parents: np.ndarray, edges: np.ndarray
+) -> int:
+    """Join 8-adjacent pixels of one mode, list the 4-adjacent pairs of different modes, and return their number."""
+    n_edges = 0
     for y in range(height):
         for x in range(width):
             p = y * width + x
             parents[p] = p
-            if not modes[p, 3]:
+            if not modes[p, _AREA]:
                 continue
-            for side in range(4):
-                q = p - 1 if side == 3 else p - width + side - 1
-                if (y == 0 and side < 3) or (x == 0 and side % 3 == 0) or (x == width - 1 and side == 2):
+            for neighbor in range(len(_EARLIER_NEIGHBORS)):
+                down, right = _EARLIER_NEIGHBORS[neighbor]
+                q = p + down * width + right
+                if y + down < 0 or not 0 <= x + right < width or not modes[q, _AREA]:
                     continue
-                if _same(modes, p, q):
+                if _have_same_mode(modes, p, q):
                     join(parents, p, q)
-                elif side % 2 and modes[q, 3]:
-                    edges[count, 0], edges[count, 1] = p, q
-                    count += 1
-    return count
+                elif down == 0 or right == 0:
+                    edges[n_edges, 0] = p
+                    edges[n_edges, 1] = q
+                    n_edges += 1
+    return n_edges
 
 
 @inner
-def _gather(parents: np.ndarray, roots: np.ndarray, count: int, sums: np.ndarray, means: np.ndarray) -> int:
-    """Move the sums of former roots to their new ones, and keep those that are roots still."""
-    kept = 0
-    for i in range(count):
-        former = roots[i]
-        root = find(parents, former)
-        if root == former:
-            roots[kept] = root
-            kept += 1
+def _update_regions(parents: np.ndarray, graph: _Graph, n_roots: int) -> int:
+    """Bring the graph's roots, sums and means up to date after some joins, and return the new number of roots."""
+    _, roots, sums, means, _ = graph
+    n_kept = 0
+    for i in range(n_roots):
+        former_root = roots[i]
+        root = find(parents, former_root)
+        if root == former_root:
+            roots[n_kept] = root
+            n_kept += 1
         else:
-            for c in range(4):
-                sums[root, c] += sums[former, c]
-    for i in range(kept):
-        for c in range(3):
-            means[roots[i], c] = np.rint(sums[roots[i], c] / sums[roots[i], 3])
-    return kept
+            for column in range(4):
+                sums[root, column] += sums[former_root, column]
+    for i in range(n_kept):
+        for channel in range(3):
+            means[roots[i], channel] = np.rint(sums[roots[i], channel] / sums[roots[i], _AREA])
+    return n_kept
 
 
 @inner
-def _between_roots(parents: np.ndarray, edges: np.ndarray, count: int) -> int:
-    kept = 0
-    for edge in range(count):
-        a, b = find(parents, edges[edge, 0]), find(parents, edges[edge, 1])
-        edges[kept, 0], edges[kept, 1] = a, b
-        kept += a != b
-    return kept
+def _update_edges(parents: np.ndarray, edges: np.ndarray, n_edges: int) -> int:
+    """Point the edges at their regions' current roots, drop those within one region, and return how many are left."""
+    n_kept = 0
+    for edge in range(n_edges):
+        a = find(parents, edges[edge, 0])
+        b = find(parents, edges[edge, 1])
+        edges[n_kept, 0] = a
+        edges[n_kept, 1] = b
+        n_kept += a != b
+    return n_kept
 
 
 @inline
-def _apart(means: np.ndarray, a: int, b: int, doubling: int) -> int:
-    dl, du, dv = means[a, 0] - means[b, 0], means[a, 1] - means[b, 1], means[a, 2] - means[b, 2]
-    return dl * dl * doubling + du * du + dv * dv
+def _squared_distance(means: np.ndarray, a: int, b: int, lightness_weight: int) -> int:
+    """Return the squared L*u*v* distance between the mean colors of two regions, with L*'s term weighted."""
+    dl = means[a, 0] - means[b, 0]
+    du = means[a, 1] - means[b, 1]
+    dv = means[a, 2] - means[b, 2]
+    return dl * dl * lightness_weight + du * du + dv * dv
+
+
+@inner
+def _fuse_similar(parents: np.ndarray, edges: np.ndarray, means: np.ndarray, range_radius: int) -> None:
+    """Join the adjacent regions whose mean colors are closer than half the range radius."""
+    for edge in range(len(edges)):
+        a, b = edges[edge, 0], edges[edge, 1]
+        are_light = min(means[a, 0], means[b, 0]) > DOUBLING_LIGHTNESS * FIXED
+        if 4 * _squared_distance(means, a, b, 4 if are_light else 1) < range_radius * range_radius:
+            join(parents, a, b)
 
 
 @inline
-def _rank(means: np.ndarray, sums: np.ndarray, small: int, other: int) -> int:
-    """Closeness in color. Ties go by what the neighbor is, not where, so that turning changes nothing."""
-    mark = ((means[other, 0] * 40_503 + means[other, 1]) * 40_503 + means[other, 2]) * 613 + sums[other, 3]
-    return _apart(means, small, other, np.int64(1)) << 32 | mark & 0xFFFFFFFF
+def _merge_rank(means: np.ndarray, sums: np.ndarray, small: int, other: int) -> int:
+    """Return a key that is least for the neighbor of the region `small` that is closest to it in color.
+
+    Ties go by a hash of the neighbor's color and area, not by its position, so that rotating the image changes nothing.
+    """
+    color_hash = (means[other, 0] * 40_503 + means[other, 1]) * 40_503 + means[other, 2]
+    tie_break = (color_hash * 613 + sums[other, _AREA]) & 0xFFFFFFFF
+    return (_squared_distance(means, small, other, np.int64(1)) << 32) | tie_break
+
+
+@inner
+def _merge_small(parents: np.ndarray, graph: _Graph, n_roots: int, n_edges: int, min_size: int) -> bool:
+    """Join each region of under `min_size` pixels to its closest neighbor in color, and return whether any was."""
+    edges, roots, sums, means, best_ranks = graph
+    for i in range(n_roots):
+        best_ranks[roots[i]] = _NO_RANK
+    any_joined = False
+    # The first pass finds each small region's best rank, and the second joins the neighbor that has it.
+    for joins in (False, True):
+        for edge in range(n_edges):
+            for end in range(2):
+                small, other = edges[edge, end], edges[edge, 1 - end]
+                if sums[small, _AREA] >= min_size:
+                    continue
+                rank = _merge_rank(means, sums, small, other)
+                best_ranks[small] = min(best_ranks[small], rank)
+                if joins and rank == best_ranks[small]:
+                    join(parents, small, other)
+                    any_joined = True
+    return any_joined
 
 
 @jit
 def _merge(
-    all_modes: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, range_radius: int, min_size: int,
-    by_first: bool, regions: np.ndarray, edges: np.ndarray, roots: np.ndarray, sums: np.ndarray, means: np.ndarray,
-    closest: np.ndarray,
-) -> None:  # fmt: skip
-    none = np.iinfo(np.int64).max
+    all_modes: np.ndarray,
+    offsets: np.ndarray,
+    shapes: np.ndarray,
+    range_radius: int,
+    min_size: int,
+    by_first: bool,
+    graph: _Graph,
+    regions: np.ndarray,
+) -> None:
+    """Write each pixel's region to `regions`, as `merge_regions` says. Until then they hold union-find's parents."""
     for image in range(len(shapes)):
-        modes, parents = all_modes[offsets[image] : offsets[image + 1]], regions[offsets[image] :]
-        n_edges, n_roots = _connect(modes, shapes[image, 0], shapes[image, 1], parents, edges), 0
+        modes = all_modes[offsets[image] : offsets[image + 1]]
+        parents = regions[offsets[image] :]
+        n_edges = _connect_pixels(modes, shapes[image, 0], shapes[image, 1], parents, graph.edges)
+        # Each pixel inside starts as a root with its own sums, which the first update gathers.
+        n_roots = 0
         for p in range(len(modes)):
-            model = find(parents, p) if by_first else p
-            for c in range(4):
-                sums[p, c] = modes[model, c]
-            roots[n_roots] = p
-            n_roots += modes[p, 3]
-        fusions, merging = 2, True
-        while merging:
-            n_roots, n_edges = (
-                _gather(parents, roots, n_roots, sums, means),
-                _between_roots(parents, edges, n_edges),
-            )
-            if fusions:
-                fusions -= 1
-                for edge in range(n_edges):
-                    a, b = edges[edge, 0], edges[edge, 1]
-                    doubling = 4 if min(means[a, 0], means[b, 0]) > 80 * FIXED else 1
-                    if 4 * _apart(means, a, b, doubling) < range_radius * range_radius:
-                        join(parents, a, b)
-                continue
-            for i in range(n_roots):
-                closest[roots[i]] = none
-            merging = False
-            for joining in range(2):
-                for end in range(2 * n_edges):
-                    small, other = edges[end >> 1, end & 1], edges[end >> 1, 1 - (end & 1)]
-                    if sums[small, 3] < min_size:
-                        rank = _rank(means, sums, small, other)
-                        closest[small] = min(closest[small], rank)
-                        if joining and rank == closest[small]:
-                            join(parents, small, other)
-                            merging = True
+            color_source = find(parents, p) if by_first else p
+            for column in range(4):
+                graph.sums[p, column] = modes[color_source, column]
+            graph.roots[n_roots] = p
+            n_roots += modes[p, _AREA]
+
+        n_rounds = 0
+        while True:
+            n_roots = _update_regions(parents, graph, n_roots)
+            n_edges = _update_edges(parents, graph.edges, n_edges)
+            n_rounds += 1
+            if n_rounds <= _FUSION_ROUNDS:
+                _fuse_similar(parents, graph.edges[:n_edges], graph.means, range_radius)
+            elif not _merge_small(parents, graph, n_roots, n_edges, min_size):
+                break
+
+        # A parent comes before its children, so it points at the root already.
         for p in range(len(modes)):
-            parents[p] = parents[parents[p]] if modes[p, 3] else -1
+            parents[p] = parents[parents[p]] if modes[p, _AREA] else -1

@@ -8,39 +8,35 @@ from .jit import inline, jit
 
 
 def scale_counts(counts: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """Return (images, columns) float32 values from rows of int64 counts, whose last column is the plainness."""
     columns = np.empty((len(counts), scaling.edges[-1]), np.float32)
-    _scale(counts, *scaling, columns)
+    _scale(counts, scaling, columns)
     return columns
 
 
 @inline
-def _value(counts: np.ndarray, source: np.ndarray, takes_root: bool) -> int:
-    before, after, share = source[0], source[1], source[2]
-    count = (counts[np.uintp(before)] * (BIN_STEPS - share) + counts[np.uintp(after)] * share) // BIN_STEPS
+def _column_value(counts: np.ndarray, source: np.ndarray, takes_root: bool) -> int:
+    """Interpolate between the two counts that a row of `Scaling.sources` names, and take 16 times the root if asked."""
+    before, after, weight = source[0], source[1], source[2]
+    count = (counts[np.uintp(before)] * (BIN_STEPS - weight) + counts[np.uintp(after)] * weight) // BIN_STEPS
     return np.int64(np.sqrt(np.float64(256 * count))) if takes_root else count
 
 
 @jit
-def _scale(
-    counts: np.ndarray,
-    sources: np.ndarray,
-    edges: np.ndarray,
-    takes_roots: np.ndarray,
-    divisors: np.ndarray,
-    gains: np.ndarray,
-    columns: np.ndarray,
-) -> None:
-    for image in range(len(counts)):
-        plainness = counts[image, -1]
-        for histogram in range(len(divisors)):
-            own = range(np.uintp(edges[histogram]), np.uintp(edges[histogram + 1]))
-            total = 0
-            for column in own:
-                total += _value(counts[image], sources[column], takes_roots[histogram])
-            divisor = np.float64(divisors[histogram] if divisors[histogram] else max(total, 1)) * (
-                GAIN_UNIT * PLAIN
-            )
-            for column in own:
-                gain = gains[0, column] * (PLAIN - plainness) + gains[1, column] * plainness
-                value = _value(counts[image], sources[column], takes_roots[histogram])
-                columns[image, column] = np.float64(value) * np.float64(gain) / divisor
+def _scale(all_counts: np.ndarray, scaling: Scaling, columns: np.ndarray) -> None:
+    """Fill in `columns`: each value over its histogram's divisor, times a gain that depends on the plainness."""
+    for image in range(len(all_counts)):
+        counts = all_counts[image]
+        plainness = counts[-1]
+        for histogram in range(len(scaling.divisors)):
+            own_columns = range(np.uintp(scaling.edges[histogram]), np.uintp(scaling.edges[histogram + 1]))
+            takes_root = scaling.takes_roots[histogram]
+            divisor = scaling.divisors[histogram]
+            if divisor == 0:
+                for column in own_columns:
+                    divisor += _column_value(counts, scaling.sources[column], takes_root)
+            scaled_divisor = np.float64(max(divisor, 1)) * (GAIN_UNIT * PLAIN)
+            for column in own_columns:
+                gain = scaling.gains[0, column] * (PLAIN - plainness) + scaling.gains[1, column] * plainness
+                value = _column_value(counts, scaling.sources[column], takes_root)
+                columns[image, column] = np.float64(value) * np.float64(gain) / scaled_divisor

@@ -1,6 +1,6 @@
-"""Extending the background over its shadows and halos, as far as the object's edge.
+"""Extending the background over its shadows and halos, as far as the object's edge. Twin of shadows.cu.
 
-A flood would pour through any gap in that edge and take a gray object for a shadow. So only bare background is
+A flood fill would pour through any gap in that edge and take a gray object for a shadow. So only bare background is
 flooded. A shadow is reached by straight rays from there, and needs two; a gap seldom lets two cross.
 """
 
@@ -26,260 +26,299 @@ from ..backgrounds import (
     ModelField,
 )
 from . import simd
-from .background_models import ALL_AROUND, Ring, ranked, ring_position
-from .background_planes import Planes, background_lightness, measure_neighborhoods
+from .background_models import WHOLE_RING, order_statistic, ring_position
+from .background_planes import BytePlanes, background_lightness, measure_neighborhoods
 from .backgrounds import BackgroundVerdict, sample_plane
 from .jit import inline, inner
 from .mask_components import Runs, keep_reaching_border
 from .planes import (
     LANES,
     PlaneShape,
-    extend,
-    from_left,
-    from_right,
-    in_row,
+    fill_margins,
+    left_neighbors,
     load,
     load_wide,
+    right_neighbors,
     row_start,
     shift_down,
+    valid_bits,
 )
+
+#: No second difference of bytes is greater than this.
+_MAX_POSSIBLE_CURVATURE = 2 * 255
 
 
 class BitPlanes(NamedTuple):
-    """The bit planes of an image, without its frame."""
+    """The bit planes of an image, without its frame. Each comment says which pixels are set."""
 
-    outside: np.ndarray  # the background so far
+    background: np.ndarray  # is background, as far as is known
+    foreign: np.ndarray  # is further from the model than the tolerance
     shaded: np.ndarray  # has a color that the background could have in shadow or glare
-    passable: np.ndarray  # is shaded, and not on an edge
-    beyond: np.ndarray  # is further from the background than the tolerance
-    ray: np.ndarray  # is reached by the rays of one direction
-    once: np.ndarray  # is reached from at least one direction
-    twice: np.ndarray
+    passable: np.ndarray  # is shaded, and not on an edge, so that rays pass through it
+    reached_once: np.ndarray  # is reached by rays from at least one direction
+    reached_twice: np.ndarray  # is reached by rays from at least two
+    spare: np.ndarray  # scratch
 
 
-class _Thresholds(NamedTuple):
+class ShadowThresholds(NamedTuple):
+    """What counts as a shadow, or as glare, on one image's background."""
+
     spacing: int  # of the three pixels that give a curvature
-    edge: int  # the most curvature that grain explains
-    tint: int  # the most tint that a shadow has
-    darkest: int
-    lightest: int
-    darkest_halo: int
+    max_curvature: int  # the most that the background's grain explains
+    max_tint: int
+    darkest: int  # the least lightness
+    lightest: int  # the greatest
+    darkest_halo: int  # the least lightness of the blur around an object
 
 
 @inner
-def _measure_grain(planes: Planes, grid: PlaneShape, tolerance: int, spacing: int, ring: Ring) -> int:
-    """Return the curvature that nine tenths of the background's samples stay within."""
-    inset = min(GRAIN_INSET, (min(grid.height, grid.width) - 1) // 2)
-    count = 0
+def _measure_grain(
+    planes: BytePlanes, shape: PlaneShape, tolerance: int, spacing: int, curvatures: np.ndarray
+) -> int:
+    """Return the curvature that nine tenths of the ring's background samples stay within, up to twice the tolerance.
+
+    `curvatures` is scratch with an entry for each sample.
+    """
+    smooth = planes.smooth
+    inset = min(GRAIN_INSET, (min(shape.height, shape.width) - 1) // 2)
+    n_background = 0
     for i in range(RING_SAMPLES):
-        y, x = ring_position(grid.height, grid.width, inset, i)
-        at = row_start(grid, y) + x
-        doubled = 2 * np.int64(planes.smooth[at])
-        across = np.int64(planes.smooth[at - spacing]) + planes.smooth[at + spacing]
-        down = np.int64(planes.smooth[row_start(grid, y - spacing) + x])
-        down += planes.smooth[row_start(grid, y + spacing) + x]
-        ring.values[i] = max(abs(across - doubled), abs(down - doubled))
-        ring.chosen[i] = planes.distance[at] <= 2 * tolerance and planes.contrast[at] <= 2 * STRONG_CONTRAST
-        count += ring.chosen[i]
-    return min(ranked(ring.values, 9 * count // 10, ring.chosen), 2 * tolerance)
+        y, x = ring_position(shape.height, shape.width, inset, i)
+        at = row_start(shape, y) + x
+        if planes.distance[at] > 2 * tolerance or planes.contrast[at] > 2 * STRONG_CONTRAST:
+            curvatures[i] = _MAX_POSSIBLE_CURVATURE  # Samples on or near an object rank last.
+            continue
+        doubled = 2 * np.int64(smooth[at])
+        horizontal = np.int64(smooth[at - spacing]) + smooth[at + spacing]
+        vertical = (
+            np.int64(smooth[row_start(shape, y - spacing) + x]) + smooth[row_start(shape, y + spacing) + x]
+        )
+        curvatures[i] = max(abs(horizontal - doubled), abs(vertical - doubled))
+        n_background += 1
+    return min(order_statistic(curvatures, 9 * n_background // 10, WHOLE_RING), 2 * tolerance)
 
 
 @inner
 def _choose_thresholds(
-    planes: Planes, grid: PlaneShape, model: np.ndarray, tolerance: int, ring: Ring
-) -> _Thresholds:
-    spacing = 3 if min(grid.height, grid.width) > SMALL_SIDE else 2
+    planes: BytePlanes, shape: PlaneShape, model: np.ndarray, tolerance: int, ring_values: np.ndarray
+) -> ShadowThresholds:
+    """Derive the thresholds for shadows from the background's lightness, grain and tint. `ring_values` is scratch."""
+    spacing = 3 if min(shape.height, shape.width) > SMALL_SIDE else 2
     if model[ModelField.BY_HUE]:
-        # The distance ignores shadows already, and a cloth's folds are edges.
-        return _Thresholds(spacing, 2 * 255, tolerance, 0, 255, 0)
-    level = background_lightness(model)
-    grain = _measure_grain(planes, grid, tolerance, spacing, ring)
-    edge = max(7 * grain // 4 + 1, MIN_TOLERANCE if level < DARK_LEVEL else MIN_EDGE_CURVATURE)
-    tints = sample_plane(planes.tint, grid, np.int64(0), ring.values)
-    tint = max(5 * ranked(tints, np.int64(RING_SAMPLES // 2), ALL_AROUND) // 2 + 2, MIN_TOLERANCE)
-    darkest = level * DARKEST_FRACTION >> 8
-    lightest = min(level * LIGHTEST_FRACTION >> 8, 255)
-    darkest_halo = level + 1 if level < DARK_LEVEL else 0
-    return _Thresholds(spacing, edge, min(tint, tolerance), darkest, lightest, darkest_halo)
+        # The distance ignores shadows already, and a cloth's folds are edges. So only the tint is limited.
+        return ShadowThresholds(spacing, _MAX_POSSIBLE_CURVATURE, tolerance, 0, 255, 0)
+    lightness = background_lightness(model)
+    is_dark = lightness < DARK_LEVEL
+    grain = _measure_grain(planes, shape, tolerance, spacing, ring_values)
+    sample_plane(planes.tint, shape, ring_values)
+    median_tint = order_statistic(ring_values, np.int64(RING_SAMPLES // 2), WHOLE_RING)
+    return ShadowThresholds(
+        spacing=spacing,
+        max_curvature=max(7 * grain // 4 + 1, MIN_TOLERANCE if is_dark else MIN_EDGE_CURVATURE),
+        max_tint=min(max(5 * median_tint // 2 + 2, MIN_TOLERANCE), tolerance),
+        darkest=(lightness * DARKEST_FRACTION) >> 8,
+        lightest=min((lightness * LIGHTEST_FRACTION) >> 8, 255),
+        darkest_halo=lightness + 1 if is_dark else 0,
+    )
 
 
 @inline
-def _share(vector: Any, share: int) -> Any:
-    return simd.cast((simd.cast(vector, np.int16) * share) >> 8, np.uint8)
+def _fraction_of(levels: Any, fraction: int) -> Any:
+    """Multiply a vector of bytes by a fraction of at most a half, given in 256ths."""
+    return simd.cast((simd.cast(levels, np.int16) * fraction) >> 8, np.uint8)
 
 
 @inline
-def _gap(a: Any, b: Any) -> Any:
-    return simd.maximum(a, b) - simd.minimum(a, b)
-
-
-@inline
-def _is_flat(planes: Planes, grid: PlaneShape, thresholds: _Thresholds, y: int, x: int) -> int:
-    """Return the bits of the pixels whose curvature is explained by grain, or by the ringing of an edge nearby."""
-    smooth = planes.smooth
+def _flat_bits(
+    smooth: np.ndarray, contrast: np.ndarray, shape: PlaneShape, thresholds: ShadowThresholds, y: int, x: int
+) -> int:
+    """Return a bit for each of 64 pixels whose curvature is explained by grain, or by JPEG's ringing near an edge."""
     spacing = thresholds.spacing
-    at = row_start(grid, y) + x
+    at = row_start(shape, y) + x
     doubled = load_wide(smooth, at) * 2
-    across = load_wide(smooth, at - spacing) + load_wide(smooth, at + spacing)
-    down = load_wide(smooth, row_start(grid, y - spacing) + x) + load_wide(
-        smooth, row_start(grid, y + spacing) + x
+    horizontal = load_wide(smooth, at - spacing) + load_wide(smooth, at + spacing)
+    vertical = load_wide(smooth, row_start(shape, y - spacing) + x)
+    vertical += load_wide(smooth, row_start(shape, y + spacing) + x)
+    curvature = simd.maximum(simd.absolute(horizontal - doubled), simd.absolute(vertical - doubled))
+    # The contrast windows of the four diagonal neighbors cover all edges whose ringing reaches the pixel.
+    above = row_start(shape, y - RINGING_REACH) + x
+    below = row_start(shape, y + RINGING_REACH) + x
+    contrast_above = simd.maximum(
+        load(contrast, above - RINGING_REACH), load(contrast, above + RINGING_REACH)
     )
-    curvature = simd.maximum(_gap(across, doubled), _gap(down, doubled))
-    above = row_start(grid, y - RINGING_REACH) + x
-    below = row_start(grid, y + RINGING_REACH) + x
-    nearby = simd.maximum(
-        simd.maximum(
-            load(planes.contrast, above - RINGING_REACH), load(planes.contrast, above + RINGING_REACH)
-        ),
-        simd.maximum(
-            load(planes.contrast, below - RINGING_REACH), load(planes.contrast, below + RINGING_REACH)
-        ),
+    contrast_below = simd.maximum(
+        load(contrast, below - RINGING_REACH), load(contrast, below + RINGING_REACH)
     )
-    return simd.bits(curvature <= ((simd.cast(nearby, np.int16) * RINGING_FRACTION) >> 8) + thresholds.edge)
+    nearby_contrast = simd.cast(simd.maximum(contrast_above, contrast_below), np.int16)
+    ringing = (nearby_contrast * RINGING_FRACTION) >> 8
+    return simd.bits(curvature <= ringing + thresholds.max_curvature)
 
 
 @inner
-def _classify(
-    planes: Planes, grid: PlaneShape, verdict: BackgroundVerdict, thresholds: _Thresholds, bits: BitPlanes
+def _classify_pixels(
+    planes: BytePlanes, shape: PlaneShape, bare_tolerance: int, thresholds: ShadowThresholds, bits: BitPlanes
 ) -> None:
-    """Fill in `shaded` and `passable`, and set `outside` to the bare background."""
-    for y in range(grid.height):
-        for word in range(grid.words):
-            at = row_start(grid, y) + word * LANES
+    """Fill in `bits.shaded` and `bits.passable`, and set `bits.background` to the bare background."""
+    for y in range(shape.height):
+        for word in range(shape.words):
+            x = word * LANES
+            at = row_start(shape, y) + x
+            in_image = valid_bits(shape, word)
             lightness = load(planes.lightness, at)
-            within = ~bits.beyond[y, word] & in_row(grid, word)
-            lit = ~simd.bits(lightness < thresholds.darkest) & simd.bits(lightness <= thresholds.lightest)
-            shaded = simd.bits(load(planes.tint, at) <= thresholds.tint) & (lit | within) & in_row(grid, word)
-            passable = shaded & _is_flat(planes, grid, thresholds, y, word * LANES)
-            bare = passable & simd.bits(load(planes.distance, at) <= verdict.bare)
+            matches_model = ~bits.foreign[y, word] & in_image
+            in_range = ~simd.bits(lightness < thresholds.darkest) & simd.bits(
+                lightness <= thresholds.lightest
+            )
+            untinted = simd.bits(load(planes.tint, at) <= thresholds.max_tint)
+            shaded = untinted & (in_range | matches_model) & in_image
+            passable = shaded & _flat_bits(planes.smooth, planes.contrast, shape, thresholds, y, x)
+            bare = passable & simd.bits(load(planes.distance, at) <= bare_tolerance)
             # Beside a strong edge nothing is flat, and yet the flood must get through narrow gaps.
-            beside_edge = within & simd.bits(load(planes.contrast, at) > STRONG_CONTRAST)
+            beside_edge = matches_model & simd.bits(load(planes.contrast, at) > STRONG_CONTRAST)
             bits.shaded[y, word] = shaded
             bits.passable[y, word] = passable
-            bits.outside[y, word] = bare | beside_edge
+            bits.background[y, word] = bare | beside_edge
 
 
 @inline
-def _vote(bits: BitPlanes, y: int, word: int, reached: int) -> None:
-    bits.twice[y, word] |= bits.once[y, word] & reached
-    bits.once[y, word] |= reached
+def _record_rays(once: np.ndarray, twice: np.ndarray, y: int, word: int, reached: int) -> None:
+    """Count one more direction for the `reached` pixels of a word, in the bit planes `once` and `twice`."""
+    twice[y, word] |= once[y, word] & reached
+    once[y, word] |= reached
 
 
 @inner
-def _cast_across_rows(bits: BitPlanes, grid: PlaneShape, down: int, right: int) -> None:
-    """Cast the rays that move by `down` (1 or −1) rows and `right` (1, 0 or −1) columns at each step."""
-    for step in range(grid.height):
-        y = step if down > 0 else grid.height - 1 - step
-        for word in range(grid.words):
+def _cast_rays_across_rows(bits: BitPlanes, shape: PlaneShape, down: int, right: int) -> None:
+    """Cast rays from the background that move by `down` (1 or −1) rows and `right` (1, 0 or −1) columns a step."""
+    reached = bits.spare
+    for step in range(shape.height):
+        y = step if down > 0 else shape.height - 1 - step
+        for word in range(shape.words):
             if step == 0:
                 arriving = 0
             elif right > 0:
-                arriving = from_left(bits.ray, y - down, word)
+                arriving = left_neighbors(reached, y - down, word)
             elif right < 0:
-                arriving = from_right(bits.ray, grid, y - down, word)
+                arriving = right_neighbors(reached, shape, y - down, word)
             else:
-                arriving = bits.ray[y - down, word]
-            bits.ray[y, word] = bits.outside[y, word] | (arriving & bits.passable[y, word])
-            _vote(bits, y, word, bits.ray[y, word])
+                arriving = reached[y - down, word]
+            reached[y, word] = bits.background[y, word] | (arriving & bits.passable[y, word])
+            _record_rays(bits.reached_once, bits.reached_twice, y, word, reached[y, word])
 
 
 @inner
-def _cast_along_rows(bits: BitPlanes, grid: PlaneShape) -> None:
-    """Cast the rays to the right and to the left. Within a word, their reach doubles six times."""
-    for y in range(grid.height):
+def _cast_rays_along_rows(bits: BitPlanes, shape: PlaneShape) -> None:
+    """Cast rays from the background to the right and to the left.
+
+    Within a word, the rays' reach doubles six times (a Kogge-Stone fill). After each doubling, `passable` marks the
+    pixels that end a passable stretch of that length.
+    """
+    for y in range(shape.height):
         reached = 0
-        for word in range(grid.words):
+        for word in range(shape.words):
             passable = bits.passable[y, word]
-            reached = bits.outside[y, word] | (shift_down(reached, 63) & passable)
+            arriving = (reached >> 63) & 1  # from the last pixel of the word to the left
+            reached = bits.background[y, word] | (arriving & passable)
             for doubling in range(6):
                 reached |= passable & (reached << (1 << doubling))
                 passable &= passable << (1 << doubling)
-            _vote(bits, y, word, reached)
+            _record_rays(bits.reached_once, bits.reached_twice, y, word, reached)
         reached = 0
-        for word in range(grid.words - 1, -1, -1):
+        for word in range(shape.words - 1, -1, -1):
             passable = bits.passable[y, word]
-            reached = bits.outside[y, word] | (reached << 63 & passable)
+            arriving = reached << 63  # from the first pixel of the word to the right
+            reached = bits.background[y, word] | (arriving & passable)
             for doubling in range(6):
                 reached |= passable & shift_down(reached, 1 << doubling)
                 passable &= shift_down(passable, 1 << doubling)
-            _vote(bits, y, word, reached)
+            _record_rays(bits.reached_once, bits.reached_twice, y, word, reached)
 
 
 @inner
-def _add_shadows(bits: BitPlanes, grid: PlaneShape) -> None:
-    """Add to `outside` the pixels that rays reach from at least two of eight directions."""
-    for y in range(grid.height):
-        for word in range(grid.words):
-            bits.once[y, word] = bits.twice[y, word] = 0
-    _cast_along_rows(bits, grid)
+def _add_shadows(bits: BitPlanes, shape: PlaneShape) -> None:
+    """Add to `bits.background` the pixels that its rays reach from at least two of eight directions."""
+    for y in range(shape.height):
+        for word in range(shape.words):
+            bits.reached_once[y, word] = 0
+            bits.reached_twice[y, word] = 0
+    _cast_rays_along_rows(bits, shape)
     for down in (1, -1):
         for right in range(-1, 2):
-            _cast_across_rows(bits, grid, down, right)
-    for y in range(grid.height):
-        for word in range(grid.words):
-            bits.outside[y, word] = bits.twice[y, word]
+            _cast_rays_across_rows(bits, shape, down, right)
+    for y in range(shape.height):
+        for word in range(shape.words):
+            bits.background[y, word] = bits.reached_twice[y, word]
 
 
 @inner
-def _advance(
-    planes: Planes, grid: PlaneShape, trimmable: np.ndarray, levels: np.ndarray, out: np.ndarray
+def _advance_background(
+    planes: BytePlanes, shape: PlaneShape, trimmable: np.ndarray, levels: np.ndarray, new_levels: np.ndarray
 ) -> None:
-    """Advance the background by one pixel. `levels` is its lightness, and 0 where it has not arrived."""
-    extend(levels, grid)
-    for y in range(grid.height):
-        for word in range(grid.words):
+    """Advance the background by one pixel, into the `trimmable` pixels that are about as light as it is.
+
+    `levels` holds the background's lightness, and 0 where it has not arrived. A pixel that joins it takes the level of
+    its lightest neighbor, so that the level does not drift up the edge. The result goes to `new_levels`.
+    """
+    fill_margins(levels, shape)
+    for y in range(shape.height):
+        for word in range(shape.words):
             x = word * LANES
-            at = row_start(grid, y) + x
+            at = row_start(shape, y) + x
+            above = row_start(shape, y - 1) + x
+            below = row_start(shape, y + 1) + x
+            horizontal = simd.maximum(load(levels, at - 1), load(levels, at + 1))
+            vertical = simd.maximum(load(levels, above), load(levels, below))
+            offered = simd.maximum(horizontal, vertical)
+            lightness = load(planes.lightness, at)
+            difference = simd.maximum(lightness, offered) - simd.minimum(lightness, offered)
+            is_alike = difference <= _fraction_of(load(planes.contrast, at), np.int64(TRIM_FRACTION))
             own = load(levels, at)
-            across = simd.maximum(load(levels, at - 1), load(levels, at + 1))
-            down = simd.maximum(
-                load(levels, row_start(grid, y - 1) + x), load(levels, row_start(grid, y + 1) + x)
-            )
-            offered = simd.maximum(across, down)
-            is_alike = _gap(load(planes.lightness, at), offered) <= _share(
-                load(planes.contrast, at), TRIM_FRACTION
-            )
             joins = simd.bits(own == 0) & simd.bits(is_alike) & trimmable[y, word]
-            simd.store(out, at, simd.where(simd.from_bits(joins), offered, own))
+            simd.store(new_levels, at, simd.where(simd.from_bits(joins), offered, own))
 
 
 @inner
-def _trim_edges(planes: Planes, grid: PlaneShape, thresholds: _Thresholds, bits: BitPlanes) -> None:
-    """Add to `outside` the background's side of each edge. This overwrites `smooth`."""
+def _trim_edges(planes: BytePlanes, shape: PlaneShape, thresholds: ShadowThresholds, bits: BitPlanes) -> None:
+    """Add to `bits.background` the background's side of each blurred edge. This overwrites `planes.smooth`."""
     levels = planes.smooth
-    others = planes.spare
-    trimmable = bits.ray
-    for y in range(grid.height):
-        for word in range(grid.words):
-            at = row_start(grid, y) + word * LANES
-            is_outside = simd.from_bits(bits.outside[y, word])
-            simd.store(levels, at, simd.where(is_outside, simd.maximum(load(levels, at), 1), 0))
-            bleeding = simd.maximum(_share(load(planes.most_tint, at), TRIM_TINT_FRACTION), thresholds.tint)
-            is_black = simd.bits(load(planes.lightness, at) < thresholds.darkest_halo) & bits.beyond[y, word]
-            trimmable[y, word] = simd.bits(load(planes.tint, at) <= bleeding) & ~is_black
+    new_levels = planes.spare
+    trimmable = bits.spare
+    for y in range(shape.height):
+        for word in range(shape.words):
+            at = row_start(shape, y) + word * LANES
+            is_background = simd.from_bits(bits.background[y, word])
+            simd.store(levels, at, simd.where(is_background, simd.maximum(load(levels, at), 1), 0))
+            # The color of a vivid object bleeds into the background beside it.
+            bleeding = _fraction_of(load(planes.max_tint, at), np.int64(TRIM_TINT_FRACTION))
+            untinted = simd.bits(load(planes.tint, at) <= simd.maximum(bleeding, thresholds.max_tint))
+            is_black = simd.bits(load(planes.lightness, at) < thresholds.darkest_halo) & bits.foreign[y, word]
+            trimmable[y, word] = untinted & ~is_black
     for _ in range(TRIM_STEPS):
-        _advance(planes, grid, trimmable, levels, others)
-        levels, others = others, levels
-    for y in range(grid.height):
-        for word in range(grid.words):
-            reached = load(levels, row_start(grid, y) + word * LANES) > 0
-            bits.outside[y, word] = simd.bits(reached) & in_row(grid, word)
+        _advance_background(planes, shape, trimmable, levels, new_levels)
+        levels, new_levels = new_levels, levels
+    for y in range(shape.height):
+        for word in range(shape.words):
+            reached = load(levels, row_start(shape, y) + word * LANES) > 0
+            bits.background[y, word] = simd.bits(reached) & valid_bits(shape, word)
 
 
 @inner
 def extend_background(
-    planes: Planes,
-    grid: PlaneShape,
+    planes: BytePlanes,
+    shape: PlaneShape,
     model: np.ndarray,
     verdict: BackgroundVerdict,
     bits: BitPlanes,
-    ring: Ring,
+    ring_values: np.ndarray,
     runs: Runs,
 ) -> None:
-    """Set `bits.outside` to the background with its shadows and halos. `bits.beyond` must be filled in."""
-    measure_neighborhoods(planes, grid)
-    thresholds = _choose_thresholds(planes, grid, model, verdict.tolerance, ring)
-    _classify(planes, grid, verdict, thresholds, bits)
-    keep_reaching_border(bits.outside, grid, runs)
-    _add_shadows(bits, grid)
-    _trim_edges(planes, grid, thresholds, bits)
+    """Set `bits.background` to the background with its shadows and halos.
+
+    The planes of `measure_colors` and `bits.foreign` must be filled in. `ring_values` and `runs` are scratch.
+    """
+    measure_neighborhoods(planes, shape)
+    thresholds = _choose_thresholds(planes, shape, model, verdict.tolerance, ring_values)
+    _classify_pixels(planes, shape, verdict.bare_tolerance, thresholds, bits)
+    keep_reaching_border(bits.background, shape, runs)
+    _add_shadows(bits, shape)
+    _trim_edges(planes, shape, thresholds, bits)

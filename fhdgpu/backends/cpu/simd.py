@@ -1,15 +1,20 @@
-"""Fixed-width vectors for Numba.
+"""Fixed-width SIMD vectors for Numba loops.
 
 The hot loops keep running sums for a row of neighboring lines in registers, which LLVM's loop
 vectorizer does not find by itself. Vectors are portable LLVM IR: a processor with narrower registers
 gets several instructions for one. No fast-math flag is set, so sums keep the order that is written.
 
-Vectors take Python's arithmetic and comparison operators, and a scalar on the right is broadcast.
-Loads and stores index the flat memory of a C-ordered array and check no bounds.
+Vectors take Python's operators `+ - * / & >>` and `== != < <= >`, and a scalar on the right is broadcast.
+A comparison gives a mask, which is a vector of booleans. Loads and stores index the flat memory of a
+C-ordered array and check no bounds. A number of lanes must be a compile-time constant.
+
+Each public function here is a Numba intrinsic. Its body runs at compile time on the *types* of the arguments,
+after the typing context `typing`, which callers do not pass. It returns the call's signature and a function
+`emit` that writes the LLVM instructions, or None if it does not apply to those types.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -19,81 +24,108 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 _INT32 = ir.IntType(32)
 
+#: Writes one instruction, given the IR builder, the lanes' Numba type and the two operands.
+_BinaryEmitter = Callable[[Any, Any, Any, Any], Any]
+
 
 class Vector(types.Type):
+    """The Numba type of a vector with `lanes` values of the scalar type `dtype`."""
+
     def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
+        self.dtype = dtype
+        self.lanes = lanes
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
+    """Tells Numba to hold a `Vector` in one LLVM vector value."""
+
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _operation(define: Callable[..., Any]) -> Any:
-    """An intrinsic that sees constant arguments, such as a lane count, as literals."""
+def _intrinsic(define: Callable[..., Any]) -> Any:
+    """Make a Numba intrinsic that sees constant arguments, such as a number of lanes, as literals."""
     return intrinsic(prefer_literal=True)(define)
 
 
-def _pick(builder: Any, value: Any, lanes: Any) -> Any:
-    lanes = list(lanes)
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes))
+def _select_lanes(builder: Any, value: Any, indices: Iterable[int]) -> Any:
+    """Emit a shuffle that gives the lanes `indices` of the vector `value`."""
+    indices = list(indices)
+    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INT32, len(indices)), indices))
 
 
-def _broadcast(context: Any, builder: Any, value: Any, source: Any, vector: Vector) -> Any:
-    if isinstance(source, Vector):
+def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
+    """Emit a vector of the type `vector` with the scalar `value` in every lane. A vector passes unchanged."""
+    if isinstance(value_type, Vector):
         return value
-    scalar = context.cast(builder, value, source, vector.dtype)
+    scalar = context.cast(builder, value, value_type, vector.dtype)
     blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    return _pick(builder, builder.insert_element(blank, scalar, _INT32(0)), [0] * vector.lanes)
+    return _select_lanes(builder, builder.insert_element(blank, scalar, _INT32(0)), [0] * vector.lanes)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
+    """Emit a pointer to the vector at the flat index `args[1]` of the array `args[0]`."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     index = context.cast(builder, args[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [index]), context.get_value_type(vector).as_pointer())
 
 
-def _call(builder: Any, name: str, vector: Vector, args: list[Any], result: Any, suffix: str = "") -> Any:
+def _call_llvm(
+    builder: Any, name: str, vector: Vector, args: list[Any], result: Any, suffix: str = ""
+) -> Any:
+    """Emit a call to LLVM's built-in function `name` for this type of vector, such as `llvm.sqrt.v8f32`."""
     kind = "f" if isinstance(vector.dtype, types.Float) else "i"
-    name = f"llvm.{name}.v{vector.lanes}{kind}{vector.dtype.bitwidth}{suffix}"
-    declared = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
+    full_name = f"llvm.{name}.v{vector.lanes}{kind}{vector.dtype.bitwidth}{suffix}"
+    function_type = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, full_name), args)
 
 
-def _lane_numbers(lanes: int) -> Any:
+def _lane_indices(lanes: int) -> Any:
+    """Return the constant int32 vector 0, 1, 2, ..."""
     return ir.Constant(ir.VectorType(_INT32, lanes), list(range(lanes)))
 
 
-@_operation
+@_intrinsic
 def zeros(typing: Any, dtype: Any, lanes: Any) -> Any:
+    """Return a vector of `lanes` zeros of the NumPy scalar type `dtype`."""
     if not isinstance(lanes, types.IntegerLiteral):
         return None
     vector = Vector(dtype.instance_type, lanes.literal_value)
-    return vector(dtype, lanes), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ir.Constant(context.get_value_type(vector), None)
+
+    return vector(dtype, lanes), emit
 
 
-@_operation
+@_intrinsic
 def spread(typing: Any, value: Any, like: Any) -> Any:
-    """A vector of `like`'s type with `value` in every lane."""
-    return like(value, like), lambda context, builder, _, args: _broadcast(
-        context, builder, args[0], value, like
-    )
+    """Return a vector of the same type as `like`, with the scalar `value` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _broadcast(context, builder, args[0], value, like)
+
+    return like(value, like), emit
 
 
-@_operation
+@_intrinsic
 def arange(typing: Any, lanes: Any) -> Any:
-    """0, 1, 2, ... as int32."""
+    """Return the int32 vector 0, 1, ..., `lanes` − 1."""
     if not isinstance(lanes, types.IntegerLiteral):
         return None
-    return Vector(types.int32, lanes.literal_value)(lanes), lambda *_: _lane_numbers(lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _lane_indices(lanes.literal_value)
+
+    return Vector(types.int32, lanes.literal_value)(lanes), emit
 
 
-@_operation
+@_intrinsic
 def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Return `lanes` consecutive values of an array as a vector, starting at the flat index `index`."""
     if not isinstance(lanes, types.IntegerLiteral) or array.layout != "C":
         return None
     vector = Vector(array.dtype, lanes.literal_value)
@@ -105,25 +137,28 @@ def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return vector(array, index, lanes), emit
 
 
-@_operation
+@_intrinsic
 def load_first(typing: Any, array: Any, index: Any, lanes: Any, count: Any) -> Any:
-    """Like `load`, but lanes from `count` on are zero and their memory is not touched."""
+    """Load only the first `count` lanes of a vector. The others are zero, and their memory is not touched."""
     if not isinstance(lanes, types.IntegerLiteral) or array.layout != "C":
         return None
     vector = Vector(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        limit = _broadcast(context, builder, args[3], count, Vector(types.int32, vector.lanes))
-        wanted = builder.icmp_signed("<", _lane_numbers(vector.lanes), limit)
+        counts = _broadcast(context, builder, args[3], count, Vector(types.int32, vector.lanes))
+        is_wanted = builder.icmp_signed("<", _lane_indices(vector.lanes), counts)
         blank = ir.Constant(context.get_value_type(vector), None)
         address = _address(context, builder, signature, args, vector)
-        return _call(builder, "masked.load", vector, [address, _INT32(1), wanted, blank], blank.type, ".p0")
+        alignment = _INT32(1)
+        operands = [address, alignment, is_wanted, blank]
+        return _call_llvm(builder, "masked.load", vector, operands, blank.type, ".p0")
 
     return vector(array, index, lanes, count), emit
 
 
-@_operation
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector into an array of the same scalar type, starting at the flat index `index`."""
     if array.dtype != vector.dtype or array.layout != "C" or not array.mutable:
         return None
 
@@ -133,10 +168,24 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.none(array, index, vector), emit
 
 
-@_operation
+@_intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Any:
+    """Return the scalar in one lane of a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(args[0], args[1])
+
+    return vector.dtype(vector, index), emit
+
+
+@_intrinsic
 def cast(typing: Any, vector: Any, dtype: Any) -> Any:
-    """Between integer widths, to a float at least as wide, or from a float to a signed integer toward zero."""
-    source, target = vector.dtype, dtype.instance_type
+    """Convert each lane to the NumPy scalar type `dtype`.
+
+    Integers convert to any integer or float. Floats convert to a wider float, or toward zero to a signed integer.
+    """
+    source = vector.dtype
+    target = dtype.instance_type
     result = Vector(target, vector.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -155,49 +204,63 @@ def cast(typing: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), emit
 
 
-@_operation
-def halves_apart(typing: Any, a: Any, b: Any) -> Any:
-    """The squared distance between int32s, each taken as two int16s whose differences fit an int16."""
+@_intrinsic
+def packed_squared_distance(typing: Any, a: Any, b: Any) -> Any:
+    """Return the squared distances between points that are packed as two int16 coordinates in each int32 lane.
+
+    `b` may be a scalar. The coordinates' differences must fit an int16.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        count = 2 * a.lanes
-        halves = [
-            builder.bitcast(words, ir.VectorType(ir.IntType(16), count))
-            for words in (args[0], _broadcast(context, builder, args[1], b, a))
-        ]
-        apart = builder.sext(builder.sub(*halves), ir.VectorType(_INT32, count))
-        squares = builder.mul(apart, apart)
-        return builder.add(*(_pick(builder, squares, range(first, count, 2)) for first in (0, 1)))
+        n_halves = 2 * a.lanes
+        halves_type = ir.VectorType(ir.IntType(16), n_halves)
+        a_halves = builder.bitcast(args[0], halves_type)
+        b_halves = builder.bitcast(_broadcast(context, builder, args[1], b, a), halves_type)
+        differences = builder.sext(builder.sub(a_halves, b_halves), ir.VectorType(_INT32, n_halves))
+        squares = builder.mul(differences, differences)
+        low_squares = _select_lanes(builder, squares, range(0, n_halves, 2))
+        high_squares = _select_lanes(builder, squares, range(1, n_halves, 2))
+        return builder.add(low_squares, high_squares)
 
     return a(a, b), emit
 
 
-@_operation
+@_intrinsic
 def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Return `chosen` in the lanes where `mask` is true, and `other`, which may be a scalar, elsewhere."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(args[0], args[1], _broadcast(context, builder, args[2], other, chosen))
 
     return chosen(mask, chosen, other), emit
 
 
-@_operation
+@_intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """a · b + c on floats, fused where the processor can."""
+    """Return a · b + c for float vectors, fused where the processor can. `b` may be a scalar."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         factor = _broadcast(context, builder, args[1], b, a)
-        return _call(builder, "fmuladd", a, [args[0], factor, args[2]], args[0].type)
+        return _call_llvm(builder, "fmuladd", a, [args[0], factor, args[2]], args[0].type)
 
     return a(a, b, c), emit
 
 
-@_operation
+@_intrinsic
 def absolute(typing: Any, vector: Any) -> Any:
-    """|x| on floats."""
-    return vector(vector), lambda _, builder, __, args: _call(builder, "fabs", vector, [*args], args[0].type)
+    """Return the absolute value of each lane of a vector of floats or signed integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if isinstance(vector.dtype, types.Float):
+            return _call_llvm(builder, "fabs", vector, [args[0]], args[0].type)
+        return _call_llvm(builder, "abs", vector, [args[0], cgutils.false_bit], args[0].type)
+
+    return vector(vector), emit
 
 
-def _extreme(a: Any, b: Any, symbol: str) -> Any:
+def _select_by_comparison(a: Any, b: Any, symbol: str) -> Any:
+    """Define an intrinsic that gives `a` in the lanes where `a <symbol> b` holds, and `b` elsewhere."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         other = _broadcast(context, builder, args[1], b, a)
         return builder.select(_comparison(symbol)(builder, a.dtype, args[0], other), args[0], other)
@@ -205,55 +268,81 @@ def _extreme(a: Any, b: Any, symbol: str) -> Any:
     return a(a, b), emit
 
 
-@_operation
+@_intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Any:
-    """The lesser value in each lane. `b` may be a scalar."""
-    return _extreme(a, b, "<")
+    """Return the lesser value in each lane. `b` may be a scalar."""
+    return _select_by_comparison(a, b, "<")
 
 
-@_operation
+@_intrinsic
 def maximum(typing: Any, a: Any, b: Any) -> Any:
-    """The greater value in each lane. `b` may be a scalar."""
-    return _extreme(a, b, ">")
+    """Return the greater value in each lane. `b` may be a scalar."""
+    return _select_by_comparison(a, b, ">")
 
 
-@_operation
+@_intrinsic
 def square_root(typing: Any, vector: Any) -> Any:
-    """The correctly rounded square root of floats."""
-    return vector(vector), lambda _, builder, __, args: _call(builder, "sqrt", vector, [*args], args[0].type)
+    """Return the correctly rounded square root of each lane of a float vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call_llvm(builder, "sqrt", vector, [args[0]], args[0].type)
+
+    return vector(vector), emit
 
 
-@_operation
+@_intrinsic
+def quotients(typing: Any, numerators: Any, denominators: Any) -> Any:
+    """Divide an int32 vector by another, or by a scalar, and round toward zero.
+
+    Processors have no such instruction, so it goes through float32. That is exact for numerators below 2²⁴.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats = ir.VectorType(ir.FloatType(), numerators.lanes)
+        divisors = _broadcast(context, builder, args[1], denominators, numerators)
+        ratios = builder.fdiv(builder.sitofp(args[0], floats), builder.sitofp(divisors, floats))
+        return builder.fptosi(ratios, args[0].type)
+
+    return numerators(numerators, denominators), emit
+
+
+@_intrinsic
 def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes in their own type, by halving."""
+    """Return the sum of the lanes in their own type, by adding the upper half to the lower until one is left."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         add = builder.fadd if isinstance(vector.dtype, types.Float) else builder.add
-        value, lanes = args[0], vector.lanes
+        sums = args[0]
+        lanes = vector.lanes
         while lanes > 1:
             lanes //= 2
-            value = add(_pick(builder, value, range(lanes)), _pick(builder, value, range(lanes, 2 * lanes)))
-        return builder.extract_element(value, _INT32(0))
+            lower = _select_lanes(builder, sums, range(lanes))
+            upper = _select_lanes(builder, sums, range(lanes, 2 * lanes))
+            sums = add(lower, upper)
+        return builder.extract_element(sums, _INT32(0))
 
     return vector.dtype(vector), emit
 
 
-@_operation
+@_intrinsic
 def total_difference(typing: Any, a: Any, b: Any) -> Any:
-    """Σ |a − b| of byte vectors as int32, in the very form that LLVM knows an instruction for."""
+    """Return the sum of absolute differences, Σ |a − b|, of two uint8 vectors as an int32."""
     wide = Vector(types.int32, a.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        differences = builder.sub(*(builder.zext(vector, context.get_value_type(wide)) for vector in args))
-        sizes = _call(builder, "abs", wide, [differences, cgutils.true_bit], differences.type)
-        return _call(builder, "vector.reduce.add", wide, [sizes], _INT32)
+        # LLVM turns exactly this sequence into one instruction, such as x86's `psadbw`.
+        wide_a = builder.zext(args[0], context.get_value_type(wide))
+        wide_b = builder.zext(args[1], context.get_value_type(wide))
+        differences = builder.sub(wide_a, wide_b)
+        magnitudes = _call_llvm(builder, "abs", wide, [differences, cgutils.true_bit], differences.type)
+        return _call_llvm(builder, "vector.reduce.add", wide, [magnitudes], _INT32)
 
     return types.int32(a, b), emit
 
 
-@_operation
+@_intrinsic
 def bits(typing: Any, mask: Any) -> Any:
-    """A comparison's result as an integer: bit i is lane i."""
+    """Return a mask as an int64, in which bit i is set if lane i is true."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), ir.IntType(64))
@@ -261,24 +350,29 @@ def bits(typing: Any, mask: Any) -> Any:
     return types.int64(mask), emit
 
 
-@_operation
+@_intrinsic
 def from_bits(typing: Any, word: Any) -> Any:
-    """The inverse of `bits`: a mask of 64 lanes from an int64."""
-    mask = Vector(types.boolean, 64)
-    return mask(types.int64), lambda _, builder, __, args: builder.bitcast(
-        args[0], ir.VectorType(ir.IntType(1), 64)
-    )
+    """Return a mask of 64 lanes, in which lane i is true if bit i of the int64 `word` is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.VectorType(ir.IntType(1), 64))
+
+    return Vector(types.boolean, 64)(types.int64), emit
 
 
-@_operation
+@_intrinsic
 def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a non-zero integer."""
-    return word(word), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
+    """Return the position of the lowest set bit of a non-zero integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return word(word), emit
 
 
-@_operation
+@_intrinsic
 def highest_bit(typing: Any, word: Any) -> Any:
-    """The position of the highest set bit of a non-zero int64."""
+    """Return the position of the highest set bit of a non-zero int64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.sub(args[0].type(63), builder.ctlz(args[0], cgutils.true_bit))
@@ -286,20 +380,39 @@ def highest_bit(typing: Any, word: Any) -> Any:
     return word(word), emit
 
 
-@_operation
+@_intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
-    return word(word), lambda _, builder, __, args: builder.ctpop(args[0])
+    """Return the number of set bits of an integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return word(word), emit
 
 
-def _define_operator(function: Any, emit: Callable[[Any, Any, Any, Any], Any], compares: bool) -> None:
+@_intrinsic
+def count_byte_bits(typing: Any, vector: Any) -> Any:
+    """Return an integer vector in which every byte is replaced by the number of its set bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        as_bytes = Vector(types.uint8, vector.lanes * vector.dtype.bitwidth // 8)
+        values = builder.bitcast(args[0], context.get_value_type(as_bytes))
+        return builder.bitcast(_call_llvm(builder, "ctpop", as_bytes, [values], values.type), args[0].type)
+
+    return vector(vector), emit
+
+
+def _define_operator(function: Any, emit: _BinaryEmitter, gives_mask: bool) -> None:
+    """Teach Numba a function of the `operator` module for a vector and either another vector or a scalar."""
+
     @type_callable(function)
-    def type_it(context: Any) -> Any:
-        def result(left: Any, right: Any) -> Vector | None:
-            if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
-                return Vector(types.boolean, left.lanes) if compares else left
-            return None
+    def make_typer(context: Any) -> Any:
+        def result_type(left: Any, right: Any) -> Vector | None:
+            if not (isinstance(left, Vector) and (right == left or isinstance(right, types.Number))):
+                return None
+            return Vector(types.boolean, left.lanes) if gives_mask else left
 
-        return result
+        return result_type
 
     @lower_builtin(function, Vector, Vector)
     @lower_builtin(function, Vector, types.Number)
@@ -308,34 +421,43 @@ def _define_operator(function: Any, emit: Callable[[Any, Any, Any, Any], Any], c
         return emit(builder, left.dtype, args[0], _broadcast(context, builder, args[1], right, left))
 
 
-def _arithmetic(on_integers: str, on_floats: str) -> Any:
+def _arithmetic(on_integers: str, on_floats: str) -> _BinaryEmitter:
+    """Return an emitter of the instruction that the IR builder has under one of these two names."""
+
     def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
-        return getattr(builder, on_floats if isinstance(dtype, types.Float) else on_integers)(left, right)
+        instruction = on_floats if isinstance(dtype, types.Float) else on_integers
+        return getattr(builder, instruction)(left, right)
 
     return emit
 
 
-def _comparison(symbol: str) -> Any:
+def _comparison(symbol: str) -> _BinaryEmitter:
+    """Return an emitter of the comparison `symbol`, such as "<", for floats and signed or unsigned integers."""
+
     def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
         if isinstance(dtype, types.Float):
             return builder.fcmp_ordered(symbol, left, right)
-        return (builder.icmp_signed if getattr(dtype, "signed", False) else builder.icmp_unsigned)(
-            symbol, left, right
-        )
+        if getattr(dtype, "signed", False):
+            return builder.icmp_signed(symbol, left, right)
+        return builder.icmp_unsigned(symbol, left, right)
 
     return emit
 
 
-for _name, _instructions in {
+# Each operator's LLVM instruction for integers and for floats. An empty name means that there is none.
+_INSTRUCTIONS = {
     "add": ("add", "fadd"),
     "sub": ("sub", "fsub"),
     "mul": ("mul", "fmul"),
     "truediv": ("", "fdiv"),
     "and": ("and_", ""),
     "rshift": ("ashr", ""),
-}.items():
-    for _form in (f"__{_name}__", f"__i{_name}__"):
-        _define_operator(getattr(operator, _form), _arithmetic(*_instructions), compares=False)
+}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">"}
 
-for _name, _symbol in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">"}.items():
-    _define_operator(getattr(operator, _name), _comparison(_symbol), compares=True)
+for _name, _instructions in _INSTRUCTIONS.items():
+    _define_operator(getattr(operator, f"__{_name}__"), _arithmetic(*_instructions), gives_mask=False)
+    _define_operator(getattr(operator, f"__i{_name}__"), _arithmetic(*_instructions), gives_mask=False)
+
+for _name, _symbol in _COMPARISONS.items():
+    _define_operator(getattr(operator, _name), _comparison(_symbol), gives_mask=True)

@@ -26,67 +26,85 @@ from ..canvas import (
     Column,
     PatternSet,
 )
+from ..data import OUTSIDE
 from . import simd
 from .binning import (
-    COVERAGE,
+    COVERAGE_START,
+    PLANE_SIZE,
     add_to_grid,
+    bin_weight,
     block_total,
     cell_corner,
     cell_is_inside,
     middle_total,
-    share_of,
-    unsigned,
 )
 from .jit import inline, inner, jit
 
-_AREA = SIDE * SIDE
 _LANES = 32
-_CODES = CONTRASTS * N_PATTERNS * N_PATTERNS
-_COPIES = 4  # Neighbors often have one code; several tables keep their increments from waiting on each other.
+#: A pixel's *code* combines its contrast with its patterns of brighter and of darker neighbors.
+_N_CODES = CONTRASTS * N_PATTERNS * N_PATTERNS
+#: The code of a pixel that has a neighbor outside the object.
+_NO_CODE = _N_CODES
+#: Neighbors often have one code. Counting in this many copies keeps their increments from waiting on each other.
+_COPIES = 4
+#: The number of counts for each `PatternSet`: brighter and darker patterns, at each contrast.
+_COUNTS_PER_SET = 2 * CONTRASTS * N_PATTERNS
 
 
-def count_surfaces(canvases: np.ndarray, levels: np.ndarray, counts: np.ndarray, channel: np.ndarray) -> None:
-    """Fill in the counts of patterns and colors, the plainness, and the channel of lightness."""
-    _count_surfaces(
-        canvases,
-        counts,
-        channel,
-        levels,
-        np.empty(_AREA, np.int16),
-        np.empty((_COPIES, _CODES + 1), np.int32),
-    )
+def count_surfaces(
+    canvases: np.ndarray, edge_levels: np.ndarray, counts: np.ndarray, channel: np.ndarray
+) -> None:
+    """Add the histograms of patterns and colors, and the plainness, to each canvas's row of `counts`.
+
+    `edge_levels` is from `count_edges`. The luma of each cell inside the object goes to the (canvases, CELLS, CELLS)
+    uint8 `channel`.
+    """
+    codes = np.empty(PLANE_SIZE, np.int16)
+    code_counts = np.empty((_COPIES, _N_CODES + 1), np.int32)
+    _count_surfaces(canvases, edge_levels, codes, code_counts, counts, channel)
 
 
 @inline
 def _load(canvas: np.ndarray, pixel: int) -> Any:
+    """Return `_LANES` consecutive pixels of a canvas as an int16 vector."""
     return simd.cast(simd.load(canvas, pixel, _LANES), np.int16)
 
 
 @inline
-def _ones(condition: Any) -> Any:
-    return simd.where(condition, simd.zeros(np.int16, _LANES) + 1, 0)
+def _as_ones(mask: Any) -> Any:
+    """Return an int16 vector with 1 where a mask is true, and 0 elsewhere."""
+    return simd.where(mask, simd.zeros(np.int16, _LANES) + 1, 0)
 
 
 @inline
-def _pattern(canvas: np.ndarray, pixel: int, ring: Any, limit: Any, brighter: bool) -> Any:
-    """Return how many neighbors are beyond `limit` if they form one arc, and the last pattern if not."""
-    count = changes = simd.zeros(np.int16, _LANES)
-    last = _load(canvas, pixel + ring[7])
-    previous = last > limit if brighter else last < limit
+def _uniform_patterns(canvas: np.ndarray, pixel: int, neighbors: Any, thresholds: Any, brighter: bool) -> Any:
+    """Return the rotation-invariant uniform binary pattern of each of `_LANES` pixels.
+
+    That is how many of the eight `neighbors`, which are offsets in circular order, are above the pixel's threshold
+    (or below it, unless `brighter`). If they do not form one arc, it is the last pattern instead.
+    """
+    n_beyond = simd.zeros(np.int16, _LANES)
+    n_changes = simd.zeros(np.int16, _LANES)
+    last = _load(canvas, pixel + neighbors[7])
+    was_beyond = last > thresholds if brighter else last < thresholds
     for neighbor in range(8):
-        value = _load(canvas, pixel + ring[neighbor])
-        beyond = value > limit if brighter else value < limit
-        count += _ones(beyond)
-        changes += _ones(beyond != previous)
-        previous = beyond
-    return simd.where(changes < 3, count, N_PATTERNS - 1)
+        value = _load(canvas, pixel + neighbors[neighbor])
+        is_beyond = value > thresholds if brighter else value < thresholds
+        n_beyond += _as_ones(is_beyond)
+        n_changes += _as_ones(is_beyond != was_beyond)
+        was_beyond = is_beyond
+    return simd.where(n_changes <= 2, n_beyond, N_PATTERNS - 1)
 
 
 @inner
 def _list_codes(canvas: np.ndarray, settings: PatternSet, codes: np.ndarray) -> int:
-    """List the contrast and both patterns as one code for runs of pixels, and `_CODES` for those outside."""
-    plane, straight, diagonal, threshold = settings
-    ring = (
+    """List the codes of a canvas's pixels, and return their number, which is a multiple of `_LANES`.
+
+    Vectors of pixels that are all outside the object are left out.
+    """
+    straight = settings.straight
+    diagonal = settings.diagonal
+    neighbors = (
         straight,
         diagonal - diagonal * SIDE,
         -straight * SIDE,
@@ -98,104 +116,120 @@ def _list_codes(canvas: np.ndarray, settings: PatternSet, codes: np.ndarray) -> 
     )
     count = 0
     for start in range(MARGIN * SIDE, (SIDE - MARGIN) * SIDE, _LANES):
-        least = simd.load(canvas, COVERAGE + start, _LANES)
+        least_coverage = simd.load(canvas, COVERAGE_START + start, _LANES)
         for neighbor in range(8):
-            least = simd.minimum(least, simd.load(canvas, COVERAGE + start + ring[neighbor], _LANES))
-        inside = least > HALF_COVERED - 1
-        if not simd.bits(inside):
+            coverage = simd.load(canvas, COVERAGE_START + start + neighbors[neighbor], _LANES)
+            least_coverage = simd.minimum(least_coverage, coverage)
+        is_interior = least_coverage > HALF_COVERED - 1
+        if not simd.bits(is_interior):
             continue
-        pixel = plane * _AREA + start
+        pixel = settings.plane * PLANE_SIZE + start
         center = _load(canvas, pixel)
-        total = simd.zeros(np.int16, _LANES)
+        total_difference = simd.zeros(np.int16, _LANES)
         for neighbor in range(8):
-            total += unsigned(_load(canvas, pixel + ring[neighbor]) - center)
-        contrast = _ones(total > LOW_CONTRAST) + _ones(total > MEDIUM_CONTRAST) + _ones(total > HIGH_CONTRAST)
-        brighter = _pattern(canvas, pixel, ring, center + threshold, np.bool_(True))
-        darker = _pattern(canvas, pixel, ring, center - threshold, np.bool_(False))
-        simd.store(
-            codes, count, simd.where(inside, (contrast * N_PATTERNS + brighter) * N_PATTERNS + darker, _CODES)
-        )
+            total_difference += simd.absolute(_load(canvas, pixel + neighbors[neighbor]) - center)
+        contrast = _as_ones(total_difference > LOW_CONTRAST)
+        contrast += _as_ones(total_difference > MEDIUM_CONTRAST)
+        contrast += _as_ones(total_difference > HIGH_CONTRAST)
+        brighter = _uniform_patterns(canvas, pixel, neighbors, center + settings.threshold, np.bool_(True))
+        darker = _uniform_patterns(canvas, pixel, neighbors, center - settings.threshold, np.bool_(False))
+        code = (contrast * N_PATTERNS + brighter) * N_PATTERNS + darker
+        simd.store(codes, count, simd.where(is_interior, code, _NO_CODE))
         count += _LANES
     return count
 
 
 @inner
-def _count_codes(codes: np.ndarray, tallies: np.ndarray, counts: np.ndarray) -> None:
-    tallies[:] = 0
-    for group in range(len(codes) // _COPIES):
+def _count_codes(codes: np.ndarray, code_counts: np.ndarray, counts: np.ndarray) -> None:
+    """Count the codes in `code_counts`, then add them to the (2, CONTRASTS, N_PATTERNS) histogram at `counts[0]`."""
+    for copy in range(_COPIES):
+        for code in range(_N_CODES + 1):
+            code_counts[copy, code] = 0
+    for step in range(len(codes) // _COPIES):
         for copy in range(_COPIES):
-            tallies[copy, np.uintp(codes[group * _COPIES + copy])] += 1
+            code_counts[copy, np.uintp(codes[step * _COPIES + copy])] += 1
     for contrast in range(CONTRASTS):
         for brighter in range(N_PATTERNS):
             for darker in range(N_PATTERNS):
-                total = 0
+                n_pixels = 0
                 for copy in range(_COPIES):
-                    total += tallies[copy, (contrast * N_PATTERNS + brighter) * N_PATTERNS + darker]
-                counts[contrast * N_PATTERNS + brighter] += total
-                counts[(CONTRASTS + contrast) * N_PATTERNS + darker] += total
+                    n_pixels += code_counts[copy, (contrast * N_PATTERNS + brighter) * N_PATTERNS + darker]
+                counts[contrast * N_PATTERNS + brighter] += n_pixels
+                counts[(CONTRASTS + contrast) * N_PATTERNS + darker] += n_pixels
 
 
 @inner
-def _plainness(tallies: np.ndarray) -> int:
-    """Rate the share of pixels with the code 0. Without a threshold, those equal all their neighbors."""
-    n_counted = n_flat = 0
+def _plainness(code_counts: np.ndarray) -> int:
+    """Return from 0 to `PLAIN` how little texture an object has, given the counts of its codes at the threshold 0.
+
+    It rises with the fraction of pixels that have the code 0, which are those that equal all their neighbors.
+    """
+    n_pixels = 0
+    n_flat = 0
     for copy in range(_COPIES):
-        n_flat += tallies[copy, 0]
-        for code in range(_CODES):
-            n_counted += tallies[copy, code]
-    share = min(max(PLAIN * n_flat // max(n_counted, 1), MIN_FLAT_FRACTION), PLAIN_FLAT_FRACTION)
-    return PLAIN * (share - MIN_FLAT_FRACTION) // (PLAIN_FLAT_FRACTION - MIN_FLAT_FRACTION)
+        n_flat += code_counts[copy, 0]
+        for code in range(_N_CODES):
+            n_pixels += code_counts[copy, code]
+    fraction = min(max(PLAIN * n_flat // max(n_pixels, 1), MIN_FLAT_FRACTION), PLAIN_FLAT_FRACTION)
+    return PLAIN * (fraction - MIN_FLAT_FRACTION) // (PLAIN_FLAT_FRACTION - MIN_FLAT_FRACTION)
 
 
 @inline
-def _is_covered(canvas: np.ndarray, corner: int) -> bool:
-    least = simd.load(canvas, COVERAGE + corner, CELL)
+def _is_fully_covered(canvas: np.ndarray, corner: int) -> bool:
+    """Return whether the object covers all of the cell whose top left pixel is `corner`."""
+    least = simd.load(canvas, COVERAGE_START + corner, CELL)
     for row in range(1, CELL):
-        least = simd.minimum(least, simd.load(canvas, COVERAGE + corner + row * SIDE, CELL))
+        least = simd.minimum(least, simd.load(canvas, COVERAGE_START + corner + row * SIDE, CELL))
     return not simd.bits(least < 255)
 
 
 @inline
 def _color_position(canvas: np.ndarray, plane: int, pixel: int) -> int:
-    return COLOR_POSITIONS[plane, np.uintp((block_total(canvas, plane * _AREA + pixel) + 2) >> 2)]
+    """Return the position in the color histogram of one plane's mean over the 2 × 2 pixels from `pixel` on."""
+    mean = (block_total(canvas, plane * PLANE_SIZE + pixel) + 2) >> 2
+    return np.int64(COLOR_POSITIONS[plane, np.uintp(mean)])
 
 
 @inline
 def _add_color(canvas: np.ndarray, pixel: int, weight: int, counts: np.ndarray) -> None:
-    luma = _color_position(canvas, CanvasPlane.LUMA.value, pixel)
-    red = _color_position(canvas, CanvasPlane.RED_GREEN.value, pixel)
-    yellow = _color_position(canvas, CanvasPlane.YELLOW_BLUE.value, pixel)
-    first = Column.COLORS + (luma >> 4) * CHROMA_BINS**2
-    add_to_grid(counts, first, CHROMA_BINS, red, yellow, weight * share_of(luma, 0))
-    add_to_grid(counts, first + CHROMA_BINS**2, CHROMA_BINS, red, yellow, weight * share_of(luma, 1))
+    """Split a weight between the eight bins around the mean color of the 2 × 2 pixels from `pixel` on."""
+    luma = _color_position(canvas, np.int64(CanvasPlane.LUMA.value), pixel)
+    red = _color_position(canvas, np.int64(CanvasPlane.RED_GREEN.value), pixel)
+    yellow = _color_position(canvas, np.int64(CanvasPlane.YELLOW_BLUE.value), pixel)
+    for side in range(2):
+        first = Column.COLORS.value + ((luma >> 4) + side) * CHROMA_BINS * CHROMA_BINS
+        add_to_grid(counts, first, np.int64(CHROMA_BINS), red, yellow, weight * bin_weight(luma, side))
 
 
 @jit
 def _count_surfaces(
     canvases: np.ndarray,
+    edge_levels: np.ndarray,
+    codes: np.ndarray,
+    code_counts: np.ndarray,
     all_counts: np.ndarray,
     channel: np.ndarray,
-    levels: np.ndarray,
-    codes: np.ndarray,
-    tallies: np.ndarray,
 ) -> None:
+    """Count each canvas's patterns and colors, as `count_surfaces` says. `codes` and `code_counts` are scratch."""
     for image in range(len(canvases)):
-        canvas, counts = canvases[image], all_counts[image]
-        for number in range(len(PATTERN_SETS)):
-            n_codes = _list_codes(canvas, PATTERN_SETS[number], codes)
+        canvas = canvases[image]
+        counts = all_counts[image]
+        for set_index in range(len(PATTERN_SETS)):
+            n_codes = _list_codes(canvas, PATTERN_SETS[set_index], codes)
             _count_codes(
-                codes[:n_codes], tallies, counts[Column.PATTERNS + number * 2 * CONTRASTS * N_PATTERNS :]
+                codes[:n_codes], code_counts, counts[Column.PATTERNS.value + set_index * _COUNTS_PER_SET :]
             )
-            if number == 0:
-                counts[Column.PLAINNESS.value] = _plainness(tallies)
+            if set_index == 0:
+                counts[Column.PLAINNESS.value] = _plainness(code_counts)
         for row in range(1, CELLS - 1):
             for column in range(1, CELLS - 1):
                 corner = cell_corner(row, column)
                 if cell_is_inside(canvas, corner):
-                    channel[image, row, column] = min(middle_total(canvas, corner) >> 2, 254)
-                # The outline's edges say nothing about color, and its pixels may hold some of the background's.
-                weight = COLOR_WEIGHTS[levels[image, row, column] if _is_covered(canvas, corner) else 0]
+                    channel[image, row, column] = min(middle_total(canvas, corner) >> 2, OUTSIDE - 1)
+                # The contour's edges say nothing about color, and its pixels may hold some of the background's.
+                edge_level = edge_levels[image, row, column] if _is_fully_covered(canvas, corner) else 0
+                weight = np.int64(COLOR_WEIGHTS[edge_level])
                 for pixel in (corner, corner + 2, corner + 2 * SIDE, corner + 2 * SIDE + 2):
-                    # With this much coverage, each of the four pixels has a color.
-                    if block_total(canvas, COVERAGE + pixel) > 3 * 255:
+                    # With this much coverage, each of the block's four pixels has a color.
+                    if block_total(canvas, COVERAGE_START + pixel) > 3 * 255:
                         _add_color(canvas, pixel, weight, counts)

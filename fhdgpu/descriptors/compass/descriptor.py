@@ -1,10 +1,11 @@
-"""The transformer."""
+"""The `Compass` transformer."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from ...backends import Array, Backend, to_host
+from ...backends import Array, Backend, Batch, to_host
 from ...distances import Metric
 from ...images import Objects
 from ..descriptor import Descriptor
@@ -13,22 +14,40 @@ from .histograms import histogram_values
 
 
 class Compass(Descriptor):
-    """MEMORI's descriptor: 208 values from 0 to 255 for a region's color, texture and shape.
+    """Describe an object's color, texture and shape by 208 bytes, as the MEMORI detector does.
 
-    Moving, turning, scaling or mirroring the region changes little. The distance is L1 / (255 · width).
+    Moving, rotating, scaling or mirroring the object changes its vector little. The distance between two vectors is
+    their L1 distance divided by 255 times their width.
 
     Parameters
     ----------
     features : list of str, optional
-        Some of "intensity", "hue", "saturation", "edges", "luminance_cooccurrence", "hue_cooccurrence",
-        "moments", "fourier" and "wavelets"; all by default. A vector holds them in this order.
+        The groups of features to compute; all by default. A vector holds them in this order: the histograms
+        "intensity", "hue", "saturation" and "edges"; the matrices "luminance_cooccurrence" and "hue_cooccurrence";
+        the shape's "moments" and "fourier"; and "wavelets". The last three are always computed on the CPU.
     object, max_side, channel_axis, on_empty, device, n_jobs
-        As in `FHD`. The last three groups are computed on the host.
+        As in `FHD`, except that `max_side` is 128 by default.
+
+    Attributes
+    ----------
+    metric : Metric
+        The distance between the vectors, for `Index`.
+
+    References
+    ----------
+    The features follow the paper on MEMORI (MEMory based Object Recognition in digital Images), which takes them
+    from the image retrieval system COMPASS.
 
     Examples
     --------
-    >>> Compass(object="whole").transform([np.full((9, 9, 3), 200, np.uint8)]).shape
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> red = np.full((9, 9, 3), (200, 30, 30), np.uint8)
+    >>> fhdgpu.Compass(object="whole").transform([red]).shape
     (1, 208)
+    >>> hues = fhdgpu.Compass(["hue"], object="whole")
+    >>> hues.get_feature_names_out()[hues.transform([red]).argmax()]
+    'hue_0'
     """
 
     name = "compass"
@@ -56,48 +75,63 @@ class Compass(Descriptor):
 
     @property
     def _groups(self) -> list[str]:
-        """The chosen features, checked, in the vector's order."""
+        """The names of the chosen groups of features, checked, in the vector's order."""
         given = FEATURES if self.features is None else self.features
-        names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+        is_collection = isinstance(given, Iterable) and not isinstance(given, str)
+        names = list(given) if is_collection else []
         if not names or not all(isinstance(name, str) and name in FEATURES for name in names):
             raise ValueError(f"features must be some of {', '.join(FEATURES)}, not {self.features!r}.")
         return [name for name in FEATURES if name in names]
 
     @property
     def metric(self) -> Metric:
+        """The L1 distance between byte vectors, scaled to lie between 0 and 1."""
         width = sum(FEATURES[name] for name in self._groups)
         return Metric("l1", other=(width,), scale=1 / (255 * width), dtype="uint8")
 
-    @property
-    def _seconds_per_image(self) -> float:
-        return 1e-3
-
     def _feature_names(self) -> list[str]:
+        """Name each column by its group and its position there, such as `hue_3`."""
         return [f"{group}_{column}" for group in self._groups for column in range(FEATURES[group])]
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
-        from .shape import fourier_coefficients, li_moments
-        from .wavelets import wavelet_energies
-
-        xp, pixels, groups = backend.xp, objects.pixels, self._groups
-        tallies = backend.count_regions(
-            pixels, xp.zeros(pixels.n_pixels, np.int32), xp.zeros((1, 1), np.int32), 1
-        )
-        parts = [
-            histogram_values(backend, tallies[:, 0])[
-                :, backend.to_device(columns_of(groups, COUNTED_FEATURES))
-            ]
-        ]
-        measures = {
-            "moments": lambda image: li_moments(image[..., 3] > 0),
-            "fourier": lambda image: fourier_coefficients(image[..., 3] > 0),
-            "wavelets": wavelet_energies,
-        }
-        if on_host := [name for name in groups if name in measures]:
-            pixels = pixels.with_values(to_host(pixels.values))
-            values = np.zeros((len(pixels), sum(FEATURES[name] for name in on_host)))
-            for i in range(len(pixels)):
-                if pixels[i].any():
-                    values[i] = np.concatenate([measures[name](pixels[i]) for name in on_host])
-            parts.append(backend.to_device(np.rint(values).clip(0, 255).astype(np.uint8)))
+        """Return the (objects, width) uint8 vectors."""
+        xp = backend.xp
+        pixels = objects.pixels
+        counted_groups = [name for name in self._groups if name in COUNTED_FEATURES]
+        host_groups = [name for name in self._groups if name not in COUNTED_FEATURES]
+        parts = []
+        if counted_groups:
+            # Each image is the single region 0, which is counted in the single row 0.
+            regions = xp.zeros(pixels.n_pixels, np.int32)
+            counts = backend.count_regions(pixels, regions, xp.zeros((1, 1), np.int32), 1)[:, 0]
+            columns = backend.to_device(columns_of(counted_groups, COUNTED_FEATURES))
+            parts.append(histogram_values(backend, counts)[:, columns])
+        if host_groups:
+            host_pixels = pixels.with_values(to_host(pixels.values))
+            parts.append(backend.to_device(_host_features(host_pixels, host_groups)))
         return xp.ascontiguousarray(xp.concatenate(parts, axis=1))
+
+
+def _host_features(objects: Batch, groups: Sequence[str]) -> np.ndarray:
+    """Return the uint8 columns of some of the groups "moments", "fourier" and "wavelets" for RGBA objects."""
+    # These import OpenCV and Numba, which commands that only search do not need.
+    from .shape import fourier_coefficients, li_moments
+    from .wavelets import wavelet_energies
+
+    alphas = (objects.values.view(np.uint32).ravel() >> 24).astype(np.uint8)
+    masks = objects.with_values(alphas)
+    areas = np.array(
+        [np.count_nonzero(alphas[start:stop]) for start, stop in pairwise(masks.offsets.tolist())]
+    )
+    is_empty = areas == 0
+    areas[is_empty] = 1
+    parts = []
+    if "moments" in groups:
+        parts.append(li_moments(masks, areas))
+    if "fourier" in groups:
+        parts.append(fourier_coefficients(masks, areas))
+    if "wavelets" in groups:
+        parts.append(wavelet_energies(objects, areas))
+    values = np.rint(np.hstack(parts)).clip(0, 255).astype(np.uint8)
+    values[is_empty] = 0
+    return values

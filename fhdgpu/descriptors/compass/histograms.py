@@ -1,4 +1,4 @@
-"""From tallies to the values of the histograms and co-occurrence matrices."""
+"""Turning counts into the byte values of Compass's histograms and co-occurrence matrices."""
 
 import numpy as np
 
@@ -6,27 +6,56 @@ from ...backends import Array, Backend
 from ...backends.region_counts import BIN_STEPS, EDGE_START, HUE_START, LUMINANCE_PAIR_START, MAX_SATURATION
 from .features import COUNTED_FEATURES
 
-# What one pixel, or one pair, adds to each group at most, in `BIN_STEPS`.
-_UNITS = np.repeat(
-    [1, MAX_SATURATION, 1, 1, BIN_STEPS, BIN_STEPS * MAX_SATURATION], list(COUNTED_FEATURES.values())
+
+def _for_each_column(by_group: dict[str, float]) -> np.ndarray:
+    """Repeat each counted group's value for all of the group's columns, as float32."""
+    values = [by_group[name] for name in COUNTED_FEATURES]
+    return np.repeat(values, list(COUNTED_FEATURES.values())).astype(np.float32)
+
+
+#: These undo the extra weights: saturation for hues, and a second interpolation for co-occurrences.
+_UNIT_SCALES = _for_each_column(
+    {
+        "intensity": 1,
+        "hue": 1 / MAX_SATURATION,
+        "saturation": 1,
+        "edges": 1,
+        "luminance_cooccurrence": 1 / BIN_STEPS,
+        "hue_cooccurrence": 1 / (BIN_STEPS * MAX_SATURATION),
+    }
 )
-# The value of a bin that holds everything. Tuned, like the other groups' gains, for recognizing COIL from
-# views that its protocols do not use as the database.
-_GAINS = np.repeat([180, 400, 280, 200, 200, 280], list(COUNTED_FEATURES.values()))
-# Roots keep small parts from being drowned by the main color; the floor does so only above a fringe's share.
-_FLOOR = np.float32(0.002)
+#: About the value of a bin that holds everything. The gains were tuned for recognizing COIL's objects from views
+#: that its protocols do not use as the database.
+_GAINS = _for_each_column(
+    {
+        "intensity": 180,
+        "hue": 400,
+        "saturation": 280,
+        "edges": 200,
+        "luminance_cooccurrence": 200,
+        "hue_cooccurrence": 280,
+    }
+)
+#: Added under the square root, so that it does not magnify fractions as small as a fringe of background.
+_ROOT_OFFSET = np.float32(0.002)
 
 
-def histogram_values(backend: Backend, tallies: Array) -> Array:
-    """(regions, 164) uint8."""
-    xp, values = backend.xp, tallies.astype(np.float32)
-    n_pixels = tallies[:, :HUE_START].sum(axis=1, keepdims=True).astype(np.float32)
-    n_pairs = tallies[:, EDGE_START:LUMINANCE_PAIR_START].sum(axis=1, keepdims=True).astype(np.float32)
-    values[:, :EDGE_START] /= xp.maximum(n_pixels, 1)
-    values[:, EDGE_START:] /= xp.maximum(n_pairs, 1)
-    values *= backend.table((1 / _UNITS).astype(np.float32))
-    values += _FLOOR
-    values = xp.sqrt(values)
-    values -= np.sqrt(_FLOOR)
-    values *= backend.table(_GAINS.astype(np.float32))
+def histogram_values(backend: Backend, counts: Array) -> Array:
+    """Return the (regions, 164) uint8 values of the counted features, from rows of `count_regions`.
+
+    A value grows with the square root of the fraction of pixels or pairs in its bin, so that the main color does not
+    drown out small details.
+    """
+    xp = backend.xp
+    # Every pixel adds the same to the intensity histogram, and every pair to the edge histogram.
+    pixel_totals = counts[:, :HUE_START].sum(axis=1, keepdims=True).astype(np.float32)
+    pair_totals = counts[:, EDGE_START:LUMINANCE_PAIR_START].sum(axis=1, keepdims=True).astype(np.float32)
+    fractions = counts.astype(np.float32)
+    fractions[:, :EDGE_START] /= xp.maximum(pixel_totals, 1)
+    fractions[:, EDGE_START:] /= xp.maximum(pair_totals, 1)
+    fractions *= backend.table(_UNIT_SCALES)
+    fractions += _ROOT_OFFSET
+    values = xp.sqrt(fractions)
+    values -= np.sqrt(_ROOT_OFFSET)
+    values *= backend.table(_GAINS)
     return xp.minimum(xp.rint(values), 255).astype(np.uint8)

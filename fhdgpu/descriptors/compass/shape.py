@@ -1,57 +1,83 @@
-"""Li moments and Fourier coefficients of a silhouette. Both run on the host."""
+"""Compass's shape features: Li moments and Fourier coefficients of a silhouette. Both run on the host."""
 
 import math
 
 import cv2
 import numpy as np
 
-# The (p, q) of the complex moments Σ zᵖ z̄^q, which turn p − q times as fast as the shape.
+from ...backends import Batch
+from ...backends.host import N_MOMENT_POWERS, central_moments, sample_contours
+
+#: The (p, q) of the complex moments Σ zᵖ z̄^q. Rotating the shape changes only their phase.
 _ORDERS = [(2, 0), (2, 1), (3, 0), (3, 1), (4, 0), (3, 2), (4, 1), (5, 0), (4, 2), (6, 0), (1, 1), (2, 2)]
-_POWERS = np.arange(7)
+_MEAN_SQUARED_RADIUS = _ORDERS.index((1, 1))
+_MEAN_FOURTH_POWER_OF_RADIUS = _ORDERS.index((2, 2))
+_DEGREES = np.sum(_ORDERS, axis=1)
+
+#: The contour's harmonics that are kept. Harmonic 0 is its position, and harmonic 1 its size.
 _HARMONICS = np.r_[-8:0, 2:10]
-_POINTS = 128
-_MOMENT_GAIN, _FOURIER_GAIN = 100, 200
+_CONTOUR_SAMPLES = 128
+_MIN_CONTOUR_POINTS = 8
+#: The silhouette is blurred by a Gaussian this many times narrower than the square root of its area.
+_BLUR_RATIO = 60
+
+# These gains were tuned with those in histograms.py.
+_MOMENT_GAIN = 100
+_FOURIER_GAIN = 200
 
 
 def _expansion(p: int, q: int) -> np.ndarray:
-    """The coefficient of yʲ xᵏ in (x + iy)ᵖ (x − iy)^q."""
-    terms = np.zeros((len(_POWERS), len(_POWERS)), complex)
+    """Return the coefficient of each yʲ xᵏ in (x + iy)ᵖ (x − iy)^q, flattened from a (j, k) matrix."""
+    coefficients = np.zeros((N_MOMENT_POWERS, N_MOMENT_POWERS), complex)
     for a, b in np.ndindex(p + 1, q + 1):
-        terms[a + b, p + q - a - b] += math.comb(p, a) * math.comb(q, b) * 1j**a * (-1j) ** b
-    return terms.ravel()
+        coefficients[a + b, p + q - a - b] += math.comb(p, a) * math.comb(q, b) * 1j**a * (-1j) ** b
+    return coefficients.ravel()
 
 
 _EXPANSIONS = np.array([_expansion(p, q) for p, q in _ORDERS])
-_DEGREES = np.sum(_ORDERS, axis=1)
 
 
-def li_moments(mask: np.ndarray) -> np.ndarray:
-    """Magnitudes of complex moments about the centroid, in units of the radius of gyration."""
-    inside = mask.astype(float)
-    area, powers = inside.sum(), []
-    for profile in inside.sum(axis=1), inside.sum(axis=0):
-        places = np.arange(len(profile))
-        powers.append((places - profile @ places / area)[:, None] ** _POWERS)
-    moments = np.abs(_EXPANSIONS @ (powers[0].T @ inside @ powers[1]).ravel()) / area
-    spread = moments[-2] + 1 / 6  # a pixel is a square, not a point
-    moments /= spread ** (_DEGREES / 2)
-    moments[-2] = 2 * (1 - min(area / (2 * np.pi * spread), 1))  # 0 for a disk
-    moments[-1] = 2 * max(moments[-1] - 1, 0)
+def li_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
+    """Return (masks, 12) values from 0 to 100 that do not change when a mask is moved, rotated or scaled.
+
+    They are the magnitudes of complex moments about the centroid, in units of the radius of gyration. `areas` has
+    each mask's number of pixels, or 1 for an empty mask.
+    """
+    real_moments = central_moments(masks).reshape(len(masks), -1)
+    moments = np.abs(np.einsum("mt,ot->mo", real_moments, _EXPANSIONS)) / areas[:, None]
+    # A pixel is a square, whose own mean squared radius is 1/6.
+    squared_radii = moments[:, _MEAN_SQUARED_RADIUS] + 1 / 6
+    moments /= squared_radii[:, None] ** (_DEGREES / 2)
+    # The mean squared radius is now about 1, so its place goes to how far the shape is from a disk's compactness.
+    compactness = np.minimum(areas / (2 * np.pi * squared_radii), 1)
+    moments[:, _MEAN_SQUARED_RADIUS] = 2 * (1 - compactness)
+    # The mean fourth power is at least 1, which a thin ring has.
+    moments[:, _MEAN_FOURTH_POWER_OF_RADIUS] = 2 * np.maximum(moments[:, _MEAN_FOURTH_POWER_OF_RADIUS] - 1, 0)
     return _MOMENT_GAIN * moments / (1 + moments)
 
 
-def fourier_coefficients(mask: np.ndarray) -> np.ndarray:
-    """Magnitudes of the harmonics of the largest piece's outer contour, over that of the first."""
-    smooth = cv2.GaussianBlur(
-        np.pad(mask, 1).astype(np.uint8) * 255, (0, 0), math.sqrt(np.count_nonzero(mask)) / 60
-    )
-    pieces = cv2.findContours((smooth > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    points = max(pieces, key=cv2.contourArea, default=np.zeros((1, 2))).reshape(-1, 2) @ np.array([1, 1j])
-    if len(points) < 8:
-        return np.zeros(len(_HARMONICS))
-    # Averaging irons out the staircase, whose length depends on the direction.
-    points = np.convolve(np.concatenate([points[-2:], points, points[:3]]), np.full(5, 0.2), "valid")
-    lengths = np.concatenate([[0], np.abs(np.diff(points)).cumsum()])
-    spectrum = np.abs(np.fft.fft(np.interp(np.arange(_POINTS) * (lengths[-1] / _POINTS), lengths, points)))
-    # OpenCV walks counter-clockwise on screen, which is clockwise here.
-    return _FOURIER_GAIN * spectrum[-_HARMONICS] / max(spectrum[-1], spectrum[1], 1e-9)
+def fourier_coefficients(masks: Batch, areas: np.ndarray) -> np.ndarray:
+    """Return (masks, 16) Fourier descriptors of the outer contour of each mask's largest component.
+
+    They are the magnitudes of the contour's harmonics over that of the first, or zeros for a tiny contour. The masks
+    are uint8 with 255 inside, and `areas` has their numbers of pixels.
+    """
+    contours = [_largest_contour(masks[i], area) for i, area in enumerate(areas.tolist())]
+    long_enough = [i for i, contour in enumerate(contours) if len(contour) >= _MIN_CONTOUR_POINTS]
+    coefficients = np.zeros((len(masks), len(_HARMONICS)))
+    if long_enough:
+        samples = sample_contours([contours[i] for i in long_enough], _CONTOUR_SAMPLES)
+        spectra = np.abs(np.fft.fft(samples))
+        sizes = np.maximum(np.maximum(spectra[:, -1], spectra[:, 1]), 1e-9)
+        # OpenCV walks counter-clockwise on screen. With y pointing down that is clockwise, which negates harmonics.
+        coefficients[long_enough] = _FOURIER_GAIN * spectra[:, -_HARMONICS] / sizes[:, None]
+    return coefficients
+
+
+def _largest_contour(mask: np.ndarray, area: int) -> np.ndarray:
+    """Smooth a mask, and return the (points, 2) x and y of the outer contour that encloses the most."""
+    padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    blurred = cv2.GaussianBlur(padded, (0, 0), math.sqrt(area) / _BLUR_RATIO)
+    smooth = (blurred > 127).view(np.uint8)
+    contours, _ = cv2.findContours(smooth, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    return max(contours, key=cv2.contourArea, default=np.empty((0, 2))).reshape(-1, 2)

@@ -1,31 +1,26 @@
-"""Texture from the undecimated B-spline wavelet transform, which favors no direction. It runs on the host."""
+"""Compass's texture features, from a wavelet transform that favors no direction. They run on the host."""
 
-import math
-
-import cv2
 import numpy as np
 
-_SIDE = 40  # every object is brought to the area of such a square
-_GAIN = 14
-# Luminance, red against green, yellow against blue, and the share inside.
-_OPPONENTS = np.array([[0.3, 0.59, 0.11, 0], [0.5, -0.5, 0, 0], [0.25, 0.25, -0.5, 0], [0, 0, 0, 1 / 255]])
-_KERNELS = [np.kron([1, 4, 6, 4, 1], np.eye(1, 2**level)[0])[: 4 * 2**level + 1] / 16 for level in range(4)]
+from ...backends import Batch
+from ...backends.host import wavelet_statistics
+
+#: Every object is resized to the area of a square with this side, so that its size does not matter.
+_SIDE = 40
+#: Very thin objects are squeezed to this length.
+_MAX_SIDE = 8 * _SIDE
+_GAIN = 14  # tuned with the gains in histograms.py
 
 
-def wavelet_energies(pixels: np.ndarray) -> np.ndarray:
-    """For each of four octaves: the mean detail in each opponent channel, and the RMS of light details."""
-    factor = _SIDE / math.sqrt(np.count_nonzero(pixels[..., 3]))
-    size = [min(max(round(side * factor), 1), 8 * _SIDE) for side in pixels.shape[1::-1]]
-    smooth = cv2.transform(
-        cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA), _OPPONENTS
-    )
-    # Pixels at the rim mix with the background in any real picture.
-    depths = cv2.blur(smooth[..., 3], (3, 3), borderType=cv2.BORDER_CONSTANT).ravel() ** 8
-    weights = depths / max(float(depths.sum()), 1e-30)
-    levels = [smooth]
-    for kernel in _KERNELS:
-        levels.append(cv2.sepFilter2D(levels[-1], -1, kernel, kernel, borderType=cv2.BORDER_CONSTANT))
-    planes = np.ascontiguousarray(np.stack(levels).reshape(len(levels), -1, 4).transpose(2, 0, 1))
-    details = -np.diff(planes[:3] / np.maximum(planes[3], 1e-6), axis=1)  # (channels, octaves, pixels)
-    means, lights = np.abs(details) @ weights, np.sqrt(np.maximum(details[0], 0) ** 2 @ weights)
-    return _GAIN * np.sqrt(np.vstack([means, lights]).T.ravel())
+def wavelet_energies(objects: Batch, areas: np.ndarray) -> np.ndarray:
+    """Return (objects, 16) measures of how much detail RGBA objects with these areas have at four scales.
+
+    For each octave of the undecimated B-spline wavelet transform, from fine to coarse, they are the square roots of
+    the mean absolute detail in luminance, in red against green and in yellow against blue, and of the root mean
+    square of the details that are lighter than their surroundings.
+    """
+    factors = _SIDE / np.sqrt(areas)
+    new_shapes = np.rint(objects.shapes * factors[:, None]).clip(1, _MAX_SIDE).astype(np.int64)
+    statistics = wavelet_statistics(objects, new_shapes)
+    statistics[..., -1] = np.sqrt(statistics[..., -1])
+    return _GAIN * np.sqrt(statistics).reshape(len(objects), -1)
