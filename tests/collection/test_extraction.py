@@ -219,7 +219,7 @@ def test_a_killed_run_keeps_its_work_and_resumes(tmp_path, rng, stop):
     expected = extract(folder, tmp_path / "whole.fhd")
     code = (
         "import sys, time, signal, fhdgpu, fhdgpu.collection.saving as e; e._COMMIT_SECONDS = 0;"
-        "fhdgpu.images.loader._GROUP_SIZE = 16;"
+        "fhdgpu.images.loader._MAX_TASK_SAMPLES = 16;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "fhdgpu.extract(*sys.argv[1:], progress=lambda *_: time.sleep(0.05))"
     )

@@ -1,10 +1,11 @@
 """A Numba compiler that optimizes each loop once, together with all the functions that it calls.
 
 Numba's own compiler optimizes every function and generates its machine code, and then does both again inside each
-caller, and each caller's caller. Our loops are trees of small functions, so that takes three times the LLVM work.
+caller, and each caller's caller. Our loops are trees of small functions, so that more than doubles LLVM's work.
 
-Here a function that only other compiled functions call (a "callee") stays unoptimized LLVM IR. A function that Python
-calls (an "entry point") links in all of its callees, at any depth, and goes through LLVM's optimizer once.
+Here a function that only other compiled functions call (a "callee") is only simplified, and stays LLVM IR. A function
+that Python calls (an "entry point") links in all of its callees, at any depth, and is then inlined, vectorized and
+turned into machine code once.
 """
 
 import gc
@@ -17,11 +18,16 @@ from numba.core import codegen, compiler
 
 
 class _CalleeLibrary(codegen.JITCodeLibrary):
-    """The unoptimized LLVM module of a callee. It never becomes machine code on its own."""
+    """The LLVM module of a callee. It never becomes machine code on its own."""
 
     def add_llvm_module(self, module: Any) -> None:
-        """Add a module without running any pass on it."""
+        """Add a module after simplifying each of its functions. Without that, some loops ran a third slower."""
         module.data_layout = self._codegen._data_layout
+        pass_builder = self._codegen._pass_builder()
+        passes = pass_builder.getFunctionPassManager()
+        for function in module.functions:
+            if not function.is_declaration:
+                passes.run(function, pass_builder)
         self._final_module.link_in(module)
 
     def finalize(self) -> None:
