@@ -22,12 +22,13 @@ from fhdgpu.images import decoders, load
 
 from .measures import print_table
 
-GROUP_SIZE = 64
+FILES_PER_TASK = 64
 ROUNDS = 5
 
 
 @contextmanager
 def own_processes(count):
+    """Provide a function that decodes files in fhdgpu's own processes."""
     with (
         use_device("cpu") as backend,
         decoders.decoders(10**6, max(count, 5), load, backend) as decode,
@@ -37,6 +38,7 @@ def own_processes(count):
 
 @contextmanager
 def loky_through_pipes(count):
+    """Provide a function that decodes files in loky's pool, which returns the pixels through pipes."""
     pool = loky.ProcessPoolExecutor(count)
     try:
         yield lambda files: pool.submit(decoders.decode_files, files, load).result()
@@ -46,16 +48,19 @@ def loky_through_pipes(count):
 
 @functools.cache
 def _mapped(path):
+    """Map a slot of shared memory as an array of bytes, once in each process."""
     with Path(path).open("r+b") as file:
         return np.frombuffer(mmap.mmap(file.fileno(), 0), np.uint8)
 
 
 def _decode_into(path, files):
+    """Decode files into the slot at a path. This runs in one of loky's processes."""
     return decoders.to_slot(decoders.decode_files(files, load), _mapped(path))
 
 
 @contextmanager
 def loky_through_shared_memory(count):
+    """Provide a function that decodes files in loky's pool, which returns the pixels in shared slots."""
     pool = loky.ProcessPoolExecutor(count)
     slots = queue.SimpleQueue()
     for _ in range(count):
@@ -77,25 +82,28 @@ def loky_through_shared_memory(count):
 
 def measure(open_pool, files, count):
     """Return files a second and the caller's microseconds a file once started, and the seconds to start."""
-    groups = [files[first : first + GROUP_SIZE] for first in range(0, len(files), GROUP_SIZE)]
+    tasks = [files[first : first + FILES_PER_TASK] for first in range(0, len(files), FILES_PER_TASK)]
     start = time.perf_counter()
     with open_pool(count) as decode:
 
-        def decode_when_ready(group):
-            while not (stacks := decode(group)):
+        def decode_when_ready(task):
+            while not (stacks := decode(task)):
                 time.sleep(0.005)
             return sum(map(len, stacks.values()))
 
-        answers = map_threads(decode_when_ready, groups[: 2 * count] + groups, count)
+        counts = map_threads(decode_when_ready, tasks[: 2 * count] + tasks, count)
         for _ in range(2 * count):
-            next(answers)
-        started, used = time.perf_counter(), time.process_time()
-        assert sum(answers) == len(files)
-        seconds, used = time.perf_counter() - started, time.process_time() - used
+            next(counts)
+        started = time.perf_counter()
+        cpu_start = time.process_time()
+        assert sum(counts) == len(files)
+        seconds = time.perf_counter() - started
+        used = time.process_time() - cpu_start
     return len(files) / seconds, 1e6 * used / len(files), started - start
 
 
 def main():
+    """Measure each pool several times in turn, and print the medians."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--processes", type=int, default=len(os.sched_getaffinity(0)))

@@ -1,6 +1,6 @@
 """Whole commands and large collections, on all cores.
 
-    python -m bench.scale DATA WORK [start] [threads] [extract] [photos] [files] [dask] [search] [matching]
+    python -m bench.scale DATA WORK [start] [threads] [extract] [photos] [files] [memory] [dask] [search] [matching]
 
 WORK is a scratch folder that grows to 20 GB. `search` needs `python -m bench.million DATA WORK/million`, and
 `matching` needs `python -m bench.million DATA WORK/segments --method segments --rows 20000`.
@@ -10,6 +10,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import deque
 from pathlib import Path
 from unittest import mock
 
@@ -32,39 +33,38 @@ COIL = DATA / "coil-100"
 
 
 def seconds(function, repeats=3):
+    """Return the median time of a function over some repeats."""
     return median_seconds(function, 0, repeats)
 
 
 def typical(*words):
+    """Run a command three times, and return its median time as a table cell."""
     return f"{np.median([run_command(*words)[0] for _ in range(3)]):.2f} s"
 
 
 def fresh(name):
+    """Return a path in WORK at which there is nothing."""
     shutil.rmtree(WORK / name, ignore_errors=True)
     return WORK / name
 
 
 def start():
+    """Measure commands on one image, whose time is that of starting: with and without compiled loops."""
     image = COIL / "obj1__0.webp"
     yield "`import fhdgpu`, with Python's own start", typical("-c", "import fhdgpu")
     yield "`fhdgpu --help`", typical("--help")
     with tempfile.TemporaryDirectory() as cache:
-        yield (
-            "first `extract`, compiling",
-            f"{run_command('extract', image, '-o', fresh('one'), NUMBA_CACHE_DIR=cache)[0]:.1f} s",
-        )
-        yield (
-            "first `search`, compiling",
-            f"{run_command('search', WORK / 'one', image, NUMBA_CACHE_DIR=cache)[0]:.1f} s",
-        )
-    yield (
-        "`extract` of one image",
-        f"{np.median([run_command('extract', image, '-o', fresh('one'))[0] for _ in range(3)]):.2f} s",
-    )
+        taken, _ = run_command("extract", image, "-o", fresh("one"), NUMBA_CACHE_DIR=cache)
+        yield "first `extract`, compiling", f"{taken:.1f} s"
+        taken, _ = run_command("search", WORK / "one", image, NUMBA_CACHE_DIR=cache)
+        yield "first `search`, compiling", f"{taken:.1f} s"
+    times = [run_command("extract", image, "-o", fresh("one"))[0] for _ in range(3)]
+    yield "`extract` of one image", f"{np.median(times):.2f} s"
     yield "`search` with an outside query", typical("search", WORK / "one", COIL / "obj2__0.webp")
 
 
 def threads():
+    """Measure how much faster two threads are than one."""
     images = list(map(fhdgpu.read_image, datasets.coil(DATA)[0]))
     x = FHD().transform(images[:3000])
     jobs = {
@@ -80,53 +80,82 @@ def threads():
 
 
 def extract():
-    yield (
-        "`fhdgpu extract`, all of COIL",
-        "{:.1f} s, {:.0f} MB".format(*run_command("extract", COIL, "-o", fresh("coil"))),
-    )
-    paths, images = datasets.coil(DATA)[0], []
-    decode = seconds(lambda: images.extend(map(fhdgpu.read_image, paths)), 1)
-    floor = (decode + seconds(lambda: FHD(n_jobs=1).transform(images))) / count_threads()
-    whole = seconds(lambda: fhdgpu.extract(COIL, fresh("coil")))
-    yield (
-        "`extract` over decoding plus computing, shared by the cores",
-        f"{whole:.2f} s / {floor:.2f} s = {whole / floor:.2f}",
-    )
+    """Measure `extract` beside its floor: one thread's time to decode and describe, divided among the cores."""
+    taken, megabytes = run_command("extract", COIL, "-o", fresh("coil"))
+    yield "`fhdgpu extract`, all of COIL", f"{taken:.1f} s, {megabytes:.0f} MB"
+    paths = datasets.coil(DATA)[0]
+    images = list(map(fhdgpu.read_image, paths))
+    decoding = seconds(lambda: deque(map(fhdgpu.read_image, paths), maxlen=0))
+    computing = seconds(lambda: FHD(n_jobs=1).transform(images))
+    for n_jobs in 1, count_threads():
+        floor = (decoding + computing) / n_jobs
+        whole = seconds(lambda n_jobs=n_jobs: fhdgpu.extract(COIL, fresh("coil"), FHD(n_jobs=n_jobs)))
+        ratio = f"{whole:.2f} s / {floor:.2f} s = {whole / floor:.2f}"
+        yield f"`extract` over decoding plus computing, `n_jobs={n_jobs}`", ratio
 
 
 def photos():
-    rng, folder = np.random.default_rng(0), fresh("photos")
+    """Measure `extract` on JPEGs of a camera's size, made by enlarging photographs and adding noise."""
+    rng = np.random.default_rng(0)
+    folder = fresh("photos")
     folder.mkdir()
-    for i, picture in enumerate(
-        [shipped.astronaut(), shipped.coffee(), shipped.chelsea(), shipped.rocket()] * 4
-    ):
-        large = np.asarray(Image.fromarray(picture).resize((4000, 3000), Image.BICUBIC))
-        Image.fromarray((large + rng.normal(0, 8, (3000, 4000, 1))).clip(0, 255).astype(np.uint8)).save(
-            folder / f"{i}.jpg", quality=87
-        )
-    size = np.mean([file.stat().st_size for file in folder.iterdir()]) / 1e6
-    rate = 16 / seconds(lambda: fhdgpu.extract(folder, fresh("large"), FHD(n_jobs=1)))
-    yield f"12-megapixel JPEGs of {size:.1f} MB, one core", f"{rate:.1f} a second"
+    originals = [shipped.astronaut(), shipped.coffee(), shipped.chelsea(), shipped.rocket()] * 4
+    for number, original in enumerate(originals):
+        large = np.asarray(Image.fromarray(original).resize((4000, 3000), Image.BICUBIC))
+        noisy = (large + rng.normal(0, 8, (3000, 4000, 1))).clip(0, 255).astype(np.uint8)
+        Image.fromarray(noisy).save(folder / f"{number}.jpg", quality=87)
+    megabytes = np.mean([file.stat().st_size for file in folder.iterdir()]) / 1e6
+    rate = len(originals) / seconds(lambda: fhdgpu.extract(folder, fresh("large"), FHD(n_jobs=1)))
+    yield f"12-megapixel JPEGs of {megabytes:.1f} MB, one core", f"{rate:.1f} a second"
 
 
-def linked_files(count):
-    folder, paths = WORK / f"files{count}", datasets.coil(DATA)[0]
-    for i in range(0 if folder.exists() else count):
-        (link := folder / str(i % 100) / f"{i}.webp").parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(paths[i % len(paths)].resolve())
+def linked_files(count, originals=None, link=os.symlink):
+    """Return a folder with this many links, in 100 subfolders, to COIL's files or to other originals."""
+    originals = originals or datasets.coil(DATA)[0]
+    folder = WORK / f"{count} links to {originals[0].parent.name}"
+    if not folder.exists():
+        targets = [os.fspath(original.resolve()) for original in originals]
+        for subfolder in range(100):
+            (folder / str(subfolder)).mkdir(parents=True)
+        for number in range(count):
+            name = f"{folder}/{number * 100 // count}/IMG_{number:07}{originals[0].suffix}"
+            link(targets[number % len(targets)], name)
     return folder
 
 
 def files():
+    """Measure `extract` on many files, and a rerun that finds nothing new."""
     for count in 10_000, 100_000:
-        yield (
-            f"`fhdgpu extract`, {count:,} files",
-            "{:.1f} s, {:.0f} MB".format(*run_command("extract", linked_files(count), "-o", fresh("many"))),
-        )
+        taken, megabytes = run_command("extract", linked_files(count), "-o", fresh("many"))
+        yield f"`fhdgpu extract`, {count:,} files", f"{taken:.1f} s, {megabytes:.0f} MB"
     yield "the same again, with nothing new", typical("extract", linked_files(100_000), "-o", WORK / "many")
 
 
+def memory(few=10_000, many=1_000_000):
+    """Measure how `extract`'s peak memory grows with the number of files, on tiny images and a cheap method."""
+    rng = np.random.default_rng(0)
+    originals = [WORK / "tiny" / f"{number}.png" for number in range(2000)]
+    if not originals[0].parent.exists():
+        originals[0].parent.mkdir()
+        for path in originals:
+            Image.fromarray(rng.integers(256, size=(rng.integers(4, 12), 8, 3), dtype=np.uint8)).save(path)
+    folders = {count: linked_files(count, originals, os.link) for count in (few, many)}
+    stores = {count: fresh(f"tiny {count}") for count in folders}
+    cheap = "--method", "levels", "--layers", 2, "--directions", 4, "--object", "whole"
+    run_command("extract", originals[0].parent, "-o", fresh("one"), *cheap)  # This compiles the loops.
+    for run in "first run", "rerun":
+        peaks = {
+            count: run_command("extract", folders[count], "-o", stores[count], *cheap)[1] for count in folders
+        }
+        growth = (peaks[many] - peaks[few]) * 1e6 / (many - few)
+        yield (
+            f"memory from {few:,} to {many:,} files, {run}",
+            f"{peaks[few]:.0f} to {peaks[many]:.0f} MB: {growth:.0f} bytes a file",
+        )
+
+
 def dask():
+    """Measure how much faster two local Dask workers are than one."""
     from distributed import LocalCluster
 
     def on(n_workers):
@@ -207,6 +236,9 @@ def matching():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (start, threads, extract, photos, files, dask, search, matching)}
+    PARTS = {
+        part.__name__: part
+        for part in (start, threads, extract, photos, files, memory, dask, search, matching)
+    }
     WORK.mkdir(exist_ok=True)
     print_table(["work", "measured"], (row for name in sys.argv[3:] or PARTS for row in PARTS[name]()))

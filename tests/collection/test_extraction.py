@@ -40,10 +40,14 @@ def test_bad_files_are_recorded_and_shift_no_row(folder, tmp_path):
     os.mkfifo(folder / "owl/pipe.png")
     store = extract(folder, tmp_path / "a.fhd")
     assert {path: " ".join(cause.split()[:2]) for path, cause in store.skipped.items()} == {
-        "cat/cat00.jpg": "not a", "dog/dog00.png": "damaged image", "dog/IMG.HEIC": "the file",
-        "cat/camera.NEF": "NEF images", "owl/blank.png": "no object:", "owl/link.png": "No such",
+        "cat/cat00.jpg": "not a",
+        "dog/dog00.png": "damaged image",
+        "dog/IMG.HEIC": "the file",
+        "cat/camera.NEF": "NEF images",
+        "owl/blank.png": "no object:",
+        "owl/link.png": "No such",
         "owl/pipe.png": "not a",
-    }  # fmt: skip
+    }
     assert len(store) == 6
     assert_rows_match_files(store)
     assert extract(folder, store.path).skipped == store.skipped

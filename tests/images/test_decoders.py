@@ -25,6 +25,7 @@ def files(tmp_path, rng, monkeypatch):
 
 
 def when_ready(decode, samples):
+    """Call `decode` until its process has started and returns the first sample."""
     deadline = time.monotonic() + 60
     while 0 not in (stacks := decode(samples)):
         assert time.monotonic() < deadline
@@ -46,7 +47,8 @@ def test_a_process_decodes_files_and_leaves_the_rest(backend, files, tmp_path):
 
 
 def test_a_lost_process_leaves_all_to_the_caller(backend, files, monkeypatch):
-    started, start = [], subprocess.Popen
+    started = []
+    start = subprocess.Popen
     monkeypatch.setattr(
         subprocess,
         "Popen",
@@ -63,11 +65,13 @@ def test_a_store_is_the_same_with_processes(device, files, tmp_path, monkeypatch
     with zipfile.ZipFile(tmp_path / "pictures.zip", "w") as archive:
         archive.writestr("bad.png", "no picture")
         archive.write(files[0], "member.png")
-    fhd, answers, receive = fhdgpu.FHD("levels", n_directions=4, device=device), [], decoders._receive
+    fhd = fhdgpu.FHD("levels", n_directions=4, device=device)
+    replies = []
+    receive = decoders._receive
     monkeypatch.setattr(decoders.socket, "MSG_DONTWAIT", 0)  # wait for the process to start
-    monkeypatch.setattr(decoders, "_receive", lambda line: answers.append(receive(line)) or answers[-1])
+    monkeypatch.setattr(decoders, "_receive", lambda line: replies.append(receive(line)) or replies[-1])
     store = fhdgpu.extract([tmp_path, tmp_path / "pictures.zip"], tmp_path / "pictures.fhd", fhd)
-    assert sum(shape[0] for answer in answers for _, shape in answer.places.values()) == len(store) == 5
+    assert sum(shape[0] for reply in replies for _, shape in reply.places.values()) == len(store) == 5
     assert list(store.skipped) == ["pictures.zip/bad.png"]
     expected = fhd.transform([np.asarray(Image.open(path)) for path in [*sorted(files), files[0]]])
     np.testing.assert_array_equal(store.index().vectors(range(5)), expected)
@@ -100,15 +104,15 @@ def test_processes_leave_enough_open_files_for_the_images(files):
     assert subprocess.check_output([sys.executable, "-c", code, *files], text=True) == "4000\n"
 
 
-def test_pixels_that_do_not_fit_the_slot_travel_with_the_answer(rng):
+def test_pixels_that_do_not_fit_the_slot_travel_with_the_reply(rng):
     stacks = {
         index: ImageStack(rng.integers(0, 256, (1, side, 3, 3), np.uint8))
         for index, side in enumerate((2, 9, 3))
     }
     slot = np.zeros(64, np.uint8)
-    answer = decoders.to_slot(stacks, slot)
-    assert list(answer.places) == [0, 2]
-    returned = decoders.from_slot(answer, slot, np.copy)
+    reply = decoders.to_slot(stacks, slot)
+    assert list(reply.places) == [0, 2]
+    returned = decoders.from_slot(reply, slot, np.copy)
     slot[:] = 0
     for index, stack in stacks.items():
         np.testing.assert_array_equal(returned[index].rgb, stack.rgb)
@@ -137,16 +141,15 @@ def test_threads_upload_from_pinned_slots_on_a_second_stream(emulated, cupy, man
     fhd = fhdgpu.ColorHistogram(object="whole", device="cuda:1", n_jobs=2)
     with cupy.cuda.Device(1), cupy.cuda.Stream(non_blocking=True) as stream, cupy.cuda.Device(0):
         vectors = fhd.transform(many_files)
-    assert len(uploads) == 8  # one for each group of three files
+    assert len(uploads) == 8  # one for each task of three files
     assert all(queue.device == 1 and queue is not stream.queue for _, queue in uploads)
     assert not any(emulated.pinned.is_pinned(source.ctypes.data) for source, _ in uploads)
     np.testing.assert_array_equal(vectors, fhd.set_params(device="cpu").transform(many_files))
 
 
 def test_staged_pixels_are_kept_until_the_gpu_has_read_them(many_files, monkeypatch):
-    monkeypatch.setattr(
-        "fhdgpu.backends.cuda.operations.BUDGET", 1
-    )  # each stack is read where it was uploaded
+    # With this budget, each stack is read where it was uploaded.
+    monkeypatch.setattr("fhdgpu.backends.cuda.operations.BUDGET", 1)
     loader = Loader("whole", device="cuda", n_jobs=2)
     batches = list(loader.batches(many_files, lambda backend, objects: objects.pixels.values))
     pixels = np.concatenate([batch.objects.get() for batch in batches])[:, :3]
