@@ -10,6 +10,8 @@ import numpy as np
 SQUARED_DIAMETER_PER_AREA = 4 / math.pi
 #: Marks a cell of an all-pairs table that no pair fills.
 NO_PAIR = -1
+#: As the label of a window to crop, selects every pixel that is not zero.
+ANY_LABEL = -1
 
 
 class PairColumn(IntEnum):

@@ -163,7 +163,7 @@ def _draw_masks(axes: Any, regions: RasterRegions, colors: np.ndarray, box: tupl
     stride = math.ceil(max(width, height) / _MAX_RASTER_SIDE)
     image = np.ones((height // stride + 2, width // stride + 2, 3), np.float32)
     for position in np.flatnonzero(~regions.is_empty).tolist():
-        mask = regions.shapes.crops[position][::stride, ::stride]
+        mask = regions.objects.crops[position][::stride, ::stride]
         mask_left, _, _, mask_top = regions.bounds[position]
         row = int(top - mask_top) // stride
         column = int(mask_left - left) // stride

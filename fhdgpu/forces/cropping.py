@@ -1,77 +1,42 @@
-"""Objects cropped to their boxes, from masks and label maps."""
+"""Cropping the objects of masks and label maps to their bounding boxes."""
 
+import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import MAX_SIDE, Array, Backend, Batch, offsets_of, on_gpu_of, run
+from ..backends import MAX_SIDE, Array, Backend, Batch, BoxField, offsets_of, on_gpu_of, run
 from ..images import check_unit_range
 from .soft.crops import MEMBERSHIP_ADVICE
 
 #: The most objects in one frame. Their pairs' histograms take 6 GB at 180 directions.
 MAX_OBJECTS = 2048
-_CROPPED_PIXELS = 32  # about as much work as one pixel in the driver's unit
+#: The columns of a table of bounding boxes that hold the top and left, and those that hold the height and width.
+BOX_CORNER = slice(BoxField.TOP, BoxField.LEFT + 1)
+BOX_SHAPE = slice(BoxField.HEIGHT, BoxField.WIDTH + 1)
+# Cropping this many pixels costs about one unit of a backend's budget.
+_PIXELS_PER_COST = 32
+# For stacks of up to this many pixels, copying them into one array is quicker than a call for each.
+_MAX_JOINED_PIXELS = 1 << 17
 
 
-@dataclass(frozen=True)
-class CroppedObjects:
+class CroppedObjects(NamedTuple):
+    """Objects that are each cropped to their bounding box, with where those boxes were."""
+
     crops: Batch  # uint8 zeros and ones, or float64 memberships; an empty object has no pixels
-    boxes: np.ndarray  # (objects, 4) int64: top, left, height and width in the object's frame
-
-
-def crop_masks(backend: Backend, stacks: Sequence[Array], names: Sequence[str]) -> CroppedObjects:
-    """Every mask of every (..., H, W) stack, in order."""
-    parts = [part for pair in zip(stacks, names, strict=True) for part in _crop_in_pieces(backend, *pair)]
-    if len(parts) == 1:
-        return parts[0]
-    boxes = np.concatenate([part.boxes for part in parts])
-    return CroppedObjects(Batch.of(backend.join([part.crops.values for part in parts]), boxes[:, 2:]), boxes)
+    boxes: np.ndarray  # (objects, `BoxField`) int64, in the object's frame; on the host
 
 
 def check_sides(raster: Array, name: str) -> None:
+    """Raise a ValueError if a raster is higher or wider than the backends can count along."""
     if max(raster.shape[-2:]) > MAX_SIDE:
         raise ValueError(f"{name} has shape {raster.shape}; its sides can be at most {MAX_SIDE} pixels.")
 
 
-def _crop_in_pieces(backend: Backend, stack: Array, name: str) -> list[CroppedObjects]:
-    """Only the crops need to fit the device all at once."""
-    if stack.dtype.kind not in "biuf":
-        raise ValueError(f"{name} has type {stack.dtype}; it must hold booleans, integers or floats.")
-    check_sides(stack, name)
-    if stack.ndim == 2 or stack.size <= backend.BUDGET:
-        return [_crop_batch(backend, stack, name)]
-
-    def crop(piece: slice) -> list[CroppedObjects]:
-        part = stack[piece]
-        return (
-            _crop_in_pieces(backend, part[0], name) if len(part) == 1 else [_crop_batch(backend, part, name)]
-        )
-
-    costs = np.full(len(stack), stack[0].size // _CROPPED_PIXELS + 1)
-    return [shapes for done in run(backend, crop, costs, 1) for shapes in done]
-
-
-def _crop_batch(backend: Backend, stack: Array, name: str) -> CroppedObjects:
-    height, width = stack.shape[-2:]
-    count = math.prod(stack.shape[:-2])
-    values = backend.to_device(stack).reshape(-1)
-    inside = (values if values.dtype.itemsize == 1 else values != 0).view(np.uint8)
-    frames = Batch(inside, np.arange(count + 1) * (height * width), np.full((count, 2), (height, width)))
-    if values.dtype.kind == "f":
-        # NaN is not zero, so whatever is wrong lies inside a box.
-        values = values if values.dtype.itemsize in (4, 8) else values.astype(float)
-        crops, boxes = backend.crop_to_boxes(values, frames)
-        if not bool(((crops.values == 0) | (crops.values == 1)).all()):
-            return CroppedObjects(
-                crops.with_values(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes
-            )
-        return CroppedObjects(crops.with_values(crops.values.astype(np.uint8)), boxes)
-    return CroppedObjects(*backend.crop_to_boxes(inside, frames))
-
-
 def check_count(count: int, what: str) -> None:
+    """Raise a ValueError if a frame has too many objects to pair them all. `what` says what they are."""
     if count > MAX_OBJECTS:
         raise ValueError(
             f"objects has {count} {what} in one frame; at most {MAX_OBJECTS} can all be paired. "
@@ -79,30 +44,96 @@ def check_count(count: int, what: str) -> None:
         )
 
 
+def crop_masks(backend: Backend, stacks: Sequence[Array], names: Sequence[str]) -> CroppedObjects:
+    """Check and crop every mask of every (..., H, W) stack, in order. Errors call the stacks by their `names`."""
+    for stack, name in zip(stacks, names, strict=True):
+        if stack.dtype.kind not in "biuf":
+            raise ValueError(f"{name} has type {stack.dtype}; it must hold booleans, integers or floats.")
+        check_sides(stack, name)
+    if len(stacks) == 2 and _are_worth_joining(*stacks):
+        joined = backend.join(stacks).reshape(2, *stacks[0].shape)
+        return _crop_batch(backend, joined, names[0])
+
+    batches = []
+    for stack, name in zip(stacks, names, strict=True):
+        batches += _crop_in_batches(backend, stack, name)
+    if len(batches) == 1:
+        return batches[0]
+    boxes = np.concatenate([batch.boxes for batch in batches])
+    values = backend.join([batch.crops.values for batch in batches])
+    return CroppedObjects(Batch.of(values, boxes[:, BOX_SHAPE]), boxes)
+
+
+def _are_worth_joining(a: Array, b: Array) -> bool:
+    """Return whether two stacks are small and alike. Floats are kept apart, so that an error can name its stack."""
+    return a.size <= _MAX_JOINED_PIXELS and a.shape == b.shape and a.dtype == b.dtype and a.dtype.kind != "f"
+
+
+def _crop_in_batches(backend: Backend, stack: Array, name: str) -> list[CroppedObjects]:
+    """Crop a stack of masks a few at a time, so that only the crops need to fit on the device at once."""
+    if stack.ndim == 2 or stack.size <= backend.BUDGET:
+        return [_crop_batch(backend, stack, name)]
+
+    def crop(batch: slice) -> list[CroppedObjects]:
+        masks = stack[batch]
+        if len(masks) == 1:  # It may be a stack itself, and still too large.
+            return _crop_in_batches(backend, masks[0], name)
+        return [_crop_batch(backend, masks, name)]
+
+    costs = np.full(len(stack), stack[0].size // _PIXELS_PER_COST + 1)
+    return [objects for results in run(backend, crop, costs, 1) for objects in results]
+
+
+@functools.lru_cache(maxsize=16)
+def _stack_layout(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `offsets` and `shapes` of a `Batch` that holds a (..., H, W) stack. They must not be changed."""
+    *leading, height, width = shape
+    count = math.prod(leading)
+    return np.arange(count + 1) * (height * width), np.full((count, 2), (height, width))
+
+
+def _crop_batch(backend: Backend, stack: Array, name: str) -> CroppedObjects:
+    """Crop all masks of a (..., H, W) stack at once. The crops are floats only if some mask is soft."""
+    values = backend.to_device(stack).reshape(-1)
+    is_inside = values if values.dtype.itemsize == 1 else values != 0
+    masks = Batch(is_inside.view(np.uint8), *_stack_layout(stack.shape))
+    if values.dtype.kind != "f":
+        return CroppedObjects(*backend.crop_to_boxes(masks.values, masks))
+
+    # NaN is not zero, so any bad value lies within a bounding box, and only the crops need to be checked.
+    if values.dtype.itemsize not in (4, 8):
+        values = values.astype(float)
+    crops, boxes = backend.crop_to_boxes(values, masks)
+    if bool(((crops.values == 0) | (crops.values == 1)).all()):
+        return CroppedObjects(crops.with_values(crops.values.astype(np.uint8)), boxes)
+    return CroppedObjects(crops.with_values(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes)
+
+
 def crop_label_maps(
-    backend: Backend, maps: Sequence[Array], names: Sequence[str]
+    backend: Backend, label_maps: Sequence[Array], names: Sequence[str]
 ) -> tuple[CroppedObjects, list[int]]:
-    """The objects 1 to K of each label map, K being its highest label; and each K."""
+    """Check label maps, and crop the objects 1 to K of each, K being its highest label. Return them and each K."""
     counts = []
-    for labels, name in zip(maps, names, strict=True):
-        with on_gpu_of(labels):
-            if labels.dtype.kind not in "biu" or (labels.size and int(labels.min()) < 0):
+    for label_map, name in zip(label_maps, names, strict=True):
+        with on_gpu_of(label_map):
+            if label_map.dtype.kind not in "biu" or (label_map.size and int(label_map.min()) < 0):
                 raise ValueError(f"{name} must hold integer labels: 0 for the background, and 1 to K.")
-            check_sides(labels, name)
-            counts.append(int(labels.max()) if labels.size else 0)
-        check_count(
-            counts[-1], "labels (number them from 1, as `skimage.segmentation.relabel_sequential` does)"
-        )
-    flat = backend.join([labels.reshape(-1) for labels in maps]).astype(np.int32, copy=False)
-    return crop_labels(backend, Batch.of(flat, [labels.shape for labels in maps]), counts), counts
+            check_sides(label_map, name)
+            count = int(label_map.max()) if label_map.size else 0
+        check_count(count, "labels (number them from 1, as `skimage.segmentation.relabel_sequential` does)")
+        counts.append(count)
+    values = backend.join([label_map.reshape(-1) for label_map in label_maps]).astype(np.int32, copy=False)
+    batch = Batch.of(values, [label_map.shape for label_map in label_maps])
+    return crop_labels(backend, batch, counts), counts
 
 
-def crop_labels(backend: Backend, labels: Batch, counts: Sequence[int]) -> CroppedObjects:
-    """The objects 1 to `counts[i]` of each int32 label map."""
-    firsts = offsets_of(counts)
-    boxes = backend.label_boxes(labels, firsts)
-    frames = np.repeat(np.arange(len(labels)), counts)
-    widths = labels.shapes[frames, 1]
-    starts = labels.offsets[frames] + boxes[:, 0] * widths + boxes[:, 1]
-    windows = np.column_stack([starts, widths, boxes[:, 2:], np.arange(len(boxes)) - firsts[frames] + 1])
-    return CroppedObjects(backend.crop(labels.values, windows), boxes)
+def crop_labels(backend: Backend, label_maps: Batch, counts: Sequence[int]) -> CroppedObjects:
+    """Crop the objects 1 to `counts[i]` of each int32 label map i of a batch."""
+    first_objects = offsets_of(counts)
+    boxes = backend.label_boxes(label_maps, first_objects)
+    map_of_object = np.repeat(np.arange(len(label_maps)), counts)
+    pitches = label_maps.shapes[map_of_object, 1]
+    starts = label_maps.offsets[map_of_object] + boxes[:, BoxField.TOP] * pitches + boxes[:, BoxField.LEFT]
+    labels = np.arange(len(boxes)) - first_objects[map_of_object] + 1
+    windows = np.column_stack([starts, pitches, boxes[:, BOX_SHAPE], labels])  # in the order of `WindowField`
+    return CroppedObjects(backend.crop(label_maps.values, windows), boxes)

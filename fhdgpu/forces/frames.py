@@ -1,9 +1,12 @@
-"""The `objects` of a pairwise call: one frame or many, of any kind."""
+"""Reading the `objects` argument of a pairwise call: one frame or many, of any kind.
 
-from collections.abc import Callable, Mapping
+A *frame* is the objects of one image, among which all pairs are formed.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,19 +26,30 @@ from .regions import (
 )
 from .regions.geometries import has_segmentation, is_geographic
 
-# For each kind, how deeply one frame nests, and what it is.
+
+class _FrameKind(NamedTuple):
+    """What one value of the `kind` argument stands for."""
+
+    depth: int  # how many axes, or levels of nested lists, one frame has
+    description: str  # of one frame, for error messages
+    seconds: float  # roughly what one CPU core needs for one direction of one ordered pair
+
+
 _KINDS = {
-    "masks": (3, "a (K, H, W) stack of masks"),
-    "labels": (2, "an (H, W) label map"),
-    "boxes": (2, "a (K, 4) array of x1, y1, x2, y2"),
-    "polygons": (3, "a list of (V, 2) arrays of x, y, of COCO segmentations or of geometries"),
-    "multipolygons": (4, "a list of objects, each a list of (V, 2) arrays of x, y"),
+    "masks": _FrameKind(3, "a (K, H, W) stack of masks", 2e-7),
+    "labels": _FrameKind(2, "an (H, W) label map", 2e-7),
+    "boxes": _FrameKind(2, "a (K, 4) array of x1, y1, x2, y2", 3e-9),
+    "polygons": _FrameKind(
+        3, "a list of (V, 2) arrays of x, y, of COCO segmentations or of geometries", 1e-7
+    ),
+    "multipolygons": _FrameKind(4, "a list of objects, each a list of (V, 2) arrays of x, y", 1e-7),
 }
-# Roughly what one CPU core needs for one direction of one ordered pair.
-_SECONDS = {"boxes": 3e-9, "polygons": 1e-7, "multipolygons": 1e-7, "masks": 2e-7, "labels": 2e-7}
-# No image is this many times as high as wide, and at the same time narrower than `_NARROW` pixels.
-_ELONGATED = 4
-_NARROW = 64
+_KIND_NAMES = ", ".join(map(repr, _KINDS))
+# No image is this many times as high as wide, and at the same time narrower than `_NARROW_PIXELS`.
+_ELONGATION = 4
+_NARROW_PIXELS = 64
+# A label map's objects are not counted before a device is chosen, so it is taken to hold this many.
+_USUAL_LABELS = 10
 
 
 def features_of(objects: Any) -> Any:
@@ -45,26 +59,55 @@ def features_of(objects: Any) -> Any:
     dtype = getattr(objects, "dtype", None)
     if getattr(dtype, "kind", None) == "O" and objects.ndim == 1:
         return list(objects)
-    described = objects if isinstance(objects, Mapping) else getattr(objects, "__geo_interface__", None)
-    if described is not None and described.get("type") == "FeatureCollection":
-        return list(described["features"])
+    geojson = objects if isinstance(objects, Mapping) else getattr(objects, "__geo_interface__", None)
+    if geojson is not None and geojson.get("type") == "FeatureCollection":
+        return list(geojson["features"])
     return objects
 
 
-def _depth(data: Any, kind: str) -> int:
-    """Return how deeply `data` nests. A geometry or a dictionary counts as one object of this kind."""
+def _nesting_depth(data: Any, kind: str) -> int:
+    """Return the levels of nested lists plus the axes of `data`. A geometry or a dictionary counts as one object."""
     if isinstance(data, list | tuple):
         if data and isinstance(data[0], Number):
             return 1
-        return 1 + max((_depth(item, kind) for item in data), default=0)
+        return 1 + max((_nesting_depth(item, kind) for item in data), default=0)
     if data is None or describes_itself(data):
-        return _KINDS[kind][0] - 1
-    is_contour = kind.endswith("polygons") and tuple(getattr(data, "shape", ()))[1:] == (1, 2)  # as OpenCV's
-    return getattr(data, "ndim", 0) - is_contour
+        return _KINDS[kind].depth - 1
+    if kind.endswith("polygons") and tuple(getattr(data, "shape", ()))[1:] == (1, 2):
+        return 2  # OpenCV's contours are (V, 1, 2).
+    return getattr(data, "ndim", 0)
+
+
+def _is_empty_frame(frame: Any) -> bool:
+    """Return whether `frame` is an empty list, or an empty array of one axis."""
+    if isinstance(frame, list | tuple):
+        return not frame
+    return tuple(getattr(frame, "shape", ())) == (0,)
+
+
+def _holds_many_frames(objects: Any, kind: str, one_frame: bool) -> bool:
+    """Return whether `objects` nests one level deeper than a frame does. Raise a ValueError if it fits neither."""
+    frame_depth = _KINDS[kind].depth
+    depth = _nesting_depth(objects, kind)
+    if isinstance(objects, list | tuple):
+        if depth == 2 and kind != "labels" and all(map(_is_empty_frame, objects)):
+            return not one_frame
+        # A polygon may be a flat list of numbers, or have several parts. Each is checked as it is read.
+        if kind.endswith("polygons") and (depth < frame_depth or (one_frame and depth == 4)):
+            return False
+    if depth == frame_depth or (depth == 1 and kind != "labels" and not len(objects)):
+        return False
+    if depth == frame_depth + 1 and not one_frame:
+        return True
+    alternative = "" if one_frame else ", or a list of those for many frames"
+    raise ValueError(
+        f"With kind={kind!r}, objects must be {_KINDS[kind].description}{alternative}; "
+        f"it has {depth} dimensions. The kinds are {_KIND_NAMES}."
+    )
 
 
 def _first_array(data: Any) -> Any:
-    """Return the array that says what kind of array to return, and where."""
+    """Return the first array within nested lists, or None if they hold only numbers. Anything else is returned."""
     if not isinstance(data, list | tuple):
         return data
     if data and isinstance(data[0], Number):
@@ -72,29 +115,36 @@ def _first_array(data: Any) -> Any:
     return next((found for found in map(_first_array, data) if hasattr(found, "ndim")), None)
 
 
-def _stacked(frame: Any) -> Array:
+def _stack_masks(frame: Any) -> Array:
+    """Return one frame of masks, which is an array or a list of them, as a (K, H, W) array."""
+    if not len(frame):
+        return np.zeros((0, 1, 1), bool)
     if not isinstance(frame, list | tuple):
         return as_array(frame)
     masks = [as_array(mask) for mask in frame]
     if len({mask.shape for mask in masks}) > 1:
         raise ValueError("objects: the masks of one frame must all have one shape.")
-    if not masks:
-        return np.zeros((0, 1, 1), bool)
     with on_gpu_of(masks[0]):
         masks = [convert_like(mask, masks[0]) for mask in masks]
-        if any(mask.dtype.kind == "f" for mask in masks):  # stacking would turn a crisp 255 into a membership
+        if any(
+            mask.dtype.kind == "f" for mask in masks
+        ):  # Stacking would turn a crisp 255 into a membership.
             masks = [mask if mask.dtype.kind == "f" else mask != 0 for mask in masks]
         return namespace(masks[0]).stack(masks)
 
 
-def _objects_first(stack: Any) -> Any:
-    """Return pycocotools' (H, W, K) stack, which is in Fortran order, as (K, H, W). Refuse what may be such a stack."""
+def _move_objects_first(stack: Any) -> Any:
+    """Return pycocotools' (H, W, K) stack, which is in Fortran order, as (K, H, W); and any other frame as it is.
+
+    Raise a ValueError for a stack in another order whose shape suggests that its objects come last.
+    """
     if getattr(stack, "ndim", 0) != 3:
         return stack
-    first, second, last = stack.shape
-    if isinstance(stack, np.ndarray) and stack.flags.f_contiguous and last < min(first, second):
+    shorter_side = min(stack.shape[:2])
+    last_axis = stack.shape[2]
+    if isinstance(stack, np.ndarray) and stack.flags.f_contiguous and last_axis < shorter_side:
         return np.moveaxis(stack, 2, 0)
-    if last < _NARROW <= min(first, second) and _ELONGATED * last <= min(first, second):
+    if last_axis < _NARROW_PIXELS <= shorter_side and _ELONGATION * last_axis <= shorter_side:
         raise ValueError(
             f"objects has shape {tuple(stack.shape)}, which looks like (H, W, K). Put the objects first with "
             "`np.moveaxis(objects, 2, 0)`, or pass `list(objects)` if the masks really are that narrow."
@@ -102,12 +152,12 @@ def _objects_first(stack: Any) -> Any:
     return stack
 
 
-def _check_masks(objects: Any) -> None:
-    """Refuse an array that is probably not what `kind="masks"` takes it for."""
+def _check_mask_array(objects: Any) -> None:
+    """Raise a ValueError for an array that `kind="masks"` would probably misread."""
     if not hasattr(objects, "shape"):
         return
     shape = tuple(objects.shape)
-    if len(shape) == 4 and shape[1] == 1 < shape[0]:
+    if len(shape) == 4 and shape[0] > 1 and shape[1] == 1:
         raise ValueError(
             f"objects has shape {shape}. For the masks of one frame pass `objects[:, 0]`; "
             "for frames of one mask each, `list(objects)`."
@@ -116,31 +166,34 @@ def _check_masks(objects: Any) -> None:
         raise ValueError(f"objects has shape {shape}, and its rows look like boxes. Pass kind='boxes'.")
 
 
-def _kind_of_dictionaries(items: list[Any], kind: str) -> str:
-    """Return the kind for objects among which are geometries or COCO's dictionaries, which say what they are."""
+def _kind_of_dictionaries(items: list[Any], given_kind: str) -> str:
+    """Return "boxes" or "polygons" for objects that include geometries or COCO's dictionaries.
+
+    COCO annotations are boxes if the caller asked for that, or if none has a segmentation.
+    """
     if any(map(is_geographic, items)):
         return "polygons"
     are_annotations = all(isinstance(item, Mapping) and "counts" not in item for item in items)
-    if are_annotations and (kind == "boxes" or not any(map(has_segmentation, items))):
+    if are_annotations and (given_kind == "boxes" or not any(map(has_segmentation, items))):
         return "boxes"
     return "polygons"
 
 
 @dataclass(frozen=True)
 class Frames:
-    """A checked `objects` argument."""
+    """A checked `objects` argument, split into frames whose objects have not been read yet."""
 
     kind: str
     frames: list[Any]
-    many: bool
-    regular: bool  # many frames in one array, so their results stack too
-    template_array: Any  # the caller's array
+    many: bool  # whether the caller gave a list or an array of frames, rather than one frame
+    regular: bool  # whether that was one array, so that the frames' results make one array too
+    template_array: Any  # the caller's array whose kind and device the results take, if there is one
 
     @classmethod
     def of(cls, objects: Any, kind: str, one_frame: bool = False) -> "Frames":
         """Check `objects`. With `one_frame`, lists of polygons are the parts of objects, and never frames."""
         if kind not in _KINDS:
-            raise ValueError(f"kind must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
+            raise ValueError(f"kind must be one of {_KIND_NAMES}, not {kind!r}.")
         objects = features_of(objects)
         if describes_itself(objects):
             raise ValueError("objects must be a list of objects, not a single geometry or dictionary.")
@@ -148,35 +201,22 @@ class Frames:
         if is_list:
             objects = [features_of(item) for item in objects]
         elif kind == "masks":
-            _check_masks(objects)
+            _check_mask_array(objects)
 
-        depth, what = _KINDS[kind]
-        found = _depth(objects, kind)
-        if is_list and found == 2 and kind != "labels" and all(_is_nothing(frame) for frame in objects):
-            found = depth + (not one_frame)  # frames that are all empty
-        elif kind.endswith("polygons") and is_list and (found < depth or (one_frame and found == 4)):
-            found = depth  # Each object is checked as it is read.
-        allowed = (depth,) if one_frame else (depth, depth + 1)
-        if found not in allowed and not (found == 1 and kind != "labels" and not len(objects)):
-            raise ValueError(
-                f"With kind={kind!r}, objects must be {what}"
-                f"{'' if one_frame else ', or a list of those for many frames'}; "
-                f"it has {found} dimensions. The kinds are {', '.join(map(repr, _KINDS))}."
-            )
-        many = found > depth
+        many = _holds_many_frames(objects, kind, one_frame)
         frames = list(objects) if many else [objects]
         items = [item for frame in frames if isinstance(frame, list | tuple) for item in frame]
         if any(map(describes_itself, items)):
             kind = _kind_of_dictionaries(items, kind)
-        regular = many and not is_list and kind != "labels"
+        regular = many and not is_list and kind != "labels"  # Label maps differ in their number of objects.
         if kind == "masks" and not regular:
-            frames = list(map(_objects_first, frames))
+            frames = list(map(_move_objects_first, frames))
         return cls(kind, frames, many, regular, _first_array(objects))
 
     def seconds(self, n_directions: int) -> float:
-        """Return roughly what one CPU core needs for all pairs. A label map is taken to hold ten objects."""
-        counts = [10 if self.kind == "labels" else len(frame) for frame in self.frames]
-        return sum(count**2 for count in counts) * n_directions * _SECONDS[self.kind]
+        """Estimate what one CPU core needs for all pairs, so that a device can be chosen."""
+        counts = [_USUAL_LABELS if self.kind == "labels" else len(frame) for frame in self.frames]
+        return sum(count**2 for count in counts) * n_directions * _KINDS[self.kind].seconds
 
     def check_counts(self) -> None:
         """Refuse a frame with more objects than can all be paired. Label maps are checked as they are read."""
@@ -190,7 +230,7 @@ class Frames:
         y_up: bool | None = None,
         object_names: list[str] | None = None,
     ) -> tuple[Regions, list[int]]:
-        """Return every frame's objects, and how many each frame has.
+        """Read the objects of all frames as one `Regions`. Return that, and how many objects each frame has.
 
         By default y points up for geometries, and down for all else. Errors call polygons by their `object_names`.
         """
@@ -198,54 +238,60 @@ class Frames:
         if self.kind in ("labels", "masks"):
             check_y_is_down(y_up)
         if self.kind == "labels":
-            shapes, counts = crop_label_maps(backend, self._checked(as_array, 2), names)
-            return RasterRegions(backend, shapes, spacing), counts
+            label_maps = self._check_axes([as_array(frame) for frame in self.frames])
+            objects, counts = crop_label_maps(backend, label_maps, names)
+            return RasterRegions(backend, objects, spacing), counts
+
         counts = [len(frame) for frame in self.frames]
         if self.kind == "masks":
             if self.regular:
-                stacks, names = [as_array(self.template_array)], ["objects"]
+                objects = crop_masks(backend, [as_array(self.template_array)], ["objects"])
             else:
-                stacks = self._checked(lambda frame: _stacked(frame if len(frame) else []), 3)
-            return RasterRegions(backend, crop_masks(backend, stacks, names), spacing), counts
+                objects = crop_masks(backend, self._check_axes(list(map(_stack_masks, self.frames))), names)
+            return RasterRegions(backend, objects, spacing), counts
         if self.kind == "boxes":
             corners = np.concatenate(list(map(read_boxes, self.frames, names)))
             return BoxRegions(backend, corners, scale_of(spacing, y_up)), counts
 
         items = [item for frame in self.frames for item in frame]
         if object_names is None:
-            object_names = [
-                f"{name}[{i}]" for name, count in zip(names, counts, strict=True) for i in range(count)
-            ]
+            object_names = []
+            for name, count in zip(names, counts, strict=True):
+                object_names += [f"{name}[{i}]" for i in range(count)]
+        # If all objects are run-length encoded, they stay masks. Among polygons, they become polygons.
         encodings = list(map(run_lengths_of, items))
         if items and None not in encodings and not y_up:
-            return RasterRegions(backend, crop_run_lengths(backend, encodings, object_names), spacing), counts
+            objects = crop_run_lengths(backend, encodings, object_names)
+            return RasterRegions(backend, objects, spacing), counts
         if y_up is None:
             y_up = any(map(is_geographic, items))
         geometries = read_geometries(items, object_names)
         return PolygonRegions(backend, geometries, counts, scale_of(spacing, y_up)), counts
 
-    def _checked(self, read: Callable[[Any], Array], ndim: int) -> list[Array]:
-        arrays = [read(frame) for frame in self.frames]
-        if any(array.ndim != ndim for array in arrays):
-            raise ValueError(f"objects: every frame must be {_KINDS[self.kind][1]}.")
+    def _check_axes(self, arrays: list[Array]) -> list[Array]:
+        """Return the frames' arrays, or raise a ValueError if one has the wrong number of axes for their kind."""
+        expected = _KINDS[self.kind]
+        if any(array.ndim != expected.depth for array in arrays):
+            raise ValueError(f"objects: every frame must be {expected.description}.")
         return arrays
 
     def split(self, cells: Array, counts: list[int]) -> Any:
-        """Return every frame's K² rows as a (K, K, ...) array: one, a stack or a list, as the frames were given."""
+        """Reshape each frame's K² rows of `cells` to (K, K, ...): one array, a stack or a list, as the frames came."""
+        cell_shape = cells.shape[1:]
         if self.regular:
-            return cells.reshape(len(counts), counts[0], counts[0], *cells.shape[1:])
-        ends = offsets_of(np.square(counts)).tolist()
-        tables = [cells[ends[i] : ends[i + 1]].reshape(k, k, *cells.shape[1:]) for i, k in enumerate(counts)]
+            return cells.reshape(len(counts), counts[0], counts[0], *cell_shape)
+        offsets = offsets_of(np.square(counts)).tolist()
+        tables = [
+            cells[offsets[frame] : offsets[frame + 1]].reshape(count, count, *cell_shape)
+            for frame, count in enumerate(counts)
+        ]
         return tables if self.many else tables[0]
 
 
-def _is_nothing(frame: Any) -> bool:
-    return len(frame) == 0 if isinstance(frame, list | tuple) else tuple(getattr(frame, "shape", ())) == (0,)
-
-
 def scale_of(spacing: tuple[float, ...], y_up: bool | None) -> tuple[float, float]:
-    """Return the factors for x and y that take a caller's coordinates to the plane of `Regions`."""
-    return spacing[1], spacing[0] if y_up else -spacing[0]
+    """Return the factors for x and y that take a caller's coordinates to the plane of `Regions`, where y is up."""
+    unit_height, unit_width = spacing
+    return unit_width, unit_height if y_up else -unit_height
 
 
 def check_y_is_down(y_up: bool | None) -> None:
@@ -257,18 +303,24 @@ def check_y_is_down(y_up: bool | None) -> None:
 
 
 def frame_pairs(counts: list[int], with_self: bool, is_empty: np.ndarray) -> tuple[np.ndarray, PairCells]:
-    """Return each frame's pairs i ≤ j of objects that are not empty, and the cells of [i, j] and of [j, i]."""
-    firsts = offsets_of(counts)
-    cells = offsets_of(np.square(counts))
-    triangles: dict[int, tuple[np.ndarray, ...]] = {}
-    parts = []
+    """Return the (pairs, 2) indices i < j of the objects of each frame, and where their results go in its table.
+
+    `counts` has each frame's number of objects, and objects are indexed across all frames. Those that are empty
+    are left out. `with_self` adds the pairs i = j.
+    """
+    first_objects = offsets_of(counts)
+    first_cells = offsets_of(np.square(counts))
+    triangles: dict[int, tuple[np.ndarray, ...]] = {}  # by the number of objects, which most frames share
+    columns = []
     for frame, count in enumerate(counts):
-        present = np.flatnonzero(~is_empty[firsts[frame] : firsts[frame + 1]])
+        first_object = first_objects[frame]
+        first_cell = first_cells[frame]
+        present = np.flatnonzero(~is_empty[first_object : first_object + count])
         if len(present) not in triangles:
             triangles[len(present)] = np.triu_indices(len(present), 0 if with_self else 1)
         i, j = (present[positions] for positions in triangles[len(present)])
-        parts.append(
-            [firsts[frame] + i, firsts[frame] + j, cells[frame] + i * count + j, cells[frame] + j * count + i]
+        columns.append(
+            [first_object + i, first_object + j, first_cell + i * count + j, first_cell + j * count + i]
         )
-    a, b, upper, lower = np.hstack(parts)
-    return np.column_stack([a, b]), PairCells(upper, lower, int(cells[-1]))
+    arguments, referents, ahead, behind = np.hstack(columns)
+    return np.column_stack([arguments, referents]), PairCells(ahead, behind, int(first_cells[-1]))

@@ -1,4 +1,4 @@
-"""Force histograms of masks, label maps, boxes and polygons."""
+"""The public force histograms: of two masks, and of all pairs of masks, regions, boxes or polygons of a frame."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from .cropping import CroppedObjects, check_sides, crop_masks
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
-from .pairs import pair_histograms, place_pairs
+from .pairs import PAIR_INDICES, pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
 from .soft.broadcasting import broadcast_pairs, leading_shape
 from .soft.crops import MaskStack
@@ -23,6 +23,9 @@ from .soft.tensors import (
     tensor_histograms,
 )
 
+# Roughly what one CPU core needs for crisp masks, for each direction and each pixel of their height and width.
+_SECONDS_PER_SIDE_PIXEL = 3e-9
+
 
 def force_histogram(
     a: Any,
@@ -34,58 +37,79 @@ def force_histogram(
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> Any:
-    """Compute the force with which `a` lies in each direction of `b`.
+    """Compute the force histogram of two masks: how strongly `a` lies in each direction of `b`.
 
     Crisp masks are counted exactly along digital lines. Soft masks, unequal spacing and tensors that need a gradient
-    go by cross-correlation. That is differentiable in both masks, works under autocast, `torch.compile` and
+    are computed by cross-correlation. That is differentiable in both masks, works under autocast, `torch.compile` and
     `torch.func`, and never makes the host wait for such tensors.
 
     Parameters
     ----------
-    a, b : (..., H, W) arrays
-        The argument and the referent; leading axes broadcast. A third axis is therefore a batch: for volumes, see
-        `volume_force_histogram`. Booleans and integers are inside where non-zero. Floats in [0, 1] are memberships.
-        Without `b`, `a` is related to itself.
-    n_directions : int
-        Any even number. Bin k is the direction 360° · k / n: bin 0 is "a to the right of b", and
-        bin n / 4 is "a above b".
-    force : float, "hybrid", or a list of those
-        r, for the force 1 / distanceʳ. Overlap gives `inf` for r ≥ 1, and contact for r ≥ 2;
-        `"hybrid"` is r = 2 capped at short range, and always finite.
+    a : array of shape (..., H, W)
+        The argument: the object whose position is described. Booleans and integers are inside where they are not
+        zero. Floats in [0, 1] are memberships. Leading axes broadcast with those of `b`, so a third axis is a batch;
+        for volumes, see `volume_force_histogram`.
+    b : array of shape (..., H, W), optional
+        The referent: the object from which `a` is seen. Without it, `a` is related to itself, which describes its
+        shape.
+    n_directions : int, default 180
+        Any even number of direction bins. Bin k of n is the direction 360° · k / n: bin 0 is "a is to the right of
+        b", and bin n / 4 is "a is above b".
+    force : float, "hybrid", or a list of those, default 0
+        The exponent r of the force 1 / distanceʳ. Overlap gives `inf` for r ≥ 1, and contact for r ≥ 2. `"hybrid"`
+        is r = 2 capped at short range, and is always finite.
     spacing : float or two floats, optional
         A pixel's height and width. Directions and distances are then physical.
-    device : "auto", "cpu", "cuda" or "cuda:N"
-        Tensors that need a gradient stay on their own device.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, default "auto"
+        Where to compute. Tensors that need a gradient stay on their own device.
     n_jobs : int, optional
-        CPU threads; all cores by default.
+        The number of CPU threads; all cores by default.
 
     Returns
     -------
-    (..., n_directions), or (..., forces, n_directions) for a list of forces
-        The same kind of array as `a`, on its device. It is float64, but float32 for tensors of floats
-        narrower than that.
+    array of shape (..., n_directions)
+        The histograms, with the shape (..., forces, n_directions) for a list of forces. They are the same kind of
+        array as `a`, on its device. They are float64, but float32 for tensors of narrower floats.
+
+    See Also
+    --------
+    pairwise_force_histograms : All pairs of a frame, also of boxes and polygons.
+    relate : The same relation as degrees and words.
+
+    References
+    ----------
+    Matsakis and Wendling's force histograms, as used in Clément, Garnier, Kurtz and Wendling, *Color Object
+    Recognition based on Spatial Relations between Image Layers*.
 
     Examples
     --------
+    One square is above another, so all of the force is in the bin for 90°.
+
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> a, b = np.zeros((2, 30, 10), bool)
-    >>> a[:10], b[20:] = True, True
-    >>> force_histogram(a, b, n_directions=4)
-    array([   0., 1000.,    0.,    0.])
+    >>> a[:10] = True
+    >>> b[20:] = True
+    >>> fhdgpu.force_histogram(a, b, n_directions=4).tolist()
+    [0.0, 1000.0, 0.0, 0.0]
+    >>> fhdgpu.force_histogram(a, b, force=[0, 2, "hybrid"]).shape
+    (3, 180)
     """
     if needs_pytorch(a, b):
-        return call_with_tensors(_of_tensors, a, b, n_directions, force, spacing)
+        return call_with_tensors(_histograms_of_tensors, a, b, n_directions, force, spacing)
     with on_gpu_of(a, b):
         return histograms_of_masks(a, b, lines_of(n_directions), forces_of(force), device, n_jobs, spacing)
 
 
-def _rays(n_directions: Any, force: Any, spacing: Any) -> Rays:
-    return Rays(
-        circle_directions(lines_of(n_directions).n_directions), forces_of(force), spacing_of(spacing, 2)
-    )
+def _check_rays(n_directions: Any, force: Any, spacing: Any) -> Rays:
+    """Check the arguments that say which histograms are wanted, and return them as one record."""
+    directions = circle_directions(lines_of(n_directions).n_directions)
+    return Rays(directions, forces_of(force), spacing_of(spacing, 2))
 
 
-def _of_tensors(a: Any, b: Any, n_directions: int, force: Any, spacing: Any) -> Any:
-    return tensor_histograms(a, b, _rays(n_directions, force, spacing))
+def _histograms_of_tensors(a: Any, b: Any, n_directions: int, force: Any, spacing: Any) -> Any:
+    """Return `force_histogram` by PyTorch's own operations, which carry a gradient."""
+    return tensor_histograms(a, b, _check_rays(n_directions, force, spacing))
 
 
 def histograms_of_masks(
@@ -97,65 +121,89 @@ def histograms_of_masks(
     n_jobs: int | None = None,
     spacing: Any = None,
 ) -> Any:
-    """Return `force_histogram` for checked lines and forces, without a gradient."""
-    steps = spacing_of(spacing, 2)
+    """Return `force_histogram` for lines and forces that are already checked, without a gradient."""
+    pixel_size = spacing_of(spacing, 2)
     masks = MaskPairs(a, b)
-    with use_device(device, masks.template_array, masks.seconds(lines.n_directions)) as backend:
-        if soft := masks.all_soft():
-            rays = Rays(circle_directions(lines.n_directions), forces, steps)
-            histograms = stack_histograms(backend, *soft, rays, n_jobs)
-        elif steps[0] == steps[1]:
-            histograms = pair_histograms(backend, *masks.place(backend), lines, forces, n_jobs, steps)
+    n_directions = lines.n_directions
+    with use_device(device, masks.template_array, masks.seconds(n_directions)) as backend:
+        soft_pairs = masks.all_soft()
+        if soft_pairs:
+            rays = Rays(circle_directions(n_directions), forces, pixel_size)
+            histograms = stack_histograms(backend, *soft_pairs, rays, n_jobs)
+        elif pixel_size[0] == pixel_size[1]:
+            histograms = pair_histograms(backend, *masks.place(backend), lines, forces, n_jobs, pixel_size)
         else:
-            shapes, pairs = masks.place(backend)
-            histograms = RasterRegions(backend, shapes, steps).histograms(pairs[:, :2], lines, forces, n_jobs)
-        histograms = histograms.reshape(masks.leading + _result_shape(lines, forces))
-        return convert_like(in_tensor_precision(histograms, [a, b]), masks.template_array)
+            # With oblong pixels, it takes the regions' physical centroids to place the force of missed pairs.
+            objects, pairs = masks.place(backend)
+            regions = RasterRegions(backend, objects, pixel_size)
+            histograms = regions.histograms(pairs[:, PAIR_INDICES], lines, forces, n_jobs)
+        shape = (len(forces), n_directions) if forces.is_list else (n_directions,)
+        histograms = histograms.reshape(masks.leading + shape)
+        if masks.has_floats:
+            histograms = in_tensor_precision(histograms, [a, b])
+        return convert_like(histograms, masks.template_array)
 
 
 class MaskPairs:
-    """The arguments `a` and `b`, checked and broadcast."""
+    """The masks `a` and `b` of a call, checked, and paired by broadcasting their leading axes.
+
+    Attributes
+    ----------
+    stacks : list of arrays
+        `a` and `b` as NumPy or CuPy arrays, or only `a` if it is related to itself.
+    leading : tuple of int
+        The shape to which their leading axes broadcast. There is one pair for each position in it.
+    has_floats : bool
+        Whether either holds floats, and so may be soft.
+    template_array : array
+        The caller's array whose kind and device the result takes: `a`, unless only `b` is on a GPU.
+    """
 
     def __init__(self, a: Any, b: Any) -> None:
-        self.template_array = b if gpu_of(a) is None and gpu_of(b) is not None else a
+        self.template_array = b if gpu_of(b) is not None and gpu_of(a) is None else a
         self.stacks = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
-        self.leading = leading_shape(self.stacks[0].shape, self.stacks[-1].shape, 2)
-        if all(stack.shape == (1, 4) for stack in self.stacks) and looks_like_boxes(*self.stacks):
+        argument, referent = self.stacks[0], self.stacks[-1]
+        self.leading = leading_shape(argument.shape, referent.shape, 2)
+        if argument.shape == (1, 4) == referent.shape and looks_like_boxes(*self.stacks):
             raise ValueError(
                 "a and b look like boxes, not like masks. Pass boxes to `relate`, or to `pairwise_force_histograms` "
                 "with kind='boxes'; pass a mask of one row as booleans."
             )
-        self.has_floats = any(stack.dtype.kind == "f" for stack in self.stacks)
+        self.has_floats = argument.dtype.kind == "f" or referent.dtype.kind == "f"
 
     def seconds(self, n_directions: int) -> float:
-        """Estimate what one CPU core needs: crisp masks cost their outline, and memberships four times their area."""
+        """Estimate what one CPU core needs for all pairs, so that a device can be chosen."""
         height, width = self.stacks[0].shape[-2:]
-        transforms = 4 * height * width * SECONDS_PER_POINT if self.has_floats else 0
-        return math.prod(self.leading) * ((height + width) * n_directions * 3e-9 + transforms)
+        seconds_per_pair = (height + width) * n_directions * _SECONDS_PER_SIDE_PIXEL
+        if self.has_floats:  # Correlation transforms four times the masks' area.
+            seconds_per_pair += 4 * height * width * SECONDS_PER_POINT
+        return math.prod(self.leading) * seconds_per_pair
 
-    def _pairs(self) -> np.ndarray:
+    def _indices_in_stacks(self) -> np.ndarray:
+        """Return the (pairs, 2) indices of each argument among the masks of `a`, and of each referent in `b`."""
         return broadcast_pairs(self.stacks[0].shape[:-2], self.stacks[-1].shape[:-2], self.leading)
 
     def all_soft(self) -> tuple[list[MaskStack], np.ndarray] | None:
-        """Return the stacks and their pairs if every pair has a soft mask."""
+        """Return the stacks and the pairs' indices in them if every pair has a soft mask, and otherwise None.
+
+        Such masks are correlated where they are, which saves cropping a copy of them.
+        """
         if not self.has_floats:
             return None
         check_sides(self.stacks[0], "a")
         stacks = [MaskStack.of(stack, 2, name) for stack, name in zip(self.stacks, "ab", strict=False)]
-        pairs = self._pairs()
-        has_soft = stacks[0].is_soft[pairs[:, 0]] | stacks[-1].is_soft[pairs[:, 1]]
-        return (stacks, pairs) if has_soft.all() else None
+        indices = self._indices_in_stacks()
+        has_soft = stacks[0].is_soft[indices[:, 0]] | stacks[-1].is_soft[indices[:, 1]]
+        return (stacks, indices) if has_soft.all() else None
 
     def place(self, backend: Backend) -> tuple[CroppedObjects, np.ndarray]:
-        """Return every mask as a shape, and the pairs as `place_pairs` gives them."""
-        shapes = crop_masks(backend, self.stacks, "ab"[: len(self.stacks)])
-        a, b = self._pairs().T
-        first_referent = len(shapes.boxes) - math.prod(self.stacks[-1].shape[:-2])
-        return shapes, place_pairs(shapes, a, b + first_referent)
-
-
-def _result_shape(lines: Lines, forces: Forces) -> tuple[int, ...]:
-    return (len(forces), lines.n_directions) if forces.is_list else (lines.n_directions,)
+        """Crop the masks of `a` and then those of `b`. Return them, and the pairs as `place_pairs` gives them."""
+        objects = crop_masks(backend, self.stacks, "ab"[: len(self.stacks)])
+        first_referent = len(objects.boxes) - math.prod(self.stacks[-1].shape[:-2])
+        indices = np.array([[0, first_referent]])
+        if self.leading:
+            indices = indices + self._indices_in_stacks()
+        return objects, place_pairs(objects, indices)
 
 
 def pairwise_force_histograms(
@@ -172,45 +220,79 @@ def pairwise_force_histograms(
 ) -> Any:
     """Compute the force histogram of every object of a frame relative to every other.
 
+    A *frame* is one image's K objects. Boxes and polygons are computed from their coordinates, without pixels. For
+    masks, the result is differentiable, as that of `force_histogram` is.
+
     Parameters
     ----------
-    objects : one frame, or a list or an array of frames
-        K may be 0, and differ between frames. COCO annotations, GeoJSON features, data frames of geometries and
-        anything with `__geo_interface__` need no `kind`.
-    kind : str
-        What a frame is. `"masks"`: a (K, H, W) stack, which may overlap. `"labels"`: an (H, W) map with 0 for the
-        background and 1 to K; a third axis counts frames, so for a volume see `pairwise_volume_force_histograms`.
-        `"boxes"`: (K, 4) x1, y1, x2, y2 in any unit. `"polygons"`: a list of (V, 2) arrays of x, y, or of COCO
-        segmentations. `"multipolygons"`: a list of objects, each a list of (V, 2) parts.
+    objects : array or list
+        One frame, or a list or an array of frames. K may be 0, and may differ between frames. COCO annotations,
+        GeoJSON features, data frames of geometries and anything with `__geo_interface__` need no `kind`.
+    kind : {"masks", "labels", "boxes", "polygons", "multipolygons"}, default "masks"
+        What one frame is.
+
+        - `"masks"`: a (K, H, W) stack of masks, which may overlap.
+        - `"labels"`: an (H, W) label map, with 0 for the background and 1 to K for the objects. A third axis counts
+          frames; for a volume, see `pairwise_volume_force_histograms`.
+        - `"boxes"`: a (K, 4) array of x1, y1, x2, y2, in any unit.
+        - `"polygons"`: a list of (V, 2) arrays of x, y, or of COCO segmentations.
+        - `"multipolygons"`: a list of objects, each a list of (V, 2) arrays.
+    n_directions : int, default 180
+        Any even number of direction bins, counter-clockwise from "to the right".
+    force : float, "hybrid", or a list of those, default 0
+        The exponent r of the force 1 / distanceʳ, as in `force_histogram`.
+    spacing : float or two floats, optional
+        A pixel's height and width, or the lengths of one unit of y and of x.
     y_up : bool, optional
         Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
-    with_self : bool
-        Put each object's histogram with itself on the diagonal, which is otherwise zero.
-    n_directions, force, spacing, device, n_jobs
-        As in `force_histogram`. Like it, this is differentiable in masks.
+    with_self : bool, default False
+        Whether to put each object's histogram with itself on the diagonal, which is otherwise zero.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, default "auto"
+        Where to compute. Tensors that need a gradient stay on their own device.
+    n_jobs : int, optional
+        The number of CPU threads; all cores by default.
 
     Returns
     -------
-    (K, K, n_directions), or (K, K, forces, n_directions); a list of them for a list of frames
-        `[i, j]` is object i relative to object j.
+    array of shape (K, K, n_directions)
+        `[i, j]` is the histogram of object i relative to object j. A list of forces gives the shape
+        (K, K, forces, n_directions). A list of frames gives a list of such arrays, and an array of masks, boxes or
+        polygons with an axis for frames gives one array with that axis.
+
+    See Also
+    --------
+    force_histogram : One pair of masks, or chosen pairs.
+    pairwise_relations : The same relations as degrees and words.
+
+    References
+    ----------
+    Matsakis and Wendling's force histograms, as used in Clément, Garnier, Kurtz and Wendling, *Color Object
+    Recognition based on Spatial Relations between Image Layers*.
 
     Examples
     --------
+    In image coordinates y points down, so the first box is above the second, and the second below the first.
+
+    >>> import fhdgpu
     >>> boxes = [[0, 0, 10, 10], [0, 20, 10, 30]]
-    >>> pairwise_force_histograms(boxes, kind="boxes", n_directions=4)[0, 1]
-    array([   0., 1000.,    0.,    0.])
+    >>> table = fhdgpu.pairwise_force_histograms(boxes, kind="boxes", n_directions=4)
+    >>> table[0, 1].round().tolist()
+    [0.0, 1000.0, 0.0, 0.0]
+    >>> table[1, 0].round().tolist()
+    [0.0, 0.0, 0.0, 1000.0]
     """
     if kind == "masks" and needs_pytorch(objects):
         return call_with_tensors(_pairwise_of_tensors, objects, n_directions, force, spacing, with_self)
     with on_gpu_of(objects):
-        return _pairwise_of_arrays(
-            Frames.of(objects, kind), _rays(n_directions, force, spacing), y_up, with_self, device, n_jobs
-        )
+        frames = Frames.of(objects, kind)
+        rays = _check_rays(n_directions, force, spacing)
+        return _pairwise_of_arrays(frames, rays, y_up, with_self, device, n_jobs)
 
 
 def _pairwise_of_arrays(
     frames: Frames, rays: Rays, y_up: bool | None, with_self: bool, device: str, n_jobs: int | None
 ) -> Any:
+    """Return `pairwise_force_histograms` without a gradient. Each pair is computed once, and serves both orders."""
     if not frames.frames:
         return []
     frames.check_counts()
@@ -220,12 +302,14 @@ def _pairwise_of_arrays(
         pairs, cells = frame_pairs(counts, with_self, regions.is_empty)
         histograms = regions.histograms(pairs, lines, rays.forces, n_jobs)
         table = backend.both_orders(histograms.reshape(len(pairs), *rays.result_shape), cells)
-        table = in_tensor_precision(table, [frames.template_array] if frames.kind == "masks" else [])
+        if frames.kind == "masks":
+            table = in_tensor_precision(table, [frames.template_array])
         return frames.split(convert_like(table, frames.template_array), counts)
 
 
 def _pairwise_of_tensors(objects: Any, n_directions: int, force: Any, spacing: Any, with_self: bool) -> Any:
-    rays = _rays(n_directions, force, spacing)
+    """Return `pairwise_force_histograms` of masks by PyTorch's own operations, which carry a gradient."""
+    rays = _check_rays(n_directions, force, spacing)
     frames = Frames.of(objects, "masks")
     frames.check_counts()
     if frames.regular or not frames.many:

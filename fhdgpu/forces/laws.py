@@ -1,4 +1,7 @@
-"""Force laws: the weight K(d) of two pixels d steps apart along a line."""
+"""Force laws, and the weight K(d) that each gives to two pixels that are d steps apart on a line.
+
+K(d) is the force 1 / tʳ integrated over all pairs of points of two unit segments whose centers are d apart.
+"""
 
 import functools
 import math
@@ -11,18 +14,20 @@ import numpy as np
 from ..backends import ForceWeights, HybridFractions, Lines
 
 MAX_EXPONENT = 32
-_SERIES_FROM = 1024  # from here on three terms of K's series in 1 / d² are exact in float64
+# From this distance on, three terms of K's series in 1 / d² are exact in float64.
+_SERIES_DISTANCE = 1024
+# An exponent this near to 1 or 2, where the formulas have poles, is taken as that integer.
+_EXPONENT_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Forces:
-    """A checked `force` argument."""
+    """A checked `force` argument: one or more force laws."""
 
-    exponents: tuple[float, ...]  # r; 2 for a hybrid force
+    exponents: tuple[float, ...]  # r, for the force 1 / distanceʳ; 2 for a hybrid force
     hybrid: tuple[bool, ...]
-    is_list: bool = False
-    # A hybrid force is constant within these shares of the diameters of the smaller object and the overlap.
-    size_fraction: float = 0.01
+    is_list: bool = False  # whether results have an axis for the forces
+    size_fraction: float = 0.01  # these two are the `HybridFractions`
     overlap_fraction: float = 3.0
 
     def __len__(self) -> int:
@@ -30,90 +35,122 @@ class Forces:
 
     @property
     def constant(self) -> bool:
+        """Whether every force is the constant force, r = 0."""
         return not any(self.exponents)
 
-    @property
+    @functools.cached_property
     def can_diverge(self) -> bool:
-        return any(r >= 1 and not hybrid for r, hybrid in zip(self.exponents, self.hybrid, strict=True))
+        """Whether any of the forces is infinite between objects that overlap."""
+        laws = zip(self.exponents, self.hybrid, strict=True)
+        return any(exponent >= 1 and not is_hybrid for exponent, is_hybrid in laws)
 
-    @property
+    @functools.cached_property
     def fractions(self) -> HybridFractions:
-        return HybridFractions(self.size_fraction, self.overlap_fraction)
+        """The two numbers that set the distance within which a hybrid force is constant."""
+        return HybridFractions(float(self.size_fraction), float(self.overlap_fraction))
 
     def scales(self, lines: Lines) -> np.ndarray:
-        """Return the (forces, directions) factors mʳ⁻¹ that turn sums over steps into forces."""
-        return _scales(self.exponents, lines)
+        """Return the (forces, directions) factors that turn sums over the steps of digital lines into forces."""
+        return _direction_scales(self.exponents, lines)
 
-    def laws(self, length: int) -> ForceWeights:
-        """The weights for lines of up to `length` steps."""
-        return _laws(self.exponents, self.hybrid, max(_SERIES_FROM, 1 << length.bit_length()))
+    def weights(self, n_steps: int) -> ForceWeights:
+        """Return each force's weights for lines of up to `n_steps` steps."""
+        # The length is rounded up to a power of two, so that few tables are ever made.
+        return _weight_table(self.exponents, self.hybrid, max(_SERIES_DISTANCE, 1 << n_steps.bit_length()))
 
 
 def forces_of(force: Any) -> Forces:
-    """A number r for the force 1 / distanceʳ, `"hybrid"`, or a list of those."""
+    """Check a `force` argument: a number r for the force 1 / distanceʳ, `"hybrid"`, or a list of those."""
     if hasattr(force, "tolist"):
         force = force.tolist()
-    is_list = isinstance(force, list | tuple | range)
-    given = list(force) if is_list else [force]
+    if type(force) in (float, int, str):
+        return _single_force(force)
+    if isinstance(force, list | tuple | range):
+        return _parse_forces(list(force), is_list=True)
+    return _parse_forces([force], is_list=False)
+
+
+@functools.lru_cache(maxsize=64)
+def _single_force(force: float | str) -> Forces:
+    """Return the usual argument's `Forces` from a cache, since parsing it is a tenth of a small call."""
+    return _parse_forces([force], is_list=False)
+
+
+def _parse_forces(given: list[Any], is_list: bool) -> Forces:
+    """Return the `Forces` of a list of numbers and `"hybrid"`, or raise a ValueError."""
     if not given:
         raise ValueError("force is an empty list; give at least one number or 'hybrid'.")
-    hybrid = tuple(isinstance(one, str) and one == "hybrid" for one in given)
-    exponents = tuple(
-        2.0 if is_hybrid else _exponent(one) for one, is_hybrid in zip(given, hybrid, strict=True)
-    )
-    return Forces(exponents, hybrid, is_list)
+    hybrid = [isinstance(force, str) and force == "hybrid" for force in given]
+    exponents = [
+        2.0 if is_hybrid else _check_exponent(force) for force, is_hybrid in zip(given, hybrid, strict=True)
+    ]
+    return Forces(tuple(exponents), tuple(hybrid), is_list)
 
 
-def _exponent(force: Any) -> float:
+def _check_exponent(force: Any) -> float:
+    """Return a force's exponent as a float, or raise a ValueError if it is not a number in range."""
     if not isinstance(force, float | Real) or not abs(float(force)) <= MAX_EXPONENT:
         raise ValueError(
             f"force must be a number from −{MAX_EXPONENT} to {MAX_EXPONENT}, 'hybrid', or a list of those, "
             f"not {force!r}."
         )
-    r = float(force)
-    return 1.0 if abs(r - 1) < 1e-9 else 2.0 if abs(r - 2) < 1e-9 else r
+    exponent = float(force) + 0.0  # Adding 0 turns −0, which shares its place in the cache, into 0.
+    for pole in 1.0, 2.0:
+        if abs(exponent - pole) < _EXPONENT_ROUNDING:
+            return pole
+    return exponent
 
 
 @functools.lru_cache(maxsize=16)
-def _laws(exponents: tuple[float, ...], hybrid: tuple[bool, ...], reach: int) -> ForceWeights:
-    weights = np.stack([_weights(r, reach) for r in exponents])
+def _weight_table(exponents: tuple[float, ...], hybrid: tuple[bool, ...], reach: int) -> ForceWeights:
+    """Return each force's weights for the signed distances from −`reach` to `reach`."""
+    weights = np.stack([_pixel_weights(exponent, reach) for exponent in exponents])
     symmetric = np.hstack([weights[:, :0:-1], weights])
     symmetric.flags.writeable = False  # so that a GPU keeps its copy
     return ForceWeights(symmetric, np.array(hybrid), not any(exponents))
 
 
 @functools.lru_cache(maxsize=16)
-def _scales(exponents: tuple[float, ...], lines: Lines) -> np.ndarray:
+def _direction_scales(exponents: tuple[float, ...], lines: Lines) -> np.ndarray:
+    """Return mʳ⁻¹ for each force r and direction θ, where m = max(|cos θ|, |sin θ|) and a step is 1 / m long."""
     scales = lines.strides ** (np.array(exponents)[:, None] - 1)
     scales.flags.writeable = False  # so that a GPU keeps its copy
     return scales
 
 
-def _weights(r: float, reach: int) -> np.ndarray:
-    """K(0) to K(reach). The second difference of G cancels, so K is taken as an integral instead."""
+def _pixel_weights(r: float, reach: int) -> np.ndarray:
+    """Return K(0) to K(`reach`) for the force 1 / tʳ.
+
+    The closed form, a second difference of the force's potential, loses its digits to cancellation. So near
+    distances use Gauss-Legendre quadrature, and far ones a series.
+    """
     if r == 0:
         return np.concatenate([[0.5], np.ones(reach)])
-    near = np.arange(2, _SERIES_FROM)[:, None]
-    u, rule = _gauss_rule()
-    far = np.arange(_SERIES_FROM, reach + 1.0)
-    second = r * (r + 1) / 12 / far**2
-    return np.concatenate(
-        [
-            [1 / ((1 - r) * (2 - r)) if r < 1 else math.inf, _contact_weight(r)],
-            ((near + u) ** -r + (near - u) ** -r) @ (rule * (1 - u)),
-            far**-r * (1 + second * (1 + (r + 2) * (r + 3) / 30 / far**2)),
-        ]
-    )
+    overlap = 1 / ((1 - r) * (2 - r)) if r < 1 else math.inf
+
+    # K(d) = ∫ (1 − u) ((d + u)⁻ʳ + (d − u)⁻ʳ) du, over u from 0 to 1.
+    distances = np.arange(2, _SERIES_DISTANCE)[:, None]
+    nodes, node_weights = _gauss_rule()
+    near = ((distances + nodes) ** -r + (distances - nodes) ** -r) @ (node_weights * (1 - nodes))
+
+    # K(d) = d⁻ʳ (1 + r (r + 1) / 12 d² + r (r + 1) (r + 2) (r + 3) / 360 d⁴ + ...).
+    far_distances = np.arange(_SERIES_DISTANCE, reach + 1.0)
+    second_term = r * (r + 1) / 12 / far_distances**2
+    far = far_distances**-r * (1 + second_term * (1 + (r + 2) * (r + 3) / 30 / far_distances**2))
+    return np.concatenate([[overlap, _contact_weight(r)], near, far])
 
 
 def _contact_weight(r: float) -> float:
+    """Return K(1) for the force 1 / tʳ: the weight of two pixels that touch."""
     if r >= 2:
         return math.inf
-    return 2 * math.log(2) if r == 1 else 2 * math.expm1((1 - r) * math.log(2)) / ((1 - r) * (2 - r))
+    if r == 1:
+        return 2 * math.log(2)
+    return 2 * math.expm1((1 - r) * math.log(2)) / ((1 - r) * (2 - r))
 
 
 @functools.cache
 def _gauss_rule() -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and weights on [0, 1]."""
+    """Return the nodes and weights of 24-point Gauss-Legendre quadrature on [0, 1]."""
     nodes, weights = np.polynomial.legendre.leggauss(24)
     return (nodes + 1) / 2, weights / 2

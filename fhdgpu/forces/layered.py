@@ -1,4 +1,4 @@
-"""The force histograms within label maps: each layer with itself, then each pair i < j."""
+"""The force histograms among the layers of label maps: each layer with itself, then each pair i < j."""
 
 import functools
 
@@ -7,25 +7,37 @@ import numpy as np
 from ..backends import OUTSIDE, Array, Backend, Batch, Lines
 from .cropping import crop_labels
 from .laws import Forces
-from .pairs import counted_histograms, place_pairs
+from .pairs import crisp_histograms, place_pairs
 
 
 @functools.lru_cache(maxsize=64)
 def layer_pairs(n_layers: int) -> tuple[np.ndarray, np.ndarray]:
-    """The argument's and the referent's layer, for each histogram."""
-    own, (first, second) = np.arange(n_layers), np.triu_indices(n_layers, 1)
-    return np.concatenate([own, first]), np.concatenate([own, second])
+    """Return the argument's layer and the referent's layer for each histogram of a map, in their order."""
+    layers = np.arange(n_layers)
+    arguments, referents = np.triu_indices(n_layers, 1)
+    return np.concatenate([layers, arguments]), np.concatenate([layers, referents])
 
 
-def layer_histograms(backend: Backend, labels: Batch, n_layers: int, lines: Lines, forces: Forces) -> Array:
-    """(maps, histograms, directions) float64. Lines are those of the whole map."""
+def layer_histograms(
+    backend: Backend, label_maps: Batch, n_layers: int, lines: Lines, forces: Forces
+) -> Array:
+    """Return the (maps, histograms, directions) float64 force histograms of uint8 label maps, for one force.
+
+    Layers are numbered from 0, and other pixels are `OUTSIDE`. All histograms of a map use the same digital lines,
+    which are centered on the whole map.
+    """
     if forces.constant:
-        return backend.layer_counts(labels, n_layers, lines) * backend.table(0.5 / lines.strides)
-    numbered = labels.with_values((labels.values.astype(np.int32) + 1) % (OUTSIDE + 1))
-    shapes = crop_labels(backend, numbered, [n_layers] * len(labels))
-    firsts = np.arange(len(labels))[:, None] * n_layers
-    a, b = ((firsts + layers).ravel() for layers in layer_pairs(n_layers))
-    pairs = place_pairs(shapes, a, b, frames=labels.shapes[a // n_layers])
-    return counted_histograms(backend, shapes, pairs, lines, forces, 1, lands_missed=False).reshape(
-        len(labels), -1, lines.n_directions
+        # The counts are doubled, and a step is 1 / stride long.
+        return backend.layer_counts(label_maps, n_layers, lines) * backend.table(0.5 / lines.strides)
+
+    # Each layer becomes an object. Cropping numbers them from 1, with 0 outside.
+    n_maps = len(label_maps)
+    from_one = label_maps.with_values((label_maps.values.astype(np.int32) + 1) & OUTSIDE)
+    objects = crop_labels(backend, from_one, [n_layers] * n_maps)
+    pairs_of_one_map = np.column_stack(layer_pairs(n_layers))
+    indices = (n_layers * np.arange(n_maps)[:, None, None] + pairs_of_one_map).reshape(-1, 2)
+    pairs = place_pairs(
+        objects, indices, frame_shapes=label_maps.shapes.repeat(len(pairs_of_one_map), axis=0)
     )
+    histograms = crisp_histograms(backend, objects, pairs, lines, forces, n_jobs=1, lands_missed=False)
+    return histograms.reshape(n_maps, -1, lines.n_directions)

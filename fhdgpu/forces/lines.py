@@ -1,4 +1,4 @@
-"""The digital lines of each direction."""
+"""Choosing the family of digital lines for each direction bin."""
 
 import functools
 from typing import Any
@@ -11,26 +11,35 @@ MAX_DIRECTIONS = 36_000
 
 
 def lines_of(n_directions: Any) -> Lines:
-    """The lines for the directions 2πk / `n_directions`, counter-clockwise from "to the right"."""
-    if not isinstance(n_directions, int | np.integer) or n_directions < 2 or n_directions % 2:
+    """Check an `n_directions` argument, and return the digital lines of its bins.
+
+    Bin k is the direction 2πk / `n_directions`, counter-clockwise from "to the right".
+    """
+    if not isinstance(n_directions, (int, np.integer)) or n_directions < 2 or n_directions % 2:
         raise ValueError(f"n_directions must be a positive even integer, such as 180, not {n_directions!r}.")
     if n_directions > MAX_DIRECTIONS:
         raise ValueError(f"n_directions must be at most {MAX_DIRECTIONS}, not {n_directions}.")
-    return _lines(int(n_directions))
+    return _build_lines(int(n_directions))
 
 
 @functools.lru_cache(maxsize=32)
-def _lines(n: int) -> Lines:
-    k = np.arange(n // 2)
-    # Folding k into the first octant in integers makes symmetric directions agree to the bit.
-    within_quadrant = 4 * k % n
-    folded = np.minimum(within_quadrant, n - within_quadrant)
-    angles = folded / n * (np.pi / 2)
-    slopes = np.where(2 * folded == n, 1.0, np.tan(angles))
-    rightward, leftward = 8 * k <= n, 8 * k >= 3 * n
+def _build_lines(n_directions: int) -> Lines:
+    """Return a family of lines for each direction from 0° to before 180°. It serves the opposite direction too."""
+    bins = np.arange(n_directions // 2)
+
+    # Find each direction's angle from the nearest axis, in 1 / n_directions of a right angle. Doing so in integers
+    # makes mirrored and rotated directions agree to the bit.
+    within_quadrant = 4 * bins % n_directions
+    from_axis = np.minimum(within_quadrant, n_directions - within_quadrant)
+    angles = from_axis / n_directions * (np.pi / 2)
+    slopes = np.where(2 * from_axis == n_directions, 1.0, np.tan(angles))
+
+    # Lines advance rightward or downward, which is the opposite of every direction beyond 45°.
+    is_rightward = 8 * bins <= n_directions
+    is_leftward = 8 * bins >= 3 * n_directions
     return Lines(
-        axes=(rightward | leftward).astype(np.int64),
-        slopes=np.where(4 * k < n, -slopes, slopes),  # rows count downward
-        bins=np.where(rightward, k, k + n // 2),
+        axes=(is_rightward | is_leftward).astype(np.int64),
+        slopes=np.where(4 * bins < n_directions, -slopes, slopes),  # rows count downward
+        bins=np.where(is_rightward, bins, bins + n_directions // 2),
         strides=np.tile(np.cos(angles), 2),
     )

@@ -1,121 +1,141 @@
-"""Force histograms of chosen pairs of shapes."""
+"""Force histograms of chosen pairs of cropped objects, along digital lines or by correlation."""
 
 import numpy as np
 
-from ..backends import Array, Backend, Lines, run, to_host
-from .cropping import CroppedObjects
+from ..backends import Array, Backend, Lines, PairColumn, run, to_host
+from .cropping import BOX_CORNER, BOX_SHAPE, CroppedObjects
 from .laws import Forces
 from .soft.crops import Crop
 from .soft.pairs import crop_histograms
 from .soft.rays import PairLayout, Rays, circle_directions
 
+#: The columns of placed pairs that hold the indices of the two objects.
+PAIR_INDICES = slice(PairColumn.ARGUMENT, PairColumn.REFERENT + 1)
+_N_PAIR_COLUMNS = len(PairColumn)
+_JOINT_SHAPE = slice(PairColumn.HEIGHT, PairColumn.WIDTH + 1)
+# This many pixels of the sides of bounding boxes cost, in one direction, about one unit of a backend's budget.
+_SIDE_PIXELS_PER_COST = 16
+
 
 def place_pairs(
-    shapes: CroppedObjects, a: np.ndarray, b: np.ndarray, frames: np.ndarray | None = None
+    objects: CroppedObjects, indices: np.ndarray, frame_shapes: np.ndarray | None = None
 ) -> np.ndarray:
-    """(pairs, 8): both objects' numbers, the top left of each in their joint box, and that box's size.
+    """Return the (pairs, `PairColumn`) table that places each argument and referent in their joint box.
 
-    With `frames`, (pairs, 2) heights and widths, the joint box is the whole frame.
+    `indices` is (pairs, 2): each pair's argument and referent among `objects`. The joint box is the bounding box
+    of both, or the whole frame if its (pairs, 2) heights and widths are given as `frame_shapes`.
     """
-    pairs = np.empty((len(a), 8), np.int64)
-    first, second = shapes.boxes[a], shapes.boxes[b]
-    corner = 0 if frames is not None else np.minimum(first[:, :2], second[:, :2])
-    pairs[:, 0], pairs[:, 1], pairs[:, 2:4], pairs[:, 4:6] = (
-        a,
-        b,
-        first[:, :2] - corner,
-        second[:, :2] - corner,
-    )
-    if frames is None:
-        frames = np.maximum(pairs[:, 2:4] + first[:, 2:], pairs[:, 4:6] + second[:, 2:])
-    pairs[:, 6:] = frames
-    return pairs
+    boxes = objects.boxes.take(indices, axis=0)  # (pairs, 2, `BoxField`)
+    a_corners = boxes[:, 0, BOX_CORNER]
+    b_corners = boxes[:, 1, BOX_CORNER]
+    if frame_shapes is None:
+        joint_corners = np.minimum(a_corners, b_corners)
+        a_corners = a_corners - joint_corners
+        b_corners = b_corners - joint_corners
+        frame_shapes = np.maximum(a_corners + boxes[:, 0, BOX_SHAPE], b_corners + boxes[:, 1, BOX_SHAPE])
+    pairs = np.empty(
+        (len(indices), _N_PAIR_COLUMNS), np.int64
+    )  # `concatenate` alone may choose Fortran order
+    return np.concatenate((indices, a_corners, b_corners, frame_shapes), axis=1, out=pairs)
 
 
 def pair_histograms(
     backend: Backend,
-    shapes: CroppedObjects,
+    objects: CroppedObjects,
     pairs: np.ndarray,
     lines: Lines,
     forces: Forces,
     n_jobs: int | None,
     spacing: tuple[float, ...] = (1.0, 1.0),
 ) -> Array:
-    """Return (pairs, forces, directions) float64; zeros where either object is empty.
+    """Return the (pairs, forces, directions) float64 histograms of placed pairs; zeros where an object is empty.
 
-    Two crisp objects with square pixels are counted along digital lines. Any other pair is correlated, whatever else
-    is in the batch.
+    Two crisp objects with square pixels are counted along digital lines. Any other pair is correlated. Neither
+    depends on what else is in the batch.
     """
-    values = shapes.crops.values
-    if values.dtype.kind != "f" and spacing == (1, 1):
-        return counted_histograms(backend, shapes, pairs, lines, forces, n_jobs)
+    values = objects.crops.values
+    is_crisp = values.dtype.kind != "f"
+    if is_crisp and spacing == (1, 1):
+        return crisp_histograms(backend, objects, pairs, lines, forces, n_jobs)
     rays = Rays(circle_directions(lines.n_directions), forces, spacing)
     if spacing[0] != spacing[1]:
-        return crop_histograms(backend, _crops(shapes), pairs[:, :2], rays, n_jobs)
-    if values.dtype.kind != "f":
-        return _scaled(backend, counted_histograms(backend, shapes, pairs, lines, forces, n_jobs), rays)
+        return crop_histograms(backend, _as_crops(objects), pairs[:, PAIR_INDICES], rays, n_jobs)
+    if is_crisp:
+        return _in_physical_units(
+            backend, crisp_histograms(backend, objects, pairs, lines, forces, n_jobs), rays
+        )
 
-    xp = backend.xp
-    soft_so_far = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum((values > 0) & (values < 1))])
-    is_soft = np.diff(to_host(soft_so_far[backend.to_device(shapes.crops.offsets)])) > 0
-    has_soft = is_soft[pairs[:, :2]].any(axis=1)
-    correlated = crop_histograms(backend, _crops(shapes), pairs[has_soft, :2], rays, n_jobs)
+    # Some objects are soft. Their pairs are correlated, and the other pairs are counted.
+    has_soft = _are_soft(backend, objects)[pairs[:, PAIR_INDICES]].any(axis=1)
+    correlated = crop_histograms(backend, _as_crops(objects), pairs[has_soft, PAIR_INDICES], rays, n_jobs)
     if has_soft.all():
         return correlated
-    crisp = CroppedObjects(shapes.crops.with_values(values.astype(np.uint8)), shapes.boxes)
-    histograms = xp.empty((len(pairs), len(forces), lines.n_directions))
+    as_crisp = CroppedObjects(objects.crops.with_values(values.astype(np.uint8)), objects.boxes)
+    counted = pair_histograms(backend, as_crisp, pairs[~has_soft], lines, forces, n_jobs, spacing)
+    histograms = backend.xp.empty((len(pairs), len(forces), lines.n_directions))
     histograms[backend.to_device(np.flatnonzero(has_soft))] = correlated
-    histograms[backend.to_device(np.flatnonzero(~has_soft))] = pair_histograms(
-        backend, crisp, pairs[~has_soft], lines, forces, n_jobs, spacing
-    )
+    histograms[backend.to_device(np.flatnonzero(~has_soft))] = counted
     return histograms
 
 
-def _crops(shapes: CroppedObjects) -> list[Crop]:
-    batch = shapes.crops
+def _are_soft(backend: Backend, objects: CroppedObjects) -> np.ndarray:
+    """Return, on the host, whether each object has a membership strictly between 0 and 1."""
+    xp = backend.xp
+    values = objects.crops.values
+    soft_so_far = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum((values > 0) & (values < 1))])
+    return np.diff(to_host(soft_so_far[backend.to_device(objects.crops.offsets)])) > 0
+
+
+def _as_crops(objects: CroppedObjects) -> list[Crop]:
+    """Return each object as the `Crop` that correlation takes, without copying its pixels."""
+    batch = objects.crops
     if batch.values.dtype.kind != "f":
         batch = batch.with_values(batch.values.view(bool))
-    return [Crop(batch[number], tuple(corner)) for number, corner in enumerate(shapes.boxes[:, :2].tolist())]
+    corners = objects.boxes[:, BOX_CORNER].tolist()
+    return [Crop(batch[index], tuple(corner)) for index, corner in enumerate(corners)]
 
 
-def _scaled(backend: Backend, histograms: Array, rays: Rays) -> Array:
-    """Convert histograms from pixels to the unit of a square pixel's side. A force is a length to the 3 − r."""
-    rays.needs_double(PairLayout.of_frame((1, 1)))  # which refuses a scale that float64 cannot hold
+def _in_physical_units(backend: Backend, histograms: Array, rays: Rays) -> Array:
+    """Convert histograms from pixels to the unit of a square pixel's side. A force is a length to the power 3 − r."""
+    rays.needs_double(PairLayout.of_frame((1, 1)))  # This raises for a scale that float64 cannot hold.
     return histograms * backend.table(rays.spacing[0] ** (3 - np.array(rays.forces.exponents)[:, None]))
 
 
-def counted_histograms(
+def crisp_histograms(
     backend: Backend,
-    shapes: CroppedObjects,
+    objects: CroppedObjects,
     pairs: np.ndarray,
     lines: Lines,
     forces: Forces,
     n_jobs: int | None,
     lands_missed: bool = True,
 ) -> Array:
-    """Return the histograms of crisp objects, along digital lines.
+    """Return the (pairs, forces, directions) histograms of placed pairs of crisp objects, along digital lines.
 
-    With `lands_missed`, the force of objects so small and distant that no line meets both goes to the nearest bins.
+    Two objects can be so small and distant that no line meets both. With `lands_missed`, the force of such a
+    *missed* pair is put in the two bins nearest to the direction of their centroids.
     """
-    xp = backend.xp
-    outlines = shapes.boxes[:, 2] + shapes.boxes[:, 3]
-    sizes = outlines[pairs[:, :2]]
-    if not (len(pairs) and sizes.all()):
-        histograms = xp.zeros((len(pairs), len(forces), lines.n_directions))
-        if len(full := np.flatnonzero(sizes.all(axis=1))):
-            histograms[backend.table(full)] = counted_histograms(
-                backend, shapes, pairs[full], lines, forces, n_jobs, lands_missed
-            )
+    # The backend takes only pairs in which both objects have pixels.
+    shapes = objects.crops.shapes.take(pairs[:, PAIR_INDICES], axis=0)  # (pairs, 2 objects, 2 sides)
+    if not len(pairs) or np.count_nonzero(shapes) < shapes.size:
+        histograms = backend.xp.zeros((len(pairs), len(forces), lines.n_directions))
+        present = np.flatnonzero(shapes.all(axis=(1, 2)))
+        if len(present):
+            found = crisp_histograms(backend, objects, pairs[present], lines, forces, n_jobs, lands_missed)
+            histograms[backend.table(present)] = found
         return histograms
 
-    laws = forces.laws(int(pairs[:, 6:].max()))
+    joint_shapes = pairs[:, _JOINT_SHAPE]
+    weights = forces.weights(joint_shapes.item(joint_shapes.argmax()))  # `max` is slower on a few numbers
     scales = forces.scales(lines)
-    landing = np.array(forces.exponents) if lands_missed else None
+    point_exponents = np.array(forces.exponents) if lands_missed else None
 
-    def compute(piece: slice) -> Array:
-        return backend.pair_forces(shapes.crops, pairs[piece], lines, laws, forces.fractions, scales, landing)
+    def compute(chosen: np.ndarray) -> Array:
+        return backend.pair_forces(
+            objects.crops, chosen, lines, weights, forces.fractions, scales, point_exponents
+        )
 
     if len(pairs) == 1:
-        return compute(slice(None))
-    costs = (sizes.sum(axis=1) // 16 + len(forces)) * lines.n_directions
-    return backend.join(run(backend, compute, costs, n_jobs))
+        return compute(pairs)
+    costs = (shapes.sum(axis=(1, 2)) // _SIDE_PIXELS_PER_COST + len(forces)) * lines.n_directions
+    return backend.join(run(backend, lambda batch: compute(pairs[batch]), costs, n_jobs))

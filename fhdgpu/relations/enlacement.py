@@ -81,9 +81,7 @@ def _histograms(a: Any, b: Any, n_directions: int, device: str, n_jobs: int | No
         shapes, pairs = masks.place(backend)
         histograms = _enlacement(backend, shapes, pairs, lines, n_jobs)
         if is_mutual:
-            reverse = _enlacement(
-                backend, shapes, place_pairs(shapes, pairs[:, 1], pairs[:, 0]), lines, n_jobs
-            )
+            reverse = _enlacement(backend, shapes, place_pairs(shapes, pairs[:, [1, 0]]), lines, n_jobs)
             sums = histograms + reverse
             histograms = 2 * histograms * reverse / backend.xp.where(sums > 0, sums, 1.0)
         return convert_like(histograms.reshape(*masks.leading, n_directions), masks.template_array)

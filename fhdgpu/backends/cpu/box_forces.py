@@ -1,72 +1,119 @@
-"""Force histograms of boxes, in closed form.
+"""Force histograms of axis-aligned boxes, in closed form.
 
-The cross-correlation of two boxes is a trapezoid in x times a trapezoid in y. Each trapezoid has three linear
-pieces, so along a ray the product is quadratic on each of at most nine stretches.
+A bin is the integral, along a ray, of the force times the area that the argument shares with the shifted referent.
+That area, the cross-correlation of the boxes, is a trapezoid in x times a trapezoid in y. Each trapezoid has three
+linear pieces, so along a ray the product is quadratic on each of at most nine intervals.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..relations import GAUSS_NODE, SHORT_STRETCH, Bins
 from .jit import inline, inner, jit, readonly
 
-# The start, stop, value at 0 and slope of one linear piece of a trapezoid.
-Piece = tuple[float, float, float, float]
-# A linear function of the distance along a ray: its value at 0 and its slope.
-Linear = tuple[float, float]
 # Stands for 0 in a divisor, so that a ray along an axis never leaves the piece in which it starts.
 _TINY = 1e-100
+# The pieces of a trapezoid, in order.
+_RISING, _FLAT, _FALLING = range(3)
+
+
+class _TrapezoidPiece(NamedTuple):
+    """One linear piece of the overlap of two intervals, as a function of the shift between them."""
+
+    start: float  # the shift at which the piece begins
+    stop: float
+    intercept: float  # the overlap is `intercept + slope * shift`
+    slope: float
+
+
+class _RayFactor(NamedTuple):
+    """The overlap along one axis as a linear function of the distance t along a ray: `intercept + slope * t`."""
+
+    intercept: float
+    slope: float
+
+
+class _FoldedDirections(NamedTuple):
+    """The direction bins, mirrored into the first quadrant."""
+
+    cosines: np.ndarray  # (directions,) absolute values
+    sines: np.ndarray
+    secants: np.ndarray  # 1 / cosine
+    cosecants: np.ndarray  # 1 / sine
+    quadrant_starts: np.ndarray  # (5,) the first bin of each quadrant, then the number of bins
 
 
 def box_forces(corners: np.ndarray, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> np.ndarray:
+    """Return the (pairs, forces, directions) histograms of boxes, which are given as x1, y1, x2, y2 with y up.
+
+    `pairs` is (pairs, 2) indices, and `caps` has the distance within which each pair's hybrid force is constant.
+    """
     n_directions = len(bins.directions)
-    components = np.abs(bins.directions.T)
-    table = np.ascontiguousarray(np.concatenate([components, 1 / np.maximum(components, _TINY)]))
-    quadrant_starts = -(-np.arange(5) * n_directions // 4)
+    components = np.abs(bins.directions.T, order="C")
+    inverses = 1 / np.maximum(components, _TINY)
+    quadrant_starts = (np.arange(5) * n_directions + 3) // 4
+    directions = _FoldedDirections(components[0], components[1], inverses[0], inverses[1], quadrant_starts)
     histograms = np.zeros((len(pairs), len(bins.exponents), n_directions))
-    _box_forces(
-        readonly(corners), pairs, table, quadrant_starts, bins.exponents, bins.hybrid, caps, histograms
-    )
+    _integrate_pairs(readonly(corners), pairs, directions, bins.exponents, bins.hybrid, caps, histograms)
     return histograms
 
 
 @inline
-def _piece(a: np.ndarray, b: np.ndarray, axis: int, is_mirrored: bool, number: int) -> Piece:
-    """Return the rising, flat or falling piece of the trapezoid of one axis, cut to positive offsets."""
-    first = a[axis] - b[axis + 2]
-    last = a[axis + 2] - b[axis]
+def _trapezoid_piece(
+    a: np.ndarray, b: np.ndarray, axis: int, is_mirrored: bool, which: int
+) -> _TrapezoidPiece:
+    """Return one piece of the overlap of two boxes along x (axis 0) or y, as `b` is shifted along that axis.
+
+    Only positive shifts are kept, so the piece may be empty. With `is_mirrored`, `b` moves the other way.
+    """
+    a_low, a_high = a[axis], a[axis + 2]
+    b_low, b_high = b[axis], b[axis + 2]
+    first_contact = a_low - b_high
+    last_contact = a_high - b_low
     if is_mirrored:
-        first, last = -last, -first
-    height = min(a[axis + 2] - a[axis], b[axis + 2] - b[axis])
-    if number == 0:
-        return max(first, 0.0), first + height, -first, 1.0
-    if number == 1:
-        return max(first + height, 0.0), last - height, height, 0.0
-    return max(last - height, 0.0), last, last, -1.0
+        first_contact, last_contact = -last_contact, -first_contact
+    height = min(a_high - a_low, b_high - b_low)
+    if which == _RISING:
+        return _TrapezoidPiece(max(first_contact, 0.0), first_contact + height, -first_contact, 1.0)
+    if which == _FLAT:
+        return _TrapezoidPiece(max(first_contact + height, 0.0), last_contact - height, height, 0.0)
+    return _TrapezoidPiece(max(last_contact - height, 0.0), last_contact, last_contact, -1.0)
 
 
 @inline
-def _plain_integral(f: Linear, g: Linear, near: float, length: float) -> float:
-    """Integrate f · g over a stretch."""
-    middle = near + 0.5 * length
-    at_middle = (f[0] + f[1] * middle) * (g[0] + g[1] * middle)
-    return length * (at_middle + f[1] * g[1] * length * length * (1 / 12))
+def _area_at(width: _RayFactor, height: _RayFactor, distance: float) -> float:
+    """Return the area of the overlap at a distance along a ray."""
+    return (width.intercept + width.slope * distance) * (height.intercept + height.slope * distance)
+
+
+@inline
+def _plain_integral(width: _RayFactor, height: _RayFactor, near: float, length: float) -> float:
+    """Integrate width · height from `near` over `length`. The midpoint rule with its error term is exact for it."""
+    at_middle = _area_at(width, height, near + 0.5 * length)
+    return length * (at_middle + width.slope * height.slope * length * length * (1 / 12))
 
 
 @inner
-def _weighted_integral(f: Linear, g: Linear, near: float, far: float, r: float) -> float:
-    """Integrate f · g / tʳ from `near` to `far`."""
+def _weighted_integral(width: _RayFactor, height: _RayFactor, near: float, far: float, r: float) -> float:
+    """Integrate width · height / tʳ over the distance t from `near` to `far`. The result may be infinite."""
     length = far - near
     total = 0.0
+
+    # On a short and distant interval the closed form would cancel, and three-point Gauss quadrature is exact enough.
     if length * (1 + abs(r)) < SHORT_STRETCH * near:
         for node in range(-1, 2):
-            t = near + (0.5 + node * GAUSS_NODE) * length
-            law = 1 / (t * t) if r == 2 else t**-r
-            total += (8 if node == 0 else 5) * (f[0] + f[1] * t) * (g[0] + g[1] * t) * law
+            distance = near + (0.5 + node * GAUSS_NODE) * length
+            force = 1 / (distance * distance) if r == 2 else distance**-r
+            total += (8 if node == 0 else 5) * _area_at(width, height, distance) * force
         return total * length / 18
 
-    coefficients = (f[0] * g[0], f[0] * g[1] + f[1] * g[0], f[1] * g[1])
+    # Otherwise, integrate the three powers of t one by one.
+    constant = width.intercept * height.intercept
+    linear = width.intercept * height.slope + width.slope * height.intercept
+    quadratic = width.slope * height.slope
+    coefficients = (constant, linear, quadratic)
     if near == 0:
         for power in range(3):
             exponent = power + 1 - r
@@ -77,70 +124,87 @@ def _weighted_integral(f: Linear, g: Linear, near: float, far: float, r: float) 
             total += coefficients[power] * far**exponent / exponent
         return total
 
-    growth = math.log1p(length / near)
+    log_ratio = math.log1p(length / near)
     if r == 2:
-        return coefficients[0] * length / (near * far) + coefficients[1] * growth + coefficients[2] * length
-    scale = near ** (1 - r)
+        return constant * length / (near * far) + linear * log_ratio + quadratic * length
+    near_power = near ** (1 - r)
     for power in range(3):
+        # The integral of tᵉ⁻¹ is nearᵉ ((far / near)ᵉ − 1) / e, which `expm1` keeps accurate for e near 0.
         exponent = power + 1 - r
-        factor = growth if exponent == 0 else math.expm1(exponent * growth) / exponent
-        total += coefficients[power] * scale * factor
-        scale *= near
+        growth = log_ratio if exponent == 0 else math.expm1(exponent * log_ratio) / exponent
+        total += coefficients[power] * near_power * growth
+        near_power *= near
     return total
 
 
 @inline
-def _add_stretches(
-    x: Piece, y: Piece, table: np.ndarray, first: int, r: float, cap: float, sums: np.ndarray
+def _add_intervals(
+    x: _TrapezoidPiece,
+    y: _TrapezoidPiece,
+    directions: _FoldedDirections,
+    first_bin: int,
+    r: float,
+    cap: float,
+    sums: np.ndarray,
 ) -> None:
-    """Add the stretch that lies in both pieces, for each ray of one quadrant."""
-    cosines = table[0, first:]
-    sines = table[1, first:]
-    secants = table[2, first:]
-    cosecants = table[3, first:]
+    """Add to `sums`, for each ray from `first_bin` on, the integral over the interval that lies in both pieces.
+
+    The force is 1 / max(t, `cap`)ʳ, where `cap` is 0 unless the force is hybrid.
+    """
+    cosines = directions.cosines[first_bin:]
+    sines = directions.sines[first_bin:]
+    secants = directions.secants[first_bin:]
+    cosecants = directions.cosecants[first_bin:]
     # The constant force has a loop of its own, which the compiler vectorizes.
     if r == 0:
         for k in range(len(sums)):
-            near = max(x[0] * secants[k], y[0] * cosecants[k])
-            far = min(x[1] * secants[k], y[1] * cosecants[k])
-            f = (x[2], x[3] * cosines[k])
-            g = (y[2], y[3] * sines[k])
-            sums[k] += max(_plain_integral(f, g, near, max(far - near, 0.0)), 0.0)
+            near = max(x.start * secants[k], y.start * cosecants[k])
+            far = min(x.stop * secants[k], y.stop * cosecants[k])
+            width = _RayFactor(x.intercept, x.slope * cosines[k])
+            height = _RayFactor(y.intercept, y.slope * sines[k])
+            sums[k] += max(_plain_integral(width, height, near, max(far - near, 0.0)), 0.0)
         return
     for k in range(len(sums)):
-        near = max(x[0] * secants[k], y[0] * cosecants[k])
-        far = min(x[1] * secants[k], y[1] * cosecants[k])
+        near = max(x.start * secants[k], y.start * cosecants[k])
+        far = min(x.stop * secants[k], y.stop * cosecants[k])
         if far <= near:
             continue
-        f = (x[2], x[3] * cosines[k])
-        g = (y[2], y[3] * sines[k])
+        width = _RayFactor(x.intercept, x.slope * cosines[k])
+        height = _RayFactor(y.intercept, y.slope * sines[k])
         if near < cap:
-            sums[k] += max(_plain_integral(f, g, near, min(far, cap) - near), 0.0) / (cap * cap)
+            sums[k] += max(_plain_integral(width, height, near, min(far, cap) - near), 0.0) / (cap * cap)
         if far > cap:
-            sums[k] += max(_weighted_integral(f, g, max(near, cap), far, r), 0.0)
+            sums[k] += max(_weighted_integral(width, height, max(near, cap), far, r), 0.0)
 
 
 @jit
-def _box_forces(
+def _integrate_pairs(
     corners: np.ndarray,
     pairs: np.ndarray,
-    table: np.ndarray,
-    quadrant_starts: np.ndarray,
+    directions: _FoldedDirections,
     exponents: np.ndarray,
     hybrid: np.ndarray,
     caps: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
+    """Add up each pair's `histograms`, which start as zeros, over the quadrants and the 3 × 3 pieces of each."""
     for number in range(len(pairs)):
         a = corners[pairs[number, 0]]
         b = corners[pairs[number, 1]]
         for quadrant in range(4):
-            first = quadrant_starts[quadrant]
+            first_bin = directions.quadrant_starts[quadrant]
+            stop_bin = directions.quadrant_starts[quadrant + 1]
+            is_leftward = quadrant == 1 or quadrant == 2
+            is_downward = quadrant >= 2
             for x_piece in range(3):
-                x = _piece(a, b, 0, quadrant == 1 or quadrant == 2, x_piece)
-                for y_piece in range(3 if x[1] > x[0] else 0):
-                    y = _piece(a, b, 1, quadrant >= 2, y_piece)
-                    for force in range(len(exponents) if y[1] > y[0] else 0):
+                x = _trapezoid_piece(a, b, 0, is_leftward, x_piece)
+                if x.stop <= x.start:
+                    continue
+                for y_piece in range(3):
+                    y = _trapezoid_piece(a, b, 1, is_downward, y_piece)
+                    if y.stop <= y.start:
+                        continue
+                    for force in range(len(exponents)):
                         cap = caps[number] if hybrid[force] else 0.0
-                        sums = histograms[number, force, first : quadrant_starts[quadrant + 1]]
-                        _add_stretches(x, y, table, first, exponents[force], cap, sums)
+                        sums = histograms[number, force, first_bin:stop_bin]
+                        _add_intervals(x, y, directions, first_bin, exponents[force], cap, sums)

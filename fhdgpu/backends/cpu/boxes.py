@@ -1,67 +1,91 @@
-"""Bounding boxes."""
+"""Finding the bounding boxes of masks, and of the regions of label maps."""
 
 import numpy as np
 
-from ..data import Batch
+from ..data import Batch, BoxField
 from . import simd
-from .jit import jit, readonly
+from .jit import inline, jit, readonly
+
+_LANES = 64
 
 
 def bounding_boxes(masks: Batch) -> np.ndarray:
-    boxes = np.zeros((len(masks), 4), np.int64)
-    _bound_masks(readonly(masks.values), masks.offsets, masks.shapes, boxes)
+    """Return the (masks, `BoxField`) int64 bounding boxes of uint8 masks; zeros for an empty one."""
+    boxes = np.zeros((len(masks), len(BoxField)), np.int64)
+    bound_masks(readonly(masks.values), masks.offsets, masks.shapes, boxes)
     return boxes
 
 
+@inline
+def _store_box(box: np.ndarray, top: int, left: int, bottom: int, right: int) -> None:
+    """Write a row of `BoxField`. The pixels at `bottom` and `right` are just outside the box."""
+    box[BoxField.TOP.value] = top
+    box[BoxField.LEFT.value] = left
+    box[BoxField.HEIGHT.value] = bottom - top
+    box[BoxField.WIDTH.value] = right - left
+
+
 @jit
-def _bound_masks(masks: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, boxes: np.ndarray) -> None:
+def bound_masks(masks: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, boxes: np.ndarray) -> None:
+    """Write the bounding box of each mask of a batch to its row of `boxes`. An empty mask writes nothing."""
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
-        top, left, bottom, right = height, width, 0, 0
+        top, bottom = height, 0
+        left, right = width, 0
         for y in range(height):
             row = masks[offsets[image] + y * width : offsets[image] + (y + 1) * width]
-            seen = np.uint8(0)
+            any_bits = np.uint8(0)
             for x in range(width):
-                seen |= row[x]
-            if not seen:
+                any_bits |= row[x]
+            if not any_bits:
                 continue
-            top, bottom = min(top, y), y + 1
-            for x in range(0, left, 64):
-                word = simd.bits(simd.load_first(row, x, 64, left - x) != 0)
-                if word:
-                    left = x + simd.lowest_bit(word)
+            top = min(top, y)
+            bottom = y + 1
+
+            # Only the columns outside the box so far can widen it.
+            for x in range(0, left, _LANES):
+                inside = simd.bits(simd.load_first(row, x, _LANES, left - x) != 0)
+                if inside:
+                    left = x + simd.lowest_bit(inside)
                     break
-            for x in range(right, width, 64):
-                word = simd.bits(simd.load_first(row, x, 64, width - x) != 0)
-                if word:
-                    right = x + 1 + simd.highest_bit(word)
+            for x in range(right, width, _LANES):
+                inside = simd.bits(simd.load_first(row, x, _LANES, width - x) != 0)
+                if inside:
+                    right = x + 1 + simd.highest_bit(inside)
         if bottom:
-            boxes[image, 0], boxes[image, 1] = top, left
-            boxes[image, 2], boxes[image, 3] = bottom - top, right - left
+            _store_box(boxes[image], top, left, bottom, right)
 
 
-def label_boxes(labels: Batch, firsts: np.ndarray) -> np.ndarray:
-    boxes = np.zeros((firsts[-1], 4), np.int64)
-    _bound_labels(readonly(labels.values), labels.offsets, labels.shapes, firsts, boxes)
+def label_boxes(label_maps: Batch, first_rows: np.ndarray) -> np.ndarray:
+    """Return the bounding boxes of the regions of int32 label maps; label l of map i in row `first_rows[i] + l − 1`."""
+    boxes = np.zeros((first_rows[-1], len(BoxField)), np.int64)
+    _bound_regions(readonly(label_maps.values), label_maps.offsets, label_maps.shapes, first_rows, boxes)
     return boxes
 
 
+@inline
+def _include_run(box: np.ndarray, y: int, start: int, stop: int) -> None:
+    """Grow a box to hold the pixels from `start` to before `stop` of row `y`. Rows come from the top down."""
+    top, left = box[BoxField.TOP.value], box[BoxField.LEFT.value]
+    if box[BoxField.HEIGHT.value] == 0:
+        _store_box(box, y, start, y + 1, stop)
+    else:
+        _store_box(box, top, min(left, start), y + 1, max(left + box[BoxField.WIDTH.value], stop))
+
+
 @jit
-def _bound_labels(
-    labels: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, firsts: np.ndarray, boxes: np.ndarray
+def _bound_regions(
+    label_maps: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, first_rows: np.ndarray, boxes: np.ndarray
 ) -> None:
+    """Grow the `boxes`, which start as zeros, around each horizontal run of pixels with one positive label."""
     for image in range(len(shapes)):
-        width = shapes[image, 1]
-        for y in range(shapes[image, 0]):
-            row, start = labels[offsets[image] + y * width :], 0
+        height, width = shapes[image, 0], shapes[image, 1]
+        for y in range(height):
+            row = label_maps[offsets[image] + y * width :]
+            start = 0
             for x in range(width):
                 if x + 1 < width and row[np.uintp(x + 1)] == row[x]:
                     continue
                 if row[x] > 0:
-                    box = firsts[image] + row[x] - 1
-                    if boxes[box, 2] == 0:
-                        boxes[box, 0], boxes[box, 1] = y, start
-                    right = max(boxes[box, 1] + boxes[box, 3], x + 1)
-                    boxes[box, 1] = min(boxes[box, 1], start)
-                    boxes[box, 2], boxes[box, 3] = y + 1 - boxes[box, 0], right - boxes[box, 1]
+                    _include_run(boxes[first_rows[image] + row[x] - 1], y, start, x + 1)
                 start = x + 1

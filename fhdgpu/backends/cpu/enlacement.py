@@ -35,7 +35,7 @@ class _RunEnds(NamedTuple):
 
 def _run_ends(objects: Batch, pairs: np.ndarray) -> _RunEnds:
     used = np.flatnonzero(np.bincount(pairs[:, :2].ravel()))
-    bases, starts, ends = list_run_ends(objects, used, np.full(len(objects), _FAR))
+    bases, starts, ends = list_run_ends(objects, used)
     marks, steps = np.empty((2, 2, len(ends)), np.int32)
     return _RunEnds(bases, starts, ends, _new_places(objects), marks, steps)
 

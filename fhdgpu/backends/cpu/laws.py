@@ -1,43 +1,141 @@
-"""From the number of pixel pairs at each distance to a sum of forces."""
+"""Applying force laws: from the number of pixel pairs at each distance to the bins of a force histogram.
+
+Two pixels that are d steps apart on a line attract with the weight K(d) = G(d + 1) − 2 G(d) + G(d − 1), where the
+*potential* G is the second antiderivative of the force. docs/method.md has the formulas.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
+from ..data import OverlapField
+from ..pairs import SQUARED_DIAMETER_PER_AREA, HybridFractions
 from . import simd
 from .jit import inline, inner
 
+_LANES = 16
+
+
+class ForceTables(NamedTuple):
+    """What the compiled loops need to know about the directions and forces that were asked for."""
+
+    axes: np.ndarray  # these four are the arrays of `Lines`
+    slopes: np.ndarray
+    bins: np.ndarray
+    strides: np.ndarray
+    weights: np.ndarray  # these three are the fields of `ForceWeights`
+    hybrid: np.ndarray
+    constant: bool
+    scales: np.ndarray  # (forces, directions): the factor from a sum over steps to a force
+
+
+class DistanceCounts(NamedTuple):
+    """The pixel pairs on the lines of one family, by the argument's step less the referent's."""
+
+    counts: np.ndarray  # float64: the number of pairs at the signed distance d is `counts[origin + d]`
+    origin: int
+    lowest: int  # no pair has a lower signed distance
+    highest: int  # nor a higher one
+
 
 @inline
-def hybrid_potential(t: float, t0: float) -> float:
-    """G for the force 1 / max(t, t0)²."""
-    if t <= t0:
-        return 0.0 if t <= 0 else t * t / (2 * t0 * t0)
-    return 2 * t / t0 - 1.5 - np.log(t / t0)
+def hybrid_cap(areas: np.ndarray, fractions: HybridFractions) -> float:
+    """Return the distance, in pixels, within which a pair's hybrid force is constant.
+
+    `areas` is the pair's row of `overlaps`.
+    """
+    smaller_area = min(areas[OverlapField.ARGUMENT_AREA.value], areas[OverlapField.REFERENT_AREA.value])
+    smaller_diameter = math.sqrt(smaller_area * SQUARED_DIAMETER_PER_AREA)
+    overlap_diameter = math.sqrt(areas[OverlapField.INTERSECTION.value] * SQUARED_DIAMETER_PER_AREA)
+    return max(fractions.size * smaller_diameter, fractions.overlap * overlap_diameter)
+
+
+@inline
+def hybrid_potential(distance: float, cap: float) -> float:
+    """Return the second antiderivative of the hybrid force 1 / max(distance, cap)², which is 0 up to distance 0."""
+    if distance <= 0:
+        return 0.0
+    if distance <= cap:
+        return distance * distance / (2 * cap * cap)
+    return 2 * distance / cap - 1.5 - np.log(distance / cap)
 
 
 @inner
-def _hybrid_weight(d: int, t0: float) -> float:
-    return hybrid_potential(d + 1.0, t0) - 2 * hybrid_potential(d + 0.0, t0) + hybrid_potential(d - 1.0, t0)
+def _hybrid_weight(distance: int, cap: float) -> float:
+    """Return the hybrid force's weight for two pixels at `distance`. The distance and the cap are in steps."""
+    if 1 <= distance <= cap - 1:
+        return 1 / (cap * cap)
+    return (
+        hybrid_potential(distance + 1.0, cap)
+        - 2 * hybrid_potential(distance + 0.0, cap)
+        + hybrid_potential(distance - 1.0, cap)
+    )
 
 
 @inner
-def weigh(
-    counts: np.ndarray, low: int, high: int, side: int, weights: np.ndarray, force: int, t0: float
-) -> float:
-    """Σ K(d) · pairs over d ≥ 0, where `counts` holds the pairs at p − q from `low` to `high` and
-    p − q = `side` · d. A positive `t0` makes the force hybrid."""
-    nearest, farthest = (max(low, 0), high) if side > 0 else (max(-high, 0), -low)
-    center, total = force * weights.shape[1] + weights.shape[1] // 2, 0.0
-    plain = max(nearest, 2, np.int64(t0) + 2)
-    for d in range(nearest, min(plain, farthest + 1)):
-        count = counts[side * d - low]
+def _weighted_sum(found: DistanceCounts, sign: int, weights: np.ndarray, cap: float) -> float:
+    """Return Σ K(d) · (the pairs at the signed distance `sign` · d), over d ≥ 0.
+
+    `weights` is one force's row of `ForceWeights.weights`. A positive `cap`, in steps, makes the force hybrid.
+    """
+    nearest = max(found.lowest if sign > 0 else -found.highest, 0)
+    farthest = found.highest if sign > 0 else -found.lowest
+    center = len(weights) // 2
+
+    # At short range, a weight may be infinite or depend on the cap.
+    near_sum = 0.0
+    first_far = max(nearest, np.int64(cap) + 2)
+    for distance in range(nearest, min(first_far, farthest + 1)):
+        count = found.counts[found.origin + sign * distance]
         if count > 0:  # so that 0 · inf is 0
-            if t0 <= 0:
-                total += count * weights[force, weights.shape[1] // 2 + d]
-            else:
-                total += count * (1 / (t0 * t0) if 1 <= d <= t0 - 1 else _hybrid_weight(d, t0))
-    first, size = plain if side > 0 else -farthest, farthest + 1 - plain
-    sums = simd.zeros(np.float64, 16)
-    for i in range(0, size, 16):
-        pairs = simd.load_first(counts, first - low + i, 16, size - i)
-        sums = simd.multiply_add(pairs, simd.load_first(weights, center + first + i, 16, size - i), sums)
-    return total + simd.total(sums)
+            near_sum += count * (_hybrid_weight(distance, cap) if cap > 0 else weights[center + distance])
+
+    # The rest is a dot product. The weights are symmetric, so both signs read them in ascending order.
+    start = first_far if sign > 0 else -farthest
+    n_far = farthest + 1 - first_far
+    far_sums = simd.zeros(np.float64, _LANES)
+    for i in range(0, n_far, _LANES):
+        counts = simd.load_first(found.counts, found.origin + start + i, _LANES, n_far - i)
+        far_weights = simd.load_first(weights, center + start + i, _LANES, n_far - i)
+        far_sums = simd.multiply_add(counts, far_weights, far_sums)
+    return near_sum + simd.total(far_sums)
+
+
+@inline
+def opposite_bins(tables: ForceTables, family: int) -> tuple[int, int]:
+    """Return the direction bin in which a family's lines advance, and the opposite bin."""
+    n_families = len(tables.axes)
+    forward = tables.bins[family]
+    return forward, forward + n_families if forward < n_families else forward - n_families
+
+
+@inline
+def weigh_counts(
+    found: DistanceCounts, tables: ForceTables, family: int, cap: float, histograms: np.ndarray
+) -> bool:
+    """Write both direction bins of one family into a pair's (forces, directions) `histograms`.
+
+    `cap` is the pair's `hybrid_cap`. Return whether any pixel pair was counted; if not, nothing is written.
+    """
+    # Trimming the zeros makes the rounding independent of how the pairs were counted.
+    lowest = found.lowest
+    highest = found.highest
+    while lowest <= highest and found.counts[np.uintp(found.origin + lowest)] == 0:
+        lowest += 1
+    while lowest <= highest and found.counts[np.uintp(found.origin + highest)] == 0:
+        highest -= 1
+    if lowest > highest:
+        return False
+    trimmed = DistanceCounts(found.counts, found.origin, lowest, highest)
+
+    forward, backward = opposite_bins(tables, family)
+    for force in range(len(tables.hybrid)):
+        cap_in_steps = cap * tables.strides[forward] if tables.hybrid[force] else 0.0
+        if highest >= 0:
+            total = _weighted_sum(trimmed, np.int64(1), tables.weights[force], cap_in_steps)
+            histograms[force, forward] = total * tables.scales[force, forward]
+        if lowest <= 0:
+            total = _weighted_sum(trimmed, np.int64(-1), tables.weights[force], cap_in_steps)
+            histograms[force, backward] = total * tables.scales[force, backward]
+    return True

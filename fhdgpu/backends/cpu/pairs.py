@@ -1,294 +1,302 @@
-"""Force sums between two crisp objects, for any forces.
+"""Force histograms of pairs of crisp objects, for any forces.
 
-For each direction the pixel pairs at each distance are counted once; a force is then a dot product.
-They are counted from their run ends, which give the counts' second difference, in integers.
-Masks too ragged for that, such as noise, are counted pixel by pixel along each line.
+For each direction, the pixel pairs at each distance are counted once, and each force is a weighted sum of the counts.
+There are two exact ways to count: on strips of lines (`strips.py`), and from the ends of runs (`run_pairs.py`). Each
+pair of objects takes the one that is estimated to be quicker for it.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data import MAX_SIDE, Batch, ForceWeights, Lines
-from ..pairs import SQUARED_DIAMETER_PER_AREA, HybridFractions, PairCells
+from ..data import Batch, ForceWeights, Lines
+from ..pairs import HybridFractions, PairCells
 from . import simd
 from .crops import overlaps
 from .jit import inline, inner, jit
-from .laws import weigh
-from .lines import shared_lines
+from .laws import ForceTables, hybrid_cap, opposite_bins, weigh_counts
+from .lines import (
+    ARGUMENT,
+    REFERENT,
+    STRIP_WIDTH,
+    grid_size,
+    joint_length,
+    lay_out_steps,
+    shared_lines,
+    step_offset,
+)
 from .moments import land_missed_forces
-from .run_ends import ends_on_lines, list_run_ends
-from .swept_pairs import swept_sums
+from .run_ends import RunEndLists, list_run_ends
+from .run_pairs import RunScratch, count_by_run_ends
+from .strips import DISTANCE_LANES, PairFamily, SteppedMask, count_ordered_pairs, count_pairs_by_distance
 
-_BLOCK = 32
-# Run ends cost their square for each line. Past one for this many pixels, correlating is cheaper.
-_PIXELS_PER_END = 10
-# At r = 0 the sweep is quicker while the joint box has at most this many pixels for each of the boxes' sides.
-_SWEPT_PIXELS = 80
-# For ragged masks it is quicker while the joint box is at most this many times as large as theirs.
-_SWEPT_BOXES = 16
+_NO_AREAS = np.empty((0, 3))
+_PIXEL_LANES = 32
+# The mean absolute slope of digital lines, over evenly spread directions.
+_MEAN_SLOPE = 0.44
+
+# What one family of lines costs, in nanoseconds. These were fitted on a Zen 3 core with AVX2, for silhouettes, noise,
+# thin lines and layers of photographs of 16 to 512 pixels a side. They only choose between two ways to equal counts.
+_NS_PER_STRIP_STEP = 1.6
+_NS_PER_WORD_PAIR = 0.025
+_NS_PER_RUN_STEP = 3.0
+_NS_PER_END = 4.0
+_NS_PER_END_PAIR = 2.0
+_NS_TO_LIST_ENDS = 600.0
+
+
+class _PairJob(NamedTuple):
+    """The objects and pairs of one call, with the arrays that it fills."""
+
+    values: np.ndarray  # these three are the arrays of the objects' `Batch`
+    offsets: np.ndarray
+    shapes: np.ndarray
+    pairs: np.ndarray  # (pairs, `PairColumn`) int64
+    caps: np.ndarray  # (pairs,) float64: each pair's `hybrid_cap`, or 0 if no force is hybrid
+    uses_run_ends: np.ndarray  # (pairs,) bool; the other pairs are counted on strips
+    histograms: np.ndarray  # (pairs, forces, directions) float64, zeros at first
 
 
 def pair_forces(
     objects: Batch,
     pairs: np.ndarray,
     lines: Lines,
-    laws: ForceWeights,
-    shares: HybridFractions,
+    weights: ForceWeights,
+    fractions: HybridFractions,
     scales: np.ndarray,
-    landing: np.ndarray | None,
+    point_exponents: np.ndarray | None,
 ) -> np.ndarray:
-    caps = _caps(objects, pairs, shares) if laws.hybrid.any() else np.zeros(len(pairs))
-    sums = _sums(objects, pairs, lines, laws, caps)
-    sums *= scales
-    if landing is not None:
-        land_missed_forces(objects, pairs, landing, sums)
-    return sums
+    """Return the (pairs, forces, directions) force histograms of placed pairs of crisp objects, none of them empty."""
+    n_pairs = len(pairs)
+    histograms = np.zeros((n_pairs, *scales.shape))
+    job = _PairJob(
+        objects.values,
+        objects.offsets,
+        objects.shapes,
+        pairs,
+        np.zeros(n_pairs),
+        np.empty(n_pairs, bool),
+        histograms,
+    )
+    tables = ForceTables(
+        lines.axes,
+        lines.slopes,
+        lines.bins,
+        lines.strides,
+        weights.weights,
+        weights.hybrid,
+        weights.constant,
+        scales,
+    )
+    areas = overlaps(objects, pairs) if any(weights.hybrid.tolist()) else _NO_AREAS
+    n_ends = np.zeros(len(objects.shapes))
+    n_by_run_ends, longest_side, largest_grid = _plan(job, weights.constant, areas, fractions, n_ends)
+
+    n_missed = 0
+    if n_by_run_ends < n_pairs:
+        grids = np.empty((2, largest_grid), np.uint8)
+        places = np.empty((2, longest_side + 2), np.int64)
+        words = np.empty((2, longest_side + 2 * DISTANCE_LANES), np.int32)
+        counts = np.empty(2 * longest_side + DISTANCE_LANES)
+        n_missed += _forces_on_strips(job, tables, grids, places, words, counts)
+    if n_by_run_ends:
+        used = np.bincount(pairs[job.uses_run_ends, :2].ravel()).nonzero()[0]
+        lists = list_run_ends(objects, used)
+        n_missed += _forces_by_run_ends(
+            job, tables, lists, RunScratch.allocate(longest_side, len(lists.ends))
+        )
+    if n_missed and point_exponents is not None:
+        land_missed_forces(objects, pairs, point_exponents, histograms)
+    return histograms
+
+
+@inner
+def _estimate_ends(mask: np.ndarray, height: int, width: int) -> float:
+    """Return roughly how many run ends a flat mask has on one family of lines. It is more than 0."""
+    changes = 0
+    for pixel in range(0, (height - 1) * width - _PIXEL_LANES, _PIXEL_LANES):
+        pixels = simd.load(mask, pixel, _PIXEL_LANES)
+        changes += simd.total_difference(pixels, simd.load(mask, pixel + 1, _PIXEL_LANES))
+        changes += simd.total_difference(pixels, simd.load(mask, pixel + width, _PIXEL_LANES))
+    return max(0.6 * changes, height + width)
+
+
+@inline
+def _run_ends_are_quicker(job: _PairJob, pair: np.ndarray, is_constant: bool, n_ends: np.ndarray) -> bool:
+    """Return whether a pair is estimated to take less time by run ends than on strips.
+
+    `n_ends` has each object's `_estimate_ends`. `is_constant` says that strips need only the order of pixels.
+    """
+    a, b = pair[ARGUMENT], pair[REFERENT]
+    on_strips = 0.0
+    by_run_ends = 0.0
+    for axis in range(2):
+        a_steps, b_steps = job.shapes[a, axis], job.shapes[b, axis]
+        a_lines = job.shapes[a, 1 - axis] + _MEAN_SLOPE * a_steps
+        b_lines = job.shapes[b, 1 - axis] + _MEAN_SLOPE * b_steps
+        n_strips = min(a_lines, b_lines) / STRIP_WIDTH + 0.5
+        # A slanted strip leaves a narrow box before its last step.
+        a_crossed = min(a_steps, (job.shapes[a, 1 - axis] + STRIP_WIDTH) / _MEAN_SLOPE)
+        b_crossed = min(b_steps, (job.shapes[b, 1 - axis] + STRIP_WIDTH) / _MEAN_SLOPE)
+        on_strips += n_strips * (a_crossed + b_crossed) * _NS_PER_STRIP_STEP
+        if not is_constant:
+            word_pairs = a_crossed * b_crossed / (2 if a == b else 1)
+            on_strips += n_strips * word_pairs * _NS_PER_WORD_PAIR
+        by_run_ends += _NS_TO_LIST_ENDS + (a_steps + b_steps) * _NS_PER_RUN_STEP
+        by_run_ends += (n_ends[a] + n_ends[b]) * _NS_PER_END
+        by_run_ends += n_ends[a] * n_ends[b] / max(a_lines, b_lines) * _NS_PER_END_PAIR
+    return by_run_ends < on_strips
+
+
+@jit
+def _plan(
+    job: _PairJob, is_constant: bool, areas: np.ndarray, fractions: HybridFractions, n_ends: np.ndarray
+) -> tuple[int, int, int]:
+    """Fill the job's `caps` and `uses_run_ends`, and return what is needed to allocate scratch.
+
+    `areas` is from `overlaps`, or empty if no force is hybrid. `n_ends` is scratch: a zero for each object. The result
+    is the number of pairs that use run ends, the longest side of any object, and the largest grid of a `SteppedMask`.
+    """
+    n_by_run_ends = 0
+    longest_side = 0
+    largest_grid = 0
+    for number in range(len(job.pairs)):
+        pair = job.pairs[number]
+        own_size = 0
+        for side in range(2):
+            index = pair[side]
+            height, width = job.shapes[index, 0], job.shapes[index, 1]
+            if n_ends[index] == 0:
+                n_ends[index] = _estimate_ends(job.values[job.offsets[index] :], height, width)
+            longest_side = max(longest_side, height, width)
+            own_size = max(own_size, grid_size(height, width))
+
+        if len(areas):
+            job.caps[number] = hybrid_cap(areas[number], fractions)
+        # A hybrid force is constant for an object with itself, unless the object is sparse.
+        longest_line = max(joint_length(pair, 0), joint_length(pair, 1))
+        is_capped = job.histograms.shape[1] == 1 and job.caps[number] > longest_line
+        job.uses_run_ends[number] = _run_ends_are_quicker(job, pair, is_constant or is_capped, n_ends)
+        if job.uses_run_ends[number]:
+            n_by_run_ends += 1
+        else:
+            largest_grid = max(largest_grid, own_size)
+    return n_by_run_ends, longest_side, largest_grid
+
+
+@inline
+def _stepped_mask(job: _PairJob, index: int, axis: int, grid: np.ndarray, places: np.ndarray) -> SteppedMask:
+    """Lay one object out in `grid`, for the lines that advance along `axis`."""
+    shape = job.shapes[index]
+    lay_out_steps(job.values[job.offsets[index] :], shape[0], shape[1], axis, np.int64(0), grid)
+    return SteppedMask(grid, places, shape[axis], shape[1 - axis])
+
+
+@inline
+def _uniform_weight(tables: ForceTables, cap: float, farthest: int) -> float:
+    """Return the weight that every force gives to all distances up to `farthest`, or 0 if there is no such weight.
+
+    There is one for the constant force, and for a single hybrid force within its cap. Both lengths are in steps.
+    """
+    if tables.constant:
+        return 1.0
+    if len(tables.hybrid) == 1 and farthest <= cap - 1:
+        return 1 / (cap * cap)
+    return 0.0
+
+
+@jit
+def _forces_on_strips(
+    job: _PairJob,
+    tables: ForceTables,
+    grids: np.ndarray,
+    places: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Fill the histograms of the pairs that are counted on strips. Return how many of them no line meets.
+
+    The last four arguments are scratch.
+    """
+    n_missed = 0
+    for number in range(len(job.pairs)):
+        if job.uses_run_ends[number]:
+            continue
+        pair = job.pairs[number]
+        histograms = job.histograms[number]
+        cap = job.caps[number]
+        is_self = pair[ARGUMENT] == pair[REFERENT]
+        is_met = False
+        for axis in range(2):
+            a = _stepped_mask(job, pair[ARGUMENT], axis, grids[ARGUMENT], places[ARGUMENT])
+            b = _stepped_mask(job, pair[REFERENT], axis, grids[REFERENT], places[REFERENT])
+            offset = step_offset(pair, axis)
+            farthest = max(offset + a.n_steps, b.n_steps - offset) - 1
+            for family in range(len(tables.axes)):
+                if tables.axes[family] != axis:
+                    continue
+                n_lines = shared_lines(job.shapes, pair, axis, tables.slopes[family], places)
+                if n_lines <= 0:
+                    continue
+                seen = PairFamily(a, b, offset, tables.slopes[family], n_lines)
+                forward, backward = opposite_bins(tables, family)
+                weight = _uniform_weight(tables, cap * tables.strides[forward], farthest)
+                if weight > 0:
+                    after, before = count_ordered_pairs(seen)
+                    for force in range(len(histograms)):
+                        histograms[force, forward] = after * weight * tables.scales[force, forward]
+                        histograms[force, backward] = before * weight * tables.scales[force, backward]
+                    is_met |= after + before > 0
+                else:
+                    found = count_pairs_by_distance(seen, is_self, words, counts)
+                    is_met |= weigh_counts(found, tables, family, cap, histograms)
+        n_missed += not is_met
+    return n_missed
+
+
+@jit
+def _forces_by_run_ends(job: _PairJob, tables: ForceTables, lists: RunEndLists, scratch: RunScratch) -> int:
+    """Fill the histograms of the pairs that are counted by run ends. Return how many of them no line meets."""
+    n_missed = 0
+    for number in range(len(job.pairs)):
+        if not job.uses_run_ends[number]:
+            continue
+        pair = job.pairs[number]
+        is_met = False
+        for family in range(len(tables.axes)):
+            axis = tables.axes[family]
+            n_lines = shared_lines(job.shapes, pair, axis, tables.slopes[family], scratch.places)
+            if n_lines > 0:
+                found = count_by_run_ends(lists, job.shapes, pair, axis, n_lines, scratch)
+                is_met |= weigh_counts(found, tables, family, job.caps[number], job.histograms[number])
+        n_missed += not is_met
+    return n_missed
 
 
 def both_orders(histograms: np.ndarray, cells: PairCells) -> np.ndarray:
+    """Return the (cells, ..., directions) table with each pair's histograms at [i, j], and their reverse at [j, i]."""
     table = np.zeros((cells.n_cells, *histograms.shape[1:]))
-    rows = (-1, math.prod(histograms.shape[1:-1]), histograms.shape[-1])
-    _fill_cells(histograms.reshape(rows), cells.ahead, cells.behind, table.reshape(rows))
+    by_force = (-1, math.prod(histograms.shape[1:-1]), histograms.shape[-1])
+    _fill_cells(histograms.reshape(by_force), cells.ahead, cells.behind, table.reshape(by_force))
     return table
 
 
 @jit
 def _fill_cells(histograms: np.ndarray, ahead: np.ndarray, behind: np.ndarray, table: np.ndarray) -> None:
+    """Copy each pair's histograms to the cell `ahead`, and the same rotated by 180° to the cell `behind`."""
     half = histograms.shape[2] // 2
     for number in range(len(histograms)):
         for force in range(histograms.shape[1]):
             histogram = histograms[number, force]
-            # An object with itself has one cell, in which the second copy stays.
             _copy(histogram[:half], table[behind[number], force, half:])
             _copy(histogram[half:], table[behind[number], force])
+            # This comes last, because for an object with itself the two cells are one.
             _copy(histogram, table[ahead[number], force])
 
 
 @inline
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy `source` to the start of `target`. Numba's slice assignment would need to allocate."""
     for i in range(len(source)):
         target[i] = source[i]
-
-
-def _caps(objects: Batch, pairs: np.ndarray, shares: HybridFractions) -> np.ndarray:
-    """Return each pair's t0 / m: the distance within which a hybrid force is constant."""
-    first, second, overlap = np.sqrt(overlaps(objects, pairs) * SQUARED_DIAMETER_PER_AREA).T
-    return np.maximum(shares.size * np.minimum(first, second), shares.overlap * overlap)
-
-
-def _sums(
-    objects: Batch, pairs: np.ndarray, lines: Lines, laws: ForceWeights, caps: np.ndarray
-) -> np.ndarray:
-    def can_sweep(most_pixels: np.ndarray) -> bool:
-        return (
-            laws.constant
-            and (pairs[:, 6] * pairs[:, 7] < most_pixels).all()
-            and pairs[:, 6:].max() <= MAX_SIDE
-        )
-
-    sides = objects.shapes[pairs[:, :2]]
-    if can_sweep(_SWEPT_PIXELS * sides.sum(axis=(1, 2))):
-        return swept_sums(objects, pairs, lines, len(laws.hybrid))
-    sums = np.zeros((len(pairs), len(laws.hybrid), lines.n_directions))
-    longest = int(objects.shapes.max())
-    common = (
-        objects.shapes, pairs, lines.axes, lines.slopes, lines.bins, lines.strides, laws.weights, laws.hybrid,
-        caps, sums, np.empty((2, longest + 2), np.int64), np.empty(2 * longest + 2 * _BLOCK),
-    )  # fmt: skip
-    most = (objects.offsets[1:] - objects.offsets[:-1]) // _PIXELS_PER_END + 2 * objects.shapes.sum(axis=1)
-    used = np.bincount(pairs[:, :2].ravel()).nonzero()[0]
-    bases, starts, ends = list_run_ends(objects, used, most)
-    if bases.min() < 0 and can_sweep(_SWEPT_BOXES * sides.prod(axis=2).sum(axis=1)):
-        return swept_sums(objects, pairs, lines, len(laws.hybrid))
-    done = _by_run_ends(
-        bases, starts, ends, np.empty(2 * longest + 4, np.int32), np.empty((len(ends) + 1, 2), np.int32),
-        np.empty((2, len(ends)), np.int32), np.zeros(2 * longest + 4, np.int64), *common,
-    )  # fmt: skip
-    if done:
-        return sums
-    buffers = np.zeros((2, longest + 2 * _BLOCK))
-    _by_correlation(bases, objects.values, objects.offsets, laws.constant, buffers, *common)
-    return sums
-
-
-@inner
-def _add_forces(
-    counts: np.ndarray, low: int, high: int, forward: int, strides: np.ndarray,
-    weights: np.ndarray, hybrid: np.ndarray, cap: float, sums: np.ndarray,
-) -> None:  # fmt: skip
-    backward = (forward + len(strides) // 2) % len(strides)
-    for force in range(len(hybrid)):
-        t0 = cap * strides[forward] if hybrid[force] else 0.0
-        if high >= 0:
-            sums[force, forward] = weigh(counts, low, high, np.int64(1), weights, force, t0)
-        if low <= 0:
-            sums[force, backward] = weigh(counts, low, high, np.int64(-1), weights, force, t0)
-
-
-@jit
-def _by_run_ends(
-    bases: np.ndarray, starts: np.ndarray, ends: np.ndarray, heads: np.ndarray, chain: np.ndarray,
-    listed: np.ndarray, curvature: np.ndarray, shapes: np.ndarray, pairs: np.ndarray,
-    axes: np.ndarray, slopes: np.ndarray, bins: np.ndarray, strides: np.ndarray,
-    weights: np.ndarray, hybrid: np.ndarray, caps: np.ndarray, sums: np.ndarray,
-    places: np.ndarray, counts: np.ndarray,
-) -> bool:  # fmt: skip
-    """Whether every pair could be done this way."""
-    done, a_places, b_places, marks, steps = True, places[0], places[1], listed[0], listed[1]
-    for number in range(len(pairs)):
-        pair = pairs[number]
-        a, b = pair[0], pair[1]
-        if bases[a, 0] < 0 or bases[b, 0] < 0:
-            done = False
-            continue
-        for family in range(len(axes)):
-            axis = axes[family]
-            n_lines = shared_lines(shapes, pair, axis, slopes[family], places)
-            if n_lines <= 0:
-                continue
-            a_length, b_length = shapes[a, axis], shapes[b, axis]
-            for line in range(n_lines + 1):
-                heads[line] = 0
-            # b's ends are chained by line. Those on no shared line go to a spare one, which spares a branch.
-            spare = np.uintp(n_lines)
-            for end in range(ends_on_lines(starts, ends, bases[b, axis], b_places, b_length, marks, steps)):
-                own = min(np.uintp(marks[end] >> 1), spare)
-                chain[end + 1, 0] = 2 * (b_length - steps[end]) + (marks[end] & 1)
-                chain[end + 1, 1], heads[own] = heads[own], end + 1
-            heads[spare], first, last = 0, a_length + b_length, 0
-            for end in range(ends_on_lines(starts, ends, bases[a, axis], a_places, a_length, marks, steps)):
-                mark, step = marks[end], steps[end]
-                link = heads[min(np.uintp(mark >> 1), spare)]
-                while link:
-                    other, link = chain[np.uintp(link), 0], chain[np.uintp(link), 1]
-                    apart = step + (other >> 1)
-                    curvature[np.uintp(apart)] += 2 * ((other ^ mark) & 1) - 1
-                    first, last = min(first, apart), max(last, apart)
-            if first >= last:
-                continue
-            slope = count = 0
-            for i in range(last - first + 1):
-                counts[i] = count
-                slope += curvature[np.uintp(first + i)]
-                count, curvature[np.uintp(first + i)] = count + slope, 0
-            low = pair[2 + axis] - pair[4 + axis] - b_length + first
-            _add_forces(
-                counts,
-                low,
-                low + last - first,
-                bins[family],
-                strides,
-                weights,
-                hybrid,
-                caps[number],
-                sums[number],
-            )
-    return done
-
-
-@inner
-def _read_line(
-    values: np.ndarray, shape: np.ndarray, axis: int, line: int, places: np.ndarray, out: np.ndarray
-) -> tuple[int, int]:
-    """Copy one line of an object to `out`; return where its non-zero part starts and stops."""
-    step_stride, line_stride = (shape[1], 1) if axis == 0 else (1, shape[1])
-    start, stop, across = 0, shape[axis], np.uintp(shape[1 - axis])
-    for step in range(stop):
-        place = line + places[np.uintp(step + 1)]
-        out[step] = (
-            values[np.uintp(step * step_stride + place * line_stride)] if np.uintp(place) < across else 0
-        )
-    while start < stop and out[np.uintp(start)] == 0:
-        start += 1
-    while start < stop and out[np.uintp(stop - 1)] == 0:
-        stop -= 1
-    return start, stop
-
-
-@inner
-def _correlate(
-    a: np.ndarray,
-    a_start: int,
-    a_stop: int,
-    b: np.ndarray,
-    b_start: int,
-    b_stop: int,
-    counts: np.ndarray,
-    center: int,
-) -> None:
-    """`counts[center + p − q] += a[_BLOCK + p] · b[q]`; `a` has a block of zeros on both sides."""
-    for d in range(a_start - b_stop + 1, a_stop - b_start, _BLOCK):
-        even = odd = simd.zeros(np.float64, _BLOCK)
-        q, stop = max(b_start, a_start - d - _BLOCK + 1), min(b_stop, a_stop - d)
-        while q + 1 < stop:
-            even = simd.multiply_add(simd.load(a, _BLOCK + q + d, _BLOCK), b[np.uintp(q)], even)
-            odd = simd.multiply_add(simd.load(a, _BLOCK + q + d + 1, _BLOCK), b[np.uintp(q + 1)], odd)
-            q += 2
-        if q < stop:
-            even = simd.multiply_add(simd.load(a, _BLOCK + q + d, _BLOCK), b[np.uintp(q)], even)
-        simd.store(counts, center + d, simd.load(counts, center + d, _BLOCK) + even + odd)
-
-
-@inner
-def _ordered_sum(
-    a: np.ndarray, a_start: int, a_stop: int, b: np.ndarray, b_start: int, b_stop: int, gap: int, side: int
-) -> float:
-    """The sum at r = 0 along one line, forward or backward; a's step p is level with b's p + `gap`."""
-    total = behind = 0.0
-    q = b_start if side > 0 else b_stop - 1
-    for i in range(a_stop - a_start):
-        p = a_start + i if side > 0 else a_stop - 1 - i
-        while b_start <= q < b_stop and (p + gap - q) * side > 0:
-            behind, q = behind + b[np.uintp(q)], q + side
-        level = b[np.uintp(q)] if q == p + gap and b_start <= q < b_stop else 0.0
-        total += a[np.uintp(p)] * (behind + 0.5 * level)
-    return total
-
-
-@jit
-def _by_correlation(
-    bases: np.ndarray, values: np.ndarray, offsets: np.ndarray, constant: bool, buffers: np.ndarray,
-    shapes: np.ndarray, pairs: np.ndarray,
-    axes: np.ndarray, slopes: np.ndarray, bins: np.ndarray, strides: np.ndarray,
-    weights: np.ndarray, hybrid: np.ndarray, caps: np.ndarray, sums: np.ndarray,
-    places: np.ndarray, counts: np.ndarray,
-) -> None:  # fmt: skip
-    padded, a_line, b_line = buffers[0], buffers[0][_BLOCK:], buffers[1]
-    for number in range(len(pairs)):
-        pair = pairs[number]
-        a, b = pair[0], pair[1]
-        if bases[a, 0] >= 0 and bases[b, 0] >= 0:
-            continue
-        for family in range(len(axes)):
-            axis, forward = axes[family], bins[family]
-            n_lines = shared_lines(shapes, pair, axis, slopes[family], places)
-            if n_lines <= 0:
-                continue
-            a_length, b_length, gap = shapes[a, axis], shapes[b, axis], pair[2 + axis] - pair[4 + axis]
-            for i in range(a_length + b_length + _BLOCK):
-                counts[i] = 0
-            for i in range(a_length, a_length + _BLOCK):
-                a_line[i] = 0
-            ahead = behind = 0.0
-            for line in range(n_lines):
-                a_start, a_stop = _read_line(values[offsets[a] :], shapes[a], axis, line, places[0], a_line)
-                if a_start == a_stop:
-                    continue
-                b_start, b_stop = _read_line(values[offsets[b] :], shapes[b], axis, line, places[1], b_line)
-                if b_start == b_stop:
-                    continue
-                if constant:
-                    ahead += _ordered_sum(a_line, a_start, a_stop, b_line, b_start, b_stop, gap, np.int64(1))
-                    behind += _ordered_sum(
-                        a_line, a_start, a_stop, b_line, b_start, b_stop, gap, np.int64(-1)
-                    )
-                else:
-                    _correlate(padded, a_start, a_stop, b_line, b_start, b_stop, counts, b_length - 1)
-            if constant:
-                for force in range(len(hybrid)):
-                    sums[number, force, forward] = ahead
-                    sums[number, force, (forward + len(axes)) % len(strides)] = behind
-            else:
-                low, high = gap - b_length + 1, gap + a_length - 1
-                _add_forces(counts, low, high, forward, strides, weights, hybrid, caps[number], sums[number])

@@ -13,58 +13,75 @@ from ..relations import CONTACT_FRACTION, LINE_PHASE, POLYGON_LINES, Bins, Enclo
 from .jit import inline, inner, jit
 from .laws import hybrid_potential
 
+# The columns of `Polygons.extents`.
+_CENTER_X, _CENTER_Y, _HALF_WIDTH, _HALF_HEIGHT = range(4)
 
-class _View(NamedTuple):
-    """Scratch arrays for one polygon, seen along one direction."""
+
+class _Projection(NamedTuple):
+    """Scratch arrays that describe one polygon as the lines of one direction cross it."""
 
     along: np.ndarray  # (vertices,) each vertex's position along the lines
-    across: np.ndarray  # (vertices,) and across them
+    across: np.ndarray  # (vertices,) and across them; `_list_crossings` rescales it to line numbers
     next_lines: np.ndarray  # (vertices,) the first line past each vertex
     counts: np.ndarray  # (lines,) how many crossings each line has
     crossings: np.ndarray  # (slots, lines) where a line crosses an edge; slot i holds its i-th, in any order
     signs: np.ndarray  # (slots, lines) 1 where it leaves, −1 where it enters, and 0 in an unused slot
 
 
-def _new_view(polygons: Polygons, numbers: np.ndarray) -> _View:
-    most = int((polygons.starts[numbers + 1] - polygons.starts[numbers]).max(initial=0))
-    return _View(
-        along=np.empty(most),
-        across=np.empty(most),
-        next_lines=np.empty(most, np.int64),
+def _allocate_projection(polygons: Polygons, indices: np.ndarray) -> _Projection:
+    """Return scratch arrays with room for any of the polygons at these indices."""
+    n_vertices = int((polygons.starts[indices + 1] - polygons.starts[indices]).max(initial=0))
+    return _Projection(
+        along=np.empty(n_vertices),
+        across=np.empty(n_vertices),
+        next_lines=np.empty(n_vertices, np.int64),
         counts=np.empty(POLYGON_LINES, np.int64),
-        crossings=np.empty((most, POLYGON_LINES)),
-        signs=np.empty((most, POLYGON_LINES)),
+        crossings=np.empty((n_vertices, POLYGON_LINES)),
+        signs=np.empty((n_vertices, POLYGON_LINES)),
     )
 
 
 def polygon_forces(polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> np.ndarray:
+    """Return the (pairs, forces, directions) histograms of the polygons at the (pairs, 2) indices.
+
+    `caps` has the distance within which each pair's hybrid force is constant. Where overlap makes a force infinite,
+    the result has no meaning.
+    """
     histograms = np.zeros((len(pairs), len(bins.exponents), len(bins.directions)))
-    views = _new_view(polygons, pairs[:, 0]), _new_view(polygons, pairs[:, 1])
-    _polygon_forces(polygons, pairs, bins, caps, *views, np.empty((2, POLYGON_LINES)), histograms)
+    a_view = _allocate_projection(polygons, pairs[:, 0])
+    b_view = _allocate_projection(polygons, pairs[:, 1])
+    _integrate_pairs(polygons, pairs, bins, caps, (a_view, b_view), np.empty((2, POLYGON_LINES)), histograms)
     return histograms
 
 
 def polygon_enclosure(polygons: Polygons, pairs: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    shares = np.zeros((len(pairs), len(directions), len(Enclosure)))
-    _polygon_enclosure(
-        polygons,
-        pairs,
-        directions,
-        _new_view(polygons, pairs[:, 0]),
-        _new_view(polygons, pairs[:, 1]),
-        shares,
-    )
-    return shares
+    """Return the (pairs, directions, `Enclosure`) fractions of each argument, along lines in each unit direction."""
+    fractions = np.zeros((len(pairs), len(directions), len(Enclosure)))
+    a_view = _allocate_projection(polygons, pairs[:, 0])
+    b_view = _allocate_projection(polygons, pairs[:, 1])
+    _enclose_pairs(polygons, pairs, directions, a_view, b_view, fractions)
+    return fractions
+
+
+@inline
+def _center_offset(polygons: Polygons, index: int, origin: int) -> tuple[float, float]:
+    """Return the x and y of the center of one polygon's bounding box, relative to that of the polygon `origin`."""
+    extents = polygons.extents
+    return extents[index, _CENTER_X] - extents[origin, _CENTER_X], extents[index, _CENTER_Y] - extents[
+        origin, _CENTER_Y
+    ]
 
 
 @inner
 def _project(
-    polygons: Polygons, number: int, origin: int, cosine: float, sine: float, view: _View
+    polygons: Polygons, index: int, origin: int, cosine: float, sine: float, view: _Projection
 ) -> tuple[float, float]:
-    """Turn a polygon about the center of the polygon `origin`. Return its least and greatest position across."""
-    vertices = polygons.vertices[polygons.starts[number] : polygons.starts[number + 1]]
-    shift_x = polygons.extents[number, 0] - polygons.extents[origin, 0]
-    shift_y = polygons.extents[number, 1] - polygons.extents[origin, 1]
+    """Write the positions of a polygon's vertices along and across a direction to `view`.
+
+    They are measured from the center of the polygon `origin`. Return the least and the greatest position across.
+    """
+    vertices = polygons.vertices[polygons.starts[index] : polygons.starts[index + 1]]
+    shift_x, shift_y = _center_offset(polygons, index, origin)
     along = view.along
     across = view.across
     low = math.inf
@@ -81,17 +98,23 @@ def _project(
 
 
 @inner
-def _cross(polygons: Polygons, number: int, low: float, spacing: float, view: _View) -> int:
-    """List where the lines cross a projected polygon. Return the number of slots in use."""
-    successors = polygons.successors[polygons.starts[number] : polygons.starts[number + 1]]
+def _list_crossings(polygons: Polygons, index: int, low: float, spacing: float, view: _Projection) -> int:
+    """Write to `view` where each line crosses the edges of the polygon that `_project` has put there.
+
+    Line i lies at `low + (i + LINE_PHASE) * spacing` across. Return the most crossings that any line has.
+    """
+    successors = polygons.successors[polygons.starts[index] : polygons.starts[index + 1]]
     along, across, next_lines, counts, crossings, signs = view
-    density = 1 / spacing
+
+    # Measure positions across in lines, and find the first line past each vertex.
+    lines_per_unit = 1 / spacing
     for i in range(len(successors)):
-        across[i] = (across[i] - low) * density - LINE_PHASE
+        across[i] = (across[i] - low) * lines_per_unit - LINE_PHASE
         next_lines[i] = np.int64(np.ceil(min(max(across[i], 0.0), POLYGON_LINES)))
     for line in range(POLYGON_LINES):
         counts[line] = 0
 
+    # The edge from vertex i to vertex j crosses the lines between their two `next_lines`.
     n_slots = 0
     for i in range(len(successors)):
         j = np.uintp(successors[i])
@@ -104,7 +127,7 @@ def _cross(polygons: Polygons, number: int, low: float, spacing: float, view: _V
         for signed_line in range(min(next_lines[i], next_lines[j]), max(next_lines[i], next_lines[j])):
             line = np.uintp(signed_line)
             slot = counts[line]
-            if slot == n_slots:
+            if slot == n_slots:  # A slot is cleared for all lines when the first line needs it.
                 for other in range(POLYGON_LINES):
                     crossings[np.uintp(slot), other] = 0
                     signs[np.uintp(slot), other] = 0
@@ -116,20 +139,26 @@ def _cross(polygons: Polygons, number: int, low: float, spacing: float, view: _V
 
 
 @inline
-def _potential(t: float, r: float, cap: float) -> float:
-    """Return the force's second antiderivative at a positive distance."""
+def _potential(distance: float, r: float, cap: float) -> float:
+    """Return the second antiderivative of the force 1 / distanceʳ, or of the hybrid force if `cap` is positive."""
     if cap > 0:
-        return hybrid_potential(t, cap)
+        return hybrid_potential(distance, cap)
     if r == 1:
-        return t * math.log(t) - t
+        return distance * math.log(distance) - distance
     if r == 2:
-        return -math.log(t)
-    return t ** (2 - r) / ((1 - r) * (2 - r))
+        return -math.log(distance)
+    return distance ** (2 - r) / ((1 - r) * (2 - r))
 
 
 @inner
-def _constant_forces(a: _View, a_slots: int, b: _View, b_slots: int, sums: np.ndarray) -> tuple[float, float]:
-    """Return the lines' total force ahead and behind at r = 0. The loop over the lines is vectorized."""
+def _constant_forces(
+    a: _Projection, a_slots: int, b: _Projection, b_slots: int, sums: np.ndarray
+) -> tuple[float, float]:
+    """Return the constant force summed over all lines, for `a` ahead of `b` and for `a` behind it.
+
+    This is `_other_forces` with the potential distance² / 2. It goes slot by slot, so that the loop over the lines is
+    vectorized. `sums` is scratch of (2, lines).
+    """
     ahead = sums[0]
     behind = sums[1]
     for line in range(POLYGON_LINES):
@@ -155,8 +184,14 @@ def _constant_forces(a: _View, a_slots: int, b: _View, b_slots: int, sums: np.nd
 
 
 @inner
-def _other_forces(a: _View, b: _View, r: float, cap: float, contact: float) -> tuple[float, float]:
-    """Return the lines' total force ahead and behind. Crossings within `contact` of each other coincide."""
+def _other_forces(
+    a: _Projection, b: _Projection, r: float, cap: float, contact: float
+) -> tuple[float, float]:
+    """Return the force summed over all lines, for `a` ahead of `b` and for `a` behind it.
+
+    The force between two segments of a line is a sum of the `_potential` at the four distances between their ends:
+    positive for an entry with an exit, and negative for two of a kind. Crossings within `contact` coincide.
+    """
     ahead = 0.0
     behind = 0.0
     for line in range(POLYGON_LINES):
@@ -168,6 +203,7 @@ def _other_forces(a: _View, b: _View, r: float, cap: float, contact: float) -> t
                     term = sign * _potential(abs(apart), r, cap)
                     is_ahead = apart > 0
                 else:
+                    # Where one polygon is entered as the other is left, they touch, which is infinite from r = 2.
                     term = math.inf if r >= 2 and cap == 0 and sign > 0 else 0.0
                     is_ahead = a.signs[i, line] < 0
                 if is_ahead:
@@ -178,30 +214,32 @@ def _other_forces(a: _View, b: _View, r: float, cap: float, contact: float) -> t
 
 
 @jit
-def _polygon_forces(
+def _integrate_pairs(
     polygons: Polygons,
     pairs: np.ndarray,
     bins: Bins,
     caps: np.ndarray,
-    a_view: _View,
-    b_view: _View,
+    views: tuple[_Projection, _Projection],
     sums: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
+    """Fill the `histograms` of `polygon_forces`, which start as zeros. `views` and `sums` are scratch."""
+    a_view, b_view = views
     n_families = len(bins.directions) // 2
     for number in range(len(pairs)):
         a = pairs[number, 0]
         b = pairs[number, 1]
-        offset_x = polygons.extents[a, 0] - polygons.extents[b, 0]
-        offset_y = polygons.extents[a, 1] - polygons.extents[b, 1]
-        reach_x = polygons.extents[a, 2] + polygons.extents[b, 2]
-        reach_y = polygons.extents[a, 3] + polygons.extents[b, 3]
+        offset_x, offset_y = _center_offset(polygons, a, b)
+        reach_x = polygons.extents[a, _HALF_WIDTH] + polygons.extents[b, _HALF_WIDTH]
+        reach_y = polygons.extents[a, _HALF_HEIGHT] + polygons.extents[b, _HALF_HEIGHT]
         contact = CONTACT_FRACTION * (reach_x + reach_y)
         for family in range(n_families):
             cosine = bins.directions[family, 0]
             sine = bins.directions[family, 1]
             if abs(offset_y * cosine - offset_x * sine) >= reach_x * abs(sine) + reach_y * abs(cosine):
                 continue  # No line crosses both bounding boxes.
+
+            # Spread the lines over the band that crosses both polygons.
             a_low, a_high = _project(polygons, a, a, cosine, sine, a_view)
             b_low, b_high = _project(polygons, b, a, cosine, sine, b_view)
             low = max(a_low, b_low)
@@ -209,8 +247,10 @@ def _polygon_forces(
             if width <= contact:
                 continue
             spacing = width / POLYGON_LINES
-            a_slots = _cross(polygons, a, low, spacing, a_view)
-            b_slots = _cross(polygons, b, low, spacing, b_view)
+            a_slots = _list_crossings(polygons, a, low, spacing, a_view)
+            b_slots = _list_crossings(polygons, b, low, spacing, b_view)
+
+            # Each line stands for a band as wide as the spacing. Rounding may leave a sum just below zero.
             for force in range(len(bins.exponents)):
                 r = bins.exponents[force]
                 if r == 0:
@@ -223,14 +263,15 @@ def _polygon_forces(
 
 
 @jit
-def _polygon_enclosure(
+def _enclose_pairs(
     polygons: Polygons,
     pairs: np.ndarray,
     directions: np.ndarray,
-    a_view: _View,
-    b_view: _View,
-    shares: np.ndarray,
+    a_view: _Projection,
+    b_view: _Projection,
+    fractions: np.ndarray,
 ) -> None:
+    """Fill the `fractions` of `polygon_enclosure`, which start as zeros. The lines span the whole argument."""
     for number in range(len(pairs)):
         a = pairs[number, 0]
         b = pairs[number, 1]
@@ -239,8 +280,11 @@ def _polygon_enclosure(
             sine = directions[family, 1]
             low, high = _project(polygons, a, a, cosine, sine, a_view)
             _project(polygons, b, a, cosine, sine, b_view)
-            _cross(polygons, a, low, (high - low) / POLYGON_LINES, a_view)
-            _cross(polygons, b, low, (high - low) / POLYGON_LINES, b_view)
+            _list_crossings(polygons, a, low, (high - low) / POLYGON_LINES, a_view)
+            _list_crossings(polygons, b, low, (high - low) / POLYGON_LINES, b_view)
+
+            # The length of a line within the argument is the sum of its exits less the sum of its entries. Clipping
+            # them to the referent's first and last crossing gives the length that is enclosed.
             total = 0.0
             enclosed = 0.0
             met = 0.0
@@ -258,5 +302,5 @@ def _polygon_enclosure(
                         met += sign * crossing
                         enclosed += sign * min(max(crossing, first), last)
             if total > 0:
-                shares[number, family, Enclosure.ENCLOSED.value] = enclosed / total
-                shares[number, family, Enclosure.MET.value] = met / total
+                fractions[number, family, Enclosure.ENCLOSED.value] = enclosed / total
+                fractions[number, family, Enclosure.MET.value] = met / total

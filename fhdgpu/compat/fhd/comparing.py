@@ -1,4 +1,7 @@
-"""Distances between FHDs whose histograms are each scaled from their least to their greatest value."""
+"""Distances between FHDs, and matchings of their layers.
+
+As in the original module, each histogram is scaled to run from 0 to 1 before it is compared.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,97 +10,66 @@ import numpy as np
 
 from ...forces import layer_pairs
 
-Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
-_CHUNK = 32  # FHDs at a time, to stay in the cache
+#: A distance between histograms, along the last axis of two arrays that broadcast.
+HistogramDistance = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# So many FHDs are compared at a time, so that their temporary arrays stay in the cache.
+_BATCH_SIZE = 32
 
 
-def _ratio(top: Any, bottom: np.ndarray) -> np.ndarray:
-    """With 0/0 = 0."""
-    return top / np.maximum(bottom, 1e-300)
+def _divide(numerator: Any, denominator: np.ndarray) -> np.ndarray:
+    """Divide by values that are not negative, with 0 / 0 = 0."""
+    return numerator / np.maximum(denominator, 1e-300)
 
 
-_METRICS: dict[tuple[str, ...], Measure] = {
-    ("L1", "manhattan", "man"): lambda a, b: np.abs(a - b).sum(axis=-1),
-    ("L2", "euclidean", "euc"): lambda a, b: np.sqrt(np.vecdot(difference := a - b, difference)),
-    ("CHI2", "chi2"): lambda a, b: np.vecdot(_ratio(difference := a - b, a + b), difference),
-    ("jaccard",): lambda a, b: _ratio(np.abs(a - b).sum(axis=-1), np.maximum(a, b).sum(axis=-1)),
+def _manhattan(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return Σ |a − b|."""
+    return np.abs(a - b).sum(axis=-1)
+
+
+def _euclidean(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return √Σ (a − b)²."""
+    difference = a - b
+    return np.sqrt(np.vecdot(difference, difference))
+
+
+def _chi2(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return Σ (a − b)² / (a + b)."""
+    difference = a - b
+    return np.vecdot(_divide(difference, a + b), difference)
+
+
+def _jaccard(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return 1 − Σ min(a, b) / Σ max(a, b)."""
+    return _divide(_manhattan(a, b), np.maximum(a, b).sum(axis=-1))
+
+
+# Each distance, by all the names that the original module accepts for it.
+_METRICS: dict[tuple[str, ...], HistogramDistance] = {
+    ("L1", "manhattan", "man"): _manhattan,
+    ("L2", "euclidean", "euc"): _euclidean,
+    ("CHI2", "chi2"): _chi2,
+    ("jaccard",): _jaccard,
 }
 
 
-def reordered(fhds: np.ndarray, orders: np.ndarray) -> np.ndarray:
-    """(fhds, histograms, directions) in the order of `layer_pairs`, with `orders[:, i]` as layer i."""
-    i, j = (orders[:, layers] for layers in layer_pairs(orders.shape[1]))
-    histograms = fhds[np.arange(len(fhds))[:, None], np.minimum(i, j), np.maximum(i, j)]
-    if (flipped := i > j).any():
-        histograms[flipped] = np.roll(histograms[flipped], fhds.shape[-1] // 2, axis=-1)
-    return histograms
+def _histogram_distance(metric: str) -> HistogramDistance:
+    """Return the function that a `metric` argument names, or raise a ValueError."""
+    for names, function in _METRICS.items():
+        if metric in names:
+            return function
+    raise ValueError(f"metric must be one of {', '.join(names[0] for names in _METRICS)}, not {metric!r}.")
 
 
-def _scaled(histograms: np.ndarray) -> np.ndarray:
-    shifted = histograms - histograms.min(axis=-1, keepdims=True)
-    return shifted * _ratio(1, shifted.max(axis=-1, keepdims=True))
-
-
-def _greedy(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (fhds, N, N) costs: each row's partner, taken in turn, and their total."""
-    left, fhds = costs.copy(), np.arange(len(costs))
-    partners = np.empty(costs.shape[:2], int)
-    for row in range(costs.shape[1]):
-        partners[:, row] = left[:, row].argmin(axis=1)
-        left[fhds, row + 1 :, partners[:, row]] = np.inf
-    return partners, np.take_along_axis(costs, partners[..., None], axis=2).sum(axis=(1, 2))
-
-
-def _orders(a: np.ndarray, b: np.ndarray, measure: Measure, matching: str) -> np.ndarray:
-    """For each of `b`, the partners of `a`'s layers."""
-    layers = np.arange(len(a))
-    if matching == "default":
-        return np.tile(layers, (len(b), 1))
-    own, others = a[layers, layers][:, None], b[:, None, layers, layers]
-    if matching == "optimal":
-        from scipy.optimize import linear_sum_assignment
-
-        return np.array([linear_sum_assignment(costs)[1] for costs in measure(_scaled(own), _scaled(others))])
-    costs = measure(own, others)
-    (forward, forward_cost), (backward, backward_cost) = _greedy(costs), _greedy(costs.transpose(0, 2, 1))
-    return np.where((forward_cost <= backward_cost)[:, None], forward, backward.argsort(axis=1))
-
-
-def _measure_of(metric: str) -> Measure:
-    measure = next((measure for names, measure in _METRICS.items() if metric in names), None)
-    if measure is None:
-        raise ValueError(
-            f"metric must be one of {', '.join(names[0] for names in _METRICS)}, not {metric!r}."
-        )
-    return measure
-
-
-def _checked(a: Any, others: Any) -> np.ndarray:
-    a = np.asarray(a, float)
-    if a.ndim != 3 or any(np.shape(other) != a.shape for other in others):
+def _check_sizes(fhd: Any, others: Any) -> np.ndarray:
+    """Return `fhd` as floats, or raise a ValueError unless it and all of the `others` are FHDs of one size."""
+    fhd = np.asarray(fhd, float)
+    if fhd.ndim != 3 or any(np.shape(other) != fhd.shape for other in others):
         raise ValueError("FHDs must all have one shape, (N, N, directions).")
-    return a
+    return fhd
 
 
-def _distances(a: Any, others: Any, metric: str, matching: str, alpha: float) -> np.ndarray:
-    measure = _measure_of(metric)
-    if matching not in ("default", "greedy", "optimal") or not 0 <= alpha <= 1:
-        raise ValueError(
-            f"matching must be default, greedy or optimal, and alpha from 0 to 1; not {matching!r} and {alpha!r}."
-        )
-    a = _checked(a, others)
-    n, distances = len(a), np.empty(len(others))
-    weights = np.repeat([alpha / n, (1 - alpha) / max(n * (n - 1) // 2, 1)], [n, n * (n - 1) // 2])
-    own = _scaled(_finite(a[layer_pairs(n)]))
-    for first in range(0, len(others), _CHUNK):
-        b = _finite(np.asarray(others[first : first + _CHUNK], float))
-        distances[first : first + _CHUNK] = (
-            measure(own, _scaled(reordered(b, _orders(a, b, measure, matching)))) @ weights
-        )
-    return distances
-
-
-def _finite(histograms: np.ndarray) -> np.ndarray:
+def _check_finite(histograms: np.ndarray) -> np.ndarray:
+    """Return `histograms`, or raise a ValueError if they hold inf or NaN."""
     if not histograms.max() < np.inf:
         raise ValueError(
             "An FHD holds inf or NaN. Layers that touch have no finite force from 2 on: use 'hybrid'."
@@ -105,30 +77,220 @@ def _finite(histograms: np.ndarray) -> np.ndarray:
     return histograms
 
 
+def _scale_to_unit_range(histograms: np.ndarray) -> np.ndarray:
+    """Return each histogram shifted and scaled to run from 0 to 1. A constant one becomes zeros."""
+    shifted = histograms - histograms.min(axis=-1, keepdims=True)
+    return shifted * _divide(1, shifted.max(axis=-1, keepdims=True))
+
+
+def reorder_layers(fhds: np.ndarray, orders: np.ndarray) -> np.ndarray:
+    """Return the histograms that (fhds, N, N, directions) FHDs would have with `orders[:, i]` as their layer i.
+
+    The result is (fhds, histograms, directions), in the order of `layer_pairs`.
+    """
+    arguments, referents = (orders[:, layers] for layers in layer_pairs(orders.shape[1]))
+    which_fhd = np.arange(len(fhds))[:, None]
+    histograms = fhds[which_fhd, np.minimum(arguments, referents), np.maximum(arguments, referents)]
+    # Only the upper triangle is stored. Swapping the two layers rotates a histogram by 180°.
+    is_swapped = arguments > referents
+    if is_swapped.any():
+        histograms[is_swapped] = np.roll(histograms[is_swapped], fhds.shape[-1] // 2, axis=-1)
+    return histograms
+
+
+def _assign_greedily(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each row of (fhds, N, N) cost tables, in turn, the cheapest free column.
+
+    Return the (fhds, N) columns, and each table's total cost.
+    """
+    remaining = costs.copy()
+    tables = np.arange(len(costs))
+    partners = np.empty(costs.shape[:2], int)
+    for row in range(costs.shape[1]):
+        partners[:, row] = remaining[:, row].argmin(axis=1)
+        remaining[tables, row + 1 :, partners[:, row]] = np.inf
+    return partners, np.take_along_axis(costs, partners[..., None], axis=2).sum(axis=(1, 2))
+
+
+def _match_layers(
+    fhd: np.ndarray, others: np.ndarray, compare: HistogramDistance, matching: str
+) -> np.ndarray:
+    """Return (others, N): for each of the `others`, which of its layers is matched to each layer of `fhd`."""
+    layers = np.arange(len(fhd))
+    if matching == "default":
+        return np.tile(layers, (len(others), 1))
+
+    # The shape histograms broadcast to a cost table for each of the others, with a row for each layer of `fhd`.
+    own_shapes = fhd[layers, layers][:, None]
+    other_shapes = others[:, None, layers, layers]
+    if matching == "optimal":
+        from scipy.optimize import linear_sum_assignment
+
+        costs = compare(_scale_to_unit_range(own_shapes), _scale_to_unit_range(other_shapes))
+        return np.array([linear_sum_assignment(table)[1] for table in costs])
+
+    # As in the original module, greedy matching does not scale the histograms.
+    costs = compare(own_shapes, other_shapes)
+    forward, forward_cost = _assign_greedily(costs)
+    backward, backward_cost = _assign_greedily(costs.transpose(0, 2, 1))
+    return np.where((forward_cost <= backward_cost)[:, None], forward, backward.argsort(axis=1))
+
+
+def _distances(fhd: Any, others: Any, metric: str, matching: str, alpha: float) -> np.ndarray:
+    """Check the arguments of `distance`, and return the distance from `fhd` to each of the `others`."""
+    compare = _histogram_distance(metric)
+    if matching not in ("default", "greedy", "optimal") or not 0 <= alpha <= 1:
+        raise ValueError(
+            f"matching must be default, greedy or optimal, and alpha from 0 to 1; not {matching!r} and {alpha!r}."
+        )
+    fhd = _check_sizes(fhd, others)
+    n_layers = len(fhd)
+    n_pairs = n_layers * (n_layers - 1) // 2
+    weights = np.repeat([alpha / n_layers, (1 - alpha) / max(n_pairs, 1)], [n_layers, n_pairs])
+    own_histograms = _scale_to_unit_range(_check_finite(fhd[layer_pairs(n_layers)]))
+
+    distances = np.empty(len(others))
+    for start in range(0, len(others), _BATCH_SIZE):
+        batch = _check_finite(np.asarray(others[start : start + _BATCH_SIZE], float))
+        matched = reorder_layers(batch, _match_layers(fhd, batch, compare, matching))
+        distances[start : start + _BATCH_SIZE] = (
+            compare(own_histograms, _scale_to_unit_range(matched)) @ weights
+        )
+    return distances
+
+
 def distance(A: Any, B: Any, metric: str = "L2", matching: str = "default", alpha: float = 0.5) -> float:
-    """`metric` is L1, L2, CHI2 or jaccard. `matching` is default, optimal, or greedy, which is tried both ways."""
+    """Compute the distance between two FHDs.
+
+    It is a weighted sum of the mean distance between their shape histograms and the mean distance between their
+    spatial histograms. Each histogram is first scaled to run from 0 to 1.
+
+    Parameters
+    ----------
+    A, B : ndarray of shape (N, N, directions)
+        The two FHDs.
+    metric : {"L1", "L2", "CHI2", "jaccard"}, default "L2"
+        The distance between two histograms.
+    matching : {"default", "greedy", "optimal"}, default "default"
+        How layers are paired: in their order, or by their shapes as in `greedy_matching` or `optimal_matching`. Greedy
+        matching is tried both ways, and the cheaper is used.
+    alpha : float, default 0.5
+        The weight of the shape histograms, from 0 to 1. The spatial histograms have the rest.
+
+    Returns
+    -------
+    float
+        The distance, which is 0 for equal FHDs.
+
+    References
+    ----------
+    Clément, Garnier, Kurtz and Wendling, *Color Object Recognition based on Spatial Relations between Image Layers*.
+
+    Examples
+    --------
+    The same two layers in another order are far apart, until they are matched.
+
+    >>> import numpy as np
+    >>> from fhdgpu.compat import fhd
+    >>> square, bar = np.zeros((2, 30, 10), np.uint8)
+    >>> square[:10] = 255
+    >>> bar[25:] = 255
+    >>> A = fhd.fhd([square, bar], n_dirs=8)
+    >>> B = fhd.fhd([bar, square], n_dirs=8)
+    >>> fhd.distance(A, B) > 1
+    True
+    >>> fhd.distance(A, B, matching="optimal")
+    0.0
+    """
     return float(_distances(A, [B], metric, matching, alpha)[0])
 
 
-def _shapes(A: Any, B: Any) -> tuple[np.ndarray, np.ndarray]:
+def _shape_histograms(A: Any, B: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the shape histograms of two FHDs, so that they broadcast to a table with a row for each layer of `A`."""
-    own = _finite(_checked(A, [B]).diagonal().T)
-    others = _finite(np.asarray(B, float).diagonal().T)
-    return own[:, None], others[None]
+    a_shapes = _check_finite(_check_sizes(A, [B]).diagonal().T)
+    b_shapes = _check_finite(np.asarray(B, float).diagonal().T)
+    return a_shapes[:, None], b_shapes[None]
 
 
 def greedy_matching(A: Any, B: Any, metric: str = "L2") -> tuple[list[int], np.ndarray]:
-    """Give each layer of `A` in turn the free layer of `B` with the nearest shape. Return those and their distances."""
-    costs = _measure_of(metric)(*_shapes(A, B))
-    partners = _greedy(costs[None])[0][0]
+    """Match each layer of `A`, in turn, to the free layer of `B` with the nearest shape histogram.
+
+    The histograms are compared as they are, without scaling.
+
+    Parameters
+    ----------
+    A, B : ndarray of shape (N, N, directions)
+        The two FHDs.
+    metric : {"L1", "L2", "CHI2", "jaccard"}, default "L2"
+        The distance between two histograms.
+
+    Returns
+    -------
+    matching : list of int
+        The layer of `B` for each layer of `A`.
+    distances : ndarray of shape (N,)
+        The distance between the shape histograms of each matched pair.
+
+    References
+    ----------
+    Clément, Garnier, Kurtz and Wendling, *Color Object Recognition based on Spatial Relations between Image Layers*.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fhdgpu.compat import fhd
+    >>> square, bar = np.zeros((2, 30, 10), np.uint8)
+    >>> square[:10] = 255
+    >>> bar[25:] = 255
+    >>> A = fhd.fhd([square, bar], n_dirs=8)
+    >>> B = fhd.fhd([bar, square], n_dirs=8)
+    >>> matching, distances = fhd.greedy_matching(A, B)
+    >>> matching, distances.tolist()
+    ([1, 0], [0.0, 0.0])
+    """
+    costs = _histogram_distance(metric)(*_shape_histograms(A, B))
+    (partners,), _ = _assign_greedily(costs[None])
     return partners.tolist(), costs[np.arange(len(costs)), partners]
 
 
 def optimal_matching(A: Any, B: Any, metric: str = "L2") -> tuple[list[int], float]:
-    """Return the layers of `B` whose scaled shapes are nearest in total to those of `A`, and that total."""
+    """Match the layers of two FHDs so that the total distance between their shape histograms is least.
+
+    Each histogram is first scaled to run from 0 to 1. The matching solves a linear assignment problem.
+
+    Parameters
+    ----------
+    A, B : ndarray of shape (N, N, directions)
+        The two FHDs.
+    metric : {"L1", "L2", "CHI2", "jaccard"}, default "L2"
+        The distance between two histograms.
+
+    Returns
+    -------
+    matching : list of int
+        The layer of `B` for each layer of `A`.
+    total : float
+        The sum of the distances between the matched shape histograms.
+
+    References
+    ----------
+    Clément, Garnier, Kurtz and Wendling, *Color Object Recognition based on Spatial Relations between Image Layers*.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fhdgpu.compat import fhd
+    >>> square, bar = np.zeros((2, 30, 10), np.uint8)
+    >>> square[:10] = 255
+    >>> bar[25:] = 255
+    >>> A = fhd.fhd([square, bar], n_dirs=8)
+    >>> B = fhd.fhd([bar, square], n_dirs=8)
+    >>> fhd.optimal_matching(A, B)
+    ([1, 0], 0.0)
+    """
     from scipy.optimize import linear_sum_assignment
 
-    costs = _measure_of(metric)(*map(_scaled, _shapes(A, B)))
+    costs = _histogram_distance(metric)(*map(_scale_to_unit_range, _shape_histograms(A, B)))
     layers, partners = linear_sum_assignment(costs)
     return partners.tolist(), float(costs[layers, partners].sum())
 
@@ -141,6 +303,41 @@ def nearest_neighbors(
     matching: str = "default",
     alpha: float = 0.5,
 ) -> list[tuple[float, int]]:
-    """The (distance, index) of the nearest FHDs."""
+    """Find the FHDs that are nearest to a query, by `distance`.
+
+    Parameters
+    ----------
+    test_sample : ndarray of shape (N, N, directions)
+        The query.
+    train_set : iterable of ndarray
+        The FHDs to search, of the same shape.
+    n_neighbors : int, default 1
+        How many to return.
+    metric : {"L1", "L2", "CHI2", "jaccard"}, default "L2"
+        The distance between two histograms.
+    matching : {"default", "greedy", "optimal"}, default "default"
+        How layers are paired: in their order, or by their shapes as in `greedy_matching` or `optimal_matching`. Greedy
+        matching is tried both ways, and the cheaper is used.
+    alpha : float, default 0.5
+        The weight of the shape histograms, from 0 to 1. The spatial histograms have the rest.
+
+    Returns
+    -------
+    list of (float, int)
+        Each neighbor's distance and its index in `train_set`, nearest first. Ties go to the lower index.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fhdgpu.compat import fhd
+    >>> square, bar = np.zeros((2, 30, 10), np.uint8)
+    >>> square[:10] = 255
+    >>> bar[25:] = 255
+    >>> A = fhd.fhd([square, bar], n_dirs=8)
+    >>> B = fhd.fhd([bar, square], n_dirs=8)
+    >>> fhd.nearest_neighbors(A, [B, A])
+    [(0.0, 1)]
+    """
     distances = _distances(test_sample, list(train_set), metric, matching, alpha)
-    return [(float(distances[i]), int(i)) for i in distances.argsort(kind="stable")[:n_neighbors]]
+    nearest = distances.argsort(kind="stable")[:n_neighbors]
+    return [(float(distances[index]), int(index)) for index in nearest]

@@ -1,4 +1,4 @@
-"""Boxes, polygons and rasters behind one interface, which measures chosen pairs of them."""
+"""Boxes, polygons and masks behind one interface, `Regions`, and the readers that make them."""
 
 from .base import Regions, unit_vectors
 from .boxes import BoxRegions, looks_like_boxes, read_boxes

@@ -1,4 +1,4 @@
-"""What every kind of region can measure."""
+"""The interface behind which boxes, polygons and masks are measured, and what the three have in common."""
 
 import functools
 from abc import ABC, abstractmethod
@@ -17,7 +17,7 @@ MAX_COORDINATE = 1e15
 
 @functools.lru_cache(maxsize=32)
 def unit_vectors(n_directions: int) -> np.ndarray:
-    """Return the (n, 2) cosines and sines of the bins. Those on an axis are exactly on it."""
+    """Return the (n, 2) cosines and sines of the direction bins. A direction along an axis is exactly along it."""
     angles = np.arange(n_directions) * (2 * np.pi / n_directions)
     vectors = np.column_stack([np.cos(angles), np.sin(angles)])
     vectors[np.abs(vectors) < 1e-12] = 0
@@ -42,15 +42,15 @@ def check_coordinates(coordinates: np.ndarray) -> None:
 
 
 class Regions(ABC):
-    """The objects of one or more frames, in a plane where y points up.
+    """The objects of one or more frames, in a plane where y points up, with the measures that relations need.
 
-    Methods take `pairs`, the (pairs, 2) int64 numbers of an argument and a referent, neither of them empty. All
-    results but histograms are on the host.
+    Methods take `pairs`, the (pairs, 2) int64 indices of an argument and a referent, neither of which is empty.
+    Histograms are returned on the device, and all other results on the host. Lengths are in physical units.
 
     Attributes
     ----------
     bounds : (objects, 4) float64
-        Each object's least x and y, then its greatest.
+        Each object's bounding box: its left, bottom, right and top.
     """
 
     def __init__(self, backend: Backend, bounds: np.ndarray) -> None:
@@ -99,45 +99,54 @@ class Regions(ABC):
         """
 
     def may_enclose(self, pairs: np.ndarray) -> np.ndarray:
-        """Return False for each pair whose referent is sure not to lie on both sides of any point outside it."""
+        """Return, for each pair, whether the referent may lie on both sides of some point of the argument.
+
+        This is a quick test that saves `enclosure` for the pairs that need it: only False is certain.
+        """
         return self.bounds_overlap(pairs)
 
     def enclosure(self, pairs: np.ndarray, n_families: int) -> np.ndarray:
-        """Return the (pairs, families, `Enclosure`) shares of each argument, for evenly spread families of lines."""
+        """Return the (pairs, families, `Enclosure`) fractions of each argument's area that the referent encloses.
+
+        The families of lines are spread evenly over 180°. Regions that never `may_enclose` need not define this.
+        """
         raise NotImplementedError
 
     def bounds_overlap(self, pairs: np.ndarray) -> np.ndarray:
         """Return whether each pair's bounding boxes have some area in common."""
-        across, up = self.bound_overlaps(pairs)
-        return (across > 0) & (up > 0)
+        along_x, along_y = self._overlap_lengths(pairs)
+        return (along_x > 0) & (along_y > 0)
 
-    def bound_overlaps(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _overlap_lengths(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return how far each pair's bounding boxes overlap along x and along y. A gap is negative."""
         a, b = pairs.T
         left, bottom, right, top = self.bounds.T
-        across = np.minimum(right[a], right[b]) - np.maximum(left[a], left[b])
-        up = np.minimum(top[a], top[b]) - np.maximum(bottom[a], bottom[b])
-        return across, up
+        along_x = np.minimum(right[a], right[b]) - np.maximum(left[a], left[b])
+        along_y = np.minimum(top[a], top[b]) - np.maximum(bottom[a], bottom[b])
+        return along_x, along_y
 
     def point_histograms(self, pairs: np.ndarray, n_directions: int, forces: Forces) -> np.ndarray:
         """Return the histograms that the pairs would have if each object were a point at its centroid."""
         a, b = pairs.T
         offsets = self.centroids[a] - self.centroids[b]
-        return point_histograms(
-            self.areas[a] * self.areas[b], offsets, np.array(forces.exponents), n_directions
-        )
+        masses = self.areas[a] * self.areas[b]
+        return point_histograms(masses, offsets, np.array(forces.exponents), n_directions)
 
     def land_missed(self, histograms: Array, pairs: np.ndarray, forces: Forces) -> Array:
-        """Give each pair whose bins are all zero its `point_histograms`, in place. Return the histograms."""
+        """Give each *missed* pair its `point_histograms`, in place, and return `histograms`.
+
+        A pair is missed if its objects are so small and distant that they lie between two direction bins, which
+        leaves all of its bins zero.
+        """
         missed = np.flatnonzero(to_host(histograms[:, 0].max(axis=1)) == 0)
         if len(missed):
-            landed = self.point_histograms(pairs[missed], histograms.shape[-1], forces)
-            histograms[self.backend.to_device(missed)] = self.backend.to_device(landed)
+            as_points = self.point_histograms(pairs[missed], histograms.shape[-1], forces)
+            histograms[self.backend.to_device(missed)] = self.backend.to_device(as_points)
         return histograms
 
 
 class CoordinateRegions(Regions):
-    """Regions that are given by coordinates, and so have no pixels."""
+    """Regions that are given by coordinates, and so have no pixels: boxes and polygons."""
 
     def histograms(
         self,
@@ -147,26 +156,29 @@ class CoordinateRegions(Regions):
         n_jobs: int | None,
         intersections: np.ndarray | None = None,
     ) -> Array:
-        backend = self.backend
+        """Return the (pairs, forces, directions) force histograms on the device; `inf` where overlap diverges."""
         bins = Bins(unit_vectors(lines.n_directions), np.array(forces.exponents), np.array(forces.hybrid))
         if intersections is None:
             is_needed = any(forces.hybrid) or forces.can_diverge
             intersections = self.intersections(pairs) if is_needed else np.zeros(len(pairs))
-        histograms = self._forces(pairs, bins, self._caps(pairs, forces, intersections), n_jobs)
+        caps = self._hybrid_caps(pairs, forces, intersections)
+        histograms = self._integrate_forces(pairs, bins, caps, n_jobs)
 
-        if forces.can_diverge and len(overlapping := np.flatnonzero(intersections)):
+        # From r = 1 on, objects that overlap attract infinitely in every direction.
+        if forces.can_diverge and intersections.any():
+            overlapping = self.backend.to_device(np.flatnonzero(intersections))
             for force in np.flatnonzero((bins.exponents >= 1) & ~bins.hybrid).tolist():
-                histograms[backend.to_device(overlapping), force] = np.inf
+                histograms[overlapping, force] = np.inf
         return self.land_missed(histograms, pairs, forces)
 
-    def _caps(self, pairs: np.ndarray, forces: Forces, intersections: np.ndarray) -> np.ndarray:
+    def _hybrid_caps(self, pairs: np.ndarray, forces: Forces, intersections: np.ndarray) -> np.ndarray:
         """Return the distance within which each pair's hybrid force is constant."""
         if not any(forces.hybrid):
             return np.zeros(len(pairs))
-        smaller = np.sqrt(self.areas[pairs].min(axis=1) * SQUARED_DIAMETER_PER_AREA)
-        overlap = np.sqrt(intersections * SQUARED_DIAMETER_PER_AREA)
-        return np.maximum(forces.size_fraction * smaller, forces.overlap_fraction * overlap)
+        smaller_diameter = np.sqrt(self.areas[pairs].min(axis=1) * SQUARED_DIAMETER_PER_AREA)
+        overlap_diameter = np.sqrt(intersections * SQUARED_DIAMETER_PER_AREA)
+        return np.maximum(forces.size_fraction * smaller_diameter, forces.overlap_fraction * overlap_diameter)
 
     @abstractmethod
-    def _forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
-        """Return the backend's histograms, in which overlap may be finite and small objects may be missed."""
+    def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
+        """Return the histograms as the backend computes them, before overlap and missed pairs are dealt with."""

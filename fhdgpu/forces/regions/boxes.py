@@ -1,4 +1,4 @@
-"""Axis-aligned boxes, for which everything has a closed form."""
+"""Reading and measuring axis-aligned boxes, for which every measure has a closed form."""
 
 import functools
 from collections.abc import Mapping
@@ -27,9 +27,10 @@ def read_boxes(given: Any, name: str) -> np.ndarray:
         return np.empty((0, 4))
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise ValueError(f"{name} must be {_EXPECTED}, not an array of shape {boxes.shape}.")
-    if (is_wrong := (boxes[:, 2:] < boxes[:, :2]).any(axis=1)).any():
+    is_reversed = (boxes[:, 2:] < boxes[:, :2]).any(axis=1)
+    if is_reversed.any():
         raise ValueError(
-            f"{name}: box {is_wrong.argmax()} ends before it starts. Boxes are x1, y1, x2, y2; "
+            f"{name}: box {is_reversed.argmax()} ends before it starts. Boxes are x1, y1, x2, y2; "
             "for x, y, width, height, add the first two to the last two."
         )
     return boxes
@@ -49,7 +50,8 @@ def corners_of_annotation(annotation: Any) -> np.ndarray:
 def looks_like_boxes(*arrays: Array) -> bool:
     """Return whether arrays that were passed as masks are rows of x1, y1, x2, y2 instead.
 
-    They are if every row has four numbers and is a box with an area, and they are not just zeros and one other value.
+    Rows of four numbers are taken as boxes if each has an area, or if each array is one row with values above 1.
+    They must also hold two different values besides zero, which a crisp mask does not.
     """
     if not all(array.shape[-1:] == (4,) and array.dtype.kind in "iuf" for array in arrays):
         return False
@@ -63,30 +65,40 @@ def looks_like_boxes(*arrays: Array) -> bool:
 
 
 class BoxRegions(CoordinateRegions):
-    """Boxes from (K, 4) corners, whose x and y are multiplied by `scale`. A negative factor flips its axis."""
+    """Axis-aligned boxes, from (K, 4) corners x1, y1, x2, y2.
+
+    Their x and y are multiplied by the two factors of `scale`. A negative factor mirrors its axis.
+    """
 
     def __init__(self, backend: Backend, corners: np.ndarray, scale: tuple[float, float]) -> None:
-        super().__init__(backend, np.sort(corners.reshape(-1, 2, 2) * scale, axis=1).reshape(-1, 4))
+        scaled = corners.reshape(-1, 2, 2) * scale
+        super().__init__(backend, np.sort(scaled, axis=1).reshape(-1, 4))
         self._corners = backend.to_device(self.bounds)
 
     @functools.cached_property
     def areas(self) -> np.ndarray:
+        """Each box's width times its height."""
         return (self.bounds[:, 2:] - self.bounds[:, :2]).prod(axis=1)
 
     @functools.cached_property
     def centroids(self) -> np.ndarray:
+        """Each box's center, as x and y."""
         return (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
 
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
-        across, up = self.bound_overlaps(pairs)
-        return np.maximum(across, 0) * np.maximum(up, 0)
+        """Return the area that each pair of boxes has in common."""
+        along_x, along_y = self._overlap_lengths(pairs)
+        return np.maximum(along_x, 0) * np.maximum(along_y, 0)
 
     def distances(self, pairs: np.ndarray) -> np.ndarray:
-        across, up = self.bound_overlaps(pairs)
-        return np.hypot(np.minimum(across, 0), np.minimum(up, 0))
+        """Return the gap between each pair of boxes, from their gaps along x and along y."""
+        along_x, along_y = self._overlap_lengths(pairs)
+        return np.hypot(np.minimum(along_x, 0), np.minimum(along_y, 0))
 
     def may_enclose(self, pairs: np.ndarray) -> np.ndarray:
-        return np.zeros(len(pairs), bool)  # A box is convex.
+        """Return False for every pair: a box is convex, so it is never on both sides of a point outside it."""
+        return np.zeros(len(pairs), bool)
 
-    def _forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
+    def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
+        """Return the pairs' histograms in closed form. That is too quick to gain from threads."""
         return self.backend.box_forces(self._corners, pairs, bins, caps)

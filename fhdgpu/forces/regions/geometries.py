@@ -12,7 +12,7 @@ from .boxes import corners_of_annotation
 from .run_lengths import ColumnRuns, read_runs, run_lengths_of
 
 _EXPECTED = "a (V, 2) array of x, y, a COCO segmentation, or a geometry"
-_FEWEST_VERTICES = 3
+_MIN_VERTICES = 3
 _GEOJSON_KEYS = {"coordinates", "geometry", "geometries"}
 
 
@@ -31,27 +31,29 @@ def is_geographic(item: Any) -> bool:
 def read_geometries(items: Sequence[Any], names: Sequence[str]) -> np.ndarray:
     """Return a valid shapely geometry for each item, in its own coordinates. Errors call the items by their `names`."""
     geometries = np.empty(len(items), object)
-    for number, (item, name) in enumerate(zip(items, names, strict=True)):
+    for index, (item, name) in enumerate(zip(items, names, strict=True)):
         try:
-            geometries[number] = _geometry(item)
+            geometries[index] = _read_geometry(item)
         except ValueError as error:
             raise ValueError(f"{name}: {error}.") from None
-    for number in np.flatnonzero(~shapely.is_valid(geometries)).tolist():
-        geometries[number] = _repaired(geometries[number])
+    for index in np.flatnonzero(~shapely.is_valid(geometries)).tolist():
+        geometries[index] = _repair(geometries[index])
     return geometries
 
 
-def _geometry(item: Any) -> shapely.Geometry:
+def _read_geometry(item: Any) -> shapely.Geometry:
+    """Return one object, in any of the accepted forms, as a shapely geometry that may not be valid yet."""
     if item is None:
         return shapely.Polygon()
     if is_geographic(item):
-        return _geographic(item)
-    if (encoding := run_lengths_of(item)) is not None:
-        return _outline_of_runs(read_runs(encoding))
+        return _read_geographic(item)
+    encoding = run_lengths_of(item)
+    if encoding is not None:
+        return _polygon_of_runs(read_runs(encoding))
     if not isinstance(item, Mapping):
-        return _polygon(item)
+        return _read_rings(item)
     if has_segmentation(item):
-        return _polygon(item["segmentation"])
+        return _read_rings(item["segmentation"])
     return shapely.box(*corners_of_annotation(item))
 
 
@@ -68,39 +70,44 @@ def has_segmentation(annotation: Mapping) -> bool:
 
 def _is_long_enough(part: list) -> bool:
     """Return whether a part of a segmentation has the numbers of three points, or is not a list of numbers at all."""
-    return len(part) >= 2 * _FEWEST_VERTICES or any(isinstance(item, list) for item in part)
+    return len(part) >= 2 * _MIN_VERTICES or any(isinstance(item, list) for item in part)
 
 
-def _geographic(item: Any) -> shapely.Geometry:
+def _read_geographic(item: Any) -> shapely.Geometry:
+    """Return a shapely geometry, a GeoJSON geometry or feature, or an object with `__geo_interface__`, in shapely."""
     if not isinstance(item, shapely.Geometry):
-        described = item if isinstance(item, Mapping) else item.__geo_interface__
-        described = described.get("geometry", described)
-        if described is None:
+        geojson = item if isinstance(item, Mapping) else item.__geo_interface__
+        geojson = geojson.get("geometry", geojson)
+        if geojson is None:
             return shapely.Polygon()
         try:
             with np.errstate(invalid="ignore"):
-                item = shapely.geometry.shape(described)
+                item = shapely.geometry.shape(geojson)
         except (ShapelyError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError(f"it is not a GeoJSON geometry ({error})") from None
     check_coordinates(shapely.get_coordinates(item))
     return item
 
 
-def _polygon(item: Any) -> shapely.Geometry:
-    """Read one ring, or a list of rings whose union is the object. A ring is (V, 2), (V, 1, 2), or x, y, x, y..."""
+def _read_rings(item: Any) -> shapely.Geometry:
+    """Return the geometry of one ring of vertices, or of a list of rings whose union is the object.
+
+    A ring is a (V, 2) array, a (V, 1, 2) contour from OpenCV, or a flat list x, y, x, y and so on from COCO.
+    """
     if isinstance(item, list | tuple) and item and _is_ring(item[0]):
         rings = [read_coordinates(ring, _EXPECTED) for ring in item]
     else:
         rings = [read_coordinates(item, _EXPECTED)]
     for ring in rings:
         is_vertices = ring.shape[1:] in ((2,), (1, 2))
-        if ring.size % 2 or not (is_vertices or ring.size == 0 or ring.shape[:-1] in ((), (1,))):
+        is_flat = ring.size == 0 or ring.shape[:-1] in ((), (1,))
+        if ring.size % 2 or not (is_vertices or is_flat):
             raise ValueError(f"it must be {_EXPECTED}, not an array of shape {ring.shape}")
     # COCO has stray parts of one or two points beside real ones. They have no area.
-    parts = [shapely.polygons(ring.reshape(-1, 2)) for ring in rings if ring.size >= 2 * _FEWEST_VERTICES]
-    # A detector's contour may be such an array too, and is then an empty object.
+    parts = [shapely.polygons(ring.reshape(-1, 2)) for ring in rings if ring.size >= 2 * _MIN_VERTICES]
+    # An array of one or two vertices, as a detector may give, is an empty object. Such a list is a mistake.
     if not parts and any(ring.size for ring in rings) and getattr(item, "ndim", 0) < 2:
-        raise ValueError(f"a polygon needs at least {_FEWEST_VERTICES} vertices")
+        raise ValueError(f"a polygon needs at least {_MIN_VERTICES} vertices")
     return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)
 
 
@@ -111,19 +118,19 @@ def _is_ring(first: Any) -> bool:
     return tuple(getattr(first, "shape", ())) not in ((), (2,), (1, 2))
 
 
-def _outline_of_runs(runs: ColumnRuns) -> shapely.Geometry:
-    """Return the exact outline of some pixels."""
+def _polygon_of_runs(runs: ColumnRuns) -> shapely.Geometry:
+    """Return the polygon that covers exactly the pixels of some vertical runs."""
     boxes = shapely.box(runs.columns, runs.tops, runs.columns + 1, runs.bottoms)
-    # Every other column's runs are apart, so one overlay of two geometries joins them all.
+    # The runs of the even columns are apart, and so are those of the odd ones, so one union of the two joins all.
     halves = [shapely.MultiPolygon(boxes[runs.columns % 2 == parity].tolist()) for parity in (0, 1)]
-    halves = [half if half.is_valid else _repaired(half) for half in halves]
+    halves = [half if half.is_valid else _repair(half) for half in halves]
     return shapely.simplify(shapely.union(*halves), 0, preserve_topology=False)
 
 
-def _repaired(geometry: shapely.Geometry) -> shapely.Geometry:
+def _repair(geometry: shapely.Geometry) -> shapely.Geometry:
     """Return the union of a geometry's parts, each filled by the even-odd rule."""
-    pieces = simple_parts(shapely.make_valid(shapely.get_parts(geometry)))
-    return shapely.union_all(pieces[shapely.area(pieces) > 0])
+    parts = simple_parts(shapely.make_valid(shapely.get_parts(geometry)))
+    return shapely.union_all(parts[shapely.area(parts) > 0])
 
 
 def simple_parts(geometries: Any) -> np.ndarray:

@@ -1,10 +1,11 @@
-"""Masks and label maps. A pixel is a filled rectangle."""
+"""Measuring the objects of masks and label maps, in which a pixel is a filled rectangle."""
 
 import functools
 
 import numpy as np
 
-from ...backends import Array, Backend, Batch, Lines, to_host
+from ...backends import Array, Backend, Lines, OverlapField, to_host
+from ...backends.pairs import ANY_LABEL
 from ...backends.relations import Moment
 from ..cropping import CroppedObjects
 from ..laws import Forces
@@ -12,73 +13,96 @@ from ..lines import lines_of
 from ..pairs import pair_histograms, place_pairs
 from .base import Regions
 
-_ANY_LABEL = -1
-
 
 class RasterRegions(Regions):
     """Cropped masks, with a pixel's height and width in `spacing`.
 
-    Forces use the memberships of a soft mask. All else takes it as the pixels of at least half its highest membership,
-    so that a faint background does not make every object touch every other.
+    Forces use the memberships of a soft mask. Every other measure takes it as the pixels of at least half its highest
+    membership, so that a faint background does not make every object touch every other.
     """
 
-    def __init__(self, backend: Backend, shapes: CroppedObjects, spacing: tuple[float, ...]) -> None:
-        top, left, height, width = shapes.boxes.T
-        scale = spacing[1], spacing[0]
-        super().__init__(backend, np.column_stack([left, -(top + height), left + width, -top]) * (scale * 2))
-        self.shapes = shapes
+    def __init__(self, backend: Backend, objects: CroppedObjects, spacing: tuple[float, ...]) -> None:
+        top, left, height, width = objects.boxes.T
+        pixel_height, pixel_width = spacing
+        bounds_in_pixels = np.column_stack(
+            [left, -(top + height), left + width, -top]
+        )  # Rows count downward.
+        super().__init__(backend, bounds_in_pixels * (pixel_width, pixel_height, pixel_width, pixel_height))
+        self.objects = objects
         self.spacing = spacing
 
     @functools.cached_property
     def _crisp(self) -> CroppedObjects:
-        crops = self.shapes.crops
+        """The objects as uint8 masks. A soft one is cut at half of its highest membership."""
+        crops = self.objects.crops
         if crops.values.dtype.kind != "f":
-            return self.shapes
+            return self.objects
         crisp = crops.with_values(self.backend.xp.empty(crops.n_pixels, np.uint8))
-        for number in np.flatnonzero(~self.is_empty).tolist():
-            crisp[number][...] = crops[number] >= crops[number].max() / 2
-        return CroppedObjects(crisp, self.shapes.boxes)
+        for index in np.flatnonzero(~self.is_empty).tolist():
+            crisp[index][...] = crops[index] >= crops[index].max() / 2
+        return CroppedObjects(crisp, self.objects.boxes)
 
     @functools.cached_property
     def _moments(self) -> np.ndarray:
+        """The (objects, `Moment`) areas and centroids in pixels, on the host."""
         return to_host(self.backend.moments(self._crisp.crops))
 
     @functools.cached_property
     def areas(self) -> np.ndarray:
+        """Each object's number of pixels, times a pixel's area."""
         return self._moments[:, Moment.AREA] * self.spacing[0] * self.spacing[1]
 
     @functools.cached_property
     def centroids(self) -> np.ndarray:
-        x = self.bounds[:, 0] + self._moments[:, Moment.COLUMN] * self.spacing[1]
-        y = self.bounds[:, 3] - self._moments[:, Moment.ROW] * self.spacing[0]
+        """Each object's (x, y) center of mass."""
+        left, _, _, top = self.bounds.T
+        pixel_height, pixel_width = self.spacing
+        x = left + self._moments[:, Moment.COLUMN] * pixel_width
+        y = top - self._moments[:, Moment.ROW] * pixel_height
         return np.column_stack([x, y])
 
-    def _place(self, shapes: CroppedObjects, pairs: np.ndarray) -> tuple[CroppedObjects, np.ndarray]:
-        """Return `place_pairs` with its shapes. An operation costs all its objects, so unused ones are left out."""
-        if len(self) > 2 and len(used := np.unique(pairs)) < len(self) / 2:
-            crops: Batch = shapes.crops
-            sides = crops.shapes[used]
-            labels = np.full(len(used), _ANY_LABEL)
-            windows = np.column_stack([crops.offsets[used], sides[:, 1], sides, labels])
-            shapes = CroppedObjects(self.backend.crop(crops.values, windows), shapes.boxes[used])
-            pairs = used.searchsorted(pairs)
-        return shapes, place_pairs(shapes, pairs[:, 0], pairs[:, 1])
+    def _place(self, objects: CroppedObjects, pairs: np.ndarray) -> tuple[CroppedObjects, np.ndarray]:
+        """Return a batch that holds the pairs' objects, and the pairs as `place_pairs` gives them for that batch.
+
+        An operation spends time on every object of its batch, so if most are unused, the others are copied out.
+        """
+        if len(self) > 2:
+            used = np.unique(pairs)
+            if len(used) < len(self) / 2:
+                objects = self._copy_out(objects, used)
+                pairs = used.searchsorted(pairs)
+        return objects, place_pairs(objects, pairs)
+
+    def _copy_out(self, objects: CroppedObjects, indices: np.ndarray) -> CroppedObjects:
+        """Return a new batch with only the objects at these indices."""
+        crops = objects.crops
+        heights, widths = crops.shapes[indices].T
+        labels = np.full(len(indices), ANY_LABEL)
+        windows = np.column_stack(
+            [crops.offsets[indices], widths, heights, widths, labels]
+        )  # as `WindowField`
+        return CroppedObjects(self.backend.crop(crops.values, windows), objects.boxes[indices])
 
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
-        areas = np.zeros(len(pairs))
-        if (may_overlap := self.bounds_overlap(pairs)).any():
-            shapes, placed = self._place(self._crisp, pairs[may_overlap])
-            areas[may_overlap] = to_host(self.backend.overlaps(shapes.crops, placed))[:, 2]
-        return areas * self.spacing[0] * self.spacing[1]
+        """Return the area of the pixels that each pair has in common."""
+        n_pixels = np.zeros(len(pairs))
+        may_overlap = self.bounds_overlap(pairs)
+        if may_overlap.any():
+            objects, placed = self._place(self._crisp, pairs[may_overlap])
+            overlaps = to_host(self.backend.overlaps(objects.crops, placed))
+            n_pixels[may_overlap] = overlaps[:, OverlapField.INTERSECTION]
+        return n_pixels * self.spacing[0] * self.spacing[1]
 
     def distances(self, pairs: np.ndarray) -> np.ndarray:
-        shapes, placed = self._place(self._crisp, pairs)
-        return to_host(self.backend.gaps(shapes.crops, placed, self.spacing))
+        """Return the gap between the edges of each pair's nearest pixels."""
+        objects, placed = self._place(self._crisp, pairs)
+        return to_host(self.backend.gaps(objects.crops, placed, self.spacing))
 
     def enclosure(self, pairs: np.ndarray, n_families: int) -> np.ndarray:
-        shapes, placed = self._place(self._crisp, pairs)
-        counts = to_host(self.backend.raster_enclosure(shapes.crops, placed, lines_of(2 * n_families)))
-        return counts / self._moments[pairs[:, 0], Moment.AREA, None, None]
+        """Return the (pairs, families, `Enclosure`) fractions of each argument's pixels, along digital lines."""
+        objects, placed = self._place(self._crisp, pairs)
+        n_pixels = to_host(self.backend.raster_enclosure(objects.crops, placed, lines_of(2 * n_families)))
+        return n_pixels / self._moments[pairs[:, 0], Moment.AREA, None, None]
 
     def histograms(
         self,
@@ -88,9 +112,11 @@ class RasterRegions(Regions):
         n_jobs: int | None,
         intersections: np.ndarray | None = None,
     ) -> Array:
-        shapes, placed = self._place(self.shapes, pairs)
-        histograms = pair_histograms(self.backend, shapes, placed, lines, forces, n_jobs, self.spacing)
-        # Square pixels have landed already. Soft masks do not land, since their histograms must stay continuous.
-        if self.spacing[0] != self.spacing[1] and shapes.crops.values.dtype.kind != "f":
+        """Return the (pairs, forces, directions) force histograms on the device. Masks need no `intersections`."""
+        objects, placed = self._place(self.objects, pairs)
+        histograms = pair_histograms(self.backend, objects, placed, lines, forces, n_jobs, self.spacing)
+        # With square pixels, the backend has dealt with missed pairs. Soft masks are left as they are, since their
+        # histograms must stay continuous.
+        if self.spacing[0] != self.spacing[1] and objects.crops.values.dtype.kind != "f":
             return self.land_missed(histograms, pairs, forces)
         return histograms

@@ -1,23 +1,23 @@
-"""COCO's run-length encoding, plain or compressed, without a mask of the whole image."""
+"""Decoding COCO's run-length encoding, plain or compressed, without making a mask of the whole image."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends import MAX_SIDE, Backend, Batch
-from ..cropping import CroppedObjects
+from ...backends import MAX_SIDE, Backend, Batch, BoxField
+from ..cropping import BOX_SHAPE, CroppedObjects
 
-# A compressed count is a string of characters that each hold five bits, and a sixth that says that more follow.
+# A compressed count is a string of digits of five bits, the lowest first. Each is stored as a character.
 _FIRST_CHARACTER = 48
-_BITS = 5
-_MORE = 1 << _BITS
-_NEGATIVE = 1 << (_BITS - 1)
+_DIGIT_BITS = 5
+_MORE_BIT = 1 << _DIGIT_BITS  # set in every digit of a count but the last
+_SIGN_BIT = 1 << (_DIGIT_BITS - 1)  # of the last digit; counts are in two's complement
 _MAX_PIXELS = 2**31
 
 
 class ColumnRuns(NamedTuple):
-    """An object's vertical runs of pixels."""
+    """An object's vertical runs of pixels, from left to right. Each array has one entry for each run."""
 
     columns: np.ndarray
     tops: np.ndarray
@@ -32,16 +32,21 @@ def run_lengths_of(item: Any) -> Mapping | None:
 
 
 def _decompress(text: str | bytes) -> np.ndarray:
-    codes = np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8).astype(np.int64)
-    codes -= _FIRST_CHARACTER
-    if not len(codes) or codes.min() < 0 or codes.max() >= 2 * _MORE or codes[-1] & _MORE:
+    """Return the int64 run lengths in a string that pycocotools has compressed."""
+    digits = np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8).astype(np.int64)
+    digits -= _FIRST_CHARACTER
+    if not len(digits) or digits.min() < 0 or digits.max() >= 2 * _MORE_BIT or digits[-1] & _MORE_BIT:
         raise ValueError("its `counts` are not COCO's compressed run lengths")
-    lasts = np.flatnonzero((codes & _MORE) == 0)
-    lengths = np.diff(lasts, prepend=-1)
-    firsts = lasts + 1 - lengths
-    places = np.arange(len(codes)) - np.repeat(firsts, lengths)
-    counts = np.add.reduceat((codes & (_MORE - 1)) << (_BITS * places), firsts)
-    counts -= ((codes[lasts] & _NEGATIVE) > 0).astype(np.int64) << (_BITS * lengths)
+
+    # Find each count's digits, shift them to their places, and add them up.
+    last_digits = np.flatnonzero((digits & _MORE_BIT) == 0)
+    n_digits = np.diff(last_digits, prepend=-1)
+    first_digits = last_digits + 1 - n_digits
+    places = np.arange(len(digits)) - np.repeat(first_digits, n_digits)
+    counts = np.add.reduceat((digits & (_MORE_BIT - 1)) << (_DIGIT_BITS * places), first_digits)
+    is_negative = (digits[last_digits] & _SIGN_BIT) > 0
+    counts -= is_negative.astype(np.int64) << (_DIGIT_BITS * n_digits)
+
     # From the fourth on, a count is stored as its difference from the one two places before.
     counts[1::2] = np.cumsum(counts[1::2])
     counts[2::2] = np.cumsum(counts[2::2])
@@ -62,14 +67,20 @@ def read_runs(encoding: Mapping) -> ColumnRuns:
     if not is_in_range or counts.sum() != height * width:
         raise ValueError(f"its `counts` do not add up to its `size` of {height} × {width}")
 
+    # The counts alternate between outside and inside. Positions are counted down the columns.
     ends = np.cumsum(counts)
     stops = ends[1::2]
     starts = ends[::2][: len(stops)]
-    starts, stops = starts[stops > starts], stops[stops > starts]
-    # A run goes on at the top of the next column, so it is cut into one piece for each column.
-    n_pieces = (stops - 1) // height - starts // height + 1
-    runs = np.repeat(np.arange(len(starts)), n_pieces)
-    columns = (starts // height)[runs] + np.arange(len(runs)) - (np.cumsum(n_pieces) - n_pieces)[runs]
+    has_pixels = stops > starts
+    starts = starts[has_pixels]
+    stops = stops[has_pixels]
+
+    # A run may go on at the top of the next column, so it is cut into one run for each column that it reaches.
+    first_columns = starts // height
+    n_columns = (stops - 1) // height - first_columns + 1
+    runs = np.repeat(np.arange(len(starts)), n_columns)
+    columns_into_run = np.arange(len(runs)) - (np.cumsum(n_columns) - n_columns)[runs]
+    columns = first_columns[runs] + columns_into_run
     tops = np.maximum(starts[runs] - columns * height, 0)
     bottoms = np.minimum(stops[runs] - columns * height, height)
     return ColumnRuns(columns, tops, bottoms)
@@ -77,7 +88,7 @@ def read_runs(encoding: Mapping) -> ColumnRuns:
 
 def crop_run_lengths(backend: Backend, encodings: Sequence[Any], names: Sequence[str]) -> CroppedObjects:
     """Decode each object into the crop of its bounding box. Errors call the objects by their `names`."""
-    boxes = np.zeros((len(encodings), 4), np.int64)
+    boxes = np.zeros((len(encodings), len(BoxField)), np.int64)
     crops = [np.empty(0, np.uint8)]
     for box, encoding, name in zip(boxes, encodings, names, strict=True):
         try:
@@ -89,8 +100,10 @@ def crop_run_lengths(backend: Backend, encodings: Sequence[Any], names: Sequence
         top, left = tops.min(), columns[0]
         height, width = bottoms.max() - top, columns[-1] + 1 - left
         box[:] = top, left, height, width
+
+        # Mark where each run starts and stops, and sum down the columns.
         changes = np.zeros((height + 1, width), np.int8)
         changes[tops - top, columns - left] += 1
         changes[bottoms - top, columns - left] -= 1
         crops.append(np.cumsum(changes[:-1], axis=0, dtype=np.int8).view(np.uint8).ravel())
-    return CroppedObjects(Batch.of(backend.to_device(np.concatenate(crops)), boxes[:, 2:]), boxes)
+    return CroppedObjects(Batch.of(backend.to_device(np.concatenate(crops)), boxes[:, BOX_SHAPE]), boxes)
