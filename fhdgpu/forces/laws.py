@@ -49,6 +49,11 @@ class Forces:
         """The two numbers that set the distance within which a hybrid force is constant."""
         return HybridFractions(float(self.size_fraction), float(self.overlap_fraction))
 
+    @functools.cached_property
+    def exponent_array(self) -> np.ndarray:
+        """The exponents as a float64 array, which must not be changed."""
+        return np.array(self.exponents)
+
     def scales(self, lines: Lines) -> np.ndarray:
         """Return the (forces, directions) factors that turn sums over the steps of digital lines into forces."""
         return _direction_scales(self.exponents, lines)

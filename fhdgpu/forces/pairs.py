@@ -98,7 +98,7 @@ def _as_crops(objects: CroppedObjects) -> list[Crop]:
 def _in_physical_units(backend: Backend, histograms: Array, rays: Rays) -> Array:
     """Convert histograms from pixels to the unit of a square pixel's side. A force is a length to the power 3 − r."""
     rays.needs_double(PairLayout.of_frame((1, 1)))  # This raises for a scale that float64 cannot hold.
-    return histograms * backend.table(rays.spacing[0] ** (3 - np.array(rays.forces.exponents)[:, None]))
+    return histograms * backend.table(rays.spacing[0] ** (3 - rays.forces.exponent_array[:, None]))
 
 
 def crisp_histograms(
@@ -116,19 +116,22 @@ def crisp_histograms(
     *missed* pair is put in the two bins nearest to the direction of their centroids.
     """
     # The backend takes only pairs in which both objects have pixels.
-    shapes = objects.crops.shapes.take(pairs[:, PAIR_INDICES], axis=0)  # (pairs, 2 objects, 2 sides)
+    shapes = objects.crops.shapes
     if not len(pairs) or np.count_nonzero(shapes) < shapes.size:
-        histograms = backend.xp.zeros((len(pairs), len(forces), lines.n_directions))
-        present = np.flatnonzero(shapes.all(axis=(1, 2)))
-        if len(present):
-            found = crisp_histograms(backend, objects, pairs[present], lines, forces, n_jobs, lands_missed)
-            histograms[backend.table(present)] = found
-        return histograms
+        present = np.flatnonzero(shapes[pairs[:, PAIR_INDICES]].all(axis=(1, 2)))
+        if not len(pairs) or len(present) < len(pairs):
+            histograms = backend.xp.zeros((len(pairs), len(forces), lines.n_directions))
+            if len(present):
+                found = crisp_histograms(
+                    backend, objects, pairs[present], lines, forces, n_jobs, lands_missed
+                )
+                histograms[backend.table(present)] = found
+            return histograms
 
     joint_shapes = pairs[:, _JOINT_SHAPE]
     weights = forces.weights(joint_shapes.item(joint_shapes.argmax()))  # `max` is slower on a few numbers
     scales = forces.scales(lines)
-    point_exponents = np.array(forces.exponents) if lands_missed else None
+    point_exponents = forces.exponent_array if lands_missed else None
 
     def compute(chosen: np.ndarray) -> Array:
         return backend.pair_forces(
@@ -137,5 +140,6 @@ def crisp_histograms(
 
     if len(pairs) == 1:
         return compute(pairs)
-    costs = (shapes.sum(axis=(1, 2)) // _SIDE_PIXELS_PER_COST + len(forces)) * lines.n_directions
+    side_pixels = shapes[pairs[:, PAIR_INDICES]].sum(axis=(1, 2))
+    costs = (side_pixels // _SIDE_PIXELS_PER_COST + len(forces)) * lines.n_directions
     return backend.join(run(backend, lambda batch: compute(pairs[batch]), costs, n_jobs))

@@ -130,7 +130,7 @@ class Regions(ABC):
         a, b = pairs.T
         offsets = self.centroids[a] - self.centroids[b]
         masses = self.areas[a] * self.areas[b]
-        return point_histograms(masses, offsets, np.array(forces.exponents), n_directions)
+        return point_histograms(masses, offsets, forces.exponent_array, n_directions)
 
     def land_missed(self, histograms: Array, pairs: np.ndarray, forces: Forces) -> Array:
         """Give each *missed* pair its `point_histograms`, in place, and return `histograms`.
@@ -157,7 +157,7 @@ class CoordinateRegions(Regions):
         intersections: np.ndarray | None = None,
     ) -> Array:
         """Return the (pairs, forces, directions) force histograms on the device; `inf` where overlap diverges."""
-        bins = Bins(unit_vectors(lines.n_directions), np.array(forces.exponents), np.array(forces.hybrid))
+        bins = Bins(unit_vectors(lines.n_directions), forces.exponent_array, np.array(forces.hybrid))
         if intersections is None:
             is_needed = any(forces.hybrid) or forces.can_diverge
             intersections = self.intersections(pairs) if is_needed else np.zeros(len(pairs))
