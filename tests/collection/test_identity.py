@@ -141,3 +141,22 @@ def test_a_touched_file_that_cannot_be_read_keeps_its_row(folder, store, monkeyp
     os.utime(folder / "cat/cat0.png")
     monkeypatch.setattr("fhdgpu.images.decoding.open", refuse, raising=False)
     assert extract(folder, store.path).paths == store.paths
+
+
+def test_a_store_in_another_order_than_its_listing_is_brought_up_to_date(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr("fhdgpu.inputs.entry_list._BLOCK_ENTRIES", 2)
+    monkeypatch.setattr("fhdgpu.collection.survey._LOOKUP_BATCH", 5)
+    monkeypatch.setattr("fhdgpu.store.writer.SHARD_BYTES", 1000)
+    folder = pictures.labelled_folder(tmp_path / "photos", rng, each=4)
+    extract([folder / "owl", folder / "dog/dog3.png"], tmp_path / "a.fhd")
+    before = extract(folder, tmp_path / "a.fhd")
+    for file in folder.rglob("*.png"):
+        os.utime(file, (9, 9))
+    changed = ["cat/cat1.png", "owl/owl2.png"]
+    for name in changed:
+        pictures.save(folder / name, pictures.specimen(rng))
+    after, n_described = run(folder, before.path)
+    assert n_described == 2
+    assert after.paths == [path for path in before.paths if path not in changed] + changed
+    assert_rows_match_files(after)
+    assert run(folder, before.path)[1] == 0  # The deleted rows at the same paths are not found.
