@@ -209,6 +209,8 @@ def file_size(sample: Any) -> int:
 
 def on_gpu(sample: Any) -> bool:
     """Return whether any array of a sample is on a GPU."""
+    if isinstance(sample, str):  # This is by far the most frequent case in large jobs.
+        return False
     parts = vars(sample).values() if isinstance(sample, Masked | ArrayBatch) else [sample]
     return any(gpu_of(part) is not None for part in parts)
 
