@@ -16,6 +16,16 @@ SUM_ROOT_PARTS = 256
 COLOR_ROOT_PARTS = 16
 
 
+class LocalChannel(IntEnum):
+    """These are the uint8 channels that `Backend.local_channels` computes from a window around each pixel."""
+
+    MEAN_LIGHTNESS = 0
+    EDGE_STRENGTH = 1  # three times the mean absolute contrast
+    CONTRAST = 2  # the pixel's lightness minus the mean, plus 127
+    NEAR_THICKNESS = 3  # 254 times the fraction of the near window that the object covers
+    FAR_THICKNESS = 4  # the same for the far window
+
+
 class Normalization(IntEnum):
     """How the force histograms of one label map are scaled, so that an object's size does not matter."""
 

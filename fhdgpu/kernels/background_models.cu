@@ -1,131 +1,195 @@
-// Fitting a model of the background to the ring of pixels around an image. Twin of cpu/background_models.py.
-// A block owns one image, and a thread one of the ring's samples. Bound by barriers.
+// Fitting a model of the background's color to the ring of samples around an image. Twin of
+// cpu/background_models.py. The model is a plane plus a vignette in each channel. The speed is bound by
+// barriers.
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import BackgroundSearch, FIRST_OUTLIER, SECOND_OUTLIER, \
     THIRD_OUTLIER, LIGHT_MARGIN
 
-DEVICE_INLINE Color sample_color(const u8* rgb, const Raster& image, int inset, Sample sample) {
-    return color_at(
-        rgb,
-        image.start + (i64)sample.row(image.height, inset) * image.width + sample.column(image.width, inset));
+// The model's terms, in the order of their `ModelField`s. Each has a coefficient for each channel.
+enum { MEAN_TERM, SLOPE_X_TERM, SLOPE_Y_TERM, VIGNETTE_TERM, N_TERMS };
+constexpr int N_COEFFICIENTS = N_TERMS * N_CHANNELS;
+static_assert(N_COEFFICIENTS == ModelField::FRAME_WIDTH, "The coefficients are a model's first fields.");
+
+// Terms are in 1/4096 and coefficients in 1/16 of a level, so their products are in 1/65536 of a level.
+constexpr int TERM_UNIT = 4096;
+constexpr int COEFFICIENT_UNIT = 16;
+constexpr double PRODUCT_UNIT = TERM_UNIT * COEFFICIENT_UNIT;
+
+// Return the image's color at one sample of a ring that lies `inset` pixels inside its border.
+DEVICE_INLINE Color color_at_sample(const u8* rgb, const Raster& image, int inset, RingSample sample) {
+    const int y = sample.row(image.height, inset);
+    return color_at(rgb, image.start + (i64)y * image.width + sample.column(image.width, inset));
 }
 
-// One of the model's four terms at a sample, in 1/4096.
-DEVICE_INLINE int term_at(int term, Sample sample) {
-    const int bowl = sample.u * sample.u + sample.v * sample.v - RING_RADIUS_SQUARED;
-    return term == 0 ? 4096 : term == 1 ? 64 * sample.u : term == 2 ? 64 * sample.v : bowl;
+// Return the value of one of the model's terms at a sample. Over the ring, the four terms are orthogonal.
+DEVICE_INLINE int term_at(int term, RingSample sample) {
+    const int vignette = sample.u * sample.u + sample.v * sample.v - RING_RADIUS_SQUARED;
+    if (term == MEAN_TERM) {
+        return TERM_UNIT;
+    }
+    if (term == SLOPE_X_TERM) {
+        return MODEL_EXTENT * sample.u;
+    }
+    return term == SLOPE_Y_TERM ? MODEL_EXTENT * sample.v : vignette;
 }
 
+// Return whether a color is far enough from gray to have a reliable hue.
 DEVICE_INLINE bool is_colored(Color color) {
-    const int chroma = color.most() - color.least();
-    return chroma >= 32 && 4 * chroma >= color.most();
+    const int chroma = color.max_channel() - color.min_channel();
+    return chroma >= 32 && 4 * chroma >= color.max_channel();
 }
 
-// Guess the background's color: the corners' median or, if something covers them, the whole ring's.
-DEVICE_INLINE Color guess_color(Color own) {
-    const bool at_corner = Sample(threadIdx.x).at_corner();
-    Color at_corners, all_around;
-#pragma unroll
-    for (int c = 0; c < 3; ++c) {
-        at_corners.at[c] = ranked(own.at[c], 6, at_corner);
-        all_around.at[c] = ranked(own.at[c], RING_SAMPLES / 2);
+// Return a first guess at the background's color, given the color of this thread's sample. Every thread must
+// call it. The guess is the corners' median, since a large object may cover all of the ring but them. If the
+// corners disagree, it is the whole ring's median, provided that three sides match it.
+DEVICE_INLINE Color guess_flat_color(Color sample) {
+    constexpr int THREE_CORNERS = 9;  // of the 12 samples at the corners
+    const bool is_at_corner = RingSample(threadIdx.x).is_at_corner();
+    Color corner_median;
+    Color ring_median;
+    FOR_UNROLLED(channel, 0, N_CHANNELS) {
+        corner_median.channels[channel] =
+            order_statistic(sample.channels[channel], CORNER_MEDIAN_RANK, is_at_corner);
+        ring_median.channels[channel] = order_statistic(sample.channels[channel], RING_SAMPLES / 2);
     }
-    const bool covered = __syncthreads_count(at_corner && own.apart(at_corners) <= SAME_TONE) < 9;
-    return covered && __syncthreads_count(own.apart(all_around) <= SAME_TONE) >= THREE_SIDES ? all_around
-                                                                                             : at_corners;
+    const bool corners_disagree =
+        __syncthreads_count(is_at_corner && sample.difference(corner_median) <= SAME_TONE) < THREE_CORNERS;
+    const bool takes_ring =
+        corners_disagree && __syncthreads_count(sample.difference(ring_median) <= SAME_TONE) >= THREE_SIDES;
+    return takes_ring ? ring_median : corner_median;
 }
 
-// Return how far to look in from the border: past a thin frame or bars of another color, or 0.
+// Return how many pixels to skip at the border to get past a thin frame or bands of another color, or 0.
+// Every thread must call it.
 DEVICE_INLINE int frame_width(const u8* rgb, const Raster& image) {
+    // Read this thread's sample on a ring inside any thin frame and on the border, and the middle of its side
+    // of the border.
     const int inset = minimum(image.height, image.width) / 20;
-    const int own = threadIdx.x;
-    const Color inner = sample_color(rgb, image, inset, own);
-    const Color outer = sample_color(rgb, image, 0, own);
-    const Color middle = sample_color(rgb, image, 0, own / 16 * 16 + 8);
-    const Color color = guess_color(inner);
-    const int n_plain = __syncthreads_count(inner.apart(color) <= 40);
-    int n_bars = 0;
+    const int sample = threadIdx.x;
+    const int own_side = sample / SAMPLES_PER_SIDE;
+    const Color inner = color_at_sample(rgb, image, inset, sample);
+    const Color outer = color_at_sample(rgb, image, 0, sample);
+    const Color side_middle =
+        color_at_sample(rgb, image, 0, own_side * SAMPLES_PER_SIDE + SAMPLES_PER_SIDE / 2);
+
+    // Find the background's color on the inner ring, and how much of that ring has roughly this color.
+    const Color background = guess_flat_color(inner);
+    const int n_plain = __syncthreads_count(inner.difference(background) <= 40);
+
+    // A side of the border is a band if nearly all of it has one color, and that is not the background's.
+    int n_bands = 0;
     for (int side = 0; side < 4; ++side) {
-        n_bars += __syncthreads_count(
-                      own / 16 == side && outer.apart(middle) <= SAME_TONE && middle.apart(color) > 32) >= 14;
+        const bool is_in_band = own_side == side && outer.difference(side_middle) <= SAME_TONE &&
+                                side_middle.difference(background) > 32;
+        n_bands += __syncthreads_count(is_in_band) >= SAMPLES_PER_SIDE - 2;
     }
-    const bool is_light = __syncthreads_count(middle.least() >= LIGHT_MARGIN) == RING_SAMPLES;
-    if (n_bars == 4 && is_light && is_colored(color)) {
+
+    // Four light bands around a colored area are the white margin around a box, and no frame.
+    const bool all_sides_are_light =
+        __syncthreads_count(side_middle.min_channel() >= LIGHT_MARGIN) == RING_SAMPLES;
+    if (n_bands == 4 && all_sides_are_light && is_colored(background)) {
         return 0;
     }
-    return (n_bars == 4 && n_plain >= 48) || (n_bars > 0 && n_plain >= 60) ? inset : 0;
+
+    // Fewer bands than a whole frame count only if nearly all of the inner ring is plain.
+    const bool is_framed = (n_bands == 4 && n_plain >= 48) || (n_bands > 0 && n_plain >= 60);
+    return is_framed ? inset : 0;
 }
 
-// Also starts each image's verdict, and clears its histogram. `common_search` is negative if the searches
-// differ.
+// Return how far a sample may be from the last fit and still count as background, in each of the three fits.
+DEVICE_INLINE int outlier_threshold(int fit) {
+    if (fit == 0) {
+        return FIRST_OUTLIER;
+    }
+    return fit == 1 ? SECOND_OUTLIER : THIRD_OUTLIER;
+}
+
+// Fit each image's model by robust least squares. Also start its verdict, and clear its histogram of
+// distances. A block takes one image, and has one thread for each of the ring's samples.
 KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
-    const u8* rgb,
+    const u8* rgb,  // (pixels, 3)
     const i64* layout,
-    i64 common_search,
-    const u8* searches,
-    int* models,
-    int* verdicts,
-    int* counts) {
-    __shared__ Color trusted[RING_SAMPLES];
-    __shared__ int weights[ModelField::FRAME_WIDTH];
+    i64 common_search,    // the `BackgroundSearch` of all images, or negative if they differ
+    const u8* searches,   // (images,) each image's `BackgroundSearch`; read only if they differ
+    int* models,          // out: (images, ModelField)
+    int* verdicts,        // out: (images, VerdictField), of which only KIND is set
+    int* distance_counts  // out: (images, BYTE_VALUES) zeros
+) {
+    __shared__ Color inliers[RING_SAMPLES];
+    __shared__ int coefficients[N_COEFFICIENTS];
     const Raster image(layout, blockIdx.x);
-    const int own = threadIdx.x;
+    const int thread = threadIdx.x;
     const int search = common_search < 0 ? searches[blockIdx.x] : common_search;
     int* model = models + (i64)blockIdx.x * ModelField::MODEL_FIELDS;
-    if (own == 0) {
-        verdicts[(i64)blockIdx.x * VerdictField::VERDICT_FIELDS + VerdictField::KIND] =
+
+    // Until a background is found, the object is the whole image. An image that came with a mask needs no
+    // model.
+    if (thread == 0) {
+        int* verdict = verdicts + (i64)blockIdx.x * VerdictField::VERDICT_FIELDS;
+        verdict[VerdictField::KIND] =
             search == BackgroundSearch::MASK_GIVEN ? Finding::GIVEN : Finding::WHOLE;
     }
     if (search == BackgroundSearch::MASK_GIVEN) {
-        if (own == 0) {
+        if (thread == 0) {
             model[ModelField::FRAME_WIDTH] = 0;
         }
         return;
     }
-    FOR_BLOCK_STRIDE(level, 256) {
-        counts[(i64)blockIdx.x * 256 + level] = 0;
+    FOR_BLOCK_STRIDE(level, BYTE_VALUES) {
+        distance_counts[(i64)blockIdx.x * BYTE_VALUES + level] = 0;
     }
 
+    // Read this thread's sample inside any frame, and start from a flat color.
     const int frame = search == BackgroundSearch::INSIDE_FRAME ? frame_width(rgb, image) : 0;
-    const Color sample = sample_color(rgb, image, frame, own);
-    const Color color = guess_color(sample);
-    // Fit by least squares three times, with the shades so far in the place of outliers.
-    Color shade = color;
+    const Color sample = color_at_sample(rgb, image, frame, thread);
+    const Color flat_color = guess_flat_color(sample);
+    Color expected = flat_color;
     for (int fit = 0; fit < 3; ++fit) {
-        const int outlier = fit == 0 ? FIRST_OUTLIER : fit == 1 ? SECOND_OUTLIER : THIRD_OUTLIER;
-        trusted[own] = sample.apart(shade) <= outlier ? sample : shade;
+        // A sample far from the fit so far is probably on the object, so the fit's own color replaces it.
+        const int threshold = outlier_threshold(fit);
+        inliers[thread] = sample.difference(expected) <= threshold ? sample : expected;
         __syncthreads();
-        if (own < ModelField::FRAME_WIDTH) {
-            i64 total = 0;
-            i64 norm = 0;
+
+        // The terms are orthogonal, so each coefficient is a projection, which one thread computes.
+        if (thread < N_COEFFICIENTS) {
+            i64 projection = 0;
+            i64 squared_norm = 0;
             for (int i = 0; i < RING_SAMPLES; ++i) {
-                const i64 term = term_at(own / 3, i);
-                total += trusted[i].at[own % 3] * term;
-                norm += term * term;
+                const i64 term = term_at(thread / N_CHANNELS, i);
+                projection += inliers[i].channels[thread % N_CHANNELS] * term;
+                squared_norm += term * term;
             }
-            weights[own] = __double2int_rn(total * 65536.0 / norm);
+            coefficients[thread] = __double2int_rn(projection * PRODUCT_UNIT / squared_norm);
         }
         __syncthreads();
-#pragma unroll
-        for (int c = 0; c < 3; ++c) {
-            i64 total = 0;
-            for (int term = 0; term < 4; ++term) {
-                total += (i64)weights[3 * term + c] * term_at(term, own);
+
+        // Evaluate the new fit at this thread's sample.
+        FOR_UNROLLED(channel, 0, N_CHANNELS) {
+            i64 level = 0;
+            for (int term = 0; term < N_TERMS; ++term) {
+                level += (i64)coefficients[N_CHANNELS * term + channel] * term_at(term, thread);
             }
-            shade.at[c] = __double2int_rn(total / 65536.0);
+            expected.channels[channel] = __double2int_rn(level / PRODUCT_UNIT);
         }
     }
-    // One flat color wins if it suits nearly half of the ring as well as the fit does.
-    const int flat_error = ranked(sample.apart(color), 28);
-    const bool is_flat = flat_error <= maximum(ranked(sample.apart(shade), 28), 4);
-    if (own) {
+
+    // A dark object along the border bends the fit. So the flat color wins if it suits nearly half of the
+    // ring as well.
+    constexpr int NEARLY_HALF = 28;
+    const int flat_error = order_statistic(sample.difference(flat_color), NEARLY_HALF);
+    const int fitted_error = order_statistic(sample.difference(expected), NEARLY_HALF);
+    const bool is_flat = flat_error <= maximum(fitted_error, 4);
+
+    // One thread writes the model.
+    if (thread != 0) {
         return;
     }
-#pragma unroll
-    for (int field = 0; field < ModelField::FRAME_WIDTH; ++field) {
-        model[field] = !is_flat ? weights[field] : field < ModelField::SLOPE_X ? 16 * color.at[field % 3] : 0;
+    FOR_UNROLLED(field, 0, N_COEFFICIENTS) {
+        const int flat_coefficient =
+            field < ModelField::SLOPE_X ? COEFFICIENT_UNIT * flat_color.channels[field % N_CHANNELS] : 0;
+        model[field] = is_flat ? flat_coefficient : coefficients[field];
     }
     model[ModelField::FRAME_WIDTH] = frame;
-    model[ModelField::BY_HUE] = is_colored(color);
+    model[ModelField::BY_HUE] = is_colored(flat_color);
 }

@@ -1,117 +1,162 @@
 // Measuring each pixel against the background's model, and against its neighbors. Twin of
-// cpu/background_planes.py. A thread owns pixels. Colors are bound by memory, and neighborhoods by loads from
-// the cache.
+// cpu/background_planes.py. In both kernels the image is blockIdx.x, and the threads of the blocks along y
+// share its pixels.
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import CONTRAST_RADIUS
 
-// How far a color is from the background's at the model's coordinates u and v.
-DEVICE_INLINE int distance_from(const int* model, int u, int v, Color color) {
-    Color plane;
-    int high = 0;
-    int low = 0;
-#pragma unroll
-    for (int c = 0; c < 3; ++c) {
-        const int flat = model[ModelField::MEAN + c] * 4096 + 32768 +
-                         (model[ModelField::SLOPE_X + c] * u + model[ModelField::SLOPE_Y + c] * v) * 64;
-        const int bowl =
-            (flat + model[ModelField::VIGNETTE + c] * (u * u + v * v - RING_RADIUS_SQUARED)) >> 16;
-        plane.at[c] = flat >> 16;
-        const int off =
-            color.at[c] - clamp(color.at[c], minimum(plane.at[c], bowl), maximum(plane.at[c], bowl));
-        high = maximum(high, off);
-        low = minimum(low, off);
+// The light on a colored background is in 1/256, and may range from a shadow's to that of glare.
+constexpr int FULL_LIGHT = 256;
+constexpr int SHADOW_LIGHT = 100;
+constexpr int GLARE_LIGHT = 440;
+
+// Return a color's *distance*, from 0 to 255: how far it is from the background's at the model's coordinates
+// u and v.
+DEVICE_INLINE int distance_from_model(const int* model, int u, int v, Color color) {
+    // Evaluate the model without and with its vignette, in 1/65536 of a level and then rounded. Any level
+    // between the two counts as background. Find how far the color's channels stray above and below that
+    // range.
+    Color planar;
+    int most_above = 0;
+    int most_below = 0;
+    FOR_UNROLLED(channel, 0, N_CHANNELS) {
+        const int rounded_mean = model[ModelField::MEAN + channel] * 4096 + 32768;
+        const int slopes =
+            model[ModelField::SLOPE_X + channel] * u + model[ModelField::SLOPE_Y + channel] * v;
+        const int plane = rounded_mean + slopes * MODEL_EXTENT;
+        const int vignette = model[ModelField::VIGNETTE + channel] * (u * u + v * v - RING_RADIUS_SQUARED);
+        const int with_vignette = (plane + vignette) >> 16;
+        const int without_vignette = plane >> 16;
+        planar.channels[channel] = without_vignette;
+        const int level = color.channels[channel];
+        const int excess =
+            level -
+            clamp(level, minimum(without_vignette, with_vignette), maximum(without_vignette, with_vignette));
+        most_above = maximum(most_above, excess);
+        most_below = minimum(most_below, excess);
     }
+
+    // On a gray background the distance is the span of those, so a tint with one channel up and another down
+    // counts twice.
     if (!model[ModelField::BY_HUE]) {
-        return minimum(high - low, 255);
+        return minimum(most_above - most_below, 255);
     }
-    // Compare with the background under the amount of light that suits this pixel best.
-    const int total = color.at[0] + color.at[1] + color.at[2];
-    const int light = clamp(total * 256 / maximum(plane.at[0] + plane.at[1] + plane.at[2], 1), 100, 440);
-    int off = 0;
-#pragma unroll
-    for (int c = 0; c < 3; ++c) {
-        off = maximum(off, absolute(color.at[c] * 256 - plane.at[c] * light));
+
+    // A colored background keeps its hue in folds and shadows. So compare with it under the light that makes
+    // it as bright as this pixel, and scale errors in a shadow up to full light.
+    const int light =
+        clamp(color.channel_sum() * FULL_LIGHT / maximum(planar.channel_sum(), 1), SHADOW_LIGHT, GLARE_LIGHT);
+    int error = 0;
+    FOR_UNROLLED(channel, 0, N_CHANNELS) {
+        error =
+            maximum(error, absolute(color.channels[channel] * FULL_LIGHT - planar.channels[channel] * light));
     }
-    return minimum(off / minimum(light, 256), 255);
+    return minimum(error / minimum(light, FULL_LIGHT), 255);
 }
 
-// Fill in distance, lightness and tint, and count the distances.
-KERNEL measure_colors(BATCH_PARAMETERS, const u8* rgb, int* counts) {
-    __shared__ int bins[256];
-    const Image image = BLOCK_IMAGE;
+// Fill in the planes DISTANCE, LIGHTNESS and TINT, and count the distances in a histogram. A pixel's tint is
+// how far its color is from the background's at the same lightness. The speed is bound by memory.
+KERNEL measure_colors(
+    const i64* layout,  // this and the next four make the `Image`
+    const int* models,
+    int* verdicts,
+    u8* planes,
+    i64 n_pixels,
+    const u8* rgb,        // (n_pixels, 3)
+    int* distance_counts  // (images, BYTE_VALUES) in: zeros; out: the counts of distances over SAME_TONE
+) {
+    __shared__ int block_counts[BYTE_VALUES];
+    const Image image(layout, models, verdicts, planes, n_pixels);
     if (image.verdict[VerdictField::KIND] == Finding::GIVEN) {
         return;
     }
+
+    // Copy the model to registers, and find the ratio of each of its channels to its lightness, in 1/128.
     int model[ModelField::MODEL_FIELDS];
-#pragma unroll
-    for (int field = 0; field < ModelField::MODEL_FIELDS; ++field) {
+    FOR_UNROLLED(field, 0, ModelField::MODEL_FIELDS) {
         model[field] = image.model[field];
     }
     Color ratios;
-#pragma unroll
-    for (int c = 0; c < 3; ++c) {
-        ratios.at[c] =
-            minimum(maximum(8 * model[ModelField::MEAN + c], 0) / image.background_lightness(), 255);
+    FOR_UNROLLED(channel, 0, N_CHANNELS) {
+        ratios.channels[channel] =
+            minimum(maximum(8 * model[ModelField::MEAN + channel], 0) / image.background_lightness(), 255);
     }
-    FOR_BLOCK_STRIDE(level, 256) {
-        bins[level] = 0;
+    FOR_BLOCK_STRIDE(level, BYTE_VALUES) {
+        block_counts[level] = 0;
     }
     __syncthreads();
+
     FOR_GRID_STRIDE(p, image.size) {
         const int y = (u32)p / image.width;
         const int x = (u32)p % image.width;
         const Color color =
             color_at(rgb, image.whole.start + (i64)(y + image.frame) * image.whole.width + x + image.frame);
-        const int distance =
-            distance_from(model, coordinate(x, image.width), coordinate(y, image.height), color);
-        const int lightness = (color.at[0] + 2 * color.at[1] + color.at[2] + 2) >> 2;
-        Color off_gray;
-#pragma unroll
-        for (int c = 0; c < 3; ++c) {
-            off_gray.at[c] = color.at[c] - (lightness * ratios.at[c] >> 7);
+        const int distance = distance_from_model(
+            model, model_coordinate(x, image.width), model_coordinate(y, image.height), color);
+        const int lightness = (color.channels[0] + 2 * color.channels[1] + color.channels[2] + 2) >> 2;
+
+        // Subtract the background's color, scaled to this pixel's lightness. The tint is the span of what is
+        // left, but never more than the distance. On a colored background the distance ignores lightness
+        // already, and is the tint.
+        Color residual;
+        FOR_UNROLLED(channel, 0, N_CHANNELS) {
+            residual.channels[channel] =
+                color.channels[channel] - (lightness * ratios.channels[channel] >> 7);
         }
         image.plane(BackgroundPlane::DISTANCE)[p] = distance;
         image.plane(BackgroundPlane::LIGHTNESS)[p] = lightness;
         image.plane(BackgroundPlane::TINT)[p] =
-            model[ModelField::BY_HUE] ? distance : minimum(off_gray.most() - off_gray.least(), distance);
+            model[ModelField::BY_HUE] ? distance
+                                      : minimum(residual.max_channel() - residual.min_channel(), distance);
+
+        // The histogram serves to recognize a silhouette, whose distance is never this small.
         if (distance > SAME_TONE) {
-            atomicAdd(bins + distance, 1);  // only these can be a silhouette's
+            atomicAdd(block_counts + distance, 1);
         }
     }
     __syncthreads();
-    FOR_BLOCK_STRIDE(level, 256) {
-        if (bins[level]) {
-            atomicAdd(counts + (i64)blockIdx.x * 256 + level, bins[level]);
+
+    // Add this block's counts to the image's.
+    FOR_BLOCK_STRIDE(level, BYTE_VALUES) {
+        if (block_counts[level]) {
+            atomicAdd(distance_counts + (i64)blockIdx.x * BYTE_VALUES + level, block_counts[level]);
         }
     }
 }
 
-// Fill in the smoothed lightness, the contrast and the greatest tint nearby.
-KERNEL measure_neighborhoods(BATCH_PARAMETERS) {
-    const Image image = BLOCK_IMAGE;
+// Fill in three planes from each pixel's neighborhood. SMOOTH is the lightness under a 3 × 3 binomial filter.
+// CONTRAST is the range of lightness within CONTRAST_RADIUS, and MAX_TINT the greatest tint there. The speed
+// is bound by cached loads.
+KERNEL measure_neighborhoods(
+    const i64* layout,  // this and the next four make the `Image`
+    const int* models,
+    int* verdicts,
+    u8* planes,
+    i64 n_pixels) {
+    const Image image(layout, models, verdicts, planes, n_pixels);
     if (image.verdict[VerdictField::KIND] == Finding::GIVEN) {
         return;
     }
     FOR_GRID_STRIDE(p, image.size) {
         const int y = (u32)p / image.width;
         const int x = (u32)p % image.width;
-        int least = 255;
-        int most = 0;
-        int most_tint = 0;
-        int total = 0;
+        int min_lightness = 255;
+        int max_lightness = 0;
+        int max_tint = 0;
+        int filtered = 0;  // in 1/16
         for (int dy = -CONTRAST_RADIUS; dy <= CONTRAST_RADIUS; ++dy) {
 #pragma unroll
             for (int dx = -CONTRAST_RADIUS; dx <= CONTRAST_RADIUS; ++dx) {
                 const int lightness = image.at(image.plane(BackgroundPlane::LIGHTNESS), y + dy, x + dx);
-                least = minimum(least, lightness);
-                most = maximum(most, lightness);
-                most_tint = maximum(most_tint, image.at(image.plane(BackgroundPlane::TINT), y + dy, x + dx));
-                total += lightness * maximum(2 - absolute(dy), 0) * maximum(2 - absolute(dx), 0);
+                min_lightness = minimum(min_lightness, lightness);
+                max_lightness = maximum(max_lightness, lightness);
+                max_tint = maximum(max_tint, image.at(image.plane(BackgroundPlane::TINT), y + dy, x + dx));
+                // The filter's weights are 1, 2, 1 along each axis, and 0 further out.
+                filtered += lightness * maximum(2 - absolute(dy), 0) * maximum(2 - absolute(dx), 0);
             }
         }
-        image.plane(BackgroundPlane::SMOOTH)[p] = (total + 8) >> 4;
-        image.plane(BackgroundPlane::CONTRAST)[p] = most - least;
-        image.plane(BackgroundPlane::MAX_TINT)[p] = most_tint;
+        image.plane(BackgroundPlane::SMOOTH)[p] = (filtered + 8) >> 4;
+        image.plane(BackgroundPlane::CONTRAST)[p] = max_lightness - min_lightness;
+        image.plane(BackgroundPlane::MAX_TINT)[p] = max_tint;
     }
 }

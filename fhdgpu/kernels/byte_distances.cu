@@ -1,23 +1,34 @@
-// L1 between rows of 192 bytes. A block owns a row of x, in shared memory, and a thread rows of y, which
-// stay in the L2 cache. Bound by integer instructions.
+// The table of L1 distances between two sets of Compass descriptors, which are rows of bytes.
+// Twin of cpu/byte_distances.py. The speed is bound by integer instructions.
 #include "prelude.cuh"
 
-constexpr int WORDS = 48;
+// A row has 192 bytes, which are read as words.
+constexpr int ROW_WORDS = 192 / 4;
 
-KERNEL byte_distances(const u32* __restrict__ x, const u32* __restrict__ y, i64 n, int* out) {
-    __shared__ u32 own[WORDS];
-    FOR_BLOCK_STRIDE(word, WORDS) {
-        own[word] = x[(i64)blockIdx.x * WORDS + word];
+// Compute Σ |x − y| over the bytes of every row of x and every row of y.
+// A block takes one row of x, which it keeps in shared memory. Its threads share the rows of y, which stay in
+// the L2 cache.
+KERNEL byte_distances(
+    const u32* __restrict__ x,  // (n_x, ROW_WORDS)
+    const u32* __restrict__ y,  // (n_y, ROW_WORDS)
+    i64 n_y,
+    int* distances  // out: (n_x, n_y)
+) {
+    __shared__ u32 x_row[ROW_WORDS];
+    FOR_BLOCK_STRIDE(word, ROW_WORDS) {
+        x_row[word] = x[(i64)blockIdx.x * ROW_WORDS + word];
     }
     __syncthreads();
-    FOR_BLOCK_STRIDE(j, n) {
-        int total = 0;
-        for (int word = 0; word < WORDS; ++word) {
-            const u32 a = own[word], b = y[(i64)j * WORDS + word];
+
+    FOR_BLOCK_STRIDE(y_row, n_y) {
+        int distance = 0;
+        for (int word = 0; word < ROW_WORDS; ++word) {
+            const u32 x_bytes = x_row[word];
+            const u32 y_bytes = y[(i64)y_row * ROW_WORDS + word];
             for (int shift = 0; shift < 32; shift += 8) {
-                total += absolute((int)(a >> shift & 255) - (int)(b >> shift & 255));
+                distance += absolute((int)(x_bytes >> shift & 255) - (int)(y_bytes >> shift & 255));
             }
         }
-        out[blockIdx.x * n + j] = total;
+        distances[blockIdx.x * n_y + y_row] = distance;
     }
 }

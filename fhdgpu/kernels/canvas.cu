@@ -1,38 +1,63 @@
-// Centering objects on canvases. Twin of cpu/canvas.py.
-// A block owns an image: it finds the mask's moments, then each thread averages the pixels under its own.
+// Centering each object on a *canvas*: a SIDE × SIDE raster on which its centroid is in the middle and its
+// radius of gyration is GYRATION pixels, so that neither its position nor its size matters. Twin of
+// cpu/canvas.py.
 #include "prelude.cuh"
+
 #pragma python from fhdgpu.backends.canvas import SIDE, GYRATION, MARGIN, SUBPIXELS, FOOTPRINT, CanvasPlane, \
     CanvasPlacement
 
-// The source pixels under one position of the canvas, along one axis.
-struct Taps {
-    int middle, reach, first, stop;
+constexpr int PLANE_SIZE = SIDE * SIDE;
 
-    DEVICE_INLINE Taps(int position, int length, int center, int half_step) {
-        middle = center + (2 * position - (SIDE - 1)) * half_step;
-        reach = maximum(half_step, SUBPIXELS / 2);
-        first = maximum(middle - reach, 0) / SUBPIXELS;
-        const bool in_margin = position < MARGIN || position >= SIDE - MARGIN;
-        stop = in_margin ? 0 : minimum((middle + reach) / SUBPIXELS + 1, length);
+// The box filter of one row or column of the canvas: which source pixels lie under it, and with what weights.
+// Positions are in 1/SUBPIXELS of a source pixel.
+struct BoxFilter {
+    int middle;  // the box's center
+    int radius;  // half its width, but at least half a source pixel, which makes enlarging bilinear
+    int first;   // the first source pixel under it
+    int stop;    // the last one plus 1; 0 in the canvas's margin, which stays empty
+
+    // `center` is the source's position at the canvas's middle, and `half_step` half the size of a canvas
+    // pixel.
+    DEVICE_INLINE BoxFilter(int canvas_position, int source_size, int center, int half_step) {
+        middle = center + (2 * canvas_position - (SIDE - 1)) * half_step;
+        radius = maximum(half_step, SUBPIXELS / 2);
+        first = maximum(middle - radius, 0) / SUBPIXELS;
+        const bool is_in_margin = canvas_position < MARGIN || canvas_position >= SIDE - MARGIN;
+        stop = is_in_margin ? 0 : minimum((middle + radius) / SUBPIXELS + 1, source_size);
     }
 
-    DEVICE_INLINE int weight_before(int pixel) const {
-        return clamp(pixel * SUBPIXELS - middle, -reach, reach) * (FOOTPRINT / 2) / reach;
+    // Return the filter's integral from its middle to the start of a source pixel. The whole box has
+    // FOOTPRINT.
+    DEVICE_INLINE int cumulative_weight(int pixel) const {
+        return clamp(pixel * SUBPIXELS - middle, -radius, radius) * (FOOTPRINT / 2) / radius;
     }
 
+    // Return a source pixel's weight. As differences, the weights add up to exactly FOOTPRINT despite
+    // rounding.
     DEVICE_INLINE int weight(int pixel) const {
-        return weight_before(pixel + 1) - weight_before(pixel);
+        return cumulative_weight(pixel + 1) - cumulative_weight(pixel);
     }
 };
 
-KERNEL center_objects(const u32* pixels, const i64* layout, u8* canvases, i64* placements) {
+// Draw each object on its canvas, and record where the canvas lies on the object's raster.
+// A block takes one image. Its threads share the source's pixels to find the moments, and then the canvas's
+// pixels.
+KERNEL center_objects(
+    const u32* pixels,  // (pixels,) RGBA
+    const i64* layout,
+    u8* canvases,    // out: (images, CanvasPlane, SIDE, SIDE)
+    i64* placements  // out: (images, CanvasPlacement)
+) {
     const Raster image(layout, blockIdx.x);
     pixels += image.start;
 
-    // The moments, in half pixels from the raster's middle.
-    i64 area = 0, sum_x = 0, sum_y = 0, squares = 0;
+    // Sum the mask's moments, with coordinates in half pixels from the raster's middle.
+    i64 area = 0;
+    i64 sum_x = 0;
+    i64 sum_y = 0;
+    i64 sum_of_squares = 0;
     for (i64 p = threadIdx.x; p < image.size(); p += blockDim.x) {
-        if (!(pixels[p] >> 24)) {
+        if (!alpha_of(pixels[p])) {
             continue;
         }
         const i64 doubled_y = 2 * ((u32)p / image.width) - (i64)(image.height - 1);
@@ -40,51 +65,60 @@ KERNEL center_objects(const u32* pixels, const i64* layout, u8* canvases, i64* p
         area += 1;
         sum_x += doubled_x;
         sum_y += doubled_y;
-        squares += doubled_x * doubled_x + doubled_y * doubled_y;
+        sum_of_squares += doubled_x * doubled_x + doubled_y * doubled_y;
     }
     area = maximum(block_reduce(area, Sum()), 1LL);
-    squares = block_reduce(squares, Sum());
+    sum_of_squares = block_reduce(sum_of_squares, Sum());
 
-    // The centroid and the radius of gyration, in 1/64 pixel. A pixel's own mean squared radius is 1/6.
+    // Find the centroid and the squared radius of gyration, in 1/64 pixel. The mean square is divided in two
+    // steps so that it cannot overflow. A pixel is a square, whose own mean squared radius is 1/6.
     const i64 offset_x = 32 * block_reduce(sum_x, Sum()) / area;
     const i64 offset_y = 32 * block_reduce(sum_y, Sum()) / area;
-    const i64 mean_square = squares / area * 1024 + squares % area * 1024 / area;
+    const i64 mean_square = sum_of_squares / area * 1024 + sum_of_squares % area * 1024 / area;
     const i64 variance = mean_square - offset_x * offset_x - offset_y * offset_y + 64 * 64 / 6;
+
+    // Place the canvas, in 1/SUBPIXELS of a pixel from the raster's top left corner.
     const int center_y = (32 * image.height + offset_y) * (SUBPIXELS / 64);
     const int center_x = (32 * image.width + offset_x) * (SUBPIXELS / 64);
     const int half_step = (i64)sqrt((double)variance) * (SUBPIXELS / 64) / (2 * GYRATION);
     if (threadIdx.x == 0) {
-        i64* placement = placements + 3 * blockIdx.x;
+        i64* placement = placements + CanvasPlacement::COUNT * blockIdx.x;
         placement[CanvasPlacement::CENTER_Y] = center_y;
         placement[CanvasPlacement::CENTER_X] = center_x;
         placement[CanvasPlacement::HALF_STEP] = half_step;
     }
 
-    u8* canvas = canvases + (i64)blockIdx.x * 4 * SIDE * SIDE;
-    FOR_BLOCK_STRIDE(at, SIDE * SIDE) {
-        const Taps rows(at / SIDE, image.height, center_y, half_step);
-        const Taps columns(at % SIDE, image.width, center_x, half_step);
-        int red = 0, green = 0, blue = 0, covered = 0;
+    u8* canvas = canvases + (i64)blockIdx.x * CanvasPlane::COUNT * PLANE_SIZE;
+    FOR_BLOCK_STRIDE(p, PLANE_SIZE) {
+        // Average the object's pixels under this pixel of the canvas. Full coverage is FOOTPRINT² = 65536.
+        const BoxFilter rows(p / SIDE, image.height, center_y, half_step);
+        const BoxFilter columns(p % SIDE, image.width, center_x, half_step);
+        int red = 0;
+        int green = 0;
+        int blue = 0;
+        int coverage = 0;
         for (int y = rows.first; y < rows.stop; ++y) {
             const int row_weight = rows.weight(y);
             for (int x = columns.first; x < columns.stop; ++x) {
                 const u32 pixel = pixels[(i64)y * image.width + x];
-                if (!(pixel >> 24)) {
+                if (!alpha_of(pixel)) {
                     continue;
                 }
                 const int weight = row_weight * columns.weight(x);
-                red += weight * (pixel & 255);
-                green += weight * (pixel >> 8 & 255);
-                blue += weight * (pixel >> 16 & 255);
-                covered += weight;
+                red += weight * red_of(pixel);
+                green += weight * green_of(pixel);
+                blue += weight * blue_of(pixel);
+                coverage += weight;
             }
         }
-        red = (red + covered / 2) / maximum(covered, 1);
-        green = (green + covered / 2) / maximum(covered, 1);
-        blue = (blue + covered / 2) / maximum(covered, 1);
-        canvas[CanvasPlane::LUMA * SIDE * SIDE + at] = (77 * red + 150 * green + 29 * blue + 128) >> 8;
-        canvas[CanvasPlane::RED_GREEN * SIDE * SIDE + at] = (red - green + 256) >> 1;
-        canvas[CanvasPlane::YELLOW_BLUE * SIDE * SIDE + at] = (red + green - 2 * blue + 513) >> 2;
-        canvas[CanvasPlane::COVERAGE * SIDE * SIDE + at] = (255 * covered + 32768) >> 16;
+        red = (red + coverage / 2) / maximum(coverage, 1);
+        green = (green + coverage / 2) / maximum(coverage, 1);
+        blue = (blue + coverage / 2) / maximum(coverage, 1);
+
+        // Store it as luma, two opponent colors that are 128 for gray, and coverage from 0 to 255.
+        canvas[CanvasPlane::LUMA * PLANE_SIZE + p] = (77 * red + 150 * green + 29 * blue + 128) >> 8;
+        canvas[CanvasPlane::RED_GREEN * PLANE_SIZE + p] = (red - green + 256) >> 1;
+        canvas[CanvasPlane::YELLOW_BLUE * PLANE_SIZE + p] = (red + green - 2 * blue + 513) >> 2;
+        canvas[CanvasPlane::COVERAGE * PLANE_SIZE + p] = (255 * coverage + 32768) >> 16;
     }
 }

@@ -1,110 +1,133 @@
-// From the force histograms of label maps to a vector's columns. Twin of cpu/columns.py, whose bits it gives.
-// A block owns one channel of one image, and a warp one histogram at a time. Bound by latency.
+// Normalizing the force histograms of label maps, and arranging them as the columns of FHD vectors.
+// Twin of cpu/columns.py, with the same bits. The speed is bound by latency.
+//
+// Each image has a label map for each channel. A map's histograms are the *shape* histograms of its layers,
+// then the *spatial* histograms of its pairs of layers. A vector holds all channels' shape histograms, then
+// all channels' spatial ones, then a *tail* of other columns.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.data import MAX_LAYERS
 #pragma python from fhdgpu.backends.layers import PEAK_UNITS, SUM_ROOT_PARTS, Normalization
 
-constexpr int MOST_HISTOGRAMS = MAX_LAYERS * (MAX_LAYERS + 1) / 2;
+constexpr int MAX_HISTOGRAMS = MAX_LAYERS * (MAX_LAYERS + 1) / 2;
 
-#define FOR_HISTOGRAMS(row, count) for (int row = threadIdx.x / 32; row < (count); row += blockDim.x / 32)
-#define FOR_BINS(bin, count) for (int bin = threadIdx.x % 32; bin < (count); bin += 32)
-
-DEVICE_INLINE double inverse(double value) {
+// Return 1 / value, or 0 for an empty histogram's value of 0.
+DEVICE_INLINE double inverse_or_zero(double value) {
     return value > 0 ? 1 / value : 0;
 }
 
-// A histogram's share of its map's total, before the shares are scaled to add up to 1.
-DEVICE_INLINE double share_of(double sum, int normalization) {
+// Return the mass of a histogram with this sum, relative to the others of its map.
+DEVICE_INLINE double relative_mass(double sum, int normalization) {
     return normalization == Normalization::BALANCED ? rint(sqrt(sum) * SUM_ROOT_PARTS) : sum;
 }
 
+// Write the columns of one label map into its image's vector.
+// A block takes one image (blockIdx.x) and one channel (blockIdx.y). A warp takes one histogram at a time,
+// and its lanes share the bins.
 template <typename T>
 DEVICE_INLINE void write_columns(
-    const T* all_histograms,
+    const T* all_histograms,  // (channels, images, n_histograms, n_directions)
     int n_histograms,
     int n_layers,
     int n_directions,
-    const double* scales,
-    int normalization,
-    const double* weights,
-    const float* tail,
+    const double* scales,   // (n_directions,) the factor that turns each bin into a force
+    int normalization,      // a `Normalization`
+    const double* weights,  // (channels, 2) the factors for shape and for spatial histograms
+    const float* tails,     // (images, tail_width)
     int tail_width,
-    float* vectors) {
-    __shared__ double sums[MOST_HISTOGRAMS];
+    float* vectors  // out: (images, channels · n_histograms · n_directions + tail_width)
+) {
+    __shared__ double sums[MAX_HISTOGRAMS];
     const i64 image = blockIdx.x;
     const int channel = blockIdx.y;
     const int n_channels = gridDim.y;
     const T* histograms = all_histograms + ((i64)channel * gridDim.x + image) * n_histograms * n_directions;
-    const i64 n_directed = (i64)n_channels * n_histograms * n_directions;
-    float* vector = vectors + image * (n_directed + tail_width);
+    const i64 tail_start = (i64)n_channels * n_histograms * n_directions;
+    float* vector = vectors + image * (tail_start + tail_width);
 
-    // The product is rounded here: written as a multiply-add, it cannot be fused with a later subtraction.
-    auto force = [&](int row, int bin) {
-        return __fma_rn((double)histograms[row * n_directions + bin], scales[bin], 0.0);
+    // Return a bin's force. Written as a multiply-add, the product is rounded here and not fused with a later
+    // subtraction.
+    auto force = [&](int histogram, int bin) {
+        return __fma_rn((double)histograms[histogram * n_directions + bin], scales[bin], 0.0);
     };
 
-    // All channels' shape histograms come first in the vector, then all their spatial ones, then the tail.
-    auto write = [&](int row, int bin, double value) {
-        const bool spatial = row >= n_layers;
+    // Weigh a normalized bin, and write it to its column.
+    auto write = [&](int histogram, int bin, double value) {
+        const bool is_spatial = histogram >= n_layers;
         const int n_pairs = n_histograms - n_layers;
-        const i64 place =
-            spatial ? n_channels * n_layers + channel * n_pairs + row - n_layers : channel * n_layers + row;
-        vector[place * n_directions + bin] = value * weights[2 * channel + spatial];
+        const i64 index_in_vector = is_spatial
+                                        ? n_channels * n_layers + channel * n_pairs + histogram - n_layers
+                                        : channel * n_layers + histogram;
+        vector[index_in_vector * n_directions + bin] = value * weights[2 * channel + is_spatial];
     };
+
+    // The first channel's block copies the tail.
     if (channel == 0) {
         FOR_BLOCK_STRIDE(column, tail_width) {
-            vector[n_directed + column] = tail[image * tail_width + column];
+            vector[tail_start + column] = tails[image * tail_width + column];
         }
     }
 
-    // This normalization looks at each histogram alone.
+    // MINMAX stretches each histogram on its own to the range [0, 1].
     if (normalization == Normalization::MINMAX) {
-        FOR_HISTOGRAMS(row, n_histograms) {
+        FOR_EACH_WARP(histogram, n_histograms) {
             double low = infinity();
             double high = -infinity();
-            FOR_BINS(bin, n_directions) {
-                low = minimum(low, force(row, bin));
-                high = maximum(high, force(row, bin));
+            FOR_WARP_STRIDE(bin, n_directions) {
+                low = minimum(low, force(histogram, bin));
+                high = maximum(high, force(histogram, bin));
             }
             low = warp_reduce(low, Min());
-            const double factor = inverse(warp_reduce(high, Max()) - low);
-            FOR_BINS(bin, n_directions) write(row, bin, (force(row, bin) - low) * factor);
+            const double factor = inverse_or_zero(warp_reduce(high, Max()) - low);
+            FOR_WARP_STRIDE(bin, n_directions) {
+                write(histogram, bin, (force(histogram, bin) - low) * factor);
+            }
         }
         return;
     }
 
-    // The others round the forces to integers, on a scale that the map's greatest sets.
+    // The other normalizations need sums. So that these do not depend on their order, the forces are rounded
+    // to integers, on a scale where the map's greatest force is PEAK_UNITS.
     double peak = 0;
-    FOR_HISTOGRAMS(row, n_histograms) FOR_BINS(bin, n_directions) peak = maximum(peak, force(row, bin));
-    const double units = inverse(block_reduce(peak, Max())) * PEAK_UNITS;
-    auto whole = [&](int row, int bin) {
-        return rint(force(row, bin) * units);
+    FOR_EACH_WARP(histogram, n_histograms) {
+        FOR_WARP_STRIDE(bin, n_directions) {
+            peak = maximum(peak, force(histogram, bin));
+        }
+    }
+    const double units_per_force = inverse_or_zero(block_reduce(peak, Max())) * PEAK_UNITS;
+    auto rounded_force = [&](int histogram, int bin) {
+        return rint(force(histogram, bin) * units_per_force);
     };
 
-    // Add up each histogram, and the shares of all. The barrier in `block_reduce` publishes the sums.
-    double total = 0;
-    FOR_HISTOGRAMS(row, n_histograms) {
+    // Sum each histogram, and the relative masses of all. The barrier in `block_reduce` also publishes
+    // `sums`.
+    double total_mass = 0;
+    FOR_EACH_WARP(histogram, n_histograms) {
         double sum = 0;
-        FOR_BINS(bin, n_directions) sum += whole(row, bin);
-        sum = warp_reduce(sum, Sum());
-        if (threadIdx.x % 32 != 0) {
-            continue;
+        FOR_WARP_STRIDE(bin, n_directions) {
+            sum += rounded_force(histogram, bin);
         }
-        sums[row] = sum;
-        total += share_of(sum, normalization);
+        sum = warp_reduce(sum, Sum());
+        if (lane_index() == 0) {
+            sums[histogram] = sum;
+            total_mass += relative_mass(sum, normalization);
+        }
     }
-    total = block_reduce(total, Sum());
+    total_mass = block_reduce(total_mass, Sum());
 
-    // Scale each histogram so that it adds up to its share, or to 1.
-    FOR_HISTOGRAMS(row, n_histograms) {
-        const double share =
-            normalization == Normalization::SUM ? 1 : share_of(sums[row], normalization) * inverse(total);
-        const double factor = share * inverse(sums[row]);
-        FOR_BINS(bin, n_directions) write(row, bin, whole(row, bin) * factor);
+    // Scale each histogram so that it adds up to its fraction of the total mass or, for SUM, to 1.
+    FOR_EACH_WARP(histogram, n_histograms) {
+        const double mass = normalization == Normalization::SUM
+                                ? 1
+                                : relative_mass(sums[histogram], normalization) * inverse_or_zero(total_mass);
+        const double factor = mass * inverse_or_zero(sums[histogram]);
+        FOR_WARP_STRIDE(bin, n_directions) {
+            write(histogram, bin, rounded_force(histogram, bin) * factor);
+        }
     }
 }
 
+// Make FHD vectors from the integer counts of sweep.cu. `write_columns` describes the arguments and the grid.
 KERNEL counts_to_columns(
     const i64* counts,
     i64 n_histograms,
@@ -113,14 +136,15 @@ KERNEL counts_to_columns(
     const double* scales,
     i64 normalization,
     const double* weights,
-    const float* tail,
+    const float* tails,
     i64 tail_width,
     float* vectors) {
     write_columns(
-        counts, n_histograms, n_layers, n_directions, scales, normalization, weights, tail, tail_width,
+        counts, n_histograms, n_layers, n_directions, scales, normalization, weights, tails, tail_width,
         vectors);
 }
 
+// Make FHD vectors from float64 force histograms. `write_columns` describes the arguments and the grid.
 KERNEL forces_to_columns(
     const double* forces,
     i64 n_histograms,
@@ -129,10 +153,10 @@ KERNEL forces_to_columns(
     const double* scales,
     i64 normalization,
     const double* weights,
-    const float* tail,
+    const float* tails,
     i64 tail_width,
     float* vectors) {
     write_columns(
-        forces, n_histograms, n_layers, n_directions, scales, normalization, weights, tail, tail_width,
+        forces, n_histograms, n_layers, n_directions, scales, normalization, weights, tails, tail_width,
         vectors);
 }

@@ -1,223 +1,277 @@
-// Histograms of an object's outline: its curvature at several scales, its normals and its chords.
-// Twin of cpu/contours.py. A block owns an image: it blurs the coverage, traces the outline, then pairs its
-// pieces.
+// Histograms of an object's contour: its curvature at several scales, its normals and its chords. Twin of
+// cpu/contours.py.
+//
+// The contour is sampled at each side of a pixel that separates the object from the outside. That is done on
+// the object's own raster, which keeps teeth that are too fine for the canvas. The canvas's blurred coverage
+// at a sample measures the curvature there: it is under one half where the contour is convex at that scale.
+// The mean of the samples in one cell is a *contour element*, and a *chord* joins two elements.
 #include "binning.cuh"
+
 #pragma python from fhdgpu.backends.canvas import GYRATION, MARGIN, SUBPIXELS, SCALES, MIDDLE_SCALE, \
-    CanvasPlacement, ContourElement
-#pragma python from fhdgpu.backends.canvas import CURVATURE_BINS, NORMAL_CURVATURE_BINS, CURVATURE_LEVELS
-#pragma python from fhdgpu.backends.canvas import CHORD_LENGTH_BINS, CHORD_ANGLE_BINS, CHORD_ANGLE_PAIRS, \
-    MAX_ELEMENT_LENGTH
+    CanvasPlacement, ContourElement, CURVATURE_BINS, NORMAL_CURVATURE_BINS, CURVATURE_LEVELS,        \
+    CHORD_LENGTH_BINS, CHORD_ANGLE_BINS, CHORD_ANGLE_PAIRS, MAX_ELEMENT_LENGTH
 
-constexpr int N_CELLS = CELLS * CELLS;
-constexpr int PIECE_FIELDS = 5;
-constexpr int FARTHEST = (SIDE / 2 - MARGIN) * 16;
+// The coordinates of samples are in 1/16 of a pixel of the canvas, so they interpolate like positions among
+// bins.
+constexpr int PIXEL = BIN_STEPS;
+// Samples stay within this distance of the canvas's middle along each axis, so that all their neighbors
+// exist.
+constexpr int MAX_OFFSET = (SIDE / 2 - MARGIN) * PIXEL;
+constexpr int NORMAL_LENGTH = 64;
+constexpr int CURVATURE_GRID = CURVATURE_BINS * CURVATURE_BINS;
 
-struct Bins {
+// The three histograms of one contour.
+struct ContourBins {
     u64 normals[NORMAL_CURVATURE_BINS * SECTORS];
-    u64 curvatures[SCALES * CURVATURE_BINS * CURVATURE_BINS];
+    u64 curvatures[SCALES * CURVATURE_GRID];
     u64 chords[CHORD_LENGTH_BINS * CHORD_ANGLE_PAIRS];
 };
 
-// A vector scaled to a length just under 64.
+// A vector that is scaled to a length just under NORMAL_LENGTH. Zero stays zero.
 struct Normal {
-    int right, up;
-    DEVICE_INLINE Normal(i64 to_right, i64 upward) {
-        const i64 size = long_length_of(to_right, upward) + 1;
-        right = 64 * to_right / size;
-        up = 64 * upward / size;
+    int right;
+    int up;
+
+    DEVICE_INLINE Normal(i64 unscaled_right, i64 unscaled_up) {
+        const i64 length = long_length_of(unscaled_right, unscaled_up) + 1;
+        right = NORMAL_LENGTH * unscaled_right / length;
+        up = NORMAL_LENGTH * unscaled_up / length;
     }
 };
 
-// The binomial filter 1 4 6 4 1 around a position on a line, with its taps `step` apart.
+// Return the binomial filter (1, 4, 6, 4, 1) at one position of a row or column of the canvas, whose pixels
+// are `stride` apart in memory. The taps are `spacing` pixels apart, and those beyond the canvas are zero.
 template <typename T>
-DEVICE_INLINE int filtered(const T* line, int stride, int position, int step) {
+DEVICE_INLINE int binomial_filter(const T* line, int stride, int position, int spacing) {
     int total = 0;
     for (int tap = -2; tap <= 2; ++tap) {
-        const int at = position + tap * step;
-        if (at >= 0 && at < SIDE) {
-            total += line[at * stride] * (tap == 0 ? 6 : absolute(tap) == 1 ? 4 : 1);
+        const int source = position + tap * spacing;
+        const int side_weight = absolute(tap) == 1 ? 4 : 1;
+        if (source >= 0 && source < SIDE) {
+            total += line[source * stride] * (tap == 0 ? 6 : side_weight);
         }
     }
     return total;
 }
 
-// 256 times a plane's value, by bilinear interpolation. Coordinates are in 1/16 pixel.
-DEVICE_INLINE int sample(const u8* plane, int y, int x) {
-    const u8* at = plane + (y >> 4) * SIDE + (x >> 4);
-    const int upper = at[0] * share_of(x, 0) + at[1] * share_of(x, 1);
-    const int lower = at[SIDE] * share_of(x, 0) + at[SIDE + 1] * share_of(x, 1);
-    return upper * share_of(y, 0) + lower * share_of(y, 1);
+// Return 256 times a plane's value at a point, by bilinear interpolation. Coordinates are in 1/PIXEL.
+DEVICE_INLINE int interpolate(const u8* plane, int y, int x) {
+    const u8* corner = plane + bin_at(y, 0) * SIDE + bin_at(x, 0);
+    const int upper = corner[0] * weight_at(x, 0) + corner[1] * weight_at(x, 1);
+    const int lower = corner[SIDE] * weight_at(x, 0) + corner[SIDE + 1] * weight_at(x, 1);
+    return upper * weight_at(y, 0) + lower * weight_at(y, 1);
 }
 
-DEVICE_INLINE void add_normal(u64* bins, int curvature, Normal normal, int length) {
-    const int angle = direction_of(normal.right, normal.up);
-    const int row = curvature * (NORMAL_CURVATURE_BINS - 1) / (CURVATURE_BINS - 1);
-    for (int downward = 0; downward < 2; ++downward) {
-        for (int onward = 0; onward < 2; ++onward) {
-            const int at = ((row >> 4) + downward) * SECTORS + ((angle >> 4) + onward) % SECTORS;
-            atomicAdd(bins + at, (u64)(length * share_of(row, downward) * share_of(angle, onward)));
+// Add a sample's length to the (NORMAL_CURVATURE_BINS, SECTORS) histogram of curvature against the normal's
+// direction.
+DEVICE_INLINE void add_normal(u64* bins, int curvature_position, Normal normal, int length) {
+    const int angle = angle_of(normal.right, normal.up);
+    const int row_position = curvature_position * (NORMAL_CURVATURE_BINS - 1) / (CURVATURE_BINS - 1);
+    for (int row_side = 0; row_side < 2; ++row_side) {
+        for (int angle_side = 0; angle_side < 2; ++angle_side) {
+            const int bin = bin_at(row_position, row_side) * SECTORS + bin_at(angle, angle_side) % SECTORS;
+            atomicAdd(
+                bins + bin, (u64)(length * weight_at(row_position, row_side) * weight_at(angle, angle_side)));
         }
     }
 }
 
-// Count a side of a pixel, whose middle is `below` and `beside` the canvas's center by so many 1/16 pixels.
+// Count one sample of the contour, which lies `down` and `right` of the canvas's middle in 1/PIXEL, in the
+// histograms of curvatures and normals. Also add it to its cell's row of `element_sums`.
 DEVICE_INLINE void add_sample(
-    const u8* blurred, const int* curvature_positions, int below, int beside, Bins& bins, i64* sums) {
-    const int y = (SIDE - 1) * 8 + below;
-    const int x = (SIDE - 1) * 8 + beside;
-    const Normal normal(
-        sample(blurred, y, x - 16) - sample(blurred, y, x + 16),
-        sample(blurred, y + 16, x) - sample(blurred, y - 16, x));
-    // A slanted outline has more sides of pixels than an upright one, so each counts for less.
-    const int length = 1024 / maximum(absolute(normal.right) + absolute(normal.up), 64);
+    const u8* blurred,
+    const int* curvature_positions,
+    int down,
+    int right,
+    ContourBins& bins,
+    i64* element_sums) {
+    // The outward normal points down the slope of the least blurred coverage.
+    const int y = (SIDE - 1) * PIXEL / 2 + down;
+    const int x = (SIDE - 1) * PIXEL / 2 + right;
+    const int fall_to_right = interpolate(blurred, y, x - PIXEL) - interpolate(blurred, y, x + PIXEL);
+    const int fall_upward = interpolate(blurred, y + PIXEL, x) - interpolate(blurred, y - PIXEL, x);
+    const Normal normal(fall_to_right, fall_upward);
 
-    constexpr int GRID = CURVATURE_BINS * CURVATURE_BINS;
-    int finer = 0;
+    // A slanted contour has more sides of pixels than an upright one, so each counts for less than 16
+    // sixteenths.
+    const int length =
+        16 * NORMAL_LENGTH / maximum(absolute(normal.right) + absolute(normal.up), NORMAL_LENGTH);
+
+    // Count each scale's curvature against the finer scale's. The middle scale's is also counted against the
+    // distance from the canvas's middle, in the last grid, and against the normal.
+    int finer_curvature = 0;
     for (int scale = 0; scale < SCALES; ++scale) {
-        const int level = (sample(blurred + scale * AREA, y, x) + 64) >> 7;
-        const int curvature = curvature_positions[scale * CURVATURE_LEVELS + level];
-        if (scale) {
-            add_to_grid(bins.curvatures + (scale - 1) * GRID, CURVATURE_BINS, finer, curvature, length);
+        const int doubled_coverage = (interpolate(blurred + scale * PLANE_SIZE, y, x) + 64) >> 7;
+        const int curvature = curvature_positions[scale * CURVATURE_LEVELS + doubled_coverage];
+        if (scale > 0) {
+            add_to_grid(
+                bins.curvatures + (scale - 1) * CURVATURE_GRID, CURVATURE_BINS, finer_curvature, curvature,
+                length);
         }
         if (scale == MIDDLE_SCALE) {
-            const int position = length_of(beside, below) * (CURVATURE_BINS - 1) / (2 * GYRATION);
-            const int radius = minimum(position, (CURVATURE_BINS - 1) * BIN_STEPS - 1);
-            add_to_grid(bins.curvatures + (SCALES - 1) * GRID, CURVATURE_BINS, radius, curvature, length);
+            const int unclamped_radius = length_of(right, down) * (CURVATURE_BINS - 1) / (2 * GYRATION);
+            const int radius = minimum(unclamped_radius, (CURVATURE_BINS - 1) * BIN_STEPS - 1);
+            add_to_grid(
+                bins.curvatures + (SCALES - 1) * CURVATURE_GRID, CURVATURE_BINS, radius, curvature, length);
             if (normal.right || normal.up) {
                 add_normal(bins.normals, curvature, normal, length);
             }
         }
-        finer = curvature;
+        finer_curvature = curvature;
     }
 
-    // Each quarter goes to the cell on its side of the sample, so that one on a border favors neither cell.
-    const int top = (y + 7) / (16 * CELL), bottom = (y + 8) / (16 * CELL);
-    const int left = (x + 7) / (16 * CELL), right = (x + 8) / (16 * CELL);
-    const int weight = length * (top == bottom ? 2 : 1) * (left == right ? 2 : 1);
+    // Add the sample to its cell with four times its length. On a border between cells it is split evenly
+    // between them.
+    const int top = (y + PIXEL / 2 - 1) / (PIXEL * CELL);
+    const int bottom = (y + PIXEL / 2) / (PIXEL * CELL);
+    const int first_column = (x + PIXEL / 2 - 1) / (PIXEL * CELL);
+    const int last_column = (x + PIXEL / 2) / (PIXEL * CELL);
+    const int weight = length * (top == bottom ? 2 : 1) * (first_column == last_column ? 2 : 1);
     for (int row = top; row <= bottom; ++row) {
-        for (int column = left; column <= right; ++column) {
-            i64* piece = sums + (row * CELLS + column) * PIECE_FIELDS;
-            atomic_add(piece + ContourElement::LENGTH, weight);
-            atomic_add(piece + ContourElement::X, weight * beside);
-            atomic_add(piece + ContourElement::Y, -weight * below);
-            atomic_add(piece + ContourElement::NORMAL_X, weight * normal.right);
-            atomic_add(piece + ContourElement::NORMAL_Y, weight * normal.up);
+        for (int column = first_column; column <= last_column; ++column) {
+            i64* sums = element_sums + (row * CELLS + column) * ContourElement::COUNT;
+            atomic_add(sums + ContourElement::LENGTH, weight);
+            atomic_add(sums + ContourElement::X, weight * right);
+            atomic_add(sums + ContourElement::Y, -weight * down);
+            atomic_add(sums + ContourElement::NORMAL_X, weight * normal.right);
+            atomic_add(sums + ContourElement::NORMAL_Y, weight * normal.up);
         }
     }
 }
 
-// Count the length of the chord between two pieces, and its angles with both normals.
+// Count the chord between two contour elements by its length and its angles with their normals. Its weight is
+// the product of the elements' lengths.
 DEVICE_INLINE void add_chord(
     u64* bins, const int* length_positions, const short* first, const short* second) {
     const int right = second[ContourElement::X] - first[ContourElement::X];
     const int up = second[ContourElement::Y] - first[ContourElement::Y];
     const int length = length_of(right, up);
-    const int own = -(right * first[ContourElement::NORMAL_X] + up * first[ContourElement::NORMAL_Y]);
-    const int other = right * second[ContourElement::NORMAL_X] + up * second[ContourElement::NORMAL_Y];
-    const int most = (length + 1) * 64;
-    const int high = (maximum(own, other) + most) * CHORD_ANGLE_BINS / (2 * most);
-    const int low = (minimum(own, other) + most) * CHORD_ANGLE_BINS / (2 * most);
+
+    // Project each normal on the chord as it arrives at that element, and bin the two cosines. Their order
+    // does not matter, so the pair of bins is an entry of a lower triangle.
+    const int first_projection =
+        -(right * first[ContourElement::NORMAL_X] + up * first[ContourElement::NORMAL_Y]);
+    const int second_projection =
+        right * second[ContourElement::NORMAL_X] + up * second[ContourElement::NORMAL_Y];
+    const int bound = (length + 1) * NORMAL_LENGTH;
+    const int high = (maximum(first_projection, second_projection) + bound) * CHORD_ANGLE_BINS / (2 * bound);
+    const int low = (minimum(first_projection, second_projection) + bound) * CHORD_ANGLE_BINS / (2 * bound);
+
+    // Split the weight between the two nearest bins of length.
     const int position = length_positions[length];
     for (int side = 0; side < 2; ++side) {
-        const int at = ((position >> 4) + side) * CHORD_ANGLE_PAIRS + high * (high + 1) / 2 + low;
+        const int bin = bin_at(position, side) * CHORD_ANGLE_PAIRS + high * (high + 1) / 2 + low;
         atomicAdd(
-            bins + at,
-            (u64)(first[ContourElement::LENGTH] * second[ContourElement::LENGTH] * share_of(position, side)));
+            bins + bin, (u64)(first[ContourElement::LENGTH] * second[ContourElement::LENGTH] *
+                              weight_at(position, side)));
     }
 }
 
+// Return whether a pixel, which may lie beyond the raster, is inside the object.
 DEVICE_INLINE bool is_inside(const u32* pixels, const Raster& image, int y, int x) {
     return y >= 0 && y < image.height && x >= 0 && x < image.width &&
            pixels[image.start + (i64)y * image.width + x];
 }
 
-KERNEL count_outlines(
-    const u32* pixels,
+// Count each object's histograms of normals, curvatures and chords.
+// A block takes one image. Its threads blur the coverage, sample the contour, list its elements, and then
+// pair them.
+KERNEL count_contours(
+    const u32* pixels,  // (pixels,) RGBA
     const i64* layout,
-    const u8* canvases,
-    const i64* placements,
-    const int* curvature_positions,
-    const int* length_positions,
-    u8* blurred,
-    i64* sums,
-    i64* counts) {
-    __shared__ unsigned short half_blurred[AREA];
-    __shared__ short pieces[N_CELLS][PIECE_FIELDS];
-    __shared__ int n_pieces;
-    __shared__ Bins bins;
-    blurred += (i64)blockIdx.x * SCALES * AREA;
-    sums += (i64)blockIdx.x * N_CELLS * PIECE_FIELDS;
+    const u8* canvases,              // (images, CanvasPlane, SIDE, SIDE)
+    const i64* placements,           // (images, CanvasPlacement)
+    const int* curvature_positions,  // (SCALES, CURVATURE_LEVELS) for twice the blurred coverage
+    const int* length_positions,     // for a chord's length in half pixels
+    u8* blurred,                     // (images, SCALES, SIDE, SIDE) scratch
+    i64* element_sums,               // (images, N_CELLS, ContourElement) scratch
+    i64* counts                      // out: (images, Column::END), in the columns of those three histograms
+) {
+    __shared__ unsigned short half_blurred[PLANE_SIZE];
+    __shared__ short elements[N_CELLS][ContourElement::COUNT];
+    __shared__ int n_elements;
+    __shared__ ContourBins bins;
+    blurred += (i64)blockIdx.x * SCALES * PLANE_SIZE;
+    element_sums += (i64)blockIdx.x * N_CELLS * ContourElement::COUNT;
     clear(bins.normals);
     clear(bins.curvatures);
     clear(bins.chords);
-    FOR_BLOCK_STRIDE(i, N_CELLS * PIECE_FIELDS) {
-        sums[i] = 0;
+    FOR_BLOCK_STRIDE(i, N_CELLS * ContourElement::COUNT) {
+        element_sums[i] = 0;
     }
     if (threadIdx.x == 0) {
-        n_pieces = 0;
+        n_elements = 0;
     }
 
-    // Blur the coverage again and again, down the columns and then along the rows.
+    // Blur the coverage once for each scale, with taps twice as far apart each time: down the columns, then
+    // along the rows.
     for (int scale = 0; scale < SCALES; ++scale) {
-        const u8* source =
-            scale ? blurred + (scale - 1) * AREA : own_canvas(canvases) + CanvasPlane::COVERAGE * AREA;
-        FOR_BLOCK_STRIDE(at, AREA) {
-            half_blurred[at] = filtered(source + at % SIDE, SIDE, at / SIDE, 1 << scale);
+        const u8* source = scale ? blurred + (scale - 1) * PLANE_SIZE
+                                 : canvas_of_block(canvases) + CanvasPlane::COVERAGE * PLANE_SIZE;
+        FOR_BLOCK_STRIDE(p, PLANE_SIZE) {
+            half_blurred[p] = binomial_filter(source + p % SIDE, SIDE, p / SIDE, 1 << scale);
         }
         __syncthreads();
-        FOR_BLOCK_STRIDE(at, AREA) {
-            blurred[scale * AREA + at] =
-                (filtered(half_blurred + at / SIDE * SIDE, 1, at % SIDE, 1 << scale) + 128) >> 8;
+        FOR_BLOCK_STRIDE(p, PLANE_SIZE) {
+            const int filtered = binomial_filter(half_blurred + p / SIDE * SIDE, 1, p % SIDE, 1 << scale);
+            blurred[scale * PLANE_SIZE + p] = (filtered + 128) >> 8;
         }
         __syncthreads();
     }
 
-    // Count the top and the left side of each pixel, wherever they part the object from the outside.
+    // Sample the top and the left side of each source pixel, wherever they separate the object from the
+    // outside. One more row and column take in the raster's bottom and right edges. Warps take rows, and
+    // their lanes take columns.
     const Raster image(layout, blockIdx.x);
-    const i64* placement = placements + 3 * blockIdx.x;
+    const i64* placement = placements + CanvasPlacement::COUNT * blockIdx.x;
     const i64 half_step = placement[CanvasPlacement::HALF_STEP];
-    for (int y = threadIdx.x / 32; y <= image.height; y += blockDim.x / 32) {
-        for (int x = threadIdx.x % 32; x <= image.width; x += 32) {
-            for (int vertical = 0; vertical < 2; ++vertical) {
-                if (is_inside(pixels, image, y, x) == is_inside(pixels, image, y - !vertical, x - vertical)) {
+    for (int y = warp_index(); y <= image.height; y += warps_per_block()) {
+        for (int x = lane_index(); x <= image.width; x += WARP_SIZE) {
+            for (int is_left_side = 0; is_left_side < 2; ++is_left_side) {
+                const int is_top_side = !is_left_side;
+                if (is_inside(pixels, image, y, x) ==
+                    is_inside(pixels, image, y - is_top_side, x - is_left_side)) {
                     continue;
                 }
-                const i64 below =
-                    8 * ((2 * y + vertical) * (SUBPIXELS / 2) - placement[CanvasPlacement::CENTER_Y]) /
-                    half_step;
-                const i64 beside =
-                    8 * ((2 * x + !vertical) * (SUBPIXELS / 2) - placement[CanvasPlacement::CENTER_X]) /
-                    half_step;
+                // Map the middle of that side from the source to the canvas.
+                const i64 source_down =
+                    (2 * y + is_left_side) * (SUBPIXELS / 2) - placement[CanvasPlacement::CENTER_Y];
+                const i64 down = PIXEL / 2 * source_down / half_step;
+                const i64 source_right =
+                    (2 * x + is_top_side) * (SUBPIXELS / 2) - placement[CanvasPlacement::CENTER_X];
+                const i64 right = PIXEL / 2 * source_right / half_step;
                 add_sample(
-                    blurred, curvature_positions, clamp<i64>(below, -FARTHEST, FARTHEST),
-                    clamp<i64>(beside, -FARTHEST, FARTHEST), bins, sums);
+                    blurred, curvature_positions, clamp<i64>(down, -MAX_OFFSET, MAX_OFFSET),
+                    clamp<i64>(right, -MAX_OFFSET, MAX_OFFSET), bins, element_sums);
             }
         }
     }
     __syncthreads();
 
-    // List the cells' pieces in any order, with positions and lengths in half pixels of the canvas.
+    // List each cell's mean sample as a contour element, in any order. The summed length is in 1/64 of a
+    // source pixel. An element's position and length are in half pixels of the canvas.
     FOR_BLOCK_STRIDE(cell, N_CELLS) {
-        const i64* sum = sums + cell * PIECE_FIELDS;
-        const i64 total = sum[ContourElement::LENGTH];
+        const i64* sums = element_sums + cell * ContourElement::COUNT;
+        const i64 total = sums[ContourElement::LENGTH];
         const int length = minimum<i64>((total * (SUBPIXELS / 32) / half_step + 1) >> 1, MAX_ELEMENT_LENGTH);
         if (!length) {
             continue;
         }
         const Normal normal(
-            16 * sum[ContourElement::NORMAL_X] / total, 16 * sum[ContourElement::NORMAL_Y] / total);
-        short* piece = pieces[atomicAdd(&n_pieces, 1)];
-        piece[ContourElement::LENGTH] = length;
-        piece[ContourElement::X] = sum[ContourElement::X] / (8 * total);
-        piece[ContourElement::Y] = sum[ContourElement::Y] / (8 * total);
-        piece[ContourElement::NORMAL_X] = normal.right;
-        piece[ContourElement::NORMAL_Y] = normal.up;
+            16 * sums[ContourElement::NORMAL_X] / total, 16 * sums[ContourElement::NORMAL_Y] / total);
+        short* element = elements[atomicAdd(&n_elements, 1)];
+        element[ContourElement::LENGTH] = length;
+        element[ContourElement::X] = sums[ContourElement::X] / (PIXEL / 2 * total);
+        element[ContourElement::Y] = sums[ContourElement::Y] / (PIXEL / 2 * total);
+        element[ContourElement::NORMAL_X] = normal.right;
+        element[ContourElement::NORMAL_Y] = normal.up;
     }
     __syncthreads();
 
-    for (int i = threadIdx.x / 32; i < n_pieces; i += blockDim.x / 32) {
-        for (int j = threadIdx.x % 32; j < i; j += 32) {
-            add_chord(bins.chords, length_positions, pieces[i], pieces[j]);
+    // Count the chord between every two elements.
+    FOR_EACH_WARP(i, n_elements) {
+        FOR_WARP_STRIDE(j, i) {
+            add_chord(bins.chords, length_positions, elements[i], elements[j]);
         }
     }
     __syncthreads();

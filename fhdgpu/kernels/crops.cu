@@ -1,22 +1,44 @@
-// Cutting single objects out of masks and label maps, and their areas. Bound by memory.
-// Compiled for the type SOURCE of what is read, and VALUE of a crop's pixels: u8 or double.
+// Cropping single objects out of masks and label maps, and the areas of pairs of objects. Twin of
+// cpu/crops.py. SOURCE is the type that is read. VALUE is the type of a crop's pixels: u8 for crisp objects,
+// or double for memberships. The speed is bound by memory.
 #include "prelude.cuh"
+#include "placed_pairs.cuh"
 #include "overlaps.cuh"
 
-// A thread owns pixels of one crop. A window is: first pixel, row pitch, height, width, label or −1.
-KERNEL crop(const SOURCE* values, const i64* windows, const i64* layout, VALUE* out) {
+#pragma python from fhdgpu.backends.data import WindowField
+
+// Copy a rectangular window of the source into each crop. Memberships are copied as they are. A crisp crop
+// gets 1 where the source equals the window's label or, for a negative label, where the source is not zero.
+// The crop is blockIdx.x, and the threads of the blocks along y share its pixels.
+KERNEL crop(
+    const SOURCE* source,
+    const i64* windows,  // (crops, WindowField)
+    const i64* layout,   // of the crops
+    VALUE* crops         // out: (pixels,)
+) {
+    constexpr bool IS_CRISP = sizeof(VALUE) == 1;
     const Raster image(layout, blockIdx.x);
-    const i64* window = windows + 5 * blockIdx.x;
+    const i64* window = windows + WindowField::COUNT * blockIdx.x;
     FOR_GRID_STRIDE(p, image.size()) {
-        const SOURCE value = values[window[0] + (u32)p / image.width * window[1] + (u32)p % image.width];
-        out[image.start + p] = sizeof(VALUE) > 1 ? (VALUE)value
-                               : window[4] < 0   ? value != 0
-                                                 : value == window[4];
+        const u32 y = (u32)p / image.width;
+        const u32 x = (u32)p % image.width;
+        const SOURCE value = source[window[WindowField::START] + y * window[WindowField::PITCH] + x];
+        if (IS_CRISP) {
+            const i64 label = window[WindowField::LABEL];
+            crops[image.start + p] = label < 0 ? value != 0 : value == label;
+        } else {
+            crops[image.start + p] = value;
+        }
     }
 }
 
-// A block owns one of a pair's three sums.
+// Sum the areas of each pair's two objects and of their intersection.
+// A block computes one sum: blockIdx.x is the pair, and blockIdx.y the `OverlapField`.
 KERNEL __launch_bounds__(WIDE) overlaps(
-    const VALUE* values, const i64* layout, const i64* pairs, double* out) {
-    sum_overlap(values, layout, pairs, blockIdx.x, blockIdx.y, out);
+    const VALUE* values,  // (pixels,)
+    const i64* layout,
+    const i64* pairs,  // (pairs, PairColumn)
+    double* sums       // out: (pairs, OverlapField)
+) {
+    sum_overlap(values, layout, pairs, blockIdx.x, blockIdx.y, sums);
 }

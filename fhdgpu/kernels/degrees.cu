@@ -1,80 +1,98 @@
-// What force histograms say about directions: their circular mean, and Matsakis and Wendling's degrees.
-// Twin of cpu/degrees.py. A warp owns one histogram (blockIdx.x) and one angle (blockIdx.y). Bound by memory.
+// What force histograms say about directions: their circular mean, and Matsakis and Wendling's degree to
+// which the argument lies in a given direction. Twin of cpu/degrees.py. The speed is bound by memory.
+//
+// For a direction, each bin's force either supports it or, beyond 90°, contradicts it. Think of the forces on
+// one side of the direction as weights on a lever that pivots at the perpendicular. The supporting forces
+// nearest to the pivot are used up in balancing the contradicting ones. What is left are the *effective*
+// forces.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.relations import Summary, DegreeColumn
 
-// Calls `visit` with each bin's row of the table and its effective force. The contradicting forces of a side
-// come first, and their moment is paid off by the least favorable supporting ones.
+constexpr double RIGHT_ANGLE = 1.5707963267948966;
+
+// Call `visit(row, effective_force)` for each row of one direction's (2, rows_per_side, DegreeColumn) table,
+// which lists the bins of each side from the farthest to the nearest. The lanes share the rows, and every
+// lane must call it.
 template <typename Visit>
 DEVICE_INLINE void for_effective_forces(
-    const double* histogram, const double* terms, int n_terms, Visit visit) {
+    const double* histogram, const double* table, int rows_per_side, Visit visit) {
     for (int side = 0; side < 2; ++side) {
-        double carried = 0;
-        for (int first = 0; first < n_terms; first += 32) {
+        double earlier_moment = 0;
+        for (int first = 0; first < rows_per_side; first += WARP_SIZE) {
+            // Lanes past the table's end repeat its last row, without any force.
             const int i = first + threadIdx.x;
-            const double* term = terms + (side * n_terms + minimum(i, n_terms - 1)) * DegreeColumn::N_COLUMNS;
+            const double* row =
+                table + (side * rows_per_side + minimum(i, rows_per_side - 1)) * DegreeColumn::N_COLUMNS;
             const double force =
-                i < n_terms ? histogram[(int)term[DegreeColumn::BIN]] * term[DegreeColumn::OWNED] : 0;
-            const double balance = carried + warp_prefix_sum(force * term[DegreeColumn::ARM]);
-            carried = __shfl_sync(ALL_LANES, balance, 31);
-            visit(term, clamp(balance * term[DegreeColumn::INVERSE_ARM], 0.0, force));
+                i < rows_per_side ? histogram[(int)row[DegreeColumn::BIN]] * row[DegreeColumn::OWNED] : 0;
+
+            // The running moment about the pivot is negative until the contradicting forces are balanced. A
+            // bin's force is effective to the extent that it makes the moment positive.
+            const double moment = earlier_moment + warp_prefix_sum(force * row[DegreeColumn::ARM]);
+            earlier_moment = __shfl_sync(ALL_LANES, moment, LAST_LANE);
+            visit(row, clamp(moment * row[DegreeColumn::INVERSE_ARM], 0.0, force));
         }
     }
 }
 
+// Compute each histogram's total, its mean unit vector, and its degree in [0, 1] for each of several angles.
+// A block is one warp, and takes one histogram (blockIdx.x) and one angle (blockIdx.y). Its lanes share the
+// bins.
 KERNEL summarize_histograms(
-    const double* histograms,
-    const double* directions,
+    const double* histograms,  // (histograms, n_directions)
+    const double* directions,  // (n_directions, 2) the bins' cosines and sines
     i64 n_directions,
-    const double* all_terms,
-    i64 n_terms,
-    double* summaries) {
+    const double* tables,  // (angles, 2, rows_per_side, DegreeColumn)
+    i64 rows_per_side,
+    double* summaries  // out: (histograms, Summary::FIRST_DEGREE + angles)
+) {
     const double* histogram = histograms + blockIdx.x * n_directions;
-    const double* terms = all_terms + blockIdx.y * 2 * n_terms * DegreeColumn::N_COLUMNS;
+    const double* table = tables + blockIdx.y * 2 * rows_per_side * DegreeColumn::N_COLUMNS;
     double* summary = summaries + (i64)blockIdx.x * (Summary::FIRST_DEGREE + gridDim.y);
 
     // Add up the forces, as numbers and as vectors.
     double total = 0;
     double x = 0;
     double y = 0;
-    FOR_BLOCK_STRIDE(k, n_directions) {
-        total += histogram[k];
-        x += histogram[k] * directions[2 * k];
-        y += histogram[k] * directions[2 * k + 1];
+    FOR_BLOCK_STRIDE(bin, n_directions) {
+        total += histogram[bin];
+        x += histogram[bin] * directions[2 * bin];
+        y += histogram[bin] * directions[2 * bin + 1];
     }
     total = warp_reduce(total, Sum());
     x = warp_reduce(x, Sum());
     y = warp_reduce(y, Sum());
 
-    // Add up the effective forces, and find their level near the direction.
+    // Add up the effective forces, and find their mean level in a window around the angle.
     double effective = 0;
     double level = 0;
-    for_effective_forces(histogram, terms, n_terms, [&](const double* term, double force) {
+    for_effective_forces(histogram, table, rows_per_side, [&](const double* row, double force) {
         effective += force;
-        level += force * term[DegreeColumn::WINDOW];
+        level += force * row[DegreeColumn::WINDOW];
     });
     effective = warp_reduce(effective, Sum());
     level = warp_reduce(level, Sum());
 
-    // What rises above that level pulls their mean away from the direction.
-    double moment = 0;
-    for_effective_forces(histogram, terms, n_terms, [&](const double* term, double force) {
-        moment += maximum(force - level, 0.0) * term[DegreeColumn::OFFSET];
+    // Forces up to that level count as pointing exactly along the angle. The excess pulls their mean away
+    // from it.
+    double deviation = 0;
+    for_effective_forces(histogram, table, rows_per_side, [&](const double* row, double force) {
+        deviation += maximum(force - level, 0.0) * row[DegreeColumn::OFFSET];
     });
-    moment = warp_reduce(moment, Sum());
+    deviation = warp_reduce(deviation, Sum());
 
+    // The degree is the effective fraction of all force, falling linearly to 0 as their mean deviates by 90°.
+    // A histogram that is empty or infinite gets zeros.
     if (threadIdx.x != 0) {
         return;
     }
     const bool is_usable = total > 0 && total < infinity();
-    const double quarter_turn = 1.5707963267948966;
     summary[Summary::FIRST_DEGREE + blockIdx.y] =
-        is_usable ? maximum(effective - absolute(moment) / quarter_turn, 0.0) / total : 0;
-    if (blockIdx.y != 0) {
-        return;
+        is_usable ? maximum(effective - absolute(deviation) / RIGHT_ANGLE, 0.0) / total : 0;
+    if (blockIdx.y == 0) {
+        summary[Summary::TOTAL] = total;
+        summary[Summary::MEAN_X] = is_usable ? x / total : 0;
+        summary[Summary::MEAN_Y] = is_usable ? y / total : 0;
     }
-    summary[Summary::TOTAL] = total;
-    summary[Summary::MEAN_X] = is_usable ? x / total : 0;
-    summary[Summary::MEAN_Y] = is_usable ? y / total : 0;
 }

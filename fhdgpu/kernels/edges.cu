@@ -1,34 +1,45 @@
 // Histograms of a canvas's oriented edges, their coherence, and its shading. Twin of cpu/edges.py.
-// A block owns an image and a thread owns cells, so only the histograms need atomics.
+//
+// As in histograms of oriented gradients, each cell first sums its pixels' gradients by orientation. Those
+// sums are divided by the edge strength around the cell, and pooled over a polar grid of rings and sectors.
+// Angles are measured from each sector's own direction, so that rotating the object only shifts the sectors.
 #include "binning.cuh"
+
 #pragma python from fhdgpu.backends.canvas import ORIENTATIONS, RINGS, CHROMA_GAIN, CONTOUR_DIVISOR, \
-    EDGE_DAMPING, EDGE_REACH
-#pragma python from fhdgpu.backends.canvas import SHADING_RINGS, SHADING_DIRECTIONS, STRENGTH_BINS, \
-    COHERENCE_BINS
-#pragma python from fhdgpu.backends.canvas import STRENGTH_KNEE, COHERENCE_DAMPING
+    EDGE_DAMPING, EDGE_REACH, SHADING_RINGS, SHADING_DIRECTIONS, STRENGTH_BINS, COHERENCE_BINS,      \
+    STRENGTH_KNEE, COHERENCE_DAMPING
 
-constexpr int N_CELLS = CELLS * CELLS;
+// The rows of POLAR_POSITIONS in backends/canvas.py.
+enum { SECTOR_ROW, EDGE_RING_ROW, SHADING_RING_ROW };
+// Gradients that are divided by the local edge strength are in 1/64.
+constexpr int NORMALIZED_UNIT = 64;
 
+// The gradient of a plane.
 struct Gradient {
-    int right, up;
-    DEVICE_INLINE int squared() const {
+    int right;
+    int up;
+
+    DEVICE_INLINE int squared_length() const {
         return right * right + up * up;
     }
 };
 
+// Return the Sobel gradient at a pixel of a plane, times `gain`.
 DEVICE_INLINE Gradient sobel(const u8* pixel, int gain) {
-    const int rising = pixel[1 - SIDE] - pixel[SIDE - 1];
-    const int falling = pixel[SIDE + 1] - pixel[-SIDE - 1];
-    const int right = 2 * (pixel[1] - pixel[-1]) + rising + falling;
-    const int up = 2 * (pixel[-SIDE] - pixel[SIDE]) + rising - falling;
+    // Both components use the two differences along the diagonals.
+    const int toward_top_right = pixel[1 - SIDE] - pixel[SIDE - 1];
+    const int toward_bottom_right = pixel[SIDE + 1] - pixel[-SIDE - 1];
+    const int right = 2 * (pixel[1] - pixel[-1]) + toward_top_right + toward_bottom_right;
+    const int up = 2 * (pixel[-SIDE] - pixel[SIDE]) + toward_top_right - toward_bottom_right;
     return {right * gain, up * gain};
 }
 
+// Return the longer of two gradients, or the first if they are equally long.
 DEVICE_INLINE Gradient stronger(Gradient first, Gradient second) {
-    return second.squared() > first.squared() ? second : first;
+    return second.squared_length() > first.squared_length() ? second : first;
 }
 
-// How many of the nine pixels around this one are inside the object.
+// Return how many of the 3 × 3 pixels around a pixel of the coverage plane are inside the object.
 DEVICE_INLINE int count_inside(const u8* coverage) {
     int count = 0;
     for (int row = -1; row <= 1; ++row) {
@@ -39,41 +50,48 @@ DEVICE_INLINE int count_inside(const u8* coverage) {
     return count;
 }
 
-// Share each pixel's magnitude between the two nearest orientations, and return the sum of the luma
+// Add the edges at a cell's pixels to `cell_edges[orientation][cell]`, and return the sum of its luma
 // gradients.
-DEVICE_INLINE Gradient tally_cell(const u8* canvas, int cell, int (*cells)[N_CELLS]) {
-    Gradient slope = {0, 0};
+DEVICE_INLINE Gradient sum_cell(const u8* canvas, int cell, int (*cell_edges)[N_CELLS]) {
+    Gradient luma_sum = {0, 0};
     for (int i = 0; i < CELL * CELL; ++i) {
         const u8* pixel = canvas + cell_corner(cell) + i / CELL * SIDE + i % CELL;
-        const int n_inside = count_inside(pixel + CanvasPlane::COVERAGE * AREA);
+        const int n_inside = count_inside(pixel + CanvasPlane::COVERAGE * PLANE_SIZE);
         if (n_inside == 0) {
             continue;
         }
+
+        // Within the object, the edge is the strongest gradient of the three color planes. On its contour,
+        // where colors are not reliable, it is a fraction of the gradient of the coverage.
+        const bool is_interior = n_inside == 9;
         Gradient edge;
-        if (n_inside == 9) {
-            edge = sobel(pixel + CanvasPlane::LUMA * AREA, 1);
-            slope.right += edge.right;
-            slope.up += edge.up;
-            edge = stronger(edge, sobel(pixel + CanvasPlane::RED_GREEN * AREA, CHROMA_GAIN));
-            edge = stronger(edge, sobel(pixel + CanvasPlane::YELLOW_BLUE * AREA, CHROMA_GAIN));
+        if (is_interior) {
+            edge = sobel(pixel + CanvasPlane::LUMA * PLANE_SIZE, 1);
+            luma_sum.right += edge.right;
+            luma_sum.up += edge.up;
+            edge = stronger(edge, sobel(pixel + CanvasPlane::RED_GREEN * PLANE_SIZE, CHROMA_GAIN));
+            edge = stronger(edge, sobel(pixel + CanvasPlane::YELLOW_BLUE * PLANE_SIZE, CHROMA_GAIN));
         } else {
-            edge = sobel(pixel + CanvasPlane::COVERAGE * AREA, 1);
+            edge = sobel(pixel + CanvasPlane::COVERAGE * PLANE_SIZE, 1);
         }
-        const int size = length_of(edge.right, edge.up) / (n_inside == 9 ? 1 : CONTOUR_DIVISOR);
-        const int angle = direction_of(edge.right, edge.up);
+        const int magnitude = length_of(edge.right, edge.up) / (is_interior ? 1 : CONTOUR_DIVISOR);
+
+        // Split its magnitude between the two nearest orientations, which ignore its sign.
+        const int angle = angle_of(edge.right, edge.up);
         for (int side = 0; side < 2; ++side) {
-            cells[((angle >> 4) + side) % ORIENTATIONS][cell] += size * share_of(angle, side);
+            cell_edges[bin_at(angle, side) % ORIENTATIONS][cell] += magnitude * weight_at(angle, side);
         }
     }
-    return slope;
+    return luma_sum;
 }
 
-// The mean strength of the cells nearby, with triangular weights.
+// Return the mean edge strength of the cells around a cell, with triangular weights that add up to 256.
 DEVICE_INLINE int local_strength(const int* strengths, int cell) {
     int total = 0;
     for (int down = -EDGE_REACH; down <= EDGE_REACH; ++down) {
         for (int right = -EDGE_REACH; right <= EDGE_REACH; ++right) {
-            const int row = cell / CELLS + down, column = cell % CELLS + right;
+            const int row = cell / CELLS + down;
+            const int column = cell % CELLS + right;
             if (row < 0 || row >= CELLS || column < 0 || column >= CELLS) {
                 continue;
             }
@@ -84,122 +102,151 @@ DEVICE_INLINE int local_strength(const int* strengths, int cell) {
     return total >> 8;
 }
 
-// Share one orientation of a cell between two rings and two sectors, counting it from each sector's
-// direction.
-DEVICE_INLINE void add_edge(int* bins, int ring, int sector, int orientation, int weight) {
-    for (int outward = 0; outward < 2; ++outward) {
-        for (int onward = 0; onward < 2; ++onward) {
-            const int own_sector = ((sector >> 4) + onward) % SECTORS;
-            const int row =
-                ((ring >> 4) + outward) * ORIENTATIONS + (orientation + SECTORS - own_sector) % ORIENTATIONS;
-            const int share = weight * share_of(ring, outward) * share_of(sector, onward);
-            if (share) {
-                atomicAdd(bins + row * SECTORS + own_sector, share);
+// Add the weight of one orientation of a cell to the (RINGS, ORIENTATIONS, SECTORS) histogram of edges. It is
+// split between the two nearest rings and the two nearest sectors.
+DEVICE_INLINE void add_edge(int* bins, int ring_position, int sector_position, int orientation, int weight) {
+    for (int ring_side = 0; ring_side < 2; ++ring_side) {
+        for (int sector_side = 0; sector_side < 2; ++sector_side) {
+            const int sector = bin_at(sector_position, sector_side) % SECTORS;
+            const int relative_orientation = (orientation + SECTORS - sector) % ORIENTATIONS;
+            const int row = bin_at(ring_position, ring_side) * ORIENTATIONS + relative_orientation;
+            const int amount =
+                weight * weight_at(ring_position, ring_side) * weight_at(sector_position, sector_side);
+            if (amount) {
+                atomicAdd(bins + row * SECTORS + sector, amount);
             }
         }
     }
 }
 
-// Share a cell's luma gradient between two rings, two sectors, and two directions from each sector's own.
-DEVICE_INLINE void add_shading(u64* bins, int ring, int sector, Gradient slope, int divisor) {
-    constexpr int SPACING = FULL_CIRCLE / SHADING_DIRECTIONS;
-    const int weight = 64 * length_of(slope.right, slope.up) / divisor;
-    const int angle = direction_of(slope.right, slope.up);
-    for (int onward = 0; onward < 2; ++onward) {
-        const int own_sector = ((sector >> 4) + onward) % SECTORS;
-        const int relative = (angle + FULL_CIRCLE - own_sector * BIN_STEPS) % FULL_CIRCLE;
-        for (int turned = 0; turned < 2; ++turned) {
-            const int direction = (relative / SPACING + turned) % SHADING_DIRECTIONS;
-            const int turn_share = turned ? relative % SPACING : SPACING - relative % SPACING;
-            for (int outward = 0; outward < 2; ++outward) {
-                const int row = ((ring >> 4) + outward) * SHADING_DIRECTIONS + direction;
-                const int share = weight * turn_share * share_of(sector, onward) * share_of(ring, outward);
-                if (share) {
-                    atomicAdd(bins + row * SECTORS + own_sector, (u64)share);
+// Add a cell's signed luma gradient, over `divisor`, to the (SHADING_RINGS, SHADING_DIRECTIONS, SECTORS)
+// histogram of shading. It is split between the two nearest sectors, directions and rings.
+DEVICE_INLINE void add_shading(
+    u64* bins, int ring_position, int sector_position, Gradient gradient, int divisor) {
+    constexpr int DIRECTION_STEPS = FULL_CIRCLE / SHADING_DIRECTIONS;
+    const int weight = NORMALIZED_UNIT * length_of(gradient.right, gradient.up) / divisor;
+    const int angle = angle_of(gradient.right, gradient.up);
+    for (int sector_side = 0; sector_side < 2; ++sector_side) {
+        const int sector = bin_at(sector_position, sector_side) % SECTORS;
+        const int relative_angle = (angle + FULL_CIRCLE - sector * BIN_STEPS) % FULL_CIRCLE;
+        for (int direction_side = 0; direction_side < 2; ++direction_side) {
+            const int direction = (relative_angle / DIRECTION_STEPS + direction_side) % SHADING_DIRECTIONS;
+            const int remainder = relative_angle % DIRECTION_STEPS;
+            const int direction_weight = direction_side ? remainder : DIRECTION_STEPS - remainder;
+            for (int ring_side = 0; ring_side < 2; ++ring_side) {
+                const int row = bin_at(ring_position, ring_side) * SHADING_DIRECTIONS + direction;
+                const int amount = weight * direction_weight * weight_at(sector_position, sector_side) *
+                                   weight_at(ring_position, ring_side);
+                if (amount) {
+                    atomicAdd(bins + row * SECTORS + sector, (u64)amount);
                 }
             }
         }
     }
 }
 
-// Count how strong the edges around a cell are, and how well their orientations agree.
-DEVICE_INLINE void add_coherence(int* bins, const int (*cells)[N_CELLS], int cell) {
-    int around[ORIENTATIONS];
+// Count a cell in the (STRENGTH_BINS, COHERENCE_BINS) histogram: by how strong the edges around it are, and
+// by how well their orientations agree.
+DEVICE_INLINE void add_coherence(int* bins, const int (*cell_edges)[N_CELLS], int cell) {
+    // Average each orientation over the 3 × 3 cells, with binomial weights.
+    int edges[ORIENTATIONS];
     int strength = 0;
-#pragma unroll
-    for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) {
+    FOR_UNROLLED(orientation, 0, ORIENTATIONS) {
         int total = 0;
         for (int down = -1; down <= 1; ++down) {
             for (int right = -1; right <= 1; ++right) {
-                total += cells[orientation][cell + down * CELLS + right] * (2 - absolute(down)) *
+                total += cell_edges[orientation][cell + down * CELLS + right] * (2 - absolute(down)) *
                          (2 - absolute(right));
             }
         }
-        around[orientation] = total >> 8;
-        strength += around[orientation];
+        edges[orientation] = total >> 8;
+        strength += edges[orientation];
     }
-    // The sum of unit vectors at twice each orientation, in 1/256.
-    const int cosine = 256 * (around[0] - around[4]) + 181 * (around[1] - around[3] - around[5] + around[7]);
-    const int sine = 256 * (around[2] - around[6]) + 181 * (around[1] + around[3] - around[5] - around[7]);
+
+    // Sum the eight orientations as vectors at twice their angles, in 1/256, where 181 is cos 45°. The sum is
+    // as long as the strength if all edges are parallel.
+    const int cosine = 256 * (edges[0] - edges[4]) + 181 * (edges[1] - edges[3] - edges[5] + edges[7]);
+    const int sine = 256 * (edges[2] - edges[6]) + 181 * (edges[1] + edges[3] - edges[5] - edges[7]);
     const int resultant = long_length_of(cosine, sine) >> 8;
-    const int row = (STRENGTH_BINS - 1) * BIN_STEPS * strength / (strength + STRENGTH_KNEE);
-    const int column = (COHERENCE_BINS - 1) * BIN_STEPS * resultant / (strength + COHERENCE_DAMPING);
-    add_to_grid(bins, COHERENCE_BINS, row, column, 1);
+
+    const int strength_position = (STRENGTH_BINS - 1) * BIN_STEPS * strength / (strength + STRENGTH_KNEE);
+    const int coherence_position =
+        (COHERENCE_BINS - 1) * BIN_STEPS * resultant / (strength + COHERENCE_DAMPING);
+    add_to_grid(bins, COHERENCE_BINS, strength_position, coherence_position, 1);
 }
 
-DEVICE_INLINE int level_of(int strength) {
-    return minimum((int)sqrtf((float)strength), 254);
+// Return the square root of an edge strength, as a byte that is not OUTSIDE.
+DEVICE_INLINE int edge_level(int strength) {
+    return minimum((int)sqrtf((float)strength), OUTSIDE - 1);
 }
 
-KERNEL count_edges(const u8* canvases, const int* polar_positions, i64* counts, u8* channel, u8* levels) {
-    __shared__ int cells[ORIENTATIONS][N_CELLS];
+// Count each canvas's histograms of edges, shading and coherence, and write its cells' edge levels.
+// A block takes one canvas, and a thread takes whole cells, so only the histograms need atomic additions.
+KERNEL count_edges(
+    const u8* canvases,  // (images, CanvasPlane, SIDE, SIDE)
+    const int*
+        polar_positions,  // (3, N_CELLS) each cell's position among the sectors and the two sets of rings
+    i64* counts,          // out: (images, Column::END), in the columns of those three histograms
+    u8* local_levels,     // out: (images, N_CELLS) the level of the strength around each cell, or OUTSIDE
+    u8* cell_levels       // out: (images, N_CELLS) the level of each cell's own strength
+) {
+    __shared__ int cell_edges[ORIENTATIONS][N_CELLS];
     __shared__ int strengths[N_CELLS];
-    __shared__ short slopes[2][N_CELLS];
+    __shared__ short luma_gradients[2][N_CELLS];  // to the right, and up
     __shared__ int edge_bins[RINGS * ORIENTATIONS * SECTORS];
     __shared__ u64 shading_bins[SHADING_RINGS * SHADING_DIRECTIONS * SECTORS];
     __shared__ int coherence_bins[STRENGTH_BINS * COHERENCE_BINS];
-    const u8* canvas = own_canvas(canvases);
-    channel += (i64)blockIdx.x * N_CELLS;
-    levels += (i64)blockIdx.x * N_CELLS;
+    const u8* canvas = canvas_of_block(canvases);
+    local_levels += (i64)blockIdx.x * N_CELLS;
+    cell_levels += (i64)blockIdx.x * N_CELLS;
     clear(edge_bins);
     clear(shading_bins);
     clear(coherence_bins);
 
+    // Sum each cell's edges by orientation. Its strength is their total, without the interpolation weights'
+    // factor of 16.
     FOR_BLOCK_STRIDE(cell, N_CELLS) {
         for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) {
-            cells[orientation][cell] = 0;
+            cell_edges[orientation][cell] = 0;
         }
-        const Gradient slope = cell_is_in_margin(cell) ? Gradient{0, 0} : tally_cell(canvas, cell, cells);
-        slopes[0][cell] = slope.right;
-        slopes[1][cell] = slope.up;
+        const Gradient luma_gradient =
+            cell_is_in_margin(cell) ? Gradient{0, 0} : sum_cell(canvas, cell, cell_edges);
+        luma_gradients[0][cell] = luma_gradient.right;
+        luma_gradients[1][cell] = luma_gradient.up;
         int total = 0;
         for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) {
-            total += cells[orientation][cell];
+            total += cell_edges[orientation][cell];
         }
         strengths[cell] = total >> 4;
     }
     __syncthreads();
 
     FOR_BLOCK_STRIDE(cell, N_CELLS) {
+        // Write the cell's levels, and count its coherence.
         const bool is_inside = cell_is_inside(canvas, cell);
-        const int local = is_inside || strengths[cell] ? local_strength(strengths, cell) : 0;
-        channel[cell] = is_inside ? level_of(local) : OUTSIDE;
-        levels[cell] = level_of(strengths[cell]);
+        const int strength_around = is_inside || strengths[cell] ? local_strength(strengths, cell) : 0;
+        local_levels[cell] = is_inside ? edge_level(strength_around) : OUTSIDE;
+        cell_levels[cell] = edge_level(strengths[cell]);
         if (is_inside) {
-            add_coherence(coherence_bins, cells, cell);
+            add_coherence(coherence_bins, cell_edges, cell);
         }
         if (!strengths[cell]) {
             continue;
         }
-        const int sector = polar_positions[cell];
-        const int edge_ring = polar_positions[N_CELLS + cell];
-        const int shading_ring = polar_positions[2 * N_CELLS + cell];
-        const int divisor = local + EDGE_DAMPING;
+
+        // Divide its edges and its shading by the strength around it, and add them at its position in the
+        // polar grid.
+        const int sector_position = polar_positions[SECTOR_ROW * N_CELLS + cell];
+        const int edge_ring_position = polar_positions[EDGE_RING_ROW * N_CELLS + cell];
+        const int shading_ring_position = polar_positions[SHADING_RING_ROW * N_CELLS + cell];
+        const int divisor = strength_around + EDGE_DAMPING;
         for (int orientation = 0; orientation < ORIENTATIONS; ++orientation) {
-            const int weight = (int)((float)(64 * cells[orientation][cell]) / (float)divisor);
-            add_edge(edge_bins, edge_ring, sector, orientation, weight);
+            const int weight =
+                (int)((float)(NORMALIZED_UNIT * cell_edges[orientation][cell]) / (float)divisor);
+            add_edge(edge_bins, edge_ring_position, sector_position, orientation, weight);
         }
-        add_shading(shading_bins, shading_ring, sector, {slopes[0][cell], slopes[1][cell]}, divisor);
+        const Gradient luma_gradient = {luma_gradients[0][cell], luma_gradients[1][cell]};
+        add_shading(shading_bins, shading_ring_position, sector_position, luma_gradient, divisor);
     }
     __syncthreads();
 

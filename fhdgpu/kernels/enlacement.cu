@@ -1,127 +1,150 @@
-// How much of one raster has another on both sides, along digital lines. Twin of cpu/enlacement.py.
-// A block owns one pair (blockIdx.x) and one family of lines (blockIdx.y), and a thread walks along whole
-// lines. VALUE is u8 for crisp objects, or double for memberships. Bound by loads, two for each pixel.
+// How much of an argument has the referent on both sides of it, along digital lines. Twin of
+// cpu/enlacement.py.
+//
+// In both kernels a block takes one pair (blockIdx.x) and one family of lines (blockIdx.y), and a thread
+// walks along whole lines. VALUE is u8 for crisp objects, or double for memberships. The speed is bound by
+// loads, two for each pixel.
 #include "prelude.cuh"
 #include "lines.cuh"
+#include "placed_pairs.cuh"
 
 #pragma python from fhdgpu.backends.relations import Enclosure
 
-// One object of a pair, addressed by the lines and steps of their joint box.
-struct Placed {
+// One object of a pair, addressed in the joint box by a step along the lines' axis and a position across it.
+struct PlacedObject {
     const VALUE* values;
-    int first, length;   // the steps that its box covers
-    int offset, across;  // the same across the lines
-    int step_stride, line_stride;
+    int first_step;       // where its bounding box starts along the axis
+    int length;           // the size of that box along the axis
+    int offset;           // where the box starts across the axis
+    int across;           // its size across the axis
+    int step_stride;      // the distance in `values` between two steps
+    int position_stride;  // and between two positions
 
-    DEVICE_INLINE Placed(const VALUE* all, const i64* layout, const i64* pair, int side, int axis) {
-        const Raster box(layout, pair[side]);
-        values = all + box.start;
-        first = pair[2 + 2 * side + axis];
-        offset = pair[3 + 2 * side - axis];
+    DEVICE_INLINE PlacedObject(
+        const VALUE* all_values, const i64* layout, const PlacedPair& pair, int role, int axis) {
+        const Raster box(layout, pair.object(role));
+        values = all_values + box.start;
+        first_step = pair.corner(role, axis);
+        offset = pair.corner(role, 1 - axis);
         length = axis ? box.width : box.height;
         across = axis ? box.height : box.width;
         step_stride = axis ? 1 : box.width;
-        line_stride = axis ? box.width : 1;
+        position_stride = axis ? box.width : 1;
     }
 
-    DEVICE_INLINE VALUE at(int step, int place) const {
-        const u32 own_step = step - first;
-        const u32 own_place = place - offset;
-        if (own_step >= (u32)length || own_place >= (u32)across) {
+    // Return the object's value at a point of the joint box, which is 0 outside its bounding box.
+    DEVICE_INLINE VALUE at(int step, int position) const {
+        // Negative differences wrap around, so one unsigned comparison checks both ends.
+        const u32 own_step = step - first_step;
+        const u32 own_position = position - offset;
+        if (own_step >= (u32)length || own_position >= (u32)across) {
             return 0;
         }
-        return values[own_step * step_stride + own_place * line_stride];
+        return values[own_step * step_stride + own_position * position_stride];
     }
 };
 
-// The lines of one family that cross the argument's box, and the steps of the joint box.
-struct Family {
-    Placed a, b;
+// A pair of objects, and those lines of one family that cross the argument's bounding box.
+struct PairLines {
+    PlacedObject argument;
+    PlacedObject referent;
     double slope;
-    int n_steps, lowest, n_lines;
+    int n_steps;  // the size of the joint box along the axis
+    int lowest_line;
+    int n_lines;
 
-    DEVICE_INLINE Family(const VALUE* values, const i64* layout, const i64* pair, int axis, double own_slope)
-        : a(values, layout, pair, 0, axis),
-          b(values, layout, pair, 1, axis),
-          slope(own_slope),
-          n_steps(pair[6 + axis]) {
-        const int one = line_shift(a.first, n_steps, slope);
-        const int other = line_shift(a.first + a.length - 1, n_steps, slope);
-        lowest = a.offset - maximum(one, other);
-        n_lines = a.across + absolute(one - other);
+    DEVICE_INLINE PairLines(
+        const VALUE* values, const i64* layout, const PlacedPair& pair, int axis, double family_slope)
+        : argument(values, layout, pair, ARGUMENT, axis),
+          referent(values, layout, pair, REFERENT, axis),
+          slope(family_slope),
+          n_steps(pair.joint_size(axis)) {
+        const int first_shift = line_shift(argument.first_step, n_steps, slope);
+        const int last_shift = line_shift(argument.first_step + argument.length - 1, n_steps, slope);
+        lowest_line = argument.offset - maximum(first_shift, last_shift);
+        n_lines = argument.across + absolute(first_shift - last_shift);
     }
 
-    DEVICE_INLINE int place(int line, int step) const {
-        return lowest + line + line_shift(step, n_steps, slope);
+    // Return the position across the joint box of one of the `n_lines` lines at a step.
+    DEVICE_INLINE int position(int line, int step) const {
+        return lowest_line + line + line_shift(step, n_steps, slope);
     }
 };
 
+// Sum b[q] · a[p] · b[s] over all points q < p < s of each line, where a is the argument and b the referent.
 KERNEL enlacement_sums(
-    const VALUE* values,
+    const VALUE* values,  // (pixels,)
     const i64* layout,
-    const i64* pairs,
-    const i64* axes,
-    const double* slopes,
-    double* sums) {
-    const Family family(values, layout, pairs + 8 * (i64)blockIdx.x, axes[blockIdx.y], slopes[blockIdx.y]);
+    const i64* pairs,      // (pairs, PairColumn)
+    const i64* axes,       // (families,) the axis along which each family's lines advance
+    const double* slopes,  // (families,)
+    double* sums           // out: (pairs, families)
+) {
+    const PairLines lines(
+        values, layout, PlacedPair(pairs, blockIdx.x), axes[blockIdx.y], slopes[blockIdx.y]);
+    const PlacedObject& referent = lines.referent;
 
-    // Count the sequences b, b a and b a b that each line has had so far.
-    double triples = 0;
-    FOR_BLOCK_STRIDE(line, family.n_lines) {
-        double singles = 0;
-        double doubles = 0;
-        for (int step = family.b.first; step < family.b.first + family.b.length; ++step) {
-            const int place = family.place(line, step);
-            const double b = family.b.at(step, place);
-            triples += b * doubles;
-            doubles += family.a.at(step, place) * singles;
-            singles += b;
+    // Keep running sums over the subsequences b, b a and b a b of the line so far. Each extends the one
+    // before it.
+    double sum_bab = 0;
+    FOR_BLOCK_STRIDE(line, lines.n_lines) {
+        double sum_b = 0;
+        double sum_ba = 0;
+        for (int step = referent.first_step; step < referent.first_step + referent.length; ++step) {
+            const int position = lines.position(line, step);
+            const double b = referent.at(step, position);
+            sum_bab += b * sum_ba;
+            sum_ba += lines.argument.at(step, position) * sum_b;
+            sum_b += b;
         }
     }
-    triples = block_reduce(triples, Sum());
+    sum_bab = block_reduce(sum_bab, Sum());
     if (threadIdx.x == 0) {
-        sums[(i64)blockIdx.x * gridDim.y + blockIdx.y] = triples;
+        sums[(i64)blockIdx.x * gridDim.y + blockIdx.y] = sum_bab;
     }
 }
 
+// Count the pixels of a crisp argument that lie between the referent's first and last pixel on their line
+// (ENCLOSED), and those whose line meets the referent at all (MET).
 KERNEL raster_enclosure(
-    const VALUE* values,
+    const VALUE* values,  // (pixels,)
     const i64* layout,
-    const i64* pairs,
-    const i64* axes,
-    const double* slopes,
-    double* counts) {
-    const Family family(values, layout, pairs + 8 * (i64)blockIdx.x, axes[blockIdx.y], slopes[blockIdx.y]);
-    i64 enclosed = 0;
-    i64 met = 0;
-    FOR_BLOCK_STRIDE(line, family.n_lines) {
-        // The argument's pixels since the referent began count as enclosed once the referent comes again.
-        bool has_met = false;
-        int length = 0;
-        int pending = 0;
-        for (int step = 0; step < family.n_steps; ++step) {
-            const int place = family.place(line, step);
-            const bool in_a = family.a.at(step, place);
-            const bool in_b = family.b.at(step, place);
-            has_met |= in_b;
-            length += in_a;
-            pending += in_a && has_met;
-            if (!in_b) {
-                continue;
+    const i64* pairs,      // (pairs, PairColumn)
+    const i64* axes,       // (families,) the axis along which each family's lines advance
+    const double* slopes,  // (families,)
+    double* counts         // out: (pairs, families, Enclosure)
+) {
+    const PairLines lines(
+        values, layout, PlacedPair(pairs, blockIdx.x), axes[blockIdx.y], slopes[blockIdx.y]);
+    i64 n_enclosed = 0;
+    i64 n_met = 0;
+    FOR_BLOCK_STRIDE(line, lines.n_lines) {
+        // Argument pixels after the referent's first pixel are pending, and become enclosed at its next
+        // pixel.
+        bool has_met_referent = false;
+        int n_on_line = 0;
+        int n_pending = 0;
+        for (int step = 0; step < lines.n_steps; ++step) {
+            const int position = lines.position(line, step);
+            const bool in_argument = lines.argument.at(step, position);
+            const bool in_referent = lines.referent.at(step, position);
+            has_met_referent |= in_referent;
+            n_on_line += in_argument;
+            n_pending += in_argument && has_met_referent;
+            if (in_referent) {
+                n_enclosed += n_pending;
+                n_pending = 0;
             }
-            enclosed += pending;
-            pending = 0;
         }
-        if (has_met) {
-            met += length;
+        if (has_met_referent) {
+            n_met += n_on_line;
         }
     }
-    enclosed = block_reduce(enclosed, Sum());
-    met = block_reduce(met, Sum());
-    if (threadIdx.x != 0) {
-        return;
+    n_enclosed = block_reduce(n_enclosed, Sum());
+    n_met = block_reduce(n_met, Sum());
+    if (threadIdx.x == 0) {
+        double* result = counts + Enclosure::COUNT * ((i64)blockIdx.x * gridDim.y + blockIdx.y);
+        result[Enclosure::ENCLOSED] = n_enclosed;
+        result[Enclosure::MET] = n_met;
     }
-    double* own = counts + 2 * ((i64)blockIdx.x * gridDim.y + blockIdx.y);
-    own[Enclosure::ENCLOSED] = enclosed;
-    own[Enclosure::MET] = met;
 }

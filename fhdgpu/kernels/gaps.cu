@@ -1,70 +1,85 @@
-// The gap between the nearest points of two crisp rasters. Twin of cpu/gaps.py.
+// The Euclidean gap between the nearest points of two crisp objects, whose pixels are taken as rectangles.
+// Twin of cpu/gaps.py. As in a separable distance transform, a first pass finds distances within each row.
 #include "prelude.cuh"
+#include "placed_pairs.cuh"
 
-constexpr int EMPTY_ROW = 1 << 20;  // farther than any two pixels of a row
+// Distances from this value on mark a row without any pixel of the object. It exceeds every real distance.
+constexpr int EMPTY_ROW = 1 << 20;
 
-// For each pixel, how many columns away the nearest pixel of the object in its row is. The object is
-// blockIdx.x, and a thread owns rows.
-KERNEL row_distances(const u8* values, const i64* layout, int* distances) {
+// Find, for each pixel, how many columns away the nearest pixel of the object in the same row is.
+// A block takes one object, and a thread takes whole rows.
+KERNEL row_distances(
+    const u8* masks,  // (pixels,) not zero inside the objects
+    const i64* layout,
+    int* distances  // out: (pixels,)
+) {
     const Raster box(layout, blockIdx.x);
     FOR_BLOCK_STRIDE(y, box.height) {
-        const i64 start = box.start + (i64)y * box.width;
+        // A pass to the right finds the nearest pixel on the left.
+        const i64 row_start = box.start + (i64)y * box.width;
         int distance = EMPTY_ROW;
         for (int x = 0; x < box.width; ++x) {
-            distance = values[start + x] ? 0 : distance + 1;
-            distances[start + x] = distance;
+            distance = masks[row_start + x] ? 0 : distance + 1;
+            distances[row_start + x] = distance;
         }
+
+        // A pass back takes the nearest on the right instead, where that is nearer.
         for (int x = box.width - 1; x >= 0; --x) {
-            distance = minimum(distances[start + x], distance + 1);
-            distances[start + x] = distance;
+            distance = minimum(distances[row_start + x], distance + 1);
+            distances[row_start + x] = distance;
         }
     }
 }
 
-// A block owns a pair, and a thread pixels of the argument. Each pixel of its outline tries every row of the
-// referent.
+// Find the gap of each pair, which is 0 if the objects touch or overlap.
+// A block takes one pair, and its threads share the argument's pixels. Each pixel on the argument's contour
+// is compared with the nearest pixel in every row of the referent.
 KERNEL gaps(
-    const u8* values,
-    const int* distances,
+    const u8* masks,       // (pixels,) not zero inside the objects
+    const int* distances,  // (pixels,) from `row_distances`
     const i64* layout,
-    const i64* pairs,
-    double row_step,
-    double column_step,
-    double* found) {
-    const i64* pair = pairs + 8 * (i64)blockIdx.x;
-    const Raster a(layout, pair[0]);
-    const Raster b(layout, pair[1]);
-    const u8* mask = values + a.start;
-    double best = infinity();
+    const i64* pairs,  // (pairs, PairColumn)
+    double pixel_height,
+    double pixel_width,
+    double* pair_gaps  // out: (pairs,)
+) {
+    const PlacedPair pair(pairs, blockIdx.x);
+    const Raster a(layout, pair.object(ARGUMENT));
+    const Raster b(layout, pair.object(REFERENT));
+    const u8* mask = masks + a.start;
+    double least_square = infinity();
     for (i64 p = threadIdx.x; p < a.size(); p += blockDim.x) {
         if (!mask[p]) {
             continue;
         }
+
+        // Find the pixel's coordinates in its own bounding box, and relative to the referent's.
         const int y = (u32)p / a.width;
         const int x = (u32)p % a.width;
-        const int level = y + pair[2] - pair[4];
-        const int column = x + pair[3] - pair[5];
+        const int y_in_b = y + pair.top(ARGUMENT) - pair.top(REFERENT);
+        const int x_in_b = x + pair.left(ARGUMENT) - pair.left(REFERENT);
+
+        // An interior pixel matters only if the referent covers it, so it tries only its own row.
         const bool is_off_border = y > 0 && x > 0 && y < a.height - 1 && x < a.width - 1;
         const bool is_interior =
             is_off_border && mask[p - 1] && mask[p + 1] && mask[p - a.width] && mask[p + a.width];
-
-        // An interior pixel matters only if the referent covers it, so it tries only its own row.
-        const int first_row = is_interior ? maximum(level, 0) : 0;
-        const int stop_row = is_interior ? minimum(level + 1, b.height) : b.height;
-        const int nearest_column = clamp(column, 0, b.width - 1);
+        const int first_row = is_interior ? maximum(y_in_b, 0) : 0;
+        const int stop_row = is_interior ? minimum(y_in_b + 1, b.height) : b.height;
+        const int nearest_column = clamp(x_in_b, 0, b.width - 1);
         for (int row = first_row; row < stop_row; ++row) {
-            const int within = distances[b.start + (i64)row * b.width + nearest_column];
-            if (within >= EMPTY_ROW) {
+            const int within_box = distances[b.start + (i64)row * b.width + nearest_column];
+            if (within_box >= EMPTY_ROW) {
                 continue;
             }
+            // The gap between two pixels along an axis is one less than the distance of their centers.
             const double horizontal =
-                maximum(within + absolute(column - nearest_column) - 1, 0) * column_step;
-            const double vertical = maximum(absolute(level - row) - 1, 0) * row_step;
-            best = minimum(best, horizontal * horizontal + vertical * vertical);
+                maximum(within_box + absolute(x_in_b - nearest_column) - 1, 0) * pixel_width;
+            const double vertical = maximum(absolute(y_in_b - row) - 1, 0) * pixel_height;
+            least_square = minimum(least_square, horizontal * horizontal + vertical * vertical);
         }
     }
-    best = block_reduce(best, Min());
+    least_square = block_reduce(least_square, Min());
     if (threadIdx.x == 0) {
-        found[blockIdx.x] = sqrt(best);
+        pair_gaps[blockIdx.x] = sqrt(least_square);
     }
 }

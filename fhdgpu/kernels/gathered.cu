@@ -1,55 +1,77 @@
-// Distances between chosen pairs of rows. A team of lanes owns a pair; see teams.cuh.
+// Distances and lower bounds between chosen pairs of rows of two matrices.
+// In both kernels a team of TEAM lanes takes one pair. The speed is bound by memory.
 #include "prelude.cuh"
 #include "terms.cuh"
 #include "teams.cuh"
-#include "limits.cuh"
+#include "pruning.cuh"
 
-KERNEL __launch_bounds__(GATHERERS) gathered_distances(
-    const REAL* x,
-    const REAL* y,
+// Return the index of the pair that this thread's team takes. In the last block it can be past the last pair.
+DEVICE_INLINE i64 pair_of_team() {
+    return ((i64)blockIdx.x * TEAM_BLOCK_THREADS + threadIdx.x) / TEAM;
+}
+
+// Compute the distance from `x[x_rows[i]]` to `y[y_rows[i]]` for each i, with the same bits as distances.cu.
+KERNEL __launch_bounds__(TEAM_BLOCK_THREADS) gathered_distances(
+    const REAL* x,  // (rows, width)
+    const REAL* y,  // (rows, width)
     i64 width,
-    const i64* firsts,
-    const i64* seconds,
-    i64 count,
-    const i64* edges,
-    const double* weights,
-    i64 n_runs,
-    const double* min_trusted,
-    REAL* out) {
-    const i64 pair = ((i64)blockIdx.x * GATHERERS + threadIdx.x) / TEAM, own = minimum(pair, count - 1);
-    const REAL *a = x + firsts[own] * width, *b = y + seconds[own] * width;
-    const float total = fast_distance(a, b, edges, weights, n_runs);
-    if (threadIdx.x % TEAM == 0 && pair < count) {
-        out[pair] = is_trusted(total, min_trusted[firsts[own]])
-                        ? total
-                        : plain_distance(a, b, edges, weights, n_runs);
+    const i64* x_rows,  // (n_pairs,)
+    const i64* y_rows,  // (n_pairs,)
+    i64 n_pairs,
+    const i64* span_edges,  // this and the next two make `Spans`
+    const double* span_weights,
+    i64 n_spans,
+    const double* min_trusted,  // for each row of x, the least result of the fast formula that is accurate
+    REAL* distances             // out: (n_pairs,)
+) {
+    // Teams past the last pair repeat it, because all lanes must take part in the shuffles.
+    const i64 pair = pair_of_team();
+    const i64 valid_pair = minimum(pair, n_pairs - 1);
+    const REAL* x_row = x + x_rows[valid_pair] * width;
+    const REAL* y_row = y + y_rows[valid_pair] * width;
+    const float fast = team_distance(x_row, y_row, Spans{span_edges, span_weights, (int)n_spans});
+
+    // The team's first lane writes the result, after computing it again in float64 if it may be inaccurate.
+    if (threadIdx.x % TEAM == 0 && pair < n_pairs) {
+        const bool is_accurate = is_trusted(fast, min_trusted[x_rows[valid_pair]]);
+        distances[pair] =
+            is_accurate ? fast : plain_distance(x_row, y_row, span_edges, span_weights, n_spans);
     }
 }
 
-// `n_found` starts as zero.
-KERNEL __launch_bounds__(GATHERERS) near_among(
-    const REAL* x,
-    const REAL* y,
+// The second stage of a search: list, in any order, the index of each given pair whose fine lower bound is
+// not clearly over its query's pruning threshold. The bound is the distance between the fine summaries.
+KERNEL __launch_bounds__(TEAM_BLOCK_THREADS) near_among(
+    const REAL* queries,  // (queries · n_poses, width) the fine summary of each query in each pose
+    const REAL* rows,     // (rows, width) fine summaries
     i64 width,
-    const i64* posed,
-    const i64* seconds,
-    i64 count,
-    const i64* edges,
-    const double* weights,
-    i64 n_runs,
-    const double* distances,
+    const i64* posed_queries,  // (n_pairs,) indices into `queries`
+    const i64* row_indices,    // (n_pairs,)
+    i64 n_pairs,
+    const i64* span_edges,  // this and the next two make `Spans`
+    const double* span_weights,
+    i64 n_spans,
+    const double* heap_distances,  // this and the next two are for `pruning_threshold`
     i64 k,
     const double* margins,
     i64 n_poses,
-    i64* found,
-    i64* n_found) {
-    const i64 pair = ((i64)blockIdx.x * GATHERERS + threadIdx.x) / TEAM, own = minimum(pair, count - 1);
-    const float limit = Limits{distances, margins, k}.of((u32)posed[own] / (u32)n_poses);
-    const float bound =
-        fast_distance(x + posed[own] * width, y + seconds[own] * width, edges, weights, n_runs);
-    const bool near = threadIdx.x % TEAM == 0 && pair < count && is_near(bound, limit);
-    const i64 at = reserve(n_found, near);
-    if (near) {
-        found[at] = pair;
+    i64* candidates,   // out: (n_pairs,)
+    i64* n_candidates  // in: zero; out: the length of that list
+) {
+    // Teams past the last pair repeat it, because all lanes must take part in the shuffles.
+    const i64 pair = pair_of_team();
+    const i64 valid_pair = minimum(pair, n_pairs - 1);
+    const u32 query = (u32)posed_queries[valid_pair] / (u32)n_poses;
+    const float threshold = pruning_threshold(heap_distances, k, margins, query);
+    const REAL* query_summary = queries + posed_queries[valid_pair] * width;
+    const REAL* row_summary = rows + row_indices[valid_pair] * width;
+    const float lower_bound =
+        team_distance(query_summary, row_summary, Spans{span_edges, span_weights, (int)n_spans});
+
+    // The team's first lane lists the pair if it remains a candidate.
+    const bool is_listed = threadIdx.x % TEAM == 0 && pair < n_pairs && is_candidate(lower_bound, threshold);
+    const i64 index = reserve_entries(n_candidates, is_listed);
+    if (is_listed) {
+        candidates[index] = pair;
     }
 }

@@ -1,16 +1,17 @@
-// Making the layout of a batch on the GPU.
+// Making a batch's layout table on the GPU, which saves uploading it.
 
-// Writes the row that `Raster` reads.
+// Write one image's row of a layout table, as `Raster` reads it.
 DEVICE_INLINE void write_raster(i64* layout, i64 image, i64 start, i64 height, i64 width) {
-    layout[3 * image] = start;
-    layout[3 * image + 1] = height;
-    layout[3 * image + 2] = width;
+    layout[RasterField::COUNT * image + RasterField::START] = start;
+    layout[RasterField::COUNT * image + RasterField::HEIGHT] = height;
+    layout[RasterField::COUNT * image + RasterField::WIDTH] = width;
 }
 
-// Gives each lane of a warp `size` places, in the order of the lanes, after the `taken` ones. Returns this
-// lane's first place, and adds all lanes' sizes to `taken`. Every lane must call it.
-DEVICE_INLINE i64 take_consecutive(i64& taken, i64 size) {
-    const i64 end = taken + warp_prefix_sum(size);
-    taken = __shfl_sync(ALL_LANES, end, 31);
+// Allocate `size` consecutive elements of an array to each lane, in lane order, after the first
+// `n_allocated`. Return where this lane's elements start, and add all lanes' sizes to `n_allocated`. Every
+// lane must call it.
+DEVICE_INLINE i64 allocate_in_lane_order(i64& n_allocated, i64 size) {
+    const i64 end = n_allocated + warp_prefix_sum(size);
+    n_allocated = __shfl_sync(ALL_LANES, end, LAST_LANE);
     return end - size;
 }

@@ -1,105 +1,152 @@
-// χ² between FHDs of LAYERS layers that are first matched by their shape histograms, for the least total
-// if OPTIMAL, else greedily. Twin of cpu/matching.py.
-// A warp owns a pair: its lanes take the histograms to compare, and lane 0 the matching between.
-// Bound by the first-level cache.
+// χ² distances between FHD vectors whose layers have no fixed order, and are first matched by their shape
+// histograms. Twin of cpu/matching.py. The speed is bound by the L1 cache.
+//
+// A vector holds the shape histograms of its LAYERS layers, then the spatial histograms of the pairs of
+// layers a < b in lexicographic order. If OPTIMAL is 1, the matching has the least total χ² of shapes.
+// Otherwise it is greedy.
 #include "prelude.cuh"
 #include "terms.cuh"
 
-constexpr int N = LAYERS, EVERYTHING = OPTIMAL ? (1 << N) - 1 : 0;
+#pragma python from fhdgpu.backends.cuda.constants import MATCHING_WARPS
 
-DEVICE_INLINE double chi2(const REAL* x, const REAL* y, int count, bool plainly) {
-    if (plainly) {
-        return plain_run(x, y, count);
+constexpr int N_HISTOGRAMS = LAYERS * (LAYERS + 1) / 2;
+// The set of all layers as a bit mask. Greedy matching needs no table of subsets, so there it is 0.
+constexpr int ALL_LAYERS = OPTIMAL ? (1 << LAYERS) - 1 : 0;
+
+// Return the index in a vector of the spatial histogram of the layers a < b.
+DEVICE_INLINE int spatial_histogram_index(int a, int b) {
+    return (a + 1) * LAYERS - a * (a + 3) / 2 + b - 1;
+}
+
+// Return the χ² distance between `n_bins` bins of x and of y, by the plain formula or by the fast one.
+DEVICE_INLINE double chi2(const REAL* x, const REAL* y, int n_bins, bool use_plain) {
+    if (use_plain) {
+        return plain_sum(x, y, n_bins);
     }
     float sum = 0;
-    for (int c = 0; c < count; c += CHUNK) {
-        sum += fast_chunk(x + c, y + c, minimum(CHUNK, count - c));
+    for (int first = 0; first < n_bins; first += CHUNK) {
+        sum += fast_chunk_sum(x + first, y + first, minimum(CHUNK, n_bins - first));
     }
     return sum;
 }
 
-// Fills `partners`, and returns the sum of their costs.
-DEVICE_INLINE double match(const double* costs, double* rest, int* partners) {
-    rest[EVERYTHING] = 0;
-    for (int taken = EVERYTHING - 1; taken >= 0; --taken) {
+// Solve the assignment problem for the LAYERS × LAYERS `costs`: set `partners[a]` to the layer of y that is
+// matched with layer a of x, and return the total cost. `remaining_costs` is scratch, with an element for
+// each subset of the layers.
+DEVICE_INLINE double match_layers(const double* costs, double* remaining_costs, int* partners) {
+    // Dynamic programming over subsets, for optimal matching only. If the first layers of x have taken the
+    // set `taken` of y's layers, `remaining_costs[taken]` is the least cost of matching the rest.
+    remaining_costs[ALL_LAYERS] = 0;
+    for (int taken = ALL_LAYERS - 1; taken >= 0; --taken) {
         double least = infinity();
-        for (int b = 0; b < N; ++b) {
+        for (int b = 0; b < LAYERS; ++b) {
             if (!(taken >> b & 1)) {
-                least = minimum(least, costs[__popc(taken) * N + b] + rest[taken | 1 << b]);
+                const int a = __popc(taken);
+                least = minimum(least, costs[a * LAYERS + b] + remaining_costs[taken | 1 << b]);
             }
         }
-        rest[taken] = least;
+        remaining_costs[taken] = least;
     }
-    double sum = 0;
+
+    // Each layer of x in turn takes the cheapest free layer of y. Counting the remaining cost makes that
+    // choice optimal.
+    double total = 0;
     u32 taken = 0;
-    for (int a = 0; a < N; ++a) {
+    for (int a = 0; a < LAYERS; ++a) {
         int best = -1;
         double least = 0;
-        for (int b = 0; b < N; ++b) {
+        for (int b = 0; b < LAYERS; ++b) {
             if (taken >> b & 1) {
                 continue;
             }
-            const double cost = costs[a * N + b] + (OPTIMAL ? rest[(taken | 1u << b) & EVERYTHING] : 0);
+            const double cost =
+                costs[a * LAYERS + b] + (OPTIMAL ? remaining_costs[(taken | 1u << b) & ALL_LAYERS] : 0);
             if (best < 0 || cost < least) {
-                best = b, least = cost;
+                best = b;
+                least = cost;
             }
         }
-        partners[a] = best, taken |= 1u << best, sum += costs[a * N + best];
+        partners[a] = best;
+        taken |= 1u << best;
+        total += costs[a * LAYERS + best];
     }
-    return sum;
+    return total;
 }
 
-constexpr int WARPS = 4;
-
-KERNEL __launch_bounds__(32 * WARPS) matched_distances(
-    const REAL* x,
-    const double* min_trusted,
-    const REAL* y,
+// Compute the matched distance from `x[x_rows[i]]` to `y[y_rows[i]]` for each i.
+// A warp takes one pair of vectors. Its lanes share the histograms to compare, and lane 0 solves the
+// matching.
+KERNEL __launch_bounds__(WARP_SIZE* MATCHING_WARPS) matched_distances(
+    const REAL* x,              // (rows, width)
+    const double* min_trusted,  // for each row of x, the least result of the fast formula that is accurate
+    const REAL* y,              // (rows, width)
     i64 width,
-    const i64* firsts,
-    const i64* seconds,
-    i64 count,
+    const i64* x_rows,  // (n_pairs,)
+    const i64* y_rows,  // (n_pairs,)
+    i64 n_pairs,
     double shape_weight,
     double spatial_weight,
-    REAL* out) {
-    __shared__ double costs[WARPS][N * N], rest[WARPS][EVERYTHING + 1];
-    __shared__ int partners[WARPS][N];
-    const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, size = width / (N * (N + 1) / 2),
-              half = size / 2;
-    const i64 pair = (i64)blockIdx.x * WARPS + warp;
-    if (pair >= count) {
+    REAL* distances  // out: (n_pairs,)
+) {
+    __shared__ double costs[MATCHING_WARPS][LAYERS * LAYERS];
+    __shared__ double remaining_costs[MATCHING_WARPS][ALL_LAYERS + 1];
+    __shared__ int partners[MATCHING_WARPS][LAYERS];
+    const int warp = warp_index();
+    const int lane = lane_index();
+    const int n_bins = width / N_HISTOGRAMS;
+    const int half_bins = n_bins / 2;
+    const i64 pair = (i64)blockIdx.x * MATCHING_WARPS + warp;
+    if (pair >= n_pairs) {
         return;
     }
-    const REAL *own = x + firsts[pair] * width, *other = y + seconds[pair] * width;
-    auto spatial_row = [](int a, int b) {
-        return (a + 1) * N - a * (a + 3) / 2 + b - 1;
-    };
-    for (int plainly = sizeof(REAL) > 4; plainly < 2; ++plainly) {
-        double checksum = 0, sum = 0;
-        for (int i = lane; i < N * N; i += 32) {
-            checksum += costs[warp][i] = chi2(own + i / N * size, other + i % N * size, size, plainly);
+    const REAL* x_vector = x + x_rows[pair] * width;
+    const REAL* y_vector = y + y_rows[pair] * width;
+
+    // Try the fast formula first if the vectors are float32. Repeat with the plain one if the result is not
+    // trusted.
+    for (int use_plain = !IS_FLOAT32; use_plain < 2; ++use_plain) {
+        // Compare every shape histogram of x with every one of y. The total shows whether any of them
+        // overflowed.
+        double total_of_costs = 0;
+        for (int i = lane; i < LAYERS * LAYERS; i += WARP_SIZE) {
+            const double cost =
+                chi2(x_vector + i / LAYERS * n_bins, y_vector + i % LAYERS * n_bins, n_bins, use_plain);
+            costs[warp][i] = cost;
+            total_of_costs += cost;
         }
         __syncwarp();
+
+        // Match the layers, which gives the shapes' part of the distance.
+        double distance = 0;
         if (lane == 0) {
-            sum = shape_weight * match(costs[warp], rest[warp], partners[warp]);
+            distance = shape_weight * match_layers(costs[warp], remaining_costs[warp], partners[warp]);
         }
         __syncwarp();
-        for (int i = lane; i < 2 * N * N; i += 32) {
-            const int a = i / 2 / N, b = i / 2 % N, p = partners[warp][a], q = partners[warp][b];
-            // A pair whose order flips is rolled by half a turn.
+
+        // Compare the spatial histogram of each pair of layers with that of their partners. A lane takes one
+        // half of a histogram. If the partners are in the reverse order, their histogram is rotated by 180°,
+        // which swaps its halves.
+        for (int i = lane; i < 2 * LAYERS * LAYERS; i += WARP_SIZE) {
+            const int a = i / 2 / LAYERS;
+            const int b = i / 2 % LAYERS;
+            const int a_partner = partners[warp][a];
+            const int b_partner = partners[warp][b];
             if (a < b) {
-                sum += spatial_weight * chi2(
-                                            own + spatial_row(a, b) * size + i % 2 * half,
-                                            other + spatial_row(minimum(p, q), maximum(p, q)) * size +
-                                                (i + (p > q)) % 2 * half,
-                                            half, plainly);
+                const REAL* x_half = x_vector + spatial_histogram_index(a, b) * n_bins + i % 2 * half_bins;
+                const int y_histogram =
+                    spatial_histogram_index(minimum(a_partner, b_partner), maximum(a_partner, b_partner));
+                const bool is_reversed = a_partner > b_partner;
+                const REAL* y_half = y_vector + y_histogram * n_bins + (i + is_reversed) % 2 * half_bins;
+                distance += spatial_weight * chi2(x_half, y_half, half_bins, use_plain);
             }
         }
-        sum = warp_reduce(sum, Sum()), checksum = warp_reduce(checksum, Sum());
+
+        distance = warp_reduce(distance, Sum());
+        total_of_costs = warp_reduce(total_of_costs, Sum());
         if (lane == 0) {
-            out[pair] = sum;
+            distances[pair] = distance;
         }
-        if (checksum < infinity() && is_trusted(sum, min_trusted[firsts[pair]])) {
+        if (total_of_costs < infinity() && is_trusted(distance, min_trusted[x_rows[pair]])) {
             break;
         }
     }

@@ -1,14 +1,21 @@
-// The areas and centroids of rasters, and the forces of objects that fall between two bins. Twin of
-// cpu/moments.py. VALUE is u8 for crisp objects, or double for memberships. Bound by memory.
+// The areas and centroids of objects, and the force histograms of objects that are as small as points.
+// Twin of cpu/moments.py. VALUE is u8 for crisp objects, or double for memberships. The speed is bound by
+// memory.
 #include "prelude.cuh"
+#include "placed_pairs.cuh"
 
 #pragma python from fhdgpu.backends.relations import Moment
 
+constexpr double TWO_PI = 6.283185307179586;
+
+// An object's area, and its centroid in pixels from the top left corner of its bounding box.
 struct Moments {
-    double area, row, column;
+    double area;
+    double row;
+    double column;
 };
 
-// Every thread must call it, and gets the result.
+// Return the moments of one object, or zeros if it is empty. Every thread must call it, and gets the result.
 DEVICE_INLINE Moments moments_of(const VALUE* values, const Raster& box) {
     double area = 0;
     double row_sum = 0;
@@ -25,51 +32,66 @@ DEVICE_INLINE Moments moments_of(const VALUE* values, const Raster& box) {
     if (area == 0) {
         return {0, 0, 0};
     }
+    // A pixel's center is half a pixel from its corner.
     return {area, row_sum / area + 0.5, column_sum / area + 0.5};
 }
 
-// A block owns an object.
-KERNEL moments(const VALUE* values, const i64* layout, double* found) {
-    const Moments own = moments_of(values, Raster(layout, blockIdx.x));
-    if (threadIdx.x != 0) {
-        return;
+// Compute each object's area and centroid. A block takes one object, and its threads share the pixels.
+KERNEL moments(
+    const VALUE* values,  // (pixels,)
+    const i64* layout,
+    double* all_moments  // out: (objects, Moment)
+) {
+    const Moments object = moments_of(values, Raster(layout, blockIdx.x));
+    if (threadIdx.x == 0) {
+        double* result = all_moments + Moment::COUNT * (i64)blockIdx.x;
+        result[Moment::AREA] = object.area;
+        result[Moment::ROW] = object.row;
+        result[Moment::COLUMN] = object.column;
     }
-    found[3 * (i64)blockIdx.x + Moment::AREA] = own.area;
-    found[3 * (i64)blockIdx.x + Moment::ROW] = own.row;
-    found[3 * (i64)blockIdx.x + Moment::COLUMN] = own.column;
 }
 
-// A block owns a pair. If all its bins are zero, they get `point_histograms` of backends/relations.py.
-KERNEL land_missed_forces(
-    const VALUE* values,
+// Fill in the histograms of each pair that has no force in any bin. That happens to small, distant objects,
+// whose direction falls between two bins. They are taken as point masses, as in `point_histograms` of
+// backends/relations.py. A block takes one pair.
+KERNEL fill_point_histograms(
+    const VALUE* values,  // (pixels,)
     const i64* layout,
-    const i64* pairs,
-    const double* exponents,
+    const i64* pairs,         // (pairs, PairColumn)
+    const double* exponents,  // (n_forces,) r
     i64 n_forces,
     i64 n_directions,
-    double* histograms) {
-    const i64* pair = pairs + 8 * (i64)blockIdx.x;
-    double* own = histograms + blockIdx.x * n_forces * n_directions;
+    double* all_histograms  // in and out: (pairs, n_forces, n_directions)
+) {
+    // Leave the pair as it is if any bin has a force.
+    const PlacedPair pair(pairs, blockIdx.x);
+    double* histograms = all_histograms + blockIdx.x * n_forces * n_directions;
     bool has_force = false;
     FOR_BLOCK_STRIDE(i, n_forces * n_directions) {
-        has_force |= own[i] != 0;
+        has_force |= histograms[i] != 0;
     }
     if (__syncthreads_or(has_force)) {
         return;
     }
 
-    const Moments a = moments_of(values, Raster(layout, pair[0]));
-    const Moments b = moments_of(values, Raster(layout, pair[1]));
-    const double x = (pair[3] + a.column) - (pair[5] + b.column);
-    const double y = (pair[4] + b.row) - (pair[2] + a.row);
+    // Find the vector from the referent's centroid to the argument's, with y up.
+    const Moments a = moments_of(values, Raster(layout, pair.object(ARGUMENT)));
+    const Moments b = moments_of(values, Raster(layout, pair.object(REFERENT)));
+    const double x = (pair.left(ARGUMENT) + a.column) - (pair.left(REFERENT) + b.column);
+    const double y = (pair.top(REFERENT) + b.row) - (pair.top(ARGUMENT) + a.row);
     const double distance = x == 0 && y == 0 ? 1 : sqrt(x * x + y * y);
-    const double bin_width = 6.283185307179586 / n_directions;
+
+    // Find the two bins on either side of its direction. Adding n_directions keeps the index positive.
+    const double bin_width = TWO_PI / n_directions;
     const double position = atan2(y, x) / bin_width;
-    const int lower = (int)floor(position) + n_directions;
-    const double upper_share = position - floor(position);
+    const int lower_bin = (int)floor(position) + n_directions;
+    const double upper_weight = position - floor(position);
+
+    // A histogram's integral over all angles is the product of the areas over distance^(r + 1). Split it
+    // linearly.
     FOR_BLOCK_STRIDE(force, n_forces) {
         const double total = a.area * b.area * exp(-(exponents[force] + 1) * log(distance)) / bin_width;
-        own[force * n_directions + lower % n_directions] = total * (1 - upper_share);
-        own[force * n_directions + (lower + 1) % n_directions] = total * upper_share;
+        histograms[force * n_directions + lower_bin % n_directions] = total * (1 - upper_weight);
+        histograms[force * n_directions + (lower_bin + 1) % n_directions] = total * upper_weight;
     }
 }

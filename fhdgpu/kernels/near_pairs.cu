@@ -1,62 +1,68 @@
-// The pairs of rows whose distance is not clearly over a limit, in any order. See tiles.cuh.
+// The first stage of a search: listing the pairs of a query and a row that their coarse lower bound does not
+// rule out. Twin of `near_pairs` in cpu/bounds.py.
 #include "prelude.cuh"
 #include "terms.cuh"
 #include "tiles.cuh"
-#include "limits.cuh"
+#include "pruning.cuh"
 
-// One query is bound by memory, so it needs many warps at once: four blocks on a multiprocessor leave each
-// thread 64 registers, which is enough without spills.
-#if DOWN * ROWS == 1
-#define BOUNDS TILE_THREADS, 4
+// A single query is bound by memory, so it needs many warps at once. Four blocks on a multiprocessor leave
+// each thread 64 registers, which is enough without spills.
+#if THREADS_DOWN * THREAD_ROWS == 1
+#define LAUNCH_BOUNDS TILE_THREADS, 4
 #else
-#define BOUNDS TILE_THREADS
+#define LAUNCH_BOUNDS TILE_THREADS
 #endif
 
-// A thread marks its cells of the tile in this many words, one bit for each.
-constexpr int MASK_WORDS = (ROWS * COLUMNS + 31) / 32;
+// A thread marks its candidates with one bit for each of its entries of the tile.
+constexpr int BITS_PER_WORD = 32;
+constexpr int MARK_WORDS = (THREAD_ROWS * THREAD_COLUMNS + BITS_PER_WORD - 1) / BITS_PER_WORD;
 
-// `found` is (2, room). `count` starts as zero, and ends as the number of pairs even if they did not all fit.
-KERNEL __launch_bounds__(BOUNDS) near_pairs(
-    const float* x,
-    i64 m,
-    const float* y,
-    i64 n,
+// List, in any order, each query and row whose lower bound is not clearly over the query's pruning threshold.
+// The bound is the distance between their coarse summaries. A block computes one tile of the table of bounds,
+// and a thread a small rectangle of that tile.
+KERNEL __launch_bounds__(LAUNCH_BOUNDS) near_pairs(
+    const float* queries,  // (n_queries, width) coarse summaries
+    i64 n_queries,
+    const float* rows,  // (n_rows, width) coarse summaries
+    i64 n_rows,
     i64 width,
-    const i64* edges,
-    const double* weights,
-    i64 n_runs,
-    const double* distances,
+    const i64* span_edges,  // this and the next two make `Spans`
+    const double* span_weights,
+    i64 n_spans,
+    const double* heap_distances,  // this and the next two are for `pruning_threshold`
     i64 k,
     const double* margins,
-    i64 first,
-    i64* found,
-    i64 room,
-    i64* count) {
-    const Tile tile(x, m, y, n, width, edges, weights, n_runs);
+    i64 first_row,  // is added to each row's index
+    i64* pairs,     // out: (2, capacity) the queries, then the rows
+    i64 capacity,
+    i64* n_pairs  // in: zero; out: the number of pairs, even if they did not all fit
+) {
+    const ThreadTile tile(
+        queries, n_queries, rows, n_rows, width, Spans{span_edges, span_weights, (int)n_spans});
 
-    // Mark this thread's pairs that are within their query's limit.
-    u32 masks[MASK_WORDS] = {};
-    float limit = 0;
-    FOR_OWN {
+    // Mark this thread's candidates.
+    u32 marks[MARK_WORDS] = {};
+    float threshold = 0;
+    FOR_OWN_ENTRIES(i, j) {
         if (j == 0) {
-            limit = Limits{distances, margins, k}.of(minimum(tile.row + i, m - 1));
+            threshold =
+                pruning_threshold(heap_distances, k, margins, minimum(tile.first_x + i, n_queries - 1));
         }
-        const int cell = i * COLUMNS + j;
-        const bool exists = tile.row + i < m && tile.column + j < n;
-        if (exists && is_near(tile.totals[i][j], limit)) {
-            masks[cell / 32] |= 1u << cell % 32;
+        const int entry = i * THREAD_COLUMNS + j;
+        const bool exists = tile.first_x + i < n_queries && tile.first_y + j < n_rows;
+        if (exists && is_candidate(tile.distances[i][j], threshold)) {
+            marks[entry / BITS_PER_WORD] |= 1u << entry % BITS_PER_WORD;
         }
     }
 
-    // Append the marked pairs to the list, as far as it has room.
-#pragma unroll
-    for (int word = 0; word < MASK_WORDS; ++word) {
-        i64 at = reserve(count, __popc(masks[word]));
-        for (u32 mask = masks[word]; mask && at < room; mask &= mask - 1) {
-            const int cell = 32 * word + lowest_set_bit(mask);
-            found[at] = tile.row + cell / COLUMNS;
-            found[room + at] = first + tile.column + cell % COLUMNS;
-            ++at;
+    // Append them to the list, as far as it has room. Each round of the inner loop clears the lowest mark.
+    FOR_UNROLLED(word, 0, MARK_WORDS) {
+        i64 index = reserve_entries(n_pairs, __popc(marks[word]));
+        for (u32 remaining = marks[word]; remaining && index < capacity; remaining &= remaining - 1) {
+            const int entry = BITS_PER_WORD * word + lowest_set_bit(remaining);
+            pairs[index] = tile.first_x + entry / THREAD_COLUMNS;
+            pairs[capacity + index] = first_row + tile.first_y + entry % THREAD_COLUMNS;
+            ++index;
         }
     }
 }

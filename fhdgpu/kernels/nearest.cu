@@ -1,66 +1,71 @@
-// Top k: each query's nearest so far, as a heap with the farthest on top. Twin of cpu/nearest.py.
-// A warp owns a query. Its lanes test 32 candidates at once against the top, and the few that pass
-// sink theirs in turn. Bound by the latency of that.
+// Top-k selection: each query's k nearest rows so far, as a binary max-heap with the farthest on top.
+// Twin of cpu/nearest.py.
+//
+// An entry is a distance and a key, `id · n_poses + pose`. Equal distances are ordered by key, so ties go to
+// the lower id. `heap_distances` and `heap_keys` are (queries, k). The speed is bound by the latency of
+// updating a heap.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.data import NO_KEY
 
-constexpr int AHEAD = 8;  // loads that a lane has in flight
+// A lane loads this many candidates' distances before it uses any, to hide the latency of memory.
+constexpr int PREFETCH = 8;
 
-DEVICE_INLINE bool precedes(double distance, i64 key, double other, i64 other_key) {
-    return distance < other || (distance == other && key < other_key);
+// Return whether one entry is nearer than another.
+DEVICE_INLINE bool precedes(double distance, i64 key, double other_distance, i64 other_key) {
+    return distance < other_distance || (distance == other_distance && key < other_key);
 }
 
-// One query's heap.
+// One query's heap, in global memory. The children of slot i are the slots 2i + 1 and 2i + 2.
 struct Heap {
     double* distances;
     i64* keys;
     i64 size;
 
-    DEVICE_INLINE Heap(double* all_distances, i64* all_keys, i64 k, i64 query)
-        : distances(all_distances + query * k), keys(all_keys + query * k), size(k) {}
+    DEVICE_INLINE Heap(double* heap_distances, i64* heap_keys, i64 k, i64 query)
+        : distances(heap_distances + query * k), keys(heap_keys + query * k), size(k) {}
 
-    // Drops the farthest entry, and sinks the new one from the top to its place.
+    // Drop the farthest entry, and sift a new one down from the top to its slot. One thread calls it.
     DEVICE_INLINE void replace_top(double distance, i64 key) {
-        i64 at = 0;
+        i64 slot = 0;
         for (i64 child = 1; child < size; child = 2 * child + 1) {
+            // Take the farther of the two children. It moves up if it is farther than the new entry.
             if (child + 1 < size) {
                 child += precedes(distances[child], keys[child], distances[child + 1], keys[child + 1]);
             }
             if (!precedes(distance, key, distances[child], keys[child])) {
                 break;
             }
-            distances[at] = distances[child];
-            keys[at] = keys[child];
-            at = child;
+            distances[slot] = distances[child];
+            keys[slot] = keys[child];
+            slot = child;
         }
-        distances[at] = distance;
-        keys[at] = key;
+        distances[slot] = distance;
+        keys[slot] = key;
     }
 
-    // Offers the candidates from `start` to `stop`, which two functions describe. Every lane must call it.
+    // Insert those of the candidates [start, stop) that are nearer than the top. `distance_of(i)` and
+    // `key_of(i)` describe candidate i. The block must be one warp, and every lane must call it.
     template <typename DistanceOf, typename KeyOf>
     DEVICE_INLINE void offer(i64 start, i64 stop, DistanceOf distance_of, KeyOf key_of) {
-        for (i64 group = start; group < stop; group += 32 * AHEAD) {
-            // Load several distances for each lane before any is used.
-            REAL ahead[AHEAD];
-#pragma unroll
-            for (int turn = 0; turn < AHEAD; ++turn) {
-                ahead[turn] = distance_of(minimum<i64>(group + 32 * turn + threadIdx.x, stop - 1));
+        for (i64 first = start; first < stop; first += WARP_SIZE * PREFETCH) {
+            REAL loaded[PREFETCH];
+            FOR_UNROLLED(round, 0, PREFETCH) {
+                loaded[round] = distance_of(minimum<i64>(first + WARP_SIZE * round + threadIdx.x, stop - 1));
             }
-#pragma unroll
-            for (int turn = 0; turn < AHEAD; ++turn) {
-                // Test 32 candidates against the top.
-                const i64 candidate = group + 32 * turn + threadIdx.x;
-                const bool passes = candidate < stop && ahead[turn] <= distances[0];
+            FOR_UNROLLED(round, 0, PREFETCH) {
+                // Test 32 candidates at once against the top. Usually few pass.
+                const i64 candidate = first + WARP_SIZE * round + threadIdx.x;
+                const bool passes = candidate < stop && loaded[round] <= distances[0];
                 const i64 key = passes ? key_of(candidate) : 0;
                 __syncwarp();
 
-                // The lanes whose candidates passed change the heap one after the other.
-                for (u32 passed = __ballot_sync(ALL_LANES, passes); passed; passed &= passed - 1) {
-                    const bool my_turn = threadIdx.x == lowest_set_bit(passed);
-                    if (my_turn && precedes(ahead[turn], key, distances[0], keys[0])) {
-                        replace_top(ahead[turn], key);
+                // The lanes whose candidates passed take turns at the heap. Each tests again, since the top
+                // may have changed.
+                for (u32 waiting = __ballot_sync(ALL_LANES, passes); waiting; waiting &= waiting - 1) {
+                    const bool is_next = threadIdx.x == lowest_set_bit(waiting);
+                    if (is_next && precedes(loaded[round], key, distances[0], keys[0])) {
+                        replace_top(loaded[round], key);
                     }
                     __syncwarp();
                 }
@@ -69,26 +74,27 @@ struct Heap {
     }
 };
 
-// A block owns a query.
+// Start a search: empty the heaps, compute each query's margin for rounding, and clear the counters of a
+// scan's lists. A block takes one query.
 KERNEL start_nearest(
-    double* all_distances,
-    i64* all_keys,
+    double* heap_distances,  // out
+    i64* heap_keys,          // out
     i64 k,
-    double* margins,
-    i64* n_near,
-    i64* n_listed,
-    const REAL* queries,
+    double* margins,      // out: (queries,)
+    i64* n_pairs,         // out: the counter for near_pairs.cu
+    i64* n_listed,        // out: (queries,) the counters for scan.cu
+    const REAL* queries,  // (queries, width)
     i64 width,
-    double max_distance,
-    double margin) {
-    // Mark every place as free.
-    const Heap heap(all_distances, all_keys, k, blockIdx.x);
-    FOR_BLOCK_STRIDE(place, k) {
-        heap.distances[place] = max_distance;
-        heap.keys[place] = NO_KEY;
+    double max_distance,  // rows beyond it never enter a heap
+    double relative_margin) {
+    // Mark every slot as free.
+    const Heap heap(heap_distances, heap_keys, k, blockIdx.x);
+    FOR_BLOCK_STRIDE(slot, k) {
+        heap.distances[slot] = max_distance;
+        heap.keys[slot] = NO_KEY;
     }
 
-    // The margin for rounding grows with the sum of the query.
+    // The rounding error of a lower bound grows with the sum of the query's values.
     double sum = 0;
     FOR_BLOCK_STRIDE(column, width) {
         sum += queries[blockIdx.x * width + column];
@@ -97,37 +103,37 @@ KERNEL start_nearest(
     if (threadIdx.x != 0) {
         return;
     }
-    margins[blockIdx.x] = margin * sum;
+    margins[blockIdx.x] = relative_margin * sum;
 
-    // Clear the counters of scan.cu's lists.
     n_listed[blockIdx.x] = 0;
     if (blockIdx.x == 0) {
-        *n_near = 0;
+        *n_pairs = 0;
     }
 }
 
-// All queries' candidates are in one list, which `order` sorts by query; a lone query needs no order.
+// Merge one list of all queries' candidates into their heaps. A block is one warp, and takes one query.
 KERNEL keep_nearest(
-    double* all_distances,
-    i64* all_keys,
+    double* heap_distances,  // in and out
+    i64* heap_keys,          // in and out
     i64 k,
     i64 n_poses,
-    const i64* order,
-    const i64* posed,
-    const i64* ids,
-    const REAL* candidates,
-    i64 count) {
-    auto at = [&](i64 rank) {
+    const i64*
+        order,  // (n_candidates,) the permutation that sorts `posed_queries`; unused for a single query
+    const i64* posed_queries,  // (n_candidates,) query · n_poses + pose
+    const i64* ids,            // (n_candidates,)
+    const REAL* distances,     // (n_candidates,)
+    i64 n_candidates) {
+    auto candidate_at = [&](i64 rank) {
         return gridDim.x > 1 ? order[rank] : rank;
     };
 
-    // Finds by bisection where a query's candidates start.
-    auto first_of = [&](i64 query) {
-        i64 low = query < gridDim.x ? 0 : count;
-        i64 high = query ? count : 0;
+    // Find the rank of a query's first candidate by binary search. The two ends of the list need no search.
+    auto first_rank_of = [&](i64 query) {
+        i64 low = query < gridDim.x ? 0 : n_candidates;
+        i64 high = query ? n_candidates : 0;
         while (low < high) {
             const i64 middle = (low + high) / 2;
-            if (posed[at(middle)] < query * n_poses) {
+            if (posed_queries[candidate_at(middle)] < query * n_poses) {
                 low = middle + 1;
             } else {
                 high = middle;
@@ -136,34 +142,39 @@ KERNEL keep_nearest(
         return low;
     };
 
+    // A key is id · n_poses + pose, where the pose is the posed query's number minus query · n_poses.
     const i64 query = blockIdx.x;
     auto distance_of = [&](i64 rank) {
-        return candidates[at(rank)];
+        return distances[candidate_at(rank)];
     };
     auto key_of = [&](i64 rank) {
-        return (ids[at(rank)] - query) * n_poses + posed[at(rank)];
+        return (ids[candidate_at(rank)] - query) * n_poses + posed_queries[candidate_at(rank)];
     };
-    Heap(all_distances, all_keys, k, query).offer(first_of(query), first_of(query + 1), distance_of, key_of);
+    Heap heap(heap_distances, heap_keys, k, query);
+    heap.offer(first_rank_of(query), first_rank_of(query + 1), distance_of, key_of);
 }
 
-// Each query has its own list of `room` places, which scan.cu has filled.
+// Merge each query's own list of candidates, which scan.cu has filled, into its heap, and clear the lists'
+// counters. A block is one warp, and takes one query.
 KERNEL keep_listed(
-    double* all_distances,
-    i64* all_keys,
+    double* heap_distances,  // in and out
+    i64* heap_keys,          // in and out
     i64 k,
-    const REAL* distances,
-    const i64* keys,
-    i64 room,
-    i64* n_listed,
-    i64* n_near) {
+    const REAL* listed_distances,  // (queries, list_capacity)
+    const i64* listed_keys,        // (queries, list_capacity)
+    i64 list_capacity,
+    i64* n_listed,  // (queries,) in: the length of each list; out: zeros
+    i64* n_pairs    // out: zero; the counter for near_pairs.cu
+) {
     const i64 query = blockIdx.x;
-    auto distance_of = [&](i64 place) {
-        return distances[query * room + place];
+    auto distance_of = [&](i64 index) {
+        return listed_distances[query * list_capacity + index];
     };
-    auto key_of = [&](i64 place) {
-        return keys[query * room + place];
+    auto key_of = [&](i64 index) {
+        return listed_keys[query * list_capacity + index];
     };
-    Heap(all_distances, all_keys, k, query).offer(0, n_listed[query], distance_of, key_of);
+    Heap heap(heap_distances, heap_keys, k, query);
+    heap.offer(0, n_listed[query], distance_of, key_of);
 
     // Clear the counters for the next tile, once every lane has read them.
     __syncwarp();
@@ -172,40 +183,42 @@ KERNEL keep_listed(
     }
     n_listed[query] = 0;
     if (query == 0) {
-        *n_near = 0;
+        *n_pairs = 0;
     }
 }
 
-// A thread owns a query, and takes the farthest off its heap until none is left.
+// End a search: heapsort each query's heap into the results, nearest first. A thread takes one query.
 KERNEL sort_nearest(
-    double* all_distances,
-    i64* all_keys,
+    double* heap_distances,  // in; it is destroyed
+    i64* heap_keys,          // in; it is destroyed
     i64 k,
     i64 n_poses,
     i64 n_queries,
-    const double* pose_angles,
-    const bool* pose_mirrors,
-    REAL* distances,
-    i64* ids,
-    double* angles,
-    bool* mirrored) {
-    const i64 query = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    const double* pose_angles,     // (n_poses,)
+    const bool* pose_is_mirrored,  // (n_poses,)
+    REAL* distances,               // out: (n_queries, k) infinite where no row was found
+    i64* ids,                      // out: (n_queries, k) −1 where no row was found
+    double* angles,                // out: (n_queries, k)
+    bool* mirrored                 // out: (n_queries, k)
+) {
+    const i64 query = global_thread_index();
     if (query >= n_queries) {
         return;
     }
-    Heap heap(all_distances, all_keys, k, query);
+    Heap heap(heap_distances, heap_keys, k, query);
     while (heap.size > 0) {
-        // The farthest goes to the last place that is still free.
-        const i64 last = --heap.size;
-        const i64 at = query * k + last;
-        const bool taken = heap.keys[0] != NO_KEY;
-        const i64 pose = taken ? heap.keys[0] % n_poses : 0;
-        distances[at] = taken ? heap.distances[0] : infinity();
-        ids[at] = taken ? heap.keys[0] / n_poses : -1;
-        angles[at] = pose_angles[pose];
-        mirrored[at] = pose_mirrors[pose];
+        // The farthest entry becomes the last result that is not yet written.
+        --heap.size;
+        const i64 last = heap.size;
+        const i64 result = query * k + last;
+        const bool is_found = heap.keys[0] != NO_KEY;
+        const i64 pose = is_found ? heap.keys[0] % n_poses : 0;
+        distances[result] = is_found ? heap.distances[0] : infinity();
+        ids[result] = is_found ? heap.keys[0] / n_poses : -1;
+        angles[result] = pose_angles[pose];
+        mirrored[result] = pose_is_mirrored[pose];
 
-        // The heap's last entry takes its place.
+        // The entry that fell off the end of the shrunken heap replaces it.
         heap.replace_top(heap.distances[last], heap.keys[last]);
     }
 }

@@ -1,69 +1,82 @@
-// Choosing the pieces that make an image's object, and reporting on it. Twin of cpu/objects.py and
-// cpu/mask_components.py. A block owns one image.
+// Choosing the connected components that make an image's object, checking that it is plausible, and writing
+// its mask. Twin of cpu/objects.py and cpu/mask_components.py. A component is known by its first pixel, the
+// *root*, at which its score is kept. Every thread of the block must call the functions that take `parents`
+// or write a mask.
 #include "mask_components.cuh"
 
 #pragma python from fhdgpu.backends.data import Keep
 #pragma python from fhdgpu.backends.backgrounds import ReportField, ObjectFlag, SPECK_RATIO, \
     SIMILAR_SIZE_RATIO, TINY_RATIO, COMPACT, RAGGED, VERY_RAGGED
 
+// Return a weight for one of `size` rows or columns: a bell curve (1 − u²)⁴, from 16385 in the middle to 1 at
+// the ends.
 DEVICE_INLINE i64 centrality(int position, int size) {
-    const int u = coordinate(position, size);
-    const int closeness = (4096 - u * u) >> 7;
+    const int u = model_coordinate(position, size);
+    const int closeness = (MODEL_EXTENT * MODEL_EXTENT - u * u) >> 7;
     return (closeness * closeness * closeness * closeness >> 6) + 1;
 }
 
-// Add to each piece's score its area or, `by_centrality`, its weight near the middle of the image.
-DEVICE_INLINE void score_pieces(const Image& image, bool by_centrality, const int* parents, i64* scores) {
-    // A thread's pixels mostly belong to one piece, so it adds them up before it touches memory.
+// Add to each component's score its area or, if `by_centrality`, its area weighted toward the middle of the
+// image.
+DEVICE_INLINE void score_components(const Image& image, bool by_centrality, const int* parents, i64* scores) {
+    // A thread's pixels mostly belong to one component, so it sums them until the root changes, to save
+    // atomic additions.
     int root = 0;
-    i64 gathered = 0;
+    i64 pending = 0;
     FOR_BLOCK_STRIDE(p, image.size) {
         if (!image.plane(BackgroundPlane::INSIDE)[p]) {
             continue;
         }
-        if (parents[p] != root && gathered) {
-            atomic_add(scores + root, gathered);
-            gathered = 0;
+        if (parents[p] != root && pending) {
+            atomic_add(scores + root, pending);
+            pending = 0;
         }
         root = parents[p];
         const int y = p / image.width + image.frame;
         const int x = p % image.width + image.frame;
-        gathered += by_centrality ? centrality(x, image.whole.width) * centrality(y, image.whole.height) : 1;
+        pending += by_centrality ? centrality(x, image.whole.width) * centrality(y, image.whole.height) : 1;
     }
-    // So do a warp's.
-    const int common = warp_reduce(gathered ? root : 0, Max());
-    const i64 together = warp_reduce(root == common ? gathered : 0, Sum());
-    if (root != common && gathered) {
-        atomic_add(scores + root, gathered);
+
+    // A warp's last sums mostly belong to one component too. Those for its highest root are added together.
+    const int warp_root = warp_reduce(pending ? root : 0, Max());
+    const i64 warp_pending = warp_reduce(root == warp_root ? pending : 0, Sum());
+    if (root != warp_root && pending) {
+        atomic_add(scores + root, pending);
     }
-    if (threadIdx.x % 32 == 0 && together) {
-        atomic_add(scores + common, together);
+    if (lane_index() == 0 && warp_pending) {
+        atomic_add(scores + warp_root, warp_pending);
     }
     __syncthreads();
 }
 
-struct Piece {
+// A connected component and its score.
+struct Component {
     int root;
     i64 score;
 };
 
-// Return the first piece with the greatest score, apart from the one at `skipped`. Without any, the score is
-// 0.
-DEVICE_INLINE Piece best_piece(const Image& image, const int* parents, const i64* scores, int skipped = -1) {
-    Piece own = {image.size, 0};
+// Return the first component with the greatest score, apart from the one at `skipped_root`. Without any, the
+// score is 0.
+DEVICE_INLINE Component
+best_component(const Image& image, const int* parents, const i64* scores, int skipped_root = -1) {
+    Component own_best = {image.size, 0};
     FOR_BLOCK_STRIDE(p, image.size) {
-        if (image.plane(BackgroundPlane::INSIDE)[p] && parents[p] == p && p != skipped &&
-            scores[p] > own.score) {
-            own = {p, scores[p]};
+        const bool is_root = image.plane(BackgroundPlane::INSIDE)[p] && parents[p] == p;
+        if (is_root && p != skipped_root && scores[p] > own_best.score) {
+            own_best = {p, scores[p]};
         }
     }
-    const i64 score = block_reduce(own.score, Max());
-    return {block_reduce(own.score == score ? own.root : image.size, Min()), score};
+    const i64 best_score = block_reduce(own_best.score, Max());
+    const int first_root = block_reduce(own_best.score == best_score ? own_best.root : image.size, Min());
+    return {first_root, best_score};
 }
 
-// Erase the pieces that `keep` leaves out. The scores are the pieces' areas.
-DEVICE_INLINE void keep_pieces(const Image& image, int keep, Piece largest, const int* parents, i64* scores) {
-    int best = largest.root;
+// Erase from the plane INSIDE the components that a `Keep` rule leaves out. The scores must be the
+// components' areas.
+DEVICE_INLINE void keep_components(
+    const Image& image, int keep, Component largest, const int* parents, i64* scores) {
+    // The main component is the largest one or the most central one.
+    int main_root = largest.root;
     if (keep == Keep::CENTRAL) {
         FOR_BLOCK_STRIDE(p, image.size) {
             if (parents[p] == p) {
@@ -71,12 +84,14 @@ DEVICE_INLINE void keep_pieces(const Image& image, int keep, Piece largest, cons
             }
         }
         __syncthreads();
-        score_pieces(image, true, parents, scores);
-        best = best_piece(image, parents, scores).root;
+        score_components(image, true, parents, scores);
+        main_root = best_component(image, parents, scores).root;
     }
+
+    // Erase all others or, for Keep::ALL, only the specks.
     u8* inside = image.plane(BackgroundPlane::INSIDE);
     FOR_BLOCK_STRIDE(p, image.size) {
-        if (inside[p] && parents[p] != best &&
+        if (inside[p] && parents[p] != main_root &&
             (keep != Keep::ALL || scores[parents[p]] * SPECK_RATIO < largest.score)) {
             inside[p] = 0;
         }
@@ -84,20 +99,24 @@ DEVICE_INLINE void keep_pieces(const Image& image, int keep, Piece largest, cons
     __syncthreads();
 }
 
-struct Extent {
+// The numbers that tell whether what was found is a plausible object.
+struct ObjectMeasures {
     i64 area;
-    i64 outline;  // pixels that have a background pixel on one of their four sides
-    int contact;  // pixels on the image's border
-    int n_sides;  // sides of the image with more than 2% contact
+    i64 contour_length;   // the pixels that have a background pixel on one of their four sides
+    int border_contact;   // the pixels on the image's border
+    int n_sides_touched;  // the sides of the image of which the object covers over 2%
+
+    // Return whether the contour is at least `raggedness` times as long as the square root of the area.
     DEVICE_INLINE bool is_as_ragged(int raggedness) const {
-        return outline * outline >= raggedness * raggedness * area;
+        return contour_length * contour_length >= raggedness * raggedness * area;
     }
 };
 
-DEVICE_INLINE Extent measure_extent(const Image& image) {
+// Measure the object in the plane INSIDE. Every thread must call it.
+DEVICE_INLINE ObjectMeasures measure_object(const Image& image) {
     const u8* inside = image.plane(BackgroundPlane::INSIDE);
     int area = 0;
-    int outline = 0;
+    int contour_length = 0;
     FOR_BLOCK_STRIDE(p, image.size) {
         if (!inside[p]) {
             continue;
@@ -105,37 +124,46 @@ DEVICE_INLINE Extent measure_extent(const Image& image) {
         const int y = p / image.width;
         const int x = p % image.width;
         ++area;
-        outline +=
-            !(image.at(inside, y, x - 1) && image.at(inside, y, x + 1) && image.at(inside, y - 1, x) &&
-              image.at(inside, y + 1, x));
+        const bool is_interior = image.at(inside, y, x - 1) && image.at(inside, y, x + 1) &&
+                                 image.at(inside, y - 1, x) && image.at(inside, y + 1, x);
+        contour_length += !is_interior;
     }
-    Extent extent = {block_reduce(area, Sum()), block_reduce(outline, Sum()), 0, 0};
+    ObjectMeasures measures = {block_reduce(area, Sum()), block_reduce(contour_length, Sum()), 0, 0};
+
+    // Count its pixels on the top row, the bottom row, the left column and the right column.
     for (int side = 0; side < 4; ++side) {
         const bool is_row = side < 2;
         const int length = is_row ? image.width : image.height;
-        const int fixed = side % 2 * ((is_row ? image.height : image.width) - 1);
+        const int row_or_column = side % 2 * ((is_row ? image.height : image.width) - 1);
         int contact = 0;
         FOR_BLOCK_STRIDE(i, length) {
-            contact += is_row ? image.at(inside, fixed, i) : image.at(inside, i, fixed);
+            contact += is_row ? image.at(inside, row_or_column, i) : image.at(inside, i, row_or_column);
         }
         contact = block_reduce(contact, Sum());
-        extent.contact += contact;
-        extent.n_sides += 50 * contact > length;
+        measures.border_contact += contact;
+        measures.n_sides_touched += 50 * contact > length;
     }
-    return extent;
+    return measures;
 }
 
-// Tell whether what is left is the rest of a photograph or of a box's face, and not an object.
-DEVICE_INLINE bool is_scene(const Extent& extent, const Image& image) {
-    if (image.verdict[VerdictField::IS_UNEVEN] && (extent.n_sides >= 3 || extent.is_as_ragged(COMPACT))) {
+// Return whether what is left is the rest of a photograph or of a box's face, and not an object.
+DEVICE_INLINE bool is_scene(const ObjectMeasures& object, const Image& image) {
+    // On an unevenly lit card, only a compact object that stays off most sides is trusted.
+    const int n_sides = object.n_sides_touched;
+    if (image.verdict[VerdictField::IS_UNEVEN] && (n_sides >= 3 || object.is_as_ragged(COMPACT))) {
         return true;
     }
-    return (extent.n_sides >= 2 && extent.is_as_ragged(VERY_RAGGED)) ||
-           (extent.n_sides >= 3 && extent.is_as_ragged(RAGGED)) ||
-           (extent.n_sides == 4 && 3 * extent.contact >= 2 * (image.height + image.width));
+
+    // The more sides it runs off, the less ragged it may be. It must not touch all four along a third of the
+    // border.
+    if ((n_sides >= 2 && object.is_as_ragged(VERY_RAGGED)) || (n_sides >= 3 && object.is_as_ragged(RAGGED))) {
+        return true;
+    }
+    return n_sides == 4 && 3 * object.border_contact >= 2 * (image.height + image.width);
 }
 
-// Write the mask as the finding says, and report its bounding box.
+// Write the mask of the whole image, and its bounding box to the report. For the `Finding` GIVEN the mask
+// stays as it is, for WHOLE it is all ones, and otherwise it is the plane INSIDE with zeros on the frame.
 DEVICE_INLINE void write_mask(const Image& image, int finding, u8* mask, i64* report) {
     int top = image.whole.height;
     int left = image.whole.width;
@@ -145,63 +173,86 @@ DEVICE_INLINE void write_mask(const Image& image, int finding, u8* mask, i64* re
         const int y = p / image.whole.width;
         const int x = p % image.whole.width;
         if (finding != Finding::GIVEN) {
-            const bool in_frame = minimum(y, x) < image.frame || y >= image.frame + image.height ||
-                                  x >= image.frame + image.width;
+            const bool is_on_frame = minimum(y, x) < image.frame || y >= image.frame + image.height ||
+                                     x >= image.frame + image.width;
             mask[p] = finding == Finding::WHOLE ||
-                      (!in_frame &&
+                      (!is_on_frame &&
                        image.at(image.plane(BackgroundPlane::INSIDE), y - image.frame, x - image.frame));
         }
-        if (!mask[p]) {
-            continue;
+        if (mask[p]) {
+            top = minimum(top, y);
+            left = minimum(left, x);
+            bottom = y + 1;
+            right = maximum(right, x + 1);
         }
-        top = minimum(top, y);
-        left = minimum(left, x);
-        bottom = y + 1;
-        right = maximum(right, x + 1);
     }
+
+    // Combine the threads' extremes. An empty mask gets a box of zeros.
     top = block_reduce(top, Min());
     left = block_reduce(left, Min());
     bottom = block_reduce(bottom, Max());
     right = block_reduce(right, Max());
-    if (threadIdx.x) {
-        return;
+    if (threadIdx.x == 0) {
+        report[ReportField::TOP] = bottom ? top : 0;
+        report[ReportField::LEFT] = bottom ? left : 0;
+        report[ReportField::HEIGHT] = bottom ? bottom - top : 0;
+        report[ReportField::WIDTH] = bottom ? right - left : 0;
     }
-    report[ReportField::TOP] = bottom ? top : 0;
-    report[ReportField::LEFT] = bottom ? left : 0;
-    report[ReportField::HEIGHT] = bottom ? bottom - top : 0;
-    report[ReportField::WIDTH] = bottom ? right - left : 0;
 }
 
-// Asking for one resident block keeps the compiler from spilling registers to fit two.
+// Choose each image's object among the components of its plane INSIDE, and write its mask and its report.
+// A block takes one image, and its threads share the pixels. Asking for only one resident block keeps the
+// compiler from spilling registers to fit two.
 KERNEL __launch_bounds__(WIDE, 1) select_objects(
-    BATCH_PARAMETERS, i64 keep, int* all_parents, i64* all_scores, u8* masks, i64* reports) {
-    const Image image = BLOCK_IMAGE;
+    const i64* layout,  // this and the next four make the `Image`
+    const int* models,
+    int* verdicts,
+    u8* planes,
+    i64 n_pixels,
+    i64 keep,          // a `Keep`
+    int* all_parents,  // (n_pixels,) scratch
+    i64* all_scores,   // (n_pixels,) scratch
+    u8* masks,         // (n_pixels,) in for the images that came with a mask; out for the others
+    i64* reports       // out: (images, ReportField)
+) {
+    const Image image(layout, models, verdicts, planes, n_pixels);
     u8* mask = masks + image.whole.start;
     int* parents = all_parents + image.whole.start;
     i64* scores = all_scores + image.whole.start;
     int finding = image.verdict[VerdictField::KIND];
     bool are_several = false;
     bool is_doubtful = false;
+
+    // A given mask is never changed, but it is checked for several objects like the others.
     if (finding == Finding::GIVEN) {
         FOR_BLOCK_STRIDE(p, image.size) {
             image.plane(BackgroundPlane::INSIDE)[p] = mask[p] != 0;
         }
     }
+
     if (finding != Finding::WHOLE) {
-        connect(image.plane(BackgroundPlane::INSIDE), image, 1, true, parents, scores);
-        score_pieces(image, false, parents, scores);
-        const Piece largest = best_piece(image, parents, scores);
-        const i64 second_area = best_piece(image, parents, scores, largest.root).score;
+        // Measure the components' areas. There are several objects if the two largest are of similar size.
+        label_components(image.plane(BackgroundPlane::INSIDE), image, 1, true, parents, scores);
+        score_components(image, false, parents, scores);
+        const Component largest = best_component(image, parents, scores);
+        const i64 second_area = best_component(image, parents, scores, largest.root).score;
         are_several = second_area > 0 && second_area * SIMILAR_SIZE_RATIO >= largest.score;
+
         if (finding != Finding::GIVEN && keep != Keep::WITH_SPECKS) {
-            keep_pieces(image, keep, largest, parents, scores);
+            keep_components(image, keep, largest, parents, scores);
         }
+
+        // Review an object that was cut from a plain background.
         if (finding == Finding::SURROUNDED) {
-            const Extent extent = measure_extent(image);
-            is_doubtful = image.verdict[VerdictField::IS_LOST] || extent.area * TINY_RATIO < image.size;
-            if (!image.verdict[VerdictField::IS_CLEAN] && 5 * largest.score >= extent.area) {
-                is_doubtful |= extent.n_sides >= 3 || (extent.is_as_ragged(VERY_RAGGED) && !are_several);
-                if (is_scene(extent, image)) {
+            const ObjectMeasures object = measure_object(image);
+            is_doubtful = image.verdict[VerdictField::IS_LOST] || object.area * TINY_RATIO < image.size;
+
+            // On a clean background a ragged object is real, and so is a tray of many small ones on any
+            // background.
+            if (!image.verdict[VerdictField::IS_CLEAN] && 5 * largest.score >= object.area) {
+                is_doubtful |=
+                    object.n_sides_touched >= 3 || (object.is_as_ragged(VERY_RAGGED) && !are_several);
+                if (is_scene(object, image)) {
                     finding = Finding::WHOLE;
                     are_several = false;
                     is_doubtful = true;
@@ -209,12 +260,12 @@ KERNEL __launch_bounds__(WIDE, 1) select_objects(
             }
         }
     }
+
     i64* report = reports + (i64)blockIdx.x * ReportField::REPORT_FIELDS;
     write_mask(image, finding, mask, report);
-    if (threadIdx.x) {
-        return;
+    if (threadIdx.x == 0) {
+        report[ReportField::FINDING] = finding;
+        report[ReportField::FRAMED] = image.frame > 0;
+        report[ReportField::FLAGS] = are_several * ObjectFlag::SEVERAL + is_doubtful * ObjectFlag::DOUBTFUL;
     }
-    report[ReportField::FINDING] = finding;
-    report[ReportField::FRAMED] = image.frame > 0;
-    report[ReportField::FLAGS] = are_several * ObjectFlag::SEVERAL + is_doubtful * ObjectFlag::DOUBTFUL;
 }

@@ -1,25 +1,32 @@
-// A frame's table of histograms, from those of its pairs i ≤ j. Twin of `both_orders` in cpu/pairs.py.
-// A block owns a cell of the table. Bound by memory.
+// Filling a table of all ordered pairs' histograms from those of the pairs i ≤ j.
+// Twin of `both_orders` in cpu/pairs.py. The speed is bound by memory.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.pairs import NO_PAIR
 
-// A cell's source is twice its pair's number, plus one if the pair is reversed. A pair has `size` values.
-KERNEL both_orders(const double* histograms, const int* sources, i64 size, i64 n_directions, double* table) {
+// Copy each cell of the table from its source pair. A block fills one cell, and its threads share the values.
+KERNEL both_orders(
+    const double* histograms,  // (pairs, cell_size)
+    const int* sources,        // (cells,) twice the pair's index, plus 1 if it is reversed; or NO_PAIR
+    i64 cell_size,             // the number of values in all of a pair's histograms
+    i64 n_directions,
+    double* table  // out: (cells, cell_size)
+) {
     const int source = sources[blockIdx.x];
-    double* cell = table + blockIdx.x * size;
+    double* cell = table + blockIdx.x * cell_size;
     if (source == NO_PAIR) {
-        FOR_BLOCK_STRIDE(i, size) {
+        FOR_BLOCK_STRIDE(i, cell_size) {
             cell[i] = 0;
         }
         return;
     }
 
-    // Swapping the argument and the referent turns each histogram by half.
-    const double* pair = histograms + source / 2 * size;
-    const int n = n_directions;
-    const int turn = source % 2 * (n / 2);
-    FOR_BLOCK_STRIDE(i, size) {
-        cell[i] = pair[i - i % n + (i + turn) % n];
+    // Swapping the argument and the referent rotates each histogram by 180°.
+    const double* pair = histograms + source / 2 * cell_size;
+    const int n_bins = n_directions;
+    const int rotation = source % 2 * (n_bins / 2);
+    FOR_BLOCK_STRIDE(i, cell_size) {
+        const int histogram_start = i - i % n_bins;
+        cell[i] = pair[histogram_start + (i + rotation) % n_bins];
     }
 }

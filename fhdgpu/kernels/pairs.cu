@@ -1,148 +1,182 @@
-// Force sums between two crisp objects, for any forces. Twin of cpu/pairs.py and cpu/laws.py.
-// A block takes one pair and one family of lines at a time: it counts the pixel pairs at each distance, then
-// weighs them for each force.
+// Force histograms of pairs of crisp objects, for any forces. Twin of cpu/pairs.py and cpu/laws.py.
+//
+// A histogram's bin is the sum of a weight K(d) over all pairs of an argument's pixel and a referent's pixel
+// that lie d steps apart on one digital line of the bin's direction. `prepare_pairs` lists the objects'
+// contours, and `pair_forces` counts the pixel pairs from them.
 #include "prelude.cuh"
 #include "lines.cuh"
+#include "placed_pairs.cuh"
 #include "overlaps.cuh"
 #include "potentials.cuh"
 #include "views.cuh"
 #include "run_ends.cuh"
 
 #pragma python from fhdgpu.backends.pairs import SQUARED_DIAMETER_PER_AREA
+#pragma python from fhdgpu.backends.cuda.constants import PAIR_SCRATCH_ROWS
 
-constexpr int NEARBY = 576;  // rows of scratch up to this long are in shared memory
+// A block's rows of scratch are in shared memory if they need no more elements than this.
+constexpr int SHARED_ROW_LENGTH = 576;
 
-// The first `n_used` blocks along x list one object's outline each. The others sum the areas that a hybrid
-// force needs, which spares those a launch.
+// List the contours of the objects, and sum the areas that hybrid forces need. One kernel does both to save a
+// launch. The first `n_objects` blocks along x each list one contour, with `list_contour`. Each later block
+// along x computes one entry of `overlaps`, if there are any.
 KERNEL prepare_pairs(
-    const u8* values,
+    const u8* masks,  // (pixels,) not zero inside the objects
     const i64* layout,
-    const i64* used,
-    i64 n_used,
-    const i64* starts,
-    u32* outlines,
-    short* outside,
-    u32* sizes,
-    const i64* pairs,
-    double* areas) {
-    const i64 sum = blockIdx.x - n_used;
-    if (sum < 0) {
-        list_outline(values, layout, used, starts, outlines, outside, sizes);
+    const i64* objects,  // (n_objects,) the objects that are in some pair
+    i64 n_objects,
+    const i64* contour_starts,  // where each object's list starts in the next two arrays
+    u32* contour_pixels,        // out
+    short* outside_neighbors,   // out
+    u32* contour_sizes,         // in: zeros; out: the length of each object's list
+    const i64* pairs,           // (pairs, PairColumn)
+    double* overlaps            // out: (pairs, OverlapField)
+) {
+    const i64 overlap_index = blockIdx.x - n_objects;
+    if (overlap_index < 0) {
+        list_contour(
+            masks, layout, objects, contour_starts, contour_pixels, outside_neighbors, contour_sizes);
     } else if (blockIdx.y == 0) {
-        sum_overlap(values, layout, pairs, sum / 3, sum % 3, areas);
+        sum_overlap(
+            masks, layout, pairs, overlap_index / OverlapField::COUNT, overlap_index % OverlapField::COUNT,
+            overlaps);
     }
 }
 
-DEVICE_INLINE double hybrid_weight(int d, double t0) {
-    if (d >= 1 && d <= t0 - 1) {
-        return 1 / (t0 * t0);
+// Return the hybrid force's weight K(d) for two pixels `distance` steps apart. It is the force integrated
+// over both pixels, which is the second difference of its potential. The force is constant within `cap`
+// steps.
+DEVICE_INLINE double hybrid_weight(int distance, double cap) {
+    if (distance >= 1 && distance <= cap - 1) {
+        return 1 / (cap * cap);
     }
-    return hybrid_potential(d + 1, t0) - 2 * hybrid_potential(d, t0) + hybrid_potential(d - 1, t0);
+    return hybrid_potential(distance + 1, cap) - 2 * hybrid_potential(distance, cap) +
+           hybrid_potential(distance - 1, cap);
 }
 
-// The distance t0 / m within which a pair's hybrid force is constant, from the areas of both objects and
-// their overlap.
-DEVICE_INLINE double hybrid_cap(const double* areas, double size_share, double overlap_share) {
-    const double smaller = sqrt(minimum(areas[0], areas[1]) * SQUARED_DIAMETER_PER_AREA);
-    const double overlap = sqrt(areas[2] * SQUARED_DIAMETER_PER_AREA);
-    return maximum(size_share * smaller, overlap_share * overlap);
+// Return the distance in pixels within which a pair's hybrid force is constant, from its row of
+// `OverlapField`s. It is the greater of two fractions of diameters: the smaller object's and the
+// intersection's, taken as disks.
+DEVICE_INLINE double hybrid_cap(const double* overlap, double size_fraction, double overlap_fraction) {
+    const double smaller_area =
+        minimum(overlap[OverlapField::ARGUMENT_AREA], overlap[OverlapField::REFERENT_AREA]);
+    const double smaller_diameter = sqrt(smaller_area * SQUARED_DIAMETER_PER_AREA);
+    const double overlap_diameter = sqrt(overlap[OverlapField::INTERSECTION] * SQUARED_DIAMETER_PER_AREA);
+    return maximum(size_fraction * smaller_diameter, overlap_fraction * overlap_diameter);
 }
 
-// `scratch` has three rows of `room` for each block. Each sum is multiplied by its entry of `scales`.
+// Compute the force histograms of pairs of crisp objects from their contours.
+// A job is one pair with one family of lines, and gives two opposite bins of every force's histogram. A block
+// takes one job at a time. Its threads count the pixel pairs at each distance, then each warp weighs them for
+// one force.
 KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
     const i64* layout,
-    const u32* outlines,
-    const short* outside,
-    const i64* starts,
-    const u32* sizes,
-    const i64* pairs,
+    const u32* contour_pixels,  // this and the next three are from `prepare_pairs`
+    const short* outside_neighbors,
+    const i64* contour_starts,
+    const u32* contour_sizes,
+    const i64* pairs,  // (n_pairs, PairColumn)
     i64 n_pairs,
-    const i64* axes,
-    const double* slopes,
-    const i64* bins,
-    const double* strides,
+    const i64* axes,                // (n_families,) the axis along which each family's lines advance
+    const double* slopes,           // (n_families,)
+    const i64* forward_bins,        // (n_families,) the direction bin of that advance
+    const double* steps_per_pixel,  // (directions,) the steps in one pixel of Euclidean distance
     i64 n_families,
-    const double* weights,
-    i64 reach,
-    const bool* hybrid,
+    const double* weights,  // (n_forces, 2 · max_distance + 1) K(|d|), centered on d = 0
+    i64 max_distance,
+    const bool* is_hybrid,  // (n_forces,)
     i64 n_forces,
-    const double* scales,
-    const double* areas,
-    double size_share,
-    double overlap_share,
-    double* scratch,
-    i64 room,
-    double* sums) {
-    __shared__ double nearby[3 * NEARBY];
+    const double* scales,    // (n_forces, directions) the factor for each bin
+    const double* overlaps,  // (n_pairs, OverlapField), read only for hybrid forces
+    double size_fraction,    // this and the next set the hybrid force's cap
+    double overlap_fraction,
+    double* scratch,  // (blocks, PAIR_SCRATCH_ROWS, scratch_length)
+    i64 scratch_length,
+    double* all_histograms  // out: (n_pairs, n_forces, directions)
+) {
+    __shared__ double shared_scratch[PAIR_SCRATCH_ROWS * SHARED_ROW_LENGTH];
     const int n_directions = 2 * n_families;
     for (i64 job = blockIdx.x; job < n_pairs * n_families; job += gridDim.x) {
-        const i64 number = job / n_families;
-        const i64* pair = pairs + 8 * number;
+        const i64 pair_index = job / n_families;
+        const PlacedPair pair(pairs, pair_index);
         const int family = job % n_families;
-        const int forward = bins[family];
-        const int backward = (forward + n_directions / 2) % n_directions;
+        const int forward_bin = forward_bins[family];
+        const int backward_bin = (forward_bin + n_directions / 2) % n_directions;
         const double slope = slopes[family];
-        double* histograms = sums + number * n_forces * n_directions;
+        double* histograms = all_histograms + pair_index * n_forces * n_directions;
 
-        // Find the lines that cross both boxes. Without any, both directions have no force.
-        View a(layout, pair, 0, axes[family], slope);
-        View b(layout, pair, 1, axes[family], slope);
-        const int lowest = maximum(a.lowest, b.lowest);
-        const int n_lines = minimum(a.highest, b.highest) - lowest + 1;
+        // Find the lines that cross both bounding boxes. Without any, both directions have no force.
+        LineView a(layout, pair, ARGUMENT, axes[family], slope);
+        LineView b(layout, pair, REFERENT, axes[family], slope);
+        const int lowest_line = maximum(a.lowest_line, b.lowest_line);
+        const int n_lines = minimum(a.highest_line, b.highest_line) - lowest_line + 1;
         if (n_lines <= 0) {
             FOR_BLOCK_STRIDE(force, n_forces) {
-                histograms[force * n_directions + forward] = 0;
-                histograms[force * n_directions + backward] = 0;
+                histograms[force * n_directions + forward_bin] = 0;
+                histograms[force * n_directions + backward_bin] = 0;
             }
             continue;
         }
 
+        // The three rows of scratch hold the counts, their second differences, and both objects' line shifts.
+        const int n_counts = a.length + b.length + 1;
+        double* counts = n_counts <= SHARED_ROW_LENGTH
+                             ? shared_scratch
+                             : scratch + PAIR_SCRATCH_ROWS * scratch_length * blockIdx.x;
+        int* shifts = (int*)(counts + 2 * n_counts);
+        __syncthreads();  // Slower warps may still be reading the last job's counts.
+        a.tabulate_shifts(shifts, slope);
+        b.tabulate_shifts(shifts + a.length + 2, slope);
+
         // Count the pixel pairs at each distance.
-        const int size = a.length + b.length + 1;
-        double* counts = size <= NEARBY ? nearby : scratch + 3 * room * blockIdx.x;
-        int* places = (int*)(counts + 2 * size);
-        __syncthreads();
-        a.place(places, slope);
-        b.place(places + a.length + 2, slope);
-        auto outline = [&](int side) {
-            return Outline{outlines + starts[pair[side]], outside + starts[pair[side]], sizes[pair[side]]};
+        auto contour_of = [&](int role) {
+            const i64 start = contour_starts[pair.object(role)];
+            return Contour{
+                contour_pixels + start, outside_neighbors + start, contour_sizes[pair.object(role)]};
         };
+        int* second_differences = (int*)(counts + n_counts);
         count_by_run_ends(
-            a, b, outline(0), outline(1), lowest, lowest + n_lines - 1, size, (int*)(counts + size), counts);
+            a, b, contour_of(ARGUMENT), contour_of(REFERENT), lowest_line, lowest_line + n_lines - 1,
+            n_counts, second_differences, counts);
         __syncthreads();
 
-        // A warp weighs the counts for one force. Positive distances go forward, and negative ones backward.
-        const int nearest = a.first - b.first - b.length;
-        for (int force = threadIdx.x / 32; force < n_forces; force += blockDim.x / 32) {
-            const double t0 =
-                hybrid[force] ? hybrid_cap(areas + 3 * number, size_share, overlap_share) * strides[forward]
-                              : 0;
-            double ahead = 0;
-            double behind = 0;
-            for (int i = threadIdx.x % 32; i < size; i += 32) {
+        // Weigh the counts for each force. The offset of a pixel pair is the argument's step minus the
+        // referent's. Positive offsets go to the forward bin, negative ones to the backward bin, and zero to
+        // both.
+        const int first_offset = a.first_step - b.first_step - b.length;
+        FOR_EACH_WARP(force, n_forces) {
+            double cap = 0;  // in steps
+            if (is_hybrid[force]) {
+                const double* overlap = overlaps + OverlapField::COUNT * pair_index;
+                cap = hybrid_cap(overlap, size_fraction, overlap_fraction) * steps_per_pixel[forward_bin];
+            }
+            double forward_sum = 0;
+            double backward_sum = 0;
+            FOR_WARP_STRIDE(i, n_counts) {
                 if (!(counts[i] > 0)) {
-                    continue;  // so that 0 · inf is 0
+                    continue;  // A weight may be infinite, and must then add nothing rather than NaN.
                 }
-                const int d = nearest + i;
-                const int apart = absolute(d);
-                const bool capped = t0 > 0 && apart < (i64)t0 + 2;
-                const double term = counts[i] * (capped ? hybrid_weight(apart, t0)
-                                                        : weights[force * (2 * reach + 1) + reach + apart]);
-                if (d >= 0) {
-                    ahead += term;
+                const int offset = first_offset + i;
+                const int distance = absolute(offset);
+                const bool is_capped = cap > 0 && distance < (i64)cap + 2;
+                const double weight = is_capped
+                                          ? hybrid_weight(distance, cap)
+                                          : weights[force * (2 * max_distance + 1) + max_distance + distance];
+                const double term = counts[i] * weight;
+                if (offset >= 0) {
+                    forward_sum += term;
                 }
-                if (d <= 0) {
-                    behind += term;
+                if (offset <= 0) {
+                    backward_sum += term;
                 }
             }
-            ahead = warp_reduce(ahead, Sum());
-            behind = warp_reduce(behind, Sum());
-            if (threadIdx.x % 32 != 0) {
-                continue;
+            forward_sum = warp_reduce(forward_sum, Sum());
+            backward_sum = warp_reduce(backward_sum, Sum());
+            if (lane_index() == 0) {
+                const int row = force * n_directions;
+                histograms[row + forward_bin] = forward_sum * scales[row + forward_bin];
+                histograms[row + backward_bin] = backward_sum * scales[row + backward_bin];
             }
-            const int row = force * n_directions;
-            histograms[row + forward] = ahead * scales[row + forward];
-            histograms[row + backward] = behind * scales[row + backward];
         }
     }
 }

@@ -1,4 +1,11 @@
-// The second antiderivative of the force 1 / max(t, t0)². Twin of `hybrid_potential` in cpu/laws.py.
-DEVICE_INLINE double hybrid_potential(double t, double t0) {
-    return t <= 0 ? 0 : t <= t0 ? t * t / (2 * t0 * t0) : 2 * t / t0 - 1.5 - log(t / t0);
+// Return the second antiderivative of the hybrid force 1 / max(distance, cap)², which is 0 up to a distance
+// of 0. Twin of `hybrid_potential` in cpu/laws.py.
+DEVICE_INLINE double hybrid_potential(double distance, double cap) {
+    if (distance <= 0) {
+        return 0;
+    }
+    if (distance <= cap) {
+        return distance * distance / (2 * cap * cap);
+    }
+    return 2 * distance / cap - 1.5 - log(distance / cap);
 }

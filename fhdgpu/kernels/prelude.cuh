@@ -3,6 +3,9 @@
 //
 // Blocks are one-dimensional and consist of whole warps. A scalar argument of a kernel is an `i64` or a
 // `double`. Arrays are in C order, and a comment such as "(images, 3)" gives an array's shape.
+//
+// THREADS, WIDE and PAIR_THREADS are block sizes that cuda/launch.py defines for every kernel. Macros such as
+// REAL or LAYERS are defined by a launch, and select a variant of the kernel.
 #ifndef PRELUDE
 #define PRELUDE
 

@@ -1,25 +1,52 @@
-// The counts behind Compass's histograms; their layout is that of fhdgpu/backends/region_counts.py.
+// Counting the histograms and co-occurrence matrices behind Compass, for regions and for groups of regions.
+// Twin of cpu/region_counts.py. backends/region_counts.py describes a row of N_COUNTS counts.
+//
+// Bins are soft: a value has a *position* in 1/BIN_STEPS of a bin, and is split between the two bins around
+// it.
 #include "prelude.cuh"
 
-#pragma python from fhdgpu.backends.region_counts import EDGE_BINS, HUE_BINS, INTENSITY_BINS, \
-    MAX_EDGE_POSITION, COOCCURRENCE_LEVELS, BIN_STEPS, MAX_SATURATION, SATURATION_BINS
-#pragma python from fhdgpu.backends.region_counts import EDGE_START, HUE_START, HUE_PAIR_START, \
-    LUMINANCE_PAIR_START, SATURATION_START, N_COUNTS
+#pragma python from fhdgpu.backends.region_counts import EDGE_BINS, HUE_BINS, INTENSITY_BINS,       \
+    SATURATION_BINS, COOCCURRENCE_LEVELS, BIN_STEPS, MAX_EDGE_POSITION, MAX_SATURATION, EDGE_START, \
+    HUE_START, HUE_PAIR_START, LUMINANCE_PAIR_START, SATURATION_START, N_COUNTS
 
-struct Color {
-    int intensity, hue, saturation, luminance;
-    DEVICE_INLINE Color(u32 word) {
-        const int red = word & 255, green = word >> 8 & 255, blue = word >> 16 & 255;
-        const int high = maximum(red, maximum(green, blue)),
-                  chroma = high - minimum(red, minimum(green, blue));
-        const int sixths = high == red     ? green - blue + (green < blue ? 6 * chroma : 0)
-                           : high == green ? 2 * chroma + blue - red
-                                           : 4 * chroma + red - green;
-        intensity = (red + green + blue) * (INTENSITY_BINS - 1) * BIN_STEPS / 766;
-        hue = sixths * HUE_BINS * BIN_STEPS / maximum(6 * chroma, 1);
-        saturation = chroma * MAX_SATURATION * 9 / (8 * high + 256);
+// Each pixel is paired with four partners, a knight's move away. Twin of PAIR_OFFSETS in
+// backends/region_counts.py.
+constexpr int N_PARTNERS = 4;
+// The difference in luminance that falls about in the middle of the bins of edge strength.
+constexpr int EDGE_KNEE = 24;
+
+// What is counted of a pixel's color.
+struct PixelFeatures {
+    int intensity;  // this and the next two are positions in their histograms
+    int hue;
+    int saturation;
+    int luminance;  // from 0 to 255
+
+    DEVICE_INLINE PixelFeatures(u32 pixel) {
+        const int red = red_of(pixel);
+        const int green = green_of(pixel);
+        const int blue = blue_of(pixel);
+        const int brightest = maximum(red, maximum(green, blue));
+        const int chroma = brightest - minimum(red, minimum(green, blue));
+
+        // Find HSV's hue on a scale where the full circle is 6 · chroma.
+        int scaled_hue;
+        if (brightest == red) {
+            scaled_hue = green - blue + (green < blue ? 6 * chroma : 0);
+        } else if (brightest == green) {
+            scaled_hue = 2 * chroma + blue - red;
+        } else {
+            scaled_hue = 4 * chroma + red - green;
+        }
+
+        intensity = (red + green + blue) * (INTENSITY_BINS - 1) * BIN_STEPS / (3 * 255 + 1);
+        hue = scaled_hue * HUE_BINS * BIN_STEPS / maximum(6 * chroma, 1);
+        // This is HSV's chroma / brightest, damped so that noise in dark pixels does not look saturated.
+        saturation = chroma * MAX_SATURATION * 9 / (8 * brightest + 256);
         luminance = (77 * red + 150 * green + 29 * blue + 128) >> 8;
     }
+
+    // Return the positions along an axis of the two co-occurrence matrices.
     DEVICE_INLINE int luminance_level() const {
         return luminance * (COOCCURRENCE_LEVELS - 1) * BIN_STEPS >> 8;
     }
@@ -28,99 +55,126 @@ struct Color {
     }
 };
 
-DEVICE_INLINE void share(i64* bins, int count, int position, int weight) {
+// Add a weight atomically to the two bins around a position, by linear interpolation. The bins wrap around,
+// as hues do.
+DEVICE_INLINE void add_to_histogram(i64* bins, int n_bins, int position, int weight) {
     atomic_add(bins + position / BIN_STEPS, (BIN_STEPS - position % BIN_STEPS) * weight);
-    atomic_add(bins + (position / BIN_STEPS + 1) % count, position % BIN_STEPS * weight);
+    atomic_add(bins + (position / BIN_STEPS + 1) % n_bins, position % BIN_STEPS * weight);
 }
 
-DEVICE_INLINE void share_pair(i64* cells, int a, int b, int weight) {
+// Add a weight atomically to the four cells of a co-occurrence matrix around the positions a and b, by
+// bilinear interpolation. The matrix is symmetric, and `cells` is its lower triangle.
+DEVICE_INLINE void add_to_matrix(i64* cells, int a, int b, int weight) {
     for (int corner = 0; corner < 4; ++corner) {
-        const int i = (a / BIN_STEPS + corner / 2) % COOCCURRENCE_LEVELS,
-                  j = (b / BIN_STEPS + corner % 2) % COOCCURRENCE_LEVELS, high = maximum(i, j);
-        const int parts = (corner / 2 ? a % BIN_STEPS : BIN_STEPS - a % BIN_STEPS) *
-                          (corner % 2 ? b % BIN_STEPS : BIN_STEPS - b % BIN_STEPS);
-        atomic_add(cells + high * (high + 1) / 2 + minimum(i, j), parts * weight);
+        const int a_side = corner / 2;
+        const int b_side = corner % 2;
+        const int a_bin = (a / BIN_STEPS + a_side) % COOCCURRENCE_LEVELS;
+        const int b_bin = (b / BIN_STEPS + b_side) % COOCCURRENCE_LEVELS;
+        const int row = maximum(a_bin, b_bin);
+        const int a_weight = a_side ? a % BIN_STEPS : BIN_STEPS - a % BIN_STEPS;
+        const int b_weight = b_side ? b % BIN_STEPS : BIN_STEPS - b % BIN_STEPS;
+        atomic_add(cells + row * (row + 1) / 2 + minimum(a_bin, b_bin), a_weight * b_weight * weight);
     }
 }
 
-// A thread owns pixels, each with its four partners. Bound by atomic additions, which go to shared memory
-// when the image is one region.
+// Count each object's pixels, and its pairs of pixels, by their regions.
+// The image is blockIdx.x, and the threads of the blocks along y share its pixels. The speed is bound by
+// atomic additions, which go to shared memory if there is only one row of counts.
 KERNEL count_regions(
-    const u32* pixels,
+    const u32* pixels,  // (pixels,) RGBA
     const i64* layout,
-    const int* regions,
-    const int* rows,
+    const int* regions,  // (pixels,) each pixel's region
+    const int*
+        rows,  // (n_regions, n_regions) the row for a pair of pixels in regions a and b; [a][a] for one pixel
     i64 n_regions,
     i64 n_rows,
-    i64* tallies) {
-    __shared__ i64 only[N_COUNTS];
+    i64* counts  // (images, n_rows, N_COUNTS) in: zeros; out: the counts
+) {
+    __shared__ i64 single_row[N_COUNTS];
     const Raster image(layout, blockIdx.x);
-    i64* own = n_rows == 1 ? only : tallies + blockIdx.x * n_rows * N_COUNTS;
+    i64* image_counts = n_rows == 1 ? single_row : counts + blockIdx.x * n_rows * N_COUNTS;
     FOR_BLOCK_STRIDE(bin, N_COUNTS) {
-        only[bin] = 0;
+        single_row[bin] = 0;
     }
     __syncthreads();
+
     FOR_GRID_STRIDE(p, image.size()) {
-        const i64 at = image.start + p;
-        if (!(pixels[at] >> 24)) {
+        const i64 pixel = image.start + p;
+        if (!alpha_of(pixels[pixel])) {
             continue;
         }
-        const Color a(pixels[at]);
-        const int* row_with = rows + regions[at] * n_regions;
-        i64* tally = own + (i64)row_with[regions[at]] * N_COUNTS;
-        share(tally, INTENSITY_BINS, a.intensity, 1);
-        share(tally + HUE_START, HUE_BINS, a.hue, a.saturation);
-        share(tally + SATURATION_START, SATURATION_BINS, a.saturation, 1);
-        for (int step = 0; step < 4; ++step) {
-            const int down = step % 3 ? 2 : 1, across = (step < 2 ? 1 : -1) * (3 - down);
-            const i64 x = p % image.width + across, other = at + down * image.width + across;
+
+        // Count the pixel itself. Its hue is weighted by its saturation, since a gray has none.
+        const PixelFeatures a(pixels[pixel]);
+        const int* row_by_partner_region = rows + regions[pixel] * n_regions;
+        i64* row = image_counts + (i64)row_by_partner_region[regions[pixel]] * N_COUNTS;
+        add_to_histogram(row, INTENSITY_BINS, a.intensity, 1);
+        add_to_histogram(row + HUE_START, HUE_BINS, a.hue, a.saturation);
+        add_to_histogram(row + SATURATION_START, SATURATION_BINS, a.saturation, 1);
+
+        for (int i = 0; i < N_PARTNERS; ++i) {
+            // The partners are (down, right) = (1, 2), (2, 1), (2, −1) and (1, −2) away. Skip those outside
+            // the object.
+            const int down = i % 3 ? 2 : 1;
+            const int right = (i < 2 ? 1 : -1) * (3 - down);
+            const i64 x = p % image.width + right;
+            const i64 partner = pixel + down * image.width + right;
             if (p / image.width + down >= image.height || x < 0 || x >= image.width ||
-                !(pixels[other] >> 24)) {
+                !alpha_of(pixels[partner])) {
                 continue;
             }
-            const Color b(pixels[other]);
+
+            // Count the pair's edge strength, on a scale that compresses strong edges, and its two
+            // co-occurrences.
+            const PixelFeatures b(pixels[partner]);
             const int contrast = absolute(a.luminance - b.luminance);
-            tally = own + (i64)row_with[regions[other]] * N_COUNTS;
-            share(
-                tally + EDGE_START, EDGE_BINS,
-                minimum(contrast * (MAX_EDGE_POSITION + 24) / (contrast + 24), MAX_EDGE_POSITION - 1), 1);
-            share_pair(tally + LUMINANCE_PAIR_START, a.luminance_level(), b.luminance_level(), 1);
-            share_pair(
-                tally + HUE_PAIR_START, a.hue_level(), b.hue_level(), minimum(a.saturation, b.saturation));
+            row = image_counts + (i64)row_by_partner_region[regions[partner]] * N_COUNTS;
+            const int edge_position = contrast * (MAX_EDGE_POSITION + EDGE_KNEE) / (contrast + EDGE_KNEE);
+            add_to_histogram(row + EDGE_START, EDGE_BINS, minimum(edge_position, MAX_EDGE_POSITION - 1), 1);
+            add_to_matrix(row + LUMINANCE_PAIR_START, a.luminance_level(), b.luminance_level(), 1);
+            add_to_matrix(
+                row + HUE_PAIR_START, a.hue_level(), b.hue_level(), minimum(a.saturation, b.saturation));
         }
     }
     __syncthreads();
+
+    // Move the counts in shared memory to the image's row.
     if (n_rows == 1) {
         FOR_BLOCK_STRIDE(bin, N_COUNTS) {
-            atomic_add(tallies + (i64)blockIdx.x * N_COUNTS + bin, only[bin]);
+            atomic_add(counts + (i64)blockIdx.x * N_COUNTS + bin, single_row[bin]);
         }
     }
 }
 
-// A warp owns a group, and a lane columns. Rows are added in the CPU's order. Bound by the latency of the L2
-// cache.
+// Sum the counts of each group of regions: all rows of its members whose partner region is a member too.
+// A block is one warp and takes one group, and its lanes share the columns. Rows are added in the same order
+// as on the CPU. The speed is bound by the latency of the L2 cache.
 KERNEL sum_region_groups(
-    const float* tallies,
+    const float* counts,  // (rows, width)
     i64 width,
-    const i64* starts,
-    const i64* partners,
-    const i64* members,
-    const i64* ends,
-    float* sums) {
-    const i64 first = ends[blockIdx.x], stop = ends[blockIdx.x + 1];
-    float* total = sums + blockIdx.x * width;
+    const i64*
+        region_starts,  // (regions + 1,) region a has the rows from region_starts[a] to region_starts[a + 1]
+    const i64* partners,      // (rows,) the other region of each row's pairs of pixels
+    const i64* members,       // the regions of all groups, one group after the other
+    const i64* group_starts,  // (groups + 1,) where each group starts in that list
+    float* sums               // out: (groups, width)
+) {
+    const i64 first = group_starts[blockIdx.x];
+    const i64 stop = group_starts[blockIdx.x + 1];
+    float* group_sums = sums + blockIdx.x * width;
     FOR_BLOCK_STRIDE(column, width) {
-        total[column] = 0;
+        group_sums[column] = 0;
     }
     for (i64 member = first; member < stop; ++member) {
-        for (i64 row = starts[members[member]]; row < starts[members[member] + 1]; ++row) {
+        for (i64 row = region_starts[members[member]]; row < region_starts[members[member] + 1]; ++row) {
+            // Look for the row's partner among the members, and add the row if it is there.
             i64 other = first;
             while (other < stop && members[other] != partners[row]) {
                 ++other;
             }
             if (other < stop) {
                 FOR_BLOCK_STRIDE(column, width) {
-                    total[column] += tallies[row * width + column];
+                    group_sums[column] += counts[row * width + column];
                 }
             }
         }

@@ -1,135 +1,193 @@
-// From filtered colors to regions: connect, fuse twice, then merge small regions until none is left.
-// Twin of cpu/regions.py. A block owns one image, and its threads own pixels; a barrier parts each
-// round's reading from its joining. Bound by the latency of atomics and of walks to roots.
+// Turning the modes of mean shift into regions, as EDISON does. Twin of cpu/regions.py.
+//
+// Pixels of one mode are connected, similar neighbors are fused, and small regions are merged into a
+// neighbor. Regions are the sets of a union-find over the pixels, and are known by their first pixel, the
+// *root*. Each round decides on the colors of the round before, so the order of its joins does not matter.
+// The speed is bound by the latency of atomic operations and of walking to the roots.
 #include "prelude.cuh"
 #include "union_find.cuh"
 
-#pragma python from fhdgpu.backends.segmentation import SAME_COLOR
+#pragma python from fhdgpu.backends.segmentation import SAME_COLOR, DOUBLING_LIGHTNESS
 #pragma python from fhdgpu.backends.tables import FIXED
 
-DEVICE_INLINE i64 apart(const short* means, int a, int b, int doubling) {
-    const i64 dl = means[4 * a] - means[4 * b], du = means[4 * a + 1] - means[4 * b + 1],
-              dv = means[4 * a + 2] - means[4 * b + 2];
-    return dl * dl * doubling + du * du + dv * dv;
+// The fields of a mode, of a region's sums, and of its mean. A mode's AREA is 1 inside the object, and 0
+// outside.
+enum { L, U, V, AREA, N_FIELDS };
+constexpr int N_CHANNELS = AREA;
+constexpr int NO_REGION = -1;
+// Similar neighbors are fused in this many rounds, and small regions are merged in all later ones.
+constexpr int FUSING_ROUNDS = 2;
+
+// Return the squared L*u*v* distance between the mean colors of two regions, with a weight on the term of L*.
+DEVICE_INLINE i64 squared_distance(const short* means, int a, int b, int lightness_weight) {
+    const i64 dl = means[N_FIELDS * a + L] - means[N_FIELDS * b + L];
+    const i64 du = means[N_FIELDS * a + U] - means[N_FIELDS * b + U];
+    const i64 dv = means[N_FIELDS * a + V] - means[N_FIELDS * b + V];
+    return dl * dl * lightness_weight + du * du + dv * dv;
 }
 
-// Every two 4-adjacent pixels of different regions, both ways round.
+// Call `visit(a, b)` and `visit(b, a)` for every two 4-adjacent pixels in different regions a and b.
+// The block's threads share the pixels.
 template <typename Visit>
-DEVICE_INLINE void for_neighbors(const int* regions, int size, int width, Visit visit) {
+DEVICE_INLINE void for_adjacent_regions(const int* regions, int size, int width, Visit visit) {
     FOR_BLOCK_STRIDE(p, size) {
-        for (int side = 0; side < 2 && regions[p] >= 0; ++side) {
-            if (side ? p < width : p % width == 0) {
+        // Look to the left, and then up.
+        for (int looks_up = 0; looks_up < 2 && regions[p] >= 0; ++looks_up) {
+            const bool is_at_border = looks_up ? p < width : p % width == 0;
+            if (is_at_border) {
                 continue;
             }
-            const int a = regions[p], b = regions[side ? p - width : p - 1];
+            const int a = regions[p];
+            const int b = regions[looks_up ? p - width : p - 1];
             if (b >= 0 && a != b) {
-                visit(a, b), visit(b, a);
+                visit(a, b);
+                visit(b, a);
             }
         }
     }
 }
 
-KERNEL __launch_bounds__(WIDE, 1) merge_regions(
-    const short* all_modes,
-    const i64* layout,
-    i64 range_radius,
-    i64 min_size,
-    i64 by_first,
-    int* all_regions,
-    int* all_parents,
-    i64* all_sums,
-    short* all_means,
-    i64* all_closest) {
-    const Raster image(layout, blockIdx.x);
-    const int size = image.size(), width = image.width;
-    const short* modes = all_modes + 4 * image.start;
-    int *regions = all_regions + image.start, *parents = all_parents + image.start;
-    i64 *sums = all_sums + 4 * image.start, *closest = all_closest + image.start;
-    short* means = all_means + 4 * image.start;
-
+// Join every two 8-adjacent pixels of the object whose modes differ by less than SAME_COLOR in each channel.
+// The block's threads share the pixels.
+DEVICE_INLINE void connect_equal_modes(
+    const short* modes, const int* regions, int size, int width, int* parents) {
+    enum { ABOVE_LEFT, ABOVE, ABOVE_RIGHT, LEFT, N_EARLIER_NEIGHBORS };
     FOR_BLOCK_STRIDE(p, size) {
-        parents[p] = p, regions[p] = modes[4 * p + 3] ? p : -1;
-    }
-    __syncthreads();
-    FOR_BLOCK_STRIDE(p, size) {
-        for (int side = 0; side < 4 && regions[p] >= 0; ++side) {
-            const int x = p % width, q = side == 3 ? p - 1 : p - width + side - 1;
-            if ((p < width && side < 3) || (x == 0 && side % 3 == 0) || (x == width - 1 && side == 2) ||
-                regions[q] < 0) {
+        for (int side = 0; side < N_EARLIER_NEIGHBORS && regions[p] >= 0; ++side) {
+            // Skip a neighbor that is beyond the image or outside the object.
+            const int x = p % width;
+            const int neighbor = side == LEFT ? p - 1 : p - width + side - ABOVE;
+            const bool is_over_top = p < width && side != LEFT;
+            const bool is_past_left = x == 0 && (side == ABOVE_LEFT || side == LEFT);
+            const bool is_past_right = x == width - 1 && side == ABOVE_RIGHT;
+            if (is_over_top || is_past_left || is_past_right || regions[neighbor] < 0) {
                 continue;
             }
-            int differs = 0;
-            for (int c = 0; c < 3; ++c) {
-                differs = maximum(differs, absolute(modes[4 * p + c] - modes[4 * q + c]));
+
+            int difference = 0;
+            for (int channel = 0; channel < N_CHANNELS; ++channel) {
+                difference = maximum(
+                    difference,
+                    absolute(modes[N_FIELDS * p + channel] - modes[N_FIELDS * neighbor + channel]));
             }
-            if (differs < SAME_COLOR) {
-                join(parents, p, q);
+            if (difference < SAME_COLOR) {
+                join(parents, p, neighbor);
             }
         }
     }
+}
 
-    __syncthreads();
+// Segment each image into regions from its pixels' modes.
+// A block takes one image, and its threads share the pixels. Barriers separate each round's reading from its
+// joining.
+KERNEL __launch_bounds__(WIDE, 1) merge_regions(
+    const short* all_modes,  // (pixels, N_FIELDS) from mean_shift.cu, in 1/FIXED
+    const i64* layout,
+    i64 range_radius,  // in 1/FIXED
+    i64 min_size,      // regions with fewer pixels are merged into a neighbor
+    i64 by_first,  // if 1, connected pixels of one mode start with their first pixel's color, not their mean
+    int* all_regions,    // out: (pixels,) the root of each pixel's region within its image, or NO_REGION
+    int* all_parents,    // (pixels,) scratch, for the union-find
+    i64* all_sums,       // (pixels, N_FIELDS) scratch, for the sums at each root
+    short* all_means,    // (pixels, N_FIELDS) scratch, for the mean color at each root
+    i64* all_best_ranks  // (pixels,) scratch, for the rank of each small region's closest neighbor
+) {
+    const Raster image(layout, blockIdx.x);
+    const int size = image.size();
+    const int width = image.width;
+    const short* modes = all_modes + N_FIELDS * image.start;
+    int* regions = all_regions + image.start;
+    int* parents = all_parents + image.start;
+    i64* sums = all_sums + N_FIELDS * image.start;
+    i64* best_ranks = all_best_ranks + image.start;
+    short* means = all_means + N_FIELDS * image.start;
+
+    // Each pixel of the object starts as a region, and is joined with its neighbors of the same mode.
     FOR_BLOCK_STRIDE(p, size) {
-        const int model = by_first ? find(parents, p) : p;
-        for (int c = 0; c < 4; ++c) {
-            sums[4 * p + c] = modes[4 * model + c];
+        parents[p] = p;
+        regions[p] = modes[N_FIELDS * p + AREA] ? p : NO_REGION;
+    }
+    __syncthreads();
+    connect_equal_modes(modes, regions, size, width, parents);
+    __syncthreads();
+
+    // Each pixel starts with its own sums, which the first round gathers at the roots.
+    FOR_BLOCK_STRIDE(p, size) {
+        const int source = by_first ? find_root(parents, p) : p;
+        for (int field = 0; field < N_FIELDS; ++field) {
+            sums[N_FIELDS * p + field] = modes[N_FIELDS * source + field];
         }
     }
 
     for (int round = 0;; ++round) {
+        // Apply the last joins: former roots hand their sums to their new roots, and every pixel learns its
+        // region.
         __syncthreads();
-        // Former roots hand their sums to their new ones, and every pixel learns its region.
         FOR_BLOCK_STRIDE(p, size) {
             if (regions[p] < 0) {
                 continue;
             }
-            const int root = find(parents, regions[p]);
+            const int root = find_root(parents, regions[p]);
             if (regions[p] == p && root != p) {
-                for (int c = 0; c < 4; ++c) {
-                    atomic_add(sums + 4 * root + c, sums[4 * p + c]);
+                for (int field = 0; field < N_FIELDS; ++field) {
+                    atomic_add(sums + N_FIELDS * root + field, sums[N_FIELDS * p + field]);
                 }
             }
             regions[p] = root;
         }
         __syncthreads();
+
+        // Update each region's mean color.
         FOR_BLOCK_STRIDE(p, size) {
             if (regions[p] != p) {
                 continue;
             }
-            for (int c = 0; c < 3; ++c) {
-                means[4 * p + c] = __double2int_rn((double)sums[4 * p + c] / sums[4 * p + 3]);
+            for (int channel = 0; channel < N_CHANNELS; ++channel) {
+                means[N_FIELDS * p + channel] =
+                    __double2int_rn((double)sums[N_FIELDS * p + channel] / sums[N_FIELDS * p + AREA]);
             }
-            closest[p] = I64_MAX;
+            best_ranks[p] = I64_MAX;
         }
         __syncthreads();
-        if (round < 2) {
-            for_neighbors(regions, size, width, [&](int a, int b) {
-                const int doubling = minimum(means[4 * a], means[4 * b]) > 80 * FIXED ? 4 : 1;
-                if (a < b && 4 * apart(means, a, b, doubling) < range_radius * range_radius) {
+
+        // At first, fuse the neighbors whose colors are closer than half the range radius. Between two light
+        // regions, the difference in L* counts double.
+        if (round < FUSING_ROUNDS) {
+            for_adjacent_regions(regions, size, width, [&](int a, int b) {
+                const bool are_light =
+                    minimum(means[N_FIELDS * a + L], means[N_FIELDS * b + L]) > DOUBLING_LIGHTNESS * FIXED;
+                if (a < b &&
+                    4 * squared_distance(means, a, b, are_light ? 4 : 1) < range_radius * range_radius) {
                     join(parents, a, b);
                 }
             });
             continue;
         }
-        // Ties go by what the neighbor is, not where, so that turning changes nothing.
-        auto rank = [&](int small, int other) {
-            const short* color = means + 4 * other;
-            const i64 mark = ((color[0] * 40503LL + color[1]) * 40503 + color[2]) * 613 + sums[4 * other + 3];
-            return apart(means, small, other, 1) << 32 | (mark & 0xffffffff);
+
+        // Later, merge each small region into its closest neighbor in color. Ties are broken by a hash of the
+        // neighbor's color and area rather than by its position, so that rotating the image changes nothing.
+        auto rank_of = [&](int small, int neighbor) {
+            const short* color = means + N_FIELDS * neighbor;
+            const i64 hash =
+                ((color[L] * 40503LL + color[U]) * 40503 + color[V]) * 613 + sums[N_FIELDS * neighbor + AREA];
+            return squared_distance(means, small, neighbor, 1) << 32 | (hash & 0xffffffff);
         };
-        for_neighbors(regions, size, width, [&](int a, int b) {
-            if (sums[4 * a + 3] < min_size) {
-                atomicMin(closest + a, rank(a, b));
+
+        // One pass finds each small region's best rank, and a second joins the neighbor that has it.
+        for_adjacent_regions(regions, size, width, [&](int a, int b) {
+            if (sums[N_FIELDS * a + AREA] < min_size) {
+                atomicMin(best_ranks + a, rank_of(a, b));
             }
         });
         __syncthreads();
-        int merged = 0;
-        for_neighbors(regions, size, width, [&](int a, int b) {
-            if (closest[a] == rank(a, b)) {
-                join(parents, a, b), merged = 1;
+        int has_merged = 0;
+        for_adjacent_regions(regions, size, width, [&](int a, int b) {
+            if (best_ranks[a] == rank_of(a, b)) {
+                join(parents, a, b);
+                has_merged = 1;
             }
         });
-        if (!__syncthreads_or(merged)) {
+        if (!__syncthreads_or(has_merged)) {
             return;
         }
     }

@@ -1,36 +1,42 @@
-// The fast distance of one pair of rows, by a team of TEAM lanes in a block of GATHERERS threads. The team
-// copies TEAM chunks to shared memory, side by side as memory likes them; then each lane sums one chunk.
-// Bound by memory.
-constexpr int GATHERERS = 128;
+// The fast distance of one pair of rows, computed by a *team* of TEAM neighboring lanes. It needs terms.cuh.
+// The speed is bound by memory.
+#pragma python from fhdgpu.backends.cuda.constants import TEAM_BLOCK_THREADS
 
-// Every lane must call it, and gets its team's result.
-DEVICE_INLINE float fast_distance(
-    const REAL* __restrict__ a,
-    const REAL* __restrict__ b,
-    const i64* edges,
-    const double* weights,
-    int n_runs) {
-    __shared__ REAL xs[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1],
-        ys[GATHERERS][sizeof(REAL) == 4 ? CHUNK + 1 : 1];
-    const int member = threadIdx.x % TEAM, leader = threadIdx.x - member;
-    float total = 0;
-    for (int run = 0; run < n_runs && sizeof(REAL) == 4; ++run) {
-        float of_run = 0;
-        for (int first = edges[run], stop = edges[run + 1]; first < stop; first += TEAM * CHUNK) {
+// Return the fast formula's distance between the rows x and y, which must be the same for all lanes of a
+// team. Every lane of the warp must call it, and gets its team's result. For float64 rows it returns 0, which
+// is not trusted.
+DEVICE_INLINE float team_distance(
+    const REAL* __restrict__ x, const REAL* __restrict__ y, const Spans& spans) {
+    // One chunk of each row for each thread. The extra column avoids bank conflicts.
+    constexpr int PITCH = IS_FLOAT32 ? CHUNK + 1 : 1;
+    __shared__ REAL x_chunks[TEAM_BLOCK_THREADS][PITCH];
+    __shared__ REAL y_chunks[TEAM_BLOCK_THREADS][PITCH];
+    const int member = threadIdx.x % TEAM;
+    const int leader = threadIdx.x - member;
+    float distance = 0;
+    for (int span = 0; span < spans.count && IS_FLOAT32; ++span) {
+        float span_sum = 0;
+        const int start = spans.edges[span];
+        const int stop = spans.edges[span + 1];
+        for (int first = start; first < stop; first += TEAM * CHUNK) {
+            // Copy TEAM chunks to shared memory, with neighboring lanes reading neighboring columns so that
+            // the loads coalesce. Columns past the span become zeros.
             __syncwarp();
-#pragma unroll
-            for (int i = 0; i < CHUNK; ++i) {
-                const int c = i * TEAM + member;
-                xs[leader + i * TEAM / CHUNK][c % CHUNK] = first + c < stop ? a[first + c] : 0;
-                ys[leader + i * TEAM / CHUNK][c % CHUNK] = first + c < stop ? b[first + c] : 0;
+            FOR_UNROLLED(i, 0, CHUNK) {
+                const int column = i * TEAM + member;
+                const int owner = leader + i * TEAM / CHUNK;
+                x_chunks[owner][column % CHUNK] = first + column < stop ? x[first + column] : 0;
+                y_chunks[owner][column % CHUNK] = first + column < stop ? y[first + column] : 0;
             }
             __syncwarp();
-            const float of_chunk = fast_chunk(xs[threadIdx.x], ys[threadIdx.x], CHUNK);
+
+            // Each lane sums one chunk, then every lane adds all the team's chunks in order.
+            const float chunk_sum = fast_chunk_sum(x_chunks[threadIdx.x], y_chunks[threadIdx.x], CHUNK);
             for (int other = 0; other < TEAM; ++other) {
-                of_run = __fadd_rn(of_run, __shfl_sync(ALL_LANES, of_chunk, other, TEAM));
+                span_sum = __fadd_rn(span_sum, __shfl_sync(ALL_LANES, chunk_sum, other, TEAM));
             }
         }
-        total = __fmaf_rn((float)weights[run], of_run, total);
+        distance = __fmaf_rn((float)spans.weights[span], span_sum, distance);
     }
-    return total;
+    return distance;
 }

@@ -37,7 +37,7 @@ def counted(backend, objects):
 
 def test_counts_equal_the_definition(backend, rng, monkeypatch):
     monkeypatch.setattr("fhdgpu.backends.cpu.canvas_counts._MAX_CANVASES", 4)
-    monkeypatch.setattr("fhdgpu.backends.cuda.canvas._GROUP", 4)
+    monkeypatch.setattr("fhdgpu.backends.cuda.canvas._MAX_CANVASES", 4)
     objects = awkward_objects(rng)
     counts, channels = counted(backend, list(objects.values()))
     for i, (name, rgba) in enumerate(objects.items()):

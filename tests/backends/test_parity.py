@@ -81,7 +81,7 @@ def test_long_ragged_outlines_give_the_cpus_forces(device, rng, force):
 
 
 def test_near_pairs_that_overflow_their_room_are_all_found(backend, rng, monkeypatch):
-    monkeypatch.setattr("fhdgpu.backends.cuda.bounds._LEAST_ROOM", 1)
+    monkeypatch.setattr("fhdgpu.backends.cuda.bounds._MIN_CAPACITY", 1)
     x, y = (rng.integers(0, 9, (count, 4)).astype(np.float32) for count in (40, 70))
     heaps = np.full((40, 1), 10.5), np.zeros((40, 1), np.int64), np.zeros(40)
     nearest, l1 = (

@@ -5,16 +5,13 @@ import numpy as np
 
 from ..data import Array
 from ..relations import Bins
-from .launch import TUNING, launch
+from .launch import PAIR_THREADS, launch
 
 
 def box_forces(corners: Array, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> Array:
+    """Return the (pairs, forces, directions) histograms of pairs of boxes, given as x1, y1, x2, y2 with y up."""
     histograms = cupy.empty((len(pairs), len(bins.exponents), len(bins.directions)))
-    launch(
-        "box_forces.box_forces",
-        histograms.shape[:2],
-        TUNING["PAIR_THREADS"],
-        *(corners, pairs, bins.directions, len(bins.directions)),
-        *(bins.exponents, bins.hybrid, caps, histograms),
-    )
+    bin_arguments = (bins.directions, len(bins.directions), bins.exponents, bins.hybrid)
+    grid = histograms.shape[:2]
+    launch("box_forces.box_forces", grid, PAIR_THREADS, corners, pairs, *bin_arguments, caps, histograms)
     return histograms

@@ -1,25 +1,41 @@
-"""Bounding boxes."""
+"""The bounding boxes of masks, and of the regions of label maps."""
 
 import cupy
 import numpy as np
 
 from ..data import MAX_SIDE, Array, Batch
-from .launch import THREADS, launch, over_pixels
+from .launch import THREADS, launch, pixel_grid
 from .transfers import layout
 
 
-def _found_by(kernel: str, rasters: Batch, count: int, *args: Array) -> np.ndarray:
-    extremes = cupy.zeros((count, 4), np.int32)
-    launch(kernel, over_pixels(rasters, 32), THREADS, rasters.values, layout(rasters), *args, extremes)
-    boxes = extremes.get().astype(np.int64)
-    boxes[:, :2] = (MAX_SIDE - boxes[:, :2]) * (boxes[:, 2:] > 0)
-    boxes[:, 2:] -= boxes[:, :2]
-    return boxes
-
-
 def bounding_boxes(masks: Batch) -> np.ndarray:
-    return _found_by("boxes.mask_boxes", masks, len(masks))
+    """Return the (masks, `BoxField`) bounding boxes of the non-zero pixels, on the host."""
+    return _to_host_boxes(mask_extremes(masks))
 
 
-def label_boxes(labels: Batch, firsts: np.ndarray) -> np.ndarray:
-    return _found_by("boxes.label_boxes", labels, int(firsts[-1]), firsts)
+def label_boxes(label_maps: Batch, first_rows: np.ndarray) -> np.ndarray:
+    """Return the bounding boxes of all regions on the host, with region l of map i in row `first_rows[i] + l − 1`."""
+    return _to_host_boxes(_find_extremes("boxes.label_boxes", label_maps, int(first_rows[-1]), first_rows))
+
+
+def mask_extremes(masks: Batch) -> Array:
+    """Return each mask's bounding box on the GPU, in the form of `Extremes` in extremes.cuh."""
+    return _find_extremes("boxes.mask_boxes", masks, len(masks))
+
+
+def _find_extremes(kernel: str, rasters: Batch, n_boxes: int, *tables: np.ndarray) -> Array:
+    """Launch a kernel of boxes.cu, and return its (n_boxes, 4) int32 `Extremes`."""
+    extremes = cupy.zeros((n_boxes, 4), np.int32)
+    grid = pixel_grid(rasters, pixels_per_thread=32)
+    launch(kernel, grid, THREADS, rasters.values, layout(rasters), *tables, extremes)
+    return extremes
+
+
+def _to_host_boxes(extremes: Array) -> np.ndarray:
+    """Download `Extremes`, and convert them to int64 top, left, height and width. An empty box gives zeros."""
+    boxes = extremes.get().astype(np.int64)
+    top_left = boxes[:, :2]
+    bottom_right = boxes[:, 2:]
+    top_left[:] = (MAX_SIDE - top_left) * (bottom_right > 0)
+    bottom_right -= top_left
+    return boxes

@@ -1,4 +1,4 @@
-"""From the force histograms of label maps to a vector's columns."""
+"""Normalizing the force histograms of label maps, and arranging them as the columns of FHD vectors."""
 
 import cupy
 import numpy as np
@@ -16,14 +16,13 @@ def histogram_columns(
     n_layers: int,
     tail: Array,
 ) -> Array:
+    """Return float32 vectors of every channel's shape histograms, then its spatial ones, then `tail`."""
     n_images, tail_width = tail.shape
     n_histograms, n_directions = histograms.shape[1:]
-    vectors = cupy.empty((n_images, len(weights) * n_histograms * n_directions + tail_width), np.float32)
-    launch(
-        "columns.counts_to_columns" if histograms.dtype == np.int64 else "columns.forces_to_columns",
-        (n_images, len(weights)),
-        THREADS,
-        *(histograms, n_histograms, n_layers, n_directions, scales, int(normalization), weights),
-        *(tail, tail_width, vectors),
-    )
+    n_channels = len(weights)
+    vectors = cupy.empty((n_images, n_channels * n_histograms * n_directions + tail_width), np.float32)
+    kernel = "columns.counts_to_columns" if histograms.dtype == np.int64 else "columns.forces_to_columns"
+    inputs = (histograms, n_histograms, n_layers, n_directions)
+    scaling = (scales, int(normalization), weights)
+    launch(kernel, (n_images, n_channels), THREADS, *inputs, *scaling, tail, tail_width, vectors)
     return vectors

@@ -17,6 +17,24 @@ from typing import Any
 #: The number of threads in a warp.
 WARP_SIZE = 32
 
+# The sizes below are fixed by the design of the kernel file that is named. Its launch code needs them too.
+
+#: sweep.cu: the warps in a block, the layers in a tile, and the packed labels in a 32-bit word.
+SWEEP_WARPS = 4
+TILE_SLOTS = 4
+LABELS_PER_WORD = 8
+#: pairs.cu: the rows of scratch memory that a block needs.
+PAIR_SCRATCH_ROWS = 3
+#: tiles.cuh: the threads in a block, which computes one tile of a table of distances.
+TILE_THREADS = 256
+#: teams.cuh: the threads in a block, which holds several teams.
+TEAM_BLOCK_THREADS = 128
+#: matching.cu: the warps in a block.
+MATCHING_WARPS = 4
+#: mean_shift.cu: how far the filter may read beyond a window, in rows and then in pixels.
+OVERREAD_ROWS = 3
+OVERREAD_PIXELS = 16
+
 # A backslash continues the line, as for any preprocessor directive.
 _IMPORT = re.compile(r"^#pragma python from (fhdgpu[\w.]*) import ((?:.*\\\n)*.*)$", re.MULTILINE)
 

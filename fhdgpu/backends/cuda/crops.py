@@ -1,53 +1,56 @@
-"""Cutting single objects out of masks and label maps."""
+"""Cropping single objects out of masks and label maps, and the areas of pairs of objects."""
 
 import cupy
 import numpy as np
 
-from ..data import Array, Batch
-from .launch import THREADS, WIDE, c_type, launch, over_pixels
+from ..data import Array, Batch, BoxField, OverlapField, RasterField, WindowField
+from .boxes import mask_extremes
+from .constants import WARP_SIZE
+from .launch import THREADS, WIDE, c_type, launch, pixel_grid
 from .transfers import layout
 
 
 def crop(values: Array, windows: np.ndarray) -> Batch:
-    return _fill(_allocate(values, windows[:, 2:4]), values, windows)
+    """Return a batch with a copy of each (windows, `WindowField`) window of the flat `values`."""
+    crops = _allocate_crops(values, windows[:, WindowField.HEIGHT : WindowField.WIDTH + 1])
+    _fill_crops(crops, values, windows)
+    return crops
 
 
 def crop_to_boxes(values: Array, masks: Batch) -> tuple[Batch, np.ndarray]:
-    count = len(masks)
-    extremes = cupy.zeros((count, 4), np.int32)
-    launch("boxes.mask_boxes", over_pixels(masks, 32), THREADS, masks.values, layout(masks), extremes)
+    """Crop each raster of `values` to the bounding box of its mask, and return the crops and the boxes."""
+    n_masks = len(masks)
+    extremes = mask_extremes(masks)
+    boxes = cupy.empty((n_masks, len(BoxField)), np.int64)
+    windows = cupy.empty((n_masks, len(WindowField)), np.int64)
+    crop_layout = cupy.empty((n_masks, len(RasterField)), np.int64)
+    launch(
+        "windows.place_windows", 1, WARP_SIZE, extremes, layout(masks), n_masks, boxes, windows, crop_layout
+    )
 
-    # The host needs the boxes to allocate the crops. The tables that follow from them stay on the GPU.
-    boxes, windows, rasters = (cupy.empty((count, width), np.int64) for width in (4, 5, 3))
-    launch("windows.place_windows", 1, 32, extremes, layout(masks), count, boxes, windows, rasters)
-    boxes = boxes.get()
-    crops = _allocate(values, boxes[:, 2:])
-    crops.layout.rasters = rasters
-    return _fill(crops, values, windows), boxes
+    # The host needs the boxes to allocate the crops. The other two tables stay on the GPU.
+    host_boxes = boxes.get()
+    crops = _allocate_crops(values, host_boxes[:, BoxField.HEIGHT :])
+    crops.layout.rasters = crop_layout
+    _fill_crops(crops, values, windows)
+    return crops, host_boxes
 
 
-def _allocate(values: Array, shapes: np.ndarray) -> Batch:
+def _allocate_crops(values: Array, shapes: np.ndarray) -> Batch:
+    """Return an uninitialized batch of these heights and widths: float64 for float `values`, and else uint8."""
     n_pixels = int(shapes[:, 0] @ shapes[:, 1])
     return Batch.of(cupy.empty(n_pixels, np.float64 if values.dtype.kind == "f" else np.uint8), shapes)
 
 
-def _fill(crops: Batch, values: Array, windows: Array) -> Batch:
+def _fill_crops(crops: Batch, values: Array, windows: Array) -> None:
+    """Copy each window of `values` into its crop."""
     types = {"SOURCE": c_type(values), "VALUE": c_type(crops.values)}
-    launch("crops.crop", over_pixels(crops), THREADS, values, windows, layout(crops), crops.values, **types)
-    return crops
+    launch("crops.crop", pixel_grid(crops), THREADS, values, windows, layout(crops), crops.values, **types)
 
 
 def overlaps(objects: Batch, pairs: Array) -> Array:
-    sums, kind = cupy.empty((len(pairs), 3)), c_type(objects.values)
-    launch(
-        "crops.overlaps",
-        (len(pairs), 3),
-        WIDE,
-        objects.values,
-        layout(objects),
-        pairs,
-        sums,
-        SOURCE=kind,
-        VALUE=kind,
-    )
+    """Return the (pairs, `OverlapField`) areas of each placed pair's two objects and of their intersection."""
+    sums = cupy.empty((len(pairs), len(OverlapField)))
+    types = {"SOURCE": c_type(objects.values), "VALUE": c_type(objects.values)}
+    launch("crops.overlaps", sums.shape, WIDE, objects.values, layout(objects), pairs, sums, **types)
     return sums

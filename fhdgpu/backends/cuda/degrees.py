@@ -1,21 +1,18 @@
-"""What force histograms say about directions."""
+"""The circular means of force histograms, and their degrees of truth for given directions."""
 
 import cupy
 import numpy as np
 
 from ..data import Array
 from ..relations import Summary
+from .constants import WARP_SIZE
 from .launch import launch
 
-_WARP = 32
 
-
-def summarize_histograms(histograms: Array, directions: np.ndarray, terms: np.ndarray) -> Array:
-    summaries = cupy.empty((len(histograms), Summary.FIRST_DEGREE + len(terms)))
-    launch(
-        "degrees.summarize_histograms",
-        (len(histograms), len(terms)),
-        _WARP,
-        *(histograms, directions, len(directions), terms, terms.shape[2], summaries),
-    )
+def summarize_histograms(histograms: Array, directions: np.ndarray, tables: np.ndarray) -> Array:
+    """Return each histogram's `Summary`, with a degree for each of the (angles, 2, rows, `DegreeColumn`) tables."""
+    n_angles, _, rows_per_side, _ = tables.shape
+    summaries = cupy.empty((len(histograms), Summary.FIRST_DEGREE + n_angles))
+    arguments = (histograms, directions, len(directions), tables, rows_per_side, summaries)
+    launch("degrees.summarize_histograms", (len(histograms), n_angles), WARP_SIZE, *arguments)
     return summaries

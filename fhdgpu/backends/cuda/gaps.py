@@ -1,4 +1,4 @@
-"""The gap between the nearest points of two crisp rasters."""
+"""The gap between the nearest points of two crisp objects."""
 
 import cupy
 import numpy as np
@@ -9,10 +9,22 @@ from .transfers import layout
 
 
 def gaps(objects: Batch, pairs: np.ndarray, spacing: tuple[float, ...]) -> Array:
+    """Return the Euclidean gap of each placed pair, for pixels whose height and width are `spacing`."""
     rasters = layout(objects)
-    distances = cupy.empty(objects.n_pixels, np.int32)
-    launch("gaps.row_distances", len(objects), THREADS, objects.values, rasters, distances)
-    found = cupy.empty(len(pairs))
-    steps = float(spacing[0]), float(spacing[1])
-    launch("gaps.gaps", len(pairs), THREADS, objects.values, distances, rasters, pairs, *steps, found)
-    return found
+    row_distances = cupy.empty(objects.n_pixels, np.int32)
+    launch("gaps.row_distances", len(objects), THREADS, objects.values, rasters, row_distances)
+
+    pair_gaps = cupy.empty(len(pairs))
+    pixel_size = (float(spacing[0]), float(spacing[1]))
+    launch(
+        "gaps.gaps",
+        len(pairs),
+        THREADS,
+        objects.values,
+        row_distances,
+        rasters,
+        pairs,
+        *pixel_size,
+        pair_gaps,
+    )
+    return pair_gaps

@@ -1,4 +1,4 @@
-"""Counting values, and turning values into layers."""
+"""Cutting byte planes into layers by their values."""
 
 from collections.abc import Sequence
 
@@ -11,18 +11,13 @@ from .transfers import layout
 
 
 def cut_layers(objects: Batch, sources: Sequence[Array], thresholds: np.ndarray) -> Batch:
-    labels = cupy.empty((len(thresholds), objects.n_pixels), np.uint8)
-    first = 0
+    """Return uint8 label maps of every object for each plane of the `sources`, cut at its row of `thresholds`."""
+    n_planes, n_cuts = thresholds.shape
+    label_maps = cupy.empty((n_planes, objects.n_pixels), np.uint8)
+    first_row = 0
     for planes in sources:
-        own = slice(first, first + len(planes))
-        arguments = (
-            planes,
-            objects.n_pixels,
-            layout(objects),
-            thresholds[own],
-            thresholds.shape[1],
-            labels[own],
-        )
+        rows = slice(first_row, first_row + len(planes))
+        arguments = (planes, objects.n_pixels, layout(objects), thresholds[rows], n_cuts, label_maps[rows])
         launch("histograms.cut_layers", (len(objects), len(planes)), THREADS, *arguments)
-        first = own.stop
-    return objects.repeated(labels)
+        first_row = rows.stop
+    return objects.repeated(label_maps)

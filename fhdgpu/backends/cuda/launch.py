@@ -1,4 +1,4 @@
-"""Loading kernels, and launching them on the current stream."""
+"""Compiling kernels on first use, and launching them on the current stream."""
 
 import functools
 import os
@@ -13,58 +13,74 @@ from ..data import Array, Batch
 from .constants import expand_imports
 from .transfers import table
 
-# Compile-time sizes. FHDGPU_TUNING="DISTANCE_ROWS=4,PAIR_THREADS=64" overrides them, for benchmarks.
+#: Sizes that are worth tuning for a GPU. Every kernel sees them as macros.
+#: For benchmarks, FHDGPU_TUNING="DISTANCE_ROWS=4,PAIR_THREADS=64" overrides them.
 TUNING = {
-    "THREADS": 256,  # a block, wherever nothing below applies
-    "WIDE": 1024,  # a block that has a whole image to itself: few images at a time stay in the cache
-    "PAIR_THREADS": 128,
-    "CLIMBS": 6,  # pixels for each lane of the mean-shift filter
-    "DISTANCE_ROWS": 4,  # a thread's share of a tile of distances is this many rows by
-    "DISTANCE_COLUMNS": 4,  # this many columns
+    "THREADS": 256,  # the threads in a block, wherever nothing below applies
+    "WIDE": 1024,  # in a block that has a whole image to itself, so that the images in flight fit the cache
+    "PAIR_THREADS": 128,  # in a block that works on one pair of objects
+    "CLIMBS": 6,  # the pixels of a large batch for each thread of the mean-shift filter
+    "DISTANCE_ROWS": 4,  # the rows of a tile of distances that one thread computes
+    "DISTANCE_COLUMNS": 4,  # and its columns
 }
 TUNING |= {name: int(size) for name, size in re.findall(r"(\w+)=(\d+)", os.environ.get("FHDGPU_TUNING", ""))}
-THREADS, WIDE = TUNING["THREADS"], TUNING["WIDE"]
+THREADS = TUNING["THREADS"]
+WIDE = TUNING["WIDE"]
+PAIR_THREADS = TUNING["PAIR_THREADS"]
+
+#: This many blocks of `THREADS` keep a GPU busy. Kernels that loop over their work get no more.
+FULL_GRID_BLOCKS = 2048
+_MAX_BLOCKS_PER_IMAGE = 1024
 
 _C_TYPES = {np.dtype("u1"): "u8", np.dtype("i4"): "int", np.dtype("f4"): "float", np.dtype("f8"): "double"}
 
 
 def source(file: str) -> str:
-    """A kernel file with its headers and Python constants written out, so that CuPy's cache sees a change."""
+    """Return a kernel file with its headers and Python constants written out, so that CuPy's cache sees changes."""
     text = (resources.files("fhdgpu") / "kernels" / file).read_text(encoding="utf-8")
     text = expand_imports(text)
     return re.sub(r'^#include "(.+)"$', lambda include: source(include[1]), text, flags=re.MULTILINE)
 
 
 def options(**defines: Any) -> tuple[str, ...]:
+    """Return the compiler's options for the variant of a kernel that these macros select."""
     return ("-std=c++17", *(f"-D{name}={value}" for name, value in (TUNING | defines).items()))
 
 
 @functools.cache
 def _module(file: str, defines: tuple[tuple[str, Any], ...]) -> Any:
+    """Return CuPy's `RawModule` for one variant of a kernel file."""
     return cupy.RawModule(code=source(file), options=options(**dict(defines)))
 
 
 @functools.cache
 def _function(kernel: str, defines: tuple[tuple[str, Any], ...]) -> Any:
+    """Return one variant of the kernel `"file.name"`, compiling it if needed."""
     file, name = kernel.split(".")
     return _module(f"{file}.cu", defines).get_function(name)
 
 
 def c_type(array: Array) -> str:
+    """Return the name that kernels use for an array's element type."""
     return _C_TYPES[array.dtype]
 
 
 def launch(kernel: str, grid: int | tuple[int, ...], block: int, *args: Any, **defines: Any) -> None:
-    """Run `"file.name"`. Integers arrive as `i64` and floats as `double`. Host arrays are uploaded, to be read."""
+    """Launch the kernel `"file.name"` on a grid of blocks with `block` threads each. An empty grid does nothing.
+
+    Integers arrive as `i64` and floats as `double`. Host arrays are uploaded, and must only be read. Keyword
+    arguments become macros, and each combination of them is compiled once.
+    """
     grid = tuple(map(int, grid)) if isinstance(grid, tuple) else (int(grid),)
     if 0 not in grid:
-        packed = tuple([value if type(value) is int else _argument(value) for value in args])
-        _function(kernel, tuple(defines.items()))(grid, (block,), packed)
+        converted = tuple([value if type(value) is int else _convert_argument(value) for value in args])
+        _function(kernel, tuple(defines.items()))(grid, (block,), converted)
 
 
-def _argument(value: Any) -> Any:
+def _convert_argument(value: Any) -> Any:
+    """Return a kernel's argument as a contiguous CuPy array, a Python float or a Python integer."""
     if isinstance(value, cupy.ndarray):
-        if not value.flags.c_contiguous:  # CuPy would pass it regardless
+        if not value.flags.c_contiguous:  # CuPy would pass it regardless.
             raise ValueError("A kernel was handed a strided array.")
         return value
     if isinstance(value, np.ndarray):
@@ -72,17 +88,20 @@ def _argument(value: Any) -> Any:
     return float(value) if isinstance(value, float) else int(value)
 
 
-def blocks(count: int, size: int = THREADS) -> int:
-    return -(-int(count) // size)
+def count_blocks(n_items: int, items_per_block: int = THREADS) -> int:
+    """Return how many blocks it takes to cover `n_items`."""
+    return -(-int(n_items) // items_per_block)
 
 
-def over_pixels(batch: Batch, per_thread: int = 4) -> tuple[int, int]:
-    """A grid for `FOR_PIXELS`: images along x, and blocks that share an image along y."""
-    return len(batch), min(
-        blocks((batch.offsets[1:] - batch.offsets[:-1]).max(initial=0), THREADS * per_thread), 1024
-    )
+def pixel_grid(batch: Batch, pixels_per_thread: int = 4) -> tuple[int, int]:
+    """Return the grid for a kernel that loops with `FOR_GRID_STRIDE`, in blocks of `THREADS`.
+
+    The images lie along x. Along y there are enough blocks for the largest image.
+    """
+    largest_size = (batch.offsets[1:] - batch.offsets[:-1]).max(initial=0)
+    return len(batch), min(count_blocks(largest_size, THREADS * pixels_per_thread), _MAX_BLOCKS_PER_IMAGE)
 
 
-def words(objects: Batch) -> Array:
-    """RGBA pixels as one 32-bit word each."""
+def rgba_words(objects: Batch) -> Array:
+    """Return a view of a batch's RGBA pixels as one 32-bit word each."""
     return objects.values.view(np.uint32)

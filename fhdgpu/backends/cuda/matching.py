@@ -1,9 +1,10 @@
-"""χ² between FHDs whose layers are first matched."""
+"""χ² distances between FHD vectors whose layers are first matched."""
 
 import cupy
 
 from ..data import Array
-from .launch import blocks, c_type, launch
+from .constants import MATCHING_WARPS, WARP_SIZE
+from .launch import c_type, count_blocks, launch
 
 
 def matched_distances(
@@ -16,10 +17,21 @@ def matched_distances(
     optimal: bool,
     weights: tuple[float, float],
 ) -> Array:
-    out = cupy.empty(len(i), x.dtype)
+    """Return the χ² distance from each `x[i]` to its `y[j]`, after matching their layers optimally or greedily."""
+    distances = cupy.empty(len(i), x.dtype)
+    shape_weight, spatial_weight = map(float, weights)
+    pairs = (x, min_trusted, y, x.shape[1], i, j, len(i))
     launch(
-        "matching.matched_distances", blocks(len(i), 4), 128, x, min_trusted, y, x.shape[1], i, j, len(i),
-        *map(float, weights), out,
-        REAL=c_type(x), CHI2=1, LAYERS=n_layers, OPTIMAL=int(optimal),
-    )  # fmt: skip
-    return out
+        "matching.matched_distances",
+        count_blocks(len(i), MATCHING_WARPS),
+        WARP_SIZE * MATCHING_WARPS,
+        *pairs,
+        shape_weight,
+        spatial_weight,
+        distances,
+        REAL=c_type(x),
+        CHI2=1,
+        LAYERS=n_layers,
+        OPTIMAL=int(optimal),
+    )
+    return distances

@@ -5,18 +5,33 @@ import numpy as np
 
 from ..data import Batch
 from ..tables import luv_table
-from .launch import THREADS, TUNING, blocks, launch, over_pixels, words
+from .constants import OVERREAD_PIXELS, OVERREAD_ROWS
+from .launch import THREADS, TUNING, count_blocks, launch, pixel_grid, rgba_words
 from .transfers import layout
+
+# Up to this many pixels, each thread gets only one, which spreads a small batch over the whole GPU.
+_SMALL_BATCH_PIXELS = 1 << 20
 
 
 def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
-    count, overshoot = objects.n_pixels, 3 * int(objects.shapes[:, 1].max()) + 16
-    luv, modes = cupy.empty((count + overshoot, 4), np.int16), cupy.zeros((count, 4), np.int16)
-    launch("mean_shift.to_luv", blocks(len(luv)), THREADS, words(objects), count, len(luv), luv_table(), luv)
-    # Short runs spread a small job over the whole GPU.
-    per_lane = TUNING["CLIMBS"] if count > 1 << 20 else 1
+    """Return (pixels, 4) int16 with each pixel's mode in L*u*v* and a 1, or with zeros outside the RGBA objects."""
+    n_pixels = objects.n_pixels
+    greatest_width = int(objects.shapes[:, 1].max())
+    n_padded = n_pixels + OVERREAD_ROWS * greatest_width + OVERREAD_PIXELS
+    luv = cupy.empty((n_padded, 4), np.int16)
+    modes = cupy.zeros((n_pixels, 4), np.int16)
+    pixels = rgba_words(objects)
+    launch("mean_shift.to_luv", count_blocks(n_padded), THREADS, pixels, n_pixels, n_padded, luv_table(), luv)
+
+    grid = pixel_grid(objects, TUNING["CLIMBS"] if n_pixels > _SMALL_BATCH_PIXELS else 1)
     launch(
-        "mean_shift.mean_shift_filter", over_pixels(objects, per_lane), THREADS,
-        luv, layout(objects), spatial_radius, range_radius, modes,
-    )  # fmt: skip
+        "mean_shift.mean_shift_filter",
+        grid,
+        THREADS,
+        luv,
+        layout(objects),
+        spatial_radius,
+        range_radius,
+        modes,
+    )
     return objects.with_values(modes)

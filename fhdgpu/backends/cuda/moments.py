@@ -1,4 +1,4 @@
-"""The areas and centroids of rasters."""
+"""The areas and centroids of objects."""
 
 import cupy
 
@@ -9,7 +9,8 @@ from .transfers import layout
 
 
 def moments(objects: Batch) -> Array:
-    found = cupy.empty((len(objects), len(Moment)))
-    kind = c_type(objects.values)
-    launch("moments.moments", len(objects), THREADS, objects.values, layout(objects), found, VALUE=kind)
-    return found
+    """Return the (objects, `Moment`) areas and centroids, which are zeros for an empty object."""
+    results = cupy.empty((len(objects), len(Moment)))
+    values = objects.values
+    launch("moments.moments", len(objects), THREADS, values, layout(objects), results, VALUE=c_type(values))
+    return results

@@ -1,37 +1,40 @@
-"""Channels made of means over a window."""
+"""Channels made of means over a window around each pixel."""
 
 import cupy
 import numpy as np
 
 from ..data import Array, Batch
-from .launch import THREADS, launch, over_pixels
+from ..layers import LocalChannel
+from .launch import THREADS, launch, pixel_grid
 from .transfers import layout
 
 
-def window_radii(lightness: Batch, shares: np.ndarray) -> Array:
-    radii = cupy.empty((len(lightness), len(shares)), np.int64)
-    launch(
-        "neighborhoods.window_radii",
-        len(lightness),
-        THREADS,
-        lightness.values,
-        layout(lightness),
-        shares,
-        len(shares),
-        radii,
-    )
+def window_radii(lightness: Batch, fractions: np.ndarray) -> Array:
+    """Return (images, fractions) int64 radii: those fractions of the square root of each object's area."""
+    radii = cupy.empty((len(lightness), len(fractions)), np.int64)
+    arguments = (lightness.values, layout(lightness), fractions, len(fractions), radii)
+    launch("neighborhoods.window_radii", len(lightness), THREADS, *arguments)
     return radii
 
 
 def local_channels(lightness: Batch, radii: Array) -> Array:
-    count = lightness.n_pixels
+    """Return the (`LocalChannel`, pixels) uint8 channels, given each image's near and far radius."""
+    n_images = len(lightness)
+    n_pixels = lightness.n_pixels
     values = lightness.values
     rasters = layout(lightness)
-    grid = over_pixels(lightness)
-    channels = cupy.empty((5, count), np.uint8)
-    sums, areas = cupy.empty((2, count), np.uint32)
-    launch("neighborhoods.tabulate", (len(lightness), 2), THREADS, values, values, rasters, sums, areas)
-    launch("neighborhoods.smooth", grid, THREADS, values, rasters, radii, areas, sums, count, channels)
-    launch("neighborhoods.tabulate", (len(lightness), 1), THREADS, channels[1], values, rasters, sums, areas)
-    launch("neighborhoods.edge_strength", grid, THREADS, rasters, radii, areas, sums, channels[1])
+    grid = pixel_grid(lightness)
+    channels = cupy.empty((len(LocalChannel), n_pixels), np.uint8)
+    sums, areas = cupy.empty((2, n_pixels), np.uint32)
+
+    # Summed-area tables of the lightness and of the mask give all channels but the edge strength.
+    launch("neighborhoods.summed_area_tables", (n_images, 2), THREADS, values, values, rasters, sums, areas)
+    launch(
+        "neighborhoods.local_channels", grid, THREADS, values, rasters, radii, areas, sums, n_pixels, channels
+    )
+
+    # That channel now holds the absolute contrast, and a table of it gives its mean.
+    edges = channels[LocalChannel.EDGE_STRENGTH.value]
+    launch("neighborhoods.summed_area_tables", (n_images, 1), THREADS, edges, values, rasters, sums, areas)
+    launch("neighborhoods.edge_strength", grid, THREADS, rasters, radii, areas, sums, edges)
     return channels

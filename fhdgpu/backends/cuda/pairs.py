@@ -1,4 +1,4 @@
-"""Force sums between two crisp objects, for any forces."""
+"""Force histograms of pairs of crisp objects, for any forces."""
 
 import itertools
 import math
@@ -6,79 +6,102 @@ import math
 import cupy
 import numpy as np
 
-from ..data import Array, Batch, ForceWeights, Lines, offsets_of
-from ..pairs import NO_PAIR, HybridFractions, PairCells
-from .launch import THREADS, TUNING, launch, over_pixels
+from ..data import Array, Batch, ForceWeights, Lines, OverlapField, offsets_of
+from ..pairs import NO_PAIR, HybridFractions, PairCells, PairColumn
+from .constants import PAIR_SCRATCH_ROWS
+from .launch import PAIR_THREADS, THREADS, launch, pixel_grid
 from .transfers import layout, to_device
 
-_MOST_BLOCKS = 8192  # enough to fill a GPU, and to even out their work
-_SCRATCH_BYTES = 1 << 28
+_MAX_BLOCKS = 8192  # enough to fill a GPU, and to even out the blocks' work
+_MAX_SCRATCH_BYTES = 1 << 28
 
 
 def pair_forces(
     objects: Batch,
     pairs: np.ndarray,
     lines: Lines,
-    laws: ForceWeights,
-    shares: HybridFractions,
+    weights: ForceWeights,
+    fractions: HybridFractions,
     scales: np.ndarray,
-    landing: np.ndarray | None,
+    point_exponents: np.ndarray | None,
 ) -> Array:
+    """Return the (pairs, forces, directions) force histograms of placed pairs of crisp objects.
+
+    With `point_exponents`, a pair that no line meets gets the histograms of two point masses.
+    """
     rasters = layout(objects)
+    n_pairs = len(pairs)
+    n_forces = len(weights.hybrid)
 
-    # Each object that is in a pair gets room to list all its pixels as outline, and a counter.
-    is_listed = np.bincount(pairs[:, :2].ravel(), minlength=len(objects)) > 0
-    ends = offsets_of(np.diff(objects.offsets) * is_listed)
-    placed, listed, starts, counters = _send_together(
-        pairs, np.flatnonzero(is_listed), ends, np.zeros(len(objects), np.int64)
+    # Each object that is in a pair gets a list with room for all its pixels, and a counter for that list's length.
+    paired_objects = pairs[:, : PairColumn.REFERENT + 1].ravel()
+    is_paired = np.bincount(paired_objects, minlength=len(objects)) > 0
+    list_starts = offsets_of(np.diff(objects.offsets) * is_paired)
+    device_pairs, listed_objects, contour_starts, zeros = _upload_together(
+        pairs, np.flatnonzero(is_paired), list_starts, np.zeros(len(objects), np.int64)
     )
-    pixels = cupy.empty(int(ends[-1]), np.uint32)
-    outside = cupy.empty(int(ends[-1]), np.int16)
-    sizes = counters.view(np.uint32)
-    areas = cupy.empty((len(pairs) if laws.hybrid.any() else 0, 3))
+    contour_pixels = cupy.empty(int(list_starts[-1]), np.uint32)
+    outside_neighbors = cupy.empty(int(list_starts[-1]), np.int16)
+    contour_sizes = zeros.view(np.uint32)
+
+    # List the contours and, if a force is hybrid, sum the pairs' areas.
+    overlaps = cupy.empty((n_pairs if weights.hybrid.any() else 0, len(OverlapField)))
+    _, blocks_per_object = pixel_grid(objects, pixels_per_thread=8)
+    grid = (len(listed_objects) + overlaps.size, blocks_per_object)
+    inputs = (objects.values, rasters, listed_objects, len(listed_objects), contour_starts)
+    contour_lists = (contour_pixels, outside_neighbors)
     launch(
-        "pairs.prepare_pairs",
-        (len(listed) + areas.size, over_pixels(objects, 8)[1]),
-        THREADS,
-        *(objects.values, rasters, listed, len(listed), starts, pixels, outside, sizes, placed, areas),
+        "pairs.prepare_pairs", grid, THREADS, *inputs, *contour_lists, contour_sizes, device_pairs, overlaps
     )
 
+    # A row of a block's scratch needs an element for each distance between two objects' pixels along a line.
     n_families = len(lines.axes)
-    room = 2 * int(objects.shapes.max()) + 1
-    most = min(_MOST_BLOCKS, _SCRATCH_BYTES // (24 * room))
-    n_blocks = min(len(pairs) * n_families, most)
-    sums = cupy.empty((len(pairs), len(laws.hybrid), lines.n_directions))
-    launch(
-        "pairs.pair_forces",
-        n_blocks,
-        TUNING["PAIR_THREADS"],
-        *(rasters, pixels, outside, starts, sizes, placed, len(pairs)),
-        *(lines.axes, lines.slopes, lines.bins, lines.strides, n_families),
-        *(laws.weights, laws.weights.shape[1] // 2, laws.hybrid, len(laws.hybrid), scales),
-        *(areas, float(shares.size), float(shares.overlap)),
-        *(cupy.empty((n_blocks, 3, room)), room, sums),
-    )
-    if landing is not None:
-        arguments = objects.values, rasters, placed, landing, len(landing), lines.n_directions, sums
-        launch("moments.land_missed_forces", len(pairs), TUNING["PAIR_THREADS"], *arguments, VALUE="u8")
-    return sums
+    scratch_length = 2 * int(objects.shapes.max()) + 1
+    bytes_per_block = 8 * PAIR_SCRATCH_ROWS * scratch_length
+    n_blocks = min(n_pairs * n_families, _MAX_BLOCKS, _MAX_SCRATCH_BYTES // bytes_per_block)
+    scratch = cupy.empty((n_blocks, PAIR_SCRATCH_ROWS, scratch_length))
+    histograms = cupy.empty((n_pairs, n_forces, lines.n_directions))
+
+    contours = (*contour_lists, contour_starts, contour_sizes)
+    families = (lines.axes, lines.slopes, lines.bins, lines.strides, n_families)
+    max_distance = weights.weights.shape[1] // 2
+    forces = (weights.weights, max_distance, weights.hybrid, n_forces, scales)
+    caps = (overlaps, float(fractions.size), float(fractions.overlap))
+    arguments = (rasters, *contours, device_pairs, n_pairs, *families, *forces, *caps)
+    launch("pairs.pair_forces", n_blocks, PAIR_THREADS, *arguments, scratch, scratch_length, histograms)
+
+    if point_exponents is not None:
+        points = (
+            objects.values,
+            rasters,
+            device_pairs,
+            point_exponents,
+            len(point_exponents),
+            lines.n_directions,
+        )
+        launch("moments.fill_point_histograms", n_pairs, PAIR_THREADS, *points, histograms, VALUE="u8")
+    return histograms
 
 
 def both_orders(histograms: Array, cells: PairCells) -> Array:
+    """Return a table with each pair's histograms, and the same rotated by 180° for the reversed pair."""
+    # A cell's source is twice its pair's index, plus 1 if it is reversed. A cell [i, i] is not reversed.
     sources = np.full(cells.n_cells, NO_PAIR, np.int32)
-    doubled = 2 * np.arange(len(histograms))
-    sources[cells.behind] = doubled + 1
-    sources[cells.ahead] = doubled
-    shape = histograms.shape[1:]
-    both = cupy.empty((cells.n_cells, *shape))
-    launch(
-        "orders.both_orders", cells.n_cells, THREADS, histograms, sources, math.prod(shape), shape[-1], both
-    )
-    return both
+    doubled_indices = 2 * np.arange(len(histograms))
+    sources[cells.behind] = doubled_indices + 1
+    sources[cells.ahead] = doubled_indices
+
+    cell_shape = histograms.shape[1:]
+    table = cupy.empty((cells.n_cells, *cell_shape))
+    arguments = (histograms, sources, math.prod(cell_shape), cell_shape[-1], table)
+    launch("orders.both_orders", cells.n_cells, THREADS, *arguments)
+    return table
 
 
-def _send_together(*arrays: np.ndarray) -> list[Array]:
-    """Copy int64 arrays to the GPU in one transfer. Kernels may write to the copies."""
-    sent = to_device(np.concatenate([array.ravel() for array in arrays]))
+def _upload_together(*arrays: np.ndarray) -> list[Array]:
+    """Copy int64 arrays to the GPU in one transfer, and return the copies. Kernels may write to them."""
+    uploaded = to_device(np.concatenate([array.ravel() for array in arrays]))
     spans = itertools.pairwise(offsets_of([array.size for array in arrays]).tolist())
-    return [sent[start:stop].reshape(array.shape) for array, (start, stop) in zip(arrays, spans, strict=True)]
+    return [
+        uploaded[start:stop].reshape(array.shape) for array, (start, stop) in zip(arrays, spans, strict=True)
+    ]

@@ -1,4 +1,4 @@
-"""Force histograms and enclosure of polygons, along evenly spaced lines."""
+"""Force histograms and enclosure of pairs of polygons, along evenly spaced lines."""
 
 import cupy
 import numpy as np
@@ -9,9 +9,11 @@ from .launch import launch
 
 
 def polygon_forces(polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> Array:
-    histograms = cupy.empty((len(pairs), len(bins.exponents), len(bins.directions)))
+    """Return the (pairs, forces, directions) force histograms of pairs of polygons."""
     n_forces = len(bins.exponents)
-    grid = (len(pairs) * n_forces, len(bins.directions) // 2)
+    n_directions = len(bins.directions)
+    histograms = cupy.empty((len(pairs), n_forces, n_directions))
+    grid = (len(pairs) * n_forces, n_directions // 2)  # A block computes a direction and its opposite.
     launch(
         "polygons.polygon_forces", grid, POLYGON_LINES, *polygons, pairs, *bins, n_forces, caps, histograms
     )
@@ -19,8 +21,8 @@ def polygon_forces(polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.n
 
 
 def polygon_enclosure(polygons: Polygons, pairs: np.ndarray, directions: np.ndarray) -> Array:
-    shares = cupy.empty((len(pairs), len(directions), len(Enclosure)))
-    launch(
-        "polygons.polygon_enclosure", shares.shape[:2], POLYGON_LINES, *polygons, pairs, directions, shares
-    )
-    return shares
+    """Return the (pairs, directions, `Enclosure`) fractions of the arguments' areas."""
+    grid = (len(pairs), len(directions))
+    fractions = cupy.empty((*grid, len(Enclosure)))
+    launch("polygons.polygon_enclosure", grid, POLYGON_LINES, *polygons, pairs, directions, fractions)
+    return fractions

@@ -1,4 +1,4 @@
-"""From filtered colors to regions."""
+"""Turning the modes of mean shift into regions."""
 
 import cupy
 import numpy as np
@@ -9,11 +9,13 @@ from .transfers import layout
 
 
 def merge_regions(modes: Batch, range_radius: int, min_size: int, by_first: bool = False) -> Batch:
-    count = modes.n_pixels
-    regions = cupy.empty(count, np.int32)
-    launch(
-        "regions.merge_regions", len(modes), WIDE,
-        modes.values, layout(modes), range_radius, min_size, by_first, regions, cupy.empty(count, np.int32),
-        cupy.empty((count, 4), np.int64), cupy.empty((count, 4), np.int16), cupy.empty(count, np.int64),
-    )  # fmt: skip
+    """Return the int32 index, within its image, of the first pixel of each pixel's region, or −1 outside."""
+    n_pixels = modes.n_pixels
+    regions = cupy.empty(n_pixels, np.int32)
+    parents = cupy.empty(n_pixels, np.int32)
+    sums = cupy.empty((n_pixels, 4), np.int64)
+    means = cupy.empty((n_pixels, 4), np.int16)
+    best_ranks = cupy.empty(n_pixels, np.int64)
+    inputs = (modes.values, layout(modes), range_radius, min_size, by_first)
+    launch("regions.merge_regions", len(modes), WIDE, *inputs, regions, parents, sums, means, best_ranks)
     return modes.with_values(regions)

@@ -1,19 +1,24 @@
-"""Cropping objects and scaling them down."""
+"""Cropping objects to their bounding boxes, and scaling them down."""
 
 import cupy
 import numpy as np
 
 from ..data import Batch
-from .launch import THREADS, launch, over_pixels, words
+from .launch import THREADS, launch, pixel_grid, rgba_words
 from .transfers import layout, table
 
 
 def resample(pixels: Batch, masks: Batch, boxes: np.ndarray, shapes: np.ndarray) -> Batch:
-    objects = Batch.of(cupy.empty((int(shapes.prod(axis=1).sum()), 4), np.uint8), shapes)
+    """Return RGBA objects: each box of the RGB images, scaled down to its shape by averaging the masked pixels."""
+    n_pixels = int(shapes.prod(axis=1).sum())
+    objects = Batch.of(cupy.empty((n_pixels, 4), np.uint8), shapes)
+
     # One upload carries the boxes and the objects' layout, which later kernels need too.
-    rasters = np.column_stack([objects.offsets[:-1], objects.shapes])
-    sent = table(np.concatenate([rasters.ravel(), boxes.ravel()]))
-    objects.layout.rasters = sent[: rasters.size].reshape(rasters.shape)
-    sources = (pixels.values, masks.values, layout(pixels), sent[rasters.size :])
-    launch("resample.resample", over_pixels(objects), THREADS, *sources, layout(objects), words(objects))
+    new_layout = np.column_stack([objects.offsets[:-1], objects.shapes])
+    uploaded = table(np.concatenate([new_layout.ravel(), boxes.ravel()]))
+    objects.layout.rasters = uploaded[: new_layout.size].reshape(new_layout.shape)
+    device_boxes = uploaded[new_layout.size :]
+
+    inputs = (pixels.values, masks.values, layout(pixels), device_boxes)
+    launch("resample.resample", pixel_grid(objects), THREADS, *inputs, layout(objects), rgba_words(objects))
     return objects

@@ -1,55 +1,53 @@
-"""All pairs of layers at r = 0."""
+"""Force histograms at r = 0 between all layers of label maps. sweep.cu explains tiles and packed maps."""
 
 import itertools
 
 import cupy
 import numpy as np
 
-from ..data import Array, Batch, Lines
-from .launch import THREADS, blocks, launch, over_pixels
+from ..data import Array, Batch, Lines, RasterField
+from .constants import LABELS_PER_WORD, SWEEP_WARPS, TILE_SLOTS, WARP_SIZE
+from .launch import THREADS, count_blocks, launch, pixel_grid
 from .transfers import layout
 
 
-def layer_counts(labels: Batch, n_layers: int, lines: Lines) -> Array:
-    counts = cupy.empty((len(labels), n_layers * (n_layers + 1) // 2, lines.n_directions), np.int64)
-    families = len(lines.axes)
-    in_tile = min(n_layers, 4)
-    packed, rasters, starts = _place_maps(labels, in_tile)
-    for low, high in itertools.combinations(range(0, max(n_layers, 4), 2), 2):
-        launch(
-            "sweep.pack_layers", over_pixels(labels, 64), THREADS,
-            labels.values, rasters, starts, low, high, packed, LAYERS=in_tile,
-        )  # fmt: skip
-        launch(
-            "sweep.sweep", blocks(len(labels) * families, 4), 128,
-            packed, rasters, starts, len(labels), n_layers, low, high, lines.axes, lines.slopes, lines.bins, families,
-            counts, LAYERS=in_tile,
-        )  # fmt: skip
+def layer_counts(label_maps: Batch, n_layers: int, lines: Lines) -> Array:
+    """Return (maps, histograms, directions) int64: twice the pixel pairs of each two layers in each direction."""
+    n_maps = len(label_maps)
+    n_families = len(lines.axes)
+    counts = cupy.empty((n_maps, n_layers * (n_layers + 1) // 2, lines.n_directions), np.int64)
+    tile_layers = min(n_layers, TILE_SLOTS)
+    packed, rasters, packed_starts = _place_maps(label_maps, tile_layers)
+    pack_grid = pixel_grid(label_maps, pixels_per_thread=64)
+    sweep_grid = count_blocks(n_maps * n_families, SWEEP_WARPS)
+    families = (lines.axes, lines.slopes, lines.bins, n_families)
+
+    # A tile is two couples of layers, each named by its first layer. Every two layers meet in some tile.
+    couples = range(0, max(n_layers, TILE_SLOTS), 2)
+    for tile in itertools.combinations(couples, 2):
+        pack_arguments = (label_maps.values, rasters, packed_starts, *tile, packed)
+        launch("sweep.pack_layers", pack_grid, THREADS, *pack_arguments, LAYERS=tile_layers)
+        sweep_arguments = (packed, rasters, packed_starts, n_maps, n_layers, *tile, *families, counts)
+        launch("sweep.sweep", sweep_grid, WARP_SIZE * SWEEP_WARPS, *sweep_arguments, LAYERS=tile_layers)
     return counts
 
 
-def _place_maps(labels: Batch, in_tile: int) -> tuple[Array, Array, Array]:
-    """Return room for the packed maps, the maps' layout, and where each map's two packed copies start.
+def _place_maps(label_maps: Batch, tile_layers: int) -> tuple[Array, Array, Array]:
+    """Return an uninitialized array for the packed maps, the maps' layout, and where each packed copy starts.
 
     The tables are made on the GPU, from the layout of one plane of the maps, which is usually there already.
     """
-    plane = labels if labels.layout.plane is None else labels.layout.plane
-    n_planes = len(labels) // max(len(plane), 1)
-    n_words = int(
-        (plane.shapes * ((plane.shapes[:, ::-1] + 15) // 8) + 2).sum()
-    )  # as `packed_size` in sweep.cu
-    rasters = cupy.empty((len(labels), 3), np.int64)
-    starts = cupy.empty((len(labels), 2), np.int64)
-    launch(
-        "sweep.place_maps",
-        n_planes,
-        32,
-        layout(plane),
-        len(plane),
-        plane.n_pixels,
-        n_words,
-        rasters,
-        starts,
-        LAYERS=in_tile,
-    )
-    return cupy.empty(n_planes * n_words, np.uint32), rasters, starts
+    plane = label_maps if label_maps.layout.plane is None else label_maps.layout.plane
+    n_planes = len(label_maps) // max(len(plane), 1)
+
+    # This is `packed_size` of sweep.cu, for each map of the plane and each axis.
+    n_steps = plane.shapes
+    across = plane.shapes[:, ::-1]
+    words_per_row = (across + LABELS_PER_WORD - 1) // LABELS_PER_WORD + 1
+    words_per_plane = int((n_steps * words_per_row + 2).sum())
+
+    rasters = cupy.empty((len(label_maps), len(RasterField)), np.int64)
+    packed_starts = cupy.empty((len(label_maps), 2), np.int64)
+    inputs = (layout(plane), len(plane), plane.n_pixels, words_per_plane)
+    launch("sweep.place_maps", n_planes, WARP_SIZE, *inputs, rasters, packed_starts, LAYERS=tile_layers)
+    return cupy.empty(n_planes * words_per_plane, np.uint32), rasters, packed_starts
