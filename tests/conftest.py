@@ -59,6 +59,15 @@ def device(request, monkeypatch):
     return request.param.partition("-")[0]
 
 
+@pytest.fixture(params=["cuda", "cuda-backward"] if EMULATED else ["cuda"])
+def gpu(request, monkeypatch):
+    """Yield the device for a test that compares CUDA with the CPU. On the emulator, the test must launch a kernel."""
+    monkeypatch.setattr(emulator.kernels, "backward", request.param.endswith("backward"))
+    monkeypatch.setattr(emulator.kernels, "launched", [])
+    yield "cuda"
+    assert emulator.kernels.launched or not EMULATED, "No kernel ran, so the CPU was compared with itself."
+
+
 @pytest.fixture
 def backend(device):
     from fhdgpu.backends import use_device

@@ -1,4 +1,7 @@
-"""Launches every kernel on small, awkward inputs, for a sanitizer to watch. On the emulator, prints their names."""
+"""This script launches every kernel on small, awkward inputs, for a sanitizer to watch.
+
+On the emulator, it prints the kernels' names.
+"""
 
 import numpy as np
 
@@ -7,18 +10,22 @@ from fhdgpu.descriptors import METHODS, from_settings
 from tests import conftest, emulator, pictures
 
 rng = np.random.default_rng(0)
+
+# Descriptors and detection.
 images = [pictures.specimen(rng, 13), fhdgpu.Masked(pictures.patches(rng, 1, 9), np.ones((1, 9)))]
 for method in METHODS:
-    small = (
-        {"n_directions": 6} if method in ("composite", "quantiles", "segments", "levels", "palette") else {}
-    )
-    if method != "palette":
-        from_settings({"method": method, "max_side": 9, **small}, device="cuda").transform(images)
+    if method == "palette":
+        continue  # It needs fitting, and has no kernel of its own.
+    settings = {"method": method, "max_side": 9}
+    if method in ("composite", "quantiles", "segments", "levels"):
+        settings["n_directions"] = 6
+    from_settings(settings, device="cuda").transform(images)
 
 fhdgpu.FHD("levels", n_directions=6, force=0.5, normalization="minmax", device="cuda").transform(images)
 
 fhdgpu.Detector().fit(images[:1], [0]).set_params(device="cuda").detect(images[0])
 
+# Forces and relations.
 labels = rng.integers(0, 3, (7, 9))
 fhdgpu.pairwise_force_histograms(labels, kind="labels", n_directions=6, force=["hybrid", 1], device="cuda")
 fhdgpu.pairwise_force_histograms([labels == 1, labels == 2], n_directions=6, device="cuda")
@@ -30,6 +37,7 @@ fhdgpu.relate([0, 0, 2, 2], [1, 1, 4, 5], force="hybrid", n_directions=6, device
 notched = [[0, 0], [9, 0], [4, 3], [9, 9]]
 fhdgpu.relate([[6, 3], [8, 3], [8, 5]], notched, kind="polygons", force=2, n_directions=6, device="cuda")
 
+# Distances and search.
 rows = rng.random((9, 36), np.float32)
 index = fhdgpu.Index(rows, fhdgpu.FHD(fhdgpu.Segments(3), n_directions=6).metric, device="cuda")
 index.search(rows, 2)

@@ -11,7 +11,7 @@ import pytest
 
 
 class Resources(NamedTuple):
-    """What one thread of a kernel needs."""
+    """This is what one thread of a kernel needs."""
 
     registers: int
     spilled_bytes: int
@@ -19,6 +19,7 @@ class Resources(NamedTuple):
 
 @functools.cache
 def _library():
+    """Load NVRTC, or skip the test if it is not installed."""
     found = [path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so*")]
     if not found:
         pytest.skip("NVRTC is not installed")

@@ -16,41 +16,48 @@ LABELS = RNG.integers(0, 3, (2, 6, 7))
 BOXES = np.array([[[0, 0, 2, 2], [4, 0, 6, 2]], [[0, 0, 2, 3], [1, 4, 3, 6]]], float)
 TRIANGLES = np.array([[[0, 0], [4, 0], [0, 4]], [[6, 0], [9, 0], [9, 4]]], float)
 IMAGES = np.stack([pictures.specimen(RNG, 12) for _ in range(2)]).astype(np.float32) / 255
-FEW = {"n_directions": 4}
+FEW_DIRECTIONS = {"n_directions": 4}
 
 
 def small_fhd(*layering, **settings):
-    return fhdgpu.FHD(*layering, **FEW, **settings)
+    """Return an FHD with few directions."""
+    return fhdgpu.FHD(*layering, **FEW_DIRECTIONS, **settings)
 
 
 def relation_values(relation):
+    """Return a few of a relation's arrays."""
     return [relation.above, relation.angle, relation.strength]
 
 
 def search(queries, rows, device, **options):
+    """Build an index of `rows`, and return the arrays of a search in it."""
     return list(fhdgpu.Index(rows, device=device).search(queries, 2, **options))
 
 
 @functools.cache
 def fitted_detector():
+    """Return a detector that knows the first image."""
     return fhdgpu.Detector(device="cpu").fit([IMAGES[0]], [0])
 
 
 def detect(scene, device):
+    """Return the masks of that detector's detections in a scene."""
     return [found.mask for found in fitted_detector().set_params(device=device).detect(scene)]
 
 
 def classify(vectors, queries, device):
+    """Fit a classifier of two classes, and return its probabilities for the queries."""
     classifier = Classifier(small_fhd(fhdgpu.Segments(2)), device=device)
     return classifier.fit(vectors, [0, 1] * 3).predict_proba(queries)
 
 
 def learn_views(a, b, device):
+    """Fit a detector on two views, and return one of its estimates."""
     detector = fhdgpu.Detector(device=device).fit([a, b], [0, 1])
     return np.array(detector.estimates_.most_distance)
 
 
-# Each call takes two arrays and a device. Beside it stand the two arrays.
+# Each entry is a function of two arrays and a device, and then those two arrays.
 CALLS = {
     "chi2_distances": (lambda a, b, device: fhdgpu.chi2_distances(a, b, device=device), ROWS),
     "chi2_kernel": (lambda a, b, device: fhdgpu.chi2_kernel(a, b[::2], device=device), ROWS),
@@ -71,27 +78,32 @@ CALLS = {
     ),
     "Index.vectors": (lambda a, b, device: fhdgpu.Index([a, b], device=device).vectors([7, 0]), ROWS),
     "Index.distances": (lambda a, b, device: fhdgpu.Index(a, device=device).distances(b), ROWS),
-    "force_histogram": (lambda a, b, device: fhdgpu.force_histogram(a, b, device=device, **FEW), MASKS),
+    "force_histogram": (
+        lambda a, b, device: fhdgpu.force_histogram(a, b, device=device, **FEW_DIRECTIONS),
+        MASKS,
+    ),
     "force_histogram of memberships": (
-        lambda a, b, device: fhdgpu.force_histogram(a, b, device=device, **FEW),
+        lambda a, b, device: fhdgpu.force_histogram(a, b, device=device, **FEW_DIRECTIONS),
         MASKS.astype(np.float16) / 2,
     ),
     "pairwise_force_histograms": (
-        lambda a, b, device: fhdgpu.pairwise_force_histograms([a, b], device=device, **FEW),
+        lambda a, b, device: fhdgpu.pairwise_force_histograms([a, b], device=device, **FEW_DIRECTIONS),
         MASKS,
     ),
     **{
         f"pairwise_force_histograms of {kind}": (
             lambda a, b, device, kind=kind: fhdgpu.pairwise_force_histograms(
-                [a, b], kind=kind, device=device, **FEW
+                [a, b], kind=kind, device=device, **FEW_DIRECTIONS
             ),
             data,
         )
         for kind, data in (("labels", LABELS), ("boxes", BOXES), ("polygons", TRIANGLES))
     },
-    "relate": (lambda a, b, device: fhdgpu.relate(a, b, device=device, **FEW).histogram, MASKS),
+    "relate": (lambda a, b, device: fhdgpu.relate(a, b, device=device, **FEW_DIRECTIONS).histogram, MASKS),
     "pairwise_relations": (
-        lambda a, b, device: relation_values(fhdgpu.pairwise_relations([a, b], device=device, **FEW)),
+        lambda a, b, device: relation_values(
+            fhdgpu.pairwise_relations([a, b], device=device, **FEW_DIRECTIONS)
+        ),
         MASKS,
     ),
     "volume_force_histogram": (
@@ -110,13 +122,21 @@ CALLS = {
         lambda a, b, device: fhdgpu.pairwise_volume_relations(a[None], device=device).strength,
         LABELS,
     ),
-    "relate of boxes": (lambda a, b, device: fhdgpu.relate(a, b, device=device, **FEW).degree(30), BOXES),
+    "relate of boxes": (
+        lambda a, b, device: fhdgpu.relate(a, b, device=device, **FEW_DIRECTIONS).degree(30),
+        BOXES,
+    ),
     "relation_table": (
-        lambda a, b, device: fhdgpu.relation_table([a, b], device=device, **FEW)["angle"].to_numpy(),
+        lambda a, b, device: fhdgpu.relation_table([a, b], device=device, **FEW_DIRECTIONS)[
+            "angle"
+        ].to_numpy(),
         MASKS,
     ),
-    "enlacement": (lambda a, b, device: fhdgpu.enlacement(a, b, device=device, **FEW), MASKS),
-    "interlacement": (lambda a, b, device: fhdgpu.interlacement(a, b, device=device, **FEW), MASKS),
+    "enlacement": (lambda a, b, device: fhdgpu.enlacement(a, b, device=device, **FEW_DIRECTIONS), MASKS),
+    "interlacement": (
+        lambda a, b, device: fhdgpu.interlacement(a, b, device=device, **FEW_DIRECTIONS),
+        MASKS,
+    ),
     "Relation": (lambda a, b, device: relation_values(fhdgpu.Relation(a)[1:]), ROWS),
     "find_objects": (lambda a, b, device: fhdgpu.find_objects(a, device=device), IMAGES),
     "mean_shift": (lambda a, b, device: fhdgpu.mean_shift(a, min_size=3, device=device), IMAGES),
@@ -150,6 +170,7 @@ CALLS = {
     "Detector.fit": (learn_views, IMAGES),
     "Detector.detect": (lambda a, b, device: detect(a, device), IMAGES),
 }
+# These return NumPy arrays even for arguments on a GPU.
 RETURN_TO_HOST = {
     "relation_table",
     "Classifier",
@@ -158,7 +179,9 @@ RETURN_TO_HOST = {
     "Index.distances",
     "Index.vectors",
 }
+# These take so long on the emulator that they are tested in fewer combinations.
 SLOW = {"Detector.detect", "Detector.fit"}
+# These ignore their second array.
 TAKE_ONE_ARRAY = {
     "pairwise_volume_force_histograms",
     "pairwise_volume_relations",
@@ -179,7 +202,9 @@ NOT_CALLED = {
 
 
 class Budget(NamedTuple):
-    """The most that one of `CALLS` may ask of the host, with its checks of values and any building of an index."""
+    """This is the most that one of `CALLS` may ask of the host, with its checks of values and any building of
+    an index.
+    """
 
     work: int  # launches and array operations
     synchronizations: int

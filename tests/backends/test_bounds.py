@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from fhdgpu.backends import DistanceFormula, Nearest, to_host
+from fhdgpu.backends import DistanceFormula, Nearest, to_host, use_device
+
+
+def check_near_pairs(backend, rng):
+    """Check that `near_pairs` lists exactly the pairs of random rows whose L1 distance is under a threshold."""
+    x, y = (rng.integers(0, 9, (count, 4)).astype(np.float32) for count in (40, 70))
+    heaps = np.full((40, 1), 10.5), np.zeros((40, 1), np.int64), np.zeros(40)
+    nearest = Nearest(*map(backend.to_device, heaps), 1)
+    l1 = DistanceFormula(False, np.array([0, 4]), np.ones(1))
+    i, j = map(to_host, backend.near_pairs(nearest, backend.to_device(x), backend.to_device(y), 0, l1))
+    assert sorted(i * 70 + j) == np.flatnonzero(abs(x[:, None] - y).sum(axis=2) < 10.5).tolist()
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(4, 4), (8, 8)])
@@ -12,12 +22,13 @@ def test_near_pairs_finds_every_pair_with_tiles_of_any_size(backend, rng, monkey
 
     monkeypatch.setitem(TUNING, "DISTANCE_ROWS", rows)
     monkeypatch.setitem(TUNING, "DISTANCE_COLUMNS", columns)
-    x, y = (rng.integers(0, 9, (count, 4)).astype(np.float32) for count in (40, 70))
-    heaps = np.full((40, 1), 10.5), np.zeros((40, 1), np.int64), np.zeros(40)
-    nearest = Nearest(*map(backend.to_device, heaps), 1)
-    l1 = DistanceFormula(False, np.array([0, 4]), np.ones(1))
-    i, j = map(to_host, backend.near_pairs(nearest, backend.to_device(x), backend.to_device(y), 0, l1))
-    assert sorted(i * 70 + j) == np.flatnonzero(abs(x[:, None] - y).sum(axis=2) < 10.5).tolist()
+    check_near_pairs(backend, rng)
+
+
+def test_near_pairs_that_overflow_their_list_are_all_found(gpu, rng, monkeypatch):
+    monkeypatch.setattr("fhdgpu.backends.cuda.bounds._MIN_CAPACITY", 1)
+    with use_device(gpu) as backend:
+        check_near_pairs(backend, rng)
 
 
 @pytest.mark.parametrize("length", [6, 600])

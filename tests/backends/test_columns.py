@@ -9,7 +9,7 @@ from fhdgpu.forces import lines_of
 
 
 def random_planes(backend, rng, n_images, n_planes, values):
-    """Objects of mixed sizes, and (planes, pixels) of those values."""
+    """Return a batch of objects of mixed sizes, and (planes, pixels) of random choices among `values`."""
     shapes = rng.integers(1, 12, (n_images, 2))
     planes = rng.choice(np.uint8(values), (n_planes, shapes.prod(axis=1).sum()))
     return Batch.of(backend.to_device(planes[0]), shapes), planes
@@ -25,9 +25,8 @@ def test_a_value_goes_to_the_equal_layer_that_holds_its_middle_pixel(backend, rn
     np.testing.assert_array_equal(
         by_level, np.where(planes[1] == OUTSIDE, OUTSIDE, np.digitize(planes[1], levels))
     )
-    for values, found in zip(
-        *(np.split(row, objects.offsets[1:-1]) for row in (planes[0], by_area)), strict=True
-    ):
+    boundaries = objects.offsets[1:-1]
+    for values, found in zip(np.split(planes[0], boundaries), np.split(by_area, boundaries), strict=True):
         inside = values != OUTSIDE
         expected = (rankdata(values[inside]) - 0.5) * n_layers // inside.sum()
         np.testing.assert_array_equal(found[inside], expected)
@@ -52,7 +51,7 @@ def test_repeated_maps_are_counted_as_if_each_were_listed(backend, rng):
         assert found[0, 0] == (in_rows**2).sum()
 
 
-def test_color_counts_beyond_32_bits_keep_their_shares(backend):
+def test_color_counts_beyond_32_bits_keep_their_proportions(backend):
     n_white = 1 << 20  # pixels of weight 2¹² each
     lab = np.full((3, n_white + 1024), 128, np.uint8)
     lab[0, :n_white] = 254

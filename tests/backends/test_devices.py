@@ -1,3 +1,5 @@
+"""Choosing a device, and sharing a job between batches and threads."""
+
 import multiprocessing
 import subprocess
 import sys
@@ -86,7 +88,7 @@ def test_cupy_arrays_come_back_as_cupy_arrays(cupy, rng):
         np.testing.assert_allclose(result.get(), call(given), rtol=1e-5)
 
 
-def test_pieces_cover_the_job_within_the_budget():
+def test_batches_cover_the_job_within_the_budget():
     assert split_into_batches([3, 3, 9, 1, 1, 4], 6) == [slice(0, 2), slice(2, 3), slice(3, 6)]
 
 

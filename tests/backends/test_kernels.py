@@ -38,7 +38,7 @@ REGISTER_CEILINGS = [
 
 
 class Variant(NamedTuple):
-    """A kernel as it was launched."""
+    """This is a kernel as it was launched."""
 
     file: str
     name: str
@@ -47,6 +47,7 @@ class Variant(NamedTuple):
 
     @property
     def register_ceiling(self):
+        """Return the most registers that this variant may use on sm_90."""
         for name, defines, ceiling in REGISTER_CEILINGS:
             if name == self.name and defines.items() <= set(self.defines):
                 return ceiling

@@ -5,25 +5,24 @@ import pytest
 from skimage import data
 
 import fhdgpu
-from fhdgpu.backends import DistanceFormula, Nearest, to_host
 from tests import pictures
 from tests.conftest import EMULATED
 
 
 @pytest.fixture
 def samples(rng):
+    """Return images with every kind of background, an empty one, and masked ones of awkward shapes."""
     photo = data.astronaut()[::8, ::10]
-    card = np.where(
-        pictures.disk((45, 41), 20, 20, 12)[..., None], pictures.patches(rng, 45, 41), (40, 150, 60)
-    )
+    disk = pictures.disk((45, 41), 20, 20, 12)
+    on_green_card = np.where(disk[..., None], pictures.patches(rng, 45, 41), (40, 150, 60)).astype(np.uint8)
     framed = np.pad(pictures.specimen(rng, 44), ((1, 1), (1, 1), (0, 0)), constant_values=255)
     shaded = pictures.specimen(rng, 36) // 2 + np.linspace(20, 90, 36, dtype=np.uint8)[:, None]
-    whole = [pictures.patches(rng, *shape) for shape in [(1, 1), (1, 40), (255, 2), (2, 256), (257, 3)]]
-    return [
-        photo, card.astype(np.uint8), framed, shaded, pictures.blobs(rng, (40, 40), 0.2), np.zeros((5, 5), np.uint8),
-        fhdgpu.Masked(photo, pictures.blobs(rng, photo.shape[:2], 0.6)),
-        *(fhdgpu.Masked(image, np.ones(image.shape[:2], bool)) for image in whole),
-    ]  # fmt: skip
+    thin = [pictures.patches(rng, *shape) for shape in [(1, 1), (1, 40), (255, 2), (2, 256), (257, 3)]]
+    silhouette = pictures.blobs(rng, (40, 40), 0.2)
+    empty = np.zeros((5, 5), np.uint8)
+    masked = [fhdgpu.Masked(photo, pictures.blobs(rng, photo.shape[:2], 0.6))]
+    masked += [fhdgpu.Masked(image, np.ones(image.shape[:2], bool)) for image in thin]
+    return [photo, on_green_card, framed, shaded, silhouette, empty, *masked]
 
 
 @pytest.mark.parametrize(
@@ -39,14 +38,15 @@ def samples(rng):
     ],
     ids=repr,
 )
-def test_vectors_are_equal_to_the_bit(device, samples, fhd):
+def test_vectors_are_equal_to_the_bit(gpu, samples, fhd):
     expected = fhd.set_params(device="cpu", on_empty="zeros", n_jobs=1).transform(samples)
     assert expected.any(axis=1).sum() == len(samples) - 1
-    np.testing.assert_array_equal(fhd.set_params(device=device, n_jobs=2).transform(samples), expected)
+    np.testing.assert_array_equal(fhd.set_params(device=gpu, n_jobs=2).transform(samples), expected)
 
 
 def test_a_batch_on_the_gpu_stays_there_and_takes_no_more_launches_than_one_image(cupy, emulated, rng):
-    batch, launches = np.stack([pictures.specimen(rng, 24) for _ in range(5)]), []
+    batch = np.stack([pictures.specimen(rng, 24) for _ in range(5)])
+    launches = []
     for count in (1, 5):
         emulated.kernels.launched.clear()
         emulated.arrays.downloads.clear()
@@ -70,37 +70,23 @@ def test_a_batch_larger_than_the_gpus_memory_is_done_in_parts(limit_gpu_memory, 
 
 
 @pytest.mark.parametrize("force", [1.5, "hybrid"])
-def test_long_ragged_outlines_give_the_cpus_forces(device, rng, force):
-    """They exceed what the kernel chains at a time, and its rows in shared memory."""
+def test_long_ragged_contours_give_the_cpus_forces(gpu, rng, force):
+    """They exceed the kernel's hash table, and its rows of scratch in shared memory."""
     a = rng.random((300, 14)) > 0.5
     b = ~a & (rng.random(a.shape) > 0.2)
-    found, expected = (
-        fhdgpu.force_histogram(a, b, n_directions=12, force=force, device=d) for d in (device, "cpu")
-    )
+    expected = fhdgpu.force_histogram(a, b, n_directions=12, force=force, device="cpu")
+    found = fhdgpu.force_histogram(a, b, n_directions=12, force=force, device=gpu)
     np.testing.assert_allclose(found, expected, rtol=1e-12)
-
-
-def test_near_pairs_that_overflow_their_room_are_all_found(backend, rng, monkeypatch):
-    monkeypatch.setattr("fhdgpu.backends.cuda.bounds._MIN_CAPACITY", 1)
-    x, y = (rng.integers(0, 9, (count, 4)).astype(np.float32) for count in (40, 70))
-    heaps = np.full((40, 1), 10.5), np.zeros((40, 1), np.int64), np.zeros(40)
-    nearest, l1 = (
-        Nearest(*map(backend.to_device, heaps), 1),
-        DistanceFormula(False, np.array([0, 4]), np.ones(1)),
-    )
-    i, j = map(to_host, backend.near_pairs(nearest, backend.to_device(x), backend.to_device(y), 0, l1))
-    assert sorted(i * 70 + j) == np.flatnonzero(abs(x[:, None] - y).sum(axis=2) < 10.5).tolist()
 
 
 @pytest.mark.skipif(EMULATED, reason="needs a GPU")
 def test_work_is_ordered_on_cupys_current_stream(cupy, rng):
-    images, fhd = np.stack([pictures.specimen(rng, 48) for _ in range(9)]), fhdgpu.FHD()
+    images = np.stack([pictures.specimen(rng, 48) for _ in range(9)])
+    fhd = fhdgpu.FHD()
     with cupy.cuda.Stream(non_blocking=True):
-        source, given, busy = (
-            cupy.asarray(images),
-            cupy.zeros(images.shape, np.uint8),
-            cupy.ones((8192, 8192), np.float32),
-        )
+        source = cupy.asarray(images)
+        given = cupy.zeros(images.shape, np.uint8)
+        busy = cupy.ones((8192, 8192), np.float32)
         for _ in range(2):  # compiling, the first time, would wait for the stream
             given.fill(0)
             busy @ busy @ busy

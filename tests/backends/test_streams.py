@@ -20,7 +20,7 @@ QUICK = CALLS.keys() - SLOW
 
 
 class CupyCaller:
-    """A program that keeps its arrays in CuPy, on one GPU and on a stream of its own."""
+    """This is a program that keeps its arrays in CuPy, on one GPU and on a stream of its own."""
 
     def __init__(self, cupy, torch, gpu):
         if gpu >= cupy.cuda.runtime.getDeviceCount():
@@ -49,17 +49,19 @@ class CupyCaller:
             return self.cupy.asarray(values).copy()
 
     def overwrite(self, array):
+        """Start overwriting an array with zeros."""
         with array.device:
             array[...] = 0
 
     def read(self, array):
+        """Check that an array is of this library and on this GPU, and return its values."""
         assert (type(array), array.device.id) == (self.cupy.ndarray, self.gpu)
         with array.device:
             return array.get()
 
 
 class TorchCaller(CupyCaller):
-    """The same program in PyTorch."""
+    """This is the same program in PyTorch."""
 
     def new_stream(self):
         return self.torch.cuda.Stream(self.gpu)
@@ -80,15 +82,18 @@ class TorchCaller(CupyCaller):
 
 @pytest.fixture
 def new_caller(cupy, cuda_torch):
+    """Return a function that makes a caller for `"cupy"` or `"torch"` on a GPU."""
     return lambda library, gpu=0: {"cupy": CupyCaller, "torch": TorchCaller}[library](cupy, cuda_torch, gpu)
 
 
 def as_list(result):
+    """Return a call's result as a list of arrays."""
     return result if isinstance(result, list) else [result]
 
 
 @functools.cache
 def expected_of(name):
+    """Return the results of one of `CALLS` for host arrays on the CPU."""
     call, (a, b) = CALLS[name]
     return as_list(call(a, b, "cpu"))
 
@@ -136,9 +141,8 @@ def test_arguments_may_differ_in_library_and_gpu(new_caller, name, first, second
 
 @pytest.mark.parametrize("name", sorted(QUICK))
 def test_calls_on_side_streams_share_no_tables_and_leave_the_default_stream_free(new_caller, name):
-    default = (
-        emulator.streams.Stream.null.queue
-    )  # beside a real GPU it stays idle, and only the results are checked
+    # With a real GPU the emulator's queue stays idle, and only the results are checked.
+    default = emulator.streams.Stream.null.queue
     before = default.clock()
     for library in ("cupy", "torch"):
         with new_caller(library).working() as caller:

@@ -1,3 +1,5 @@
+"""The counts of pixel pairs between layers equal those of the definition."""
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from tests import oracles
 
 
 def counts_of(backend, maps, n_layers, n):
+    """Return a backend's `layer_counts` of some label maps in `n` directions, on the host."""
     batch = Batch.of(backend.to_device(np.concatenate([m.ravel() for m in maps])), [m.shape for m in maps])
     return to_host(backend.layer_counts(batch, n_layers, lines_of(n)))
 

@@ -1,3 +1,5 @@
+"""Public calls accept real PyTorch tensors, and work in a data loader's processes."""
+
 import numpy as np
 import pytest
 

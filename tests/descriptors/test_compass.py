@@ -55,9 +55,9 @@ def test_the_distance_is_l1_over_255_times_the_width(device, rng):
     np.testing.assert_allclose(found.distances, np.sort(expected), rtol=1e-5)
 
 
-def test_devices_give_the_same_bytes(device, rng):
+def test_devices_give_the_same_bytes(gpu, rng):
     images = [rng.integers(0, 256, (*shape, 4), np.uint8) for shape in [(19, 23), (2, 40), (30, 1)]]
-    assert np.array_equal(Compass(device=device).transform(images), Compass(device="cpu").transform(images))
+    assert np.array_equal(Compass(device=gpu).transform(images), Compass(device="cpu").transform(images))
 
 
 def test_rotating_scaling_and_mirroring_change_far_less_than_another_object_does():

@@ -35,10 +35,10 @@ def test_every_column_has_a_name_of_its_own(rng, fhd):
 
 
 @pytest.mark.parametrize("n_directions", [16, 12])
-def test_a_device_gives_the_bits_of_the_cpu(device, rng, n_directions):
+def test_a_gpu_gives_the_bits_of_the_cpu(gpu, rng, n_directions):
     images = [lopsided(rng)]
     expected = FHD(n_directions=n_directions, device="cpu").transform(images)
-    np.testing.assert_array_equal(FHD(n_directions=n_directions, device=device).transform(images), expected)
+    np.testing.assert_array_equal(FHD(n_directions=n_directions, device=gpu).transform(images), expected)
 
 
 @pytest.mark.parametrize("n_directions", [16, 8, 36])

@@ -1,4 +1,5 @@
-"""Arrays that refuse what CuPy's refuse: host arrays as operands, silent conversion, and other methods.
+"""The emulator's device arrays, which refuse what CuPy's refuse: host arrays as operands, silent conversion
+to NumPy, and methods that CuPy lacks.
 
 Every call is counted, and checked against the devices and streams of its arrays.
 """
@@ -52,10 +53,13 @@ _METHODS = (
 
 
 class OutOfMemoryError(MemoryError):
+    """An array is larger than `memory_limit`."""
+
     pass
 
 
 def to_numpy(value):
+    """Replace the device arrays in an argument by their NumPy values, and refuse host arrays."""
     if isinstance(value, ndarray):
         return value.host
     if isinstance(value, np.ndarray):
@@ -64,6 +68,7 @@ def to_numpy(value):
 
 
 def _arrays_in(value):
+    """Return the device arrays in an argument, searching within tuples and lists."""
     if isinstance(value, tuple | list):
         return [array for part in value for array in _arrays_in(part)]
     return [value] if isinstance(value, ndarray) else []
@@ -83,14 +88,17 @@ def _part_written(array, index):
 
 
 def on_device(function, name=None):
-    """Turn a NumPy function into CuPy's."""
+    """Wrap a NumPy function so that it takes and returns device arrays, and is counted and checked as a
+    kernel.
+    """
     name = name or function.__name__
 
     def call(*args, **options):
-        if name == "__getitem__" and all(
-            isinstance(part, int | np.integer) for part in np.index_exp[args[1]]
-        ):
-            args = (args[0], (*np.index_exp[args[1]], ...))  # CuPy gives a view of one element
+        """Compute with NumPy, then report which arrays were read and written."""
+        if name == "__getitem__":
+            index = np.index_exp[args[1]]
+            if all(isinstance(part, int | np.integer) for part in index):
+                args = (args[0], (*index, ...))  # CuPy gives a view of one element, not a scalar.
         with np.errstate(all="ignore"):
             result = function(*to_numpy(args), **{key: to_numpy(value) for key, value in options.items()})
         if result is NotImplemented:
@@ -105,7 +113,7 @@ def on_device(function, name=None):
         elif isinstance(result, tuple):
             result = writes = tuple(map(ndarray, result))
         elif reads and (result.size == 0 == reads[0].size or np.may_share_memory(result, reads[0].host)):
-            return ndarray(np.asarray(result), reads[0].memory)
+            return ndarray(np.asarray(result), reads[0].memory)  # A view costs no work.
         else:
             result = ndarray(np.asarray(result))
             writes = [result]
@@ -121,7 +129,7 @@ def on_device(function, name=None):
 
 
 class ndarray:
-    """A device array. `host` holds its values, and `memory` is the allocation that it is a view of."""
+    """This is a device array. `host` holds its values, and `memory` is the allocation that it is a view of."""
 
     __array_priority__ = 100
 
@@ -133,14 +141,17 @@ class ndarray:
 
     @property
     def device(self):
+        """Return the device that holds the array."""
         return streams.Device(self.memory.device)
 
     @property
     def T(self):
+        """Return a transposed view."""
         return ndarray(self.host.T, self.memory)
 
     @property
     def real(self):
+        """Return a view of the real parts."""
         return ndarray(self.host.real, self.memory)
 
     def __array__(self, *args, **options):
@@ -173,6 +184,7 @@ class ndarray:
         return self.host.copy()
 
     def set(self, host, stream=None):
+        """Upload a host array into this one, on `stream` or the current stream."""
         is_alike = isinstance(host, np.ndarray) and (host.dtype, host.shape) == (self.dtype, self.shape)
         if not (is_alike and self.flags.c_contiguous):
             raise TypeError("`set` takes a NumPy array of the same type and shape.")
@@ -225,6 +237,7 @@ def empty(shape, dtype=float):
 
 
 def asarray(data):
+    """Return `data` as an array on the current device, uploading or copying it if needed."""
     if isinstance(data, ndarray):
         return data if data.memory.device == streams.current_device() else data.copy()
     uploaded = ndarray(np.array(data))

@@ -19,14 +19,10 @@ extern "C" emulator::Index threadIdx, blockIdx;
 
 namespace emulator {
 namespace {
-enum Kind {
-    READ,
-    WRITE,
-    ATOMIC_READ,
-    ATOMIC_WRITE
-};
+enum Kind { READ, WRITE, ATOMIC_READ, ATOMIC_WRITE };
 const char* const KIND_NAMES[] = {"read", "write", "volatile read", "atomic or volatile write"};
 
+// When, by which thread and by which instruction memory was accessed.
 struct Access {
     uint32_t time;  // zero if there was none
     uint32_t thread : 10;
@@ -48,15 +44,20 @@ struct Shadow {
 };
 
 std::vector<Shadow> shadows;
-Library library;
+LibraryRange library;
 
 // Time advances whenever a block starts or a barrier opens.
-uint32_t now, block_start, block_barrier_time, warp_barrier_times[MAX_THREADS / 32];
+uint32_t now;
+uint32_t block_start;
+uint32_t block_barrier_time;  // when the block's last barrier opened
+uint32_t warp_barrier_times[MAX_THREADS / 32];
 
+// Return whether the running block made an access.
 bool in_this_block(Access access) {
     return access.time >= block_start;
 }
 
+// Return whether an earlier access is ordered before whatever the running thread does now.
 bool happens_before(Access earlier) {
     if (!in_this_block(earlier)) {
         return false;
@@ -68,17 +69,20 @@ bool happens_before(Access earlier) {
     return earlier.thread / 32 == warp && earlier.time < warp_barrier_times[warp];
 }
 
-// Each block has shared memory of its own, so other blocks' accesses to it do not count.
-bool counts(const Shadow& shadow, Access access) {
+// Return whether an access was made to this memory. Each block has shared memory of its own, so other blocks'
+// accesses to it do not count.
+bool is_relevant(const Shadow& shadow, Access access) {
     return shadow.shared ? in_this_block(access) : access.time != 0;
 }
 
+// Return whether an access may be simultaneous with whatever the running thread does now.
 bool is_concurrent(const Shadow& shadow, Access access) {
-    return counts(shadow, access) && !happens_before(access);
+    return is_relevant(shadow, access) && !happens_before(access);
 }
 
-// A new access replaces one that happens before it. Among concurrent accesses, two from different warps, or
-// else from different threads, stand for all: whatever races with any of them races with one of the two.
+// Record an access in one of a cell's two slots for its kind. A new access replaces one that happens before
+// it. Among concurrent accesses, two from different warps, or else from different threads, stand for all:
+// whatever races with any of them races with one of the two.
 void remember(const Shadow& shadow, Access (&kept)[2], Access access) {
     if (!is_concurrent(shadow, kept[0])) {
         kept[0] = access;
@@ -89,12 +93,14 @@ void remember(const Shadow& shadow, Access (&kept)[2], Access access) {
     }
 }
 
+// Return whether concurrent accesses of these two kinds are a race.
 constexpr bool conflict(int one, int other) {
     const bool either_writes = one == WRITE || one == ATOMIC_WRITE || other == WRITE || other == ATOMIC_WRITE;
     const bool both_atomic = one >= ATOMIC_READ && other >= ATOMIC_READ;
     return either_writes && !both_atomic;
 }
 
+// Check the running thread's access to one granule against the earlier ones, and record it.
 template <Kind KIND>
 void check_cell(const Shadow& shadow, Cell& cell, uintptr_t code) {
     if (shadow.shared && (KIND == READ || KIND == ATOMIC_READ)) {
@@ -124,7 +130,7 @@ void check_cell(const Shadow& shadow, Cell& cell, uintptr_t code) {
 }
 
 // Make the granules small enough for an access that covers only part of one.
-void refine(Shadow& shadow, unsigned granule_bits) {
+void refine_granules(Shadow& shadow, unsigned granule_bits) {
     const size_t count = (shadow.region.size >> granule_bits) + 1;
     Cell* cells = (Cell*)calloc(count, sizeof(Cell));
     if (shadow.cells) {
@@ -137,6 +143,8 @@ void refine(Shadow& shadow, unsigned granule_bits) {
     shadow.granule_bits = granule_bits;
 }
 
+// Check an access to `size` bytes: it must be to a local variable, a constant, shared memory or one of the
+// kernel's arrays.
 template <Kind KIND>
 void check(const void* pointer, size_t size, void* return_address) {
     const uintptr_t address = (uintptr_t)pointer;
@@ -157,7 +165,7 @@ void check(const void* pointer, size_t size, void* return_address) {
         }
         const unsigned granule_bits = std::min<unsigned>(__builtin_ctzl(offset | size), shadow.granule_bits);
         if (!shadow.cells || granule_bits < shadow.granule_bits) {
-            refine(shadow, granule_bits);
+            refine_granules(shadow, granule_bits);
         }
         for (size_t i = offset >> granule_bits; i < (offset + size) >> granule_bits; ++i) {
             check_cell<KIND>(shadow, shadow.cells[i], code);
@@ -174,7 +182,7 @@ void check(const void* pointer, size_t size, void* return_address) {
 }
 }  // namespace
 
-void begin_launch(const Launch& launch, Library given_library) {
+void begin_launch(const Launch& launch, LibraryRange given_library) {
     library = given_library;
     now = 0;
     std::fill(std::begin(warp_barrier_times), std::end(warp_barrier_times), 0);
@@ -194,7 +202,8 @@ void end_launch() {
 }
 
 void begin_block() {
-    block_start = block_barrier_time = ++now;
+    block_start = ++now;
+    block_barrier_time = now;
 }
 void order_block() {
     block_barrier_time = ++now;
@@ -209,6 +218,8 @@ void note_atomic(const void* address, size_t size) {
     check<ATOMIC_WRITE>(address, size, __builtin_return_address(0));
 }
 
+// The functions that -fsanitize=thread calls before each access, and those that -fsanitize=undefined calls on
+// a fault.
 #define HOOK(name, kind, size)                                   \
     void __tsan_##name##size(const void* address) {              \
         check<kind>(address, size, __builtin_return_address(0)); \

@@ -58,16 +58,19 @@ def source_lines(library, code_offset):
 
 @functools.cache
 def _read(name):
+    """Return the text of one of the emulator's C++ files."""
     return (FOLDER / name).read_text()
 
 
 @functools.cache
 def _runtime():
+    """Return the path of the library with the scheduler and the memory checker, building it if needed."""
     text = "\n".join(map(_read, ["runtime.h", "fibers.cpp", "checker.cpp"]))
     return _build(text, ["-std=c++17", "-O2", "-fno-semantic-interposition", "-U_FORTIFY_SOURCE"], [])
 
 
 def _build(text, flags, libraries):
+    """Compile C++ source into a shared library that is cached by its content, and return its path."""
     key = repr((text, flags, [library.name for library in libraries]))
     path = CACHE / f"{hashlib.sha1(key.encode()).hexdigest()}.so"
     if path.exists():

@@ -25,7 +25,7 @@ _PLUMBING = (
 
 @dataclass
 class Counts:
-    """What a block of code did. Each entry names a call and the line that made it.
+    """This lists what a block of code did. Each entry names a call and the line that made it.
 
     Attributes
     ----------
@@ -48,7 +48,7 @@ class Counts:
 
     @property
     def work(self):
-        """The number of launches and array operations together."""
+        """Return the number of launches and array operations together."""
         return len(self.launches) + len(self.operations)
 
     def assert_within(self, *, work, synchronizations, uploads):

@@ -40,11 +40,13 @@ UNCHECKED static void describe(char*& text) {
     *text++ = '\n';
 }
 
+// Append the types of all of a kernel's parameters.
 template <typename... Parameters>
 UNCHECKED static void describe(void (*)(Parameters...), char* text) {
     (describe<Parameters>(text), ...);
 }
 
+// Call a kernel, given a pointer to each of its arguments.
 template <typename... Parameters, size_t... POSITIONS>
 UNCHECKED static void call(
     void (*kernel)(Parameters...), void** arguments, std::index_sequence<POSITIONS...>) {
@@ -56,6 +58,7 @@ UNCHECKED static void call(void (*kernel)(Parameters...), void** arguments) {
     call(kernel, arguments, std::index_sequence_for<Parameters...>());
 }
 
+// Offer a value of up to 8 bytes to the warp, and return the one that `lane` offers.
 template <typename T>
 static T exchange(T value, unsigned lane) {
     uint64_t bits = 0;
@@ -65,6 +68,7 @@ static T exchange(T value, unsigned lane) {
     return value;
 }
 
+// Read and write memory unseen by the checker.
 template <typename T>
 UNCHECKED __attribute__((noipa)) static T load(const T* address) {
     return *address;
@@ -86,15 +90,18 @@ static T update(T* address, Change change) {
 }
 }  // namespace emulator
 
-#define EXPORT(name)                                                                                       \
-    extern "C" void describe_##name(char* text) {                                                          \
-        emulator::describe(name, text);                                                                    \
-    }                                                                                                      \
-    extern "C" UNCHECKED void launch_##name(emulator::Launch* launch) {                                    \
-        const emulator::Library library{(uintptr_t)__ehdr_start, (uintptr_t)__bss_start, (uintptr_t)_end}; \
-        emulator::run(*launch, [](void** arguments) { emulator::call(name, arguments); }, library);        \
+// Define the two functions by which kernels.py learns a kernel's parameter types and launches it.
+#define EXPORT(name)                                                                                \
+    extern "C" void describe_##name(char* text) {                                                   \
+        emulator::describe(name, text);                                                             \
+    }                                                                                               \
+    extern "C" UNCHECKED void launch_##name(emulator::Launch* launch) {                             \
+        const emulator::LibraryRange library{                                                       \
+            (uintptr_t)__ehdr_start, (uintptr_t)__bss_start, (uintptr_t)_end};                      \
+        emulator::run(*launch, [](void** arguments) { emulator::call(name, arguments); }, library); \
     }
 
+// Barriers, votes and shuffles. Their masks are ignored, since all lanes must take part.
 static void __syncthreads() {
     emulator::block_barrier(0);
 }
@@ -123,6 +130,7 @@ T __shfl_up_sync(unsigned, T value, unsigned by) {
     return emulator::exchange(value, threadIdx.x % 32 - (threadIdx.x % 32 >= by ? by : 0));
 }
 
+// Atomic operations.
 template <typename T>
 T atomicAdd(T* at, T value) {
     return emulator::update(at, [=](T old) { return old + value; });
@@ -150,6 +158,7 @@ T atomicCAS(T* at, T expected, T value) {
     return emulator::update(at, [=](T old) { return old == expected ? value : old; });
 }
 
+// Bit operations and explicitly rounded arithmetic.
 static int __clz(unsigned word) {
     return word ? __builtin_clz(word) : 32;
 }
@@ -190,6 +199,7 @@ static float __fmaf_rn(float a, float b, float c) {
     return flushed(std::fma(a, b, c));
 }
 
+// Operations on the bytes and halves of a word.
 static unsigned byte_of(uint64_t bytes, int place) {
     return bytes >> 8 * place & 255;
 }

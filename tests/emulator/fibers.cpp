@@ -14,122 +14,134 @@ emulator::Index threadIdx, blockIdx, blockDim, gridDim;
 namespace emulator {
 namespace {
 // A point at which the threads of a block or a warp wait for each other.
-struct Meeting {
-    unsigned waiting, alive, round;
-    unsigned votes, verdict;
-    unsigned barriers;  // how many of the waiting threads came for a barrier, which also orders memory
+struct Barrier {
+    unsigned waiting;     // the threads that have arrived
+    unsigned alive;       // the threads that have not returned from the kernel
+    unsigned round;       // how often it has opened
+    unsigned votes;       // the sum of the waiting threads' votes
+    unsigned last_votes;  // that sum when it last opened
+    unsigned n_ordering;  // how many of the waiting threads came for __syncwarp, which also orders memory
 };
 
+// The registers that __builtin_setjmp saves.
 struct Context {
     void* registers[5];
 };
 
+// One thread of a block, with its own stack.
 struct Fiber {
     Context context;
     bool finished;
-    const Meeting* meeting;  // it cannot go on while this is in `round`
+    const Barrier* barrier;  // it cannot go on while this is in `round`
     unsigned round;
-    unsigned exchanges;
-    uint64_t offered[2];  // exchanges alternate between the two, so that each needs only one meeting
+    unsigned exchanges;   // how many warp exchanges it has made
+    uint64_t offered[2];  // exchanges alternate between the two, so that each needs only one barrier
 };
 
 char stacks[MAX_THREADS][STACK_BYTES];
 Fiber fibers[MAX_THREADS];
 unsigned n_fibers;
-Context scheduler, launcher;
-Meeting block, warps[MAX_THREADS / 32];
+Context scheduler;  // to which a fiber returns when it must wait
+Context launcher;   // to which a failure returns
+Barrier block;
+Barrier warps[MAX_THREADS / 32];
 Launch* launch;
 uintptr_t library_start;
 void (*body)(void**);
 
-// Unlike swapcontext, these make no system call.
+// Jump to a saved context, or save the present one first. Unlike swapcontext, these make no system call.
 __attribute__((noinline, noreturn)) void resume(Context& context) {
     __builtin_longjmp(context.registers, 1);
 }
-__attribute__((noipa)) void pass(Context& from, Context& to) {
+__attribute__((noipa)) void switch_context(Context& from, Context& to) {
     if (!__builtin_setjmp(from.registers)) {
         resume(to);
     }
 }
 
-void release_if_full(Meeting& meeting) {
-    if (meeting.waiting < meeting.alive || !meeting.waiting) {
+// Open a barrier if all threads that are still alive have arrived.
+void release_if_full(Barrier& barrier) {
+    if (barrier.waiting < barrier.alive || !barrier.waiting) {
         return;
     }
-    if (meeting.barriers && meeting.barriers != meeting.waiting) {
+    if (barrier.n_ordering && barrier.n_ordering != barrier.waiting) {
         fail(0, 0, "the lanes of a warp wait at different calls");
     }
-    if (&meeting == &block) {
+    if (&barrier == &block) {
         order_block();
-    } else if (meeting.barriers) {
-        order_warp(&meeting - warps);
+    } else if (barrier.n_ordering) {
+        order_warp(&barrier - warps);
     }
-    meeting.waiting = 0;
-    meeting.barriers = 0;
-    meeting.verdict = std::exchange(meeting.votes, 0);
-    ++meeting.round;
+    barrier.waiting = 0;
+    barrier.n_ordering = 0;
+    barrier.last_votes = std::exchange(barrier.votes, 0);
+    ++barrier.round;
 }
 
-unsigned meet(Meeting& meeting, unsigned vote) {
+// Wait until a barrier opens, and return the sum of the votes of all threads that waited.
+unsigned wait_at(Barrier& barrier, unsigned vote) {
     Fiber& fiber = fibers[threadIdx.x];
-    fiber.meeting = &meeting;
-    fiber.round = meeting.round;
-    ++meeting.waiting;
-    meeting.votes += vote;
-    release_if_full(meeting);
+    fiber.barrier = &barrier;
+    fiber.round = barrier.round;
+    ++barrier.waiting;
+    barrier.votes += vote;
+    release_if_full(barrier);
     let_others_run();
-    fiber.meeting = nullptr;
-    return meeting.verdict;
+    fiber.barrier = nullptr;
+    return barrier.last_votes;
 }
 
-Meeting& own_warp() {
+// Return the barrier of the running thread's warp.
+Barrier& own_warp() {
     return warps[threadIdx.x / 32];
 }
 
-// A fiber serves the same thread of every block.
-void serve() {
+// Run the kernel again and again, as the same thread of every block.
+void run_fiber() {
     while (true) {
         let_others_run();
         body(launch->arguments);
         fibers[threadIdx.x].finished = true;
-        for (Meeting* meeting : {&block, &own_warp()}) {
-            --meeting->alive;
-            release_if_full(*meeting);
+        for (Barrier* barrier : {&block, &own_warp()}) {
+            --barrier->alive;
+            release_if_full(*barrier);
         }
     }
 }
 
+// Start a fiber on its own stack, and let it run until it first yields.
 __attribute__((noipa)) void create_fiber(unsigned thread) {
     static ucontext_t context;
     threadIdx.x = thread;
     getcontext(&context);
     context.uc_stack = {stacks[thread], 0, STACK_BYTES};
-    makecontext(&context, serve, 0);
+    makecontext(&context, run_fiber, 0);
     if (!__builtin_setjmp(scheduler.registers)) {
         setcontext(&context);
     }
 }
 
+// Run the block blockIdx to its end, by resuming in turn each fiber that is not waiting.
 void run_block() {
     const unsigned count = blockDim.x;
     block = {0, count};
     for (unsigned thread = 0; thread < count; ++thread) {
         warps[thread / 32] = {0, 32};
         fibers[thread].finished = false;
-        fibers[thread].meeting = nullptr;
+        fibers[thread].barrier = nullptr;
         fibers[thread].exchanges = 0;
     }
     begin_block();
     while (block.alive) {
         bool progress = false;
-        for (unsigned turn = 0; turn < count; ++turn) {
-            threadIdx.x = launch->backward ? count - 1 - turn : turn;
+        for (unsigned i = 0; i < count; ++i) {
+            threadIdx.x = launch->backward ? count - 1 - i : i;
             Fiber& fiber = fibers[threadIdx.x];
-            if (fiber.finished || (fiber.meeting && fiber.meeting->round == fiber.round)) {
+            if (fiber.finished || (fiber.barrier && fiber.barrier->round == fiber.round)) {
                 continue;
             }
             progress = true;
-            pass(scheduler, fiber.context);
+            switch_context(scheduler, fiber.context);
         }
         if (!progress) {
             fail(0, 0, "its threads wait at different barriers");
@@ -137,6 +149,7 @@ void run_block() {
     }
 }
 
+// Run all blocks. `fail` jumps back to the start of this function, which then returns.
 __attribute__((noipa)) void run_grid() {
     if (__builtin_setjmp(launcher.registers)) {
         return;
@@ -145,15 +158,15 @@ __attribute__((noipa)) void run_grid() {
         create_fiber(n_fibers++);
     }
     const unsigned count = gridDim.x * gridDim.y;
-    for (unsigned turn = 0; turn < count; ++turn) {
-        const unsigned number = launch->backward ? count - 1 - turn : turn;
+    for (unsigned i = 0; i < count; ++i) {
+        const unsigned number = launch->backward ? count - 1 - i : i;
         blockIdx = {number % gridDim.x, number / gridDim.x, 0};
         run_block();
     }
 }
 }  // namespace
 
-void run(Launch& given_launch, void (*given_body)(void**), Library library) {
+void run(Launch& given_launch, void (*given_body)(void**), LibraryRange library) {
     launch = &given_launch;
     body = given_body;
     library_start = library.start;
@@ -182,20 +195,20 @@ bool is_on_a_stack(uintptr_t address) {
 }
 
 void let_others_run() {
-    pass(fibers[threadIdx.x].context, scheduler);
+    switch_context(fibers[threadIdx.x].context, scheduler);
 }
 
 unsigned block_barrier(unsigned vote) {
-    return meet(block, vote);
+    return wait_at(block, vote);
 }
 
 void warp_barrier() {
-    ++own_warp().barriers;
-    meet(own_warp(), 0);
+    ++own_warp().n_ordering;
+    wait_at(own_warp(), 0);
 }
 
 unsigned warp_vote(unsigned vote) {
-    return meet(own_warp(), vote);
+    return wait_at(own_warp(), vote);
 }
 
 uint64_t warp_exchange(uint64_t value, unsigned lane) {
@@ -203,8 +216,8 @@ uint64_t warp_exchange(uint64_t value, unsigned lane) {
     Fiber& fiber = fibers[threadIdx.x];
     const unsigned slot = fiber.exchanges++ % 2;
     fiber.offered[slot] = value;
-    meet(own_warp(), 1);
-    if (own_warp().verdict != 32) {
+    wait_at(own_warp(), 1);
+    if (own_warp().last_votes != 32) {
         fail(code, 0, "a warp exchange that not all 32 lanes take part in");
     }
     return fibers[threadIdx.x / 32 * 32 + lane].offered[slot];

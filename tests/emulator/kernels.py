@@ -23,6 +23,8 @@ class KernelError(AssertionError):
 
 
 class Region(ctypes.Structure):
+    """This describes an array that a kernel may access. `Region` in runtime.h has the same layout."""
+
     _fields_ = (
         ("start", ctypes.c_size_t),
         ("size", ctypes.c_size_t),
@@ -32,10 +34,14 @@ class Region(ctypes.Structure):
 
 
 class Failure(ctypes.Structure):
+    """This says why a launch was stopped. `Failure` in runtime.h has the same layout."""
+
     _fields_ = (("message", ctypes.c_char * 256), ("code_offsets", ctypes.c_size_t * 2))
 
 
 class Launch(ctypes.Structure):
+    """This describes a launch to the scheduler. `Launch` in runtime.h has the same layout."""
+
     _fields_ = (
         ("blocks_x", ctypes.c_uint),
         ("blocks_y", ctypes.c_uint),
@@ -49,6 +55,8 @@ class Launch(ctypes.Structure):
 
 
 class Parameter(NamedTuple):
+    """This is the type of one of a kernel's parameters."""
+
     access: str  # "r" for a pointer to const, "w" for another pointer, "-" for a value
     type_code: str  # as NumPy writes it
 
@@ -57,14 +65,21 @@ class Parameter(NamedTuple):
 
 
 class RawModule:
+    """This stands in for `cupy.RawModule`, and compiles its source at once."""
+
     def __init__(self, *, code, options):
         self._path = compile_kernels(code, options)
 
     def get_function(self, name):
+        """Return the kernel with this name."""
         return RawKernel(self._path, name)
 
 
 class RawKernel:
+    """This stands in for `cupy.RawKernel`. A call checks the grid and the arguments, and runs the kernel to
+    its end.
+    """
+
     def __init__(self, path, name):
         self._path = path
         self._name = name
@@ -101,6 +116,7 @@ class RawKernel:
             raise KernelError(self._explain(launch.failure))
 
     def _explain(self, failure):
+        """Return a failure's message with the source lines of the instructions at fault."""
         lines = [f"{self._name}: {failure.message.decode()}"]
         for title, offset in zip(("at", "and"), failure.code_offsets, strict=True):
             if offset:
@@ -109,6 +125,7 @@ class RawKernel:
 
 
 def _packed(argument):
+    """Return a kernel's argument as a 0-D array of the bytes that are passed, and the code of its type."""
     if isinstance(argument, ndarray):
         return np.array(argument.host.ctypes.data, np.uintp), f"*{argument.dtype.str[1:]}"
     if type(argument) not in (int, float):

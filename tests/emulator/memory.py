@@ -18,7 +18,7 @@ DEVICE_BYTES = 2**30
 
 
 class Use(NamedTuple):
-    """One read or write: its place in a queue, and the call that made it."""
+    """This records one read or write: its place in a queue, and the call that made it."""
 
     queue: streams.Queue
     place: int
@@ -26,26 +26,31 @@ class Use(NamedTuple):
 
 
 class Pool:
-    """An allocator. It keeps all that it has ever needed at once, as a caching allocator does."""
+    """This is a caching allocator, which keeps as much memory as it has ever needed at once."""
 
     def __init__(self):
         self.used = [0] * streams.N_DEVICES
         self.reserved = [0] * streams.N_DEVICES
 
     def malloc(self, size):
+        """Return a new allocation on the current device and stream."""
         return Allocation(self, size)
 
     def free_bytes(self):
+        """Return the bytes that the pool holds unused on the current device."""
         device = streams.current_device()
         return self.reserved[device] - self.used[device]
 
     def get_limit(self):
+        """Return 0, which means that the pool has no limit."""
         return 0
 
     def used_bytes(self):
+        """Return the bytes that arrays use on the current device."""
         return self.used[streams.current_device()]
 
     def free_all_blocks(self):
+        """Give the unused memory back to the current device."""
         device = streams.current_device()
         self.reserved[device] = self.used[device]
 
@@ -56,10 +61,12 @@ _thread = threading.local()
 
 
 def get_allocator():
+    """Return this thread's allocator, or else the global one."""
     return getattr(_thread, "allocator", None) or _allocator
 
 
 def set_allocator(allocator):
+    """Replace the global allocator."""
     global _allocator
     if getattr(_thread, "allocator", None):
         raise ValueError("Can't change the global allocator inside `using_allocator` context manager")
@@ -68,6 +75,7 @@ def set_allocator(allocator):
 
 @contextmanager
 def using_allocator(allocator):
+    """Give this thread its own allocator within the context."""
     earlier = getattr(_thread, "allocator", None)
     _thread.allocator = allocator
     try:
@@ -82,7 +90,7 @@ def memory_info():
 
 
 class Allocation:
-    """The memory behind an array and its views."""
+    """This is the memory behind an array and its views. `home` is the queue of the stream that allocated it."""
 
     def __init__(self, pool, size):
         self.pool = pool
@@ -125,7 +133,7 @@ class Allocation:
 
 
 def submit(name, reads, writes, queue=None):
-    """Check and note one piece of work on some arrays.
+    """Check and record one operation on some arrays.
 
     Without `queue` it is a kernel on the current stream, and its arrays must be on the current device.
     """

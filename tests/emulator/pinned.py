@@ -11,10 +11,14 @@ from .streams import StreamError
 
 
 class CUDARuntimeError(RuntimeError):
+    """This stands in for the error of a failed call to the CUDA runtime."""
+
     pass
 
 
 class _Upload(NamedTuple):
+    """This records an upload from pinned memory, with the bytes that the memory held when it was started."""
+
     source: np.ndarray
     content: bytes
     queue: streams.Queue
@@ -27,12 +31,14 @@ _uploads = []  # those that may not have finished
 
 
 def register(start, size, flags):
+    """Pin a range of host memory, as `cudaHostRegister` does."""
     if is_pinned(start):
         raise CUDARuntimeError("cudaErrorHostMemoryAlreadyRegistered")
     _ends[start] = start + size
 
 
 def unregister(start):
+    """Unpin a range, which is a fault while an upload from it may be under way."""
     end = _ends.pop(start)
     for upload in _uploads:
         if start <= byte_bounds(upload.source)[0] < end:
@@ -40,6 +46,7 @@ def unregister(start):
 
 
 def is_pinned(address):
+    """Return whether an address lies in a pinned range."""
     return any(start <= address < end for start, end in _ends.items())
 
 
@@ -51,6 +58,7 @@ def note_upload(source, queue):
 
 
 def _check_finished_uploads():
+    """Forget the uploads that the host has waited for, and fail if the source of one has changed."""
     finished = [upload for upload in _uploads if upload.place <= upload.queue.finished]
     _uploads[:] = [upload for upload in _uploads if upload.place > upload.queue.finished]
     for upload in finished:

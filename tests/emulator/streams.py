@@ -1,6 +1,6 @@
 """Devices, streams and events, with CUDA's rules for what happens before what.
 
-Work runs at once, but each piece gets a place in its stream. A vector clock for each stream says which places of
+Work runs at once, but each operation gets a *place*, its number in its stream. A vector clock for each stream says which places of
 other streams are certain to have finished first. memory.py checks every access against these clocks.
 """
 
@@ -26,14 +26,14 @@ class StreamError(AssertionError):
 
 
 class Queue:
-    """The work of one CUDA stream.
+    """This tracks the work of one CUDA stream.
 
     Attributes
     ----------
     submitted, finished : int
-        How many pieces of work it was given, and how many of them the host has waited for.
+        How many operations it was given, and how many of them the host has waited for.
     after : dict
-        For other queues, how many of their pieces finish before this queue's next one starts.
+        For other queues, how many of their operations finish before this queue's next one starts.
     blocking : bool
         Whether it takes turns with its device's legacy default stream.
     """
@@ -49,7 +49,7 @@ class Queue:
         self.freed = {}
 
     def submit(self):
-        """Add a piece of work, and return its place."""
+        """Add an operation, and return its place."""
         with lock:
             legacy = _LEGACY_QUEUES[self.device]
             if self is legacy:
@@ -67,6 +67,7 @@ class Queue:
         return self.after | {self: self.submitted}
 
     def wait_for(self, clock):
+        """Make this queue's later work follow all places in a vector clock."""
         with lock:
             for queue, place in clock.items():
                 if queue is not self and not self.follows(queue, place):
@@ -77,6 +78,7 @@ class Queue:
         return queue is self or place <= max(queue.finished, self.after.get(queue, 0))
 
     def synchronize(self):
+        """Note that the host has waited for all of this queue's work."""
         with lock:
             self.submit()
             finish(self.clock())
@@ -121,10 +123,12 @@ _thread = _Thread()
 
 
 def current_device():
+    """Return the number of this thread's current device."""
     return _thread.device
 
 
 def get_current_stream(device_id=-1):
+    """Return this thread's current stream for a device, by default the current one."""
     entered = _thread.streams[current_device() if device_id == -1 else device_id]
     return entered[-1] if entered else Stream.null
 
@@ -138,12 +142,15 @@ def current_queue():
 
 
 def queue_of(handle):
+    """Return the queue behind a raw stream handle."""
     if handle in (NULL, LEGACY):
         return _LEGACY_QUEUES[current_device()]
     return _thread.own_queues[current_device()] if handle == PER_THREAD else _by_handle[handle]
 
 
 class Device:
+    """This stands in for `cupy.cuda.Device`, a context that makes a device the current one."""
+
     def __init__(self, device=None):
         self.id = current_device() if device is None else int(device)
 
@@ -158,12 +165,13 @@ class Device:
         _thread.device = _thread.earlier_devices.pop()
 
     def synchronize(self):
+        """Wait for all streams of this device."""
         count("synchronizations", "Device.synchronize")
         finish_all(self.id)
 
 
 class Stream:
-    """CuPy's stream. Unlike CuPy's, it can be given a name for error messages."""
+    """This stands in for `cupy.cuda.Stream`. Unlike that, it can be given a name for error messages."""
 
     def __init__(self, *, non_blocking=False, name=None):
         self.ptr = next(_handles)
@@ -173,6 +181,7 @@ class Stream:
 
     @classmethod
     def of_handle(cls, handle):
+        """Wrap an existing stream's raw handle."""
         stream = cls.__new__(cls)
         stream.ptr = handle
         stream.device_id = -1
@@ -180,12 +189,14 @@ class Stream:
 
     @classmethod
     def from_external(cls, foreign):
+        """Wrap another library's stream, given by the CUDA stream protocol."""
         version, handle = foreign.__cuda_stream__()
         assert (version, type(handle)) == (0, int)
         return cls.of_handle(handle)
 
     @property
     def queue(self):
+        """Return the queue that tracks this stream's work."""
         return queue_of(self.ptr)
 
     def __enter__(self):
@@ -199,14 +210,17 @@ class Stream:
         _thread.streams[_thread.entered_devices.pop()].pop()
 
     def record(self, event=None):
+        """Record an event after this stream's work so far, and return it."""
         event = event or Event()
         event.record(self)
         return event
 
     def wait_event(self, event):
+        """Make this stream's later work follow an event."""
         self.queue.wait_for(event.clock)
 
     def synchronize(self):
+        """Wait for this stream's work."""
         count("synchronizations", "Stream.synchronize")
         self.queue.synchronize()
 
@@ -216,11 +230,14 @@ Stream.ptds = Stream.of_handle(PER_THREAD)
 
 
 class Event:
+    """This stands in for `cupy.cuda.Event`. It holds the vector clock of the stream on which it was recorded."""
+
     def __init__(self, block=False, disable_timing=False):
         self._device = current_device()
         self.clock = {}
 
     def record(self, stream=None):
+        """Capture the work so far of `stream`, or of the current stream."""
         queue = (stream or get_current_stream()).queue
         if queue.device != self._device:
             raise StreamError(f"An event of cuda:{self._device} was recorded on {queue.name}.")
@@ -231,9 +248,12 @@ class Event:
 
     @property
     def done(self):
-        """The device is as slow as it may be: nothing is done until the host has waited for it."""
+        """Return whether the host has waited for the event. The emulated device is as slow as it may legally
+        be.
+        """
         return all(place <= queue.finished for queue, place in self.clock.items())
 
     def synchronize(self):
+        """Wait for the work before this event."""
         count("synchronizations", "Event.synchronize")
         finish(self.clock)

@@ -22,13 +22,14 @@ bfloat16 = "bfloat16"
 
 
 class Place(NamedTuple):
-    """`torch.device`."""
+    """This stands in for `torch.device`."""
 
     type: str
     index: int | None = None
 
     @classmethod
     def of(cls, device):
+        """Parse a device given as a `Place`, a GPU's number, `"cpu"`, `"cuda"` or `"cuda:N"`."""
         if isinstance(device, Place):
             return device
         if isinstance(device, int):
@@ -38,7 +39,7 @@ class Place(NamedTuple):
 
 
 class Stream:
-    """`torch.cuda.Stream`. Side streams do not take turns with the default one."""
+    """This stands in for `torch.cuda.Stream`. Side streams do not synchronize with the default one."""
 
     def __init__(self, device="cuda", *, default=False):
         self.device = Place.of(device)
@@ -48,19 +49,24 @@ class Stream:
         self.cuda_stream = self.emulated.ptr
 
     def wait_stream(self, other):
+        """Make this stream's later work follow the work so far of another."""
         _wait(self.queue, other.queue)
 
     def synchronize(self):
+        """Wait for this stream's work."""
         with streams.Device(self.device.index):
             self.emulated.synchronize()
 
 
 def _wait(queue, other):
+    """Make the later work of `queue` follow the work so far of `other`."""
     other.submit()
     queue.wait_for(other.clock())
 
 
 class _Thread(threading.local):
+    """This holds each thread's current PyTorch stream for each device."""
+
     def __init__(self):
         self.streams = [Stream(device, default=True) for device in range(streams.N_DEVICES)]
 
@@ -69,6 +75,7 @@ _thread = _Thread()
 
 
 def _current_stream(device="cuda"):
+    """Return this thread's current PyTorch stream for a device."""
     return _thread.streams[Place.of(device).index]
 
 
@@ -111,6 +118,10 @@ _C = SimpleNamespace(_functorch=SimpleNamespace(is_functorch_wrapped_tensor=lamb
 
 
 class Tensor:
+    """This stands in for `torch.Tensor`, around a NumPy array or an emulated device array. Its methods are
+    PyTorch's.
+    """
+
     requires_grad = False
 
     def __init__(self, values, dtype=None):
@@ -122,6 +133,9 @@ class Tensor:
         self.device = Place("cuda", values.device.id) if self.is_cuda else Place("cpu")
 
     def _apply(self, function, dtype=None):
+        """Return the tensor that `function` makes of this one's values, on PyTorch's stream and from its
+        pool.
+        """
         with _working_on(self.device):
             return Tensor(function(self._values), dtype)
 
@@ -175,6 +189,7 @@ class Tensor:
         return self.to("cpu")
 
     def to(self, device):
+        """Return this tensor on a device, ordering a copy as PyTorch does."""
         place = Place.of(device)
         if place == self.device:
             return self
@@ -214,6 +229,7 @@ class Tensor:
 
 
 def from_numpy(array):
+    """View a NumPy array as a tensor."""
     return Tensor(array)
 
 

@@ -112,10 +112,10 @@ def test_regions_are_connected_and_none_is_under_the_minimum_size():
     assert adjusted_rand_score(labels.ravel(), fhdgpu.mean_shift(photo[:, ::-1])[:, ::-1].ravel()) > 0.9
 
 
-def test_mean_shift_gives_the_same_regions_on_every_device(device):
+def test_mean_shift_gives_the_same_regions_on_every_device(gpu):
     photo = data.astronaut()[::10, ::10]
     np.testing.assert_array_equal(
-        fhdgpu.mean_shift(photo, min_size=9, device=device), fhdgpu.mean_shift(photo, min_size=9)
+        fhdgpu.mean_shift(photo, min_size=9, device=gpu), fhdgpu.mean_shift(photo, min_size=9, device="cpu")
     )
 
 

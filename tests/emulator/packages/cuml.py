@@ -19,6 +19,7 @@ fitted = []
 
 @contextmanager
 def _working():
+    """Run the context's work on the per-thread default stream of device 0, as cuML does."""
     if streams.current_device() != 0:
         raise streams.StreamError("cuML does not support choosing a device with cupy.cuda.Device.")
     with cupy.cuda.Stream.ptds:
@@ -26,12 +27,15 @@ def _working():
 
 
 def _read(array):
+    """Record that cuML reads an array on the device, and return its values."""
     on_device = cupy.asarray(array)
     memory.submit("cuML", [on_device], [])
     return on_device.host
 
 
 class KMeans:
+    """This stands in for `cuml.KMeans`."""
+
     def __init__(self, *, n_clusters, n_init, random_state, output_type):
         assert output_type == "numpy"
         self._model = cluster.KMeans(n_clusters, n_init=n_init, random_state=random_state)
@@ -46,6 +50,8 @@ class KMeans:
 
 
 class PCA:
+    """This stands in for `cuml.PCA`."""
+
     def __init__(self, *, n_components, svd_solver, output_type):
         assert output_type == "numpy"
         assert svd_solver in ("auto", "full", "jacobi")
@@ -61,6 +67,8 @@ class PCA:
 
 
 class NearestNeighbors:
+    """This stands in for `cuml.NearestNeighbors`, which keeps a reference to the rows that it was fitted on."""
+
     def __init__(self, *, algorithm, metric, output_type):
         self._model = neighbors.NearestNeighbors(algorithm=algorithm, metric=metric)
         self._output_type = output_type
