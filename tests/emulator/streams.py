@@ -1,7 +1,8 @@
 """Devices, streams and events, with CUDA's rules for what happens before what.
 
-Work runs at once, but each operation gets a *place*, its number in its stream. A vector clock for each stream says which places of
-other streams are certain to have finished first. memory.py checks every access against these clocks.
+Work runs at once, but each operation gets a *place*, its number in its stream. A vector clock for each stream
+says which places of other streams are certain to have finished first. memory.py checks every access against
+these clocks.
 """
 
 import itertools
