@@ -58,12 +58,8 @@ def photo(side):
 def forces(original):
     """Each case is a name, three sizes, what it stands beside, and a function from a size to both."""
 
-    def masks(kind, side):
-        lines = [np.uint8(255) * np.eye(side, k=k, dtype=np.uint8) for k in (0, side // 3)]
-        return lines if kind == "thin lines" else pair(kind, side)
-
     def crisp(kind, force, side):
-        given = masks(kind, side)
+        given = pair(kind, side)
         return call(fhdgpu.force_histogram, *given, force=force), call(original.histogram, *given, force)
 
     def soft(force, side):

@@ -25,6 +25,8 @@ from .soft.tensors import (
 
 # Roughly what one CPU core needs for crisp masks, for each direction and each pixel of their height and width.
 _SECONDS_PER_SIDE_PIXEL = 3e-9
+# Up to this many pixels, looking whether floats are all 0 or 1 adds little to a soft pair, and speeds up a crisp one.
+_MAX_PIXELS_TO_LOOK_AT = 4096
 
 
 def force_histogram(
@@ -144,6 +146,17 @@ def histograms_of_masks(
         return convert_like(histograms, masks.template_array)
 
 
+def _is_small_and_crisp(stack: Any) -> bool:
+    """Return whether `stack` is a small NumPy array of numbers that are all 0 or 1."""
+    if (
+        not isinstance(stack, np.ndarray)
+        or stack.size > _MAX_PIXELS_TO_LOOK_AT
+        or stack.dtype.kind not in "biuf"
+    ):
+        return False
+    return np.count_nonzero(stack) == np.count_nonzero(stack == 1)
+
+
 class MaskPairs:
     """The masks `a` and `b` of a call, checked, and paired by broadcasting their leading axes.
 
@@ -154,7 +167,9 @@ class MaskPairs:
     leading : tuple of int
         The shape to which their leading axes broadcast. There is one pair for each position in it.
     has_floats : bool
-        Whether either holds floats, and so may be soft.
+        Whether the caller gave either as floats.
+    may_be_soft : bool
+        Whether either of the `stacks` holds floats. Small ones of only zeros and ones have become booleans.
     template_array : array
         The caller's array whose kind and device the result takes: `a`, unless only `b` is on a GPU.
     """
@@ -170,12 +185,15 @@ class MaskPairs:
                 "with kind='boxes'; pass a mask of one row as booleans."
             )
         self.has_floats = argument.dtype.kind == "f" or referent.dtype.kind == "f"
+        self.may_be_soft = self.has_floats and not all(map(_is_small_and_crisp, self.stacks))
+        if self.has_floats and not self.may_be_soft:
+            self.stacks = [stack != 0 for stack in self.stacks]
 
     def seconds(self, n_directions: int) -> float:
         """Estimate what one CPU core needs for all pairs, so that a device can be chosen."""
         height, width = self.stacks[0].shape[-2:]
         seconds_per_pair = (height + width) * n_directions * _SECONDS_PER_SIDE_PIXEL
-        if self.has_floats:  # Correlation transforms four times the masks' area.
+        if self.may_be_soft:  # Correlation transforms four times the masks' area.
             seconds_per_pair += 4 * height * width * SECONDS_PER_POINT
         return math.prod(self.leading) * seconds_per_pair
 
@@ -188,7 +206,7 @@ class MaskPairs:
 
         Such masks are correlated where they are, which saves cropping a copy of them.
         """
-        if not self.has_floats:
+        if not self.may_be_soft:
             return None
         check_sides(self.stacks[0], "a")
         stacks = [MaskStack.of(stack, 2, name) for stack, name in zip(self.stacks, "ab", strict=False)]
