@@ -3,6 +3,7 @@
 from .cpu.alignment import N_POLAR_ANGLES, SLOPE_NOISE, match_rotations, refine_similarities
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs
 from .cpu.homographies import CELL_NOISE, CellField, CellTemplate, TemplateMatch, fit_homography
+from .cpu.mask_components import Runs, connected_runs
 from .cpu.pose_search import (
     DESCRIPTOR_BYTES,
     EDGE_SEARCH_LANES,
@@ -26,10 +27,12 @@ __all__ = [
     "CellTemplate",
     "DiffusionSettings",
     "NeighborGraphs",
+    "Runs",
     "TemplateMatch",
     "central_moments",
     "cluster_poses",
     "components",
+    "connected_runs",
     "fit_homography",
     "match_edge_template",
     "match_rotations",

@@ -29,6 +29,7 @@ class Histogram:
 
 
 def _by_first_axis(*gains: float) -> np.ndarray:
+    """Return gains that vary only along the first of a grid's three axes."""
     return np.array(gains)[:, None, None]
 
 
@@ -37,6 +38,7 @@ def _by_orientation(*rings: tuple[float, float, float]) -> np.ndarray:
     return np.array(rings)[:, [0, 0, 1, 2, 2, 2, 1, 0], None]
 
 
+#: How far each bin of the two chroma axes is from gray, in bins.
 _CHROMA = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2))
 _PATTERNS = HistogramGrid("texture", SHAPES["PATTERNS"][1:], SummaryCells((1, 4, 1), (1, 2, 1), (1, 4, 2)))
 _PATTERN_AXES = ("sign", "contrast", "pattern")
@@ -51,7 +53,7 @@ _HISTOGRAMS = (
         HistogramGrid(
             "edges", SHAPES["EDGES"], SummaryCells((2, 2, 3), (1, 8, 1), (1, 8, 8)), directed=True, period=180
         ),
-        _by_orientation((0.59, 0.084, 0.98), (0.33, 0.51, 1), (0.19, 0.29, 0.068)),
+        gain=_by_orientation((0.59, 0.084, 0.98), (0.33, 0.51, 1), (0.19, 0.29, 0.068)),
         divisor=70_000_000,
     ),
     Histogram(
@@ -64,45 +66,45 @@ _HISTOGRAMS = (
             directed=True,
             period=360,
         ),
-        _by_first_axis(0.34, 0.17),
+        gain=_by_first_axis(0.34, 0.17),
         divisor=100_000_000,
     ),
     Histogram(
         "normals",
         ("curvature",),
         HistogramGrid("outline", SHAPES["NORMALS"], SummaryCells((1, 2), (2, 1), (1, 16)), directed=True),
-        0.021,
+        gain=0.021,
         plain_gain=2.4,
     ),
     Histogram(
         "curvatures",
         ("pair", "first", "second"),
         HistogramGrid("outline", SHAPES["CURVATURES"], SummaryCells((1, 4, 4), (1, 3, 3), (1, 8, 8))),
-        5 * _by_first_axis(0.11, 0.13, 0.47, 0.22, 0.014),
+        gain=5 * _by_first_axis(0.11, 0.13, 0.47, 0.22, 0.014),
         plain_gain=5 * _by_first_axis(0.95, 1.9, 0.36, 0.01, 1.1),
     ),
     Histogram(
         "chords",
         ("length", "angles"),
         HistogramGrid("outline", SHAPES["CHORDS"], SummaryCells((1, 2), (1, 2), (1, 4))),
-        0.022,
+        gain=0.022,
         plain_gain=2.2,
     ),
     Histogram(
         "coherence",
         ("strength", "agreement"),
         HistogramGrid("texture", SHAPES["COHERENCE"], SummaryCells((3, 2), (3, 2), (3, 2))),
-        0.1,
+        gain=0.1,
     ),
-    Histogram("faint_patterns", _PATTERN_AXES, _PATTERNS, 0.18),
-    Histogram("clear_patterns", _PATTERN_AXES, _PATTERNS, 0.11, takes_root=True),
-    Histogram("chroma_patterns", _PATTERN_AXES, _PATTERNS, 0.028),
+    Histogram("faint_patterns", _PATTERN_AXES, _PATTERNS, gain=0.18),
+    Histogram("clear_patterns", _PATTERN_AXES, _PATTERNS, gain=0.11, takes_root=True),
+    Histogram("chroma_patterns", _PATTERN_AXES, _PATTERNS, gain=0.028),
     Histogram(
         "color",
         ("luma", "red", "yellow"),
         HistogramGrid("color", SHAPES["COLORS"], SummaryCells((1, 5, 5), (1, 3, 3), (1, 5, 5))),
         # Vivid colors say more about an object than black, white and gray do.
-        np.array([0.011, 0.15, 0.21, 0.12])[np.digitize(_CHROMA, (1.5, 3.1, 4.2))],
+        gain=np.array([0.011, 0.15, 0.21, 0.12])[np.digitize(_CHROMA, (1.5, 3.1, 4.2))],
         takes_root=True,
     ),
 )
@@ -112,12 +114,12 @@ _HISTOGRAMS = (
 def histograms_of(n_directions: int, color_weight: float) -> tuple[Histogram, ...]:
     """Return the histograms for these settings, in the order of their columns."""
     *others, color = _HISTOGRAMS
-    histograms = [
-        replace(histogram, grid=replace(histogram.grid, shape=(*histogram.grid.shape[:-1], n_directions)))
-        if histogram.grid.directed
-        else histogram
-        for histogram in others
-    ]
+    histograms = []
+    for histogram in others:
+        if histogram.grid.directed:
+            shape = (*histogram.grid.shape[:-1], n_directions)
+            histogram = replace(histogram, grid=replace(histogram.grid, shape=shape))
+        histograms.append(histogram)
     if color_weight:
         histograms.append(replace(color, gain=color.gain * (color_weight / DEFAULT_COLOR_WEIGHT)))
     return tuple(histograms)
@@ -127,24 +129,33 @@ def column_names(n_directions: int, color_weight: float) -> list[str]:
     """Name the columns, such as `edges_ring1_orientation4_90deg` and `color_luma2_red5_yellow5`."""
     names = []
     for histogram in histograms_of(n_directions, color_weight):
+        # A directed grid has one more axis than names, which is that of the directions.
         sizes = zip(histogram.axes, histogram.grid.shape, strict=False)
-        axes = [[f"{axis}{index}" for index in range(size)] for axis, size in sizes]
+        bin_names = [[f"{axis}{index}" for index in range(size)] for axis, size in sizes]
         if histogram.grid.directed:
-            axes.append(direction_names(n_directions))
-        names += ["_".join(words) for words in itertools.product([histogram.name], *axes)]
+            bin_names.append(direction_names(n_directions))
+        names += ["_".join(words) for words in itertools.product([histogram.name], *bin_names)]
     return names
 
 
 def _sources(n_directions: int) -> np.ndarray:
-    """Return `Scaling.sources`, which interpolates the directions from the canvas's sectors."""
+    """Return `Scaling.sources`: each direction is interpolated between two of the canvas's sectors."""
     positions = np.rint(np.arange(n_directions) * SECTORS * BIN_STEPS / n_directions).astype(np.int64)
-    sectors, shares = np.divmod(positions, BIN_STEPS)
-    firsts = np.arange(0, Column.CURVATURES, SECTORS)[:, None]
+    sectors, weights = np.divmod(positions, BIN_STEPS)
+    # The directed histograms come first, as rows of `SECTORS` counts. Each of the others' columns is one count.
+    row_starts = np.arange(0, Column.CURVATURES, SECTORS)[:, None]
     undirected = np.arange(Column.CURVATURES, Column.PLAINNESS)
-    before = np.append(firsts + sectors % SECTORS, undirected)
-    after = np.append(firsts + (sectors + 1) % SECTORS, undirected)
-    return np.column_stack(
-        [before, after, np.append(np.tile(shares, len(firsts)), np.zeros_like(undirected))]
+    before = np.append(row_starts + sectors % SECTORS, undirected)
+    after = np.append(row_starts + (sectors + 1) % SECTORS, undirected)
+    after_weights = np.append(np.tile(weights, len(row_starts)), np.zeros_like(undirected))
+    return np.column_stack([before, after, after_weights])
+
+
+def _column_gains(histogram: Histogram) -> np.ndarray:
+    """Return a histogram's (2, columns) gains: for a photograph, and for an object without any texture."""
+    plain_gain = histogram.gain if histogram.plain_gain is None else histogram.plain_gain
+    return np.stack(
+        [np.broadcast_to(gain, histogram.grid.shape).ravel() for gain in (histogram.gain, plain_gain)]
     )
 
 
@@ -152,24 +163,15 @@ def _sources(n_directions: int) -> np.ndarray:
 def scaling_of(n_directions: int, color_weight: float) -> Scaling:
     """Return how the counts of `canvas_counts` become columns under these settings."""
     histograms = histograms_of(n_directions, color_weight)
-    gains = [
-        [
-            np.broadcast_to(gain, histogram.grid.shape).ravel()
-            for gain in (
-                histogram.gain,
-                histogram.gain if histogram.plain_gain is None else histogram.plain_gain,
-            )
-        ]
-        for histogram in histograms
-    ]
+    gains = np.hstack([_column_gains(histogram) for histogram in histograms])
+    # A fixed divisor stands for a usual total, which grows with the number of directions.
+    divisors = [histogram.divisor * n_directions // SECTORS for histogram in histograms]
     return Scaling(
         sources=_constant(_sources(n_directions)),
         edges=offsets_of([histogram.grid.size for histogram in histograms]),
         takes_roots=np.array([histogram.takes_root for histogram in histograms], np.int64),
-        divisors=np.array(
-            [histogram.divisor * n_directions // SECTORS for histogram in histograms], np.int64
-        ),
-        gains=_constant(np.rint(np.hstack(gains) * GAIN_UNIT)),
+        divisors=np.array(divisors, np.int64),
+        gains=_constant(np.rint(gains * GAIN_UNIT)),
     )
 
 

@@ -1,4 +1,4 @@
-"""What every descriptor shares: settings, a metric, and a method that turns objects into vectors."""
+"""The base class of descriptors: settings, a metric, and a method that turns objects into vectors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -9,12 +9,14 @@ import numpy as np
 from ..backends import Array, Backend, convert_like, gpu_of, on_gpu_of_arguments, to_host
 from ..distances import Metric, distance_table
 from ..images import ImageList, Loader, Objects, check_object_settings
+from ..layers.palette import NO_COLORS
 from .estimator import Transformer
 
 
 class Descriptor(Transformer, ABC):
     """A scikit-learn transformer from images to vectors."""
 
+    #: The method's name on the command line and in a store.
     name: ClassVar[str]
     #: Parameters that say how to run, and do not change a vector.
     _RUN_PARAMETERS: ClassVar[tuple[str, ...]] = ("channel_axis", "on_empty", "device", "n_jobs")
@@ -39,15 +41,21 @@ class Descriptor(Transformer, ABC):
     @property
     @abstractmethod
     def metric(self) -> Metric:
-        """What the vectors' columns are, for `Index`. Reading it checks the settings."""
+        """The distance between the vectors and the layout of their columns, for `Index`. It checks the settings."""
 
     def settings(self) -> dict[str, Any]:
-        """All that decides a vector, checked, with `method` naming the descriptor."""
+        """Check and return all the settings that a vector depends on.
+
+        Returns
+        -------
+        dict
+            The parameters by name, without those that only say how to run. The key "method" names the descriptor.
+        """
         check_object_settings(self.object, self.max_side)
         params = self.get_params(deep=False)
-        return {"method": self.name} | {
-            name: params[name] for name in params if name not in self._RUN_PARAMETERS
-        }
+        for name in self._RUN_PARAMETERS:
+            params.pop(name, None)
+        return {"method": self.name, **params}
 
     @property
     def revision(self) -> int:
@@ -56,7 +64,7 @@ class Descriptor(Transformer, ABC):
 
     @property
     def _seconds_per_image(self) -> float:
-        """What one CPU core takes for a usual image, to choose a device."""
+        """The time that one CPU core takes for a usual image, to choose a device."""
         return 3e-4
 
     @abstractmethod
@@ -68,18 +76,51 @@ class Descriptor(Transformer, ABC):
         """Return the name of each column."""
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return an array with a name for each column that says what it measures."""
+        """Return a name for each column of a vector, which says what it measures.
+
+        Parameters
+        ----------
+        input_features : ignored
+            Accepted for scikit-learn's pipelines.
+
+        Returns
+        -------
+        array of str
+        """
         return np.array(self._feature_names(), object)
 
     def fit(self, images: Any, y: Any = None) -> Self:
-        """Check the settings. Only a `Palette` learns anything."""
+        """Check the settings. Nothing is learned from the images.
+
+        Parameters
+        ----------
+        images, y : ignored
+            Accepted for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+        """
         self.settings()
         return self
 
     def fit_transform(self, images: Any, y: Any = None) -> Any:
-        """Fit on the images, then describe them as `transform` does."""
-        listed = ImageList.of(images, self.channel_axis)
-        return self.fit(listed)._transform(listed, images)
+        """Fit on the images, then describe them.
+
+        Parameters
+        ----------
+        images : list, table of one column, or 4-D array
+            As in `transform`.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+
+        Returns
+        -------
+        array of shape (images, width)
+            As from `transform`.
+        """
+        image_list = ImageList.of(images, self.channel_axis)
+        return self.fit(image_list)._transform(image_list, images)
 
     @on_gpu_of_arguments
     def transform(self, images: Any) -> Any:
@@ -93,28 +134,30 @@ class Descriptor(Transformer, ABC):
 
         Returns
         -------
-        (images, width) float32
-            The same kind of array as the first image, on its device, unless `set_output` asks for a table.
-            It is not differentiable.
+        array of shape (images, width)
+            One float32 vector for each image, or a uint8 one for `Compass`. It is the same kind of array as the first
+            image, on its device, unless `set_output` asks for a table. It is not differentiable.
         """
         return self._transform(ImageList.of(images, self.channel_axis), images)
 
     @on_gpu_of_arguments
     def _transform(self, images: ImageList, as_given: Any) -> Any:
+        """Describe the listed images. `as_given` is the caller's own argument, whose index a table takes over."""
         if self.on_empty not in ("raise", "zeros"):
             raise ValueError(f"on_empty must be 'raise' or 'zeros', not {self.on_empty!r}.")
-        self._require_fitted(
-            "This palette has no colors yet: call `fit(images)` first, or give `Palette(colors=...)`."
-        )
+        self._require_fitted(NO_COLORS)  # Only a palette needs fitting.
+        allow_empty = self.on_empty == "zeros"
         metric = self.metric
         loader = loader_for(self)
         on_host = gpu_of(images.template) is None
         with loader.use_device(images) as backend:
             xp = np if on_host else backend.xp
-            allocate = xp.zeros if self.on_empty == "zeros" else xp.empty
+            allocate = xp.zeros if allow_empty else xp.empty
             vectors = allocate((images.count, metric.width), metric.dtype)
-            for batch in loader.batches_or_raise(images, self._describe, backend, self.on_empty == "zeros"):
-                vectors[_rows(xp, batch.positions)] = to_host(batch.objects) if on_host else batch.objects
+            for batch in loader.batches_or_raise(images, self._describe, backend, allow_empty):
+                vectors[_row_index(xp, batch.positions)] = (
+                    to_host(batch.objects) if on_host else batch.objects
+                )
             if self._output() == "default":
                 return convert_like(vectors, images.template)
             return self._as_table(vectors, self._feature_names(), as_given)
@@ -129,26 +172,30 @@ class Descriptor(Transformer, ABC):
         invariance: str = "none",
         weights: Mapping[str, float] | None = None,
     ) -> Any:
-        """The distance from each row of `x` to each row of `y`, or of `x` itself.
+        """Return the distance from each vector of `x` to each vector of `y`.
 
         Parameters
         ----------
-        x, y : (m, width) and (n, width) arrays from `transform`
+        x : array of shape (m, width)
+            Vectors from `transform`.
+        y : array of shape (n, width), optional
+            More such vectors; `x` itself by default.
         alpha : float
             The weight of the shape histograms against the spatial ones, from 0 to 1.
         matching : "aligned", "greedy" or "optimal"
-            Pair layers in their order; or by their shapes, one after the other from `x`'s first, or for
+            Pair layers in their order; or by their shapes, one after the other from the first, or for
             the least total. Only `Segments` can be matched.
         invariance : "none", "mirror", "rotation", "both" or "mode"
-            Take the least distance over mirror images, over turns by whole bins, or over both; or
-            turn each descriptor so that its strongest direction comes first, which costs one comparison.
+            Take the least distance over mirror images, over rotations by whole direction bins, or over both; or
+            rotate each vector so that its strongest direction comes first, which costs one comparison.
         weights : dict, optional
             A factor for each named part of the descriptor, such as `{"color": 0}`; 1 for those left out.
             `metric.parts` lists the names.
 
         Returns
         -------
-        (m, n) array
+        array of shape (m, n)
+            The distances, in the same kind of array as `x`.
         """
         options = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
         return distance_table(x, y, self.metric, self.device, self.n_jobs, **options)
@@ -166,7 +213,8 @@ def describe_objects(descriptor: Descriptor, backend: Backend, objects: Objects)
     return descriptor._describe(backend, objects)
 
 
-def _rows(xp: Any, positions: np.ndarray) -> Any:
+def _row_index(xp: Any, positions: np.ndarray) -> Any:
     """Return an index for ascending positions: a slice if they have no gaps, which spares an upload."""
-    first, last = int(positions[0]), int(positions[-1])
+    first = int(positions[0])
+    last = int(positions[-1])
     return slice(first, last + 1) if last - first + 1 == len(positions) else xp.asarray(positions)

@@ -19,9 +19,11 @@ class Estimator(Parameters):
     """An estimator on images. Unless a subclass says otherwise, it needs no fitting."""
 
     def __sklearn_is_fitted__(self) -> bool:
+        """Return whether the estimator is ready for use."""
         return True
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that the input is a list of images or paths, not a matrix of numbers."""
         from sklearn.utils import InputTags, Tags, TargetTags
 
         return Tags(
@@ -43,6 +45,7 @@ class Transformer(Estimator):
     """An estimator with a `transform` method, whose result can be a table."""
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that this is a transformer, whose output type does not follow its input's."""
         from sklearn.utils import TransformerTags
 
         tags = super().__sklearn_tags__()
@@ -70,8 +73,10 @@ class Transformer(Estimator):
 
     def _output(self) -> str:
         """Return this transformer's choice of output, or else scikit-learn's global one."""
-        if own := getattr(self, "_sklearn_output_config", {}).get("transform"):
-            return own
+        own_choice = getattr(self, "_sklearn_output_config", {}).get("transform")
+        if own_choice:
+            return own_choice
+        # If scikit-learn has not been imported, nobody can have changed its configuration.
         get_config = getattr(sys.modules.get("sklearn"), "get_config", None)
         return get_config()["transform_output"] if get_config else "default"
 

@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 
 def histogram_names(channels: Sequence[str], n_layers: int, n_directions: int) -> list[str]:
     """Name the bins of an FHD's force histograms, such as `lightness_layer1_from2_90deg`.
@@ -14,13 +16,11 @@ def histogram_names(channels: Sequence[str], n_layers: int, n_directions: int) -
     shapes = [f"layer{layer}_shape" for layer in layers]
     relations = [f"layer{first}_from{second}" for first, second in itertools.combinations(layers, 2)]
     prefixes = [re.sub(r"\W+", "_", channel).strip("_") for channel in channels]
-    return [
-        f"{prefix}_{histogram}_{direction}"
-        for histograms in (shapes, relations)
-        for prefix, histogram, direction in itertools.product(
-            prefixes, histograms, direction_names(n_directions)
-        )
-    ]
+    directions = direction_names(n_directions)
+    names = []
+    for histograms in (shapes, relations):
+        names += ["_".join(words) for words in itertools.product(prefixes, histograms, directions)]
+    return names
 
 
 def direction_names(n_directions: int) -> list[str]:
@@ -30,4 +30,4 @@ def direction_names(n_directions: int) -> list[str]:
 
 def color_names(bins: Sequence[int]) -> list[str]:
     """Name the bins of an L*a*b* histogram of the shape `bins`, such as `color_L2_a5_b5`."""
-    return ["color_L{}_a{}_b{}".format(*cell) for cell in itertools.product(*map(range, bins))]
+    return ["color_L{}_a{}_b{}".format(*indices) for indices in np.ndindex(*bins)]

@@ -1,15 +1,16 @@
-"""The force histogram decomposition of an object."""
+"""The `FHD` transformer: the force histogram decomposition of an object."""
 
-from dataclasses import replace
-from typing import Any, Self
+import functools
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..backends import Array, Backend, on_gpu_of_arguments
+from ..backends import Array, Backend, Lines, on_gpu_of_arguments
 from ..distances import Metric
 from ..forces import Forces, forces_of, lines_of
 from ..images import ImageList, Objects, check_object_settings
 from ..layers import LAYERINGS, Composite, Layering, Layers, Palette
+from ..layers.palette import fit_palette, sample_colors
 from . import composite
 from .descriptor import Descriptor, loader_for
 from .feature_names import color_names, histogram_names
@@ -19,36 +20,71 @@ from .normalization import NORMALIZATIONS, force_columns
 FITTING_IMAGES = 1000
 
 
+class _CheckedSettings(NamedTuple):
+    """An `FHD`'s settings as the objects that the computation takes, with the layering's defaults filled in."""
+
+    layering: Layering
+    lines: Lines
+    forces: Forces
+    normalization: str
+
+
 class FHD(Descriptor):
-    """Describes an object by the force histograms of its layers: each with itself, and each pair.
+    """Describe an object by the force histograms of its layers: each layer with itself, and each pair.
+
+    This is a scikit-learn transformer from images to flat, non-negative vectors, which are compared by χ².
 
     Parameters
     ----------
-    layering : "composite", "quantiles", "segments", "levels", "palette", or one of those classes' instances
-        The default adds histograms of edges, outline, texture and color to those of its layers.
+    layering : "composite", "quantiles", "segments", "levels", "palette", or an instance of one of those classes
+        How an object is split into layers. The default adds histograms of edges, contour, texture and color to those
+        of its layers.
     n_directions : int, optional
-        Any even number. By default 16 for `Composite`, 32 for `Quantiles`, 60 for `Palette`, else the paper's 180.
+        The number of direction bins, which must be even. By default it is 16 for `Composite`, 32 for `Quantiles`,
+        60 for `Palette`, and otherwise the paper's 180.
     force : float below 1, or "hybrid"
+        The exponent r of the force 1 / distanceʳ, or the gravitational force with a cap at short range.
     normalization : "balanced", "total", "sum" or "minmax", optional
-        By default the best measured for the layering.
+        How histograms are scaled so that an object's size does not matter. The default, "balanced", divides each by
+        the square root of its sum, and then a channel's by their total. "total" does only the last, "sum" divides
+        each by its sum, and "minmax" maps each to the range from 0 to 1.
     object : "auto", "central", "largest" or "whole"
-        Without a mask or transparency: all that is left of a picture without its plain background;
-        the most central or the largest piece of that; or the whole picture.
+        What is described if an image has no mask or transparency: all that is left without its plain background;
+        the most central or the largest connected component of that; or the whole image.
     max_side : int or None
-        Larger objects are scaled down to this many pixels first.
+        Larger objects are first scaled down to this many pixels along their longer side.
     channel_axis : -1 or 1
-        1 if channels come first, as in PyTorch.
+        Where the color channels are: last, or first in each image as in PyTorch.
     on_empty : "raise" or "zeros"
-        What an image without an object gives.
+        Whether an image without an object raises an error, or gives a vector of zeros.
     device : "auto", "cpu", "cuda" or "cuda:N"
+        Where to compute.
     n_jobs : int, optional
-        CPU threads; all cores by default.
+        The number of CPU threads; all cores by default.
+
+    Attributes
+    ----------
+    metric : Metric
+        The distance between the vectors and the layout of their columns, for `Index`.
+    palette_ : Palette
+        The palette with the colors that `fit` found. It exists only after fitting a `Palette` that had none.
+
+    References
+    ----------
+    M. Clément, M. Garnier, C. Kurtz and L. Wendling, "Color Object Recognition based on Spatial Relations between
+    Image Layers".
+
+    P. Matsakis and L. Wendling, "A new way to represent the relative position between areal objects", IEEE
+    Transactions on Pattern Analysis and Machine Intelligence 21(7), 1999.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> image = np.zeros((40, 40, 3), np.uint8)
-    >>> image[5:20, 10:30], image[20:35, 10:30] = (250, 40, 40), (40, 40, 250)
-    >>> fhd = FHD()
+    >>> image[5:20, 10:30] = (250, 40, 40)
+    >>> image[20:35, 10:30] = (40, 40, 250)
+    >>> fhd = fhdgpu.FHD()
     >>> x = fhd.transform([image, np.rot90(image)])
     >>> x.shape
     (2, 2044)
@@ -84,75 +120,89 @@ class FHD(Descriptor):
         )
 
     def _part(self, name: str) -> Any:
-        part = getattr(self, name)
-        return (
-            LAYERINGS[part]() if name == "layering" and isinstance(part, str) and part in LAYERINGS else part
-        )
+        """Return a parameter's value, with a layering's name replaced by a new instance of its class."""
+        value = getattr(self, name)
+        if name == "layering" and isinstance(value, str) and value in LAYERINGS:
+            return LAYERINGS[value]()
+        return value
 
     def set_params(self, **params: Any) -> Self:
+        """Set parameters by name. Changing the layering forgets a fitted palette.
+
+        Parameters
+        ----------
+        **params
+            The constructor's arguments, or the layering's as in `layering__n_layers`.
+
+        Returns
+        -------
+        self
+        """
         if any(name.startswith("layering") for name in params):
             vars(self).pop("palette_", None)
         return super().set_params(**params)
 
     def _resolved_layering(self) -> Layering:
-        """The layering as an object, checked; with its colors if it is a fitted palette."""
+        """Return the layering as a checked object, with its colors if it is a fitted palette."""
         layering = getattr(self, "palette_", None) or self._part("layering")
         if not isinstance(layering, Layering):
             raise ValueError(
                 f"layering must be one of {', '.join(map(repr, LAYERINGS))} or such an object, not {layering!r}."
             )
-        layering.check()
+        layering._check()
         return layering
 
-    def _resolved(self) -> tuple[Layering, int, Forces, str]:
-        layering, forces = self._resolved_layering(), forces_of(self.force)
+    def _checked_settings(self) -> _CheckedSettings:
+        """Check the settings of the force histograms, and fill in the layering's defaults."""
+        layering = self._resolved_layering()
+        forces = forces_of(self.force)
         if forces.is_list or forces.can_diverge:
             raise ValueError(
                 f"force must be one number below 1, or 'hybrid', not {self.force!r}: "
                 "from 1 on, the force between a layer and itself is infinite."
             )
-        normalization = self.normalization or layering.default_normalization
+        normalization = self.normalization or layering._default_normalization
         if normalization not in NORMALIZATIONS:
             raise ValueError(
                 f"normalization must be one of {', '.join(map(repr, NORMALIZATIONS))}, not {normalization!r}."
             )
-        lines = lines_of(layering.default_directions if self.n_directions is None else self.n_directions)
-        return layering, lines.n_directions, forces, normalization
+        lines = lines_of(layering._default_directions if self.n_directions is None else self.n_directions)
+        return _CheckedSettings(layering, lines, forces, normalization)
 
     @property
     def metric(self) -> Metric:
-        layering, n_directions, _, _ = self._resolved()
-        metric = Metric(
+        """The χ² distance and the layout of a vector's columns, for `Index`. Reading it checks the settings."""
+        layering, lines, _, _ = self._checked_settings()
+        if isinstance(layering, Composite):
+            return _composite_metric(int(layering.n_layers), lines.n_directions, layering.color_weight)
+        return Metric(
             "chi2",
-            len(layering.channels),
-            int(layering.n_layers),
-            n_directions,
-            layering.color_bins,
-            layering.matchable,
+            n_channels=len(layering.channels),
+            n_layers=int(layering.n_layers),
+            n_directions=lines.n_directions,
+            other=layering._color_bins,
+            matchable=layering._matchable,
             other_part="color",
         )
-        if not isinstance(layering, Composite):
-            return metric
-        histograms = composite.histograms_of(n_directions, layering.color_weight)
-        grids = tuple(histogram.grid for histogram in histograms)
-        return replace(metric, grids=grids, force_parts=("layers", "layers"), other_part=None)
 
     @property
     def revision(self) -> int:
+        """The layering's revision, raised whenever the same settings would give other numbers. Stores keep it."""
         return self._resolved_layering().revision
 
     @property
     def _seconds_per_image(self) -> float:
-        layering, _, forces, _ = self._resolved()
-        return layering.seconds + (0 if forces.constant else 1e-2)
+        """The time that one CPU core takes for a usual image, to choose a device."""
+        layering, _, forces, _ = self._checked_settings()
+        return layering._seconds_per_image + (0 if forces.constant else 1e-2)
 
     def settings(self) -> dict[str, Any]:
-        layering, n_directions, forces, normalization = self._resolved()
+        layering, lines, forces, normalization = self._checked_settings()
         check_object_settings(self.object, self.max_side)
         return {
             "method": layering.name,
             **layering.get_params(deep=False),
-            "n_directions": n_directions,
+            "n_directions": lines.n_directions,
             "force": "hybrid" if forces.hybrid[0] else forces.exponents[0],
             "normalization": normalization,
             "object": self.object,
@@ -160,62 +210,89 @@ class FHD(Descriptor):
         }
 
     def __sklearn_is_fitted__(self) -> bool:
+        """Return False for a palette that has no colors yet, and True for any other layering."""
         layering = self._resolved_layering()
         return not isinstance(layering, Palette) or layering.colors is not None
 
     @on_gpu_of_arguments
     def fit(self, images: Any, y: Any = None) -> Self:
-        """Find a `Palette`'s colors, which go to `palette_`. Other layerings learn nothing."""
+        """Check the settings, and find a `Palette`'s colors, which go to `palette_`. Other layerings learn nothing.
+
+        Parameters
+        ----------
+        images : list, table of one column, or 4-D array
+            As in `transform`. A palette is fitted on up to 1,000 of them, evenly spaced.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+        """
         vars(self).pop("palette_", None)
         super().fit(images)
         layering = self._resolved_layering()
         if isinstance(layering, Palette) and layering.colors is None:
-            self.palette_ = self._fit_palette(layering, ImageList.of(images, self.channel_axis))
+            self.palette_ = self._fit_palette(layering.n_layers, ImageList.of(images, self.channel_axis))
         return self
 
     @on_gpu_of_arguments
-    def _fit_palette(self, palette: Palette, images: ImageList) -> Palette:
+    def _fit_palette(self, n_colors: int, images: ImageList) -> Palette:
         """Cluster the colors of some of the images. Those that fail are left for `transform` to report."""
 
-        def sample_colors(backend: Backend, objects: Objects) -> np.ndarray:
-            return palette.sample(backend, objects.pixels)
+        def sample(backend: Backend, objects: Objects) -> np.ndarray:
+            return sample_colors(backend, objects.pixels)
 
         loader = loader_for(self)
         with loader.use_device(images) as backend:
-            batches = loader.batches(images.thinned(FITTING_IMAGES), sample_colors, backend)
+            batches = loader.batches(images.thinned(FITTING_IMAGES), sample, backend)
             colors = [batch.objects for batch in batches if len(batch.positions)]
             if not colors:
                 raise ValueError(
                     "A palette cannot be fitted: none of the images can be read and holds an object."
                 )
-            return palette.fitted(backend, np.concatenate(colors))
+            return fit_palette(backend, np.concatenate(colors), n_colors)
 
     def _feature_names(self) -> list[str]:
-        layering, n_directions, _, _ = self._resolved()
-        names = histogram_names(list(layering.channels), int(layering.n_layers), n_directions)
+        """Name the bins of the force histograms, and then those of the layering's other histograms."""
+        layering, lines, _, _ = self._checked_settings()
+        names = histogram_names(list(layering.channels), int(layering.n_layers), lines.n_directions)
         if isinstance(layering, Composite):
-            return names + composite.column_names(n_directions, layering.color_weight)
-        return names + color_names(layering.color_bins)
+            return names + composite.column_names(lines.n_directions, layering.color_weight)
+        return names + color_names(layering._color_bins)
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
+        """Split the objects into layers, and return their (objects, width) float32 vectors."""
         return self._vectors_of_layers(backend, self._resolved_layering().split(backend, objects.pixels))
 
     def _vectors_of_layers(self, backend: Backend, layers: Layers) -> Array:
-        layering, n_directions, forces, normalization = self._resolved()
-        lines = lines_of(n_directions)
-        weights = list(layering.channels.values())
-        tail = layers.colors
+        """Return the (objects, width) float32 vectors of objects that the layering has split already."""
+        layering, lines, forces, normalization = self._checked_settings()
+        other_columns = layers.colors
         if isinstance(layering, Composite):
-            tail = backend.scale_counts(
-                layers.counts, composite.scaling_of(n_directions, layering.color_weight)
-            )
+            scaling = composite.scaling_of(lines.n_directions, layering.color_weight)
+            other_columns = backend.scale_counts(layers.counts, scaling)
         return force_columns(
             backend,
             layers.labels,
-            int(layering.n_layers),
-            lines,
-            forces,
-            normalization,
-            weights,
-            tail,
+            n_layers=int(layering.n_layers),
+            lines=lines,
+            forces=forces,
+            normalization=normalization,
+            channel_weights=list(layering.channels.values()),
+            tail=other_columns,
         )
+
+
+@functools.lru_cache(maxsize=32)
+def _composite_metric(n_layers: int, n_directions: int, color_weight: float) -> Metric:
+    """Return the metric of the default layering. It is cached, since every call of `transform` needs its width."""
+    return Metric(
+        "chi2",
+        n_channels=len(Composite.channels),
+        n_layers=n_layers,
+        n_directions=n_directions,
+        other=(0,),
+        grids=tuple(histogram.grid for histogram in composite.histograms_of(n_directions, color_weight)),
+        force_parts=("layers", "layers"),
+    )

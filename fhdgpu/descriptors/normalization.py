@@ -1,4 +1,4 @@
-"""From label maps to a vector's columns: force histograms, scaled so that an object's size does not matter."""
+"""Turning label maps into a vector's columns: force histograms, scaled so that an object's size does not matter."""
 
 from collections.abc import Sequence
 
@@ -7,12 +7,13 @@ import numpy as np
 from ..backends import Array, Backend, Batch, Lines, Normalization
 from ..forces import Forces, layer_histograms
 
+#: The values of the `normalization` setting.
 NORMALIZATIONS = tuple(normalization.name.lower() for normalization in Normalization)
 
 
 def force_columns(
     backend: Backend,
-    labels: Batch,
+    label_maps: Batch,
     n_layers: int,
     lines: Lines,
     forces: Forces,
@@ -22,21 +23,22 @@ def force_columns(
 ) -> Array:
     """Return (objects, width) float32 vectors: all channels' shape histograms, their spatial ones, then `tail`.
 
-    `labels` holds every object's map for the first channel, then for the second, and so on. `tail` is
+    `label_maps` holds every object's map for the first channel, then for the second, and so on. `tail` is
     (objects, any number) float32.
     """
     if forces.constant:
-        histograms = backend.layer_counts(labels, n_layers, lines)
-        scales = 0.5 / lines.strides  # the counts are doubled, and a step is 1 / m long
+        histograms = backend.layer_counts(label_maps, n_layers, lines)
+        scales = 0.5 / lines.strides  # The counts are doubled, and a step along a line is 1 / stride long.
     else:
-        histograms = layer_histograms(backend, labels, n_layers, lines, forces)
+        histograms = layer_histograms(backend, label_maps, n_layers, lines, forces)
         scales = np.ones(lines.n_directions)
 
-    # The paper's equations 5 to 7 at α = 0.5: χ² is homogeneous, so weights fold into the vector.
+    # The color FHD paper's equations 5 to 7 at α = 0.5: shape and spatial histograms each get half of a channel's
+    # weight. χ² is homogeneous, so weights can be folded into the vector.
     n_pairs = n_layers * (n_layers - 1) // 2
     weights = np.array(channel_weights, float)[:, None] * 0.5 / (n_layers, max(n_pairs, 1))
     if tail is None:
-        tail = backend.xp.empty((len(labels) // len(weights), 0), np.float32)
+        tail = backend.xp.empty((len(label_maps) // len(weights), 0), np.float32)
     return backend.histogram_columns(
         histograms, scales, Normalization[normalization.upper()], weights, n_layers, tail
     )

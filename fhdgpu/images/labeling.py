@@ -1,7 +1,7 @@
 """`find_objects`: the separate objects of one image, numbered in reading order."""
 
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from .objects import check_object_settings, mask_objects
 from .samples import template_of
 from .stacks import pack
 
-_SECONDS_PER_PIXEL = 4e-9  # on one core
+if TYPE_CHECKING:
+    from ..backends.host import Runs
+
+#: What one CPU core takes, to choose a device.
+_SECONDS_PER_PIXEL = 4e-9
 
 
 @on_gpu_of_arguments
@@ -20,63 +24,96 @@ def find_objects(
 ) -> Any:
     """Find the objects in an image, as every descriptor does before it describes them.
 
-    The objects are the 8-connected pieces of the mask, of the opaque part, or of what is left without a plain
+    The objects are the 8-connected components of the mask, of the opaque part, or of what is left without a plain
     background and its soft shadows. An image with none of these is one object. Objects that touch are one.
 
     Parameters
     ----------
-    image : path, array, PIL image or `Masked`
+    image : path, array, PIL image or Masked
+        The image.
     object : "auto", "central", "largest" or "whole"
-        Which pieces to keep when a background is removed: all but specks, the one nearest the middle, or the
+        Which components to keep when a background is removed: all but specks, the one nearest the middle, or the
         largest. "whole" removes no background.
     min_area : float, optional
-        Leave out the pieces with fewer pixels. With it, "auto" keeps a piece however much larger the others are.
-        Without it, a speck is a piece 50 times smaller than the largest.
+        Leave out the components with fewer pixels. With it, "auto" keeps a component however much larger the others
+        are. Without it, a speck is a component 50 times smaller than the largest.
     device : "auto", "cpu", "cuda" or "cuda:N"
+        Where to remove the background.
 
     Returns
     -------
-    (H, W) int32
-        0 for the background, and a label from 1 for each object. Labels are in reading order: row by row, and from
-        left to right in each row. Objects share a row if the middle of one is level with some part of the other.
+    int32 array of shape (H, W)
+        A label map with 0 for the background, and a number from 1 for each object. Numbers are in reading order: row
+        by row, and from left to right in each row. Objects share a row if the middle of one is level with some part
+        of the other.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> tray = np.full((40, 60, 3), 255, np.uint8)
     >>> tray[8:16, 10:20] = tray[6:18, 40:50] = tray[26:34, 25:35] = (200, 60, 30)
-    >>> labels = find_objects(tray)
-    >>> labels[[0, 12, 12, 30], [0, 15, 45, 30]]
+    >>> label_map = fhdgpu.find_objects(tray)
+    >>> label_map[[0, 12, 12, 30], [0, 15, 45, 30]]
     array([0, 1, 2, 3], dtype=int32)
     """
-    from scipy import (
-        ndimage,
-    )  # Importing it takes longer than a search, so commands that do not need it skip it.
+    # This imports Numba, which takes longer than `fhdgpu --help` may.
+    from ..backends.host import connected_runs
 
     check_object_settings(object, None)
     if min_area is not None and not (isinstance(min_area, Real) and float(min_area) >= 0):
         raise ValueError(f"`min_area` must be a number of pixels, 0 or more, not {min_area!r}.")
-    template = template_of(image)
+    template_array = template_of(image)
     stack = load_argument(image, "image")
-    with use_device(device, template, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
-        pictures = pack(backend, [stack])
-        mask_objects(backend, pictures, object, with_specks=min_area is not None)
-        labels, count = ndimage.label(to_host(pictures.masks[0]), np.ones((3, 3)), output=np.int32)
-    if count > 1 or (count and min_area):
-        boxes = np.array(
-            [(rows.start, rows.stop, x.start + x.stop) for rows, x in ndimage.find_objects(labels)]
-        )
-        numbers = np.zeros(count + 1, np.int32)
-        kept = np.flatnonzero(np.bincount(labels.ravel())[1:] >= min_area) if min_area else np.arange(count)
-        numbers[1 + kept[_reading_order(*boxes[kept].T)]] = np.arange(1, len(kept) + 1)
-        labels = numbers[labels]
-    return convert_like(labels, template)
+    with use_device(device, template_array, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
+        images = pack(backend, [stack])
+        mask_objects(backend, images, object, with_specks=min_area is not None)
+        mask = to_host(images.masks[0])
+    runs = connected_runs(mask)
+    label_map = _draw_runs(runs, _number_runs(runs, min_area or 0), mask.shape)
+    return convert_like(label_map, template_array)
+
+
+def _number_runs(runs: "Runs", min_area: float) -> np.ndarray:
+    """Return the int32 number of each run's component, from 1 in reading order, or 0 if it is under `min_area`."""
+    n_runs = len(runs.roots)
+    roots = np.flatnonzero((runs.roots == np.arange(n_runs)) & (runs.scores >= min_area))
+    # A root is its component's first run, so it has the top row. It gathers the other sides of the bounding box.
+    last_rows = runs.rows.copy()
+    lefts = runs.starts.copy()
+    rights = runs.stops.copy()
+    np.maximum.at(last_rows, runs.roots, runs.rows)
+    np.minimum.at(lefts, runs.roots, runs.starts)
+    np.maximum.at(rights, runs.roots, runs.stops)
+    order = _reading_order(runs.rows[roots], last_rows[roots] + 1, lefts[roots] + rights[roots])
+    numbers = np.zeros(n_runs, np.int32)
+    numbers[roots[order]] = np.arange(1, len(roots) + 1)
+    return numbers[runs.roots]
+
+
+def _draw_runs(runs: "Runs", numbers: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Return an int32 label map of this shape, with each run's number on its pixels and 0 elsewhere."""
+    height, width = shape
+    # The flattened map consists of gaps and runs in turn, with a gap at both ends.
+    row_starts = runs.rows.astype(np.int64) * width
+    edges = np.zeros(2 * len(numbers) + 2, np.int64)
+    edges[1:-1:2] = row_starts + runs.starts
+    edges[2:-1:2] = row_starts + runs.stops
+    edges[-1] = height * width
+    values = np.zeros(len(edges) - 1, np.int32)
+    values[1::2] = numbers
+    return values.repeat(edges[1:] - edges[:-1]).reshape(shape)
 
 
 def _reading_order(tops: np.ndarray, bottoms: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Return the indices that sort boxes into rows, and each row by `columns`.
+    """Return the indices that sort bounding boxes into rows, and each row by `columns`.
 
-    The box that ends highest starts a row, so that a tall object beside a tray does not join all rows into one.
+    Of the boxes that have no row yet, the one that ends highest leads the next row, so that a tall object beside a
+    tray does not join all rows into one. A box joins that row if its top is above the leader's middle, or its middle
+    is above the leader's bottom.
     """
+    if len(tops) < 2:
+        return np.arange(len(tops))
     middles = (tops + bottoms) / 2
     by_top = np.argsort(tops)
     by_middle = np.argsort(middles)
@@ -84,14 +121,15 @@ def _reading_order(tops: np.ndarray, bottoms: np.ndarray, columns: np.ndarray) -
     n_by_top = np.searchsorted(tops[by_top], middles)
     n_by_middle = np.searchsorted(middles[by_middle], bottoms)
     rows = np.full(len(tops), -1)
-    done_by_top = done_by_middle = 0
-    for row, first in enumerate(np.argsort(bottoms, kind="stable").tolist()):
-        if rows[first] >= 0:
+    n_taken_by_top = 0
+    n_taken_by_middle = 0
+    for row, leader in enumerate(np.argsort(bottoms, kind="stable").tolist()):
+        if rows[leader] >= 0:
             continue
-        members = np.concatenate(
-            [by_top[done_by_top : n_by_top[first]], by_middle[done_by_middle : n_by_middle[first]]]
-        )
+        from_tops = by_top[n_taken_by_top : n_by_top[leader]]
+        from_middles = by_middle[n_taken_by_middle : n_by_middle[leader]]
+        members = np.concatenate([from_tops, from_middles])
         rows[members[rows[members] < 0]] = row
-        done_by_top = max(done_by_top, n_by_top[first])
-        done_by_middle = n_by_middle[first]
+        n_taken_by_top = max(n_taken_by_top, n_by_top[leader])
+        n_taken_by_middle = n_by_middle[leader]
     return np.lexsort((tops, columns, rows))

@@ -8,8 +8,9 @@ from .palette import Palette
 from .quantiles import Quantiles
 from .segments import Segments
 
+#: Each layering's class, by its name.
 LAYERINGS: dict[str, type[Layering]] = {
-    kind.name: kind for kind in (Composite, Quantiles, Segments, Levels, Palette)
+    layering.name: layering for layering in (Composite, Quantiles, Segments, Levels, Palette)
 }
 
 __all__ = [

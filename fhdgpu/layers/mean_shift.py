@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import FIXED, Backend, Batch, convert_like, on_gpu_of_arguments, use_device
+from ..backends import FIXED, Array, Backend, Batch, convert_like, on_gpu_of_arguments, use_device
 from ..images import cut_out_objects, load_argument, pack, template_of
 from ..parameters import check_range
 
+#: What one CPU core takes, to choose a device.
 SECONDS_PER_PIXEL = 5e-7
 
 
 def check_mean_shift(spatial_radius: float, range_radius: float, min_size: int) -> None:
+    """Raise ValueError if a setting of mean shift is out of range."""
     check_range("spatial_radius", spatial_radius, 1, 64)
     check_range("range_radius", range_radius, 0.1, 100)
     check_range("min_size", min_size, 0, 2**31 - 1, whole=True)
@@ -26,20 +28,23 @@ def find_regions(
     *,
     as_edison: bool,
 ) -> Batch:
-    """For each pixel, the first pixel of its region, counted within its image; −1 outside.
+    """Segment RGBA objects, and return the index within its image of the first pixel of each pixel's region.
 
-    EDISON gives each piece of one filtered color its first pixel's color, so its regions depend on which
-    way up the picture is. With the piece's mean color instead, they do not.
+    Pixels outside get −1. EDISON gives each connected component of one filtered color its first pixel's color, so its
+    regions depend on which way up the image is. Unless `as_edison` is true the component's mean is taken, and they
+    do not.
     """
-    ball = round(range_radius * FIXED)
-    modes = backend.mean_shift_filter(objects, round(spatial_radius * FIXED), ball)
-    return backend.merge_regions(modes, ball, int(min_size), as_edison)
+    fixed_range_radius = round(range_radius * FIXED)
+    modes = backend.mean_shift_filter(objects, round(spatial_radius * FIXED), fixed_range_radius)
+    return backend.merge_regions(modes, fixed_range_radius, int(min_size), as_edison)
 
 
-def number_regions(backend: Backend, regions: Any) -> Any:
-    """One image's regions numbered 0, 1, ... in reading order; −1 outside."""
-    xp, firsts = backend.xp, regions.reshape(-1)
-    numbers = xp.cumsum(firsts == xp.arange(len(firsts)), dtype=np.int32) - 1
+def number_regions(backend: Backend, regions: Array) -> Array:
+    """Renumber one image's regions from `find_regions` as 0, 1, ... in reading order. Pixels outside keep −1."""
+    xp = backend.xp
+    first_pixels = regions.reshape(-1)
+    starts_region = first_pixels == xp.arange(len(first_pixels))
+    numbers = starts_region.cumsum(dtype=np.int32) - 1
     return xp.where(regions < 0, regions, numbers[regions])
 
 
@@ -52,48 +57,59 @@ def mean_shift(
     min_size: int = 100,
     device: str = "auto",
 ) -> Any:
-    """Segment a picture into regions of one color, as Comaniciu and Meer's EDISON does.
+    """Segment an image into regions of one color by mean shift, as Comaniciu and Meer's EDISON does.
 
     Parameters
     ----------
     image : path, array, PIL image or Masked
-        Pixels that are transparent, or outside the mask, take no part.
+        The image. Pixels that are transparent, or outside the mask, take no part.
     spatial_radius : float
-        The window's radius in pixels.
+        The window's radius in pixels, from 1 to 64.
     range_radius : float
-        Its radius in L*u*v*.
+        The window's radius in the CIELUV color space, from 0.1 to 100.
     min_size : int
         A region with fewer pixels joins the neighbor that is closest in color.
     device : "auto", "cpu", "cuda" or "cuda:N"
+        Where to compute.
 
     Returns
     -------
-    (H, W) int32
-        Regions numbered from 1 in reading order, and 0 for pixels that took no part, as `kind="labels"` takes them.
+    int32 array of shape (H, W)
+        A label map, as `kind="labels"` takes it. Regions are numbered from 1 in reading order, and pixels that took
+        no part are 0.
+
+    References
+    ----------
+    D. Comaniciu and P. Meer, "Mean shift: A robust approach toward feature space analysis", IEEE Transactions on
+    Pattern Analysis and Machine Intelligence 24(5), 2002.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> image = np.zeros((20, 20, 3), np.uint8)
     >>> image[:, 10:] = 200
-    >>> mean_shift(image)[0, 8:12]
+    >>> fhdgpu.mean_shift(image)[0, 8:12]
     array([1, 1, 2, 2], dtype=int32)
     """
     check_mean_shift(spatial_radius, range_radius, min_size)
-    model = template_of(image)
+    template_array = template_of(image)
     stack = load_argument(image, "image")
-    with use_device(device, model, stack.n_pixels * SECONDS_PER_PIXEL) as backend:
+    with use_device(device, template_array, stack.n_pixels * SECONDS_PER_PIXEL) as backend:
         objects = cut_out_objects(backend, pack(backend, [stack]), "whole", None)
         regions = find_regions(
             backend, objects.pixels, spatial_radius, range_radius, min_size, as_edison=True
         )
-        labels = backend.xp.zeros(stack.rgb.shape[1:3], np.int32)
-        (top, left), (height, width) = objects.boxes[0, :2].tolist(), regions.shapes[0].tolist()
-        labels[top : top + height, left : left + width] = number_regions(backend, regions[0]) + 1
-        return convert_like(labels, model)
+        # The regions cover only the bounding box of the pixels that took part.
+        top, left = objects.boxes[0, :2].tolist()
+        height, width = regions.shapes[0].tolist()
+        label_map = backend.xp.zeros(stack.rgb.shape[1:3], np.int32)
+        label_map[top : top + height, left : left + width] = number_regions(backend, regions[0]) + 1
+        return convert_like(label_map, template_array)
 
 
-def mean_colors(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """(labels, channels) uint8, on the host."""
-    flat = labels.ravel().astype(np.intp)
-    sums = np.column_stack([np.bincount(flat, channel) for channel in pixels.reshape(len(flat), -1).T])
-    return np.rint(sums / np.maximum(np.bincount(flat), 1)[:, None]).astype(np.uint8)
+def mean_colors(label_map: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Return the (labels, channels) uint8 mean of the pixels that have each label from 0 up. It runs on the host."""
+    labels = label_map.ravel().astype(np.intp)
+    sums = np.column_stack([np.bincount(labels, channel) for channel in pixels.reshape(len(labels), -1).T])
+    return np.rint(sums / np.maximum(np.bincount(labels), 1)[:, None]).astype(np.uint8)

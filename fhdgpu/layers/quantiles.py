@@ -1,4 +1,4 @@
-"""A layering of several channels, each cut into layers that stay put between views."""
+"""A layering of several channels, each cut into layers that stay put between views of an object."""
 
 from typing import ClassVar
 
@@ -6,27 +6,41 @@ import numpy as np
 
 from ..backends import COLOR_BINS, EQUAL_AREAS, Backend, Batch
 from ..parameters import check_range
-from .layering import Layering, Layers
+from .layering import MAX_COLOR_WEIGHT, Layering, Layers
 
-# Radii, levels and weights were tuned for recognition on half of the classes of COIL, Leeds and MPEG-7.
-_RADII = np.array([0.11, 0.35])  # of the near and far window, as shares of the square root of the area
-# For the channels with fixed levels, the range that is cut into equal layers. Its ends are open.
-_RANGES = np.array([[127 - 36, 127 + 37], [60, 210], [35, 245]])
+# Radii, ranges and weights were tuned for recognition on half of the classes of COIL, Leeds and MPEG-7.
+
+#: The radii of the near and the far window, as fractions of the square root of the object's area.
+_WINDOW_RADII = np.array([0.11, 0.35])
+#: For contrast, near thickness and far thickness: the range that is cut into equal layers. The end layers are open.
+_FIXED_RANGES = np.array([[127 - 36, 127 + 37], [60, 210], [35, 245]])
 
 
 class Quantiles(Layering):
-    """Layers of seven channels, and a color histogram. It is best at telling known objects apart.
+    """Split an object by each of seven channels, and add a color histogram.
 
-    Lightness, edge strength, a* and b* are cut into layers of equal area; equal values share a layer.
-    Local contrast, and how much of a near and of a far window the object fills, are cut at fixed
-    levels. Windows grow with the object, so that its size does not matter.
+    It is best at telling known objects apart. Lightness, edge strength and the two chroma axes of CIELAB are cut into
+    layers of equal area; equal values stay in one layer. Local contrast, and how much of a near and of a far window
+    the object fills, are cut at fixed levels. Windows grow with the object, so that its size does not matter.
 
     Parameters
     ----------
     n_layers : int
-        Layers for each channel.
+        The number of layers for each channel, from 1 to 32.
     color_weight : float
         The color histogram's weight in the distance; 0 leaves it out.
+
+    Attributes
+    ----------
+    channels : dict
+        Each channel's name and its weight in the distance.
+
+    Examples
+    --------
+    >>> import fhdgpu
+    >>> metric = fhdgpu.FHD(fhdgpu.Quantiles(n_layers=2)).metric
+    >>> list(metric.parts), metric.width
+    (['shape', 'spatial', 'color'], 1277)
     """
 
     name = "quantiles"
@@ -39,32 +53,37 @@ class Quantiles(Layering):
         "near thickness": 0.72,
         "far thickness": 0.66,
     }
-    default_directions = 32
+    _default_directions = 32
 
     def __init__(self, n_layers: int = 3, *, color_weight: float = 0.13) -> None:
         self.n_layers = n_layers
         self.color_weight = color_weight
 
     @property
-    def color_bins(self) -> tuple[int, ...]:
+    def _color_bins(self) -> tuple[int, ...]:
+        """The shape of the color histogram, which is (0,) if it has no weight."""
         return COLOR_BINS if self.color_weight else (0,)
 
-    def check(self) -> None:
-        super().check()
-        check_range("color_weight", self.color_weight, 0, 1000)
+    def _check(self) -> None:
+        """Raise ValueError if a setting is invalid."""
+        super()._check()
+        check_range("color_weight", self.color_weight, 0, MAX_COLOR_WEIGHT)
 
     def split(self, backend: Backend, objects: Batch) -> Layers:
         lab = backend.to_lab(objects)
         lightness = objects.with_values(lab[0])
-        local = backend.local_channels(lightness, backend.window_radii(lightness, _RADII))
-        by_area = np.full((len(self.channels) - len(_RANGES), self.n_layers - 1), EQUAL_AREAS)
-        thresholds = np.concatenate([by_area, equal_widths(_RANGES, self.n_layers)])
-        labels = backend.cut_layers(objects, [lab[1:], local], thresholds)
+        chroma_channels = lab[1:]
+        local_channels = backend.local_channels(lightness, backend.window_radii(lightness, _WINDOW_RADII))
+        by_area = np.full((len(self.channels) - len(_FIXED_RANGES), self.n_layers - 1), EQUAL_AREAS)
+        thresholds = np.concatenate([by_area, equal_width_thresholds(_FIXED_RANGES, self.n_layers)])
+        label_maps = backend.cut_layers(objects, [chroma_channels, local_channels], thresholds)
         colors = backend.color_histograms(lab, objects, self.color_weight) if self.color_weight else None
-        return Layers(labels, colors)
+        return Layers(label_maps, colors)
 
 
-def equal_widths(ranges: np.ndarray, n_layers: int) -> np.ndarray:
-    """(ranges, n_layers − 1): the lowest value of each layer but the first."""
-    low, high = ranges[:, :1], ranges[:, 1:]
+def equal_width_thresholds(ranges: np.ndarray, n_layers: int) -> np.ndarray:
+    """Cut each integer (low, high) range into equal layers, and return the lowest value of each layer but the first."""
+    low = ranges[:, :1]
+    high = ranges[:, 1:]
+    # Dividing the negated width rounds the thresholds up.
     return low - (low - high) * np.arange(1, n_layers) // n_layers

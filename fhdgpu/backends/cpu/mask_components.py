@@ -8,8 +8,8 @@ from ..backgrounds import SIMILAR_SIZE_RATIO, SPECK_RATIO
 from ..data import Keep
 from . import simd
 from .background_planes import model_coordinate
-from .jit import inline, inner
-from .planes import LANES, PlaneShape, left_neighbors
+from .jit import inline, inner, jit
+from .planes import LANES, PlaneShape, left_neighbors, pack_mask, plane_shape
 from .union_find import find, join
 
 
@@ -37,6 +37,15 @@ class Components(NamedTuple):
     largest_root: int  # the first run of the largest component
     largest_area: int
     are_several: bool  # whether another component is of similar size
+
+
+def connected_runs(mask: np.ndarray) -> Runs:
+    """Return the runs of a 2-D uint8 mask. The roots are those of 8-connected components, and score their areas."""
+    height, width = mask.shape
+    runs = Runs.allocate(np.array([mask.shape]))
+    bits = np.empty((height, (width + LANES - 1) // LANES), np.int64)
+    n_runs = _connect_mask(mask.ravel(), height, width, bits, runs)
+    return Runs._make(field[:n_runs] for field in runs)
 
 
 @inner
@@ -160,3 +169,11 @@ def keep_components(bits: np.ndarray, shape: PlaneShape, frame: int, keep: int, 
         if keep != Keep.ALL or runs.scores[root] * SPECK_RATIO < components.largest_area:
             _erase_run(bits, runs.rows[run], runs.starts[run], runs.stops[run])
     return components
+
+
+@jit
+def _connect_mask(mask: np.ndarray, height: int, width: int, bits: np.ndarray, runs: Runs) -> int:
+    """Fill in `runs` for a flat mask, and return their number. The bit plane `bits` is scratch."""
+    shape = plane_shape(height, width)
+    pack_mask(mask, shape, bits)
+    return measure_components(bits, shape, runs).n_runs

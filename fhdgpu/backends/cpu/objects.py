@@ -31,6 +31,7 @@ from .planes import (
     left_neighbors,
     load,
     mark_above,
+    pack_mask,
     plane_bytes,
     plane_shape,
     right_neighbors,
@@ -218,17 +219,6 @@ def _review_object(
 
 
 @inner
-def _pack_mask(mask: np.ndarray, shape: PlaneShape, inside: np.ndarray) -> None:
-    """Set the bit plane `inside` to the non-zero pixels of a flat mask."""
-    for y in range(shape.height):
-        for word in range(shape.words):
-            x = word * LANES
-            inside[y, word] = simd.bits(
-                simd.load_first(mask, y * shape.width + x, LANES, shape.width - x) != 0
-            )
-
-
-@inner
 def _unpack_mask(
     inside: np.ndarray, shape: PlaneShape, frame: int, spare: np.ndarray, mask: np.ndarray
 ) -> None:
@@ -281,7 +271,7 @@ def _report_given_mask(
 
     The bit plane `inside` and `runs` are scratch.
     """
-    _pack_mask(mask, shape, inside)
+    pack_mask(mask, shape, inside)
     _report_box(inside, shape, np.int64(0), report)
     report[ReportField.FINDING] = Finding.GIVEN.value
     if measure_components(inside, shape, runs).are_several:

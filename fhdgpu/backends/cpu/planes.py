@@ -110,3 +110,14 @@ def invert(bits: np.ndarray, shape: PlaneShape) -> None:
     for y in range(shape.height):
         for word in range(shape.words):
             bits[y, word] = ~bits[y, word] & valid_bits(shape, word)
+
+
+@inner
+def pack_mask(mask: np.ndarray, shape: PlaneShape, inside: np.ndarray) -> None:
+    """Set the bit plane `inside` to the non-zero pixels of a flat mask."""
+    for y in range(shape.height):
+        for word in range(shape.words):
+            x = word * LANES
+            inside[y, word] = simd.bits(
+                simd.load_first(mask, y * shape.width + x, LANES, shape.width - x) != 0
+            )
