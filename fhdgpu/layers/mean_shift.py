@@ -44,7 +44,7 @@ def number_regions(backend: Backend, regions: Array) -> Array:
     xp = backend.xp
     first_pixels = regions.reshape(-1)
     starts_region = first_pixels == xp.arange(len(first_pixels))
-    numbers = starts_region.cumsum(dtype=np.int32) - 1
+    numbers = xp.cumsum(starts_region, dtype=np.int32) - 1
     return xp.where(regions < 0, regions, numbers[regions])
 
 
