@@ -20,6 +20,7 @@ SHADOWS = ("drop", "around", "cast", "two lamps", "tinted")
 
 
 def butterfly(data, rng):
+    """Return a photograph of a butterfly from the Leeds set, and its mask."""
     paths = sorted(Path(data, "leeds-butterfly/images").glob("*/*.jpg"))
     path = paths[rng.integers(len(paths))]
     mask = Image.open(path.parents[2] / "masks" / path.parent.name / f"{path.stem}.png")
@@ -48,17 +49,19 @@ CUTOUTS = {"butterflies": butterfly, "household objects": household_object, "gra
 
 
 def _noise(rng, shape, blur):
+    """Return blurred Gaussian noise with a standard deviation of 1."""
     noise = ndimage.gaussian_filter(rng.normal(size=shape), blur)
     return noise / noise.std()
 
 
 def _shadow(rng, alpha, kind):
-    """Return the share of the light that is missing, for each pixel and channel."""
+    """Return the fraction of the light that is missing, for each pixel and channel."""
     side = len(alpha)
     blur = side * rng.uniform(0.015, 0.04)
     depth = rng.uniform(0.2, 0.55)
 
     def dropped():
+        """Return the object's mask, shifted in a random direction and blurred."""
         angle = rng.uniform(0, 2 * np.pi)
         offset = side * rng.uniform(0.02, 0.06) * np.array([np.sin(angle), np.cos(angle)])
         return ndimage.gaussian_filter(ndimage.shift(alpha, offset, order=1), blur)
@@ -108,6 +111,7 @@ def photograph(rng, cutout, shadow):
 
 
 def main():
+    """Print the mean IoU for each kind of cut-out and of shadow."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--seed", type=int, default=1)

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from PIL import Image
-from skimage import color, data, draw, transform
+from scipy import ndimage
+from skimage import color, data, draw, filters, measure, transform
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from threadpoolctl import threadpool_limits
 
@@ -150,22 +151,43 @@ def descriptors(original):
     def polar_spectrum(image):
         return np.abs(np.fft.fft2(transform.warp_polar(color.rgb2gray(image), output_shape=(128, 48))))
 
-    def pixels(operations):
-        return lambda images: Floor(operations * (size := sum(image.size for image in images)) / 3, size)
+    def lab_histograms(images):
+        return lambda: list(map(lab_histogram, images))
+
+    def compass_floor(images):
+        """Each pixel adds to 6 bins, and each of its four pairs to 10, with a product for each."""
+        n_bytes = sum(image.size for image in images)
+        return Floor(2 * 46 * n_bytes / 3, n_bytes)
 
     for descriptor, name, peer in [
         (FHD(), "the original", each(lambda image: original.histograms(original.layers(image)))),
-        (fhdgpu.ColorHistogram(), "OpenCV, with hard bins and no object", each(lab_histogram)),
+        (fhdgpu.ColorHistogram(), "OpenCV, with hard bins and no object", lab_histograms),
         (fhdgpu.GFD(), "scikit-image's polar warp, and an FFT", each(polar_spectrum)),
-        # Each pixel adds to 6 bins, and each of its four pairs to 10, with a product for each.
-        (fhdgpu.Compass(), "floor", pixels(2 * 46)),
+        (fhdgpu.Compass(), "floor", compass_floor),
     ]:
         yield (
-            f"`{descriptor!r}`: pictures of mixed sizes",
+            f"`{descriptor!r}`: images of mixed sizes",
             (3, 100, 1000),
             name,
             call(batch, descriptor, peer),
         )
+
+    def tray(spacing, side):
+        """Return `find_objects` and its peer for speckled disks, `spacing` pixels apart on a grainy card."""
+        spacing = min(spacing, side)
+        y, x = np.indices((side, side)) % spacing - spacing / 2
+        inside = np.hypot(y, x)[..., None] < spacing / 3
+        disks = RNG.integers(20, 160, (side, side, 3), np.uint8)
+        image = np.where(inside, disks, RNG.integers(238, 243, (side, side, 1), np.uint8))
+        return call(fhdgpu.find_objects, image), call(threshold_and_label, image)
+
+    def threshold_and_label(image):
+        gray = color.rgb2gray(image)
+        return measure.label(ndimage.binary_fill_holes(gray < filters.threshold_otsu(gray)))
+
+    for name, spacing in ("few", 320), ("dense", 8):
+        peer = "scikit-image's threshold, filled and labelled"
+        yield f"`find_objects`, {name} objects: side", SIDES, peer, call(tray, spacing)
 
 
 def distances(original):

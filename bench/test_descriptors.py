@@ -1,3 +1,5 @@
+"""The descriptors and mean shift, timed beside their peers. Each test first checks that results agree, if they can."""
+
 import itertools
 
 import cv2
@@ -16,6 +18,7 @@ SIDES = pytest.mark.parametrize(("side", "count"), [(128, 12), (512, 2)])
 
 
 def relative_l1(ours, theirs):
+    """Return the L1 distance between two arrays, as a fraction of the peer's total."""
     return np.abs(ours - theirs).sum() / theirs.sum()
 
 
@@ -26,9 +29,12 @@ def test_histograms_of_four_layers(compare, original, photographs, device, side,
     assert relative_l1(histograms_of_maps(maps, device)[0], original.histograms(layers[0])) < 0.006
     assert relative_l1(compat.fhd.fhd(layers[0])[0, 1], original.histogram(*layers[0][:2])) < 0.006
     compare(
-        f"10 histograms of 4 layers, {count} × {side}²", lambda: histograms_of_maps(maps, device),
-        "the original", lambda: list(map(original.histograms, layers)), 100,
-    )  # fmt: skip
+        f"10 histograms of 4 layers, {count} × {side}²",
+        lambda: histograms_of_maps(maps, device),
+        "the original",
+        lambda: list(map(original.histograms, layers)),
+        100,
+    )
 
 
 @pytest.mark.parametrize("side", [32, 128, 512])
@@ -51,9 +57,8 @@ def test_mean_shift(compare, original, photographs, side, count):
     for image in striped:
         image[:, -9:] = 255, 0, 255
     exact = [original.segment(image, 8, 4, 100, 0)[1].ravel() for image in striped]
-    assert (
-        np.mean(list(map(adjusted_rand_score, exact, (fhdgpu.mean_shift(i).ravel() for i in striped)))) > 0.85
-    )
+    ours = [fhdgpu.mean_shift(image).ravel() for image in striped]
+    assert np.mean(list(map(adjusted_rand_score, exact, ours))) > 0.85
     compare(
         f"`mean_shift`, {count} × {side}²",
         lambda: list(map(fhdgpu.mean_shift, images)),
@@ -78,18 +83,18 @@ def test_mean_shift_beside_opencv(compare, photographs, how, options):
     cv2.setNumThreads(1)
     images = photographs(128, 12)
     compare(
-        "`mean_shift`, 12 × 128²", lambda: list(map(fhdgpu.mean_shift, images)),
-        f"OpenCV's filter alone, {how}", lambda: [cv2.pyrMeanShiftFiltering(i, 8, 10, **options) for i in images],
-    )  # fmt: skip
+        "`mean_shift`, 12 × 128²",
+        lambda: list(map(fhdgpu.mean_shift, images)),
+        f"OpenCV's filter alone, {how}",
+        lambda: [cv2.pyrMeanShiftFiltering(i, 8, 10, **options) for i in images],
+    )
 
 
 @SIDES
 @pytest.mark.parametrize(("layering", "target"), [("segments", 7), ("quantiles", 50), ("composite", 50)])
 def test_pixels_to_descriptor(compare, original, photographs, side, count, layering, target):
-    images, fhd = (
-        photographs(side, count),
-        fhdgpu.FHD(layering, max_side=None, object="auto" if side == 128 else "whole"),
-    )
+    images = photographs(side, count)
+    fhd = fhdgpu.FHD(layering, max_side=None, object="auto" if side == 128 else "whole")
     compare(
         f"`{layering}`, {count} × {side}²",
         lambda: fhd.transform(images),
@@ -100,7 +105,8 @@ def test_pixels_to_descriptor(compare, original, photographs, side, count, layer
 
 
 def test_one_image(compare, original, photographs):
-    (image,), fhd = photographs(128, 1), fhdgpu.FHD()
+    (image,) = photographs(128, 1)
+    fhd = fhdgpu.FHD()
     compare(
         "`composite`, one 128² image",
         lambda: fhd.transform([image]),
@@ -111,7 +117,8 @@ def test_one_image(compare, original, photographs):
 
 
 def test_the_default_beside_hog(compare, photographs):
-    images, fhd = photographs(128, 12), fhdgpu.FHD()
+    images = photographs(128, 12)
+    fhd = fhdgpu.FHD()
     grays = [image[..., 1] for image in images]
     compare(
         "`composite`, 12 × 128²",

@@ -1,3 +1,5 @@
+"""The baseline descriptors against closed forms and peers."""
+
 import cv2
 import numpy as np
 import pytest
@@ -22,9 +24,11 @@ def test_dense_sift_votes_as_opencvs_matcher_does():
         [data.astronaut()[:128, 150:278], data.astronaut()[2:130, 151:279], data.coffee()[:96, 200:360]]
     )
     assert [len(points) for points in x] == [128, 128, 120]
-    matches = [[cv2.BFMatcher().knnMatch(a.astype("f4"), b.astype("f4"), k=2) for b in x] for a in x]
-    expected = [
-        [sum(best.distance < 0.8 * next.distance for best, next in pairs) for pairs in row] for row in matches
-    ]
+
+    def opencv_votes(query, other):
+        matches = cv2.BFMatcher().knnMatch(query.astype(np.float32), other.astype(np.float32), k=2)
+        return sum(best.distance < 0.8 * second.distance for best, second in matches)
+
+    expected = [[opencv_votes(query, other) for other in x] for query in x]
     np.testing.assert_array_equal(sift.votes(x), expected)
     assert expected[0][1] > 3 * expected[0][2]

@@ -13,6 +13,7 @@ from tests import pictures
 
 
 def lopsided(rng):
+    """Return an RGBA object that has no symmetry."""
     mask = pictures.disk((50, 71), 20, 25, 18) | pictures.disk((50, 71), 34, 50, 14)
     mask[5:9, 20:68] = True
     return np.dstack([pictures.patches(rng, 50, 71), np.uint8(255) * mask])
@@ -42,12 +43,12 @@ def test_a_gpu_gives_the_bits_of_the_cpu(gpu, rng, n_directions):
 
 
 @pytest.mark.parametrize("n_directions", [16, 8, 36])
-def test_quarter_turns_and_reflections_only_permute_the_columns(rng, n_directions):
+def test_quarter_rotations_and_mirroring_only_permute_the_columns(rng, n_directions):
     image = lopsided(rng)
-    poses = [(turns, mirrored) for mirrored in (False, True) for turns in range(4)]
+    poses = [(quarters, mirrored) for mirrored in (False, True) for quarters in range(4)]
     fhd = FHD(n_directions=n_directions)
     queries = fhd.transform(
-        [np.rot90(image[:, :: -1 if mirrored else 1], turns) for turns, mirrored in poses]
+        [np.rot90(image[:, :: -1 if mirrored else 1], quarters) for quarters, mirrored in poses]
     )
     found = Index(queries[:1], fhd.metric).search(queries, 1, invariance="both")
     assert not found.distances.any()
@@ -55,7 +56,7 @@ def test_quarter_turns_and_reflections_only_permute_the_columns(rng, n_direction
 
 
 @pytest.mark.parametrize("angle", [20, 50, 137, 301])
-def test_any_turn_is_reported_to_within_a_bin(rng, angle):
+def test_any_rotation_is_reported_to_within_a_bin(rng, angle):
     image = Image.fromarray(lopsided(rng)).resize((213, 150), Image.BICUBIC)
     fhd = FHD()
     x = fhd.transform([image.rotate(angle, Image.BICUBIC, expand=True), lopsided(rng), image])
@@ -89,12 +90,12 @@ def test_the_outline_tells_fine_teeth_from_a_smooth_edge():
 
 
 def test_the_texture_tells_grain_from_stripes_of_the_same_contrast(rng):
-    def whole(values):
+    def as_gray(values):
         gray = 128 + 25 * (values - values.mean()) / values.std()
         return gray.clip(0, 255).astype(np.uint8)
 
-    grains = [whole(ndimage.gaussian_filter(rng.random((90, 90)), 1)) for _ in range(2)]
-    stripes = whole(np.sin(np.indices((90, 90)).sum(axis=0) / 2))
+    grains = [as_gray(ndimage.gaussian_filter(rng.random((90, 90)), 1)) for _ in range(2)]
+    stripes = as_gray(np.sin(np.indices((90, 90)).sum(axis=0) / 2))
     fhd = FHD(object="whole")
     only_texture = dict.fromkeys(fhd.metric.parts, 0) | {"texture": 1}
     distances = fhd.distances(fhd.transform([*grains, stripes]), weights=only_texture)

@@ -1,3 +1,5 @@
+"""`FHD`: its vector against the paper's definition, the inputs that it takes, and its errors."""
+
 import functools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -49,7 +51,8 @@ def test_the_vector_holds_the_papers_weighted_histograms(device, rng, force, nor
 @pytest.mark.parametrize("layering", LAYERINGS)
 @pytest.mark.parametrize("max_side", [256, 15])
 def test_only_the_objects_own_pixels_matter(rng, layering, max_side):
-    image, mask = pictures.patches(rng), pictures.blobs(rng, (30, 36), 0.6)
+    image = pictures.patches(rng)
+    mask = pictures.blobs(rng, (30, 36), 0.6)
     other = np.where(mask[..., None], image, rng.integers(0, 256, image.shape, np.uint8))
     padded = Masked(
         np.pad(other, ((7, 0), (0, 4), (0, 0)), constant_values=99), np.pad(mask, ((7, 0), (0, 4)))
@@ -70,15 +73,21 @@ def test_batch_position_and_threads_change_nothing(rng, layering):
     np.testing.assert_array_equal(fhd.transform(reversed(images)), alone[::-1])
 
 
-def test_every_form_of_one_picture_gives_one_vector(tmp_path, rng):
+def test_every_form_of_one_image_gives_one_vector(tmp_path, rng):
     image = pictures.specimen(rng)
     path = pictures.save(tmp_path / "a.png", image)
     forms = [
-        path, str(path), Image.fromarray(image), image.astype(np.uint16) * 257, image / 255,
+        path,
+        str(path),
+        Image.fromarray(image),
+        image.astype(np.uint16) * 257,
+        image / 255,
         (image / 255).astype(np.float16),
-        np.asfortranarray(image), image[::-1].copy()[::-1], np.broadcast_to(image, image.shape),
+        np.asfortranarray(image),
+        image[::-1].copy()[::-1],
+        np.broadcast_to(image, image.shape),
         np.dstack([image, np.full((40, 40), 255, np.uint8)]),
-    ]  # fmt: skip
+    ]
     expected = FHD().transform([image])
     for vectors in (
         FHD().transform(forms),
@@ -86,40 +95,35 @@ def test_every_form_of_one_picture_gives_one_vector(tmp_path, rng):
         FHD().transform(image[None]),
     ):
         assert (vectors == expected).all()
-    for first in image.transpose(2, 0, 1)[None], [image.transpose(2, 0, 1)]:
-        assert (FHD(channel_axis=1).transform(first) == expected).all()
+    for channels_first in image.transpose(2, 0, 1)[None], [image.transpose(2, 0, 1)]:
+        assert (FHD(channel_axis=1).transform(channels_first) == expected).all()
     gray = image[..., 0] > 0
-    assert (
-        len(
-            np.unique(
-                FHD().transform([gray, gray[..., None] * 1.0, np.dstack([gray * np.uint8(255)] * 3)]), axis=0
-            )
-        )
-        == 1
-    )
+    vectors = FHD().transform([gray, gray[..., None] * 1.0, np.dstack([gray * np.uint8(255)] * 3)])
+    assert (vectors == vectors[0]).all()
 
 
 def test_a_batch_takes_a_batch_of_masks(rng):
-    images, masks = np.stack([pictures.patches(rng) for _ in range(3)]), rng.random((3, 30, 36)) > 0.3
+    images = np.stack([pictures.patches(rng) for _ in range(3)])
+    masks = rng.random((3, 30, 36)) > 0.3
     np.testing.assert_array_equal(
         FHD().transform(Masked(images, masks)), FHD().transform(list(map(Masked, images, masks)))
     )
 
 
 @pytest.mark.parametrize(
-    ("descriptor", "change", "share"),
+    ("descriptor", "change", "fraction"),
     [
         *((FHD(name), change, 1e-6) for name in LAYERINGS for change in (np.rot90, np.fliplr)),
         (fhdgpu.GFD(), np.rot90, 0.02),
-        (FHD(), lambda picture: np.asarray(Image.fromarray(picture).resize((200, 200))), 0.5),
+        (FHD(), lambda image: np.asarray(Image.fromarray(image).resize((200, 200))), 0.5),
     ],
 )
-def test_a_copy_is_much_nearer_than_another_image(descriptor, change, share):
-    pictures = [picture for _, picture in draw_butterflies(4)]
+def test_a_copy_is_much_nearer_than_another_image(descriptor, change, fraction):
+    images = [image for _, image in draw_butterflies(4)]
     options = {"invariance": "both"} if isinstance(descriptor, FHD) else {}
-    copy = descriptor.transform([change(pictures[0])])
-    own, *others = descriptor.distances(copy, descriptor.transform(pictures), **options)[0]
-    assert own < share * min(others)
+    copy = descriptor.transform([change(images[0])])
+    own, *others = descriptor.distances(copy, descriptor.transform(images), **options)[0]
+    assert own < fraction * min(others)
 
 
 def test_an_image_without_an_object_is_named_or_gives_zeros(rng):
@@ -153,12 +157,17 @@ def test_bad_images_are_named(images, words):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"force": 1}, "'hybrid'"), ({"layering": "clusters"}, "'segments'"),
+        ({"force": 1}, "'hybrid'"),
+        ({"layering": "clusters"}, "'segments'"),
         ({"layering": fhdgpu.Segments(0)}, "n_layers"),
-        ({"n_directions": 5}, "even"), ({"normalization": "l2"}, "'minmax'"), ({"object": "big"}, "'largest'"),
-        ({"max_side": 0}, "max_side"), ({"on_empty": "skip"}, "'zeros'"), ({"n_jobs": 0}, "n_jobs"),
+        ({"n_directions": 5}, "even"),
+        ({"normalization": "l2"}, "'minmax'"),
+        ({"object": "big"}, "'largest'"),
+        ({"max_side": 0}, "max_side"),
+        ({"on_empty": "skip"}, "'zeros'"),
+        ({"n_jobs": 0}, "n_jobs"),
     ],
-)  # fmt: skip
+)
 def test_bad_settings_are_named(rng, settings, words):
     with pytest.raises(ValueError, match=words):
         FHD(**settings).transform([pictures.specimen(rng)])

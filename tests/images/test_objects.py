@@ -1,3 +1,5 @@
+"""Finding the object in an image, cutting it out, and numbering several."""
+
 import io
 
 import numpy as np
@@ -13,32 +15,38 @@ from tests.pictures import disk, patches
 
 SHAPE = (60, 80)
 BODY = disk(SHAPE, 30, 40, 18)
+#: The coordinates of each pixel, from −0.5 to 0.5.
 Y, X = np.indices(SHAPE)[..., None] / np.reshape(SHAPE, (2, 1, 1, 1)) - 0.5
 
 
 def found(image, object="auto", device="cpu"):
+    """Return the mask of an image's object, and how it was found."""
     with use_device(device) as backend:
-        pictures = pack(backend, [load(image)])
-        sources = mask_objects(backend, pictures, object).sources
-        return to_host(pictures.masks[0]) > 0, Source(sources[0])
+        packed = pack(backend, [load(image)])
+        sources = mask_objects(backend, packed, object).sources
+        return to_host(packed.masks[0]) > 0, Source(sources[0])
 
 
 def flags_of(image, object="auto", device="cpu"):
+    """Return the sum of the `ObjectFlag` values of an image's object."""
     with use_device(device) as backend:
         return cut_out_objects(backend, pack(backend, [load(image)]), object, 8).flags[0]
 
 
 def as_jpeg(pixels, quality=85):
+    """Return the pixels after saving them as a JPEG."""
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=quality)
     return np.asarray(Image.open(file))
 
 
 def iou(a, b):
+    """Return the intersection over union of two masks."""
     return (a & b).sum() / (a | b).sum()
 
 
 def on(background, inside, mask=BODY):
+    """Return an image with the colors `inside` within the mask, on a background."""
     return (
         np.where(mask[..., None], inside, np.broadcast_to(background, (*SHAPE, 3)))
         .clip(0, 255)
@@ -47,9 +55,10 @@ def on(background, inside, mask=BODY):
 
 
 def framed(background):
-    picture = np.zeros((*SHAPE, 3))
-    picture[2:-2, 2:-2] = background
-    return picture
+    """Return a background within a thin black frame."""
+    image = np.zeros((*SHAPE, 3))
+    image[2:-2, 2:-2] = background
+    return image
 
 
 @pytest.mark.parametrize(
@@ -73,10 +82,8 @@ def test_a_plain_background_is_removed(device, rng, background, color, noise):
 
 def test_a_part_in_the_backgrounds_color_is_kept_but_a_silhouettes_hole_is_not(device, rng):
     hole = disk(SHAPE, 30, 40, 6)
-    assert (
-        found(on(255, patches(rng, *SHAPE) // 2 + np.uint8([0, 60, 100]), BODY & ~hole), device=device)[0]
-        == BODY
-    ).all()
+    colors = patches(rng, *SHAPE) // 2 + np.uint8([0, 60, 100])
+    assert (found(on(255, colors, BODY & ~hole), device=device)[0] == BODY).all()
     black_and_red = np.where(X > 0, (200, 0, 0), 0)
     assert (found(on(255, black_and_red, BODY & ~hole), device=device)[0] == BODY).all()
     for background in (0, 255):
@@ -94,7 +101,7 @@ def test_a_photograph_without_a_plain_background_is_whole(name):
     assert source == Source.WHOLE
 
 
-def test_object_chooses_among_pieces_and_specks_are_dropped(device):
+def test_object_chooses_among_components_and_specks_are_dropped(device):
     specimen, ruler, speck = disk(SHAPE, 28, 42, 7), np.zeros(SHAPE, bool), disk(SHAPE, 10, 10, 1)
     ruler[50:57, 6:74] = True
     image = on(240, (90, 50, 20), specimen | ruler | speck)
@@ -136,13 +143,9 @@ def test_scaling_down_averages_the_pixels_inside_by_area(backend, rng):
     small = to_host(
         cut_out_objects(backend, pack(backend, [load(fhdgpu.Masked(image, mask))]), "auto", 6).pixels[0]
     )
-    sums = (
-        (np.dstack([image, mask]) * mask[..., None])
-        .repeat(6, 0)
-        .repeat(4, 1)
-        .reshape(6, 15, 4, 10, 4)
-        .sum(axis=(1, 3))
-    )
+    # Enlarged by the new shape, the image splits into equal blocks, one for each new pixel.
+    enlarged = (np.dstack([image, mask]) * mask[..., None]).repeat(6, axis=0).repeat(4, axis=1)
+    sums = enlarged.reshape(6, 15, 4, 10, 4).sum(axis=(1, 3))
     np.testing.assert_array_equal(small[..., 3] > 0, sums[..., 3] > 0)
     np.testing.assert_allclose(small[..., :3], sums[..., :3] / np.maximum(sums[..., 3:], 1), atol=0.5)
 
@@ -151,6 +154,7 @@ LARGE_BODY = disk((130, 150), 60, 70, 38)
 
 
 def on_card(rng, level, color, depth=0.4, grain=3, mask=LARGE_BODY):
+    """Return a JPEG's pixels of an object on a grainy gray card, with a shadow of this depth."""
     shadow = ndimage.gaussian_filter(np.roll(mask, (7, 9), (0, 1)).astype(float), 5)
     card = (level + rng.normal(0, grain, mask.shape)) * (1 - depth * shadow)
     return as_jpeg(np.where(mask[..., None], color, card[..., None]).clip(0, 255).astype(np.uint8))
@@ -232,6 +236,18 @@ def test_min_area_keeps_small_specimens_beside_a_large_one(device):
     assert not fhdgpu.find_objects(image, min_area=large.sum() + 1, device=device).any()
 
 
+@pytest.mark.parametrize("shape", [(1, 70), (50, 1), (40, 64), (33, 130)])
+def test_objects_are_the_8_connected_components_that_scipy_finds(rng, shape):
+    mask = rng.random(shape) < 0.35
+    label_map = fhdgpu.find_objects(fhdgpu.Masked(np.zeros(shape, np.uint8), mask), min_area=2)
+    components, _ = ndimage.label(mask, np.ones((3, 3)))
+    components[np.bincount(components.ravel())[components] < 2] = 0
+    np.testing.assert_array_equal(label_map > 0, components > 0)
+    # Each component has one number, and each number from 1 on has one component.
+    pairs = np.unique([label_map[components > 0], components[components > 0]], axis=1)
+    assert pairs[0].tolist() == list(range(1, len(set(pairs[1])) + 1))
+
+
 def test_find_objects_follows_masks_and_gives_zeros_for_a_blank_image():
     mask = BODY | disk(SHAPE, 5, 5, 1)
     assert ((fhdgpu.find_objects(fhdgpu.Masked(on(255, 0), mask)) > 0) == mask).all()
@@ -250,16 +266,16 @@ def test_devices_find_the_same_objects_in_a_mixed_batch(cupy, rng, object):
     results = []
     for device in ("cpu", "cuda"):
         with use_device(device) as backend:
-            pictures = pack(backend, [load(image) for image in images])
-            results.append([*mask_objects(backend, pictures, object), to_host(pictures.masks.values)])
+            packed = pack(backend, [load(image) for image in images])
+            results.append([*mask_objects(backend, packed, object), to_host(packed.masks.values)])
     for on_cpu, on_gpu in zip(*results, strict=True):
         np.testing.assert_array_equal(on_gpu, on_cpu)
 
 
 def test_cutting_out_a_batch_waits_for_the_gpu_once(emulated, rng):
     with use_device("cuda") as backend:
-        pictures = pack(backend, [load(on(255, 0)), load(on(255, 255)), load(patches(rng, 23, 31))])
+        packed = pack(backend, [load(on(255, 0)), load(on(255, 255)), load(patches(rng, 23, 31))])
         with emulated.counting() as counts:
-            cut_out_objects(backend, pictures, "auto", 16)
+            cut_out_objects(backend, packed, "auto", 16)
     # The uploads are the images' layout, and the objects' with their boxes. Later kernels reuse the second.
     counts.assert_within(work=7, synchronizations=1, uploads=2)
