@@ -1,4 +1,4 @@
-"""Giving each image its label: from its folder, a pattern in its path, a table, or a Python collection."""
+"""Giving each image its class label: from its folder, a pattern in its path, a table, or a Python collection."""
 
 from .patterns import pattern_labels, search_paths
 from .sources import image_labels, labels_of, store_labels

@@ -1,4 +1,4 @@
-"""Labels from the names of folders."""
+"""Class labels from the names of folders."""
 
 import logging
 import posixpath
@@ -7,54 +7,73 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-#: Folders and shards that divide a data set, and say nothing about what an image shows.
+#: The names of folders and archives that split a data set, and say nothing about what an image shows.
 SPLIT_FOLDER = re.compile(
+    # train, my-test_set, val2017
     r"(.*[-_ ])?(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval|query|gallery)([-_ ]?(set|data|images|\d+))?"
-    r"|(fold|split|part|shard|batch)[-_ ]?\d+|.*\d\.(tar(\.\w+)?|tgz|zip)",
+    # fold1, shard-07
+    r"|(fold|split|part|shard|batch)[-_ ]?\d+"
+    # images-0003.tar.gz
+    r"|.*\d\.(tar(\.\w+)?|tgz|zip)",
     re.IGNORECASE,
 )
 
 
-def folder_labels(paths: Sequence[str], root: str, splits: Iterable[re.Match[str] | None] = ()) -> list[str]:
-    """Return the name of each image's folder, with the folders above it where two have one name.
+def folder_labels(
+    paths: Sequence[str], root: str, split_matches: Iterable[re.Match[str] | None] = ()
+) -> list[str]:
+    """Return the name of each image's folder, with the folders above it where two classes share a name.
 
-    So `apple/red` and `pepper/red` stay apart, while `train/cat` and `test/cat` are both `cat`. `splits` are
-    matches of a pattern that divides the paths into sets: the levels that it names do not tell classes apart.
+    So `apple/red` and `pepper/red` stay apart, while `train/cat` and `test/cat` are both `cat`.
+    `split_matches` are the matches in `paths` of a user's pattern that splits the data set. The levels of
+    folders that they touch are ignored, as those named like `SPLIT_FOLDER` are.
     """
-    split_levels = {level for match in splits if match for level in _levels_above_class(match)}
+    split_levels = {level for match in split_matches if match for level in _matched_levels(match)}
     folders = [path.rpartition("/")[0] for path in paths]
-    classes = {folder: _class_path(folder, root, split_levels) for folder in set(folders)}
-    namesakes = defaultdict(set)
-    for parts in classes.values():
-        namesakes[parts[-1]].add("/".join(parts))
-    if shared := sorted(name for name, found in namesakes.items() if len(found) > 1):
+    class_paths = {folder: _class_path(folder, root, split_levels) for folder in set(folders)}
+    class_paths_by_name = defaultdict(set)
+    for class_path in class_paths.values():
+        class_paths_by_name[posixpath.basename(class_path)].add(class_path)
+
+    ambiguous_names = {name for name, found in class_paths_by_name.items() if len(found) > 1}
+    if ambiguous_names:
+        examples = sorted(class_paths_by_name[min(ambiguous_names)])
         logging.getLogger("fhdgpu").warning(
             "%s and %s are taken for different classes. To join folders of one name, give "
             "`label_pattern='([^/]+)/[^/]+$'`.",
-            *sorted(namesakes[shared[0]])[:2],
+            *examples[:2],
         )
-    labels = {
-        folder: "/".join(parts) if len(namesakes[parts[-1]]) > 1 else parts[-1]
-        for folder, parts in classes.items()
-    }
-    return [labels[folder] for folder in folders]
+    label_of_folder = {}
+    for folder, class_path in class_paths.items():
+        name = posixpath.basename(class_path)
+        label_of_folder[folder] = class_path if name in ambiguous_names else name
+    return [label_of_folder[folder] for folder in folders]
 
 
-def _levels_above_class(match: re.Match[str]) -> range:
-    """Return the levels of the folders that a match touches, if it ends above the image's own folder."""
+def _matched_levels(match: re.Match[str]) -> range:
+    """Return the levels, from 0, of the folders that a match in a path touches.
+
+    The first group counts if it matched, and otherwise the whole match. One that reaches the image's own
+    folder or its file name gives no levels.
+    """
     path = match.string
-    start, end = match.span(1 if match.re.groups and match[1] else 0)
-    first = path.count("/", 0, start + 1)
-    last = path.count("/", 0, max(end - 1, 0))
-    return range(first, last + 1) if last < path.count("/") - 1 else range(0)
+    group = 1 if match.re.groups and match[1] else 0
+    start, end = match.span(group)
+    first_level = path.count("/", 0, start + 1)
+    last_level = path.count("/", 0, max(end - 1, 0))
+    own_folder_level = path.count("/") - 1
+    return range(first_level, last_level + 1) if last_level < own_folder_level else range(0)
 
 
-def _class_path(folder: str, root: str, split_levels: set[int]) -> list[str]:
-    """Return the folders that name a class, the image's own last."""
+def _class_path(folder: str, root: str, split_levels: set[int]) -> str:
+    """Return a folder's path below `root` without the folders that split the data set.
+
+    The root folder itself, whose path is empty, is given its own name.
+    """
     name = posixpath.basename(posixpath.normpath(f"{root}/{folder}".replace("\\", "/")))
-    above = [
-        part
-        for level, part in enumerate(folder.split("/")[:-1])
-        if part != ".." and level not in split_levels and not SPLIT_FOLDER.fullmatch(part)
+    parents = [
+        parent
+        for level, parent in enumerate(folder.split("/")[:-1])
+        if parent != ".." and level not in split_levels and not SPLIT_FOLDER.fullmatch(parent)
     ]
-    return [unicodedata.normalize("NFC", part) for part in (*above, name)]
+    return unicodedata.normalize("NFC", "/".join([*parents, name]))

@@ -1,4 +1,4 @@
-"""Labels and groups from regular expressions in paths."""
+"""Class labels and groups from regular expressions that are searched in the images' paths."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 
 def _compile(pattern: str, argument: str) -> re.Pattern[str]:
-    """Compile the pattern that was given as `argument`, for paths with composed accents."""
+    """Compile a pattern with its accents composed (NFC). `argument` is its parameter's name, for errors."""
     try:
         return re.compile(unicodedata.normalize("NFC", pattern))
     except re.error as error:
@@ -14,15 +14,26 @@ def _compile(pattern: str, argument: str) -> re.Pattern[str]:
 
 
 def search_paths(paths: Sequence[str], pattern: str, argument: str) -> list[re.Match[str] | None]:
-    """Search each path, however its accents are spelled."""
+    """Return the pattern's match in each path, or None, whether its accents are composed or not."""
     search = _compile(pattern, argument).search
     return [search(unicodedata.normalize("NFC", path)) for path in paths]
 
 
 def pattern_labels(paths: Sequence[str], pattern: str, argument: str) -> list[str | None]:
-    """Return the pattern's first group in each path, or all of the match; None where it is not found."""
+    """Return the pattern's first group in each path, or the whole match if it has no group.
+
+    A path without a match, or with an empty one, gets None. `argument` is the pattern's name in errors.
+    """
     matches = search_paths(paths, pattern, argument)
-    labels = [(match[min(1, match.re.groups)] or None) if match else None for match in matches]
+    labels = [_captured_text(match) for match in matches]
     if paths and not any(labels):
         raise ValueError(f"`{argument}` '{pattern}' is in none of the stored paths, such as {paths[0]}.")
     return labels
+
+
+def _captured_text(match: re.Match[str] | None) -> str | None:
+    """Return a match's first group, or all of it if its pattern has none; None in place of empty text."""
+    if match is None:
+        return None
+    group = 1 if match.re.groups else 0
+    return match[group] or None

@@ -1,4 +1,4 @@
-"""Every form in which labels can be given, as one label for each image."""
+"""Turning every form in which class labels can be given into a list with one label for each image."""
 
 import os
 import re
@@ -9,9 +9,9 @@ from typing import Any
 from ..images import ImageList, template_of
 from ..store import Store
 from .folders import folder_labels
-from .names import IMAGE_ENDING, NameFinder, assign_labels, no_match_error
+from .names import IMAGE_SUFFIX, LabelEntry, NameFinder, assign_labels, no_match_error
 from .patterns import pattern_labels
-from .tables import Column, Columns, csv_labels, frame_labels, is_file_heading
+from .tables import ChosenColumns, Column, csv_labels, data_frame_labels, is_file_heading
 from .values import clean_label
 
 
@@ -26,20 +26,25 @@ def image_labels(images: ImageList, labels: Any = None, **options: Any) -> list[
     """Return the label of each image in a list, or None. Only images given as paths can be labelled by name."""
     files = [template_of(sample) for sample in images.samples] if isinstance(images.samples, Sequence) else []
     if files and all(isinstance(file, str | os.PathLike) for file in files):
-        absolute = [Path(file).absolute() for file in files]
-        real_folders = {folder: folder.resolve() for folder in {path.parent for path in absolute}}
-        try:
-            root = Path(os.path.commonpath(real_folders.values()))
-        except ValueError:  # The images lie on several drives.
-            root = Path()
-        paths = [real_folders[path.parent] / path.name for path in absolute]
-        relative = [(path.relative_to(root) if root.parts else path).as_posix() for path in paths]
-        return labels_of(relative, root.as_posix(), labels, **options)
+        paths, root = _relative_to_common_root(files)
+        return labels_of(paths, root, labels, **options)
     if labels is None or _is_table(labels) or any(value is not None for value in options.values()):
         raise ValueError(
             "labels must be a list with one label for each image, since these have no file names."
         )
     return _labels_in_order(labels, images.count)
+
+
+def _relative_to_common_root(files: Sequence[Any]) -> tuple[list[str], str]:
+    """Return the files' paths relative to the deepest folder that holds them all, and that folder."""
+    absolute = [Path(file).absolute() for file in files]
+    real_folders = {folder: folder.resolve() for folder in {path.parent for path in absolute}}
+    paths = [real_folders[path.parent] / path.name for path in absolute]
+    try:
+        root = Path(os.path.commonpath(real_folders.values()))
+    except ValueError:  # The images lie on several drives.
+        return [path.as_posix() for path in paths], "."
+    return [path.relative_to(root).as_posix() for path in paths], root.as_posix()
 
 
 def labels_of(
@@ -50,7 +55,7 @@ def labels_of(
     label_pattern: str | None = None,
     file_column: Column = None,
     label_column: Column = None,
-    splits: Iterable[re.Match[str] | None] = (),
+    split_matches: Iterable[re.Match[str] | None] = (),
 ) -> list[Any]:
     """Return each image's label, or None if it has none. Labels keep their Python types.
 
@@ -59,6 +64,7 @@ def labels_of(
     paths : list of str
         The images, relative to `root`, with forward slashes.
     root : str
+        The images' folder.
     labels : optional
         A CSV file or DataFrame with file names and labels, a dict or Series from file names to labels, or one
         label for each image. By default, labels are the names of folders.
@@ -66,62 +72,72 @@ def labels_of(
         A regular expression whose first group, in the path, is the label.
     file_column, label_column : str or int, optional
         The table's columns, each by its heading or its number from 1.
-    splits : matches, optional
-        See `folder_labels`.
+    split_matches : list of re.Match or None, optional
+        The matches of a pattern that splits the data set; see `folder_labels`.
     """
-    columns = Columns(file_column, label_column)
+    columns = ChosenColumns(file_column, label_column)
     if labels is not None and label_pattern is not None:
         raise ValueError("Give `labels` or `label_pattern`, not both.")
-    if columns != Columns() and not _is_table(labels):
+    if columns != ChosenColumns() and not _is_table(labels):
         raise ValueError("`file_column` and `label_column` need a table as `labels`.")
     if label_pattern is not None:
         return pattern_labels(paths, label_pattern, "label_pattern")
     if labels is None:
-        return folder_labels(paths, root, splits)
-    if not (_is_table(labels) or isinstance(labels, Mapping) or _has_keys(labels)):
+        return folder_labels(paths, root, split_matches)
+    if not (_is_table(labels) or isinstance(labels, Mapping) or _has_named_index(labels)):
         return _labels_in_order(labels, len(paths))
-    distinct = list(dict.fromkeys(paths))
-    by_path = _labels_by_name(distinct, root, labels, columns)
-    if by_path is None:
+    distinct_paths = list(dict.fromkeys(paths))
+    matched_labels = _labels_by_name(distinct_paths, root, labels, columns)
+    if matched_labels is None:
         return _labels_in_order(labels, len(paths))
-    return list(map(dict(zip(distinct, by_path, strict=True)).get, paths))
+    label_of_path = dict(zip(distinct_paths, matched_labels, strict=True))
+    return [label_of_path[path] for path in paths]
 
 
 def _is_table(labels: Any) -> bool:
+    """Return whether labels are the path of a CSV file, or a DataFrame."""
     return isinstance(labels, str | os.PathLike) or hasattr(labels, "columns")
 
 
-def _has_keys(labels: Any) -> bool:
-    """Return whether a pandas object's index may name files. Integers are row numbers unless it says so."""
+def _has_named_index(labels: Any) -> bool:
+    """Return whether a pandas object's index may name files. Integers count only under a name like "file"."""
     index: Any = getattr(labels, "index", None)
     return hasattr(index, "inferred_type") and (
         index.inferred_type != "integer" or is_file_heading(index.name)
     )
 
 
-def _labels_by_name(paths: Sequence[str], root: str, labels: Any, columns: Columns) -> list[Any] | None:
-    """Return each image's label; or None for a Series whose index is not about files."""
+def _labels_by_name(paths: Sequence[str], root: str, labels: Any, columns: ChosenColumns) -> list[Any] | None:
+    """Return each image's label from a table, dict or Series that names the files.
+
+    Return None for a Series whose index turns out to hold something other than file names.
+    """
     if isinstance(labels, str | os.PathLike):
         return csv_labels(NameFinder(paths, root, os.fspath(Path(labels).parent)), labels, columns)
     finder = NameFinder(paths, root)
     if _is_table(labels):
-        return frame_labels(finder, labels.reset_index() if _has_keys(labels) else labels, columns)
+        frame = labels.reset_index() if _has_named_index(labels) else labels
+        return data_frame_labels(finder, frame, columns)
     pairs = list(labels.items())
     names = [os.fspath(key) if isinstance(key, os.PathLike) else str(key) for key, _ in pairs]
     positions = finder.find_all(names)
-    if positions.count(None) == len(positions):
-        if isinstance(labels, Mapping) or any(map(IMAGE_ENDING.search, names)):
+    if all(position is None for position in positions):
+        if isinstance(labels, Mapping) or any(map(IMAGE_SUFFIX.search, names)):
             raise no_match_error(finder, "`labels`", names)
         return None
-    entries = zip(names, positions, (label for _, label in pairs), strict=True)
-    return assign_labels(finder, (("`labels`", *entry) for entry in entries))
+    entries = (
+        LabelEntry("`labels`", name, position, label)
+        for name, position, (_, label) in zip(names, positions, pairs, strict=True)
+    )
+    return assign_labels(finder, entries)
 
 
 def _labels_in_order(labels: Any, count: int) -> list[Any]:
+    """Return the cleaned labels from a list or one-dimensional array that has one for each of `count` images."""
     is_ordered = isinstance(labels, Iterable) and not isinstance(labels, bytes | Mapping | Set)
     if not is_ordered or getattr(labels, "ndim", 1) != 1:
         raise ValueError(
-            "labels must be a list with one label for each image, or go by the images' file names."
+            "labels must be a list with one label for each image, or a table or dict of file names."
         )
     if hasattr(labels, "to_pylist"):  # An Arrow array's items are not plain values.
         labels = labels.to_pylist()

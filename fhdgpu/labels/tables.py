@@ -1,30 +1,40 @@
-"""Labels from a table, as people and spreadsheets write them."""
+"""Class labels from a CSV file or a DataFrame, as people and spreadsheets write them.
+
+The encoding, the separator, the header row and the two columns are all detected. Where the table could be
+read in two ways, that is an error and not a guess.
+"""
 
 import csv
 import io
 import itertools
 import os
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .names import IMAGE_ENDING, NameFinder, assign_labels, no_match_error
+from .names import IMAGE_SUFFIX, LabelEntry, NameFinder, assign_labels, no_match_error
 from .values import clean_text
 
 _SEPARATORS = ",;\t|"
-_HEADER_ROWS = 50  # Titles and notes can stand above the header.
+_MAX_ROWS_TO_HEADER = 50  # Titles and notes can stand above the header.
 _MAX_BYTES = 1 << 30  # Ten million rows need less.
 _MAX_COLUMNS = 1000
+# The first bytes of a zip file, such as .xlsx, and of an OLE file, such as .xls.
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Headings are compared as `_simplify` gives them.
 _FILE_HEADING = re.compile(r"(image|img|file|picture|photo)(file)?(name|path|id)?|path|fname")
 #: Headings of the label column, in groups of falling certainty.
 _LABEL_HEADINGS = (("label", "labels"), ("class", "classname"), ("category", "species"))
+_ALL_LABEL_HEADINGS = frozenset(itertools.chain(*_LABEL_HEADINGS))
 _ROW_NUMBER_HEADINGS = ("", "id", "index", "unnamed0")
 
+#: A column as the user names it: by its heading, by its number from 1, or None to detect it.
 Column = str | int | None
 
 
-class Columns(NamedTuple):
+class ChosenColumns(NamedTuple):
     """The columns that the user chose, each by its heading or its number from 1."""
 
     file_column: Column = None
@@ -32,79 +42,87 @@ class Columns(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Table:
-    """Rows below the header, if there is one. `first_number` is the first row's number in a spreadsheet."""
+class _LabelTable:
+    """A table's cells, before it is known which columns hold the file names and the labels."""
 
-    source: str
-    header: list[str]
-    rows: list[list[Any]]
-    first_number: int
+    source: str  # its name in error messages
+    header: list[str]  # empty if there is none
+    rows: list[list[Any]]  # those below the header, which may differ in length
+    first_row_number: int  # as a spreadsheet shows it
 
     @property
     def width(self) -> int:
+        """Return the number of cells in the longest row."""
         return max(map(len, [self.header, *self.rows]))
 
     def texts(self, column: int) -> list[str]:
+        """Return a column's cells as text, with an empty one for each row that is too short."""
         return [str(row[column]) if column < len(row) else "" for row in self.rows]
 
     def heading(self, column: int) -> str:
+        """Return a column's simplified heading, which is empty if it has none."""
         return _simplify(self.header[column]) if column < len(self.header) else ""
 
-    def describe(self, columns: Any) -> str:
-        """Name some columns for a message."""
+    def describe(self, columns: Iterable[int]) -> str:
+        """Return a list of columns for a message, each by its heading or else by its number."""
         return ", ".join(
             f"'{self.header[column]}'" if self.heading(column) else str(column + 1)
             for column in sorted(columns)
         )
 
 
-def csv_labels(finder: NameFinder, file: str | os.PathLike, columns: Columns) -> list[Any]:
-    """Return each image's label from a CSV file. Rows that name no image are passed over."""
+def csv_labels(finder: NameFinder, file: str | os.PathLike, columns: ChosenColumns) -> list[Any]:
+    """Return each image's label from a CSV file. Rows that name no image are ignored."""
     text = _read_text(file)
     # The right separator is the one that leaves the most cells that name an image.
     readings = (_parse(text, separator, file, columns) for separator in _SEPARATORS if separator in text)
     tables = [table for table in readings if 1 < table.width <= _MAX_COLUMNS]
     if not tables:
         raise ValueError(
-            f"{file} needs a column of file names and one of labels, parted by commas, semicolons or tabs."
+            f"{file} needs a column of file names and one of labels, separated by commas, semicolons or tabs."
         )
     if len(tables) > 1:
-        tables.sort(key=lambda table: _count_named_rows(finder, table), reverse=True)
+        tables.sort(key=lambda table: _count_file_names(finder, table), reverse=True)
     return _table_labels(finder, tables[0], columns)
 
 
-def frame_labels(finder: NameFinder, frame: Any, columns: Columns) -> list[Any]:
+def data_frame_labels(finder: NameFinder, frame: Any, columns: ChosenColumns) -> list[Any]:
     """Return each image's label from a DataFrame."""
     header = [clean_text(str(heading)) for heading in frame.columns]
-    rows = list(map(list, zip(*(frame[heading].to_list() for heading in frame.columns), strict=True)))
-    return _table_labels(finder, _Table("`labels`", header, rows, 1), columns)
+    values_by_column = [frame[heading].to_list() for heading in frame.columns]
+    rows = [list(row) for row in zip(*values_by_column, strict=True)]
+    return _table_labels(finder, _LabelTable("`labels`", header, rows, 1), columns)
 
 
 def _read_text(file: str | os.PathLike) -> str:
+    """Return a file's text, decoded by its byte order mark, or else as UTF-8 or Windows-1252."""
     from bs4 import UnicodeDammit
 
     with Path(file).open("rb") as stream:
         content = stream.read(_MAX_BYTES + 1)
     if len(content) > _MAX_BYTES:
         raise ValueError(f"{file} is larger than 1 GiB, which is too large for a table of labels.")
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if content.startswith(_WORKBOOK_SIGNATURES):
         raise ValueError(f"{file} is a workbook or an archive. Save the sheet as CSV.")
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
-def _parse(text: str, separator: str, file: str | os.PathLike, columns: Columns) -> _Table:
+def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenColumns) -> _LabelTable:
+    """Split CSV text at a separator, and find its header. `file` is the name for error messages."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         rows = [list(map(clean_text, row)) for row in reader]
     except csv.Error as error:
         raise ValueError(f"{file}, line {reader.line_num}: {error}. Is a quote left open?") from None
-    position = _find_header(rows, columns)
-    header = [] if position is None else rows[position]
-    start = 0 if position is None else position + 1
-    return _Table(os.fspath(file), header, rows[start:], start + 1)
+    header_position = _find_header(rows, columns)
+    if header_position is None:
+        return _LabelTable(os.fspath(file), [], rows, first_row_number=1)
+    start = header_position + 1
+    return _LabelTable(os.fspath(file), rows[header_position], rows[start:], first_row_number=start + 1)
 
 
 def _simplify(heading: str) -> str:
+    """Return a heading in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]", "", heading.casefold())
 
 
@@ -113,13 +131,13 @@ def is_file_heading(heading: Any) -> bool:
     return bool(_FILE_HEADING.fullmatch(_simplify(str(heading))))
 
 
-def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
-    """Return the position of the row with the most known headings, above the first file name."""
-    known = {*itertools.chain(*_LABEL_HEADINGS), "id", "name"}
+def _find_header(rows: list[list[str]], columns: ChosenColumns) -> int | None:
+    """Return the position of the row above the first file name that has the most known headings, or None."""
+    known = {*_ALL_LABEL_HEADINGS, "id", "name"}
     known |= {_simplify(column) for column in columns if isinstance(column, str) and not column.isdecimal()}
     scores = {}
-    for position, row in enumerate(rows[:_HEADER_ROWS]):
-        if any(map(IMAGE_ENDING.search, row)):
+    for position, row in enumerate(rows[:_MAX_ROWS_TO_HEADER]):
+        if any(map(IMAGE_SUFFIX.search, row)):
             break
         headings = [_simplify(cell) for cell in row if cell]
         n_known = sum(heading in known or is_file_heading(heading) for heading in headings)
@@ -128,92 +146,107 @@ def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
     return max(scores, key=scores.__getitem__, default=None)
 
 
-def _count_named_rows(finder: NameFinder, table: _Table) -> int:
+def _count_file_names(finder: NameFinder, table: _LabelTable) -> int:
+    """Return how many different cells name an image, among the rows that have more than one cell."""
     rows = [row for row in table.rows if len(row) > 1]
     cells = [cell for row in rows for cell in row]
     return len({cell for cell, found in zip(cells, finder.find_all(cells), strict=True) if found is not None})
 
 
-def _table_labels(finder: NameFinder, table: _Table, columns: Columns) -> list[Any]:
+def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns) -> list[Any]:
+    """Return each image's label from a table, after detecting the columns that the user did not choose."""
     file_column = _chosen_column(table, columns.file_column, "file_column")
     label_column = _chosen_column(table, columns.label_column, "label_column")
     candidates = _file_name_columns(table, label_column) if file_column is None else [file_column]
     file_column, positions = _match_file_column(finder, table, candidates)
-    named = [row for row, position in zip(table.rows, positions, strict=True) if position is not None]
     if label_column is None:
-        label_column = _find_label_column(table, named, file_column)
+        matched_rows = [row for row, at in zip(table.rows, positions, strict=True) if at is not None]
+        label_column = _find_label_column(table, matched_rows, file_column)
 
-    def entries() -> Any:
-        for number, (row, position) in enumerate(zip(table.rows, positions, strict=True), table.first_number):
+    def entries() -> Iterator[LabelEntry]:
+        for number, (row, position) in enumerate(
+            zip(table.rows, positions, strict=True), table.first_row_number
+        ):
             if position is not None and label_column < len(row):
-                place = f"{table.source}, row {number}"
-                _check_row(row, table.header, label_column, place)
-                yield place, row[file_column], position, row[label_column]
+                source = f"{table.source}, row {number}"
+                _check_row(row, table.header, label_column, source)
+                yield LabelEntry(source, row[file_column], position, row[label_column])
 
     return assign_labels(finder, entries())
 
 
-def _check_row(row: list[Any], header: list[str], label_column: int, place: str) -> None:
+def _check_row(row: list[Any], header: list[str], label_column: int, source: str) -> None:
+    """Raise ValueError if a row shows signs of wrong quoting. `source` names the row in the message."""
     if header and any(row[len(header) :]):
         raise ValueError(
-            f"{place} has more cells than the header. Put quotes around a cell with a separator in it."
+            f"{source} has more cells than the header. Put quotes around a cell with a separator in it."
         )
-    if isinstance(label := row[label_column], str) and ("\n" in label or "\r" in label):
-        raise ValueError(f"{place}: the label goes on over several lines. Is a quote left open?")
+    label = row[label_column]
+    if isinstance(label, str) and ("\n" in label or "\r" in label):
+        raise ValueError(f"{source}: the label goes on over several lines. Is a quote left open?")
 
 
-def _chosen_column(table: _Table, column: Column, argument: str) -> int | None:
+def _chosen_column(table: _LabelTable, column: Column, argument: str) -> int | None:
+    """Return the position of the column that the user chose as `argument`, or None if none was chosen.
+
+    An exact heading has priority over a simplified one, and that over a column's number.
+    """
     if column is None:
         return None
     name = clean_text(str(column))
-    same = [i for i, heading in enumerate(table.header) if heading == name]
-    same = same or [i for i in range(len(table.header)) if table.heading(i) == _simplify(name) != ""]
-    if len(same) == 1:
-        return same[0]
-    if not same and name.isdecimal() and 1 <= int(name) <= table.width:
+    matches = [i for i, heading in enumerate(table.header) if heading == name]
+    if not matches and _simplify(name):
+        matches = [i for i in range(len(table.header)) if table.heading(i) == _simplify(name)]
+    if len(matches) == 1:
+        return matches[0]
+    if not matches and name.isdecimal() and 1 <= int(name) <= table.width:
         return int(name) - 1
     # Without a known heading, the header cannot be told from the rows, so the first row is shown instead.
-    first_row = (
-        "" if table.header or not table.rows else f" Its first row is: {', '.join(map(str, table.rows[0]))}."
-    )
+    first_row = ""
+    if table.rows and not table.header:
+        first_row = f" Its first row is: {', '.join(map(str, table.rows[0]))}."
     raise ValueError(
         f"`{argument}` is '{name}', which is not one column of {table.source}. Give a heading, or a number "
         f"from 1. The columns are {table.describe(range(table.width))}.{first_row}"
     )
 
 
-def _file_name_columns(table: _Table, label_column: int | None) -> list[int]:
-    """Return the columns that could hold the file names, judging by their endings and then their headings.
+def _file_name_columns(table: _LabelTable, label_column: int | None) -> list[int]:
+    """Return the columns that could hold the file names, judging by their suffixes and then their headings.
 
-    This is settled before any name is looked up, because a column of numbers fits files called `0.jpg`,
+    This is settled before any name is looked up, because a column of numbers matches files called `0.jpg`,
     `1.jpg` and so on even when the true file names are those of other images.
     """
     others = [column for column in range(table.width) if column != label_column]
-    with_endings = [column for column in others if any(map(IMAGE_ENDING.search, table.texts(column)))]
-    candidates = with_endings or others
-    headed = [column for column in candidates if is_file_heading(table.heading(column))]
-    label_headings = set(itertools.chain(*_LABEL_HEADINGS))
-    return headed or [column for column in candidates if table.heading(column) not in label_headings]
+    with_suffixes = [column for column in others if any(map(IMAGE_SUFFIX.search, table.texts(column)))]
+    candidates = with_suffixes or others
+    with_file_heading = [column for column in candidates if is_file_heading(table.heading(column))]
+    if with_file_heading:
+        return with_file_heading
+    return [column for column in candidates if table.heading(column) not in _ALL_LABEL_HEADINGS]
 
 
 def _match_file_column(
-    finder: NameFinder, table: _Table, candidates: list[int]
+    finder: NameFinder, table: _LabelTable, candidates: list[int]
 ) -> tuple[int, list[int | None]]:
-    """Return the column of file names, and the image of each row."""
+    """Return the candidate column that names the most images, and the position of each row's image."""
     matches = {column: finder.find_all(table.texts(column)) for column in candidates}
     counts = {column: len(set(positions) - {None}) for column, positions in matches.items()}
     if not any(counts.values()):
         raise no_match_error(finder, table.source, itertools.chain(*map(table.texts, candidates)))
     best = max(counts, key=counts.__getitem__)
-    # A column of classes that are numbered fits a few images again and again. It is no rival.
-    rivals = [
-        column
-        for column, positions in matches.items()
-        if 2 * counts[column] > max(counts[best] // 2, len(positions) - positions.count(None))
-        and any(
-            None not in pair and pair[0] != pair[1] for pair in zip(positions, matches[best], strict=True)
-        )
-    ]
+
+    def is_rival(column: int) -> bool:
+        """Return whether a column could also hold the file names, and would give some row another image."""
+        n_matched_rows = sum(position is not None for position in matches[column])
+        names_many_images = 2 * counts[column] > counts[best] // 2
+        # A column of numbered classes matches a few images, such as `0.jpg`, again and again.
+        rarely_repeats = 2 * counts[column] > n_matched_rows
+        pairs = zip(matches[column], matches[best], strict=True)
+        disagrees = any(own != other for own, other in pairs if own is not None and other is not None)
+        return names_many_images and rarely_repeats and disagrees
+
+    rivals = [column for column in candidates if is_rival(column)]
     if rivals:
         raise ValueError(
             f"In {table.source}, the columns {table.describe([best, *rivals])} could each hold the file names. "
@@ -222,17 +255,9 @@ def _match_file_column(
     return best, matches[best]
 
 
-def _find_label_column(table: _Table, named_rows: list[list[Any]], file_column: int) -> int:
-    others = [column for column in range(table.width) if column != file_column]
-    for headings in _LABEL_HEADINGS:
-        if candidates := [column for column in others if table.heading(column) in headings]:
-            break
-    else:
-        filled = [
-            column for column in others if any(str(row[column]) for row in named_rows if column < len(row))
-        ]
-        named = [column for column in filled if table.heading(column) not in _ROW_NUMBER_HEADINGS]
-        candidates = named or filled
+def _find_label_column(table: _LabelTable, matched_rows: list[list[Any]], file_column: int) -> int:
+    """Return the column of labels. Raise ValueError unless exactly one column could hold them."""
+    candidates = _label_columns(table, matched_rows, file_column)
     if not candidates:
         raise ValueError(f"{table.source} has no labels beside the file names.")
     if len(candidates) > 1:
@@ -241,3 +266,20 @@ def _find_label_column(table: _Table, named_rows: list[list[Any]], file_column: 
             "Choose one with `label_column`, or give it the heading 'label'."
         )
     return candidates[0]
+
+
+def _label_columns(table: _LabelTable, matched_rows: list[list[Any]], file_column: int) -> list[int]:
+    """Return the columns that could hold the labels: those with a known heading, or else any that are not empty.
+
+    `matched_rows` are the rows that name an image. Columns headed like row numbers are the last resort.
+    """
+    others = [column for column in range(table.width) if column != file_column]
+    for headings in _LABEL_HEADINGS:
+        with_heading = [column for column in others if table.heading(column) in headings]
+        if with_heading:
+            return with_heading
+    filled = [
+        column for column in others if any(str(row[column]) for row in matched_rows if column < len(row))
+    ]
+    not_row_numbers = [column for column in filled if table.heading(column) not in _ROW_NUMBER_HEADINGS]
+    return not_row_numbers or filled

@@ -1,4 +1,4 @@
-"""One spelling for each label, and for no label."""
+"""Normalizing class labels, so that each class and "no label" have one value each."""
 
 import unicodedata
 from collections.abc import Hashable
@@ -8,6 +8,7 @@ import numpy as np
 
 #: How R, pandas, spreadsheets and databases write a missing value. "None" and "Na" can be real classes.
 _MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
+# A table for `str.translate` that deletes NUL, the zero-width space and the byte order mark.
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
@@ -29,5 +30,6 @@ def clean_label(value: Any) -> Any:
         return None if text in _MISSING else text
     if not isinstance(value, Hashable):
         raise ValueError("labels must be strings, numbers or the like, one for each image.")
-    # NaN and NaT differ from themselves, and pandas' NA answers with itself.
-    return None if (value != value) is not False else value
+    # NaN and NaT differ from themselves, and comparing pandas' NA gives NA, which has no truth value.
+    is_missing = (value != value) is not False
+    return None if is_missing else value

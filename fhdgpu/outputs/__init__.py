@@ -1,4 +1,4 @@
-"""Writing files and text safely: whole or not at all, never over a user's file, and with names kept as text."""
+"""Writing results safely: atomically, never over a user's file, and with file names escaped."""
 
 from .atomic import UNFINISHED, draft_of, replacing
 from .guarded import check_replaceable, is_own_output, output_file

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file atomically, so that it is either complete or absent even after a crash."""
 
 import errno
 import os
@@ -9,19 +9,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-#: The ending of a file that is still being written.
+#: The suffix of a file that is still being written.
 UNFINISHED = ".tmp"
-_RENAME_WAITS = (0.01, 0.05, 0.2, 1.0)  # seconds
+_RENAME_WAITS = (0.01, 0.05, 0.2, 1.0)  # seconds before each retry
 
 
 def draft_of(path: Path) -> Path:
-    """A hidden name of its own beside `path`, from where a rename is atomic."""
+    """Return a unique, hidden name in the folder of `path`, from which a rename to `path` is atomic."""
     return path.with_name(f".{uuid.uuid4().hex}{UNFINISHED}")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes `path`'s place, durably, if the block ends without an error."""
+    """Open a temporary file, which is synced to disk and renamed to `path` if the block ends without an error."""
     draft = draft_of(path)
     try:
         with draft.open("wb") as file:
@@ -30,6 +30,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             os.fsync(file.fileno())
         _rename(draft, path)
     except OSError as error:
+        # The temporary name would mean nothing to the user.
         if error.filename in (None, str(draft)):
             error.filename = str(path)
         raise
@@ -39,7 +40,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _rename(draft: Path, path: Path) -> None:
-    """Replace `path`. Windows refuses that for the moment in which a reader or a virus scanner has it open."""
+    """Rename `draft` to `path`, with retries: Windows refuses while a reader or a virus scanner has it open."""
     for seconds in _RENAME_WAITS:
         try:
             draft.replace(path)
@@ -50,13 +51,13 @@ def _rename(draft: Path, path: Path) -> None:
 
 
 def _sync_folder(folder: Path) -> None:
-    """Make a rename durable, where the system can: Windows cannot open a folder, nor some drives sync one."""
+    """Make a rename in a folder durable, if possible. Windows cannot open folders, and some drives cannot sync them."""
     try:
-        descriptor = os.open(folder, os.O_RDONLY)
+        file_descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            os.fsync(file_descriptor)
         finally:
-            os.close(descriptor)
+            os.close(file_descriptor)
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF):
             raise

@@ -18,12 +18,16 @@ from .atomic import replacing
 LEDGER = ".fhdgpu-outputs"
 _STORE_FILE = re.compile(r"(.*)/(manifest\.json|verified\.json|lock|shards/[^/]*)")
 
-# The ledgers' lines that have been read, so that checking many files does not read a ledger for each.
+# Every ledger line that has been read, so that checking many files does not read a ledger for each.
 _known_lines: set[bytes] = set()
 
 
 def check_replaceable(path: str | os.PathLike, overwrite: bool = False, kind: str = "") -> None:
-    """Raise FileExistsError if writing to `path` would lose something. Call it before any long work."""
+    """Raise FileExistsError if writing to `path` would lose a user's data. Call it before any long work.
+
+    Empty files and unedited earlier results of this `kind` may be replaced. With `overwrite`, so may any
+    other file that is not part of a store.
+    """
     target = Path(path).resolve()
     if _belongs_to_a_store(target):
         raise FileExistsError(f"{path} is part of a store, and would be overwritten. Choose another name.")
@@ -31,13 +35,13 @@ def check_replaceable(path: str | os.PathLike, overwrite: bool = False, kind: st
         return
     if not is_own_output(target, kind):
         raise FileExistsError(
-            f"{path} exists, and is not an unchanged result of fhdgpu's. "
+            f"{path} exists, and fhdgpu did not write it or it was edited since. "
             "Choose another name, or replace it with `overwrite=True`."
         )
 
 
 def is_own_output(path: Path, kind: str = "") -> bool:
-    """Return whether an existing file is a result of fhdgpu's that has not been changed."""
+    """Return whether an existing file is one that fhdgpu wrote as this `kind`, and is unedited."""
     line = _ledger_line(path, kind)
     if line not in _known_lines:
         with suppress(OSError):
@@ -47,7 +51,7 @@ def is_own_output(path: Path, kind: str = "") -> bool:
 
 @contextmanager
 def output_file(path: str | os.PathLike, overwrite: bool = False, kind: str = "") -> Iterator[IO[bytes]]:
-    """Open a file for a result, which appears whole when the block ends. See `check_replaceable`."""
+    """Open a file for a result, if `check_replaceable` allows it. It appears atomically when the block ends."""
     if Path(path).exists() and not Path(path).is_file():  # A pipe or a device is written to, not replaced.
         with Path(path).open("wb") as file:
             yield file
@@ -56,16 +60,21 @@ def output_file(path: str | os.PathLike, overwrite: bool = False, kind: str = ""
     target = Path(path).resolve()
     with replacing(target) as file:
         yield file
-    # Without the line, the result is still there; only the next run has to be told to replace it.
+    # If the ledger cannot be written, the only cost is that the next run needs `overwrite`.
     with suppress(OSError), target.with_name(LEDGER).open("ab") as ledger:
         ledger.write(_ledger_line(target, kind))
 
 
 def _ledger_line(path: Path, kind: str) -> bytes:
+    """Return the line that stands for a file in the ledger: its content's digest, and its kind."""
     with path.open("rb") as file:
         return f"{digest_of(file).hex()} {kind}\n".encode()
 
 
 def _belongs_to_a_store(path: Path) -> bool:
+    """Return whether a path names one of the files of an existing store."""
     match = _STORE_FILE.fullmatch(path.as_posix())
-    return bool(match and Path(match[1], "manifest.json").is_file() and Path(match[1], "shards").is_dir())
+    if match is None:
+        return False
+    store = Path(match[1])
+    return (store / "manifest.json").is_file() and (store / "shards").is_dir()

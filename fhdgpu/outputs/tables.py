@@ -11,7 +11,7 @@ from .text import path_cell, text_cell, unicode_name
 
 
 class ColumnType(Enum):
-    """What a column holds. Any cell may also be None."""
+    """The type of the values in a column of a `ResultTable`. Any value may also be None."""
 
     PATH = auto()
     TEXT = auto()
@@ -38,23 +38,25 @@ _CSV_FORMATS: dict[ColumnType, Callable[[Any], str]] = {
 
 @dataclass(frozen=True)
 class ResultTable:
-    """Named columns, and rows that may be produced while they are written."""
+    """Typed columns and their rows. The rows may be an iterator, so that a large table is written as it is made."""
 
     columns: dict[str, ColumnType]
     rows: Iterable[Sequence[Any]]
 
     def csv_rows(self) -> Iterator[list[str]]:
-        """Yield the header and the rows, spelled so that a spreadsheet takes no text for a formula."""
+        """Yield the header and the rows, as text, escaped so that a spreadsheet takes none for a formula."""
         yield list(self.columns)
-        formats = [_CSV_FORMATS[kind] for kind in self.columns.values()]
+        formatters = [_CSV_FORMATS[column_type] for column_type in self.columns.values()]
         for row in self.rows:
-            yield ["" if value is None else spell(value) for spell, value in zip(formats, row, strict=True)]
+            cells = zip(formatters, row, strict=True)
+            yield ["" if value is None else formatter(value) for formatter, value in cells]
 
     def to_arrow(self) -> pa.Table:
-        values = list(zip(*self.rows, strict=True)) or [()] * len(self.columns)
+        """Return the table as an Arrow table."""
+        values_by_column = list(zip(*self.rows, strict=True)) or [()] * len(self.columns)
         arrays = {}
-        for (name, kind), column in zip(self.columns.items(), values, strict=True):
-            if kind in (ColumnType.PATH, ColumnType.TEXT):
-                column = tuple(None if value is None else unicode_name(str(value)) for value in column)
-            arrays[name] = pa.array(column, _ARROW_TYPES[kind])
+        for (name, column_type), values in zip(self.columns.items(), values_by_column, strict=True):
+            if column_type in (ColumnType.PATH, ColumnType.TEXT):
+                values = tuple(None if value is None else unicode_name(str(value)) for value in values)
+            arrays[name] = pa.array(values, _ARROW_TYPES[column_type])
         return pa.table(arrays)

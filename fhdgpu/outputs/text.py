@@ -1,4 +1,4 @@
-"""File names stay text, wherever they are written."""
+"""Escaping file names and labels, so that no terminal or spreadsheet takes them for commands."""
 
 import csv
 import io
@@ -7,12 +7,17 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-# What a terminal obeys, what reorders a line, and what stands for a byte that is not UTF-8.
+# Control characters, line separators, marks that reorder a line, and the surrogates by which Python represents
+# the bytes of a file name that are not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# The first characters that make a spreadsheet evaluate a cell.
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+# A suffix that starts with a letter, which no number or date has.
+_FILE_SUFFIX = re.compile(r"\.[^\W\d]\w*$")
 
 
 def printable(text: Any) -> str:
+    """Return a value as text, with each unprintable character replaced by its Python escape sequence."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
@@ -22,14 +27,18 @@ def unicode_name(name: str) -> str:
 
 
 def path_cell(path: str) -> str:
-    """The same relative path, spelled so that no spreadsheet takes it for a formula, number or date."""
-    return f"./{path}" if _FORMULA.match(path) or not re.search(r"\.[^\W\d]\w*$", path) else path
+    """Return a path for a CSV cell, with "./" in front if it could be taken for a formula, number or date."""
+    is_ambiguous = _FORMULA_START.match(path) or not _FILE_SUFFIX.search(path)
+    return f"./{path}" if is_ambiguous else path
 
 
 def text_cell(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
+    """Return text for a CSV cell, with an apostrophe in front if it could be taken for a formula."""
+    return f"'{text}" if _FORMULA_START.match(text) else text
 
 
 def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
-    csv.writer(text := io.StringIO()).writerows(rows)
+    """Return rows as CSV, encoded as file names are, so that every name keeps its own bytes."""
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
     return os.fsencode(text.getvalue())

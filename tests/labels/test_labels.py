@@ -153,7 +153,10 @@ def test_folders_are_one_class_exactly_when_they_name_the_same_thing(folders, ex
 
 def test_the_level_that_a_pattern_divides_by_is_no_part_of_a_class():
     paths = ["monday/cat/1.jpg", "friday/cat/1.jpg"]
-    assert labels_of(paths, "/", splits=search_paths(paths, "^monday/", "train_pattern")) == ["cat", "cat"]
+    assert labels_of(paths, "/", split_matches=search_paths(paths, "^monday/", "train_pattern")) == [
+        "cat",
+        "cat",
+    ]
 
 
 def test_a_pattern_sees_both_spellings_of_an_accent():
