@@ -1,4 +1,4 @@
-"""What a review finds in a store, and those findings as tables."""
+"""Running the checks of a review on a store, and turning their findings into tables."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,62 +9,72 @@ from ..duplicates import Duplicate, duplicates_table, find_duplicates
 from ..outputs import ColumnType, ResultTable
 from ..search import Index
 from ..store import Store, StoredImages
-from .doubts import doubtful_objects
+from .doubts import Doubt, doubtful_objects
 from .structure import Structure, find_structure
 
-#: The lists of a review, by the names of their tables and CSV files.
-LISTS = ("map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-objects", "skipped")
+#: The names of a review's tables, which are also in the names of their CSV files.
+TABLE_NAMES = ("map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-objects", "skipped")
 
-# Where classes overlap, the classifier disputes many right labels. Past the first few, only clear cases are listed.
-_ALWAYS_LISTED = 30
-_CLEAR_SCORE = 0.95
-# The share of the work that is done after each step, roughly.
-_AFTER_STRUCTURE = 0.3
-_AFTER_LABELS = 0.55
+# Where classes overlap, the classifier disputes many correct labels. So the top suspects are listed if their
+# suggested label is the likelier one, and the rest only if it is far likelier.
+_N_TOP_SUSPECTS = 30
+_MIN_TOP_SUSPECT_SCORE = 0.5
+_MIN_OTHER_SUSPECT_SCORE = 0.95
+# Roughly the fraction of the work that is done after each step, for the progress bar.
+_DONE_AFTER_STRUCTURE = 0.3
+_DONE_AFTER_LABELS = 0.55
 
 
 @dataclass(frozen=True)
 class ReviewFindings:
+    """All that a review found in a store."""
+
     store: Store
     index: Index
     invariance: str
-    #: Each row's label or None; or None if the store has no labels that tell images apart.
+    #: Each row's class label or None. The list itself is None if the labels form no classes.
     labels: list[Any] | None
     structure: Structure
+    #: The rows whose labels are likely wrong, the most doubtful first.
     suspects: list[Suspect]
+    #: The groups of copies, each starting with the file to keep.
     duplicates: list[list[Duplicate]]
-    doubts: list[tuple[str, str]]
+    doubts: list[Doubt]
 
     def label_of(self, id: int) -> Any:
+        """Return a row's class label, or None."""
         return None if self.labels is None else self.labels[id]
 
     def tables(self) -> dict[str, ResultTable]:
-        """Return a table for each of `LISTS`. Clusters are numbered from 1."""
+        """Return a table for each of `TABLE_NAMES`. Clusters are numbered from 1."""
         structure = self.structure
+        outliers = structure.outliers
         paths = self.store.paths
-        image = {"path": ColumnType.PATH, "label": ColumnType.TEXT}
 
-        def named(id: int) -> tuple[str, Any]:
-            return paths[id], self.label_of(id)
+        def image_table(ids: Any, **columns: tuple[ColumnType, Any]) -> ResultTable:
+            """Return a table of some rows' paths and labels, and further columns given by their type and values."""
+            types = {"path": ColumnType.PATH, "label": ColumnType.TEXT}
+            values = [[paths[id] for id in ids], [self.label_of(id) for id in ids]]
+            for name, (column_type, column_values) in columns.items():
+                types[name] = column_type
+                values.append(column_values)
+            return ResultTable(types, list(zip(*values, strict=True)))
 
-        places = zip(structure.sample, structure.points.tolist(), strict=True)
-        outliers = zip(structure.outliers, structure.isolation.tolist(), structure.nearest, strict=True)
+        x, y = structure.points.T.tolist()
         return {
-            "map": ResultTable(
-                image | {"x": ColumnType.NUMBER, "y": ColumnType.NUMBER},
-                [(*named(id), x, y) for id, (x, y) in places],
+            "map": image_table(structure.sample, x=(ColumnType.NUMBER, x), y=(ColumnType.NUMBER, y)),
+            "clusters": image_table(
+                range(len(paths)), cluster=(ColumnType.INTEGER, (structure.clusters + 1).tolist())
             ),
-            "clusters": ResultTable(
-                image | {"cluster": ColumnType.INTEGER},
-                [(*named(id), cluster + 1) for id, cluster in enumerate(structure.clusters.tolist())],
+            "wrong-labels": image_table(
+                [suspect.id for suspect in self.suspects],
+                suggested_label=(ColumnType.TEXT, [suspect.suggested for suspect in self.suspects]),
+                score=(ColumnType.NUMBER, [suspect.score for suspect in self.suspects]),
             ),
-            "wrong-labels": ResultTable(
-                image | {"suggested_label": ColumnType.TEXT, "score": ColumnType.NUMBER},
-                [(*named(one.id), one.suggested, one.score) for one in self.suspects],
-            ),
-            "outliers": ResultTable(
-                image | {"isolation": ColumnType.NUMBER, "nearest": ColumnType.PATH},
-                [(*named(id), isolation, paths[nearest]) for id, isolation, nearest in outliers],
+            "outliers": image_table(
+                outliers.ids,
+                isolation=(ColumnType.NUMBER, outliers.isolation.tolist()),
+                nearest=(ColumnType.PATH, [paths[id] for id in outliers.nearest]),
             ),
             "duplicates": duplicates_table(self.duplicates),
             "doubtful-objects": ResultTable(
@@ -76,34 +86,59 @@ class ReviewFindings:
         }
 
 
-def examine(
-    store: Store, labels: list[Any], invariance: str, progress: Callable[[float], None], **run: Any
+def examine_store(
+    store: Store,
+    labels: list[Any],
+    invariance: str,
+    progress: Callable[[float], None],
+    *,
+    device: str,
+    n_jobs: int | None,
 ) -> ReviewFindings:
-    """Make all the findings. `progress` gets the share that is done, and `run` is `device` and `n_jobs`."""
-    pictures = StoredImages(store)
-    if all(pictures.entry(path).file.problem for path in store.paths):
+    """Run every check of a review. `progress` is called with the fraction of the work that is done."""
+    stored_images = StoredImages(store)
+    if all(stored_images.entry(path).file.problem for path in store.paths):
         raise ValueError(
             f"None of the images of {store.path} is in {store.root} now, and a review has to read them. "
             "If they have moved, run `extract` on their new folder."
         )
-    index = store.index(**run)
-    structure = find_structure(index, lambda share: progress(share * _AFTER_STRUCTURE), invariance=invariance)
-    progress(_AFTER_STRUCTURE)
-    # With one folder for all images, or one for each, folder names are no labels.
-    known = [label for label in labels if label is not None]
-    has_classes = 1 < len(set(known)) < len(known)
 
-    def between(start: float, end: float) -> Callable[[int, int], None]:
+    def progress_between(start: float, end: float) -> Callable[[int, int], None]:
+        """Return a callback that maps one step's progress to this range of the whole."""
         return lambda done, total: progress(start + (end - start) * done / max(total, 1))
 
+    index = store.index(device=device, n_jobs=n_jobs)
+    structure = find_structure(
+        index, lambda fraction: progress(fraction * _DONE_AFTER_STRUCTURE), invariance=invariance
+    )
+    progress(_DONE_AFTER_STRUCTURE)
+
+    # With one folder for all images, or one for each, folder names form no classes.
+    given_labels = [label for label in labels if label is not None]
+    has_classes = 1 < len(set(given_labels)) < len(given_labels)
     suspects = []
     if has_classes:
-        step = between(_AFTER_STRUCTURE, _AFTER_LABELS)
-        suspects = suspect_labels(store, labels, invariance=invariance, progress=step, **run)
-        clear = [one for one in suspects[_ALWAYS_LISTED:] if one.score >= _CLEAR_SCORE]
-        suspects = [one for one in suspects[:_ALWAYS_LISTED] if one.score > 0.5] + clear
-    duplicates = find_duplicates(store, progress=between(_AFTER_LABELS, 1), **run)
-    doubts = doubtful_objects(store, run["n_jobs"])
+        report = progress_between(_DONE_AFTER_STRUCTURE, _DONE_AFTER_LABELS)
+        ranked = suspect_labels(
+            store, labels, invariance=invariance, progress=report, device=device, n_jobs=n_jobs
+        )
+        suspects = _worth_listing(ranked)
+
+    report = progress_between(_DONE_AFTER_LABELS, 1)
     return ReviewFindings(
-        store, index, invariance, labels if has_classes else None, structure, suspects, duplicates, doubts
+        store=store,
+        index=index,
+        invariance=invariance,
+        labels=labels if has_classes else None,
+        structure=structure,
+        suspects=suspects,
+        duplicates=find_duplicates(store, progress=report, device=device, n_jobs=n_jobs),
+        doubts=doubtful_objects(store, n_jobs),
     )
+
+
+def _worth_listing(suspects: list[Suspect]) -> list[Suspect]:
+    """Return the suspects that a curator should look at, from a list with the most doubtful first."""
+    top = [suspect for suspect in suspects[:_N_TOP_SUSPECTS] if suspect.score > _MIN_TOP_SUSPECT_SCORE]
+    others = [suspect for suspect in suspects[_N_TOP_SUSPECTS:] if suspect.score >= _MIN_OTHER_SUSPECT_SCORE]
+    return top + others

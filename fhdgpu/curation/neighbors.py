@@ -1,4 +1,4 @@
-"""The nearest stored images of query files, or of every stored image, as a table."""
+"""Listing the nearest stored images of query files, or of every stored image, as a table."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,7 +16,7 @@ from ..outputs import ColumnType, ResultTable
 from ..parameters import check_range
 from ..store import Store, as_store
 
-_QUERIES_AT_ONCE = 2048
+_QUERIES_PER_BATCH = 2048
 _COLUMNS = {
     "query": ColumnType.PATH,
     "query_label": ColumnType.TEXT,
@@ -56,25 +56,33 @@ def search_vectors(
     exclude_self: bool,
     **options: Any,
 ) -> Iterator[NeighborList]:
-    """Search an `Index` or a `ClusterIndex` for named queries, whose `own_ids` are -1 if they are not stored."""
+    """Yield the `k` nearest rows of each named query in an `Index` or a `ClusterIndex`.
+
+    `own_ids` has each query's own row, or -1 if it is not in the store. With `exclude_self`, that row is left
+    out. `options` are those of `Index.search`.
+    """
     check_range("k", k, 1, np.inf, whole=True)
-    found = index.search(vectors, k + exclude_self, **options)
-    rows = zip(*(part.tolist() for part in found), strict=True)
-    for name, own_id, row in zip(names, own_ids.tolist(), rows, strict=True):
+    found = index.search(vectors, k + 1 if exclude_self else k, **options)
+    # For each query: a list of distances, one of ids, one of angles, and one that says which are mirrored.
+    results = zip(*(array.tolist() for array in found), strict=True)
+    for name, own_id, result in zip(names, own_ids.tolist(), results, strict=True):
+        # An id of -1 fills a place for which the store has no row.
         left_out = (-1, own_id) if exclude_self else (-1,)
-        neighbors = [one for one in map(Neighbor, *row) if one.id not in left_out]
+        neighbors = [neighbor for neighbor in map(Neighbor, *result) if neighbor.id not in left_out]
         yield NeighborList(name, None if own_id < 0 else own_id, neighbors[:k])
 
 
 def search_stored(store: Store, index: Any, k: int, **options: Any) -> Iterator[NeighborList]:
     """Yield the nearest other images of every stored image, in the order of the rows."""
-    first = 0
+    first_id = 0
     for paths, vectors in store.chunks():
-        for start in range(0, len(paths), _QUERIES_AT_ONCE):
-            piece = slice(start, start + _QUERIES_AT_ONCE)
-            ids = np.arange(first, first + len(paths))[piece]
-            yield from search_vectors(index, paths[piece], vectors[piece], ids, k, True, **options)
-        first += len(paths)
+        ids = np.arange(first_id, first_id + len(paths))
+        for start in range(0, len(paths), _QUERIES_PER_BATCH):
+            batch = slice(start, start + _QUERIES_PER_BATCH)
+            yield from search_vectors(
+                index, paths[batch], vectors[batch], ids[batch], k, exclude_self=True, **options
+            )
+        first_id += len(paths)
 
 
 def as_table(store: Store, lists: Iterable[NeighborList], labels: Sequence[Any] | None) -> ResultTable:
@@ -84,10 +92,19 @@ def as_table(store: Store, lists: Iterable[NeighborList], labels: Sequence[Any] 
         return None if id is None or labels is None else labels[id]
 
     def rows() -> Iterator[tuple[Any, ...]]:
-        for one in lists:
-            for rank, found in enumerate(one.neighbors, 1):
-                neighbor = store.paths[found.id], label_of(found.id), found.distance
-                yield one.query, label_of(one.own_id), rank, *neighbor, found.angle, found.mirrored
+        for result in lists:
+            query_label = label_of(result.own_id)
+            for rank, (distance, id, angle, mirrored) in enumerate(result.neighbors, 1):
+                yield (
+                    result.query,
+                    query_label,
+                    rank,
+                    store.paths[id],
+                    label_of(id),
+                    distance,
+                    angle,
+                    mirrored,
+                )
 
     return ResultTable(_COLUMNS, rows())
 
@@ -113,18 +130,29 @@ def neighbor_table(
     Parameters
     ----------
     store : Store or path
+        The images to search among.
     queries : path or list of paths, optional
         Folders, images or archives. By default every stored image is a query, and does not find itself.
     k : int
         How many neighbors to list for each query.
-    masks, object : optional
-        The queries' masks as in `extract`, or how to find their objects as in `FHD`.
+    masks : path, optional
+        A folder with the queries' masks, as in `extract`.
+    object : {"auto", "central", "largest", "whole"}, optional
+        How to find the object of a query without a mask, as in `FHD`. By default the store's setting is used.
     exclude_self : bool
         Whether a query that is in the store leaves out its own row.
-    labels, label_pattern, file_column, label_column : optional
-        As in `evaluate`. By default, labels are the names of folders.
-    device, n_jobs, **options
-        As in `Index` and its `search`.
+    labels : path, DataFrame, dict, Series or list, optional
+        The stored images' class labels, as in `evaluate`. By default they are the names of their folders.
+    label_pattern : str, optional
+        A regular expression whose first group, searched in the stored path, is the label.
+    file_column, label_column : str or int, optional
+        The columns of a table of labels, each by its heading or its number from 1.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
+    **options
+        The options of `Index.search`, such as `invariance` and `weights`.
 
     Returns
     -------
@@ -139,24 +167,26 @@ def neighbor_table(
 
     Examples
     --------
-    >>> import tempfile
+    >>> from pathlib import Path
     >>> from PIL import Image
-    >>> folder = tempfile.mkdtemp()
+    >>> import fhdgpu
+    >>> Path("images").mkdir()
     >>> for name in "red", "darkred", "blue":
-    ...     Image.new("RGB", (9, 9), name).save(f"{folder}/{name}.png")
-    >>> store = extract(folder, f"{folder}/colors.fhd", ColorHistogram(object="whole"))
-    >>> neighbor_table(store, k=1).select(["query", "path"]).to_pylist()[-1]
+    ...     Image.new("RGB", (9, 9), name).save(f"images/{name}.png")
+    >>> store = fhdgpu.extract("images", "colors.fhd", fhdgpu.ColorHistogram(object="whole"))
+    >>> fhdgpu.neighbor_table(store, k=1).select(["query", "path"]).to_pylist()[-1]
     {'query': 'red.png', 'path': 'darkred.png'}
     """
     store = as_store(store)
-    names = store_labels(
+    row_labels = store_labels(
         store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
     )
     index = store.index(device=device, n_jobs=n_jobs)
     if queries is None:
         lists = search_stored(store, index, k, **options)
     else:
-        inputs = Inputs(queries, masks, "skip" if object is None else "find")
+        missing_masks = "skip" if object is None else "find"
+        inputs = Inputs(queries, masks, missing_masks)
         described = describe_queries(store, inputs, object, device=device, n_jobs=n_jobs)
         if described.skipped:
             entry, cause = described.skipped[0]
@@ -165,4 +195,4 @@ def neighbor_table(
         lists = search_vectors(
             index, query_names, described.vectors, described.ids, k, exclude_self, **options
         )
-    return as_table(store, lists, names).to_arrow()
+    return as_table(store, lists, row_labels).to_arrow()

@@ -1,8 +1,8 @@
-"""The map of a review page: thumbnails on a grid, with legends that light up one label or cluster."""
+"""The map on a review page: thumbnails on a grid, with legends that highlight one class or cluster."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,14 +10,14 @@ from matplotlib.colors import to_hex
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from ..figures.pages import text
+from ..figures.pages import html_text
 from .findings import ReviewFindings
 
 _CELLS_PER_IMAGE = 1.7  # The spare cells show as the gaps between groups.
-_ASPECT = 1.5
-_FEWEST_COLUMNS = 12
-_MOST_LEGEND_ENTRIES = 60
-_COLOR_MAPS = ("tab10", "tab20b", "tab20c")
+_ASPECT_RATIO = 1.5  # width over height
+_MIN_COLUMNS = 12
+_MAX_LEGEND_LABELS = 60
+_COLOR_MAPS = ("tab10", "tab20b", "tab20c")  # 50 different colors
 
 STYLE = """
 .map { display: grid; gap: 1px; margin-top: .8rem }
@@ -32,54 +32,73 @@ STYLE = """
 """
 
 
-def collection_map(findings: ReviewFindings, tile: Callable[[int, str, str], str]) -> tuple[str, str]:
-    """Return the map's HTML and its style rules. `tile(id, classes, style)` gives one image's element."""
+class Fragment(NamedTuple):
+    """A part of a page, with the style rules that only it needs."""
+
+    html: str
+    css: str
+
+
+def collection_map(findings: ReviewFindings, tile: Callable[[int, str, str], str]) -> Fragment:
+    """Return the map with its legends. `tile(id, css_classes, style)` returns the element for one row's image."""
     structure = findings.structure
     sample = structure.sample.tolist()
     cells, n_columns = _snap_to_grid(structure.points)
     clusters = structure.clusters[sample].tolist()
     labels = [findings.label_of(id) for id in sample]
-    common = Counter(label for label in labels if label is not None).most_common(_MOST_LEGEND_ENTRIES)
-    label_numbers = {label: number for number, label in enumerate(sorted(dict(common), key=str))}
+    label_counts = Counter(label for label in labels if label is not None)
+    legend_labels = sorted((label for label, _ in label_counts.most_common(_MAX_LEGEND_LABELS)), key=str)
+    label_numbers = {label: number for number, label in enumerate(legend_labels)}
 
+    # Each tile has a CSS class for its cluster, such as "c3", and one for its label, such as "l7".
     tiles = []
     for id, label, cluster, (row, column) in zip(sample, labels, clusters, cells.tolist(), strict=True):
-        classes = f"c{cluster}" + (f" l{label_numbers[label]}" if label in label_numbers else "")
-        tiles.append(tile(id, classes, f"grid-area:{row + 1}/{column + 1}"))
+        css_classes = f"c{cluster}"
+        if label in label_numbers:
+            css_classes += f" l{label_numbers[label]}"
+        tiles.append(tile(id, css_classes, f"grid-area:{row + 1}/{column + 1}"))
+    hover_zoom = max(n_columns / 9, 1.3)
+    layout = f"grid-template-columns:repeat({n_columns},1fr);--zoom:{hover_zoom:.1f}"
+    grid = f'<div class="map" style="{layout}">{"".join(tiles)}</div>'
 
-    cluster_names = [number + 1 for number in range(max(clusters) + 1)]
-    legends, rules = zip(
-        _legend("Labels", "l", list(label_numbers), is_colored=True),
-        _legend("Clusters", "c", cluster_names, is_colored=not label_numbers),
-        strict=True,
+    show_all = '<div class="legend"><label><input type="radio" name="lit" checked>Show all</label></div>'
+    label_legend = _legend("Labels", "l", legend_labels, is_colored=True)
+    cluster_legend = _legend("Clusters", "c", range(1, max(clusters) + 2), is_colored=not legend_labels)
+    return Fragment(
+        html=show_all + label_legend.html + cluster_legend.html + grid,
+        css=label_legend.css + cluster_legend.css,
     )
-    reset = '<div class="legend"><label><input type="radio" name="lit" checked>Show all</label></div>'
-    layout = f"grid-template-columns:repeat({n_columns},1fr);--zoom:{max(n_columns / 9, 1.3):.1f}"
-    return f'{reset}{"".join(legends)}<div class="map" style="{layout}">{"".join(tiles)}</div>', "".join(
-        rules
-    )
 
 
-def _legend(title: str, prefix: str, names: Sequence[Any], is_colored: bool) -> tuple[str, str]:
-    """Return a row of radio buttons, and the rules by which each dims all other images."""
+def _legend(title: str, prefix: str, names: Sequence[Any], is_colored: bool) -> Fragment:
+    """Return a row of radio buttons, each of which dims all tiles but those of its own CSS class.
+
+    That class is `prefix` followed by the name's position. With `is_colored`, it also colors the tiles' frames.
+    """
     if not names:
-        return "", ""
+        return Fragment("", "")
     colors = [to_hex(colormaps[name](entry)) for name in _COLOR_MAPS for entry in range(colormaps[name].N)]
-    buttons, rules = [], []
+    buttons = []
+    rules = []
     for number, name in enumerate(names):
-        key = f"{prefix}{number}"
-        buttons.append(f'<label class="{key}"><input type="radio" name="lit" id="{key}">{text(name)}</label>')
-        rules.append(f"body:has(#{key}:checked) .map i:not(.{key}){{opacity:.12}}")
+        css_class = f"{prefix}{number}"
+        radio = f'<input type="radio" name="lit" id="{css_class}">'
+        buttons.append(f'<label class="{css_class}">{radio}{html_text(name)}</label>')
+        rules.append(f"body:has(#{css_class}:checked) .map i:not(.{css_class}){{opacity:.12}}")
         if is_colored:
-            rules.append(f".{key}{{--color:{colors[number % len(colors)]}}}")
-    return f'<div class="legend"><b>{title}</b>{"".join(buttons)}</div>', "".join(rules)
+            rules.append(f".{css_class}{{--color:{colors[number % len(colors)]}}}")
+    return Fragment(f'<div class="legend"><b>{title}</b>{"".join(buttons)}</div>', "".join(rules))
 
 
 def _snap_to_grid(points: np.ndarray) -> tuple[np.ndarray, int]:
-    """Give each point in the unit square a cell of its own, moving them least. Return the cells and the width."""
+    """Give each (x, y) point in the unit square its own cell of a grid, by solving the assignment problem.
+
+    Return each point's row and column, and the grid's number of columns.
+    """
     n_cells = _CELLS_PER_IMAGE * len(points)
-    n_columns = max(int(np.ceil(np.sqrt(n_cells * _ASPECT))), _FEWEST_COLUMNS)
+    n_columns = max(int(np.ceil(np.sqrt(n_cells * _ASPECT_RATIO))), _MIN_COLUMNS)
     n_rows = int(np.ceil(n_cells / n_columns))
     cells = np.indices((n_rows, n_columns)).reshape(2, -1).T
-    wanted = points[:, ::-1] * (n_rows - 1, n_columns - 1)
-    return cells[linear_sum_assignment(cdist(wanted, cells, "sqeuclidean"))[1]], n_columns
+    exact_places = points[:, ::-1] * (n_rows - 1, n_columns - 1)
+    _, chosen_cells = linear_sum_assignment(cdist(exact_places, cells, "sqeuclidean"))
+    return cells[chosen_cells], n_columns

@@ -1,5 +1,6 @@
-"""A review of a store: what a curator should look at, as tables and as one page."""
+"""Reviewing a store: listing what a curator should look at, as tables and as one page."""
 
+import errno
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +12,11 @@ from ..figures.pages import write_files
 from ..labels import store_labels
 from ..outputs import check_replaceable, csv_bytes
 from ..store import Store, as_store
-from .findings import LISTS, examine
+from .findings import TABLE_NAMES, examine_store
 from .review_page import review_page
 
 _PROGRESS_STEPS = 100
-_SHARE_BEFORE_PAGE = 0.95
+_DONE_BEFORE_PAGE = 0.95  # roughly the fraction of the work
 
 
 def review(
@@ -32,60 +33,70 @@ def review(
     n_jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, pa.Table]:
-    """Map and cluster a store, and list the images that deserve a look.
+    """Map and cluster a store, and list the images that deserve a curator's look.
 
     Parameters
     ----------
     store : Store or path
+        The collection. Its image files must still be readable.
     output : path, optional
-        Where to write a self-contained HTML page. Beside `NAME.html` goes a CSV file for each table, such as
-        `NAME.outliers.csv`.
-    labels, label_pattern, file_column, label_column : optional
-        As in `evaluate`. By default, labels are the names of folders. A store needs no labels.
-    invariance : str
-        As in `FHD.distances`.
+        Where to write a self-contained HTML page. Beside ``NAME.html`` goes a CSV file for each table, such
+        as ``NAME.outliers.csv``.
+    labels : path, DataFrame, dict, Series or list, optional
+        The stored images' class labels, as in `evaluate`. By default they are the names of their folders.
+    label_pattern : str, optional
+        A regular expression whose first group, searched in the stored path, is the label.
+    file_column, label_column : str or int, optional
+        The columns of a table of labels, each by its heading or its number from 1.
+    invariance : {"none", "mirror", "rotation", "both", "mode"}
+        The poses that comparisons disregard, as in `FHD.distances`.
     overwrite : bool
-        Replace an existing file even if fhdgpu did not write it.
-    device, n_jobs
-        As in `Index`.
-    progress : function, optional
-        Called with the work done and the total.
+        Whether to replace an existing file even if fhdgpu did not write it.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
+    progress : callable, optional
+        Called with the steps done and their total.
 
     Returns
     -------
     dict of pyarrow.Table
         The tables "map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-objects" and
-        "skipped". Each has the column `path`, and the most urgent rows come first.
+        "skipped". Each has the column `path`. Among wrong labels, outliers and doubtful objects, the most
+        urgent rows come first. If the labels form no classes, there are no wrong labels.
 
     Examples
     --------
-    >>> import tempfile
+    >>> from pathlib import Path
     >>> from PIL import Image
-    >>> folder = tempfile.mkdtemp()
+    >>> import fhdgpu
+    >>> Path("images").mkdir()
     >>> for red in range(200, 250, 5):
-    ...     Image.new("RGB", (9, 9), (red, 0, 0)).save(f"{folder}/red{red}.png")
-    >>> Image.new("RGB", (9, 9), "blue").save(f"{folder}/blue.png")
-    >>> store = extract(folder, f"{folder}/colors.fhd", ColorHistogram(object="whole"))
-    >>> review(store)["outliers"]["path"].to_pylist()
+    ...     Image.new("RGB", (9, 9), (red, 0, 0)).save(f"images/red{red}.png")
+    >>> Image.new("RGB", (9, 9), "blue").save("images/blue.png")
+    >>> store = fhdgpu.extract("images", "colors.fhd", fhdgpu.ColorHistogram(object="whole"))
+    >>> fhdgpu.review(store)["outliers"]["path"].to_pylist()
     ['blue.png']
     """
     store = as_store(store)
     page = None if output is None else Path(output)
-    csv_files = {} if page is None else {name: page.with_name(f"{page.stem}.{name}.csv") for name in LISTS}
+    csv_files = {}
     if page is not None:
         if not page.parent.is_dir():
-            raise FileNotFoundError(2, "No such folder", str(page.parent))
+            raise FileNotFoundError(errno.ENOENT, "No such folder", str(page.parent))
+        csv_files = {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
         for file in page, *csv_files.values():
             check_replaceable(file, overwrite)
-    names = store_labels(
+    row_labels = store_labels(
         store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
     )
 
-    def report(share: float) -> None:
+    def report(fraction: float) -> None:
         if progress:
-            progress(round(share * _SHARE_BEFORE_PAGE * _PROGRESS_STEPS), _PROGRESS_STEPS)
+            progress(round(fraction * _DONE_BEFORE_PAGE * _PROGRESS_STEPS), _PROGRESS_STEPS)
 
-    findings = examine(store, names, invariance, report, device=device, n_jobs=n_jobs)
+    findings = examine_store(store, row_labels, invariance, report, device=device, n_jobs=n_jobs)
     tables = findings.tables()
     if page is not None:
         files = {file: csv_bytes(tables[name].csv_rows()) for name, file in csv_files.items()}

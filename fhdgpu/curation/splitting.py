@@ -6,7 +6,7 @@ import itertools
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,15 +22,16 @@ from ..images import ImageError, Masked, cause_of, find_objects, load
 from ..inputs import Entry, Inputs, relative
 from ..outputs import ColumnType, ResultTable, check_replaceable, csv_bytes, is_own_output, output_file
 from ..parameters import check_range
-from .thumbnails import OUTLINE_COLOR, draw_outline
+from .contours import CONTOUR_COLOR, draw_contour
 
+#: The names, in the output folder, of the table of bounding boxes and of the folder of overviews.
 BOXES = "boxes.csv"
 OVERVIEWS = "overviews"
-_KIND = "split"  # No figure or table may replace these results.
-# By default, a piece is dust if it has less area than a square with this share of the image's length for a side.
-_SPECK_SHARE = 1 / 150
-_LEAST_AREA = 25
-_OVERVIEW_SIDE = 1600
+_OUTPUT_KIND = "split"  # Users keep these results as data, so no figure or table may replace them.
+# By default, an object is dust if it is smaller than a square with this fraction of the image's longer side.
+_DUST_SIDE_FRACTION = 1 / 150
+_MIN_DEFAULT_AREA = 25  # pixels
+_OVERVIEW_SIDE = 1600  # pixels
 _COLUMNS = {
     "path": ColumnType.PATH,
     "source": ColumnType.PATH,
@@ -44,7 +45,7 @@ _COLUMNS = {
 
 
 class Specimen(NamedTuple):
-    """A row of the table of boxes. Both paths are relative to the output folder."""
+    """An object that was cut out of the image `source`. Both paths are relative to the output folder."""
 
     path: str
     source: str
@@ -58,7 +59,7 @@ class Specimen(NamedTuple):
 
 @dataclass(frozen=True)
 class SplitResult:
-    """What `split` did.
+    """The result of `split`.
 
     Attributes
     ----------
@@ -84,186 +85,234 @@ def split(
 ) -> SplitResult:
     """Cut images of several objects on a plain background into one transparent PNG file for each object.
 
-    The objects of `beetles/tray.jpg` become `beetles/tray_001.png` and so on, in reading order and at full
-    resolution. `boxes.csv` lists them with those of earlier calls, and `overviews/beetles/tray.pdf` shows their
-    numbers. `extract` passes over both, so the folder is ready for it.
+    The objects of ``beetles/tray.jpg`` become ``beetles/tray_001.png`` and so on, in reading order and at
+    full resolution. ``boxes.csv`` lists them with those of earlier calls, and ``overviews/beetles/tray.pdf``
+    shows their numbers. `extract` ignores both, so the folder is ready for it.
 
     Parameters
     ----------
-    images : path, or list of paths
+    images : path or list of paths
         Folders, images, and zip or tar archives.
     folder : path
         Where to write. Splitting an image again replaces its earlier results.
     masks : path, optional
-        As in `extract`, for the images that need one. Each separate piece of a mask is an object.
+        A folder of masks as in `extract`, for the images that need one. Each connected component of a mask
+        is an object.
     min_area : int, optional
-        Leave out objects of fewer pixels. By default those are specks under 1/150 of the image's length across.
+        Objects of fewer pixels are left out. The default leaves out dust: it is the area of a square whose
+        side is 1/150 of the image's longer side, and at least 25.
     overwrite : bool
-        Replace an existing file even if fhdgpu did not write it.
+        Whether to replace an existing file even if fhdgpu did not write it.
     n_jobs : int, optional
-        CPU threads; all cores by default.
-    progress : function, optional
-        Called with the number of images done and the number to do.
+        The number of CPU threads. By default all cores are used.
+    progress : callable, optional
+        Called with the number of images done and their total.
 
     Returns
     -------
     SplitResult
+        Its `boxes` is a `pyarrow.Table` with a row for each object that was cut out, and the columns path,
+        source, number, left, top, width, height and area. Its `skipped` is a dict from each image that gave
+        no object to the cause.
 
     Examples
     --------
-    >>> import tempfile
+    >>> import numpy as np
     >>> from PIL import Image
-    >>> folder = tempfile.mkdtemp()
+    >>> import fhdgpu
     >>> tray = np.full((60, 100, 3), 240, np.uint8)
-    >>> tray[10:30, 10:40], tray[15:45, 60:80] = (200, 30, 30), (30, 30, 200)
-    >>> Image.fromarray(tray).save(f"{folder}/tray.png")
-    >>> split(f"{folder}/tray.png", f"{folder}/specimens").boxes.select(["path", "area"]).to_pylist()
+    >>> tray[10:30, 10:40] = (200, 30, 30)
+    >>> tray[15:45, 60:80] = (30, 30, 200)
+    >>> Image.fromarray(tray).save("tray.png")
+    >>> fhdgpu.split("tray.png", "specimens").boxes.select(["path", "area"]).to_pylist()
     [{'path': 'tray_001.png', 'area': 600}, {'path': 'tray_002.png', 'area': 600}]
     """
     if min_area is not None:
         check_range("min_area", min_area, 0, np.inf, whole=True)
     inputs = Inputs(images, masks, "find")
     output = _OutputFolder(Path(folder), overwrite)
-    entries = [entry for entry in inputs.entries() if not output.holds(entry)]
+    entries = [entry for entry in inputs.entries() if not output.is_earlier_result(entry)]
     if not entries:
-        raise ValueError(f"There are no pictures in {inputs.paths[0]}, apart from the output folder's.")
-    stems = list(map(output.stem_for, entries))
+        raise ValueError(f"There are no images in {inputs.paths[0]}, apart from the output folder's.")
+    # Names are reserved before the threads start, so that they do not depend on which image is done first.
+    stems = [output.reserve_stem(entry) for entry in entries]
 
-    def cut(position: int) -> list[Specimen] | str:
+    def split_image(position: int) -> list[Specimen] | str:
+        """Write one image's objects and return them, or return the cause if it gives none."""
         try:
-            pixels, labels = _numbered_objects(entries[position], min_area)
+            rgba, label_map = _find_specimens(entries[position], min_area)
         except (OSError, ValueError) as error:
             return cause_of(error)
-        return output.write(entries[position], stems[position], pixels, labels)
+        return output.write_specimens(entries[position], stems[position], rgba, label_map)
 
-    made: list[Specimen] = []
+    specimens: list[Specimen] = []
     skipped = {}
     try:
-        with closing(map_threads(cut, range(len(entries)), n_jobs)) as outcomes:
+        with closing(map_threads(split_image, range(len(entries)), n_jobs)) as outcomes:
             for done, (entry, outcome) in enumerate(zip(entries, outcomes, strict=True), 1):
                 if isinstance(outcome, str):
                     skipped[inputs.name_of(entry)] = outcome
                 else:
-                    made += outcome
+                    specimens += outcome
                 if progress:
                     progress(done, len(entries))
     finally:
-        output.write_boxes()
-    return SplitResult(ResultTable(_COLUMNS, made).to_arrow(), skipped)
+        output.write_boxes()  # After an error too, the table lists all that was written.
+    return SplitResult(ResultTable(_COLUMNS, specimens).to_arrow(), skipped)
 
 
-def _numbered_objects(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return an image as RGBA, and its objects numbered from 1 in reading order."""
+def _find_specimens(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return an image as RGBA, and a label map of its objects, numbered from 1 in reading order."""
     if entry.problem:
         raise ImageError(entry.problem)
     stack = load(entry.sample())
     alpha = np.full(stack.rgb.shape[1:3], 255, np.uint8) if stack.alpha is None else stack.alpha[0]
-    pixels = np.dstack([stack.rgb[0], alpha])
+    rgba = np.dstack([stack.rgb[0], alpha])
     if min_area is None:
-        min_area = max(round(max(alpha.shape) * _SPECK_SHARE) ** 2, _LEAST_AREA)
-    labels = find_objects(pixels if stack.mask is None else Masked(pixels, stack.mask[0]), min_area=min_area)
-    if labels.all() and stack.mask is None:
+        dust_side = round(max(alpha.shape) * _DUST_SIDE_FRACTION)
+        min_area = max(dust_side**2, _MIN_DEFAULT_AREA)
+    label_map = find_objects(rgba if stack.mask is None else Masked(rgba, stack.mask[0]), min_area=min_area)
+    if label_map.all() and stack.mask is None:
         raise ImageError("it has no plain background to tell its objects from")
-    if not labels.any():
+    if not label_map.any():
         raise ImageError(f"it holds no object of at least {min_area} pixels, which is `min_area`")
-    return pixels, labels
+    return rgba, label_map
 
 
 class _OutputFolder:
-    """The folder that `split` writes to, with what earlier calls left in it."""
+    """The folder that `split` writes to, with what earlier calls left in it.
+
+    An image's *stem* is the start of the paths of its objects: `beetles/tray` for `beetles/tray_001.png`.
+    """
 
     def __init__(self, path: Path, overwrite: bool) -> None:
-        self.root = str(path.resolve())
         self._path = path
+        self._real_path = str(path.resolve())
         self._overwrite = overwrite
-        check_replaceable(path / BOXES, overwrite, _KIND)
-        self._by_source: dict[str, list[Specimen]] = defaultdict(list)
-        for specimen in self._read_boxes():
-            self._by_source[specimen.source].append(specimen)
-        self._files = {one.path for specimens in self._by_source.values() for one in specimens}
-        self._stems = {_stem_of(file).casefold() for file in self._files}
+        check_replaceable(path / BOXES, overwrite, _OUTPUT_KIND)
+        earlier = self._read_boxes()
+        self._specimens_by_source: dict[str, list[Specimen]] = defaultdict(list)
+        for specimen in earlier:
+            self._specimens_by_source[specimen.source].append(specimen)
+        self._earlier_paths = {specimen.path for specimen in earlier}
+        # Case is folded because some file systems ignore it.
+        self._taken_stems = {_stem_of(specimen).casefold() for specimen in earlier}
 
-    def _read_boxes(self) -> Iterator[Specimen]:
-        table = self._path / BOXES
-        if table.is_file() and is_own_output(table, _KIND):
-            header, *rows = csv.reader(io.StringIO(os.fsdecode(table.read_bytes()), newline=""))
-            for path, source, *numbers in rows if header == list(_COLUMNS) else ():
-                yield Specimen(path.removeprefix("./"), source.removeprefix("./"), *map(int, numbers))
+    def _read_boxes(self) -> list[Specimen]:
+        """Return the rows of the table of boxes, if an earlier call wrote one and it is unedited."""
+        file = self._path / BOXES
+        if not file.is_file() or not is_own_output(file, _OUTPUT_KIND):
+            return []
+        header, *rows = csv.reader(io.StringIO(os.fsdecode(file.read_bytes()), newline=""))
+        if header != list(_COLUMNS):
+            return []
+        # `path_cell` may have put "./" before a path.
+        return [
+            Specimen(path.removeprefix("./"), source.removeprefix("./"), *map(int, numbers))
+            for path, source, *numbers in rows
+        ]
 
-    def _source_of(self, entry: Entry) -> str:
-        return relative(entry.file.path, self.root)
+    def _relative_path(self, entry: Entry) -> str:
+        """Return an input image's path from this folder."""
+        return relative(entry.file.path, self._real_path)
 
-    def holds(self, entry: Entry) -> bool:
-        """Return whether a listed image is a result of an earlier call."""
-        return self._source_of(entry) in self._files
+    def is_earlier_result(self, entry: Entry) -> bool:
+        """Return whether a listed image is an object that an earlier call cut out."""
+        return self._relative_path(entry) in self._earlier_paths
 
-    def stem_for(self, entry: Entry) -> str:
-        """Reserve the start of the names of an image's objects, which no other image's objects have."""
-        if earlier := self._by_source.get(self._source_of(entry)):
-            return _stem_of(earlier[0].path)
-        parts = [part for part in entry.path.split("/") if part not in ("", "..")]
-        wanted = posixpath.splitext("/".join(parts).replace(":", "-"))[0]
-        choices = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
-        stem = next(choice for choice in choices if choice.casefold() not in self._stems)
-        self._stems.add(stem.casefold())
+    def reserve_stem(self, entry: Entry) -> str:
+        """Return the stem that an image had in an earlier call, or else reserve one that no other image has."""
+        earlier = self._specimens_by_source.get(self._relative_path(entry))
+        if earlier:
+            return _stem_of(earlier[0])
+        # The stem must stay inside this folder, so it has no "..", leading slash or drive.
+        components = [component for component in entry.path.split("/") if component not in ("", "..")]
+        wanted_stem, _ = posixpath.splitext("/".join(components).replace(":", "-"))
+        stem = wanted_stem
+        numbers = itertools.count(2)
+        while stem.casefold() in self._taken_stems:
+            stem = f"{wanted_stem}-{next(numbers)}"
+        self._taken_stems.add(stem.casefold())
         return stem
 
-    def write(self, entry: Entry, stem: str, pixels: np.ndarray, labels: np.ndarray) -> list[Specimen]:
-        """Write an image's objects and its overview, in place of its earlier ones."""
-        source = self._source_of(entry)
-        windows = ndimage.find_objects(labels)
-        digits = max(len(str(len(windows))), 3)
-        names = [f"{stem}_{number:0{digits}}.png" for number in range(1, len(windows) + 1)]
-        overview = f"{OVERVIEWS}/{stem}.pdf"
-        for name in *names, overview:
-            check_replaceable(self._path / name, self._overwrite, _KIND)
+    def write_specimens(
+        self, entry: Entry, stem: str, rgba: np.ndarray, label_map: np.ndarray
+    ) -> list[Specimen]:
+        """Write an image's objects and its overview, and delete those of its earlier objects that are now gone."""
+        source = self._relative_path(entry)
+        windows = ndimage.find_objects(label_map)
+        n_digits = max(len(str(len(windows))), 3)
+        paths = [f"{stem}_{number:0{n_digits}}.png" for number in range(1, len(windows) + 1)]
+        overview_path = f"{OVERVIEWS}/{stem}.pdf"
+        for path in *paths, overview_path:
+            check_replaceable(self._path / path, self._overwrite, _OUTPUT_KIND)
+
         specimens = []
-        for number, (name, (rows, columns)) in enumerate(zip(names, windows, strict=True), 1):
-            inside = labels[rows, columns] == number
-            self._save(name, _cut_out(pixels[rows, columns], inside), compress_level=3)
-            box = (columns.start, rows.start, inside.shape[1], inside.shape[0])
-            specimens.append(Specimen(name, source, number, *box, int(inside.sum())))
-        self._save(overview, _overview(pixels, labels, specimens), resolution=150, quality=88)
-        for outdated in {one.path for one in self._by_source[source]}.difference(names):
-            if (self._path / outdated).is_file() and is_own_output(self._path / outdated, _KIND):
-                (self._path / outdated).unlink()
-        self._by_source[source] = specimens
+        for number, (path, (rows, columns)) in enumerate(zip(paths, windows, strict=True), 1):
+            mask = label_map[rows, columns] == number
+            self._save_image(path, _cut_out(rgba[rows, columns], mask), compress_level=3)
+            height, width = mask.shape
+            area = int(mask.sum())
+            specimens.append(Specimen(path, source, number, columns.start, rows.start, width, height, area))
+        self._save_image(
+            overview_path, _draw_overview(rgba, label_map, specimens), resolution=150, quality=88
+        )
+
+        earlier_paths = {specimen.path for specimen in self._specimens_by_source[source]}
+        for path in earlier_paths.difference(paths):
+            file = self._path / path
+            if file.is_file() and is_own_output(file, _OUTPUT_KIND):
+                file.unlink()
+        self._specimens_by_source[source] = specimens
         return specimens
 
-    def _save(self, name: str, image: Image.Image, **options: Any) -> None:
-        path = self._path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def _save_image(self, path: str, image: Image.Image, **pillow_options: Any) -> None:
+        """Write an image at a relative path that has been checked, in the format that its suffix names."""
+        file = self._path / path
+        file.parent.mkdir(parents=True, exist_ok=True)
         encoded = io.BytesIO()
-        image.save(encoded, path.suffix[1:], **options)
-        with output_file(path, overwrite=True, kind=_KIND) as file:
-            file.write(encoded.getbuffer())
+        image.save(encoded, file.suffix[1:], **pillow_options)
+        with output_file(file, overwrite=True, kind=_OUTPUT_KIND) as output:
+            output.write(encoded.getbuffer())
 
     def write_boxes(self) -> None:
-        rows = [one for source in sorted(self._by_source) for one in self._by_source[source]]
+        """Write the table of the objects of this call and of earlier ones, sorted by their source."""
+        rows = [
+            specimen for _, specimens in sorted(self._specimens_by_source.items()) for specimen in specimens
+        ]
         if rows:
-            with output_file(self._path / BOXES, overwrite=True, kind=_KIND) as file:
-                file.write(csv_bytes(ResultTable(_COLUMNS, rows).csv_rows()))
+            with output_file(self._path / BOXES, overwrite=True, kind=_OUTPUT_KIND) as output:
+                output.write(csv_bytes(ResultTable(_COLUMNS, rows).csv_rows()))
 
 
-def _stem_of(file: str) -> str:
-    return file.rpartition("_")[0]
+def _stem_of(specimen: Specimen) -> str:
+    """Return an object's path without its number and suffix."""
+    return specimen.path.rpartition("_")[0]
 
 
-def _cut_out(pixels: np.ndarray, inside: np.ndarray) -> Image.Image:
-    """Clear what is outside. An object that fills its box gets a clear margin, so that its alpha counts."""
-    cutout = pixels * inside[..., None]
-    return Image.fromarray(np.pad(cutout, ((1, 1), (1, 1), (0, 0))) if inside.all() else cutout)
+def _cut_out(rgba: np.ndarray, mask: np.ndarray) -> Image.Image:
+    """Return an image that is transparent outside a mask.
+
+    An object that fills its bounding box gets a transparent margin. Otherwise the image would be fully opaque,
+    and `extract` would look for a background in it.
+    """
+    cutout = rgba * mask[..., None]
+    if mask.all():
+        cutout = np.pad(cutout, ((1, 1), (1, 1), (0, 0)))
+    return Image.fromarray(cutout)
 
 
-def _overview(pixels: np.ndarray, labels: np.ndarray, specimens: list[Specimen]) -> Image.Image:
-    """Draw the image with each object's outline and number."""
-    image = Image.fromarray(draw_outline(pixels[..., :3], labels > 0, _OVERVIEW_SIDE))
-    scale = _OVERVIEW_SIDE / max(labels.shape)
-    usual_side = np.median([np.sqrt(one.width * one.height) for one in specimens]) * scale
-    size = int(np.clip(usual_side / 4, 12, 32))
-    font = ImageFont.load_default(size)
-    draw = ImageDraw.Draw(image)
-    for one in specimens:
-        corner = (one.left * scale, max(one.top * scale - size, 0))
-        draw.text(corner, str(one.number), OUTLINE_COLOR, font, stroke_width=2, stroke_fill="white")
-    return image
+def _draw_overview(rgba: np.ndarray, label_map: np.ndarray, specimens: list[Specimen]) -> Image.Image:
+    """Return a scaled copy of an image with each object's contour and number."""
+    overview = Image.fromarray(draw_contour(rgba[..., :3], label_map > 0, _OVERVIEW_SIDE))
+    scale = _OVERVIEW_SIDE / max(label_map.shape)
+    median_side = np.median([np.sqrt(specimen.width * specimen.height) for specimen in specimens])
+    font_size = int(np.clip(median_side * scale / 4, 12, 32))
+    font = ImageFont.load_default(font_size)
+    draw = ImageDraw.Draw(overview)
+    for specimen in specimens:
+        above_corner = (specimen.left * scale, max(specimen.top * scale - font_size, 0))
+        draw.text(
+            above_corner, str(specimen.number), CONTOUR_COLOR, font, stroke_width=2, stroke_fill="white"
+        )
+    return overview

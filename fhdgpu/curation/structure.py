@@ -1,136 +1,170 @@
-"""The structure of a collection: a map of a sample, clusters, and outliers.
+"""Finding the structure of a collection: a 2-D map of a random sample, clusters, and outliers.
 
-Only a sample is compared with itself. Every other row is searched for in that sample, so the cost grows
+Only the sample is compared with itself. Every other row is searched for in the sample, so the cost grows
 with the number of rows and not with its square.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..search import Index
 
-#: The most images on the map.
+#: The size of the sample, and so the most images on the map.
 MAP_SIZE = 1200
-#: An image's isolation is its mean distance to this many others, so that a few copies do not hide it.
+#: An image's isolation is its mean distance to this many nearest others, so that a few copies do not hide it.
 OUTLIER_NEIGHBORS = 5
-_LEAST_FOR_TSNE = 8  # images
+_MIN_IMAGES_FOR_TSNE = 8
 _PERPLEXITY = 30
-_SILHOUETTE_TOLERANCE = 0.03  # A finer cut that is this nearly as good as the best shows more.
+# Of the clusterings whose silhouette is within this of the best, the finest is taken, since it shows more.
+_SILHOUETTE_TOLERANCE = 0.03
+# In a large collection, only this many rows, those furthest from the sample, get their exact isolation.
 _OUTLIER_CANDIDATES = 1000
-_MOST_OUTLIERS = 200
-_OUTLIER_SHARE = 0.05
-_BASELINE_ROWS = 200
-_ROWS_AT_ONCE = 4096
+_MAX_OUTLIERS = 200
+_MAX_OUTLIER_FRACTION = 0.05
+_N_REFERENCE_ROWS = 200  # random rows, from which the median isolation is estimated
+_ROWS_PER_BATCH = 4096
+# Roughly the fraction of the work that is done after each step, for the progress bar.
+_DONE_AFTER_MAP = 0.3
+_DONE_AFTER_CLUSTERS = 0.8
+
+
+class Outliers(NamedTuple):
+    """The most isolated rows of a collection, the most isolated first."""
+
+    ids: np.ndarray
+    isolation: np.ndarray  # as a multiple of the collection's median
+    nearest: np.ndarray  # the id of each one's nearest row
 
 
 @dataclass(frozen=True)
 class Structure:
-    """What `find_structure` returns. Clusters are numbered from 0, the largest first."""
+    """A collection's map, clusters and outliers."""
 
-    sample: np.ndarray  # (m,) the ids of the images on the map
-    points: np.ndarray  # (m, 2) their places, from 0 to 1
-    centrality: np.ndarray  # (m,) the mean distance from each to the sample's other members of its cluster
-    clusters: np.ndarray  # (n,) every row's cluster
-    outliers: np.ndarray  # the ids of the most isolated rows, the most isolated first
-    isolation: np.ndarray  # of each outlier, as a multiple of the collection's median
-    nearest: np.ndarray  # the id of each outlier's nearest row
+    sample: np.ndarray  # (sample,) the ids of the rows on the map
+    points: np.ndarray  # (sample, 2) their x and y on the map, from 0 to 1
+    distance_to_cluster: (
+        np.ndarray
+    )  # (sample,) each one's mean distance to its cluster's members in the sample
+    clusters: np.ndarray  # (rows,) every row's cluster; they are numbered from 0, the largest first
+    outliers: Outliers
 
 
 def find_structure(index: Index, progress: Callable[[float], None], **options: Any) -> Structure:
-    """Map, cluster and find outliers among an index's rows. `options` are those of `Index.search`."""
+    """Map and cluster an index's rows, and find their outliers.
+
+    `progress` is called with the fraction of the work that is done. `options` are those of `Index.search`.
+    """
     rng = np.random.default_rng(0)
     sample = np.sort(rng.choice(len(index), min(len(index), MAP_SIZE), replace=False))
     vectors = index.vectors(sample)
     sample_index = Index(vectors, index.metric, device=index.device, n_jobs=index.n_jobs)
     distances = sample_index.distances(vectors, **options)
-    distances = np.minimum(distances, distances.T)
+    distances = np.minimum(distances, distances.T)  # Some invariances are not exactly symmetric.
     np.fill_diagonal(distances, 0)
     points = _embed(distances)
     sample_clusters = _cluster(points)
-    progress(0.3)
+    progress(_DONE_AFTER_MAP)
 
+    # Every other row joins the cluster of its nearest row in the sample.
     clusters = np.zeros(len(index), np.int64)
-    rough_isolation = np.zeros(len(index))
+    distance_to_sample = np.zeros(len(index))
     if len(index) > len(sample):
-        for ids in np.split(np.arange(len(index)), range(_ROWS_AT_ONCE, len(index), _ROWS_AT_ONCE)):
-            found = sample_index.search(index.vectors(ids), OUTLIER_NEIGHBORS, **options)
-            clusters[ids] = sample_clusters[found.ids[:, 0]]
-            rough_isolation[ids] = found.distances[:, -1]
-            progress(0.3 + 0.5 * ids[-1] / len(index))
+        for start in range(0, len(index), _ROWS_PER_BATCH):
+            ids = np.arange(start, min(start + _ROWS_PER_BATCH, len(index)))
+            neighbors = sample_index.search(index.vectors(ids), OUTLIER_NEIGHBORS, **options)
+            clusters[ids] = sample_clusters[neighbors.ids[:, 0]]
+            distance_to_sample[ids] = neighbors.distances[:, -1]
+            progress(_DONE_AFTER_MAP + (_DONE_AFTER_CLUSTERS - _DONE_AFTER_MAP) * ids[-1] / len(index))
     clusters[sample] = sample_clusters
-    by_size = np.argsort(-np.bincount(clusters), kind="stable")
-    same_cluster = sample_clusters[:, None] == sample_clusters
+
+    largest_first = np.argsort(-np.bincount(clusters), kind="stable")
+    size_ranks = np.argsort(largest_first)
+    is_same_cluster = sample_clusters[:, None] == sample_clusters
+    reference_ids = rng.permutation(sample)[:_N_REFERENCE_ROWS]
     return Structure(
-        sample,
-        (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9),
-        (distances * same_cluster).sum(axis=1) / same_cluster.sum(axis=1),
-        np.argsort(by_size)[clusters],
-        *_outliers(index, rough_isolation, rng.permutation(sample)[:_BASELINE_ROWS], options),
+        sample=sample,
+        points=(points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9),
+        distance_to_cluster=(distances * is_same_cluster).sum(axis=1) / is_same_cluster.sum(axis=1),
+        clusters=size_ranks[clusters],
+        outliers=_find_outliers(index, distance_to_sample, reference_ids, options),
     )
 
 
 def _embed(distances: np.ndarray) -> np.ndarray:
-    """Place images in a plane by t-SNE, starting from classical multidimensional scaling."""
+    """Return (n, 2) points for an (n, n) matrix of distances: by t-SNE, from classical multidimensional scaling."""
     from scipy.linalg import eigh
     from sklearn.manifold import TSNE
 
-    count = len(distances)
-    if count < 2 or not distances.any():
-        return np.zeros((count, 2))
-    # χ² and L1 are both the square of a Euclidean distance in some space, which is what scaling takes.
+    n_images = len(distances)
+    if n_images < 2 or not distances.any():
+        return np.zeros((n_images, 2))
+    # χ² and L1 are both the square of a Euclidean distance in some space, which is what the scaling expects.
     centered = distances - distances.mean(axis=0) - distances.mean(axis=1, keepdims=True) + distances.mean()
-    variances, axes = eigh(-centered, subset_by_index=(count - 2, count - 1))
-    start = (axes * np.sqrt(variances.clip(0)))[:, ::-1]
-    if count < _LEAST_FOR_TSNE:
-        return start
-    model = TSNE(
-        perplexity=min(_PERPLEXITY, (count - 1) / 3),
+    variances, axes = eigh(-centered, subset_by_index=(n_images - 2, n_images - 1))
+    scaled_points = (axes * np.sqrt(variances.clip(0)))[:, ::-1]  # The axis of most variance comes first.
+    if n_images < _MIN_IMAGES_FOR_TSNE:
+        return scaled_points
+    tsne = TSNE(
+        perplexity=min(_PERPLEXITY, (n_images - 1) / 3),
         metric="precomputed",
-        init=start * (1e-4 / start[:, 0].std()),
+        init=scaled_points * (1e-4 / scaled_points[:, 0].std()),  # the spread of scikit-learn's own start
         max_iter=500,
         random_state=0,
     )
-    return model.fit_transform(np.sqrt(distances / distances.mean())).astype(np.float64)
+    return tsne.fit_transform(np.sqrt(distances / distances.mean())).astype(np.float64)
 
 
 def _cluster(points: np.ndarray) -> np.ndarray:
-    """Cut Ward's hierarchy of the map where the silhouette is best, so that clusters are regions of the map."""
+    """Return each point's cluster, from 0, by Ward's method. The silhouette score chooses their number.
+
+    The map is clustered, and not the vectors, so that each cluster is one region of the map.
+    """
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import pdist, squareform
     from sklearn.metrics import silhouette_score
 
-    # Where there are no real groups, the silhouette keeps rising with their number.
-    most = min(round(1.2 * np.sqrt(len(points))), len(points) // 3)
-    if most < 2 or not points.any():
+    # The number of clusters is bounded on both sides. A large collection often has its best silhouette with
+    # two or three, which show little; and without real groups, the silhouette keeps rising with their number.
+    min_clusters = max(round(np.sqrt(len(points)) / 5), 2)
+    max_clusters = min(round(1.2 * np.sqrt(len(points))), len(points) // 3)
+    if max_clusters < 2 or not points.any():
         return np.zeros(len(points), np.int64)
     hierarchy = linkage(points, "ward")
-    # A large collection cut in two or three has the best silhouette, and shows little.
-    fewest = max(round(np.sqrt(len(points)) / 5), 2)
-    cuts = [fcluster(hierarchy, count, "maxclust") for count in range(fewest, most + 1)]
-    apart = squareform(pdist(points))
-    scores = np.array(
-        [silhouette_score(apart, cut, metric="precomputed") if cut.max() > 1 else 0 for cut in cuts]
-    )
-    finest = np.flatnonzero(scores >= scores.max() - _SILHOUETTE_TOLERANCE)[-1]
-    return np.unique(cuts[finest], return_inverse=True)[1]
+    clusterings = [fcluster(hierarchy, count, "maxclust") for count in range(min_clusters, max_clusters + 1)]
+    map_distances = squareform(pdist(points))
+    silhouettes = np.zeros(len(clusterings))
+    for number, clusters in enumerate(clusterings):
+        if clusters.max() > 1:  # A single cluster has no silhouette.
+            silhouettes[number] = silhouette_score(map_distances, clusters, metric="precomputed")
+    finest_good = np.flatnonzero(silhouettes >= silhouettes.max() - _SILHOUETTE_TOLERANCE)[-1]
+    _, clusters = np.unique(clusterings[finest_good], return_inverse=True)
+    return clusters
 
 
-def _outliers(
-    index: Index, rough_isolation: np.ndarray, baseline: np.ndarray, options: dict[str, Any]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rank by exact isolation those rows that are furthest from the sample, or all rows of a small index."""
+def _find_outliers(
+    index: Index, distance_to_sample: np.ndarray, reference_ids: np.ndarray, options: dict[str, Any]
+) -> Outliers:
+    """Return the rows with the greatest exact isolation, among those that are furthest from the sample.
+
+    In an index no larger than the sample, every row is a candidate. Isolation is given relative to the median
+    of the rows `reference_ids`, and only rows above that median are outliers.
+    """
     if len(index) <= OUTLIER_NEIGHBORS + 1:
-        return np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64)
+        return Outliers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
     n_candidates = len(index) if len(index) <= MAP_SIZE else _OUTLIER_CANDIDATES
-    candidates = np.argsort(-rough_isolation, kind="stable")[:n_candidates]
-    found = index.all_neighbors(OUTLIER_NEIGHBORS, ids=np.concatenate([candidates, baseline]), **options)
-    isolation, usual = np.split(found.distances.mean(axis=1, dtype=np.float64), [len(candidates)])
-    count = min(int(np.ceil(_OUTLIER_SHARE * len(index))), _MOST_OUTLIERS)
-    ranked = np.argsort(-isolation, kind="stable")[:count]
-    # Where most images have exact copies the median is 0, and the outliers' own scale has to serve.
-    median = np.median(usual) or isolation[isolation > 0].min(initial=np.inf)
-    ranked = ranked[isolation[ranked] > median] if np.median(usual) else ranked[isolation[ranked] > 0]
-    return candidates[ranked], isolation[ranked] / median, found.ids[ranked, 0]
+    candidates = np.argsort(-distance_to_sample, kind="stable")[:n_candidates]
+    searched_ids = np.concatenate([candidates, reference_ids])
+    neighbors = index.all_neighbors(OUTLIER_NEIGHBORS, ids=searched_ids, **options)
+    mean_distances = neighbors.distances.mean(axis=1, dtype=np.float64)
+    isolation = mean_distances[: len(candidates)]
+    median_isolation = np.median(mean_distances[len(candidates) :])
+
+    max_outliers = min(int(np.ceil(_MAX_OUTLIER_FRACTION * len(index))), _MAX_OUTLIERS)
+    ranked = np.argsort(-isolation, kind="stable")[:max_outliers]
+    ranked = ranked[isolation[ranked] > median_isolation]
+    # Where most images have exact copies the median is 0, and the least isolation above 0 is the unit instead.
+    unit = median_isolation or isolation[isolation > 0].min(initial=np.inf)
+    return Outliers(candidates[ranked], isolation[ranked] / unit, neighbors.ids[ranked, 0])

@@ -1,5 +1,6 @@
 """Cross-validating the classifier."""
 
+import functools
 from dataclasses import fields
 from typing import Any
 
@@ -11,46 +12,62 @@ from ..distances import Comparator
 from ..search import Index
 
 N_FOLDS = 3
-#: The fold of a row that is only trained on.
+#: The fold number of a row that is trained on but never tested.
 TRAINING_ONLY = -1
-_STEPS_PER_FOLD = 1000
+_PROGRESS_STEPS_PER_FOLD = 1000
 
 
-def deal_folds(paths: list[str], truth: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Return each row's fold. Whole groups are dealt out in turn, in the order of their classes and paths."""
-    order = np.array(sorted(range(len(paths)), key=list(zip(truth.tolist(), paths, strict=True)).__getitem__))
-    first_places = np.unique(groups[order], return_index=True)[1]
-    return (first_places.argsort().argsort() % N_FOLDS)[groups]
+def assign_folds(paths: list[str], truth: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return each row's fold, keeping groups together and spreading each class over the folds.
+
+    `truth` and `groups` are each row's class and group, numbered from 0. The groups are sorted by the class
+    and path of their first row, and go to the folds in turn.
+    """
+    sort_keys = list(zip(truth.tolist(), paths, strict=True))
+    order = sorted(range(len(paths)), key=sort_keys.__getitem__)
+    _, first_appearances = np.unique(groups[order], return_index=True)
+    group_ranks = first_appearances.argsort().argsort()
+    return group_ranks[groups] % N_FOLDS
 
 
 def predict_folds(
     index: Index, truth: np.ndarray, folds: np.ndarray, options: dict[str, Any], progress: Progress | None
 ) -> Predictions:
-    """Name the rows of each fold by a classifier that is fitted on all others. Results are in the rows' order."""
+    """Classify the rows of each fold with a classifier fitted on all other rows.
+
+    The predictions are in the rows' order, without those that are `TRAINING_ONLY`. Of the comparison's
+    `options`, only `invariance` may differ from its default.
+    """
     invariance = options.get("invariance", "none")
     for name, value in options.items():
-        if name != "invariance" and value not in (None, {}, getattr(Comparator, name, None)):
+        default = getattr(Comparator, name, None)
+        if name != "invariance" and value not in (None, {}, default):
             raise ValueError(f"`{name}` does not apply to the classifier, which chooses its own weights.")
-    tested = np.unique(folds[folds != TRAINING_ONLY]).tolist()
-    if any(len(np.unique(truth[folds != fold])) < 2 for fold in tested):
+    tested_folds = np.unique(folds[folds != TRAINING_ONLY]).tolist()
+    if any(len(np.unique(truth[folds != fold])) < 2 for fold in tested_folds):
         raise ValueError(
             "There are too few images to score a classifier: it must be fitted on two classes or more."
         )
 
-    results = []
-    for number, fold in enumerate(tested):
+    def report(n_folds_done: int, done: int, total: int) -> None:
+        if progress is not None:
+            steps_done = int((n_folds_done + done / total) * _PROGRESS_STEPS_PER_FOLD)
+            progress(steps_done, len(tested_folds) * _PROGRESS_STEPS_PER_FOLD)
 
-        def report(done: int, total: int, number: int = number) -> None:
-            if progress is not None:
-                progress(int((number + done / total) * _STEPS_PER_FOLD), len(tested) * _STEPS_PER_FOLD)
-
+    predictions = []
+    tested_ids = []
+    for n_folds_done, fold in enumerate(tested_folds):
         is_tested = folds == fold
+        # The classifier ignores the rows whose label is None.
         labels = [None if hidden else label for label, hidden in zip(truth.tolist(), is_tested, strict=True)]
-        model = VectorClassifier(index, labels, invariance, report)
-        vectors = index.vectors(np.flatnonzero(is_tested))
-        results.append(model.predict(vectors, REJECT_RATE, index.device, index.n_jobs))
-    order = np.concatenate([np.flatnonzero(folds == fold) for fold in tested]).argsort()
-    names = [field.name for field in fields(Predictions)]
-    return Predictions(
-        **{name: np.concatenate([getattr(one, name) for one in results])[order] for name in names}
-    )
+        classifier = VectorClassifier(index, labels, invariance, functools.partial(report, n_folds_done))
+        ids = np.flatnonzero(is_tested)
+        predictions.append(classifier.predict(index.vectors(ids), REJECT_RATE, index.device, index.n_jobs))
+        tested_ids.append(ids)
+
+    row_order = np.concatenate(tested_ids).argsort()
+    joined = {
+        field.name: np.concatenate([getattr(of_fold, field.name) for of_fold in predictions])[row_order]
+        for field in fields(Predictions)
+    }
+    return Predictions(**joined)

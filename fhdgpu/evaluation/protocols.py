@@ -1,8 +1,8 @@
-"""Recognition in a store: leave one out, leave one group out, or train and test."""
+"""Measuring recognition in a store, by leaving out one image, leaving out one group, or a train-test split."""
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,23 @@ from ..distances import Comparator
 from ..labels import pattern_labels, search_paths, store_labels
 from ..search import Index, rerank_depth
 from ..store import Store, as_store
-from .folds import TRAINING_ONLY, deal_folds, predict_folds
-from .scores import Evaluation, number_classes, ranking_scores
+from .folds import TRAINING_ONLY, assign_folds, predict_folds
+from .scores import Evaluation, number_classes, retrieval_scores
 
-_QUICK_RANKING = 5e11  # terms: some ten seconds on two cores
-_TABLE_CELLS = 1 << 21
+# Up to this many χ² terms, which take some ten seconds on two cores, all rows are ranked by default.
+_MAX_TERMS_FOR_DEFAULT_RANKING = 5e11
+# Ranking holds about this many distances at a time in each thread.
+_DISTANCES_PER_BATCH = 1 << 21
+_MIN_QUERIES_PER_BATCH = 64
+
+
+class _Trial(NamedTuple):
+    """The rows that take part in an evaluation, and what each may be compared with."""
+
+    index: Index  # of those rows only
+    truth: np.ndarray  # (rows,) class numbers
+    groups: np.ndarray  # (rows,) group numbers; a query is never matched with a row of its own group
+    queries: np.ndarray  # the ids of the rows that are tested, ascending
 
 
 def evaluate(
@@ -35,128 +47,172 @@ def evaluate(
     n_jobs: int | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Name each image by its nearest neighbor among the others, or by a classifier.
+    """Measure how often a stored image gets its own class label from its nearest neighbor, or from a classifier.
+
+    By default each image is compared with all the others, which is leave-one-out cross-validation.
 
     Parameters
     ----------
     store : Store or path
-    labels : optional
+        The images, as `extract` stored them.
+    labels : path, DataFrame, dict, Series or list, optional
         A CSV file or DataFrame with file names and labels, a dict or Series from file names to labels, or
-        one label for each row. Images with no label, None or NaN are left out.
+        one label for each row. Images with no label, None or NaN are left out. Without `labels` and
+        `label_pattern`, an image's label is the name of its folder.
     file_column, label_column : str or int, optional
-        The table's columns, each by its heading or its number from 1. By default they are recognized.
+        The columns of a table of labels, each by its heading or its number from 1. By default they are
+        detected.
     label_pattern : str, optional
-        A regular expression whose first group, in the stored path, is the label. Without either,
-        labels are folder names.
+        A regular expression whose first group, searched in the stored path, is the label.
     group_pattern : str, optional
-        Likewise for groups: an image is then never matched with one of its own group.
+        A regular expression whose first group names the image's group, such as the specimen that it shows.
+        An image is then never matched with one of its own group.
     train_pattern : str, optional
-        The images whose paths match are the database, and the rest are the queries.
+        A regular expression. The images whose paths match are the known ones, and the rest are the queries.
     classifier : bool
-        Score `Classifier` in place of the nearest neighbor: on the images outside `train_pattern`, or else
-        over three folds, which keep groups together. Of the comparison's options it takes `invariance`.
+        Whether to score `Classifier` in place of the nearest neighbor. It is tested on the images outside
+        `train_pattern`, or else by three-fold cross-validation that keeps groups together.
     ranking : bool, optional
-        Whether to rank all rows for each query, for the retrieval scores. By default, when that is quick, or
-        with `rerank`, which changes only those scores.
-    progress : function of the steps done and their total, optional
-        It is called while classifiers are fitted.
-    device, n_jobs, alpha, matching, invariance, weights, rerank
-        As in `Index` and its `search`.
+        Whether to rank all rows for each query, which the retrieval scores need. By default this is done
+        if it takes no more than about ten seconds, or if `rerank` is given.
+    rerank : bool or int
+        Whether to re-rank each query's nearest rows by diffusion, or how many, as in `Index.search`. It
+        changes only the retrieval scores.
+    progress : callable, optional
+        Called with the steps done and their total, while classifiers are fitted.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
+    **options
+        The `alpha`, `matching`, `invariance` and `weights` of `Index.search`. A classifier takes only
+        `invariance`.
+
+    Returns
+    -------
+    Evaluation
+        The predictions, and the scores that follow from them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from PIL import Image
+    >>> import fhdgpu
+    >>> for label, color in [("red", "red"), ("red", "firebrick"), ("blue", "blue"), ("blue", "mediumblue")]:
+    ...     Path("images", label).mkdir(parents=True, exist_ok=True)
+    ...     Image.new("RGB", (9, 9), color).save(f"images/{label}/{color}.png")
+    >>> store = fhdgpu.extract("images", "colors.fhd", fhdgpu.ColorHistogram(object="whole"))
+    >>> evaluation = fhdgpu.evaluate(store)
+    >>> evaluation.recognition_rate, evaluation.f1
+    (1.0, {'blue': 1.0, 'red': 1.0})
     """
     store = as_store(store)
     if group_pattern is not None and train_pattern is not None:
         raise ValueError("Give `group_pattern` or `train_pattern`, not both.")
     if classifier and ranking:
         raise ValueError("Give `classifier` or `ranking`, not both: a classifier ranks no images.")
-    if rerank_depth(rerank) and classifier:
+    depth = rerank_depth(rerank)
+    if classifier and depth:
         raise ValueError("Give `classifier` or `rerank`, not both: a classifier ranks no images.")
-    splits = []
+
+    split_matches = []
     if train_pattern is not None:
-        splits = search_paths(store.paths, train_pattern, "train_pattern")
+        split_matches = search_paths(store.paths, train_pattern, "train_pattern")
     elif group_pattern is not None:
-        splits = search_paths(store.paths, group_pattern, "group_pattern")
-    columns = {"file_column": file_column, "label_column": label_column}
-    names = store_labels(store, labels, label_pattern=label_pattern, splits=splits, **columns)
-    groups: Sequence[Any] = (
-        range(len(store))
-        if group_pattern is None
-        else pattern_labels(store.paths, group_pattern, "group_pattern")
+        split_matches = search_paths(store.paths, group_pattern, "group_pattern")
+    row_labels = store_labels(
+        store,
+        labels,
+        label_pattern=label_pattern,
+        file_column=file_column,
+        label_column=label_column,
+        split_matches=split_matches,
     )
-    usable = np.array(
-        [name is not None and group is not None for name, group in zip(names, groups, strict=True)]
-    )
-    kept = np.flatnonzero(usable).tolist()
-    classes, truth = number_classes([names[i] for i in kept])
-    apart = np.unique([groups[i] for i in kept], return_inverse=True)[1]
-    queries = np.arange(len(kept))
+
+    # Every protocol is a grouping of the rows. A train-test split has the groups False and True.
+    row_groups: Sequence[Any] = range(len(store))
     if train_pattern is not None:
-        apart = np.array([splits[i] is not None for i in kept], np.int64)
-        queries = np.flatnonzero(apart == 0)
-    if apart.min() == apart.max():
+        row_groups = [match is not None for match in split_matches]
+    elif group_pattern is not None:
+        row_groups = pattern_labels(store.paths, group_pattern, "group_pattern")
+    is_used = np.array(
+        [label is not None and group is not None for label, group in zip(row_labels, row_groups, strict=True)]
+    )
+    used_ids = np.flatnonzero(is_used).tolist()
+    classes, truth = number_classes([row_labels[id] for id in used_ids])
+    group_names, groups = np.unique([row_groups[id] for id in used_ids], return_inverse=True)
+    if len(group_names) < 2:
         raise ValueError("Nothing is left to compare with: the pattern puts all labelled images on one side.")
-
+    queries = np.arange(len(groups)) if train_pattern is None else np.flatnonzero(groups == 0)
     index = store.index(device=device, n_jobs=n_jobs)
-    index = index if usable.all() else index.subset(usable)
-    paths = [store.paths[i] for i in kept]
-    unlabelled = [store.paths[i] for i in np.flatnonzero(~usable)]
+    if not is_used.all():
+        index = index.subset(is_used)
+    paths = [store.paths[id] for id in used_ids]
 
-    def evaluation_of(predicted: np.ndarray, nearest: np.ndarray, **more: Any) -> Evaluation:
-        return Evaluation(
-            classes,
-            truth[queries],
-            predicted,
-            unlabelled=unlabelled,
-            paths=[paths[i] for i in queries],
-            nearest=[paths[i] for i in nearest],
-            **more,
-        )
-
+    extras: dict[str, Any] = {}  # the fields of `Evaluation` that only some protocols have
     if classifier:
-        folds = (
-            deal_folds(paths, truth, apart) if train_pattern is None else np.where(apart, TRAINING_ONLY, 0)
-        )
-        found = predict_folds(index, truth, folds, options, progress)
-        return evaluation_of(
-            found.labels, found.nearest, confidences=found.confidences, is_unknown=found.is_unknown
-        )
-
-    work = len(queries) * len(index) * Comparator(index.metric, index.width, **options).work
-    scores: list[Any] = [None, None]
-    if ranking or (ranking is None and (rerank or work <= _QUICK_RANKING)):
-        counts_itself = group_pattern is None and train_pattern is None
-        nearest, scores = _rank(index, queries, truth, apart, counts_itself, rerank_depth(rerank), options)
+        if train_pattern is None:
+            folds = assign_folds(paths, truth, groups)
+        else:
+            folds = np.full(len(paths), TRAINING_ONLY)
+            folds[queries] = 0
+        predictions = predict_folds(index, truth, folds, options, progress)
+        predicted = predictions.labels
+        nearest = predictions.nearest
+        extras = {"confidences": predictions.confidences, "is_unknown": predictions.is_unknown}
     else:
-        nearest = index.all_neighbors(1, groups=apart, ids=queries, **options).ids[:, 0]
-    return evaluation_of(truth[nearest], nearest, mean_average_precision=scores[0], bulls_eye=scores[1])
+        n_terms = len(queries) * len(index) * Comparator(index.metric, index.width, **options).work
+        if ranking is None:
+            ranking = depth > 0 or n_terms <= _MAX_TERMS_FOR_DEFAULT_RANKING
+        if ranking:
+            is_leave_one_out = group_pattern is None and train_pattern is None
+            trial = _Trial(index, truth, groups, queries)
+            nearest, extras = _rank_all_rows(trial, is_leave_one_out, depth, options)
+        else:
+            nearest = index.all_neighbors(1, groups=groups, ids=queries, **options).ids[:, 0]
+        predicted = truth[nearest]
+    return Evaluation(
+        classes,
+        truth[queries],
+        predicted,
+        unlabelled=[store.paths[id] for id in np.flatnonzero(~is_used)],
+        paths=[paths[id] for id in queries],
+        nearest=[paths[id] for id in nearest],
+        **extras,
+    )
 
 
-def _rank(
-    index: Index,
-    queries: np.ndarray,
-    truth: np.ndarray,
-    groups: np.ndarray,
-    counts_itself: bool,
-    depth: int,
-    options: dict[str, Any],
-) -> tuple[np.ndarray, list[float | None]]:
-    """Each query's nearest row, and the mean average precision and bull's-eye score.
+def _rank_all_rows(
+    trial: _Trial, is_leave_one_out: bool, depth: int, options: dict[str, Any]
+) -> tuple[np.ndarray, dict[str, float | None]]:
+    """Return each query's nearest row, and the retrieval scores by their names in `Evaluation`.
 
-    Each query's nearest `depth` rows are re-ranked first.
+    Each query's nearest `depth` rows are re-ranked by diffusion. `options` are those of the comparison.
     """
+    index, truth, groups, queries = trial
     if depth:
-        leaders = index.all_neighbors(depth, groups=groups, ids=queries, rerank=depth, **options).ids
+        reranked = index.all_neighbors(depth, groups=groups, ids=queries, rerank=depth, **options).ids
 
-    def rank(own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        distances = index.distances(index.vectors(own), **options)
-        distances[groups[own, None] == groups] = np.inf
+    def rank_batch(batch: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the nearest row, average precision and bull's-eye score of each of some queries."""
+        ids = queries[batch]
+        distances = index.distances(index.vectors(ids), **options)
+        distances[groups[ids, None] == groups] = np.inf
         if depth:
-            # Negative numbers put the re-ranked rows before all others, in their order.
-            ids = leaders[queries.searchsorted(own)]
-            query, place = np.nonzero(ids >= 0)
-            distances[query, ids[query, place]] = place - depth
-        return distances.argmin(axis=1), ranking_scores(distances, truth[own, None] == truth, counts_itself)
+            # Negative distances put the re-ranked rows before all others, in their new order.
+            neighbors = reranked[batch]
+            query, rank = np.nonzero(neighbors >= 0)
+            distances[query, neighbors[query, rank]] = rank - depth
+        is_relevant = truth[ids, None] == truth
+        return distances.argmin(axis=1), *retrieval_scores(distances, is_relevant, is_leave_one_out)
 
-    step = max(_TABLE_CELLS // len(index), 64)
-    ranked = map_threads(rank, np.split(queries, range(step, len(queries), step)), index.n_jobs)
-    nearest, scores = map(np.hstack, zip(*ranked, strict=True))
-    return nearest, [None if np.isnan(row).all() else float(np.nanmean(row)) for row in scores]
+    batch_size = max(_DISTANCES_PER_BATCH // len(index), _MIN_QUERIES_PER_BATCH)
+    batches = [slice(start, start + batch_size) for start in range(0, len(queries), batch_size)]
+    results = map_threads(rank_batch, batches, index.n_jobs)
+    nearest, average_precisions, bulls_eyes = map(np.concatenate, zip(*results, strict=True))
+    return nearest, {"mean_average_precision": _mean(average_precisions), "bulls_eye": _mean(bulls_eyes)}
+
+
+def _mean(scores: np.ndarray) -> float | None:
+    """Return the mean of the scores that are not NaN, or None if all are."""
+    return None if np.isnan(scores).all() else float(np.nanmean(scores))

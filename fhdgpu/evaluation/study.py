@@ -1,8 +1,13 @@
-"""The colour FHD paper's experiments on a labelled collection. Each stage is computed once."""
+"""The experiments of the color FHD paper, on any labelled collection.
 
+The paper is Clément, Garnier, Kurtz and Wendling, "Color Object Recognition based on Spatial Relations between
+Image Layers". Every recognition rate is that of the nearest neighbor, leaving one image out.
+"""
+
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,45 +20,78 @@ from ..labels import labels_of
 from ..layers import Levels, Segments
 from .scores import Evaluation, number_classes
 
+#: The numbers of layers in the columns of the paper's Tables 1 and 2.
 LAYER_COUNTS = (2, 3, 4, 5, 6)
-RANGE_RADII = (4, 8, 12)
-ALPHAS = np.linspace(0, 1, 51)
-#: Every pair of images is compared some forty times, and by dense SIFT.
-MAX_IMAGES = 10_000
-#: The layer count of the paper's figures by class.
+#: The number of layers in the paper's figures by class.
 SHOWN_LAYERS = 3
-LEVELS, DEFAULT = "Gray level sets", "FHD, default (composite)"
+#: Every pair of images is compared some forty times, and by dense SIFT, so the time grows quadratically.
+MAX_IMAGES = 10_000
+
+_LEVELS = "Gray level sets"
+#: The rows of Table 1 that use mean shift, with their range radii.
+_MEAN_SHIFT_ROWS = {f"Mean shift, range radius {radius}": radius for radius in (4, 8, 12)}
+#: The row of Table 1 that the paper's other experiments use.
+_MAIN_ROW = next(iter(_MEAN_SHIFT_ROWS))
+_DEFAULT = "FHD, default (composite)"
+_ALPHAS = np.linspace(0, 1, 51)
+_MAX_EXAMPLE_QUERIES = 5
+_N_EXAMPLE_NEIGHBORS = 8
+# Progress counts each image once in each stage: describing, Tables 1 and 2, and Table 3.
+_N_STAGES = 3
+
+#: A descriptor's name in a study: that of a baseline, or a row of Table 1 and a number of layers.
+_Key = str | tuple[str, int]
+
+
+class BestAlpha(NamedTuple):
+    """The weight α of shapes against spatial relations at which one class is recognized best."""
+
+    alpha: float
+    recognition_rate: float
+    recognition_rate_at_half: float
+
+
+class RetrievalExamples(NamedTuple):
+    """A few queries with their nearest images, all as positions in `Study.entries`."""
+
+    queries: np.ndarray  # (queries,)
+    neighbors: np.ndarray  # (queries, neighbors), nearest first
+    distances: np.ndarray  # (queries, neighbors)
 
 
 @dataclass
 class Study:
+    """The results of `run_study`."""
+
+    #: The images that took part.
     entries: list[Entry]
     classes: list[str]
+    #: Each image's class, as a position in `classes`.
     truth: np.ndarray
+    #: The path of each image that was left out, with the cause.
     skipped: list[tuple[str, str]]
-    #: The paper's tables: a row's name, then its evaluation for each of `LAYER_COUNTS`.
+    #: Tables 1 and 2. Each row has an evaluation for each of `LAYER_COUNTS`.
     decompositions: dict[str, list[Evaluation]] = field(default_factory=dict)
     matchings: dict[str, list[Evaluation]] = field(default_factory=dict)
+    #: Table 3.
     methods: dict[str, Evaluation] = field(default_factory=dict)
-    #: By class: the α that recognizes it best, that recognition rate, and the rate at 0.5.
-    alphas: dict[str, tuple[float, float, float]] = field(default_factory=dict)
-    #: By method: the queries shown, their nearest images and the distances.
-    retrievals: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=dict)
+    #: By class.
+    alphas: dict[str, BestAlpha] = field(default_factory=dict)
+    #: By method.
+    retrievals: dict[str, RetrievalExamples] = field(default_factory=dict)
 
     def score(self, distances: np.ndarray) -> Evaluation:
-        """Leave one out. The diagonal is overwritten."""
+        """Evaluate an (images, images) matrix by leaving one out. Its diagonal is overwritten with `inf`."""
         np.fill_diagonal(distances, np.inf)
         return Evaluation(self.classes, self.truth, self.truth[distances.argmin(axis=1)])
 
-    def keep_retrievals(self, method: str, distances: np.ndarray) -> None:
-        """For the first image of each of a few classes."""
-        queries = np.unique(self.truth, return_index=True)[1][:: -(-len(self.classes) // 5)]
-        nearest = np.argsort(distances[queries], axis=1, kind="stable")[:, : min(8, len(distances) - 1)]
-        self.retrievals[method] = queries, nearest, distances[queries[:, None], nearest]
 
+class _Described(NamedTuple):
+    """What every descriptor of a study gives for the images that could be described."""
 
-def _name(radius: int) -> str:
-    return f"Mean shift, range radius {radius}"
+    entries: list[Entry]
+    vectors: dict[_Key, np.ndarray]
+    sift_features: list[np.ndarray]
 
 
 def run_study(
@@ -67,15 +105,19 @@ def run_study(
     progress: Callable[[int, int], None] = lambda done, total: None,
     **settings: Any,
 ) -> Study:
-    """`settings` are `object`, `device` and `n_jobs`. `progress` counts each image three times."""
+    """Run the paper's experiments on folders, images or archives.
+
+    `masks` is as in `extract`, and the arguments for labels are as in `evaluate`. `settings` are the
+    descriptors' `object`, `device` and `n_jobs`.
+    """
     inputs = Inputs(images, masks)
     listed = list(inputs.entries())
     if not 0 < len(listed) <= MAX_IMAGES:
         raise ValueError(
-            f"A study takes from 1 to {MAX_IMAGES:,} pictures, not {len(listed):,}. For more, "
+            f"A study takes from 1 to {MAX_IMAGES:,} images, not {len(listed):,}. For more, "
             "use `extract` and `evaluate`."
         )
-    found = labels_of(
+    listed_labels = labels_of(
         [entry.path for entry in listed],
         inputs.folder,
         labels,
@@ -83,105 +125,161 @@ def run_study(
         file_column=file_column,
         label_column=label_column,
     )
-    names = dict(zip(listed, found, strict=True))
-    skipped = [
-        (entry.path, entry.problem or "no label") for entry in listed if entry.problem or names[entry] is None
-    ]
-    entries = [entry for entry in listed if not entry.problem and names[entry] is not None]
-    number_classes([names[entry] for entry in entries])  # refuses a single class before the long work
+    label_of = {}
+    skipped = []
+    for entry, label in zip(listed, listed_labels, strict=True):
+        if entry.problem or label is None:
+            skipped.append((entry.path, entry.problem or "no label"))
+        else:
+            label_of[entry] = label
+    number_classes(label_of.values())  # This refuses a single class before the long work.
 
-    plain = {"GFD": GFD(**settings), "Color histogram": ColorHistogram(**settings), DEFAULT: FHD(**settings)}
-    descriptors: dict[Any, Descriptor] = plain | {
-        (LEVELS, n): FHD(Levels(n), **settings) for n in LAYER_COUNTS
-    }
-    descriptors |= {
-        (_name(r), n): FHD(Segments(n, range_radius=r), **settings) for r in RANGE_RADII for n in LAYER_COUNTS
-    }
+    n_steps = _N_STAGES * len(listed)
+    descriptors = _descriptors(settings)
     sift = DenseSIFT(n_jobs=settings.get("n_jobs"))
-    entries, vectors, keypoints = _describe(
-        entries, descriptors, sift, skipped, lambda done: progress(done, 3 * len(listed))
-    )
-    study = Study(entries, *number_classes([names[entry] for entry in entries]), skipped)
+    described = _describe(list(label_of), descriptors, sift, skipped, lambda done: progress(done, n_steps))
+    classes, truth = number_classes(label_of[entry] for entry in described.entries)
+    study = Study(described.entries, classes, truth, skipped)
 
-    def distances(key: Any, **options: Any) -> np.ndarray:
-        return descriptors[key].distances(vectors[key], **options)
+    def distances(key: _Key, **options: Any) -> np.ndarray:
+        return descriptors[key].distances(described.vectors[key], **options)
 
-    for row in LEVELS, *map(_name, RANGE_RADII):
-        study.decompositions[row] = [study.score(distances((row, n))) for n in LAYER_COUNTS]
-    paper = _name(RANGE_RADII[0])
-    study.matchings["aligned"] = study.decompositions[paper]
-    for matching in MATCHINGS[1:]:
-        study.matchings[matching] = [
-            study.score(distances((paper, n), matching=matching)) for n in LAYER_COUNTS
-        ]
-    study.alphas = _best_alphas(study, *(distances((paper, SHOWN_LAYERS), alpha=alpha) for alpha in (1, 0)))
-    progress(2 * len(listed), 3 * len(listed))
+    _compare_decompositions(study, distances)
+    shape_distances = distances((_MAIN_ROW, SHOWN_LAYERS), alpha=1)
+    spatial_distances = distances((_MAIN_ROW, SHOWN_LAYERS), alpha=0)
+    study.alphas = _best_alphas(study, shape_distances, spatial_distances)
+    del shape_distances, spatial_distances  # Each may hold 400 MB.
+    progress(2 * len(listed), n_steps)
 
-    best = max(
-        ((_name(r), i) for r in RANGE_RADII for i in range(len(LAYER_COUNTS))),
-        key=lambda at: study.decompositions[at[0]][at[1]].recognition_rate,
-    )
-    best_name = f"FHD, the best of Table 1 ({best[0].lower()}, N = {LAYER_COUNTS[best[1]]})"
-    study.methods["Dense SIFT"] = study.score(-sift.votes(keypoints).astype(np.float32))
-    for name, key in (
-        ("GFD", "GFD"),
-        ("Color histogram", "Color histogram"),
-        (best_name, (best[0], LAYER_COUNTS[best[1]])),
-        (DEFAULT, DEFAULT),
-    ):
-        study.methods[name] = study.score(table := distances(key))
-        if name.startswith("FHD"):
-            study.keep_retrievals(name, table)
-    study.methods[f"{DEFAULT}, any turn or mirror"] = study.score(distances(DEFAULT, invariance="both"))
-    progress(3 * len(listed), 3 * len(listed))
+    # More votes mean a nearer image.
+    study.methods["Dense SIFT"] = study.score(-sift.votes(described.sift_features).astype(np.float32))
+    _compare_methods(study, distances)
+    progress(n_steps, n_steps)
     return study
+
+
+def _descriptors(settings: dict[str, Any]) -> dict[_Key, Descriptor]:
+    """Return the baselines, the default descriptor, and a descriptor for each cell of Table 1."""
+    descriptors: dict[_Key, Descriptor] = {
+        "GFD": GFD(**settings),
+        "Color histogram": ColorHistogram(**settings),
+        _DEFAULT: FHD(**settings),
+    }
+    for n_layers in LAYER_COUNTS:
+        descriptors[_LEVELS, n_layers] = FHD(Levels(n_layers), **settings)
+        for row, radius in _MEAN_SHIFT_ROWS.items():
+            descriptors[row, n_layers] = FHD(Segments(n_layers, range_radius=radius), **settings)
+    return descriptors
 
 
 def _describe(
     entries: Sequence[Entry],
-    descriptors: dict[Any, Descriptor],
+    descriptors: dict[_Key, Descriptor],
     sift: DenseSIFT,
     skipped: list[tuple[str, str]],
     progress: Callable[[int], None],
-) -> tuple[list[Entry], dict[Any, np.ndarray], list[np.ndarray]]:
-    """Every descriptor from one reading of each file, and one mean shift for each radius."""
+) -> _Described:
+    """Compute every descriptor, reading each file once and running mean shift once for each radius.
 
-    def everything(backend: Backend, objects: Objects) -> tuple[dict[Any, np.ndarray], list[np.ndarray]]:
-        vectors, regions = {}, {}
+    The images that fail are appended to `skipped`. `progress` gets the number of images that are done.
+    """
+
+    def describe_batch(backend: Backend, objects: Objects) -> tuple[dict[_Key, np.ndarray], list[np.ndarray]]:
+        """Return a batch's vectors by descriptor, and each of its images' SIFT features."""
+        vectors = {}
+        regions_by_radius = {}
         for key, descriptor in descriptors.items():
-            if isinstance(descriptor, FHD) and isinstance(layering := descriptor.layering, Segments):
-                if layering.range_radius not in regions:
-                    regions[layering.range_radius] = layering._find_regions(backend, objects.pixels)
-                layers = layering._group_regions(backend, objects.pixels, regions[layering.range_radius])
+            if isinstance(descriptor, FHD) and isinstance(descriptor.layering, Segments):
+                segments = descriptor.layering
+                radius = segments.range_radius
+                if radius not in regions_by_radius:
+                    regions_by_radius[radius] = segments._find_regions(backend, objects.pixels)
+                layers = segments._group_regions(backend, objects.pixels, regions_by_radius[radius])
                 vectors[key] = to_host(descriptor._vectors_of_layers(backend, layers))
             else:
                 vectors[key] = to_host(describe_objects(descriptor, backend, objects))
         return vectors, sift._describe(backend, objects)
 
-    kept, parts, keypoints = [], [], []
-    slowest = descriptors[_name(RANGE_RADII[0]), SHOWN_LAYERS]
-    for batch in loader_for(slowest).batches(images_of(entries), everything):
-        kept += [entries[position] for position in batch.positions]
+    described_entries = []
+    vectors_by_batch = []
+    sift_features = []
+    # The slowest descriptor decides the device and the size of the batches.
+    loader = loader_for(descriptors[_MAIN_ROW, SHOWN_LAYERS])
+    for batch in loader.batches(images_of(entries), describe_batch):
+        described_entries += [entries[position] for position in batch.positions]
         skipped += [(entries[failure.position].path, failure.cause) for failure in batch.failures]
         if len(batch.positions):
-            vectors, points = batch.objects
-            parts.append(vectors)
-            keypoints += points
-        progress(len(kept) + len(skipped))
-    joined = {key: np.concatenate([part[key] for part in parts]) for key in descriptors if parts}
-    return kept, joined, keypoints
+            batch_vectors, batch_features = batch.objects
+            vectors_by_batch.append(batch_vectors)
+            sift_features += batch_features
+        progress(len(described_entries) + len(skipped))
+    if not described_entries:
+        return _Described([], {}, [])
+    joined = {key: np.concatenate([vectors[key] for vectors in vectors_by_batch]) for key in descriptors}
+    return _Described(described_entries, joined, sift_features)
+
+
+def _compare_decompositions(study: Study, distances: Callable[..., np.ndarray]) -> None:
+    """Fill in Tables 1 and 2. `distances(key, **options)` gives a descriptor's distances between all images."""
+
+    def score_row(row: str, matching: str) -> list[Evaluation]:
+        return [study.score(distances((row, n_layers), matching=matching)) for n_layers in LAYER_COUNTS]
+
+    for row in _LEVELS, *_MEAN_SHIFT_ROWS:
+        study.decompositions[row] = score_row(row, "aligned")
+    for matching in MATCHINGS:
+        is_in_table_1 = matching == "aligned"
+        study.matchings[matching] = (
+            study.decompositions[_MAIN_ROW] if is_in_table_1 else score_row(_MAIN_ROW, matching)
+        )
+
+
+def _compare_methods(study: Study, distances: Callable[..., np.ndarray]) -> None:
+    """Add the baselines, the best FHD of Table 1 and the default to Table 3, with examples for both FHDs."""
+    for baseline in "GFD", "Color histogram":
+        study.methods[baseline] = study.score(distances(baseline))
+    rates = {
+        (row, n_layers): evaluation.recognition_rate
+        for row in _MEAN_SHIFT_ROWS
+        for n_layers, evaluation in zip(LAYER_COUNTS, study.decompositions[row], strict=True)
+    }
+    best_row, best_n_layers = max(rates, key=rates.__getitem__)
+    fhds: dict[str, _Key] = {
+        f"FHD, the best of Table 1 ({best_row.lower()}, N = {best_n_layers})": (best_row, best_n_layers),
+        _DEFAULT: _DEFAULT,
+    }
+    for name, key in fhds.items():
+        matrix = distances(key)
+        study.methods[name] = study.score(matrix)
+        study.retrievals[name] = _retrieval_examples(study, matrix)
+    study.methods[f"{_DEFAULT}, any turn or mirror"] = study.score(distances(_DEFAULT, invariance="both"))
+
+
+def _retrieval_examples(study: Study, distances: np.ndarray) -> RetrievalExamples:
+    """Return the neighbors of the first image of a few evenly spaced classes. The diagonal must be `inf`."""
+    _, first_of_each_class = np.unique(study.truth, return_index=True)
+    queries = first_of_each_class[:: math.ceil(len(study.classes) / _MAX_EXAMPLE_QUERIES)]
+    n_neighbors = min(_N_EXAMPLE_NEIGHBORS, len(distances) - 1)
+    neighbors = np.argsort(distances[queries], axis=1, kind="stable")[:, :n_neighbors]
+    return RetrievalExamples(queries, neighbors, distances[queries[:, None], neighbors])
 
 
 def _best_alphas(
-    study: Study, shapes: np.ndarray, spatial: np.ndarray
-) -> dict[str, tuple[float, float, float]]:
-    """Of equally good values, the nearest to 0.5."""
-    sizes = np.bincount(study.truth)
-    scores = (study.score(np.float32(alpha) * shapes + np.float32(1 - alpha) * spatial) for alpha in ALPHAS)
-    rates = np.array([np.bincount(study.truth, score.predicted == study.truth) / sizes for score in scores])
-    order = np.argsort(np.abs(ALPHAS - 0.5), kind="stable")
-    best = order[rates[order].argmax(axis=0)]
+    study: Study, shape_distances: np.ndarray, spatial_distances: np.ndarray
+) -> dict[str, BestAlpha]:
+    """Return the α at which each class is recognized best. Of equally good values, the nearest to 0.5 wins."""
+    alphas = _ALPHAS[np.argsort(np.abs(_ALPHAS - 0.5), kind="stable")]  # 0.5 comes first.
+    class_sizes = np.bincount(study.truth)
+    rates = np.empty((len(study.classes), len(alphas)))
+    for column, alpha in enumerate(alphas):
+        mixed = np.float32(alpha) * shape_distances + np.float32(1 - alpha) * spatial_distances
+        is_correct = study.score(mixed).predicted == study.truth
+        rates[:, column] = np.bincount(study.truth, is_correct) / class_sizes
     return {
-        name: (round(float(ALPHAS[best[i]]), 2), float(rates[best[i], i]), float(rates[order[0], i]))
-        for i, name in enumerate(study.classes)
+        name: BestAlpha(
+            alpha=round(float(alphas[class_rates.argmax()]), 2),
+            recognition_rate=float(class_rates.max()),
+            recognition_rate_at_half=float(class_rates[0]),
+        )
+        for name, class_rates in zip(study.classes, rates, strict=True)
     }

@@ -1,4 +1,8 @@
-"""Every picture, as a function that returns a Matplotlib figure."""
+"""Functions that draw fhdgpu's results. Each returns a Matplotlib figure; call its `savefig` to keep it.
+
+These modules import other packages' result classes only for type checking, so that drawing one figure does
+not load the code behind all the others.
+"""
 
 from .detections import detections
 from .duplicates import duplicate_groups

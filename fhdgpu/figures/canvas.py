@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
+from ..backends import as_array, detached, to_host
 from ..outputs import printable
 from .fonts import font_families
 
@@ -25,8 +26,7 @@ RED = "#cf3a34"
 #: The side of a tile, in inches. A tile is a square panel that shows one image.
 TILE = 1.25
 LIGHT_BACKGROUND = "#eef0f3"
-#: The background of an object that would be hard to see on the light one; see `is_pale`.
-DARK_BACKGROUND = "#6b7380"
+_DARK_BACKGROUND = "#6b7380"
 _PALE_LEVEL = 205  # A pixel is pale if all its channels are above this.
 _PALE_FRACTION = 0.3
 
@@ -64,7 +64,12 @@ def use_fallback_fonts(*texts: Text) -> None:
         text.set_fontfamily(font_families(text.get_text()))
 
 
-def is_pale(image: np.ndarray) -> bool:
+def background_for(image: np.ndarray) -> str:
+    """Return the color to draw an object on: a light one, unless the object would be hard to see on it."""
+    return _DARK_BACKGROUND if _is_pale(image) else LIGHT_BACKGROUND
+
+
+def _is_pale(image: np.ndarray) -> bool:
     """Return whether much of an RGB or RGBA image's opaque area, or much of that area's contour, is near white."""
     if image.ndim != 3:
         return False
@@ -87,10 +92,15 @@ def show_tile(axes: Any, image: np.ndarray | None, caption: str = "", frame_colo
         half_side = 0.53 * max(height, width)  # leaves a margin of 3%
         axes.imshow(image, extent=(-width / 2, width / 2, -height / 2, height / 2))
         axes.set(xlim=(-half_side, half_side), ylim=(-half_side, half_side))
-    background = DARK_BACKGROUND if image is not None and is_pale(image) else LIGHT_BACKGROUND
+    background = LIGHT_BACKGROUND if image is None else background_for(image)
     axes.set(xticks=[], yticks=[], box_aspect=1, facecolor=background)
     use_fallback_fonts(axes.set_xlabel(caption, fontsize=6.5, color=INK, labelpad=2))
     axes.spines[:].set(visible=frame_color is not None, color=frame_color or FAINT, linewidth=1.8)
+
+
+def as_numpy(values: Any) -> np.ndarray:
+    """Return a NumPy, CuPy or PyTorch array as a NumPy array on the host, without any gradient."""
+    return to_host(as_array(detached(values)))
 
 
 def downscale(image: np.ndarray, max_side: int = 400) -> np.ndarray:

@@ -1,27 +1,29 @@
-"""Groups of duplicates, side by side."""
+"""Drawing groups of duplicates, side by side."""
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..duplicates import Duplicate
 from ..images import load
 from ..inputs import FileFinder, resolve
 from ..store import Store, as_store
 from .canvas import FAINT, GREEN, TILE, downscale, figure_text, new_figure, show_tile
 
+if TYPE_CHECKING:
+    from ..duplicates import Duplicate
+
 #: A figure has room for this many groups, and this many files of each.
 MAX_GROUPS = 24
 MAX_FILES = 8
 _TILE_SIDE = 240  # pixels
-_TILE_WIDTH = 1.3 * TILE
-_ROW_HEIGHT = _TILE_WIDTH + 0.45
+_TILE_WIDTH = 1.3 * TILE  # inches
+_ROW_HEIGHT = _TILE_WIDTH + 0.45  # inches, with the caption
 
 
-def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence[Duplicate]]) -> Figure:
+def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence["Duplicate"]]) -> Figure:
     """Draw a row for each group of duplicates, starting with the file to keep in a green frame.
 
     Of more than 24 groups, those whose copies differ most are drawn, since they deserve a look first.
@@ -30,32 +32,35 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
     Parameters
     ----------
     store : Store or path
-    groups : list of lists of Duplicate
-        From `find_duplicates` on that store.
+        The store in which the duplicates were found.
+    groups : list of list of Duplicate
+        The result of `find_duplicates`.
 
     Returns
     -------
     matplotlib.figure.Figure
+        A tile for each file, above its path and how it differs from the file to keep.
 
     Examples
     --------
-    >>> import tempfile
-    >>> import fhdgpu
+    >>> from pathlib import Path
     >>> from PIL import Image
-    >>> folder = tempfile.mkdtemp()
+    >>> import fhdgpu
+    >>> Path("images").mkdir()
     >>> for name in "a.png", "b.png":
-    ...     Image.radial_gradient("L").save(f"{folder}/{name}")
-    >>> store = fhdgpu.extract(folder, f"{folder}/images.fhd")
-    >>> len(fhdgpu.figures.duplicate_groups(store, fhdgpu.find_duplicates(store)).axes)
-    2
+    ...     Image.radial_gradient("L").save(f"images/{name}")
+    >>> store = fhdgpu.extract("images", "images.fhd")
+    >>> figure = fhdgpu.figures.duplicate_groups(store, fhdgpu.find_duplicates(store))
+    >>> figure.axes[0].get_xlabel().splitlines()
+    ['a.png', 'keep']
     """
     if not groups:
         figure = new_figure(3 * TILE, TILE)
         figure.text(0.5, 0.5, "No duplicates", ha="center", va="center", color=FAINT)
         return figure
-    by_difference = sorted(range(len(groups)), key=lambda i: -max(copy.distance for copy in groups[i]))
-    shown = sorted(by_difference[:MAX_GROUPS])
-    n_columns = min(max(len(groups[i]) for i in shown), MAX_FILES)
+    greatest_distances = np.array([max(copy.distance for copy in group) for group in groups])
+    shown = sorted(np.argsort(-greatest_distances, kind="stable")[:MAX_GROUPS].tolist())
+    n_columns = min(max(len(groups[number]) for number in shown), MAX_FILES)
     width = _TILE_WIDTH * n_columns + 0.4
     figure = new_figure(width, _ROW_HEIGHT * len(shown))
     figure.set_layout_engine("none")  # Solving a layout for hundreds of tiles takes long.
@@ -73,26 +78,31 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
     find_file = FileFinder()
     for row, number in enumerate(shown):
         best, *copies = groups[number]
-        for column, copy in enumerate([best, *copies[1 - MAX_FILES :]]):
+        most_different = copies[-(MAX_FILES - 1) :]  # A group lists its closest copies first.
+        for column, file in enumerate([best, *most_different]):
             axes = figure.add_subplot(grid[row, column])
-            pixels = _read_small(find_file(resolve(copy.path, root)).sample())
-            show_tile(axes, pixels, _caption(copy), GREEN if copy.keep else None)
+            image = _read_thumbnail(find_file(resolve(file.path, root)).sample())
+            show_tile(axes, image, _caption(file), GREEN if file.keep else None)
             if column == 0:
                 axes.set_ylabel(f"group {number + 1}: {len(groups[number]):,} files", fontsize=7, color=FAINT)
     return figure
 
 
-def _read_small(sample: Any) -> np.ndarray | None:
+def _read_thumbnail(sample: Any) -> np.ndarray | None:
     """Return a whole image as a small RGB or RGBA array, or None if it cannot be read."""
     try:
+        # The decoder only reduces a large image as far as leaves it well above `max_side`.
         stack = load(sample, max_side=_TILE_SIDE // 2)
     except (OSError, ValueError):
         return None
-    return downscale(
-        stack.rgb[0] if stack.alpha is None else np.dstack([stack.rgb[0], stack.alpha[0]]), _TILE_SIDE
-    )
+    image = stack.rgb[0] if stack.alpha is None else np.dstack([stack.rgb[0], stack.alpha[0]])
+    return downscale(image, _TILE_SIDE)
 
 
-def _caption(copy: Duplicate) -> str:
-    verdict = "keep" if copy.keep else ", ".join(copy.edits) or copy.kind
-    return f"{figure_text(copy.path, 28)}\n{figure_text(verdict, 32)}" + "\nnew" * copy.is_new
+def _caption(file: "Duplicate") -> str:
+    """Return a file's path, then "keep" or how it differs from the file to keep, then "new" if it is not stored."""
+    difference = ", ".join(file.edits) or file.kind
+    lines = [figure_text(file.path, 28), "keep" if file.keep else figure_text(difference, 32)]
+    if file.is_new:
+        lines.append("new")
+    return "\n".join(lines)

@@ -21,55 +21,58 @@ th, td { padding: .3rem .9rem; border-bottom: 1px solid #d5d9de; text-align: rig
 .text { text-align: left; padding-left: 0; padding-right: 2rem; overflow-wrap: anywhere }
 """
 # The page loads nothing and runs nothing, whatever a file name may hold.
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_LONGEST_TEXT = 200  # characters
+_CONTENT_SECURITY_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_MAX_TEXT_LENGTH = 200  # characters
 
 
-def text(value: Any) -> str:
+def html_text(value: Any) -> str:
     """Return a value as text that is safe in an element or a quoted attribute, shortened if it is very long."""
     shown = printable(value)
-    return html.escape(shown if len(shown) <= _LONGEST_TEXT else "…" + shown[-_LONGEST_TEXT:])
+    if len(shown) > _MAX_TEXT_LENGTH:
+        shown = "…" + shown[-_MAX_TEXT_LENGTH:]
+    return html.escape(shown)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    """Return a table of text and rates. Rates are floats, and are shown in percent, the best in bold."""
-    best = max((cell for row in rows for cell in row if isinstance(cell, float)), default=None)
+def html_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Return a table of text and rates. Floats are rates, and are shown in percent with the highest in bold."""
+    best_rate = max((value for row in rows for value in row if isinstance(value, float)), default=None)
 
     def cell(value: Any) -> str:
         if not isinstance(value, float):
-            return f'<td class="text">{text(value)}</td>'
-        return f"<td><b>{100 * value:.1f}</b></td>" if value == best else f"<td>{100 * value:.1f}</td>"
+            return f'<td class="text">{html_text(value)}</td>'
+        percent = f"{100 * value:.1f}"
+        return f"<td><b>{percent}</b></td>" if value == best_rate else f"<td>{percent}</td>"
 
-    def heading(name: str, example: Any) -> str:
-        return (
-            f"<th>{text(name)}</th>" if isinstance(example, float) else f'<th class="text">{text(name)}</th>'
-        )
+    def heading(name: str, first_value: Any) -> str:
+        attribute = "" if isinstance(first_value, float) else ' class="text"'
+        return f"<th{attribute}>{html_text(name)}</th>"
 
-    head = "".join(map(heading, header, rows[0] if rows else header))
+    first_row = rows[0] if rows else header
+    headings = "".join(map(heading, header, first_row))
     body = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in rows)
-    return f"<table><tr>{head}</tr>{body}</table>"
+    return f"<table><tr>{headings}</tr>{body}</table>"
 
 
-def data_url(content: bytes, kind: str) -> str:
-    """Return an encoded image of the format `kind` as a URL that holds it."""
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def data_url(content: bytes, file_format: str) -> str:
+    """Return a `data:` URL that holds an encoded image, whose format is "png" or "jpeg"."""
+    return f"data:image/{file_format};base64,{base64.b64encode(content).decode()}"
 
 
-def figure_image(figure: Figure, description: str, kind: str = "png") -> str:
-    """Return an image element that holds a figure."""
+def html_figure(figure: Figure, description: str, file_format: str = "png") -> str:
+    """Return an `<img>` element with a Matplotlib figure embedded in it, and `description` as its alt text."""
     content = io.BytesIO()
-    write_figure(figure, content, kind)
-    return f'<img alt="{text(description)}" src="{data_url(content.getvalue(), kind)}">'
+    write_figure(figure, content, file_format)
+    return f'<img alt="{html_text(description)}" src="{data_url(content.getvalue(), file_format)}">'
 
 
-def page(title: str, parts: Iterable[str], style: str = "") -> bytes:
-    """Return a self-contained page with a heading and the HTML `parts`."""
+def html_page(title: str, elements: Iterable[str], style: str = "") -> bytes:
+    """Return a self-contained page with a heading, the HTML `elements`, and the added CSS `style`."""
     head = (
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<title>{text(title)}</title><style>{_STYLE}{style}</style>"
+        f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">'
+        f"<title>{html_text(title)}</title><style>{_STYLE}{style}</style>"
     )
-    body = f"<h1>{text(title)}</h1>{''.join(parts)}"
+    body = f"<h1>{html_text(title)}</h1>{''.join(elements)}"
     return f'<!doctype html><html lang="en"><head>{head}</head><body>{body}</body></html>'.encode()
 
 

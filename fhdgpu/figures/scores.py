@@ -2,19 +2,22 @@
 
 import itertools
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..evaluation import Evaluation
 from .canvas import BLUE, GREEN, INK, ORANGE, figure_text, new_figure, use_fallback_fonts
+
+if TYPE_CHECKING:
+    from ..evaluation import Evaluation
 
 _MAX_CLASSES = 100  # More names cannot be read.
 _MAX_CLASSES_WITH_COUNTS = 30  # With more, a cell of the matrix is too small for a number.
 _BAR_GROUP_HEIGHT = 0.8  # as a fraction of the distance between classes
 
 
-def confusion(evaluation: Evaluation) -> Figure:
+def confusion(evaluation: "Evaluation") -> Figure:
     """Draw the confusion matrix: the fraction of each class's queries that was given each class label.
 
     Of more than 100 classes, the 100 that take part in the most mistakes are drawn.

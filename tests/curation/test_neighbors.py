@@ -22,7 +22,7 @@ def rows_of(text):
 
 
 def test_every_stored_image_lists_its_nearest_others(store, monkeypatch):
-    monkeypatch.setattr("fhdgpu.curation.neighbors._QUERIES_AT_ONCE", 4)
+    monkeypatch.setattr("fhdgpu.curation.neighbors._QUERIES_PER_BATCH", 4)
     distances = store.descriptor().distances(store.vectors())
     np.fill_diagonal(distances, np.inf)
     table = fhdgpu.neighbor_table("a.fhd", k=3).to_pydict()

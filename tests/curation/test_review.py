@@ -82,16 +82,16 @@ def test_rows_beyond_the_sample_get_their_clusters_and_outliers_are_exact(rng, m
     truth = np.repeat([0, 1, 2], [300, 200, 100])
     vectors = (rng.random((3, 20))[truth] + 0.1 * rng.random((600, 20))).astype(np.float32)
     vectors[[7, 400]] += rng.random((2, 20)) / 2
-    found = structure.find_structure(fhdgpu.Index(vectors), lambda share: None)
+    found = structure.find_structure(fhdgpu.Index(vectors), lambda fraction: None)
     np.testing.assert_array_equal(found.clusters, truth)
     isolation = np.sort(fhdgpu.chi2_distances(vectors), axis=1)[:, 1:6].mean(axis=1)
-    assert found.outliers[:2].tolist() == np.argsort(-isolation)[:2].tolist()
-    assert set(found.outliers[:2]) == {7, 400}
+    assert found.outliers.ids[:2].tolist() == np.argsort(-isolation)[:2].tolist()
+    assert set(found.outliers.ids[:2]) == {7, 400}
 
 
 def test_a_thumbnail_of_noise_stays_within_its_share_of_the_page(rng):
     side = thumbnails.THUMBNAIL_SIDE
-    encoded = thumbnails._encode(rng.integers(0, 2, (side, side, 3), np.uint8) * 255, side)
+    encoded = thumbnails._encode_jpeg(rng.integers(0, 2, (side, side, 3), np.uint8) * 255, side)
     assert Image.open(io.BytesIO(encoded)).size == (side, side)
     assert len(encoded) < 3800
 
