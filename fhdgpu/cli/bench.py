@@ -1,6 +1,6 @@
 """`fhdgpu bench`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,17 +10,20 @@ from .terminal import print_json, print_table, save_figure
 
 
 def bench(
-    seconds: Annotated[float, typer.Option(min=0, help="About how long to take.")] = 60,
-    scale: Annotated[float, typer.Option(min=0, max=100, help="Multiply every workload's size.")] = 1,
+    seconds: Annotated[float, typer.Option(min=0, help="Roughly how long to run, in seconds.")] = 60,
+    scale: Annotated[float, typer.Option(min=0, max=100, help="Multiply every workload's size by this.")] = 1,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="WORD", help="Only workloads with this in their name.")
+        list[str] | None, typer.Option(metavar="WORD", help="Run only the workloads with this in their name.")
     ] = None,
     plot: options.Plot = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
     device: options.Device = "auto",
 ) -> None:
-    """Measure a device on seeded workloads. Each result is checked before it is timed."""
+    """Measure a device's speed on seeded workloads that need no data.
+
+    Each result is checked before it is timed.
+    """
     options.check_output(plot, overwrite)
     from ..benchmark import run_benchmark
 
@@ -29,30 +32,36 @@ def bench(
     if json:
         print_json(report)
     else:
-        peak = report["peak"]
-        print(
-            f"{report['device']}: {peak['operations_per_second'] / 1e9:,.0f} GFLOP/s, "
-            f"{peak['bytes_per_second'] / 1e9:,.0f} GB/s\n"
-        )
-        rows = [["workload", "size", "a second", "with transfers", "", "spread", "of peak"]]
-        for one in report["workloads"]:
-            rates = [
-                f"{rate:,.0f}" if 100 < rate < 1e7 else f"{rate:.3g}"
-                for rate in (one["per_second"], one["per_second_with_transfers"])
-            ]
-            spread = (one["seconds"]["p90"] - one["seconds"]["p10"]) / one["seconds"]["median"]
-            rows.append(
-                [
-                    one["name"],
-                    f"{one['size']:,}",
-                    *rates,
-                    one["unit"],
-                    f"{spread:.0%}",
-                    f"{one['share_of_peak']:.1%}",
-                ]
-            )
-        print_table(rows, numbers=[1, 2, 3, 5, 6])
+        _print_report(report)
     if plot is not None:
         from .. import figures
 
         save_figure(figures.throughput(report), plot, overwrite)
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    """Print the device's peak, and a table with a row for each workload."""
+    gigaflops = report["peak"]["operations_per_second"] / 1e9
+    gigabytes = report["peak"]["bytes_per_second"] / 1e9
+    print(f"{report['device']}: {gigaflops:,.0f} GFLOP/s, {gigabytes:,.0f} GB/s\n")
+    rows = [["workload", "size", "a second", "with transfers", "", "spread", "of peak"]]
+    for result in report["workloads"]:
+        seconds = result["seconds"]
+        spread = (seconds["p90"] - seconds["p10"]) / seconds["median"]
+        rows.append(
+            [
+                result["name"],
+                f"{result['size']:,}",
+                _format_rate(result["per_second"]),
+                _format_rate(result["per_second_with_transfers"]),
+                result["unit"],
+                f"{spread:.0%}",
+                f"{result['share_of_peak']:.1%}",
+            ]
+        )
+    print_table(rows, numbers=[1, 2, 3, 5, 6])
+
+
+def _format_rate(rate: float) -> str:
+    """Return a rate as an integer, or with three significant digits if it is small or very large."""
+    return f"{rate:,.0f}" if 100 < rate < 1e7 else f"{rate:.3g}"

@@ -20,7 +20,10 @@ _COLUMNS = ("path", "label", "confidence", "runner_up", "runner_up_confidence", 
 def classify(
     store: options.StorePath,
     images: options.Images,
-    output: Annotated[Path | None, options.file_option("Write the CSV here.", "--output", "-o")] = None,
+    output: Annotated[
+        Path | None,
+        options.file_option("Write the CSV to this file instead of standard output.", "--output", "-o"),
+    ] = None,
     labels: options.Labels = None,
     file_column: options.FileColumn = None,
     label_column: options.LabelColumn = None,
@@ -33,17 +36,18 @@ def classify(
         typer.Option(
             min=0,
             max=0.5,
-            help="The share of rightly named images that may be called unknown. A larger one finds more "
-            "images of other classes, and 0 never says unknown.",
+            help="The fraction of correctly classified images that may be called unknown instead. A larger one "
+            "catches more images of classes that the store lacks, and 0 never says unknown.",
         ),
     ] = 0.005,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Name new images from a store of labelled ones, as CSV.
+    """Predict the class labels of new images, as CSV.
 
-    The first run fits a classifier, which the store keeps until its images or labels change.
+    The classes are those of a store of labelled images. The first run fits a classifier, which the store keeps
+    until its images or labels change.
     """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..classification import Classifier
@@ -53,11 +57,10 @@ def classify(
     from ..store import open_store
 
     opened = open_store(store)
-    inputs = Inputs(
-        options.expand_stdin(images), masks, "find" if object else "skip", options.earlier_results(output)
-    )
+    missing_masks = "find" if object else "skip"
+    inputs = Inputs(options.expand_stdin(images), masks, missing_masks, options.earlier_results(output))
     options.check_output(output, overwrite, masks, labels, *inputs.paths)
-    names = store_labels(
+    stored_labels = store_labels(
         opened, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
     )
     # The images come first, so that a mistyped path is reported before a long fit.
@@ -69,39 +72,42 @@ def classify(
 
     classifier = Classifier(invariance=invariance, reject_rate=reject_rate, device=device, n_jobs=jobs)
     with progress_bar("Fitting", unit=None) as progress:
-        classifier.fit(opened, names, progress=progress)
+        classifier.fit(opened, stored_labels, progress=progress)
     with progress_bar("Classifying") as progress:
-        found = classifier.classify(described.vectors, progress=progress)
+        predictions = classifier.classify(described.vectors, progress=progress)
     paths = list(map(inputs.name_of, described.entries))
-    write_csv(_rows(paths, found, opened.paths, names), output, overwrite)
+    write_csv(_csv_rows(paths, predictions, opened.paths, stored_labels), output, overwrite)
 
-    n_unlabelled = names.count(None)
+    n_unlabelled = stored_labels.count(None)
     print_message(
-        f"Classified {quantity(len(paths), 'image')} ({found.is_unknown.sum():,} unknown) from "
-        f"{quantity(len(names) - n_unlabelled, 'labelled image')} of {len(classifier.classes_):,} classes."
+        f"Classified {quantity(len(paths), 'image')} ({predictions.is_unknown.sum():,} unknown) from "
+        f"{quantity(len(stored_labels) - n_unlabelled, 'labelled image')} of {len(classifier.classes_):,} classes."
     )
     if n_unlabelled:
         print_message(f"Left out {quantity(n_unlabelled, 'stored image')} without a label.")
     end_with_skips(skips)
 
 
-def _rows(
-    paths: Sequence[str], found: "Predictions", stored_paths: Sequence[str], stored_labels: Sequence[Any]
+def _csv_rows(
+    paths: Sequence[str],
+    predictions: "Predictions",
+    stored_paths: Sequence[str],
+    stored_labels: Sequence[Any],
 ) -> Iterator[Sequence[str]]:
     """Yield the header and a row for each image. An unknown image's runner-up is its likeliest known class."""
     from ..outputs import path_cell, text_cell
 
     yield _COLUMNS
-    is_unknown = found.is_unknown
+    is_unknown = predictions.is_unknown
     for row, path in enumerate(paths):
         choices = [
-            (found.labels[row], found.confidences[row]),
-            (found.runners_up[row], found.runner_up_confidences[row]),
+            (predictions.labels[row], predictions.confidences[row]),
+            (predictions.runners_up[row], predictions.runner_up_confidences[row]),
         ]
         if is_unknown[row]:
-            choices.insert(0, (_UNKNOWN, found.unknown_scores[row]))
+            choices.insert(0, (_UNKNOWN, predictions.unknown_scores[row]))
         cells = [path_cell(path)]
         for label, confidence in choices[:2]:
             cells += [text_cell(str(label)), f"{confidence:.3f}"]
-        nearest = found.nearest[row]
+        nearest = predictions.nearest[row]
         yield [*cells, path_cell(stored_paths[nearest]), text_cell(str(stored_labels[nearest]))]

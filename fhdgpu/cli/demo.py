@@ -13,46 +13,54 @@ from .terminal import print_message
 
 
 def demo(
-    output: Annotated[Path, options.folder_option("Where to work.")] = Path("fhdgpu-demo"),
+    output: Annotated[Path, options.folder_option("The folder for the drawings and all results.")] = Path(
+        "fhdgpu-demo"
+    ),
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
 ) -> None:
-    """Draw some butterflies, then extract, search, evaluate and review them. Nothing is downloaded."""
-    folder, store, figure = output / "butterflies", output / "butterflies.fhd", output / "neighbors.png"
-    options.check_output(figure, overwrite)
+    """Try the main commands on drawn butterflies.
+
+    This draws a small labelled collection, then runs extract, search, evaluate and review on it. Nothing is
+    downloaded.
+    """
+    folder = output / "butterflies"
+    store = output / "butterflies.fhd"
+    figure = output / "neighbors.png"
     page = output / "review.html"
+    options.check_output(figure, overwrite)
     files = _draw_collection(folder)
     print_message(
         f"Drew {len(files)} butterflies in {folder}. One is in the wrong folder, and one has a smaller copy."
     )
 
-    def announce(*words: object) -> None:
-        print_message("")
-        print_message(f"$ fhdgpu {shlex.join(map(str, words))}")
-
-    announce("extract", folder, "-o", store)
+    _announce("extract", folder, "-o", store)
     extract([str(folder)], store, device=device)
     queries = [str(files[i]) for i in (1, 3, 7)]
-    announce("search", store, *queries, "-k", 6, "--plot", figure)
+    _announce("search", store, *queries, "-k", 6, "--plot", figure)
     search(store, queries, k=6, plot=figure, overwrite=overwrite, device=device)
-    announce("evaluate", store)
+    _announce("evaluate", store)
     evaluate(store, device=device)
-    announce("review", store, "-o", page)
+    _announce("review", store, "-o", page)
     review(store, page, overwrite=overwrite, device=device)
 
 
+def _announce(*arguments: object) -> None:
+    """Print the command line that does what comes next, so that the user can repeat it."""
+    print_message("")
+    print_message(f"$ fhdgpu {shlex.join(map(str, arguments))}")
+
+
 def _draw_collection(folder: Path) -> list[Path]:
-    """Draw butterflies into a folder for each species, with two flaws for the review to find."""
+    """Draw butterflies into a folder for each species, with two flaws for the review, and return the files."""
     from PIL import Image
 
     from ..drawings import draw_butterflies
 
-    drawn = [(species, Image.fromarray(pixels)) for species, pixels in draw_butterflies(96)]
-    images = {
-        folder / species / f"{number:02}.png": image for number, (species, image) in enumerate(drawn[:-1])
-    }
+    *drawn, (_, misfiled) = [(species, Image.fromarray(pixels)) for species, pixels in draw_butterflies(96)]
+    images = {folder / species / f"{number:02}.png": image for number, (species, image) in enumerate(drawn)}
     first_species, first_image = drawn[0]
-    images[folder / first_species / "misfiled.png"] = drawn[-1][1]
+    images[folder / first_species / "misfiled.png"] = misfiled
     images[folder / first_species / "00-small.jpg"] = first_image.resize((96, 96))
     for file, image in images.items():
         if not file.exists():

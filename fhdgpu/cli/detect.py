@@ -40,7 +40,7 @@ def detect(
         Path,
         typer.Argument(metavar="VIEWS", help="A folder of views of the objects, or a store of any method."),
     ],
-    scenes: Annotated[list[str], options.images_argument("SCENE...")],
+    scenes: Annotated[list[str], options.images_argument("SCENE")],
     labels: options.Labels = None,
     file_column: options.FileColumn = None,
     label_column: options.LabelColumn = None,

@@ -19,26 +19,31 @@ def duplicates(
     images: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[IMAGES]...",
+            metavar="IMAGES",
             help="New folders, images or archives to check against the store, without adding them.",
         ),
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(min=0, help="Also leave out copies whose distance is above this.")
+        float | None,
+        typer.Option(min=0, help="Leave out the copies whose descriptor's distance is above this."),
     ] = None,
     invariance: Annotated[
         Literal["none", "mirror", "rotation", "both", "mode"],
-        typer.Option(help="Whether mirrored and turned images count as copies."),
+        typer.Option(help="Whether mirrored and rotated images count as copies."),
     ] = "both",
     output: Annotated[
-        Path | None, options.file_option("Write here instead of to standard output.", "--output", "-o")
+        Path | None,
+        options.file_option("Write the CSV to this file instead of standard output.", "--output", "-o"),
     ] = None,
     plot: options.Plot = None,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """List the copies of each image as CSV, and mark the best one to keep. Nothing is deleted."""
+    """List the copies of each image, as CSV.
+
+    In each group of copies, the best file is marked as the one to keep. Nothing is deleted.
+    """
     from ..duplicates import duplicates_table, report_duplicates
     from ..store import open_store
 
@@ -47,8 +52,10 @@ def duplicates(
     if output is not None and plot is not None and output.resolve() == plot.resolve():
         raise typer.BadParameter("--output and --plot name the same file.")
     for file in output, plot:
-        stored_files = (Path(opened.root, path) for path in opened.paths) if file and file.exists() else ()
-        options.check_output(file, overwrite, *(new_images or ()), *stored_files)
+        inputs: list[str | Path] = [*(new_images or ())]
+        if file is not None and file.exists():  # A large store's paths are listed only if one could be lost.
+            inputs += [Path(opened.root, path) for path in opened.paths]
+        options.check_output(file, overwrite, *inputs)
     with progress_bar("Comparing", unit=None) as progress:
         report = report_duplicates(
             opened,
@@ -60,7 +67,7 @@ def duplicates(
             progress=progress,
         )
     write_csv(duplicates_table(report.groups).csv_rows(), output, overwrite)
-    _summarize(report, opened.root)
+    _print_summary(report, opened.root)
     if plot is not None:
         from ..figures.duplicates import MAX_FILES, MAX_GROUPS, duplicate_groups
 
@@ -72,13 +79,14 @@ def duplicates(
     end_with_skips(report.skipped)
 
 
-def _summarize(report: "DuplicateReport", root: str) -> None:
-    print_message(
-        f"Found {quantity(len(report.groups), 'group')}, of {quantity(sum(map(len, report.groups)), 'image')} in all."
-    )
-    if kinds := Counter(copy.kind for group in report.groups for copy in group[1:]):
-        listed = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
-        print_message(f"Besides the files to keep: {listed}. Paths start from {root}")
+def _print_summary(report: "DuplicateReport", root: str) -> None:
+    """Say how many copies of each kind were found, and which files were left out."""
+    n_images = sum(map(len, report.groups))
+    print_message(f"Found {quantity(len(report.groups), 'group')}, of {quantity(n_images, 'image')} in all.")
+    counts_by_kind = Counter(copy.kind for group in report.groups for copy in group[1:])
+    if counts_by_kind:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in counts_by_kind.items())
+        print_message(f"Besides the files to keep: {counts}. Paths start from {root}")
     if report.n_aliases:
         print_message(f"Left out {quantity(report.n_aliases, 'link')} to files that have another name here.")
     if report.missing:

@@ -11,19 +11,24 @@ from .terminal import end_with_skips, fail_with_skip, print_message
 
 def export(
     store: options.StorePath,
-    output: Annotated[Path, options.file_option("Ends in .npy, .parquet or .csv.", "--output", "-o")],
-    queries: Annotated[list[str] | None, options.images_argument("[QUERY...]")] = None,
+    output: Annotated[
+        Path,
+        options.file_option("The file to write, which must end in .npy, .parquet or .csv.", "--output", "-o"),
+    ],
+    queries: Annotated[list[str] | None, options.images_argument("QUERY")] = None,
     dimensions: Annotated[
         int | None,
         typer.Option(
             min=1,
             help="Write short Euclidean vectors of this length, such as 256, for FAISS or a vector database. "
-            "Their mapping is saved as NAME.embedding.npz.",
+            "The embedding that makes them is saved as NAME.embedding.npz.",
         ),
     ] = None,
     embedding: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write short vectors by the mapping that an earlier export saved."),
+        typer.Option(
+            metavar="FILE", help="Write short vectors by the embedding that an earlier export saved."
+        ),
     ] = None,
     masks: options.Masks = None,
     object: options.Object = None,
@@ -31,7 +36,10 @@ def export(
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Write a store's vectors and paths for other programs; or those of queries, made in the same way."""
+    """Write a store's vectors and paths for other programs.
+
+    With query images, their vectors are written instead, made with the store's settings.
+    """
     from ..store import EXPORT_ENDINGS, export
 
     if output.suffix.lower() not in EXPORT_ENDINGS:
@@ -40,11 +48,11 @@ def export(
     if not queries:
         if masks is not None or object is not None:
             raise typer.BadParameter("--masks and --object apply to queries, and none are given.")
-        _report(export(store, output, dimensions=dimensions, embedding=embedding, overwrite=overwrite))
+        _print_written(export(store, output, dimensions=dimensions, embedding=embedding, overwrite=overwrite))
         return
     if dimensions is not None:
         raise typer.BadParameter(
-            "Queries must be mapped as the store was. In place of --dimensions, give --embedding the "
+            "Queries need the same embedding as the store. In place of --dimensions, give --embedding the "
             "NAME.embedding.npz that the store's export wrote."
         )
 
@@ -54,10 +62,11 @@ def export(
     from ..store.export import VectorTable, embedding_for, export_files, write_vectors
 
     opened = open_store(store)
-    mapping = None if embedding is None else embedding_for(opened, embedding)
+    saved_embedding = None if embedding is None else embedding_for(opened, embedding)
     for file in export_files(output):
         options.check_output(file, overwrite)
-    inputs = Inputs(options.expand_stdin(queries), masks, "skip" if object is None else "find")
+    missing_masks = "find" if object else "skip"
+    inputs = Inputs(options.expand_stdin(queries), masks, missing_masks)
     described = describe_queries(opened, inputs, object, device=device, n_jobs=jobs)
     skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
     if not described.entries:
@@ -65,9 +74,12 @@ def export(
     names = [inputs.name_of(entry) for entry in described.entries]
     vectors = described.vectors.astype(opened.metric.dtype, copy=False)
     table = VectorTable(names, vectors.shape[1], opened.metric.dtype, lambda: [(names, vectors)])
-    _report(write_vectors(table if mapping is None else table.shortened(mapping), output))
+    if saved_embedding is not None:
+        table = table.shortened(saved_embedding)
+    _print_written(write_vectors(table, output))
     end_with_skips(skips)
 
 
-def _report(files: list[Path]) -> None:
+def _print_written(files: list[Path]) -> None:
+    """Say which files were written."""
     print_message(f"Wrote {' and '.join(map(str, files))}")

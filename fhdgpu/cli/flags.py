@@ -1,42 +1,55 @@
 """Rewording the library's messages for the command line.
 
 The library names Python arguments: in backticks, as in "`prune=True`", or as a message's first word, as in
-"n_layers must be ...". A command shows the flag of each argument that it has.
+"n_layers must be ...". Where the running command has an option for such an argument, its flag is shown instead.
 """
 
+import inspect
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextvars import ContextVar
 
-#: The library's arguments whose flags have other names.
-_RENAMED = {"n_layers": "layers", "n_directions": "directions", "n_jobs": "jobs"}
-_ARGUMENTS = (
-    re.compile(r"`(?P<name>\w+)(?:=(?P<value>[^`]*))?`"),
-    re.compile(r"^(?P<name>\w+)(?:=(?P<value>'\w+')|(?= must ))"),
+from typer.models import OptionInfo
+
+#: The library's arguments whose options have other names.
+_OPTION_OF_ARGUMENT = {"n_layers": "layers", "n_directions": "directions", "n_jobs": "jobs"}
+_ARGUMENT_PATTERNS = (
+    re.compile(r"`(?P<name>\w+)(?:=(?P<value>[^`]*))?`"),  # `prune` or `prune=True`, anywhere
+    re.compile(r"^(?P<name>\w+)(?:=(?P<value>'\w+')|(?= must ))"),  # "matching='greedy' ..." or "k must ..."
 )
 
-_options: ContextVar[frozenset[str]] = ContextVar("options", default=frozenset())
+#: The parameter names of the running command's options.
+_option_names: ContextVar[frozenset[str]] = ContextVar("option_names", default=frozenset())
 
 
-def set_options(names: Iterable[str]) -> None:
-    """Say which options the running command has, by their parameters' names."""
-    _options.set(frozenset(names))
+def set_running_command(command: Callable[..., None]) -> None:
+    """Tell `with_flags` which command is running. Its parameters must be `Annotated` for Typer."""
+    names = (
+        name
+        for name, parameter in inspect.signature(command).parameters.items()
+        if isinstance(parameter.annotation.__metadata__[0], OptionInfo)  # Positional arguments have no flag.
+    )
+    _option_names.set(frozenset(names))
 
 
 def with_flags(message: str) -> str:
     """Return a message of the library with flags in place of the Python arguments that it names."""
-    for pattern in _ARGUMENTS:
+    for pattern in _ARGUMENT_PATTERNS:
         message = pattern.sub(_as_flag, message)
     return message
 
 
 def _as_flag(match: re.Match[str]) -> str:
-    name = _RENAMED.get(match["name"], match["name"])
-    if name not in _options.get():
+    """Return a matched argument and its value as they are typed on the command line, if there is such an option."""
+    name = _OPTION_OF_ARGUMENT.get(match["name"], match["name"])
+    if name not in _option_names.get():
         return match[0]
-    flag = name.replace("_", "-")
+    word = name.replace("_", "-")
     value = match["value"]
     if value == "False":
-        return f"--no-{flag}"
-    flag = f"-{flag}" if len(flag) == 1 else f"--{flag}"
-    return flag if value in (None, "True", "", "...") else " ".join([flag, value.strip("'\"")])
+        return f"--no-{word}"
+    flag = f"-{word}" if len(word) == 1 else f"--{word}"
+    if value in (None, "True", "", "..."):
+        return flag
+    unquoted_value = value.strip("'\"")
+    return f"{flag} {unquoted_value}"

@@ -1,7 +1,6 @@
 """`fhdgpu info`."""
 
 import platform
-from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,53 +10,68 @@ from .. import __version__
 from . import options
 from .terminal import describe_sources, print_json, print_table, quantity
 
+_REQUIRED_PACKAGES = ("numpy", "numba", "pillow", "pyarrow", "scikit-learn")
+# These are prefixes because some names end in a CUDA version, as cupy-cuda13x does.
+_OPTIONAL_PACKAGE_PREFIXES = ("cupy", "cuml", "distributed", "dask-cuda")
+
 
 def info(
     store: Annotated[
-        Path | None, typer.Argument(metavar="[STORE]", help="Describe this store instead.")
+        Path | None, typer.Argument(metavar="STORE", help="Describe this store instead of the installation.")
     ] = None,
     skipped: Annotated[
-        bool, typer.Option("--skipped", help="List the store's skipped files and why.")
+        bool, typer.Option("--skipped", help="List the store's skipped files, each with the cause.")
     ] = False,
-    verify: Annotated[bool, typer.Option("--verify", help="Check every byte of the store.")] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check every byte of the store against its checksums.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Show versions and devices, or a store's contents."""
     if store is None and (skipped or verify):
         raise typer.BadParameter("--skipped and --verify need a store.")
-    facts = _installation() if store is None else _contents(store, verify)
+    facts = _installation_facts() if store is None else _store_facts(store, verify)
     if json:
         print_json(facts["skipped"] if skipped else facts)
     elif skipped:
         print_table(facts["skipped"].items())
     else:
         if store is not None:
-            facts["objects"] = describe_sources(facts["objects"])
-            facts["skipped"] = quantity(len(facts["skipped"]), "file")
-            facts["parts"] = ", ".join(facts["parts"]) or None
-            facts |= facts.pop("settings")
+            facts = _flatten_store_facts(facts)
         print_table(
             (name.replace("_", " "), "none" if value is None else value) for name, value in facts.items()
         )
 
 
-def _installation() -> dict[str, Any]:
+def _installation_facts() -> dict[str, Any]:
+    """Return the versions of fhdgpu and of the libraries that matter in a bug report, and the devices."""
+    from importlib import metadata
+
     from ..backends import describe_device, describe_gpus
 
     facts = {"fhdgpu": __version__, "python": platform.python_version()}
-    facts |= {
-        name: metadata.version(name) for name in ("numpy", "numba", "pillow", "pyarrow", "scikit-learn")
-    }
-    optional = ("cupy", "cuml", "distributed", "dask-cuda")
-    facts |= {
-        found.name: found.version
-        for found in metadata.distributions()
-        if (found.name or "").startswith(optional)
-    }
+    for name in _REQUIRED_PACKAGES:
+        facts[name] = metadata.version(name)
+    for package in metadata.distributions():
+        name = package.name or ""  # Each access reads a file.
+        if name.startswith(_OPTIONAL_PACKAGE_PREFIXES):
+            facts[name] = package.version
     return facts | {"cpu": describe_device("cpu"), "gpu": "; ".join(describe_gpus())}
 
 
-def _contents(path: Path, verify: bool) -> dict[str, Any]:
+def _flatten_store_facts(facts: dict[str, Any]) -> dict[str, Any]:
+    """Return a store's facts with one line's worth for each name, and each setting as a fact of its own."""
+    flat = facts | {
+        "objects": describe_sources(facts["objects"]),
+        "skipped": quantity(len(facts["skipped"]), "file"),
+        "parts": ", ".join(facts["parts"]) or None,
+    }
+    settings = flat.pop("settings")
+    return flat | settings
+
+
+def _store_facts(path: Path, verify: bool) -> dict[str, Any]:
+    """Return a store's size, origin and settings, as `--json` prints them."""
     from ..store import open_store
 
     store = open_store(path, verify_all=verify)

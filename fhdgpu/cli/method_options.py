@@ -1,4 +1,4 @@
-"""The options that set a method's parameters, and the weights of its parts."""
+"""The options that set a descriptor's parameters, and the weights of its parts."""
 
 import json
 from typing import Annotated, Any
@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 
-def _number(text: str, flag: str) -> float:
+def _parse_number(text: str, flag: str) -> float:
+    """Return text as a number, or raise BadParameter for the option `flag`."""
     try:
         return float(text)
     except ValueError:
@@ -14,67 +15,79 @@ def _number(text: str, flag: str) -> float:
 
 
 def parse_weights(given: list[str] | None) -> dict[str, float] | None:
-    """Return the weights in values such as "color=0,edges=2"."""
+    """Return the weight of each part, from repeated values such as "color=0,edges=2"."""
     if not given:
         return None
     weights = {}
     for item in filter(str.strip, ",".join(given).split(",")):
         name, equals, number = item.partition("=")
+        name = name.strip()
         if not equals:
             raise typer.BadParameter(
                 f"{item!r} must be PART=NUMBER, as in color=0.5.", param_hint="--weights"
             )
-        if name.strip() in weights:
-            raise typer.BadParameter(f"{name.strip()} is given twice.", param_hint="--weights")
-        weights[name.strip()] = _number(number, "--weights")
+        if name in weights:
+            raise typer.BadParameter(f"{name} is given twice.", param_hint="--weights")
+        weights[name] = _parse_number(number, "--weights")
     return weights
 
 
 def parse_force(text: str | None) -> float | str | None:
     """Return a force's exponent, or "hybrid"."""
-    return text if text in (None, "hybrid") else _number(str(text), "--force")
+    if text is None or text == "hybrid":
+        return text
+    return _parse_number(text, "--force")
 
 
 def parse_colors(given: list[str] | None) -> list[list[float]] | None:
     """Return a palette's colors from values such as "53,80,67"."""
-    colors = [[_number(value, "--colors") for value in color.split(",")] for color in given or ()]
+    colors = [[_parse_number(value, "--colors") for value in color.split(",")] for color in given or ()]
     if any(len(color) != 3 for color in colors):
         raise typer.BadParameter("a color must be three numbers, as in 53,80,67.", param_hint="--colors")
     return colors or None
 
 
 def parse_clusterer(text: str | None) -> dict[str, Any] | None:
-    """Return a store's entry for a clusterer such as 'sklearn.cluster.KMeans{"n_init": 3}'."""
+    """Return the setting, as a store keeps it, for a clusterer such as 'sklearn.cluster.KMeans{"n_init": 3}'."""
     if text is None:
         return None
-    name, brace, rest = text.partition("{")
-    module, _, kind = name.strip().rpartition(".")
+    name, brace, json_rest = text.partition("{")
+    module, _, class_name = name.strip().rpartition(".")
     try:
-        parameters = json.loads(brace + rest) if brace else {}
+        parameters = json.loads(brace + json_rest) if brace else {}
     except ValueError as error:
         raise typer.BadParameter(f"its parameters are not JSON: {error}.", param_hint="--clusterer") from None
-    return {"module": module, "class": kind, "parameters": parameters}
+    return {"module": module, "class": class_name, "parameters": parameters}
 
 
 Weights = Annotated[
     list[str] | None,
     typer.Option(
         metavar="PART=NUMBER,...",
-        help="Multiply parts of the descriptor, as in color=0,edges=2. `fhdgpu info` lists a store's parts.",
+        help="Multiply the weights of the descriptor's parts, as in color=0,edges=2. "
+        "`fhdgpu info` lists a store's parts.",
     ),
 ]
-Force = Annotated[str | None, typer.Option(metavar="R", help="The force's exponent, below 1, or hybrid.")]
+Force = Annotated[
+    str | None,
+    typer.Option(metavar="R", help="The exponent r of the force 1 / distance^r, below 1; or hybrid."),
+]
 ColorWeight = Annotated[
     float | None, typer.Option(min=0, help="The color histogram's weight; 0 leaves it out of the store.")
 ]
-SpatialRadius = Annotated[float | None, typer.Option(help="For segments: mean shift's radius in pixels.")]
-RangeRadius = Annotated[float | None, typer.Option(help="For segments: mean shift's radius in L*u*v*.")]
+SpatialRadius = Annotated[
+    float | None, typer.Option(help="For segments: mean shift's spatial radius, in pixels.")
+]
+RangeRadius = Annotated[
+    float | None, typer.Option(help="For segments: mean shift's color radius, in L*u*v* units.")
+]
 MinSize = Annotated[int | None, typer.Option(help="For segments: the fewest pixels in a region.")]
 Clusterer = Annotated[
     str | None,
     typer.Option(
         metavar="CLASS",
-        help="For segments: a class such as sklearn.cluster.KMeans, then any parameters as a JSON object.",
+        help="For segments: the class that groups regions into layers, such as sklearn.cluster.KMeans, "
+        "followed by any parameters as a JSON object.",
     ),
 ]
 Colors = Annotated[

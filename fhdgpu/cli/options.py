@@ -1,4 +1,7 @@
-"""Arguments that several commands share. Nothing heavy is imported here, so that `--help` is quick."""
+"""The arguments and options that several commands share, and their checks.
+
+Nothing heavy is imported at the top, so that `--help` is quick.
+"""
 
 import re
 import sys
@@ -8,13 +11,15 @@ from typing import Annotated, Any, Literal
 import typer
 
 
-def _device(name: str) -> str:
+def _check_device(name: str) -> str:
+    """Return the value of `--device`, or raise BadParameter if no device has such a name."""
     if not re.fullmatch(r"auto|cpu|cuda(:(\d+|all))?", name):
         raise typer.BadParameter("it must be auto, cpu, cuda, cuda:N or cuda:all.")
     return name
 
 
-def _pattern(pattern: str | None) -> str | None:
+def _check_pattern(pattern: str | None) -> str | None:
+    """Return an option's value, or raise BadParameter if it is not a regular expression."""
     try:
         re.compile(pattern or "")
     except re.error as error:
@@ -23,71 +28,103 @@ def _pattern(pattern: str | None) -> str | None:
 
 
 def not_an_option(path: Path | None) -> Path | None:
-    """Refuse an option that was taken for an output's name, because that name was left out."""
+    """Return an output's path, or raise BadParameter if it is the next option because the name was left out."""
     if path is not None and str(path).startswith("-"):
         raise typer.BadParameter(f"it needs a name, but is followed by {path}.")
     return path
 
 
-def _new_file(file: Path | None) -> Path | None:
-    """Before the work, not after it."""
+def _check_output_file(file: Path | None) -> Path | None:
+    """Return an output file's path, or raise BadParameter now if writing it after the work would fail."""
     if file is not None and not file.parent.is_dir():
         raise typer.BadParameter("its folder does not exist.")
     return not_an_option(file)
 
 
 def pattern_option(help: str) -> Any:
-    return typer.Option(metavar="RE", callback=_pattern, help=help)
+    """Return an option whose value is a regular expression."""
+    return typer.Option(metavar="RE", callback=_check_pattern, help=help)
 
 
 def folder_option(help: str) -> Any:
+    """Return the option `--output` for a command that writes into a folder."""
     return typer.Option("--output", "-o", metavar="DIR", file_okay=False, callback=not_an_option, help=help)
 
 
+def file_option(help: str, *flags: str) -> Any:
+    """Return an option that names a file to write. Without `flags`, it is named after its parameter."""
+    return typer.Option(*flags, metavar="FILE", dir_okay=False, callback=_check_output_file, help=help)
+
+
 def images_argument(metavar: str) -> Any:
+    """Return a positional argument for any number of images."""
     return typer.Argument(
-        metavar=metavar, help="Folders, pictures, zip or tar archives; - reads a list from standard input."
+        metavar=metavar,
+        help="Folders, image files, and zip or tar archives. A single - reads a list of them from standard input.",
     )
 
 
-def file_option(help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar="FILE", dir_okay=False, callback=_new_file, help=help)
-
-
-StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="A store made by extract.")]
-Images = Annotated[list[str], images_argument("IMAGES...")]
+# Inputs.
+StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="A store that `fhdgpu extract` made.")]
+Images = Annotated[list[str], images_argument("IMAGES")]
 Masks = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="A folder with each picture's mask under its relative path."),
+    typer.Option(
+        metavar="DIR", help="A folder that holds each image's mask under the image's relative path."
+    ),
 ]
 Object = Annotated[
     Literal["auto", "central", "largest", "whole"] | None,
     typer.Option(
-        help="How to find the object without a mask: all that is not plain background (auto), "
-        "its most central or largest piece, or the whole picture."
+        help="What the object is in an image without a mask: all that is not plain background (auto), "
+        "the most central or the largest connected part of that, or the whole image."
     ),
 ]
-Layers = Annotated[int | None, typer.Option("--layers", "--n-layers", min=1, max=32, help="How many layers.")]
-Device = Annotated[
-    str, typer.Option(envvar="FHDGPU_DEVICE", callback=_device, help="auto, cpu, cuda or cuda:N.")
+Layers = Annotated[
+    int | None,
+    typer.Option(
+        "--layers", "--n-layers", min=1, max=32, help="The number of layers to divide an object into."
+    ),
 ]
-Jobs = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="CPU threads; all cores by default.")]
+
+# Where the work runs.
+Device = Annotated[
+    str,
+    typer.Option(
+        envvar="FHDGPU_DEVICE", callback=_check_device, help="Where to compute: auto, cpu, cuda or cuda:N."
+    ),
+]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", "-j", min=1, help="The number of CPU threads; all cores by default.")
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]
+
+# Outputs.
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace an output file even if fhdgpu did not write it.")
 ]
-Plot = Annotated[Path | None, file_option("Also draw a figure: PNG, PDF or SVG.")]
+Plot = Annotated[Path | None, file_option("Also draw a figure into this PNG, PDF or SVG file.")]
 
-Alpha = Annotated[float, typer.Option(min=0, max=1, help="The weight of shapes against spatial relations.")]
+# How two images are compared.
+Alpha = Annotated[
+    float,
+    typer.Option(
+        min=0, max=1, help="The weight of the layers' shapes; their spatial relations get the rest."
+    ),
+]
 Matching = Annotated[
     Literal["aligned", "greedy", "optimal"],
-    typer.Option(help="How layers are paired; only segments can be matched."),
+    typer.Option(help="How the layers of two objects are paired. All but aligned need the method segments."),
 ]
 Invariance = Annotated[
-    Literal["none", "mirror", "rotation", "both", "mode"], typer.Option(help="What to disregard.")
+    Literal["none", "mirror", "rotation", "both", "mode"],
+    typer.Option(
+        help="What comparisons disregard: mirroring, rotation, or both. With mode, only the rotation that aligns "
+        "the two objects' strongest directions is tried."
+    ),
 ]
 Rerank = Annotated[
     bool, typer.Option("--rerank", help="Reorder the nearest images by diffusion over their neighbor graph.")
@@ -97,13 +134,16 @@ RerankDepth = Annotated[
     typer.Option(min=2, help="Re-rank this many of the nearest images in place of 1,000; fewer is quicker."),
 ]
 
+# Class labels.
 Labels = Annotated[
     Path | None,
     typer.Option(
-        metavar="CSV", help="A table of file names and labels. By default, labels are folder names."
+        metavar="CSV", help="A table of file names and class labels. By default, labels are folder names."
     ),
 ]
-LabelPattern = Annotated[str | None, pattern_option("Its first group, in the stored path, is the label.")]
+LabelPattern = Annotated[
+    str | None, pattern_option("A regular expression whose first group, in an image's path, is its label.")
+]
 FileColumn = Annotated[
     str | None,
     typer.Option(
@@ -117,42 +157,43 @@ LabelColumn = Annotated[
 
 
 def check_exclusive(**options: Any) -> None:
+    """Raise BadParameter if more than one of these options is not None."""
     if sum(value is not None for value in options.values()) > 1:
-        raise typer.BadParameter(
-            f"Give only one of {' and '.join('--' + name.replace('_', '-') for name in options)}."
-        )
+        flags = ["--" + name.replace("_", "-") for name in options]
+        raise typer.BadParameter(f"Give only one of {' and '.join(flags)}.")
 
 
-def not_an_input(output: Path | None, *inputs: Any) -> None:
-    if (
-        output
-        and output.exists()
-        and any(path and Path(path).exists() and output.samefile(path) for path in inputs)
-    ):
+def check_not_an_input(output: Path, *inputs: Any) -> None:
+    """Raise BadParameter if an output is the same file as one of the inputs, of which any may be None."""
+    if not output.exists():
+        return
+    if any(path and Path(path).exists() and output.samefile(path) for path in inputs):
         raise typer.BadParameter(f"{output} is an input, and would be overwritten. Choose another name.")
 
 
 def check_output(output: Path | None, overwrite: bool, *inputs: Any) -> None:
     """Refuse, before any work, an output that is one of the `inputs` or that would replace a user's file."""
-    if output is not None:
-        from ..outputs import check_replaceable
+    if output is None:
+        return
+    from ..outputs import check_replaceable
 
-        not_an_input(output, *inputs)
-        try:
-            check_replaceable(output, overwrite)
-        except FileExistsError as error:
-            raise FileExistsError(f"Is the output's own name missing from the command? {error}") from None
+    check_not_an_input(output, *inputs)
+    try:
+        check_replaceable(output, overwrite)
+    except FileExistsError as error:
+        # In `--plot a.jpg b.jpg`, the first query has been taken for the figure's name.
+        raise FileExistsError(f"Is the output's own name missing from the command? {error}") from None
 
 
 def earlier_results(*outputs: Path | None) -> list[Path]:
-    """Return the outputs that an earlier run left. One that lies in a folder of inputs is not an input."""
+    """Return those outputs that an earlier run wrote, so that they can be left out of a folder of inputs."""
     from ..outputs import is_own_output
 
     return [output for output in outputs if output and output.is_file() and is_own_output(output)]
 
 
 def expand_stdin(images: list[str]) -> list[str]:
-    """With "-" replaced by the paths on standard input: one on each line, or parted by NULs."""
+    """Return the arguments with "-" replaced by the paths on standard input, one to a line or NUL-separated."""
     if "-" not in images:
         return images
     from ..inputs import parse_name_list

@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 _JSON_SUFFIXES = (".json", ".geojson")
 _N_DIRECTIONS = 360
-_ROWS_IN_GROUP = 100_000
+_ROWS_PER_BATCH = 100_000
 
 
-def _force(text: str) -> Any:
+def _parse_force(text: str) -> Any:
+    """Return the value of `--force`: an exponent, or "hybrid"."""
     try:
         return text if text == "hybrid" else float(text)
     except ValueError:
@@ -31,36 +32,42 @@ def relate(
     files: Annotated[
         list[Path],
         typer.Argument(
-            metavar="FILES...",
+            metavar="FILES",
             help="A COCO file, a GeoJSON file, or label images and folders of them. Or two masks of one size, the "
             "argument and the referent, that are white on black, dark on white, or opaque.",
         ),
     ],
     output: Annotated[
-        Path | None, options.file_option("Write the table here, as .csv or .parquet.", "--output", "-o")
+        Path | None,
+        options.file_option(
+            "Write the table to this .csv or .parquet file instead of standard output.", "--output", "-o"
+        ),
     ] = None,
     max_distance: Annotated[
         float | None,
-        typer.Option(min=0, help="Only pairs with a gap of at most this; 0 for those that touch."),
+        typer.Option(min=0, help="List only the pairs whose gap is at most this; 0 lists those that touch."),
     ] = None,
     boxes: Annotated[bool, typer.Option("--boxes", help="Use COCO's boxes, not its segmentations.")] = False,
     label_images: Annotated[
-        bool, typer.Option("--label-images", help="Two pictures are label images, not two masks.")
+        bool, typer.Option("--label-images", help="Read two images as label images, not as two masks.")
     ] = False,
     y_axis: Annotated[
         Literal["up", "down"] | None,
-        typer.Option(help="Where y points; up in GeoJSON, else down, by default."),
+        typer.Option(help="Where y points. By default it points up in GeoJSON, and down elsewhere."),
     ] = None,
     image: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only the image of a COCO file with this name or id.")
+        str | None,
+        typer.Option(metavar="NAME", help="Of a COCO file, use only the image with this name or id."),
     ] = None,
     force: Annotated[
-        str, typer.Option(callback=_force, help="r, for the force 1 / distance^r, or hybrid.")
+        str,
+        typer.Option(callback=_parse_force, help="The exponent r of the force 1 / distance^r, or hybrid."),
     ] = "0",
     angle: Annotated[
         float | None,
         typer.Option(
-            help="For two masks, also give the degree for this direction, counter-clockwise from the right."
+            help="For two masks, also give the degree for the direction this many degrees "
+            "counter-clockwise from the right."
         ),
     ] = None,
     plot: options.Plot = None,
@@ -69,16 +76,21 @@ def relate(
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Say where objects lie relative to each other: a table of all pairs in each image, or one pair of masks."""
+    """Say where objects lie relative to each other.
+
+    Annotation files and label images give a table of all pairs in each image. Two masks give the relation of
+    the first to the second.
+    """
     for result in output, plot:
         options.check_output(result, overwrite, *files)
     has_json = any(file.suffix.lower() in _JSON_SUFFIXES for file in files)
     if has_json and len(files) > 1:
         raise typer.BadParameter("Give a COCO or GeoJSON file alone.")
-    if len(files) == 2 and not (label_images or any(file.is_dir() for file in files)):
+    are_two_masks = len(files) == 2 and not label_images and not any(file.is_dir() for file in files)
+    if are_two_masks:
         if output or max_distance is not None or boxes or y_axis or image:
             raise typer.BadParameter(
-                "Two pictures are taken as two masks, which give no table. For label images, add --label-images."
+                "Two images are taken as two masks, which give no table. For label images, add --label-images."
             )
         _relate_masks(files, force, angle, json, plot, overwrite, device)
         return
@@ -97,34 +109,32 @@ def relate(
 
     y_up = None if y_axis is None else y_axis == "up"
     settings = TableSettings.of(max_distance, force, _N_DIRECTIONS, None, y_up, device, jobs)
-    scenes = _scenes(files, boxes, image, options.earlier_results(output, plot))
+    scenes = _read_scenes(files, boxes, image, options.earlier_results(output, plot))
     results = ((scene, scene_table(scene, settings)) for scene in scenes)
     first_scene, first_table = next(results)
-    _write(
-        itertools.chain([first_table], (table for _, table in results)), first_table.schema, output, overwrite
-    )
+    tables = itertools.chain([first_table], (table for _, table in results))
+    if output is not None and output.suffix.lower() == ".parquet":
+        _write_parquet_tables(tables, first_table.schema, output, overwrite)
+    else:
+        _write_csv_tables(tables, first_table.schema, output, overwrite)
     if plot is not None:
         from ..figures.scene_graphs import draw_scene
 
         save_figure(draw_scene(first_scene, first_table, y_up), plot, overwrite)
 
 
-def _scenes(files: list[Path], as_boxes: bool, image: str | None, left_out: list[Path]) -> Iterator["Scene"]:
-    """Yield at least one scene. Label images are read one at a time."""
-    from ..inputs.listing import list_images
+def _read_scenes(
+    files: list[Path], as_boxes: bool, image: str | None, left_out: list[Path]
+) -> Iterator["Scene"]:
+    """Yield at least one scene from annotation files, label maps and folders, reading one file at a time.
+
+    With `image`, only the scenes with that name or id count. The files `left_out` are skipped in folders.
+    """
     from ..relations.annotations import read_scenes
 
     paths = []
     for file in files:
-        if not file.is_dir():
-            paths.append(file)
-            continue
-        folder = file.absolute()
-        listed = list_images([str(folder)], [str(path.absolute()) for path in left_out])
-        inside = [file / Path(entry.path).relative_to(folder) for entry in listed]
-        if not inside:
-            raise ValueError(f"{file} holds no label images.")
-        paths += inside
+        paths += _list_label_maps(file, left_out) if file.is_dir() else [file]
     for path in paths:
         scenes = read_scenes(path, as_boxes)
         if image is not None:
@@ -134,41 +144,61 @@ def _scenes(files: list[Path], as_boxes: bool, image: str | None, left_out: list
         yield from scenes
 
 
-def _write(tables: Iterator["pa.Table"], schema: "pa.Schema", output: Path | None, overwrite: bool) -> None:
-    """Write the tables as one, while they are computed."""
+def _list_label_maps(folder: Path, left_out: list[Path]) -> list[Path]:
+    """Return the images in a folder, at any depth, with the folder spelled as the user gave it."""
+    from ..inputs.listing import list_images
+
+    absolute_folder = folder.absolute()
+    listed = list_images([str(absolute_folder)], [str(path.absolute()) for path in left_out])
+    paths = [folder / Path(entry.path).relative_to(absolute_folder) for entry in listed]
+    if not paths:
+        raise ValueError(f"{folder} holds no label images.")
+    return paths
+
+
+def _write_csv_tables(
+    tables: Iterator["pa.Table"], schema: "pa.Schema", output: Path | None, overwrite: bool
+) -> None:
+    """Write tables of one schema as a single CSV table, while they are computed."""
     import pyarrow as pa
 
-    from ..outputs import ColumnType, ResultTable, output_file
+    from ..outputs import ColumnType, ResultTable
 
-    if output is None or output.suffix.lower() != ".parquet":
-        cells = {
-            pa.int64(): ColumnType.INTEGER,
-            pa.float64(): ColumnType.NUMBER,
-            pa.bool_(): ColumnType.BOOLEAN,
-        }
-        columns = {field.name: cells.get(field.type, ColumnType.TEXT) for field in schema}
-        # An id that is a fraction must keep all its digits.
-        columns |= {
-            name: ColumnType.TEXT for name in ("a", "b", "image_id") if columns.get(name) is ColumnType.NUMBER
-        }
-        batches = (batch for table in tables for batch in table.to_batches(_ROWS_IN_GROUP))
-        rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-        write_csv(ResultTable(columns, rows).csv_rows(), output, overwrite)
-        return
+    column_types = {
+        pa.int64(): ColumnType.INTEGER,
+        pa.float64(): ColumnType.NUMBER,
+        pa.bool_(): ColumnType.BOOLEAN,
+    }
+    columns = {field.name: column_types.get(field.type, ColumnType.TEXT) for field in schema}
+    for name in "a", "b", "image_id":
+        if columns.get(name) is ColumnType.NUMBER:  # Numbers are rounded, but an id must keep all its digits.
+            columns[name] = ColumnType.TEXT
+    batches = (batch for table in tables for batch in table.to_batches(_ROWS_PER_BATCH))
+    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+    write_csv(ResultTable(columns, rows).csv_rows(), output, overwrite)
 
+
+def _write_parquet_tables(
+    tables: Iterator["pa.Table"], schema: "pa.Schema", output: Path, overwrite: bool
+) -> None:
+    """Write tables of one schema as a single Parquet file, while they are computed."""
+    import pyarrow as pa
     from pyarrow import parquet
 
+    from ..outputs import output_file
+
     with output_file(output, overwrite) as file, parquet.ParquetWriter(file, schema) as writer:
-        group = [schema.empty_table()]
-        n_rows = 0
+        # Small tables are joined, since each write makes a row group, and many small ones are slow to read.
+        pending = [schema.empty_table()]
+        n_pending_rows = 0
         for table in tables:
-            group.append(table)
-            n_rows += len(table)
-            if n_rows >= _ROWS_IN_GROUP:
-                writer.write_table(pa.concat_tables(group))
-                del group[1:]
-                n_rows = 0
-        writer.write_table(pa.concat_tables(group))
+            pending.append(table)
+            n_pending_rows += len(table)
+            if n_pending_rows >= _ROWS_PER_BATCH:
+                writer.write_table(pa.concat_tables(pending))
+                pending = [schema.empty_table()]
+                n_pending_rows = 0
+        writer.write_table(pa.concat_tables(pending))
     print_message(f"Wrote {output}")
 
 
@@ -181,22 +211,23 @@ def _relate_masks(
     overwrite: bool,
     device: str,
 ) -> None:
+    """Print, and draw if asked, the relation of the first of two mask files to the second."""
     from .. import relations
     from ..images import read_shape
     from ..relations.table import NUMBER_COLUMNS
 
     a, b = map(read_shape, files)
-    found = relations.relate(a, b, kind="masks", force=force, device=device)
-    facts = {name: getattr(found, name) for name in ("phrase", "main", *NUMBER_COLUMNS, "touching")}
+    relation = relations.relate(a, b, kind="masks", force=force, device=device)
+    facts = {name: getattr(relation, name) for name in ("phrase", "main", *NUMBER_COLUMNS, "touching")}
     if angle is not None:
-        facts["degree"] = found.degree(angle)
+        facts["degree"] = relation.degree(angle)
     if json:
         print_json(facts)
     else:
         shown = {name: f"{value:.2f}" if isinstance(value, float) else value for name, value in facts.items()}
-        shown |= {"angle": f"{found.angle:.1f}°", "touching": "yes" if found.touching else "no"}
+        shown |= {"angle": f"{relation.angle:.1f}°", "touching": "yes" if relation.touching else "no"}
         print_table(shown.items())
     if plot is not None:
         from .. import figures
 
-        save_figure(figures.relation(a, b, found), plot, overwrite)
+        save_figure(figures.relation(a, b, relation), plot, overwrite)

@@ -11,7 +11,10 @@ from .terminal import print_message, print_table
 def review(
     store: options.StorePath,
     output: Annotated[
-        Path, options.file_option("The HTML page. A CSV file for each list goes beside it.", "--output", "-o")
+        Path,
+        options.file_option(
+            "The HTML page to write. A CSV file for each list goes beside it.", "--output", "-o"
+        ),
     ],
     labels: options.Labels = None,
     file_column: options.FileColumn = None,
@@ -22,9 +25,12 @@ def review(
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Write a page with a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects."""
+    """Write an HTML page for checking a collection.
+
+    It shows a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects.
+    """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
-    options.not_an_input(output, labels)
+    options.check_not_an_input(output, labels)
     from ..curation import reviewing
 
     with progress_bar("Reviewing", unit=None) as progress:

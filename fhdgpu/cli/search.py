@@ -23,7 +23,7 @@ from .terminal import (
 
 def search(
     store: options.StorePath,
-    queries: Annotated[list[str] | None, options.images_argument("[QUERY...]")] = None,
+    queries: Annotated[list[str] | None, options.images_argument("QUERY")] = None,
     all_stored: Annotated[
         bool,
         typer.Option("--all", help="List the neighbors of every stored image, as CSV, instead of queries'."),

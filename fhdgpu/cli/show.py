@@ -12,29 +12,34 @@ from .terminal import print_message, save_figure
 def show(
     image: Annotated[
         Path,
-        typer.Argument(metavar="IMAGE", help="A picture; or a folder, archive or store, for a sheet."),
+        typer.Argument(metavar="IMAGE", help="An image; or a folder, archive or store, for a contact sheet."),
     ],
-    output: Annotated[Path, options.file_option("The figure: PNG, PDF or SVG.", "--output", "-o")],
+    output: Annotated[Path, options.file_option("The PNG, PDF or SVG file to write.", "--output", "-o")],
     masks: Annotated[
         Path | None,
-        typer.Option("--masks", "--mask", metavar="PATH", help="The picture's mask, or a folder of masks."),
+        typer.Option("--masks", "--mask", metavar="PATH", help="The image's mask, or a folder of masks."),
     ] = None,
     method: Annotated[
-        Literal["composite", "quantiles", "segments", "levels", "palette"], typer.Option(help="The layering.")
+        Literal["composite", "quantiles", "segments", "levels", "palette"],
+        typer.Option(help="How one image is divided into layers."),
     ] = "composite",
     layers: options.Layers = None,
     object: options.Object = None,
     count: Annotated[
-        int, typer.Option(min=1, max=1000, help="How many objects a sheet shows, evenly spaced.")
+        int, typer.Option(min=1, max=1000, help="How many objects a contact sheet shows, evenly spaced.")
     ] = 96,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw a picture's object, regions, layers and histograms; or the objects of a folder or store."""
+    """Draw how an image is described, or a folder's objects.
+
+    For one image, the figure shows its object, regions, layers and histograms. For a folder, an archive or a
+    store, it is a contact sheet of the objects that are found.
+    """
     options.check_output(output, overwrite, image, masks)
     from ..inputs import is_archive
 
     if image.is_dir() or is_archive(image.name):
-        _show_sheet(image, output, masks, object, count, overwrite)
+        _save_contact_sheet(image, output, masks, object, count, overwrite)
         return
     from .. import figures
     from ..descriptors import from_settings
@@ -44,13 +49,14 @@ def show(
     if entry.problem:
         raise ValueError(f"{image}: {entry.problem}")
     sample = entry.sample()
-    fhd: Any = from_settings(
-        {"method": method, "object": object or "auto"} | ({"n_layers": layers} if layers else {})
-    )
+    settings: dict[str, Any] = {"method": method, "object": object or "auto"}
+    if layers is not None:
+        settings["n_layers"] = layers
+    fhd: Any = from_settings(settings)
     save_figure(figures.decomposition(sample, fhd.fit([sample])), output, overwrite)
 
 
-def _show_sheet(
+def _save_contact_sheet(
     path: Path, output: Path, masks: Path | None, object: str | None, count: int, overwrite: bool
 ) -> None:
     """Draw evenly spaced objects of a store, or those that `extract` would find in a folder or archive."""
@@ -59,22 +65,25 @@ def _show_sheet(
     from ..outputs import printable
     from ..store import StoredImages, is_store, open_store
 
-    def evenly_spaced(total: int) -> list[int]:
-        return [i * total // min(count, total) for i in range(min(count, total))]
-
     if is_store(path):
         store = open_store(path)
         total = len(store)
-        pictures = StoredImages(store)
-        entries = [pictures.entry_of(store._record(id)) for id in evenly_spaced(total)]
+        stored_images = StoredImages(store)
+        entries = [stored_images.entry_of(store._record(id)) for id in _evenly_spaced(count, total)]
         object = object or store.settings["object"]
     else:
         inputs = Inputs(path, masks, "find", options.earlier_results(output))
         listed = [entry for entry in inputs.entries() if not entry.problem]
         total = len(listed)
-        entries = [listed[position] for position in evenly_spaced(total)]
+        entries = [listed[position] for position in _evenly_spaced(count, total)]
     samples = [entry.sample() for entry in entries]
     captions = [printable(entry.path) for entry in entries]
     save_figure(figures.contact_sheet(samples, captions, object=object or "auto"), output, overwrite)
     if len(entries) < total:
         print_message(f"It shows {len(entries)} of {total:,} images; --count sets how many.")
+
+
+def _evenly_spaced(count: int, total: int) -> list[int]:
+    """Return `count` evenly spaced positions below `total`, or all of them if there are fewer."""
+    count = min(count, total)
+    return [i * total // count for i in range(count)]

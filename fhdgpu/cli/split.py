@@ -12,7 +12,10 @@ from .terminal import end_with_skips, fail_with_skip, print_message, quantity
 
 def split(
     images: options.Images,
-    output: Annotated[Path, options.folder_option("For the objects, their boxes and numbered overviews.")],
+    output: Annotated[
+        Path,
+        options.folder_option("The folder for the objects, their bounding boxes and numbered overviews."),
+    ],
     masks: options.Masks = None,
     min_area: Annotated[
         int | None, typer.Option(min=0, help="Leave out objects of fewer pixels; by default, only dust.")
@@ -20,7 +23,10 @@ def split(
     overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
 ) -> None:
-    """Cut trays or scans of many objects on a plain background into one transparent PNG for each object."""
+    """Cut images of many objects into one image for each.
+
+    This is for trays and scans with a plain background. Each object becomes a transparent PNG file.
+    """
     from ..curation import splitting
 
     with progress_bar("Splitting") as progress:

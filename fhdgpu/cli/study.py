@@ -10,7 +10,7 @@ from .terminal import end_with_skips, print_message, print_table
 
 def study(
     images: options.Images,
-    output: Annotated[Path, options.folder_option("For the report and its CSV files.")],
+    output: Annotated[Path, options.folder_option("The folder for the report and its CSV files.")],
     masks: options.Masks = None,
     labels: options.Labels = None,
     file_column: options.FileColumn = None,
@@ -21,7 +21,10 @@ def study(
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Run the colour FHD paper's experiments on labelled pictures, and write a report."""
+    """Repeat the color FHD paper's experiments on labelled images.
+
+    The results are written as one HTML page, and as CSV files.
+    """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..evaluation import run_study
     from ..figures.report import check_report_files, write_report
@@ -29,7 +32,7 @@ def study(
     check_report_files(output, overwrite)
     output.mkdir(parents=True, exist_ok=True)
     with progress_bar("Studying", unit=None) as progress:
-        found = run_study(
+        results = run_study(
             options.expand_stdin(images),
             masks=masks,
             labels=labels,
@@ -42,7 +45,8 @@ def study(
             n_jobs=jobs,
         )
     print_table(
-        ((name, f"{score.recognition_rate:.1%}") for name, score in found.methods.items()), numbers=[1]
+        ((name, f"{score.recognition_rate:.1%}") for name, score in results.methods.items()), numbers=[1]
     )
-    print_message(f"Wrote {write_report(found, output, object or 'auto', overwrite)}")
-    end_with_skips(found.skipped, "skipped.csv lists them all.")
+    page = write_report(results, output, object or "auto", overwrite)
+    print_message(f"Wrote {page}")
+    end_with_skips(results.skipped, "skipped.csv lists them all.")

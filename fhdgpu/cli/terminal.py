@@ -1,4 +1,4 @@
-"""Talking to the user. Data goes to standard output; progress and messages go to standard error."""
+"""Printing and writing a command's output. Data goes to standard output; progress and messages go to standard error."""
 
 import itertools
 import json
@@ -13,66 +13,81 @@ import typer
 
 from .flags import with_flags
 
+#: The exit status of a command that did its work but skipped some files.
 SOME_SKIPPED = 3
-_MOST_SKIPS = 10
-_ROWS_AT_ONCE = 10_000
-_SOURCES = {
+_MAX_LISTED_SKIPS = 10
+_CSV_ROWS_PER_WRITE = 10_000
+#: The words for each way in which an object can be found, by its name in `Store.sources`.
+_SOURCE_PHRASES = {
     "mask": "by a mask",
     "alpha": "by transparency",
     "background": "by removing a plain background",
-    "whole": "as the whole picture",
+    "whole": "as the whole image",
 }
 
 
 def print_message(message: str) -> None:
+    """Print a line to standard error, with any control characters of file names escaped."""
     from ..outputs import printable
 
     print(printable(message), file=sys.stderr, flush=True)
 
 
-class Messages(logging.Handler):
+class MessageHandler(logging.Handler):
+    """Shows the library's log records as the command's own messages."""
+
     def emit(self, record: logging.LogRecord) -> None:
+        """Print a record, with flags in place of the Python arguments that it names."""
         print_message(with_flags(record.getMessage()))
 
 
 def print_json(data: Any) -> None:
+    """Print data as JSON to standard output."""
     print(json.dumps(data, indent=1))
 
 
 def print_table(rows: Iterable[Sequence[Any]], numbers: Sequence[int] = ()) -> None:
-    """Aligned, and never wrapped or cut. The columns `numbers` go to the right."""
-    from rich.cells import cell_len
+    """Print rows in aligned columns, never wrapped or cut. The columns at the positions `numbers` align right."""
+    from rich.cells import cell_len  # This knows that some characters take two columns of a terminal.
 
     from ..outputs import printable
 
-    cells = [list(map(printable, row)) for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        print(
-            "  ".join(
-                gaps[i] + cell if i in numbers else cell + gaps[i] for i, cell in enumerate(row)
-            ).rstrip()
-        )
+    text_rows = [[printable(value) for value in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*text_rows, strict=True)]
+    for row in text_rows:
+        cells = []
+        for column, text in enumerate(row):
+            padding = " " * (widths[column] - cell_len(text))
+            cells.append(padding + text if column in numbers else text + padding)
+        print("  ".join(cells).rstrip())
 
 
 def print_heading(text: str, is_first: bool) -> None:
-    """Above one of several tables."""
+    """Print the heading of one of several tables, after a blank line unless it is the first."""
+    from ..outputs import printable
+
     if not is_first:
         print()
-    print_table([[text]])
+    print(printable(text))
 
 
 def quantity(number: int, noun: str) -> str:
+    """Return a number with a regular noun in the singular or plural, as in "1 file" and "1,200 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def describe_sources(sources: dict[str, int]) -> str:
-    return ", ".join(f"{sources[name]:,} {how}" for name, how in _SOURCES.items() if name in sources)
+    """Return `Store.sources` in words, as in "3 by a mask, 9 by transparency"."""
+    return ", ".join(
+        f"{sources[name]:,} {phrase}" for name, phrase in _SOURCE_PHRASES.items() if name in sources
+    )
 
 
 def mention_several_objects(flags: Any, name_of: Callable[[int], str], object: str) -> None:
-    """Say which images hold several objects, given their `ObjectFlag` bits, unless only one was asked for."""
+    """Warn if some images hold several objects, unless the rule `object` picks one of them or the whole image.
+
+    `flags` has each image's `ObjectFlag` bits, and `name_of` returns the name of the image at a position.
+    """
     from ..images import ObjectFlag
 
     (positions,) = (flags & ObjectFlag.SEVERAL).nonzero()
@@ -86,20 +101,20 @@ def mention_several_objects(flags: Any, name_of: Callable[[int], str], object: s
 
 
 def fail_with_skip(skips: Sequence[tuple[str, str]]) -> NoReturn:
-    """For when every file was skipped: the first one's cause is then the command's error."""
+    """Fail with the first of some (path, cause) pairs as the error. This is for when every file was skipped."""
     path, cause = skips[0]
     raise ValueError(f"{path}: {cause}")
 
 
-def end_with_skips(skips: Sequence[tuple[str, str]], all_of_them: str = "") -> None:
-    """If files were skipped, name some and exit with the status that says so."""
+def end_with_skips(skips: Sequence[tuple[str, str]], where_to_see_all: str = "") -> None:
+    """If there are any (path, cause) pairs of skipped files, list the first few and exit with `SOME_SKIPPED`."""
     if not skips:
         return
     print_message(f"Skipped {quantity(len(skips), 'file')}:")
-    for path, cause in skips[:_MOST_SKIPS]:
+    for path, cause in skips[:_MAX_LISTED_SKIPS]:
         print_message(f"  {path}: {with_flags(cause)}")
-    if len(skips) > _MOST_SKIPS:
-        print_message(f"  and {len(skips) - _MOST_SKIPS:,} more. {all_of_them}".rstrip())
+    if len(skips) > _MAX_LISTED_SKIPS:
+        print_message(f"  and {len(skips) - _MAX_LISTED_SKIPS:,} more. {where_to_see_all}".rstrip())
     raise typer.Exit(SOME_SKIPPED)
 
 
@@ -119,7 +134,7 @@ def _data_output(file: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
 
 
 def save_figure(figure: Any, file: Path, overwrite: bool = False) -> None:
-    """Write a figure in the format that the file's ending names."""
+    """Write a figure in the format that the file's suffix names, or else as PNG."""
     from ..figures.canvas import write_figure
 
     with _data_output(file, overwrite) as output:
@@ -127,14 +142,17 @@ def save_figure(figure: Any, file: Path, overwrite: bool = False) -> None:
 
 
 def write_csv(rows: Iterable[Sequence[Any]], file: Path | None, overwrite: bool = False) -> None:
-    """Write a table to a file, or else to standard output. Its text has been through `path_cell` or `text_cell`."""
+    """Write rows as CSV to a file, or else to standard output, while they are produced.
+
+    The caller must have escaped users' text with `path_cell` or `text_cell`.
+    """
     from ..outputs import csv_bytes, printable
 
     is_terminal = file is None and sys.stdout.isatty()
     remaining = (list(map(printable, row)) if is_terminal else row for row in rows)
     with _data_output(file, overwrite) as output:
-        while piece := csv_bytes(itertools.islice(remaining, _ROWS_AT_ONCE)):
-            output.write(piece)
+        while encoded := csv_bytes(itertools.islice(remaining, _CSV_ROWS_PER_WRITE)):
+            output.write(encoded)
 
 
 def write_json(data: Any, file: Path | None, overwrite: bool = False) -> None:
