@@ -10,6 +10,7 @@ no implementation can avoid. WORK keeps the images and stores for the next run.
 import argparse
 import functools
 import io
+import os
 import shutil
 import time
 import tracemalloc
@@ -57,6 +58,7 @@ def write_tiny_inputs(work):
 
 def start(options):
     """Print the time and memory of each command as a whole process, beside that of starting its libraries."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     work = options.work / "tiny"
     write_tiny_inputs(work)
     store = work / "images.fhd"
@@ -243,6 +245,8 @@ def peak_megabytes(function):
 
 def growth(options):
     """Print each job's time and memory at its usual and its tenfold size, and its peer's time."""
+
+    os.environ["OMP_NUM_THREADS"] = "1"  # This also limits fhdgpu's own threads.
 
     def measure(prepare, count):
         job = prepare(options.data, options.work, count)

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import shapely
 from PIL import Image
 
 import fhdgpu
@@ -16,9 +17,9 @@ import fhdgpu
 from . import backgrounds, duplicates
 from .measures import print_table
 
-SWAPPED = 20
-SHOWN = 25
-TRAY_GRID = (5, 8)
+N_SWAPPED = 20
+N_TOP_SUSPECTS = 25
+TRAY_GRID = (5, 8)  # rows and columns of specimens
 TRAY_CELL = 400  # pixels
 
 
@@ -27,15 +28,16 @@ def labels(data, folder, count):
     leeds = Path(data, "leeds-butterfly")
     store = fhdgpu.extract(leeds / "images", folder / "leeds.fhd", masks=leeds / "masks")
     classes, truth = np.unique([path.partition("/")[0] for path in store.paths], return_inverse=True)
-    found = []
+    rows = []
     for seed in range(3):
         rng = np.random.default_rng(seed)
-        swapped = rng.choice(len(store), SWAPPED, replace=False)
+        swapped = rng.choice(len(store), N_SWAPPED, replace=False)
         given = truth.copy()
-        given[swapped] = (truth[swapped] + rng.integers(1, len(classes), SWAPPED)) % len(classes)
+        given[swapped] = (truth[swapped] + rng.integers(1, len(classes), N_SWAPPED)) % len(classes)
         suspects = fhdgpu.review(store, labels=classes[given])["wrong-labels"]["path"].to_pylist()
-        found.append(len({store.paths[id] for id in swapped}.intersection(suspects[:SHOWN])))
-    print_table(["seed", f"of {SWAPPED} swapped, among the first {SHOWN}"], enumerate(found))
+        caught = {store.paths[id] for id in swapped}.intersection(suspects[:N_TOP_SUSPECTS])
+        rows.append([seed, len(caught)])
+    print_table(["seed", f"of {N_SWAPPED} swapped, among the first {N_TOP_SUSPECTS}"], rows)
 
 
 def _tray(data, rng):
@@ -47,17 +49,17 @@ def _tray(data, rng):
     boxes = []
     for cell in np.ndindex(TRAY_GRID):
         image, mask = backgrounds.butterfly(data, rng)
-        image, mask = (part.crop(mask.getbbox()) for part in (image, mask))
+        image = image.crop(mask.getbbox())
+        mask = mask.crop(mask.getbbox())
         scale = TRAY_CELL * rng.uniform(0.35, 0.75) / max(image.size)
         width, height = (round(scale * side) for side in image.size)
-        top, left = (np.add(cell, rng.uniform(0.45, 0.55, 2)) * TRAY_CELL - (height / 2, width / 2)).astype(
-            int
-        )
+        center = np.add(cell, rng.uniform(0.45, 0.55, 2)) * TRAY_CELL
+        top, left = (center - (height / 2, width / 2)).astype(int)
         window = np.s_[top : top + height, left : left + width]
         colors[window] = image.resize((width, height))
         alpha[window] = np.asarray(mask.resize((width, height))) / 255
-        own = tuple(slice(index * TRAY_CELL, (index + 1) * TRAY_CELL) for index in cell)
-        light[own] -= backgrounds._shadow(rng, alpha[own], "drop")
+        cell_window = tuple(slice(index * TRAY_CELL, (index + 1) * TRAY_CELL) for index in cell)
+        light[cell_window] -= backgrounds._shadow(rng, alpha[cell_window], "drop")
         boxes.append((left, top, left + width, top + height))
     card = rng.uniform(170, 245) * light + rng.normal(0, 3, (*shape, 1))
     pixels = card + alpha[..., None] * (colors - card)
@@ -65,23 +67,22 @@ def _tray(data, rng):
 
 
 def trays(data, folder, count):
-    """Split trays of known specimens. One counts if it has its number, and its box an IoU of 0.8."""
+    """Split trays of known specimens. One is correct if it has its number, and its box an IoU of 0.8 or more."""
     rows = []
     for seed in range(4):
-        image, truth = _tray(data, np.random.default_rng(seed))
-        image.save(file := folder / f"tray{seed}.jpg", quality=90)
+        image, true_boxes = _tray(data, np.random.default_rng(seed))
+        file = folder / f"tray{seed}.jpg"
+        image.save(file, quality=90)
         start = time.perf_counter()
         table = fhdgpu.split(file, folder / "specimens").boxes
         seconds = time.perf_counter() - start
         left, top, width, height = (table[name].to_numpy() for name in ("left", "top", "width", "height"))
-        boxes = np.column_stack([left, top, left + width, top + height])[: len(truth)]
-        expected = truth[: len(boxes)]
-        shared = (
-            (np.minimum(boxes, expected)[:, 2:] - np.maximum(boxes, expected)[:, :2]).clip(0).prod(axis=1)
+        pairs = zip(
+            shapely.box(left, top, left + width, top + height), shapely.box(*true_boxes.T), strict=False
         )
-        areas = sum((one[:, 2:] - one[:, :2]).prod(axis=1) for one in (boxes, expected))
-        rows.append([seed, len(truth), len(table), int((shared >= 0.8 * (areas - shared)).sum()), seconds])
-    print_table(["tray", "specimens", "cut out", "right", "seconds"], rows)
+        n_correct = sum((found & true).area >= 0.8 * (found | true).area for found, true in pairs)
+        rows.append([seed, len(true_boxes), len(table), n_correct, seconds])
+    print_table(["tray", "specimens", "cut out", "correct", "seconds"], rows)
 
 
 def speed(data, folder, count):
@@ -91,9 +92,9 @@ def speed(data, folder, count):
         duplicates.write_collection(data, images, count)
     store = fhdgpu.extract(images, f"{images}.fhd")
     sources = duplicates.collection_sources(data, count)
-    names = [
-        sources[int(Path(path).name.partition("-")[0]) % len(sources)].parent.name for path in store.paths
-    ]
+    # Each file's name starts with the number of the image that it was made from, whose folder is its class.
+    source_numbers = [int(Path(path).name.partition("-")[0]) for path in store.paths]
+    names = [sources[number % len(sources)].parent.name for number in source_numbers]
     start = time.perf_counter()
     fhdgpu.review(store, folder / "report.html", labels=names)
     seconds = time.perf_counter() - start
@@ -104,14 +105,21 @@ def speed(data, folder, count):
     )
 
 
-if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (labels, trays, speed)}
+def main():
+    """Run the measurements that the command line names, or all of them."""
+    parts = {part.__name__: part for part in (labels, trays, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--images", type=int, default=100_000)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument(
+        "--images", type=int, default=100_000, help="the size of the store that `speed` reviews"
+    )
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.parts:
-        PARTS[name](arguments.data, arguments.folder, arguments.images)
+        parts[name](arguments.data, arguments.folder, arguments.images)
+
+
+if __name__ == "__main__":
+    main()

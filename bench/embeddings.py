@@ -29,11 +29,13 @@ def hog_of(gray):
 
 
 def hog_features(samples):
+    """Return the HOG of each path or `Masked`, as float32."""
     return np.array([hog_of(np.asarray(_square(sample, 128).convert("L"))) for sample in samples], np.float32)
 
 
 @functools.cache
 def _dinov2():
+    """Return the pretrained DINOv2-small network, ready for inference."""
     import torch
     from transformers import AutoModel
 

@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_limits
 import fhdgpu
 from fhdgpu import FHD
 from fhdgpu.backends import use_device
+from fhdgpu.benchmark.inputs import blended_vectors
 from fhdgpu.benchmark.timing import measure_peak
-from fhdgpu.benchmark.workloads import vectors
 from fhdgpu.compat import fhd as old
 from fhdgpu.compat import hofpy
 from fhdgpu.drawings import draw_butterflies
@@ -192,17 +192,17 @@ def descriptors(original):
 
 def distances(original):
     def table(ours, theirs, count):
-        x = vectors(count, 0)
+        x = blended_vectors(count, 0)
         return call(ours, x), Part(call(theirs, x[:100], x), min(100 / count, 1))
 
     for ours, theirs in (fhdgpu.chi2_distances, additive_chi2_kernel), (fhdgpu.chi2_kernel, chi2_kernel):
         yield f"`{ours.__name__}`: rows", (3, 300, 3000), "scikit-learn", call(table, ours, theirs)
 
     def build(count):
-        return call(fhdgpu.Index, x := vectors(count, 0), FHD().metric), Floor(0, x.nbytes)
+        return call(fhdgpu.Index, x := blended_vectors(count, 0), FHD().metric), Floor(0, x.nbytes)
 
     def search(count):
-        x, query = vectors(count, 0), vectors(1, 1)
+        x, query = blended_vectors(count, 0), blended_vectors(1, 1)
         return call(fhdgpu.Index(x, FHD().metric).search, query), lambda: additive_chi2_kernel(
             query, x
         ).argsort()

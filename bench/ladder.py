@@ -1,4 +1,4 @@
-"""Calls on NumPy arrays, from tiny to large, to check where `device="auto"` moves to a GPU."""
+"""Calls on NumPy arrays, from tiny to large, to check at which size `device="auto"` moves to a GPU."""
 
 from functools import partial
 
@@ -8,54 +8,71 @@ import fhdgpu
 from fhdgpu import FHD
 
 
-def ladder(pictures, masks, rows, smallest_only=False):
-    """Yield each call's name, its size, and a function from a device to the call.
+def ladder(images, masks, vectors, smallest_only=False):
+    """Yield each call's name, its size, and a function that takes a device and returns the call.
 
-    `masks` are those of one frame, and `rows` are default descriptors.
+    `images` is a stack of RGB images, `masks` are those of one frame, and `vectors` are the default
+    descriptor's. With `smallest_only`, each call has one tiny size.
     """
-    indexes = {device: fhdgpu.Index(rows, FHD().metric, device=device) for device in ("cpu", "cuda", "auto")}
-    photos = pictures[:: max(len(pictures) // 1024, 1)]
+    indexes = {
+        device: fhdgpu.Index(vectors, FHD().metric, device=device) for device in ("cpu", "cuda", "auto")
+    }
+    images = images[:: max(len(images) // 1024, 1)]
 
-    def square(side):
-        at = np.arange(side) * pictures.shape[1] // side
-        return photos[:2, at][:, :, at]
+    def two_images(side):
+        """Return the first two images, scaled to `side` by their nearest pixels."""
+        nearest = np.arange(side) * images.shape[1] // side
+        return images[:2, nearest][:, :, nearest]
 
-    def plain(function, *args, **options):
-        return lambda device: partial(function, *args, **options, device=device)
+    # Each of these returns a call, ready to time, for a size and a device.
+    def crisp_pair(side, device):
+        a, b = two_images(side)[..., 1] > 60
+        return partial(fhdgpu.force_histogram, a, b, force="hybrid", device=device)
 
-    def described(descriptor, *args, **options):
-        return lambda n: (
-            lambda device: partial(descriptor(*args, **options, device=device).transform, list(photos[:n]))
-        )
+    def soft_pair(side, device):
+        a, b = two_images(side)[..., 1] / 255
+        return partial(fhdgpu.force_histogram, a, b, force=0.5, device=device)
 
-    def searched(**options):
-        return lambda n: lambda device: partial(indexes[device].search, rows[:n] * 1.1, **options)
+    def on_masks(function, n_masks, device):
+        return partial(function, masks[:n_masks], device=device)
 
-    def matched(n):
-        x = np.ascontiguousarray(rows[:n, : FHD("segments").metric.width])
-        return lambda device: partial(FHD("segments", device=device).distances, x, matching="optimal")
+    def mean_shift(side, device):
+        return partial(fhdgpu.mean_shift, two_images(side)[0], device=device)
 
-    histogram = partial(plain, fhdgpu.force_histogram)
-    for name, sizes, make in [
-        (
-            "`force_histogram`, side",
-            (32, 512, 2048),
-            lambda n: histogram(*square(n)[..., 1] > 60, force="hybrid"),
-        ),
-        ("memberships, side", (32, 256), lambda n: histogram(*square(n)[..., 1] / 255, force=0.5)),
-        ("all pairs, masks", (2, 8, 20), lambda n: plain(fhdgpu.pairwise_force_histograms, masks[:n])),
-        ("`pairwise_relations`, masks", (20,), lambda n: plain(fhdgpu.pairwise_relations, masks[:n])),
-        ("`mean_shift`, side", (32, 128, 512), lambda n: plain(fhdgpu.mean_shift, square(n)[0])),
-        ("`composite`, pictures", (1, 16, 128, 1024), described(FHD)),
-        ("`segments`, pictures", (1, 4, 64), described(FHD, "segments")),
-        ("`force='hybrid'`, pictures", (1, 16), described(FHD, force="hybrid")),
-        ("`Compass`, pictures", (64,), described(fhdgpu.Compass)),
-        ("`GFD`, pictures", (128,), described(fhdgpu.GFD)),
-        ("`chi2_distances`, rows", (30, 300, 1000), lambda n: plain(fhdgpu.chi2_distances, rows[:n])),
-        ("the same against all rows", (1, 16), lambda n: plain(fhdgpu.chi2_distances, rows[:n], rows)),
-        ("optimal matching, rows", (30, 400), matched),
-        (f"`search` among {len(rows):,}, queries", (1, 30, 300), searched()),
-        ("the same in any pose, queries", (1, 30), searched(invariance="both")),
-    ]:
-        for size in [min(sizes[0], 4)] if smallest_only else sizes:
-            yield name, size, make(size)
+    def describe(descriptor_class, n_images, device, **settings):
+        return partial(descriptor_class(**settings, device=device).transform, list(images[:n_images]))
+
+    def chi2(n_rows, device, others=None):
+        return partial(fhdgpu.chi2_distances, vectors[:n_rows], others, device=device)
+
+    def optimal_matching(n_rows, device):
+        fhd = FHD("segments", device=device)
+        rows = np.ascontiguousarray(vectors[:n_rows, : fhd.metric.width])
+        return partial(fhd.distances, rows, matching="optimal")
+
+    def search(n_queries, device, **options):
+        queries = 1.1 * vectors[:n_queries]  # near stored rows, but not equal to them
+        return partial(indexes[device].search, queries, **options)
+
+    calls = [
+        ("`force_histogram`, side", (32, 512, 2048), crisp_pair),
+        ("memberships, side", (32, 256), soft_pair),
+        ("all pairs, masks", (2, 8, 20), partial(on_masks, fhdgpu.pairwise_force_histograms)),
+        ("`pairwise_relations`, masks", (20,), partial(on_masks, fhdgpu.pairwise_relations)),
+        ("`mean_shift`, side", (32, 128, 512), mean_shift),
+        ("`composite`, images", (1, 16, 128, 1024), partial(describe, FHD)),
+        ("`segments`, images", (1, 4, 64), partial(describe, FHD, layering="segments")),
+        ("`force='hybrid'`, images", (1, 16), partial(describe, FHD, force="hybrid")),
+        ("`Compass`, images", (64,), partial(describe, fhdgpu.Compass)),
+        ("`GFD`, images", (128,), partial(describe, fhdgpu.GFD)),
+        ("`chi2_distances`, rows", (30, 300, 1000), chi2),
+        ("the same against all rows", (1, 16), partial(chi2, others=vectors)),
+        ("optimal matching, rows", (30, 400), optimal_matching),
+        (f"`search` among {len(vectors):,}, queries", (1, 30, 300), search),
+        ("the same in any pose, queries", (1, 30), partial(search, invariance="both")),
+    ]
+    for name, sizes, make_call in calls:
+        if smallest_only:
+            sizes = [min(sizes[0], 4)]
+        for size in sizes:
+            yield name, size, partial(make_call, size)

@@ -1,4 +1,4 @@
-"""Timing calls, and printing tables in Markdown, as the docs hold them."""
+"""Timing calls and commands, and printing tables in Markdown, as the docs hold them."""
 
 import os
 import subprocess
@@ -7,41 +7,60 @@ import time
 
 import numpy as np
 
+MAX_RUNS = 200
+POLL_SECONDS = 0.01
 
-def median_seconds(function, total=1.0, least=1, clock=None):
-    """Of `least` runs, or as many as fit in `total` seconds. `clock` times one call."""
+
+def wall_seconds(function):
+    """Return the time of one call by the clock."""
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def median_seconds(function, total=1.0, least=1, clock=wall_seconds):
+    """Return a call's median time over at least `least` runs, and more until `total` seconds have passed.
+
+    `clock(function)` runs the function once and returns its time.
+    """
     times = []
-    while len(times) < least or (sum(times) < total and len(times) < 200):
-        start = time.perf_counter()
-        taken = clock(function) if clock else function()
-        times.append(taken if clock else time.perf_counter() - start)
+    while len(times) < least or (sum(times) < total and len(times) < MAX_RUNS):
+        times.append(clock(function))
     return float(np.median(times))
 
 
-def run_command(*words, **variables):
-    """Run fhdgpu, or Python after "-c". Return the seconds, and the peak MB that are not mapped from files."""
+def run_command(*arguments, **environment):
+    """Run fhdgpu, or Python if the first argument is "-c", with some added environment variables.
+
+    Return the seconds, and the peak of its resident memory in MB, without what is mapped from files.
+    """
     import psutil
 
-    start, peak = time.perf_counter(), 0
-    words = (
-        [sys.executable, *map(str, words)]
-        if words[0] == "-c"
-        else [sys.executable, "-m", "fhdgpu", *map(str, words)]
-    )
+    program = [sys.executable] if arguments[0] == "-c" else [sys.executable, "-m", "fhdgpu"]
+    command = [*program, *map(str, arguments)]
+    peak_bytes = 0
+    start = time.perf_counter()
     with psutil.Popen(
-        words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | variables
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | environment
     ) as process:
         while process.poll() is None:
-            peak = max(peak, (memory := process.memory_info()).rss - memory.shared)
-            time.sleep(0.01)
-    assert process.returncode == 0, words
-    return time.perf_counter() - start, peak / 1e6
+            memory = process.memory_info()
+            peak_bytes = max(peak_bytes, memory.rss - memory.shared)
+            time.sleep(POLL_SECONDS)
+    assert process.returncode == 0, command
+    return time.perf_counter() - start, peak_bytes / 1e6
+
+
+def print_row(cells):
+    """Print one row of a Markdown table at once. Floats get two decimals."""
+    texts = [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells]
+    print(f"| {' | '.join(texts)} |", flush=True)
 
 
 def print_table(header, rows):
-    print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+    """Print a Markdown table. `rows` may be a generator, so that each row appears as soon as it is measured."""
+    print()
+    print_row(header)
+    print_row(["---"] * len(header))
     for row in rows:
-        print(
-            f"| {' | '.join(f'{cell:.2f}' if isinstance(cell, float) else str(cell) for cell in row)} |",
-            flush=True,
-        )
+        print_row(row)

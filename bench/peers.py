@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib
+import itertools
 import sys
 from unittest import mock
 
@@ -10,9 +11,14 @@ import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 
+N_LAYERS = 4
+
 
 class Original:
-    """The paper's pipeline: EDISON, scikit-learn's KMeans, and Matsakis's library."""
+    """The color FHD paper's pipeline: EDISON's mean shift, scikit-learn's KMeans, and Matsakis's C library.
+
+    Masks are (H, W) uint8 arrays in C order. The library writes one bin more than it is asked for, which is dropped.
+    """
 
     def __init__(self, folder):
         library = folder and folder / "fhd" / "libfhistograms_raster.so"
@@ -20,43 +26,47 @@ class Original:
             pytest.skip("the original is absent: give --peers DIR, with fhd/ and a built pymeanshift/ in it")
         sys.path.append(str(folder / "pymeanshift"))
         self.segment = pytest.importorskip("pymeanshift").segment
-        self._folder, self._library = library.parent, ctypes.CDLL(str(library))
+        self._folder = library.parent
+        self._library = ctypes.CDLL(str(library))
 
     @functools.cached_property
     def module(self):
-        """Its Python, with stand-ins for imports that no longer exist and that its distances do not use."""
+        """The paper's Python module, with stand-ins for imports that no longer exist and its distances do not use."""
         sys.path.append(str(self._folder))
-        gone = ["sklearn.cross_validation", "skimage.morphology", "skimage.io", "datasets"]
-        with mock.patch.dict(sys.modules, dict.fromkeys(gone, mock.Mock())):
+        missing_modules = ["sklearn.cross_validation", "skimage.morphology", "skimage.io", "datasets"]
+        with mock.patch.dict(sys.modules, dict.fromkeys(missing_modules, mock.Mock())):
             return importlib.import_module("fhd")
 
     def fuzzy_histogram(self, a, b, force, n=180):
-        """Memberships as uint8, in C order."""
-        out = np.zeros(n + 1)
+        """Return the force histogram in `n` directions of two soft masks, with memberships from 0 to 255."""
+        histogram = np.zeros(n + 1)
+        height, width = a.shape
         self._library.FRHistogram_FuzzyRaster(
-            out.ctypes, n, ctypes.c_double(force), a.ctypes, b.ctypes, *a.shape[::-1]
+            histogram.ctypes, n, ctypes.c_double(force), a.ctypes, b.ctypes, width, height
         )
-        return out[:n]
+        return histogram[:n]
 
     def histogram(self, a, b, force=0, n=180):
-        """`a` and `b` are uint8, in C order."""
-        out, masks = np.zeros(n + 1), (a.ctypes, b.ctypes, a.shape[1], a.shape[0])
+        """Return the force histogram in `n` directions of two crisp masks. `force` is an exponent or "hybrid"."""
+        histogram = np.zeros(n + 1)
+        height, width = a.shape
+        masks = (a.ctypes, b.ctypes, width, height)
         if force == "hybrid":
-            self._library.F02Histogram_CrispRaster(
-                out.ctypes, n, *masks, ctypes.c_double(0.01), ctypes.c_double(3)
-            )
+            p0 = ctypes.c_double(0.01)
+            p1 = ctypes.c_double(3)
+            self._library.F02Histogram_CrispRaster(histogram.ctypes, n, *masks, p0, p1)
         else:
-            self._library.FRHistogram_CrispRaster(out.ctypes, n, ctypes.c_double(force), *masks)
-        return out[:n]
+            self._library.FRHistogram_CrispRaster(histogram.ctypes, n, ctypes.c_double(force), *masks)
+        return histogram[:n]
 
     def histograms(self, layers):
-        """Each layer with itself, then each pair."""
-        pairs = [(i, i) for i in range(len(layers))] + list(
-            zip(*np.triu_indices(len(layers), 1), strict=True)
-        )
-        return np.array([self.histogram(layers[i], layers[j]) for i, j in pairs])
+        """Return an FHD's histograms from its layers' masks: each layer with itself, then each pair."""
+        pairs = [*zip(layers, layers, strict=True), *itertools.combinations(layers, 2)]
+        return np.array([self.histogram(a, b) for a, b in pairs])
 
     def layers(self, image):
-        colors = self.segment(image, 8, 4, 100)[0].reshape(-1, 3)
-        labels = KMeans(4, random_state=0).fit_predict(colors).reshape(image.shape[:2])
-        return [np.uint8(255) * (labels == layer) for layer in range(4)]
+        """Return the masks of an RGB image's four layers: mean shift, then k-means on the regions' colors."""
+        segmented, _, _ = self.segment(image, spatial_radius=8, range_radius=4, min_density=100)
+        clusters = KMeans(N_LAYERS, random_state=0).fit_predict(segmented.reshape(-1, 3))
+        label_map = clusters.reshape(image.shape[:2])
+        return [np.uint8(255) * (label_map == layer) for layer in range(N_LAYERS)]

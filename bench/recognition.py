@@ -29,123 +29,140 @@ from .measures import print_table
 load_sets = functools.cache(labelled_sets.load)
 
 
-def percent(labelled, nearest):
+def percent_correct(labelled, nearest):
+    """Return as text the percentage of a set's queries that have the class of their `nearest` rows."""
     return f"{100 * np.mean(labelled.classes[nearest] == labelled.classes[labelled.queries]):.1f}"
 
 
-def rate(labelled, index, **options):
-    found = index.all_neighbors(1, groups=labelled.groups, ids=labelled.queries, **options)
-    return percent(labelled, found.ids[:, 0])
+def recognition_rate(labelled, index, **options):
+    """Return as text the percentage that is recognized under a set's protocol, by searching its index."""
+    neighbors = index.all_neighbors(1, groups=labelled.groups, ids=labelled.queries, **options)
+    return percent_correct(labelled, neighbors.ids[:, 0])
 
 
-def indexed(labelled, descriptor):
+def build_index(labelled, descriptor):
+    """Return an index of a set's vectors, with zeros for any image that has no object."""
     return Index(descriptor.set_params(on_empty="zeros").fit_transform(labelled.samples), descriptor.metric)
 
 
 @functools.cache
 def default_index(data, name):
-    return indexed(load_sets(data)[name], FHD())
+    """Return the index of the default descriptor for the set of this name."""
+    return build_index(load_sets(data)[name], FHD())
 
 
 def default_rates(data, **options):
-    return [
-        rate(labelled, default_index(data, name), **options) for name, labelled in load_sets(data).items()
-    ]
-
-
-def rate_rows(sets, descriptors):
-    for descriptor in descriptors:
-        name = f"`{descriptor!r}`"
-        yield [name, *(rate(labelled, indexed(labelled, descriptor)) for labelled in sets.values())]
+    """Return the default descriptor's recognition rate on each set, under some options of the comparison."""
+    sets = load_sets(data)
+    return [recognition_rate(sets[name], default_index(data, name), **options) for name in sets]
 
 
 def methods(data, work):
+    """Print the rates of the default descriptor under three weightings, and of two other descriptors."""
     sets = load_sets(data)
     rows = [
         ["`FHD()`", *default_rates(data)],
         ['with `weights={"edges": 4}`', *default_rates(data, weights={"edges": 4})],
         ['with `weights={"color": 4}`', *default_rates(data, weights={"color": 4})],
-        *rate_rows(sets, [FHD("quantiles"), fhdgpu.ColorHistogram()]),
     ]
+    for descriptor in FHD("quantiles"), fhdgpu.ColorHistogram():
+        row = [f"`{descriptor!r}`"]
+        row += [recognition_rate(labelled, build_index(labelled, descriptor)) for labelled in sets.values()]
+        rows.append(row)
     print_table(["method", *sets], rows)
-    turned = [name for name in ("Leeds", "MPEG-7") if name in sets]
-    rates = [rate(sets[name], default_index(data, name), invariance="both") for name in turned]
-    print_table(["method", *turned], [['`FHD()` with `invariance="both"`', *rates]])
+
+    rotated_sets = [name for name in ("Leeds", "MPEG-7") if name in sets]
+    rates = [
+        recognition_rate(sets[name], default_index(data, name), invariance="both") for name in rotated_sets
+    ]
+    print_table(["method", *rotated_sets], [['`FHD()` with `invariance="both"`', *rates]])
 
 
 def peers(data, work):
-    def peer_rate(peer, name, labelled):
+    """Print the rates of HOG and of a pretrained network, both compared by their cosine."""
+    sets = load_sets(data)
+
+    def peer_rate(peer, name):
+        labelled = sets[name]
         features = normalize(embeddings.cached_features(work, peer, name, labelled.samples))
         similarities = features[labelled.queries] @ features.T
         similarities[labelled.groups[labelled.queries, None] == labelled.groups] = -np.inf
-        return percent(labelled, similarities.argmax(axis=1))
+        return percent_correct(labelled, similarities.argmax(axis=1))
 
-    sets = load_sets(data)
-    rows = ([peer, *(peer_rate(peer, *item) for item in sets.items())] for peer in embeddings.PEERS)
-    print_table(["peer", *sets], rows)
+    print_table(
+        ["peer", *sets], ([peer, *(peer_rate(peer, name) for name in sets)] for peer in embeddings.PEERS)
+    )
 
 
 def normalizations(data, work):
+    """Print the rates on Leeds of four layerings under each normalization."""
     leeds = load_sets(data)["Leeds"]
-    rows = (
-        [layering, *(rate(leeds, indexed(leeds, FHD(layering, normalization=n))) for n in NORMALIZATIONS)]
-        for layering in ("quantiles", "segments", "levels", "palette")
-    )
-    print_table(["Leeds", *NORMALIZATIONS], rows)
+
+    def row(layering):
+        descriptors = [FHD(layering, normalization=normalization) for normalization in NORMALIZATIONS]
+        return [layering, *(recognition_rate(leeds, build_index(leeds, fhd)) for fhd in descriptors)]
+
+    print_table(["Leeds", *NORMALIZATIONS], map(row, ["quantiles", "segments", "levels", "palette"]))
 
 
 def parts(data, work):
+    """Print the default descriptor's rates without each of its parts, and with each part alone."""
     names = list(FHD().metric.parts)
-    choices = {f"without {name}": {name: 0} for name in names}
-    choices |= {f"{name} alone": dict.fromkeys(names, 0) | {name: 1} for name in names}
-    rows = ([title, *default_rates(data, weights=weights)] for title, weights in choices.items())
+    weightings = {f"without {name}": {name: 0} for name in names}
+    weightings |= {f"{name} alone": dict.fromkeys(names, 0) | {name: 1} for name in names}
+    rows = ([title, *default_rates(data, weights=weights)] for title, weights in weightings.items())
     print_table(["parts", *load_sets(data)], rows)
 
 
 def recompressed(image, quality):
-    image.save(file := io.BytesIO(), "jpeg", quality=quality)
+    """Return a Pillow image after saving it as a JPEG of this quality."""
+    file = io.BytesIO()
+    image.save(file, "jpeg", quality=quality)
     return Image.open(file)
 
 
 def scaled(image, factor):
+    """Return a Pillow image with its sides multiplied by a factor."""
     return image.resize([round(side * factor) for side in image.size], Image.LANCZOS)
 
 
+def rotated(image, degrees):
+    """Return one of COIL's images rotated, with the new corners in the color of its background."""
+    return image.rotate(degrees, Image.BICUBIC, expand=True, fillcolor=image.getpixel((127, 127)))
+
+
 def robustness(data, work):
-    """COIL, with only the queries changed."""
+    """Print the rates on COIL when only the queries are resized, recompressed, rotated or relit."""
     coil = load_sets(data)["COIL"]
-    known = np.flatnonzero(coil.groups == 0)
+    known_ids = np.flatnonzero(coil.groups == 0)
     images = [Image.fromarray(fhdgpu.read_image(path)) for path in coil.samples]
     angles = np.random.default_rng(0).uniform(0, 360, len(images))
-    changes = {
-        "unchanged": lambda i: images[i],
-        "halved": lambda i: scaled(images[i], 0.5),
-        "doubled": lambda i: scaled(images[i], 2),
-        "JPEG at quality 60": lambda i: recompressed(images[i], 60),
-        "turned by any angle": lambda i: images[i].rotate(
-            angles[i], Image.BICUBIC, expand=True, fillcolor=images[i].getpixel((127, 127))
-        ),
-        "20% darker": lambda i: images[i].point(lambda level: level * 0.8),
-        "20% brighter": lambda i: images[i].point(lambda level: level * 1.2),
+    edits = {
+        "unchanged": lambda id: images[id],
+        "halved": lambda id: scaled(images[id], 0.5),
+        "doubled": lambda id: scaled(images[id], 2),
+        "JPEG at quality 60": lambda id: recompressed(images[id], 60),
+        "rotated by any angle": lambda id: rotated(images[id], angles[id]),
+        "20% darker": lambda id: images[id].point(lambda level: level * 0.8),
+        "20% brighter": lambda id: images[id].point(lambda level: level * 1.2),
     }
     descriptors = FHD(), FHD("quantiles")
-    indexes = [Index(fhd.transform([images[i] for i in known]), fhd.metric) for fhd in descriptors]
+    indexes = [Index(fhd.transform([images[id] for id in known_ids]), fhd.metric) for fhd in descriptors]
 
-    def rates(name):
-        queries = list(map(changes[name], coil.queries))
-        invariance = "rotation" if name.startswith("turned") else "none"
+    def row(edit_name):
+        queries = [edits[edit_name](id) for id in coil.queries]
+        invariance = "rotation" if edit_name.startswith("rotated") else "none"
+        cells = [edit_name]
         for fhd, index in zip(descriptors, indexes, strict=True):
-            yield percent(
-                coil, known[index.search(fhd.transform(queries), 1, invariance=invariance).ids[:, 0]]
-            )
+            neighbors = index.search(fhd.transform(queries), 1, invariance=invariance)
+            cells.append(percent_correct(coil, known_ids[neighbors.ids[:, 0]]))
+        return cells
 
-    print_table(
-        ["queries", *(f"`{fhd!r}`" for fhd in descriptors)], ([name, *rates(name)] for name in changes)
-    )
+    print_table(["queries", *(f"`{fhd!r}`" for fhd in descriptors)], map(row, edits))
 
 
 def learning(data, work):
-    """The scikit-learn examples of docs/choosing.md, in three folds: file i is in fold i mod 3."""
+    """Print the accuracy of the scikit-learn examples of docs/choosing.md, with file i in fold i mod 3."""
     models = {
         "χ² SVM": SVC(kernel=functools.partial(fhdgpu.chi2_kernel, gamma=0.5), C=100),
         "logistic regression": make_pipeline(
@@ -155,30 +172,50 @@ def learning(data, work):
     names = ["catalogue", "leaves", "potato", "Leeds", "MPEG-7", "clothing"]
     sets = {name: labelled for name, labelled in load_sets(data).items() if name in names}
 
-    def score(model, name):
-        rows = np.arange(len(sets[name].samples))
-        vectors = default_index(data, name).vectors(rows)
-        return f"{100 * cross_val_score(model, vectors, sets[name].classes, cv=PredefinedSplit(rows % 3)).mean():.1f}"
+    def accuracy(model, name):
+        ids = np.arange(len(sets[name].samples))
+        vectors = default_index(data, name).vectors(ids)
+        scores = cross_val_score(model, vectors, sets[name].classes, cv=PredefinedSplit(ids % 3))
+        return f"{100 * scores.mean():.1f}"
 
-    print_table(
-        ["model", *sets], ([title, *(score(model, name) for name in sets)] for title, model in models.items())
-    )
+    rows = ([title, *(accuracy(model, name) for name in sets)] for title, model in models.items())
+    print_table(["model", *sets], rows)
+
+
+def force_histogram_errors(data):
+    """Return the relative L1 error of our force histogram against each saved one of Matsakis's library."""
+    saved = np.load(f"{data}/reference/force-histograms.npz")
+    errors = []
+    for key in saved:
+        if key.count("/") != 2:  # The other keys are the masks.
+            continue
+        case, force, n_directions = key.split("/")
+        ours = fhdgpu.force_histogram(
+            saved[f"{case}/a"],
+            saved[f"{case}/b"],
+            n_directions=int(n_directions),
+            force=force if force == "hybrid" else float(force),
+        )
+        theirs = saved[key][: len(ours)]
+        errors.append(np.abs(ours - theirs).sum() / theirs.sum())
+    return errors
+
+
+def mean_shift_agreements(data):
+    """Return the adjusted Rand index of our regions against each saved result of EDISON without its speed-up."""
+    saved = np.load(f"{data}/reference/mean-shift.npz")
+    scores = []
+    for key in saved:
+        path, range_radius = key.rsplit("/", 1)
+        ours = fhdgpu.mean_shift(f"{data}/{path}", range_radius=int(range_radius))
+        scores.append(adjusted_rand_score(saved[key].ravel(), ours.ravel()))
+    return scores
 
 
 def references(data, work):
-    """Agreement with saved results of Matsakis's library and of EDISON without its speed-up."""
-    saved, errors = np.load(f"{data}/reference/force-histograms.npz"), []
-    for case, force, n in (key.split("/") for key in saved if key.count("/") == 2):
-        options = {"n_directions": int(n), "force": force if force == "hybrid" else float(force)}
-        ours, theirs = (
-            fhdgpu.force_histogram(saved[f"{case}/a"], saved[f"{case}/b"], **options),
-            saved[f"{case}/{force}/{n}"][: int(n)],
-        )
-        errors.append(np.abs(ours - theirs).sum() / theirs.sum())
-    saved, scores = np.load(f"{data}/reference/mean-shift.npz"), []
-    for path, radius in (key.rsplit("/", 1) for key in saved):
-        ours = fhdgpu.mean_shift(f"{data}/{path}", range_radius=int(radius))
-        scores.append(adjusted_rand_score(saved[f"{path}/{radius}"].ravel(), ours.ravel()))
+    """Print the agreement with the saved results of Matsakis's library and of EDISON."""
+    errors = force_histogram_errors(data)
+    scores = mean_shift_agreements(data)
     rows = [
         [f"greatest relative L1 of {len(errors)} force histograms", f"{max(errors):.2%}"],
         [f"mean adjusted Rand index of {len(scores)} segmentations", f"{np.mean(scores):.4f}"],
@@ -186,10 +223,14 @@ def references(data, work):
     print_table(["agreement", "measured"], rows)
 
 
+def main():
+    """Print the tables that the command line names, or all of them."""
+    functions = (methods, peers, normalizations, parts, robustness, learning, references)
+    tables = {function.__name__: function for function in functions}
+    data, work, *names = sys.argv[1:]
+    for name in names or tables:
+        tables[name](data, work)
+
+
 if __name__ == "__main__":
-    TABLES = {
-        table.__name__: table
-        for table in (methods, peers, normalizations, parts, robustness, learning, references)
-    }
-    for name in sys.argv[3:] or TABLES:
-        TABLES[name](*sys.argv[1:3])
+    main()

@@ -12,7 +12,7 @@ import pytest
 from scipy.signal import fftconvolve
 
 import fhdgpu
-from fhdgpu.benchmark.soft_masks import softmax_pairs
+from fhdgpu.benchmark.inputs import softmax_pairs
 
 from .conftest import ROWS
 from .datasets import organs

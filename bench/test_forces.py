@@ -6,7 +6,7 @@ from PIL import Image
 from skimage import data
 
 import fhdgpu
-from fhdgpu.benchmark.workloads import frame
+from fhdgpu.benchmark.inputs import frame_masks
 from fhdgpu.compat import fhd, hofpy
 
 from .test_descriptors import relative_l1
@@ -146,7 +146,7 @@ def test_a_banner_of_forces(compare, original):
 
 
 def test_all_pairs_of_a_frame(compare, original):
-    masks = frame(seed=7) * np.uint8(255)
+    masks = frame_masks(seed=7) * np.uint8(255)
     forces = [0, 2, "hybrid"]
 
     def ours():

@@ -1,8 +1,8 @@
-"""Seeded workloads for benchmarks. They need no data."""
+"""The workloads of `fhdgpu bench`: what each runs, how its result is checked, and the least work it needs."""
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 from ..backends import Batch, convert_like, run, use_device
 from ..descriptors import FHD
 from ..distances import chi2_distances
-from ..drawings import draw_butterflies
 from ..forces import (
     force_histogram,
     forces_of,
@@ -21,14 +20,17 @@ from ..forces import (
     volume_force_histogram,
 )
 from ..search import Index
-from .soft_masks import softmax_pairs
+from .inputs import IMAGE_SIDE, blended_vectors, butterfly_images, frame_masks, rough_masks, softmax_pairs
 
-#: Raised whenever a workload's inputs or work change, so that figures of different versions are not compared.
+#: Raise this whenever a workload's inputs or work change, so that figures of different versions are not compared.
 VERSION = 1
 
-_PIXELS = 128 * 128
-_FRAME = (720, 1280)
-_FORCES = [0, 2, "hybrid"]
+_N_LAYERS = 4
+_N_LAYER_PAIRS = 10  # including each layer with itself
+_N_DIRECTIONS = 180
+_CHI2_COLUMNS = _N_LAYER_PAIRS * _N_DIRECTIONS
+_OPERATIONS_PER_CHI2_TERM = 5  # a difference, a square, a sum, a division and an addition
+_COARSE_SUMMARY_COLUMNS = 76  # what a search compares first, for the default descriptor
 
 
 @dataclass(frozen=True)
@@ -36,201 +38,191 @@ class Job:
     """A workload at one size, on one device."""
 
     data: np.ndarray
-    run: Callable[[Any], Any]  # on `data`, or on its copy on the device
-    is_right: Callable[[Any], bool]  # of `run(data)`, by a slower way on the CPU
+    #: Does the work on `data`, or on its copy on the device.
+    run: Callable[[Any], Any]
+    #: Checks the result of `run(data)` against a slower computation on the CPU.
+    is_correct: Callable[[Any], bool]
+    #: How many of the workload's unit, such as images, one run does.
     units: float
-    # The least that any implementation must do.
-    operations: float
-    bytes: float
+    #: The float32 operations and the bytes of memory traffic that any implementation needs.
+    min_operations: float
+    min_bytes: float
 
 
 @dataclass(frozen=True)
 class Workload:
+    """A kind of work to time, with its usual size on a CPU and on a GPU."""
+
     name: str
     unit: str
+    #: Returns the job for a size and a device.
     make: Callable[[int, str], Job]
     cpu_size: int
     gpu_size: int
 
 
-@functools.cache
-def _drawn() -> np.ndarray:
-    return np.stack([picture for _, picture in draw_butterflies(64, seed=1)])
-
-
-def pictures(count: int) -> np.ndarray:
-    """(count, 128, 128, 3): butterflies in every quarter turn and order of channels."""
-    drawn = _drawn()
-    return np.stack([np.roll(np.rot90(drawn[i % 64], i // 64), i // 256, axis=2) for i in range(count)])
-
-
-def vectors(count: int, seed: int) -> np.ndarray:
-    """Default descriptors: blends of those of three pictures."""
-    pure, rng = _pure_vectors(), np.random.default_rng(seed)
-    rows = np.empty((count, pure.shape[1]), np.float32)
-    for block in np.split(rows, range(1024, count, 1024)):
-        shares = rng.dirichlet([3, 1, 0.5], len(block)).astype(np.float32)
-        block[:] = np.einsum("ij,ijk->ik", shares, pure[rng.integers(len(pure), size=shares.shape)])
-    return rows
-
-
-@functools.cache
-def _pure_vectors() -> np.ndarray:
-    return FHD(device="cpu").transform(pictures(768))
-
-
-def frame(seed: int, count: int = 20, shapes: Sequence[np.ndarray] = ()) -> np.ndarray:
-    """(count, 720, 1280) masks of butterflies, or of other `shapes`, from 64 to 256 pixels wide; some overlap."""
-    rng, masks = np.random.default_rng(seed), np.zeros((count, *_FRAME), bool)
-    shapes = shapes or list(_drawn().min(axis=3) < 150)
-    for mask, chosen in zip(masks, rng.permutation(len(shapes)), strict=False):
-        side, shape = int(rng.integers(64, 257)), shapes[chosen]
-        top, left = rng.integers(np.subtract(_FRAME, side))
-        rows, columns = (np.arange(side) * size // side for size in shape.shape)
-        mask[top : top + side, left : left + side] = shape[rows][:, columns]
-    return masks
-
-
 def histograms_of_maps(maps: Any, device: str, n_jobs: int | None = None) -> Any:
-    """(maps, 10, 180) for label maps of four layers, as an FHD computes them."""
+    """Return the (maps, 10, 180) force histograms of label maps of four layers, as an FHD computes them."""
     with use_device(device) as backend:
 
-        def sweep(piece: slice) -> Any:
-            batch = Batch.of(backend.to_device(maps[piece]).reshape(-1), [maps.shape[1:]] * len(maps[piece]))
-            return layer_histograms(backend, batch, 4, lines_of(180), forces_of(0))
+        def histograms_of_batch(span: slice) -> Any:
+            shapes = [maps.shape[1:]] * len(maps[span])
+            batch = Batch.of(backend.to_device(maps[span]).reshape(-1), shapes)
+            return layer_histograms(backend, batch, _N_LAYERS, lines_of(_N_DIRECTIONS), forces_of(0))
 
-        return convert_like(backend.join(run(backend, sweep, [maps[0].size] * len(maps), n_jobs)), maps)
+        pixel_counts = [maps[0].size] * len(maps)
+        return convert_like(backend.join(run(backend, histograms_of_batch, pixel_counts, n_jobs)), maps)
 
 
-def _histograms(count: int, device: str) -> Job:
-    maps = pictures(count)[..., 1] // 64
-    maps[:, 0, 0] = maps[:, -1, -1] = 0  # so that a pair's box is the whole map
+def _histograms_job(count: int, device: str) -> Job:
+    """Return the job of computing the force histograms of `count` label maps of four layers."""
+    maps = butterfly_images(count)[..., 1] // (256 // _N_LAYERS)
+    # `force_histogram` crops to a pair's bounding box, which these two corners make the whole map.
+    maps[:, 0, 0] = 0
+    maps[:, -1, -1] = 0
 
-    def is_right(found: Any) -> bool:
-        return np.allclose(
-            found[-1, 4], force_histogram(maps[-1] == 0, maps[-1] == 1, device="cpu"), rtol=1e-12
-        )
+    def is_correct(histograms: Any) -> bool:
+        expected = force_histogram(maps[-1] == 0, maps[-1] == 1, device="cpu")
+        return np.allclose(histograms[-1, _N_LAYERS], expected, rtol=1e-12)  # The pairs follow the shapes.
 
-    # For each pixel and pair of directions: four comparisons, four counts and six sums, of 16 bits, so halved.
+    # Each pixel needs four comparisons, four counts and six sums for each pair of opposite directions. They
+    # have 16 bits, so each counts as half an operation.
+    operations_per_pixel = (4 + 4 + 6) // 2 * (_N_DIRECTIONS // 2)
     return Job(
-        maps,
-        lambda maps: histograms_of_maps(maps, device),
-        is_right,
-        count,
-        7 * 90 * maps.size,
-        maps.size + count * 14_400,
+        data=maps,
+        run=lambda maps: histograms_of_maps(maps, device),
+        is_correct=is_correct,
+        units=count,
+        min_operations=operations_per_pixel * maps.size,
+        min_bytes=maps.nbytes + 8 * count * _N_LAYER_PAIRS * _N_DIRECTIONS,
     )
 
 
-def _describing(layering: str, operations: float, count: int, device: str) -> Job:
-    images, fhd = pictures(count), FHD(layering, device=device)
-    sample = slice(None, None, max(count // 8, 1))
+def _descriptor_job(layering: str, operations_per_pixel: float, count: int, device: str) -> Job:
+    """Return the job of describing `count` images. `operations_per_pixel` counts only the objects' pixels."""
+    images = butterfly_images(count)
+    fhd = FHD(layering, device=device)
+    checked = slice(None, None, max(count // 8, 1))
 
-    def is_right(found: Any) -> bool:
-        return np.array_equal(
-            found[sample], [FHD(layering, device="cpu").transform([image])[0] for image in images[sample]]
-        )
+    def is_correct(vectors: Any) -> bool:
+        one_by_one = [FHD(layering, device="cpu").transform([image])[0] for image in images[checked]]
+        return np.array_equal(vectors[checked], one_by_one)
 
-    area = (images[:64].min(axis=3) < 150).mean() * count * _PIXELS
+    n_object_pixels = rough_masks(images[:64]).mean() * count * IMAGE_SIDE**2
     return Job(
-        images,
-        fhd.transform,
-        is_right,
-        count,
-        operations * area,
-        images.size + 4 * count * (fhd.metric.width or 0),
+        data=images,
+        run=fhd.transform,
+        is_correct=is_correct,
+        units=count,
+        min_operations=operations_per_pixel * n_object_pixels,
+        min_bytes=images.nbytes + 4 * count * (fhd.metric.width or 0),
     )
 
 
-def _chi2(count: int, device: str) -> Job:
-    rows = np.ascontiguousarray(vectors(count, 2)[:, :1800])
+def _chi2_job(count: int, device: str) -> Job:
+    """Return the job of computing the χ² distances between all pairs of `count` vectors."""
+    vectors = np.ascontiguousarray(blended_vectors(count, seed=2)[:, :_CHI2_COLUMNS])
 
-    def is_right(found: Any) -> bool:
-        x, y = rows[-1].astype(float), rows.astype(float)
-        return np.allclose(
-            found[-1], ((x - y) ** 2 / np.maximum(x + y, 1e-300)).sum(axis=1), rtol=1e-5, atol=0
-        )
+    def is_correct(distances: Any) -> bool:
+        exact = vectors.astype(float)
+        terms = (exact[-1] - exact) ** 2 / np.maximum(exact[-1] + exact, 1e-300)
+        return np.allclose(distances[-1], terms.sum(axis=1), rtol=1e-5, atol=0)
 
-    terms = count * count * 1800
+    n_terms = count * count * _CHI2_COLUMNS
     return Job(
-        rows,
-        lambda x: chi2_distances(x, device=device),
-        is_right,
-        terms,
-        5 * terms,
-        rows.nbytes + 4 * count**2,
+        data=vectors,
+        run=lambda vectors: chi2_distances(vectors, device=device),
+        is_correct=is_correct,
+        units=n_terms,
+        min_operations=_OPERATIONS_PER_CHI2_TERM * n_terms,
+        min_bytes=vectors.nbytes + 4 * count**2,
     )
 
 
-def _search(n_queries: int, count: int, device: str) -> Job:
-    rows, queries = vectors(count, 3), vectors(min(n_queries, count), 4)
+def _search_job(n_queries: int, n_rows: int, device: str) -> Job:
+    """Return the job of finding the exact ten nearest of `n_rows` vectors for each query."""
+    rows = blended_vectors(n_rows, seed=3)
+    queries = blended_vectors(min(n_queries, n_rows), seed=4)
     index = Index(rows, FHD().metric, device=device)
 
-    def is_right(found: Any) -> bool:
-        return np.allclose(
-            found[-1], np.sort(chi2_distances(queries[-1:], rows, device="cpu")[0])[:10], rtol=1e-5
-        )
+    def is_correct(distances: Any) -> bool:
+        brute_force = chi2_distances(queries[-1:], rows, device="cpu")[0]
+        return np.allclose(distances[-1], np.sort(brute_force)[:10], rtol=1e-5)
 
-    # Every row's outline is read once, and compared with every query's.
-    outline = 76 * count
+    # Every row's coarse summary is read once, and compared with every query's.
+    n_summary_values = _COARSE_SUMMARY_COLUMNS * n_rows
     return Job(
-        queries,
-        lambda x: index.search(x, 10).distances,
-        is_right,
-        len(queries),
-        5 * outline * len(queries),
-        4 * outline,
+        data=queries,
+        run=lambda queries: index.search(queries, 10).distances,
+        is_correct=is_correct,
+        units=len(queries),
+        min_operations=_OPERATIONS_PER_CHI2_TERM * n_summary_values * len(queries),
+        min_bytes=4 * n_summary_values,
     )
 
 
-def _pairs(count: int, device: str) -> Job:
-    frames = np.stack([frame(seed) for seed in range(count)])
-    options: dict[str, Any] = {"force": _FORCES, "n_directions": 360}
+def _all_pairs_job(n_frames: int, device: str) -> Job:
+    """Return the job of computing three forces' histograms for all pairs of the 20 masks of each frame."""
+    frames = np.stack([frame_masks(seed) for seed in range(n_frames)])
+    n_masks = frames.shape[1]
+    forces = [0, 2, "hybrid"]
+    n_directions = 360
+    options: dict[str, Any] = {"force": forces, "n_directions": n_directions}
 
-    def is_right(found: Any) -> bool:
-        return np.allclose(
-            found[-1, 1:, 0],
-            force_histogram(frames[-1, 1:], frames[-1, 0], **options, device="cpu"),
-            rtol=1e-9,
-        )
+    def is_correct(histograms: Any) -> bool:
+        last_frame = frames[-1]
+        expected = force_histogram(last_frame[1:], last_frame[0], **options, device="cpu")
+        return np.allclose(histograms[-1, 1:, 0], expected, rtol=1e-9)
 
-    def pair_up(masks: Any) -> Any:
-        return pairwise_force_histograms(masks, **options, device=device)
+    return Job(
+        data=frames,
+        run=lambda frames: pairwise_force_histograms(frames, **options, device=device),
+        is_correct=is_correct,
+        units=n_frames,
+        min_operations=0,  # Only the memory traffic gives a bound that holds for any masks.
+        min_bytes=frames.nbytes + 8 * n_frames * n_masks**2 * len(forces) * n_directions,
+    )
 
-    return Job(frames, pair_up, is_right, count, 0, frames.size + count * 400 * 3 * 360 * 8)
 
+def _soft_pairs_job(shape: tuple[int, ...], count: int, device: str) -> Job:
+    """Return the job of `count` pairs of soft masks of this shape: images at 180 directions, or volumes at 256."""
+    pairs = softmax_pairs(count, shape)
+    histogram_of = force_histogram if len(shape) == 2 else volume_force_histogram
 
-def _correlating(shape: tuple[int, ...], count: int, device: str) -> Job:
-    """Return a job of soft pairs of this shape: images at 180 directions, or volumes at 256."""
-    masks = softmax_pairs(count, shape)
-    function = force_histogram if len(shape) == 2 else volume_force_histogram
+    def is_correct(histograms: Any) -> bool:
+        expected = histogram_of(*pairs[:, -1].astype(float), device="cpu")
+        return np.allclose(histograms[-1], expected, rtol=0, atol=1e-4 * expected.max())
 
-    def is_right(found: Any) -> bool:
-        expected = function(*masks[:, -1].astype(float), device="cpu")
-        return np.allclose(found[-1], expected, rtol=0, atol=1e-4 * expected.max())
-
-    # Three real transforms, each twice as long as the masks on every axis.
+    # A correlation takes three real FFTs, each twice as long as the masks on every axis.
     n_points = 2 ** len(shape) * math.prod(shape)
-    operations = count * 3 * 2.5 * n_points * math.log2(n_points)
+    operations_per_fft = 2.5 * n_points * math.log2(n_points)
     return Job(
-        masks, lambda x: function(x[0], x[1], device=device), is_right, count, operations, masks.nbytes
+        data=pairs,
+        run=lambda pairs: histogram_of(pairs[0], pairs[1], device=device),
+        is_correct=is_correct,
+        units=count,
+        min_operations=count * 3 * operations_per_fft,
+        min_bytes=pairs.nbytes,
     )
 
+
+# The least operations of each layering, for each pixel of an object.
+# Three Sobel filters and three sets of binary patterns, on a canvas that holds 6,000 of an image's pixels.
+_composite_job = functools.partial(_descriptor_job, "composite", 100)
+# Seven channels, 16 pairs of directions, and nine 16-bit operations for three layers.
+_quantiles_job = functools.partial(_descriptor_job, "quantiles", 7 * 16 * 9 / 2)
+# One step of mean shift, of 17 operations for each of the 201 pixels in its window; and the histograms.
+_segments_job = functools.partial(_descriptor_job, "segments", 201 * 17 + 7 * 90)
 
 WORKLOADS = (
-    Workload("histograms of 4 layers", "images", _histograms, 1024, 16_384),
-    # Three Sobel filters and three sets of patterns on a canvas that holds 6,000 of an image's pixels.
-    Workload("composite", "images", functools.partial(_describing, "composite", 100), 1024, 16_384),
-    # Seven sweeps of three layers in 16 pairs of directions.
-    Workload(
-        "quantiles", "images", functools.partial(_describing, "quantiles", 7 * 16 * 9 / 2), 1024, 16_384
-    ),
-    # One step of mean shift over 201 pixels, and the sweep.
-    Workload("segments", "images", functools.partial(_describing, "segments", 201 * 17 + 7 * 90), 144, 4096),
-    Workload("chi2", "terms", _chi2, 2000, 16_384),
-    Workload("top 10, in batches", "queries", functools.partial(_search, 1024), 32_768, 131_072),
-    Workload("top 10, one query", "queries", functools.partial(_search, 1), 32_768, 131_072),
-    Workload("all pairs of 20 masks", "frames", _pairs, 4, 32),
-    Workload("soft masks of 128²", "pairs", functools.partial(_correlating, (128, 128)), 256, 4096),
-    Workload("soft volumes of 64³", "pairs", functools.partial(_correlating, (64, 64, 64)), 8, 128),
+    Workload("histograms of 4 layers", "images", _histograms_job, 1024, 16_384),
+    Workload("composite", "images", _composite_job, 1024, 16_384),
+    Workload("quantiles", "images", _quantiles_job, 1024, 16_384),
+    Workload("segments", "images", _segments_job, 144, 4096),
+    Workload("chi2", "terms", _chi2_job, 2000, 16_384),
+    Workload("top 10, in batches", "queries", functools.partial(_search_job, 1024), 32_768, 131_072),
+    Workload("top 10, one query", "queries", functools.partial(_search_job, 1), 32_768, 131_072),
+    Workload("all pairs of 20 masks", "frames", _all_pairs_job, 4, 32),
+    Workload("soft masks of 128²", "pairs", functools.partial(_soft_pairs_job, (128, 128)), 256, 4096),
+    Workload("soft volumes of 64³", "pairs", functools.partial(_soft_pairs_job, (64, 64, 64)), 8, 128),
 )
