@@ -1,4 +1,8 @@
-"""Every test that takes `device` runs on the CPU, and on a GPU: a real one if there is one, else the emulator."""
+"""The fixtures that all tests share.
+
+A test that takes `device` or `backend` runs on the CPU and on a GPU: a real one if there is one, and otherwise
+the emulator.
+"""
 
 import importlib.util
 import os
@@ -23,6 +27,7 @@ settings.load_profile("seeded")
 
 
 def _has_gpu():
+    """Return whether CuPy is installed and finds a GPU."""
     if importlib.util.find_spec("cupy") is None:
         return False
     import cupy
@@ -38,23 +43,26 @@ if EMULATED:
 
 
 def pytest_report_header():
+    """Say at the top of pytest's output where the kernels run."""
     return f"CUDA kernels run on {'the emulator' if EMULATED else 'a GPU'}"
 
 
 @pytest.fixture(autouse=True)
 def _auto_leaves_host_data_on_the_cpu(monkeypatch):
+    """Make `device="auto"` choose the same in every test, whatever the machine and the earlier tests."""
     monkeypatch.delenv("FHDGPU_DEVICE", raising=False)
     monkeypatch.setattr("fhdgpu.backends.devices._gpu_gains", lambda seconds: False)
 
 
 @pytest.fixture(autouse=True)
 def _each_test_starts_on_idle_streams():
+    """Finish the emulator's pending work, so that one test's streams cannot raise an error in the next."""
     emulator.streams.finish_all()
 
 
 @pytest.fixture(params=["cpu", "cuda", "cuda-backward"] if EMULATED else ["cpu", "cuda"])
 def device(request, monkeypatch):
-    """The emulator runs threads in both orders, so that a race gives a wrong result in one."""
+    """Return each device's name in turn. The emulator runs threads in both orders, so that a race fails in one."""
     monkeypatch.setattr(emulator.kernels, "backward", request.param.endswith("backward"))
     return request.param.partition("-")[0]
 
@@ -70,6 +78,7 @@ def gpu(request, monkeypatch):
 
 @pytest.fixture
 def backend(device):
+    """Yield each device's backend in turn, as the current one."""
     from fhdgpu.backends import use_device
 
     with use_device(device) as found:
@@ -78,6 +87,7 @@ def backend(device):
 
 @pytest.fixture
 def cupy():
+    """Return CuPy, or the emulator's stand-in for it."""
     import cupy
 
     return cupy
@@ -85,7 +95,7 @@ def cupy():
 
 @pytest.fixture
 def cuda_torch(monkeypatch):
-    """PyTorch with CUDA: the real one beside a GPU, else the emulator's stand-in."""
+    """Return PyTorch with CUDA: the real one if there is a GPU, and otherwise the emulator's stand-in."""
     if EMULATED:
         monkeypatch.setitem(sys.modules, "torch", emulator.torch)
         return emulator.torch
@@ -97,17 +107,23 @@ def cuda_torch(monkeypatch):
 
 @pytest.fixture
 def limit_gpu_memory(cupy, monkeypatch):
-    """A function of the most bytes: of all arrays on a GPU, and of each on the emulator."""
+    """Yield a function that sets a limit in bytes: on all arrays together on a GPU, and on each on the emulator."""
     if EMULATED:
         yield lambda size: monkeypatch.setattr(emulator.arrays, "memory_limit", size)
         return
     pool = cupy.cuda.MemoryPool()
+
+    def set_limit(size):
+        pool.free_all_blocks()
+        pool.set_limit(size)
+
     with cupy.cuda.using_allocator(pool.malloc):
-        yield lambda size: (pool.free_all_blocks(), pool.set_limit(size))
+        yield set_limit
 
 
 @pytest.fixture
 def emulated():
+    """Return the emulator, or skip the test on a real GPU."""
     if not EMULATED:
         pytest.skip("needs the emulator's hooks")
     return emulator
@@ -115,4 +131,5 @@ def emulated():
 
 @pytest.fixture
 def rng(request):
+    """Return a random generator that is seeded by the test's name, and so is the same for all its parameters."""
     return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))

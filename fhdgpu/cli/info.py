@@ -61,7 +61,7 @@ def _installation_facts() -> dict[str, Any]:
 
 def _flatten_store_facts(facts: dict[str, Any]) -> dict[str, Any]:
     """Return a store's facts with one line's worth for each name, and each setting as a fact of its own."""
-    flat = facts | {
+    flat: dict[str, Any] = facts | {
         "objects": describe_sources(facts["objects"]),
         "skipped": quantity(len(facts["skipped"]), "file"),
         "parts": ", ".join(facts["parts"]) or None,

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ _DISTANCES_PER_BATCH = 1 << 21
 _MIN_QUERIES_PER_BATCH = 64
 
 
-class _Trial(NamedTuple):
+@dataclass(frozen=True)
+class _Trial:
     """The rows that take part in an evaluation, and what each may be compared with."""
 
     index: Index  # of those rows only
@@ -189,7 +191,9 @@ def _rank_all_rows(
 
     Each query's nearest `depth` rows are re-ranked by diffusion. `options` are those of the comparison.
     """
-    index, truth, groups, queries = trial
+    index = trial.index
+    groups = trial.groups
+    queries = trial.queries
     if depth:
         reranked = index.all_neighbors(depth, groups=groups, ids=queries, rerank=depth, **options).ids
 
@@ -203,7 +207,7 @@ def _rank_all_rows(
             neighbors = reranked[batch]
             query, rank = np.nonzero(neighbors >= 0)
             distances[query, neighbors[query, rank]] = rank - depth
-        is_relevant = truth[ids, None] == truth
+        is_relevant = trial.truth[ids, None] == trial.truth
         return distances.argmin(axis=1), *retrieval_scores(distances, is_relevant, is_leave_one_out)
 
     batch_size = max(_DISTANCES_PER_BATCH // len(index), _MIN_QUERIES_PER_BATCH)

@@ -68,7 +68,7 @@ def volume_relation(a: Any, b: Any, *, force: Any = 0.0, spacing: Any = None) ->
 
 def _project(volume: np.ndarray, axis: int) -> np.ndarray:
     """Return a crisp or soft volume's maximum projection along an axis."""
-    return volume.max(axis) if volume.dtype.kind == "f" else volume.any(axis)
+    return np.asarray(volume.max(axis) if volume.dtype.kind == "f" else volume.any(axis))
 
 
 def _show_view(

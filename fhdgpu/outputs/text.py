@@ -23,7 +23,7 @@ def printable(text: Any) -> str:
 
 def unicode_name(name: str) -> str:
     """Return a file name as valid Unicode, which Arrow needs. A byte that is not UTF-8 becomes an escape."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return _encode(name).decode(errors="backslashreplace")
 
 
 def path_cell(path: str) -> str:
@@ -41,4 +41,12 @@ def csv_bytes(rows: Iterable[Iterable[Any]]) -> bytes:
     """Return rows as CSV, encoded as file names are, so that every name keeps its own bytes."""
     text = io.StringIO()
     csv.writer(text).writerows(rows)
-    return os.fsencode(text.getvalue())
+    return _encode(text.getvalue())
+
+
+def _encode(text: str) -> bytes:
+    """Return text in the encoding of file names, or in UTF-8 if that lacks some of its characters, as ASCII may."""
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "surrogateescape")

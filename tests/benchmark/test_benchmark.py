@@ -1,3 +1,5 @@
+"""`fhdgpu bench`, on workloads that are scaled down to almost nothing."""
+
 import json
 from dataclasses import replace
 
@@ -13,19 +15,16 @@ from fhdgpu.cli import app
 def test_every_workload_is_checked_and_timed(tmp_path):
     words = [
         "bench",
-        "--device",
-        "cpu",
-        "--seconds",
-        "0",
-        "--scale",
-        "0.002",
+        "--device=cpu",
+        "--seconds=0",
+        "--scale=0.002",
         "--json",
-        "--plot",
-        str(tmp_path / "b.png"),
+        f"--plot={tmp_path / 'b.png'}",
     ]
     report = json.loads(CliRunner().invoke(app, words, catch_exceptions=False).stdout)
-    assert [one["name"] for one in report["workloads"]] == [workload.name for workload in WORKLOADS]
-    assert all(one["per_second"] > 0 and one["seconds"]["repeats"] == 3 for one in report["workloads"])
+    results = report["workloads"]
+    assert [result["name"] for result in results] == [workload.name for workload in WORKLOADS]
+    assert all(result["per_second"] > 0 and result["seconds"]["repeats"] == 3 for result in results)
     assert (tmp_path / "b.png").stat().st_size
 
 
@@ -36,8 +35,9 @@ def test_a_gpu_is_timed_with_and_without_transfers():
 
 
 def test_a_wrong_result_is_not_timed(monkeypatch):
-    job = WORKLOADS[3].make(4, "cpu")
-    wrong = replace(WORKLOADS[3], make=lambda *_: replace(job, run=lambda x: job.run(x) * 1.001))
-    monkeypatch.setattr(timing, "WORKLOADS", [wrong])
+    (workload,) = [workload for workload in WORKLOADS if workload.name == "chi2"]
+    job = workload.make(4, "cpu")
+    wrong_job = replace(job, run=lambda data: job.run(data) * 1.001)
+    monkeypatch.setattr(timing, "WORKLOADS", [replace(workload, make=lambda size, device: wrong_job)])
     with pytest.raises(fhdgpu.DeviceError, match="wrong result"):
         run_benchmark("cpu", scale=0.001)

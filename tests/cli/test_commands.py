@@ -1,3 +1,5 @@
+"""The commands, run as a user would run them, on a small labelled folder."""
+
 import csv
 import json
 import shutil
@@ -11,10 +13,13 @@ from typer.testing import CliRunner
 
 import fhdgpu
 from fhdgpu.cli import app
+from fhdgpu.cli.flags import set_running_command, with_flags
+from fhdgpu.cli.search import search
 from tests import pictures
 
 
 def call(*words, status=0, input=None):
+    """Run a command in this process, check its exit status, and return the result with its output."""
     result = CliRunner().invoke(app, list(map(str, words)), input=input, catch_exceptions=False)
     assert result.exit_code == status, result.stderr
     return result
@@ -22,16 +27,17 @@ def call(*words, status=0, input=None):
 
 @pytest.fixture(autouse=True)
 def workplace(tmp_path, monkeypatch, rng):
+    """Work in a temporary folder that has `images/` of three classes, and their `masks/`."""
     monkeypatch.chdir(tmp_path)
     pictures.labelled_folder(tmp_path / "images", rng)
     for file in (tmp_path / "images").rglob("*.png"):
         pictures.save(tmp_path / "masks" / file.parent.name / file.name, pictures.disk((40, 40), 20, 20, 12))
 
 
-def test_the_main_job(tmp_path):
-    made = call("extract", "images", "-o", "a.fhd")
-    assert made.stdout == ""
-    assert "12 by removing a plain background" in made.stderr
+def test_a_folder_is_extracted_then_searched_evaluated_and_exported(tmp_path):
+    extracted = call("extract", "images", "-o", "a.fhd")
+    assert extracted.stdout == ""
+    assert "12 by removing a plain background" in extracted.stderr
     (found,) = json.loads(
         call("search", "a.fhd", "images/dog/dog1.png", "-k", 4, "--json", "--plot", "n.png").stdout
     )
@@ -40,14 +46,11 @@ def test_the_main_job(tmp_path):
     assert {one["path"][:3] for one in found["neighbors"]} == {"dog"}
     assert Image.open("n.png").width > 500
     scores = json.loads(call("evaluate", "a.fhd", "--json", "--plot", "c.pdf").stdout)
-    assert (scores["recognition_rate"], scores["n_queries"], scores["f1"]) == (
-        1,
-        12,
-        {"cat": 1, "dog": 1, "owl": 1},
-    )
-    assert (
-        "Recognition rate: 100.00% of 12 images" in call("evaluate", "a.fhd", "--invariance", "both").stdout
-    )
+    assert scores["recognition_rate"] == 1
+    assert scores["n_queries"] == 12
+    assert scores["f1"] == {"cat": 1, "dog": 1, "owl": 1}
+    printed = call("evaluate", "a.fhd", "--invariance", "both").stdout
+    assert "Recognition rate: 100.00% of 12 images" in printed
     assert json.loads(call("info", "a.fhd", "--json", "--verify").stdout)["images"] == 12
     call("export", "a.fhd", "-o", "a.npy")
     assert np.load("a.npy").shape == (12, 2044)
@@ -59,11 +62,8 @@ def test_a_rerun_takes_the_stores_settings_and_refuses_others():
     store = fhdgpu.open_store("a.fhd")
     assert (len(store), store.settings["n_layers"], store.settings["max_side"]) == (12, 3, None)
     assert "--layers is 3, not 4" in call("extract", "images", "-o", "a.fhd", "--layers", 4, status=1).stderr
-    assert json.loads(call("evaluate", "a.fhd", "--json", "--matching", "optimal").stdout)["f1"].keys() == {
-        "cat",
-        "dog",
-        "owl",
-    }
+    scores = json.loads(call("evaluate", "a.fhd", "--json", "--matching", "optimal").stdout)
+    assert scores["f1"].keys() == {"cat", "dog", "owl"}
 
 
 def test_a_store_with_masks_needs_to_know_an_outside_querys_object(tmp_path):
@@ -84,10 +84,8 @@ def test_a_store_with_masks_needs_to_know_an_outside_querys_object(tmp_path):
 def test_a_query_that_changed_since_it_was_stored_is_described_again():
     call("extract", "images", "-o", "a.fhd")
     shutil.copy("images/owl/owl2.png", "images/cat/cat0.png")
-    assert (
-        json.loads(call("search", "a.fhd", "images/cat/cat0.png", "--json").stdout)[0]["neighbors"][0]["path"]
-        == "owl/owl2.png"
-    )
+    (result,) = json.loads(call("search", "a.fhd", "images/cat/cat0.png", "--json").stdout)
+    assert result["neighbors"][0]["path"] == "owl/owl2.png"
 
 
 @pytest.mark.parametrize(
@@ -161,7 +159,7 @@ def test_relate_reads_masks_and_drawings(tmp_path, on_white):
     assert found["above"] > 0.75 > found["left"] > found["right"] == found["below"] == 0
 
 
-def test_show_draws_a_picture_or_a_store(tmp_path):
+def test_show_draws_an_image_or_a_store(tmp_path):
     call("extract", shutil.make_archive("shard", "zip", "images"), "-o", "a.fhd")
     call(
         "show",
@@ -201,13 +199,34 @@ def test_the_demo_runs_twice_and_leaves_a_figure(tmp_path):
     assert Image.open("fhdgpu-demo/neighbors.png").width > 800
 
 
-def test_info_says_why_a_gpu_is_not_usable_and_help_loads_nothing_heavy():
-    def run(word):
-        code = (
-            "import sys, atexit; sys.modules['cupy'] = None; atexit.register(lambda: print(*sys.modules));"
-            f"sys.argv[1:] = [{word!r}]; import fhdgpu.cli; fhdgpu.cli.main()"
-        )
-        return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+def run_without_cupy(*words):
+    """Run a command in a new process. Return its output, followed by the names of the modules that it loaded."""
+    code = (
+        "import sys, atexit; sys.modules['cupy'] = None; atexit.register(lambda: print(*sys.modules));"
+        "import fhdgpu.cli; fhdgpu.cli.main()"
+    )
+    return subprocess.run(
+        [sys.executable, "-c", code, *words], capture_output=True, text=True, check=True
+    ).stdout
 
-    assert "not usable: CuPy is not installed" in run("info")
-    assert not {"numpy", "numba", "sklearn", "matplotlib"} & set(run("--help").split())
+
+def test_info_says_why_a_gpu_is_not_usable():
+    assert "not usable: CuPy is not installed" in run_without_cupy("info")
+
+
+@pytest.mark.parametrize(
+    ("command", "unneeded"),
+    [
+        ("--help", {"numpy", "numba", "sklearn", "matplotlib"}),
+        ("split images/cat/cat0.png -o out", {"matplotlib", "sklearn", "fhdgpu.store"}),
+        ("show images/cat --count 1 -o sheet.png", {"sklearn", "fhdgpu.duplicates", "fhdgpu.classification"}),
+    ],
+)
+def test_a_command_does_not_load_what_it_does_not_need(command, unneeded):
+    assert unneeded.isdisjoint(run_without_cupy(*command.split()).split())
+
+
+def test_a_message_shows_flags_for_options_but_not_for_positional_arguments():
+    set_running_command(search)
+    message = with_flags("Give `queries`, `k=3`, `exclude_self=True` or `n_jobs`.")
+    assert message == "Give `queries`, -k 3, --exclude-self or --jobs."

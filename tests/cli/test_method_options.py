@@ -10,6 +10,7 @@ from tests import pictures
 from tests.cli.test_commands import call
 
 CLUSTERER = 'sklearn.cluster.KMeans{"random_state": 0, "n_init": 1}'
+#: For each parameter of a layering: the flags that set it, and the value that the store should then have.
 FLAGS = {
     "n_layers": (["--layers", 2], 2),
     "color_weight": (["--color-weight", 0], 0),
@@ -23,6 +24,7 @@ FLAGS = {
 
 @pytest.fixture(autouse=True)
 def workplace(tmp_path, monkeypatch, rng):
+    """Work in a temporary folder that has `images/` of three classes."""
     monkeypatch.chdir(tmp_path)
     pictures.labelled_folder(tmp_path / "images", rng)
 

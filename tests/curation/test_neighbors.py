@@ -1,3 +1,5 @@
+"""Tables of neighbors, from `neighbor_table` and from `fhdgpu search`."""
+
 import csv
 import json
 import shutil
@@ -13,11 +15,13 @@ from tests.cli.test_commands import call
 
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch, rng):
+    """Work in a temporary folder with the store `a.fhd`, one of whose classes is named like a formula."""
     monkeypatch.chdir(tmp_path)
     return fhdgpu.extract(pictures.labelled_folder(tmp_path / "images", rng, ("=cat", "dog"), 3), "a.fhd")
 
 
 def rows_of(text):
+    """Return CSV text's rows as dicts."""
     return list(csv.DictReader(text.splitlines()))
 
 

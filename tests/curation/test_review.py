@@ -1,3 +1,5 @@
+"""The review of a store: its tables, its page, and the structure that it finds."""
+
 import csv
 import io
 import re
@@ -9,18 +11,20 @@ import pytest
 from PIL import Image
 
 import fhdgpu
+from fhdgpu.classification import Suspect
 from fhdgpu.curation import structure, thumbnails
 from fhdgpu.drawings import draw_butterflies
 from tests import pictures
 from tests.cli.test_commands import call
 from tests.curation.test_splitting import tray
 
+# A class name that a spreadsheet would evaluate and a browser would run, if it were not escaped.
 HOSTILE = '=<img src=x onerror="alert(1)">'
 
 
 @pytest.fixture(scope="module")
 def reviewed(tmp_path_factory):
-    """A store of butterflies with one planted fault of each kind, and its review."""
+    """Return a store of butterflies with one planted fault of each kind, its review's tables, and their folder."""
     folder = tmp_path_factory.mktemp("review")
     images = folder / "images"
     for number, (species, image) in enumerate(draw_butterflies(64)):
@@ -89,7 +93,7 @@ def test_rows_beyond_the_sample_get_their_clusters_and_outliers_are_exact(rng, m
     assert set(found.outliers.ids[:2]) == {7, 400}
 
 
-def test_a_thumbnail_of_noise_stays_within_its_share_of_the_page(rng):
+def test_a_thumbnail_of_noise_stays_within_its_allowed_size(rng):
     side = thumbnails.THUMBNAIL_SIDE
     encoded = thumbnails._encode_jpeg(rng.integers(0, 2, (side, side, 3), np.uint8) * 255, side)
     assert Image.open(io.BytesIO(encoded)).size == (side, side)
@@ -101,3 +105,10 @@ def test_a_review_replaces_no_file_of_the_users(reviewed, tmp_path):
     own.write_text("my notes")
     call("review", reviewed[0].path, "-o", tmp_path / "r.html", status=1)
     assert list(tmp_path.iterdir()) == [own]
+
+
+def test_a_suspect_in_a_tiny_store_is_shown_only_beside_real_neighbors(tmp_path, rng, monkeypatch):
+    store = fhdgpu.extract(pictures.labelled_folder(tmp_path / "images", rng, ["cat"], 3), tmp_path / "a.fhd")
+    monkeypatch.setattr("fhdgpu.curation.findings.suspect_labels", lambda *_, **__: [Suspect(0, "b", 0.9)])
+    fhdgpu.review(store, tmp_path / "r.html", labels=["a", "b", "b"])
+    assert (tmp_path / "r.html").read_text().count('<figure class="minor">') == 2

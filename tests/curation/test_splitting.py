@@ -1,3 +1,5 @@
+"""Splitting trays into specimens."""
+
 import csv
 from pathlib import Path
 
@@ -9,12 +11,13 @@ import fhdgpu
 from tests import pictures
 from tests.cli.test_commands import call
 
-# In reading order. The second one's top lies above the first one's.
+# The (y, x) centers of a tray's disks, in reading order. The second one's top lies above the first one's.
 CENTERS = [(45, 40), (38, 110), (48, 180), (125, 60), (120, 150)]
 
 
 @pytest.fixture(autouse=True)
 def _workplace(tmp_path, monkeypatch):
+    """Work in an empty temporary folder."""
     monkeypatch.chdir(tmp_path)
 
 
@@ -29,6 +32,7 @@ def tray(path, centers=CENTERS, shade=0):
 
 
 def boxes():
+    """Return the rows of `out/boxes.csv` as dicts."""
     return list(csv.DictReader(Path("out/boxes.csv").read_text().splitlines()))
 
 

@@ -1,3 +1,5 @@
+"""The tiles of contact sheets: their backgrounds and captions."""
+
 import numpy as np
 from matplotlib.colors import to_rgb
 

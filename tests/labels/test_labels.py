@@ -1,3 +1,5 @@
+"""Class labels from tables, dicts, folders and patterns."""
+
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ NUMBERED = ["0.jpg", "1.jpg", "2.jpg"]
 
 @pytest.fixture
 def from_csv(tmp_path):
+    """Return a function that saves text as a CSV file, and returns the labels that it gives to some paths."""
+
     def read(text, paths=PATHS, root="/missing/photos", encoding="utf-8", **columns):
         (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
         return labels_of(paths, root, tmp_path / "labels.csv", **columns)

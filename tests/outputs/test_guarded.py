@@ -1,3 +1,5 @@
+"""Results never replace a user's files, a command's inputs or a store."""
+
 import os
 import subprocess
 import sys
@@ -21,6 +23,7 @@ COMMANDS = [
 
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch, rng):
+    """Work in a temporary folder with `images/`, their store `a.fhd`, and `mask.png`."""
     monkeypatch.chdir(tmp_path)
     pictures.save(tmp_path / "mask.png", pictures.disk((9, 9), 4, 4, 2))
     return fhdgpu.extract(pictures.labelled_folder(tmp_path / "images", rng, each=2), "a.fhd")
