@@ -4,12 +4,10 @@ import functools
 import io
 from typing import Any
 
-import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image
 
 from .levels import to_eight_bits
-from .webp import WebPFile
 
 _DEEP_GRAY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 _FULL_RANGE = 65535
@@ -27,8 +25,6 @@ _TRANSPOSITIONS = {
 
 def to_pixels(image: Image.Image) -> np.ndarray:
     """Return an image as (H, W, 3 or 4) uint8, perhaps read-only. `image` is left as it is."""
-    if isinstance(image, WebPFile) and image.is_simple:
-        return image.decode_simple()
     profile = image.info.get("icc_profile")
     stored_mode = _stored_png_mode(image)
     key = _transparent_color(image, stored_mode)
@@ -84,6 +80,8 @@ def _stored_png_mode(image: Image.Image) -> str:
 
 def _read_deep_color_png(image: Any) -> Image.Image:
     """Decode a 16-bit color PNG file. Pillow keeps only the high bytes, which are nearly empty in 12-bit data."""
+    import imagecodecs
+
     image.fp.seek(0)
     content = image.fp.read()
     if np.asarray(image)[..., :3].max() >= 64:  # The data has over 14 bits, so the high bytes are right.

@@ -2,13 +2,12 @@
 
 from typing import IO
 
-from PIL import Image, features
+from PIL import Image, WebPImagePlugin, features
 
 from .errors import CAMERA_RAW, ImageError, MissingDecoderError
 from .jpeg import JpegFile
 from .pixels import LIMITS, MAX_PIXELS, check_header_size
 from .png import PngFile
-from .webp import WebPFile
 
 _HEADER_BYTES = 64
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -49,7 +48,8 @@ def _open_image(stream: IO[bytes]) -> Image.Image:
     elif header.startswith(b"\x89PNG\r\n\x1a\n"):
         image = PngFile(stream)
     elif header.startswith(b"RIFF") and header[8:12] == b"WEBP":
-        image = WebPFile(stream, header)
+        image = WebPImagePlugin.WebPImageFile(stream)
+        image.info["is_lossy"] = header[12:16] == b"VP8 "
     else:
         image = _open_rarer_format(stream, header)
     check_header_size(*image.size)

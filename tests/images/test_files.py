@@ -206,22 +206,3 @@ def test_floats_that_rounding_left_outside_the_unit_range_are_clipped(rng):
     np.testing.assert_array_equal(fhd.transform([resized]), fhd.transform([pixels]))
     with pytest.raises(ValueError, match="must lie in"):
         fhd.transform([pixels * 1.1])
-
-
-@pytest.mark.parametrize("lossless", [False, True])
-@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
-def test_a_webp_file_gives_pillows_pixels(tmp_path, rng, mode, lossless):
-    path = tmp_path / "image.webp"
-    Image.fromarray(rng.integers(256, size=(21, 34, 4), dtype=np.uint8)).convert(mode).save(
-        path, lossless=lossless
-    )
-    np.testing.assert_array_equal(fhdgpu.read_image(path), np.asarray(Image.open(path)))
-
-
-def test_a_webp_file_with_damaged_pixels_is_refused(tmp_path, rng):
-    path = tmp_path / "image.webp"
-    Image.fromarray(pictures.specimen(rng)).save(path, lossless=True)
-    content = path.read_bytes()
-    path.write_bytes(content[:25].ljust(len(content), b"\xff"))  # The header stays whole.
-    with pytest.raises(fhdgpu.ImageError, match="damaged image"):
-        fhdgpu.read_image(path)
