@@ -20,9 +20,9 @@ def bench(
     json: options.Json = False,
     device: options.Device = "auto",
 ) -> None:
-    """Measure a device's speed on seeded workloads that need no data.
+    """Measure the speed of a CPU or GPU.
 
-    Each result is checked before it is timed.
+    The workloads are seeded, and need no data. Each result is checked before it is timed.
     """
     options.check_output(plot, overwrite)
     from ..benchmark import run_benchmark

@@ -30,9 +30,11 @@ def review(
     It shows a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects.
     """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
-    options.check_not_an_input(output, labels)
     from ..curation import reviewing
 
+    # The labels may be a corrected copy of one of an earlier review's own lists.
+    for file in output, *reviewing.csv_files_beside(output).values():
+        options.check_not_an_input(file, labels)
     with progress_bar("Reviewing", unit=None) as progress:
         tables = reviewing.review(
             store,

@@ -27,9 +27,12 @@ def study(
     """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..evaluation import run_study
-    from ..figures.report import check_report_files, write_report
+    from ..figures.report import report_files, write_report
+    from ..outputs import check_replaceable
 
-    check_report_files(output, overwrite)
+    for file in report_files(output):
+        options.check_not_an_input(file, labels)
+        check_replaceable(file, overwrite)
     output.mkdir(parents=True, exist_ok=True)
     with progress_bar("Studying", unit=None) as progress:
         results = run_study(

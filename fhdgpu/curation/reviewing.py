@@ -19,6 +19,11 @@ _PROGRESS_STEPS = 100
 _DONE_BEFORE_PAGE = 0.95  # roughly the fraction of the work
 
 
+def csv_files_beside(page: Path) -> dict[str, Path]:
+    """Return the CSV file of each table of a review whose page is written to `page`."""
+    return {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
+
+
 def review(
     store: Store | str | os.PathLike,
     output: str | os.PathLike | None = None,
@@ -85,7 +90,7 @@ def review(
     if page is not None:
         if not page.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, "No such folder", str(page.parent))
-        csv_files = {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
+        csv_files = csv_files_beside(page)
         for file in page, *csv_files.values():
             check_replaceable(file, overwrite)
     row_labels = store_labels(

@@ -140,10 +140,10 @@ def split(
     def split_image(position: int) -> list[Specimen] | str:
         """Write one image's objects and return them, or return the cause if it gives none."""
         try:
-            rgba, label_map = _find_specimens(entries[position], min_area)
+            pixels, label_map = _find_specimens(entries[position], min_area)
         except (OSError, ValueError) as error:
             return cause_of(error)
-        return output.write_specimens(entries[position], stems[position], rgba, label_map)
+        return output.write_specimens(entries[position], stems[position], pixels, label_map)
 
     specimens: list[Specimen] = []
     skipped = {}
@@ -162,21 +162,22 @@ def split(
 
 
 def _find_specimens(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return an image as RGBA, and a label map of its objects, numbered from 1 in reading order."""
+    """Return an image as RGB or RGBA, and a label map of its objects, numbered from 1 in reading order."""
     if entry.problem:
         raise ImageError(entry.problem)
     stack = load(entry.sample())
-    alpha = np.full(stack.rgb.shape[1:3], 255, np.uint8) if stack.alpha is None else stack.alpha[0]
-    rgba = np.dstack([stack.rgb[0], alpha])
+    pixels = stack.rgb[0] if stack.alpha is None else np.dstack([stack.rgb[0], stack.alpha[0]])
     if min_area is None:
-        dust_side = round(max(alpha.shape) * _DUST_SIDE_FRACTION)
+        dust_side = round(max(pixels.shape[:2]) * _DUST_SIDE_FRACTION)
         min_area = max(dust_side**2, _MIN_DEFAULT_AREA)
-    label_map = find_objects(rgba if stack.mask is None else Masked(rgba, stack.mask[0]), min_area=min_area)
+    label_map = find_objects(
+        pixels if stack.mask is None else Masked(pixels, stack.mask[0]), min_area=min_area
+    )
     if label_map.all() and stack.mask is None:
         raise ImageError("it has no plain background to tell its objects from")
     if not label_map.any():
         raise ImageError(f"it holds no object of at least {min_area} pixels, which is `min_area`")
-    return rgba, label_map
+    return pixels, label_map
 
 
 class _OutputFolder:
@@ -236,7 +237,7 @@ class _OutputFolder:
         return stem
 
     def write_specimens(
-        self, entry: Entry, stem: str, rgba: np.ndarray, label_map: np.ndarray
+        self, entry: Entry, stem: str, pixels: np.ndarray, label_map: np.ndarray
     ) -> list[Specimen]:
         """Write an image's objects and its overview, and delete those of its earlier objects that are now gone."""
         source = self._relative_path(entry)
@@ -250,12 +251,12 @@ class _OutputFolder:
         specimens = []
         for number, (path, (rows, columns)) in enumerate(zip(paths, windows, strict=True), 1):
             mask = label_map[rows, columns] == number
-            self._save_image(path, _cut_out(rgba[rows, columns], mask), compress_level=3)
+            self._save_image(path, _cut_out(pixels[rows, columns], mask), compress_level=3)
             height, width = mask.shape
             area = int(mask.sum())
             specimens.append(Specimen(path, source, number, columns.start, rows.start, width, height, area))
         self._save_image(
-            overview_path, _draw_overview(rgba, label_map, specimens), resolution=150, quality=88
+            overview_path, _draw_overview(pixels, label_map, specimens), resolution=150, quality=88
         )
 
         earlier_paths = {specimen.path for specimen in self._specimens_by_source[source]}
@@ -290,21 +291,23 @@ def _stem_of(specimen: Specimen) -> str:
     return specimen.path.rpartition("_")[0]
 
 
-def _cut_out(rgba: np.ndarray, mask: np.ndarray) -> Image.Image:
-    """Return an image that is transparent outside a mask.
+def _cut_out(pixels: np.ndarray, mask: np.ndarray) -> Image.Image:
+    """Return RGB or RGBA pixels as an image that is transparent outside a mask.
 
     An object that fills its bounding box gets a transparent margin. Otherwise the image would be fully opaque,
     and `extract` would look for a background in it.
     """
-    cutout = rgba * mask[..., None]
+    if pixels.shape[2] == 3:
+        pixels = np.dstack([pixels, np.full(mask.shape, 255, np.uint8)])
+    cutout = pixels * mask[..., None]
     if mask.all():
         cutout = np.pad(cutout, ((1, 1), (1, 1), (0, 0)))
     return Image.fromarray(cutout)
 
 
-def _draw_overview(rgba: np.ndarray, label_map: np.ndarray, specimens: list[Specimen]) -> Image.Image:
+def _draw_overview(pixels: np.ndarray, label_map: np.ndarray, specimens: list[Specimen]) -> Image.Image:
     """Return a scaled copy of an image with each object's contour and number."""
-    overview = Image.fromarray(draw_contour(rgba[..., :3], label_map > 0, _OVERVIEW_SIDE))
+    overview = Image.fromarray(draw_contour(pixels[..., :3], label_map > 0, _OVERVIEW_SIDE))
     scale = _OVERVIEW_SIDE / max(label_map.shape)
     median_side = np.median([np.sqrt(specimen.width * specimen.height) for specimen in specimens])
     font_size = int(np.clip(median_side * scale / 4, 12, 32))

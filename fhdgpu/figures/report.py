@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from ..evaluation import LAYER_COUNTS, SHOWN_LAYERS, Evaluation, RetrievalExamples, Study
-from ..outputs import check_replaceable, csv_bytes, path_cell, printable, text_cell
+from ..outputs import csv_bytes, path_cell, printable, text_cell
 from .pages import html_figure, html_page, html_table, html_text, write_files
 from .retrieval import neighbors
 from .scores import by_class
@@ -31,10 +31,9 @@ class _ReportTable(NamedTuple):
     rows: list[list[Any]]
 
 
-def check_report_files(folder: Path, overwrite: bool = False) -> None:
-    """Raise FileExistsError if the report would replace a file of the user's in `folder`."""
-    for name in [_PAGE_NAME, *(f"{name}.csv" for name in _TABLE_NAMES)]:
-        check_replaceable(folder / name, overwrite)
+def report_files(folder: Path) -> list[Path]:
+    """Return the files that `write_report` writes into a folder."""
+    return [folder / _PAGE_NAME, *(folder / f"{name}.csv" for name in _TABLE_NAMES)]
 
 
 def write_report(study: Study, folder: Path, object: str = "auto", overwrite: bool = False) -> Path:

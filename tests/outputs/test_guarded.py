@@ -47,6 +47,16 @@ def test_a_forgotten_file_name_does_not_cost_the_first_query():
     assert Path("images/cat/cat0.png").read_bytes() == photograph
 
 
+@pytest.mark.parametrize(
+    ("command", "labels"),
+    [("review a.fhd -o report.html", "report.clusters.csv"), ("study images -o .", "skipped.csv")],
+)
+def test_a_table_of_labels_is_not_replaced_by_a_table_of_the_report(command, labels):
+    Path(labels).write_text("path,label\ncat0.png,a\ndog0.png,b")
+    assert "is an input" in call(*command.split(), "--labels", labels, "--overwrite", status=2).stderr
+    assert Path(labels).read_text().endswith("dog0.png,b")
+
+
 def test_a_figure_among_the_queries_is_not_a_query_in_the_next_run():
     words = ["search", "a.fhd", "images/cat", "-k", "1", "--plot", "images/cat/out.png"]
     assert call(*words).stdout == call(*words).stdout
