@@ -151,12 +151,17 @@ def speed(data):
         yield from box_times(count, size)
 
 
-def enlacement(peers):
+def authors_enlacement(peers):
+    """Import and return the `enlacement` function of the paper's authors."""
     sys.path.append(str(peers / "enlacement"))
-    with mock.patch(
-        "skimage.color.rgb2grey", create=True
-    ):  # It imports a name that scikit-image has dropped.
-        peer = importlib.import_module("enlacement").enlacement
+    # Their module imports a name that scikit-image has dropped.
+    with mock.patch("skimage.color.rgb2grey", create=True):
+        return importlib.import_module("enlacement").enlacement
+
+
+def enlacement(peers):
+    """Yield the difference from the authors' code, and both times, for two kinds of pair at three sizes."""
+    peer = authors_enlacement(peers)
     for side in 100, 256, 1024:
         yield compare_enlacement(peer, f"a disk in a ring, {side}²", *pair("disk in ring", side))
         horse, other = pair("horses", side)

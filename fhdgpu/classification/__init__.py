@@ -1,4 +1,10 @@
-"""Naming images from labelled ones, by kernel ridge regression, and finding labels that look wrong."""
+"""This package classifies images by kernel ridge regression on their vectors, and finds class labels that look wrong.
+
+`classifier` is the scikit-learn estimator, and `model` the classifier of vectors behind it. To fit one, `training`
+splits the vectors into distance terms (`features`, `points`), tunes the terms' weights (`tuning`), divides a large
+training set into overlapping cells (`partition`), and fits one regression to each cell (`cells`, `ridge`).
+`confidence` and `novelty` calibrate the result on the leave-one-out scores, and `answering` applies it to queries.
+"""
 
 from .classifier import Classifier
 from .model import Predictions

@@ -1,4 +1,4 @@
-"""The scikit-learn estimator that names images."""
+"""This module holds `Classifier`, the scikit-learn estimator that classifies images."""
 
 import copy
 import os
@@ -19,11 +19,11 @@ from ..store import Store, as_store
 from .model import REJECT_RATE, Predictions, VectorClassifier
 from .training import Progress
 
-_GREATEST_REJECT_RATE = 0.5
+_MAX_REJECT_RATE = 0.5
 
 
 class Classifier(Estimator):
-    """Names images from labelled ones, by kernel ridge regression on their descriptors.
+    """Classify images by kernel ridge regression on the vectors of a descriptor.
 
     The weights of the descriptor's parts, the kernel's width, the ridge and the confidence are all fitted by
     leave-one-out cross-validation, so there is nothing to tune.
@@ -31,29 +31,39 @@ class Classifier(Estimator):
     Parameters
     ----------
     descriptor : FHD or another descriptor, optional
-        By default a store's own, or else `FHD()`.
-    invariance : "none", "mirror", "rotation" or "both"
-        What to disregard altogether. With "none", the labelled images decide how much the pose matters.
+        The descriptor that turns images into vectors. By default it is a store's own, or else `FHD()`.
+    invariance : {"none", "mirror", "rotation", "both"}
+        The changes of pose to disregard altogether. With "none", the labelled images decide how much the pose matters.
     reject_rate : float
-        The share of rightly named images that may be called unknown. A larger one finds more images of
-        other classes, and 0 calls none unknown.
-    device : "auto", "cpu", "cuda" or "cuda:N"
+        The fraction of correctly classified images that may be called unknown, from 0 to 0.5. A larger rate finds
+        more images of other classes, and 0 calls none unknown.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
     n_jobs : int, optional
-        CPU threads; all cores by default.
+        The number of CPU threads. By default all cores are used.
 
     Attributes
     ----------
-    classes_ : array
-        The sorted labels.
-    descriptor_ : the descriptor in use
+    classes_ : numpy.ndarray
+        The sorted class labels.
+    descriptor_ : FHD or another descriptor
+        The fitted descriptor that is applied to queries.
     part_weights_ : dict
-        Each part's share of the distance between two images, as cross-validation chose it.
+        The fraction of the mean squared distance between two images that each part of the vector contributes, as
+        cross-validation chose it.
+
+    References
+    ----------
+    Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, section 5.4.2, gives the closed form of
+    leave-one-out cross-validation.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> def square(color):
     ...     return np.pad(np.full((20, 20, 3), color, np.uint8), ((8, 8), (8, 8), (0, 0)))
-    >>> classifier = Classifier().fit([square((250, 40, 40)), square((40, 40, 250))], ["red", "blue"])
+    >>> classifier = fhdgpu.Classifier().fit([square((250, 40, 40)), square((40, 40, 250))], ["red", "blue"])
     >>> classifier.predict([square((230, 50, 50))]).tolist()
     ['red']
     """
@@ -77,6 +87,7 @@ class Classifier(Estimator):
         return hasattr(self, "classes_")
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that this estimator is a classifier, so that it stratifies folds by class."""
         from sklearn.utils import ClassifierTags
 
         tags = super().__sklearn_tags__()
@@ -87,28 +98,33 @@ class Classifier(Estimator):
 
     @on_gpu_of_arguments
     def fit(self, images: Any, labels: Any = None, *, progress: Progress | None = None) -> Self:
-        """Learn the classes. A store keeps the result, and the same call later only reads it.
+        """Learn the classes from labelled images.
+
+        A store keeps the fitted classifier, so the same call later only reads it.
 
         Parameters
         ----------
-        images : images as `FHD.transform` takes them, their (n, width) vectors, or a Store or its path
-        labels : optional
-            One label for each image; or a CSV file, DataFrame, dict or Series with file names and labels.
-            By default, the names of the images' folders. Images with no label, None or NaN are left out.
-        progress : function of the steps done and their total, optional
+        images : images, array, Store or path
+            Images as `FHD.transform` takes them, their (n, width) vectors, or a store.
+        labels : sequence, path, DataFrame, Series or dict, optional
+            One class label for each image, or a table of file names and class labels. By default these are the names
+            of the images' folders. Images whose class label is missing, None or NaN are left out.
+        progress : callable, optional
+            It is called with the number of steps that are done and their total.
 
         Returns
         -------
-        self
+        Classifier
+            This classifier, fitted.
         """
         self._check_reject_rate()
         if not isinstance(self.descriptor, Descriptor | None):
             raise ValueError(f"descriptor must give vectors, as `FHD()` does, but is {self.descriptor!r}.")
         store = as_store(images) if _is_store(images) else None
         if store is None:
-            descriptor, index, names = self._described(images, labels)
+            descriptor, index, names = self._describe_training_images(images, labels)
         else:
-            if self.descriptor is not None and not _makes_rows_of(self.descriptor, store):
+            if self.descriptor is not None and not _has_settings_of(self.descriptor, store):
                 raise ValueError(f"{store.path} was made by another descriptor. Leave `descriptor` out.")
             descriptor = from_settings(store.settings, **self._run_settings())
             index = store.index(device=self.device, n_jobs=self.n_jobs)
@@ -116,12 +132,25 @@ class Classifier(Estimator):
         self._model = VectorClassifier(index, names, self.invariance, progress, store)
         self._revision = descriptor.revision if store is None else store.manifest.revision
         self.descriptor_ = descriptor.set_output(transform="default")
-        self.part_weights_ = self._model.part_shares
+        self.part_weights_ = self._model.part_fractions
         self.classes_ = self._model.classes
         return self
 
     def predict(self, images: Any, *, unknown: Any = None) -> np.ndarray:
-        """Return the label of each image: one of `classes_`, or `unknown` if that is given and none fits."""
+        """Return the likeliest class label of each image.
+
+        Parameters
+        ----------
+        images : images, array, Store or path
+            Images, their (n, width) vectors, or a store that was made with the same settings.
+        unknown : object, optional
+            The class label for an image that fits no known class. By default every image gets a known class.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n,)
+            One of `classes_`, or `unknown`, for each image.
+        """
         found = self.classify(images)
         if unknown is None:
             return found.labels
@@ -131,12 +160,38 @@ class Classifier(Estimator):
 
     @on_gpu_of_arguments
     def predict_proba(self, images: Any) -> np.ndarray:
-        """Return the (images, classes) probabilities of `classes_`, given that each image is of a known class."""
+        """Return the probability of each class for each image, given that the image is of a known class.
+
+        Parameters
+        ----------
+        images : images, array, Store or path
+            Images, their (n, width) vectors, or a store that was made with the same settings.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n, classes)
+            The columns follow `classes_`, and each row sums to 1.
+        """
         vectors = self._vectors(images)
         return self._model.probabilities(vectors, self.device, self.n_jobs)
 
     def score(self, images: Any, labels: Any, sample_weight: Any = None) -> float:
-        """Return the share of the images that `predict` names rightly. `labels` has one entry for each."""
+        """Return the accuracy of `predict` on labelled images.
+
+        Parameters
+        ----------
+        images : images, array, Store or path
+            Images, their (n, width) vectors, or a store that was made with the same settings.
+        labels : sequence
+            The true class label of each image.
+        sample_weight : sequence of float, optional
+            The weight of each image. By default all weigh the same.
+
+        Returns
+        -------
+        float
+            The fraction of the images that are classified correctly.
+        """
         predicted = self.predict(images).tolist()
         truth = image_labels(ImageList((), len(predicted)), labels)
         is_right = [guess == label for guess, label in zip(predicted, truth, strict=True)]
@@ -144,26 +199,30 @@ class Classifier(Estimator):
 
     @on_gpu_of_arguments
     def classify(self, images: Any, *, progress: Progress | None = None) -> Predictions:
-        """Name each image, with a confidence, a runner-up, its nearest labelled image and whether it is unknown.
+        """Classify each image, with a confidence, a runner-up, its nearest labelled image and whether it is unknown.
 
         Parameters
         ----------
-        images : images, their vectors, or a store that was made with the same settings
-        progress : function of the images done and their total, optional
+        images : images, array, Store or path
+            Images, their (n, width) vectors, or a store that was made with the same settings.
+        progress : callable, optional
+            It is called with the number of images that are done and their total.
 
         Returns
         -------
         Predictions
+            Each attribute has one entry for each image.
         """
         self._check_reject_rate()
         vectors = self._vectors(images)
         return self._model.predict(vectors, self.reject_rate, self.device, self.n_jobs, progress)
 
     def _check_reject_rate(self) -> None:
-        check_range("reject_rate", self.reject_rate, 0, _GREATEST_REJECT_RATE)
+        """Raise a ValueError if `reject_rate` is out of range. It may be changed after fitting."""
+        check_range("reject_rate", self.reject_rate, 0, _MAX_REJECT_RATE)
 
     def _run_settings(self) -> dict[str, Any]:
-        """Return how to run the descriptor: as it says itself, unless this classifier names a device or threads."""
+        """Return the descriptor's parameters for running, such as its device, overridden by this classifier's own."""
         given = {} if self.descriptor is None else self.descriptor.get_params(deep=False)
         run = {name: given[name] for name in Descriptor._RUN_PARAMETERS if name in given}
         if self.device != "auto":
@@ -172,8 +231,8 @@ class Classifier(Estimator):
             run["n_jobs"] = self.n_jobs
         return run
 
-    def _described(self, images: Any, labels: Any) -> tuple[Descriptor, Index, list[Any]]:
-        """Return a fitted copy of the descriptor, an index of the images' vectors, and their labels."""
+    def _describe_training_images(self, images: Any, labels: Any) -> tuple[Descriptor, Index, list[Any]]:
+        """Return a fitted copy of the descriptor, an index of the images' vectors, and their class labels."""
         descriptor = FHD() if self.descriptor is None else copy.deepcopy(self.descriptor)
         descriptor.set_params(**self._run_settings()).set_output(transform="default")
         if _are_vectors(images):
@@ -187,11 +246,11 @@ class Classifier(Estimator):
         return descriptor, Index(vectors, descriptor.metric, device=self.device, n_jobs=self.n_jobs), names
 
     def _vectors(self, images: Any) -> np.ndarray:
-        """Return the queries' vectors, on the host."""
+        """Return the (n, width) vectors of queries on the host, whether they come as images, vectors or a store."""
         self._require_fitted("This classifier is not fitted yet: call `fit(images, labels)` first.")
         if _is_store(images):
             store = as_store(images)
-            if not _makes_rows_of(self.descriptor_, store) or store.manifest.revision != self._revision:
+            if not _has_settings_of(self.descriptor_, store) or store.manifest.revision != self._revision:
                 raise ValueError(f"{store.path} was made with other settings than the classifier's images.")
             return store.vectors()
         if _are_vectors(images):
@@ -214,6 +273,7 @@ def _are_vectors(images: Any) -> bool:
 
 
 def _checked_vectors(vectors: Any, descriptor: Descriptor) -> np.ndarray:
+    """Return vectors on the host, or raise a ValueError unless this descriptor could have made them."""
     width = descriptor.metric.width
     if vectors.shape[1] != width:
         raise ValueError(
@@ -223,5 +283,6 @@ def _checked_vectors(vectors: Any, descriptor: Descriptor) -> np.ndarray:
     return to_host(check_values(as_rows(vectors, "images"), "images"))
 
 
-def _makes_rows_of(descriptor: Descriptor, store: Store) -> bool:
+def _has_settings_of(descriptor: Descriptor, store: Store) -> bool:
+    """Return whether a descriptor has the settings that the store's vectors were made with."""
     return to_settings(descriptor) == to_settings(from_settings(store.settings))

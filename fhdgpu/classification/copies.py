@@ -1,16 +1,16 @@
-"""Finding near-copies among training images.
+"""This module finds near-copies among the training images.
 
-A copy vouches for its original under cross-validation, which would make every estimate too optimistic. So validation
-uses only one of a set of copies.
+Under cross-validation, a copy that stays in training gives away the class of its original, which would make every
+estimate too optimistic. So validation uses only one of each set of copies.
 """
 
 import numpy as np
 
-#: An image is a copy of another if their squared distance is under the first share of its squared distance to the
-#: nearest other class, and under the second share of the mean within its own class. That catches most augmented copies
-#: and repeated shots of one object, but not the members of a class that is tight throughout.
-_SHARE_OF_OTHER_CLASS = 0.3
-_SHARE_OF_OWN_CLASS = 0.25
+#: An image is a copy of another if their squared distance is under the first fraction of its squared distance to the
+#: nearest other class, and under the second fraction of the mean within its own class. That catches most augmented
+#: copies and repeated shots of one object, but not the members of a class that is tight throughout.
+_FRACTION_OF_OTHER_CLASS = 0.3
+_FRACTION_OF_OWN_CLASS = 0.25
 
 
 def distances_to_other_classes(squared_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -19,14 +19,20 @@ def distances_to_other_classes(squared_distances: np.ndarray, labels: np.ndarray
 
 
 def originals_of(squared_distances: np.ndarray, labels: np.ndarray, to_other_class: np.ndarray) -> np.ndarray:
-    """Return, for each row, the earlier row of which it is a copy; or itself."""
-    within_class = np.sum(squared_distances, axis=1, where=labels[:, None] == labels)
-    within_class /= np.maximum(np.bincount(labels)[labels] - 1, 1)
-    limits = np.minimum(_SHARE_OF_OTHER_CLASS * to_other_class, _SHARE_OF_OWN_CLASS * within_class)
-    is_close = squared_distances < limits[:, None]
-    rows = np.arange(len(limits))
+    """Return, for each row, the number of the first earlier row of which it is a near-copy, or else its own number.
+
+    `squared_distances` is (rows, rows), and `to_other_class` comes from `distances_to_other_classes`. A copy is never
+    the original of another row, so chains of copies do not form.
+    """
+    mean_within_class = np.sum(squared_distances, axis=1, where=labels[:, None] == labels)
+    mean_within_class /= np.maximum(np.bincount(labels)[labels] - 1, 1)
+    thresholds = np.minimum(
+        _FRACTION_OF_OTHER_CLASS * to_other_class, _FRACTION_OF_OWN_CLASS * mean_within_class
+    )
+    is_close = squared_distances < thresholds[:, None]
+    rows = np.arange(len(thresholds))
     originals = rows.copy()
-    for row in np.flatnonzero(is_close.sum(axis=1) > 1):
+    for row in np.flatnonzero(is_close.sum(axis=1) > 1):  # A row is close to itself too.
         candidates = np.flatnonzero(is_close[row, :row] & (originals[:row] == rows[:row]))
         if len(candidates):
             originals[row] = candidates[0]

@@ -1,4 +1,4 @@
-"""A calibrated classifier of vectors, apart from images and scikit-learn's conventions."""
+"""This module holds the calibrated classifier of vectors, which knows nothing of images or of scikit-learn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,24 +15,39 @@ from .labelled import training_set
 from .novelty import fit_novelty_tests, unknown_scores
 from .training import Progress, train
 
-#: The share of rightly named images that may be called unknown, unless the user says otherwise.
+#: By default, this fraction of the correctly classified images may be called unknown.
 REJECT_RATE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """What a classifier says about some images. Each attribute has one entry for each image.
+    """Hold what `Classifier.classify` says about some images. Each attribute has one entry for each image.
 
     Attributes
     ----------
-    labels, runners_up
-        The likeliest and second likeliest of the known classes.
-    confidences, runner_up_confidences : float
-        Their probabilities, given that the image is of a known class.
-    unknown_scores : float
-        How unlike every class the image is, from 0 to 1.
-    nearest : int
+    labels : numpy.ndarray
+        The likeliest of the known classes.
+    confidences : numpy.ndarray of float
+        The probability of that class, given that the image is of a known class.
+    runners_up : numpy.ndarray
+        The second likeliest of the known classes.
+    runner_up_confidences : numpy.ndarray of float
+        The probability of the runner-up, on the same condition.
+    unknown_scores : numpy.ndarray of float
+        How unlike every known class the image is, from 0 to 1.
+    nearest : numpy.ndarray of int
         The most similar labelled image, by its position among the images given to `fit`, or its id in the store.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> def square(color):
+    ...     return np.pad(np.full((20, 20, 3), color, np.uint8), ((8, 8), (8, 8), (0, 0)))
+    >>> classifier = fhdgpu.Classifier().fit([square((250, 40, 40)), square((40, 40, 250))], ["red", "blue"])
+    >>> predictions = classifier.classify([square((50, 50, 230))])
+    >>> predictions.labels.tolist(), predictions.runners_up.tolist(), predictions.nearest.tolist()
+    (['blue'], ['red'], [1])
     """
 
     labels: np.ndarray
@@ -44,15 +59,12 @@ class Predictions:
 
     @property
     def is_unknown(self) -> np.ndarray:
-        """Whether each image is of no known class: its unknown score is over 0.5."""
+        """Return whether each image is of no known class, which means that its unknown score is over 0.5."""
         return self.unknown_scores > 0.5
 
 
 class VectorClassifier:
-    """A classifier fitted on the rows of an index whose label is not None.
-
-    If the index is that of a `store`, the classifier is read from there if it can be, and else kept there.
-    """
+    """This classifier is fitted, when it is created, on the rows of an index whose class label is not None."""
 
     def __init__(
         self,
@@ -62,6 +74,10 @@ class VectorClassifier:
         progress: Progress | None = None,
         store: Store | None = None,
     ) -> None:
+        """Fit and calibrate the classifier, given one class label for each row of the index.
+
+        If the index is that of a `store`, a classifier that was kept there is read instead, and a new one is kept there.
+        """
         data, self.classes = training_set(index, labels)
         file = None if store is None else saving.file_for(store, data, invariance)
         fitted = None if file is None else saving.load(file)
@@ -70,17 +86,18 @@ class VectorClassifier:
             fitted = saving.Fitted(regressions, fit_sharpness(validations), fit_novelty_tests(validations))
             if file is not None:
                 saving.save(file, fitted)
-        regressions, self._sharpness, self._novelty_tests = fitted
-        self._answerer = Answerer(data, regressions, invariance)
+        self._sharpness = fitted.sharpness
+        self._novelty_tests = fitted.novelty_tests
+        self._answerer = Answerer(data, fitted.regressions, invariance)
         self._ids = data.ids
-        self.part_shares = regressions.settings.part_shares
+        self.part_fractions = fitted.regressions.settings.part_fractions
 
     def probabilities(self, vectors: np.ndarray, device: str, n_jobs: int | None) -> np.ndarray:
-        """Return the (vectors, classes) probabilities."""
+        """Return the (vectors, classes) probabilities. A class that is absent from a vector's cell gets 0."""
         probabilities = np.zeros((len(vectors), len(self.classes)))
         for batch in self._answerer.batches(vectors, device, n_jobs):
-            own = class_probabilities(self._sharpness, batch.answers.scores)
-            probabilities[np.ix_(batch.positions, batch.classes)] = own
+            in_cell = class_probabilities(self._sharpness, batch.answers.scores)
+            probabilities[np.ix_(batch.positions, batch.classes)] = in_cell
         return probabilities
 
     def predict(
@@ -91,7 +108,7 @@ class VectorClassifier:
         n_jobs: int | None,
         progress: Progress | None = None,
     ) -> Predictions:
-        """Return all that is said about each vector, without a table of every class's probability."""
+        """Return the predictions for (n, width) vectors, without ever holding a table of every class's probability."""
         best_two = np.zeros((len(vectors), 2), np.int64)
         confidences = np.zeros((len(vectors), 2))
         unknown = np.zeros(len(vectors))

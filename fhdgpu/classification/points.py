@@ -1,4 +1,4 @@
-"""Points of a Euclidean space with linear and quadratic coordinates, and the distances between them."""
+"""This module holds points with linear and quadratic coordinates, and the Euclidean distances between them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from ..backends import Array, Backend, namespace
 
 @dataclass(frozen=True)
 class Points:
-    """Points whose quadratic coordinates are never written out.
+    """This batch of points has linear coordinates, and quadratic ones that are never written out.
 
     A quadratic block holds a few vectors v for each point, and stands for the matrix Σ v vᵀ. That matrix stays
     the same when the vectors change sign or are rotated into each other, which is how a pose is disregarded.
@@ -23,11 +23,15 @@ class Points:
 
     @classmethod
     def of_linear(cls, coordinates: np.ndarray) -> "Points":
+        """Return points that have only these (points, dimensions) linear coordinates."""
         return cls(coordinates, (), np.einsum("nd,nd->n", coordinates, coordinates))
 
     @classmethod
     def of_quadratic(cls, blocks: Sequence[np.ndarray]) -> "Points":
-        """Return points for these blocks, each scaled so that its matrix is about as long as its vectors."""
+        """Return points that have only these (points, vectors, dimensions) quadratic blocks.
+
+        Each block is scaled so that the norm of its matrix grows like the norm of its vectors, and not like its square.
+        """
         scaled = []
         squared_norms = np.zeros(len(blocks[0]), np.float32)
         for block in blocks:
@@ -39,7 +43,7 @@ class Points:
 
     @classmethod
     def joined(cls, terms: Sequence["Points"], weights: np.ndarray) -> "Points":
-        """Return the points whose squared distances are the weighted sum of the terms'."""
+        """Concatenate the coordinates of several terms, scaled so that squared distances are their weighted sum."""
         weighted = list(zip(terms, weights.tolist(), strict=True))
         return cls(
             np.hstack([term.linear * weight**0.5 for term, weight in weighted]),
@@ -56,17 +60,22 @@ class Points:
         )
 
     def to_device(self, backend: Backend) -> "Points":
+        """Return these points with their arrays on the backend's device."""
         quadratic = tuple(map(backend.to_device, self.quadratic))
         return Points(backend.to_device(self.linear), quadratic, backend.to_device(self.squared_norms))
 
 
 def squared_distances(backend: Backend, first: Points, second: Points | None = None) -> Array:
-    """Return the (first, second) float32 table, on the points' device. Without `second`, `first` is both."""
+    """Return the (first, second) float32 squared Euclidean distances, on the device that the points are on.
+
+    Without `second`, the distances are among `first`, and each quadratic product is computed for one order only.
+    """
     xp = backend.xp
     other = first if second is None else second
     # NumPy computes only half of the product of a matrix with its own transpose.
     table = first.linear @ other.linear.T
     if first.quadratic:
+        # Tiles keep the many temporary products in the cache.
         side = backend.SIZES.product_tile
         for top in range(0, len(first), side):
             rows = slice(top, top + side)
@@ -83,7 +92,7 @@ def squared_distances(backend: Backend, first: Points, second: Points | None = N
 
 
 def _quadratic_products(first: Points, second: Points) -> Array:
-    """Return the inner products of the quadratic coordinates alone."""
+    """Return the (first, second) inner products of the quadratic coordinates: the sums of (v · w)² over each block."""
     total = namespace(first.linear).zeros((len(first), len(second)), np.float32)
     for left, right in zip(first.quadratic, second.quadratic, strict=True):
         for left_vector in range(left.shape[1]):

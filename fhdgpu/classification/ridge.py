@@ -1,4 +1,4 @@
-"""Kernel ridge regression onto one-hot targets, with its exact cross-validation.
+"""This module fits kernel ridge regression onto one-hot targets, with its exact cross-validation.
 
 With A the inverse of the kernel matrix plus the ridge, and Y the targets, the coefficients are α = A Y. Had the rows
 S been left out, their scores would have been Y[S] − A[S, S]⁻¹ α[S]. So one inversion gives every fold.
@@ -13,22 +13,26 @@ import numpy as np
 from ..backends import Array, Backend, to_host
 from ..backends.linear_algebra import inverse_cholesky
 
+#: Larger squared distances are clipped to this. Products of smaller kernel values would be denormal, and slow on a CPU.
+_MAX_SQUARED_DISTANCE = 16
+
 
 def gaussian_kernel(backend: Backend, squared_distances: Array) -> Array:
-    """Return exp(−d²). Far pairs get a tiny value in place of a denormal one, which would slow the CPU down."""
-    kernel = backend.xp.minimum(squared_distances, 16)
+    """Return exp(−d²) for squared distances d², as a new array on the device."""
+    kernel = backend.xp.minimum(squared_distances, _MAX_SQUARED_DISTANCE)
     kernel *= -1
     return backend.xp.exp(kernel, out=kernel)
 
 
 class RidgeFit:
-    """The regression for the classes numbered in `labels`, which start from 0 and have no gaps.
+    """This is a fitted kernel ridge regression. The letters are those of the module's docstring.
 
     Attributes
     ----------
     factor : (n, n), on the device
         The inverse Cholesky factor M, so that A = Mᵀ M.
     coefficients : (n, classes)
+        α, by which a query's kernel values are multiplied to give its scores.
     diagonal : (n, 1)
         The diagonal of A.
     targets, left_out_scores : (n, classes)
@@ -36,6 +40,7 @@ class RidgeFit:
     """
 
     def __init__(self, backend: Backend, kernel: Array, ridge: float, labels: np.ndarray) -> None:
+        """Fit the regression to an (n, n) kernel matrix on the device, and class numbers from 0 that have no gaps."""
         self._backend = backend
         self.targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
         self.factor = inverse_cholesky(backend, kernel, ridge)
@@ -44,6 +49,6 @@ class RidgeFit:
         self.left_out_scores = self.targets - self.coefficients / self.diagonal
 
     def scores_without(self, rows: np.ndarray) -> np.ndarray:
-        """Return the scores of these rows by the regression on all the others."""
+        """Return the (rows, classes) scores of these rows by the regression on all the other rows."""
         columns = self._backend.xp.take(self.factor, self._backend.to_device(rows), axis=1)
         return self.targets[rows] - np.linalg.solve(to_host(columns.T @ columns), self.coefficients[rows])

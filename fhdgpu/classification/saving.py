@@ -1,4 +1,4 @@
-"""Keeping fitted classifiers in their store's folder."""
+"""This module saves fitted classifiers in their store's folder, and reads them back."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _KIND = "fhdgpu classifier"
 
 
 class Fitted(NamedTuple):
-    """All of a classifier but its training vectors."""
+    """This record holds all of a fitted classifier except its training vectors, which stay in the store."""
 
     regressions: Regressions
     sharpness: float
@@ -27,18 +27,18 @@ class Fitted(NamedTuple):
 
 
 def file_for(store: Store, data: TrainingSet, invariance: str) -> Path:
-    """Return the file of the classifier for these rows and labels, named by a digest of all that decides it."""
+    """Return the path of the classifier for these rows and class labels, named by a digest of all that decides it."""
     rows = np.stack([data.ids, data.labels]).astype("<i8").tobytes()
     return kept_file(store, FOLDER, ("classification", "distances"), invariance, rows)
 
 
 def save(file: Path, fitted: Fitted) -> None:
-    """Keep a classifier, if the store can be written to."""
+    """Write a classifier to `file`, unless the store is read-only."""
     regressions = fitted.regressions
     settings = regressions.settings
     header = {
         "ridge": settings.ridge,
-        "part_shares": settings.part_shares,
+        "part_shares": settings.part_fractions,
         "sharpness": fitted.sharpness,
         "novelty_tests": [test._asdict() for test in fitted.novelty_tests],
     }

@@ -1,4 +1,4 @@
-"""Ranking a store's rows by how likely their labels are wrong."""
+"""This module ranks a store's rows by how likely their class labels are wrong."""
 
 import math
 import os
@@ -12,16 +12,16 @@ from .confidence import fit_sharpness
 from .labelled import training_set
 from .training import Progress, train
 
-#: The list goes on past the rows that the classifier would name otherwise, by this share of their number.
-_BORDERLINE_SHARE = 1 / 3
+#: The list goes on past the misclassified rows, by this fraction of their number.
+_BORDERLINE_FRACTION = 1 / 3
 
 
 class Suspect(NamedTuple):
-    """A row whose label may be wrong. `score`, from 0 to 1, is the probability of `suggested` against the label."""
+    """This record names a row whose class label may be wrong."""
 
-    id: int
-    suggested: Any
-    score: float
+    id: int  # in the store
+    suggested: Any  # the likeliest other class label
+    score: float  # the probability of `suggested` against the present class label, from 0 to 1
 
 
 def suspect_labels(
@@ -33,24 +33,48 @@ def suspect_labels(
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> list[Suspect]:
-    """Find the rows that a classifier would name otherwise, had it seen neither them nor their copies.
+    """Find the rows of a store whose class labels are probably wrong.
+
+    They are the rows that a `Classifier` would put in another class, had it seen neither them nor their near-copies.
 
     Parameters
     ----------
     store : Store or path
-    labels, invariance, device, n_jobs, progress
-        As in `Classifier` and its `fit`.
+        The store whose rows are checked.
+    labels : sequence, path, DataFrame, Series or dict, optional
+        The class labels, as in `Classifier.fit`. By default these are the names of the images' folders.
+    invariance : {"none", "mirror", "rotation", "both"}
+        The changes of pose to disregard altogether.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
+    progress : callable, optional
+        It is called with the number of steps that are done and their total.
 
     Returns
     -------
-    list of Suspect
-        The most suspect first, and at the end some borderline rows, with scores under 0.5. It is empty if there
-        are fewer than two classes.
+    list of tuple
+        Each named tuple has the row's `id`, the `suggested` class label, and a `score`: the probability of that label
+        against the present one. The most suspect row is first, and some borderline rows with scores under 0.5 are
+        last. The list is empty if there are fewer than two classes.
 
     Examples
     --------
-    >>> for row, suggested, score in suspect_labels("photos.fhd"):  # doctest: +SKIP
-    ...     print(row, suggested, score)
+    >>> from pathlib import Path
+    >>> from PIL import Image, ImageOps
+    >>> import fhdgpu
+    >>> def save(path, color):
+    ...     Path(path).parent.mkdir(parents=True, exist_ok=True)
+    ...     ImageOps.expand(Image.new("RGB", (20, 20), color), 8).save(path)
+    >>> for level in range(150, 250, 10):
+    ...     save(f"tiles/red/{level}.png", (level, 40, 40))
+    ...     save(f"tiles/blue/{level}.png", (40, 40, level))
+    >>> save("tiles/blue/misfiled.png", (205, 40, 40))
+    >>> store = fhdgpu.extract("tiles", "tiles.fhd")
+    >>> first = fhdgpu.suspect_labels(store)[0]
+    >>> store.paths[first.id], first.suggested
+    ('blue/misfiled.png', 'red')
     """
     store = as_store(store)
     names = store_labels(store, labels)
@@ -59,6 +83,7 @@ def suspect_labels(
     data, classes = training_set(store.index(device=device, n_jobs=n_jobs), names)
     regressions, validations = train(data, invariance, progress, small_cells=True)
 
+    # A row's margin is by how much the best other class outscores its own, when the row is left out.
     margins = np.full(len(data.ids), -np.inf)
     suggested = np.zeros(len(data.ids), np.int64)
     for cell, validation in zip(regressions.cells, validations, strict=True):
@@ -71,9 +96,9 @@ def suspect_labels(
         margins[validation.rows] = best_other - own
         suggested[validation.rows] = cell.classes[other_scores.argmax(axis=1)]
 
-    count = math.ceil(np.count_nonzero(margins > 0) * (1 + _BORDERLINE_SHARE))
+    count = math.ceil(np.count_nonzero(margins > 0) * (1 + _BORDERLINE_FRACTION))
     rows = np.argsort(-margins, kind="stable")[: min(count, np.count_nonzero(np.isfinite(margins)))]
+    # The logistic function of a margin is the softmax of the two scores.
     probabilities = (1 + np.tanh(fit_sharpness(validations) * margins[rows] / 2)) / 2
-    return list(
-        map(Suspect, data.ids[rows].tolist(), classes[suggested[rows]].tolist(), probabilities.tolist())
-    )
+    ids = data.ids[rows].tolist()
+    return list(map(Suspect, ids, classes[suggested[rows]].tolist(), probabilities.tolist()))

@@ -1,4 +1,4 @@
-"""Choosing the terms' weights and the ridge, by gradient descent on the leave-one-out loss."""
+"""This module chooses the distance terms' weights and the ridge, by L-BFGS on the leave-one-out loss."""
 
 import itertools
 from collections.abc import Callable
@@ -12,68 +12,85 @@ from .features import DistanceTerm
 from .points import squared_distances
 from .ridge import RidgeFit, gaussian_kernel
 
-#: How often the loss is evaluated. Each time costs the cube of the rows, so a small sample gets more.
+#: The loss is evaluated this often. Each evaluation costs the cube of the rows, so a small sample gets more.
 _STEPS = 12
 _STEPS_IF_SMALL = 25
 _SMALL_SAMPLE_ROWS = 1000
+#: Tuning uses at most this many rows.
 _SAMPLE_ROWS = 1500
-_LEAST_ROWS_PER_CLASS = 6  # With very many classes, the sample has some of them this often.
+#: With very many classes, the sample takes this many rows of some of them, rather than one or two rows of all.
+_MIN_ROWS_PER_CLASS = 6
 
-# Where the search starts, and what a small collection stays near.
+# The search starts from these values, and a small collection stays near them.
 _MEAN_SQUARED_DISTANCE = 0.7
-_EQUALIZATION = 0.25  # 0 is the descriptor's own weights, and 1 is equal shares for all terms.
+_EQUALIZATION = 0.25  # 0 keeps the descriptor's own weights, and 1 makes all terms contribute equally.
 _RIDGE = 0.01
 _SHARPNESS = 10.0
-#: The weight of the Gaussian prior on the logarithm of each setting, against the summed loss of the images.
+#: This weighs a Gaussian prior on the logarithm of each setting against the summed loss of the images.
 _PRIOR = 0.5
-_LEAST_RIDGE = 1e-3  # Below this, float32 could no longer factor the kernel matrix.
+#: With a smaller ridge, the Cholesky factorization of the kernel matrix could fail in float32.
+_MIN_RIDGE = 1e-3
+#: The natural logarithm of each setting stays within this distance of its start.
 _LOG_RANGE = 7.0
-#: The share of labels that are taken to be wrong, so that a few wrong ones cannot dominate the loss.
+#: This fraction of class labels is taken to be wrong, so that a few wrong ones cannot dominate the loss.
 _LABEL_NOISE = 0.01
-#: A term that varies less than this share of the most varying one holds only rounding errors.
+#: A term that varies less than this fraction of the most varying one holds only rounding errors.
 _NEGLIGIBLE = 1e-5
+#: The vector of tuned values holds one weight for each term, then the ridge, and then the sharpness.
+_RIDGE_POSITION = -2
 
 
 class Settings(NamedTuple):
-    """What cross-validation chose."""
+    """This record holds the hyperparameters that cross-validation chose."""
 
-    weights: np.ndarray  # one for each term
+    weights: np.ndarray  # one for each distance term
     ridge: float
-    #: Each part's share of the mean squared distance.
-    part_shares: dict[str, float]
+    #: The fraction of the mean squared distance that each part of the vector contributes.
+    part_fractions: dict[str, float]
 
 
 def tuning_sample(labels: np.ndarray) -> np.ndarray:
-    """Return the sorted numbers of a seeded sample of rows, in which large classes give way to small ones."""
+    """Return the sorted numbers of up to `_SAMPLE_ROWS` rows, drawn with a fixed seed from each class in turn.
+
+    Small classes are therefore sampled whole, and large ones fill what room is left.
+    """
     rng = np.random.default_rng(0)
     counts = np.bincount(labels)
+    # Classes take turns in random order. Those with one row cannot be validated, and come last.
     class_order = rng.permutation(len(counts)) + len(counts) * (counts < 2)
-    rows = np.lexsort((rng.permutation(len(labels)), labels))
+    rows = np.lexsort((rng.permutation(len(labels)), labels))  # by class, and shuffled within each
     rank_in_class = np.arange(len(rows)) - (counts.cumsum() - counts)[labels[rows]]
-    rounds = np.maximum(rank_in_class, _LEAST_ROWS_PER_CLASS - 1)
-    return np.sort(rows[np.lexsort((class_order[labels[rows]], rounds))[:_SAMPLE_ROWS]])
+    # The first round takes `_MIN_ROWS_PER_CLASS` rows of each class, and each later round takes one.
+    rounds = np.maximum(rank_in_class, _MIN_ROWS_PER_CLASS - 1)
+    drawing_order = np.lexsort((class_order[labels[rows]], rounds))
+    return np.sort(rows[drawing_order[:_SAMPLE_ROWS]])
 
 
 def tune(
     backend: Backend, terms: list[DistanceTerm], labels: np.ndarray, on_step: Callable[[float], None]
 ) -> Settings:
-    """Return the settings under which each row is best named by the others. `on_step` is told the share done."""
+    """Return the term weights and the ridge under which each row is best classified by the other rows.
+
+    `labels` holds the class number of each of the terms' points. `on_step` is called with the fraction that is done.
+    """
     xp = backend.xp
     tables = xp.empty((len(terms), len(labels), len(labels)), np.float32)
     for number, term in enumerate(terms):
         tables[number] = squared_distances(backend, term.points.to_device(backend))
-    spreads = to_host(tables.mean(axis=(1, 2))).astype(float)
-    varies = spreads > _NEGLIGIBLE * spreads.max()
+    mean_distances = to_host(tables.mean(axis=(1, 2))).astype(float)
+    varies = mean_distances > _NEGLIGIBLE * mean_distances.max()
 
     def start_weights(equalization: float) -> np.ndarray:
+        """Return weights that even out the terms by this exponent, scaled to the starting mean squared distance."""
         weights = np.zeros(len(terms))
-        weights[varies] = spreads[varies] ** -equalization
-        return weights * _MEAN_SQUARED_DISTANCE / max(weights @ spreads, 1e-30)
+        weights[varies] = mean_distances[varies] ** -equalization
+        return weights * _MEAN_SQUARED_DISTANCE / max(weights @ mean_distances, 1e-30)
 
     # With no two images of a class, nothing can be learned, and the descriptor's own weights stay.
     weights = start_weights(0)
     ridge = _RIDGE
 
+    # Near-copies would make any setting look good, so only their originals are tuned on.
     distances = to_host(_weighted_sum(backend, tables, weights))
     originals = np.unique(originals_of(distances, labels, distances_to_other_classes(distances, labels)))
     _, classes, counts = np.unique(labels[originals], return_inverse=True, return_counts=True)
@@ -81,22 +98,25 @@ def tune(
         if len(originals) < len(labels):
             kept = backend.to_device(originals)
             tables = xp.take(xp.take(tables, kept, axis=1), kept, axis=2)
-        weights, ridge = _descend(backend, tables, classes, start_weights(_EQUALIZATION), on_step)
+        weights, ridge = _minimize_loss(backend, tables, classes, start_weights(_EQUALIZATION), on_step)
 
-    shares = dict.fromkeys((term.part for term in terms), 0.0)
-    for term, amount in zip(terms, weights * spreads, strict=True):
-        shares[term.part] += float(amount / max(weights @ spreads, 1e-30))
-    return Settings(weights, ridge, shares)
+    fractions = dict.fromkeys((term.part for term in terms), 0.0)
+    for term, amount in zip(terms, weights * mean_distances, strict=True):
+        fractions[term.part] += float(amount / max(weights @ mean_distances, 1e-30))
+    return Settings(weights, ridge, fractions)
 
 
-def _descend(
+def _minimize_loss(
     backend: Backend,
     tables: Array,
     labels: np.ndarray,
     start_weights: np.ndarray,
     on_step: Callable[[float], None],
 ) -> tuple[np.ndarray, float]:
-    """Return the weights and the ridge, by L-BFGS on the logarithms of their ratios to the start."""
+    """Return the term weights and the ridge that minimize the leave-one-out loss plus the prior.
+
+    `tables` is (terms, n, n) squared distances. L-BFGS works on the logarithm of each value's ratio to its start.
+    """
     from scipy.optimize import minimize
 
     start = np.array([*start_weights, _RIDGE, _SHARPNESS])
@@ -105,6 +125,7 @@ def _descend(
     steps = itertools.count()
 
     def objective(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the loss with the prior, and its gradient with respect to the logarithms."""
         on_step(min(next(steps) / n_steps, 1))
         values = start * np.exp(logarithms)
         loss, gradient = leave_one_out_loss(backend, tables, labels, values)
@@ -115,7 +136,7 @@ def _descend(
         return loss * scale, gradient * scale
 
     bounds = [(-_LOG_RANGE, _LOG_RANGE)] * len(start)
-    bounds[-2] = (np.log(_LEAST_RIDGE / _RIDGE), _LOG_RANGE)
+    bounds[_RIDGE_POSITION] = (np.log(_MIN_RIDGE / _RIDGE), _LOG_RANGE)
     found = minimize(
         objective,
         np.zeros(len(start)),
@@ -131,34 +152,42 @@ def _descend(
 def leave_one_out_loss(
     backend: Backend, tables: Array, labels: np.ndarray, values: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """Return the summed cross-entropy of the leave-one-out scores, and its gradient.
+    """Return the summed cross-entropy of the leave-one-out scores, and its gradient with respect to `values`.
 
-    `values` holds a weight for each table of squared distances, then the ridge, then the factor of the scores
-    in the softmax. The only image of a class cannot be named by the others, and does not count.
+    `values` holds a weight for each of the (terms, n, n) tables of squared distances, then the ridge, then the factor of
+    the scores in the softmax. The only image of a class cannot be classified by the others, and does not count.
     """
     from scipy.special import softmax
 
-    ridge, sharpness = values[-2:].tolist()
-    kernel = gaussian_kernel(backend, _weighted_sum(backend, tables, values[:-2]))
+    ridge, sharpness = values[_RIDGE_POSITION:].tolist()
+    kernel = gaussian_kernel(backend, _weighted_sum(backend, tables, values[:_RIDGE_POSITION]))
     fit = RidgeFit(backend, kernel, ridge, labels)
     probabilities = softmax(sharpness * fit.left_out_scores.astype(float), axis=1)
-    right = (1 - _LABEL_NOISE) * probabilities[np.arange(len(labels)), labels]
-    likelihoods = right + _LABEL_NOISE / probabilities.shape[1]
-    counts = np.bincount(labels)[labels] > 1
-    loss = -np.log(likelihoods[counts]).sum()
+    # A class label is either right, or drawn at random from all classes.
+    if_right = (1 - _LABEL_NOISE) * probabilities[np.arange(len(labels)), labels]
+    likelihoods = if_right + _LABEL_NOISE / probabilities.shape[1]
+    is_counted = np.bincount(labels)[labels] > 1
+    loss = -np.log(likelihoods[is_counted]).sum()
 
-    # The chain rule, back through the softmax, the scores Y − α / diag(A), and the inverse A.
-    by_logits = (probabilities - fit.targets) * (counts * right / likelihoods)[:, None]
+    # Apply the chain rule back through the softmax, the scores Y − α / diag(A), and the inverse A of the kernel
+    # matrix (see `ridge`). Each `by_x` is the gradient of the loss with respect to x.
+    by_logits = (probabilities - fit.targets) * (is_counted * if_right / likelihoods)[:, None]
+    by_sharpness = (by_logits * fit.left_out_scores).sum()
     by_coefficients = -sharpness * by_logits / fit.diagonal
     by_diagonal = -(by_coefficients * fit.coefficients).sum(axis=1) / fit.diagonal[:, 0]
     inverse = fit.factor.T @ fit.factor
-    outer = _small_as_zero(backend, by_coefficients) @ backend.to_device(fit.coefficients).T
-    outer += _small_as_zero(backend, by_diagonal)[:, None] * inverse
-    against_kernel = inverse @ outer  # The negated gradient with respect to the kernel matrix.
-    by_ridge = -float(against_kernel.reshape(-1)[:: len(labels) + 1].sum())
-    against_kernel *= kernel
-    by_weights = to_host(tables.reshape(len(tables), -1) @ against_kernel.reshape(-1))
-    return float(loss), np.array([*by_weights, by_ridge, (by_logits * fit.left_out_scores).sum()])
+    by_inverse_times_inverse = (
+        _small_as_zero(backend, by_coefficients) @ backend.to_device(fit.coefficients).T
+    )
+    by_inverse_times_inverse += _small_as_zero(backend, by_diagonal)[:, None] * inverse
+    minus_by_kernel = inverse @ by_inverse_times_inverse
+    by_ridge = -float(
+        minus_by_kernel.reshape(-1)[:: len(labels) + 1].sum()
+    )  # The ridge adds to the diagonal.
+    by_distances = minus_by_kernel
+    by_distances *= kernel  # The derivative of exp(−d²) is minus itself.
+    by_weights = to_host(tables.reshape(len(tables), -1) @ by_distances.reshape(-1))
+    return float(loss), np.array([*by_weights, by_ridge, by_sharpness])
 
 
 def _small_as_zero(backend: Backend, values: np.ndarray) -> Array:
@@ -167,5 +196,6 @@ def _small_as_zero(backend: Backend, values: np.ndarray) -> Array:
 
 
 def _weighted_sum(backend: Backend, tables: Array, weights: np.ndarray) -> Array:
+    """Return the (n, n) weighted sum of (terms, n, n) tables, on the device."""
     flat = backend.to_device(weights.astype(np.float32)) @ tables.reshape(len(tables), -1)
     return flat.reshape(tables.shape[1:])

@@ -119,7 +119,7 @@ def test_cells_name_queries_as_well_as_one_regression_on_every_device(device, rn
     vectors = clouds(rng, labels, 0.3)
     queries = clouds(rng, truth, 0.3)
     whole = Classifier(GFD).fit(vectors, labels).score(queries, truth)
-    monkeypatch.setattr(training, "_MOST_ROWS_IN_ONE", 200)
+    monkeypatch.setattr(training, "_MAX_ROWS_IN_ONE", 200)
     monkeypatch.setattr(training, "_CELL_ROWS", 200)
     steps = []
     classifier = Classifier(GFD, device=device).fit(
@@ -132,7 +132,7 @@ def test_cells_name_queries_as_well_as_one_regression_on_every_device(device, rn
 
 
 def test_equal_images_give_even_odds_in_any_number(monkeypatch):
-    monkeypatch.setattr(training, "_MOST_ROWS_IN_ONE", 50)
+    monkeypatch.setattr(training, "_MAX_ROWS_IN_ONE", 50)
     monkeypatch.setattr(training, "_CELL_ROWS", 50)
     vectors = np.ones((200, GFD.metric.width))
     assert Classifier(GFD).fit(vectors[:4], [0, 1, 0, 1]).classify(vectors[:1]).confidences == pytest.approx(
