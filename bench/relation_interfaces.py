@@ -8,6 +8,7 @@ table has each call's peak of NumPy memory instead of its time. The cases have t
 
 import argparse
 import functools
+import itertools
 import os
 import tempfile
 import tracemalloc
@@ -180,9 +181,10 @@ def classification(peers):
 
         def predict_image(count):
             ours, theirs = fitted(count)
-            images = [draw_butterflies(1, seed=2)[0][1]]
+            # The species take turns, so that a large classifier cannot answer from one cell.
+            queries = itertools.cycle([image] for _, image in draw_butterflies(20, seed=2))
             describe = fhdgpu.FHD().transform
-            return call(ours.predict, images), lambda: theirs.predict(np.sqrt(describe(images)))
+            return lambda: ours.predict(next(queries)), lambda: theirs.predict(np.sqrt(describe(next(queries))))
 
         def suspects(count):
             store, vectors, labels = labelled(count)

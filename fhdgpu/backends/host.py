@@ -11,6 +11,7 @@ from .cpu.pose_search import (
     match_edge_template,
     nearest_descriptors,
 )
+from .cpu.hybrid_rays import CellTable, integrate_hybrid
 from .cpu.rays import ray_weights
 from .cpu.silhouettes import N_MOMENT_POWERS, central_moments, sample_contours
 from .cpu.wavelets import wavelet_statistics
@@ -37,6 +38,8 @@ __all__ = [
     "match_edge_template",
     "match_rotations",
     "nearest_descriptors",
+    "CellTable",
+    "integrate_hybrid",
     "ray_weights",
     "refine_similarities",
     "sample_contours",

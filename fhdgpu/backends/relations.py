@@ -1,4 +1,4 @@
-"""What all backends share to measure outlines and spatial relations."""
+"""This module holds the constants and records that all backends share to measure polygons and spatial relations."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -7,20 +7,20 @@ import numpy as np
 
 from .data import Array
 
-#: How many evenly spaced lines sample a pair of polygons in each direction. It keeps histograms within about 0.2%.
+#: This many evenly spaced lines sample a pair of polygons in each direction. It keeps histograms within about 0.2%.
 POLYGON_LINES = 64
-#: Where a line lies in its strip: a hair off the middle, so that it never runs along an edge at a round coordinate.
+#: A line lies this far across its strip: just off the middle, so that it never runs along an edge at a round number.
 LINE_PHASE = 0.5 + 1e-6
-#: Two outlines are in contact if their gap is less than this share of their size.
+#: Two objects are in contact if their gap is less than this fraction of their size.
 CONTACT_FRACTION = 1e-9
-#: A stretch of a ray shorter than this share of its distance is integrated by quadrature, as the closed form cancels.
+#: A stretch of a ray shorter than this fraction of its distance is integrated by quadrature: the closed form cancels.
 SHORT_STRETCH = 0.01
-#: The outer nodes of the three-point Gauss rule on [−½, ½].
+#: The three-point Gauss rule on [−½, ½] has its outer nodes at plus and minus this.
 GAUSS_NODE = 0.15**0.5
 
 
 class Polygons(NamedTuple):
-    """Valid polygons with any number of parts and holes, on the device. Here y points up.
+    """This record holds valid polygons with any number of parts and holes, on the device. Here y points up.
 
     Outer rings run counter-clockwise and holes clockwise.
     """
@@ -32,7 +32,7 @@ class Polygons(NamedTuple):
 
 
 class Bins(NamedTuple):
-    """The directions and forces of histograms of boxes or polygons. On the host."""
+    """This record holds, on the host, the directions and forces of the histograms of boxes or polygons."""
 
     directions: np.ndarray  # (n, 2) float64 cosines and sines, counter-clockwise from the right; n is even
     exponents: np.ndarray  # (forces,) float64
@@ -40,7 +40,7 @@ class Bins(NamedTuple):
 
 
 class Moment(IntEnum):
-    """The columns of `moments`. The centroid is measured from the corner of the object's box."""
+    """These are the columns of `Backend.moments`. The centroid is in pixels from the bounding box's top left corner."""
 
     AREA = 0
     ROW = 1
@@ -48,17 +48,17 @@ class Moment(IntEnum):
 
 
 class Enclosure(IntEnum):
-    """The shares of an argument that are measured along each family of lines."""
+    """These are the two parts of an argument that are measured along each family of parallel lines."""
 
-    ENCLOSED = 0  # it lies between the referent's first and last point on its line
-    MET = 1  # its line meets the referent
+    ENCLOSED = 0  # the points that lie between the referent's first and last point on their line
+    MET = 1  # the points whose line meets the referent
 
 
 class DegreeColumn(IntEnum):
-    """The columns of a degree table, which lists the bins on each side of a direction, the farthest first."""
+    """These are the columns of a degree table, which lists the bins on each side of a direction, the farthest first."""
 
-    BIN = 0
-    OWNED = 1  # the share of the bin that belongs to this side
+    BIN = 0  # its number in the histogram
+    OWNED = 1  # the fraction of the bin that belongs to this side
     ARM = 2  # its angle from the perpendicular, in radians; negative if it contradicts the direction
     INVERSE_ARM = 3  # 0 if it does not support the direction
     OFFSET = 4  # its signed angle from the direction
@@ -67,18 +67,18 @@ class DegreeColumn(IntEnum):
 
 
 class Summary(IntEnum):
-    """The columns of `summarize_histograms`."""
+    """These are the columns of `Backend.summarize_histograms`."""
 
-    TOTAL = 0
-    MEAN_X = 1
+    TOTAL = 0  # the sum of the bins
+    MEAN_X = 1  # the mean of the bins' unit vectors, weighted by their forces; y points up
     MEAN_Y = 2
-    FIRST_DEGREE = 3
+    FIRST_DEGREE = 3  # From here on, there is one degree of truth for each angle that was asked for.
 
 
 def point_histograms(
     masses: np.ndarray, offsets: np.ndarray, exponents: np.ndarray, n_directions: int
 ) -> np.ndarray:
-    """Return the (pairs, forces, directions) histograms of objects that are as good as points.
+    """Return the (pairs, forces, directions) histograms of objects that are so small that they act as points.
 
     `masses` holds the products of both areas, and `offsets` the argument's x and y from the referent, with y up.
     A histogram's integral over all angles is the mass over the distance to the power r + 1. It is shared between the
@@ -88,10 +88,10 @@ def point_histograms(
     distances = np.hypot(offsets[:, 0], offsets[:, 1])
     distances[distances == 0] = 1
     totals = masses[:, None] * distances[:, None] ** -(exponents + 1) / bin_width
-    lower, upper_share = np.divmod(np.arctan2(offsets[:, 1], offsets[:, 0]) / bin_width, 1)
+    lower, upper_fraction = np.divmod(np.arctan2(offsets[:, 1], offsets[:, 0]) / bin_width, 1)
     lower = lower.astype(np.int64)
     rows = np.arange(len(masses))
     histograms = np.zeros((len(masses), len(exponents), n_directions))
-    histograms[rows, :, lower % n_directions] = totals * (1 - upper_share[:, None])
-    histograms[rows, :, (lower + 1) % n_directions] = totals * upper_share[:, None]
+    histograms[rows, :, lower % n_directions] = totals * (1 - upper_fraction[:, None])
+    histograms[rows, :, (lower + 1) % n_directions] = totals * upper_fraction[:, None]
     return histograms

@@ -17,6 +17,8 @@ from .training import Regressions, TrainingSet
 _BATCH_ROWS = 512
 #: The time of one query on one CPU core, from which `device="auto"` chooses.
 _SECONDS_PER_QUERY = 3e-4
+#: The points of up to this many cells are all kept. With more cells, only the last one's are, which bounds the memory.
+_MAX_KEPT_CELLS = 8
 
 
 class AnsweredBatch(NamedTuple):
@@ -31,7 +33,7 @@ class AnsweredBatch(NamedTuple):
 class Answerer:
     """An answerer scores queries with fitted regressions.
 
-    It keeps the points of the cell that it used last, so that a series of single queries does not rebuild them.
+    It keeps the points of the cells that it has used, so that a series of single queries does not rebuild them.
     """
 
     def __init__(self, data: TrainingSet, regressions: Regressions, invariance: str) -> None:
@@ -39,11 +41,11 @@ class Answerer:
         self._data = data
         self._regressions = regressions
         self._features = Features(data.index.metric, invariance, regressions.means)
-        self._last_cell: tuple[int, Points] | None = None
+        self._kept_points: dict[int, Points] = {}
 
     def __getstate__(self) -> dict:
         """Return the state to pickle, without the kept points, which are large and can be rebuilt."""
-        return vars(self) | {"_last_cell": None}
+        return vars(self) | {"_kept_points": {}}
 
     def batches(self, vectors: np.ndarray, device: str, n_jobs: int | None) -> Iterator[AnsweredBatch]:
         """Yield batches of answers, in no particular order, until each of the (queries, width) vectors has one."""
@@ -82,14 +84,14 @@ class Answerer:
         return self._features.points(vectors, self._regressions.settings.weights)
 
     def _cell_points(self, number: int) -> Points:
-        """Return the points of one cell's training rows, and keep them for the next call."""
-        kept = self._last_cell  # Another thread may replace the attribute meanwhile.
-        if kept is not None:
-            kept_number, points = kept
-            if kept_number == number:
-                return points
-        points = self._points(self._data.vectors(self._regressions.cells[number].rows))
-        self._last_cell = (number, points)
+        """Return the points of one cell's training rows, and keep them for later calls."""
+        points = self._kept_points.get(number)
+        if points is None:
+            points = self._points(self._data.vectors(self._regressions.cells[number].rows))
+            if len(self._regressions.cells) > _MAX_KEPT_CELLS:
+                self._kept_points = {number: points}
+            else:
+                self._kept_points[number] = points
         return points
 
 

@@ -1,4 +1,9 @@
-"""Spatial relations between objects: directions, containment, enclosure and distance, as degrees and as words."""
+"""This package measures spatial relations: direction, containment, enclosure and distance, as degrees and as words.
+
+A relation says where one object, the *argument*, lies relative to another, the *referent*. `measures` computes the
+numbers, with directional `degrees` from force histograms, and `words` turns them into phrases. `pairs` returns them as
+a `Relation`. `table` returns them as an Arrow table, for `scenes` that may be read from `annotations` files.
+"""
 
 from .enlacement import enlacement, interlacement
 from .pairs import pairwise_relations, relate

@@ -1,4 +1,4 @@
-"""Reading the scenes of COCO files, GeoJSON files and label images."""
+"""This module reads the scenes of COCO files, GeoJSON files and label images."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import tifffile
+
 from PIL import Image
 
 from ..forces.frames import Frames
@@ -61,25 +61,26 @@ def _records(content: Mapping, key: str, required: tuple[str, ...], name: str) -
         raise ValueError(f"{name}: `{key}` must be a list.")
     for number, record in enumerate(records):
         if not isinstance(record, dict):
-            raise ValueError(f"{name}: `{key}` must hold dictionaries, but entry {number} is none.")
+            raise ValueError(f"{name}: `{key}` must hold dictionaries, but entry {number} is not one.")
         for field in required:
             if not isinstance(record.get(field), int | float | str):
                 raise ValueError(f"{name}: entry {number} of `{key}` has no `{field}`.")
     return records
 
 
-def _key(id: Any) -> str:
+def _id_text(id: Any) -> str:
     """Return one spelling for an id, since tools write 7 in one place and "7" or 7.0 in another."""
     return str(int(id) if isinstance(id, float) and id.is_integer() else id)
 
 
 def _coco_scenes(content: Mapping, name: str, as_boxes: bool) -> list[Scene]:
+    """Return one scene for each annotated image of a loaded COCO file. `name` stands for the file in error messages."""
     annotations = _records(content, "annotations", ("image_id",), name)
     file_names = {
-        _key(image["id"]): image.get("file_name") for image in _records(content, "images", ("id",), name)
+        _id_text(image["id"]): image.get("file_name") for image in _records(content, "images", ("id",), name)
     }
     categories = {
-        _key(entry["id"]): entry.get("name") for entry in _records(content, "categories", ("id",), name)
+        _id_text(entry["id"]): entry.get("name") for entry in _records(content, "categories", ("id",), name)
     }
     if any("segments_info" in annotation for annotation in annotations):
         raise ValueError(
@@ -89,39 +90,43 @@ def _coco_scenes(content: Mapping, name: str, as_boxes: bool) -> list[Scene]:
     ids = id_array(own_ids(annotations))
     image_ids = id_array([annotation["image_id"] for annotation in annotations])
     category_ids = [annotation.get("category_id") for annotation in annotations]
-    labels = _texts([None if id is None else categories.get(_key(id), _key(id)) for id in category_ids])
+    category_keys = [None if id is None else _id_text(id) for id in category_ids]
+    # A category that the file does not name goes by its id.
+    class_labels = _text_array([None if key is None else categories.get(key, key) for key in category_keys])
     numbers_by_image = defaultdict(list)
     for number, annotation in enumerate(annotations):
-        numbers_by_image[_key(annotation["image_id"])].append(number)
+        numbers_by_image[_id_text(annotation["image_id"])].append(number)
 
     scenes = []
+    # A file without annotations gives one empty scene, so that its table still has columns.
     for key, numbers in (numbers_by_image or {"": []}).items():
-        own = [annotations[number] for number in numbers]
+        in_image = [annotations[number] for number in numbers]
         rows = np.array(numbers, np.int64)
         scene_ids = ids.take(rows)
         object_names = [f"{name}: annotation {id}" for id in scene_ids.to_pylist()]
-        frames = Frames.of(own, "boxes" if as_boxes else "polygons", one_frame=True)
+        frames = Frames.of(in_image, "boxes" if as_boxes else "polygons", one_frame=True)
         if frames.kind == "boxes":
-            frames = Frames.of(list(map(_corners, own, object_names)), "boxes", one_frame=True)
+            frames = Frames.of(list(map(_box_corners, in_image, object_names)), "boxes", one_frame=True)
         constants = {
-            "image": _texts([file_names.get(key) or key])[0],
+            "image": _text_array([file_names.get(key) or key])[0],
             "image_id": image_ids[numbers[0]] if numbers else pa.scalar(None, image_ids.type),
         }
         scenes.append(
-            Scene(frames, scene_ids, f"{name}: image {key}", object_names, labels.take(rows), constants)
+            Scene(frames, scene_ids, f"{name}: image {key}", object_names, class_labels.take(rows), constants)
         )
     return scenes
 
 
-def _corners(annotation: dict, name: str) -> list[float]:
+def _box_corners(annotation: dict, name: str) -> list[float]:
+    """Return x1, y1, x2, y2 of a COCO annotation's box. An error message starts with the annotation's `name`."""
     try:
         return corners_of_annotation(annotation).tolist()
     except ValueError as error:
         raise ValueError(f"{name}: {error}.") from None
 
 
-def _texts(values: list[Any]) -> pa.Array:
-    """Return values as Arrow's text. JSON can hold half of a surrogate pair, which Arrow cannot."""
+def _text_array(values: list[Any]) -> pa.Array:
+    """Return values as an Arrow array of strings. Half of a surrogate pair, which JSON allows, is escaped."""
     return pa.array(
         [None if value is None else str(value).encode(errors="backslashreplace") for value in values],
         pa.string(),
@@ -129,6 +134,7 @@ def _texts(values: list[Any]) -> pa.Array:
 
 
 def _geojson_scene(content: Mapping, name: str) -> Scene:
+    """Return the scene of a loaded GeoJSON FeatureCollection. `name` stands for the file in error messages."""
     features = _records(content, "features", (), name)
     properties = []
     for number, feature in enumerate(features):
@@ -142,11 +148,15 @@ def _geojson_scene(content: Mapping, name: str) -> Scene:
     ids = own_ids(features)
     if isinstance(ids, range):  # GDAL and GeoPandas write an id column among the properties.
         ids = own_ids(properties)
-    label_key = next((key for key in _LABEL_PROPERTIES if any(key in own for own in properties)), None)
-    labels = None if label_key is None else _texts([own.get(label_key) for own in properties])
+    class_labels = None
+    for key in _LABEL_PROPERTIES:
+        if any(key in given for given in properties):
+            class_labels = _text_array([given.get(key) for given in properties])
+            break
     geometries = [{"type": "Feature", "geometry": feature["geometry"]} for feature in features]
+    frames = Frames.of(geometries, "polygons", one_frame=True)
     object_names = [f"{name}: feature {id}" for id in ids]
-    return Scene(Frames.of(geometries, "polygons", one_frame=True), id_array(ids), name, object_names, labels)
+    return Scene(frames, id_array(ids), name, object_names, class_labels)
 
 
 def read_label_image(path: str | os.PathLike) -> np.ndarray:
@@ -159,17 +169,18 @@ def read_label_image(path: str | os.PathLike) -> np.ndarray:
             raise ImageError(
                 "it is compressed with loss, which mixes labels. Save label images as PNG or TIFF"
             )
-        labels = _tiff_levels(path) if image.format == "TIFF" else None
-        if labels is None:
-            labels = _levels_or_colors(upright(image))
-        if labels.dtype.kind != "f":
-            return labels
-        if not (np.isfinite(labels) & (labels == np.rint(labels))).all():
+        label_map = _read_wide_tiff(path) if image.format == "TIFF" else None
+        if label_map is None:
+            label_map = _label_map_of_image(upright(image))
+        if label_map.dtype.kind != "f":
+            return label_map
+        if not (np.isfinite(label_map) & (label_map == np.rint(label_map))).all():
             raise ImageError("it holds fractions, so it is not a label image")
-        return labels.astype(np.int64)
+        return label_map.astype(np.int64)
 
 
-def _levels_or_colors(image: Image.Image) -> np.ndarray:
+def _label_map_of_image(image: Image.Image) -> np.ndarray:
+    """Return an image's gray levels, palette entries or packed colors as a label map. Transparent pixels get 0."""
     if len(image.getbands()) == 1:
         return np.asarray(image)
     red, green, blue, alpha = np.moveaxis(np.asarray(image.convert("RGBA")).astype(np.int32), 2, 0)
@@ -177,8 +188,13 @@ def _levels_or_colors(image: Image.Image) -> np.ndarray:
     return (red if is_gray else red | green << 8 | blue << 16) * (alpha > 0)
 
 
-def _tiff_levels(path: str | os.PathLike) -> np.ndarray | None:
-    """Return a TIFF file's samples if they are wider than Pillow's modes hold exactly. Refuse a stack of planes."""
+def _read_wide_tiff(path: str | os.PathLike) -> np.ndarray | None:
+    """Return a TIFF file's samples if they are wider than the 16 bits that Pillow holds exactly, or else None.
+
+    A stack of planes is refused with an `ImageError`.
+    """
+    import tifffile  # It is slow to import, and annotation files never need it.
+
     with tifffile.TiffFile(path, _multifile=False) as tiff:
         series = tiff.series[0]
         sizes = zip(series.axes, series.shape, strict=True)

@@ -1,9 +1,9 @@
-"""The truth of "the argument is in that direction of the referent", after Matsakis and Wendling.
+"""This module computes the degree of truth of "the argument is in that direction of the referent".
 
-Forces more than a quarter turn away contradict it. On each side they are balanced, about the perpendicular, by the
-least favorable of the supporting forces. What is left is effective. The degree is the effective share of all forces,
-lowered linearly as their mean direction leaves the angle; in that mean, forces up to the level found near the angle
-count as pointing straight at it.
+It follows Matsakis and Wendling. Forces more than a right angle away from the direction contradict it. On each side
+they are balanced, about the perpendicular, by the least favorable of the supporting forces. What is left is
+*effective*. The degree is the effective fraction of all forces, lowered linearly as their mean leaves the direction.
+In that mean, forces up to the *level* found near the direction count as pointing straight at it.
 """
 
 import functools
@@ -15,34 +15,38 @@ from ..backends.relations import DegreeColumn, Summary
 from ..forces.regions import unit_vectors
 
 #: Right, above, left and below, in degrees.
-SIDES = (0.0, 90.0, 180.0, 270.0)
+SIDE_ANGLES = (0.0, 90.0, 180.0, 270.0)
 # The level is the mean of the effective forces within this angle, fading out by twice that.
 _WINDOW = np.pi / 16
 _DECIMALS = 12  # Rounding puts what is on an axis, or wholly true, exactly there.
 
 
-def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = SIDES) -> np.ndarray:
-    """Return the `Summary` of each float64 histogram on the host, with a degree for each of the angles."""
+def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = SIDE_ANGLES) -> np.ndarray:
+    """Return, on the host, the `Summary` row of each (n, directions) float64 histogram, with a degree for each angle."""
     n_directions = histograms.shape[-1]
-    terms = _terms(angles, n_directions)
+    terms = _degree_table(angles, n_directions)
     summaries = to_host(backend.summarize_histograms(histograms, unit_vectors(n_directions), terms))
-    shares = summaries[:, Summary.MEAN_X :]
-    shares[...] = shares.round(_DECIMALS) + 0.0  # Adding zero turns −0 into 0.
+    ratios = summaries[:, Summary.MEAN_X :]
+    ratios[...] = ratios.round(_DECIMALS) + 0.0  # Adding zero revolutions −0 into 0.
     return summaries
 
 
 @functools.lru_cache(maxsize=32)
-def _terms(angles: tuple[float, ...], n_directions: int) -> np.ndarray:
-    """Return the (angles, sides, bins, `DegreeColumn`) table. A side with fewer bins is padded with zeros."""
+def _degree_table(angles: tuple[float, ...], n_directions: int) -> np.ndarray:
+    """Return the (angles, 2 sides, bins, `DegreeColumn`) table for these angles in degrees.
+
+    It lists the bins on each side of an angle, the farthest first. A side with fewer bins is padded with zeros.
+    """
     table = np.zeros((len(angles), 2, n_directions // 2 + 1, DegreeColumn.N_COLUMNS))
     for sides, angle in zip(table, angles, strict=True):
-        turns = np.round((np.arange(n_directions) / n_directions - angle / 360 + 0.5) % 1 - 0.5, _DECIMALS)
-        offsets = turns * (2 * np.pi)
-        arms = (0.25 - np.abs(turns)) * (2 * np.pi)
+        # Each bin's signed angle from the direction, as a fraction of a full circle from −½ to ½.
+        revolutions = np.round((np.arange(n_directions) / n_directions - angle / 360 + 0.5) % 1 - 0.5, _DECIMALS)
+        offsets = revolutions * (2 * np.pi)
+        arms = (0.25 - np.abs(revolutions)) * (2 * np.pi)
         window = np.clip(2 - np.abs(offsets) / _WINDOW, 0, 1)
         for terms, side in zip(sides, (-1, 1), strict=True):
             # A bin on the axis belongs half to each side.
-            owned = np.where(turns % 0.5 == 0, 0.5, side * turns > 0)
+            owned = np.where(revolutions % 0.5 == 0, 0.5, side * revolutions > 0)
             bins = np.flatnonzero(owned)
             bins = bins[np.argsort(arms[bins])]
             rows = terms[: len(bins)]

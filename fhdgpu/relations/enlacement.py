@@ -1,16 +1,20 @@
-"""Enlacement and interlacement histograms, after Clément, Poulenard, Kurtz and Wendling (IEEE TPAMI, 2017)."""
+"""This module computes enlacement and interlacement histograms (Clément, Poulenard, Kurtz and Wendling, 2017)."""
 
 from typing import Any
 
 import numpy as np
 
 from ..backends import Array, Backend, Lines, convert_like, on_gpu_of_arguments, run, use_device
+from ..backends.pairs import PairColumn
 from ..backends.relations import Moment
 from ..forces import lines_of
 from ..forces.cropping import CroppedObjects
 from ..forces.histograms import MaskPairs
 from ..forces.lines import MAX_DIRECTIONS
 from ..forces.pairs import place_pairs
+
+# This many steps along one family of lines cost about one unit of a batch's budget.
+_STEPS_PER_COST_UNIT = 8
 
 
 @on_gpu_of_arguments
@@ -24,23 +28,36 @@ def enlacement(
 
     Parameters
     ----------
-    a, b : (..., H, W) arrays
-        Masks, as in `force_histogram`.
+    a, b : array_like of shape (..., H, W)
+        The masks, whose leading axes broadcast. Booleans and integers are inside where they are not zero. Floats in
+        [0, 1] are memberships.
     n_directions : int
-        Bin k is the direction 180° · k / n, counter-clockwise from the horizontal.
-    device, n_jobs
-        As in `force_histogram`.
+        The number of bins. Bin k is the direction 180° · k / n, counter-clockwise from the horizontal.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
 
     Returns
     -------
-    (..., n_directions) float64
-        The same kind of array as `a`. It is zero if an object is empty, and has no gradient.
+    array of shape (..., n_directions)
+        The float64 histograms, as the same kind of array as `a`. They are zero if an object is empty, and have no
+        gradient.
+
+    References
+    ----------
+    Clément, Poulenard, Kurtz and Wendling, IEEE Transactions on Pattern Analysis and Machine Intelligence, 2017.
 
     Examples
     --------
-    >>> a, b = np.zeros((2, 10, 50), bool)
-    >>> a[:, 20:30], b[:, :10], b[:, 40:] = True, True, True
-    >>> enlacement(a, b, n_directions=2)
+    A square between two posts is enlaced horizontally, but not vertically.
+
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> square, posts = np.zeros((2, 10, 50), bool)
+    >>> square[:, 20:30] = True
+    >>> posts[:, :10] = posts[:, 40:] = True
+    >>> fhdgpu.enlacement(square, posts, n_directions=2)
     array([0.5, 0. ])
     """
     return _histograms(a, b, n_directions, device, n_jobs, is_mutual=False)
@@ -54,34 +71,49 @@ def interlacement(
 
     Parameters
     ----------
-    a, b, n_directions, device, n_jobs
-        As in `enlacement`.
+    a, b : array_like of shape (..., H, W)
+        The masks, as in `enlacement`.
+    n_directions : int
+        The number of bins. Bin k is the direction 180° · k / n, counter-clockwise from the horizontal.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
 
     Returns
     -------
-    (..., n_directions) float64
+    array of shape (..., n_directions)
+        The float64 histograms, as the same kind of array as `a`. Swapping `a` and `b` does not change them.
+
+    References
+    ----------
+    Clément, Poulenard, Kurtz and Wendling, IEEE Transactions on Pattern Analysis and Machine Intelligence, 2017.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> stripes = np.tile(np.arange(40) // 10 % 2 == 0, (10, 1))
-    >>> interlacement(stripes, ~stripes, n_directions=2)
+    >>> fhdgpu.interlacement(stripes, ~stripes, n_directions=2)
     array([0.25, 0.  ])
     """
     return _histograms(a, b, n_directions, device, n_jobs, is_mutual=True)
 
 
 def _histograms(a: Any, b: Any, n_directions: int, device: str, n_jobs: int | None, is_mutual: bool) -> Any:
+    """Check the arguments, and return the interlacement histograms if `is_mutual`, or else the enlacement ones."""
     if not isinstance(n_directions, int | np.integer) or not 1 <= n_directions <= MAX_DIRECTIONS // 2:
         raise ValueError(
             f"n_directions must be an integer from 1 to {MAX_DIRECTIONS // 2}, not {n_directions!r}."
         )
-    lines = lines_of(2 * n_directions)
+    lines = lines_of(2 * n_directions)  # A family of lines serves two opposite directions.
     masks = MaskPairs(a, b)
     with use_device(device, masks.template_array, masks.seconds(lines.n_directions)) as backend:
         shapes, pairs = masks.place(backend)
         histograms = _enlacement(backend, shapes, pairs, lines, n_jobs)
         if is_mutual:
-            reverse = _enlacement(backend, shapes, place_pairs(shapes, pairs[:, [1, 0]]), lines, n_jobs)
+            swapped = place_pairs(shapes, pairs[:, [PairColumn.REFERENT, PairColumn.ARGUMENT]])
+            reverse = _enlacement(backend, shapes, swapped, lines, n_jobs)
             sums = histograms + reverse
             histograms = 2 * histograms * reverse / backend.xp.where(sums > 0, sums, 1.0)
         return convert_like(histograms.reshape(*masks.leading, n_directions), masks.template_array)
@@ -90,20 +122,26 @@ def _histograms(a: Any, b: Any, n_directions: int, device: str, n_jobs: int | No
 def _enlacement(
     backend: Backend, shapes: CroppedObjects, pairs: np.ndarray, lines: Lines, n_jobs: int | None
 ) -> Array:
+    """Return the (pairs, families) enlacement histograms of placed pairs, on the device."""
     n_families = len(lines.axes)
-    outlines = shapes.boxes[:, 2:].sum(axis=1)[pairs[:, :2]]
-    if not (len(pairs) and outlines.all()):
+    numbers = pairs[:, : PairColumn.REFERENT + 1]  # (pairs, 2): the argument and the referent
+    half_perimeters = shapes.crops.shapes.sum(axis=1)[numbers]  # of the bounding boxes; 0 for an empty object
+    if not (len(pairs) and half_perimeters.all()):
         histograms = backend.xp.zeros((len(pairs), n_families))
-        if len(full := np.flatnonzero(outlines.all(axis=1))):
-            histograms[backend.to_device(full)] = _enlacement(backend, shapes, pairs[full], lines, n_jobs)
+        non_empty = np.flatnonzero(half_perimeters.all(axis=1))
+        if len(non_empty):
+            found = _enlacement(backend, shapes, pairs[non_empty], lines, n_jobs)
+            histograms[backend.to_device(non_empty)] = found
         return histograms
 
-    def compute(piece: slice) -> Array:
-        return backend.enlacement_sums(shapes.crops, pairs[piece], lines)
+    def compute(batch: slice) -> Array:
+        return backend.enlacement_sums(shapes.crops, pairs[batch], lines)
 
     if len(pairs) == 1:
         sums = compute(slice(None))
     else:
-        sums = backend.join(run(backend, compute, outlines.sum(axis=1) * n_families // 8, n_jobs))
-    areas = backend.moments(shapes.crops)[:, int(Moment.AREA)][backend.to_device(pairs[:, :2])]
+        costs = half_perimeters.sum(axis=1) * n_families // _STEPS_PER_COST_UNIT
+        sums = backend.join(run(backend, compute, costs, n_jobs))
+    areas = backend.moments(shapes.crops)[:, int(Moment.AREA)][backend.to_device(numbers)]
+    # The strides turn counts of steps along each family's lines into lengths.
     return sums / (backend.table(lines.strides[:n_families] ** 2) * areas[:, :1] * areas[:, 1:])

@@ -1,4 +1,4 @@
-"""The result of relating objects."""
+"""This module defines `Relation`, the result of relating objects."""
 
 import math
 from functools import cached_property
@@ -13,51 +13,62 @@ from .degrees import summarize
 from .measures import UNBOUNDED, PairMeasures
 
 
-def _measure(name: str) -> Any:
-    """Return the property that reads one field of the `PairMeasures`."""
-    return property(lambda self: self._output(getattr(self._measures, name)[self._rows]))
+def _measure_property(name: str, doc: str) -> Any:
+    """Return a property of `Relation` that reads one field of its `PairMeasures`."""
+    return property(lambda self: self._output(getattr(self._measures, name)[self._rows]), doc=doc)
 
 
 class Relation:
-    """Where an argument lies relative to a referent. For many pairs, every attribute is an array.
+    """Hold where one object, the argument, lies relative to another, the referent.
 
-    `relate` and `pairwise_relations` return one. Index it as an array to get some of its pairs.
+    `relate` and `pairwise_relations` return one. For many pairs, every attribute is an array, and indexing the relation
+    like that array gives some of its pairs.
 
     Parameters
     ----------
-    histogram : (..., n_directions) array
+    histogram : array_like of shape (..., n_directions)
         Force histograms that you already have, with or without HoFpy's repeated last bin. They say nothing of
         containment, enclosure or distance, so those attributes are then NaN.
 
     Attributes
     ----------
     main : str
-        "above", "below", "left", "right", "inside", "contains", "surrounded", "surrounds", "between" or "none".
+        One word: "above", "below", "left", "right", "inside", "contains", "surrounded", "surrounds", "between" or
+        "none".
     phrase : str
-        Such as "above and a little left", "above, touching" or "inside, toward the right".
+        A short description, such as "above and a little left", "above, touching" or "inside, toward the right".
     right, above, left, below : float
         The degree, from 0 to 1, to which the argument is on that side.
     angle : float
-        The main direction in degrees, counter-clockwise from "right": the histogram's circular mean.
+        The main direction in degrees, counter-clockwise from "right". It is the histogram's circular mean.
     strength : float
-        That mean's length: 1 when all forces agree, 0 when they cancel.
+        The length of that mean: 1 when all forces agree, and 0 when they cancel.
     inside, contains, overlap : float
-        The common area over the argument's, over the referent's, and over their union's.
+        The common area as a fraction of the argument, of the referent, and of their union.
     surrounded, surrounds : float
         The degree to which the argument lies in a hole or bay of the referent, and the reverse.
     between : float
         The degree to which the argument has the referent on both sides in some directions, but not in all.
     distance : float
-        The gap between the nearest points; `inf` if an object is empty.
+        The gap between the nearest points, or `inf` if an object is empty.
     touching : bool
         Whether the objects share a point, as overlapping ones and adjacent pixels do.
-    histogram : (..., n_directions) array
+    histogram : array of shape (..., n_directions)
         The force histogram.
+
+    References
+    ----------
+    The directional degrees are those of Matsakis and Wendling, IEEE Transactions on Pattern Analysis and Machine
+    Intelligence, 1999.
 
     Examples
     --------
-    >>> Relation(np.array([0.0, 3.0, 0.0, 0.0])).main
-    'above'
+    >>> import fhdgpu
+    >>> relation = fhdgpu.relate([40, 30, 50, 40], [0, 40, 100, 70])
+    >>> relation.main, relation.touching, relation.distance
+    ('above', True, 0.0)
+    >>> fhdgpu.Relation([0.0, 3.0, 0.0, 0.0]).angle
+    90.0
     """
 
     # The histograms of the distinct pairs, as the caller's kind of array. A reversed pair shares its pair's.
@@ -75,6 +86,7 @@ class Relation:
 
     @classmethod
     def _of(cls, histograms: Any, measures: PairMeasures, rows: np.ndarray) -> "Relation":
+        """Return a relation that shares these histograms and measures, and has a pair for each entry of `rows`."""
         relation = cls.__new__(cls)
         relation._histograms = histograms
         relation._measures = measures
@@ -85,40 +97,46 @@ class Relation:
         """Return values from the host as the caller's kind of array, or one as a Python number."""
         return convert_like(values, self._histograms) if values.ndim else values.item()
 
-    angle = _measure("angle")
-    strength = _measure("strength")
-    right = _measure("right")
-    above = _measure("above")
-    left = _measure("left")
-    below = _measure("below")
-    inside = _measure("inside")
-    contains = _measure("contains")
-    overlap = _measure("overlap")
-    surrounded = _measure("surrounded")
-    surrounds = _measure("surrounds")
-    between = _measure("between")
-    distance = _measure("distance")
+    angle = _measure_property("angle", "The main direction in degrees, counter-clockwise from the right.")
+    strength = _measure_property("strength", "How well the forces agree on the main direction, from 0 to 1.")
+    right = _measure_property("right", "The degree to which the argument is right of the referent.")
+    above = _measure_property("above", "The degree to which the argument is above the referent.")
+    left = _measure_property("left", "The degree to which the argument is left of the referent.")
+    below = _measure_property("below", "The degree to which the argument is below the referent.")
+    inside = _measure_property("inside", "The fraction of the argument that is in the referent.")
+    contains = _measure_property("contains", "The fraction of the referent that is in the argument.")
+    overlap = _measure_property("overlap", "The intersection over the union of the two objects.")
+    surrounded = _measure_property("surrounded", "The degree to which the referent surrounds the argument.")
+    surrounds = _measure_property("surrounds", "The degree to which the argument surrounds the referent.")
+    between = _measure_property("between", "The degree to which the argument is between the referent's parts.")
+    distance = _measure_property("distance", "The gap between the nearest points of the two objects.")
 
     @property
     def touching(self) -> Any:
+        """Whether the objects share a point."""
         return self._output(self._measures.touching[self._rows] == 1)
 
     def _own_measures(self) -> PairMeasures:
+        """Return the measures of this relation's pairs, flattened."""
         return self._measures.take(self._rows.ravel())
 
     def _text(self, vocabulary: np.ndarray, codes: np.ndarray) -> Any:
+        """Return the words for flat codes as an array in this relation's shape, or as one string for one pair."""
         return vocabulary[codes.reshape(self._rows.shape)] if self._rows.ndim else str(vocabulary[codes[0]])
 
     @cached_property
     def _main_codes(self) -> np.ndarray:
+        """Return the index in `words.MAIN_WORDS` of each pair's main relation, flattened."""
         return words.main_codes(self._own_measures())
 
     @cached_property
     def main(self) -> Any:
+        """The one word that describes the relation best."""
         return self._text(words.MAIN_WORDS, self._main_codes)
 
     @cached_property
     def phrase(self) -> Any:
+        """A short description of the relation, such as "above and a little left"."""
         return self._text(words.PHRASES, words.phrase_codes(self._own_measures(), self._main_codes))
 
     def holds(self, claim: str) -> Any:
@@ -127,52 +145,71 @@ class Relation:
         Parameters
         ----------
         claim : str
-            A word of `main` other than "none"; or "touching" or "overlapping". A side holds up to 60° from it, so
-            an object that is above and left is both.
+            A word of `main` other than "none", or "touching" or "overlapping". A side holds up to 60° from it, so an
+            object that is above and left is both.
 
         Returns
         -------
-        bool, or an array of them
+        bool or array of bool
+            Whether the claim is true of each pair.
 
         Examples
         --------
-        >>> relation = relate([0, 0, 10, 10], [30, 25, 40, 35])
+        >>> import fhdgpu
+        >>> relation = fhdgpu.relate([0, 0, 10, 10], [30, 25, 40, 35])
         >>> relation.holds("left"), relation.holds("above"), relation.holds("right")
         (True, True, False)
         """
         return self._output(words.holds(self._own_measures(), claim).reshape(self._rows.shape))
 
     def degree(self, angle: float) -> Any:
-        """Return the degree, from 0 to 1, to which the argument lies at `angle` degrees from the referent."""
+        """Return the degree to which the argument lies in any one direction of the referent.
+
+        Parameters
+        ----------
+        angle : float
+            The direction in degrees, counter-clockwise from "right".
+
+        Returns
+        -------
+        float or array of float
+            The degree of truth for each pair, from 0 to 1.
+        """
         if not math.isfinite(angle):
             raise ValueError(f"angle must be a finite number of degrees, not {angle!r}.")
         rows = self._rows.ravel()
         degrees = np.zeros(len(rows))
-        if (is_pair := rows >= 0).any():
+        is_pair = rows >= 0  # The rows `ITSELF` and `EMPTY` are negative, and have no histogram.
+        if is_pair.any():
             is_reversed, pairs = np.divmod(rows[is_pair], len(self._histograms))
             used, positions = np.unique(pairs, return_inverse=True)
             with use_device("auto" if self._is_on_gpu else "cpu", self._histograms) as backend:
                 histograms = as_array(self._histograms)
                 if len(used) < len(histograms):
                     histograms = histograms[backend.to_device(used)]
+                # A reversed pair's degree is that of the opposite direction.
                 summaries = summarize(backend, histograms, (float(angle), float(angle) + 180))
             degrees[is_pair] = np.minimum(summaries[positions, Summary.FIRST_DEGREE + is_reversed], 1)
         return self._output(degrees.reshape(self._rows.shape))
 
     @property
     def _is_on_gpu(self) -> bool:
+        """Return whether the histograms, and so all array attributes, are on a GPU."""
         return gpu_of(self._histograms) is not None
 
     @property
     def histogram(self) -> Any:
+        """The force histogram of each pair, with the direction bins on the last axis."""
         # A result on a GPU is not kept, because the next reader may be on another stream.
         return self._gather_histograms() if self._is_on_gpu else self._histogram_on_host
 
     @cached_property
     def _histogram_on_host(self) -> Any:
+        """Return the gathered histograms of a relation on the host, and keep them."""
         return self._gather_histograms()
 
     def _gather_histograms(self) -> Any:
+        """Return a histogram for each of this relation's pairs, from those of the distinct pairs. Others get zeros."""
         n_pairs, n_directions = self._histograms.shape
         rows = self._rows.ravel()
         with on_gpu_of(self._histograms):
@@ -180,15 +217,16 @@ class Relation:
             if np.array_equal(rows, np.arange(n_pairs)):
                 return convert_like(distinct.reshape(*self._rows.shape, n_directions), self._histograms)
             table = namespace(distinct).zeros((len(rows), n_directions))
-            ahead = np.flatnonzero((rows >= 0) & (rows < n_pairs))
-            table[convert_like(ahead, table)] = distinct[convert_like(rows[ahead], table)]
-            # Swapping the argument and the referent turns a histogram by half.
-            behind = np.flatnonzero(rows >= n_pairs)
-            turned = distinct[convert_like(rows[behind] - n_pairs, table)]
-            table[convert_like(behind, table)] = namespace(table).roll(turned, n_directions // 2, axis=1)
+            in_order = np.flatnonzero((rows >= 0) & (rows < n_pairs))
+            table[convert_like(in_order, table)] = distinct[convert_like(rows[in_order], table)]
+            # Swapping the argument and the referent rotates a histogram by 180°.
+            swapped = np.flatnonzero(rows >= n_pairs)
+            unrotated = distinct[convert_like(rows[swapped] - n_pairs, table)]
+            table[convert_like(swapped, table)] = namespace(table).roll(unrotated, n_directions // 2, axis=1)
             return convert_like(table.reshape(*self._rows.shape, n_directions), self._histograms)
 
     def __getitem__(self, index: Any) -> "Relation":
+        """Return the relation of the pairs that a NumPy index selects."""
         parts = index if isinstance(index, tuple) else (index,)
         with on_gpu_of(*parts):
             on_host = tuple(to_host(as_array(part)) if hasattr(part, "ndim") else part for part in parts)
@@ -201,7 +239,7 @@ class Relation:
 
 
 def _checked_histograms(values: Array) -> Array:
-    """Refuse what is no force histogram, and drop a last bin that only repeats the first."""
+    """Return histograms without a last bin that only repeats the first. Raise a ValueError for impossible values."""
     if values.ndim == 0 or values.shape[-1] < 4:
         raise ValueError(
             f"histogram must have 4 or more directions on its last axis, not shape {values.shape}."

@@ -1,4 +1,4 @@
-"""The objects of one frame, with their ids and names."""
+"""This module defines a scene: the objects of one frame, with their ids and class labels."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,19 +14,19 @@ from ..forces.regions import RasterRegions, Regions, run_lengths_of
 from ..forces.regions.geometries import is_geographic
 
 # Up to this label, every number gets a bounding box. Beyond it, sorting the pixels' labels is cheaper.
-_DENSE_LABELS = 1 << 20
+_MAX_DENSE_LABEL = 1 << 20
 
 
 @dataclass(frozen=True)
 class Scene:
-    """One frame, as a table of relations needs it."""
+    """A scene holds the objects of one frame, with all that a table of their relations says about them."""
 
-    frames: Frames
-    ids: pa.Array | None  # None for a label map, whose ids are its labels
-    name: str = "objects"  # for errors
-    object_names: list[str] | None = None  # for errors
-    labels: pa.Array | None = None  # what each object is
-    constants: dict[str, pa.Scalar] = field(default_factory=dict)  # columns that say which frame this is
+    frames: Frames  # It has exactly one frame.
+    ids: pa.Array | None  # None for a label map whose labels serve as ids
+    name: str = "objects"  # what error messages call the scene
+    object_names: list[str] | None = None  # what error messages call each object
+    labels: pa.Array | None = None  # each object's class label
+    constants: dict[str, pa.Scalar] = field(default_factory=dict)  # the table's columns that identify the frame
 
     def own_ids(self) -> pa.Array:
         """Return the ids of a scene that is not a label map."""
@@ -36,11 +36,11 @@ class Scene:
     def regions(
         self, backend: Backend, spacing: tuple[float, ...], y_up: bool | None
     ) -> tuple[Regions, pa.Array]:
-        """Return the objects and their ids."""
+        """Return the objects as regions on a backend, and their ids. A label map gives only the labels that it holds."""
         if self.frames.kind != "labels":
             return self.frames.regions(backend, spacing, y_up, self.object_names)[0], self.own_ids()
         check_y_is_down(y_up)
-        shapes, labels = _shapes_of_present_labels(backend, self.frames.frames[0], self.name)
+        shapes, labels = _crop_present_labels(backend, self.frames.frames[0], self.name)
         if self.ids is None:
             return RasterRegions(backend, shapes, spacing), pa.array(labels)
         _check_ids(self.ids, len(labels))
@@ -48,11 +48,11 @@ class Scene:
 
 
 def scene_of(objects: Any, kind: str, ids: Sequence[Any] | None) -> Scene:
-    """Return the scene for the arguments of `relation_table`."""
+    """Return the scene for the arguments of `relation_table`. Without `ids`, the objects' own are used."""
     if _is_keyed_by_id(objects):
         ids = list(objects) if ids is None else ids
         objects = list(objects.values())
-    elif ids is None and hasattr(getattr(objects, "index", None), "tolist") and kind != "labels":
+    elif ids is None and _has_pandas_index(objects) and kind != "labels":
         ids = objects.index.tolist()
         objects = features_of(objects)
         objects = objects if isinstance(objects, list) else objects.to_numpy()
@@ -65,7 +65,13 @@ def scene_of(objects: Any, kind: str, ids: Sequence[Any] | None) -> Scene:
     return Scene(frames, found)
 
 
+def _has_pandas_index(objects: Any) -> bool:
+    """Return whether `objects` is a data frame or a series. A list's `index` is only a method."""
+    return hasattr(getattr(objects, "index", None), "tolist")
+
+
 def _is_keyed_by_id(objects: Any) -> bool:
+    """Return whether `objects` is a dictionary from ids to objects, rather than GeoJSON or a run-length encoding."""
     if not isinstance(objects, Mapping):
         return False
     is_collection = isinstance(objects.get("type"), str) and "features" in objects
@@ -82,7 +88,7 @@ def own_ids(items: Any) -> Sequence[Any]:
 
 
 def id_array(ids: Any) -> pa.Array:
-    """Return ids as an Arrow array. Whole floats become integers, and ids of mixed types become text."""
+    """Return ids as an Arrow array. Floats such as 7.0 become integers, and ids of mixed or nested types become text."""
     if isinstance(ids, range):
         return pa.array(np.arange(ids.start, ids.stop, ids.step))
     listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)
@@ -95,29 +101,29 @@ def id_array(ids: Any) -> pa.Array:
 
 
 def _check_ids(ids: pa.Array, n_objects: int) -> None:
+    """Raise a ValueError unless there is one id for each object."""
     if len(ids) != n_objects:
         raise ValueError(f"ids has {len(ids)} entries, but there are {n_objects} objects.")
 
 
-def _shapes_of_present_labels(backend: Backend, given: Any, name: str) -> tuple[CroppedObjects, np.ndarray]:
-    """Return an object for each label that a map holds, however high, and those labels."""
-    labels = as_array(given)
-    if labels.dtype.kind not in "biu" or (labels.size and int(labels.min()) < 0):
+def _crop_present_labels(backend: Backend, given: Any, name: str) -> tuple[CroppedObjects, np.ndarray]:
+    """Return a cropped mask for each label that a label map holds, however high, and those sorted labels."""
+    label_map = as_array(given)
+    if label_map.dtype.kind not in "biu" or (label_map.size and int(label_map.min()) < 0):
         raise ValueError(
             f"{name} must hold integer labels: 0 for the background, and positive ones for objects."
         )
-    check_sides(labels, name)
-    highest = int(labels.max()) if labels.size else 0
-    if highest <= _DENSE_LABELS:
-        values = np.arange(1, highest + 1)
+    check_sides(label_map, name)
+    highest = int(label_map.max()) if label_map.size else 0
+    if highest <= _MAX_DENSE_LABEL:
+        labels = np.arange(1, highest + 1)
     else:
-        labels = to_host(labels)
-        values = np.unique(labels[labels > 0])
-        labels = values.searchsorted(labels, "right")
-    flat = backend.to_device(labels).reshape(-1).astype(np.int32, copy=False)
-    shapes = crop_labels(backend, Batch.of(flat, [labels.shape]), [len(values)])
-    is_present = shapes.boxes[:, 2] > 0
-    boxes = shapes.boxes[is_present]
-    return CroppedObjects(Batch.of(shapes.crops.values, boxes[:, 2:]), boxes), values[is_present].astype(
-        np.int64
-    )
+        label_map = to_host(label_map)
+        labels = np.unique(label_map[label_map > 0])
+        label_map = labels.searchsorted(label_map, "right")  # renumbered from 1
+    flat = backend.to_device(label_map).reshape(-1).astype(np.int32, copy=False)
+    objects = crop_labels(backend, Batch.of(flat, [label_map.shape]), [len(labels)])
+    # An absent label has no pixels, so dropping its bounding box leaves the others' pixels in place.
+    is_present = objects.crops.shapes[:, 0] > 0
+    crops = Batch.of(objects.crops.values, objects.crops.shapes[is_present])
+    return CroppedObjects(crops, objects.boxes[is_present]), labels[is_present].astype(np.int64)

@@ -1,4 +1,4 @@
-"""Relations as a table, with a row for each ordered pair."""
+"""This module lists relations as a table, with a row for each ordered pair of objects."""
 
 import math
 import os
@@ -17,30 +17,30 @@ from ..forces.cropping import MAX_OBJECTS
 from ..forces.regions import Regions
 from . import words
 from .annotations import is_annotation_source, read_scenes
-from .measures import EMPTY, ITSELF, PairMeasures, contact_tolerances, measure, pair_distances
-from .pairs import checked_settings
+from .measures import EMPTY, ITSELF, HistogramSettings, PairMeasures, contact_tolerances, measure, pair_distances
+
 from .scenes import Scene, scene_of
 
+#: These fields of `PairMeasures` are the table's float columns, in order.
 NUMBER_COLUMNS = (
     *("angle", "strength", "right", "above", "left", "below"),
     *("inside", "contains", "overlap", "surrounded", "surrounds", "between", "distance"),
 )
-#: The most rows for one frame. They take about 4 GB.
+#: One frame may have at most this many rows, which take about 4 GB.
 MAX_ROWS = 20_000_000
+# The neighbors of this many objects are looked up at once, so that too many pairs are noticed before memory runs out.
 _QUERIES_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
 class TableSettings:
-    """The checked arguments of `relation_table` that hold for every frame."""
+    """These are the checked arguments of `relation_table` that hold for every frame."""
 
     max_distance: float | None
-    forces: Forces
-    n_directions: int
+    histograms: HistogramSettings
     spacing: tuple[float, ...]
     y_up: bool | None
     device: str
-    n_jobs: int | None
 
     @classmethod
     def of(
@@ -53,12 +53,12 @@ class TableSettings:
         device: str,
         n_jobs: int | None,
     ) -> "TableSettings":
-        """Check the arguments."""
+        """Check the arguments of the same names that `relation_table` takes, and return them as settings."""
         if max_distance is not None and not (isinstance(max_distance, Real) and float(max_distance) >= 0):
             raise ValueError(f"max_distance must be a number that is not negative, not {max_distance!r}.")
-        forces = checked_settings(force, n_directions)
-        limit = None if max_distance is None else float(max_distance)
-        return cls(limit, forces, n_directions, spacing_of(spacing, 2), y_up, device, n_jobs)
+        histograms = HistogramSettings.of(force, n_directions, n_jobs)
+        threshold = None if max_distance is None else float(max_distance)
+        return cls(threshold, histograms, spacing_of(spacing, 2), y_up, device)
 
 
 @on_gpu_of_arguments
@@ -76,38 +76,49 @@ def relation_table(
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> pa.Table:
-    """List the relations between the objects of one frame, or within each image of an annotation file.
+    """List the spatial relations between the objects of one frame, or within each image of an annotation file.
 
     Parameters
     ----------
-    objects : one frame, a dictionary from ids to objects, or a file
-        A frame is as in `pairwise_force_histograms`, but here a list of polygons is always one object's parts. A file
-        is a COCO or GeoJSON file or a label image; a loaded COCO dictionary also serves.
-    kind : "masks", "labels", "boxes" or "polygons"
-        Geometries, COCO annotations and files need none. With `"boxes"`, COCO's boxes replace its segmentations.
-    pairs : (pairs, 2) ids, optional
-        Only these ordered pairs, in this order. By default, all pairs of different objects.
+    objects : frame, dict or path
+        One frame as in `pairwise_force_histograms`, except that here a list of polygons is always one object's parts.
+        Or a dictionary from ids to objects. Or a COCO file, a GeoJSON file or a label image; a loaded COCO dictionary
+        also serves.
+    kind : {"masks", "labels", "boxes", "polygons"}
+        What the frame holds. Geometries, COCO annotations and files need no kind. With "boxes", COCO's boxes replace
+        its segmentations.
+    pairs : array_like of shape (pairs, 2), optional
+        The ids of the ordered pairs to list, in this order. By default all pairs of different objects are listed.
     max_distance : float, optional
-        Only pairs with a gap of at most this; 0 gives those that touch. With it or with `pairs`, there may be any
-        number of objects.
+        List only the pairs whose gap is at most this; 0 gives those that touch. With it or with `pairs`, a frame may
+        have any number of objects.
     ids : sequence, optional
-        One for each object. By default these are a label map's labels, a dictionary's keys, a data frame's index, the
-        `id` of annotations and features, or else positions from 0.
+        One id for each object. By default these are a label map's labels, a dictionary's keys, a data frame's index,
+        the `id` of annotations and features, or else positions from 0.
+    force : float or "hybrid"
+        The exponent r of the force 1 / distanceʳ that directions are measured with, as in `force_histogram`.
+    n_directions : int
+        The number of direction bins, which is even and at least 4.
+    spacing : float or pair of floats, optional
+        The height and width of a pixel, or the factors for y and x. Directions and distances are then physical.
     y_up : bool, optional
-        As in `relate`.
-    force, n_directions, spacing, device, n_jobs
-        As in `force_histogram`, but with one force only.
+        Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
 
     Returns
     -------
     pyarrow.Table
-        The ids `a` and `b`, and each attribute of the `Relation` of `a` to `b` but its histogram. COCO and label files
-        add the column `image`, and files that name their objects add `a_label` and `b_label`.
+        The ids `a` and `b`, and each attribute of the `Relation` of `a` to `b` except its histogram. COCO files and
+        label images add the column `image`, and files that name their objects add `a_label` and `b_label`.
 
     Examples
     --------
+    >>> import fhdgpu
     >>> boxes = {"cup": [40, 30, 50, 40], "table": [0, 40, 100, 70], "lamp": [200, 0, 220, 20]}
-    >>> table = relation_table(boxes, kind="boxes", max_distance=5)
+    >>> table = fhdgpu.relation_table(boxes, kind="boxes", max_distance=5)
     >>> table.select(["a", "b", "phrase"]).to_pylist()[0]
     {'a': 'cup', 'b': 'table', 'phrase': 'above, touching'}
     """
@@ -121,28 +132,29 @@ def relation_table(
 
 
 def _file_tables(scenes: list[Scene], settings: TableSettings, pairs: Any, source: Any) -> Iterator[pa.Table]:
-    """Yield each scene's table. A chosen pair goes to the scene that holds both its objects."""
+    """Yield the table of each scene of the file `source`. A chosen pair goes to the scene that holds both its objects."""
     if pairs is None or len(scenes) == 1:
         yield from (scene_table(scene, settings, pairs) for scene in scenes)
         return
     scene_of_id = {id: number for number, scene in enumerate(scenes) for id in scene.own_ids().to_pylist()}
+    # The first scene is always listed, so that even no pairs give a table with columns.
     chosen: dict[int, list[tuple[Any, Any]]] = {0: []}
     for a, b in _id_pairs(pairs):
         if a not in scene_of_id or scene_of_id[a] != scene_of_id.get(b):
             where = "the annotations" if isinstance(source, Mapping) else os.fspath(source)
             raise ValueError(f"pairs: {a!r} and {b!r} are not objects of one image in {where}.")
         chosen.setdefault(scene_of_id[a], []).append((a, b))
-    yield from (scene_table(scenes[number], settings, own) for number, own in chosen.items())
+    yield from (scene_table(scenes[number], settings, in_scene) for number, in_scene in chosen.items())
 
 
 def scene_table(scene: Scene, settings: TableSettings, pairs: Any = None) -> pa.Table:
     """Return the table of one scene, for all its pairs or for the chosen pairs of ids."""
     is_limited = pairs is not None or settings.max_distance is not None
-    seconds = 0.0 if is_limited else scene.frames.seconds(settings.n_directions)
+    seconds = 0.0 if is_limited else scene.frames.seconds(settings.histograms.n_directions)
     with use_device(settings.device, scene.frames.template_array, seconds) as backend:
-        regions, ids = _regions(backend, scene, settings, is_limited)
+        regions, ids = _checked_regions(backend, scene, settings, is_limited)
         if pairs is not None:
-            ordered = _positions(pairs, ids)
+            ordered = _positions_of_pairs(pairs, ids)
         elif settings.max_distance is None or settings.max_distance == math.inf:
             _check_rows(len(regions) * (len(regions) - 1))
             ordered = np.argwhere(~np.eye(len(regions), dtype=bool))
@@ -163,9 +175,10 @@ def scene_table(scene: Scene, settings: TableSettings, pairs: Any = None) -> pa.
     return pa.table(columns)
 
 
-def _regions(
+def _checked_regions(
     backend: Backend, scene: Scene, settings: TableSettings, is_limited: bool
 ) -> tuple[Regions, pa.Array]:
+    """Return a scene's regions and their ids. Unless the pairs are limited, refuse too many objects to pair them all."""
     regions, ids = scene.regions(backend, settings.spacing, settings.y_up)
     if not is_limited and len(regions) > MAX_OBJECTS:
         raise ValueError(
@@ -176,32 +189,36 @@ def _regions(
 
 
 def _check_rows(count: int) -> None:
+    """Raise a ValueError if a frame's table would have too many rows."""
     if count > MAX_ROWS:
         raise ValueError(f"There are over {MAX_ROWS:,} pairs within `max_distance`. Choose a smaller one.")
 
 
 def _id_pairs(pairs: Any) -> list[Any]:
+    """Check the `pairs` argument, and return it as a list of pairs of plain Python ids."""
     listed = pairs.tolist() if hasattr(pairs, "tolist") else list(pairs)
     if not all(hasattr(pair, "__len__") and not isinstance(pair, str) and len(pair) == 2 for pair in listed):
         raise ValueError("pairs must be a list of (a, b) ids, or an array of shape (pairs, 2).")
     return [pair.tolist() if hasattr(pair, "tolist") else pair for pair in listed]
 
 
-def _positions(pairs: Any, ids: pa.Array) -> np.ndarray:
-    """Return the (pairs, 2) positions of pairs of ids."""
+def _positions_of_pairs(pairs: Any, ids: pa.Array) -> np.ndarray:
+    """Return (pairs, 2) int64: where the two ids of each pair are in `ids`."""
     position_of = {id: position for position, id in enumerate(ids.to_pylist())}
     if len(position_of) < len(ids):
         raise ValueError("pairs cannot be chosen, because several objects have the same id.")
     try:
-        return np.array([(position_of[a], position_of[b]) for a, b in _id_pairs(pairs)], np.int64).reshape(
-            -1, 2
-        )
+        positions = [(position_of[a], position_of[b]) for a, b in _id_pairs(pairs)]
     except KeyError as error:
         raise ValueError(f"pairs: no object has the id {error.args[0]!r}.") from None
+    return np.array(positions, np.int64).reshape(-1, 2)
 
 
 def _nearby_pairs(regions: Regions, max_distance: float) -> np.ndarray:
-    """Return the sorted, ordered pairs whose bounding boxes are within `max_distance` along both axes."""
+    """Return the sorted (pairs, 2) ordered pairs whose bounding boxes are within `max_distance` along both axes.
+
+    They are found with an R-tree, and include every pair whose objects are that near.
+    """
     present = np.flatnonzero(~regions.is_empty)
     bounds = regions.bounds[present]
     reach = max_distance + 2 * contact_tolerances(regions).max(initial=0)
@@ -210,41 +227,43 @@ def _nearby_pairs(regions: Regions, max_distance: float) -> np.ndarray:
     found = [np.empty((2, 0), np.int64)]
     count = 0
     for first in range(0, len(present), _QUERIES_AT_ONCE):
-        found.append(tree.query(widened[first : first + _QUERIES_AT_ONCE]) + np.array([[first], [0]]))
-        count += found[-1].shape[1]
+        queries, neighbors = tree.query(widened[first : first + _QUERIES_AT_ONCE])
+        found.append(np.stack([queries + first, neighbors]))
+        count += len(queries)
         _check_rows(count)
     a, b = present[np.hstack(found)]
-    keys = np.sort((a * len(regions) + b)[a != b])
-    return np.column_stack(np.divmod(keys, max(len(regions), 1)))
+    return _pairs_of_keys(np.sort((a * len(regions) + b)[a != b]), len(regions))
+
+
+def _pairs_of_keys(keys: np.ndarray, n_objects: int) -> np.ndarray:
+    """Return the (pairs, 2) pairs a, b that the keys a · n_objects + b stand for. Keys sort faster than pairs."""
+    return np.column_stack(np.divmod(keys, max(n_objects, 1)))
 
 
 def _measure_ordered(
     regions: Regions, ordered: np.ndarray, settings: TableSettings
 ) -> tuple[np.ndarray, PairMeasures]:
-    """Return the ordered pairs that are within the greatest distance, and their measures.
+    """Return those of the (pairs, 2) ordered pairs that are within `max_distance`, and their measures.
 
-    A pair and its reverse are measured once.
+    A pair and its reverse are measured once, with the lower number as the argument.
     """
     a, b = ordered.T
-    is_pair = (a != b) & ~regions.is_empty[a] & ~regions.is_empty[b]
-    keys, numbers = np.unique(
-        (np.minimum(a, b) * len(regions) + np.maximum(a, b))[is_pair], return_inverse=True
-    )
-    distinct = np.column_stack(np.divmod(keys, max(len(regions), 1)))
+    is_measurable = (a != b) & ~regions.is_empty[a] & ~regions.is_empty[b]
+    keys = np.minimum(a, b) * len(regions) + np.maximum(a, b)
+    distinct_keys, distinct_of_pair = np.unique(keys[is_measurable], return_inverse=True)
+    distinct = _pairs_of_keys(distinct_keys, len(regions))
     distances = pair_distances(regions, distinct)
 
-    limit = math.inf if settings.max_distance is None else settings.max_distance
-    is_near = distances <= limit
-    is_kept = (a == b) | (limit == math.inf)
-    is_kept[is_pair] = is_near[numbers]
-    measures = measure(
-        regions,
-        distinct[is_near],
-        settings.n_directions,
-        settings.forces,
-        settings.n_jobs,
-        distances=distances[is_near],
-    )
+    threshold = math.inf if settings.max_distance is None else settings.max_distance
+    is_near = distances <= threshold
+    # An object is at distance 0 from itself, and infinitely far from an empty one.
+    is_kept = (a == b) | (threshold == math.inf)
+    is_kept[is_measurable] = is_near[distinct_of_pair]
+    measures = measure(regions, distinct[is_near], settings.histograms, distances=distances[is_near])
+
+    # Find each ordered pair's row in `in_both_orders`, where the reversed pairs follow all the measured ones.
+    row_of_distinct = np.cumsum(is_near) - 1
+    is_reversed = (a > b)[is_measurable]
     rows = np.where(a == b, ITSELF, EMPTY)
-    rows[is_pair] = (np.cumsum(is_near) - 1)[numbers] + (a > b)[is_pair] * is_near.sum()
+    rows[is_measurable] = row_of_distinct[distinct_of_pair] + is_reversed * is_near.sum()
     return ordered[is_kept], measures.in_both_orders().take(rows[is_kept])

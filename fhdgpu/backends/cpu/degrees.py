@@ -1,4 +1,7 @@
-"""What force histograms say about directions: their circular mean, and Matsakis and Wendling's degrees."""
+"""These loops summarize force histograms by their circular mean and by Matsakis and Wendling's directional degrees.
+
+`fhdgpu.relations.degrees` explains the degrees, and builds the table of `DegreeColumn` rows that they need.
+"""
 
 import math
 
@@ -9,6 +12,10 @@ from .jit import inner, jit, readonly
 
 
 def summarize_histograms(histograms: np.ndarray, directions: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Return the (histograms, `Summary`) rows of float64 histograms, with one degree for each angle of `terms`.
+
+    `directions` holds the (bins, 2) unit vectors, and `terms` is the (angles, 2 sides, bins, `DegreeColumn`) table.
+    """
     summaries = np.zeros((len(histograms), Summary.FIRST_DEGREE + len(terms)))
     bins = terms[..., DegreeColumn.BIN].astype(np.uintp)
     effective = np.empty(terms.shape[1:3])
@@ -20,11 +27,16 @@ def summarize_histograms(histograms: np.ndarray, directions: np.ndarray, terms: 
 def _effective_force(
     histogram: np.ndarray, terms: np.ndarray, bins: np.ndarray, effective: np.ndarray
 ) -> float:
-    """Return the force that speaks for one direction; over the total force, it is that direction's degree."""
+    """Return the force that supports one direction. Over the total force, it is that direction's degree.
+
+    `terms` and `bins` list the histogram's bins on both sides of the direction, the farthest first. `effective` is
+    (2, bins) scratch for what is left of each bin's force once the contradicting forces are balanced.
+    """
     total = 0.0
     level = 0.0
     for side in range(2):
-        # The contradicting forces come first. Their moment is paid off by the least favorable supporting ones.
+        # The contradicting forces come first, and make the balance of moments about the perpendicular negative. The
+        # least favorable supporting forces bring it back to zero, and only what follows is effective.
         balance = 0.0
         for i in range(bins.shape[1]):
             force = histogram[bins[side, i]] * terms[side, i, DegreeColumn.OWNED.value]
@@ -37,6 +49,9 @@ def _effective_force(
                 level += left_over * terms[side, i, DegreeColumn.WINDOW.value]
     if total == 0:
         return 0.0
+
+    # Force above the level found near the direction pulls the mean away from it. The result falls linearly with that
+    # deviation, to 0 at a right angle.
     moment = 0.0
     for side in range(2):
         for i in range(bins.shape[1]):
@@ -54,6 +69,7 @@ def _summarize(
     effective: np.ndarray,
     summaries: np.ndarray,
 ) -> None:
+    """Write each histogram's total, circular mean and degrees to `summaries`. A total of 0 or infinity gets only itself."""
     for number in range(len(histograms)):
         histogram = histograms[number]
         total = 0.0

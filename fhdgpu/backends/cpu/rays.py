@@ -1,9 +1,9 @@
-"""Quadrature weights for integrals along rays through a grid of multilinearly interpolated values.
+"""These loops find quadrature weights for integrals along rays through a grid of multilinearly interpolated values.
 
-A ray is walked cell by cell, as in Amanatides and Woo's voxel traversal. Within a cell, each corner's share of the
-interpolated value is a polynomial in the distance t, and its product with t^(−r) is integrated to full precision.
-Axes are mirrored so that a ray never runs backward: corner c of a cell is one step further along the ray on each
-axis whose bit is set in c.
+A ray starts at the origin, and is walked cell by cell as in Amanatides and Woo's voxel traversal. Within a cell, each
+corner's weight in the interpolated value is a polynomial in the distance t, and its product with t^(−r) is integrated
+to full precision. Axes are mirrored so that a ray never runs backward: corner c of a cell is one step further along
+the ray on each axis whose bit is set in c.
 """
 
 from typing import NamedTuple
@@ -14,13 +14,14 @@ from .jit import inline, jit
 
 _MAX_AXES = 3
 _SERIES_TERMS = 160  # enough for an exponent of ±32 in the second cell, where the series is slowest
-_NEGLIGIBLE = 1e-16
-_OUTSIDE = -1
+_NEGLIGIBLE = 1e-16  # A series stops at a term that is this small beside its sum.
+_OUTSIDE = -1  # stands for a corner that is not in the grid
+# Entry k is the integral of sᵏ over [−1, 1] for an even k.
 _TWICE_RECIPROCALS = 2 / np.arange(1, _SERIES_TERMS + _MAX_AXES + 2)
 
 
 class RayWeights(NamedTuple):
-    """For each ray, the grid points that it passes and their weights. Short rays are padded with zero weights."""
+    """This record lists, for each ray, the grid points that it passes and their weights. Padding has zero weights."""
 
     positions: np.ndarray  # (rays, entries) int64, in the flattened grid
     weights: np.ndarray  # (exponents, rays, entries) float64
@@ -28,18 +29,27 @@ class RayWeights(NamedTuple):
 
 
 class _Grid(NamedTuple):
+    """This record says which integer points have values, and where each is in the flattened array."""
+
     low: np.ndarray  # (axes,) int64: the coordinates of the first point
     high: np.ndarray  # (axes,) int64: those of the last. Beyond both, values are zero.
     strides: np.ndarray  # (axes,) int64
 
 
 class _Walk(NamedTuple):
-    """Scratch space for one ray."""
+    """This scratch holds the state of one ray on its way through the cells."""
 
     speeds: np.ndarray  # (axes,) grid steps for each unit of distance; never negative
     cell: np.ndarray  # (axes,) int64: the mirrored coordinates of corner 0
     exits: np.ndarray  # (axes,) the distance at which the ray leaves the cell along each axis
     entries: np.ndarray  # (corners,) int64: where each corner's weight is summed, or _OUTSIDE
+
+
+class _PowerLaws(NamedTuple):
+    """This record holds the forces t^(−r) that the weights are for."""
+
+    exponents: np.ndarray  # (forces,): each r
+    binomials: np.ndarray  # (forces, _SERIES_TERMS): the coefficients of the series of (1 + x)^(−r)
 
 
 def ray_weights(
@@ -71,16 +81,22 @@ def ray_weights(
     binomials = np.ones((len(exponents), _SERIES_TERMS))
     np.cumprod((1 - exponents[:, None] - terms) / terms, axis=1, out=binomials[:, 1:])
     walk = _Walk(
-        np.zeros(n_axes), np.zeros(n_axes, np.int64), np.zeros(n_axes), np.zeros(n_corners, np.int64)
+        speeds=np.zeros(n_axes),
+        cell=np.zeros(n_axes, np.int64),
+        exits=np.zeros(n_axes),
+        entries=np.zeros(n_corners, np.int64),
     )
-    _walk_rays(velocities, spans, grid, exponents, binomials, by_cell, walk, table)
+    _walk_rays(velocities, spans, grid, _PowerLaws(exponents, binomials), by_cell, walk, table)
     return table
 
 
 @jit
 def _clip_rays(velocities: np.ndarray, grid: _Grid, spans: np.ndarray) -> int:
-    """Find the distances between which each ray meets non-zero values, and return the most cells between them."""
-    most_cells = 1
+    """Write to (rays, 2) `spans` the distances between which each ray meets non-zero values, by the slab method.
+
+    Return an upper bound on the number of cells that any ray crosses between them.
+    """
+    max_cells = 1
     for ray in range(len(velocities)):
         start = 0.0
         stop = np.inf
@@ -100,8 +116,8 @@ def _clip_rays(velocities: np.ndarray, grid: _Grid, spans: np.ndarray) -> int:
             for axis in range(velocities.shape[1]):
                 speed = abs(velocities[ray, axis])
                 n_cells += int(stop * speed) - int(start * speed) + 1  # the last term allows for rounding
-            most_cells = max(most_cells, n_cells)
-    return most_cells
+            max_cells = max(max_cells, n_cells)
+    return max_cells
 
 
 @inline
@@ -122,16 +138,22 @@ def _walk_rays(
     velocities: np.ndarray,
     spans: np.ndarray,
     grid: _Grid,
-    exponents: np.ndarray,
-    binomials: np.ndarray,
+    laws: _PowerLaws,
     by_cell: bool,
     walk: _Walk,
     table: RayWeights,
 ) -> None:
+    """Fill `table`, which starts as zeros, by walking each ray through the cells of its span.
+
+    Each cell gives its corners an entry, and adds its integrals to their weights. Unless `by_cell`, a corner that two
+    consecutive cells share has one entry for both.
+    """
+    exponents, binomials = laws
     speeds, cell, exits, entries = walk
     for ray in range(len(velocities)):
         velocity = velocities[ray]
-        distance, stop = spans[ray, 0], spans[ray, 1]
+        distance = spans[ray, 0]
+        stop = spans[ray, 1]
         if distance >= stop:
             continue
         for axis in range(len(cell)):
@@ -152,6 +174,7 @@ def _walk_rays(
                 table.positions[ray, n_entries] = max(position, 0)
                 n_entries += 1
 
+            # Integrate up to where the ray first leaves the cell, and step into the next cell along that axis.
             leaving = 0
             for axis in range(1, len(cell)):
                 if exits[axis] < exits[leaving]:
@@ -204,7 +227,11 @@ def _origin_moment(degree: int, exponent: float) -> float:
 def _add_cell(
     start: float, stop: float, exponent: float, binomials: np.ndarray, walk: _Walk, weights: np.ndarray
 ) -> None:
-    """Add each corner's weight for the part of the ray between two distances, where t = center + reach · s."""
+    """Add to `weights` the integral of each corner's interpolation weight times t^(−exponent), from `start` to `stop`.
+
+    The distance is written as t = center + reach · s. The *moments* are the integrals of sᵏ times the force, for k from
+    0 to 3. In the first cell s runs over [0, 1] and they have a closed form; elsewhere it runs over [−1, 1].
+    """
     if start == 0:
         center = 0.0
         reach = stop
@@ -221,11 +248,13 @@ def _add_cell(
         scale = reach * center**-exponent if exponent else reach
         moments = _series_moments(reach / center, binomials)
 
-    # A corner's share is a product of one linear factor for each axis. Taking the factors into the moments one axis
-    # at a time lets the corners share the work.
+    # A corner's interpolation weight is a product of one linear factor, level + slope · s, for each axis. Taking the
+    # factors into the moments one axis at a time lets the corners share the work. Bit i is 1 for the far side of axis i.
     speeds, cell, _, entries = walk
-    level_0, slope_0 = center * speeds[0] - cell[0], reach * speeds[0]
-    level_1, slope_1 = center * speeds[1] - cell[1], reach * speeds[1]
+    level_0 = center * speeds[0] - cell[0]
+    slope_0 = reach * speeds[0]
+    level_1 = center * speeds[1] - cell[1]
+    slope_1 = reach * speeds[1]
     for bit_0 in range(2):
         after_0 = _times_factor(moments, level_0, slope_0, bit_0)
         for bit_1 in range(2):
@@ -235,6 +264,7 @@ def _add_cell(
                 if len(cell) == _MAX_AXES:
                     weight = _times_factor(after_1, center * speeds[2] - cell[2], reach * speeds[2], bit_2)[0]
                 entry = entries[bit_0 + 2 * bit_1 + 4 * bit_2]
+                # From the origin, a corner that is far on k axes has a weight that grows as tᵏ.
                 diverges = start == 0 and bit_0 + bit_1 + bit_2 + 1 <= exponent
                 if entry != _OUTSIDE and not diverges:
                     weights[np.uintp(entry)] += scale * max(weight, 0.0)
@@ -244,7 +274,10 @@ def _add_cell(
 def _times_factor(
     moments: tuple[float, float, float, float], level: float, slope: float, is_far: int
 ) -> tuple[float, float, float, float]:
-    """Return the moments of an integrand times level + slope · s for a far corner, or one less that for a near one."""
+    """Return the moments of an integrand once it is multiplied by a linear factor. The highest moment is lost.
+
+    The factor is level + slope · s for a far corner, and one minus that for a near corner.
+    """
     if not is_far:
         level = 1 - level
         slope = -slope

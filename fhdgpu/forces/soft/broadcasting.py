@@ -1,9 +1,10 @@
-"""Checking that an argument and a referent fit together, for any array library."""
+"""This module checks that the shapes of an argument and a referent fit together, for any array library."""
 
 import math
 
 import numpy as np
 
+# For each number of axes, error messages use these words for one object and for its sides.
 _WORDS = {
     2: ("an (H, W) mask", "height and width"),
     3: ("a (D, H, W) volume", "depth, height and width"),
@@ -11,7 +12,7 @@ _WORDS = {
 
 
 def leading_shape(a_shape: tuple[int, ...], b_shape: tuple[int, ...], n_axes: int) -> tuple[int, ...]:
-    """Return what the axes before the masks' own `n_axes` broadcast to."""
+    """Return the shape that the axes before the masks' own `n_axes` broadcast to, or raise a ValueError."""
     what, sides = _WORDS[n_axes]
     for name, shape in ("a", a_shape), ("b", b_shape):
         if len(shape) < n_axes:

@@ -1,4 +1,4 @@
-"""NumPy and CuPy masks of any dimension, cut down to their bounding boxes."""
+"""This module crops NumPy and CuPy masks of any dimension to their bounding boxes, and splits oversized pairs."""
 
 import math
 from collections.abc import Iterator
@@ -11,13 +11,13 @@ from ...backends import Array, namespace, on_gpu_of, to_host
 from ...images import check_unit_range
 from .rays import PairLayout
 
-#: What to tell a caller whose floats are not memberships.
+#: This ends the error message for floats that are not memberships.
 MEMBERSHIP_ADVICE = "Floats are memberships: pass probabilities, not logits, or `mask > 0` for a crisp mask."
-#: The most points of one transform. In float32, its arrays take 1 GB.
+#: One transform has at most this many points. In float32, its arrays take 1 GB.
 MAX_POINTS = 1 << 26
-#: Up to this many points, a pair is never cut into pieces.
+#: Up to this many points, a pair is never split.
 FEW_POINTS = 1 << 22
-#: The most points of all transforms of one pair: several minutes on one core.
+#: All transforms of one pair have at most this many points, which take several minutes on one core.
 MAX_PAIR_POINTS = 1 << 35
 
 
@@ -28,11 +28,13 @@ def bounding_boxes(masks: Array) -> np.ndarray:
     if not masks.size:
         return boxes
     with on_gpu_of(masks):
-        corners = (masks[(slice(None), *[end] * len(shape))] for end in (0, -1))
-        if all(bool(corner.all()) for corner in corners):  # as in every softmax output
+        first_pixels = masks[(slice(None), *[0] * len(shape))]
+        last_pixels = masks[(slice(None), *[-1] * len(shape))]
+        if bool(first_pixels.all()) and bool(last_pixels.all()):  # as in every softmax output
             boxes[:, 1] = shape
             return boxes
         inside = masks if masks.dtype == bool else masks != 0
+        # Each round finds the extent along the first remaining axis, and then reduces that axis away.
         for axis, side in enumerate(shape):
             is_used = to_host(inside.any(axis=tuple(range(2, inside.ndim))))
             boxes[:, 0, axis] = is_used.argmax(axis=1)
@@ -42,13 +44,15 @@ def bounding_boxes(masks: Array) -> np.ndarray:
 
 
 def enclosing_box(boxes: np.ndarray) -> np.ndarray:
-    """Return the (2, axes) box around all boxes that are not empty."""
+    """Return the (2, axes) start and stop of the box around all (boxes, 2, axes) boxes that are not empty."""
     if len(boxes) == 1:
         return boxes[0]
-    full = boxes[boxes[:, 1, 0] > boxes[:, 0, 0]]
-    if not len(full):
+    starts = boxes[:, 0]
+    stops = boxes[:, 1]
+    is_present = stops[:, 0] > starts[:, 0]
+    if not is_present.any():
         return np.zeros(boxes.shape[1:], np.int64)
-    return np.stack([full[:, 0].min(axis=0), full[:, 1].max(axis=0)])
+    return np.stack([starts[is_present].min(axis=0), stops[is_present].max(axis=0)])
 
 
 def slices_of(box: np.ndarray) -> tuple[slice, ...]:
@@ -58,55 +62,64 @@ def slices_of(box: np.ndarray) -> tuple[slice, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Crop:
-    """One object within its bounding box."""
+    """A crop holds one object's pixels within its bounding box."""
 
     values: Array  # booleans or memberships
     origin: tuple[int, ...]  # where its first pixel is in the frame
 
     def layout_against(self, referent: "Crop") -> PairLayout:
+        """Return the layout of the correlation in which this crop is the argument."""
         offset = tuple(own - other for own, other in zip(self.origin, referent.origin, strict=True))
         return PairLayout(self.values.shape, referent.values.shape, offset)
 
     @cached_property
     def halves(self) -> list["Crop"]:
-        """The two halves along the longest axis, each cut down to its own bounding box."""
+        """Return the halves along the longest axis that are not empty, each cropped to its own bounding box."""
         shape = self.values.shape
         axis = int(np.argmax(shape))
         halves = []
         for start, stop in (0, shape[axis] // 2), (shape[axis] // 2, shape[axis]):
             half = self.values[(*[slice(None)] * axis, slice(start, stop))]
             box = bounding_boxes(half[None])[0]
-            origin = box[0] + self.origin
+            box_start, box_stop = box
+            origin = box_start + self.origin
             origin[axis] += start
-            if box[1].all():
+            if box_stop.all():
                 halves.append(Crop(half[slices_of(box)], tuple(origin.tolist())))
         return halves
 
 
 def split_pair(a: Crop, b: Crop) -> list[tuple[Crop, Crop]]:
-    """Return pairs of pieces that each fit in memory, and whose histograms add up to those of `a` and `b`.
+    """Return pairs of smaller crops that each fit in memory, and whose histograms add up to those of `a` and `b`.
 
-    A pair that would take too long is refused.
+    The list is empty if an object is. A pair that would take too long is refused with a ValueError.
     """
-    pieces = []
+    if not (a.values.size and b.values.size):
+        return []
+    subpairs = []
     n_points = 0
-    for piece in _pieces(a, b) if a.values.size and b.values.size else ():
-        pieces.append(piece)
-        n_points += _n_points(piece)
+    for subpair in _halve_recursively(a, b):
+        subpairs.append(subpair)
+        n_points += _n_points(subpair)
         if n_points > MAX_PAIR_POINTS:
             raise ValueError(
                 f"Objects whose bounding boxes measure {a.values.shape} and {b.values.shape} are too large to "
                 "correlate. Subsample them, as in `mask[::2, ::2, ::2]`, and multiply `spacing` by the same step."
             )
-    return pieces
+    return subpairs
 
 
 def _n_points(pair: tuple[Crop, Crop]) -> int:
-    return pair[0].layout_against(pair[1]).n_points
+    """Return the number of points in the transforms that correlate a pair of crops."""
+    a, b = pair
+    return a.layout_against(b).n_points
 
 
-def _pieces(a: Crop, b: Crop) -> Iterator[tuple[Crop, Crop]]:
-    """Halve an object while the pair is too large, or while that halves the work, as with a stray voxel."""
+def _halve_recursively(a: Crop, b: Crop) -> Iterator[tuple[Crop, Crop]]:
+    """Yield subpairs, halving an object while the pair is too large or while that halves the work.
+
+    The second happens when a stray voxel makes a bounding box mostly empty.
+    """
     n_points = _n_points((a, b))
     if n_points > FEW_POINTS:
         choices = []
@@ -117,14 +130,14 @@ def _pieces(a: Crop, b: Crop) -> Iterator[tuple[Crop, Crop]]:
         best = min(choices, key=lambda pairs: sum(map(_n_points, pairs)))
         if n_points > MAX_POINTS or 2 * sum(map(_n_points, best)) <= n_points:
             for pair in best:
-                yield from _pieces(*pair)
+                yield from _halve_recursively(*pair)
             return
     yield a, b
 
 
 @dataclass(frozen=True, eq=False)
 class MaskStack:
-    """Masks of one frame, all cut down to the one window that holds every object."""
+    """A stack holds masks of one frame, all cropped to the one window that holds every object."""
 
     values: Array  # (masks, *window) booleans or memberships, wherever the caller's array is
     origin: tuple[int, ...]  # where the window's first pixel is in the frame
@@ -133,7 +146,10 @@ class MaskStack:
 
     @classmethod
     def of(cls, masks: Array, n_axes: int, name: str) -> "MaskStack":
-        """Check an argument whose last `n_axes` axes are one mask, and flatten the others."""
+        """Check and crop an array whose last `n_axes` axes are one mask, and flatten its other axes.
+
+        `name` stands for the array in error messages.
+        """
         if masks.dtype.kind not in "biuf":
             raise ValueError(f"{name} has type {masks.dtype}; it must hold booleans, integers or floats.")
         with on_gpu_of(masks):
@@ -151,14 +167,14 @@ class MaskStack:
         return cls(values, tuple(window[0].tolist()), boxes, is_soft)
 
     def crop(self, number: int) -> Crop:
-        """Return a view of one object."""
+        """Return a view of one object, cropped to its own bounding box."""
         start, stop = self.boxes[number]
         box = np.maximum(np.stack([start, stop]) - self.origin, 0)
         return Crop(self.values[(number, *slices_of(box))], tuple(start.tolist()))
 
 
 def _are_soft(masks: Array) -> np.ndarray:
-    """Tell for each mask whether it has a value between 0 and 1. For a softmax output, the first pixel tells."""
+    """Return whether each mask has a value strictly between 0 and 1. For a softmax output, the first pixel tells."""
     is_cheap_to_read = isinstance(masks, np.ndarray) and len(masks) == 1
     if is_cheap_to_read and 0 < float(masks[(0,) * masks.ndim]) < 1:
         return np.ones(1, bool)
@@ -166,11 +182,11 @@ def _are_soft(masks: Array) -> np.ndarray:
 
 
 def paste_crops(crops: list[Crop], boxes: np.ndarray) -> MaskStack:
-    """Return crops of one type, with these boxes, as a stack."""
-    window = enclosing_box(boxes)
-    template = crops[0].values
-    values = namespace(template).zeros((len(crops), *(window[1] - window[0]).tolist()), template.dtype)
+    """Return a stack that holds crops of one type, each at its own one of the (crops, 2, axes) bounding boxes."""
+    start, stop = enclosing_box(boxes)
+    first = crops[0].values
+    values = namespace(first).zeros((len(crops), *(stop - start).tolist()), first.dtype)
     for number, crop in enumerate(crops):
         if crop.values.size:
-            values[(number, *slices_of(boxes[number] - window[0]))] = crop.values
-    return MaskStack(values, tuple(window[0].tolist()), boxes, np.full(len(crops), template.dtype != bool))
+            values[(number, *slices_of(boxes[number] - start))] = crop.values
+    return MaskStack(values, tuple(start.tolist()), boxes, np.full(len(crops), first.dtype != bool))

@@ -1,4 +1,4 @@
-"""From a correlation to force histograms, in any array library."""
+"""This module integrates a correlation along rays, which gives force histograms, in any array library."""
 
 import functools
 import math
@@ -14,11 +14,12 @@ from .rays import PairLayout, Rays, divergences, tables
 def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) -> tuple[Array, np.ndarray]:
     """Integrate a correlation along the rays, leaving out the pairs of pixels whose force is infinite.
 
-    Returns the (..., forces, directions) histograms, and for each force the most by which a bin changes if every
-    value of the correlation changes by 1; that is 0 for a hybrid force, which has no large weights far from its
-    pixels. `caps` is needed only for a hybrid force.
+    Return the (..., forces, directions) histograms, and each force's *sensitivity*: the most by which a bin changes if
+    every value of the correlation changes by 1. It is given as 0 for a hybrid force, which has no large weights far from
+    its pixels. `caps` is needed only for a hybrid force.
     """
-    library, forces = correlation.library, rays.forces
+    library = correlation.library
+    forces = rays.forces
     if not any(forces.hybrid):
         return _power_law_histograms(correlation, rays)
     assert caps is not None
@@ -32,7 +33,8 @@ def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) 
     if len(forces) == 1:
         return hybrid[..., None, :], sensitivities
     rows = [hybrid] * len(forces)
-    if plain := [force for force, is_hybrid in enumerate(forces.hybrid) if not is_hybrid]:
+    plain = [force for force, is_hybrid in enumerate(forces.hybrid) if not is_hybrid]
+    if plain:
         plain_rays = rays.with_exponents(*(forces.exponents[force] for force in plain))
         histograms, sensitivities[plain] = _power_law_histograms(correlation, plain_rays)
         for row, force in enumerate(plain):
@@ -41,6 +43,7 @@ def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) 
 
 
 def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, np.ndarray]:
+    """Return the (..., forces, directions) histograms and the sensitivities of forces that are not hybrid."""
     library = correlation.library
     parts = []
     sensitivities = np.zeros(len(rays.forces))
@@ -61,13 +64,16 @@ def infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout,
     must be able to diverge.
     """
     xp = library.xp
-    in_a, in_b = a > 0, b > 0
-    bins = (_kept_bins if library.keeps_constants else _bins)(library, rays)
+    in_a = a > 0
+    in_b = b > 0
+    get_bins = _kept_diverging_bins if library.keeps_constants else _diverging_bins
+    bins = get_bins(library, rays)
     infinite = None
     for number, offset in enumerate(divergences(rays).offsets):
         facing_a, facing_b = facing_parts(in_a, in_b, layout, offset)
         both = facing_a & facing_b
         leading = both.shape[: -rays.n_axes]
+        # (..., 1, 1): whether any two pixels have this offset
         meet = xp.any(both.reshape(*leading, 1, 1, math.prod(both.shape[-rays.n_axes :])), -1)
         infinite = meet & bins[number] if infinite is None else infinite | (meet & bins[number])
         if number == 0 and library.all_known_true(meet):
@@ -75,8 +81,9 @@ def infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout,
     return infinite
 
 
-def _bins(library: ArrayLibrary, rays: Rays) -> Array:
+def _diverging_bins(library: ArrayLibrary, rays: Rays) -> Array:
+    """Return, on the device, the (offsets, forces, directions) bins that each kind of contact makes infinite."""
     return library.constant(divergences(rays).bins)
 
 
-_kept_bins = functools.lru_cache(maxsize=8)(_bins)
+_kept_diverging_bins = functools.lru_cache(maxsize=8)(_diverging_bins)

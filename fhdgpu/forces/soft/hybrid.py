@@ -1,8 +1,8 @@
-"""The hybrid force 1 / max(t, cap)², whose cap depends on the masks.
+"""This module integrates a correlation under the hybrid force 1 / max(t, cap)², whose cap depends on the masks.
 
-No table of weights can hold it, and a cap on a GPU cannot be read without waiting. So each ray is cut at the cap on
-the device: cells before it take the constant force's weights, cells after it those of 1 / t², and the cell that holds
-the cap is integrated by Gaussian quadrature.
+No table of weights can hold that force, and a cap on a GPU cannot be read without waiting. So each ray is cut at the
+cap on the device: cells before it take the constant force's weights, cells after it those of 1 / t², and the cell that
+holds the cap is integrated by Gaussian quadrature. For NumPy arrays, one compiled loop does the same.
 """
 
 import functools
@@ -15,47 +15,71 @@ from ...backends import Array, ArrayLibrary
 from .correlation import Correlation, facing_parts
 from .rays import PairLayout, Rays, WeightTable, tables
 
-_LEAST_CAP = 1e-6  # in pixels; it keeps the force finite for empty masks
-_GAUSS_POINTS = 12  # good to 1e-6 even for the least cap, where the integrand spans six decades
+_MIN_CAP = 1e-6  # in pixels; it keeps the force finite for empty masks
+_GAUSS_POINTS = 12  # good to 1e-6 even for the smallest cap, where the integrand spans six decades
 
 
 def hybrid_caps(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
-    """Return the distance within which each pair's hybrid force is constant. It has no gradient."""
+    """Return the distance within which each pair's hybrid force is constant. It has no gradient.
+
+    It is a fraction of the smaller object's diameter or a multiple of the overlap's diameter, whichever is greater.
+    """
     xp = library.xp
-    a, b = library.detach(a), library.detach(b)
+    a = library.detach(a)
+    b = library.detach(b)
     smaller = xp.minimum(a.sum(rays.axes), b.sum(rays.axes))
     overlap = xp.minimum(*facing_parts(a, b, layout, (0,) * rays.n_axes)).sum(rays.axes)
     # The diameter of a disk or ball follows from its size, in pixels or voxels.
     unit_size = math.pi / 4 if rays.n_axes == 2 else math.pi / 6
     root = 1 / rays.n_axes
     scale = (math.prod(rays.spacing) / unit_size) ** root
-    shares = rays.forces.fractions
-    caps = xp.maximum(shares.size * abs(smaller) ** root, shares.overlap * abs(overlap) ** root) * scale
-    return caps.clip(_LEAST_CAP * min(rays.spacing), None)
+    fractions = rays.forces.fractions
+    caps = xp.maximum(fractions.size * abs(smaller) ** root, fractions.overlap * abs(overlap) ** root) * scale
+    return caps.clip(_MIN_CAP * min(rays.spacing), None)
 
 
 def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Array:
     """Return the (..., directions) histograms of the hybrid force with each pair's cap."""
     library = correlation.library
-    caps = library.cast(caps, correlation.dtype)[..., None, None]
-    parts = tables(
-        library, rays.with_exponents(0.0, 2.0), correlation.layout, correlation.dtype, by_cell=True
+    caps = library.cast(caps, correlation.dtype)
+    has_compiled_loop = isinstance(correlation.values, np.ndarray) and not correlation.is_integer
+    integrate = _integrate_on_host if has_compiled_loop else _integrate
+    constant_and_inverse_square = rays.with_exponents(0.0, 2.0)
+    cell_tables = tables(library, constant_and_inverse_square, correlation.layout, correlation.dtype, by_cell=True)
+    return library.xp.concatenate([integrate(correlation, table, caps) for table in cell_tables], -1)
+
+
+def _integrate_on_host(correlation: Correlation, table: WeightTable, caps: np.ndarray) -> np.ndarray:
+    """Return the (..., rays) integrals of a NumPy correlation, for a table by cell and (...) caps."""
+    from ...backends.host import CellTable, integrate_hybrid
+
+    constant_weights, inverse_square_weights = table.weights
+    assert table.edges is not None and table.speeds is not None
+    cells = CellTable(
+        table.positions, constant_weights, inverse_square_weights, table.edges, table.speeds, table.pixel_size
     )
-    return library.xp.concatenate([_integrate(correlation, table, caps) for table in parts], -1)
+    *leading, n_points = correlation.values.shape
+    values = correlation.values.reshape(-1, n_points)
+    rule = _kept_rule(correlation.library, np.float64)
+    return integrate_hybrid(values, correlation.noise.ravel(), caps.ravel(), cells, rule).reshape(*leading, -1)
 
 
 def _integrate(correlation: Correlation, table: WeightTable, caps: Array) -> Array:
+    """Return the (..., rays) integrals of a correlation in any array library, for a table by cell and (...) caps."""
     library = correlation.library
+    caps = caps[..., None, None]
+    constant_weights = table.weights[0]
+    inverse_square_weights = table.weights[1]
     edges: Array = table.edges
     corners = correlation.at(table.positions)  # (..., rays, corners, cells)
     is_before = edges[:, 1:] <= caps  # (..., rays, cells)
     is_after = edges[:, :-1] >= caps
-    before = ((corners * table.weights[0]).sum(-2) * is_before).sum(-1)
-    after = ((corners * table.weights[1]).sum(-2) * is_after).sum(-1)
+    before = ((corners * constant_weights).sum(-2) * is_before).sum(-1)
+    after = ((corners * inverse_square_weights).sum(-2) * is_after).sum(-1)
 
     # At most one cell of a ray is neither. Picking it out by a mask needs no index that depends on the values.
     is_cut = library.cast(~(is_before | is_after), correlation.dtype)
-    is_inside = library.dot(table.weights[0], is_cut[..., None, :]) > 0  # others lie beyond the correlation
+    is_inside = library.dot(constant_weights, is_cut[..., None, :]) > 0  # others lie beyond the correlation
     cut_corners = library.dot(corners, is_cut[..., None, :]) * is_inside
     start = library.dot(edges[:, :-1], is_cut)[..., None]
     stop = library.dot(edges[:, 1:], is_cut)[..., None]
@@ -66,28 +90,33 @@ def _integrate(correlation: Correlation, table: WeightTable, caps: Array) -> Arr
 def _integrate_cut_cell(
     correlation: Correlation, table: WeightTable, corners: Array, span: tuple[Array, Array], caps: Array
 ) -> Array:
-    """Integrate over the cell that holds the cap. A ray without such a cell has zeros for its corners."""
-    library, xp = correlation.library, correlation.library.xp
+    """Return the (..., rays) integrals, by Gauss-Legendre quadrature, over the cell of each ray that holds the cap.
+
+    `corners` is (..., rays, corners), the correlation at that cell's corners; it is zeros for a ray without such a cell.
+    `span` holds the (..., rays, 1) distances at which the ray enters and leaves the cell.
+    """
+    library = correlation.library
+    xp = library.xp
     rule = _kept_rule if library.keeps_constants else _gauss_rule
     nodes, weights = rule(library, correlation.dtype)
     start, stop = span
 
-    # Up to the cap the variable is t. Beyond, it is log t, in which 1 / t² is gentle however small the cap is.
-    logarithm = xp.log(xp.maximum(stop, caps) / caps)
+    # Up to the cap the variable is t. Beyond, it is log t, in which 1 / t² is smooth however small the cap is.
+    log_ratio = xp.log(xp.maximum(stop, caps) / caps)
     near = start + (caps - start) * nodes  # (..., rays, nodes)
-    far = caps * xp.exp(logarithm * nodes)
+    far = caps * xp.exp(log_ratio * nodes)
     distances = xp.concatenate([near, far], -1)
-    forces = xp.concatenate([(caps - start) / caps**2 * weights, logarithm / far * weights], -1)
+    forces = xp.concatenate([(caps - start) / caps**2 * weights, log_ratio / far * weights], -1)
 
     # Interpolate along one axis after the other; the last axis has the highest bit of a corner's number.
     speeds: Array = table.speeds
     values = corners[..., None]
     for axis in reversed(range(speeds.shape[1])):
         speed = speeds[:, axis, None]
-        cell = (start + stop) / 2 * speed // 1
-        share = xp.clip(distances * speed - cell, 0, 1)[..., None, :]
+        cell = (start + stop) / 2 * speed // 1  # the coordinate of the cell's near side
+        fraction = xp.clip(distances * speed - cell, 0, 1)[..., None, :]
         half = values.shape[-2] // 2
-        values = values[..., :half, :] * (1 - share) + values[..., half:, :] * share
+        values = values[..., :half, :] * (1 - fraction) + values[..., half:, :] * fraction
     return library.dot(values[..., 0, :], forces) * table.pixel_size
 
 

@@ -1,4 +1,4 @@
-"""The rays along which a correlation is integrated, and the tables of their weights."""
+"""This module defines the rays along which a correlation is integrated, and builds the tables of their weights."""
 
 import functools
 import itertools
@@ -12,12 +12,12 @@ import numpy as np
 from ...backends import Array, ArrayLibrary
 from ..laws import Forces
 
-#: The most that one side of a pixel or voxel may exceed another.
+#: One side of a pixel or voxel may exceed another by at most this factor.
 MAX_ASPECT = 1e9
-# Weights are computed in float64, and used in float32 while they stay this close to 1.
+# Weights fit float64, or float32, while they stay within this many powers of ten of 1.
 _FLOAT64_DECADES = 280
 _FLOAT32_DECADES = 24
-_TABLE_ENTRIES = 1 << 22  # more directions than fit in one such table are done in pieces
+_TABLE_ENTRIES = 1 << 22  # more directions than fit in one such table are done in batches
 _ON_AXIS = 1e-14  # a smaller component of a direction is the rounding of a zero
 
 
@@ -50,7 +50,7 @@ def circle_directions(n: int) -> np.ndarray:
 
 
 class PairLayout(NamedTuple):
-    """The boxes of an argument and a referent, which fix where each offset is in their correlation."""
+    """A layout holds the bounding boxes of an argument and a referent, which fix where each offset is correlated."""
 
     a_shape: tuple[int, ...]
     b_shape: tuple[int, ...]
@@ -63,22 +63,22 @@ class PairLayout(NamedTuple):
 
     @property
     def low(self) -> tuple[int, ...]:
-        """The offset at the correlation's first position."""
+        """Return the lowest offset from a pixel of the referent to one of the argument, which is at position 0."""
         return tuple(offset - side + 1 for offset, side in zip(self.offset, self.b_shape, strict=True))
 
     @property
     def high(self) -> tuple[int, ...]:
-        """The greatest offset between a pixel of the argument and one of the referent."""
+        """Return the highest offset from a pixel of the referent to one of the argument."""
         return tuple(offset + side - 1 for offset, side in zip(self.offset, self.a_shape, strict=True))
 
     @property
     def fft_shape(self) -> tuple[int, ...]:
-        """A shape that holds every offset without wrapping around, and transforms quickly."""
+        """Return a shape that holds every offset without wrapping around, and that transforms quickly."""
         return _fft_shape(self.a_shape, self.b_shape)
 
     @property
     def n_points(self) -> int:
-        """The size of the transforms, to which their time and memory are proportional."""
+        """Return the size of the transforms, to which their time and memory are proportional."""
         return math.prod(self.fft_shape)
 
     def reach(self, spacing: tuple[float, ...]) -> float:
@@ -89,6 +89,7 @@ class PairLayout(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def _fft_shape(a_shape: tuple[int, ...], b_shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the smallest shape with fast real FFTs that holds the full correlation of arrays of these shapes."""
     import scipy.fft
 
     sides = zip(a_shape, b_shape, strict=True)
@@ -97,7 +98,7 @@ def _fft_shape(a_shape: tuple[int, ...], b_shape: tuple[int, ...]) -> tuple[int,
 
 @dataclass(frozen=True)
 class Rays:
-    """What a histogram is asked for: its directions and forces, and the spacing of the grid."""
+    """This hashable record says what a histogram is asked for: its directions and forces, and the grid's spacing."""
 
     directions: np.ndarray = field(compare=False)  # (n, axes) unit vectors, in the order of the array's axes
     forces: Forces
@@ -109,21 +110,22 @@ class Rays:
 
     @property
     def n_axes(self) -> int:
+        """Return 2 for images and 3 for volumes."""
         return len(self.spacing)
 
     @property
     def axes(self) -> tuple[int, ...]:
-        """The axes of one mask, counted from the last."""
+        """Return the axes of one mask, counted from the last."""
         return tuple(range(-self.n_axes, 0))
 
     @property
     def result_shape(self) -> tuple[int, ...]:
-        """The shape of one pair's histograms as a caller gets them."""
+        """Return the shape of one pair's histograms as a caller gets them."""
         return (len(self.forces), len(self.directions)) if self.forces.is_list else (len(self.directions),)
 
     @property
     def velocities(self) -> np.ndarray:
-        """(n, axes): the pixels that each ray advances in one unit of distance."""
+        """Return the (n, axes) pixels that each ray advances in one unit of distance."""
         return np.where(np.abs(self.directions) < _ON_AXIS, 0.0, self.directions) / self.spacing
 
     def with_exponents(self, *exponents: float) -> "Rays":
@@ -131,7 +133,8 @@ class Rays:
         return Rays(self.directions, Forces(exponents, (False,) * len(exponents), is_list=True), self.spacing)
 
     def needs_double(self, layout: PairLayout) -> bool:
-        """Tell whether the weights could overflow float32. Those that could overflow float64 are refused."""
+        """Return whether the weights could overflow float32. Raise a ValueError if they could overflow float64."""
+        # A weight is about a length to the power 1 − r, times a pixel's size. All three are counted in powers of ten.
         lengths = max(abs(math.log10(min(self.spacing))), abs(math.log10(layout.reach(self.spacing))))
         steepest = max(abs(1 - exponent) for exponent in self.forces.exponents)
         decades = steepest * lengths + abs(sum(map(math.log10, self.spacing)))
@@ -144,14 +147,15 @@ class Rays:
 
 
 class WeightTable(NamedTuple):
-    """The weights of some rays. `positions` and `weights` are on the device.
+    """This table holds the weights of some rays on the device: a bin is the sum of weights times correlation values.
 
-    A table by cell has the axes (rays, corners, cells) where another has (rays, entries).
+    A table *by cell*, which the hybrid force needs, keeps the weights of each grid cell that a ray crosses apart. It
+    has the axes (rays, corners, cells) where another has (rays, entries).
     """
 
     positions: Array  # (rays, entries), in the flattened correlation
     weights: Array  # (forces, rays, entries)
-    totals: np.ndarray  # (forces,): the greatest sum of one ray's weights
+    totals: np.ndarray  # (forces,) on the host: the greatest sum of one ray's weights
     edges: Array | None = None  # by cell: (rays, cells + 1) distances at which the ray changes cell
     speeds: Array | None = None  # by cell: (rays, axes) pixels advanced in one unit of distance
     pixel_size: float = 1.0  # by cell: the area or volume that the weights include
@@ -160,7 +164,7 @@ class WeightTable(NamedTuple):
 def tables(
     library: ArrayLibrary, rays: Rays, layout: PairLayout, dtype: Any, by_cell: bool = False
 ) -> Iterator[WeightTable]:
-    """Yield the tables of consecutive runs of the rays."""
+    """Yield the weight tables of consecutive batches of the rays, in `dtype`. The latest few tables are cached."""
     entries_per_ray = sum(layout.fft_shape) * 2**rays.n_axes * len(rays.forces)
     step = max(1, _TABLE_ENTRIES // entries_per_ray)
     build = _kept_table if library.keeps_constants else _table
@@ -171,6 +175,7 @@ def tables(
 def _table(
     library: ArrayLibrary, rays: Rays, chosen: range, layout: PairLayout, dtype: Any, by_cell: bool
 ) -> WeightTable:
+    """Build the weight table of the `chosen` rays for a correlation in this layout."""
     from ...backends.host import ray_weights
 
     velocities = rays.velocities[chosen.start : chosen.stop]
@@ -189,6 +194,7 @@ def _table(
         )
 
     def by_corner(values: np.ndarray, dtype: Any) -> Array:
+        """Return (..., cells × corners) values as (..., corners, cells) on the device."""
         split = values.reshape(*values.shape[:-1], -1, 2**rays.n_axes)
         return library.constant(np.ascontiguousarray(split.swapaxes(-1, -2), dtype))
 
@@ -206,7 +212,7 @@ _kept_table = functools.lru_cache(maxsize=8)(_table)
 
 
 class Divergences(NamedTuple):
-    """Which contacts make which bins infinite."""
+    """This record says which contacts between pixels make which bins infinite."""
 
     offsets: list[tuple[int, ...]]  # zero for overlap, and those of neighboring pixels
     bins: np.ndarray  # (offsets, forces, directions) bool
@@ -216,7 +222,7 @@ class Divergences(NamedTuple):
 def divergences(rays: Rays) -> Divergences:
     """Return the offsets at which a pair of pixels has an infinite weight, and where.
 
-    Along a ray that heads for a neighbor across k axes, that pair's share of the correlation grows as tᵏ. So the
+    Along a ray that heads for a neighbor across k axes, that pair's term of the correlation grows as tᵏ. So the
     integral diverges for overlap from r = 1, for a shared side or face from r = 2, and so on.
     """
     exponents = np.where(rays.forces.hybrid, 0, rays.forces.exponents)

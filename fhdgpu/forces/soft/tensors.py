@@ -1,4 +1,4 @@
-"""Force histograms of whole tensors by PyTorch's own operations, which give the gradients.
+"""This module computes force histograms of whole tensors by PyTorch's own operations, which give the gradients.
 
 Nothing here reads a value, so nothing is cropped, the host never waits, and the graph depends on shapes alone.
 """
@@ -55,14 +55,14 @@ def in_tensor_precision(histograms: Array, masks: list[Any]) -> Array:
 
 
 def library_for(*data: Any) -> "TensorLibrary":
-    """Return PyTorch on the device of the tensors among `data`."""
+    """Return the `TensorLibrary` for the device of the tensors among `data`. This imports PyTorch."""
     from ...backends.tensors import TensorLibrary
 
     return TensorLibrary.for_data(data)
 
 
 def memberships(library: "TensorLibrary", mask: Array, n_axes: int, name: str) -> Array:
-    """Return a checked mask in float32 or float64."""
+    """Return a mask tensor in float32 or float64, and refuse values outside [0, 1]. Errors call it `name`."""
     complaint = f"{name} holds floats outside [0, 1]. {MEMBERSHIP_ADVICE}"
     return library.memberships(mask, n_axes, UNIT_ROUNDING, complaint)
 
@@ -73,7 +73,7 @@ def plain_shape(tensor: Array) -> tuple[int, ...]:
 
 
 def check_room(library: "TensorLibrary", n_pairs: int, layout: PairLayout, dtype: Any) -> None:
-    """Refuse a job that the host's memory cannot hold, before the system would kill the process for it."""
+    """Raise a MemoryError for a job that the host's memory cannot hold, before the system kills the process."""
     needed = n_pairs * layout.n_points * np.dtype(dtype).itemsize * _ARRAYS_PER_PAIR
     if needed > library.capacity():
         raise MemoryError(
@@ -83,9 +83,10 @@ def check_room(library: "TensorLibrary", n_pairs: int, layout: PairLayout, dtype
 
 
 class _TensorJob:
-    """The precision and layout for correlating masks of one frame."""
+    """A job fixes the precision and the layout in which the mask tensors of one frame are correlated."""
 
     def __init__(self, library: "TensorLibrary", masks: list[Array], n_pairs: int, rays: Rays) -> None:
+        """Choose the precision for `n_pairs` pairs of these masks, and check that they fit in memory."""
         self.library = library
         self.rays = rays
         self.layout = PairLayout.of_frame(plain_shape(masks[0])[-rays.n_axes :])
@@ -103,7 +104,9 @@ class _TensorJob:
         return nothing + nothing.new_zeros((*leading, *self.rays.result_shape))
 
     def spectra(self, a: Array, b: Array) -> tuple[Array, Array]:
-        library, shape = self.library, self.layout.fft_shape
+        """Return the spectra of arguments and of referents, whose product is the spectrum of their correlation."""
+        library = self.library
+        shape = self.layout.fft_shape
         return (
             spectrum(library, library.cast(a, self.dtype), shape),
             referent_spectrum(library, library.cast(b, self.dtype), shape),
@@ -111,7 +114,9 @@ class _TensorJob:
 
     def histograms(self, a: Array, b: Array, product: Array) -> Array:
         """Return the histograms of masks whose spectra have this product, in the caller's shape and type."""
-        library, layout, rays = self.library, self.layout, self.rays
+        library = self.library
+        layout = self.layout
+        rays = self.rays
         caps = hybrid_caps(library, a, b, layout, rays) if any(rays.forces.hybrid) else None
         histograms, _ = finite_histograms(from_product(library, product, layout), rays, caps)
         if rays.forces.can_diverge:
@@ -126,7 +131,8 @@ def tensor_histograms(a: Any, b: Any, rays: Rays) -> Array:
     b = a if b is None else library.tensor(b)
     leading = leading_shape(plain_shape(a), plain_shape(b), rays.n_axes)
     job = _TensorJob(library, [a, b], math.prod(leading), rays)
-    a, b = memberships(library, a, rays.n_axes, "a"), memberships(library, b, rays.n_axes, "b")
+    a = memberships(library, a, rays.n_axes, "a")
+    b = memberships(library, b, rays.n_axes, "b")
     if job.is_empty:
         return job.zeros([a, b], leading)
     a_spectrum, b_spectrum = job.spectra(a, b)
@@ -134,17 +140,24 @@ def tensor_histograms(a: Any, b: Any, rays: Rays) -> Array:
 
 
 def pairwise_tensor_histograms(frames: list[Any], rays: Rays, with_self: bool) -> list[Array]:
-    """Return the table of each frame, which is a (..., K, H, W) array or a list of masks. One must be a tensor."""
-    library = library_for(*(item for frame in frames for item in (frame if _is_list(frame) else [frame])))
+    """Return the (..., K, K, ...) histograms of each frame, which is a (..., K, H, W) array or a list of masks.
+
+    At least one frame or mask must be a tensor.
+    """
+    arrays = []
+    for frame in frames:
+        arrays.extend(frame if _is_list(frame) else [frame])
+    library = library_for(*arrays)
     return [_all_pairs(library, _stacked(library, frame), rays, with_self) for frame in frames]
 
 
 def _is_list(frame: Any) -> bool:
+    """Return whether a frame is a list or tuple of masks, rather than one array."""
     return isinstance(frame, list | tuple)
 
 
 def _stacked(library: "TensorLibrary", frame: Any) -> Array:
-    """Return one frame's masks as a tensor of memberships."""
+    """Return one frame's masks as a (..., K, H, W) tensor of memberships."""
     if not len(frame) and _is_list(frame):
         frame = np.zeros((0, 1, 1), bool)
     if _is_list(frame):
@@ -164,7 +177,7 @@ def _all_pairs(library: "TensorLibrary", masks: Array, rays: Rays, with_self: bo
     """
     xp = library.xp
     *leading, count = plain_shape(masks)[:-2]
-    gap = 0 if with_self else 1
+    gap = 0 if with_self else 1  # Mask i is paired with the masks from i + gap on.
     first, second = np.triu_indices(count, gap)
     job = _TensorJob(library, [masks], math.prod(leading) * len(first), rays)
     if job.is_empty:
@@ -176,10 +189,11 @@ def _all_pairs(library: "TensorLibrary", masks: Array, rays: Rays, with_self: bo
         job.histograms(masks[i], masks[i + gap :], arguments[i] * referents[i + gap :])
         for i in range(count - gap)
     ]
-    ahead = xp.concatenate(rows)
-    behind = ahead.roll(len(rays.directions) // 2, -1)
+    computed = xp.concatenate(rows)
+    swapped = computed.roll(len(rays.directions) // 2, -1)  # Swapping a pair rotates its histogram by 180°.
+    # Each cell of the table takes a computed histogram, a swapped one, or the one of zeros that follows those.
     sources = np.full((count, count), 2 * len(first))
     sources[second, first] = len(first) + np.arange(len(first))
     sources[first, second] = np.arange(len(first))
-    cells = xp.concatenate([ahead, behind, xp.zeros_like(ahead[:1])])[library.constant(sources)]
+    cells = xp.concatenate([computed, swapped, xp.zeros_like(computed[:1])])[library.constant(sources)]
     return cells.movedim((0, 1), (len(leading), len(leading) + 1))

@@ -1,4 +1,4 @@
-"""Force histograms and directional relations in three dimensions."""
+"""This package computes force histograms and directional relations in three dimensions."""
 
 from .directions import sphere_directions
 from .histograms import pairwise_volume_force_histograms, volume_force_histogram

@@ -1,4 +1,4 @@
-"""Evenly spread directions in space."""
+"""This module spreads directions evenly over the sphere, and checks the directions that callers give."""
 
 import math
 from typing import Any
@@ -21,16 +21,18 @@ def sphere_directions(n: int) -> np.ndarray:
     Parameters
     ----------
     n : int
-        From 1 to 36,000. Neighbors are about 200° / √n apart: 12.5° for 256.
+        The number of directions, from 1 to 36,000. Neighbors are about 200° / √n apart, which is 12.5° for 256.
 
     Returns
     -------
-    (n, 3) float64
-        Components are in the order of the array's axes, and count toward higher indices.
+    numpy.ndarray of shape (n, 3)
+        The float64 vectors. Their components are in the order of the array's axes, and count toward higher indices.
 
     Examples
     --------
-    >>> directions = sphere_directions(256)
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> directions = fhdgpu.sphere_directions(256)
     >>> directions.shape, np.array_equal(directions[128:], -directions[:128])
     ((256, 3), True)
     """
@@ -56,7 +58,7 @@ def cap_directions(n: int, depth: float) -> np.ndarray:
 
 
 def unit_vectors(vectors: Any, name: str) -> np.ndarray:
-    """Check (..., 3) vectors, and return them scaled to length 1."""
+    """Check (..., 3) vectors, and return them on the host, scaled to length 1. Errors call them `name`."""
     try:
         values = to_host(as_array(vectors)).astype(float)
     except (TypeError, ValueError):
@@ -66,7 +68,7 @@ def unit_vectors(vectors: Any, name: str) -> np.ndarray:
     largest = np.abs(values).max(axis=-1, keepdims=True)
     if not ((largest > 0) & (largest < math.inf)).all():
         raise ValueError(f"{name} holds a vector that is zero or not finite.")
-    values /= largest
+    values /= largest  # so that no square overflows
     return values / np.linalg.norm(values, axis=-1, keepdims=True)
 
 

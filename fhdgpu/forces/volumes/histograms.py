@@ -1,4 +1,4 @@
-"""Force histograms of volumes."""
+"""This module computes force histograms of volumes, for given pairs or for all pairs of a label volume."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ..soft.pairs import crop_histograms, stack_histograms
 from ..soft.rays import Rays, spacing_of
 from ..soft.tensors import call_with_tensors, in_tensor_precision, tensor_histograms
 from .directions import directions_of
-from .objects import VolumePairs, label_crops, pairs_seconds
+from .objects import VolumePairs, label_crops, pairs_seconds, unordered_pairs
 
 
 def volume_force_histogram(
@@ -26,34 +26,40 @@ def volume_force_histogram(
     """Compute the force with which the volume `a` lies in each direction of the volume `b`.
 
     Each bin is the force along exactly its direction, with voxels taken as filled boxes. So two objects that are
-    small beside their distance can fall between all directions; `relate_volumes` aims at them instead. Time follows
-    the objects' bounding boxes, and boxes too large for memory are done in pieces.
+    small beside their distance can fall between all directions; `relate_volumes` aims its rays at them instead. The time
+    depends on the objects' bounding boxes, and those that are too large for memory are split.
 
     Parameters
     ----------
-    a, b : (..., D, H, W) arrays
-        The argument and the referent; leading axes broadcast. Booleans and integers are inside where non-zero.
-        Floats in [0, 1] are memberships. Without `b`, `a` is related to itself.
-    directions : int or (n, 3) array
-        A count, for `sphere_directions(n)`; or vectors of any length, in the order of the array's axes.
+    a : array_like of shape (..., D, H, W)
+        The argument. Booleans and integers are inside where they are not zero. Floats in [0, 1] are memberships.
+    b : array_like of shape (..., D, H, W), optional
+        The referent, whose leading axes broadcast with those of `a`. By default `a` is related to itself.
+    directions : int or array_like of shape (n, 3)
+        A count, for `sphere_directions(n)`. Or vectors of any length, in the order of the array's axes.
     force : float, "hybrid", or a list of those
-        r, for the force 1 / distanceʳ. Overlap gives `inf` for r ≥ 1, and a shared face for r ≥ 2; `"hybrid"` is
-        r = 2 capped at short range, and always finite.
+        The exponent r of the force 1 / distanceʳ. Overlap gives `inf` for r ≥ 1, and a shared face for r ≥ 2.
+        "hybrid" is r = 2 capped at short range, and is always finite.
     spacing : float or three floats, optional
         The size of a voxel along each axis. Directions and distances are then physical.
-    device, n_jobs
-        As in `force_histogram`.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N". Tensors that need a gradient stay on their own device.
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
 
     Returns
     -------
-    (..., n), or (..., forces, n) for a list of forces
-        Of the kind and type that `force_histogram` gives, and differentiable like it.
+    array of shape (..., n), or (..., forces, n) for a list of forces
+        The histograms have the kind and type that `force_histogram` gives, and are differentiable like those.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> a, b = np.zeros((2, 12, 4, 4), bool)
-    >>> a[:4], b[8:] = True, True
-    >>> volume_force_histogram(a, b, directions=[[-1, 0, 0], [1, 0, 0]]).round(6)
+    >>> a[:4] = True
+    >>> b[8:] = True
+    >>> fhdgpu.volume_force_histogram(a, b, directions=[[-1, 0, 0], [1, 0, 0]]).round(6)
     array([256.,   0.])
     """
     if needs_pytorch(a, b):
@@ -61,17 +67,19 @@ def volume_force_histogram(
     rays = _rays(directions, force, spacing)
     with on_gpu_of(a, b):
         volumes = VolumePairs(a, b)
-        with use_device(device, volumes.template, volumes.seconds()) as backend:
+        with use_device(device, volumes.template_array, volumes.seconds()) as backend:
             histograms = stack_histograms(backend, volumes.stacks, volumes.pairs, rays, n_jobs)
             histograms = histograms.reshape(volumes.leading + rays.result_shape)
-            return convert_like(in_tensor_precision(histograms, [a, b]), volumes.template)
+            return convert_like(in_tensor_precision(histograms, [a, b]), volumes.template_array)
 
 
 def _rays(directions: Any, force: Any, spacing: Any) -> Rays:
+    """Check the arguments of these names, and return the rays that they ask for."""
     return Rays(directions_of(directions), forces_of(force), spacing_of(spacing, 3))
 
 
 def _of_tensors(a: Any, b: Any, directions: Any, force: Any, spacing: Any) -> Any:
+    """Return `volume_force_histogram` by PyTorch's operations, for volumes of which at least one is a tensor."""
     return tensor_histograms(a, b, _rays(directions, force, spacing))
 
 
@@ -91,44 +99,56 @@ def pairwise_volume_force_histograms(
 
     Parameters
     ----------
-    labels : (D, H, W) array of whole numbers
-        0 is the background.
+    labels : array_like of shape (D, H, W)
+        The label volume, in which each object has its own positive integer and the background has 0.
     ids : sequence of int, optional
         The labels to pair, in the order of the result's rows. By default row i is label i + 1, up to the highest.
         A label that is absent gives zeros.
+    directions : int or array_like of shape (n, 3)
+        A count, for `sphere_directions(n)`. Or vectors of any length, in the order of the array's axes.
+    force : float, "hybrid", or a list of those
+        The exponent r of the force 1 / distanceʳ, as in `volume_force_histogram`.
+    spacing : float or three floats, optional
+        The size of a voxel along each axis. Directions and distances are then physical.
     with_self : bool
-        Put each object's histogram with itself on the diagonal, which is otherwise zero.
-    directions, force, spacing, device, n_jobs
-        As in `volume_force_histogram`.
+        Whether to put each object's histogram with itself on the diagonal, which is otherwise zero.
+    device : str
+        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+    n_jobs : int, optional
+        The number of CPU threads. By default all cores are used.
 
     Returns
     -------
-    (K, K, n) float64, or (K, K, forces, n)
-        `[i, j]` is object i relative to object j.
+    array of shape (K, K, n), or (K, K, forces, n) for a list of forces
+        The float64 histograms. `[i, j]` is object i relative to object j.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import fhdgpu
     >>> labels = np.zeros((12, 4, 4), np.uint8)
-    >>> labels[:4], labels[8:] = 5, 17
-    >>> pairwise_volume_force_histograms(labels, ids=[5, 17], directions=[[-1, 0, 0]])[..., 0].round(6)
+    >>> labels[:4] = 5
+    >>> labels[8:] = 17
+    >>> fhdgpu.pairwise_volume_force_histograms(labels, ids=[5, 17], directions=[[-1, 0, 0]])[..., 0].round(6)
     array([[  0., 256.],
            [  0.,   0.]])
     """
     rays = _rays(directions, force, spacing)
     crops = label_crops(labels, ids)
-    count, n = len(crops), len(rays.directions)
-    # One correlation serves both orders of a pair, the second through the opposite directions.
-    is_paired = n % 2 == 0 and np.array_equal(rays.directions[n // 2 :], -rays.directions[: n // 2])
-    both_ways = (
-        rays if is_paired else Rays(np.vstack([rays.directions, -rays.directions]), rays.forces, rays.spacing)
-    )
-    present = np.flatnonzero([crop.values.size for crop in crops])
-    pairs = present[np.column_stack(np.triu_indices(len(present), 0 if with_self else 1))]
+    count = len(crops)
+    n_directions = len(rays.directions)
+    # One correlation serves both orders of a pair, the second through the opposite directions. So the second half
+    # of the rays must oppose the first.
+    if n_directions % 2 == 0 and np.array_equal(rays.directions[n_directions // 2 :], -rays.directions[: n_directions // 2]):
+        both_ways = rays
+    else:
+        both_ways = Rays(np.vstack([rays.directions, -rays.directions]), rays.forces, rays.spacing)
+    pairs = unordered_pairs(crops, with_self)
     with use_device(device, labels, pairs_seconds(crops)) as backend:
         xp = backend.xp
         histograms = crop_histograms(backend, crops, pairs, both_ways, n_jobs)
-        table = xp.zeros((count, count, len(rays.forces), n))
+        table = xp.zeros((count, count, len(rays.forces), n_directions))
         first, second = (backend.to_device(numbers) for numbers in pairs.T)
-        table[second, first] = xp.roll(histograms, histograms.shape[-1] // 2, axis=-1)[..., :n]
-        table[first, second] = histograms[..., :n]
+        table[second, first] = xp.roll(histograms, histograms.shape[-1] // 2, axis=-1)[..., :n_directions]
+        table[first, second] = histograms[..., :n_directions]
         return convert_like(table.reshape(count, count, *rays.result_shape), labels)

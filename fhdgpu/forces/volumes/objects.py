@@ -1,4 +1,4 @@
-"""The objects of a call on volumes: two stacks that broadcast, or the labels of one volume."""
+"""This module checks and crops the objects of a call on volumes: two stacks, or the labels of one volume."""
 
 import math
 from typing import Any
@@ -10,15 +10,16 @@ from ..soft.broadcasting import broadcast_pairs, leading_shape
 from ..soft.crops import Crop, MaskStack
 from ..soft.pairs import SECONDS_PER_POINT
 
-#: The most voxels of one volume, as in a cube of side 1,290.
+#: One volume has at most this many voxels, as in a cube of side 1,290.
 MAX_VOXELS = 2**31
-#: The most objects of one label volume. Their pairs' histograms take 2 GB at 256 directions.
+#: At most this many objects of a label volume are paired. Their pairs' histograms take 2 GB at 256 directions.
 MAX_LABELS = 1024
 _MAX_LABEL = 2**24  # the largest integer that float32 holds exactly, and far above any atlas's
 _POINTS_PER_VOXEL = 8  # a correlation is twice as long as its volumes on each axis
 
 
 def _check_size(shape: tuple[int, ...], name: str) -> None:
+    """Raise a ValueError if the volumes on the last three axes of this shape have too many voxels."""
     if math.prod(shape[-3:]) > MAX_VOXELS:
         raise ValueError(
             f"{name} is too large: its shape is {shape}, and a volume can have at most 2³¹ voxels. "
@@ -27,29 +28,35 @@ def _check_size(shape: tuple[int, ...], name: str) -> None:
 
 
 class VolumePairs:
-    """The arguments `a` and `b`, checked, cropped and broadcast."""
+    """This record holds the arguments `a` and `b` of a call, checked, cropped and broadcast into pairs."""
 
     def __init__(self, a: Any, b: Any) -> None:
+        """Check and crop two stacks of volumes. If `b` is None or `a` itself, there is only one stack."""
         #: The caller's array whose kind and device the result takes.
-        self.template = b if gpu_of(a) is None and gpu_of(b) is not None else a
+        self.template_array = b if gpu_of(a) is None and gpu_of(b) is not None else a
         arrays = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
-        a_shape, b_shape = arrays[0].shape, arrays[-1].shape
+        a_shape = arrays[0].shape
+        b_shape = arrays[-1].shape
         self.leading = leading_shape(a_shape, b_shape, 3)
         _check_size(a_shape, "a")
         self.stacks = [MaskStack.of(array, 3, name) for array, name in zip(arrays, "ab", strict=False)]
         self.pairs = broadcast_pairs(a_shape[:-3], b_shape[:-3], self.leading)
 
     def seconds(self) -> float:
-        """Estimate what one CPU core needs."""
+        """Estimate the time that one CPU core needs for all pairs, from which `device="auto"` chooses."""
         voxels = max(math.prod(stack.values.shape[1:]) for stack in self.stacks)
         return len(self.pairs) * voxels * _POINTS_PER_VOXEL * SECONDS_PER_POINT
 
     def crop_pairs(self) -> list[tuple[Crop, Crop]]:
+        """Return the argument and the referent of each pair, each cropped to its own bounding box."""
         return [(self.stacks[0].crop(i), self.stacks[-1].crop(j)) for i, j in self.pairs.tolist()]
 
 
 def label_crops(labels: Any, ids: Any) -> list[Crop]:
-    """Return the objects of a label volume on the host: those in `ids`, or all from 1 to the highest label."""
+    """Return the cropped objects of a label volume, on the host: those in `ids`, or all from 1 to the highest label.
+
+    A label that is absent gives a crop without voxels.
+    """
     from scipy import ndimage
 
     volume = to_host(as_array(labels))
@@ -73,8 +80,8 @@ def label_crops(labels: Any, ids: Any) -> list[Crop]:
 
 
 def _integer_labels(volume: np.ndarray) -> tuple[np.ndarray, int]:
-    """Return the labels as integers, and the highest. Whole floats are accepted, since NIfTI readers give those."""
-    complaint = f"labels must hold whole numbers: 0 for the background, and up to {_MAX_LABEL} for objects."
+    """Return a label volume as integers, and its highest label. Floats such as 7.0, as from NIfTI, are accepted."""
+    complaint = f"labels must hold integers: 0 for the background, and up to {_MAX_LABEL} for objects."
     if volume.dtype.kind not in "biuf":
         raise ValueError(complaint)
     highest = volume.max(initial=0).item()
@@ -89,6 +96,7 @@ def _integer_labels(volume: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def _chosen_labels(ids: Any, highest: int) -> list[int]:
+    """Check the `ids` argument and return its labels, or all from 1 to `highest` if it is None."""
     if ids is None:
         if highest > MAX_LABELS:
             raise ValueError(
@@ -97,12 +105,18 @@ def _chosen_labels(ids: Any, highest: int) -> list[int]:
             )
         return list(range(1, highest + 1))
     chosen = to_host(as_array(ids))
-    is_whole = chosen.dtype.kind in "iuf" and np.isfinite(chosen).all() and not (chosen % 1).any()
-    if chosen.ndim != 1 or not is_whole or (chosen < 1).any() or len(chosen) > MAX_LABELS:
-        raise ValueError(f"ids must be a list of at most {MAX_LABELS} labels, each a whole number from 1.")
+    are_integers = chosen.dtype.kind in "iuf" and np.isfinite(chosen).all() and not (chosen % 1).any()
+    if chosen.ndim != 1 or not are_integers or (chosen < 1).any() or len(chosen) > MAX_LABELS:
+        raise ValueError(f"ids must be a list of at most {MAX_LABELS} labels, each an integer from 1.")
     return [int(label) for label in chosen]
 
 
+def unordered_pairs(crops: list[Crop], with_self: bool) -> np.ndarray:
+    """Return the (pairs, 2) numbers i < j, or i ≤ j `with_self`, of all crops that are not empty."""
+    present = np.flatnonzero([crop.values.size for crop in crops])
+    return present[np.column_stack(np.triu_indices(len(present), 0 if with_self else 1))]
+
+
 def pairs_seconds(crops: list[Crop]) -> float:
-    """Estimate what one CPU core needs for all pairs of these objects."""
+    """Estimate the time that one CPU core needs for all pairs of these objects, from which `device="auto"` chooses."""
     return sum(crop.values.size for crop in crops) * len(crops) / 2 * _POINTS_PER_VOXEL * SECONDS_PER_POINT
