@@ -184,7 +184,9 @@ def classification(peers):
             # The species take turns, so that a large classifier cannot answer from one cell.
             queries = itertools.cycle([image] for _, image in draw_butterflies(20, seed=2))
             describe = fhdgpu.FHD().transform
-            return lambda: ours.predict(next(queries)), lambda: theirs.predict(np.sqrt(describe(next(queries))))
+            return lambda: ours.predict(next(queries)), lambda: theirs.predict(
+                np.sqrt(describe(next(queries)))
+            )
 
         def suspects(count):
             store, vectors, labels = labelled(count)

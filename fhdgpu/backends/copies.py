@@ -1,4 +1,4 @@
-"""The operations that find copies of images. They have no twin on a GPU, since decoding files takes longer.
+"""These operations find copies of images. They have no twin on a GPU, since decoding files takes longer.
 
 They take and give NumPy arrays. These wrappers allocate what the compiled loops cannot.
 """
@@ -45,29 +45,37 @@ def register_thumbnails(
     """Return the pose (pairs, 2, 3) between the thumbnails of each pair of images, and its misfit (pairs,)."""
     poses = np.zeros((len(pairs), 2, 3))
     misfits = np.empty(len(pairs))
-    partners = np.empty(codes.shape[1], np.int64)
-    system = np.empty(registration.SYSTEM_SHAPE)
-    trial = np.empty((2, 3))
-    registration.register_thumbnails(
-        pairs, thumbnails, frames, codes, partners, trial, system, poses, misfits
+    scratch = registration.Scratch(
+        partners=np.empty(codes.shape[1], np.int64),
+        trial=np.empty((2, 3)),
+        system=np.empty(registration.SYSTEM_SHAPE),
     )
+    registration.register_thumbnails(pairs, thumbnails, frames, codes, scratch, poses, misfits)
     return poses, misfits
 
 
 def refine_affine(
     first: np.ndarray, second: np.ndarray, pose: np.ndarray, stride: int, n_steps: int
 ) -> tuple[np.ndarray, float]:
-    """Return a refined copy of the pose (2, 3) between two gray images, and its misfit."""
+    """Return a refined copy of the (2, 3) pose between two gray images, and its misfit.
+
+    It takes up to `n_steps` Lucas-Kanade steps, on every `stride`-th pixel along both axes.
+    """
     refined = np.array(pose, np.float64, order="C")
     system = np.empty(registration.SYSTEM_SHAPE)
     return refined, registration.refine_affine(first, second, refined, stride, n_steps, system)
 
 
 def fit_blur(
-    first: np.ndarray, second: np.ndarray, amplification: np.ndarray, positions: np.ndarray, limit: float
+    first: np.ndarray, second: np.ndarray, amplification: np.ndarray, positions: np.ndarray, max_blur: float
 ) -> tuple[tuple[float, float], np.ndarray, np.ndarray]:
-    """Return the blur between two bordered images, and the residuals and the curvatures at flat `positions`."""
+    """Fit the difference in sharpness between two aligned gray images, at flat pixel `positions`.
+
+    The images have a border of one pixel, which `amplification` and the positions lack. Return the multiples of the
+    horizontal and the vertical curvature, each within ± `max_blur`, that best explain the differences. Also return each
+    position's absolute residual and its curvature, both divided by its amplification of noise.
+    """
     samples = np.empty((residuals.N_SAMPLE_FIELDS, len(positions)), np.float32)
     residuals.sample_pixels(first, second, amplification, positions, samples)
     noise, detail = np.empty((2, len(positions)), np.float32)
-    return residuals.fit_blur(samples, limit, noise, detail), noise, detail
+    return residuals.fit_blur(samples, max_blur, noise, detail), noise, detail

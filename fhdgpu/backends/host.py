@@ -3,6 +3,7 @@
 from .cpu.alignment import N_POLAR_ANGLES, SLOPE_NOISE, match_rotations, refine_similarities
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs
 from .cpu.homographies import CELL_NOISE, CellField, CellTemplate, TemplateMatch, fit_homography
+from .cpu.hybrid_rays import RayCells, integrate_hybrid
 from .cpu.mask_components import Runs, connected_runs
 from .cpu.pose_search import (
     DESCRIPTOR_BYTES,
@@ -11,7 +12,6 @@ from .cpu.pose_search import (
     match_edge_template,
     nearest_descriptors,
 )
-from .cpu.hybrid_rays import CellTable, integrate_hybrid
 from .cpu.rays import ray_weights
 from .cpu.silhouettes import N_MOMENT_POWERS, central_moments, sample_contours
 from .cpu.wavelets import wavelet_statistics
@@ -28,6 +28,7 @@ __all__ = [
     "CellTemplate",
     "DiffusionSettings",
     "NeighborGraphs",
+    "RayCells",
     "Runs",
     "TemplateMatch",
     "central_moments",
@@ -35,11 +36,10 @@ __all__ = [
     "components",
     "connected_runs",
     "fit_homography",
+    "integrate_hybrid",
     "match_edge_template",
     "match_rotations",
     "nearest_descriptors",
-    "CellTable",
-    "integrate_hybrid",
     "ray_weights",
     "refine_similarities",
     "sample_contours",

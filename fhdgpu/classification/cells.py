@@ -41,7 +41,8 @@ class CellRegression(NamedTuple):
     def answer(self, backend: Backend, queries: Points, members: Points) -> tuple[Answers, np.ndarray]:
         """Return the answers for the queries, and the number of each query's nearest training row.
 
-        `members` are the points of this cell's rows. They and the queries are on the device, and the results on the host.
+        `members` are the points of this cell's rows. They and the queries are on the device, and the results on the
+        host.
         """
         distances = squared_distances(backend, queries, members)
         scores = gaussian_kernel(backend, distances) @ backend.to_device(self.coefficients)

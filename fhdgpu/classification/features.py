@@ -68,8 +68,8 @@ class Features:
     def _directed_terms(self, roots: np.ndarray, mirrored: np.ndarray) -> Iterator[Points]:
         """Yield the terms of one part's histograms over directions.
 
-        `roots` is (n, histograms × directions), and `mirrored` holds the same for the mirror images. Mirroring leaves their
-        mean unchanged, and only negates the remainder, which a quadratic term does not notice.
+        `roots` is (n, histograms × directions), and `mirrored` holds the same for the mirror images. Mirroring leaves
+        their mean unchanged, and only negates the remainder, which a quadratic term does not notice.
         """
         n_directions = self._metric.n_directions
         shape = (len(roots), roots.shape[1] // n_directions, n_directions)

@@ -76,7 +76,8 @@ class VectorClassifier:
     ) -> None:
         """Fit and calibrate the classifier, given one class label for each row of the index.
 
-        If the index is that of a `store`, a classifier that was kept there is read instead, and a new one is kept there.
+        If the index is that of a `store`, a classifier that was kept there is read instead, and a new one is kept
+        there.
         """
         data, self.classes = training_set(index, labels)
         file = None if store is None else saving.file_for(store, data, invariance)

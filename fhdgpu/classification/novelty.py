@@ -71,12 +71,10 @@ def fit_novelty_tests(validations: Sequence[Validation]) -> list[NoveltyTest]:
         tests.append(NoveltyTest.of(_DISTANCE_SLOPES, nearest, to_other_class))
 
     # Only correct answers count as known: nothing is lost when a misclassified image is called unknown.
-    known = np.concatenate(
-        [
-            _indicators(validation.answers)[validation.is_right & ~validation.is_copy]
-            for validation in validations
-        ]
-    )
+    correct = [
+        validation.answers.take(validation.is_right & ~validation.is_copy) for validation in validations
+    ]
+    known = np.concatenate([_indicators(answers) for answers in correct])
     known = known[np.isfinite(known).all(axis=1)]
     unknown = np.concatenate([_indicators(validation.unknown) for validation in validations])
     if min(len(known), len(unknown)) >= _MIN_EXAMPLES:

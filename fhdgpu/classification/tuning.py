@@ -154,8 +154,8 @@ def leave_one_out_loss(
 ) -> tuple[float, np.ndarray]:
     """Return the summed cross-entropy of the leave-one-out scores, and its gradient with respect to `values`.
 
-    `values` holds a weight for each of the (terms, n, n) tables of squared distances, then the ridge, then the factor of
-    the scores in the softmax. The only image of a class cannot be classified by the others, and does not count.
+    `values` holds a weight for each of the (terms, n, n) tables of squared distances, then the ridge, then the factor
+    of the scores in the softmax. The only image of a class cannot be classified by the others, and does not count.
     """
     from scipy.special import softmax
 

@@ -1,7 +1,8 @@
-"""Laying one image exactly over another.
+"""This module registers one image exactly onto another.
 
 A pose here is a 3 × 3 affine matrix between two images, each taken as the unit square, so that it holds for
 the images at any resolution. The *base* is the image with the coarser pixels; the other one is resampled to it.
+A *size* is a width and a height in pixels, and an image's *frame* is its whole rectangle.
 """
 
 import math
@@ -16,21 +17,39 @@ from .decoded import DecodedImage
 
 #: Larger images are compared at this size, where a full stop on a page of text still covers a few pixels.
 MAX_COMPARED_SIDE = 1600
+#: Smaller images are copies only if they are identical.
 _MIN_COMPARED_SIDE = 16
+#: An edit scales one axis by at most this many times the other, and changes the frame's area by less than this factor.
 _MAX_STRETCH = 2.0
+_MAX_AREA_RATIO = 25
+#: A scale within this factor of 1 does not count as resizing.
 _MAX_UNRESIZED = 1.01
-_COARSEST_SIDE = 150  # pixels; the pose from thumbnails is right to about a pixel at this size
+#: The pose from thumbnails is right to about a pixel at this size, so refinement starts near it.
+_COARSEST_SIDE = 150
+#: Each level of the refinement's pyramid is this fraction of the next finer one.
+_PYRAMID_FACTOR = 0.4
+#: Refinement gives up where the residual is over this fraction of the image's standard deviation.
 _MAX_MISFIT = 0.5
-_NEARLY_WHOLE = 0.05  # of the side
+#: If a rough pose moves no corner by more than the first fraction of a side, the frames may coincide. If none moves by
+#: more than the second, no other pose is tried.
+_NEARLY_WHOLE = 0.05
 _CAMERA_SHAKE = 0.015
+#: Resizing tools disagree by up to this many pixels on where the frame's edge lies.
+_EDGE_TOLERANCE = 1.2
+#: The cosine between a pose's two axes may be this large before refinement, and after it.
 _ROUGH_SHEAR = 0.08
 _EXACT_SHEAR = 0.006
+#: A rotation by fewer radians than this counts as none.
+_MIN_ROTATION = 0.005
+#: A pose is rounded to whole pixels if that moves no point of the image by more than this many.
+_MAX_SNAP = 0.4
+#: The columns are the corners of the unit square, in homogeneous coordinates.
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]], float)
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """How the base lies in the other image."""
+    """An alignment says how the base lies in the other image, and which geometric edits that implies."""
 
     pose: np.ndarray  # from the base to the other image
     base_size: tuple[int, int]  # the width and height at which the base is compared
@@ -40,36 +59,39 @@ class Alignment:
     stretch: float  # the ratio of the scales along the two axes, at least 1
     is_resampled: bool  # whether the pixels of one fall between those of the other
     is_mirrored: bool
-    is_turned: bool
-    is_tilted: bool  # whether it is turned by another angle than a quarter turn
+    is_rotated: bool
+    is_tilted: bool  # whether it is rotated by an angle that is not a multiple of 90°
 
     @property
     def is_resized(self) -> bool:
+        """Return whether the two files show the image at different resolutions."""
         return max(self.scale, 1 / self.scale, self.stretch) > _MAX_UNRESIZED
 
     def lay_over_base(self, other: np.ndarray) -> np.ndarray:
-        """Resample the other image to the base's pixels."""
+        """Return the other image resampled to the pixels at which the base is compared."""
         scaled = resize(other, self.other_size)
         return scaled if np.array_equal(self.pose, np.eye(3)) else warp(scaled, self.pose, self.base_size)
 
 
 def pixel_scale(pose: np.ndarray, base: DecodedImage, other: DecodedImage) -> float:
-    """Return how many of the other image's pixels go along one of the base's."""
+    """Return how many of the other image's pixels go along one of the base's, under a pose from the base to it."""
     return math.sqrt(abs(np.linalg.det(pose)) * math.prod(other.size) / math.prod(base.size))
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Return an image at `size` by area averaging, or the image itself if it has that size."""
     return image if size == image.shape[1::-1] else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def in_pixels(pose: np.ndarray, source_size: tuple[int, ...], target_size: tuple[int, ...]) -> np.ndarray:
-    """Return the 2 × 3 matrix of a pose between images of the given widths and heights."""
+    """Return a pose as the 2 × 3 matrix from the pixels of an image of `source_size` to those of `target_size`."""
     return pose[:2] * np.array(target_size)[:, None] / (*source_size, 1)
 
 
 def _in_unit_squares(
     matrix: np.ndarray, source_size: tuple[int, ...], target_size: tuple[int, ...]
 ) -> np.ndarray:
+    """Return the pose for a 2 × 3 matrix between pixels. This is the inverse of `in_pixels`."""
     pose = np.eye(3)
     pose[:2] = matrix / np.array(target_size)[:, None] * (*source_size, 1)
     return pose
@@ -82,7 +104,7 @@ def warp(
     matrix = in_pixels(pose, size, image.shape[1::-1])
     matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2  # OpenCV counts from the first pixel's center
     if np.abs(matrix - matrix.round()).max() < 1e-6:
-        interpolation = cv2.INTER_NEAREST
+        interpolation = cv2.INTER_NEAREST  # Pixels fall on pixels, so this is exact and quicker.
     flags = interpolation | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
@@ -91,32 +113,37 @@ def propose_alignments(
     base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray
 ) -> Iterator[Alignment]:
     """Yield the exact alignments near a rough pose that an image editor could have made, the likeliest first."""
-    base_size = _scaled(base.size, min(1, MAX_COMPARED_SIDE / max(base.size)))
+    base_size = _scaled_size(base.size, min(1, MAX_COMPARED_SIDE / max(base.size)))
     if min(base_size) < _MIN_COMPARED_SIDE:
         return
+    # Rounding gives the nearest pose that only mirrors or rotates the whole frame, if there is one.
     frame_pose = rough_pose.round()
     frames_can_coincide = _maps_square_to_itself(frame_pose) and _is_plausible(frame_pose, base, other, 0)
     if frames_can_coincide and _corner_distance(rough_pose, frame_pose) < _NEARLY_WHOLE:
-        whole = _describe(frame_pose, base, other, base_size, is_whole=True)
+        whole = _alignment_of(frame_pose, base, other, base_size, is_whole=True)
         yield whole
         if not whole.is_resampled and _corner_distance(rough_pose, frame_pose) < _CAMERA_SHAKE:
             return  # No edit moves an image within its frame by so little, but a camera does.
     if not _is_plausible(rough_pose, base, other, _ROUGH_SHEAR):
         return
-    pose = _refine(base, other, rough_pose, base_size)
+    pose = _refine_pose(base, other, rough_pose, base_size)
     if pose is not None and _is_plausible(pose, base, other, _EXACT_SHEAR):
-        # Resizing tools disagree by up to a pixel on where the frame's edge lies.
-        is_whole = frames_can_coincide and _corner_distance(pose, frame_pose) * max(base_size) < 1.2
-        yield _describe(_snap_to_pixels(pose, base.size, other.size), base, other, base_size, is_whole)
+        is_whole = (
+            frames_can_coincide and _corner_distance(pose, frame_pose) * max(base_size) < _EDGE_TOLERANCE
+        )
+        yield _alignment_of(_snap_to_pixels(pose, base.size, other.size), base, other, base_size, is_whole)
 
 
-def _describe(
+def _alignment_of(
     pose: np.ndarray, base: DecodedImage, other: DecodedImage, base_size: tuple[int, int], is_whole: bool
 ) -> Alignment:
+    """Return the alignment for an exact pose, with the edits that the pose implies."""
     matrix = in_pixels(pose, base.size, other.size)
     linear = matrix[:, :2]
     scales = _axis_scales(pose, base.size, other.size)
     is_mirrored = bool(np.linalg.det(linear) < 0)
+    negligible = _MIN_ROTATION * scales[0]
+    is_upside_down = linear[0, 0] < 0 and not is_mirrored
     return Alignment(
         pose=pose,
         base_size=base_size,
@@ -126,12 +153,13 @@ def _describe(
         stretch=float(scales.max() / scales.min()),
         is_resampled=max(np.abs(matrix - matrix.round()).max(), scales.max() - 1) > 1e-6,
         is_mirrored=is_mirrored,
-        is_tilted=bool(np.abs(linear[0]).min() > 0.005 * scales[0]),
-        is_turned=bool(abs(linear[0, 1]) > 0.005 * scales[0] or (linear[0, 0] < 0 and not is_mirrored)),
+        is_tilted=bool(np.abs(linear[0]).min() > negligible),
+        is_rotated=bool(abs(linear[0, 1]) > negligible or is_upside_down),
     )
 
 
-def _scaled(size: tuple[int, int], factor: float) -> tuple[int, int]:
+def _scaled_size(size: tuple[int, int], factor: float) -> tuple[int, int]:
+    """Return a width and height times `factor`, rounded to at least one pixel."""
     return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
 
 
@@ -142,15 +170,18 @@ def _matching_size(pose: np.ndarray, base_size: tuple[int, int]) -> tuple[int, i
 
 
 def _axis_scales(pose: np.ndarray, base_size: tuple[int, int], other_size: tuple[int, int]) -> np.ndarray:
+    """Return, along the other image's x and y, how many of its pixels go along one pixel of the base."""
     matrix = in_pixels(pose, base_size, other_size)
     return np.hypot(matrix[:, 0], matrix[:, 1])
 
 
-def _maps_square_to_itself(whole_numbers: np.ndarray) -> bool:
-    return sorted((whole_numbers[:2] @ _CORNERS).T.tolist()) == [[0, 0], [0, 1], [1, 0], [1, 1]]
+def _maps_square_to_itself(integer_pose: np.ndarray) -> bool:
+    """Return whether a pose of integers is one of the eight rotations and reflections of the unit square."""
+    return sorted((integer_pose[:2] @ _CORNERS).T.tolist()) == [[0, 0], [0, 1], [1, 0], [1, 1]]
 
 
 def _corner_distance(pose: np.ndarray, other_pose: np.ndarray) -> float:
+    """Return the most by which two poses disagree on a corner of the frame, as a fraction of a side."""
     return float(np.abs((pose - other_pose) @ _CORNERS).max())
 
 
@@ -159,19 +190,19 @@ def _is_plausible(pose: np.ndarray, base: DecodedImage, other: DecodedImage, max
     across, down = in_pixels(pose, base.size, other.size)[:, :2].T
     lengths = math.hypot(*across), math.hypot(*down)
     return (
-        1 / 25 < abs(np.linalg.det(pose)) < 25
+        1 / _MAX_AREA_RATIO < abs(np.linalg.det(pose)) < _MAX_AREA_RATIO
         and abs(across @ down) <= (max_shear + 1 / min(base.size)) * math.prod(lengths)
         and max(lengths) <= _MAX_STRETCH * min(lengths)
     )
 
 
-def _refine(
+def _refine_pose(
     base: DecodedImage, other: DecodedImage, pose: np.ndarray, base_size: tuple[int, int]
 ) -> np.ndarray | None:
-    """Refine a pose from coarse to fine; None if the images turn out not to fit."""
+    """Refine a pose by Lucas-Kanade steps on an image pyramid, from coarse to fine. Return None if it does not fit."""
     sizes = [base_size]
     while max(sizes[-1]) > 2 * _COARSEST_SIDE:
-        sizes.append(_scaled(sizes[-1], 0.4))
+        sizes.append(_scaled_size(sizes[-1], _PYRAMID_FACTOR))
     first = resize(base.gray, base_size)
     second = resize(other.gray, _matching_size(pose, base_size))
     for size in reversed(sizes):
@@ -182,7 +213,7 @@ def _refine(
             cv2.GaussianBlur(resize(first, size), (5, 5), 0),
             cv2.GaussianBlur(resize(second, other_size), (5, 5), 0),
             in_pixels(pose, size, other_size),
-            stride=max(2, round(math.prod(size) ** 0.25 / 4)),
+            stride=max(2, round(math.prod(size) ** 0.25 / 4)),  # A larger image is sampled more sparsely.
             n_steps=10,
         )
         pose = _in_unit_squares(matrix, size, other_size)
@@ -195,9 +226,8 @@ def _snap_to_pixels(pose: np.ndarray, base_size: tuple[int, int], other_size: tu
     """Round a pose that neither scales nor tilts, since cropping and padding move whole pixels."""
     matrix = in_pixels(pose, base_size, other_size)
     linear = matrix[:, :2].round()
-    if abs(linear).sum() != 2 or abs(np.linalg.det(linear)) != 1:
-        return pose
-    if np.abs((matrix[:, :2] - linear) @ base_size).max() > 0.4:
+    only_permutes_axes = abs(linear).sum() == 2 and abs(np.linalg.det(linear)) == 1
+    if not only_permutes_axes or np.abs((matrix[:, :2] - linear) @ base_size).max() > _MAX_SNAP:
         return pose
     center = np.array(base_size) / 2
     shift = (matrix @ (*center, 1) - linear @ center).round()

@@ -1,4 +1,4 @@
-"""Confirming on aligned pixels that two files show one image, and saying which is the better copy."""
+"""This module confirms on aligned pixels that two files show one image, and says which is the better copy."""
 
 from dataclasses import dataclass, replace
 
@@ -12,21 +12,27 @@ from .preference import Preference, prefer_edited, prefer_identical
 
 @dataclass(frozen=True)
 class Match:
-    """Two files that show one image."""
+    """A match says that two files show one image, how they differ, and which to keep."""
 
     is_identical: bool
     preference: Preference
     distance: float = 0.0  # the root mean square difference of the aligned images, from 0 to 1
-    edits: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # what makes each one out of the other
+    first_edits: tuple[str, ...] = ()  # the edits that make the first file out of the second
+    second_edits: tuple[str, ...] = ()  # and the reverse
 
     def reversed(self) -> "Match":
         """Return the match of the second file with the first."""
         preference = self.preference._replace(side=-self.preference.side)
-        return replace(self, preference=preference, edits=(self.edits[1], self.edits[0]))
+        return replace(
+            self, preference=preference, first_edits=self.second_edits, second_edits=self.first_edits
+        )
 
 
 def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | None) -> Match | None:
-    """Return how two images match, or None if deleting either could lose something."""
+    """Return how two images match, or None if deleting either could lose something.
+
+    `rough_pose` maps the first to the second, as `alignment` describes. Without one, only identical pixels match.
+    """
     if first.has_same_pixels(second):
         return Match(True, prefer_identical(first, second))
     if rough_pose is None or first.hidden.has_more_frames or second.hidden.has_more_frames:
@@ -40,11 +46,17 @@ def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | 
 
 
 def _compare_edited(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> Match | None:
-    findings = examine(base, other, rough_pose)
-    if findings is None:
+    """Return how two images with different pixels match, or None. `base` is the one with the coarser pixels."""
+    evidence = examine(base, other, rough_pose)
+    if evidence is None:
         return None
-    preference = prefer_edited(base, other, findings)
+    preference = prefer_edited(base, other, evidence)
     if preference is None:
         return None
-    edits = findings.edits(of_base=True), findings.edits(of_base=False)
-    return Match(False, preference, findings.differences.root_mean_square / 255, edits)
+    return Match(
+        is_identical=False,
+        preference=preference,
+        distance=evidence.differences.root_mean_square / 255,
+        first_edits=evidence.edits(of_base=True),
+        second_edits=evidence.edits(of_base=False),
+    )

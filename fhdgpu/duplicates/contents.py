@@ -1,4 +1,4 @@
-"""Reading the files as they are now: which have the same bytes, and the signature of each distinct content."""
+"""This module reads the files as they are now: it finds which have the same bytes, and signs each distinct content."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -20,20 +20,24 @@ from .workers import map_tasks
 
 # A JPEG file is decoded smaller as long as its shorter side keeps this many pixels.
 _DECODED_SIDE = 3 * DETECTION_SIDE // 2
+# A worker reads files of about this total size at a time.
 _BYTES_PER_TASK = 1 << 20
 _MIN_BYTES_PER_FILE = 1 << 13  # a file costs as much to open as this many bytes to decode
 
 
-class Name(NamedTuple):
-    """One path to a file."""
+class FileName(NamedTuple):
+    """This record is one path to a file. Links give one file several."""
 
     path: str  # relative to the store's root
     file: File
-    is_stored: bool
+    is_stored: bool  # whether the store has a row for it
     is_checked: bool  # whether its duplicates are asked for
 
     def rank(self) -> tuple[Any, ...]:
-        """Return a key that puts first, of equally good files, the one to keep: stored, old, and shortly named."""
+        """Return a sort key for files with equally good pixels, so that the one to keep comes first.
+
+        That is the one that is no link, is in the store, is outside an archive, is oldest, and has the shortest path.
+        """
         file = self.file
         is_in_archive = file.member is not None
         modified = 0 if is_in_archive else file.modified
@@ -49,14 +53,19 @@ class Name(NamedTuple):
 
 @dataclass
 class FileContents:
-    """The distinct contents of some files. Index i of the lists and of the signatures is the same content."""
+    """This record lists the distinct contents of some files.
+
+    Index i of each list and of the signatures is one content.
+    """
 
     signatures: Signatures
-    digests: list[bytes] = field(default_factory=list)
-    names: list[list[Name]] = field(default_factory=list)  # one for each file, the best to keep first
+    digests: list[bytes] = field(default_factory=list)  # SHA-256
+    names: list[list[FileName]] = field(default_factory=list)  # one for each file, the best to keep first
     skipped: list[tuple[str, str]] = field(default_factory=list)  # paths with their causes
     n_aliases: int = 0  # further names of files in `names`
-    _samples: dict[int, Any] = field(default_factory=dict)
+    _samples: dict[int, Any] = field(
+        default_factory=dict
+    )  # what `open_binary` opens, for each prefetched content
 
     def prefetch(self, indices: Sequence[int]) -> None:
         """Prepare to decode these contents in any order. A compressed tar is quick to read only from the start."""
@@ -65,14 +74,14 @@ class FileContents:
     def subset(self, indices: list[int]) -> "FileContents":
         """Return some prefetched contents, numbered from 0, for a worker to compare."""
         return FileContents(
-            Signatures(*(column[indices] for column in self.signatures)),
+            self.signatures.take(indices),
             [self.digests[index] for index in indices],
             [self.names[index][:1] for index in indices],
             _samples={number: self._samples[index] for number, index in enumerate(indices)},
         )
 
     def decode(self, index: int) -> DecodedImage | None:
-        """Return a prefetched content in full. If its file has changed meanwhile, note that and return None."""
+        """Decode a prefetched content in full. If its file is unreadable or has changed, note that and return None."""
         try:
             with open_binary(self._samples[index]) as file:
                 if _digest(file) != self.digests[index]:
@@ -83,14 +92,18 @@ class FileContents:
             return None
 
 
-def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[[int], None]) -> FileContents:
-    """Read every file once. `progress` gets the number of files that are done."""
+def read_contents(
+    names: Sequence[FileName], n_jobs: int | None, progress: Callable[[int], None]
+) -> FileContents:
+    """Read every file once, and return the distinct contents. `progress` gets the number of files that are done."""
     contents = FileContents(Signatures.zeros(len(names)))
     index_of: dict[bytes, int] = {}
-    pieces = split_into_batches([max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK)
-    tasks: Iterator[list[Any]] = ([name.file.sample() for name in names[piece]] for piece in pieces)
-    for piece, outcomes in zip(pieces, map_tasks(_read_all, tasks, len(names), n_jobs), strict=True):
-        for name, outcome in zip(names[piece], outcomes, strict=True):
+    batches = split_into_batches(
+        [max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK
+    )
+    tasks: Iterator[list[Any]] = ([name.file.sample() for name in names[batch]] for batch in batches)
+    for batch, outcomes in zip(batches, map_tasks(_read_all, tasks, len(names), n_jobs), strict=True):
+        for name, outcome in zip(names[batch], outcomes, strict=True):
             if isinstance(outcome, str):
                 contents.skipped.append((name.path, outcome))
                 continue
@@ -101,9 +114,9 @@ def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[
                 contents.digests.append(digest)
                 contents.names.append([])
             contents.names[index_of[digest]].append(name)
-        progress(piece.stop)
+        progress(batch.stop)
 
-    contents.signatures = Signatures(*(column[: len(contents.names)] for column in contents.signatures))
+    contents.signatures = contents.signatures.take(slice(len(contents.names)))
     for same_bytes in contents.names:
         if len(same_bytes) > 1:
             n_paths = len({name.path for name in same_bytes})
@@ -113,7 +126,7 @@ def read_contents(names: Sequence[Name], n_jobs: int | None, progress: Callable[
 
 
 def _read_all(samples: list[Any]) -> list[tuple[bytes, Signatures] | str]:
-    """Return each file's digest and signature, or else why it is skipped."""
+    """Return each file's digest and signature, or else the reason why it is skipped."""
     outcomes: list[tuple[bytes, Signatures] | str] = []
     for sample in samples:
         try:
@@ -132,7 +145,9 @@ def _digest(file: IO[bytes]) -> bytes:
 
 
 def _signature_of(file: IO[bytes]) -> Signatures:
+    """Decode an open file in gray, at a reduced size if it is a JPEG file, and return its signature."""
     with open_image(file) as image:
+        # `draft` asks the JPEG decoder for a smaller size, and returns None for other formats.
         if "icc_profile" not in image.info and image.draft("L", (_DECODED_SIDE,) * 2) and image.mode == "L":
             return compute_signature(np.asarray(upright(image)))  # A JPEG file's luma needs no conversion.
         image.draft(None, (_DECODED_SIDE,) * 2)
@@ -141,10 +156,13 @@ def _signature_of(file: IO[bytes]) -> Signatures:
     return compute_signature(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
 
 
-def _one_name_for_each_file(names: list[Name]) -> list[Name]:
-    """Drop links and other second names, since deleting "the copy" could delete the only file."""
-    by_file: dict[Any, Name] = {}
-    for name in sorted(names, key=Name.rank):
+def _one_name_for_each_file(names: list[FileName]) -> list[FileName]:
+    """Return the best name of each distinct file, in order of rank.
+
+    Links and other second names are dropped, since deleting "the copy" could delete the only file.
+    """
+    by_file: dict[Any, FileName] = {}
+    for name in sorted(names, key=FileName.rank):
         file = name.file
         # The device is left out, because one disk can be mounted twice.
         identity = (file.member.version, file.member.location) if file.member else (file.inode, file.changed)

@@ -1,4 +1,7 @@
-"""A file decoded in full, with the facts about its encoding that comparisons need."""
+"""This module decodes a file in full, and keeps the facts about its encoding that comparisons need.
+
+A *step* is a JPEG quantization step: the larger it is, the coarser the compression.
+"""
 
 from dataclasses import dataclass
 from typing import IO
@@ -18,7 +21,7 @@ _LOSSLESS_WEBP = b"VP8L"
 
 @dataclass(frozen=True)
 class DecodedImage:
-    """The pixels of one file, upright and in sRGB."""
+    """This record holds the pixels of one file, upright and in sRGB, with what is known of its compression."""
 
     rgb: np.ndarray  # (height, width, 3) uint8: the first frame, over white where it is transparent
     gray: np.ndarray  # (height, width) uint8: its luma
@@ -30,7 +33,7 @@ class DecodedImage:
 
     @property
     def size(self) -> tuple[int, int]:
-        """The width and the height."""
+        """Return the width and the height."""
         return self.rgb.shape[1], self.rgb.shape[0]
 
     def coarsest_step(self) -> float:
@@ -38,6 +41,7 @@ class DecodedImage:
         return max(self.jpeg_step, measure_step(self.gray))
 
     def has_same_pixels(self, other: "DecodedImage") -> bool:
+        """Return whether two files decode to the same colors and transparency, in every frame and at full depth."""
         return (
             self.hidden == other.hidden
             and np.array_equal(self.rgb, other.rgb)
@@ -46,21 +50,20 @@ class DecodedImage:
 
 
 def decode_image(file: IO[bytes], file_digest: bytes) -> DecodedImage:
-    """Decode a binary file that is at its start, or raise `ImageError`."""
+    """Decode a binary file that is at its start, or raise `ImageError`. `file_digest` is the hash of its bytes."""
     header = file.read(64)
     with open_image(file) as image:
         was_deep = is_deep(image)
         tables = getattr(image, "quantization", None)
-        is_lossy = image.info.get(
-            "is_lossy", image.format in _OTHER_LOSSY_FORMATS and _LOSSLESS_WEBP not in header
-        )
+        has_lossy_format = image.format in _OTHER_LOSSY_FORMATS and _LOSSLESS_WEBP not in header
+        is_lossy = image.info.get("is_lossy", has_lossy_format)
         pixels = to_pixels(image)
         has_exif = bool(image.info.get("exif"))
         hidden = inspect_hidden(image, file, file_digest, was_deep)
     alpha = np.ascontiguousarray(pixels[..., 3]) if pixels.shape[2] == 4 else None
     if alpha is not None and alpha.min() == 255:
         alpha = None
-    jpeg_steps = np.reshape(tables[min(tables)], (8, 8)) if tables else None
+    jpeg_steps = np.reshape(tables[min(tables)], (8, 8)) if tables else None  # The first table is luma's.
     jpeg_step = _ASSUMED_STEP * is_lossy if jpeg_steps is None else float(jpeg_steps[:3, :3].mean())
     rgb = over_white(pixels[..., :3], alpha)
     return DecodedImage(
@@ -69,7 +72,7 @@ def decode_image(file: IO[bytes], file_digest: bytes) -> DecodedImage:
 
 
 def over_white(rgb: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
-    """Return an image as it looks on a white page."""
+    """Return a contiguous uint8 RGB image composited over white. Without `alpha` it is opaque."""
     if alpha is None:
         return np.ascontiguousarray(rgb)
     return 255 - cv2.multiply(255 - rgb, cv2.merge([alpha] * 3), scale=1 / 255)

@@ -1,4 +1,4 @@
-"""Telling the noise of resampling and compression from real differences between two aligned images.
+"""This module tells the noise of resampling and compression from real differences between two aligned images.
 
 Noise is spread over the whole image, and the local contrast amplifies it. A real difference, such as another
 word, print or color, is too large for noise, or stands out from the noise elsewhere in the same pair.
@@ -13,17 +13,18 @@ import numpy as np
 
 from ..backends import copies
 
+_INTERIOR = np.s_[1:-1, 1:-1]  # an image without the border of `_bordered_luma`
 _SMOOTHING = cv2.getGaussianKernel(5, 1.0)  # Finer detail does not survive resampling.
 _CONTRAST_WINDOW = np.ones((7, 7), np.uint8)  # about as far as JPEG rings beside an edge
 _DOUBLING_CONTRAST = 40.0  # the local contrast at which noise is twice that of a flat area
 _AMPLIFICATIONS = (1 + np.arange(256) / _DOUBLING_CONTRAST).astype(np.float32)
 _MIN_DETAIL = 6  # the local contrast from which a pixel counts as detail
-_MIN_DETAILED_PIXELS = (
-    30  # Blank images and dark label maps have fewer, and match only if they are identical.
-)
-_MAX_SHARPENING = 1.0
-_N_SAMPLES = 3000
+# Blank images and dark label maps have fewer detailed pixels, and match only if they are identical.
+_MIN_DETAILED_PIXELS = 30
+_MAX_SHARPENING = 1.0  # No larger multiple of the curvature is removed.
+_N_SAMPLES = 3000  # Statistics are estimated on about this many pixels or blocks.
 _COLOR_BLOCK = 4  # pixels; JPEG keeps color at half the resolution, and coarsely
+# A color cast is looked for in each of this many sectors of hue, and in gray, which has less than this chroma.
 _N_HUES = 6
 _MIN_CHROMA = 10
 _MIN_BLOCKS_OF_A_HUE = 40
@@ -31,35 +32,41 @@ _RGB_TO_CHROMA = np.array([[0.5, -0.419, -0.081], [-0.169, -0.331, 0.5]], np.flo
 
 
 class Tolerance(NamedTuple):
-    """What is known to have added noise to a pair. The limits, in gray levels, were set on edited photographs."""
+    """A tolerance lists what is known to have added noise to a pair, and gives the thresholds that follow.
+
+    The thresholds are in gray levels. Their coefficients were tuned on edited photographs, as `bench.duplicates` says.
+    """
 
     jpeg_step: float  # of the coarser file
-    is_resampled: bool
+    is_resampled: bool  # whether the pixels of one fall between those of the other
     is_freely_fitted: bool  # whether a tilt, or both the framing and the light, had to be fitted
-    is_retoned: bool
+    is_retoned: bool  # whether brightness, contrast or gamma differ
 
     def max_noise(self, fine_detail: float) -> float:
         """Return the most noise to expect. Aliasing and clipping add the more, the finer the image's detail."""
         # Resizing filters differ widely. But the more was fitted, the better a look-alike fits too.
         aliasing = (0.12 if self.is_freely_fitted else 0.3) * self.is_resampled
-        share_of_detail = max(aliasing, 0.15 * self.is_retoned) + 0.05 * (self.jpeg_step > 0)
-        return 0.4 + 0.06 * self.jpeg_step + share_of_detail * fine_detail
+        fraction_of_detail = max(aliasing, 0.15 * self.is_retoned) + 0.05 * (self.jpeg_step > 0)
+        return 0.4 + 0.06 * self.jpeg_step + fraction_of_detail * fine_detail
 
     def max_luma_difference(self, noise: float) -> float:
+        """Return the threshold over which one pixel's residual is a real change, given the pair's measured noise."""
         return 3 + 0.2 * self.jpeg_step + 3 * self.is_retoned + 2.5 * self.is_resampled + 4.5 * noise
 
     @property
     def max_chroma_difference(self) -> float:
+        """Return the threshold over which one block's difference in chroma is a real change."""
         return 4.5 + 0.2 * self.jpeg_step
 
     @property
     def max_color_cast(self) -> float:
+        """Return the threshold over which the mean difference in chroma within one hue is a real change."""
         return 0.8 + 0.2 * self.jpeg_step + 0.3 * self.is_retoned
 
 
 @dataclass(frozen=True)
 class Differences:
-    """How two aligned images in the same light differ."""
+    """This record says how two aligned images differ, once their tones have been matched."""
 
     noise: float  # the upper quartile of the differences in detailed areas, over their amplification
     is_noisy: bool  # whether that, or a cast of their colors, is more than a copy could have
@@ -71,35 +78,48 @@ class Differences:
 def measure_differences(
     first: np.ndarray, second: np.ndarray, valid: np.ndarray, tolerance: Tolerance
 ) -> Differences:
-    """Compare two aligned RGB images inside the uint8 mask `valid`."""
-    lumas = _bordered_luma(first), _bordered_luma(second)
-    first_contrast, second_contrast = (local_contrast(cv2.convertScaleAbs(luma)) for luma in lumas)
-    contrast = np.minimum(first_contrast[1:-1, 1:-1], second_contrast[1:-1, 1:-1])
+    """Measure the noise between two aligned RGB images, and find where they really differ, inside the mask `valid`.
+
+    `valid` is (height, width) uint8 zeros and ones.
+    """
+    first_luma = _bordered_luma(first)
+    second_luma = _bordered_luma(second)
+    first_contrast = local_contrast(cv2.convertScaleAbs(first_luma))
+    second_contrast = local_contrast(cv2.convertScaleAbs(second_luma))
+    contrast = np.minimum(first_contrast[_INTERIOR], second_contrast[_INTERIOR])
     sampled = np.flatnonzero((contrast > _MIN_DETAIL) & valid.view(bool))
     if len(sampled) < _MIN_DETAILED_PIXELS:
-        return Differences(np.inf, True, valid.view(bool), 0.0, 0.0)
+        return Differences(
+            np.inf, is_noisy=True, changed=valid.view(bool), sharpening=0.0, root_mean_square=0.0
+        )
     sampled = sampled[:: len(sampled) // _N_SAMPLES + 1].copy()
 
+    # Fit the difference in sharpness on the sample. What remains there is the noise.
     amplification = cv2.LUT(contrast, _AMPLIFICATIONS)
-    blur, residuals, fine_detail = copies.fit_blur(*lumas, amplification, sampled, _MAX_SHARPENING)
+    blur, residuals, fine_detail = copies.fit_blur(
+        first_luma, second_luma, amplification, sampled, _MAX_SHARPENING
+    )
     max_noise = tolerance.max_noise(_upper_quartile(fine_detail))
     noise = _upper_quartile(residuals)
+
+    # Mark the pixels whose luma stands out from that noise.
+    threshold = tolerance.max_luma_difference(min(noise, max_noise))
     changed = valid.copy()
-    copies.mark_changes(
-        *lumas, amplification, blur, tolerance.max_luma_difference(min(noise, max_noise)), changed
-    )
+    copies.mark_changes(first_luma, second_luma, amplification, blur, threshold, changed)
     if changed.any():
         # A large watermark raises the estimate, so noise is measured again away from what changed.
         is_away = cv2.dilate(changed, _CONTRAST_WINDOW).ravel()[sampled] == 0
         if is_away.mean() > 1 / 3:
             noise = _upper_quartile(residuals[is_away])
+
+    # Add the blocks whose color has changed.
     color_differences, cast = _compare_colors(first, second, valid, changed)
     recolored = color_differences > tolerance.max_chroma_difference
     if recolored.any():
         changed |= valid & cv2.resize(
             recolored.view(np.uint8), valid.shape[::-1], interpolation=cv2.INTER_NEAREST
         )
-    distance = cv2.norm(lumas[0][1:-1, 1:-1], lumas[1][1:-1, 1:-1], mask=valid)
+    distance = cv2.norm(first_luma[_INTERIOR], second_luma[_INTERIOR], mask=valid)
     return Differences(
         noise=noise,
         is_noisy=noise > max_noise or cast > tolerance.max_color_cast,
@@ -110,8 +130,8 @@ def measure_differences(
 
 
 def smooth_luma(rgb: np.ndarray) -> np.ndarray:
-    """Return the float32 luma that is compared."""
-    return _bordered_luma(rgb)[1:-1, 1:-1]
+    """Return an RGB image's slightly blurred float32 luma, which is what gets compared."""
+    return _bordered_luma(rgb)[_INTERIOR]
 
 
 def local_contrast(image: np.ndarray) -> np.ndarray:
@@ -126,6 +146,7 @@ def _bordered_luma(rgb: np.ndarray) -> np.ndarray:
 
 
 def _upper_quartile(values: np.ndarray) -> float:
+    """Return the value that three quarters of the values are below. It is quicker than `numpy.quantile`."""
     rank = 3 * len(values) // 4
     return float(np.partition(values, rank)[rank])
 
@@ -133,7 +154,11 @@ def _upper_quartile(values: np.ndarray) -> float:
 def _compare_colors(
     first: np.ndarray, second: np.ndarray, valid: np.ndarray, changed: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Return the difference in chroma over its amplification, for blocks of pixels, and the color cast."""
+    """Return a map of how much the chroma differs in each block of pixels, and the color cast.
+
+    The map is divided by the local amplification of noise, and is 0 where a block is near the edge of the uint8 mask
+    `valid`. The cast is measured away from the pixels that are marked as `changed`.
+    """
     height, width = (side // _COLOR_BLOCK for side in valid.shape)
 
     def blocks(image: np.ndarray) -> np.ndarray:
@@ -143,7 +168,8 @@ def _compare_colors(
     def chroma(rgb: np.ndarray) -> np.ndarray:
         return cv2.GaussianBlur(cv2.transform(blocks(rgb).astype(np.float32), _RGB_TO_CHROMA), (3, 3), 0.7)
 
-    first_chroma, second_chroma = chroma(first), chroma(second)
+    first_chroma = chroma(first)
+    second_chroma = chroma(second)
     contrast = np.minimum(local_contrast(first_chroma), local_contrast(second_chroma))
     relative = np.abs(first_chroma - second_chroma) / (1 + contrast / _DOUBLING_CONTRAST)
     largest = np.maximum(relative[..., 0], relative[..., 1])
@@ -160,7 +186,8 @@ def _color_cast(first: np.ndarray, second: np.ndarray) -> float:
     Noise cancels in a mean, so this shows a shift of color that is too faint to show beside any one edge.
     """
     stride = len(first) // _N_SAMPLES + 1
-    first, second = first[::stride], second[::stride]
+    first = first[::stride]
+    second = second[::stride]
     red, blue = ((first + second) / 2).T
     sectors = (np.arctan2(red, blue) * (_N_HUES / (2 * np.pi)) % _N_HUES).astype(int)
     hues = np.where(red**2 + blue**2 < _MIN_CHROMA**2, _N_HUES, sectors)

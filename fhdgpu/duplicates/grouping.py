@@ -1,4 +1,7 @@
-"""Forming groups around the best copy, so that every member is confirmed against the one that is kept."""
+"""This module forms groups around the best copy, so that every member is confirmed against the one that is kept.
+
+A *cluster* is a connected component of the proposed pairs. It may hold several groups, and look-alikes in none.
+"""
 
 import functools
 import itertools
@@ -15,36 +18,48 @@ from .comparison import Match, compare
 from .contents import FileContents
 from .workers import map_tasks
 
-_LARGE_CLUSTER = 200  # contents; from here on, the threads share one cluster instead of taking one each
-_COMPARISONS_PER_THREAD = 8  # between two chances to change the best copy
+# From this many contents on, the threads share one cluster instead of taking one each.
+_LARGE_CLUSTER = 200
+# Each thread makes this many comparisons between two chances to change the best copy.
+_COMPARISONS_PER_THREAD = 8
+# A worker takes small clusters with up to this many contents at a time.
 _CONTENTS_PER_TASK = 64
 
 
 class Group(NamedTuple):
-    """The contents that show one image."""
+    """A group lists the contents that show one image, by their indices."""
 
     best: int
     matches: dict[int, Match]  # for each other content, with the best one as the first of the pair
+
+    @property
+    def members(self) -> list[int]:
+        """Return all contents of the group, the best first."""
+        return [self.best, *self.matches]
 
 
 def form_groups(
     contents: FileContents, pairs: np.ndarray, accepts: Callable[[Match], bool], n_jobs: int | None
 ) -> Iterator[tuple[int, list[Group]]]:
-    """Yield the number of contents and the groups of one or more clusters that the proposed (pairs, 2) link."""
+    """Split the clusters that the proposed (pairs, 2) link into groups of confirmed copies.
+
+    For each batch of clusters, yield its number of contents, for progress, and its groups. Only the matches that
+    `accepts` passes count.
+    """
     neighbors = defaultdict(list)
     for first, second in pairs.tolist():
         neighbors[first].append(second)
         neighbors[second].append(first)
     contents.prefetch(list(neighbors))
-    labels = components(np.ascontiguousarray(pairs.T), len(contents.names)).tolist()
+    cluster_of = components(np.ascontiguousarray(pairs.T), len(contents.names)).tolist()
     clusters = defaultdict(list)
     for content in sorted(neighbors):
-        clusters[labels[content]].append(content)
+        clusters[cluster_of[content]].append(content)
 
     small = [cluster for cluster in clusters.values() if len(cluster) < _LARGE_CLUSTER]
     # A small job is cut finely enough to keep every thread busy.
     task_size = min(_CONTENTS_PER_TASK, len(neighbors) // (8 * count_threads(n_jobs)))
-    batches = [small[piece] for piece in split_into_batches(list(map(len, small)), task_size)]
+    batches = [small[chosen] for chosen in split_into_batches(list(map(len, small)), task_size)]
     tasks = (_Task.of(contents, neighbors, batch) for batch in batches)
     results = map_tasks(functools.partial(_split_task, accepts), tasks, len(contents.names), n_jobs)
     for batch, (groups, skipped) in zip(batches, results, strict=True):
@@ -52,11 +67,14 @@ def form_groups(
         yield sum(map(len, batch)), groups
     for cluster in clusters.values():
         if len(cluster) >= _LARGE_CLUSTER:
-            yield len(cluster), _Cluster(contents, neighbors, accepts, count_threads(n_jobs)).split(cluster)
+            yield (
+                len(cluster),
+                _ClusterSplitter(contents, neighbors, accepts, count_threads(n_jobs)).split(cluster),
+            )
 
 
 class _Task(NamedTuple):
-    """Some whole clusters, numbered from 0 so that another process needs nothing else."""
+    """A task holds some whole clusters, with their contents numbered from 0 so that another process needs no more."""
 
     indices: list[int]  # each content's index among all
     contents: FileContents
@@ -67,6 +85,7 @@ class _Task(NamedTuple):
     def of(
         cls, contents: FileContents, neighbors: dict[int, list[int]], clusters: list[list[int]]
     ) -> "_Task":
+        """Return the task for these clusters of the contents, given each content's proposed neighbors."""
         indices = sorted(itertools.chain.from_iterable(clusters))
         number_of = {index: number for number, index in enumerate(indices)}
         return cls(
@@ -81,13 +100,13 @@ def _split_task(accepts: Callable[[Match], bool], task: _Task) -> tuple[list[Gro
     """Return a task's groups, by their indices among all contents, and the files that had to be skipped."""
     groups = []
     for cluster in task.clusters:
-        for best, matches in _Cluster(task.contents, task.neighbors, accepts, 1).split(cluster):
+        for best, matches in _ClusterSplitter(task.contents, task.neighbors, accepts, 1).split(cluster):
             groups.append(Group(task.indices[best], {task.indices[one]: matches[one] for one in matches}))
     return groups, task.contents.skipped
 
 
-class _Cluster:
-    """Splits linked contents into groups, with a few comparisons for each link."""
+class _ClusterSplitter:
+    """A splitter divides one cluster into groups, with only a few comparisons for each proposed pair."""
 
     def __init__(
         self,
@@ -96,6 +115,7 @@ class _Cluster:
         accepts: Callable[[Match], bool],
         threads: int,
     ) -> None:
+        """Prepare to compare contents on this many threads. `neighbors` lists each content's proposed partners."""
         self._contents = contents
         self._neighbors = neighbors
         self._accepts = accepts
@@ -105,26 +125,30 @@ class _Cluster:
         self._grouped: set[int] = set()
 
     def split(self, cluster: list[int]) -> list[Group]:
+        """Return a cluster's groups. Each content that is not yet in one, in order of rank, is tried as a seed."""
         groups = []
         for seed in sorted(cluster, key=self._rank):
-            if seed not in self._grouped and (group := self._grow(seed)).matches:
-                self._grouped.update([group.best, *group.matches])
+            if seed in self._grouped:
+                continue
+            group = self._grow(seed)
+            if group.matches:
+                self._grouped.update(group.members)
                 groups.append(group)
         return groups
 
     def _grow(self, seed: int) -> Group:
-        """Follow the links of confirmed copies to find the best one, and then confirm all against that."""
+        """Return the group around a seed: follow confirmed copies to the best one, and confirm all against that."""
         best = seed
         seen = {seed}
         waiting = deque(self._unseen_neighbors(seed, seen))
         while True:
             best = self._explore(best, waiting, seen)
             others = sorted(seen - {best})
-            matches = {
-                other: match
-                for other, match in zip(others, self._match_all(best, others), strict=True)
-                if match is not None and not (match.preference.is_decisive and match.preference.side < 0)
-            }
+            matches = {}
+            for other, match in zip(others, self._match_all(best, others), strict=True):
+                # A copy that shows more than the best one must not be listed for deletion.
+                if match is not None and not (match.preference.is_decisive and match.preference.side < 0):
+                    matches[other] = match
             # Some match only the final best copy, as two different crops do, so their links are followed now.
             # So are their neighbors' links, since a look-alike can be all that joins two sets of copies.
             members = [best, *matches] if matches else []
@@ -134,11 +158,13 @@ class _Cluster:
                 return Group(best, matches)
 
     def _explore(self, best: int, waiting: deque[int], seen: set[int]) -> int:
-        """Compare waiting contents with the best copy so far, breadth first, and return the best one."""
+        """Compare the waiting contents with the best copy so far, breadth first, and return the best one.
+
+        This empties `waiting`. The neighbors of each confirmed copy join it, and `seen`, on the way.
+        """
         while waiting:
-            batch = [
-                waiting.popleft() for _ in range(min(len(waiting), _COMPARISONS_PER_THREAD * self._threads))
-            ]
+            batch_size = min(len(waiting), _COMPARISONS_PER_THREAD * self._threads)
+            batch = [waiting.popleft() for _ in range(batch_size)]
             compared_with = best
             for other, match in zip(batch, self._match_all(compared_with, batch), strict=True):
                 if match is not None:
@@ -148,12 +174,13 @@ class _Cluster:
         return best
 
     def _unseen_neighbors(self, content: int, seen: set[int]) -> list[int]:
-        """Return the free neighbors of a content that are not yet in `seen`, and add them to it."""
+        """Return the neighbors of a content that are in no group and not yet in `seen`, and add them to `seen`."""
         unseen = [one for one in self._neighbors[content] if one not in seen and one not in self._grouped]
         seen.update(unseen)
         return unseen
 
     def _beats(self, challenger: int, best: int) -> bool:
+        """Return whether `challenger` is a copy of `best` and better to keep, by its pixels or else by its file."""
         match = self._match(challenger, best)
         if match is None:
             return False
@@ -161,12 +188,15 @@ class _Cluster:
         return side > 0 if side else self._rank(challenger) < self._rank(best)
 
     def _rank(self, content: int) -> tuple:
+        """Return the sort key of a content's best file. Lower keys are better to keep."""
         return self._contents.names[content][0].rank()
 
     def _match_all(self, best: int, others: list[int]) -> list[Match | None]:
+        """Return the match of `best` with each of the others, or None where there is none, computed on threads."""
         return list(map_threads(functools.partial(self._match, best), others, self._threads))
 
     def _match(self, first: int, second: int) -> Match | None:
+        """Return the match of two contents, or None. Each pair is compared once, in whichever order it is asked for."""
         if first > second:
             match = self._match(second, first)
             return None if match is None else match.reversed()
@@ -175,12 +205,17 @@ class _Cluster:
         return self._known[first, second]
 
     def _compare(self, first: int, second: int) -> Match | None:
+        """Decode and compare two contents, unless their thumbnails rule a copy out.
+
+        Return an accepted match, or None.
+        """
         signatures = self._contents.signatures
         pose = rough_pose(signatures, first, second)
         if pose is None and signatures.pixel_hash[first] != signatures.pixel_hash[second]:
             return None
-        first_picture, second_picture = self._decode(first), self._decode(second)
-        if first_picture is None or second_picture is None:
+        first_image = self._decode(first)
+        second_image = self._decode(second)
+        if first_image is None or second_image is None:
             return None
-        match = compare(first_picture, second_picture, pose)
+        match = compare(first_image, second_image, pose)
         return match if match is not None and self._accepts(match) else None

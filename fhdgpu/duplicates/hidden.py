@@ -1,4 +1,4 @@
-"""What a file holds beyond the 8-bit first frame that is compared: further frames, bands or finer levels."""
+"""This module finds what a file holds beyond the 8-bit first frame that is compared: more frames, bands or bits."""
 
 import hashlib
 from typing import IO, NamedTuple
@@ -8,7 +8,7 @@ from PIL import Image, ImageSequence
 
 
 class Hidden(NamedTuple):
-    """The part of a file that a comparison of pixels does not see."""
+    """This record describes the part of a file that a comparison of pixels does not see."""
 
     has_more_frames: bool  # or pages, slices or bands
     is_deep: bool  # whether it has more than 8 bits for a sample
@@ -17,6 +17,7 @@ class Hidden(NamedTuple):
 
 def is_deep(image: Image.Image) -> bool:
     """Return whether an image that is opened but not yet loaded has more than 8 bits for a sample."""
+    # Pillow opens 16-bit color as 8-bit RGB, and only its decoder's arguments, last in each tile, tell.
     raw_modes = (str(tile[3]) for tile in getattr(image, "tile", ()))
     return image.mode.startswith(("I", "F")) or any(mode.endswith((";16B", ";16L")) for mode in raw_modes)
 
@@ -24,7 +25,8 @@ def is_deep(image: Image.Image) -> bool:
 def inspect_hidden(image: Image.Image, file: IO[bytes], file_digest: bytes, was_deep: bool) -> Hidden:
     """Describe the hidden part of an open image, which may be left at its last frame.
 
-    Where Pillow does not decode that part, the file's own digest stands for it.
+    `was_deep` is what `is_deep` said before the image was loaded. Where Pillow does not decode the hidden part, the
+    digest of the file's bytes stands for it.
     """
     if image.format == "TIFF":
         has_more_frames, was_deep = _inspect_tiff(file)
@@ -54,6 +56,7 @@ def _inspect_tiff(file: IO[bytes]) -> tuple[bool, bool]:
 
 
 def _count_heif_images(file: IO[bytes]) -> int:
+    """Return the number of top-level images in a HEIF file."""
     import pi_heif  # It is an extra, but this file has been decoded with it.
 
     file.seek(0)
@@ -61,6 +64,7 @@ def _count_heif_images(file: IO[bytes]) -> int:
 
 
 def _digest_frames(image: Image.Image) -> bytes:
+    """Return the SHA-256 of every frame's size, duration and pixels, at their full depth."""
     digest = hashlib.sha256()
     for frame in ImageSequence.Iterator(image) if getattr(image, "n_frames", 1) > 1 else [image]:
         samples = np.asarray(frame, np.float64) if is_deep(frame) else np.asarray(frame.convert("RGBA"))

@@ -1,4 +1,4 @@
-"""Traces of JPEG compression that outlast the file: cosine coefficients that lie on multiples of a step."""
+"""This module finds the traces that JPEG compression leaves in pixels: DCT coefficients on multiples of a step."""
 
 import numpy as np
 import scipy.fft
@@ -8,30 +8,34 @@ PATCH_SIDE = 160
 _BLOCK = 8
 _N_FREQUENCIES = 5  # along each axis; the lowest ones survive later edits best
 _COSINES = scipy.fft.dct(np.eye(_BLOCK, dtype=np.float32), axis=0, norm="ortho")[:_N_FREQUENCIES]
-_BASIS = np.kron(_COSINES, _COSINES)[1:].T  # (64, 8): without the block's mean
+_BASIS = np.kron(_COSINES, _COSINES)[1:].T  # (64, 24): without the block's mean
+# These steps are tried, and one shows if its `_agreement` is over this.
 _STEPS = np.arange(4, 41, dtype=np.float32)
+_MIN_STEP_AGREEMENT = 0.5
+# An edit is taken to weaken a frequency to no less than this fraction.
+_MIN_GAIN = 0.3
 
 
 def central_patch(size: tuple[int, int]) -> tuple[int, int, int, int]:
     """Return the left, top, width and height of the whole JPEG blocks in the middle of an image."""
-    width, height = (min(side, PATCH_SIDE) // _BLOCK * _BLOCK for side in size)
-    return (
-        (size[0] - width) // (2 * _BLOCK) * _BLOCK,
-        (size[1] - height) // (2 * _BLOCK) * _BLOCK,
-        width,
-        height,
-    )
+    image_width, image_height = size
+    width = min(image_width, PATCH_SIDE) // _BLOCK * _BLOCK
+    height = min(image_height, PATCH_SIDE) // _BLOCK * _BLOCK
+    left = (image_width - width) // (2 * _BLOCK) * _BLOCK
+    top = (image_height - height) // (2 * _BLOCK) * _BLOCK
+    return left, top, width, height
 
 
 def lattice_agreement(patch: np.ndarray, source_patch: np.ndarray, steps: np.ndarray) -> float:
     """Return up to 1 if a gray patch was made from an aligned JPEG patch with this (8, 8) table, else about 0."""
-    coefficients, source_coefficients = _coefficients(patch), _coefficients(source_patch)
+    coefficients = _coefficients(patch)
+    source_coefficients = _coefficients(source_patch)
     # Resampling and brightening scale each frequency by a factor of its own.
     gains = (coefficients * source_coefficients).sum(axis=0) / (
         np.square(source_coefficients).sum(axis=0) + 1
     )
     own_steps = steps[:_N_FREQUENCIES, :_N_FREQUENCIES].ravel()[1:]
-    return float(_agreement((coefficients / (own_steps * np.maximum(gains, 0.3))).ravel()))
+    return float(_agreement((coefficients / (own_steps * np.maximum(gains, _MIN_GAIN))).ravel()))
 
 
 def measure_step(gray: np.ndarray) -> float:
@@ -40,19 +44,21 @@ def measure_step(gray: np.ndarray) -> float:
     # The two lowest frequencies have nearly the same step in every common table.
     coefficients = _coefficients(gray[top : top + height, left : left + width])[:, [0, _N_FREQUENCIES - 1]]
     agreements = _agreement(coefficients.T[:, None] / _STEPS[:, None])  # (2, steps)
-    return float(np.where(agreements > 0.5, _STEPS, 0).max(axis=1).min())
+    return float(np.where(agreements > _MIN_STEP_AGREEMENT, _STEPS, 0).max(axis=1).min())
 
 
 def _coefficients(patch: np.ndarray) -> np.ndarray:
+    """Return the (blocks, 24) lowest DCT coefficients, without the mean, of each 8 × 8 block of a gray patch."""
     height, width = patch.shape
     blocks = patch.reshape(height // _BLOCK, _BLOCK, width // _BLOCK, _BLOCK).swapaxes(1, 2)
     return blocks.reshape(-1, _BLOCK * _BLOCK).astype(np.float32) @ _BASIS
 
 
 def _agreement(multiples: np.ndarray) -> np.ndarray:
-    """Return how near the values along the last axis lie to whole numbers, less what chance could give.
+    """Return how near the values along the last axis lie to integers, up to 1, less what chance could give.
 
-    Zeros are left out, since smooth areas give them anyway.
+    Zeros are left out, since smooth areas give them anyway. So are values over 6, which a small error of scale would
+    move off their integer.
     """
     sizes = np.abs(multiples, dtype=np.float32, order="C")
     is_telling = (sizes > 0.5) & (sizes < 6.5)

@@ -1,16 +1,18 @@
-"""What a search for duplicates returns."""
+"""This module defines what a search for duplicates returns."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 
 class _PathAndDistance(NamedTuple):
+    """These are the two fields that a `Duplicate` unpacks as."""
+
     path: str
     distance: float
 
 
 class Duplicate(_PathAndDistance):
-    """One file in a group of duplicates. It unpacks as `(path, distance)`.
+    """This record is one file in a group of duplicates. It unpacks as `(path, distance)`.
 
     Attributes
     ----------
@@ -43,12 +45,14 @@ class Duplicate(_PathAndDistance):
     def __new__(
         cls, path: str, distance: float, kind: str = "best", edits: tuple[str, ...] = (), is_new: bool = False
     ) -> "Duplicate":
+        """Create the tuple, and keep the other values as attributes, so that they do not unpack."""
         self = super().__new__(cls, path, distance)
         vars(self).update(kind=kind, edits=edits, is_new=is_new)
         return self
 
     @property
     def keep(self) -> bool:
+        """Whether this is the group's best copy."""
         return self.kind == "best"
 
     def __repr__(self) -> str:
@@ -58,7 +62,7 @@ class Duplicate(_PathAndDistance):
 
 @dataclass(frozen=True)
 class DuplicateReport:
-    """The groups of duplicates, and the files that are in none for another reason than being unique."""
+    """A report holds the groups of duplicates, and the files that could not be compared."""
 
     groups: list[list[Duplicate]]
     missing: list[str]  # stored paths at which there is no file now

@@ -1,4 +1,4 @@
-"""Groups of duplicates as a table."""
+"""This module lists groups of duplicates as a table."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _COLUMNS = {
 
 
 def duplicates_table(groups: Sequence[Sequence[Duplicate]]) -> ResultTable:
-    """Return a row for each file. Groups are numbered from 1."""
+    """Return a table with a row for each file of each group. Groups are numbered from 1."""
     rows = [
         (number, copy.path, round(copy.distance, 6), copy.keep, copy.kind, " ".join(copy.edits), copy.is_new)
         for number, group in enumerate(groups, 1)

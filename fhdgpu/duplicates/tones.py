@@ -1,4 +1,4 @@
-"""Undoing a change of brightness, contrast or gamma between two aligned images.
+"""This module undoes a change of brightness, contrast or gamma between two aligned images.
 
 One curve serves all three channels and may bend only a little, so another color is never taken for another light.
 """
@@ -12,28 +12,41 @@ import numpy as np
 _LEVELS = np.arange(256, dtype=np.float32)
 #: A curve is a weighted sum of these: a gain, an offset, and the first-order effect of a gamma.
 _BASIS = np.stack([_LEVELS, np.ones(256), _LEVELS * np.log(np.maximum(_LEVELS, 1) / 255)], axis=1)
-_IDENTITY = np.array([1.0, 0.0, 0.0])
+#: This damps each step of the three weights, so that a plain image cannot send them far.
+_DAMPING = np.diag([1e3, 1, 1e3])
+_GAUSS_NEWTON_STEPS = 4
+#: A curve may move each level by at most this.
 _MAX_CHANGE = 32 + 0.45 * _LEVELS
+#: Levels that together hold under this fraction of the samples are too rare to matter.
+_RARE = 0.002
+#: The curve is fitted on about this many samples a side. They are averaged in blocks, so that a difference in
+#: sharpness is not taken for one in contrast, and at least this many block means must be usable.
 _SAMPLED_SIDE = 100
-_BLOCK = (
-    4  # samples are averaged in blocks, so that a difference in sharpness is not taken for one in contrast
-)
-_UNCHANGED = 1.5  # gray levels
+_BLOCK = 4
+_MIN_BLOCK_MEANS = 30
+#: From this level on, a sample counts as white.
+_WHITE = 250
+#: A level is lost if the curve takes it this far beyond black or white.
+_CLIPPING_MARGIN = 7
+#: Under the first median difference in gray levels, no curve is fitted. Over the second, the tones count as edited.
+_UNCHANGED = 1.5
 _CLEARLY_CHANGED = 4.0
 
 
 class Tones(NamedTuple):
-    """Two images in the same light."""
+    """This record holds two aligned RGB images whose tones have been matched."""
 
     first: np.ndarray
     second: np.ndarray
-    is_changed: bool = False
+    is_changed: bool = False  # whether their tones differed by more than compression explains
     preference: int = 0  # 1 if the first image's tones look like the original ones, -1 if the second's do
 
 
-class _Fit(NamedTuple):
-    error: float
-    curve: np.ndarray  # (256,), not yet clipped
+class _CurveFit(NamedTuple):
+    """This record holds a tone curve from one image to another, and how well it fits."""
+
+    error: float  # the mean absolute residual, in gray levels
+    curve: np.ndarray  # (256,): what each level becomes, not yet clipped to 0 and 255
 
 
 def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Tones:
@@ -45,9 +58,12 @@ def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Ton
     )
     first_blocks = _block_means(first_samples)
     second_blocks = _block_means(second_samples)
-    # Pure white stays white under most curves, and would outvote the picture.
-    used = (_block_means(valid_samples) == 1)[..., None] & (np.minimum(first_blocks, second_blocks) < 250)
-    if used.sum() < 30 or np.median(np.abs(first_blocks - second_blocks)[used]) < _UNCHANGED:
+    # Pure white stays white under most curves, and would outvote the rest of the image.
+    used = (_block_means(valid_samples) == 1)[..., None] & (np.minimum(first_blocks, second_blocks) < _WHITE)
+    if used.sum() < _MIN_BLOCK_MEANS:
+        return Tones(first, second)
+    median_difference = np.median(np.abs(first_blocks - second_blocks)[used])
+    if median_difference < _UNCHANGED:
         return Tones(first, second)
 
     # Clipping cannot be undone, so each image is tried as the source.
@@ -58,11 +74,11 @@ def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Ton
     source, target = (first_samples, second_samples) if is_forward else (second_samples, first_samples)
     counts = np.bincount(source[valid_samples > 0].ravel(), minlength=256)
     table = curve.clip(0, 255)
-    if (np.abs(table - _LEVELS) > _MAX_CHANGE)[counts > 0.002 * counts.sum()].any():
+    if (np.abs(table - _LEVELS) > _MAX_CHANGE)[counts > _RARE * counts.sum()].any():
         return Tones(first, second)
     table = table.round().astype(np.uint8)
     # Compression alone shifts tones a little, where its ringing is clipped.
-    is_changed = bool(np.median(np.abs(first_blocks - second_blocks)[used]) > _CLEARLY_CHANGED)
+    is_changed = bool(median_difference > _CLEARLY_CHANGED)
     preference = _prefer_source(curve, counts, target[valid_samples > 0]) if is_changed else 0
     if is_forward:
         return Tones(cv2.LUT(first, table), second, is_changed, preference)
@@ -70,35 +86,46 @@ def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Ton
 
 
 def _block_means(samples: np.ndarray) -> np.ndarray:
+    """Return the float32 mean of each square of `_BLOCK` samples a side, for each channel."""
     size = samples.shape[1] // _BLOCK, samples.shape[0] // _BLOCK
     return cv2.resize(samples.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
 
 
-def _fit_curve(source: np.ndarray, target_blocks: np.ndarray, used: np.ndarray) -> _Fit:
-    """Fit the clipped curve from a source's samples to a target's block means, by reweighted Gauss-Newton steps."""
+def _fit_curve(source: np.ndarray, target_blocks: np.ndarray, used: np.ndarray) -> _CurveFit:
+    """Fit the clipped tone curve from a source's samples to a target's block means, where the mask `used` is true.
+
+    It takes Gauss-Newton steps with Cauchy weights, so that a watermark or another local change does not bend the
+    curve.
+    """
 
     def through(table: np.ndarray) -> np.ndarray:
+        """Return the used block means of the source once its levels are looked up in this table."""
         return _block_means(cv2.LUT(source, table.astype(np.float32)))[used]
 
     target = target_blocks[used]
-    weights = _IDENTITY * [np.median((target + 1) / (through(_LEVELS) + 1)), 0, 0]
-    for _ in range(4):
+    gain = np.median((target + 1) / (through(_LEVELS) + 1))
+    weights = np.array([gain, 0.0, 0.0])
+    for _ in range(_GAUSS_NEWTON_STEPS):
         curve = _BASIS @ weights
         residuals = target - through(curve.clip(0, 255))
         is_unclipped = (curve >= 0) & (curve <= 255)
         slopes = np.stack([through(column * is_unclipped) for column in _BASIS.T])
         trusted = slopes / (1 + (residuals / (1 + np.abs(residuals).mean())) ** 2)
-        weights = weights + np.linalg.solve(trusted @ slopes.T + np.diag([1e3, 1, 1e3]), trusted @ residuals)
+        weights = weights + np.linalg.solve(trusted @ slopes.T + _DAMPING, trusted @ residuals)
     curve = _BASIS @ weights
-    return _Fit(float(np.abs(target - through(curve.clip(0, 255))).mean()), curve)
+    return _CurveFit(float(np.abs(target - through(curve.clip(0, 255))).mean()), curve)
 
 
 def _prefer_source(curve: np.ndarray, source_counts: np.ndarray, target: np.ndarray) -> int:
-    """Return 1 if the target has lost levels by clipping, -1 if the source is the dimmer of the two, else 0."""
-    lost = source_counts * ((curve > 262) | (curve < -7))
-    if lost.sum() > 0.002 * source_counts.sum():
+    """Return 1 if the source's tones look like the original ones, −1 if the target's do, and else 0.
+
+    `source_counts` is the source's histogram of levels, and `target` holds the target's samples.
+    """
+    # An image that has lost levels, by clipping them from well beyond black or white, is the edited one.
+    lost = source_counts * ((curve > 255 + _CLIPPING_MARGIN) | (curve < -_CLIPPING_MARGIN))
+    if lost.sum() > _RARE * source_counts.sum():
         return 1
-    source_white = source_counts[250:].sum() / source_counts.sum()
-    target_white = (target >= 250).mean()
+    source_white = source_counts[_WHITE:].sum() / source_counts.sum()
+    target_white = (target >= _WHITE).mean()
     # A white background that has turned gray was dimmed.
     return int(source_white > target_white + 0.1) - int(target_white > source_white + 0.1)

@@ -1,4 +1,4 @@
-"""Painting over the plain wedges that tilting leaves in an image's corners.
+"""This module paints over the plain wedges that a slight rotation leaves in an image's corners.
 
 Their edges are the strongest features of a tilted copy, and would crowd out those that it shares with its source.
 """
@@ -10,14 +10,17 @@ import numpy as np
 
 from ..backends.copies import corner_runs
 
-_MIN_SIDE = 32
-_SEAM = 3  # pixels in which a wedge's edge is mixed with the picture
-_MIN_CONTRAST = 20  # gray levels between the wedges and the picture beside them
-_MIN_DEVIATION = 3  # gray levels; with less, nothing is left, and the wedges were the picture
+_MIN_SIDE = 32  # Smaller images are left as they are.
+_SEAM = 3  # pixels in which a wedge's edge is mixed with the scene
+_MIN_CONTRAST = 20  # gray levels between the wedges and the scene beside them
+_MIN_DEVIATION = 3  # gray levels; with less, nothing is left, and the wedges were the subject
+# The four wedges' slopes agree within the first angle. Within the second of 45°, they are a diamond in the scene.
+_MAX_TILT_SPREAD = math.radians(4)
+_MIN_FROM_DIAGONAL = math.radians(8)
 
 
 def without_wedges(gray: np.ndarray) -> np.ndarray:
-    """Return a gray image with its wedges in the level of the picture beside them, or as it is if it has none."""
+    """Return a gray image with its wedges painted in the median level beside them, or as it is if it has none."""
     if min(gray.shape) < _MIN_SIDE:
         return gray
     runs = corner_runs(gray)
@@ -33,15 +36,25 @@ def without_wedges(gray: np.ndarray) -> np.ndarray:
     square = np.ones((2 * _SEAM + 1, 2 * _SEAM + 1), np.uint8)
     covered = cv2.dilate(wedges, square)
     beside = gray[cv2.dilate(covered, square) > covered]
-    if not len(beside) or abs((level := np.median(beside)) - gray[0, 0]) < _MIN_CONTRAST:
+    if not len(beside):
+        return gray
+    level = np.median(beside)
+    if abs(level - gray[0, 0]) < _MIN_CONTRAST:
         return gray
     painted = np.where(covered, np.uint8(level), gray)
     return painted if painted.std() > _MIN_DEVIATION else gray
 
 
 def _form_a_pinwheel(runs: tuple[tuple[int, int], ...]) -> bool:
-    """Return whether the corners' triangles, clockwise, have the slopes of one tilted rectangle."""
+    """Return whether the corners' triangles have the slopes of one tilted rectangle.
+
+    `runs` holds each triangle's width and height, clockwise from the top left corner.
+    """
     if min(map(min, runs)) < 1:
         return False
-    tilts = [math.atan2(*(run if corner % 2 else run[::-1])) for corner, run in enumerate(runs)]
-    return max(tilts) - min(tilts) < math.radians(4) and abs(tilts[0] - math.pi / 4) > math.radians(8)
+    # From one corner to the next, the width and the height swap their roles.
+    tilts = [
+        math.atan2(across, down) if corner % 2 else math.atan2(down, across)
+        for corner, (across, down) in enumerate(runs)
+    ]
+    return max(tilts) - min(tilts) < _MAX_TILT_SPREAD and abs(tilts[0] - math.pi / 4) > _MIN_FROM_DIAGONAL

@@ -1,4 +1,4 @@
-"""Sharing the work on files among threads or, for a large job, among processes.
+"""This module spreads the work on files among threads or, for a large job, among processes.
 
 Decoding and comparing small images is so much Python that threads wait for each other.
 """
@@ -17,7 +17,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # Starting a process takes about two seconds, which fewer files do not win back.
-_LEAST_FILES_FOR_PROCESSES = 20_000
+_MIN_FILES_FOR_PROCESSES = 20_000
 
 
 def map_tasks(
@@ -25,7 +25,7 @@ def map_tasks(
 ) -> Iterator[Result]:
     """Apply a picklable function to picklable tasks of a job on `n_files` files, and yield the results in order."""
     n_workers = count_threads(n_jobs)
-    if n_workers == 1 or n_files < _LEAST_FILES_FOR_PROCESSES:
+    if n_workers == 1 or n_files < _MIN_FILES_FOR_PROCESSES:
         return map_threads(function, tasks, n_jobs)
     from joblib import Parallel, delayed
 
@@ -35,6 +35,7 @@ def map_tasks(
 
 
 def _in_process(function: Callable[[Task], Result], task: Task, max_image_pixels: int | None) -> Result:
+    """Run one task in a worker process, with the caller's limit on image size and with single-threaded libraries."""
     Image.MAX_IMAGE_PIXELS = max_image_pixels
     with single_threaded_libraries():
         return function(task)

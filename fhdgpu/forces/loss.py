@@ -89,7 +89,9 @@ def relation_loss(
                 f"Masks of shape {settings.layout.a_shape} are too large for a loss. Crop them, or pool them and "
                 "multiply `spacing` by the same factor."
             )
-        losses = _losses(library, _array_memberships(library, a, "a"), _array_memberships(library, b, "b"), settings)
+        losses = _losses(
+            library, _array_memberships(library, a, "a"), _array_memberships(library, b, "b"), settings
+        )
         loss = convert_like(library.xp.asarray(_reduce(losses, reduction)), template_array)
         return loss[()] if isinstance(loss, np.ndarray) else loss
 
@@ -152,7 +154,9 @@ class _LossSettings:
         forces = forces_of(force)
         self.exponent = forces.exponents[0]
         if forces.is_list or forces.hybrid[0] or abs(self.exponent) > _MAX_EXPONENT:
-            raise ValueError(f"A loss takes one force from {-_MAX_EXPONENT} to {_MAX_EXPONENT}, not {force!r}.")
+            raise ValueError(
+                f"A loss takes one force from {-_MAX_EXPONENT} to {_MAX_EXPONENT}, not {force!r}."
+            )
         self.leading = leading_shape(a_shape, b_shape, n_axes)
         if 0 in a_shape[-n_axes:]:
             raise ValueError(f"a and b must have pixels, not the shape {a_shape[-n_axes:]}.")

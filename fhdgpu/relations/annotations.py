@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-
 from PIL import Image
 
 from ..forces.frames import Frames

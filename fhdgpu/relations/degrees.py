@@ -22,7 +22,7 @@ _DECIMALS = 12  # Rounding puts what is on an axis, or wholly true, exactly ther
 
 
 def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = SIDE_ANGLES) -> np.ndarray:
-    """Return, on the host, the `Summary` row of each (n, directions) float64 histogram, with a degree for each angle."""
+    """Return the host's `Summary` rows of (n, directions) float64 histograms, with a degree for each angle."""
     n_directions = histograms.shape[-1]
     terms = _degree_table(angles, n_directions)
     summaries = to_host(backend.summarize_histograms(histograms, unit_vectors(n_directions), terms))
@@ -40,7 +40,9 @@ def _degree_table(angles: tuple[float, ...], n_directions: int) -> np.ndarray:
     table = np.zeros((len(angles), 2, n_directions // 2 + 1, DegreeColumn.N_COLUMNS))
     for sides, angle in zip(table, angles, strict=True):
         # Each bin's signed angle from the direction, as a fraction of a full circle from −½ to ½.
-        revolutions = np.round((np.arange(n_directions) / n_directions - angle / 360 + 0.5) % 1 - 0.5, _DECIMALS)
+        revolutions = np.round(
+            (np.arange(n_directions) / n_directions - angle / 360 + 0.5) % 1 - 0.5, _DECIMALS
+        )
         offsets = revolutions * (2 * np.pi)
         arms = (0.25 - np.abs(revolutions)) * (2 * np.pi)
         window = np.clip(2 - np.abs(offsets) / _WINDOW, 0, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backends import Backend, as_array, convert_like, gpu_of, offsets_of, on_gpu_of_arguments, use_device
 from ..backends.pairs import PairColumn
-from ..forces import Forces, forces_of, lines_of, spacing_of
+from ..forces import spacing_of
 from ..forces.frames import Frames, check_y_is_down, frame_pairs, scale_of
 from ..forces.histograms import MaskPairs
 from ..forces.regions import (
@@ -75,8 +75,8 @@ def relate(
 
     References
     ----------
-    The directional degrees are those of Matsakis and Wendling, IEEE Transactions on Pattern Analysis and Machine
-    Intelligence, 1999.
+    Matsakis and Wendling, *A new way to represent the relative position between areal objects*, IEEE Transactions on
+    Pattern Analysis and Machine Intelligence 21(7), 1999.
 
     Examples
     --------
@@ -252,9 +252,7 @@ def pairwise_relations(
     with use_device(device, frames.template_array, frames.seconds(n_directions)) as backend:
         regions, counts = frames.regions(backend, steps, y_up)
         pairs, cells = frame_pairs(counts, False, regions.is_empty)
-        histograms, measures = _measure_and_keep(
-            regions, pairs, settings, frames.template_array
-        )
+        histograms, measures = _measure_and_keep(regions, pairs, settings, frames.template_array)
 
     # Give each cell of the frames' flattened (K, K) tables its row of the measures.
     rows = np.full(cells.n_cells, EMPTY)

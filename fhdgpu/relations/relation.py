@@ -58,8 +58,8 @@ class Relation:
 
     References
     ----------
-    The directional degrees are those of Matsakis and Wendling, IEEE Transactions on Pattern Analysis and Machine
-    Intelligence, 1999.
+    Matsakis and Wendling, *A new way to represent the relative position between areal objects*, IEEE Transactions on
+    Pattern Analysis and Machine Intelligence 21(7), 1999.
 
     Examples
     --------
@@ -108,7 +108,9 @@ class Relation:
     overlap = _measure_property("overlap", "The intersection over the union of the two objects.")
     surrounded = _measure_property("surrounded", "The degree to which the referent surrounds the argument.")
     surrounds = _measure_property("surrounds", "The degree to which the argument surrounds the referent.")
-    between = _measure_property("between", "The degree to which the argument is between the referent's parts.")
+    between = _measure_property(
+        "between", "The degree to which the argument is between the referent's parts."
+    )
     distance = _measure_property("distance", "The gap between the nearest points of the two objects.")
 
     @property

@@ -26,7 +26,9 @@ class Scene:
     name: str = "objects"  # what error messages call the scene
     object_names: list[str] | None = None  # what error messages call each object
     labels: pa.Array | None = None  # each object's class label
-    constants: dict[str, pa.Scalar] = field(default_factory=dict)  # the table's columns that identify the frame
+    constants: dict[str, pa.Scalar] = field(
+        default_factory=dict
+    )  # the table's columns that identify the frame
 
     def own_ids(self) -> pa.Array:
         """Return the ids of a scene that is not a label map."""
@@ -36,7 +38,10 @@ class Scene:
     def regions(
         self, backend: Backend, spacing: tuple[float, ...], y_up: bool | None
     ) -> tuple[Regions, pa.Array]:
-        """Return the objects as regions on a backend, and their ids. A label map gives only the labels that it holds."""
+        """Return the objects as regions on a backend, and their ids.
+
+        A label map gives only the labels that it holds.
+        """
         if self.frames.kind != "labels":
             return self.frames.regions(backend, spacing, y_up, self.object_names)[0], self.own_ids()
         check_y_is_down(y_up)
@@ -88,7 +93,10 @@ def own_ids(items: Any) -> Sequence[Any]:
 
 
 def id_array(ids: Any) -> pa.Array:
-    """Return ids as an Arrow array. Floats such as 7.0 become integers, and ids of mixed or nested types become text."""
+    """Return ids as an Arrow array.
+
+    Floats such as 7.0 become integers, and ids of mixed or nested types become text.
+    """
     if isinstance(ids, range):
         return pa.array(np.arange(ids.start, ids.stop, ids.step))
     listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)

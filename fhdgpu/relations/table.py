@@ -12,13 +12,20 @@ import pyarrow as pa
 import shapely
 
 from ..backends import Backend, on_gpu_of_arguments, use_device
-from ..forces import Forces, spacing_of
+from ..forces import spacing_of
 from ..forces.cropping import MAX_OBJECTS
 from ..forces.regions import Regions
 from . import words
 from .annotations import is_annotation_source, read_scenes
-from .measures import EMPTY, ITSELF, HistogramSettings, PairMeasures, contact_tolerances, measure, pair_distances
-
+from .measures import (
+    EMPTY,
+    ITSELF,
+    HistogramSettings,
+    PairMeasures,
+    contact_tolerances,
+    measure,
+    pair_distances,
+)
 from .scenes import Scene, scene_of
 
 #: These fields of `PairMeasures` are the table's float columns, in order.
@@ -132,7 +139,10 @@ def relation_table(
 
 
 def _file_tables(scenes: list[Scene], settings: TableSettings, pairs: Any, source: Any) -> Iterator[pa.Table]:
-    """Yield the table of each scene of the file `source`. A chosen pair goes to the scene that holds both its objects."""
+    """Yield the table of each scene of the file `source`.
+
+    A chosen pair goes to the scene that holds both its objects.
+    """
     if pairs is None or len(scenes) == 1:
         yield from (scene_table(scene, settings, pairs) for scene in scenes)
         return
@@ -178,7 +188,10 @@ def scene_table(scene: Scene, settings: TableSettings, pairs: Any = None) -> pa.
 def _checked_regions(
     backend: Backend, scene: Scene, settings: TableSettings, is_limited: bool
 ) -> tuple[Regions, pa.Array]:
-    """Return a scene's regions and their ids. Unless the pairs are limited, refuse too many objects to pair them all."""
+    """Return a scene's regions and their ids.
+
+    Unless the pairs are limited, refuse too many objects to pair them all.
+    """
     regions, ids = scene.regions(backend, settings.spacing, settings.y_up)
     if not is_limited and len(regions) > MAX_OBJECTS:
         raise ValueError(

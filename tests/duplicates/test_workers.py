@@ -16,6 +16,6 @@ def test_processes_find_the_same_groups_as_threads(tmp_path, monkeypatch):
     archive = shutil.make_archive(tmp_path / "backup", "gztar", images)
     store = fhdgpu.extract([images, archive], tmp_path / "a.fhd", fhdgpu.ColorHistogram(object="whole"))
     expected = report_duplicates(store, n_jobs=1)
-    monkeypatch.setattr("fhdgpu.duplicates.workers._LEAST_FILES_FOR_PROCESSES", 0)
+    monkeypatch.setattr("fhdgpu.duplicates.workers._MIN_FILES_FOR_PROCESSES", 0)
     assert report_duplicates(store, n_jobs=2) == expected
     assert [len(group) for group in expected.groups] == [4, 4]

@@ -69,7 +69,10 @@ def _summarize(
     effective: np.ndarray,
     summaries: np.ndarray,
 ) -> None:
-    """Write each histogram's total, circular mean and degrees to `summaries`. A total of 0 or infinity gets only itself."""
+    """Write each histogram's total, circular mean and degrees to `summaries`.
+
+    A total of 0 or infinity gets only itself.
+    """
     for number in range(len(histograms)):
         histogram = histograms[number]
         total = 0.0

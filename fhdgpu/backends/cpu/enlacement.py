@@ -40,7 +40,9 @@ class _PackedRaster(NamedTuple):
 
     words: np.ndarray  # (steps, words) uint64
     margin: int  # the zero bits before each row's first place; at least as many follow its last
-    cursors: np.ndarray  # (steps,) uint64 scratch: the flat bit position of a family's first line at each step
+    cursors: (
+        np.ndarray
+    )  # (steps,) uint64 scratch: the flat bit position of a family's first line at each step
 
 
 class _FamilyEnds(NamedTuple):

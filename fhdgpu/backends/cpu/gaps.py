@@ -29,7 +29,9 @@ def gaps(objects: Batch, pairs: np.ndarray, spacing: tuple[float, ...]) -> np.nd
     """Return the (pairs,) gaps between placed pairs of uint8 masks, for pixels of height and width `spacing`."""
     first_rows = offsets_of(objects.shapes[:, 0])
     n_rows = first_rows[-1]
-    runs = _Runs(first_rows, np.zeros(n_rows + 1, np.int64), np.empty(objects.n_pixels + n_rows + 1, np.int32))
+    runs = _Runs(
+        first_rows, np.zeros(n_rows + 1, np.int64), np.empty(objects.n_pixels + n_rows + 1, np.int32)
+    )
     _list_runs(objects.values, objects.offsets, objects.shapes, runs.first_ends, runs.ends)
     found = np.empty(len(pairs))
     _measure_gaps(runs, objects.shapes, pairs, (float(spacing[0]), float(spacing[1])), found)

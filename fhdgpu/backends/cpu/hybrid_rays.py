@@ -14,11 +14,13 @@ from .jit import inline, inner, jit
 _MAX_CORNERS = 8
 
 
-class CellTable(NamedTuple):
+class RayCells(NamedTuple):
     """This record lists the grid cells that each ray crosses, in order. Short rays are padded with empty cells."""
 
     positions: np.ndarray  # (rays, corners, cells) unsigned: where each corner is in a flattened correlation
-    constant_weights: np.ndarray  # (rays, corners, cells): its weight under the force 1; 0 outside the correlation
+    constant_weights: (
+        np.ndarray
+    )  # (rays, corners, cells): its weight under the force 1; 0 outside the correlation
     inverse_square_weights: np.ndarray  # (rays, corners, cells): its weight under the force 1 / t²
     edges: np.ndarray  # (rays, cells + 1): the distances at which the ray changes cell
     speeds: np.ndarray  # (rays, axes): the pixels that the ray advances in one unit of distance
@@ -29,7 +31,7 @@ def integrate_hybrid(
     values: np.ndarray,
     noise: np.ndarray,
     caps: np.ndarray,
-    table: CellTable,
+    table: RayCells,
     gauss_rule: tuple[np.ndarray, np.ndarray],
 ) -> np.ndarray:
     """Return the (pairs, rays) integrals of (pairs, points) correlations, each with its own noise level and cap.
@@ -46,7 +48,7 @@ def _integrate_rays(
     values: np.ndarray,
     noise: np.ndarray,
     caps: np.ndarray,
-    table: CellTable,
+    table: RayCells,
     gauss_rule: tuple[np.ndarray, np.ndarray],
     corners: np.ndarray,
     integrals: np.ndarray,
@@ -64,18 +66,25 @@ def _integrate_rays(
             cell = 0
             while cell < n_cells and edges[cell + 1] <= cap:
                 cell += 1
-            total = _weighted_sum(correlation, noise[pair], positions, table.constant_weights[ray], 0, cell) / cap**2
+            total = (
+                _weighted_sum(correlation, noise[pair], positions, table.constant_weights[ray], 0, cell)
+                / cap**2
+            )
 
             if cell < n_cells and edges[cell] < cap:
                 for corner in range(len(positions)):
                     is_inside = table.constant_weights[ray, corner, cell] > 0
                     corners[corner] = _above(correlation[positions[corner, cell]], noise[pair]) * is_inside
                 span = np.float64(edges[cell]), np.float64(edges[cell + 1])
-                total += _integrate_cut_cell(corners, table.speeds[ray], span, cap, gauss_rule) * table.pixel_size
+                total += (
+                    _integrate_cut_cell(corners, table.speeds[ray], span, cap, gauss_rule) * table.pixel_size
+                )
                 cell += 1
 
             weights = table.inverse_square_weights[ray]
-            integrals[pair, ray] = total + _weighted_sum(correlation, noise[pair], positions, weights, cell, n_cells)
+            integrals[pair, ray] = total + _weighted_sum(
+                correlation, noise[pair], positions, weights, cell, n_cells
+            )
 
 
 @inline
@@ -132,7 +141,10 @@ def _integrate_cut_cell(
 
 @inline
 def _interpolate(
-    corners: np.ndarray, origin: tuple[float, float, float], velocity: tuple[float, float, float], distance: float
+    corners: np.ndarray,
+    origin: tuple[float, float, float],
+    velocity: tuple[float, float, float],
+    distance: float,
 ) -> float:
     """Interpolate the eight corners of the cell at `origin` trilinearly, at this distance along a ray."""
     x = min(max(distance * velocity[0] - origin[0], 0.0), 1.0)

@@ -249,7 +249,8 @@ def _add_cell(
         moments = _series_moments(reach / center, binomials)
 
     # A corner's interpolation weight is a product of one linear factor, level + slope · s, for each axis. Taking the
-    # factors into the moments one axis at a time lets the corners share the work. Bit i is 1 for the far side of axis i.
+    # factors into the moments one axis at a time lets the corners share the work. Bit i is 1 for the far side of axis
+    # i.
     speeds, cell, _, entries = walk
     level_0 = center * speeds[0] - cell[0]
     slope_0 = reach * speeds[0]

@@ -1,9 +1,11 @@
-"""Affine registration of two gray images, from matched keypoints and by Gauss-Newton steps on their pixels.
+"""These loops register two gray images by an affine map, from keypoints and then by Gauss-Newton steps on pixels.
 
-A *pose* is the 2 × 3 affine map from the first image to the second, in the coordinates of `keypoints`.
+A *pose* is the 2 × 3 affine map from the first image to the second, in the coordinates of `keypoints`. A
+feature's *frame* is a 2 × 3 matrix too, whose columns are its two axes and its center.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,28 +13,52 @@ from .hamming import hamming_distance
 from .jit import inline, inner, jit
 from .keypoints import N_WHOLE_FEATURES, interpolate
 
-#: Six entries of the pose, a gain and an offset.
+#: The unknowns of a step are the changes of the pose's six entries, of a gain and of an offset.
 N_UNKNOWNS = 8
-#: The shape of the scratch array for the normal equations. Its last row holds one pixel's equation.
+_X_BY_X, _X_BY_Y, _X_SHIFT, _Y_BY_X, _Y_BY_Y, _Y_SHIFT, _GAIN, _OFFSET = range(N_UNKNOWNS)
+#: This is the shape of the scratch array for the normal equations. Its last row holds one pixel's equation.
 SYSTEM_SHAPE = (N_UNKNOWNS + 1, N_UNKNOWNS + 1)
-_GAIN, _OFFSET = 6, 7
 
-_MIN_PIXELS = 24
-_MIN_GRADIENT = 1.0  # flatter pixels say nothing of the pose
-_CONVERGED = 0.02  # pixels
-_MAX_WHOLE_DISTANCE = 12  # bits
-_MAX_KEYPOINT_DISTANCE = 17  # bits
+_MID_GRAY = (
+    128.0  # Levels are counted from here, so that the gain and the offset hardly depend on each other.
+)
+_MIN_PIXELS = 24  # With fewer usable pixels, there is no fit.
+_MIN_GRADIENT = 1.0  # Flatter pixels say nothing of the pose.
+_FIRST_CAUCHY_SCALE = 40.0  # gray levels; later steps take the scale from the residuals
+_CONVERGED = 0.02  # Refinement stops once a step moves the image by fewer pixels.
+_HOPELESS_MISFIT = 0.45  # It also stops if the misfit is still over this at the third step.
+# Codes match up to these Hamming distances.
+_MAX_WHOLE_DISTANCE = 12
+_MAX_KEYPOINT_DISTANCE = 17
+# A match is an inlier of a pose if the squared error of its first axis is under this fraction of its frame's area, and
+# that of its center under this many square pixels. A pose needs this many inliers.
+_MAX_AXIS_ERROR = 0.15
+_MAX_CENTER_ERROR = 36
 _MIN_INLIERS = 2
-_HOPELESS_MISFIT = 0.45
+# In a fit, the axes count for this little, but they settle it where the centers coincide.
+_AXIS_WEIGHT = 0.1
+# Thumbnails are refined on every so many pixels, for at most this many steps.
+_THUMBNAIL_STRIDE = 2
+_THUMBNAIL_STEPS = 6
+
+
+class Scratch(NamedTuple):
+    """These are the working arrays of `register_thumbnails`."""
+
+    partners: np.ndarray  # (features,) int64
+    trial: np.ndarray  # (2, 3) float64: the pose that is being tried
+    system: np.ndarray  # SYSTEM_SHAPE float64
 
 
 @inline
 def _apply(pose: np.ndarray, x: float, y: float) -> tuple[float, float]:
+    """Return the point that a pose takes (x, y) to."""
     return pose[0, 0] * x + pose[0, 1] * y + pose[0, 2], pose[1, 0] * x + pose[1, 1] * y + pose[1, 2]
 
 
 @inline
 def _determinant(pose: np.ndarray) -> float:
+    """Return the factor by which a pose or a frame scales areas. It is negative if that mirrors."""
     return pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]
 
 
@@ -40,7 +66,7 @@ def _determinant(pose: np.ndarray) -> float:
 def _solve(system: np.ndarray) -> None:
     """Solve the damped normal equations by Gauss-Jordan elimination, leaving the solution in the last column."""
     for i in range(N_UNKNOWNS):
-        system[i, i] = system[i, i] * 1.001 + 1e-3
+        system[i, i] = system[i, i] * 1.001 + 1e-3  # Levenberg-Marquardt damping keeps every pivot positive.
     for i in range(N_UNKNOWNS):
         pivot = system[i, i]
         for column in range(N_UNKNOWNS + 1):
@@ -69,9 +95,10 @@ def refine_affine(
     equation = system[N_UNKNOWNS]
     gain = 1.0
     offset = 0.0
-    scale = 40.0
+    scale = _FIRST_CAUCHY_SCALE
     misfit = np.inf
     for step in range(n_steps):
+        # Add up the normal equations of a staggered grid of pixels.
         for row in range(N_UNKNOWNS):
             for column in range(N_UNKNOWNS + 1):
                 system[row, column] = 0
@@ -87,15 +114,16 @@ def refine_affine(
                 if not (1 <= other_x <= second.shape[1] - 1 and 1 <= other_y <= second.shape[0] - 1):
                     continue
                 value = interpolate(second, second.shape[0], second.shape[1], other_x, other_y)
-                residual = gain * (value - 128) + offset - (first[y, x] - 128.0)
+                residual = gain * (value - _MID_GRAY) + offset - (first[y, x] - _MID_GRAY)
                 weight = 1 / (1 + (residual / scale) ** 2)
-                equation[0] = along_x * (x + 0.5 - width / 2)
-                equation[1] = along_x * (y + 0.5 - height / 2)
-                equation[2] = along_x
-                equation[3] = along_y * (x + 0.5 - width / 2)
-                equation[4] = along_y * (y + 0.5 - height / 2)
-                equation[5] = along_y
-                equation[_GAIN] = first[y, x] - 128.0
+                # Positions are counted from the image's center, which conditions the system well.
+                equation[_X_BY_X] = along_x * (x + 0.5 - width / 2)
+                equation[_X_BY_Y] = along_x * (y + 0.5 - height / 2)
+                equation[_X_SHIFT] = along_x
+                equation[_Y_BY_X] = along_y * (x + 0.5 - width / 2)
+                equation[_Y_BY_Y] = along_y * (y + 0.5 - height / 2)
+                equation[_Y_SHIFT] = along_y
+                equation[_GAIN] = first[y, x] - _MID_GRAY
                 equation[_OFFSET] = 1
                 equation[N_UNKNOWNS] = residual
                 for row in range(N_UNKNOWNS):
@@ -106,25 +134,27 @@ def refine_affine(
                 squares += weight * residual**2
         if n_pixels < _MIN_PIXELS:
             return np.inf
+        # The system already holds the weighted sums of 1, of the first image's levels and of their squares.
         total = system[_OFFSET, _OFFSET]
         variance = system[_GAIN, _GAIN] / total - (system[_GAIN, _OFFSET] / total) ** 2
         misfit = math.sqrt(squares / total / (variance + 1))
         scale = max(1.5 * math.sqrt(squares / total), 1.0)
 
+        # Solve for the change of the first image, and compose its inverse, to first order, with the pose.
         _solve(system)
         change = system[:, N_UNKNOWNS]
         contrast = min(max(1 + change[_GAIN], 0.7), 1.4)
         gain /= contrast
         offset = (offset - change[_OFFSET]) / contrast
-        shift_x = change[2] - change[0] * width / 2 - change[1] * height / 2
-        shift_y = change[5] - change[3] * width / 2 - change[4] * height / 2
+        shift_x = change[_X_SHIFT] - change[_X_BY_X] * width / 2 - change[_X_BY_Y] * height / 2
+        shift_y = change[_Y_SHIFT] - change[_Y_BY_X] * width / 2 - change[_Y_BY_Y] * height / 2
         for row in range(2):
             by_x = pose[row, 0]
             by_y = pose[row, 1]
-            pose[row, 0] -= by_x * change[0] + by_y * change[3]
-            pose[row, 1] -= by_x * change[1] + by_y * change[4]
+            pose[row, 0] -= by_x * change[_X_BY_X] + by_y * change[_Y_BY_X]
+            pose[row, 1] -= by_x * change[_X_BY_Y] + by_y * change[_Y_BY_Y]
             pose[row, 2] -= by_x * shift_x + by_y * shift_y
-        movement = max(abs(shift_x), abs(shift_y), abs(change[2]), abs(change[5]))
+        movement = max(abs(shift_x), abs(shift_y), abs(change[_X_SHIFT]), abs(change[_Y_SHIFT]))
         if step and (movement < _CONVERGED or (step > 1 and misfit > _HOPELESS_MISFIT)):
             break
     return misfit
@@ -132,7 +162,7 @@ def refine_affine(
 
 @inline
 def _pose_between(first_frame: np.ndarray, second_frame: np.ndarray, pose: np.ndarray) -> None:
-    """Write the pose that takes one frame to the other."""
+    """Write to `pose` the affine map that takes the first frame to the second."""
     determinant = _determinant(first_frame)
     for row in range(2):
         by_x = second_frame[row, 0]
@@ -146,7 +176,7 @@ def _pose_between(first_frame: np.ndarray, second_frame: np.ndarray, pose: np.nd
 
 @inner
 def _match_keypoints(first_codes: np.ndarray, second_codes: np.ndarray, partners: np.ndarray) -> None:
-    """Write, for each keypoint of the first image, the most similar one of the second, or -1."""
+    """Write to `partners`, for each keypoint of the first image, the one of the second with the nearest code, or −1."""
     for i in range(len(first_codes)):
         partners[i] = -1
         if i < N_WHOLE_FEATURES or first_codes[i] == 0:
@@ -163,7 +193,10 @@ def _match_keypoints(first_codes: np.ndarray, second_codes: np.ndarray, partners
 def _fit_inliers(
     first_frames: np.ndarray, second_frames: np.ndarray, partners: np.ndarray, pose: np.ndarray
 ) -> int:
-    """Replace a similarity by the least-squares fit to the matches that agree with it, and count those."""
+    """Replace the similarity `pose` by the least-squares fit to the matches that agree with it, and count those.
+
+    The frames are (features, 2, 3), and `partners` comes from `_match_keypoints`. A mirroring pose stays one.
+    """
     handedness = math.copysign(1.0, _determinant(pose))
     # Points are complex numbers, so that a similarity is z -> factor * z + shift.
     factor = complex(pose[0, 0], pose[1, 0])
@@ -180,19 +213,20 @@ def _fit_inliers(
         first_axis = complex(first[0, 0], handedness * first[1, 0])
         second_axis = complex(second[0, 0], second[1, 0])
         axis_error = factor * first_axis - second_axis
-        if axis_error.real**2 + axis_error.imag**2 > 0.15 * abs(_determinant(second)):
+        if axis_error.real**2 + axis_error.imag**2 > _MAX_AXIS_ERROR * abs(_determinant(second)):
             continue
         x, y = _apply(pose, first[0, 2], first[1, 2])
-        if (x - second[0, 2]) ** 2 + (y - second[1, 2]) ** 2 > 36:
+        if (x - second[0, 2]) ** 2 + (y - second[1, 2]) ** 2 > _MAX_CENTER_ERROR:
             continue
         first_center = complex(first[0, 2], handedness * first[1, 2])
         second_center = complex(second[0, 2], second[1, 2])
         n_inliers += 1
         first_sum += first_center
         second_sum += second_center
-        # The axes count for little, but they settle the fit where the centers coincide.
-        products += second_center * first_center.conjugate() + 0.1 * second_axis * first_axis.conjugate()
-        squares += first_center.real**2 + first_center.imag**2 + 0.1 * abs(_determinant(first))
+        products += (
+            second_center * first_center.conjugate() + _AXIS_WEIGHT * second_axis * first_axis.conjugate()
+        )
+        squares += first_center.real**2 + first_center.imag**2 + _AXIS_WEIGHT * abs(_determinant(first))
     if n_inliers:
         products -= second_sum * first_sum.conjugate() / n_inliers
         factor = products / (squares - abs(first_sum) ** 2 / n_inliers)
@@ -210,7 +244,10 @@ def _fit_inliers(
 def _consensus_pose(
     first_frames: np.ndarray, second_frames: np.ndarray, partners: np.ndarray, pose: np.ndarray
 ) -> int:
-    """Write the similarity that most matches agree with, and return their number."""
+    """Write to `pose` the similarity that most keypoint matches agree with, and return their number.
+
+    As in RANSAC, but exhaustively, each match proposes the pose between its two frames.
+    """
     best = -1
     most = 0
     for i in range(len(partners)):
@@ -223,7 +260,7 @@ def _consensus_pose(
     if best < 0:
         return 0
     _pose_between(first_frames[best], second_frames[partners[best]], pose)
-    _fit_inliers(first_frames, second_frames, partners, pose)
+    _fit_inliers(first_frames, second_frames, partners, pose)  # The fitted pose may gain more inliers.
     return _fit_inliers(first_frames, second_frames, partners, pose)
 
 
@@ -233,13 +270,12 @@ def register_thumbnails(
     thumbnails: np.ndarray,  # (images, side, side) uint8
     frames: np.ndarray,  # (images, features, 2, 3) from `describe_keypoints`
     codes: np.ndarray,  # (images, features) likewise
-    partners: np.ndarray,  # (features,) int64 scratch
-    trial: np.ndarray,  # (2, 3) float64 scratch
-    system: np.ndarray,  # SYSTEM_SHAPE float64 scratch
+    scratch: Scratch,
     poses: np.ndarray,  # (pairs, 2, 3) float64, written
     misfits: np.ndarray,  # (pairs,) float64, written
 ) -> None:
     """Write the best pose between the thumbnails of each pair, and its misfit; infinity if there is none."""
+    partners, trial, system = scratch
     side = thumbnails.shape[1]
     for pair in range(len(pairs)):
         first = pairs[pair, 0]
@@ -263,7 +299,9 @@ def register_thumbnails(
                     trial[row, column] *= 2 * frames[first, 0, column, 2] / side
             if misfits[pair] < np.inf and _is_near(trial, poses[pair], side):
                 continue
-            misfit = refine_affine(thumbnails[first], thumbnails[second], trial, 2, 6, system)
+            misfit = refine_affine(
+                thumbnails[first], thumbnails[second], trial, _THUMBNAIL_STRIDE, _THUMBNAIL_STEPS, system
+            )
             if misfit < misfits[pair]:
                 misfits[pair] = misfit
                 for row in range(2):

@@ -1,4 +1,4 @@
-"""The pixel loops that compare two aligned, smoothed gray images. `duplicates.differences` has the method."""
+"""These loops compare two aligned, smoothed gray images. `fhdgpu.duplicates.differences` explains the method."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from .jit import inline, jit
 
-#: The rows of the table of sampled pixels.
+#: These are the rows of the table of sampled pixels.
 DIFFERENCE, CURVATURE_X, CURVATURE_Y, AMPLIFICATION, N_SAMPLE_FIELDS = range(5)
 
 
@@ -38,10 +38,13 @@ def sample_pixels(
 
 
 @jit
-def fit_blur(samples: np.ndarray, limit: float, noise: np.ndarray, detail: np.ndarray) -> tuple[float, float]:
+def fit_blur(
+    samples: np.ndarray, max_blur: float, noise: np.ndarray, detail: np.ndarray
+) -> tuple[float, float]:
     """Return the multiples of the two curvatures that best explain the differences, by reweighted least squares.
 
-    Each sample's residual goes to `noise` and its curvature to `detail`, both over its amplification.
+    `samples` comes from `sample_pixels`, and both multiples stay within ± `max_blur`. Each sample's absolute residual
+    is written to `noise` and its curvature to `detail`, both divided by its amplification.
     """
     differences = samples[DIFFERENCE]
     across = samples[CURVATURE_X]
@@ -53,6 +56,7 @@ def fit_blur(samples: np.ndarray, limit: float, noise: np.ndarray, detail: np.nd
             noise[i] = abs(differences[i] - blur_x * across[i] - blur_y * down[i])
             total += noise[i]
         scale = 0.5 + total / len(differences)
+        # Add up the 2 × 2 normal equations with Cauchy weights. A ridge of 1 keeps them solvable on a flat image.
         xx = yy = 1.0
         xy = x_difference = y_difference = 0.0
         for i in range(len(differences)):
@@ -63,8 +67,8 @@ def fit_blur(samples: np.ndarray, limit: float, noise: np.ndarray, detail: np.nd
             x_difference += weight * across[i] * differences[i]
             y_difference += weight * down[i] * differences[i]
         determinant = xx * yy - xy * xy
-        blur_x = min(max((yy * x_difference - xy * y_difference) / determinant, -limit), limit)
-        blur_y = min(max((xx * y_difference - xy * x_difference) / determinant, -limit), limit)
+        blur_x = min(max((yy * x_difference - xy * y_difference) / determinant, -max_blur), max_blur)
+        blur_y = min(max((xx * y_difference - xy * x_difference) / determinant, -max_blur), max_blur)
     for i in range(len(differences)):
         noise[i] = abs(differences[i] - blur_x * across[i] - blur_y * down[i]) / samples[AMPLIFICATION, i]
         detail[i] = math.sqrt(across[i] ** 2 + down[i] ** 2) / samples[AMPLIFICATION, i]
@@ -80,11 +84,14 @@ def mark_changes(
     threshold: float,
     changed: np.ndarray,  # (height, width) uint8: the pixels to look at; those that have not changed are cleared
 ) -> None:
-    """Keep the marks of the pixels whose residual, over its amplification, is above the threshold."""
+    """Clear the marks in `changed`, except where the residual, divided by its amplification, is over the threshold.
+
+    The residual is the difference between the images, less what the multiples `blur` of their curvatures explain.
+    """
     half_x = np.float32(blur[0] / 2)
     half_y = np.float32(blur[1] / 2)
     middle_weight = np.float32(blur[0] + blur[1])
-    limit = np.float32(threshold)
+    single_threshold = np.float32(threshold)  # All is float32, so that vectors hold twice as many pixels.
     for y in range(changed.shape[0]):
         for x in range(changed.shape[1]):
             beside = first[y + 1, x] + first[y + 1, x + 2] + second[y + 1, x] + second[y + 1, x + 2]
@@ -92,4 +99,4 @@ def mark_changes(
             middle = first[y + 1, x + 1] + second[y + 1, x + 1]
             explained = half_x * beside + half_y * around - middle_weight * middle
             residual = first[y + 1, x + 1] - second[y + 1, x + 1] - explained
-            changed[y, x] &= abs(residual) > limit * amplification[y, x]
+            changed[y, x] &= abs(residual) > single_threshold * amplification[y, x]

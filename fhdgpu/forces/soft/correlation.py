@@ -30,7 +30,10 @@ class Correlation:
         return np.float64 if self.is_integer or self.library.is_double(self.values) else np.float32
 
     def at(self, positions: Array) -> Array:
-        """Return the values at these flat positions. They are never negative, and 0 where no pixels have that offset."""
+        """Return the values at these flat positions.
+
+        They are never negative, and 0 where no pixels have that offset.
+        """
         values = self.library.take_above(self.values, positions, self.noise)
         return self.library.cast(self.library.xp.rint(values), np.float64) if self.is_integer else values
 

@@ -15,8 +15,8 @@ def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) 
     """Integrate a correlation along the rays, leaving out the pairs of pixels whose force is infinite.
 
     Return the (..., forces, directions) histograms, and each force's *sensitivity*: the most by which a bin changes if
-    every value of the correlation changes by 1. It is given as 0 for a hybrid force, which has no large weights far from
-    its pixels. `caps` is needed only for a hybrid force.
+    every value of the correlation changes by 1. It is given as 0 for a hybrid force, which has no large weights far
+    from its pixels. `caps` is needed only for a hybrid force.
     """
     library = correlation.library
     forces = rays.forces

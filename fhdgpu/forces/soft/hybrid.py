@@ -45,23 +45,28 @@ def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Arra
     has_compiled_loop = isinstance(correlation.values, np.ndarray) and not correlation.is_integer
     integrate = _integrate_on_host if has_compiled_loop else _integrate
     constant_and_inverse_square = rays.with_exponents(0.0, 2.0)
-    cell_tables = tables(library, constant_and_inverse_square, correlation.layout, correlation.dtype, by_cell=True)
+    cell_tables = tables(
+        library, constant_and_inverse_square, correlation.layout, correlation.dtype, by_cell=True
+    )
     return library.xp.concatenate([integrate(correlation, table, caps) for table in cell_tables], -1)
 
 
 def _integrate_on_host(correlation: Correlation, table: WeightTable, caps: np.ndarray) -> np.ndarray:
     """Return the (..., rays) integrals of a NumPy correlation, for a table by cell and (...) caps."""
-    from ...backends.host import CellTable, integrate_hybrid
+    from ...backends.host import RayCells, integrate_hybrid
 
     constant_weights, inverse_square_weights = table.weights
-    assert table.edges is not None and table.speeds is not None
-    cells = CellTable(
-        table.positions, constant_weights, inverse_square_weights, table.edges, table.speeds, table.pixel_size
+    edges: Array = table.edges
+    speeds: Array = table.speeds
+    cells = RayCells(
+        table.positions, constant_weights, inverse_square_weights, edges, speeds, table.pixel_size
     )
     *leading, n_points = correlation.values.shape
     values = correlation.values.reshape(-1, n_points)
     rule = _kept_rule(correlation.library, np.float64)
-    return integrate_hybrid(values, correlation.noise.ravel(), caps.ravel(), cells, rule).reshape(*leading, -1)
+    return integrate_hybrid(values, correlation.noise.ravel(), caps.ravel(), cells, rule).reshape(
+        *leading, -1
+    )
 
 
 def _integrate(correlation: Correlation, table: WeightTable, caps: Array) -> Array:
@@ -92,8 +97,8 @@ def _integrate_cut_cell(
 ) -> Array:
     """Return the (..., rays) integrals, by Gauss-Legendre quadrature, over the cell of each ray that holds the cap.
 
-    `corners` is (..., rays, corners), the correlation at that cell's corners; it is zeros for a ray without such a cell.
-    `span` holds the (..., rays, 1) distances at which the ray enters and leaves the cell.
+    `corners` is (..., rays, corners), the correlation at that cell's corners; it is zeros for a ray without such a
+    cell. `span` holds the (..., rays, 1) distances at which the ray enters and leaves the cell.
     """
     library = correlation.library
     xp = library.xp

@@ -29,7 +29,8 @@ def stack_histograms(
 ) -> Array:
     """Return the (pairs, forces, directions) float64 histograms of pairs of masks, on the device.
 
-    A row of `pairs` holds the argument's number in the first stack and the referent's in the last, which may be the same.
+    A row of `pairs` holds the argument's number in the first stack and the referent's in the last, which may be the
+    same.
     """
     a = stacks[0]
     b = stacks[-1]
@@ -141,6 +142,7 @@ def _one_by_one(
     backend: Backend, pairs: Sequence[tuple[Crop, Crop]], rays: Rays, n_jobs: int | None
 ) -> Array:
     """Return the (pairs, forces, directions) float64 histograms of pairs of crops, each in a layout of its own."""
+
     def compute(a: Crop, b: Crop, caps: Array | None) -> Array:
         return Correlator.of_crops(backend, a, b, n_jobs).histograms(rays, caps)
 
@@ -208,7 +210,9 @@ class Correlator:
         noise = self.correlation.noise
         if self.is_double or not sensitivities.any():
             return histograms
-        if self.is_integer and library.all_known_true(noise < 1):  # Rounding to integers has removed the noise.
+        if self.is_integer and library.all_known_true(
+            noise < 1
+        ):  # Rounding to integers has removed the noise.
             return histograms
         least_safe_peaks = noise[:, None] * library.constant(sensitivities / _TOLERANCE)
         if library.all_known_true(least_safe_peaks <= histograms.max(-1)):

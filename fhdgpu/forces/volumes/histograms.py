@@ -26,8 +26,8 @@ def volume_force_histogram(
     """Compute the force with which the volume `a` lies in each direction of the volume `b`.
 
     Each bin is the force along exactly its direction, with voxels taken as filled boxes. So two objects that are
-    small beside their distance can fall between all directions; `relate_volumes` aims its rays at them instead. The time
-    depends on the objects' bounding boxes, and those that are too large for memory are split.
+    small beside their distance can fall between all directions; `relate_volumes` aims its rays at them instead. The
+    time depends on the objects' bounding boxes, and those that are too large for memory are split.
 
     Parameters
     ----------
@@ -139,7 +139,9 @@ def pairwise_volume_force_histograms(
     n_directions = len(rays.directions)
     # One correlation serves both orders of a pair, the second through the opposite directions. So the second half
     # of the rays must oppose the first.
-    if n_directions % 2 == 0 and np.array_equal(rays.directions[n_directions // 2 :], -rays.directions[: n_directions // 2]):
+    if n_directions % 2 == 0 and np.array_equal(
+        rays.directions[n_directions // 2 :], -rays.directions[: n_directions // 2]
+    ):
         both_ways = rays
     else:
         both_ways = Rays(np.vstack([rays.directions, -rays.directions]), rays.forces, rays.spacing)

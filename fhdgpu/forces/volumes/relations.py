@@ -280,7 +280,7 @@ def _rays(force: Any, spacing: Any) -> Rays:
 def _binned_forces(
     backend: Backend, pairs: Sequence[tuple[Crop, Crop]], rays: Rays, n_jobs: int | None
 ) -> np.ndarray:
-    """Return (pairs, bins, `_N_SUMS`): the total of the forces nearest to each bin's direction, and their vector sum."""
+    """Return (pairs, bins, `_N_SUMS`): the total and the vector sum of the forces nearest to each bin's direction."""
 
     def compute(a: Crop, b: Crop, caps: Array | None) -> np.ndarray:
         fan, forces = _aimed_forces(Correlator.of_crops(backend, a, b, n_jobs), rays, caps)
@@ -328,7 +328,9 @@ def _fan_around(layout: PairLayout, spacing: tuple[float, ...], count: int) -> _
     if (corners @ center).min() <= 0:  # No cone narrower than a half-space holds the box.
         return _whole_sphere(count * _SPHERE_FACTOR)
     axis = center / np.linalg.norm(center)
-    depth = 2 * math.sin(_angles(corners, axis).max() / 2) ** 2  # one minus the cosine of the cone's half angle
+    depth = (
+        2 * math.sin(_angles(corners, axis).max() / 2) ** 2
+    )  # one minus the cosine of the cone's half angle
     # The first column of Q is the axis or its opposite, and the others complete it to an orthonormal basis.
     basis = np.linalg.qr(axis[:, None], mode="complete").Q.T
     basis[0] = axis
