@@ -91,7 +91,7 @@ def _coco_scenes(content: Mapping, name: str, as_boxes: bool) -> list[Scene]:
     category_ids = [annotation.get("category_id") for annotation in annotations]
     category_keys = [None if id is None else _id_text(id) for id in category_ids]
     # A category that the file does not name goes by its id.
-    class_labels = _text_array([None if key is None else categories.get(key, key) for key in category_keys])
+    class_labels = _text_array([None if key is None else categories.get(key) or key for key in category_keys])
     numbers_by_image = defaultdict(list)
     for number, annotation in enumerate(annotations):
         numbers_by_image[_id_text(annotation["image_id"])].append(number)

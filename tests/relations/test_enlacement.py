@@ -33,6 +33,18 @@ def test_enlacement_follows_its_definition(device, rng, n, is_soft):
     )
 
 
+@pytest.mark.parametrize("corner", [(70, 75), (0, 0), (135, 3), (2, 130)])
+def test_a_small_crisp_argument_anywhere_agrees_with_the_same_memberships(rng, corner):
+    """The referent reaches beyond the argument on some sides, and the argument beyond the referent on others."""
+    top, left = corner
+    a, b = np.zeros((2, 150, 150), bool)
+    a[top : top + 12, left : left + 17] = rng.random((12, 17)) > 0.3
+    b[5:140, 8:142] = rng.random((135, 134)) > 0.5
+    expected = enlacement(a / 2, b, n_directions=12)
+    assert expected.any()
+    np.testing.assert_allclose(enlacement(a, b, n_directions=12), expected)
+
+
 def test_wide_crisp_masks_agree_with_the_same_memberships(rng):
     a, b = np.zeros((2, 150, 140), bool)
     a[3:, 2:130], b[:127, 12:] = blobs(rng, (147, 128)), rng.random((127, 128)) > 0.5

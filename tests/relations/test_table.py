@@ -228,6 +228,11 @@ def test_a_contour_without_area_is_empty_and_such_an_annotation_is_its_box():
     assert mains(relation_table(annotations))[0, 1] == "above"
 
 
+@pytest.mark.parametrize("categories", [[], [{"id": 1}], [{"id": 1, "name": None}], [{"id": 1, "name": ""}]])
+def test_a_category_without_a_name_goes_by_its_id(categories):
+    assert relation_table(COCO | {"categories": categories})["a_label"][0].as_py() == "1"
+
+
 def test_ids_that_a_data_frame_turned_into_floats_stay_integers():
     annotations = [
         {**entry, "id": float(entry["id"]), "image_id": float(entry["image_id"])}
