@@ -33,7 +33,7 @@ def fit_sharpness(validations: Sequence[Validation]) -> float:
     for validation in validations:
         is_usable = ~validation.is_copy & ~validation.is_alone
         scores.append(validation.answers.scores[is_usable])
-        n_right += np.count_nonzero(validation.is_right[is_usable])
+        n_right += int(np.count_nonzero(validation.is_right[is_usable]))
     count = sum(map(len, scores))
     if not count:
         return _UNCALIBRATED_SHARPNESS

@@ -144,7 +144,7 @@ def pairwise_tensor_histograms(frames: list[Any], rays: Rays, with_self: bool) -
 
     At least one frame or mask must be a tensor.
     """
-    arrays = []
+    arrays: list[Any] = []
     for frame in frames:
         arrays.extend(frame if _is_list(frame) else [frame])
     library = library_for(*arrays)
