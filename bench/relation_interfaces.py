@@ -17,7 +17,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
-from fhdgpu.benchmark.inputs import softmax_pairs
 from PIL import Image
 from scipy.signal import fftconvolve
 from skimage import data, draw
@@ -26,6 +25,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import fhdgpu
+from fhdgpu.benchmark.inputs import softmax_pairs
 from fhdgpu.drawings import draw_butterflies
 
 from . import edits
