@@ -70,7 +70,7 @@ def fit_homography(
 ) -> TemplateMatch:
     """Refine in place a homography from a template into a uint8 RGBA image, and compare the two under the result.
 
-    `stiffness` is how strongly stretch, shear and perspective are pulled toward zero.
+    `stiffness` is how strongly stretch and shear are held at their starting values, and perspective at zero.
     """
     system = np.empty((_N_PARAMETERS + 2, _N_PARAMETERS + 1))
     moments = np.empty((len(template.cells), 2))
@@ -282,9 +282,8 @@ def _compare_contour(
 
 
 @inner
-def _add_priors(system: np.ndarray, homography: np.ndarray, stiffness: float) -> None:
-    """Damp the similarity parameters of the normal equations, and pull the other four toward an undistorted pose."""
-    # The Jacobian at the template's center tells how far the template is stretched and sheared already.
+def _stretch_and_shear(homography: np.ndarray) -> tuple[float, float]:
+    """Return how far a homography's Jacobian at the template's center is from a similarity, in two parameters."""
     x_by_x = homography[0, 0] - homography[0, 2] * homography[2, 0]
     x_by_y = homography[0, 1] - homography[0, 2] * homography[2, 1]
     y_by_x = homography[1, 0] - homography[1, 2] * homography[2, 0]
@@ -293,7 +292,17 @@ def _add_priors(system: np.ndarray, homography: np.ndarray, stiffness: float) ->
     squared_height = x_by_y**2 + y_by_y**2
     stretch = (squared_width - squared_height) / (2 * (squared_width + squared_height))
     shear = (x_by_x * x_by_y + y_by_x * y_by_y) / (squared_width + squared_height)
-    distortions = (stretch, shear, homography[2, 0], homography[2, 1])
+    return stretch, shear
+
+
+@inner
+def _add_priors(system: np.ndarray, homography: np.ndarray, start: tuple[float, float], stiffness: float) -> None:
+    """Damp the similarity parameters of the normal equations, and add springs of this stiffness on the other four.
+
+    Stretch and shear are pulled toward their values at the `start`, and perspective toward zero.
+    """
+    stretch, shear = _stretch_and_shear(homography)
+    distortions = (stretch - start[0], shear - start[1], homography[2, 0], homography[2, 1])
     for i in range(_STRETCH):
         system[i, i] += 0.05 if i < _GROWTH else 0.02
     for i in range(_STRETCH, _N_PARAMETERS):
@@ -391,6 +400,7 @@ def _fit(
     profile: np.ndarray,
 ) -> tuple[float, float, float, float]:
     """Run the steps of `fit_homography`, and return the fields of a `TemplateMatch`. The last three are scratch."""
+    start = _stretch_and_shear(homography)
     steps_left = n_steps
     while True:
         for row in range(_N_PARAMETERS):
@@ -401,7 +411,7 @@ def _fit(
         if steps_left <= 0:
             detail, corners, visible = _summarize_cells(template, moments)
             return detail, corners, contour, visible
-        _add_priors(system, homography, stiffness)
+        _add_priors(system, homography, start, stiffness)
         solve_in_place(system[:_N_PARAMETERS])
         length = _apply_step(homography, system[:_N_PARAMETERS, _N_PARAMETERS], template.size)
         steps_left = steps_left - 1 if length > _CONVERGED_STEP else 0

@@ -28,7 +28,9 @@ _MAX_SCENE_PIXELS = 3_000_000
 _MAX_EXHAUSTIVE_DESCRIPTORS = 2000  # So few descriptors all go into one list.
 _N_PROBED_LISTS = 4
 _N_NEIGHBORS = 5
-_TYPICAL_RESIDUAL = 0.05  # of an object's size: how far a right match lies from a similarity, under slant
+# How far a right match may lie from its cluster's transform in successive fits, as fractions of the object's size.
+_RESIDUAL_TOLERANCES = (0.08, 0.05)
+_SKEW_PENALTY = 0.05  # (the error of a match's position / the typical skew of a pose)², both relative to its size
 _ROOT_SIFT_SCALE = 600  # RootSIFT's greatest values are about 0.4, which this brings to the top of a byte.
 
 # The columns of a mirrored patch's descriptor: the rows of SIFT's 4 × 4 grid and its 8 orientations are reversed.
@@ -141,18 +143,20 @@ class KeypointIndex(NamedTuple):
         votes = np.bincount(clusters, matches.weights * _is_first_at_point(clusters, matches.scene_points))
         best = np.argsort(-votes, kind="stable")[: min(max_count, np.count_nonzero(votes))]
 
-        # A cluster holds some wrong matches too. Their residuals in a first fit lower their weights in a second.
-        centers, factors = _fit_similarities(matches, clusters)
-        residuals = np.abs(centers[clusters] + factors[clusters] * matches.view_points - matches.scene_points)
-        trust = 1 / (1 + (residuals / (_TYPICAL_RESIDUAL * np.abs(matches.factors))) ** 2) ** 2
-        centers, factors = _fit_similarities(matches._replace(weights=matches.weights * trust), clusters)
+        # A cluster holds some wrong matches too, so each fit's residuals lower their weights in the next.
+        fits = _fit_affine(matches, clusters, matches.weights)
+        for tolerance in _RESIDUAL_TOLERANCES:
+            residuals = np.abs(fits.map(clusters, matches.view_points) - matches.scene_points)
+            trust = 1 / (1 + (residuals / (tolerance * np.abs(matches.factors))) ** 2) ** 2
+            fits = _fit_affine(matches, clusters, matches.weights * trust)
 
         proposals = []
-        for cluster in best[np.abs(factors[best]) >= MIN_OBJECT_SIZE].tolist():
+        for cluster in best.tolist():
             view, mirrored = divmod(int(matches.groups[cluster]), 2)
-            pose = Pose(similarity(complex(centers[cluster]), complex(factors[cluster]), bool(mirrored)))
+            pose = fits.pose(cluster, bool(mirrored))
             vote = float(votes[cluster])
-            proposals.append(Proposal(view, pose, support=vote / (vote + 2)))
+            if pose.size >= MIN_OBJECT_SIZE:
+                proposals.append(Proposal(view, pose, support=vote / (vote + 2)))
         return proposals
 
     def _match(self, scene: Keypoints) -> _KeypointMatches:
@@ -193,27 +197,56 @@ def _is_first_at_point(clusters: np.ndarray, scene_points: np.ndarray) -> np.nda
     return is_first
 
 
-def _fit_similarities(matches: _KeypointMatches, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the complex center and factor of each cluster's similarity transform, by weighted least squares.
+class _AffineFits(NamedTuple):
+    """For each cluster, the affine transform that maps the point z to center + factor · z + skew · conj(z)."""
 
-    The residuals cover the keypoints' axes as well as their positions, so even one match determines the result.
+    centers: np.ndarray
+    factors: np.ndarray
+    skews: np.ndarray  # 0 for a similarity transform
+
+    def map(self, clusters: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Return where each complex point lands under the transform of its cluster."""
+        return self.centers[clusters] + self.factors[clusters] * points + self.skews[clusters] * points.conj()
+
+    def pose(self, cluster: int, mirrored: bool) -> Pose:
+        """Return one cluster's transform as a pose, applied after negating x if `mirrored`."""
+        matrix = similarity(self.centers[cluster], self.factors[cluster], mirrored)
+        # Negating x turns z into −conj(z).
+        matrix[:2] += similarity(0j, -self.skews[cluster], not mirrored)[:2]
+        return Pose(matrix)
+
+
+def _fit_affine(matches: _KeypointMatches, clusters: np.ndarray, weights: np.ndarray) -> _AffineFits:
+    """Fit an affine transform to each cluster's matches by weighted least squares, with a ridge penalty on the skew.
+
+    The residuals cover the keypoints' axes as well as their positions, so even one match determines a similarity.
+    Only many matches that are spread over the object outweigh the penalty, and so recover its slant.
     """
 
     def cluster_sums(values: np.ndarray) -> np.ndarray:
-        weighted = matches.weights * values
+        weighted = weights * values
         return np.bincount(clusters, weighted.real) + 1j * np.bincount(clusters, weighted.imag)
 
-    total_weights = np.maximum(np.bincount(clusters, matches.weights), 1e-30)
+    total_weights = np.maximum(np.bincount(clusters, weights), 1e-30)
     view_means = cluster_sums(matches.view_points) / total_weights
     scene_means = cluster_sums(matches.scene_points) / total_weights
     view_offsets = matches.view_points - view_means[clusters]
     scene_offsets = matches.scene_points - scene_means[clusters]
-    # A keypoint's axis acts as one more offset, whose length is the keypoint's diameter.
+
+    # These are the 2 × 2 normal equations of the factor and the skew. In the factor's, a keypoint's axis acts as one
+    # more offset, whose length is the keypoint's diameter.
+    spreads = np.bincount(clusters, weights * np.abs(view_offsets) ** 2)
     squared_diameters = matches.view_diameters**2
-    covariances = cluster_sums(view_offsets.conj() * scene_offsets + squared_diameters * matches.factors)
-    variances = cluster_sums(np.abs(view_offsets) ** 2 + squared_diameters).real
-    factors = covariances / np.maximum(variances, 1e-30)
-    return scene_means - factors * view_means, factors
+    factor_diagonal = spreads + np.bincount(clusters, weights * squared_diameters)
+    skew_diagonal = spreads + _SKEW_PENALTY
+    coupling = cluster_sums(view_offsets**2)
+    factor_targets = cluster_sums(view_offsets.conj() * scene_offsets + squared_diameters * matches.factors)
+    skew_targets = cluster_sums(view_offsets * scene_offsets)
+
+    determinants = np.maximum(factor_diagonal * skew_diagonal - np.abs(coupling) ** 2, 1e-30)
+    factors = (skew_diagonal * factor_targets - coupling.conj() * skew_targets) / determinants
+    skews = (factor_diagonal * skew_targets - coupling * factor_targets) / determinants
+    return _AffineFits(scene_means - factors * view_means - skews * view_means.conj(), factors, skews)
 
 
 def _nearest_centers(descriptors: np.ndarray, centers: np.ndarray, count: int) -> np.ndarray:
