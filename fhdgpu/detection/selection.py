@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .database.catalog import Catalog
 from .imaging.drawing import LocalMask
 from .imaging.transforms import Pose
 from .verification.verifier import VerifiedPose
 
 _MAX_OVERLAP = 0.4  # the fraction of a candidate's pixels that better candidates may hold
+_MIN_FRAME_CONTOUR = 0.15  # the fraction of a whole frame's contour that must lie on edges of the scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,27 @@ def suppress_overlaps(
             is_taken[window] |= mask
             kept.append(replace(hypothesis, overlap=overlap))
     return kept
+
+
+def drop_unseen_frames(candidates: list[VerifiedPose], catalog: Catalog) -> list[VerifiedPose]:
+    """Return the candidates without the whole frames of views whose edges the scene does not show.
+
+    Such a frame is background after all. It is dropped only where the same view's cut-out was found as well.
+    """
+
+    def is_cutout_of(other: VerifiedPose, frame: VerifiedPose) -> bool:
+        return (
+            not catalog.are_whole_frames[other.view]
+            and catalog.positions[other.view] == catalog.positions[frame.view]
+            and abs(other.pose.center - frame.pose.center) < 0.5 * frame.pose.size
+        )
+
+    def is_unseen(frame: VerifiedPose) -> bool:
+        if not catalog.are_whole_frames[frame.view] or frame.evidence.match.contour >= _MIN_FRAME_CONTOUR:
+            return False
+        return any(is_cutout_of(other, frame) for other in candidates)
+
+    return [candidate for candidate in candidates if not is_unseen(candidate)]
 
 
 def drop_nested_views(candidates: list[VerifiedPose], classes: np.ndarray) -> list[VerifiedPose]:

@@ -118,6 +118,15 @@ class ImageList:
         samples = list(self.samples)[::step]
         return ImageList(samples, len(samples), self.template)
 
+    def take(self, positions: list[int]) -> "ImageList":
+        """Return the images at these positions."""
+        if isinstance(self.samples, ArrayBatch):
+            masks = self.samples.masks
+            batch = ArrayBatch(self.samples.images[positions], None if masks is None else masks[positions])
+            return ImageList(batch, len(positions), self.template)
+        samples = list(self.samples)
+        return ImageList([samples[position] for position in positions], len(positions), self.template)
+
     def name_of(self, position: int) -> str:
         """Name an image for an error message, with its path if it has one."""
         image = template_of(self.samples[position]) if isinstance(self.samples, Sequence) else None

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from skimage import data
 
+import fhdgpu
 from fhdgpu.descriptors import Compass
 from fhdgpu.detection import Detector
 from fhdgpu.detection.imaging.transforms import resize_transform, similarity, transform_points
+from tests import pictures
 from tests.detection.camera import Camera
 from tests.detection.known import LABELS, views
 from tests.detection.scenes import make_scene
@@ -138,3 +140,45 @@ def test_one_thread_finds_what_two_do():
         Detector(Compass(object="whole"), n_jobs=n).fit([box("red")], ["red"]).detect(scene) for n in (1, 2)
     )
     assert [(found.box, found.score) for found in one] == [(found.box, found.score) for found in two] != []
+
+
+def carton():
+    """Return a white carton that is cropped to its edges, with a few words and a seal on it."""
+    image = np.full((400, 240, 3), 245, np.uint8)
+    cv2.putText(image, "Milk", (35, 130), cv2.FONT_HERSHEY_DUPLEX, 2.6, (20, 90, 170), 8)
+    cv2.putText(image, "fresh", (55, 200), cv2.FONT_HERSHEY_SIMPLEX, 1.6, (30, 140, 60), 5)
+    cv2.circle(image, (150, 270), 28, (200, 40, 40), -1)
+    return image
+
+
+@pytest.mark.parametrize("source", ["list", "array", "folder", "store"])
+def test_a_carton_of_a_plain_color_that_fills_its_view_is_found_whole(source, tmp_path):
+    views = [box("red")[::2, 60:540:2], carton()]
+    for name, view in zip(("box", "carton"), views, strict=True):
+        pictures.save(tmp_path / "views" / f"{name}.png", view)
+    if source == "store":
+        store = fhdgpu.extract(tmp_path / "views", tmp_path / "views.fhd", Compass())
+        Detector().fit(store)  # The next fit loads what this one saves, and reads the views only when needed.
+        fitted = Detector().fit(store)
+    elif source == "folder":
+        fitted = Detector().fit(tmp_path / "views")
+    else:
+        fitted = Detector().fit(np.stack(views) if source == "array" else views, ["box", "carton"])
+    scene, (transform,) = shelf(carton(), size=(84, 140))
+    (found,) = fitted.detect(scene)
+    assert (found.label, found.view) == ("carton", 1)
+    assert found.box == pytest.approx((30, 60, 84, 140), abs=2)
+    corners = np.array([[0, 0], [239, 399]])
+    assert transform_points(found.transform, corners) == pytest.approx(
+        transform_points(transform, corners), abs=2
+    )
+
+
+@pytest.mark.parametrize("color", [(245, 245, 245), (230, 200, 120)])
+def test_print_whose_frame_is_not_in_the_scene_is_found_without_it(color):
+    is_print = (carton() != 245).any(axis=2)
+    scene = np.full((420, 400, 3), color, np.uint8)
+    scene[10:410, 80:320][is_print] = carton()[is_print]
+    (found,) = Detector().fit([carton()], ["print"]).detect(scene)
+    left, top, width, height = cv2.boundingRect(is_print.view(np.uint8))
+    assert found.box == pytest.approx((80 + left, 10 + top, width, height), abs=3)

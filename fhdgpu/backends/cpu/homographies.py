@@ -296,7 +296,9 @@ def _stretch_and_shear(homography: np.ndarray) -> tuple[float, float]:
 
 
 @inner
-def _add_priors(system: np.ndarray, homography: np.ndarray, start: tuple[float, float], stiffness: float) -> None:
+def _add_priors(
+    system: np.ndarray, homography: np.ndarray, start: tuple[float, float], stiffness: float
+) -> None:
     """Damp the similarity parameters of the normal equations, and add springs of this stiffness on the other four.
 
     Stretch and shear are pulled toward their values at the `start`, and perspective toward zero.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...backends import Backend, map_threads, to_host
 from ...descriptors import Compass, describe_objects
-from ...images import LoadedBatch, Objects
+from ...images import LoadedBatch, Objects, Source
 from ..imaging.cutouts import Cutout, cutouts_of
 from ..imaging.pyramid import is_gray
 from ..proposals.keypoints import KeypointIndex, Keypoints, view_keypoints
@@ -25,6 +25,13 @@ class DescribedViews(NamedTuple):
 
     vectors: np.ndarray
     cutouts: list[Cutout]
+    had_background: np.ndarray  # whether each object was found by removing a plain background
+    is_whole_frame: bool = False  # whether these are second readings, with the whole image as the object
+
+    def take(self, rows: np.ndarray) -> "DescribedViews":
+        """Return the batch with only these rows."""
+        cutouts = [self.cutouts[row] for row in rows]
+        return DescribedViews(self.vectors[rows], cutouts, self.had_background[rows], self.is_whole_frame)
 
 
 class LabelledViews(NamedTuple):
@@ -35,7 +42,10 @@ class LabelledViews(NamedTuple):
 
 
 class Catalog(NamedTuple):
-    """A table with a row for each view that has a class label and could be read. A view's id is its row."""
+    """A table with a row for each view that has a class label and could be read. A view's id is its row.
+
+    A view whose cut-out may be only its print has a second row, in which the whole frame is the object.
+    """
 
     positions: np.ndarray  # among all the views that were given to `fit`
     vectors: np.ndarray  # of Compass
@@ -45,12 +55,14 @@ class Catalog(NamedTuple):
         np.ndarray
     )  # (views, values) float32 unit vectors, whose dot products tell which views look alike
     are_gray: np.ndarray
+    are_whole_frames: np.ndarray  # which rows are such second rows
     keypoints: KeypointIndex
 
 
 def describe_views(compass: Compass, backend: Backend, objects: Objects) -> DescribedViews:
     """Return the vectors and cut-outs of a batch of objects. With `compass` bound, a `Loader` takes this."""
-    return DescribedViews(to_host(describe_objects(compass, backend, objects)), cutouts_of(backend, objects))
+    vectors = to_host(describe_objects(compass, backend, objects))
+    return DescribedViews(vectors, cutouts_of(backend, objects), objects.sources == Source.BACKGROUND)
 
 
 def make_catalog(
@@ -67,6 +79,7 @@ def make_catalog(
     positions: list[int] = []
     vectors = []
     properties = []
+    are_whole_frames = []
     keypoints: dict[int, Keypoints] = {}
     cutouts = {}
     for batch in batches:
@@ -79,6 +92,7 @@ def make_catalog(
             positions.append(labelled.positions[index])
             size = cutout.pixel_side * cutout.size
             properties.append((cutout.pixel_side, size, _thumbnail(cutout), is_gray(cutout.pixels)))
+            are_whole_frames.append(batch.objects.is_whole_frame)
             if index in retained:
                 cutouts[id] = cutout
             if gets_keypoints[index]:
@@ -94,6 +108,7 @@ def make_catalog(
         sizes=sizes,
         thumbnails=thumbnails,
         are_gray=are_gray,
+        are_whole_frames=np.array(are_whole_frames),
         keypoints=KeypointIndex.of(keypoints),
     )
     return catalog, cutouts

@@ -23,6 +23,7 @@ from .catalog import Catalog, DescribedViews, LabelledViews, describe_views, mak
 from .estimation import Estimates, estimate
 from .view_cache import ViewFiles, warn_left_out
 from .view_database import ViewDatabase, estimation_sample, number_classes
+from .whole_frames import with_whole_frames
 
 _STORE_FOLDER = "detectors"
 _FILE_KIND = "fhdgpu detector"
@@ -56,11 +57,14 @@ def learn_images(
     def without_unlabelled(batch: LoadedBatch[DescribedViews]) -> LoadedBatch[DescribedViews]:
         indices = index_of_position[batch.positions]
         rows = np.flatnonzero(indices >= 0)
-        vectors, cutouts = batch.objects
-        return LoadedBatch(DescribedViews(vectors[rows], [cutouts[row] for row in rows]), indices[rows])
+        return LoadedBatch(batch.objects.take(rows), indices[rows])
+
+    def images_at(indices: np.ndarray) -> ImageList:
+        return images.take(labelled.positions[indices].tolist())
 
     batches = loader_for(compass).batches_or_raise(images, partial(describe_views, compass))
-    result = make_catalog(map(without_unlabelled, batches), labelled, range(n_labelled), compass.n_jobs)
+    batches = with_whole_frames(map(without_unlabelled, batches), compass, images_at)
+    result = make_catalog(batches, labelled, range(n_labelled), compass.n_jobs)
     assert result is not None
     catalog, cutouts = result
     database = ViewDatabase(compass, catalog, labels, cutouts)
@@ -82,6 +86,7 @@ def learn_files(
             yield batch
 
     batches = loader_for(compass).batches(images_of(files), partial(describe_views, compass))
+    batches = with_whole_frames(batches, compass, lambda indices: images_of([files[i] for i in indices]))
     is_small = len(files) <= _MAX_RETAINED_VIEWS
     retained = range(len(files)) if is_small else set(estimation_sample(labelled.classes))
     result = make_catalog(record_failures(batches), labelled, retained, compass.n_jobs)
@@ -115,7 +120,7 @@ def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: S
         return LearnedViews(database, estimates)
     learned = learn_files(compass, entries, store.root, labels, scales)
     # If a view could not be read, nothing is saved, so that the view is tried and reported again next time.
-    if len(learned.database) == len(positions):
+    if np.isin(positions, learned.database.catalog.positions).all():
         _save(file, learned.database.catalog, learned.estimates)
     return learned
 
@@ -133,7 +138,9 @@ def _labelled_views(compass: Compass, labels: Sequence[Any]) -> LabelledViews:
 def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) -> ViewFiles:
     """Return the files of a catalog's views, with a loader that reads them on the CPU."""
     loader = replace(loader_for(compass), device="cpu")
-    return ViewFiles([entries[position] for position in catalog.positions.tolist()], loader)
+    return ViewFiles(
+        [entries[position] for position in catalog.positions.tolist()], catalog.are_whole_frames, loader
+    )
 
 
 def _with_estimates(database: ViewDatabase, scales: ScaleRange) -> LearnedViews:

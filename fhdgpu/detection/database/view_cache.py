@@ -3,8 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
+
+import numpy as np
 
 from ...images import Loader
 from ...inputs import Entry, images_of
@@ -30,13 +32,22 @@ class ViewFiles:
     """The views' files in the order of their ids, and the loader that finds their objects."""
 
     entries: Sequence[Entry]
+    are_whole_frames: np.ndarray  # as in `Catalog`
     loader: Loader
 
     def read(self, ids: Sequence[int]) -> dict[int, Cutout]:
         """Return these views' cut-outs by id. Those that cannot be read are logged and left out."""
+        cutouts = self._read_with(self.loader, [id for id in ids if not self.are_whole_frames[id]])
+        whole_frames = [id for id in ids if self.are_whole_frames[id]]
+        if whole_frames:
+            cutouts |= self._read_with(replace(self.loader, object="whole"), whole_frames)
+        return cutouts
+
+    def _read_with(self, loader: Loader, ids: Sequence[int]) -> dict[int, Cutout]:
+        """Return the cut-outs that one loader makes of these views, by id, and log its failures."""
         entries = [self.entries[id] for id in ids]
         cutouts = {}
-        for batch in self.loader.batches(images_of(entries), cutouts_of):
+        for batch in loader.batches(images_of(entries), cutouts_of):
             for failure in batch.failures:
                 warn_left_out(entries[failure.position].path, failure.cause)
             for row, position in enumerate(batch.positions):

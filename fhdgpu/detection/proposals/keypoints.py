@@ -30,7 +30,9 @@ _N_PROBED_LISTS = 4
 _N_NEIGHBORS = 5
 # How far a right match may lie from its cluster's transform in successive fits, as fractions of the object's size.
 _RESIDUAL_TOLERANCES = (0.08, 0.05)
-_SKEW_PENALTY = 0.05  # (the error of a match's position / the typical skew of a pose)², both relative to its size
+_SKEW_PENALTY = (
+    0.05  # (the error of a match's position / the typical skew of a pose)², both relative to its size
+)
 _ROOT_SIFT_SCALE = 600  # RootSIFT's greatest values are about 0.4, which this brings to the top of a byte.
 
 # The columns of a mirrored patch's descriptor: the rows of SIFT's 4 × 4 grid and its 8 orientations are reversed.
