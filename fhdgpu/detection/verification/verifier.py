@@ -182,9 +182,14 @@ class PoseVerifier:
         return fits
 
     def _score_best(self, fits: list[_PoseFit], max_locations: int, prefer_unmoved: bool = False) -> None:
-        """Score the best medium-resolution fits at each of the best locations, and add them to `results`."""
+        """Score the best medium-resolution fits at each location, and add them to `results`.
+
+        Beyond the best `max_locations`, only locations with a promising fit are scored.
+        """
         passing = [fit for fit in fits if max(fit.agreement, fit.raw_agreement) >= _MIN_AGREEMENT]
-        for rivals in _group_by_location(passing)[:max_locations]:
+        for location, rivals in enumerate(_group_by_location(passing)):
+            if location >= max_locations and not rivals[0].is_promising:
+                continue
             if rivals[0].agreement < self._accepted_agreement_at(rivals[0].pose) - _RIVAL_MARGIN:
                 continue
             # The region search has already tried the look-alikes of the views that it matched.
