@@ -71,10 +71,10 @@ def detect(
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
-    """Find known objects in scenes, from views of them such as catalogue images.
+    """Find known objects in scenes, given views of them.
 
-    A view's label is its folder's name, or its file's if several views all lie in one folder. A store keeps what
-    is learned from its views, so later runs start sooner.
+    A view is an image of one object, such as a catalogue image. Its label is its folder's name, or its file's if
+    several views all lie in one folder. A store keeps what is learned from its views, so later runs start sooner.
     """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
     if scales and scales[0] > scales[1]:

@@ -25,7 +25,7 @@ from .masks import visible_mask
 from .region_search import RegionSearch
 from .results import Detection, SceneReport
 from .scene_search import SceneSearch
-from .selection import Hypothesis, drop_nested_views, drop_unseen_frames, suppress_overlaps
+from .selection import Hypothesis, drop_nested_views, drop_unseen_frames, join_faces, suppress_overlaps
 from .verification.confidence import MIN_SCORE
 from .verification.verifier import VerifiedPose
 
@@ -282,6 +282,7 @@ class Detector(Estimator):
         passing = drop_unseen_frames(passing, self._learned.database.catalog)
         passing = drop_nested_views(passing, self._learned.database.classes)
         accepted = suppress_overlaps(self._with_masks(search, passing), pixels.shape, MIN_SCORE)
+        accepted = join_faces(accepted, self._learned.database.classes)
 
         for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
             reason = self._rejection_reason(candidate)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -24,6 +25,8 @@ from .selection import Hypothesis
 from .verification.confidence import RAW_MATCH
 
 _N_ALIGNED_GROUPS = 40  # for one way of grouping; a large scene gets more
+# Beside keypoints, the forest search adds about 1 object in 300 on cluttered scenes, so it gets half its budget.
+_VERIFIED_FOREST_FRACTION = 0.5
 # Two groups count as one above these intersections over union: the first if they are classified as they are, and the
 # second if they only start an alignment.
 _SAME_HYPOTHESIS_OVERLAP = 0.95
@@ -101,7 +104,7 @@ class RegionSearch:
         for find_groups, max_groups in (
             (self._grouper.segment_groups, _N_ALIGNED_GROUPS),
             (self._grouper.occluded_groups, _N_ALIGNED_GROUPS // 2),
-            (self._forest_groups, _N_ALIGNED_GROUPS),
+            (partial(self._forest_groups, _VERIFIED_FOREST_FRACTION), _N_ALIGNED_GROUPS // 2),
         ):
             for group in self._grouper.best_distinct(find_groups(), max_groups, _SAME_START_OVERLAP):
                 (distances,) = self._scorer.all_distances(self.graph.counts.describe([group]))
@@ -124,9 +127,9 @@ class RegionSearch:
         factor = pose.factor * math.sqrt(view.area)
         return Pose(self.to_scene @ similarity(pose.center, factor, pose.mirrored))
 
-    def _forest_groups(self) -> list[Group]:
-        """Return the groups that the paper's forest search finds among the unexplained regions."""
-        return self._grouper.forest_groups(lambda masks: self._nearest_views(masks)[0])
+    def _forest_groups(self, budget_fraction: float = 1.0) -> list[Group]:
+        """Return the groups that the paper's forest search finds among the unexplained regions, on part of its budget."""
+        return self._grouper.forest_groups(lambda masks: self._nearest_views(masks)[0], budget_fraction)
 
     def _cut_out(self, local: LocalMask) -> np.ndarray:
         """Return these pixels of the resized scene as an RGBA cut-out."""

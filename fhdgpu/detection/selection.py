@@ -1,16 +1,19 @@
 """Choosing among candidates that overlap. This is the third filter of the MEMORI paper's section 6."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from .database.catalog import Catalog
-from .imaging.drawing import LocalMask
+from .imaging.drawing import LocalMask, Window
 from .imaging.transforms import Pose
 from .verification.verifier import VerifiedPose
 
 _MAX_OVERLAP = 0.4  # the fraction of a candidate's pixels that better candidates may hold
+_MIN_STEEP_STRETCH = 0.5  # of a flat face that is seen about 53° from the front
 _MIN_FRAME_CONTOUR = 0.15  # the fraction of a whole frame's contour that must lie on edges of the scene
 
 
@@ -50,6 +53,50 @@ def suppress_overlaps(
             is_taken[window] |= mask
             kept.append(replace(hypothesis, overlap=overlap))
     return kept
+
+
+def join_faces(hypotheses: list[Hypothesis], classes: np.ndarray) -> list[Hypothesis]:
+    """Return the hypotheses with each steeply slanted face of a solid object joined to the face beside it.
+
+    Where one face of a box is seen at a steep angle, the next face is in sight too, and each may match a view of its
+    own. They count as one object if they have one class and different views, and share a long border. The result has
+    the pixels of both, and the other fields of the face that is seen more squarely.
+    """
+    joined: list[Hypothesis] = []
+    for face in sorted(hypotheses, key=lambda hypothesis: hypothesis.pose.stretch):
+        is_steep = face.pose.stretch >= _MIN_STEEP_STRETCH
+        for i, other in enumerate(joined if is_steep else ()):
+            if classes[other.view] != classes[face.view] or other.view == face.view:
+                continue
+            window, face_mask, other_mask = _in_common_window(face.pixels, other.pixels)
+            # A border as long as the face's size fills a strip of this area when the face is dilated.
+            reach = math.ceil(face.pose.size / 10)
+            near_face = cv2.dilate(
+                face_mask.view(np.uint8), np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
+            )
+            strip_area = reach * face.pose.size
+            if np.count_nonzero(near_face[other_mask]) >= 0.5 * strip_area:
+                joined[i] = replace(other, pixels=LocalMask(window, face_mask | other_mask))
+                break
+        else:
+            joined.append(face)
+    return joined
+
+
+def _in_common_window(first: LocalMask, second: LocalMask) -> tuple[Window, np.ndarray, np.ndarray]:
+    """Return the smallest window that holds two local masks, and each mask padded to that window."""
+    rows, columns = (
+        slice(min(one.start, other.start), max(one.stop, other.stop))
+        for one, other in zip(first.window, second.window, strict=True)
+    )
+
+    def padded(local: LocalMask) -> np.ndarray:
+        axes = zip(local.window, (rows, columns), strict=True)
+        return np.pad(
+            local.mask, [(inner.start - outer.start, outer.stop - inner.stop) for inner, outer in axes]
+        )
+
+    return (rows, columns), padded(first), padded(second)
 
 
 def drop_unseen_frames(candidates: list[VerifiedPose], catalog: Catalog) -> list[VerifiedPose]:

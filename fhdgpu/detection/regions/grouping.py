@@ -88,10 +88,13 @@ class RegionGrouper:
         groups = self.segment_groups()
         return groups + self.graph.without_occluders(groups[-_MAX_REGIONS:], int(_MAX_REGIONS * self._effort))
 
-    def forest_groups(self, shape_distances: Callable[[list[LocalMask]], Sequence[float]]) -> list[Group]:
+    def forest_groups(
+        self, shape_distances: Callable[[list[LocalMask]], Sequence[float]], budget_fraction: float
+    ) -> list[Group]:
         """Return the hypotheses of the paper's forest search, run on the finest level with few enough free segments.
 
-        `shape_distances` maps masks of the scene to their distances from the views by all features.
+        `shape_distances` maps masks of the scene to their distances from the views by all features. The search scores
+        `budget_fraction` of the sets that the rules allow.
         """
         graph = self.graph
         free_regions = np.flatnonzero(self._is_free)
@@ -119,7 +122,9 @@ class RegionGrouper:
         forest = Forest(
             areas=np.bincount(free_vertices, graph.areas[free_regions]),
             edges=edges,
-            rules=replace(self._rules, most_groups=int(self._rules.most_groups * self._effort)),
+            rules=replace(
+                self._rules, most_groups=int(self._rules.most_groups * self._effort * budget_fraction)
+            ),
             distances=lambda sets: self._scorer.nearest_distances(counts.describe(sets)).tolist(),
             shape_distances=lambda sets: shape_distances([graph.mask(group) for group in as_groups(sets)]),
         )
