@@ -128,7 +128,7 @@ class RegionSearch:
         return Pose(self.to_scene @ similarity(pose.center, factor, pose.mirrored))
 
     def _forest_groups(self, budget_fraction: float = 1.0) -> list[Group]:
-        """Return the groups that the paper's forest search finds among the unexplained regions, on part of its budget."""
+        """Return the groups that the paper's forest search finds in unexplained regions, on part of its budget."""
         return self._grouper.forest_groups(lambda masks: self._nearest_views(masks)[0], budget_fraction)
 
     def _cut_out(self, local: LocalMask) -> np.ndarray:
