@@ -128,11 +128,24 @@ def _load_bits(words: np.ndarray, position: int) -> int:
 
 
 @inline
+def _add_where(totals: Any, addend: Any, bits: int) -> Any:
+    """Return a vector of totals, with `addend` added in the lanes whose bit is set.
+
+    Most strips are wholly outside or inside an object. Those skip the mask, which is slow to build without AVX-512.
+    """
+    if bits == 0:
+        return totals
+    if ~bits == 0:
+        return totals + addend
+    return simd.where(simd.from_bits(bits), totals + addend, totals)
+
+
+@inline
 def _count_pixels(words: np.ndarray, cursors: np.ndarray, zero: int) -> Any:
     """Return a vector, in the type of `zero`, of the set bits that each line of a strip meets at these cursors."""
     counts = simd.zeros(type(zero), _LANES)
     for step in range(len(cursors)):
-        counts = simd.where(simd.from_bits(_load_bits(words, cursors[step])), counts + 1, counts)
+        counts = _add_where(counts, 1, _load_bits(words, cursors[step]))
     return counts
 
 
@@ -170,13 +183,9 @@ def _sweep_bits(a: _PackedRaster, b: _PackedRaster, sweep: _Sweep, zero: int, su
             for step in range(len(b_cursors)):
                 a_bits = _load_bits(a_words, a_cursors[step])
                 b_bits = _load_bits(b_words, b_cursors[step])
-                if b_bits:
-                    in_b = simd.from_bits(b_bits)
-                    n_bab = simd.where(in_b, n_bab + n_ba, n_bab)
-                    n_ba = simd.where(simd.from_bits(a_bits), n_ba + n_b, n_ba)
-                    n_b = simd.where(in_b, n_b + 1, n_b)
-                else:
-                    n_ba = simd.where(simd.from_bits(a_bits), n_ba + n_b, n_ba)
+                n_bab = _add_where(n_bab, n_ba, b_bits)
+                n_ba = _add_where(n_ba, n_b, a_bits)
+                n_b = _add_where(n_b, 1, b_bits)
             n_bab = n_bab + n_ba * _count_pixels(b_words, b.cursors[stop:], zero)
             sums[family] += simd.total(simd.cast(n_bab, np.float64))
 
