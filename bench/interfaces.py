@@ -77,7 +77,6 @@ def forces(original):
     def of_horses(function, force, side):
         return call(function, *pair("horses", side)), call(original.histogram, *pair("horses", side), force)
 
-    yield "`relate`: side", SIDES, PEER, call(of_horses, lambda a, b: fhdgpu.relate(a, b).phrase, 0)
     yield "`compat.hofpy.F02Hist`: side", SIDES, PEER, call(of_horses, hofpy.F02Hist, "hybrid")
     yield "`compat.fhd.fhistogram`: side", SIDES, PEER, call(of_horses, old.fhistogram, 0)
 
@@ -91,7 +90,6 @@ def forces(original):
     for function, kind in [
         (fhdgpu.pairwise_force_histograms, "boxes"),
         (fhdgpu.pairwise_force_histograms, "polygons"),
-        (fhdgpu.pairwise_relations, "boxes"),
     ]:
         yield (
             f"`{function.__name__}`: {kind}",

@@ -67,8 +67,8 @@ def relations(peers):
         a, b = awkward_pair(kind, side)
         return lambda: fhdgpu.relate(a, b).phrase, call(histogram, a, b)
 
-    for kind in "horses", "disk in ring", "mixed noise":
-        yield f"`relate`, {kind}: side", SIDES, f"{PEER}, the histogram alone", call(one_pair, kind)
+    for kind, sides in ("horses", SIDES), ("disk in ring", SIDES), ("mixed noise", (16, 128, 400)):
+        yield f"`relate`, {kind}: side", sides, f"{PEER}, the histogram alone", call(one_pair, kind)
 
     def frame(kind, count):
         polygons = random_polygons(count)
@@ -84,7 +84,7 @@ def relations(peers):
         return lambda: fhdgpu.pairwise_relations(objects, kind=kind).phrase, Part(first_pair, 1 / n_pairs)
 
     for kind in "masks", "labels", "boxes", "polygons":
-        yield f"`pairwise_relations`: {kind}", (2, 20, 200), f"{PEER}, from one pair", call(frame, kind)
+        yield f"`pairwise_relations`: {kind}", (2, 20, 64), f"{PEER}, from one pair", call(frame, kind)
 
     def neighbors(objects, **options):
         table = call(fhdgpu.relation_table, objects, **options)
