@@ -1,9 +1,8 @@
 """Whole commands and large collections, on all cores.
 
-    python -m bench.scale DATA WORK [start] [threads] [extract] [photos] [files] [memory] [dask] [search] [matching]
+    python -m bench.scale DATA WORK [start] [threads] [extract] [photos] [files] [memory] [dask]
 
-WORK is a scratch folder that grows to 20 GB. `search` needs `python -m bench.million DATA WORK/million`, and
-`matching` needs `python -m bench.million DATA WORK/segments --method segments --rows 20000`.
+WORK is a scratch folder.
 """
 
 import os
@@ -21,9 +20,6 @@ from skimage import data as shipped
 import fhdgpu
 from fhdgpu import FHD
 from fhdgpu.backends import count_threads
-from fhdgpu.descriptors import to_settings
-from fhdgpu.search import Block, summarized
-from fhdgpu.store import FileRecord, Manifest, Place, create, described_rows, write_shard, writing
 
 from . import datasets
 from .measures import median_seconds, print_table, run_command
@@ -172,73 +168,7 @@ def dask():
     yield "two Dask workers against one", f"{ratio:.2f}×"
 
 
-def store_of(rows, name):
-    """Ready-made vectors as a store."""
-    if not (path := WORK / name).exists():
-        create(path, Manifest(to_settings(FHD()), FHD().revision, Place.of(path, str(WORK))))
-        with writing(path) as writer:
-            writer.clear_leftovers()
-            for ids in np.split(np.arange(len(rows)), range(4304, len(rows), 4304)):
-                batch = described_rows(
-                    [FileRecord(f"{i % 100}/{i}.png", i) for i in ids],
-                    *np.zeros((2, len(ids)), np.uint8),
-                    rows[ids],
-                    summarized(Block(rows[ids]), FHD().metric).summaries,
-                )
-                writer.commit([write_shard(path, batch)])
-    return fhdgpu.open_store(path)
-
-
-def search():
-    rows = np.load(WORK / "million/rows.npy", "r")
-    store, small = store_of(rows, "million.fhd"), store_of(rows[:100_000], "tenth.fhd")
-    index, queries = store.index(), np.load(WORK / "million/strangers.npy")
-    exact = index.search(queries)
-    yield (
-        "one query among a million",
-        f"{1e3 * np.median([seconds(lambda q=q: index.search(q[None]), 1) for q in queries[:100]]):.0f} ms",
-    )
-    yield "as a whole `fhdgpu search`", typical("search", store.path, COIL / "obj1__0.webp")
-    plain, part = seconds(lambda: index.search(queries)), np.array(rows[:50_000])
-    brute = seconds(lambda: fhdgpu.chi2_distances(queries, part)) * len(rows) / len(part)
-    yield "1000 queries", f"{plain:.2f} s; {brute / plain:.0f}× faster than brute force"
-    both = seconds(lambda: index.search(queries, invariance="both"), 1)
-    yield 'with `invariance="both"`', f"{both:.1f} s; {both / plain:.1f}× the time without"
-    for size in 100, 300:
-        recall = np.mean(list(map(np.isin, index.search(queries, shortlist=size).ids, exact.ids)))
-        yield (
-            f"with `shortlist={size}`, by scikit-learn",
-            f"{seconds(lambda size=size: index.search(queries, shortlist=size), 1):.1f} s; "
-            f"recall at 10 of {recall:.3f}",
-        )
-    yield (
-        "`fhdgpu evaluate`, 100,000 images",
-        "{:.0f} s, {:.0f} MB".format(*run_command("evaluate", small.path)),
-    )
-
-
-def matching():
-    fhd, rows, queries = (
-        FHD("segments"),
-        np.load(WORK / "segments/rows.npy"),
-        np.load(WORK / "segments/strangers.npy"),
-    )
-    index = fhdgpu.Index(rows, fhd.metric)
-    for name, job in (
-        ("`distances`", lambda **o: fhd.distances(queries[:200], rows, **o)),
-        ("`search`", lambda **o: index.search(queries, **o)),
-    ):
-        optimal, aligned = seconds(lambda job=job: job(matching="optimal")), seconds(job)
-        yield (
-            f"{name} among {len(rows):,}, optimal against aligned",
-            f"{optimal:.2f} s / {aligned:.2f} s = {optimal / aligned:.1f}",
-        )
-
-
 if __name__ == "__main__":
-    PARTS = {
-        part.__name__: part
-        for part in (start, threads, extract, photos, files, memory, dask, search, matching)
-    }
+    PARTS = {part.__name__: part for part in (start, threads, extract, photos, files, memory, dask)}
     WORK.mkdir(exist_ok=True)
     print_table(["work", "measured"], (row for name in sys.argv[3:] or PARTS for row in PARTS[name]()))

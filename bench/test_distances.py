@@ -1,3 +1,5 @@
+"""Tables of distances and exact search, beside scikit-learn, OpenCV and FAISS."""
+
 import cv2
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import fhdgpu
 
 @pytest.fixture(scope="module")
 def rows(photographs):
+    """Default descriptors of 2,000 photographs."""
     return fhdgpu.FHD(on_empty="zeros", n_jobs=-1).transform(photographs(128, 2000))
 
 
@@ -42,29 +45,50 @@ def test_chi2_beside_opencv(compare, rows):
 
 @pytest.fixture(scope="module")
 def collection(request):
-    """An index and its rows, and queries that are not among them."""
-    if not (folder := request.config.option.million):
+    """An index of 100,000 rows that has encoded them, those rows, and 1,000 queries that are not among them."""
+    folder = request.config.option.million
+    if not folder:
         pytest.skip("search is measured on a large collection: give --million DIR")
-    x = np.load(folder / "rows.npy", "r")
-    return fhdgpu.Index(x, fhdgpu.FHD().metric), x, np.load(folder / "strangers.npy")
+    rows = np.array(np.load(folder / "rows.npy", "r")[:100_000])
+    queries = np.load(folder / "strangers.npy")
+    index = fhdgpu.Index(rows, fhdgpu.FHD().metric)
+    nearest = fhdgpu.chi2_distances(queries[:20], rows).argsort(axis=1, kind="stable")[:, :10]
+    np.testing.assert_array_equal(index.search(queries).ids[:20], nearest)
+    return index, rows, queries
 
 
-@pytest.mark.parametrize(("peer", "target"), [("scikit-learn", 100), ("our brute force", 8)])
-def test_exact_search(compare, collection, peer, target):
-    index, x, queries = collection
-    table = fhdgpu.chi2_distances(queries[:2], x)
-    np.testing.assert_array_equal(index.search(queries[:2]).ids, table.argsort(axis=1, kind="stable")[:, :10])
-    brute, part = (
-        (additive_chi2_kernel, np.array(x[:1000]))
-        if peer == "scikit-learn"
-        else (fhdgpu.chi2_distances, np.array(x[:20_000]))
-    )
-    work = f"exact top 10, 1000 queries among {len(x):,}"
+@pytest.mark.parametrize(
+    ("peer_name", "brute_force", "n_peer_rows", "target"),
+    [
+        ("scikit-learn", additive_chi2_kernel, 1000, 100),
+        ("our brute force", fhdgpu.chi2_distances, 20_000, 8),
+    ],
+)
+def test_exact_search_beside_brute_force(compare, collection, peer_name, brute_force, n_peer_rows, target):
+    index, rows, queries = collection
     compare(
-        work,
+        f"exact top 10, 1000 queries among {len(rows):,}",
         lambda: index.search(queries),
-        f"{peer}, from {len(part):,} rows",
-        lambda: brute(queries, part),
+        f"{peer_name}, from {n_peer_rows:,} rows",
+        lambda: brute_force(queries, rows[:n_peer_rows]),
         target,
-        len(part) / len(x),
+        n_peer_rows / len(rows),
+    )
+
+
+def test_exact_search_beside_faiss(compare, collection):
+    """FAISS has no χ², so it gets the square roots, whose Euclidean distance ranks the rows nearly alike."""
+    faiss = pytest.importorskip("faiss")
+    faiss.omp_set_num_threads(1)
+    index, rows, queries = collection
+    flat = faiss.IndexFlatL2(rows.shape[1])
+    flat.add(np.sqrt(rows))
+    roots = np.sqrt(queries)
+    assert np.mean(list(map(np.isin, flat.search(roots[:50], 10)[1], index.search(queries[:50]).ids))) > 0.8
+    compare(
+        f"exact top 10, 1000 queries among {len(rows):,}",
+        lambda: index.search(queries),
+        "FAISS's flat index on square roots",
+        lambda: flat.search(roots, 10),
+        7,
     )

@@ -39,7 +39,7 @@ from .devices import (
 from .driver import count_threads, map_threads, run, split_into_batches
 from .interop import as_array, convert_like, needs_pytorch, on_gpu_of, on_gpu_of_arguments
 from .layers import EQUAL_AREAS, Normalization
-from .learning import Shortlister, cluster_centers
+from .learning import cluster_centers
 from .libraries import ArrayLibrary
 from .pairs import HybridFractions, PairCells, PairColumn
 from .pipeline import pipeline
@@ -79,7 +79,6 @@ __all__ = [
     "PairColumn",
     "ScanQueries",
     "ScanRows",
-    "Shortlister",
     "Stages",
     "WindowField",
     "as_array",

@@ -157,6 +157,10 @@ class DistanceFormula:
     edges: np.ndarray  # (spans + 1,) int64: span i is the columns from edges[i] to edges[i + 1]
     weights: np.ndarray  # (spans,) float64
 
+    def column_weights(self) -> np.ndarray:
+        """Return the (columns,) float64 weight of each column."""
+        return np.repeat(self.weights, np.diff(self.edges))
+
 
 #: Added to each denominator of the fast χ² formula, so that 0 / 0 gives 0.
 NUDGE = 2.0**-42
@@ -184,7 +188,7 @@ class Nearest:
     n_poses: int
 
     @property
-    def limits(self) -> Array:
+    def thresholds(self) -> Array:
         """Return each query's pruning threshold: a row whose lower bound exceeds it cannot enter the heap.
 
         It is the k-th distance so far, plus as much as rounding can lift a bound over its distance.

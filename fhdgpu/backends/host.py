@@ -1,6 +1,7 @@
 """The operations that have no CUDA twin. They take and return NumPy arrays, whatever the device."""
 
 from .cpu.alignment import N_POLAR_ANGLES, SLOPE_NOISE, match_rotations, refine_similarities
+from .cpu.codes import CODE_LENGTH, CODE_RADIUS, NearCodes, RowCodes, code_squares, fill_features, near_codes
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs
 from .cpu.homographies import CELL_NOISE, CellField, CellTemplate, TemplateMatch, fit_homography
 from .cpu.hybrid_rays import RayCells, integrate_hybrid
@@ -19,6 +20,8 @@ from .graphs import components
 
 __all__ = [
     "CELL_NOISE",
+    "CODE_LENGTH",
+    "CODE_RADIUS",
     "DESCRIPTOR_BYTES",
     "EDGE_SEARCH_LANES",
     "N_MOMENT_POWERS",
@@ -27,18 +30,23 @@ __all__ = [
     "CellField",
     "CellTemplate",
     "DiffusionSettings",
+    "NearCodes",
     "NeighborGraphs",
     "RayCells",
+    "RowCodes",
     "Runs",
     "TemplateMatch",
     "central_moments",
     "cluster_poses",
+    "code_squares",
     "components",
     "connected_runs",
+    "fill_features",
     "fit_homography",
     "integrate_hybrid",
     "match_edge_template",
     "match_rotations",
+    "near_codes",
     "nearest_descriptors",
     "ray_weights",
     "refine_similarities",

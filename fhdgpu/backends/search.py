@@ -1,4 +1,4 @@
-"""What all backends share to search: the arguments of their operations, and steps on array libraries."""
+"""The arguments of the search operations, and the constants and steps that the CPU and CUDA versions share."""
 
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 from .arrays import namespace
 from .data import Array
 
-Part = TypeVar("Part")
+Value = TypeVar("Value")
 
 #: The fast χ² formula can overflow unnoticed on values over this.
 LARGEST_TRUSTED = 1e18
@@ -15,23 +15,25 @@ MIN_TRUSTED_PER_COLUMN = 1e-7
 
 
 @dataclass(frozen=True)
-class Stages(Generic[Part]):
-    """One value for each stage of a search. The first two stages give lower bounds on the last."""
+class Stages(Generic[Value]):
+    """One value for each stage of a search. The coarse and fine summaries give lower bounds on the exact distance."""
 
-    coarse: Part
-    fine: Part
-    exact: Part
+    coarse: Value
+    fine: Value
+    exact: Value
 
 
 class ScanQueries(NamedTuple):
     """The queries of a scan, on the device."""
 
-    matrices: Stages[Array]  # float32; an outline for each query, the others for each of its poses
+    matrices: Stages[
+        Array
+    ]  # float32; the coarse one has a row for each query, the others one for each of its poses
     min_trusted: Array  # (queries · poses,) from `min_trusted_distances`
 
 
 class ScanRows(NamedTuple):
-    """A block of an index, on the device."""
+    """The summaries and vectors of one block of an index, on the device."""
 
     matrices: Stages[Array]  # float32
     first_id: int
@@ -43,7 +45,7 @@ class NeighborArrays(NamedTuple):
 
     distances: Array  # `inf` where no row was found
     ids: Array  # int64; −1 where no row was found
-    angles: Array  # float64
+    angles: Array  # float64, in degrees
     mirrored: Array  # bool
 
 

@@ -17,6 +17,8 @@ class Sizes:
     first_tile_pairs: int
     #: The least and the greatest factor by which a scan's tiles grow. Few queries take the greatest.
     tile_growth: tuple[int, int]
+    #: Whether a search also prunes by the codes of `search/codes.py`, whose loops run only on the host.
+    uses_codes: bool
     #: The rows in one tile of a table of distances, where pairs are compared one at a time.
     paired_rows: int
     #: The posed queries that share one pass over the rows of a table of distances.
@@ -37,6 +39,7 @@ CPU_SIZES = Sizes(
     few_queries=5,
     first_tile_pairs=0,
     tile_growth=(2, 2),
+    uses_codes=True,
     paired_rows=128,
     table_queries=32,
     product_tile=256,
@@ -51,6 +54,7 @@ GPU_SIZES = Sizes(
     few_queries=32,
     first_tile_pairs=16_384,
     tile_growth=(4, 64),
+    uses_codes=False,
     paired_rows=65_536,
     table_queries=64,
     product_tile=1 << 20,

@@ -21,17 +21,19 @@ class NeighborOutput:
         self._labels = labels
 
     def _label(self, id: int | None) -> str:
+        """Return the class label of a stored row, or "" if there is no row or no label."""
         label = None if id is None or self._labels is None else self._labels[id]
         return "" if label is None else str(label)
 
     def print_tables(self, lists: Iterable[NeighborList], with_poses: bool) -> None:
+        """Print a heading and a table of neighbors for each query."""
         columns = ["rank", "distance"]
         columns += ["angle", "mirrored"] if with_poses else []
         columns += ["path"] if self._labels is None else ["label", "path"]
-        for number, one in enumerate(lists):
-            print_heading(one.query, is_first=number == 0)
+        for number, result in enumerate(lists):
+            print_heading(result.query, is_first=number == 0)
             rows = [columns]
-            for rank, found in enumerate(one.neighbors, 1):
+            for rank, found in enumerate(result.neighbors, 1):
                 cells = {
                     "rank": str(rank),
                     "distance": f"{found.distance:.5f}",
@@ -44,38 +46,43 @@ class NeighborOutput:
             print_table(rows, numbers=range(3 if with_poses else 2))
 
     def csv_rows(self, lists: Iterable[NeighborList]) -> Iterator[Sequence[Any]]:
+        """Return a header row, and then a row for each neighbor of each query."""
         return as_table(self._store, lists, self._labels).csv_rows()
 
     def json_data(self, lists: Iterable[NeighborList], with_labels: bool) -> list[dict[str, Any]]:
+        """Return a dictionary for each query, which holds one for each of its neighbors."""
         data = []
-        for one in lists:
+        for result in lists:
             neighbors = []
-            for found in one.neighbors:
+            for found in result.neighbors:
                 path = self._store.paths[found.id]
                 label = {"label": self._label(found.id) or None} if with_labels else {}
                 pose = {"angle": found.angle, "mirrored": found.mirrored}
                 neighbors.append({"path": path, **label, "distance": found.distance, **pose})
-            data.append({"query": one.query, "neighbors": neighbors})
+            data.append({"query": result.query, "neighbors": neighbors})
         return data
 
     def figure(self, lists: Sequence[NeighborList], queries: Sequence[Entry] | None, object: str) -> Any:
-        """Draw the lists. `queries` are their files, or None if they are stored images."""
+        """Return a figure of the lists. `queries` are their files, or None if they are stored images."""
         from .. import figures
 
-        pictures = StoredImages(self._store)
-        rows, captions, correct = [], [], []
+        images = StoredImages(self._store)
+        # The figure has a row of tiles for each query: the query, and then its neighbors.
+        rows = []
+        captions = []
+        correct = []
         missing = []
-        for number, one in enumerate(lists):
-            shown = one.neighbors[:PLOTTED_NEIGHBORS]
+        for number, result in enumerate(lists):
+            shown = result.neighbors[:PLOTTED_NEIGHBORS]
             paths = [self._store.paths[found.id] for found in shown]
-            query = pictures.entry(one.query) if queries is None else queries[number]
-            entries = [query, *map(pictures.entry, paths)]
+            query = images.entry(result.query) if queries is None else queries[number]
+            entries = [query, *map(images.entry, paths)]
             missing += [entry.path for entry in entries if entry.file.problem]
             rows.append([entry.sample() for entry in entries])
-            captions.append([self._caption(one.query, one.own_id)])
+            captions.append([self._caption(result.query, result.own_id)])
             for path, found in zip(paths, shown, strict=True):
                 captions[-1].append(f"{self._caption(path, found.id)}\n{found.distance:.3g}")
-            expected = self._expected_label(one, query)
+            expected = self._expected_label(result, query)
             labels = [self._label(found.id) for found in shown]
             correct.append([label == expected if expected and label else None for label in labels])
         if missing:
@@ -84,13 +91,14 @@ class NeighborOutput:
             )
         return figures.neighbors(rows, captions, correct, object=object)
 
-    def _expected_label(self, one: NeighborList, query: Entry) -> str:
+    def _expected_label(self, result: NeighborList, query: Entry) -> str:
         """Return a query's label. One from outside the store has a label if its folder is named like a class."""
-        if one.own_id is not None or self._labels is None:
-            return self._label(one.own_id)
+        if result.own_id is not None or self._labels is None:
+            return self._label(result.own_id)
         folder = query.file.path.replace("\\", "/").split("/")[-2]
         return folder if folder in self._labels else ""
 
     def _caption(self, path: str, id: int | None) -> str:
+        """Return the text under a tile: the class label and file name, or the whole path if there is no label."""
         label = self._label(id)
         return f"{printable(label)}\n{printable(path.rpartition('/')[2])}" if label else printable(path)

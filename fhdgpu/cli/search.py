@@ -1,4 +1,4 @@
-"""`fhdgpu search`."""
+"""The command `fhdgpu search`, which lists the stored images that are nearest to queries or to each other."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -26,11 +26,11 @@ def search(
     queries: Annotated[list[str] | None, options.images_argument("QUERY")] = None,
     all_stored: Annotated[
         bool,
-        typer.Option("--all", help="List the neighbors of every stored image, as CSV, instead of queries'."),
+        typer.Option("--all", help="List the neighbors of every stored image, as CSV. It takes no queries."),
     ] = False,
     masks: options.Masks = None,
     object: options.Object = None,
-    k: Annotated[int, typer.Option("-k", min=1, help="How many neighbors.")] = 10,
+    k: Annotated[int, typer.Option("-k", min=1, help="The number of neighbors to list.")] = 10,
     exclude_self: Annotated[
         bool, typer.Option("--exclude-self", help="A query that is in the store does not find itself.")
     ] = False,
@@ -41,7 +41,12 @@ def search(
     rerank: options.Rerank = False,
     rerank_depth: options.RerankDepth = None,
     shortlist: Annotated[
-        int | None, typer.Option(min=1, help="Search approximately, ranking only this many candidates.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="Search approximately, ranking only this many candidates. It pays for many queries in a large store, "
+            "which keeps the index that this builds. It needs FAISS on a CPU, or cuML on a GPU.",
+        ),
     ] = None,
     labels: options.Labels = None,
     file_column: options.FileColumn = None,
@@ -78,16 +83,22 @@ def search(
     if queries:
         earlier = options.earlier_results(output, plot)
         inputs = Inputs(options.expand_stdin(queries), masks, "find" if object else "skip", earlier)
-    query_files = [entry.file.path for entry in inputs.entries()] if inputs and plot and plot.exists() else []
+
+    # No result may replace an input. Only a figure could be taken for a query image, so only then are those listed.
+    input_paths = [masks, labels, *(inputs.paths if inputs else ())]
+    if inputs and plot and plot.exists():
+        input_paths += [entry.file.path for entry in inputs.entries()]
     for file in output, plot:
-        options.check_output(file, overwrite, masks, labels, *(inputs.paths if inputs else ()), *query_files)
+        options.check_output(file, overwrite, *input_paths)
+
     has_given_labels = labels is not None or label_pattern is not None
-    names = store_labels(
+    class_labels = store_labels(
         opened, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
     )
-    is_one_folder = not has_given_labels and len(set(names)) == 1
-    formatter = NeighborOutput(opened, None if is_one_folder else names)
-    comparison = {
+    # Labels that come from a single folder say nothing, so they are not shown.
+    is_one_folder = not has_given_labels and len(set(class_labels)) == 1
+    formatter = NeighborOutput(opened, None if is_one_folder else class_labels)
+    search_options = {
         "alpha": alpha,
         "matching": matching,
         "invariance": invariance,
@@ -96,31 +107,34 @@ def search(
         "shortlist": shortlist,
     }
 
+    object_mode = object or opened.settings["object"]
     entries = None
     skips = []
     with connected(scheduler, device) as client:
-        here = device if client is None else "cpu"
+        local_device = device if client is None else "cpu"
         index = (
-            ClusterIndex(opened, client, device=device) if client else opened.index(device=here, n_jobs=jobs)
+            ClusterIndex(opened, client, device=device)
+            if client
+            else opened.index(device=device, n_jobs=jobs)
         )
         if inputs is None:
-            lists = _with_progress(search_stored(opened, index, k, **comparison), len(opened))
+            lists = _with_progress(search_stored(opened, index, k, **search_options), len(opened))
         else:
-            described = describe_queries(opened, inputs, object, device=here, n_jobs=jobs)
+            described = describe_queries(opened, inputs, object, device=local_device, n_jobs=jobs)
             entries = described.entries
             skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
             if not entries:
                 fail_with_skip(skips)
             query_names = list(map(inputs.name_of, entries))
-            mention_several_objects(
-                described.flags, query_names.__getitem__, object or opened.settings["object"]
-            )
+            mention_several_objects(described.flags, query_names.__getitem__, object_mode)
             lists = search_vectors(
-                index, query_names, described.vectors, described.ids, k, exclude_self, **comparison
+                index, query_names, described.vectors, described.ids, k, exclude_self, **search_options
             )
+        # The lists are found while they are written. Only the first few are held, for the figure.
         plotted = list(itertools.islice(lists, PLOTTED_QUERIES))
         every_list = itertools.chain(plotted, lists)
-        if json or (output is not None and output.suffix.lower() == ".json" and not csv):
+        is_json_file = output is not None and output.suffix.lower() == ".json"
+        if json or (is_json_file and not csv):
             write_json(formatter.json_data(every_list, has_given_labels), output, overwrite)
         elif csv or all_stored or output is not None:
             write_csv(formatter.csv_rows(every_list), output, overwrite)
@@ -131,12 +145,13 @@ def search(
             print_message(
                 f"The figure shows at most {PLOTTED_QUERIES} queries and {PLOTTED_NEIGHBORS} neighbors."
             )
-        save_figure(formatter.figure(plotted, entries, object or opened.settings["object"]), plot, overwrite)
+        save_figure(formatter.figure(plotted, entries, object_mode), plot, overwrite)
     end_with_skips(skips)
 
 
 def _with_progress(lists: Iterable[Any], total: int) -> Iterator[Any]:
+    """Yield the neighbor lists, while a progress bar shows how many of the total are done."""
     with progress_bar("Searching") as show:
-        for done, one in enumerate(lists):
+        for done, neighbor_list in enumerate(lists):
             show(done, total)
-            yield one
+            yield neighbor_list

@@ -1,19 +1,28 @@
-"""χ² and L1, the matching of layers, and invariance to rotation and mirroring."""
+"""Distances between vectors: χ² and L1, the matching of layers, and invariance to rotation and mirroring."""
 
 from .comparator import INVARIANCES, MATCHINGS, Comparator, Poses, modes_of
-from .metric import HistogramGrid, Metric, SummaryCells
+from .metric import HistogramGrid, Metric, SummaryCells, as_metric
 from .rows import as_rows, check_values, float_type, on_device
-from .tables import SECONDS_PER_TERM, checked_table, chi2_distances, chi2_kernel, distance_table
+from .tables import (
+    SECONDS_PER_TERM,
+    TERMS_PER_PIXEL,
+    checked_table,
+    chi2_distances,
+    chi2_kernel,
+    distance_table,
+)
 
 __all__ = [
     "INVARIANCES",
     "MATCHINGS",
     "SECONDS_PER_TERM",
+    "TERMS_PER_PIXEL",
     "Comparator",
     "HistogramGrid",
     "Metric",
     "Poses",
     "SummaryCells",
+    "as_metric",
     "as_rows",
     "check_values",
     "checked_table",

@@ -1,4 +1,4 @@
-"""A metric with its options: the weights of its parts, the matching of layers, and the invariance."""
+"""A metric together with a search's options: the weights of its parts, the matching of layers, and the invariance."""
 
 import itertools
 from collections.abc import Mapping
@@ -15,52 +15,51 @@ from .metric import Metric
 MATCHINGS = ("aligned", "greedy", "optimal")
 INVARIANCES = ("none", "mirror", "rotation", "both", "mode")
 MAX_WEIGHT = 1_000_000
-_RUN = 4096  # columns summed in float32 before the sum moves to float64
+#: The most columns that are summed in float32 before the sum moves to float64, which limits the rounding error.
+_MAX_SPAN = 4096
 
 
 def modes_of(backend: Backend, rows: Array, metric: Metric) -> Array:
-    """The direction in which each row's histograms add up to most."""
-    n_rows = metric.n_directed // metric.n_directions
-    histograms = rows[:, : metric.n_directed].reshape(len(rows), n_rows, metric.n_directions)
+    """Return each row's mode: the direction bin in which its directed histograms add up to the most."""
+    n_histograms = metric.n_directed // metric.n_directions
+    histograms = rows[:, : metric.n_directed].reshape(len(rows), n_histograms, metric.n_directions)
     return backend.xp.argmax(histograms.sum(axis=1, dtype=np.float64), axis=1)
 
 
 @dataclass(frozen=True)
 class Poses:
-    """Queries in every pose that the invariance allows."""
+    """Some queries in every pose that the invariance allows."""
 
-    rows: Array  # (queries · poses, width), a query's poses together
-    min_trusted: Array
-    modes: Array | None  # (queries,), under the invariance "mode"
+    rows: Array  # (queries · poses, width), with each query's poses together
+    min_trusted: Array  # (queries · poses,) from `min_trusted_distances`
+    modes: Array | None  # (queries,) from `modes_of`; given only under the invariance "mode"
 
 
 @dataclass(frozen=True)
 class Comparator:
-    """In pose p a query is taken to be the other image, mirrored left to right if `mirrors[p]`, then
-    turned counter-clockwise by `shifts[p]` bins. The distance is the least over the poses."""
+    """Computes distances between vectors of `width` columns, by a metric and the options of `FHD.distances`.
+
+    The distance is the least over the poses that the invariance allows. In pose p the query is taken to be the other
+    image, mirrored left to right if `mirrors[p]`, and then rotated counter-clockwise by `shifts[p]` direction bins.
+    """
 
     metric: Metric
     width: int
     alpha: float = 0.5
     matching: str = "aligned"
     invariance: str = "none"
-    weights: Mapping[str, float] | None = None  # by the names of `metric.parts`; 1 for those left out
+    weights: Mapping[str, float] | None = None  # by the names in `metric.parts`; 1 for those left out
 
     def __post_init__(self) -> None:
+        """Raise ValueError for an option that is invalid, or that does not apply to the metric."""
         if not (isinstance(self.alpha, float | Real) and 0 <= float(self.alpha) <= 1):
             raise ValueError(f"alpha must be a number from 0 to 1, not {self.alpha!r}.")
-        for name, allowed in ("matching", MATCHINGS), ("invariance", INVARIANCES):
-            if getattr(self, name) not in allowed:
-                raise ValueError(
-                    f"{name} must be one of {', '.join(map(repr, allowed))}, not {getattr(self, name)!r}."
-                )
+        _check_choice("matching", self.matching, MATCHINGS)
+        _check_choice("invariance", self.invariance, INVARIANCES)
         if self.weights is not None:
             _check_weights(self.weights, self.metric)
-        if not self.metric.n_histograms and (self.alpha, self.matching, self.invariance) != (
-            0.5,
-            "aligned",
-            "none",
-        ):
+        has_default_options = self.alpha == 0.5 and self.matching == "aligned" and self.invariance == "none"
+        if not (self.metric.n_histograms or has_default_options):
             raise ValueError(
                 "alpha, matching and invariance apply to force histograms, and these vectors are not known to "
                 "hold any. For an FHD's, give the index `metric=fhd.metric`."
@@ -75,65 +74,86 @@ class Comparator:
 
     @property
     def chi2(self) -> bool:
+        """Return whether the distance is χ², as opposed to L1."""
         return self.metric.distance == "chi2"
 
     @cached_property
-    def part_weights(self) -> tuple[float, ...]:
-        """The weight of each of the metric's `runs`. Vectors come weighted for α = 0.5."""
+    def span_weights(self) -> tuple[float, ...]:
+        """Return the weight of each of the metric's `spans`."""
         weights = self.weights or {}
-        factors = [self.metric.scale * float(weights.get(run.part or "", 1)) for run in self.metric.spans]
-        return 2 * self.alpha * factors[0], 2 * (1 - self.alpha) * factors[1], *factors[2:]
+        factors = [self.metric.scale * float(weights.get(span.part or "", 1)) for span in self.metric.spans]
+        shape_factor, spatial_factor, *other_factors = factors
+        # Vectors are stored already weighted for α = 0.5.
+        return 2 * self.alpha * shape_factor, 2 * (1 - self.alpha) * spatial_factor, *other_factors
+
+    @property
+    def force_weights(self) -> tuple[float, float]:
+        """Return the weights of the shape histograms and of the spatial histograms."""
+        shape_weight, spatial_weight, *_ = self.span_weights
+        return shape_weight, spatial_weight
 
     def formula_for(self, *ends: int) -> DistanceFormula:
-        """Return the formula for rows in which the metric's `runs` end at these columns."""
-        spans = [
-            (start, weight)
-            for weight, (start, stop) in zip(self.part_weights, itertools.pairwise((0, *ends)), strict=True)
-            if start < stop
-        ]
-        # Neighbors of equal weight are summed as one.
-        spans = [next(alike) for _, alike in itertools.groupby(spans, lambda span: span[1])]
-        stops = [start for start, _ in spans[1:]] + [ends[-1]]
-        runs = [
-            (start, weight)
-            for (first, weight), stop in zip(spans, stops, strict=False)
-            for start in range(first, stop, _RUN)
-        ]
-        edges = np.array([start for start, _ in runs] + [ends[-1]])
-        return DistanceFormula(self.chi2, edges, np.array([weight for _, weight in runs], float))
+        """Return the formula for rows, such as summaries, in which the metric's `spans` end at these columns."""
+        # Neighboring spans of equal weight are joined, and empty ones are dropped.
+        joined_starts: list[int] = []
+        joined_weights: list[float] = []
+        for weight, (start, stop) in zip(self.span_weights, itertools.pairwise((0, *ends)), strict=True):
+            if start < stop and joined_weights[-1:] != [weight]:
+                joined_starts.append(start)
+                joined_weights.append(weight)
+
+        # Long spans are cut again.
+        starts = []
+        weights = []
+        for weight, (start, stop) in zip(
+            joined_weights, itertools.pairwise((*joined_starts, ends[-1])), strict=True
+        ):
+            for cut in range(start, stop, _MAX_SPAN):
+                starts.append(cut)
+                weights.append(weight)
+        return DistanceFormula(self.chi2, np.array([*starts, ends[-1]]), np.array(weights, float))
 
     @cached_property
     def formula(self) -> DistanceFormula:
-        ends = itertools.accumulate(run.size for run in self.metric.spans[:-1])
+        """Return the formula for the vectors themselves."""
+        ends = itertools.accumulate(span.size for span in self.metric.spans[:-1])
         return self.formula_for(*ends, self.width)
+
+    @property
+    def _allows_mirroring(self) -> bool:
+        """Return whether the second half of the poses are mirrored."""
+        return self.invariance in ("mirror", "both")
 
     @cached_property
     def shifts(self) -> np.ndarray:
-        turns = np.arange(1 if self.invariance in ("none", "mirror") else self.metric.n_directions)
-        return np.tile(turns, 2 if self.invariance in ("mirror", "both") else 1)
+        """Return the rotation of each pose, in direction bins."""
+        n_rotations = 1 if self.invariance in ("none", "mirror") else self.metric.n_directions
+        return np.tile(np.arange(n_rotations), 2 if self._allows_mirroring else 1)
 
     @property
     def n_poses(self) -> int:
+        """Return the number of poses."""
         return len(self.shifts)
 
     @cached_property
     def mirrors(self) -> np.ndarray:
-        return (np.arange(self.n_poses) >= self.n_poses // 2) & (self.invariance in ("mirror", "both"))
+        """Return whether each pose is mirrored."""
+        return (np.arange(self.n_poses) >= self.n_poses // 2) & self._allows_mirroring
 
     @property
     def angles(self) -> np.ndarray:
+        """Return the rotation of each pose, in degrees."""
         return self.shifts * (360 / max(self.metric.n_directions, 1))
 
     @property
-    def work(self) -> int:
-        """About how many terms one distance takes."""
-        return (
-            max(self.width, 32)
-            * (1 if self.invariance == "mode" else self.n_poses)
-            * (1 if self.matching == "aligned" else 3)
-        )
+    def n_terms(self) -> int:
+        """Return about how many terms of χ² one distance costs, to estimate the time of a job."""
+        n_compared_poses = 1 if self.invariance == "mode" else self.n_poses
+        matching_factor = 1 if self.matching == "aligned" else 3
+        return max(self.width, 32) * n_compared_poses * matching_factor
 
     def poses(self, backend: Backend, queries: Array) -> Poses:
+        """Return the (n, width) queries in every pose."""
         modes = self.modes(backend, queries)
         if self.n_poses > 1:
             columns = _pose_columns(self.metric, self.width, self.invariance)
@@ -141,68 +161,92 @@ class Comparator:
         return Poses(queries, backend.min_trusted_distances(queries, self.chi2), modes)
 
     def modes(self, backend: Backend, rows: Array) -> Array | None:
+        """Return the rows' modes if the invariance is "mode", and otherwise None."""
         return modes_of(backend, rows, self.metric) if self.invariance == "mode" else None
 
     def between(self, backend: Backend, poses: Poses, posed: Array, rows: Array, chosen: Array) -> Array:
-        """The distance from each `poses.rows[posed]` to its `rows[chosen]`."""
+        """Return the distance from each `poses.rows[posed]` to its `rows[chosen]`."""
         if self.matching == "aligned":
             return backend.gathered_distances(
                 poses.rows, poses.min_trusted, rows, posed, chosen, self.formula
             )
-        optimal = self.matching == "optimal"
-        weights = self.part_weights[0], self.part_weights[1]
+        is_optimal = self.matching == "optimal"
         return backend.matched_distances(
-            poses.rows, poses.min_trusted, rows, posed, chosen, self.metric.n_layers, optimal, weights
+            poses.rows,
+            poses.min_trusted,
+            rows,
+            posed,
+            chosen,
+            self.metric.n_layers,
+            is_optimal,
+            self.force_weights,
         )
 
-    def table(self, backend: Backend, poses: Poses, rows: Array, modes: Array | None) -> Array:
-        """(queries, rows): every distance."""
-        xp, count, shape = backend.xp, self.n_poses, (len(poses.rows) // self.n_poses, len(rows))
+    def table(self, backend: Backend, poses: Poses, rows: Array, row_modes: Array | None) -> Array:
+        """Return the (queries, rows) distances, each in its best pose. `row_modes` comes from `modes`."""
+        xp = backend.xp
+        n_posed = len(poses.rows)
+        n_queries = n_posed // self.n_poses
+        n_rows = len(rows)
         if poses.modes is not None:
-            posed = (xp.arange(shape[0])[:, None] * count + (poses.modes[:, None] - modes) % count).reshape(
-                -1
-            )
-            return self.between(backend, poses, posed, rows, xp.tile(xp.arange(shape[1]), shape[0])).reshape(
-                shape
-            )
+            # Each pair has one pose: the one that rotates the query's mode onto the row's.
+            shifts = (poses.modes[:, None] - row_modes) % self.n_poses
+            posed = (xp.arange(n_queries)[:, None] * self.n_poses + shifts).reshape(-1)
+            chosen = xp.tile(xp.arange(n_rows), n_queries)
+            return self.between(backend, poses, posed, rows, chosen).reshape(n_queries, n_rows)
+
         if self.matching == "aligned":
-            every = backend.distances(poses.rows, poses.min_trusted, rows, self.formula)
+            in_every_pose = backend.distances(poses.rows, poses.min_trusted, rows, self.formula)
         else:
-            posed, chosen = (
-                xp.repeat(xp.arange(len(poses.rows)), shape[1]),
-                xp.tile(xp.arange(shape[1]), len(poses.rows)),
-            )
-            every = self.between(backend, poses, posed, rows, chosen)
-        return every.reshape(shape) if count == 1 else every.reshape(shape[0], count, shape[1]).min(axis=1)
+            posed = xp.repeat(xp.arange(n_posed), n_rows)
+            chosen = xp.tile(xp.arange(n_rows), n_posed)
+            in_every_pose = self.between(backend, poses, posed, rows, chosen)
+        if self.n_poses == 1:
+            return in_every_pose.reshape(n_queries, n_rows)
+        return in_every_pose.reshape(n_queries, self.n_poses, n_rows).min(axis=1)
 
 
 @lru_cache(maxsize=16)
 def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
-    """Return, for each pose, the column of the query that each column is taken from."""
+    """Return a (poses, width) table: for each column of a posed query, the query's column that it is taken from."""
     comparator = Comparator(metric, width, invariance=invariance)
-    n = metric.n_directions
-    rows = np.arange(metric.n_directed // n)
-    mirrored_rows = rows.copy()
+    n_directions = metric.n_directions
+    # The directed columns form histograms of `n_directions` bins each.
+    histograms = np.arange(metric.n_directed // n_directions)
+
+    # Mirroring negates the angles that a grid measures from each direction, and so permutes the grid's histograms.
+    mirrored_histograms = histograms.copy()
     first = metric.n_histograms
     for grid in metric.grids:
-        own = slice(first, first + grid.size // n)
+        own = slice(first, first + grid.size // n_directions)
         if grid.period:
             n_angles = grid.shape[-2]
-            mirrored_rows[own] = rows[own].reshape(-1, n_angles)[:, -np.arange(n_angles)].ravel()
+            mirrored_histograms[own] = histograms[own].reshape(-1, n_angles)[:, -np.arange(n_angles)].ravel()
         first = own.stop
 
-    bins = np.arange(n)
+    bins = np.arange(n_directions)
     columns = np.tile(np.arange(width), (comparator.n_poses, 1)).copy()
     for pose, shift, is_mirrored in zip(columns, comparator.shifts, comparator.mirrors, strict=True):
         if is_mirrored:
-            pose[: metric.n_directed] = (mirrored_rows[:, None] * n + (n // 2 + shift - bins) % n).ravel()
+            # Mirroring left to right takes the direction θ to 180° − θ.
+            source_histograms = mirrored_histograms
+            source_bins = (n_directions // 2 + shift - bins) % n_directions
         else:
-            pose[: metric.n_directed] = (rows[:, None] * n + (bins + shift) % n).ravel()
-    columns.flags.writeable = False  # so that a GPU keeps its copy
+            source_histograms = histograms
+            source_bins = (bins + shift) % n_directions
+        pose[: metric.n_directed] = (source_histograms[:, None] * n_directions + source_bins).ravel()
+    columns.flags.writeable = False  # a GPU keeps its copy of a read-only array that owns its memory
     return columns
 
 
+def _check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> None:
+    """Raise ValueError unless an option has one of the allowed values."""
+    if value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+
+
 def _check_weights(weights: Any, metric: Metric) -> None:
+    """Raise ValueError unless `weights` maps the metric's parts to valid numbers, and leaves one part above 0."""
     if not isinstance(weights, Mapping):
         raise ValueError(
             f"`weights` must map names of parts to numbers, as in {{'color': 0}}, not {weights!r}."

@@ -1,4 +1,4 @@
-"""What a vector's columns are."""
+"""The layout of a descriptor's vectors, and the distance between them."""
 
 import itertools
 import math
@@ -8,28 +8,30 @@ from typing import Any, NamedTuple
 
 
 class SummaryCells(NamedTuple):
-    """How many groups of bins each of a search's lower bounds keeps along each axis of a `HistogramGrid`."""
+    """How many groups of bins each of a search's summaries keeps along each axis of a `HistogramGrid`."""
 
-    outline: tuple[int, ...]
-    upright_outline: tuple[int, ...]
-    sketch: tuple[int, ...]
+    coarse: tuple[int, ...]
+    upright_coarse: tuple[int, ...]
+    fine: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class HistogramGrid:
-    """A histogram in a vector, as a grid of bins in C order.
+    """A histogram within a vector, as a grid of bins in C order.
 
     Attributes
     ----------
     part : str
-        The part of the descriptor that it belongs to.
+        The name of the part that it belongs to.
     shape : tuple of int
+        The number of bins along each axis.
     cells : SummaryCells
+        How a search merges its bins for lower bounds.
     directed : bool
-        Whether its last axis holds the metric's directions, which a turn rolls and a reflection reverses.
+        Whether its last axis holds the metric's direction bins, which a rotation rolls and mirroring reverses.
     period : int
-        If not 0, the axis before that holds angles from each direction, which span this many degrees.
-        A reflection negates them.
+        If not 0, the axis before the last holds angles from each direction, which cover this many degrees.
+        Mirroring negates them.
     """
 
     part: str
@@ -40,11 +42,12 @@ class HistogramGrid:
 
     @property
     def size(self) -> int:
+        """Return the number of bins."""
         return math.prod(self.shape)
 
 
 class ColumnSpan(NamedTuple):
-    """Consecutive columns that are weighted alike."""
+    """Consecutive columns of a vector that always have the same weight."""
 
     part: str | None
     size: int
@@ -52,15 +55,40 @@ class ColumnSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Metric:
-    """How to compare a descriptor's vectors. Get one from `fhd.metric`.
+    """The layout of a descriptor's vectors, and the distance between them. Get one from a descriptor's `.metric`.
 
-    A vector holds every channel's shape histograms, then every channel's spatial histograms (the pairs
-    of layers i < j, in reading order), then the `grids`, directed ones first, and last a grid of the shape
-    `other`, which has no direction.
+    A vector holds every channel's shape histograms, then every channel's spatial histograms (the pairs of layers
+    i < j, in reading order), then the `grids` with the directed ones first, and last a grid of the shape `other`,
+    which has no direction.
+
+    Attributes
+    ----------
+    distance : "chi2" or "l1"
+        The distance between two vectors.
+    n_channels, n_layers, n_directions : int
+        The channels, the layers in each channel, and the bins in each force histogram. They are 0 for vectors
+        without force histograms.
+    other : tuple of int, or None
+        The shape of the last columns. With None, vectors may have any number of columns.
+    matchable : bool
+        Whether the layers have no fixed meaning, so that a search may match them.
+    scale : float
+        A factor on every distance.
+    dtype : str
+        The type of the vectors.
+    grids : tuple
+        The histograms that are not force histograms.
+    force_parts : (str, str)
+        The names of the parts that the shape histograms and the spatial histograms belong to.
+    other_part : str or None
+        The name of the part that the last columns belong to.
 
     Examples
     --------
-    >>> metric = FHD("quantiles").metric
+    >>> import fhdgpu
+    >>> metric = fhdgpu.FHD("quantiles").metric
+    >>> metric.width, list(metric.parts)
+    (1949, ['shape', 'spatial', 'color'])
     >>> metric.parts["color"]
     slice(1344, 1949, None)
     """
@@ -69,12 +97,12 @@ class Metric:
     n_channels: int = 0
     n_layers: int = 0
     n_directions: int = 0
-    other: tuple[int, ...] | None = None  # None: any number of columns
+    other: tuple[int, ...] | None = None
     matchable: bool = False
-    scale: float = 1.0  # every distance is multiplied by this
-    dtype: str = "float32"  # of the vectors
+    scale: float = 1.0
+    dtype: str = "float32"
     grids: tuple[HistogramGrid, ...] = ()
-    force_parts: tuple[str, str] = ("shape", "spatial")  # the parts that the two kinds of histogram belong to
+    force_parts: tuple[str, str] = ("shape", "spatial")
     other_part: str | None = None
 
     def __post_init__(self) -> None:
@@ -83,31 +111,29 @@ class Metric:
                 f"metric must be 'chi2', 'l1' or a descriptor's `.metric`, not {self.distance!r}."
             )
 
-    @classmethod
-    def of(cls, metric: Any) -> "Metric":
-        return metric if isinstance(metric, cls) else cls(metric)
-
     @property
     def n_shapes(self) -> int:
+        """The number of shape histograms in a vector, which is one for each layer."""
         return self.n_channels * self.n_layers
 
     @property
     def n_histograms(self) -> int:
-        """How many force histograms a vector holds."""
+        """The number of force histograms in a vector, both shape and spatial."""
         return self.n_shapes * (self.n_layers + 1) // 2
 
     @cached_property
     def n_directed(self) -> int:
-        """How many leading columns a turn or a reflection permutes. They form rows of `n_directions`."""
+        """The number of leading columns that a pose permutes. They form histograms of `n_directions` bins."""
         return self.n_histograms * self.n_directions + sum(grid.size for grid in self.grids if grid.directed)
 
     @cached_property
     def width(self) -> int | None:
-        return None if self.other is None else sum(run.size for run in self.spans)
+        """The number of columns in a vector, or None if any number will do."""
+        return None if self.other is None else sum(span.size for span in self.spans)
 
     @cached_property
     def spans(self) -> tuple[ColumnSpan, ...]:
-        """The shape histograms, the spatial histograms, each of the `grids`, and `other`. Some may be empty."""
+        """The part and size of the shape histograms, the spatial histograms, each grid, and the last columns."""
         shape_part, spatial_part = self.force_parts
         return (
             ColumnSpan(shape_part, self.n_shapes * self.n_directions),
@@ -118,12 +144,17 @@ class Metric:
 
     @property
     def parts(self) -> dict[str, slice]:
-        """The columns of each named part, in order. `weights=` takes these names."""
+        """The columns of each named part, in order. The option `weights` takes these names."""
         parts: dict[str, slice] = {}
         start = 0
-        for name, runs in itertools.groupby(self.spans, lambda run: run.part):
-            size = sum(run.size for run in runs)
+        for name, spans in itertools.groupby(self.spans, lambda span: span.part):
+            size = sum(span.size for span in spans)
             if name is not None and size:
                 parts[name] = slice(start, start + size)
             start += size
         return parts
+
+
+def as_metric(metric: Any) -> Metric:
+    """Return a caller's `Metric`, or the metric that "chi2" or "l1" names for vectors of any layout."""
+    return metric if isinstance(metric, Metric) else Metric(metric)

@@ -1,4 +1,4 @@
-"""Callers' matrices of vectors."""
+"""Checking and converting the matrices of vectors that callers pass."""
 
 import math
 from typing import Any
@@ -7,11 +7,12 @@ import numpy as np
 
 from ..backends import Array, Backend, as_array, on_gpu_of, to_host
 
-_CHECKED_ON_HOST = 1 << 16  # values; fetching this many is quicker than two reductions on a GPU
+#: Downloading up to this many values is quicker than two reductions on a GPU.
+_MAX_CHECKED_ON_HOST = 1 << 16
 
 
 def as_rows(data: Any, name: str, width: int | None = None) -> Array:
-    """A matrix of numbers, where it is. Its values are not looked at."""
+    """Return the argument called `name` as a numeric matrix on its own device. Its values are not read."""
     rows = as_array(data)
     if rows.dtype.kind not in "biuf":
         raise ValueError(
@@ -29,11 +30,12 @@ def as_rows(data: Any, name: str, width: int | None = None) -> Array:
 
 
 def check_values(rows: Array, name: str) -> Array:
-    """`rows`, if all its values are finite and not negative."""
+    """Return `rows`, or raise ValueError if one of its values is negative, NaN or infinite."""
     if rows.size and rows.dtype.kind in "if":
-        values = to_host(rows) if rows.size <= _CHECKED_ON_HOST else rows
+        values = to_host(rows) if rows.size <= _MAX_CHECKED_ON_HOST else rows
         with on_gpu_of(values):
-            low, high = float(values.min()), float(values.max())
+            low = float(values.min())
+            high = float(values.max())
         if not (math.isfinite(low) and math.isfinite(high)):
             raise ValueError(
                 f"{name} holds NaN or inf. Replace them; a force histogram is inf where a force diverges, "
@@ -47,13 +49,11 @@ def check_values(rows: Array, name: str) -> Array:
 
 
 def float_type(*matrices: Array) -> Any:
-    """float32 if that holds every value, else float64."""
-    return (
-        np.float32
-        if np.result_type(np.float32, *(rows.dtype for rows in matrices)) == np.float32
-        else np.float64
-    )
+    """Return float32 if it can hold every value of the matrices' types exactly, and otherwise float64."""
+    common_type = np.result_type(np.float32, *{matrix.dtype for matrix in matrices})
+    return np.float32 if common_type == np.float32 else np.float64
 
 
 def on_device(backend: Backend, rows: Array, dtype: Any) -> Array:
+    """Return the rows on the backend's device as `dtype`, without a copy if they are so already."""
     return backend.to_device(rows).astype(dtype, copy=False)

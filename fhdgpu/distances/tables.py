@@ -1,5 +1,6 @@
 """Tables of distances between all rows of two matrices."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from .rows import as_rows, check_values, float_type, on_device
 
 #: What one CPU core takes for one term of a distance, to choose a device.
 SECONDS_PER_TERM = 4e-11
-_TERMS_PER_PIXEL = 600  # about equal work, in the driver's unit
+#: How many terms take as long as one pixel, which is the unit of the costs that `run` takes.
+TERMS_PER_PIXEL = 600
 _BAND_ROWS = 512
 
 
@@ -29,14 +31,17 @@ _BAND_ROWS = 512
 def distance_table(
     x: Any, y: Any, metric: Metric, device: str = "auto", n_jobs: int | None = None, **options: Any
 ) -> Any:
-    """(len(x), len(y)); `options` are those of `Comparator`."""
+    """Check a caller's matrices, and return the (len(x), len(y)) distances between their rows.
+
+    If `y` is None, `x` is compared with itself. `options` are those of `Comparator`.
+    """
     queries = check_values(as_rows(x, "x", metric.width), "x")
     rows = queries if y is None or y is x else check_values(as_rows(y, "y", queries.shape[1]), "y")
-    model = y if gpu_of(x) is None and gpu_of(y) is not None else x
+    template_array = y if gpu_of(x) is None and gpu_of(y) is not None else x
     comparator = Comparator(metric, queries.shape[1], **options)
-    table = checked_table(queries, rows, comparator, model, device, n_jobs)
-    # Turning or matching one side reorders the sums, so only rounding tells d(a, b) from d(b, a).
-    # Greedy matching is not symmetric by definition.
+    table = checked_table(queries, rows, comparator, template_array, device, n_jobs)
+    # Posing or matching one side reorders the sums, so d(a, b) and d(b, a) differ by rounding, which is removed.
+    # Greedy matching is not symmetric by definition, and is left as it is.
     is_reordered = comparator.n_poses > 1 or comparator.matching == "optimal"
     if y is None and is_reordered and comparator.matching != "greedy":
         _make_symmetric(as_array(table))
@@ -44,7 +49,7 @@ def distance_table(
 
 
 def _make_symmetric(table: Array) -> None:
-    """Replace each entry and its mirror image by the lesser, in bands so that the table is never copied."""
+    """Set the entries (i, j) and (j, i) to the lesser of the two, in bands so that the table is never copied."""
     xp = namespace(table)
     with on_gpu_of(table):
         for first in range(0, len(table), _BAND_ROWS):
@@ -55,55 +60,65 @@ def _make_symmetric(table: Array) -> None:
 
 
 def checked_table(
-    queries: Array, rows: Array, comparator: Comparator, model: Any, device: str, n_jobs: int | None
+    queries: Array, rows: Array, comparator: Comparator, template_array: Any, device: str, n_jobs: int | None
 ) -> Any:
-    """The same for matrices that are known to be fit, as the kind of array that `model` is."""
-    dtype, work = float_type(queries, rows), len(rows) * comparator.work
-    with use_device(device, model, len(queries) * work * SECONDS_PER_TERM) as backend:
+    """Return the (queries, rows) distances between two matrices that have been checked already.
+
+    The result is an array of the same library as `template_array`, on the same device.
+    """
+    dtype = float_type(queries, rows)
+    terms_per_query = len(rows) * comparator.n_terms
+    with use_device(device, template_array, len(queries) * terms_per_query * SECONDS_PER_TERM) as backend:
         # A table that is bound for the host is gathered there, so it may exceed a GPU's memory.
-        table = (np if gpu_of(model) is None else backend.xp).empty((len(queries), len(rows)), dtype)
+        xp = np if gpu_of(template_array) is None else backend.xp
+        table = xp.empty((len(queries), len(rows)), dtype)
         rows = on_device(backend, rows, dtype)
-        modes = comparator.modes(backend, rows)
-        by_pairs = comparator.matching != "aligned" or modes is not None
-        step = backend.SIZES.paired_rows if by_pairs else max(backend.BUDGET // 512, 4096)
-        # Pieces take whole groups of queries, so that each pass over the rows serves several.
-        group = max(1, backend.SIZES.table_queries // (comparator.n_poses if modes is None else 4))
+        row_modes = comparator.modes(backend, rows)
+        is_pair_by_pair = comparator.matching != "aligned" or row_modes is not None
+        tile_size = backend.SIZES.paired_rows if is_pair_by_pair else max(backend.BUDGET // 512, 4096)
+        # A batch takes whole bands of queries, so that each pass over the rows serves several queries.
+        band_size = max(1, backend.SIZES.table_queries // (comparator.n_poses if row_modes is None else 4))
 
-        def fill(piece: slice) -> None:
-            own = slice(piece.start * group, piece.stop * group)
-            poses = comparator.poses(backend, on_device(backend, queries[own], dtype))
-            for first in range(0, len(rows), step):
-                tile = slice(first, first + step)
-                distances = comparator.table(
-                    backend, poses, rows[tile], None if modes is None else modes[tile]
+        def fill_bands(bands: slice) -> None:
+            batch = slice(bands.start * band_size, bands.stop * band_size)
+            poses = comparator.poses(backend, on_device(backend, queries[batch], dtype))
+            for first in range(0, len(rows), tile_size):
+                tile = slice(first, first + tile_size)
+                tile_modes = None if row_modes is None else row_modes[tile]
+                table[batch, tile] = convert_like(
+                    comparator.table(backend, poses, rows[tile], tile_modes), table
                 )
-                table[own, tile] = convert_like(distances, table)
 
-        cost = group * max(work // _TERMS_PER_PIXEL, comparator.width * comparator.n_poses // 4, 1)
-        run(backend, fill, np.full(-(-len(queries) // group), cost), n_jobs)
-        return convert_like(table, model)
+        # A query costs its time or, if that is more, the memory of its poses.
+        query_cost = max(terms_per_query // TERMS_PER_PIXEL, comparator.width * comparator.n_poses // 4, 1)
+        run(backend, fill_bands, np.full(math.ceil(len(queries) / band_size), band_size * query_cost), n_jobs)
+        return convert_like(table, template_array)
 
 
 def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int | None = None) -> Any:
-    """The χ² distance, Σ (x − y)² / (x + y) with 0/0 = 0, between all rows of two matrices.
+    """Compute the χ² distance, Σ (x − y)² / (x + y) with 0/0 = 0, between all rows of two matrices.
 
     Parameters
     ----------
     x : (m, d) array
+        Non-negative, finite vectors.
     y : (n, d) array, optional
-        Non-negative and finite. Without `y`, `x` is compared with itself.
+        More such vectors. Without `y`, `x` is compared with itself.
     device : "auto", "cpu", "cuda" or "cuda:N"
+        Where to compute.
     n_jobs : int, optional
-        CPU threads; all cores by default.
+        The number of CPU threads; all cores by default.
 
     Returns
     -------
     (m, n) array
-        float32, within 1e-5 of the exact value, unless an input needs float64. Equal rows give exactly 0.
+        The distances, within a relative 1e-5 of their exact values. They are float32 unless an input needs
+        float64. Equal rows give exactly 0.
 
     Examples
     --------
-    >>> chi2_distances([[1, 0], [0, 1]], [[1, 0]])
+    >>> import fhdgpu
+    >>> fhdgpu.chi2_distances([[1, 0], [0, 1]], [[1, 0]])
     array([[0.],
            [2.]])
     """
@@ -114,11 +129,32 @@ def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int |
 def chi2_kernel(
     x: Any, y: Any = None, *, gamma: float = 1.0, device: str = "auto", n_jobs: int | None = None
 ) -> Any:
-    """exp(−γ χ²), a positive definite kernel: `SVC(kernel=functools.partial(chi2_kernel, gamma=...))`.
+    """Compute the exponential χ² kernel, exp(−γ χ²), between all rows of two matrices.
+
+    It is positive definite, so it suits `SVC(kernel=functools.partial(chi2_kernel, gamma=...))`.
+
+    Parameters
+    ----------
+    x : (m, d) array
+        Non-negative, finite vectors.
+    y : (n, d) array, optional
+        More such vectors. Without `y`, `x` is compared with itself.
+    gamma : float
+        The positive factor γ. A greater one makes the kernel fall faster with the distance.
+    device : "auto", "cpu", "cuda" or "cuda:N"
+        Where to compute.
+    n_jobs : int, optional
+        The number of CPU threads; all cores by default.
+
+    Returns
+    -------
+    (m, n) array
+        Similarities from 0 to 1, of the type that `chi2_distances` returns.
 
     Examples
     --------
-    >>> chi2_kernel([[1, 0], [0, 1]], gamma=0.5).round(3)
+    >>> import fhdgpu
+    >>> fhdgpu.chi2_kernel([[1, 0], [0, 1]], gamma=0.5).round(3)
     array([[1.   , 0.368],
            [0.368, 1.   ]])
     """
@@ -126,4 +162,5 @@ def chi2_kernel(
         raise ValueError(f"gamma must be a positive number, not {gamma!r}.")
     exponents = chi2_distances(x, y, device=device, n_jobs=n_jobs)
     exponents *= -gamma
+    # The table may be large, so it is changed in place. A PyTorch tensor has a method of its own for that.
     return exponents.exp_() if hasattr(exponents, "exp_") else np.exp(exponents, out=exponents)

@@ -163,7 +163,7 @@ def evaluate(
         nearest = predictions.nearest
         extras = {"confidences": predictions.confidences, "is_unknown": predictions.is_unknown}
     else:
-        n_terms = len(queries) * len(index) * Comparator(index.metric, index.width, **options).work
+        n_terms = len(queries) * len(index) * Comparator(index.metric, index.width, **options).n_terms
         if ranking is None:
             ranking = depth > 0 or n_terms <= _MAX_TERMS_FOR_DEFAULT_RANKING
         if ranking:

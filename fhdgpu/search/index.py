@@ -1,51 +1,83 @@
-"""The index: exact nearest neighbors among any non-negative vectors."""
+"""The index, which finds exact or approximate nearest neighbors among any non-negative vectors."""
 
+import functools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends import (
     Array,
+    Backend,
     Bundle,
     NeighborArrays,
     as_array,
     convert_like,
     gpu_of,
-    offsets_of,
     on_gpu_of,
     on_gpu_of_arguments,
     resolve_device,
     to_host,
     use_device,
 )
-from ..distances import SECONDS_PER_TERM, Comparator, Metric, as_rows, check_values, checked_table, float_type
+from ..backends.linear_algebra import blas_threads
+from ..distances import (
+    SECONDS_PER_TERM,
+    Comparator,
+    Metric,
+    as_metric,
+    as_rows,
+    check_values,
+    checked_table,
+    float_type,
+)
 from ..parameters import check_range
-from .blocks import Block, make_resident, number, summarized
-from .plan import fill_nearest, sweeps
+from . import codes
+from .blocks import Block, NumberedBlock, make_resident, number_blocks, read_rows, summarized
+from .plan import Sweep, exact_sweeps, fill_nearest
 from .reranking import find_reranked, rerank_depth
 from .scan import Request, Scan
-from .shortlist import Shortlist
+from .shortlist import Shortlister, ShortlistFiles, is_worth_a_shortlist, make_shortlister
 
-_TERMS_PER_PAIR = 150  # what a pruned search spends, roughly
-_WORTH_THREADS = 0.002  # seconds
+# A rough model of a search's cost, to choose the device and the threads.
+_TERMS_PER_ROW = 150  # spent on lower bounds
+_DISTANCES_PER_NEIGHBOR = 20
+_MIN_THREADED_SECONDS = 0.002
+#: With fewer queries than this for each thread, the threads divide the rows instead.
+_MIN_QUERIES_PER_THREAD = 8
+#: How many sets of weights an index remembers codes or a shortlister for.
+_MAX_REMEMBERED = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbors:
-    """What a search found, nearest first unless it was re-ranked. Each attribute is (queries, k).
+    """The rows that a search found for each query, nearest first unless they were re-ranked.
+
+    Iterating gives the four attributes in order, so a result can be unpacked.
 
     Attributes
     ----------
-    distances : float
+    distances : (queries, k) float array
         `inf` where there is no neighbor.
-    ids : int64
-        Row numbers; −1 where there is no neighbor. Of equally near rows the lower comes first.
-    angles, mirrored : float64 and bool
-        The query looks like that row's image, mirrored left to right if `mirrored`, then turned
-        counter-clockwise by this many degrees. Without an invariance they are 0 and False.
+    ids : (queries, k) int64 array
+        Row numbers, or −1 where there is no neighbor. Of equally near rows, the lower comes first.
+    angles : (queries, k) float64 array
+        The query looks like that row's image, mirrored left to right if `mirrored`, and then rotated
+        counter-clockwise by this many degrees. It is 0 without an invariance.
+    mirrored : (queries, k) bool array
+        Whether the row's image is mirrored in that pose. It is False without an invariance.
+
+    Examples
+    --------
+    >>> import fhdgpu
+    >>> found = fhdgpu.Index([[0], [4], [5]], "l1").search([[3]], k=2)
+    >>> distances, ids, angles, mirrored = found
+    >>> distances, ids
+    (array([[1., 2.]]), array([[1, 2]]))
     """
 
     distances: Any
@@ -57,22 +89,56 @@ class Neighbors:
         return iter((self.distances, self.ids, self.angles, self.mirrored))
 
 
+class _QuerySet(NamedTuple):
+    """The queries of one search, which are read a batch at a time."""
+
+    read: Callable[[slice], Array]
+    size: int
+    dtype: Any
+    template_array: Any  # the results are arrays of the same library, on the same device
+    # If groups are given, a query never finds a row of its own group. Both arrays are int64.
+    query_groups: np.ndarray | None = None
+    row_groups: np.ndarray | None = None
+
+
+class _SearchOptions(NamedTuple):
+    """The arguments of a search, apart from its queries."""
+
+    k: int
+    max_distance: float
+    shortlist: int | None
+    comparing: dict[str, Any]  # the options of `Comparator`
+
+
 class Index:
-    """Finds the nearest rows exactly, while skipping most of them by lower bounds.
+    """An index of non-negative vectors that finds the nearest rows exactly, while lower bounds skip most of them.
+
+    On a CPU, an index of 30,000 rows or more that has been given 1,000 queries fits a tighter bound to its rows. That
+    takes about as long as those queries would, and 640 bytes a row, and makes later batches several times faster.
 
     Parameters
     ----------
     x : (n, d) array, or a list of such blocks
-        Non-negative vectors. They are not copied, so they can be mapped from disk; do not change them.
-    metric : "chi2", "l1", or a descriptor's `.metric`
+        The rows. They are not copied, so they can be mapped from disk, and must not be changed.
+    metric : "chi2", "l1" or Metric
+        The distance. Pass a descriptor's `.metric` to use invariances, matching and weights.
     device : "auto", "cpu", "cuda" or "cuda:N"
-        A GPU keeps what fits in its memory, and is sent the rest as needed.
+        Where to search. A GPU keeps what fits in its memory, and is sent the rest as needed.
     n_jobs : int, optional
-        CPU threads; all cores by default.
+        The number of CPU threads; all cores by default.
+
+    Attributes
+    ----------
+    metric : Metric
+        How rows are compared.
+    width : int
+        The number of columns.
 
     Examples
     --------
-    >>> Index([[1, 0], [0, 1], [1, 1]]).search([[1, 0]], k=2).ids
+    >>> import fhdgpu
+    >>> index = fhdgpu.Index([[1, 0], [0, 1], [1, 1]])
+    >>> index.search([[1, 0]], k=2).ids
     array([[0, 2]])
     """
 
@@ -80,75 +146,119 @@ class Index:
     def __init__(
         self, x: Any, metric: Metric | str = "chi2", *, device: str = "auto", n_jobs: int | None = None
     ) -> None:
-        self.metric, self.device, self.n_jobs = Metric.of(metric), device, n_jobs
-        in_blocks = (
-            isinstance(x, list | tuple)
-            and len(x)
-            and (isinstance(x[0], Block) or getattr(x[0], "ndim", 0) == 2)
-        )
-        blocks, width = [], self.metric.width
-        for given in x if in_blocks else [x]:
+        self.metric = as_metric(metric)
+        self.device = device
+        self.n_jobs = n_jobs
+        given_blocks = x if _is_list_of_blocks(x) else [x]
+        blocks = []
+        width = self.metric.width
+        for given in given_blocks:
             block = given if isinstance(given, Block) else Block(given)
             vectors = as_rows(block.vectors, "x", width)
             width = vectors.shape[1]
             blocks.append(summarized(replace(block, vectors=vectors), self.metric, n_jobs))
         self.width = blocks[0].vectors.shape[1]
-        self._blocks, self._firsts = number(blocks), offsets_of([len(block) for block in blocks])
-        self._model = x[0] if in_blocks else x
-        self._kept: dict[Any, Any] = {}
+        self._blocks = number_blocks(blocks)
+        self._n_rows = sum(map(len, blocks))
+        self._dtype = float_type(*(block.vectors for block in blocks))
+        self._template_array = given_blocks[0]
+        self._shortlist_files: ShortlistFiles | None = None  # a store sets this
+        self._clear_caches()
+
+    def _clear_caches(self) -> None:
+        """Forget all that searches have built."""
+        self._resident_blocks: dict[str, list[NumberedBlock]] = {}  # by device
+        self._shortlisters: dict[Any, Shortlister | None] = {}
+        self._coded_rows: dict[Any, codes.CodedRows | None] = {}
+        self._query_counts: Counter[Any] = Counter()  # of the queries that codes would have served
 
     def __len__(self) -> int:
-        return int(self._firsts[-1])
+        return self._n_rows
 
     def __repr__(self) -> str:
         return f"<Index of {len(self)} × {self.width} by {self.metric.distance}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": {}}
+        """Return what is pickled: the rows, without what searches have built or a tie to a store's folder."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), _shortlist_files=None)
+        copy._clear_caches()
+        return vars(copy)
 
     def vectors(self, ids: Any) -> np.ndarray:
-        """Return the rows with these ids, or those where (n,) booleans are true, on the host."""
+        """Return some of the rows.
+
+        Parameters
+        ----------
+        ids : array of int, or (n,) array of bool
+            The rows' ids, or a mask over all rows.
+
+        Returns
+        -------
+        (rows, d) float array
+            A copy on the host.
+        """
         ids = self._as_ids(ids)
         if len(ids) and not 0 <= ids.min() <= ids.max() < len(self):
             raise IndexError(f"ids must be from 0 to {len(self) - 1}.")
-        out = np.empty((len(ids), self.width), float_type(*(block.vectors for block in self._blocks)))
-        homes = self._firsts.searchsorted(ids, "right") - 1
-        for home in np.unique(homes):
-            block, rows = self._blocks[home], ids[homes == home] - self._firsts[home]
-            rows = rows if block.ids is None else np.flatnonzero(block.ids >= 0)[rows]
-            with on_gpu_of(self._model), on_gpu_of(block.vectors):
-                out[homes == home] = to_host(block.vectors[convert_like(rows, block.vectors)])
-        return out
+        with on_gpu_of(self._template_array):
+            return read_rows(self._blocks, ids)
 
     def _as_ids(self, selection: Any) -> np.ndarray:
         """Return the ids that a caller means by integers, or by one boolean for each row."""
         ids = to_host(as_array(selection)).reshape(-1)
         if ids.dtype == bool and len(ids) == len(self):
             return np.flatnonzero(ids)
-        is_whole = ids.dtype.kind in "iu" or (ids.dtype.kind == "f" and (ids == np.rint(ids)).all())
-        if not is_whole:
+        are_integers = ids.dtype.kind in "iu" or (ids.dtype.kind == "f" and (ids == np.rint(ids)).all())
+        if not are_integers:
             raise ValueError(f"ids must be integers, or {len(self)} booleans, one for each row.")
         return ids.astype(np.int64, copy=False)
 
     def subset(self, keep: Any) -> "Index":
-        """An index of the rows where the (n,) booleans `keep` are true, numbered anew. Nothing is copied."""
+        """Return an index of some of the rows, without copying them.
+
+        Parameters
+        ----------
+        keep : (n,) array of bool
+            Which rows to keep.
+
+        Returns
+        -------
+        Index
+            Its ids count the kept rows from 0.
+        """
         keep = np.asarray(keep)
         if keep.dtype != bool or keep.shape != (len(self),):
             raise ValueError(f"keep must be {len(self)} booleans, one for each row.")
-        blocks, kept = [], np.append(keep, False)  # a deleted row's id, −1, finds the last
+        is_kept = np.append(keep, False)  # a deleted row's id, −1, finds this last entry
+        blocks = []
         for block in self._blocks:
             ids = np.arange(len(block.vectors)) + block.first_id if block.ids is None else block.ids
-            blocks.append(Block(block.vectors, block.summaries, kept[ids]))
+            blocks.append(Block(block.vectors, block.summaries, is_kept[ids]))
         return Index(blocks, self.metric, device=self.device, n_jobs=self.n_jobs)
 
     @on_gpu_of_arguments
     def distances(self, queries: Any, **options: Any) -> np.ndarray:
-        """(m, n) on the host: every distance, by brute force. Options are those of `FHD.distances`."""
-        rows, tables = to_host(check_values(as_rows(queries, "queries", self.width), "queries")), []
+        """Return the distance from each query to every row, by brute force.
+
+        Parameters
+        ----------
+        queries : (m, d) array
+            Non-negative vectors.
+        **options
+            `alpha`, `matching`, `invariance` and `weights`, as in `search`.
+
+        Returns
+        -------
+        (m, n) float array
+            The distances, on the host.
+        """
+        vectors = to_host(check_values(as_rows(queries, "queries", self.width), "queries"))
         comparator = Comparator(self.metric, self.width, **options)
+        tables = []
         for block in self._blocks:
             table = to_host(
-                checked_table(rows, block.vectors, comparator, block.vectors, self.device, self.n_jobs)
+                checked_table(vectors, block.vectors, comparator, block.vectors, self.device, self.n_jobs)
             )
             tables.append(table if block.ids is None else table[:, block.ids >= 0])
         return np.hstack(tables)
@@ -167,44 +277,55 @@ class Index:
         shortlist: int | None = None,
         rerank: bool | int = False,
     ) -> Neighbors:
-        """The `k` nearest rows for each query, or all rows if there are fewer.
+        """Find the `k` nearest rows for each query, or all rows if there are fewer.
+
+        The distances equal those of `FHD.distances` to the bit.
 
         Parameters
         ----------
         queries : (m, d) array
-        alpha, matching, invariance, weights
-            As in `FHD.distances`, whose values this returns to the bit.
+            Non-negative vectors.
+        k : int
+            The number of neighbors.
+        alpha : float
+            The weight of the shape histograms, from 0 to 1. The spatial histograms get 1 − `alpha`.
+        matching : "aligned", "greedy" or "optimal"
+            How the layers of the query and the row are paired.
+        invariance : "none", "mirror", "rotation", "both" or "mode"
+            The poses over which the least distance is taken.
+        weights : dict of str to float, optional
+            A factor on the distance of each named part in `metric.parts`; 1 for those left out.
         max_distance : float
-            Leave out rows that are further than this.
+            Rows that are farther than this are left out.
         shortlist : int, optional
-            Search approximately: rank only this many rows, picked by cuML's NearestNeighbors on a GPU
-            that has it, else by scikit-learn's.
+            Search approximately: an inverted file picks this many candidates, and the exact distance ranks them.
+            The first such search builds that file, and a store keeps it. It needs FAISS on a CPU or cuML on a GPU.
+            Without them, or among fewer than 10,000 rows, the search is exact.
         rerank : bool or int
             Reorder each query's nearest 1,000 rows, or as many as given, by diffusion over their neighbor graph.
             That brings up rows that resemble the query by way of others. The nearest row stays first.
             Distances keep their values, so they no longer increase. The added time grows with the square
             of that depth, and not with the index.
+
+        Returns
+        -------
+        Neighbors
+            Arrays of the same library as `queries`, on the same device.
         """
-        rows = check_values(as_rows(queries, "queries", self.width), "queries")
-        options = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
-        if depth := rerank_depth(rerank):
+        vectors = check_values(as_rows(queries, "queries", self.width), "queries")
+        comparing = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
+        options = _SearchOptions(k, max_distance, shortlist, comparing)
+        depth = rerank_depth(rerank)
+        if not depth:
+            return self._find(_QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
 
-            def find(own: slice, count: int) -> tuple[Array, Neighbors]:
-                chosen = rows[own]
-                limits = (max_distance, shortlist)
-                return chosen, self._find(
-                    chosen.__getitem__, len(chosen), chosen, rows.dtype, count, None, *limits, options
-                )
+        def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
+            chosen = vectors[batch]
+            query_set = _QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
+            return chosen, self._find(query_set, options._replace(k=count))
 
-            return Neighbors(
-                *(
-                    convert_like(field, queries)
-                    for field in find_reranked(self, options, find, len(rows), k, depth)
-                )
-            )
-        return self._find(
-            rows.__getitem__, len(rows), queries, rows.dtype, k, None, max_distance, shortlist, options
-        )
+        arrays = find_reranked(self, comparing, find_candidates, len(vectors), k, depth)
+        return Neighbors(*(convert_like(array, queries) for array in arrays))
 
     def all_neighbors(
         self,
@@ -217,111 +338,191 @@ class Index:
         rerank: bool | int = False,
         **options: Any,
     ) -> Neighbors:
-        """Each row's `k` nearest other rows, for leaving one out. Other arguments are those of `search`.
+        """Find each row's `k` nearest other rows, as a leave-one-out evaluation needs.
 
         Parameters
         ----------
+        k : int
+            The number of neighbors.
         groups : (n,) array, optional
             A row does not find rows of its own group.
-        ids : array, optional
-            The rows to ask for, as ids or as (n,) booleans; all by default.
+        ids : array of int, or (n,) array of bool, optional
+            The rows to use as queries; all by default.
+        max_distance : float
+            Rows that are farther than this are left out.
+        shortlist : int, optional
+            The number of candidates in an approximate search, as in `search`.
+        rerank : bool or int
+            Whether, or how many, neighbors are reordered by diffusion, as in `search`.
+        **options
+            `alpha`, `matching`, `invariance` and `weights`, as in `search`.
+
+        Returns
+        -------
+        Neighbors
+            Arrays of the same library as the index's rows, on the same device.
         """
-        asked = np.arange(len(self)) if ids is None else self._as_ids(ids)
-        if depth := rerank_depth(rerank):
+        query_ids = np.arange(len(self)) if ids is None else self._as_ids(ids)
+        row_groups = self._group_numbers(groups)
+        search_options = _SearchOptions(k, max_distance, shortlist, options)
 
-            def find(own: slice, count: int) -> tuple[Array, Neighbors]:
-                found = self.all_neighbors(
-                    count,
-                    groups=groups,
-                    ids=asked[own],
-                    max_distance=max_distance,
-                    shortlist=shortlist,
-                    **options,
-                )
-                return self.vectors(asked[own]), found
+        def find(chosen_ids: np.ndarray, count: int) -> Neighbors:
+            def read(batch: slice) -> np.ndarray:
+                return self.vectors(chosen_ids[batch])
 
-            fields = find_reranked(self, options, find, len(asked), k, depth)
-            return Neighbors(*(convert_like(field, self._model) for field in fields))
+            query_set = _QuerySet(
+                read, len(chosen_ids), self._dtype, self._template_array, row_groups[chosen_ids], row_groups
+            )
+            return self._find(query_set, search_options._replace(k=count))
+
+        depth = rerank_depth(rerank)
+        if not depth:
+            return find(query_ids, k)
+
+        def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
+            return self.vectors(query_ids[batch]), find(query_ids[batch], count)
+
+        arrays = find_reranked(self, options, find_candidates, len(query_ids), k, depth)
+        return Neighbors(*(convert_like(array, self._template_array) for array in arrays))
+
+    def _group_numbers(self, groups: Any) -> np.ndarray:
+        """Return an int64 for each row's group. Without `groups`, each row is a group of its own."""
         if groups is None:
-            groups = np.arange(len(self))
-        elif np.shape(groups) != (len(self),):
+            return np.arange(len(self))
+        if np.shape(groups) != (len(self),):
             raise ValueError(
                 f"groups must have one entry for each of the {len(self)} rows, not shape {np.shape(groups)}."
             )
-        elif np.asarray(groups).dtype != np.int64:
-            groups = np.unique(groups, return_inverse=True)[1]
-        apart = (np.asarray(groups), np.asarray(groups)[asked])
-        return self._find(
-            lambda own: self.vectors(asked[own]),
-            len(asked),
-            self._model,
-            np.float32,
-            k,
-            apart,
-            max_distance,
-            shortlist,
-            options,
+        groups = np.asarray(groups)
+        return groups if groups.dtype == np.int64 else np.unique(groups, return_inverse=True)[1]
+
+    def _find(self, queries: _QuerySet, options: _SearchOptions) -> Neighbors:
+        """Check the options, choose a device, and return the queries' nearest rows."""
+        check_range("k", options.k, 1, math.inf, whole=True)
+        check_range("max_distance", options.max_distance, 0, math.inf)
+        if options.shortlist is not None:
+            check_range("shortlist", options.shortlist, 1, math.inf, whole=True)
+        comparator = Comparator(self.metric, self.width, **options.comparing)
+        n_findable = len(self) if queries.row_groups is None else max(len(self) - 1, 0)
+        k = min(int(options.k), n_findable)
+        dtype = float_type(np.empty(0, queries.dtype), np.empty(0, self._dtype))
+
+        terms_per_query = len(self) * _TERMS_PER_ROW + k * _DISTANCES_PER_NEIGHBOR * comparator.n_terms
+        seconds = queries.size * terms_per_query * SECONDS_PER_TERM
+        returns_to_gpu = gpu_of(queries.template_array) is not None
+        resident_array = queries.template_array if returns_to_gpu else self._blocks[0].vectors
+        device = resolve_device(self.device, resident_array, seconds)
+        with use_device(device, resident_array) as backend:
+            found = Bundle.empty(backend.xp, (queries.size, k), (dtype, np.int64, np.float64, np.bool_))
+            if k and queries.size:
+                row_groups = None if queries.row_groups is None else backend.to_device(queries.row_groups)
+                request = Request(comparator, k, dtype, options.max_distance, row_groups)
+                n_threads = backend.count_threads(self.n_jobs) if seconds > _MIN_THREADED_SECONDS else 1
+                plan = self._plan_shortlist(backend, device, request, options.shortlist)
+                if plan is None:
+                    plan = self._plan_exact(backend, device, request, queries.size, n_threads)
+                plan.run(backend, queries, n_threads, NeighborArrays(*found.arrays()))
+            if returns_to_gpu:
+                backend.retain(self)
+            else:
+                found = found.to_host()
+            return Neighbors(*(convert_like(array, queries.template_array) for array in found.arrays()))
+
+    def _blocks_on(self, backend: Backend, device: str) -> list[NumberedBlock]:
+        """Return the blocks as a search on this device reads them. The first call copies them there."""
+        if device not in self._resident_blocks:
+            self._resident_blocks[device] = make_resident(backend, self._blocks)
+        return self._resident_blocks[device]
+
+    def _plan_shortlist(
+        self, backend: Backend, device: str, request: Request, size: int | None
+    ) -> "_Plan | None":
+        """Return the plan for a search with a shortlist of this size, or None if the search is to be exact."""
+        if size is None:
+            return None
+        size = max(int(size), request.k + 1)  # one more, for a query that is a row and must not find itself
+        if not (self.width and is_worth_a_shortlist(len(self), size)):
+            return None
+        comparator = request.comparator
+        blocks = self._blocks_on(backend, device)
+        shortlister = _remember(
+            self._shortlisters,
+            (device, request.is_matched, comparator.span_weights),
+            lambda: make_shortlister(
+                backend, blocks, len(self), comparator, self._shortlist_files, self.n_jobs
+            ),
+        )
+        if shortlister is None:
+            return None
+        return _Plan(request, [functools.partial(shortlister.offer_candidates, size=size)], uses_blas=True)
+
+    def _plan_exact(
+        self, backend: Backend, device: str, request: Request, n_queries: int, n_threads: int
+    ) -> "_Plan":
+        """Return the plan for an exact search. It uses codes once enough queries have come to repay making them."""
+        comparator = request.comparator
+        blocks = self._blocks_on(backend, device)
+        if request.dtype == np.float32 and codes.suits_codes(backend, comparator, len(self)):
+            coded_rows = self._coded_rows_for(backend, comparator, n_queries)
+            if coded_rows is not None:
+                return _Plan(request, [coded_rows.sweep], uses_blas=True)
+        n_sweeps = n_threads if n_queries < _MIN_QUERIES_PER_THREAD * n_threads else 1
+        return _Plan(request, exact_sweeps(blocks, n_sweeps), uses_blas=False)
+
+    def _coded_rows_for(
+        self, backend: Backend, comparator: Comparator, n_queries: int
+    ) -> codes.CodedRows | None:
+        """Return the rows' codes for a search, or None if it is too small, or too few queries have come so far."""
+        n_plain_queries = codes.count_plain_queries(comparator, n_queries)
+        if n_plain_queries < codes.MIN_QUERIES_TO_USE:
+            return None
+        key = (comparator.matching == "aligned", comparator.span_weights)
+        if key not in self._coded_rows:
+            self._query_counts[key] += n_plain_queries
+            if self._query_counts[key] < codes.MIN_QUERIES_TO_ENCODE:
+                return None
+            self._query_counts[key] = 0
+        return _remember(
+            self._coded_rows,
+            key,
+            lambda: codes.encode_rows(backend, self._blocks, len(self), comparator, self.n_jobs),
         )
 
-    def _find(
-        self,
-        queries: Callable[[slice], Array],
-        count: int,
-        model: Any,
-        dtype: Any,
-        k: int,
-        groups: tuple[np.ndarray, np.ndarray] | None,
-        max_distance: float,
-        shortlist: int | None,
-        options: dict[str, Any],
-    ) -> Neighbors:
-        check_range("k", k, 1, math.inf, whole=True)
-        check_range("max_distance", max_distance, 0, math.inf)
-        check_range("shortlist", 1 if shortlist is None else shortlist, 1, math.inf, whole=True)
-        comparator = Comparator(self.metric, self.width, **options)
-        k = min(int(k), max(len(self) - (groups is not None), 0))
-        dtype = float_type(np.empty(0, dtype), *(block.vectors for block in self._blocks))
-        seconds = count * (len(self) * _TERMS_PER_PAIR + 20 * k * comparator.work) * SECONDS_PER_TERM
-        holder = model if gpu_of(model) is not None else self._blocks[0].vectors
-        device = resolve_device(self.device, holder, seconds)
-        with use_device(device, holder) as backend:
-            found = Bundle.empty(backend.xp, (count, k), (dtype, np.int64, np.float64, np.bool_))
-            if k and count:
-                request = Request(
-                    comparator,
-                    k,
-                    dtype,
-                    max_distance,
-                    None if groups is None else backend.to_device(groups[0]),
-                )
-                blocks = self._keep(device, lambda: make_resident(backend, self._blocks))
 
-                def start(own: slice) -> Scan:
-                    return Scan(
-                        backend,
-                        request,
-                        queries(own),
-                        None if groups is None else backend.to_device(groups[1][own]),
-                    )
+class _Plan(NamedTuple):
+    """How one search is carried out."""
 
-                threads = backend.count_threads(self.n_jobs) if seconds > _WORTH_THREADS else 1
-                if shortlist is None:
-                    offers = sweeps(blocks, threads if count < 8 * threads else 1)
-                else:
-                    lister = self._keep(
-                        (device, request.prefix, comparator.part_weights),
-                        lambda: Shortlist(backend, blocks, request),
-                    )
-                    # scikit-learn runs threads of its own.
-                    offers, threads = [lambda scan: lister.fill(scan, max(shortlist, k + 1))], 1
-                fill_nearest(backend, comparator, start, offers, threads, NeighborArrays(*found.arrays()))
-            if gpu_of(model) is None:
-                found = found.to_host()
-            else:
-                backend.retain(self)
-            return Neighbors(*(convert_like(part, model) for part in found.arrays()))
+    request: Request
+    sweeps: list[Sweep]
+    uses_blas: bool  # whether the sweeps multiply matrices
 
-    def _keep(self, key: Any, make: Callable[[], Any]) -> Any:
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+    def run(self, backend: Backend, queries: _QuerySet, n_threads: int, found: NeighborArrays) -> None:
+        """Write the queries' nearest rows into `found`."""
+
+        def start_scan(batch: slice) -> Scan:
+            groups = None if queries.query_groups is None else backend.to_device(queries.query_groups[batch])
+            return Scan(backend, self.request, queries.read(batch), groups)
+
+        # The search has threads of its own, so each of its matrix products gets one.
+        with blas_threads(1) if self.uses_blas else nullcontext():
+            fill_nearest(backend, self.request.comparator, start_scan, self.sweeps, n_threads, found)
+
+
+def _is_list_of_blocks(x: Any) -> bool:
+    """Return whether an index was given a list of matrices, as opposed to one matrix or a list of vectors."""
+    if not (isinstance(x, list | tuple) and x):
+        return False
+    return isinstance(x[0], Block) or getattr(x[0], "ndim", 0) == 2
+
+
+def _remember(cache: dict[Any, Any], key: Any, make: Callable[[], Any]) -> Any:
+    """Return the cache's value for a key, calling `make` if it has none. Only the newest few values are kept."""
+    try:
+        return cache[key]
+    except KeyError:
+        pass
+    value = make()
+    cache[key] = value
+    for old_key in list(cache)[:-_MAX_REMEMBERED]:
+        cache.pop(old_key, None)
+    return value

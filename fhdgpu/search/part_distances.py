@@ -1,16 +1,26 @@
 """Tables of distances for each named part of a descriptor on its own."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..backends import Array, Backend, DistanceFormula, run, to_host
-from ..distances import Comparator
+from ..distances import TERMS_PER_PIXEL, Comparator
 
-_BAND_ROWS = 32  # queries whose poses are held at once
-_TERMS_PER_COST = 600  # about equal work, in the driver's unit
+#: How many queries' poses are held at once.
+_BAND_ROWS = 32
+
+
+class _PartColumns(NamedTuple):
+    """Columns of one part that are either all permuted by a pose, or all left alone."""
+
+    part_number: int
+    columns: slice
+    rows: Array  # just these columns of the rows, on the device
 
 
 class PartDistances:
-    """Compares rows part by part, each part in the pose that suits it best.
+    """Compares rows part by part, each part in the pose that suits it best. Its length is the number of parts.
 
     Where parts cannot be compared alone, because layers are matched or the pose comes from the whole vector, the
     vector is the only part.
@@ -29,54 +39,66 @@ class PartDistances:
         return max(len(self._parts), 1)
 
     def fill(self, queries: np.ndarray | None, rows: np.ndarray, out: np.ndarray) -> None:
-        """Fill in (parts, queries, rows) distances on the host. Without queries, compare the rows with each other."""
+        """Write (parts, queries, rows) distances into `out`. Without queries, compare the rows with each other."""
         backend = self._backend
         comparator = self._comparator
-        sent = backend.to_device(rows)
-        modes = comparator.modes(backend, sent)
-        asking = sent if queries is None else backend.to_device(queries.astype(rows.dtype, copy=False))
-        pieces = [
-            (number, columns, backend.xp.ascontiguousarray(sent[:, columns]))
+        is_symmetric = queries is None
+        device_rows = backend.to_device(rows)
+        device_queries = device_rows
+        if queries is not None:
+            device_queries = backend.to_device(queries.astype(rows.dtype, copy=False))
+        row_modes = comparator.modes(backend, device_rows)
+        part_columns = [
+            _PartColumns(number, columns, backend.xp.ascontiguousarray(device_rows[:, columns]))
             for number, part in enumerate(self._parts)
-            for columns in self._split(part)
+            for columns in self._split_by_directedness(part)
         ]
 
         def fill_bands(bands: slice) -> None:
             for first in range(bands.start * _BAND_ROWS, bands.stop * _BAND_ROWS, _BAND_ROWS):
-                own = slice(first, first + _BAND_ROWS)
-                others = slice(first if queries is None else 0, None)
-                poses = comparator.poses(backend, asking[own])
-                if not pieces:
-                    table = comparator.table(
-                        backend, poses, sent[others], None if modes is None else modes[others]
+                band = slice(first, first + _BAND_ROWS)
+                others = slice(
+                    first if is_symmetric else 0, None
+                )  # of a symmetric table, only the upper half
+                poses = comparator.poses(backend, device_queries[band])
+                if not part_columns:
+                    other_modes = None if row_modes is None else row_modes[others]
+                    out[0, band, others] = to_host(
+                        comparator.table(backend, poses, device_rows[others], other_modes)
                     )
-                    out[0, own, others] = to_host(table)
                     continue
-                sums = backend.xp.zeros(out[:, own, others].shape, np.float32)
-                for number, columns, values in pieces:
-                    sums[number] += self._least(asking[own], poses.rows, columns, values[others])
-                out[:, own, others] = to_host(sums)
+                sums = backend.xp.zeros(out[:, band, others].shape, np.float32)
+                for own in part_columns:
+                    sums[own.part_number] += self._best_pose_distances(
+                        device_queries[band], poses.rows, own.columns, own.rows[others]
+                    )
+                out[:, band, others] = to_host(sums)
 
-        firsts = np.arange(0, len(asking), _BAND_ROWS)
-        n_others = len(rows) - firsts * (queries is None)
-        run(backend, fill_bands, _BAND_ROWS * n_others * comparator.work // _TERMS_PER_COST + 1, self._n_jobs)
-        if queries is None:
+        band_starts = np.arange(0, len(device_queries), _BAND_ROWS)
+        rows_per_band = len(rows) - band_starts * is_symmetric
+        costs = _BAND_ROWS * rows_per_band * comparator.n_terms // TERMS_PER_PIXEL + 1
+        run(backend, fill_bands, costs, self._n_jobs)
+        if is_symmetric:
             # Each pair takes its value from the earlier row, whatever other rows are compared with them.
             for row in range(1, len(rows)):
                 out[:, row, :row] = out[:, :row, row]
 
-    def _split(self, part: slice) -> list[slice]:
-        """Separate the columns that a pose permutes from those that need comparing only once."""
+    def _split_by_directedness(self, part: slice) -> list[slice]:
+        """Separate a part's columns that a pose permutes from those that need comparing only once."""
         cut = min(max(self._comparator.metric.n_directed, part.start), part.stop)
         return [slice(start, stop) for start, stop in ((part.start, cut), (cut, part.stop)) if start < stop]
 
-    def _least(self, queries: Array, posed: Array, columns: slice, values: Array) -> Array:
-        """Return (queries, rows) distances over some columns, which are all that `values` holds."""
+    def _best_pose_distances(
+        self, queries: Array, posed_queries: Array, columns: slice, rows: Array
+    ) -> Array:
+        """Return the (queries, rows) least distances over the poses, for some columns. `rows` holds only those."""
         backend = self._backend
         whole = self._comparator.formula
         edges = np.clip(whole.edges, columns.start, columns.stop) - columns.start
         formula = DistanceFormula(whole.chi2, np.unique(edges), whole.weights[np.diff(edges) > 0])
         is_directed = columns.start < self._comparator.metric.n_directed
-        own = backend.xp.ascontiguousarray((posed if is_directed else queries)[:, columns])
-        table = backend.distances(own, backend.min_trusted_distances(own, whole.chi2), values, formula)
-        return table.reshape(len(queries), -1, len(values)).min(axis=1)
+        compared = backend.xp.ascontiguousarray((posed_queries if is_directed else queries)[:, columns])
+        table = backend.distances(
+            compared, backend.min_trusted_distances(compared, whole.chi2), rows, formula
+        )
+        return table.reshape(len(queries), -1, len(rows)).min(axis=1)

@@ -1,7 +1,9 @@
-"""Sharing a search between threads: by queries if there are many, else by rows."""
+"""Dividing a search among threads: by queries if there are many, and otherwise by rows."""
 
 import functools
-from collections.abc import Callable
+import itertools
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,54 +12,57 @@ from ..distances import Comparator
 from .blocks import NumberedBlock
 from .scan import Scan
 
-Offer = Callable[[Scan], None]
+#: A function that offers some rows to a scan. The sweeps of one search cover different rows.
+Sweep = Callable[[Scan], None]
 
 
-def sweeps(blocks: list[NumberedBlock], n_shares: int) -> list[Offer]:
-    """Sweeps over equal shares of the rows."""
-    starts = offsets_of([len(block.vectors) for block in blocks])
-    cuts = starts[-1] * np.arange(n_shares + 1) // n_shares
-    return [
-        functools.partial(
-            Scan.sweep,
-            spans=[
-                (block, max(low - first, 0), min(high - first, len(block.vectors)))
-                for block, first in zip(blocks, starts.tolist(), strict=False)
-            ],
-        )
-        for low, high in zip(cuts.tolist(), cuts[1:].tolist(), strict=False)
-    ]
+def exact_sweeps(blocks: Sequence[NumberedBlock], count: int) -> list[Sweep]:
+    """Return `count` sweeps that each scan an equal fraction of the blocks' rows."""
+    block_starts = offsets_of([len(block.vectors) for block in blocks]).tolist()
+    cuts = [block_starts[-1] * number // count for number in range(count + 1)]
+    sweeps: list[Sweep] = []
+    for start, stop in itertools.pairwise(cuts):
+        ranges = [
+            (block, slice(max(start - block_start, 0), min(stop - block_start, len(block.vectors))))
+            for block, block_start in zip(blocks, block_starts, strict=False)
+            if start < block_start + len(block.vectors) and block_start < stop
+        ]
+        sweeps.append(functools.partial(Scan.sweep, ranges=ranges))
+    return sweeps
 
 
 def fill_nearest(
     backend: Backend,
     comparator: Comparator,
-    start: Callable[[slice], Scan],
-    offers: list[Offer],
-    threads: int,
+    start_scan: Callable[[slice], Scan],
+    sweeps: Sequence[Sweep],
+    n_threads: int,
     found: NeighborArrays,
 ) -> None:
-    """For each piece of the queries, `start` a scan for each offer, and put the nearest of all in `found`."""
-    count, k = found.ids.shape
+    """Search for the queries in batches, and write each one's nearest rows into `found`.
 
-    def fill(own: slice) -> None:
-        def scanned(offer: Offer) -> Scan:
-            offer(scan := start(own))
+    `start_scan` returns a new scan for a slice of the queries. With one sweep, the threads take different batches.
+    With several, they take different sweeps for the same batch, whose results are then merged.
+    """
+    n_queries, k = found.ids.shape
+
+    def search_batch(batch: slice) -> None:
+        def run_sweep(sweep: Sweep) -> Scan:
+            scan = start_scan(batch)
+            sweep(scan)
             return scan
 
-        best, *others = map_threads(scanned, offers, threads)
+        merged, *others = map_threads(run_sweep, sweeps, n_threads)
         for other in others:
-            best.absorb(other)
-        backend.sort_nearest(
-            best.nearest,
-            comparator.angles,
-            comparator.mirrors,
-            NeighborArrays(*(part[own] for part in found)),
-        )
+            merged.absorb(other)
+        results = NeighborArrays(*(array[batch] for array in found))
+        backend.sort_nearest(merged.nearest, comparator.angles, comparator.mirrors, results)
 
-    # A scan holds its queries in every pose.
-    size = max(16 * backend.BUDGET // (comparator.n_poses * max(comparator.width, 1) + 4 * k), 1)
-    size = min(size, backend.SIZES.scan_queries)
-    sharers = threads if len(offers) == 1 else 1
-    n_pieces = -(-count // (size * sharers)) * sharers
-    run(backend, fill, np.full(count, backend.BUDGET // -(-count // n_pieces)), sharers)
+    # A scan holds each query in every pose, and its heap. This limits the memory that those take.
+    values_per_query = comparator.n_poses * max(comparator.width, 1) + 4 * k
+    max_batch_size = min(max(16 * backend.BUDGET // values_per_query, 1), backend.SIZES.scan_queries)
+    # Every thread gets the same number of batches, of even sizes.
+    n_batch_threads = n_threads if len(sweeps) == 1 else 1
+    n_batches = math.ceil(n_queries / (max_batch_size * n_batch_threads)) * n_batch_threads
+    batch_size = math.ceil(n_queries / n_batches)
+    run(backend, search_batch, np.full(n_queries, backend.BUDGET // batch_size), n_batch_threads)

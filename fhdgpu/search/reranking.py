@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backends import map_threads, to_host, use_device
-from ..backends.host import DiffusionSettings, NeighborGraphs
 from ..distances import SECONDS_PER_TERM, Comparator
 from ..parameters import check_range
 from .part_distances import PartDistances
@@ -22,13 +21,20 @@ if TYPE_CHECKING:
 DEFAULT_DEPTH = 1000
 MAX_DEPTH = 4000  # the tables among this many rows take 64 MB for each part
 
-# These were tuned for the retrieval scores of the default descriptor on Leeds Butterfly and MPEG-7.
-_SETTINGS = DiffusionSettings(n_neighbors=12, sharpness=2.0, one_way=0.1, n_steps=20, damping=0.95)
-#: A part that makes up less of the distance than this, such as a silhouette's texture, is mostly noise.
-_FULL_SHARE = 0.05
+# The fields of `DiffusionSettings`, tuned for the default descriptor's retrieval scores on Leeds Butterfly and MPEG-7.
+_DIFFUSION: dict[str, Any] = {
+    "n_neighbors": 12,
+    "sharpness": 2.0,
+    "one_way": 0.1,
+    "n_steps": 20,
+    "damping": 0.95,
+}
+#: A part that makes up a smaller fraction of the distance, such as a silhouette's texture, is mostly noise.
+_FULL_WEIGHT_FRACTION = 0.05
 
 _QUERIES_AT_ONCE = 4096
-_SHARED_ROWS = 3072
+#: The most candidates in a table that several queries share.
+_MAX_SHARED_ROWS = 3072
 
 
 def rerank_depth(rerank: Any) -> int:
@@ -48,99 +54,128 @@ def find_reranked(
     k: int,
     depth: int,
 ) -> list[np.ndarray]:
-    """Return the fields of `Neighbors` on the host, with the first `depth` neighbors of each query reordered.
+    """Return the arrays of `Neighbors` on the host, with the first `depth` neighbors of each query reordered.
 
-    `find(own, count)` returns the vectors of a slice of the queries, and their `count` nearest `Neighbors`.
+    `find(batch, count)` returns the vectors of a slice of the queries, and their `count` nearest `Neighbors`.
     `options` are those of `Comparator`.
     """
     check_range("k", k, 1, math.inf, whole=True)
+    k = int(k)
     comparator = Comparator(index.metric, index.width, **options)
-    chunks = []
+    batches = []
     for first in range(0, max(n_queries, 1), _QUERIES_AT_ONCE):
-        queries, found = find(slice(first, first + _QUERIES_AT_ONCE), max(int(k), depth))
-        fields = [to_host(field) for field in found]
-        distances, ids = (field[:, :depth] for field in fields[:2])
+        queries, found = find(slice(first, first + _QUERIES_AT_ONCE), max(k, depth))
+        arrays = [to_host(array) for array in found]
+        distances, ids, _angles, _mirrored = arrays
+
         # Copies of the query stay first and out of the graph, so a stored query fares like one from outside.
-        scores = np.full(fields[0].shape, -1.0)
-        scores[:, :depth] = _diffuse(index, comparator, to_host(queries), np.where(distances > 0, ids, -1))
+        candidates = np.where(distances > 0, ids, -1)[:, :depth]
+        scores = np.full(ids.shape, -1.0)
+        scores[:, :depth] = _diffusion_scores(index, comparator, to_host(queries), candidates)
         # The nearest other row keeps its place too: it names a query better than diffusion's first choice does.
-        n_copies = np.count_nonzero(fields[0] == 0, axis=1)
-        scores[np.arange(fields[0].shape[1]) <= n_copies[:, None]] = np.inf
-        order = np.argsort(-scores, axis=1, kind="stable")[:, : int(k)]
-        chunks.append([np.take_along_axis(field, order, axis=1) for field in fields])
-    return [np.concatenate(field) for field in zip(*chunks, strict=True)]
+        n_copies = np.count_nonzero(distances == 0, axis=1)
+        scores[np.arange(ids.shape[1]) <= n_copies[:, None]] = np.inf
+
+        order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        batches.append([np.take_along_axis(array, order, axis=1) for array in arrays])
+    return [np.concatenate(arrays) for arrays in zip(*batches, strict=True)]
 
 
-def _diffuse(
+def _diffusion_scores(
     index: "Index", comparator: Comparator, queries: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
-    """Return a score for each of the (queries, depth) candidates, or −1 where the id is −1."""
+    """Return a score for each of the (queries, depth) candidate ids, or −1 where the id is −1."""
     scores = np.full(candidates.shape, -1.0)
-    for group, ids in _overlapping_groups(candidates):
-        seconds = len(ids) ** 2 * comparator.work * SECONDS_PER_TERM / 4
+    for batch, ids in _overlapping_batches(candidates):
+        seconds = len(ids) ** 2 * comparator.n_terms * SECONDS_PER_TERM / 4
         with use_device(index.device, None, seconds) as backend:
             parts = PartDistances(backend, comparator, index.n_jobs)
             rows = index.vectors(ids)
-            among = _tables(parts, None, rows)
-            from_queries = _tables(parts, queries[group], rows)
-        scores[group] = _diffuse_group(among, from_queries, ids, candidates[group], index.n_jobs)
+            among_rows = _distance_tables(parts, None, rows)
+            from_queries = _distance_tables(parts, queries[batch], rows)
+        scores[batch] = _score_batch(among_rows, from_queries, ids, candidates[batch], index.n_jobs)
     return scores
 
 
-def _tables(parts: PartDistances, queries: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
-    """Return the distances of the whole vector and then, if there are several, of each part."""
+def _distance_tables(parts: PartDistances, queries: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """Return (tables, queries, rows) distances: of the whole vector, and then of each part if there are several.
+
+    Without queries, the rows are compared with each other.
+    """
     n_queries = len(rows if queries is None else queries)
-    tables = np.empty((len(parts) + (len(parts) > 1), n_queries, len(rows)), np.float32)
+    has_several_parts = len(parts) > 1
+    tables = np.empty((len(parts) + has_several_parts, n_queries, len(rows)), np.float32)
     with np.errstate(over="ignore"):
         parts.fill(queries, rows, tables[-len(parts) :])
-        if len(parts) > 1:
+        if has_several_parts:
             tables[1:].sum(axis=0, out=tables[0])
     return tables
 
 
-def _diffuse_group(
-    among: np.ndarray, from_queries: np.ndarray, ids: np.ndarray, candidates: np.ndarray, n_jobs: int | None
+def _score_batch(
+    among_rows: np.ndarray,
+    from_queries: np.ndarray,
+    ids: np.ndarray,
+    candidates: np.ndarray,
+    n_jobs: int | None,
 ) -> list[np.ndarray]:
-    """Score the candidates of the queries that share the rows `ids`."""
-    graphs = NeighborGraphs(among, _SETTINGS)
+    """Return the diffusion scores of each query's candidates, all of which are among the sorted `ids`.
 
-    def score(query: int) -> np.ndarray:
-        places = np.argsort(candidates[query])[np.count_nonzero(candidates[query] < 0) :]
+    `among_rows` and `from_queries` are the `_distance_tables` for the rows with those ids.
+    """
+    from ..backends.host import DiffusionSettings, NeighborGraphs
+
+    graphs = NeighborGraphs(among_rows, DiffusionSettings(**_DIFFUSION))
+
+    def score_query(query: int) -> np.ndarray:
+        # Take the query's candidates in the order of their ids, without the −1s, which sort first.
+        n_missing = np.count_nonzero(candidates[query] < 0)
+        places = np.argsort(candidates[query])[n_missing:]
         members = np.searchsorted(ids, candidates[query, places])
         from_query = np.ascontiguousarray(from_queries[:, query, members])
+
+        # Each table gives a graph, whose weight falls if its part makes up little of the whole distance.
         totals = from_query.sum(axis=1, dtype=np.float64)
-        weights = np.ones(len(totals))
-        if 0 < totals[0] < np.inf:
-            weights = np.minimum(totals / totals[0] / _FULL_SHARE, 1) ** 2
+        whole_total = totals[0]
+        graph_weights = np.ones(len(totals))
+        if 0 < whole_total < np.inf:
+            graph_weights = np.minimum(totals / whole_total / _FULL_WEIGHT_FRACTION, 1) ** 2
+
         scores = np.full(candidates.shape[1], -1.0)
-        scores[places] = graphs.diffuse(members, from_query, weights)
+        scores[places] = graphs.diffuse(members, from_query, graph_weights)
         return scores
 
-    return list(map_threads(score, range(len(candidates)), n_jobs))
+    return list(map_threads(score_query, range(len(candidates)), n_jobs))
 
 
-def _overlapping_groups(candidates: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield groups of queries, with their candidates' ids in order, for which one table is cheaper than one each."""
+def _overlapping_batches(candidates: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield batches of queries for which one table of distances is cheaper than one each, with their candidates.
+
+    `candidates` is (queries, depth) ids, with −1 for none. Each batch comes as the queries' numbers and the sorted
+    ids of all their candidates. It starts from one query, and greedily adds those that bring the fewest new rows.
+    """
+    depth = candidates.shape[1]
     waiting = np.flatnonzero((candidates >= 0).any(axis=1))
-    # The extra last place stands for the id −1, which is never new.
+    # Whether each id is in the batch's table. The extra last entry stands for the id −1, which is never new.
     is_held = np.zeros(candidates.max(initial=0) + 2, bool)
     is_held[-1] = True
-    depth = candidates.shape[1]
     while len(waiting):
-        is_held[candidates[waiting[0]]] = True
-        n_held = np.count_nonzero(candidates[waiting[0]] >= 0)
+        seed_candidates = candidates[waiting[0]]
+        is_held[seed_candidates] = True
+        n_held = np.count_nonzero(seed_candidates >= 0)
         n_new = np.count_nonzero(~is_held[candidates[waiting]], axis=1)
-        order = np.argsort(n_new, kind="stable")
+        waiting = waiting[np.argsort(n_new, kind="stable")]
         n_joined = 0
-        for query in waiting[order]:
-            own = candidates[query]
-            grown = n_held + np.count_nonzero(~is_held[own])
-            if (grown > n_held and grown > _SHARED_ROWS) or grown**2 > (n_joined + 1) * depth**2:
+        for query in waiting:
+            n_with_query = n_held + np.count_nonzero(~is_held[candidates[query]])
+            is_too_large = n_with_query > max(n_held, _MAX_SHARED_ROWS)
+            costs_more_than_separate_tables = n_with_query**2 > (n_joined + 1) * depth**2
+            if is_too_large or costs_more_than_separate_tables:
                 break
-            is_held[own] = True
-            n_held = grown
+            is_held[candidates[query]] = True
+            n_held = n_with_query
             n_joined += 1
         ids = np.flatnonzero(is_held[:-1])
-        yield waiting[order[:n_joined]], ids
+        yield waiting[:n_joined], ids
         is_held[ids] = False
-        waiting = waiting[order[n_joined:]]
+        waiting = waiting[n_joined:]

@@ -1,201 +1,312 @@
-"""The nearest rows for some queries: outlines, then sketches, then the distance itself.
+"""The search for a batch of queries: coarse bounds, then fine bounds, then exact distances.
 
-A row is dropped only when a lower bound on its distance is beyond the query's k-th nearest so far, so
-the result is that of brute force.
+A row is dropped only when a lower bound on its distance is over the query's *threshold*, the distance of its k-th
+nearest row so far. So the result is that of brute force. A *posed query* is a query in one of its poses, and has the
+number query · n_poses + pose.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import NO_KEY, Array, Backend, ScanQueries, ScanRows, Stages
+from ..backends import NO_KEY, Array, Backend, ScanQueries, ScanRows, Stages, to_host
 from ..distances import Comparator, on_device
-from .blocks import NumberedBlock, fetch, is_ready
-from .summaries import outline_merging, outlines, sketch_merging, sketches, unmatched
+from . import summaries
+from .blocks import NumberedBlock, fetch, is_ready, locate
 
-_MARGIN = 4e-6  # how far rounding can lift a bound, for each unit of a query's weighted sum
-_LEAST_TILE = 64  # rows
-_MOST_POSES_IN_TURN = 64  # `scan_rows` tries a pair's poses one after the other
+#: How far rounding can lift a lower bound, for each unit of a query's weighted sum.
+_MARGIN = 4e-6
+_MIN_TILE_ROWS = 64
+#: `scan_rows` tries a pair's poses one after the other, which is slow for more than this.
+_MAX_POSES_IN_TURN = 64
+
+#: A block, and the rows of it that a scan is to cover.
+RowRange = tuple[NumberedBlock, slice]
+#: A further lower bound. Given posed queries and the ids of the rows beside them, it returns which pairs may be near.
+PoseFilter = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
 class Request:
+    """What all the scans of one search have in common."""
+
     comparator: Comparator
     k: int
-    dtype: type
+    dtype: type  # of the distances
     max_distance: float = math.inf
-    groups: Array | None = None  # of each row, on the device: a query never finds a row of its own group
+    row_groups: Array | None = None  # for each id, on the device: a query never finds a row of its own group
 
     @property
-    def prefix(self) -> str:
-        """Of the summaries that bound this comparator."""
-        return "" if self.comparator.matching == "aligned" else "unmatched "
+    def is_matched(self) -> bool:
+        """Return whether layers are matched, so that only summaries that ignore their order bound the distance."""
+        return self.comparator.matching != "aligned"
 
     @property
     def is_upright(self) -> bool:
-        """Whether the rows' upright outlines bound this comparator."""
+        """Return whether the rows have upright coarse summaries, and those bound the distance."""
         return bool(self.comparator.metric.grids) and self.comparator.invariance == "none"
 
     @property
-    def outline_name(self) -> str:
-        return "upright outline" if self.is_upright else f"{self.prefix}outline"
+    def coarse_name(self) -> str:
+        """Return the name of the rows' summaries that give the coarse bound."""
+        if self.is_upright:
+            return summaries.UPRIGHT_COARSE
+        return summaries.UNMATCHED_COARSE if self.is_matched else summaries.COARSE
+
+    @property
+    def fine_name(self) -> str:
+        """Return the name of the rows' summaries that give the fine bound."""
+        return summaries.UNMATCHED_FINE if self.is_matched else summaries.FINE
+
+
+class _Trials(NamedTuple):
+    """Posed queries, each beside a row of one block to compare it with. A query's trials with one row are adjacent."""
+
+    posed: Array
+    rows: Array
+
+    def take(self, chosen: Array) -> "_Trials":
+        """Return the trials that an array of positions or of booleans selects."""
+        return _Trials(self.posed[chosen], self.rows[chosen])
 
 
 class Scan:
-    """The search of some queries, to which rows are offered. `nearest` holds the best so far."""
+    """The state of the search for a batch of queries. Rows are offered to it, and `nearest` holds the best so far."""
 
-    def __init__(self, backend: Backend, request: Request, queries: Array, groups: Array | None) -> None:
-        self._backend = backend
-        self._request = request
-        self._groups = groups
+    def __init__(
+        self, backend: Backend, request: Request, queries: Array, query_groups: Array | None
+    ) -> None:
         comparator = request.comparator
         metric = comparator.metric
         queries = on_device(backend, queries, request.dtype)
+        self.request = request
+        self._backend = backend
+        self._queries = queries
+        self._query_groups = query_groups
         self.poses = comparator.poses(backend, queries)
-        margin = _MARGIN * max(comparator.part_weights)
+        margin = _MARGIN * max(comparator.span_weights)
         self.nearest = backend.start_nearest(
             queries, request.k, comparator.n_poses, request.max_distance, margin
         )
 
-        outline = outline_merging(metric, comparator.width, request.is_upright)
-        sketch = sketch_merging(metric, comparator.width)
-        self._outlines = outlines(backend, queries, metric, request.is_upright)
-        self.sketches = sketches(backend, self.poses.rows, metric)
-        if request.prefix:
-            self._outlines = unmatched(backend, self._outlines, metric, outline, directed=False)
-            self.sketches = unmatched(backend, self.sketches, metric, sketch, directed=True)
+        coarse = summaries.coarse_merging(metric, comparator.width, request.is_upright)
+        fine = summaries.fine_merging(metric, comparator.width)
         self._formulas = Stages(
-            comparator.formula_for(*outline.ends), comparator.formula_for(*sketch.ends), comparator.formula
+            comparator.formula_for(*coarse.ends), comparator.formula_for(*fine.ends), comparator.formula
         )
+        self._coarse_summaries = summaries.coarse_summaries(backend, queries, metric, request.is_upright)
+        self.fine_summaries = summaries.fine_summaries(backend, self.poses.rows, metric)
+        if request.is_matched:
+            self._coarse_summaries = summaries.unmatched(
+                backend, self._coarse_summaries, metric, coarse, is_directed=False
+            )
+            self.fine_summaries = summaries.unmatched(
+                backend, self.fine_summaries, metric, fine, is_directed=True
+            )
 
-    def sweep(self, spans: Sequence[tuple[NumberedBlock, int, int]]) -> None:
-        """Scan the given rows and update each query's top k. Tiles grow as the pruning threshold falls."""
-        backend = self._backend
-        blocks = [block for block, _, _ in spans]
-        in_one_step = self._fits_one_step(blocks)
-        most_pairs = backend.BUDGET // 8 if in_one_step else 4 * backend.BUDGET
-        most = max(most_pairs // len(self._outlines), _LEAST_TILE)
-        size, growth = self._first_tile(blocks)
-        offer_tile = self._scan_tile if in_one_step else self._screen_tile
-        for block, first, stop in spans:
-            while first < stop:
-                size = min(size, most)
-                tile = slice(first, min(first + size, stop))
+    def __len__(self) -> int:
+        return len(self._queries)
+
+    def sweep(self, ranges: Sequence[RowRange]) -> None:
+        """Scan the given rows and update each query's top k."""
+        blocks = [block for block, _ in ranges]
+        if self._suits_scan_rows(blocks):
+            offer_tile = self._scan_tile
+            max_pairs = self._backend.BUDGET // 8
+        else:
+            offer_tile = self._screen_tile
+            max_pairs = 4 * self._backend.BUDGET
+        max_size = max(max_pairs // len(self), _MIN_TILE_ROWS)
+
+        # A tile is pruned by the thresholds at its start, so tiles begin small and grow as the thresholds fall.
+        size, growth = self._tile_schedule(blocks)
+        for block, rows in ranges:
+            first = rows.start
+            while first < rows.stop:
+                size = min(size, max_size)
+                tile = slice(first, min(first + size, rows.stop))
                 offer_tile(block, tile)
                 first = tile.stop
                 size *= growth
 
-    def _first_tile(self, blocks: list[NumberedBlock]) -> tuple[int, int]:
-        """Return the rows in the first tile, and the factor by which tiles grow."""
-        size = max(2 * self._request.k, _LEAST_TILE)
+    def _tile_schedule(self, blocks: Sequence[NumberedBlock]) -> tuple[int, int]:
+        """Return the number of rows in the first tile, and the factor by which tiles grow."""
+        size = max(2 * self.request.k, _MIN_TILE_ROWS)
         if not all(self._backend.holds(block.vectors) for block in blocks):
             return size, 2  # every row that is not pruned must be sent, so the threshold has to fall early
         sizes = self._backend.SIZES
         slowest, fastest = sizes.tile_growth
-        n_posed = len(self.sketches)
+        n_posed = len(self.fine_summaries)
         growth = min(max(slowest * fastest // n_posed, slowest), fastest)
         return max(size, sizes.first_tile_pairs // n_posed), growth
 
-    def _fits_one_step(self, blocks: list[NumberedBlock]) -> bool:
-        """Return whether `scan_rows` can do this search: few float32 queries, and rows that are at hand."""
-        request = self._request
-        comparator = request.comparator
+    def _suits_scan_rows(self, blocks: Sequence[NumberedBlock]) -> bool:
+        """Return whether `scan_rows` can do this search: few float32 queries, and rows that need no copying."""
+        request = self.request
+        names = request.coarse_name, request.fine_name
         return (
-            len(self._outlines) <= self._backend.SIZES.few_queries
+            len(self) <= self._backend.SIZES.few_queries
             and request.dtype == np.float32
-            and request.groups is None
-            and comparator.matching == "aligned"
-            and comparator.n_poses <= _MOST_POSES_IN_TURN
+            and request.row_groups is None
+            and not request.is_matched
+            and request.comparator.n_poses <= _MAX_POSES_IN_TURN
             and self.poses.modes is None
-            and all(
-                is_ready(self._backend, matrix, np.float32)
-                for block in blocks
-                for matrix in (
-                    block.summaries[request.outline_name],
-                    block.summaries["sketch"],
-                    block.vectors,
-                )
-            )
+            and all(is_ready(self._backend, block.vectors, np.float32) for block in blocks)
+            and all(self._backend.holds(block.summaries[name]) for block in blocks for name in names)
         )
 
     def _scan_tile(self, block: NumberedBlock, tile: slice) -> None:
-        """Take a tile through every stage in one operation."""
-        backend = self._backend
-        queries = ScanQueries(Stages(self._outlines, self.sketches, self.poses.rows), self.poses.min_trusted)
-        matrices = Stages(
-            block.summaries[self._request.outline_name], block.summaries["sketch"], block.vectors
+        """Take a tile of rows through every stage in one operation."""
+        request = self.request
+        query_matrices = Stages(self._coarse_summaries, self.fine_summaries, self.poses.rows)
+        queries = ScanQueries(query_matrices, self.poses.min_trusted)
+        row_matrices = Stages(
+            block.summaries[request.coarse_name], block.summaries[request.fine_name], block.vectors
         )
-        ids = None if block.ids is None else backend.to_device(block.ids)
-        backend.scan_rows(
-            self.nearest, queries, ScanRows(matrices, block.first_id, ids), tile, self._formulas
+        ids = None if block.ids is None else self._backend.to_device(block.ids)
+        self._backend.scan_rows(
+            self.nearest, queries, ScanRows(row_matrices, block.first_id, ids), tile, self._formulas
         )
 
     def _screen_tile(self, block: NumberedBlock, tile: slice) -> None:
-        """Find the pairs of a tile that the outlines let through, and offer them."""
+        """List the pairs of a query and a row of the tile that pass the coarse bound, and offer them."""
+        coarse_rows = self._backend.to_device(block.summaries[self.request.coarse_name][tile])
+        queries, rows = self._backend.near_pairs(
+            self.nearest, self._coarse_summaries, coarse_rows, tile.start, self._formulas.coarse
+        )
+        self.offer(block, queries, rows)
+
+    def offer_ids(
+        self,
+        blocks: Sequence[NumberedBlock],
+        queries: np.ndarray,
+        ids: np.ndarray,
+        *,
+        use_bounds: bool = True,
+        pose_filter: PoseFilter | None = None,
+    ) -> None:
+        """Offer the row with each id to the query beside it. Both arrays are on the host; see `offer` for the rest."""
+        to_device = self._backend.to_device
+        for block, positions, rows in locate(blocks, ids):
+            self.offer(block, to_device(queries[positions]), to_device(rows), use_bounds, pose_filter)
+
+    def offer(
+        self,
+        block: NumberedBlock,
+        queries: Array,
+        rows: Array,
+        use_bounds: bool = True,
+        pose_filter: PoseFilter | None = None,
+    ) -> None:
+        """Offer each listed row of a block to the query beside it, in its best pose. No pair may be offered twice.
+
+        Deleted rows, and rows of the query's own group, are left out. With `use_bounds`, so are the poses that the
+        fine bounds rule out. If there are several poses to try, `pose_filter` can rule some out before that.
+        """
         backend = self._backend
-        rows = backend.to_device(block.summaries[self._request.outline_name][tile])
-        pairs = backend.near_pairs(self.nearest, self._outlines, rows, tile.start, self._formulas.coarse)
-        self.offer(block, *pairs)
+        row_groups = self.request.row_groups
+        if block.ids is not None or row_groups is not None:
+            ids = block.ids_of(backend, rows)
+            is_allowed = ids >= 0
+            if row_groups is not None and self._query_groups is not None:
+                is_allowed &= row_groups[ids] != self._query_groups[queries]
+            queries = queries[is_allowed]
+            rows = rows[is_allowed]
 
-    def offer(self, block: NumberedBlock, i: Array, j: Array) -> None:
-        """Row `j` of the block for query `i`, each pair at most once."""
-        backend, groups = self._backend, self._request.groups
-        if block.ids is not None or groups is not None:
-            ids = block.ids_of(backend, j)
-            allowed = (
-                ids >= 0
-                if groups is None or self._groups is None
-                else (ids >= 0) & (groups[ids] != self._groups[i])
+        batch_size = max(backend.BUDGET // 2 // self.request.comparator.n_poses, 1)
+        for first in range(0, len(queries), batch_size):
+            batch = slice(first, first + batch_size)
+            trials = self._list_trials(block, queries[batch], rows[batch])
+            if pose_filter is not None and self._tries_every_pose:
+                trials = trials.take(pose_filter(trials.posed, block.ids_of(backend, trials.rows)))
+            if use_bounds:
+                trials = self._pass_fine_bounds(block, trials)
+            if len(trials.posed):
+                self._keep_best(block, trials)
+
+    @property
+    def _tries_every_pose(self) -> bool:
+        """Return whether a pair of a query and a row has several trials."""
+        return self.request.comparator.n_poses > 1 and self.poses.modes is None
+
+    def _list_trials(self, block: NumberedBlock, queries: Array, rows: Array) -> _Trials:
+        """Return the poses in which each listed query must be compared with the block's row beside it."""
+        xp = self._backend.xp
+        n_poses = self.request.comparator.n_poses
+        if self._tries_every_pose:
+            return _Trials(
+                (queries[:, None] * n_poses + xp.arange(n_poses)).reshape(-1), xp.repeat(rows, n_poses)
             )
-            i, j = i[allowed], j[allowed]
-        step = max(backend.BUDGET // 2 // self._request.comparator.n_poses, 1)
-        for first in range(0, len(i), step):
-            self._refine(block, i[first : first + step], j[first : first + step])
+        if self.poses.modes is None:
+            return _Trials(queries, rows)
+        # The only pose to try is the one that rotates the query's strongest direction onto the row's.
+        row_modes, places = fetch(self._backend, block.summaries[summaries.MODE], rows, np.float32)
+        shifts = (self.poses.modes[queries] - row_modes[places, 0].astype(np.int64)) % n_poses
+        return _Trials(queries * n_poses + shifts, rows)
 
-    def _refine(self, block: NumberedBlock, i: Array, j: Array) -> None:
-        backend, request = self._backend, self._request
-        xp, count = backend.xp, request.comparator.n_poses
-        every_pose = count > 1 and self.poses.modes is None
-        if every_pose:
-            posed = (i[:, None] * count + xp.arange(count)).reshape(-1)
-        elif self.poses.modes is not None:
-            modes, at = fetch(backend, block.summaries["mode"], j, np.float32)
-            posed = i * count + (self.poses.modes[i] - modes[at, 0].astype(np.int64)) % count
-        else:
-            posed = i
+    def _pass_fine_bounds(self, block: NumberedBlock, trials: _Trials) -> _Trials:
+        """Return the trials that the fine summaries do not rule out."""
+        backend = self._backend
+        fine_rows, places = fetch(backend, block.summaries[self.request.fine_name], trials.rows, np.float32)
+        near = backend.near_among(
+            self.nearest, self.fine_summaries, fine_rows, trials.posed, places, self._formulas.fine
+        )
+        if self._tries_every_pose:
+            near = backend.xp.sort(near)  # a GPU lists them in any order
+        return trials.take(near)
 
-        rows, at = fetch(backend, block.summaries[f"{request.prefix}sketch"], j, np.float32)
-        at = xp.repeat(at, count) if every_pose else at
-        near = backend.near_among(self.nearest, self.sketches, rows, posed, at, self._formulas.fine)
-        if not len(near):
-            return
-        near = xp.sort(near) if every_pose else near
-        posed, pairs = posed[near], near // count if every_pose else near
-        chosen = j[pairs]
-        rows, at = fetch(backend, block.vectors, chosen, request.dtype)
-        distances = request.comparator.between(backend, self.poses, posed, rows, at)
-        if every_pose:
-            distances, pairs, poses = _best_poses(backend, distances, pairs, posed, count)
-            posed, chosen = i[pairs] * count + poses, j[pairs]
-        backend.keep_nearest(self.nearest, posed, block.ids_of(backend, chosen), distances)
+    def _keep_best(self, block: NumberedBlock, trials: _Trials) -> None:
+        """Compute the trials' exact distances, and put each pair of a query and a row in the heaps in its best pose."""
+        backend = self._backend
+        comparator = self.request.comparator
+        vectors, places = fetch(backend, block.vectors, trials.rows, self.request.dtype)
+        distances = comparator.between(backend, self.poses, trials.posed, vectors, places)
+        if self._tries_every_pose:
+            trials, distances = _best_trials(backend, trials, distances, comparator.n_poses)
+        backend.keep_nearest(self.nearest, trials.posed, block.ids_of(backend, trials.rows), distances)
 
     def absorb(self, other: "Scan") -> None:
         """Take in what a scan of other rows has found for the same queries."""
-        xp, count = self._backend.xp, self.nearest.n_poses
-        queries, places = xp.nonzero(other.nearest.keys != NO_KEY)
-        keys, distances = other.nearest.keys[queries, places], other.nearest.distances[queries, places]
-        self._backend.keep_nearest(self.nearest, queries * count + keys % count, keys // count, distances)
+        n_poses = self.nearest.n_poses
+        queries, places = self._backend.xp.nonzero(other.nearest.keys != NO_KEY)
+        keys = other.nearest.keys[queries, places]
+        distances = other.nearest.distances[queries, places]
+        self._backend.keep_nearest(
+            self.nearest, queries * n_poses + keys % n_poses, keys // n_poses, distances
+        )
+
+    def complete_exactly(self, blocks: Sequence[NumberedBlock]) -> None:
+        """Search all rows again for the queries that were offered fewer than k.
+
+        With a `max_distance`, finding fewer is expected, so nothing is done.
+        """
+        if self.request.max_distance < math.inf:
+            return
+        backend = self._backend
+        # An empty place is the farthest entry of its heap, and so is on top.
+        lacking = np.flatnonzero(to_host(self.nearest.keys[:, 0]) == NO_KEY)
+        if not len(lacking):
+            return
+        lacking = backend.to_device(lacking)
+        groups = None if self._query_groups is None else self._query_groups[lacking]
+        exact = Scan(backend, self.request, self._queries[lacking], groups)
+        exact.sweep([(block, slice(0, len(block.vectors))) for block in blocks])
+        self.nearest.distances[lacking] = exact.nearest.distances
+        self.nearest.keys[lacking] = exact.nearest.keys
 
 
-def _best_poses(
-    backend: Backend, distances: Array, pairs: Array, posed: Array, count: int
-) -> tuple[Array, Array, Array]:
-    """Of each run of one pair, the least distance, the pair, and the first pose that gives it."""
+def _best_trials(backend: Backend, trials: _Trials, distances: Array, n_poses: int) -> tuple[_Trials, Array]:
+    """Return, for each pair of a query and a row, the first trial with the least distance, and that distance."""
     xp = backend.xp
-    starts = xp.concatenate([xp.ones(1, bool), pairs[1:] != pairs[:-1]])
-    pairs = pairs[starts]
-    table = xp.full((len(pairs), count), math.inf, distances.dtype)
-    table[xp.cumsum(starts) - 1, posed % count] = distances
-    return table.min(axis=1), pairs, table.argmin(axis=1)
+    queries = trials.posed // n_poses
+    starts_a_pair = xp.concatenate(
+        [xp.ones(1, bool), (queries[1:] != queries[:-1]) | (trials.rows[1:] != trials.rows[:-1])]
+    )
+    firsts = xp.flatnonzero(starts_a_pair)
+    table = xp.full((len(firsts), n_poses), math.inf, distances.dtype)
+    table[xp.cumsum(starts_a_pair) - 1, trials.posed % n_poses] = distances
+    best = _Trials(queries[firsts] * n_poses + table.argmin(axis=1), trials.rows[firsts])
+    return best, table.min(axis=1)

@@ -1,168 +1,246 @@
-"""Short forms of vectors whose distance is never more than the vectors' own.
+"""Summaries: short forms of vectors whose distance is a lower bound on the distance of the vectors themselves.
 
-Merging columns never raises χ² or L1. Nor does sorting a set of columns in both vectors, and what is
-sorted no longer depends on any turn or matching that would only permute that set.
+Adding columns together never raises χ² or L1. Nor does sorting a set of columns in both vectors, and once they are
+sorted, they no longer depend on a rotation or matching that would only permute that set.
 
-An *outline* is the same in every pose, and short enough to scan for all rows. A *sketch* keeps coarse
-directions, and is compared pose by pose with the rows that the outline lets through. For layers that
-can be matched, there is one more of each that is the same under every matching. Vectors with grids
-lose much by forgetting the pose, so they also have an *upright outline*, for searches without an invariance.
+- The *coarse* summary is the same in every pose, and short enough to compare for all rows.
+- The *fine* summary keeps groups of directions. It is compared pose by pose for the rows that pass the coarse bound.
+- Vectors with histogram grids lose much by forgetting the pose, so they also have an *upright* coarse summary, for
+  searches without an invariance.
+- Layers that can be matched also have *unmatched* coarse and fine summaries, which ignore the order of the layers.
 """
 
 import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import Array, Backend, offsets_of
-from ..distances import HistogramGrid, Metric, SummaryCells, modes_of
+from ..backends import Array, Backend, DistanceFormula, offsets_of
+from ..distances import Comparator, HistogramGrid, Metric, SummaryCells, modes_of
 
-#: Raised whenever summaries change. Those that a store keeps from another version are made anew.
+#: Raised whenever summaries change. Those that a store keeps from another version are computed again.
 VERSION = 1
 
-# Columns, tuned for the time of a search among a million real descriptors.
-_OUTLINE_FORCES, _OUTLINE_OTHER = 64, 32
-_SKETCH_FORCES, _SKETCH_OTHER = 200, 120
-# Beside grids, which need most of the columns: groups of channels, of their histograms, and of directions.
-_SHAPE_CELLS = SummaryCells(outline=(1, 1, 2), upright_outline=(1, 2, 1), sketch=(1, 2, 1))
-_SPATIAL_CELLS = SummaryCells(outline=(2, 1, 3), upright_outline=(1, 1, 4), sketch=(2, 1, 8))
+# The summaries' names, which are also those of their columns in a store's shards.
+COARSE = "outline"
+UPRIGHT_COARSE = "upright outline"
+UNMATCHED_COARSE = "unmatched outline"
+FINE = "sketch"
+UNMATCHED_FINE = "unmatched sketch"
+MODE = "mode"  # not a bound: the row's strongest direction, for `invariance="mode"`
+
+# The most columns that a summary spends on force histograms, and on the columns without a direction. These and the
+# cells below were tuned for the time of a search among a million real descriptors.
+_COARSE_FORCE_COLUMNS = 64
+_COARSE_OTHER_COLUMNS = 32
+_FINE_FORCE_COLUMNS = 200
+_FINE_OTHER_COLUMNS = 120
+_MAX_COARSE_RANK_GROUPS = 4
+# In a vector with grids, which need most of the columns, the force histograms are merged as grids too. Their axes
+# are the channel, the histogram within the channel, and the direction.
+_SHAPE_CELLS = SummaryCells(coarse=(1, 1, 2), upright_coarse=(1, 2, 1), fine=(1, 2, 1))
+_SPATIAL_CELLS = SummaryCells(coarse=(2, 1, 3), upright_coarse=(1, 1, 4), fine=(2, 1, 8))
 
 
 @dataclass(frozen=True, eq=False)
 class Merging:
-    """Groups of columns, with an even number of groups for each of the metric's `runs`."""
+    """The groups of a vector's columns that are added up to give each column of a summary."""
 
-    columns: np.ndarray
-    starts: np.ndarray
-    ends: tuple[int, ...]
-    per_histogram: int = 0  # the groups of each force histogram, in a metric without grids
+    columns: np.ndarray  # all of the vector's columns, ordered by group
+    starts: np.ndarray  # where each group starts in `columns`, and where the last one ends
+    ends: tuple[int, ...]  # where each of the metric's `spans` ends in the summary; always at an even column
+    groups_per_histogram: int = 0  # of each force histogram; 0 for a metric with grids
 
 
-def _merging_of(runs: list[np.ndarray], per_histogram: int = 0) -> Merging:
-    """Return the merging for runs that hold each of their columns' group."""
-    ends = offsets_of([(run.max(initial=-1) + 2) // 2 * 2 for run in runs])
-    groups = np.concatenate([run + first for run, first in zip(runs, ends, strict=False)])
-    starts = offsets_of(np.bincount(groups, minlength=ends[-1]))
+def _merging_of(span_groups: list[np.ndarray], groups_per_histogram: int = 0) -> Merging:
+    """Return the merging in which the columns of span s go to the groups `span_groups[s]`, counted within the span."""
+    n_groups = [groups.max(initial=-1) + 1 for groups in span_groups]
+    # The fast χ² formula takes columns in pairs, so a span with an odd number of groups gets an empty one.
+    bounds = offsets_of([count + count % 2 for count in n_groups])
+    groups = np.concatenate([groups + first for groups, first in zip(span_groups, bounds, strict=False)])
+    starts = offsets_of(np.bincount(groups, minlength=bounds[-1]))
     columns = np.argsort(groups, kind="stable").copy()
-    columns.flags.writeable = starts.flags.writeable = False  # so that a GPU keeps its copies
-    return Merging(columns, starts, tuple(ends[1:].tolist()), per_histogram)
+    # A GPU keeps its copies of read-only arrays that own their memory.
+    columns.flags.writeable = False
+    starts.flags.writeable = False
+    return Merging(columns, starts, tuple(bounds[1:].tolist()), groups_per_histogram)
 
 
 @functools.lru_cache(maxsize=32)
-def _merging(metric: Metric, width: int, per_histogram: int, n_other: int) -> Merging:
-    n = metric.n_directions
-    directed = np.arange(metric.n_directed)
-    by_histogram = directed // max(n, 1) * per_histogram + directed % max(n, 1) * per_histogram // max(n, 1)
-    n_shape = metric.n_shapes * per_histogram
-    shapes, spatial = by_histogram[by_histogram < n_shape], by_histogram[by_histogram >= n_shape] - n_shape
-    return _merging_of([shapes, spatial, _other_groups(metric.other or (width,), n_other)], per_histogram)
+def _merging_without_grids(
+    metric: Metric, width: int, groups_per_histogram: int, max_other_groups: int
+) -> Merging:
+    """Return the merging that cuts each force histogram into equal groups of consecutive bins."""
+    n_directions = max(metric.n_directions, 1)
+    histograms, bins = np.divmod(np.arange(metric.n_directed), n_directions)
+    groups = histograms * groups_per_histogram + bins * groups_per_histogram // n_directions
+    is_shape = histograms < metric.n_shapes
+    shape_groups = groups[is_shape]
+    spatial_groups = groups[~is_shape] - metric.n_shapes * groups_per_histogram
+    other_groups = _other_groups(metric.other or (width,), max_other_groups)
+    return _merging_of([shape_groups, spatial_groups, other_groups], groups_per_histogram)
 
 
 @functools.lru_cache(maxsize=32)
-def _merging_of_grids(metric: Metric, summary: str) -> Merging:
-    """Return the merging that the grids ask for. `summary` is a field of `SummaryCells`."""
+def _merging_with_grids(metric: Metric, summary: str) -> Merging:
+    """Return the merging that the metric's grids ask for. `summary` names a field of `SummaryCells`."""
     n_pairs = metric.n_layers * (metric.n_layers - 1) // 2
     grids = [
         HistogramGrid("", (metric.n_channels, metric.n_layers, metric.n_directions), _SHAPE_CELLS),
         HistogramGrid("", (metric.n_channels, n_pairs, metric.n_directions), _SPATIAL_CELLS),
         *metric.grids,
     ]
-    runs = [_grid_groups(grid, summary) for grid in grids]
-    return _merging_of([*runs, _other_groups(metric.other or (0,), _OUTLINE_OTHER)])
+    span_groups = [_grid_groups(grid, summary) for grid in grids]
+    return _merging_of([*span_groups, _other_groups(metric.other or (0,), _COARSE_OTHER_COLUMNS)])
 
 
-def _other_groups(shape: tuple[int, ...], most: int) -> np.ndarray:
-    """For each bin of a grid, its cell in a coarser grid of at most `most` cells."""
+def _other_groups(shape: tuple[int, ...], max_cells: int) -> np.ndarray:
+    """Return, for each bin of a grid in C order, its cell in a coarser grid of at most `max_cells` cells."""
     if 0 in shape:
         return np.zeros(0, np.int64)
-    sizes, cells = np.array(shape), np.ones(len(shape), np.int64)
+    sizes = np.array(shape)
+    cells = np.ones(len(shape), np.int64)
     while True:
-        finer = cells + (np.arange(len(shape)) == (sizes / cells).argmax())
-        if finer.prod() > most or (finer > sizes).any():
+        # Add a cell along the axis whose cells are the longest, for as long as that is allowed.
+        finer = cells.copy()
+        finer[(sizes / cells).argmax()] += 1
+        if finer.prod() > max_cells or (finer > sizes).any():
             break
         cells = finer
     counts = tuple(cells.tolist())
-    return np.ravel_multi_index(np.ix_(*map(_even_groups, shape, counts)), counts).ravel()
+    return np.ravel_multi_index(np.ix_(*map(_equal_groups, shape, counts)), counts).ravel()
 
 
 def _grid_groups(grid: HistogramGrid, summary: str) -> np.ndarray:
-    """For each bin of a grid, its cell in that summary."""
+    """Return, for each bin of a grid in C order, its cell in the summary that a field of `SummaryCells` names."""
     if not grid.size:
         return np.zeros(0, np.int64)
     cells = tuple(map(min, getattr(grid.cells, summary), grid.shape))
-    along = list(np.ix_(*map(_even_groups, grid.shape, cells)))
+    cell_along_axis = list(np.ix_(*map(_equal_groups, grid.shape, cells)))
     if grid.period:
+        # The last axis but one holds angles that are measured from the direction on the last axis.
         n_angles, n_directions = grid.shape[-2:]
+        n_angle_cells = cells[-2]
         angles = np.arange(n_angles)[:, None]
-        if summary == "outline":
-            # A reflection swaps opposite angles, so they share a cell.
-            along[-2] = _even_groups(n_angles // 2 + 1, cells[-2])[np.minimum(angles, n_angles - angles)]
+        if summary == "coarse":
+            # Mirroring negates an angle, so opposite angles must share a cell.
+            magnitudes = np.minimum(angles, n_angles - angles)
+            cell_along_axis[-2] = _equal_groups(n_angles // 2 + 1, n_angle_cells)[magnitudes]
         else:
-            # Bins go by their angle in the image, so that a straight edge stays in one cell.
-            turn = n_angles * n_directions
-            absolute = angles * n_directions + np.arange(n_directions) * n_angles * (360 // grid.period)
-            along[-2] = absolute % turn * cells[-2] // turn
-    return np.ravel_multi_index(tuple(along), cells).ravel()
+            # Bins are grouped by their angle in the image, so that a straight edge stays in one cell.
+            steps_per_period = n_angles * n_directions
+            direction_steps = np.arange(n_directions) * n_angles * (360 // grid.period)
+            absolute_steps = (angles * n_directions + direction_steps) % steps_per_period
+            cell_along_axis[-2] = absolute_steps * n_angle_cells // steps_per_period
+    return np.ravel_multi_index(tuple(cell_along_axis), cells).ravel()
 
 
-def _even_groups(size: int, count: int) -> np.ndarray:
+def _equal_groups(size: int, count: int) -> np.ndarray:
+    """Return the group of each of `size` consecutive bins, by its center, when they are cut into `count` groups."""
     return (2 * np.arange(size) + 1) * count // (2 * size)
 
 
-def outline_merging(metric: Metric, width: int, upright: bool = False) -> Merging:
+def coarse_merging(metric: Metric, width: int, upright: bool = False) -> Merging:
+    """Return the merging of the coarse summary, or of the upright coarse summary of a metric with grids."""
     if metric.grids:
-        return _merging_of_grids(metric, "upright_outline" if upright else "outline")
-    ranks = min(max(_OUTLINE_FORCES // max(metric.n_histograms, 1), 1), 4, max(metric.n_directions, 1))
-    return _merging(metric, width, ranks, _OUTLINE_OTHER)
+        return _merging_with_grids(metric, "upright_coarse" if upright else "coarse")
+    affordable = max(_COARSE_FORCE_COLUMNS // max(metric.n_histograms, 1), 1)
+    groups_per_histogram = min(affordable, _MAX_COARSE_RANK_GROUPS, max(metric.n_directions, 1))
+    return _merging_without_grids(metric, width, groups_per_histogram, _COARSE_OTHER_COLUMNS)
 
 
-def sketch_merging(metric: Metric, width: int) -> Merging:
+def fine_merging(metric: Metric, width: int) -> Merging:
+    """Return the merging of the fine summary."""
     if metric.grids:
-        return _merging_of_grids(metric, "sketch")
-    # An even divisor, so that half a turn moves whole groups.
-    most = max(_SKETCH_FORCES // max(metric.n_histograms, 1), 2)
-    count = max(count for count in range(2, most + 1, 2) if metric.n_directions % count == 0)
-    n_other = _SKETCH_OTHER if metric.n_histograms else max(width // 6, _SKETCH_OTHER)
-    return _merging(metric, width, count, n_other)
+        return _merging_with_grids(metric, "fine")
+    # The number of groups is an even divisor of the directions, so that a rotation by 180° moves whole groups.
+    affordable = max(_FINE_FORCE_COLUMNS // max(metric.n_histograms, 1), 2)
+    groups_per_histogram = max(
+        count for count in range(2, affordable + 1, 2) if metric.n_directions % count == 0
+    )
+    n_other = _FINE_OTHER_COLUMNS if metric.n_histograms else max(width // 6, _FINE_OTHER_COLUMNS)
+    return _merging_without_grids(metric, width, groups_per_histogram, n_other)
 
 
-def outlines(backend: Backend, rows: Array, metric: Metric, upright: bool = False) -> Array:
-    """Unless `upright`, each histogram's bins go by rank: the sum of its least, of its next, and so on."""
-    merging = outline_merging(metric, rows.shape[1], upright)
-    has_ranks = not upright if metric.grids else merging.per_histogram > 1
-    n_ranked = metric.n_directed // metric.n_directions if has_ranks else 0
-    return backend.merge_columns(rows, merging.columns, merging.starts, (n_ranked, metric.n_directions))
+def fine_formula(comparator: Comparator) -> DistanceFormula:
+    """Return the formula for the comparator's distance between fine summaries."""
+    return comparator.formula_for(*fine_merging(comparator.metric, comparator.width).ends)
 
 
-def sketches(backend: Backend, rows: Array, metric: Metric) -> Array:
-    merging = sketch_merging(metric, rows.shape[1])
+def coarse_summaries(backend: Backend, rows: Array, metric: Metric, upright: bool = False) -> Array:
+    """Return the rows' coarse summaries.
+
+    Unless `upright`, the bins of each directed histogram are sorted before they are merged, so that the groups hold
+    its least bins, its next bins and so on, whatever the pose.
+    """
+    merging = coarse_merging(metric, rows.shape[1], upright)
+    needs_sorting = not upright if metric.grids else merging.groups_per_histogram > 1
+    n_sorted = metric.n_directed // metric.n_directions if needs_sorting else 0
+    return backend.merge_columns(rows, merging.columns, merging.starts, (n_sorted, metric.n_directions))
+
+
+def fine_summaries(backend: Backend, rows: Array, metric: Metric) -> Array:
+    """Return the rows' fine summaries."""
+    merging = fine_merging(metric, rows.shape[1])
     return backend.merge_columns(rows, merging.columns, merging.starts)
 
 
-def unmatched(backend: Backend, summary: Array, metric: Metric, merging: Merging, directed: bool) -> Array:
-    """Each column sorted across the layers. A matching can also turn a pair's `directed` groups by half."""
-    xp, summary, size = backend.xp, summary.copy(), merging.per_histogram
+def unmatched(backend: Backend, summary: Array, metric: Metric, merging: Merging, is_directed: bool) -> Array:
+    """Return a copy of coarse or fine summaries that is the same for every order of the layers.
+
+    Each group is sorted across the shape histograms, and across the spatial histograms. Swapping two layers rotates
+    their spatial histogram by 180°, so if the groups are directions (`is_directed`), each half counts as a histogram.
+    """
+    summary = summary.copy()
+
+    def sort_across(first_column: int, n_histograms: int, n_groups: int) -> None:
+        span = summary[:, first_column : first_column + n_histograms * n_groups]
+        histograms = span.reshape(len(span), n_histograms, n_groups)
+        span[...] = backend.xp.sort(histograms, axis=1).reshape(span.shape)
+
     n_pairs = metric.n_histograms - metric.n_shapes
-    halves = 2 if directed else 1
-    for first, count, columns in (
-        (0, metric.n_shapes, size),
-        (merging.ends[0], n_pairs * halves, size // halves),
-    ):
-        part = summary[:, first : first + count * columns]
-        part[...] = xp.sort(part.reshape(len(part), count, columns), axis=1).reshape(part.shape)
+    n_halves = 2 if is_directed else 1
+    sort_across(0, metric.n_shapes, merging.groups_per_histogram)
+    sort_across(merging.ends[0], n_pairs * n_halves, merging.groups_per_histogram // n_halves)
     return summary
 
 
+@functools.lru_cache(maxsize=8)
+def matching_columns(n_layers: int, n_bins: int) -> np.ndarray:
+    """Return a (n_layers!, width) table that reorders the columns of an FHD as each order of its layers would.
+
+    It also applies to a fine summary, which is laid out like an FHD with fewer bins in each histogram.
+    """
+    pairs = list(itertools.combinations(range(n_layers), 2))
+    bins = np.arange(n_bins)
+    table = []
+    for order in itertools.permutations(range(n_layers)):
+        histograms = [layer * n_bins + bins for layer in order]
+        for first, second in itertools.combinations(order, 2):
+            # Only the pair in increasing order is stored. The other order is that histogram rotated by 180°.
+            start = (n_layers + pairs.index((min(first, second), max(first, second)))) * n_bins
+            shift = n_bins // 2 if first > second else 0
+            histograms.append(start + (bins + shift) % n_bins)
+        table.append(np.concatenate(histograms))
+    return np.array(table)
+
+
 def summarize(backend: Backend, rows: Array, metric: Metric) -> dict[str, Array]:
-    """Every summary of `rows`, each a float32 matrix."""
-    summaries = {"outline": outlines(backend, rows, metric), "sketch": sketches(backend, rows, metric)}
+    """Return every summary that a search of these rows can need, by name. Each is a float32 matrix."""
+    width = rows.shape[1]
+    coarse = coarse_summaries(backend, rows, metric)
+    fine = fine_summaries(backend, rows, metric)
+    summaries = {COARSE: coarse, FINE: fine}
     if metric.n_histograms:
-        summaries["mode"] = modes_of(backend, rows, metric).astype(np.float32)[:, None]
+        summaries[MODE] = modes_of(backend, rows, metric).astype(np.float32)[:, None]
     if metric.grids:
-        summaries["upright outline"] = outlines(backend, rows, metric, upright=True)
+        summaries[UPRIGHT_COARSE] = coarse_summaries(backend, rows, metric, upright=True)
     if metric.matchable:
-        for name, merging in ("outline", outline_merging), ("sketch", sketch_merging):
-            summaries[f"unmatched {name}"] = unmatched(
-                backend, summaries[name], metric, merging(metric, rows.shape[1]), name == "sketch"
-            )
+        summaries[UNMATCHED_COARSE] = unmatched(
+            backend, coarse, metric, coarse_merging(metric, width), is_directed=False
+        )
+        summaries[UNMATCHED_FINE] = unmatched(
+            backend, fine, metric, fine_merging(metric, width), is_directed=True
+        )
     return summaries

@@ -14,6 +14,7 @@ from ..distances import Metric, as_rows, check_values
 from ..distances.roots import RootMap
 from ..outputs import output_file
 from ..parameters import check_range
+from ..search.blocks import sample_ids
 from .array_files import read_arrays, write_arrays
 from .store import Store, as_store
 
@@ -39,12 +40,21 @@ class Embedding(Transformer):
     device : "auto", "cpu", "cuda" or "cuda:N"
         Where to fit. A GPU needs cuML.
     n_jobs : int, optional
-        CPU threads; all cores by default.
+        The number of CPU threads; all cores by default.
+
+    Attributes
+    ----------
+    mean_ : (width,) float32 array
+        The mean of the fitted rows' square roots.
+    components_ : (dimensions, width) float32 array
+        The principal axes of those roots.
 
     Examples
     --------
-    >>> x = np.random.default_rng(0).random((100, 20))
-    >>> Embedding(8).fit(x).transform(x[:3]).shape
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> vectors = np.random.default_rng(0).random((100, 20))
+    >>> fhdgpu.Embedding(8).fit(vectors).transform(vectors[:3]).shape
     (3, 8)
     """
 
@@ -62,11 +72,15 @@ class Embedding(Transformer):
 
         Parameters
         ----------
-        x : Store, its path, or (n, width) array of non-negative vectors
+        x : Store, its path, or (n, width) array
+            The non-negative vectors to fit.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
 
         Returns
         -------
-        self
+        Embedding
+            This embedding, fitted.
         """
         check_range("dimensions", self.dimensions, 1, _MAX_DIMENSIONS, whole=True)
         if _is_store(x):
@@ -85,11 +99,11 @@ class Embedding(Transformer):
         roots = RootMap.of(metric, sample.mean(axis=0, dtype=np.float64))
         points = roots(sample)
         mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
-        count = min(self.dimensions, len(points) - 1, points.shape[1])
+        n_axes = min(self.dimensions, len(points) - 1, points.shape[1])
         components = np.zeros((self.dimensions, points.shape[1]), np.float32)
         seconds = points.size * _SECONDS_PER_VALUE
         with use_device(self.device, seconds=seconds) as backend, blas_threads(self.n_jobs):
-            components[:count] = principal_axes(backend, points, count)
+            components[:n_axes] = principal_axes(backend, points, n_axes)
         self._roots = roots
         self._source = source
         self.mean_ = mean
@@ -103,15 +117,17 @@ class Embedding(Transformer):
         Parameters
         ----------
         x : Store, its path, or (n, width) array
+            The non-negative vectors to shorten.
 
         Returns
         -------
-        (n, dimensions) float32
+        (n, dimensions) float32 array
+            The short vectors.
         """
         self._require_fit()
         if _is_store(x):
             store = as_store(x)
-            self.check_store(store)
+            self._check_store(store)
             blocks = [vectors for _, vectors in store.chunks()]
         else:
             blocks = [to_host(check_values(as_rows(x, "x", len(self.mean_)), "x"))]
@@ -121,21 +137,45 @@ class Embedding(Transformer):
             for start in range(0, len(block), _BATCH_ROWS)
         ]
         with blas_threads(self.n_jobs):
-            parts = [(self._roots(batch) - self.mean_) @ self.components_.T for batch in batches]
-        short = np.concatenate([np.empty((0, len(self.components_)), np.float32), *parts])
+            short_batches = [(self._roots(batch) - self.mean_) @ self.components_.T for batch in batches]
+        short = np.concatenate([np.empty((0, len(self.components_)), np.float32), *short_batches])
         if self._output() == "default":
             return convert_like(short, x)
         return self._as_table(short, self.get_feature_names_out(), x)
 
     def fit_transform(self, x: Any, y: Any = None) -> Any:
-        """Fit on the rows, then return their short vectors."""
+        """Fit on the rows, then return their short vectors.
+
+        Parameters
+        ----------
+        x : Store, its path, or (n, width) array
+            The non-negative vectors to fit and shorten.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        (n, dimensions) float32 array
+            The short vectors.
+        """
         return self.fit(x).transform(x)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return an array with a name for each dimension."""
+        """Return a name for each dimension.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        (dimensions,) array of str
+            "component0", "component1" and so on.
+        """
         return np.array([f"component{number}" for number in range(self.dimensions)], object)
 
-    def check_store(self, store: Store) -> None:
+    def _check_store(self, store: Store) -> None:
         """Raise ValueError unless the store's rows were made as the fitted ones were."""
         self._require_fit()
         if store.metric.width != len(self.mean_) or self._source not in (None, _source_of(store)):
@@ -144,7 +184,18 @@ class Embedding(Transformer):
             )
 
     def descriptor(self, **run: Any) -> Descriptor:
-        """Return the descriptor of the store that this was fitted on. `run` is `device`, `n_jobs` and the like."""
+        """Return the descriptor of the store that this was fitted on, to describe new images with.
+
+        Parameters
+        ----------
+        **run
+            Settings that change no vector, such as `device` and `n_jobs`.
+
+        Returns
+        -------
+        Descriptor
+            An estimator whose vectors `transform` takes.
+        """
         self._require_fit()
         if self._source is None:
             raise ValueError("This embedding was fitted on an array, so its descriptor is not known.")
@@ -156,7 +207,15 @@ class Embedding(Transformer):
         return descriptor
 
     def save(self, file: str | os.PathLike, *, overwrite: bool = False) -> None:
-        """Write the fitted embedding as an `.npz` file without pickle. `overwrite` is as in `export`."""
+        """Write the fitted embedding as an `.npz` file, without pickle.
+
+        Parameters
+        ----------
+        file : path
+            Where to write.
+        overwrite : bool
+            Replace an existing file even if fhdgpu did not write it, or it has been edited since.
+        """
         self._require_fit()
         arrays = {**self._roots._asdict(), "mean": self.mean_, "components": self.components_}
         with output_file(file, overwrite) as out:
@@ -164,7 +223,18 @@ class Embedding(Transformer):
 
     @classmethod
     def load(cls, file: str | os.PathLike) -> Self:
-        """Return the embedding that `save` or `export` wrote."""
+        """Read an embedding that `save` or `export` wrote.
+
+        Parameters
+        ----------
+        file : path
+            The `.npz` file.
+
+        Returns
+        -------
+        Embedding
+            The fitted embedding.
+        """
         header, arrays = read_arrays(file, _KIND)
         embedding = cls(len(arrays["components"]))
         embedding._roots = RootMap(arrays["offsets"], arrays["scales"])
@@ -174,10 +244,12 @@ class Embedding(Transformer):
         return embedding
 
     def _require_fit(self) -> None:
+        """Raise an error unless the embedding has been fitted or loaded."""
         self._require_fitted("This embedding is not fitted yet: call `fit(store)` first.")
 
 
 def _is_store(x: Any) -> bool:
+    """Return whether an argument is a store or its path, as opposed to an array."""
     return isinstance(x, Store | str | os.PathLike)
 
 
@@ -187,6 +259,5 @@ def _source_of(store: Store) -> dict[str, Any]:
 
 
 def _sample_ids(n_rows: int, width: int) -> np.ndarray:
-    """Return a seeded random sample of row numbers, in order. Even steps could fall in with a period in the rows."""
-    count = min(n_rows, _SAMPLE_ROWS, _SAMPLE_VALUES // max(width, 1))
-    return np.sort(np.random.default_rng(0).choice(n_rows, count, replace=False))
+    """Return the ids of the rows that an embedding is fitted on."""
+    return sample_ids(n_rows, min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(width, 1)))

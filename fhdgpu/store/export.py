@@ -23,7 +23,7 @@ class VectorTable(NamedTuple):
     chunks: Callable[[], Iterable[tuple[list[str], np.ndarray]]]
 
     def shortened(self, embedding: Embedding) -> "VectorTable":
-        """Return the table of these vectors' short ones."""
+        """Return a table with the same paths, whose vectors the embedding has shortened."""
 
         def chunks() -> Iterable[tuple[list[str], np.ndarray]]:
             for paths, vectors in self.chunks():
@@ -45,6 +45,7 @@ def export(
     Parameters
     ----------
     store : Store or path
+        The store to read.
     file : path
         It ends in `.npy`, `.parquet` or `.csv`. Beside `NAME.npy` go its paths, in `NAME.paths.csv`.
     dimensions : int, optional
@@ -59,6 +60,21 @@ def export(
     -------
     list of paths
         The files that were written.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> from PIL import Image
+    >>> import fhdgpu
+    >>> Path("swatches").mkdir()
+    >>> for color in ("red", "blue"):
+    ...     Image.new("RGB", (32, 32), color).save(f"swatches/{color}.png")
+    >>> store = fhdgpu.extract("swatches", "swatches.fhd", fhdgpu.FHD(object="whole"))
+    >>> [file.name for file in fhdgpu.export(store, "vectors.npy")]
+    ['vectors.npy', 'vectors.paths.csv']
+    >>> np.load("vectors.npy").shape
+    (2, 2044)
     """
     if dimensions is not None and embedding is not None:
         raise ValueError("Give `dimensions` or `embedding`, not both.")
@@ -84,7 +100,7 @@ def embedding_for(store: Store, embedding: Embedding | str | os.PathLike) -> Emb
     """Return the embedding, read from its file if need be, after checking that it suits the store."""
     if not isinstance(embedding, Embedding):
         embedding = Embedding.load(embedding)
-    embedding.check_store(store)
+    embedding._check_store(store)
     return embedding
 
 
@@ -99,13 +115,15 @@ def export_files(path: Path) -> list[Path]:
 def write_vectors(table: VectorTable, path: Path) -> list[Path]:
     """Write the `export_files` of `path`, and return them. The caller has checked that they may be replaced."""
     files = export_files(path)
-    for target, write in zip(files, (_WRITERS[path.suffix.lower()], _write_paths), strict=False):
+    writers = _WRITERS[path.suffix.lower()], _write_paths  # only `.npy` has a second file
+    for target, write in zip(files, writers, strict=False):
         with output_file(target, overwrite=True) as out:
             write(table, out)
     return files
 
 
 def _write_npy(table: VectorTable, out: IO[bytes]) -> None:
+    """Write the vectors as one NumPy matrix, without holding it in memory."""
     header = {
         "descr": np.dtype(table.dtype).str,
         "fortran_order": False,
@@ -117,10 +135,12 @@ def _write_npy(table: VectorTable, out: IO[bytes]) -> None:
 
 
 def _write_paths(table: VectorTable, out: IO[bytes]) -> None:
+    """Write the paths as CSV with one column."""
     out.write(csv_bytes([["path"], *([path_cell(path)] for path in table.paths)]))
 
 
 def _write_parquet(table: VectorTable, out: IO[bytes]) -> None:
+    """Write a Parquet file with the columns `path` and `descriptor`. Bytes that are not UTF-8 in a path are escaped."""
     from pyarrow import parquet
 
     schema = pa.schema(
@@ -136,16 +156,17 @@ def _write_parquet(table: VectorTable, out: IO[bytes]) -> None:
 
 
 def _write_csv(table: VectorTable, out: IO[bytes]) -> None:
+    """Write CSV with a column for the path and one for each value."""
     from pyarrow import compute
 
     out.write(csv_bytes([["path", *(f"x{column}" for column in range(table.width))]]))
     for paths, vectors in table.chunks():
         # Arrow prints each float32 in the fewest digits that read back the same.
-        numbers = compute.binary_join(vector_column(vectors).cast(pa.list_(pa.string())), ",").cast(
-            pa.binary()
-        )
-        for path, row in zip(paths, numbers.to_pylist(), strict=True):
-            out.write(csv_bytes([[path_cell(path), ""]]).removesuffix(b"\r\n") + row + b"\r\n")
+        cells = vector_column(vectors).cast(pa.list_(pa.string()))
+        lines = compute.binary_join(cells, ",").cast(pa.binary())
+        for path, line in zip(paths, lines.to_pylist(), strict=True):
+            path_and_comma = csv_bytes([[path_cell(path), ""]]).removesuffix(b"\r\n")
+            out.write(path_and_comma + line + b"\r\n")
 
 
 _WRITERS = {".npy": _write_npy, ".parquet": _write_parquet, ".csv": _write_csv}

@@ -1,4 +1,7 @@
-"""Keeping what is computed from a store in its folder, under names that make a stale file impossible to find."""
+"""Files that keep what was computed from a store in its folder, such as a classifier or a shortlist's index.
+
+A file is named by a digest of everything that decides its contents, so a stale file is never found.
+"""
 
 import json
 import re
@@ -6,20 +9,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xxhash
 
 from .. import __version__
 from ..outputs import replacing
-from .array_files import write_arrays
-from .store import Store
+from .array_files import read_arrays, write_arrays
 
-#: Several are kept in each folder, so that two sets of labels can be used in turn.
-_MOST_KEPT = 3
+if TYPE_CHECKING:
+    from .store import Store
+
+#: Several files are kept in each folder, so that two sets of labels or weights can be used in turn.
+_MAX_KEPT = 3
 
 
-def kept_file(store: Store, folder: str, packages: tuple[str, ...], settings: Any, data: bytes) -> Path:
+def kept_file(store: "Store", folder: str, packages: tuple[str, ...], settings: Any, data: bytes) -> Path:
     """Return a file in a folder of the store, named by a digest of all that decides its contents.
 
     That is the store's rows, the sources of fhdgpu's `packages`, the JSON data in `settings`, and `data`.
@@ -49,12 +55,36 @@ def keep(file: Path, kind: str, header: dict[str, Any], arrays: Mapping[str, Any
         file.parent.mkdir(exist_ok=True)
         with replacing(file) as out:
             write_arrays(out, kind, header, arrays)
-        others = [other for other in file.parent.iterdir() if other != file and _is_ours(other)]
+        others = [other for other in file.parent.iterdir() if other != file and _is_kept_file(other)]
         others.sort(key=lambda other: other.stat().st_mtime_ns, reverse=True)
-        for other in others[_MOST_KEPT - 1 :]:
+        for other in others[_MAX_KEPT - 1 :]:
             other.unlink()
 
 
-def _is_ours(file: Path) -> bool:
+def _is_kept_file(file: Path) -> bool:
     """Return whether a file is named like a kept one, or like the draft that a killed process left."""
     return re.fullmatch(r"[0-9a-f]{32}\.npz|\.[0-9a-f]{32}\.tmp", file.name) is not None
+
+
+class KeptShortlists:
+    """The files in which a store keeps the indexes behind `search(shortlist=...)`. It is a `ShortlistFiles`."""
+
+    _KIND = "fhdgpu shortlist 1"
+
+    def __init__(self, store: "Store") -> None:
+        self._store = store
+
+    def load(self, settings: Any) -> dict[str, np.ndarray] | None:
+        """Return the arrays that were saved with these settings, or None if their file is missing or damaged."""
+        try:
+            return read_arrays(self._file(settings), self._KIND)[1]
+        except (OSError, ValueError):
+            return None
+
+    def save(self, settings: Any, arrays: dict[str, np.ndarray]) -> None:
+        """Keep the arrays of an index that was built with these settings, if the store can be written to."""
+        keep(self._file(settings), self._KIND, {}, arrays)
+
+    def _file(self, settings: Any) -> Path:
+        """Return the file for the store's present rows and these settings."""
+        return kept_file(self._store, "shortlists", ("search", "distances"), settings, b"")

@@ -18,6 +18,7 @@ from ..inputs import resolve
 from ..search import Block, Index
 from . import columns
 from .image_files import StoredImages
+from .kept import KeptShortlists
 from .manifest import Manifest, Shard, StoreError
 from .records import FileRecord, Slot
 from .shards import live_rows, read_shard
@@ -330,7 +331,9 @@ class Store:
         Index
             An index whose ids are positions in `paths`.
         """
-        return Index(self._blocks() or self._no_vectors(), self.metric, device=device, n_jobs=n_jobs)
+        index = Index(self._blocks() or self._no_vectors(), self.metric, device=device, n_jobs=n_jobs)
+        index._shortlist_files = KeptShortlists(self)
+        return index
 
 
 def open_store(path: str | os.PathLike, *, verify_all: bool = False) -> Store:

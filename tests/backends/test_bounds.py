@@ -40,3 +40,13 @@ def test_columns_are_merged_by_rank_within_sorted_runs(backend, rng, length, dty
     first, second, rest = np.split(rows, [length, 2 * length], axis=1)
     expected = np.add.reduceat(np.hstack([np.sort(first), np.sort(second), rest]), starts[:-1], axis=1)
     np.testing.assert_array_equal(to_host(merged), expected)
+
+
+@pytest.mark.parametrize("length", [2, 3, 12, 16, 30, 64, 70])
+def test_runs_of_any_length_are_sorted_before_they_are_merged(backend, rng, length):
+    rows = rng.random((11, 3 * length + 1), np.float32)
+    columns = np.arange(rows.shape[1])
+    starts = np.arange(rows.shape[1] + 1)
+    merged = backend.merge_columns(backend.to_device(rows), columns, starts, (3, length))
+    runs = np.sort(rows[:, :-1].reshape(11, 3, length)).reshape(11, -1)
+    np.testing.assert_array_equal(to_host(merged), np.hstack([runs, rows[:, -1:]]))

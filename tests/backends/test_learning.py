@@ -7,23 +7,14 @@ import numpy as np
 import pytest
 
 import fhdgpu
-from fhdgpu.backends import Shortlister, cluster_centers, to_host, use_device
+from fhdgpu.backends import cluster_centers, use_device
+from fhdgpu.backends.linear_algebra import _thread_pools, blas_threads
 
 
 def test_kmeans_finds_separate_clouds(backend, rng):
     centers = np.array([[0.0, 0, 0], [50, 0, 0], [100, 30, 0]])
     found = cluster_centers(backend, (centers[:, None] + rng.normal(0, 1, (3, 300, 3))).reshape(-1, 3), 3)
     np.testing.assert_allclose(found[found[:, 0].argsort()], centers, atol=0.3)
-
-
-def test_shortlists_hold_the_nearest_rows(backend, rng):
-    rows, queries = rng.random((200, 8), np.float32), rng.random((5, 8), np.float32)
-    for power in (1, 2):
-        found = Shortlister(backend, backend.to_device(rows), l1=power == 1).nearest(
-            backend.to_device(queries), 4
-        )
-        expected = (np.abs(queries[:, None] - rows) ** power).sum(axis=2).argsort(axis=1)[:, :4]
-        np.testing.assert_array_equal(np.sort(to_host(found)), np.sort(expected))
 
 
 @pytest.fixture
@@ -56,10 +47,15 @@ def test_cuml_loads_within_a_callers_own_allocator(with_cuml, emulated, cupy, rn
         assert cluster_centers(backend, rng.random((20, 3)), 2).shape == (2, 3)
 
 
-@pytest.mark.parametrize("gpu", [0, 1])
-def test_shortlists_are_right_on_any_stream_and_gpu_with_cuml_installed(with_cuml, cupy, rng, gpu):
-    rows = rng.random((30, 8), np.float32)
-    with cupy.cuda.Device(gpu), cupy.cuda.Stream(non_blocking=True):
-        found = fhdgpu.Index(cupy.asarray(rows)).search(cupy.asarray(rows[:3]), 1, shortlist=5)
-        assert found.ids.get().tolist() == [[0], [1], [2]]
-    assert ("cuml" in sys.modules) == (gpu == 0)
+def test_limits_on_blas_threads_may_end_in_any_order():
+    def counts():
+        return [pool["num_threads"] for pool in _thread_pools().select(user_api="blas").info()]
+
+    with blas_threads(3):
+        first, second = blas_threads(1), blas_threads(2)
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert set(counts()) == {2}
+        second.__exit__(None, None, None)
+        assert set(counts()) == {3}

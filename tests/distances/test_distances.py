@@ -1,3 +1,5 @@
+"""Tables of distances agree with their definitions in float64."""
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import is_valid_dm
@@ -8,6 +10,7 @@ from tests import oracles
 
 
 def sparse(rng, *shape):
+    """Return random float32 values, of which about a third are 0."""
     return (rng.random(shape) * (rng.random(shape) > 0.3)).astype(np.float32)
 
 
@@ -69,10 +72,15 @@ def test_threads_change_nothing(rng):
 
 @pytest.mark.parametrize(
     ("y", "words"),
-    [([1, 2], r"y\[None\]"), ([[1, 2, 3]], "y has 3 columns"), ([[1, np.nan]], "y holds NaN"),
-    ([[1, np.inf]], "hybrid"),
-     ([[1, -2]], "y holds negative"), ([["a", "b"]], "transform")],
-)  # fmt: skip
+    [
+        ([1, 2], r"y\[None\]"),
+        ([[1, 2, 3]], "y has 3 columns"),
+        ([[1, np.nan]], "y holds NaN"),
+        ([[1, np.inf]], "hybrid"),
+        ([[1, -2]], "y holds negative"),
+        ([["a", "b"]], "transform"),
+    ],
+)
 def test_bad_rows_are_named(y, words):
     with pytest.raises(ValueError, match=words):
         chi2_distances([[1, 2]], y)

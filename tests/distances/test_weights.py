@@ -7,16 +7,13 @@ import fhdgpu
 from fhdgpu import FHD, Index
 from fhdgpu.backends import to_host
 from fhdgpu.descriptors import METHODS, from_settings
+from tests import oracles
 
 WITH_PARTS = [method for method in METHODS if from_settings({"method": method}).metric.parts]
 
 
-def chi2(x, y):
-    x, y = x[:, None].astype(float), y[None].astype(float)
-    return ((x - y) ** 2 / np.maximum(x + y, 1e-300)).sum(axis=2)
-
-
 def clustered_rows(rng, count, width):
+    """Return rows that scatter around four centers."""
     centers = rng.random((4, width)) ** 4
     return (centers[rng.integers(4, size=count)] * rng.uniform(0.7, 1.3, (count, width))).astype(np.float32)
 
@@ -34,7 +31,7 @@ def test_the_distance_is_the_weighted_sum_over_parts(device, rng, method):
     parts = descriptor.metric.parts
     x = clustered_rows(rng, 4, descriptor.metric.width)
     weights = dict(zip(parts, [2.5, 0, 40, 0.1], strict=False))
-    expected = sum(weights.get(name, 1) * chi2(x[:, own], x[:, own]) for name, own in parts.items())
+    expected = sum(weights.get(name, 1) * oracles.chi2(x[:, own], x[:, own]) for name, own in parts.items())
     np.testing.assert_allclose(descriptor.distances(x, weights=weights), expected, rtol=1e-5)
 
 
@@ -62,16 +59,6 @@ def test_weighted_search_equals_brute_force(device, rng, fhd, options):
     found = index.search(rows[:2], 3, **options)
     assert to_host(found.ids).tolist() == np.argsort(table, kind="stable")[:, :3].tolist()
     np.testing.assert_array_equal(to_host(found.distances), np.sort(table)[:, :3])
-
-
-def test_a_shortlist_follows_the_weights_of_each_search(rng):
-    metric = FHD("quantiles", n_directions=4).metric
-    rows = rng.random((60, metric.width), np.float32)
-    query = rows[:1].copy()
-    query[:, metric.parts["color"]] = rows[1, metric.parts["color"]]
-    index = Index(rows, metric)
-    for weights, nearest in ({"color": 0}, 0), ({"shape": 0, "spatial": 0}, 1):
-        assert index.search(query, 1, shortlist=2, weights=weights).ids[0, 0] == nearest
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""An index finds what brute force finds, to the bit, whatever the blocks, threads and device."""
+
 import pickle
 import tracemalloc
 
@@ -22,7 +24,7 @@ OPTIONS = st.fixed_dictionaries(
 
 
 def clustered(rng, count, width, scale=1.0):
-    """Rows that bounds can tell apart; with duplicates, near-duplicates and zeros."""
+    """Return rows in six clusters that lower bounds can tell apart, with duplicates, near-duplicates and zeros."""
     centers = rng.random((6, width)) ** 3 * rng.random((6, width // 4 + 1)).repeat(4, axis=1)[:, :width]
     rows = centers[rng.integers(6, size=count)] * (
         1 + rng.choice([0, 1e-6, 0.05, 0.5], (count, 1)) * rng.random((count, width))
@@ -31,6 +33,7 @@ def clustered(rng, count, width, scale=1.0):
 
 
 def assert_is_brute_force(found, table, k):
+    """Assert that the neighbors are each query's first k in a stable sort of the table of all distances."""
     order = np.argsort(table, axis=1, kind="stable")[:, :k]
     np.testing.assert_array_equal(found.ids, order)
     np.testing.assert_array_equal(found.distances, np.take_along_axis(table, order, axis=1))
@@ -45,10 +48,10 @@ def assert_is_brute_force(found, table, k):
     st.sampled_from([1, 1e-12, 1e22]),
     OPTIONS,
 )
-def test_search_equals_brute_force(repeat, seed, n, m, k, scale, options):
-    rows = clustered(np.random.default_rng([seed, repeat]), n + m, 48, scale)
-    found = Index(np.array_split(rows[m:], 3), SEGMENTS.metric).search(rows[:m], k, **options)
-    assert_is_brute_force(found, SEGMENTS.distances(rows[:m], rows[m:], **options), k)
+def test_search_equals_brute_force(repeat, seed, n_rows, n_queries, k, scale, options):
+    rows = clustered(np.random.default_rng([seed, repeat]), n_rows + n_queries, 48, scale)
+    found = Index(np.array_split(rows[n_queries:], 3), SEGMENTS.metric).search(rows[:n_queries], k, **options)
+    assert_is_brute_force(found, SEGMENTS.distances(rows[:n_queries], rows[n_queries:], **options), k)
 
 
 @pytest.mark.parametrize(
@@ -73,21 +76,19 @@ def test_search_equals_brute_force_on_the_same_device(device, rng, fhd, options)
 @pytest.mark.parametrize(("dtype", "width"), [("f4", 1), ("f4", 300), ("f8", 33), ("u1", 208)])
 def test_any_vectors_are_searched_by_chi2_or_l1(device, rng, metric, dtype, width):
     rows = (clustered(rng, 80, width) * 150).astype(dtype)
-    found, table = (
-        Index(rows, metric, device=device).search(rows[:3], 5),
-        getattr(oracles, metric)(rows[:3], rows),
-    )
+    found = Index(rows, metric, device=device).search(rows[:3], 5)
+    table = getattr(oracles, metric)(rows[:3], rows)
     np.testing.assert_allclose(found.distances, np.sort(table)[:, :5], rtol=1e-5)
     np.testing.assert_allclose(found.distances, np.take_along_axis(table, found.ids, axis=1), rtol=1e-5)
 
 
-@pytest.mark.parametrize("m", [1, 40])
-def test_threads_change_nothing(rng, monkeypatch, m):
-    monkeypatch.setattr("fhdgpu.search.index._WORTH_THREADS", 0)
+@pytest.mark.parametrize("n_queries", [1, 40])
+def test_threads_change_nothing(rng, monkeypatch, n_queries):
+    monkeypatch.setattr("fhdgpu.search.index._MIN_THREADED_SECONDS", 0)
     rows = clustered(rng, 900, 64)
     assert_is_brute_force(
-        Index([rows[:100], rows[100:]], n_jobs=3).search(rows[:m], 7),
-        fhdgpu.chi2_distances(rows[:m], rows),
+        Index([rows[:100], rows[100:]], n_jobs=3).search(rows[:n_queries], 7),
+        fhdgpu.chi2_distances(rows[:n_queries], rows),
         7,
     )
 
@@ -95,7 +96,8 @@ def test_threads_change_nothing(rng, monkeypatch, m):
 @pytest.mark.parametrize("spare", [0, 30_000, 10**9])
 def test_blocks_that_do_not_fit_the_gpu_are_streamed(monkeypatch, rng, spare):
     monkeypatch.setattr("fhdgpu.backends.cuda.operations.spare_bytes", lambda: spare)
-    rows, live = clustered(rng, 120, 64), rng.random(120) > 0.3
+    rows = clustered(rng, 120, 64)
+    live = rng.random(120) > 0.3
     index = Index([Block(rows[:50], live=live[:50]), Block(rows[50:], live=live[50:])], device="cuda")
     assert_is_brute_force(
         index.search(rows[:2], 4), fhdgpu.chi2_distances(rows[:2], rows[live], device="cuda"), 4
@@ -104,28 +106,31 @@ def test_blocks_that_do_not_fit_the_gpu_are_streamed(monkeypatch, rng, spare):
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_all_neighbors_leaves_out_the_row_or_its_group(device, rng, grouped):
-    rows, groups = clustered(rng, 20, 16), np.arange(20) // (5 if grouped else 1)
+    rows = clustered(rng, 20, 16)
+    groups = np.arange(20) // (5 if grouped else 1)
     table = np.where(groups[:, None] == groups, np.inf, fhdgpu.chi2_distances(rows, device=device))
     assert_is_brute_force(
         Index(rows, device=device).all_neighbors(4, groups=groups.astype(str) if grouped else None), table, 4
     )
 
 
-def test_rows_beyond_the_limit_are_not_neighbors():
+def test_rows_beyond_max_distance_are_not_neighbors():
     found = Index([[0], [1], [9]], "l1").search([[0]], 3, max_distance=1)
     assert (found.ids.tolist(), found.distances.tolist()) == ([[0, 1, -1]], [[0, 1, np.inf]])
 
 
 def test_a_subset_is_numbered_anew(rng):
-    rows, keep = clustered(rng, 30, 9), rng.random(30) > 0.5
+    rows = clustered(rng, 30, 9)
+    keep = rng.random(30) > 0.5
     subset = pickle.loads(pickle.dumps(Index([rows[:9], rows[9:]]).subset(keep)))
     np.testing.assert_array_equal(subset.vectors(range(len(subset))), rows[keep])
     assert_is_brute_force(subset.search(rows, 2), subset.distances(rows), 2)
 
 
 @pytest.mark.parametrize("layering", ["quantiles", "levels"])
-def test_search_reports_how_the_query_was_mirrored_and_turned(rng, layering):
-    image, fhd = pictures.specimen(rng), fhdgpu.FHD(layering)
+def test_search_reports_how_the_query_was_mirrored_and_rotated(rng, layering):
+    image = pictures.specimen(rng)
+    fhd = fhdgpu.FHD(layering)
     queries = [
         np.rot90(image[:, ::-1] if mirror else image, turns) for mirror in (0, 1) for turns in range(4)
     ]
@@ -135,15 +140,10 @@ def test_search_reports_how_the_query_was_mirrored_and_turned(rng, layering):
     assert found.mirrored[:, 0].tolist() == [False] * 4 + [True] * 4
 
 
-@pytest.mark.parametrize("options", [{}, {"invariance": "mirror", "matching": "greedy"}])
-def test_a_shortlist_gives_true_distances_and_nearly_the_same_rows(device, rng, options):
+def test_a_small_index_answers_a_shortlist_exactly(device, rng):
     rows = clustered(rng, 150, 48)
     index = Index([rows[:70], rows[70:]], SEGMENTS.metric, device=device)
-    exact, quick = index.search(rows[:4], 3, **options), index.search(rows[:4], 3, shortlist=40, **options)
-    np.testing.assert_allclose(quick.distances, exact.distances, atol=1e-6)
-    np.testing.assert_array_equal(
-        quick.distances, np.take_along_axis(index.distances(rows[:4], **options), quick.ids, axis=1)
-    )
+    assert_is_brute_force(index.search(rows[:4], 3, shortlist=4), index.distances(rows[:4]), 3)
 
 
 def test_the_table_of_distances_is_never_held(rng):
@@ -182,14 +182,16 @@ def test_bad_calls_are_named(call, words):
 @pytest.mark.parametrize("invariance", ["none", "mirror"])
 def test_matched_search_equals_brute_force_with_few_or_many_layers(rng, n_layers, invariance):
     fhd = fhdgpu.FHD(fhdgpu.Segments(n_layers), n_directions=12)
-    rows, options = clustered(rng, 600, fhd.metric.width), {"matching": "optimal", "invariance": invariance}
+    rows = clustered(rng, 600, fhd.metric.width)
+    options = {"matching": "optimal", "invariance": invariance}
     found = Index(rows[9:], fhd.metric).search(rows[:9], 3, **options)
     assert_is_brute_force(found, fhd.distances(rows[:9], rows[9:], **options), 3)
 
 
 def test_boolean_ids_select_rows(rng):
     rows = rng.random((5, 4))
-    index, chosen = Index(rows), np.array([False, False, True, False, True])
+    index = Index(rows)
+    chosen = np.array([False, False, True, False, True])
     np.testing.assert_array_equal(index.vectors(chosen), rows[chosen])
     np.testing.assert_array_equal(index.all_neighbors(2, ids=chosen).ids, index.all_neighbors(2).ids[chosen])
     for wrong in ([True, False], [0.5]):

@@ -1,3 +1,5 @@
+"""Re-ranking is personalized PageRank over a query's own candidates."""
+
 import json
 
 import numpy as np
@@ -8,7 +10,6 @@ from typer.testing import CliRunner
 import fhdgpu
 from fhdgpu.backends.host import DiffusionSettings, NeighborGraphs
 from fhdgpu.cli import app
-from fhdgpu.search import reranking
 from tests import pictures
 
 
@@ -20,7 +21,7 @@ def chains(length=60):
 
 
 @pytest.fixture
-def parted(rng):
+def index_with_parts(rng):
     """An index of random vectors that have directions and named parts."""
     metric = fhdgpu.FHD(fhdgpu.Quantiles(1), n_directions=4).metric
     rows = rng.random((70, metric.width), np.float32) ** 4
@@ -37,9 +38,11 @@ def test_diffusion_is_personalized_pagerank_on_the_sum_of_the_graphs(rng):
         distances = table[np.ix_(nodes, nodes)] + np.diag(np.full(36, np.inf))
         nearest = np.sort(distances, axis=1)[:, :4]
         chosen = distances <= nearest[:, -1:]
-        usual = nearest.mean(axis=1)
-        shares = np.where(chosen & chosen.T, 1, 0.1 * (chosen | chosen.T))
-        weights += graph_weight * shares * np.exp(-2 * distances / ((usual[:, None] + usual) / 2))
+        mean_lengths = nearest.mean(axis=1)
+        fractions = np.where(chosen & chosen.T, 1, 0.1 * (chosen | chosen.T))
+        weights += (
+            graph_weight * fractions * np.exp(-2 * distances / ((mean_lengths[:, None] + mean_lengths) / 2))
+        )
     walk = 0.9 * weights / weights.sum(axis=1, keepdims=True)
     expected = sum(np.linalg.matrix_power(walk, step) for step in range(1, 8))[:-1, -1]
     graphs = NeighborGraphs(tables[:, :200, :200].copy(), DiffusionSettings(4, 2.0, 0.1, 7, 0.9))
@@ -57,8 +60,8 @@ def test_reranking_follows_a_chain_of_similar_rows(device):
     np.testing.assert_array_equal(found.distances, index.distances(query)[:, found.ids[0]])
 
 
-def test_only_the_nearest_rows_move_and_limits_hold(parted):
-    index, rows = parted
+def test_only_the_nearest_rows_move_and_limits_hold(index_with_parts):
+    index, rows = index_with_parts
     plain = index.search(rows[:3] + 0.01, 30, invariance="both")
     found = index.search(rows[:3] + 0.01, 30, invariance="both", rerank=20)
     assert (found.ids[:, :20] != plain.ids[:, :20]).any()
@@ -76,8 +79,8 @@ def test_only_the_nearest_rows_move_and_limits_hold(parted):
     assert (limited.ids[0, 5:] == -1).all()
 
 
-def test_a_stored_query_finds_itself_and_then_what_it_would_from_outside(parted):
-    index, rows = parted
+def test_a_stored_query_finds_itself_and_then_what_it_would_from_outside(index_with_parts):
+    index, rows = index_with_parts
     stored = index.search(rows[-1:], 70, rerank=True).ids[0]
     outside = index.subset(np.arange(70) < 69).search(rows[-1:], 70, rerank=True).ids[0]
     assert stored.tolist() == [69, *outside]
@@ -85,23 +88,23 @@ def test_a_stored_query_finds_itself_and_then_what_it_would_from_outside(parted)
 
 
 @pytest.mark.parametrize("invariance", ["none", "both", "mode"])
-def test_a_querys_result_does_not_depend_on_the_other_queries(parted, invariance):
-    index, rows = parted
+def test_a_querys_result_does_not_depend_on_the_other_queries(index_with_parts, invariance):
+    index, rows = index_with_parts
     together = index.search(rows, 25, invariance=invariance, rerank=25).ids
     for query in (0, 33, 69):
         alone = index.search(rows[query : query + 1], 25, invariance=invariance, rerank=25).ids
         np.testing.assert_array_equal(alone[0], together[query])
 
 
-def test_devices_rerank_alike(parted, device):
-    index, rows = parted
+def test_devices_rerank_alike(index_with_parts, device):
+    index, rows = index_with_parts
     options = {"invariance": "mirror", "rerank": 20}
     found = fhdgpu.Index(rows, index.metric, device=device).search(rows[:2], 5, **options)
     np.testing.assert_array_equal(found.ids, index.search(rows[:2], 5, **options).ids)
 
 
-def test_turned_rows_and_parts_without_weight_change_nothing(parted, rng):
-    index, rows = parted
+def test_rotated_rows_and_parts_without_weight_change_nothing(index_with_parts, rng):
+    index, rows = index_with_parts
     metric = index.metric
     changed = rows.copy()
     directed = changed[::2, : metric.n_directed].reshape(35, -1, 4)
@@ -115,8 +118,7 @@ def test_turned_rows_and_parts_without_weight_change_nothing(parted, rng):
 def test_tables_cover_the_candidates_and_not_the_index(rng, monkeypatch):
     sizes = []
     monkeypatch.setattr(
-        reranking,
-        "NeighborGraphs",
+        "fhdgpu.backends.host.NeighborGraphs",
         lambda tables, settings: sizes.append(tables.shape[1]) or NeighborGraphs(tables, settings),
     )
     index = fhdgpu.Index(rng.random((20_000, 8), np.float32))

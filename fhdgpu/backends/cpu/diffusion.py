@@ -1,4 +1,4 @@
-"""Diffusion from one query over the fused neighbor graphs of its candidates."""
+"""Diffusion (personalized PageRank) from one query over the summed neighbor graphs of its candidates."""
 
 import math
 from typing import NamedTuple
@@ -7,15 +7,18 @@ import numpy as np
 
 from .jit import inline, inner, jit
 
-_SPARE = 6  # each row lists this many times the neighbors that it needs
+#: Each row lists this many times the neighbors that it needs, since not all of them are among a query's candidates.
+_SPARE_FACTOR = 6
 
 
 class DiffusionSettings(NamedTuple):
+    """How the neighbor graphs are built, and how far a query's score spreads in them."""
+
     n_neighbors: int  # links from each node in each graph
-    sharpness: float  # a link's weight is exp(−sharpness · distance / its ends' usual distance)
-    one_way: float  # the share of its weight that a link keeps if only one end chose it
+    sharpness: float  # a link's weight is exp(−sharpness · distance / the mean length of its ends' links)
+    one_way: float  # the fraction of its weight that a link keeps if only one end chose it
     n_steps: int
-    damping: float  # the share of the score that moves on at each step
+    damping: float  # the fraction of the score that moves on at each step
 
 
 class _Links(NamedTuple):
@@ -35,10 +38,12 @@ class NeighborGraphs:
         self._tables = tables
         self._settings = settings
         # A subset usually holds enough of each row's nearest rows, and then its distances need no scan.
-        shape = (*tables.shape[:2], min(_SPARE * settings.n_neighbors, tables.shape[1] - 1))
+        n_graphs, n_rows, _ = tables.shape
+        n_listed = min(_SPARE_FACTOR * settings.n_neighbors, n_rows - 1)
+        shape = (n_graphs, n_rows, n_listed)
         self._nearest = _Links(np.empty(shape, np.int32), np.empty(shape, np.float32))
-        if shape[2]:
-            _list_nearest(tables, np.arange(tables.shape[1]), self._nearest)
+        if n_listed:
+            _list_nearest(tables, np.arange(n_rows), self._nearest)
 
     def diffuse(self, members: np.ndarray, from_query: np.ndarray, graph_weights: np.ndarray) -> np.ndarray:
         """Return how much of the query's score reaches each member, for each unit of that member's degree.
@@ -57,16 +62,15 @@ class NeighborGraphs:
             own = _Links(links.targets[place], links.values[place])
             _choose_neighbors(self._tables[graph], nearest, from_query[graph], members, nodes, own)
         degrees, scores, current, following = np.zeros((4, n_nodes))
-        _weigh(
-            links, links.values.mean(axis=2, dtype=np.float64), graph_weights[graphs], self._settings, degrees
-        )
+        mean_lengths = links.values.mean(axis=2, dtype=np.float64)
+        _weigh_links(links, mean_lengths, graph_weights[graphs], self._settings, degrees)
         _spread(links, degrees, self._settings, current, following, scores)
         return scores[:-1]
 
 
 @inline
 def _insert(targets: np.ndarray, distances: np.ndarray, target: int, distance: float) -> None:
-    """Put a neighbor into a sorted list, whose last entry it beats."""
+    """Insert a neighbor into a list that is sorted by distance, dropping the last entry, which must be farther."""
     place = len(targets) - 1
     while place > 0 and distances[place - 1] > distance:
         targets[place] = targets[place - 1]
@@ -77,24 +81,33 @@ def _insert(targets: np.ndarray, distances: np.ndarray, target: int, distance: f
 
 
 @inner
-def _scan(row: np.ndarray, members: np.ndarray, own: int, targets: np.ndarray, distances: np.ndarray) -> None:
-    """List the positions in `members`, but `own`, at which the row is least. Ties go to the first."""
+def _find_nearest(
+    row: np.ndarray, members: np.ndarray, own: int, targets: np.ndarray, distances: np.ndarray
+) -> None:
+    """Write the members that are nearest to the member at position `own` into `targets` and `distances`.
+
+    `row` holds the distances from that member to all rows. Members are given by their positions in `members`, and
+    ties go to the first.
+    """
     # A place that stays empty, because distances overflowed, links the node to itself.
     targets[:] = own
     distances[:] = np.inf
-    limit = distances[-1]
+    threshold = distances[-1]
     for other in range(len(members)):
         distance = row[np.uintp(members[other])]
-        if distance < limit and other != own:
+        if distance < threshold and other != own:
             _insert(targets, distances, other, distance)
-            limit = distances[-1]
+            threshold = distances[-1]
 
 
 @jit
 def _list_nearest(tables: np.ndarray, rows: np.ndarray, nearest: _Links) -> None:
+    """Write each row's nearest other rows in each table into `nearest`. `rows` counts from 0."""
     for graph in range(len(tables)):
         for row in range(len(rows)):
-            _scan(tables[graph, row], rows, row, nearest.targets[graph, row], nearest.values[graph, row])
+            _find_nearest(
+                tables[graph, row], rows, row, nearest.targets[graph, row], nearest.values[graph, row]
+            )
 
 
 @jit
@@ -106,7 +119,10 @@ def _choose_neighbors(
     nodes: np.ndarray,
     links: _Links,
 ) -> None:
-    """Fill in one graph's links. `nodes` has each row's position in `members`, or −1."""
+    """Write each member's and the query's nearest nodes in one graph into `links`.
+
+    `table` and `nearest` cover all rows. `nodes` has each row's position in `members`, or −1.
+    """
     query = len(members)
     links.targets[query] = query
     links.values[query] = np.inf
@@ -114,6 +130,7 @@ def _choose_neighbors(
         row = members[node]
         targets = links.targets[node]
         distances = links.values[node]
+        # Take the row's listed neighbors that are members. If there are too few, go through all members.
         count = 0
         for place in range(nearest.targets.shape[1]):
             if count == len(targets):
@@ -122,7 +139,8 @@ def _choose_neighbors(
             distances[count] = nearest.values[row, place]
             count += targets[count] >= 0
         if count < len(targets):
-            _scan(table[row], members, node, targets, distances)
+            _find_nearest(table[row], members, node, targets, distances)
+        # The query may be among the node's nearest, and the node among the query's.
         if from_query[node] < distances[-1]:
             _insert(targets, distances, query, from_query[node])
         if from_query[node] < links.values[query, -1]:
@@ -131,6 +149,7 @@ def _choose_neighbors(
 
 @inner
 def _is_among(targets: np.ndarray, node: int) -> bool:
+    """Return whether a node is among the targets. Without an early exit, the loop is vectorized."""
     found = False
     for target in targets:
         found |= target == node
@@ -138,23 +157,31 @@ def _is_among(targets: np.ndarray, node: int) -> bool:
 
 
 @jit
-def _weigh(
+def _weigh_links(
     links: _Links,
-    usual: np.ndarray,
+    mean_lengths: np.ndarray,
     graph_weights: np.ndarray,
     settings: DiffusionSettings,
     degrees: np.ndarray,
 ) -> None:
-    """Turn distances into weights. A link acts both ways, so each half of a mutual pair gets half of the weight."""
+    """Replace the links' distances by weights, and add each weight to the `degrees` of both its ends.
+
+    `mean_lengths` is the (graphs, nodes) mean distance of a node's links. A link acts both ways, so each link of a
+    mutual pair gets half of the weight.
+    """
     n_graphs, n_nodes, n_neighbors = links.targets.shape
     for graph in range(n_graphs):
         for node in range(n_nodes):
             for place in range(n_neighbors):
                 target = links.targets[graph, node, place]
                 distance = links.values[graph, node, place]
-                relative = 2 * distance / (usual[graph, node] + usual[graph, target]) if distance else 0.0
-                share = 0.5 if _is_among(links.targets[graph, target], node) else settings.one_way
-                weight = graph_weights[graph] * share * math.exp(-settings.sharpness * relative)
+                relative = (
+                    2 * distance / (mean_lengths[graph, node] + mean_lengths[graph, target])
+                    if distance
+                    else 0.0
+                )
+                fraction = 0.5 if _is_among(links.targets[graph, target], node) else settings.one_way
+                weight = graph_weights[graph] * fraction * math.exp(-settings.sharpness * relative)
                 links.values[graph, node, place] = weight if distance < np.inf else 0.0
                 degrees[node] += links.values[graph, node, place]
                 degrees[target] += links.values[graph, node, place]
@@ -169,7 +196,11 @@ def _spread(
     following: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Sum the steps of a damped random walk. `current` holds each node's probability over its degree."""
+    """Add each step of a damped random walk from the query, which is the last node, to `scores`.
+
+    `current` and `following` start as zeros. `current` holds each node's probability divided by its degree, and
+    `following` collects the next step's probabilities.
+    """
     n_graphs, n_nodes, n_neighbors = links.targets.shape
     current[-1] = 1.0
     for _ in range(settings.n_steps):

@@ -1,66 +1,92 @@
-"""Distances between all rows of two matrices, or between chosen pairs of them."""
+"""Distances between all rows of two matrices, or between chosen pairs of rows. `terms` explains the two formulas."""
 
 import numpy as np
 
 from ..data import DistanceFormula
 from ..search import LARGEST_TRUSTED, MIN_TRUSTED_PER_COLUMN
-from .jit import inline, jit, readonly
-from .terms import fast_run, is_trusted, one_to_four, plain_distance
+from .jit import inline, jit
+from .terms import Operands, checked_distance, fast_span_to_four, is_trusted, operands_of, plain_distance
 
-_TILE_BYTES = 400_000  # rows of x that stay in the second-level cache while y streams past
+#: The size of a tile of queries. It stays in the second-level cache while the rows stream past.
+_TILE_BYTES = 400_000
 
 
 def min_trusted_distances(rows: np.ndarray, chi2: bool) -> np.ndarray:
-    if not (chi2 and rows.shape[1]):
+    """Return, for each row, the least distance from it that the fast formula gets right; inf if it may overflow."""
+    width = rows.shape[1]
+    if not (chi2 and width):
         return np.zeros(len(rows))
-    return np.where(rows.max(axis=1) > LARGEST_TRUSTED, np.inf, rows.shape[1] * MIN_TRUSTED_PER_COLUMN)
+    return np.where(rows.max(axis=1) > LARGEST_TRUSTED, np.inf, width * MIN_TRUSTED_PER_COLUMN)
 
 
 def distances(x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndarray:
-    out = np.empty((len(x), len(y)), x.dtype)
-    loop = _fast if x.dtype == np.float32 else _plain
-    loop(readonly(x), min_trusted, readonly(y), formula.chi2, formula.edges, formula.weights, out)
-    return out
+    """Return the (len(x), len(y)) distances between all rows of two matrices, in their float type."""
+    table = np.empty((len(x), len(y)), x.dtype)
+    if x.dtype == np.float32:
+        _fill_table_fast(operands_of(x, y, formula), min_trusted, table)
+    else:
+        _fill_table_plainly(operands_of(x, y, formula), table)
+    return table
+
+
+@inline
+def _distances_to_four(
+    operands: Operands, query: int, row_offsets: tuple[int, int, int, int]
+) -> tuple[float, float, float, float]:
+    """Return the fast formula's weighted distances from a query to the four rows that start at these offsets."""
+    queries = operands.queries
+    rows = operands.rows
+    query_offset = query * queries.shape[1]
+    total0 = total1 = total2 = total3 = 0.0
+    for span in range(len(operands.weights)):
+        start = operands.edges[span]
+        stop = operands.edges[span + 1]
+        # With a constant for `chi2`, the compiler removes the branch from the innermost loop.
+        if operands.chi2:
+            sums = fast_span_to_four(queries, query_offset, rows, row_offsets, start, stop, np.bool_(True))
+        else:
+            sums = fast_span_to_four(queries, query_offset, rows, row_offsets, start, stop, np.bool_(False))
+        weight = operands.weights[span]
+        total0 += weight * sums[0]
+        total1 += weight * sums[1]
+        total2 += weight * sums[2]
+        total3 += weight * sums[3]
+    return total0, total1, total2, total3
 
 
 @jit
-def _fast(
-    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, chi2: bool, edges: np.ndarray, weights: np.ndarray,
-    out: np.ndarray,
-) -> None:  # fmt: skip
-    width, last = x.shape[1], len(y) - 1
-    tile = max(1, _TILE_BYTES // (4 * width + 1))
-    for first in range(0, len(x), tile):
-        for j in range(0, len(y), 4):
-            rows = (j * width, min(j + 1, last) * width, min(j + 2, last) * width, min(j + 3, last) * width)
-            for i in range(first, min(first + tile, len(x))):
-                d0 = d1 = d2 = d3 = 0.0
-                for run in range(len(weights)):
-                    start, stop, weight = edges[run], edges[run + 1], weights[run]
-                    if chi2:
-                        sums = one_to_four(x, i * width, y, rows, start, stop, np.bool_(True))
-                    else:
-                        sums = one_to_four(x, i * width, y, rows, start, stop, np.bool_(False))
-                    d0, d1 = d0 + weight * sums[0], d1 + weight * sums[1]
-                    d2, d3 = d2 + weight * sums[2], d3 + weight * sums[3]
-                four = (d0, d1, d2, d3)
-                for k in range(min(4, len(y) - j)):
-                    trusted = is_trusted(four[k], min_trusted[i])
-                    out[i, j + k] = (
-                        four[k] if trusted else plain_distance(x, i, y, j + k, chi2, edges, weights)
-                    )
+def _fill_table_fast(operands: Operands, min_trusted: np.ndarray, table: np.ndarray) -> None:
+    """Write all distances between float32 queries and rows into `table`, taking four rows at a time."""
+    n_queries, width = operands.queries.shape
+    n_rows = len(operands.rows)
+    tile_size = max(1, _TILE_BYTES // (4 * width + 1))
+    for first_query in range(0, n_queries, tile_size):
+        for first_row in range(0, n_rows, 4):
+            # If fewer than four rows are left, the last one is repeated, and its extra results are dropped.
+            row_offsets = (
+                first_row * width,
+                min(first_row + 1, n_rows - 1) * width,
+                min(first_row + 2, n_rows - 1) * width,
+                min(first_row + 3, n_rows - 1) * width,
+            )
+            for query in range(first_query, min(first_query + tile_size, n_queries)):
+                four_distances = _distances_to_four(operands, query, row_offsets)
+                for place in range(min(4, n_rows - first_row)):
+                    distance = four_distances[place]
+                    if not is_trusted(distance, min_trusted[query]):
+                        distance = plain_distance(operands, query, first_row + place)
+                    table[query, first_row + place] = distance
 
 
 @jit
-def _plain(
-    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, chi2: bool, edges: np.ndarray, weights: np.ndarray,
-    out: np.ndarray,
-) -> None:  # fmt: skip
-    tile = max(1, _TILE_BYTES // (8 * x.shape[1] + 1))
-    for first in range(0, len(x), tile):
-        for j in range(len(y)):
-            for i in range(first, min(first + tile, len(x))):
-                out[i, j] = plain_distance(x, i, y, j, chi2, edges, weights)
+def _fill_table_plainly(operands: Operands, table: np.ndarray) -> None:
+    """Write all distances between float64 queries and rows into `table`."""
+    n_queries, width = operands.queries.shape
+    tile_size = max(1, _TILE_BYTES // (8 * width + 1))
+    for first_query in range(0, n_queries, tile_size):
+        for row in range(len(operands.rows)):
+            for query in range(first_query, min(first_query + tile_size, n_queries)):
+                table[query, row] = plain_distance(operands, query, row)
 
 
 def gathered_distances(
@@ -71,46 +97,26 @@ def gathered_distances(
     j: np.ndarray,
     formula: DistanceFormula,
 ) -> np.ndarray:
+    """Return the distance from each `x[i]` to its `y[j]`, with the same bits as `distances` gives."""
     out = np.empty(len(i), x.dtype)
-    loop = _gather_fast if x.dtype == np.float32 else _gather_plain
-    loop(readonly(x), min_trusted, readonly(y), i, j, formula.chi2, formula.edges, formula.weights, out)
+    if x.dtype == np.float32:
+        _gather_fast(operands_of(x, y, formula), min_trusted, i, j, out)
+    else:
+        _gather_plainly(operands_of(x, y, formula), i, j, out)
     return out
-
-
-@inline
-def fast_distance(
-    x: np.ndarray, i: int, y: np.ndarray, j: int, chi2: bool, edges: np.ndarray, weights: np.ndarray
-) -> float:
-    """Return the distance from `x[i]` to `y[j]` by the fast float32 formula."""
-    width = x.shape[1]
-    distance = 0.0
-    for run in range(len(weights)):
-        start = edges[run]
-        distance += weights[run] * fast_run(
-            x, i * width + start, y, j * width + start, edges[run + 1] - start, chi2
-        )
-    return distance
 
 
 @jit
 def _gather_fast(
-    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
-    chi2: bool, edges: np.ndarray, weights: np.ndarray, out: np.ndarray,
-) -> None:  # fmt: skip
+    operands: Operands, min_trusted: np.ndarray, queries: np.ndarray, rows: np.ndarray, out: np.ndarray
+) -> None:
+    """Write into `out` the distance of each pair of a float32 query and row, whose numbers are listed."""
     for pair in range(len(out)):
-        i, j = firsts[pair], seconds[pair]
-        distance = fast_distance(x, i, y, j, chi2, edges, weights)
-        out[pair] = (
-            distance
-            if is_trusted(distance, min_trusted[i])
-            else plain_distance(x, i, y, j, chi2, edges, weights)
-        )
+        out[pair] = checked_distance(operands, min_trusted, queries[pair], rows[pair])
 
 
 @jit
-def _gather_plain(
-    x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, firsts: np.ndarray, seconds: np.ndarray,
-    chi2: bool, edges: np.ndarray, weights: np.ndarray, out: np.ndarray,
-) -> None:  # fmt: skip
+def _gather_plainly(operands: Operands, queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Write into `out` the distance of each pair of a float64 query and row, whose numbers are listed."""
     for pair in range(len(out)):
-        out[pair] = plain_distance(x, firsts[pair], y, seconds[pair], chi2, edges, weights)
+        out[pair] = plain_distance(operands, queries[pair], rows[pair])

@@ -1,46 +1,74 @@
-"""Each query's k nearest so far, as a heap with the farthest on top."""
+"""Each query's k nearest rows so far, as a binary max-heap: the farthest of them is in column 0."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data import NO_KEY, Nearest
+from ..data import BOUND_SLACK, LEAST_MARGIN, NO_KEY, Nearest
 from ..search import NeighborArrays
 from .jit import inline, jit
 
 
+class Heaps(NamedTuple):
+    """The fields of `Nearest`, in the form that the compiled loops take."""
+
+    distances: np.ndarray  # (queries, k) float64
+    keys: np.ndarray  # (queries, k) int64: id · n_poses + pose
+    margins: np.ndarray  # (queries,) float64
+    n_poses: int
+
+
+def heaps_of(nearest: Nearest) -> Heaps:
+    """Return the heaps for a compiled loop, which updates them in place."""
+    return Heaps(nearest.distances, nearest.keys, nearest.margins, nearest.n_poses)
+
+
 def start_nearest(queries: np.ndarray, k: int, n_poses: int, max_distance: float, margin: float) -> Nearest:
+    """Return a heap of k empty places for each query. An empty place lies at `max_distance`."""
     shape = (len(queries), k)
     margins = margin * queries.sum(axis=1, dtype=np.float64)
     return Nearest(np.full(shape, float(max_distance)), np.full(shape, NO_KEY, np.int64), margins, n_poses)
 
 
 def keep_nearest(nearest: Nearest, posed: np.ndarray, ids: np.ndarray, distances: np.ndarray) -> None:
-    _keep(
-        nearest.distances, nearest.keys, nearest.n_poses, posed, ids, distances.astype(np.float64, copy=False)
-    )
+    """Offer each row in `ids`, at its distance, to the heap of the posed query beside it."""
+    _offer_all(heaps_of(nearest), posed, ids, distances.astype(np.float64, copy=False))
 
 
 def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: NeighborArrays) -> None:
-    _sort(nearest.distances, nearest.keys)
-    taken = nearest.keys != NO_KEY
-    ids, poses = np.divmod(np.where(taken, nearest.keys, -nearest.n_poses), nearest.n_poses)
-    found.distances[...] = np.where(taken, nearest.distances, np.inf)
+    """Sort the heaps and write them into `found`. `angles` and `mirrors` describe each pose."""
+    _heapsort(heaps_of(nearest))
+    is_taken = nearest.keys != NO_KEY
+    # An empty place gets the id −1 and the pose 0.
+    ids, poses = np.divmod(np.where(is_taken, nearest.keys, -nearest.n_poses), nearest.n_poses)
+    found.distances[...] = np.where(is_taken, nearest.distances, np.inf)
     found.ids[...] = ids
     found.angles[...] = angles[poses]
     found.mirrored[...] = mirrors[poses]
 
 
 @inline
-def _precedes(distance: float, key: int, other: float, other_key: int) -> bool:
-    return distance < other or (distance == other and key < other_key)
+def pruning_threshold(heaps: Heaps, query: int) -> float:
+    """Return the value above which a lower bound rules a row out: the k-th distance plus room for rounding."""
+    return heaps.distances[query, 0] * BOUND_SLACK + (heaps.margins[query] + LEAST_MARGIN)
 
 
 @inline
-def _replace_top(
-    distances: np.ndarray, keys: np.ndarray, query: int, size: int, distance: float, key: int
-) -> None:
-    at, child = 0, 1
+def _precedes(distance: float, key: int, other_distance: float, other_key: int) -> bool:
+    """Return whether one entry comes before another: it is nearer, or equally near with a lower key."""
+    return distance < other_distance or (distance == other_distance and key < other_key)
+
+
+@inline
+def _replace_top(heaps: Heaps, query: int, size: int, distance: float, key: int) -> None:
+    """Replace the farthest entry among the first `size` of a query's heap, and sift the new entry down."""
+    distances = heaps.distances
+    keys = heaps.keys
+    parent = 0
+    child = 1
     while child < size:
         if child + 1 < size:
+            # Take the farther of the two children.
             child += _precedes(
                 distances[query, child],
                 keys[query, child],
@@ -49,31 +77,38 @@ def _replace_top(
             )
         if not _precedes(distance, key, distances[query, child], keys[query, child]):
             break
-        distances[query, at], keys[query, at] = distances[query, child], keys[query, child]
-        at, child = child, 2 * child + 1
-    distances[query, at], keys[query, at] = distance, key
+        distances[query, parent] = distances[query, child]
+        keys[query, parent] = keys[query, child]
+        parent = child
+        child = 2 * child + 1
+    distances[query, parent] = distance
+    keys[query, parent] = key
 
 
 @inline
-def offer(distances: np.ndarray, keys: np.ndarray, query: int, distance: float, key: int) -> None:
-    """Put a row in a query's heap if it precedes the farthest there."""
-    if _precedes(distance, key, distances[query, 0], keys[query, 0]):
-        _replace_top(distances, keys, query, keys.shape[1], distance, key)
+def offer(heaps: Heaps, query: int, distance: float, key: int) -> None:
+    """Put a row in a query's heap if it comes before the farthest entry, which is then dropped."""
+    if _precedes(distance, key, heaps.distances[query, 0], heaps.keys[query, 0]):
+        _replace_top(heaps, query, heaps.keys.shape[1], distance, key)
 
 
 @jit
-def _keep(
-    distances: np.ndarray, keys: np.ndarray, n_poses: int, posed: np.ndarray, ids: np.ndarray, new: np.ndarray
-) -> None:
-    for i in range(len(posed)):
-        query, key = posed[i] // n_poses, ids[i] * n_poses + posed[i] % n_poses
-        offer(distances, keys, query, new[i], key)
+def _offer_all(heaps: Heaps, posed: np.ndarray, ids: np.ndarray, distances: np.ndarray) -> None:
+    """Offer each listed row to its query's heap. A posed query's number is query · n_poses + pose."""
+    for pair in range(len(posed)):
+        query = posed[pair] // heaps.n_poses
+        pose = posed[pair] % heaps.n_poses
+        offer(heaps, query, distances[pair], ids[pair] * heaps.n_poses + pose)
 
 
 @jit
-def _sort(distances: np.ndarray, keys: np.ndarray) -> None:
-    for query in range(len(keys)):
-        for last in range(keys.shape[1] - 1, 0, -1):
-            distance, key = distances[query, last], keys[query, last]
-            distances[query, last], keys[query, last] = distances[query, 0], keys[query, 0]
-            _replace_top(distances, keys, query, last, distance, key)
+def _heapsort(heaps: Heaps) -> None:
+    """Sort each heap in place, nearest first, by moving its top to the end again and again."""
+    n_queries, k = heaps.keys.shape
+    for query in range(n_queries):
+        for last in range(k - 1, 0, -1):
+            displaced_distance = heaps.distances[query, last]
+            displaced_key = heaps.keys[query, last]
+            heaps.distances[query, last] = heaps.distances[query, 0]
+            heaps.keys[query, last] = heaps.keys[query, 0]
+            _replace_top(heaps, query, last, displaced_distance, displaced_key)

@@ -1,131 +1,129 @@
-"""A whole scan of a tile of rows for a few queries: outlines, then sketches, then the distance itself."""
+"""The whole search of a tile of rows for a few queries: coarse bounds, then fine bounds, then exact distances."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data import BOUND_SLACK, LEAST_MARGIN, DistanceFormula, Nearest
+from ..data import DistanceFormula, Nearest
 from ..search import ScanQueries, ScanRows, Stages
-from .distances import fast_distance
-from .jit import inline, inner, jit, readonly
-from .nearest import offer
-from .terms import is_trusted, plain_distance
+from . import simd
+from .jit import inline, inner, jit
+from .nearest import Heaps, heaps_of, offer, pruning_threshold
+from .terms import Operands, checked_distance, fast_distance, may_be_near, operands_of
 
-# Rows that pass through one stage before the next starts, so that their loads from memory overlap.
-_GROUP = 256
+#: How many rows pass through one stage before the next stage starts, so that their loads from memory overlap.
+_BATCH_ROWS = 256
+#: How many rows ahead each stage prefetches. Tuned for one query among a million default descriptors.
+_COARSE_ROWS_AHEAD = 16
+_FINE_ROWS_AHEAD = 2
+_FLOATS_PER_CACHE_LINE = 16
 _NO_IDS = np.empty(0, np.int64)
 
 
-class _Stage(NamedTuple):
-    queries: np.ndarray
-    rows: np.ndarray
-    chi2: bool
-    edges: np.ndarray
-    weights: np.ndarray
+class _Refinement(NamedTuple):
+    """What is needed to finish the search of a block's rows once the coarse bound has let them through."""
 
-
-class _Heaps(NamedTuple):
-    distances: np.ndarray
-    keys: np.ndarray
-    margins: np.ndarray
-    n_poses: int
+    fine: Operands  # the fine summaries of the posed queries and of the rows
+    exact: Operands  # their vectors
+    min_trusted: np.ndarray  # for each posed query
+    ids: np.ndarray  # each row's id, or −1 if it is deleted; empty if ids count up from `first_id`
+    first_id: int
 
 
 def scan_rows(
     nearest: Nearest, queries: ScanQueries, rows: ScanRows, tile: slice, formulas: Stages[DistanceFormula]
 ) -> None:
-    _scan(
-        _Heaps(nearest.distances, nearest.keys, nearest.margins, nearest.n_poses),
-        _stage(queries.matrices.coarse, rows.matrices.coarse, formulas.coarse),
-        _stage(queries.matrices.fine, rows.matrices.fine, formulas.fine),
-        _stage(queries.matrices.exact, rows.matrices.exact, formulas.exact),
+    """Offer a tile of rows to the heaps of a few queries, each row in its best pose."""
+    refinement = _Refinement(
+        operands_of(queries.matrices.fine, rows.matrices.fine, formulas.fine),
+        operands_of(queries.matrices.exact, rows.matrices.exact, formulas.exact),
         queries.min_trusted,
         _NO_IDS if rows.ids is None else rows.ids,
         rows.first_id,
+    )
+    _scan(
+        heaps_of(nearest),
+        operands_of(queries.matrices.coarse, rows.matrices.coarse, formulas.coarse),
+        refinement,
         tile.start,
         tile.stop,
-        np.empty(_GROUP, np.int64),
-        np.empty((_GROUP, nearest.n_poses)),
+        np.empty(_BATCH_ROWS, np.int64),
+        np.empty((_BATCH_ROWS, nearest.n_poses)),
     )
 
 
-def _stage(queries: np.ndarray, rows: np.ndarray, formula: DistanceFormula) -> _Stage:
-    return _Stage(readonly(queries), readonly(rows), formula.chi2, formula.edges, formula.weights)
-
-
 @inline
-def _fast(stage: _Stage, query: int, row: int) -> float:
-    return fast_distance(stage.queries, query, stage.rows, row, stage.chi2, stage.edges, stage.weights)
-
-
-@inline
-def _limit(heaps: _Heaps, query: int) -> float:
-    return heaps.distances[query, 0] * BOUND_SLACK + (heaps.margins[query] + LEAST_MARGIN)
-
-
-@inline
-def _is_near(bound: float, limit: float) -> bool:
-    """A bound that overflowed proves nothing."""
-    return not ((limit < bound) & (bound < np.inf))
+def _prefetch_row(matrix: np.ndarray, row: int) -> None:
+    """Start loading a row of a float32 matrix into the cache."""
+    width = matrix.shape[1]
+    for column in range(0, width, _FLOATS_PER_CACHE_LINE):
+        simd.prefetch(matrix, row * width + column)
 
 
 @inner
-def _offer_best_pose(
-    heaps: _Heaps,
-    exact: _Stage,
-    min_trusted: np.ndarray,
-    bounds: np.ndarray,
-    query: int,
-    row: int,
-    row_id: int,
-) -> None:
-    """Offer a row in the first pose with the least distance, among the poses whose bounds are near."""
-    limit = _limit(heaps, query)
+def _offer_best_pose(heaps: Heaps, refinement: _Refinement, bounds: np.ndarray, query: int, row: int) -> None:
+    """Offer a row to a query's heap, in the first of the poses that give the least exact distance.
+
+    `bounds` has a lower bound for each pose. Poses that it rules out are skipped, and so is a deleted row.
+    """
+    row_id = refinement.ids[row] if len(refinement.ids) else refinement.first_id + row
+    if row_id < 0:
+        return
+    threshold = pruning_threshold(heaps, query)
     best_pose = -1
-    least = np.inf
+    best_distance = np.inf
     for pose in range(heaps.n_poses):
-        if not _is_near(bounds[pose], limit):
+        if not may_be_near(bounds[pose], threshold):
             continue
         posed = query * heaps.n_poses + pose
-        distance = _fast(exact, posed, row)
-        if not is_trusted(distance, min_trusted[posed]):
-            distance = plain_distance(
-                exact.queries, posed, exact.rows, row, exact.chi2, exact.edges, exact.weights
-            )
-        rounded = float(np.float32(distance))
-        if best_pose < 0 or rounded < least:
+        # Results are float32, so poses and rows must tie exactly where their float32 distances do.
+        distance = float(np.float32(checked_distance(refinement.exact, refinement.min_trusted, posed, row)))
+        if best_pose < 0 or distance < best_distance:
             best_pose = pose
-            least = rounded
+            best_distance = distance
     if best_pose >= 0:
-        offer(heaps.distances, heaps.keys, query, least, row_id * heaps.n_poses + best_pose)
+        offer(heaps, query, best_distance, row_id * heaps.n_poses + best_pose)
 
 
 @jit
 def _scan(
-    heaps: _Heaps,
-    outline: _Stage,
-    sketch: _Stage,
-    exact: _Stage,
-    min_trusted: np.ndarray,
-    ids: np.ndarray,
-    first_id: int,
+    heaps: Heaps,
+    coarse: Operands,
+    refinement: _Refinement,
     start: int,
     stop: int,
-    near_rows: np.ndarray,
+    candidates: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
-    for first in range(start, stop, _GROUP):
+    """Offer the rows from `start` to `stop` to every query's heap, skipping those that a lower bound rules out.
+
+    `candidates` (_BATCH_ROWS,) and `bounds` (_BATCH_ROWS, poses) are scratch space.
+    """
+    for first in range(start, stop, _BATCH_ROWS):
         for query in range(len(heaps.keys)):
-            limit = _limit(heaps, query)
-            count = 0
-            for row in range(first, min(first + _GROUP, stop)):
-                near_rows[count] = row
-                count += _is_near(_fast(outline, query, row), limit)
-            for near in range(count):
+            threshold = pruning_threshold(heaps, query)
+
+            # List the rows that pass the coarse bound. Always writing, and counting only those, avoids a branch.
+            n_candidates = 0
+            for row in range(first, min(first + _BATCH_ROWS, stop)):
+                _prefetch_row(coarse.rows, row + _COARSE_ROWS_AHEAD)
+                candidates[n_candidates] = row
+                n_candidates += may_be_near(fast_distance(coarse, query, row), threshold)
+
+            # Compute their fine bounds in every pose. These rows are scattered in memory, so ask for them early.
+            for place in range(min(_FINE_ROWS_AHEAD, n_candidates)):
+                _prefetch_row(refinement.fine.rows, candidates[place])
+            n_near = 0
+            for place in range(n_candidates):
+                if place + _FINE_ROWS_AHEAD < n_candidates:
+                    _prefetch_row(refinement.fine.rows, candidates[place + _FINE_ROWS_AHEAD])
+                row = candidates[place]
+                is_near = False
                 for pose in range(heaps.n_poses):
-                    bounds[near, pose] = _fast(sketch, query * heaps.n_poses + pose, near_rows[near])
-            for near in range(count):
-                row = near_rows[near]
-                row_id = ids[row] if len(ids) else first_id + row
-                if row_id >= 0:
-                    _offer_best_pose(heaps, exact, min_trusted, bounds[near], query, row, row_id)
+                    bounds[n_near, pose] = fast_distance(refinement.fine, query * heaps.n_poses + pose, row)
+                    is_near |= may_be_near(bounds[n_near, pose], threshold)
+                candidates[n_near] = row
+                n_near += is_near
+
+            for place in range(n_near):
+                _offer_best_pose(heaps, refinement, bounds[place], query, candidates[place])

@@ -169,6 +169,53 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to start loading the cache line at a flat index, which may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, Vector(array.dtype, 1))
+        function_type = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        # The constants ask for a read, into all levels of the cache, of data as opposed to code.
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.none(array, index), emit
+
+
+@_intrinsic
+def load_transposed(typing: Any, array: Any, index: Any, stride: Any) -> Any:
+    """Return a block of 8 × 8 values as a vector of 64 lanes, column after column.
+
+    The block starts at the flat index `index`, and its rows are `stride` values apart.
+    """
+    row_type = Vector(array.dtype, 8)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def shuffle(first: Any, second: Any, indices: list[int]) -> Any:
+            return builder.shuffle_vector(
+                first, second, ir.Constant(ir.VectorType(_INT32, len(indices)), indices)
+            )
+
+        vectors = []
+        for row in range(8):
+            start = builder.add(args[1], builder.mul(args[2], args[2].type(row)))
+            address = _address(context, builder, signature, (args[0], start), row_type)
+            vectors.append(builder.load(address, align=1, typ=context.get_value_type(row_type)))
+        # Transpose by swapping the off-diagonal squares of side 1, then 2, then 4. Lanes from 8 on are the lower row's.
+        for side in (1, 2, 4):
+            for upper in (row for row in range(8) if not row & side):
+                pair = vectors[upper], vectors[upper + side]
+                vectors[upper] = shuffle(*pair, [i + 8 - side if i & side else i for i in range(8)])
+                vectors[upper + side] = shuffle(*pair, [i + 8 if i & side else i + side for i in range(8)])
+        while len(vectors) > 1:
+            both = list(range(2 * vectors[0].type.count))
+            vectors = [shuffle(*vectors[first : first + 2], both) for first in range(0, len(vectors), 2)]
+        return vectors[0]
+
+    return Vector(array.dtype, 64)(array, types.intp, types.intp), emit
+
+
+@_intrinsic
 def lane(typing: Any, vector: Any, index: Any) -> Any:
     """Return the scalar in one lane of a vector."""
 

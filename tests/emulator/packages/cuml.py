@@ -7,7 +7,8 @@ that stream before it returns a device array. scikit-learn does the arithmetic.
 from contextlib import contextmanager
 
 import cupy
-from sklearn import cluster, decomposition, neighbors
+import numpy as np
+from sklearn import cluster, decomposition
 
 from tests.emulator import memory, streams
 
@@ -67,21 +68,39 @@ class PCA:
 
 
 class NearestNeighbors:
-    """This stands in for `cuml.NearestNeighbors`, which keeps a reference to the rows that it was fitted on."""
+    """This stands in for `cuml.NearestNeighbors` with an inverted file, which scans only a query's nearest lists.
 
-    def __init__(self, *, algorithm, metric, output_type):
-        self._model = neighbors.NearestNeighbors(algorithm=algorithm, metric=metric)
-        self._output_type = output_type
+    If those hold too few rows, cuVS pads a result of up to 256 with the first row of a list, and a longer one with
+    the greatest int64.
+    """
+
+    def __init__(self, *, algorithm, metric, algo_params, output_type):
+        assert (algorithm, metric, output_type) == ("ivfflat", "sqeuclidean", "numpy")
+        self._n_lists = algo_params["nlist"]
+        self._n_probes = algo_params["nprobe"]
 
     def fit(self, rows):
         fitted.append("NearestNeighbors")
-        self._rows = rows
         with _working():
-            self._model.fit(_read(rows))
+            self._rows = _read(rows).copy()
+        assert self._rows.dtype == np.float32
+        self._kmeans = cluster.KMeans(self._n_lists, n_init=1, random_state=0).fit(self._rows)
         return self
 
-    def kneighbors(self, queries, n_neighbors, return_distance):
+    def kneighbors(self, queries, n_neighbors):
+        if not 0 < n_neighbors <= len(self._rows):
+            raise ValueError("n_neighbors must be positive, and at most the number of rows.")
         with _working():
-            _read(self._rows)
-            found = cupy.asarray(self._model.kneighbors(_read(queries), n_neighbors, return_distance))
-            return found.get() if self._output_type == "numpy" else found
+            queries = _read(queries).copy()
+            streams.current_queue().synchronize()
+        distances = np.full((len(queries), n_neighbors), np.finfo(np.float32).max, np.float32)
+        ids = np.full(distances.shape, np.iinfo(np.int64).max)
+        for number, lists in enumerate(self._kmeans.transform(queries).argsort(axis=1)[:, : self._n_probes]):
+            members = np.flatnonzero(np.isin(self._kmeans.labels_, lists))
+            squares = ((self._rows[members] - queries[number]) ** 2).sum(axis=1)
+            nearest = squares.argsort()[:n_neighbors]
+            if n_neighbors <= 256:
+                ids[number] = members[0]
+            ids[number, : len(nearest)] = members[nearest]
+            distances[number, : len(nearest)] = squares[nearest]
+        return distances, ids
