@@ -9,6 +9,7 @@ import fhdgpu
 from fhdgpu.benchmark.inputs import frame_masks
 from fhdgpu.compat import fhd, hofpy
 
+from .recognition import force_histogram_errors
 from .test_descriptors import relative_l1
 
 PEER = "Matsakis's library"
@@ -36,31 +37,13 @@ def pair(kind, side):
     return a * np.uint8(255), b * np.uint8(255)
 
 
-def reference_errors(folder):
-    """Return the relative L1 distance from each saved histogram of Matsakis's library, by `case/force/directions`."""
-    errors = {}
-    with np.load(f"{folder}/reference/force-histograms.npz") as saved:
-        for key in saved:
-            if key.count("/") != 2:  # The masks are saved as `case/a` and `case/b`.
-                continue
-            case, force, n_directions = key.split("/")
-            ours = fhdgpu.force_histogram(
-                saved[f"{case}/a"],
-                saved[f"{case}/b"],
-                n_directions=int(n_directions),
-                force=force if force == "hybrid" else float(force),
-            )
-            errors[key] = relative_l1(ours, saved[key][: len(ours)])  # The library repeats its first bin.
-    return errors
-
-
 def test_histograms_agree_with_the_saved_results_of_the_library(request):
     folder = request.config.option.data
     if folder is None:
         pytest.skip("the saved results are absent: give --data DIR, with reference/ in it")
-    errors = reference_errors(folder)
+    errors = force_histogram_errors(folder)
+    assert all(error < 0.006 for error in errors)
     assert errors
-    assert {key: error for key, error in errors.items() if not error < 0.006} == {}
 
 
 @pytest.mark.parametrize("force", [-1, 0, 0.5, 1, 2, 3, "hybrid"])

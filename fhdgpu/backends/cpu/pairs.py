@@ -97,7 +97,7 @@ def pair_forces(
     if n_by_run_ends < n_pairs:
         grids = np.empty((2, largest_grid), np.uint8)
         places = np.empty((2, longest_side + 2), np.int64)
-        words = np.empty((2, longest_side + 2 * DISTANCE_LANES), np.int32)
+        words = None if weights.constant else np.empty((2, longest_side + 2 * DISTANCE_LANES), np.int32)
         counts = np.empty(2 * longest_side + DISTANCE_LANES)
         n_missed += _forces_on_strips(job, tables, grids, places, words, counts)
     if n_by_run_ends:
@@ -212,12 +212,13 @@ def _forces_on_strips(
     tables: ForceTables,
     grids: np.ndarray,
     places: np.ndarray,
-    words: np.ndarray,
+    words: np.ndarray | None,
     counts: np.ndarray,
 ) -> int:
     """Fill the histograms of the pairs that are counted on strips. Return how many of them no line meets.
 
-    The last four arguments are scratch.
+    The last four arguments are scratch. `words` is None for the constant force, so that Numba leaves the counting by
+    distance out, and a first call compiles sooner.
     """
     n_missed = 0
     for number in range(len(job.pairs)):
@@ -239,17 +240,17 @@ def _forces_on_strips(
                 n_lines = shared_lines(job.shapes, pair, axis, tables.slopes[family], places)
                 if n_lines <= 0:
                     continue
-                seen = PairFamily(a, b, offset, tables.slopes[family], n_lines)
+                pair_family = PairFamily(a, b, offset, tables.slopes[family], n_lines)
                 forward, backward = opposite_bins(tables, family)
                 weight = _uniform_weight(tables, cap * tables.strides[forward], farthest)
-                if weight > 0:
-                    after, before = count_ordered_pairs(seen)
+                if words is None or weight > 0:
+                    after, before = count_ordered_pairs(pair_family)
                     for force in range(len(histograms)):
                         histograms[force, forward] = after * weight * tables.scales[force, forward]
                         histograms[force, backward] = before * weight * tables.scales[force, backward]
                     is_met |= after + before > 0
                 else:
-                    found = count_pairs_by_distance(seen, is_self, words, counts)
+                    found = count_pairs_by_distance(pair_family, is_self, words, counts)
                     is_met |= weigh_counts(found, tables, family, cap, histograms)
         n_missed += not is_met
     return n_missed
