@@ -42,8 +42,7 @@ def test_histograms_agree_with_the_saved_results_of_the_library(request):
     if folder is None:
         pytest.skip("the saved results are absent: give --data DIR, with reference/ in it")
     errors = force_histogram_errors(folder)
-    assert all(error < 0.006 for error in errors)
-    assert errors
+    assert np.max(errors) < 0.006
 
 
 @pytest.mark.parametrize("force", [-1, 0, 0.5, 1, 2, 3, "hybrid"])

@@ -1,4 +1,4 @@
-"""Drop-in modules: `from fhdgpu.compat import hofpy` and `from fhdgpu.compat import fhd`."""
+"""Drop-in replacements for two older libraries: `from fhdgpu.compat import hofpy, fhd`."""
 
 from . import fhd, hofpy
 

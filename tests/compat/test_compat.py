@@ -1,3 +1,5 @@
+"""The drop-in modules `hofpy` and `fhd`, against the definitions of what their originals compute."""
+
 import itertools
 
 import numpy as np
@@ -10,10 +12,8 @@ from tests import oracles, pictures
 
 
 def test_hofpy_repeats_the_first_bin_for_every_force(rng):
-    a, b = (
-        np.pad(pictures.blobs(rng, (9, 9)), ((0, 0), (0, 12))),
-        np.pad(pictures.blobs(rng, (9, 9)), ((0, 0), (12, 0))),
-    )
+    a = np.pad(pictures.blobs(rng, (9, 9)), ((0, 0), (0, 12)))
+    b = np.pad(pictures.blobs(rng, (9, 9)), ((0, 0), (12, 0)))
     for found, force in [
         (hofpy.F0Hist(imageA=a * np.uint8(255), imageB=np.asfortranarray(b), numberDirections=10), 0),
         (hofpy.F2Hist(a * 255.0, b * 1.0, 10), 2),
@@ -83,12 +83,8 @@ def test_decomposition_drops_the_corners_color_and_erodes_the_rest():
     ]
     np.testing.assert_array_equal(layers, expected)
     np.testing.assert_array_equal([clustered, segmented], [image, image])
-    assert fhd.decomposition(image, 4, 8, 4, 100, filter_bg=False)[0].any(axis=(1, 2)).tolist() == [
-        True,
-        True,
-        True,
-        False,
-    ]
+    with_background, _, _ = fhd.decomposition(image, 4, 8, 4, 100, filter_bg=False)
+    assert with_background.any(axis=(1, 2)).tolist() == [True, True, True, False]
     assert fhd.meanshift(image[..., 0], 8, 4, 100)[1] == 3
 
 
@@ -98,7 +94,7 @@ def test_kmeans_paints_pixels_with_their_clusters_mean():
 
 
 @pytest.mark.parametrize(
-    ("metric", "plainly"),
+    ("metric", "definition"),
     [
         ("L1", lambda a, b: abs(a - b).sum()),
         ("L2", lambda a, b: np.linalg.norm(a - b)),
@@ -106,19 +102,18 @@ def test_kmeans_paints_pixels_with_their_clusters_mean():
         ("jaccard", lambda a, b: 1 - np.minimum(a, b).sum() / np.maximum(a, b).sum()),
     ],
 )
-def test_distance_scales_each_histogram_and_weighs_the_two_parts(rng, metric, plainly):
+def test_distance_scales_each_histogram_and_weighs_the_two_parts(rng, metric, definition):
     a, b = rng.random((2, 3, 3, 8))
-    apart = {
-        at: plainly(*((x[at] - x[at].min()) / np.ptp(x[at]) for x in (a, b)))
-        for at in zip(*np.triu_indices(3), strict=True)
-    }
-    expected = sum(value * (0.3 if i == j else 0.7) / 3 for (i, j), value in apart.items())
+    expected = 0
+    for i, j in zip(*np.triu_indices(3), strict=True):
+        scaled = [(histogram - histogram.min()) / np.ptp(histogram) for histogram in (a[i, j], b[i, j])]
+        expected += definition(*scaled) * (0.3 if i == j else 0.7) / 3
     assert fhd.distance(a, b, metric, alpha=0.3) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("matching", ["greedy", "optimal"])
 def test_a_matching_undoes_any_order_of_layers_in_both_terms(rng, matching):
-    layers = [pictures.blobs(rng, (15, 15), share) for share in (0.1, 0.3, 0.5)]
+    layers = [pictures.blobs(rng, (15, 15), fraction) for fraction in (0.1, 0.3, 0.5)]
     others = [fhd.fhd(order, 12) for order in itertools.permutations(layers)]
     assert max(fhd.distance(others[0], other, matching=matching) for other in others) < 1e-12
     assert fhd.nearest_neighbors(others[3], others, 2)[0] == (0, 3)
@@ -130,10 +125,12 @@ def test_greedy_is_tried_both_ways(rng):
 
 
 def test_files_round_trip_and_can_be_sorted_by_size(tmp_path, rng):
-    layers = [pictures.blobs(rng, (15, 15), share) for share in (0.3, 0.1, 0.5)]
-    fhd.to_file(file := tmp_path / "fhd.txt", own := fhd.fhd(layers, 12))
+    layers = [pictures.blobs(rng, (15, 15), fraction) for fraction in (0.3, 0.1, 0.5)]
+    file = tmp_path / "fhd.txt"
+    written = fhd.fhd(layers, 12)
+    fhd.to_file(file, written)
     assert len(file.read_text().splitlines()) == 6
-    np.testing.assert_array_equal(fhd.from_file(file, 3), own)
+    np.testing.assert_array_equal(fhd.from_file(file, 3), written)
     np.testing.assert_array_equal(fhd.from_file(file, 3, "size"), fhd.fhd([layers[i] for i in (2, 0, 1)], 12))
     with pytest.raises(ValueError, match="N = 4"):
         fhd.from_file(file, 4)

@@ -1,3 +1,5 @@
+"""Force histograms of two crisp masks, against their definition and closed forms."""
+
 import math
 
 import numpy as np
@@ -15,14 +17,17 @@ FORCES = [0, -1, 0.5, 1, 1.5, 2, 3, "hybrid"]
 
 
 def squares(gap):
+    """Return a square of 10 pixels a side, and another one `gap` pixels below it."""
     a, b = np.zeros((2, 20 + gap, 10), bool)
     a[:10], b[-10:] = True, True
     return a, b
 
 
 def pair_of(kind, rng):
+    """Return an argument and a referent that lie as `kind` says."""
     shape = (17, 23)
-    a, b, noise = blobs(rng, shape), blobs(rng, shape), rng.random((40, 70))
+    a, b = blobs(rng, shape), blobs(rng, shape)
+    noise = rng.random((40, 70))
     return {
         "overlapping": (a, b),
         "touching": (a, b & ~a),
@@ -89,18 +94,19 @@ def test_the_force_minus_one_integrates_to_the_product_of_areas():
 @pytest.mark.parametrize("shape", [(20, 31), (24, 18)])
 def test_symmetries_are_exact_at_constant_force(rng, n, shape):
     a, b = blobs(rng, shape), blobs(rng, shape)
-    own, bins = force_histogram(a, b, n_directions=n), np.arange(n)
-    for move, expected in [
-        (lambda mask: np.pad(mask, ((3, 8), (5, 0))), own),
-        (np.rot90, np.roll(own, n // 4)),
-        (np.fliplr, own[(n // 2 - bins) % n]),
-        (np.flipud, own[-bins]),
-        (np.asfortranarray, own),
-        (lambda mask: np.broadcast_to(mask * np.int16(-7), mask.shape), own),
-        (lambda mask: mask.astype(">f4").repeat(2, axis=1)[:, ::2], own),
+    original = force_histogram(a, b, n_directions=n)
+    bins = np.arange(n)
+    for transform, expected in [
+        (lambda mask: np.pad(mask, ((3, 8), (5, 0))), original),
+        (np.rot90, np.roll(original, n // 4)),
+        (np.fliplr, original[(n // 2 - bins) % n]),
+        (np.flipud, original[-bins]),
+        (np.asfortranarray, original),
+        (lambda mask: np.broadcast_to(mask * np.int16(-7), mask.shape), original),
+        (lambda mask: mask.astype(">f4").repeat(2, axis=1)[:, ::2], original),
     ]:
-        np.testing.assert_array_equal(force_histogram(move(a), move(b), n_directions=n), expected)
-    np.testing.assert_array_equal(force_histogram(b, a, n_directions=n), np.roll(own, n // 2))
+        np.testing.assert_array_equal(force_histogram(transform(a), transform(b), n_directions=n), expected)
+    np.testing.assert_array_equal(force_histogram(b, a, n_directions=n), np.roll(original, n // 2))
 
 
 def test_overlap_makes_every_direction_infinite_and_contact_only_some(device):
@@ -154,6 +160,6 @@ def test_a_pair_of_8192_squared_does_not_overflow():
         ({"force": []}, "empty"),
     ],
 )
-def test_bad_input_is_named(arguments, words):
+def test_bad_input_gets_an_error_that_says_what_is_wrong(arguments, words):
     with pytest.raises(ValueError, match=words):
         force_histogram(**{"a": np.ones((3, 3)), "b": np.ones((3, 3))} | arguments)

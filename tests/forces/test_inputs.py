@@ -23,3 +23,10 @@ def test_the_masked_entries_of_a_masked_array_are_outside(device):
 def test_memberships_that_rounding_left_above_one_are_clipped(device):
     found = fhdgpu.force_histogram(A * np.float32(1.0000002), B, device=device)
     np.testing.assert_allclose(found, fhdgpu.force_histogram(A, B), rtol=1e-9, atol=1e-9)
+
+
+def test_floats_of_only_zero_and_one_are_crisp_at_any_size(device):
+    expected = fhdgpu.force_histogram(A, B, force=2)
+    for margin in 0, 40:
+        a, b = (np.pad(mask, margin).astype(float) for mask in (A, B))
+        np.testing.assert_allclose(fhdgpu.force_histogram(a, b, force=2, device=device), expected, rtol=1e-12)

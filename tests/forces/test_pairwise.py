@@ -1,3 +1,5 @@
+"""Force histograms of all pairs of a frame: the forms that frames take, and the errors for bad ones."""
+
 import tracemalloc
 
 import numpy as np
@@ -11,6 +13,7 @@ from tests.pictures import blobs
 
 
 def by_definition(masks, n, force=0, with_self=False):
+    """Return the (K, K, n) table of histograms, each computed from the definition."""
     return np.array(
         [
             [oracles.force_histogram(a, b, n, force) * (with_self or i != j) for j, b in enumerate(masks)]
@@ -31,7 +34,7 @@ def test_overlapping_masks_follow_the_definition(device, rng, with_self):
     np.testing.assert_allclose(found, by_definition(masks, 6, "hybrid", with_self), rtol=1e-10)
 
 
-def test_a_label_map_is_its_labels_from_one(device, rng):
+def test_a_label_map_has_an_object_for_each_label_from_one_to_its_highest(device, rng):
     maps = [rng.choice([0, 1, 2, 4], (9, 12)), np.zeros((3, 3), np.uint8), np.eye(4, dtype=bool)]
     found = pairwise(maps, kind="labels", n_directions=8, force=0.5, with_self=True, device=device)
     assert [table.shape for table in found] == [(4, 4, 8), (0, 0, 8), (1, 1, 8)]
@@ -40,10 +43,9 @@ def test_a_label_map_is_its_labels_from_one(device, rng):
     )
 
 
-def test_a_wide_gap_needs_no_canvas():
-    far = pairwise([[500_000, 0, 500_010, 10], [0, 0, 10, 10]], kind="boxes", n_directions=4, force=[0, 2])[
-        0, 1
-    ]
+def test_boxes_that_are_far_apart_give_the_closed_forms():
+    boxes = [[500_000, 0, 500_010, 10], [0, 0, 10, 10]]
+    far = pairwise(boxes, kind="boxes", n_directions=4, force=[0, 2])[0, 1]
     assert far[:, 0].tolist() == [1000, pytest.approx(1000 / 500_000**2, rel=1e-6)]
 
 
@@ -94,12 +96,12 @@ def test_many_frames_equal_one_at_a_time(device, rng):
         ("polygons", [[[0, 0], [5, 5]]], "3 vertices"),
     ],
 )
-def test_bad_objects_are_named(kind, objects, words):
+def test_bad_objects_get_an_error_that_says_what_is_wrong(kind, objects, words):
     with pytest.raises(ValueError, match=words):
         pairwise(objects, kind=kind)
 
 
-def test_a_stack_of_frames_is_read_in_pieces(backend, device, monkeypatch):
+def test_a_stack_of_frames_is_read_in_batches(backend, device, monkeypatch):
     """Only crops are held for all frames, however the stack is strided."""
     frame = np.zeros((2, 200, 200), bool)
     frame[0, 5:8, 9:11], frame[1, 150:152, 30:34] = True, True
@@ -117,7 +119,7 @@ def test_a_stack_of_frames_is_read_in_pieces(backend, device, monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "bad"), [("masks", np.full((1, 2, 2), np.nan)), ("labels", -np.ones((2, 2), int))]
 )
-def test_a_bad_frame_is_named(kind, bad):
+def test_the_error_for_a_bad_frame_gives_its_index(kind, bad):
     with pytest.raises(ValueError, match=r"objects\[1\]"):
         pairwise([np.ones_like(bad), bad], kind=kind)
 
@@ -129,7 +131,7 @@ def test_the_stack_of_pycocotools_has_its_objects_last(rng):
 
 @pytest.mark.parametrize("kind", ["masks", "boxes", "polygons"])
 @pytest.mark.parametrize("r", [0, 2])
-def test_the_force_of_specks_between_two_bins_lands_in_them(device, kind, r):
+def test_the_force_of_tiny_objects_between_two_bins_is_split_between_them(device, kind, r):
     corners = [[100, 0, 102, 1], [0, 30, 1, 33]]
     masks = np.zeros((2, 33, 102), bool)
     masks[0, 0, 100:], masks[1, 30:, 0] = True, True
@@ -141,7 +143,7 @@ def test_the_force_of_specks_between_two_bins_lands_in_them(device, kind, r):
     assert not found[2:].any()
 
 
-def test_specks_on_oblong_pixels_land_too(device):
+def test_tiny_objects_between_two_bins_keep_their_force_with_oblong_pixels(device):
     a, b = np.zeros((2, 16, 101), bool)
     a[0, 100], b[15, 0] = True, True
     found = force_histogram([a, a & b], b, n_directions=12, spacing=(2, 1), device=device)
