@@ -49,11 +49,12 @@ def folds(count):
 
 
 def percent(values):
+    """Return the mean of some values in percent, as text."""
     return f"{100 * np.mean(values):.1f}"
 
 
 def accuracy():
-    """Three folds, beside the nearest neighbor and scikit-learn's SVC with a χ² kernel."""
+    """Print the accuracy over three folds, beside the nearest neighbor and scikit-learn's SVC with a χ² kernel."""
 
     def row(name):
         _, vectors, classes = labelled(name)
@@ -74,26 +75,29 @@ def accuracy():
 
 
 def unknown():
-    """In each fold, another fifth of the classes is left out. Strangers are 100 images of each other set."""
+    """Print how often known classes, left-out classes and strangers are called unknown.
+
+    In each fold, another fifth of the classes is left out. Strangers are 100 images of each other set.
+    """
     rates = (fhdgpu.Classifier().reject_rate, 0.05)
 
     def row(name):
         _, vectors, classes = labelled(name)
         others = [labelled(other)[1] for other in SETS if other != name]
         strangers = np.vstack([rows[:: len(rows) // 100][:100] for rows in others])
-        shares = []
+        fractions = []
         for fold, tested in enumerate(folds(len(classes))):
             left_out = classes % 5 == fold
             known = ~tested & ~left_out
             classifier = fhdgpu.Classifier().fit(vectors[known], classes[known])
-            shares.append(
+            fractions.append(
                 [
                     classifier.set_params(reject_rate=rate).classify(queries).is_unknown.mean()
                     for rate in rates
                     for queries in (vectors[tested & ~left_out], vectors[left_out], strangers)
                 ]
             )
-        return [name, *map(percent, np.transpose(shares))]
+        return [name, *map(percent, np.transpose(fractions))]
 
     kinds = ("known", "left out", "strangers")
     print_table(
@@ -102,7 +106,7 @@ def unknown():
 
 
 def few():
-    """A few random images of each class are known, and the rest are queries; the mean of five draws."""
+    """Print the accuracy when only a few random images of each class are known, as the mean of five draws."""
     counts = (1, 3)
 
     def cell(name, count):
@@ -123,7 +127,7 @@ def few():
 
 
 def suspects():
-    """Twenty random images get the label of another class; Leeds is tried with five seeds."""
+    """Print how many of twenty randomly changed class labels are among the first suspects. Leeds gets five seeds."""
 
     def found(store, seed):
         rng = np.random.default_rng(seed)
@@ -141,7 +145,7 @@ def suspects():
 
 
 def recall(store):
-    """Return the share of 500 rows' true top 10 in FAISS's top 10 and top 100, by 256 numbers."""
+    """Return the percentage of 500 rows' true top 10 that is in FAISS's top 10 and top 100, on 256 dimensions."""
     import faiss
 
     ids = np.linspace(0, len(store) - 1, min(500, len(store))).astype(int)
@@ -155,6 +159,7 @@ def recall(store):
 
 
 def short():
+    """Print how many of the exact neighbors the exported short vectors find."""
     stores = {name: labelled(name)[0] for name in SETS}
     stores["COIL-100"] = fhdgpu.extract(DATA / "coil-100", WORK / "coil.fhd")
     if (WORK / "large.fhd").exists():
@@ -181,14 +186,14 @@ def time_commands(store, queries):
 
 
 def speed():
-    """The queries are copies, so that they cannot reuse the store's rows."""
+    """Time the commands on the catalogue. The queries are copies, so that they cannot reuse the store's rows."""
     for copy in range(2):
         shutil.copytree(DATA / "catalogue", WORK / f"copies/{copy}", dirs_exist_ok=True)
     time_commands(labelled("catalogue")[0].path, WORK / "copies")
 
 
 def write_variations():
-    """Write random crops, turns and color shifts of the public sets' objects, in one folder for each class."""
+    """Write random crops, rotations and color shifts of the public sets' objects, in one folder for each class."""
     pictures = million.sources(DATA)
     labels = million.source_classes(DATA)
     cv2.setNumThreads(1)
@@ -208,6 +213,7 @@ def write_variations():
 
 
 def scale():
+    """Time the commands on 100,000 labelled variations, and print the accuracy on variations of other images."""
     if not (WORK / "large-queries").exists():
         write_variations()
     store = fhdgpu.extract(WORK / "large", WORK / "large.fhd")

@@ -2,7 +2,7 @@
 
 python -m bench.duplicates DATA FOLDER [copies] [lookalikes] [sets] [speed] [--images N]
 
-FOLDER takes the generated files and the stores, and is reused by later runs. The limits in `fhdgpu.duplicates`
+FOLDER takes the generated files and the stores, and is reused by later runs. The thresholds in `fhdgpu.duplicates`
 were set on the even-numbered files of the catalogue and of Leeds, with other seeds. Here it gets the odd ones.
 """
 
@@ -29,6 +29,7 @@ PHASH_MAX_BITS = 32
 
 
 def held_out(data, pattern):
+    """Return the odd-numbered files that match a pattern, on which no threshold was tuned."""
     return sorted(Path(data).glob(pattern))[1::2]
 
 
@@ -43,6 +44,7 @@ def our_pairs(store):
 
 
 def phashes(store):
+    """Return the (images, 4) uint64 perceptual hashes of a store's files."""
     hashes = (imagehash.phash(Image.open(Path(store.root, path)), PHASH_SIDE).hash for path in store.paths)
     return np.array([np.packbits(bits).view(np.uint64) for bits in hashes])
 
@@ -78,7 +80,10 @@ def write_copies(originals, folder, rng):
 
 
 def copies(data, folder, _):
-    """Every reported pair counts for precision, and every original with its copy for recall."""
+    """Print precision and recall on edited copies.
+
+    Every reported pair counts for precision, and every original with its copy for recall.
+    """
     sets = {
         "catalogue": held_out(data, "catalogue/*/*.jpg"),
         "photographs": held_out(data, "leeds-butterfly/images/*/*.jpg")
@@ -107,7 +112,10 @@ def copies(data, folder, _):
 
 
 def lookalikes(data, folder, _):
-    """Pairs that differ in one small thing. The second of each is also recompressed, resized or brightened."""
+    """Print how many pairs that differ in one small thing are called copies.
+
+    The second of each pair is also recompressed, resized or brightened.
+    """
     rng = np.random.default_rng(SEED)
     products = (Image.open(path) for path in rng.permutation(held_out(data, "catalogue/*/*.jpg")))
     kinds = {
@@ -142,7 +150,7 @@ def lookalikes(data, folder, _):
 
 
 def sets(data, folder, _):
-    """Unedited sets: the pairs that are reported, and how many of them join two classes or objects."""
+    """Print how many pairs are reported in unedited sets, and how many of those join two classes or objects."""
     class_of = {
         "leaves": lambda path: Path(path).parent,
         "mpeg-7": lambda path: Path(path).parent,

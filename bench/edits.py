@@ -15,22 +15,24 @@ WORDS = ["© 2024 Studio", "SAMPLE", "example.com", "PREVIEW", "photo archive"]
 
 
 def pick(rng, options):
+    """Return one of the options at random."""
     return options[rng.integers(len(options))]
 
 
 def scale(image, factor, rng):
+    """Return an image resized by a factor, with a random filter."""
     return image.resize([round(side * factor) for side in image.size], pick(rng, FILTERS))
 
 
 def resized(image, rng):
+    """Shrink an image to between 0.4 and 0.9 of its size."""
     return scale(image, rng.uniform(0.4, 0.9), rng)
 
 
 def enlarged(image, rng):
-    return image.resize(
-        [round(side * factor) for factor in [rng.uniform(1.3, 2)] for side in image.size],
-        pick(rng, FILTERS[:3]),
-    )
+    """Enlarge an image by a factor from 1.3 to 2."""
+    factor = rng.uniform(1.3, 2)
+    return image.resize([round(side * factor) for side in image.size], pick(rng, FILTERS[:3]))
 
 
 def recompressed(image, rng):
@@ -39,31 +41,37 @@ def recompressed(image, rng):
 
 
 def cropped(image, rng):
+    """Cut up to 12% off each side."""
     left, top, right, bottom = rng.uniform(0, 0.12, 4) * np.tile(image.size, 2)
     return image.crop((round(left), round(top), image.width - round(right), image.height - round(bottom)))
 
 
 def padded(image, rng):
+    """Add a white, black or gray border to two or four sides."""
     across, down = (rng.uniform(0.03, 0.2, 2) * image.size).astype(int).tolist()
     border = pick(rng, [(across, down), (across, 0), (0, down)])
     return ImageOps.expand(image, border, pick(rng, ["white", "black", "gray"]))
 
 
 def mirrored(image, rng):
+    """Swap left and right."""
     return ImageOps.mirror(image)
 
 
 def turned(image, rng):
+    """Rotate by a multiple of 90°."""
     return image.rotate(pick(rng, [90, 180, 270]), expand=True)
 
 
 def tilted(image, rng):
+    """Rotate by 2° to 15°, with white or black corners."""
     angle = rng.uniform(2, 15) * pick(rng, [-1, 1])
     fill = pick(rng, ["white", "black"])
     return image.rotate(angle, Image.Resampling.BICUBIC, expand=pick(rng, [False, True]), fillcolor=fill)
 
 
 def brightened(image, rng):
+    """Brighten, or less often darken, by a factor from 1.08 to 1.3."""
     return ImageEnhance.Brightness(image).enhance(rng.uniform(1.08, 1.3) ** pick(rng, [1, 1, -1]))
 
 
@@ -71,8 +79,10 @@ def watermarked(image, rng):
     """Write words in a corner, opaque or not, or large and translucent across the middle."""
     words = pick(rng, WORDS)
     is_central = rng.random() < 0.3
-    share = rng.uniform(0.6, 0.9) if is_central else rng.uniform(0.25, 0.45)
-    font = ImageFont.load_default(100 * share * image.width / ImageFont.load_default(100).getlength(words))
+    width_fraction = rng.uniform(0.6, 0.9) if is_central else rng.uniform(0.25, 0.45)
+    font = ImageFont.load_default(
+        100 * width_fraction * image.width / ImageFont.load_default(100).getlength(words)
+    )
     x, y, anchor = (
         (0.5, 0.5, "mm")
         if is_central
@@ -129,6 +139,7 @@ def draw_page(words, font_size):
 
 
 def random_word(rng, length):
+    """Return a word of random letters and digits."""
     return "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz0123456789"), length))
 
 

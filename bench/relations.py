@@ -28,7 +28,10 @@ ONE_CORE = {"device": "cpu", "n_jobs": 1}
 
 
 def read_halves(data):
-    """Return the words and boxes of each half of the file. Its rows come by image, so the halves share at most one."""
+    """Return the words and boxes of each half of the file.
+
+    Its rows come by image, so the halves outcome at most one.
+    """
     with (data / "relations/vrd.csv").open() as file:
         rows = np.array(list(csv.reader(file))[1:])
     halves = {"first half, tuned on": rows[: len(rows) // 2], "second half, held out": rows[len(rows) // 2 :]}
@@ -39,12 +42,14 @@ def read_halves(data):
 
 
 def nearest_side(x, y):
+    """Return the word for the side that each vector is nearest to. Here y points up."""
     return np.where(
         np.abs(y) >= np.abs(x), np.where(y > 0, "above", "below"), np.where(x > 0, "right", "left")
     )
 
 
 def accuracy(data):
+    """Yield the recall of each of people's words, and their mean, for three rules on both halves of the pairs."""
     for name, (words, a, b) in read_halves(data).items():
         found = fhdgpu.relate(a, b, kind="boxes")
         by_forces = nearest_side(np.cos(np.radians(found.angle)), np.sin(np.radians(found.angle)))
@@ -71,8 +76,8 @@ def claim_errors(data):
         is_rejected = ~found.holds(side)
         is_nested = np.isin(found.main, ["inside", "contains"])
         across = found.holds(SIDES[(number + 1) % 4]) | found.holds(SIDES[(number + 3) % 4])
-        shares = is_rejected, is_rejected[~is_nested], found.holds(SIDES[(number + 2) % 4]), across
-        yield side, len(is_rejected), *(f"{100 * share.mean():.1f}%" for share in shares)
+        outcomes = is_rejected, is_rejected[~is_nested], found.holds(SIDES[(number + 2) % 4]), across
+        yield side, len(is_rejected), *(f"{100 * outcome.mean():.1f}%" for outcome in outcomes)
 
 
 def nuclei(per_side=100, cell=30):
@@ -112,6 +117,7 @@ def box_times(count, size):
 
 
 def speed(data):
+    """Yield the time of tables, of the command, of `relate` and of boxes, each with its target if it has one."""
     labels = nuclei()
     fhdgpu.relation_table(labels[:90, :90], kind="labels", max_distance=30, **ONE_CORE)
     tables = []
@@ -171,6 +177,7 @@ def enlacement(peers):
 
 
 def compare_enlacement(peer, name, a, b):
+    """Return one pair's relative L1 distance from the authors' histogram, both times in ms, and their ratio."""
     results = []
     theirs = median_seconds(lambda: results.append(peer(a, b, PEER_DIRECTIONS, n_jobs=None)), 0)
     theirs *= 180 / PEER_DIRECTIONS
@@ -181,6 +188,7 @@ def compare_enlacement(peer, name, a, b):
 
 
 def main():
+    """Print the tables of docs/relations.md."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--peers", type=Path)

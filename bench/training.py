@@ -19,6 +19,7 @@ KINDS = ("whole", "parts")
 
 
 def rows(n_seeds):
+    """Yield each loss's mean score and range over the seeds, for each kind of object."""
     page = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), page)
     losses = {

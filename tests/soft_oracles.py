@@ -8,12 +8,14 @@ from scipy import integrate, signal
 
 
 def circle(n):
-    """The directions of n bins, as rows and columns."""
+    """Return the unit vectors of `n` direction bins, as rows and columns."""
     angles = np.arange(n) * 2 * np.pi / n
     return np.column_stack([-np.sin(angles), np.cos(angles)]).round(15)
 
 
 def hybrid_cap(a, b, spacing):
+    """Return the distance within which the hybrid force between two masks is constant."""
+
     def diameter(count):
         size = count * math.prod(spacing)
         return 2 * math.sqrt(size / math.pi) if a.ndim == 2 else (6 * size / math.pi) ** (1 / 3)
@@ -22,7 +24,7 @@ def hybrid_cap(a, b, spacing):
 
 
 def histogram(a, b, directions, force=0, spacing=None):
-    """∫ C(t·u) · φ(t) dt for each direction u, with C the interpolated cross-correlation."""
+    """Return ∫ C(t·u) · φ(t) dt for each direction u, with C the interpolated cross-correlation."""
     a, b = (mask.astype(float) if mask.dtype.kind == "f" else 1.0 * (mask != 0) for mask in (a, b))
     spacing = np.ones(a.ndim) if spacing is None else np.array(spacing, float)
     if not (a.any() and b.any()):
@@ -35,6 +37,7 @@ def histogram(a, b, directions, force=0, spacing=None):
 
 
 def _along(correlation, velocity, exponent, cap):
+    """Integrate a centered, padded correlation along one ray: adaptively in the first cell, and by Gauss beyond."""
     center = np.array(correlation.shape) // 2
 
     def interpolated(t):
@@ -66,6 +69,6 @@ def _along(correlation, velocity, exponent, cap):
 
 
 def ball(shape, center, radius, spacing=1):
-    """The pixels or voxels whose centers are within a physical radius of a physical point."""
+    """Return the mask of the pixels or voxels whose centers are within a physical radius of a physical point."""
     points = np.moveaxis(np.indices(shape), 0, -1) * spacing
     return np.linalg.norm(points - center, axis=-1) <= radius

@@ -1,3 +1,5 @@
+"""`Classifier` on images and on vectors: its answers, confidence, unknown classes and scikit-learn's conventions."""
+
 import pickle
 
 import numpy as np
@@ -16,20 +18,20 @@ GFD = fhdgpu.GFD()
 
 
 def clouds(rng, labels, spread, centers=None):
-    """Vectors of GFD's width around one center for each class."""
+    """Return vectors of GFD's width, scattered by `spread` around one fixed center for each class number."""
     width = GFD.metric.width
     centers = np.random.default_rng(1).random((100, width)) if centers is None else centers
     return np.square(3 + centers[labels] + rng.normal(0, spread, (len(labels), width))).astype(np.float32)
 
 
-def variations(rng, model, count):
-    """The specimen under other lights."""
-    return [(model * rng.uniform(0.85, 1.1, 3)).clip(0, 255).astype(np.uint8) for _ in range(count)]
+def variations(rng, specimen, count):
+    """Return `count` copies of a specimen under lights of slightly different colors."""
+    return [(specimen * rng.uniform(0.85, 1.1, 3)).clip(0, 255).astype(np.uint8) for _ in range(count)]
 
 
 @pytest.fixture
 def specimens(rng):
-    """Six images of each of three classes, and their labels."""
+    """Return six images of each of three classes, and their class labels."""
     images = [image for _ in range(3) for image in variations(rng, pictures.specimen(rng), 6)]
     return images, np.repeat(["cat", "dog", "owl"], 6)
 
@@ -68,8 +70,8 @@ def test_an_invariance_names_poses_that_were_never_seen(rng):
     image = pictures.specimen(rng, 41)
     mirrored = image[:, ::-1]
     classifier = Classifier(invariance="rotation").fit([image, mirrored], ["left", "right"])
-    turned = [np.rot90(one, turns) for one in (image, mirrored) for turns in (1, 2, 3)]
-    assert classifier.predict(turned).tolist() == ["left"] * 3 + ["right"] * 3
+    rotated = [np.rot90(one, turns) for one in (image, mirrored) for turns in (1, 2, 3)]
+    assert classifier.predict(rotated).tolist() == ["left"] * 3 + ["right"] * 3
 
 
 def test_the_part_that_tells_the_classes_apart_gets_the_weight(rng):

@@ -18,6 +18,7 @@ from tests import pictures
 
 
 def squared(points):
+    """Return the float32 squared Euclidean distances between all rows."""
     return pairwise_distances(points, metric="sqeuclidean").astype(np.float32)
 
 

@@ -20,6 +20,7 @@ from tests.cli.test_commands import call
 
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch, rng):
+    """Return a store of eight images of each of three classes, in a new current folder that also has `new/`."""
     monkeypatch.chdir(tmp_path)
     for name in ("cat", "dog", "owl"):
         new, *known = variations(rng, pictures.specimen(rng), 9)
@@ -30,12 +31,14 @@ def store(tmp_path, monkeypatch, rng):
 
 
 def was_fitted(labels=None, **settings):
+    """Fit a classifier on the store, and return whether it was trained rather than read from there."""
     steps = []
     Classifier(**settings).fit("a.fhd", labels, progress=lambda *step: steps.append(step))
     return bool(steps)
 
 
 def table(text):
+    """Return the rows of CSV text, as dictionaries."""
     return list(csv.DictReader(text.splitlines()))
 
 

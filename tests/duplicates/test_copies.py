@@ -9,17 +9,21 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 
 def written(image, place, size, ink, opacity):
+    """Return an image with a watermark of text at `place`, whose opacity is from 0 to 255."""
     coverage = Image.new("L", image.size)
     ImageDraw.Draw(coverage).text(place, "© example.com", opacity, ImageFont.load_default(size))
     return Image.composite(Image.new("RGB", image.size, ink), image, coverage)
 
 
 def through_jpeg(image, quality):
-    image.save(file := io.BytesIO(), "JPEG", quality=quality)
+    """Return an image as it is after JPEG compression at this quality."""
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=quality)
     return Image.open(file).convert("RGB")
 
 
 def summary(groups):
+    """Return the path, kind and edits of each file of each group."""
     return [[(copy.path, copy.kind, copy.edits) for copy in group] for group in groups]
 
 
@@ -51,17 +55,17 @@ def test_an_edited_copy_is_named_and_its_original_kept_although_the_copy_is_olde
     assert [copy.keep for copy in groups[0]] == [True, False]
 
 
-@pytest.mark.parametrize("turn", list(Image.Transpose))
-def test_every_mirror_and_quarter_turn_is_found(find, cat, turn):
-    [[_, copy]] = find({"a.png": cat, "b.png": cat.transpose(turn)})
-    assert ("mirrored" in copy.edits) == ("ROTATE" not in turn.name)
+@pytest.mark.parametrize("transposition", list(Image.Transpose))
+def test_every_mirror_and_right_angle_rotation_is_found(find, cat, transposition):
+    [[_, copy]] = find({"a.png": cat, "b.png": cat.transpose(transposition)})
+    assert ("mirrored" in copy.edits) == ("ROTATE" not in transposition.name)
     assert copy.distance == 0
 
 
 @pytest.mark.parametrize(
     ("invariance", "expected"), [("both", "amt"), ("mirror", "am"), ("rotation", "at"), ("none", "")]
 )
-def test_invariance_says_whether_mirrored_and_turned_images_are_copies(find, cat, invariance, expected):
+def test_invariance_says_whether_mirrored_and_rotated_images_are_copies(find, cat, invariance, expected):
     groups = find(
         {"a.png": cat, "m.png": ImageOps.mirror(cat), "t.png": cat.rotate(90, expand=True)},
         invariance=invariance,

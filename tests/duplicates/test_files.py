@@ -15,6 +15,7 @@ from fhdgpu.duplicates import contents, report_duplicates
 
 
 def paths(groups):
+    """Return the paths of each group's files."""
     return [[copy.path for copy in group] for group in groups]
 
 

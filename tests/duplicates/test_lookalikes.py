@@ -9,6 +9,7 @@ from fhdgpu.drawings import draw_butterflies
 
 
 def page(last_words):
+    """Return a page of fixed random text whose last line is `last_words`."""
     rng = np.random.default_rng(0)
     lines = [" ".join("".join(rng.choice(list("etaoinshrdlu"), 5)) for _ in range(9)) for _ in range(24)]
     image = Image.new("RGB", (440, 600), "white")
@@ -19,9 +20,10 @@ def page(last_words):
 
 
 def shirt(color=(90, 50, 140), words="", ink="white"):
+    """Return a shaded T-shirt on white, with words printed on it."""
     image = Image.new("RGB", (240, 300), "white")
     draw = ImageDraw.Draw(image)
-    outline = [
+    polygon = [
         (80, 30),
         (160, 30),
         (225, 90),
@@ -33,7 +35,7 @@ def shirt(color=(90, 50, 140), words="", ink="white"):
         (40, 125),
         (15, 90),
     ]
-    draw.polygon(outline, color)
+    draw.polygon(polygon, color)
     draw.text((120, 130), words, ink, ImageFont.load_default(14), "mm")
     shading = np.asarray(image) * np.linspace(0.6, 1, 240)[:, None]
     return Image.fromarray(np.where(np.asarray(image) == 255, 255, shading).astype(np.uint8))

@@ -1,3 +1,5 @@
+"""Worker processes, which large jobs use instead of threads."""
+
 import shutil
 
 from PIL import Image

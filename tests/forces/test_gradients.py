@@ -23,6 +23,7 @@ each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
 
 def leaves(*arrays, dtype=torch.float64, place="cpu"):
+    """Return each array as a tensor that requires a gradient."""
     return [torch.tensor(array, dtype=dtype, device=place, requires_grad=True) for array in arrays]
 
 
@@ -122,6 +123,7 @@ def test_vmap_gives_each_samples_value_and_gradient(rng, call):
 
 
 def everything(a, b):
+    """Return a scalar that depends on every differentiable function, with hybrid and infinite forces too."""
     steep = force_histogram(a, b, n_directions=4, force=["hybrid", 2])
     return steep[:, 0].sum() + steep[:, 1].isinf().sum() + sum(call(a, b).sum() for call in CALLS.values())
 

@@ -1,3 +1,5 @@
+"""`relation_loss`, against its definition and as a guide for gradient descent."""
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from tests.soft_oracles import ball
 
 
 def disks(scale=1):
-    """A disk, and another to its right."""
+    """Return the masks of a disk and of another to its right."""
     shape = (40 * scale, 64 * scale)
     return (ball(shape, np.multiply((19.5, x), scale), 5 * scale) for x in (12, 50))
 

@@ -17,6 +17,7 @@ KINDS = ["overlapping", "barely overlapping", "touching", "corners", "apart", "o
 
 
 def pair_of(kind, rng):
+    """Return two small soft masks that lie as one of `KINDS` says."""
     a, b = rng.uniform(0.1, 1, (2, 9, 13))
     columns, rows = np.arange(13), np.arange(9)[:, None]
     return {
@@ -31,6 +32,7 @@ def pair_of(kind, rng):
 
 
 def by_definition(a, b, n, forces, spacing=None):
+    """Return the oracle's histogram in `n` directions for each force."""
     return [soft_oracles.histogram(a, b, circle(n), force, spacing) for force in forces]
 
 
@@ -162,7 +164,7 @@ def test_all_pairs_are_the_single_pairs(device, rng, gap):
     assert found[0, 1].any()
 
 
-def test_pieces_add_up_to_the_whole(rng, monkeypatch):
+def test_the_subpairs_of_a_split_pair_add_up_to_the_whole(rng, monkeypatch):
     a, b = pair_of("touching", rng)
     expected = force_histogram(a, b, force=FORCES)
     monkeypatch.setattr(crops, "MAX_POINTS", 40)

@@ -1,3 +1,5 @@
+"""Force histograms and relations of volumes, against a plain oracle and closed forms."""
+
 import numpy as np
 import pytest
 
@@ -77,6 +79,7 @@ def test_a_huge_volume_is_refused_at_once():
 
 
 def organs():
+    """Return a small label volume with the labels 1, 2 and 4."""
     labels = np.zeros((12, 30, 25), np.int16)
     labels[ball(labels.shape, (4, 8, 8), 4)] = 1
     labels[3:9, 13:20, 5:11] = 2
@@ -104,7 +107,7 @@ def test_all_pairs_of_a_label_volume_are_the_single_pairs(place, directions):
 
 
 def mean_of_pairs(a, b, spacing):
-    """The mean unit vector between voxel centers at r = 0, which is near that between filled voxels."""
+    """Return the mean unit vector between voxel centers at r = 0, which is near that between filled voxels."""
     offsets = (np.argwhere(a)[:, None] - np.argwhere(b)).reshape(-1, 3) * spacing
     distances = np.linalg.norm(offsets, axis=1, keepdims=True)
     return (offsets / distances**3).sum(axis=0) / (distances**-2).sum()

@@ -1,3 +1,5 @@
+"""Directions: the main angle, the degrees of truth, the phrases for them, and claims."""
+
 import numpy as np
 import pytest
 
@@ -7,17 +9,29 @@ from tests.pictures import disk
 
 
 def of_boxes(a, b, **options):
+    """Return the relation of the box `a` to the box `b`."""
     return pairwise_relations([a, b], kind="boxes", **options)[0, 1]
 
 
 @pytest.mark.parametrize(
     ("angle", "phrase"),
-    [(0, "right"), (90, "above"), (108, "above and a little left"), (135, "above and left"), (180, "left"),
-     (200, "left and a little below"), (270, "below"), (312, "below and right"), (340, "right and a little below")],
-)  # fmt: skip
+    [
+        (0, "right"),
+        (90, "above"),
+        (108, "above and a little left"),
+        (135, "above and left"),
+        (180, "left"),
+        (200, "left and a little below"),
+        (270, "below"),
+        (312, "below and right"),
+        (340, "right and a little below"),
+    ],
+)
 def test_a_disk_at_an_angle_is_named_and_graded_by_it(angle, phrase):
-    shape, turn = (201, 201), np.radians(angle)
-    found = relate(disk(shape, 100 - 80 * np.sin(turn), 100 + 80 * np.cos(turn), 8), disk(shape, 100, 100, 8))
+    shape = (201, 201)
+    row = 100 - 80 * np.sin(np.radians(angle))
+    column = 100 + 80 * np.cos(np.radians(angle))
+    found = relate(disk(shape, row, column, 8), disk(shape, 100, 100, 8))
     assert found.phrase == phrase
     assert abs((found.angle - angle + 180) % 360 - 180) < 0.5
     assert found.strength > 0.99
@@ -29,12 +43,9 @@ def test_a_disk_at_an_angle_is_named_and_graded_by_it(angle, phrase):
 def test_a_wide_box_straight_above_another_is_above():
     found = of_boxes([0, 0, 200, 20], [0, 40, 200, 60])
     assert abs(found.histogram.argmax() - 90) > 45
-    assert (found.phrase, found.angle, found.above, found.below) == (
-        "above",
-        pytest.approx(90),
-        pytest.approx(1),
-        0,
-    )
+    assert found.phrase == "above"
+    assert (found.angle, found.above) == pytest.approx((90, 1))
+    assert found.below == 0
     assert found.left == pytest.approx(found.right)
 
 
@@ -52,7 +63,7 @@ def test_degrees_follow_their_definition(backend, rng, n_directions, angle):
 
 
 def by_definition(histogram, angle):
-    """Cancel the contradicting forces of each side, one bin at a time."""
+    """Return Matsakis and Wendling's degree, by cancelling the contradicting forces of each side one bin at a time."""
     offsets = (np.arange(len(histogram)) * 360 / len(histogram) - angle + 180) % 360 - 180
     effective = np.zeros(len(histogram))
     for side in (-1, 1):

@@ -1,3 +1,5 @@
+"""Enlacement and interlacement, against their definition and closed forms."""
+
 import numpy as np
 import pytest
 
@@ -7,16 +9,17 @@ from tests.pictures import blobs, disk
 
 
 def by_definition(a, b, n):
+    """Return the enlacement in `n` directions, by counting `b` before and after each pixel of `a` on its line."""
     rows, columns = np.nonzero(a + b)
     a, b = (1.0 * mask[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1] for mask in (a, b))
     histogram = []
     for k in range(n):
-        line, step, m = oracles.digital_lines(a.shape, k, 2 * n)
+        line, step, stride = oracles.digital_lines(a.shape, k, 2 * n)
         total = 0
-        for p in zip(*np.nonzero(a), strict=True):
-            on_line = b * (line == line[p])
-            total += a[p] * on_line[step < step[p]].sum() * on_line[step > step[p]].sum()
-        histogram.append(total / (m**2 * a.sum() * b.sum()))
+        for pixel in zip(*np.nonzero(a), strict=True):
+            on_line = b * (line == line[pixel])
+            total += a[pixel] * on_line[step < step[pixel]].sum() * on_line[step > step[pixel]].sum()
+        histogram.append(total / (stride**2 * a.sum() * b.sum()))
     return np.array(histogram)
 
 

@@ -44,16 +44,19 @@ COCO = {
 
 
 def mains(table):
+    """Return the main word of each pair of ids in a table."""
     return {(row["a"], row["b"]): row["main"] for row in table.to_pylist()}
 
 
 def call(*words, status=0):
+    """Run `fhdgpu relate` with these arguments, and check its exit status."""
     result = CliRunner().invoke(app, ["relate", *words], catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 
 
 def rows_of(result):
+    """Return the rows of the CSV that a command printed, as dictionaries."""
     return list(csv.DictReader(io.StringIO(result.stdout)))
 
 
@@ -64,6 +67,7 @@ def _in_a_new_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def boxes(rng):
+    """Return twelve random boxes, of which some overlap, touch or are empty."""
     corners = rng.integers(0, 40, (12, 2))
     return np.hstack([corners, corners + rng.integers(0, 15, (12, 2))])
 

@@ -55,7 +55,7 @@ def test_a_contained_box_is_inside_wherever_it_lies():
     assert relate([0, 0, 100, 100], [80, 45, 90, 55]).main == "contains"
 
 
-def test_shares_of_area_follow_their_definition(relate_shapes):
+def test_fractions_of_area_follow_their_definition(relate_shapes):
     found = relate_shapes(shapely.box(0, 0, 10, 10), shapely.box(0, 6, 10, 26))
     assert (found.inside, found.contains, found.overlap) == pytest.approx((0.4, 0.2, 40 / 260))
     assert (found.phrase, found.distance, found.touching) == ("above, overlapping", 0, True)
@@ -63,13 +63,8 @@ def test_shares_of_area_follow_their_definition(relate_shapes):
 
 def test_an_object_in_a_ring_is_surrounded(relate_shapes, device):
     found = relate_shapes(shapely.box(19, 13, 23, 17), RING, n_directions=8, device=device)
-    assert (found.main, found.surrounded, found.between, found.inside, found.distance) == (
-        "surrounded",
-        1,
-        0,
-        0,
-        1,
-    )
+    assert found.main == "surrounded"
+    assert (found.surrounded, found.between, found.inside, found.distance) == (1, 0, 0, 1)
     assert relate_shapes(RING, SQUARE).main == "surrounds"
 
 
@@ -90,7 +85,7 @@ def test_half_an_object_in_a_ring_is_half_surrounded():
     )
 
 
-def test_an_open_ring_surrounds_by_the_share_of_lines_that_it_closes():
+def test_an_open_ring_surrounds_by_the_fraction_of_lines_that_it_closes():
     opening = shapely.Polygon([(0, 0), (20, -20 * np.tan(np.pi / 6)), (20, 20 * np.tan(np.pi / 6))])
     ring = shapely.Point(0, 0).buffer(10) - shapely.Point(0, 0).buffer(8) - opening
     assert relate(shapely.Point(0, 0).buffer(0.5), ring).surrounded == pytest.approx(1 - 60 / 180, abs=0.01)
@@ -105,8 +100,11 @@ def test_adjacent_objects_touch(relate_shapes):
 @pytest.mark.parametrize("spacing", [(1, 1), (2.5, 0.5)])
 def test_the_distance_of_masks_is_the_gap_between_their_nearest_pixels(device, rng, spacing):
     masks = np.zeros((5, 45, 40), bool)
-    masks[0], masks[1, :22, :9] = rng.random((45, 40)) > 0.995, blobs(rng, (22, 9))
-    masks[2, 20:, 15:], masks[3, 30:33, 20:23], masks[4, 2, 30:] = True, True, True
+    masks[0] = rng.random((45, 40)) > 0.995  # scattered pixels
+    masks[1, :22, :9] = blobs(rng, (22, 9))
+    masks[2, 20:, 15:] = True
+    masks[3, 30:33, 20:23] = True  # inside the one before
+    masks[4, 2, 30:] = True  # one row
     found = pairwise_relations(masks, spacing=spacing, n_directions=4, device=device).distance
 
     def gap(a, b):
@@ -161,7 +159,7 @@ def test_points_and_lines_have_relations_too():
     assert found.distance[0].tolist() == [0, 0, 15, 30, np.inf]
 
 
-def test_run_lengths_beside_polygons_keep_their_exact_outline(rng):
+def test_run_lengths_beside_polygons_keep_their_exact_contour(rng):
     mask = blobs(rng, (14, 15))
     found = relate(run_lengths(mask), rectangle([0, 0, 15, 14]))
     assert (found.inside, found.contains) == pytest.approx((1, mask.mean()))
