@@ -9,10 +9,12 @@ from tests.backends import canvas_definition as definition
 
 
 def cut_out(rgb, mask):
+    """Return an RGBA object that is zero outside the mask."""
     return (np.dstack([rgb, np.full(mask.shape, 255)]) * mask[..., None]).astype(np.uint8)
 
 
 def awkward_objects(rng):
+    """Return RGBA objects by name that reach the special cases of the canvas."""
     stalked = pictures.disk((60, 301), 30, 30, 25)
     stalked[29:31] = True
     half_flat = pictures.patches(rng, 90, 90)
@@ -28,6 +30,7 @@ def awkward_objects(rng):
 
 
 def counted(backend, objects):
+    """Return a backend's counts and (channels, objects, CELLS, CELLS) cell values, on the host."""
     pixels = np.concatenate([rgba.reshape(-1, 4) for rgba in objects])
     counts, channels = backend.canvas_counts(
         Batch.of(backend.to_device(pixels), [rgba.shape[:2] for rgba in objects])

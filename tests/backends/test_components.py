@@ -1,3 +1,5 @@
+"""The connected components of a graph."""
+
 import numpy as np
 
 from fhdgpu.backends.host import components

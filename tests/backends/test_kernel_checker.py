@@ -73,6 +73,7 @@ KERNEL {name}(int* data, i64 one) {{
 
 @pytest.fixture(params=["forward", "backward"])
 def run(request, emulated, cupy, monkeypatch):
+    """Return a function that runs one of the planted kernels by name, and returns its array."""
     monkeypatch.setattr(emulated.kernels, "backward", request.param == "backward")
     kernels = [TEMPLATE.format(name=name, body=body) for name, (body, _) in (FAULTY | SOUND).items()]
     module = cupy.RawModule(code=PRELUDE + "".join(kernels), options=("-std=c++17",))

@@ -6,6 +6,7 @@ import pytest
 
 @pytest.fixture
 def streams(emulated, cupy):
+    """Return two streams that do not synchronize with the default one."""
     return [cupy.cuda.Stream(non_blocking=True, name=name) for name in ("first", "second")]
 
 
