@@ -111,6 +111,11 @@ RING_RADIUS_SQUARED = 5472
 CORNER_REACH = 120
 #: The rank of the median among those 12 samples.
 CORNER_MEDIAN_RANK = 6
+#: This many of those samples make three corners, and this many make all four, less a stray or two.
+THREE_CORNERS = 9
+ALL_CORNERS = 10
+#: The rank of the residual by which a flat color is compared with the fitted model.
+NEARLY_HALF = 28
 #: As many samples as three sides have, less a few.
 THREE_SIDES = 43
 #: Samples further from the model than these are taken for the object, in three successive fits.
@@ -130,6 +135,9 @@ MAX_NOISE = 17
 MAX_HUE_NOISE = 9
 #: A card with at most this much noise may be lit less evenly than the model allows.
 MAX_UNEVEN_NOISE = 7
+#: The light on a colored background, in 256ths, may range from a shadow's to that of glare.
+SHADOW_LIGHT = 100
+GLARE_LIGHT = 440
 #: Colors this close count as one.
 SAME_TONE = 24
 #: Multiples of this number, modulo an image's size, fall all over the image.

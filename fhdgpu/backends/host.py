@@ -14,7 +14,7 @@ from .cpu.pose_search import (
     nearest_descriptors,
 )
 from .cpu.rays import ray_weights
-from .cpu.silhouettes import N_MOMENT_POWERS, central_moments, sample_contours
+from .cpu.silhouettes import N_MOMENT_POWERS, central_moments, sample_contours, smooth_masks
 from .cpu.wavelets import wavelet_statistics
 from .graphs import components
 
@@ -51,5 +51,6 @@ __all__ = [
     "ray_weights",
     "refine_similarities",
     "sample_contours",
+    "smooth_masks",
     "wavelet_statistics",
 ]

@@ -28,6 +28,8 @@ BIN_STEPS = 16
 MAX_SATURATION = (SATURATION_BINS - 1) * BIN_STEPS
 #: The position of the last bin of edge strength.
 MAX_EDGE_POSITION = (EDGE_BINS - 1) * BIN_STEPS
+#: The difference in luminance that falls about in the middle of the bins of edge strength.
+EDGE_KNEE = 24
 #: The (down, right) offsets from a pixel to the four partners with which it forms pairs.
 #: All have the same length, and with their opposites they do not change under mirroring or quarter rotations.
 PAIR_OFFSETS = ((1, 2), (2, 1), (2, -1), (1, -2))

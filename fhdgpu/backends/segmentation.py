@@ -10,5 +10,10 @@ MAX_STEPS = 100
 SAME_COLOR = 7
 #: As in EDISON, differences in lightness count double above this L*.
 DOUBLING_LIGHTNESS = 80
+#: Similar neighboring regions are fused in this many rounds, before small ones are merged.
+FUSING_ROUNDS = 2
+#: The chromaticity u' and v' of the white point, in 1/65536.
+WHITE_U = 12966
+WHITE_V = 30693
 #: The most rounds of k-means.
 MAX_ROUNDS = 100

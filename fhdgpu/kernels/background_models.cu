@@ -4,7 +4,7 @@
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import BackgroundSearch, FIRST_OUTLIER, SECOND_OUTLIER, \
-    THIRD_OUTLIER, LIGHT_MARGIN
+    THREE_CORNERS, NEARLY_HALF, THIRD_OUTLIER, LIGHT_MARGIN
 
 // The model's terms, in the order of their `ModelField`s. Each has a coefficient for each channel.
 enum { MEAN_TERM, SLOPE_X_TERM, SLOPE_Y_TERM, VIGNETTE_TERM, N_TERMS };
@@ -44,7 +44,6 @@ DEVICE_INLINE bool is_colored(Color color) {
 // call it. The guess is the corners' median, since a large object may cover all of the ring but them. If the
 // corners disagree, it is the whole ring's median, provided that three sides match it.
 DEVICE_INLINE Color guess_flat_color(Color sample) {
-    constexpr int THREE_CORNERS = 9;  // of the 12 samples at the corners
     const bool is_at_corner = RingSample(threadIdx.x).is_at_corner();
     Color corner_median;
     Color ring_median;
@@ -176,7 +175,6 @@ KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
 
     // A dark object along the border bends the fit. So the flat color wins if it suits nearly half of the
     // ring as well.
-    constexpr int NEARLY_HALF = 28;
     const int flat_error = order_statistic(sample.difference(flat_color), NEARLY_HALF);
     const int fitted_error = order_statistic(sample.difference(expected), NEARLY_HALF);
     const bool is_flat = flat_error <= maximum(fitted_error, 4);

@@ -3,12 +3,10 @@
 // share its pixels.
 #include "backgrounds.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import CONTRAST_RADIUS
+#pragma python from fhdgpu.backends.backgrounds import CONTRAST_RADIUS, SHADOW_LIGHT, GLARE_LIGHT
 
 // The light on a colored background is in 1/256, and may range from a shadow's to that of glare.
 constexpr int FULL_LIGHT = 256;
-constexpr int SHADOW_LIGHT = 100;
-constexpr int GLARE_LIGHT = 440;
 
 // Return a color's *distance*, from 0 to 255: how far it is from the background's at the model's coordinates
 // u and v.

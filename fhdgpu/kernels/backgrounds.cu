@@ -6,8 +6,8 @@
 // is bound by barriers.
 #include "backgrounds.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import MIN_TOLERANCE, MIN_BARE_TOLERANCE, MAX_NOISE, \
-    MAX_HUE_NOISE, MAX_UNEVEN_NOISE, SCATTER_STEP, SCATTER_SAMPLES, SMALL_SIDE, GRAIN_INSET,         \
+#pragma python from fhdgpu.backends.backgrounds import MIN_TOLERANCE, MIN_BARE_TOLERANCE, MAX_NOISE,      \
+    ALL_CORNERS, MAX_HUE_NOISE, MAX_UNEVEN_NOISE, SCATTER_STEP, SCATTER_SAMPLES, SMALL_SIDE, GRAIN_INSET, \
     MIN_EDGE_CURVATURE, DARK_LEVEL, DARKEST_FRACTION, LIGHTEST_FRACTION
 
 // Return the one distance that nearly all of the foreground has, as in a silhouette, or 0 if there is none.
@@ -195,7 +195,6 @@ KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(
 
     // A plain background shows on three sides (all of them, if it is noisy), or in all corners and a third of
     // the ring.
-    constexpr int ALL_CORNERS = 10;  // of the 12 samples at the corners
     const bool on_three_sides = n_matching >= (noise <= MAX_NOISE / 3 ? THREE_SIDES : 3 * RING_SAMPLES / 4);
     const bool is_plain =
         on_three_sides || (3 * n_matching >= RING_SAMPLES && n_matching_at_corners >= ALL_CORNERS);

@@ -7,6 +7,7 @@
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.segmentation import FAR, MAX_STEPS, SETTLED, DOUBLING_LIGHTNESS
+#pragma python from fhdgpu.backends.segmentation import WHITE_U, WHITE_V
 #pragma python from fhdgpu.backends.tables import FIXED
 #pragma python from fhdgpu.backends.cuda.constants import OVERREAD_ROWS, OVERREAD_PIXELS
 
@@ -77,8 +78,6 @@ KERNEL to_luv(
 
     // The chromaticity is (4X, 9Y) / (X + 15Y + 3Z), in 1/65536. u* and v* are 13 L* times its offset from
     // the white point's.
-    constexpr int WHITE_U = 12966;
-    constexpr int WHITE_V = 30693;
     const short u = (13 * l * ((x << 18) / denominator - WHITE_U) + 32768) >> 16;
     const short v = (13 * l * ((9 * y << 16) / denominator - WHITE_V) + 32768) >> 16;
     ((Color*)luv)[p] = {(short)(is_inside ? l : FAR), u, v, is_inside};

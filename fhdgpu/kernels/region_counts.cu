@@ -5,15 +5,13 @@
 // it.
 #include "prelude.cuh"
 
-#pragma python from fhdgpu.backends.region_counts import EDGE_BINS, HUE_BINS, INTENSITY_BINS,       \
-    SATURATION_BINS, COOCCURRENCE_LEVELS, BIN_STEPS, MAX_EDGE_POSITION, MAX_SATURATION, EDGE_START, \
+#pragma python from fhdgpu.backends.region_counts import EDGE_BINS, HUE_BINS, INTENSITY_BINS, EDGE_KNEE, \
+    SATURATION_BINS, COOCCURRENCE_LEVELS, BIN_STEPS, MAX_EDGE_POSITION, MAX_SATURATION, EDGE_START,      \
     HUE_START, HUE_PAIR_START, LUMINANCE_PAIR_START, SATURATION_START, N_COUNTS
 
 // Each pixel is paired with four partners, a knight's move away. Twin of PAIR_OFFSETS in
 // backends/region_counts.py.
 constexpr int N_PARTNERS = 4;
-// The difference in luminance that falls about in the middle of the bins of edge strength.
-constexpr int EDGE_KNEE = 24;
 
 // What is counted of a pixel's color.
 struct PixelFeatures {

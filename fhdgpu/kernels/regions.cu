@@ -7,7 +7,7 @@
 #include "prelude.cuh"
 #include "union_find.cuh"
 
-#pragma python from fhdgpu.backends.segmentation import SAME_COLOR, DOUBLING_LIGHTNESS
+#pragma python from fhdgpu.backends.segmentation import SAME_COLOR, DOUBLING_LIGHTNESS, FUSING_ROUNDS
 #pragma python from fhdgpu.backends.tables import FIXED
 
 // The fields of a mode, of a region's sums, and of its mean. A mode's AREA is 1 inside the object, and 0
@@ -15,8 +15,6 @@
 enum { L, U, V, AREA, N_FIELDS };
 constexpr int N_CHANNELS = AREA;
 constexpr int NO_REGION = -1;
-// Similar neighbors are fused in this many rounds, and small regions are merged in all later ones.
-constexpr int FUSING_ROUNDS = 2;
 
 // Return the squared L*u*v* distance between the mean colors of two regions, with a weight on the term of L*.
 DEVICE_INLINE i64 squared_distance(const short* means, int a, int b, int lightness_weight) {

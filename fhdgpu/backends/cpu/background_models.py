@@ -9,6 +9,7 @@ from ..backgrounds import (
     CORNER_REACH,
     FIRST_OUTLIER,
     LIGHT_MARGIN,
+    NEARLY_HALF,
     RING_RADIUS_SQUARED,
     RING_SAMPLES,
     RING_U,
@@ -17,6 +18,7 @@ from ..backgrounds import (
     SAMPLES_PER_SIDE,
     SECOND_OUTLIER,
     THIRD_OUTLIER,
+    THREE_CORNERS,
     THREE_SIDES,
     ModelField,
 )
@@ -121,7 +123,7 @@ def _guess_flat_color(ring: Ring) -> None:
     as when a ruler along one edge covers two, it is the whole ring's median, provided that three sides match it.
     """
     corner_rank = np.int64(CORNER_MEDIAN_RANK)
-    if _try_flat_color(ring, corner_rank, AT_CORNER) >= 9:  # three of the four corners
+    if _try_flat_color(ring, corner_rank, AT_CORNER) >= THREE_CORNERS:
         return
     if _try_flat_color(ring, np.int64(RING_SAMPLES // 2), WHOLE_RING) < THREE_SIDES:
         _try_flat_color(ring, corner_rank, AT_CORNER)
@@ -200,7 +202,7 @@ def fit_background(
     _read_ring(rgb, height, width, frame, ring.colors)
     _guess_flat_color(ring)
     red, green, blue = ring.expected[0, 0], ring.expected[1, 0], ring.expected[2, 0]
-    nearly_half = np.int64(28)
+    nearly_half = np.int64(NEARLY_HALF)
     flat_error = order_statistic(ring.values, nearly_half, WHOLE_RING)
     for outlier_threshold in (FIRST_OUTLIER, SECOND_OUTLIER, THIRD_OUTLIER):
         _refit(ring, outlier_threshold, model)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backgrounds import CONTRAST_RADIUS, RING_RADIUS_SQUARED, ModelField
+from ..backgrounds import CONTRAST_RADIUS, GLARE_LIGHT, RING_RADIUS_SQUARED, SHADOW_LIGHT, ModelField
 from . import simd
 from .jit import inline, inner
 from .planes import LANES, PlaneShape, fill_margins, load, load_wide, row_start
@@ -93,7 +93,7 @@ def _distances_by_hue(
         model_blue = np.float32(_model_level(column_terms[2, x], row_terms[2]))
         # The light, in 256ths, makes the model as bright as the pixel, within the range of shadows and glare.
         light = np.floor((red + green + blue) / max(model_red + model_green + model_blue, np.float32(1)))
-        light = min(max(light, np.float32(100)), np.float32(440))
+        light = min(max(light, np.float32(SHADOW_LIGHT)), np.float32(GLARE_LIGHT))
         error = max(
             abs(red - model_red * light), abs(green - model_green * light), abs(blue - model_blue * light)
         )
@@ -148,15 +148,38 @@ def _channel_row_terms(model: np.ndarray, channel: int, v: int) -> tuple[Any, An
     return np.int32(plain), np.int32(plain + vignette)
 
 
+@inline
+def _rgb_row_start(shape: PlaneShape, frame: int, y: int) -> int:
+    """Return the index in an image's flat RGB at which the row y inside its frame starts."""
+    return 3 * ((y + frame) * (shape.width + 2 * frame) + frame)
+
+
 @inner
-def measure_colors(
-    rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, column_terms: np.ndarray, planes: BytePlanes
+def measure_distances(
+    rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, column_terms: np.ndarray, distance: np.ndarray
 ) -> None:
-    """Fill in the planes of distance, lightness and tint from an image's flat RGB, which includes its frame.
+    """Fill in the plane of distances from an image's flat RGB, which includes its frame.
 
     `column_terms` is (6, width) int32 scratch.
     """
-    frame = model[ModelField.FRAME_WIDTH]
+    _fill_column_terms(model, shape.width, column_terms)
+    for y in range(shape.height):
+        v = model_coordinate(y, shape.height)
+        red, vignetted_red = _channel_row_terms(model, np.int64(0), v)
+        green, vignetted_green = _channel_row_terms(model, np.int64(1), v)
+        blue, vignetted_blue = _channel_row_terms(model, np.int64(2), v)
+        row_terms = (red, green, blue, vignetted_red, vignetted_green, vignetted_blue)
+        row = rgb[_rgb_row_start(shape, model[ModelField.FRAME_WIDTH], y) :]
+        start = row_start(shape, y)
+        if model[ModelField.BY_HUE]:
+            _distances_by_hue(row, column_terms, row_terms, distance[start : start + shape.width])
+        else:
+            _distances_by_color(row, column_terms, row_terms, distance[start : start + shape.width])
+
+
+@inner
+def measure_tints(rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, planes: BytePlanes) -> None:
+    """Fill in the planes of lightness and tint from an image's flat RGB. That of distances must be filled in."""
     by_hue = model[ModelField.BY_HUE]
     mean = ModelField.MEAN.value
     lightness = background_lightness(model)
@@ -165,20 +188,10 @@ def measure_colors(
         _channel_ratio(model[mean + 1], lightness),
         _channel_ratio(model[mean + 2], lightness),
     )
-    _fill_column_terms(model, shape.width, column_terms)
     for y in range(shape.height):
-        v = model_coordinate(y, shape.height)
-        red, vignetted_red = _channel_row_terms(model, np.int64(0), v)
-        green, vignetted_green = _channel_row_terms(model, np.int64(1), v)
-        blue, vignetted_blue = _channel_row_terms(model, np.int64(2), v)
-        row_terms = (red, green, blue, vignetted_red, vignetted_green, vignetted_blue)
-        row = rgb[3 * ((y + frame) * (shape.width + 2 * frame) + frame) :]
+        row = rgb[_rgb_row_start(shape, model[ModelField.FRAME_WIDTH], y) :]
         start = row_start(shape, y)
         stop = start + shape.width
-        if by_hue:
-            _distances_by_hue(row, column_terms, row_terms, planes.distance[start:stop])
-        else:
-            _distances_by_color(row, column_terms, row_terms, planes.distance[start:stop])
         _lightness_and_tints(row, ratios, planes.lightness[start:stop], planes.tint[start:stop])
         # A tint is never more than the distance. By hue, the distance ignores lightness, and so is the tint.
         for at in range(start, stop, LANES):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backgrounds import (
+    ALL_CORNERS,
     CORNER_MEDIAN_RANK,
     MAX_HUE_NOISE,
     MAX_NOISE,
@@ -196,7 +197,7 @@ def judge_background(
     n_matching = count_at_most(ring_distances, tolerance, WHOLE_RING)
     n_matching_at_corners = count_at_most(ring_distances, tolerance, AT_CORNER)
     on_three_sides = n_matching >= (THREE_SIDES if noise <= MAX_NOISE // 3 else 3 * RING_SAMPLES // 4)
-    in_all_corners = n_matching_at_corners >= 10 and 3 * n_matching >= RING_SAMPLES
+    in_all_corners = n_matching_at_corners >= ALL_CORNERS and 3 * n_matching >= RING_SAMPLES
     is_plain = on_three_sides or in_all_corners
     # A smooth gray card still counts if it is lit so unevenly that it matches only at twice the tolerance.
     n_loosely_matching = count_at_most(ring_distances, 2 * tolerance, WHOLE_RING)

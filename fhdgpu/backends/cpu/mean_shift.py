@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Batch
-from ..segmentation import DOUBLING_LIGHTNESS, FAR, MAX_STEPS, SETTLED
+from ..segmentation import DOUBLING_LIGHTNESS, FAR, MAX_STEPS, SETTLED, WHITE_U, WHITE_V
 from ..tables import FIXED, luv_table
 from . import simd
 from .jit import inline, inner, jit
@@ -88,8 +88,8 @@ def _pack_colors(pixels: np.ndarray, lightness_of: np.ndarray, packed_colors: np
         lightness = lightness_of[(y + 32) >> 6]
         # The chromaticity (4X, 9Y) / (X + 15Y + 3Z), less the white point's, in 1/65536.
         denominator = max(x + 15 * y + 3 * z, 1)
-        u = (13 * lightness * (((4 * x) << 16) // denominator - 12966) + 32768) >> 16
-        v = (13 * lightness * (((9 * y) << 16) // denominator - 30693) + 32768) >> 16
+        u = (13 * lightness * (((4 * x) << 16) // denominator - WHITE_U) + 32768) >> 16
+        v = (13 * lightness * (((9 * y) << 16) // denominator - WHITE_V) + 32768) >> 16
         stored_lightness = lightness if pixels[p, 3] else FAR
         packed_colors[_U_AND_L, p] = (u << 16) | (stored_lightness & 0xFFFF)
         packed_colors[_U_AND_DOUBLED_L, p] = (u << 16) | ((2 * stored_lightness) & 0xFFFF)

@@ -9,18 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data import OUTSIDE, Batch
+from ..layers import LocalChannel
 from . import simd
 from .jit import inline, inner, jit
 
 _LANES = 16
-
-# The rows of the result of `local_channels`.
-_MEAN_LIGHTNESS = 0
-_EDGE_STRENGTH = 1
-_CONTRAST = 2
-_NEAR_THICKNESS = 3
-_FAR_THICKNESS = 4
-_N_CHANNELS = 5
 
 
 class _SummedAreas(NamedTuple):
@@ -66,7 +59,7 @@ def local_channels(lightness: Batch, radii: np.ndarray) -> np.ndarray:
     is the lightness less that mean, plus 127; and 254 times the fraction of the near and of the far window that the
     object covers. Only the object's pixels count, and the others are `OUTSIDE`.
     """
-    channels = np.empty((_N_CHANNELS, lightness.n_pixels), np.uint8)
+    channels = np.empty((len(LocalChannel), lightness.n_pixels), np.uint8)
     heights, widths = lightness.shapes.T
     margins = np.minimum(radii.max(axis=1), widths)
     table_size = int(((heights + 1) * (widths + 2 * margins + 1)).max()) + _LANES
@@ -188,8 +181,8 @@ def _fill_channels(
         near, far = radii[image, 0], radii[image, 1]
         start = offsets[image]
         lightness = all_lightness[start : offsets[image + 1]]
-        means = channels[_MEAN_LIGHTNESS][start:]
-        edge_strength = channels[_EDGE_STRENGTH][start:]
+        means = channels[LocalChannel.MEAN_LIGHTNESS.value][start:]
+        edge_strength = channels[LocalChannel.EDGE_STRENGTH.value][start:]
         area_table = _SummedAreas(scratch.area_table, height, width, min(max(near, far), width))
         value_table = _SummedAreas(scratch.value_table, height, width, min(near, width))
 
@@ -199,14 +192,14 @@ def _fill_channels(
             at = y * width
             row = lightness[at : at + width]
             _sum_windows(area_table, y, far, areas)
-            _write_thickness(areas, far, row, channels[_FAR_THICKNESS][start + at :])
+            _write_thickness(areas, far, row, channels[LocalChannel.FAR_THICKNESS.value][start + at :])
             _sum_windows(area_table, y, near, areas)
-            _write_thickness(areas, near, row, channels[_NEAR_THICKNESS][start + at :])
+            _write_thickness(areas, near, row, channels[LocalChannel.NEAR_THICKNESS.value][start + at :])
             _sum_windows(value_table, y, near, sums)
             _write_means(sums, areas, 1.0, row, means[at:])
 
         # The channel of edge strength holds the absolute contrasts until their means replace them.
-        _write_contrasts(lightness, means, channels[_CONTRAST][start:], edge_strength)
+        _write_contrasts(lightness, means, channels[LocalChannel.CONTRAST.value][start:], edge_strength)
         _fill_table(edge_strength, lightness, np.bool_(False), value_table)
         for y in range(height):
             at = y * width

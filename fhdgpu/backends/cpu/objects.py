@@ -20,7 +20,7 @@ from ..backgrounds import (
 from ..data import Batch, Finding, Keep
 from . import simd
 from .background_models import Ring, fit_background
-from .background_planes import BytePlanes, measure_colors
+from .background_planes import BytePlanes, measure_distances, measure_tints
 from .backgrounds import BackgroundVerdict, judge_background
 from .jit import inline, inner, jit, readonly
 from .mask_components import Components, Runs, keep_components, keep_reaching_border, measure_components
@@ -45,7 +45,7 @@ class _Scratch(NamedTuple):
     """The arrays that one image at a time is worked on in."""
 
     model: np.ndarray  # indexed by `ModelField`
-    column_terms: np.ndarray  # for `measure_colors`
+    column_terms: np.ndarray  # for `measure_distances`
     histograms: np.ndarray  # for `judge_background`
     ring: Ring
     planes: BytePlanes
@@ -127,10 +127,12 @@ def _is_lost(background: np.ndarray, shaded: np.ndarray, shape: PlaneShape, n_fo
 
 
 @inner
-def _find_surroundings(shape: PlaneShape, verdict: BackgroundVerdict, scratch: _Scratch) -> bool:
+def _find_surroundings(
+    rgb: np.ndarray, shape: PlaneShape, verdict: BackgroundVerdict, scratch: _Scratch
+) -> bool:
     """Set `scratch.bits.background` to the background that reaches the border, with its shadows.
 
-    Returns whether shadows were given up on, because the object was lost with them.
+    `rgb` is the flat image. Returns whether shadows were given up on, because the object was lost with them.
     """
     bits = scratch.bits
     distance = scratch.planes.distance
@@ -139,6 +141,7 @@ def _find_surroundings(shape: PlaneShape, verdict: BackgroundVerdict, scratch: _
     if _is_crisp(distance, shape, bits.foreign, bits.spare):
         _mark_within(distance, shape, verdict.bare_tolerance, bits.background)
     else:
+        measure_tints(rgb, scratch.model, shape, scratch.planes)
         extend_background(
             scratch.planes, shape, scratch.model, verdict, bits, scratch.ring.values, scratch.runs
         )
@@ -307,7 +310,7 @@ def _find_objects(
         fit_background(rgb, height, width, may_be_framed, scratch.ring, model)
         frame = model[ModelField.FRAME_WIDTH]
         shape = plane_shape(height - 2 * frame, width - 2 * frame)
-        measure_colors(rgb, model, shape, scratch.column_terms, scratch.planes)
+        measure_distances(rgb, model, shape, scratch.column_terms, distance)
         verdict = judge_background(rgb, model, distance, shape, scratch.ring.values, scratch.histograms)
         report[ReportField.FRAMED] = frame > 0
         report[ReportField.FINDING] = verdict.finding
@@ -316,7 +319,7 @@ def _find_objects(
         if verdict.finding == Finding.SILHOUETTE:
             mark_above(distance, shape, verdict.tolerance, inside)
         elif verdict.finding == Finding.SURROUNDED:
-            if _find_surroundings(shape, verdict, scratch):
+            if _find_surroundings(rgb, shape, verdict, scratch):
                 report[ReportField.FLAGS] = ObjectFlag.DOUBTFUL.value
             invert(inside, shape)
         if verdict.finding != Finding.WHOLE:

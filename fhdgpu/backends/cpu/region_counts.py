@@ -14,6 +14,7 @@ from ..region_counts import (
     BIN_STEPS,
     COOCCURRENCE_LEVELS,
     EDGE_BINS,
+    EDGE_KNEE,
     EDGE_START,
     HUE_BINS,
     HUE_PAIR_START,
@@ -63,9 +64,9 @@ _TRIANGLE_CELLS = (_HIGHER_LEVEL * (_HIGHER_LEVEL + 1) // 2 + np.minimum.outer(_
     np.uint8
 )
 _CONTRASTS = np.arange(256)
-#: The edge position of each difference in luminance. The curve saturates, and is at half height near 24 levels.
+#: The edge position of each difference in luminance. The curve saturates.
 _EDGE_POSITIONS = np.minimum(
-    _CONTRASTS * (MAX_EDGE_POSITION + 24) // (_CONTRASTS + 24), MAX_EDGE_POSITION - 1
+    _CONTRASTS * (MAX_EDGE_POSITION + EDGE_KNEE) // (_CONTRASTS + EDGE_KNEE), MAX_EDGE_POSITION - 1
 ).astype(np.uint8)
 
 
@@ -116,7 +117,8 @@ def count_regions(objects: Batch, regions: np.ndarray, rows: np.ndarray, n_rows:
         luminance_pairs=np.zeros((_LEVEL_POSITIONS, COOCCURRENCE_LEVELS), np.int32),
         hue_pairs=np.zeros((_LEVEL_POSITIONS, COOCCURRENCE_LEVELS), np.int32),
     )
-    _count_whole_images(words, objects.offsets, objects.shapes, values, sums, counts)
+    pair_values = np.empty((_N_PARTNERS, min(plane_size, _MAX_PENDING_PIXELS)), np.int32)
+    _count_whole_images(words, objects.offsets, objects.shapes, values, pair_values, sums, counts)
     return counts
 
 
@@ -162,9 +164,9 @@ def _measure_row(words: np.ndarray, width: int, values: _PixelValues, first: int
 
 
 @inner
-def _measure_image(words: np.ndarray, height: int, width: int, values: _PixelValues) -> None:
-    """Fill in `values`, with its padding, for an image whose RGBA pixels are the int32 `words`."""
-    for y in range(height + _REACH):
+def _measure_rows(words: np.ndarray, n_rows: int, width: int, values: _PixelValues) -> None:
+    """Fill in `values` for the first `n_rows` of the int32 RGBA `words`, and for the rows that hold their partners."""
+    for y in range(n_rows + _REACH):
         # Below the image this slice is empty.
         _measure_row(words[y * width : (y + 1) * width], width, values, y * (width + _REACH))
 
@@ -202,12 +204,6 @@ def _add_pair(counts: np.ndarray, start: int, positions: np.ndarray, p: int, q: 
     _add_to_matrix(counts, start, own, (other >> 4) + 1, weight * (other & 15))
 
 
-@inline
-def _contrast(values: _PixelValues, p: int, q: int) -> int:
-    """Return the absolute difference in luminance of two pixels, which is over 255 if one is outside."""
-    return np.uintp(abs(np.int64(values.luminance[p]) - np.int64(values.luminance[q])))
-
-
 @jit
 def _count_by_region(
     words: np.ndarray,
@@ -222,7 +218,7 @@ def _count_by_region(
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
         pitch = width + _REACH
-        _measure_image(words[offsets[image] : offsets[image + 1]], height, width, values)
+        _measure_rows(words[offsets[image] : offsets[image + 1]], height, width, values)
         for y in range(height):
             for x in range(width):
                 p = np.uintp(y * pitch + x)
@@ -241,7 +237,8 @@ def _count_by_region(
                         continue
                     other_region = np.uintp(regions[np.uintp(pixel + down * width + right)])
                     row = counts[image, np.uintp(rows[region, other_region])]
-                    edge = np.int64(_EDGE_POSITIONS[_contrast(values, p, q)])
+                    contrast = abs(np.int64(values.luminance[p]) - np.int64(values.luminance[q]))
+                    edge = np.int64(_EDGE_POSITIONS[np.uintp(contrast)])
                     hue_weight = min(saturation, np.int64(values.saturation[q]))
                     _add_to_histogram(row, EDGE_START, EDGE_BINS, edge, 1)
                     _add_pair(row, LUMINANCE_PAIR_START, values.luminance_level, p, q, 1)
@@ -261,31 +258,81 @@ def _add_to_row(sums: np.ndarray, position: int, weights: Any) -> None:
     simd.store(sums, at, simd.load(sums, at, COOCCURRENCE_LEVELS) + weights)
 
 
-@inner
-def _sum_by_position(values: _PixelValues, pitch: int, start: int, stop: int, sums: _PositionSums) -> None:
-    """Add the pixels with the indices from `start` to `stop`, and their pairs, to `sums`.
+# Each of the next four loops adds the first `n_pixels` of its planes, and their pairs, to one kind of sum. They are
+# separate because one loop for all runs out of registers. A partner outside the object needs no test: its levels have
+# no weight, and its contrast is never read.
 
-    A partner outside the object needs no test: its levels have no weight, and its contrast is never read.
+
+@inline
+def _partner_planes(plane: np.ndarray, pitch: int) -> tuple[np.ndarray, ...]:
+    """Return four views of a padded plane, in each of which a pixel's index gives one of its partners."""
+    first, second, third, fourth = PAIR_OFFSETS
+    return (
+        plane[first[0] * pitch + first[1] :],
+        plane[second[0] * pitch + second[1] :],
+        plane[third[0] * pitch + third[1] :],
+        plane[fourth[0] * pitch + fourth[1] :],
+    )
+
+
+@inner
+def _sum_pixels(values: _PixelValues, n_pixels: int, sums: _PositionSums) -> None:
+    """Add each pixel of the object to the sums by intensity, by hue and by saturation."""
+    for p in range(n_pixels):
+        if values.luminance[p] != _NO_LUMINANCE:
+            saturation = values.saturation[p]
+            sums.intensities[values.intensity[p]] += 1
+            sums.hues[values.hue[p]] += saturation
+            sums.saturations[saturation] += 1
+
+
+@inner
+def _sum_contrasts(
+    luminance: np.ndarray, pitch: int, n_pixels: int, contrasts: np.ndarray, sums: np.ndarray
+) -> None:
+    """Count the pairs by their difference in luminance. `contrasts` is (partners, pixels) int32 scratch."""
+    partners = _partner_planes(luminance, pitch)
+    for partner in range(_N_PARTNERS):
+        others = partners[partner]
+        for p in range(n_pixels):
+            contrasts[partner, p] = max(luminance[p], others[p]) - min(luminance[p], others[p])
+    for p in range(n_pixels):
+        if luminance[p] != _NO_LUMINANCE:
+            # Each partner has its own row of sums, so that equal contrasts do not wait on each other.
+            for partner in range(_N_PARTNERS):
+                sums[partner, np.uint32(contrasts[partner, p])] += 1
+
+
+@inner
+def _sum_luminance_pairs(levels: np.ndarray, pitch: int, n_pixels: int, sums: np.ndarray) -> None:
+    """Add the level weights of each pixel's partners to the row of `sums` for the pixel's own position."""
+    first, second, third, fourth = _partner_planes(levels, pitch)
+    for p in range(n_pixels):
+        if levels[p] != _LEVEL_POSITIONS:
+            weights = _level_weights(first[p]) + _level_weights(second[p])
+            weights += _level_weights(third[p]) + _level_weights(fourth[p])
+            _add_to_row(sums, levels[p], weights)
+
+
+@inner
+def _sum_hue_pairs(
+    levels: np.ndarray, saturation: np.ndarray, pitch: int, n_pixels: int, gains: np.ndarray, sums: np.ndarray
+) -> None:
+    """Do as `_sum_luminance_pairs`, with each pair weighted by its lesser saturation.
+
+    `gains` is (partners, pixels) int32 scratch for those saturations.
     """
-    for index in range(start, stop):
-        p = np.uintp(index)
-        if values.luminance[p] == _NO_LUMINANCE:
-            continue
-        saturation = values.saturation[p]
-        luminance_weights = simd.zeros(np.int32, COOCCURRENCE_LEVELS)
-        hue_weights = simd.zeros(np.int32, COOCCURRENCE_LEVELS)
-        for partner in range(_N_PARTNERS):
-            down, right = PAIR_OFFSETS[partner]
-            q = np.uintp(index + down * pitch + right)
-            luminance_weights += _level_weights(values.luminance_level[q])
-            hue_weights += _level_weights(values.hue_level[q]) * min(saturation, values.saturation[q])
-            # Each partner has its own table, so that equal contrasts do not wait on each other.
-            sums.contrasts[partner, _contrast(values, p, q)] += 1
-        _add_to_row(sums.luminance_pairs, values.luminance_level[p], luminance_weights)
-        _add_to_row(sums.hue_pairs, values.hue_level[p], hue_weights)
-        sums.intensities[values.intensity[p]] += 1
-        sums.hues[values.hue[p]] += saturation
-        sums.saturations[saturation] += 1
+    partner_saturations = _partner_planes(saturation, pitch)
+    for partner in range(_N_PARTNERS):
+        others = partner_saturations[partner]
+        for p in range(n_pixels):
+            gains[partner, p] = min(saturation[p], others[p])
+    first, second, third, fourth = _partner_planes(levels, pitch)
+    for p in range(n_pixels):
+        if levels[p] != _LEVEL_POSITIONS:
+            weights = _level_weights(first[p]) * gains[0, p] + _level_weights(second[p]) * gains[1, p]
+            weights += _level_weights(third[p]) * gains[2, p] + _level_weights(fourth[p]) * gains[3, p]
+            _add_to_row(sums, levels[p], weights)
 
 
 @inner
@@ -323,17 +370,28 @@ def _count_whole_images(
     offsets: np.ndarray,
     shapes: np.ndarray,
     values: _PixelValues,
+    pair_values: np.ndarray,
     sums: _PositionSums,
     counts: np.ndarray,
 ) -> None:
-    """Count each image as one region, into `counts[image, 0]`. `sums` starts and ends as zeros."""
+    """Count each image as one region, into `counts[image, 0]`.
+
+    `values` and the (partners, pixels) `pair_values` are scratch. `sums` starts and ends as zeros.
+    """
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
         pitch = width + _REACH
         row = counts[image, 0]
-        _measure_image(words[offsets[image] : offsets[image + 1]], height, width, values)
-        for start in range(0, height * pitch, _MAX_PENDING_PIXELS):
-            _sum_by_position(values, pitch, start, min(start + _MAX_PENDING_PIXELS, height * pitch), sums)
+        # A large image is counted in bands of rows, so that the int32 sums cannot overflow.
+        band_height = _MAX_PENDING_PIXELS // pitch
+        for top in range(0, height, band_height):
+            n_rows = min(band_height, height - top)
+            n_pixels = n_rows * pitch
+            _measure_rows(words[offsets[image] + top * width : offsets[image + 1]], n_rows, width, values)
+            _sum_pixels(values, n_pixels, sums)
+            _sum_contrasts(values.luminance, pitch, n_pixels, pair_values, sums.contrasts)
+            _sum_luminance_pairs(values.luminance_level, pitch, n_pixels, sums.luminance_pairs)
+            _sum_hue_pairs(values.hue_level, values.saturation, pitch, n_pixels, pair_values, sums.hue_pairs)
             _drain_histogram(sums.intensities, row)
             _drain_histogram(sums.hues, row[HUE_START:])
             _drain_histogram(sums.saturations, row[SATURATION_START:])

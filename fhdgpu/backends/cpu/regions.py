@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data import Batch
-from ..segmentation import DOUBLING_LIGHTNESS, SAME_COLOR
+from ..segmentation import DOUBLING_LIGHTNESS, FUSING_ROUNDS, SAME_COLOR
 from ..tables import FIXED
 from .jit import inline, inner, jit
 from .union_find import find, join
@@ -19,7 +19,6 @@ from .union_find import find, join
 _AREA = 3
 #: The (down, right) offsets of the four neighbors that come before a pixel in reading order.
 _EARLIER_NEIGHBORS = ((-1, -1), (-1, 0), (-1, 1), (0, -1))
-_FUSION_ROUNDS = 2
 _NO_RANK = np.iinfo(np.int64).max
 
 
@@ -202,7 +201,7 @@ def _merge(
             n_roots = _update_regions(parents, graph, n_roots)
             n_edges = _update_edges(parents, graph.edges, n_edges)
             n_rounds += 1
-            if n_rounds <= _FUSION_ROUNDS:
+            if n_rounds <= FUSING_ROUNDS:
                 _fuse_similar(parents, graph.edges[:n_edges], graph.means, range_radius)
             elif not _merge_small(parents, graph, n_roots, n_edges, min_size):
                 break

@@ -314,7 +314,7 @@ def extend_background(
 ) -> None:
     """Set `bits.background` to the background with its shadows and halos.
 
-    The planes of `measure_colors` and `bits.foreign` must be filled in. `ring_values` and `runs` are scratch.
+    Distance, lightness, tint and `bits.foreign` must be filled in. `ring_values` and `runs` are scratch.
     """
     measure_neighborhoods(planes, shape)
     thresholds = _choose_thresholds(planes, shape, model, verdict.tolerance, ring_values)

@@ -1,21 +1,31 @@
-"""The loops behind Compass's shape features: central moments of a mask, and even samples of a contour.
+"""The loops behind Compass's shape features: central moments, smoothed masks, and even samples of a contour.
 
 They have no twin on a GPU.
 """
 
+import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data import Batch, offsets_of
 from . import simd
-from .jit import inner, jit
+from .jit import inline, inner, jit
 
 #: `central_moments` gives the powers from 0 to one less than this, which fill one vector.
 N_MOMENT_POWERS = 8
 #: A contour is smoothed by the mean of each point and this many neighbors on either side.
 _SMOOTHING_REACH = 2
 _LANES = 32
+
+
+class _BlurScratch(NamedTuple):
+    """The uint16 arrays that one mask at a time is blurred in."""
+
+    kernel: np.ndarray
+    plane: np.ndarray  # the padded mask
+    row: np.ndarray  # one row between the two passes, with room for mirrored ends
 
 
 def central_moments(masks: Batch) -> np.ndarray:
@@ -35,7 +45,13 @@ def _list_runs(mask: np.ndarray, height: int, width: int, runs: np.ndarray) -> i
     for y in range(height):
         start = -1  # of the run that is open, if one is
         for first in range(0, width + 1, _LANES):
-            inside = simd.bits(simd.load_first(mask, y * width + first, _LANES, width - first) != 0)
+            # Some processors load part of a vector byte by byte, so a whole one is loaded where the array allows.
+            at = y * width + first
+            if at + _LANES <= len(mask):
+                pixels = simd.load(mask, at, _LANES)
+            else:
+                pixels = simd.load_first(mask, at, _LANES, width - first)
+            inside = simd.bits(pixels != 0) & ((1 << min(width - first, _LANES)) - 1)
             inside_to_left = (inside << 1) | (start >= 0)
             changes = (inside ^ inside_to_left) & ((1 << _LANES) - 1)
             while changes:
@@ -96,6 +112,116 @@ def _sum_moments(
                 at = (image * N_MOMENT_POWERS + j) * N_MOMENT_POWERS
                 simd.store(moments, at, simd.load(moments, at, N_MOMENT_POWERS) + terms)
                 terms *= y - center_y
+
+
+def smooth_masks(masks: Batch, sigmas: np.ndarray) -> Batch:
+    """Blur each uint8 mask with a Gaussian of its own σ, and return uint8 ones where the result is at least a half.
+
+    Each mask first gets a border of one zero, which the result keeps. It equals `cv2.GaussianBlur` on 0 and 255,
+    thresholded above 127, and is several times faster because the input is binary.
+    """
+    smooth = Batch.of(None, masks.shapes + 2)
+    values = np.empty(smooth.n_pixels + _LANES, np.uint8)
+    max_reach = math.ceil(3 * sigmas.max()) + 1
+    plane_size = int((smooth.shapes + 2 * max_reach).prod(axis=1).max()) + _LANES
+    scratch = _BlurScratch(
+        kernel=np.empty(2 * max_reach + 1, np.uint16),
+        plane=np.empty(plane_size, np.uint16),
+        row=np.empty(int(smooth.shapes[:, 1].max()) + 2 * max_reach + 2 * _LANES, np.uint16),
+    )
+    _smooth_masks(masks.values, masks.offsets, masks.shapes, sigmas, scratch, values)
+    return smooth.with_values(values[: smooth.n_pixels])
+
+
+@inner
+def _fill_gaussian(sigma: float, kernel: np.ndarray) -> int:
+    """Write OpenCV's 8-bit Gaussian kernel, whose taps add up to 256, and return how far it reaches from its middle."""
+    reach = int(np.rint(sigma * 3 * 2 + 1)) // 2
+    total = 1.0
+    for distance in range(1, reach + 1):
+        total += 2 * math.exp(-0.5 * (distance / sigma) * (distance / sigma))
+    # Each tap's rounding error is carried to the next one inward, and the middle takes what is left.
+    error = 0.0
+    remainder = 256
+    for distance in range(reach, 0, -1):
+        exact = 256 * math.exp(-0.5 * (distance / sigma) * (distance / sigma)) / total + error
+        tap = int(np.rint(exact))
+        error = exact - tap
+        kernel[reach - distance] = tap
+        kernel[reach + distance] = tap
+        remainder -= 2 * tap
+    kernel[reach] = remainder
+    return reach
+
+
+@inline
+def _reflect(position: int, size: int) -> int:
+    """Mirror a position back onto an axis of this size, about its first and last pixel, as often as it takes."""
+    while not 0 <= position < size:
+        position = -position if position < 0 else 2 * (size - 1) - position
+    return position
+
+
+@inner
+def _pad_mask(mask: np.ndarray, height: int, width: int, reach: int, plane: np.ndarray) -> None:
+    """Copy a flat mask to `plane` as zeros and ones, with a border of one zero and `reach` mirrored rows at each end.
+
+    `height` and `width` include the border.
+    """
+    for plane_y in range(height + 2 * reach):
+        row = plane[plane_y * width : (plane_y + 1) * width]
+        for x in range(width):
+            row[x] = 0
+        y = _reflect(plane_y - reach, height)
+        if 0 < y < height - 1:
+            source = mask[(y - 1) * (width - 2) :]
+            inner_row = row[1:]
+            for x in range(width - 2):
+                inner_row[x] = source[x] != 0
+
+
+@inline
+def _convolve(values: np.ndarray, start: int, stride: int, kernel: np.ndarray) -> Any:
+    """Return a uint16 vector: the sum of the vectors at `start`, `start + stride`, ..., times the kernel's taps."""
+    total = simd.zeros(np.uint16, _LANES)
+    for tap in range(len(kernel)):
+        total += simd.load(values, start + tap * stride, _LANES) * kernel[tap]
+    return total
+
+
+@jit
+def _smooth_masks(
+    masks: np.ndarray,
+    offsets: np.ndarray,
+    shapes: np.ndarray,
+    sigmas: np.ndarray,
+    scratch: _BlurScratch,
+    smooth: np.ndarray,
+) -> None:
+    """Write the masks of `smooth_masks` to the flat `smooth`. A row's last vector spills into the next row."""
+    plane = scratch.plane
+    row = scratch.row
+    written = 0
+    for image in range(len(shapes)):
+        height, width = shapes[image, 0] + 2, shapes[image, 1] + 2
+        reach = _fill_gaussian(sigmas[image], scratch.kernel)
+        kernel = scratch.kernel[: 2 * reach + 1]
+        _pad_mask(masks[offsets[image] :], height, width, reach, plane)
+        for y in range(height):
+            # Blur down the columns, mirror that row's ends, and blur along it.
+            for x in range(0, width, _LANES):
+                simd.store(row, reach + x, _convolve(plane, y * width + x, width, kernel))
+            for distance in range(1, reach + 1):
+                row[reach - distance] = row[reach + _reflect(-distance, width)]
+                row[reach + width - 1 + distance] = row[reach + _reflect(width - 1 + distance, width)]
+            for x in range(0, width, _LANES):
+                # Full coverage is 2¹⁶, which would wrap to 0. A pixel of the mask is at least 1, so subtract it first.
+                own = simd.load(plane, (y + reach) * width + x, _LANES)
+                lowered = _convolve(row, x, np.int64(1), kernel) - own
+                is_inside = lowered > simd.spread(2**15 - 1, own) - own
+                ones = simd.zeros(np.uint8, _LANES) + 1
+                simd.store(smooth, written + x, simd.where(is_inside, ones, 0))
+            written += width
 
 
 def sample_contours(contours: Sequence[np.ndarray], n_samples: int) -> np.ndarray:

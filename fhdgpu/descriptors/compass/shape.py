@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...backends import Batch
-from ...backends.host import N_MOMENT_POWERS, central_moments, sample_contours
+from ...backends.host import N_MOMENT_POWERS, central_moments, sample_contours, smooth_masks
 
 #: The (p, q) of the complex moments Σ zᵖ z̄^q. Rotating the shape changes only their phase.
 _ORDERS = [(2, 0), (2, 1), (3, 0), (3, 1), (4, 0), (3, 2), (4, 1), (5, 0), (4, 2), (6, 0), (1, 1), (2, 2)]
@@ -59,10 +59,11 @@ def li_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
 def fourier_coefficients(masks: Batch, areas: np.ndarray) -> np.ndarray:
     """Return (masks, 16) Fourier descriptors of the outer contour of each mask's largest component.
 
-    They are the magnitudes of the contour's harmonics over that of the first, or zeros for a tiny contour. The masks
-    are uint8 with 255 inside, and `areas` has their numbers of pixels.
+    They are the magnitudes of the contour's harmonics over that of the first, or zeros for a tiny contour. `areas`
+    has each mask's number of pixels, or 1 for an empty mask.
     """
-    contours = [_largest_contour(masks[i], area) for i, area in enumerate(areas.tolist())]
+    smooth = smooth_masks(masks, np.sqrt(areas) / _BLUR_RATIO)
+    contours = [_largest_contour(smooth[i]) for i in range(len(smooth))]
     long_enough = [i for i, contour in enumerate(contours) if len(contour) >= _MIN_CONTOUR_POINTS]
     coefficients = np.zeros((len(masks), len(_HARMONICS)))
     if long_enough:
@@ -74,10 +75,7 @@ def fourier_coefficients(masks: Batch, areas: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-def _largest_contour(mask: np.ndarray, area: int) -> np.ndarray:
-    """Smooth a mask, and return the (points, 2) x and y of the outer contour that encloses the most."""
-    padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    blurred = cv2.GaussianBlur(padded, (0, 0), math.sqrt(area) / _BLUR_RATIO)
-    smooth = (blurred > 127).view(np.uint8)
-    contours, _ = cv2.findContours(smooth, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+def _largest_contour(mask: np.ndarray) -> np.ndarray:
+    """Return the (points, 2) x and y of the outer contour in a uint8 mask that encloses the most."""
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     return max(contours, key=cv2.contourArea, default=np.empty((0, 2))).reshape(-1, 2)
