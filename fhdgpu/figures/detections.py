@@ -1,8 +1,10 @@
 """Figures of scenes with the objects that were detected in them."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,10 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from ..backends import as_array, to_host
-from ..detection import Detection
 from ..images import load_argument
 from .canvas import INK, downscale, figure_text, new_figure, use_fallback_fonts
 from .tags import Tag, draw_tags, freeze_layout
+
+if TYPE_CHECKING:  # Other figures should not have to import the detector and OpenCV.
+    from ..detection import Detection
 
 _SCENE_WIDTH = 7.0  # inches
 

@@ -75,6 +75,14 @@ def test_boxes_that_differ_only_in_color_are_found_and_told_apart_by_any_camera(
         assert one.score > 0.9
 
 
+def test_every_box_of_a_full_shelf_is_found():
+    small = cv2.resize(box("red"), (66, 88), interpolation=cv2.INTER_AREA)
+    scene = np.tile(np.pad(small, ((3, 3), (1, 1), (0, 0))), (5, 7, 1))
+    found = detector("red").detect(np.uint8(0.7 * scene))
+    cells = sorted(((top + 44) // 94, (left + 33) // 68) for left, top, _, _ in (one.box for one in found))
+    assert cells == list(np.ndindex(5, 7))
+
+
 def test_a_box_of_an_unknown_color_is_rejected_for_its_colors():
     findings = detector("red").examine(shelf(box("blue"))[0])
     assert findings.detections == []

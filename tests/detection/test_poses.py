@@ -58,6 +58,15 @@ def test_keypoints_propose_the_true_pose_first(mirrored):
     assert (best.pose.center, best.pose.factor) == pytest.approx((truth.center, truth.factor), abs=2)
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_keypoints_propose_the_stretch_of_a_slanted_object(mirrored):
+    truth = Pose(similarity(100 + 90j, cmath.rect(120, 1), mirrored) @ np.diag([0.75, 1, 1]))
+    scene = cv2.warpPerspective(face().pixels, truth.matrix @ face().from_pixels, (200, 200))
+    best, *_ = KeypointIndex.of({7: view_keypoints(face())}).propose(scene_keypoints(Pyramid(scene)), 5)
+    # The nearest similarity would be off by 15 in these entries.
+    assert best.pose.matrix == pytest.approx(truth.matrix, abs=5)
+
+
 def test_a_homography_is_recovered_under_other_light():
     truth = np.array([[62, 14, 60], [-8, 66, 58], [0.1, -0.05, 1]])
     scene = cv2.warpPerspective(face().pixels, truth @ face().from_pixels, (120, 120))
