@@ -68,9 +68,9 @@ def test_every_object_of_a_scene_is_recognized_and_nothing_else(options, thresho
         assert [one.score for one in found] == sorted((one.score for one in found), reverse=True)
 
 
-def test_devices_find_the_same(device):
+def test_devices_find_the_same(gpu):
     scene = on_green(pasted(views()[1], 70, 1, False, (80, 84)))
-    (found,), (expected,) = changed(device=device).detect(scene), detector().detect(scene)
+    (found,), (expected,) = changed(device=gpu).detect(scene), detector().detect(scene)
     assert np.array_equal(found.mask, expected.mask)
     assert (found.label, found.angle, found.score) == pytest.approx(
         (expected.label, expected.angle, expected.score)
