@@ -1,7 +1,8 @@
 """The operations that a backend provides. They are only the hot loops, each over a whole batch.
 
 What is typed `Array` or `Batch` is on the backend's device, in C order. What is typed `np.ndarray` is a small
-table on the host. *Placed pairs* are an int64 table whose columns `PairColumn` names. Up to
+table on the host. A `Batch` holds rasters of mixed sizes in one flat array, and "pixels" in a shape counts
+those of all its rasters. An enum's name in a shape stands for an axis whose entries that enum names. Up to
 `histogram_columns`, all backends give the same bits.
 """
 
@@ -75,7 +76,7 @@ class Backend(Protocol):
         """Keep the arrays of `owner` from being freed before the work so far is done."""
 
     def staging(self) -> Staging:
-        """Return a `Staging` for this device."""
+        """Return a `Staging`, which copies the contents of reused host buffers to this device."""
 
     def spare_bytes(self) -> float:
         """Return how many bytes may be copied to the device to stay there."""
@@ -83,115 +84,150 @@ class Backend(Protocol):
     # From images to objects.
 
     def find_objects(self, pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) -> np.ndarray:
-        """Overwrite the masks of the RGB images whose uint8 `BackgroundSearch` asks for it, with ones on the
-        object.
+        """Separate each image's object from a plain background, and write its mask with ones on the object.
 
-        Returns an (images, `ReportField`) int64 report; see `fhdgpu.backends.backgrounds`.
+        `pixels` is uint8 RGB, and `masks` uint8 of the same shapes. `searches` has a uint8 `BackgroundSearch`
+        for each image, which says where to look for the background, or that the mask is given and stays as it
+        is. `keep` says which connected components of the foreground make the object.
+
+        Returns (images, `ReportField`) int64: the object's bounding box, how it was found, and flags for
+        doubtful results.
         """
 
     def bounding_boxes(self, masks: Batch) -> np.ndarray:
-        """Return the (images, `BoxField`) int64 bounding boxes of the non-zero pixels, or zeros if there are
-        none.
+        """Return the top, left, height and width of each uint8 mask's non-zero pixels, as (masks, 4) int64.
+
+        An empty mask gets zeros.
         """
 
     def resample(self, pixels: Batch, masks: Batch, boxes: np.ndarray, shapes: np.ndarray) -> Batch:
-        """Crop each image to its box, and scale it down to its shape by averaging the pixels inside its mask.
+        """Crop each RGB image to its box, and scale it down by averaging the pixels where its mask is not zero.
 
-        The result is a batch of *objects*: RGB and an alpha of 255 inside, and zeros outside.
+        `boxes` is (images, 4) tops, lefts, heights and widths, and `shapes` (images, 2) new heights and
+        widths. The result is a batch of *objects*: uint8 RGB and an alpha of 255 inside, and zeros outside.
         """
 
     # From objects to layers.
 
     def to_lab(self, objects: Batch) -> Array:
-        """Return the (3, pixels) uint8 planes 2.54 L*, a* + 128 and b* + 128, with `OUTSIDE` outside the
-        objects.
+        """Convert RGBA objects to CIE L*a*b*, as the (3, pixels) uint8 planes 2.54 L*, a* + 128 and b* + 128.
+
+        Pixels outside the objects get `OUTSIDE`, which is 255, in every plane.
         """
 
     def color_histograms(self, lab: Array, objects: Batch, weight: float = 1.0) -> Array:
-        """Return (images, bins) float32 color histograms, each adding up to `weight`, or to 0 for an empty
-        object.
+        """Return (images, bins) float32 color histograms, each adding up to `weight`, or to 0 if it is empty.
 
-        Each pixel is split between the eight bins around its color. The square root of each bin's area is
-        taken, so that a small patch of a rare color counts.
+        `lab` is `to_lab(objects)`, and `objects` says which pixels belong to which image. Each pixel is split
+        between the eight bins around its color. The square root of each bin's area is taken, so that a small
+        patch of a rare color counts.
         """
 
     def window_radii(self, lightness: Batch, fractions: np.ndarray) -> Array:
-        """Return (images, fractions) int64 radii: fractions of the root of each object's area, rounded, at
-        least 1.
+        """Return (images, fractions) int64 radii in pixels for `local_channels`, which grow with the object.
+
+        A radius is one of the `fractions` times the square root of the object's area, rounded, and at least
+        1. The area is the number of pixels of the uint8 `lightness` that are not `OUTSIDE`.
         """
 
     def local_channels(self, lightness: Batch, radii: Array) -> Array:
-        """Return the (`LocalChannel`, pixels) uint8 means over windows, given each image's near and far
-        radius.
+        """Return (`LocalChannel`, pixels) uint8 planes that describe a window around each pixel.
+
+        They hold mean lightness, edge strength, contrast, and how much of the window the object covers.
+        `lightness` is uint8, with `OUTSIDE` outside the object, and such pixels stay so in every plane.
+        `radii` is (images, 2) int64: the radius in pixels of a near and of a far window.
         """
 
     def cut_layers(self, objects: Batch, sources: Sequence[Array], thresholds: np.ndarray) -> Batch:
-        """Return uint8 label maps of every object, for each plane of the (planes, pixels) uint8 `sources` in
-        turn.
+        """Divide the objects' pixels into layers by their values, and return uint8 maps of each pixel's layer.
 
-        A label is the number of thresholds, in its plane's row of the int64 `thresholds`, that the value
-        reaches. `OUTSIDE` stays. A row of `EQUAL_AREAS` asks for layers of equal area, and a value then goes
-        to the layer that holds the middle one of its pixels.
+        Each of the `sources` is (planes, pixels) uint8, with the pixels laid out as in `objects`. The result
+        has every object's map for the first plane, then for the second, and so on.
+
+        `thresholds` is (all planes, layers − 1) int64, and a pixel's layer is how many in its plane's row its
+        value reaches. The value `OUTSIDE` stays. A row filled with `EQUAL_AREAS` asks for layers of equal
+        area. All pixels of one value then go to the layer that holds the middle one of them.
         """
 
     def canvas_counts(self, objects: Batch) -> tuple[Array, Array]:
-        """Center each object on a canvas, and count its histograms; see `fhdgpu.backends.canvas`.
+        """Count histograms of each RGBA object's edges, contour, texture and colors.
 
-        Returns the (images, `Column.END`) int64 counts, and for each `CellChannel` a row with the uint8 value
-        of every image's cells, `OUTSIDE` outside.
+        The object is first centered and scaled to a standard size on a square raster, the *canvas*, which is
+        divided into square *cells*; see `fhdgpu.backends.canvas`.
+
+        Returns the (images, `Column.END`) int64 counts, in which `Column` names each histogram's first
+        column, and the uint8 lightness and edge strength of all images' cells, a row for each `CellChannel`.
+        Cells outside the object are `OUTSIDE`.
         """
 
     def scale_counts(self, counts: Array, scaling: Scaling) -> Array:
-        """Return the (images, columns) float32 columns for int64 counts whose last column is the plainness."""
+        """Normalize and weight the histograms of `canvas_counts`, and return (images, columns) float32.
+
+        `scaling` says which of the int64 `counts` make each column, and gives it two weights. The last count
+        is the *plainness*, from 0 for a photograph to `PLAIN` for an object without texture, and it
+        interpolates between those weights.
+        """
 
     def mean_shift_filter(self, objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
-        """Return (pixels, 4) int16 with each pixel's mean-shift mode in L*u*v* and a 1, or with zeros
-        outside.
+        """Smooth RGBA objects by mean shift, which moves each pixel to a local peak of density, its *mode*.
 
-        Colors and radii are in 1/`FIXED` of a unit.
+        Each step averages the pixels within `spatial_radius` in position and `range_radius` in L*u*v* color.
+        Colors and radii are in 1/`FIXED` of a color unit or pixel. Returns (pixels, 4) int16: the mode's L*,
+        u* and v* and a 1, or zeros outside the object.
         """
 
     def merge_regions(self, modes: Batch, range_radius: int, min_size: int, by_first: bool = False) -> Batch:
-        """Segment the modes into regions, and return the int32 index of the first pixel of each pixel's
-        region.
+        """Segment the colors `modes` from `mean_shift_filter` into regions, and return each pixel's region.
 
-        The index is counted within the image, and is −1 outside the object. Connected pixels of one mode
-        start with their mean color or, if `by_first`, with their first pixel's.
+        A region is named by the int32 index of its first pixel within the image, and −1 is outside the
+        object. Connected pixels of one color start as a region, with their mean color or, if `by_first`,
+        their first pixel's. Neighbors closer in color than half of `range_radius`, which is in the units of
+        `modes`, are fused. Then regions under `min_size` pixels join the neighbor that is closest in color.
         """
 
     def cluster_regions(self, objects: Batch, regions: Batch, n_layers: int) -> Batch:
-        """Return uint8 label maps that group the regions into layers by k-means on their colors, lightest
-        first.
+        """Group each RGBA object's regions into at most `n_layers` layers, by k-means on their mean colors.
+
+        `regions` is from `merge_regions`. Returns uint8 maps of each pixel's layer, with 0 for the lightest,
+        and `OUTSIDE` outside the object.
         """
 
     # From regions to Compass's histograms; see `fhdgpu.backends.region_counts`.
 
     def count_regions(self, objects: Batch, regions: Array, rows: Array, n_rows: int) -> Array:
-        """Return the (images, n_rows, `N_COUNTS`) int64 counts of each object's pixels and pairs of pixels.
+        """Count each RGBA object's histograms of color and texture, separately for its regions.
 
-        `regions` holds each pixel's int32 region. A pair of pixels in the regions a and b is counted in the
-        row given by the int32 `rows[a, b]`, and a single pixel of a in `rows[a, a]`.
+        `regions` is (pixels,) int32, and `rows` (regions, regions) int32 with values under `n_rows`. A pixel
+        of region a adds its color to the row `rows[a, a]`. Two nearby pixels of the regions a and b add their
+        contrast and co-occurrence to the row `rows[a, b]`. Returns (images, n_rows, `N_COUNTS`) int64, whose
+        columns `fhdgpu.backends.region_counts` lists.
         """
 
     def sum_region_groups(
         self, counts: Array, starts: Array, partners: Array, members: np.ndarray, ends: np.ndarray
     ) -> Array:
-        """Return the float32 sums of the counts within each group of regions `members[ends[g] : ends[g +
-        1]]`.
+        """Return the (groups, columns) float32 counts of unions of regions, from those of pairs of regions.
 
-        Region a has the rows of `counts` from `starts[a]` to `starts[a + 1]`. A row is included if its other
-        region, in `partners`, is a member too.
+        Group g is the regions `members[ends[g] : ends[g + 1]]`. `counts` is (rows, columns) float32. Region a
+        has the rows from `starts[a]` to `starts[a + 1]`, and each row counts the pixel pairs between a and
+        the region `partners[row]`. A group sums the rows whose two regions are both members.
         """
 
     def byte_distances(self, x: Array, y: Array) -> Array:
-        """Return the (len(x), len(y)) int32 L1 distances between rows of 192 bytes."""
+        """Return the (len(x), len(y)) int32 L1 distances between the rows of two (n, 192) uint8 matrices."""
 
     # From layers and shapes to forces.
 
     def layer_counts(self, label_maps: Batch, n_layers: int, lines: Lines) -> Array:
-        """Return twice the force histograms at r = 0 between the layers of each label map.
+        """Return twice the force histograms between the layers of each map, for a force that ignores distance.
 
-        The result is (maps, histograms, directions) int64, in the order of `layer_pairs`.
+        `label_maps` holds each pixel's uint8 layer, under `n_layers`, or `OUTSIDE`. `lines` has a family of
+        parallel digital lines, which covers each pixel once, for every two opposite directions. For the
+        layers a and b, a bin counts the pairs of their pixels on one line with a's further in the bin's
+        direction. A pixel with itself is half a pair, hence the doubling.
+
+        Returns (maps, histograms, directions) int64: each layer with itself, then the pairs a < b in
+        lexicographic order.
         """
 
     def histogram_columns(
@@ -203,35 +239,47 @@ class Backend(Protocol):
         n_layers: int,
         tail: Array,
     ) -> Array:
-        """Return (images, width) float32 vectors: every channel's shape histograms, its spatial ones, then
-        `tail`.
+        """Normalize the force histograms of layers, and join each image's into a float32 vector.
 
-        `histograms` is (channels · images, histograms, directions), int64 or float64, with the `n_layers`
-        shape histograms first. They are multiplied by each direction's scale, normalized, and multiplied by
-        the (channels, 2) `weights` for shape and spatial histograms. `tail` is (images, any number) float32.
+        `histograms` is (channels · images, histograms, directions), int64 or float64, with all images of one
+        channel together. The first `n_layers` histograms are *shape* histograms, of a layer with itself, and
+        the rest *spatial* ones, of two layers. They are multiplied by the (directions,) `scales`, normalized
+        as `normalization` says, and multiplied by the (channels, 2) `weights` for shape and spatial
+        histograms.
+
+        A row of the result has every channel's shape histograms, every channel's spatial ones, and then the
+        image's row of `tail`, which is (images, any number) float32 and is only copied.
         """
 
     def label_boxes(self, label_maps: Batch, first_rows: np.ndarray) -> np.ndarray:
-        """Return the bounding boxes of all regions, with region l of int32 map i in row `first_rows[i] + l −
-        1`.
+        """Return the top, left, height and width of every region of int32 label maps, as (regions, 4) int64.
+
+        Regions are numbered from 1 in each map, and 0 is the background. Region l of map i gets the row
+        `first_rows[i] + l − 1`. `first_rows` is (maps + 1,), and ends with the number of all regions.
         """
 
     def crop(self, values: Array, windows: np.ndarray) -> Batch:
-        """Return a batch with a crop for each row of the (windows, `WindowField`) table of windows on the
-        flat `values`.
+        """Copy rectangles out of the flat array `values`, and return them as a batch.
 
-        Floats give float64 copies. Integers give uint8 masks of where they equal the window's label or, for
-        the label −1, are not zero.
+        `windows` is (rectangles, `WindowField`) int64: the index of the top left pixel, the length of the
+        source's rows, the height, the width and a label. Floats give float64 copies. Integers give uint8
+        masks of where they equal the label or, for the label −1, are not zero.
         """
 
     def crop_to_boxes(self, values: Array, masks: Batch) -> tuple[Batch, np.ndarray]:
-        """Crop each raster of `values` to the bounding box of its uint8 mask, and return the crops and the
-        boxes.
+        """Crop rasters to the bounding boxes of their uint8 masks, and return the crops and the boxes.
+
+        `values` is laid out like `masks.values`. Floats give float64 copies, and integers uint8 masks of
+        where they are not zero. The boxes are as from `bounding_boxes`.
         """
 
     def overlaps(self, objects: Batch, pairs: np.ndarray) -> Array:
-        """Return the (pairs, `OverlapField`) float64 areas of each placed pair's objects and of their
-        intersection.
+        """Return (pairs, 3) float64 areas: the argument's Σ a, the referent's Σ b, and the overlap's Σ min(a, b).
+
+        `objects` holds uint8 masks of 0 and 1, or float64 memberships from 0 to 1. `pairs` is
+        (pairs, `PairColumn`) int64: the indices in `objects` of the argument and the referent
+        (the object that is located, and the one it is seen from), the top and left of each in a rectangle
+        around both, and that rectangle's height and width.
         """
 
     def pair_forces(
@@ -244,75 +292,149 @@ class Backend(Protocol):
         scales: np.ndarray,
         point_exponents: np.ndarray | None,
     ) -> Array:
-        """Return the (pairs, forces, directions) float64 force histograms of placed pairs of crisp objects.
+        """Return the (pairs, forces, directions) float64 force histograms of pairs of binary masks.
 
-        A bin is Σ a[p] · b[q] · K(p − q) along its lines, times its entry in the (forces, directions)
-        `scales`. If the forces' exponents are given as `point_exponents`, a pair that no line meets gets its
-        `point_histograms`.
+        A bin says how strongly one object, the *argument*, lies in the bin's direction from another, the
+        *referent*. It sums a weight K(d) over all pairs of their pixels that share a digital line, with the
+        argument's pixel d ≥ 0 steps further in that direction. K(d) is the force 1 / distanceʳ, integrated
+        over both pixels.
+
+        Parameters
+        ----------
+        objects
+            uint8 masks of 0 and 1, each cropped to its bounding box. None that is in a pair may be empty.
+        pairs
+            (pairs, `PairColumn`) int64: the indices in `objects` of the argument and the referent, the top
+            and left of each in a rectangle around both, and that rectangle's height and width.
+        lines
+            A family of parallel digital lines, which covers each pixel once, for every two opposite
+            directions. A line advances by one row or one column at each step.
+        weights
+            A table of K(d) for each force, at least as far as the longest side of those rectangles. It also
+            marks the *hybrid* forces, which are 1 / max(distance, cap)² and so stay finite on contact.
+        fractions
+            They set each pair's cap. It is the greater of `size` times the smaller object's diameter and
+            `overlap` times the intersection's, where a diameter is that of a disk of the same area.
+        scales
+            (forces, directions) float64 factors for the bins, which convert from steps to pixels.
+        point_exponents
+            Each force's r, or None. Two small, distant objects may share no line, so that all bins are zero.
+            If this is given, such a pair gets the histograms of two point masses at its centroids instead.
         """
 
     def both_orders(self, histograms: Array, cells: PairCells) -> Array:
-        """Return a (cells, ..., directions) table of each pair's histograms, rotated by 180° for the reversed
-        pair.
+        """Spread the histograms of pairs of objects i ≤ j over a (cells, ..., directions) table of both orders.
 
-        Other cells are zeros.
+        `histograms` is (pairs, ..., directions) float64, with an even number of directions. Pair p is copied
+        to the cell `cells.ahead[p]`. Swapping its objects rotates it by 180°, and that goes to
+        `cells.behind[p]`, unless it is the same cell. Other cells are zeros.
         """
 
     def box_forces(self, corners: Array, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> Array:
-        """Return the (pairs, forces, directions) float64 histograms of boxes, given as x1, y1, x2, y2 with y
-        up.
+        """Return the (pairs, forces, directions) float64 force histograms of pairs of axis-aligned boxes.
 
-        `pairs` is (pairs, 2) int64, and `caps` has the distance within which each pair's hybrid force is
-        constant.
+        `corners` is (boxes, 4) float64: the least x and y, then the greatest, with y up. `pairs` is
+        (pairs, 2) int64: the indices of the argument and the referent. A bin says how strongly the argument
+        lies in the bin's direction from the referent. `bins` has the directions' unit vectors, and each
+        force's r in 1 / distanceʳ. A force that it marks as *hybrid* is 1 / max(distance, cap)², with the
+        pair's entry of the (pairs,) `caps`.
         """
 
     def polygon_forces(self, polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.ndarray) -> Array:
-        """Return the force histograms of pairs of polygons, with the other arguments as for `box_forces`.
+        """Return the (pairs, forces, directions) float64 force histograms of pairs of `polygons`.
 
-        Where overlap makes a force infinite, the result has no meaning.
+        `pairs` is (pairs, 2) int64: the indices of the argument and the referent. A bin says how strongly the
+        argument lies in the bin's direction from the referent. `bins` has the directions' unit vectors, and
+        each force's r in 1 / distanceʳ. A force that it marks as *hybrid* is 1 / max(distance, cap)², with
+        the pair's entry of the (pairs,) `caps`. Where overlap makes a force infinite, the result has no
+        meaning.
         """
 
     # From shapes and forces to relations; see `fhdgpu.backends.relations`.
 
     def summarize_histograms(self, histograms: Array, directions: np.ndarray, tables: np.ndarray) -> Array:
-        """Return each histogram's float64 `Summary`, with a degree for each of the (angles, 2, rows,
-        `DegreeColumn`) tables.
+        """Return each force histogram's total, its mean unit vector, and its degree of truth for several angles.
+
+        A degree, from 0 to 1, is how far the histogram supports "the object lies in that direction".
+        `histograms` is (histograms, bins) float64, and `directions` has the bins' (bins, 2) cosines and
+        sines. `tables` is (angles, 2, rows, `DegreeColumn`): the bins on each side of each angle, the
+        farthest first, padded with rows of zeros; `fhdgpu.relations.degrees` builds it.
+
+        Returns (histograms, 3 + angles) float64, in the order of `Summary`. If the total is 0 or infinite,
+        all other columns are 0.
         """
 
     def moments(self, objects: Batch) -> Array:
-        """Return the (objects, `Moment`) float64 areas and centroids, which are zeros for an empty object."""
+        """Return (objects, 3) float64: each object's area, and its centroid's row and column.
+
+        `objects` holds uint8 masks of 0 and 1, or float64 memberships. The centroid is measured from the
+        raster's top left corner, so the first pixel's center is at 0.5. An empty object gets zeros.
+        """
 
     def gaps(self, objects: Batch, pairs: np.ndarray, spacing: tuple[float, ...]) -> Array:
-        """Return the float64 distance between the nearest points of each placed pair of crisp objects."""
+        """Return the (pairs,) float64 distances between the nearest points of pairs of uint8 masks.
+
+        Pixels are filled rectangles whose height and width are `spacing`, so objects that touch have a gap of
+        0. `pairs` is (pairs, `PairColumn`) int64: the indices in `objects` of the argument and the referent
+        (the object that is located, and the one it is seen from), the top and left of each in a rectangle
+        around both, and that rectangle's height and width.
+        """
 
     def enlacement_sums(self, objects: Batch, pairs: np.ndarray, lines: Lines) -> Array:
-        """Return the (pairs, families) float64 sums of b[q] · a[p] · b[s] over all points q < p < s of each
-        line.
+        """Return (pairs, families) float64: how much of the argument a has the referent b on both sides of it.
+
+        That is the sum of b[q] · a[p] · b[s] over all pixels q < p < s along each line. `lines` has a family
+        of parallel digital lines, which covers each pixel once, for every two opposite directions. `objects`
+        holds uint8 masks of 0 and 1, or float64 memberships. `pairs` is (pairs, `PairColumn`) int64: the
+        indices in `objects` of the argument and the referent
+        (the object that is located, and the one it is seen from), the top and left of each in a rectangle
+        around both, and that rectangle's height and width.
         """
 
     def raster_enclosure(self, objects: Batch, pairs: np.ndarray, lines: Lines) -> Array:
-        """Return the (pairs, families, `Enclosure`) float64 counts of the pixels of crisp arguments."""
+        """Return (pairs, families, 2) float64 counts of the argument's pixels that the referent encloses or meets.
+
+        A pixel is *enclosed* if it lies between the referent's first and last pixel on its line, and *met* if
+        its line has any pixel of the referent. `lines` has a family of parallel digital lines, which covers
+        each pixel once, for every two opposite directions. `objects` holds uint8 masks. `pairs` is
+        (pairs, `PairColumn`) int64: the indices in `objects` of the argument and the referent
+        (the object that is located, and the one it is seen from), the top and left of each in a rectangle
+        around both, and that rectangle's height and width.
+        """
 
     def polygon_enclosure(self, polygons: Polygons, pairs: np.ndarray, directions: np.ndarray) -> Array:
-        """Return the (pairs, directions, `Enclosure`) float64 fractions of the arguments' areas."""
+        """Return (pairs, directions, 2) float64 fractions of the argument that the referent encloses or meets.
 
-    # From vectors to neighbors. Both matrices have one float type. `min_trusted` is from `min_trusted_distances`.
+        `pairs` is (pairs, 2) int64: the indices in `polygons` of the argument and the referent. `directions`
+        is (directions, 2) cosines and sines. A point is *enclosed* if it lies between the referent's first
+        and last point on its line in that direction, and *met* if that line meets the referent at all.
+        """
+
+    # From vectors to neighbors. A *row* is one stored vector.
 
     def min_trusted_distances(self, rows: Array, chi2: bool) -> Array:
-        """Return for each row the least distance that the fast float32 formula gets right to 1e-5, as
-        float64.
+        """Return for each row the least distance from it that float32 arithmetic gets right to 1e-5, as float64.
 
-        Smaller results are computed again in float64. The value is `inf` for a row on which the formula can
+        The distance is χ² if `chi2`, and else L1. The operations that take this as `min_trusted` compute
+        smaller results again in float64. It is `inf` for a row whose values are so large that float32 can
         overflow.
         """
 
     def distances(self, x: Array, min_trusted: Array, y: Array, formula: DistanceFormula) -> Array:
-        """Return the (len(x), len(y)) distances between all rows of two matrices."""
+        """Return the (len(x), len(y)) distances between all rows of two matrices of one float type.
+
+        `formula` chooses χ² or L1, and gives each range of columns a weight. `min_trusted` is
+        `min_trusted_distances(x)`: a float32 result below its row's value is computed again in float64.
+        """
 
     def gathered_distances(
         self, x: Array, min_trusted: Array, y: Array, i: Array, j: Array, formula: DistanceFormula
     ) -> Array:
-        """Return the distance from each row `x[i]` to its row `y[j]`, with the same bits as `distances`."""
+        """Return the distance from `x[i[p]]` to `y[j[p]]` for each p, with the same bits as `distances`.
+
+        `formula` chooses χ² or L1, and gives each range of columns a weight. `min_trusted` is
+        `min_trusted_distances(x)`: a float32 result below its row's value is computed again in float64.
+        """
 
     def matched_distances(
         self,
@@ -325,25 +447,34 @@ class Backend(Protocol):
         optimal: bool,
         weights: tuple[float, float],
     ) -> Array:
-        """Return the χ² distance from each `x[i]` to its `y[j]`, after matching their layers optimally or
-        greedily.
+        """Return the χ² distance from `x[i[p]]` to `y[j[p]]` for each p, after pairing up their layers.
 
-        `weights` has the factors for the shape histograms and for the spatial ones.
+        A row holds `n_layers` *shape* histograms, one for each layer, then a *spatial* one for each two
+        layers. Layers are paired by their shape histograms: for the least total χ² if `optimal`, and else
+        each of x in turn takes the nearest free one of y. `weights` has the factors for the shape histograms
+        and for the spatial ones. `min_trusted` is `min_trusted_distances(x)`: a float32 result below its
+        row's value is computed again in float64.
         """
 
     def merge_columns(
         self, rows: Array, columns: np.ndarray, starts: np.ndarray, sorted_runs: tuple[int, int] = (0, 0)
     ) -> Array:
-        """Return float32 summaries whose column g is the sum of each row's `columns[starts[g] : starts[g +
-        1]]`.
+        """Return float32 *summaries*, whose column g is the sum of each row's `columns[starts[g] : starts[g + 1]]`.
 
-        `sorted_runs` is a count and a length: that many leading histograms of each row are first sorted.
+        Merging columns never increases χ² or L1, so the distance of two summaries is a lower bound on that of
+        their rows. `sorted_runs` is a number of histograms at the start of each row, and their length. The
+        bins of each are first sorted by value, so that rotating it does not change the summary.
         """
 
     def start_nearest(
         self, queries: Array, k: int, n_poses: int, max_distance: float, margin: float
     ) -> Nearest:
-        """Return an empty heap of k slots for each query, whose margin is `margin` times the query's sum."""
+        """Start a search: return an empty max-heap for the k nearest rows of each of the (queries, width) `queries`.
+
+        Each query will be tried in `n_poses` *poses*, which are its rotations and mirror images. Rows beyond
+        `max_distance` never enter a heap. `margin` times the sum of a query's values is the rounding error to
+        allow for in its lower bounds.
+        """
 
     def scan_rows(
         self,
@@ -353,7 +484,11 @@ class Backend(Protocol):
         tile: slice,
         formulas: Stages[DistanceFormula],
     ) -> None:
-        """Merge a tile of rows into the heaps of a few queries, each row in its best pose.
+        """Search the rows in the slice `tile` for a few queries, and update their heaps in `nearest`.
+
+        `queries`, `rows` and `formulas` each have three stages: coarse summaries, fine summaries, and the
+        vectors themselves. The first two, from `merge_columns`, give lower bounds that rule most rows out.
+        Each other row is offered at its least exact distance from any rotation or mirror image of the query.
 
         It does the work of `near_pairs`, `near_among`, `gathered_distances` and `keep_nearest`, and the host
         does not wait for it. `nearest` must come from `start_nearest`.
@@ -362,29 +497,39 @@ class Backend(Protocol):
     def near_pairs(
         self, nearest: Nearest, x: Array, y: Array, first: int, formula: DistanceFormula
     ) -> tuple[Array, Array]:
-        """Return, in any order, each i and `first` + j whose lower bound is not clearly over query i's
-        threshold.
+        """List the pairs of a query and a row that a lower bound does not rule out, in any order.
 
-        The bound is the distance between the float32 summaries `x[i]` and `y[j]`, whose spans have even
-        widths. A bound that overflowed proves nothing.
+        `x` and `y` are float32 summaries of the queries and of the rows, from `merge_columns`. The bound is
+        their distance by `formula`, whose ranges of columns must have even widths. A pair is ruled out if its
+        bound is finite and over its query's threshold. A query's threshold is the k-th distance in its heap
+        in `nearest`, plus room for rounding.
+
+        Returns two int64 arrays: the pairs' indices in `x`, and their indices in `y` plus `first`.
         """
 
     def near_among(
         self, nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, formula: DistanceFormula
     ) -> Array:
-        """Return, in any order, the positions of the given pairs whose lower bound is not clearly over the
-        threshold.
+        """Return, in any order, each p for which a lower bound does not rule out the row `j[p]` for `posed[p]`.
 
-        Pair p is the summaries `x[posed[p]]` and `y[j[p]]`, where `x` has a row for each pose of each query.
+        `x` and `y` are float32 summaries from `merge_columns`. `x` has one for each pose (rotation or mirror
+        image) of each query, at query · n_poses + pose. The bound is the distance by `formula` from
+        `x[posed[p]]` to `y[j[p]]`, and it rules the row out if it is finite and over the query's threshold. A
+        query's threshold is the k-th distance in its heap in `nearest`, plus room for rounding.
         """
 
     def keep_nearest(self, nearest: Nearest, posed: Array, ids: Array, distances: Array) -> None:
-        """Merge candidates into the heaps. Each is a posed query's number, a row's id, and their distance.
+        """Offer candidate rows to the heaps in `nearest`, each of which keeps its query's k nearest.
 
-        A query must be offered each id at most once.
+        Candidate p is the row `ids[p]`, at `distances[p]` from a query in one pose (rotation or mirror
+        image). `posed[p]` is query · n_poses + pose. A query must be offered each id at most once.
         """
 
     def sort_nearest(
         self, nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: NeighborArrays
     ) -> None:
-        """Empty the heaps into `found`, nearest first, given each pose's angle and whether it is mirrored."""
+        """End a search: empty the heaps in `nearest` into the (queries, k) arrays of `found`, nearest first.
+
+        `angles` and `mirrors` are (n_poses,): by how many degrees each pose rotates the query, and whether it
+        mirrors it. Where fewer than k rows were found, the rest have the id −1 and the distance `inf`.
+        """
