@@ -66,11 +66,12 @@ class SceneSearch:
     def run(self, n_jobs: int | None) -> list[VerifiedPose]:
         """Search the scene, and return every pose that was scored, whether its score is high or low."""
         verifier = self._verifier
-        from_regions, (from_keypoints, from_edges) = _run_both(
+        from_regions, from_details = _run_both(
             lambda: self._propose_from_regions(self._database.cache.reduction, np.ones(3)),
             self._propose_from_keypoints_and_edges,
             n_jobs,
         )
+        from_keypoints, from_edges = from_details
         # The likeliest poses go first, since most of the others lie on the objects that these find.
         verifier.verify_aligned(from_regions)
         verifier.verify_rough(from_keypoints[:_N_FIRST_POSES], _N_FIRST_POSES)

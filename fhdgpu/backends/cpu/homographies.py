@@ -347,7 +347,12 @@ def _apply_step(homography: np.ndarray, change: np.ndarray, size: float) -> floa
 
 @inner
 def _common_gain(cells: np.ndarray, moments: np.ndarray) -> float:
-    """Return the ratio of the image's contrast to the template's, as a geometric mean over the cells that correlate."""
+    """Return the ratio of the image's contrast to the template's, as a geometric mean over the cells that correlate.
+
+    A cell's summed squares about its mean are `moments[i, _VARIANCE]` in the image and `CellField.VV` in the template,
+    so its gain is the root of their ratio. Cells count by their contrast and their squared correlation. Adding 1 keeps
+    flat cells from dividing by zero. The result is clamped to the gains that a change of light can explain.
+    """
     log_sum = 0.0
     weights = 1e-9
     for i in range(len(cells)):

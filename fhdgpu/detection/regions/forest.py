@@ -42,7 +42,7 @@ class GroupingRules:
 class _Tree:
     """The state of the search from one root."""
 
-    earlier_roots: int  # a bit set; the sets with those vertices belong to earlier trees
+    earlier_vertices: int  # the bit set of the vertices that come before its root, which it may not add
     n_expansions: int = 0
     queue: list[tuple[int, float, int]] = field(default_factory=list)  # a heap of (priority, distance, node)
     n_hypotheses: Counter[Vertices] = field(default_factory=Counter)  # by the root of their subtree
@@ -147,14 +147,18 @@ class Forest:
         return found
 
     def _add_roots(self) -> list[_Tree]:
-        """Start a tree at each vertex that is not too large for an object, largest first, and return the trees."""
+        """Start a tree at each vertex that is not too large for an object, largest first, and return the trees.
+
+        Each tree gets the bit set of all vertices visited before its root, and never adds those. A set with an earlier
+        root belongs to that root's tree, and no object holds a vertex that is too large.
+        """
         trees = []
-        earlier_roots = 0
+        earlier_vertices = 0
         for root in sorted(range(len(self._areas)), key=lambda vertex: -self._areas[vertex]):
             if self._areas[root] <= self._rules.most_area:
-                trees.append(_Tree(earlier_roots))
-                self._nodes.add(trees[-1], None, (root,), self._areas[root])
-            earlier_roots |= 1 << root
+                trees.append(_Tree(earlier_vertices))
+                self._nodes.add(trees[-1], parent=None, vertices=(root,), area=self._areas[root])
+            earlier_vertices |= 1 << root
         return trees
 
     def _score(self, batch: range) -> list[float]:
@@ -209,7 +213,7 @@ class Forest:
         newest = vertices[-1]
         if parent is None:
             nodes.neighbors[node] = self._adjacent[newest]
-            nodes.excluded[node] = tree.earlier_roots | 1 << newest
+            nodes.excluded[node] = tree.earlier_vertices | 1 << newest
         else:
             # Siblings that are expanded later leave this vertex out, so no set is made twice.
             nodes.excluded[parent] |= 1 << newest
