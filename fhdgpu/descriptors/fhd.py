@@ -194,7 +194,8 @@ class FHD(Descriptor):
     def _seconds_per_image(self) -> float:
         """The time that one CPU core takes for a usual image, to choose a device."""
         layering, _, forces, _ = self._checked_settings()
-        return layering._seconds_per_image + (0 if forces.constant else 1e-2)
+        # Other forces take from 1.1 to 6 times as long as the constant one, depending on the layering.
+        return layering._seconds_per_image * (1 if forces.constant else 3)
 
     def settings(self) -> dict[str, Any]:
         layering, lines, forces, normalization = self._checked_settings()
