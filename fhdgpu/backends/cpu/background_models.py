@@ -141,14 +141,14 @@ def _is_colored(red: int, green: int, blue: int) -> bool:
 def _frame_width(rgb: np.ndarray, height: int, width: int, ring: Ring) -> int:
     """Return how many pixels to skip at the border to get past a thin frame or bands of another color, or 0."""
     colors, expected, middles, differences = ring
-    # Find the background's color on a ring that lies inside any thin frame.
+    # Find the background's color on a ring that lies inside any thin frame. Plain samples are within 40 levels of it.
     inset = min(height, width) // 20
     _read_ring(rgb, height, width, inset, colors)
     _guess_flat_color(ring)
     n_plain = count_at_most(differences, np.int64(40), WHOLE_RING)
 
-    # A side of the border is a band if nearly all of it has one color, and that is not the background's.
-    _read_ring(rgb, height, width, np.int64(0), colors)
+    # A side of the border is a band if nearly all of it has one color, over 32 levels from the background's.
+    _read_ring(rgb, height, width, inset=np.int64(0), colors=colors)
     for channel in range(3):
         for i in range(RING_SAMPLES):
             middles[channel, i] = colors[channel, i - i % SAMPLES_PER_SIDE + SAMPLES_PER_SIDE // 2]

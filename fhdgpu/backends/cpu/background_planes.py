@@ -259,8 +259,10 @@ def measure_neighborhoods(planes: BytePlanes, shape: PlaneShape) -> None:
     fill_margins(planes.lightness, shape)
     fill_margins(planes.tint, shape)
     scratch = (planes.spare, planes.smooth)
-    _local_extremes(planes.tint, shape, np.bool_(False), scratch, planes.max_tint)
-    _local_extremes(planes.lightness, shape, np.bool_(True), scratch, planes.contrast)
+    _local_extremes(planes.tint, shape, gives_range=np.bool_(False), scratch=scratch, result=planes.max_tint)
+    _local_extremes(
+        planes.lightness, shape, gives_range=np.bool_(True), scratch=scratch, result=planes.contrast
+    )
     _smooth(planes.lightness, shape, planes.smooth)
     fill_margins(planes.smooth, shape)
     fill_margins(planes.contrast, shape)

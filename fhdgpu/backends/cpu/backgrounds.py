@@ -46,7 +46,7 @@ class BackgroundVerdict(NamedTuple):
 def sample_plane(plane: np.ndarray, shape: PlaneShape, values: np.ndarray) -> None:
     """Copy a byte plane's values at the ring's samples to `values`."""
     for i in range(RING_SAMPLES):
-        y, x = ring_position(shape.height, shape.width, np.int64(0), i)
+        y, x = ring_position(shape.height, shape.width, inset=np.int64(0), sample=i)
         values[i] = plane[row_start(shape, y) + x]
 
 
@@ -186,12 +186,16 @@ def judge_background(
     tolerance = max(5 * noise // 2 + 2, MIN_TOLERANCE)
     bare_tolerance = tolerance if by_hue else max(2 * noise + 2, MIN_BARE_TOLERANCE)
     if noise > (MAX_HUE_NOISE if by_hue else MAX_NOISE):
-        return BackgroundVerdict(Finding.WHOLE.value, tolerance, bare_tolerance, False, False)
+        return BackgroundVerdict(
+            Finding.WHOLE.value, tolerance, bare_tolerance, is_clean=False, is_uneven=False
+        )
 
     tone = _silhouette_tone(distance, shape, tolerance, len(rgb) // 3, histograms)
     if tone and _is_one_color(rgb, distance, shape, model[ModelField.FRAME_WIDTH], tone):
         # A silhouette is cut halfway between its two tones.
-        return BackgroundVerdict(Finding.SILHOUETTE.value, tone // 2, bare_tolerance, True, False)
+        return BackgroundVerdict(
+            Finding.SILHOUETTE.value, tone // 2, bare_tolerance, is_clean=True, is_uneven=False
+        )
 
     # A plain background shows on three sides (all of them, if it is noisy), or in all corners and a third of the ring.
     n_matching = count_at_most(ring_distances, tolerance, WHOLE_RING)
@@ -204,4 +208,4 @@ def judge_background(
     is_smooth_card = noise <= MAX_UNEVEN_NOISE and not by_hue and n_loosely_matching >= THREE_SIDES
     is_clean = is_plain and tolerance == MIN_TOLERANCE and not by_hue
     finding = Finding.SURROUNDED.value if is_plain or is_smooth_card else Finding.WHOLE.value
-    return BackgroundVerdict(finding, tolerance, bare_tolerance, is_clean, not is_plain)
+    return BackgroundVerdict(finding, tolerance, bare_tolerance, is_clean, is_uneven=not is_plain)

@@ -136,7 +136,7 @@ def _measure_edges(
     red_green = _sobel(canvas, CanvasPlane.RED_GREEN * PLANE_SIZE + pixel, np.int64(CHROMA_GAIN))
     yellow_blue = _sobel(canvas, CanvasPlane.YELLOW_BLUE * PLANE_SIZE + pixel, np.int64(CHROMA_GAIN))
     color_right, color_up = _stronger(_stronger(luma, red_green), yellow_blue)
-    contour_right, contour_up = _sobel(canvas, COVERAGE_START + pixel, np.int64(1))
+    contour_right, contour_up = _sobel(canvas, COVERAGE_START + pixel, gain=np.int64(1))
     right = simd.where(is_interior, color_right, contour_right)
     up = simd.where(is_interior, color_up, contour_up)
     magnitudes = lengths(right, up)
@@ -159,7 +159,7 @@ def _sum_columns(canvas: np.ndarray, corner: int, column_sums: np.ndarray) -> No
         is_interior, touches_object = _classify_neighborhoods(canvas, pixel)
         if not simd.bits(touches_object):
             continue
-        luma = _sobel(canvas, CanvasPlane.LUMA * PLANE_SIZE + pixel, np.int64(1))
+        luma = _sobel(canvas, CanvasPlane.LUMA * PLANE_SIZE + pixel, gain=np.int64(1))
         luma_right, luma_up = luma
         slope_right += simd.where(is_interior, luma_right, 0)
         slope_up += simd.where(is_interior, luma_up, 0)
@@ -239,7 +239,7 @@ def _add_shading(row: int, column: int, slope: np.ndarray, divisor: int, counts:
     Directions are measured from each sector's own, so that rotating the object only rolls the sectors.
     """
     magnitude, angle = length_and_direction(slope[0], slope[1])
-    weight = 64 * magnitude // divisor
+    weight = 64 * magnitude // divisor  # in 1/64, as the normalized edges are
     ring_position = np.int64(SHADING_POSITIONS[np.uintp(row), np.uintp(column)])
     sector_position = np.int64(SECTOR_POSITIONS[np.uintp(row), np.uintp(column)])
     spacing = FULL_CIRCLE // SHADING_DIRECTIONS
@@ -270,7 +270,7 @@ def _add_coherence(cell_edges: np.ndarray, row: int, column: int, counts: np.nda
         for right in range(-1, 2):
             weight = (2 - abs(down)) * (2 - abs(right))
             edges += _edges_of(cell_edges, row + down, column + right) * weight
-    edges >>= 8
+    edges >>= 8  # The binomial weights add up to 16, and so do the orientations' interpolation weights.
     strength = np.int64(simd.total(edges))
     cosine_sum = np.int64(simd.total(edges * simd.load(_DOUBLED_COSINES, 0, ORIENTATIONS)))
     sine_sum = np.int64(simd.total(edges * simd.load(_DOUBLED_SINES, 0, ORIENTATIONS)))
@@ -278,7 +278,8 @@ def _add_coherence(cell_edges: np.ndarray, row: int, column: int, counts: np.nda
     strength_position = (STRENGTH_BINS - 1) * BIN_STEPS * strength // (strength + STRENGTH_KNEE)
     coherence_position = (COHERENCE_BINS - 1) * BIN_STEPS * resultant // (strength + COHERENCE_DAMPING)
     first = np.int64(Column.COHERENCE.value)
-    add_to_grid(counts, first, np.int64(COHERENCE_BINS), strength_position, coherence_position, np.int64(1))
+    n_columns = np.int64(COHERENCE_BINS)
+    add_to_grid(counts, first, n_columns, strength_position, coherence_position, weight=np.int64(1))
 
 
 @inline

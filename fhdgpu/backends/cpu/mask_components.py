@@ -98,7 +98,7 @@ def _erase_run(bits: np.ndarray, y: int, start: int, stop: int) -> None:
 @inner
 def keep_reaching_border(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> None:
     """Erase the 4-connected components of a bit plane that do not reach the image's border."""
-    n_runs = _connect_runs(bits, shape, np.bool_(False), runs)
+    n_runs = _connect_runs(bits, shape, joins_diagonally=np.bool_(False), runs=runs)
     for run in range(n_runs):
         y = runs.rows[run]
         if y == 0 or y == shape.height - 1 or runs.starts[run] == 0 or runs.stops[run] == shape.width:
@@ -137,7 +137,7 @@ def _most_central_root(runs: Runs, n_runs: int, shape: PlaneShape, frame: int) -
 @inner
 def measure_components(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> Components:
     """Find the 8-connected components of a bit plane, and leave their areas as the scores of their roots."""
-    n_runs = _connect_runs(bits, shape, np.bool_(True), runs)
+    n_runs = _connect_runs(bits, shape, joins_diagonally=np.bool_(True), runs=runs)
     for run in range(n_runs):
         runs.scores[runs.roots[run]] += runs.stops[run] - runs.starts[run]
     largest_root = 0

@@ -16,6 +16,7 @@ from . import simd
 from .jit import inline, inner, jit
 
 _LANES = 16
+_INT16_MAX = 2**15 - 1
 #: This many points take turns at a step. One alone would leave the processor waiting for each step's divisions.
 _POINTS_AT_ONCE = 256
 
@@ -55,16 +56,19 @@ class _Scratch(NamedTuple):
 def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
     """Return (pixels, 4) int16 with each pixel's mode in L*u*v* and a 1, or with zeros outside the RGBA objects.
 
-    Colors and radii are in 1/`FIXED`.
+    Colors and both radii are in 1/`FIXED` of a color unit or of a pixel.
     """
+    # A point lies between pixels, so the table has an entry for every vertical offset in those same fine units.
     dy = np.arange(-spatial_radius, spatial_radius + 1, dtype=np.int32)
     window = _Window(
         squared_spatial_radius=spatial_radius**2,
         squared_range_radius=range_radius**2,
         max_squared_dx=spatial_radius**2 - dy * dy,
-        max_rows=(2**15 - 1) // range_radius,
+        # Each row adds an offset of less than the range radius to an int16.
+        max_rows=_INT16_MAX // range_radius,
     )
     scratch = _Scratch(
+        # The last pixel's vector reads past the image, into lanes that are ignored.
         packed_colors=np.empty((3, int(objects.shapes.prod(axis=1).max()) + _LANES), np.int32),
         points=np.empty((_POINTS_AT_ONCE, _N_FIELDS), np.int64),
         sums=np.empty((_POINTS_AT_ONCE, _N_FIELDS), np.int32),

@@ -186,8 +186,8 @@ def _fill_channels(
         area_table = _SummedAreas(scratch.area_table, height, width, min(max(near, far), width))
         value_table = _SummedAreas(scratch.value_table, height, width, min(near, width))
 
-        _fill_table(lightness, lightness, np.bool_(True), area_table)
-        _fill_table(lightness, lightness, np.bool_(False), value_table)
+        _fill_table(lightness, lightness, counts_pixels=np.bool_(True), table=area_table)
+        _fill_table(lightness, lightness, counts_pixels=np.bool_(False), table=value_table)
         for y in range(height):
             at = y * width
             row = lightness[at : at + width]
@@ -196,13 +196,13 @@ def _fill_channels(
             _sum_windows(area_table, y, near, areas)
             _write_thickness(areas, near, row, channels[LocalChannel.NEAR_THICKNESS.value][start + at :])
             _sum_windows(value_table, y, near, sums)
-            _write_means(sums, areas, 1.0, row, means[at:])
+            _write_means(sums, areas, gain=1.0, lightness=row, out=means[at:])
 
         # The channel of edge strength holds the absolute contrasts until their means replace them.
         _write_contrasts(lightness, means, channels[LocalChannel.CONTRAST.value][start:], edge_strength)
-        _fill_table(edge_strength, lightness, np.bool_(False), value_table)
+        _fill_table(edge_strength, lightness, counts_pixels=np.bool_(False), table=value_table)
         for y in range(height):
             at = y * width
             _sum_windows(area_table, y, near, areas)
             _sum_windows(value_table, y, near, sums)
-            _write_means(sums, areas, 3.0, lightness[at : at + width], edge_strength[at:])
+            _write_means(sums, areas, gain=3.0, lightness=lightness[at : at + width], out=edge_strength[at:])

@@ -97,7 +97,7 @@ def _is_crisp(distance: np.ndarray, shape: PlaneShape, foreign: np.ndarray, exac
 
     That is so if over 4/5 of the pixels beside the exact background color are `foreign`. `exact` is a scratch plane.
     """
-    _mark_within(distance, shape, np.int64(0), exact)
+    _mark_within(distance, shape, tolerance=np.int64(0), bits=exact)
     n_faint = 0
     n_foreign = 0
     for y in range(shape.height):
@@ -275,7 +275,7 @@ def _report_given_mask(
     The bit plane `inside` and `runs` are scratch.
     """
     pack_mask(mask, shape, inside)
-    _report_box(inside, shape, np.int64(0), report)
+    _report_box(inside, shape, frame=np.int64(0), report=report)
     report[ReportField.FINDING] = Finding.GIVEN.value
     if measure_components(inside, shape, runs).are_several:
         report[ReportField.FLAGS] = ObjectFlag.SEVERAL.value

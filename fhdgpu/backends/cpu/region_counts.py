@@ -228,6 +228,7 @@ def _count_by_region(
                 region = np.uintp(regions[np.uintp(pixel)])
                 row = counts[image, np.uintp(rows[region, region])]
                 saturation = np.int64(values.saturation[p])
+                # The last argument is the weight: hues count by their saturation, and all else once.
                 _add_to_histogram(row, 0, INTENSITY_BINS, np.int64(values.intensity[p]), 1)
                 _add_to_histogram(row, HUE_START, HUE_BINS, np.int64(values.hue[p]), saturation)
                 _add_to_histogram(row, SATURATION_START, SATURATION_BINS, saturation, 1)

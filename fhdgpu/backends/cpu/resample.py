@@ -6,6 +6,10 @@ from ..data import Batch
 from . import simd
 from .jit import inner, jit, readonly
 
+#: The alpha of a pixel inside the object in the result.
+_OPAQUE = np.int64(255)
+#: The alpha of such a pixel while rows are summed, so that the sum of the alphas is the area.
+_UNIT_AREA = np.int64(1)
 #: Turns the mean of red, green, blue and a fourth channel of ones into RGBA.
 _OUTPUT_SCALES = np.array([1.0, 1.0, 1.0, 255.0])
 
@@ -104,7 +108,7 @@ def _resample(
             written += 4 * new_width
             if new_height == height and new_width == width:
                 start = corner + new_y * pitch
-                _mask_row(rgb[3 * start :], masks[start : start + width], np.int64(255), out_row)
+                _mask_row(rgb[3 * start :], masks[start : start + width], _OPAQUE, out_row)
                 continue
             # Edges are in 1 / new_height of an old row, so that every weight is an integer.
             upper_edge = new_y * height
@@ -113,7 +117,7 @@ def _resample(
             for y in range(first_y, (lower_edge + new_height - 1) // new_height):
                 if y != masked_y:
                     start = corner + y * pitch
-                    _mask_row(rgb[3 * start :], masks[start : start + width], np.int64(1), masked_row)
+                    _mask_row(rgb[3 * start :], masks[start : start + width], _UNIT_AREA, masked_row)
                     masked_y = y
                 overlap = min(lower_edge, (y + 1) * new_height) - max(upper_edge, y * new_height)
                 _add_row(masked_row, overlap, y == first_y, column_sums[: 4 * width])

@@ -106,7 +106,9 @@ def _choose_thresholds(
     spacing = 3 if min(shape.height, shape.width) > SMALL_SIDE else 2
     if model[ModelField.BY_HUE]:
         # The distance ignores shadows already, and a cloth's folds are edges. So only the tint is limited.
-        return ShadowThresholds(spacing, _MAX_POSSIBLE_CURVATURE, tolerance, 0, 255, 0)
+        return ShadowThresholds(
+            spacing, _MAX_POSSIBLE_CURVATURE, max_tint=tolerance, darkest=0, lightest=255, darkest_halo=0
+        )
     lightness = background_lightness(model)
     is_dark = lightness < DARK_LEVEL
     grain = _measure_grain(planes, shape, tolerance, spacing, ring_values)

@@ -131,8 +131,12 @@ def _list_codes(canvas: np.ndarray, settings: PatternSet, codes: np.ndarray) -> 
         contrast = _as_ones(total_difference > LOW_CONTRAST)
         contrast += _as_ones(total_difference > MEDIUM_CONTRAST)
         contrast += _as_ones(total_difference > HIGH_CONTRAST)
-        brighter = _uniform_patterns(canvas, pixel, neighbors, center + settings.threshold, np.bool_(True))
-        darker = _uniform_patterns(canvas, pixel, neighbors, center - settings.threshold, np.bool_(False))
+        brighter = _uniform_patterns(
+            canvas, pixel, neighbors, center + settings.threshold, brighter=np.bool_(True)
+        )
+        darker = _uniform_patterns(
+            canvas, pixel, neighbors, center - settings.threshold, brighter=np.bool_(False)
+        )
         code = (contrast * N_PATTERNS + brighter) * N_PATTERNS + darker
         simd.store(codes, count, simd.where(is_interior, code, _NO_CODE))
         count += _LANES
