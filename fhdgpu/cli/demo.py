@@ -28,7 +28,8 @@ def demo(
     store = output / "butterflies.fhd"
     figure = output / "neighbors.png"
     page = output / "review.html"
-    options.check_output(figure, overwrite)
+    for file in figure, page:
+        options.check_output(file, overwrite)
     files = _draw_collection(folder)
     print_message(
         f"Drew {len(files)} butterflies in {folder}. One is in the wrong folder, and one has a smaller copy."

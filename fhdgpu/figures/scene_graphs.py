@@ -82,7 +82,8 @@ def scene_graph(
 def draw_scene(scene: Scene, table: pa.Table, y_up: bool | None) -> Figure:
     """Draw the scene graph of a `Scene`, from the rows of `table` whose two objects are in it."""
     with use_device("cpu", scene.frames.template_array) as backend:
-        regions, ids = scene.regions(backend, (1.0, 1.0), y_up)
+        unit_spacing = (1.0, 1.0)  # Objects are drawn in their own coordinates, with square pixels.
+        regions, ids = scene.regions(backend, unit_spacing, y_up)
     boxes = np.array([[0, 0, 1, 1]]) if regions.is_empty.all() else regions.bounds[~regions.is_empty]
     # The bounding box of all objects. In the regions' coordinates, y always points up.
     left, bottom = boxes[:, :2].min(axis=0)
@@ -126,7 +127,11 @@ def _edges_of(table: pa.Table, ids: list[Any]) -> list[_Edge]:
 
 
 def _shortest_edges(edges: list[_Edge], areas: np.ndarray) -> list[_Edge]:
-    """Return each object's shortest edge. Two objects that choose each other get one, from the smaller."""
+    """Return the edges to draw: from each object, the one to its nearest other object.
+
+    If two objects are each other's nearest, only the edge from the one with the smaller area is kept, so that
+    no two arrows lie on top of each other.
+    """
 
     def priority(edge: _Edge) -> tuple[float, float, float]:
         return edge.distance, areas[edge.argument], areas[edge.referent]

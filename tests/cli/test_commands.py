@@ -199,6 +199,12 @@ def test_the_demo_runs_twice_and_leaves_a_figure(tmp_path):
     assert Image.open("fhdgpu-demo/neighbors.png").width > 800
 
 
+def test_the_demo_refuses_to_replace_a_users_page_before_it_draws_anything(tmp_path):
+    (tmp_path / "review.html").write_text("my notes")
+    call("demo", "-o", ".", status=1)
+    assert not (tmp_path / "butterflies").exists()
+
+
 def run_without_cupy(*words):
     """Run a command in a new process. Return its output, followed by the names of the modules that it loaded."""
     code = (
