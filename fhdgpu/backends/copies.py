@@ -28,8 +28,15 @@ __all__ = [
 def describe_keypoints(
     image: np.ndarray, projection: np.ndarray, n_features: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the frames (features, 2, 3) and the codes (features,) of a small gray image."""
+    """Detect the strongest difference-of-Gaussians keypoints of a small gray image, and return their frames and codes.
+
+    The first `N_WHOLE_FEATURES` features describe the whole image instead. A *frame* is a 2 × 3 matrix whose columns
+    are a feature's two axes and its center. A *code* is a uint64 hash of the patch in that frame, or 0 if there is no
+    such feature: each bit is the sign of the patch's product with one of the 64 hyperplanes in `projection`, which is
+    (`PATCH_SIDE`, `PATCH_SIDE`, 64). The results have the shapes (features, 2, 3) and (features,).
+    """
     pyramid = np.empty((keypoints.N_OCTAVES + 1, keypoints.N_LEVELS, *image.shape), np.float32)
+    # This scratch holds one padded row while blurring, and later the 64 products of a patch.
     line = np.empty(max(image.shape[1], 64) + 2 * keypoints.BLUR_REACH, np.float32)
     patch = np.empty((PATCH_SIDE, PATCH_SIDE), np.float32)
     extrema = np.zeros((n_features - N_WHOLE_FEATURES, keypoints.N_EXTREMUM_FIELDS), np.float32)

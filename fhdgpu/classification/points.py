@@ -68,7 +68,9 @@ class Points:
 def squared_distances(backend: Backend, first: Points, second: Points | None = None) -> Array:
     """Return the (first, second) float32 squared Euclidean distances, on the device that the points are on.
 
-    Without `second`, the distances are among `first`, and each quadratic product is computed for one order only.
+    It computes |x|² + |y|² − 2 x · y. The inner product adds that of the ordinary, linear coordinates and that of the
+    quadratic ones, which `Points` keeps only as the vectors whose outer products they are. Without `second`, the
+    distances are among `first`.
     """
     xp = backend.xp
     other = first if second is None else second
@@ -83,6 +85,7 @@ def squared_distances(backend: Backend, first: Points, second: Points | None = N
                 columns = slice(left, left + side)
                 products = _quadratic_products(first[rows], other[columns])
                 table[rows, columns] += products
+                # Among `first`, only the tiles up to the diagonal are computed. Those below it are mirrored above.
                 if second is None and left < top:
                     table[columns, rows] += products.T
     table *= -2

@@ -29,16 +29,19 @@ class Match:
 
 
 def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | None) -> Match | None:
-    """Return how two images match, or None if deleting either could lose something.
+    """Return how two images match, or None if they are not copies, which means that each may show something of its own.
 
-    `rough_pose` maps the first to the second, as `alignment` describes. Without one, only identical pixels match.
+    `rough_pose` is a 3 × 3 affine map from the first image to the second, each taken as the unit square. Without one,
+    only identical pixels match.
     """
     if first.has_same_pixels(second):
-        return Match(True, prefer_identical(first, second))
+        return Match(is_identical=True, preference=prefer_identical(first, second))
+    # Edited copies are compared on the 8-bit first frame only, and `hidden` says what a file has beyond that.
     if rough_pose is None or first.hidden.has_more_frames or second.hidden.has_more_frames:
         return None
     if first.hidden.is_deep and second.hidden.is_deep:
-        return None  # They may differ in levels that are too fine to show.
+        return None  # Both have over 8 bits a sample, and may differ in levels that are too fine to show.
+    # The image with the coarser pixels must be the base. A scale of 1 or more means that the first has them.
     if pixel_scale(rough_pose, first, second) >= 1:
         return _compare_edited(first, second, rough_pose)
     match = _compare_edited(second, first, np.linalg.inv(rough_pose))

@@ -14,6 +14,8 @@ _STEPS = np.arange(4, 41, dtype=np.float32)
 _MIN_STEP_AGREEMENT = 0.5
 # An edit is taken to weaken a frequency to no less than this fraction.
 _MIN_GAIN = 0.3
+# Coefficients of more steps than this say nothing; see `_agreement`.
+_MAX_MULTIPLE = 6
 
 
 def central_patch(size: tuple[int, int]) -> tuple[int, int, int, int]:
@@ -57,10 +59,11 @@ def _coefficients(patch: np.ndarray) -> np.ndarray:
 def _agreement(multiples: np.ndarray) -> np.ndarray:
     """Return how near the values along the last axis lie to integers, up to 1, less what chance could give.
 
-    Zeros are left out, since smooth areas give them anyway. So are values over 6, which a small error of scale would
-    move off their integer.
+    The values are DCT coefficients divided by a quantization step. The score is their mean of cos(2π · value), minus
+    2 / √n for n values. Only those that round to ±1 to ±`_MAX_MULTIPLE` count: smooth areas give zeros anyway, and a
+    small error of scale would move larger ones off their integer.
     """
     sizes = np.abs(multiples, dtype=np.float32, order="C")
-    is_telling = (sizes > 0.5) & (sizes < 6.5)
+    is_telling = (sizes > 0.5) & (sizes < _MAX_MULTIPLE + 0.5)
     counts = np.maximum(is_telling.sum(axis=-1), 1)
     return (np.cos(2 * np.pi * sizes) * is_telling).sum(axis=-1) / counts - 2 / np.sqrt(counts)

@@ -227,6 +227,7 @@ def _summarize_forces(
         """Fill these rows of the results, taking the objects as they are or as points at their centroids."""
 
         def compute(batch: slice) -> None:
+            """Compute, summarize and keep the histograms of one batch of the rows."""
             chosen = rows[batch]
             if as_points:
                 histograms = backend.to_device(regions.point_histograms(pairs[chosen], n_directions, forces))

@@ -77,6 +77,7 @@ class Relation:
     _rows: np.ndarray  # each pair's row of the measures, in the shape of this relation
 
     def __init__(self, histogram: Any) -> None:
+        """Read the directions from force histograms, on the device that holds them."""
         with use_device("auto" if gpu_of(histogram) is not None else "cpu", histogram) as backend:
             values = _checked_histograms(as_array(histogram))
             rows = backend.to_device(values.reshape(-1, values.shape[-1]).astype(float))

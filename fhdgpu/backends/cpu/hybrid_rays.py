@@ -53,13 +53,19 @@ def _integrate_rays(
     corners: np.ndarray,
     integrals: np.ndarray,
 ) -> None:
-    """Write each pair's integral along each ray: over the cells before its cap, the one that holds it, and the rest."""
+    """Write to (pairs, rays) `integrals` the integral of each correlation times 1 / max(t, cap)² along each ray.
+
+    `values` holds (pairs, points) flattened correlations. A value up to its pair's `noise` is FFT rounding, and counts
+    as 0. A ray has three parts: the grid cells before the cap and those after it are sums with precomputed weights, and
+    the one cell that holds the cap is integrated by quadrature. `corners` is scratch for that cell's corner values.
+    """
     for pair in range(len(values)):
         correlation = values[pair]
         cap = np.float64(caps[pair])
         for ray in range(len(table.edges)):
             edges = table.edges[ray]
             positions = table.positions[ray]
+            # A short ray is padded by repeating its last edge. Leave those empty cells out.
             n_cells = len(edges) - 1
             while n_cells and edges[n_cells - 1] == edges[n_cells]:
                 n_cells -= 1
@@ -73,6 +79,7 @@ def _integrate_rays(
 
             if cell < n_cells and edges[cell] < cap:
                 for corner in range(len(positions)):
+                    # A corner outside the correlation has the weight 0 and a dummy position.
                     is_inside = table.constant_weights[ray, corner, cell] > 0
                     corners[corner] = _above(correlation[positions[corner, cell]], noise[pair]) * is_inside
                 span = np.float64(edges[cell]), np.float64(edges[cell + 1])

@@ -14,9 +14,10 @@ _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 def sphere_directions(n: int) -> np.ndarray:
     """Return `n` evenly spread unit vectors: the directions of the bins of `volume_force_histogram`.
 
-    They follow a Fibonacci spiral from the pole at the end of the first axis to the other pole, and each stands for
-    the same solid angle, 4π / n. For an even `n`, vector k + n / 2 is the opposite of vector k, so swapping argument
-    and referent rolls a histogram by half its length, as in two dimensions.
+    Each stands for the same solid angle, 4π / n. For an odd `n`, they follow one Fibonacci spiral from the pole at the
+    end of the first axis to the other pole. For an even `n`, the first half is such a spiral over one hemisphere, and
+    vector k + n / 2 is the opposite of vector k. Swapping argument and referent then rolls a histogram by half its
+    length, as in two dimensions.
 
     Parameters
     ----------
@@ -41,8 +42,8 @@ def sphere_directions(n: int) -> np.ndarray:
             f"The number of directions must be an integer from 1 to {MAX_DIRECTIONS}, not {n!r}."
         )
     if n % 2:
-        return cap_directions(n, 2.0)
-    half = cap_directions(n // 2, 1.0)
+        return cap_directions(n, depth=2.0)  # the whole sphere
+    half = cap_directions(n // 2, depth=1.0)  # one hemisphere
     return np.concatenate([half, -half])
 
 

@@ -189,11 +189,11 @@ def relate_volumes(
     """
     rays = _rays(force, spacing)
     volumes = VolumePairs(a, b)
-    with use_device(device, volumes.template_array, volumes.seconds()) as backend:
+    cpu_seconds = volumes.seconds()  # an estimate, from which `device="auto"` chooses
+    with use_device(device, volumes.template_array, cpu_seconds) as backend:
         sums = _binned_forces(backend, volumes.crop_pairs(), rays, n_jobs)
-        return VolumeRelation(
-            sums.reshape(*volumes.leading, *sums.shape[1:]), convert_like(np.empty(0), volumes.template_array)
-        )
+        sums = sums.reshape(*volumes.leading, len(_BINS), _N_SUMS)
+        return VolumeRelation(sums, _empty_like(volumes.template_array))
 
 
 @on_gpu_of_arguments
@@ -251,7 +251,12 @@ def pairwise_volume_relations(
         swapped = np.roll(sums, len(_BINS) // 2, axis=1)
         swapped[..., _VECTOR] *= -1
         table[second, first] = swapped
-        return VolumeRelation(table, convert_like(np.empty(0), labels))
+        return VolumeRelation(table, _empty_like(labels))
+
+
+def _empty_like(array: Any) -> Any:
+    """Return an empty array of the caller's kind and device, so that a result need not keep their volume alive."""
+    return convert_like(np.empty(0), array)
 
 
 class _Fan(NamedTuple):
@@ -283,6 +288,7 @@ def _binned_forces(
     """Return (pairs, bins, `_N_SUMS`): the total and the vector sum of the forces nearest to each bin's direction."""
 
     def compute(a: Crop, b: Crop, caps: Array | None) -> np.ndarray:
+        """Return the (bins, `_N_SUMS`) sums for one pair of crops."""
         fan, forces = _aimed_forces(Correlator.of_crops(backend, a, b, n_jobs), rays, caps)
         addends = np.empty((_N_SUMS, len(forces)))
         addends[_FORCE] = forces
@@ -340,7 +346,7 @@ def _fan_around(layout: PairLayout, spacing: tuple[float, ...], count: int) -> _
 @functools.cache
 def _whole_sphere(count: int) -> _Fan:
     """Return an even number of rays that are spread evenly over the whole sphere."""
-    half = cap_directions(count // 2, 1.0)
+    half = cap_directions(count // 2, depth=1.0)  # one hemisphere
     return _Fan.of(np.vstack([half, -half]), 2 * math.pi / len(half))
 
 
