@@ -1,6 +1,10 @@
 // Fitting a model of the background's color to the ring of samples around an image. Twin of
 // cpu/background_models.py. The model is a plane plus a vignette in each channel. The speed is bound by
 // barriers.
+//
+// The *ring* is 64 sample pixels around the image's border. A *frame* is a thin band of another color around
+// the image, which is skipped. The *vignette* is a term in the squared distance from the image's middle. A
+// *level* is one step of an 8-bit channel.
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import BackgroundSearch, FIRST_OUTLIER, SECOND_OUTLIER, \
@@ -34,7 +38,8 @@ DEVICE_INLINE int term_at(int term, RingSample sample) {
     return term == SLOPE_Y_TERM ? MODEL_EXTENT * sample.v : vignette;
 }
 
-// Return whether a color is far enough from gray to have a reliable hue.
+// Return whether a color is far enough from gray to have a reliable hue. Its channels must span at least 32
+// levels, and a quarter of the brightest one.
 DEVICE_INLINE bool is_colored(Color color) {
     const int chroma = color.max_channel() - color.min_channel();
     return chroma >= 32 && 4 * chroma >= color.max_channel();
@@ -63,20 +68,22 @@ DEVICE_INLINE Color guess_flat_color(Color sample) {
 // Every thread must call it.
 DEVICE_INLINE int frame_width(const u8* rgb, const Raster& image) {
     // Read this thread's sample on a ring inside any thin frame and on the border, and the middle of its side
-    // of the border.
+    // of the border. A frame is taken to be at most 1/20 of the shorter side.
     const int inset = minimum(image.height, image.width) / 20;
     const int sample = threadIdx.x;
     const int own_side = sample / SAMPLES_PER_SIDE;
     const Color inner = color_at_sample(rgb, image, inset, sample);
-    const Color outer = color_at_sample(rgb, image, 0, sample);
+    const Color outer = color_at_sample(rgb, image, /*inset=*/0, sample);
     const Color side_middle =
-        color_at_sample(rgb, image, 0, own_side * SAMPLES_PER_SIDE + SAMPLES_PER_SIDE / 2);
+        color_at_sample(rgb, image, /*inset=*/0, own_side * SAMPLES_PER_SIDE + SAMPLES_PER_SIDE / 2);
 
-    // Find the background's color on the inner ring, and how much of that ring has roughly this color.
+    // Find the background's color on the inner ring, and how much of that ring has this color to within 40
+    // levels.
     const Color background = guess_flat_color(inner);
     const int n_plain = __syncthreads_count(inner.difference(background) <= 40);
 
-    // A side of the border is a band if nearly all of it has one color, and that is not the background's.
+    // A side of the border is a band if all but two of its samples have one color, and that is over 32 levels
+    // from the background's.
     int n_bands = 0;
     for (int side = 0; side < 4; ++side) {
         const bool is_in_band = own_side == side && outer.difference(side_middle) <= SAME_TONE &&
@@ -91,7 +98,7 @@ DEVICE_INLINE int frame_width(const u8* rgb, const Raster& image) {
         return 0;
     }
 
-    // Fewer bands than a whole frame count only if nearly all of the inner ring is plain.
+    // Four bands need 48 of the inner ring's 64 samples to be plain. Fewer bands need 60.
     const bool is_framed = (n_bands == 4 && n_plain >= 48) || (n_bands > 0 && n_plain >= 60);
     return is_framed ? inset : 0;
 }
@@ -104,11 +111,12 @@ DEVICE_INLINE int outlier_threshold(int fit) {
     return fit == 1 ? SECOND_OUTLIER : THIRD_OUTLIER;
 }
 
-// Fit each image's model by robust least squares. Also start its verdict, and clear its histogram of
-// distances. A block takes one image, and has one thread for each of the ring's samples.
+// Fit each image's model by robust least squares. Also start its *verdict*, the record of what was found, and
+// clear the histogram in which `measure_colors` counts how far the pixels are from the model. A block takes
+// one image, and has one thread for each of the ring's samples.
 KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
-    const u8* rgb,  // (pixels, 3)
-    const i64* layout,
+    const u8* rgb,        // (pixels, 3)
+    const i64* layout,    // (rasters, RasterField) each one's start, height and width
     i64 common_search,    // the `BackgroundSearch` of all images, or negative if they differ
     const u8* searches,   // (images,) each image's `BackgroundSearch`; read only if they differ
     int* models,          // out: (images, ModelField)
@@ -174,7 +182,7 @@ KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
     }
 
     // A dark object along the border bends the fit. So the flat color wins if it suits nearly half of the
-    // ring as well.
+    // ring as well as the fit does, or to within 4 levels.
     const int flat_error = order_statistic(sample.difference(flat_color), NEARLY_HALF);
     const int fitted_error = order_statistic(sample.difference(expected), NEARLY_HALF);
     const bool is_flat = flat_error <= maximum(fitted_error, 4);

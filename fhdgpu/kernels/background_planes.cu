@@ -1,6 +1,10 @@
 // Measuring each pixel against the background's model, and against its neighbors. Twin of
 // cpu/background_planes.py. In both kernels the image is blockIdx.x, and the threads of the blocks along y
 // share its pixels.
+//
+// The *model* gives the background's color at each pixel, as a plane plus a *vignette*, a term in the squared
+// distance from the image's middle. Its coefficients are in 1/16 of an 8-bit level, and its coordinates u and
+// v run from −64 to 64. An image whose verdict is GIVEN came with a mask, and is skipped.
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import CONTRAST_RADIUS, SHADOW_LIGHT, GLARE_LIGHT
@@ -18,6 +22,7 @@ DEVICE_INLINE int distance_from_model(const int* model, int u, int v, Color colo
     int most_above = 0;
     int most_below = 0;
     FOR_UNROLLED(channel, 0, N_CHANNELS) {
+        // 4096 converts from 1/16 to 1/65536, and 32768 is the half that makes the later shift round.
         const int rounded_mean = model[ModelField::MEAN + channel] * 4096 + 32768;
         const int slopes =
             model[ModelField::SLOPE_X + channel] * u + model[ModelField::SLOPE_Y + channel] * v;
@@ -55,10 +60,10 @@ DEVICE_INLINE int distance_from_model(const int* model, int u, int v, Color colo
 // Fill in the planes DISTANCE, LIGHTNESS and TINT, and count the distances in a histogram. A pixel's tint is
 // how far its color is from the background's at the same lightness. The speed is bound by memory.
 KERNEL measure_colors(
-    const i64* layout,  // this and the next four make the `Image`
-    const int* models,
-    int* verdicts,
-    u8* planes,
+    const i64* layout,  // (images, RasterField) each image's start, height and width
+    const int* models,  // (images, ModelField) the background's color as a function of position
+    int* verdicts,      // (images, VerdictField) the kind of background, and its thresholds
+    u8* planes,         // (BackgroundPlane, n_pixels) a byte for each pixel inside any frame
     i64 n_pixels,
     const u8* rgb,        // (n_pixels, 3)
     int* distance_counts  // (images, BYTE_VALUES) in: zeros; out: the counts of distances over SAME_TONE
@@ -69,7 +74,8 @@ KERNEL measure_colors(
         return;
     }
 
-    // Copy the model to registers, and find the ratio of each of its channels to its lightness, in 1/128.
+    // Copy the model to registers, and find the ratio of each of its channels to its lightness, in 1/128. The
+    // model's mean is in 1/16, so the factor 8 is left.
     int model[ModelField::MODEL_FIELDS];
     FOR_UNROLLED(field, 0, ModelField::MODEL_FIELDS) {
         model[field] = image.model[field];
@@ -107,7 +113,8 @@ KERNEL measure_colors(
             model[ModelField::BY_HUE] ? distance
                                       : minimum(residual.max_channel() - residual.min_channel(), distance);
 
-        // The histogram serves to recognize a silhouette, whose distance is never this small.
+        // The histogram serves to recognize a silhouette, an object of one flat color, whose distance is
+        // never as small as that between two colors that count as one.
         if (distance > SAME_TONE) {
             atomicAdd(block_counts + distance, 1);
         }
@@ -126,10 +133,10 @@ KERNEL measure_colors(
 // CONTRAST is the range of lightness within CONTRAST_RADIUS, and MAX_TINT the greatest tint there. The speed
 // is bound by cached loads.
 KERNEL measure_neighborhoods(
-    const i64* layout,  // this and the next four make the `Image`
-    const int* models,
-    int* verdicts,
-    u8* planes,
+    const i64* layout,  // (images, RasterField) each image's start, height and width
+    const int* models,  // (images, ModelField) the background's color as a function of position
+    int* verdicts,      // (images, VerdictField) the kind of background, and its thresholds
+    u8* planes,         // (BackgroundPlane, n_pixels) a byte for each pixel inside any frame
     i64 n_pixels) {
     const Image image(layout, models, verdicts, planes, n_pixels);
     if (image.verdict[VerdictField::KIND] == Finding::GIVEN) {

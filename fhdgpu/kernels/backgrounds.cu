@@ -4,6 +4,11 @@
 // A pixel's *distance* is how far its color is from the background's model. Up to the *tolerance* it counts
 // as the same color. Every thread of the block must call each function here, and gets its result. The speed
 // is bound by barriers.
+//
+// The *ring* is 64 sample pixels around the image's border. Thread i has sample i. A pixel's *tint* is how
+// far its color is from the background's at the same lightness, and *curvature* is the second difference of
+// lightness. The *verdict* is the image's record of thresholds. `order_statistic(value, rank)` is the
+// threads' value that has `rank` others before it.
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import MIN_TOLERANCE, MIN_BARE_TOLERANCE, MAX_NOISE,      \
@@ -114,11 +119,13 @@ DEVICE_INLINE int measure_grain(const Image& image, int tolerance, int spacing) 
 
 // Write to the verdict what counts as a shadow or as glare, from the background's lightness, grain and tint.
 DEVICE_INLINE void choose_shadow_thresholds(const Image& image, int tolerance) {
-    // Measure the background. A shadow may have two and a half times its median tint.
+    // Measure the background. A shadow may have two and a half times its median tint. `spacing` is how many
+    // pixels apart the samples for curvature lie.
     const int spacing = minimum(image.height, image.width) > SMALL_SIDE ? 3 : 2;
     const int lightness = image.background_lightness();
     const int grain = measure_grain(image, tolerance, spacing);
-    const int median_tint = order_statistic(at_own_sample(image, BackgroundPlane::TINT, 0), RING_SAMPLES / 2);
+    const int median_tint =
+        order_statistic(at_own_sample(image, BackgroundPlane::TINT, /*inset=*/0), RING_SAMPLES / 2);
     const int tint_tolerance = maximum(5 * median_tint / 2 + 2, MIN_TOLERANCE);
     if (threadIdx.x != 0) {
         return;
@@ -130,7 +137,8 @@ DEVICE_INLINE void choose_shadow_thresholds(const Image& image, int tolerance) {
     int* verdict = image.verdict;
     verdict[VerdictField::SPACING] = spacing;
 
-    // More curvature than the grain explains is an edge. Dark cloth and a dark sensor make larger steps.
+    // Curvature over 7/4 of the grain is an edge, and none exceeds 2 · 255. Dark cloth and a dark sensor make
+    // larger steps.
     const bool is_dark = lightness < DARK_LEVEL;
     const int max_curvature = maximum(7 * grain / 4 + 1, is_dark ? MIN_TOLERANCE : MIN_EDGE_CURVATURE);
     verdict[VerdictField::MAX_CURVATURE] = by_hue ? 2 * 255 : max_curvature;
@@ -147,10 +155,10 @@ DEVICE_INLINE void choose_shadow_thresholds(const Image& image, int tolerance) {
 // in which case its verdict stays WHOLE. For the first two, write the thresholds to its verdict. A block
 // takes one image, and has one thread for each of the ring's samples.
 KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(
-    const i64* layout,  // this and the next four make the `Image`
-    const int* models,
-    int* verdicts,
-    u8* planes,
+    const i64* layout,  // (images, RasterField) each image's start, height and width
+    const int* models,  // (images, ModelField) the background's color as a function of position
+    int* verdicts,      // (images, VerdictField) the kind of background, and its thresholds
+    u8* planes,         // (BackgroundPlane, n_pixels) a byte for each pixel inside any frame
     i64 n_pixels,
     const u8* rgb,              // (n_pixels, 3)
     const int* distance_counts  // (images, BYTE_VALUES) from `measure_colors`
@@ -161,7 +169,7 @@ KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(
     }
     const bool by_hue = image.model[ModelField::BY_HUE];
     const bool is_at_corner = RingSample(threadIdx.x).is_at_corner();
-    const int distance = at_own_sample(image, BackgroundPlane::DISTANCE, 0);
+    const int distance = at_own_sample(image, BackgroundPlane::DISTANCE, /*inset=*/0);
 
     // The background's *noise* is the median distance of the samples, leaving out those that are clearly on
     // an object. An object that lies along the border inflates the ring's noise, but not the corners'.
@@ -193,8 +201,8 @@ KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(
     const int n_matching_at_corners = __syncthreads_count(is_at_corner && distance <= tolerance);
     const int n_loosely_matching = __syncthreads_count(distance <= 2 * tolerance);
 
-    // A plain background shows on three sides (all of them, if it is noisy), or in all corners and a third of
-    // the ring.
+    // A plain background shows on three sides (48 samples instead of 43, if it is noisy), or in all corners
+    // and a third of the ring.
     const bool on_three_sides = n_matching >= (noise <= MAX_NOISE / 3 ? THREE_SIDES : 3 * RING_SAMPLES / 4);
     const bool is_plain =
         on_three_sides || (3 * n_matching >= RING_SAMPLES && n_matching_at_corners >= ALL_CORNERS);

@@ -1,11 +1,11 @@
 // What the kernels that tell an object from its background share. They run in this order:
 //
-//   fit_backgrounds        (background_models.cu)  fits a model of the background's color to the image's
-//   border, measure_colors         (background_planes.cu)  compares each pixel with the model,
-//   measure_neighborhoods  (background_planes.cu)  and with its neighbors,
-//   judge_backgrounds      (backgrounds.cu)        decides whether the background is plain, and sets
-//   thresholds, remove_backgrounds     (shadows.cu)            removes it with its shadows, and
-//   select_objects         (objects.cu)            chooses among what is left, and writes the mask.
+// 1. fit_backgrounds (background_models.cu) fits a model of the background's color to the image's border.
+// 2. measure_colors (background_planes.cu) compares each pixel with the model.
+// 3. measure_neighborhoods (background_planes.cu) compares it with its neighbors.
+// 4. judge_backgrounds (backgrounds.cu) decides whether the background is plain, and sets thresholds.
+// 5. remove_backgrounds (shadows.cu) removes it with its shadows.
+// 6. select_objects (objects.cu) chooses among what is left, and writes the mask.
 //
 // For each image they pass on a model (`ModelField`), a verdict (`VerdictField`) and byte planes
 // (`BackgroundPlane`). The *ring* is 64 sample pixels around the border, and a *frame* is a thin band around

@@ -32,7 +32,8 @@ DEVICE_INLINE i64 long_length_of(i64 right, i64 up) {
 // atan2.
 DEVICE_INLINE int angle_of(int right, int up) {
     // Fold the vector into the first octant, where a parabola in its slope (in 1/256) approximates the
-    // arctangent.
+    // arctangent. It is s (345 − 89 s) / 256 eighths of the circle for the slope s, so s = 1 gives exactly
+    // 45°. The shift converts to FULL_CIRCLE = 256, and 1 << 18 makes it round.
     const int horizontal = absolute(right);
     const int vertical = absolute(up);
     const int slope = minimum(horizontal, vertical) * 256 / maximum(maximum(horizontal, vertical), 1);

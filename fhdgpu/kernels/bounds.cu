@@ -1,6 +1,8 @@
 // Summaries of rows for pruning a search. Each column of a summary is the sum of a group of the row's
 // columns. Merging columns never increases a χ² or L1 distance, so the distance between summaries is a lower
 // bound on that between rows. Twin of `merge_columns` in cpu/bounds.py.
+//
+// A *row* is one stored vector, of the type REAL: float or double.
 #include "prelude.cuh"
 
 // Return the sum of a row's values in the columns `group_columns[group_starts[group] : group_starts[group +

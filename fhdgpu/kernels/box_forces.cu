@@ -4,6 +4,10 @@
 // boxes overlap once the referent has moved a distance t along the ray. That area is the product of the
 // overlaps in x and in y, and each of those is a trapezoid in t: it rises, stays flat, and falls. So C is
 // quadratic on each of at most 3 × 3 intervals. The speed is bound by double-precision arithmetic.
+//
+// A histogram says how strongly one box, the *argument*, lies in each direction from another, the *referent*.
+// The force is 1 / t^r at the distance t. A *hybrid* force has r = 2, but stays at 1 / cap² within the
+// distance `cap`, so it is finite where boxes overlap.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.relations import GAUSS_NODE, SHORT_STRETCH
@@ -40,7 +44,7 @@ DEVICE_INLINE Segment overlap_segment(const Box& a, const Box& b, int axis, doub
     const double height = minimum(a.high[axis] - a.low[axis], b.high[axis] - b.low[axis]);
 
     // Convert displacements to distances along the ray. A ray along the other axis stays in one segment for
-    // ever.
+    // ever. For that, 1e-100 stands in for its speed of 0.
     const double speed = absolute(component);
     const double inverse_speed = 1 / maximum(speed, 1e-100);
     if (which == RISING) {
@@ -74,7 +78,8 @@ DEVICE_INLINE double weighted_integral(
     const double length = far - near;
     double total = 0;
 
-    // On a short, distant interval the closed form cancels, so use three-point Gauss quadrature there.
+    // On a short, distant interval the closed form cancels, so use three-point Gauss quadrature there. Its
+    // weights are 5/18, 8/18 and 5/18.
     if (length * (1 + absolute(r)) < SHORT_STRETCH * near) {
 #pragma unroll 1
         for (int node = -1; node <= 1; ++node) {
@@ -108,11 +113,11 @@ DEVICE_INLINE double weighted_integral(
 // A block computes one histogram: blockIdx.x is the pair, and blockIdx.y the force. A thread computes whole
 // bins.
 KERNEL box_forces(
-    const double* corners,     // (boxes,) `Box`
+    const double* corners,     // (boxes, 4) the least x and y, then the greatest, with y up
     const i64* pairs,          // (pairs, 2) the indices of the argument and the referent
     const double* directions,  // (n_directions, 2) cosines and sines
     i64 n_directions,
-    const double* exponents,  // (forces,) r
+    const double* exponents,  // (forces,) r in the force 1 / distance^r
     const bool* is_hybrid,    // (forces,)
     const double* caps,       // (pairs,) the distance within which a hybrid force is constant
     double* histograms        // out: (pairs, forces, n_directions)
@@ -127,9 +132,9 @@ KERNEL box_forces(
         for (int interval = 0; interval < N_SEGMENTS * N_SEGMENTS; ++interval) {
             // Find where on the ray one segment of the overlap in x and one of the overlap in y both apply.
             const Segment in_x =
-                overlap_segment(argument, referent, 0, directions[2 * bin], interval / N_SEGMENTS);
-            const Segment in_y =
-                overlap_segment(argument, referent, 1, directions[2 * bin + 1], interval % N_SEGMENTS);
+                overlap_segment(argument, referent, /*axis=*/0, directions[2 * bin], interval / N_SEGMENTS);
+            const Segment in_y = overlap_segment(
+                argument, referent, /*axis=*/1, directions[2 * bin + 1], interval % N_SEGMENTS);
             const double near = maximum(in_x.start, in_y.start);
             const double far = minimum(in_x.stop, in_y.stop);
             if (far <= near) {

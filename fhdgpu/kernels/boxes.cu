@@ -1,5 +1,9 @@
 // The bounding boxes of masks, and of the regions of label maps. Twin of cpu/boxes.py.
 // The speed is bound by memory: every pixel is read once.
+//
+// A result is four ints, an `Extremes`: MAX_SIDE minus the first row, MAX_SIDE minus the first column, the
+// last row plus 1, and the last column plus 1. All four grow by `atomicMax` from zero, and stay zero for an
+// empty object.
 #include "prelude.cuh"
 #include "extremes.cuh"
 
@@ -7,9 +11,9 @@
 // The mask is blockIdx.x. The warps of the blocks along y share its rows, and a warp's lanes share a row's
 // pixels.
 KERNEL mask_boxes(
-    const u8* masks,  // (pixels,)
-    const i64* layout,
-    int* extremes  // (masks,) `Extremes`; in: zeros
+    const u8* masks,    // (pixels,)
+    const i64* layout,  // (rasters, RasterField) each one's start, height and width
+    int* extremes       // (masks,) `Extremes`; in: zeros
 ) {
     // Find the extremes of this lane's pixels.
     const Raster image(layout, blockIdx.x);
@@ -44,8 +48,8 @@ KERNEL mask_boxes(
 // Find the extremes of each region of each label map.
 // The map is blockIdx.x, and the threads of the blocks along y share its pixels.
 KERNEL label_boxes(
-    const int* label_maps,  // (pixels,) region numbers from 1; 0 is the background
-    const i64* layout,
+    const int* label_maps,     // (pixels,) region numbers from 1; 0 is the background
+    const i64* layout,         // (rasters, RasterField) each one's start, height and width
     const i64* first_regions,  // (maps,) the row of `extremes` for each map's region 1
     int* extremes              // (regions,) `Extremes`; in: zeros
 ) {

@@ -1,5 +1,5 @@
-// The table of L1 distances between two sets of Compass descriptors, which are rows of bytes.
-// Twin of cpu/byte_distances.py. The speed is bound by integer instructions.
+// The table of L1 distances between two sets of rows of bytes. These are the vectors of Compass, a descriptor
+// of color and texture. Twin of cpu/byte_distances.py. The speed is bound by integer instructions.
 #include "prelude.cuh"
 
 // A row has 192 bytes, which are read as words.

@@ -1,6 +1,9 @@
 // Centering each object on a *canvas*: a SIDE × SIDE raster on which its centroid is in the middle and its
 // radius of gyration is GYRATION pixels, so that neither its position nor its size matters. Twin of
 // cpu/canvas.py.
+//
+// The radius of gyration is the root mean square distance of the object's pixels from their centroid. The
+// *source* is the object's own raster, in which an alpha of 0 is outside.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.canvas import SIDE, GYRATION, MARGIN, SUBPIXELS, FOOTPRINT, CanvasPlane, \
@@ -44,9 +47,9 @@ struct BoxFilter {
 // pixels.
 KERNEL center_objects(
     const u32* pixels,  // (pixels,) RGBA
-    const i64* layout,
-    u8* canvases,    // out: (images, CanvasPlane, SIDE, SIDE)
-    i64* placements  // out: (images, CanvasPlacement)
+    const i64* layout,  // (rasters, RasterField) each one's start, height and width
+    u8* canvases,       // out: (images, CanvasPlane, SIDE, SIDE)
+    i64* placements     // out: (images, CanvasPlacement) center_y, center_x and half_step, as below
 ) {
     const Raster image(layout, blockIdx.x);
     pixels += image.start;
@@ -71,7 +74,8 @@ KERNEL center_objects(
     sum_of_squares = block_reduce(sum_of_squares, Sum());
 
     // Find the centroid and the squared radius of gyration, in 1/64 pixel. The mean square is divided in two
-    // steps so that it cannot overflow. A pixel is a square, whose own mean squared radius is 1/6.
+    // steps so that it cannot overflow. A pixel is a square, whose own mean squared radius is 1/6. The factor
+    // 32 converts from half pixels, and 1024 is its square.
     const i64 offset_x = 32 * block_reduce(sum_x, Sum()) / area;
     const i64 offset_y = 32 * block_reduce(sum_y, Sum()) / area;
     const i64 mean_square = sum_of_squares / area * 1024 + sum_of_squares % area * 1024 / area;
@@ -115,7 +119,9 @@ KERNEL center_objects(
         green = (green + coverage / 2) / maximum(coverage, 1);
         blue = (blue + coverage / 2) / maximum(coverage, 1);
 
-        // Store it as luma, two opponent colors that are 128 for gray, and coverage from 0 to 255.
+        // Store it as luma, two opponent colors that are 128 for gray, and coverage from 0 to 255. Luma has
+        // the weights of BT.601, in 1/256. The opponents are (R − G) / 2 and (R + G − 2B) / 4; the constants
+        // added to them supply the 128.
         canvas[CanvasPlane::LUMA * PLANE_SIZE + p] = (77 * red + 150 * green + 29 * blue + 128) >> 8;
         canvas[CanvasPlane::RED_GREEN * PLANE_SIZE + p] = (red - green + 256) >> 1;
         canvas[CanvasPlane::YELLOW_BLUE * PLANE_SIZE + p] = (red + green - 2 * blue + 513) >> 2;

@@ -13,7 +13,7 @@ constexpr int PIXELS_PER_ROUND = 1 << 19;
 KERNEL to_lab(
     const u32* pixels,  // (n_pixels,) RGBA
     i64 n_pixels,
-    const short* __restrict__ table,  // `lab_table` of backends/tables.py
+    const short* __restrict__ table,  // (256 + 16384,) sRGB level to linear light, then that to L* in 1/256
     u8* lab                           // out: (3, n_pixels)
 ) {
     const i64 p = global_thread_index();
@@ -34,8 +34,8 @@ KERNEL to_lab(
     const int y = lightness_curve[(871 * red + 2929 * green + 296 * blue + 2048) >> 12];
     const int z = lightness_curve[(73 * red + 448 * green + 3575 * blue + 2048) >> 12];
 
-    // L* = y, a* = (500 / 116) (x − y) and b* = (200 / 116) (y − z). The factors are in 1/256, and 32768
-    // rounds.
+    // L* = y, a* = (500 / 116) (x − y) and b* = (200 / 116) (y − z). In 1/256, 650 is 2.54, 1103 is 500 /
+    // 116, and 441 is 200 / 116. Adding 32768 makes the shift round.
     const bool is_inside = alpha_of(pixel);
     lab[p] = is_inside ? (y * 650 + 32768) >> 16 : OUTSIDE;
     lab[n_pixels + p] = is_inside ? ((x - y) * 1103 + 32768 + (128 << 16)) >> 16 : OUTSIDE;
@@ -63,13 +63,13 @@ DEVICE_INLINE void add_color(u32* bins, u32 l, u32 a, u32 b) {
     }
 }
 
-// Compute each object's color histogram. Its bins are the square roots of the soft counts, so that a small
-// patch of a rare color matters, scaled to add up to `weight`. A block takes one image, and its threads share
-// the pixels. The speed is bound by atomic additions in shared memory.
+// Compute each object's color histogram. Its bins are the square roots of the interpolated counts, so that a
+// small patch of a rare color matters, scaled to add up to `weight`. A block takes one image, and its threads
+// share the pixels. The speed is bound by atomic additions in shared memory.
 KERNEL __launch_bounds__(WIDE) color_histograms(
     const u8* lab,  // (3, n_pixels) from `to_lab`
     i64 n_pixels,
-    const i64* layout,
+    const i64* layout,                  // (rasters, RasterField) each one's start, height and width
     const int* __restrict__ positions,  // (3, BYTE_VALUES) where each value lies along its axis, in
                                         // 1/BIN_STEPS of a bin
     double weight,

@@ -1,9 +1,10 @@
 // Normalizing the force histograms of label maps, and arranging them as the columns of FHD vectors.
 // Twin of cpu/columns.py, with the same bits. The speed is bound by latency.
 //
-// Each image has a label map for each channel. A map's histograms are the *shape* histograms of its layers,
-// then the *spatial* histograms of its pairs of layers. A vector holds all channels' shape histograms, then
-// all channels' spatial ones, then a *tail* of other columns.
+// For each channel, such as lightness, an image has a label map that divides its pixels into *layers*. A
+// map's histograms are the *shape* histograms, of each layer with itself, then the *spatial* histograms, of
+// each two layers. A vector holds all channels' shape histograms, then all channels' spatial ones, then a
+// *tail* of other columns.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.data import MAX_LAYERS
@@ -16,7 +17,8 @@ DEVICE_INLINE double inverse_or_zero(double value) {
     return value > 0 ? 1 / value : 0;
 }
 
-// Return the mass of a histogram with this sum, relative to the others of its map.
+// Return a histogram's *mass*, to which its sum after normalizing is proportional. That is its sum now or,
+// for BALANCED, the square root of that, rounded to an integer in 1/SUM_ROOT_PARTS.
 DEVICE_INLINE double relative_mass(double sum, int normalization) {
     return normalization == Normalization::BALANCED ? rint(sqrt(sum) * SUM_ROOT_PARTS) : sum;
 }

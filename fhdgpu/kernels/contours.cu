@@ -5,6 +5,11 @@
 // the object's own raster, which keeps teeth that are too fine for the canvas. The canvas's blurred coverage
 // at a sample measures the curvature there: it is under one half where the contour is convex at that scale.
 // The mean of the samples in one cell is a *contour element*, and a *chord* joins two elements.
+//
+// A *canvas* is a SIDE × SIDE raster on which the object is centered and scaled to a standard size. It has
+// byte planes of luma, two opponent colors and the object's *coverage*, and is divided into *cells* of CELL ×
+// CELL pixels. A *position* along a histogram's axis is in 1/BIN_STEPS of a bin, and a sample is split
+// between the bin before it (side 0) and the one after (side 1).
 #include "binning.cuh"
 
 #pragma python from fhdgpu.backends.canvas import GYRATION, MARGIN, SUBPIXELS, SCALES, MIDDLE_SCALE, \
@@ -77,7 +82,9 @@ DEVICE_INLINE void add_normal(u64* bins, int curvature_position, Normal normal, 
 }
 
 // Count one sample of the contour, which lies `down` and `right` of the canvas's middle in 1/PIXEL, in the
-// histograms of curvatures and normals. Also add it to its cell's row of `element_sums`.
+// histograms of curvatures and normals. Also add it to its cell's row of `element_sums`. `blurred` is the
+// coverage at each of the SCALES, and `curvature_positions` maps twice such a value to a position among the
+// bins of curvature.
 DEVICE_INLINE void add_sample(
     const u8* blurred,
     const int* curvature_positions,
@@ -101,6 +108,7 @@ DEVICE_INLINE void add_sample(
     // distance from the canvas's middle, in the last grid, and against the normal.
     int finer_curvature = 0;
     for (int scale = 0; scale < SCALES; ++scale) {
+        // `interpolate` gives 256 times the value, so dividing by 128 and rounding leaves twice the value.
         const int doubled_coverage = (interpolate(blurred + scale * PLANE_SIZE, y, x) + 64) >> 7;
         const int curvature = curvature_positions[scale * CURVATURE_LEVELS + doubled_coverage];
         if (scale > 0) {
@@ -177,10 +185,10 @@ DEVICE_INLINE bool is_inside(const u32* pixels, const Raster& image, int y, int 
 // A block takes one image. Its threads blur the coverage, sample the contour, list its elements, and then
 // pair them.
 KERNEL count_contours(
-    const u32* pixels,  // (pixels,) RGBA
-    const i64* layout,
+    const u32* pixels,               // (pixels,) RGBA
+    const i64* layout,               // (rasters, RasterField) each one's start, height and width
     const u8* canvases,              // (images, CanvasPlane, SIDE, SIDE)
-    const i64* placements,           // (images, CanvasPlacement)
+    const i64* placements,           // (images, CanvasPlacement) the canvas's center and scale on the source
     const int* curvature_positions,  // (SCALES, CURVATURE_LEVELS) for twice the blurred coverage
     const int* length_positions,     // for a chord's length in half pixels
     u8* blurred,                     // (images, SCALES, SIDE, SIDE) scratch
@@ -204,7 +212,7 @@ KERNEL count_contours(
     }
 
     // Blur the coverage once for each scale, with taps twice as far apart each time: down the columns, then
-    // along the rows.
+    // along the rows. The filter's weights add up to 16 in each pass, so the result is divided by 256.
     for (int scale = 0; scale < SCALES; ++scale) {
         const u8* source = scale ? blurred + (scale - 1) * PLANE_SIZE
                                  : canvas_of_block(canvases) + CanvasPlane::COVERAGE * PLANE_SIZE;

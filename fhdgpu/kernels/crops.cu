@@ -1,6 +1,11 @@
 // Cropping single objects out of masks and label maps, and the areas of pairs of objects. Twin of
 // cpu/crops.py. SOURCE is the type that is read. VALUE is the type of a crop's pixels: u8 for crisp objects,
 // or double for memberships. The speed is bound by memory.
+//
+// A *crisp* object is a mask of zeros and ones, and a *membership* is a value from 0 to 1. A pair is an
+// *argument*, the object that is located, and a *referent*, from which it is seen. Its row of `pairs` has
+// both objects' indices, the top and left of each in the *joint box*, a rectangle around both, and that box's
+// height and width.
 #include "prelude.cuh"
 #include "placed_pairs.cuh"
 #include "overlaps.cuh"
@@ -12,7 +17,7 @@
 // The crop is blockIdx.x, and the threads of the blocks along y share its pixels.
 KERNEL crop(
     const SOURCE* source,
-    const i64* windows,  // (crops, WindowField)
+    const i64* windows,  // (crops, WindowField) first pixel, source's row length, height, width and label
     const i64* layout,   // of the crops
     VALUE* crops         // out: (pixels,)
 ) {
@@ -36,9 +41,9 @@ KERNEL crop(
 // A block computes one sum: blockIdx.x is the pair, and blockIdx.y the `OverlapField`.
 KERNEL __launch_bounds__(WIDE) overlaps(
     const VALUE* values,  // (pixels,)
-    const i64* layout,
-    const i64* pairs,  // (pairs, PairColumn)
-    double* sums       // out: (pairs, OverlapField)
+    const i64* layout,    // (rasters, RasterField) each one's start, height and width
+    const i64* pairs,     // (pairs, PairColumn)
+    double* sums          // out: (pairs, OverlapField) Σ a, Σ b and Σ min(a, b)
 ) {
     sum_overlap(values, layout, pairs, blockIdx.x, blockIdx.y, sums);
 }

@@ -5,6 +5,17 @@
 // one side of the direction as weights on a lever that pivots at the perpendicular. The supporting forces
 // nearest to the pivot are used up in balancing the contradicting ones. What is left are the *effective*
 // forces.
+//
+// A direction's table lists the bins on each of its two sides, the farthest first. A side with fewer bins
+// ends in rows of zeros, which add nothing. The columns (`DegreeColumn`) are:
+//
+// - BIN: the bin's index in the histogram.
+// - OWNED: the fraction of its force on this side: ½ if it points along or opposite the direction, else 1.
+// - ARM: its lever arm, 90° minus its angle from the direction, in radians. It is negative beyond 90°.
+// - INVERSE_ARM: 1 / ARM, but 0 at the pivot and beyond, so that no force there is effective.
+// - OFFSET: its signed angle from the direction, in radians, counter-clockwise.
+// - WINDOW: its weight in the mean force near the direction. It is constant up to 11.25° and falls to 0 at
+//   22.5°. The weights of all bins add up to 1, unless no bin is that near.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.relations import Summary, DegreeColumn
@@ -45,7 +56,7 @@ KERNEL summarize_histograms(
     i64 n_directions,
     const double* tables,  // (angles, 2, rows_per_side, DegreeColumn)
     i64 rows_per_side,
-    double* summaries  // out: (histograms, Summary::FIRST_DEGREE + angles)
+    double* summaries  // out: (histograms, 3 + angles) the total, the mean's x and y, then the degrees
 ) {
     const double* histogram = histograms + blockIdx.x * n_directions;
     const double* table = tables + blockIdx.y * 2 * rows_per_side * DegreeColumn::N_COLUMNS;
@@ -64,7 +75,8 @@ KERNEL summarize_histograms(
     x = warp_reduce(x, Sum());
     y = warp_reduce(y, Sum());
 
-    // Add up the effective forces, and find their mean level in a window around the angle.
+    // Add up the effective forces, and find their *level*: their weighted mean near the angle. The weights in
+    // WINDOW are normalized, so the sum needs no division.
     double effective = 0;
     double level = 0;
     for_effective_forces(histogram, table, rows_per_side, [&](const double* row, double force) {
@@ -83,7 +95,7 @@ KERNEL summarize_histograms(
     deviation = warp_reduce(deviation, Sum());
 
     // The degree is the effective fraction of all force, falling linearly to 0 as their mean deviates by 90°.
-    // A histogram that is empty or infinite gets zeros.
+    // If the total is 0 or infinite, it is written as it is, and the mean and the degrees are 0.
     if (threadIdx.x != 0) {
         return;
     }

@@ -1,4 +1,8 @@
 // The table of χ² or L1 distances between all rows of two matrices. Twin of `distances` in cpu/distances.py.
+//
+// REAL is float or double. The *fast* formula works in float32, and the *plain* one in float64. A fast result
+// that overflowed, or is too small to be accurate, is computed again by the plain formula, and so is every
+// distance between rows of doubles.
 #include "prelude.cuh"
 #include "terms.cuh"
 #include "tiles.cuh"
@@ -15,8 +19,8 @@ KERNEL __launch_bounds__(TILE_THREADS, RESIDENT_BLOCKS) tiled_distances(
     const REAL* y,  // (n_y, width)
     i64 n_y,
     i64 width,
-    const i64* span_edges,  // this and the next two make `Spans`
-    const double* span_weights,
+    const i64* span_edges,  // (n_spans + 1,) span i is the columns from span_edges[i] to span_edges[i + 1]
+    const double* span_weights,  // (n_spans,) a distance is the sum of each span's χ² or L1 times this
     i64 n_spans,
     const double* min_trusted,  // (n_x,) the least result of the fast formula that is accurate
     REAL* distances             // out: (n_x, n_y)

@@ -3,6 +3,12 @@
 // As in histograms of oriented gradients, each cell first sums its pixels' gradients by orientation. Those
 // sums are divided by the edge strength around the cell, and pooled over a polar grid of rings and sectors.
 // Angles are measured from each sector's own direction, so that rotating the object only shifts the sectors.
+//
+// A *canvas* is a SIDE × SIDE raster on which the object is centered and scaled to a standard size. It has
+// byte planes of luma, two opponent colors and the object's *coverage*, and is divided into *cells* of CELL ×
+// CELL pixels. A *position* along a histogram's axis is in 1/BIN_STEPS of a bin, and a sample is split
+// between the bin before it (side 0) and the one after (side 1). *Coherence* is how well the orientations
+// around a cell agree, and *shading* is the signed gradient of luma over a whole cell.
 #include "binning.cuh"
 
 #pragma python from fhdgpu.backends.canvas import ORIENTATIONS, RINGS, CHROMA_GAIN, CONTOUR_DIVISOR, \
@@ -66,13 +72,13 @@ DEVICE_INLINE Gradient sum_cell(const u8* canvas, int cell, int (*cell_edges)[N_
         const bool is_interior = n_inside == 9;
         Gradient edge;
         if (is_interior) {
-            edge = sobel(pixel + CanvasPlane::LUMA * PLANE_SIZE, 1);
+            edge = sobel(pixel + CanvasPlane::LUMA * PLANE_SIZE, /*gain=*/1);
             luma_sum.right += edge.right;
             luma_sum.up += edge.up;
             edge = stronger(edge, sobel(pixel + CanvasPlane::RED_GREEN * PLANE_SIZE, CHROMA_GAIN));
             edge = stronger(edge, sobel(pixel + CanvasPlane::YELLOW_BLUE * PLANE_SIZE, CHROMA_GAIN));
         } else {
-            edge = sobel(pixel + CanvasPlane::COVERAGE * PLANE_SIZE, 1);
+            edge = sobel(pixel + CanvasPlane::COVERAGE * PLANE_SIZE, /*gain=*/1);
         }
         const int magnitude = length_of(edge.right, edge.up) / (is_interior ? 1 : CONTOUR_DIVISOR);
 
@@ -159,6 +165,7 @@ DEVICE_INLINE void add_coherence(int* bins, const int (*cell_edges)[N_CELLS], in
                          (2 - absolute(right));
             }
         }
+        // The binomial weights add up to 16, and so do the interpolation weights in `cell_edges`.
         edges[orientation] = total >> 8;
         strength += edges[orientation];
     }
@@ -169,10 +176,12 @@ DEVICE_INLINE void add_coherence(int* bins, const int (*cell_edges)[N_CELLS], in
     const int sine = 256 * (edges[2] - edges[6]) + 181 * (edges[1] + edges[3] - edges[5] - edges[7]);
     const int resultant = long_length_of(cosine, sine) >> 8;
 
+    // A strength of STRENGTH_KNEE falls in the middle of its bins. COHERENCE_DAMPING keeps faint noise from
+    // looking coherent.
     const int strength_position = (STRENGTH_BINS - 1) * BIN_STEPS * strength / (strength + STRENGTH_KNEE);
     const int coherence_position =
         (COHERENCE_BINS - 1) * BIN_STEPS * resultant / (strength + COHERENCE_DAMPING);
-    add_to_grid(bins, COHERENCE_BINS, strength_position, coherence_position, 1);
+    add_to_grid(bins, COHERENCE_BINS, strength_position, coherence_position, /*weight=*/1);
 }
 
 // Return the square root of an edge strength, as a byte that is not OUTSIDE.
@@ -180,15 +189,15 @@ DEVICE_INLINE int edge_level(int strength) {
     return minimum((int)sqrtf((float)strength), OUTSIDE - 1);
 }
 
-// Count each canvas's histograms of edges, shading and coherence, and write its cells' edge levels.
-// A block takes one canvas, and a thread takes whole cells, so only the histograms need atomic additions.
+// Count each canvas's histograms of edges, shading and coherence, and write its cells' *edge levels*, the
+// square roots of their edge strengths as bytes. A block takes one canvas, and a thread takes whole cells, so
+// only the histograms need atomic additions.
 KERNEL count_edges(
-    const u8* canvases,  // (images, CanvasPlane, SIDE, SIDE)
-    const int*
-        polar_positions,  // (3, N_CELLS) each cell's position among the sectors and the two sets of rings
-    i64* counts,          // out: (images, Column::END), in the columns of those three histograms
-    u8* local_levels,     // out: (images, N_CELLS) the level of the strength around each cell, or OUTSIDE
-    u8* cell_levels       // out: (images, N_CELLS) the level of each cell's own strength
+    const u8* canvases,          // (images, CanvasPlane, SIDE, SIDE)
+    const int* polar_positions,  // (3, N_CELLS) among the sectors, edge rings and shading rings
+    i64* counts,                 // out: (images, Column::END), in the columns of those three histograms
+    u8* local_levels,  // out: (images, N_CELLS) the level of the strength around each cell, or OUTSIDE
+    u8* cell_levels    // out: (images, N_CELLS) the level of each cell's own strength
 ) {
     __shared__ int cell_edges[ORIENTATIONS][N_CELLS];
     __shared__ int strengths[N_CELLS];

@@ -4,6 +4,12 @@
 // In both kernels a block takes one pair (blockIdx.x) and one family of lines (blockIdx.y), and a thread
 // walks along whole lines. VALUE is u8 for crisp objects, or double for memberships. The speed is bound by
 // loads, two for each pixel.
+//
+// A pair is an *argument*, the object that is located, and a *referent*, from which it is seen. Its row of
+// `pairs` has both objects' indices, the top and left of each in the *joint box*, a rectangle around both,
+// and that box's height and width. A *family* is the parallel digital lines of one direction, which cover
+// each pixel once. At each *step* they advance by one row (axis 0) or column (axis 1), and shift sideways by
+// their slope. A *crisp* object is a mask of zeros and ones, and a *membership* is a value from 0 to 1.
 #include "prelude.cuh"
 #include "lines.cuh"
 #include "placed_pairs.cuh"
@@ -73,8 +79,8 @@ struct PairLines {
 
 // Sum b[q] · a[p] · b[s] over all points q < p < s of each line, where a is the argument and b the referent.
 KERNEL enlacement_sums(
-    const VALUE* values,  // (pixels,)
-    const i64* layout,
+    const VALUE* values,   // (pixels,)
+    const i64* layout,     // (rasters, RasterField) each one's start, height and width
     const i64* pairs,      // (pairs, PairColumn)
     const i64* axes,       // (families,) the axis along which each family's lines advance
     const double* slopes,  // (families,)
@@ -107,8 +113,8 @@ KERNEL enlacement_sums(
 // Count the pixels of a crisp argument that lie between the referent's first and last pixel on their line
 // (ENCLOSED), and those whose line meets the referent at all (MET).
 KERNEL raster_enclosure(
-    const VALUE* values,  // (pixels,)
-    const i64* layout,
+    const VALUE* values,   // (pixels,)
+    const i64* layout,     // (rasters, RasterField) each one's start, height and width
     const i64* pairs,      // (pairs, PairColumn)
     const i64* axes,       // (families,) the axis along which each family's lines advance
     const double* slopes,  // (families,)

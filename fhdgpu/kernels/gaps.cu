@@ -1,5 +1,9 @@
-// The Euclidean gap between the nearest points of two crisp objects, whose pixels are taken as rectangles.
+// The Euclidean gap between the nearest points of two binary masks, whose pixels are taken as rectangles.
 // Twin of cpu/gaps.py. As in a separable distance transform, a first pass finds distances within each row.
+//
+// A pair is an *argument*, the object that is located, and a *referent*, from which it is seen. Its row of
+// `pairs` has both objects' indices, the top and left of each in the *joint box*, a rectangle around both,
+// and that box's height and width.
 #include "prelude.cuh"
 #include "placed_pairs.cuh"
 
@@ -9,9 +13,9 @@ constexpr int EMPTY_ROW = 1 << 20;
 // Find, for each pixel, how many columns away the nearest pixel of the object in the same row is.
 // A block takes one object, and a thread takes whole rows.
 KERNEL row_distances(
-    const u8* masks,  // (pixels,) not zero inside the objects
-    const i64* layout,
-    int* distances  // out: (pixels,)
+    const u8* masks,    // (pixels,) not zero inside the objects
+    const i64* layout,  // (rasters, RasterField) each one's start, height and width
+    int* distances      // out: (pixels,)
 ) {
     const Raster box(layout, blockIdx.x);
     FOR_BLOCK_STRIDE(y, box.height) {
@@ -37,8 +41,8 @@ KERNEL row_distances(
 KERNEL gaps(
     const u8* masks,       // (pixels,) not zero inside the objects
     const int* distances,  // (pixels,) from `row_distances`
-    const i64* layout,
-    const i64* pairs,  // (pairs, PairColumn)
+    const i64* layout,     // (rasters, RasterField) each one's start, height and width
+    const i64* pairs,      // (pairs, PairColumn)
     double pixel_height,
     double pixel_width,
     double* pair_gaps  // out: (pairs,)

@@ -1,5 +1,10 @@
 // Distances and lower bounds between chosen pairs of rows of two matrices.
 // In both kernels a team of TEAM lanes takes one pair. The speed is bound by memory.
+//
+// A *team* is TEAM neighboring lanes of a warp, and REAL is float or double. The *fast* formula works in
+// float32, and the *plain* one in float64. A *summary* is a short vector of sums of a row's columns. The
+// distance of two summaries is a lower bound on that of their vectors. A *pose* is a rotation or mirror image
+// of a query. A query's *pruning threshold* is the k-th least distance so far, plus room for rounding.
 #include "prelude.cuh"
 #include "terms.cuh"
 #include "teams.cuh"
@@ -18,8 +23,8 @@ KERNEL __launch_bounds__(TEAM_BLOCK_THREADS) gathered_distances(
     const i64* x_rows,  // (n_pairs,)
     const i64* y_rows,  // (n_pairs,)
     i64 n_pairs,
-    const i64* span_edges,  // this and the next two make `Spans`
-    const double* span_weights,
+    const i64* span_edges,  // (n_spans + 1,) span i is the columns from span_edges[i] to span_edges[i + 1]
+    const double* span_weights,  // (n_spans,) a distance is the sum of each span's χ² or L1 times this
     i64 n_spans,
     const double* min_trusted,  // for each row of x, the least result of the fast formula that is accurate
     REAL* distances             // out: (n_pairs,)
@@ -48,12 +53,12 @@ KERNEL __launch_bounds__(TEAM_BLOCK_THREADS) near_among(
     const i64* posed_queries,  // (n_pairs,) indices into `queries`
     const i64* row_indices,    // (n_pairs,)
     i64 n_pairs,
-    const i64* span_edges,  // this and the next two make `Spans`
-    const double* span_weights,
+    const i64* span_edges,  // (n_spans + 1,) span i is the columns from span_edges[i] to span_edges[i + 1]
+    const double* span_weights,  // (n_spans,) a distance is the sum of each span's χ² or L1 times this
     i64 n_spans,
-    const double* heap_distances,  // this and the next two are for `pruning_threshold`
+    const double* heap_distances,  // (queries, k) each query's k best so far; the greatest is in column 0
     i64 k,
-    const double* margins,
+    const double* margins,  // (queries,) the rounding error to allow for in a lower bound
     i64 n_poses,
     i64* candidates,   // out: (n_pairs,)
     i64* n_candidates  // in: zero; out: the length of that list

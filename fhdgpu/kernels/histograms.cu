@@ -1,4 +1,7 @@
 // Cutting byte planes into layers by their values. Twin of cpu/histograms.py. The speed is bound by memory.
+//
+// A *layer* is the pixels whose values lie in one range, and a *cut* is the boundary between two layers. The
+// value OUTSIDE, 255, marks pixels that are not part of the object. EQUAL_AREAS is −1.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.layers import EQUAL_AREAS
@@ -38,7 +41,7 @@ DEVICE_INLINE int layer_by_threshold(const i64* thresholds, int value, int n_cut
 KERNEL cut_layers(
     const u8* planes,  // (planes, n_pixels)
     i64 n_pixels,
-    const i64* layout,
+    const i64* layout,          // (rasters, RasterField) each one's start, height and width
     const i64* all_thresholds,  // (planes, n_cuts); a row of EQUAL_AREAS asks for layers of equal area
     i64 n_cuts,
     u8* label_maps  // out: (planes, n_pixels)

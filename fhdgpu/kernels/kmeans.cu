@@ -2,6 +2,9 @@
 // cpu/kmeans.py. It works in integers, with colors in sixteenths of a level, and its seeding uses no random
 // numbers. A region is known by its first pixel, the *root*. The speed is bound by summing the pixels'
 // colors.
+//
+// A *region* is a connected set of pixels of similar color, from regions.cu. A *layer* is all regions of one
+// cluster. OUTSIDE, 255, marks pixels that are not part of the object.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.data import MAX_LAYERS
@@ -43,7 +46,7 @@ nearest_center(const i64* color, const int (*centers)[N_CHANNELS], int n_centers
 KERNEL cluster_regions(
     const u32* pixels,       // (pixels,) RGBA
     const int* all_regions,  // (pixels,) the root of each pixel's region within its image, or −1 outside
-    const i64* layout,
+    const i64* layout,       // (rasters, RasterField) each one's start, height and width
     i64 n_layers,
     i64* all_records,   // (pixels, N_FIELDS) scratch that starts as zeros, for the record at each root
     int* all_roots,     // (pixels,) scratch, for the list of roots
@@ -95,7 +98,7 @@ KERNEL cluster_regions(
     flush();
     __syncthreads();
 
-    // Turn the sums into mean colors.
+    // Turn the sums into mean colors. They are rounded to sixteenths of a level.
     FOR_BLOCK_STRIDE(i, n_roots) {
         i64* region = records + N_FIELDS * roots[i];
         for (int channel = 0; channel < N_CHANNELS; ++channel) {
@@ -167,7 +170,7 @@ KERNEL cluster_regions(
     }
 
     // A cluster's layer is the number of lighter clusters. Of two equally light ones the first goes first,
-    // and empty ones last.
+    // and empty ones last. Luma has the weights of BT.601, in thousandths.
     auto luma_of = [&](int cluster) {
         const int* rgb = centers[cluster];
         return cluster_sums[cluster][AREA] ? 299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] : -1;

@@ -4,6 +4,11 @@
 // A vector holds the shape histograms of its LAYERS layers, then the spatial histograms of the pairs of
 // layers a < b in lexicographic order. If OPTIMAL is 1, the matching has the least total χ² of shapes.
 // Otherwise it is greedy.
+//
+// A *layer* is one of the parts into which an object's pixels are divided. A *shape* histogram is the force
+// histogram of a layer with itself, and a *spatial* one that of two layers. All have the same even number of
+// bins. The *fast* formula works in float32, and the *plain* one in float64. A fast result is *trusted* if it
+// is finite and at least the row's `min_trusted`.
 #include "prelude.cuh"
 #include "terms.cuh"
 
@@ -13,7 +18,8 @@ constexpr int N_HISTOGRAMS = LAYERS * (LAYERS + 1) / 2;
 // The set of all layers as a bit mask. Greedy matching needs no table of subsets, so there it is 0.
 constexpr int ALL_LAYERS = OPTIMAL ? (1 << LAYERS) - 1 : 0;
 
-// Return the index in a vector of the spatial histogram of the layers a < b.
+// Return the index in a vector of the spatial histogram of the layers a < b. It counts whole histograms:
+// LAYERS shapes, the a (2 LAYERS − a − 1) / 2 pairs of earlier layers, and b − a − 1 more.
 DEVICE_INLINE int spatial_histogram_index(int a, int b) {
     return (a + 1) * LAYERS - a * (a + 3) / 2 + b - 1;
 }

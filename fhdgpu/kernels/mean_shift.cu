@@ -53,7 +53,7 @@ KERNEL to_luv(
     const u32* pixels,  // (n_pixels,) RGBA
     i64 n_pixels,
     i64 n_padded,                               // the filter reads past the last pixel, up to here
-    const short* __restrict__ lightness_table,  // `luv_table` of backends/tables.py
+    const short* __restrict__ lightness_table,  // L* for each luminance, both in 1/FIXED
     short* luv                                  // out: (n_padded,) `Color`
 ) {
     // The padding gets zeros, which keep the filter's sums of squares from overflowing.
@@ -65,7 +65,7 @@ KERNEL to_luv(
         return;
     }
 
-    // Convert to CIE XYZ, in 1/4096 of a level, and look up L* from Y.
+    // Convert to CIE XYZ, in 1/4096 of a level, and look up L* from Y, which is first rounded to 1/FIXED.
     const i64 red = red_of(pixels[p]);
     const i64 green = green_of(pixels[p]);
     const i64 blue = blue_of(pixels[p]);
@@ -125,6 +125,7 @@ DEVICE_INLINE Point mean_shift(
         for (int first_row = top; first_row <= bottom; first_row += UNROLLED_ROWS) {
             FOR_UNROLLED(row, first_row, first_row + UNROLLED_ROWS) {
                 const int dy = row * FIXED - point.y;
+                // Rows past the window get a value that exceeds every bound.
                 const int dy_squared = row <= bottom ? dy * dy : 1 << 30;
                 const int increment = 256 * dy + 1;
                 FOR_UNROLLED(i, 0, 2) {
@@ -174,10 +175,10 @@ DEVICE_INLINE Point mean_shift(
 // warp's next pixel at once.
 KERNEL __launch_bounds__(THREADS) mean_shift_filter(
     const short* __restrict__ luv,  // (pixels and padding,) `Color`, from `to_luv`
-    const i64* layout,
-    i64 spatial_radius,
-    i64 range_radius,
-    short* modes  // (pixels,) `Color`; in: zeros; out: the modes inside the objects
+    const i64* layout,              // (rasters, RasterField) each one's start, height and width
+    i64 spatial_radius,             // in 1/FIXED of a pixel
+    i64 range_radius,               // the radius in color, in 1/FIXED of a unit
+    short* modes                    // (pixels,) `Color`; in: zeros; out: the modes inside the objects
 ) {
     constexpr int NO_PIXEL = -1;
     const Raster image(layout, blockIdx.x);
@@ -226,8 +227,9 @@ KERNEL __launch_bounds__(THREADS) mean_shift_filter(
         point = {
             point.x + shift.x, point.y + shift.y, point.l + shift.l, point.u + shift.u, point.v + shift.v};
 
-        // A point has settled if its squared shift is under 0.01. As in EDISON, the first shift is measured
-        // in radii.
+        // A point has settled if its squared shift is under 0.01. As in EDISON, the reference implementation
+        // of mean-shift segmentation, the first shift is measured in radii: move² / radius² + change² /
+        // range² < 1/100, here multiplied out.
         const int squared_move = shift.x * shift.x + shift.y * shift.y;
         const int squared_change = shift.l * shift.l + shift.u * shift.u + shift.v * shift.v;
         bool has_settled;

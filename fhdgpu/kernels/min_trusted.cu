@@ -1,5 +1,8 @@
 // The least χ² distance from each row that the fast float32 formula of terms.cuh computes accurately.
 // Twin of `min_trusted_distances` in cpu/distances.py. The speed is bound by memory.
+//
+// That formula is the quick way to compute χ². Kernels that use it compute any result under this value again
+// in float64.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.search import MIN_TRUSTED_PER_COLUMN, LARGEST_TRUSTED

@@ -1,6 +1,11 @@
 // The areas and centroids of objects, and the force histograms of objects that are as small as points.
 // Twin of cpu/moments.py. VALUE is u8 for crisp objects, or double for memberships. The speed is bound by
 // memory.
+//
+// A *crisp* object is a mask of zeros and ones, and a *membership* is a value from 0 to 1. A pair is an
+// *argument*, the object that is located, and a *referent*, from which it is seen. Its row of `pairs` has
+// both objects' indices, the top and left of each in the *joint box*, a rectangle around both, and that box's
+// height and width.
 #include "prelude.cuh"
 #include "placed_pairs.cuh"
 
@@ -39,8 +44,8 @@ DEVICE_INLINE Moments moments_of(const VALUE* values, const Raster& box) {
 // Compute each object's area and centroid. A block takes one object, and its threads share the pixels.
 KERNEL moments(
     const VALUE* values,  // (pixels,)
-    const i64* layout,
-    double* all_moments  // out: (objects, Moment)
+    const i64* layout,    // (rasters, RasterField) each one's start, height and width
+    double* all_moments   // out: (objects, Moment)
 ) {
     const Moments object = moments_of(values, Raster(layout, blockIdx.x));
     if (threadIdx.x == 0) {
@@ -55,10 +60,10 @@ KERNEL moments(
 // whose direction falls between two bins. They are taken as point masses, as in `point_histograms` of
 // backends/relations.py. A block takes one pair.
 KERNEL fill_point_histograms(
-    const VALUE* values,  // (pixels,)
-    const i64* layout,
+    const VALUE* values,      // (pixels,)
+    const i64* layout,        // (rasters, RasterField) each one's start, height and width
     const i64* pairs,         // (pairs, PairColumn)
-    const double* exponents,  // (n_forces,) r
+    const double* exponents,  // (n_forces,) r in the force 1 / distance^r
     i64 n_forces,
     i64 n_directions,
     double* all_histograms  // in and out: (pairs, n_forces, n_directions)
@@ -74,7 +79,8 @@ KERNEL fill_point_histograms(
         return;
     }
 
-    // Find the vector from the referent's centroid to the argument's, with y up.
+    // Find the vector from the referent's centroid to the argument's, with y up. If they coincide, the
+    // distance is taken as 1 to keep the force finite.
     const Moments a = moments_of(values, Raster(layout, pair.object(ARGUMENT)));
     const Moments b = moments_of(values, Raster(layout, pair.object(REFERENT)));
     const double x = (pair.left(ARGUMENT) + a.column) - (pair.left(REFERENT) + b.column);

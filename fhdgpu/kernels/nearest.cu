@@ -4,6 +4,9 @@
 // An entry is a distance and a key, `id · n_poses + pose`. Equal distances are ordered by key, so ties go to
 // the lower id. `heap_distances` and `heap_keys` are (queries, k). The speed is bound by the latency of
 // updating a heap.
+//
+// A *row* is a stored vector, and its *id* is the number that results report. A *pose* is a rotation or
+// mirror image of a query. A free slot has the key NO_KEY, the greatest i64, and the search's `max_distance`.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.data import NO_KEY
@@ -74,15 +77,16 @@ struct Heap {
     }
 };
 
-// Start a search: empty the heaps, compute each query's margin for rounding, and clear the counters of a
+// Start a search: empty the heaps, compute each query's *margin*, the rounding error to allow for in a lower
+// bound on its distances, as `relative_margin` times the sum of its values, and clear the counters of a
 // scan's lists. A block takes one query.
 KERNEL start_nearest(
     double* heap_distances,  // out
     i64* heap_keys,          // out
     i64 k,
     double* margins,      // out: (queries,)
-    i64* n_pairs,         // out: the counter for near_pairs.cu
-    i64* n_listed,        // out: (queries,) the counters for scan.cu
+    i64* n_pairs,         // out: zero, for counting the pairs that pass the coarse bound
+    i64* n_listed,        // out: (queries,) zeros, for the lengths of scan.cu's lists
     const REAL* queries,  // (queries, width)
     i64 width,
     double max_distance,  // rows beyond it never enter a heap
@@ -117,8 +121,7 @@ KERNEL keep_nearest(
     i64* heap_keys,          // in and out
     i64 k,
     i64 n_poses,
-    const i64*
-        order,  // (n_candidates,) the permutation that sorts `posed_queries`; unused for a single query
+    const i64* order,          // (n_candidates,) sorts `posed_queries`; unused for a single query
     const i64* posed_queries,  // (n_candidates,) query · n_poses + pose
     const i64* ids,            // (n_candidates,)
     const REAL* distances,     // (n_candidates,)
@@ -164,7 +167,7 @@ KERNEL keep_listed(
     const i64* listed_keys,        // (queries, list_capacity)
     i64 list_capacity,
     i64* n_listed,  // (queries,) in: the length of each list; out: zeros
-    i64* n_pairs    // out: zero; the counter for near_pairs.cu
+    i64* n_pairs    // out: zero, for counting the pairs that pass the coarse bound
 ) {
     const i64 query = blockIdx.x;
     auto distance_of = [&](i64 index) {

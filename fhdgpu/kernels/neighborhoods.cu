@@ -1,6 +1,10 @@
 // Channels made of means over a window around each pixel, from summed-area tables. Twin of
 // cpu/neighborhoods.py. A window is the sum of a tall and a wide rectangle, which is rounder than a square.
 // Only pixels inside the object count. The speed is bound by the L1 cache.
+//
+// OUTSIDE, 255, marks the other pixels. A window of radius r has the rectangles of (2r + 1) × (2 (r / 2) + 1)
+// pixels and its transpose, so their common part counts twice. Each image has a small *near* window and a
+// large *far* one.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.layers import LocalChannel
@@ -13,8 +17,8 @@ constexpr int MAX_LEVEL = OUTSIDE - 1;
 // Compute each object's window radii, as fractions of the square root of its area, but at least 1.
 // A block takes one image, and its threads share the pixels.
 KERNEL window_radii(
-    const u8* lightness,  // (pixels,) OUTSIDE outside the object
-    const i64* layout,
+    const u8* lightness,      // (pixels,) OUTSIDE outside the object
+    const i64* layout,        // (rasters, RasterField) each one's start, height and width
     const double* fractions,  // (n_fractions,)
     i64 n_fractions,
     i64* radii  // out: (images, n_fractions)
@@ -37,9 +41,9 @@ KERNEL window_radii(
 KERNEL summed_area_tables(
     const u8* values,     // (pixels,)
     const u8* lightness,  // (pixels,) OUTSIDE outside the object
-    const i64* layout,
-    u32* value_table,  // out: (pixels,)
-    u32* area_table    // out: (pixels,)
+    const i64* layout,    // (rasters, RasterField) each one's start, height and width
+    u32* value_table,     // out: (pixels,)
+    u32* area_table       // out: (pixels,)
 ) {
     const Raster image(layout, blockIdx.x);
     const bool counts_pixels = blockIdx.y == 1;
@@ -113,8 +117,8 @@ DEVICE_INLINE int scaled_mean(float sum, float scale, float area) {
 // for `edge_strength` to average. The image is blockIdx.x, and the threads of the blocks along y share its
 // pixels.
 KERNEL local_channels(
-    const u8* lightness,  // (n_pixels,) OUTSIDE outside the object
-    const i64* layout,
+    const u8* lightness,         // (n_pixels,) OUTSIDE outside the object
+    const i64* layout,           // (rasters, RasterField) each one's start, height and width
     const i64* radii,            // (images, N_WINDOWS)
     const u32* area_table,       // (n_pixels,) the summed-area table of the object's mask
     const u32* lightness_table,  // (n_pixels,) and that of its lightness
@@ -134,7 +138,8 @@ KERNEL local_channels(
             continue;
         }
         const float near_area = window_sum(area_table, image, p, near_radius);
-        const int mean = scaled_mean(window_sum(lightness_table, image, p, near_radius), 1, near_area);
+        const int mean =
+            scaled_mean(window_sum(lightness_table, image, p, near_radius), /*scale=*/1, near_area);
         result[LocalChannel::MEAN_LIGHTNESS * n_pixels] = mean;
         result[LocalChannel::EDGE_STRENGTH * n_pixels] = absolute(own_lightness - mean);
         result[LocalChannel::CONTRAST * n_pixels] = clamp(own_lightness - mean + MAX_LEVEL / 2, 0, MAX_LEVEL);
@@ -149,7 +154,7 @@ KERNEL local_channels(
 // Replace each pixel's absolute contrast by three times its mean over the near window.
 // The image is blockIdx.x, and the threads of the blocks along y share its pixels.
 KERNEL edge_strength(
-    const i64* layout,
+    const i64* layout,          // (rasters, RasterField) each one's start, height and width
     const i64* radii,           // (images, N_WINDOWS)
     const u32* area_table,      // (pixels,) the summed-area table of the object's mask
     const u32* contrast_table,  // (pixels,) and that of its absolute contrast
@@ -160,7 +165,8 @@ KERNEL edge_strength(
     FOR_GRID_STRIDE(p, image.size()) {
         if (channel[image.start + p] != OUTSIDE) {
             const float contrast_sum = window_sum(contrast_table, image, p, radius);
-            channel[image.start + p] = scaled_mean(contrast_sum, 3, window_sum(area_table, image, p, radius));
+            channel[image.start + p] =
+                scaled_mean(contrast_sum, /*scale=*/3, window_sum(area_table, image, p, radius));
         }
     }
 }

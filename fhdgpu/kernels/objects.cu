@@ -2,16 +2,22 @@
 // its mask. Twin of cpu/objects.py and cpu/mask_components.py. A component is known by its first pixel, the
 // *root*, at which its score is kept. Every thread of the block must call the functions that take `parents`
 // or write a mask.
+//
+// The plane INSIDE is 1 on the foreground that shadows.cu has left. `parents` holds each such pixel's root. A
+// *frame* is a thin band of another color around the image, which is skipped. A `Finding` says how the object
+// was found: its mask was GIVEN, it is the WHOLE image for lack of a background, it is a SILHOUETTE of one
+// color, or it is SURROUNDED by a plain background.
 #include "mask_components.cuh"
 
 #pragma python from fhdgpu.backends.data import Keep
 #pragma python from fhdgpu.backends.backgrounds import ReportField, ObjectFlag, SPECK_RATIO, \
     SIMILAR_SIZE_RATIO, TINY_RATIO, COMPACT, RAGGED, VERY_RAGGED
 
-// Return a weight for one of `size` rows or columns: a bell curve (1 − u²)⁴, from 16385 in the middle to 1 at
-// the ends.
+// Return a weight for one of `size` rows or columns: a bell curve, from 16385 in the middle to 1 at the ends.
 DEVICE_INLINE i64 centrality(int position, int size) {
     const int u = model_coordinate(position, size);
+    // u runs from −64 to 64, so the closeness is 32 (1 − (u / 64)²), and its fourth power over 64 is at most
+    // 2¹⁴.
     const int closeness = (MODEL_EXTENT * MODEL_EXTENT - u * u) >> 7;
     return (closeness * closeness * closeness * closeness >> 6) + 1;
 }
@@ -84,11 +90,11 @@ DEVICE_INLINE void keep_components(
             }
         }
         __syncthreads();
-        score_components(image, true, parents, scores);
+        score_components(image, /*by_centrality=*/true, parents, scores);
         main_root = best_component(image, parents, scores).root;
     }
 
-    // Erase all others or, for Keep::ALL, only the specks.
+    // Erase all others or, for Keep::ALL, only the *specks*: those under 1 / SPECK_RATIO of the largest.
     u8* inside = image.plane(BackgroundPlane::INSIDE);
     FOR_BLOCK_STRIDE(p, image.size) {
         if (inside[p] && parents[p] != main_root &&
@@ -204,10 +210,10 @@ DEVICE_INLINE void write_mask(const Image& image, int finding, u8* mask, i64* re
 // A block takes one image, and its threads share the pixels. Asking for only one resident block keeps the
 // compiler from spilling registers to fit two.
 KERNEL __launch_bounds__(WIDE, 1) select_objects(
-    const i64* layout,  // this and the next four make the `Image`
-    const int* models,
-    int* verdicts,
-    u8* planes,
+    const i64* layout,  // (images, RasterField) each image's start, height and width
+    const int* models,  // (images, ModelField) the background's color as a function of position
+    int* verdicts,      // (images, VerdictField) the kind of background, and its thresholds
+    u8* planes,         // (BackgroundPlane, n_pixels) a byte for each pixel inside any frame
     i64 n_pixels,
     i64 keep,          // a `Keep`
     int* all_parents,  // (n_pixels,) scratch
@@ -232,8 +238,10 @@ KERNEL __launch_bounds__(WIDE, 1) select_objects(
 
     if (finding != Finding::WHOLE) {
         // Measure the components' areas. There are several objects if the two largest are of similar size.
-        label_components(image.plane(BackgroundPlane::INSIDE), image, 1, true, parents, scores);
-        score_components(image, false, parents, scores);
+        label_components(
+            image.plane(BackgroundPlane::INSIDE), image, /*value=*/1, /*joins_diagonals=*/true, parents,
+            scores);
+        score_components(image, /*by_centrality=*/false, parents, scores);
         const Component largest = best_component(image, parents, scores);
         const i64 second_area = best_component(image, parents, scores, largest.root).score;
         are_several = second_area > 0 && second_area * SIMILAR_SIZE_RATIO >= largest.score;
@@ -242,13 +250,14 @@ KERNEL __launch_bounds__(WIDE, 1) select_objects(
             keep_components(image, keep, largest, parents, scores);
         }
 
-        // Review an object that was cut from a plain background.
+        // Review an object that was cut from a plain background. IS_LOST says that removing shadows took most
+        // of the object too, and was undone.
         if (finding == Finding::SURROUNDED) {
             const ObjectMeasures object = measure_object(image);
             is_doubtful = image.verdict[VerdictField::IS_LOST] || object.area * TINY_RATIO < image.size;
 
-            // On a clean background a ragged object is real, and so is a tray of many small ones on any
-            // background.
+            // On a clean (neutral, even and smooth) background a ragged object is real. So is, on any
+            // background, a tray of many small ones, whose largest has under a fifth of the area.
             if (!image.verdict[VerdictField::IS_CLEAN] && 5 * largest.score >= object.area) {
                 is_doubtful |=
                     object.n_sides_touched >= 3 || (object.is_as_ragged(VERY_RAGGED) && !are_several);

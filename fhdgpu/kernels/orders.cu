@@ -4,13 +4,15 @@
 
 #pragma python from fhdgpu.backends.pairs import NO_PAIR
 
-// Copy each cell of the table from its source pair. A block fills one cell, and its threads share the values.
+// Copy each cell of the table from its source pair. A cell holds all histograms of one ordered pair of
+// objects, one after the other. A cell that no pair fills gets zeros. A block fills one cell, and its threads
+// share the values.
 KERNEL both_orders(
     const double* histograms,  // (pairs, cell_size)
     const int* sources,        // (cells,) twice the pair's index, plus 1 if it is reversed; or NO_PAIR
     i64 cell_size,             // the number of values in all of a pair's histograms
-    i64 n_directions,
-    double* table  // out: (cells, cell_size)
+    i64 n_directions,          // the bins in each histogram; it must be even
+    double* table              // out: (cells, cell_size)
 ) {
     const int source = sources[blockIdx.x];
     double* cell = table + blockIdx.x * cell_size;
@@ -21,7 +23,7 @@ KERNEL both_orders(
         return;
     }
 
-    // Swapping the argument and the referent rotates each histogram by 180°.
+    // Swapping a pair's two objects rotates each histogram by 180°, which is exactly half of its bins.
     const double* pair = histograms + source / 2 * cell_size;
     const int n_bins = n_directions;
     const int rotation = source % 2 * (n_bins / 2);

@@ -1,8 +1,18 @@
-// Force histograms of pairs of crisp objects, for any forces. Twin of cpu/pairs.py and cpu/laws.py.
+// Force histograms of pairs of *crisp* objects, which are binary masks, for any forces. Twin of cpu/pairs.py
+// and cpu/laws.py.
 //
 // A histogram's bin is the sum of a weight K(d) over all pairs of an argument's pixel and a referent's pixel
 // that lie d steps apart on one digital line of the bin's direction. `prepare_pairs` lists the objects'
 // contours, and `pair_forces` counts the pixel pairs from them.
+//
+// A pair is an *argument*, the object that is located, and a *referent*, from which it is seen. Its row of
+// `pairs` has both objects' indices, the top and left of each in the *joint box*, a rectangle around both,
+// and that box's height and width. A *family* is the parallel digital lines of one direction, which cover
+// each pixel once. At each *step* they advance by one row (axis 0) or column (axis 1), and shift sideways by
+// their slope.
+//
+// K(d) is the force 1 / distance^r, integrated over both pixels. A *hybrid* force is 1 / max(distance, cap)²,
+// which stays finite on contact. Its *cap* depends on the pair's areas.
 #include "prelude.cuh"
 #include "lines.cuh"
 #include "placed_pairs.cuh"
@@ -21,13 +31,13 @@ constexpr int SHARED_ROW_LENGTH = 576;
 // launch. The first `n_objects` blocks along x each list one contour, with `list_contour`. Each later block
 // along x computes one entry of `overlaps`, if there are any.
 KERNEL prepare_pairs(
-    const u8* masks,  // (pixels,) not zero inside the objects
-    const i64* layout,
+    const u8* masks,     // (pixels,) not zero inside the objects
+    const i64* layout,   // (rasters, RasterField) each one's start, height and width
     const i64* objects,  // (n_objects,) the objects that are in some pair
     i64 n_objects,
-    const i64* contour_starts,  // where each object's list starts in the next two arrays
-    u32* contour_pixels,        // out
-    short* outside_neighbors,   // out
+    const i64* contour_starts,  // (objects + 1,) where each object's list of contour pixels starts
+    u32* contour_pixels,        // out: y in the upper 16 bits, and x in the lower
+    short* outside_neighbors,   // out: a bit for each of the 3 × 3 neighbors that is outside
     u32* contour_sizes,         // in: zeros; out: the length of each object's list
     const i64* pairs,           // (pairs, PairColumn)
     double* overlaps            // out: (pairs, OverlapField)
@@ -44,8 +54,8 @@ KERNEL prepare_pairs(
 }
 
 // Return the hybrid force's weight K(d) for two pixels `distance` steps apart. It is the force integrated
-// over both pixels, which is the second difference of its potential. The force is constant within `cap`
-// steps.
+// over both pixels, which is the second difference of its *potential*, the force's second antiderivative. The
+// force is constant within `cap` steps.
 DEVICE_INLINE double hybrid_weight(int distance, double cap) {
     if (distance >= 1 && distance <= cap - 1) {
         return 1 / (cap * cap);
@@ -65,17 +75,17 @@ DEVICE_INLINE double hybrid_cap(const double* overlap, double size_fraction, dou
     return maximum(size_fraction * smaller_diameter, overlap_fraction * overlap_diameter);
 }
 
-// Compute the force histograms of pairs of crisp objects from their contours.
-// A job is one pair with one family of lines, and gives two opposite bins of every force's histogram. A block
-// takes one job at a time. Its threads count the pixel pairs at each distance, then each warp weighs them for
-// one force.
+// Compute the force histograms of pairs of crisp objects from their contours. A job is one pair with one
+// family of lines, and gives two opposite bins of every force's histogram. A block takes one job at a time.
+// Its threads count the pixel pairs at each distance, then each warp weighs them for one force. The launch
+// bounds ask for 512 resident threads on a multiprocessor.
 KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
-    const i64* layout,
-    const u32* contour_pixels,  // this and the next three are from `prepare_pairs`
-    const short* outside_neighbors,
-    const i64* contour_starts,
-    const u32* contour_sizes,
-    const i64* pairs,  // (n_pairs, PairColumn)
+    const i64* layout,               // (rasters, RasterField) each one's start, height and width
+    const u32* contour_pixels,       // y in the upper 16 bits, and x in the lower
+    const short* outside_neighbors,  // a bit for each of the 3 × 3 neighbors that is outside
+    const i64* contour_starts,       // (objects + 1,) where each object's list of contour pixels starts
+    const u32* contour_sizes,        // (objects,) the length of that list
+    const i64* pairs,                // (n_pairs, PairColumn)
     i64 n_pairs,
     const i64* axes,                // (n_families,) the axis along which each family's lines advance
     const double* slopes,           // (n_families,)
@@ -158,6 +168,7 @@ KERNEL __launch_bounds__(PAIR_THREADS, 512 / PAIR_THREADS) pair_forces(
                 }
                 const int offset = first_offset + i;
                 const int distance = absolute(offset);
+                // From cap + 1 steps on, the hybrid weight is that of r = 2, which the table holds.
                 const bool is_capped = cap > 0 && distance < (i64)cap + 2;
                 const double weight = is_capped
                                           ? hybrid_weight(distance, cap)

@@ -3,6 +3,11 @@
 // For each direction, POLYGON_LINES evenly spaced parallel lines sample the pair. A block has one thread for
 // each line, which finds where its line crosses the polygons' edges. All threads read the same vertex at
 // once. The speed is bound by double-precision arithmetic.
+//
+// A pair is an *argument*, the object that is located, and a *referent*, from which it is seen. The force is
+// 1 / distance^r. A *hybrid* force has r = 2, but is constant within the distance `cap`. The *potential* is
+// the force's second antiderivative. Line i lies at i + LINE_PHASE spacings, just off the middle of its
+// strip, so that it does not run along an edge at a round number.
 #include "prelude.cuh"
 #include "potentials.cuh"
 
@@ -106,10 +111,10 @@ DEVICE_INLINE double potential(double distance, double r, double cap) {
 // need no sorting. A block writes one bin and its opposite: blockIdx.x is pair · n_forces + force, and
 // blockIdx.y the direction.
 KERNEL polygon_forces(
-    const double* vertices,  // this and the next three make `Polygons`
-    const i64* successors,
-    const i64* starts,
-    const double* extents,
+    const double* vertices,    // (vertices, 2) x and y, relative to their polygon's center
+    const i64* successors,     // (vertices,) the next vertex of the ring, counted within the polygon
+    const i64* starts,         // (polygons + 1,) each polygon's first vertex
+    const double* extents,     // (polygons, 4) the bounding box's center x and y, half width and half height
     const i64* pairs,          // (pairs, 2) the indices of the argument and the referent
     const double* directions,  // (directions, 2) cosines and sines; gridDim.y is half their number
     const double* exponents,   // (n_forces,) r
@@ -186,10 +191,10 @@ KERNEL polygon_forces(
 // first and last point on its line (ENCLOSED), and the part whose line meets the referent at all (MET). A
 // block takes one pair (blockIdx.x) and one direction (blockIdx.y).
 KERNEL polygon_enclosure(
-    const double* vertices,  // this and the next three make `Polygons`
-    const i64* successors,
-    const i64* starts,
-    const double* extents,
+    const double* vertices,    // (vertices, 2) x and y, relative to their polygon's center
+    const i64* successors,     // (vertices,) the next vertex of the ring, counted within the polygon
+    const i64* starts,         // (polygons + 1,) each polygon's first vertex
+    const double* extents,     // (polygons, 4) the bounding box's center x and y, half width and half height
     const i64* pairs,          // (pairs, 2) the indices of the argument and the referent
     const double* directions,  // (directions, 2) cosines and sines
     double* fractions          // out: (pairs, directions, Enclosure)

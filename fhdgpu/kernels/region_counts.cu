@@ -1,5 +1,7 @@
-// Counting the histograms and co-occurrence matrices behind Compass, for regions and for groups of regions.
-// Twin of cpu/region_counts.py. backends/region_counts.py describes a row of N_COUNTS counts.
+// Counting the histograms and co-occurrence matrices behind Compass, a descriptor of color and texture, for
+// regions and for groups of regions. Twin of cpu/region_counts.py. A row of N_COUNTS counts holds histograms
+// of intensity, hue and saturation, which count pixels, and then a histogram of edge strength and
+// co-occurrence matrices of luminance and of hue, which count pairs of nearby pixels.
 //
 // Bins are soft: a value has a *position* in 1/BIN_STEPS of a bin, and is split between the two bins around
 // it.
@@ -39,8 +41,10 @@ struct PixelFeatures {
 
         intensity = (red + green + blue) * (INTENSITY_BINS - 1) * BIN_STEPS / (3 * 255 + 1);
         hue = scaled_hue * HUE_BINS * BIN_STEPS / maximum(6 * chroma, 1);
-        // This is HSV's chroma / brightest, damped so that noise in dark pixels does not look saturated.
+        // This is HSV's chroma / brightest, damped so that noise in dark pixels does not look saturated. The
+        // brightest channel gets 32 added, and 9/8 makes up for that at full brightness.
         saturation = chroma * MAX_SATURATION * 9 / (8 * brightest + 256);
+        // These are the weights of BT.601, in 1/256.
         luminance = (77 * red + 150 * green + 29 * blue + 128) >> 8;
     }
 
@@ -75,15 +79,15 @@ DEVICE_INLINE void add_to_matrix(i64* cells, int a, int b, int weight) {
     }
 }
 
-// Count each object's pixels, and its pairs of pixels, by their regions.
-// The image is blockIdx.x, and the threads of the blocks along y share its pixels. The speed is bound by
-// atomic additions, which go to shared memory if there is only one row of counts.
+// Count each object's pixels, and its pairs of pixels, by their regions. A pixel of region a goes to the row
+// rows[a][a], and a pair in the regions a and b to rows[a][b]. The image is blockIdx.x, and the threads of
+// the blocks along y share its pixels. The speed is bound by atomic additions, which go to shared memory if
+// there is only one row of counts.
 KERNEL count_regions(
-    const u32* pixels,  // (pixels,) RGBA
-    const i64* layout,
+    const u32* pixels,   // (pixels,) RGBA
+    const i64* layout,   // (rasters, RasterField) each one's start, height and width
     const int* regions,  // (pixels,) each pixel's region
-    const int*
-        rows,  // (n_regions, n_regions) the row for a pair of pixels in regions a and b; [a][a] for one pixel
+    const int* rows,     // (n_regions, n_regions) the row of `counts` for each two regions
     i64 n_regions,
     i64 n_rows,
     i64* counts  // (images, n_rows, N_COUNTS) in: zeros; out: the counts
@@ -106,9 +110,9 @@ KERNEL count_regions(
         const PixelFeatures a(pixels[pixel]);
         const int* row_by_partner_region = rows + regions[pixel] * n_regions;
         i64* row = image_counts + (i64)row_by_partner_region[regions[pixel]] * N_COUNTS;
-        add_to_histogram(row, INTENSITY_BINS, a.intensity, 1);
+        add_to_histogram(row, INTENSITY_BINS, a.intensity, /*weight=*/1);
         add_to_histogram(row + HUE_START, HUE_BINS, a.hue, a.saturation);
-        add_to_histogram(row + SATURATION_START, SATURATION_BINS, a.saturation, 1);
+        add_to_histogram(row + SATURATION_START, SATURATION_BINS, a.saturation, /*weight=*/1);
 
         for (int i = 0; i < N_PARTNERS; ++i) {
             // The partners are (down, right) = (1, 2), (2, 1), (2, −1) and (1, −2) away. Skip those outside
@@ -128,8 +132,9 @@ KERNEL count_regions(
             const int contrast = absolute(a.luminance - b.luminance);
             row = image_counts + (i64)row_by_partner_region[regions[partner]] * N_COUNTS;
             const int edge_position = contrast * (MAX_EDGE_POSITION + EDGE_KNEE) / (contrast + EDGE_KNEE);
-            add_to_histogram(row + EDGE_START, EDGE_BINS, minimum(edge_position, MAX_EDGE_POSITION - 1), 1);
-            add_to_matrix(row + LUMINANCE_PAIR_START, a.luminance_level(), b.luminance_level(), 1);
+            add_to_histogram(
+                row + EDGE_START, EDGE_BINS, minimum(edge_position, MAX_EDGE_POSITION - 1), /*weight=*/1);
+            add_to_matrix(row + LUMINANCE_PAIR_START, a.luminance_level(), b.luminance_level(), /*weight=*/1);
             add_to_matrix(
                 row + HUE_PAIR_START, a.hue_level(), b.hue_level(), minimum(a.saturation, b.saturation));
         }
@@ -150,12 +155,11 @@ KERNEL count_regions(
 KERNEL sum_region_groups(
     const float* counts,  // (rows, width)
     i64 width,
-    const i64*
-        region_starts,  // (regions + 1,) region a has the rows from region_starts[a] to region_starts[a + 1]
-    const i64* partners,      // (rows,) the other region of each row's pairs of pixels
-    const i64* members,       // the regions of all groups, one group after the other
-    const i64* group_starts,  // (groups + 1,) where each group starts in that list
-    float* sums               // out: (groups, width)
+    const i64* region_starts,  // (regions + 1,) where each region's rows start
+    const i64* partners,       // (rows,) the other region of each row's pairs of pixels
+    const i64* members,        // the regions of all groups, one group after the other
+    const i64* group_starts,   // (groups + 1,) where each group starts in that list
+    float* sums                // out: (groups, width)
 ) {
     const i64 first = group_starts[blockIdx.x];
     const i64 stop = group_starts[blockIdx.x + 1];

@@ -1,4 +1,5 @@
-// Turning the modes of mean shift into regions, as EDISON does. Twin of cpu/regions.py.
+// Turning *modes*, the L*u*v* colors at which mean shift leaves the pixels, into regions. The steps are those
+// of EDISON, the reference implementation of mean-shift segmentation. Twin of cpu/regions.py.
 //
 // Pixels of one mode are connected, similar neighbors are fused, and small regions are merged into a
 // neighbor. Regions are the sets of a union-find over the pixels, and are known by their first pixel, the
@@ -80,9 +81,9 @@ DEVICE_INLINE void connect_equal_modes(
 // joining.
 KERNEL __launch_bounds__(WIDE, 1) merge_regions(
     const short* all_modes,  // (pixels, N_FIELDS) from mean_shift.cu, in 1/FIXED
-    const i64* layout,
-    i64 range_radius,  // in 1/FIXED
-    i64 min_size,      // regions with fewer pixels are merged into a neighbor
+    const i64* layout,       // (rasters, RasterField) each one's start, height and width
+    i64 range_radius,        // mean shift's radius in color, in 1/FIXED of a unit
+    i64 min_size,            // regions with fewer pixels are merged into a neighbor
     i64 by_first,  // if 1, connected pixels of one mode start with their first pixel's color, not their mean
     int* all_regions,    // out: (pixels,) the root of each pixel's region within its image, or NO_REGION
     int* all_parents,    // (pixels,) scratch, for the union-find
@@ -164,11 +165,14 @@ KERNEL __launch_bounds__(WIDE, 1) merge_regions(
 
         // Later, merge each small region into its closest neighbor in color. Ties are broken by a hash of the
         // neighbor's color and area rather than by its position, so that rotating the image changes nothing.
+        // A *rank* has the squared distance in its upper 32 bits and the hash in its lower, and the least
+        // wins. The hash's multipliers only mix the bits, but must equal the CPU's.
         auto rank_of = [&](int small, int neighbor) {
             const short* color = means + N_FIELDS * neighbor;
             const i64 hash =
                 ((color[L] * 40503LL + color[U]) * 40503 + color[V]) * 613 + sums[N_FIELDS * neighbor + AREA];
-            return squared_distance(means, small, neighbor, 1) << 32 | (hash & 0xffffffff);
+            return squared_distance(means, small, neighbor, /*lightness_weight=*/1) << 32 |
+                   (hash & 0xffffffff);
         };
 
         // One pass finds each small region's best rank, and a second joins the neighbor that has it.

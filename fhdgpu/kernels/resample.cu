@@ -10,12 +10,12 @@ constexpr u32 OPAQUE = 255u << 24;
 // is zero if there is none. The image is blockIdx.x, and a thread of the blocks along y computes one new
 // pixel at a time.
 KERNEL resample(
-    const u8* rgb,    // (pixels, 3)
-    const u8* masks,  // (pixels,) not zero on the object
-    const i64* layout,
-    const i64* boxes,  // (images, BoxField)
-    const i64* new_layout,
-    u32* new_pixels  // out: RGBA
+    const u8* rgb,          // (pixels, 3)
+    const u8* masks,        // (pixels,) not zero on the object
+    const i64* layout,      // (rasters, RasterField) each one's start, height and width
+    const i64* boxes,       // (images, BoxField) top, left, height and width
+    const i64* new_layout,  // as `layout`, for the scaled objects
+    u32* new_pixels         // out: RGBA, with red in the lowest byte
 ) {
     const Raster source(layout, blockIdx.x);
     const Raster target(new_layout, blockIdx.x);

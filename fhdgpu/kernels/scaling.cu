@@ -1,5 +1,9 @@
 // Scaling the integer counts of a canvas's histograms into the float32 columns of a vector. Twin of
 // cpu/scaling.py. The tables are those of `Scaling` in backends/canvas.py.
+//
+// The *canvas* is the raster of standard size on which an object's histograms are counted. Its *plainness* is
+// how little texture it has, and a column's *gain* is its weight in the vector, which depends on the
+// plainness.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.canvas import PLAIN, GAIN_UNIT

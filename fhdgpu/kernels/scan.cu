@@ -1,5 +1,11 @@
 // The later stages of a search for a few queries, in one kernel: the fine lower bound, then the exact
 // distance. Twin of cpu/scan.py. The speed is bound by memory.
+//
+// A *row* is a stored vector. A *summary* is a short vector of sums of a row's columns. The distance of two
+// summaries is a lower bound on that of their vectors. near_pairs.cu has pruned by coarse summaries, and the
+// *fine* ones are longer. A *pose* is a rotation or mirror image of a query. A query's *pruning threshold* is
+// the k-th least distance so far, plus room for rounding. The *fast* formula works in float32, and the
+// *plain* one in float64.
 #include "prelude.cuh"
 #include "terms.cuh"
 #include "teams.cuh"
@@ -47,30 +53,30 @@ struct Stage {
 // For each candidate pair of a query and a row, find the query's pose that is nearest to the row, and list
 // the row for that query if it may enter the query's heap. `keep_listed` in nearest.cu then merges the lists
 // into the heaps. A warp takes one pair at a time. The grid has a fixed size, since only the GPU knows the
-// number of pairs.
+// number of pairs. The launch bounds ask for three resident blocks on a multiprocessor.
 KERNEL __launch_bounds__(TEAM_BLOCK_THREADS, 3) refine_pairs(
     const i64* pairs,  // (2, pair_capacity) from near_pairs.cu: the queries, then the rows
     i64 pair_capacity,
     const i64* n_pairs,
-    const float* fine_queries,  // this and the next five make the `Stage` of the fine summaries
-    const float* fine_rows,
+    const float* fine_queries,  // (queries · n_poses, fine_width) summaries
+    const float* fine_rows,     // (rows, fine_width) summaries
     i64 fine_width,
-    const i64* fine_span_edges,
+    const i64* fine_span_edges,  // as `span_edges` and `span_weights` below, for the summaries
     const double* fine_span_weights,
     i64 n_fine_spans,
-    const float* queries,  // this and the next five make the `Stage` of the vectors themselves
-    const float* rows,
+    const float* queries,  // (queries · n_poses, width)
+    const float* rows,     // (rows, width)
     i64 width,
-    const i64* span_edges,
-    const double* span_weights,
+    const i64* span_edges,  // (n_spans + 1,) span i is the columns from span_edges[i] to span_edges[i + 1]
+    const double* span_weights,  // (n_spans,) a distance is the sum of each span's χ² or L1 times this
     i64 n_spans,
     const double* min_trusted,  // (queries · n_poses,) the least result of the fast formula that is accurate
     const i64* ids,             // (rows,) each row's id, or −1 if it is deleted
     i64 has_ids,                // if 0, ids count up from `first_id` instead
     i64 first_id,
-    const double* heap_distances,  // this and the next two are for `pruning_threshold`
+    const double* heap_distances,  // (queries, k) each query's k best so far; the greatest is in column 0
     i64 k,
-    const double* margins,
+    const double* margins,  // (queries,) the rounding error to allow for in a lower bound
     i64 n_poses,
     float* listed_distances,  // out: (queries, list_capacity)
     i64* listed_keys,         // out: (queries, list_capacity) id · n_poses + pose

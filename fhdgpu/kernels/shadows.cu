@@ -4,6 +4,13 @@
 // background, which is close to the model and has no edge, is flooded. A shadow is reached by straight rays
 // from there, and needs two of them, since a gap seldom lets two rays cross. The plane INSIDE holds the
 // object so far.
+//
+// The *model* gives the background's color at each pixel, and a pixel's *distance* is how far its color is
+// from that. The *verdict* is the image's record of thresholds. A *frame* is a thin band of another color
+// around the image, which is skipped. Up to the *tolerance*, a distance counts as the same color. A pixel's
+// *tint* is its distance at equal lightness, its *contrast* the range of lightness around it, and its
+// *curvature* the second difference of lightness. A *halo* is the background's side of a blurred edge.
+// Constants named FRACTION are in 1/256, hence the shifts by 8.
 #include "mask_components.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import RINGING_REACH, RINGING_FRACTION, TRIM_STEPS, \
@@ -45,8 +52,8 @@ DEVICE_INLINE bool is_crisp(const Image& image) {
     return block_reduce(balance, Sum()) > 0;
 }
 
-// Return whether a pixel's curvature is explained by the background's grain, or by JPEG's ringing near an
-// edge.
+// Return whether a pixel's curvature is explained by the background's own unevenness, or by JPEG's ringing
+// near an edge.
 DEVICE_INLINE bool is_flat(const Image& image, int y, int x) {
     // The contrast windows of four diagonal neighbors cover all edges whose ringing reaches the pixel.
     int contrast = 0;
@@ -169,6 +176,7 @@ DEVICE_INLINE void remove_shadows_and_halos(const Image& image) {
     u8* new_levels = image.plane(BackgroundPlane::SPARE);
     FOR_BLOCK_STRIDE(p, image.size) {
         const bool is_background = image.plane(BackgroundPlane::TRAITS)[p] >= 2 * ONE_RAY;
+        // A level of 0 marks the object, so black background gets 1.
         levels[p] = is_background ? maximum<int>(levels[p], 1) : 0;
     }
     __syncthreads();
@@ -204,10 +212,10 @@ DEVICE_INLINE bool is_object_lost(const Image& image) {
 // Fill in the plane INSIDE, with ones on the object, for the images that are silhouettes or have a plain
 // background. A block takes one image, and its threads share the pixels.
 KERNEL __launch_bounds__(WIDE) remove_backgrounds(
-    const i64* layout,  // this and the next four make the `Image`
-    const int* models,
-    int* verdicts,
-    u8* planes,
+    const i64* layout,  // (images, RasterField) each image's start, height and width
+    const int* models,  // (images, ModelField) the background's color as a function of position
+    int* verdicts,      // (images, VerdictField) the kind of background, and its thresholds
+    u8* planes,         // (BackgroundPlane, n_pixels) a byte for each pixel inside any frame
     i64 n_pixels,
     int* all_parents,  // (n_pixels,) scratch
     i64* all_scores    // (n_pixels,) scratch

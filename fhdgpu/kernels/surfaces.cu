@@ -1,5 +1,11 @@
 // Histograms of a canvas's texture, as local ternary patterns, and of its colors. Twin of cpu/surfaces.py.
 // The speed is bound by atomic additions in shared memory.
+//
+// A *canvas* is a SIDE × SIDE raster on which the object is centered and scaled to a standard size. It has
+// byte planes of luma, two opponent colors and the object's *coverage*, and is divided into *cells* of CELL ×
+// CELL pixels. A *position* along a histogram's axis is in 1/BIN_STEPS of a bin, and a sample is split
+// between the bin before it (side 0) and the one after (side 1). A *local ternary pattern* says which of a
+// pixel's eight neighbors are clearly brighter than it, and which clearly darker.
 #include "binning.cuh"
 
 #pragma python from fhdgpu.backends.canvas import MARGIN, N_PATTERN_SETS, N_PATTERNS, CONTRASTS, LUMA_BINS, \
@@ -100,7 +106,7 @@ DEVICE_INLINE void add_color(int* bins, const int* color_positions, const u8* pi
 // then the cells.
 KERNEL count_surfaces(
     const u8* canvases,          // (images, CanvasPlane, SIDE, SIDE)
-    const u8* edge_levels,       // (images, N_CELLS) each cell's own, from edges.cu
+    const u8* edge_levels,       // (images, N_CELLS) the square root of each cell's edge strength
     const int* pattern_sets,     // (N_PATTERN_SETS,) `PatternSet`
     const int* color_positions,  // (N_COLOR_PLANES, BYTE_VALUES) where each value lies along its axis
     const int* color_weights,    // (BYTE_VALUES,) the weight of a cell's colors, by its edge level
@@ -139,6 +145,7 @@ KERNEL count_surfaces(
         const int weight = color_weights[is_fully_covered(canvas, cell) ? edge_levels[index] : 0];
 
         // Count each quarter of the cell that is covered so well that all four of its pixels have a color.
+        // Three pixels alone give at most 3 · 255.
         for (int quarter = 0; quarter < 4; ++quarter) {
             const u8* pixel = canvas + cell_corner(cell) + quarter / 2 * 2 * SIDE + quarter % 2 * 2;
             if (sum_2x2(pixel + CanvasPlane::COVERAGE * PLANE_SIZE) > 3 * 255) {

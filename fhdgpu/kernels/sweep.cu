@@ -8,6 +8,10 @@
 // layers than that, the host launches one tile for every two couples of layers {2k, 2k + 1}. Three kernels
 // take part: `place_maps` makes the tables, `pack_layers` packs the labels into 4 bits each, and `sweep`
 // counts.
+//
+// A *layer* is the pixels of one label, and r = 0 is the force that does not depend on distance. A *family*
+// is the parallel digital lines of one direction, which cover each pixel once. At each *step* they advance by
+// one row (axis 0) or column (axis 1), and shift sideways by their slope.
 #include "prelude.cuh"
 #include "layouts.cuh"
 #include "lines.cuh"
@@ -84,9 +88,9 @@ DEVICE_INLINE int code_of_label(int label, i64 low_couple, i64 high_couple) {
 // The map is blockIdx.x. The blocks along y share its words, and a thread packs one word at a time.
 KERNEL pack_layers(
     const u8* __restrict__ labels,  // (pixels,) each pixel's layer, or OUTSIDE
-    const i64* layout,
-    const i64* packed_starts,  // (maps, 2) from `place_maps`
-    i64 low_couple,            // the first layer of each of the tile's two couples
+    const i64* layout,              // (rasters, RasterField) each one's start, height and width
+    const i64* packed_starts,       // (maps, 2) from `place_maps`
+    i64 low_couple,                 // the first layer of each of the tile's two couples
     i64 high_couple,
     u32* packed  // out
 ) {
@@ -156,7 +160,7 @@ DEVICE_INLINE void count_step(ChunkCounts& counts, u32 labels) {
     FOR_UNROLLED(half, 0, HALVES) {
         FOR_UNROLLED(a, 0, LAYERS) {
             // Make a byte for each of four lines, which is 1 if the line's pixel is in slot a, and 0
-            // otherwise.
+            // otherwise. Each half has four labels of 4 bits, and `1u << 8 * a` has a 1 in byte a only.
             const u32 is_in_a = __byte_perm(0, 1u << 8 * a, labels >> 16 * half);
 
             // Such a pixel pairs with all earlier pixels of b on its line. A dot product sums that over four
@@ -219,14 +223,14 @@ DEVICE_INLINE void add_pairs_across_chunks(
     }
 }
 
-// Count the pixel pairs between the layers of one tile, for every label map and direction.
-// A warp takes one map and one family of lines, and writes two opposite bins of each histogram. It walks
-// along a strip of 256 neighboring lines at a time, eight to a lane. The speed is bound by integer
-// instructions: about 40 for eight pixels.
+// Count the pixel pairs between the layers of one tile, for every label map and direction. A warp takes one
+// map and one family of lines, and writes two opposite bins of each histogram. It walks along a strip of 256
+// neighboring lines at a time, eight to a lane. The speed is bound by integer instructions: about 40 for
+// eight pixels. The launch bounds ask for four resident blocks on a multiprocessor.
 KERNEL __launch_bounds__(WARP_SIZE* SWEEP_WARPS, 4) sweep(
     const u32* __restrict__ packed,  // from `pack_layers`
-    const i64* layout,
-    const i64* packed_starts,  // (n_maps, 2) from `place_maps`
+    const i64* layout,               // (rasters, RasterField) each one's start, height and width
+    const i64* packed_starts,        // (n_maps, 2) from `place_maps`
     i64 n_maps,
     i64 n_layers,    // in all tiles together
     i64 low_couple,  // the first layer of each of the tile's two couples

@@ -1,5 +1,5 @@
-// The distance between two rows of REAL values: χ² = Σ (x − y)² / (x + y) if CHI2 is 1, and else L1 = Σ |x −
-// y|. Twin of cpu/terms.py.
+// The distance between two rows of REAL values: `χ² = Σ (x − y)² / (x + y)` if CHI2 is 1, and else
+// `L1 = Σ |x − y|`. Twin of cpu/terms.py.
 //
 // The *fast* formula works in float32. It can overflow or lose precision, so a result that `is_trusted`
 // rejects is computed again by the *plain* formula in float64. Rows of float64 always take the plain formula.

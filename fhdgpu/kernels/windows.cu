@@ -1,5 +1,9 @@
 // Turning the extremes that boxes.cu finds into the tables that crops.cu reads, so that the host need not
 // upload them. The speed is bound by latency.
+//
+// The *extremes* of a mask are MAX_SIDE minus its first row and column, and its last row and column plus 1,
+// or zeros if it is empty. A *window* is a rectangle to copy: its first pixel, the source's row length, its
+// height and width, and the label to select. A *layout* has each raster's start, height and width.
 #include "prelude.cuh"
 #include "extremes.cuh"
 #include "layouts.cuh"
