@@ -11,7 +11,7 @@ from ..backends import MAX_SIDE, Array, Backend, Batch, BoxField, offsets_of, on
 from ..images import check_unit_range
 from .soft.crops import MEMBERSHIP_ADVICE
 
-#: The most objects in one frame. Their pairs' histograms take 6 GB at 180 directions.
+#: The most objects in one frame, which is one image's objects. Their pairs' histograms take 6 GB at 180 directions.
 MAX_OBJECTS = 2048
 #: The columns of a table of bounding boxes that hold the top and left, and those that hold the height and width.
 BOX_CORNER = slice(BoxField.TOP, BoxField.LEFT + 1)
@@ -81,7 +81,7 @@ def _crop_in_batches(backend: Backend, stack: Array, name: str) -> list[CroppedO
         return [_crop_batch(backend, masks, name)]
 
     costs = np.full(len(stack), stack[0].size // _PIXELS_PER_COST + 1)
-    return [objects for results in run(backend, crop, costs, 1) for objects in results]
+    return [objects for results in run(backend, crop, costs, n_jobs=1) for objects in results]
 
 
 @functools.lru_cache(maxsize=16)
@@ -93,8 +93,12 @@ def _stack_layout(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _crop_batch(backend: Backend, stack: Array, name: str) -> CroppedObjects:
-    """Crop all masks of a (..., H, W) stack at once. The crops are floats only if some mask is soft."""
+    """Crop all masks of a (..., H, W) stack at once. The crops are floats only if some mask is soft.
+
+    A mask is *soft* if it holds floats strictly between 0 and 1. `name` is what errors call the stack.
+    """
     values = backend.to_device(stack).reshape(-1)
+    # A mask only needs to be non-zero inside, so one-byte values serve as they are.
     is_inside = values if values.dtype.itemsize == 1 else values != 0
     masks = Batch(is_inside.view(np.uint8), *_stack_layout(stack.shape))
     if values.dtype.kind != "f":
@@ -135,5 +139,7 @@ def crop_labels(backend: Backend, label_maps: Batch, counts: Sequence[int]) -> C
     pitches = label_maps.shapes[map_of_object, 1]
     starts = label_maps.offsets[map_of_object] + boxes[:, BoxField.TOP] * pitches + boxes[:, BoxField.LEFT]
     labels = np.arange(len(boxes)) - first_objects[map_of_object] + 1
-    windows = np.column_stack([starts, pitches, boxes[:, BOX_SHAPE], labels])  # in the order of `WindowField`
+    # A window is the index of its first pixel, the length of the map's rows, its height and width, and the label to
+    # select.
+    windows = np.column_stack([starts, pitches, boxes[:, BOX_SHAPE], labels])
     return CroppedObjects(backend.crop(label_maps.values, windows), boxes)

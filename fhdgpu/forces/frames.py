@@ -36,13 +36,17 @@ class _FrameKind(NamedTuple):
 
 
 _KINDS = {
-    "masks": _FrameKind(3, "a (K, H, W) stack of masks", 2e-7),
-    "labels": _FrameKind(2, "an (H, W) label map", 2e-7),
-    "boxes": _FrameKind(2, "a (K, 4) array of x1, y1, x2, y2", 3e-9),
+    "masks": _FrameKind(depth=3, description="a (K, H, W) stack of masks", seconds=2e-7),
+    "labels": _FrameKind(depth=2, description="an (H, W) label map", seconds=2e-7),
+    "boxes": _FrameKind(depth=2, description="a (K, 4) array of x1, y1, x2, y2", seconds=3e-9),
     "polygons": _FrameKind(
-        3, "a list of (V, 2) arrays of x, y, of COCO segmentations or of geometries", 1e-7
+        depth=3,
+        description="a list of (V, 2) arrays of x, y, of COCO segmentations or of geometries",
+        seconds=1e-7,
     ),
-    "multipolygons": _FrameKind(4, "a list of objects, each a list of (V, 2) arrays of x, y", 1e-7),
+    "multipolygons": _FrameKind(
+        depth=4, description="a list of objects, each a list of (V, 2) arrays of x, y", seconds=1e-7
+    ),
 }
 _KIND_NAMES = ", ".join(map(repr, _KINDS))
 # No image is this many times as high as wide, and at the same time narrower than `_NARROW_PIXELS`.
@@ -86,7 +90,12 @@ def _is_empty_frame(frame: Any) -> bool:
 
 
 def _holds_many_frames(objects: Any, kind: str, one_frame: bool) -> bool:
-    """Return whether `objects` nests one level deeper than a frame does. Raise a ValueError if it fits neither."""
+    """Return whether `objects` nests one level deeper than a frame does. Raise a ValueError if it fits neither.
+
+    A *frame* is the objects of one image. `one_frame` says that the caller accepts only one. Depth counts levels of
+    lists plus array axes, so a list of empty lists has the depth 2, and a list of objects with several rings each
+    has 4.
+    """
     frame_depth = _KINDS[kind].depth
     depth = _nesting_depth(objects, kind)
     if isinstance(objects, list | tuple):
@@ -126,9 +135,8 @@ def _stack_masks(frame: Any) -> Array:
         raise ValueError("objects: the masks of one frame must all have one shape.")
     with on_gpu_of(masks[0]):
         masks = [convert_like(mask, masks[0]) for mask in masks]
-        if any(
-            mask.dtype.kind == "f" for mask in masks
-        ):  # Stacking would turn a crisp 255 into a membership.
+        # Floats are degrees of membership from 0 to 1, so stacking must not turn an integer 255 into a float.
+        if any(mask.dtype.kind == "f" for mask in masks):
             masks = [mask if mask.dtype.kind == "f" else mask != 0 for mask in masks]
         return namespace(masks[0]).stack(masks)
 
@@ -211,7 +219,7 @@ class Frames:
         regular = many and not is_list and kind != "labels"  # Label maps differ in their number of objects.
         if kind == "masks" and not regular:
             frames = list(map(_move_objects_first, frames))
-        return cls(kind, frames, many, regular, _first_array(objects))
+        return cls(kind, frames, many, regular, template_array=_first_array(objects))
 
     def seconds(self, n_directions: int) -> float:
         """Estimate what one CPU core needs for all pairs, so that a device can be chosen."""
@@ -307,6 +315,9 @@ def frame_pairs(counts: list[int], with_self: bool, is_empty: np.ndarray) -> tup
 
     `counts` has each frame's number of objects, and objects are indexed across all frames. Those that are empty
     are left out. `with_self` adds the pairs i = j.
+
+    A *frame* is one image's K objects. The frames' K × K tables are flattened and concatenated, and `PairCells` has
+    each pair's index there for [i, j] and for [j, i].
     """
     first_objects = offsets_of(counts)
     first_cells = offsets_of(np.square(counts))
@@ -317,7 +328,7 @@ def frame_pairs(counts: list[int], with_self: bool, is_empty: np.ndarray) -> tup
         first_cell = first_cells[frame]
         present = np.flatnonzero(~is_empty[first_object : first_object + count])
         if len(present) not in triangles:
-            triangles[len(present)] = np.triu_indices(len(present), 0 if with_self else 1)
+            triangles[len(present)] = np.triu_indices(len(present), k=0 if with_self else 1)
         i, j = (present[positions] for positions in triangles[len(present)])
         columns.append(
             [first_object + i, first_object + j, first_cell + i * count + j, first_cell + j * count + i]

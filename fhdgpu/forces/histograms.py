@@ -104,7 +104,10 @@ def force_histogram(
 
 
 def _check_rays(n_directions: Any, force: Any, spacing: Any) -> Rays:
-    """Check the arguments that say which histograms are wanted, and return them as one record."""
+    """Check the arguments that say which histograms are wanted, and return them as one record.
+
+    The record has the directions' unit vectors, the force laws, and a pixel's height and width.
+    """
     directions = circle_directions(lines_of(n_directions).n_directions)
     return Rays(directions, forces_of(force), spacing_of(spacing, 2))
 
@@ -123,7 +126,11 @@ def histograms_of_masks(
     n_jobs: int | None = None,
     spacing: Any = None,
 ) -> Any:
-    """Return `force_histogram` for lines and forces that are already checked, without a gradient."""
+    """Return `force_histogram` for lines and forces that are already checked, without a gradient.
+
+    `lines` sets the directions. A *soft* mask has values strictly between 0 and 1, and is correlated rather than
+    counted along lines.
+    """
     pixel_size = spacing_of(spacing, 2)
     masks = MaskPairs(a, b)
     n_directions = lines.n_directions
@@ -135,7 +142,8 @@ def histograms_of_masks(
         elif pixel_size[0] == pixel_size[1]:
             histograms = pair_histograms(backend, *masks.place(backend), lines, forces, n_jobs, pixel_size)
         else:
-            # With oblong pixels, it takes the regions' physical centroids to place the force of missed pairs.
+            # With oblong pixels, it takes the regions' physical centroids to place the force of pairs that
+            # are so small and distant that they fall between two directions.
             objects, pairs = masks.place(backend)
             regions = RasterRegions(backend, objects, pixel_size)
             histograms = regions.histograms(pairs[:, PAIR_INDICES], lines, forces, n_jobs)

@@ -27,7 +27,9 @@ class Forces:
     exponents: tuple[float, ...]  # r, for the force 1 / distanceʳ; 2 for a hybrid force
     hybrid: tuple[bool, ...]
     is_list: bool = False  # whether results have an axis for the forces
-    size_fraction: float = 0.01  # these two are the `HybridFractions`
+    # A hybrid force is constant within the greater of these multiples of two diameters: the smaller object's, and
+    # the overlap's. The defaults are HoFpy's.
+    size_fraction: float = 0.01
     overlap_fraction: float = 3.0
 
     def __len__(self) -> int:
@@ -108,11 +110,15 @@ def _check_exponent(force: Any) -> float:
 
 @functools.lru_cache(maxsize=16)
 def _weight_table(exponents: tuple[float, ...], hybrid: tuple[bool, ...], reach: int) -> ForceWeights:
-    """Return each force's weights for the signed distances from −`reach` to `reach`."""
+    """Return each force's weights for the signed distances from −`reach` to `reach`.
+
+    A row has the weight K(|d|) of two pixels d steps apart at the index `reach` + d. A hybrid force's row holds r =
+    2, and the backend caps it at short range.
+    """
     weights = np.stack([_pixel_weights(exponent, reach) for exponent in exponents])
     symmetric = np.hstack([weights[:, :0:-1], weights])
     symmetric.flags.writeable = False  # so that a GPU keeps its copy
-    return ForceWeights(symmetric, np.array(hybrid), not any(exponents))
+    return ForceWeights(weights=symmetric, hybrid=np.array(hybrid), constant=not any(exponents))
 
 
 @functools.lru_cache(maxsize=16)
@@ -128,6 +134,9 @@ def _pixel_weights(r: float, reach: int) -> np.ndarray:
 
     The closed form, a second difference of the force's potential, loses its digits to cancellation. So near
     distances use Gauss-Legendre quadrature, and far ones a series.
+
+    K(d) is the force integrated over two unit segments whose centers are d apart. K(0) counts half of a pixel with
+    itself, since the other half belongs to the opposite direction.
     """
     if r == 0:
         return np.concatenate([[0.5], np.ones(reach)])

@@ -12,7 +12,11 @@ from .pairs import crisp_histograms, place_pairs
 
 @functools.lru_cache(maxsize=64)
 def layer_pairs(n_layers: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the argument's layer and the referent's layer for each histogram of a map, in their order."""
+    """Return the argument's layer and the referent's layer for each histogram of a map, in their order.
+
+    Each layer comes with itself first, and then the pairs i < j. For three layers that is (0, 1, 2, 0, 0, 1) and
+    (0, 1, 2, 1, 2, 2).
+    """
     layers = np.arange(n_layers)
     arguments, referents = np.triu_indices(n_layers, 1)
     return np.concatenate([layers, arguments]), np.concatenate([layers, referents])
@@ -27,11 +31,12 @@ def layer_histograms(
     which are centered on the whole map.
     """
     if forces.constant:
-        # The counts are doubled, and a step is 1 / stride long.
+        # The counts are doubled, and a step along a line is 1 / stride pixels long.
         return backend.layer_counts(label_maps, n_layers, lines) * backend.table(0.5 / lines.strides)
 
     # Each layer becomes an object. Cropping numbers them from 1, with 0 outside.
     n_maps = len(label_maps)
+    # `OUTSIDE` is 255, so the mask wraps it around to 0.
     from_one = label_maps.with_values((label_maps.values.astype(np.int32) + 1) & OUTSIDE)
     objects = crop_labels(backend, from_one, [n_layers] * n_maps)
     pairs_of_one_map = np.column_stack(layer_pairs(n_layers))

@@ -24,7 +24,12 @@ def lines_of(n_directions: Any) -> Lines:
 
 @functools.lru_cache(maxsize=32)
 def _build_lines(n_directions: int) -> Lines:
-    """Return a family of lines for each direction from 0° to before 180°. It serves the opposite direction too."""
+    """Return a family of lines for each direction from 0° to before 180°. It serves the opposite direction too.
+
+    A *family* is the parallel digital lines of one direction. They advance by one row (axis 0) or one column (axis
+    1) at each step, and shift sideways by their slope. A direction's *stride* is the number of steps in one pixel
+    of distance.
+    """
     bins = np.arange(n_directions // 2)
 
     # Find each direction's angle from the nearest axis, in 1 / n_directions of a right angle. Doing so in integers
@@ -34,7 +39,8 @@ def _build_lines(n_directions: int) -> Lines:
     angles = from_axis / n_directions * (np.pi / 2)
     slopes = np.where(2 * from_axis == n_directions, 1.0, np.tan(angles))
 
-    # Lines advance rightward or downward, which is the opposite of every direction beyond 45°.
+    # Lines advance rightward or downward, which is the opposite of every direction beyond 45°. The two tests are
+    # for at most 45° and at least 135°, which are 1/8 and 3/8 of the circle.
     is_rightward = 8 * bins <= n_directions
     is_leftward = 8 * bins >= 3 * n_directions
     return Lines(

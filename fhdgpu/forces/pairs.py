@@ -24,6 +24,9 @@ def place_pairs(
 
     `indices` is (pairs, 2): each pair's argument and referent among `objects`. The joint box is the bounding box
     of both, or the whole frame if its (pairs, 2) heights and widths are given as `frame_shapes`.
+
+    A row has the two indices, the argument's top and left in the joint box, the referent's, and the box's height
+    and width. The argument is the object that is located, and the referent the one from which it is seen.
     """
     boxes = objects.boxes.take(indices, axis=0)  # (pairs, 2, `BoxField`)
     a_corners = boxes[:, 0, BOX_CORNER]
@@ -33,9 +36,8 @@ def place_pairs(
         a_corners = a_corners - joint_corners
         b_corners = b_corners - joint_corners
         frame_shapes = np.maximum(a_corners + boxes[:, 0, BOX_SHAPE], b_corners + boxes[:, 1, BOX_SHAPE])
-    pairs = np.empty(
-        (len(indices), _N_PAIR_COLUMNS), np.int64
-    )  # `concatenate` alone may choose Fortran order
+    # `concatenate` alone may choose Fortran order.
+    pairs = np.empty((len(indices), _N_PAIR_COLUMNS), np.int64)
     return np.concatenate((indices, a_corners, b_corners, frame_shapes), axis=1, out=pairs)
 
 
@@ -52,6 +54,10 @@ def pair_histograms(
 
     Two crisp objects with square pixels are counted along digital lines. Any other pair is correlated. Neither
     depends on what else is in the batch.
+
+    A *crisp* object is a mask of zeros and ones, and a *soft* one has values between. `pairs` is from
+    `place_pairs`: each row has the indices of the argument and the referent, the top and left of each in a
+    rectangle around both, and that rectangle's height and width. `spacing` is a pixel's height and width.
     """
     values = objects.crops.values
     is_crisp = values.dtype.kind != "f"
@@ -82,6 +88,7 @@ def _are_soft(backend: Backend, objects: CroppedObjects) -> np.ndarray:
     """Return, on the host, whether each object has a membership strictly between 0 and 1."""
     xp = backend.xp
     values = objects.crops.values
+    # All objects lie in one flat array, so a running count at their offsets gives the count within each.
     soft_so_far = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum((values > 0) & (values < 1))])
     return np.diff(to_host(soft_so_far[backend.to_device(objects.crops.offsets)])) > 0
 
@@ -110,12 +117,15 @@ def crisp_histograms(
     n_jobs: int | None,
     lands_missed: bool = True,
 ) -> Array:
-    """Return the (pairs, forces, directions) histograms of placed pairs of crisp objects, along digital lines.
+    """Return the (pairs, forces, directions) histograms of pairs of binary masks, along digital lines.
 
     Two objects can be so small and distant that no line meets both. With `lands_missed`, the force of such a
     *missed* pair is put in the two bins nearest to the direction of their centroids.
+
+    `pairs` is from `place_pairs`: each row has the indices of the argument and the referent, the top and left of
+    each in a rectangle around both, and that rectangle's height and width.
     """
-    # The backend takes only pairs in which both objects have pixels.
+    # The backend takes only pairs in which both objects have pixels. An empty object has the shape (0, 0).
     shapes = objects.crops.shapes
     if not len(pairs) or np.count_nonzero(shapes) < shapes.size:
         present = np.flatnonzero(shapes[pairs[:, PAIR_INDICES]].all(axis=(1, 2)))

@@ -2,9 +2,9 @@
 // cpu/neighborhoods.py. A window is the sum of a tall and a wide rectangle, which is rounder than a square.
 // Only pixels inside the object count. The speed is bound by the L1 cache.
 //
-// OUTSIDE, 255, marks the other pixels. A window of radius r has the rectangles of (2r + 1) × (2 (r / 2) + 1)
-// pixels and its transpose, so their common part counts twice. Each image has a small *near* window and a
-// large *far* one.
+// OUTSIDE, 255, marks the pixels outside the object. At the radius r, the two rectangles reach r pixels along
+// one axis and r / 2 along the other, and their common part counts twice. Each image has a small *near*
+// window and a large *far* one.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.layers import LocalChannel

@@ -53,6 +53,7 @@ def box_forces(corners: np.ndarray, pairs: np.ndarray, bins: Bins, caps: np.ndar
     n_directions = len(bins.directions)
     components = np.abs(bins.directions.T, order="C")
     inverses = 1 / np.maximum(components, _TINY)
+    # Quadrant q starts at the bin q · n / 4, rounded up.
     quadrant_starts = (np.arange(5) * n_directions + 3) // 4
     directions = _FoldedDirections(components[0], components[1], inverses[0], inverses[1], quadrant_starts)
     histograms = np.zeros((len(pairs), len(bins.exponents), n_directions))
@@ -67,6 +68,9 @@ def _trapezoid_piece(
     """Return one piece of the overlap of two boxes along x (axis 0) or y, as `b` is shifted along that axis.
 
     Only positive shifts are kept, so the piece may be empty. With `is_mirrored`, `b` moves the other way.
+
+    A box is its least x and y, then its greatest. The overlap is a trapezoid in the shift, and `which` chooses its
+    rising, flat or falling piece.
     """
     a_low, a_high = a[axis], a[axis + 2]
     b_low, b_high = b[axis], b[axis + 2]
@@ -106,6 +110,7 @@ def _weighted_integral(width: _RayFactor, height: _RayFactor, near: float, far: 
         for node in range(-1, 2):
             distance = near + (0.5 + node * GAUSS_NODE) * length
             force = 1 / (distance * distance) if r == 2 else distance**-r
+            # The rule's weights are 5/18, 8/18 and 5/18.
             total += (8 if node == 0 else 5) * _area_at(width, height, distance) * force
         return total * length / 18
 

@@ -78,6 +78,9 @@ def _weighted_sum(found: DistanceCounts, sign: int, weights: np.ndarray, cap: fl
     """Return Σ K(d) · (the pairs at the signed distance `sign` · d), over d ≥ 0.
 
     `weights` is one force's row of `ForceWeights.weights`. A positive `cap`, in steps, makes the force hybrid.
+
+    K(d) is the weight of two pixels that are d steps apart on a line. The row holds K(|d|) at its middle plus d. A
+    hybrid force is constant within its cap, and from one step beyond it has the row's weights.
     """
     nearest = max(found.lowest if sign > 0 else -found.highest, 0)
     farthest = found.highest if sign > 0 else -found.lowest
@@ -117,6 +120,9 @@ def weigh_counts(
     """Write both direction bins of one family into a pair's (forces, directions) `histograms`.
 
     `cap` is the pair's `hybrid_cap`. Return whether any pixel pair was counted; if not, nothing is written.
+
+    A *family* is the parallel digital lines of one direction. `found` has its pixel pairs at each signed distance.
+    Positive distances go to the bin in which the lines advance, negative ones to the opposite bin, and 0 to both.
     """
     # Trimming the zeros makes the rounding independent of how the pairs were counted.
     lowest = found.lowest

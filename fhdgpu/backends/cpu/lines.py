@@ -33,7 +33,12 @@ def line_shift(step: int, length: int, slope: float) -> int:
 
 @inline
 def corner(pair: np.ndarray, side: int, axis: int) -> int:
-    """Return where the bounding box of one side of a placed pair starts in their joint box, along `axis`."""
+    """Return where the bounding box of one side of a placed pair starts in their joint box, along `axis`.
+
+    `pair` is a row of `PairColumn`: two objects' indices, the top and left of each in their *joint box*, a
+    rectangle around both, and that box's height and width. `side` is 0 for the argument and 1 for the referent, and
+    `axis` 0 for the top and 1 for the left.
+    """
     return pair[PairColumn.ARGUMENT_TOP.value + 2 * side + axis]
 
 
@@ -72,6 +77,11 @@ def shared_lines(shapes: np.ndarray, pair: np.ndarray, axis: int, slope: float, 
 
     If some do, this fills `places`, which is (2, longest side + 2): the i-th of those lines is at the place
     `i + places[side, step + 1]` of that side's bounding box, for steps from −1 to the box's length.
+
+    A *family* is the parallel digital lines of one direction. They advance along `axis`, and a *place* is a
+    coordinate across it. `pair` is a row of `PairColumn`: two objects' indices, the top and left of each in their
+    *joint box*, a rectangle around both, and that box's height and width. `shapes` has every object's height and
+    width.
     """
     a_lowest, a_highest = _lines_through_box(shapes, pair, ARGUMENT, axis, slope)
     b_lowest, b_highest = _lines_through_box(shapes, pair, REFERENT, axis, slope)

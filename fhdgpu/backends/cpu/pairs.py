@@ -67,7 +67,14 @@ def pair_forces(
     scales: np.ndarray,
     point_exponents: np.ndarray | None,
 ) -> np.ndarray:
-    """Return the (pairs, forces, directions) force histograms of placed pairs of crisp objects, none of them empty."""
+    """Return the (pairs, forces, directions) force histograms of pairs of binary masks, none of them empty.
+
+    The objects are uint8 masks. A row of `pairs` has two objects' indices and their places in a rectangle around
+    both (`PairColumn`). A bin sums the `weights` for each distance over the pixel pairs that share one of its
+    `lines`, and is multiplied by its entry of `scales`. `fractions` sets the distance within which a hybrid force
+    is constant. If the forces' `point_exponents` are given, a pair that shares no line is taken as two point
+    masses.
+    """
     n_pairs = len(pairs)
     histograms = np.zeros((n_pairs, *scales.shape))
     job = _PairJob(
@@ -113,7 +120,11 @@ def pair_forces(
 
 @inner
 def _estimate_ends(mask: np.ndarray, height: int, width: int) -> float:
-    """Return roughly how many run ends a flat mask has on one family of lines. It is more than 0."""
+    """Return roughly how many run ends a flat mask has on one family of lines. It is more than 0.
+
+    A *run* is a stretch of a line inside the mask. The estimate counts the changes between neighbors along both
+    axes, of which the lines of one direction cross a little over half.
+    """
     changes = 0
     for pixel in range(0, (height - 1) * width - _PIXEL_LANES, _PIXEL_LANES):
         pixels = simd.load(mask, pixel, _PIXEL_LANES)
@@ -127,6 +138,10 @@ def _run_ends_are_quicker(job: _PairJob, pair: np.ndarray, is_constant: bool, n_
     """Return whether a pair is estimated to take less time by run ends than on strips.
 
     `n_ends` has each object's `_estimate_ends`. `is_constant` says that strips need only the order of pixels.
+
+    Counting by *run ends* visits the points where lines enter and leave the objects. Counting on *strips* follows
+    32 neighboring lines at once through the bounding boxes. Both estimates are in nanoseconds, for one direction
+    along each axis.
     """
     a, b = pair[ARGUMENT], pair[REFERENT]
     on_strips = 0.0
@@ -219,6 +234,8 @@ def _forces_on_strips(
 
     The last four arguments are scratch. `words` is None for the constant force, so that Numba leaves the counting by
     distance out, and a first call compiles sooner.
+
+    A *strip* is 32 neighboring digital lines, which are followed at once.
     """
     n_missed = 0
     for number in range(len(job.pairs)):
@@ -258,7 +275,11 @@ def _forces_on_strips(
 
 @jit
 def _forces_by_run_ends(job: _PairJob, tables: ForceTables, lists: RunEndLists, scratch: RunScratch) -> int:
-    """Fill the histograms of the pairs that are counted by run ends. Return how many of them no line meets."""
+    """Fill the histograms of the pairs that are counted by run ends. Return how many of them no line meets.
+
+    *Run ends* are the points where a digital line enters and leaves an object, and `lists` has those of all
+    objects.
+    """
     n_missed = 0
     for number in range(len(job.pairs)):
         if not job.uses_run_ends[number]:
@@ -276,7 +297,11 @@ def _forces_by_run_ends(job: _PairJob, tables: ForceTables, lists: RunEndLists, 
 
 
 def both_orders(histograms: np.ndarray, cells: PairCells) -> np.ndarray:
-    """Return the (cells, ..., directions) table with each pair's histograms at [i, j], and their reverse at [j, i]."""
+    """Return the (cells, ..., directions) table with each pair's histograms at [i, j], and their reverse at [j, i].
+
+    Pair p goes to the cell `cells.ahead[p]`, and rotated by 180° to `cells.behind[p]`. The number of directions
+    must be even. Other cells are zeros.
+    """
     table = np.zeros((cells.n_cells, *histograms.shape[1:]))
     by_force = (-1, math.prod(histograms.shape[1:-1]), histograms.shape[-1])
     _fill_cells(histograms.reshape(by_force), cells.ahead, cells.behind, table.reshape(by_force))

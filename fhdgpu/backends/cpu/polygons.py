@@ -158,6 +158,10 @@ def _constant_forces(
 
     This is `_other_forces` with the potential distance² / 2. It goes slot by slot, so that the loop over the lines is
     vectorized. `sums` is scratch of (2, lines).
+
+    Slot i holds each line's i-th crossing with a polygon's edges, and the two polygons use `a_slots` and `b_slots`
+    of them. A crossing's sign is 1 where the line leaves and −1 where it enters. An unused slot has the sign 0, and
+    adds nothing.
     """
     ahead = sums[0]
     behind = sums[1]
@@ -271,7 +275,11 @@ def _enclose_pairs(
     b_view: _Projection,
     fractions: np.ndarray,
 ) -> None:
-    """Fill the `fractions` of `polygon_enclosure`, which start as zeros. The lines span the whole argument."""
+    """Fill the `fractions` of `polygon_enclosure`, which start as zeros. The lines span the whole argument.
+
+    `ENCLOSED` is the fraction of the argument's area between the referent's first and last point on its line, and
+    `MET` the fraction whose line meets the referent at all.
+    """
     for number in range(len(pairs)):
         a = pairs[number, 0]
         b = pairs[number, 1]

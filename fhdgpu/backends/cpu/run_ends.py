@@ -31,7 +31,12 @@ class RunEndLists(NamedTuple):
 
 
 def list_run_ends(objects: Batch, used: np.ndarray) -> RunEndLists:
-    """Return the run ends of the uint8 masks whose indices are in `used`. The lists of the others are empty."""
+    """Return the run ends of the uint8 masks whose indices are in `used`. The lists of the others are empty.
+
+    A *run* is a stretch of a digital line inside an object, and its *ends* are its first step and the step after
+    its last. So an object has one more step than its side, with three lists each: for lines that arrive by a
+    sideways move of −1, 0 and 1.
+    """
     first_lists = offsets_of(3 * (objects.shapes + 1).ravel())
     bases = first_lists[:-1].reshape(-1, 2)
     starts = np.zeros(first_lists[-1] + 2, np.int64)
@@ -49,7 +54,11 @@ def list_run_ends(objects: Batch, used: np.ndarray) -> RunEndLists:
 
 @inner
 def _pad(mask: np.ndarray, height: int, width: int, padded: np.ndarray) -> None:
-    """Copy a flat mask into `padded`, with `_MARGIN` zeros before each row and rows of zeros above and below."""
+    """Copy a flat mask into `padded`, with `_MARGIN` zeros before each row and rows of zeros above and below.
+
+    There are `_MARGIN` rows above and three below, which makes five. Two vectors of zeros follow, since loads may
+    run past the end.
+    """
     pitch = width + _MARGIN
     for pixel in range((height + 5) * pitch + 2 * _PIXEL_LANES):
         padded[pixel] = 0

@@ -49,7 +49,14 @@ class RunScratch(NamedTuple):
 def count_by_run_ends(
     lists: RunEndLists, shapes: np.ndarray, pair: np.ndarray, axis: int, n_lines: int, scratch: RunScratch
 ) -> DistanceCounts:
-    """Count a placed pair's pixel pairs at each signed distance, on the `n_lines` shared lines of one family."""
+    """Count a placed pair's pixel pairs at each signed distance, on the `n_lines` shared lines of one family.
+
+    A *run* is a stretch of a line inside an object, and `lists` has where runs start and stop. The pixel pairs of
+    two runs form a trapezoid over the distance, so each pair of ends adds ±1 to the counts' second difference.
+    `pair` is a row of `PairColumn`: two objects' indices, the top and left of each in their *joint box*, a
+    rectangle around both, and that box's height and width. An end's *mark* is twice its line, plus 1 if a run
+    starts there. Links are numbered from 1, so that 0 ends a chain.
+    """
     places, marks, steps, first_links, links, second_differences, counts = scratch
     a, b = pair[ARGUMENT], pair[REFERENT]
     a_length, b_length = shapes[a, axis], shapes[b, axis]

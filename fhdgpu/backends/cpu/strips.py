@@ -51,6 +51,9 @@ def _steps_in_box(mask: SteppedMask, first_line: int, slope: float) -> tuple[int
 
     A digital line stays within a pixel of the straight one through its first step, so the range comes from that. It
     may include a step or so at which the strip lies in the grid's margin, but none beyond.
+
+    A *strip* is 32 neighboring lines, and a *place* is a coordinate across them. `mask.places[1]` is the place of
+    line 0 at step 0, since that table starts at step −1.
     """
     first_place = first_line + mask.places[1]
     steps_per_place = 1 / slope if slope else _STEEP
@@ -63,7 +66,11 @@ def _steps_in_box(mask: SteppedMask, first_line: int, slope: float) -> tuple[int
 
 @inline
 def _load_step(mask: SteppedMask, first_line: int, step: int) -> Any:
-    """Return the uint8 pixels of the strip from `first_line`, at one of its `_steps_in_box`."""
+    """Return the uint8 pixels of the strip from `first_line`, at one of its `_steps_in_box`.
+
+    The result is a vector with one pixel of each of 32 neighboring lines. Those beside the object read the zeros
+    that pad the grid's rows. `mask.places` starts at step −1, hence the `step + 1`.
+    """
     row = step * (mask.n_places + GRID_MARGIN) + GRID_MARGIN
     return simd.load(mask.grid, row + first_line + mask.places[np.uintp(step + 1)], STRIP_WIDTH)
 
@@ -112,6 +119,7 @@ def count_ordered_pairs(family: PairFamily) -> tuple[float, float]:
                 b_before = b_count
                 b_count += b_pixels
                 a_count += a_pixels
+                # Earlier pixels of `b` are in both terms and count twice. One at this step is only in the second.
                 twice_within += a_pixels * (b_before + b_count)
             twice_after += simd.total(simd.cast(twice_within, np.int32)) + 2 * _dot(a_count, b_so_far)
             a_so_far += a_count

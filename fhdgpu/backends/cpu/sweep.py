@@ -24,9 +24,8 @@ class _SweepScratch(NamedTuple):
     grid: np.ndarray  # uint8: one label map, from `lay_out_steps`
     shifts: np.ndarray  # (steps,) int64: line i is at the place `i + shifts[step]`; none is positive
     totals: np.ndarray  # (4, lines) int32: the pixels of each of the four layers on each line
-    later: (
-        np.ndarray
-    )  # (4, 4) int64: for i < j, the pairs on a line whose pixel of layer i is after that of j
+    # (4, 4) int64: for i < j, the pairs on a line whose pixel of layer i is after that of j.
+    later: np.ndarray
 
 
 def layer_counts(label_maps: Batch, n_layers: int, lines: Lines) -> np.ndarray:
@@ -68,7 +67,12 @@ def _ordered_pairs(within_chunk: Any, count: Any, other_before: Any) -> int:
 def _sweep_four_layers(
     scratch: _SweepScratch, n_steps: int, n_places: int, n_lines: int, layers: tuple[int, int, int, int]
 ) -> None:
-    """Follow one family of lines through `scratch.grid`, and fill `scratch.totals` and `scratch.later` for `layers`."""
+    """Follow one family of lines through `scratch.grid`, and fill `scratch.totals` and `scratch.later` for `layers`.
+
+    The grid has `n_steps` rows of `n_places` labels, with `GRID_MARGIN` of padding between rows, and `n_lines`
+    parallel lines cross it. `totals[i]` becomes each line's pixels of `layers[i]`. For i < j, `later[i, j]` becomes
+    the pairs on one line in which the pixel of `layers[i]` comes after that of `layers[j]`.
+    """
     grid, shifts, totals, later = scratch
     for i in range(4):
         for j in range(4):
@@ -170,6 +174,7 @@ def _sweep_family(
                     if layers[j] >= n_layers:
                         break
                     n_pairs = _pairs_in_any_order(scratch.totals, i, j, n_lines)
+                    # Within one layer, half of the pairs go each way, so twice that is all of them.
                     twice_ahead = n_pairs if i == j else 2 * scratch.later[i, j]
                     histogram = _histogram_of(layers[i], layers[j], n_layers)
                     counts[histogram, forward] = twice_ahead

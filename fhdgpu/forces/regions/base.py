@@ -109,6 +109,9 @@ class Regions(ABC):
         """Return the (pairs, families, `Enclosure`) fractions of each argument's area that the referent encloses.
 
         The families of lines are spread evenly over 180°. Regions that never `may_enclose` need not define this.
+
+        The last axis has the fraction that lies between the referent's first and last point on its line, and then
+        the fraction whose line meets the referent at all.
         """
         raise NotImplementedError
 
@@ -138,6 +141,7 @@ class Regions(ABC):
         A pair is missed if its objects are so small and distant that they lie between two direction bins, which
         leaves all of its bins zero.
         """
+        # All forces are zero in the same bins, so the first one tells.
         missed = np.flatnonzero(to_host(histograms[:, 0].max(axis=1)) == 0)
         if len(missed):
             as_points = self.point_histograms(pairs[missed], histograms.shape[-1], forces)
@@ -172,7 +176,11 @@ class CoordinateRegions(Regions):
         return self.land_missed(histograms, pairs, forces)
 
     def _hybrid_caps(self, pairs: np.ndarray, forces: Forces, intersections: np.ndarray) -> np.ndarray:
-        """Return the distance within which each pair's hybrid force is constant."""
+        """Return the distance within which each pair's hybrid force is constant.
+
+        It is the greater of two multiples of a diameter: the smaller object's, and that of the pair's area in
+        `intersections`. A diameter is that of a disk of the same area. Without a hybrid force, all are 0.
+        """
         if not any(forces.hybrid):
             return np.zeros(len(pairs))
         smaller_diameter = np.sqrt(self.areas[pairs].min(axis=1) * SQUARED_DIAMETER_PER_AREA)

@@ -112,7 +112,10 @@ def _read_rings(item: Any) -> shapely.Geometry:
 
 
 def _is_ring(first: Any) -> bool:
-    """Return whether the first element of a list is a whole ring, rather than a vertex or a coordinate."""
+    """Return whether the first element of a list is a whole ring, rather than a vertex or a coordinate.
+
+    A vertex is two numbers, or OpenCV's (1, 2) array of them, and a coordinate has no axes.
+    """
     if isinstance(first, list | tuple):
         return len(first) != 2 and not (len(first) == 1 and np.shape(first) == (1, 2))
     return tuple(getattr(first, "shape", ())) not in ((), (2,), (1, 2))
@@ -124,7 +127,7 @@ def _polygon_of_runs(runs: ColumnRuns) -> shapely.Geometry:
     # The runs of the even columns are apart, and so are those of the odd ones, so one union of the two joins all.
     halves = [shapely.MultiPolygon(boxes[runs.columns % 2 == parity].tolist()) for parity in (0, 1)]
     halves = [half if half.is_valid else _repair(half) for half in halves]
-    return shapely.simplify(shapely.union(*halves), 0, preserve_topology=False)
+    return shapely.simplify(shapely.union(*halves), tolerance=0, preserve_topology=False)
 
 
 def _repair(geometry: shapely.Geometry) -> shapely.Geometry:
@@ -136,6 +139,7 @@ def _repair(geometry: shapely.Geometry) -> shapely.Geometry:
 def simple_parts(geometries: Any) -> np.ndarray:
     """Return the points, lines and polygons that make up some geometries, however deeply they are nested."""
     parts = shapely.get_parts(geometries)
+    # The types after POLYGON are the multi-part ones and collections.
     while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
         parts = shapely.get_parts(parts)
     return parts

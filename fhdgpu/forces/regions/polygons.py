@@ -36,9 +36,11 @@ def _as_polygons(geometries: np.ndarray, counts: list[int]) -> np.ndarray:
         coordinates = shapely.get_coordinates(geometries[in_frame])
         extent = np.ptp(coordinates, axis=0).max() if len(coordinates) else 0
         farthest = np.abs(coordinates).max(initial=0)
+        # If all of the frame is one point at the origin, any width will do.
         width = max(_WIDTH_PER_EXTENT * extent, _WIDTH_PER_COORDINATE * farthest) or 1
         for index in offsets[frame] + np.flatnonzero(is_other[in_frame]):
             parts = simple_parts(geometries[index])
+            # Points have the dimension 0, and lines 1.
             is_thin = shapely.get_dimensions(parts) < 2
             parts[is_thin] = shapely.buffer(parts[is_thin], width, quad_segs=1)
             polygons[index] = shapely.union_all(parts) if len(parts) else shapely.Polygon()
@@ -69,7 +71,12 @@ class PolygonRegions(CoordinateRegions):
         self._on_device = self._send_to_device()
 
     def _send_to_device(self) -> Polygons:
-        """Flatten the rings of all polygons into the backend's lists of vertices and edges."""
+        """Flatten the rings of all polygons into the backend's lists of vertices and edges.
+
+        Vertices are relative to the center of their polygon's bounding box. Each vertex's edge runs to its
+        *successor*, an index within the polygon. A polygon's *extent* is that center, its half width and its half
+        height.
+        """
         parts, owner_of_part = shapely.get_parts(self.polygons, return_index=True)
         rings, part_of_ring = shapely.get_rings(parts, return_index=True)
         points, ring_of_point = shapely.get_coordinates(rings, return_index=True)

@@ -24,9 +24,8 @@ class RasterRegions(Regions):
     def __init__(self, backend: Backend, objects: CroppedObjects, spacing: tuple[float, ...]) -> None:
         top, left, height, width = objects.boxes.T
         pixel_height, pixel_width = spacing
-        bounds_in_pixels = np.column_stack(
-            [left, -(top + height), left + width, -top]
-        )  # Rows count downward.
+        # Bounds are left, bottom, right and top with y up, and rows count downward.
+        bounds_in_pixels = np.column_stack([left, -(top + height), left + width, -top])
         super().__init__(backend, bounds_in_pixels * (pixel_width, pixel_height, pixel_width, pixel_height))
         self.objects = objects
         self.spacing = spacing
@@ -78,9 +77,8 @@ class RasterRegions(Regions):
         crops = objects.crops
         heights, widths = crops.shapes[indices].T
         labels = np.full(len(indices), ANY_LABEL)
-        windows = np.column_stack(
-            [crops.offsets[indices], widths, heights, widths, labels]
-        )  # as `WindowField`
+        # A window is its first pixel, the length of the source's rows, its height and width, and the label to select.
+        windows = np.column_stack([crops.offsets[indices], widths, heights, widths, labels])
         return CroppedObjects(self.backend.crop(crops.values, windows), objects.boxes[indices])
 
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
@@ -115,8 +113,8 @@ class RasterRegions(Regions):
         """Return the (pairs, forces, directions) force histograms on the device. Masks need no `intersections`."""
         objects, placed = self._place(self.objects, pairs)
         histograms = pair_histograms(self.backend, objects, placed, lines, forces, n_jobs, self.spacing)
-        # With square pixels, the backend has dealt with missed pairs. Soft masks are left as they are, since their
-        # histograms must stay continuous.
+        # With square pixels, the backend has dealt with pairs that fall between two directions. Soft masks are
+        # left as they are, since their histograms must stay continuous.
         if self.spacing[0] != self.spacing[1] and objects.crops.values.dtype.kind != "f":
             return self.land_missed(histograms, pairs, forces)
         return histograms
