@@ -75,19 +75,28 @@ def threads():
         )
 
 
-def extract():
+def overhead(name, folder, ending):
     """Measure `extract` beside its floor: one thread's time to decode and describe, divided among the cores."""
-    taken, megabytes = run_command("extract", COIL, "-o", fresh("coil"))
-    yield "`fhdgpu extract`, all of COIL", f"{taken:.1f} s, {megabytes:.0f} MB"
-    paths = datasets.coil(DATA)[0]
+    paths = sorted(folder.rglob(f"*.{ending}"))
     images = list(map(fhdgpu.read_image, paths))
     decoding = seconds(lambda: deque(map(fhdgpu.read_image, paths), maxlen=0))
     computing = seconds(lambda: FHD(n_jobs=1).transform(images))
+    ratios = []
     for n_jobs in 1, count_threads():
-        floor = (decoding + computing) / n_jobs
-        whole = seconds(lambda n_jobs=n_jobs: fhdgpu.extract(COIL, fresh("coil"), FHD(n_jobs=n_jobs)))
-        ratio = f"{whole:.2f} s / {floor:.2f} s = {whole / floor:.2f}"
-        yield f"`extract` over decoding plus computing, `n_jobs={n_jobs}`", ratio
+        whole = seconds(lambda n_jobs=n_jobs: fhdgpu.extract(folder, fresh("overhead"), FHD(n_jobs=n_jobs)))
+        ratios.append(f"{whole * n_jobs / (decoding + computing):.2f}×")
+    return f"`extract` over decoding plus computing, one core / all: {len(paths):,} {name}", " / ".join(
+        ratios
+    )
+
+
+def extract():
+    """Measure `extract` on three public sets."""
+    taken, megabytes = run_command("extract", COIL, "-o", fresh("coil"))
+    yield "`fhdgpu extract`, all of COIL", f"{taken:.1f} s, {megabytes:.0f} MB"
+    yield overhead("WebP files of COIL", COIL, "webp")
+    yield overhead("catalogue JPEGs", DATA / "catalogue", "jpg")
+    yield overhead("JPEGs of Leeds", DATA / "leeds-butterfly/images", "jpg")
 
 
 def photos():

@@ -1,6 +1,6 @@
 """Decoding files in other processes, for jobs with many files and many threads.
 
-Opening a small file is partly Python, which threads cannot run index once. So each thread has a process, which writes
+Opening a small file is partly Python, which threads cannot run at once. So each thread has a process, which writes
 pixels to a slot of shared memory. For a GPU the slots are pinned, and a thread uploads its slot before it is refilled.
 
 The standard library's pools would run the caller's script again. loky's pool takes longer to start and more of the
@@ -32,7 +32,7 @@ from .stacks import ImageStack
 # A process takes as long to start as a thousand small files to decode, and few threads seldom wait for each other.
 _MIN_FILES = 3000
 _MIN_THREADS = 5
-# One reply holds about this many pixels. Larger images gain nothing, since their decoding releases the GIL.
+# One reply holds about this many pixels. Large images hardly need processes, since little of their time is Python.
 _MAX_PIXELS = 1 << 22
 
 #: The size of the shared memory through which one process returns its pixels.

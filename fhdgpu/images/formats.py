@@ -63,7 +63,7 @@ def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
     if any(header.startswith(signature, offset) for offset, signature in _RAW_SIGNATURES):
         raise ImageError(CAMERA_RAW)
     if header.startswith(_TIFF_SIGNATURES):
-        from .tiff import read_tiff  # Importing tifffile is slow, and pillow_limit collections never need it.
+        from .tiff import read_tiff  # Importing tifffile is slow, and most collections never need it.
 
         return read_tiff(stream)
     if header[4:8] == b"ftyp":
