@@ -30,15 +30,15 @@ def draw_search(butterflies):
 def draw_relations():
     """Return the scene graph of a small map."""
     places = {
-        "lake": shapely.Point(0, 0).buffer(10) - shapely.Point(3, 2).buffer(4.5),
-        "island": shapely.Point(3, 2).buffer(2.5),
-        "forest": shapely.box(14, -10, 28, 10),
-        "hut": shapely.box(23, -8, 26, -5),
-        "town": shapely.box(-8, 14, 6, 20),
+        "lake": shapely.Point(0, 0).buffer(13) - shapely.Point(0, -3).buffer(7),
+        "island": shapely.Point(0, -4).buffer(4),
+        "forest": shapely.box(17, -11, 31, 15),
+        "hut": shapely.box(21, -10, 27, -6),
+        "town": shapely.box(-7, 18, 7, 24),
     }
     pairs = [("island", "lake"), ("hut", "forest"), ("town", "lake"), ("forest", "lake")]
     figure = fhdgpu.figures.scene_graph(places, fhdgpu.relation_table(places, pairs=pairs))
-    figure.set_size_inches(3.8, 3.2)  # A small figure keeps its words legible in the overview.
+    figure.set_size_inches(4.2, 3.6)  # A small figure keeps its words legible in the overview.
     return figure
 
 

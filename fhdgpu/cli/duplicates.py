@@ -82,7 +82,12 @@ def duplicates(
 def _print_summary(report: "DuplicateReport", root: str) -> None:
     """Say how many copies of each kind were found, and which files were left out."""
     n_images = sum(map(len, report.groups))
-    print_message(f"Found {quantity(len(report.groups), 'group')}, of {quantity(n_images, 'image')} in all.")
+    if report.groups:
+        print_message(
+            f"Found {quantity(len(report.groups), 'group')}, of {quantity(n_images, 'image')} in all."
+        )
+    else:
+        print_message("Found no duplicates.")
     counts_by_kind = Counter(copy.kind for group in report.groups for copy in group[1:])
     if counts_by_kind:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in counts_by_kind.items())

@@ -37,7 +37,10 @@ def _format_state(done: int, total: int, rate: float | None, unit: str | None) -
     """Return the counts and the rate in units a second, or only a percentage if there is no unit."""
     if unit is None:
         return f"{done / max(total, 1):.0%}"
-    return f"{done:,} of {total:,}, {rate or 0:,.0f} {unit}/s"
+    if not rate:
+        return f"{done:,} of {total:,}"
+    shown_rate = f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
+    return f"{done:,} of {total:,}, {shown_rate} {unit}/s"
 
 
 def _logged_progress(activity: str, unit: str | None) -> Callable[[int, int], None]:

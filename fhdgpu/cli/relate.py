@@ -121,6 +121,8 @@ def relate(
         from ..figures.scene_graphs import draw_scene
 
         save_figure(draw_scene(first_scene, first_table, y_up), plot, overwrite)
+        if image is None and "image_id" in first_scene.constants:
+            print_message("It shows the file's first image. Choose another with --image.")
 
 
 def _read_scenes(

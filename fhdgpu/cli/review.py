@@ -57,5 +57,5 @@ def review(
         "doubtful objects": len(tables["doubtful-objects"]),
         "skipped files": len(tables["skipped"]),
     }
-    print_table([(f"{count:,}", name) for name, count in counts.items()], numbers=[0])
+    print_table([(name, f"{count:,}") for name, count in counts.items()], numbers=[1])
     print_message(f"Wrote {output}, and its lists beside it. Open it in a browser.")

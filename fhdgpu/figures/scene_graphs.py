@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.path import Path
+from scipy import ndimage
 
 from ..backends import use_device
 from ..forces.regions import PolygonRegions, RasterRegions, Regions
@@ -177,19 +178,44 @@ def _draw_masks(axes: Any, regions: RasterRegions, colors: np.ndarray, box: tupl
     axes.imshow(image, extent=(left, left + image.shape[1] * stride, top - image.shape[0] * stride, top))
 
 
+def _anchor(regions: Regions, position: int) -> np.ndarray:
+    """Return the x and y at which an object is named.
+
+    That is its centroid, unless the object does not cover it, as with a ring. Then it is the point that lies
+    deepest inside the object.
+    """
+    centroid = regions.centroids[position]
+    if isinstance(regions, PolygonRegions):
+        polygon = regions.polygons[position]
+        if not shapely.intersects_xy(polygon, *centroid):
+            return shapely.get_coordinates(shapely.maximum_inscribed_circle(polygon))[0]
+    elif isinstance(regions, RasterRegions):
+        mask = regions.objects.crops[position] > 0
+        left, _, _, top = regions.bounds[position]
+        if not mask[int(top - centroid[1]), int(centroid[0] - left)]:
+            depths = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
+            row, column = np.unravel_index(depths.argmax(), depths.shape)
+            return np.array([left + column + 0.5, top - row - 0.5])
+    return centroid
+
+
 def _draw_named_graph(
     axes: Any, regions: Regions, edges: list[_Edge], names: list[Any], colors: np.ndarray
 ) -> None:
-    """Write each object's name near its centroid, and draw each edge as an arrow with its relation."""
+    """Write each object's name on it, and draw each edge as an arrow with its relation."""
+    anchors = {
+        position: _anchor(regions, position) for position in np.flatnonzero(~regions.is_empty).tolist()
+    }
     tags = []
-    for position in np.flatnonzero(~regions.is_empty).tolist():
+    for position, anchor in anchors.items():
         name = figure_text("" if names[position] is None else names[position], 24)
         color = colors[position, :3]
-        tags.append(Tag(name, regions.centroids[position], color, face_color="white", edge_color=color))
-    arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.7, "shrinkA": 8, "shrinkB": 8}
+        tags.append(Tag(name, (anchor[0], anchor[1]), color, face_color="white", edge_color=color))
+    # An arrow stops 16 points short of its end, so that the name there does not hide its head.
+    arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 0.7, "shrinkA": 8, "shrinkB": 16}
     for edge in edges:
-        start = regions.centroids[edge.argument]
-        end = regions.centroids[edge.referent]
+        start = anchors[edge.argument]
+        end = anchors[edge.referent]
         axes.annotate("", end, start, arrowprops=arrow)
         middle = (start + end) / 2
         tags.append(Tag(edge.relation, middle, FAINT, face_color=("white", 0.75), font_style="italic"))
