@@ -80,7 +80,10 @@ def fit_novelty_tests(validations: Sequence[Validation]) -> list[NoveltyTest]:
     if min(len(known), len(unknown)) >= _MIN_EXAMPLES:
         indicators = np.concatenate([known, unknown])
         is_unknown = np.arange(len(indicators)) >= len(known)
-        slopes = LogisticRegression(C=10, class_weight="balanced").fit(indicators, is_unknown).coef_[0]
+        # Weighting every example by 10 makes the penalty ten times weaker. The parameter for that has different
+        # names in different versions of scikit-learn.
+        weights = np.full(len(indicators), 10.0)
+        slopes = LogisticRegression(class_weight="balanced").fit(indicators, is_unknown, weights).coef_[0]
         tests.append(NoveltyTest.of(slopes.tolist(), known @ slopes, unknown @ slopes))
     return tests
 
