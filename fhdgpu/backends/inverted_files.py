@@ -116,7 +116,7 @@ class _FaissInvertedFile:
         quantizer = faiss.IndexFlatL2(n_dimensions)
         quantizer.add(centers)
         by_residual = False
-        self._index = faiss.IndexIVFScalarQuantizer(
+        self._index: Any = faiss.IndexIVFScalarQuantizer(
             quantizer,
             n_dimensions,
             n_lists,

@@ -35,7 +35,7 @@ class Sizes:
 
 #: Tuned for the caches: a scan's coarse summaries and a tile's rows stay in the L2 cache.
 CPU_SIZES = Sizes(
-    scan_queries=512,
+    scan_queries=1024,
     few_queries=5,
     first_tile_pairs=0,
     tile_growth=(2, 2),

@@ -168,7 +168,7 @@ def _overlapping_batches(candidates: np.ndarray) -> Iterator[tuple[np.ndarray, n
         n_joined = 0
         for query in waiting:
             n_with_query = n_held + np.count_nonzero(~is_held[candidates[query]])
-            is_too_large = n_with_query > max(n_held, _MAX_SHARED_ROWS)
+            is_too_large = n_with_query > n_held and n_with_query > _MAX_SHARED_ROWS
             costs_more_than_separate_tables = n_with_query**2 > (n_joined + 1) * depth**2
             if is_too_large or costs_more_than_separate_tables:
                 break

@@ -51,8 +51,7 @@ def merge_columns(
 def _sorting_network(n_runs: int, length: int) -> np.ndarray:
     """Return (exchanges, 2) columns that sort consecutive runs, if each pair in turn is put in increasing order.
 
-    This is Batcher's odd-even merge sort. Each exchange is listed for all runs before the next, so that
-    neighboring exchanges do not wait for each other.
+    This is Batcher's odd-even merge sort. One run is finished before the next starts, while it is in the cache.
     """
     pairs = []
     n_sorted = 1  # blocks of this many columns are in order, and are now merged two by two
@@ -66,7 +65,7 @@ def _sorting_network(n_runs: int, length: int) -> np.ndarray:
             gap //= 2
         n_sorted *= 2
     run_starts = length * np.arange(n_runs)
-    return (np.array(pairs, np.int64).reshape(-1, 1, 2) + run_starts[:, None]).reshape(-1, 2)
+    return (np.array(pairs, np.int64).reshape(-1, 2) + run_starts[:, None, None]).reshape(-1, 2)
 
 
 @jit
