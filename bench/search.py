@@ -80,12 +80,9 @@ def one_query():
 
 def batches():
     """Time exact search for many queries, before and after the index has encoded its rows."""
-    store, index, queries = million()
-    yield (
-        "100 queries, before the rows are encoded",
-        f"{seconds(store.index().search, queries[:100], repeats=1):.2f} s",
-    )
-    yield "the first 1,000 queries, which encode the rows", f"{seconds_once(index.search, queries):.0f} s"
+    _, index, queries = million()
+    yield "the first 1,000 queries", f"{seconds_once(index.search, queries):.1f} s"
+    yield "the next 1,000, which encode the rows", f"{seconds_once(index.search, queries):.0f} s"
     exact = seconds(index.search, queries)
     some_rows = index.vectors(range(20_000))
     brute_force = seconds(fhdgpu.chi2_distances, queries, some_rows, repeats=1) * len(index) / len(some_rows)
@@ -103,16 +100,17 @@ def shortlist():
     megabytes = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
     load = seconds_once(index.search, queries[:1], shortlist=50)
     yield "the shortlist's index", f"built in {build:.0f} s, {megabytes:.0f} MB, loaded in {load:.1f} s"
+    index.search(queries)  # so that the next search encodes the rows
     exact_ids = index.search(queries).ids
     exact = seconds(index.search, queries)
-    for size in 50, 100, 300:
+    for size in 50, 70, 100:
         recall = np.mean(list(map(np.isin, index.search(queries, shortlist=size).ids, exact_ids)))
         approximate = seconds(index.search, queries, shortlist=size)
         yield (
             f"1,000 queries with `shortlist={size}`",
             f"{approximate:.2f} s; {exact / approximate:.0f}× faster than exact; recall at 10 of {recall:.3f}",
         )
-    yield "one query with `shortlist=100`", f"{median_milliseconds(index, queries, shortlist=100):.1f} ms"
+    yield "one query with `shortlist=70`", f"{median_milliseconds(index, queries, shortlist=70):.1f} ms"
 
 
 def matching():

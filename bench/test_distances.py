@@ -53,7 +53,8 @@ def collection(request):
     queries = np.load(folder / "strangers.npy")
     index = fhdgpu.Index(rows, fhdgpu.FHD().metric)
     nearest = fhdgpu.chi2_distances(queries[:20], rows).argsort(axis=1, kind="stable")[:, :10]
-    np.testing.assert_array_equal(index.search(queries).ids[:20], nearest)
+    for _ in range(2):  # the second search encodes the rows
+        np.testing.assert_array_equal(index.search(queries).ids[:20], nearest)
     return index, rows, queries
 
 

@@ -34,8 +34,10 @@ from .scan import Scan
 if TYPE_CHECKING:
     from ..backends.host import NearCodes, RowCodes
 
-#: Encoding the rows takes as long as about this many queries take without codes, whatever the number of rows.
-MIN_QUERIES_TO_ENCODE = 1000
+#: Encoding the rows takes as long as about this many queries take without codes, so such a batch repays it alone.
+MIN_BATCH_TO_ENCODE = 2500
+#: An index that is searched again after this many queries is taken to be in long use, and is encoded too.
+MIN_EARLIER_QUERIES_TO_ENCODE = 1000
 #: A smaller batch of queries is searched faster by the summaries alone, whose rows can be divided among threads.
 MIN_QUERIES_TO_USE = 6
 #: With fewer rows, finding the principal axes takes longer than codes save. With more, codes take over 2 GB.

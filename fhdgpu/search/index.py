@@ -113,8 +113,9 @@ class _SearchOptions(NamedTuple):
 class Index:
     """An index of non-negative vectors that finds the nearest rows exactly, while lower bounds skip most of them.
 
-    On a CPU, an index of 30,000 rows or more that has been given 1,000 queries fits a tighter bound to its rows. That
-    takes about as long as those queries would, and 640 bytes a row, and makes later batches several times faster.
+    On a CPU, a large index fits a tighter bound to its rows when it is given 2,500 queries at once, or is searched
+    again after 1,000. That takes about as long as 2,500 queries would, and 640 bytes a row. It makes batches of
+    queries several times faster, and changes no result.
 
     Parameters
     ----------
@@ -478,8 +479,9 @@ class Index:
             return None
         key = (comparator.matching == "aligned", comparator.span_weights)
         if key not in self._coded_rows:
-            self._query_counts[key] += n_plain_queries
-            if self._query_counts[key] < codes.MIN_QUERIES_TO_ENCODE:
+            is_in_long_use = self._query_counts[key] >= codes.MIN_EARLIER_QUERIES_TO_ENCODE
+            if not (is_in_long_use or n_plain_queries >= codes.MIN_BATCH_TO_ENCODE):
+                self._query_counts[key] += n_plain_queries
                 return None
             self._query_counts[key] = 0
         return _remember(

@@ -19,7 +19,7 @@ def _codes_for_small_searches(monkeypatch):
         "_MIN_ROWS",
         "_MIN_MATCHED_ROWS",
         "_MIN_WIDTH",
-        "MIN_QUERIES_TO_ENCODE",
+        "MIN_BATCH_TO_ENCODE",
         "MIN_QUERIES_TO_USE",
     ):
         monkeypatch.setattr(codes, name, 1)
@@ -120,10 +120,16 @@ def test_rows_that_cannot_be_encoded_are_searched_without_codes(rng, scale):
 
 
 def test_rows_are_encoded_only_once_enough_queries_have_come(rng, monkeypatch):
-    monkeypatch.setattr(codes, "MIN_QUERIES_TO_ENCODE", 20)
+    monkeypatch.setattr(codes, "MIN_BATCH_TO_ENCODE", 30)
+    monkeypatch.setattr(codes, "MIN_EARLIER_QUERIES_TO_ENCODE", 20)
     rows = clustered(rng, 50, 20)
     index = Index(rows, device="cpu")
+    index.search(rows[:12])
     index.search(rows[:12])
     assert not has_codes(index)
     index.search(rows[:12])
     assert has_codes(index)
+
+    other = Index(rows, device="cpu")
+    other.search(rows[:30])
+    assert has_codes(other)
