@@ -149,7 +149,7 @@ def map_rows(
 
     batches = [(block, first) for block in blocks for first in range(0, len(block.vectors), batch_size)]
     with blas_threads(1):
-        list(map_threads(map_batch, batches, n_jobs if backend.THREADED else 1))
+        list(map_threads(map_batch, batches, backend.count_threads(n_jobs)))
 
 
 def sample_ids(n_rows: int, count: int) -> np.ndarray:

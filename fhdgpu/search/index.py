@@ -4,7 +4,6 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -24,7 +23,6 @@ from ..backends import (
     to_host,
     use_device,
 )
-from ..backends.linear_algebra import blas_threads
 from ..distances import (
     SECONDS_PER_TERM,
     Comparator,
@@ -38,9 +36,9 @@ from ..distances import (
 from ..parameters import check_range
 from . import codes
 from .blocks import Block, NumberedBlock, make_resident, number_blocks, read_rows, summarized
-from .plan import Sweep, exact_sweeps, fill_nearest
+from .plan import Plan, QuerySet, exact_sweeps
 from .reranking import find_reranked, rerank_depth
-from .scan import Request, Scan
+from .scan import Request
 from .shortlist import Shortlister, ShortlistFiles, is_worth_a_shortlist, make_shortlister
 
 # A rough model of a search's cost, to choose the device and the threads.
@@ -87,18 +85,6 @@ class Neighbors:
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.distances, self.ids, self.angles, self.mirrored))
-
-
-class _QuerySet(NamedTuple):
-    """The queries of one search, which are read a batch at a time."""
-
-    read: Callable[[slice], Array]
-    size: int
-    dtype: Any
-    template_array: Any  # the results are arrays of the same library, on the same device
-    # If groups are given, a query never finds a row of its own group. Both arrays are int64.
-    query_groups: np.ndarray | None = None
-    row_groups: np.ndarray | None = None
 
 
 class _SearchOptions(NamedTuple):
@@ -318,11 +304,11 @@ class Index:
         options = _SearchOptions(k, max_distance, shortlist, comparing)
         depth = rerank_depth(rerank)
         if not depth:
-            return self._find(_QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
+            return self._find(QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
 
         def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
             chosen = vectors[batch]
-            query_set = _QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
+            query_set = QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
             return chosen, self._find(query_set, options._replace(k=count))
 
         arrays = find_reranked(self, comparing, find_candidates, len(vectors), k, depth)
@@ -371,7 +357,7 @@ class Index:
             def read(batch: slice) -> np.ndarray:
                 return self.vectors(chosen_ids[batch])
 
-            query_set = _QuerySet(
+            query_set = QuerySet(
                 read, len(chosen_ids), self._dtype, self._template_array, row_groups[chosen_ids], row_groups
             )
             return self._find(query_set, search_options._replace(k=count))
@@ -397,7 +383,7 @@ class Index:
         groups = np.asarray(groups)
         return groups if groups.dtype == np.int64 else np.unique(groups, return_inverse=True)[1]
 
-    def _find(self, queries: _QuerySet, options: _SearchOptions) -> Neighbors:
+    def _find(self, queries: QuerySet, options: _SearchOptions) -> Neighbors:
         """Check the options, choose a device, and return the queries' nearest rows."""
         check_range("k", options.k, 1, math.inf, whole=True)
         check_range("max_distance", options.max_distance, 0, math.inf)
@@ -437,7 +423,7 @@ class Index:
 
     def _plan_shortlist(
         self, backend: Backend, device: str, request: Request, size: int | None
-    ) -> "_Plan | None":
+    ) -> Plan | None:
         """Return the plan for a search with a shortlist of this size, or None if the search is to be exact."""
         if size is None:
             return None
@@ -455,20 +441,20 @@ class Index:
         )
         if shortlister is None:
             return None
-        return _Plan(request, [functools.partial(shortlister.offer_candidates, size=size)], uses_blas=True)
+        return Plan(request, [functools.partial(shortlister.offer_candidates, size=size)], uses_blas=True)
 
     def _plan_exact(
         self, backend: Backend, device: str, request: Request, n_queries: int, n_threads: int
-    ) -> "_Plan":
+    ) -> Plan:
         """Return the plan for an exact search. It uses codes once enough queries have come to repay making them."""
         comparator = request.comparator
         blocks = self._blocks_on(backend, device)
         if request.dtype == np.float32 and codes.suits_codes(backend, comparator, len(self)):
             coded_rows = self._coded_rows_for(backend, comparator, n_queries)
             if coded_rows is not None:
-                return _Plan(request, [coded_rows.sweep], uses_blas=True)
+                return Plan(request, [coded_rows.sweep], uses_blas=True)
         n_sweeps = n_threads if n_queries < _MIN_QUERIES_PER_THREAD * n_threads else 1
-        return _Plan(request, exact_sweeps(blocks, n_sweeps), uses_blas=False)
+        return Plan(request, exact_sweeps(blocks, n_sweeps), uses_blas=False)
 
     def _coded_rows_for(
         self, backend: Backend, comparator: Comparator, n_queries: int
@@ -489,25 +475,6 @@ class Index:
             key,
             lambda: codes.encode_rows(backend, self._blocks, len(self), comparator, self.n_jobs),
         )
-
-
-class _Plan(NamedTuple):
-    """How one search is carried out."""
-
-    request: Request
-    sweeps: list[Sweep]
-    uses_blas: bool  # whether the sweeps multiply matrices
-
-    def run(self, backend: Backend, queries: _QuerySet, n_threads: int, found: NeighborArrays) -> None:
-        """Write the queries' nearest rows into `found`."""
-
-        def start_scan(batch: slice) -> Scan:
-            groups = None if queries.query_groups is None else backend.to_device(queries.query_groups[batch])
-            return Scan(backend, self.request, queries.read(batch), groups)
-
-        # The search has threads of its own, so each of its matrix products gets one.
-        with blas_threads(1) if self.uses_blas else nullcontext():
-            fill_nearest(backend, self.request.comparator, start_scan, self.sweeps, n_threads, found)
 
 
 def _is_list_of_blocks(x: Any) -> bool:

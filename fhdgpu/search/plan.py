@@ -4,16 +4,50 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, NeighborArrays, map_threads, offsets_of, run
+from ..backends import Array, Backend, NeighborArrays, map_threads, offsets_of, run
+from ..backends.linear_algebra import blas_threads
 from ..distances import Comparator
 from .blocks import NumberedBlock
-from .scan import Scan
+from .scan import Request, Scan
 
 #: A function that offers some rows to a scan. The sweeps of one search cover different rows.
 Sweep = Callable[[Scan], None]
+
+
+class QuerySet(NamedTuple):
+    """The queries of one search, which are read a batch at a time."""
+
+    read: Callable[[slice], Array]
+    size: int
+    dtype: Any
+    template_array: Any  # the results are arrays of the same library, on the same device
+    # If groups are given, a query never finds a row of its own group. Both arrays are int64.
+    query_groups: np.ndarray | None = None
+    row_groups: np.ndarray | None = None
+
+
+class Plan(NamedTuple):
+    """How one search is carried out."""
+
+    request: Request
+    sweeps: list[Sweep]
+    uses_blas: bool  # whether the sweeps multiply matrices
+
+    def run(self, backend: Backend, queries: QuerySet, n_threads: int, found: NeighborArrays) -> None:
+        """Write the queries' nearest rows into `found`."""
+
+        def start_scan(batch: slice) -> Scan:
+            groups = None if queries.query_groups is None else backend.to_device(queries.query_groups[batch])
+            return Scan(backend, self.request, queries.read(batch), groups)
+
+        # The search has threads of its own, so each of its matrix products gets one.
+        with blas_threads(1) if self.uses_blas else nullcontext():
+            _fill_nearest(backend, self.request.comparator, start_scan, self.sweeps, n_threads, found)
 
 
 def exact_sweeps(blocks: Sequence[NumberedBlock], count: int) -> list[Sweep]:
@@ -31,7 +65,7 @@ def exact_sweeps(blocks: Sequence[NumberedBlock], count: int) -> list[Sweep]:
     return sweeps
 
 
-def fill_nearest(
+def _fill_nearest(
     backend: Backend,
     comparator: Comparator,
     start_scan: Callable[[slice], Scan],

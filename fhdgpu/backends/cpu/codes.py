@@ -19,7 +19,7 @@ CODE_LENGTH = 256
 CODE_RADIUS = 16_000
 
 _WORDS = CODE_LENGTH // 2
-#: The leading words of a code, which are compared for every row. The others are read only for rows that pass.
+#: A code's *head*, its leading words, is compared for every row. The rest is read only for rows that pass.
 _HEAD_WORDS = 32
 #: The rows whose heads are stored together, and meet a query at once.
 _TILE_ROWS = 64
@@ -32,6 +32,9 @@ class RowCodes(NamedTuple):
     heads: (
         np.ndarray
     )  # (tiles, _HEAD_WORDS, _TILE_ROWS) int32: the first words again, so that a vector spans rows
+    head_norms: (
+        np.ndarray
+    )  # (tiles · _TILE_ROWS,) int32: the squared length of each head; 0 past the last row
 
     @classmethod
     def of(cls, codes: np.ndarray) -> "RowCodes":
@@ -41,7 +44,21 @@ class RowCodes(NamedTuple):
         for lane in range(_TILE_ROWS):
             in_lane = words[lane::_TILE_ROWS, :_HEAD_WORDS]
             heads[: len(in_lane), :, lane] = in_lane
-        return cls(words, heads)
+        head_norms = np.pad(_head_norms(codes), (0, -len(codes) % _TILE_ROWS))
+        return cls(words, heads, head_norms)
+
+
+class _QueryCodes(NamedTuple):
+    """The codes of all variants of some queries."""
+
+    words: np.ndarray  # (variants, _WORDS) int32
+    head_norms: np.ndarray  # (variants,) int32: the squared length of each head
+
+
+def _head_norms(codes: np.ndarray) -> np.ndarray:
+    """Return the int32 squared length of the head of each int16 code."""
+    heads = codes[:, : 2 * _HEAD_WORDS]
+    return np.einsum("ij,ij->i", heads, heads, dtype=np.int32)
 
 
 class NearCodes(NamedTuple):
@@ -66,9 +83,8 @@ def near_codes(query_codes: np.ndarray, max_squares: np.ndarray, codes: RowCodes
     room = len(max_squares) * (rows.stop - rows.start)
     pairs = NearCodes(*np.empty((3, room), np.int32))  # only the pages that are written take memory
     scratch = np.empty((2, _TILE_ROWS), np.int32)
-    count = _list_near_codes(
-        query_codes.view(np.int32), max_squares, codes, rows.start, rows.stop, scratch, pairs
-    )
+    queries = _QueryCodes(query_codes.view(np.int32), _head_norms(query_codes))
+    count = _list_near_codes(queries, max_squares, codes, rows.start, rows.stop, scratch, pairs)
     return NearCodes(*(array[:count].copy() for array in pairs))
 
 
@@ -112,29 +128,36 @@ def _fill_features(
 
 @inline
 def _compare_heads(
-    query_words: np.ndarray, variant: int, heads: np.ndarray, tile: int, max_square: int, squares: np.ndarray
+    queries: _QueryCodes, variant: int, codes: RowCodes, tile: int, max_square: int, squares: np.ndarray
 ) -> int:
     """Write the squares between a variant's head and the heads of a tile of 64 rows into `squares`.
 
-    Return a bit for each row whose square is at most `max_square`.
+    Return a bit for each row whose square is at most `max_square`. A square is |a|² + |b|² − 2 a·b, which takes a
+    third fewer instructions than subtracting first.
     """
-    sums0 = sums1 = sums2 = sums3 = simd.zeros(np.int32, 16)
+    dots0 = dots1 = dots2 = dots3 = simd.zeros(np.int32, 16)
     for word in range(_HEAD_WORDS):
-        own = query_words[np.uintp(variant), word]
+        own = queries.words[np.uintp(variant), word]
         offset = (tile * _HEAD_WORDS + word) * _TILE_ROWS
-        sums0 += simd.packed_squared_distance(simd.load(heads, offset, 16), own)
-        sums1 += simd.packed_squared_distance(simd.load(heads, offset + 16, 16), own)
-        sums2 += simd.packed_squared_distance(simd.load(heads, offset + 32, 16), own)
-        sums3 += simd.packed_squared_distance(simd.load(heads, offset + 48, 16), own)
-    simd.store(squares, 0, sums0)
-    simd.store(squares, 16, sums1)
-    simd.store(squares, 32, sums2)
-    simd.store(squares, 48, sums3)
+        dots0 += simd.packed_dot(simd.load(codes.heads, offset, 16), own)
+        dots1 += simd.packed_dot(simd.load(codes.heads, offset + 16, 16), own)
+        dots2 += simd.packed_dot(simd.load(codes.heads, offset + 32, 16), own)
+        dots3 += simd.packed_dot(simd.load(codes.heads, offset + 48, 16), own)
+    own_norm = queries.head_norms[np.uintp(variant)]
+    first_row = tile * _TILE_ROWS
+    squares0 = simd.load(codes.head_norms, first_row, 16) + own_norm - (dots0 + dots0)
+    squares1 = simd.load(codes.head_norms, first_row + 16, 16) + own_norm - (dots1 + dots1)
+    squares2 = simd.load(codes.head_norms, first_row + 32, 16) + own_norm - (dots2 + dots2)
+    squares3 = simd.load(codes.head_norms, first_row + 48, 16) + own_norm - (dots3 + dots3)
+    simd.store(squares, 0, squares0)
+    simd.store(squares, 16, squares1)
+    simd.store(squares, 32, squares2)
+    simd.store(squares, 48, squares3)
     return (
-        simd.bits(sums0 <= max_square)
-        | simd.bits(sums1 <= max_square) << 16
-        | simd.bits(sums2 <= max_square) << 32
-        | simd.bits(sums3 <= max_square) << 48
+        simd.bits(squares0 <= max_square)
+        | simd.bits(squares1 <= max_square) << 16
+        | simd.bits(squares2 <= max_square) << 32
+        | simd.bits(squares3 <= max_square) << 48
     )
 
 
@@ -165,7 +188,7 @@ def _gather_squares(
 
 @jit
 def _list_near_codes(
-    query_words: np.ndarray,
+    queries: _QueryCodes,
     max_squares: np.ndarray,
     codes: RowCodes,
     start: int,
@@ -177,7 +200,7 @@ def _list_near_codes(
 
     All queries take their turn on one tile of rows while it is in the cache. Sets of a tile's rows are bit masks.
     """
-    n_variants = len(query_words) // len(max_squares)
+    n_variants = len(queries.words) // len(max_squares)
     head_squares = scratch[0]
     least_squares = scratch[1]
     count = 0
@@ -191,13 +214,11 @@ def _list_near_codes(
             max_square = max_squares[query]
             near = 0
             for variant in range(query * n_variants, (query + 1) * n_variants):
-                passed = in_range & _compare_heads(
-                    query_words, variant, codes.heads, tile, max_square, head_squares
-                )
+                passed = in_range & _compare_heads(queries, variant, codes, tile, max_square, head_squares)
                 while passed:
                     lane = simd.lowest_bit(passed)
                     rest = _square_from(
-                        np.int64(_HEAD_WORDS), query_words, variant, codes.words, first_row + lane
+                        np.int64(_HEAD_WORDS), queries.words, variant, codes.words, first_row + lane
                     )
                     square = head_squares[np.uintp(lane)] + rest
                     if near >> lane & 1:  # for an earlier variant

@@ -209,7 +209,7 @@ def load_transposed(typing: Any, array: Any, index: Any, stride: Any) -> Any:
                 vectors[upper + side] = shuffle(*pair, [i + 8 if i & side else i + side for i in range(8)])
         while len(vectors) > 1:
             both = list(range(2 * vectors[0].type.count))
-            vectors = [shuffle(*vectors[first : first + 2], both) for first in range(0, len(vectors), 2)]
+            vectors = [shuffle(vectors[i], vectors[i + 1], both) for i in range(0, len(vectors), 2)]
         return vectors[0]
 
     return Vector(array.dtype, 64)(array, types.intp, types.intp), emit
@@ -249,6 +249,30 @@ def cast(typing: Any, vector: Any, dtype: Any) -> Any:
         return convert(args[0], context.get_value_type(result))
 
     return result(vector, dtype), emit
+
+
+@_intrinsic
+def packed_dot(typing: Any, a: Any, b: Any) -> Any:
+    """Return the dot products of points that are packed as two int16 coordinates in each int32 lane.
+
+    `b` may be a scalar.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        n_halves = 2 * a.lanes
+        a_halves, b_halves = (
+            builder.sext(
+                builder.bitcast(words, ir.VectorType(ir.IntType(16), n_halves)),
+                ir.VectorType(_INT32, n_halves),
+            )
+            for words in (args[0], _broadcast(context, builder, args[1], b, a))
+        )
+        products = builder.mul(a_halves, b_halves)
+        low_products = _select_lanes(builder, products, range(0, n_halves, 2))
+        high_products = _select_lanes(builder, products, range(1, n_halves, 2))
+        return builder.add(low_products, high_products)
+
+    return a(a, b), emit
 
 
 @_intrinsic
