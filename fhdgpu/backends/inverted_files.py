@@ -116,7 +116,7 @@ class _FaissInvertedFile:
         quantizer = faiss.IndexFlatL2(n_dimensions)
         quantizer.add(centers)
         by_residual = False
-        self._index: Any = faiss.IndexIVFScalarQuantizer(
+        self._index = faiss.IndexIVFScalarQuantizer(
             quantizer,
             n_dimensions,
             n_lists,
@@ -126,11 +126,12 @@ class _FaissInvertedFile:
         )
         # A point's bytes are its code, so there is nothing to train, and the lists can be filled directly.
         self._index.is_trained = True
+        inverted_lists: Any = self._index.invlists
         order = np.argsort(lists, kind="stable").astype(np.int64)
         for number, members in enumerate(np.split(order, np.searchsorted(lists[order], range(1, n_lists)))):
             if len(members):
                 codes = points[members]
-                self._index.invlists.add_entries(
+                inverted_lists.add_entries(
                     number, len(members), faiss.swig_ptr(members), faiss.swig_ptr(codes)
                 )
         self._index.ntotal = n_points
