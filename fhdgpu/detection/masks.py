@@ -12,7 +12,8 @@ from .scene_search import SceneSearch
 from .verification.confidence import Evidence
 
 # Up to this median error of color, the scene looks so much like the view that each region can be judged by it.
-_MAX_REGION_COLOR_ERROR = 11.0
+# It was set so as to cover COIL's objects seen up to 15° from their nearest view.
+_MAX_REGION_COLOR_ERROR = 16.0
 _MIN_REGION_OBJECT_SIZE = 20  # the square root of the object's area, in the pixels that were segmented
 _MIN_OCCLUDER_FRACTION = 0.04  # of an object's area; smaller patches that differ are highlights or print
 
@@ -35,7 +36,8 @@ def visible_mask(search: SceneSearch, cutout: Cutout, evidence: Evidence) -> Loc
     ):
         to_segmented = np.linalg.inv(regions.to_scene) @ to_scene
         window, drawn = warp(cutout.pixels, to_segmented, regions.pixels.shape, VIEW_MARGIN)
-        visible = visible_regions(regions.pixels, regions.graph, window, binarize_alpha(drawn))
+        view = binarize_alpha(drawn)
+        visible = visible_regions(regions.pixels, regions.graph, window, view, evidence.colors.error)
         return warp_mask(visible, regions.to_scene, scene.shape)
     window, alpha = warp(_unoccluded_alpha(search, cutout, evidence), to_scene, scene.shape)
     return LocalMask(window, (alpha > 127) & (scene[window][..., 3] > 0))

@@ -39,6 +39,8 @@ _N_PLAIN_VIEWS = 8
 _PROPOSED = 0.25  # A pose goes to verification from here on.
 _PROMISING = 0.33  # Wrong objects and photographs seldom pass this.
 _SURE = 0.62  # They never came near this.
+# The median distance in RGB that is assumed between an aligned view and the scene, until verification measures it.
+_TYPICAL_COLOR_ERROR = 6.0
 
 
 class RegionSearch:
@@ -210,7 +212,9 @@ class RegionSearch:
             return aligned, view
         cutout_pose = replace(aligned.pose, scale=aligned.pose.scale * view.pixel_side)
         window, drawn = draw(view.pixels, cutout_pose, self.pixels.shape, VIEW_MARGIN)
-        visible = visible_regions(self.pixels, self.graph, window, binarize_alpha(drawn))
+        visible = visible_regions(
+            self.pixels, self.graph, window, binarize_alpha(drawn), _TYPICAL_COLOR_ERROR
+        )
         if visible.mask.any():
             # Force histograms see the whole layout, and can tell apart poses that look alike point by point.
             other = aligner.refine(views, [(aligned.view, self._pose_from_forces(visible, view))])

@@ -74,7 +74,7 @@ def test_a_few_equal_images_without_labels_are_reviewed(tmp_path, rng, count):
     for number in range(count):
         pictures.save(tmp_path / "images" / f"{number}.png", image)
     store = fhdgpu.extract(tmp_path / "images", tmp_path / "a.fhd")
-    assert call("review", store.path, "-o", tmp_path / "r.html").stdout.split()[:2] == ["1", "clusters"]
+    assert call("review", store.path, "-o", tmp_path / "r.html").stdout.split()[:2] == ["clusters", "1"]
     assert "without labels" in (tmp_path / "r.html").read_text()
     shutil.rmtree(tmp_path / "images")
     assert "If they have moved" in call("review", store.path, "-o", tmp_path / "r.html", status=1).stderr

@@ -9,19 +9,27 @@ from .graph import RegionGraph
 #: How many pixels to leave around a drawn view, since the object may reach further than its view.
 VIEW_MARGIN = 12
 
-# Distances in RGB: up to the first, two colors are the same, and from the second on they are plainly different.
-_SAME_COLOR = 20
-_OTHER_COLOR = 45
+# Two colors are the same up to this distance in RGB, or up to this many times the view's median error if that is more.
+_MIN_COLOR_TOLERANCE = 20
+_TOLERANCE_PER_ERROR = 3
+_PLAINLY_DIFFERENT = 2.25  # Colors are plainly different from this many tolerances on.
+# A region with this fraction of its area within the view belongs to the object. It was tuned on COIL's objects seen
+# between their views, whose contours differ from the nearest view's.
+_MIN_COVERED_FRACTION = 0.6
 _BACKGROUND_WINDOW = 61  # the side of the square over which the background's color is averaged
 _SUM_OF_RGB = np.array([1, 1, 1, 0], np.float32)
 
 
-def visible_regions(scene: np.ndarray, graph: RegionGraph, window: Window, view: np.ndarray) -> LocalMask:
+def visible_regions(
+    scene: np.ndarray, graph: RegionGraph, window: Window, view: np.ndarray, median_error: float
+) -> LocalMask:
     """Return the pixels of an RGBA scene that show `view`, a cut-out that has been drawn into `window`.
 
     A region that lies mostly within the view is taken or left as a whole, which makes the mask follow the scene's own
-    edges. Where a region crosses the view's contour, single pixels are decided by their colors.
+    edges. Where a region crosses the view's contour, single pixels are decided by their colors. `median_error` is
+    the usual distance in RGB between the view and the scene. The larger it is, the more colors and contour may differ.
     """
+    tolerance = max(_MIN_COLOR_TOLERANCE, _TOLERANCE_PER_ERROR * median_error)
     label_map = graph.label_map[window]
     inside = (view[..., 3] > 0) & (label_map >= 0)
     if not inside.any():
@@ -30,15 +38,21 @@ def visible_regions(scene: np.ndarray, graph: RegionGraph, window: Window, view:
     errors = _color_errors(observed, view, inside)
 
     covered_areas = np.bincount(label_map[inside], minlength=len(graph))
-    differing_areas = np.bincount(label_map[inside], errors[inside] > _SAME_COLOR, len(graph))
+    differing_areas = np.bincount(label_map[inside], errors[inside] > tolerance, len(graph))
     region_differs = differing_areas > 0.6 * covered_areas
     # Small regions that differ are highlights or misaligned print, not something in front.
     region_is_small = graph.areas < 0.02 * covered_areas.sum()
-    region_is_taken = (covered_areas >= 0.75 * graph.areas) & (~region_differs | region_is_small)
+    region_is_taken = (covered_areas >= _MIN_COVERED_FRACTION * graph.areas) & (
+        ~region_differs | region_is_small
+    )
 
-    mask = np.append(region_is_taken, False)[label_map]
-    mask |= inside & ~region_differs[label_map] & (errors < _OTHER_COLOR)
-    mask &= ~_looks_like_background(observed, view, errors)
+    # A region may run on into a background of its color. So the mask passes the view's contour by at most a pixel
+    # for each unit of error: an exact view has an exact contour.
+    reach = int(median_error) + 1
+    disk = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1, 2 * reach + 1))
+    mask = np.append(region_is_taken, False)[label_map] & (cv2.dilate(view[..., 3], disk) > 0)
+    mask |= inside & ~region_differs[label_map] & (errors < _PLAINLY_DIFFERENT * tolerance)
+    mask &= ~_looks_like_background(observed, view, errors, tolerance)
     return LocalMask(window, cv2.medianBlur(mask.view(np.uint8), 3) > 0)
 
 
@@ -49,19 +63,20 @@ def _color_errors(observed: np.ndarray, view: np.ndarray, inside: np.ndarray) ->
     expected *= np.clip(np.median(gains), 0.8, 1.25)
     square = np.ones((3, 3), np.uint8)
     lightest = cv2.dilate(expected, square)
-    darkest = cv2.erode(
-        expected + ~view[..., 3:], square
-    )  # Adding 255 outside keeps its zeros out of the minimum.
+    # Adding 255 outside the view keeps its zeros out of the minimum.
+    darkest = cv2.erode(expected + ~view[..., 3:], square)
     return _rgb_norms(np.maximum(np.maximum(observed - lightest, darkest - observed), 0))
 
 
-def _looks_like_background(observed: np.ndarray, view: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _looks_like_background(
+    observed: np.ndarray, view: np.ndarray, errors: np.ndarray, tolerance: float
+) -> np.ndarray:
     """Return which pixels are much nearer to the mean color around the view than to the view's own color."""
     is_outside = cv2.dilate(view[..., 3], np.ones((3, 3), np.uint8)) == 0
     means = cv2.blur(observed * is_outside[..., None], (_BACKGROUND_WINDOW, _BACKGROUND_WINDOW))
     distances = _rgb_norms(observed - means * (255 / np.maximum(means[..., 3:], 1e-3)))
     has_background = means[..., 3] > 1
-    return has_background & (errors > _SAME_COLOR / 2) & (distances < np.minimum(errors / 2, _SAME_COLOR))
+    return has_background & (errors > tolerance / 2) & (distances < np.minimum(errors / 2, tolerance))
 
 
 def _rgb_norms(pixels: np.ndarray) -> np.ndarray:
