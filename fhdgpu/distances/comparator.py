@@ -79,7 +79,10 @@ class Comparator:
 
     @cached_property
     def span_weights(self) -> tuple[float, ...]:
-        """Return the weight of each of the metric's `spans`."""
+        """Return the weight of each of the metric's `spans`.
+
+        The spans are the shape histograms, the spatial histograms, each grid, and the last columns, in that order.
+        """
         weights = self.weights or {}
         factors = [self.metric.scale * float(weights.get(span.part or "", 1)) for span in self.metric.spans]
         shape_factor, spatial_factor, *other_factors = factors
@@ -93,7 +96,11 @@ class Comparator:
         return shape_weight, spatial_weight
 
     def formula_for(self, *ends: int) -> DistanceFormula:
-        """Return the formula for rows, such as summaries, in which the metric's `spans` end at these columns."""
+        """Return the formula for rows, such as summaries, in which the metric's `spans` end at these columns.
+
+        A span is a run of columns with one weight, and `ends` has one column number for each. The formula holds the
+        edges of the runs that are summed separately, and a weight for each run.
+        """
         # Neighboring spans of equal weight are joined, and empty ones are dropped.
         joined_starts: list[int] = []
         joined_weights: list[float] = []
@@ -148,6 +155,7 @@ class Comparator:
     @property
     def n_terms(self) -> int:
         """Return about how many terms of χ² one distance costs, to estimate the time of a job."""
+        # A rough model: matching layers triples the cost, and no vector costs less than 32 columns do.
         n_compared_poses = 1 if self.invariance == "mode" else self.n_poses
         matching_factor = 1 if self.matching == "aligned" else 3
         return max(self.width, 32) * n_compared_poses * matching_factor
@@ -165,7 +173,11 @@ class Comparator:
         return modes_of(backend, rows, self.metric) if self.invariance == "mode" else None
 
     def between(self, backend: Backend, poses: Poses, posed: Array, rows: Array, chosen: Array) -> Array:
-        """Return the distance from each `poses.rows[posed]` to its `rows[chosen]`."""
+        """Return the distance from each `poses.rows[posed]` to its `rows[chosen]`.
+
+        `posed` and `chosen` are integer arrays of equal length. `poses.rows` holds each query in every rotation and
+        mirroring. Unless the matching is "aligned", each pair's layers are matched first.
+        """
         if self.matching == "aligned":
             return backend.gathered_distances(
                 poses.rows, poses.min_trusted, rows, posed, chosen, self.formula
@@ -183,7 +195,11 @@ class Comparator:
         )
 
     def table(self, backend: Backend, poses: Poses, rows: Array, row_modes: Array | None) -> Array:
-        """Return the (queries, rows) distances, each in its best pose. `row_modes` comes from `modes`."""
+        """Return the (queries, rows) distances, each in its best pose. `row_modes` comes from `modes`.
+
+        A pose is a rotation or mirroring of the query. A mode is a vector's strongest direction bin, and is given
+        only under the invariance "mode".
+        """
         xp = backend.xp
         n_posed = len(poses.rows)
         n_queries = n_posed // self.n_poses
@@ -208,7 +224,11 @@ class Comparator:
 
 @lru_cache(maxsize=16)
 def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
-    """Return a (poses, width) table: for each column of a posed query, the query's column that it is taken from."""
+    """Return a (poses, width) table: for each column of a posed query, the query's column that it is taken from.
+
+    In a pose, the query is rotated by a number of direction bins, and perhaps mirrored. That only permutes the first
+    `metric.n_directed` columns, so the others map to themselves.
+    """
     comparator = Comparator(metric, width, invariance=invariance)
     n_directions = metric.n_directions
     # The directed columns form histograms of `n_directions` bins each.
@@ -216,6 +236,7 @@ def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
 
     # Mirroring negates the angles that a grid measures from each direction, and so permutes the grid's histograms.
     mirrored_histograms = histograms.copy()
+    # The grids follow the force histograms. A grid has such angles, on its last axis but one, if it has a `period`.
     first = metric.n_histograms
     for grid in metric.grids:
         own = slice(first, first + grid.size // n_directions)

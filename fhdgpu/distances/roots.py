@@ -31,6 +31,7 @@ class RootMap(NamedTuple):
         if not formula.chi2:
             # |x − y| is about (√x − √y) · 2√mean, so columns with large values must count for more.
             weights = weights * means
+        # For x near y, the term (x − y)² / (x + y) of χ² is about 2 (√x − √y)², which explains the factor 2.
         return cls((_OFFSET * means).astype(np.float32), np.sqrt(2 * weights).astype(np.float32))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:

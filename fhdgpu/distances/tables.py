@@ -37,6 +37,7 @@ def distance_table(
     """
     queries = check_values(as_rows(x, "x", metric.width), "x")
     rows = queries if y is None or y is x else check_values(as_rows(y, "y", queries.shape[1]), "y")
+    # The result is an array like `x`, unless only `y` is on a GPU.
     template_array = y if gpu_of(x) is None and gpu_of(y) is not None else x
     comparator = Comparator(metric, queries.shape[1], **options)
     table = checked_table(queries, rows, comparator, template_array, device, n_jobs)
@@ -74,9 +75,12 @@ def checked_table(
         table = xp.empty((len(queries), len(rows)), dtype)
         rows = on_device(backend, rows, dtype)
         row_modes = comparator.modes(backend, rows)
+        # A tile is a run of rows that meets a batch of queries in one call. Its size changes no result. With matched
+        # layers, or one pose for each pair, the call lists every pair, so it has a size of its own.
         is_pair_by_pair = comparator.matching != "aligned" or row_modes is not None
         tile_size = backend.SIZES.paired_rows if is_pair_by_pair else max(backend.BUDGET // 512, 4096)
         # A batch takes whole bands of queries, so that each pass over the rows serves several queries.
+        # Under the invariance "mode", where a pair has a single pose, a query counts as 4 poses.
         band_size = max(1, backend.SIZES.table_queries // (comparator.n_poses if row_modes is None else 4))
 
         def fill_bands(bands: slice) -> None:
@@ -90,6 +94,7 @@ def checked_table(
                 )
 
         # A query costs its time or, if that is more, the memory of its poses.
+        # Both are in pixels, the unit of `run`, and 4 values count as one pixel.
         query_cost = max(terms_per_query // TERMS_PER_PIXEL, comparator.width * comparator.n_poses // 4, 1)
         run(backend, fill_bands, np.full(math.ceil(len(queries) / band_size), band_size * query_cost), n_jobs)
         return convert_like(table, template_array)

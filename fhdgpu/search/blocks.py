@@ -38,7 +38,10 @@ class Block:
 
 
 def summarized(block: Block, metric: Metric, n_jobs: int | None = None) -> Block:
-    """Return the block with its summaries. If it has none, check its vectors and summarize them where they are."""
+    """Return the block with its summaries. If it has none, check its vectors and summarize them where they are.
+
+    Summaries are short forms of the vectors, from which a search computes lower bounds on distances.
+    """
     if block.summaries:
         return block
     vectors = block.vectors
@@ -48,6 +51,7 @@ def summarized(block: Block, metric: Metric, n_jobs: int | None = None) -> Block
             rows = on_device(backend, vectors[batch], float_type(vectors))
             return summarize(backend, check_values(rows, "x"), metric)
 
+        # `run` sizes its batches by costs in pixels. Two values count as one pixel, and no row is free.
         costs = np.full(len(vectors), vectors.shape[1] // 2 + 1)
         # A block without rows still needs summaries of the right widths.
         batches = run(backend, summarize_batch, costs, n_jobs) or [summarize_batch(slice(0))]
@@ -87,7 +91,10 @@ class NumberedBlock:
 
 
 def number_blocks(blocks: Sequence[Block]) -> list[NumberedBlock]:
-    """Give the rows that are not deleted consecutive ids, across all blocks."""
+    """Give the rows that are not deleted consecutive ids, across all blocks.
+
+    A deleted row gets the id −1. A block without a `live` mask needs no array of ids, only its first one.
+    """
     numbered = []
     first_id = 0
     for block in blocks:
@@ -134,6 +141,7 @@ def map_rows(
 
     The function is given batches of rows, on several threads, and returns a row on the host for each.
     """
+    # A batch holds about `BUDGET` values of the vectors.
     batch_size = max(backend.BUDGET // max(blocks[0].vectors.shape[1], 1), 1)
 
     def map_batch(batch: tuple[NumberedBlock, int]) -> None:

@@ -75,7 +75,11 @@ class Encoder:
     scale: float
 
     def encode(self, vectors: np.ndarray) -> np.ndarray:
-        """Return the (n, CODE_LENGTH) int16 codes of (n, width) vectors."""
+        """Return the (n, CODE_LENGTH) int16 codes of (n, width) vectors.
+
+        A code is a short vector whose Euclidean distances bound √χ² from below. The features, two for each column,
+        are shrunk to a length of at most `CODE_RADIUS`, projected on the principal axes, and rounded.
+        """
         from ..backends.host import CODE_LENGTH, CODE_RADIUS
 
         codes = np.empty((len(vectors), CODE_LENGTH), np.int16)
@@ -89,13 +93,19 @@ class Encoder:
 
     def max_squares(self, thresholds: np.ndarray) -> np.ndarray:
         """Return the greatest int32 squared distance between the codes of vectors whose χ² is within each threshold."""
+        # Each value of both codes may be off by `_VALUE_ERROR`, which adds at most this to their distance.
         rounding = 2 * _VALUE_ERROR * math.sqrt(self.axes.shape[1])
+        # The cap at 1e100 keeps the square of a huge or infinite threshold finite.
         distances = np.sqrt(np.minimum(thresholds, 1e100)) * self.scale + rounding
         return np.minimum(distances**2, np.iinfo(np.int32).max).astype(np.int32)
 
 
 def _features(vectors: np.ndarray, units: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Return the (n, 2 · width) float32 features gain · φ(value / unit) of (n, width) float32 vectors."""
+    """Return the (n, 2 · width) float32 features gain · φ(value / unit) of (n, width) float32 vectors.
+
+    φ(x) = s (1 + is) / (1 − is) with s = √x is a point of the complex plane, and so gives two features. `units` and
+    `gains` have one value for each column.
+    """
     from ..backends.host import fill_features
 
     features = np.empty((len(vectors), 2 * vectors.shape[1]), np.float32)
@@ -104,17 +114,24 @@ def _features(vectors: np.ndarray, units: np.ndarray, gains: np.ndarray) -> np.n
 
 
 def suits_codes(backend: Backend, comparator: Comparator, n_rows: int) -> bool:
-    """Return whether codes bound this comparator's distance, and can repay their cost for this many rows."""
+    """Return whether codes bound this comparator's distance, and can repay their cost for this many rows.
+
+    Codes are short int16 forms of the rows, whose Euclidean distances give a lower bound on χ².
+    """
     if not (backend.SIZES.uses_codes and comparator.chi2 and comparator.invariance != "mode"):
         return False
     if comparator.matching == "aligned":
         return _MIN_ROWS <= n_rows <= _MAX_ROWS and _MIN_WIDTH <= comparator.width <= _MAX_WIDTH
+    # A query needs a code for each pose in each order of its layers.
     n_variants = comparator.n_poses * math.factorial(comparator.metric.n_layers)
     return _MIN_MATCHED_ROWS <= n_rows <= _MAX_ROWS and n_variants <= _MAX_MATCHED_VARIANTS
 
 
 def count_plain_queries(comparator: Comparator, n_queries: int) -> int:
-    """Return how many queries without poses or matching would take as long as these do without codes."""
+    """Return how many queries without poses or matching would take as long as these do without codes.
+
+    It is a rough model: four poses add the time of one query, and matching layers takes six times as long.
+    """
     return n_queries * (1 + comparator.n_poses // 4) * (1 if comparator.matching == "aligned" else 6)
 
 
@@ -162,6 +179,9 @@ class CodedRows:
         A threshold is high at first, and lets through many rows that a later one would stop. So a pair is compared
         at once only if its codes are among the query's nearest so far, which is what lowers the threshold. The other
         pairs wait until the end, when most of them can be dropped.
+
+        A code is a short int16 form of a vector, whose distances bound χ² from below. A query's threshold is the
+        distance of its k-th nearest row so far. A tile is a range of consecutive rows.
         """
         from ..backends.host import code_squares, near_codes
 
@@ -169,6 +189,8 @@ class CodedRows:
         query_codes = self._encoder.encode(self._variants(scan))
         n_poses = scan.request.comparator.n_poses
         n_promising = _PROMISING_PER_NEIGHBOR * scan.request.k
+        # Heaps of each query's least squared distances between codes: one pose, no greatest distance, and no margin
+        # for rounding. The queries' values would only set that margin, so they are given without columns.
         nearest_codes = backend.start_nearest(np.empty((len(scan), 0)), n_promising, 1, math.inf, 0)
         waiting: list[NearCodes] = []
 
@@ -204,6 +226,7 @@ class CodedRows:
             first += size
 
             backend.keep_nearest(nearest_codes, pairs.queries, pairs.rows, pairs.squares)
+            # Column 0 of a heap is its farthest entry.
             is_promising = pairs.squares <= nearest_codes.distances[:, 0][pairs.queries]
             compare(pairs.where(is_promising))
             waiting.append(pairs.where(~is_promising))
@@ -212,7 +235,11 @@ class CodedRows:
         compare_waiting()
 
     def _variants(self, scan: Scan) -> np.ndarray:
-        """Return what is encoded for the scan's queries, with each query's variants together."""
+        """Return what is encoded for the scan's queries, with each query's variants together.
+
+        The variants are a query's poses (rotations and mirror images). If layers are matched, they are the fine
+        summaries of those poses, in every order of the layers.
+        """
         if not scan.request.is_matched:
             return scan.poses.rows
         comparator = scan.request.comparator
@@ -229,11 +256,14 @@ def _fit_encoder(backend: Backend, sample: np.ndarray, weights: np.ndarray) -> E
     """
     from ..backends.host import CODE_LENGTH, CODE_RADIUS
 
+    # Leave out the rows whose weighted sum is far above the usual.
     sums = np.einsum("ij,j->i", sample, weights)
     is_usual = sums <= _OUTLIER_FACTOR * np.quantile(sums, 0.9)
     sample = sample[is_usual]
     largest_sum = sums[is_usual].max()
 
+    # A column's unit is a fraction of Σx² / Σx. 1e-300 avoids 0 / 0 in an empty column, which then gets a millionth
+    # of the largest unit. Units beyond 1e±20 leave too little of float32's range.
     squares = np.einsum("ij,ij->j", sample, sample, dtype=np.float64)
     units = _UNIT_FRACTION * squares / np.maximum(sample.sum(axis=0, dtype=np.float64), 1e-300)
     if not (largest_sum > 0 and 1e-20 < units.max() < 1e20):
@@ -243,6 +273,7 @@ def _fit_encoder(backend: Backend, sample: np.ndarray, weights: np.ndarray) -> E
     # |φ(x)|² is x, so a vector's features are about as long as the root of its weighted sum.
     scale = CODE_RADIUS / np.sqrt(largest_sum)
     # The cap keeps squared features finite. Lowering a gain only loosens the bound.
+    # 8/9 is the factor in the bound 8/9 · |φ(x) − φ(y)|² ≤ (x − y)² / (x + y).
     gains = np.minimum(scale * np.sqrt(8 / 9 * weights * units), CODE_RADIUS).astype(np.float32)
     features = _features(sample, units, gains)
     n_axes = min(CODE_LENGTH, *features.shape)

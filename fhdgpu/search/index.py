@@ -384,7 +384,10 @@ class Index:
         return groups if groups.dtype == np.int64 else np.unique(groups, return_inverse=True)[1]
 
     def _find(self, queries: QuerySet, options: _SearchOptions) -> Neighbors:
-        """Check the options, choose a device, and return the queries' nearest rows."""
+        """Check the options, choose a device, and return the queries' nearest rows.
+
+        `queries.row_groups` is given when the queries are rows of the index, which must not find themselves.
+        """
         check_range("k", options.k, 1, math.inf, whole=True)
         check_range("max_distance", options.max_distance, 0, math.inf)
         if options.shortlist is not None:
@@ -400,6 +403,7 @@ class Index:
         resident_array = queries.template_array if returns_to_gpu else self._blocks[0].vectors
         device = resolve_device(self.device, resident_array, seconds)
         with use_device(device, resident_array) as backend:
+            # The four arrays are the distances, the ids, the angles and whether each row is mirrored.
             found = Bundle.empty(backend.xp, (queries.size, k), (dtype, np.int64, np.float64, np.bool_))
             if k and queries.size:
                 row_groups = None if queries.row_groups is None else backend.to_device(queries.row_groups)
@@ -424,7 +428,11 @@ class Index:
     def _plan_shortlist(
         self, backend: Backend, device: str, request: Request, size: int | None
     ) -> Plan | None:
-        """Return the plan for a search with a shortlist of this size, or None if the search is to be exact."""
+        """Return the plan for a search with a shortlist of this size, or None if the search is to be exact.
+
+        A shortlist is the `size` candidates that an approximate index picks for each query, which the exact distance
+        then ranks.
+        """
         if size is None:
             return None
         size = max(int(size), request.k + 1)  # one more, for a query that is a row and must not find itself
@@ -446,7 +454,11 @@ class Index:
     def _plan_exact(
         self, backend: Backend, device: str, request: Request, n_queries: int, n_threads: int
     ) -> Plan:
-        """Return the plan for an exact search. It uses codes once enough queries have come to repay making them."""
+        """Return the plan for an exact search. It uses codes once enough queries have come to repay making them.
+
+        Codes are short int16 forms of the rows, which give a tight lower bound. A sweep is one thread's pass over
+        some of the rows. There are several only if the queries are too few to keep all threads busy.
+        """
         comparator = request.comparator
         blocks = self._blocks_on(backend, device)
         if request.dtype == np.float32 and codes.suits_codes(backend, comparator, len(self)):
@@ -459,7 +471,12 @@ class Index:
     def _coded_rows_for(
         self, backend: Backend, comparator: Comparator, n_queries: int
     ) -> codes.CodedRows | None:
-        """Return the rows' codes for a search, or None if it is too small, or too few queries have come so far."""
+        """Return the rows' codes for a search, or None if it is too small, or too few queries have come so far.
+
+        Codes are short int16 forms of the rows that speed up exact search, but take long to make. So this counts the
+        queries that they would have served, and makes them once that repays. A query with poses or matching counts as
+        several plain ones.
+        """
         n_plain_queries = codes.count_plain_queries(comparator, n_queries)
         if n_plain_queries < codes.MIN_QUERIES_TO_USE:
             return None

@@ -39,7 +39,11 @@ class PartDistances:
         return max(len(self._parts), 1)
 
     def fill(self, queries: np.ndarray | None, rows: np.ndarray, out: np.ndarray) -> None:
-        """Write (parts, queries, rows) distances into `out`. Without queries, compare the rows with each other."""
+        """Write (parts, queries, rows) distances into `out`. Without queries, compare the rows with each other.
+
+        A part is a named range of a vector's columns, such as "color". `queries` and `rows` are (n, width) vectors on
+        the host. The threads take bands of `_BAND_ROWS` queries.
+        """
         backend = self._backend
         comparator = self._comparator
         is_symmetric = queries is None
@@ -76,6 +80,7 @@ class PartDistances:
 
         band_starts = np.arange(0, len(device_queries), _BAND_ROWS)
         rows_per_band = len(rows) - band_starts * is_symmetric
+        # `run` takes each band's cost in pixels, and none may be 0.
         costs = _BAND_ROWS * rows_per_band * comparator.n_terms // TERMS_PER_PIXEL + 1
         run(backend, fill_bands, costs, self._n_jobs)
         if is_symmetric:
@@ -84,16 +89,24 @@ class PartDistances:
                 out[:, row, :row] = out[:, :row, row]
 
     def _split_by_directedness(self, part: slice) -> list[slice]:
-        """Separate a part's columns that a pose permutes from those that need comparing only once."""
+        """Separate a part's columns that a pose permutes from those that need comparing only once.
+
+        A pose (a rotation or mirroring) permutes only a vector's first `n_directed` columns. Empty slices are left
+        out.
+        """
         cut = min(max(self._comparator.metric.n_directed, part.start), part.stop)
         return [slice(start, stop) for start, stop in ((part.start, cut), (cut, part.stop)) if start < stop]
 
     def _best_pose_distances(
         self, queries: Array, posed_queries: Array, columns: slice, rows: Array
     ) -> Array:
-        """Return the (queries, rows) least distances over the poses, for some columns. `rows` holds only those."""
+        """Return the (queries, rows) least distances over the poses, for some columns. `rows` holds only those.
+
+        `posed_queries` is (queries · poses, width): each query in every rotation and mirroring, its poses together.
+        """
         backend = self._backend
         whole = self._comparator.formula
+        # A formula weights the columns between consecutive `edges`. Keep the ranges that lie within `columns`.
         edges = np.clip(whole.edges, columns.start, columns.stop) - columns.start
         formula = DistanceFormula(whole.chi2, np.unique(edges), whole.weights[np.diff(edges) > 0])
         is_directed = columns.start < self._comparator.metric.n_directed

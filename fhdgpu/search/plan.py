@@ -51,7 +51,10 @@ class Plan(NamedTuple):
 
 
 def exact_sweeps(blocks: Sequence[NumberedBlock], count: int) -> list[Sweep]:
-    """Return `count` sweeps that each scan an equal fraction of the blocks' rows."""
+    """Return `count` sweeps that each scan an equal fraction of the blocks' rows.
+
+    A sweep is a function that offers its rows to a `Scan`, the state of the search for a batch of queries.
+    """
     block_starts = offsets_of([len(block.vectors) for block in blocks]).tolist()
     cuts = [block_starts[-1] * number // count for number in range(count + 1)]
     sweeps: list[Sweep] = []
@@ -94,9 +97,11 @@ def _fill_nearest(
 
     # A scan holds each query in every pose, and its heap. This limits the memory that those take.
     values_per_query = comparator.n_poses * max(comparator.width, 1) + 4 * k
+    # Sizes count float32 values, and a heap's entry takes four. A batch may hold 16 times the backend's `BUDGET`.
     max_batch_size = min(max(16 * backend.BUDGET // values_per_query, 1), backend.SIZES.scan_queries)
     # Every thread gets the same number of batches, of even sizes.
     n_batch_threads = n_threads if len(sweeps) == 1 else 1
     n_batches = math.ceil(n_queries / (max_batch_size * n_batch_threads)) * n_batch_threads
     batch_size = math.ceil(n_queries / n_batches)
+    # `run` fills a batch until its costs reach `BUDGET`, so these costs give batches of about `batch_size` queries.
     run(backend, search_batch, np.full(n_queries, backend.BUDGET // batch_size), n_batch_threads)

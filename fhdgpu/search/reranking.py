@@ -69,6 +69,7 @@ def find_reranked(
         distances, ids, _angles, _mirrored = arrays
 
         # Copies of the query stay first and out of the graph, so a stored query fares like one from outside.
+        # The id −1 means no candidate, and its score of −1 sorts after all others.
         candidates = np.where(distances > 0, ids, -1)[:, :depth]
         scores = np.full(ids.shape, -1.0)
         scores[:, :depth] = _diffusion_scores(index, comparator, to_host(queries), candidates)
@@ -84,9 +85,14 @@ def find_reranked(
 def _diffusion_scores(
     index: "Index", comparator: Comparator, queries: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
-    """Return a score for each of the (queries, depth) candidate ids, or −1 where the id is −1."""
+    """Return a score for each of the (queries, depth) candidate ids, or −1 where the id is −1.
+
+    The score is how much of a random walk from the query reaches the candidate, in the graph that links each
+    candidate to its nearest others. A higher score ranks first.
+    """
     scores = np.full(candidates.shape, -1.0)
     for batch, ids in _overlapping_batches(candidates):
+        # A rough time for the symmetric table among the candidates. It only chooses the device.
         seconds = len(ids) ** 2 * comparator.n_terms * SECONDS_PER_TERM / 4
         with use_device(index.device, None, seconds) as backend:
             parts = PartDistances(backend, comparator, index.n_jobs)
@@ -101,6 +107,8 @@ def _distance_tables(parts: PartDistances, queries: np.ndarray | None, rows: np.
     """Return (tables, queries, rows) distances: of the whole vector, and then of each part if there are several.
 
     Without queries, the rows are compared with each other.
+
+    A part is a named range of a vector's columns, such as "color". The whole vector's table is the sum of theirs.
     """
     n_queries = len(rows if queries is None else queries)
     has_several_parts = len(parts) > 1

@@ -111,8 +111,13 @@ class Scan:
         return len(self._queries)
 
     def sweep(self, ranges: Sequence[RowRange]) -> None:
-        """Scan the given rows and update each query's top k."""
+        """Scan the given ranges of rows tile by tile, and update each query's k nearest rows.
+
+        A tile is a run of consecutive rows. A query's threshold is the distance of its k-th nearest row so far, and a
+        row is skipped if a lower bound on its distance is over that.
+        """
         blocks = [block for block, _ in ranges]
+        # `max_pairs` limits the pairs of a query and a row in one tile, in proportion to the backend's batch size.
         if self._suits_scan_rows(blocks):
             offer_tile = self._scan_tile
             max_pairs = self._backend.BUDGET // 8
@@ -133,7 +138,11 @@ class Scan:
                 size *= growth
 
     def _tile_schedule(self, blocks: Sequence[NumberedBlock]) -> tuple[int, int]:
-        """Return the number of rows in the first tile, and the factor by which tiles grow."""
+        """Return the number of rows in the first tile, and the factor by which tiles grow.
+
+        A tile is a run of consecutive rows that is pruned by what the earlier tiles found. The first has at least 2k
+        rows, so that each query finds k. The fewer queries and poses there are, the faster tiles grow.
+        """
         size = max(2 * self.request.k, _MIN_TILE_ROWS)
         if not all(self._backend.holds(block.vectors) for block in blocks):
             return size, 2  # every row that is not pruned must be sent, so the threshold has to fall early
@@ -159,7 +168,7 @@ class Scan:
         )
 
     def _scan_tile(self, block: NumberedBlock, tile: slice) -> None:
-        """Take a tile of rows through every stage in one operation."""
+        """Offer a range of a block's rows to all queries, computing both bounds and the distances in one call."""
         request = self.request
         query_matrices = Stages(self._coarse_summaries, self.fine_summaries, self.poses.rows)
         queries = ScanQueries(query_matrices, self.poses.min_trusted)
@@ -172,7 +181,11 @@ class Scan:
         )
 
     def _screen_tile(self, block: NumberedBlock, tile: slice) -> None:
-        """List the pairs of a query and a row of the tile that pass the coarse bound, and offer them."""
+        """List the pairs of a query and a row of the tile that pass the coarse bound, and offer them.
+
+        The tile is a range of the block's rows. The coarse bound is the distance between the shortest summaries of
+        two vectors, and a pair passes unless that is over the query's k-th distance so far.
+        """
         coarse_rows = self._backend.to_device(block.summaries[self.request.coarse_name][tile])
         queries, rows = self._backend.near_pairs(
             self.nearest, self._coarse_summaries, coarse_rows, tile.start, self._formulas.coarse
@@ -216,6 +229,7 @@ class Scan:
             queries = queries[is_allowed]
             rows = rows[is_allowed]
 
+        # A trial is one pose of a query beside one row. A batch has up to half of `BUDGET` of them.
         batch_size = max(backend.BUDGET // 2 // self.request.comparator.n_poses, 1)
         for first in range(0, len(queries), batch_size):
             batch = slice(first, first + batch_size)
@@ -233,7 +247,11 @@ class Scan:
         return self.request.comparator.n_poses > 1 and self.poses.modes is None
 
     def _list_trials(self, block: NumberedBlock, queries: Array, rows: Array) -> _Trials:
-        """Return the poses in which each listed query must be compared with the block's row beside it."""
+        """Return the poses in which each listed query must be compared with the block's row beside it.
+
+        A pose is a rotation or mirroring of the query. Each trial is a posed query, numbered query · n_poses + pose,
+        and a row.
+        """
         xp = self._backend.xp
         n_poses = self.request.comparator.n_poses
         if self._tries_every_pose:
@@ -248,7 +266,11 @@ class Scan:
         return _Trials(queries * n_poses + shifts, rows)
 
     def _pass_fine_bounds(self, block: NumberedBlock, trials: _Trials) -> _Trials:
-        """Return the trials that the fine summaries do not rule out."""
+        """Return the trials that the fine summaries do not rule out.
+
+        A trial is a query in one pose beside a row. Fine summaries are short forms of their vectors, whose distance
+        is a lower bound. It rules a trial out if it is over the query's k-th distance so far.
+        """
         backend = self._backend
         fine_rows, places = fetch(backend, block.summaries[self.request.fine_name], trials.rows, np.float32)
         near = backend.near_among(
@@ -259,7 +281,11 @@ class Scan:
         return trials.take(near)
 
     def _keep_best(self, block: NumberedBlock, trials: _Trials) -> None:
-        """Compute the trials' exact distances, and put each pair of a query and a row in the heaps in its best pose."""
+        """Compute the trials' exact distances, and put each pair of a query and a row in the heaps in its best pose.
+
+        A trial is a query in one pose (a rotation or mirroring) beside a row. Each query's heap holds its k nearest
+        rows.
+        """
         backend = self._backend
         comparator = self.request.comparator
         vectors, places = fetch(backend, block.vectors, trials.rows, self.request.dtype)
@@ -271,6 +297,7 @@ class Scan:
     def absorb(self, other: "Scan") -> None:
         """Take in what a scan of other rows has found for the same queries."""
         n_poses = self.nearest.n_poses
+        # A heap's key is id · n_poses + pose, or `NO_KEY` in an empty place. A posed query is query · n_poses + pose.
         queries, places = self._backend.xp.nonzero(other.nearest.keys != NO_KEY)
         keys = other.nearest.keys[queries, places]
         distances = other.nearest.distances[queries, places]
@@ -299,13 +326,17 @@ class Scan:
 
 
 def _best_trials(backend: Backend, trials: _Trials, distances: Array, n_poses: int) -> tuple[_Trials, Array]:
-    """Return, for each pair of a query and a row, the first trial with the least distance, and that distance."""
+    """Return, for each pair of a query and a row, the first trial with the least distance, and that distance.
+
+    A trial is a posed query, numbered query · n_poses + pose, beside a row. The trials of one pair must be adjacent.
+    """
     xp = backend.xp
     queries = trials.posed // n_poses
     starts_a_pair = xp.concatenate(
         [xp.ones(1, bool), (queries[1:] != queries[:-1]) | (trials.rows[1:] != trials.rows[:-1])]
     )
     firsts = xp.flatnonzero(starts_a_pair)
+    # The distance of each pair in each pose, with inf for the poses that were not tried.
     table = xp.full((len(firsts), n_poses), math.inf, distances.dtype)
     table[xp.cumsum(starts_a_pair) - 1, trials.posed % n_poses] = distances
     best = _Trials(queries[firsts] * n_poses + table.argmin(axis=1), trials.rows[firsts])

@@ -68,6 +68,8 @@ class PointMap(NamedTuple):
         rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((_DIMENSIONS, _DIMENSIONS))).Q
         axes = principal_axes(backend, roots, n_axes).T @ rotation[:n_axes]
         coordinates = roots @ axes.astype(np.float32) - mean @ axes
+        # Scale nearly all coordinates to ±127; the shift then centers them on 128, the middle of a byte. 1e-4 avoids
+        # dividing by 0 if the sample's rows are all equal.
         axes *= 127 / max(np.quantile(np.abs(coordinates), _UNCLIPPED_FRACTION), 1e-4)
         matrix = root_map.scales[:, None] * axes / magnitude
         return cls(root_map.offsets, matrix.astype(np.float32), (128 - mean @ axes).astype(np.float32))
@@ -109,7 +111,11 @@ class Shortlister:
         self._inverted_file = inverted_file
 
     def offer_candidates(self, scan: Scan, size: int) -> None:
-        """Offer each of the scan's queries the `size` rows whose points are nearest to it in any pose."""
+        """Offer each of the scan's queries the `size` rows whose points are nearest to it in any pose.
+
+        A point is a vector reduced to a few bytes, which the inverted file searches approximately. A pose is a
+        rotation or mirroring of the query. The scan ranks the candidates by their exact distances.
+        """
         is_aligned = scan.request.comparator.matching == "aligned"
         points = self._point_map.points_of(
             self._backend, scan.poses.rows if is_aligned else scan.fine_summaries
@@ -134,6 +140,7 @@ def _rank_distinct(distances: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, 
     An id of −1 is no candidate. An id that a query lists several times counts once, at its least distance.
     """
     ids = np.take_along_axis(ids, np.argsort(distances, axis=1, kind="stable"), axis=1)
+    # Sorted stably by id, an entry is new if its id exceeds the one before. That keeps each id's nearest, and no −1.
     by_id = np.argsort(ids, axis=1, kind="stable")
     is_new = np.diff(np.take_along_axis(ids, by_id, axis=1), axis=1, prepend=-1) > 0
     is_candidate = np.empty(ids.shape, bool)
@@ -154,6 +161,9 @@ def make_shortlister(
     """Return a shortlister for the `n_rows` live rows: from `files` if they hold it, else newly built and saved.
 
     Return None if the library for the backend's inverted file is not installed.
+
+    A shortlister picks candidates by an inverted file over the rows' points, which are their vectors reduced to
+    `_DIMENSIONS` bytes. Saved arrays that do not fit the rows are built again.
     """
     file_class = inverted_file_for(backend)
     if file_class is None:
@@ -186,6 +196,7 @@ def make_shortlister(
             return assemble(kept)
 
     _LOG.info("Building the index for shortlists; later searches reuse it.")
+    # However wide the vectors are, PCA gets at least 2 of them.
     sample = read_rows(blocks, sample_ids(n_rows, min(_SAMPLE_ROWS, _SAMPLE_VALUES // width + 2)), summary)
     with blas_threads(n_jobs):
         point_map = PointMap.fit(backend, sample, formula)

@@ -54,7 +54,12 @@ class Merging:
 
 
 def _merging_of(span_groups: list[np.ndarray], groups_per_histogram: int = 0) -> Merging:
-    """Return the merging in which the columns of span s go to the groups `span_groups[s]`, counted within the span."""
+    """Return the `Merging` that says which columns of a vector are added up into each column of a summary.
+
+    A span is a run of the vector's columns that share one weight in the distance. `span_groups` has an array for each
+    span, in order, with a group number for each of its columns. Numbers start from 0 in every span, and each group
+    becomes one column of the summary. `groups_per_histogram` is only recorded in the result.
+    """
     n_groups = [groups.max(initial=-1) + 1 for groups in span_groups]
     # The fast χ² formula takes columns in pairs, so a span with an odd number of groups gets an empty one.
     bounds = offsets_of([count + count % 2 for count in n_groups])
@@ -71,32 +76,51 @@ def _merging_of(span_groups: list[np.ndarray], groups_per_histogram: int = 0) ->
 def _merging_without_grids(
     metric: Metric, width: int, groups_per_histogram: int, max_other_groups: int
 ) -> Merging:
-    """Return the merging that cuts each force histogram into equal groups of consecutive bins."""
+    """Return which columns are added up to summarize a vector that holds only force histograms and other columns.
+
+    The vector has `width` columns: shape histograms, spatial histograms, and then the other columns, which have no
+    direction. Each histogram is cut into `groups_per_histogram` nearly equal groups of consecutive bins, and the
+    other columns into at most `max_other_groups`. Each group's sum is one column of the summary.
+    """
     n_directions = max(metric.n_directions, 1)
     histograms, bins = np.divmod(np.arange(metric.n_directed), n_directions)
     groups = histograms * groups_per_histogram + bins * groups_per_histogram // n_directions
     is_shape = histograms < metric.n_shapes
     shape_groups = groups[is_shape]
     spatial_groups = groups[~is_shape] - metric.n_shapes * groups_per_histogram
+    # A metric without a shape for its other columns describes plain vectors, whose whole width is one axis.
     other_groups = _other_groups(metric.other or (width,), max_other_groups)
     return _merging_of([shape_groups, spatial_groups, other_groups], groups_per_histogram)
 
 
 @functools.lru_cache(maxsize=32)
 def _merging_with_grids(metric: Metric, summary: str) -> Merging:
-    """Return the merging that the metric's grids ask for. `summary` names a field of `SummaryCells`."""
+    """Return which columns are added up to summarize a vector that holds histogram grids.
+
+    A summary is a short form of the vector whose distances are lower bounds on the true ones. A grid is a histogram
+    with several axes. Its `cells` give, for each kind of summary, the number of groups into which the bins along each
+    axis are added up. `summary` is that kind: "coarse", "upright_coarse" or "fine".
+    """
     n_pairs = metric.n_layers * (metric.n_layers - 1) // 2
+    # The vector starts with the shape histogram of each layer and the spatial histogram of each pair of layers. They
+    # are treated as two more grids. Their part's name is left empty, since nothing here reads it.
     grids = [
         HistogramGrid("", (metric.n_channels, metric.n_layers, metric.n_directions), _SHAPE_CELLS),
         HistogramGrid("", (metric.n_channels, n_pairs, metric.n_directions), _SPATIAL_CELLS),
         *metric.grids,
     ]
+    # For each grid, the group that each of its bins is added to.
     span_groups = [_grid_groups(grid, summary) for grid in grids]
+    # The vector ends with columns that have no direction, of the shape `metric.other`. (0,) stands for none.
     return _merging_of([*span_groups, _other_groups(metric.other or (0,), _COARSE_OTHER_COLUMNS)])
 
 
 def _other_groups(shape: tuple[int, ...], max_cells: int) -> np.ndarray:
-    """Return, for each bin of a grid in C order, its cell in a coarser grid of at most `max_cells` cells."""
+    """Return, for each bin of a grid in C order, its cell in a coarser grid of at most `max_cells` cells.
+
+    `shape` is that of the columns at the end of a vector, which no rotation or mirroring moves. A cell is a box of
+    neighboring bins that a summary adds up. Cells are numbered in C order too.
+    """
     if 0 in shape:
         return np.zeros(0, np.int64)
     sizes = np.array(shape)
@@ -113,7 +137,12 @@ def _other_groups(shape: tuple[int, ...], max_cells: int) -> np.ndarray:
 
 
 def _grid_groups(grid: HistogramGrid, summary: str) -> np.ndarray:
-    """Return, for each bin of a grid in C order, its cell in the summary that a field of `SummaryCells` names."""
+    """Return, for each bin of a histogram grid in C order, the number of the cell that a summary adds it to.
+
+    A cell is a box of neighboring bins. `summary` is "coarse", "upright_coarse" or "fine", and picks from
+    `grid.cells` the number of cells along each axis. `grid.period` is the range in degrees of the grid's relative
+    angles, or 0 if it has none.
+    """
     if not grid.size:
         return np.zeros(0, np.int64)
     cells = tuple(map(min, getattr(grid.cells, summary), grid.shape))
@@ -129,6 +158,7 @@ def _grid_groups(grid: HistogramGrid, summary: str) -> np.ndarray:
             cell_along_axis[-2] = _equal_groups(n_angles // 2 + 1, n_angle_cells)[magnitudes]
         else:
             # Bins are grouped by their angle in the image, so that a straight edge stays in one cell.
+            # Angles are counted in steps of period / (n_angles · n_directions), so that they stay integers.
             steps_per_period = n_angles * n_directions
             direction_steps = np.arange(n_directions) * n_angles * (360 // grid.period)
             absolute_steps = (angles * n_directions + direction_steps) % steps_per_period
@@ -142,7 +172,12 @@ def _equal_groups(size: int, count: int) -> np.ndarray:
 
 
 def coarse_merging(metric: Metric, width: int, upright: bool = False) -> Merging:
-    """Return the merging of the coarse summary, or of the upright coarse summary of a metric with grids."""
+    """Return the merging of the coarse summary, or of the upright coarse summary of a metric with grids.
+
+    A merging says which of a vector's `width` columns are added up into each column of a summary. The coarse summary
+    is the shortest, and gives a search its first lower bound. The upright one holds only for images that are compared
+    without rotation or mirroring.
+    """
     if metric.grids:
         return _merging_with_grids(metric, "upright_coarse" if upright else "coarse")
     affordable = max(_COARSE_FORCE_COLUMNS // max(metric.n_histograms, 1), 1)
@@ -151,7 +186,10 @@ def coarse_merging(metric: Metric, width: int, upright: bool = False) -> Merging
 
 
 def fine_merging(metric: Metric, width: int) -> Merging:
-    """Return the merging of the fine summary."""
+    """Return which of a vector's `width` columns are added up into each column of its fine summary.
+
+    The fine summary gives a search its second, tighter lower bound. It keeps groups of neighboring directions apart.
+    """
     if metric.grids:
         return _merging_with_grids(metric, "fine")
     # The number of groups is an even divisor of the directions, so that a rotation by 180° moves whole groups.
@@ -159,6 +197,7 @@ def fine_merging(metric: Metric, width: int) -> Merging:
     groups_per_histogram = max(
         count for count in range(2, affordable + 1, 2) if metric.n_directions % count == 0
     )
+    # A vector without force histograms has only these columns to be bounded by, so a wide one keeps one in six.
     n_other = _FINE_OTHER_COLUMNS if metric.n_histograms else max(width // 6, _FINE_OTHER_COLUMNS)
     return _merging_without_grids(metric, width, groups_per_histogram, n_other)
 
@@ -175,13 +214,15 @@ def coarse_summaries(backend: Backend, rows: Array, metric: Metric, upright: boo
     its least bins, its next bins and so on, whatever the pose.
     """
     merging = coarse_merging(metric, rows.shape[1], upright)
+    # A histogram that becomes a single sum needs no sorting.
     needs_sorting = not upright if metric.grids else merging.groups_per_histogram > 1
+    # The directed histograms are the leading columns, `n_directions` for each.
     n_sorted = metric.n_directed // metric.n_directions if needs_sorting else 0
     return backend.merge_columns(rows, merging.columns, merging.starts, (n_sorted, metric.n_directions))
 
 
 def fine_summaries(backend: Backend, rows: Array, metric: Metric) -> Array:
-    """Return the rows' fine summaries."""
+    """Return the float32 fine summaries of (n, width) vectors: sums of groups of columns, for lower bounds."""
     merging = fine_merging(metric, rows.shape[1])
     return backend.merge_columns(rows, merging.columns, merging.starts)
 
@@ -201,6 +242,7 @@ def unmatched(backend: Backend, summary: Array, metric: Metric, merging: Merging
 
     n_pairs = metric.n_histograms - metric.n_shapes
     n_halves = 2 if is_directed else 1
+    # A summary starts with the shape histograms' groups. The spatial histograms' follow from `merging.ends[0]` on.
     sort_across(0, metric.n_shapes, merging.groups_per_histogram)
     sort_across(merging.ends[0], n_pairs * n_halves, merging.groups_per_histogram // n_halves)
     return summary
@@ -227,7 +269,10 @@ def matching_columns(n_layers: int, n_bins: int) -> np.ndarray:
 
 
 def summarize(backend: Backend, rows: Array, metric: Metric) -> dict[str, Array]:
-    """Return every summary that a search of these rows can need, by name. Each is a float32 matrix."""
+    """Return every summary that a search of these rows can need, by name. Each is a float32 matrix.
+
+    A summary is a short form of each of the (n, width) rows, whose distances are lower bounds on the true ones.
+    """
     width = rows.shape[1]
     coarse = coarse_summaries(backend, rows, metric)
     fine = fine_summaries(backend, rows, metric)

@@ -81,6 +81,9 @@ def _merge(
     """Apply a sorting network to each row, and write the sums of its groups of columns into `merged`.
 
     `tile` (width, _MERGED_ROWS) and the float64 `sums` (groups, _MERGED_ROWS) are scratch space.
+
+    `exchanges` is (n, 2): pairs of columns that are put in increasing order, one pair after the other. Group g is the
+    columns `columns[starts[g] : starts[g + 1]]`. `rows` itself is not changed.
     """
     n_rows, width = rows.shape
     n_groups = merged.shape[1]
@@ -116,7 +119,11 @@ def _merge(
 def near_pairs(
     nearest: Nearest, x: np.ndarray, y: np.ndarray, first: int, formula: DistanceFormula
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each i and `first` + j for which the summaries `x[i]` and `y[j]` do not rule the row out for query i."""
+    """Return each i and `first` + j for which the summaries `x[i]` and `y[j]` do not rule the row out for query i.
+
+    Summaries are short forms of vectors, whose distance is a lower bound. It rules a row out if it is over the
+    query's k-th distance so far, which `nearest` holds. `first` is the row number of `y[0]`.
+    """
     pairs = np.empty((2, len(x) * len(y)), np.int64)  # only the pages that are written take memory
     tile = np.zeros((x.shape[1], _TILE_ROWS), np.float32)
     count = _list_near_pairs(operands_of(x, y, formula), _thresholds(nearest), tile, pairs)
@@ -127,7 +134,12 @@ def near_pairs(
 def near_among(
     nearest: Nearest, x: np.ndarray, y: np.ndarray, posed: np.ndarray, j: np.ndarray, formula: DistanceFormula
 ) -> np.ndarray:
-    """Return the positions of the listed pairs whose summaries `x[posed]` and `y[j]` do not rule the row out."""
+    """Return the positions of the listed pairs whose summaries `x[posed]` and `y[j]` do not rule the row out.
+
+    Summaries are short forms of vectors, whose distance is a lower bound. It rules a row out if it is over the
+    query's k-th distance so far, which `nearest` holds. `posed` counts query · n_poses + pose.
+    """
+    # With a least trusted distance of 0, small bounds are not computed again in float64.
     bounds = gathered_distances(x, np.zeros(len(x)), y, posed, j, formula)
     thresholds = _thresholds(nearest).repeat(nearest.n_poses)[posed]
     is_ruled_out = (bounds > thresholds) & (bounds < np.inf)  # a bound that overflowed proves nothing
@@ -142,7 +154,11 @@ def _thresholds(nearest: Nearest) -> np.ndarray:
 
 @inline
 def _ruled_out_in_tile(operands: Operands, query: int, tile: np.ndarray, chi2: bool, threshold: float) -> int:
-    """Return a bit for each of the 64 rows of a transposed tile whose distance from a query is over the threshold."""
+    """Return a bit for each of the 64 rows of a transposed tile whose distance from a query is over the threshold.
+
+    `tile` is (width, 64), and bit r stands for its row r. Each of the four sums covers 16 rows, one in each lane. The
+    columns from `edges[s]` to `edges[s + 1]` have the weight `weights[s]`.
+    """
     zero = simd.zeros(np.float32, 16)
     sums0 = sums1 = sums2 = sums3 = zero
     for span in range(len(operands.weights)):
@@ -210,6 +226,7 @@ def _list_near_pairs(operands: Operands, thresholds: np.ndarray, tile: np.ndarra
                 ruled_out = _ruled_out_in_tile(operands, query, tile, np.bool_(True), thresholds[query])
             else:
                 ruled_out = _ruled_out_in_tile(operands, query, tile, np.bool_(False), thresholds[query])
+            # List the rows whose bits are set, clearing the lowest bit each time.
             near = is_present & ~ruled_out
             while near:
                 near_queries[np.uintp(count)] = query

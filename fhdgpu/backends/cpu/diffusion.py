@@ -52,6 +52,7 @@ class NeighborGraphs:
         distances. This is personalized PageRank on the weighted sum of the graphs.
         """
         n_nodes = len(members) + 1
+        # The members are the nodes from 0 on, and the query is the last. `nodes` has each row's node, or −1.
         nodes = np.full(self._tables.shape[1], -1)
         nodes[members] = np.arange(len(members))
         graphs = np.flatnonzero(graph_weights)
@@ -123,6 +124,7 @@ def _choose_neighbors(
 
     `table` and `nearest` cover all rows. `nodes` has each row's position in `members`, or −1.
     """
+    # The query is the last node. Its links start as empty places: to itself, at an infinite distance.
     query = len(members)
     links.targets[query] = query
     links.values[query] = np.inf
@@ -175,6 +177,7 @@ def _weigh_links(
             for place in range(n_neighbors):
                 target = links.targets[graph, node, place]
                 distance = links.values[graph, node, place]
+                # The link's length, relative to the mean length of the links at its two ends.
                 relative = (
                     2 * distance / (mean_lengths[graph, node] + mean_lengths[graph, target])
                     if distance

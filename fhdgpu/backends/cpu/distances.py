@@ -12,7 +12,11 @@ _TILE_BYTES = 400_000
 
 
 def min_trusted_distances(rows: np.ndarray, chi2: bool) -> np.ndarray:
-    """Return, for each row, the least distance from it that the fast formula gets right; inf if it may overflow."""
+    """Return, for each row, the least distance from it that the fast formula gets right; inf if it may overflow.
+
+    The fast float32 formula for χ² adds a tiny constant to each denominator, which distorts distances near 0. Results
+    below this value are computed again in float64. L1 has no such error, and gets 0.
+    """
     width = rows.shape[1]
     if not (chi2 and width):
         return np.zeros(len(rows))
@@ -20,7 +24,10 @@ def min_trusted_distances(rows: np.ndarray, chi2: bool) -> np.ndarray:
 
 
 def distances(x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndarray:
-    """Return the (len(x), len(y)) distances between all rows of two matrices, in their float type."""
+    """Return the (len(x), len(y)) distances between all rows of two matrices, in their float type.
+
+    `min_trusted` has, for each row of `x`, the least distance that the fast float32 formula gets right.
+    """
     table = np.empty((len(x), len(y)), x.dtype)
     if x.dtype == np.float32:
         _fill_table_fast(operands_of(x, y, formula), min_trusted, table)
@@ -33,7 +40,11 @@ def distances(x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, formula: Di
 def _distances_to_four(
     operands: Operands, query: int, row_offsets: tuple[int, int, int, int]
 ) -> tuple[float, float, float, float]:
-    """Return the fast formula's weighted distances from a query to the four rows that start at these offsets."""
+    """Return the fast formula's weighted distances from a query to the four rows that start at these offsets.
+
+    `query` is a row number, and the offsets are positions in the flat memory of `operands.rows`. Span s covers the
+    columns from `edges[s]` to `edges[s + 1]`, and its χ² or L1 counts `weights[s]` times.
+    """
     queries = operands.queries
     rows = operands.rows
     query_offset = query * queries.shape[1]
@@ -56,9 +67,14 @@ def _distances_to_four(
 
 @jit
 def _fill_table_fast(operands: Operands, min_trusted: np.ndarray, table: np.ndarray) -> None:
-    """Write all distances between float32 queries and rows into `table`, taking four rows at a time."""
+    """Write all distances between float32 queries and rows into `table`, taking four rows at a time.
+
+    The fast formula shares one division between two terms of χ². A result that is not finite, or is below the query's
+    `min_trusted`, is computed again in float64.
+    """
     n_queries, width = operands.queries.shape
     n_rows = len(operands.rows)
+    # The queries that stay in the cache together. A value takes 4 bytes, and the 1 allows a width of 0.
     tile_size = max(1, _TILE_BYTES // (4 * width + 1))
     for first_query in range(0, n_queries, tile_size):
         for first_row in range(0, n_rows, 4):
@@ -82,6 +98,7 @@ def _fill_table_fast(operands: Operands, min_trusted: np.ndarray, table: np.ndar
 def _fill_table_plainly(operands: Operands, table: np.ndarray) -> None:
     """Write all distances between float64 queries and rows into `table`."""
     n_queries, width = operands.queries.shape
+    # The queries that stay in the cache together. A value takes 8 bytes, and the 1 allows a width of 0.
     tile_size = max(1, _TILE_BYTES // (8 * width + 1))
     for first_query in range(0, n_queries, tile_size):
         for row in range(len(operands.rows)):
@@ -110,7 +127,10 @@ def gathered_distances(
 def _gather_fast(
     operands: Operands, min_trusted: np.ndarray, queries: np.ndarray, rows: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write into `out` the distance of each pair of a float32 query and row, whose numbers are listed."""
+    """Write into `out` the distance of each pair of a float32 query and row, whose numbers are listed.
+
+    `min_trusted` has, for each query, the distance below which float32 is not accurate and float64 is used.
+    """
     for pair in range(len(out)):
         out[pair] = checked_distance(operands, min_trusted, queries[pair], rows[pair])
 

@@ -47,6 +47,7 @@ def matched_distances(
     `weights` are those of the shape histograms and of the spatial histograms.
     """
     out = np.empty(len(i), x.dtype)
+    # A vector holds a histogram for each of the n layers and for each pair of them: n (n + 1) / 2 in all.
     n_bins = x.shape[1] // (n_layers * (n_layers + 1) // 2)
     shape_weight, spatial_weight = map(float, weights)
     problem = _Problem(readonly(x), readonly(y), n_layers, n_bins, shape_weight, spatial_weight)
@@ -64,6 +65,9 @@ def _fill_fast_costs(problem: _Problem, query_offset: int, row_offset: int, cost
     """Write χ² between all shape histograms of two FHDs into `costs`, by the fast formula.
 
     Return their sum, which is not finite if any of them overflowed.
+
+    The offsets are where the two vectors start in flat memory. `costs[a · n_layers + b]` compares the query's layer a
+    with the row's layer b. Four of the row's layers are taken at a time, repeating the last if need be.
     """
     n_layers = problem.n_layers
     n_bins = problem.n_bins
@@ -89,7 +93,11 @@ def _fill_fast_costs(problem: _Problem, query_offset: int, row_offset: int, cost
 
 @inline
 def _fill_plain_costs(problem: _Problem, query_offset: int, row_offset: int, costs: np.ndarray) -> None:
-    """Write χ² between all shape histograms of two FHDs into `costs`, term by term in float64."""
+    """Write χ² between all shape histograms of two FHDs into `costs`, term by term in float64.
+
+    The offsets are where the two vectors start in flat memory. `costs[a · n_layers + b]` compares the query's layer a
+    with the row's layer b.
+    """
     n_bins = problem.n_bins
     for layer in range(problem.n_layers):
         for partner in range(problem.n_layers):
@@ -107,6 +115,7 @@ def _fill_completions(costs: np.ndarray, n_layers: int, completions: np.ndarray)
     `completions[taken]` becomes the least cost of matching the remaining layers, when the first layers have taken
     the partners in the bit mask `taken`.
     """
+    # A partner is the row's layer that one of the query's is matched to, at `costs[layer · n_layers + partner]`.
     all_layers = (1 << n_layers) - 1
     completions[all_layers] = 0
     for taken in range(all_layers - 1, -1, -1):
@@ -130,6 +139,7 @@ def _choose_partners(n_layers: int, optimal: bool, scratch: _Scratch) -> float:
     """
     if optimal:
         _fill_completions(scratch.costs, n_layers, scratch.completions)
+    # A partner is one of the row's layers. `taken` and `free` have a bit for each.
     taken = 0
     total = 0.0
     for layer in range(n_layers):
@@ -152,7 +162,10 @@ def _choose_partners(n_layers: int, optimal: bool, scratch: _Scratch) -> float:
 
 @inline
 def _spatial_start(problem: _Problem, layer: int, other_layer: int) -> int:
-    """Return the first column of the spatial histogram between two different layers, in either order."""
+    """Return the first column of the spatial histogram between two different layers, in either order.
+
+    A vector holds each layer's shape histogram, then a spatial one for each pair: (0, 1), (0, 2), ..., (1, 2), ...
+    """
     low = min(layer, other_layer)
     high = max(layer, other_layer)
     n_earlier_pairs = low * problem.n_layers - low * (low + 1) // 2 + (high - low - 1)
@@ -174,7 +187,11 @@ def _matched_halves(problem: _Problem, first_partner: int, second_partner: int) 
 
 @inline
 def _fast_spatial_cost(problem: _Problem, query_offset: int, row_offset: int, partners: np.ndarray) -> float:
-    """Return χ² between all spatial histograms of two matched FHDs, by the fast formula."""
+    """Return χ² between all spatial histograms of two matched FHDs, by the fast formula.
+
+    The query's layer a is matched to the row's layer `partners[a]`. The offsets are where the two vectors start in
+    flat memory. Histograms are compared half by half, since the row's may have to be rotated by 180°.
+    """
     half = problem.n_bins // 2
     sums = zero_sums(problem.queries)
     for layer in range(problem.n_layers):
@@ -190,7 +207,11 @@ def _fast_spatial_cost(problem: _Problem, query_offset: int, row_offset: int, pa
 
 @inline
 def _plain_spatial_cost(problem: _Problem, query_offset: int, row_offset: int, partners: np.ndarray) -> float:
-    """Return χ² between all spatial histograms of two matched FHDs, term by term in float64."""
+    """Return χ² between all spatial histograms of two matched FHDs, term by term in float64.
+
+    The query's layer a is matched to the row's layer `partners[a]`. The offsets are where the two vectors start in
+    flat memory. Histograms are compared half by half, since the row's may have to be rotated by 180°.
+    """
     half = problem.n_bins // 2
     total = 0.0
     for layer in range(problem.n_layers):
@@ -214,7 +235,12 @@ def _match_pairs(
     scratch: _Scratch,
     out: np.ndarray,
 ) -> None:
-    """Write into `out` the matched distance of each pair of a query and a row, whose numbers are listed."""
+    """Write into `out` the matched distance of each pair of a query and a row, whose numbers are listed.
+
+    The layers are paired by the χ² of their shape histograms, optimally or greedily, and the spatial histograms
+    follow that pairing. A float32 result that overflowed, or is below the query's `min_trusted`, is computed again in
+    float64.
+    """
     width = problem.queries.shape[1]
     has_fast_formula = problem.queries.itemsize == 4  # only float32 has
     for pair in range(len(out)):

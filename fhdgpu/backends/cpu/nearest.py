@@ -24,20 +24,27 @@ def heaps_of(nearest: Nearest) -> Heaps:
 
 
 def start_nearest(queries: np.ndarray, k: int, n_poses: int, max_distance: float, margin: float) -> Nearest:
-    """Return a heap of k empty places for each query. An empty place lies at `max_distance`."""
+    """Return a heap of k empty places for each query. An empty place lies at `max_distance`.
+
+    `margin` times the sum of a query's values is how far rounding may lift a lower bound on its distances.
+    """
     shape = (len(queries), k)
     margins = margin * queries.sum(axis=1, dtype=np.float64)
     return Nearest(np.full(shape, float(max_distance)), np.full(shape, NO_KEY, np.int64), margins, n_poses)
 
 
 def keep_nearest(nearest: Nearest, posed: np.ndarray, ids: np.ndarray, distances: np.ndarray) -> None:
-    """Offer each row in `ids`, at its distance, to the heap of the posed query beside it."""
+    """Offer each row in `ids`, at its distance, to the heap of the posed query beside it.
+
+    A posed query is a query in one rotation or mirroring, and has the number query · n_poses + pose.
+    """
     _offer_all(heaps_of(nearest), posed, ids, distances.astype(np.float64, copy=False))
 
 
 def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: NeighborArrays) -> None:
     """Sort the heaps and write them into `found`. `angles` and `mirrors` describe each pose."""
     _heapsort(heaps_of(nearest))
+    # A key is id · n_poses + pose.
     is_taken = nearest.keys != NO_KEY
     # An empty place gets the id −1 and the pose 0.
     ids, poses = np.divmod(np.where(is_taken, nearest.keys, -nearest.n_poses), nearest.n_poses)
@@ -50,6 +57,7 @@ def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, foun
 @inline
 def pruning_threshold(heaps: Heaps, query: int) -> float:
     """Return the value above which a lower bound rules a row out: the k-th distance plus room for rounding."""
+    # Column 0 is the heap's farthest entry. The room is a factor just over 1, plus an absolute margin.
     return heaps.distances[query, 0] * BOUND_SLACK + (heaps.margins[query] + LEAST_MARGIN)
 
 
@@ -87,7 +95,10 @@ def _replace_top(heaps: Heaps, query: int, size: int, distance: float, key: int)
 
 @inline
 def offer(heaps: Heaps, query: int, distance: float, key: int) -> None:
-    """Put a row in a query's heap if it comes before the farthest entry, which is then dropped."""
+    """Put a row in a query's heap if it comes before the farthest entry, which is then dropped.
+
+    The farthest entry is in column 0. `key` is the row's id · n_poses + pose, and the lower key wins a tie.
+    """
     if _precedes(distance, key, heaps.distances[query, 0], heaps.keys[query, 0]):
         _replace_top(heaps, query, heaps.keys.shape[1], distance, key)
 

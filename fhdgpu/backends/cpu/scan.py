@@ -33,7 +33,12 @@ class _Refinement(NamedTuple):
 def scan_rows(
     nearest: Nearest, queries: ScanQueries, rows: ScanRows, tile: slice, formulas: Stages[DistanceFormula]
 ) -> None:
-    """Offer a tile of rows to the heaps of a few queries, each row in its best pose."""
+    """Offer a tile of rows to the heaps of a few queries, each row in its best pose.
+
+    `tile` is a range of the block's rows, and each query's heap in `nearest` holds its k nearest so far. A pose is a
+    rotation or mirroring of the query. Two lower bounds, from the coarse and the fine summaries, spare most rows the
+    exact distance.
+    """
     refinement = _Refinement(
         operands_of(queries.matrices.fine, rows.matrices.fine, formulas.fine),
         operands_of(queries.matrices.exact, rows.matrices.exact, formulas.exact),
@@ -82,6 +87,7 @@ def _offer_best_pose(heaps: Heaps, refinement: _Refinement, bounds: np.ndarray, 
             best_pose = pose
             best_distance = distance
     if best_pose >= 0:
+        # A heap's key holds both the row's id and the pose.
         offer(heaps, query, best_distance, row_id * heaps.n_poses + best_pose)
 
 
@@ -98,6 +104,10 @@ def _scan(
     """Offer the rows from `start` to `stop` to every query's heap, skipping those that a lower bound rules out.
 
     `candidates` (_BATCH_ROWS,) and `bounds` (_BATCH_ROWS, poses) are scratch space.
+
+    A query's heap holds its k nearest rows so far, and its threshold is about the farthest of their distances.
+    `coarse` and `refinement.fine` hold summaries: short forms of the vectors, whose distances are lower bounds. The
+    fine ones have a row for each pose (rotation or mirroring) of each query.
     """
     for first in range(start, stop, _BATCH_ROWS):
         for query in range(len(heaps.keys)):

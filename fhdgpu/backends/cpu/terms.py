@@ -40,13 +40,13 @@ def operands_of(queries: np.ndarray, rows: np.ndarray, formula: DistanceFormula)
 
 @inline
 def load_step(matrix: np.ndarray, offset: int) -> tuple[Any, Any]:
-    """Return the `STEP` values from an offset on, as two vectors."""
+    """Return the 32 (`STEP`) values from a position in a matrix's flat memory on, as two SIMD vectors of 16."""
     return simd.load(matrix, offset, 16), simd.load(matrix, offset + 16, 16)
 
 
 @inline
 def load_partial_step(matrix: np.ndarray, offset: int, count: int) -> tuple[Any, Any]:
-    """Return fewer than `STEP` values from an offset on, as two vectors that are padded with zeros."""
+    """Return `count` < 32 values from a position in a matrix's flat memory on, as two zero-padded vectors of 16."""
     return simd.load_first(matrix, offset, 16, count), simd.load_first(matrix, offset + 16, 16, count - 16)
 
 
@@ -60,6 +60,8 @@ def step_terms(query: tuple[Any, Any], row: tuple[Any, Any], chi2: bool) -> Any:
     second_difference = query[1] - row[1]
     if not chi2:
         return simd.absolute(first_difference) + simd.absolute(second_difference)
+    # d₁²/s₁ + d₂²/s₂ = (d₁²s₂ + d₂²s₁) / (s₁s₂) takes one division. The tiny `NUDGE` keeps empty bins from giving
+    # 0/0.
     first_sum = query[0] + NUDGE + row[0]
     second_sum = query[1] + NUDGE + row[1]
     numerator = simd.multiply_add(
@@ -84,7 +86,11 @@ def add_span(
     count: int,
     chi2: bool,
 ) -> Any:
-    """Return the vector `sums` plus the fast formula's terms for `count` values from each offset on."""
+    """Return the vector `sums` plus the fast formula's terms for `count` values from each offset on.
+
+    The terms are those of χ², or else of L1, spread over the 16 lanes of `sums`. Offsets are positions in the flat
+    memory of the two matrices.
+    """
     n_whole = count - count % STEP
     for column in range(0, n_whole, STEP):
         sums += step_terms(
@@ -101,7 +107,11 @@ def add_span(
 def fast_span(
     queries: np.ndarray, query_offset: int, rows: np.ndarray, row_offset: int, count: int, chi2: bool
 ) -> float:
-    """Return the distance between `count` values from each offset on, by the fast formula."""
+    """Return the distance between `count` values from each offset on, by the fast formula.
+
+    It is χ² or else L1, unweighted. Offsets are positions in the flat memory of the two matrices. The fast formula
+    shares one division between two terms of χ², and is inaccurate near 0 and for huge values.
+    """
     return simd.total(add_span(zero_sums(queries), queries, query_offset, rows, row_offset, count, chi2))
 
 
@@ -119,6 +129,7 @@ def fast_span_to_four(
 
     The results equal those of `fast_span`, but each of the query's values is loaded only once.
     """
+    # The offsets are where each row starts in its matrix's flat memory. A step covers `STEP` columns.
     sums0 = sums1 = sums2 = sums3 = zero_sums(queries)
     whole_stop = stop - (stop - start) % STEP
     for column in range(start, whole_stop, STEP):
@@ -141,7 +152,10 @@ def fast_span_to_four(
 def plain_span(
     queries: np.ndarray, query_offset: int, rows: np.ndarray, row_offset: int, count: int, chi2: bool
 ) -> float:
-    """Return the distance between `count` values from each offset on, term by term in float64."""
+    """Return the distance between `count` values from each offset on, term by term in float64.
+
+    It is χ² or else L1, unweighted, taken 8 values at a time. Offsets are positions in the matrices' flat memory.
+    """
     sums = simd.zeros(np.float64, 8)
     for column in range(0, count, 8):
         query = simd.cast(simd.load_first(queries, query_offset + column, 8, count - column), np.float64)
@@ -157,7 +171,11 @@ def plain_span(
 
 @inline
 def fast_distance(operands: Operands, query: int, row: int) -> float:
-    """Return the weighted distance between the query and the row with these numbers, by the fast formula."""
+    """Return the weighted distance between the query and the row with these numbers, by the fast formula.
+
+    Span s covers the columns from `edges[s]` to `edges[s + 1]`, and its χ² or L1 counts `weights[s]` times. The
+    result is not checked: near 0 it is inaccurate, and huge values overflow.
+    """
     width = operands.queries.shape[1]
     distance = 0.0
     for span in range(len(operands.weights)):
@@ -171,7 +189,10 @@ def fast_distance(operands: Operands, query: int, row: int) -> float:
 
 @inner
 def plain_distance(operands: Operands, query: int, row: int) -> float:
-    """Return the weighted distance between the query and the row with these numbers, term by term in float64."""
+    """Return the weighted distance between the query and the row with these numbers, term by term in float64.
+
+    Span s covers the columns from `edges[s]` to `edges[s + 1]`, and its χ² or L1 counts `weights[s]` times.
+    """
     width = operands.queries.shape[1]
     distance = 0.0
     for span in range(len(operands.weights)):
@@ -185,7 +206,10 @@ def plain_distance(operands: Operands, query: int, row: int) -> float:
 
 @inline
 def is_trusted(distance: float, min_trusted: float) -> bool:
-    """Return whether a result of the fast formula is accurate: it is finite, and too large for the nudge to matter."""
+    """Return whether a result of the fast formula is accurate: it is finite, and too large for the nudge to matter.
+
+    The nudge is the tiny constant that this formula adds to the denominators of χ², to avoid 0/0.
+    """
     return min_trusted <= distance < np.inf
 
 
@@ -197,7 +221,11 @@ def may_be_near(bound: float, threshold: float) -> bool:
 
 @inline
 def checked_distance(operands: Operands, min_trusted: np.ndarray, query: int, row: int) -> float:
-    """Return the distance between a float32 query and row: by the fast formula if that is accurate, else plainly."""
+    """Return the distance between a float32 query and row: by the fast formula if that is accurate, else plainly.
+
+    `min_trusted` has, for each query, the least result of the fast float32 formula that is accurate. Below that, or
+    after an overflow, the distance is computed term by term in float64.
+    """
     distance = fast_distance(operands, query, row)
     if is_trusted(distance, min_trusted[query]):
         return distance
