@@ -82,6 +82,8 @@ def worker_threads(device: str) -> int:
     """Return `n_jobs` for a worker's task.
 
     A CPU worker runs a task on each of its threads. A GPU worker runs one task, which decodes on all cores.
+
+    So the result is 1 for a CPU, and −1, which means all cores, for a GPU.
     """
     return -1 if names_a_gpu(device) else 1
 
@@ -102,6 +104,7 @@ def describe_on_cluster(
 ) -> Iterator[tuple[Sequence[Entry], NewShards]]:
     """Describe files on a cluster, and yield each task's entries, in order, with the shards that it wrote."""
     descriptor.set_params(n_jobs=worker_threads(descriptor.device))
+    # Estimate each file's time in microseconds. Tasks are then cut short enough to give every thread several.
     sizes = np.fromiter((entry.file.size for entry in entries), np.int64, len(entries))
     microseconds = ((sizes * SECONDS_PER_BYTE + descriptor._seconds_per_image) * 1e6).astype(np.int64)
     longest_task = _TASK_SECONDS * 1e6 * (_GPU_TASK_FACTOR if names_a_gpu(descriptor.device) else 1)

@@ -107,6 +107,7 @@ class ClusterIndex:
         """Give each worker thread a range of consecutive shards to search, and merge the results."""
         manifest = self.store.manifest
         threads_by_worker = sorted(self.client.nthreads().items())
+        # An address for each thread. While the cluster has no workers, one task goes to whichever comes (None).
         workers = [address for address, threads in threads_by_worker for _ in range(threads)] or [None]
         bounds = np.unique(np.linspace(0, len(manifest.shards), len(workers) + 1).astype(int)).tolist()
         shard_ranges = [manifest.shards[start:stop] for start, stop in itertools.pairwise(bounds)] or [()]
@@ -125,6 +126,7 @@ class ClusterIndex:
 
 def _merge_neighbors(results: list[Neighbors], first_ids: np.ndarray, k: int) -> Neighbors:
     """Return the k nearest rows among the results for several ranges of rows, which start at `first_ids`."""
+    # Each result counts ids from the start of its own range. The id −1 means no neighbor, and stays.
     renumbered = [
         replace(result, ids=np.where(result.ids < 0, -1, result.ids + first_id))
         for result, first_id in zip(results, first_ids, strict=False)

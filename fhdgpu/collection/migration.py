@@ -12,7 +12,10 @@ from .survey import Listing, Survey
 
 
 def mention_format_1_objects(store: Store) -> None:
-    """Log a note if a store has rows of format 1, whose backgrounds were removed by an earlier method."""
+    """Log a note if a store has rows of format 1, whose backgrounds were removed by an earlier method.
+
+    Format 1 is the earlier layout of a store. Its rows are recognized by having no flags.
+    """
     is_older = (store._row_flags() == UNKNOWN_FLAGS) & (store._row_sources() == Source.BACKGROUND)
     if is_older.any():
         logging.getLogger("fhdgpu").info(
@@ -37,6 +40,7 @@ class FormatOneRows:
         Some TIFF files and masks were misread when format 1 was written, so those rows must also be what
         the files give today.
         """
+        # A stamp of format 1, the earlier layout of a store, is a hash of the sizes and modification times.
         same = {
             slot
             for slot, entry in entries.items()
@@ -88,7 +92,11 @@ class FormatOneRows:
 
 
 def _names_of_gone_rows(store: Store, listing: Listing, survey: Survey) -> dict[int, dict[Slot, str]]:
-    """Return the file name of each row of format 1 whose file is gone, grouped by the rows' stamps."""
+    """Return the file name of each row of format 1 whose file is gone, grouped by the rows' stamps.
+
+    Format 1 is the earlier layout of a store. Its stamp is a hash of a file's size and modification time, which
+    renaming keeps. Each group maps a slot (a shard and a row in it) to the name without its folder.
+    """
     names_by_stamp: dict[int, dict[Slot, str]] = defaultdict(dict)
     for slot, path in survey.unlisted_rows():
         record = store._record_at(slot)

@@ -29,7 +29,10 @@ class Plan:
 
 
 def find_root(store: Store, inputs: Inputs) -> str:
-    """Return the store's root, or the inputs' folder if the store's images have moved there."""
+    """Return the store's root, or the inputs' folder if the store's images have moved there.
+
+    The root is the folder that a store's relative paths start from.
+    """
     if not len(store):
         return inputs.folder
     if inputs.folder == store.root or is_inside(inputs.folder, store.root):
@@ -42,7 +45,11 @@ def find_root(store: Store, inputs: Inputs) -> str:
 
 
 def plan(writer: Writer, listing: Listing, descriptor: Descriptor, prune: bool) -> Plan:
-    """Update the records of files that the store knows by their content, and return what is left to do."""
+    """Update the records of files that the store knows by their content, and return what is left to do.
+
+    A record is what the store knows of one file: a row if it was described, or a skip if that failed. A slot is a
+    record's shard and its row there. With `prune`, the rows of files that are gone are to be dropped.
+    """
     format_1 = FormatOneRows(device=descriptor.device, n_jobs=descriptor.n_jobs)
     recognizer = Recognizer(writer, listing, format_1, descriptor.n_jobs)
     survey = Survey(writer.store, listing)
@@ -73,6 +80,7 @@ def plan(writer: Writer, listing: Listing, descriptor: Descriptor, prune: bool) 
         )
         entries = EntryList(entry for entry in entries if entry.path not in unusable)
 
+    # Forget the failures of files that lie within this run's inputs but were not listed.
     dropped = [
         slot for slot, path in survey.unlisted_skips() if listing.inputs.input_of(listing.absolute(path))
     ]
@@ -81,7 +89,10 @@ def plan(writer: Writer, listing: Listing, descriptor: Descriptor, prune: bool) 
 
 
 def _inputs_with_images(listing: Listing) -> set[str]:
-    """Return the inputs in which at least one usable file was listed."""
+    """Return the inputs in which at least one usable file was listed.
+
+    An input is a path that the caller named, such as a folder or an archive.
+    """
     folders = (os.path.dirname(entry.file.path) for entry in listing.entries if not entry.file.problem)
     # The files of one folder are listed together, so `groupby` gives each folder about once.
     return {

@@ -60,6 +60,7 @@ def describe_made_up_object(settings_json: str) -> None:
     """Describe a square of random colors with a descriptor's settings. This is all that the helper does."""
     descriptor = from_settings(json.loads(settings_json), device="cpu", n_jobs=1)
     rgba = np.random.default_rng(0).integers(256, size=(_SIDE * _SIDE, 4), dtype=np.uint8)
+    # Every pixel is opaque, and so belongs to the object. Its bounding box is (top, left, height, width).
     rgba[:, 3] = 255
     objects = Objects(
         pixels=Batch.of(rgba, np.array([[_SIDE, _SIDE]])),

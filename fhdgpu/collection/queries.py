@@ -83,6 +83,7 @@ def describe_queries(
                 described = positions[batch.positions]
                 vectors[described] = batch.objects.vectors
                 flags[described] = batch.objects.flags
+                # The sources after `MASK` and `ALPHA` are those of images that came with neither.
                 unmasked = described[batch.objects.sources > Source.ALPHA]
                 if store.manifest.requires_masks and object is None and len(unmasked):
                     raise _missing_mask_error(store, entries[unmasked[0]])

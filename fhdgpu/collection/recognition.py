@@ -43,6 +43,7 @@ class Recognizer:
 
         Each shard is committed on its own, so that an interrupted run keeps its work.
         """
+        # A stamp is a hash of a file's size, times and inode. A "changed" row is one whose file has a new stamp.
         if survey.n_changed_rows >= _MIN_FILES_TO_ANNOUNCE:
             _log.info("Comparing %s files with what the store holds.", f"{survey.n_changed_rows:,}")
         usable = ((slot, entry) for slot, entry in survey.changed_rows() if not entry.problem)
@@ -54,7 +55,11 @@ class Recognizer:
         return any_confirmed
 
     def _confirm(self, entries: dict[Slot, Entry]) -> dict[Slot, FileRecord]:
-        """Return an up-to-date record for each of these rows whose file still has the row's content."""
+        """Return an up-to-date record for each of these rows whose file still has the row's content.
+
+        `entries` maps each row's slot (its shard and position) to the file that is now at its path. Content is
+        compared by digest. An "old" row, of format 1, has none, and is judged by its stamp and perhaps its vector.
+        """
         store = self._writer.store
         records = {slot: store._record_at(slot) for slot in entries}
         old_rows = {slot: entry for slot, entry in entries.items() if records[slot].is_format_1}
@@ -78,6 +83,7 @@ class Recognizer:
 
         All moves are one commit, since files may have swapped names.
         """
+        # An orphan is a row whose content is no longer at its path. An unmatched file is new or changed.
         orphans = self._find_orphans(survey)
         if not orphans:
             return False
@@ -105,6 +111,7 @@ class Recognizer:
 
         Among rows of equal content, a file takes one that had its name, if there is any.
         """
+        # A row is orphaned if its content is no longer at its path. Equal digests mean equal content.
         self._read_digests(candidates)
         by_content: dict[Digests | None, dict[Slot, FileRecord]] = defaultdict(dict)
         by_content_and_name: dict[tuple[Digests | None, str], list[Slot]] = defaultdict(list)
@@ -124,7 +131,11 @@ class Recognizer:
         return moves
 
     def _find_orphans(self, survey: Survey) -> dict[Slot, FileRecord]:
-        """Return the rows whose content is no longer at their path, and whose size some unmatched file has."""
+        """Return the rows whose content is no longer at their path, and whose size some unmatched file has.
+
+        An unmatched file is a listed one that is new or changed. Rows of format 1 are left out, since they have no
+        digest by which their content could be recognized.
+        """
         if not (survey.n_changed_rows or survey.has_unlisted_rows):
             return {}
         sizes = {entry.file.size for entry in survey.unmatched if not entry.problem}
@@ -139,7 +150,11 @@ class Recognizer:
         return orphans
 
     def _has_left_its_path(self, record: FileRecord, entry: Entry | None) -> bool:
-        """Return whether a row's file is missing, or `entry`, which is listed at its path, has other content."""
+        """Return whether a row's file is missing, or `entry`, which is listed at its path, has other content.
+
+        `entry` is None if no file is listed there. Otherwise it has failed the comparison with the row already, so
+        its content differs unless it could not be read.
+        """
         if entry is None or entry.file.problem:
             return self._listing.presence(self._listing.absolute(record.path)) is not Presence.PRESENT
         return not entry.problem and not self.is_unreadable(record.path)

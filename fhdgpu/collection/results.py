@@ -72,6 +72,7 @@ def write_shards(
         failures += [(entries[position - first_position], error) for position, error in batch.failures]
         if batch.digests is not None:
             descriptions.append(batch.objects)
+            # Turn the (objects, 2, DIGEST_BYTES) array into two `bytes` for each object: its image's and its mask's.
             digests = batch.digests.view(f"V{DIGEST_BYTES}").reshape(-1, 2).tolist()
             for position, (image, mask) in zip(batch.positions.tolist(), digests, strict=True):
                 records.append(FileRecord.of(entries[position - first_position], root, (image, mask)))
@@ -93,6 +94,9 @@ def _stamp_of_failed(entry: Entry, root: str, error: Exception) -> int:
     """Return the stamp to store for a file that failed.
 
     A failure that does not lie in the file's content may be temporary, so that file is tried again on every run.
+
+    A later run skips the file for as long as its stamp, a hash of its size, times and inode, is the stored one. No
+    file has the stamp `RETRY`.
     """
     may_be_temporary = entry.problem or isinstance(error, OSError | MissingDecoderError)
     return RETRY if may_be_temporary else stamp_of(entry, root)

@@ -53,6 +53,7 @@ class Extraction:
 
     def _commit(self, entries: Iterable[Entry], shards: NewShards) -> None:
         """Add the entries' shards to the store, and delete the records that they replace."""
+        # A slot is a shard's name and a row in it. `_replaced` has, by path, the slots of a file's earlier records.
         outdated = [slot for entry in entries for slot in self._replaced.pop(entry.path, ())]
         self._writer.commit(shards.described, shards.skipped, outdated)
         # Merging a shard would invalidate the slots in it that later commits have yet to delete.
@@ -61,6 +62,7 @@ class Extraction:
 
     def _describe_here(self, descriptor: Descriptor) -> None:
         """Describe the files in this process, and save them whenever a shard is full or a commit is due."""
+        # A vector's values are counted at 4 bytes each.
         rows_per_shard = SHARD_BYTES // (4 * (descriptor.metric.width or 1))
         saves: deque[Future[None]] = deque()  # The saves that may still be running, oldest first.
         unsaved: list[LoadedBatch[Descriptions]] = []

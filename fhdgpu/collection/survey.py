@@ -80,7 +80,11 @@ class Survey:
         return self._skips.table.select(self._skips.is_unlisted)
 
     def _find_unmatched(self) -> Iterator[Entry]:
-        """Yield the listed files that have no record with their stamp, and note each record's state."""
+        """Yield the listed files that have no record with their stamp, and note each record's state.
+
+        A stamp is a hash of a file's size, times and inode, so these files are new or changed. A record is a row, for
+        a described file, or a skip, for one that failed. `row` and `skip` are their numbers.
+        """
         position = 0  # in `unmatched`
         for entry, row, skip in self._look_up_entries():
             if row != NO_RECORD:
@@ -122,7 +126,11 @@ class _RecordStates:
         self._changed_positions = array.array("q")
 
     def compare(self, number: int, stamp: int, position: int) -> bool:
-        """Mark a record as listed, and return whether it has its file's stamp. If not, mark it as changed."""
+        """Mark a record as listed, and return whether it has its file's stamp. If not, mark it as changed.
+
+        `stamp` is the hash of the listed file's size, times and inode. `position` is where that file goes among the
+        new and changed files if the stamps differ.
+        """
         self.is_unlisted[number] = False
         if self.table.stamps.item(number) == stamp:
             return True

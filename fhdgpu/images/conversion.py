@@ -26,6 +26,7 @@ _TRANSPOSITIONS = {
 def to_pixels(image: Image.Image) -> np.ndarray:
     """Return an image as (H, W, 3 or 4) uint8, perhaps read-only. `image` is left as it is."""
     profile = image.info.get("icc_profile")
+    # Pillow's name for a PNG's samples ends in ";16B" if they have 16 bits. `key` is the color that is transparent.
     stored_mode = _stored_png_mode(image)
     key = _transparent_color(image, stored_mode)
     if stored_mode.endswith(";16B") and image.mode in ("RGB", "RGBA") and not profile and key is None:
@@ -67,7 +68,11 @@ def upright(image: Image.Image) -> Image.Image:
 
 
 def _stated_white(image: Image.Image) -> int | None:
-    """Return the level of white in a deep gray image, if its file leaves no doubt about it."""
+    """Return the level of white in a deep gray image, if its file leaves no doubt about it.
+
+    A deep image has more than 8 bits a sample. The TIFF reader puts the level in `info["white"]`, and a 16-bit image
+    with a color profile is taken to use its full range.
+    """
     is_color_managed = image.mode.startswith("I;16") and image.info.get("icc_profile")
     return image.info.get("white") or (_FULL_RANGE if is_color_managed else None)
 
@@ -97,7 +102,11 @@ def _read_deep_color_png(image: Any) -> Image.Image:
 
 
 def _transparent_color(image: Image.Image, stored: str) -> Any:
-    """Return a PNG's color key in the scale of the decoded pixels; Pillow leaves it in the file's."""
+    """Return a PNG's color key in the scale of the decoded pixels; Pillow leaves it in the file's.
+
+    The key is the one color that stands for transparent, or None. `stored` is Pillow's name for the file's samples.
+    Decoding keeps the high byte of 16-bit colors, and stretches 2-bit and 4-bit gray to 255.
+    """
     key = image.info.get("transparency")
     if key is not None and stored == "RGB;16B":
         return tuple(level >> 8 for level in key)

@@ -88,7 +88,10 @@ def decoders(
 
 
 def _can_start(n_processes: int) -> bool:
-    """Return whether this system can pass files to so many processes, and leave enough for images and shards."""
+    """Return whether this system can pass files to so many processes, and leave enough for images and shards.
+
+    It allows 8 open files for each process, and 64 for everything else.
+    """
     return os.name == "posix" and os.sysconf("SC_OPEN_MAX") >= 64 + 8 * n_processes
 
 
@@ -131,6 +134,7 @@ def serve(connection_descriptor: int, slot_descriptor: int) -> None:
     """Answer requests to decode files until the connection closes. This is a decoding process's main function."""
     connection = socket.socket(fileno=connection_descriptor)
     slot = _map_slot(slot_descriptor)
+    # One byte, of any value, tells the other end that this process is ready.
     connection.sendall(b"!")
     warnings.simplefilter("error")  # A file that warns is left to the caller, whose filters then apply.
     while True:
@@ -162,7 +166,11 @@ def decode_files(files: list[Any], load: Callable[[Any], ImageStack]) -> dict[in
 
 
 def to_slot(stacks: dict[int, ImageStack], slot: np.ndarray) -> Reply:
-    """Move the RGB pixels of the stacks into `slot`, as far as they fit."""
+    """Move the RGB pixels of the stacks into `slot`, as far as they fit.
+
+    A slot is a byte array in memory that a decoding process shares with its parent. A stack is decoded images of one
+    size, keyed by the index of its first file. One that does not fit keeps its pixels in the reply.
+    """
     reply = Reply(dict(stacks), {})
     start = 0
     for index, stack in stacks.items():
@@ -176,7 +184,11 @@ def to_slot(stacks: dict[int, ImageStack], slot: np.ndarray) -> Reply:
 
 
 def from_slot(reply: Reply, slot: np.ndarray, take: Callable[[np.ndarray], Array]) -> dict[int, ImageStack]:
-    """Return a reply's stacks with their pixels. All leave the slot in one call of `take`, after which it is free."""
+    """Return a reply's stacks with their pixels. All leave the slot in one call of `take`, after which it is free.
+
+    The slot is the shared memory into which a decoding process wrote the pixels. `take` copies bytes out of it to the
+    backend's device.
+    """
     stacks = dict(reply.stacks)
     if reply.places:
         pixels = take(slot[: max(span.stop for span, _ in reply.places.values())])

@@ -54,6 +54,7 @@ def load(
         stack = _decode_file(file, mask, max_side, max_reduction)
     if not with_digests:
         return stack
+    # The digests are (images, 2, bytes): the image file's, then the mask file's.
     return replace(stack, digests=np.frombuffer(image_digest + mask_digest, np.uint8).reshape(1, 2, -1))
 
 
@@ -152,6 +153,7 @@ def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction
     with open_image(file) as image:
         width, height = image.size
         reduction = _request_reduction(image, mask, max_side, max_reduction)
+        # The mask is given upright, so its sides are swapped from the file's if EXIF rotates the image by 90°.
         is_sideways = reduction > 1 and orientation_of(image) in _SIDEWAYS_ORIENTATIONS
         pixels = to_pixels(image)
     if reduction == 1:
@@ -163,7 +165,11 @@ def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction
 
 
 def _request_reduction(image: Image.Image, mask: Any, max_side: int | None, max_reduction: int) -> int:
-    """Ask the JPEG decoder for a smaller image where the object can spare it, and return the factor."""
+    """Ask the JPEG decoder for a smaller image where the object can spare it, and return the factor.
+
+    The factor is a power of two up to `max_reduction`, and leaves the object's longer side at least `max_side`
+    pixels. Without a mask, the object is assumed to span half of the image's longer side. 1 means full size.
+    """
     if max_side is None or image.format not in ("JPEG", "MPO") or max(image.size) < 2 * max_side:
         return 1
     if mask is None:

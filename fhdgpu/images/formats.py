@@ -49,6 +49,7 @@ def _open_image(stream: IO[bytes]) -> Image.Image:
         image = PngFile(stream)
     elif header.startswith(b"RIFF") and header[8:12] == b"WEBP":
         image = WebPImagePlugin.WebPImageFile(stream)
+        # The first chunk of a simple lossy WebP file has this name.
         image.info["is_lossy"] = header[12:16] == b"VP8 "
     else:
         image = _open_rarer_format(stream, header)
@@ -66,6 +67,7 @@ def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
         from .tiff import read_tiff  # Importing tifffile is slow, and most collections never need it.
 
         return read_tiff(stream)
+    # AVIF and HEIC files start with a box: its size, "ftyp", and then 4-byte brands that name the format.
     if header[4:8] == b"ftyp":
         box_size = int.from_bytes(header[:4])
         brands = {header[start : start + 4] for start in range(8, min(box_size, len(header)), 4)}

@@ -56,6 +56,8 @@ def _count_finished_components(scans: bytes) -> int:
     """Count the color components for which a progressive scan holds the last bit of the last coefficient."""
     finished = set()
     for match in _SCAN_HEADER.finditer(scans):
+        # Only a scan of one component holds coefficients beyond the first. The low four bits of its header's last
+        # byte give the lowest bit position that it holds, so 0 means full precision.
         if match[1] == b"\x01":
             component, _tables, _first, last, bit_positions = match[2][:5]
             if last == _LAST_COEFFICIENT and not bit_positions & 0x0F:

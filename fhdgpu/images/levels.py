@@ -41,6 +41,7 @@ def _infer_range(samples: np.ndarray) -> tuple[float, float]:
             white = None
     else:
         white = next((white for white in _WHITES if high <= white), None)
+        # Widening 8 bits to 16 multiplies every level by 257.
         if white not in (None, _FULL_RANGE) and high > 255 and not (samples % 257).any():
             white = _FULL_RANGE  # A dark 8-bit image was widened to 16 bits.
     if white is not None and low >= -_OVERSHOOT * high:

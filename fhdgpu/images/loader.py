@@ -170,6 +170,7 @@ class _LoaderPass(Generic[Result]):
 
     def _split_into_tasks(self, images: ImageList, n_threads: int) -> Iterator[list[_Item]]:
         """Split the samples into the runs that one thread takes at a time."""
+        # An array of images comes in slices that are each a full batch already.
         if isinstance(images.samples, ArrayBatch):
             max_samples = 1
         elif images.count * self.loader.seconds_per_image < _MIN_SECONDS_FOR_THREADS:
@@ -193,6 +194,7 @@ class _LoaderPass(Generic[Result]):
 
         Arrays on a GPU are left for the calling thread, which has their stream.
         """
+        # A stack holds one or more consecutive images of one size, under the index of the first in the task.
         stacks = decode_in_process([item.sample for item in task])
         index = 0
         while index < len(task):
@@ -263,6 +265,7 @@ class _LoaderPass(Generic[Result]):
         objects = cut_out_objects(
             self.backend, pack(self.backend, stacks), self.loader.object, self.loader.max_side
         )
+        # A reduction is the factor by which the JPEG decoder shrank each side. Boxes are scaled back by it.
         if any(stack.reduction > 1 for stack in stacks):
             allowed = self._lower_reductions(decoded, objects)
             if allowed:
@@ -297,6 +300,7 @@ class _LoaderPass(Generic[Result]):
         Returns the greatest reduction that each allows, by position. A reduced image is alone in its stack.
         """
         max_side = self.loader.max_side or 1
+        # An object's extent is the longer side of its (top, left, height, width) box, in reduced pixels.
         firsts = offsets_of([len(item.decoded) for item in items])[:-1]
         extents = objects.boxes[firsts, 2:].max(axis=1).tolist()
         return {
@@ -319,6 +323,7 @@ def _without_objects(failures: list[Failure]) -> LoadedBatch[Any]:
 def _select_objects(backend: Backend, objects: Objects, kept: np.ndarray) -> Objects:
     """Return the objects for which `kept` is true. Their pixels are copied in runs."""
     pixels = objects.pixels
+    # The edges alternate: the first object of a run of kept ones, then the one after its last.
     edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
     runs = pixels.offsets[edges].reshape(-1, 2).tolist()
     values = backend.join([pixels.values[start:stop] for start, stop in runs])

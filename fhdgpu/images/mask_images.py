@@ -54,6 +54,7 @@ def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
     darkest = channels.reshape(len(channels), -1)[:, levels.argmin()]
     if not _contrast(channels, darkest).any():  # The mask has a single color.
         return levels > 0
+    # In a trimap, 2 is the background. The object, 1, and the band around it, 3, both count.
     if _is_trimap(levels):
         return levels != 2
 
@@ -65,6 +66,7 @@ def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
     is_white = border_color.min() >= _NEARLY_WHITE * (255 if peak <= 255 else 65535)
     if not has_black or (is_white and not _has_outlined_labels(levels)):
         inside = differs_from(border_color)
+        # A drawing's shape may cover up to a quarter of the border.
         is_object = _border(inside).mean() < 0.25 if is_drawing else _is_surrounded(inside)
         if is_object:
             return inside
@@ -109,7 +111,12 @@ def _count_contacts(a: np.ndarray, b: np.ndarray) -> int:
 
 
 def _is_photograph(channels: np.ndarray) -> bool:
-    """Return whether much of a color image is in middle tones that are flat nowhere, as no mask's colors are."""
+    """Return whether much of a color image is in middle tones that are flat nowhere, as no mask's colors are.
+
+    `channels` is (3, H, W), from 0 to 255. A middle tone has its darkest channel between 16 and 240. A photograph has
+    those in a tenth of its pixels and at least `_SMALL_AREA`, and somewhere its channels differ by 32 or more. Under
+    90% of its middle tones equal their neighbors, and under 10% lie in wider even areas.
+    """
     lightest = channels.max(axis=0)
     darkest = channels.min(axis=0)
     middle = (darkest > 16) & (darkest < 240)
@@ -119,7 +126,11 @@ def _is_photograph(channels: np.ndarray) -> bool:
 
 
 def _cut_out(channels: np.ndarray, is_lossy: bool) -> np.ndarray:
-    """Return the object in a photograph whose background was painted pure black or white."""
+    """Return the object in a photograph whose background was painted pure black or white.
+
+    `channels` is (3, H, W) uint8. The background is whichever of the two fills over half of the border, within 2
+    levels if the file's compression is lossy. If neither does, raise an ImageError.
+    """
     for level in (0, 255):
         contrast = _contrast(channels, np.full(len(channels), level, np.uint8))
         if (_border(contrast) <= (2 if is_lossy else 0)).mean() > 0.5:
@@ -132,6 +143,7 @@ def _is_trimap(levels: np.ndarray) -> bool:
     if levels.min() != 1 or levels.max() != 3:
         return False
     ones, twos, threes = (levels == label for label in (1, 2, 3))
+    # The band must separate the two: the background touches it over four times as often as it touches the object.
     return 4 * _count_contacts(ones, twos) < _count_contacts(threes, twos)
 
 
@@ -142,7 +154,11 @@ def _has_outlined_labels(levels: np.ndarray) -> bool:
 
 
 def _has_many_labels(levels: np.ndarray, is_lossy: bool) -> bool:
-    """Return whether there are flat regions at levels between the darkest and the lightest."""
+    """Return whether there are flat regions at levels between the darkest and the lightest.
+
+    That is, over 90% of the pixels at such levels equal their neighbors in a row or a column, as a soft edge's do
+    not. After lossy compression, the answer is always no.
+    """
     between = (levels > levels.min()) & (levels < levels.max())
     return not is_lossy and between.any() and _flat(levels)[between].mean() > 0.9
 
@@ -152,6 +168,7 @@ def _is_surrounded(inside: np.ndarray) -> bool:
 
     The thresholds below invert none of COCO's objects, even cropped to their boxes, and refuse where in doubt.
     """
+    # `inside` is (H, W) booleans. A region that covers half of the image's border is not surrounded.
     height, width = inside.shape
     on_border = _border(inside)
     if on_border.mean() >= 0.5:
@@ -168,6 +185,8 @@ def _is_surrounded(inside: np.ndarray) -> bool:
     n_corners = inside[[0, 0, -1, -1], [0, -1, 0, -1]].sum()
     if contour_on_border >= 0.4 or n_corners >= 3:
         return False
+    # The center is the middle third of each side. A region with little contour on the border and no corner is an
+    # object if it fills most of the center, or hardly touches the border.
     holds_center = inside[height // 3 : height - height // 3, width // 3 : width - width // 3].mean() > 0.5
     if contour_on_border < 0.2 and n_corners == 0 and (holds_center or on_border.mean() < 0.05):
         return True
@@ -177,7 +196,12 @@ def _is_surrounded(inside: np.ndarray) -> bool:
 
 
 def _threshold(contrast: np.ndarray, is_lossy: bool) -> np.ndarray:
-    """Return the object, given each pixel's difference from the background."""
+    """Return the object, given each pixel's difference from the background.
+
+    `contrast` is (H, W) integers. Pixels over half of its peak are "strong", and are always object. The other nonzero
+    ones are "faint". They count if they are labeled regions of their own, but not if they are a soft edge or
+    compression noise.
+    """
     peak = int(contrast.max())
     if peak < _SMALL_LABELS:
         return contrast > 0
@@ -190,17 +214,25 @@ def _threshold(contrast: np.ndarray, is_lossy: bool) -> np.ndarray:
         return nonzero
     # Labels that were compressed or smoothly resized are still flat inside. The faintest sets the threshold.
     clear = faint & (contrast > _NOISE * peak)
+    # Faint regions count only with a twentieth of the strong area, and 16 pixels. A quarter of their pixels must also
+    # be on plateaus, which are even to within about one 8-bit level.
     min_area = max(int(np.count_nonzero(strong)) // 20, 16)
     if np.count_nonzero(clear) < min_area:
         return strong
     plateaus = contrast[clear & _plateaus(contrast, peak // 255 or 1)]
     if len(plateaus) < max(min_area, int(np.count_nonzero(clear)) // 4):
         return strong
+    # Cut at half of the faintest label's level. The 5th percentile stands for that, to ignore stray pixels.
     return contrast > np.percentile(plateaus, 5) / 2
 
 
 def _are_labels(contrast: np.ndarray, faint: np.ndarray, strong: np.ndarray) -> bool:
-    """Return whether the faint pixels are regions of their own, and not a soft edge or compression noise."""
+    """Return whether the faint pixels are regions of their own, and not a soft edge or compression noise.
+
+    `contrast` is each pixel's difference from the background. `strong` marks those over half of its peak, and `faint`
+    the other nonzero ones. Labels have few levels, or are mostly flat and reach beyond a thin fringe around the
+    strong pixels.
+    """
     has_few_levels = len(np.unique(contrast[faint])) <= 3
     if has_few_levels and contrast.max() < _SOFT_PEAK:
         return True

@@ -52,6 +52,7 @@ def as_bytes(images: Array, name: str) -> Array:
     size = images.dtype.itemsize
     if kind == "b":
         return images.astype(np.uint8) * np.uint8(255)
+    # 65535 is 255 · 257, and adding 128 first rounds to the nearest level.
     if kind == "u" and size <= 2:
         return images if size == 1 else ((images.astype(np.uint32) + 128) // 257).astype(np.uint8)
     if kind == "f":

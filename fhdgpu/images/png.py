@@ -30,6 +30,7 @@ class _Chunks(PngImagePlugin.PngStream):
     def crc(self, cid: bytes, data: bytes) -> None:
         """Check a chunk's checksum, unless it holds text."""
         if cid in _TEXT_CHUNKS:
+            # Skip the checksum's 4 bytes.
             self._file.read(4)
         else:
             super().crc(cid, data)

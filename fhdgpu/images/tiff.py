@@ -84,6 +84,7 @@ def _is_thumbnail_of(small: Any, large: Any) -> bool:
     if not 0 < max(small.imagewidth, small.imagelength) <= _THUMBNAIL_SIDE or large.is_mask:
         return False
     scale = large.imagewidth / max(small.imagewidth, 1)
+    # The heights may disagree by 1.5 pixels, since a thumbnail's sides are rounded.
     return scale >= 2 and abs(large.imagelength / scale - small.imagelength) <= 1.5
 
 
@@ -102,6 +103,7 @@ def _channel_pages(tiff: tifffile.TiffFile, page: Any) -> list[Any]:
         return []
     axis = series.axes.index("C")
     _check_band_count(series.shape[axis])
+    # "C" is the axis of channels. This many pages lie between one channel and the next.
     step = math.prod(series.shape[axis + 1 :]) // page.size
     pages = [series[channel * step] for channel in range(series.shape[axis])]
     return [] if any(channel is None for channel in pages) else pages
@@ -127,6 +129,7 @@ def _decode_page(page: Any) -> Image.Image:
     n_colors = Image.getmodebands(mode)
     if mode == "P":
         image = Image.fromarray(samples[..., 0].astype(np.uint8))
+        # TIFF's palettes have 16 bits a value, but some files hold 8-bit values in them.
         palette = page.colormap[:, :256].T
         image.putpalette((palette >> 8 if palette.max() > 255 else palette).astype(np.uint8).tobytes())
     elif mode == "L":
@@ -135,6 +138,8 @@ def _decode_page(page: Any) -> Image.Image:
         colors = to_eight_bits(samples[..., :n_colors], _stated_white(page))
         image = Image.frombytes(mode, (page.imagewidth, page.imagelength), colors.tobytes())
 
+    # Extra samples follow the colors. An undeclared fourth one in RGB is taken as alpha. "Associated" alpha is
+    # premultiplied into the colors.
     extras = list(page.extrasamples)
     if mode == "RGB" and samples.shape[2] == 4 and not extras:
         extras = [EXTRASAMPLE.UNASSALPHA]
@@ -185,6 +190,7 @@ def _stated_white(page: Any) -> int | None:
     is_color_managed = "InterColorProfile" in page.tags or page.photometric not in (*_GRAY, PHOTOMETRIC.RGB)
     if page.bitspersample < 16 or is_color_managed:
         return full_range
+    # The tag for the greatest value is believed only if it is the full range of 10, 12 or 14 bits.
     stated = np.max(page.tags.valueof("MaxSampleValue", 0))
     return int(stated) if stated + 1 in (1 << 10, 1 << 12, 1 << 14) else None
 

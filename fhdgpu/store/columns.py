@@ -22,6 +22,9 @@ def _column(kind: pa.DataType, length: int, *arrays: np.ndarray) -> pa.Array:
     """Return an Arrow array without nulls whose buffers are these NumPy arrays.
 
     `pyarrow.array` would be simpler, but it imports pandas if that is installed, which is slow.
+
+    The arrays are the buffers that follow the validity bitmap in Arrow's layout: the values, preceded by their
+    offsets for a type of variable length.
     """
     buffers = [pa.py_buffer(np.ascontiguousarray(array).reshape(-1).view(np.uint8)) for array in arrays]
     return pa.Array.from_buffers(kind, length, [None, *buffers])
@@ -70,7 +73,11 @@ def _record_columns(records: Sequence[FileRecord]) -> dict[str, pa.Array]:
 
 
 def records_of(batch: pa.RecordBatch) -> list[FileRecord]:
-    """Return the records of a shard of described images. The columns that format 1 lacks get their defaults."""
+    """Return the records of a shard of described images. The columns that format 1 lacks get their defaults.
+
+    A record says which file a row was made from. Format 1, the earlier layout of a store, is recognized by having no
+    digests. It notes that a row had a mask, but not which file that was.
+    """
     if "digest" not in batch.schema.names:
         rows = zip(
             texts_of(batch, "path"), batch["stamp"].to_pylist(), batch["source"].to_pylist(), strict=True
@@ -93,7 +100,10 @@ def with_records(batch: pa.RecordBatch, records: Sequence[FileRecord]) -> pa.Rec
 
 
 def flags_of(batch: pa.RecordBatch) -> np.ndarray:
-    """Return each row's `ObjectFlag` bits, or `UNKNOWN_FLAGS`."""
+    """Return each row's `ObjectFlag` bits, or `UNKNOWN_FLAGS`.
+
+    `batch` is a shard of described images. One of format 1, the earlier layout of a store, recorded no flags.
+    """
     if "flags" not in batch.schema.names:
         return np.full(batch.num_rows, UNKNOWN_FLAGS, np.uint8)
     return numbers_of(batch["flags"], np.uint8)[: batch.num_rows]
@@ -102,6 +112,7 @@ def flags_of(batch: pa.RecordBatch) -> np.ndarray:
 def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Return a shard with all the columns that are written today."""
     names = batch.schema.names
+    # A shard of skipped files has no vectors and needs no change. One that has flags is up to date.
     if "descriptor" not in names or "flags" in names:
         return batch
     batch = with_records(batch, records_of(batch))
@@ -122,13 +133,17 @@ def described_rows(
         "source": _byte_column(sources),
         "flags": _byte_column(flags),
     }
+    # A summary is a short form of a vector, for a search's lower bounds. Each float32 takes 4 bytes of its cell.
     for name, summary in summaries.items():
         columns[_SUMMARY_PREFIX + name] = _column(pa.binary(4 * summary.shape[1]), len(summary), summary)
     return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
 
 def skipped_rows(paths: Sequence[str], stamps: Sequence[int], causes: Sequence[str]) -> pa.RecordBatch:
-    """Return the contents of a shard of skipped files."""
+    """Return the contents of a shard of skipped files.
+
+    Each file has a stamp, by which a later run notices that it has changed, and the cause of its failure.
+    """
     columns = [_text_column(paths), _integer_column(stamps), _text_column(causes)]
     return pa.RecordBatch.from_arrays(columns, names=["path", "stamp", "cause"])
 
@@ -157,7 +172,10 @@ def _matrix(column: pa.Array, width: int, dtype: type = np.float32) -> np.ndarra
 
 
 def summaries_of(batch: pa.RecordBatch) -> dict[str, np.ndarray]:
-    """Return a shard's float32 summaries for search, by name. Those of other versions are left out."""
+    """Return a shard's float32 summaries for search, by name. Those of other versions are left out.
+
+    A summary is a short form of each vector, for lower bounds. It is stored as fixed-size binary, 4 bytes a value.
+    """
     names = [name for name in batch.schema.names if name.startswith(_SUMMARY_PREFIX)]
     return {
         name.removeprefix(_SUMMARY_PREFIX): _matrix(batch[name], batch[name].type.byte_width // 4)

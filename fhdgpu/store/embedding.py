@@ -178,6 +178,7 @@ class Embedding(Transformer):
     def _check_store(self, store: Store) -> None:
         """Raise ValueError unless the store's rows were made as the fitted ones were."""
         self._require_fit()
+        # `_source` has the fitted store's settings and revision. It is None after fitting on an array.
         if store.metric.width != len(self.mean_) or self._source not in (None, _source_of(store)):
             raise ValueError(
                 f"The embedding was fitted on other descriptors than those of {store.path}. Fit a new one."

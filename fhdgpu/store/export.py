@@ -165,6 +165,7 @@ def _write_csv(table: VectorTable, out: IO[bytes]) -> None:
         cells = vector_column(vectors).cast(pa.list_(pa.string()))
         lines = compute.binary_join(cells, ",").cast(pa.binary())
         for path, line in zip(paths, lines.to_pylist(), strict=True):
+            # The CSV writer quotes the path if need be. An empty second cell gives the comma after it.
             path_and_comma = csv_bytes([[path_cell(path), ""]]).removesuffix(b"\r\n")
             out.write(path_and_comma + line + b"\r\n")
 

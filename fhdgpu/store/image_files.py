@@ -53,6 +53,7 @@ class StoredImages:
 
     def entry(self, path: str) -> Entry:
         """Return the file at a stored path. It has a problem if it or its mask is not there."""
+        # The row's record is needed only for its mask. The stand-in has none, and its stamp of 0 is unused.
         id = self.id_of(path) if self._store.has_masks else None
         return self.entry_of(FileRecord(path, 0) if id is None else self._store._record(id))
 
@@ -62,7 +63,11 @@ class StoredImages:
         return self.with_mask(Entry(record.path, file), record)
 
     def with_mask(self, entry: Entry, record: FileRecord) -> Entry:
-        """Give an entry the mask that its row was made with."""
+        """Give an entry the mask that its row was made with.
+
+        `record.mask` is that mask's path relative to the root, "" for none, or `UNKNOWN_MASK` in a row of format 1,
+        the earlier layout of a store. A mask that is not found is returned with its `problem` set.
+        """
         if record.mask == UNKNOWN_MASK:
             return entry._replace(mask=self._format_1_mask(entry))
         if not record.mask:
@@ -81,6 +86,7 @@ class StoredImages:
         root = self._store._masks_root_for(self._root)
         if self._given_masks or not (root and os.path.exists(root)):
             return self._given_masks
+        # A single mask file can serve only a store of one image.
         return Masks(root) if len(self._store) == 1 or not is_image(root) else None
 
     def _format_1_mask(self, entry: Entry) -> File:
@@ -93,7 +99,11 @@ class StoredImages:
         return found or File("", problem="its mask is no longer where it was")
 
     def is_unchanged(self, entry: Entry, record: FileRecord) -> bool:
-        """Return whether a file is as it was when its row was made. A mask that is out of reach counts as unchanged."""
+        """Return whether a file is as it was when its row was made. A mask that is out of reach counts as unchanged.
+
+        A stamp is a hash of a file's size, times and inode, and a digest is a hash of its content. The file is read
+        only if its stamp differs and its size does not. A row of format 1, the earlier layout, has no digest.
+        """
         lacks_mask = bool(entry.mask and entry.mask.problem)
         if entry.file.problem:
             return False
@@ -117,7 +127,11 @@ class StoredImages:
         return 2 * sum(verdicts) > len(verdicts)
 
     def _is_image_of_row(self, id: int) -> bool | None:
-        """Return whether the file at a row's path is that row's image, or None if there is no such file."""
+        """Return whether the file at a row's path is that row's image, or None if there is no such file.
+
+        It is if its stamp (a hash of its size, times and inode) or the digest of its content is the row's. A row of
+        format 1, the earlier layout, has no digest, so the file is described and the two vectors are compared.
+        """
         record = self._store._record(id)
         entry = self.entry_of(record)
         if entry.file.problem:

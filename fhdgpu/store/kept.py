@@ -50,7 +50,10 @@ def _code_digest(packages: tuple[str, ...]) -> str:
 
 
 def keep(file: Path, kind: str, header: dict[str, Any], arrays: Mapping[str, Any]) -> None:
-    """Write a kept file, and remove the oldest ones. It only saves time, so a read-only store may refuse it."""
+    """Write a kept file, and remove the oldest ones. It only saves time, so a read-only store may refuse it.
+
+    A kept file is an `.npz` that caches something computed from a store. Its folder holds the newest `_MAX_KEPT`.
+    """
     with suppress(OSError):
         file.parent.mkdir(exist_ok=True)
         with replacing(file) as out:
@@ -62,7 +65,10 @@ def keep(file: Path, kind: str, header: dict[str, Any], arrays: Mapping[str, Any
 
 
 def _is_kept_file(file: Path) -> bool:
-    """Return whether a file is named like a kept one, or like the draft that a killed process left."""
+    """Return whether a file is named like a kept one, or like the draft that a killed process left.
+
+    A kept file is a cached result, named by a 128-bit digest in hexadecimal.
+    """
     return re.fullmatch(r"[0-9a-f]{32}\.npz|\.[0-9a-f]{32}\.tmp", file.name) is not None
 
 
@@ -87,4 +93,5 @@ class KeptShortlists:
 
     def _file(self, settings: Any) -> Path:
         """Return the file for the store's present rows and these settings."""
+        # The name also covers the code of these two packages. There is no further data for it to cover.
         return kept_file(self._store, "shortlists", ("search", "distances"), settings, b"")

@@ -120,6 +120,7 @@ class Manifest:
     def _parse(cls, data: dict[str, Any]) -> "Manifest":
         """Build a manifest from parsed JSON, and raise a ValueError, KeyError or TypeError if that is wrong."""
         masks = Place(**data["masks"]) if data["masks"] else None
+        # Format 1 has no checksum and no `requires_masks`: a store with masks always required them.
         is_format_1 = data["format_version"] == 1
         manifest = cls(
             settings=dict(data["settings"]),

@@ -43,6 +43,7 @@ class RecordTable:
             self.stamps[span] = columns.numbers_of(batch["stamp"], np.int64)[: shard.rows]
             self.is_live[span] = live_rows(shard)
             hashes[span] = _hash_paths(batch["path"].to_pylist())
+        # Deleted records get a hash of zeros, so that looking up their paths does not find them.
         hashes[~self.is_live] = b""
         self._numbers_by_hash = np.argsort(hashes)
         hashes.sort()

@@ -65,6 +65,7 @@ def stamp_of(entry: Entry, root: str) -> int:
     if mask:
         where = mask.problem or relative(mask.path, root)
         text += f" {mask.size} {mask.modified} {mask.changed} {mask.inode} {where!a}"
+    # Dropping two bits and adding 1 gives a positive number that fits in an int64.
     return (xxhash.xxh3_64_intdigest(text.encode()) >> 2) + 1
 
 
@@ -72,6 +73,7 @@ def format_1_stamp_of(entry: Entry) -> int:
     """Return the stamp that format 1 has for an entry, which covers only sizes and modification times."""
     mask = entry.mask and (entry.mask.size, entry.mask.modified, entry.mask.problem)
     text = ascii((entry.file.size, entry.file.modified, mask))
+    # Seven bytes plus 1 give a positive number that fits in an int64.
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) + 1
 
 

@@ -139,7 +139,10 @@ class Store:
         return offsets_of([shard.n_live for shard in self.manifest.shards])
 
     def _slot_of(self, id: int) -> Slot:
-        """Return the shard and the row in it that an id stands for."""
+        """Return the shard and the row in it that an id stands for.
+
+        Ids count only the rows that are not deleted, across all shards. The row in the shard counts deleted ones too.
+        """
         index = int(self._first_ids.searchsorted(id, "right")) - 1
         shard = self.manifest.shards[index]
         row = int(id - self._first_ids[index])
@@ -153,7 +156,10 @@ class Store:
         return columns.records_of(self._batches[file].slice(row, 1))[0]
 
     def _record_at(self, slot: Slot) -> FileRecord:
-        """Return the record in a slot. This is the quicker way to go through a shard."""
+        """Return what is known of the file behind a slot, which is a shard's name and a row in it.
+
+        The whole shard's records are decoded and cached, so this is the quicker way to go through a shard.
+        """
         return self._records_of(slot.shard)[slot.row]
 
     def path_of(self, id: int) -> str:
@@ -207,6 +213,7 @@ class Store:
         wanted = os.fsencode(path)
         for shard, first in zip(self.manifest.shards, self._first_ids.tolist(), strict=False):
             # Searching the raw bytes first spares decoding the paths of nearly every shard.
+            # Buffer 2 of an Arrow binary column holds all its values, end to end.
             if wanted in self._batches[shard.file]["path"].buffers()[2].to_pybytes():
                 paths = self._texts(shard, "path")
                 if path in paths:
@@ -308,7 +315,11 @@ class Store:
         return np.concatenate([self._vectors_of(shard) for shard in self.manifest.shards])
 
     def _blocks(self) -> list[Block]:
-        """Return each shard as a block of an index, without copying it."""
+        """Return each shard as a block of an index, without copying it.
+
+        A block has the shard's vectors, their summaries for lower bounds, and a mask of the rows that are not
+        deleted.
+        """
         blocks = []
         for shard in self.manifest.shards:
             batch = self._batches[shard.file]

@@ -117,6 +117,7 @@ class Writer:
         rows other records, and `changes` sets other fields of the manifest. A shard with amended rows is written
         anew under another name, so its slots are no longer valid afterwards.
         """
+        # A slot is a shard's file name and a row in it. Group the edits by shard.
         deleted = defaultdict(list)
         for file, row in delete:
             deleted[file].append(row)
@@ -161,6 +162,7 @@ class Writer:
         A run is merged if it has at least `min_run_length` shards. The shards named in `keep` stay as they are,
         since slots in them are still in use.
         """
+        # The manifest has two lists of shards: those of described images, and those of skipped files.
         for name in ("shards", "skipped"):
             for run in _runs_to_merge(getattr(self.manifest, name), min_run_length, set(keep)):
                 shards = getattr(self.manifest, name)

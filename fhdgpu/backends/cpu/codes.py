@@ -38,7 +38,11 @@ class RowCodes(NamedTuple):
 
     @classmethod
     def of(cls, codes: np.ndarray) -> "RowCodes":
-        """Lay out (rows, CODE_LENGTH) int16 codes for searching."""
+        """Lay out (rows, CODE_LENGTH) int16 codes for searching.
+
+        A word is two int16 values as one int32. A code's head is its first `_HEAD_WORDS` words. The heads are stored
+        again in transposed tiles of `_TILE_ROWS` rows, the last of which is padded with zeros.
+        """
         words = codes.view(np.int32)
         heads = np.zeros((math.ceil(len(words) / _TILE_ROWS), _HEAD_WORDS, _TILE_ROWS), np.int32)
         for lane in range(_TILE_ROWS):
@@ -56,7 +60,7 @@ class _QueryCodes(NamedTuple):
 
 
 def _head_norms(codes: np.ndarray) -> np.ndarray:
-    """Return the int32 squared length of the head of each int16 code."""
+    """Return the int32 squared length of each int16 code's head: its first `_HEAD_WORDS` pairs of values."""
     heads = codes[:, : 2 * _HEAD_WORDS]
     return np.einsum("ij,ij->i", heads, heads, dtype=np.int32)
 
@@ -80,6 +84,7 @@ def near_codes(query_codes: np.ndarray, max_squares: np.ndarray, codes: RowCodes
     `query_codes` is (queries · variants, CODE_LENGTH) int16 with each query's variants together, and `max_squares` is
     (queries,) int32.
     """
+    # A square is the squared Euclidean distance between two codes. A variant is a form of a query, such as a pose.
     room = len(max_squares) * (rows.stop - rows.start)
     pairs = NearCodes(*np.empty((3, room), np.int32))  # only the pages that are written take memory
     scratch = np.empty((2, _TILE_ROWS), np.int32)
@@ -91,7 +96,10 @@ def near_codes(query_codes: np.ndarray, max_squares: np.ndarray, codes: RowCodes
 def code_squares(
     query_codes: np.ndarray, variants: np.ndarray, codes: RowCodes, rows: np.ndarray
 ) -> np.ndarray:
-    """Return the int32 square between each `query_codes[variants]` and the code of the row beside it."""
+    """Return the int32 square between each `query_codes[variants]` and the code of the row beside it.
+
+    A code is an int16 vector, and a square is the squared Euclidean distance between two of them.
+    """
     squares = np.empty(len(variants), np.int32)
     _gather_squares(query_codes.view(np.int32), variants, codes.words, rows, squares)
     return squares
@@ -110,7 +118,11 @@ def fill_features(rows: np.ndarray, units: np.ndarray, gains: np.ndarray, featur
 def _fill_features(
     rows: np.ndarray, inverse_units: np.ndarray, gains: np.ndarray, features: np.ndarray
 ) -> None:
-    """Do the work of `fill_features` in one vectorized pass."""
+    """Write gain · √u · (1 − u) / (1 + u) and gain · 2u / (1 + u) for each value, where u = value / unit.
+
+    They go into the left and the right half of the (n, 2 · width) `features`. `inverse_units` and `gains` have one
+    value for each column.
+    """
     width = rows.shape[1]
     one = np.float32(1)
     # Capping both of two values never raises their χ², and it keeps the features finite.
@@ -135,6 +147,8 @@ def _compare_heads(
     Return a bit for each row whose square is at most `max_square`. A square is |a|² + |b|² − 2 a·b, which takes a
     third fewer instructions than subtracting first.
     """
+    # A variant is one of a query's codes, and a head is a code's first words, each of which packs two int16 values.
+    # Each of the four vectors covers 16 rows.
     dots0 = dots1 = dots2 = dots3 = simd.zeros(np.int32, 16)
     for word in range(_HEAD_WORDS):
         own = queries.words[np.uintp(variant), word]
@@ -165,7 +179,11 @@ def _compare_heads(
 def _square_from(
     first_word: int, query_words: np.ndarray, variant: int, row_words: np.ndarray, row: int
 ) -> int:
-    """Return the square between a variant's code and a row's code, over their words from `first_word` on."""
+    """Return the square between a variant's code and a row's code, over their words from `first_word` on.
+
+    A square is a squared Euclidean distance, and a variant is one of a query's int16 codes. Both matrices have
+    `_WORDS` int32 words in a row, each of which packs two values.
+    """
     sums = simd.zeros(np.int32, 16)
     for word in range(first_word, _WORDS, 16):
         own = simd.load(query_words, variant * _WORDS + word, 16)
@@ -181,7 +199,11 @@ def _gather_squares(
     rows: np.ndarray,
     squares: np.ndarray,
 ) -> None:
-    """Write the square of each listed pair of a variant and a row into `squares`."""
+    """Write the square of each listed pair of a variant and a row into `squares`.
+
+    A square is the squared Euclidean distance between two int16 codes, here packed in pairs as int32 words.
+    `variants` and `rows` are row numbers in `query_words` and `row_words`.
+    """
     for pair in range(len(squares)):
         squares[pair] = _square_from(np.int64(0), query_words, variants[pair], row_words, rows[pair])
 
@@ -200,6 +222,8 @@ def _list_near_codes(
 
     All queries take their turn on one tile of rows while it is in the cache. Sets of a tile's rows are bit masks.
     """
+    # A query has several int16 codes, its variants. A row is listed if its least square (squared distance) to them is
+    # within the query's maximum. A code's head, its first words, is compared first, and the rest only if that passes.
     n_variants = len(queries.words) // len(max_squares)
     head_squares = scratch[0]
     least_squares = scratch[1]

@@ -60,8 +60,7 @@ def step_terms(query: tuple[Any, Any], row: tuple[Any, Any], chi2: bool) -> Any:
     second_difference = query[1] - row[1]
     if not chi2:
         return simd.absolute(first_difference) + simd.absolute(second_difference)
-    # d₁²/s₁ + d₂²/s₂ = (d₁²s₂ + d₂²s₁) / (s₁s₂) takes one division. The tiny `NUDGE` keeps empty bins from giving
-    # 0/0.
+    # d₁²/s₁ + d₂²/s₂ = (d₁²s₂ + d₂²s₁) / (s₁s₂) takes one division. The tiny `NUDGE` avoids 0/0 in empty bins.
     first_sum = query[0] + NUDGE + row[0]
     second_sum = query[1] + NUDGE + row[1]
     numerator = simd.multiply_add(
