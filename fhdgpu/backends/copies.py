@@ -76,11 +76,16 @@ def refine_affine(
 def fit_blur(
     first: np.ndarray, second: np.ndarray, amplification: np.ndarray, positions: np.ndarray, max_blur: float
 ) -> tuple[tuple[float, float], np.ndarray, np.ndarray]:
-    """Fit the difference in sharpness between two aligned gray images, at flat pixel `positions`.
+    """Fit the difference in sharpness between two aligned gray images, at a sample of their pixels.
 
-    The images have a border of one pixel, which `amplification` and the positions lack. Return the multiples of the
-    horizontal and the vertical curvature, each within ± `max_blur`, that best explain the differences. Also return each
-    position's absolute residual and its curvature, both divided by its amplification of noise.
+    To first order, blurring adds a multiple of an image's *curvature*, its second derivative. So `first - second` is
+    fitted, by robust least squares, as a multiple of the horizontal plus a multiple of the vertical curvature of
+    their mean. `amplification` is (height, width): how many times noisier than a flat area each pixel is expected to
+    be. `positions` are flat indices into it. The images are (height + 2, width + 2), with a border of one pixel.
+
+    Return the two multiples, each within ± `max_blur`, and two arrays with a value for each position: the *noise*,
+    which is the absolute residual of the fit, and the *detail*, which is the length of the vector of both curvatures.
+    Both are in gray levels, divided by the amplification.
     """
     samples = np.empty((residuals.N_SAMPLE_FIELDS, len(positions)), np.float32)
     residuals.sample_pixels(first, second, amplification, positions, samples)

@@ -154,8 +154,13 @@ def leave_one_out_loss(
 ) -> tuple[float, np.ndarray]:
     """Return the summed cross-entropy of the leave-one-out scores, and its gradient with respect to `values`.
 
-    `values` holds a weight for each of the (terms, n, n) tables of squared distances, then the ridge, then the factor
-    of the scores in the softmax. The only image of a class cannot be classified by the others, and does not count.
+    `tables` is (terms, n, n) squared distances between n images, and `labels` their class numbers from 0. `values`
+    holds a weight for each table, then the ridge, then the *sharpness*, which multiplies the scores in the softmax.
+    The only image of a class cannot be classified by the others, and does not count.
+
+    The classifier is kernel ridge regression onto one-hot targets Y, with K = exp(−weighted sum of the tables). With
+    A = (K + ridge · I)⁻¹ and the coefficients α = A Y, each image's scores when it is left out are its row of Y − α /
+    diag(A).
     """
     from scipy.special import softmax
 
@@ -169,21 +174,24 @@ def leave_one_out_loss(
     is_counted = np.bincount(labels)[labels] > 1
     loss = -np.log(likelihoods[is_counted]).sum()
 
-    # Apply the chain rule back through the softmax, the scores Y − α / diag(A), and the inverse A of the kernel
-    # matrix (see `ridge`). Each `by_x` is the gradient of the loss with respect to x.
+    # Apply the chain rule back through the softmax and the scores, to α and to diag(A). Each `by_x` is the gradient
+    # of the loss with respect to x.
     by_logits = (probabilities - fit.targets) * (is_counted * if_right / likelihoods)[:, None]
     by_sharpness = (by_logits * fit.left_out_scores).sum()
     by_coefficients = -sharpness * by_logits / fit.diagonal
     by_diagonal = -(by_coefficients * fit.coefficients).sum(axis=1) / fit.diagonal[:, 0]
+
+    # `fit.factor` is the inverse of the Cholesky factor of K + ridge · I, so this product is A.
     inverse = fit.factor.T @ fit.factor
+    # The gradient by A is G = by_coefficients Yᵀ + diag(by_diagonal), and Yᵀ A = αᵀ gives G A without forming G.
+    # `_small_as_zero` copies to the device as float32, zeroing tiny values whose products would be denormal and slow.
     by_inverse_times_inverse = (
         _small_as_zero(backend, by_coefficients) @ backend.to_device(fit.coefficients).T
     )
     by_inverse_times_inverse += _small_as_zero(backend, by_diagonal)[:, None] * inverse
+    # Since dA = −A dK A, the gradient by K is −A G A. The ridge adds to K's diagonal, so its gradient is the trace.
     minus_by_kernel = inverse @ by_inverse_times_inverse
-    by_ridge = -float(
-        minus_by_kernel.reshape(-1)[:: len(labels) + 1].sum()
-    )  # The ridge adds to the diagonal.
+    by_ridge = -float(minus_by_kernel.reshape(-1)[:: len(labels) + 1].sum())
     by_distances = minus_by_kernel
     by_distances *= kernel  # The derivative of exp(−d²) is minus itself.
     by_weights = to_host(tables.reshape(len(tables), -1) @ by_distances.reshape(-1))

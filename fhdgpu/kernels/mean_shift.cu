@@ -2,8 +2,9 @@
 //
 // Each pixel starts a *point* in the joint space of position and L*u*v* color. The point moves to the mean of
 // the pixels within both radii until it settles, and its color is then the pixel's *mode*. All coordinates
-// are in 1/FIXED of a pixel or of a color unit. The speed is bound by integer instructions: about 15 for each
-// of 256 window pixels in each step.
+// are in 1/FIXED of a pixel or of a color unit. The speed is bound by integer instructions: in each step,
+// about 15 for each pixel of the point's *window*, the square around its disk. At the default spatial radius
+// of 8 pixels, that is 16 × 16 pixels.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.segmentation import FAR, MAX_STEPS, SETTLED, DOUBLING_LIGHTNESS
@@ -106,8 +107,8 @@ DEVICE_INLINE Point mean_shift(
     // Around a light point, differences in L* count double.
     const int doubles_l = point.l > DOUBLING_LIGHTNESS * FIXED;
 
-    // Each lane sums the offsets from the point over its columns. There is a sum for each lane, to suit
-    // `reduce_scatter`.
+    // Each lane sums, over the near pixels in its columns, their five offsets from the point and their count.
+    // `reduce_scatter` needs an array as long as the team, so the last two entries are padding and stay 0.
     enum { SUM_X, SUM_Y, SUM_L, SUM_U, SUM_V, SUM_COUNT };
     int sums[TEAM] = {};
     for (int column = left + threadIdx.x % TEAM; column <= right; column += 2 * TEAM) {

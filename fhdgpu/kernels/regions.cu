@@ -110,7 +110,8 @@ KERNEL __launch_bounds__(WIDE, 1) merge_regions(
     connect_equal_modes(modes, regions, size, width, parents);
     __syncthreads();
 
-    // Each pixel starts with its own sums, which the first round gathers at the roots.
+    // Each pixel's sums start as one mode, with its AREA of 1: its own mode, or with `by_first` that of its
+    // root. The first round adds them up at the roots, so with `by_first` a region's mean is its root's mode.
     FOR_BLOCK_STRIDE(p, size) {
         const int source = by_first ? find_root(parents, p) : p;
         for (int field = 0; field < N_FIELDS; ++field) {

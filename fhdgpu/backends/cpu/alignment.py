@@ -75,7 +75,11 @@ def _absolute_differences(rings: np.ndarray, index: int, value: int) -> object:
 
 @inline
 def _sample_costs(rings: np.ndarray, sample: np.ndarray, angle: int) -> object:
-    """Return the capped L1 differences between a sample's color and its ring's 32 colors from `angle` onward."""
+    """Return the capped L1 differences between a sample's color and its ring's 32 colors from `angle` onward.
+
+    `sample` is a ring, an angle and an RGB color. `rings` is the scene's (rings, 3, 64) colors, with all 32 angles
+    twice in a row, so that one load reads any cyclic shift.
+    """
     index = sample[_RING] * _RING_STRIDE + angle
     costs = (
         _absolute_differences(rings, index, sample[_RED])
@@ -87,7 +91,11 @@ def _sample_costs(rings: np.ndarray, sample: np.ndarray, angle: int) -> object:
 
 @inner
 def _sample_rings(scene: np.ndarray, guess: np.ndarray, radii: np.ndarray, scratch: _RotationScratch) -> None:
-    """Write the scene's nearest-pixel colors on the rings around one guess into `scratch.rings`."""
+    """Write the scene's nearest-pixel colors on the rings around one guess into `scratch.rings`.
+
+    The guess is x, y and the unit of `radii`. Each ring's angles are written twice in a row, so that one vector load
+    reads any cyclic shift.
+    """
     center_x, center_y, unit = guess[0], guess[1], guess[2]
     for ring in range(len(radii)):
         for angle in range(N_POLAR_ANGLES):
@@ -110,7 +118,13 @@ def _match_rotations(
     costs: np.ndarray,
     rotations: np.ndarray,
 ) -> None:
-    """Write the results of `match_rotations`. Each SIMD lane sums the costs of one rotation."""
+    """Write each view's least mean color difference from the scene around each guessed center, and its rotation.
+
+    A *view* is an image of the object that is sought. View v has the `samples` from `starts[v]` to `starts[v + 1]`,
+    each a ring, an angle and an RGB color. A guess is x, y and the unit of the rings' `radii`. `costs` and
+    `rotations` are (guesses, views), and rotations from `N_POLAR_ANGLES` on are mirrored. Each of the 32 SIMD lanes
+    sums the costs of one rotation.
+    """
     rings = scratch.rings
     sums = scratch.sums
     for guess in range(len(guesses)):
@@ -228,6 +242,11 @@ def _gauss_newton_step(
 ) -> tuple[float, float]:
     """Move one view's pose by one robust step, linearized with the view's own slopes.
 
+    A *view* is an image of the object that is sought. Each of its `points` is x, y, and for each of red, green and blue
+    the value and its slopes along x and y. `pose` is three complex numbers, which put x + iy on the scene at
+    center + factor · (sign · x + iy). The unknowns are two shifts, growth and rotation, and `system` is (4, 5) scratch
+    for their normal equations. A color error of twice `tolerance` gets a quarter of the weight.
+
     `gain` multiplies the view's colors. Return its next estimate, and about how many pixels the step asked for.
     """
     center = pose[_CENTER]
@@ -283,7 +302,13 @@ def _gauss_newton_step(
 def _measure_agreement(
     scene: np.ndarray, points: np.ndarray, pose: np.ndarray, gain: float, tolerance: float
 ) -> tuple[float, float]:
-    """Return how well one view's colors, and how well its gradients, match the scene in a pose, each from 0 to 1."""
+    """Return how well one view's colors, and how well its gradients, match the scene in a pose, each from 0 to 1.
+
+    A *view* is an image of the object that is sought. Each of its `points` is x, y, and for each of red, green and
+    blue the value and its slopes along x and y, which `gain` multiplies. `pose` puts x + iy on the scene at center +
+    factor · (sign · x + iy). In a flat area, a color error of `tolerance` scores one half. The small constants only
+    keep divisors from 0.
+    """
     center = pose[_CENTER]
     factor = pose[_FACTOR]
     sign = pose[_SIGN].real
@@ -326,7 +351,12 @@ def _refine_similarities(
     system: np.ndarray,
     agreements: np.ndarray,
 ) -> None:
-    """Step each view's pose until it converges or has had `n_steps`, and write its two agreements."""
+    """Step each view's pose until it converges or has had `n_steps`, and write its two agreements.
+
+    A *view* is an image of the object that is sought, given as sample `points`. Its pose is a similarity transform
+    into the scene, refined in place along with a `gain` on its brightness. The agreements are those of the colors and
+    of the gradients, each from 0 to 1. `system` is scratch.
+    """
     for i in range(len(poses)):
         gain = 1.0
         for _ in range(n_steps):

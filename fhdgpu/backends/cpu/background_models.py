@@ -54,6 +54,7 @@ class Ring(NamedTuple):
 @inline
 def ring_position(height: int, width: int, inset: int, sample: int) -> tuple[int, int]:
     """Return the row and column of one sample of a ring that lies `inset` pixels inside an image's border."""
+    # `RING_V` and `RING_U` run from −64 to 64 across the image. The second 64 rounds the division.
     row = inset + ((height - 1 - 2 * inset) * (RING_V[sample] + 64) + 64) // 128
     column = inset + ((width - 1 - 2 * inset) * (RING_U[sample] + 64) + 64) // 128
     return row, column
@@ -106,6 +107,9 @@ def _try_flat_color(ring: Ring, rank: int, selected: np.ndarray) -> int:
     """Expect everywhere the color that has this rank in each channel among the `selected` samples.
 
     Leaves the residuals in `ring.values`, and returns how many of the selected samples match the color.
+
+    The `ring` holds sample pixels from around the image's border. A residual is the greatest difference in any
+    channel, and up to `SAME_TONE` it is a match.
     """
     for channel in range(3):
         level = order_statistic(ring.colors[channel], rank, selected)
@@ -139,7 +143,11 @@ def _is_colored(red: int, green: int, blue: int) -> bool:
 
 @inner
 def _frame_width(rgb: np.ndarray, height: int, width: int, ring: Ring) -> int:
-    """Return how many pixels to skip at the border to get past a thin frame or bands of another color, or 0."""
+    """Return how many pixels to skip at the border to get past a thin frame or bands of another color, or 0.
+
+    `rgb` is the flat image. It is judged on two *rings* of 64 sample pixels: one on its border, and one a twentieth
+    of its shorter side further in, which is also the width that is returned. `ring` is scratch.
+    """
     colors, expected, middles, differences = ring
     # Find the background's color on a ring that lies inside any thin frame. Plain samples are within 40 levels of it.
     inset = min(height, width) // 20
@@ -172,9 +180,12 @@ def _frame_width(rgb: np.ndarray, height: int, width: int, ring: Ring) -> int:
 
 @inner
 def _refit(ring: Ring, outlier_threshold: int, model: np.ndarray) -> None:
-    """Fit the model by least squares, with the expected colors in the place of outliers.
+    """Fit the model of the background's color by least squares, with the expected colors in the place of outliers.
 
-    `ring.values` holds the residuals of the last fit. They and `ring.expected` are updated.
+    `ring` holds sample pixels from around the image's border. Each channel is a sum of four `_TERMS`: a constant, a
+    slope along x, one along y, and a vignette, which is quadratic in the radius. `model[3 * term + channel]` gets the
+    coefficient, in 16ths of a level. `ring.values` holds the residuals of the last fit, and those over
+    `outlier_threshold` mark the outliers. They and `ring.expected` are updated.
     """
     colors, expected, _, residuals = ring
     for channel in range(3):
@@ -197,7 +208,12 @@ def _refit(ring: Ring, outlier_threshold: int, model: np.ndarray) -> None:
 def fit_background(
     rgb: np.ndarray, height: int, width: int, may_be_framed: bool, ring: Ring, model: np.ndarray
 ) -> None:
-    """Fit a plane and a vignette to the border of an image's flat RGB, and write the `ModelField`s to `model`."""
+    """Fit a plane and a vignette to the border of an image's flat RGB, and write the `ModelField`s to `model`.
+
+    The fit uses the *ring*, a set of sample pixels around the border, for which `ring` is scratch. It starts from one
+    flat color, and is repeated with ever stricter thresholds for outliers. Coefficients are in 16ths of a level. With
+    `may_be_framed`, a thin band of another color around the image is skipped first.
+    """
     frame = _frame_width(rgb, height, width, ring) if may_be_framed else 0
     _read_ring(rgb, height, width, frame, ring.colors)
     _guess_flat_color(ring)

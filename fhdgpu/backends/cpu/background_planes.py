@@ -40,12 +40,16 @@ def model_coordinate(position: int, size: int) -> int:
 def background_lightness(model: np.ndarray) -> int:
     """Return the lightness (R + 2G + B) / 4 of the model's mean color, in levels, but at least 1."""
     mean = ModelField.MEAN.value
+    # The mean is in 16ths of a level, so this is a rounded division by 4 · 16.
     return max((model[mean] + 2 * model[mean + 1] + model[mean + 2] + 32) >> 6, 1)
 
 
 @inline
 def _model_level(column_term: int, row_term: int) -> Any:
-    """Return the model's level in one channel, from its terms for the pixel's column and row."""
+    """Return the model's level in one channel, from its terms for the pixel's column and row.
+
+    The *model* is the background's fitted color. The terms are in 1/65536 of a level.
+    """
     return np.int32(np.int32(column_term + row_term) >> np.int32(16))
 
 
@@ -54,6 +58,10 @@ def _excess(level: int, column_terms: np.ndarray, row_terms: tuple[int, ...], ch
     """Return how far a level is above (or below) the range between the model without and with its vignette.
 
     The vignette was fitted at the border alone, so further inside anything between the two is plausible.
+
+    The *model* is the background's fitted color, and its *vignette* the part that is quadratic in the radius. Its
+    level is a term for the column x plus one for the row. Both hold three channels without the vignette, then three
+    with it.
     """
     plain = _model_level(column_terms[channel, x], row_terms[channel])
     vignetted = _model_level(column_terms[_VIGNETTED + channel, x], row_terms[_VIGNETTED + channel])
@@ -65,7 +73,11 @@ def _excess(level: int, column_terms: np.ndarray, row_terms: tuple[int, ...], ch
 def _distances_by_color(
     rgb: np.ndarray, column_terms: np.ndarray, row_terms: tuple[int, ...], distance: np.ndarray
 ) -> None:
-    """Write the distances of one row of flat RGB from the model of a gray or nearly gray background."""
+    """Write the distances of one row of flat RGB from the model of a gray or nearly gray background.
+
+    The *model* is the background's fitted color, given as terms for each column and for this row. `_excess` is one
+    channel's signed difference from it, in levels.
+    """
     for x in range(len(distance)):
         red = _excess(rgb[3 * x], column_terms, row_terms, np.int64(0), x)
         green = _excess(rgb[3 * x + 1], column_terms, row_terms, np.int64(1), x)
@@ -81,6 +93,9 @@ def _distances_by_hue(
     rgb: np.ndarray, column_terms: np.ndarray, row_terms: tuple[int, ...], distance: np.ndarray
 ) -> None:
     """Write the distances of one row of flat RGB from a colored background, under the light that suits each pixel.
+
+    The background's fitted color, the *model*, is given as terms for each column and for this row. It is scaled to the
+    pixel's brightness, and the distance is the greatest difference left in any channel, in levels.
 
     It works in float32, which divides a whole vector at once. All numbers are integers below 2²³, so that is exact.
     """
@@ -103,7 +118,10 @@ def _distances_by_hue(
 
 @inline
 def _channel_tint(level: int, lightness: int, ratio: int) -> Any:
-    """Return how far a channel's level is above that of the background's color at this lightness."""
+    """Return how far a channel's level is above that of the background's color at this lightness.
+
+    `ratio` is the background's level in this channel over its lightness, in 128ths.
+    """
     return np.int16(level - (np.uint16(lightness * ratio) >> np.uint16(7)))
 
 
@@ -111,7 +129,11 @@ def _channel_tint(level: int, lightness: int, ratio: int) -> Any:
 def _lightness_and_tints(
     rgb: np.ndarray, ratios: tuple[Any, ...], lightness: np.ndarray, tint: np.ndarray
 ) -> None:
-    """Write the lightness and tint of one row of flat RGB. `ratios` has each channel's `_channel_ratio`."""
+    """Write the lightness, (R + 2G + B) / 4, and the tint of one row of flat RGB.
+
+    *Tint* is the range of the three channels' differences from the background's color at the pixel's lightness, so a
+    shadow has little. `ratios` has each channel of the background over its lightness, in 128ths.
+    """
     for x in range(len(tint)):
         level = np.uint16(rgb[3 * x] + 2 * rgb[3 * x + 1] + rgb[3 * x + 2] + 2) >> np.uint16(2)
         red = _channel_tint(rgb[3 * x], level, ratios[0])
@@ -129,7 +151,11 @@ def _channel_ratio(mean: int, lightness: int) -> Any:
 
 @inner
 def _fill_column_terms(model: np.ndarray, width: int, column_terms: np.ndarray) -> None:
-    """Write the model's six terms for each column to the (6, width) int32 `column_terms`."""
+    """Write the model's six terms for each column to the (6, width) int32 `column_terms`.
+
+    They are the part of the background's fitted color that depends on the column: red, green and blue without the
+    vignette, then with it. They are in 1/65536 of a level, while `model` is in 16ths and u spans −64 to 64.
+    """
     for x in range(width):
         u = model_coordinate(x, width)
         for channel in range(3):
@@ -140,7 +166,11 @@ def _fill_column_terms(model: np.ndarray, width: int, column_terms: np.ndarray) 
 
 @inline
 def _channel_row_terms(model: np.ndarray, channel: int, v: int) -> tuple[Any, Any]:
-    """Return one channel's term for the row at v, without and with the vignette. It includes the model's constants."""
+    """Return one channel's term for the row at v, without and with the vignette. It includes the model's constants.
+
+    The term is the part of the background's fitted color that does not depend on the column. It is in 1/65536 of a
+    level, while `model` is in 16ths and v spans −64 to 64.
+    """
     half_level = 32768  # so that `_model_level` rounds to the nearest
     plain = model[ModelField.MEAN.value + channel] * 4096 + half_level
     plain += model[ModelField.SLOPE_Y.value + channel] * v * 64
@@ -158,9 +188,11 @@ def _rgb_row_start(shape: PlaneShape, frame: int, y: int) -> int:
 def measure_distances(
     rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, column_terms: np.ndarray, distance: np.ndarray
 ) -> None:
-    """Fill in the plane of distances from an image's flat RGB, which includes its frame.
+    """Fill in the byte plane `distance` with how far each pixel's color is from the background's, in levels.
 
-    `column_terms` is (6, width) int32 scratch.
+    `model` is the background's fitted color, indexed by `ModelField`. The flat `rgb` includes the *frame*, a band
+    around the image that the plane and `shape` leave out. On a colored background (`BY_HUE`), differences in
+    brightness that shadow or glare explains are ignored. `column_terms` is (6, width) int32 scratch.
     """
     _fill_column_terms(model, shape.width, column_terms)
     for y in range(shape.height):
@@ -179,7 +211,11 @@ def measure_distances(
 
 @inner
 def measure_tints(rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, planes: BytePlanes) -> None:
-    """Fill in the planes of lightness and tint from an image's flat RGB. That of distances must be filled in."""
+    """Fill in the planes of lightness and tint from an image's flat RGB. That of distances must be filled in.
+
+    A pixel's *distance* is how far its color is from the background's, which `model` gives. Its *tint* is how far it
+    is from that color at its own lightness, so a shadow has little.
+    """
     by_hue = model[ModelField.BY_HUE]
     mean = ModelField.MEAN.value
     lightness = background_lightness(model)
@@ -255,7 +291,11 @@ def _local_extremes(
 
 @inner
 def measure_neighborhoods(planes: BytePlanes, shape: PlaneShape) -> None:
-    """Fill in the planes `smooth`, `contrast` and `max_tint`. Pixels outside the image repeat the nearest one."""
+    """Fill in the planes `smooth`, `contrast` and `max_tint`. Pixels outside the image repeat the nearest one.
+
+    They are the lightness under a 3 × 3 binomial filter, and the range of lightness and the greatest tint within
+    `CONTRAST_RADIUS`.
+    """
     fill_margins(planes.lightness, shape)
     fill_margins(planes.tint, shape)
     scratch = (planes.spare, planes.smooth)

@@ -44,7 +44,7 @@ class BackgroundVerdict(NamedTuple):
 
 @inner
 def sample_plane(plane: np.ndarray, shape: PlaneShape, values: np.ndarray) -> None:
-    """Copy a byte plane's values at the ring's samples to `values`."""
+    """Copy to `values` a byte plane's values on the *ring*: `RING_SAMPLES` pixels along the image's border."""
     for i in range(RING_SAMPLES):
         y, x = ring_position(shape.height, shape.width, inset=np.int64(0), sample=i)
         values[i] = plane[row_start(shape, y) + x]
@@ -64,6 +64,7 @@ def _may_have_one_tone(
 ) -> bool:
     """Return False if the distances from `first_level` on are too spread out for a silhouette.
 
+    A pixel's *distance* is how far its color is from the background's, and a silhouette has nearly one, its *tone*.
     This rules out most photographs from a coarse histogram, which vectors count far quicker than a full one.
     `n_above` is scratch for the number of pixels in each coarse bin and all higher ones.
     """
@@ -88,6 +89,8 @@ def _silhouette_tone(
 ) -> int:
     """Return the one distance that nearly all of the foreground has, as in a silhouette, or 0 if there is none.
 
+    A pixel's *distance* is how far its color is from the background's, from 0 to 255. The foreground is beyond both
+    `tolerance` and `SAME_TONE`. Its *tone* is its commonest distance, and those within `SAME_TONE` count as that one.
     `histograms` is (4, 256) scratch.
     """
     first_level = max(tolerance, SAME_TONE) + 1
@@ -119,7 +122,11 @@ def _silhouette_tone(
 
 @inner
 def _has_tone(distance: np.ndarray, shape: PlaneShape, frame: int, pixel: int, tone: int) -> bool:
-    """Return whether a pixel, numbered in the whole image, lies inside the frame and has about this distance."""
+    """Return whether a pixel, numbered in the whole image, lies inside the frame and has about this distance.
+
+    The byte plane `distance` says how far each color is from the background's. It and `shape` leave out the *frame*,
+    a band of `frame` pixels around the image.
+    """
     full_width = shape.width + 2 * frame
     y = pixel // full_width - frame
     x = pixel % full_width - frame
@@ -132,7 +139,9 @@ def _has_tone(distance: np.ndarray, shape: PlaneShape, frame: int, pixel: int, t
 def _is_one_color(rgb: np.ndarray, distance: np.ndarray, shape: PlaneShape, frame: int, tone: int) -> bool:
     """Return whether 95% of a sample of the pixels at the distance `tone` have about their mean color.
 
-    Equal distances do not prove that: black and red are equally far from white.
+    The byte plane `distance` says how far each color is from the background's. Equal distances do not prove equal
+    colors: black and red are equally far from white. `rgb` is flat, and includes a band of `frame` pixels around the
+    image that the plane lacks. Multiples of `SCATTER_STEP` spread the sample over the image.
     """
     n_pixels = len(rgb) // 3
     red = green = blue = count = 0
@@ -159,7 +168,11 @@ def _is_one_color(rgb: np.ndarray, distance: np.ndarray, shape: PlaneShape, fram
 
 @inner
 def _measure_noise(ring_distances: np.ndarray) -> int:
-    """Return the median distance of the ring's samples, leaving out those that are clearly on an object."""
+    """Return the median distance of the ring's samples, leaving out those that are clearly on an object.
+
+    The *ring* is a set of sample pixels around the image's border, and a *distance* is how far a color is from the
+    background's fitted one.
+    """
     n_plausible = count_at_most(ring_distances, np.int64(3 * MAX_NOISE), WHOLE_RING)
     ring_noise = order_statistic(ring_distances, n_plausible // 2, WHOLE_RING)
     # An object that lies along the border inflates the ring's noise, but not the corners'.
@@ -178,11 +191,17 @@ def judge_background(
 ) -> BackgroundVerdict:
     """Decide from an image's flat RGB and its plane of distances whether it has a background to remove.
 
+    `model` is the background's color as fitted to the *ring*, a set of sample pixels around the border. A pixel's
+    *distance* is how far its color is from the model's, and the *noise* is the ring's median distance. The finding is
+    `SURROUNDED` for a plain background, `SILHOUETTE` if the rest has one color too, and `WHOLE` if there is nothing
+    to remove.
+
     `ring_distances` is scratch with an entry for each of the ring's samples, and `histograms` is (4, 256) scratch.
     """
     by_hue = model[ModelField.BY_HUE] != 0
     sample_plane(distance, shape, ring_distances)
     noise = _measure_noise(ring_distances)
+    # Up to the tolerance a pixel has the background's color. Up to the bare one it is background without a shadow.
     tolerance = max(5 * noise // 2 + 2, MIN_TOLERANCE)
     bare_tolerance = tolerance if by_hue else max(2 * noise + 2, MIN_BARE_TOLERANCE)
     if noise > (MAX_HUE_NOISE if by_hue else MAX_NOISE):

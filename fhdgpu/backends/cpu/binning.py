@@ -48,6 +48,7 @@ def directions(right: Any, up: Any) -> Any:
     vertical = simd.absolute(up)
     longer = simd.maximum(simd.maximum(horizontal, vertical), 1)
     slope = simd.quotients(simd.minimum(horizontal, vertical) * 256, longer)  # in 256ths
+    # For a slope t from 0 to 1 this is t (345 − 89 t) / 8, rounded, which reaches 32, an eighth of the circle.
     angle = (slope * (simd.spread(345 * 256, slope) - slope * 89) + (1 << 18)) >> 19
     angle = simd.where(vertical > horizontal, negated(angle) + FULL_CIRCLE // 4, angle)
     angle = simd.where(right < 0, negated(angle) + FULL_CIRCLE // 2, angle)
@@ -98,7 +99,8 @@ def bin_weight(position: int, side: int) -> int:
 def add_to_grid(counts: np.ndarray, first: int, n_columns: int, row: int, column: int, weight: int) -> None:
     """Split a weight between the four bins around the positions `row` and `column`, by bilinear interpolation.
 
-    The bins are those of the two-dimensional histogram that starts at `counts[first]`.
+    The bins are those of the two-dimensional histogram that starts at `counts[first]`. Positions are in sixteenths of a
+    bin, so the four parts add up to 256 times the weight.
     """
     at = first + (row >> 4) * n_columns + (column >> 4)
     lower_row_weight = weight * (row & 15)

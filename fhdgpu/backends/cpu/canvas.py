@@ -56,7 +56,12 @@ def divide_toward_zero(numerator: int, denominator: int) -> int:
 
 @inner
 def _place_canvas(rgba: np.ndarray, height: int, width: int, placement: np.ndarray) -> None:
-    """Fill in the `CanvasPlacement` of a flat RGBA object from its centroid and its radius of gyration."""
+    """Fill in the `CanvasPlacement` of a flat RGBA object from its centroid and its radius of gyration.
+
+    The *canvas* is the square raster onto which the object is resampled. Its center goes on the centroid, and
+    `HALF_STEP`, half the side of its pixels, makes the radius of gyration `GYRATION` of them long. All three fields
+    are in 1/`SUBPIXELS` of the object's pixels. Alpha is 255 inside the object, and 0 outside.
+    """
     # Sum the moments, with coordinates in half pixels from the raster's middle.
     area = sum_x = sum_y = sum_of_squares = 0
     for y in range(height):
@@ -88,7 +93,10 @@ def _place_canvas(rgba: np.ndarray, height: int, width: int, placement: np.ndarr
 
 @inline
 def _weight_up_to(edge: int, middle: int, reach: int) -> int:
-    """Return the signed weight of a footprint between its middle and `edge`. It spans `reach` on either side."""
+    """Return the signed weight of a footprint between its middle and `edge`. It spans `reach` on either side.
+
+    A *footprint* is the stretch of the object that one pixel of the canvas averages. Its whole weight is `FOOTPRINT`.
+    """
     covered = min(max(edge - middle, -reach), reach)
     return divide_toward_zero(covered * (FOOTPRINT // 2), reach)
 
@@ -97,7 +105,10 @@ def _weight_up_to(edge: int, middle: int, reach: int) -> int:
 def _list_taps(length: int, center: int, half_step: int, taps: np.ndarray) -> None:
     """List the source pixels under each position of the canvas along one axis, and their weights.
 
-    The object is `length` pixels long on this axis. `center` and `half_step` are from its `CanvasPlacement`.
+    The object is `length` pixels long on this axis. `center` is where the canvas's middle lies on it, and `half_step`
+    half the side of a canvas pixel, both in 1/`SUBPIXELS` of its pixels. Row i of `taps` gets the first source pixel,
+    their number, and their weights, which are their overlaps with a box at least one source pixel wide. The whole box
+    weighs `FOOTPRINT`. Positions in the canvas's margin get no taps.
     """
     reach = max(half_step, SUBPIXELS // 2)
     for i in range(SIDE):
@@ -145,7 +156,13 @@ def _mean_level(total: int, weight: int) -> int:
 
 @inner
 def _write_row(pixel_sums: np.ndarray, row: np.ndarray) -> None:
-    """Turn one row's RGBA sums into the canvas's four planes. `row` is the canvas from that row's first pixel on."""
+    """Turn one row's RGBA sums into the canvas's four planes. `row` is the canvas from that row's first pixel on.
+
+    Each sum is over the object's pixels under one canvas pixel, with weights that add up to at most 2¹⁶. Pixels
+    outside the object are all zeros and those inside have an alpha of 255, so the alpha's sum gives the weight
+    inside. The planes get luma (BT.601, in 256ths), 128 + (R − G) / 2, 128 + (R + G − 2B) / 4, and the coverage from
+    0 to 255.
+    """
     for x in range(SIDE):
         alpha_sum = pixel_sums[4 * x + 3]
         weight_inside = np.int32(np.float32(alpha_sum) / np.float32(255))
@@ -167,7 +184,16 @@ def _center(
     canvases: np.ndarray,
     placements: np.ndarray,
 ) -> None:
-    """Fill in the placement and the canvas of each object in the flat `all_rgba`."""
+    """Resample each object onto its canvas: a `SIDE` × `SIDE` raster on which it is centered and has a fixed size.
+
+    Object i is `shapes[i]` RGBA pixels of the flat `all_rgba`, from the pixel `offsets[i]` on. `placements[i]` gets
+    its centroid and `HALF_STEP`, half the side of one canvas pixel, in 1/`SUBPIXELS` of the object's pixels.
+    `canvases[i]` gets four uint8 planes, one after the other: luma, red-green, yellow-blue and coverage. A canvas
+    pixel holds the mean color of the object under it, and 255 times the fraction of it that the object covers.
+
+    The filter is separable. The *taps* of a canvas row or column are the object's rows or columns under it, with
+    their weights.
+    """
     row_taps, column_taps, blended_row, pixel_sums = scratch
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
@@ -183,6 +209,7 @@ def _center(
                 _blend_rows(rgba, width, row_taps[y], blended_row)
                 _blend_columns(blended_row, column_taps, pixel_sums)
             else:
+                # This row is in the canvas's empty margin, or beyond the object.
                 for i in range(len(pixel_sums)):
                     pixel_sums[i] = 0
             _write_row(pixel_sums, canvas[y * SIDE :])

@@ -31,6 +31,7 @@ def to_lab(objects: Batch) -> np.ndarray:
 @jit
 def _to_lab(pixels: np.ndarray, table: np.ndarray, lab: np.ndarray) -> None:
     """Convert (pixels, 4) sRGB and alpha to the planes `lab` in fixed point. `table` is from `lab_table`."""
+    # These map a level to linear light in 14 bits, and that to L* in 256ths.
     linear_of = table[:256]
     lightness_of = table[256:]
     for p in range(len(pixels)):
@@ -65,13 +66,19 @@ def color_histograms(lab: np.ndarray, objects: Batch, weight: float = 1.0) -> np
 
 @inline
 def _corner_weights(axis: int, position: int) -> Any:
-    """Return a vector with the weight of each of a cube's corners, for a position along one axis."""
+    """Return a vector with the weight of each of a cube's corners, for a position along one axis.
+
+    The *cube* is the eight bins around a color. The position is in sixteenths of a bin, and so are the weights.
+    """
     return simd.load(_CORNER_WEIGHTS, (axis * BIN_STEPS + (position & 15)) * 8, 8)
 
 
 @inner
 def _drain_cubes(cube_sums: np.ndarray, counts: np.ndarray) -> None:
-    """Add the (cubes, 8) sums to the bins at the cubes' corners, and zero them."""
+    """Add the (cubes, 8) sums to the bins at the cubes' corners, and zero them.
+
+    A *cube* is the eight bins of the L*a*b* histogram around a color, and has the index of the lowest of them.
+    """
     for cube in range(len(cube_sums)):
         if not cube_sums[cube, 0]:  # Every color has some weight at its cube's first corner.
             continue
@@ -88,7 +95,8 @@ def _count_colors(
     """Add each object's pixels to its row of `counts`, by trilinear interpolation.
 
     A pixel adds its eight weights as one vector to its cube in `cube_sums`, which starts and ends as zeros.
-    `positions` is from `color_bin_table`.
+    A *cube* is the eight bins around a color, and has the index of the lowest. `lab` is (3, pixels) uint8, and
+    `positions` maps each channel's level to its place along that axis of the histogram, in sixteenths of a bin.
     """
     for image in range(len(counts)):
         for start in range(offsets[image], offsets[image + 1], _MAX_PENDING_PIXELS):

@@ -106,6 +106,7 @@ def _blur(source: np.ndarray, spacing: int, padded_row: np.ndarray, target: np.n
                     total += simd.cast(values, np.uint16) * _BINOMIAL[tap]
             simd.store(padded_row, _BLUR_REACH + x, total)
         for x in range(0, SIDE, _BLUR_LANES):
+            # The two passes multiply by 256, and starting from half of that rounds the division.
             total = simd.zeros(np.uint16, _BLUR_LANES) + 128
             for tap in range(len(_BINOMIAL)):
                 source_x = x + (tap - 2) * spacing
@@ -132,7 +133,11 @@ def _as_normal(right: int, up: int) -> tuple[int, int]:
 
 @inline
 def _add_normal(counts: np.ndarray, curvature: int, right: int, up: int, length: int) -> None:
-    """Add a sample's length to the histogram of the curvature's position against the direction of the normal."""
+    """Add a sample's length to the histogram of the curvature's position against the direction of the normal.
+
+    `curvature` is in sixteenths of one of `CURVATURE_BINS` bins, and is rescaled to this histogram's fewer rows. The
+    normal is (`right`, `up`). The length is split bilinearly between two rows and two sectors of the circle.
+    """
     _, angle = length_and_direction(right, up)
     row = curvature * (NORMAL_CURVATURE_BINS - 1) // (CURVATURE_BINS - 1)
     for row_side in range(2):
@@ -150,10 +155,14 @@ def _add_sample(
 ) -> None:
     """Count one sample of the contour, which lies `down` and `right` of the canvas's middle in 1/16 pixel.
 
-    It goes into the histograms of curvatures and of normals, and into the sums of its cell.
+    It goes into the histograms of curvatures and of normals in `counts`, and into the `cell_sums` of the square cell
+    that it lies in. `blurred` is the object's coverage of the canvas, from 0 to 255, at `SCALES` ever wider blurs. On
+    the contour that measures *curvature*: it is one half where the contour is straight, and less where it is convex.
+    `CURVATURE_POSITIONS` maps twice the coverage to a position in the histogram, in sixteenths of a bin.
     """
     down = min(max(down, -_MAX_OFFSET), _MAX_OFFSET)
     right = min(max(right, -_MAX_OFFSET), _MAX_OFFSET)
+    # Count from the first pixel's center, from which the middle is (SIDE − 1) / 2 pixels away.
     y = (SIDE - 1) * 8 + down
     x = (SIDE - 1) * 8 + right
     # The outward normal points down the slope of the least blurred coverage.
@@ -176,6 +185,7 @@ def _add_sample(
         if scale == MIDDLE_SCALE:
             first = Column.CURVATURES.value + (SCALES - 1) * _CURVATURE_GRID
             radius = np.int64(np.sqrt(np.float32(down * down + right * right)))
+            # The radius's axis ends at twice the radius of gyration.
             last_position = (CURVATURE_BINS - 1) * BIN_STEPS - 1
             radius_position = min(radius * (CURVATURE_BINS - 1) // (2 * GYRATION), last_position)
             add_to_grid(counts, first, np.int64(CURVATURE_BINS), radius_position, curvature, length)
@@ -213,7 +223,9 @@ def _sample_contour(
 ) -> None:
     """Add a sample at the middle of each pixel's top and left side, if that separates the object from the outside.
 
-    `words` has one uint32 for each RGBA pixel. The loops run one past the raster, for its bottom and right sides.
+    `words` has one uint32 for each RGBA pixel, which is 0 outside the object. The loops run one past the raster, for
+    its bottom and right sides. `placement` says where the canvas's middle lies on the raster, and half the side of a
+    canvas pixel, in 1/`SUBPIXELS` of the raster's pixels. `_add_sample` reads `blurred`, and adds to the other arrays.
     """
     center_y = placement[CanvasPlacement.CENTER_Y.value]
     center_x = placement[CanvasPlacement.CENTER_X.value]
@@ -232,6 +244,7 @@ def _sample_contour(
                     sides &= sides - 1
                     raster_y = y * SUBPIXELS + (SUBPIXELS // 2 if is_left_side else 0)
                     raster_x = x * SUBPIXELS + (0 if is_left_side else SUBPIXELS // 2)
+                    # These offsets from the canvas's middle are in sixteenths of its pixels.
                     down = divide_toward_zero(8 * (raster_y - center_y), half_step)
                     right = divide_toward_zero(8 * (raster_x - center_x), half_step)
                     _add_sample(blurred, down, right, counts, cell_sums)
@@ -241,7 +254,10 @@ def _sample_contour(
 def _list_elements(cell_sums: np.ndarray, half_step: int, elements: np.ndarray) -> int:
     """List the mean of each cell's samples as a contour element, and return how many have a length.
 
-    Positions and lengths are in half pixels of the canvas.
+    An *element* is the part of the contour in one square cell of the canvas. A row of `cell_sums` holds its samples'
+    total length, and their positions (in 1/16 pixel) and normals, each times its length. `elements` is (fields,
+    cells), with positions and lengths in half pixels of the canvas. `half_step` is such a half pixel, in
+    1/`SUBPIXELS` of a pixel of the object's own raster.
     """
     count = 0
     for cell in range(len(cell_sums)):
@@ -267,7 +283,10 @@ def _count_chords(
 ) -> None:
     """For each two of the first `count` elements, count their chord's length and its angles with both normals.
 
-    An angle is binned by its cosine, and the two angles form an unordered pair. The other arrays are scratch.
+    `elements` is (fields, elements): short pieces of the contour, each with a length, a position and a normal just
+    under `_NORMAL_LENGTH` long. A *chord* is the segment between two, and counts by the product of their lengths. An
+    angle is binned by its cosine, and the two bins form an unordered pair, numbered as in a lower triangle. The
+    chord's length is interpolated, in sixteenths of a bin. `chord_lengths` and `chord_angles` are scratch.
     """
     for i in range(1, count):
         for first in range(0, i, LANES):
@@ -306,7 +325,13 @@ def _count_contours(
     scratch: _Scratch,
     counts: np.ndarray,
 ) -> None:
-    """Blur each canvas's coverage, sample the object's contour, and pair its elements, adding to `counts[image]`."""
+    """Blur each canvas's coverage, sample the object's contour, and pair its elements, adding to `counts[image]`.
+
+    A *canvas* is an object resampled to a fixed size, at its row of `placements`, and its *coverage* is how much of
+    each pixel the object fills. Blurred, that measures the contour's curvature. An *element* is the part of the
+    contour in one cell of the canvas. `words` has a uint32 for each RGBA pixel of the objects' own rasters, which
+    start at `offsets`.
+    """
     blurred = scratch.blurred
     cell_sums = scratch.cell_sums
     for image in range(len(canvases)):

@@ -29,6 +29,11 @@ def _effective_force(
 ) -> float:
     """Return the force that supports one direction. Over the total force, it is that direction's degree.
 
+    This is the effective force of Matsakis and Wendling. A bin *supports* the direction if it is within 90° of it, and
+    else *contradicts* it. In `terms`, `OWNED` is the fraction of the bin on this side, `ARM` its angle from the
+    perpendicular (negative if it contradicts), `OFFSET` its signed angle from the direction, and `WINDOW` its weight in
+    the level near the direction.
+
     `terms` and `bins` list the histogram's bins on both sides of the direction, the farthest first. `effective` is
     (2, bins) scratch for what is left of each bin's force once the contradicting forces are balanced.
     """
@@ -71,7 +76,9 @@ def _summarize(
 ) -> None:
     """Write each histogram's total, circular mean and degrees to `summaries`.
 
-    A total of 0 or infinity gets only itself.
+    `directions` holds the bins' unit vectors. A *degree*, from 0 to 1, is the fraction of the total force that
+    effectively supports one angle, for which `terms[angle]` and `bins[angle]` list the bins. `effective` is scratch.
+    A histogram whose total is 0 or infinity gets only that total.
     """
     for number in range(len(histograms)):
         histogram = histograms[number]

@@ -92,7 +92,10 @@ def count_edges(canvases: np.ndarray, counts: np.ndarray, channel: np.ndarray) -
 
 @inline
 def _sobel(canvas: np.ndarray, pixel: int, gain: int) -> _Gradients:
-    """Return the Sobel gradients of `LANES` pixels from this index on, times `gain`."""
+    """Return the Sobel gradients of `LANES` pixels from this index on, times `gain`.
+
+    They are two int32 vectors: rightward and upward. `canvas` is flat, with rows of `SIDE` pixels.
+    """
     rising = load_pixels(canvas, pixel - SIDE + 1) - load_pixels(canvas, pixel + SIDE - 1)
     falling = load_pixels(canvas, pixel + SIDE + 1) - load_pixels(canvas, pixel - SIDE - 1)
     right = (load_pixels(canvas, pixel + 1) - load_pixels(canvas, pixel - 1)) * 2 + rising + falling
@@ -132,6 +135,10 @@ def _measure_edges(
 
     Inside the object, an edge is the strongest gradient of the three color planes. On its contour, it is the
     gradient of the coverage. Elsewhere the magnitude is 0.
+
+    `canvas` is the flat planes of the resampled object, and its *coverage* is how much of each pixel the object
+    fills. `luma` is that plane's gradients. The two masks say whether all, and whether any, of a pixel's 3 × 3
+    neighborhood is in the object. Directions run from 0 to `FULL_CIRCLE` − 1.
     """
     red_green = _sobel(canvas, CanvasPlane.RED_GREEN * PLANE_SIZE + pixel, np.int64(CHROMA_GAIN))
     yellow_blue = _sobel(canvas, CanvasPlane.YELLOW_BLUE * PLANE_SIZE + pixel, np.int64(CHROMA_GAIN))
@@ -149,7 +156,8 @@ def _sum_columns(canvas: np.ndarray, corner: int, column_sums: np.ndarray) -> No
     """Sum the edges down `LANES` pixel columns of one row of cells, from the pixel `corner` on.
 
     Each pixel's magnitude is split between the two nearest orientations, which are the first rows of `column_sums`.
-    Its last two rows get the luma gradients of the object's interior.
+    Its last two rows get the luma gradients of the object's interior. A *cell* is `CELL` × `CELL` pixels of the flat
+    canvas. Angles are in 1/`BIN_STEPS` of the step between orientations, and a pixel's two weights add up to that many.
     """
     slope_right = simd.zeros(np.int32, LANES)
     slope_up = simd.zeros(np.int32, LANES)
@@ -179,7 +187,11 @@ def _sum_columns(canvas: np.ndarray, corner: int, column_sums: np.ndarray) -> No
 def _sum_cells(
     canvas: np.ndarray, column_sums: np.ndarray, cell_edges: np.ndarray, cell_slopes: np.ndarray
 ) -> None:
-    """Set each cell's edges by orientation, and its sum of luma gradients. Cells in the margin are not touched."""
+    """Set each cell's edges by orientation, and its sum of luma gradients. Cells in the margin are not touched.
+
+    A *cell* is `CELL` × `CELL` pixels of the canvas. `cell_edges` is (CELLS, CELLS, ORIENTATIONS) sums of gradient
+    magnitudes, and `cell_slopes` (CELLS, CELLS, 2), rightward and upward. `column_sums` is scratch.
+    """
     cells_per_vector = LANES // CELL
     for row in range(1, CELLS - 1):
         for first in range(0, CELLS, cells_per_vector):
@@ -220,7 +232,11 @@ def _edges_of(cell_edges: np.ndarray, row: int, column: int) -> Any:
 
 @inline
 def _add_to_polar_grid(polar_edges: np.ndarray, row: int, column: int, edges: Any) -> None:
-    """Split a cell's vector of edges between the two nearest rings and the two nearest sectors."""
+    """Split a cell's vector of edges between the two nearest rings and the two nearest sectors.
+
+    `polar_edges` is (rings · sectors, orientations), around the canvas's middle. The tables give the cell's position
+    on those two axes in sixteenths of a bin.
+    """
     ring_position = np.int64(RING_POSITIONS[np.uintp(row), np.uintp(column)])
     sector_position = np.int64(SECTOR_POSITIONS[np.uintp(row), np.uintp(column)])
     for ring_side in range(2):
@@ -237,6 +253,9 @@ def _add_shading(row: int, column: int, slope: np.ndarray, divisor: int, counts:
     """Split a cell's luma gradient `slope`, over `divisor`, between two rings, two sectors and two directions.
 
     Directions are measured from each sector's own, so that rotating the object only rolls the sectors.
+
+    Rings and sectors form a polar grid around the canvas's middle, and the tables give the cell's position on it in
+    sixteenths of a bin. The histogram is (rings, directions, sectors), from `counts[Column.SHADING]` on.
     """
     magnitude, angle = length_and_direction(slope[0], slope[1])
     weight = 64 * magnitude // divisor  # in 1/64, as the normalized edges are
@@ -264,7 +283,12 @@ _DOUBLED_SINES = np.rint(256 * np.sin(2 * np.pi * np.arange(ORIENTATIONS) / ORIE
 
 @inline
 def _add_coherence(cell_edges: np.ndarray, row: int, column: int, counts: np.ndarray) -> None:
-    """Count a cell by the strength of the edges in the 3 × 3 cells around it, and by how well they line up."""
+    """Count a cell by the strength of the edges in the 3 × 3 cells around it, and by how well they line up.
+
+    `cell_edges` is (CELLS, CELLS, ORIENTATIONS) sums of gradient magnitudes. The *coherence* is the length of their
+    vector sum at doubled angles, over their damped plain sum: near 1 for parallel edges, and 0 for evenly spread
+    ones. The strength's axis saturates, with `STRENGTH_KNEE` in its middle. Positions are in 1/`BIN_STEPS` of a bin.
+    """
     edges = simd.zeros(np.int32, ORIENTATIONS)
     for down in range(-1, 2):
         for right in range(-1, 2):
@@ -311,7 +335,14 @@ def _count_edges(
     channel: np.ndarray,
     edge_levels: np.ndarray,
 ) -> None:
-    """Fill in each canvas's three histograms, and its cells' levels (see `count_edges`)."""
+    """Fill in each canvas's histograms of edges, shading and coherence, in its row of `all_counts`.
+
+    A *canvas* is an object resampled to a fixed size, and is divided into square *cells*. A cell's *strength* is the
+    sum of its gradient magnitudes, and its *local strength* a blurred mean of those around it. Its gradients are
+    divided by the damped local strength, and pooled over a polar grid. `edge_levels` gets the square root of each
+    cell's strength. For cells inside the object, `channel` gets that of the local strength. Both are (canvases,
+    CELLS, CELLS) uint8, and their outermost cells are not written.
+    """
     cell_edges = scratch.cell_edges
     strengths = scratch.strengths
     for image in range(len(canvases)):
@@ -320,12 +351,14 @@ def _count_edges(
         _sum_cells(canvas, scratch.column_sums, cell_edges, scratch.cell_slopes)
         for row in range(CELLS):
             for column in range(CELLS):
+                # Each pixel's weights for its two orientations add up to 16.
                 strengths[_padded_index(row, column)] = simd.total(_edges_of(cell_edges, row, column)) >> 4
         _blur(strengths, np.int64(1), scratch.half_blurred)
         _blur(scratch.half_blurred, np.int64(_PADDED_CELLS), scratch.local_strengths)
         for row in range(1, CELLS - 1):
             for column in range(1, CELLS - 1):
                 strength = np.int64(strengths[_padded_index(row, column)])
+                # The blur's weights add up to 16 along each axis.
                 local_strength = scratch.local_strengths[_padded_index(row, column)] >> 8
                 edge_levels[image, row, column] = _edge_level(strength)
                 if strength:

@@ -111,7 +111,11 @@ def _pad(raster: np.ndarray, axis: int) -> np.ndarray:
 
 @inline
 def _set_cursors(raster: _PackedRaster, places: np.ndarray) -> None:
-    """Point a raster's cursors at the first line of a family, given the raster's row of `shared_lines`' places."""
+    """Point a raster's cursors at the first line of a family, given the raster's row of `shared_lines`' places.
+
+    A *family* is the parallel digital lines of one direction, and a *step* is one row of the packed raster.
+    `places[step + 1]` is the first line's column in that row, and the *cursor* its bit position in the flat words.
+    """
     row_bits = raster.words.shape[1] * _LANES
     for step in range(len(raster.cursors)):
         raster.cursors[step] = step * row_bits + raster.margin + places[step + 1]
@@ -142,7 +146,11 @@ def _add_where(totals: Any, addend: Any, bits: int) -> Any:
 
 @inline
 def _count_pixels(words: np.ndarray, cursors: np.ndarray, zero: int) -> Any:
-    """Return a vector, in the type of `zero`, of the set bits that each line of a strip meets at these cursors."""
+    """Return a vector, in the type of `zero`, of the set bits that each line of a strip meets at these cursors.
+
+    A *strip* is 64 adjacent digital lines, one in each lane. A *cursor* is the bit position in the flat `words` at
+    which it crosses one row of a packed raster.
+    """
     counts = simd.zeros(type(zero), _LANES)
     for step in range(len(cursors)):
         counts = _add_where(counts, 1, _load_bits(words, cursors[step]))
@@ -152,6 +160,10 @@ def _count_pixels(words: np.ndarray, cursors: np.ndarray, zero: int) -> Any:
 @jit
 def _sweep_bits(a: _PackedRaster, b: _PackedRaster, sweep: _Sweep, zero: int, sums: np.ndarray) -> None:
     """Add to `sums` the number of sequences b, a, b of pixels on the lines of each family along the sweep's axis.
+
+    `a` is the argument and `b` the referent, packed as bits with a row for each *step* along the axis. A *family* is
+    the parallel digital lines of one direction, and a *strip* is 64 adjacent ones, one in each lane. A *cursor* is the
+    bit position of the family's first line in one row. The three pixels of a sequence need not be adjacent.
 
     Each line keeps running counts, in the type of `zero`, of the sequences b, then b a, then b a b so far. Before and
     after the steps of the argument's bounding box, only the referent's pixels need counting.
@@ -201,8 +213,10 @@ def _load_strip(padded: np.ndarray, step: int, place: int) -> Any:
 def _sweep_memberships(a: np.ndarray, b: np.ndarray, sweep: _Sweep, sums: np.ndarray) -> None:
     """Add to `sums` the products of memberships b · a · b, in that order on a line, for each family along the axis.
 
-    `a` and `b` come from `_pad`. Each line keeps running sums of b, of b · a and of b · a · b. All terms are
-    positive, so none cancel.
+    A *family* is the parallel digital lines of one direction, of which 64 are followed at once. `a` is the argument
+    and `b` the referent, with a row for each *step* along the axis, zeros on both sides, and a last row of zeros.
+    `places[side, step + 1]` is the column of the first line in that row. Each line keeps running sums of b, of b · a
+    and of b · a · b. All terms are positive, so none cancel.
     """
     places = sweep.places
     offset = step_offset(sweep.pair, sweep.axis)
@@ -244,7 +258,11 @@ def raster_enclosure(objects: Batch, pairs: np.ndarray, lines: Lines) -> np.ndar
 def _list_ends(
     lists: RunEndLists, shapes: np.ndarray, pair: np.ndarray, side: int, axis: int, scratch: _FamilyEnds
 ) -> int:
-    """Write one side's run ends on the current family to `scratch`, in order of their steps. Return their number."""
+    """Write one side's run ends on the current family to `scratch`, in order of their steps. Return their number.
+
+    A *side* is the pair's argument or its referent, and a *family* the parallel digital lines of one direction. A
+    *run end* is where such a line enters or leaves the object, and its *step* is its coordinate along `axis`.
+    """
     number = pair[side]
     return ends_on_lines(
         lists.starts,
@@ -270,7 +288,9 @@ def _count_enclosed(
     """Write (pairs, families, `Enclosure`) counts of the argument's pixels, from the ends of both objects' runs.
 
     A pixel is *met* if its line crosses the referent, and *enclosed* if it lies between the referent's first and last
-    pixel on that line.
+    pixel on that line. A *family* is the parallel digital lines of one direction, and a *run* a stretch of one inside
+    an object. Each end has a *step*, its coordinate along the family's axis, and a *mark*: twice its line, plus 1 if
+    the run starts there.
     """
     spans = scratch.spans
     for number in range(len(pairs)):

@@ -42,7 +42,11 @@ def gaps(objects: Batch, pairs: np.ndarray, spacing: tuple[float, ...]) -> np.nd
 def _list_runs(
     values: np.ndarray, offsets: np.ndarray, shapes: np.ndarray, first_ends: np.ndarray, ends: np.ndarray
 ) -> None:
-    """Fill `first_ends` and `ends`, as `_Runs` describes them, from the flat masks of a batch."""
+    """List the *runs* of a batch's flat masks, which are the stretches of a row that are inside the object.
+
+    `ends` gets each run's first column and the column after its last. Rows are numbered through the whole batch, and
+    row i has the entries from `first_ends[i]` to `first_ends[i + 1]`.
+    """
     n_rows = 0
     n_ends = 0
     for number in range(len(shapes)):
@@ -66,6 +70,7 @@ def _list_runs(
 def _row_gap(a_ends: np.ndarray, b_ends: np.ndarray, lead: int) -> int:
     """Return the least number of columns between the runs of two rows, with the first row shifted right by `lead`.
 
+    A row lists, for each run of pixels inside the object, its first column and the column after its last.
     Both rows' runs are sorted, so they are walked as in a merge: the run that stops first is passed.
     """
     least = 1 << 40
@@ -82,7 +87,13 @@ def _row_gap(a_ends: np.ndarray, b_ends: np.ndarray, lead: int) -> int:
 
 @inner
 def _squared_gap(runs: _Runs, b_width: int, pair: np.ndarray, spacing: tuple[float, float]) -> float:
-    """Return the squared gap of one placed pair, by branch and bound over pairs of its rows."""
+    """Return the squared gap of one placed pair, by branch and bound over pairs of its rows.
+
+    The *gap* is the distance between the edges of the two masks' nearest pixels, whose height and width are
+    `spacing`. `pair` gives the indices and positions of the argument `a` and the referent `b`. The *leads* are how
+    many rows and columns the argument's bounding box starts after the referent's. A coarse first pass gives an upper
+    bound that spares most pairs of rows in the second.
+    """
     pixel_height, pixel_width = spacing
     # These say where each row of the two objects starts in `runs.ends`, and where the last row stops.
     a_rows = runs.first_ends[runs.first_rows[pair[ARGUMENT]] : runs.first_rows[pair[ARGUMENT] + 1] + 1]

@@ -166,6 +166,12 @@ def _compare_cells(
 ) -> None:
     """Add each cell's Lucas-Kanade constraint to `system`, and write its variance and covariance into `moments`.
 
+    A *cell* is a small square of the template's pixels, with its own gain and color offset. Its row of `cells` holds
+    sums of products of its centered values (V) and their slopes (X and Y). `values` has 12 floats for each pixel: the
+    color and its two slopes, in four lanes each. `size` is the pixels in one unit of template coordinates. The
+    variance is the image's under the cell, and the covariance is with the template; both are sums over pixels and
+    channels.
+
     A cell whose center is outside the image, or on transparent pixels, gets a variance of −1 and no constraint.
     """
     size, points, values, starts, cells, _ = template
@@ -241,7 +247,11 @@ def _compare_contour(
 ) -> float:
     """Add to `system` a constraint that draws each contour point along its normal to the image's nearest edge.
 
-    Return the fraction of the points inside the image that lie on an edge. `profile` is scratch.
+    A point is x, y and the outward unit normal, in template coordinates, whose unit is `template.size` pixels.
+    `system` holds the normal equations for a change of the homography, and `profile` is scratch.
+
+    Return the fraction of the points inside the image that lie on an edge. It is a soft count, in which a point counts
+    less if its edge is faint, oblique or far.
     """
     size = template.size
     n_on_edges = 0.0
@@ -274,6 +284,7 @@ def _compare_contour(
         quality = across / (across + 6 * _sum_rgb(along * along) + _EDGE_NOISE)
         n_on_edges += quality * math.exp(-0.6 * offset**2)
 
+        # A Cauchy weight keeps a far edge, which may belong to something else, from pulling hard.
         weight = _CONTOUR_POINT_WEIGHT * quality / (1 + 0.7 * offset**2)
         tensor = (weight * normal_x**2, weight * normal_x * normal_y, weight * normal_y**2)
         pull = weight * offset / size
@@ -283,7 +294,11 @@ def _compare_contour(
 
 @inner
 def _stretch_and_shear(homography: np.ndarray) -> tuple[float, float]:
-    """Return how far a homography's Jacobian at the template's center is from a similarity, in two parameters."""
+    """Return how far a homography's Jacobian at the template's center is from a similarity, in two parameters.
+
+    *Stretch* compares the lengths of the Jacobian's two columns, and *shear* measures how far they are from
+    perpendicular. Both are 0 for a similarity. The center is the origin, and `homography[2, 2]` must be 1.
+    """
     x_by_x = homography[0, 0] - homography[0, 2] * homography[2, 0]
     x_by_y = homography[0, 1] - homography[0, 2] * homography[2, 1]
     y_by_x = homography[1, 0] - homography[1, 2] * homography[2, 0]
@@ -301,7 +316,9 @@ def _add_priors(
 ) -> None:
     """Damp the similarity parameters of the normal equations, and add springs of this stiffness on the other four.
 
-    Stretch and shear are pulled toward their values at the `start`, and perspective toward zero.
+    The parameters are two shifts, growth and rotation, and then stretch, shear and two tilts. `system` has the right
+    side in its last column. Stretch and shear are pulled toward their values at the `start`, and the tilts, which are
+    the perspective, toward zero.
     """
     stretch, shear = _stretch_and_shear(homography)
     distortions = (stretch - start[0], shear - start[1], homography[2, 0], homography[2, 1])
@@ -314,7 +331,12 @@ def _add_priors(
 
 @inner
 def _apply_step(homography: np.ndarray, change: np.ndarray, size: float) -> float:
-    """Compose the homography in place with a small `change` of the parameters, and return its length in pixels."""
+    """Compose the homography in place with a small `change` of the parameters, and return its length in pixels.
+
+    The homography is multiplied on the right by I + [[growth + stretch, shear − rotation, shift x], [shear +
+    rotation, growth − stretch, shift y], [tilt x, tilt y, 0]], and scaled to a last entry of 1. `size` is the pixels
+    in one unit of template coordinates. The length is that of `change` as given.
+    """
     # All parameters but the shifts act through a lever, which is about half a unit.
     squared_length = change[_SHIFT_X] ** 2 + change[_SHIFT_Y] ** 2
     for i in range(_GROWTH, _N_PARAMETERS):
@@ -367,7 +389,13 @@ def _common_gain(cells: np.ndarray, moments: np.ndarray) -> float:
 
 @inner
 def _summarize_cells(template: CellTemplate, moments: np.ndarray) -> tuple[float, float, float]:
-    """Return the `detail`, `corners` and `visible` of a `TemplateMatch`, from the moments of the cells."""
+    """Return the `detail`, `corners` and `visible` of a `TemplateMatch`, from the moments of the cells.
+
+    A *cell* is a small square of the template's pixels. `moments` has the image's variance under each, or −1 if it is
+    not visible, and its covariance with the template, whose own variance is `CellField.VV`. `detail` is the mean
+    similarity of the visible cells, weighted by contrast. `corners` is a soft count of those that match closely and
+    have edges in two directions. `visible` is their fraction of all cells.
+    """
     cells = template.cells
     gain = _common_gain(cells, moments)
     detail = 0.0
@@ -406,7 +434,12 @@ def _fit(
     moments: np.ndarray,
     profile: np.ndarray,
 ) -> tuple[float, float, float, float]:
-    """Run the steps of `fit_homography`, and return the fields of a `TemplateMatch`. The last three are scratch."""
+    """Refine a homography from a template into an image in place, by up to `n_steps` Lucas-Kanade steps.
+
+    Each step is drawn by the template's *cells*, which are small squares of its pixels, and by its contour.
+    `stiffness` holds back stretch, shear and perspective. A last pass only measures, and gives the fields of a
+    `TemplateMatch`. `system`, `moments` and `profile` are scratch.
+    """
     start = _stretch_and_shear(homography)
     steps_left = n_steps
     while True:

@@ -127,6 +127,9 @@ def _integrate_cut_cell(
 ) -> float:
     """Integrate, by Gauss-Legendre quadrature, over the cell that a ray crosses between the distances of `span`.
 
+    The integrand is the interpolation of the cell's `corners`, times 1 / max(t, cap)², where t is the distance and
+    `cap` lies within `span`. `speeds` is the pixels that the ray advances along each axis in one unit of t.
+
     Up to the cap the variable is t. Beyond it the variable is log t, in which 1 / t² is smooth for any cap.
     """
     start, stop = span

@@ -29,22 +29,31 @@ _PATCH_RADIUS = 4.0  # in units of the keypoint's sigma
 
 
 def _gaussian_kernels() -> np.ndarray:
-    """Return, for each level, one half of the kernel that blurs the level before it into that level."""
+    """Return, for each level, one half of the kernel that blurs the level before it into that level.
+
+    A *level* is one of the ever more blurred images of an octave, and the input comes before level 0. The result is
+    (`N_LEVELS`, `BLUR_REACH` + 1), with the middle tap first. Kernels are cut off at 3 σ.
+    """
     sigmas = _FIRST_SIGMA * 2 ** (np.arange(N_LEVELS) / _STEPS_PER_OCTAVE)
+    # The variances of successive blurs add up.
     steps = np.sqrt(np.diff(np.square([_INPUT_SIGMA, *sigmas])))[:, None]
     taps = np.arange(BLUR_REACH + 1)
     kernels = np.exp(-0.5 * (taps / steps) ** 2) * (taps <= 3 * steps)
+    # The whole kernel has every tap twice but the middle one, which is 1 before this division.
     return (kernels / (2 * kernels.sum(axis=1, keepdims=True) - 1)).astype(np.float32)
 
 
 _KERNELS = _gaussian_kernels()
+#: The coordinates of a patch's samples along each axis: the middles of equal steps from −1 to 1.
 _PATCH_AXIS = (2 * np.arange(PATCH_SIDE) + 1) / PATCH_SIDE - 1
+#: The samples' weights in a patch's moments. They fall with the radius, to 0 in the corners.
 _WINDOW = np.maximum(1.1 - _PATCH_AXIS[:, None] ** 2 - _PATCH_AXIS**2, 0)
 
 
 @inline
 def interpolate(image: np.ndarray, height: int, width: int, x: float, y: float) -> float:
     """Return the bilinear value at a point. Beyond its top-left `height` × `width`, the image repeats its edge."""
+    # Pixel centers are at half-integers. Stopping just short of the last one keeps the next pixel in the image.
     x = min(max(x - 0.5, 0.0), width - 1.001)
     y = min(max(y - 0.5, 0.0), height - 1.001)
     column = np.uint32(x)
@@ -94,7 +103,10 @@ def _blur(
 
 @inline
 def _is_extremum(differences: np.ndarray, level: int, y: int, x: int) -> bool:
-    """Return whether no neighbor in position or scale is further from zero, on the same side, than this value."""
+    """Return whether no neighbor in position or scale is further from zero, on the same side, than this value.
+
+    `differences` is one octave's (levels, height, width) differences of Gaussians.
+    """
     value = differences[level, y, x]
     for other_level in (level, level - 1, level + 1):
         for other_y in range(y - 1, y + 2):
@@ -118,6 +130,10 @@ def _offer_extremum(
     """Replace the weakest row of `extrema` by this extremum, with subpixel position and scale, unless it is an edge.
 
     Return the strength that the next extremum must exceed.
+
+    `differences` is one octave's (levels, height, width) differences of Gaussians. `extrema` is a fixed-size table of
+    the strongest so far, where *strength* is the absolute difference. Position and σ are in the octave's pixels, with
+    pixel centers at half-integers.
     """
     plane = differences[level]
     value = plane[y, x]
@@ -151,7 +167,11 @@ def _weakest(extrema: np.ndarray) -> int:
 def _find_extrema(
     differences: np.ndarray, octave: int, height: int, width: int, extrema: np.ndarray, flags: np.ndarray
 ) -> None:
-    """Scan one octave's differences of Gaussians, and keep its strongest extrema in `extrema`. `flags` is scratch."""
+    """Scan one octave's differences of Gaussians, and keep its strongest extrema in `extrema`. `flags` is scratch.
+
+    `differences` is (levels, rows, columns), of which the octave fills the top-left `height` × `width`. An extremum's
+    *strength* is its absolute value. To enter the fixed-size table, it must beat the weakest row and `_MIN_STRENGTH`.
+    """
     threshold = np.float32(max(extrema[_weakest(extrema), STRENGTH], _MIN_STRENGTH))
     for level in range(1, _STEPS_PER_OCTAVE + 1):
         for y in range(1, height - 1):
@@ -173,7 +193,10 @@ def _find_extrema(
 
 @inner
 def _sample_patch(image: np.ndarray, height: int, width: int, frame: np.ndarray, patch: np.ndarray) -> None:
-    """Fill `patch` with bilinear samples of the image's top-left `height` × `width`, on the grid of a frame."""
+    """Fill `patch` with bilinear samples of the image's top-left `height` × `width`, on the grid of a frame.
+
+    The *frame* is a 2 × 3 affine map into the image from the patch's coordinates, which span −1 to 1.
+    """
     for row in range(PATCH_SIDE):
         for column in range(PATCH_SIDE):
             x = frame[0, 0] * _PATCH_AXIS[column] + frame[0, 1] * _PATCH_AXIS[row] + frame[0, 2]
@@ -183,7 +206,11 @@ def _sample_patch(image: np.ndarray, height: int, width: int, frame: np.ndarray,
 
 @inline
 def _moments(patch: np.ndarray) -> tuple[float, float, float]:
-    """Return the patch's windowed moments in x, in y, and in x times y."""
+    """Return the patch's windowed moments in x, in y, and in x times y.
+
+    Each is a sum of the samples times those coordinates, which span −1 to 1, under a weight that falls with the
+    radius.
+    """
     along_x = along_y = mixed = 0.0
     for row in range(PATCH_SIDE):
         for column in range(PATCH_SIDE):
@@ -196,7 +223,10 @@ def _moments(patch: np.ndarray) -> tuple[float, float, float]:
 
 @inline
 def _set_axes(frame: np.ndarray, x: float, y: float, handedness: float) -> None:
-    """Make (x, y) the frame's first axis. The second is perpendicular, and reversed if `handedness` is -1."""
+    """Make (x, y) the frame's first axis. The second is perpendicular, and reversed if `handedness` is -1.
+
+    A *frame* is a 2 × 3 matrix whose columns are a patch's two axes and its center, in the image.
+    """
     frame[0, 0] = x
     frame[1, 0] = y
     frame[0, 1] = -y * handedness
@@ -205,7 +235,11 @@ def _set_axes(frame: np.ndarray, x: float, y: float, handedness: float) -> None:
 
 @inner
 def _encode(patch: np.ndarray, projection: np.ndarray, sums: np.ndarray) -> int:
-    """Return a patch's 64-bit code, whose bits are the signs of its 64 projections. `sums` is scratch."""
+    """Return a patch's 64-bit code, whose bits are the signs of its 64 projections. `sums` is scratch.
+
+    `projection` holds 64 random hyperplanes as (`PATCH_SIDE`, `PATCH_SIDE`, 64). As in SimHash, similar patches get
+    codes that differ in few bits. The first sample is subtracted from all, so a flat patch gets exactly the code 0.
+    """
     for bit in range(64):
         sums[bit] = 0
     for row in range(PATCH_SIDE):
@@ -226,7 +260,10 @@ def _orient(
 ) -> None:
     """Rotate and mirror a frame by its patch's moments, so that a rotated or mirrored image gives the same patch.
 
-    The frame's center is given. Its axes are written with the length `radius`, and `patch` is left sampled in it.
+    A *frame* is a 2 × 3 matrix whose columns are a patch's two axes and its center, in the image's top-left `height`
+    × `width`. The center is given. The axes are written with the length `radius`: the first points toward the patch's
+    brighter side, and the second is flipped if the moment in x times y is negative. `patch` is left sampled in the
+    frame.
     """
     _set_axes(frame, radius, 0.0, 1.0)
     _sample_patch(image, height, width, frame, patch)
@@ -251,12 +288,15 @@ def _describe_whole(
 ) -> None:
     """Write the first two frames and codes, which describe the whole image.
 
-    The first is for the image as it is. The second is for a canonical pose, which is the same after any mirroring or
-    rotation by a multiple of 90°.
+    A *frame* is a 2 × 3 matrix whose columns are a patch's two axes and its center, and a *code* is the patch's
+    64-bit hash under `projection`. The first is for the image as it is. The second is for a canonical pose, which is
+    the same after any mirroring or rotation by a multiple of 90°.
 
-    `image` is the second octave of an image whose height and width are `size`.
+    `image` holds, at its top left, a half-size copy of an image whose height and width are `size`. The frames start
+    as zeros, and end in full-size pixels. `patch` and `sums` are scratch.
     """
     height, width = size
+    # The center and the axes' lengths are half of the half-size image.
     for frame in (frames[0], frames[1]):
         frame[0, 0] = frame[0, 2] = width / 4
         frame[1, 1] = frame[1, 2] = height / 4
@@ -300,7 +340,15 @@ def describe_keypoints(
     frames: np.ndarray,  # (features, 2, 3) float32 zeros
     codes: np.ndarray,  # (features,) uint64 zeros
 ) -> None:
-    """Write the frames and codes of an image's strongest keypoints. Unused rows keep the code 0."""
+    """Write the frames and codes of an image's strongest keypoints. Unused rows keep the code 0.
+
+    Keypoints are extrema of differences of Gaussians, as in SIFT. A *frame* is a 2 × 3 matrix whose columns are the
+    two axes and the center of the patch around one, in pixels. A *code* has a bit for the sign of the patch's product
+    with each hyperplane of `projection`. The first `N_WHOLE_FEATURES` rows describe the whole image instead.
+
+    An *octave* is the image at one size, half that of the last, and its *levels* are ever more blurred. Each fills
+    the top left of its planes in `pyramid`, whose extra octave holds the current differences between levels.
+    """
     # Each octave starts from a halved level of the one before, and is searched for extrema as soon as it is blurred.
     differences = pyramid[N_OCTAVES]
     for octave in range(N_OCTAVES):
@@ -313,6 +361,7 @@ def describe_keypoints(
                     levels[1, y, x] = image[y, x]
             _blur(levels[1], levels[0], height, width, 0, line)
         else:
+            # This level has twice the blur of level 0, so halving it gives the next octave's level 0.
             finer = pyramid[octave - 1, _STEPS_PER_OCTAVE]
             for y in range(height):
                 for x in range(width):

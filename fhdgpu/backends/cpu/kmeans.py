@@ -47,7 +47,11 @@ def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:
 
 @inner
 def _measure_regions(pixels: np.ndarray, regions: np.ndarray, roots: np.ndarray, colors: np.ndarray) -> int:
-    """List the roots of one image's regions, set their mean colors and areas, and return their number."""
+    """List the roots of one image's regions, set their mean colors and areas, and return their number.
+
+    `regions` holds each RGBA pixel's *root*, the first pixel of its region, or −1 outside the object. `colors[root]`
+    gets red, green and blue in sixteenths of a level, and the area.
+    """
     n_roots = 0
     for p in range(len(pixels)):
         root = regions[p]
@@ -87,7 +91,8 @@ def _nearest_center(color: np.ndarray, centers: np.ndarray) -> tuple[int, int]:
 def _seed_centers(colors: np.ndarray, roots: np.ndarray, centers: np.ndarray) -> int:
     """Choose the first centers by a greedy k-means++, and return how many distinct ones there are.
 
-    The first is the largest region. Each next one is the region whose area times its squared distance is greatest.
+    The first is the largest region. Each next one is the region whose area times its squared distance from the nearest
+    center is greatest. `roots` lists the regions, as rows of `colors`, which hold a mean RGB color and an area.
     """
     for n_centers in range(len(centers)):
         best_root = 0
@@ -109,7 +114,11 @@ def _seed_centers(colors: np.ndarray, roots: np.ndarray, centers: np.ndarray) ->
 def _run_round(
     colors: np.ndarray, roots: np.ndarray, centers: np.ndarray, sums: np.ndarray, clusters: np.ndarray
 ) -> bool:
-    """Run one round of Lloyd's algorithm, and return whether a center moved. Each root's cluster goes to `clusters`."""
+    """Run one round of Lloyd's algorithm, and return whether a center moved. Each root's cluster goes to `clusters`.
+
+    `roots` lists the regions, as rows of `colors`, which hold a mean RGB color and an area. Regions count by their
+    areas. `sums` gets each cluster's weighted sum of colors, and its area.
+    """
     for cluster in range(len(centers)):
         for column in range(4):
             sums[cluster, column] = 0
@@ -159,7 +168,11 @@ def _cluster(
     scratch: _Scratch,
     label_maps: np.ndarray,
 ) -> None:
-    """Cluster each image's regions, and write each pixel's layer to `label_maps`."""
+    """Cluster each image's regions, and write each pixel's layer to `label_maps`.
+
+    This is area-weighted k-means on the regions' mean colors. A *layer* is a cluster, numbered from the lightest.
+    `all_regions` holds each RGBA pixel's *root*, the first pixel of its region within its image, or −1 outside.
+    """
     for image in range(len(offsets) - 1):
         start, stop = offsets[image], offsets[image + 1]
         regions = all_regions[start:stop]

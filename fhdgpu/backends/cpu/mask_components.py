@@ -50,7 +50,12 @@ def connected_runs(mask: np.ndarray) -> Runs:
 
 @inner
 def _connect_runs(bits: np.ndarray, shape: PlaneShape, joins_diagonally: bool, runs: Runs) -> int:
-    """List the runs of a bit plane with their components' roots and zero scores, and return their number."""
+    """List the runs of a bit plane with their components' roots and zero scores, and return their number.
+
+    A *run* is a horizontal stretch of set pixels, and a component's *root* is its first run. Each word holds 64
+    pixels of a row, with the leftmost in bit 0. Components are 8-connected if `joins_diagonally`, and else
+    4-connected.
+    """
     n_runs = 0
     above = 0  # the first run of the row above that may touch the current run or a later one
     for y in range(shape.height):
@@ -111,6 +116,7 @@ def keep_reaching_border(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> Non
 @inline
 def _centrality(position: int, size: int) -> int:
     """Return a positive, bell-shaped weight like (1 − t²)⁴, for a position at t from −1 to 1 along an axis."""
+    # The coordinate is 64 t, so the closeness is 32 (1 − t²). The shifts keep the weights' sums small.
     coordinate = model_coordinate(position, size)
     closeness = (64 * 64 - coordinate * coordinate) >> 7
     return ((closeness * closeness * closeness * closeness) >> 6) + 1
@@ -118,7 +124,11 @@ def _centrality(position: int, size: int) -> int:
 
 @inner
 def _most_central_root(runs: Runs, n_runs: int, shape: PlaneShape, frame: int) -> int:
-    """Return the root of the component that has the most weight near the image's middle. Overwrites the scores."""
+    """Return the root of the component that has the most weight near the image's middle. Overwrites the scores.
+
+    A component's *root* is its first horizontal run. The runs' coordinates and `shape` leave out a band of `frame`
+    pixels around the image, but the weights span the whole image.
+    """
     for run in range(n_runs):
         runs.scores[run] = 0
     for run in range(n_runs):
@@ -155,7 +165,11 @@ def measure_components(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> Compo
 
 @inner
 def keep_components(bits: np.ndarray, shape: PlaneShape, frame: int, keep: int, runs: Runs) -> Components:
-    """Erase the components of a bit plane that the `Keep` value leaves out, and return what there was before."""
+    """Erase the components of a bit plane that the `Keep` value leaves out, and return what there was before.
+
+    `Keep.ALL` drops only *specks*, which are over `SPECK_RATIO` times smaller than the largest component. `frame` is
+    the width of a band around the image that the plane leaves out.
+    """
     components = measure_components(bits, shape, runs)
     if keep == Keep.WITH_SPECKS:
         return components

@@ -80,7 +80,12 @@ def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) ->
 
 @inner
 def _pack_colors(pixels: np.ndarray, lightness_of: np.ndarray, packed_colors: np.ndarray) -> None:
-    """Convert (pixels, 4) RGBA to packed L*u*v*, without gamma decoding. Pixels outside get the lightness `FAR`."""
+    """Convert (pixels, 4) RGBA to packed L*u*v*, without gamma decoding. Pixels outside get the lightness `FAR`.
+
+    Colors are in 1/64 of a unit, and `lightness_of` maps luminance to L*. Each int32 of the (3, pixels)
+    `packed_colors` holds two int16, high half first: u* and L*, u* and twice L*, and v* and a 1 that counts pixels
+    when words are added up. `FAR` is beyond the color radius of every real pixel.
+    """
     for p in range(len(pixels)):
         red = np.int64(pixels[p, 0])
         green = np.int64(pixels[p, 1])
@@ -106,7 +111,12 @@ def _sum_window(
 ) -> None:
     """Set `sums` to the count of the pixels within both radii of a point, and to the sums of their offsets from it.
 
-    Each lane walks down one column, and adds up whole packed words. They are unpacked after `window.max_rows` rows.
+    A *point* of mean shift is x, y, L*, u* and v*, in 1/`FIXED` = 1/64 of a unit, so `>> 6` gives whole pixels. One
+    radius is in space and the other in color. Each int32 of the (3, pixels) `packed_colors` holds two int16, high
+    half first: u* and L*, u* and twice L*, and v* and a 1 that counts the pixel.
+
+    Each lane walks down one column, and adds up whole packed words. They are unpacked after `window.max_rows` rows,
+    before a half can overflow.
     """
     x, y = point[_X], point[_Y]
     radius = len(window.max_squared_dx) >> 1
@@ -146,6 +156,7 @@ def _sum_window(
             # Subtract the point once for each near pixel, and unpack the halves.
             n_near = v_sums & 0xFFFF
             ul_offsets = ul_sums - n_near * own_ul
+            # A negative low half has borrowed from the high one, which adding 0x8000 gives back.
             u_offsets = (ul_offsets + 0x8000) >> 16
             counts += n_near
             sum_x += n_near * dx
@@ -172,6 +183,9 @@ def _shift_points(
     modes: np.ndarray,
 ) -> int:
     """Move each point to the mean of its window, and write its color to `modes`.
+
+    A row of `points` is x, y, L*, u* and v* in 1/64 of a unit, and the pixel that the point started from. Its row of
+    `sums` holds the summed offsets from it of the pixels in its window, and their count.
 
     The points that have not settled are gathered at the front of `points`, and their number is returned.
     """
@@ -213,7 +227,12 @@ def _filter(
     scratch: _Scratch,
     modes: np.ndarray,
 ) -> None:
-    """Take every pixel inside the RGBA objects to its mode, and write that to the zeroed `modes`."""
+    """Take every pixel inside the RGBA objects to its mode, and write that to the zeroed `modes`.
+
+    This is mean shift: a *point* starts at the pixel's position and L*u*v* color, and moves to the mean of the pixels
+    within `window` until it settles. Its color is then the *mode*. `modes` is (pixels, 4): L*, u* and v* in 1/`FIXED`
+    of a unit, and a 1. `lightness_of` maps luminance to L*, and `packed_colors` holds two int16 in each word.
+    """
     packed_colors, points, sums = scratch
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]

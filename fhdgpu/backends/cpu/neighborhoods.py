@@ -120,7 +120,10 @@ def _rectangle_sums(table: _SummedAreas, y: int, x: int, reach_y: int, reach_x: 
 
 @inner
 def _sum_windows(table: _SummedAreas, y: int, radius: int, sums: np.ndarray) -> None:
-    """Write the sum over the window around each pixel of the row y to the float32 `sums`."""
+    """Write the sum over the window around each pixel of the row y to the float32 `sums`.
+
+    The *window* is a tall rectangle plus a wide one, which is nearly a disk. Their overlap counts twice.
+    """
     for x in range(0, table.width, _LANES):
         tall = _rectangle_sums(table, y, x, radius, radius // 2)
         wide = _rectangle_sums(table, y, x, radius // 2, radius)
@@ -146,7 +149,11 @@ def _write_means(
 
 @inner
 def _write_thickness(areas: np.ndarray, radius: int, lightness: np.ndarray, out: np.ndarray) -> None:
-    """Write 254 times the fraction of each window that the object covers to `out`, for one row."""
+    """Write 254 times the fraction of each window that the object covers to `out`, for one row.
+
+    `areas` holds the object's area in each window. A window is two crossed rectangles, whose overlap counts twice.
+    Where `lightness` is `OUTSIDE` (255), so is the result.
+    """
     full_area = np.float32(2 * (2 * radius + 1) * (2 * (radius // 2) + 1))
     for x in range(len(lightness)):
         out[x] = _to_byte(areas[x] * np.float32(254) / full_area, lightness[x] != OUTSIDE)
@@ -173,7 +180,13 @@ def _fill_channels(
     scratch: _Scratch,
     channels: np.ndarray,
 ) -> None:
-    """Write each object's part of the five `channels` that `local_channels` describes."""
+    """Write each object's part of the five uint8 `channels`, which are (5, pixels), by summed-area tables.
+
+    `radii` has each object's near and far radius. The channels are the mean lightness in the near window; the
+    *contrast*, which is the lightness less that mean, plus 127; the *edge strength*, three times the mean absolute
+    contrast; and the *thickness* at each radius, 254 times the fraction of the window that the object covers. Pixels
+    outside the object are `OUTSIDE`, in the flat `all_lightness` and in the result.
+    """
     areas = scratch.window_areas
     sums = scratch.window_sums
     for image in range(len(shapes)):

@@ -95,7 +95,9 @@ def _mark_within(distance: np.ndarray, shape: PlaneShape, tolerance: int, bits: 
 def _is_crisp(distance: np.ndarray, shape: PlaneShape, foreign: np.ndarray, exact: np.ndarray) -> bool:
     """Return whether a perfectly flat background meets the object in one step, as around a lossless cut-out.
 
-    That is so if over 4/5 of the pixels beside the exact background color are `foreign`. `exact` is a scratch plane.
+    That is so if over 4/5 of the pixels beside the exact background color are `foreign`. The byte plane `distance`
+    says how far each color is from the background's, and the bit plane `foreign` marks where that exceeds the
+    tolerance. The bit plane `exact` is scratch.
     """
     _mark_within(distance, shape, tolerance=np.int64(0), bits=exact)
     n_faint = 0
@@ -114,7 +116,8 @@ def _is_crisp(distance: np.ndarray, shape: PlaneShape, foreign: np.ndarray, exac
 def _is_lost(background: np.ndarray, shaded: np.ndarray, shape: PlaneShape, n_foreign: int) -> bool:
     """Return whether a blurred gray object was taken for a shadow.
 
-    That is so if under a third of the `n_foreign` pixels are left, and half of those have a shadow's color.
+    `n_foreign` pixels differ from the background's color. The object is lost if under a third as many are left
+    outside the bit plane `background`, and at least half of those are `shaded`: they have a shadow's color.
     """
     area = 0
     n_shaded = 0
@@ -132,7 +135,9 @@ def _find_surroundings(
 ) -> bool:
     """Set `scratch.bits.background` to the background that reaches the border, with its shadows.
 
-    `rgb` is the flat image. Returns whether shadows were given up on, because the object was lost with them.
+    `rgb` is the flat image. `scratch.planes.distance` says how far each color is from the background's, and pixels
+    beyond the verdict's tolerance are *foreign*. A cut-out on a perfectly flat color needs no search for shadows.
+    Returns whether shadows were given up on, because most of the object went with them.
     """
     bits = scratch.bits
     distance = scratch.planes.distance
@@ -186,7 +191,11 @@ def _is_as_ragged(measures: _ObjectMeasures, raggedness: int) -> bool:
 
 @inline
 def _is_scene(measures: _ObjectMeasures, shape: PlaneShape, is_uneven: bool) -> bool:
-    """Return whether what is left is the rest of a photograph or of a box's face, and not an object."""
+    """Return whether what is left is the rest of a photograph or of a box's face, and not an object.
+
+    The signs are a *ragged* contour, which is long for the root of the area, and running off several of the image's
+    sides. Less is enough if `is_uneven`, which says that the background matched its fitted color only loosely.
+    """
     n_sides = measures.n_sides
     perimeter = 2 * (shape.height + shape.width)
     return (
@@ -205,7 +214,11 @@ def _review_object(
     components: Components,
     report: np.ndarray,
 ) -> None:
-    """Flag an implausible object as doubtful in its report, or change the finding to the whole image."""
+    """Flag an implausible object as doubtful in its report, or change the finding to the whole image.
+
+    `inside` is the object's bit plane, and `report` its row of `ReportField`s. A tiny object is always doubtful. The
+    other signs are running off the image's sides, and a *ragged* contour, which is long for the root of the area.
+    """
     measures = _measure_object(inside, shape)
     is_doubtful = measures.area * TINY_RATIO < shape.height * shape.width
     # On a clean background a ragged object is real, and so is a tray of many small ones on any background.
@@ -225,7 +238,10 @@ def _review_object(
 def _unpack_mask(
     inside: np.ndarray, shape: PlaneShape, frame: int, spare: np.ndarray, mask: np.ndarray
 ) -> None:
-    """Write a bit plane into a flat mask as ones and zeros, with zeros on the frame. `spare` is a scratch row."""
+    """Write a bit plane into a flat mask as ones and zeros, with zeros on the frame. `spare` is a scratch row.
+
+    The *frame* is a band of `frame` pixels around the image, which the mask has and the bit plane and `shape` lack.
+    """
     if frame:
         _fill(mask, np.uint8(0))
     ones = simd.spread(1, load(spare, np.int64(0)))
@@ -292,7 +308,14 @@ def _find_objects(
     scratch: _Scratch,
     reports: np.ndarray,
 ) -> None:
-    """Find the object of each image in the flat `all_rgb`, and write its mask and its row of the zeroed `reports`."""
+    """Find the object of each image in the flat `all_rgb`, and write its mask and its row of the zeroed `reports`.
+
+    Image i starts at the pixel `offsets[i]`, in the flat `masks` too. `searches[i]` is its `BackgroundSearch`, and
+    `keep` a `Keep` value that chooses among connected components. The *model* is the background's color as fitted to
+    the border, and a pixel's *distance* how far it is from that. The *frame* is a thin band of another color around
+    the image, which is skipped. The finding is `SURROUNDED` for a plain background, `SILHOUETTE` if the object has
+    one color too, and `WHOLE` if there is no background.
+    """
     model = scratch.model
     distance = scratch.planes.distance
     inside = scratch.bits.background  # This plane holds the object once it is inverted.

@@ -156,12 +156,14 @@ def _constant_forces(
 ) -> tuple[float, float]:
     """Return the constant force summed over all lines, for `a` ahead of `b` and for `a` behind it.
 
-    This is `_other_forces` with the potential distance² / 2. It goes slot by slot, so that the loop over the lines is
-    vectorized. `sums` is scratch of (2, lines).
+    `a` and `b` say where `POLYGON_LINES` parallel lines cross two polygons. `crossings[i, line]` is the position
+    along a line of its i-th crossing, and `signs[i, line]` is 1 where it leaves the polygon and −1 where it enters.
+    Each i is a *slot*, and the polygons use `a_slots` and `b_slots` of them. A line with fewer crossings has the sign
+    0 in the rest. *Ahead* means at a greater position. `sums` is (2, lines) scratch.
 
-    Slot i holds each line's i-th crossing with a polygon's edges, and the two polygons use `a_slots` and `b_slots`
-    of them. A crossing's sign is 1 where the line leaves and −1 where it enters. An unused slot has the sign 0, and
-    adds nothing.
+    On one line, the force is the double integral of 1 over the pairs of a point of `a` and a point of `b` that lie in
+    the given order. Integrating twice leaves only terms at the crossings: −sign · sign · distance² / 2 for each pair
+    of crossings in that order. The loop over the lines is innermost, so that it is vectorized.
     """
     ahead = sums[0]
     behind = sums[1]

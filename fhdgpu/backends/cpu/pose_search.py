@@ -100,6 +100,10 @@ def _gather_agreeing(
     """Visit the leaderless transforms in `order`, and add the weights of agreeing leaderless ones to `supports`.
 
     With `assign`, the visited transform also becomes their leader, and its own.
+
+    A transform is a complex center and a complex factor, whose modulus is its size. Two of one group *agree* if both
+    numbers differ by at most set fractions of the visited one's size. A *leader* is the transform that heads a
+    cluster, and −1 in `leaders` means none yet.
     """
     groups, centers, factors, weights = similarities
     for i in order:

@@ -122,7 +122,11 @@ def _clip_rays(velocities: np.ndarray, grid: _Grid, spans: np.ndarray) -> int:
 
 @inline
 def _position(corner: int, velocity: np.ndarray, grid: _Grid, cell: np.ndarray) -> int:
-    """Return where a corner of the cell is in the flattened grid, or _OUTSIDE."""
+    """Return where a corner of the cell is in the flattened grid, or _OUTSIDE.
+
+    `cell` holds the coordinates of corner 0, mirrored on the axes where `velocity` is negative. Bit i of `corner`
+    adds one step on axis i.
+    """
     position = 0
     for axis in range(len(cell)):
         mirrored = cell[axis] + (corner >> axis & 1)
@@ -146,7 +150,9 @@ def _walk_rays(
     """Fill `table`, which starts as zeros, by walking each ray through the cells of its span.
 
     Each cell gives its corners an entry, and adds its integrals to their weights. Unless `by_cell`, a corner that two
-    consecutive cells share has one entry for both.
+    consecutive cells share has one entry for both. An *entry* is a column of `table`: a grid point, and its weight in
+    the integral of the interpolated grid times t^(−r) along the ray. `spans` has the distances t between which each ray
+    meets the grid. Axes are mirrored so that the ray runs forward, and bit i of a corner's number is a step on axis i.
     """
     exponents, binomials = laws
     speeds, cell, exits, entries = walk

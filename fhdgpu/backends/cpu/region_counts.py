@@ -173,7 +173,10 @@ def _measure_rows(words: np.ndarray, n_rows: int, width: int, values: _PixelValu
 
 @inline
 def _add_to_histogram(counts: np.ndarray, start: int, n_bins: int, position: int, weight: int) -> None:
-    """Split a weight between the two bins around a position, in the histogram that begins at `counts[start]`."""
+    """Split a weight between the two bins around a position, in the histogram that begins at `counts[start]`.
+
+    The position is in sixteenths of a bin, and the two parts add up to 16 times the weight.
+    """
     lower_bin = position >> 4
     upper_bin = (
         lower_bin + 1 if lower_bin + 1 < n_bins else 0
@@ -185,7 +188,11 @@ def _add_to_histogram(counts: np.ndarray, start: int, n_bins: int, position: int
 
 @inline
 def _add_to_matrix(counts: np.ndarray, start: int, position: int, other_level: int, weight: int) -> None:
-    """Split a weight between the two rows around a position, in one column of a co-occurrence matrix."""
+    """Split a weight between the two rows around a position, in one column of a co-occurrence matrix.
+
+    The position is in sixteenths of a row, and rows and columns wrap around, as hues do. The matrix is symmetric, and
+    only its lower triangle is stored, from `counts[start]` on.
+    """
     level = position >> 4
     fraction = position & 15
     column = np.uintp(other_level & (COOCCURRENCE_LEVELS - 1))
@@ -197,7 +204,10 @@ def _add_to_matrix(counts: np.ndarray, start: int, position: int, other_level: i
 
 @inline
 def _add_pair(counts: np.ndarray, start: int, positions: np.ndarray, p: int, q: int, weight: int) -> None:
-    """Split a weight between the four cells of a co-occurrence matrix around the positions of the pixels p and q."""
+    """Split a weight between the four cells of a co-occurrence matrix around the positions of the pixels p and q.
+
+    Positions are in sixteenths of a row or column, and the matrix begins at `counts[start]`.
+    """
     own = np.int64(positions[p])
     other = np.int64(positions[q])
     _add_to_matrix(counts, start, own, other >> 4, weight * (BIN_STEPS - (other & 15)))
@@ -214,7 +224,13 @@ def _count_by_region(
     values: _PixelValues,
     counts: np.ndarray,
 ) -> None:
-    """Add each pixel and each pair of pixels to the row of `counts[image]` that `rows` gives for its regions."""
+    """Add each pixel and each pair of pixels to the row of `counts[image]` that `rows` gives for its regions.
+
+    `words` has an int32 for each RGBA pixel, and `regions` its region. Pixels count in histograms of intensity, hue
+    and saturation. Each forms a pair with those at `PAIR_OFFSETS` from it, which counts in a histogram of differences
+    in luminance, and in co-occurrence matrices of luminance and of hue. `values` is scratch with padded rows, in
+    which `_NO_LUMINANCE` marks the pixels outside the object.
+    """
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
         pitch = width + _REACH
@@ -266,7 +282,10 @@ def _add_to_row(sums: np.ndarray, position: int, weights: Any) -> None:
 
 @inline
 def _partner_planes(plane: np.ndarray, pitch: int) -> tuple[np.ndarray, ...]:
-    """Return four views of a padded plane, in each of which a pixel's index gives one of its partners."""
+    """Return four views of a padded plane, in each of which a pixel's index gives one of its partners.
+
+    A pixel's *partners* are those at `PAIR_OFFSETS` from it. `pitch` is the length of the flat plane's rows.
+    """
     first, second, third, fourth = PAIR_OFFSETS
     return (
         plane[first[0] * pitch + first[1] :],
@@ -306,7 +325,12 @@ def _sum_contrasts(
 
 @inner
 def _sum_luminance_pairs(levels: np.ndarray, pitch: int, n_pixels: int, sums: np.ndarray) -> None:
-    """Add the level weights of each pixel's partners to the row of `sums` for the pixel's own position."""
+    """Add the level weights of each pixel's partners to the row of `sums` for the pixel's own position.
+
+    `levels` is a flat plane, with rows of `pitch`, of positions along a co-occurrence matrix's axis in sixteenths of
+    a level, or `_LEVEL_POSITIONS` outside the object. A pixel's *partners* are the four that it forms pairs with.
+    Each one's position is split between the two levels around it, which are columns of `sums`.
+    """
     first, second, third, fourth = _partner_planes(levels, pitch)
     for p in range(n_pixels):
         if levels[p] != _LEVEL_POSITIONS:
@@ -319,9 +343,12 @@ def _sum_luminance_pairs(levels: np.ndarray, pitch: int, n_pixels: int, sums: np
 def _sum_hue_pairs(
     levels: np.ndarray, saturation: np.ndarray, pitch: int, n_pixels: int, gains: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Do as `_sum_luminance_pairs`, with each pair weighted by its lesser saturation.
+    """Add the hues of each pixel's partners to the row of `sums` for its own hue, weighted by the lesser saturation.
 
-    `gains` is (partners, pixels) int32 scratch for those saturations.
+    `levels` is a flat plane, with rows of `pitch`, of positions along a co-occurrence matrix's axis in sixteenths of
+    a level, or `_LEVEL_POSITIONS` outside the object. A pixel's *partners* are the four that it forms pairs with.
+    Each one's position is split between the two levels around it, which are columns of `sums`. `gains` is (partners,
+    pixels) int32 scratch for the saturations.
     """
     partner_saturations = _partner_planes(saturation, pitch)
     for partner in range(_N_PARTNERS):
@@ -376,6 +403,9 @@ def _count_whole_images(
     counts: np.ndarray,
 ) -> None:
     """Count each image as one region, into `counts[image, 0]`.
+
+    `words` has an int32 for each RGBA pixel. Pixels, and their pairs with four nearby *partners*, are first summed by
+    exact value. *Draining* then splits each sum between the bins around that value.
 
     `values` and the (partners, pixels) `pair_values` are scratch. `sums` starts and ends as zeros.
     """

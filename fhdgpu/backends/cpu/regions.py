@@ -64,7 +64,11 @@ def _have_same_mode(modes: np.ndarray, p: int, q: int) -> bool:
 def _connect_pixels(
     modes: np.ndarray, height: int, width: int, parents: np.ndarray, edges: np.ndarray
 ) -> int:
-    """Join 8-adjacent pixels of one mode, list the 4-adjacent pairs of different modes, and return their number."""
+    """Join 8-adjacent pixels of one mode, list the 4-adjacent pairs of different modes, and return their number.
+
+    `modes` is (pixels, 4): the L*u*v* color at which mean shift left each pixel, and 1 inside the object or else 0.
+    `parents` becomes a union-find over the pixels, and `edges` gets the pairs.
+    """
     n_edges = 0
     for y in range(height):
         for x in range(width):
@@ -88,7 +92,11 @@ def _connect_pixels(
 
 @inner
 def _update_regions(parents: np.ndarray, graph: _Graph, n_roots: int) -> int:
-    """Bring the graph's roots, sums and means up to date after some joins, and return the new number of roots."""
+    """Bring the graph's roots, sums and means up to date after some joins, and return the new number of roots.
+
+    A region is known by its *root* in the union-find `parents`. A former root hands its sums of color and area to its
+    new one, and leaves the list of the first `n_roots`.
+    """
     _, roots, sums, means, _ = graph
     n_kept = 0
     for i in range(n_roots):
@@ -130,7 +138,12 @@ def _squared_distance(means: np.ndarray, a: int, b: int, lightness_weight: int) 
 
 @inner
 def _fuse_similar(parents: np.ndarray, edges: np.ndarray, means: np.ndarray, range_radius: int) -> None:
-    """Join the adjacent regions whose mean colors are closer than half the range radius."""
+    """Join the adjacent regions whose mean colors are closer than half the range radius.
+
+    `edges` holds the pairs of adjacent regions, `means` their L*u*v* colors in 1/`FIXED` of a unit, and `parents` is
+    their union-find. The *range radius* is mean shift's radius in color. Between light regions, differences in L*
+    count double.
+    """
     for edge in range(len(edges)):
         a, b = edges[edge, 0], edges[edge, 1]
         are_light = min(means[a, 0], means[b, 0]) > DOUBLING_LIGHTNESS * FIXED
@@ -144,6 +157,7 @@ def _merge_rank(means: np.ndarray, sums: np.ndarray, small: int, other: int) -> 
 
     Ties go by a hash of the neighbor's color and area, not by its position, so that rotating the image changes nothing.
     """
+    # The multipliers only mix the bits, but must equal those of regions.cu.
     color_hash = (means[other, 0] * 40_503 + means[other, 1]) * 40_503 + means[other, 2]
     tie_break = (color_hash * 613 + sums[other, _AREA]) & 0xFFFFFFFF
     return (_squared_distance(means, small, other, np.int64(1)) << 32) | tie_break
@@ -182,12 +196,19 @@ def _merge(
     graph: _Graph,
     regions: np.ndarray,
 ) -> None:
-    """Write each pixel's region to `regions`, as `merge_regions` says. Until then they hold union-find's parents."""
+    """Write to `regions` the first pixel of each pixel's region within its image, or −1 outside the object.
+
+    `all_modes` is (pixels, 4): the L*u*v* color at which mean shift left each pixel, and 1 inside the object or else
+    0. Adjacent pixels of one such *mode* are connected, neighbors within half of `range_radius` in color are fused,
+    and regions under `min_size` pixels join their most similar neighbor. Until the end, `regions` holds union-find's
+    parents.
+    """
     for image in range(len(shapes)):
         modes = all_modes[offsets[image] : offsets[image + 1]]
         parents = regions[offsets[image] :]
         n_edges = _connect_pixels(modes, shapes[image, 0], shapes[image, 1], parents, graph.edges)
-        # Each pixel inside starts as a root with its own sums, which the first update gathers.
+        # Each pixel inside is listed as a root. Its sums start as its own mode or, with `by_first`, as that of its
+        # component's first pixel, which then is the mean once the first update has gathered them.
         n_roots = 0
         for p in range(len(modes)):
             color_source = find(parents, p) if by_first else p

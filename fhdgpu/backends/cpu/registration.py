@@ -89,6 +89,9 @@ def refine_affine(
 ) -> float:
     """Refine a pose by inverse compositional Lucas-Kanade steps, with a gain, an offset and Cauchy weights.
 
+    The *pose* is the affine map from the first image to the second, with pixel centers at half-integers. The gain and
+    the offset map the second's gray levels to the first's. Each step uses every `stride`-th pixel along both axes.
+
     Return the misfit: the weighted root mean square residual over the standard deviation of the first image.
     """
     height, width = first.shape
@@ -143,6 +146,7 @@ def refine_affine(
         # Solve for the change of the first image, and compose its inverse, to first order, with the pose.
         _solve(system)
         change = system[:, N_UNKNOWNS]
+        # One step may change the gain only so far, which also keeps it positive.
         contrast = min(max(1 + change[_GAIN], 0.7), 1.4)
         gain /= contrast
         offset = (offset - change[_OFFSET]) / contrast
@@ -162,7 +166,10 @@ def refine_affine(
 
 @inline
 def _pose_between(first_frame: np.ndarray, second_frame: np.ndarray, pose: np.ndarray) -> None:
-    """Write to `pose` the affine map that takes the first frame to the second."""
+    """Write to `pose` the affine map that takes the first frame to the second.
+
+    A *frame* is a 2 × 3 matrix whose columns are a feature's two axes and its center.
+    """
     determinant = _determinant(first_frame)
     for row in range(2):
         by_x = second_frame[row, 0]
@@ -176,7 +183,11 @@ def _pose_between(first_frame: np.ndarray, second_frame: np.ndarray, pose: np.nd
 
 @inner
 def _match_keypoints(first_codes: np.ndarray, second_codes: np.ndarray, partners: np.ndarray) -> None:
-    """Write to `partners`, for each keypoint of the first image, the one of the second with the nearest code, or −1."""
+    """Write to `partners`, for each keypoint of the first image, the one of the second with the nearest code, or −1.
+
+    A *code* is a 64-bit hash of a patch, compared by Hamming distance, and 0 marks an unused row. The first
+    `N_WHOLE_FEATURES` codes describe the whole image, and are not matched.
+    """
     for i in range(len(first_codes)):
         partners[i] = -1
         if i < N_WHOLE_FEATURES or first_codes[i] == 0:
@@ -195,7 +206,9 @@ def _fit_inliers(
 ) -> int:
     """Replace the similarity `pose` by the least-squares fit to the matches that agree with it, and count those.
 
-    The frames are (features, 2, 3), and `partners` comes from `_match_keypoints`. A mirroring pose stays one.
+    The frames are (features, 2, 3), with a feature's two axes and its center as columns. `partners` gives the match
+    of each first feature among the second, or −1. A match agrees if the 2 × 3 `pose` takes its first axis and its
+    center close to its partner's, with the right handedness. A mirroring pose stays one.
     """
     handedness = math.copysign(1.0, _determinant(pose))
     # Points are complex numbers, so that a similarity is z -> factor * z + shift.
@@ -246,7 +259,8 @@ def _consensus_pose(
 ) -> int:
     """Write to `pose` the similarity that most keypoint matches agree with, and return their number.
 
-    As in RANSAC, but exhaustively, each match proposes the pose between its two frames.
+    As in RANSAC, but exhaustively, each match proposes the pose between its two *frames*, the 2 × 3 matrices of its
+    keypoints' axes and centers. `partners` gives the match of each first keypoint among the second, or −1.
     """
     best = -1
     most = 0
@@ -274,7 +288,12 @@ def register_thumbnails(
     poses: np.ndarray,  # (pairs, 2, 3) float64, written
     misfits: np.ndarray,  # (pairs,) float64, written
 ) -> None:
-    """Write the best pose between the thumbnails of each pair, and its misfit; infinity if there is none."""
+    """Write the best pose between the thumbnails of each pair, and its misfit; infinity if there is none.
+
+    A *pose* is an affine map from the first thumbnail to the second, and the *misfit* the residual that it leaves,
+    over the first's standard deviation. A feature has a *frame*, whose columns are its two axes and its center, and a
+    *code*, the 64-bit hash of its patch. The first `N_WHOLE_FEATURES` features describe the whole image.
+    """
     partners, trial, system = scratch
     side = thumbnails.shape[1]
     for pair in range(len(pairs)):

@@ -43,8 +43,12 @@ def fit_blur(
 ) -> tuple[float, float]:
     """Return the multiples of the two curvatures that best explain the differences, by reweighted least squares.
 
-    `samples` comes from `sample_pixels`, and both multiples stay within ± `max_blur`. Each sample's absolute residual
-    is written to `noise` and its curvature to `detail`, both divided by its amplification.
+    `samples` has a column for each sampled pixel of two aligned images: their difference, the horizontal and the
+    vertical second derivative (*curvature*) of their mean, and the factor by which local contrast amplifies noise. To
+    first order, a blur adds a multiple of the curvature. Both multiples stay within ± `max_blur`.
+
+    Each sample's absolute residual is written to `noise`, and the length of its two curvatures to `detail`, both
+    divided by its amplification.
     """
     differences = samples[DIFFERENCE]
     across = samples[CURVATURE_X]
@@ -55,6 +59,7 @@ def fit_blur(
         for i in range(len(differences)):
             noise[i] = abs(differences[i] - blur_x * across[i] - blur_y * down[i])
             total += noise[i]
+        # A residual of this size gets half weight. Half a gray level keeps the scale positive for equal images.
         scale = 0.5 + total / len(differences)
         # Add up the 2 × 2 normal equations with Cauchy weights. A ridge of 1 keeps them solvable on a flat image.
         xx = yy = 1.0

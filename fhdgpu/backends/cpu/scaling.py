@@ -24,7 +24,12 @@ def _column_value(counts: np.ndarray, source: np.ndarray, takes_root: bool) -> i
 
 @jit
 def _scale(all_counts: np.ndarray, scaling: Scaling, columns: np.ndarray) -> None:
-    """Fill in `columns`: each value over its histogram's divisor, times a gain that depends on the plainness."""
+    """Fill in `columns`: each value over its histogram's divisor, times a gain that depends on the plainness.
+
+    The *plainness*, a row's last count, runs from 0 for a textured object to `PLAIN` for one without texture. It
+    interpolates between the two rows of gains, which are in 1/`GAIN_UNIT`. A divisor of 0 stands for the histogram's
+    own total.
+    """
     for image in range(len(all_counts)):
         counts = all_counts[image]
         plainness = counts[-1]

@@ -78,6 +78,10 @@ def _measure_grain(
     """Return the curvature that nine tenths of the ring's background samples stay within, up to twice the tolerance.
 
     `curvatures` is scratch with an entry for each sample.
+
+    That is the background's *grain*. The *ring* is a set of sample pixels around the image's border. *Curvature* is
+    the greater of the horizontal and the vertical second difference of smoothed lightness, over pixels `spacing`
+    apart. `planes.distance` is how far a color is from the background's, and up to `tolerance` it is the same color.
     """
     smooth = planes.smooth
     inset = min(GRAIN_INSET, (min(shape.height, shape.width) - 1) // 2)
@@ -102,7 +106,13 @@ def _measure_grain(
 def _choose_thresholds(
     planes: BytePlanes, shape: PlaneShape, model: np.ndarray, tolerance: int, ring_values: np.ndarray
 ) -> ShadowThresholds:
-    """Derive the thresholds for shadows from the background's lightness, grain and tint. `ring_values` is scratch."""
+    """Derive the thresholds for shadows from the background's lightness, grain and tint. `ring_values` is scratch.
+
+    `model` is the background's fitted color, indexed by `ModelField`, and `tolerance` the distance from it that still
+    counts as the same color. *Grain* is the second difference of lightness that the background itself shows, and
+    *tint* a color's difference from the background's at equal lightness. Both are measured at the border, and get
+    headroom: 7/4 and 5/2 times as much is allowed. The `_FRACTION` constants are in 256ths.
+    """
     spacing = 3 if min(shape.height, shape.width) > SMALL_SIDE else 2
     if model[ModelField.BY_HUE]:
         # The distance ignores shadows already, and a cloth's folds are edges. So only the tint is limited.
@@ -134,7 +144,12 @@ def _fraction_of(levels: Any, fraction: int) -> Any:
 def _flat_bits(
     smooth: np.ndarray, contrast: np.ndarray, shape: PlaneShape, thresholds: ShadowThresholds, y: int, x: int
 ) -> int:
-    """Return a bit for each of 64 pixels whose curvature is explained by grain, or by JPEG's ringing near an edge."""
+    """Return a bit for each of 64 pixels whose curvature is explained by grain, or by JPEG's ringing near an edge.
+
+    The pixels start at (y, x). *Curvature* is the greater of the horizontal and the vertical second difference of the
+    `smooth` lightness, and the background's own noise, or *grain*, explains up to `thresholds.max_curvature`.
+    `contrast` is the range of lightness around each pixel, of which ringing explains `RINGING_FRACTION` 256ths.
+    """
     spacing = thresholds.spacing
     at = row_start(shape, y) + x
     doubled = load_wide(smooth, at) * 2
@@ -160,7 +175,17 @@ def _flat_bits(
 def _classify_pixels(
     planes: BytePlanes, shape: PlaneShape, bare_tolerance: int, thresholds: ShadowThresholds, bits: BitPlanes
 ) -> None:
-    """Fill in `bits.shaded` and `bits.passable`, and set `bits.background` to the bare background."""
+    """Mark the pixels that could be shadow, those that rays may cross, and those that could be plain background.
+
+    The *model* is the background's color as fitted to the image's border. `planes.distance` is how far each pixel's
+    color is from it, and `bits.foreign` marks where that exceeds the tolerance. `planes.tint` is the difference that
+    remains at equal lightness. Each word of a bit plane holds 64 pixels of a row.
+
+    Three bit planes are written. `shaded` pixels have little tint, and either match the model or have the lightness
+    of a shadow or of glare. `passable` ones are shaded and flat, which is not on an edge. `background` gets the
+    passable pixels within `bare_tolerance` of the model, and those that match the model beside a strong edge. The
+    caller then keeps only the part of it that is connected to the border.
+    """
     for y in range(shape.height):
         for word in range(shape.words):
             x = word * LANES
@@ -175,7 +200,8 @@ def _classify_pixels(
             shaded = untinted & (in_range | matches_model) & in_image
             passable = shaded & _flat_bits(planes.smooth, planes.contrast, shape, thresholds, y, x)
             bare = passable & simd.bits(load(planes.distance, at) <= bare_tolerance)
-            # Beside a strong edge nothing is flat, and yet the flood must get through narrow gaps.
+            # Beside a strong edge nothing is flat. Without these pixels, background that lies behind a narrow gap in
+            # the object would be cut off from the border.
             beside_edge = matches_model & simd.bits(load(planes.contrast, at) > STRONG_CONTRAST)
             bits.shaded[y, word] = shaded
             bits.passable[y, word] = passable
@@ -191,7 +217,12 @@ def _record_rays(once: np.ndarray, twice: np.ndarray, y: int, word: int, reached
 
 @inner
 def _cast_rays_across_rows(bits: BitPlanes, shape: PlaneShape, down: int, right: int) -> None:
-    """Cast rays from the background that move by `down` (1 or −1) rows and `right` (1, 0 or −1) columns a step."""
+    """Cast rays from the background that move by `down` (1 or −1) rows and `right` (1, 0 or −1) columns a step.
+
+    A ray starts at every pixel of `bits.background`, and goes on as long as pixels are in `bits.passable`. The pixels
+    on rays get one more direction in `bits.reached_once` and `bits.reached_twice`. Each word holds 64 pixels of a
+    row, and `bits.spare` is overwritten.
+    """
     reached = bits.spare
     for step in range(shape.height):
         y = step if down > 0 else shape.height - 1 - step
@@ -211,6 +242,10 @@ def _cast_rays_across_rows(bits: BitPlanes, shape: PlaneShape, down: int, right:
 @inner
 def _cast_rays_along_rows(bits: BitPlanes, shape: PlaneShape) -> None:
     """Cast rays from the background to the right and to the left.
+
+    A ray starts at every pixel of `bits.background`, and goes on as long as pixels are in `bits.passable`. The pixels
+    on rays get one more direction in `bits.reached_once` and `bits.reached_twice`. A word holds 64 pixels of a row,
+    with the leftmost in bit 0.
 
     Within a word, the rays' reach doubles six times (a Kogge-Stone fill). After each doubling, `passable` marks the
     pixels that end a passable stretch of that length.
@@ -238,7 +273,12 @@ def _cast_rays_along_rows(bits: BitPlanes, shape: PlaneShape) -> None:
 
 @inner
 def _add_shadows(bits: BitPlanes, shape: PlaneShape) -> None:
-    """Add to `bits.background` the pixels that its rays reach from at least two of eight directions."""
+    """Add to `bits.background` the pixels that its rays reach from at least two of eight directions.
+
+    A ray runs straight on through `bits.passable` pixels, which have a shadow's color and no edge. One ray may slip
+    through a gap in the object's edge, but two seldom cross behind it. Background pixels lie on all eight, and so
+    stay.
+    """
     for y in range(shape.height):
         for word in range(shape.words):
             bits.reached_once[y, word] = 0
@@ -273,6 +313,7 @@ def _advance_background(
             offered = simd.maximum(horizontal, vertical)
             lightness = load(planes.lightness, at)
             difference = simd.maximum(lightness, offered) - simd.minimum(lightness, offered)
+            # Alike means within `TRIM_FRACTION` 256ths of the range of lightness nearby.
             is_alike = difference <= _fraction_of(load(planes.contrast, at), np.int64(TRIM_FRACTION))
             own = load(levels, at)
             joins = simd.bits(own == 0) & simd.bits(is_alike) & trimmable[y, word]
@@ -281,7 +322,13 @@ def _advance_background(
 
 @inner
 def _trim_edges(planes: BytePlanes, shape: PlaneShape, thresholds: ShadowThresholds, bits: BitPlanes) -> None:
-    """Add to `bits.background` the background's side of each blurred edge. This overwrites `planes.smooth`."""
+    """Add to `bits.background` the background's side of each blurred edge. This overwrites `planes.smooth`.
+
+    The background grows by up to `TRIM_STEPS` pixels, into *trimmable* ones of about its own lightness. Those have
+    little *tint*, the difference from the background's color at equal lightness, and are not a black part of the
+    object. Such a part is darker than `thresholds.darkest_halo`, and *foreign*: its color does not match the
+    background's.
+    """
     levels = planes.smooth
     new_levels = planes.spare
     trimmable = bits.spare
@@ -289,6 +336,7 @@ def _trim_edges(planes: BytePlanes, shape: PlaneShape, thresholds: ShadowThresho
         for word in range(shape.words):
             at = row_start(shape, y) + word * LANES
             is_background = simd.from_bits(bits.background[y, word])
+            # A level is the background's lightness, but at least 1, since 0 marks the pixels that are not background.
             simd.store(levels, at, simd.where(is_background, simd.maximum(load(levels, at), 1), 0))
             # The color of a vivid object bleeds into the background beside it.
             bleeding = _fraction_of(load(planes.max_tint, at), np.int64(TRIM_TINT_FRACTION))
@@ -314,9 +362,15 @@ def extend_background(
     ring_values: np.ndarray,
     runs: Runs,
 ) -> None:
-    """Set `bits.background` to the background with its shadows and halos.
+    """Set `bits.background` to the background with its shadows, and the blurred halo around the object.
 
-    Distance, lightness, tint and `bits.foreign` must be filled in. `ring_values` and `runs` are scratch.
+    Pixels of the background's color that are connected to the border come first. Straight rays from them add the
+    shadows, and a few steps of growth add the halo. `model` is the background's fitted color, indexed by
+    `ModelField`.
+
+    The caller fills in `planes.distance` (from the model's color), `planes.lightness`, `planes.tint` (the distance at
+    equal lightness) and `bits.foreign` (where the distance exceeds the tolerance). `ring_values` and `runs` are
+    scratch.
     """
     measure_neighborhoods(planes, shape)
     thresholds = _choose_thresholds(planes, shape, model, verdict.tolerance, ring_values)

@@ -98,9 +98,12 @@ def _uniform_patterns(canvas: np.ndarray, pixel: int, neighbors: Any, thresholds
 
 @inner
 def _list_codes(canvas: np.ndarray, settings: PatternSet, codes: np.ndarray) -> int:
-    """List the codes of a canvas's pixels, and return their number, which is a multiple of `_LANES`.
+    """List the texture codes of a canvas's pixels, and return their number, which is a multiple of `_LANES`.
 
-    Vectors of pixels that are all outside the object are left out.
+    A *code* packs three numbers about a pixel's eight neighbors: the class of their total difference from it, and the
+    uniform binary patterns of those that are brighter, and darker, by more than the threshold. `settings` gives that
+    threshold, the plane of the flat `canvas`, and the neighbors' distance. A pixel that has a neighbor outside the
+    object gets `_NO_CODE`, and vectors that hold only such pixels are left out.
     """
     straight = settings.straight
     diagonal = settings.diagonal
@@ -145,7 +148,12 @@ def _list_codes(canvas: np.ndarray, settings: PatternSet, codes: np.ndarray) -> 
 
 @inner
 def _count_codes(codes: np.ndarray, code_counts: np.ndarray, counts: np.ndarray) -> None:
-    """Count the codes in `code_counts`, then add them to the (2, CONTRASTS, N_PATTERNS) histogram at `counts[0]`."""
+    """Count the codes in `code_counts`, then add them to the (2, CONTRASTS, N_PATTERNS) histogram at `counts[0]`.
+
+    A *code* is (contrast · N_PATTERNS + brighter) · N_PATTERNS + darker, from a pixel's class of contrast and its
+    binary patterns of brighter and of darker neighbors. The histogram's halves count those two patterns.
+    `code_counts` has several copies, so that the increments of equal codes do not wait on each other.
+    """
     for copy in range(_COPIES):
         for code in range(_N_CODES + 1):
             code_counts[copy, code] = 0
@@ -189,7 +197,10 @@ def _is_fully_covered(canvas: np.ndarray, corner: int) -> bool:
 
 @inline
 def _color_position(canvas: np.ndarray, plane: int, pixel: int) -> int:
-    """Return the position in the color histogram of one plane's mean over the 2 × 2 pixels from `pixel` on."""
+    """Return the position in the color histogram of one plane's mean over the 2 × 2 pixels from `pixel` on.
+
+    The position is in sixteenths of a bin, along that plane's axis.
+    """
     mean = (block_total(canvas, plane * PLANE_SIZE + pixel) + 2) >> 2
     return np.int64(COLOR_POSITIONS[plane, np.uintp(mean)])
 
@@ -214,7 +225,13 @@ def _count_surfaces(
     all_counts: np.ndarray,
     channel: np.ndarray,
 ) -> None:
-    """Count each canvas's patterns and colors, as `count_surfaces` says. `codes` and `code_counts` are scratch."""
+    """Add each canvas's histograms of local ternary patterns and of colors to its row of `all_counts`.
+
+    A *canvas* is an object resampled to a fixed size, and is divided into cells of 4 × 4 pixels. The row also gets
+    the *plainness*, which is high for an object without texture. Colors are counted by blocks of 2 × 2 pixels, with
+    more weight in cells that have higher `edge_levels`. `channel` gets the luma in the middle of each cell inside the
+    object. Both are (canvases, CELLS, CELLS) uint8. `codes` and `code_counts` are scratch.
+    """
     for image in range(len(canvases)):
         canvas = canvases[image]
         counts = all_counts[image]

@@ -87,7 +87,10 @@ def wavelet_statistics(objects: Batch, new_shapes: np.ndarray) -> np.ndarray:
 
 @inner
 def _list_area_taps(size: int, new_size: int, taps: _Taps) -> None:
-    """List the taps that shrink an axis: each old pixel counts as far as it lies under the new one."""
+    """List the taps that shrink an axis: each old pixel counts as far as it lies under the new one.
+
+    The *taps* of a new pixel are the consecutive old pixels that it averages, with weights that add up to 1.
+    """
     for i in range(new_size):
         # Edges are in 1 / new_size of an old pixel, so that they are integers.
         edge = i * size
@@ -107,6 +110,9 @@ def _list_growing_taps(size: int, new_size: int, taps: _Taps) -> None:
 
     This is area averaging too, but where an old and a new edge coincide, rounding may pick the old pixel before it.
     Stored vectors depend on that choice, so the floating-point steps are OpenCV's.
+
+    A *tap* is an old pixel with its weight in a new one. The *overhang* is how far a new pixel reaches past the end
+    of its first old one, in new pixels.
     """
     growth = new_size / size
     step = 1 / growth
@@ -249,7 +255,13 @@ def _transform(
     scratch: _Scratch,
     statistics: np.ndarray,
 ) -> None:
-    """Resize each flat RGBA object, blur it octave by octave, and fill in its `statistics`."""
+    """Resize each flat RGBA object, blur it octave by octave, and fill in its `statistics`.
+
+    Each *octave* blurs twice as widely as the last, and its *detail* is what that takes away from a color. Colors are
+    stored times the *coverage*, the fraction of a pixel that the object fills, and divided by the blurred coverage.
+    `statistics` is (objects, octaves, 4): the mean absolute detail of each of three opponent colors, and the mean
+    square of luminance's positive details.
+    """
     planes = scratch.planes
     coverage = planes[_COVERAGE]
     for image in range(len(shapes)):

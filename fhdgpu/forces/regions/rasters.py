@@ -32,10 +32,16 @@ class RasterRegions(Regions):
 
     @functools.cached_property
     def _crisp(self) -> CroppedObjects:
-        """The objects as uint8 masks. A soft one is cut at half of its highest membership."""
+        """The objects as *crisp* masks, which are uint8 zeros and ones, in the same bounding boxes.
+
+        Float crops are *soft*: each pixel has a membership from 0 to 1. Such an object keeps the pixels that have at
+        least half of its own highest membership. Other crops are crisp already.
+        """
         crops = self.objects.crops
         if crops.values.dtype.kind != "f":
             return self.objects
+        # This batch has the crops' shapes over one new flat array, of which `crisp[index]` is a 2-D view. An empty
+        # object has no pixels, so skipping it leaves nothing unwritten.
         crisp = crops.with_values(self.backend.xp.empty(crops.n_pixels, np.uint8))
         for index in np.flatnonzero(~self.is_empty).tolist():
             crisp[index][...] = crops[index] >= crops[index].max() / 2

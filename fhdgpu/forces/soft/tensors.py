@@ -157,8 +157,14 @@ def _is_list(frame: Any) -> bool:
 
 
 def _stacked(library: "TensorLibrary", frame: Any) -> Array:
-    """Return one frame's masks as a (..., K, H, W) tensor of memberships."""
+    """Return one frame's masks as a (..., K, H, W) float tensor of memberships, which run from 0 to 1.
+
+    A *frame* is the K objects of one image: a list of (H, W) masks, or one (..., K, H, W) array. `library` wraps
+    PyTorch. `memberships` turns non-zero integers and booleans into 1, and refuses floats outside [0, 1]. It is told
+    that a mask has 2 axes, and that errors should name the user's argument `objects`.
+    """
     if not len(frame) and _is_list(frame):
+        # An empty list has no H and W, so it becomes a stack of no masks of one pixel.
         frame = np.zeros((0, 1, 1), bool)
     if _is_list(frame):
         masks = [library.tensor(mask) for mask in frame]

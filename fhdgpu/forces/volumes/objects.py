@@ -31,15 +31,22 @@ class VolumePairs:
     """This record holds the arguments `a` and `b` of a call, checked, cropped and broadcast into pairs."""
 
     def __init__(self, a: Any, b: Any) -> None:
-        """Check and crop two stacks of volumes. If `b` is None or `a` itself, there is only one stack."""
-        #: The caller's array whose kind and device the result takes.
+        """Check and crop two stacks of volumes, and list the pairs that broadcasting makes of them.
+
+        `a` holds the arguments and `b` the referents, each as (..., D, H, W) masks or memberships: the last 3 axes
+        are one volume. If `b` is None or `a` itself, there is only one stack, which plays both roles.
+        """
+        #: The caller's array whose kind and device the result takes: `a`, unless only `b` is on a GPU.
         self.template_array = b if gpu_of(a) is None and gpu_of(b) is not None else a
         arrays = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
         a_shape = arrays[0].shape
         b_shape = arrays[-1].shape
+        #: The shape that the axes before the volumes' own broadcast to.
         self.leading = leading_shape(a_shape, b_shape, 3)
-        _check_size(a_shape, "a")
+        _check_size(a_shape, "a")  # `leading_shape` has checked that `b`'s volumes have the same size.
+        #: One or two stacks, each with its leading axes flattened, and cropped to the box around all its objects.
         self.stacks = [MaskStack.of(array, 3, name) for array, name in zip(arrays, "ab", strict=False)]
+        #: (pairs, 2): for each position in `leading`, an index into the first stack and one into the last.
         self.pairs = broadcast_pairs(a_shape[:-3], b_shape[:-3], self.leading)
 
     def seconds(self) -> float:
