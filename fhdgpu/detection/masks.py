@@ -37,7 +37,14 @@ def visible_mask(search: SceneSearch, cutout: Cutout, evidence: Evidence) -> Loc
         to_segmented = np.linalg.inv(regions.to_scene) @ to_scene
         window, drawn = warp(cutout.pixels, to_segmented, regions.pixels.shape, VIEW_MARGIN)
         view = binarize_alpha(drawn)
-        visible = visible_regions(regions.pixels, regions.graph, window, view, evidence.colors.error)
+        visible = visible_regions(
+            regions.pixels,
+            regions.graph,
+            window,
+            view,
+            evidence.colors.error,
+            pixel_size=regions.to_scene[0, 0],
+        )
         return warp_mask(visible, regions.to_scene, scene.shape)
     window, alpha = warp(_unoccluded_alpha(search, cutout, evidence), to_scene, scene.shape)
     return LocalMask(window, (alpha > 127) & (scene[window][..., 3] > 0))
