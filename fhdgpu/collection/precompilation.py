@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from ..backends import Backend, Batch, count_threads, on_compilation, start_python, use_device
+from ..backends import Backend, Batch, on_compilation, start_python, use_device
 from ..descriptors import Descriptor, from_settings, to_settings
 from ..images import Objects
 from .results import describe_for_store
@@ -27,7 +27,7 @@ def precompiling(descriptor: Descriptor, backend: Backend) -> Iterator[Callable[
     Call that function before describing objects. The helper only saves time: whatever it fails to compile is
     compiled here as usual.
     """
-    if not backend.THREADED or count_threads(descriptor.n_jobs) == 1:
+    if backend.count_threads(descriptor.n_jobs) == 1:
         yield lambda: None
         return
     helper: subprocess.Popen[bytes] | None = None

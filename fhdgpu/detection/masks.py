@@ -43,7 +43,7 @@ def visible_mask(search: SceneSearch, cutout: Cutout, evidence: Evidence) -> Loc
             window,
             view,
             evidence.colors.error,
-            pixel_size=regions.to_scene[0, 0],
+            pixel_side=regions.to_scene[0, 0],
         )
         return warp_mask(visible, regions.to_scene, scene.shape)
     window, alpha = warp(_unoccluded_alpha(search, cutout, evidence), to_scene, scene.shape)

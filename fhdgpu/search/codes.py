@@ -51,8 +51,6 @@ _MAX_MATCHED_VARIANTS = 120
 _MIN_WIDTH = 256
 _MAX_WIDTH = 4096
 
-#: For each neighbor that is asked for, this many of the rows with the nearest codes are compared at once.
-_PROMISING_PER_NEIGHBOR = 1
 #: How far a value in a code can be from its exact value: ½ from rounding to an integer, and the rest from float32.
 _VALUE_ERROR = 0.75
 
@@ -188,7 +186,7 @@ class CodedRows:
         backend = self._backend
         query_codes = self._encoder.encode(self._variants(scan))
         n_poses = scan.request.comparator.n_poses
-        n_promising = _PROMISING_PER_NEIGHBOR * scan.request.k
+        n_promising = scan.request.k  # so many of each query's nearest codes are compared at once
         # Heaps of each query's least squared distances between codes: one pose, no greatest distance, and no margin
         # for rounding. The queries' values would only set that margin, so they are given without columns.
         nearest_codes = backend.start_nearest(np.empty((len(scan), 0)), n_promising, 1, math.inf, 0)

@@ -44,8 +44,8 @@ CALL = "from backends.cpu.loops import loop; print(loop(10), len(loop.stats.cach
 def package(tmp_path):
     cpu = tmp_path / "backends" / "cpu"
     cpu.mkdir(parents=True)
-    for name in ("jit.py", "code_cache.py", "compiler.py"):
-        shutil.copy(Path(fhdgpu.__file__).parent / "backends" / "cpu" / name, cpu)
+    for name in ("compilation.py", "cpu/jit.py", "cpu/code_cache.py", "cpu/compiler.py"):
+        shutil.copy(Path(fhdgpu.__file__).parent / "backends" / name, cpu.parent / name)
     (cpu / "loops.py").write_text(LOOP)
     (cpu / "steps.py").write_text(STEPS)
     (cpu.parent / "constants.py").write_text("OFFSET = 1\n")

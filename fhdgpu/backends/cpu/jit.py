@@ -3,6 +3,7 @@
 No loop may allocate memory, so callers pass scratch arrays in.
 """
 
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ import numba
 import numpy as np
 from numba.core import event
 
+from ..compilation import COMPILE_EVENT, compilation_listener
 from .code_cache import open_cache
 from .compiler import LoopCompiler
 
@@ -48,18 +50,10 @@ def readonly(array: np.ndarray) -> np.ndarray:
     return view
 
 
-class _CompilationNotice(event.Listener):
-    """Logs one message when the first loop is compiled, to explain the wait."""
-
-    is_logged = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.is_logged and started.data["dispatcher"].py_func.__module__.startswith("fhdgpu."):
-            self.is_logged = True
-            logging.getLogger("fhdgpu").info("Compiling for this processor; later runs skip this.")
-
-    def on_end(self, ended: Any) -> None:
-        pass
+@functools.cache
+def _log_first_compilation() -> None:
+    """Log a message that explains the wait. The cache makes every later call do nothing."""
+    logging.getLogger("fhdgpu").info("Compiling for this processor; later runs skip this.")
 
 
-event.register("numba:compile", _CompilationNotice())
+event.register(COMPILE_EVENT, compilation_listener(lambda dispatcher: _log_first_compilation()))

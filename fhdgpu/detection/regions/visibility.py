@@ -26,14 +26,14 @@ def visible_regions(
     window: Window,
     view: np.ndarray,
     median_error: float,
-    pixel_size: float = 1.0,
+    pixel_side: float = 1.0,
 ) -> LocalMask:
     """Return the pixels of an RGBA scene that show `view`, a cut-out that has been drawn into `window`.
 
     A region that lies mostly within the view is taken or left as a whole, which makes the mask follow the scene's own
     edges. Where a region crosses the view's contour, single pixels are decided by their colors. `median_error` is
     the usual distance in RGB between the view and the scene. The larger it is, the more colors and contour may differ.
-    If `scene` was reduced for segmenting, `pixel_size` is the side of its pixels in those of the original.
+    If `scene` was reduced for segmenting, `pixel_side` is the side of its pixels in those of the original.
     """
     tolerance = max(_MIN_COLOR_TOLERANCE, _TOLERANCE_PER_ERROR * median_error)
     label_map = graph.label_map[window]
@@ -54,7 +54,7 @@ def visible_regions(
 
     # A region may run on into a background of its color. So the mask passes the view's contour by at most one
     # original pixel for each unit of error: an exact view has an exact contour.
-    reach = int((median_error + 1) / pixel_size)
+    reach = int((median_error + 1) / pixel_side)
     disk = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1, 2 * reach + 1))
     mask = np.append(region_is_taken, False)[label_map] & (cv2.dilate(view[..., 3], disk) > 0)
     mask |= inside & ~region_differs[label_map] & (errors < _PLAINLY_DIFFERENT * tolerance)
