@@ -15,8 +15,6 @@ from .training import Regressions, TrainingSet
 
 #: Queries are scored this many at a time, so that their distances to a cell's rows take only a few megabytes.
 _BATCH_ROWS = 512
-#: The time of one query on one CPU core, from which `device="auto"` chooses.
-_SECONDS_PER_QUERY = 3e-4
 #: The points of up to this many cells are all kept. With more cells, only the last one's are, which bounds the memory.
 _MAX_KEPT_CELLS = 8
 
@@ -49,7 +47,7 @@ class Answerer:
 
     def batches(self, vectors: np.ndarray, device: str, n_jobs: int | None) -> Iterator[AnsweredBatch]:
         """Yield batches of answers, in no particular order, until each of the (queries, width) vectors has one."""
-        with use_device(device, seconds=len(vectors) * _SECONDS_PER_QUERY) as backend, blas_threads(1):
+        with use_device(device) as backend, blas_threads(1):
             threads = backend.count_threads(n_jobs)
             cell_of_query = self._route(vectors, n_jobs)
 

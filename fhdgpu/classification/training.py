@@ -29,8 +29,6 @@ _SMALL_CELL_ROWS = 1024
 _LEFT_OUT_CLASSES = 100
 #: With fewer rows, the matrix products are too small to gain from threads.
 _MIN_ROWS_FOR_THREADS = 700
-#: The time for each row on one CPU core, from which `device="auto"` chooses.
-_SECONDS_PER_ROW = 1e-3
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def train(
     cell_size = _SMALL_CELL_ROWS if small_cells or data.labels.max() >= _MANY_CLASSES else _CELL_ROWS
     report = _ProgressReport(progress, n_rows)
 
-    with use_device(index.device, seconds=n_rows * _SECONDS_PER_ROW) as backend:
+    with use_device(index.device) as backend:
 
         def map_batches(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
             """Map a function on threads, each of which keeps its matrix products to one core."""
