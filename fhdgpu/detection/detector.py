@@ -29,10 +29,6 @@ from .selection import Hypothesis, drop_nested_views, drop_unseen_frames, join_f
 from .verification.confidence import MIN_SCORE
 from .verification.verifier import VerifiedPose
 
-_SECONDS_PER_PIXEL = (
-    3e-7  # what one core needs for the stages that a GPU can take, which decides `device="auto"`
-)
-
 
 class _SearchOutcome(NamedTuple):
     """The fields of a `SceneReport`, before the hypotheses are converted to detections."""
@@ -247,7 +243,7 @@ class Detector(Estimator):
         stack = load_argument(scene, "scene")
         like = template_of(scene)
         shape = stack.rgb.shape[1:3]
-        with use_device(self.device, like, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
+        with use_device(self.device, like) as backend:
             # Resampling the whole image at its own size joins its colors and its mask into RGBA.
             packed = pack(backend, [stack])
             rgba = backend.resample(

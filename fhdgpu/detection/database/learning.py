@@ -145,7 +145,7 @@ def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) ->
 
 def _with_estimates(database: ViewDatabase, scales: ScaleRange) -> LearnedViews:
     """Run the estimation on the database's device, and return the database with its result."""
-    with use_device(database.compass.device, None, 1.0) as backend:
+    with use_device(database.compass.device) as backend:
         return LearnedViews(database, estimate(backend, database, scales))
 
 
