@@ -14,7 +14,6 @@ from .cpu.pose_search import (
     nearest_descriptors,
 )
 from .cpu.rays import ray_weights
-from .cpu.silhouettes import N_MOMENT_POWERS, central_moments, sample_contours, smooth_masks
 from .cpu.wavelets import wavelet_statistics
 from .graphs import components
 
@@ -24,7 +23,6 @@ __all__ = [
     "CODE_RADIUS",
     "DESCRIPTOR_BYTES",
     "EDGE_SEARCH_LANES",
-    "N_MOMENT_POWERS",
     "N_POLAR_ANGLES",
     "SLOPE_NOISE",
     "CellField",
@@ -36,7 +34,6 @@ __all__ = [
     "RowCodes",
     "Runs",
     "TemplateMatch",
-    "central_moments",
     "cluster_poses",
     "code_squares",
     "components",
@@ -50,7 +47,5 @@ __all__ = [
     "nearest_descriptors",
     "ray_weights",
     "refine_similarities",
-    "sample_contours",
-    "smooth_masks",
     "wavelet_statistics",
 ]

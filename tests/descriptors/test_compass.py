@@ -12,7 +12,6 @@ from skimage import data
 import fhdgpu
 from fhdgpu.backends import Batch, to_host, use_device
 from fhdgpu.backends import region_counts as layout
-from fhdgpu.backends.host import smooth_masks
 from fhdgpu.descriptors import Compass, from_settings, to_settings
 from fhdgpu.descriptors.compass import FEATURES, columns_of
 from fhdgpu.descriptors.compass.shape import fourier_coefficients, li_moments
@@ -178,16 +177,6 @@ def test_shape_values_match_closed_forms():
     (square,) = measure_masks(fourier_coefficients, np.ones((100, 100), bool))
     assert square.argmax() == 5  # the harmonic −3
     assert square[5] == pytest.approx(200 / 9, rel=0.1)
-
-
-@pytest.mark.parametrize("sigma", [0.02, 0.3, 7 / 12, 1, 2.13, 5])
-def test_smoothed_masks_are_opencvs_gaussian_blur_thresholded(rng, sigma):
-    shapes = [(1, 1), (2, 90), (70, 3), (30, 62), (45, 100)]
-    masks = [np.uint8(255) * (rng.random(shape) < 0.55) for shape in shapes]
-    masks.append(np.full((50, 50), 255, np.uint8))
-    smooth = smooth_masks(batch_of(*masks), np.full(len(masks), sigma, float))
-    for i, mask in enumerate(masks):
-        assert np.array_equal(smooth[i], cv2.GaussianBlur(np.pad(mask, 1), (0, 0), sigma) > 127)
 
 
 def test_moments_are_sums_of_complex_powers_over_the_pixels(rng):

@@ -115,10 +115,12 @@ class Compass(Descriptor):
 def _host_features(objects: Batch, groups: Sequence[str]) -> np.ndarray:
     """Return the uint8 columns of some of the groups "moments", "fourier" and "wavelets" for RGBA objects."""
     # These import OpenCV and Numba, which commands that only search do not need.
+    import cv2
+
     from .shape import fourier_coefficients, li_moments
     from .wavelets import wavelet_energies
 
-    alphas = (objects.values.view(np.uint32).ravel() >> 24).astype(np.uint8)
+    alphas = cv2.extractChannel(objects.values[None], 3)[0]
     masks = objects.with_values(alphas)
     areas = np.array(
         [np.count_nonzero(alphas[start:stop]) for start, stop in pairwise(masks.offsets.tolist())]

@@ -6,18 +6,21 @@ import cv2
 import numpy as np
 
 from ...backends import Batch
-from ...backends.host import N_MOMENT_POWERS, central_moments, sample_contours, smooth_masks
 
 #: The (p, q) of the complex moments Σ zᵖ z̄^q. Rotating the shape changes only their phase.
 _ORDERS = [(2, 0), (2, 1), (3, 0), (3, 1), (4, 0), (3, 2), (4, 1), (5, 0), (4, 2), (6, 0), (1, 1), (2, 2)]
 _MEAN_SQUARED_RADIUS = _ORDERS.index((1, 1))
 _MEAN_FOURTH_POWER_OF_RADIUS = _ORDERS.index((2, 2))
 _DEGREES = np.sum(_ORDERS, axis=1)
+_POWERS = np.arange(_DEGREES.max() + 1)
+_BINOMIALS = np.array([[math.comb(n, k) for k in _POWERS] for n in _POWERS])
 
 #: The contour's harmonics that are kept. Harmonic 0 is its position, and harmonic 1 its size.
 _HARMONICS = np.r_[-8:0, 2:10]
 _CONTOUR_SAMPLES = 128
 _MIN_CONTOUR_POINTS = 8
+#: A contour is smoothed by the mean of each point and this many neighbors on either side.
+_SMOOTHING_REACH = 2
 #: The silhouette is blurred by a Gaussian this many times narrower than the square root of its area.
 _BLUR_RATIO = 60
 
@@ -28,7 +31,7 @@ _FOURIER_GAIN = 200
 
 def _expansion(p: int, q: int) -> np.ndarray:
     """Return the coefficient of each yʲ xᵏ in (x + iy)ᵖ (x − iy)^q, flattened from a (j, k) matrix."""
-    coefficients = np.zeros((N_MOMENT_POWERS, N_MOMENT_POWERS), complex)
+    coefficients = np.zeros((len(_POWERS), len(_POWERS)), complex)
     for a, b in np.ndindex(p + 1, q + 1):
         coefficients[a + b, p + q - a - b] += math.comb(p, a) * math.comb(q, b) * 1j**a * (-1j) ** b
     return coefficients.ravel()
@@ -43,7 +46,7 @@ def li_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
     They are the magnitudes of complex moments about the centroid, in units of the radius of gyration. `areas` has
     each mask's number of pixels, or 1 for an empty mask.
     """
-    real_moments = central_moments(masks).reshape(len(masks), -1)
+    real_moments = _central_moments(masks, areas).reshape(len(masks), -1)
     moments = np.abs(np.einsum("mt,ot->mo", real_moments, _EXPANSIONS)) / areas[:, None]
     # A pixel is a square, whose own mean squared radius is 1/6.
     squared_radii = moments[:, _MEAN_SQUARED_RADIUS] + 1 / 6
@@ -56,18 +59,29 @@ def li_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
     return _MOMENT_GAIN * moments / (1 + moments)
 
 
+def _central_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
+    """Return Σ (y − ȳ)ʲ (x − x̄)ᵏ over the pixels of each mask of 0 and 255, as (masks, j, k)."""
+    powers = np.vander(np.arange(masks.shapes.max(), dtype=float), len(_POWERS), increasing=True)
+    shapes = enumerate(masks.shapes.tolist())
+    raw = np.array([powers[:height].T @ masks[i] @ powers[:width] for i, (height, width) in shapes]) / 255
+    # The binomial theorem moves the origin to the centroid.
+    centroids = np.array([raw[:, 1, 0], raw[:, 0, 1]]) / areas
+    y_shifts, x_shifts = _BINOMIALS * (-centroids[..., None, None]) ** np.tril(_POWERS[:, None] - _POWERS)
+    return y_shifts @ raw @ x_shifts.transpose(0, 2, 1)
+
+
 def fourier_coefficients(masks: Batch, areas: np.ndarray) -> np.ndarray:
     """Return (masks, 16) Fourier descriptors of the outer contour of each mask's largest component.
 
     They are the magnitudes of the contour's harmonics over that of the first, or zeros for a tiny contour. `areas`
     has each mask's number of pixels, or 1 for an empty mask.
     """
-    smooth = smooth_masks(masks, np.sqrt(areas) / _BLUR_RATIO)
-    contours = [_largest_contour(smooth[i]) for i in range(len(smooth))]
+    sigmas = np.sqrt(areas) / _BLUR_RATIO
+    contours = [_largest_contour(masks[i], sigma) for i, sigma in enumerate(sigmas.tolist())]
     long_enough = [i for i, contour in enumerate(contours) if len(contour) >= _MIN_CONTOUR_POINTS]
     coefficients = np.zeros((len(masks), len(_HARMONICS)))
     if long_enough:
-        samples = sample_contours([contours[i] for i in long_enough], _CONTOUR_SAMPLES)
+        samples = [_even_samples(contours[i]) for i in long_enough]
         spectra = np.abs(np.fft.fft(samples))
         sizes = np.maximum(np.maximum(spectra[:, -1], spectra[:, 1]), 1e-9)
         # OpenCV walks counter-clockwise on screen. With y pointing down that is clockwise, which negates harmonics.
@@ -75,7 +89,24 @@ def fourier_coefficients(masks: Batch, areas: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-def _largest_contour(mask: np.ndarray) -> np.ndarray:
-    """Return the (points, 2) x and y of the outer contour in a uint8 mask that encloses the most."""
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+def _largest_contour(mask: np.ndarray, sigma: float) -> np.ndarray:
+    """Blur a mask of 0 and 255, and return the (points, 2) x and y of the outer contour that encloses the most."""
+    blurred = cv2.GaussianBlur(cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT), (0, 0), sigma)
+    contours, _ = cv2.findContours((blurred > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     return max(contours, key=cv2.contourArea, default=np.empty((0, 2))).reshape(-1, 2)
+
+
+def _even_samples(contour: np.ndarray) -> np.ndarray:
+    """Smooth a closed contour, and return `_CONTOUR_SAMPLES` points x + iy at equal steps along it.
+
+    Smoothing irons out the staircase of its pixels, whose length would depend on the contour's direction.
+    """
+    width = 2 * _SMOOTHING_REACH + 1
+    # The result of the moving average ends with its first point again.
+    wrapped = np.concatenate([contour[-_SMOOTHING_REACH:], contour, contour[: _SMOOTHING_REACH + 1]])
+    points = cv2.blur(wrapped.astype(float), (1, width))[_SMOOTHING_REACH:-_SMOOTHING_REACH].view(complex)[
+        :, 0
+    ]
+    lengths = np.zeros(len(points))
+    np.abs(points[1:] - points[:-1]).cumsum(out=lengths[1:])
+    return np.interp(np.arange(_CONTOUR_SAMPLES) * (lengths[-1] / _CONTOUR_SAMPLES), lengths, points)
