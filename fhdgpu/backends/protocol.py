@@ -7,7 +7,6 @@ those of all its rasters. An enum's name in a shape stands for an axis whose ent
 """
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,19 +18,6 @@ from .pairs import HybridFractions, PairCells
 from .relations import Bins, Polygons
 from .search import NeighborArrays, ScanQueries, ScanRows, Stages
 from .sizes import Sizes
-
-
-class Staging(Protocol):
-    """This brings the contents of reused host buffers to a backend's device. Any thread may call its methods."""
-
-    def pinned(self, buffer: np.ndarray) -> AbstractContextManager[None]:
-        """Return a context within which the device can read `buffer` directly."""
-
-    def take(self, part: np.ndarray) -> Array:
-        """Return a finished copy of part of a buffer: on the device or, if that is full, on the host.
-
-        The copy is made on another stream than the caller's, so call `Backend.wait` before dropping it.
-        """
 
 
 class Backend(Protocol):
@@ -74,9 +60,6 @@ class Backend(Protocol):
 
     def retain(self, owner: Any) -> None:
         """Keep the arrays of `owner` from being freed before the work so far is done."""
-
-    def staging(self) -> Staging:
-        """Return a `Staging`, which copies the contents of reused host buffers to this device."""
 
     def spare_bytes(self) -> float:
         """Return how many bytes may be copied to the device to stay there."""

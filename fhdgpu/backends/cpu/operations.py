@@ -36,7 +36,6 @@ from .regions import merge_regions
 from .resample import resample
 from .scaling import scale_counts
 from .scan import scan_rows
-from .staging import Staging as staging
 from .sweep import layer_counts
 
 THREADED = True

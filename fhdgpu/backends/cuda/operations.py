@@ -32,7 +32,6 @@ from .region_counts import count_regions, sum_region_groups
 from .regions import merge_regions
 from .resample import resample
 from .scan import scan_rows
-from .staging import Staging as staging
 from .streams import retain, wait
 from .sweep import layer_counts
 from .transfers import join, table, to_device
