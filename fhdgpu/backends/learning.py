@@ -53,9 +53,12 @@ def cluster_centers(backend: Backend, points: np.ndarray, n_clusters: int) -> np
 
 
 def principal_axes(backend: Backend, points: np.ndarray, count: int) -> np.ndarray:
-    """Return the (count, dimensions) directions in which float32 points vary most, by PCA."""
-    cuml = cuml_for(backend)
-    if cuml and min(points.shape) > 1:
+    """Return the (count, dimensions) directions in which float32 points vary most, by PCA.
+
+    Every solver of cuML's builds the covariance matrix, so it is used only where that is no larger than the points.
+    """
+    n_points, dimensions = points.shape
+    if 1 < dimensions <= n_points and (cuml := cuml_for(backend)):
         estimator = cuml.PCA(n_components=count, svd_solver="full", output_type="numpy")
     else:
         from sklearn.decomposition import PCA

@@ -8,6 +8,7 @@ import pytest
 
 import fhdgpu
 from fhdgpu.backends import cluster_centers, use_device
+from fhdgpu.backends.learning import principal_axes
 from fhdgpu.backends.linear_algebra import _thread_pools, blas_threads
 
 
@@ -40,6 +41,16 @@ def test_an_embedding_is_fitted_by_cuml_on_a_gpu(with_cuml, rng):
     on_gpu, on_cpu = (fhdgpu.Embedding(2, device=device).fit_transform(rows) for device in ("cuda", "cpu"))
     assert sys.modules["cuml"].fitted == ["PCA"]
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+
+
+def test_points_with_more_dimensions_than_there_are_points_get_no_covariance_matrix(with_cuml, rng):
+    axis = rng.normal(size=300)
+    points = np.outer(rng.normal(size=10), axis).astype(np.float32)
+    with use_device("cuda") as backend:
+        (found,) = principal_axes(backend, points, 1)
+        principal_axes(backend, points.T, 1)
+    assert sys.modules["cuml"].fitted == ["PCA"]  # only for the transposed points
+    assert abs(found @ axis) == pytest.approx(np.linalg.norm(axis), rel=1e-5)
 
 
 def test_cuml_loads_within_a_callers_own_allocator(with_cuml, emulated, cupy, rng):
