@@ -19,9 +19,9 @@ from .protocol import Backend
 #: The device name that asks extraction for one worker on each GPU.
 ALL_GPUS = "cuda:all"
 
-# Jobs are weighed in seconds of one CPU core. Starting CUDA takes about a second, and a call on a
-# started GPU some hundred microseconds; both are estimates, not measurements.
-_WORTH_STARTING_A_GPU = 8.0
+# The seconds on all cores from which a job gains. Starting CUDA takes about a second. A hundred launches and twenty
+# waits, at about 20 µs and 100 µs each, take 4 ms. Each limit leaves four or five times that.
+_WORTH_STARTING_A_GPU = 4.0
 _WORTH_A_STARTED_GPU = 0.02
 
 
@@ -70,6 +70,9 @@ def resolve_device(device: str | None, data: Any = None, seconds: float = 0.0) -
 
     None and `"auto"` defer to the variable FHDGPU_DEVICE. Without it, data on a GPU stay there, and host data
     go to a GPU only if the job is long enough to gain. A GPU that cannot be used raises `DeviceError`.
+
+    Give `seconds` only for a job that has been measured to gain, or that needs at most a hundred launches and twenty
+    waits for a whole batch of items. Without it, `"auto"` leaves host data on the CPU.
     """
     if device is None or device == "auto":
         device = os.environ.get("FHDGPU_DEVICE") or "auto"
@@ -78,7 +81,7 @@ def resolve_device(device: str | None, data: Any = None, seconds: float = 0.0) -
         return name
     if name == "auto":
         gpu = gpu_of(data)
-        if gpu is None and not (seconds >= _WORTH_A_STARTED_GPU and _gpu_gains(seconds)):
+        if gpu is None and not (seconds and _gpu_gains(seconds)):
             return "cpu"
     elif match := re.fullmatch(r"cuda(?::(\d+))?", name):
         gpu = int(match[1]) if match[1] else gpu_of(data)
@@ -96,8 +99,10 @@ def _gpu_number(device: str) -> int:
 
 
 def _gpu_gains(seconds: float) -> bool:
-    """Return whether a usable GPU would speed up a job of this many CPU seconds, counting CUDA's startup."""
-    return (seconds >= _WORTH_STARTING_A_GPU or runtime.is_started()) and runtime.is_safe_choice()
+    """Return whether a usable GPU would beat all cores at a job that takes one core this long."""
+    least = _WORTH_A_STARTED_GPU if runtime.is_started() else _WORTH_STARTING_A_GPU
+    # The first comparison spares tiny jobs the counting of cores.
+    return seconds >= least and seconds / count_threads() >= least and runtime.is_safe_choice()
 
 
 def use_device(device: str | None, data: Any = None, seconds: float = 0.0) -> AbstractContextManager[Backend]:

@@ -32,28 +32,25 @@ class _FrameKind(NamedTuple):
 
     depth: int  # how many axes, or levels of nested lists, one frame has
     description: str  # of one frame, for error messages
-    seconds: float  # roughly what one CPU core needs for one direction of one ordered pair
 
 
 _KINDS = {
-    "masks": _FrameKind(depth=3, description="a (K, H, W) stack of masks", seconds=2e-7),
-    "labels": _FrameKind(depth=2, description="an (H, W) label map", seconds=2e-7),
-    "boxes": _FrameKind(depth=2, description="a (K, 4) array of x1, y1, x2, y2", seconds=3e-9),
+    "masks": _FrameKind(depth=3, description="a (K, H, W) stack of masks"),
+    "labels": _FrameKind(depth=2, description="an (H, W) label map"),
+    "boxes": _FrameKind(depth=2, description="a (K, 4) array of x1, y1, x2, y2"),
     "polygons": _FrameKind(
-        depth=3,
-        description="a list of (V, 2) arrays of x, y, of COCO segmentations or of geometries",
-        seconds=1e-7,
+        depth=3, description="a list of (V, 2) arrays of x, y, of COCO segmentations or of geometries"
     ),
     "multipolygons": _FrameKind(
-        depth=4, description="a list of objects, each a list of (V, 2) arrays of x, y", seconds=1e-7
+        depth=4, description="a list of objects, each a list of (V, 2) arrays of x, y"
     ),
 }
 _KIND_NAMES = ", ".join(map(repr, _KINDS))
 # No image is this many times as high as wide, and at the same time narrower than `_NARROW_PIXELS`.
 _ELONGATION = 4
 _NARROW_PIXELS = 64
-# A label map's objects are not counted before a device is chosen, so it is taken to hold this many.
-_USUAL_LABELS = 10
+# Roughly what one CPU core needs for one direction of one ordered pair of crisp masks.
+_SECONDS_PER_PAIR = 2e-7
 
 
 def features_of(objects: Any) -> Any:
@@ -222,9 +219,15 @@ class Frames:
         return cls(kind, frames, many, regular, template_array=_first_array(objects))
 
     def seconds(self, n_directions: int) -> float:
-        """Estimate what one CPU core needs for all pairs, so that a device can be chosen."""
-        counts = [_USUAL_LABELS if self.kind == "labels" else len(frame) for frame in self.frames]
-        return sum(count**2 for count in counts) * n_directions * _KINDS[self.kind].seconds
+        """Return `use_device`'s `seconds` for all pairs. Only crisp masks are known to gain, so for others it is 0.
+
+        Frames in a list each need launches and a wait of their own, so there it is the time of an average frame.
+        """
+        dtype = getattr(self.template_array, "dtype", "")  # NumPy's or PyTorch's
+        if self.kind != "masks" or "float" in str(dtype):
+            return 0.0
+        seconds = sum(len(frame) ** 2 for frame in self.frames) * n_directions * _SECONDS_PER_PAIR
+        return seconds if self.regular else seconds / len(self.frames)
 
     def check_counts(self) -> None:
         """Refuse a frame with more objects than can all be paired. Label maps are checked as they are read."""

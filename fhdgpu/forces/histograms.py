@@ -14,7 +14,7 @@ from .pairs import PAIR_INDICES, pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
 from .soft.broadcasting import broadcast_pairs, leading_shape
 from .soft.crops import MaskStack
-from .soft.pairs import SECONDS_PER_POINT, stack_histograms
+from .soft.pairs import stack_histograms
 from .soft.rays import Rays, circle_directions, spacing_of
 from .soft.tensors import (
     call_with_tensors,
@@ -198,12 +198,11 @@ class MaskPairs:
             self.stacks = [stack != 0 for stack in self.stacks]
 
     def seconds(self, n_directions: int) -> float:
-        """Estimate what one CPU core needs for all pairs, so that a device can be chosen."""
+        """Return `use_device`'s `seconds` for all pairs. It is 0 for soft masks, whose launches grow with the pairs."""
+        if self.may_be_soft:
+            return 0.0
         height, width = self.stacks[0].shape[-2:]
-        seconds_per_pair = (height + width) * n_directions * _SECONDS_PER_SIDE_PIXEL
-        if self.may_be_soft:  # Correlation transforms four times the masks' area.
-            seconds_per_pair += 4 * height * width * SECONDS_PER_POINT
-        return math.prod(self.leading) * seconds_per_pair
+        return math.prod(self.leading) * (height + width) * n_directions * _SECONDS_PER_SIDE_PIXEL
 
     def _indices_in_stacks(self) -> np.ndarray:
         """Return the (pairs, 2) indices of each argument among the masks of `a`, and of each referent in `b`."""

@@ -8,9 +8,6 @@ from ..backends import FIXED, Array, Backend, Batch, convert_like, on_gpu_of_arg
 from ..images import cut_out_objects, load_argument, pack, template_of
 from ..parameters import check_range
 
-#: What one CPU core takes, to choose a device.
-SECONDS_PER_PIXEL = 5e-7
-
 
 def check_mean_shift(spatial_radius: float, range_radius: float, min_size: int) -> None:
     """Raise ValueError if a setting of mean shift is out of range."""
@@ -95,7 +92,7 @@ def mean_shift(
     check_mean_shift(spatial_radius, range_radius, min_size)
     template_array = template_of(image)
     stack = load_argument(image, "image")
-    with use_device(device, template_array, stack.n_pixels * SECONDS_PER_PIXEL) as backend:
+    with use_device(device, template_array) as backend:
         objects = cut_out_objects(backend, pack(backend, [stack]), "whole", None)
         regions = find_regions(
             backend, objects.pixels, spatial_radius, range_radius, min_size, as_edison=True

@@ -18,16 +18,102 @@ from fhdgpu.backends import (
 )
 from fhdgpu.backends.cuda import runtime
 from fhdgpu.backends.devices import _gpu_gains
+from tests import pictures
+from tests.backends.public_calls import BUDGETS, CALLS, FEW_DIRECTIONS, small_fhd
 
 
 def test_auto_follows_an_array_on_the_gpu(cupy):
     assert resolve_device("auto", cupy.zeros(1)) == "cuda:0"
 
 
-def test_auto_takes_a_gpu_for_large_jobs_only(monkeypatch):
+@pytest.mark.parametrize(
+    ("seconds", "cores", "is_started", "expected"),
+    [
+        (1e-4, 1, True, "cpu"),
+        (0.1, 2, True, "cuda:0"),
+        (0.1, 16, True, "cpu"),
+        (0.1, 2, False, "cpu"),
+        (10, 2, False, "cuda:0"),
+        (10, 16, False, "cpu"),
+    ],
+)
+def test_auto_takes_a_gpu_only_for_a_job_that_is_long_on_all_cores(
+    monkeypatch, seconds, cores, is_started, expected
+):
     monkeypatch.setattr(devices, "_gpu_gains", _gpu_gains)
+    monkeypatch.setattr(devices, "count_threads", lambda: cores)
+    monkeypatch.setattr(runtime, "is_started", lambda: is_started)
     monkeypatch.setattr(runtime, "is_safe_choice", lambda: True)
-    assert [resolve_device("auto", None, seconds) for seconds in (1e-4, 100)] == ["cpu", "cuda:0"]
+    assert resolve_device("auto", None, seconds) == expected
+
+
+# The public calls that have not been measured to gain on a GPU, and whose counts do not make that certain.
+STAY_ON_THE_CPU = [
+    "Classifier",
+    "Detector.detect",
+    "force_histogram of memberships",
+    "mean_shift",
+    "pairwise_force_histograms of boxes",
+    "pairwise_force_histograms of labels",
+    "pairwise_force_histograms of polygons",
+    "pairwise_volume_force_histograms",
+    "pairwise_volume_relations",
+    "relate of boxes",
+    "relate_volumes",
+    "volume_force_histogram",
+]
+
+
+@pytest.fixture
+def estimates(monkeypatch):
+    """Return the list of the times for which `device="auto"` considers a GPU."""
+    asked = []
+    monkeypatch.setattr(devices, "_gpu_gains", asked.append)
+    return asked
+
+
+@pytest.mark.parametrize("name", STAY_ON_THE_CPU)
+def test_auto_never_considers_a_gpu_for_a_job_that_may_lose(estimates, name):
+    call, (a, b) = CALLS[name]
+    call(a, b, "auto")
+    assert estimates == []
+
+
+def test_every_other_call_needs_few_launches_and_waits():
+    large = {name for name, budget in BUDGETS.items() if budget.work > 100 or budget.synchronizations > 20}
+    # `Detector.fit` moves only its calls of `Compass` and of distances, which have budgets of their own.
+    assert large <= {*STAY_ON_THE_CPU, "Detector.fit"}
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda images, masks, device: small_fhd(device=device).transform(images),
+        lambda images, masks, device: small_fhd("quantiles", force="hybrid", device=device).transform(images),
+        lambda images, masks, device: fhdgpu.relate(masks, masks[::-1], device=device, **FEW_DIRECTIONS),
+        lambda images, masks, device: fhdgpu.enlacement(masks, masks[::-1], device=device, **FEW_DIRECTIONS),
+        lambda images, masks, device: fhdgpu.relation_table(masks, device=device, **FEW_DIRECTIONS),
+    ],
+    ids=["FHD", "hybrid FHD", "relate", "enlacement", "relation_table"],
+)
+def test_a_job_that_auto_may_move_launches_and_waits_no_more_for_more_items(emulated, estimates, rng, job):
+    def counts_for(n_items, device):
+        images = [pictures.specimen(rng, 10 + number) for number in range(n_items)]
+        with emulated.counting() as counts:
+            job(images, rng.random((n_items, 6, 7)) > 0.6, device)
+        return counts.work, len(counts.synchronizations)
+
+    assert counts_for(2, "auto") == (0, 0)
+    assert estimates
+    counts_for(2, "cuda")  # This leaves the tables that do not depend on the data on the GPU.
+    assert counts_for(6, "cuda") == counts_for(2, "cuda")
+
+
+def test_frames_in_a_list_are_weighed_one_by_one_and_soft_ones_not_at_all(estimates, rng):
+    frames = rng.random((3, 2, 6, 7)) > 0.6
+    for objects in frames[0], list(frames), frames, frames / 2:
+        fhdgpu.pairwise_force_histograms(objects, **FEW_DIRECTIONS)
+    assert estimates == pytest.approx([estimates[0], estimates[0], 3 * estimates[0]])
 
 
 def test_the_environment_sets_what_auto_means(monkeypatch):

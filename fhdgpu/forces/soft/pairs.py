@@ -15,8 +15,6 @@ from .histograms import finite_histograms, infinite_bins
 from .hybrid import hybrid_caps
 from .rays import PairLayout, Rays
 
-#: One CPU core needs roughly this long for each point of a pair's transforms.
-SECONDS_PER_POINT = 1e-8
 # float32 is kept if its rounding cannot move a bin by more than this fraction of the histogram's peak.
 _TOLERANCE = 1e-4
 _THREADED_POINTS = 1 << 20  # smaller transforms gain nothing from threads

@@ -10,7 +10,7 @@ from ..soft.pairs import crop_histograms, stack_histograms
 from ..soft.rays import Rays, spacing_of
 from ..soft.tensors import call_with_tensors, in_tensor_precision, tensor_histograms
 from .directions import directions_of
-from .objects import VolumePairs, label_crops, pairs_seconds, unordered_pairs
+from .objects import VolumePairs, label_crops, unordered_pairs
 
 
 def volume_force_histogram(
@@ -67,7 +67,7 @@ def volume_force_histogram(
     rays = _rays(directions, force, spacing)
     with on_gpu_of(a, b):
         volumes = VolumePairs(a, b)
-        with use_device(device, volumes.template_array, volumes.seconds()) as backend:
+        with use_device(device, volumes.template_array) as backend:
             histograms = stack_histograms(backend, volumes.stacks, volumes.pairs, rays, n_jobs)
             histograms = histograms.reshape(volumes.leading + rays.result_shape)
             return convert_like(in_tensor_precision(histograms, [a, b]), volumes.template_array)
@@ -146,7 +146,7 @@ def pairwise_volume_force_histograms(
     else:
         both_ways = Rays(np.vstack([rays.directions, -rays.directions]), rays.forces, rays.spacing)
     pairs = unordered_pairs(crops, with_self)
-    with use_device(device, labels, pairs_seconds(crops)) as backend:
+    with use_device(device, labels) as backend:
         xp = backend.xp
         histograms = crop_histograms(backend, crops, pairs, both_ways, n_jobs)
         table = xp.zeros((count, count, len(rays.forces), n_directions))

@@ -8,14 +8,12 @@ import numpy as np
 from ...backends import as_array, gpu_of, to_host
 from ..soft.broadcasting import broadcast_pairs, leading_shape
 from ..soft.crops import Crop, MaskStack
-from ..soft.pairs import SECONDS_PER_POINT
 
 #: One volume has at most this many voxels, as in a cube of side 1,290.
 MAX_VOXELS = 2**31
 #: At most this many objects of a label volume are paired. Their pairs' histograms take 2 GB at 256 directions.
 MAX_LABELS = 1024
 _MAX_LABEL = 2**24  # the largest integer that float32 holds exactly, and far above any atlas's
-_POINTS_PER_VOXEL = 8  # a correlation is twice as long as its volumes on each axis
 
 
 def _check_size(shape: tuple[int, ...], name: str) -> None:
@@ -48,11 +46,6 @@ class VolumePairs:
         self.stacks = [MaskStack.of(array, 3, name) for array, name in zip(arrays, "ab", strict=False)]
         #: (pairs, 2): for each position in `leading`, an index into the first stack and one into the last.
         self.pairs = broadcast_pairs(a_shape[:-3], b_shape[:-3], self.leading)
-
-    def seconds(self) -> float:
-        """Estimate the time that one CPU core needs for all pairs, from which `device="auto"` chooses."""
-        voxels = max(math.prod(stack.values.shape[1:]) for stack in self.stacks)
-        return len(self.pairs) * voxels * _POINTS_PER_VOXEL * SECONDS_PER_POINT
 
     def crop_pairs(self) -> list[tuple[Crop, Crop]]:
         """Return the argument and the referent of each pair, each cropped to its own bounding box."""
@@ -122,8 +115,3 @@ def unordered_pairs(crops: list[Crop], with_self: bool) -> np.ndarray:
     """Return the (pairs, 2) numbers i < j, or i ≤ j `with_self`, of all crops that are not empty."""
     present = np.flatnonzero([crop.values.size for crop in crops])
     return present[np.column_stack(np.triu_indices(len(present), 0 if with_self else 1))]
-
-
-def pairs_seconds(crops: list[Crop]) -> float:
-    """Estimate the time that one CPU core needs for all pairs of these objects, from which `device="auto"` chooses."""
-    return sum(crop.values.size for crop in crops) * len(crops) / 2 * _POINTS_PER_VOXEL * SECONDS_PER_POINT

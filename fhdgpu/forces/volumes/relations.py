@@ -14,7 +14,7 @@ from ..soft.crops import Crop
 from ..soft.pairs import Correlator, sum_over_subpairs
 from ..soft.rays import PairLayout, Rays, spacing_of
 from .directions import cap_directions, sphere_directions, unit_vectors
-from .objects import VolumePairs, label_crops, pairs_seconds, unordered_pairs
+from .objects import VolumePairs, label_crops, unordered_pairs
 
 _BINS = sphere_directions(256)
 # Each bin has four sums: its total force, and the three components of its force vectors' sum.
@@ -189,8 +189,7 @@ def relate_volumes(
     """
     rays = _rays(force, spacing)
     volumes = VolumePairs(a, b)
-    cpu_seconds = volumes.seconds()  # an estimate, from which `device="auto"` chooses
-    with use_device(device, volumes.template_array, cpu_seconds) as backend:
+    with use_device(device, volumes.template_array) as backend:
         sums = _binned_forces(backend, volumes.crop_pairs(), rays, n_jobs)
         sums = sums.reshape(*volumes.leading, len(_BINS), _N_SUMS)
         return VolumeRelation(sums, _empty_like(volumes.template_array))
@@ -242,7 +241,7 @@ def pairwise_volume_relations(
     rays = _rays(force, spacing)
     crops = label_crops(labels, ids)
     first, second = unordered_pairs(crops, with_self=False).T
-    with use_device(device, labels, pairs_seconds(crops)) as backend:
+    with use_device(device, labels) as backend:
         pairs = [(crops[i], crops[j]) for i, j in zip(first, second, strict=True)]
         sums = _binned_forces(backend, pairs, rays, n_jobs)
         table = np.zeros((len(crops), len(crops), *sums.shape[1:]))
