@@ -1,155 +1,242 @@
-"""Everything that needs a real GPU, in one command that ends with one table.
+"""Everything that needs a real GPU, the most important first, in under ten minutes.
 
-    python -m bench.gpu DATA [tests] [sanitizers] [targets] [decoders] [workloads] [tuning] [--out DIR]
+    python -m bench.gpu [STEP...] [--images DIR] [--out DIR] [--minutes N] [--rehearse]
 
-Run it from the repository's root; nothing has to be installed but the dependencies. Full logs go to DIR.
-Without a GPU, `--rehearse` tries the sanitizers' program and the targets on the emulator, with tiny jobs.
+Run it from the repository's root; nothing has to be installed but the dependencies. Each result is printed as it
+comes, and one table last. Without `--images` it draws its own. Without a GPU, `--rehearse` tries the programs on the
+emulator, with tiny jobs whose times mean nothing.
 """
 
 import argparse
-import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from .measures import print_table
+from .measures import print_row, print_table
 
+#: The methods of `bench.targets`, with their limits in seconds.
+MAIN_TARGETS = {"describing": 40, "chi2": 40, "search": 70, "histograms": 25, "extract": 45}
+OTHER_TARGETS = {"pairs": 30, "segments": 30}
+#: The methods of `bench.jobs`.
+FAMILIES = ["descriptors", "search", "learning", "detection", "relations", "soft", "training", "commands"]
 #: Other compile-time sizes of kernels to try, by a word in the name of the workload that they affect.
 TUNINGS = {
     "chi2": ["DISTANCE_ROWS=8", "DISTANCE_ROWS=2"],
     "pairs": ["PAIR_THREADS=64", "PAIR_THREADS=256"],
     "segments": ["THREADS=128", "WIDE=512", "CLIMBS=3", "CLIMBS=12"],
 }
-#: The steps of `bench.targets`.
-TARGETS = ["histograms", "describing", "chi2", "search", "pairs", "soft", "volumes", "extract", "auto"]
-STEPS = ["tests", "sanitizers", "targets", "decoders", "workloads", "tuning"]
-REHEARSED_STEPS = ["sanitizers", "targets"]
-RUN_MODULE = [sys.executable, "-m"]
+STEPS = ["check", "targets", "tests", "jobs", "other_targets", "small_jobs", "workloads", "tuning"]
+REHEARSED_STEPS = ["check", "targets", "tests", "other_targets"]
+PYTHON_MODULE = [sys.executable, "-m"]
 # Without CuPy's pool every array is an allocation of its own, so memcheck sees an access past its end.
 EVERY_KERNEL = "import cupy; cupy.cuda.set_allocator(None); import tests.backends.every_kernel"
+#: How long an interrupted program has to print its summary or its traceback before it is killed.
+GRACE_SECONDS = 5
+
+
+class Program(NamedTuple):
+    """A command with a time limit. It prints results as rows of a Markdown table, or else ends with a summary line."""
+
+    name: str
+    command: list
+    seconds: float
+    in_summary: bool = False  # whether the last table has all of its rows, and not only its failures
+    environment: tuple = ()  # pairs of a variable and its value
 
 
 class Steps:
-    """Has a method for each of `STEPS`, which yields rows of the final table: a name, a result and a note."""
+    """Has a method for each of `STEPS`, which yields lists of programs. Those of one list run side by side."""
 
-    def __init__(self, data, log_folder, is_rehearsal):
-        self.data = data
-        self.log_folder = log_folder
+    def __init__(self, sample, profile, is_rehearsal):
+        self.sample = sample
+        self.profile = profile
         self.is_rehearsal = is_rehearsal
-        self.any_failed = False
-        log_folder.mkdir(parents=True, exist_ok=True)
+        self.module = [*PYTHON_MODULE, "tests.emulator"] if is_rehearsal else PYTHON_MODULE
 
-    def run_logged(self, name, command, **environment):
-        """Run a command into the log `name`. Return its standard output, and a row that says how it ended."""
-        start = time.monotonic()
-        environment |= {"PYTHONPATH": str(Path.cwd()), "FHDGPU_REQUIRE_GPU": "" if self.is_rehearsal else "1"}
-        try:
-            process = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-        except FileNotFoundError as error:
-            process = subprocess.CompletedProcess(command, 1, "", str(error))
-        (self.log_folder / f"{name}.log").write_text(process.stdout + process.stderr)
-        self.any_failed |= process.returncode != 0
+    def _jobs(self, family, *options):
+        """Return the command that runs one family of jobs."""
+        return [*self.module, "bench.jobs", self.sample, family, *options]
 
-        last_line = (process.stdout.strip() or process.stderr.strip()).rpartition("\n")[2]
-        note = "" if last_line.startswith("|") else last_line[:100]  # A table's rows are reported separately.
-        outcome = "FAILED" if process.returncode else "passed"
-        row = [name, f"{outcome} in {time.monotonic() - start:.0f} s", note]
-        print(*row, file=sys.stderr, flush=True)
-        return process.stdout, row
+    def start(self, images):
+        """Name the hardware, which fails without a usable GPU, and write the sample. This comes before any step."""
+        options = ([images] if images else []) + (["--rehearse"] if self.is_rehearsal else [])
+        return [
+            Program("hardware", [*self.module, "bench.hardware"], 60, in_summary=True),
+            Program("sample", [*PYTHON_MODULE, "bench.sample", self.sample, *options], 60),
+        ]
+
+    def check(self):
+        """Compare every public job's result with the CPU's. This also compiles the code for the later steps."""
+        yield [Program(f"check {family}", self._jobs(family, "--check"), 90) for family in FAMILIES]
+
+    def targets(self, limits=MAIN_TARGETS):
+        """Time the targets, each in a process of its own, so that one failure costs no other figure."""
+        for name, seconds in limits.items():
+            command = [*self.module, "bench.targets", self.sample, name, "--profile", self.profile]
+            yield [Program(name, command, seconds, in_summary=True)]
 
     def tests(self):
-        """Run the test suite on the GPU, but for the tests that only compile the kernels."""
-        command = [*RUN_MODULE, "pytest", "-q", "-n", "logical", "--tb=short", "-k", "not nvrtc"]
-        _, row = self.run_logged("tests", command, OMP_NUM_THREADS="2")
-        yield row
-
-    def sanitizers(self):
-        """Launch every kernel under each tool of `compute-sanitizer`. A rehearsal only launches them."""
-
-        def run_under(tool):
-            sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
-            _, row = self.run_logged(tool, [*sanitizer, sys.executable, "-c", EVERY_KERNEL])
-            return row
-
+        """Run the test suite, and every kernel under `compute-sanitizer`. A rehearsal only launches the kernels."""
         if self.is_rehearsal:
-            _, row = self.run_logged("every kernel", [*RUN_MODULE, "tests.backends.every_kernel"])
-            yield row
+            yield [Program("every kernel", [*PYTHON_MODULE, "tests.backends.every_kernel"], 150)]
             return
-        with ThreadPoolExecutor() as pool:
-            yield from pool.map(run_under, ["memcheck", "racecheck", "synccheck"])
+        # The tests named `nvrtc` only compile the kernels. A missing optional package costs only its own tests.
+        options = ["-q", "-n", "logical", "--tb=short", "-k", "not nvrtc", "--continue-on-collection-errors"]
+        variables = ("OMP_NUM_THREADS", "2"), ("FHDGPU_REQUIRE_GPU", "1")
+        programs = [Program("tests", [*PYTHON_MODULE, "pytest", *options], 150, environment=variables)]
+        for tool in "memcheck", "racecheck", "synccheck":
+            sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
+            command = [*sanitizer, sys.executable, "-c", EVERY_KERNEL]
+            programs.append(Program(tool, command, 150, environment=variables))
+        yield programs
 
-    def targets(self):
-        """Run each step of `bench.targets` in a process of its own, so that one failure costs no other figure."""
-        program = ["bench.targets"]
-        if self.is_rehearsal:
-            program = ["tests.emulator", "bench.targets", "--rehearse"]
-        profile = self.log_folder / "profile.log"
-        profile.unlink(missing_ok=True)
-        for target in TARGETS:
-            output, row = self.run_logged(
-                target, [*RUN_MODULE, *program, "--profile", profile, self.data, target]
-            )
-            yield from _table_rows(output)
-            yield row
+    def jobs(self):
+        """Time every public job on the GPU, on all cores and with `device="auto"`."""
+        for family in FAMILIES:
+            yield [Program(f"time {family}", self._jobs(family), 50, in_summary=True)]
 
-    def decoders(self):
-        """Time the decoding processes beside loky's pool."""
-        output, row = self.run_logged("decoders", [*RUN_MODULE, "bench.decoders", self.data])
-        rows_below_header = _table_rows(output)[2:]
-        for pool, rate, caller_microseconds, start_seconds in rows_below_header:
-            note = f"caller: {caller_microseconds} µs a file; start: {start_seconds} s"
-            yield [f"decoding: {pool}", f"{rate} files a second", note]
-        yield row
+    def other_targets(self):
+        """Time the targets that matter less."""
+        return self.targets(OTHER_TARGETS)
+
+    def small_jobs(self):
+        """Time the jobs at a size near that from which `device="auto"` takes a GPU."""
+        for family in "descriptors", "search", "relations":
+            yield [Program(f"small {family}", self._jobs(family, "--scale", "0.1"), 30)]
 
     def workloads(self):
         """Run `fhdgpu bench`."""
-        yield from self._run_bench("workloads", "--seconds", "10")
+        yield [Program("workloads", self._bench("--seconds", "10"), 60)]
 
     def tuning(self):
         """Run a workload of `fhdgpu bench` for each of `TUNINGS`."""
         for workload, tunings in TUNINGS.items():
             for tuning in tunings:
-                yield from self._run_bench(
-                    tuning, "--seconds", "1.5", "--only", workload, FHDGPU_TUNING=tuning
-                )
+                command = self._bench("--seconds", "1.5", "--only", workload)
+                yield [Program(tuning, command, 20, environment=(("FHDGPU_TUNING", tuning),))]
 
-    def _run_bench(self, name, *options, **environment):
-        """Yield a row for each workload of one run of `fhdgpu bench`, or one row if the run failed."""
-        command = [*RUN_MODULE, "fhdgpu", "bench", "--device", "cuda", "--json", *options]
-        output, row = self.run_logged(name, command, **environment)
-        if not output:
-            yield row
-            return
-        for result in json.loads(output)["workloads"]:
-            rate = f"{result['per_second']:.3g} {result['unit']}/s"
-            yield [
-                f"{name}: {result['name']}, size {result['size']}",
-                f"{rate} ({result['per_second_with_transfers']:.3g} with transfers)",
-                f"{result['share_of_peak']:.1%} of peak",
-            ]
+    def _bench(self, *options):
+        """Return a command of `fhdgpu bench`, whose table goes to the log."""
+        return [*self.module, "fhdgpu", "bench", "--device", "cuda", *options]
 
 
-def _table_rows(output):
-    """Return the cells of each row of a Markdown table in a program's output."""
-    return [line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("|")]
+class Runner:
+    """Runs programs until a deadline, prints their rows as they come, and keeps the rows of the last table."""
+
+    def __init__(self, log, seconds, is_rehearsal):
+        self.log = log
+        self.deadline = time.monotonic() + seconds
+        self.is_rehearsal = is_rehearsal
+        self.summary = []
+        self.any_failed = False
+
+    @property
+    def seconds_left(self):
+        """How long a program may still run."""
+        return self.deadline - time.monotonic() - GRACE_SECONDS
+
+    def run(self, programs):
+        """Run programs side by side, or one by one in a rehearsal. Return whether all passed."""
+        with ThreadPoolExecutor(1 if self.is_rehearsal else len(programs)) as pool:
+            all_passed = all(list(pool.map(self._run_one, programs)))
+        self.any_failed |= not all_passed
+        return all_passed
+
+    def _run_one(self, program):
+        """Run a program within its limit, report how it ended, and return whether it passed."""
+        start = time.monotonic()
+        # The emulator is too slow for the programs' own limits.
+        limit = self.seconds_left if self.is_rehearsal else min(program.seconds, self.seconds_left)
+        variables = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONUNBUFFERED": "1"}
+        try:
+            process = subprocess.Popen(
+                program.command,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=os.environ | variables | dict(program.environment),
+                errors="replace",
+                start_new_session=True,
+            )
+        except FileNotFoundError as error:
+            self._report([program.name, "", f"FAILED: {error}"], in_summary=True)
+            return False
+        with ThreadPoolExecutor(1) as reader:
+            last_line = reader.submit(self._read, program, process.stdout)
+            is_late = bool(wait([last_line], limit).not_done)
+            if is_late:
+                for ending in signal.SIGINT, signal.SIGKILL:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, ending)
+                    wait([last_line], GRACE_SECONDS)
+        outcome = "OUT OF TIME" if is_late else "FAILED" if process.wait() else "passed"
+        row = [program.name, last_line.result()[:90], f"{outcome} in {time.monotonic() - start:.0f} s"]
+        # A program that passes and ends with a row has said all that there is to say.
+        self._report(row, in_summary=outcome != "passed" or bool(last_line.result()))
+        return outcome == "passed"
+
+    def _read(self, program, output):
+        """Log a program's output and report its rows. Return its last line if that is no row, or else ""."""
+        last_line = ""
+        for line in filter(None, map(str.rstrip, output)):
+            self.log.write(f"{program.name}: {line}\n")
+            cells = line[2:-2].split(" | ")
+            is_row = line.startswith("| ") and len(cells) == 3
+            if is_row:
+                self._report(cells, program.in_summary or cells[-1].startswith("FAILED"))
+            last_line = "" if is_row else line
+        return last_line
+
+    def _report(self, row, in_summary):
+        """Print a row now, and keep it for the last table if it belongs there."""
+        print_row(row)
+        if in_summary:
+            self.summary.append(row)
+
+
+def parse_arguments():
+    """Return the command line's options."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("steps", nargs="*", help=", ".join(STEPS))
+    parser.add_argument("--images", type=Path, help="a folder of images, of which up to 1,800 are taken")
+    parser.add_argument("--out", type=Path, default=Path(".benchmarks/gpu"), help="the folder for the logs")
+    parser.add_argument("--minutes", type=float, default=9.5, help="the limit for the whole run")
+    parser.add_argument("--rehearse", action="store_true")
+    options = parser.parse_args()
+    if unknown := set(options.steps) - set(STEPS):
+        parser.error(f"no such step: {', '.join(unknown)}")
+    if options.images and not options.images.is_dir():
+        parser.error(f"no such folder: {options.images}")
+    return options
 
 
 def main():
-    """Run the steps that the command line names, print their table, and exit with 1 if any failed."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("steps", nargs="*", help=", ".join(STEPS))
-    parser.add_argument("--out", type=Path, default=Path(".benchmarks/gpu"))
-    parser.add_argument("--rehearse", action="store_true")
-    options = parser.parse_args()
-    steps = Steps(options.data, options.out, options.rehearse)
-    names = options.steps or (REHEARSED_STEPS if options.rehearse else STEPS)
-    rows = [row for name in names for row in getattr(steps, name)()]
-    print_table(["step", "result", "note"], rows)
-    sys.exit(steps.any_failed)
+    """Run the steps that the command line names, print their table, and exit with 1 if any failed or was cut short."""
+    options = parse_arguments()
+    options.out.mkdir(parents=True, exist_ok=True)
+    profile = options.out / "profile.log"
+    profile.unlink(missing_ok=True)
+    not_reached = []
+    with tempfile.TemporaryDirectory() as sample, (options.out / "steps.log").open("w", buffering=1) as log:
+        runner = Runner(log, 60 * options.minutes, options.rehearse)
+        steps = Steps(sample, profile, options.rehearse)
+        if runner.run(steps.start(options.images)):
+            for name in options.steps or (REHEARSED_STEPS if options.rehearse else STEPS):
+                for programs in getattr(steps, name)():
+                    if runner.seconds_left < GRACE_SECONDS:
+                        not_reached.append(name)
+                        break
+                    runner.run(programs)
+    print_table(["work", "measured", "verdict"], runner.summary)
+    if not_reached:
+        print("\nNo time was left to finish these steps:", *not_reached)
+    sys.exit(runner.any_failed)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import traceback
 
 import numpy as np
 
@@ -55,6 +56,21 @@ def print_row(cells):
     """Print one row of a Markdown table at once. Floats get two decimals."""
     texts = [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells]
     print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def failure_cell(error):
+    """Print an exception's traceback to standard error, and return a short table cell that names it."""
+    traceback.print_exception(error)
+    return f"FAILED: {type(error).__name__}: {' '.join(str(error).split())}"[:90]
+
+
+def print_rows_and_exit(rows):
+    """Print each row as it comes, then exit with 1 if the last cell of any is a `failure_cell`."""
+    any_failed = False
+    for row in rows:
+        print_row(row)
+        any_failed |= row[-1].startswith("FAILED")
+    sys.exit(any_failed)
 
 
 def print_table(header, rows):
