@@ -8,6 +8,7 @@ emulator, with tiny jobs whose times mean nothing.
 """
 
 import argparse
+import math
 import os
 import signal
 import subprocess
@@ -39,6 +40,7 @@ PYTHON_MODULE = [sys.executable, "-m"]
 EVERY_KERNEL = "import cupy; cupy.cuda.set_allocator(None); import tests.backends.every_kernel"
 #: How long an interrupted program has to print its summary or its traceback before it is killed.
 GRACE_SECONDS = 5
+POLL_SECONDS = 0.2
 
 
 class Program(NamedTuple):
@@ -48,6 +50,7 @@ class Program(NamedTuple):
     command: list
     seconds: float
     in_summary: bool = False  # whether the last table has all of its rows, and not only its failures
+    has_own_table: bool = False  # whether its output is shown as it is
     environment: tuple = ()  # pairs of a variable and its value
 
 
@@ -113,17 +116,18 @@ class Steps:
 
     def workloads(self):
         """Run `fhdgpu bench`."""
-        yield [Program("workloads", self._bench("--seconds", "10"), 60)]
+        yield [Program("workloads", self._bench("--seconds", "10"), 60, has_own_table=True)]
 
     def tuning(self):
         """Run a workload of `fhdgpu bench` for each of `TUNINGS`."""
         for workload, tunings in TUNINGS.items():
             for tuning in tunings:
                 command = self._bench("--seconds", "1.5", "--only", workload)
-                yield [Program(tuning, command, 20, environment=(("FHDGPU_TUNING", tuning),))]
+                variables = (("FHDGPU_TUNING", tuning),)
+                yield [Program(tuning, command, 20, has_own_table=True, environment=variables)]
 
     def _bench(self, *options):
-        """Return a command of `fhdgpu bench`, whose table goes to the log."""
+        """Return a command of `fhdgpu bench`."""
         return [*self.module, "fhdgpu", "bench", "--device", "cuda", *options]
 
 
@@ -142,6 +146,10 @@ class Runner:
         """How long a program may still run."""
         return self.deadline - time.monotonic() - GRACE_SECONDS
 
+    def stop(self, *_):
+        """Move the deadline to now. This handles Ctrl-C, which does not reach the programs."""
+        self.deadline = time.monotonic()
+
     def run(self, programs):
         """Run programs side by side, or one by one in a rehearsal. Return whether all passed."""
         with ThreadPoolExecutor(1 if self.is_rehearsal else len(programs)) as pool:
@@ -153,7 +161,7 @@ class Runner:
         """Run a program within its limit, report how it ended, and return whether it passed."""
         start = time.monotonic()
         # The emulator is too slow for the programs' own limits.
-        limit = self.seconds_left if self.is_rehearsal else min(program.seconds, self.seconds_left)
+        end = math.inf if self.is_rehearsal else start + program.seconds
         variables = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONUNBUFFERED": "1"}
         try:
             process = subprocess.Popen(
@@ -167,31 +175,37 @@ class Runner:
         except FileNotFoundError as error:
             self._report([program.name, "", f"FAILED: {error}"], in_summary=True)
             return False
-        with ThreadPoolExecutor(1) as reader:
-            last_line = reader.submit(self._read, program, process.stdout)
-            is_late = bool(wait([last_line], limit).not_done)
+        with process, ThreadPoolExecutor(1) as reader:
+            reading = reader.submit(self._read, program, process.stdout)
+            while not reading.done() and time.monotonic() < end and self.seconds_left > 0:
+                wait([reading], POLL_SECONDS)
+            is_late = not reading.done()
             if is_late:
                 for ending in signal.SIGINT, signal.SIGKILL:
                     with suppress(ProcessLookupError):
                         os.killpg(process.pid, ending)
-                    wait([last_line], GRACE_SECONDS)
-        outcome = "OUT OF TIME" if is_late else "FAILED" if process.wait() else "passed"
-        row = [program.name, last_line.result()[:90], f"{outcome} in {time.monotonic() - start:.0f} s"]
-        # A program that passes and ends with a row has said all that there is to say.
-        self._report(row, in_summary=outcome != "passed" or bool(last_line.result()))
+                    wait([reading], GRACE_SECONDS)
+        has_results, last_line = reading.result()
+        outcome = "OUT OF TIME" if is_late else "FAILED" if process.returncode else "passed"
+        needs_row = outcome != "passed" or not has_results
+        note = last_line[:90] if needs_row else ""
+        self._report([program.name, note, f"{outcome} in {time.monotonic() - start:.0f} s"], needs_row)
         return outcome == "passed"
 
     def _read(self, program, output):
-        """Log a program's output and report its rows. Return its last line if that is no row, or else ""."""
+        """Log a program's output and show its results. Return whether it had any, and any last other line."""
+        has_results = program.has_own_table
         last_line = ""
         for line in filter(None, map(str.rstrip, output)):
             self.log.write(f"{program.name}: {line}\n")
             cells = line[2:-2].split(" | ")
-            is_row = line.startswith("| ") and len(cells) == 3
-            if is_row:
+            last_line = line
+            if program.has_own_table:
+                print(line, flush=True)
+            elif line.startswith("| ") and len(cells) == 3:
                 self._report(cells, program.in_summary or cells[-1].startswith("FAILED"))
-            last_line = "" if is_row else line
-        return last_line
+                has_results, last_line = True, ""
+        return has_results, last_line
 
     def _report(self, row, in_summary):
         """Print a row now, and keep it for the last table if it belongs there."""
@@ -225,6 +239,7 @@ def main():
     not_reached = []
     with tempfile.TemporaryDirectory() as sample, (options.out / "steps.log").open("w", buffering=1) as log:
         runner = Runner(log, 60 * options.minutes, options.rehearse)
+        signal.signal(signal.SIGINT, runner.stop)
         steps = Steps(sample, profile, options.rehearse)
         if runner.run(steps.start(options.images)):
             for name in options.steps or (REHEARSED_STEPS if options.rehearse else STEPS):
@@ -236,7 +251,7 @@ def main():
     print_table(["work", "measured", "verdict"], runner.summary)
     if not_reached:
         print("\nNo time was left to finish these steps:", *not_reached)
-    sys.exit(runner.any_failed)
+    sys.exit(runner.any_failed or bool(not_reached))
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def run_command(*arguments, **environment):
 def print_row(cells):
     """Print one row of a Markdown table at once. Floats get two decimals."""
     texts = [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells]
-    print(f"| {' | '.join(texts)} |", flush=True)
+    print(f"| {' | '.join(texts)} |\n", end="", flush=True)  # One write keeps threads' rows apart.
 
 
 def failure_cell(error):

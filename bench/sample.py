@@ -54,7 +54,7 @@ def read_evenly(source, count, side):
     suffixes = Image.registered_extensions()
     paths = sorted(path for path in source.rglob("*") if path.suffix.lower() in suffixes)
     for position in np.unique(np.linspace(0, len(paths), min(count, len(paths)), endpoint=False, dtype=int)):
-        with suppress(fhdgpu.ImageError):
+        with suppress(OSError, fhdgpu.ImageError):
             image = Image.fromarray(fhdgpu.read_image(paths[position])).convert("RGB")
             yield paths[position], np.asarray(image.resize((side, side)))
 
