@@ -13,7 +13,6 @@ import io
 import os
 import shutil
 import time
-import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +30,7 @@ import fhdgpu
 from fhdgpu import figures
 from fhdgpu.drawings import draw_butterflies
 
-from .measures import print_table, run_command
+from .measures import peak_megabytes, print_table, run_command
 
 N_START_RUNS = 3
 #: scikit-learn's χ² is timed for this many queries, and scaled to all of them.
@@ -232,15 +231,6 @@ def cpu_seconds(function):
     started = time.process_time()
     function()
     return time.process_time() - started
-
-
-def peak_megabytes(function):
-    """Return the most memory that Python and NumPy allocate during one call."""
-    tracemalloc.start()
-    function()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def growth(options):

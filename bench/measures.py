@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import traceback
+import tracemalloc
 
 import numpy as np
 
@@ -28,6 +29,15 @@ def median_seconds(function, total=1.0, least=1, clock=wall_seconds):
     while len(times) < least or (sum(times) < total and len(times) < MAX_RUNS):
         times.append(clock(function))
     return float(np.median(times))
+
+
+def peak_megabytes(function):
+    """Return the most memory that Python and NumPy allocate during one call."""
+    tracemalloc.start()
+    function()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def run_command(*arguments, **environment):

@@ -11,7 +11,6 @@ import functools
 import itertools
 import os
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 import cv2
@@ -32,7 +31,7 @@ from . import edits
 from .datasets import organs
 from .duplicates import phash_pairs, store_of
 from .interfaces import SIDES, Part, call, rows
-from .measures import print_table
+from .measures import peak_megabytes, print_table
 from .peers import Original
 from .relations import authors_enlacement, nuclei
 from .test_forces import PEER, pair
@@ -123,7 +122,7 @@ def enlacements(peers):
 
 
 def correlations(peers):
-    """Yield the cases of soft masks, the loss and volumes, beside the FFT convolution that they cannot do without."""
+    """Yield the cases of the loss and of volumes, beside the FFT convolution that they cannot do without."""
     beside = "one `fftconvolve`"
 
     def softmax(function, n_axes, side):
@@ -131,10 +130,7 @@ def correlations(peers):
         return call(function, a, b), call(fftconvolve, a, b)
 
     for name, function, n_axes, sides in [
-        ("`force_histogram`, softmax", fhdgpu.force_histogram, 2, SIDES),
-        ("`force_histogram`, softmax, hybrid", call(fhdgpu.force_histogram, force="hybrid"), 2, SIDES),
         ("`relation_loss`", call(fhdgpu.relation_loss, direction="left"), 2, SIDES),
-        ("`volume_force_histogram`, softmax", fhdgpu.volume_force_histogram, 3, (8, 48, 104)),
         ("`relate_volumes`, softmax", fhdgpu.relate_volumes, 3, (8, 48, 104)),
     ]:
         yield f"{name}: side", sides, beside, call(softmax, function, n_axes)
@@ -230,14 +226,10 @@ def duplicates(peers):
 GROUPS = relations, enlacements, correlations, classification, duplicates
 
 
-def peak_megabytes(function):
-    """Return the most memory that a warm call holds in Python objects and NumPy arrays."""
+def warm_peak_megabytes(function):
+    """Return the peak memory of a call that has loaded and compiled all that it needs."""
     function()
-    tracemalloc.start()
-    function()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+    return peak_megabytes(function)
 
 
 def memory_rows(peers, words):
@@ -245,7 +237,7 @@ def memory_rows(peers, words):
     for cases in GROUPS:
         for name, sizes, _, make in cases(peers):
             if not words or any(word in name for word in words):
-                peaks = [peak_megabytes(make(size)[0]) for size in sizes]
+                peaks = [warm_peak_megabytes(make(size)[0]) for size in sizes]
                 yield f"{name} {' / '.join(map(str, sizes))}", *peaks
 
 

@@ -45,18 +45,13 @@ def fresh(name):
 
 
 def start():
-    """Measure commands on one image, whose time is that of starting: with and without compiled loops."""
+    """Measure the first commands after installing, on one image. `bench.commands` times their later starts."""
     image = COIL / "obj1__0.webp"
-    yield "`import fhdgpu`, with Python's own start", typical("-c", "import fhdgpu")
-    yield "`fhdgpu --help`", typical("--help")
     with tempfile.TemporaryDirectory() as cache:
         taken, _ = run_command("extract", image, "-o", fresh("one"), NUMBA_CACHE_DIR=cache)
         yield "first `extract`, compiling", f"{taken:.1f} s"
         taken, _ = run_command("search", WORK / "one", image, NUMBA_CACHE_DIR=cache)
         yield "first `search`, compiling", f"{taken:.1f} s"
-    times = [run_command("extract", image, "-o", fresh("one"))[0] for _ in range(3)]
-    yield "`extract` of one image", f"{np.median(times):.2f} s"
-    yield "`search` with an outside query", typical("search", WORK / "one", COIL / "obj2__0.webp")
 
 
 def threads():
