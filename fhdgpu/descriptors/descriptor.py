@@ -1,14 +1,14 @@
 """The base class of descriptors: settings, a metric, and a method that turns objects into vectors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..backends import Array, Backend, convert_like, gpu_of, on_gpu_of_arguments, to_host
 from ..distances import Metric, distance_table
-from ..images import ImageList, Loader, Objects, check_object_settings
+from ..images import ImageList, Loader, Objects, Source, ValueRanges, check_object_settings, measure_ranges
 from ..layers.palette import NO_COLORS
 from .estimator import Transformer
 
@@ -20,6 +20,14 @@ class Descriptor(Transformer, ABC):
     name: ClassVar[str]
     #: Parameters that say how to run, and do not change a vector.
     _RUN_PARAMETERS: ClassVar[tuple[str, ...]] = ("channel_axis", "on_empty", "device", "n_jobs")
+    #: Whether `device="auto"` may move images from the host to a GPU.
+    _gains_on_gpu: ClassVar[bool] = True
+    #: The levels of black and white in deep image files, as `fit` or a store chose them. It is replaced, not changed.
+    _value_ranges: ValueRanges = {}  # noqa: RUF012
+    #: A store's function that returns, by position, the vectors that it holds for some of a list of samples.
+    _stored_vectors: Callable[["Descriptor", Sequence[Any]], dict[int, np.ndarray]] | None = None
+    #: Whether an image with neither a mask nor transparency is refused, as it is by a store whose rows all had one.
+    _requires_masks = False
 
     def __init__(
         self,
@@ -42,6 +50,22 @@ class Descriptor(Transformer, ABC):
     @abstractmethod
     def metric(self) -> Metric:
         """The distance between the vectors and the layout of their columns, for `Index`. It checks the settings."""
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by name. Setting `object` lets a store's descriptor take images without masks.
+
+        Parameters
+        ----------
+        **params
+            The constructor's arguments.
+
+        Returns
+        -------
+        self
+        """
+        if "object" in params:
+            vars(self).pop("_requires_masks", None)
+        return super().set_params(**params)
 
     def settings(self) -> dict[str, Any]:
         """Check and return all the settings that a vector depends on.
@@ -90,11 +114,15 @@ class Descriptor(Transformer, ABC):
         return np.array(self._feature_names(), object)
 
     def fit(self, images: Any, y: Any = None) -> Self:
-        """Check the settings. Nothing is learned from the images.
+        """Check the settings, and note the range of any 16-bit or float files that do not state theirs.
+
+        `transform` then reads such files with that range. Without it, it chooses one range for each call.
 
         Parameters
         ----------
-        images, y : ignored
+        images : list, table of one column, or 4-D array
+            As in `transform`.
+        y : ignored
             Accepted for scikit-learn's pipelines.
 
         Returns
@@ -102,6 +130,10 @@ class Descriptor(Transformer, ABC):
         self
         """
         self.settings()
+        samples = None if images is None else ImageList.of(images, self.channel_axis).samples
+        self._value_ranges = measure_ranges(samples, self.n_jobs) if isinstance(samples, Sequence) else {}
+        self._stored_vectors = None
+        self._requires_masks = False
         return self
 
     def fit_transform(self, images: Any, y: Any = None) -> Any:
@@ -150,17 +182,35 @@ class Descriptor(Transformer, ABC):
         metric = self.metric
         loader = loader_for(self)
         on_host = gpu_of(images.template) is None
+
+        def describe(backend: Backend, objects: Objects) -> tuple[Array, np.ndarray]:
+            return self._describe(backend, objects), objects.sources
+
         with loader.use_device(images) as backend:
             xp = np if on_host else backend.xp
             allocate = xp.zeros if allow_empty else xp.empty
             vectors = allocate((images.count, metric.width), metric.dtype)
-            for batch in loader.batches_or_raise(images, self._describe, backend, allow_empty):
-                vectors[_row_index(xp, batch.positions)] = (
-                    to_host(batch.objects) if on_host else batch.objects
-                )
+            for batch in loader.batches_or_raise(images, describe, backend, allow_empty):
+                described, sources = batch.objects
+                self._check_masks(batch.positions, sources, images.name_of)
+                vectors[_row_index(xp, batch.positions)] = to_host(described) if on_host else described
+            if self._stored_vectors and isinstance(images.samples, Sequence):
+                for position, vector in self._stored_vectors(self, images.samples).items():
+                    vectors[position] = xp.asarray(vector)
             if self._output() == "default":
                 return convert_like(vectors, images.template)
             return self._as_table(vectors, self._feature_names(), as_given)
+
+    def _check_masks(self, positions: np.ndarray, sources: np.ndarray, name_of: Callable[[int], str]) -> None:
+        """Raise a ValueError if masks are required, and the image at one of these positions came without one."""
+        # The sources after `MASK` and `ALPHA` are those of images that came with neither.
+        unmasked = positions[sources > Source.ALPHA.value]
+        if self._requires_masks and len(unmasked):
+            raise ValueError(
+                f"The store was made with masks, and {name_of(int(unmasked[0]))} has none. "
+                "Give `masks` or a `Masked` image, or say how to find its object with `object`: "
+                "auto, central, largest or whole."
+            )
 
     def distances(
         self,
@@ -205,7 +255,12 @@ def loader_for(descriptor: Descriptor, **changes: Any) -> Loader:
     """Return a loader that finds objects as the descriptor's settings say, apart from `changes`."""
     names = ("object", "max_side", "channel_axis", "device", "n_jobs")
     settings = {name: getattr(descriptor, name) for name in names}
-    return Loader(**(settings | changes), seconds_per_image=descriptor._seconds_per_image)
+    return Loader(
+        **(settings | changes),
+        seconds_per_image=descriptor._seconds_per_image,
+        gains_on_gpu=descriptor._gains_on_gpu,
+        value_ranges=descriptor._value_ranges,
+    )
 
 
 def describe_objects(descriptor: Descriptor, backend: Backend, objects: Objects) -> Array:

@@ -219,6 +219,8 @@ class FHD(Descriptor):
     def fit(self, images: Any, y: Any = None) -> Self:
         """Check the settings, and find a `Palette`'s colors, which go to `palette_`. Other layerings learn nothing.
 
+        It also notes the range of any 16-bit or float files that do not state theirs, for `transform`.
+
         Parameters
         ----------
         images : list, table of one column, or 4-D array
@@ -231,6 +233,8 @@ class FHD(Descriptor):
         self
         """
         vars(self).pop("palette_", None)
+        # An iterator can be listed only once.
+        images = images if images is None else ImageList.of(images, self.channel_axis)
         super().fit(images)
         layering = self._resolved_layering()
         if isinstance(layering, Palette) and layering.colors is None:

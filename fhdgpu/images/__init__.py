@@ -1,14 +1,16 @@
 """Reading files, masks and batches, and finding the object in an image."""
 
 from ..backends.backgrounds import ObjectFlag
-from .decoding import is_image, load, load_argument, open_binary
+from .decoding import file_digests, is_image, load, load_argument, open_binary
 from .digests import DIGEST_BYTES, NO_DIGEST, digest_of
 from .files import ImageError, MissingDecoderError, cause_of, read_image, read_mask, read_shape
 from .labeling import find_objects
-from .loader import NO_OBJECT, SECONDS_PER_BYTE, Failure, LoadedBatch, Loader, NoObjectError
+from .levels import ValueRanges
+from .loader import NO_OBJECT, OBJECT_REVISION, SECONDS_PER_BYTE, Failure, LoadedBatch, Loader, NoObjectError
 from .objects import OBJECTS, Objects, check_object_settings, cut_out_objects, mask_objects
 from .pixels import check_unit_range
-from .samples import Deferred, ImageList, Masked, template_of
+from .samples import Deferred, ImageList, Masked, file_size, template_of
+from .series import SHALLOW_ENDINGS, join_ranges, may_be_deep, measure_ranges
 from .stacks import Source, pack
 
 __all__ = [
@@ -16,7 +18,9 @@ __all__ = [
     "NO_DIGEST",
     "NO_OBJECT",
     "OBJECTS",
+    "OBJECT_REVISION",
     "SECONDS_PER_BYTE",
+    "SHALLOW_ENDINGS",
     "Deferred",
     "Failure",
     "ImageError",
@@ -29,16 +33,22 @@ __all__ = [
     "ObjectFlag",
     "Objects",
     "Source",
+    "ValueRanges",
     "cause_of",
     "check_object_settings",
     "check_unit_range",
     "cut_out_objects",
     "digest_of",
+    "file_digests",
+    "file_size",
     "find_objects",
     "is_image",
+    "join_ranges",
     "load",
     "load_argument",
     "mask_objects",
+    "may_be_deep",
+    "measure_ranges",
     "open_binary",
     "pack",
     "read_image",

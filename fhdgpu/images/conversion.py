@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
-from .levels import to_eight_bits
+from .levels import alpha_to_eight_bits, to_eight_bits
 
-_DEEP_GRAY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
+DEEP_GRAY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 _FULL_RANGE = 65535
 #: For each EXIF orientation, what rotates or mirrors the stored pixels upright.
 _TRANSPOSITIONS = {
@@ -26,14 +26,13 @@ _TRANSPOSITIONS = {
 def to_pixels(image: Image.Image) -> np.ndarray:
     """Return an image as (H, W, 3 or 4) uint8, perhaps read-only. `image` is left as it is."""
     profile = image.info.get("icc_profile")
-    # Pillow's name for a PNG's samples ends in ";16B" if they have 16 bits. `key` is the color that is transparent.
-    stored_mode = _stored_png_mode(image)
-    key = _transparent_color(image, stored_mode)
-    if stored_mode.endswith(";16B") and image.mode in ("RGB", "RGBA") and not profile and key is None:
+    # `key` is the color that is transparent.
+    key = _transparent_color(image, _stored_png_mode(image))
+    if is_deep_color_png(image) and not profile and key is None:
         image = _read_deep_color_png(image)
     white = _stated_white(image)
     image = upright(image)
-    if image.mode in _DEEP_GRAY_MODES:
+    if image.mode in DEEP_GRAY_MODES:
         levels = np.asarray(image)
         image = Image.fromarray(to_eight_bits(levels, white))
         if key is not None:
@@ -83,19 +82,21 @@ def _stored_png_mode(image: Image.Image) -> str:
     return tiles[0].args if tiles and image.format == "PNG" else ""
 
 
+def is_deep_color_png(image: Image.Image) -> bool:
+    """Return whether an image is a PNG file with several 16-bit channels that is not yet decoded."""
+    return _stored_png_mode(image).endswith(";16B") and image.mode in ("RGB", "RGBA")
+
+
 def _read_deep_color_png(image: Any) -> Image.Image:
     """Decode a 16-bit color PNG file. Pillow keeps only the high bytes, which are nearly empty in 12-bit data."""
     import imagecodecs
 
     image.fp.seek(0)
-    content = image.fp.read()
-    if np.asarray(image)[..., :3].max() >= 64:  # The data has over 14 bits, so the high bytes are right.
-        return image
-    samples = imagecodecs.png_decode(content)
+    samples = imagecodecs.png_decode(image.fp.read())
     n_colors = 3 if samples.shape[2] >= 3 else 1
     bands = [to_eight_bits(samples[..., :n_colors])]
     if samples.shape[2] > n_colors:
-        bands.append(to_eight_bits(samples[..., n_colors:]))
+        bands.append(alpha_to_eight_bits(samples[..., n_colors:]))
     decoded = Image.fromarray(np.dstack(bands))
     decoded.getexif()[ExifTags.Base.Orientation] = orientation_of(image)
     return decoded

@@ -12,6 +12,7 @@ from PIL import Image
 from ..backends import as_array
 from .digests import NO_DIGEST, digest_of
 from .files import ImageError, open_image, orientation_of, read_mask, to_mask, to_pixels
+from .levels import ValueRanges, using_ranges
 from .pixels import as_mask, as_rgb
 from .samples import ArrayBatch, Deferred, Masked, is_file, with_files_read
 from .stacks import ImageStack
@@ -29,12 +30,14 @@ def load(
     max_side: int | None = None,
     max_reduction: int = MAX_REDUCTION,
     with_digests: bool = False,
+    value_ranges: ValueRanges | None = None,
 ) -> ImageStack:
     """Decode one sample.
 
     With `max_side`, a large JPEG is decoded up to `max_reduction` times smaller: as far as its mask shows
     that the object keeps that size or, without a mask, as far as the image keeps twice that size.
     With `with_digests`, the result has the digests of the files that were decoded.
+    A deep image whose series is not in `value_ranges` gets a range of its own.
     """
     if isinstance(sample, Exception):
         raise sample
@@ -47,11 +50,12 @@ def load(
         mask, mask_digest = _read_mask_file(mask, with_digests)
     elif mask is not None:
         mask = _mask_array(mask)
-    if not is_file(image):
-        return _stack_of_one(_image_array(image, channel_axis), mask)
-    with open_binary(image) as file:
-        image_digest = digest_of(file) if with_digests else NO_DIGEST
-        stack = _decode_file(file, mask, max_side, max_reduction)
+    with using_ranges(value_ranges or {}):
+        if not is_file(image):
+            return _stack_of_one(_image_array(image, channel_axis), mask)
+        with open_binary(image) as file:
+            image_digest = digest_of(file) if with_digests else NO_DIGEST
+            stack = _decode_file(file, mask, max_side, max_reduction)
     if not with_digests:
         return stack
     # The digests are (images, 2, bytes): the image file's, then the mask file's.
@@ -85,6 +89,21 @@ def open_binary(source: Any) -> IO[bytes]:
     if not len(content):
         raise ImageError("the file is empty")
     return io.BytesIO(content)
+
+
+def file_digests(sample: Any) -> tuple[bytes, bytes] | None:
+    """Return the digests of a sample's image file and mask file, or None if either is no file or cannot be read."""
+    parts = (sample.image, sample.mask) if isinstance(sample, Masked) else (sample, None)
+    if not is_file(parts[0]) or not (parts[1] is None or is_file(parts[1])):
+        return None
+    try:
+        with open_binary(parts[0]) as image:
+            if parts[1] is None:
+                return digest_of(image), NO_DIGEST
+            with open_binary(parts[1]) as mask:
+                return digest_of(image), digest_of(mask)
+    except (OSError, ImageError):
+        return None
 
 
 def is_image(source: Any) -> bool:

@@ -1,9 +1,18 @@
 """Reducing a file's deep, signed or floating-point samples to 8 bits.
 
-Instruments store 10, 12 or 14 bits in 16, and floats on any scale, and seldom say so in the file.
+Instruments store 10, 12 or 14 bits in 16, and floats on any scale, and seldom say so in the file. Such an image is
+called deep. Its value range, the levels of black and white, has to be inferred. All images of a series share one
+range. A series is the images with the same type of sample that are all gray or all in color.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import numpy as np
+
+#: The levels of black and white for each series, by a name such as "uint16 gray".
+ValueRanges = dict[str, tuple[float, float]]
 
 #: The usual levels of white: those of 8, 10, 12, 14 and 16 bits.
 _WHITES = (255, 1023, 4095, 16383, 65535)
@@ -12,6 +21,25 @@ _FULL_RANGE = _WHITES[-1]
 _OVERSHOOT = 0.1
 #: Floats that stay below this fraction of a usual range are on some other scale.
 _MIN_RANGE_USED = 1 / 16
+
+# Samples are reduced far down in each format's reader, so the ranges are not passed as an argument.
+_ranges_in_use: ContextVar[ValueRanges] = ContextVar("value ranges")
+
+
+@contextmanager
+def using_ranges(ranges: ValueRanges) -> Iterator[ValueRanges]:
+    """Make this thread decode with these ranges. Provide a copy, which gains the range of any other series met."""
+    token = _ranges_in_use.set(dict(ranges))
+    try:
+        yield _ranges_in_use.get()
+    finally:
+        _ranges_in_use.reset(token)
+
+
+def alpha_to_eight_bits(alpha: np.ndarray) -> np.ndarray:
+    """Scale alpha samples to uint8 by their own range, which need not be that of the colors."""
+    with using_ranges({}):
+        return to_eight_bits(alpha)
 
 
 def to_eight_bits(samples: np.ndarray, white: int | None = None) -> np.ndarray:
@@ -22,13 +50,23 @@ def to_eight_bits(samples: np.ndarray, white: int | None = None) -> np.ndarray:
         finite = np.isfinite(samples)
         if not finite.all():
             samples = np.where(finite, samples, samples[finite].min() if finite.any() else 0)
-    low, high = (0, white) if white else _infer_range(samples)
+    low, high = (0, white) if white else _range_of_series(samples)
     if samples.ndim == 3 and samples.dtype.kind == "u" and (low, high) == (0, _FULL_RANGE):
         return (samples >> 8).astype(np.uint8)  # Pillow reads 16-bit color PNG files in this way.
     scaled: np.ndarray = samples.astype(np.result_type(samples, np.float32))
     scaled -= low
     scaled *= 255 / (high - low)
     return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+
+
+def _range_of_series(samples: np.ndarray) -> tuple[float, float]:
+    """Return the range in use for the samples' series. If there is none, their own is taken."""
+    is_gray = samples.ndim == 2 or samples.shape[2] == 1
+    series = f"{samples.dtype.name} {'gray' if is_gray else 'color'}"
+    ranges = _ranges_in_use.get({})
+    if series not in ranges:
+        ranges[series] = _infer_range(samples)
+    return ranges[series]
 
 
 def _infer_range(samples: np.ndarray) -> tuple[float, float]:
@@ -42,7 +80,7 @@ def _infer_range(samples: np.ndarray) -> tuple[float, float]:
     else:
         white = next((white for white in _WHITES if high <= white), None)
         # Widening 8 bits to 16 multiplies every level by 257.
-        if white not in (None, _FULL_RANGE) and high > 255 and not (samples % 257).any():
+        if white not in (None, _FULL_RANGE) and high > max(low, 255) and not (samples % 257).any():
             white = _FULL_RANGE  # A dark 8-bit image was widened to 16 bits.
     if white is not None and low >= -_OVERSHOOT * high:
         return 0, white

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -13,11 +13,18 @@ from ..backends import Backend, Batch, count_threads, offsets_of, pipeline, run,
 from .decoders import Decode, decoders
 from .decoding import MAX_REDUCTION, load
 from .files import ImageError, cause_of
+from .levels import ValueRanges
 from .objects import Objects, check_object_settings, cut_out_objects
-from .samples import ArrayBatch, ImageList, file_size, is_file, on_gpu, template_of
+from .samples import ArrayBatch, ImageList, file_size, on_gpu
+from .series import measure_ranges
 from .stacks import ImageStack, pack
 
 Result = TypeVar("Result")
+
+#: The revision of the step from a file to its object, which a store records for each row. Raise it in any release
+#: that gives other pixels or another object for the same file and settings: after a change to how images or masks are
+#: read, or to the object finder. `extract` then describes the rows of earlier revisions again.
+OBJECT_REVISION = 1
 
 NO_OBJECT = "no object: the mask is empty, or the image is all background"
 #: Roughly what one core takes to decode one byte of an image file.
@@ -89,8 +96,13 @@ class Loader:
         As in `FHD`.
     seconds_per_image : float
         What one core takes to process a usual image. It decides the device and the size of threads' tasks.
+    gains_on_gpu : bool
+        Whether `device="auto"` may move images from the host to a GPU.
     with_digests : bool
         Whether to hash each file as it is read. All images must then be files.
+    value_ranges : dict
+        The levels of black and white for each series of deep images; see `levels.py`. A series that is not in it gets
+        one range for each list of images.
     """
 
     object: str = "auto"
@@ -99,14 +111,17 @@ class Loader:
     device: str = "auto"
     n_jobs: int | None = None
     seconds_per_image: float = 3e-4
+    gains_on_gpu: bool = True
     with_digests: bool = False
+    value_ranges: ValueRanges = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_object_settings(self.object, self.max_side)
 
     def use_device(self, images: ImageList) -> AbstractContextManager[Backend]:
         """Choose the backend for these images, and make its device current."""
-        return use_device(self.device, images.template, images.count * self.seconds_per_image)
+        seconds = images.count * self.seconds_per_image if self.gains_on_gpu else 0.0
+        return use_device(self.device, images.template, seconds)
 
     def batches(
         self, images: Any, process: Callable[[Backend, Objects], Result], backend: Backend | None = None
@@ -117,8 +132,14 @@ class Loader:
         Pass `backend` from `use_device` to go on using the device after the last batch.
         """
         images = ImageList.of(images, self.channel_axis)
+        loader = self
+        # An iterator cannot be read twice, so whoever passes one has to measure its ranges.
+        if isinstance(images.samples, Sequence) and images.count > 1:
+            loader = replace(
+                self, value_ranges=measure_ranges(images.samples, self.n_jobs) | self.value_ranges
+            )
         with self.use_device(images) if backend is None else nullcontext(backend) as chosen:
-            yield from _LoaderPass(self, chosen, process).batches(images)
+            yield from _LoaderPass(loader, chosen, process).batches(images)
 
     def batches_or_raise(
         self,
@@ -138,7 +159,9 @@ class Loader:
 
     def decode(self, sample: Any, max_reduction: int = MAX_REDUCTION) -> ImageStack:
         """Decode one sample with this loader's settings."""
-        return load(sample, self.channel_axis, self.max_side, max_reduction, self.with_digests)
+        return load(
+            sample, self.channel_axis, self.max_side, max_reduction, self.with_digests, self.value_ranges
+        )
 
 
 def _raise_named(error: Exception, name: str) -> None:
@@ -164,7 +187,7 @@ class _LoaderPass(Generic[Result]):
         """Yield the processed batches in order, while threads decode ahead."""
         n_threads = count_threads(self.loader.n_jobs)
         tasks = self._split_into_tasks(images, n_threads)
-        with decoders(images.count, n_threads, self.loader.decode, self.backend) as decode_in_process:
+        with decoders(images.count, n_threads, self.loader.decode) as decode_in_process:
             decode_task = functools.partial(self._decode_task, decode_in_process)
             yield from pipeline(self.backend, decode_task, self._process, tasks, n_threads)
 
@@ -247,8 +270,6 @@ class _LoaderPass(Generic[Result]):
 
         # The items are within the budget already, so they cost nothing here: `run` only halves on failure.
         done = run(self.backend, attempt, [0] * len(items), 1)
-        if any(is_file(template_of(item.sample)) for item in items):
-            self.backend.wait()  # Their pixels may be staged, and that memory is refilled once they are dropped.
         return itertools.chain.from_iterable(done)
 
     def _process_together(self, items: list[_Item]) -> list[LoadedBatch[Result]]:

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from .errors import CAMERA_RAW, ImageError
-from .levels import to_eight_bits
+from .levels import alpha_to_eight_bits, to_eight_bits
 from .pixels import LIMITS, MAX_PIXELS, check_header_size
 
 _SEARCHED_PAGES = 8  # A thumbnail's image follows it closely, while a stack can have thousands of pages.
@@ -36,8 +36,7 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
     Gray images keep their levels, since a mask may hold labels; `info["white"]` is then the level of white, if
     the file states it. Color images are reduced to 8 bits.
     """
-    # An OME-TIFF file can name other files. Those are not opened.
-    with tifffile.TiffFile(stream, name="image.tif", _multifile=False) as tiff:
+    with _open(stream) as tiff:
         page = _main_page(tiff)
         check_header_size(page.imagewidth, page.imagelength)
         if max(page.size, math.prod(page.chunks)) > _MAX_SAMPLES:
@@ -57,6 +56,17 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
         if orientation is not None:
             image.getexif()[ExifTags.Base.Orientation] = orientation
         return image
+
+
+def states_its_white(stream: IO[bytes]) -> bool:
+    """Return whether a TIFF file says which level is white. No pixels are read."""
+    with _open(stream) as tiff:
+        return _stated_white(_main_page(tiff)) is not None
+
+
+def _open(stream: IO[bytes]) -> tifffile.TiffFile:
+    """Open a TIFF file, but none of the other files that an OME-TIFF file can name."""
+    return tifffile.TiffFile(stream, name="image.tif", _multifile=False)
 
 
 def _main_page(tiff: tifffile.TiffFile) -> Any:
@@ -215,6 +225,6 @@ def _with_alpha(image: Image.Image, alpha: np.ndarray, is_premultiplied: bool) -
     if image.mode not in ("L", "P", "RGB"):
         image = Image.fromarray(to_eight_bits(np.asarray(image), image.info["white"]))
     colors = image if image.mode == "L" else image.convert("RGB")
-    opacity = Image.fromarray(to_eight_bits(alpha)[..., 0])
+    opacity = Image.fromarray(alpha_to_eight_bits(alpha)[..., 0])
     stored_mode = colors.mode + ("a" if is_premultiplied else "A")
     return Image.merge(stored_mode, (*colors.split(), opacity)).convert(colors.mode + "A")
