@@ -1,23 +1,21 @@
 """Describing listed files, for a store's rows or for queries."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 
-from ..backends import Backend
 from ..descriptors import Descriptor, loader_for
-from ..images import LoadedBatch, Objects
+from ..images import LoadedBatch, ValueRanges, measure_ranges
 from ..inputs import Entry, images_of
-from .precompilation import precompiling
 from .results import Descriptions, describe_for_store
+
+
+def ranges_of(entries: Iterable[Entry], n_jobs: int | None) -> ValueRanges:
+    """Return, for each series of deep images among listed files, a value range that holds them all."""
+    files = (entry.file for entry in entries if not entry.problem)
+    return measure_ranges((file.sample() for file in files if file.may_be_deep()), n_jobs)
 
 
 def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[LoadedBatch[Descriptions]]:
     """Yield the descriptions and digests of listed files, in batches and in order."""
     loader = loader_for(descriptor, with_digests=True)
-    images = images_of(entries)
-    with loader.use_device(images) as backend, precompiling(descriptor, backend) as wait_for_compilation:
-
-        def process(backend: Backend, objects: Objects) -> Descriptions:
-            wait_for_compilation()
-            return describe_for_store(descriptor, backend, objects)
-
-        yield from loader.batches(images, process, backend)
+    return loader.batches(images_of(entries), functools.partial(describe_for_store, descriptor))

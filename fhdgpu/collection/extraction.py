@@ -12,7 +12,6 @@ from ..descriptors import FHD, FITTING_IMAGES, Descriptor, to_settings
 from ..inputs import EntryList, Inputs, close_archives
 from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_store, writing
 from .cluster import connected
-from .migration import mention_format_1_objects
 from .planning import find_root, plan
 from .saving import Extraction, Progress
 from .survey import Listing
@@ -33,6 +32,7 @@ def extract(
 ) -> Store:
     """Describe every image into a store. Called again, it describes only new and changed files.
 
+    Rows whose objects an earlier version of fhdgpu found are described again if their images are there.
     A file that cannot be read, or holds no object, is left out and listed in the store's `skipped`.
     A renamed or moved file keeps its row. However the process ends, the store opens and holds all but the
     last few seconds' work.
@@ -124,12 +124,12 @@ def _extract(
         masks = _masks_place(writer.store, inputs, root)
         # The root comes first, because the paths of all later records start from it.
         writer.commit(images=Place.of(path, root), masks=masks, requires_masks=requires_masks)
-        work = plan(writer, Listing(inputs, root, listed), descriptor, prune)
+        work = plan(writer, Listing(inputs, root, listed), descriptor.n_jobs, prune)
         del listed
-        if work.entries:
-            mention_format_1_objects(writer.store)
+        descriptor._value_ranges = writer.manifest.value_ranges
         writer.commit(delete=work.dropped)
         Extraction(writer, work, root, progress).run(descriptor, client)
+        del descriptor  # It may hold the store as it was, whose shards Windows cannot remove.
         writer.reopen()
         writer.clear_leftovers()
 
@@ -159,7 +159,10 @@ def _new_manifest(path: Path, inputs: Inputs, listed: EntryList, descriptor: Des
         readable = (entry for entry in listed if not entry.problem)
         samples = [entry.sample() for entry in itertools.islice(readable, 0, None, step)]
         descriptor = copy.copy(descriptor).set_params(device=own_device(descriptor.device)).fit(samples)
-    return Manifest(to_settings(descriptor), descriptor.revision, Place.of(path, inputs.folder))
+    place = Place.of(path, inputs.folder)
+    return Manifest(
+        to_settings(descriptor), descriptor.revision, place, value_ranges=descriptor._value_ranges
+    )
 
 
 def _masks_place(store: Store, inputs: Inputs, root: str) -> Place | None:

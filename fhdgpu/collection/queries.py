@@ -1,16 +1,15 @@
 """Vectors for query files, made exactly as a store's rows were."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..images import Source
 from ..inputs import Entry, Inputs
-from ..store import Store, StoredImages, StoreError
-from .describing import describe
-from .migration import mention_format_1_objects
+from ..store import Store, StoredImages, find_outdated_rows
+from .describing import describe, ranges_of
 
 
 @dataclass(frozen=True)
@@ -36,19 +35,15 @@ def describe_queries(
 ) -> DescribedQueries:
     """Return the vectors of query files. A file that is in the store, unchanged, reuses its row.
 
-    No row is reused if the inputs have masks or `object` is given, since those ask for another object than the
-    row's. `run` holds the descriptor's `device` and `n_jobs`.
+    So does any file with the content of an outdated row. No row is reused if the inputs' masks or `object` ask for
+    another object than the row's. `run` holds the descriptor's `device` and `n_jobs`.
     """
     entries = list(inputs.entries(store.root))
     if not entries:
         raise ValueError("There are no images among the queries.")
-    stored_images = StoredImages(store)
-    vectors = np.zeros((len(entries), store.metric.width or 0), np.float32)
+    stored_images = StoredImages(store, store.root)
     ids = np.full(len(entries), -1)
-    flags = np.zeros(len(entries), np.uint8)
-    stored_flags = store._row_flags()
-    # Reuse the rows of queries that are in the store.
-    to_describe = []
+    reused = {}  # By position, the id of the row whose vector a query takes.
     for position, entry in enumerate(entries):
         row_id = stored_images.id_of(entry.path)
         if row_id is not None:
@@ -57,22 +52,35 @@ def describe_queries(
             record = store._record(row_id)
             entries[position] = stored_images.with_mask(entry, record)
             if stored_images.is_unchanged(entries[position], record):
-                vectors[position] = store.vector(row_id)
-                flags[position] = stored_flags[row_id]
-                continue
-        to_describe.append(position)
+                reused[position] = row_id
+    if len(reused) < len(entries) and object in (None, store.settings["object"]):
+        samples = (
+            None if at in reused or entry.problem else entry.sample() for at, entry in enumerate(entries)
+        )
+        reused |= find_outdated_rows(store, samples)
+    vectors = np.zeros((len(entries), store.metric.width or 0), np.float32)
+    flags = np.zeros(len(entries), np.uint8)
+    flags[list(reused)] = store._row_flags()[list(reused.values())]
+    for position, row_id in reused.items():
+        vectors[position] = store.vector(row_id)
 
     # Describe the others.
+    to_describe = [position for position in range(len(entries)) if position not in reused]
     usable = np.ones(len(entries), bool)
     skipped = []
     if to_describe:
-        mention_format_1_objects(store)
-        descriptor = store.descriptor(**run)
-        if object is not None:
-            descriptor.set_params(object=object)
+        if n_outdated := len(store._outdated_ids):
+            logging.getLogger("fhdgpu").info(
+                "%s has %s outdated rows. `extract` describes their images again.",
+                store.path,
+                f"{n_outdated:,}",
+            )
+        queries = [entries[position] for position in to_describe]
+        descriptor = store.descriptor(object=object, **run)
+        descriptor._value_ranges = ranges_of(queries, descriptor.n_jobs) | descriptor._value_ranges
         positions = np.array(to_describe)
         done = 0
-        for batch in describe(descriptor, [entries[position] for position in to_describe]):
+        for batch in describe(descriptor, queries):
             done += len(batch)
             if progress is not None:
                 progress(done, len(to_describe))
@@ -83,22 +91,13 @@ def describe_queries(
                 described = positions[batch.positions]
                 vectors[described] = batch.objects.vectors
                 flags[described] = batch.objects.flags
-                # The sources after `MASK` and `ALPHA` are those of images that came with neither.
-                unmasked = described[batch.objects.sources > Source.ALPHA]
-                if store.manifest.requires_masks and object is None and len(unmasked):
-                    raise _missing_mask_error(store, entries[unmasked[0]])
+                descriptor._check_masks(
+                    batch.positions, batch.objects.sources, lambda at: queries[at].file.path
+                )
     return DescribedQueries(
         [entries[position] for position in np.flatnonzero(usable)],
         vectors[usable],
         ids[usable],
         flags[usable],
         skipped,
-    )
-
-
-def _missing_mask_error(store: Store, query: Entry) -> StoreError:
-    """Return the error for a query without a mask in a store whose rows all had one."""
-    return StoreError(
-        f"{store.path} was made with masks, and {query.file.path} has none. "
-        "Give `masks`, or say how to find its object with `object`: auto, central, largest or whole."
     )

@@ -5,11 +5,11 @@ import logging
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from ..backends import map_threads
-from ..inputs import Entry, Presence
-from ..store import FileRecord, Slot, Writer, digests_of
-from .migration import FormatOneRows
+from ..inputs import Entry, EntryList, Presence
+from ..store import FileRecord, Slot, Writer, digests_of, format_1_stamp_of
 from .survey import Listing, Survey
 
 _log = logging.getLogger("fhdgpu")
@@ -27,10 +27,9 @@ class Recognizer:
     Only a file of the same size as a row's is read, and none is read twice.
     """
 
-    def __init__(self, writer: Writer, listing: Listing, format_1: FormatOneRows, n_jobs: int | None) -> None:
+    def __init__(self, writer: Writer, listing: Listing, n_jobs: int | None) -> None:
         self._writer = writer
         self._listing = listing
-        self._format_1 = format_1
         self._n_jobs = n_jobs
         self._digests: dict[str, Digests | None] = {}  # By path; None if the file could not be read.
 
@@ -43,10 +42,9 @@ class Recognizer:
 
         Each shard is committed on its own, so that an interrupted run keeps its work.
         """
-        # A stamp is a hash of a file's size, times and inode. A "changed" row is one whose file has a new stamp.
-        if survey.n_changed_rows >= _MIN_FILES_TO_ANNOUNCE:
-            _log.info("Comparing %s files with what the store holds.", f"{survey.n_changed_rows:,}")
-        usable = ((slot, entry) for slot, entry in survey.changed_rows() if not entry.problem)
+        if survey.n_changed >= _MIN_FILES_TO_ANNOUNCE:
+            _log.info("Comparing %s files with what the store holds.", f"{survey.n_changed:,}")
+        usable = ((slot, entry) for slot, entry in survey.changed(rows=True) if not entry.problem)
         any_confirmed = False
         for _, rows_of_shard in itertools.groupby(usable, key=lambda pair: pair[0].shard):
             confirmed = self._confirm(dict(rows_of_shard))
@@ -57,26 +55,24 @@ class Recognizer:
     def _confirm(self, entries: dict[Slot, Entry]) -> dict[Slot, FileRecord]:
         """Return an up-to-date record for each of these rows whose file still has the row's content.
 
-        `entries` maps each row's slot (its shard and position) to the file that is now at its path. Content is
-        compared by digest. An "old" row, of format 1, has none, and is judged by its stamp and perhaps its vector.
+        `entries` maps each row's slot to the file that is now at its path.
         """
-        store = self._writer.store
-        records = {slot: store._record_at(slot) for slot in entries}
-        old_rows = {slot: entry for slot, entry in entries.items() if records[slot].is_format_1}
-        unchanged_old_rows = self._format_1.unchanged(store, old_rows)
-        to_read = {
-            slot: entry
-            for slot, entry in entries.items()
-            if slot in unchanged_old_rows or (slot not in old_rows and entry.file.size == records[slot].size)
-        }
+        records = {slot: self._writer.store._record_at(slot) for slot in entries}
+        to_read = {slot: entry for slot, entry in entries.items() if entry.file.size == records[slot].size}
         self._read_digests(to_read.values())
         confirmed = {}
         for slot, entry in to_read.items():
-            digests = self._digests[entry.path]
-            if digests and (slot in old_rows or digests == records[slot].digests):
-                confirmed[slot] = FileRecord.of(entry, self._listing.root, digests)
+            if self._digests[entry.path] == records[slot].digests:
+                confirmed[slot] = self._record_for(records[slot], entry)
                 del self._digests[entry.path]
         return confirmed
+
+    def _record_for(self, record: FileRecord, entry: Entry) -> FileRecord:
+        """Return a row's record once the row has passed to a file with the same content."""
+        if not record.has_digest:
+            return record._replace(path=entry.path)
+        renewed = FileRecord.of(entry, self._listing.root, record.digests)
+        return renewed._replace(object_revision=record.object_revision)
 
     def follow_renames(self, survey: Survey) -> bool:
         """Move each row to the file that now has its content, and return whether any moved.
@@ -85,67 +81,67 @@ class Recognizer:
         """
         # An orphan is a row whose content is no longer at its path. An unmatched file is new or changed.
         orphans = self._find_orphans(survey)
-        if not orphans:
-            return False
-        sizes = {record.size for record in orphans.values()}
-        candidates = [entry for entry in survey.unmatched if not entry.problem and entry.file.size in sizes]
-        moves = self._match_by_content(orphans, candidates)
+        moves = self._match_by_content(survey, orphans) if orphans else {}
         if not moves:
             return False
 
-        # Whatever stood under a path that a row moves to is outdated, unless it moves too.
+        # Whatever stood under a path that a row moves to is superseded, unless it moves too.
         new_paths = {record.path for record in moves.values()}
-        outdated = [
+        superseded = [
             slot
-            for slot, entry in itertools.chain(survey.changed_rows(), survey.changed_skips())
+            for slot, entry in itertools.chain(survey.changed(rows=True), survey.changed(rows=False))
             if entry.path in new_paths and slot not in moves
         ]
-        self._writer.commit(amend=moves, delete=outdated)
+        self._writer.commit(amend=moves, delete=superseded)
         _log.info("%s renamed or moved files keep their rows.", f"{len(moves):,}")
         return True
 
-    def _match_by_content(
-        self, orphans: dict[Slot, FileRecord], candidates: list[Entry]
-    ) -> dict[Slot, FileRecord]:
-        """Return a new record for each orphaned row whose content one of the candidate files has.
+    def _match_by_content(self, survey: Survey, orphans: dict[Slot, FileRecord]) -> dict[Slot, FileRecord]:
+        """Return a new record for each orphaned row whose content one of the unmatched files has.
 
         Among rows of equal content, a file takes one that had its name, if there is any.
         """
-        # A row is orphaned if its content is no longer at its path. Equal digests mean equal content.
-        self._read_digests(candidates)
-        by_content: dict[Digests | None, dict[Slot, FileRecord]] = defaultdict(dict)
-        by_content_and_name: dict[tuple[Digests | None, str], list[Slot]] = defaultdict(list)
+        sizes = {record.size for record in orphans.values()}
+        usable = EntryList(entry for entry in survey.unmatched if not entry.problem)
+        self._read_digests(entry for entry in usable if entry.file.size in sizes)
+        # A row without a digest goes by its stamp, which covers only the size and time that renaming keeps.
+        by_content: dict[Any, dict[Slot, FileRecord]] = defaultdict(dict)
+        by_content_and_name: dict[tuple[Any, str], list[Slot]] = defaultdict(list)
         for slot, record in orphans.items():
-            by_content[record.digests][slot] = record
-            by_content_and_name[record.digests, posixpath.basename(record.path)].append(slot)
+            content: Any = record.digests if record.has_digest else record.stamp
+            by_content[content][slot] = record
+            by_content_and_name[content, posixpath.basename(record.path)].append(slot)
+        paths_with_rows = {entry.path for _, entry in survey.changed(rows=True)}
         moves = {}
-        for entry in candidates:
-            digests = self._digests[entry.path]
-            unclaimed = by_content[digests]
-            same_name = by_content_and_name[digests, posixpath.basename(entry.path)]
-            choices = itertools.chain((slot for slot in same_name if slot in unclaimed), unclaimed)
+        for entry in usable:
+            content = self._digests.get(entry.path)
+            if content not in by_content and entry.path not in paths_with_rows:
+                content = format_1_stamp_of(entry)
+            unclaimed = by_content.get(content, {})
+            same_name = by_content_and_name.get((content, posixpath.basename(entry.path)), ())
+            others: Iterable[Slot] = unclaimed
+            if isinstance(content, int):
+                # Different files can share such a stamp, so without the name, the vector has to bear it out.
+                first = itertools.islice(unclaimed, 1)
+                others = (slot for slot in first if survey.images.resembles(entry, slot))
+            choices = itertools.chain((slot for slot in same_name if slot in unclaimed), others)
             chosen = next((slot for slot in choices if self._may_move(unclaimed[slot], entry)), None)
-            if digests and chosen:
-                del unclaimed[chosen]
-                moves[chosen] = FileRecord.of(entry, self._listing.root, digests)
+            if chosen:
+                moves[chosen] = self._record_for(unclaimed.pop(chosen), entry)
         return moves
 
     def _find_orphans(self, survey: Survey) -> dict[Slot, FileRecord]:
-        """Return the rows whose content is no longer at their path, and whose size some unmatched file has.
-
-        An unmatched file is a listed one that is new or changed. Rows of format 1 are left out, since they have no
-        digest by which their content could be recognized.
-        """
-        if not (survey.n_changed_rows or survey.has_unlisted_rows):
+        """Return the rows whose content is no longer at their path, and may be that of an unmatched file."""
+        if not (len(self._writer.store) and survey.unmatched):
             return {}
         sizes = {entry.file.size for entry in survey.unmatched if not entry.problem}
-        if not sizes:
-            return {}
-        unlisted = ((slot, None) for slot, _ in survey.unlisted_rows())
+        unlisted = ((slot, None) for slot, _ in survey.unlisted(rows=True))
         orphans = {}
-        for slot, entry in itertools.chain(survey.changed_rows(), unlisted):
+        for slot, entry in itertools.chain(survey.changed(rows=True), unlisted):
             record = self._writer.store._record_at(slot)
-            if not record.is_format_1 and record.size in sizes and self._has_left_its_path(record, entry):
+            # A row without a digest has no size either, and stays with whatever file is at its path.
+            may_match = record.size in sizes if record.has_digest else entry is None
+            if may_match and self._has_left_its_path(record, entry):
                 orphans[slot] = record
         return orphans
 

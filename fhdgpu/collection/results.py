@@ -52,6 +52,7 @@ class NewShards(NamedTuple):
 
     described: list[Shard]
     skipped: list[Shard]
+    causes: dict[str, str]  # by the path of each skipped file
 
 
 def write_shards(
@@ -76,17 +77,15 @@ def write_shards(
             digests = batch.digests.view(f"V{DIGEST_BYTES}").reshape(-1, 2).tolist()
             for position, (image, mask) in zip(batch.positions.tolist(), digests, strict=True):
                 records.append(FileRecord.of(entries[position - first_position], root, (image, mask)))
-    shards = NewShards([], [])
+    shards = NewShards([], [], {entry.path: cause_of(error) for entry, error in failures})
     if records:
         joined = Descriptions.concatenate(descriptions)
         vectors = check_values(joined.vectors, "vectors")
         rows = described_rows(records, joined.sources, joined.flags, vectors, joined.summaries)
         shards.described.append(write_shard(store, rows))
     if failures:
-        paths = [entry.path for entry, _ in failures]
         stamps = [_stamp_of_failed(entry, root, error) for entry, error in failures]
-        causes = [cause_of(error) for _, error in failures]
-        shards.skipped.append(write_shard(store, skipped_rows(paths, stamps, causes)))
+        shards.skipped.append(write_shard(store, skipped_rows(shards.causes, stamps)))
     return shards
 
 

@@ -43,105 +43,56 @@ class Survey:
     ----------
     unmatched : EntryList
         The listed files that have no record with their stamp: those that are new or changed.
+    n_changed : int
+        The number of changed records.
+    images : StoredImages
+        The files behind the store's rows.
     """
 
     def __init__(self, store: Store, listing: Listing) -> None:
         self._store = store
         self._listing = listing
-        self._stored_images = StoredImages(store, listing.root)
-        self._rows = _RecordStates(RecordTable(store, store.manifest.shards))
-        self._skips = _RecordStates(RecordTable(store, store.manifest.skipped))
+        self.images = StoredImages(store, listing.root)
+        self._table = RecordTable(store)
+        self._is_row = np.arange(len(self._table.stamps)) < self._table.n_rows
+        self._is_unlisted = self._table.is_live.copy()
+        self._numbers = array.array(
+            "q"
+        )  # The number of the record at each unmatched file's path, or `NO_RECORD`.
         self.unmatched = EntryList(self._find_unmatched()) if store.manifest.all_shards else listing.entries
+        self.n_changed = len(self._numbers) - self._numbers.count(NO_RECORD)
 
-    @property
-    def n_changed_rows(self) -> int:
-        """The number of rows whose files are listed with another stamp."""
-        return len(self._rows.changed_numbers)
+    def changed(self, rows: bool) -> Iterator[tuple[Slot, Entry]]:
+        """Yield, in the store's order, each changed row, or else each changed skip, with the file at its path."""
+        numbers = np.asarray(self._numbers)
+        positions = np.flatnonzero((numbers != NO_RECORD) & ((numbers < self._table.n_rows) == rows))
+        for position in positions[np.argsort(numbers[positions])]:
+            yield self._table.slot_of(numbers[position]), self.unmatched[position]
 
-    @property
-    def has_unlisted_rows(self) -> bool:
-        """Whether the file of any row is not listed."""
-        return bool(self._rows.is_unlisted.any())
-
-    def changed_rows(self) -> Iterator[tuple[Slot, Entry]]:
-        """Yield, in the store's order, each changed row with the file that is now at its path."""
-        return self._rows.changed(self.unmatched)
-
-    def changed_skips(self) -> Iterator[tuple[Slot, Entry]]:
-        """Yield each changed skip with the file that is now at its path."""
-        return self._skips.changed(self.unmatched)
-
-    def unlisted_rows(self) -> Iterator[tuple[Slot, str]]:
-        """Yield, in the store's order, each unlisted row with its path."""
-        return self._rows.table.select(self._rows.is_unlisted)
-
-    def unlisted_skips(self) -> Iterator[tuple[Slot, str]]:
-        """Yield each unlisted skip with its path."""
-        return self._skips.table.select(self._skips.is_unlisted)
+    def unlisted(self, rows: bool) -> Iterator[tuple[Slot, str]]:
+        """Yield, in the store's order, each unlisted row, or else each unlisted skip, with its path."""
+        return self._table.select(self._is_unlisted & (self._is_row == rows))
 
     def _find_unmatched(self) -> Iterator[Entry]:
-        """Yield the listed files that have no record with their stamp, and note each record's state.
-
-        A stamp is a hash of a file's size, times and inode, so these files are new or changed. A record is a row, for
-        a described file, or a skip, for one that failed. `row` and `skip` are their numbers.
-        """
-        position = 0  # in `unmatched`
-        for entry, row, skip in self._look_up_entries():
-            if row != NO_RECORD:
-                entry = self._inherit_mask(entry, row)
-                is_matched = self._rows.compare(row, stamp_of(entry, self._listing.root), position)
-            elif skip != NO_RECORD:
-                is_matched = self._skips.compare(skip, stamp_of(entry, self._listing.root), position)
-            else:
-                is_matched = False
-            if not is_matched:
-                position += 1
-                yield entry
-
-    def _look_up_entries(self) -> Iterator[tuple[Entry, int, int]]:
-        """Yield each listed file with the numbers of the row and the skip at its path, or `NO_RECORD`."""
+        """Yield the listed files that have no record with their stamp, and note each record's state."""
         remaining = iter(self._listing.entries)
         while entries := list(itertools.islice(remaining, _LOOKUP_BATCH)):
-            paths = [entry.path for entry in entries]
-            rows = self._rows.table.find(paths).tolist()
-            skips = self._skips.table.find(paths).tolist()
-            yield from zip(entries, rows, skips, strict=True)
+            numbers = self._table.find([entry.path for entry in entries]).tolist()
+            for entry, number in zip(entries, numbers, strict=True):
+                if number != NO_RECORD:
+                    self._is_unlisted[number] = False
+                    entry = self._inherit_mask(entry, number)
+                    if self._table.stamps.item(number) == stamp_of(entry, self._listing.root):
+                        continue
+                self._numbers.append(number)
+                yield entry
 
-    def _inherit_mask(self, entry: Entry, row: int) -> Entry:
-        """Give a file that was listed without a mask the one that its row was made with."""
-        if entry.mask is not None or not self._store.has_masks:
+    def _inherit_mask(self, entry: Entry, number: int) -> Entry:
+        """Give a file that was listed without a mask the one that its row, if it has one, was made with."""
+        if entry.mask is not None or not self._store.has_masks or not self._is_row[number]:
             return entry
-        record = self._store._record_at(self._rows.table.slot_of(row))
-        return self._stored_images.with_mask(entry, record) if _keeps_mask(record, self._listing) else entry
-
-
-class _RecordStates:
-    """The state of each record of one kind, while listed files are compared with them."""
-
-    def __init__(self, table: RecordTable) -> None:
-        self.table = table
-        self.is_unlisted = table.is_live.copy()
-        # For each changed record: its number, and its file's position among the unmatched files.
-        self.changed_numbers = array.array("q")
-        self._changed_positions = array.array("q")
-
-    def compare(self, number: int, stamp: int, position: int) -> bool:
-        """Mark a record as listed, and return whether it has its file's stamp. If not, mark it as changed.
-
-        `stamp` is the hash of the listed file's size, times and inode. `position` is where that file goes among the
-        new and changed files if the stamps differ.
-        """
-        self.is_unlisted[number] = False
-        if self.table.stamps.item(number) == stamp:
-            return True
-        self.changed_numbers.append(number)
-        self._changed_positions.append(position)
-        return False
-
-    def changed(self, unmatched: EntryList) -> Iterator[tuple[Slot, Entry]]:
-        """Yield the slot and the listed file of each changed record, in the store's order."""
-        for index in np.argsort(self.changed_numbers):
-            yield self.table.slot_of(self.changed_numbers[index]), unmatched[self._changed_positions[index]]
+        record = self._store._record_at(self._table.slot_of(number))
+        return self.images.with_mask(entry, record) if _keeps_mask(record, self._listing) else entry
 
 
 def _keeps_mask(record: FileRecord, listing: Listing) -> bool:

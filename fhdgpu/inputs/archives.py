@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..images import ImageError
+from .change_times import change_time
 
 ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 #: The most that one member may unpack to.
@@ -158,7 +159,7 @@ def index_archive(path: str) -> ArchiveIndex:
     """List an archive. One that is cut short gives the members before the cut; other damage gives none."""
     try:
         status = os.stat(path)
-        version = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+        version = (status.st_size, status.st_mtime_ns, change_time(path, status), status.st_ino)
         template = Member(path, version, size=0, stamp=status.st_mtime_ns, location=0)
         index, links = _list_zip(template) if _is_zip(path) else _list_tar(template)
     except _FAILURES as error:

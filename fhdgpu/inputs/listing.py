@@ -10,8 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..images import Deferred, ImageError, digest_of, is_image, open_binary
+from ..images import SHALLOW_ENDINGS, Deferred, ImageError, file_digests, is_image, may_be_deep
 from .archives import Member, index_archive, is_archive
+from .change_times import change_time
 from .paths import ancestors
 
 _log = logging.getLogger("fhdgpu")
@@ -56,13 +57,14 @@ class File(NamedTuple):
 
     def digest(self) -> bytes | None:
         """Read the file and return its content digest, or None if it cannot be read."""
-        if self.problem:
-            return None
-        try:
-            with open_binary(self.sample()) as file:
-                return digest_of(file)
-        except (OSError, ImageError):
-            return None
+        digests = None if self.problem else file_digests(self.sample())
+        return digests[0] if digests else None
+
+    def may_be_deep(self) -> bool:
+        """Return whether the file may need a value range. One that is out of reach is judged by its name alone."""
+        return not self.path.lower().endswith(SHALLOW_ENDINGS) and bool(
+            self.problem or may_be_deep(self.sample())
+        )
 
 
 class FileFinder:
@@ -122,12 +124,14 @@ def _stat_file(path: str) -> File:
     """Return the `File` at a path on disk, with a problem if it is missing or not a regular file."""
     try:
         status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait forever.
+            return File(path, problem="not a regular file")
+        # A store keeps inodes as int64.
+        return File(
+            path, status.st_size, status.st_mtime_ns, change_time(path, status), status.st_ino % 2**63
+        )
     except OSError as error:
         return File(path, problem=error.strerror)
-    if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait forever.
-        return File(path, problem="not a regular file")
-    # A store keeps inodes as int64.
-    return File(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino % 2**63)
 
 
 def _ending(name: str) -> str:

@@ -3,10 +3,11 @@
 from .columns import UNKNOWN_FLAGS, described_rows, skipped_rows
 from .embedding import Embedding
 from .export import EXPORT_ENDINGS, export
-from .image_files import SAME_IMAGE_DIFFERENCE, StoredImages, row_differences
+from .image_files import StoredImages
 from .manifest import Manifest, Place, Shard, StoreError
+from .outdated import find_outdated_rows
 from .record_table import NO_RECORD, RecordTable
-from .records import RETRY, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
+from .records import OUTDATED, RETRY, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
 from .shards import write_shard
 from .store import Store, as_store, open_store
 from .writer import SHARD_BYTES, Writer, create, is_store, is_vacant, writing
@@ -14,8 +15,8 @@ from .writer import SHARD_BYTES, Writer, create, is_store, is_vacant, writing
 __all__ = [
     "EXPORT_ENDINGS",
     "NO_RECORD",
+    "OUTDATED",
     "RETRY",
-    "SAME_IMAGE_DIFFERENCE",
     "SHARD_BYTES",
     "UNKNOWN_FLAGS",
     "UNKNOWN_MASK",
@@ -35,11 +36,11 @@ __all__ = [
     "described_rows",
     "digests_of",
     "export",
+    "find_outdated_rows",
     "format_1_stamp_of",
     "is_store",
     "is_vacant",
     "open_store",
-    "row_differences",
     "skipped_rows",
     "stamp_of",
     "write_shard",

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..backends import offsets_of
-from ..images import DIGEST_BYTES, Source
+from ..images import DIGEST_BYTES, NO_DIGEST, Source
 from ..search import SUMMARY_VERSION
-from .records import UNKNOWN_MASK, FileRecord
+from .records import OUTDATED, UNKNOWN_MASK, FileRecord
 
 #: The flags of a row of format 1, which did not record any.
 UNKNOWN_FLAGS = 128
@@ -48,7 +48,7 @@ def vector_column(vectors: np.ndarray) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])
 
 
-def _integer_column(values: Sequence[int]) -> pa.Array:
+def _integer_column(values: Sequence[int] | np.ndarray) -> pa.Array:
     """Return a column of int64 values."""
     return _column(pa.int64(), len(values), np.array(values, np.int64))
 
@@ -68,24 +68,13 @@ def _record_columns(records: Sequence[FileRecord]) -> dict[str, pa.Array]:
         "digest": _digest_column,
         "mask": _text_column,
         "mask_digest": _digest_column,
+        "object_revision": _integer_column,
     }
     return {name: build([getattr(record, name) for record in records]) for name, build in builders.items()}
 
 
 def records_of(batch: pa.RecordBatch) -> list[FileRecord]:
-    """Return the records of a shard of described images. The columns that format 1 lacks get their defaults.
-
-    A record says which file a row was made from. Format 1, the earlier layout of a store, is recognized by having no
-    digests. It notes that a row had a mask, but not which file that was.
-    """
-    if "digest" not in batch.schema.names:
-        rows = zip(
-            texts_of(batch, "path"), batch["stamp"].to_pylist(), batch["source"].to_pylist(), strict=True
-        )
-        return [
-            FileRecord(path, stamp, mask=UNKNOWN_MASK if source == Source.MASK else "")
-            for path, stamp, source in rows
-        ]
+    """Return the records of a shard of described images."""
     values = [
         texts_of(batch, name) if name in ("path", "mask") else batch[name].to_pylist()
         for name in FileRecord._fields
@@ -95,28 +84,45 @@ def records_of(batch: pa.RecordBatch) -> list[FileRecord]:
 
 def with_records(batch: pa.RecordBatch, records: Sequence[FileRecord]) -> pa.RecordBatch:
     """Return a shard of described images with other records for the same rows."""
-    columns = dict(zip(batch.schema.names, batch.columns, strict=True)) | _record_columns(records)
+    return _batch_of(_columns_of(batch) | _record_columns(records))
+
+
+def _columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:
+    """Return a shard's columns by name."""
+    return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def _batch_of(columns: dict[str, pa.Array]) -> pa.RecordBatch:
+    """Return the contents of a shard with these columns."""
     return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
 
-def flags_of(batch: pa.RecordBatch) -> np.ndarray:
-    """Return each row's `ObjectFlag` bits, or `UNKNOWN_FLAGS`.
-
-    `batch` is a shard of described images. One of format 1, the earlier layout of a store, recorded no flags.
-    """
-    if "flags" not in batch.schema.names:
-        return np.full(batch.num_rows, UNKNOWN_FLAGS, np.uint8)
-    return numbers_of(batch["flags"], np.uint8)[: batch.num_rows]
+def concatenate(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """Join the rows of several shards. A column that any of them lacks is dropped."""
+    names = [name for name in batches[0].schema.names if all(name in batch.schema.names for batch in batches)]
+    return _batch_of({name: pa.concat_arrays([batch[name] for batch in batches]) for name in names})
 
 
 def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Return a shard with all the columns that are written today."""
+    """Return a shard with the columns that older formats lack, as docs/store-format.md explains them."""
     names = batch.schema.names
-    # A shard of skipped files has no vectors and needs no change. One that has flags is up to date.
-    if "descriptor" not in names or "flags" in names:
+    if "descriptor" not in names or "object_revision" in names:
         return batch
-    batch = with_records(batch, records_of(batch))
-    return batch.append_column("flags", _byte_column(flags_of(batch)))
+    count = batch.num_rows
+    zeros = _integer_column(np.zeros(count))
+    no_digests = _digest_column([NO_DIGEST] * count)
+    # The mask's path has one character in the rows that had a mask, and none in the others.
+    mask_offsets = offsets_of(numbers_of(batch["source"], np.uint8) == Source.MASK).astype(np.int32)
+    defaults = {
+        "size": zeros,
+        "inode": zeros,
+        "digest": no_digests,
+        "mask": _column(pa.binary(), count, mask_offsets, np.full(count, ord(UNKNOWN_MASK), np.uint8)),
+        "mask_digest": no_digests,
+        "object_revision": _integer_column(np.full(count, OUTDATED)),
+        "flags": _byte_column(np.full(count, UNKNOWN_FLAGS, np.uint8)),
+    }
+    return _batch_of(defaults | _columns_of(batch))
 
 
 def described_rows(
@@ -136,16 +142,21 @@ def described_rows(
     # A summary is a short form of a vector, for a search's lower bounds. Each float32 takes 4 bytes of its cell.
     for name, summary in summaries.items():
         columns[_SUMMARY_PREFIX + name] = _column(pa.binary(4 * summary.shape[1]), len(summary), summary)
-    return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
+    return _batch_of(columns)
 
 
-def skipped_rows(paths: Sequence[str], stamps: Sequence[int], causes: Sequence[str]) -> pa.RecordBatch:
+def skipped_rows(causes: dict[str, str], stamps: Sequence[int]) -> pa.RecordBatch:
     """Return the contents of a shard of skipped files.
 
-    Each file has a stamp, by which a later run notices that it has changed, and the cause of its failure.
+    `causes` says, by path, why each failed. By its stamp, a later run notices that it has changed.
     """
-    columns = [_text_column(paths), _integer_column(stamps), _text_column(causes)]
-    return pa.RecordBatch.from_arrays(columns, names=["path", "stamp", "cause"])
+    return _batch_of(
+        {
+            "path": _text_column(list(causes)),
+            "stamp": _integer_column(stamps),
+            "cause": _text_column(list(causes.values())),
+        }
+    )
 
 
 def texts_of(batch: pa.RecordBatch, name: str) -> list[str]:
@@ -153,10 +164,9 @@ def texts_of(batch: pa.RecordBatch, name: str) -> list[str]:
     return list(map(os.fsdecode, batch[name].to_pylist()))
 
 
-def numbers_of(column: pa.Array, dtype: type) -> np.ndarray:
-    """Return a column's data buffer as a flat, read-only array. Padding may follow the column's values."""
-    buffer = column.buffers()[-1]
-    return np.frombuffer(buffer, dtype, buffer.size // np.dtype(dtype).itemsize)
+def numbers_of(column: pa.Array, dtype: type, width: int = 1) -> np.ndarray:
+    """Return a column with `width` numbers in each row as a flat, read-only view."""
+    return np.frombuffer(column.buffers()[-1], dtype, len(column) * width)
 
 
 def vectors_of(batch: pa.RecordBatch) -> np.ndarray:
@@ -168,7 +178,7 @@ def vectors_of(batch: pa.RecordBatch) -> np.ndarray:
 
 def _matrix(column: pa.Array, width: int, dtype: type = np.float32) -> np.ndarray:
     """Return a column with `width` numbers in each row as a read-only (rows, width) view."""
-    return numbers_of(column, dtype)[: len(column) * width].reshape(len(column), width)
+    return numbers_of(column, dtype, width).reshape(len(column), width)
 
 
 def summaries_of(batch: pa.RecordBatch) -> dict[str, np.ndarray]:

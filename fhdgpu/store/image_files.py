@@ -3,26 +3,40 @@
 import functools
 import os
 import posixpath
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, to_host
-from ..descriptors import describe_objects, loader_for
-from ..images import Objects, is_image
-from ..inputs import Entry, File, FileFinder, Masks, images_of, resolve
-from .manifest import StoreError
+from ..descriptors import from_settings
+from ..images import is_image
+from ..inputs import Entry, File, FileFinder, Masks, resolve
 from .records import UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
+from .rows import Rows
 
-if TYPE_CHECKING:
-    from .store import Store
-
-#: Up to this `row_differences`, a file is the image of a row, whose object may have been found differently.
-#: On three public sets, 95% of images stayed under 0.15 with another contour, and 95% of other images over 0.25.
-SAME_IMAGE_DIFFERENCE = 0.17
+# Up to this L1 distance, as a fraction of a row's sum, a file is that row's image with the object found differently.
+# On three public sets, 95% of images stayed under 0.15 with another contour, and 95% of other images over 0.25.
+_SAME_IMAGE_DIFFERENCE = 0.17
 _SAMPLE_ROWS = 7  # A folder is recognized by the files of this many rows.
 _MAX_SINGLE_LOOKUPS = 20  # After this many lookups, building a table of all paths is quicker.
+
+
+def locate_images(store: Rows) -> str:
+    """Return the folder that a store's paths start from: the one beside it, if both have moved, or else the old one."""
+    place = store.manifest.images
+    beside = resolve(place.relative, str(store.path.resolve()))
+    has_moved = beside != place.absolute and StoredImages(store, beside).are_here()
+    return beside if has_moved else place.absolute
+
+
+def locate_masks(store: Rows, root: str) -> str | None:
+    """Return where a store's masks are if its images are at `root`: they are taken to have moved together."""
+    place = store.manifest.masks
+    if place is None:
+        return None
+    beside = resolve(place.relative, str(store.path.resolve()))
+    has_moved = root != store.manifest.images.absolute or not os.path.exists(place.absolute)
+    return beside if has_moved and os.path.exists(beside) else place.absolute
 
 
 class StoredImages:
@@ -31,9 +45,9 @@ class StoredImages:
     `root` and `masks` are for trying other places than the store's own.
     """
 
-    def __init__(self, store: "Store", root: str | None = None, masks: Masks | None = None) -> None:
+    def __init__(self, store: Rows, root: str | None = None, masks: Masks | None = None) -> None:
         self._store = store
-        self._root = root or store.root
+        self._root = root or locate_images(store)
         self._given_masks = masks
         self._find_file = FileFinder()
         self._lookups = 0
@@ -63,11 +77,7 @@ class StoredImages:
         return self.with_mask(Entry(record.path, file), record)
 
     def with_mask(self, entry: Entry, record: FileRecord) -> Entry:
-        """Give an entry the mask that its row was made with.
-
-        `record.mask` is that mask's path relative to the root, "" for none, or `UNKNOWN_MASK` in a row of format 1,
-        the earlier layout of a store. A mask that is not found is returned with its `problem` set.
-        """
+        """Give an entry the mask that its row was made with. One that is not found has its `problem` set."""
         if record.mask == UNKNOWN_MASK:
             return entry._replace(mask=self._format_1_mask(entry))
         if not record.mask:
@@ -83,7 +93,7 @@ class StoredImages:
     @functools.cached_property
     def _format_1_masks(self) -> Masks | None:
         """The masks in the one folder that a store of format 1 names, or None if they are gone."""
-        root = self._store._masks_root_for(self._root)
+        root = locate_masks(self._store, self._root)
         if self._given_masks or not (root and os.path.exists(root)):
             return self._given_masks
         # A single mask file can serve only a store of one image.
@@ -101,19 +111,25 @@ class StoredImages:
     def is_unchanged(self, entry: Entry, record: FileRecord) -> bool:
         """Return whether a file is as it was when its row was made. A mask that is out of reach counts as unchanged.
 
-        A stamp is a hash of a file's size, times and inode, and a digest is a hash of its content. The file is read
-        only if its stamp differs and its size does not. A row of format 1, the earlier layout, has no digest.
+        The file is read only if its stamp differs and its size does not.
         """
         lacks_mask = bool(entry.mask and entry.mask.problem)
         if entry.file.problem:
             return False
-        if record.is_format_1:
+        if not record.has_digest:
             return lacks_mask or format_1_stamp_of(entry) == record.stamp
         if stamp_of(entry, self._root) == record.stamp:
             return True
         if entry.file.size != record.size:
             return False
         return entry.file.digest() == record.digest if lacks_mask else digests_of(entry) == record.digests
+
+    def outdated(self) -> Iterator[Entry]:
+        """Yield, in the store's order, the files of outdated rows that are still there and unchanged."""
+        for _, _, record in self._store._records(self._store._outdated_ids):
+            entry = self.entry_of(record)
+            if not entry.problem and self.is_unchanged(entry, record):
+                yield entry
 
     def are_here(self) -> bool:
         """Return whether the root holds the store's images, judging by a sample of rows.
@@ -122,46 +138,26 @@ class StoredImages:
         camera's card has the same ones.
         """
         count = len(self._store)
-        ids = np.unique(np.linspace(0, count - 1, _SAMPLE_ROWS).astype(int)).tolist() if count else []
-        verdicts = [verdict for verdict in map(self._is_image_of_row, ids) if verdict is not None]
+        verdicts = []
+        for id in np.unique(np.linspace(0, count - 1, min(count, _SAMPLE_ROWS)).astype(int)).tolist():
+            record = self._store._record(id)
+            entry = self.entry_of(record)
+            if not entry.file.problem:
+                verdicts.append(self.is_image_of(entry, record, self._store._slot_of(id)))
         return 2 * sum(verdicts) > len(verdicts)
 
-    def _is_image_of_row(self, id: int) -> bool | None:
-        """Return whether the file at a row's path is that row's image, or None if there is no such file.
-
-        It is if its stamp (a hash of its size, times and inode) or the digest of its content is the row's. A row of
-        format 1, the earlier layout, has no digest, so the file is described and the two vectors are compared.
-        """
-        record = self._store._record(id)
-        entry = self.entry_of(record)
-        if entry.file.problem:
-            return None
-        if not record.is_format_1:
+    def is_image_of(self, entry: Entry, record: FileRecord, slot: Slot) -> bool:
+        """Return whether a file is the image of the row that has this record and slot, whatever became of its mask."""
+        if record.has_digest:
             return stamp_of(entry, self._root) == record.stamp or entry.file.digest() == record.digest
-        if format_1_stamp_of(entry) == record.stamp:
-            return True
-        (difference,) = row_differences(self._store, [entry], [self._store._slot_of(id)])
-        return bool(difference <= SAME_IMAGE_DIFFERENCE)
+        return format_1_stamp_of(entry) == record.stamp or self.resembles(entry, slot)
 
-
-def row_differences(
-    store: "Store", entries: Sequence[Entry], slots: Sequence[Slot], **run: Any
-) -> np.ndarray:
-    """Describe files, and return how far each is from the row in its slot. It stands in for missing digests.
-
-    The difference is the L1 distance as a fraction of the row's sum, and infinite if a file cannot be described.
-    """
-    differences = np.full(len(entries), np.inf)
-    try:
-        descriptor = store.descriptor(**run)
-    except StoreError:
-        return differences
-
-    def describe(backend: Backend, objects: Objects) -> np.ndarray:
-        return to_host(describe_objects(descriptor, backend, objects))
-
-    for batch in loader_for(descriptor).batches(images_of(entries), describe):
-        for row, position in enumerate(batch.positions):
-            stored = store._vector_at(slots[position]).astype(np.float64)
-            differences[position] = np.abs(batch.objects[row] - stored).sum() / stored.sum()
-    return differences
+    def resembles(self, entry: Entry, slot: Slot) -> bool:
+        """Describe a file, and return whether it gives nearly a row's vector. This stands in for a missing digest."""
+        stored = self._store._vector_at(slot).astype(np.float64)
+        descriptor = from_settings(self._store.settings).set_output(transform="default")
+        try:
+            difference = np.abs(descriptor.transform([entry.sample()]) - stored).sum()
+        except (OSError, ValueError):
+            return False
+        return bool(difference <= _SAME_IMAGE_DIFFERENCE * stored.sum())

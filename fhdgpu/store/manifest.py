@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..images import ValueRanges
 from ..inputs import relative
 from ..outputs import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 SHARD_NAME = re.compile(r"[0-9a-f]{32}\.arrow")
 
@@ -72,6 +73,7 @@ class Manifest:
     shards: tuple[Shard, ...] = ()  # of described images
     skipped: tuple[Shard, ...] = ()  # of files that could not be described
     requires_masks: bool = False  # whether an image without a mask is skipped
+    value_ranges: ValueRanges = field(default_factory=dict, hash=False)
     format_version: int = field(default=FORMAT_VERSION, compare=False)  # of the file that it was read from
 
     @property
@@ -122,6 +124,7 @@ class Manifest:
         masks = Place(**data["masks"]) if data["masks"] else None
         # Format 1 has no checksum and no `requires_masks`: a store with masks always required them.
         is_format_1 = data["format_version"] == 1
+        ranges = dict(data.get("value_ranges", {}))
         manifest = cls(
             settings=dict(data["settings"]),
             revision=data["revision"],
@@ -130,6 +133,7 @@ class Manifest:
             shards=tuple(map(_parse_shard, data["shards"])),
             skipped=tuple(map(_parse_shard, data["skipped"])),
             requires_masks=masks is not None if is_format_1 else data["requires_masks"],
+            value_ranges={series: (float(low), float(high)) for series, (low, high) in ranges.items()},
             format_version=data["format_version"],
         )
         if len({shard.file for shard in manifest.all_shards}) < len(manifest.all_shards):

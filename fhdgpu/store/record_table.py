@@ -10,8 +10,8 @@ from ..backends import offsets_of
 from . import columns
 from .manifest import Shard
 from .records import Slot
+from .rows import Rows
 from .shards import live_rows
-from .store import Store
 
 #: What `RecordTable.find` returns for a path that has no record.
 NO_RECORD = -1
@@ -20,19 +20,24 @@ _PATH_HASH = np.dtype("S16")
 
 
 class RecordTable:
-    """The records in some of a store's shards, numbered in order. Deleted records keep a number but are not found.
+    """The records of a store, numbered in order: first its rows, then its skipped files.
+
+    Deleted records keep a number but are not found.
 
     Attributes
     ----------
+    n_rows : int
+        The number of records that are rows, and so the number of the first skipped file.
     stamps : (records,) int64
         Each record's stamp.
     is_live : (records,) bool
         Whether each record is not deleted.
     """
 
-    def __init__(self, store: Store, shards: Sequence[Shard]) -> None:
+    def __init__(self, store: Rows) -> None:
         self._batches = store._batches
-        self._shards = shards
+        self._shards = shards = store.manifest.all_shards
+        self.n_rows = sum(shard.rows for shard in store.manifest.shards)
         self._first_numbers = offsets_of([shard.rows for shard in shards])
         n_records = int(self._first_numbers[-1])
         self.stamps = np.empty(n_records, np.int64)
@@ -40,7 +45,7 @@ class RecordTable:
         hashes = np.empty(n_records, _PATH_HASH)
         for shard, span in self._spans():
             batch = self._batches[shard.file]
-            self.stamps[span] = columns.numbers_of(batch["stamp"], np.int64)[: shard.rows]
+            self.stamps[span] = columns.numbers_of(batch["stamp"], np.int64)
             self.is_live[span] = live_rows(shard)
             hashes[span] = _hash_paths(batch["path"].to_pylist())
         # Deleted records get a hash of zeros, so that looking up their paths does not find them.

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import xxhash
 
-from ..images import NO_DIGEST
+from ..images import NO_DIGEST, OBJECT_REVISION, file_digests
 from ..inputs import Entry, relative
 
 #: The stamp of a file that is tried again on every run, because its trouble may pass.
 RETRY = 0
+
+#: The object revision of a row that has to be described again whatever today's revision is.
+OUTDATED = 0
 
 #: Stands for the mask of a row of format 1, which does not say which file that was.
 UNKNOWN_MASK = "?"
@@ -25,8 +28,8 @@ class Slot(NamedTuple):
 class FileRecord(NamedTuple):
     """An image file and its mask, as they were when the row was made.
 
-    The stamp tells without reading that nothing has changed. If it differs, the digests decide.
-    A row of format 1 has only its path and its stamp.
+    The stamp tells without reading that nothing has changed. If it differs, the digests decide. The row is outdated
+    if its object was found by another revision of the code than today's.
     """
 
     path: str  # relative to the store's root
@@ -36,6 +39,7 @@ class FileRecord(NamedTuple):
     digest: bytes = NO_DIGEST
     mask: str = ""  # relative to the store's root, or empty if there is none
     mask_digest: bytes = NO_DIGEST
+    object_revision: int = OBJECT_REVISION
 
     @classmethod
     def of(cls, entry: Entry, root: str, digests: tuple[bytes, bytes]) -> "FileRecord":
@@ -50,9 +54,9 @@ class FileRecord(NamedTuple):
         return self.digest, self.mask_digest
 
     @property
-    def is_format_1(self) -> bool:
-        """Whether the row was written in format 1, and so has no digest."""
-        return self.digest == NO_DIGEST
+    def has_digest(self) -> bool:
+        """Whether the file's content is known. Otherwise the row is of format 1, and has a `format_1_stamp_of`."""
+        return self.digest != NO_DIGEST
 
 
 def stamp_of(entry: Entry, root: str) -> int:
@@ -79,6 +83,4 @@ def format_1_stamp_of(entry: Entry) -> int:
 
 def digests_of(entry: Entry) -> tuple[bytes, bytes] | None:
     """Read an image and its mask, and return their digests, or None if either cannot be read."""
-    image = entry.file.digest()
-    mask = entry.mask.digest() if entry.mask else NO_DIGEST
-    return (image, mask) if image and mask else None
+    return None if entry.problem else file_digests(entry.sample())

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..outputs import replacing
+from .columns import in_current_format
 from .manifest import Shard
 
 FOLDER = "shards"
@@ -25,7 +26,7 @@ def write_shard(store: Path, batch: pa.RecordBatch) -> Shard:
 def read_shard(store: Path, shard: Shard) -> pa.RecordBatch:
     """Memory-map a shard without reading it. The result stays valid if the file is then removed."""
     with pa.memory_map(bytes(store / FOLDER / shard.file)) as file:
-        return pa.ipc.open_file(file).get_batch(0)
+        return in_current_format(pa.ipc.open_file(file).get_batch(0))
 
 
 def live_rows(shard: Shard) -> np.ndarray:

@@ -1,31 +1,29 @@
 """Reading a store."""
 
-import itertools
 import os
-from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..backends import offsets_of
 from ..descriptors import Descriptor, from_settings
 from ..distances import Metric
 from ..images import Source
-from ..inputs import resolve
 from ..search import Block, Index
 from . import columns
-from .image_files import StoredImages
+from .image_files import locate_images, locate_masks
 from .kept import KeptShortlists
 from .manifest import Manifest, Shard, StoreError
-from .records import FileRecord, Slot
-from .shards import live_rows, read_shard
+from .outdated import OutdatedVectors
+from .rows import Rows
+from .shards import live_rows
 from .verification import damaged_shard_error, verify
 
 
-class Store:
+class Store(Rows):
     """A collection's vectors on disk, as they stood when it was opened. Rows are memory-mapped, not read.
 
     Get one from `extract` or `open_store`. Row i of `vectors()`, id i of `index()` and `paths[i]` are the same
@@ -55,48 +53,23 @@ class Store:
     'navy.png'
     """
 
-    def __init__(self, path: Path, manifest: Manifest) -> None:
-        self.path = path
-        self.manifest = manifest
-        batches = {shard.file: read_shard(path, shard) for shard in manifest.all_shards}
-        for shard in manifest.all_shards:
-            n_rows = batches[shard.file].num_rows
-            if n_rows != shard.rows:
-                raise damaged_shard_error(
-                    path, shard.file, f"has {n_rows} rows, but the manifest says {shard.rows}"
-                )
-        self._batches = batches
-        # Records are mostly asked for shard by shard, so a small cache is enough.
-        self._records_of = lru_cache(maxsize=2)(lambda file: columns.records_of(batches[file]))
-
-    def __len__(self) -> int:
-        return sum(shard.n_live for shard in self.manifest.shards)
-
     def __repr__(self) -> str:
         return f"<Store {str(self.path)!r}: {len(self)} images by {self.settings['method']}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self.path.absolute(), self.manifest)
 
     def __iter__(self) -> Iterator[tuple[str, np.ndarray]]:
         for paths, vectors in self.chunks():
             yield from zip(paths, vectors, strict=True)
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The descriptor's settings, which are all that decided the vectors."""
-        return dict(self.manifest.settings)
+    def descriptor(self, *, object: str | None = None, **run: Any) -> Descriptor:
+        """Return a descriptor that describes new images as the rows were.
 
-    @property
-    def has_masks(self) -> bool:
-        """Whether any image was ever given with a mask."""
-        return self.manifest.masks is not None
-
-    def descriptor(self, **run: Any) -> Descriptor:
-        """Return a descriptor that describes new images exactly as the rows were.
+        For a file with the content of a row that an earlier version of fhdgpu made, it gives that row's vector.
 
         Parameters
         ----------
+        object : {"auto", "central", "largest", "whole"}, optional
+            How to find the object in an image without a mask. By default that is the store's setting, but a store
+            that requires masks refuses such an image.
         **run
             Parameters that do not change the vectors, such as `device` and `n_jobs`.
 
@@ -117,108 +90,11 @@ class Store:
                 f"revision {descriptor.revision}. Its rows still compare with each other; for new images, "
                 "extract a new store."
             )
-        return descriptor
-
-    def _without_deleted(self, shard: Shard, values: np.ndarray) -> np.ndarray:
-        """Return a shard's column without its deleted rows. It is a copy only if there are any."""
-        return values[live_rows(shard)] if shard.deleted else values
-
-    def _texts(self, shard: Shard, name: str) -> list[str]:
-        """Return a shard's column of text without its deleted rows."""
-        texts = columns.texts_of(self._batches[shard.file], name)
-        return list(itertools.compress(texts, live_rows(shard))) if shard.deleted else texts
-
-    @cached_property
-    def paths(self) -> list[str]:
-        """Each row's image, relative to `root`."""
-        return [path for shard in self.manifest.shards for path in self._texts(shard, "path")]
-
-    @cached_property
-    def _first_ids(self) -> np.ndarray:
-        """The id of each shard's first row, followed by the number of rows."""
-        return offsets_of([shard.n_live for shard in self.manifest.shards])
-
-    def _slot_of(self, id: int) -> Slot:
-        """Return the shard and the row in it that an id stands for.
-
-        Ids count only the rows that are not deleted, across all shards. The row in the shard counts deleted ones too.
-        """
-        index = int(self._first_ids.searchsorted(id, "right")) - 1
-        shard = self.manifest.shards[index]
-        row = int(id - self._first_ids[index])
-        if shard.deleted:
-            row = int(np.flatnonzero(live_rows(shard))[row])
-        return Slot(shard.file, row)
-
-    def _record(self, id: int) -> FileRecord:
-        """Return what is known of one row's file, without reading the other rows."""
-        file, row = self._slot_of(id)
-        return columns.records_of(self._batches[file].slice(row, 1))[0]
-
-    def _record_at(self, slot: Slot) -> FileRecord:
-        """Return what is known of the file behind a slot, which is a shard's name and a row in it.
-
-        The whole shard's records are decoded and cached, so this is the quicker way to go through a shard.
-        """
-        return self._records_of(slot.shard)[slot.row]
-
-    def path_of(self, id: int) -> str:
-        """Return `paths[id]`, without reading the other paths.
-
-        Parameters
-        ----------
-        id : int
-            The row's number.
-
-        Returns
-        -------
-        str
-            The row's image, relative to `root`.
-        """
-        file, row = self._slot_of(id)
-        return os.fsdecode(self._batches[file]["path"][row].as_py())
-
-    def vector(self, id: int) -> np.ndarray:
-        """Return one row's vector, without reading the others.
-
-        Parameters
-        ----------
-        id : int
-            The row's number.
-
-        Returns
-        -------
-        (width,) ndarray
-            A read-only view of the file.
-        """
-        return self._vector_at(self._slot_of(id))
-
-    def _vector_at(self, slot: Slot) -> np.ndarray:
-        """Return the vector in a slot, as a read-only view of the file."""
-        return columns.vectors_of(self._batches[slot.shard])[slot.row]
-
-    def find(self, path: str) -> int | None:
-        """Look up an image's row by its path.
-
-        Parameters
-        ----------
-        path : str
-            The path relative to `root`, with forward slashes.
-
-        Returns
-        -------
-        int or None
-            The row's id, or None if no row has that path.
-        """
-        wanted = os.fsencode(path)
-        for shard, first in zip(self.manifest.shards, self._first_ids.tolist(), strict=False):
-            # Searching the raw bytes first spares decoding the paths of nearly every shard.
-            # Buffer 2 of an Arrow binary column holds all its values, end to end.
-            if wanted in self._batches[shard.file]["path"].buffers()[2].to_pybytes():
-                paths = self._texts(shard, "path")
-                if path in paths:
-                    return first + paths.index(path)
-        return None
+        descriptor._requires_masks = self.manifest.requires_masks
+        descriptor._value_ranges = self.manifest.value_ranges
+        if len(self._outdated_ids):
+            descriptor._stored_vectors = OutdatedVectors(self)
+        return descriptor if object is None else descriptor.set_params(object=object)
 
     @cached_property
     def skipped(self) -> dict[str, str]:
@@ -234,47 +110,18 @@ class Store:
         counts = np.bincount(self._row_sources()).tolist()
         return {Source(code).name.lower(): count for code, count in enumerate(counts) if count}
 
-    def _row_sources(self) -> np.ndarray:
-        """Return how each row's object was found, as `Source` codes."""
-        return self._byte_column(
-            lambda batch: columns.numbers_of(batch["source"], np.uint8)[: batch.num_rows]
-        )
-
-    def _row_flags(self) -> np.ndarray:
-        """Return each row's `ObjectFlag` bits, or `UNKNOWN_FLAGS`."""
-        return self._byte_column(columns.flags_of)
-
-    def _byte_column(self, read: Callable[[pa.RecordBatch], np.ndarray]) -> np.ndarray:
-        """Return one uint8 for each row of the store, given a function that reads them from one shard."""
-        parts = [
-            self._without_deleted(shard, read(self._batches[shard.file])) for shard in self.manifest.shards
-        ]
-        return np.concatenate([np.empty(0, np.uint8), *parts])
-
     @cached_property
     def root(self) -> str:
         """The folder that `paths` start from.
 
         After the store has moved, that is the folder at the same place beside it, if it holds the same images.
         """
-        place = self.manifest.images
-        beside = resolve(place.relative, str(self.path.resolve()))
-        has_moved = beside != place.absolute and StoredImages(self, beside).are_here()
-        return beside if has_moved else place.absolute
+        return locate_images(self)
 
     @cached_property
     def masks_root(self) -> str | None:
         """The folder of masks that was given for the root. Each row knows its own mask."""
-        return self._masks_root_for(self.root)
-
-    def _masks_root_for(self, root: str) -> str | None:
-        """Return where the masks are if the images are at `root`: they are taken to have moved together."""
-        place = self.manifest.masks
-        if place is None:
-            return None
-        beside = resolve(place.relative, str(self.path.resolve()))
-        has_moved = root != self.manifest.images.absolute or not os.path.exists(place.absolute)
-        return beside if has_moved and os.path.exists(beside) else place.absolute
+        return locate_masks(self, self.root)
 
     def chunks(self) -> Iterator[tuple[list[str], np.ndarray]]:
         """Iterate over the store one shard at a time, which needs little memory however large it is.

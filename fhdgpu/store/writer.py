@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 from filelock import FileLock, Timeout
 
+from ..backends import offsets_of
 from ..outputs import UNFINISHED, draft_of
 from . import columns
 from .manifest import MANIFEST, SHARD_NAME, Manifest, Shard, StoreError
@@ -144,6 +145,26 @@ class Writer:
         records = [changes.get(row, record) for row, record in enumerate(columns.records_of(batch))]
         return write_shard(self.path, columns.with_records(batch, records))
 
+    def renew(self, numbers: np.ndarray, new: Shard) -> None:
+        """Put the rows of a shard that is not committed in the place of other rows, which keep their ids.
+
+        `numbers` has the place of each new row, as a `RecordTable` counts it.
+        """
+        new_rows = read_shard(self.path, new)
+        shards = list(self.manifest.shards)
+        firsts = offsets_of([shard.rows for shard in shards])
+        shard_of_row = firsts.searchsorted(numbers, "right") - 1
+        for index in np.unique(shard_of_row).tolist():
+            old = shards[index]
+            # The new rows follow the old ones in the joined batch.
+            order = np.arange(old.rows)
+            (chosen,) = np.nonzero(shard_of_row == index)
+            order[numbers[chosen] - firsts[index]] = old.rows + chosen
+            batch = columns.concatenate([read_shard(self.path, old), new_rows]).take(order)
+            shards[index] = replace(write_shard(self.path, batch), deleted=old.deleted)
+        self._publish(replace(self.manifest, shards=tuple(shards)))
+        _remove(self.path / FOLDER / new.file)
+
     def _publish(self, manifest: Manifest) -> None:
         """Replace the manifest, which is the commit, and then remove the shards that it no longer lists."""
         if manifest == self.manifest:
@@ -175,12 +196,9 @@ class Writer:
         """Write one shard with the rows of these shards that are not deleted."""
         live = []
         for shard in run:
-            batch = columns.in_current_format(read_shard(self.path, shard))
+            batch = read_shard(self.path, shard)
             live.append(batch.filter(live_rows(shard)) if shard.deleted else batch)
-        # Summaries of different versions are dropped; an index then makes them anew.
-        names = [name for name in live[0].schema.names if all(name in batch.schema.names for batch in live)]
-        merged = [pa.concat_arrays([batch[name] for batch in live]) for name in names]
-        return write_shard(self.path, pa.RecordBatch.from_arrays(merged, names=names))
+        return write_shard(self.path, columns.concatenate(live))
 
 
 def _remove(file: Path) -> None:

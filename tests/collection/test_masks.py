@@ -117,3 +117,12 @@ def test_a_store_that_starts_with_masks_skips_images_without_one_unless_told(tmp
     after = extract(folder, before.path, masks=masks)
     assert (len(after), after.skipped) == (3, {})
     np.testing.assert_array_equal(after.vectors()[0], before.vectors()[0])
+
+
+def test_a_store_that_requires_masks_refuses_a_query_without_one_in_python_too(tmp_path, rng):
+    image = pictures.save(tmp_path / "images/a.png", pictures.specimen(rng))
+    mask = pictures.save(tmp_path / "masks/a.png", pictures.disk((40, 40), 20, 20, 9))
+    store = extract(image.parent, tmp_path / "a.fhd", masks=mask.parent)
+    with pytest.raises(ValueError, match=r"made with masks, and images\[1\]"):
+        store.descriptor().transform([fhdgpu.Masked(image, mask), image])
+    assert (store.descriptor(object="auto").transform([image]) == fhdgpu.FHD().transform([image])).all()

@@ -1,17 +1,21 @@
 """Windows and network drives, simulated from their documented behavior."""
 
+import ctypes
 import errno
 import ntpath
 import os
 import shutil
 import stat
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from fhdgpu import extract
-from fhdgpu.inputs import paths
+from fhdgpu.inputs import listing, paths
 from tests import pictures
+from tests.collection.test_extraction import assert_rows_match_files, run
 
 
 @pytest.fixture
@@ -63,6 +67,26 @@ def test_pruning_keeps_members_where_a_path_below_a_file_is_just_not_found(folde
     for name in "stat", "lstat":
         monkeypatch.setattr(os, name, as_on_windows(getattr(os, name)))
     assert len(extract(folder, store.path, prune=True)) == len(store) == 6
+
+
+@pytest.mark.parametrize("drive", ["NTFS", "FAT"])
+def test_windows_notices_a_change_that_keeps_size_and_time(tmp_path, rng, monkeypatch, drive):
+    def get_information(handle, kind, times, size):
+        assert (kind, size) == (0, 40)  # FileBasicInfo, whose fourth field is ChangeTime
+        times[3] = os.fstat(handle.value).st_ctime_ns if drive == "NTFS" else 0
+
+    def with_creation_time(path, status, real=listing.change_time):
+        return real(path, SimpleNamespace(st_ctime_ns=1))
+
+    kernel32 = SimpleNamespace(GetFileInformationByHandleEx=get_information)
+    monkeypatch.setattr(ctypes, "windll", SimpleNamespace(kernel32=kernel32), raising=False)
+    monkeypatch.setattr("fhdgpu.inputs.change_times.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(listing, "change_time", with_creation_time)
+    monkeypatch.setitem(sys.modules, "msvcrt", SimpleNamespace(get_osfhandle=int))
+    for _ in range(2):
+        os.utime(pictures.save(tmp_path / "photos/0.bmp", pictures.specimen(rng)), (9, 9))
+        assert_rows_match_files(extract(tmp_path / "photos", tmp_path / "a.fhd"))
+    assert run(tmp_path / "photos", tmp_path / "a.fhd")[1] == 0
 
 
 def test_a_drive_that_cannot_sync_folders_takes_a_store(folder, tmp_path, monkeypatch):

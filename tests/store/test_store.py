@@ -89,7 +89,7 @@ def zero_a_block(store):
     [
         (zero_a_block, r"shard \w+\.arrow does not match its checksum"),
         (lambda store: next((store.path / "shards").iterdir()).unlink(), r"shard \w+\.arrow is missing"),
-        (lambda store: edit_manifest(store, format_version=3), "newer format version 3"),
+        (lambda store: edit_manifest(store, format_version=4), "newer format version 4"),
         (lambda store: edit_manifest(store, revision=0), "revision 0"),
         (
             lambda store: (store.path / "manifest.json").write_text('{"format": "fhd'),
