@@ -1,61 +1,63 @@
-"""The disk cache of compiled loops.
+"""Where Numba keeps compiled loops on disk.
 
-Numba's own cache notices a change to a loop's file only, although the machine code also holds every function
-that the loop calls and every constant that it reads. This cache is keyed on all of those sources.
+Numba's own cache notices a change to a loop's file only, although the machine code also holds every function that the
+loop calls and every constant that it reads. So each module's loops get a folder that is named after all of those
+sources. Within it, Numba keeps apart the code for each processor, each version of Python and each type of arguments.
 """
 
-import contextlib
 import functools
 import hashlib
 import os
 import re
+import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching
+import numba
+from numba.core.caching import InTreeCacheLocator
 
-_BACKENDS = Path(__file__).parents[1]
-_IMPORT_STATEMENT = re.compile(r"^[ \t]*(?:from|import) [^(\n]*(?:\([^)]*\))?", re.MULTILINE)
-_FINGERPRINT_DIGITS = 16
+_PACKAGE = Path(__file__).parents[__name__.count(".") - 1]
+# The groups are the leading dots and the module after `from`, and the names after `import`.
+_IMPORT_STATEMENT = re.compile(r"^ *(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.MULTILINE)
+_CONFIG_LOCK = threading.Lock()
 
 
-@functools.cache
-def _read_sources() -> dict[str, str]:
-    """Return the text of every module that a loop can import, by the last part of its name.
-
-    `backends` imports nothing else from fhdgpu, and the CPU half imports nothing from the CUDA half.
-    Modules that share a name are joined, and so count as one.
-    """
-    sources: dict[str, str] = {}
-    for path in sorted([*_BACKENDS.glob("*.py"), *(_BACKENDS / "cpu").rglob("*.py")]):
-        name = path.parent.name if path.stem == "__init__" else path.stem
-        sources[name] = sources.get(name, "") + path.read_text(encoding="utf-8")
-    return sources
+def _digest(text: str) -> str:
+    """Return a hash that is short enough for a folder's name."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 @functools.cache
-def _direct_imports(module: str) -> set[str]:
-    """Return the modules whose names appear in this module's import statements."""
-    sources = _read_sources()
-    statements = " ".join(_IMPORT_STATEMENT.findall(sources.get(module, "")))
-    return set(re.findall(r"\w+", statements)) & sources.keys()
+def _read_module(file: Path) -> tuple[str, set[Path]]:
+    """Return the hash of a source file, and the files of this package that its import statements name."""
+    text = file.read_text(encoding="utf-8")
+    modules = set()
+    for dots, origin, names in _IMPORT_STATEMENT.findall(text):
+        start = file.parents[len(dots) - 1] if dots else _PACKAGE.parent
+        module = start.joinpath(*origin.split("."))
+        modules.add(module)
+        if module.is_dir():  # The names may be submodules.
+            modules |= {module.joinpath(*name.split(".")) for name in re.findall(r"[\w.]+", names)}
+    own_modules = [module for module in modules if module.is_relative_to(_PACKAGE)]
+    files = [path for module in own_modules for path in (module.with_suffix(".py"), module / "__init__.py")]
+    return _digest(text), {path for path in files if path.is_file()}
 
 
-@functools.cache
-def _fingerprint(module: str) -> str:
-    """Return a hash of a module's source and of all that it imports from `backends`, at any depth."""
-    reached: set[str] = set()
-    pending = {module}
+def _fingerprint(file: Path) -> str:
+    """Return a hash of a source file and of all that it imports from this package, at any depth."""
+    digests: dict[Path, str] = {}
+    pending = {file}
     while pending:
-        name = pending.pop()
-        reached.add(name)
-        pending |= _direct_imports(name) - reached
-    text = "".join(_read_sources().get(name, "") for name in sorted(reached))
-    return hashlib.sha256(text.encode()).hexdigest()[:_FINGERPRINT_DIGITS]
+        file = pending.pop()
+        digests[file], imported = _read_module(file)
+        pending |= imported - digests.keys()
+    return _digest("".join(digests[file] for file in sorted(digests)))
 
 
 def _others_can_write(folder: Path) -> bool:
@@ -78,75 +80,78 @@ def _others_can_write(folder: Path) -> bool:
     return False
 
 
-class _UserFolder(caching.UserWideCacheLocator):
-    """The user's cache folder, if it is private. Loading from a cache runs the code in it."""
+def _trusted_places() -> Iterator[Path]:
+    """Yield the folders that may hold the cache, in order of preference. Loading from a cache runs the code in it."""
+    installation = f"fhdgpu-{_digest(str(_PACKAGE))}"
+    if numba.config.CACHE_DIR:
+        yield Path(numba.config.CACHE_DIR, installation).absolute()
+    yield _PACKAGE / "__pycache__"
+    user = "" if sys.platform == "win32" else os.geteuid()
+    for parent in os.environ.get("XDG_CACHE_HOME") or "~/.cache", tempfile.gettempdir():
+        with suppress(OSError, RuntimeError):  # The latter is for a user who has no home.
+            place = Path(parent, f"{installation}-{user}").expanduser().absolute()
+            place.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not _others_can_write(place):
+                yield place
 
-    def ensure_cache_path(self) -> None:
-        """Create the folder, and raise an OSError if it is not private, so that Numba tries the next one."""
-        folder = Path(self.get_cache_path()).absolute()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if _others_can_write(folder):
-            raise PermissionError(f"other users can write to {folder}")
-        super().ensure_cache_path()
+
+@functools.cache
+def _module_folder(module: str, file: str) -> Path:
+    """Return a writable folder for the loops of a module, or raise an OSError if there is none.
+
+    A new folder starts as a copy of a read-only one, such as a container's image holds.
+    """
+    name = f"{module}-{_fingerprint(Path(file))}"
+    read_only_files: list[Path] = []
+    for place in _trusted_places():
+        folder = place / name
+        with suppress(OSError):
+            if not folder.exists():
+                _create_folder(folder, read_only_files)
+                for outdated in set(place.glob(f"{module}-*")) - {folder}:
+                    shutil.rmtree(outdated, ignore_errors=True)
+            with tempfile.TemporaryFile(dir=folder):
+                return folder
+        with suppress(OSError):
+            read_only_files = list(folder.iterdir())
+    raise PermissionError("No folder for compiled loops is both writable and safe.")
 
 
-class _TemporaryFolder(_UserFolder):
-    """A private folder among the temporary files, for a read-only install with no writable home."""
+def _create_folder(folder: Path, files: list[Path]) -> None:
+    """Create a folder with copies of some files, so that other processes see all of them or none."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, "draft")
+        draft.mkdir()
+        for file in files:
+            shutil.copyfile(file, draft / file.name)
+        with suppress(OSError):  # Another process was quicker.
+            draft.rename(folder)
+
+
+class Locator(InTreeCacheLocator):
+    """Tells Numba the folder of one loop."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        self.module = function.__module__
+        self.file = file
 
     def get_cache_path(self) -> str:
-        """Return a folder whose name is particular to this user and this installation."""
-        user = "" if sys.platform == "win32" else os.geteuid()
-        install = self.get_suitable_cache_subpath(self._py_file)
-        return str(Path(tempfile.gettempdir(), f"fhdgpu-{user}-{install}"))
+        """Return the folder."""
+        return str(_module_folder(self.module, self.file))
+
+    def get_source_stamp(self) -> None:
+        """Return no stamp. The folder's name is one, and building a container changes the times of files."""
 
 
-class _CacheFiles(caching.CompileResultCacheImpl):
-    """The folders that may hold a loop's files, in order of preference, and the names of those files."""
-
-    _locator_classes = (
-        caching.UserProvidedCacheLocator,
-        caching.InTreeCacheLocator,
-        _UserFolder,
-        _TemporaryFolder,
-    )
-
-    def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        """Return Numba's name for a loop's files, followed by the fingerprint of its sources."""
-        # The fingerprint is in the names, and not only in the index, because Numba writes the index first:
-        # after an interruption, a new index would point to the old machine code.
-        module = fullname.partition(".")[0]
-        return f"{super().get_filename_base(fullname, abiflags)}.{_fingerprint(module)}"
-
-
-class _LoopCache(caching.FunctionCache):
-    """The compiled versions of one loop."""
-
-    _impl_class = _CacheFiles
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        """Return a cached version, or None.
-
-        Numba's own method first imports all that it needs to compile, SciPy included, which takes longer than a
-        small command's work. Loading needs none of that, since our loops do not use Numba's runtime.
-        """
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        """Save a version, and delete those from other sources. A full disk only costs the next run time."""
-        with contextlib.suppress(OSError):
-            super().save_overload(signature, compiled)
-            name = self._impl.filename_base
-            loop = name.partition("-")[0]
-            fingerprint = name.rpartition(".")[2]
-            for path in Path(self.cache_path).glob(f"{loop}-*.nb[ic]"):
-                if fingerprint not in path.name:
-                    path.unlink()
-
-
-def open_cache(function: Callable[..., Any]) -> Any:
-    """Return the disk cache for a loop, or one that keeps nothing if no folder is both writable and safe."""
-    try:
-        return _LoopCache(function)
-    except RuntimeError:
-        return caching.NullCache()
+@contextmanager
+def own_locator() -> Iterator[None]:
+    """Make the loops that are defined in this context use `Locator`, and leave other packages' loops alone."""
+    with _CONFIG_LOCK:
+        previous = numba.config.CACHE_LOCATOR_CLASSES
+        numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator"
+        try:
+            yield
+        finally:
+            numba.config.CACHE_LOCATOR_CLASSES = previous

@@ -1,4 +1,6 @@
-"""A Numba compiler that optimizes each loop once, together with all the functions that it calls.
+"""Quicker compiling and loading through Numba's internals, for the releases that `jit` lists as tested.
+
+No other module may use those internals, and no result may depend on this one.
 
 Numba's own compiler optimizes every function and generates its machine code, and then does both again inside each
 caller, and each caller's caller. Our loops are trees of small functions, so that more than doubles LLVM's work.
@@ -10,11 +12,11 @@ turned into machine code once.
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from numba import _dynfunc
-from numba.core import codegen, compiler
+from numba.core import caching, codegen, compiler
 
 
 class _CalleeLibrary(codegen.JITCodeLibrary):
@@ -66,7 +68,7 @@ class _EntryLibrary(_CalleeLibrary):
         self._finalize_final_module()
 
 
-class LoopCompiler(compiler.Compiler):
+class _LoopCompiler(compiler.Compiler):
     """Numba's pipeline with the libraries above. A callee is a function that has no wrapper for Python."""
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
@@ -103,3 +105,31 @@ def _garbage_collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+class _LoopCache(caching.FunctionCache):
+    """The compiled versions of one loop."""
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Return a cached version, or None.
+
+        Numba's own method first imports all that it needs to compile, SciPy included, which takes longer than a
+        small command's work. Loading needs none of that, since our loops do not use Numba's runtime.
+        """
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Save a version. A full disk only costs the next run time."""
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def replace_cache(dispatcher: Any) -> None:
+    """Give a loop the cache above."""
+    dispatcher._cache = _LoopCache(dispatcher.py_func)
+
+
+#: Without Numba's runtime ("_nrt"), passing or slicing an array costs no atomic reference count.
+OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": _LoopCompiler}
+CALLEE_OPTIONS = {"no_cpython_wrapper": True}
