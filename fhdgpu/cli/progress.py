@@ -44,15 +44,23 @@ def _format_state(done: int, total: int, rate: float | None, unit: str | None) -
 
 
 def _logged_progress(activity: str, unit: str | None) -> Callable[[int, int], None]:
-    """Return a progress function that prints a line every `_LOG_SECONDS`, for output that is not a terminal."""
-    start = last = time.monotonic()
+    """Return a progress function that prints a line every `_LOG_SECONDS`, for output that is not a terminal.
+
+    As in Rich's bar, the rate is measured from the first result on. The time before it goes to compiling and to
+    starting workers, which says nothing about the rest.
+    """
+    start = last = 0.0
+    done_at_start = 0
 
     def report(done: int, total: int) -> None:
-        nonlocal last
+        nonlocal start, last, done_at_start
         now = time.monotonic()
-        if done and now - last >= _LOG_SECONDS:
+        if not done_at_start:
+            start = last = now
+            done_at_start = done
+        elif done > done_at_start and now - last >= _LOG_SECONDS:
             last = now
-            rate = done / (now - start)
+            rate = (done - done_at_start) / (now - start)
             print_message(
                 f"{activity}: {_format_state(done, total, rate, unit)}, {(total - done) / rate:,.0f} s left"
             )
