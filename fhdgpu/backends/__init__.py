@@ -4,7 +4,6 @@ of a device, and batching.
 
 from .arrays import detached, gpu_of, is_compiling, is_tensor, namespace, to_host
 from .bundles import Bundle
-from .compilation import on_compilation
 from .data import (
     MAX_LAYERS,
     MAX_OPTIMAL_LAYERS,
@@ -43,7 +42,6 @@ from .learning import cluster_centers
 from .libraries import ArrayLibrary
 from .pairs import HybridFractions, PairCells, PairColumn
 from .pipeline import pipeline
-from .processes import start_python
 from .protocol import Backend
 from .search import NeighborArrays, ScanQueries, ScanRows, Stages
 from .tables import COLOR_BINS, FIXED
@@ -97,7 +95,6 @@ __all__ = [
     "namespace",
     "needs_pytorch",
     "offsets_of",
-    "on_compilation",
     "on_gpu_of",
     "on_gpu_of_arguments",
     "own_device",
@@ -105,7 +102,6 @@ __all__ = [
     "resolve_device",
     "run",
     "split_into_batches",
-    "start_python",
     "time_call",
     "to_host",
     "use_device",
