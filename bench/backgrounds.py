@@ -3,6 +3,8 @@
 Cut-outs with known masks are laid on a white or gray card, given a shadow, and saved as JPEG. The score is the mean
 intersection over union (IoU) of the object found with the mask. The thresholds were tuned with `--seed 0` on the
 first two kinds of shadow, with butterflies and gray shapes. Other seeds draw other objects.
+
+A second table says how often a drawn scale bar, caption, ruler or label along an edge is left out of the object.
 """
 
 import argparse
@@ -10,13 +12,14 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 import fhdgpu
 
 SIDES = (128, 256, 384, 512)
 SHADOWS = ("drop", "around", "cast", "two lamps", "tinted")
+LEGENDS = ("bar", "bar and text", "caption", "ruler", "label")
 
 
 def butterfly(data, rng):
@@ -110,14 +113,62 @@ def photograph(rng, cutout, shadow):
     return np.asarray(Image.open(file)), alpha >= 0.5
 
 
-def main():
+def with_legend(rng, image, kind):
+    """Return an image with a legend drawn near a random edge, and the mask of the legend's bounding box."""
+    side = len(image)
+    canvas = Image.new("RGBA", (side, side))
+    draw = ImageDraw.Draw(canvas)
+    ink = "black" if image[0, 0].mean() > 190 or rng.random() < 0.5 else "white"
+    font = ImageFont.load_default(max(side * rng.uniform(0.03, 0.06), 8))
+    left = side * rng.uniform(0.03, 0.5)
+    right = left + side * rng.uniform(0.2, 0.45)
+    bottom = side * rng.uniform(0.95, 0.99)
+    top = bottom - side * rng.uniform(0.06, 0.09)
+    if kind.startswith("bar"):
+        top = bottom - side * rng.uniform(0.004, 0.025)
+        draw.rectangle((left, top, right, bottom), ink)
+    if kind == "bar and text":
+        draw.text(((left + right) / 2, top - 2), f"{rng.choice([5, 20, 100])} um", ink, font, "md")
+    if kind == "caption":
+        draw.text((left / 2, bottom), f"Specimen {rng.integers(10_000)}", ink, font, "ld")
+    if kind == "ruler":
+        draw.rectangle((0.05 * side, top, 0.95 * side, side), "khaki")
+        for x in np.linspace(0.08, 0.92, 20) * side:
+            draw.line((x, top, x, (top + bottom) / 2), "black")
+    if kind == "label":
+        draw.rectangle((left, top, right, bottom), "wheat", "black")
+        draw.text((left + 3, (top + bottom) / 2), f"No. {rng.integers(100)}", "black", font, "lm")
+    canvas = canvas.rotate(90 * rng.integers(4))
+    left, top, right, bottom = canvas.getbbox()
+    box = np.zeros((side, side), bool)
+    box[top:bottom, left:right] = True
+    file = io.BytesIO()
+    Image.alpha_composite(Image.fromarray(image).convert("RGBA"), canvas).convert("RGB").save(
+        file, "JPEG", quality=90
+    )
+    return np.asarray(Image.open(file)), box
+
+
+def print_legends(options, rng):
+    """Print the share of each kind of legend that is left out. Those that overlap the object are drawn again."""
+    print("| cut-outs |", " | ".join(LEGENDS), "|")
+    for name, draw in CUTOUTS.items():
+        is_left_out = np.empty((len(LEGENDS), options.count))
+        for kind, trial in np.ndindex(is_left_out.shape):
+            overlaps = True
+            while overlaps:
+                image, truth = photograph(rng, draw(options.data, rng), "drop")
+                image, box = with_legend(rng, image, LEGENDS[kind])
+                overlaps = (box & truth).any()
+            found = fhdgpu.find_objects(image) > 0
+            is_left_out[kind, trial] = found[truth].any() and not found[box].any()
+        print(
+            f"| {name} |", " | ".join(f"{share:.0%}" for share in is_left_out.mean(axis=1)), "|", flush=True
+        )
+
+
+def print_shadows(options, rng):
     """Print the mean IoU for each kind of cut-out and of shadow."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--count", type=int, default=40, help="images for each cell of the table")
-    options = parser.parse_args()
-    rng = np.random.default_rng(options.seed)
     print("| cut-outs |", " | ".join(SHADOWS), "| mean |")
     for name, draw in CUTOUTS.items():
         scores = np.empty((len(SHADOWS), options.count))
@@ -127,6 +178,18 @@ def main():
             scores[kind, trial] = (found & truth).sum() / (found | truth).sum()
         means = [*scores.mean(axis=1), scores.mean()]
         print(f"| {name} |", " | ".join(f"{mean:.3f}" for mean in means), "|", flush=True)
+
+
+def main():
+    """Print both tables."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=40, help="images for each cell of the table")
+    options = parser.parse_args()
+    rng = np.random.default_rng(options.seed)
+    print_shadows(options, rng)
+    print_legends(options, rng)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ These terms are used throughout:
 - A pixel's *tint* is how far its color is from the background's at the same lightness. A shadow has little.
 - *Curvature* is the second difference of lightness. It is high on an edge and low in a soft shadow.
 - *Bare* background is close to the model and has no edge.
+- A *legend* is a scale bar, ruler, caption or label along an edge of the image. It is no part of the object.
+- A region's *stroke width* is twice its area over the length of its contour: the thickness of a line or a bar.
 """
 
 from enum import IntEnum
@@ -186,3 +188,18 @@ TINY_RATIO = 500
 COMPACT = 5  # on an unevenly lit card, only an object below this is trusted
 RAGGED = 7  # from here on, what runs off three sides of the image is no object
 VERY_RAGGED = 12  # from here on, two sides are enough
+#: A *fine* region's stroke width is at most the image's longer side over this. So are Omniglot's strokes.
+FINE_RATIO = 16
+#: A fine component that is this many times as long as it is wide is a stroke of a drawing.
+STROKE_ELONGATION = 5
+
+# Legends. The thresholds were chosen on scans of plankton with scale bars, shop images and handwriting.
+
+#: A legend lies within the image's longer side over this of an edge.
+LEGEND_BAND_RATIO = 4
+#: Nothing else comes closer to its bounding box than the image's shorter side over this.
+LEGEND_GAP_RATIO = 32
+#: The contour of print is this many times as long as its box is deep. Two dots side by side have less.
+LEGEND_CONTOUR_RATIO = 7
+#: A solid rectangle that is fewer pixels deep than this may be a stroke of a small character, and is no ruler.
+MIN_RULER_DEPTH = 6

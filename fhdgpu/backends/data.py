@@ -143,7 +143,7 @@ class Finding(IntEnum):
 class Keep(IntEnum):
     """This says which connected components of an image's foreground make its object."""
 
-    ALL = 0  # all except specks
+    ALL = 0  # all except specks, and scale bars, rulers, captions and labels along an edge
     LARGEST = 1
     CENTRAL = 2  # the one with most weight near the image's center
     WITH_SPECKS = 3  # all

@@ -57,7 +57,7 @@ def _object_flags(store: Store, n_jobs: int | None) -> np.ndarray:
 
     stored_images = StoredImages(store)
     entries = [stored_images.entry(store.paths[id]) for id in unknown_ids]
-    loader = loader_for(from_settings(store.settings, n_jobs=n_jobs))
+    loader = loader_for(from_settings(store.settings, device="cpu", n_jobs=n_jobs))
     for batch in loader.batches(images_of(entries), flags_of):
         if len(batch.positions):
             flags[unknown_ids[batch.positions]] = batch.objects

@@ -14,9 +14,6 @@ from .stacks import pack
 if TYPE_CHECKING:
     from ..backends.host import Runs
 
-#: What one CPU core takes, to choose a device.
-_SECONDS_PER_PIXEL = 4e-9
-
 
 @on_gpu_of_arguments
 def find_objects(
@@ -32,11 +29,11 @@ def find_objects(
     image : path, array, PIL image or Masked
         The image.
     object : "auto", "central", "largest" or "whole"
-        Which components to keep when a background is removed: all but specks, the one nearest the middle, or the
-        largest. "whole" removes no background.
+        Which components to keep when a background is removed: all but specks and any scale bar, ruler, caption or
+        label along an edge; the one nearest the middle; or the largest. "whole" removes no background.
     min_area : float, optional
-        Leave out the components with fewer pixels. With it, "auto" keeps a component however much larger the others
-        are. Without it, a speck is a component 50 times smaller than the largest.
+        Leave out the components with fewer pixels. With it, "auto" keeps every other one, however much larger the
+        rest are and wherever it lies. Without it, a speck is a component 50 times smaller than the largest.
     device : "auto", "cpu", "cuda" or "cuda:N"
         Where to remove the background.
 
@@ -65,7 +62,7 @@ def find_objects(
         raise ValueError(f"`min_area` must be a number of pixels, 0 or more, not {min_area!r}.")
     template_array = template_of(image)
     stack = load_argument(image, "image")
-    with use_device(device, template_array, stack.n_pixels * _SECONDS_PER_PIXEL) as backend:
+    with use_device(device, template_array) as backend:
         images = pack(backend, [stack])
         mask_objects(backend, images, object, with_specks=min_area is not None)
         mask = to_host(images.masks[0])

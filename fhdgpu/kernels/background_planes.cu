@@ -7,7 +7,8 @@
 // v run from −64 to 64. An image whose verdict is GIVEN came with a mask, and is skipped.
 #include "backgrounds.cuh"
 
-#pragma python from fhdgpu.backends.backgrounds import CONTRAST_RADIUS, SHADOW_LIGHT, GLARE_LIGHT
+#pragma python from fhdgpu.backends.backgrounds import CONTRAST_RADIUS, SHADOW_LIGHT, GLARE_LIGHT, \
+    MIN_TOLERANCE
 
 // The light on a colored background is in 1/256, and may range from a shadow's to that of glare.
 constexpr int FULL_LIGHT = 256;
@@ -66,7 +67,7 @@ KERNEL measure_colors(
     u8* planes,         // (BackgroundPlane, n_pixels) a byte for each pixel inside any frame
     i64 n_pixels,
     const u8* rgb,        // (n_pixels, 3)
-    int* distance_counts  // (images, BYTE_VALUES) in: zeros; out: the counts of distances over SAME_TONE
+    int* distance_counts  // (images, BYTE_VALUES) in: zeros; out: the counts of distances over MIN_TOLERANCE
 ) {
     __shared__ int block_counts[BYTE_VALUES];
     const Image image(layout, models, verdicts, planes, n_pixels);
@@ -113,9 +114,9 @@ KERNEL measure_colors(
             model[ModelField::BY_HUE] ? distance
                                       : minimum(residual.max_channel() - residual.min_channel(), distance);
 
-        // The histogram serves to recognize a silhouette, an object of one flat color, whose distance is
-        // never as small as that between two colors that count as one.
-        if (distance > SAME_TONE) {
+        // The histogram serves to recognize a silhouette, an object of one flat color. It leaves out the
+        // background, which is most pixels.
+        if (distance > MIN_TOLERANCE) {
             atomicAdd(block_counts + distance, 1);
         }
     }

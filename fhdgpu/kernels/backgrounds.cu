@@ -23,8 +23,10 @@ DEVICE_INLINE int silhouette_tone(const int* counts, int tolerance, i64 n_pixels
     const int first_level = maximum(tolerance, SAME_TONE) + 1;
     i64 best_key = 0;
     i64 n_foreground = 0;
+    i64 n_faint = 0;
     FOR_BLOCK_STRIDE(level, BYTE_VALUES) {
         if (level < first_level) {
+            n_faint += level > tolerance ? counts[level] : 0;
             continue;
         }
         best_key = maximum(best_key, (i64)counts[level] << 8 | (255 - level));
@@ -41,10 +43,11 @@ DEVICE_INLINE int silhouette_tone(const int* counts, int tolerance, i64 n_pixels
     }
     n_foreground = block_reduce(n_foreground, Sum());
     n_in_tone = block_reduce(n_in_tone, Sum());
+    n_faint = block_reduce(n_faint, Sum());
 
     // The tone must be far from the background, and have 4/5 of the foreground. The rest must be under 1/30
-    // of the image.
-    const bool is_distinct = n_foreground && tone >= 3 * SAME_TONE;
+    // of the image. A pale specimen beside a black scale bar has too many faint pixels.
+    const bool is_distinct = n_foreground && tone >= 3 * SAME_TONE && 2 * n_faint <= n_in_tone;
     const bool is_silhouette =
         is_distinct && 5 * n_in_tone >= 4 * n_foreground && 30 * (n_foreground - n_in_tone) <= n_pixels;
     return is_silhouette ? tone : 0;

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from skimage import data
 
@@ -125,6 +125,75 @@ def test_lines_bars_and_rulers_along_an_edge_leave_the_central_object(rng, card,
     assert (found(image, "central")[0] == BODY).all()
 
 
+def boxes(*windows):
+    """Return a mask of the size of `BODY` that is true in these windows."""
+    mask = np.zeros(SHAPE, bool)
+    for window in windows:
+        mask[window] = True
+    return mask
+
+
+def caption():
+    """Return a mask of a few words along the lower edge."""
+    image = Image.new("1", SHAPE[::-1])
+    ImageDraw.Draw(image).text((6, 58), "WMW 20 mm", 1, ImageFont.load_default(10), "ls")
+    return np.asarray(image)
+
+
+SPECIMEN = disk(SHAPE, 26, 40, 14)
+LEGENDS = {
+    "bar": boxes(np.s_[54:56, 45:75]),
+    "caption": caption(),
+    "label": boxes(np.s_[46:58, 10:70]),
+    "two edges": boxes(np.s_[54:56, 45:75], np.s_[10:45, 3:5]),
+}
+
+
+@pytest.mark.parametrize(("name", "turns"), list(zip(LEGENDS, range(4), strict=True)))
+def test_a_legend_along_an_edge_is_no_part_of_the_object(device, name, turns):
+    image = np.rot90(on(on(240, 0, LEGENDS[name]), (190, 120, 60), SPECIMEN), turns)
+    np.testing.assert_array_equal(found(image, device=device)[0], np.rot90(SPECIMEN, turns))
+    assert flags_of(image, device=device) == 0
+
+
+def test_a_caption_goes_whole_though_most_of_its_letters_are_specks(device):
+    letters = boxes(np.s_[55:59, 5:10], *(np.s_[55:59, left] for left in range(12, 60, 3)))
+    np.testing.assert_array_equal(found(on(on(240, 0, letters), 90, SPECIMEN), device=device)[0], SPECIMEN)
+
+
+def test_an_image_in_which_only_a_legend_is_found_is_doubtful(device):
+    assert flags_of(on(255, 0, LEGENDS["bar"]), device=device) == ObjectFlag.DOUBTFUL
+
+
+def test_a_pale_specimen_is_found_beside_a_black_scale_bar(device):
+    image = on(on(255, 0, LEGENDS["bar"]), 236, SPECIMEN)
+    assert iou(found(image, device=device)[0], SPECIMEN) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("mask", "color"),
+    [
+        (boxes(np.s_[20:55, 38:42], np.s_[3:7, 38:42]), 0),
+        (boxes(np.s_[3:6, 10:70], np.s_[28:31, 15:65], np.s_[54:57, 5:75]), 0),
+        (boxes(np.s_[2:10, 10:70], np.s_[26:34, 15:65], np.s_[50:58, 5:75]), 0),
+        (((Y[..., 0] ** 2) ** 0.5 - 0.33) ** 2 + (X[..., 0] / 3) ** 2 < 0.13**2, 160 + 180 * X),
+        (boxes(np.s_[5:50, 20:60], np.s_[51:60, 22:58]), 110 + 180 * X),
+        (LEGENDS["bar"], 0),
+    ],
+    ids=["dotted i", "three strokes", "three bold strokes", "two fish", "a part just apart", "only a bar"],
+)
+def test_parts_of_the_object_near_an_edge_stay(device, mask, color):
+    np.testing.assert_array_equal(found(on(255, color, mask), device=device)[0], mask)
+
+
+def test_the_separate_strokes_of_a_character_are_not_several_objects(device):
+    strokes = boxes(np.s_[10:50, 25:28], np.s_[15:45, 50:53])
+    assert flags_of(on(255, 0, strokes), device=device) == 0
+    assert flags_of(fhdgpu.Masked(on(255, 0), strokes), device=device) == 0
+    needles = boxes(*(np.s_[10:50, left : left + 3] for left in range(8, 72, 9)))
+    assert flags_of(on(255, 0, needles), device=device) == ObjectFlag.SEVERAL
+
+
 def test_a_mask_comes_before_alpha_and_alpha_before_the_background():
     other, image = disk(SHAPE, 20, 20, 9), on(255, 0)
     for sample, expected, source in [
@@ -220,7 +289,7 @@ def test_the_specimens_of_a_tray_are_numbered_in_reading_order(device, rng):
     centers = [(y + rng.integers(-4, 5), x) for y in (28, 74, 120) for x in (30, 75, 120, 165)]
     mask = np.any([disk(shape, y, x, rng.integers(7, 14)) for y, x in centers], axis=0)
     mask[8:142, 200:208] = True  # a ruler beside all the rows
-    labels = fhdgpu.find_objects(on_card(rng, 235, (120, 70, 30), 0.3, mask=mask), device=device)
+    labels = fhdgpu.find_objects(on_card(rng, 235, (120, 70, 30), 0.3, mask=mask), min_area=50, device=device)
     assert labels.dtype == np.int32
     assert [labels[center] for center in centers] == [1, 2, 3, 4, *range(6, 14)]
     assert labels[75, 204] == 5

@@ -229,5 +229,5 @@ def fit_background(
             model[field] = 0
         for channel, level in enumerate((red, green, blue)):
             model[ModelField.MEAN.value + channel] = 16 * level
-    model[ModelField.FRAME_WIDTH] = frame
-    model[ModelField.BY_HUE] = _is_colored(red, green, blue)
+    model[ModelField.FRAME_WIDTH.value] = frame
+    model[ModelField.BY_HUE.value] = _is_colored(red, green, blue)

@@ -201,9 +201,9 @@ def measure_distances(
         green, vignetted_green = _channel_row_terms(model, np.int64(1), v)
         blue, vignetted_blue = _channel_row_terms(model, np.int64(2), v)
         row_terms = (red, green, blue, vignetted_red, vignetted_green, vignetted_blue)
-        row = rgb[_rgb_row_start(shape, model[ModelField.FRAME_WIDTH], y) :]
+        row = rgb[_rgb_row_start(shape, model[ModelField.FRAME_WIDTH.value], y) :]
         start = row_start(shape, y)
-        if model[ModelField.BY_HUE]:
+        if model[ModelField.BY_HUE.value]:
             _distances_by_hue(row, column_terms, row_terms, distance[start : start + shape.width])
         else:
             _distances_by_color(row, column_terms, row_terms, distance[start : start + shape.width])
@@ -216,7 +216,7 @@ def measure_tints(rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, planes:
     A pixel's *distance* is how far its color is from the background's, which `model` gives. Its *tint* is how far it
     is from that color at its own lightness, so a shadow has little.
     """
-    by_hue = model[ModelField.BY_HUE]
+    by_hue = model[ModelField.BY_HUE.value]
     mean = ModelField.MEAN.value
     lightness = background_lightness(model)
     ratios = (
@@ -225,7 +225,7 @@ def measure_tints(rgb: np.ndarray, model: np.ndarray, shape: PlaneShape, planes:
         _channel_ratio(model[mean + 2], lightness),
     )
     for y in range(shape.height):
-        row = rgb[_rgb_row_start(shape, model[ModelField.FRAME_WIDTH], y) :]
+        row = rgb[_rgb_row_start(shape, model[ModelField.FRAME_WIDTH.value], y) :]
         start = row_start(shape, y)
         stop = start + shape.width
         _lightness_and_tints(row, ratios, planes.lightness[start:stop], planes.tint[start:stop])

@@ -106,9 +106,9 @@ def _silhouette_tone(
         for x in range(shape.width):
             histograms[x & 3, row[x]] += 1
     tone = first_level
-    for level in range(first_level, 256):
+    for level in range(256):
         counts[level] += histograms[1, level] + histograms[2, level] + histograms[3, level]
-        if counts[level] > counts[tone]:
+        if level > first_level and counts[level] > counts[tone]:
             tone = level
     n_foreground = np.int64(0)
     n_in_tone = np.int64(0)
@@ -116,7 +116,11 @@ def _silhouette_tone(
         n_foreground += counts[level]
         if abs(level - tone) <= SAME_TONE:
             n_in_tone += counts[level]
-    is_distinct = tone >= 3 * SAME_TONE
+    # A pale specimen beside a black scale bar is no silhouette, although only the bar is in the foreground.
+    n_faint = np.int64(0)
+    for level in range(tolerance + 1, first_level):
+        n_faint += counts[level]
+    is_distinct = tone >= 3 * SAME_TONE and 2 * n_faint <= n_in_tone
     return tone if is_distinct and _is_nearly_all(n_in_tone, n_foreground, n_pixels) else 0
 
 
@@ -198,7 +202,7 @@ def judge_background(
 
     `ring_distances` is scratch with an entry for each of the ring's samples, and `histograms` is (4, 256) scratch.
     """
-    by_hue = model[ModelField.BY_HUE] != 0
+    by_hue = model[ModelField.BY_HUE.value] != 0
     sample_plane(distance, shape, ring_distances)
     noise = _measure_noise(ring_distances)
     # Up to the tolerance a pixel has the background's color. Up to the bare one it is background without a shadow.
@@ -210,7 +214,7 @@ def judge_background(
         )
 
     tone = _silhouette_tone(distance, shape, tolerance, len(rgb) // 3, histograms)
-    if tone and _is_one_color(rgb, distance, shape, model[ModelField.FRAME_WIDTH], tone):
+    if tone and _is_one_color(rgb, distance, shape, model[ModelField.FRAME_WIDTH.value], tone):
         # A silhouette is cut halfway between its two tones.
         return BackgroundVerdict(
             Finding.SILHOUETTE.value, tone // 2, bare_tolerance, is_clean=True, is_uneven=False

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backgrounds import SIMILAR_SIZE_RATIO, SPECK_RATIO
+from ..backgrounds import SPECK_RATIO
 from ..data import Keep
 from . import simd
 from .background_planes import model_coordinate
@@ -30,13 +30,23 @@ class Runs(NamedTuple):
         return cls(arrays[0], arrays[1], arrays[2], arrays[3], np.empty(max_runs, np.int64))
 
 
+class Box(NamedTuple):
+    """A rectangle of pixels. Those at `bottom` and `right` are just outside it."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
 class Components(NamedTuple):
     """A summary of the 8-connected components of a bit plane."""
 
     n_runs: int
     largest_root: int  # the first run of the largest component
     largest_area: int
-    are_several: bool  # whether another component is of similar size
+    second_area: int  # that of the second largest, or 0
+    is_tray: bool  # whether there are so many that the largest has under a fifth of their area
 
 
 def connected_runs(mask: np.ndarray) -> Runs:
@@ -114,6 +124,38 @@ def keep_reaching_border(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> Non
 
 
 @inline
+def _meets(runs: Runs, run: int, box: Box) -> bool:
+    """Return whether a run has a pixel in a box."""
+    return (
+        box.top <= runs.rows[run] < box.bottom and runs.starts[run] < box.right and runs.stops[run] > box.left
+    )
+
+
+@inner
+def erase_reaching(bits: np.ndarray, shape: PlaneShape, box: Box, runs: Runs) -> int:
+    """Erase the 8-connected components of a bit plane that have a pixel in a box, and return the number of runs.
+
+    The roots of the erased components get the score 1, and the others 0.
+    """
+    n_runs = _connect_runs(bits, shape, joins_diagonally=np.bool_(True), runs=runs)
+    for run in range(n_runs):
+        runs.scores[runs.roots[run]] |= _meets(runs, run, box)
+    for run in range(n_runs):
+        if runs.scores[runs.roots[run]]:
+            _erase_run(bits, runs.rows[run], runs.starts[run], runs.stops[run])
+    return n_runs
+
+
+@inner
+def is_clear_of_erased(box: Box, runs: Runs, n_runs: int) -> bool:
+    """Return whether none of the components that `erase_reaching` has erased had a pixel in this box."""
+    n_meeting = 0
+    for run in range(n_runs):
+        n_meeting += runs.scores[runs.roots[run]] * _meets(runs, run, box)
+    return n_meeting == 0
+
+
+@inline
 def _centrality(position: int, size: int) -> int:
     """Return a positive, bell-shaped weight like (1 − t²)⁴, for a position at t from −1 to 1 along an axis."""
     # The coordinate is 64 t, so the closeness is 32 (1 − t²). The shifts keep the weights' sums small.
@@ -153,26 +195,26 @@ def measure_components(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> Compo
     largest_root = 0
     largest_area = 0
     second_area = 0
+    total_area = 0
     for run in range(n_runs):
         area = runs.scores[run]
+        total_area += area
         second_area = max(second_area, min(area, largest_area))
         if area > largest_area:
             largest_root = run
             largest_area = area
-    are_several = second_area > 0 and second_area * SIMILAR_SIZE_RATIO >= largest_area
-    return Components(n_runs, largest_root, largest_area, are_several)
+    return Components(n_runs, largest_root, largest_area, second_area, 5 * largest_area < total_area)
 
 
 @inner
-def keep_components(bits: np.ndarray, shape: PlaneShape, frame: int, keep: int, runs: Runs) -> Components:
-    """Erase the components of a bit plane that the `Keep` value leaves out, and return what there was before.
+def keep_components(
+    bits: np.ndarray, shape: PlaneShape, frame: int, keep: int, components: Components, runs: Runs
+) -> None:
+    """Erase the components of a bit plane that the `Keep` value leaves out. `measure_components` comes first.
 
     `Keep.ALL` drops only *specks*, which are over `SPECK_RATIO` times smaller than the largest component. `frame` is
     the width of a band around the image that the plane leaves out.
     """
-    components = measure_components(bits, shape, runs)
-    if keep == Keep.WITH_SPECKS:
-        return components
     main_root = components.largest_root
     if keep == Keep.CENTRAL:
         main_root = _most_central_root(runs, components.n_runs, shape, frame)
@@ -182,7 +224,6 @@ def keep_components(bits: np.ndarray, shape: PlaneShape, frame: int, keep: int, 
             continue
         if keep != Keep.ALL or runs.scores[root] * SPECK_RATIO < components.largest_area:
             _erase_run(bits, runs.rows[run], runs.starts[run], runs.stops[run])
-    return components
 
 
 @jit

@@ -9,7 +9,15 @@ import numpy as np
 
 from ..backgrounds import (
     COMPACT,
+    FINE_RATIO,
+    LEGEND_BAND_RATIO,
+    LEGEND_CONTOUR_RATIO,
+    LEGEND_GAP_RATIO,
+    MIN_RULER_DEPTH,
     RAGGED,
+    SIMILAR_SIZE_RATIO,
+    SPECK_RATIO,
+    STROKE_ELONGATION,
     TINY_RATIO,
     VERY_RAGGED,
     BackgroundSearch,
@@ -23,7 +31,16 @@ from .background_models import Ring, fit_background
 from .background_planes import BytePlanes, measure_distances, measure_tints
 from .backgrounds import BackgroundVerdict, judge_background
 from .jit import inline, inner, jit, readonly
-from .mask_components import Components, Runs, keep_components, keep_reaching_border, measure_components
+from .mask_components import (
+    Box,
+    Components,
+    Runs,
+    erase_reaching,
+    is_clear_of_erased,
+    keep_components,
+    keep_reaching_border,
+    measure_components,
+)
 from .planes import (
     LANES,
     PlaneShape,
@@ -56,6 +73,7 @@ class _Scratch(NamedTuple):
 class _ObjectMeasures(NamedTuple):
     """The numbers that tell whether what was found is a plausible object."""
 
+    box: Box  # the bounding box; all zeros if there is no object
     area: int
     contour_length: int  # pixels that have a background pixel on one of their four sides
     border_contact: int  # pixels on the image's border
@@ -159,9 +177,10 @@ def _find_surroundings(
 
 @inner
 def _measure_object(inside: np.ndarray, shape: PlaneShape) -> _ObjectMeasures:
-    """Measure the area, the contour and the contact with the border of the object in a bit plane."""
+    """Measure the bounding box, the area, the contour and the contact with the border of a bit plane's pixels."""
     last_word = (shape.width - 1) // LANES
     last_bit = (shape.width - 1) % LANES
+    top, left, bottom, right = shape.height, shape.width, 0, 0
     area = 0
     contour_length = 0
     on_top = on_bottom = on_left = on_right = 0
@@ -169,6 +188,12 @@ def _measure_object(inside: np.ndarray, shape: PlaneShape) -> _ObjectMeasures:
         on_left += inside[y, 0] & 1
         on_right += shift_down(inside[y, last_word], last_bit)
         for word in range(shape.words):
+            if not inside[y, word]:
+                continue
+            top = min(top, y)
+            bottom = y + 1
+            left = min(left, word * LANES + simd.lowest_bit(inside[y, word]))
+            right = max(right, word * LANES + simd.highest_bit(inside[y, word]) + 1)
             # These pixels have the object on all four sides. Beyond the border counts as the object.
             enclosed = inside[max(y - 1, 0), word] & inside[min(y + 1, shape.height - 1), word]
             enclosed &= left_neighbors(inside, y, word) | (word == 0)
@@ -180,7 +205,100 @@ def _measure_object(inside: np.ndarray, shape: PlaneShape) -> _ObjectMeasures:
         on_bottom += simd.count_bits(inside[shape.height - 1, word])
     n_sides = (50 * on_top > shape.width) + (50 * on_bottom > shape.width)
     n_sides += (50 * on_left > shape.height) + (50 * on_right > shape.height)
-    return _ObjectMeasures(area, contour_length, on_top + on_bottom + on_left + on_right, n_sides)
+    box = Box(min(top, bottom), min(left, right), bottom, right)
+    return _ObjectMeasures(box, area, contour_length, on_top + on_bottom + on_left + on_right, n_sides)
+
+
+@inline
+def _stroke_width(area: int, contour_length: int) -> int:
+    """Return twice a region's area over the length of its contour, in 16ths of a pixel."""
+    return 32 * area // max(contour_length, 1)
+
+
+@inline
+def _is_fine(stroke_width: int, shape: PlaneShape) -> bool:
+    """Return whether a stroke width, in 16ths of a pixel, is that of lines or letters in an image of this shape."""
+    return stroke_width * FINE_RATIO <= 16 * max(shape.height, shape.width)
+
+
+@inner
+def _erase_legend(side: int, shape: PlaneShape, is_silhouette: bool, scratch: _Scratch) -> None:
+    """Erase a scale bar, ruler, caption or label from the object in `scratch.bits.background`, if a side has one.
+
+    `side` is 0 for the bottom, 1 for the top, 2 for the right and 3 for the left. The candidate is all components
+    that lie wholly in a band along that side. It is a *legend* if it runs along the side, stands apart from the
+    rest, and is unlike the rest: it has finer strokes, as print has, or it is a solid rectangle, as a ruler is. So
+    the dot of an "i", a stroke of the same pen and the second shoe of a pair all stay.
+    """
+    inside = scratch.bits.background
+    candidate = scratch.bits.spare
+    height, width = shape.height, shape.width
+    is_horizontal = side < 2
+    band = min(max(height, width) // LEGEND_BAND_RATIO, (height if is_horizontal else width) // 2)
+    beyond_band = Box(
+        band * (side == 1), band * (side == 3), height - band * (side == 0), width - band * (side == 2)
+    )
+    for y in range(height):
+        for word in range(shape.words):
+            candidate[y, word] = inside[y, word]
+    n_runs = erase_reaching(candidate, shape, beyond_band, scratch.runs)
+    legend = _measure_object(candidate, shape)
+    top, left, bottom, right = legend.box
+    length, depth = (right - left, bottom - top) if is_horizontal else (bottom - top, right - left)
+    if not legend.area or length < 2 * depth:
+        return
+    gap = min(height, width) // LEGEND_GAP_RATIO + 1
+    if not is_clear_of_erased(Box(top - gap, left - gap, bottom + gap, right + gap), scratch.runs, n_runs):
+        return
+
+    whole = _measure_object(inside, shape)
+    if 0 < legend.border_contact < whole.border_contact:
+        return  # Both run off the image, as the print on the face of a box does.
+    stroke_width = _stroke_width(legend.area, legend.contour_length)
+    rest_stroke_width = _stroke_width(whole.area - legend.area, whole.contour_length - legend.contour_length)
+    is_print = _is_fine(stroke_width, shape) and 3 * stroke_width <= 2 * rest_stroke_width
+    is_print &= legend.contour_length >= LEGEND_CONTOUR_RATIO * depth
+    # In a silhouette a solid rectangle has the object's own color, and may be a stroke of a bold character.
+    is_ruler = not is_silhouette and depth >= MIN_RULER_DEPTH and 8 * legend.area >= 7 * length * depth
+    if legend.area < whole.area and (is_print or is_ruler):
+        for y in range(top, bottom):
+            for word in range(shape.words):
+                inside[y, word] &= ~candidate[y, word]
+
+
+@inner
+def _erase_legends(
+    components: Components, shape: PlaneShape, finding: int, keep: int, scratch: _Scratch
+) -> Components:
+    """Erase the legends on all sides for `Keep.ALL`, and return what is left. A tray or a lone object has none."""
+    if (
+        keep != Keep.ALL
+        or components.is_tray
+        or components.second_area * SPECK_RATIO < components.largest_area
+    ):
+        return components
+    for side in range(4):
+        _erase_legend(side, shape, finding == Finding.SILHOUETTE, scratch)
+    return measure_components(scratch.bits.background, shape, scratch.runs)
+
+
+@inline
+def _is_marginal(box: Box, shape: PlaneShape) -> bool:
+    """Return whether a box lies wholly near one side, as when a legend was found but not the object beside it."""
+    rows = shape.height // LEGEND_BAND_RATIO
+    columns = shape.width // LEGEND_BAND_RATIO
+    is_above_or_below = box.bottom <= rows or box.top >= shape.height - rows
+    return is_above_or_below or box.right <= columns or box.left >= shape.width - columns
+
+
+@inner
+def _are_several(measures: _ObjectMeasures, components: Components, shape: PlaneShape) -> bool:
+    """Return whether there are separate objects of similar size, other than the few strokes of one drawing."""
+    stroke_width = _stroke_width(measures.area, measures.contour_length)
+    # A stroke's area is its length times its width, whose square is in 256ths.
+    is_long = 256 * components.largest_area >= STROKE_ELONGATION * stroke_width * stroke_width
+    is_drawing = is_long and _is_fine(stroke_width, shape) and not components.is_tray
+    return components.second_area * SIMILAR_SIZE_RATIO >= components.largest_area > 0 and not is_drawing
 
 
 @inline
@@ -208,7 +326,7 @@ def _is_scene(measures: _ObjectMeasures, shape: PlaneShape, is_uneven: bool) -> 
 
 @inner
 def _review_object(
-    inside: np.ndarray,
+    measures: _ObjectMeasures,
     shape: PlaneShape,
     verdict: BackgroundVerdict,
     components: Components,
@@ -216,22 +334,21 @@ def _review_object(
 ) -> None:
     """Flag an implausible object as doubtful in its report, or change the finding to the whole image.
 
-    `inside` is the object's bit plane, and `report` its row of `ReportField`s. A tiny object is always doubtful. The
-    other signs are running off the image's sides, and a *ragged* contour, which is long for the root of the area.
+    `report` is its row of `ReportField`s. A tiny object is always doubtful. The other signs are running off the
+    image's sides, and a *ragged* contour, which is long for the root of the area.
     """
-    measures = _measure_object(inside, shape)
     is_doubtful = measures.area * TINY_RATIO < shape.height * shape.width
     # On a clean background a ragged object is real, and so is a tray of many small ones on any background.
-    is_tray = 5 * components.largest_area < measures.area
-    if not verdict.is_clean and not is_tray:
+    if not verdict.is_clean and not components.is_tray:
         if _is_scene(measures, shape, verdict.is_uneven):
-            report[ReportField.FINDING] = Finding.WHOLE.value
-            report[ReportField.FLAGS] = ObjectFlag.DOUBTFUL.value
+            report[ReportField.FINDING.value] = Finding.WHOLE.value
+            report[ReportField.FLAGS.value] = ObjectFlag.DOUBTFUL.value
             return
-        is_one_ragged_object = _is_as_ragged(measures, np.int64(VERY_RAGGED)) and not components.are_several
+        are_several = (report[ReportField.FLAGS.value] & ObjectFlag.SEVERAL.value) != 0
+        is_one_ragged_object = _is_as_ragged(measures, np.int64(VERY_RAGGED)) and not are_several
         is_doubtful |= measures.n_sides >= 3 or is_one_ragged_object
     if is_doubtful:
-        report[ReportField.FLAGS] |= ObjectFlag.DOUBTFUL.value
+        report[ReportField.FLAGS.value] |= ObjectFlag.DOUBTFUL.value
 
 
 @inner
@@ -262,39 +379,23 @@ def _fill(mask: np.ndarray, value: int) -> None:
 
 
 @inner
-def _report_box(inside: np.ndarray, shape: PlaneShape, frame: int, report: np.ndarray) -> None:
-    """Write the bounding box of a bit plane's pixels to the report, in the whole image's coordinates, if it has any."""
-    top = shape.height
-    left = shape.width
-    bottom = 0
-    right = 0
-    for y in range(shape.height):
-        for word in range(shape.words):
-            if inside[y, word]:
-                top = min(top, y)
-                bottom = y + 1
-                left = min(left, word * LANES + simd.lowest_bit(inside[y, word]))
-                right = max(right, word * LANES + simd.highest_bit(inside[y, word]) + 1)
-    if bottom:
-        report[ReportField.TOP] = top + frame
-        report[ReportField.LEFT] = left + frame
-        report[ReportField.HEIGHT] = bottom - top
-        report[ReportField.WIDTH] = right - left
+def _report_object(
+    inside: np.ndarray, shape: PlaneShape, frame: int, components: Components, report: np.ndarray
+) -> _ObjectMeasures:
+    """Measure the object in a bit plane, and report its bounding box and whether it is several objects.
 
-
-@inner
-def _report_given_mask(
-    mask: np.ndarray, shape: PlaneShape, inside: np.ndarray, runs: Runs, report: np.ndarray
-) -> None:
-    """Report the bounding box of a mask that came with its image, and whether it holds several objects.
-
-    The bit plane `inside` and `runs` are scratch.
+    The box is in the coordinates of the whole image, which has a band of `frame` pixels around the plane.
     """
-    pack_mask(mask, shape, inside)
-    _report_box(inside, shape, frame=np.int64(0), report=report)
-    report[ReportField.FINDING] = Finding.GIVEN.value
-    if measure_components(inside, shape, runs).are_several:
-        report[ReportField.FLAGS] = ObjectFlag.SEVERAL.value
+    measures = _measure_object(inside, shape)
+    top, left, bottom, right = measures.box
+    if measures.area:
+        report[ReportField.TOP.value] = top + frame
+        report[ReportField.LEFT.value] = left + frame
+        report[ReportField.HEIGHT.value] = bottom - top
+        report[ReportField.WIDTH.value] = right - left
+    if _are_several(measures, components, shape):
+        report[ReportField.FLAGS.value] |= ObjectFlag.SEVERAL.value
+    return measures
 
 
 @jit
@@ -325,37 +426,49 @@ def _find_objects(
         mask = masks[offsets[image] : offsets[image + 1]]
         report = reports[image]
         if searches[image] == BackgroundSearch.MASK_GIVEN:
-            _report_given_mask(mask, plane_shape(height, width), inside, scratch.runs, report)
+            shape = plane_shape(height, width)
+            pack_mask(mask, shape, inside)
+            _report_object(
+                inside, shape, np.int64(0), measure_components(inside, shape, scratch.runs), report
+            )
+            report[ReportField.FINDING.value] = Finding.GIVEN.value
             continue
 
         # Model the background, and decide whether there is one.
         may_be_framed = searches[image] == BackgroundSearch.INSIDE_FRAME
         fit_background(rgb, height, width, may_be_framed, scratch.ring, model)
-        frame = model[ModelField.FRAME_WIDTH]
+        frame = model[ModelField.FRAME_WIDTH.value]
         shape = plane_shape(height - 2 * frame, width - 2 * frame)
         measure_distances(rgb, model, shape, scratch.column_terms, distance)
         verdict = judge_background(rgb, model, distance, shape, scratch.ring.values, scratch.histograms)
-        report[ReportField.FRAMED] = frame > 0
-        report[ReportField.FINDING] = verdict.finding
+        report[ReportField.FRAMED.value] = frame > 0
+        report[ReportField.FINDING.value] = verdict.finding
 
         # Remove it, and choose among the components that are left.
         if verdict.finding == Finding.SILHOUETTE:
             mark_above(distance, shape, verdict.tolerance, inside)
         elif verdict.finding == Finding.SURROUNDED:
             if _find_surroundings(rgb, shape, verdict, scratch):
-                report[ReportField.FLAGS] = ObjectFlag.DOUBTFUL.value
+                report[ReportField.FLAGS.value] = ObjectFlag.DOUBTFUL.value
             invert(inside, shape)
         if verdict.finding != Finding.WHOLE:
-            components = keep_components(inside, shape, frame, keep, scratch.runs)
-            if components.are_several:
-                report[ReportField.FLAGS] |= ObjectFlag.SEVERAL.value
+            components = measure_components(inside, shape, scratch.runs)
+            # Most letters of a caption may be specks, and specks may hide a legend's shape. So legends are sought
+            # both with and without them.
+            components = _erase_legends(components, shape, verdict.finding, keep, scratch)
+            if keep != Keep.WITH_SPECKS:
+                keep_components(inside, shape, frame, keep, components, scratch.runs)
+            components = _erase_legends(components, shape, verdict.finding, keep, scratch)
+            measures = _report_object(inside, shape, frame, components, report)
+            if _is_marginal(measures.box, shape):
+                report[ReportField.FLAGS.value] |= ObjectFlag.DOUBTFUL.value
             if verdict.finding == Finding.SURROUNDED:
-                _review_object(inside, shape, verdict, components, report)
+                _review_object(measures, shape, verdict, components, report)
 
-        if report[ReportField.FINDING] == Finding.WHOLE:
+        if report[ReportField.FINDING.value] == Finding.WHOLE:
             _fill(mask, np.uint8(1))
-            report[ReportField.HEIGHT] = height
-            report[ReportField.WIDTH] = width
+            report[ReportField.TOP.value] = report[ReportField.LEFT.value] = 0
+            report[ReportField.HEIGHT.value] = height
+            report[ReportField.WIDTH.value] = width
         else:
             _unpack_mask(inside, shape, frame, scratch.planes.spare, mask)
-            _report_box(inside, shape, frame, report)

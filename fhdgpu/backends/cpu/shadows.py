@@ -114,7 +114,7 @@ def _choose_thresholds(
     headroom: 7/4 and 5/2 times as much is allowed. The `_FRACTION` constants are in 256ths.
     """
     spacing = 3 if min(shape.height, shape.width) > SMALL_SIDE else 2
-    if model[ModelField.BY_HUE]:
+    if model[ModelField.BY_HUE.value]:
         # The distance ignores shadows already, and a cloth's folds are edges. So only the tint is limited.
         return ShadowThresholds(
             spacing, _MAX_POSSIBLE_CURVATURE, max_tint=tolerance, darkest=0, lightest=255, darkest_halo=0
