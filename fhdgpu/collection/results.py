@@ -13,7 +13,7 @@ from ..distances import check_values, on_device
 from ..images import DIGEST_BYTES, LoadedBatch, MissingDecoderError, Objects, cause_of
 from ..inputs import Entry
 from ..search import summarize
-from ..store import RETRY, FileRecord, Shard, described_rows, skipped_rows, stamp_of, write_shard
+from ..store import RETRY, FileRecord, Shard, described_rows, skip_stamp_of, skipped_rows, write_shard
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,6 @@ def _stamp_of_failed(entry: Entry, root: str, error: Exception) -> int:
     """Return the stamp to store for a file that failed.
 
     A failure that does not lie in the file's content may be temporary, so that file is tried again on every run.
-
-    A later run skips the file for as long as its stamp, a hash of its size, times and inode, is the stored one. No
-    file has the stamp `RETRY`.
     """
     may_be_temporary = entry.problem or isinstance(error, OSError | MissingDecoderError)
-    return RETRY if may_be_temporary else stamp_of(entry, root)
+    return RETRY if may_be_temporary else skip_stamp_of(entry, root)

@@ -7,7 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..inputs import Entry, EntryList, Inputs, Presence, PresenceCheck, is_archive, is_inside, resolve
-from ..store import NO_RECORD, UNKNOWN_MASK, FileRecord, RecordTable, Slot, Store, StoredImages, stamp_of
+from ..store import (
+    NO_RECORD,
+    UNKNOWN_MASK,
+    FileRecord,
+    RecordTable,
+    Slot,
+    Store,
+    StoredImages,
+    skip_stamp_of,
+    stamp_of,
+)
 
 _LOOKUP_BATCH = 1024  # Looking up this many paths at once makes the cost of the NumPy calls negligible.
 
@@ -81,15 +91,19 @@ class Survey:
             for entry, number in zip(entries, numbers, strict=True):
                 if number != NO_RECORD:
                     self._is_unlisted[number] = False
-                    entry = self._inherit_mask(entry, number)
-                    if self._table.stamps.item(number) == stamp_of(entry, self._listing.root):
+                    if self._is_row[number]:
+                        entry = self._inherit_mask(entry, number)
+                        stamp = stamp_of(entry, self._listing.root)
+                    else:
+                        stamp = skip_stamp_of(entry, self._listing.root)
+                    if self._table.stamps.item(number) == stamp:
                         continue
                 self._numbers.append(number)
                 yield entry
 
     def _inherit_mask(self, entry: Entry, number: int) -> Entry:
-        """Give a file that was listed without a mask the one that its row, if it has one, was made with."""
-        if entry.mask is not None or not self._store.has_masks or not self._is_row[number]:
+        """Give a file that was listed without a mask the one that its row was made with."""
+        if entry.mask is not None or not self._store.has_masks:
             return entry
         record = self._store._record_at(self._table.slot_of(number))
         return self.images.with_mask(entry, record) if _keeps_mask(record, self._listing) else entry

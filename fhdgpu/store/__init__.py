@@ -7,7 +7,17 @@ from .image_files import StoredImages
 from .manifest import Manifest, Place, Shard, StoreError
 from .outdated import find_outdated_rows
 from .record_table import NO_RECORD, RecordTable
-from .records import OUTDATED, RETRY, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
+from .records import (
+    OUTDATED,
+    RETRY,
+    UNKNOWN_MASK,
+    FileRecord,
+    Slot,
+    digests_of,
+    format_1_stamp_of,
+    skip_stamp_of,
+    stamp_of,
+)
 from .shards import write_shard
 from .store import Store, as_store, open_store
 from .writer import SHARD_BYTES, Writer, create, is_store, is_vacant, writing
@@ -41,6 +51,7 @@ __all__ = [
     "is_store",
     "is_vacant",
     "open_store",
+    "skip_stamp_of",
     "skipped_rows",
     "stamp_of",
     "write_shard",

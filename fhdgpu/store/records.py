@@ -73,6 +73,11 @@ def stamp_of(entry: Entry, root: str) -> int:
     return (xxhash.xxh3_64_intdigest(text.encode()) >> 2) + 1
 
 
+def skip_stamp_of(entry: Entry, root: str) -> int:
+    """Return the stamp of a skipped file. It changes with the object revision, so that new code tries again."""
+    return stamp_of(entry, root) + OBJECT_REVISION
+
+
 def format_1_stamp_of(entry: Entry) -> int:
     """Return the stamp that format 1 has for an entry, which covers only sizes and modification times."""
     mask = entry.mask and (entry.mask.size, entry.mask.modified, entry.mask.problem)

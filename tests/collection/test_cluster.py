@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fhdgpu
+from fhdgpu.store import OUTDATED, writing
 from tests import pictures
 
 distributed = pytest.importorskip("distributed")
@@ -29,10 +30,17 @@ def test_a_cluster_that_loses_a_worker_makes_and_searches_the_same_store(tmp_pat
             folder, tmp_path / "shared.fhd", scheduler=cluster.scheduler_address, progress=kill_one
         )
         client.wait_for_workers(2, timeout=120)
+        with writing(store.path) as writer:
+            some_rows = store._records(np.arange(0, 300, 7))
+            writer.commit(
+                amend={slot: record._replace(object_revision=OUTDATED) for _, slot, record in some_rows}
+            )
+        store = fhdgpu.extract(folder, store.path, scheduler=client)
         queries = expected.vectors()[::40]
         found = fhdgpu.ClusterIndex(store.path, client).search(queries, 5, invariance="mirror")
         reranked = fhdgpu.ClusterIndex(store.path, client).search(queries, 5, rerank=30)
     assert not victims
+    assert not len(store._outdated_ids)
     np.testing.assert_array_equal(reranked.ids, expected.index().search(queries, 5, rerank=30).ids)
     assert (store.paths, store.skipped) == (expected.paths, expected.skipped)
     assert len(store.manifest.shards) > 1

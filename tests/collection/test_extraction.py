@@ -53,6 +53,14 @@ def test_bad_files_are_recorded_and_shift_no_row(folder, tmp_path):
     assert extract(folder, store.path).skipped == store.skipped
 
 
+def test_a_skipped_file_is_tried_again_only_by_another_revision(folder, tmp_path, monkeypatch):
+    (folder / "bad.png").write_text("not a picture")
+    store = extract(folder, tmp_path / "a.fhd")
+    assert run(folder, store.path)[1] == 0
+    monkeypatch.setattr("fhdgpu.store.records.OBJECT_REVISION", 1000)
+    assert run(folder, store.path)[1] == 1
+
+
 def test_listing_finds_images_under_any_name_and_nothing_else(folder, tmp_path):
     odd = [
         "UPPER.PNG",
