@@ -42,7 +42,7 @@ Load = Callable[[Any], ImageStack]
 
 
 @contextmanager
-def decoders(n_samples: int, threads: int, load: Load, backend: Any = None) -> Iterator[Decode]:
+def decoders(n_samples: int, threads: int, load: Load) -> Iterator[Decode]:
     """Provide a function that runs `load`, which must be picklable, in as many processes as there are threads.
 
     A sample that is missing from the result is left to the caller, who thus meets every error first hand. So are all

@@ -51,6 +51,7 @@ def test_auto_takes_a_gpu_only_for_a_job_that_is_long_on_all_cores(
 STAY_ON_THE_CPU = [
     "Classifier",
     "Detector.detect",
+    "find_objects",
     "force_histogram of memberships",
     "mean_shift",
     "pairwise_force_histograms of boxes",
