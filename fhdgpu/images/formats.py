@@ -6,7 +6,7 @@ from PIL import Image, WebPImagePlugin, features
 
 from .errors import CAMERA_RAW, ImageError, MissingDecoderError
 from .jpeg import JpegFile
-from .pixels import LIMITS, MAX_PIXELS, check_header_size
+from .pixels import check_header_size
 from .png import PngFile
 
 _HEADER_BYTES = 64
@@ -25,21 +25,10 @@ _RAW_SIGNATURES = (
 
 
 def open_by_content(stream: IO[bytes]) -> Image.Image:
-    """Open the image in a seekable stream, and refuse it before decoding if it is too large."""
-    try:
-        return _open_image(stream)
-    except Image.DecompressionBombError:
-        pillow_limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        limit = (
-            LIMITS
-            if pillow_limit >= MAX_PIXELS
-            else f"{pillow_limit:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`"
-        )
-        raise ImageError(f"over the limit of {limit}") from None
+    """Open the image in a seekable stream, and refuse it before decoding if it is too large.
 
-
-def _open_image(stream: IO[bytes]) -> Image.Image:
-    """Open JPEG, PNG and WebP files directly, which is quicker than Pillow's search through its plugins."""
+    JPEG, PNG and WebP files are opened directly, which is quicker than Pillow's search through its plugins.
+    """
     header = stream.read(_HEADER_BYTES)
     stream.seek(0)
     image: Image.Image
@@ -72,24 +61,16 @@ def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
         box_size = int.from_bytes(header[:4])
         brands = {header[start : start + 4] for start in range(8, min(box_size, len(header)), 4)}
         if brands & {b"avif", b"avis"}:
-            return _open_avif(stream)
-        if brands & _HEIF_BRANDS:
+            if not features.check("avif"):
+                raise MissingDecoderError(
+                    "AVIF images need a Pillow that is built with libavif, as PyPI's is"
+                )
+        elif brands & _HEIF_BRANDS:
             return _read_heif(stream)
     try:
-        return Image.open(stream, formats=("BMP", "GIF", "PPM"))
+        return Image.open(stream, formats=("BMP", "GIF", "PPM", "AVIF"))
     except Image.UnidentifiedImageError:
         raise ImageError("not a JPEG, PNG, WebP, TIFF, AVIF, HEIC, BMP, GIF or PNM image") from None
-
-
-def _open_avif(stream: IO[bytes]) -> Image.Image:
-    """Open an AVIF file, or raise a MissingDecoderError if this Pillow cannot."""
-    if not features.check("avif"):
-        raise MissingDecoderError(
-            "AVIF images need a Pillow that is built with libavif, as those on PyPI are"
-        )
-    from PIL.AvifImagePlugin import AvifImageFile
-
-    return AvifImageFile(stream)
 
 
 def _read_heif(stream: IO[bytes]) -> Image.Image:
@@ -97,7 +78,7 @@ def _read_heif(stream: IO[bytes]) -> Image.Image:
     try:
         import pi_heif
     except ImportError:
-        raise MissingDecoderError('HEIC images need an extra: pip install "fhdgpu[heic]"') from None
+        raise MissingDecoderError("HEIC images need another package: pip install pi-heif") from None
     heif = pi_heif.open_heif(stream)
     check_header_size(*heif.size)
     pixels = heif.data

@@ -2,8 +2,9 @@
 
 import io
 import re
+from typing import IO
 
-from PIL import JpegImagePlugin
+from PIL import Image, JpegImagePlugin
 
 _END_MARKER = b"\xff\xd9"
 #: A scan's header: its number of components, two bytes for each, then the coefficients and bits that it holds.
@@ -16,10 +17,15 @@ _FILLERS = (bytes(range(255)), bytes(reversed(range(255))))
 class JpegFile(JpegImagePlugin.JpegImageFile):
     """A JPEG file that may lack its end marker, or have an unreadable resolution in its EXIF data."""
 
-    _has_ended = False
+    def __init__(self, stream: IO[bytes], may_lack_end: bool = True) -> None:
+        self._has_ended = not may_lack_end
+        self._is_open = False
+        super().__init__(stream)
+        self._is_open = True
 
-    def _read_dpi_from_exif(self) -> None:
-        """Skip the resolution, which is never used."""
+    def getexif(self) -> Image.Exif:
+        """Return the EXIF data, but none while Pillow opens the file. It asks then only for the resolution."""
+        return super().getexif() if self._is_open else Image.Exif()
 
     def load_read(self, read_bytes: int) -> bytes:
         """Return more data for the decoder, and at the end of a whole image the marker that it waits for."""
@@ -67,6 +73,4 @@ def _count_finished_components(scans: bytes) -> int:
 
 def _decode(content: bytes) -> bytes:
     """Return the pixels of a JPEG file exactly as it is, without supplying an end marker."""
-    image = JpegFile(io.BytesIO(content))
-    image._has_ended = True
-    return image.tobytes()
+    return JpegFile(io.BytesIO(content), may_lack_end=False).tobytes()

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
@@ -66,7 +67,9 @@ def states_its_white(stream: IO[bytes]) -> bool:
 
 def _open(stream: IO[bytes]) -> tifffile.TiffFile:
     """Open a TIFF file, but none of the other files that an OME-TIFF file can name."""
-    return tifffile.TiffFile(stream, name="image.tif", _multifile=False)
+    # tifffile looks for those only beside a file on disk, which it knows by the method `fileno`.
+    reader: Any = SimpleNamespace(read=stream.read, seek=stream.seek, tell=stream.tell)
+    return tifffile.TiffFile(reader, name="image.tif")
 
 
 def _main_page(tiff: tifffile.TiffFile) -> Any:

@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, PngImagePlugin
 
 import fhdgpu
 from fhdgpu import read_image
-from fhdgpu.images.files import MissingDecoderError
+from fhdgpu.images import MissingDecoderError
 from tests import pictures
 
 
@@ -187,13 +187,13 @@ HEIC = base64.b64decode(
 )
 
 
-def test_heic_is_read_through_its_extra(monkeypatch):
+def test_heic_is_read_through_pi_heif(monkeypatch):
     pytest.importorskip("pi_heif")
     np.testing.assert_allclose(decode(HEIC), np.full((16, 24, 3), (200, 90, 40)), atol=3)
     with pytest.raises(fhdgpu.ImageError, match="damaged"):
         decode(HEIC[:-20])
     monkeypatch.setitem(sys.modules, "pi_heif", None)
-    with pytest.raises(MissingDecoderError, match=r"fhdgpu\[heic\]"):
+    with pytest.raises(MissingDecoderError, match="pip install pi-heif"):
         decode(HEIC)
 
 

@@ -135,3 +135,17 @@ def test_a_masks_labels_are_not_scaled(dtype):
     labels[5:15, 5:15] = 1
     labels[20:30, 20:30] = 3000
     np.testing.assert_array_equal(read_mask(tiff(labels)), labels > 0)
+
+
+def test_the_other_files_that_an_ome_file_names_are_not_opened(tmp_path):
+    tifffile.imwrite(tmp_path / "other.tif", ~GRAY)
+    planes = "".join(
+        f'<TiffData FirstC="{channel}" PlaneCount="1"><UUID FileName="{name}">urn:{name}</UUID></TiffData>'
+        for channel, name in enumerate(["main.tif", tmp_path / "other.tif"])
+    )
+    sizes = f'SizeX="{GRAY.shape[1]}" SizeY="{GRAY.shape[0]}" SizeC="2" SizeZ="1" SizeT="1"'
+    pixels = f'<Pixels DimensionOrder="XYCZT" Type="uint8" {sizes}>{planes}</Pixels>'
+    xml = f'<?xml version="1.0"?><OME UUID="urn:main.tif"><Image>{pixels}</Image></OME>'
+    tifffile.imwrite(tmp_path / "main.tif", GRAY, description=xml, metadata=None)
+    assert tifffile.imread(tmp_path / "main.tif").shape == (2, *GRAY.shape)
+    assert_shows(tmp_path / "main.tif", GRAY)
