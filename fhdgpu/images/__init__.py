@@ -3,7 +3,8 @@
 from ..backends.backgrounds import ObjectFlag
 from .decoding import file_digests, is_image, load, load_argument, open_binary
 from .digests import DIGEST_BYTES, NO_DIGEST, digest_of
-from .files import ImageError, MissingDecoderError, cause_of, read_image, read_mask, read_shape
+from .errors import ImageError, MissingDecoderError, cause_of
+from .files import read_image, read_mask, read_shape
 from .labeling import find_objects
 from .levels import ValueRanges
 from .loader import NO_OBJECT, OBJECT_REVISION, SECONDS_PER_BYTE, Failure, LoadedBatch, Loader, NoObjectError

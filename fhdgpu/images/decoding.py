@@ -9,12 +9,15 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
-from ..backends import as_array
+from ..backends import as_array, to_host
+from .conversion import orientation_of, to_pixels
 from .digests import NO_DIGEST, digest_of
-from .files import ImageError, open_image, orientation_of, read_mask, to_mask, to_pixels
+from .errors import ImageError
+from .files import open_image, read_mask
 from .levels import ValueRanges, using_ranges
+from .mask_images import to_mask
 from .pixels import as_mask, as_rgb
-from .samples import ArrayBatch, Deferred, Masked, is_file, with_files_read
+from .samples import ArrayBatch, Deferred, FolderMasked, Masked, is_file, with_files_read
 from .stacks import ImageStack
 
 #: JPEG can be decoded at a half, a quarter or an eighth of its size.
@@ -47,7 +50,8 @@ def load(
     image, mask = (sample.image, sample.mask) if isinstance(sample, Masked) else (sample, None)
     mask_digest = NO_DIGEST
     if is_file(mask):
-        mask, mask_digest = _read_mask_file(mask, with_digests)
+        is_dark = sample.is_dark if isinstance(sample, FolderMasked) else None
+        mask, mask_digest = _read_mask_file(mask, is_dark, with_digests)
     elif mask is not None:
         mask = _mask_array(mask)
     with using_ranges(value_ranges or {}):
@@ -115,12 +119,12 @@ def is_image(source: Any) -> bool:
         return False
 
 
-def _read_mask_file(source: Any, with_digest: bool) -> tuple[np.ndarray, bytes]:
+def _read_mask_file(source: Any, is_dark: bool | None, with_digest: bool) -> tuple[np.ndarray, bytes]:
     """Return the (H, W) boolean mask in a file, and the file's digest or `NO_DIGEST`."""
     try:
         with open_binary(source) as file:
             digest = digest_of(file) if with_digest else NO_DIGEST
-            return read_mask(file), digest
+            return read_mask(file, is_dark), digest
     except ImageError as error:
         raise type(error)(f"its mask: {error.reason}") from error
 
@@ -168,32 +172,32 @@ def _stack_of_arrays(images: Any, masks: Any) -> ImageStack:
 
 
 def _decode_file(file: IO[bytes], mask: Any, max_side: int | None, max_reduction: int) -> ImageStack:
-    """Decode an image file, at a reduced size if `_request_reduction` allows it, and shrink its mask to match."""
+    """Decode an image file, at a reduced size if it is a large JPEG, and shrink its mask to match."""
     with open_image(file) as image:
-        width, height = image.size
-        reduction = _request_reduction(image, mask, max_side, max_reduction)
-        # The mask is given upright, so its sides are swapped from the file's if EXIF rotates the image by 90°.
-        is_sideways = reduction > 1 and orientation_of(image) in _SIDEWAYS_ORIENTATIONS
+        reduction = 1
+        if max_side and image.format in ("JPEG", "MPO") and max(image.size) >= 2 * max_side:
+            if mask is not None:
+                # The mask is given upright, so its sides are swapped from the file's if EXIF rotates by 90°.
+                is_sideways = orientation_of(image) in _SIDEWAYS_ORIENTATIONS
+                mask = to_host(as_mask(mask, image.size if is_sideways else image.size[::-1], "its mask"))
+            reduction = _request_reduction(image, mask, max_side, max_reduction)
         pixels = to_pixels(image)
     if reduction == 1:
         return _stack_of_one(pixels, mask)
     if mask is not None:
-        mask = as_mask(mask, (width, height) if is_sideways else (height, width), "its mask")
         mask = np.asarray(Image.fromarray(mask).convert("L").reduce(reduction)) > 0
     return replace(_stack_of_one(pixels, mask), reduction=reduction)
 
 
-def _request_reduction(image: Image.Image, mask: Any, max_side: int | None, max_reduction: int) -> int:
+def _request_reduction(image: Image.Image, mask: Any, max_side: int, max_reduction: int) -> int:
     """Ask the JPEG decoder for a smaller image where the object can spare it, and return the factor.
 
     The factor is a power of two up to `max_reduction`, and leaves the object's longer side at least `max_side`
     pixels. Without a mask, the object is assumed to span half of the image's longer side. 1 means full size.
     """
-    if max_side is None or image.format not in ("JPEG", "MPO") or max(image.size) < 2 * max_side:
-        return 1
     if mask is None:
         extent = max(image.size) // 2
-    elif isinstance(mask, np.ndarray) and mask.dtype == bool and mask.ndim == 2 and mask.any():
+    elif mask.any():
         extent = max(int(np.ptp(np.flatnonzero(mask.any(axis=axis)))) + 1 for axis in (0, 1))
     else:
         return 1

@@ -9,24 +9,10 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from .conversion import orientation_of, to_pixels
-from .errors import ImageError, MissingDecoderError, cause_of
+from .conversion import to_pixels
+from .errors import ImageError
 from .formats import open_by_content
-from .mask_images import to_mask
-
-__all__ = [
-    "File",
-    "ImageError",
-    "MissingDecoderError",
-    "cause_of",
-    "open_image",
-    "orientation_of",
-    "read_image",
-    "read_mask",
-    "read_shape",
-    "to_mask",
-    "to_pixels",
-]
+from .mask_images import border_of, to_mask
 
 File = str | os.PathLike | IO[bytes]
 
@@ -46,6 +32,8 @@ def open_image(file: File) -> Iterator[Image.Image]:
             yield open_by_content(_rewound(file))
         except MemoryError:
             raise
+        except Image.DecompressionBombError as error:
+            raise ImageError(f"over the limit of pixels ({error})", name) from None
         except ImageError as error:
             raise type(error)(error.reason, error.name or name) from error.__cause__
         except Exception as error:  # Decoders raise many types on damaged data.
@@ -69,7 +57,7 @@ def read_image(path: File) -> np.ndarray:
     Parameters
     ----------
     path : path or binary file
-        JPEG, PNG, WebP, TIFF, AVIF, BMP, GIF or PNM, told by its content; also HEIC, with the `heic` extra.
+        JPEG, PNG, WebP, TIFF, AVIF, BMP, GIF or PNM, told by its content; also HEIC, if pi-heif is installed.
         Of several frames, the first is read.
 
     Returns
@@ -96,16 +84,19 @@ def read_image(path: File) -> np.ndarray:
         return np.require(to_pixels(image), requirements="W")
 
 
-def read_mask(file: File) -> np.ndarray:
+def read_mask(file: File, is_dark: bool | None = None) -> np.ndarray:
     """Read a mask file as (H, W) booleans; see `to_mask`."""
     with open_image(file) as image:
-        return to_mask(image)
+        return to_mask(image, is_dark)
 
 
 def read_shape(path: str | os.PathLike) -> np.ndarray:
     """Read a mask or a drawing, which must hold an object, as (H, W) booleans."""
     with open_image(path) as image:
-        mask = to_mask(image, is_drawing=True)
+        # A drawing's shape may lie anywhere, and cover up to a quarter of the border.
+        mask = to_mask(image, is_dark=True)
+        if border_of(mask).mean() >= 0.25:
+            mask = to_mask(image, is_dark=False)
         if not mask.any():
             raise ImageError("it holds no object: it is all black or transparent")
         return mask

@@ -12,7 +12,7 @@ import numpy as np
 from ..backends import Backend, Batch, count_threads, offsets_of, pipeline, run, use_device
 from .decoders import Decode, decoders
 from .decoding import MAX_REDUCTION, load
-from .files import ImageError, cause_of
+from .errors import ImageError, cause_of
 from .levels import ValueRanges
 from .objects import Objects, check_object_settings, cut_out_objects
 from .samples import ArrayBatch, ImageList, file_size, on_gpu

@@ -1,17 +1,17 @@
-"""Telling the object from the background in a mask's image.
+"""Telling the object from the background in a mask, whether it came as a file, a PIL image or an array.
 
-A mask's file does not say how it is meant. Two things are decided from its pixels: which color is the
-background, and whether the other levels are labels, which all count, or a soft edge, which counts from one half.
+A mask does not say how it is meant. Two things are decided from its pixels alone, so that all of its forms agree:
+which color is the background, and whether the other levels are labels, which all count, or a soft edge, which counts
+from one half.
 """
 
 import numpy as np
 from PIL import Image
 
-from .conversion import upright
+from .conversion import DEEP_GRAY_MODES, upright
 from .errors import ImageError
 
 _REMEDY = "save it with 0 for the background and 1 for the object, or with a transparent background"
-_LOSSY_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF")
 _SMALL_LABELS = 64  # No soft mask stays below this level.
 _SOFT_PEAK = 192  # A soft mask that stays below this level has many levels.
 _NEARLY_WHITE = 0.8
@@ -20,75 +20,85 @@ _SMALL_AREA = 10_000  # JPEG noise can fill a region of fewer pixels.
 _NOISE = 1 / 16  # The fraction of the contrast within which lossy compression moves flat areas.
 
 
-def to_mask(image: Image.Image, *, is_drawing: bool = False) -> np.ndarray:
-    """Return the object in a mask's image as (H, W) booleans.
+def to_mask(mask: Image.Image | np.ndarray, is_dark: bool | None = None) -> np.ndarray:
+    """Return the object in a mask's image, or in its (H, W) or (H, W, channels) array, as (H, W) booleans.
 
     With transparency, the object is what is opaque. Otherwise it is what differs from the background, which is
-    black unless white surrounds the rest, or nothing is black. With `is_drawing`, a background is expected to
-    fill most of the border, wherever the shape lies.
+    black unless white surrounds the rest, or nothing is black. `is_dark` says whether masks like this one show their
+    object dark on white, if that is known. It settles the masks whose border has both colors.
     """
-    is_lossy = image.format in _LOSSY_FORMATS or image.info.get("is_lossy", False)
-    image = upright(image)
-    if image.has_transparency_data:
-        alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-        opaque = alpha > alpha.max() // 2
+    channels = _integer_channels(mask)
+    if len(channels) in (2, 4):
+        opaque = channels[-1] > channels[-1].max() // 2
         if not opaque.all():
             return opaque
-    channels = _integer_channels(image)
+        channels = channels[:-1]
+    # A gray image has one channel, however it was saved.
+    if len(channels) > 1 and (channels[1:] == channels[0]).all():
+        channels = channels[:1]
     if len(channels) > 1 and _is_photograph(channels):
-        return _cut_out(channels, is_lossy)
-    has_class_colors = image.mode == "P" and len(channels) > 1
+        return _cut_out(channels)
 
-    def differs_from(background: np.ndarray) -> np.ndarray:
-        """Return the object if the background has this color."""
-        contrast = _contrast(channels, background)
-        return contrast > 0 if has_class_colors else _threshold(contrast, is_lossy)
-
-    # In the usual mask, most of the border is black.
-    black = np.zeros(len(channels), channels.dtype)
-    border = _border(channels)
-    if 2 * np.count_nonzero(border) < border.shape[1]:
-        return differs_from(black)
-    border_color = np.sort(border)[:, border.shape[1] // 2]  # The median of each channel.
-    levels = _contrast(channels, black)
-    darkest = channels.reshape(len(channels), -1)[:, levels.argmin()]
-    if not _contrast(channels, darkest).any():  # The mask has a single color.
-        return levels > 0
+    levels = channels.max(axis=0)
+    border = border_of(channels)
+    if not border.any() and levels.any():  # This is the usual mask.
+        return _threshold(levels)
     # In a trimap, 2 is the background. The object, 1, and the band around it, 3, both count.
     if _is_trimap(levels):
         return levels != 2
+    colors = channels.reshape(len(channels), -1)
+    from_darkest = _contrast(channels, colors[:, levels.argmin()])
+    if not from_darkest.any():  # The mask has a single color.
+        return (levels > 0) != bool(is_dark)
 
-    # The background is the border's color if that is the darkest or surrounds the rest, and otherwise the darkest.
+    # The background is the darkest color, unless it is white or, for lack of black, the border's color.
     peak = int(levels.max())
-    has_black = darkest.max() <= (0 if peak < _SMALL_LABELS else _NOISE * peak)
-    if border_color.max() == darkest.max():
-        return differs_from(border_color)
-    is_white = border_color.min() >= _NEARLY_WHITE * (255 if peak <= 255 else 65535)
-    if not has_black or (is_white and not _has_outlined_labels(levels)):
-        inside = differs_from(border_color)
-        # A drawing's shape may cover up to a quarter of the border.
-        is_object = _border(inside).mean() < 0.25 if is_drawing else _is_surrounded(inside)
-        if is_object:
-            return inside
-    inside = differs_from(darkest)
-    if not has_black and _border(inside).mean() > 0.5 and _has_many_labels(levels, is_lossy):
+    lightest = colors[:, channels.min(axis=0).argmax()]
+    has_white = lightest.min() >= _NEARLY_WHITE * (255 if peak <= 255 else 65535)
+    has_black = levels.min() <= (0 if peak < _SMALL_LABELS else _NOISE * peak)
+    border_color = np.sort(border)[:, border.shape[1] // 2]  # The median of each channel.
+    if has_white and not _has_outlined_labels(levels):
+        dark = _threshold(_contrast(channels, lightest))
+        if _is_the_object(dark, is_dark):
+            return dark
+    if not has_black and border_color.max() > levels.min():
+        surrounded = _threshold(_contrast(channels, border_color))
+        if _is_the_object(surrounded, is_dark):
+            return surrounded
+    inside = _threshold(from_darkest)
+    if not has_black and border_of(inside).mean() > 0.5 and _has_many_labels(levels):
         raise ImageError(f"no label is 0, and none is clearly the background; {_REMEDY}")
     return inside
 
 
-def _integer_channels(image: Image.Image) -> np.ndarray:
-    """Return (1 or 3, H, W) integers from 0. A gray image has one channel, however it was saved."""
-    if image.mode == "L" or image.mode.startswith("I;16"):
-        return np.asarray(image)[None]
-    if image.mode in ("I", "F"):
-        levels = np.nan_to_num(np.asarray(image), posinf=0).clip(0)
-        if image.mode == "F" and (levels != np.rint(levels)).any():
-            levels = np.rint(levels / levels.max() * 65535)
-        return levels.astype(np.int64)[None]
-    if image.mode == "1":
-        return np.asarray(image).view(np.uint8)[None]  # Pillow's true is 255.
-    channels = np.stack([np.asarray(band) for band in image.convert("RGBA").split()[:3]])
-    return channels[:1] if (channels[1:] == channels[0]).all() else channels
+def is_dark_on_white(image: Image.Image) -> bool | None:
+    """Return whether a mask, judged alone, shows its object darker than the background, or None if it shows neither."""
+    inside = to_mask(image)
+    if inside.all() or not inside.any() or image.has_transparency_data:
+        return None
+    levels = _integer_channels(image).max(axis=0)
+    return bool(levels[inside].mean() < levels[~inside].mean())
+
+
+def _integer_channels(mask: Image.Image | np.ndarray) -> np.ndarray:
+    """Return a mask as (channels, H, W) integers from 0. Negative labels and NaN become 0, and fractions 8 bits."""
+    if isinstance(mask, Image.Image):
+        mode = "RGBA" if mask.has_transparency_data else "L" if mask.mode in ("1", "L") else "RGB"
+        mask = upright(mask)
+        mask = np.asarray(mask if mask.mode in (mode, *DEEP_GRAY_MODES) else mask.convert(mode))
+    channels = np.ascontiguousarray(np.atleast_3d(mask).transpose(2, 0, 1))
+    if channels.dtype.kind == "u":
+        return channels
+    channels = np.nan_to_num(channels, posinf=0, neginf=0)
+    if channels.dtype.kind != "f" or (channels == np.rint(channels)).all():
+        return channels.clip(0).astype(np.int64)
+    peak = float(channels.max())
+    # Resampling overshoots a little below zero, but scores such as logits go far below.
+    if channels.min() < -0.1 * max(peak, 0):
+        raise ImageError("the mask holds negative scores; threshold them, as in `mask > 0`")
+    # A probability that is nowhere one half shows no object.
+    scale = 255 / max(peak, 1) if peak >= 0.5 else 0
+    return np.rint(channels.clip(0).astype(np.float32) * scale).astype(np.uint8)
 
 
 def _contrast(channels: np.ndarray, color: np.ndarray) -> np.ndarray:
@@ -99,7 +109,7 @@ def _contrast(channels: np.ndarray, color: np.ndarray) -> np.ndarray:
     return channels[0] if len(channels) == 1 else channels.max(axis=0)
 
 
-def _border(raster: np.ndarray) -> np.ndarray:
+def border_of(raster: np.ndarray) -> np.ndarray:
     """Return the outermost pixels of (..., H, W) along one axis."""
     return np.concatenate([raster[..., 0, :], raster[..., -1, :], raster[..., 0], raster[..., -1]], axis=-1)
 
@@ -125,16 +135,18 @@ def _is_photograph(channels: np.ndarray) -> bool:
     return _flat(lightest)[middle].mean() < 0.9 and _plateaus(lightest, 1)[middle].mean() < 0.1
 
 
-def _cut_out(channels: np.ndarray, is_lossy: bool) -> np.ndarray:
+def _cut_out(channels: np.ndarray) -> np.ndarray:
     """Return the object in a photograph whose background was painted pure black or white.
 
-    `channels` is (3, H, W) uint8. The background is whichever of the two fills over half of the border, within 2
-    levels if the file's compression is lossy. If neither does, raise an ImageError.
+    `channels` is (3, H, W), from 0 to 255. The background is whichever of the two fills over half of the border,
+    within 2 levels. If neither does, raise an ImageError.
     """
     for level in (0, 255):
         contrast = _contrast(channels, np.full(len(channels), level, np.uint8))
-        if (_border(contrast) <= (2 if is_lossy else 0)).mean() > 0.5:
-            return contrast > (255 * _NOISE if is_lossy else 0)
+        if (border_of(contrast) <= 2).mean() > 0.5:
+            # After lossy compression, it is faint noise that meets the pure background, and not the object.
+            is_noisy = _rim_level(contrast) <= 255 * _NOISE
+            return contrast > (255 * _NOISE if is_noisy else 0)
     raise ImageError("it is a color photograph, not a mask")
 
 
@@ -150,52 +162,62 @@ def _is_trimap(levels: np.ndarray) -> bool:
 def _has_outlined_labels(levels: np.ndarray) -> bool:
     """Return whether there are small labels, and 255 for outlines and what to ignore, as in PASCAL VOC."""
     others = levels[levels != 255]
-    return levels.max() == 255 and 0 < others.max(initial=0) < _SMALL_LABELS and others.min() == 0
+    has_small_levels = levels.max() == 255 and 0 < others.max(initial=0) < _SMALL_LABELS and others.min() == 0
+    # Labels are flat, unlike the noise in a matte's background.
+    return has_small_levels and _flat(levels)[(levels > 0) & (levels < 255)].mean() > 0.75
 
 
-def _has_many_labels(levels: np.ndarray, is_lossy: bool) -> bool:
+def _has_many_labels(levels: np.ndarray) -> bool:
     """Return whether there are flat regions at levels between the darkest and the lightest.
 
     That is, over 90% of the pixels at such levels equal their neighbors in a row or a column, as a soft edge's do
-    not. After lossy compression, the answer is always no.
+    not.
     """
     between = (levels > levels.min()) & (levels < levels.max())
-    return not is_lossy and between.any() and _flat(levels)[between].mean() > 0.9
+    return between.any() and _flat(levels)[between].mean() > 0.9
 
 
-def _is_surrounded(inside: np.ndarray) -> bool:
-    """Return whether a region is an object amid the rest, and not the background of an object that fills the frame.
+def _is_the_object(dark: np.ndarray, is_usual: bool | None) -> bool:
+    """Return whether a mask's (H, W) dark part is the object, and not the background of a light object.
 
-    The thresholds below invert none of COCO's objects, even cropped to their boxes, and refuse where in doubt.
+    `is_usual` says whether it is so in masks like this one. If that is None and the mask is in doubt, raise an
+    ImageError. The thresholds neither invert nor refuse any white object of COCO's sample, even cropped to its box.
     """
-    # `inside` is (H, W) booleans. A region that covers half of the image's border is not surrounded.
-    height, width = inside.shape
-    on_border = _border(inside)
-    if on_border.mean() >= 0.5:
-        return False
+    height, width = dark.shape
+    on_border = border_of(dark).mean()
     # A line drawn around the image is no background.
-    if min(height, width) > 16 * _FRINGE_WIDTH:
-        inset = inside[_FRINGE_WIDTH:-_FRINGE_WIDTH, _FRINGE_WIDTH:-_FRINGE_WIDTH]
-        if _border(inset).mean() > 0.9:
-            return False
-    if not on_border.any():
-        return True
-    # A background in the corners or along a side has half of its contour on the border. An object has little.
-    contour_on_border = on_border.sum() / (on_border.sum() + _count_contacts(inside, ~inside))
-    n_corners = inside[[0, 0, -1, -1], [0, -1, 0, -1]].sum()
-    if contour_on_border >= 0.4 or n_corners >= 3:
+    inset = dark[_FRINGE_WIDTH:-_FRINGE_WIDTH, _FRINGE_WIDTH:-_FRINGE_WIDTH]
+    is_framed = on_border < 0.5 and min(height, width) > 16 * _FRINGE_WIDTH and border_of(inset).mean() > 0.9
+    if on_border == 1 or is_framed:
         return False
-    # The center is the middle third of each side. A region with little contour on the border and no corner is an
-    # object if it fills most of the center, or hardly touches the border.
-    holds_center = inside[height // 3 : height - height // 3, width // 3 : width - width // 3].mean() > 0.5
-    if contour_on_border < 0.2 and n_corners == 0 and (holds_center or on_border.mean() < 0.05):
+    n_corners = dark[[0, 0, -1, -1], [0, -1, 0, -1]].sum()
+    if is_usual or (n_corners == 0 and on_border < 0.05):
         return True
-    if not holds_center and n_corners > 0:
+    if n_corners >= 3:
         return False
-    raise ImageError(f"either its light or its dark part could be the object; {_REMEDY}")
+    # An object that is cropped to its box tends to be in one piece, to fill the middle third of each side, and to cut
+    # its background into pieces.
+    in_center = dark[height // 3 : height - height // 3, width // 3 : width - width // 3].mean()
+    dark_share, light_share = _share_of_largest_piece(dark), _share_of_largest_piece(~dark)
+    is_surrounded = n_corners == 0 and on_border < 0.5
+    if is_surrounded and in_center > 0.5 and (dark_share > light_share or on_border < 1 / 8):
+        return True
+    may_be_cropped = dark_share > light_share and (on_border < 0.5 or in_center > 0.9)
+    if is_usual is None and (is_surrounded or may_be_cropped):
+        raise ImageError(f"either its light or its dark part could be the object; {_REMEDY}")
+    return False
 
 
-def _threshold(contrast: np.ndarray, is_lossy: bool) -> np.ndarray:
+def _share_of_largest_piece(region: np.ndarray) -> float:
+    """Return the fraction of a region's area that its largest 8-connected component has."""
+    import cv2  # This is slow to import, and most masks never need it.
+
+    _, pieces = cv2.connectedComponents(region.view(np.uint8))
+    areas = np.bincount(pieces[region], minlength=1)
+    return float(areas.max() / max(areas.sum(), 1))
+
+
+def _threshold(contrast: np.ndarray) -> np.ndarray:
     """Return the object, given each pixel's difference from the background.
 
     `contrast` is (H, W) integers. Pixels over half of its peak are "strong", and are always object. The other nonzero
@@ -210,7 +232,7 @@ def _threshold(contrast: np.ndarray, is_lossy: bool) -> np.ndarray:
         return strong
     nonzero = contrast > 0
     faint = nonzero & ~strong
-    if not is_lossy and (_has_outlined_labels(contrast) or _are_labels(contrast, faint, strong)):
+    if _has_outlined_labels(contrast) or _are_labels(contrast, faint, strong):
         return nonzero
     # Labels that were compressed or smoothly resized are still flat inside. The faintest sets the threshold.
     clear = faint & (contrast > _NOISE * peak)
@@ -233,17 +255,23 @@ def _are_labels(contrast: np.ndarray, faint: np.ndarray, strong: np.ndarray) -> 
     the other nonzero ones. Labels have few levels, or are mostly flat and reach beyond a thin fringe around the
     strong pixels.
     """
-    has_few_levels = len(np.unique(contrast[faint])) <= 3
+    faint_levels = np.unique(contrast[faint])
+    has_few_levels = len(faint_levels) <= 3
+    is_above_noise = faint_levels[0] > _NOISE * contrast.max()
     if has_few_levels and contrast.max() < _SOFT_PEAK:
         return True
-    if _flat(contrast)[faint].mean() < 0.75:
+    if _flat(contrast)[faint].mean() < 0.75 and not (has_few_levels and is_above_noise):
         return False
     if _dilate(strong, _FRINGE_WIDTH)[faint].mean() > 0.9:
         return False
     # A wide blur is flat in places too, but it meets the background only with its very lowest levels.
-    background = contrast == 0
-    rim = contrast[_dilate(background, 1) & ~background]
-    return float(np.median(rim)) > 3 or has_few_levels
+    return _rim_level(contrast) > 3 or has_few_levels
+
+
+def _rim_level(contrast: np.ndarray) -> float:
+    """Return the median of the nonzero levels that are next to a zero, or 0 if there are none."""
+    rim = contrast[_dilate(contrast == 0, 1) & (contrast > 0)]
+    return float(np.median(rim)) if len(rim) else 0
 
 
 def _flat(levels: np.ndarray) -> np.ndarray:

@@ -1,13 +1,15 @@
-"""Converting arrays of any pixel type to 8-bit RGB, and masks to booleans. They stay on their device."""
+"""Converting arrays of any pixel type to 8-bit RGB, and masks to booleans."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ..backends import MAX_SIDE, Array, namespace, on_gpu_of_arguments
+from ..backends import MAX_SIDE, Array, namespace, on_gpu_of_arguments, to_host
 from .errors import ImageError
+from .mask_images import to_mask
 
 #: The most pixels in an image. Pillow's own guard is just above, and window sums fit 32 bits.
 MAX_PIXELS = 178_000_000
@@ -19,11 +21,17 @@ UNIT_ROUNDING = 1e-3
 def check_header_size(width: int, height: int) -> None:
     """Refuse a file, before it is decoded, if its header announces too many pixels.
 
-    Pillow's limit applies too, because a program that lowers it expects it to hold for every decoder.
+    Pillow's limit applies too, because a program that lowers it expects it to hold for every decoder. As in Pillow,
+    a file over `MAX_IMAGE_PIXELS` gives a warning, and one over twice that an error.
     """
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise ImageError(f"over the limit of {LIMITS}")
-    Image._decompression_bomb_check((width, height))
+    limit = Image.MAX_IMAGE_PIXELS or MAX_PIXELS
+    if width * height > 2 * limit:
+        raise ImageError(f"over the limit of {2 * limit:,} pixels, twice `PIL.Image.MAX_IMAGE_PIXELS`")
+    if width * height > limit:
+        message = f"Image size ({width * height:,} pixels) exceeds limit of {limit:,} pixels."
+        warnings.warn(message, Image.DecompressionBombWarning, stacklevel=2)
 
 
 @on_gpu_of_arguments
@@ -81,18 +89,23 @@ def check_unit_range(values: Array, name: str, advice: str) -> Array:
 
 @on_gpu_of_arguments
 def as_mask(mask: Array, shape: Any, name: str) -> Array:
-    """Convert a mask to booleans of its image's `shape`, from which it may differ only by axes of length 1.
+    """Convert one mask or a stack of them to booleans of their images' `shape`, which ends in the height and width.
 
-    Booleans and integers are inside where they are not zero, and floats from one half.
+    A mask may differ from that shape by axes of length 1, and by a last axis of up to 4 channels. Booleans, and masks
+    of only 0 and 1, stay on their device. Any other is read on the host, as its image file would be.
     """
-    if mask.shape != tuple(shape) and _squeezed(mask.shape) != _squeezed(shape):
-        raise ValueError(f"{name} has shape {mask.shape}, but must have its image's: {tuple(shape)}.")
-    if mask.dtype.kind == "f":
-        check_unit_range(mask, name, "Pass booleans, such as `mask > 0`.")
-        return (mask >= 0.5).reshape(shape)
-    if mask.dtype.kind not in "biu":
+    shape = tuple(shape)
+    has_channels = mask.shape[:-1] == shape and 1 < mask.shape[-1] <= 4
+    if not has_channels and _squeezed(mask.shape) != _squeezed(shape):
+        raise ValueError(f"{name} has shape {mask.shape}, but must have its image's: {shape}.")
+    if mask.dtype.kind not in "biuf":
         raise ValueError(f"{name} has type {mask.dtype}; it must hold booleans, integers or floats.")
-    return (mask != 0).reshape(shape)
+    if not has_channels:
+        inside = mask if mask.dtype.kind == "b" else mask != 0
+        if inside is mask or (mask == inside).all():
+            return inside.reshape(shape)
+    planes = to_host(mask).reshape(math.prod(shape[:-2]), *shape[-2:], -1)
+    return np.stack([to_mask(plane) for plane in planes]).reshape(shape)
 
 
 @on_gpu_of_arguments

@@ -7,7 +7,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,8 +27,9 @@ class Masked:
     image : path, bytes, binary file, array or PIL image
         The image. In place of a list of samples, it may also be a list or a 4-D array of images.
     mask : path, bytes, binary file, (H, W) array or PIL image
-        Where the object is, or one mask for each image. In an array, booleans and integers are inside where they
-        are not zero, and floats from one half.
+        Where the object is, or one mask for each image. Booleans, or 0 and 1, are taken as they are. Any other
+        array is read as its image file would be: labels all count, a soft edge counts from one half, and white
+        around a darker part is background.
 
     Examples
     --------
@@ -45,6 +46,13 @@ class Masked:
 
     image: Any
     mask: Any
+
+
+@dataclass(frozen=True, eq=False)
+class FolderMasked(Masked):
+    """An image with a mask file from a folder, whose masks may be known to be dark on white or not."""
+
+    is_dark: bool | None
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,9 @@ class ImageList:
         if isinstance(images, Masked):
             images, masks = images.image, images.mask
         if getattr(images, "ndim", None) == 4:
-            return cls(_array_batch(images, masks, channel_axis), len(images), images)
+            if not isinstance(masks, list | tuple):
+                return cls(_array_batch(images, masks, channel_axis), len(images), images)
+            images = list(images)  # The masks may be files, which are decoded one by one.
         samples = _as_list(images, "images")
         if masks is not None:
             samples = _with_masks(samples, masks)
@@ -185,7 +195,7 @@ def _check_mask_count(n_images: int, n_masks: int) -> None:
 def with_files_read(sample: Any) -> Any:
     """Replace open files by their bytes, since a sample may be decoded twice and on any thread."""
     if isinstance(sample, Masked):
-        return Masked(with_files_read(sample.image), with_files_read(sample.mask))
+        return replace(sample, image=with_files_read(sample.image), mask=with_files_read(sample.mask))
     if not hasattr(sample, "read") or isinstance(sample, Deferred | Image.Image | os.PathLike):
         return sample
     if isinstance(sample, io.TextIOBase):
@@ -228,7 +238,7 @@ def portable(sample: Any) -> Any:
     """Return a sample as paths or bytes that can be sent to another process, or None if it holds an array."""
     if isinstance(sample, Masked):
         image, mask = portable(sample.image), portable(sample.mask)
-        return Masked(image, mask) if image and mask else None
+        return replace(sample, image=image, mask=mask) if image and mask else None
     if isinstance(sample, Deferred):
         return sample.read()
     if isinstance(sample, str | os.PathLike):

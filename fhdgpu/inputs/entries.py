@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..images import ImageError, ImageList, Masked
+from ..images.samples import FolderMasked
 from .archives import is_archive
 from .listing import File, list_images
 from .masks import Masks
@@ -21,6 +22,9 @@ class Entry(NamedTuple):
     path: str  # relative to the store's root
     file: File
     mask: File | None = None
+    is_mask_dark: bool | None = (
+        None  # whether its folder's masks show their objects dark on white, if that is clear
+    )
 
     @property
     def problem(self) -> str | None:
@@ -31,7 +35,7 @@ class Entry(NamedTuple):
         """Return what the loader takes. An image whose mask has a problem can still be drawn without it."""
         if self.mask is None or self.mask.problem:
             return self.file.sample()
-        return Masked(self.file.sample(), self.mask.sample())
+        return FolderMasked(self.file.sample(), self.mask.sample(), self.is_mask_dark)
 
 
 def images_of(entries: Sequence[Entry]) -> ImageList:
@@ -120,7 +124,9 @@ class Inputs:
             if masks is None:
                 yield Entry(relative(file.path, root), file)
             elif not masks.is_mask(file):
-                yield Entry(relative(file.path, root), file, self._mask_of(file, masks))
+                mask = self._mask_of(file, masks)
+                is_mask_dark = masks.are_dark(mask) if mask and not mask.problem else None
+                yield Entry(relative(file.path, root), file, mask, is_mask_dark)
 
     def _mask_of(self, file: File, masks: Masks) -> File | None:
         """Return an image's mask; None if it may go without; or else a `File` whose problem says why it is skipped."""

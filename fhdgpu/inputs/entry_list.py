@@ -53,12 +53,12 @@ class EntryList(Sequence[Entry]):
 
 def _compress(entries: list[Entry]) -> bytes:
     """Serialize entries column by column, which is several times quicker than entry by entry."""
-    paths, files, masks = zip(*entries, strict=True)
+    paths, files, *mask_columns = zip(*entries, strict=True)
     file_columns = list(zip(*files, strict=True))
-    return zlib.compress(pickle.dumps((paths, file_columns, masks)), level=1)
+    return zlib.compress(pickle.dumps((paths, file_columns, mask_columns)), level=1)
 
 
 def _decompress(block: bytes) -> list[Entry]:
     """Return the entries that `_compress` serialized."""
-    paths, file_columns, masks = pickle.loads(zlib.decompress(block))
-    return list(map(Entry, paths, map(File, *file_columns), masks))
+    paths, file_columns, mask_columns = pickle.loads(zlib.decompress(block))
+    return list(map(Entry, paths, map(File, *file_columns), *mask_columns))

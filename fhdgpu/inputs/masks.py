@@ -1,14 +1,19 @@
-"""Finding each image's mask."""
+"""Finding each image's mask, and deciding once for a folder whether its masks are dark on white."""
 
 import errno
 import functools
 import os
+import random
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
+from ..images import ImageError, open_binary
+from ..images.files import open_image
+from ..images.mask_images import is_dark_on_white
 from .listing import File, FileFinder, list_images
 from .paths import is_inside, relative
 
@@ -16,6 +21,9 @@ from .paths import is_inside, relative
 _SUFFIX = re.compile(
     r"[-_. ](?:masks?|seg|segm|segmentation|(?P<ordinary>gt|labels?|alpha|matte))\d*$", re.IGNORECASE
 )
+# Masks are read until this many have shown which part is their object, or this many have been tried.
+_ENOUGH_VOTES = 24
+_MAX_VOTERS = 200
 
 
 class _Candidate(NamedTuple):
@@ -35,6 +43,7 @@ class Masks:
         self.root = root
         self._finder = FileFinder()
         self._stems_in = functools.cache(self._list_stems)
+        self._verdict_of = functools.cache(self._vote)
         self._by_name: dict[str, list[_Candidate]] = defaultdict(list)
         self._archives: list[str] = []
         files = list(list_images([root], on_archive=self._archives.append))
@@ -95,6 +104,34 @@ class Masks:
         if found and found[0].problem:
             return found[0]._replace(problem=f"its mask: {found[0].problem}")
         return found[0] if found else None
+
+    def are_dark(self, mask: File) -> bool | None:
+        """Return whether the masks show their objects dark on white, or None if they are mixed or too few tell.
+
+        Only the files with this mask's suffix count, since any others may be the images.
+        """
+        return self._verdict_of(self._is_archived(mask), _suffix_word(mask))
+
+    def _vote(self, is_archived: bool, suffix_word: str) -> bool | None:
+        """Judge a repeatable random sample of the masks with one suffix, and return the clear majority's verdict."""
+        by_name = self._by_archived_name if is_archived else self._by_name
+        files = {candidate.file.path: candidate.file for group in by_name.values() for candidate in group}
+        voters = [file for file in files.values() if _suffix_word(file) == suffix_word and not file.problem]
+        votes: list[bool | None] = []
+        for file in random.Random(0).sample(voters, min(len(voters), _MAX_VOTERS)):
+            with (
+                suppress(OSError, ImageError),
+                open_binary(file.sample()) as stream,
+                open_image(stream) as image,
+            ):
+                votes.append(is_dark_on_white(image))
+            if len(votes) - votes.count(None) == _ENOUGH_VOTES:
+                break
+        # A tightly cropped dark object may pass for the background of a white one, but hardly ever the reverse.
+        n_dark, n_light = votes.count(True), votes.count(False)
+        if n_dark >= 3 * max(n_light, 1):
+            return True
+        return False if n_light >= max(9 * n_dark, 3) else None
 
     def _is_archived(self, file: File) -> bool:
         """Return whether a file is a member of an archive that lies in the folder of masks."""
@@ -163,6 +200,12 @@ def _add_candidates(by_name: dict[str, list[_Candidate]], files: Iterable[File],
         match = _SUFFIX.search(stem)
         if match:
             by_name[stem[: match.start()]].append(_Candidate(file, match[0], bool(match["ordinary"])))
+
+
+def _suffix_word(file: File) -> str:
+    """Return a file's suffix, such as "_mask", without any number after it; or "" if it has none."""
+    match = _SUFFIX.search(_stem(file.path))
+    return match[0].rstrip("0123456789") if match else ""
 
 
 def _stem(name: str) -> str:

@@ -58,6 +58,13 @@ def _digest_column(digests: Sequence[bytes]) -> pa.Array:
     return _column(pa.binary(DIGEST_BYTES), len(digests), np.frombuffer(b"".join(digests), np.uint8))
 
 
+def _verdict_column(verdicts: Sequence[bool | None]) -> pa.Array:
+    """Return a column of booleans, with a null for each None."""
+    bits = [[verdict is not None for verdict in verdicts], list(map(bool, verdicts))]
+    buffers = [pa.py_buffer(np.packbits(np.array(row, bool), bitorder="little")) for row in bits]
+    return pa.Array.from_buffers(pa.bool_(), len(verdicts), buffers)
+
+
 def _record_columns(records: Sequence[FileRecord]) -> dict[str, pa.Array]:
     """Return a column for each field of the records, by its name."""
     builders: dict[str, Callable[[Any], pa.Array]] = {
@@ -69,6 +76,7 @@ def _record_columns(records: Sequence[FileRecord]) -> dict[str, pa.Array]:
         "mask": _text_column,
         "mask_digest": _digest_column,
         "object_revision": _integer_column,
+        "is_mask_dark": _verdict_column,
     }
     return {name: build([getattr(record, name) for record in records]) for name, build in builders.items()}
 
@@ -106,7 +114,7 @@ def concatenate(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
 def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Return a shard with the columns that older formats lack, as docs/store-format.md explains them."""
     names = batch.schema.names
-    if "descriptor" not in names or "object_revision" in names:
+    if "descriptor" not in names or "is_mask_dark" in names:
         return batch
     count = batch.num_rows
     zeros = _integer_column(np.zeros(count))
@@ -120,6 +128,7 @@ def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
         "mask": _column(pa.binary(), count, mask_offsets, np.full(count, ord(UNKNOWN_MASK), np.uint8)),
         "mask_digest": no_digests,
         "object_revision": _integer_column(np.full(count, OUTDATED)),
+        "is_mask_dark": pa.nulls(count, pa.bool_()),
         "flags": _byte_column(np.full(count, UNKNOWN_FLAGS, np.uint8)),
     }
     return _batch_of(defaults | _columns_of(batch))

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..descriptors import from_settings
 from ..images import is_image
-from ..inputs import Entry, File, FileFinder, Masks, resolve
-from .records import UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
+from ..inputs import Entry, File, FileFinder, Masks, is_inside, resolve
+from .records import OUTDATED, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
 from .rows import Rows
 
 # Up to this L1 distance, as a fraction of a row's sum, a file is that row's image with the object found differently.
@@ -79,7 +79,8 @@ class StoredImages:
     def with_mask(self, entry: Entry, record: FileRecord) -> Entry:
         """Give an entry the mask that its row was made with. One that is not found has its `problem` set."""
         if record.mask == UNKNOWN_MASK:
-            return entry._replace(mask=self._format_1_mask(entry))
+            mask = self._format_1_mask(entry)
+            return entry._replace(mask=mask, is_mask_dark=self._is_mask_dark(mask, record))
         if not record.mask:
             return entry
         # The masks have either moved with the images, or stayed where they were.
@@ -88,11 +89,16 @@ class StoredImages:
             mask = self._find_file(resolve(record.mask, self._store.manifest.images.absolute))
         if mask.problem:
             mask = mask._replace(problem=f"its mask {mask.path}: {mask.problem}")
-        return entry._replace(mask=mask)
+        return entry._replace(mask=mask, is_mask_dark=self._is_mask_dark(mask, record))
+
+    def _is_mask_dark(self, mask: File, record: FileRecord) -> bool | None:
+        """Return the verdict on a row's folder of masks. Formats 1 and 2 did not record it, so it is found again."""
+        masks = self._masks if record.object_revision == OUTDATED and not mask.problem else None
+        return masks.are_dark(mask) if masks and is_inside(mask.path, masks.root) else record.is_mask_dark
 
     @functools.cached_property
-    def _format_1_masks(self) -> Masks | None:
-        """The masks in the one folder that a store of format 1 names, or None if they are gone."""
+    def _masks(self) -> Masks | None:
+        """The masks in the one folder that the manifest names, or None if they are gone."""
         root = locate_masks(self._store, self._root)
         if self._given_masks or not (root and os.path.exists(root)):
             return self._given_masks
@@ -104,7 +110,7 @@ class StoredImages:
 
         Such a store names one folder of masks, which serves only the images below the root.
         """
-        masks = None if entry.path.startswith("../") else self._format_1_masks
+        masks = None if entry.path.startswith("../") else self._masks
         found = masks.find(entry.file, posixpath.basename(entry.path)) if masks else None
         return found or File("", problem="its mask is no longer where it was")
 

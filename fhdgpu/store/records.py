@@ -40,13 +40,24 @@ class FileRecord(NamedTuple):
     mask: str = ""  # relative to the store's root, or empty if there is none
     mask_digest: bytes = NO_DIGEST
     object_revision: int = OBJECT_REVISION
+    is_mask_dark: bool | None = None  # as in `Entry`
 
     @classmethod
     def of(cls, entry: Entry, root: str, digests: tuple[bytes, bytes]) -> "FileRecord":
         """Return the record of a listed file, given the digests of its image and mask."""
         file = entry.file
         mask = relative(entry.mask.path, root) if entry.mask else ""
-        return cls(entry.path, stamp_of(entry, root), file.size, file.inode, digests[0], mask, digests[1])
+        stamp = stamp_of(entry, root)
+        return cls(
+            entry.path,
+            stamp,
+            file.size,
+            file.inode,
+            digests[0],
+            mask,
+            digests[1],
+            is_mask_dark=entry.is_mask_dark,
+        )
 
     @property
     def digests(self) -> tuple[bytes, bytes]:
@@ -74,8 +85,8 @@ def stamp_of(entry: Entry, root: str) -> int:
 
 
 def skip_stamp_of(entry: Entry, root: str) -> int:
-    """Return the stamp of a skipped file. It changes with the object revision, so that new code tries again."""
-    return stamp_of(entry, root) + OBJECT_REVISION
+    """Return the stamp of a skipped file. New code, or a new verdict on the folder of masks, tries again."""
+    return stamp_of(entry, root) + 2 * OBJECT_REVISION + (entry.is_mask_dark is not None)
 
 
 def format_1_stamp_of(entry: Entry) -> int:

@@ -7,6 +7,7 @@ from skimage import data
 
 import fhdgpu
 from fhdgpu.images import read_mask, read_shape
+from fhdgpu.store import StoredImages
 from tests import pictures
 
 SHAPE = (90, 120)
@@ -100,6 +101,74 @@ def test_a_soft_edge_counts_from_one_half(radius):
 )
 def test_a_white_object_that_fills_the_border_is_not_inverted(inside):
     np.testing.assert_array_equal(read_mask(saved(inside * 255)), inside)
+
+
+def object_of(mask):
+    return fhdgpu.find_objects(fhdgpu.Masked(np.zeros(SHAPE, np.uint8), mask)) > 0
+
+
+NOISE = np.random.default_rng(0).integers(-3, 4, SHAPE)
+ONE_MASK = {
+    "matte": np.where(DISK, 250, 3) + NOISE,
+    "white on a noisy black": np.where(DISK, 255, 3 + NOISE),
+    "gray on white": np.where(DISK, 60, 255),
+    "two labels": DISK * np.where(LEFT, 85, 255),
+}
+
+
+@pytest.mark.parametrize("name", ONE_MASK)
+def test_every_form_of_one_mask_gives_one_object(name, tmp_path):
+    levels = ONE_MASK[name].astype(np.uint8)
+    arrays = [levels, levels * np.uint16(257), levels.astype(int), levels / 255, levels.astype(np.float16)]
+    shapes = [levels[None], levels[..., None], np.dstack([levels] * 3)]
+    images = [Image.fromarray(levels).convert(mode) for mode in ("L", "P", "RGBA", "F")]
+    files = [saved(levels), saved(levels).getvalue(), pictures.save(tmp_path / "mask.png", levels)]
+    for mask in *arrays, *shapes, *images, *files:
+        np.testing.assert_array_equal(object_of(mask), DISK)
+
+
+def test_a_batch_and_a_large_jpeg_take_any_form_of_mask(device, rng):
+    image = pictures.patches(rng, *SHAPE)
+    matte = ONE_MASK["matte"].astype(np.uint8)
+    histogram = fhdgpu.ColorHistogram(max_side=16, device=device)
+    expected = histogram.transform([fhdgpu.Masked(image, DISK)])
+    for masks in matte[None], [saved(matte)]:
+        np.testing.assert_array_equal(histogram.transform(fhdgpu.Masked(image[None], masks)), expected)
+    jpeg = saved(image, "jpeg").getvalue()
+    from_array, from_file = histogram.transform([fhdgpu.Masked(jpeg, mask) for mask in (matte, saved(matte))])
+    np.testing.assert_array_equal(from_array, from_file)
+
+
+def test_scores_are_refused_and_a_low_probability_shows_no_object():
+    with pytest.raises(fhdgpu.ImageError, match="negative scores"):
+        object_of(np.where(DISK, 4.5, -3.5))
+    assert not object_of(np.where(DISK, 0.3, 0.01)).any()
+
+
+#: Cropped to its box, this holds most of the border and two corners.
+ARCH = (np.indices(SHAPE)[0] > 30) | pictures.disk(SHAPE, 60, 60, 60)
+
+
+def test_a_folder_decides_for_its_tightly_cropped_masks(tmp_path):
+    notched = ~pictures.disk(SHAPE, 0, 0, 30)
+    shapes = {
+        "arch": ARCH,
+        "notched": notched,
+        **{f"disk{i}": pictures.disk(SHAPE, 45, 60, 20 + i) for i in range(6)},
+    }
+    for name, shape in shapes.items():
+        pictures.save(tmp_path / f"images/{name}.png", np.zeros(SHAPE, np.uint8))
+        pictures.save(tmp_path / f"dark/{name}.png", ~shape)
+        pictures.save(tmp_path / f"light/{name}.png", shape)
+    for masks in "dark", "light":
+        boxes = fhdgpu.split(tmp_path / "images", tmp_path / f"{masks}-out", masks=tmp_path / masks).boxes
+        assert boxes["area"].to_pylist() == [shapes[name].sum() for name in sorted(shapes)]
+    stored_images = StoredImages(
+        fhdgpu.extract(tmp_path / "images", tmp_path / "a.fhd", masks=tmp_path / "dark")
+    )
+    np.testing.assert_array_equal(fhdgpu.find_objects(stored_images.entry("notched.png").sample()), notched)
+    with pytest.raises(fhdgpu.ImageError, match=r"images/arch.png.*light or its dark part"):
+        fhdgpu.FHD().transform([fhdgpu.Masked(tmp_path / "images/arch.png", tmp_path / "dark/arch.png")])
 
 
 def test_an_ambiguous_mask_is_refused_and_the_remedy_settles_it():
