@@ -6,7 +6,7 @@ import itertools
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +41,7 @@ _COLUMNS = {
     "width": ColumnType.INTEGER,
     "height": ColumnType.INTEGER,
     "area": ColumnType.INTEGER,
+    "digest": ColumnType.TEXT,
 }
 
 
@@ -55,6 +56,7 @@ class Specimen(NamedTuple):
     width: int
     height: int
     area: int
+    digest: str  # of the source file's content, in hexadecimal; empty in tables that do not have it
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class SplitResult:
     Attributes
     ----------
     boxes : pyarrow.Table
-        A row for each object that was cut out: path, source, number, left, top, width, height and area.
+        A row for each object that was cut out: path, source, number, left, top, width, height, area, and the
+        digest of the source file.
     skipped : dict
         The images that gave no object, each with the cause.
     """
@@ -94,7 +97,8 @@ def split(
     images : path or list of paths
         Folders, images, and zip or tar archives.
     folder : path
-        Where to write. Splitting an image again replaces its earlier results.
+        Where to write. Splitting an image again replaces its earlier results. A new image under an earlier one's
+        name gets other names, such as ``tray-2_001.png``.
     masks : path, optional
         A folder of masks as in `extract`, for the images that need one. Each connected component of a mask
         is an object.
@@ -112,7 +116,7 @@ def split(
     -------
     SplitResult
         Its `boxes` is a `pyarrow.Table` with a row for each object that was cut out, and the columns path,
-        source, number, left, top, width, height and area. Its `skipped` is a dict from each image that gave
+        source, number, left, top, width, height, area and digest. Its `skipped` is a dict from each image that gave
         no object to the cause.
 
     Examples
@@ -140,10 +144,10 @@ def split(
     def split_image(position: int) -> list[Specimen] | str:
         """Write one image's objects and return them, or return the cause if it gives none."""
         try:
-            pixels, label_map = _find_specimens(entries[position], min_area)
+            pixels, label_map, digest = _find_specimens(entries[position], min_area)
         except (OSError, ValueError) as error:
             return cause_of(error)
-        return output.write_specimens(entries[position], stems[position], pixels, label_map)
+        return output.write_specimens(entries[position], digest, stems[position], pixels, label_map)
 
     specimens: list[Specimen] = []
     skipped = {}
@@ -161,11 +165,12 @@ def split(
     return SplitResult(ResultTable(_COLUMNS, specimens).to_arrow(), skipped)
 
 
-def _find_specimens(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return an image as RGB or RGBA, and a label map of its objects, numbered from 1 in reading order."""
+def _find_specimens(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.ndarray, str]:
+    """Return an image as RGB or RGBA, a label map of its objects in reading order, and its file's digest."""
     if entry.problem:
         raise ImageError(entry.problem)
-    stack = load(entry.sample())
+    stack = load(entry.sample(), with_digests=True)
+    assert stack.digests is not None
     pixels = stack.rgb[0] if stack.alpha is None else np.dstack([stack.rgb[0], stack.alpha[0]])
     if min_area is None:
         dust_side = round(max(pixels.shape[:2]) * _DUST_SIDE_FRACTION)
@@ -177,7 +182,7 @@ def _find_specimens(entry: Entry, min_area: int | None) -> tuple[np.ndarray, np.
         raise ImageError("it has no plain background to tell its objects from")
     if not label_map.any():
         raise ImageError(f"it holds no object of at least {min_area} pixels, which is `min_area`")
-    return pixels, label_map
+    return pixels, label_map, stack.digests[0, 0].tobytes().hex()
 
 
 class _OutputFolder:
@@ -191,27 +196,30 @@ class _OutputFolder:
         self._real_path = str(path.resolve())
         self._overwrite = overwrite
         check_replaceable(path / BOXES, overwrite, _OUTPUT_KIND)
-        earlier = self._read_boxes()
-        self._specimens_by_source: dict[str, list[Specimen]] = defaultdict(list)
-        for specimen in earlier:
-            self._specimens_by_source[specimen.source].append(specimen)
-        self._earlier_paths = {specimen.path for specimen in earlier}
+        self._specimens_by_stem: dict[str, list[Specimen]] = defaultdict(list)
+        self._stems_by_source: dict[str, dict[str, str]] = defaultdict(dict)  # then by digest
+        self._earlier_paths = set()
+        for specimen in self._read_boxes():
+            self._specimens_by_stem[_stem_of(specimen.path)].append(specimen)
+            self._stems_by_source[specimen.source][specimen.digest] = _stem_of(specimen.path)
+            self._earlier_paths.add(specimen.path)
+        # Objects outlive their table, if that was deleted or edited.
+        own_files = (file for file in path.rglob("*_*.png") if is_own_output(file, _OUTPUT_KIND))
+        self._earlier_paths.update(file.relative_to(path).as_posix() for file in own_files)
         # Case is folded because some file systems ignore it.
-        self._taken_stems = {_stem_of(specimen).casefold() for specimen in earlier}
+        self._taken_stems = {_stem_of(earlier).casefold() for earlier in self._earlier_paths}
 
-    def _read_boxes(self) -> list[Specimen]:
-        """Return the rows of the table of boxes, if an earlier call wrote one and it is unedited."""
+    def _read_boxes(self) -> Iterator[Specimen]:
+        """Yield the rows of the table of boxes, if an earlier call wrote one and it is unedited."""
         file = self._path / BOXES
         if not file.is_file() or not is_own_output(file, _OUTPUT_KIND):
-            return []
-        header, *rows = csv.reader(io.StringIO(os.fsdecode(file.read_bytes()), newline=""))
-        if header != list(_COLUMNS):
-            return []
-        # `path_cell` may have put "./" before a path.
-        return [
-            Specimen(path.removeprefix("./"), source.removeprefix("./"), *map(int, numbers))
-            for path, source, *numbers in rows
-        ]
+            return
+        for row in csv.DictReader(io.StringIO(os.fsdecode(file.read_bytes()), newline="")):
+            digest = row.pop("digest", "")
+            path, source, *numbers = row.values()
+            # `path_cell` may have put "./" before a path.
+            fields = [path.removeprefix("./"), source.removeprefix("./"), *map(int, numbers), digest]
+            yield Specimen._make(fields)
 
     def _relative_path(self, entry: Entry) -> str:
         """Return an input image's path from this folder."""
@@ -222,10 +230,10 @@ class _OutputFolder:
         return self._relative_path(entry) in self._earlier_paths
 
     def reserve_stem(self, entry: Entry) -> str:
-        """Return the stem that an image had in an earlier call, or else reserve one that no other image has."""
-        earlier = self._specimens_by_source.get(self._relative_path(entry))
-        if earlier:
-            return _stem_of(earlier[0])
+        """Return the stem that the same path and content had in an earlier call, or else reserve a new one."""
+        earlier = self._stems_by_source.get(self._relative_path(entry))
+        if earlier and (digest := entry.file.digest()) and digest.hex() in earlier:
+            return earlier[digest.hex()]
         # The stem must stay inside this folder, so it has no "..", leading slash or drive.
         components = [component for component in entry.path.split("/") if component not in ("", "..")]
         wanted_stem, _ = posixpath.splitext("/".join(components).replace(":", "-"))
@@ -237,7 +245,7 @@ class _OutputFolder:
         return stem
 
     def write_specimens(
-        self, entry: Entry, stem: str, pixels: np.ndarray, label_map: np.ndarray
+        self, entry: Entry, digest: str, stem: str, pixels: np.ndarray, label_map: np.ndarray
     ) -> list[Specimen]:
         """Write an image's objects and its overview, and delete those of its earlier objects that are now gone."""
         source = self._relative_path(entry)
@@ -254,17 +262,19 @@ class _OutputFolder:
             self._save_image(path, _cut_out(pixels[rows, columns], mask), compress_level=3)
             height, width = mask.shape
             area = int(mask.sum())
-            specimens.append(Specimen(path, source, number, columns.start, rows.start, width, height, area))
+            specimens.append(
+                Specimen(path, source, number, columns.start, rows.start, width, height, area, digest)
+            )
         self._save_image(
             overview_path, _draw_overview(pixels, label_map, specimens), resolution=150, quality=88
         )
 
-        earlier_paths = {specimen.path for specimen in self._specimens_by_source[source]}
+        earlier_paths = {specimen.path for specimen in self._specimens_by_stem[stem]}
         for path in earlier_paths.difference(paths):
             file = self._path / path
             if file.is_file() and is_own_output(file, _OUTPUT_KIND):
                 file.unlink()
-        self._specimens_by_source[source] = specimens
+        self._specimens_by_stem[stem] = specimens
         return specimens
 
     def _save_image(self, path: str, image: Image.Image, **pillow_options: Any) -> None:
@@ -278,17 +288,18 @@ class _OutputFolder:
 
     def write_boxes(self) -> None:
         """Write the table of the objects of this call and of earlier ones, sorted by their source."""
-        rows = [
-            specimen for _, specimens in sorted(self._specimens_by_source.items()) for specimen in specimens
-        ]
+        rows = sorted(
+            itertools.chain(*self._specimens_by_stem.values()),
+            key=lambda row: (row.source, _stem_of(row.path)),
+        )
         if rows:
             with output_file(self._path / BOXES, overwrite=True, kind=_OUTPUT_KIND) as output:
                 output.write(csv_bytes(ResultTable(_COLUMNS, rows).csv_rows()))
 
 
-def _stem_of(specimen: Specimen) -> str:
+def _stem_of(path: str) -> str:
     """Return an object's path without its number and suffix."""
-    return specimen.path.rpartition("_")[0]
+    return path.rpartition("_")[0]
 
 
 def _cut_out(pixels: np.ndarray, mask: np.ndarray) -> Image.Image:

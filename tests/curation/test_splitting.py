@@ -66,11 +66,27 @@ def test_later_calls_add_to_the_folder_and_replace_only_their_own_images_results
     tray("tuesday/tray.png", CENTERS[:2], shade=90)
     for day in "monday", "tuesday", "tuesday":
         fhdgpu.split(day, "out")
-    tray("monday/tray.png", CENTERS[:1])
-    fhdgpu.split("monday", "out")
+    fhdgpu.split("monday", "out", min_area=1750)
     expected = ["tray_001.png", "tray-2_001.png", "tray-2_002.png"]
     assert [row["path"] for row in boxes()] == expected
     assert {file.name for file in Path("out").glob("*.png")} == set(expected)
+
+
+@pytest.mark.parametrize("keeps_table", [True, False])
+def test_a_new_scan_with_an_earlier_scans_name_leaves_the_earlier_objects(keeps_table):
+    tray("scan.png")
+    fhdgpu.split("scan.png", "out")
+    earlier = {file: file.read_bytes() for file in Path("out").rglob("scan*")}
+    if not keeps_table:
+        Path("out/boxes.csv").unlink()
+    tray("scan.png", CENTERS[:2], shade=90)
+    for _ in range(2):
+        assert fhdgpu.split("scan.png", "out").boxes["path"].to_pylist() == [
+            "scan-2_001.png",
+            "scan-2_002.png",
+        ]
+    assert {file: file.read_bytes() for file in earlier} == earlier
+    assert len(boxes()) == 5 * keeps_table + 2
 
 
 def test_results_inside_the_input_folder_are_not_split_again():
