@@ -16,30 +16,15 @@ def font_families(text: str) -> list[str]:
         return families
     default_file = font_manager.findfont(font_manager.FontProperties())
     missing = set(map(ord, text.replace("\n", ""))) - _code_points(default_file)
-    for family, file in _installed_families().items():
-        if not missing:
-            break
-        if missing & _code_points(file):
+    # The last face of each family stands for it, which is the upright one nearest to the normal weight.
+    faces = sorted(font_manager.fontManager.ttflist, key=lambda face: -abs(int(face.weight) - 400))
+    files = {face.name: face.fname for face in faces if face.style == "normal"}
+    for family, file in files.items():
+        # Matplotlib's own Last Resort font has a placeholder box for every character.
+        if missing and not family.startswith("Last Resort") and missing & _code_points(file):
             families.append(family)
             missing -= _code_points(file)
     return families
-
-
-@functools.cache
-def _installed_families() -> dict[str, str]:
-    """Return the file of each installed font family's upright face that is nearest to the normal weight."""
-    weights = font_manager.weight_dict
-
-    def preference(font: font_manager.FontEntry) -> tuple[int, str]:
-        weight = weights[font.weight] if isinstance(font.weight, str) else font.weight
-        return abs(weight - weights["normal"]), font.name
-
-    files: dict[str, str] = {}
-    for font in sorted(font_manager.fontManager.ttflist, key=preference):
-        # Matplotlib's own Last Resort font has a placeholder box for every character.
-        if font.style == "normal" and not font.name.startswith("Last Resort"):
-            files.setdefault(font.name, font.fname)
-    return files
 
 
 @functools.cache
