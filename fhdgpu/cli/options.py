@@ -6,6 +6,7 @@ Nothing heavy is imported at the top, so that `--help` is quick.
 import re
 import sys
 from pathlib import Path
+from shutil import SameFileError
 from typing import Annotated, Any, Literal
 
 import typer
@@ -163,23 +164,17 @@ def check_exclusive(**options: Any) -> None:
         raise typer.BadParameter(f"Give only one of {' and '.join(flags)}.")
 
 
-def check_not_an_input(output: Path, *inputs: Any) -> None:
-    """Raise BadParameter if an output is the same file as one of the inputs, of which any may be None."""
-    if not output.exists():
-        return
-    if any(path and Path(path).exists() and output.samefile(path) for path in inputs):
-        raise typer.BadParameter(f"{output} is an input, and would be overwritten. Choose another name.")
-
-
 def check_output(output: Path | None, overwrite: bool, *inputs: Any) -> None:
     """Refuse, before any work, an output that is one of the `inputs` or that would replace a user's file."""
     if output is None:
         return
-    from ..outputs import check_replaceable
+    from ..outputs import check_not_an_input, check_replaceable
 
-    check_not_an_input(output, *inputs)
     try:
+        check_not_an_input(output, *inputs)
         check_replaceable(output, overwrite)
+    except SameFileError as error:
+        raise typer.BadParameter(str(error)) from None
     except FileExistsError as error:
         # In `--plot a.jpg b.jpg`, the first query has been taken for the figure's name.
         raise FileExistsError(f"Is the output's own name missing from the command? {error}") from None

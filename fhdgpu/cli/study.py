@@ -28,10 +28,10 @@ def study(
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..evaluation import run_study
     from ..figures.report import report_files, write_report
-    from ..outputs import check_replaceable
+    from ..outputs import check_not_an_input, check_replaceable
 
     for file in report_files(output):
-        options.check_not_an_input(file, labels)
+        check_not_an_input(file, labels)
         check_replaceable(file, overwrite)
     output.mkdir(parents=True, exist_ok=True)
     with progress_bar("Studying", unit=None) as progress:

@@ -183,6 +183,8 @@ def neighbor_table(
     )
     index = store.index(device=device, n_jobs=n_jobs)
     if queries is None:
+        if masks is not None or object is not None:
+            raise ValueError("`masks` and `object` apply to query images, and none are given.")
         lists = search_stored(store, index, k, **options)
     else:
         missing_masks = "skip" if object is None else "find"

@@ -10,7 +10,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from shutil import SameFileError
+from typing import IO, Any
 
 from ..images import digest_of
 from .atomic import replacing
@@ -38,6 +39,13 @@ def check_replaceable(path: str | os.PathLike, overwrite: bool = False, kind: st
             f"{path} exists, and fhdgpu did not write it or it was edited since. "
             "Choose another name, or replace it with `overwrite=True`."
         )
+
+
+def check_not_an_input(path: Path, *inputs: Any) -> None:
+    """Raise SameFileError if `path` is the same file as one of the `inputs`. Those that are no paths are ignored."""
+    files = (file for file in inputs if isinstance(file, str | os.PathLike))
+    if path.exists() and any(Path(file).exists() and path.samefile(file) for file in files):
+        raise SameFileError(f"{path} is an input, and would be overwritten. Choose another name.")
 
 
 def is_own_output(path: Path, kind: str = "") -> bool:

@@ -82,3 +82,9 @@ def test_a_bad_query_is_an_error_in_python():
     Path("bad.png").write_text("no image")
     with pytest.raises(fhdgpu.ImageError, match=r"bad\.png: not a"):
         fhdgpu.neighbor_table("a.fhd", ["images/dog", "bad.png"])
+
+
+@pytest.mark.parametrize("options", [{"masks": "images"}, {"object": "whole"}])
+def test_options_for_queries_are_not_ignored_in_python_when_there_are_none(options):
+    with pytest.raises(ValueError, match="apply to query images"):
+        fhdgpu.neighbor_table("a.fhd", **options)
