@@ -148,9 +148,9 @@ def write_csv(rows: Iterable[Sequence[Any]], file: Path | None, overwrite: bool 
     """
     from ..outputs import csv_bytes, printable
 
-    is_terminal = file is None and sys.stdout.isatty()
-    remaining = (list(map(printable, row)) if is_terminal else row for row in rows)
     with _data_output(file, overwrite) as output:
+        is_terminal = output.isatty()  # A named file can be one too, such as /dev/stdout.
+        remaining = (list(map(printable, row)) if is_terminal else row for row in rows)
         while encoded := csv_bytes(itertools.islice(remaining, _CSV_ROWS_PER_WRITE)):
             output.write(encoded)
 
