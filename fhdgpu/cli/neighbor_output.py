@@ -1,6 +1,7 @@
 """The results of `fhdgpu search` as a table, CSV, JSON or a figure."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from ..curation.neighbors import NeighborList, as_table
@@ -95,7 +96,7 @@ class NeighborOutput:
         """Return a query's label. One from outside the store has a label if its folder is named like a class."""
         if result.own_id is not None or self._labels is None:
             return self._label(result.own_id)
-        folder = query.file.path.replace("\\", "/").split("/")[-2]
+        folder = Path(query.file.path).parent.name
         return folder if folder in self._labels else ""
 
     def _caption(self, path: str, id: int | None) -> str:

@@ -1,11 +1,14 @@
 """Class labels from the names of folders."""
 
 import logging
+import os
 import posixpath
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .values import clean_text
 
 #: The names of folders and archives that split a data set, and say nothing about what an image shows.
 SPLIT_FOLDER = re.compile(
@@ -70,10 +73,10 @@ def _class_path(folder: str, root: str, split_levels: set[int]) -> str:
 
     The root folder itself, whose path is empty, is given its own name.
     """
-    name = posixpath.basename(posixpath.normpath(f"{root}/{folder}".replace("\\", "/")))
+    name = Path(os.path.normpath(Path(root, folder))).name
     parents = [
         parent
         for level, parent in enumerate(folder.split("/")[:-1])
         if parent != ".." and level not in split_levels and not SPLIT_FOLDER.fullmatch(parent)
     ]
-    return unicodedata.normalize("NFC", "/".join([*parents, name]))
+    return "/".join(map(clean_text, [*parents, name]))

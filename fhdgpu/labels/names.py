@@ -1,6 +1,8 @@
 """Matching the file names in a table of labels, as someone wrote them, with the images' paths."""
 
 import functools
+import itertools
+import operator
 import os
 import posixpath
 import re
@@ -150,12 +152,7 @@ class NameFinder:
         """Return how many of its last folders a path has in common with the root."""
         other_folders = other_root.casefold().split("/")[::-1]
         own_folders = self._root.casefold().split("/")[::-1]
-        n_common = 0
-        for other, own in zip(other_folders, own_folders, strict=False):
-            if other != own:
-                break
-            n_common += 1
-        return n_common
+        return len(list(itertools.takewhile(bool, map(operator.eq, other_folders, own_folders))))
 
 
 class LabelEntry(NamedTuple):

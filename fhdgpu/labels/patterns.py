@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from .values import clean_text
+
 
 def _compile(pattern: str, argument: str) -> re.Pattern[str]:
     """Compile a pattern with its accents composed (NFC). `argument` is its parameter's name, for errors."""
@@ -36,4 +38,4 @@ def _captured_text(match: re.Match[str] | None) -> str | None:
     if match is None:
         return None
     group = 1 if match.re.groups else 0
-    return match[group] or None
+    return clean_text(match[group] or "") or None

@@ -1,19 +1,21 @@
-"""Normalizing class labels, so that each class and "no label" have one value each."""
+"""Normalizing class labels, so that each class and "no label" have one value each, and numbering the classes."""
 
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 #: How R, pandas, spreadsheets and databases write a missing value. "None" and "Na" can be real classes.
 _MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
-# A table for `str.translate` that deletes NUL, the zero-width space and the byte order mark.
-_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+# A table for `str.translate`. It deletes NUL, the soft hyphen, the zero-width space, the word joiner, the two marks
+# of direction and the byte order mark, and turns each of Unicode's spaces, such as the no-break one, into a plain one.
+_INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u2060\u200e\u200f\ufeff"))
+_INVISIBLE |= dict.fromkeys([0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " ")
 
 
 def clean_text(text: str) -> str:
-    """Return text with accents composed, and without the spaces and invisible marks that pasting adds."""
+    """Return text with composed accents and plain spaces, without the margins and invisible marks of pasting."""
     if text.isascii() and "\0" not in text:
         return text.strip()
     return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
@@ -33,3 +35,22 @@ def clean_label(value: Any) -> Any:
     # NaN and NaT differ from themselves, and comparing pandas' NA gives NA, which has no truth value.
     is_missing = (value != value) is not False
     return None if is_missing else value
+
+
+def number_classes(
+    labels: Sequence[Any], key: Callable[[Any], Any] | None = None
+) -> tuple[list[Any], np.ndarray]:
+    """Return the classes, sorted by `key`, and each label's position among them. There must be two or more."""
+    distinct = set(labels)
+    if len(distinct) < 2:
+        problem = f"every image has the label {labels[0]!r}" if distinct else "no image has a label"
+        raise ValueError(
+            f"Recognition needs at least two classes, but {problem}. "
+            "Labels are folder names unless `label_pattern` or `labels` says otherwise."
+        )
+    try:
+        classes = sorted(distinct, key=key)
+    except TypeError:  # Labels of mixed types have no order of their own.
+        classes = sorted(distinct, key=repr)
+    positions = {name: position for position, name in enumerate(classes)}
+    return classes, np.array([positions[label] for label in labels], np.int64)

@@ -1,5 +1,6 @@
 """Class labels from tables, dicts, folders and patterns."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -148,11 +149,25 @@ def test_images_in_a_list_are_labelled_by_name_only_if_they_have_one(tmp_path):
         (["train/cat", "test/cat", "val/dog", ""], ["cat", "cat", "dog", "photos"]),
         (["train/apple/red", "test/apple/red", "test/pepper/red"], ["apple/red", "apple/red", "pepper/red"]),
         (["shard-0.tar/cat", "shard-1.tar/cat"], ["cat", "cat"]),
+        (["red fox", "red\xa0fox", "red fox "], ["red fox"] * 3),
         (["café", "cafe\u0301"], ["café", "café"]),
     ],
 )
 def test_folders_are_one_class_exactly_when_they_name_the_same_thing(folders, expected):
     assert labels_of([f"{folder}/1.jpg".lstrip("/") for folder in folders], "/photos") == expected
+
+
+@pytest.mark.skipif(os.name == "nt", reason="A backslash separates folders on Windows.")
+def test_a_backslash_is_part_of_a_folders_name():
+    assert labels_of(["AC\\DC/1.jpg", "DC/1.jpg", "1.jpg"], "/a\\b") == ["AC\\DC", "DC", "a\\b"]
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000", " \u200e", "\xad "])
+def test_another_kind_of_space_does_not_split_a_class(from_csv, space):
+    labels = ["red fox", f"red{space}fox"]
+    assert from_csv(f"0.jpg,{labels[0]}\n1.jpg,{labels[1]}", NUMBERED[:2]) == ["red fox"] * 2
+    assert labels_of(NUMBERED[:2], "/", labels) == ["red fox"] * 2
+    assert labels_of([f"{label}_1.jpg" for label in labels], "/", label_pattern="(.*)_") == ["red fox"] * 2
 
 
 def test_the_level_that_a_pattern_divides_by_is_no_part_of_a_class():
