@@ -1,11 +1,12 @@
 """The classifier and the short vectors on the public sets.
 
-    python -m bench.classification DATA WORK [accuracy] [unknown] [few] [suspects] [short] [speed] [scale]
+    python -m bench.classification DATA WORK [accuracy] [unknown] [few] [single] [suspects] [short] [speed] [scale]
 
 WORK is a scratch folder for stores; remove it after a change to the descriptor. `short` needs `faiss-cpu`, and `scale`
 writes 100,000 small images.
 """
 
+import re
 import shutil
 import sys
 from functools import cache
@@ -28,6 +29,10 @@ SETS = {
     "Leeds": "leeds-butterfly/images",
     "MPEG-7": "mpeg-7",
 }
+#: The rejection of unknown images was developed on the sets above without Leeds, which is held out with these two.
+MORE_SETS = {"Omniglot": "omniglot", "COIL-100": "coil-100"}
+#: The numbers of known classes in the trials of rejection, each with its number of random draws.
+DRAWS = {2: 12, 3: 8, 5: 6, 12: 3, 30: 2}
 N_FOLDS = 3
 N_SWAPS = 20
 LARGE = 100_000
@@ -37,9 +42,9 @@ LARGE = 100_000
 def labelled(name):
     """Return a set's store, and its vectors and class numbers in the order of the paths."""
     masks = DATA / "leeds-butterfly/masks" if name == "Leeds" else None
-    store = fhdgpu.extract(DATA / SETS[name], WORK / f"{name}.fhd", masks=masks)
+    store = fhdgpu.extract(DATA / (SETS | MORE_SETS)[name], WORK / f"{name}.fhd", masks=masks)
     order = np.argsort(store.paths)
-    classes = np.unique([path.partition("/")[0] for path in store.paths], return_inverse=True)[1]
+    classes = np.unique([re.split("/|__", path)[0] for path in store.paths], return_inverse=True)[1]
     return store, store.vectors()[order], classes[order]
 
 
@@ -74,34 +79,88 @@ def accuracy():
     print_table(header, map(row, SETS))
 
 
-def unknown():
-    """Print how often known classes, left-out classes and strangers are called unknown.
+def draw(rng, classes, chosen, count):
+    """Return random rows to train on, `count` or two thirds of each chosen class, and the classes' other rows."""
+    shuffled = [rng.permutation(np.flatnonzero(classes == label)) for label in chosen]
+    halves = [np.split(rows, [min(count, len(rows) * 2 // 3)]) for rows in shuffled]
+    return map(np.concatenate, zip(*halves, strict=True))
 
-    In each fold, another fifth of the classes is left out. Strangers are 100 images of each other set.
+
+def rejection_trial(name, chosen, rng, left_out=None):
+    """Train on 30 images of each chosen class, and return the fractions that `unknown` prints.
+
+    For a comparison at equal cost, the unknown score and the nearest distance each get the threshold that refuses
+    the default fraction of the tested images of known classes.
     """
-    rates = (fhdgpu.Classifier().reject_rate, 0.05)
+    _, vectors, classes = labelled(name)
+    known, tested = draw(rng, classes, chosen, 30)
+    is_relative = ~np.isin(classes, chosen) if left_out is None else np.isin(classes, left_out)
+    strangers = np.vstack(
+        [rng.choice(labelled(other)[1], 60, replace=False) for other in SETS | MORE_SETS if other != name]
+    )
+    classifier = fhdgpu.Classifier().fit(vectors[known], classes[known])
+    index = fhdgpu.Index(vectors[known])
+
+    def answers(queries):
+        """Return the predictions, and the (2, queries) unknown scores and nearest distances."""
+        found = classifier.classify(queries)
+        return found, np.stack([found.unknown_scores, index.search(queries, 1).distances[:, 0]])
+
+    found, scores = answers(vectors[tested])
+    thresholds = np.quantile(scores, 1 - classifier.reject_rate, axis=1, keepdims=True)
+    fractions = [found.is_unknown.mean()]
+    for queries in strangers, vectors[rng.permutation(np.flatnonzero(is_relative))[:200]]:
+        found, scores = answers(queries)
+        results = ~found.is_unknown, found.confidences >= 0.9, *(scores <= thresholds)
+        fractions += [result.mean() if len(queries) else np.nan for result in results]
+    return fractions
+
+
+def unknown():
+    """Print how often images are refused and named, by set and by the number of known classes.
+
+    Strangers are 60 images of each other set, and relatives are images of the set's other classes.
+    """
+    by_set = {}
+    by_count = {f"{count} classes": [] for count in DRAWS}
+    for name in SETS | MORE_SETS:
+        n_classes = labelled(name)[2].max() + 1
+        for count in (count for count in DRAWS if count <= n_classes):
+            for rng in (np.random.default_rng([count, seed]) for seed in range(DRAWS[count])):
+                fractions = rejection_trial(name, rng.choice(n_classes, count, replace=False), rng)
+                by_set.setdefault(name, []).append(fractions)
+                by_count[f"{count} classes"].append(fractions)
+    products = sorted(folder.name for folder in (DATA / "catalogue").iterdir())
+    chosen = [products.index(name) for name in ("backpacks", "flip-flops", "jeans", "socks", "tops")]
+    left_out = [products.index(name) for name in ("watches", "sunglasses")]
+    trials = [
+        rejection_trial("catalogue", chosen, np.random.default_rng(seed), left_out) for seed in range(10)
+    ]
+    groups = by_set | by_count | {"five products; watches and sunglasses": trials}
+    results = ("named", "at 0.9", "named at equal cost", "by the distance alone")
+    columns = [f"{kind} {result}" for kind in ("strangers", "relatives") for result in results]
+    rows = ([name, *map(percent, np.nanmean(trials, axis=0))] for name, trials in groups.items())
+    print_table(["%", "known refused", *columns], rows)
+
+
+def single():
+    """Print the recall of a class that has one image, among 576 images of up to 24 other classes."""
 
     def row(name):
         _, vectors, classes = labelled(name)
-        others = [labelled(other)[1] for other in SETS if other != name]
-        strangers = np.vstack([rows[:: len(rows) // 100][:100] for rows in others])
-        fractions = []
-        for fold, tested in enumerate(folds(len(classes))):
-            left_out = classes % 5 == fold
-            known = ~tested & ~left_out
-            classifier = fhdgpu.Classifier().fit(vectors[known], classes[known])
-            fractions.append(
-                [
-                    classifier.set_params(reject_rate=rate).classify(queries).is_unknown.mean()
-                    for rate in rates
-                    for queries in (vectors[tested & ~left_out], vectors[left_out], strangers)
-                ]
-            )
-        return [name, *map(percent, np.transpose(fractions))]
+        results = []
+        for rng in map(np.random.default_rng, range(12)):
+            rare, *common = rng.permutation(classes.max() + 1)[:25]
+            example, tested = draw(rng, classes, [rare], 1)
+            known = np.append(rng.permutation(np.flatnonzero(np.isin(classes, common)))[:576], example)
+            nearest = fhdgpu.Index(vectors[known]).search(vectors[tested], 1).ids[:, 0]
+            found = fhdgpu.Classifier().fit(vectors[known], classes[known]).classify(vectors[tested])
+            hits = found.labels == rare
+            results.append(np.mean([classes[known][nearest] == rare, hits, hits & ~found.is_unknown], axis=1))
+        return [name, *map(percent, np.transpose(results))]
 
-    kinds = ("known", "left out", "strangers")
     print_table(
-        ["called unknown, %", *(f"{kind} at {rate}" for rate in rates for kind in kinds)], map(row, SETS)
+        ["a class of one image, %", "nearest", "`Classifier`", "right and not unknown"], map(row, SETS)
     )
 
 
@@ -160,8 +219,7 @@ def recall(store):
 
 def short():
     """Print how many of the exact neighbors the exported short vectors find."""
-    stores = {name: labelled(name)[0] for name in SETS}
-    stores["COIL-100"] = fhdgpu.extract(DATA / "coil-100", WORK / "coil.fhd")
+    stores = {name: labelled(name)[0] for name in [*SETS, "COIL-100"]}
     if (WORK / "large.fhd").exists():
         stores["100,000 variations"] = fhdgpu.open_store(WORK / "large.fhd")
     header = ["of the true top 10, %", "in the top 10", "in the top 100"]
@@ -230,6 +288,6 @@ def scale():
 if __name__ == "__main__":
     DATA, WORK = map(Path, sys.argv[1:3])
     WORK.mkdir(parents=True, exist_ok=True)
-    PARTS = {part.__name__: part for part in (accuracy, unknown, few, suspects, speed, scale, short)}
+    PARTS = {part.__name__: part for part in (accuracy, unknown, few, single, suspects, speed, scale, short)}
     for name in sys.argv[3:] or PARTS:
         PARTS[name]()

@@ -9,135 +9,126 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Backend, to_host
-from .copies import distances_to_other_classes, originals_of
+from .confidence import fit_sharpness
+from .copies import originals_of
 from .partition import Members
 from .points import Points, squared_distances
 from .ridge import RidgeFit, gaussian_kernel
 
 #: If up to this fraction of a cell's rows are near-copies, they are not trained on, which spares a second fit.
 _FEW_COPIES = 0.05
-#: Leaving a class out costs the cube of its rows, so a larger class is never left out.
-_MAX_LEFT_OUT_ROWS = 1024
-
-
-class Answers(NamedTuple):
-    """This record holds the class scores that a cell's regression gives to some images."""
-
-    scores: np.ndarray  # (images, the cell's classes): near 1 for the right class, and near 0 for the others
-    nearest_distances: np.ndarray  # (images,): the squared distance to the nearest training row
-
-    def take(self, images: np.ndarray) -> "Answers":
-        """Return the answers for the images at these positions."""
-        return Answers(self.scores[images], self.nearest_distances[images])
+#: The regression shrinks the scores of a class with n images toward 0, by about n / (n + this), so that large classes
+#: would take the images of a small one. Its targets are raised to make up for that. From 2 to 3 gave small classes
+#: the recall that the nearest neighbor gives them, at no cost in accuracy, on four collections.
+_SHRINKAGE_ROWS = 2
+#: An image's novelty is measured against this many neighbors, which did as well as measuring against all rows.
+_N_NEIGHBORS = 8
 
 
 class CellRegression(NamedTuple):
     """This record is a kernel ridge regression that has been fitted on one cell's training rows."""
 
     rows: np.ndarray  # their numbers in the training set
-    classes: np.ndarray  # the class numbers that occur among the rows
+    classes: np.ndarray  # the class number of each score; there are at least two
     coefficients: np.ndarray  # (rows, classes)
+    sharpness: float  # turns the scores into probabilities; see `confidence`
 
-    def answer(self, backend: Backend, queries: Points, members: Points) -> tuple[Answers, np.ndarray]:
-        """Return the answers for the queries, and the number of each query's nearest training row.
+    def answer(self, backend: Backend, queries: Points, members: Points) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (queries, classes) scores, near 1 for the right class and 0 for others, and the nearest rows.
 
         `members` are the points of this cell's rows. They and the queries are on the device, and the results on the
         host.
         """
         distances = squared_distances(backend, queries, members)
         scores = gaussian_kernel(backend, distances) @ backend.to_device(self.coefficients)
-        answers = Answers(to_host(scores), to_host(distances.min(axis=1)))
-        return answers, self.rows[to_host(distances.argmin(axis=1))]
+        return to_host(scores), self.rows[_nearest_columns(to_host(distances))]
 
 
 class Validation(NamedTuple):
-    """This record holds the cross-validation of a cell's home rows, which are those that it would answer as queries.
+    """This record holds the cross-validation of some training rows, with one entry for each in every field.
 
-    Each row is answered by the regression on the cell's other rows, without the row's own near-copies.
+    A row is scored in its home cell, by the regression on the other rows there without the row's own near-copies.
     """
 
     rows: np.ndarray  # their numbers in the training set
-    labels: np.ndarray  # each row's position in the cell's classes
-    answers: Answers
-    to_other_class: np.ndarray  # the squared distance to the nearest row of another class
-    is_copy: np.ndarray  # the row is a near-copy of an earlier one, whose answer it repeats
+    neighbors: np.ndarray  # (rows, neighbors): the nearest of those other rows
+    nearest_of_other_class: np.ndarray  # (rows, 1)
     is_alone: np.ndarray  # nothing of the row's class remains when it is left out
-    #: The answers for the rows of some classes, each by the regression on the other classes.
-    unknown: Answers
-
-    @property
-    def is_right(self) -> np.ndarray:
-        """Return whether each row's highest leave-one-out score is for its own class."""
-        return (self.answers.scores.argmax(axis=1) == self.labels) & ~self.is_alone
+    best_scores: np.ndarray  # the highest score of any class
+    rivals: np.ndarray  # the class with the highest score, apart from the row's own
+    rival_log_odds: np.ndarray  # of that class against the row's own
 
 
 def fit_cell(
-    backend: Backend, members: Members, points: Points, all_labels: np.ndarray, ridge: float, n_left_out: int
+    backend: Backend, members: Members, points: Points, all_labels: np.ndarray, ridge: float
 ) -> tuple[CellRegression, Validation]:
-    """Fit one cell's regression, and cross-validate it with one row of each set of near-copies.
+    """Fit one cell's regression, and cross-validate its home rows with one row of each set of near-copies.
 
-    `points` are those of the cell's rows, and `all_labels` the class numbers of the whole training set. Up to
-    `n_left_out` classes are left out in turn, to stand for unknown classes.
+    `points` are those of the cell's rows, and `all_labels` the class numbers of the whole training set.
     """
-    classes, labels, counts = np.unique(all_labels[members.rows], return_inverse=True, return_counts=True)
-    distances = to_host(squared_distances(backend, points.to_device(backend)))
-    to_other_class = distances_to_other_classes(distances, labels)
-    # `kept` lists the rows that are not copies, and `original` says which of those stands for each row.
-    kept, original = np.unique(originals_of(distances, labels, to_other_class), return_inverse=True)
+    labels = all_labels[members.rows]
+    classes = np.unique(labels)
+    if len(classes) == 1:  # Probabilities and runners-up need a second class, which scores 0 here.
+        classes = np.union1d(classes, [0, 1])
+    class_sizes = np.bincount(all_labels)
+    is_own = labels[:, None] == classes
+    heights = (1 + _SHRINKAGE_ROWS / class_sizes[classes]) / (1 + _SHRINKAGE_ROWS / class_sizes.max())
+    targets = (is_own * heights).astype(np.float32)
 
+    distances = to_host(squared_distances(backend, points.to_device(backend)))
+    # `kept` lists the rows that are not copies, and `original` says which of those stands for each row.
+    kept, original = np.unique(originals_of(distances, labels), return_inverse=True)
     kept_distances = distances[kept].take(kept, axis=1) if len(kept) < len(labels) else distances
-    fit = RidgeFit(backend, gaussian_kernel(backend, backend.to_device(kept_distances)), ridge, labels[kept])
+    fit = RidgeFit(backend, gaussian_kernel(backend, backend.to_device(kept_distances)), ridge, targets[kept])
     if len(kept) < (1 - _FEW_COPIES) * len(labels):
-        coefficients = _fit_with_copies(backend, distances, labels, np.bincount(original)[original], ridge)
+        coefficients = _fit_with_copies(backend, distances, targets, np.bincount(original)[original], ridge)
     else:
-        coefficients = np.zeros((len(labels), len(classes)), np.float32)
+        coefficients = np.zeros_like(targets)
         coefficients[kept] = fit.coefficients
 
-    np.fill_diagonal(kept_distances, np.inf)  # so that no row is its own nearest neighbor
-    home = np.flatnonzero(members.at_home)
-    is_whole_class = counts == np.bincount(all_labels)[classes]
-    is_single = is_whole_class & (np.bincount(labels[kept]) == 1)
+    is_whole_class = np.bincount(labels)[labels] == class_sizes[labels]
+    is_alone = is_whole_class & (np.bincount(labels[kept])[labels] == 1)
+    is_tested = ~is_alone[kept]
+    sharpness = fit_sharpness(fit.left_out_scores[is_tested], is_own[kept][is_tested])
+
+    # A very small class may be a misspelled label, so it gets no advantage as a rival.
+    scores = fit.left_out_scores[original] / heights
+    other_scores = np.where(is_own, -np.inf, scores)
+    rival_scores = other_scores.max(axis=1)
+    # The only image of a class has no score for it, and gets what its rival leaves.
+    own_scores = np.where(is_alone, 1 - rival_scores, scores[is_own])
+    nearest_of_other_class = np.where(labels[:, None] == labels, np.inf, distances).argmin(axis=1)
+    distances[original[:, None] == original] = np.inf
     validation = Validation(
-        rows=members.rows[home],
-        labels=labels[home],
-        answers=Answers(fit.left_out_scores, kept_distances.min(axis=1)).take(original[home]),
-        to_other_class=to_other_class[home],
-        is_copy=kept[original[home]] != home,
-        is_alone=is_single[labels[home]],
-        unknown=_leave_classes_out(
-            fit, to_other_class[kept], labels[kept], members.at_home[kept], n_left_out
-        ),
+        rows=members.rows,
+        neighbors=members.rows[_nearest_columns(distances)],
+        nearest_of_other_class=members.rows[nearest_of_other_class, None],
+        is_alone=is_alone,
+        best_scores=fit.left_out_scores.max(axis=1)[original],
+        rivals=classes[other_scores.argmax(axis=1)],
+        rival_log_odds=sharpness * (rival_scores - own_scores),
     )
-    return CellRegression(members.rows, classes, coefficients), validation
+    at_home = Validation(*(field[members.at_home] for field in validation))
+    return CellRegression(members.rows, classes, coefficients, sharpness), at_home
+
+
+def _nearest_columns(distances: np.ndarray) -> np.ndarray:
+    """Return the columns of each row's least distances. The least comes first, and also replaces infinite ones."""
+    count = min(_N_NEIGHBORS, distances.shape[1])
+    columns = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    nearest = distances.argmin(axis=1, keepdims=True)
+    is_finite = np.isfinite(np.take_along_axis(distances, columns, axis=1))
+    return np.hstack([nearest, np.where(is_finite, columns, nearest)])
 
 
 def _fit_with_copies(
-    backend: Backend, distances: np.ndarray, labels: np.ndarray, n_copies: np.ndarray, ridge: float
+    backend: Backend, distances: np.ndarray, targets: np.ndarray, n_copies: np.ndarray, ridge: float
 ) -> np.ndarray:
     """Return the (rows, classes) coefficients of a regression on all rows, given their squared distances.
 
     A row in a set of n near-copies gets n times the ridge, so that the set weighs as much as a single row.
     """
     kernel = gaussian_kernel(backend, backend.to_device(distances))
-    diagonal = kernel.reshape(-1)[:: len(labels) + 1]
+    diagonal = kernel.reshape(-1)[:: len(targets) + 1]
     diagonal += backend.to_device((ridge * (n_copies - 1)).astype(np.float32))
-    return RidgeFit(backend, kernel, ridge, labels).coefficients
-
-
-def _leave_classes_out(
-    fit: RidgeFit, to_other_class: np.ndarray, labels: np.ndarray, at_home: np.ndarray, n_classes: int
-) -> Answers:
-    """Return the answers that the home rows of some classes would get if their class had not been in training.
-
-    Up to `n_classes` classes are chosen with a fixed seed. The arrays have one entry for each row of `fit`.
-    """
-    counts = np.bincount(labels)
-    scores = [np.empty((0, len(counts)))]
-    nearest = [np.empty(0)]
-    # A regression that is left with one class gives every image that class.
-    candidates = np.unique(labels[at_home & (counts[labels] <= _MAX_LEFT_OUT_ROWS) & (len(counts) > 2)])
-    for label in np.random.default_rng(0).permutation(candidates)[:n_classes]:
-        rows = np.flatnonzero(labels == label)
-        scores.append(fit.scores_without(rows)[at_home[rows]])
-        nearest.append(to_other_class[rows[at_home[rows]]])
-    return Answers(np.concatenate(scores), np.concatenate(nearest))
+    return RidgeFit(backend, kernel, ridge, targets).coefficients

@@ -13,13 +13,11 @@ from ..descriptors.estimator import Estimator
 from ..distances import as_rows, check_values
 from ..images import ImageList
 from ..labels import image_labels, store_labels
-from ..parameters import check_range
 from ..search import Index
 from ..store import Store, as_store
-from .model import REJECT_RATE, Predictions, VectorClassifier
+from .model import Predictions, VectorClassifier
+from .novelty import REJECT_RATE, check_reject_rate
 from .training import Progress
-
-_MAX_REJECT_RATE = 0.5
 
 
 class Classifier(Estimator):
@@ -35,7 +33,7 @@ class Classifier(Estimator):
     invariance : {"none", "mirror", "rotation", "both"}
         The changes of pose to disregard altogether. With "none", the labelled images decide how much the pose matters.
     reject_rate : float
-        The fraction of correctly classified images that may be called unknown, from 0 to 0.5. A larger rate finds
+        The fraction of the known classes' images that are called unknown, from 0 to 0.5. A larger rate finds
         more images of other classes, and 0 calls none unknown.
     device : str
         Where to compute: "auto", "cpu", "cuda" or "cuda:N".
@@ -47,7 +45,8 @@ class Classifier(Estimator):
     classes_ : numpy.ndarray
         The sorted class labels.
     descriptor_ : FHD or another descriptor
-        The fitted descriptor that is applied to queries.
+        The fitted descriptor that is applied to queries. That of a store made with masks refuses a query without one,
+        until its `object` is set with `set_params`.
     part_weights_ : dict
         The fraction of the mean squared distance between two images that each part of the vector contributes, as
         cross-validation chose it.
@@ -97,7 +96,16 @@ class Classifier(Estimator):
         return tags
 
     @on_gpu_of_arguments
-    def fit(self, images: Any, labels: Any = None, *, progress: Progress | None = None) -> Self:
+    def fit(
+        self,
+        images: Any,
+        labels: Any = None,
+        *,
+        label_pattern: str | None = None,
+        file_column: str | int | None = None,
+        label_column: str | int | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
         """Learn the classes from labelled images.
 
         A store keeps the fitted classifier, so the same call later only reads it.
@@ -109,6 +117,10 @@ class Classifier(Estimator):
         labels : sequence, path, DataFrame, Series or dict, optional
             One class label for each image, or a table of file names and class labels. By default these are the names
             of the images' folders. Images whose class label is missing, None or NaN are left out.
+        label_pattern : str, optional
+            A regular expression whose first group, in an image's path, is its class label.
+        file_column, label_column : str or int, optional
+            The columns of a table of labels, each by its heading or its number from 1. By default they are detected.
         progress : callable, optional
             It is called with the number of steps that are done and their total.
 
@@ -117,23 +129,27 @@ class Classifier(Estimator):
         Classifier
             This classifier, fitted.
         """
-        self._check_reject_rate()
+        check_reject_rate(self.reject_rate)
         if not isinstance(self.descriptor, Descriptor | None):
             raise ValueError(f"descriptor must give vectors, as `FHD()` does, but is {self.descriptor!r}.")
+        options = {"label_pattern": label_pattern, "file_column": file_column, "label_column": label_column}
         store = as_store(images) if _is_store(images) else None
         if store is None:
-            descriptor, index, names = self._describe_training_images(images, labels)
+            descriptor, index, names = self._describe_training_images(images, labels, options)
         else:
             if self.descriptor is not None and not _has_settings_of(self.descriptor, store):
                 raise ValueError(f"{store.path} was made by another descriptor. Leave `descriptor` out.")
             descriptor = from_settings(store.settings, **self._run_settings())
+            # A store of another revision cannot describe new images, but its classifier still takes vectors.
+            if descriptor.revision == store.manifest.revision:
+                descriptor = store.descriptor(**self._run_settings())
             index = store.index(device=self.device, n_jobs=self.n_jobs)
-            names = store_labels(store, labels)
+            names = store_labels(store, labels, **options)
         self._model = VectorClassifier(index, names, self.invariance, progress, store)
         self._revision = descriptor.revision if store is None else store.manifest.revision
         self.descriptor_ = descriptor.set_output(transform="default")
-        self.part_weights_ = self._model.part_fractions
-        self.classes_ = self._model.classes
+        self.part_weights_ = self._model.regressions.part_fractions
+        self.classes_ = self._model.data.classes
         return self
 
     def predict(self, images: Any, *, unknown: Any = None) -> np.ndarray:
@@ -170,7 +186,8 @@ class Classifier(Estimator):
         Returns
         -------
         numpy.ndarray of shape (n, classes)
-            The columns follow `classes_`, and each row sums to 1.
+            The columns follow `classes_`, and each row sums to 1. The confidences of `classify` are lower, by the
+            chance that no class fits.
         """
         vectors = self._vectors(images)
         return self._model.probabilities(vectors, self.device, self.n_jobs)
@@ -213,13 +230,8 @@ class Classifier(Estimator):
         Predictions
             Each attribute has one entry for each image.
         """
-        self._check_reject_rate()
         vectors = self._vectors(images)
         return self._model.predict(vectors, self.reject_rate, self.device, self.n_jobs, progress)
-
-    def _check_reject_rate(self) -> None:
-        """Raise a ValueError if `reject_rate` is out of range. It may be changed after fitting."""
-        check_range("reject_rate", self.reject_rate, 0, _MAX_REJECT_RATE)
 
     def _run_settings(self) -> dict[str, Any]:
         """Return the descriptor's parameters for running, such as its device, overridden by this classifier's own."""
@@ -231,17 +243,19 @@ class Classifier(Estimator):
             run["n_jobs"] = self.n_jobs
         return run
 
-    def _describe_training_images(self, images: Any, labels: Any) -> tuple[Descriptor, Index, list[Any]]:
+    def _describe_training_images(
+        self, images: Any, labels: Any, label_options: dict[str, Any]
+    ) -> tuple[Descriptor, Index, list[Any]]:
         """Return a fitted copy of the descriptor, an index of the images' vectors, and their class labels."""
         descriptor = FHD() if self.descriptor is None else copy.deepcopy(self.descriptor)
         descriptor.set_params(**self._run_settings()).set_output(transform="default")
         if _are_vectors(images):
             # An index does not copy, and the caller may go on to change the array.
             vectors = _checked_vectors(images, descriptor).copy()
-            names = image_labels(ImageList((), len(vectors)), labels)
+            names = image_labels(ImageList((), len(vectors)), labels, **label_options)
         else:
             listed = ImageList.of(images, descriptor.channel_axis)
-            names = image_labels(listed, labels)
+            names = image_labels(listed, labels, **label_options)
             vectors = to_host(as_array(descriptor.fit_transform(listed)))
         return descriptor, Index(vectors, descriptor.metric, device=self.device, n_jobs=self.n_jobs), names
 
@@ -252,6 +266,13 @@ class Classifier(Estimator):
             store = as_store(images)
             if not _has_settings_of(self.descriptor_, store) or store.manifest.revision != self._revision:
                 raise ValueError(f"{store.path} was made with other settings than the classifier's images.")
+            ranges = store.manifest.value_ranges
+            if any(ranges.get(series, own) != own for series, own in self.descriptor_._value_ranges.items()):
+                raise ValueError(
+                    f"{store.path} has another range for its 16-bit or float images than the classifier's images. "
+                    "Pass the images themselves."
+                )
+            self.descriptor_._check_masks(np.arange(len(store)), store._row_sources(), store.path_of)
             return store.vectors()
         if _are_vectors(images):
             return _checked_vectors(images, self.descriptor_)

@@ -13,17 +13,12 @@ _FRACTION_OF_OTHER_CLASS = 0.3
 _FRACTION_OF_OWN_CLASS = 0.25
 
 
-def distances_to_other_classes(squared_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return each row's least squared distance to a row of another class, or inf if there is none."""
-    return np.min(squared_distances, axis=1, where=labels[:, None] != labels, initial=np.inf)
-
-
-def originals_of(squared_distances: np.ndarray, labels: np.ndarray, to_other_class: np.ndarray) -> np.ndarray:
+def originals_of(squared_distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return, for each row, the number of the first earlier row of which it is a near-copy, or else its own number.
 
-    `squared_distances` is (rows, rows), and `to_other_class` comes from `distances_to_other_classes`. A copy is never
-    the original of another row, so chains of copies do not form.
+    `squared_distances` is (rows, rows). A copy is never the original of another row, so chains of copies do not form.
     """
+    to_other_class = np.min(squared_distances, axis=1, where=labels[:, None] != labels, initial=np.inf)
     mean_within_class = np.sum(squared_distances, axis=1, where=labels[:, None] == labels)
     mean_within_class /= np.maximum(np.bincount(labels)[labels] - 1, 1)
     thresholds = np.minimum(

@@ -1,22 +1,45 @@
 """This module holds the calibrated classifier of vectors, which knows nothing of images or of scikit-learn."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backends import map_threads, use_device
+from ..backends.linear_algebra import blas_threads
 from ..search import Index
 from ..store import Store
 from . import saving
-from .answering import Answerer
-from .confidence import class_probabilities, fit_sharpness
-from .labelled import training_set
-from .novelty import fit_novelty_tests, unknown_scores
-from .training import Progress, train
+from .cells import CellRegression
+from .confidence import class_probabilities
+from .features import Features
+from .novelty import (
+    REJECT_RATE,
+    check_reject_rate,
+    least_distances,
+    left_out_novelties,
+    novelty_of,
+    p_values,
+    unknown_scores,
+)
+from .points import Points
+from .training import Progress, TrainingSet, train
 
-#: By default, this fraction of the correctly classified images may be called unknown.
-REJECT_RATE = 0.005
+#: Queries are scored this many at a time, so that their distances to a cell's rows take only a few megabytes.
+_BATCH_ROWS = 512
+#: The points of up to this many cells are all kept. With more cells, only the last one's are, which bounds the memory.
+_MAX_KEPT_CELLS = 8
+
+
+class _Scored(NamedTuple):
+    """This record holds one cell's answers for a batch of the queries."""
+
+    positions: np.ndarray  # (batch,): where these queries are among all
+    cell: CellRegression
+    scores: np.ndarray  # (batch, the cell's classes)
+    neighbors: np.ndarray  # (batch, neighbors): training rows, of which the first is the nearest
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +51,14 @@ class Predictions:
     labels : numpy.ndarray
         The likeliest of the known classes.
     confidences : numpy.ndarray of float
-        The probability of that class, given that the image is of a known class.
+        The probability that this label is right, which is low also if the image fits no known class.
     runners_up : numpy.ndarray
         The second likeliest of the known classes.
     runner_up_confidences : numpy.ndarray of float
-        The probability of the runner-up, on the same condition.
+        The same for the runner-up.
     unknown_scores : numpy.ndarray of float
-        How unlike every known class the image is, from 0 to 1.
+        How unlike every known class the image is, from 0 to 1. It is over 0.5 for about `reject_rate` of the images
+        of known classes.
     nearest : numpy.ndarray of int
         The most similar labelled image, by its position among the images given to `fit`, or its id in the store.
 
@@ -79,26 +103,33 @@ class VectorClassifier:
         If the index is that of a `store`, a classifier that was kept there is read instead, and a new one is kept
         there.
         """
-        data, self.classes = training_set(index, labels)
+        data = TrainingSet(index, labels)
         file = None if store is None else saving.file_for(store, data, invariance)
         fitted = None if file is None else saving.load(file)
         if fitted is None:
-            regressions, validations = train(data, invariance, progress)
-            fitted = saving.Fitted(regressions, fit_sharpness(validations), fit_novelty_tests(validations))
+            regressions, validation = train(data, invariance, progress)
+            fitted = regressions, left_out_novelties(data.index, validation, invariance)
             if file is not None:
-                saving.save(file, fitted)
-        self._sharpness = fitted.sharpness
-        self._novelty_tests = fitted.novelty_tests
-        self._answerer = Answerer(data, fitted.regressions, invariance)
-        self._ids = data.ids
-        self.part_fractions = fitted.regressions.settings.part_fractions
+                saving.save(file, *fitted)
+        self.data = data
+        self.regressions, self._known_novelties = fitted
+        self._invariance = invariance
+        self._features = Features(index.metric, invariance, self.regressions.means)
+        # The points of the cells that were used, so that a series of single queries does not rebuild them.
+        self._kept_points: dict[int, Points] = {}
+
+    def __getstate__(self) -> dict:
+        """Return the state to pickle, without the kept points, which are large and can be rebuilt."""
+        return vars(self) | {"_kept_points": {}}
 
     def probabilities(self, vectors: np.ndarray, device: str, n_jobs: int | None) -> np.ndarray:
-        """Return the (vectors, classes) probabilities. A class that is absent from a vector's cell gets 0."""
-        probabilities = np.zeros((len(vectors), len(self.classes)))
-        for batch in self._answerer.batches(vectors, device, n_jobs):
-            in_cell = class_probabilities(self._sharpness, batch.answers.scores)
-            probabilities[np.ix_(batch.positions, batch.classes)] = in_cell
+        """Return the (vectors, classes) probabilities, given that the class is a known one.
+
+        A class that is absent from a vector's cell gets 0.
+        """
+        probabilities = np.zeros((len(vectors), len(self.data.classes)))
+        for positions, cell, scores, _ in self._score(vectors, device, n_jobs):
+            probabilities[np.ix_(positions, cell.classes)] = class_probabilities(cell.sharpness, scores)
         return probabilities
 
     def predict(
@@ -110,30 +141,79 @@ class VectorClassifier:
         progress: Progress | None = None,
     ) -> Predictions:
         """Return the predictions for (n, width) vectors, without ever holding a table of every class's probability."""
+        check_reject_rate(reject_rate)
         best_two = np.zeros((len(vectors), 2), np.int64)
         confidences = np.zeros((len(vectors), 2))
-        unknown = np.zeros(len(vectors))
+        novelties = np.zeros(len(vectors))
         nearest = np.zeros(len(vectors), np.int64)
         done = 0
-        for batch in self._answerer.batches(vectors, device, n_jobs):
-            probabilities = class_probabilities(self._sharpness, batch.answers.scores)
-            classes = batch.classes
-            if len(classes) == 1:  # Only one class lives in this cell, so any other is the runner-up.
-                probabilities = np.pad(probabilities, ((0, 0), (0, 1)))
-                classes = np.append(classes, int(classes[0] == 0))
-            columns = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
-            best_two[batch.positions] = classes[columns]
-            confidences[batch.positions] = np.take_along_axis(probabilities, columns, axis=1)
-            unknown[batch.positions] = unknown_scores(self._novelty_tests, batch.answers, reject_rate)
-            nearest[batch.positions] = self._ids[batch.nearest]
-            done += len(batch.positions)
+        for positions, cell, scores, neighbors in self._score(vectors, device, n_jobs):
+            probabilities = class_probabilities(cell.sharpness, scores)
+            columns = np.argsort(-scores, axis=1, kind="stable")[:, :2]
+            best_two[positions] = cell.classes[columns]
+            confidences[positions] = np.take_along_axis(probabilities, columns, axis=1)
+            distances = least_distances(self.data.index, vectors[positions], neighbors, self._invariance)
+            novelties[positions] = novelty_of(distances, scores.max(axis=1))
+            nearest[positions] = self.data.ids[neighbors[:, 0]]
+            done += len(positions)
             if progress is not None:
                 progress(done, len(vectors))
+        novelty_p_values = p_values(self._known_novelties, novelties)
+        # The default rate is used here, since choosing to reject fewer images makes no label more likely to be right.
+        confidences *= 1 - unknown_scores(novelty_p_values, REJECT_RATE)[:, None]
         return Predictions(
-            labels=self.classes[best_two[:, 0]],
+            labels=self.data.classes[best_two[:, 0]],
             confidences=confidences[:, 0],
-            runners_up=self.classes[best_two[:, 1]],
+            runners_up=self.data.classes[best_two[:, 1]],
             runner_up_confidences=confidences[:, 1],
-            unknown_scores=unknown,
+            unknown_scores=unknown_scores(novelty_p_values, reject_rate),
             nearest=nearest,
         )
+
+    def _score(self, vectors: np.ndarray, device: str, n_jobs: int | None) -> Iterator[_Scored]:
+        """Yield scored batches, in no particular order, until each of the vectors has been scored by its cell."""
+        with use_device(device) as backend, blas_threads(1):
+            threads = backend.count_threads(n_jobs)
+            cell_of_query = self._route(vectors, n_jobs)
+
+            def score_in_cell(number: int) -> list[_Scored]:
+                """Score all queries that go to one cell."""
+                cell = self.regressions.cells[number]
+                members = self._cell_points(number).to_device(backend)
+
+                def score(positions: np.ndarray) -> _Scored:
+                    queries = self._points(vectors[positions]).to_device(backend)
+                    return _Scored(positions, cell, *cell.answer(backend, queries, members))
+
+                return list(map_threads(score, _in_batches(np.flatnonzero(cell_of_query == number)), threads))
+
+            # Threads take whole cells if there are several, and otherwise the batches of the only cell.
+            for batches in map_threads(score_in_cell, np.unique(cell_of_query).tolist(), threads):
+                yield from batches
+
+    def _route(self, vectors: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Return the number of the cell that scores each vector."""
+        router = self.regressions.router
+        if len(router.centers) == 1 or not len(vectors):
+            return np.zeros(len(vectors), np.int64)
+        routed = map_threads(lambda batch: router.cells_of(self._points(batch)), _in_batches(vectors), n_jobs)
+        return np.concatenate(list(routed))
+
+    def _points(self, vectors: np.ndarray) -> Points:
+        """Return vectors as points whose squared distances are those of the fitted kernel."""
+        return self._features.points(vectors, self.regressions.weights)
+
+    def _cell_points(self, number: int) -> Points:
+        """Return the points of one cell's training rows, and keep them for later calls."""
+        points = self._kept_points.get(number)
+        if points is None:
+            points = self._points(self.data.index.vectors(self.regressions.cells[number].rows))
+            if len(self.regressions.cells) > _MAX_KEPT_CELLS:
+                self._kept_points = {}
+            self._kept_points[number] = points
+        return points
+
+
+def _in_batches(rows: np.ndarray) -> list[np.ndarray]:
+    """Split an array along its first axis into equal batches of at most `_BATCH_ROWS`."""
+    return np.array_split(rows, math.ceil(len(rows) / _BATCH_ROWS))

@@ -40,8 +40,6 @@ class Router(NamedTuple):
 
     def cells_of(self, points: Points) -> np.ndarray:
         """Return the number of each point's cell."""
-        if len(self.centers) == 1:
-            return np.zeros(len(points), np.int64)
         return _nearest_centers(_explicit_coordinates(points) @ self.axes.T, self.centers)
 
 

@@ -1,7 +1,7 @@
-"""This module fits kernel ridge regression onto one-hot targets, with its exact cross-validation.
+"""This module fits kernel ridge regression onto class targets, with its exact leave-one-out cross-validation.
 
-With A the inverse of the kernel matrix plus the ridge, and Y the targets, the coefficients are α = A Y. Had the rows
-S been left out, their scores would have been Y[S] − A[S, S]⁻¹ α[S]. So one inversion gives every fold.
+With A the inverse of the kernel matrix plus the ridge, and Y the targets, the coefficients are α = A Y. Had row i
+been left out, its scores would have been Y[i] − α[i] / A[i, i]. So one inversion gives every fold.
 
 References
 ----------
@@ -35,20 +35,13 @@ class RidgeFit:
         α, by which a query's kernel values are multiplied to give its scores.
     diagonal : (n, 1)
         The diagonal of A.
-    targets, left_out_scores : (n, classes)
-        Each row's one-hot target, and its scores by the regression on all other rows.
+    left_out_scores : (n, classes)
+        Each row's scores by the regression on all other rows.
     """
 
-    def __init__(self, backend: Backend, kernel: Array, ridge: float, labels: np.ndarray) -> None:
-        """Fit the regression to an (n, n) kernel matrix on the device, and class numbers from 0 that have no gaps."""
-        self._backend = backend
-        self.targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
+    def __init__(self, backend: Backend, kernel: Array, ridge: float, targets: np.ndarray) -> None:
+        """Fit the regression to an (n, n) kernel matrix on the device, and (n, classes) float32 targets."""
         self.factor = inverse_cholesky(backend, kernel, ridge)
-        self.coefficients = to_host(self.factor.T @ (self.factor @ backend.to_device(self.targets)))
+        self.coefficients = to_host(self.factor.T @ (self.factor @ backend.to_device(targets)))
         self.diagonal = to_host((self.factor * self.factor).sum(axis=0))[:, None]
-        self.left_out_scores = self.targets - self.coefficients / self.diagonal
-
-    def scores_without(self, rows: np.ndarray) -> np.ndarray:
-        """Return the (rows, classes) scores of these rows by the regression on all the other rows."""
-        columns = self._backend.xp.take(self.factor, self._backend.to_device(rows), axis=1)
-        return self.targets[rows] - np.linalg.solve(to_host(columns.T @ columns), self.coefficients[rows])
+        self.left_out_scores = targets - self.coefficients / self.diagonal

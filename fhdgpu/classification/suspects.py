@@ -8,9 +8,7 @@ import numpy as np
 
 from ..labels import store_labels
 from ..store import Store, as_store
-from .confidence import fit_sharpness
-from .labelled import training_set
-from .training import Progress, train
+from .training import Progress, TrainingSet, train
 
 #: The list goes on past the misclassified rows, by this fraction of their number.
 _BORDERLINE_FRACTION = 1 / 3
@@ -28,6 +26,9 @@ def suspect_labels(
     store: Store | str | os.PathLike,
     labels: Any = None,
     *,
+    label_pattern: str | None = None,
+    file_column: str | int | None = None,
+    label_column: str | int | None = None,
     invariance: str = "none",
     device: str = "auto",
     n_jobs: int | None = None,
@@ -43,6 +44,10 @@ def suspect_labels(
         The store whose rows are checked.
     labels : sequence, path, DataFrame, Series or dict, optional
         The class labels, as in `Classifier.fit`. By default these are the names of the images' folders.
+    label_pattern : str, optional
+        A regular expression whose first group, in an image's path, is its class label.
+    file_column, label_column : str or int, optional
+        The columns of a table of labels, each by its heading or its number from 1. By default they are detected.
     invariance : {"none", "mirror", "rotation", "both"}
         The changes of pose to disregard altogether.
     device : str
@@ -54,8 +59,8 @@ def suspect_labels(
 
     Returns
     -------
-    list of tuple
-        Each named tuple has the row's `id`, the `suggested` class label, and a `score`: the probability of that label
+    list of Suspect
+        Each has the row's `id`, the `suggested` class label, and a `score`: the probability of that label
         against the present one. The most suspect row is first, and some borderline rows with scores under 0.5 are
         last. The list is empty if there are fewer than two classes.
 
@@ -76,29 +81,22 @@ def suspect_labels(
     >>> store.paths[first.id], first.suggested
     ('blue/misfiled.png', 'red')
     """
+    from scipy.special import expit
+
     store = as_store(store)
-    names = store_labels(store, labels)
+    names = store_labels(
+        store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
+    )
     if len(set(names) - {None}) < 2:
         return []
-    data, classes = training_set(store.index(device=device, n_jobs=n_jobs), names)
-    regressions, validations = train(data, invariance, progress, small_cells=True)
+    data = TrainingSet(store.index(device=device, n_jobs=n_jobs), names)
+    _, validation = train(data, invariance, progress, small_cells=True)
 
-    # A row's margin is by how much the best other class outscores its own, when the row is left out.
-    margins = np.full(len(data.ids), -np.inf)
-    suggested = np.zeros(len(data.ids), np.int64)
-    for cell, validation in zip(regressions.cells, validations, strict=True):
-        scores = validation.answers.scores
-        is_own = validation.labels[:, None] == np.arange(len(cell.classes))
-        other_scores = np.where(is_own, -np.inf, scores)
-        best_other = other_scores.max(axis=1)
-        # The only image of a class has no score for it, and gets what the best other class leaves.
-        own = np.where(validation.is_alone, 1 - best_other, scores[is_own])
-        margins[validation.rows] = best_other - own
-        suggested[validation.rows] = cell.classes[other_scores.argmax(axis=1)]
-
-    count = math.ceil(np.count_nonzero(margins > 0) * (1 + _BORDERLINE_FRACTION))
-    rows = np.argsort(-margins, kind="stable")[: min(count, np.count_nonzero(np.isfinite(margins)))]
-    # The logistic function of a margin is the softmax of the two scores.
-    probabilities = (1 + np.tanh(fit_sharpness(validations) * margins[rows] / 2)) / 2
-    ids = data.ids[rows].tolist()
-    return list(map(Suspect, ids, classes[suggested[rows]].tolist(), probabilities.tolist()))
+    log_odds = validation.rival_log_odds
+    count = math.ceil(np.count_nonzero(log_odds > 0) * (1 + _BORDERLINE_FRACTION))
+    listed = np.argsort(-log_odds, kind="stable")[:count]
+    ids = data.ids[validation.rows[listed]]
+    suggested = data.classes[validation.rivals[listed]]
+    return list(
+        map(Suspect, ids.tolist(), suggested.tolist(), expit(log_odds[listed].astype(float)).tolist())
+    )

@@ -1,7 +1,6 @@
-"""This module fits the regressions: it tunes their settings on a sample, splits the rows into cells, and fits each."""
+"""This module fits a classifier: it tunes the settings on a sample, splits the rows into cells, and fits each."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +8,13 @@ import numpy as np
 from ..backends import map_threads, use_device
 from ..backends.linear_algebra import blas_threads
 from ..distances import Comparator
+from ..labels import number_classes
 from ..search import Index
 from .cells import CellRegression, Validation, fit_cell
 from .features import Features
 from .partition import Members, Router, partition
 from .points import Points
-from .tuning import Settings, tune, tuning_sample
+from .tuning import tune, tuning_sample
 
 #: A progress callback is called with the number of steps that are done, and their total.
 Progress = Callable[[int, int], None]
@@ -25,106 +25,96 @@ _CELL_ROWS = 3072
 #: With more classes than this, cells are smaller, since each has a coefficient for every row and class.
 _MANY_CLASSES = 256
 _SMALL_CELL_ROWS = 1024
-#: All cells together leave out about this many classes in turn, as examples of unknown classes.
-_LEFT_OUT_CLASSES = 100
 #: With fewer rows, the matrix products are too small to gain from threads.
 _MIN_ROWS_FOR_THREADS = 700
+#: Progress has one step for each row, and this many for tuning, which takes as long as the cells of so many rows.
+_TUNING_STEPS = 4000
 
 
-@dataclass(frozen=True)
 class TrainingSet:
-    """A training set is the labelled rows of an index. Its own rows are numbered by their position in `ids`."""
+    """A training set is the rows of an index whose class label is not None, numbered from 0.
 
-    index: Index
-    ids: np.ndarray  # (rows,): each row's id in the index
-    labels: np.ndarray  # (rows,): class numbers, which start from 0 and have no gaps
+    Attributes
+    ----------
+    index : Index
+        Only those rows.
+    ids : (rows,)
+        Each row's id in the whole index.
+    classes : (classes,)
+        The sorted class labels, in their own type.
+    labels : (rows,)
+        Each row's position in `classes`.
+    """
 
-    def vectors(self, rows: np.ndarray) -> np.ndarray:
-        """Return the (rows, width) vectors of these training rows, on the host."""
-        return self.index.vectors(self.ids[rows])
+    def __init__(self, index: Index, labels: Sequence[Any]) -> None:
+        """Select the labelled rows, given one class label or None for each row of the index."""
+        is_labelled = np.array([label is not None for label in labels], bool)
+        self.index = index if is_labelled.all() else index.subset(is_labelled)
+        self.ids = np.flatnonzero(is_labelled)
+        names, self.labels = number_classes([label for label in labels if label is not None])
+        are_strings = all(isinstance(name, str) for name in names)
+        are_numbers = all(isinstance(name, int | float) for name in names)
+        self.classes = np.array(names) if are_strings or are_numbers else np.fromiter(names, object)
 
 
 class Regressions(NamedTuple):
-    """This record holds all that training learns, apart from the calibration."""
+    """This record holds the fitted regressions, without their training vectors."""
 
     means: np.ndarray  # (width,): the column means of the training vectors, for `Features`
-    settings: Settings
+    weights: np.ndarray  # one for each distance term
+    part_fractions: dict[str, float]  # what each part of the vector contributes to the mean squared distance
     router: Router
     cells: list[CellRegression]
 
 
 def train(
     data: TrainingSet, invariance: str, progress: Progress | None = None, small_cells: bool = False
-) -> tuple[Regressions, list[Validation]]:
-    """Fit a kernel ridge regression to each cell of the training set, and return them with each cell's validation.
+) -> tuple[Regressions, Validation]:
+    """Fit a kernel ridge regression to each cell of the training set, and cross-validate them.
 
     With `small_cells`, a large training set is fitted more quickly and a little less accurately.
     """
     index = data.index
-    n_rows = len(data.labels)
-    Comparator(
-        index.metric, index.width, invariance=invariance
-    )  # This refuses an invariance that the metric lacks.
-    cell_size = _SMALL_CELL_ROWS if small_cells or data.labels.max() >= _MANY_CLASSES else _CELL_ROWS
-    report = _ProgressReport(progress, n_rows)
+    n_rows = len(index)
+    # This refuses an invariance that the metric lacks.
+    Comparator(index.metric, index.width, invariance=invariance)
+    cell_size = _SMALL_CELL_ROWS if small_cells or len(data.classes) > _MANY_CLASSES else _CELL_ROWS
 
-    with use_device(index.device) as backend:
+    def report(fraction_tuned: float, fraction_fitted: float = 0) -> None:
+        if progress is not None:
+            progress(int(fraction_tuned * _TUNING_STEPS + fraction_fitted * n_rows), _TUNING_STEPS + n_rows)
+
+    n_blas_threads = index.n_jobs if n_rows >= _MIN_ROWS_FOR_THREADS else 1
+    with use_device(index.device) as backend, blas_threads(n_blas_threads):
+        sample = tuning_sample(data.labels)
+        vectors = index.vectors(sample)
+        means = vectors.mean(axis=0, dtype=np.float64)
+        features = Features(index.metric, invariance, means)
+        weights, ridge, part_fractions = tune(backend, features.terms(vectors), data.labels[sample], report)
 
         def map_batches(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
             """Map a function on threads, each of which keeps its matrix products to one core."""
             with blas_threads(1):
                 yield from map_threads(function, items, backend.count_threads(index.n_jobs))
 
-        with blas_threads(index.n_jobs if n_rows >= _MIN_ROWS_FOR_THREADS else 1):
-            sample = tuning_sample(data.labels)
-            vectors = data.vectors(sample)
-            means = vectors.mean(axis=0, dtype=np.float64)
-            features = Features(index.metric, invariance, means)
-            settings = tune(backend, features.terms(vectors), data.labels[sample], report.tuning_done)
+        def points_of(rows: np.ndarray) -> Points:
+            return features.points(index.vectors(rows), weights)
 
-            def points_of(rows: np.ndarray) -> Points:
-                return features.points(data.vectors(rows), settings.weights)
+        def fit(members: Members) -> tuple[CellRegression, Validation]:
+            return fit_cell(backend, members, points_of(members.rows), data.labels, ridge)
 
-            def fit(members: Members, n_left_out: int) -> tuple[CellRegression, Validation]:
-                return fit_cell(
-                    backend, members, points_of(members.rows), data.labels, settings.ridge, n_left_out
-                )
-
-            if n_rows <= _MAX_ROWS_IN_ONE:
-                router = Router.single()
-                fits = [fit(Members(np.arange(n_rows), np.ones(n_rows, bool)), _LEFT_OUT_CLASSES)]
-            else:
-                router, cell_members = partition(backend, points_of, n_rows, cell_size, map_batches)
-                n_left_out = -(-_LEFT_OUT_CLASSES // len(cell_members))
-                fits = []
-                for fitted in map_batches(lambda members: fit(members, n_left_out), cell_members):
-                    fits.append(fitted)
-                    report.cells_done(len(fits) / len(cell_members))
-    report.cells_done(1)
-    cells = [cell for cell, _ in fits]
-    validations = [validation for _, validation in fits]
-    return Regressions(means, settings, router, cells), validations
-
-
-class _ProgressReport:
-    """This reporter combines the progress of tuning and of fitting the cells into one count of thousandths."""
-
-    _TOTAL = 1000
-    _TUNING_ROWS = 4000  # Tuning takes as long as fitting the cells of this many rows.
-
-    def __init__(self, progress: Progress | None, n_rows: int) -> None:
-        """Prepare to report on a training set of `n_rows` to a callback, which may be None."""
-        self._progress = progress or (lambda done, total: None)
-        self._tuning_fraction = self._TUNING_ROWS / (self._TUNING_ROWS + n_rows)
-
-    def tuning_done(self, fraction: float) -> None:
-        """Report that this fraction of the tuning is done."""
-        self._report(self._tuning_fraction * fraction)
-
-    def cells_done(self, fraction: float) -> None:
-        """Report that the tuning and this fraction of the cells are done."""
-        self._report(1 - (1 - self._tuning_fraction) * (1 - fraction))
-
-    def _report(self, fraction: float) -> None:
-        """Report that this fraction of the whole training is done."""
-        self._progress(int(fraction * self._TOTAL), self._TOTAL)
+        fits: Iterator[tuple[CellRegression, Validation]]
+        if n_rows <= _MAX_ROWS_IN_ONE:
+            router = Router.single()
+            fits = map(fit, [Members(np.arange(n_rows), np.ones(n_rows, bool))])
+        else:
+            router, cell_members = partition(backend, points_of, n_rows, cell_size, map_batches)
+            fits = map_batches(fit, cell_members)
+        cells = []
+        validations = []
+        for cell, validation in fits:
+            cells.append(cell)
+            validations.append(validation)
+            report(1, len(cells) / len(router.centers))
+    joined = Validation(*map(np.concatenate, zip(*validations, strict=True)))
+    return Regressions(means, weights, part_fractions, router, cells), joined

@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import Array, Backend, to_host
-from .copies import distances_to_other_classes, originals_of
+from .confidence import class_probabilities
+from .copies import originals_of
 from .features import DistanceTerm
 from .points import squared_distances
 from .ridge import RidgeFit, gaussian_kernel
@@ -40,15 +40,6 @@ _NEGLIGIBLE = 1e-5
 _RIDGE_POSITION = -2
 
 
-class Settings(NamedTuple):
-    """This record holds the hyperparameters that cross-validation chose."""
-
-    weights: np.ndarray  # one for each distance term
-    ridge: float
-    #: The fraction of the mean squared distance that each part of the vector contributes.
-    part_fractions: dict[str, float]
-
-
 def tuning_sample(labels: np.ndarray) -> np.ndarray:
     """Return the sorted numbers of up to `_SAMPLE_ROWS` rows, drawn with a fixed seed from each class in turn.
 
@@ -68,10 +59,11 @@ def tuning_sample(labels: np.ndarray) -> np.ndarray:
 
 def tune(
     backend: Backend, terms: list[DistanceTerm], labels: np.ndarray, on_step: Callable[[float], None]
-) -> Settings:
+) -> tuple[np.ndarray, float, dict[str, float]]:
     """Return the term weights and the ridge under which each row is best classified by the other rows.
 
     `labels` holds the class number of each of the terms' points. `on_step` is called with the fraction that is done.
+    The third result is the fraction of the mean squared distance that each part of the vector then contributes.
     """
     xp = backend.xp
     tables = xp.empty((len(terms), len(labels), len(labels)), np.float32)
@@ -92,7 +84,7 @@ def tune(
 
     # Near-copies would make any setting look good, so only their originals are tuned on.
     distances = to_host(_weighted_sum(backend, tables, weights))
-    originals = np.unique(originals_of(distances, labels, distances_to_other_classes(distances, labels)))
+    originals = np.unique(originals_of(distances, labels))
     _, classes, counts = np.unique(labels[originals], return_inverse=True, return_counts=True)
     if varies.any() and len(counts) > 1 and counts.max() > 1:
         if len(originals) < len(labels):
@@ -103,7 +95,7 @@ def tune(
     fractions = dict.fromkeys((term.part for term in terms), 0.0)
     for term, amount in zip(terms, weights * mean_distances, strict=True):
         fractions[term.part] += float(amount / max(weights @ mean_distances, 1e-30))
-    return Settings(weights, ridge, fractions)
+    return weights, ridge, fractions
 
 
 def _minimize_loss(
@@ -162,12 +154,11 @@ def leave_one_out_loss(
     A = (K + ridge · I)⁻¹ and the coefficients α = A Y, each image's scores when it is left out are its row of Y − α /
     diag(A).
     """
-    from scipy.special import softmax
-
     ridge, sharpness = values[_RIDGE_POSITION:].tolist()
     kernel = gaussian_kernel(backend, _weighted_sum(backend, tables, values[:_RIDGE_POSITION]))
-    fit = RidgeFit(backend, kernel, ridge, labels)
-    probabilities = softmax(sharpness * fit.left_out_scores.astype(float), axis=1)
+    targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
+    fit = RidgeFit(backend, kernel, ridge, targets)
+    probabilities = class_probabilities(sharpness, fit.left_out_scores)
     # A class label is either right, or drawn at random from all classes.
     if_right = (1 - _LABEL_NOISE) * probabilities[np.arange(len(labels)), labels]
     likelihoods = if_right + _LABEL_NOISE / probabilities.shape[1]
@@ -176,7 +167,7 @@ def leave_one_out_loss(
 
     # Apply the chain rule back through the softmax and the scores, to α and to diag(A). Each `by_x` is the gradient
     # of the loss with respect to x.
-    by_logits = (probabilities - fit.targets) * (is_counted * if_right / likelihoods)[:, None]
+    by_logits = (probabilities - targets) * (is_counted * if_right / likelihoods)[:, None]
     by_sharpness = (by_logits * fit.left_out_scores).sum()
     by_coefficients = -sharpness * by_logits / fit.diagonal
     by_diagonal = -(by_coefficients * fit.coefficients).sum(axis=1) / fit.diagonal[:, 0]

@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from ..classification import Predictions
 
 _UNKNOWN = "unknown"
-_COLUMNS = ("path", "label", "confidence", "runner_up", "runner_up_confidence", "nearest", "nearest_label")
+_COLUMNS = (
+    "path",
+    "label",
+    "confidence",
+    "runner_up",
+    "runner_up_confidence",
+    "nearest",
+    "nearest_label",
+    "is_unknown",
+)
 
 
 def classify(
@@ -36,10 +45,10 @@ def classify(
         typer.Option(
             min=0,
             max=0.5,
-            help="The fraction of correctly classified images that may be called unknown instead. A larger one "
-            "catches more images of classes that the store lacks, and 0 never says unknown.",
+            help="The fraction of the known classes' images that are called unknown. A larger one catches more "
+            "images of classes that the store lacks, and 0 never says unknown.",
         ),
-    ] = 0.005,
+    ] = 0.03,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -50,7 +59,7 @@ def classify(
     until its images or labels change.
     """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
-    from ..classification import Classifier
+    from ..classification.model import VectorClassifier
     from ..collection import describe_queries
     from ..inputs import Inputs
     from ..labels import store_labels
@@ -70,18 +79,18 @@ def classify(
     if not described.entries:
         fail_with_skip(skips)
 
-    classifier = Classifier(invariance=invariance, reject_rate=reject_rate, device=device, n_jobs=jobs)
     with progress_bar("Fitting", unit=None) as progress:
-        classifier.fit(opened, stored_labels, progress=progress)
+        index = opened.index(device=device, n_jobs=jobs)
+        classifier = VectorClassifier(index, stored_labels, invariance, progress, opened)
     with progress_bar("Classifying") as progress:
-        predictions = classifier.classify(described.vectors, progress=progress)
+        predictions = classifier.predict(described.vectors, reject_rate, device, jobs, progress)
     paths = list(map(inputs.name_of, described.entries))
     write_csv(_csv_rows(paths, predictions, opened.paths, stored_labels), output, overwrite)
 
     n_unlabelled = stored_labels.count(None)
     print_message(
         f"Classified {quantity(len(paths), 'image')} ({predictions.is_unknown.sum():,} unknown) from "
-        f"{quantity(len(stored_labels) - n_unlabelled, 'labelled image')} of {len(classifier.classes_):,} classes."
+        f"{quantity(len(stored_labels) - n_unlabelled, 'labelled image')} of {len(classifier.data.classes):,} classes."
     )
     if n_unlabelled:
         print_message(f"Left out {quantity(n_unlabelled, 'stored image')} without a label.")
@@ -99,15 +108,18 @@ def _csv_rows(
 
     yield _COLUMNS
     is_unknown = predictions.is_unknown
+    # If a class has that name, a rejection has no label at all.
+    unknown = "" if _UNKNOWN in stored_labels else _UNKNOWN
     for row, path in enumerate(paths):
         choices = [
             (predictions.labels[row], predictions.confidences[row]),
             (predictions.runners_up[row], predictions.runner_up_confidences[row]),
         ]
         if is_unknown[row]:
-            choices.insert(0, (_UNKNOWN, predictions.unknown_scores[row]))
+            choices.insert(0, (unknown, predictions.unknown_scores[row]))
         cells = [path_cell(path)]
         for label, confidence in choices[:2]:
             cells += [text_cell(str(label)), f"{confidence:.3f}"]
         nearest = predictions.nearest[row]
-        yield [*cells, path_cell(stored_paths[nearest]), text_cell(str(stored_labels[nearest]))]
+        cells += [path_cell(stored_paths[nearest]), text_cell(str(stored_labels[nearest]))]
+        yield [*cells, "true" if is_unknown[row] else "false"]

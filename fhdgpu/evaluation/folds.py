@@ -1,12 +1,12 @@
 """Cross-validating the classifier."""
 
 import functools
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from ..classification.model import REJECT_RATE, Predictions, VectorClassifier
+from ..classification.model import VectorClassifier
+from ..classification.novelty import REJECT_RATE
 from ..classification.training import Progress
 from ..distances import Comparator
 from ..search import Index
@@ -14,7 +14,7 @@ from ..search import Index
 N_FOLDS = 3
 #: The fold number of a row that is trained on but never tested.
 TRAINING_ONLY = -1
-_PROGRESS_STEPS_PER_FOLD = 1000
+_STEPS_PER_FOLD = 1000
 
 
 def assign_folds(paths: list[str], truth: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -32,11 +32,11 @@ def assign_folds(paths: list[str], truth: np.ndarray, groups: np.ndarray) -> np.
 
 def predict_folds(
     index: Index, truth: np.ndarray, folds: np.ndarray, options: dict[str, Any], progress: Progress | None
-) -> Predictions:
+) -> list[np.ndarray]:
     """Classify the rows of each fold with a classifier fitted on all other rows.
 
-    The predictions are in the rows' order, without those that are `TRAINING_ONLY`. Of the comparison's
-    `options`, only `invariance` may differ from its default.
+    Return the class, nearest row, confidence and rejection of each row that is not `TRAINING_ONLY`. Of the
+    comparison's `options`, only `invariance` may differ from its default.
     """
     invariance = options.get("invariance", "none")
     for name, value in options.items():
@@ -51,23 +51,19 @@ def predict_folds(
 
     def report(n_folds_done: int, done: int, total: int) -> None:
         if progress is not None:
-            steps_done = int((n_folds_done + done / total) * _PROGRESS_STEPS_PER_FOLD)
-            progress(steps_done, len(tested_folds) * _PROGRESS_STEPS_PER_FOLD)
+            progress(
+                int((n_folds_done + done / total) * _STEPS_PER_FOLD), len(tested_folds) * _STEPS_PER_FOLD
+            )
 
-    predictions = []
-    tested_ids = []
+    results = [np.zeros(len(folds), dtype) for dtype in (np.int64, np.int64, float, bool)]
     for n_folds_done, fold in enumerate(tested_folds):
-        is_tested = folds == fold
-        # The classifier ignores the rows whose label is None.
-        labels = [None if hidden else label for label, hidden in zip(truth.tolist(), is_tested, strict=True)]
+        # A masked label becomes None, and the classifier ignores its row.
+        labels = np.ma.array(truth, mask=folds == fold).tolist()
         classifier = VectorClassifier(index, labels, invariance, functools.partial(report, n_folds_done))
-        ids = np.flatnonzero(is_tested)
-        predictions.append(classifier.predict(index.vectors(ids), REJECT_RATE, index.device, index.n_jobs))
-        tested_ids.append(ids)
-
-    row_order = np.concatenate(tested_ids).argsort()
-    joined = {
-        field.name: np.concatenate([getattr(of_fold, field.name) for of_fold in predictions])[row_order]
-        for field in fields(Predictions)
-    }
-    return Predictions(**joined)
+        ids = np.flatnonzero(folds == fold)
+        found = classifier.predict(index.vectors(ids), REJECT_RATE, index.device, index.n_jobs)
+        for result, values in zip(
+            results, (found.labels, found.nearest, found.confidences, found.is_unknown), strict=True
+        ):
+            result[ids] = values
+    return [result[folds != TRAINING_ONLY] for result in results]

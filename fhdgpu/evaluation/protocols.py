@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,23 +12,13 @@ from ..labels import pattern_labels, search_paths, store_labels
 from ..search import Index, rerank_depth
 from ..store import Store, as_store
 from .folds import TRAINING_ONLY, assign_folds, predict_folds
-from .scores import Evaluation, number_classes, retrieval_scores
+from .scores import Evaluation, number_as_text, retrieval_scores
 
 # Up to this many χ² terms, which take some ten seconds on two cores, all rows are ranked by default.
 _MAX_TERMS_FOR_DEFAULT_RANKING = 5e11
 # Ranking holds about this many distances at a time in each thread.
 _DISTANCES_PER_BATCH = 1 << 21
 _MIN_QUERIES_PER_BATCH = 64
-
-
-@dataclass(frozen=True)
-class _Trial:
-    """The rows that take part in an evaluation, and what each may be compared with."""
-
-    index: Index  # of those rows only
-    truth: np.ndarray  # (rows,) class numbers
-    groups: np.ndarray  # (rows,) group numbers; a query is never matched with a row of its own group
-    queries: np.ndarray  # the ids of the rows that are tested, ascending
 
 
 def evaluate(
@@ -111,17 +100,21 @@ def evaluate(
     store = as_store(store)
     if group_pattern is not None and train_pattern is not None:
         raise ValueError("Give `group_pattern` or `train_pattern`, not both.")
-    if classifier and ranking:
-        raise ValueError("Give `classifier` or `ranking`, not both: a classifier ranks no images.")
     depth = rerank_depth(rerank)
-    if classifier and depth:
-        raise ValueError("Give `classifier` or `rerank`, not both: a classifier ranks no images.")
+    if classifier and (ranking or depth):
+        raise ValueError(
+            "`ranking` and `rerank` do not go with `classifier`, since a classifier ranks no images."
+        )
 
+    # Every protocol is a grouping of the rows. A train-test split has the groups False and True.
+    row_groups: Sequence[Any] = range(len(store))
     split_matches = []
     if train_pattern is not None:
         split_matches = search_paths(store.paths, train_pattern, "train_pattern")
+        row_groups = [match is not None for match in split_matches]
     elif group_pattern is not None:
         split_matches = search_paths(store.paths, group_pattern, "group_pattern")
+        row_groups = pattern_labels(store.paths, group_pattern, "group_pattern")
     row_labels = store_labels(
         store,
         labels,
@@ -130,18 +123,11 @@ def evaluate(
         label_column=label_column,
         split_matches=split_matches,
     )
-
-    # Every protocol is a grouping of the rows. A train-test split has the groups False and True.
-    row_groups: Sequence[Any] = range(len(store))
-    if train_pattern is not None:
-        row_groups = [match is not None for match in split_matches]
-    elif group_pattern is not None:
-        row_groups = pattern_labels(store.paths, group_pattern, "group_pattern")
     is_used = np.array(
         [label is not None and group is not None for label, group in zip(row_labels, row_groups, strict=True)]
     )
     used_ids = np.flatnonzero(is_used).tolist()
-    classes, truth = number_classes([row_labels[id] for id in used_ids])
+    classes, truth = number_as_text([row_labels[id] for id in used_ids])
     group_names, groups = np.unique([row_groups[id] for id in used_ids], return_inverse=True)
     if len(group_names) < 2:
         raise ValueError("Nothing is left to compare with: the pattern puts all labelled images on one side.")
@@ -153,23 +139,18 @@ def evaluate(
 
     extras: dict[str, Any] = {}  # the fields of `Evaluation` that only some protocols have
     if classifier:
-        if train_pattern is None:
-            folds = assign_folds(paths, truth, groups)
-        else:
-            folds = np.full(len(paths), TRAINING_ONLY)
-            folds[queries] = 0
-        predictions = predict_folds(index, truth, folds, options, progress)
-        predicted = predictions.labels
-        nearest = predictions.nearest
-        extras = {"confidences": predictions.confidences, "is_unknown": predictions.is_unknown}
+        folds = assign_folds(paths, truth, groups)
+        if train_pattern is not None:
+            folds = np.where(groups == 0, 0, TRAINING_ONLY)
+        predicted, nearest, confidences, is_unknown = predict_folds(index, truth, folds, options, progress)
+        extras = {"confidences": confidences, "is_unknown": is_unknown}
     else:
         n_terms = len(queries) * len(index) * Comparator(index.metric, index.width, **options).n_terms
         if ranking is None:
             ranking = depth > 0 or n_terms <= _MAX_TERMS_FOR_DEFAULT_RANKING
         if ranking:
             is_leave_one_out = group_pattern is None and train_pattern is None
-            trial = _Trial(index, truth, groups, queries)
-            nearest, extras = _rank_all_rows(trial, is_leave_one_out, depth, options)
+            nearest, extras = _rank_all_rows(index, truth, groups, queries, is_leave_one_out, depth, options)
         else:
             nearest = index.all_neighbors(1, groups=groups, ids=queries, **options).ids[:, 0]
         predicted = truth[nearest]
@@ -185,15 +166,19 @@ def evaluate(
 
 
 def _rank_all_rows(
-    trial: _Trial, is_leave_one_out: bool, depth: int, options: dict[str, Any]
+    index: Index,
+    truth: np.ndarray,
+    groups: np.ndarray,
+    queries: np.ndarray,
+    is_leave_one_out: bool,
+    depth: int,
+    options: dict[str, Any],
 ) -> tuple[np.ndarray, dict[str, float | None]]:
     """Return each query's nearest row, and the retrieval scores by their names in `Evaluation`.
 
+    `truth` and `groups` number each row's class and group, and `queries` are the ids of the rows that are tested.
     Each query's nearest `depth` rows are re-ranked by diffusion. `options` are those of the comparison.
     """
-    index = trial.index
-    groups = trial.groups
-    queries = trial.queries
     if depth:
         reranked = index.all_neighbors(depth, groups=groups, ids=queries, rerank=depth, **options).ids
 
@@ -207,7 +192,7 @@ def _rank_all_rows(
             neighbors = reranked[batch]
             query, rank = np.nonzero(neighbors >= 0)
             distances[query, neighbors[query, rank]] = rank - depth
-        is_relevant = trial.truth[ids, None] == trial.truth
+        is_relevant = truth[ids, None] == truth
         return distances.argmin(axis=1), *retrieval_scores(distances, is_relevant, is_leave_one_out)
 
     batch_size = max(_DISTANCES_PER_BATCH // len(index), _MIN_QUERIES_PER_BATCH)

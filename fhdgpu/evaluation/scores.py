@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..labels import number_classes
+
 
 class Mistake(NamedTuple):
     """A query that was given a wrong class label, with the path of its nearest known image."""
@@ -135,18 +137,9 @@ class Evaluation:
         return {name: getattr(self, name) for name in names}
 
 
-def number_classes(labels: Iterable[Any]) -> tuple[list[str], np.ndarray]:
+def number_as_text(labels: Iterable[Any]) -> tuple[list[str], np.ndarray]:
     """Return the sorted classes as text, and each label's position among them. There must be two or more."""
-    names = [str(label) for label in labels]
-    classes = sorted(set(names), key=_numbers_first)
-    if len(classes) < 2:
-        problem = f"every image has the label {classes[0]!r}" if classes else "no image has a label"
-        raise ValueError(
-            f"Recognition needs at least two classes, but {problem}. "
-            "Labels are folder names unless `label_pattern` or `labels` says otherwise."
-        )
-    positions = {name: position for position, name in enumerate(classes)}
-    return classes, np.array([positions[name] for name in names])
+    return number_classes([str(label) for label in labels], _numbers_first)
 
 
 def _numbers_first(name: str) -> tuple[float, str]:

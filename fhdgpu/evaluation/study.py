@@ -6,7 +6,7 @@ Image Layers". Every recognition rate is that of the nearest neighbor, leaving o
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..images import Objects
 from ..inputs import Entry, Inputs, images_of
 from ..labels import labels_of
 from ..layers import Levels, Segments
-from .scores import Evaluation, number_classes
+from .scores import Evaluation, number_as_text
 
 #: The numbers of layers in the columns of the paper's Tables 1 and 2.
 LAYER_COUNTS = (2, 3, 4, 5, 6)
@@ -132,13 +132,13 @@ def run_study(
             skipped.append((entry.path, entry.problem or "no label"))
         else:
             label_of[entry] = label
-    number_classes(label_of.values())  # This refuses a single class before the long work.
+    number_as_text(label_of.values())  # This refuses a single class before the long work.
 
     n_steps = _N_STAGES * len(listed)
     descriptors = _descriptors(settings)
     sift = DenseSIFT(n_jobs=settings.get("n_jobs"))
     described = _describe(list(label_of), descriptors, sift, skipped, lambda done: progress(done, n_steps))
-    classes, truth = number_classes(label_of[entry] for entry in described.entries)
+    classes, truth = number_as_text(label_of[entry] for entry in described.entries)
     study = Study(described.entries, classes, truth, skipped)
 
     def distances(key: _Key, **options: Any) -> np.ndarray:
@@ -203,8 +203,8 @@ def _describe(
     described_entries = []
     vectors_by_batch = []
     sift_features = []
-    # The slowest descriptor decides the device and the size of the batches.
-    loader = loader_for(descriptors[_MAIN_ROW, SHOWN_LAYERS])
+    # The slowest descriptor decides the size of the batches. Dense SIFT runs on the host, and needs all its threads.
+    loader = replace(loader_for(descriptors[_MAIN_ROW, SHOWN_LAYERS]), gains_on_gpu=False)
     for batch in loader.batches(images_of(entries), describe_batch):
         described_entries += [entries[position] for position in batch.positions]
         skipped += [(entries[failure.position].path, failure.cause) for failure in batch.failures]

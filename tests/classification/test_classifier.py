@@ -49,8 +49,9 @@ def test_new_images_get_their_class_with_any_descriptor(descriptor, specimens):
     assert (found.runners_up != found.labels).all()
     probabilities = classifier.predict_proba(images[1::2])
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    if_known = np.sort(probabilities)[:, -2:].T
     np.testing.assert_allclose(
-        np.sort(probabilities)[:, -2:].T, [found.runner_up_confidences, found.confidences]
+        if_known * (1 - found.unknown_scores), [found.runner_up_confidences, found.confidences]
     )
     assert sum(classifier.part_weights_.values()) == pytest.approx(1)
 
@@ -60,10 +61,15 @@ def test_one_example_of_each_class_is_enough(specimens):
     assert Classifier().fit(images[::6], labels[::6]).score(images, labels) == 1
 
 
-def test_a_class_with_one_example_is_named_among_large_ones(rng):
-    labels = np.append(np.arange(150) % 3, 3)
-    classifier = Classifier(GFD).fit(clouds(rng, labels, 0.1), labels)
-    assert classifier.predict(clouds(rng, [3] * 20, 0.1)).tolist() == [3] * 20
+def test_a_class_with_one_example_is_named_among_large_ones_as_often_as_by_its_nearest_neighbor(rng):
+    labels = np.append(np.arange(300) % 3, 3)
+    vectors = clouds(rng, labels, 0.25)
+    truth = np.arange(800) % 4
+    queries = clouds(rng, truth, 0.25)
+    is_right = Classifier(GFD).fit(vectors, labels).predict(queries) == truth
+    by_nearest = labels[GFD.distances(queries, vectors).argmin(axis=1)] == truth
+    assert is_right[truth == 3].mean() >= by_nearest[truth == 3].mean() > 0.1
+    assert is_right[truth < 3].mean() >= by_nearest[truth < 3].mean()
 
 
 def test_an_invariance_names_poses_that_were_never_seen(rng):
@@ -90,22 +96,51 @@ def test_mean_confidence_is_near_accuracy_even_if_training_images_repeat(copies,
     labels = np.arange(600) % 6
     classifier = Classifier(GFD).fit(np.tile(clouds(rng, labels, 0.9), (copies, 1)), np.tile(labels, copies))
     truth = np.arange(3000) % 6
-    found = classifier.classify(clouds(rng, truth, 0.9))
+    queries = clouds(rng, truth, 0.9)
+    found = classifier.classify(queries)
     accuracy = (found.labels == truth).mean()
     assert 0.5 < accuracy < 0.95
     assert found.confidences.mean() == pytest.approx(accuracy, abs=0.05)
-    assert found.is_unknown.mean() < 0.03
+    assert classifier.predict_proba(queries).max(axis=1).mean() == pytest.approx(accuracy, abs=0.05)
+    assert found.is_unknown.mean() < 0.04
 
 
-def test_images_of_other_classes_are_unknown_only_when_asked(rng):
+@pytest.mark.parametrize("n_classes", [2, 30])
+def test_the_reject_rate_is_the_fraction_of_known_images_that_are_refused(n_classes, rng):
+    labels = np.arange(600) % n_classes
+    classifier = Classifier(GFD).fit(clouds(rng, labels, 0.2), labels)
+    known = clouds(rng, np.arange(2000) % n_classes, 0.2)
+    assert 0.015 < classifier.classify(known).is_unknown.mean() < 0.045
+    for rate in 0.1, 0.4:
+        found = classifier.set_params(reject_rate=rate).classify(known)
+        assert found.is_unknown.mean() == pytest.approx(rate, rel=0.3)
+
+
+def test_images_of_other_classes_get_no_confidence_and_are_unknown_when_asked(rng):
     labels = np.arange(200) % 10
     classifier = Classifier(GFD).fit(clouds(rng, labels, 0.1), labels)
-    known = clouds(rng, labels, 0.1)
     strangers = clouds(rng, np.arange(10, 100), 0.1)
-    assert (classifier.predict(known, unknown=-1) == labels).mean() > 0.98
-    assert (classifier.predict(strangers, unknown="?") == "?").mean() > 0.9
+    assert (classifier.predict(strangers, unknown="?") == "?").all()
     assert set(classifier.predict(strangers)) <= set(classifier.classes_)
-    assert not classifier.set_params(reject_rate=0).classify(strangers).is_unknown.any()
+    found = classifier.set_params(reject_rate=0).classify(strangers)
+    assert not found.is_unknown.any()
+    assert found.confidences.max() < 0.05
+
+
+def test_an_image_is_unknown_if_it_differs_only_in_a_part_that_tells_no_classes_apart(rng):
+    fhd = fhdgpu.FHD("quantiles", n_directions=4)
+    labels = np.arange(140) % 2
+    roots = 1 + 0.3 * rng.random((140, fhd.metric.width))
+    roots[:, fhd.metric.n_directed :] += 0.1 * labels[:, None]
+    roots[100:, : fhd.metric.n_directed] += 0.2
+    found = Classifier(fhd).fit(roots[:100] ** 2, labels[:100]).classify(roots[100:] ** 2)
+    assert found.is_unknown.all()
+
+
+def test_classes_of_nearly_equal_images_do_not_make_a_slightly_different_one_unknown(rng):
+    labels = np.arange(60) % 3
+    classifier = Classifier(GFD).fit(clouds(rng, labels, 0.001), labels)
+    assert not classifier.classify(clouds(rng, labels, 0.01)).is_unknown.any()
 
 
 def test_an_image_far_from_both_of_two_classes_is_unknown(rng):
@@ -133,11 +168,21 @@ def test_cells_name_queries_as_well_as_one_regression_on_every_device(device, rn
     assert steps[-1][0] == steps[-1][1]
 
 
+def test_a_cell_that_holds_one_class_names_it_and_has_a_runner_up(rng, monkeypatch):
+    monkeypatch.setattr(training, "_MAX_ROWS_IN_ONE", 50)
+    monkeypatch.setattr(training, "_CELL_ROWS", 50)
+    labels = np.arange(240) % 3
+    found = Classifier(GFD).fit(clouds(rng, labels, 0.1), labels).classify(clouds(rng, labels, 0.1))
+    assert found.labels.tolist() == labels.tolist()
+    assert (found.runners_up != labels).all()
+    assert found.confidences.mean() > 0.9
+
+
 def test_equal_images_give_even_odds_in_any_number(monkeypatch):
     monkeypatch.setattr(training, "_MAX_ROWS_IN_ONE", 50)
     monkeypatch.setattr(training, "_CELL_ROWS", 50)
     vectors = np.ones((200, GFD.metric.width))
-    assert Classifier(GFD).fit(vectors[:4], [0, 1, 0, 1]).classify(vectors[:1]).confidences == pytest.approx(
+    assert Classifier(GFD).fit(vectors[:4], [0, 1, 0, 1]).predict_proba(vectors[:1]) == pytest.approx(
         0.5, 0.1
     )
     assert Classifier(GFD).fit(vectors, np.arange(200) % 2).classify(vectors[:1]).confidences < 0.7

@@ -31,7 +31,7 @@ def test_the_inverse_cholesky_factor_gives_the_inverse(backend, rng):
 def test_left_out_scores_are_those_of_a_regression_that_never_saw_the_rows(backend, rng):
     kernel = np.exp(-squared(rng.random((30, 5))))
     labels = np.arange(30) % 3
-    fit = RidgeFit(backend, backend.to_device(kernel), 0.05, labels)
+    fit = RidgeFit(backend, backend.to_device(kernel), 0.05, np.eye(3, dtype=np.float32)[labels])
 
     def refitted(rows):
         rest = np.setdiff1d(np.arange(30), rows)
@@ -41,8 +41,6 @@ def test_left_out_scores_are_those_of_a_regression_that_never_saw_the_rows(backe
         return model.predict(kernel[np.ix_(rows, rest)])
 
     np.testing.assert_allclose(fit.left_out_scores, [refitted([row])[0] for row in range(30)], atol=1e-3)
-    rows = np.flatnonzero(labels == 1)
-    np.testing.assert_allclose(fit.scores_without(rows), refitted(rows), atol=1e-3)
 
 
 def test_the_gradient_of_the_loss_matches_finite_differences(backend, rng):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from PIL import Image
 
 import fhdgpu
 from fhdgpu.classification import Classifier, suspect_labels
@@ -98,6 +98,35 @@ def test_stores_of_other_settings_are_refused(store):
         classifier.fit(whole, [0, 1, 2])
 
 
+def test_a_classifier_of_a_store_with_masks_refuses_queries_without_them(store):
+    for path in store.paths:
+        pictures.save(
+            Path("masks", path), np.full(fhdgpu.read_image(Path("images", path)).shape[:2], 255, np.uint8)
+        )
+    classifier = Classifier().fit(fhdgpu.extract("images", "masked.fhd", masks="masks"))
+    assert classifier.predict([fhdgpu.Masked("images/dog/0.png", "masks/dog/0.png")]).tolist() == ["dog"]
+    for queries in ["new/dog.png"], store:
+        with pytest.raises(ValueError, match="made with masks"):
+            classifier.predict(queries)
+    assert "made with masks" in call("classify", "masked.fhd", "new", status=1).stderr
+    classifier.descriptor_.set_params(object="whole")
+    assert classifier.predict(["new/dog.png"]).tolist() == ["dog"]
+
+
+def test_a_store_of_deep_images_with_another_range_is_refused(rng):
+    for folder, white in ("dark", 1000), ("light", 60_000):
+        for number in range(2):
+            Path(folder).mkdir(exist_ok=True)
+            Image.fromarray(rng.integers(white, size=(20, 20), dtype=np.uint16)).save(
+                f"{folder}/{number}.png"
+            )
+    fhd = fhdgpu.FHD(object="whole")
+    classifier = Classifier().fit(fhdgpu.extract("dark", "dark.fhd", fhd), [0, 1])
+    with pytest.raises(ValueError, match="another range"):
+        classifier.predict(fhdgpu.extract("light", "light.fhd", fhd))
+    assert classifier.predict("dark.fhd").tolist() == [0, 1]
+
+
 def test_the_command_names_images_says_unknown_and_reports_bad_files():
     pictures.save(
         Path("new/stripe.png"), np.pad(np.full((4, 60, 3), (0, 255, 0), np.uint8), ((9, 9), (9, 9), (0, 0)))
@@ -111,10 +140,17 @@ def test_the_command_names_images_says_unknown_and_reports_bad_files():
         assert row["nearest"].startswith(row["label"] + "/")
         assert row["nearest_label"] == row["label"] != row["runner_up"]
         assert float(row["confidence"]) > 0.8
-    assert stripe["label"] == "unknown"
+        assert row["is_unknown"] == "false"
+    assert (stripe["label"], stripe["is_unknown"]) == ("unknown", "true")
     assert stripe["runner_up"] in ("cat", "dog", "owl")
     (stripe,) = table(call("classify", "a.fhd", "new/stripe.png", "--reject-rate", 0).stdout)
     assert stripe["label"] in ("cat", "dog", "owl")
+    assert float(stripe["confidence"]) < 0.1
+
+    Path("images/owl").rename("images/unknown")
+    call("extract", "images", "-o", "a.fhd", "--prune")
+    rows = table(call("classify", "a.fhd", "new/owl.png", "new/stripe.png").stdout)
+    assert [(row["label"], row["is_unknown"]) for row in rows] == [("unknown", "false"), ("", "true")]
 
 
 def test_the_command_names_a_stores_unlabelled_images_and_keeps_labels_as_text(store):
@@ -124,6 +160,25 @@ def test_the_command_names_a_stores_unlabelled_images_and_keeps_labels_as_text(s
     assert table(result.stdout)[0]["label"] == "'=dog"
     assert "3 stored images without a label" in result.stderr
     call("classify", "a.fhd", "new", "--labels", "labels.csv", "-o", "labels.csv", "--overwrite", status=2)
+
+
+def test_a_folder_named_like_a_missing_value_is_a_class():
+    Path("images/owl").rename("images/NA")
+    call("extract", "images", "-o", "a.fhd", "--prune")
+    assert table(call("classify", "a.fhd", "new/owl.png").stdout)[0]["label"] == "NA"
+
+
+def test_labels_come_from_a_pattern_or_from_chosen_columns(store):
+    files = sorted(Path("images").glob("*/*.png"))
+    for images in store, files:
+        assert Classifier().fit(images, label_pattern="^(.)").classes_.tolist() == ["c", "d", "o"]
+    lines = [f"{path},{path[0]},{path[:3].replace('owl', 'cat')}" for path in store.paths]
+    Path("labels.csv").write_text("\n".join(lines))
+    assert Classifier().fit(store, "labels.csv", label_column=3).classes_.tolist() == ["cat", "dog"]
+    Path("images/dog/0.png").rename("images/dog/owl.png")
+    renamed = fhdgpu.extract("images", "a.fhd")
+    first = suspect_labels(renamed, label_pattern=r"(\w{3})(/\d)?\.png")[0]
+    assert (renamed.paths[first.id], first.suggested) == ("dog/owl.png", "dog")
 
 
 def test_wrong_labels_come_first_with_the_right_one(store):
@@ -142,11 +197,13 @@ def test_evaluate_scores_the_classifier_as_three_folds_by_hand_do(store):
     labels = np.array([path[:3] for path in store.paths])
     labels[3] = "owl"
     folds = np.argsort(np.argsort(labels, kind="stable")) % 3
-    splits = PredefinedSplit(folds)
-    expected = cross_val_predict(Classifier(), store.vectors(), labels, cv=splits, method="predict_proba")
     scores = fhdgpu.evaluate(store, labels=labels, classifier=True)
-    np.testing.assert_allclose(scores.confidences, expected.max(axis=1), atol=1e-4)
-    assert scores.predicted.tolist() == expected.argmax(axis=1).tolist()
+    vectors = store.vectors()
+    for is_tested in (folds == fold for fold in range(3)):
+        expected = Classifier().fit(vectors[~is_tested], labels[~is_tested]).classify(vectors[is_tested])
+        np.testing.assert_allclose(scores.confidences[is_tested], expected.confidences, atol=1e-4)
+        assert np.array(scores.classes)[scores.predicted[is_tested]].tolist() == expected.labels.tolist()
+        assert scores.is_unknown[is_tested].tolist() == expected.is_unknown.tolist()
     assert not Path("a.fhd/classifiers").exists()
 
 

@@ -67,6 +67,10 @@ def test_a_copy_of_a_stored_file_takes_its_row_in_every_interface(name, mask):
     samples = [fhdgpu.Masked(image, mask) for image in ("query.png", Path("query.png").read_bytes())]
     descriptor = store.descriptor()
     np.testing.assert_array_equal(descriptor.transform(samples), store.vectors()[[3, 3]])
+    classifier = fhdgpu.Classifier().fit(store)
+    np.testing.assert_allclose(
+        classifier.predict_proba(samples), classifier.predict_proba(store.vectors()[[3, 3]])
+    )
     for unbound in pickle.loads(pickle.dumps(descriptor)), descriptor.set_params(max_side=99):
         assert (unbound.transform(samples[:1]) != store.vector(3)).any()
 
