@@ -41,8 +41,9 @@ class ModelField(IntEnum):
     SLOPE_Y = 6
     VIGNETTE = 9
     FRAME_WIDTH = 12  # in pixels, or 0 if there is no frame to skip
-    BY_HUE = 13  # 1 for a colored background, whose folds and shadows keep its hue
-    MODEL_FIELDS = 14
+    IS_COLORED = 13  # 1 if the background is far from gray
+    BY_HUE = 14  # 1 if it is judged by its hue, which its folds and shadows keep
+    MODEL_FIELDS = 15
 
 
 class BackgroundPlane(IntEnum):
@@ -120,6 +121,8 @@ ALL_CORNERS = 10
 NEARLY_HALF = 28
 #: As many samples as three sides have, less a few.
 THREE_SIDES = 43
+#: A background has no folds if this many samples are within `MIN_TOLERANCE` of its model.
+NEARLY_ALL = 60
 #: Samples further from the model than these are taken for the object, in three successive fits.
 FIRST_OUTLIER = 64
 SECOND_OUTLIER = 32

@@ -8,7 +8,7 @@
 #include "backgrounds.cuh"
 
 #pragma python from fhdgpu.backends.backgrounds import BackgroundSearch, FIRST_OUTLIER, SECOND_OUTLIER, \
-    THREE_CORNERS, NEARLY_HALF, THIRD_OUTLIER, LIGHT_MARGIN
+    THREE_CORNERS, NEARLY_HALF, THIRD_OUTLIER, LIGHT_MARGIN, MIN_TOLERANCE, NEARLY_ALL
 
 // The model's terms, in the order of their `ModelField`s. Each has a coefficient for each channel.
 enum { MEAN_TERM, SLOPE_X_TERM, SLOPE_Y_TERM, VIGNETTE_TERM, N_TERMS };
@@ -103,6 +103,24 @@ DEVICE_INLINE int frame_width(const u8* rgb, const Raster& image) {
     return is_framed ? inset : 0;
 }
 
+// Return whether a quarter of a small ring around the image's middle is a darker or lighter `background`
+// color. Every thread must call it.
+DEVICE_INLINE bool shares_hue(const u8* rgb, const Raster& image, Color background) {
+    const Color own = color_at_sample(rgb, image, 3 * minimum(image.height, image.width) / 8, threadIdx.x);
+    const int own_sum = own.channel_sum();
+    const int background_sum = background.channel_sum();
+
+    // This is the greatest difference at the background's brightness, times `own_sum`.
+    int error = 0;
+    FOR_UNROLLED(channel, 0, N_CHANNELS) {
+        error = maximum(
+            error, absolute(own.channels[channel] * background_sum - background.channels[channel] * own_sum));
+    }
+    const bool is_alike =
+        error < MIN_TOLERANCE * own_sum && absolute(own_sum - background_sum) > 2 * SAME_TONE;
+    return 4 * __syncthreads_count(is_alike) >= RING_SAMPLES;
+}
+
 // Return how far a sample may be from the last fit and still count as background, in each of the three fits.
 DEVICE_INLINE int outlier_threshold(int fit) {
     if (fit == 0) {
@@ -187,6 +205,11 @@ KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
     const int fitted_error = order_statistic(sample.difference(expected), NEARLY_HALF);
     const bool is_flat = flat_error <= maximum(fitted_error, 4);
 
+    // Judging by hue would lose an object of the same hue. Unless there are folds, color and edges can decide
+    // instead.
+    const bool has_folds = __syncthreads_count(sample.difference(expected) <= MIN_TOLERANCE) < NEARLY_ALL;
+    const bool by_hue = is_colored(flat_color) && (has_folds || !shares_hue(rgb, image, flat_color));
+
     // One thread writes the model.
     if (thread != 0) {
         return;
@@ -197,5 +220,6 @@ KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
         model[field] = is_flat ? flat_coefficient : coefficients[field];
     }
     model[ModelField::FRAME_WIDTH] = frame;
-    model[ModelField::BY_HUE] = is_colored(flat_color);
+    model[ModelField::IS_COLORED] = is_colored(flat_color);
+    model[ModelField::BY_HUE] = by_hue;
 }

@@ -225,6 +225,7 @@ KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(
         image.verdict[VerdictField::BARE_TOLERANCE] =
             by_hue ? tolerance : maximum(2 * noise + 2, MIN_BARE_TOLERANCE);
         image.verdict[VerdictField::IS_UNEVEN] = !is_plain;
-        image.verdict[VerdictField::IS_CLEAN] = is_plain && tolerance == MIN_TOLERANCE && !by_hue;
+        image.verdict[VerdictField::IS_CLEAN] =
+            is_plain && tolerance == MIN_TOLERANCE && !image.model[ModelField::IS_COLORED];
     }
 }

@@ -244,6 +244,19 @@ def test_an_object_on_a_card_comes_without_its_shadow(device, rng, level, color,
     assert iou(found(on_card(rng, level, color, depth, grain), device=device)[0], LARGE_BODY) > 0.95
 
 
+@pytest.mark.parametrize("light", [0.6, 1.3])
+def test_an_object_of_a_colored_cards_own_hue_is_found(device, rng, light):
+    card = np.array([70, 160, 90])
+    image = on(card + rng.normal(0, 1, (*SHAPE, 3)), np.where(X > 0.15, (150, 80, 30), card * light))
+    assert iou(found(image, device=device)[0], BODY) > 0.95
+
+
+def test_a_sharp_shadow_on_a_colored_card_goes_with_the_card(device):
+    card = np.array([70, 160, 90])
+    image = on(on(card, card * 0.6, np.roll(BODY, 6, axis=1)), (150, 80, 30))
+    np.testing.assert_array_equal(found(image, device=device)[0], BODY)
+
+
 def test_saving_as_jpeg_adds_no_halo():
     colors = np.where(np.indices(LARGE_BODY.shape)[1, ..., None] % 40 < 20, (220, 30, 30), (20, 40, 160))
     image = np.where(LARGE_BODY[..., None], colors, 255).astype(np.uint8)

@@ -9,6 +9,8 @@ from ..backgrounds import (
     CORNER_REACH,
     FIRST_OUTLIER,
     LIGHT_MARGIN,
+    MIN_TOLERANCE,
+    NEARLY_ALL,
     NEARLY_HALF,
     RING_RADIUS_SQUARED,
     RING_SAMPLES,
@@ -205,6 +207,22 @@ def _refit(ring: Ring, outlier_threshold: int, model: np.ndarray) -> None:
 
 
 @inner
+def _shares_hue(rgb: np.ndarray, height: int, width: int, background: tuple[int, ...], ring: Ring) -> bool:
+    """Return whether a quarter of a small ring around the image's middle is a darker or lighter `background` color."""
+    _read_ring(rgb, height, width, 3 * min(height, width) // 8, ring.colors)
+    background_sum = background[0] + background[1] + background[2]
+    n_alike = 0
+    for i in range(RING_SAMPLES):
+        own_sum = ring.colors[0, i] + ring.colors[1, i] + ring.colors[2, i]
+        # This is the greatest difference at the background's brightness, times `own_sum`.
+        error = 0
+        for channel in range(3):
+            error = max(error, abs(ring.colors[channel, i] * background_sum - background[channel] * own_sum))
+        n_alike += error < MIN_TOLERANCE * own_sum and abs(own_sum - background_sum) > 2 * SAME_TONE
+    return 4 * n_alike >= RING_SAMPLES
+
+
+@inner
 def fit_background(
     rgb: np.ndarray, height: int, width: int, may_be_framed: bool, ring: Ring, model: np.ndarray
 ) -> None:
@@ -230,4 +248,10 @@ def fit_background(
         for channel, level in enumerate((red, green, blue)):
             model[ModelField.MEAN.value + channel] = 16 * level
     model[ModelField.FRAME_WIDTH.value] = frame
-    model[ModelField.BY_HUE.value] = _is_colored(red, green, blue)
+    is_colored = _is_colored(red, green, blue)
+    # Judging by hue would lose an object of the same hue. Unless there are folds, color and edges can decide instead.
+    has_folds = count_at_most(ring.values, np.int64(MIN_TOLERANCE), WHOLE_RING) < NEARLY_ALL
+    model[ModelField.IS_COLORED.value] = is_colored
+    model[ModelField.BY_HUE.value] = is_colored and (
+        has_folds or not _shares_hue(rgb, height, width, (red, green, blue), ring)
+    )

@@ -229,6 +229,6 @@ def judge_background(
     # A smooth gray card still counts if it is lit so unevenly that it matches only at twice the tolerance.
     n_loosely_matching = count_at_most(ring_distances, 2 * tolerance, WHOLE_RING)
     is_smooth_card = noise <= MAX_UNEVEN_NOISE and not by_hue and n_loosely_matching >= THREE_SIDES
-    is_clean = is_plain and tolerance == MIN_TOLERANCE and not by_hue
+    is_clean = is_plain and tolerance == MIN_TOLERANCE and not model[ModelField.IS_COLORED.value]
     finding = Finding.SURROUNDED.value if is_plain or is_smooth_card else Finding.WHOLE.value
     return BackgroundVerdict(finding, tolerance, bare_tolerance, is_clean, is_uneven=not is_plain)
