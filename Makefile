@@ -2,13 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-lowest lint docs bench
 
 demo: .venv/run
 	$(BIN)/fhdgpu demo
 
 test: .venv/dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# The core tests, on the CPU, with the lowest versions that pyproject.toml allows.
+test-lowest: .venv/lowest/installed
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/cache .venv/lowest/bin/pytest -q -n auto --maxprocesses 4 -k 'not cuda' \
+		$(addprefix tests/,cli collection descriptors forces images search store) tests/backends/test_code_cache.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -34,3 +39,8 @@ $(BIN)/pip:
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@ .venv/run
+
+.venv/lowest/installed: .venv/dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install -q --python .venv/lowest --resolution lowest-direct -e '.[test]'
+	touch $@
