@@ -92,7 +92,9 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:  # The reader, such as `head`, has stopped. That needs no message.
             raise
         except typer.BadParameter as error:
-            error.message = with_flags(error.message)
+            from ..outputs import printable
+
+            error.message = printable(with_flags(error.message))
             raise
         except OSError as error:
             print_message(f"Error: {_describe_os_error(error)}")
@@ -122,6 +124,8 @@ def main() -> None:
     logger = logging.getLogger("fhdgpu")
     logger.setLevel(logging.INFO)
     logger.addHandler(MessageHandler())
+    # Other libraries' records, such as tifffile's, can quote a file's name or contents.
+    logging.lastResort = MessageHandler(logging.WARNING)
     try:
         try:
             app(prog_name="fhdgpu", help_option_names=["-h", "--help"])
