@@ -8,7 +8,7 @@ import typer
 
 from . import method_options, options
 from .progress import progress_bar
-from .terminal import describe_sources, end_with_skips, mention_several_objects, print_message, quantity
+from .terminal import describe_sources, end_with_skips, print_message, quantity, warn_about_objects
 
 if TYPE_CHECKING:
     from ..descriptors import Descriptor
@@ -137,7 +137,7 @@ def _print_summary(store: "Store", output: Path, n_done: int, seconds: float) ->
     print_message(f"{work}. {output} holds {quantity(len(store), 'image')}.")
     if len(store):
         print_message(f"Objects found: {describe_sources(store.sources)}.")
-        mention_several_objects(store._row_flags(), store.path_of, store.settings["object"])
+        warn_about_objects(store._row_flags(), store.path_of, store.settings["object"])
     if any(cause.startswith("its mask is missing") for cause in store.skipped.values()):
         print_message("If only some images have a mask, --missing-masks find takes the others too.")
     end_with_skips(list(store.skipped.items()), f"`fhdgpu info {output} --skipped` lists them all.")

@@ -13,9 +13,9 @@ from .progress import progress_bar
 from .terminal import (
     end_with_skips,
     fail_with_skip,
-    mention_several_objects,
     print_message,
     save_figure,
+    warn_about_objects,
     write_csv,
     write_json,
 )
@@ -126,7 +126,7 @@ def search(
             if not entries:
                 fail_with_skip(skips)
             query_names = list(map(inputs.name_of, entries))
-            mention_several_objects(described.flags, query_names.__getitem__, object_mode)
+            warn_about_objects(described.flags, query_names.__getitem__, object_mode)
             lists = search_vectors(
                 index, query_names, described.vectors, described.ids, k, exclude_self, **search_options
             )

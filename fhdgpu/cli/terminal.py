@@ -83,8 +83,8 @@ def describe_sources(sources: dict[str, int]) -> str:
     )
 
 
-def mention_several_objects(flags: Any, name_of: Callable[[int], str], object: str) -> None:
-    """Warn if some images hold several objects, unless the rule `object` picks one of them or the whole image.
+def warn_about_objects(flags: Any, name_of: Callable[[int], str], object: str) -> None:
+    """Warn of doubtful objects, and of images with several unless the rule `object` picks one or the whole image.
 
     `flags` has each image's `ObjectFlag` bits, and `name_of` returns the name of the image at a position.
     """
@@ -97,6 +97,12 @@ def mention_several_objects(flags: Any, name_of: Callable[[int], str], object: s
             f"{quantity(len(positions), 'image')} {verb} several separate objects of similar size, which are "
             f"described as one: for example {name_of(int(positions[0]))}. `fhdgpu split` cuts them apart, and "
             "--object largest or central takes one."
+        )
+    (positions,) = (flags & ObjectFlag.DOUBTFUL).nonzero()
+    if len(positions):
+        print_message(
+            f"The object may have been found wrongly in {quantity(len(positions), 'image')}: for example "
+            f"{name_of(int(positions[0]))}. `fhdgpu show` draws it, and --masks or --object whole corrects it."
         )
 
 

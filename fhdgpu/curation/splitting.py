@@ -32,17 +32,6 @@ _OUTPUT_KIND = "split"  # Users keep these results as data, so no figure or tabl
 _DUST_SIDE_FRACTION = 1 / 150
 _MIN_DEFAULT_AREA = 25  # pixels
 _OVERVIEW_SIDE = 1600  # pixels
-_COLUMNS = {
-    "path": ColumnType.PATH,
-    "source": ColumnType.PATH,
-    "number": ColumnType.INTEGER,
-    "left": ColumnType.INTEGER,
-    "top": ColumnType.INTEGER,
-    "width": ColumnType.INTEGER,
-    "height": ColumnType.INTEGER,
-    "area": ColumnType.INTEGER,
-    "digest": ColumnType.TEXT,
-}
 
 
 class Specimen(NamedTuple):
@@ -57,6 +46,10 @@ class Specimen(NamedTuple):
     height: int
     area: int
     digest: str  # of the source file's content, in hexadecimal; empty in tables that do not have it
+
+
+_COLUMNS = dict.fromkeys(Specimen._fields, ColumnType.INTEGER)
+_COLUMNS.update(path=ColumnType.PATH, source=ColumnType.PATH, digest=ColumnType.TEXT)
 
 
 @dataclass(frozen=True)

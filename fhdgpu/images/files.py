@@ -95,7 +95,7 @@ def read_shape(path: str | os.PathLike) -> np.ndarray:
     with open_image(path) as image:
         # A drawing's shape may lie anywhere, and cover up to a quarter of the border.
         mask = to_mask(image, is_dark=True)
-        if border_of(mask).mean() >= 0.25:
+        if border_of(mask).mean() >= 0.25 or not mask.any():
             mask = to_mask(image, is_dark=False)
         if not mask.any():
             raise ImageError("it holds no object: it is all black or transparent")

@@ -48,8 +48,8 @@ def to_mask(mask: Image.Image | np.ndarray, is_dark: bool | None = None) -> np.n
         return levels != 2
     colors = channels.reshape(len(channels), -1)
     from_darkest = _contrast(channels, colors[:, levels.argmin()])
-    if not from_darkest.any():  # The mask has a single color.
-        return (levels > 0) != bool(is_dark)
+    if not from_darkest.any():  # The mask has a single color. A mask of ones is never in doubt.
+        return levels <= 1 if is_dark else levels > 0
 
     # The background is the darkest color, unless it is white or, for lack of black, the border's color.
     peak = int(levels.max())

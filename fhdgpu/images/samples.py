@@ -120,13 +120,7 @@ class ImageList:
 
     def thinned(self, count: int) -> "ImageList":
         """Return at least `count` evenly spaced images, or all if there are fewer."""
-        step = max(self.count // count, 1)
-        if isinstance(self.samples, ArrayBatch):
-            masks = self.samples.masks
-            batch = ArrayBatch(self.samples.images[::step], None if masks is None else masks[::step])
-            return ImageList(batch, len(batch.images), self.template)
-        samples = list(self.samples)[::step]
-        return ImageList(samples, len(samples), self.template)
+        return self.take(list(range(0, self.count, max(self.count // count, 1))))
 
     def take(self, positions: list[int]) -> "ImageList":
         """Return the images at these positions."""

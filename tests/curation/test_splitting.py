@@ -130,3 +130,12 @@ def test_extract_and_search_say_when_an_image_holds_several_objects():
         assert "1 image holds several separate objects" in message
         assert "fhdgpu split" in message
     assert "several" not in call("search", "a.fhd", "images/one.png").stderr
+
+
+def test_extract_says_when_an_object_is_doubtful():
+    tray("images/one.png", CENTERS[:1])
+    assert "wrongly" not in call("extract", "images", "-o", "a.fhd").stderr
+    only_a_bar = np.full((100, 100), 255, np.uint8)
+    only_a_bar[92:95, 10:60] = 0
+    pictures.save(Path("images/bar.png"), only_a_bar)
+    assert "wrongly in 1 image: for example" in call("extract", "images", "-o", "a.fhd").stderr
