@@ -5,7 +5,7 @@ import numpy as np
 
 from .imaging.cutouts import Cutout
 from .imaging.drawing import LocalMask, binarize_alpha, warp, warp_mask
-from .imaging.pyramid import without_color
+from .imaging.pyramid import interpolate, without_color
 from .imaging.transforms import transform_points
 from .regions.visibility import VIEW_MARGIN, visible_regions
 from .scene_search import SceneSearch
@@ -73,14 +73,9 @@ def _differing_pixels(search: SceneSearch, cutout: Cutout, evidence: Evidence) -
     pixels = without_color(cutout.pixels) if search.gray else cutout.pixels
     inside = pixels[..., 3] > 0
     level = search.scene.level(evidence.pose.size / cutout.size)
-    observed = cv2.warpPerspective(
-        level.pixels,
-        level.from_scene @ evidence.pose.matrix @ cutout.from_pixels,
-        inside.shape[::-1],
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    points = transform_points(cutout.from_pixels, np.argwhere(inside)[:, ::-1])
-    errors = np.zeros((*inside.shape, 3), np.float32)
-    errors[inside] = evidence.colors.light.apply(points, pixels[inside][:, :3]) - observed[inside][:, :3]
+    points = transform_points(cutout.from_pixels, np.indices(inside.shape)[::-1].reshape(2, -1).T)
+    positions = transform_points(level.from_scene @ evidence.pose.matrix, points).astype(np.float32)
+    observed = interpolate(level.pixels, positions.reshape(*inside.shape, 2))[..., :3]
+    expected = evidence.colors.light.apply(points, pixels.reshape(-1, 4)[:, :3]).reshape(observed.shape)
+    errors = (expected - observed) * inside[..., None]
     return np.einsum("ijk,ijk->ij", errors, errors) > max(30, 5 * evidence.colors.error) ** 2

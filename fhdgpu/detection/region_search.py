@@ -38,7 +38,6 @@ _N_PLAIN_VIEWS = 8
 # Agreements of raw colors, tuned on COIL.
 _PROPOSED = 0.25  # A pose goes to verification from here on.
 _PROMISING = 0.33  # Wrong objects and photographs seldom pass this.
-_SURE = 0.62  # They never came near this.
 # The median distance in RGB that is assumed between an aligned view and the scene, until verification measures it.
 _TYPICAL_COLOR_ERROR = 6.0
 
@@ -118,7 +117,10 @@ class RegionSearch:
                 if aligned is None or aligned.agreement < _PROPOSED:
                     continue
                 if not any(_is_repeat(aligned, earlier, view) for earlier, view in found):
-                    found.append(self._accept(aligner, aligned))
+                    view = self._cache.sampled_views([aligned.view])[aligned.view]
+                    found.append((aligned, view))
+                    if aligned.agreement >= RAW_MATCH:
+                        self._mark_explained(view, aligned.pose)
         return [
             Proposal(aligned.view, self._in_original_scene(view, aligned.pose), aligned.agreement)
             for aligned, view in found
@@ -197,32 +199,17 @@ class RegionSearch:
         best = align_by_contour(self._cut_out(local), views, self._cache.typical_size, scale_range)
         if best is None or best.agreement < _PROMISING:
             return None
-        if best.agreement >= _SURE:
+        if best.agreement >= RAW_MATCH:
             self._grouper.mark_explained(local)
         return best._replace(pose=replace(best.pose, center=local.center)), views[best.view]
 
-    def _accept(self, aligner: ViewAligner, aligned: AlignedView) -> tuple[AlignedView, SampledView]:
-        """Check a good alignment against the pose from force histograms, and return the better one with its view.
-
-        If the match is sure, its visible pixels are marked as explained.
-        """
-        views = self._cache.sampled_views([aligned.view])
-        view = views[aligned.view]
-        if aligned.agreement < RAW_MATCH:
-            return aligned, view
-        cutout_pose = replace(aligned.pose, scale=aligned.pose.scale * view.pixel_side)
+    def _mark_explained(self, view: SampledView, pose: SimilarityPose) -> None:
+        """Record that the visible pixels of a view in a pose need no further grouping."""
+        cutout_pose = replace(pose, scale=pose.scale * view.pixel_side)
         window, drawn = draw(view.pixels, cutout_pose, self.pixels.shape, VIEW_MARGIN)
-        visible = visible_regions(
-            self.pixels, self.graph, window, binarize_alpha(drawn), _TYPICAL_COLOR_ERROR
+        self._grouper.mark_explained(
+            visible_regions(self.pixels, self.graph, window, binarize_alpha(drawn), _TYPICAL_COLOR_ERROR)
         )
-        if visible.mask.any():
-            # Force histograms see the whole layout, and can tell apart poses that look alike point by point.
-            other = aligner.refine(views, [(aligned.view, self._pose_from_forces(visible, view))])
-            if other is not None and other.agreement > aligned.agreement:
-                aligned = other
-        if aligned.agreement >= _SURE:
-            self._grouper.mark_explained(visible)
-        return aligned, view
 
 
 def _is_repeat(aligned: AlignedView, earlier: AlignedView, earlier_view: SampledView) -> bool:

@@ -6,18 +6,21 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .transforms import resize_transform
+from .transforms import resize_transform, translation
 
 _BLUR_SIGMA = 0.7  # pixels
 _LEVELS_PER_OCTAVE = 3
 _MAX_GRAY_CHROMA = 4  # JPEG leaves up to this much color in a gray image.
 _MAX_COLORED_FRACTION = 0.002
+_MAX_REMAP_SIDE = 32_000  # OpenCV refuses sides from 32,767 on.
 
 
 class PyramidLevel(NamedTuple):
     """A scene at one resolution."""
 
-    pixels: np.ndarray  # (H, W, 4) uint8, smoothed
+    pixels: (
+        np.ndarray
+    )  # (H, W, 4) uint8, smoothed, within a transparent rim of one pixel that repeats its colors
     from_scene: np.ndarray  # the transform from the scene's pixels to these
     to_scene: np.ndarray  # its inverse
 
@@ -48,17 +51,32 @@ class Pyramid:
         number = max(round(_LEVELS_PER_OCTAVE * math.log2(reduction)), 0)
         if number not in self._levels:
             pixels = smooth(self.resized(2 ** (number / _LEVELS_PER_OCTAVE)))
-            self._levels[number] = PyramidLevel(
-                pixels,
-                from_scene=resize_transform(self.pixels.shape, pixels.shape),
-                to_scene=resize_transform(pixels.shape, self.pixels.shape),
-            )
+            from_scene = translation(1, 1) @ resize_transform(self.pixels.shape, pixels.shape)
+            framed = cv2.copyMakeBorder(pixels, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+            framed[[0, -1], :, 3] = framed[:, [0, -1], 3] = 0
+            self._levels[number] = PyramidLevel(framed, from_scene, np.linalg.inv(from_scene))
         return self._levels[number]
 
 
 def smooth(pixels: np.ndarray) -> np.ndarray:
     """Return an image under the slight Gaussian blur that both scenes and views get before they are compared."""
     return cv2.GaussianBlur(pixels, (5, 5), _BLUR_SIGMA)
+
+
+def interpolate(image: np.ndarray, positions: np.ndarray, outside: float | None = None) -> np.ndarray:
+    """Return an image's bilinear values at (rows, columns, 2) float32 x and y, which lie on one object.
+
+    Beyond the image the value is `outside`, or by default that of the nearest pixel.
+    """
+    if max(image.shape) > _MAX_REMAP_SIDE:
+        corner = (
+            (positions[0, 0] - _MAX_REMAP_SIDE / 2).clip(0, np.subtract(image.shape[1::-1], 1)).astype(int)
+        )
+        left, top = corner.tolist()
+        image = image[top : top + _MAX_REMAP_SIDE, left : left + _MAX_REMAP_SIDE]
+        positions = positions - corner.astype(np.float32)
+    border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+    return cv2.remap(image, positions, None, cv2.INTER_LINEAR, None, border, (outside or 0,) * 4)
 
 
 def is_gray(pixels: np.ndarray) -> bool:

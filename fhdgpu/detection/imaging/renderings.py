@@ -5,26 +5,15 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ...backends import offsets_of
-from ...backends.host import CELL_NOISE, CellField, CellTemplate
 from .cutouts import Cutout
 from .pyramid import smooth, without_color
+from .templates import Cells, Contour, Template
 from .transforms import resize_transform, transform_points, translation
 
 _MARGIN = 3  # pixels of padding, which the blur spreads into
 _MIN_ALPHA = 0.9 * 255  # Nearer to the contour than this, a scene's pixel is mixed with the background.
 _CONTOUR_WEIGHT = 0.2  # what a square's contour counts for, if an inside full of detail counts for 1
 _N_COLOR_SAMPLES = 256
-
-# For each sum that a cell holds, the two factors of its products: 0 is the color, 1 and 2 its x and y slopes.
-_CELL_PRODUCTS = {
-    CellField.VV: (0, 0),
-    CellField.XX: (1, 1),
-    CellField.XY: (1, 2),
-    CellField.YY: (2, 2),
-    CellField.XV: (1, 0),
-    CellField.YV: (2, 0),
-}
 
 
 class Rendering:
@@ -76,43 +65,30 @@ class Rendering:
         return self.coordinates(rows, columns), self.colors[rows, columns]
 
     @cached_property
-    def template(self) -> CellTemplate:
-        """The object's pixels, grouped into square cells with the sums that `fit_homography` needs."""
-        rows, columns, counts = self._pixels_by_cell()
-        starts = offsets_of(counts)
-        points = self.coordinates(rows, columns).astype(np.float32)
-        flat_indices = rows * self.inside.shape[1] + columns
-        values = np.zeros((len(points), 3, 4), np.float32)  # The fourth channel pads colors to a SIMD vector.
-        for i, plane in enumerate([self.colors, *self.slopes()]):
-            values[:, i, :3] = plane.reshape(-1, 3).take(flat_indices, axis=0)
+    def template(self) -> Template:
+        """The object's cells and contour, as `fit_homographies` takes them."""
+        pixels, areas = self._pixels_by_cell()
+        rows, columns = np.divmod(pixels.ravel(), self.inside.shape[1])
+        points = self.coordinates(rows, columns).astype(np.float32).reshape(*pixels.shape, 2)
+        planes = [cv2.cvtColor(plane, cv2.COLOR_RGB2RGBA) for plane in (self.colors, *self.slopes())]
+        values = np.stack([plane.reshape(-1, 4).take(pixels, axis=0) for plane in planes], axis=1)
+        return Template(Cells.of(points, values, areas), Contour.of(*self.contour_samples, self.size))
 
-        cells = np.zeros((len(counts), len(CellField)))
-        if len(counts):
-            means = np.add.reduceat(values, starts[:-1]) / counts[:, None, None].astype(np.float32)
-            values -= np.repeat(means, counts, axis=0)
-            cells[:, [CellField.X, CellField.Y]] = np.add.reduceat(points, starts[:-1]) / counts[:, None]
-            for field, (first, second) in _CELL_PRODUCTS.items():
-                products = np.einsum("ij,ij->i", values[:, first], values[:, second])
-                cells[:, field] = np.add.reduceat(products, starts[:-1])
-            variances = cells[:, CellField.VV] / counts
-            cells[:, CellField.WEIGHT] = variances / (variances + CELL_NOISE + 0.1 * variances.mean())
-        return CellTemplate(float(self.size), points, values, starts, cells, self.contour_samples)
+    def _pixels_by_cell(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (cells, pixels) flat indices of the inside pixels, and how many each cell has.
 
-    def _pixels_by_cell(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the rows and columns of the inside pixels, cell after cell, and each cell's pixel count.
-
-        Cells that are less than a third full are left out.
+        Cells that are less than a third full are left out, and the others are padded with repeats.
         """
-        rows, columns = np.nonzero(self.inside)
-        cell_side = 3 + round(self.size / 22)
-        cell_rows = (rows - _MARGIN - 1) // cell_side
-        cell_columns = (columns - _MARGIN - 1) // cell_side
-        cell_numbers = cell_rows * self.inside.shape[1] + cell_columns
+        pixels = np.flatnonzero(self.inside)
+        rows, columns = np.divmod(pixels, self.inside.shape[1])
+        side = 3 + round(self.size / 22)
+        cell_numbers = (rows - _MARGIN - 1) // side * self.inside.shape[1] + (columns - _MARGIN - 1) // side
         order = np.argsort(cell_numbers, kind="stable")
-        counts = np.unique(cell_numbers, return_counts=True)[1]
-        is_kept = counts >= cell_side**2 / 3
-        order = order[np.repeat(is_kept, counts)]
-        return rows[order], columns[order], counts[is_kept]
+        _, starts, areas = np.unique(cell_numbers[order], return_index=True, return_counts=True)
+        is_kept = areas >= side**2 / 3
+        return pixels[order][starts[is_kept, None] + np.arange(side**2) % areas[is_kept, None]], areas[
+            is_kept
+        ]
 
     @cached_property
     def _contour_pixels(self) -> np.ndarray:
@@ -122,8 +98,8 @@ class Rendering:
         return np.concatenate([np.zeros((0, 1, 2), np.int32), *contours])[:, 0]
 
     @cached_property
-    def contour_samples(self) -> np.ndarray:
-        """An even sample of the contour, as (n, 4) object coordinates x and y and the outward unit normal."""
+    def contour_samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """An even sample of the contour, as (n, 2) object coordinates and their (n, 2) outward unit normals."""
         count = round(min(self.contour_length, 3) * 4 * (5 + self.size / 3))
         pixels = self._contour_pixels[even_indices(len(self._contour_pixels), count)]
         pad = 4
@@ -135,7 +111,7 @@ class Rendering:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
         # The true contour runs between the last pixel inside and the first outside.
         points = pixels + 0.5 * normals * np.abs(normals).max(axis=1, keepdims=True, initial=0)
-        return np.hstack([transform_points(self._cutout.from_pixels, points), normals])
+        return transform_points(self._cutout.from_pixels, points), normals
 
     @property
     def contour_length(self) -> float:
@@ -145,8 +121,8 @@ class Rendering:
     @cached_property
     def detail_weight(self) -> float:
         """How much the inside counts in a comparison, which is about the fraction of it that has contrast."""
-        template = self.template
-        return float(template.cells[:, CellField.WEIGHT] @ np.diff(template.starts)) / self.size**2
+        cells = self.template.cells
+        return float(cells.weights @ cells.areas) / self.size**2
 
     @cached_property
     def contour_weight(self) -> float:

@@ -55,12 +55,14 @@ class EdgeTemplate(NamedTuple):
         n_inner = len(rows)
 
         # The contour gets the remaining points, and each of its samples may serve twice.
-        contour = rendering.contour_samples
+        contour, outward = rendering.contour_samples
         n_contour = min(_N_POINTS - n_inner, 2 * len(contour))
-        contour = contour[np.arange(n_contour) * len(contour) // max(n_contour, 1)]
+        chosen = np.arange(n_contour) * len(contour) // max(n_contour, 1)
 
-        points = as_complex(TEMPLATE_SIZE * np.vstack([rendering.coordinates(rows, columns), contour[:, :2]]))
-        normals = np.concatenate([(along_x + 1j * along_y)[rows, columns], as_complex(contour[:, 2:])])
+        points = as_complex(
+            TEMPLATE_SIZE * np.vstack([rendering.coordinates(rows, columns), contour[chosen]])
+        )
+        normals = np.concatenate([(along_x + 1j * along_y)[rows, columns], as_complex(outward[chosen])])
         points = _in_every_pose(points)
         angles = np.angle(_in_every_pose(normals))
         maps = np.rint(angles * _N_DIRECTIONS / (2 * np.pi)).astype(np.int64) % _N_DIRECTIONS

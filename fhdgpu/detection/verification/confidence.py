@@ -8,8 +8,8 @@ regression on candidates from the sets shelf, ycb, leds and clips, and from synt
 import math
 from typing import NamedTuple
 
-from ...backends.host import TemplateMatch
 from ..imaging.transforms import Pose
+from .homographies import TemplateMatch
 from .light import ColorMatch
 
 #: Candidates with a lower score are rejected.

@@ -4,25 +4,25 @@ A pose is refined to a homography at three resolutions, and fewer poses go on to
 location, the views that look like the best one are tried too, so that the right one among similar products wins.
 """
 
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from ...backends.host import TemplateMatch, fit_homography
 from ..database.view_database import ViewDatabase
-from ..imaging.pyramid import Pyramid
+from ..imaging.pyramid import Pyramid, interpolate
 from ..imaging.renderings import Rendering
 from ..imaging.transforms import Pose, transform_points
 from ..proposals.proposal import MIN_OBJECT_SIZE, Proposal
 from .confidence import MIN_FINE_SIZE, MIN_SCORE, RAW_MATCH, Evidence, match_quality, score_and_doubt
+from .homographies import TemplateMatch, fit_homographies
 from .light import ColorMatch, match_colors
 
 
 class _Resolution(NamedTuple):
-    """The settings of `fit_homography` at one resolution."""
+    """The settings of `fit_homographies` at one resolution."""
 
     size: int  # the square root of the object's area, in the pixels that are compared
     n_steps: int
@@ -67,6 +67,9 @@ class _PoseFit(NamedTuple):
         return self.agreement >= (_PROMISING if self.pose.size >= MIN_FINE_SIZE else _PROMISING_IF_SMALL)
 
 
+_Refinement = Callable[[Sequence[Proposal], _Resolution], list[_PoseFit | None]]
+
+
 class VerifiedPose(NamedTuple):
     """A view in its final pose, with the confidence that the scene shows it there. The confidence may be low."""
 
@@ -108,8 +111,7 @@ class PoseVerifier:
         proposals = [one for one in proposals if not any(pose.covers(one.pose) for pose in settled)]
         renderings = self._renderings((proposal.view for proposal in proposals), _COARSE)
         ranked = []
-        for view, pose, support in proposals:
-            fit = self._fit(view, renderings.get(view), pose, _COARSE)
+        for (view, _, support), fit in zip(proposals, self._refine(proposals, _COARSE), strict=True):
             if fit and fit.agreement + support > _MIN_AGREEMENT:
                 # A view with little detail agrees with much by chance, so views with more go first.
                 information = min(renderings[view].detail_weight + renderings[view].contour_weight, 0.8)
@@ -119,12 +121,11 @@ class PoseVerifier:
         for _, fit in ranked:
             if len(chosen) < max_refined and self._mark_tried(fit.view, fit.pose):
                 chosen.append(Proposal(fit.view, fit.pose))
-        self._score_best(self._refine(chosen, _MEDIUM), max_refined // 2)
+        self._score_best(chosen, max_refined // 2, self._refine)
 
     def verify_aligned(self, proposals: Sequence[Proposal]) -> None:
         """Score poses that the region search has aligned already. Their `support` is the agreement of raw colors."""
-        fits = self._refine(proposals, _MEDIUM, prefer_unmoved=True)
-        self._score_best(fits, len(proposals), prefer_unmoved=True)
+        self._score_best(proposals, len(proposals), self._refine_aligned)
 
     def _renderings(self, views: Iterable[int], resolution: _Resolution) -> dict[int, Rendering]:
         """Return these views' renderings at a resolution by id, without the views that cannot be read."""
@@ -137,72 +138,73 @@ class PoseVerifier:
         self._tried[view].append(pose)
         return True
 
-    def _fit(
-        self, view: int, rendering: Rendering | None, pose: Pose, resolution: _Resolution
-    ) -> _PoseFit | None:
-        """Refine one pose at one resolution. Return None if there is no rendering or the result is implausible."""
-        if rendering is None:
-            return None
-        level = self._scene.level(pose.size / resolution.size)
-        homography = level.from_scene @ pose.matrix
-        match = fit_homography(
-            level.pixels, rendering.template, homography, resolution.n_steps, resolution.stiffness
-        )
-        refined = Pose(level.to_scene @ homography)
-        is_plausible = (
-            refined.size >= MIN_OBJECT_SIZE
-            and refined.stretch < _MAX_STRETCH
-            and refined.perspective < _MAX_PERSPECTIVE
-            and match.visible >= _MIN_VISIBLE_FRACTION
-        )
-        if not is_plausible:
-            return None
-        weighted_sum = rendering.detail_weight * match.detail + rendering.contour_weight * match.contour
-        agreement = weighted_sum / (rendering.detail_weight + rendering.contour_weight)
-        return _PoseFit(view, refined, match, max(agreement, 0.0))
-
-    def _refine(
-        self, proposals: Sequence[Proposal], resolution: _Resolution, prefer_unmoved: bool = False
-    ) -> list[_PoseFit]:
-        """Return the plausible fits that proposals lead to, with each proposal's `support` as its raw agreement.
-
-        With `prefer_unmoved`, a proposal keeps its pose unless refinement clearly improves the agreement.
-        """
+    def _refine(self, proposals: Sequence[Proposal], resolution: _Resolution) -> list[_PoseFit | None]:
+        """Return the fit that each proposal leads to, or None if it is implausible or the view cannot be read."""
         renderings = self._renderings((proposal.view for proposal in proposals), resolution)
-        fits = []
-        for view, pose, support in proposals:
-            fit = self._fit(view, renderings.get(view), pose, resolution)
-            if prefer_unmoved:
-                unmoved = self._fit(view, renderings.get(view), pose, resolution._replace(n_steps=0))
-                min_gain = 0.06 if support >= RAW_MATCH else 0.02
-                if unmoved and (fit is None or fit.agreement < unmoved.agreement + min_gain):
-                    fit = unmoved
-            if fit:
-                fits.append(fit._replace(raw_agreement=support))
+        readable = [proposal for proposal in proposals if proposal.view in renderings]
+        levels = [self._scene.level(pose.size / resolution.size) for _, pose, _ in readable]
+        homographies = np.array(
+            [level.from_scene @ one.pose.matrix for level, one in zip(levels, readable, strict=True)]
+        )
+        templates = [renderings[proposal.view].template for proposal in readable]
+        matches = fit_homographies([level.pixels for level in levels], templates, homographies, *resolution)
+
+        fits = {}
+        for proposal, level, homography, match in zip(readable, levels, homographies, matches, strict=True):
+            pose = Pose(level.to_scene @ homography)
+            is_plausible = (
+                pose.size >= MIN_OBJECT_SIZE
+                and pose.stretch < _MAX_STRETCH
+                and pose.perspective < _MAX_PERSPECTIVE
+                and match.visible >= _MIN_VISIBLE_FRACTION
+            )
+            if is_plausible:
+                rendering = renderings[proposal.view]
+                weighted_sum = (
+                    rendering.detail_weight * match.detail + rendering.contour_weight * match.contour
+                )
+                agreement = weighted_sum / (rendering.detail_weight + rendering.contour_weight)
+                fits[proposal] = _PoseFit(proposal.view, pose, match, max(agreement, 0.0), proposal.support)
+        return [fits.get(proposal) for proposal in proposals]
+
+    def _refine_aligned(
+        self, proposals: Sequence[Proposal], resolution: _Resolution
+    ) -> list[_PoseFit | None]:
+        """Do as `_refine` does, but leave a proposal in its pose unless refinement clearly improves the agreement."""
+        fits = self._refine(proposals, resolution)
+        for i, unmoved in enumerate(self._refine(proposals, resolution._replace(n_steps=0))):
+            fit = fits[i]
+            min_gain = 0.06 if proposals[i].support >= RAW_MATCH else 0.02
+            if unmoved and (fit is None or fit.agreement < unmoved.agreement + min_gain):
+                fits[i] = unmoved
         return fits
 
-    def _score_best(self, fits: list[_PoseFit], max_locations: int, prefer_unmoved: bool = False) -> None:
-        """Score the best medium-resolution fits at each location, and add them to `results`.
+    def _score_best(self, proposals: Sequence[Proposal], max_locations: int, refine: _Refinement) -> None:
+        """Refine poses at the medium resolution, score the best at each location, and add them to `results`.
 
         Beyond the best `max_locations`, only locations with a promising fit are scored.
         """
-        passing = [fit for fit in fits if max(fit.agreement, fit.raw_agreement) >= _MIN_AGREEMENT]
-        for location, rivals in enumerate(_group_by_location(passing)):
-            if location >= max_locations and not rivals[0].is_promising:
-                continue
-            if rivals[0].agreement < self._accepted_agreement_at(rivals[0].pose) - _RIVAL_MARGIN:
-                continue
-            # The region search has already tried the look-alikes of the views that it matched.
-            if all(fit.raw_agreement < RAW_MATCH for fit in rivals):
-                rivals = self._add_look_alikes(rivals)
-            best = rivals[0]
-            n_finalists = _N_FINALISTS if best.is_promising else 1
-            for rank, fit in enumerate(rivals):
-                is_finalist = rank < n_finalists and fit.agreement > best.agreement - _RIVAL_MARGIN
-                if is_finalist or fit.raw_agreement >= RAW_MATCH:
-                    result = self._score(fit, prefer_unmoved)
-                    if result is not None:
-                        self.results.append(result)
+        fits = refine(proposals, _MEDIUM)
+        passing = [fit for fit in fits if fit and max(fit.agreement, fit.raw_agreement) >= _MIN_AGREEMENT]
+        locations = [
+            rivals
+            for rank, rivals in enumerate(_group_by_location(passing))
+            if (rank < max_locations or rivals[0].is_promising)
+            and rivals[0].agreement >= self._accepted_agreement_at(rivals[0].pose) - _RIVAL_MARGIN
+        ]
+        # The region search has already tried the look-alikes of the views that it matched.
+        self._add_look_alikes(
+            [rivals for rivals in locations if all(fit.raw_agreement < RAW_MATCH for fit in rivals)]
+        )
+        finalists = [fit for rivals in locations for fit in _finalists(rivals)]
+        large = [fit for fit in finalists if fit.pose.size >= MIN_FINE_SIZE]
+        proposals = [Proposal(fit.view, fit.pose, fit.raw_agreement) for fit in large]
+        fine_fits = dict(zip(large, refine(proposals, _FINE), strict=True))
+        for medium in finalists:
+            final = fine_fits.get(medium, medium)
+            result = self._score(medium, final) if final else None
+            if result is not None:
+                self.results.append(result)
 
     def _accepted_agreement_at(self, pose: Pose) -> float:
         """Return the best medium-resolution agreement of the accepted results at a pose's location, or 0."""
@@ -213,40 +215,33 @@ class PoseVerifier:
         ]
         return max(agreements, default=0)
 
-    def _add_look_alikes(self, rivals: list[_PoseFit]) -> list[_PoseFit]:
-        """Hill-climb over views at one location: try the best fit's look-alikes in its pose, while one is better.
+    def _add_look_alikes(self, locations: list[list[_PoseFit]]) -> None:
+        """Hill-climb over views at each location: try the best fit's look-alikes in its pose, while one is better.
 
-        `rivals` and the result are sorted best first. The result has each view and pose once.
+        Each location is a list of fits, which grows in place and stays sorted best first.
         """
-        classes = self._database.classes
         for _ in range(3):
-            best = rivals[0]
-            if not best.is_promising or best.agreement >= 0.95:
-                break
-            views = self._database.look_alikes(best.view, _N_LOOK_ALIKES)
-            if best.agreement >= _SETTLED:
-                # The pose is good already, so what is left to find out is mainly whether another object fits better.
-                others = [view for view in views[_N_FINALISTS:] if classes[view] != classes[best.view]]
-                views = views[:_N_FINALISTS] + others
-            proposals = [Proposal(view, best.pose) for view in views if self._mark_tried(view, best.pose)]
-            rivals = sorted(rivals + self._refine(proposals, _MEDIUM), key=lambda fit: -fit.agreement)
-            if rivals[0] is best:
-                break
-        distinct: list[_PoseFit] = []
-        for fit in rivals:
-            if not any(fit.view == other.view and fit.pose.converges_with(other.pose) for other in distinct):
-                distinct.append(fit)
-        return distinct
+            trials = [(rivals, one) for rivals in locations for one in self._untried_look_alikes(rivals[0])]
+            fits = self._refine([proposal for _, proposal in trials], _MEDIUM)
+            for (rivals, _), fit in zip(trials, fits, strict=True):
+                if fit:
+                    insort(rivals, fit, key=lambda fit: -fit.agreement)
 
-    def _score(self, medium: _PoseFit, prefer_unmoved: bool) -> VerifiedPose | None:
-        """Refine a medium-resolution fit at the fine resolution if its size allows, compare colors, and score it."""
+    def _untried_look_alikes(self, fit: _PoseFit) -> list[Proposal]:
+        """Return the views that might be better than a fit's own, in its pose, and mark them as tried."""
+        if not fit.is_promising or fit.agreement >= 0.95:
+            return []
+        classes = self._database.classes
+        views = self._database.look_alikes(fit.view, _N_LOOK_ALIKES)
+        if fit.agreement >= _SETTLED:
+            # The pose is good already, so what is left to find out is mainly whether another object fits better.
+            others = [view for view in views[_N_FINALISTS:] if classes[view] != classes[fit.view]]
+            views = views[:_N_FINALISTS] + others
+        return [Proposal(view, fit.pose) for view in views if self._mark_tried(view, fit.pose)]
+
+    def _score(self, medium: _PoseFit, final: _PoseFit) -> VerifiedPose | None:
+        """Compare the colors of a view and score it, given its fits at the medium and at the finest resolution."""
         view = medium.view
-        final = medium
-        if medium.pose.size >= MIN_FINE_SIZE:
-            fits = self._refine([Proposal(view, medium.pose, medium.raw_agreement)], _FINE, prefer_unmoved)
-            if not fits:
-                return None
-            (final,) = fits
         rendering = self._renderings([view], _MEDIUM).get(view)
         if rendering is None:
             return None
@@ -273,13 +268,26 @@ class PoseVerifier:
         points, colors = rendering.color_samples
         level = self._scene.level(pose.size / rendering.size)
         positions = transform_points(level.from_scene @ pose.matrix, points).astype(np.float32)
-        observed = cv2.remap(level.pixels, positions[:, :1], positions[:, 1:], cv2.INTER_LINEAR)[:, 0]
+        observed = interpolate(level.pixels, positions[None])[0]
         is_opaque = observed[:, 3] > 240
         if not is_opaque.any():
             return None
         return match_colors(
             points[is_opaque], colors[is_opaque].astype(float), observed[is_opaque, :3].astype(float)
         )
+
+
+def _finalists(rivals: Sequence[_PoseFit]) -> list[_PoseFit]:
+    """Return those of the fits at one location, which come best first, that are worth scoring."""
+    best = rivals[0]
+    n_finalists = _N_FINALISTS if best.is_promising else 1
+    chosen: list[_PoseFit] = []
+    for fit in rivals:
+        is_close = len(chosen) < n_finalists and fit.agreement > best.agreement - _RIVAL_MARGIN
+        is_repeat = any(fit.view == other.view and fit.pose.converges_with(other.pose) for other in chosen)
+        if (is_close and not is_repeat) or fit.raw_agreement >= RAW_MATCH:
+            chosen.append(fit)
+    return chosen
 
 
 def _group_by_location(fits: Iterable[_PoseFit]) -> list[list[_PoseFit]]:
