@@ -50,6 +50,7 @@ def test_auto_takes_a_gpu_only_for_a_job_that_is_long_on_all_cores(
 # The public calls that have not been measured to gain on a GPU, and whose counts do not make that certain.
 STAY_ON_THE_CPU = [
     "Classifier",
+    "Compass.transform",
     "Detector.detect",
     "find_objects",
     "force_histogram of memberships",
