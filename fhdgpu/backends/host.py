@@ -4,13 +4,7 @@ from .cpu.codes import CODE_LENGTH, CODE_RADIUS, NearCodes, RowCodes, code_squar
 from .cpu.diffusion import DiffusionSettings, NeighborGraphs
 from .cpu.hybrid_rays import RayCells, integrate_hybrid
 from .cpu.mask_components import Runs, connected_runs
-from .cpu.pose_search import (
-    DESCRIPTOR_BYTES,
-    EDGE_SEARCH_LANES,
-    cluster_poses,
-    match_edge_template,
-    nearest_descriptors,
-)
+from .cpu.pose_search import EDGE_SEARCH_LANES, cluster_poses, match_edge_template
 from .cpu.rays import ray_weights
 from .cpu.wavelets import wavelet_statistics
 from .graphs import components
@@ -18,7 +12,6 @@ from .graphs import components
 __all__ = [
     "CODE_LENGTH",
     "CODE_RADIUS",
-    "DESCRIPTOR_BYTES",
     "EDGE_SEARCH_LANES",
     "DiffusionSettings",
     "NearCodes",
@@ -34,7 +27,6 @@ __all__ = [
     "integrate_hybrid",
     "match_edge_template",
     "near_codes",
-    "nearest_descriptors",
     "ray_weights",
     "wavelet_statistics",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from skimage import data
 
-from fhdgpu.backends.host import cluster_poses, match_edge_template, nearest_descriptors
+from fhdgpu.backends.host import cluster_poses, match_edge_template
 from fhdgpu.detection.imaging.cutouts import Cutout
 from fhdgpu.detection.imaging.pyramid import Pyramid, interpolate, smooth
 from fhdgpu.detection.imaging.renderings import Rendering
@@ -22,15 +22,17 @@ def face():
     return Cutout(cv2.cvtColor(data.astronaut()[40:200:2, 140:300:2], cv2.COLOR_RGB2RGBA), (0, 0, 80, 80))
 
 
-def test_nearest_descriptors_are_those_of_brute_force_in_the_probed_lists(rng):
-    descriptors = rng.integers(256, size=(50, 128), dtype=np.uint8)
-    queries = rng.integers(256, size=(2, 128), dtype=np.uint8)
-    rows, distances = nearest_descriptors(
-        queries, np.array([[0], [1]]), descriptors, np.array([0, 48, 50]), 3
-    )
+@pytest.mark.parametrize("starts", [[0, 48, 48, 49, 50], [0, 2]])
+def test_nearest_descriptors_are_those_of_brute_force_in_the_probed_lists(rng, starts):
+    descriptors = rng.integers(256, size=(starts[-1], 128), dtype=np.uint8)
+    queries = rng.integers(256, size=(5, 128), dtype=np.uint8)
+    index = KeypointIndex(queries[: len(starts) - 1], np.array(starts), None, None, None, descriptors)
+    distances, rows = index.search(queries, 3)
     table = np.abs(queries[:, None].astype(int) - descriptors).sum(axis=2)
-    assert distances[0].tolist() == sorted(table[0, :48])[:3]
-    assert rows[1].tolist() == [*(48 + table[1, 48:].argsort()), -1]
+    n_found = min(3, len(descriptors))
+    assert np.array_equal(distances[:, :n_found], np.sort(table)[:, :n_found])
+    assert np.array_equal(rows[:, :n_found], table.argsort(kind="stable")[:, :n_found])
+    assert (rows[:, n_found:] == -1).all()
 
 
 def test_poses_cluster_only_with_those_of_their_group_position_and_angle():

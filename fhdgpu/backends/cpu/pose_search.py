@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from . import simd
-from .jit import jit, readonly
+from .jit import jit
 
-#: The length of a SIFT descriptor.
-DESCRIPTOR_BYTES = 128
 #: `match_edge_template` scores this many positions at once, so its arrays need as many spare elements at their ends.
 EDGE_SEARCH_LANES = 64
 
@@ -16,56 +14,6 @@ EDGE_SEARCH_LANES = 64
 # the object's size. That holds for the matches on a plane that is slanted by 45°.
 _CENTER_TOLERANCE = 0.25
 _FACTOR_TOLERANCE = 0.5
-
-
-def nearest_descriptors(
-    queries: np.ndarray, probes: np.ndarray, descriptors: np.ndarray, starts: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (queries, count) rows and L1 distances of each query's nearest descriptors in an inverted file.
-
-    List i is `descriptors[starts[i] : starts[i + 1]]`, and `probes` has the lists that each query is looked up in.
-    Where those hold too few descriptors, the row is −1.
-    """
-    rows = np.full((len(queries), count), -1, np.int64)
-    distances = np.full((len(queries), count), 255 * DESCRIPTOR_BYTES, np.int32)
-    # Visits are sorted by list, so that a list serves all its queries while it is in the processor's cache.
-    order = np.argsort(probes.ravel(), kind="stable")
-    visits = np.column_stack([order // probes.shape[1], probes.ravel()[order]])
-    _scan_lists(readonly(queries), visits, readonly(descriptors), readonly(starts), rows, distances)
-    return rows, distances
-
-
-@jit
-def _scan_lists(
-    queries: np.ndarray,  # (queries, DESCRIPTOR_BYTES) uint8
-    visits: np.ndarray,  # (visits, 2): a query, and a list to scan for it
-    descriptors: np.ndarray,  # (descriptors, DESCRIPTOR_BYTES) uint8
-    starts: np.ndarray,  # (lists + 1,): where each list begins
-    rows: np.ndarray,  # (queries, count), updated
-    distances: np.ndarray,  # (queries, count), updated and kept in increasing order
-) -> None:
-    """Compare queries with the descriptors of their lists in L1, and insert nearer ones among each query's best."""
-    last = rows.shape[1] - 1
-    for visit in visits:
-        query = visit[0]
-        list_number = visit[1]
-        first_half = simd.load(queries, query * DESCRIPTOR_BYTES, 64)
-        second_half = simd.load(queries, query * DESCRIPTOR_BYTES + 64, 64)
-        threshold = distances[query, last]
-        for row in range(starts[list_number], starts[list_number + 1]):
-            offset = row * DESCRIPTOR_BYTES
-            distance = simd.total_difference(first_half, simd.load(descriptors, offset, 64))
-            distance += simd.total_difference(second_half, simd.load(descriptors, offset + 64, 64))
-            if distance >= threshold:
-                continue
-            rank = last
-            while rank and distances[query, rank - 1] > distance:
-                distances[query, rank] = distances[query, rank - 1]
-                rows[query, rank] = rows[query, rank - 1]
-                rank -= 1
-            distances[query, rank] = distance
-            rows[query, rank] = row
-            threshold = distances[query, last]
 
 
 class _Similarities(NamedTuple):

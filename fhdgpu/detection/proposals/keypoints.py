@@ -6,18 +6,20 @@ keypoint has a position, a diameter and an orientation. Matches whose transforms
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ...backends import offsets_of
-from ...backends.host import DESCRIPTOR_BYTES, cluster_poses, nearest_descriptors
+from ...backends.host import cluster_poses
 from ..imaging.cutouts import Cutout
 from ..imaging.pyramid import Pyramid
 from ..imaging.transforms import Pose, as_complex, resize_transform, similarity, transform_points, translation
 from .proposal import MIN_OBJECT_SIZE, Proposal
 
+_DESCRIPTOR_BYTES = 128
 _MAX_VIEW_KEYPOINTS = 250
 _SCENE_KEYPOINTS_PER_PIXEL = 0.015
 _CONTRAST_THRESHOLD = 0.015  # under half of OpenCV's default, so that dim scenes keep their keypoints
@@ -36,7 +38,7 @@ _SKEW_PENALTY = (
 _ROOT_SIFT_SCALE = 600  # RootSIFT's greatest values are about 0.4, which this brings to the top of a byte.
 
 # The columns of a mirrored patch's descriptor: the rows of SIFT's 4 × 4 grid and its 8 orientations are reversed.
-_MIRRORED_COLUMNS = np.arange(DESCRIPTOR_BYTES).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
+_MIRRORED_COLUMNS = np.arange(_DESCRIPTOR_BYTES).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
 
 class Keypoints(NamedTuple):
@@ -44,11 +46,11 @@ class Keypoints(NamedTuple):
 
     points: np.ndarray  # (n,) complex x + iy
     axes: np.ndarray  # (n,) complex: the magnitude is the keypoint's diameter, and the phase its orientation
-    descriptors: np.ndarray  # (n, DESCRIPTOR_BYTES) uint8 RootSIFT
+    descriptors: np.ndarray  # (n, _DESCRIPTOR_BYTES) uint8 RootSIFT
 
 
 _NO_KEYPOINTS = Keypoints(
-    np.zeros(0, complex), np.zeros(0, complex), np.zeros((0, DESCRIPTOR_BYTES), np.uint8)
+    np.zeros(0, complex), np.zeros(0, complex), np.zeros((0, _DESCRIPTOR_BYTES), np.uint8)
 )
 
 
@@ -107,7 +109,7 @@ class _KeypointMatches(NamedTuple):
 class KeypointIndex(NamedTuple):
     """The views' keypoints in an inverted file, which lists each under the k-means center nearest its descriptor."""
 
-    centers: np.ndarray  # (lists, DESCRIPTOR_BYTES) float32
+    centers: np.ndarray  # (lists, _DESCRIPTOR_BYTES) uint8
     starts: np.ndarray  # (lists + 1,) int64: where each list begins in the arrays below
     views: np.ndarray  # (keypoints,) int32 ids
     points: np.ndarray  # This and the next two are as in `Keypoints`.
@@ -121,7 +123,7 @@ class KeypointIndex(NamedTuple):
         counts = [len(keypoints.points) for keypoints in by_view.values()]
         views = np.repeat(np.array(list(by_view), np.int32), counts)
         centers = _train_centers(descriptors)
-        lists = _nearest_centers(descriptors, centers, 1)[:, 0]
+        lists = _nearest(descriptors, centers, 1)[1][:, 0]
         order = np.argsort(lists, kind="stable")
         return cls(
             centers,
@@ -161,13 +163,27 @@ class KeypointIndex(NamedTuple):
                 proposals.append(Proposal(view, pose, support=vote / (vote + 2)))
         return proposals
 
+    def search(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (queries, count) L1 distances and rows of the nearest descriptors in each query's nearest lists.
+
+        Where those lists hold too few descriptors, the row is −1.
+        """
+        _, probes = _nearest(queries, self.centers, _N_PROBED_LISTS)
+        distances = np.full((*probes.shape, count), 255 * _DESCRIPTOR_BYTES)
+        rows = np.full(distances.shape, -1)
+        for number, (start, stop) in enumerate(pairwise(self.starts.tolist())):
+            visitors, ranks = np.divmod(np.flatnonzero(probes == number), probes.shape[1])
+            found_distances, found = _nearest(queries[visitors], self.descriptors[start:stop], count)
+            distances[visitors, ranks, : found.shape[1]] = found_distances
+            rows[visitors, ranks, : found.shape[1]] = start + found
+        distances, rows = distances.reshape(len(queries), -1), rows.reshape(len(queries), -1)
+        best = np.argsort(distances, kind="stable")[:, :count]
+        return np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1)
+
     def _match(self, scene: Keypoints) -> _KeypointMatches:
         """Match each keypoint of the scene, as it is and mirrored, with its nearest neighbors in the views."""
         queries = np.concatenate([scene.descriptors, scene.descriptors[:, _MIRRORED_COLUMNS]])
-        probes = _nearest_centers(queries, self.centers, _N_PROBED_LISTS)
-        rows, distances = nearest_descriptors(
-            queries, probes, self.descriptors, self.starts, 2 * _N_NEIGHBORS
-        )
+        distances, rows = self.search(queries, 2 * _N_NEIGHBORS)
 
         # This is a soft ratio test. The farthest neighbor found stands for the distance that chance gives.
         chance = np.where(rows >= 0, distances, 0).max(axis=1, keepdims=True)
@@ -251,31 +267,23 @@ def _fit_affine(matches: _KeypointMatches, clusters: np.ndarray, weights: np.nda
     return _AffineFits(scene_means - factors * view_means - skews * view_means.conj(), factors, skews)
 
 
-def _nearest_centers(descriptors: np.ndarray, centers: np.ndarray, count: int) -> np.ndarray:
-    """Return the (descriptors, count) indices of the nearest centers in L2, or of all centers if there are fewer."""
-    nearest = np.empty((len(descriptors), min(count, len(centers))), np.int64)
-    half_norms = (centers**2).sum(axis=1) / 2
-    batch_size = 1024
-    for first in range(0, len(descriptors), batch_size):
-        batch = slice(first, first + batch_size)
-        # Maximizing d · c − |c|² / 2 minimizes |d − c|².
-        closeness = descriptors[batch].astype(np.float32) @ centers.T - half_norms
-        for rank in range(nearest.shape[1]):
-            best = closeness.argmax(axis=1)
-            nearest[batch, rank] = best
-            closeness[np.arange(len(best)), best] = -np.inf
-    return nearest
+def _nearest(queries: np.ndarray, descriptors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (queries, count) L1 distances and rows of the nearest descriptors, or of all if there are fewer."""
+    if not len(queries) or not len(descriptors):
+        nothing = np.zeros((len(queries), min(count, len(descriptors))), np.int32)
+        return nothing, nothing
+    return cv2.batchDistance(queries, descriptors, cv2.CV_32S, normType=cv2.NORM_L1, K=count)
 
 
 def _train_centers(descriptors: np.ndarray) -> np.ndarray:
     """Return the centers of the inverted file's lists, from five steps of k-means on a sample of the descriptors."""
     if len(descriptors) <= _MAX_EXHAUSTIVE_DESCRIPTORS:
-        return np.zeros((1, DESCRIPTOR_BYTES), np.float32)
+        return np.zeros((1, _DESCRIPTOR_BYTES), np.uint8)
     n_lists = math.isqrt(len(descriptors)) // 2
     sample = descriptors[np.random.default_rng(0).permutation(len(descriptors))[: 60 * n_lists]]
-    centers = sample[:n_lists].astype(np.float32)
+    centers = sample[:n_lists].copy()
     for _ in range(5):
-        lists = _nearest_centers(sample, centers, 1)[:, 0]
+        lists = _nearest(sample, centers, 1)[1][:, 0]
         for number in np.unique(lists):
-            centers[number] = sample[lists == number].mean(axis=0)
+            centers[number] = sample[lists == number].mean(axis=0).round()
     return centers
