@@ -19,8 +19,8 @@ Form = TypeVar("Form")
 
 # Each cache is emptied when it passes its capacity.
 _MAX_CUTOUTS = 20_000  # of those that can be read again; about 50 kB each
-_MAX_SAMPLED_VIEWS = 20_000  # about 15 kB each
-_MAX_RENDERED_PIXELS = 1_500_000  # at each resolution; about 90 bytes each
+_MAX_SAMPLED_VIEWS = 20_000  # about 30 kB each
+_MAX_RENDERED_PIXELS = 1_500_000  # at each resolution; about 120 bytes each
 _MAX_EDGE_TEMPLATES = 1000  # about 70 kB each
 
 # Two threads propose poses for one scene, and both read views. A lock in each cache could not be pickled.

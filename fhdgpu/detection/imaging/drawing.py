@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .transforms import transform_points, translation
+from .transforms import similarity, transform_points, translation
 
 #: A rectangle of an image, as the slices of its rows and of its columns.
 Window = tuple[slice, slice]
@@ -63,40 +63,30 @@ def draw(
 ) -> tuple[Window, np.ndarray]:
     """Return the window that an RGBA cut-out takes in a pose, and the cut-out's pixels in that window.
 
-    The window has `margin` spare pixels on each side, and is clipped to a scene of this `shape` if one is given.
-    Colors come out multiplied by alpha.
+    The other arguments are those of `warp`. Colors come out multiplied by alpha.
     """
-    x_axis = -pose.factor if pose.mirrored else pose.factor
-    y_axis = 1j * pose.factor
     middle = centroid(cutout[..., 3])
-    origin = pose.center - x_axis * middle.real - y_axis * middle.imag
-
-    height, width = cutout.shape[:2]
-    corners = origin + x_axis * np.array([-1, width, -1, width]) + y_axis * np.array([-1, -1, height, height])
-    rows, columns = _window_around(np.column_stack([corners.real, corners.imag]), margin, shape)
-    matrix = np.array(
-        [
-            [x_axis.real, y_axis.real, origin.real - columns.start],
-            [x_axis.imag, y_axis.imag, origin.imag - rows.start],
-        ]
-    )
-    window_size = (columns.stop - columns.start, rows.stop - rows.start)
-    return (rows, columns), cv2.warpAffine(cutout, matrix, window_size, flags=interpolation)
+    to_scene = similarity(pose.center, pose.factor, pose.mirrored) @ translation(-middle.real, -middle.imag)
+    return warp(cutout, to_scene, shape, margin, interpolation)
 
 
 def warp(
-    pixels: np.ndarray, homography: np.ndarray, shape: tuple[int, ...], margin: int = 1
+    pixels: np.ndarray,
+    homography: np.ndarray,
+    shape: tuple[int, ...] | None,
+    margin: int = 1,
+    interpolation: int = cv2.INTER_LINEAR,
 ) -> tuple[Window, np.ndarray]:
     """Return the window that an image takes under a homography, and the image's pixels in that window.
 
-    The window has `margin` spare pixels on each side, and is clipped to a scene of this `shape`.
+    The window has `margin` spare pixels on each side, and is clipped to a scene of this `shape` if one is given.
     """
     height, width = pixels.shape[:2]
     corners = transform_points(homography, np.array([[-1, -1], [width, -1], [-1, height], [width, height]]))
     rows, columns = _window_around(corners, margin, shape)
     into_window = translation(-columns.start, -rows.start) @ homography
     window_size = (columns.stop - columns.start, rows.stop - rows.start)
-    return (rows, columns), cv2.warpPerspective(pixels, into_window, window_size)
+    return (rows, columns), cv2.warpPerspective(pixels, into_window, window_size, flags=interpolation)
 
 
 def warp_mask(local: LocalMask, to_scene: np.ndarray, shape: tuple[int, ...]) -> LocalMask:
