@@ -3,7 +3,8 @@
 python -m bench.detection DATA [PART...] [--sets FOLDER...] [--methods fhdgpu sift templates]
 
 A set is a folder with `views/LABEL/*`, `scenes/*` and `truth.json`, which gives each scene's objects, each with a
-`label`, a `box` (left, top, width, height) and perhaps `ignore`. By default the sets are those in `DATA/scenes`.
+`label`, a `box` (left, top, width, height) and perhaps `ignore`. By default the sets are those in `DATA/scenes`
+that have views.
 """
 
 import argparse
@@ -227,7 +228,7 @@ def main():
     for name in options.parts:
         if name not in PARTS:
             parser.error(f"there is no part {name}")
-    folders = options.sets or sorted(path.parent for path in Path(options.data).glob("scenes/*/truth.json"))
+    folders = options.sets or sorted(path.parent for path in Path(options.data).glob("scenes/*/views"))
     sets = [SceneSet(folder) for folder in folders]
     for name in options.parts or PARTS:
         PARTS[name](sets, options)

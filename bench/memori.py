@@ -2,7 +2,7 @@
 
 python -m bench.memori DATA [PART...] [--scenes 100] [--figure figure5.png]
 
-Real scenes, and the peers, are in `bench.detection`.
+Real scenes, changes of camera and the peers are in `bench.detection`.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from tests.detection.measures import count_outcomes, detection_rates, match
 from tests.detection.scenes import make_scene
 
 from . import datasets
-from .detection import CAMERAS, print_calibration, timed
+from .detection import print_calibration, timed
 from .measures import print_table
 
 SEED = 2006
@@ -134,7 +134,7 @@ def rates_of(results, threshold):
 
 
 def print_results(name, results, thresholds=(0.6, 0.9)):
-    """Print the rates at each threshold, the errors of the detected poses, and how reliable the scores are."""
+    """Print the rates at each threshold, the errors of the detected poses, the time, and the scores' reliability."""
     rows = ([threshold, *rates_of(results, threshold)] for threshold in thresholds)
     print_table([f"{name}: p", *RATE_HEADINGS], rows)
     angle_errors = []
@@ -155,6 +155,7 @@ def print_results(name, results, thresholds=(0.6, 0.9)):
     scales = "{:.2f}% and {:.2f}%".format(*np.percentile(scale_errors, [50, 95]))
     print(f"\nMedian and 95th percentile of the errors: {angles}; {scales}.")
     print(f"Mirroring right: {np.mean(has_right_mirroring):.1%}.")
+    print(f"Median time for a scene: {np.median([result.seconds for result in results]):.2f} s.")
     print_calibration(judged)
 
 
@@ -281,31 +282,6 @@ def strangers(coil):
     print_table(["scenes of", "detections in each"], rows)
 
 
-def cameras(coil):
-    """Print the detection rates on one set of scenes, as each of several cameras would take them."""
-    rows = ([name, *rates_of(coil.search("cameras", camera=camera), 0.6)] for name, camera in CAMERAS.items())
-    print_table(["camera, p = 0.6", *RATE_HEADINGS], rows)
-
-
-def speed(coil):
-    """Print the time for a scene of each kind against all views."""
-    warm_up, _ = make_scene(coil.cutouts, coil.objects, 0)
-    coil.detector.detect(warm_up)  # This compiles or loads the CPU loops.
-    rows = []
-    for name, options in {
-        "simple": {},
-        "photographs": {"on_photograph": True},
-        "hidden": {"hidden": 0.2},
-    }.items():
-        seconds = [result.seconds for result in coil.search(name, **options)]
-        rows.append([name, np.median(seconds), max(seconds)])
-    rng = np.random.default_rng(SEED)
-    for height, width in (480, 640), (3000, 4000):
-        _, seconds = timed(coil.detector.detect, rng.integers(256, size=(height, width, 3), dtype=np.uint8))
-        rows.append([f"noise, {width} × {height}", seconds, seconds])
-    print_table(["scene", "median s", "most s"], rows)
-
-
 def million(coil):
     """Print the time to search a million Compass vectors on one core.
 
@@ -328,8 +304,8 @@ def million(coil):
 
 
 RECOGNITION_PARTS = (table1, blur, figure5, estimates)
-DETECTION_PARTS = (table2, unverified, foreign, photographs, hidden, everything, unseen, strangers, cameras)
-PARTS = {part.__name__: part for part in (*RECOGNITION_PARTS, *DETECTION_PARTS, speed, million)}
+DETECTION_PARTS = (table2, unverified, foreign, photographs, hidden, everything, unseen, strangers)
+PARTS = {part.__name__: part for part in (*RECOGNITION_PARTS, *DETECTION_PARTS, million)}
 
 
 def main():
