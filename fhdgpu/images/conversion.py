@@ -79,7 +79,9 @@ def _stated_white(image: Image.Image) -> int | None:
 def _stored_png_mode(image: Image.Image) -> str:
     """Return Pillow's name for the samples in a PNG file that is not yet decoded, and otherwise ""."""
     tiles = getattr(image, "tile", None)
-    return tiles[0].args if tiles and image.format == "PNG" else ""
+    arguments = tiles[0].args if tiles and image.format == "PNG" else ""
+    # For an interlaced file, Pillow 13 adds a second argument.
+    return arguments if isinstance(arguments, str) else arguments[0]
 
 
 def is_deep_color_png(image: Image.Image) -> bool:
