@@ -31,10 +31,7 @@ def review(
     """
     options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..curation import reviewing
-    from ..outputs import check_not_an_input
 
-    for file in output, *reviewing.csv_files_beside(output).values():
-        check_not_an_input(file, labels)
     with progress_bar("Reviewing", unit=None) as progress:
         tables = reviewing.review(
             store,

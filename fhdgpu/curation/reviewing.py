@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..figures.pages import write_files
 from ..labels import store_labels
-from ..outputs import check_replaceable, csv_bytes
+from ..outputs import check_not_an_input, check_replaceable, csv_bytes
 from ..store import Store, as_store
 from .findings import TABLE_NAMES, examine_store
 from .review_page import review_page
@@ -92,6 +92,7 @@ def review(
             raise FileNotFoundError(errno.ENOENT, "No such folder", str(page.parent))
         csv_files = csv_files_beside(page)
         for file in page, *csv_files.values():
+            check_not_an_input(file, labels)  # The labels may be a corrected list of an earlier review.
             check_replaceable(file, overwrite)
     row_labels = store_labels(
         store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
