@@ -2,7 +2,7 @@
 
 python -m bench.duplicates DATA FOLDER [copies] [lookalikes] [sets] [speed] [--images N]
 
-FOLDER takes the generated files and the stores, and is reused by later runs. The thresholds in `fhdgpu.duplicates`
+FOLDER takes the generated files, and is reused by later runs. The thresholds in `fhdgpu.duplicates`
 were set on the even-numbered files of the catalogue and of Leeds, with other seeds. Here it gets the odd ones.
 """
 
@@ -12,6 +12,7 @@ import shutil
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import imagehash
@@ -33,33 +34,36 @@ def held_out(data, pattern):
     return sorted(Path(data).glob(pattern))[1::2]
 
 
-def store_of(images, path):
-    """Extract with the quickest method. Duplicates do not depend on it."""
-    return fhdgpu.extract(images, path, fhdgpu.ColorHistogram(object="whole"))
+class Found(NamedTuple):
+    """This is what a method reports."""
+
+    pairs: list  # the paths of a group's first file and of another
+    marked: list  # the paths of the files that are not needed
 
 
-def our_pairs(store):
-    """Return each (file to keep, copy) that fhdgpu reports."""
-    return [(group[0].path, copy.path) for group in fhdgpu.find_duplicates(store) for copy in group[1:]]
+def find_ours(folder):
+    """Return what fhdgpu reports. Folders count as no classes, which would only keep more files."""
+    groups = fhdgpu.find_duplicates(folder, labels=False)
+    pairs = [(group[0].path, copy.path) for group in groups for copy in group[1:]]
+    return Found(pairs, [copy.path for group in groups for copy in group if not copy.keep])
 
 
-def phashes(store):
-    """Return the (images, 4) uint64 perceptual hashes of a store's files."""
-    hashes = (imagehash.phash(Image.open(Path(store.root, path)), PHASH_SIDE).hash for path in store.paths)
+def phashes(files):
+    """Return the (images, 4) uint64 perceptual hashes of some files."""
+    hashes = (imagehash.phash(Image.open(file), PHASH_SIDE).hash for file in files)
     return np.array([np.packbits(bits).view(np.uint64) for bits in hashes])
 
 
-def phash_pairs(store, hashes=None):
-    """Return each pair whose hashes are near, by comparing all with all."""
-    words = (phashes(store) if hashes is None else hashes).T.copy()
+def phash_pairs(folder):
+    """Return each pair of files in a folder whose hashes are near, by comparing all with all."""
+    files = sorted(Path(folder).rglob("*.*"))
+    paths = [file.relative_to(folder).as_posix() for file in files]
+    words = phashes(files).T.copy()
     pairs = []
-    for i, path in enumerate(store.paths):
+    for i, path in enumerate(paths):
         distances = sum(np.bitwise_count(word[:i] ^ word[i]).astype(np.uint16) for word in words)
-        pairs += [(store.paths[j], path) for j in np.flatnonzero(distances <= PHASH_MAX_BITS)]
+        pairs += [(paths[j], path) for j in np.flatnonzero(distances <= PHASH_MAX_BITS)]
     return pairs
-
-
-METHODS = {"fhdgpu": our_pairs, "pHash": phash_pairs}
 
 
 def source_of(path):
@@ -67,57 +71,80 @@ def source_of(path):
     return Path(path).stem.split("-")[0]
 
 
-def write_copies(originals, folder, rng):
+def edit_of(path):
+    """Return the edit in a name such as `17-cropped.jpg`."""
+    return Path(path).stem.split("-")[1]
+
+
+def write_copies(originals, chosen_edits, folder, rng):
     """Write each original and one edited copy of it, in random order so that their times say nothing."""
     folder.mkdir(parents=True)
-    for i, (original, edit) in enumerate(zip(originals, itertools.cycle(edits.EDITS))):
+    for i, (original, edit) in enumerate(zip(originals, itertools.cycle(chosen_edits))):
         files = [
             (f"{i}-original{original.suffix}", original.read_bytes()),
-            (f"{i}-{edit.__name__}.jpg", edits.encode(Image.open(original), edit, rng)),
+            (f"{i}-{edit.__name__}.{edits.ending_of(edit)}", edits.encode(Image.open(original), edit, rng)),
         ]
         for j in rng.permutation(2):
             (folder / files[j][0]).write_bytes(files[j][1])
 
 
 def copies(data, folder, _):
-    """Print precision and recall on edited copies.
+    """Print precision and recall on edited copies, and how many copies and originals are marked as not needed.
 
     Every reported pair counts for precision, and every original with its copy for recall.
     """
+    products = held_out(data, "catalogue/*/*.jpg")
+    photographs = held_out(data, "leeds-butterfly/images/*/*.jpg") + held_out(data, "potato-leaves/*/*.jpg")
+    # These are lossless, and took no part in setting thresholds.
+    renderings = held_out(data, "coil-100/*__45.webp") + sorted(Path(data).glob("scenes/*/views/*/0.*"))
     sets = {
-        "catalogue": held_out(data, "catalogue/*/*.jpg"),
-        "photographs": held_out(data, "leeds-butterfly/images/*/*.jpg")
-        + held_out(data, "potato-leaves/*/*.jpg"),
+        "catalogue": (products, edits.EDITS),
+        "photographs": (photographs, edits.EDITS),
+        "subtle edits": (products[::5] + photographs, edits.SUBTLE_EDITS),
+        "views": (renderings, edits.EDITS + edits.SUBTLE_EDITS),
     }
-    for name, originals in sets.items():
+    for name, (originals, chosen_edits) in sets.items():
         if not (folder / name).exists():
-            write_copies(originals, folder / name, np.random.default_rng(SEED + 1))
-        store = store_of(folder / name, folder / f"{name}.fhd")
-        edit_names = [edit.__name__ for edit in edits.EDITS]
-        edit_of = {str(i): edit_names[i % len(edit_names)] for i in range(len(originals))}
-        totals = Counter(edit_of.values())
+            write_copies(originals, chosen_edits, folder / name, np.random.default_rng(SEED + 1))
+        edit_by_source = {
+            source_of(file): edit_of(file)
+            for file in (folder / name).iterdir()
+            if edit_of(file) != "original"
+        }
+        totals = Counter(edit_by_source.values())
+        edit_names = [edit.__name__ for edit in chosen_edits]
+        ours = find_ours(folder / name)
         columns = []
-        for method, find_pairs in METHODS.items():
-            pairs = find_pairs(store)
+        for pairs in ours.pairs, phash_pairs(folder / name):
             true = [pair for pair in pairs if source_of(pair[0]) == source_of(pair[1])]
-            found = Counter(edit_of[source_of(first)] for first, _ in true)
+            found = Counter(edit_by_source[source_of(first)] for first, _ in true)
             recalls = [found[edit] / totals[edit] for edit in edit_names]
             columns.append([len(true) / len(pairs), len(true) / len(originals), *recalls])
-            if method == "fhdgpu":
-                kept = Counter(edit_of[source_of(best)] for best, _ in true if "original" not in best)
-                print(f"\nThe copy is kept instead of the original in {kept.total()} pairs:", dict(kept))
-                print("Counted as false:", *sorted(set(pairs) - set(true)))
+        marked = Counter(map(edit_of, ours.marked))
+        columns.append([np.nan, np.nan, *(marked[edit] / totals[edit] for edit in edit_names)])
         rows = zip(["precision", "recall", *edit_names], *(100 * np.array(columns)), strict=True)
-        print_table([f"{len(originals)} of {name}", *METHODS], rows)
+        print_table([f"{len(originals)} of {name}", "fhdgpu", "pHash", "marked"], rows)
+        plain = [edit.__name__ for edit in edits.PLAIN_EDITS]
+        print(
+            f"Plain copies marked: {sum(marked[edit] for edit in plain)} of {sum(totals[edit] for edit in plain)}"
+        )
+        print("Originals marked:", [path for path in ours.marked if edit_of(path) == "original"])
+        print("Counted as false:", [pair for pair in ours.pairs if source_of(pair[0]) != source_of(pair[1])])
 
 
 def lookalikes(data, folder, _):
-    """Print how many pairs that differ in one small thing are called copies.
+    """Print how many pairs that differ in one small thing are listed, and how many lose a file.
 
     The second of each pair is also recompressed, resized or brightened.
     """
     rng = np.random.default_rng(SEED)
     products = (Image.open(path) for path in rng.permutation(held_out(data, "catalogue/*/*.jpg")))
+    photographs = map(Image.open, held_out(data, "leeds-butterfly/images/*/*.jpg"))
+    views = (
+        [Image.open(Path(data, f"coil-100/obj{n}__{angle + turn}.webp")) for turn in (0, 5)]
+        for angle in (0, 120, 240)
+        for n in range(1, 101)
+    )
     kinds = {
         "pages with one other word": (60, lambda: edits.pages_with_other_word(rng)),
         "products with another small print": (
@@ -128,6 +155,15 @@ def lookalikes(data, folder, _):
             300,
             lambda: edits.products_in_other_color(next(products), rng),
         ),
+        "products in black and in charcoal": (
+            150,
+            lambda: edits.products_in_other_shade(next(products), rng),
+        ),
+        "frames with another subtitle": (
+            150,
+            lambda: edits.frames_with_other_subtitle(next(photographs), rng),
+        ),
+        "COIL views 5° apart": (300, lambda: next(views)),
     }
     rows = []
     for name, (count, make_pair) in kinds.items():
@@ -139,32 +175,34 @@ def lookalikes(data, folder, _):
             first, second = make_pair()
             first.save(images / f"{i}-first.jpg", quality=90)
             (images / f"{i}-{edit.__name__}.jpg").write_bytes(edits.encode(second, edit, rng))
-        store = store_of(images, folder / f"{name}.fhd")
-        found = [
-            [a for a, b in find_pairs(store) if source_of(a) == source_of(b)]
-            for find_pairs in METHODS.values()
+        ours = find_ours(images)
+        listed = [
+            sum(source_of(a) == source_of(b) for a, b in pairs) for pairs in (ours.pairs, phash_pairs(images))
         ]
-        print(name, "that fhdgpu calls copies:", *found[0])
-        rows.append([name, count, *map(len, found)])
-    print_table(["called copies", "pairs", *METHODS], rows)
+        print(name, "that are marked:", *ours.marked)
+        rows.append([name, count, len(ours.marked), *listed])
+    print_table(["look-alikes", "pairs", "marked", "listed by fhdgpu", "by pHash"], rows)
 
 
 def sets(data, folder, _):
-    """Print how many pairs are reported in unedited sets, and how many of those join two classes or objects."""
+    """Print how many files are marked in unedited sets, how many pairs are listed, and how many join two classes."""
     class_of = {
         "leaves": lambda path: Path(path).parent,
         "mpeg-7": lambda path: Path(path).parent,
+        "omniglot": lambda path: Path(path).parent,
         "coil-100": lambda path: path.split("__")[0],
         "formats/awkward/scans": lambda path: path,
+        "formats/awkward/not-copies": lambda path: Path(path).parent,
+        "formats/awkward/worse-copies": source_of,
     }
     rows = []
     for name, label in class_of.items():
-        store = store_of(Path(data, name), folder / f"{Path(name).name}.fhd")
-        found = [find_pairs(store) for find_pairs in METHODS.values()]
-        print(name, "by fhdgpu:", *found[0][:100])
+        ours = find_ours(Path(data, name))
+        print(name, "marked:", *ours.marked)
+        found = ours.pairs, phash_pairs(Path(data, name))
         cells = [f"{len(pairs)} ({sum(label(a) != label(b) for a, b in pairs)})" for pairs in found]
-        rows.append([name, len(store), *cells])
-    print_table(["pairs (across classes)", "images", *METHODS], rows)
+        rows.append([name, len(ours.marked), *cells])
+    print_table(["pairs (across classes)", "marked", "fhdgpu", "pHash"], rows)
 
 
 def collection_sources(data, count):
@@ -209,7 +247,7 @@ def write_copies_of_one(data, folder, count):
 
 
 def speed(data, folder, count):
-    """Time the search after extraction, with the files in the page cache."""
+    """Time the search, with the files in the page cache."""
     rows = []
     workloads = [
         ("a tenth are copies", write_collection, count, count // 10),
@@ -219,28 +257,15 @@ def speed(data, folder, count):
         images = folder / f"{write.__name__}-{n_images}"
         if not images.exists():
             write(data, images, n_images)
-        store = store_of(images, f"{images}.fhd")
         start = time.perf_counter()
-        pairs = our_pairs(store)
+        pairs, marked = find_ours(images)
         seconds = time.perf_counter() - start
-        hashes = phashes(store)
+        phashes(images.rglob("*.jpg"))
         hashing_seconds = time.perf_counter() - start - seconds
-        if write is write_collection:
-            phash_pairs(store, hashes)
-        peer_seconds = time.perf_counter() - start - seconds
         n_true = sum(source_of(first) == source_of(second) for first, second in pairs)
-        rows.append(
-            [
-                name,
-                n_images,
-                seconds,
-                f"{n_true} of {n_copies}",
-                len(pairs) - n_true,
-                hashing_seconds,
-                peer_seconds,
-            ]
-        )
-    print_table(["workload", "images", "seconds", "found", "false", "pHash: hashing", "and matching"], rows)
+        found = f"{n_true} of {n_copies}"
+        rows.append([name, n_images, seconds, found, len(pairs) - n_true, len(marked), hashing_seconds])
+    print_table(["workload", "images", "seconds", "found", "false", "marked", "pHash: hashing"], rows)
 
 
 if __name__ == "__main__":

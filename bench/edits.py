@@ -2,8 +2,9 @@
 
 import io
 
+import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 FILTERS = [
     Image.Resampling.BILINEAR,
@@ -119,11 +120,83 @@ EDITS = [
 ]
 
 
+def saturated(image, rng):
+    """Strengthen, or less often weaken, the colors by a factor from 1.2 to 1.7."""
+    return ImageEnhance.Color(image).enhance(rng.uniform(1.2, 1.7) ** pick(rng, [1, 1, -1]))
+
+
+def sharpened(image, rng):
+    """Sharpen with an unsharp mask or a 3 × 3 kernel."""
+    mask = ImageFilter.UnsharpMask(rng.uniform(1, 2), int(rng.integers(60, 151)))
+    return image.filter(pick(rng, [mask, ImageFilter.SHARPEN]))
+
+
+def blurred(image, rng):
+    """Blur with a Gaussian of 0.4 to 1.5 pixels."""
+    return image.filter(ImageFilter.GaussianBlur(rng.uniform(0.4, 1.5)))
+
+
+def noisy(image, rng):
+    """Add Gaussian noise of 1 to 6 gray levels."""
+    pixels = np.asarray(image) + rng.normal(0, rng.uniform(1, 6), (image.height, image.width, 3))
+    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
+
+
+def scaled_by_nearest(image, rng):
+    """Shrink or enlarge by a factor of up to 2, by dropping or repeating pixels."""
+    factor = rng.uniform(1.1, 2) ** pick(rng, [1, -1])
+    return image.resize([round(side * factor) for side in image.size], Image.Resampling.NEAREST)
+
+
+def scaled_by_opencv(image, rng):
+    """Shrink or enlarge by a factor of up to 2.5, with filters that differ from Pillow's."""
+    factor = rng.uniform(1.1, 2.5) ** pick(rng, [1, -1, -1])
+    method = pick(rng, [cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC])
+    size = [round(side * factor) for side in image.size]
+    return Image.fromarray(cv2.resize(np.asarray(image), size, interpolation=method))
+
+
+def saved_again(image, rng):
+    """Return the image as it is: `encode` saves this kind at a high quality."""
+    return image
+
+
+def converted_to_webp(image, rng):
+    """Return the image as it is: `encode` saves this kind as WebP."""
+    return image
+
+
+def turned_without_loss(image, rng):
+    """Mirror, or rotate by a multiple of 90°. `encode` saves this kind as PNG."""
+    return image.transpose(pick(rng, list(Image.Transpose)))
+
+
+#: These edits make it hard to tell which file came first.
+SUBTLE_EDITS = [
+    saturated,
+    sharpened,
+    blurred,
+    noisy,
+    scaled_by_nearest,
+    scaled_by_opencv,
+    saved_again,
+    converted_to_webp,
+    turned_without_loss,
+]
+#: These add nothing and only lose detail, so their copies should be marked for deletion.
+PLAIN_EDITS = [resized, recompressed, saved_again, converted_to_webp, turned_without_loss]
+
+
+def ending_of(edit):
+    """Return the ending of the files that `encode` writes for an edit."""
+    return {converted_to_webp: "webp", turned_without_loss: "png"}.get(edit, "jpeg")
+
+
 def encode(image, edit, rng):
-    """Return the bytes of a JPEG file that holds the edited image."""
+    """Return the bytes of a file that holds the edited image."""
     quality = rng.integers(30, 70) if edit is recompressed else rng.integers(70, 96)
     file = io.BytesIO()
-    edit(image.convert("RGB"), rng).save(file, "JPEG", quality=int(quality))
+    edit(image.convert("RGB"), rng).save(file, ending_of(edit), quality=int(quality))
     return file.getvalue()
 
 
@@ -176,3 +249,21 @@ def products_in_other_color(image, rng):
     tint = rng.permutation([1, 0, -1]) * rng.uniform(12, 30)
     on_product = ((250 - pixels.min(axis=2, keepdims=True)) / 30).clip(0, 1)
     return image.convert("RGB"), Image.fromarray((pixels + on_product * tint).clip(0, 255).astype(np.uint8))
+
+
+def products_in_other_shade(image, rng):
+    """Return a photograph with all but its white background in black, and the same in charcoal."""
+    pixels = np.asarray(image.convert("L"), float)
+    on_product = ((250 - pixels) / 30).clip(0, 1)
+    shades = (pixels + on_product * (level + 0.2 * pixels - pixels) for level in (12, rng.uniform(20, 50)))
+    return [Image.fromarray(shade.astype(np.uint8)).convert("RGB") for shade in shades]
+
+
+def frames_with_other_subtitle(image, rng):
+    """Return one photograph twice: with a subtitle, and without it or with another."""
+    frames = [image.convert("RGB"), image.convert("RGB")]
+    font = ImageFont.load_default(image.width // 16)
+    for frame, length in zip(frames, [12, pick(rng, [0, 12])], strict=True):
+        place = image.width / 2, image.height * 0.95
+        ImageDraw.Draw(frame).text(place, random_word(rng, length), "red", font, "ms")
+    return frames

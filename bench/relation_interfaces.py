@@ -29,7 +29,7 @@ from fhdgpu.drawings import draw_butterflies
 
 from . import edits
 from .datasets import organs
-from .duplicates import phash_pairs, store_of
+from .duplicates import phash_pairs
 from .interfaces import SIDES, Part, call, rows
 from .measures import peak_megabytes, print_table
 from .peers import Original
@@ -214,8 +214,7 @@ def duplicates(peers):
                 else:
                     edit = edits.pick(rng, edits.EDITS)
                     (folder / f"{number}.jpg").write_bytes(edits.encode(original, edit, rng))
-            store = store_of(folder, f"{folder}.fhd")
-            return call(fhdgpu.find_duplicates, store), call(phash_pairs, store)
+            return call(fhdgpu.find_duplicates, folder), call(phash_pairs, folder)
 
         few_copies = call(case, lambda number: number % 10 < 9)
         all_copies = call(case, lambda number: number == 0)

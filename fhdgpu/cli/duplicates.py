@@ -11,63 +11,63 @@ from .progress import progress_bar
 from .terminal import end_with_skips, print_message, quantity, save_figure, write_csv
 
 if TYPE_CHECKING:
-    from ..duplicates import DuplicateReport
+    from ..duplicates import DuplicateReport, Listing
 
 
 def duplicates(
-    store: options.StorePath,
+    store: Annotated[
+        Path, typer.Argument(metavar="FOLDER|STORE", help="A folder or archive of images, or a store.")
+    ],
     images: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="IMAGES",
-            help="New folders, images or archives to check against the store, without adding them.",
+            help="New folders, images or archives to check against those, without adding them.",
         ),
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(min=0, help="Leave out the copies whose descriptor's distance is above this."),
+        typer.Option(min=0, help="Leave out the copies whose distance is above this."),
     ] = None,
     invariance: Annotated[
         Literal["none", "mirror", "rotation", "both", "mode"],
         typer.Option(help="Whether mirrored and rotated images count as copies."),
     ] = "both",
+    ignore_folders: Annotated[
+        bool,
+        typer.Option(
+            "--ignore-folders", help="Folders are not classes, so a file may replace one in another."
+        ),
+    ] = False,
     output: Annotated[
         Path | None,
         options.file_option("Write the CSV to this file instead of standard output.", "--output", "-o"),
     ] = None,
     plot: options.Plot = None,
     overwrite: options.Overwrite = False,
-    device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
     """List the copies of each image, as CSV.
 
-    In each group of copies, the best file is marked as the one to keep. Nothing is deleted.
+    The column keep is false only where a kept file of the same class shows all that this one does, at least as well.
+    Nothing is deleted.
     """
-    from ..duplicates import duplicates_table, report_duplicates
-    from ..store import open_store
+    from ..duplicates import duplicates_table, list_files, report_duplicates
 
-    opened = open_store(store)
     new_images = options.expand_stdin(images) if images else None
     if output is not None and plot is not None and output.resolve() == plot.resolve():
         raise typer.BadParameter("--output and --plot name the same file.")
+    listing = list_files(
+        store, new_images, False if ignore_folders else None, options.earlier_results(output, plot)
+    )
     for file in output, plot:
-        inputs: list[str | Path] = [*(new_images or ())]
-        if file is not None and file.exists():  # A large store's paths are listed only if one could be lost.
-            inputs += [Path(opened.root, path) for path in opened.paths]
-        options.check_output(file, overwrite, *inputs)
-    with progress_bar("Comparing", unit=None) as progress:
-        report = report_duplicates(
-            opened,
-            threshold,
-            images=new_images,
-            invariance=invariance,
-            device=device,
-            n_jobs=jobs,
-            progress=progress,
+        options.check_output(
+            file, overwrite, store, *(new_images or ()), *(name.file.path for name in listing.names)
         )
+    with progress_bar("Comparing", unit=None) as progress:
+        report = report_duplicates(listing, threshold, invariance, jobs, progress)
     write_csv(duplicates_table(report.groups).csv_rows(), output, overwrite)
-    _print_summary(report, opened.root)
+    _print_summary(report, listing)
     if plot is not None:
         from ..figures.duplicates import MAX_FILES, MAX_GROUPS, duplicate_groups
 
@@ -75,11 +75,11 @@ def duplicates(
             print_message(
                 f"The figure shows the copies that differ most: up to {MAX_GROUPS} groups of {MAX_FILES} files."
             )
-        save_figure(duplicate_groups(opened, report.groups), plot, overwrite)
+        save_figure(duplicate_groups(store, report.groups), plot, overwrite)
     end_with_skips(report.skipped)
 
 
-def _print_summary(report: "DuplicateReport", root: str) -> None:
+def _print_summary(report: "DuplicateReport", listing: "Listing") -> None:
     """Say how many copies of each kind were found, and which files were left out."""
     n_images = sum(map(len, report.groups))
     if report.groups:
@@ -88,12 +88,19 @@ def _print_summary(report: "DuplicateReport", root: str) -> None:
         )
     else:
         print_message("Found no duplicates.")
-    counts_by_kind = Counter(copy.kind for group in report.groups for copy in group[1:])
-    if counts_by_kind:
+    files = [file for group in report.groups for file in group]
+    counts_by_kind = Counter(file.kind for file in files if not file.keep)
+    if files:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in counts_by_kind.items())
-        print_message(f"Besides the files to keep: {counts}. Paths start from {root}")
+        print_message(f"Not needed: {counts or 'none'}. Paths start from {listing.root}")
+    conflicts = [file for file in files if file.conflict]
+    if conflicts:
+        print_message(
+            f"The class of {quantity(len(conflicts), 'file')} differs from that of a copy, so both are kept: see "
+            f"{conflicts[0].path} ({conflicts[0].conflict}). If the folders are not classes, use --ignore-folders."
+        )
     if report.n_aliases:
         print_message(f"Left out {quantity(report.n_aliases, 'link')} to files that have another name here.")
-    if report.missing:
-        files = quantity(len(report.missing), "stored file")
-        print_message(f"Left out {files} that could not be found, such as {report.missing[0]}")
+    if listing.missing:
+        missing = quantity(len(listing.missing), "stored file")
+        print_message(f"Left out {missing} that could not be found, such as {listing.missing[0]}")

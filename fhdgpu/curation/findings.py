@@ -37,7 +37,7 @@ class ReviewFindings:
     structure: Structure
     #: The rows whose labels are likely wrong, the most doubtful first.
     suspects: list[Suspect]
-    #: The groups of copies, each starting with the file to keep.
+    #: The groups of copies, each starting with its likeliest original.
     duplicates: list[list[Duplicate]]
     doubts: list[Doubt]
 
@@ -132,7 +132,7 @@ def examine_store(
         labels=labels if has_classes else None,
         structure=structure,
         suspects=suspects,
-        duplicates=find_duplicates(store, progress=report, device=device, n_jobs=n_jobs),
+        duplicates=find_duplicates(store, labels=labels, progress=report, n_jobs=n_jobs),
         doubts=doubtful_objects(store, n_jobs),
     )
 

@@ -302,17 +302,18 @@ def _duplicates_section(findings: ReviewFindings, gallery: _Gallery) -> _Section
     groups = findings.duplicates
     cards = []
     for group in sorted(groups, key=len, reverse=True)[:_MAX_DUPLICATE_GROUPS]:
-        best, *copies = group[:_MAX_FILES_PER_GROUP]
-        figures = [gallery.figure(best.path, '<b class="good">keep</b>')]
-        figures += [
-            gallery.figure(copy.path, html_text(", ".join(copy.edits) or copy.kind)) for copy in copies
-        ]
+        figures = []
+        for file in group[:_MAX_FILES_PER_GROUP]:
+            verdict, *details = map(html_text, file.describe())
+            verdict = f'<b class="good">{verdict}</b>' if file.keep else verdict
+            figures.append(gallery.figure(file.path, "<br>".join([verdict, *details])))
         n_hidden = len(group) - len(figures)
         if n_hidden:
             figures.append(f"<figure><figcaption>and {n_hidden:,} more</figcaption></figure>")
         cards.append("".join(figures))
     explanation = (
-        "Each copy is confirmed pixel by pixel against the file to keep. The largest groups come first."
+        "A file is not needed only if a kept file of its class shows all that it does, at least as well. "
+        "Other copies are kept, for you to decide. The largest groups come first."
     )
     return _Section(
         "duplicates",

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..backends import copies
 from .decoded import DecodedImage
 
 #: Larger images are compared at this size, where a full stop on a page of text still covers a few pixels.
@@ -24,12 +23,14 @@ _MAX_STRETCH = 2.0
 _MAX_AREA_RATIO = 25
 #: A scale within this factor of 1 does not count as resizing.
 _MAX_UNRESIZED = 1.01
-#: The pose from thumbnails is right to about a pixel at this size, so refinement starts near it.
-_COARSEST_SIDE = 150
-#: Each level of the refinement's pyramid is this fraction of the next finer one.
-_PYRAMID_FACTOR = 0.4
-#: Refinement gives up where the residual is over this fraction of the image's standard deviation.
-_MAX_MISFIT = 0.5
+#: Refinement tracks up to this many corners, in windows of this size.
+_MAX_CORNERS = 40
+_WINDOW = (15, 15)
+#: The pose from thumbnails is right to a few pixels at this size, so tracking starts near it.
+_COARSEST_SIDE = 128
+#: At least this many corners must be tracked, and half of them must be within this many pixels of one affine map.
+_MIN_CORNERS = 6
+_MAX_TRACKING_ERROR = 0.5
 #: If a rough pose moves no corner by more than the first fraction of a side, the frames may coincide. If none moves by
 #: more than the second, no other pose is tried.
 _NEARLY_WHOLE = 0.05
@@ -41,10 +42,15 @@ _ROUGH_SHEAR = 0.08
 _EXACT_SHEAR = 0.006
 #: A rotation by fewer radians than this counts as none.
 _MIN_ROTATION = 0.005
-#: A pose is rounded to whole pixels if that moves no point of the image by more than this many.
-_MAX_SNAP = 0.4
 #: The columns are the corners of the unit square, in homogeneous coordinates.
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]], float)
+#: These are the poses of the eight *turns*, which are the rotations and reflections of the unit square.
+TURNS = [
+    np.array([[*across, across.min() < 0], [*down, down.min() < 0], [0, 0, 1]], float)
+    for axes in (np.eye(2), np.eye(2)[::-1])
+    for across in (axes[0], -axes[0])
+    for down in (axes[1], -axes[1])
+]
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,7 @@ class Alignment:
     is_whole: bool  # whether the two frames coincide
     stretch: float  # the ratio of the scales along the two axes, at least 1
     is_resampled: bool  # whether the pixels of one fall between those of the other
-    is_mirrored: bool
-    is_rotated: bool
+    turn_edits: tuple[str, ...]
     is_tilted: bool  # whether it is rotated by an angle that is not a multiple of 90°
 
     @property
@@ -83,12 +88,31 @@ def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return image if size == image.shape[1::-1] else cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
-def in_pixels(pose: np.ndarray, source_size: tuple[int, ...], target_size: tuple[int, ...]) -> np.ndarray:
+def turn(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """Return a view of an image as `warp` would give it for a pose that is one of the `TURNS`."""
+    flipped = image[:: -1 if pose[1, 2] else 1, :: -1 if pose[0, 2] else 1]
+    return flipped if pose[0, 0] else flipped.swapaxes(0, 1)
+
+
+def nearest_turn(pose: np.ndarray) -> np.ndarray:
+    """Return the one of the `TURNS` that is nearest to a pose."""
+    return TURNS[np.abs(np.subtract(TURNS, pose)).sum(axis=(1, 2)).argmin()]
+
+
+def turn_edits(matrix: np.ndarray) -> tuple[str, ...]:
+    """Return "mirrored" and "turned", as far as they hold for an affine matrix between pixels."""
+    is_mirrored = np.linalg.det(matrix[:2, :2]) < 0
+    is_upside_down = matrix[0, 0] < 0 and not is_mirrored
+    is_rotated = is_upside_down or abs(matrix[0, 1]) > _MIN_ROTATION * abs(matrix[0, 0])
+    return tuple(name for name, holds in (("mirrored", is_mirrored), ("turned", is_rotated)) if holds)
+
+
+def in_pixels(pose: np.ndarray, source_size: tuple[float, ...], target_size: tuple[float, ...]) -> np.ndarray:
     """Return a pose as the 2 × 3 matrix from the pixels of an image of `source_size` to those of `target_size`."""
     return pose[:2] * np.array(target_size)[:, None] / (*source_size, 1)
 
 
-def _in_unit_squares(
+def in_unit_squares(
     matrix: np.ndarray, source_size: tuple[int, ...], target_size: tuple[int, ...]
 ) -> np.ndarray:
     """Return the pose for a 2 × 3 matrix between pixels. This is the inverse of `in_pixels`."""
@@ -97,16 +121,26 @@ def _in_unit_squares(
     return pose
 
 
-def warp(
-    image: np.ndarray, pose: np.ndarray, size: tuple[int, int], interpolation: int = cv2.INTER_LINEAR
-) -> np.ndarray:
+def from_centers(matrix: np.ndarray, sign: int = 1) -> np.ndarray:
+    """Return a 2 × 3 matrix that counts from the first pixel's center, as OpenCV does. A `sign` of −1 undoes that."""
+    return np.column_stack([matrix[:, :2], matrix[:, 2] + sign * (matrix[:, 0] + matrix[:, 1] - 1) / 2])
+
+
+def warp(image: np.ndarray, pose: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Return the image of `size` whose every point shows the point of `image` that `pose` takes it to."""
-    matrix = in_pixels(pose, size, image.shape[1::-1])
-    matrix[:, 2] += (matrix[:, 0] + matrix[:, 1] - 1) / 2  # OpenCV counts from the first pixel's center
+    matrix = from_centers(in_pixels(pose, size, image.shape[1::-1]))
+    interpolation = cv2.INTER_LINEAR
     if np.abs(matrix - matrix.round()).max() < 1e-6:
         interpolation = cv2.INTER_NEAREST  # Pixels fall on pixels, so this is exact and quicker.
     flags = interpolation | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def inside_frame(pose: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Return the uint8 mask of the pixels of an image of `size` that `pose` takes into the other image."""
+    matrix = from_centers(in_pixels(pose, size, size))
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(np.ones(size[::-1], np.uint8), matrix, size, flags=flags)
 
 
 def propose_alignments(
@@ -116,9 +150,8 @@ def propose_alignments(
     base_size = _scaled_size(base.size, min(1, MAX_COMPARED_SIDE / max(base.size)))
     if min(base_size) < _MIN_COMPARED_SIDE:
         return
-    # Rounding gives the nearest pose that only mirrors or rotates the whole frame, if there is one.
-    frame_pose = rough_pose.round()
-    frames_can_coincide = _maps_square_to_itself(frame_pose) and _is_plausible(frame_pose, base, other, 0)
+    frame_pose = nearest_turn(rough_pose)
+    frames_can_coincide = _is_plausible(frame_pose, base, other, 0)
     if frames_can_coincide and _corner_distance(rough_pose, frame_pose) < _NEARLY_WHOLE:
         whole = _alignment_of(frame_pose, base, other, base_size, is_whole=True)
         yield whole
@@ -131,7 +164,7 @@ def propose_alignments(
         is_whole = (
             frames_can_coincide and _corner_distance(pose, frame_pose) * max(base_size) < _EDGE_TOLERANCE
         )
-        yield _alignment_of(_snap_to_pixels(pose, base.size, other.size), base, other, base_size, is_whole)
+        yield _alignment_of(pose, base, other, base_size, is_whole)
 
 
 def _alignment_of(
@@ -139,11 +172,7 @@ def _alignment_of(
 ) -> Alignment:
     """Return the alignment for an exact pose, with the edits that the pose implies."""
     matrix = in_pixels(pose, base.size, other.size)
-    linear = matrix[:, :2]
     scales = _axis_scales(pose, base.size, other.size)
-    is_mirrored = bool(np.linalg.det(linear) < 0)
-    negligible = _MIN_ROTATION * scales[0]
-    is_upside_down = linear[0, 0] < 0 and not is_mirrored
     return Alignment(
         pose=pose,
         base_size=base_size,
@@ -152,9 +181,8 @@ def _alignment_of(
         is_whole=is_whole,
         stretch=float(scales.max() / scales.min()),
         is_resampled=max(np.abs(matrix - matrix.round()).max(), scales.max() - 1) > 1e-6,
-        is_mirrored=is_mirrored,
-        is_tilted=bool(np.abs(linear[0]).min() > negligible),
-        is_rotated=bool(abs(linear[0, 1]) > negligible or is_upside_down),
+        turn_edits=turn_edits(matrix),
+        is_tilted=bool(np.abs(matrix[0, :2]).min() > _MIN_ROTATION * scales[0]),
     )
 
 
@@ -173,11 +201,6 @@ def _axis_scales(pose: np.ndarray, base_size: tuple[int, int], other_size: tuple
     """Return, along the other image's x and y, how many of its pixels go along one pixel of the base."""
     matrix = in_pixels(pose, base_size, other_size)
     return np.hypot(matrix[:, 0], matrix[:, 1])
-
-
-def _maps_square_to_itself(integer_pose: np.ndarray) -> bool:
-    """Return whether a pose of integers is one of the eight rotations and reflections of the unit square."""
-    return sorted((integer_pose[:2] @ _CORNERS).T.tolist()) == [[0, 0], [0, 1], [1, 0], [1, 1]]
 
 
 def _corner_distance(pose: np.ndarray, other_pose: np.ndarray) -> float:
@@ -199,36 +222,31 @@ def _is_plausible(pose: np.ndarray, base: DecodedImage, other: DecodedImage, max
 def _refine_pose(
     base: DecodedImage, other: DecodedImage, pose: np.ndarray, base_size: tuple[int, int]
 ) -> np.ndarray | None:
-    """Refine a pose by Lucas-Kanade steps on an image pyramid, from coarse to fine. Return None if it does not fit."""
-    sizes = [base_size]
-    while max(sizes[-1]) > 2 * _COARSEST_SIDE:
-        sizes.append(_scaled_size(sizes[-1], _PYRAMID_FACTOR))
+    """Refine a pose by tracking corners with pyramidal Lucas-Kanade. Return None if no affine map moves them all."""
     first = resize(base.gray, base_size)
-    second = resize(other.gray, _matching_size(pose, base_size))
-    for size in reversed(sizes):
-        other_size = _matching_size(pose, size) if size != base_size else second.shape[1::-1]
-        if min(*size, *other_size) < 4:
-            continue
-        matrix, misfit = copies.refine_affine(
-            cv2.GaussianBlur(resize(first, size), (5, 5), 0),
-            cv2.GaussianBlur(resize(second, other_size), (5, 5), 0),
-            in_pixels(pose, size, other_size),
-            stride=max(2, round(math.prod(size) ** 0.25 / 4)),  # A larger image is sampled more sparsely.
-            n_steps=10,
-        )
-        pose = _in_unit_squares(matrix, size, other_size)
-        if misfit > _MAX_MISFIT or not _is_plausible(pose, base, other, _ROUGH_SHEAR):
-            return None
-    return pose
-
-
-def _snap_to_pixels(pose: np.ndarray, base_size: tuple[int, int], other_size: tuple[int, int]) -> np.ndarray:
-    """Round a pose that neither scales nor tilts, since cropping and padding move whole pixels."""
-    matrix = in_pixels(pose, base_size, other_size)
-    linear = matrix[:, :2].round()
-    only_permutes_axes = abs(linear).sum() == 2 and abs(np.linalg.det(linear)) == 1
-    if not only_permutes_axes or np.abs((matrix[:, :2] - linear) @ base_size).max() > _MAX_SNAP:
-        return pose
-    center = np.array(base_size) / 2
-    shift = (matrix @ (*center, 1) - linear @ center).round()
-    return _in_unit_squares(np.column_stack([linear, shift]), base_size, other_size)
+    second = warp(resize(other.gray, _matching_size(pose, base_size)), pose, base_size)
+    inside = cv2.erode(inside_frame(pose, base_size), np.ones(_WINDOW, np.uint8), borderValue=0)
+    n_levels = max(round(math.log2(max(base_size) / _COARSEST_SIDE)), 0)
+    corners = cv2.goodFeaturesToTrack(first, _MAX_CORNERS, 0.002, min(base_size) / 12, mask=inside)
+    if corners is None:
+        return None
+    # Tracking needs equal brightness, so the second image gets the mean and deviation of the first.
+    (mean, deviation), (other_mean, other_deviation) = (
+        np.ravel(cv2.meanStdDev(image, mask=inside)).tolist() for image in (first, second)
+    )
+    gain = deviation / (other_deviation + 1e-9)
+    second = cv2.addWeighted(second, gain, second, 0, mean - gain * other_mean)
+    tracked, is_found, _ = cv2.calcOpticalFlowPyrLK(
+        first, second, corners, None, winSize=_WINDOW, maxLevel=n_levels
+    )
+    corners = corners[is_found == 1]
+    tracked = tracked[is_found == 1]
+    if len(corners) < _MIN_CORNERS:
+        return None
+    matrix, _ = cv2.estimateAffine2D(corners, tracked, method=cv2.LMEDS)
+    if matrix is None:
+        return None
+    errors = np.linalg.norm(corners @ matrix[:, :2].T + matrix[:, 2] - tracked, axis=1)
+    if np.median(errors) > _MAX_TRACKING_ERROR:
+        return None
+    return pose @ in_unit_squares(from_centers(matrix, -1), base_size, base_size)

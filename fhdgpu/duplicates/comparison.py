@@ -1,41 +1,26 @@
-"""This module confirms on aligned pixels that two files show one image, and says which is the better copy."""
-
-from dataclasses import dataclass, replace
+"""This module confirms on aligned pixels that two files show one image, and says whether one replaces the other."""
 
 import numpy as np
 
-from .alignment import pixel_scale
+from .alignment import TURNS, nearest_turn, pixel_scale, turn, turn_edits
 from .decoded import DecodedImage
-from .examination import examine
-from .preference import Preference, prefer_edited, prefer_identical
+from .examination import Match, examine
+from .reproduction import vote_on_source
 
 
-@dataclass(frozen=True)
-class Match:
-    """A match says that two files show one image, how they differ, and which to keep."""
-
-    is_identical: bool
-    preference: Preference
-    distance: float = 0.0  # the root mean square difference of the aligned images, from 0 to 1
-    first_edits: tuple[str, ...] = ()  # the edits that make the first file out of the second
-    second_edits: tuple[str, ...] = ()  # and the reverse
-
-    def reversed(self) -> "Match":
-        """Return the match of the second file with the first."""
-        preference = self.preference._replace(side=-self.preference.side)
-        return replace(
-            self, preference=preference, first_edits=self.second_edits, second_edits=self.first_edits
-        )
-
-
-def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | None) -> Match | None:
-    """Return how two images match, or None if they are not copies, which means that each may show something of its own.
+def compare(
+    first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | None, proves: bool
+) -> Match | None:
+    """Return how two images match, or None if a difference remains that no edit explains.
 
     `rough_pose` is a 3 × 3 affine map from the first image to the second, each taken as the unit square. Without one,
-    only identical pixels match.
+    only identical pixels match. Only with `proves` is the time taken to find out if one file replaces the other.
     """
-    if first.has_same_pixels(second):
-        return Match(is_identical=True, preference=prefer_identical(first, second))
+    for pose in TURNS:
+        if _have_same_pixels(first, second, pose):
+            # A lossless file with a lossy one's pixels was made from it.
+            vote = first.has_exif - second.has_exif or (first.jpeg_step > 0) - (second.jpeg_step > 0)
+            return Match(0.0, turn_edits(pose), vote, (vote >= 0, vote <= 0))
     # Edited copies are compared on the 8-bit first frame only, and `hidden` says what a file has beyond that.
     if rough_pose is None or first.hidden.has_more_frames or second.hidden.has_more_frames:
         return None
@@ -43,23 +28,34 @@ def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | 
         return None  # Both have over 8 bits a sample, and may differ in levels that are too fine to show.
     # The image with the coarser pixels must be the base. A scale of 1 or more means that the first has them.
     if pixel_scale(rough_pose, first, second) >= 1:
-        return _compare_edited(first, second, rough_pose)
-    match = _compare_edited(second, first, np.linalg.inv(rough_pose))
+        return _compare_edited(first, second, rough_pose, proves)
+    match = _compare_edited(second, first, np.linalg.inv(rough_pose), proves)
     return None if match is None else match.reversed()
 
 
-def _compare_edited(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> Match | None:
-    """Return how two images with different pixels match, or None. `base` is the one with the coarser pixels."""
-    evidence = examine(base, other, rough_pose)
-    if evidence is None:
-        return None
-    preference = prefer_edited(base, other, evidence)
-    if preference is None:
-        return None
-    return Match(
-        is_identical=False,
-        preference=preference,
-        distance=evidence.differences.root_mean_square / 255,
-        first_edits=evidence.edits(of_base=True),
-        second_edits=evidence.edits(of_base=False),
+def _have_same_pixels(first: DecodedImage, second: DecodedImage, pose: np.ndarray) -> bool:
+    """Return whether two files are equal under a turn: in color and transparency, in every frame and at full depth."""
+    if first.hidden != second.hidden or (first.hidden.digest and pose is not TURNS[0]):
+        return False
+    # The middle rows rule out most pairs at once.
+    middle = len(first.gray) // 2
+    return (
+        np.array_equal(first.gray[middle : middle + 1], turn(second.gray, pose)[middle : middle + 1])
+        and np.array_equal(first.rgb, turn(second.rgb, pose))
+        and np.array_equal(
+            np.asarray(first.alpha), np.asarray(None if second.alpha is None else turn(second.alpha, pose))
+        )
     )
+
+
+def _compare_edited(
+    base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray, proves: bool
+) -> Match | None:
+    """Return how two images with different pixels match, or None. `base` is the one with the coarser pixels."""
+    match = examine(base, other, rough_pose)
+    if match is None or match.replaces is not None or not proves:
+        return match
+    vote = vote_on_source(base, other, nearest_turn(rough_pose))
+    # Once it is reproduced, a change of sharpness is known to come from compression.
+    edits = tuple(edit for edit in match.edits if not vote or edit not in ("sharpened", "blurred"))
+    return Match(match.distance, edits or ("recompressed",), vote or match.vote, (vote > 0, vote < 0))

@@ -1,7 +1,7 @@
 """This module reads the files as they are now: it finds which have the same bytes, and signs each distinct content."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -15,7 +15,7 @@ from ..images.conversion import upright
 from ..images.files import open_image, to_pixels
 from ..inputs import File
 from .decoded import DecodedImage, decode_image, over_white
-from .signatures import DETECTION_SIDE, Signatures, compute_signature
+from .signatures import DETECTION_SIDE, SIGNATURE, compute_signature
 from .workers import map_tasks
 
 # A JPEG file is decoded smaller as long as its shorter side keeps this many pixels.
@@ -32,6 +32,8 @@ class FileName(NamedTuple):
     file: File
     is_stored: bool  # whether the store has a row for it
     is_checked: bool  # whether its duplicates are asked for
+    label: Any  # its class, or None
+    is_linked: bool = False  # whether a symbolic link among the files leads to it
 
     def rank(self) -> tuple[Any, ...]:
         """Return a sort key for files with equally good pixels, so that the one to keep comes first.
@@ -58,45 +60,37 @@ class FileContents:
     Index i of each list and of the signatures is one content.
     """
 
-    signatures: Signatures
+    signatures: np.ndarray  # `SIGNATURE` records
     digests: list[bytes] = field(default_factory=list)  # SHA-256
     names: list[list[FileName]] = field(default_factory=list)  # one for each file, the best to keep first
     skipped: list[tuple[str, str]] = field(default_factory=list)  # paths with their causes
     n_aliases: int = 0  # further names of files in `names`
-    _samples: dict[int, Any] = field(
+    samples: dict[int, Any] = field(
         default_factory=dict
     )  # what `open_binary` opens, for each prefetched content
 
-    def prefetch(self, indices: Sequence[int]) -> None:
+    def prefetch(self, indices: Iterable[int]) -> None:
         """Prepare to decode these contents in any order. A compressed tar is quick to read only from the start."""
-        self._samples = {index: self.names[index][0].file.sample() for index in sorted(indices)}
+        for index in sorted(set(indices).difference(self.samples)):
+            self.samples[index] = self.names[index][0].file.sample()
 
-    def subset(self, indices: list[int]) -> "FileContents":
-        """Return some prefetched contents, numbered from 0, for a worker to compare."""
-        return FileContents(
-            self.signatures.take(indices),
-            [self.digests[index] for index in indices],
-            [self.names[index][:1] for index in indices],
-            _samples={number: self._samples[index] for number, index in enumerate(indices)},
-        )
 
-    def decode(self, index: int) -> DecodedImage | None:
-        """Decode a prefetched content in full. If its file is unreadable or has changed, note that and return None."""
-        try:
-            with open_binary(self._samples[index]) as file:
-                if _digest(file) != self.digests[index]:
-                    raise ImageError("it changed while it was being compared")
-                return decode_image(file, self.digests[index])
-        except (OSError, ImageError) as error:
-            self.skipped.append((self.names[index][0].path, cause_of(error)))
-            return None
+def decode_content(sample: Any, digest: bytes) -> DecodedImage | str:
+    """Decode a file in full. If it is unreadable or no longer has this SHA-256, return why it is skipped."""
+    try:
+        with open_binary(sample) as file:
+            if _digest(file) != digest:
+                return "it changed while it was being compared"
+            return decode_image(file, digest)
+    except (OSError, ImageError) as error:
+        return cause_of(error)
 
 
 def read_contents(
     names: Sequence[FileName], n_jobs: int | None, progress: Callable[[int], None]
 ) -> FileContents:
     """Read every file once, and return the distinct contents. `progress` gets the number of files that are done."""
-    contents = FileContents(Signatures.zeros(len(names)))
+    contents = FileContents(np.zeros(len(names), SIGNATURE))
     index_of: dict[bytes, int] = {}
     batches = split_into_batches(
         [max(name.file.size, _MIN_BYTES_PER_FILE) for name in names], _BYTES_PER_TASK
@@ -109,14 +103,14 @@ def read_contents(
                 continue
             digest, signature = outcome
             if digest not in index_of:
-                contents.signatures.put(len(contents.names), signature)
+                contents.signatures[len(contents.names)] = signature
                 index_of[digest] = len(contents.names)
                 contents.digests.append(digest)
                 contents.names.append([])
             contents.names[index_of[digest]].append(name)
         progress(batch.stop)
 
-    contents.signatures = contents.signatures.take(slice(len(contents.names)))
+    contents.signatures = contents.signatures[: len(contents.names)]
     for same_bytes in contents.names:
         if len(same_bytes) > 1:
             n_paths = len({name.path for name in same_bytes})
@@ -125,9 +119,9 @@ def read_contents(
     return contents
 
 
-def _read_all(samples: list[Any]) -> list[tuple[bytes, Signatures] | str]:
+def _read_all(samples: list[Any]) -> list[tuple[bytes, np.ndarray] | str]:
     """Return each file's digest and signature, or else the reason why it is skipped."""
-    outcomes: list[tuple[bytes, Signatures] | str] = []
+    outcomes: list[tuple[bytes, np.ndarray] | str] = []
     for sample in samples:
         try:
             with open_binary(sample) as file:
@@ -144,16 +138,18 @@ def _digest(file: IO[bytes]) -> bytes:
     return digest
 
 
-def _signature_of(file: IO[bytes]) -> Signatures:
+def _signature_of(file: IO[bytes]) -> np.ndarray:
     """Decode an open file in gray, at a reduced size if it is a JPEG file, and return its signature."""
     with open_image(file) as image:
+        n_pixels = image.width * image.height
         # `draft` asks the JPEG decoder for a smaller size, and returns None for other formats.
         if "icc_profile" not in image.info and image.draft("L", (_DECODED_SIDE,) * 2) and image.mode == "L":
-            return compute_signature(np.asarray(upright(image)))  # A JPEG file's luma needs no conversion.
+            # A JPEG file's luma needs no conversion.
+            return compute_signature(np.asarray(upright(image)), n_pixels)
         image.draft(None, (_DECODED_SIDE,) * 2)
         pixels = to_pixels(image)
     rgb = over_white(pixels[..., :3], pixels[..., 3] if pixels.shape[2] == 4 else None)
-    return compute_signature(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+    return compute_signature(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), n_pixels)
 
 
 def _one_name_for_each_file(names: list[FileName]) -> list[FileName]:
@@ -168,6 +164,8 @@ def _one_name_for_each_file(names: list[FileName]) -> list[FileName]:
         identity = (file.member.version, file.member.location) if file.member else (file.inode, file.changed)
         first = by_file.setdefault(identity, name)
         by_file[identity] = first._replace(
-            is_stored=first.is_stored or name.is_stored, is_checked=first.is_checked or name.is_checked
+            is_stored=first.is_stored or name.is_stored,
+            is_checked=first.is_checked or name.is_checked,
+            is_linked=first.is_linked or (name.path != first.path and Path(file.path).is_symlink()),
         )
     return list(by_file.values())

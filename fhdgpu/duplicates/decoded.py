@@ -3,15 +3,18 @@
 A *step* is a JPEG quantization step: the larger it is, the coarser the compression.
 """
 
+import functools
+import os
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 import cv2
 import numpy as np
+from PIL import JpegImagePlugin
 
 from ..images.files import open_image, to_pixels
 from .hidden import Hidden, inspect_hidden, is_deep
-from .quantization import measure_step
+from .quantization import luma_steps, measure_step
 
 # Lossy formats that do not say how lossy they are get the step of a JPEG file of quality 50.
 _OTHER_LOSSY_FORMATS = ("WEBP", "GIF", "AVIF", "HEIF")
@@ -26,8 +29,9 @@ class DecodedImage:
     rgb: np.ndarray  # (height, width, 3) uint8: the first frame, over white where it is transparent
     gray: np.ndarray  # (height, width) uint8: its luma
     alpha: np.ndarray | None  # (height, width) uint8, unless it is opaque throughout
-    jpeg_steps: np.ndarray | None  # (8, 8): a JPEG file's quantization table for luma
+    encoding: dict[str, Any]  # the arguments of `Image.save` that are known to compress as this file does
     jpeg_step: float  # the mean step of the lowest frequencies; 0 in a lossless file
+    n_bytes: int
     has_exif: bool
     hidden: Hidden
 
@@ -36,38 +40,39 @@ class DecodedImage:
         """Return the width and the height."""
         return self.rgb.shape[1], self.rgb.shape[0]
 
+    @functools.cached_property
     def coarsest_step(self) -> float:
         """Return the step of this file's compression, or of an earlier and coarser one that its pixels show."""
         return max(self.jpeg_step, measure_step(self.gray))
-
-    def has_same_pixels(self, other: "DecodedImage") -> bool:
-        """Return whether two files decode to the same colors and transparency, in every frame and at full depth."""
-        return (
-            self.hidden == other.hidden
-            and np.array_equal(self.rgb, other.rgb)
-            and np.array_equal(np.asarray(self.alpha), np.asarray(other.alpha))
-        )
 
 
 def decode_image(file: IO[bytes], file_digest: bytes) -> DecodedImage:
     """Decode a binary file that is at its start, or raise `ImageError`. `file_digest` is the hash of its bytes."""
     header = file.read(64)
+    n_bytes = file.seek(0, os.SEEK_END)
+    file.seek(0)
     with open_image(file) as image:
         was_deep = is_deep(image)
         tables = getattr(image, "quantization", None)
         has_lossy_format = image.format in _OTHER_LOSSY_FORMATS and _LOSSLESS_WEBP not in header
         is_lossy = image.info.get("is_lossy", has_lossy_format)
+        encoding: dict[str, Any] = {"format": "WEBP"} if is_lossy and image.format == "WEBP" else {}
+        if tables:
+            encoding = {
+                "format": "JPEG",
+                "qtables": list(tables.values()),
+                "subsampling": JpegImagePlugin.get_sampling(image),
+            }
         pixels = to_pixels(image)
         has_exif = bool(image.info.get("exif"))
         hidden = inspect_hidden(image, file, file_digest, was_deep)
     alpha = np.ascontiguousarray(pixels[..., 3]) if pixels.shape[2] == 4 else None
     if alpha is not None and alpha.min() == 255:
         alpha = None
-    jpeg_steps = np.reshape(tables[min(tables)], (8, 8)) if tables else None  # The first table is luma's.
-    jpeg_step = _ASSUMED_STEP * is_lossy if jpeg_steps is None else float(jpeg_steps[:3, :3].mean())
+    jpeg_step = float(luma_steps(encoding)[:3, :3].mean()) if tables else _ASSUMED_STEP * is_lossy
     rgb = over_white(pixels[..., :3], alpha)
     return DecodedImage(
-        rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), alpha, jpeg_steps, jpeg_step, has_exif, hidden
+        rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), alpha, encoding, jpeg_step, n_bytes, has_exif, hidden
     )
 
 

@@ -11,9 +11,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..backends import copies
-
-_INTERIOR = np.s_[1:-1, 1:-1]  # an image without the border of `_bordered_luma`
 _SMOOTHING = cv2.getGaussianKernel(5, 1.0)  # Finer detail does not survive resampling.
 _CONTRAST_WINDOW = np.ones((7, 7), np.uint8)  # about as far as JPEG rings beside an edge
 _DOUBLING_CONTRAST = 40.0  # the local contrast at which noise is twice that of a flat area
@@ -21,7 +18,11 @@ _AMPLIFICATIONS = (1 + np.arange(256) / _DOUBLING_CONTRAST).astype(np.float32)
 _MIN_DETAIL = 6  # the local contrast from which a pixel counts as detail
 # Blank images and dark label maps have fewer detailed pixels, and match only if they are identical.
 _MIN_DETAILED_PIXELS = 30
-_MAX_SHARPENING = 1.0  # No larger multiple of the curvature is removed.
+_MIN_SHARPENING = 0.1  # Compression changes the sharpness by less.
+_MAX_UNEXPLAINED = 0.8  # A real change of sharpness leaves at most this fraction of the differences.
+_STEP_PER_SHARPENING = 200.0  # A change of sharpness adds noise as so much more of a JPEG step would.
+_MAX_SHARPENING = 1.0  # No larger multiple of a curvature is removed.
+_SECOND_DIFFERENCE = np.array([[1, -2, 1]], np.float32)
 _N_SAMPLES = 3000  # Statistics are estimated on about this many pixels or blocks.
 _COLOR_BLOCK = 4  # pixels; JPEG keeps color at half the resolution, and coarsely
 # A color cast is looked for in each of this many sectors of hue, and in gray, which has less than this chroma.
@@ -71,41 +72,53 @@ class Differences:
     noise: float  # the upper quartile of the differences in detailed areas, over their amplification
     is_noisy: bool  # whether that, or a cast of their colors, is more than a copy could have
     changed: np.ndarray  # (height, width) bool: where they differ locally
-    sharpening: float  # how much sharper the first is: half the variance of the blur between them, in pixels²
+    # How much sharper the first is: half the variance of the blur between them, in pixels². It is 0 if resampling or
+    # compression explains it.
+    sharpening: float
     root_mean_square: float  # of the differences in smoothed luma, in gray levels
 
 
 def measure_differences(
     first: np.ndarray, second: np.ndarray, valid: np.ndarray, tolerance: Tolerance
-) -> Differences:
+) -> Differences | None:
     """Measure the noise between two aligned RGB images, and find where they really differ, inside the mask `valid`.
 
-    `valid` is (height, width) uint8 zeros and ones.
+    `valid` is (height, width) uint8 zeros and ones. Return None if the images have too little detail to compare.
     """
-    first_luma = _bordered_luma(first)
-    second_luma = _bordered_luma(second)
-    first_contrast = local_contrast(cv2.convertScaleAbs(first_luma))
-    second_contrast = local_contrast(cv2.convertScaleAbs(second_luma))
-    contrast = np.minimum(first_contrast[_INTERIOR], second_contrast[_INTERIOR])
+    first_luma = smooth_luma(first)
+    second_luma = smooth_luma(second)
+    contrast = np.minimum(*(local_contrast(cv2.convertScaleAbs(luma)) for luma in (first_luma, second_luma)))
     sampled = np.flatnonzero((contrast > _MIN_DETAIL) & valid.view(bool))
     if len(sampled) < _MIN_DETAILED_PIXELS:
-        return Differences(
-            np.inf, is_noisy=True, changed=valid.view(bool), sharpening=0.0, root_mean_square=0.0
-        )
-    sampled = sampled[:: len(sampled) // _N_SAMPLES + 1].copy()
+        return None
+    sampled = sampled[:: len(sampled) // _N_SAMPLES + 1]
 
     # Fit the difference in sharpness on the sample. What remains there is the noise.
     amplification = cv2.LUT(contrast, _AMPLIFICATIONS)
-    blur, residuals, fine_detail = copies.fit_blur(
-        first_luma, second_luma, amplification, sampled, _MAX_SHARPENING
+    difference = first_luma - second_luma
+    mean = (first_luma + second_luma) / 2
+    curvatures = [cv2.filter2D(mean, -1, kernel) for kernel in (_SECOND_DIFFERENCE, _SECOND_DIFFERENCE.T)]
+    sampled_curvatures = np.stack([curvature.take(sampled) for curvature in curvatures])
+    blur = _fit_blur(sampled_curvatures, difference.take(sampled))
+    residual = (
+        np.abs(difference - cv2.addWeighted(curvatures[0], blur[0], curvatures[1], blur[1], 0))
+        / amplification
     )
-    max_noise = tolerance.max_noise(_upper_quartile(fine_detail))
+    residuals = residual.take(sampled)
     noise = _upper_quartile(residuals)
+    sharpening = -float(blur.mean())
+    is_explained = noise < _MAX_UNEXPLAINED * _upper_quartile(
+        np.abs(difference.take(sampled)) / amplification.take(sampled)
+    )
+    if tolerance.is_resampled or abs(sharpening) < _MIN_SHARPENING or not is_explained:
+        sharpening = 0.0
+    # Sharpening amplifies the noise of compression, and its overshoot is clipped.
+    tolerance = tolerance._replace(jpeg_step=tolerance.jpeg_step + _STEP_PER_SHARPENING * abs(sharpening))
+    fine_detail = np.hypot(*sampled_curvatures) / amplification.take(sampled)
+    max_noise = tolerance.max_noise(_upper_quartile(fine_detail))
 
     # Mark the pixels whose luma stands out from that noise.
-    threshold = tolerance.max_luma_difference(min(noise, max_noise))
-    changed = valid.copy()
-    copies.mark_changes(first_luma, second_luma, amplification, blur, threshold, changed)
+    changed = valid & (residual > tolerance.max_luma_difference(min(noise, max_noise)))
     if changed.any():
         # A large watermark raises the estimate, so noise is measured again away from what changed.
         is_away = cv2.dilate(changed, _CONTRAST_WINDOW).ravel()[sampled] == 0
@@ -119,19 +132,18 @@ def measure_differences(
         changed |= valid & cv2.resize(
             recolored.view(np.uint8), valid.shape[::-1], interpolation=cv2.INTER_NEAREST
         )
-    distance = cv2.norm(first_luma[_INTERIOR], second_luma[_INTERIOR], mask=valid)
     return Differences(
         noise=noise,
         is_noisy=noise > max_noise or cast > tolerance.max_color_cast,
         changed=changed.view(bool),
-        sharpening=-sum(blur) / 2,
-        root_mean_square=distance / cv2.countNonZero(valid) ** 0.5,
+        sharpening=sharpening,
+        root_mean_square=cv2.norm(difference, mask=valid) / cv2.countNonZero(valid) ** 0.5,
     )
 
 
 def smooth_luma(rgb: np.ndarray) -> np.ndarray:
     """Return an RGB image's slightly blurred float32 luma, which is what gets compared."""
-    return _bordered_luma(rgb)[_INTERIOR]
+    return cv2.sepFilter2D(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.CV_32F, _SMOOTHING, _SMOOTHING)
 
 
 def local_contrast(image: np.ndarray) -> np.ndarray:
@@ -139,10 +151,15 @@ def local_contrast(image: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _CONTRAST_WINDOW)
 
 
-def _bordered_luma(rgb: np.ndarray) -> np.ndarray:
-    """Return the smoothed luma with a border of one pixel, so that every pixel has a curvature."""
-    gray = cv2.copyMakeBorder(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 1, 1, 1, 1, cv2.BORDER_REFLECT)
-    return cv2.sepFilter2D(gray, cv2.CV_32F, _SMOOTHING, _SMOOTHING)
+def _fit_blur(curvatures: np.ndarray, differences: np.ndarray) -> np.ndarray:
+    """Return the multiples of the (2, samples) curvatures that best explain the differences, with Cauchy weights."""
+    blur = np.zeros(2, np.float32)
+    for _ in range(2):
+        residuals = np.abs(differences - blur @ curvatures)
+        # Half a gray level keeps the scale positive for equal images, and the ridge keeps a flat image solvable.
+        weighted = curvatures / (1 + (residuals / (0.5 + residuals.mean())) ** 2)
+        blur = np.linalg.solve(weighted @ curvatures.T + np.eye(2, dtype=np.float32), weighted @ differences)
+    return blur.clip(-_MAX_SHARPENING, _MAX_SHARPENING)
 
 
 def _upper_quartile(values: np.ndarray) -> float:

@@ -5,87 +5,100 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .alignment import Alignment, propose_alignments, resize
+from .alignment import Alignment, inside_frame, propose_alignments, resize
 from .decoded import DecodedImage
-from .differences import Differences, Tolerance, measure_differences
-from .margins import Margin, classify_margin, inside_frame, without_seam
-from .tones import Tones, match_tones
+from .differences import Tolerance, measure_differences
+from .margins import Margin, classify_margin, without_seam
+from .tones import match_tones
 from .watermarks import find_watermark
 
 # A crop keeps at least this fraction of the area. A smaller part counts as another image.
 _MIN_CROPPED_FRACTION = 0.45
 # Up to this ratio between the scales of the two axes is an error of registration, and not a stretch.
 _MAX_UNNOTICED_STRETCH = 1.012
-# Even the coarsest JPEG adds less noise than this many gray levels.
-_MAX_COMPRESSION_NOISE = 3.0
 # The smoothed opacities of two copies differ by at most this, out of 255.
 _MAX_ALPHA_DIFFERENCE = 32
+# Edits are listed in this order. Some have another name when they are undone.
+_EDITS = [
+    "resized",
+    "cropped",
+    "padded",
+    "mirrored",
+    "turned",
+    "brightened",
+    "saturated",
+    "sharpened",
+    "blurred",
+    "watermarked",
+    "recompressed",
+]
+_OPPOSITES = {"cropped": "padded", "padded": "cropped", "sharpened": "blurred", "blurred": "sharpened"}
 
 
-class EditEvidence(NamedTuple):
-    """This record says how two aligned images differ. `alignment` defines the base and the other image."""
+class Match(NamedTuple):
+    """A match says that two files show one image, and how they differ."""
 
-    alignment: Alignment
-    margins: tuple[Margin, Margin]  # what the base shows beyond the other image, and the reverse
-    tones: Tones
-    differences: Differences
-    unmarked: int  # 1 if the other image has a watermark, -1 if the base has, else 0
+    distance: float  # the root mean square difference of the aligned images, from 0 to 1
+    edits: tuple[
+        str, ...
+    ]  # those that make the second file out of the first; none if their pixels are identical
+    vote: int  # for the likelier original
+    # Whether the first file shows all that the second does, at least as well, and the reverse. None if it is open.
+    replaces: tuple[bool, ...] | None
 
-    def edits(self, of_base: bool) -> tuple[str, ...]:
-        """Return the names of the edits that make the base out of the other image, or the reverse if not `of_base`."""
-        own_margin, other_margin = self.margins if of_base else self.margins[::-1]
-        edits = {
-            "resized": self.alignment.is_resized,
-            "cropped": other_margin is not Margin.NONE,
-            "padded": own_margin is not Margin.NONE,
-            "mirrored": self.alignment.is_mirrored,
-            "turned": self.alignment.is_rotated,
-            "brightened": self.tones.is_changed,
-            "watermarked": self.unmarked == (-1 if of_base else 1),
-        }
-        return tuple(name for name, is_made in edits.items() if is_made) or ("recompressed",)
+    def reversed(self) -> "Match":
+        """Return the match of the second file with the first."""
+        edits = tuple(sorted((_OPPOSITES.get(edit, edit) for edit in self.edits), key=_EDITS.index))
+        return Match(self.distance, edits, -self.vote, self.replaces and self.replaces[::-1])
 
 
-def examine(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> EditEvidence | None:
-    """Return how two images differ, or None if a difference remains that no edit explains."""
+def examine(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> Match | None:
+    """Return how two images match, or None if a difference remains that no edit explains.
+
+    `base` is the one with the coarser pixels.
+    """
     least_noise = np.inf
     for alignment in propose_alignments(base, other, rough_pose):
-        evidence = _gather_evidence(base, other, alignment)
-        # A worse alignment gets no second chance, since its noise could hide what the better one showed.
-        if evidence is None or evidence.differences.noise >= least_noise:
+        framing = _compare_frames(base, other, alignment)
+        if framing is None or not _have_same_transparency(base, other, alignment, framing[0]):
             continue
-        least_noise = evidence.differences.noise
-        are_changes_explained = evidence.unmarked or not evidence.differences.changed.any()
-        if are_changes_explained and not evidence.differences.is_noisy:
-            return evidence
+        valid, (base_margin, other_margin) = framing
+        tones = match_tones(resize(base.rgb, alignment.base_size), alignment.lay_over_base(other.rgb), valid)
+        tolerance = Tolerance(
+            # Saturating amplifies the noise of compression in the colors.
+            jpeg_step=max(base.coarsest_step, other.coarsest_step) * (3 if tones.is_saturated else 1),
+            is_resampled=alignment.is_resampled,
+            is_freely_fitted=alignment.is_tilted or (tones.is_changed and not alignment.is_whole),
+            is_retoned=tones.is_changed,
+        )
+        differences = measure_differences(tones.first, tones.second, valid, tolerance)
+        # A worse alignment gets no second chance, since its noise could hide what the better one showed.
+        if differences is None or differences.noise >= least_noise:
+            continue
+        least_noise = differences.noise
+        if differences.is_noisy:
+            continue
+        unmarked = 0
+        if differences.changed.any():
+            unmarked = find_watermark(tones.first, tones.second, differences.changed, valid)
+            if not unmarked:
+                continue
+        is_made = {
+            "resized": alignment.is_resized,
+            "cropped": base_margin is not Margin.NONE,
+            "padded": other_margin is not Margin.NONE,
+            **dict.fromkeys(alignment.turn_edits, True),
+            "brightened": tones.is_changed,
+            "saturated": tones.is_saturated,
+            "sharpened": differences.sharpening < 0,
+            "blurred": differences.sharpening > 0,
+            "watermarked": unmarked != 0,
+        }
+        edits = tuple(filter(is_made.get, _EDITS)) or ("recompressed",)
+        vote = unmarked or int(np.sign(base_margin.value - other_margin.value or differences.sharpening))
+        is_plain = alignment.is_whole and not (tones.is_changed or tones.is_saturated or unmarked)
+        return Match(differences.root_mean_square / 255, edits, vote, None if is_plain else (False, False))
     return None
-
-
-def _gather_evidence(base: DecodedImage, other: DecodedImage, alignment: Alignment) -> EditEvidence | None:
-    """Compare two images in one alignment. Return None if their frames or their transparency rule a copy out."""
-    framing = _compare_frames(base, other, alignment)
-    if framing is None:
-        return None
-    valid, margins = framing
-    if not _have_same_transparency(base, other, alignment, valid):
-        return None
-    tones = match_tones(resize(base.rgb, alignment.base_size), alignment.lay_over_base(other.rgb), valid)
-    is_freely_fitted = alignment.is_tilted or (tones.is_changed and not alignment.is_whole)
-    tolerance = Tolerance(
-        max(base.jpeg_step, other.jpeg_step), alignment.is_resampled, is_freely_fitted, tones.is_changed
-    )
-    differences = measure_differences(tones.first, tones.second, valid, tolerance)
-    if (differences.is_noisy or differences.changed.any()) and differences.noise < _MAX_COMPRESSION_NOISE:
-        # An earlier compression may have been coarser than the files' own.
-        step = max(base.coarsest_step(), other.coarsest_step())
-        if step > tolerance.jpeg_step + 1:
-            differences = measure_differences(
-                tones.first, tones.second, valid, tolerance._replace(jpeg_step=step)
-            )
-    unmarked = 0
-    if not differences.is_noisy and differences.changed.any():
-        unmarked = find_watermark(tones.first, tones.second, differences.changed, valid)
-    return EditEvidence(alignment, margins, tones, differences, unmarked)
 
 
 def _compare_frames(
@@ -98,8 +111,8 @@ def _compare_frames(
     """
     if alignment.is_whole:
         return np.ones(alignment.base_size[::-1], np.uint8), (Margin.NONE, Margin.NONE)
-    base_inside = inside_frame(alignment.pose, alignment.base_size, alignment.other_size)
-    other_inside = inside_frame(np.linalg.inv(alignment.pose), alignment.other_size, alignment.base_size)
+    base_inside = inside_frame(alignment.pose, alignment.base_size)
+    other_inside = inside_frame(np.linalg.inv(alignment.pose), alignment.other_size)
     margins = (
         classify_margin(resize(base.gray, alignment.base_size), base_inside),
         classify_margin(resize(other.gray, alignment.other_size), other_inside),

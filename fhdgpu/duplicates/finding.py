@@ -1,19 +1,19 @@
-"""This module holds `find_duplicates`, which finds the duplicates in a store, or those of new images."""
+"""This module holds `find_duplicates`, which finds the duplicates in a folder or store, or those of new images."""
 
 import logging
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..backends import resolve_device
-from ..inputs import Entry, FileFinder, Inputs, resolve
-from ..store import Store, as_store
-from .candidates import propose_pairs
-from .comparison import Match
-from .contents import FileContents, FileName, read_contents
-from .grouping import Group, form_groups
+from ..store import Store
+from .contents import FileName, read_contents
+from .examination import Match
+from .grouping import choose_references, find_replacements, join_groups
+from .listing import Listing, list_files
+from .matching import Matcher
 from .results import Duplicate, DuplicateReport
 from .workers import single_threaded_libraries
 
@@ -34,30 +34,31 @@ def find_duplicates(
     threshold: float | None = None,
     *,
     images: Any = None,
+    labels: Any = None,
     invariance: str = "both",
-    device: str = "auto",
     n_jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[list[Duplicate]]:
-    """Find the files that are copies of one image, and the best one to keep of each.
+    """Find the files that are copies of one image, and those among them that are not needed.
 
-    The store only says which files to look at, so its method does not matter. Each file is read as it is now,
-    and each copy is confirmed against the file to keep on aligned pixels. Nothing is changed or deleted. Files
-    that are gone or cannot be read are left out, with a logged warning.
+    `keep` is false only where a file that is kept has the same class and shows all that this one does, at least as
+    well. Other copies are listed with their edits, for a person to decide. Nothing is changed or deleted. Files that
+    are gone or cannot be read are left out, with a logged warning.
 
     Parameters
     ----------
     store : Store or path
-        The store whose files are searched.
+        A folder or archive of images, or a store. A store only says which files to read, as they are now.
     threshold : float, optional
         Also leave out the copies whose `distance` is above this. Confirming a copy needs no threshold.
     images : path or list of paths, optional
-        Folders, files or archives to check against the store and each other, without adding them.
+        Folders, files or archives to check against those and each other, without adding them.
         Only the groups that hold one of them are returned.
+    labels : path, DataFrame, dict, Series, list or False, optional
+        The images' class labels, as in `evaluate`. By default they are the names of their folders, so copies in
+        different folders are all kept. With False, folders are not classes.
     invariance : {"both", "mirror", "rotation", "none"}
         Whether both mirrored and rotated images count as copies, or only one kind, or neither.
-    device : str
-        It must name a usable device, but files are always decoded and compared on the CPU.
     n_jobs : int, optional
         The number of threads or, from 20,000 files on, processes. By default all cores are used.
     progress : callable, optional
@@ -66,8 +67,7 @@ def find_duplicates(
     Returns
     -------
     list of lists of Duplicate
-        Each group starts with the file to keep. A `Duplicate` unpacks as `(path, distance)`, and has the attributes
-        `path`, `distance`, `keep`, `kind`, `edits` and `is_new`.
+        Each group starts with its likeliest original, and may hold several files to keep.
 
     Examples
     --------
@@ -78,22 +78,15 @@ def find_duplicates(
     >>> image = Image.effect_mandelbrot((300, 200), (-2, -1, 1, 1), 30)
     >>> image.save("photos/large.png")
     >>> image.resize((150, 100)).save("photos/small.jpg")
-    >>> [group] = fhdgpu.find_duplicates(fhdgpu.extract("photos", "photos.fhd"))
+    >>> [group] = fhdgpu.find_duplicates("photos")
     >>> [(copy.path, copy.keep, copy.edits) for copy in group]
     [('large.png', True, ()), ('small.jpg', False, ('resized',))]
     """
-    report = report_duplicates(
-        store,
-        threshold,
-        images=images,
-        invariance=invariance,
-        device=device,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    if report.missing:
+    listing = list_files(store, images, labels)
+    report = report_duplicates(listing, threshold, invariance, n_jobs, progress)
+    if listing.missing:
         _log.warning(
-            "%d stored files, such as %s, are no longer there.", len(report.missing), report.missing[0]
+            "%d stored files, such as %s, are no longer there.", len(listing.missing), listing.missing[0]
         )
     if report.skipped:
         _log.warning("%d files were skipped, such as %s: %s", len(report.skipped), *report.skipped[0])
@@ -101,42 +94,35 @@ def find_duplicates(
 
 
 def report_duplicates(
-    store: Store | str | os.PathLike,
+    listing: Listing,
     threshold: float | None = None,
-    *,
-    images: Any = None,
     invariance: str = "both",
-    device: str = "auto",
     n_jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> DuplicateReport:
-    """Return the groups that `find_duplicates` finds for the same arguments, with the files that were left out."""
+    """Return the groups that `find_duplicates` finds among the listed files, with the files that were left out."""
     accepts = _match_filter(threshold, invariance)
-    resolve_device(device)  # This only checks the name.
     report_progress = progress or (lambda done, total: None)
-    names, missing, unusable = _list_names(as_store(store), images)
+    n_files = len(listing.names)
     with single_threaded_libraries():
-        contents = read_contents(names, n_jobs, lambda done: report_progress(done, len(names)))
-    is_checked = np.array([any(name.is_checked for name in files) for files in contents.names], bool)
-    pairs = propose_pairs(contents.signatures, is_checked, n_jobs)
-
-    groups: list[Group] = []
-    done = len(names)
-    total = len(names) + len(np.unique(pairs))
-    with single_threaded_libraries():
-        for n_contents, found in form_groups(contents, pairs, accepts, n_jobs):
-            groups += found
-            done += n_contents
-            report_progress(done, total)
-
-    # A content that matches no other is still a group if several files have it.
-    grouped = {content for group in groups for content in group.members}
-    for content, files in enumerate(contents.names):
-        if len(files) > 1 and content not in grouped:
-            groups.append(Group(content, {}))
-    listed = [_list_files(group, contents) for group in groups if is_checked[group.members].any()]
-    skipped = sorted({*unusable, *contents.skipped})
-    return DuplicateReport(sorted(listed), missing, skipped, contents.n_aliases)
+        contents = read_contents(listing.names, n_jobs, lambda done: report_progress(done, n_files))
+        matcher = Matcher(
+            contents, accepts, n_jobs, lambda done, total: report_progress(n_files + done, n_files + total)
+        )
+        is_checked = np.array([any(name.is_checked for name in files) for files in contents.names], bool)
+        # A content that matches no other is still a group if several files have it.
+        groups = [
+            group
+            for group in join_groups(matcher, is_checked)
+            if len(group) > 1 or len(contents.names[group[0]]) > 1
+        ]
+        replacements = find_replacements(matcher)
+        references = choose_references(matcher, groups, replacements)
+    listed = sorted(
+        (_describe_files(group, replacements, matcher) for group in references),
+        key=lambda group: group[0].path,
+    )
+    return DuplicateReport(listed, sorted({*listing.unusable, *contents.skipped}), contents.n_aliases)
 
 
 def _match_filter(threshold: float | None, invariance: str) -> Callable[[Match], bool]:
@@ -147,44 +133,44 @@ def _match_filter(threshold: float | None, invariance: str) -> Callable[[Match],
         raise ValueError(f"`threshold` must be 0 or more, not {threshold!r}.")
     max_distance = np.inf if threshold is None else threshold
     return lambda match: (
-        match.distance <= max_distance and _EXCLUDED_EDITS[invariance].isdisjoint(match.first_edits)
+        match.distance <= max_distance and _EXCLUDED_EDITS[invariance].isdisjoint(match.edits)
     )
 
 
-def _list_names(store: Store, images: Any) -> tuple[list[FileName], list[str], list[tuple[str, str]]]:
-    """Return the files to read, the stored paths that are gone, and the files that cannot be used, with causes."""
-    new: list[Entry] = []
-    if images is not None:
-        new = list(Inputs(images).entries(store.root, leave_out=[os.fspath(store.path)]))
-        if not new:
-            raise ValueError("There are no images to check.")
-    find_file = FileFinder()
-    names = [
-        FileName(path, find_file(resolve(path, store.root)), is_stored=True, is_checked=images is None)
-        for path in store.paths
-    ]
-    if names and all(name.file.problem for name in names):
-        raise ValueError(
-            f"None of the images of {store.path} is in {store.root} now ({names[0].path}: {names[0].file.problem}). "
-            "Duplicates are confirmed on the files themselves. If they have moved, run `extract` on their new folder."
-        )
-    missing = [name.path for name in names if name.file.problem]
-    names += [FileName(entry.path, entry.file, is_stored=False, is_checked=True) for entry in new]
-    unusable = [(entry.path, entry.problem) for entry in new if entry.problem]
-    return [name for name in names if not name.file.problem], missing, unusable
+def _describe_files(
+    references: dict[int, int], replacements: dict[int, int], matcher: Matcher
+) -> list[Duplicate]:
+    """Return a group's files: the likeliest original, and then the others from the most alike.
+
+    `references` gives the content that each member is described against. The replaced members come last.
+    """
+    names = matcher.contents.names
+    kept: dict[tuple[int, Any], FileName] = {}  # by content and label; under None, the first with any label
+    files = []
+    for content, other_content in references.items():
+        for name in names[content]:
+            # A file is described against the one that makes it needless, or else against the closest that does not.
+            source = replacements.get(content, content)
+            substitute = kept.get((source, name.label)) or kept.get((content, name.label))
+            reference = substitute or kept.get((content, None)) or names[other_content][0]
+            if substitute is None:
+                kept[content, name.label] = name
+                kept.setdefault((content, None), name)
+            file = Duplicate(name.path, keep=substitute is None or name.is_linked, is_new=not name.is_stored)
+            if reference is not name:
+                match = None if reference in names[content] else matcher.matches[other_content][content]
+                file = _described_against(file, name.label, reference, match)
+            files.append(file)
+    return files[:1] + sorted(files[1:], key=lambda file: (file.distance, file.kind != "identical bytes"))
 
 
-def _list_files(group: Group, contents: FileContents) -> list[Duplicate]:
-    """Return the files of a group: the one to keep, and then the others from the most alike."""
-    best, *same_bytes = contents.names[group.best]
-    files = [Duplicate(best.path, 0.0, "best", (), not best.is_stored)]
-    files += [Duplicate(name.path, 0.0, "identical bytes", (), not name.is_stored) for name in same_bytes]
-    matches = group.matches
-    for content in sorted(
-        matches, key=lambda other: (not matches[other].is_identical, matches[other].distance)
-    ):
-        match = matches[content]
-        kind = "identical pixels" if match.is_identical else "edited"
-        for name in contents.names[content]:
-            files.append(Duplicate(name.path, match.distance, kind, match.second_edits, not name.is_stored))
-    return files
+def _described_against(file: Duplicate, label: Any, reference: FileName, match: Match | None) -> Duplicate:
+    """Return a file's record with how it differs from another file, which has the same bytes if there is no match."""
+    has_conflict = None not in (label, reference.label) and label != reference.label
+    file = replace(
+        file, reference=reference.path, conflict=f"{label} vs. {reference.label}" if has_conflict else None
+    )
+    if match is None:
+        return replace(file, kind="identical bytes")
+    kind = "edited" if match.edits else "identical pixels"
+    return replace(file, kind=kind, distance=match.distance, edits=match.edits)

@@ -1,221 +1,155 @@
-"""This module forms groups around the best copy, so that every member is confirmed against the one that is kept.
+"""This module joins contents into groups, and finds those in each group that another one replaces.
 
-A *cluster* is a connected component of the proposed pairs. It may hold several groups, and look-alikes in none.
+Each step makes a few comparisons for each content, however large its group is.
 """
 
-import functools
-import itertools
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
-from ..backends import count_threads, map_threads, split_into_batches
-from ..backends.host import components
-from .candidates import rough_pose
-from .comparison import Match, compare
-from .contents import FileContents
-from .workers import map_tasks
+from .candidates import pair_equal_hashes, vote_for_pairs
+from .matching import Matcher, Pair
 
-# From this many contents on, the threads share one cluster instead of taking one each.
-_LARGE_CLUSTER = 200
-# Each thread makes this many comparisons between two chances to change the best copy.
-_COMPARISONS_PER_THREAD = 8
-# A worker takes small clusters with up to this many contents at a time.
-_CONTENTS_PER_TASK = 64
+# Each image proposes this many partners in a round, and there are at most this many rounds.
+_PARTNERS_PER_IMAGE = 6
+_MAX_ROUNDS = 12
+# Among files that may replace each other, at most this many are tried as the source of the others.
+_MAX_SOURCES = 4
 
 
-class Group(NamedTuple):
-    """A group lists the contents that show one image, by their indices."""
+def join_groups(matcher: Matcher, is_checked: np.ndarray) -> list[list[int]]:
+    """Return the sets of contents that confirmed pairs connect, of those that hold one that `is_checked` marks.
 
-    best: int
-    matches: dict[int, Match]  # for each other content, with the best one as the first of the pair
-
-    @property
-    def members(self) -> list[int]:
-        """Return all contents of the group, the best first."""
-        return [self.best, *self.matches]
-
-
-def form_groups(
-    contents: FileContents, pairs: np.ndarray, accepts: Callable[[Match], bool], n_jobs: int | None
-) -> Iterator[tuple[int, list[Group]]]:
-    """Split the clusters that the proposed (pairs, 2) link into groups of confirmed copies.
-
-    For each batch of clusters, yield its number of contents, for progress, and its groups. Only the matches that
-    `accepts` passes count.
+    Each image gets only a few partners, so many copies of one image may fall into several groups at first. As in
+    Borůvka's algorithm, later rounds look for partners in other groups only, until no groups join.
     """
-    neighbors = defaultdict(list)
-    for first, second in pairs.tolist():
-        neighbors[first].append(second)
-        neighbors[second].append(first)
-    contents.prefetch(list(neighbors))
-    cluster_of = components(np.ascontiguousarray(pairs.T), len(contents.names)).tolist()
-    clusters = defaultdict(list)
-    for content in sorted(neighbors):
-        clusters[cluster_of[content]].append(content)
-
-    small = [cluster for cluster in clusters.values() if len(cluster) < _LARGE_CLUSTER]
-    # A small job is cut finely enough to keep every thread busy.
-    task_size = min(_CONTENTS_PER_TASK, len(neighbors) // (8 * count_threads(n_jobs)))
-    batches = [small[chosen] for chosen in split_into_batches(list(map(len, small)), task_size)]
-    tasks = (_Task.of(contents, neighbors, batch) for batch in batches)
-    results = map_tasks(functools.partial(_split_task, accepts), tasks, len(contents.names), n_jobs)
-    for batch, (groups, skipped) in zip(batches, results, strict=True):
-        contents.skipped += skipped
-        yield sum(map(len, batch)), groups
-    for cluster in clusters.values():
-        if len(cluster) >= _LARGE_CLUSTER:
-            yield (
-                len(cluster),
-                _ClusterSplitter(contents, neighbors, accepts, count_threads(n_jobs)).split(cluster),
-            )
-
-
-class _Task(NamedTuple):
-    """A task holds some whole clusters, with their contents numbered from 0 so that another process needs no more."""
-
-    indices: list[int]  # each content's index among all
-    contents: FileContents
-    neighbors: dict[int, list[int]]
-    clusters: list[list[int]]
-
-    @classmethod
-    def of(
-        cls, contents: FileContents, neighbors: dict[int, list[int]], clusters: list[list[int]]
-    ) -> "_Task":
-        """Return the task for these clusters of the contents, given each content's proposed neighbors."""
-        indices = sorted(itertools.chain.from_iterable(clusters))
-        number_of = {index: number for number, index in enumerate(indices)}
-        return cls(
-            indices,
-            contents.subset(indices),
-            {number_of[index]: [number_of[other] for other in neighbors[index]] for index in indices},
-            [[number_of[index] for index in cluster] for cluster in clusters],
+    signatures = matcher.contents.signatures
+    groups = DisjointSet(range(len(signatures)))
+    voters = np.arange(len(signatures))
+    tried: set[Pair] = set()
+    for _ in range(_MAX_ROUNDS):
+        n_groups = groups.n_subsets
+        group_of = np.array([groups[content] for content in groups], int)
+        codes = signatures["codes"]
+        pairs = np.concatenate(
+            [
+                pair_equal_hashes(signatures["pixel_hash"]),
+                vote_for_pairs(codes[:, :1], voters, group_of, 1, matcher.n_jobs),
+                vote_for_pairs(codes[:, 1:], voters, group_of, _PARTNERS_PER_IMAGE, matcher.n_jobs),
+            ]
         )
+        is_wanted = np.isin(group_of, group_of[is_checked])
+        untried = _few_between_groups(pairs[is_wanted[pairs].any(axis=1)], group_of, tried)
+        _confirm_until_joined(matcher, untried, groups)
+        if groups.n_subsets == n_groups:
+            break
+        # Only the contents whose thumbnails fit some other have been prefetched, and only those vote again.
+        # Members of a group with one code would only crowd out each other's matches, so one votes for them all.
+        by_look = {(groups[content], codes[content, 0]): content for content in matcher.contents.samples}
+        voters = np.array(sorted(by_look.values()))
+    return [sorted(group) for group in groups.subsets() if any(is_checked[content] for content in group)]
 
 
-def _split_task(accepts: Callable[[Match], bool], task: _Task) -> tuple[list[Group], list[tuple[str, str]]]:
-    """Return a task's groups, by their indices among all contents, and the files that had to be skipped."""
-    groups = []
-    for cluster in task.clusters:
-        for best, matches in _ClusterSplitter(task.contents, task.neighbors, accepts, 1).split(cluster):
-            groups.append(Group(task.indices[best], {task.indices[one]: matches[one] for one in matches}))
-    return groups, task.contents.skipped
+def _few_between_groups(pairs: np.ndarray, group_of: np.ndarray, tried: set[Pair]) -> Iterator[Pair]:
+    """Yield the first few (pairs, 2) between each two groups that are not in `tried`, and add them to it."""
+    counts: Counter[Pair] = Counter()
+    for (first, second), (one, other) in zip(pairs.tolist(), np.sort(group_of[pairs]).tolist(), strict=True):
+        if one != other and (first, second) not in tried and counts[one, other] < _PARTNERS_PER_IMAGE:
+            counts[one, other] += 1
+            tried.add((first, second))
+            yield first, second
 
 
-class _ClusterSplitter:
-    """A splitter divides one cluster into groups, with only a few comparisons for each proposed pair."""
+def _confirm_until_joined(matcher: Matcher, pairs: Iterable[Pair], groups: DisjointSet) -> None:
+    """Merge the groups of the pairs that match, without comparing a pair whose contents are joined already."""
+    # Two images that vote for each other are aligned both ways, of which one may fail, but are compared only once.
+    poses = matcher.align(pairs)
+    waiting = {pair: pose for pair, pose in poses.items() if pair[0] < pair[1] or pair[::-1] not in poses}
+    # Two contents with no other partner would be compared again by `find_replacements`, so that is settled at once.
+    n_partners = Counter(content for pair in waiting for content in pair)
+    lone = {pair for pair in waiting if n_partners[pair[0]] == n_partners[pair[1]] == 1}
+    while waiting:
+        # Compare at once the pairs that are all needed if all of them match: a spanning forest.
+        hoped = DisjointSet(groups[content] for pair in waiting for content in pair)
+        chosen = {
+            pair: pose for pair, pose in waiting.items() if hoped.merge(groups[pair[0]], groups[pair[1]])
+        }
+        matcher.compare(chosen, lone)
+        for first, second in chosen:
+            if second in matcher.matches[first]:
+                groups.merge(first, second)
+        waiting = {
+            pair: pose for pair, pose in waiting.items() if pair not in chosen and not groups.connected(*pair)
+        }
 
-    def __init__(
-        self,
-        contents: FileContents,
-        neighbors: dict[int, list[int]],
-        accepts: Callable[[Match], bool],
-        threads: int,
-    ) -> None:
-        """Prepare to compare contents on this many threads. `neighbors` lists each content's proposed partners."""
-        self._contents = contents
-        self._neighbors = neighbors
-        self._accepts = accepts
-        self._threads = threads
-        self._decode = functools.lru_cache(maxsize=2 + 2 * threads)(contents.decode)
-        self._known: dict[tuple[int, int], Match | None] = {}
-        self._grouped: set[int] = set()
 
-    def split(self, cluster: list[int]) -> list[Group]:
-        """Return a cluster's groups. Each content that is not yet in one, in order of rank, is tried as a seed."""
-        groups = []
-        for seed in sorted(cluster, key=self._rank):
-            if seed in self._grouped:
-                continue
-            group = self._grow(seed)
-            if group.matches:
-                self._grouped.update(group.members)
-                groups.append(group)
-        return groups
+def find_replacements(matcher: Matcher) -> dict[int, int]:
+    """Return, for each content that is not needed, the one that is proven to replace it. That one is needed."""
+    matches = matcher.matches
 
-    def _grow(self, seed: int) -> Group:
-        """Return the group around a seed: follow confirmed copies to the best one, and confirm all against that."""
-        best = seed
-        seen = {seed}
-        waiting = deque(self._unseen_neighbors(seed, seen))
-        while True:
-            best = self._explore(best, waiting, seen)
-            others = sorted(seen - {best})
-            matches = {}
-            for other, match in zip(others, self._match_all(best, others), strict=True):
-                # A copy that shows more than the best one must not be listed for deletion.
-                if match is not None and not (match.preference.is_decisive and match.preference.side < 0):
-                    matches[other] = match
-            # Some match only the final best copy, as two different crops do, so their links are followed now.
-            # So are their neighbors' links, since a look-alike can be all that joins two sets of copies.
-            members = [best, *matches] if matches else []
-            for content in itertools.chain(members, *(self._neighbors[member] for member in members)):
-                waiting.extend(self._unseen_neighbors(content, seen))
-            if not waiting:
-                return Group(best, matches)
+    def replaces(first: int, second: int) -> tuple[bool, ...]:
+        """Return whether each of two contents replaces the other, or nothing if that is not known."""
+        match = matches[first].get(second)
+        return (match and match.replaces) or ()
 
-    def _explore(self, best: int, waiting: deque[int], seen: set[int]) -> int:
-        """Compare the waiting contents with the best copy so far, breadth first, and return the best one.
+    alike = DisjointSet(matches)
+    for first, partners in matches.items():
+        for second, match in partners.items():
+            if match.replaces != (False, False):
+                alike.merge(first, second)
+    undecided = [
+        sorted(contents, key=lambda content: _rank(matcher, content)) for contents in alike.subsets()
+    ]
+    replacements: dict[int, int] = {}
+    for _ in range(_MAX_SOURCES):
+        pairs = {
+            (source, other)
+            for source, *others in undecided
+            for other in others
+            if not replaces(source, other)
+        }
+        matcher.compare(matcher.align(pairs), pairs)
+        for contents in undecided:
+            source, *others = contents
+            better = [other for other in others if replaces(source, other) == (False, True)]
+            if better:
+                contents.insert(0, contents.pop(contents.index(better[0])))
+            else:
+                replacements |= {other: source for other in others if any(replaces(source, other))}
+                contents[:] = [other for other in others if other not in replacements]
+        undecided = [contents for contents in undecided if len(contents) > 1]
+    return replacements
 
-        This empties `waiting`. The neighbors of each confirmed copy join it, and `seen`, on the way.
-        """
-        while waiting:
-            batch_size = min(len(waiting), _COMPARISONS_PER_THREAD * self._threads)
-            batch = [waiting.popleft() for _ in range(batch_size)]
-            compared_with = best
-            for other, match in zip(batch, self._match_all(compared_with, batch), strict=True):
-                if match is not None:
-                    waiting.extend(self._unseen_neighbors(other, seen))
-                    if self._beats(other, compared_with) and self._beats(other, best):
-                        best = other
-        return best
 
-    def _unseen_neighbors(self, content: int, seen: set[int]) -> list[int]:
-        """Return the neighbors of a content that are in no group and not yet in `seen`, and add them to `seen`."""
-        unseen = [one for one in self._neighbors[content] if one not in seen and one not in self._grouped]
-        seen.update(unseen)
-        return unseen
+def choose_references(
+    matcher: Matcher, groups: list[list[int]], replacements: dict[int, int]
+) -> list[dict[int, int]]:
+    """Return for each group the content that each member is described against, starting with the likeliest original.
 
-    def _beats(self, challenger: int, best: int) -> bool:
-        """Return whether `challenger` is a copy of `best` and better to keep, by its pixels or else by its file."""
-        match = self._match(challenger, best)
-        if match is None:
-            return False
-        side = match.preference.side
-        return side > 0 if side else self._rank(challenger) < self._rank(best)
+    That is the one that replaces it, or else that original, or else any other that it matches.
+    """
+    matches = matcher.matches
 
-    def _rank(self, content: int) -> tuple:
-        """Return the sort key of a content's best file. Lower keys are better to keep."""
-        return self._contents.names[content][0].rank()
+    def unlikeliness(content: int) -> tuple[Any, ...]:
+        votes = [match.vote for match in matches[content].values()]
+        return content in replacements, min(votes, default=0) < 0, -sum(votes), _rank(matcher, content)
 
-    def _match_all(self, best: int, others: list[int]) -> list[Match | None]:
-        """Return the match of `best` with each of the others, or None where there is none, computed on threads."""
-        return list(map_threads(functools.partial(self._match, best), others, self._threads))
+    groups = [sorted(group, key=unlikeliness) for group in groups]
+    unknown = [(head, other) for head, *others in groups for other in others if head not in matches[other]]
+    matcher.compare(matcher.align(pair for pair in unknown if pair[1] not in replacements), ())
+    return [
+        {head: head}
+        | {
+            other: replacements.get(other, head if head in matches[other] else min(matches[other]))
+            for other in others
+        }
+        for head, *others in groups
+    ]
 
-    def _match(self, first: int, second: int) -> Match | None:
-        """Return the match of two contents, or None. Each pair is compared once, in whichever order it is asked for."""
-        if first > second:
-            match = self._match(second, first)
-            return None if match is None else match.reversed()
-        if (first, second) not in self._known:
-            self._known[first, second] = self._compare(first, second)
-        return self._known[first, second]
 
-    def _compare(self, first: int, second: int) -> Match | None:
-        """Decode and compare two contents, unless their thumbnails rule a copy out.
-
-        Return an accepted match, or None.
-        """
-        signatures = self._contents.signatures
-        pose = rough_pose(signatures, first, second)
-        if pose is None and signatures.pixel_hash[first] != signatures.pixel_hash[second]:
-            return None
-        first_image = self._decode(first)
-        second_image = self._decode(second)
-        if first_image is None or second_image is None:
-            return None
-        match = compare(first_image, second_image, pose)
-        return match if match is not None and self._accepts(match) else None
+def _rank(matcher: Matcher, content: int) -> tuple[Any, ...]:
+    """Return a sort key that puts the largest image first, and then the one whose file is best to keep."""
+    return -matcher.contents.signatures["n_pixels"][content], matcher.contents.names[content][0].rank()

@@ -19,7 +19,7 @@ def is_deep(image: Image.Image) -> bool:
     """Return whether an image that is opened but not yet loaded has more than 8 bits for a sample."""
     # Pillow opens 16-bit color as 8-bit RGB, and only its decoder's arguments, last in each tile, tell.
     raw_modes = (str(tile[3]) for tile in getattr(image, "tile", ()))
-    return image.mode.startswith(("I", "F")) or any(mode.endswith((";16B", ";16L")) for mode in raw_modes)
+    return image.mode.startswith(("I", "F")) or any(";16B" in mode or ";16L" in mode for mode in raw_modes)
 
 
 def inspect_hidden(image: Image.Image, file: IO[bytes], file_digest: bytes, was_deep: bool) -> Hidden:

@@ -1,10 +1,12 @@
 """This module finds the traces that JPEG compression leaves in pixels: DCT coefficients on multiples of a step."""
 
+from typing import Any
+
 import numpy as np
 import scipy.fft
 
 #: Traces are looked for in a central square of at most this many pixels a side.
-PATCH_SIDE = 160
+_PATCH_SIDE = 256
 _BLOCK = 8
 _N_FREQUENCIES = 5  # along each axis; the lowest ones survive later edits best
 _COSINES = scipy.fft.dct(np.eye(_BLOCK, dtype=np.float32), axis=0, norm="ortho")[:_N_FREQUENCIES]
@@ -18,20 +20,15 @@ _MIN_GAIN = 0.3
 _MAX_MULTIPLE = 6
 
 
-def central_patch(size: tuple[int, int]) -> tuple[int, int, int, int]:
-    """Return the left, top, width and height of the whole JPEG blocks in the middle of an image."""
-    image_width, image_height = size
-    width = min(image_width, PATCH_SIDE) // _BLOCK * _BLOCK
-    height = min(image_height, PATCH_SIDE) // _BLOCK * _BLOCK
-    left = (image_width - width) // (2 * _BLOCK) * _BLOCK
-    top = (image_height - height) // (2 * _BLOCK) * _BLOCK
-    return left, top, width, height
+def luma_steps(encoding: dict[str, Any]) -> np.ndarray:
+    """Return the (8, 8) steps for luma, which are the first table in the arguments for saving a JPEG file."""
+    return np.reshape(encoding["qtables"][0], (_BLOCK, _BLOCK))
 
 
-def lattice_agreement(patch: np.ndarray, source_patch: np.ndarray, steps: np.ndarray) -> float:
-    """Return up to 1 if a gray patch was made from an aligned JPEG patch with this (8, 8) table, else about 0."""
-    coefficients = _coefficients(patch)
-    source_coefficients = _coefficients(source_patch)
+def lattice_agreement(gray: np.ndarray, source: np.ndarray, steps: np.ndarray) -> float:
+    """Return up to 1 if a gray image was made from an aligned JPEG image with this (8, 8) table, else about 0."""
+    coefficients = _coefficients(gray)
+    source_coefficients = _coefficients(source)
     # Resampling and brightening scale each frequency by a factor of its own.
     gains = (coefficients * source_coefficients).sum(axis=0) / (
         np.square(source_coefficients).sum(axis=0) + 1
@@ -42,15 +39,17 @@ def lattice_agreement(patch: np.ndarray, source_patch: np.ndarray, steps: np.nda
 
 def measure_step(gray: np.ndarray) -> float:
     """Return the coarsest step that an image's own pixels show to have been quantized with, or 0."""
-    left, top, width, height = central_patch(gray.shape[1::-1])
     # The two lowest frequencies have nearly the same step in every common table.
-    coefficients = _coefficients(gray[top : top + height, left : left + width])[:, [0, _N_FREQUENCIES - 1]]
+    coefficients = _coefficients(gray)[:, [0, _N_FREQUENCIES - 1]]
     agreements = _agreement(coefficients.T[:, None] / _STEPS[:, None])  # (2, steps)
     return float(np.where(agreements > _MIN_STEP_AGREEMENT, _STEPS, 0).max(axis=1).min())
 
 
-def _coefficients(patch: np.ndarray) -> np.ndarray:
-    """Return the (blocks, 24) lowest DCT coefficients, without the mean, of each 8 × 8 block of a gray patch."""
+def _coefficients(gray: np.ndarray) -> np.ndarray:
+    """Return the (blocks, 24) lowest DCT coefficients, without the mean, of the 8 × 8 blocks in an image's middle."""
+    top, left = (max(side - _PATCH_SIDE, 0) // (2 * _BLOCK) * _BLOCK for side in gray.shape)
+    whole_blocks = gray[: len(gray) // _BLOCK * _BLOCK, : gray.shape[1] // _BLOCK * _BLOCK]
+    patch = whole_blocks[top : top + _PATCH_SIDE, left : left + _PATCH_SIDE]
     height, width = patch.shape
     blocks = patch.reshape(height // _BLOCK, _BLOCK, width // _BLOCK, _BLOCK).swapaxes(1, 2)
     return blocks.reshape(-1, _BLOCK * _BLOCK).astype(np.float32) @ _BASIS

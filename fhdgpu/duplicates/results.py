@@ -1,63 +1,54 @@
 """This module defines what a search for duplicates returns."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 
-class _PathAndDistance(NamedTuple):
-    """These are the two fields that a `Duplicate` unpacks as."""
-
-    path: str
-    distance: float
-
-
-class Duplicate(_PathAndDistance):
-    """This record is one file in a group of duplicates. It unpacks as `(path, distance)`.
+@dataclass(frozen=True)
+class Duplicate:
+    """This record is one file in a group of duplicates.
 
     Attributes
     ----------
     path : str
-        Relative to the store's `root`, also for a file that is not in the store.
+        Relative to the folder or to the store's `root`, also for a file that is not in the store.
     distance : float
-        The root mean square difference in lightness from the file to keep, once both are aligned; from 0 to 1.
+        The root mean square difference in lightness from `reference`, once both are aligned; from 0 to 1.
     keep : bool
-        Whether this is the group's best copy.
+        False only if `reference` is kept, has this file's class, and shows all that it does, at least as well.
     kind : str
-        "best" for the file to keep. For the others, "identical bytes", "identical pixels" or "edited".
+        "best" for the first file of a group. For the others, "identical bytes", "identical pixels" or "edited".
     edits : tuple of str
-        For an edited copy, what was done to it: "resized", "cropped", "padded", "mirrored", "turned",
-        "brightened" (or darkened) and "watermarked"; or else "recompressed".
+        How an edited file differs from `reference`: "resized", "cropped", "padded", "mirrored", "turned",
+        "brightened", "saturated", "sharpened", "blurred" and "watermarked"; or else "recompressed".
     is_new : bool
-        Whether the file is not in the store.
+        Whether the file is one of the new `images`.
+    reference : str or None
+        The path of the file in the group that this one was compared with. The first file has none.
+    conflict : str or None
+        If this file and `reference` have different class labels, both of them, as in "dog vs. cat".
 
     Examples
     --------
-    >>> copy = Duplicate("small/cat.jpg", 0.004, "edited", ("resized",))
-    >>> path, distance = copy
-    >>> path, copy.keep
+    >>> copy = Duplicate("small/cat.jpg", 0.004, keep=False, kind="edited", edits=("resized",))
+    >>> copy.path, copy.keep
     ('small/cat.jpg', False)
     """
 
-    kind: str
-    edits: tuple[str, ...]
-    is_new: bool
+    path: str
+    distance: float = 0.0
+    keep: bool = True
+    kind: str = "best"
+    edits: tuple[str, ...] = ()
+    is_new: bool = False
+    reference: str | None = None
+    conflict: str | None = None
 
-    def __new__(
-        cls, path: str, distance: float, kind: str = "best", edits: tuple[str, ...] = (), is_new: bool = False
-    ) -> "Duplicate":
-        """Create the tuple, and keep the other values as attributes, so that they do not unpack."""
-        self = super().__new__(cls, path, distance)
-        vars(self).update(kind=kind, edits=edits, is_new=is_new)
-        return self
-
-    @property
-    def keep(self) -> bool:
-        """Whether this is the group's best copy."""
-        return self.kind == "best"
-
-    def __repr__(self) -> str:
-        fields: dict[str, Any] = self._asdict() | vars(self)
-        return f"Duplicate({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
+    def describe(self) -> list[str]:
+        """Return short phrases for a caption: whether to keep the file, how it differs, and any conflict of labels."""
+        phrases = ["keep" if self.keep else "not needed"]
+        if self.reference is not None:
+            phrases.append(", ".join(self.edits) or self.kind)
+        return [*phrases, f"labels: {self.conflict}"] if self.conflict else phrases
 
 
 @dataclass(frozen=True)
@@ -65,6 +56,5 @@ class DuplicateReport:
     """A report holds the groups of duplicates, and the files that could not be compared."""
 
     groups: list[list[Duplicate]]
-    missing: list[str]  # stored paths at which there is no file now
     skipped: list[tuple[str, str]]  # the paths of files that cannot be read, each with the cause
     n_aliases: int  # links and other second names of a file, which are never listed

@@ -13,13 +13,25 @@ _COLUMNS = {
     "kind": ColumnType.TEXT,
     "edits": ColumnType.TEXT,
     "new": ColumnType.BOOLEAN,
+    "reference": ColumnType.PATH,
+    "conflict": ColumnType.TEXT,
 }
 
 
 def duplicates_table(groups: Sequence[Sequence[Duplicate]]) -> ResultTable:
     """Return a table with a row for each file of each group. Groups are numbered from 1."""
     rows = [
-        (number, copy.path, round(copy.distance, 6), copy.keep, copy.kind, " ".join(copy.edits), copy.is_new)
+        (
+            number,
+            copy.path,
+            round(copy.distance, 6),
+            copy.keep,
+            copy.kind,
+            " ".join(copy.edits),
+            copy.is_new,
+            copy.reference,
+            copy.conflict,
+        )
         for number, group in enumerate(groups, 1)
         for copy in group
     ]

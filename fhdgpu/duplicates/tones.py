@@ -1,4 +1,4 @@
-"""This module undoes a change of brightness, contrast or gamma between two aligned images.
+"""This module undoes a change of brightness, contrast, gamma or saturation between two aligned images.
 
 One curve serves all three channels and may bend only a little, so another color is never taken for another light.
 """
@@ -26,11 +26,15 @@ _BLOCK = 4
 _MIN_BLOCK_MEANS = 30
 #: From this level on, a sample counts as white.
 _WHITE = 250
-#: A level is lost if the curve takes it this far beyond black or white.
-_CLIPPING_MARGIN = 7
 #: Under the first median difference in gray levels, no curve is fitted. Over the second, the tones count as edited.
 _UNCHANGED = 1.5
 _CLEARLY_CHANGED = 4.0
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+#: A change of saturation moves colors by this many levels or more, keeps this cosine between their hues, and has at
+#: most this factor.
+_MIN_SATURATION_CHANGE = 2.0
+_MIN_HUE_AGREEMENT = 0.97
+_MAX_SATURATION = 2.5
 
 
 class Tones(NamedTuple):
@@ -39,7 +43,7 @@ class Tones(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     is_changed: bool = False  # whether their tones differed by more than compression explains
-    preference: int = 0  # 1 if the first image's tones look like the original ones, -1 if the second's do
+    is_saturated: bool = False  # whether their saturation did
 
 
 class _CurveFit(NamedTuple):
@@ -62,6 +66,10 @@ def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Ton
     used = (_block_means(valid_samples) == 1)[..., None] & (np.minimum(first_blocks, second_blocks) < _WHITE)
     if used.sum() < _MIN_BLOCK_MEANS:
         return Tones(first, second)
+    is_used = used.any(axis=2)
+    gain = _saturation_gain(first_blocks[is_used], second_blocks[is_used])
+    if gain != 1:
+        return Tones(_saturate(first, gain), _saturate(second, 1 / gain), is_saturated=True)
     median_difference = np.median(np.abs(first_blocks - second_blocks)[used])
     if median_difference < _UNCHANGED:
         return Tones(first, second)
@@ -71,7 +79,7 @@ def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Ton
     backward = _fit_curve(second_samples, first_blocks, used)
     is_forward = forward.error <= backward.error
     curve = (forward if is_forward else backward).curve
-    source, target = (first_samples, second_samples) if is_forward else (second_samples, first_samples)
+    source = first_samples if is_forward else second_samples
     counts = np.bincount(source[valid_samples > 0].ravel(), minlength=256)
     table = curve.clip(0, 255)
     if (np.abs(table - _LEVELS) > _MAX_CHANGE)[counts > _RARE * counts.sum()].any():
@@ -79,10 +87,9 @@ def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Ton
     table = table.round().astype(np.uint8)
     # Compression alone shifts tones a little, where its ringing is clipped.
     is_changed = bool(median_difference > _CLEARLY_CHANGED)
-    preference = _prefer_source(curve, counts, target[valid_samples > 0]) if is_changed else 0
     if is_forward:
-        return Tones(cv2.LUT(first, table), second, is_changed, preference)
-    return Tones(first, cv2.LUT(second, table), is_changed, -preference)
+        return Tones(cv2.LUT(first, table), second, is_changed)
+    return Tones(first, cv2.LUT(second, table), is_changed)
 
 
 def _block_means(samples: np.ndarray) -> np.ndarray:
@@ -116,16 +123,25 @@ def _fit_curve(source: np.ndarray, target_blocks: np.ndarray, used: np.ndarray) 
     return _CurveFit(float(np.abs(target - through(curve.clip(0, 255))).mean()), curve)
 
 
-def _prefer_source(curve: np.ndarray, source_counts: np.ndarray, target: np.ndarray) -> int:
-    """Return 1 if the source's tones look like the original ones, −1 if the target's do, and else 0.
+def _saturation_gain(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the factor from the saturation of some RGB colors (n, 3) to that of others, or 1 if more has changed."""
+    first_luma = first @ _LUMA
+    second_luma = second @ _LUMA
+    first_chroma = first - first_luma[:, None]
+    second_chroma = second - second_luma[:, None]
+    first_size = np.linalg.norm(first_chroma) + 1e-9
+    second_size = np.linalg.norm(second_chroma) + 1e-9
+    is_changed = abs(second_size - first_size) > _MIN_SATURATION_CHANGE * math.sqrt(len(first))
+    keeps_hues = (first_chroma * second_chroma).sum() > _MIN_HUE_AGREEMENT * first_size * second_size
+    keeps_luma = np.median(np.abs(first_luma - second_luma)) < _UNCHANGED
+    gain = float(second_size / first_size)
+    return (
+        gain
+        if is_changed and keeps_hues and keeps_luma and 1 / _MAX_SATURATION < gain < _MAX_SATURATION
+        else 1.0
+    )
 
-    `source_counts` is the source's histogram of levels, and `target` holds the target's samples.
-    """
-    # An image that has lost levels, by clipping them from well beyond black or white, is the edited one.
-    lost = source_counts * ((curve > 255 + _CLIPPING_MARGIN) | (curve < -_CLIPPING_MARGIN))
-    if lost.sum() > _RARE * source_counts.sum():
-        return 1
-    source_white = source_counts[_WHITE:].sum() / source_counts.sum()
-    target_white = (target >= _WHITE).mean()
-    # A white background that has turned gray was dimmed.
-    return int(source_white > target_white + 0.1) - int(target_white > source_white + 0.1)
+
+def _saturate(rgb: np.ndarray, gain: float) -> np.ndarray:
+    """Return an RGB image with its colors `gain` times as far from gray, or the image itself for a gain up to 1."""
+    return cv2.transform(rgb, gain * np.eye(3) + (1 - gain) * _LUMA) if gain > 1 else rgb

@@ -1,7 +1,8 @@
 """This module decides whether the local differences between two aligned images are a watermark on one of them.
 
-A print on a product and a word added to a page are overlays too, and deleting those loses something. So a
-watermark must be in one image only, be of one ink, and lie where watermarks do; and pages never have one.
+A print on a product and a word added to a page are overlays too, but they make another image. So a watermark must be
+in one image only, be of one ink and lie where watermarks do, and pages never have one.
+Captions and subtitles count as watermarks.
 """
 
 import cv2
@@ -19,24 +20,19 @@ _INK_TOLERANCE = 6.0
 _MAX_UNEXPLAINED = 0.04
 # An overlay is translucent up to this opacity.
 _MAX_TRANSLUCENT = 0.7
-# The next six are fractions of the image's side. Lettering has strokes up to this wide.
+# The thinnest letters measure this many pixels wide in a small, compressed image.
+_BLURRED_STROKE_WIDTH = 7.0
+# The next five are fractions of the image's side. Lettering has strokes up to this wide.
 _MAX_STROKE_WIDTH = 0.035
 # A mark at the border lies within this band along the edges, comes this near to one, and is at least this long.
 _BORDER_BAND = 0.27
 _MAX_GAP_TO_EDGE = 0.12
 _MIN_SPAN_AT_BORDER = 0.08
-# Elsewhere, lettering must be this long, and a solid band this long.
+# Elsewhere, it must be this long.
 _MIN_SPAN_ACROSS = 0.45
-_MIN_SPAN_OF_BAND = 0.9
-# The luma must change by this many gray levels. A change of hue alone is another color of a product.
-_MIN_LUMA_CHANGE = 8.0
-# The thinnest letters measure this many pixels wide in a small, compressed image.
-_BLURRED_STROKE_WIDTH = 7.0
 # The contour of the change must show in one image by this much more than in the other, and there by at most this.
 _MIN_CONTOUR_LEAD = 0.1
 _MAX_CONTOUR_IN_CLEAN = 0.7
-# At most about this many of the changed pixels are looked at.
-_MAX_SAMPLES = 5000
 
 
 def find_watermark(first: np.ndarray, second: np.ndarray, changed: np.ndarray, valid: np.ndarray) -> int:
@@ -58,32 +54,19 @@ def find_watermark(first: np.ndarray, second: np.ndarray, changed: np.ndarray, v
         return 0
 
     # Its contour shows in one image only, which is the marked one.
-    stride = len(rows) // _MAX_SAMPLES + 1
-    mark = rows[::stride], columns[::stride]
-    in_first, in_second, stroke_width = _measure_contour(first, second, mark)
+    in_first, in_second, stroke_width = _measure_contour(first, second, changed)
     in_clean, in_marked = sorted([in_first, in_second])
     if in_marked - in_clean < _MIN_CONTOUR_LEAD or in_clean > _MAX_CONTOUR_IN_CLEAN:
         return 0
     clean, marked = (first, second) if in_first < in_second else (second, first)
 
-    # It changes the luma, always toward one ink.
-    clean_luma = smooth_luma(clean)[mark]
-    marked_luma = smooth_luma(marked)[mark]
-    changes_luma = np.quantile(np.abs(marked_luma - clean_luma), 0.9) >= _MIN_LUMA_CHANGE
-    if not (changes_luma and _has_one_ink(clean_luma, marked_luma)):
-        return 0
-
-    # It is lettering, or else a translucent band.
-    is_translucent = _opacity(clean[mark], marked[mark]) <= _MAX_TRANSLUCENT
+    # It has one ink, and is lettering or else translucent. Someone who walks into a frame is none of these.
     is_lettering = stroke_width <= max(_MAX_STROKE_WIDTH * max(height, width), _BLURRED_STROKE_WIDTH)
-    if is_lettering:
-        looks_like_watermark = is_at_border or is_translucent
-    else:
-        has_own_contour = in_clean < in_marked / 2
-        looks_like_watermark = (
-            is_translucent and has_own_contour and (is_at_border or span >= _MIN_SPAN_OF_BAND)
-        )
-    if not looks_like_watermark or _is_drawing(clean):
+    is_translucent = (
+        _opacity(clean[changed], marked[changed]) <= _MAX_TRANSLUCENT and in_clean < in_marked / 2
+    )
+    has_one_ink = _has_one_ink(smooth_luma(clean)[changed], smooth_luma(marked)[changed])
+    if not (has_one_ink and (is_lettering or is_translucent)) or _is_drawing(clean):
         return 0
     return 1 if clean is first else -1
 
@@ -93,39 +76,23 @@ def _distance_to_edge(positions: np.ndarray, side: int) -> np.ndarray:
     return np.minimum(positions, side - 1 - positions) / side
 
 
-def _measure_contour(
-    first: np.ndarray, second: np.ndarray, mark: tuple[np.ndarray, np.ndarray]
-) -> tuple[float, float, float]:
+def _measure_contour(first: np.ndarray, second: np.ndarray, changed: np.ndarray) -> tuple[float, ...]:
     """Return the fraction of the difference's contour that shows in each RGB image, and its strokes' width in pixels.
 
-    `mark` holds the rows and columns of changed pixels. An overlay's contour shows in the marked image alone. That of a
-    recolored or replaced part shows in both.
+    An overlay's contour shows in the marked image alone. That of a recolored or replaced part shows in both.
     """
-    rows, columns = mark
-    height, width = first.shape[:2]
-
-    def gradients(rgb: np.ndarray) -> np.ndarray:
-        """Return (pixels, 6): the horizontal and vertical gradients of the three channels at the mark."""
+    gradients = []  # (changed pixels, 6): horizontal and vertical, for three channels
+    for rgb in first, second:
         smooth = cv2.GaussianBlur(rgb, (3, 3), 0)
-        right = smooth[rows, np.minimum(columns + 1, width - 1)].astype(np.float32)
-        below = smooth[np.minimum(rows + 1, height - 1), columns].astype(np.float32)
-        left = smooth[rows, np.maximum(columns - 1, 0)]
-        above = smooth[np.maximum(rows - 1, 0), columns]
-        return np.hstack([right - left, below - above]) / 2
-
-    first_gradients = gradients(first)
-    second_gradients = gradients(second)
-    contour = first_gradients - second_gradients
+        along_axes = [cv2.Sobel(smooth, cv2.CV_32F, *order, ksize=1)[changed] for order in ((1, 0), (0, 1))]
+        gradients.append(np.hstack(along_axes) / 2)
+    contour = gradients[0] - gradients[1]
     strength = np.linalg.norm(contour, axis=1) + 1e-3
-
-    def fraction_shown(own_gradients: np.ndarray) -> float:
-        """Return the fraction of the contour's strength that one image's gradients have along it."""
-        along_contour = np.abs((own_gradients * contour).sum(axis=1)) / strength
-        return float(np.minimum(along_contour, strength).sum() / strength.sum())
-
+    along_contour = [np.abs((gradient * contour).sum(axis=1)) / strength for gradient in gradients]
+    fractions = [np.minimum(along, strength).sum() / strength.sum() for along in along_contour]
     # A stroke has two edges, so its width is twice its area over the length of its contour.
-    area = np.linalg.norm(first[mark].astype(np.float32) - second[mark], axis=1).sum()
-    return fraction_shown(first_gradients), fraction_shown(second_gradients), float(2 * area / strength.sum())
+    area = np.linalg.norm(cv2.absdiff(first, second)[changed], axis=1).sum()
+    return *fractions, 2 * area / strength.sum()
 
 
 def _has_one_ink(clean: np.ndarray, marked: np.ndarray) -> bool:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ..images import load
 from ..inputs import FileFinder, resolve
-from ..store import Store, as_store
+from ..store import Store
 from .canvas import FAINT, GREEN, TILE, downscale, figure_text, new_figure, show_tile
 
 if TYPE_CHECKING:
@@ -20,11 +20,11 @@ MAX_GROUPS = 24
 MAX_FILES = 8
 _TILE_SIDE = 240  # pixels
 _TILE_WIDTH = 1.3 * TILE  # inches
-_ROW_HEIGHT = _TILE_WIDTH + 0.45  # inches, with the caption
+_ROW_HEIGHT = _TILE_WIDTH + 0.7  # inches, with the caption
 
 
 def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence["Duplicate"]]) -> Figure:
-    """Draw a row for each group of duplicates, starting with the file to keep in a green frame.
+    """Draw a row for each group of duplicates, with the files to keep in green frames.
 
     Of more than 24 groups, those whose copies differ most are drawn, since they deserve a look first.
     Likewise, of a large group the 7 most different copies are drawn. Rows are numbered by their group, from 1.
@@ -32,14 +32,14 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
     Parameters
     ----------
     store : Store or path
-        The store in which the duplicates were found.
+        The store or folder in which the duplicates were found.
     groups : list of list of Duplicate
         The result of `find_duplicates`.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A tile for each file, above its path and how it differs from the file to keep.
+        A tile for each file, above its path, whether to keep it, and how it differs from its reference.
 
     Examples
     --------
@@ -49,11 +49,12 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
     >>> Path("images").mkdir()
     >>> for name in "a.png", "b.png":
     ...     Image.radial_gradient("L").save(f"images/{name}")
-    >>> store = fhdgpu.extract("images", "images.fhd")
-    >>> figure = fhdgpu.figures.duplicate_groups(store, fhdgpu.find_duplicates(store))
+    >>> figure = fhdgpu.figures.duplicate_groups("images", fhdgpu.find_duplicates("images"))
     >>> figure.axes[0].get_xlabel().splitlines()
     ['a.png', 'keep']
     """
+    from ..duplicates import open_collection
+
     if not groups:
         figure = new_figure(3 * TILE, TILE)
         figure.text(0.5, 0.5, "No duplicates", ha="center", va="center", color=FAINT)
@@ -69,12 +70,12 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
         n_columns,
         left=0.35 / width,
         right=1 - 0.05 / width,
-        bottom=0.22 / len(shown),
+        bottom=0.3 / len(shown),
         top=1 - 0.03 / len(shown),
         wspace=0.06,
-        hspace=0.33,
+        hspace=0.48,
     )
-    root = as_store(store).root
+    _, root = open_collection(store)
     find_file = FileFinder()
     for row, number in enumerate(shown):
         best, *copies = groups[number]
@@ -100,9 +101,6 @@ def _read_thumbnail(sample: Any) -> np.ndarray | None:
 
 
 def _caption(file: "Duplicate") -> str:
-    """Return a file's path, then "keep" or how it differs from the file to keep, then "new" if it is not stored."""
-    difference = ", ".join(file.edits) or file.kind
-    lines = [figure_text(file.path, 28), "keep" if file.keep else figure_text(difference, 32)]
-    if file.is_new:
-        lines.append("new")
-    return "\n".join(lines)
+    """Return a file's path, with "new" if it is not stored, above its description."""
+    path = figure_text(file.path, 28) + (" (new)" if file.is_new else "")
+    return "\n".join([path, *(figure_text(phrase, 32) for phrase in file.describe())])

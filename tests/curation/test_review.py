@@ -105,6 +105,19 @@ def test_a_review_replaces_no_file_of_the_users(reviewed, tmp_path):
     own.write_text("my notes")
     call("review", reviewed[0].path, "-o", tmp_path / "r.html", status=1)
     assert list(tmp_path.iterdir()) == [own]
+    with pytest.raises(OSError, match="is an input"):
+        fhdgpu.review(reviewed[0], tmp_path / "r.html", labels=own, overwrite=True)
+    assert own.read_text() == "my notes"
+
+
+def test_copies_with_different_labels_are_both_kept_and_the_page_says_why(tmp_path, rng):
+    images = pictures.labelled_folder(tmp_path / "images", rng, ["cat"], 3)
+    (images / "cat/copy.png").write_bytes((images / "cat/cat0.png").read_bytes())
+    store = fhdgpu.extract(images, tmp_path / "a.fhd")
+    labels = ["<b>" if "copy" in path else "cat" for path in store.paths]
+    rows = fhdgpu.review(store, tmp_path / "r.html", labels=labels)["duplicates"].to_pylist()
+    assert [row["keep"] for row in rows if row["path"] in ("cat/cat0.png", "cat/copy.png")] == [True, True]
+    assert "labels: &lt;b&gt; vs. cat" in (tmp_path / "r.html").read_text()
 
 
 def test_a_suspect_in_a_tiny_store_is_shown_only_beside_real_neighbors(tmp_path, rng, monkeypatch):

@@ -30,12 +30,12 @@ def extract(folder):
 
 
 @pytest.fixture
-def find(folder, extract):
+def find(folder):
     """Return a function that saves images by name, the oldest first, and finds their duplicates."""
 
     def find(images=(), **options):
         for name, image in dict(images).items():
             image.save(folder / name, **({"quality": 90} if name.endswith(".jpg") else {}))
-        return fhdgpu.find_duplicates(extract(), **options)
+        return fhdgpu.find_duplicates(folder, **options)
 
     return find

@@ -1,11 +1,16 @@
-"""Edited copies are found and named, and the original is the one to keep."""
+"""Edited copies are found and named, and only those that add nothing to their original are marked."""
 
 import io
+import os
 import pickle
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+
+from fhdgpu.duplicates import Duplicate
 
 
 def written(image, place, size, ink, opacity):
@@ -32,8 +37,15 @@ EDITS = {
     "squeezed": (lambda image: image.resize((160, 160)), ("resized",)),
     "enlarged": (lambda image: image.resize((540, 360), Image.Resampling.BICUBIC), ("resized",)),
     "enlarged in blocks": (lambda image: image.resize((600, 400), Image.Resampling.NEAREST), ("resized",)),
-    "recompressed": (lambda image: through_jpeg(image, 35), ("recompressed",)),
-    "blurred": (lambda image: image.filter(ImageFilter.GaussianBlur(0.9)), ("recompressed",)),
+    "recompressed": (lambda image: image, ("recompressed",)),
+    "blurred": (lambda image: image.filter(ImageFilter.GaussianBlur(0.9)), ("blurred",)),
+    "saturated": (lambda image: ImageEnhance.Color(image).enhance(1.4), ("saturated",)),
+    "dropped pixels": (lambda image: image.resize((180, 120), Image.Resampling.NEAREST), ("resized",)),
+    "reduced by OpenCV": (
+        lambda image: Image.fromarray(cv2.resize(np.asarray(image), (210, 140))),
+        ("resized",),
+    ),
+    "mirrored": (ImageOps.mirror, ("mirrored",)),
     "cropped": (lambda image: image.crop((30, 7, 290, 180)), ("cropped",)),
     "padded": (lambda image: ImageOps.expand(image, (10, 50), "black"), ("padded",)),
     "brightened": (lambda image: ImageEnhance.Brightness(image).enhance(1.4), ("brightened",)),
@@ -45,21 +57,91 @@ EDITS = {
         ("resized", "cropped", "mirrored"),
     ),
 }
+PLAIN = {
+    "half size",
+    "squeezed",
+    "enlarged",
+    "enlarged in blocks",
+    "dropped pixels",
+    "reduced by OpenCV",
+    "mirrored",
+    "recompressed",
+}
 
 
 @pytest.mark.parametrize("name", EDITS)
-def test_an_edited_copy_is_named_and_its_original_kept_although_the_copy_is_older(find, cat, coffee, name):
+def test_an_edited_copy_is_named_and_marked_only_if_it_is_plain(find, folder, cat, coffee, name):
     edit, edits = EDITS[name]
-    groups = find({"a.jpg": edit(cat), "original.jpg": cat, "other.jpg": coffee})
+    edit(through_jpeg(cat, 90)).save(folder / "a.jpg", quality=35 if name == "recompressed" else 92)
+    cat.save(folder / "original.jpg", quality=90)
+    if edits[0] in ("brightened", "saturated"):
+        os.utime(folder / "original.jpg", (0, 0))  # Only its age says that it came first.
+    groups = find({"other.jpg": coffee})
     assert summary(groups) == [[("original.jpg", "best", ()), ("a.jpg", "edited", edits)]]
-    assert [copy.keep for copy in groups[0]] == [True, False]
+    assert [copy.keep for copy in groups[0]] == [True, name not in PLAIN]
+
+
+@pytest.mark.parametrize("quality", [40, 75, 92])
+@pytest.mark.parametrize("name", ["blurred", "sharpened", "dropped pixels", "noisy", "saved again"])
+def test_an_original_is_kept_beside_a_worse_copy_that_is_older_and_less_compressed(
+    find, folder, cat, name, quality
+):
+    def add_noise(image):
+        return Image.fromarray(
+            (image + np.random.default_rng(0).normal(0, 2, (200, 300, 1))).clip(0, 255).astype("u1")
+        )
+
+    edit = {
+        "noisy": add_noise,
+        "sharpened": lambda image: image.filter(ImageFilter.UnsharpMask()),
+        "saved again": Image.Image.copy,
+    }.get(name) or EDITS[name][0]
+    edit(through_jpeg(cat, quality)).save(folder / "a.jpg", quality=95)
+    cat.save(folder / "original.jpg", quality=quality)
+    [group] = find()
+    assert "original.jpg" in [copy.path for copy in group if copy.keep]
+
+
+def test_of_a_sharpened_copy_and_its_original_the_sharper_comes_first_and_both_are_kept(find, cat):
+    [group] = find({"a.jpg": cat, "sharp.jpg": cat.filter(ImageFilter.UnsharpMask())})
+    assert [(copy.path, copy.keep, copy.edits) for copy in group] == [
+        ("sharp.jpg", True, ()),
+        ("a.jpg", True, ("blurred",)),
+    ]
+
+
+def test_a_webp_file_made_from_a_jpeg_is_marked_and_so_is_the_reverse(find, folder, cat, coffee):
+    cat.save(folder / "cat.jpg")
+    coffee.save(folder / "coffee.webp")
+    groups = find({"a.webp": Image.open(folder / "cat.jpg"), "b.jpg": Image.open(folder / "coffee.webp")})
+    assert [[(copy.path, copy.keep) for copy in group] for group in groups] == [
+        [("cat.jpg", True), ("a.webp", False)],
+        [("coffee.webp", True), ("b.jpg", False)],
+    ]
+
+
+def test_a_kept_crop_replaces_its_own_reduction(find, cat):
+    crop = cat.crop((30, 10, 290, 180))
+    [group] = find({"whole.png": cat, "crop.png": crop, "small.jpg": crop.resize((130, 85))})
+    assert [(copy.path, copy.keep, copy.reference) for copy in sorted(group, key=lambda copy: copy.path)] == [
+        ("crop.png", True, "whole.png"),
+        ("small.jpg", False, "crop.png"),
+        ("whole.png", True, None),
+    ]
+
+
+def test_a_duplicate_is_an_ordinary_record():
+    best = Duplicate("a.png")
+    edited = replace(best, kind="edited", keep=False)
+    assert (edited.path, edited.kind, edited.keep) == ("a.png", "edited", False)
+    assert len({best, edited, Duplicate("a.png")}) == 2
 
 
 @pytest.mark.parametrize("transposition", list(Image.Transpose))
 def test_every_mirror_and_right_angle_rotation_is_found(find, cat, transposition):
     [[_, copy]] = find({"a.png": cat, "b.png": cat.transpose(transposition)})
     assert ("mirrored" in copy.edits) == ("ROTATE" not in transposition.name)
-    assert copy.distance == 0
+    assert (copy.distance, copy.keep) == (0, False)
 
 
 @pytest.mark.parametrize(
@@ -76,16 +158,16 @@ def test_invariance_says_whether_mirrored_and_rotated_images_are_copies(find, ca
 def test_kinds_tell_equal_bytes_from_equal_pixels_and_edits(find, cat):
     groups = find({"a.png": cat, "b.png": cat, "c.bmp": cat, "d.jpg": cat})
     assert [copy.kind for copy in groups[0]] == ["best", "identical bytes", "identical pixels", "edited"]
-    assert summary(pickle.loads(pickle.dumps(groups))) == summary(groups)
+    assert pickle.loads(pickle.dumps(groups)) == groups
 
 
 def test_distance_is_the_root_mean_square_difference_and_threshold_limits_it(find, cat):
     noise = np.random.default_rng(0).choice([-1, 1], (200, 300, 1))
     noisy = Image.fromarray((np.asarray(cat) + noise).clip(0, 255).astype(np.uint8))
-    [[_, (path, distance)]] = find({"a.png": cat, "b.png": noisy})
+    [[_, copy]] = find({"a.png": cat, "b.png": noisy})
     # A Gaussian of one pixel leaves 1 / (2 √π) of white noise.
-    assert (path, distance) == ("b.png", pytest.approx(1 / (2 * np.pi**0.5) / 255, rel=0.1))
-    assert find(threshold=distance / 2) == []
+    assert (copy.path, copy.distance) == ("b.png", pytest.approx(1 / (2 * np.pi**0.5) / 255, rel=0.1))
+    assert find(threshold=copy.distance / 2) == []
 
 
 def test_a_jpeg_is_kept_before_the_finer_files_made_from_it(find, folder, cat):
@@ -96,8 +178,9 @@ def test_a_jpeg_is_kept_before_the_finer_files_made_from_it(find, folder, cat):
     assert [copy.path for copy in find()[0]] == ["source.jpg", "a.png", "b.jpg"]
 
 
-def test_a_good_jpeg_is_kept_before_a_lossless_file_of_a_poor_one(find, cat):
-    assert find({"a.png": through_jpeg(cat, 30), "good.jpg": cat})[0][0].path == "good.jpg"
+def test_a_good_jpeg_is_kept_beside_a_lossless_file_of_a_poor_one(find, cat):
+    [group] = find({"a.png": through_jpeg(cat, 30), "good.jpg": cat})
+    assert "good.jpg" in [copy.path for copy in group if copy.keep]
 
 
 def test_the_file_with_exif_data_is_kept_before_a_stripped_one(find, folder, cat):
@@ -106,6 +189,13 @@ def test_the_file_with_exif_data_is_kept_before_a_stripped_one(find, folder, cat
     exif[0x010F] = "A camera"
     cat.save(folder / "camera.jpg", exif=exif)
     assert summary(find()) == [[("camera.jpg", "best", ()), ("a.jpg", "identical pixels", ())]]
+
+
+def test_a_reduced_copy_is_kept_if_only_it_has_exif_data(find, folder, cat):
+    exif = Image.Exif()
+    exif[0x010F] = "A camera"
+    cat.resize((150, 100)).save(folder / "small.jpg", exif=exif)
+    assert [copy.keep for copy in find({"large.png": cat})[0]] == [True, True]
 
 
 def test_a_cutout_is_kept_before_its_flattened_copy(find, cat):
@@ -132,13 +222,15 @@ def test_look_alikes_between_two_sets_of_copies_do_not_split_their_group(find, c
 
 
 def test_comparisons_grow_with_the_number_of_copies_not_with_its_square(find, folder, cat, monkeypatch):
-    from fhdgpu.duplicates import grouping
+    from fhdgpu.duplicates import matching
 
     calls = []
-    compare = grouping.compare
-    monkeypatch.setattr(grouping, "compare", lambda *pair: calls.append(1) or compare(*pair))
-    for i in range(240):
-        cat.resize((90 + i // 4, 60 + i // 6)).save(folder / f"{i}.jpg", quality=80 + i % 4)
-    [group] = find(n_jobs=2)
-    assert len(group) == 240
-    assert len(calls) < 4 * 240
+    compare = matching.compare
+    monkeypatch.setattr(matching, "compare", lambda *pair: calls.append(1) or compare(*pair))
+    for i in range(100):
+        cat.crop((i % 10 * 3, i // 10 * 2, 300 - i % 7 * 4, 200)).reduce(2).save(
+            folder / f"{i}.jpg", quality=90
+        )
+    [group] = find({"original.png": cat.reduce(2)}, n_jobs=2)
+    assert len(group) == 101
+    assert len(calls) < 8 * 101

@@ -1,4 +1,7 @@
-"""Images that look alike but differ in something are never called duplicates."""
+"""Images that look alike but differ in something are not listed, or at least never marked for deletion."""
+
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -6,6 +9,12 @@ import tifffile
 from PIL import Image, ImageDraw, ImageFont
 
 from fhdgpu.drawings import draw_butterflies
+from fhdgpu.duplicates import list_files, report_duplicates
+
+
+def marked(groups):
+    """Return the paths of the files that are not needed."""
+    return [copy.path for group in groups for copy in group if not copy.keep]
 
 
 def page(last_words):
@@ -78,16 +87,62 @@ def test_overlapping_views_do_not_chain_into_a_group(find, cat):
 
 
 def test_two_watermarks_are_copies_only_of_the_clean_image(find, cat):
-    marked = {}
+    stamped = {}
     for words in "12:00:01 camera", "17:48:36 camera":
-        marked[f"{words[:2]}.png"] = image = cat.copy()
+        stamped[f"{words[:2]}.png"] = image = cat.copy()
         ImageDraw.Draw(image).text((5, 180), words, "white", ImageFont.load_default(14))
-    assert find(marked) == []
+    assert find(stamped) == []
     assert [(group[0].path, len(group)) for group in find({"clean.png": cat})] == [("clean.png", 3)]
 
 
 def test_a_sharp_crop_is_not_given_up_for_a_thumbnail_of_the_whole(find, cat):
-    assert find({"crop.png": cat.crop((20, 10, 280, 190)), "thumbnail.png": cat.resize((120, 80))}) == []
+    [group] = find({"crop.png": cat.crop((20, 10, 280, 190)), "thumbnail.png": cat.resize((120, 80))})
+    assert marked([group]) == []
+
+
+def test_slides_with_more_text_and_frames_with_subtitles_are_listed_and_kept(find, cat):
+    slides = {}
+    for n_lines in range(3):
+        slides[f"{n_lines}.jpg"] = slide = cat.copy()
+        ImageDraw.Draw(slide).multiline_text(
+            (8, 5), "Sales are up\n" * n_lines, "white", ImageFont.load_default(14)
+        )
+    [group] = find(slides)
+    assert [(copy.keep, copy.edits) for copy in group] == [(True, ()), *[(True, ("watermarked",))] * 2]
+
+
+@pytest.mark.parametrize("size", [(240, 300), (160, 200)])
+def test_a_product_in_black_and_in_charcoal_is_kept_in_both(find, size):
+    assert marked(find({"a.jpg": shirt((20, 20, 20)), "b.jpg": shirt((32, 32, 32)).resize(size)})) == []
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_label_maps_with_other_class_numbers_are_kept(find, step):
+    labels = np.zeros((2, 200, 200), np.uint8)
+    labels[:, 120:180, 100:170] = 200
+    labels[:, 20:100, 20:90] = [[[1]], [[2]]]
+    groups = find({"a.png": Image.fromarray(labels[0]), "b.png": Image.fromarray(labels[1, ::step, ::step])})
+    assert marked(groups) == []
+
+
+def test_a_difference_of_a_few_pixels_in_a_large_image_keeps_both(find, folder, cat):
+    large = cat.resize((3300, 400))
+    large.save(folder / "a.png", compress_level=1)
+    ImageDraw.Draw(large).rectangle((900, 200, 901, 201), "black")
+    assert marked(find({"b.jpg": large})) == []
+
+
+def test_a_faint_word_in_a_reduced_copy_keeps_both(find, cat):
+    small = cat.resize((150, 100))
+    ImageDraw.Draw(small).text((60, 70), "word", (190, 90, 90), ImageFont.load_default(7))
+    assert marked(find({"a.png": cat, "b.jpg": small})) == []
+
+
+def test_a_faint_difference_in_transparency_keeps_both(find, cat):
+    icons = {f"{alpha}.png": Image.new("RGBA", (300, 260), (255, 255, 255, alpha)) for alpha in (0, 20)}
+    for icon in icons.values():
+        icon.paste(cat)
+    assert marked(find(icons)) == []
 
 
 def test_similar_silhouettes_are_not_copies(find):
@@ -112,7 +167,22 @@ def test_sixteen_bit_images_that_differ_in_their_low_bits_are_not_copies(find, f
     levels = np.asarray(cat)[..., :n_channels].squeeze().astype(np.uint16) * 257
     tifffile.imwrite(folder / "a.tif", levels)
     tifffile.imwrite(folder / "b.tif", levels ^ 1)
+    tifffile.imwrite(folder / "darker.tif", levels // 4)
     assert find() == []
+
+
+def test_interlaced_sixteen_bit_files_are_read_and_told_apart_by_their_low_bits(folder):
+    for name, blue in ("a.png", 0x8000), ("b.png", 0x8001):
+        # An image of one pixel has the same rows whether it is interlaced or not.
+        header = b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 1)
+        rows = b"IDAT" + zlib.compress(struct.pack(">B3H", 0, 0, 0xFFFF, blue))
+        chunks = [
+            struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one))
+            for one in (header, rows, b"IEND")
+        ]
+        (folder / name).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    report = report_duplicates(list_files(folder))
+    assert (report.groups, report.skipped) == ([], [])
 
 
 def test_label_maps_that_all_look_black_are_not_copies(find, cat):
