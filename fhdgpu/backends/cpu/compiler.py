@@ -15,18 +15,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba import _dynfunc
 from numba.core import caching, codegen, compiler
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 
 class _CalleeLibrary(codegen.JITCodeLibrary):
     """The LLVM module of a callee. It never becomes machine code on its own."""
 
     def add_llvm_module(self, module: Any) -> None:
-        """Add a module after simplifying each of its functions. Without that, some loops ran a third slower."""
+        """Add a module after simplifying each of its functions.
+
+        Without that, some loops ran a third slower. LLVM's whole pipeline for functions made none of them quicker.
+        """
         module.data_layout = self._codegen._data_layout
         pass_builder = self._codegen._pass_builder()
-        passes = pass_builder.getFunctionPassManager()
+        passes = llvm.create_new_function_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
         for function in module.functions:
             if not function.is_declaration:
                 passes.run(function, pass_builder)
@@ -70,6 +80,14 @@ class _EntryLibrary(_CalleeLibrary):
 
 class _LoopCompiler(compiler.Compiler):
     """Numba's pipeline with the libraries above. A callee is a function that has no wrapper for Python."""
+
+    def define_pipelines(self) -> list[Any]:
+        """Return Numba's passes without the slow ones for array expressions and closures, which loops do not use."""
+        (pipeline,) = super().define_pipelines()
+        unused = (NopythonRewrites, InlineClosureLikes)
+        pipeline.passes = [(step, name) for step, name in pipeline.passes if step not in unused]
+        pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         """Compile a Python function for the argument types in `self.state`, and return Numba's `CompileResult`."""

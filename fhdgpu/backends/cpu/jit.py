@@ -1,6 +1,6 @@
 """The decorators that compile the CPU loops: `jit`, `inner` and `inline`.
 
-No loop may allocate memory, so callers pass scratch arrays in.
+No loop may allocate memory, so callers pass scratch arrays in. No loop may hold a closure or a comprehension.
 
 Loops need only what Numba documents, so they run on releases that came after this package. On the releases that it
 has been tested with, `compiler` makes them compile and load sooner.
