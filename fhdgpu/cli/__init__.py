@@ -14,6 +14,7 @@ import typer
 from .. import __version__
 from .bench import bench
 from .classify import classify
+from .compile import compile
 from .demo import demo
 from .detect import detect
 from .duplicates import duplicates
@@ -47,6 +48,7 @@ _COMMANDS = (
     study,
     detect,
     bench,
+    compile,
 )
 
 app = typer.Typer(
