@@ -177,7 +177,7 @@ class Detector(Estimator):
             names = store_labels(store, labels, **label_options)
             names = _final_labels(names, store.paths if by_folder else None)
             if self.compass is None and store.settings["method"] == Compass.name:
-                compass = store.descriptor(**run_options)  # type: ignore[assignment]
+                compass = store.descriptor(device=self.device, n_jobs=self.n_jobs)  # type: ignore[assignment]
             elif self.compass is None:
                 compass.set_params(object=store.settings["object"])
             return learn_store(compass, store, names, region_scales), store.paths

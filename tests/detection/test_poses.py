@@ -108,9 +108,8 @@ def test_the_part_of_a_template_beyond_the_scene_is_not_visible():
 
 def test_a_scene_may_be_wider_than_opencv_samples():
     ramp = np.tile(np.arange(70_000, dtype=np.float32), (2, 1))
-    for x in 3.5, 40_000.25, 69_990:
-        positions = np.array([[[x, 0], [x + 5, 1]]], np.float32)
-        assert interpolate(ramp, positions).tolist() == [[x, x + 5]]
+    columns = np.array([[3.5, 8], [40_000.25, 39_000], [69_990, 69_999]], np.float32)
+    assert np.array_equal(interpolate(ramp, np.dstack([columns, np.zeros_like(columns)])), columns)
 
 
 def test_light_is_fitted_despite_something_in_front(rng):

@@ -64,19 +64,19 @@ def smooth(pixels: np.ndarray) -> np.ndarray:
 
 
 def interpolate(image: np.ndarray, positions: np.ndarray, outside: float | None = None) -> np.ndarray:
-    """Return an image's bilinear values at (rows, columns, 2) float32 x and y, which lie on one object.
+    """Return an image's bilinear values at (rows, columns, 2) float32 x and y. Each row lies on one object.
 
     Beyond the image the value is `outside`, or by default that of the nearest pixel.
     """
-    if max(image.shape) > _MAX_REMAP_SIDE:
-        corner = (
-            (positions[0, 0] - _MAX_REMAP_SIDE / 2).clip(0, np.subtract(image.shape[1::-1], 1)).astype(int)
-        )
-        left, top = corner.tolist()
-        image = image[top : top + _MAX_REMAP_SIDE, left : left + _MAX_REMAP_SIDE]
-        positions = positions - corner.astype(np.float32)
-    border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    return cv2.remap(image, positions, None, cv2.INTER_LINEAR, None, border, (outside or 0,) * 4)
+    if max(image.shape) <= _MAX_REMAP_SIDE:
+        border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+        return cv2.remap(image, positions, None, cv2.INTER_LINEAR, None, border, (outside or 0,) * 4)
+    corners = (positions[:, 0] - _MAX_REMAP_SIDE / 2).clip(0, np.subtract(image.shape[1::-1], 1)).astype(int)
+    crops = [image[top:, left:][:_MAX_REMAP_SIDE, :_MAX_REMAP_SIDE] for left, top in corners]
+    in_crops = positions - corners[:, None].astype(np.float32)
+    return np.array(
+        [interpolate(crop, row[None], outside)[0] for crop, row in zip(crops, in_crops, strict=True)]
+    )
 
 
 def is_gray(pixels: np.ndarray) -> bool:

@@ -6,7 +6,6 @@ edge of either polarity, since the background is unknown. OpenCV's `findTransfor
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 import cv2
@@ -16,6 +15,7 @@ from ..imaging.pyramid import interpolate
 from ..imaging.templates import CELL_NOISE, GENERATORS, RGB, Cells, Contour, Template
 
 Part = TypeVar("Part", Cells, Contour)
+_Sampler = Callable[[np.ndarray], np.ndarray]  # from (poses, ..., 2) points to (poses, ..., 4) values
 
 _EDGE_NOISE = 40.0  # the squared step of color between neighboring pixels that is as likely noise as an edge
 _CONTOUR_POINT_WEIGHT = 0.25  # against a cell's
@@ -24,7 +24,7 @@ _CONVERGED_STEP = 0.04  # pixels
 _MAX_STEP = 1.5  # pixels
 _DAMPING = (0.05, 0.05, 0.02, 0.02)  # of the shifts, growth and rotation
 _LEVERS = np.array([1, 1, *[0.5] * 6])  # All parameters but the shifts act through about half a unit.
-_BATCH_PIXELS = 40_000  # so that a batch stays in the processor's cache
+_BATCH_PIXELS = 100_000  # of the templates in one batch, which bounds its memory
 # The image is sampled this many pixels outward from each contour point, and an edge may lie between inner samples.
 _PROFILE = np.arange(-3.5, 4, dtype=np.float32)
 _EDGE_OFFSETS = _PROFILE[1:-2] + 0.5
@@ -96,7 +96,7 @@ def _fit_batch(
     """Do the work of `fit_homographies` for stacked templates. Each pose stops when it has converged."""
     n_poses = len(images)
     motions = np.hstack([cells.motions.reshape(n_poses, -1, len(GENERATORS)), contour.motions])
-    sample = partial(_sample, images, homographies)
+    sample = _sampler(images, homographies)
     rest = _distortions(homographies) * (1, 1, 0, 0)
     springs = np.diag([*_DAMPING, *[stiffness] * 4])
     is_moving = np.ones(n_poses, bool)
@@ -130,10 +130,21 @@ def _fit_batch(
     return [TemplateMatch(*row) for row in rows.tolist()]
 
 
-def _sample(images: Sequence[np.ndarray], homographies: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Return each image's bilinear RGBA values where its homography maps its (rows, columns, 2) points."""
-    positions = map(cv2.perspectiveTransform, points, homographies)
-    return np.array(list(map(interpolate, images, positions)))
+def _sampler(images: Sequence[np.ndarray], homographies: np.ndarray) -> _Sampler:
+    """Return a function that gives each image's RGBA values where its homography, by then, maps its points."""
+    # Many poses share an image, and one call for all of them is much faster than one for each.
+    identities = np.array([id(image) for image in images])
+    groups = [np.flatnonzero(identities == identity) for identity in np.unique(identities)]
+
+    def sample(points: np.ndarray) -> np.ndarray:
+        rows = points.reshape(len(points), 1, -1, 2)
+        positions = np.concatenate(list(map(cv2.perspectiveTransform, rows, homographies)))
+        values = np.empty((*positions.shape[:2], 4), np.uint8)
+        for group in groups:
+            values[group] = interpolate(images[group[0]], positions[group])
+        return values.reshape(*points.shape[:-1], 4)
+
+    return sample
 
 
 def _observe(cells: Cells, samples: np.ndarray) -> _Observation:
@@ -161,9 +172,7 @@ def _cell_constraints(cells: Cells, seen: _Observation) -> tuple[np.ndarray, np.
     return weights * cells.energies, weights * (cells.products - products)[..., 1:]
 
 
-def _find_edges(
-    contour: Contour, sample: Callable[[np.ndarray], np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _find_edges(contour: Contour, sample: _Sampler) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Find the image's edge nearest to each contour point. `sample` gives the images' RGBA values at points.
 
     Return three (poses, points) arrays: the edge's quality from 0 to 1, its distance outward in pixels, and whether the
