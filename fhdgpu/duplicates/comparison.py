@@ -20,7 +20,7 @@ def compare(
         if _have_same_pixels(first, second, pose):
             # A lossless file with a lossy one's pixels was made from it.
             vote = first.has_exif - second.has_exif or (first.jpeg_step > 0) - (second.jpeg_step > 0)
-            return Match(0.0, turn_edits(pose), vote, (vote >= 0, vote <= 0))
+            return Match(0.0, turn_edits(pose), vote, is_plain=True, replaces=(vote >= 0, vote <= 0))
     # Edited copies are compared on the 8-bit first frame only, and `hidden` says what a file has beyond that.
     if rough_pose is None or first.hidden.has_more_frames or second.hidden.has_more_frames:
         return None
@@ -53,9 +53,11 @@ def _compare_edited(
 ) -> Match | None:
     """Return how two images with different pixels match, or None. `base` is the one with the coarser pixels."""
     match = examine(base, other, rough_pose)
-    if match is None or match.replaces is not None or not proves:
+    if match is None or not (match.is_plain and proves):
         return match
     vote = vote_on_source(base, other, nearest_turn(rough_pose))
     # Once it is reproduced, a change of sharpness is known to come from compression.
     edits = tuple(edit for edit in match.edits if not vote or edit not in ("sharpened", "blurred"))
-    return Match(match.distance, edits or ("recompressed",), vote or match.vote, (vote > 0, vote < 0))
+    return match._replace(
+        edits=edits or ("recompressed",), vote=vote or match.vote, replaces=(vote > 0, vote < 0)
+    )

@@ -43,13 +43,14 @@ class Match(NamedTuple):
         str, ...
     ]  # those that make the second file out of the first; none if their pixels are identical
     vote: int  # for the likelier original
-    # Whether the first file shows all that the second does, at least as well, and the reverse. None if it is open.
-    replaces: tuple[bool, ...] | None
+    is_plain: bool  # whether the edits leave it possible that one file replaces the other
+    # Once it is settled, whether the first shows all that the second does, at least as well, and the reverse.
+    replaces: tuple[bool, ...] = ()
 
     def reversed(self) -> "Match":
         """Return the match of the second file with the first."""
         edits = tuple(sorted((_OPPOSITES.get(edit, edit) for edit in self.edits), key=_EDITS.index))
-        return Match(self.distance, edits, -self.vote, self.replaces and self.replaces[::-1])
+        return Match(self.distance, edits, -self.vote, self.is_plain, self.replaces[::-1])
 
 
 def examine(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> Match | None:
@@ -97,7 +98,7 @@ def examine(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> 
         edits = tuple(filter(is_made.get, _EDITS)) or ("recompressed",)
         vote = unmarked or int(np.sign(base_margin.value - other_margin.value or differences.sharpening))
         is_plain = alignment.is_whole and not (tones.is_changed or tones.is_saturated or unmarked)
-        return Match(differences.root_mean_square / 255, edits, vote, None if is_plain else (False, False))
+        return Match(differences.root_mean_square / 255, edits, vote, is_plain)
     return None
 
 

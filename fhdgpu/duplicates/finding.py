@@ -116,7 +116,7 @@ def report_duplicates(
             for group in join_groups(matcher, is_checked)
             if len(group) > 1 or len(contents.names[group[0]]) > 1
         ]
-        replacements = find_replacements(matcher)
+        replacements = find_replacements(matcher, groups)
         references = choose_references(matcher, groups, replacements)
     listed = sorted(
         (_describe_files(group, replacements, matcher) for group in references),

@@ -4,7 +4,7 @@ Each step makes a few comparisons for each content, however large its group is.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -86,23 +86,29 @@ def _confirm_until_joined(matcher: Matcher, pairs: Iterable[Pair], groups: Disjo
         }
 
 
-def find_replacements(matcher: Matcher) -> dict[int, int]:
+def find_replacements(matcher: Matcher, groups: list[list[int]]) -> dict[int, int]:
     """Return, for each content that is not needed, the one that is proven to replace it. That one is needed."""
+    # The pairs that joined a group may link a plain copy to its original only through edited ones. So the first result
+    # serves to find each group's original, which is then compared with the other members.
+    _compare_with_originals(matcher, groups, _replace_among_plain_copies(matcher))
+    return _replace_among_plain_copies(matcher)
+
+
+def _replace_among_plain_copies(matcher: Matcher) -> dict[int, int]:
+    """Return the replacements within each set of contents that the plain matches so far connect."""
     matches = matcher.matches
 
     def replaces(first: int, second: int) -> tuple[bool, ...]:
         """Return whether each of two contents replaces the other, or nothing if that is not known."""
         match = matches[first].get(second)
-        return (match and match.replaces) or ()
+        return match.replaces if match else ()
 
     alike = DisjointSet(matches)
     for first, partners in matches.items():
         for second, match in partners.items():
-            if match.replaces != (False, False):
+            if match.is_plain:
                 alike.merge(first, second)
-    undecided = [
-        sorted(contents, key=lambda content: _rank(matcher, content)) for contents in alike.subsets()
-    ]
+    undecided = [_originals_first(matcher, contents, {}) for contents in alike.subsets()]
     replacements: dict[int, int] = {}
     for _ in range(_MAX_SOURCES):
         pairs = {
@@ -132,14 +138,7 @@ def choose_references(
     That is the one that replaces it, or else that original, or else any other that it matches.
     """
     matches = matcher.matches
-
-    def unlikeliness(content: int) -> tuple[Any, ...]:
-        votes = [match.vote for match in matches[content].values()]
-        return content in replacements, min(votes, default=0) < 0, -sum(votes), _rank(matcher, content)
-
-    groups = [sorted(group, key=unlikeliness) for group in groups]
-    unknown = [(head, other) for head, *others in groups for other in others if head not in matches[other]]
-    matcher.compare(matcher.align(pair for pair in unknown if pair[1] not in replacements), ())
+    groups = _compare_with_originals(matcher, groups, replacements)
     return [
         {head: head}
         | {
@@ -150,6 +149,33 @@ def choose_references(
     ]
 
 
-def _rank(matcher: Matcher, content: int) -> tuple[Any, ...]:
-    """Return a sort key that puts the largest image first, and then the one whose file is best to keep."""
-    return -matcher.contents.signatures["n_pixels"][content], matcher.contents.names[content][0].rank()
+def _compare_with_originals(
+    matcher: Matcher, groups: list[list[int]], replaced: Container[int]
+) -> list[list[int]]:
+    """Compare each group's likeliest original with its members that are not `replaced`; return the sorted groups."""
+    groups = [_originals_first(matcher, group, replaced) for group in groups]
+    pairs = {
+        (head, other)
+        for head, *others in groups
+        for other in others
+        if other not in replaced and head not in matcher.matches[other]
+    }
+    matcher.compare(matcher.align(pairs), pairs)
+    return groups
+
+
+def _originals_first(matcher: Matcher, contents: Iterable[int], replaced: Container[int]) -> list[int]:
+    """Return contents in order: those that are needed, that lost no vote and won most, the largest, the best file."""
+
+    def key(content: int) -> tuple[Any, ...]:
+        votes = [match.vote for match in matcher.matches[content].values()]
+        n_pixels = matcher.contents.signatures["n_pixels"][content]
+        return (
+            content in replaced,
+            -1 in votes,
+            -sum(votes),
+            -n_pixels,
+            matcher.contents.names[content][0].rank(),
+        )
+
+    return sorted(contents, key=key)

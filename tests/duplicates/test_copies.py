@@ -130,6 +130,17 @@ def test_a_kept_crop_replaces_its_own_reduction(find, cat):
     ]
 
 
+def test_every_plain_copy_is_marked_in_a_group_with_many_other_edits(find, folder, cat):
+    cat.save(folder / "original.jpg", quality=90)
+    source = Image.open(folder / "original.jpg")
+    for i in range(8):
+        size = 200 + 25 * i + 1, 134 + 17 * i
+        source.resize(size).save(folder / f"plain{i}.jpg", quality=90)
+        ImageOps.expand(source.resize(size), 10 + i, "white").save(folder / f"padded{i}.jpg", quality=90)
+    [group] = find()
+    assert sorted(copy.path for copy in group if not copy.keep) == [f"plain{i}.jpg" for i in range(8)]
+
+
 def test_a_duplicate_is_an_ordinary_record():
     best = Duplicate("a.png")
     edited = replace(best, kind="edited", keep=False)
