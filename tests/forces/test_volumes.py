@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fhdgpu import (
+    VolumeRelation,
     pairwise_volume_force_histograms,
     pairwise_volume_relations,
     relate_volumes,
@@ -197,3 +198,15 @@ CUBE = np.ones((3, 3, 3))
 def test_bad_input_is_named(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_a_relation_can_be_read_from_a_histogram():
+    histograms = np.zeros((2, 256))
+    histograms[0, 7] = 3
+    relation = VolumeRelation(histograms)
+    np.testing.assert_allclose(relation.direction, [sphere_directions(256)[7], [0, 0, 0]])
+    np.testing.assert_allclose(relation.histogram, histograms)
+    assert relation[0].strength == pytest.approx(1)
+    for wrong in histograms[:, :180], -histograms:
+        with pytest.raises(ValueError, match="256 finite bins"):
+            VolumeRelation(wrong)

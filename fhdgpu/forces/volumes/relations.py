@@ -3,12 +3,21 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends import Array, Backend, convert_like, on_gpu_of_arguments, to_host, use_device
+from ...backends import (
+    Array,
+    Backend,
+    as_array,
+    convert_like,
+    on_gpu_of,
+    on_gpu_of_arguments,
+    to_host,
+    use_device,
+)
 from ..laws import Forces, forces_of
 from ..soft.crops import Crop
 from ..soft.pairs import Correlator, sum_over_subpairs
@@ -28,13 +37,17 @@ _VOLUME_TOLERANCE = 0.02
 _MIN_STRENGTH = 1e-9  # a shorter mean of unit vectors is rounding
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class VolumeRelation:
     """Hold where one volume, the argument, lies relative to another, the referent.
 
     `relate_volumes` and `pairwise_volume_relations` return one. For many pairs, every attribute has their leading axes,
     and indexing the relation gives some of its pairs. Vectors are in the order of the array's axes, count toward higher
     indices, and are physical if a spacing was given.
+
+    Parameters
+    ----------
+    histogram : array_like of shape (..., 256)
+        Force histograms that you already have, from `volume_force_histogram` with its default directions.
 
     Attributes
     ----------
@@ -58,7 +71,25 @@ class VolumeRelation:
     """
 
     _sums: np.ndarray  # (..., bins, _N_SUMS), on the host
-    _template_array: Any = field(default=None)  # an array of the kind that the attributes are
+    _template_array: Any  # an empty array of the kind that the attributes are
+
+    def __init__(self, histogram: Any) -> None:
+        """Take each bin's force as pointing exactly in the bin's direction."""
+        with on_gpu_of(histogram):
+            values = to_host(as_array(histogram))
+            self._template_array = _empty_like(histogram)
+        if values.shape[-1:] != (len(_BINS),) or not ((values >= 0) & (values < math.inf)).all():
+            raise ValueError(f"histogram must have {len(_BINS)} finite bins that are not negative.")
+        forces = values[..., None].astype(float) * (4 * math.pi / len(_BINS))
+        self._sums = np.concatenate([forces, forces * _BINS], axis=-1)
+
+    @classmethod
+    def _of(cls, sums: np.ndarray, template_array: Any) -> "VolumeRelation":
+        """Return the relation with these sums, whose attributes are arrays of the kind of `template_array`."""
+        relation = cls.__new__(cls)
+        relation._sums = sums
+        relation._template_array = template_array
+        return relation
 
     def _output(self, values: np.ndarray) -> Any:
         """Return values from the host as the caller's kind of array, or one as a Python number."""
@@ -126,12 +157,12 @@ class VolumeRelation:
     def __getitem__(self, index: Any) -> "VolumeRelation":
         """Return the relation of the pairs that a NumPy index selects."""
         numbers = np.arange(math.prod(self._sums.shape[:-2])).reshape(self._sums.shape[:-2])[index]
-        return replace(self, _sums=self._sums.reshape(-1, *self._sums.shape[-2:])[numbers])
+        return self._of(self._sums.reshape(-1, *self._sums.shape[-2:])[numbers], self._template_array)
 
     def __repr__(self) -> str:
         if self._sums.ndim > 2:
             return f"<VolumeRelation of shape {self._sums.shape[:-2]}>"
-        direction = ", ".join(f"{part:z.2f}" for part in replace(self, _template_array=None).direction)
+        direction = ", ".join(f"{part:z.2f}" for part in self._of(self._sums, None).direction)
         return f"<VolumeRelation toward ({direction}), strength {self.strength:.2f}>"
 
 
@@ -192,7 +223,7 @@ def relate_volumes(
     with use_device(device, volumes.template_array) as backend:
         sums = _binned_forces(backend, volumes.crop_pairs(), rays, n_jobs)
         sums = sums.reshape(*volumes.leading, len(_BINS), _N_SUMS)
-        return VolumeRelation(sums, _empty_like(volumes.template_array))
+        return VolumeRelation._of(sums, _empty_like(volumes.template_array))
 
 
 @on_gpu_of_arguments
@@ -250,7 +281,7 @@ def pairwise_volume_relations(
         swapped = np.roll(sums, len(_BINS) // 2, axis=1)
         swapped[..., _VECTOR] *= -1
         table[second, first] = swapped
-        return VolumeRelation(table, _empty_like(labels))
+        return VolumeRelation._of(table, _empty_like(labels))
 
 
 def _empty_like(array: Any) -> Any:
