@@ -36,7 +36,7 @@ class _Edge(NamedTuple):
 
 
 def scene_graph(
-    objects: Any, table: pa.Table, *, kind: str = "masks", ids: Any = None, y_up: bool | None = None
+    objects: Any, table: pa.Table, *, kind: str | None = None, ids: Any = None, y_up: bool | None = None
 ) -> Figure:
     """Draw a frame's objects, with an arrow from each to its nearest one that names their relation.
 
@@ -49,7 +49,7 @@ def scene_graph(
         table's first row is drawn.
     table : pyarrow.Table
         The result of `relation_table`. Filter its rows to choose which pairs may be drawn.
-    kind : str
+    kind : str, optional
         The `kind` that was given to `relation_table`.
     ids : sequence, optional
         The `ids` that were given to `relation_table`.
@@ -66,8 +66,8 @@ def scene_graph(
     >>> import fhdgpu
     >>> boxes = [[0, 0, 10, 10], [30, 0, 50, 12]]
     >>> names = ["cup", "plate"]
-    >>> table = fhdgpu.relation_table(boxes, kind="boxes", ids=names)
-    >>> figure = fhdgpu.figures.scene_graph(boxes, table, kind="boxes", ids=names)
+    >>> table = fhdgpu.relation_table(boxes, ids=names)
+    >>> figure = fhdgpu.figures.scene_graph(boxes, table, ids=names)
     >>> [text.get_text() for text in figure.axes[0].texts if text.get_text()]
     ['cup', 'plate', 'left']
     """

@@ -108,7 +108,7 @@ def _holds_many_frames(objects: Any, kind: str, one_frame: bool) -> bool:
     alternative = "" if one_frame else ", or a list of those for many frames"
     raise ValueError(
         f"With kind={kind!r}, objects must be {_KINDS[kind].description}{alternative}; "
-        f"it has {depth} dimensions. The kinds are {_KIND_NAMES}."
+        f"it has {depth} dimensions. For other objects, pass kind= with one of {_KIND_NAMES}."
     )
 
 
@@ -158,17 +158,64 @@ def _move_objects_first(stack: Any) -> Any:
 
 
 def _check_mask_array(objects: Any) -> None:
-    """Raise a ValueError for an array that `kind="masks"` would probably misread."""
-    if not hasattr(objects, "shape"):
-        return
-    shape = tuple(objects.shape)
+    """Raise a ValueError for a (K, 1, H, W) array, which could be one frame or K frames."""
+    shape = tuple(getattr(objects, "shape", ()))
     if len(shape) == 4 and shape[0] > 1 and shape[1] == 1:
         raise ValueError(
             f"objects has shape {shape}. For the masks of one frame pass `objects[:, 0]`; "
             "for frames of one mask each, `list(objects)`."
         )
-    if isinstance(objects, np.ndarray) and looks_like_boxes(objects):
-        raise ValueError(f"objects has shape {shape}, and its rows look like boxes. Pass kind='boxes'.")
+
+
+def kind_of(objects: list[Any]) -> str:
+    """Return "boxes" or "masks" for some objects or stacks of them, each an array or nested lists of numbers.
+
+    Raise a ValueError for those that are probably vertices.
+    """
+    try:
+        arrays = [as_array(given) for given in objects]
+    except ValueError:
+        raise ValueError("An object is a ragged list. For polygons, pass kind='polygons'.") from None
+    if any(array.shape == (4,) for array in arrays) or looks_like_boxes(*arrays):
+        return "boxes"
+    for array in arrays:
+        is_narrow = array.ndim >= 2 and (array.shape[-1] == 2 or array.shape[:-1] == (1,))
+        if is_narrow and array.dtype.kind in "iuf" and array.size and _has_several_values_over_one(array):
+            raise ValueError(
+                f"An array of shape {array.shape} with these values looks like vertices, not like a mask. "
+                "Pass kind='polygons', or kind='masks'."
+            )
+    return "masks"
+
+
+def _has_several_values_over_one(array: Array) -> bool:
+    """Return whether an array has two different non-zero values, the higher over 1. A mask has not; coordinates do."""
+    with on_gpu_of(array):
+        highest = array.max()
+        return bool(highest > 1) and bool(((array != 0) & (array != highest)).any())
+
+
+def _arrays_in(data: Any) -> list[Any]:
+    """Return the arrays within nested lists. Lists of numbers count as arrays, up to two levels deep."""
+    if not isinstance(data, list | tuple):
+        return [data] if hasattr(data, "ndim") else []
+    if data and _first_array(data) is None and _nesting_depth(data, "masks") <= 2:
+        return [data]
+    return [array for item in data for array in _arrays_in(item)]
+
+
+def _kind_of_frames(objects: Any) -> str:
+    """Return "boxes" for one frame of boxes, and else "masks". Raise a ValueError if the shape could mean either."""
+    if _nesting_depth(objects, "masks") == 2:
+        rows = objects if isinstance(objects, list | tuple) else [objects]
+        return "boxes" if all(np.shape(row)[-1:] == (4,) for row in rows) else "masks"
+    arrays = _arrays_in(objects)
+    if arrays and kind_of(arrays) == "boxes":
+        raise ValueError(
+            "objects has rows that look like boxes. Pass kind='boxes' for frames of boxes, or kind='masks' for "
+            "masks that are four pixels wide."
+        )
+    return "masks"
 
 
 def _kind_of_dictionaries(items: list[Any], given_kind: str) -> str:
@@ -195,9 +242,12 @@ class Frames:
     template_array: Any  # the caller's array whose kind and device the results take, if there is one
 
     @classmethod
-    def of(cls, objects: Any, kind: str, one_frame: bool = False) -> "Frames":
-        """Check `objects`. With `one_frame`, lists of polygons are the parts of objects, and never frames."""
-        if kind not in _KINDS:
+    def of(cls, objects: Any, kind: str | None, one_frame: bool = False) -> "Frames":
+        """Check `objects`, and infer their kind if it is None.
+
+        With `one_frame`, lists of polygons are the parts of objects, and never frames.
+        """
+        if kind is not None and kind not in _KINDS:
             raise ValueError(f"kind must be one of {_KIND_NAMES}, not {kind!r}.")
         objects = features_of(objects)
         if describes_itself(objects):
@@ -205,7 +255,8 @@ class Frames:
         is_list = isinstance(objects, list | tuple)
         if is_list:
             objects = [features_of(item) for item in objects]
-        elif kind == "masks":
+        kind = kind or _kind_of_frames(objects)
+        if kind == "masks":
             _check_mask_array(objects)
 
         many = _holds_many_frames(objects, kind, one_frame)

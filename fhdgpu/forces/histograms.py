@@ -189,8 +189,8 @@ class MaskPairs:
         self.leading = leading_shape(argument.shape, referent.shape, 2)
         if argument.shape == (1, 4) == referent.shape and looks_like_boxes(*self.stacks):
             raise ValueError(
-                "a and b look like boxes, not like masks. Pass boxes to `relate`, or to `pairwise_force_histograms` "
-                "with kind='boxes'; pass a mask of one row as booleans."
+                "a and b look like boxes, not like masks. Pass boxes to `relate`, or to `pairwise_force_histograms`; "
+                "pass a mask of one row as booleans."
             )
         self.has_floats = argument.dtype.kind == "f" or referent.dtype.kind == "f"
         self.may_be_soft = self.has_floats and not all(map(_is_small_and_crisp, self.stacks))
@@ -234,7 +234,7 @@ class MaskPairs:
 def pairwise_force_histograms(
     objects: Any,
     *,
-    kind: str = "masks",
+    kind: str | None = None,
     n_directions: int = 180,
     force: Any = 0.0,
     spacing: Any = None,
@@ -251,10 +251,10 @@ def pairwise_force_histograms(
     Parameters
     ----------
     objects : array or list
-        One frame, or a list or an array of frames. K may be 0, and may differ between frames. COCO annotations,
-        GeoJSON features, data frames of geometries and anything with `__geo_interface__` need no `kind`.
-    kind : {"masks", "labels", "boxes", "polygons", "multipolygons"}, default "masks"
-        What one frame is.
+        One frame, or a list or an array of frames. K may be 0, and may differ between frames.
+    kind : {"masks", "labels", "boxes", "polygons", "multipolygons"}, optional
+        What one frame is. Masks, one frame of boxes, COCO annotations, GeoJSON features, data frames of geometries
+        and anything with `__geo_interface__` need no kind. Label maps, vertices and several frames of boxes do.
 
         - `"masks"`: a (K, H, W) stack of masks, which may overlap.
         - `"labels"`: an (H, W) label map, with 0 for the background and 1 to K for the objects. A third axis counts
@@ -300,13 +300,14 @@ def pairwise_force_histograms(
 
     >>> import fhdgpu
     >>> boxes = [[0, 0, 10, 10], [0, 20, 10, 30]]
-    >>> table = fhdgpu.pairwise_force_histograms(boxes, kind="boxes", n_directions=4)
+    >>> table = fhdgpu.pairwise_force_histograms(boxes, n_directions=4)
     >>> table[0, 1].round().tolist()
     [0.0, 1000.0, 0.0, 0.0]
     >>> table[1, 0].round().tolist()
     [0.0, 0.0, 0.0, 1000.0]
     """
-    if kind == "masks" and needs_pytorch(objects):
+    # A tensor with two axes cannot be a frame of masks, but may be one of boxes.
+    if kind in (None, "masks") and getattr(objects, "ndim", None) != 2 and needs_pytorch(objects):
         return call_with_tensors(_pairwise_of_tensors, objects, n_directions, force, spacing, with_self)
     with on_gpu_of(objects):
         frames = Frames.of(objects, kind)

@@ -9,16 +9,9 @@ import numpy as np
 from ..backends import Backend, as_array, convert_like, gpu_of, offsets_of, on_gpu_of_arguments, use_device
 from ..backends.pairs import PairColumn
 from ..forces import spacing_of
-from ..forces.frames import Frames, check_y_is_down, frame_pairs, scale_of
+from ..forces.frames import Frames, check_y_is_down, frame_pairs, kind_of, scale_of
 from ..forces.histograms import MaskPairs
-from ..forces.regions import (
-    BoxRegions,
-    RasterRegions,
-    Regions,
-    describes_itself,
-    looks_like_boxes,
-    read_boxes,
-)
+from ..forces.regions import BoxRegions, RasterRegions, Regions, describes_itself, read_boxes
 from .measures import EMPTY, ITSELF, HistogramSettings, PairMeasures, measure
 from .relation import Relation
 
@@ -94,7 +87,7 @@ def relate(
     steps = spacing_of(spacing, 2)
     if kind is not None and kind not in _PAIR_KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _PAIR_KINDS))}, not {kind!r}.")
-    kind = "polygons" if describes_itself(a) or describes_itself(b) else kind or _kind_of(a, b)
+    kind = "polygons" if describes_itself(a) or describes_itself(b) else kind or kind_of([a, b])
     if kind == "masks":
         check_y_is_down(y_up)
         given = _given_masks(a, b, steps, n_directions)
@@ -144,30 +137,6 @@ def _given_polygons(a: Any, b: Any, spacing: tuple[float, ...], y_up: bool | Non
     return _GivenPairs(place)
 
 
-def _kind_of(a: Any, b: Any) -> str:
-    """Return "boxes" or "masks" for two arrays. Raise a ValueError for arrays that can only be meant as vertices."""
-    try:
-        arrays = [as_array(given) for given in (a, b)]
-    except ValueError:
-        raise ValueError("a or b is a ragged list. For polygons, pass kind='polygons'.") from None
-    if any(array.shape == (4,) for array in arrays) or looks_like_boxes(*arrays):
-        return "boxes"
-    for array in arrays:
-        is_narrow = array.ndim >= 2 and (array.shape[-1] == 2 or array.shape[:-1] == (1,))
-        if is_narrow and array.dtype.kind in "iuf" and array.size and _has_several_values_over_one(array):
-            raise ValueError(
-                f"An array of shape {array.shape} with these values looks like vertices, not like a mask. "
-                "Pass kind='polygons', or kind='masks'."
-            )
-    return "masks"
-
-
-def _has_several_values_over_one(array: Any) -> bool:
-    """Return whether an array has two different non-zero values, the higher over 1. A mask has not; coordinates do."""
-    highest = array.max()
-    return bool(highest > 1) and bool(((array != 0) & (array != highest)).any())
-
-
 def _box_pairs(a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the corners of all boxes, and the (..., 2) numbers of the boxes of each broadcast pair."""
     corners: list[np.ndarray] = []
@@ -202,7 +171,7 @@ def _measure_and_keep(
 def pairwise_relations(
     objects: Any,
     *,
-    kind: str = "masks",
+    kind: str | None = None,
     force: Any = 0.0,
     n_directions: int = 360,
     spacing: Any = None,
@@ -216,8 +185,8 @@ def pairwise_relations(
     ----------
     objects : frame, or a list or array of frames
         The K objects of each frame, as in `pairwise_force_histograms`.
-    kind : {"masks", "labels", "boxes", "polygons", "multipolygons"}
-        What a frame holds. COCO annotations and anything with `__geo_interface__` need no kind.
+    kind : {"masks", "labels", "boxes", "polygons", "multipolygons"}, optional
+        What a frame holds. By default it follows from the objects, as in `pairwise_force_histograms`.
     force : float or "hybrid"
         The exponent r of the force 1 / distanceʳ that directions are measured with, as in `force_histogram`.
     n_directions : int
@@ -240,7 +209,7 @@ def pairwise_relations(
     Examples
     --------
     >>> import fhdgpu
-    >>> fhdgpu.pairwise_relations([[0, 0, 10, 10], [40, 0, 50, 10]], kind="boxes").main.tolist()
+    >>> fhdgpu.pairwise_relations([[0, 0, 10, 10], [40, 0, 50, 10]]).main.tolist()
     [['none', 'left'], ['right', 'none']]
     """
     settings = HistogramSettings.of(force, n_directions, n_jobs)

@@ -52,7 +52,7 @@ class Scene:
         return RasterRegions(backend, shapes, spacing), self.ids
 
 
-def scene_of(objects: Any, kind: str, ids: Sequence[Any] | None) -> Scene:
+def scene_of(objects: Any, kind: str | None, ids: Sequence[Any] | None) -> Scene:
     """Return the scene for the arguments of `relation_table`. Without `ids`, the objects' own are used."""
     if _is_keyed_by_id(objects):
         ids = list(objects) if ids is None else ids

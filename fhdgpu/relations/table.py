@@ -72,7 +72,7 @@ class TableSettings:
 def relation_table(
     objects: Any,
     *,
-    kind: str = "masks",
+    kind: str | None = None,
     pairs: Any = None,
     max_distance: float | None = None,
     ids: Sequence[Any] | None = None,
@@ -91,9 +91,9 @@ def relation_table(
         One frame as in `pairwise_force_histograms`, except that here a list of polygons is always one object's parts.
         Or a dictionary from ids to objects. Or a COCO file, a GeoJSON file or a label image; a loaded COCO dictionary
         also serves.
-    kind : {"masks", "labels", "boxes", "polygons"}
-        What the frame holds. Geometries, COCO annotations and files need no kind. With "boxes", COCO's boxes replace
-        its segmentations.
+    kind : {"masks", "labels", "boxes", "polygons"}, optional
+        What the frame holds. Only label maps and vertices need a kind. With "boxes", COCO's boxes replace its
+        segmentations.
     pairs : array_like of shape (pairs, 2), optional
         The ids of the ordered pairs to list, in this order. By default all pairs of different objects are listed.
     max_distance : float, optional
@@ -125,7 +125,7 @@ def relation_table(
     --------
     >>> import fhdgpu
     >>> boxes = {"cup": [40, 30, 50, 40], "table": [0, 40, 100, 70], "lamp": [200, 0, 220, 20]}
-    >>> table = fhdgpu.relation_table(boxes, kind="boxes", max_distance=5)
+    >>> table = fhdgpu.relation_table(boxes, max_distance=5)
     >>> table.select(["a", "b", "phrase"]).to_pylist()[0]
     {'a': 'cup', 'b': 'table', 'phrase': 'above, touching'}
     """

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from fhdgpu import force_histogram
+from fhdgpu import force_histogram, pairwise_relations, relation_table
 from fhdgpu import pairwise_force_histograms as pairwise
 from tests import oracles
 from tests.outlines import rectangle
@@ -89,7 +89,7 @@ def test_many_frames_equal_one_at_a_time(device, rng):
         ("boxes", [[0, 0, np.nan, 1]], "NaN"),
         ("boxes", [[0, 0, 1, 1, 0.9]], r"\(K, 4\)"),
         ("masks", np.ones((80, 90, 3)), r"\(H, W, K\)"),
-        ("masks", np.tile([[1, 2, 30, 40]], (2, 3, 1)), "kind='boxes'"),
+        (None, np.tile([[1, 2, 30, 40]], (2, 3, 1)), "kind='boxes'"),
         ("polygons", [np.ones((8, 9), bool)], r"objects\[0\].*shape"),
         ("polygons", [{"size": [4, 4], "counts": [3, 2]}], "add up"),
         ("polygons", [{"type": "Polygon", "coordinates": 3}], "GeoJSON"),
@@ -153,3 +153,38 @@ def test_tiny_objects_between_two_bins_keep_their_force_with_oblong_pixels(devic
 def test_two_boxes_are_refused_as_masks():
     with pytest.raises(ValueError, match="look like boxes"):
         force_histogram([[0, 0, 10, 10]], [[0, 20, 10, 30]])
+
+
+@pytest.mark.parametrize("convert", [list, np.array, lambda boxes: list(np.array(boxes) / 100)])
+@pytest.mark.parametrize("boxes", [[[0, 0, 10, 10], [0, 20, 10, 30], [5, 5, 5, 9]], [[0, 0, 10, 10]]])
+def test_one_frame_of_boxes_needs_no_kind(boxes, convert):
+    boxes = convert(boxes)
+    expected = pairwise(boxes, kind="boxes")
+    np.testing.assert_array_equal(pairwise(boxes), expected)
+    assert pairwise_relations(boxes).main.tolist() == pairwise_relations(boxes, kind="boxes").main.tolist()
+    assert relation_table(boxes) == relation_table(boxes, kind="boxes")
+
+
+def test_a_frame_without_boxes_needs_no_kind():
+    assert pairwise(np.empty((0, 4))).shape == (0, 0, 180)
+
+
+@pytest.mark.parametrize("convert", [list, np.array, lambda objects: list(np.array(objects))])
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [[[0, 0, 10, 10], [0, 20, 10, 30]]] * 2,  # frames of boxes, or masks of 2 × 4 pixels
+        [[[0, 0], [4, 0], [0, 3]], [[6, 0], [9, 0], [9, 4]]],  # triangles, or masks of 3 × 2 pixels
+        [[1, 1, 0, 2, 2], [1, 1, 0, 2, 2]],  # a label map, or a single mask
+    ],
+)
+def test_a_shape_with_two_meanings_needs_a_kind(objects, convert):
+    with pytest.raises(ValueError, match="kind="):
+        pairwise(convert(objects))
+
+
+def test_narrow_masks_stay_masks():
+    masks = np.array([[[0, 0, 1, 1]], [[1, 1, 0, 0]]])
+    assert pairwise_relations(masks).main[0, 1] == "right"
+    assert pairwise_relations(masks.tolist()).main[0, 1] == "right"
+    assert pairwise_relations(masks * [1, 2, 3, 4], kind="masks").main[0, 1] == "right"
