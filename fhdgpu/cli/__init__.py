@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from shutil import SameFileError
 from typing import Annotated, Any
 
 import typer
@@ -87,6 +88,7 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         from ..backends import DeviceError
+        from ..outputs import printable
 
         set_running_command(command)
         try:
@@ -94,10 +96,10 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:  # The reader, such as `head`, has stopped. That needs no message.
             raise
         except typer.BadParameter as error:
-            from ..outputs import printable
-
             error.message = printable(with_flags(error.message))
             raise
+        except SameFileError as error:
+            raise typer.BadParameter(printable(error)) from None
         except OSError as error:
             print_message(f"Error: {_describe_os_error(error)}")
         except (ValueError, DeviceError) as error:

@@ -5,38 +5,42 @@ from typing import Annotated, Any
 import typer
 
 from . import options
+from .groups import with_option_groups
+from .output import PlottedOutput
 from .progress import progress_bar
-from .terminal import print_json, print_table, save_figure
+from .terminal import print_table, save_figure
+
+_COLUMNS: dict[str, type] = {"name": str, "size": int, "unit": str}
+_COLUMNS |= dict.fromkeys(["per_second", "per_second_with_transfers", "share_of_peak"], float)
 
 
+@with_option_groups
 def bench(
+    *,
     seconds: Annotated[float, typer.Option(min=0, help="Roughly how long to run, in seconds.")] = 60,
     scale: Annotated[float, typer.Option(min=0, max=100, help="Multiply every workload's size by this.")] = 1,
     only: Annotated[
         list[str] | None, typer.Option(metavar="WORD", help="Run only the workloads with this in their name.")
     ] = None,
-    plot: options.Plot = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    output: PlottedOutput,
     device: options.Device = "auto",
 ) -> None:
     """Measure the speed of a CPU or GPU.
 
     The workloads are seeded, and need no data. Each result is checked before it is timed.
     """
-    options.check_output(plot, overwrite)
+    output.check()
     from ..benchmark import run_benchmark
+    from ..outputs import ResultTable
 
     with progress_bar("Measuring", unit=None) as progress:
         report = run_benchmark(device, seconds=seconds, scale=scale, only=only or (), progress=progress)
-    if json:
-        print_json(report)
-    else:
-        _print_report(report)
-    if plot is not None:
+    rows = [[result[name] for name in _COLUMNS] for result in report["workloads"]]
+    output.write(ResultTable(_COLUMNS, rows), report, lambda: _print_report(report))
+    if output.plot is not None:
         from .. import figures
 
-        save_figure(figures.throughput(report), plot, overwrite)
+        save_figure(figures.throughput(report), output.plot, output.overwrite)
 
 
 def _print_report(report: dict[str, Any]) -> None:
@@ -48,17 +52,9 @@ def _print_report(report: dict[str, Any]) -> None:
     for result in report["workloads"]:
         seconds = result["seconds"]
         spread = (seconds["p90"] - seconds["p10"]) / seconds["median"]
-        rows.append(
-            [
-                result["name"],
-                f"{result['size']:,}",
-                _format_rate(result["per_second"]),
-                _format_rate(result["per_second_with_transfers"]),
-                result["unit"],
-                f"{spread:.0%}",
-                f"{result['share_of_peak']:.1%}",
-            ]
-        )
+        rates = [_format_rate(result[name]) for name in ("per_second", "per_second_with_transfers")]
+        shares = [f"{spread:.0%}", f"{result['share_of_peak']:.1%}"]
+        rows.append([result["name"], f"{result['size']:,}", *rates, result["unit"], *shares])
     print_table(rows, numbers=[1, 2, 3, 5, 6])
 
 

@@ -7,44 +7,37 @@ import typer
 
 from . import options
 from .flags import with_flags
+from .groups import with_option_groups
+from .output import PlottedOutput
 from .progress import progress_bar
 from .terminal import (
     end_with_skips,
     fail_with_skip,
     print_heading,
-    print_json,
     print_message,
+    print_records,
     print_table,
     quantity,
     save_figure,
 )
 
 _PLOTTED_SCENES = 6
-_HEADINGS = (
-    "label",
-    "score",
-    "agreement",
-    "left",
-    "top",
-    "width",
-    "height",
-    "angle",
-    "scale",
-    "mirrored",
-    "view",
-)
+_BOX = ("left", "top", "width", "height")
+_COLUMNS = {"scene": Path, "label": str, "score": float, "agreement": float, **dict.fromkeys(_BOX, int)}
+_COLUMNS |= {"angle": float, "scale": float, "mirrored": bool, "view": Path}
+_TEXT_FORMATS = {"label": "", "score": "{:.3f}", "agreement": "{:.2f}", **dict.fromkeys(_BOX, "{}")}
+_TEXT_FORMATS |= {"angle": "{}°", "scale": "{:#.3g}", "mirrored": "", "view": ""}
 
 
+@with_option_groups
 def detect(
     views: Annotated[
         Path,
         typer.Argument(metavar="VIEWS", help="A folder of views of the objects, or a store of any method."),
     ],
     scenes: Annotated[list[str], options.images_argument("SCENE")],
-    labels: options.Labels = None,
-    file_column: options.FileColumn = None,
-    label_column: options.LabelColumn = None,
-    label_pattern: options.LabelPattern = None,
+    *,
+    labels: options.Labels,
     object: options.Object = None,
     scales: Annotated[
         tuple[float, float] | None,
@@ -65,9 +58,7 @@ def detect(
         float,
         typer.Option(min=0, max=1, help="Refuse objects whose agreement with their view is lower than this."),
     ] = 0.0,
-    plot: options.Plot = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    output: PlottedOutput,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
@@ -76,27 +67,25 @@ def detect(
     A view is an image of one object, such as a catalogue image. Its label is its folder's name, or its file's if
     several views all lie in one folder. A store keeps what is learned from its views, so later runs start sooner.
     """
-    options.check_exclusive(labels=labels, label_pattern=label_pattern)
     if scales and scales[0] > scales[1]:
         raise typer.BadParameter("The first value of --scales must not be greater than the second.")
     from ..descriptors import Compass
     from ..detection import Detector
     from ..images import cause_of
     from ..inputs import Inputs
+    from ..outputs import ResultTable
 
-    inputs = Inputs(options.expand_stdin(scenes), ignored=options.earlier_results(plot))
+    inputs = Inputs(options.expand_stdin(scenes), ignored=options.earlier_results(*output.files))
     entries = list(inputs.entries())
     if not entries:
         raise ValueError("There are no images among the scenes.")
-    options.check_output(plot, overwrite, labels, *(entry.file.path for entry in entries))
+    output.check(labels.labels, *(entry.file.path for entry in entries))
     compass = Compass(object=object) if object else None
     detector = Detector(
         compass, scales=scales, verify=verify, least_agreement=least_agreement, device=device, n_jobs=jobs
     )
     with progress_bar("Learning the views", unit=None):
-        detector.fit(
-            views, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
-        )
+        detector.fit(views, **vars(labels))
 
     results: list[dict[str, Any]] = []
     plotted: list[tuple[Any, list[Any], str]] = []
@@ -113,20 +102,18 @@ def detect(
                 skips.append((name, cause_of(error.__cause__ or error)))  # type: ignore[arg-type]
                 continue
             results.append(_scene_record(name, report, detector.view_paths_ or []))
-            if plot is not None and len(plotted) < _PLOTTED_SCENES:
+            if output.plot is not None and len(plotted) < _PLOTTED_SCENES:
                 plotted.append((entry.sample(), report.detections, name))
     if not results:
         fail_with_skip(skips)
-    if json:
-        print_json(results)
-    else:
-        _print_scenes(results)
-    if plot is not None:
+    rows = ([row[name] for name in _COLUMNS] for result in results for row in _table_rows(result))
+    output.write(ResultTable(_COLUMNS, rows), results, lambda: _print_scenes(results))
+    if output.plot is not None:
         from ..figures.detections import detections_by_scene
 
         if len(results) > _PLOTTED_SCENES:
             print_message(f"The figure shows the first {_PLOTTED_SCENES} scenes.")
-        save_figure(detections_by_scene(*zip(*plotted, strict=True)), plot, overwrite)
+        save_figure(detections_by_scene(*zip(*plotted, strict=True)), output.plot, output.overwrite)
     end_with_skips(skips)
 
 
@@ -157,23 +144,15 @@ def _print_scenes(results: list[dict[str, Any]]) -> None:
     for i, result in enumerate(results):
         print_heading(f"{result['scene']}: {quantity(len(result['detections']), 'object')}", is_first=not i)
         if result["detections"]:
-            print_table([_HEADINGS, *map(_table_row, result["detections"])], numbers=range(1, 9))
+            rows = [row | {"angle": round(row["angle"]) % 360} for row in _table_rows(result)]
+            print_records(rows, _TEXT_FORMATS)
         else:
             print_table([[_explanation(result["closest"], result["reason"])]])
 
 
-def _table_row(detection: dict[str, Any]) -> list[Any]:
-    """Return the table cells of a detection's record, in the order of `_HEADINGS`."""
-    return [
-        detection["label"],
-        f"{detection['score']:.3f}",
-        f"{detection['agreement']:.2f}",
-        *detection["box"],
-        f"{round(detection['angle']) % 360}°",
-        f"{detection['scale']:#.3g}",
-        "yes" if detection["mirrored"] else "no",
-        detection["view"],
-    ]
+def _table_rows(result: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the detections of a scene's record, each with a value for every one of `_COLUMNS`."""
+    return [result | found | dict(zip(_BOX, found["box"], strict=True)) for found in result["detections"]]
 
 
 def _explanation(closest: dict[str, Any] | None, reason: str) -> str:

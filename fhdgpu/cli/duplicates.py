@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from . import options
+from .groups import with_option_groups
+from .output import PlottedOutput
 from .progress import progress_bar
-from .terminal import end_with_skips, print_message, quantity, save_figure, write_csv
+from .terminal import end_with_skips, print_message, quantity, save_figure
 
 if TYPE_CHECKING:
     from ..duplicates import DuplicateReport, Listing
 
 
+@with_option_groups
 def duplicates(
     store: Annotated[
         Path, typer.Argument(metavar="FOLDER|STORE", help="A folder or archive of images, or a store.")
@@ -39,15 +42,11 @@ def duplicates(
             "--ignore-folders", help="Folders are not classes, so a file may replace one in another."
         ),
     ] = False,
-    output: Annotated[
-        Path | None,
-        options.file_option("Write the CSV to this file instead of standard output.", "--output", "-o"),
-    ] = None,
-    plot: options.Plot = None,
-    overwrite: options.Overwrite = False,
+    *,
+    output: PlottedOutput,
     jobs: options.Jobs = None,
 ) -> None:
-    """List the copies of each image, as CSV.
+    """List the copies of each image.
 
     The column keep is false only where a kept file of the same class shows all that this one does, at least as well.
     Nothing is deleted.
@@ -55,27 +54,22 @@ def duplicates(
     from ..duplicates import duplicates_table, list_files, report_duplicates
 
     new_images = options.expand_stdin(images) if images else None
-    if output is not None and plot is not None and output.resolve() == plot.resolve():
-        raise typer.BadParameter("--output and --plot name the same file.")
     listing = list_files(
-        store, new_images, False if ignore_folders else None, options.earlier_results(output, plot)
+        store, new_images, False if ignore_folders else None, options.earlier_results(*output.files)
     )
-    for file in output, plot:
-        options.check_output(
-            file, overwrite, store, *(new_images or ()), *(name.file.path for name in listing.names)
-        )
+    output.check(store, *(new_images or ()), *(name.file.path for name in listing.names))
     with progress_bar("Comparing", unit=None) as progress:
         report = report_duplicates(listing, threshold, invariance, jobs, progress)
-    write_csv(duplicates_table(report.groups).csv_rows(), output, overwrite)
+    output.write(duplicates_table(report.groups))
     _print_summary(report, listing)
-    if plot is not None:
+    if output.plot is not None:
         from ..figures.duplicates import MAX_FILES, MAX_GROUPS, duplicate_groups
 
         if len(report.groups) > MAX_GROUPS or any(len(group) > MAX_FILES for group in report.groups):
             print_message(
                 f"The figure shows the copies that differ most: up to {MAX_GROUPS} groups of {MAX_FILES} files."
             )
-        save_figure(duplicate_groups(store, report.groups), plot, overwrite)
+        save_figure(duplicate_groups(store, report.groups), output.plot, output.overwrite)
     end_with_skips(report.skipped)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from . import options
-from .terminal import end_with_skips, fail_with_skip, print_message
+from .terminal import end_with_skips, print_message
 
 
 def export(
@@ -57,7 +57,6 @@ def export(
         )
 
     from ..collection import describe_queries
-    from ..inputs import Inputs
     from ..store import open_store
     from ..store.export import VectorTable, embedding_for, export_files, write_vectors
 
@@ -65,19 +64,15 @@ def export(
     saved_embedding = None if embedding is None else embedding_for(opened, embedding)
     for file in export_files(output):
         options.check_output(file, overwrite)
-    missing_masks = "find" if object else "skip"
-    inputs = Inputs(options.expand_stdin(queries), masks, missing_masks)
+    inputs = options.query_inputs(queries, masks, object)
     described = describe_queries(opened, inputs, object, device=device, n_jobs=jobs)
-    skips = [(inputs.name_of(entry), cause) for entry, cause in described.skipped]
-    if not described.entries:
-        fail_with_skip(skips)
-    names = [inputs.name_of(entry) for entry in described.entries]
+    names = described.names
     vectors = described.vectors.astype(opened.metric.dtype, copy=False)
     table = VectorTable(names, vectors.shape[1], opened.metric.dtype, lambda: [(names, vectors)])
     if saved_embedding is not None:
         table = table.shortened(saved_embedding)
     _print_written(write_vectors(table, output))
-    end_with_skips(skips)
+    end_with_skips(described.skipped)
 
 
 def _print_written(files: list[Path]) -> None:

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from . import method_options, options
+from . import options
+from .groups import with_option_groups
+from .method_options import Settings
 from .progress import progress_bar
 from .terminal import describe_sources, end_with_skips, print_message, quantity, warn_about_objects
 
@@ -14,9 +16,8 @@ if TYPE_CHECKING:
     from ..descriptors import Descriptor
     from ..store import Store
 
-Method = Literal["composite", "quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
 
-
+@with_option_groups
 def extract(
     images: options.Images,
     output: Annotated[
@@ -29,33 +30,13 @@ def extract(
             help="The store to make or add to.",
         ),
     ],
+    *,
     masks: options.Masks = None,
     missing_masks: Annotated[
         Literal["skip", "find"] | None,
         typer.Option(help="Skip an image that has no mask, or find its object. The store remembers this."),
     ] = None,
-    method: Annotated[Method | None, typer.Option(help="The descriptor; composite by default.")] = None,
-    layers: options.Layers = None,
-    directions: Annotated[
-        int | None, typer.Option("--directions", "--n-directions", min=2, help="An even number.")
-    ] = None,
-    normalization: Annotated[
-        Literal["balanced", "total", "sum", "minmax"] | None, typer.Option(help="Of the histograms.")
-    ] = None,
-    force: method_options.Force = None,
-    color_weight: method_options.ColorWeight = None,
-    spatial_radius: method_options.SpatialRadius = None,
-    range_radius: method_options.RangeRadius = None,
-    min_size: method_options.MinSize = None,
-    clusterer: method_options.Clusterer = None,
-    colors: method_options.Colors = None,
-    object: options.Object = None,
-    max_side: Annotated[
-        int | None,
-        typer.Option(
-            min=0, help="Scale larger objects down to this; 256 by default (128 for compass), 0 for never."
-        ),
-    ] = None,
+    settings: Settings,
     prune: Annotated[
         bool, typer.Option("--prune", help="Drop the rows of files that are gone from the named folders.")
     ] = False,
@@ -66,24 +47,7 @@ def extract(
     """Describe images into a store. Run it again to resume; settings left out are then the store's."""
     from .. import collection
 
-    given = {
-        "method": method,
-        "n_layers": layers or (len(colors) if colors else None),
-        "n_directions": directions,
-        "normalization": normalization,
-        "force": method_options.parse_force(force),
-        "color_weight": color_weight,
-        "spatial_radius": spatial_radius,
-        "range_radius": range_radius,
-        "min_size": min_size,
-        "clusterer": method_options.parse_clusterer(clusterer),
-        "colors": method_options.parse_colors(colors),
-        "object": object,
-    }
-    requested: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if max_side is not None:
-        requested["max_side"] = max_side or None
-    descriptor = _build_descriptor(output, requested, device, jobs)
+    descriptor = _build_descriptor(output, settings.given(), device, jobs)
 
     start = time.monotonic()
     n_done = 0

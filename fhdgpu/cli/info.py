@@ -7,14 +7,16 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from . import options
-from .terminal import describe_sources, print_json, print_table, quantity
+from .groups import with_option_groups
+from .output import Output
+from .terminal import describe_sources, print_table, quantity
 
 _REQUIRED_PACKAGES = ("numpy", "numba", "pillow", "pyarrow", "scikit-learn")
 # These are prefixes because some names end in a CUDA version, as cupy-cuda13x does.
 _OPTIONAL_PACKAGE_PREFIXES = ("cupy", "cuml", "distributed", "dask-cuda")
 
 
+@with_option_groups
 def info(
     store: Annotated[
         Path | None, typer.Argument(metavar="STORE", help="Describe this store instead of the installation.")
@@ -25,22 +27,24 @@ def info(
     verify: Annotated[
         bool, typer.Option("--verify", help="Check every byte of the store against its checksums.")
     ] = False,
-    json: options.Json = False,
+    *,
+    output: Output,
 ) -> None:
     """Show versions and devices, or a store's contents."""
     if store is None and (skipped or verify):
         raise typer.BadParameter("--skipped and --verify need a store.")
-    facts = _installation_facts() if store is None else _store_facts(store, verify)
-    if json:
-        print_json(facts["skipped"] if skipped else facts)
-    elif skipped:
-        print_table(facts["skipped"].items())
+    from ..outputs import ResultTable
+
+    output.check()
+    data = _installation_facts() if store is None else _store_facts(store, verify)
+    if skipped:
+        data = data["skipped"]
+        table = ResultTable({"path": Path, "cause": str}, data.items())
     else:
-        if store is not None:
-            facts = _flatten_store_facts(facts)
-        print_table(
-            (name.replace("_", " "), "none" if value is None else value) for name, value in facts.items()
-        )
+        facts = data if store is None else _flatten_store_facts(data)
+        rows = [(name.replace("_", " "), "none" if value is None else value) for name, value in facts.items()]
+        table = ResultTable({"name": str, "value": str}, rows)
+    output.write(table, data, lambda: print_table(table.rows))
 
 
 def _installation_facts() -> dict[str, Any]:

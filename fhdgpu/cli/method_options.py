@@ -1,9 +1,12 @@
-"""The options that set a descriptor's parameters, and the weights of its parts."""
+"""The options that set a descriptor's parameters, and those of a comparison."""
 
 import json
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import typer
+
+from . import options
 
 
 def _parse_number(text: str, flag: str) -> float:
@@ -14,7 +17,7 @@ def _parse_number(text: str, flag: str) -> float:
         raise typer.BadParameter(f"{text.strip()!r} is not a number.", param_hint=flag) from None
 
 
-def parse_weights(given: list[str] | None) -> dict[str, float] | None:
+def _parse_weights(given: list[str] | None) -> dict[str, float] | None:
     """Return the weight of each part, from repeated values such as "color=0,edges=2"."""
     if not given:
         return None
@@ -32,65 +35,136 @@ def parse_weights(given: list[str] | None) -> dict[str, float] | None:
     return weights
 
 
-def parse_force(text: str | None) -> float | str | None:
+def _parse_force(text: str) -> float | str:
     """Return a force's exponent, or "hybrid"."""
-    if text is None or text == "hybrid":
-        return text
-    return _parse_number(text, "--force")
+    return text if text == "hybrid" else _parse_number(text, "--force")
 
 
-def parse_colors(given: list[str] | None) -> list[list[float]] | None:
-    """Return a palette's colors from values such as "53,80,67"."""
-    colors = [[_parse_number(value, "--colors") for value in color.split(",")] for color in given or ()]
-    if any(len(color) != 3 for color in colors):
-        raise typer.BadParameter("a color must be three numbers, as in 53,80,67.", param_hint="--colors")
-    return colors or None
+def _parse_color(text: str) -> list[float]:
+    """Return a palette's color from a value such as "53,80,67"."""
+    color = [_parse_number(value, "--colors") for value in text.split(",")]
+    if len(color) != 3:
+        raise typer.BadParameter("a color must be three numbers, as in 53,80,67.")
+    return color
 
 
-def parse_clusterer(text: str | None) -> dict[str, Any] | None:
+def _parse_clusterer(text: str) -> dict[str, Any]:
     """Return the setting, as a store keeps it, for a clusterer such as 'sklearn.cluster.KMeans{"n_init": 3}'."""
-    if text is None:
-        return None
     name, brace, json_rest = text.partition("{")
     module, _, class_name = name.strip().rpartition(".")
     try:
         parameters = json.loads(brace + json_rest) if brace else {}
     except ValueError as error:
-        raise typer.BadParameter(f"its parameters are not JSON: {error}.", param_hint="--clusterer") from None
+        raise typer.BadParameter(f"its parameters are not JSON: {error}.") from None
     return {"module": module, "class": class_name, "parameters": parameters}
 
 
-Weights = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="PART=NUMBER,...",
-        help="Multiply the weights of the descriptor's parts, as in color=0,edges=2. "
-        "`fhdgpu info` lists a store's parts.",
-    ),
-]
+Method = Literal["composite", "quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
 Force = Annotated[
-    str | None,
-    typer.Option(metavar="R", help="The exponent r of the force 1 / distance^r, below 1; or hybrid."),
-]
-ColorWeight = Annotated[
-    float | None, typer.Option(min=0, help="The color histogram's weight; 0 leaves it out of the store.")
-]
-SpatialRadius = Annotated[
-    float | None, typer.Option(help="For segments: mean shift's spatial radius, in pixels.")
-]
-RangeRadius = Annotated[
-    float | None, typer.Option(help="For segments: mean shift's color radius, in L*u*v* units.")
-]
-MinSize = Annotated[int | None, typer.Option(help="For segments: the fewest pixels in a region.")]
-Clusterer = Annotated[
-    str | None,
+    Any,
     typer.Option(
-        metavar="CLASS",
-        help="For segments: the class that groups regions into layers, such as sklearn.cluster.KMeans, "
-        "followed by any parameters as a JSON object.",
+        metavar="R", parser=_parse_force, help="The exponent r of the force 1 / distance^r, or hybrid."
     ),
 ]
-Colors = Annotated[
-    list[str] | None,
-    typer.Option(metavar="L,A,B", help="For palette: a layer's L*a*b* color. Give it once for each layer."),
-]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A descriptor's settings. None stands for one that was not given."""
+
+    method: Annotated[Method | None, typer.Option(help="The descriptor; composite by default.")] = None
+    layers: options.Layers = None
+    directions: Annotated[
+        int | None, typer.Option("--directions", "--n-directions", min=2, help="An even number.")
+    ] = None
+    normalization: Annotated[
+        Literal["balanced", "total", "sum", "minmax"] | None, typer.Option(help="Of the histograms.")
+    ] = None
+    force: Force = None
+    color_weight: Annotated[
+        float | None, typer.Option(min=0, help="The color histogram's weight; 0 leaves it out of the store.")
+    ] = None
+    spatial_radius: Annotated[
+        float | None, typer.Option(help="For segments: mean shift's spatial radius, in pixels.")
+    ] = None
+    range_radius: Annotated[
+        float | None, typer.Option(help="For segments: mean shift's color radius, in L*u*v* units.")
+    ] = None
+    min_size: Annotated[int | None, typer.Option(help="For segments: the fewest pixels in a region.")] = None
+    clusterer: Annotated[
+        Any,
+        typer.Option(
+            metavar="CLASS",
+            parser=_parse_clusterer,
+            help="For segments: the class that groups regions into layers, such as sklearn.cluster.KMeans, "
+            "followed by any parameters as a JSON object.",
+        ),
+    ] = None
+    colors: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="L,A,B",
+            parser=_parse_color,
+            help="For palette: a layer's L*a*b* color. Give it once for each layer.",
+        ),
+    ] = None
+    object: options.Object = None
+    max_side: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help="Scale larger objects down to this; 256 by default (128 for compass), 0 for never."
+        ),
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        """Return the settings that were given, as a store names them."""
+        settings = vars(self).copy()
+        settings["n_layers"] = settings.pop("layers") or (len(self.colors) if self.colors else None)
+        settings["n_directions"] = settings.pop("directions")
+        given = {name: value for name, value in settings.items() if value is not None}
+        if self.max_side == 0:
+            given["max_side"] = None
+        return given
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How images are compared and ranked."""
+
+    alpha: Annotated[
+        float,
+        typer.Option(
+            min=0, max=1, help="The weight of the layers' shapes; their spatial relations get the rest."
+        ),
+    ] = 0.5
+    matching: Annotated[
+        Literal["aligned", "greedy", "optimal"],
+        typer.Option(
+            help="How the layers of two objects are paired. All but aligned need the method segments."
+        ),
+    ] = "aligned"
+    invariance: options.Invariance = "none"
+    weights: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PART=NUMBER,...",
+            help="Multiply the weights of the descriptor's parts, as in color=0,edges=2. "
+            "`fhdgpu info` lists a store's parts.",
+        ),
+    ] = None
+    rerank: Annotated[
+        bool,
+        typer.Option("--rerank", help="Reorder the nearest images by diffusion over their neighbor graph."),
+    ] = False
+    rerank_depth: Annotated[
+        int | None,
+        typer.Option(
+            min=2, help="Re-rank this many of the nearest images in place of 1,000; fewer is quicker."
+        ),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the options as `Index.search` takes them."""
+        arguments = vars(self) | {"weights": _parse_weights(self.weights)}
+        arguments["rerank"] = arguments.pop("rerank_depth") or self.rerank
+        return arguments

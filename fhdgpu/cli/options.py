@@ -5,11 +5,14 @@ Nothing heavy is imported at the top, so that `--help` is quick.
 
 import re
 import sys
+from dataclasses import dataclass
 from pathlib import Path
-from shutil import SameFileError
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+if TYPE_CHECKING:
+    from ..inputs import Inputs
 
 
 def _check_device(name: str) -> str:
@@ -55,6 +58,12 @@ def folder_option(help: str) -> Any:
 def file_option(help: str, *flags: str) -> Any:
     """Return an option that names a file to write. Without `flags`, it is named after its parameter."""
     return typer.Option(*flags, metavar="FILE", dir_okay=False, callback=_check_output_file, help=help)
+
+
+def _column_option(content: str) -> Any:
+    """Return an option that chooses a column of the table of labels."""
+    help = f"The column of {content} in --labels: a heading, or a number from 1."
+    return typer.Option(metavar="COLUMN", help=help)
 
 
 def images_argument(metavar: str) -> Any:
@@ -107,19 +116,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace an output file even if fhdgpu did not write it.")
 ]
-Plot = Annotated[Path | None, file_option("Also draw a figure into this PNG, PDF or SVG file.")]
 
 # How two images are compared.
-Alpha = Annotated[
-    float,
-    typer.Option(
-        min=0, max=1, help="The weight of the layers' shapes; their spatial relations get the rest."
-    ),
-]
-Matching = Annotated[
-    Literal["aligned", "greedy", "optimal"],
-    typer.Option(help="How the layers of two objects are paired. All but aligned need the method segments."),
-]
 Invariance = Annotated[
     Literal["none", "mirror", "rotation", "both", "mode"],
     typer.Option(
@@ -127,34 +125,27 @@ Invariance = Annotated[
         "the two objects' strongest directions is tried."
     ),
 ]
-Rerank = Annotated[
-    bool, typer.Option("--rerank", help="Reorder the nearest images by diffusion over their neighbor graph.")
-]
-RerankDepth = Annotated[
-    int | None,
-    typer.Option(min=2, help="Re-rank this many of the nearest images in place of 1,000; fewer is quicker."),
-]
 
-# Class labels.
-Labels = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="CSV", help="A table of file names and class labels. By default, labels are folder names."
-    ),
-]
-LabelPattern = Annotated[
-    str | None, pattern_option("A regular expression whose first group, in an image's path, is its label.")
-]
-FileColumn = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COLUMN", help="The column of file names in --labels: a heading, or a number from 1."
-    ),
-]
-LabelColumn = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="The column of labels in --labels: a heading, or a number from 1."),
-]
+
+@dataclass(frozen=True)
+class Labels:
+    """Where class labels come from. The fields are named as the library's arguments are."""
+
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV", help="A table of file names and class labels. By default, labels are folder names."
+        ),
+    ] = None
+    file_column: Annotated[str | None, _column_option("file names")] = None
+    label_column: Annotated[str | None, _column_option("labels")] = None
+    label_pattern: Annotated[
+        str | None,
+        pattern_option("A regular expression whose first group, in an image's path, is its label."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        check_exclusive(labels=self.labels, label_pattern=self.label_pattern)
 
 
 def check_exclusive(**options: Any) -> None:
@@ -164,27 +155,23 @@ def check_exclusive(**options: Any) -> None:
         raise typer.BadParameter(f"Give only one of {' and '.join(flags)}.")
 
 
-def check_output(output: Path | None, overwrite: bool, *inputs: Any) -> None:
+def check_output(output: Path, overwrite: bool, *inputs: Any) -> None:
     """Refuse, before any work, an output that is one of the `inputs` or that would replace a user's file."""
-    if output is None:
-        return
     from ..outputs import check_not_an_input, check_replaceable
 
+    check_not_an_input(output, *inputs)
     try:
-        check_not_an_input(output, *inputs)
         check_replaceable(output, overwrite)
-    except SameFileError as error:
-        raise typer.BadParameter(str(error)) from None
     except FileExistsError as error:
         # In `--plot a.jpg b.jpg`, the first query has been taken for the figure's name.
         raise FileExistsError(f"Is the output's own name missing from the command? {error}") from None
 
 
-def earlier_results(*outputs: Path | None) -> list[Path]:
+def earlier_results(*outputs: Path) -> list[Path]:
     """Return those outputs that an earlier run wrote, so that they can be left out of a folder of inputs."""
     from ..outputs import is_own_output
 
-    return [output for output in outputs if output and output.is_file() and is_own_output(output)]
+    return [output for output in outputs if output.is_file() and is_own_output(output)]
 
 
 def expand_stdin(images: list[str]) -> list[str]:
@@ -194,3 +181,10 @@ def expand_stdin(images: list[str]) -> list[str]:
     from ..inputs import parse_name_list
 
     return [image for image in images if image != "-"] + parse_name_list(sys.stdin.buffer.read())
+
+
+def query_inputs(images: list[str], masks: Path | None, object: str | None, *outputs: Path) -> "Inputs":
+    """Return the query images, without earlier results among them. With `object`, an image needs no mask."""
+    from ..inputs import Inputs
+
+    return Inputs(expand_stdin(images), masks, "find" if object else "skip", earlier_results(*outputs))

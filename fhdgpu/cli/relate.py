@@ -2,32 +2,26 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from . import options
-from .terminal import print_json, print_message, print_table, save_figure, write_csv
+from .groups import with_option_groups
+from .method_options import Force
+from .output import PlottedOutput
+from .terminal import print_message, print_table, save_figure
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from ..relations.scenes import Scene
 
 _JSON_SUFFIXES = (".json", ".geojson")
 _N_DIRECTIONS = 360
-_ROWS_PER_BATCH = 100_000
 
 
-def _parse_force(text: str) -> Any:
-    """Return the value of `--force`: an exponent, or "hybrid"."""
-    try:
-        return text if text == "hybrid" else float(text)
-    except ValueError:
-        raise typer.BadParameter("it must be a number or hybrid.") from None
-
-
+@with_option_groups
 def relate(
     files: Annotated[
         list[Path],
@@ -37,12 +31,8 @@ def relate(
             "argument and the referent, that are white on black, dark on white, or opaque.",
         ),
     ],
-    output: Annotated[
-        Path | None,
-        options.file_option(
-            "Write the table to this .csv or .parquet file instead of standard output.", "--output", "-o"
-        ),
-    ] = None,
+    *,
+    output: PlottedOutput,
     max_distance: Annotated[
         float | None,
         typer.Option(min=0, help="List only the pairs whose gap is at most this; 0 lists those that touch."),
@@ -59,10 +49,7 @@ def relate(
         str | None,
         typer.Option(metavar="NAME", help="Of a COCO file, use only the image with this name or id."),
     ] = None,
-    force: Annotated[
-        str,
-        typer.Option(callback=_parse_force, help="The exponent r of the force 1 / distance^r, or hybrid."),
-    ] = "0",
+    force: Force = 0.0,
     angle: Annotated[
         float | None,
         typer.Option(
@@ -70,9 +57,6 @@ def relate(
             "counter-clockwise from the right."
         ),
     ] = None,
-    plot: options.Plot = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
@@ -81,46 +65,44 @@ def relate(
     Annotation files and label images give a table of all pairs in each image. Two masks give the relation of
     the first to the second.
     """
-    for result in output, plot:
-        options.check_output(result, overwrite, *files)
+    output.check(*files)
     has_json = any(file.suffix.lower() in _JSON_SUFFIXES for file in files)
     if has_json and len(files) > 1:
         raise typer.BadParameter("Give a COCO or GeoJSON file alone.")
     are_two_masks = len(files) == 2 and not label_images and not any(file.is_dir() for file in files)
     if are_two_masks:
-        if output or max_distance is not None or boxes or y_axis or image:
+        # A file of rows is asked for by someone who expects the objects of label images.
+        wants_rows = output.output is not None and output.format != "json"
+        if wants_rows or max_distance is not None or boxes or y_axis or image:
             raise typer.BadParameter(
                 "Two images are taken as two masks, which give no table. For label images, add --label-images."
             )
-        _relate_masks(files, force, angle, json, plot, overwrite, device)
+        _relate_masks(files, force, angle, output, device)
         return
-    if json or angle is not None:
-        raise typer.BadParameter(
-            "--json and --angle are for two masks. Tables are written as CSV or Parquet."
-        )
+    if angle is not None:
+        raise typer.BadParameter("--angle is for two masks.")
     if not has_json and (boxes or y_axis == "up" or image):
         raise typer.BadParameter(
             "--boxes, --y-axis and --image are for annotation files, not for label images."
         )
-    if output is not None and output.suffix.lower() not in (".csv", ".parquet", ""):
-        raise typer.BadParameter(f"{output} must end in .csv or .parquet.")
 
+    from ..outputs import ResultTable
     from ..relations.table import TableSettings, scene_table
 
     y_up = None if y_axis is None else y_axis == "up"
     settings = TableSettings.of(max_distance, force, _N_DIRECTIONS, None, y_up, device, jobs)
-    scenes = _read_scenes(files, boxes, image, options.earlier_results(output, plot))
+    scenes = _read_scenes(files, boxes, image, options.earlier_results(*output.files))
     results = ((scene, scene_table(scene, settings)) for scene in scenes)
     first_scene, first_table = next(results)
-    tables = itertools.chain([first_table], (table for _, table in results))
-    if output is not None and output.suffix.lower() == ".parquet":
-        _write_parquet_tables(tables, first_table.schema, output, overwrite)
-    else:
-        _write_csv_tables(tables, first_table.schema, output, overwrite)
-    if plot is not None:
+    parts = itertools.chain([first_table], (part for _, part in results))
+    table = ResultTable.from_arrow(first_table.schema, parts)
+    # Numbers are rounded in CSV, but an id must keep all its digits.
+    exact_ids = {name: "{}" for name in ("a", "b", "image_id") if table.columns.get(name) is float}
+    output.write(replace(table, columns={**table.columns, **exact_ids}))
+    if output.plot is not None:
         from ..figures.scene_graphs import draw_scene
 
-        save_figure(draw_scene(first_scene, first_table, y_up), plot, overwrite)
+        save_figure(draw_scene(first_scene, first_table, y_up), output.plot, output.overwrite)
         if image is None and "image_id" in first_scene.constants:
             print_message("It shows the file's first image. Choose another with --image.")
 
@@ -158,64 +140,13 @@ def _list_label_maps(folder: Path, left_out: list[Path]) -> list[Path]:
     return paths
 
 
-def _write_csv_tables(
-    tables: Iterator["pa.Table"], schema: "pa.Schema", output: Path | None, overwrite: bool
-) -> None:
-    """Write tables of one schema as a single CSV table, while they are computed."""
-    import pyarrow as pa
-
-    from ..outputs import ColumnType, ResultTable
-
-    column_types = {
-        pa.int64(): ColumnType.INTEGER,
-        pa.float64(): ColumnType.NUMBER,
-        pa.bool_(): ColumnType.BOOLEAN,
-    }
-    columns = {field.name: column_types.get(field.type, ColumnType.TEXT) for field in schema}
-    for name in "a", "b", "image_id":
-        if columns.get(name) is ColumnType.NUMBER:  # Numbers are rounded, but an id must keep all its digits.
-            columns[name] = ColumnType.TEXT
-    batches = (batch for table in tables for batch in table.to_batches(_ROWS_PER_BATCH))
-    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-    write_csv(ResultTable(columns, rows).csv_rows(), output, overwrite)
-
-
-def _write_parquet_tables(
-    tables: Iterator["pa.Table"], schema: "pa.Schema", output: Path, overwrite: bool
-) -> None:
-    """Write tables of one schema as a single Parquet file, while they are computed."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    from ..outputs import output_file
-
-    with output_file(output, overwrite) as file, parquet.ParquetWriter(file, schema) as writer:
-        # Small tables are joined, since each write makes a row group, and many small ones are slow to read.
-        pending = [schema.empty_table()]
-        n_pending_rows = 0
-        for table in tables:
-            pending.append(table)
-            n_pending_rows += len(table)
-            if n_pending_rows >= _ROWS_PER_BATCH:
-                writer.write_table(pa.concat_tables(pending))
-                pending = [schema.empty_table()]
-                n_pending_rows = 0
-        writer.write_table(pa.concat_tables(pending))
-    print_message(f"Wrote {output}")
-
-
 def _relate_masks(
-    files: list[Path],
-    force: Any,
-    angle: float | None,
-    json: bool,
-    plot: Path | None,
-    overwrite: bool,
-    device: str,
+    files: list[Path], force: Any, angle: float | None, output: PlottedOutput, device: str
 ) -> None:
     """Print, and draw if asked, the relation of the first of two mask files to the second."""
     from .. import relations
     from ..images import read_shape
+    from ..outputs import ResultTable
     from ..relations.table import NUMBER_COLUMNS
 
     a, b = map(read_shape, files)
@@ -223,13 +154,11 @@ def _relate_masks(
     facts = {name: getattr(relation, name) for name in ("phrase", "main", *NUMBER_COLUMNS, "touching")}
     if angle is not None:
         facts["degree"] = relation.degree(angle)
-    if json:
-        print_json(facts)
-    else:
-        shown = {name: f"{value:.2f}" if isinstance(value, float) else value for name, value in facts.items()}
-        shown |= {"angle": f"{relation.angle:.1f}°", "touching": "yes" if relation.touching else "no"}
-        print_table(shown.items())
-    if plot is not None:
+    shown = {name: f"{value:.2f}" if isinstance(value, float) else value for name, value in facts.items()}
+    shown["angle"] = f"{relation.angle:.1f}°"
+    columns = dict.fromkeys(facts, float) | {"phrase": str, "main": str, "touching": bool}
+    output.write(ResultTable(columns, [list(facts.values())]), facts, lambda: print_table(shown.items()))
+    if output.plot is not None:
         from .. import figures
 
-        save_figure(figures.relation(a, b, relation), plot, overwrite)
+        save_figure(figures.relation(a, b, relation), output.plot, output.overwrite)

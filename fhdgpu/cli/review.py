@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 from . import options
+from .groups import with_option_groups
 from .progress import progress_bar
-from .terminal import print_message, print_table
+from .terminal import print_message, print_table, write_json
 
 
+@with_option_groups
 def review(
     store: options.StorePath,
     output: Annotated[
@@ -16,11 +18,10 @@ def review(
             "The HTML page to write. A CSV file for each list goes beside it.", "--output", "-o"
         ),
     ],
-    labels: options.Labels = None,
-    file_column: options.FileColumn = None,
-    label_column: options.LabelColumn = None,
-    label_pattern: options.LabelPattern = None,
+    *,
+    labels: options.Labels,
     invariance: options.Invariance = "none",
+    json: options.Json = False,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -29,22 +30,18 @@ def review(
 
     It shows a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects.
     """
-    options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..curation import reviewing
 
     with progress_bar("Reviewing", unit=None) as progress:
         tables = reviewing.review(
             store,
             output,
-            labels=labels,
-            label_pattern=label_pattern,
-            file_column=file_column,
-            label_column=label_column,
             invariance=invariance,
             overwrite=overwrite,
             device=device,
             n_jobs=jobs,
             progress=progress,
+            **vars(labels),
         )
     counts = {
         "clusters": len(tables["clusters"]["cluster"].unique()),
@@ -54,5 +51,8 @@ def review(
         "doubtful objects": len(tables["doubtful-objects"]),
         "skipped files": len(tables["skipped"]),
     }
-    print_table([(name, f"{count:,}") for name, count in counts.items()], numbers=[1])
+    if json:
+        write_json(counts, None)
+    else:
+        print_table([(name, f"{count:,}") for name, count in counts.items()], numbers=[1])
     print_message(f"Wrote {output}, and its lists beside it. Open it in a browser.")

@@ -4,19 +4,20 @@ from pathlib import Path
 from typing import Annotated
 
 from . import options
+from .groups import with_option_groups
 from .progress import progress_bar
-from .terminal import end_with_skips, print_message, print_table
+from .terminal import end_with_skips, print_message, print_table, write_json
 
 
+@with_option_groups
 def study(
     images: options.Images,
     output: Annotated[Path, options.folder_option("The folder for the report and its CSV files.")],
     masks: options.Masks = None,
-    labels: options.Labels = None,
-    file_column: options.FileColumn = None,
-    label_column: options.LabelColumn = None,
-    label_pattern: options.LabelPattern = None,
+    *,
+    labels: options.Labels,
     object: options.Object = None,
+    json: options.Json = False,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -25,31 +26,28 @@ def study(
 
     The results are written as one HTML page, and as CSV files.
     """
-    options.check_exclusive(labels=labels, label_pattern=label_pattern)
     from ..evaluation import run_study
     from ..figures.report import report_files, write_report
-    from ..outputs import check_not_an_input, check_replaceable
 
     for file in report_files(output):
-        check_not_an_input(file, labels)
-        check_replaceable(file, overwrite)
+        options.check_output(file, overwrite, labels.labels)
     output.mkdir(parents=True, exist_ok=True)
+    object = object or "auto"
     with progress_bar("Studying", unit=None) as progress:
         results = run_study(
             options.expand_stdin(images),
-            masks=masks,
-            labels=labels,
-            file_column=file_column,
-            label_column=label_column,
-            label_pattern=label_pattern,
-            progress=progress,
-            object=object or "auto",
+            masks,
+            vars(labels),
+            progress,
+            object=object,
             device=device,
             n_jobs=jobs,
         )
-    print_table(
-        ((name, f"{score.recognition_rate:.1%}") for name, score in results.methods.items()), numbers=[1]
-    )
-    page = write_report(results, output, object or "auto", overwrite)
+    rates = {name: score.recognition_rate for name, score in results.methods.items()}
+    if json:
+        write_json(rates, None)
+    else:
+        print_table([(name, f"{rate:.1%}") for name, rate in rates.items()], numbers=[1])
+    page = write_report(results, output, object, overwrite)
     print_message(f"Wrote {page}")
     end_with_skips(results.skipped, "skipped.csv lists them all.")

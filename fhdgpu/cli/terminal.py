@@ -41,18 +41,11 @@ class MessageHandler(logging.Handler):
         print_message(with_flags(record.getMessage()))
 
 
-def print_json(data: Any) -> None:
-    """Print data as JSON to standard output."""
-    print(json.dumps(data, indent=1))
-
-
 def print_table(rows: Iterable[Sequence[Any]], numbers: Sequence[int] = ()) -> None:
     """Print rows in aligned columns, never wrapped or cut. The columns at the positions `numbers` align right."""
     from rich.cells import cell_len  # This knows that some characters take two columns of a terminal.
 
-    from ..outputs import printable
-
-    text_rows = [[printable(value) for value in row] for row in rows]
+    text_rows = [[_cell_text(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*text_rows, strict=True)]
     for row in text_rows:
         cells = []
@@ -60,6 +53,24 @@ def print_table(rows: Iterable[Sequence[Any]], numbers: Sequence[int] = ()) -> N
             padding = " " * (widths[column] - cell_len(text))
             cells.append(padding + text if column in numbers else text + padding)
         print("  ".join(cells).rstrip())
+
+
+def print_records(records: Iterable[dict[str, Any]], formats: dict[str, str]) -> None:
+    """Print a table with a column for each name in `formats`. A number's format is like "{:.2f}"; text has ""."""
+    rows = [
+        [spec.format(row[name]) if spec else row[name] for name, spec in formats.items()] for row in records
+    ]
+    numbers = [position for position, spec in enumerate(formats.values()) if spec]
+    print_table([list(formats), *rows], numbers)
+
+
+def _cell_text(value: Any) -> str:
+    """Return a value as a table shows it."""
+    from ..outputs import printable
+
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else printable(value)
 
 
 def print_heading(text: str, is_first: bool) -> None:
@@ -125,7 +136,7 @@ def end_with_skips(skips: Sequence[tuple[str, str]], where_to_see_all: str = "")
 
 
 @contextmanager
-def _data_output(file: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
+def data_output(file: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
     """Open the file that the user named for a result, or else standard output."""
     from ..outputs import output_file
 
@@ -143,7 +154,7 @@ def save_figure(figure: Any, file: Path, overwrite: bool = False) -> None:
     """Write a figure in the format that the file's suffix names, or else as PNG."""
     from ..figures.canvas import write_figure
 
-    with _data_output(file, overwrite) as output:
+    with data_output(file, overwrite) as output:
         write_figure(figure, output, file.suffix[1:] or "png")
 
 
@@ -154,7 +165,7 @@ def write_csv(rows: Iterable[Sequence[Any]], file: Path | None, overwrite: bool 
     """
     from ..outputs import csv_bytes, printable
 
-    with _data_output(file, overwrite) as output:
+    with data_output(file, overwrite) as output:
         is_terminal = output.isatty()  # A named file can be one too, such as /dev/stdout.
         remaining = (list(map(printable, row)) if is_terminal else row for row in rows)
         while encoded := csv_bytes(itertools.islice(remaining, _CSV_ROWS_PER_WRITE)):
@@ -162,6 +173,12 @@ def write_csv(rows: Iterable[Sequence[Any]], file: Path | None, overwrite: bool 
 
 
 def write_json(data: Any, file: Path | None, overwrite: bool = False) -> None:
-    """Write JSON to a file, or else to standard output."""
-    with _data_output(file, overwrite) as output:
-        output.write(json.dumps(data, indent=1).encode() + b"\n")
+    """Write JSON to a file, or else to standard output. An iterator becomes an array, while its items are made."""
+    with data_output(file, overwrite) as output:
+        if isinstance(data, Iterator):
+            output.write(b"[")
+            for number, item in enumerate(data):
+                output.write((b",\n" if number else b"\n") + json.dumps(item).encode())
+            output.write(b"\n]\n")
+        else:
+            output.write(json.dumps(data, indent=1).encode() + b"\n")

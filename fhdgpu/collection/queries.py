@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..images import ImageError
 from ..inputs import Entry, Inputs
 from ..store import Store, StoredImages, find_outdated_rows
 from .describing import describe, ranges_of
@@ -17,13 +18,16 @@ class DescribedQueries:
     """The query files that could be described, and the others with their causes."""
 
     entries: list[Entry]
+    #: Their paths, as the caller spelled them.
+    names: list[str]
     #: (queries, width) float32.
     vectors: np.ndarray
     #: The id of the row that has each query's path, or -1 for a file from outside the store.
     ids: np.ndarray
     #: Each query's `ObjectFlag` bits.
     flags: np.ndarray
-    skipped: list[tuple[Entry, str]]
+    #: The name of each other file, with the cause.
+    skipped: list[tuple[str, str]]
 
 
 def describe_queries(
@@ -36,7 +40,8 @@ def describe_queries(
     """Return the vectors of query files. A file that is in the store, unchanged, reuses its row.
 
     So does any file with the content of an outdated row. No row is reused if the inputs' masks or `object` ask for
-    another object than the row's. `run` holds the descriptor's `device` and `n_jobs`.
+    another object than the row's. `run` holds the descriptor's `device` and `n_jobs`. If no query can be
+    described, the first one's ImageError is raised.
     """
     entries = list(inputs.entries(store.root))
     if not entries:
@@ -86,7 +91,7 @@ def describe_queries(
                 progress(done, len(to_describe))
             for failure in batch.failures:
                 usable[positions[failure.position]] = False
-                skipped.append((entries[positions[failure.position]], failure.cause))
+                skipped.append((inputs.name_of(queries[failure.position]), failure.cause))
             if len(batch.positions):
                 described = positions[batch.positions]
                 vectors[described] = batch.objects.vectors
@@ -94,10 +99,9 @@ def describe_queries(
                 descriptor._check_masks(
                     batch.positions, batch.objects.sources, lambda at: queries[at].file.path
                 )
-    return DescribedQueries(
-        [entries[position] for position in np.flatnonzero(usable)],
-        vectors[usable],
-        ids[usable],
-        flags[usable],
-        skipped,
-    )
+    if not usable.any():
+        name, cause = skipped[0]
+        raise ImageError(cause, name)
+    entries = [entries[position] for position in np.flatnonzero(usable)]
+    names = list(map(inputs.name_of, entries))
+    return DescribedQueries(entries, names, vectors[usable], ids[usable], flags[usable], skipped)

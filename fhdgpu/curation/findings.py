@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..classification import Suspect, suspect_labels
 from ..duplicates import Duplicate, duplicates_table, find_duplicates
-from ..outputs import ColumnType, ResultTable
+from ..outputs import ResultTable
 from ..search import Index
 from ..store import Store, StoredImages
 from .doubts import Doubt, doubtful_objects
@@ -51,9 +52,9 @@ class ReviewFindings:
         outliers = structure.outliers
         paths = self.store.paths
 
-        def image_table(ids: Any, **columns: tuple[ColumnType, Any]) -> ResultTable:
+        def image_table(ids: Any, **columns: tuple[type, Any]) -> ResultTable:
             """Return a table of some rows' paths and labels, and further columns given by their type and values."""
-            types = {"path": ColumnType.PATH, "label": ColumnType.TEXT}
+            types = {"path": Path, "label": str}
             values = [[paths[id] for id in ids], [self.label_of(id) for id in ids]]
             for name, (column_type, column_values) in columns.items():
                 types[name] = column_type
@@ -62,27 +63,21 @@ class ReviewFindings:
 
         x, y = structure.points.T.tolist()
         return {
-            "map": image_table(structure.sample, x=(ColumnType.NUMBER, x), y=(ColumnType.NUMBER, y)),
-            "clusters": image_table(
-                range(len(paths)), cluster=(ColumnType.INTEGER, (structure.clusters + 1).tolist())
-            ),
+            "map": image_table(structure.sample, x=(float, x), y=(float, y)),
+            "clusters": image_table(range(len(paths)), cluster=(int, (structure.clusters + 1).tolist())),
             "wrong-labels": image_table(
                 [suspect.id for suspect in self.suspects],
-                suggested_label=(ColumnType.TEXT, [suspect.suggested for suspect in self.suspects]),
-                score=(ColumnType.NUMBER, [suspect.score for suspect in self.suspects]),
+                suggested_label=(str, [suspect.suggested for suspect in self.suspects]),
+                score=(float, [suspect.score for suspect in self.suspects]),
             ),
             "outliers": image_table(
                 outliers.ids,
-                isolation=(ColumnType.NUMBER, outliers.isolation.tolist()),
-                nearest=(ColumnType.PATH, [paths[id] for id in outliers.nearest]),
+                isolation=(float, outliers.isolation.tolist()),
+                nearest=(Path, [paths[id] for id in outliers.nearest]),
             ),
             "duplicates": duplicates_table(self.duplicates),
-            "doubtful-objects": ResultTable(
-                {"path": ColumnType.PATH, "reason": ColumnType.TEXT}, self.doubts
-            ),
-            "skipped": ResultTable(
-                {"path": ColumnType.PATH, "cause": ColumnType.TEXT}, list(self.store.skipped.items())
-            ),
+            "doubtful-objects": ResultTable({"path": Path, "reason": str}, self.doubts),
+            "skipped": ResultTable({"path": Path, "cause": str}, list(self.store.skipped.items())),
         }
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,101 +13,88 @@ from ..collection import describe_queries
 from ..images import ImageError
 from ..inputs import Inputs
 from ..labels import store_labels
-from ..outputs import ColumnType, ResultTable
+from ..outputs import ResultTable
 from ..parameters import check_range
 from ..store import Store, as_store
 
 _QUERIES_PER_BATCH = 2048
-_COLUMNS = {
-    "query": ColumnType.PATH,
-    "query_label": ColumnType.TEXT,
-    "rank": ColumnType.INTEGER,
-    "path": ColumnType.PATH,
-    "label": ColumnType.TEXT,
-    "distance": ColumnType.NUMBER,
-    "angle": ColumnType.NUMBER,
-    "mirrored": ColumnType.BOOLEAN,
-}
 
 
 class Neighbor(NamedTuple):
-    """A stored image that was found for a query. The fields are those of `Neighbors`."""
+    """A stored image that was found for a query: a row of the table."""
 
+    query: str
+    query_label: Any
+    rank: int
+    path: str
+    label: Any
     distance: float
-    id: int
     angle: float
     mirrored: bool
 
 
-@dataclass(frozen=True)
-class NeighborList:
-    """One query's neighbors, nearest first. `own_id` is the query's row, or None if it is not in the store."""
+_COLUMNS = Neighbor.__annotations__ | {"query": Path, "query_label": str, "path": Path, "label": str}
+
+
+class NeighborList(NamedTuple):
+    """One query's neighbors, nearest first. A query from outside the store has no label."""
 
     query: str
-    own_id: int | None
+    is_stored: bool
+    label: Any
     neighbors: list[Neighbor]
 
 
-def search_vectors(
-    index: Any,
-    names: Sequence[str],
-    vectors: np.ndarray,
-    own_ids: np.ndarray,
-    k: int,
-    exclude_self: bool,
-    **options: Any,
-) -> Iterator[NeighborList]:
-    """Yield the `k` nearest rows of each named query in an `Index` or a `ClusterIndex`.
+@dataclass(frozen=True)
+class NeighborSearch:
+    """A search for the `k` nearest rows of a store, in its `Index` or `ClusterIndex`.
 
-    `own_ids` has each query's own row, or -1 if it is not in the store. With `exclude_self`, that row is left
-    out. `options` are those of `Index.search`.
+    `labels` has one for each of the store's rows, and `options` are those of `Index.search`.
     """
-    check_range("k", k, 1, np.inf, whole=True)
-    found = index.search(vectors, k + 1 if exclude_self else k, **options)
-    # For each query: a list of distances, one of ids, one of angles, and one that says which are mirrored.
-    results = zip(*(array.tolist() for array in found), strict=True)
-    for name, own_id, result in zip(names, own_ids.tolist(), results, strict=True):
-        # An id of -1 fills a place for which the store has no row.
-        left_out = (-1, own_id) if exclude_self else (-1,)
-        neighbors = [neighbor for neighbor in map(Neighbor, *result) if neighbor.id not in left_out]
-        yield NeighborList(name, None if own_id < 0 else own_id, neighbors[:k])
+
+    store: Store
+    index: Any
+    labels: Sequence[Any]
+    k: int
+    options: dict[str, Any]
+
+    def of_queries(
+        self, names: Sequence[str], vectors: np.ndarray, own_ids: np.ndarray, exclude_self: bool
+    ) -> Iterator[NeighborList]:
+        """Yield the neighbors of each named query.
+
+        `own_ids` has each query's own row, or -1 if it is not in the store. With `exclude_self`, that row is left
+        out.
+        """
+        check_range("k", self.k, 1, np.inf, whole=True)
+        found = self.index.search(vectors, self.k + 1 if exclude_self else self.k, **self.options)
+        # For each query: a list of distances, one of ids, one of angles, and one that says which are mirrored.
+        results = zip(*(array.tolist() for array in found), strict=True)
+        for name, own_id, result in zip(names, own_ids.tolist(), results, strict=True):
+            label = None if own_id < 0 else self.labels[own_id]
+            # An id of -1 fills a place for which the store has no row.
+            left_out = (-1, own_id) if exclude_self else (-1,)
+            neighbors: list[Neighbor] = []
+            for distance, id, *pose in zip(*result, strict=True):
+                if id not in left_out:
+                    stored = self.store.paths[id], self.labels[id]
+                    neighbors.append(Neighbor(name, label, len(neighbors) + 1, *stored, distance, *pose))
+            yield NeighborList(name, own_id >= 0, label, neighbors[: self.k])
+
+    def of_stored(self) -> Iterator[NeighborList]:
+        """Yield the nearest other images of every stored image, in the order of the rows."""
+        first_id = 0
+        for paths, vectors in self.store.chunks():
+            ids = np.arange(first_id, first_id + len(paths))
+            for start in range(0, len(paths), _QUERIES_PER_BATCH):
+                batch = slice(start, start + _QUERIES_PER_BATCH)
+                yield from self.of_queries(paths[batch], vectors[batch], ids[batch], exclude_self=True)
+            first_id += len(paths)
 
 
-def search_stored(store: Store, index: Any, k: int, **options: Any) -> Iterator[NeighborList]:
-    """Yield the nearest other images of every stored image, in the order of the rows."""
-    first_id = 0
-    for paths, vectors in store.chunks():
-        ids = np.arange(first_id, first_id + len(paths))
-        for start in range(0, len(paths), _QUERIES_PER_BATCH):
-            batch = slice(start, start + _QUERIES_PER_BATCH)
-            yield from search_vectors(
-                index, paths[batch], vectors[batch], ids[batch], k, exclude_self=True, **options
-            )
-        first_id += len(paths)
-
-
-def as_table(store: Store, lists: Iterable[NeighborList], labels: Sequence[Any] | None) -> ResultTable:
-    """Return a table with a row for each query and neighbor. `labels` has one for each of the store's rows."""
-
-    def label_of(id: int | None) -> Any:
-        return None if id is None or labels is None else labels[id]
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for result in lists:
-            query_label = label_of(result.own_id)
-            for rank, (distance, id, angle, mirrored) in enumerate(result.neighbors, 1):
-                yield (
-                    result.query,
-                    query_label,
-                    rank,
-                    store.paths[id],
-                    label_of(id),
-                    distance,
-                    angle,
-                    mirrored,
-                )
-
-    return ResultTable(_COLUMNS, rows())
+def as_table(lists: Iterable[NeighborList]) -> ResultTable:
+    """Return a table with a row for each query and neighbor."""
+    return ResultTable(_COLUMNS, (neighbor for result in lists for neighbor in result.neighbors))
 
 
 def neighbor_table(
@@ -181,20 +169,16 @@ def neighbor_table(
     row_labels = store_labels(
         store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
     )
-    index = store.index(device=device, n_jobs=n_jobs)
+    search = NeighborSearch(store, store.index(device=device, n_jobs=n_jobs), row_labels, k, options)
     if queries is None:
         if masks is not None or object is not None:
             raise ValueError("`masks` and `object` apply to query images, and none are given.")
-        lists = search_stored(store, index, k, **options)
-    else:
-        missing_masks = "skip" if object is None else "find"
-        inputs = Inputs(queries, masks, missing_masks)
-        described = describe_queries(store, inputs, object, device=device, n_jobs=n_jobs)
-        if described.skipped:
-            entry, cause = described.skipped[0]
-            raise ImageError(cause, inputs.name_of(entry))
-        query_names = list(map(inputs.name_of, described.entries))
-        lists = search_vectors(
-            index, query_names, described.vectors, described.ids, k, exclude_self, **options
-        )
-    return as_table(store, lists, row_labels).to_arrow()
+        return as_table(search.of_stored()).to_arrow()
+    inputs = Inputs(queries, masks, "skip" if object is None else "find")
+    described = describe_queries(store, inputs, object, device=device, n_jobs=n_jobs)
+    if described.skipped:
+        name, cause = described.skipped[0]
+        raise ImageError(cause, name)
+    return as_table(
+        search.of_queries(described.names, described.vectors, described.ids, exclude_self)
+    ).to_arrow()

@@ -20,7 +20,7 @@ from scipy import ndimage
 from ..backends import map_threads
 from ..images import ImageError, Masked, cause_of, find_objects, load
 from ..inputs import Entry, Inputs, relative
-from ..outputs import ColumnType, ResultTable, check_replaceable, csv_bytes, is_own_output, output_file
+from ..outputs import ResultTable, check_replaceable, csv_bytes, is_own_output, output_file
 from ..parameters import check_range
 from .contours import CONTOUR_COLOR, draw_contour
 
@@ -48,8 +48,7 @@ class Specimen(NamedTuple):
     digest: str  # of the source file's content, in hexadecimal; empty in tables that do not have it
 
 
-_COLUMNS = dict.fromkeys(Specimen._fields, ColumnType.INTEGER)
-_COLUMNS.update(path=ColumnType.PATH, source=ColumnType.PATH, digest=ColumnType.TEXT)
+_COLUMNS = Specimen.__annotations__ | {"path": Path, "source": Path}
 
 
 @dataclass(frozen=True)

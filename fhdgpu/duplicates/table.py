@@ -1,20 +1,21 @@
 """This module lists groups of duplicates as a table."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from ..outputs import ColumnType, ResultTable
+from ..outputs import ResultTable
 from .results import Duplicate
 
 _COLUMNS = {
-    "group": ColumnType.INTEGER,
-    "path": ColumnType.PATH,
-    "distance": ColumnType.NUMBER,
-    "keep": ColumnType.BOOLEAN,
-    "kind": ColumnType.TEXT,
-    "edits": ColumnType.TEXT,
-    "new": ColumnType.BOOLEAN,
-    "reference": ColumnType.PATH,
-    "conflict": ColumnType.TEXT,
+    "group": int,
+    "path": Path,
+    "distance": float,
+    "keep": bool,
+    "kind": str,
+    "edits": str,
+    "new": bool,
+    "reference": Path,
+    "conflict": str,
 }
 
 

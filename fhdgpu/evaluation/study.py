@@ -96,18 +96,14 @@ class _Described(NamedTuple):
 
 def run_study(
     images: Any,
-    *,
-    masks: Any = None,
-    labels: Any = None,
-    file_column: str | int | None = None,
-    label_column: str | int | None = None,
-    label_pattern: str | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    masks: Any,
+    label_options: dict[str, Any],
+    progress: Callable[[int, int], None],
     **settings: Any,
 ) -> Study:
     """Run the paper's experiments on folders, images or archives.
 
-    `masks` is as in `extract`, and the arguments for labels are as in `evaluate`. `settings` are the
+    `masks` is as in `extract`, and `label_options` are the arguments of `labels_of`. `settings` are the
     descriptors' `object`, `device` and `n_jobs`.
     """
     inputs = Inputs(images, masks)
@@ -117,14 +113,7 @@ def run_study(
             f"A study takes from 1 to {MAX_IMAGES:,} images, not {len(listed):,}. For more, "
             "use `extract` and `evaluate`."
         )
-    listed_labels = labels_of(
-        [entry.path for entry in listed],
-        inputs.folder,
-        labels,
-        label_pattern=label_pattern,
-        file_column=file_column,
-        label_column=label_column,
-    )
+    listed_labels = labels_of([entry.path for entry in listed], inputs.folder, **label_options)
     label_of = {}
     skipped = []
     for entry, label in zip(listed, listed_labels, strict=True):
