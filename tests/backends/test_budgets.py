@@ -4,6 +4,7 @@ Every test first makes the same call on other data, so that tables which never c
 """
 
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -65,12 +66,12 @@ def test_quantile_vectors_of_cut_out_objects_need_no_wait(emulated, rng):
         shapes = rng.integers(4, 12, (3, 2))
         pixels = rng.integers(0, 256, (shapes.prod(axis=1).sum(), 4), np.uint8)
         pixels[:, 3] = 255
-        return Batch.of(backend.to_device(pixels), shapes)
+        return SimpleNamespace(pixels=Batch.of(backend.to_device(pixels), shapes))
 
     fhd = fhdgpu.FHD("quantiles")
     with use_device("cuda") as backend:
-        fhd._vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, random_objects(backend)))
+        fhd._describe(backend, random_objects(backend))
         objects = random_objects(backend)
         with emulated.counting() as counts:
-            fhd._vectors_of_layers(backend, fhdgpu.Quantiles().split(backend, objects))
+            fhd._describe(backend, objects)
     counts.assert_within(work=13, synchronizations=0, uploads=1)
