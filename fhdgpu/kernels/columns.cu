@@ -4,7 +4,7 @@
 // For each channel, such as lightness, an image has a label map that divides its pixels into *layers*. A
 // map's histograms are the *shape* histograms, of each layer with itself, then the *spatial* histograms, of
 // each two layers. A vector holds all channels' shape histograms, then all channels' spatial ones, then a
-// *tail* of other columns.
+// *tail* of other columns. VALUE is i64 for the counts of sweep.cu, or double for force histograms.
 #include "prelude.cuh"
 
 #pragma python from fhdgpu.backends.data import MAX_LAYERS
@@ -26,24 +26,24 @@ DEVICE_INLINE double relative_mass(double sum, int normalization) {
 // Write the columns of one label map into its image's vector.
 // A block takes one image (blockIdx.x) and one channel (blockIdx.y). A warp takes one histogram at a time,
 // and its lanes share the bins.
-template <typename T>
-DEVICE_INLINE void write_columns(
-    const T* all_histograms,  // (channels, images, n_histograms, n_directions)
-    int n_histograms,
-    int n_layers,
-    int n_directions,
+KERNEL histogram_columns(
+    const VALUE* all_histograms,  // (channels, images, n_histograms, n_directions)
+    i64 n_histograms,
+    i64 n_layers,
+    i64 n_directions,
     const double* scales,   // (n_directions,) the factor that turns each bin into a force
-    int normalization,      // a `Normalization`
+    i64 normalization,      // a `Normalization`
     const double* weights,  // (channels, 2) the factors for shape and for spatial histograms
     const float* tails,     // (images, tail_width)
-    int tail_width,
+    i64 tail_width,
     float* vectors  // out: (images, channels · n_histograms · n_directions + tail_width)
 ) {
     __shared__ double sums[MAX_HISTOGRAMS];
     const i64 image = blockIdx.x;
     const int channel = blockIdx.y;
     const int n_channels = gridDim.y;
-    const T* histograms = all_histograms + ((i64)channel * gridDim.x + image) * n_histograms * n_directions;
+    const VALUE* histograms =
+        all_histograms + ((i64)channel * gridDim.x + image) * n_histograms * n_directions;
     const i64 tail_start = (i64)n_channels * n_histograms * n_directions;
     float* vector = vectors + image * (tail_start + tail_width);
 
@@ -127,38 +127,4 @@ DEVICE_INLINE void write_columns(
             write(histogram, bin, rounded_force(histogram, bin) * factor);
         }
     }
-}
-
-// Make FHD vectors from the integer counts of sweep.cu. `write_columns` describes the arguments and the grid.
-KERNEL counts_to_columns(
-    const i64* counts,
-    i64 n_histograms,
-    i64 n_layers,
-    i64 n_directions,
-    const double* scales,
-    i64 normalization,
-    const double* weights,
-    const float* tails,
-    i64 tail_width,
-    float* vectors) {
-    write_columns(
-        counts, n_histograms, n_layers, n_directions, scales, normalization, weights, tails, tail_width,
-        vectors);
-}
-
-// Make FHD vectors from float64 force histograms. `write_columns` describes the arguments and the grid.
-KERNEL forces_to_columns(
-    const double* forces,
-    i64 n_histograms,
-    i64 n_layers,
-    i64 n_directions,
-    const double* scales,
-    i64 normalization,
-    const double* weights,
-    const float* tails,
-    i64 tail_width,
-    float* vectors) {
-    write_columns(
-        forces, n_histograms, n_layers, n_directions, scales, normalization, weights, tails, tail_width,
-        vectors);
 }

@@ -21,8 +21,9 @@ def histogram_columns(
     n_histograms, n_directions = histograms.shape[1:]
     n_channels = len(weights)
     vectors = cupy.empty((n_images, n_channels * n_histograms * n_directions + tail_width), np.float32)
-    kernel = "columns.counts_to_columns" if histograms.dtype == np.int64 else "columns.forces_to_columns"
     inputs = (histograms, n_histograms, n_layers, n_directions)
     scaling = (scales, int(normalization), weights)
-    launch(kernel, (n_images, n_channels), THREADS, *inputs, *scaling, tail, tail_width, vectors)
+    arguments = (*inputs, *scaling, tail, tail_width, vectors)
+    value_type = "i64" if histograms.dtype == np.int64 else "double"
+    launch("columns.histogram_columns", (n_images, n_channels), THREADS, *arguments, VALUE=value_type)
     return vectors
