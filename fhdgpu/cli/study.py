@@ -27,10 +27,10 @@ def study(
     The results are written as one HTML page, and as CSV files.
     """
     from ..evaluation import run_study
-    from ..figures.report import report_files, write_report
+    from ..figures.pages import check_report
+    from ..figures.report import report_files, write_study
 
-    for file in report_files(output):
-        options.check_output(file, overwrite, labels.labels)
+    check_report(report_files(output), overwrite, labels.labels)
     output.mkdir(parents=True, exist_ok=True)
     object = object or "auto"
     with progress_bar("Studying", unit=None) as progress:
@@ -48,6 +48,6 @@ def study(
         write_json(rates, None)
     else:
         print_table([(name, f"{rate:.1%}") for name, rate in rates.items()], numbers=[1])
-    page = write_report(results, output, object, overwrite)
+    page = write_study(results, output, object, overwrite)
     print_message(f"Wrote {page}")
     end_with_skips(results.skipped, "skipped.csv lists them all.")

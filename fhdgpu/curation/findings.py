@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,9 @@ class ReviewFindings:
     store: Store
     index: Index
     invariance: str
-    #: Each row's class label or None. The list itself is None if the labels form no classes.
-    labels: list[Any] | None
+    has_classes: bool
+    #: Each row's class label or None. All are None if the labels form no classes.
+    labels: list[Any]
     structure: Structure
     #: The rows whose labels are likely wrong, the most doubtful first.
     suspects: list[Suspect]
@@ -42,42 +44,30 @@ class ReviewFindings:
     duplicates: list[list[Duplicate]]
     doubts: list[Doubt]
 
-    def label_of(self, id: int) -> Any:
-        """Return a row's class label, or None."""
-        return None if self.labels is None else self.labels[id]
-
+    @cached_property
     def tables(self) -> dict[str, ResultTable]:
-        """Return a table for each of `TABLE_NAMES`. Clusters are numbered from 1."""
+        """A table for each of `TABLE_NAMES`. Clusters are numbered from 1."""
         structure = self.structure
-        outliers = structure.outliers
         paths = self.store.paths
 
-        def image_table(ids: Any, **columns: tuple[type, Any]) -> ResultTable:
-            """Return a table of some rows' paths and labels, and further columns given by their type and values."""
-            types = {"path": Path, "label": str}
-            values = [[paths[id] for id in ids], [self.label_of(id) for id in ids]]
-            for name, (column_type, column_values) in columns.items():
-                types[name] = column_type
-                values.append(column_values)
-            return ResultTable(types, list(zip(*values, strict=True)))
+        def image_table(rows: Any, **columns: type) -> ResultTable:
+            """Return a table of rows that start with an id, which becomes the image's path and label."""
+            described = [(paths[id], self.labels[id], *values) for id, *values in rows]
+            return ResultTable({"path": Path, "label": str, **columns}, described)
 
-        x, y = structure.points.T.tolist()
+        ids, isolation, nearest = structure.outliers
+        outliers = zip(ids, isolation.tolist(), [paths[id] for id in nearest], strict=True)
+        suspects = [(suspect.id, suspect.suggested, suspect.score) for suspect in self.suspects]
         return {
-            "map": image_table(structure.sample, x=(float, x), y=(float, y)),
-            "clusters": image_table(range(len(paths)), cluster=(int, (structure.clusters + 1).tolist())),
-            "wrong-labels": image_table(
-                [suspect.id for suspect in self.suspects],
-                suggested_label=(str, [suspect.suggested for suspect in self.suspects]),
-                score=(float, [suspect.score for suspect in self.suspects]),
+            "map": image_table(
+                zip(structure.sample, *structure.points.T.tolist(), strict=True), x=float, y=float
             ),
-            "outliers": image_table(
-                outliers.ids,
-                isolation=(float, outliers.isolation.tolist()),
-                nearest=(Path, [paths[id] for id in outliers.nearest]),
-            ),
+            "clusters": image_table(enumerate((structure.clusters + 1).tolist()), cluster=int),
+            "wrong-labels": image_table(suspects, suggested_label=str, score=float),
+            "outliers": image_table(outliers, isolation=float, nearest=Path),
             "duplicates": duplicates_table(self.duplicates),
             "doubtful-objects": ResultTable({"path": Path, "reason": str}, self.doubts),
-            "skipped": ResultTable({"path": Path, "cause": str}, list(self.store.skipped.items())),
+            "skipped": ResultTable({"path": Path, "cause": str}, self.store.skipped.items()),
         }
 
 
@@ -124,7 +114,8 @@ def examine_store(
         store=store,
         index=index,
         invariance=invariance,
-        labels=labels if has_classes else None,
+        has_classes=has_classes,
+        labels=labels if has_classes else [None] * len(store),
         structure=structure,
         suspects=suspects,
         duplicates=find_duplicates(store, labels=labels, progress=report, n_jobs=n_jobs),

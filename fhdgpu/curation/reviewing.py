@@ -8,20 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..figures.pages import write_files
+from ..figures.pages import check_report, write_report
 from ..labels import store_labels
-from ..outputs import check_not_an_input, check_replaceable, csv_bytes
 from ..store import Store, as_store
 from .findings import TABLE_NAMES, examine_store
 from .review_page import review_page
 
 _PROGRESS_STEPS = 100
 _DONE_BEFORE_PAGE = 0.95  # roughly the fraction of the work
-
-
-def csv_files_beside(page: Path) -> dict[str, Path]:
-    """Return the CSV file of each table of a review whose page is written to `page`."""
-    return {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
 
 
 def review(
@@ -90,10 +84,8 @@ def review(
     if page is not None:
         if not page.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, "No such folder", str(page.parent))
-        csv_files = csv_files_beside(page)
-        for file in page, *csv_files.values():
-            check_not_an_input(file, labels)  # The labels may be a corrected list of an earlier review.
-            check_replaceable(file, overwrite)
+        csv_files = {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
+        check_report([page, *csv_files.values()], overwrite, labels)
     row_labels = store_labels(
         store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
     )
@@ -103,9 +95,9 @@ def review(
             progress(round(fraction * _DONE_BEFORE_PAGE * _PROGRESS_STEPS), _PROGRESS_STEPS)
 
     findings = examine_store(store, row_labels, invariance, report, device=device, n_jobs=n_jobs)
-    tables = findings.tables()
     if page is not None:
-        files = {file: csv_bytes(tables[name].csv_rows()) for name, file in csv_files.items()}
-        files[page] = review_page(findings, {name: file.name for name, file in csv_files.items()})
-        write_files(files, overwrite)
-    return {name: table.to_arrow() for name, table in tables.items()}
+        content = review_page(findings, {name: file.name for name, file in csv_files.items()})
+        write_report(
+            page, content, {file: findings.tables[name] for name, file in csv_files.items()}, overwrite
+        )
+    return {name: table.to_arrow() for name, table in findings.tables.items()}

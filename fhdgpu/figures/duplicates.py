@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from ..images import load
 from ..inputs import FileFinder, resolve
 from ..store import Store
-from .canvas import FAINT, GREEN, TILE, downscale, figure_text, new_figure, show_tile
+from .canvas import FAINT, GREEN, TILE, downscale, figure_text, new_figure
+from .tiles import Tile, tile_grid
 
 if TYPE_CHECKING:
     from ..duplicates import Duplicate
@@ -20,7 +21,6 @@ MAX_GROUPS = 24
 MAX_FILES = 8
 _TILE_SIDE = 240  # pixels
 _TILE_WIDTH = 1.3 * TILE  # inches
-_ROW_HEIGHT = _TILE_WIDTH + 0.7  # inches, with the caption
 
 
 def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence["Duplicate"]]) -> Figure:
@@ -61,32 +61,15 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
         return figure
     greatest_distances = np.array([max(copy.distance for copy in group) for group in groups])
     shown = sorted(np.argsort(-greatest_distances, kind="stable")[:MAX_GROUPS].tolist())
-    n_columns = min(max(len(groups[number]) for number in shown), MAX_FILES)
-    width = _TILE_WIDTH * n_columns + 0.4
-    figure = new_figure(width, _ROW_HEIGHT * len(shown))
-    figure.set_layout_engine("none")  # Solving a layout for hundreds of tiles takes long.
-    grid = figure.add_gridspec(
-        len(shown),
-        n_columns,
-        left=0.35 / width,
-        right=1 - 0.05 / width,
-        bottom=0.3 / len(shown),
-        top=1 - 0.03 / len(shown),
-        wspace=0.06,
-        hspace=0.48,
-    )
     _, root = open_collection(store)
     find_file = FileFinder()
-    for row, number in enumerate(shown):
+    rows = []
+    for number in shown:
         best, *copies = groups[number]
-        most_different = copies[-(MAX_FILES - 1) :]  # A group lists its closest copies first.
-        for column, file in enumerate([best, *most_different]):
-            axes = figure.add_subplot(grid[row, column])
-            image = _read_thumbnail(find_file(resolve(file.path, root)).sample())
-            show_tile(axes, image, _caption(file), GREEN if file.keep else None)
-            if column == 0:
-                axes.set_ylabel(f"group {number + 1}: {len(groups[number]):,} files", fontsize=7, color=FAINT)
-    return figure
+        files = [best, *copies[-(MAX_FILES - 1) :]]  # A group lists its closest copies first.
+        rows.append([_tile(file, find_file(resolve(file.path, root)).sample()) for file in files])
+    labels = [f"group {number + 1}: {len(groups[number]):,} files" for number in shown]
+    return tile_grid(rows, _TILE_WIDTH, row_labels=labels)
 
 
 def _read_thumbnail(sample: Any) -> np.ndarray | None:
@@ -100,7 +83,8 @@ def _read_thumbnail(sample: Any) -> np.ndarray | None:
     return downscale(image, _TILE_SIDE)
 
 
-def _caption(file: "Duplicate") -> str:
-    """Return a file's path, with "new" if it is not stored, above its description."""
+def _tile(file: "Duplicate", sample: Any) -> Tile:
+    """Return a file's tile. Its caption is the path, with "new" if it is not stored, above its description."""
     path = figure_text(file.path, 28) + (" (new)" if file.is_new else "")
-    return "\n".join([path, *(figure_text(phrase, 32) for phrase in file.describe())])
+    caption = "\n".join([path, *(figure_text(phrase, 32) for phrase in file.describe())])
+    return Tile(_read_thumbnail(sample), caption, GREEN if file.keep else None)

@@ -2,19 +2,19 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from ..backends import Backend
-from ..images import Loader, Objects
-from .canvas import GREEN, INK, RED, TILE, figure_text, new_figure, show_tile
+from .canvas import GREEN, INK, RED, figure_text
+from .tiles import Tile, cut_outs, tile_grid
 
 _TILE_SIDE = 160  # pixels
 _LINE_LENGTH = 23  # characters that fit under a tile
 _SHEET_ASPECT_RATIO = 1.5  # columns over rows
+#: By whether a neighbor is correct.
+_FRAME_COLORS = {True: GREEN, False: RED, None: None}
 
 
 def neighbors(
@@ -52,31 +52,13 @@ def neighbors(
     >>> [axes.get_title() for axes in figure.axes]
     ['query', '1', '2']
     """
-    if not len(rows):
-        raise ValueError("There are no images to show.")
-    n_columns = max(map(len, rows))
-    n_lines = _max_lines(caption for row in captions or () for caption in row)
-    figure = new_figure(TILE * n_columns, (TILE + 0.12 * n_lines) * len(rows) + 0.2)
-    grid = figure.add_gridspec(len(rows), n_columns)
+    tiles = []
     for row, images in enumerate(rows):
-        for column, cutout in enumerate(_cut_out(images, object)):
-            axes = figure.add_subplot(grid[row, column])
-            caption = _fit_caption(captions[row][column]) if captions else ""
-            is_query = column == 0
-            is_correct = None if is_query or correct is None else correct[row][column - 1]
-            if is_correct is None:
-                show_tile(axes, cutout, caption, frame_color=INK if is_query else None)
-            elif is_correct:
-                show_tile(axes, cutout, caption, frame_color=GREEN)
-            else:
-                show_tile(axes, cutout, caption, frame_color=RED)
-                # The cross is for readers who cannot tell red from green.
-                axes.plot(
-                    0.9, 0.9, "X", color=RED, markeredgecolor="white", markersize=9, transform=axes.transAxes
-                )
-            if row == 0:
-                axes.set_title("query" if is_query else str(column), fontsize=9, color=INK)
-    return figure
+        verdicts = [None] * len(images) if correct is None else correct[row]
+        frame_colors = [INK, *(_FRAME_COLORS[verdict] for verdict in verdicts)]
+        unframed = _tiles(images, captions[row] if captions else None, object)
+        tiles.append([tile._replace(frame_color=frame_colors[i]) for i, tile in enumerate(unframed)])
+    return tile_grid(tiles, titles=["query", *map(str, range(1, max(map(len, rows), default=0)))])
 
 
 def contact_sheet(
@@ -108,40 +90,15 @@ def contact_sheet(
     >>> figure.axes[0].images[0].get_array().shape  # the object, cut out as RGBA
     (20, 10, 4)
     """
-    if not len(images):
-        raise ValueError("There are no images to show.")
-    n_columns = math.ceil(math.sqrt(_SHEET_ASPECT_RATIO * len(images)))
-    n_rows = math.ceil(len(images) / n_columns)
-    caption_height = 0.05 + 0.11 * _max_lines(captions or ())  # inches
-    figure = new_figure(TILE * n_columns, (TILE + caption_height) * n_rows)
-    figure.set_layout_engine("none")  # Solving a layout for hundreds of tiles takes long.
-    grid = figure.add_gridspec(
-        n_rows,
-        n_columns,
-        left=0.01,
-        right=0.99,
-        bottom=caption_height / figure.get_figheight(),
-        top=0.995,
-        wspace=0.05,
-        hspace=caption_height / TILE,
-    )
-    for position, cutout in enumerate(_cut_out(images, object)):
-        caption = _fit_caption(captions[position]) if captions else ""
-        show_tile(figure.add_subplot(grid[position]), cutout, caption)
-    return figure
+    tiles = _tiles(images, captions, object)
+    n_columns = max(math.ceil(math.sqrt(_SHEET_ASPECT_RATIO * len(tiles))), 1)
+    return tile_grid([tiles[start : start + n_columns] for start in range(0, len(tiles), n_columns)])
 
 
-def _cut_out(images: Sequence[Any], object: str) -> list[np.ndarray | None]:
-    """Return each image's object as RGBA, or None if it has none or cannot be read."""
-
-    def list_objects(backend: Backend, objects: Objects) -> list[np.ndarray]:
-        return [objects.pixels[row] for row in range(len(objects.pixels))]
-
-    cutouts: list[np.ndarray | None] = [None] * len(images)
-    for batch in Loader(object, _TILE_SIDE, device="cpu").batches(list(images), list_objects):
-        for row, position in enumerate(batch.positions):
-            cutouts[position] = batch.objects[row]
-    return cutouts
+def _tiles(images: Sequence[Any], captions: Sequence[str] | None, object: str) -> list[Tile]:
+    """Return a tile with each image's object and caption."""
+    objects = dict(cut_outs(list(images), object, _TILE_SIDE))
+    return [Tile(objects.get(i), _fit_caption(captions[i]) if captions else "") for i in range(len(images))]
 
 
 def _fit_caption(caption: str) -> str:
@@ -156,8 +113,3 @@ def _fit_caption(caption: str) -> str:
         other_lines = [file_name]
     wrapped = textwrap.wrap(first_line, _LINE_LENGTH, max_lines=3, placeholder="…")
     return "\n".join(figure_text(line, _LINE_LENGTH) for line in (*wrapped, *other_lines))
-
-
-def _max_lines(captions: Iterable[str]) -> int:
-    """Return the number of lines that the longest caption takes under a tile."""
-    return max((_fit_caption(caption).count("\n") + 1 for caption in captions), default=1)
