@@ -95,7 +95,7 @@ def copies(data, folder, _):
     """
     products = held_out(data, "catalogue/*/*.jpg")
     photographs = held_out(data, "leeds-butterfly/images/*/*.jpg") + held_out(data, "potato-leaves/*/*.jpg")
-    # These are lossless, and took no part in setting thresholds.
+    # Most of these are lossless, so no earlier compression tells which file came first.
     renderings = held_out(data, "coil-100/*__45.webp") + sorted(Path(data).glob("scenes/*/views/*/0.*"))
     sets = {
         "catalogue": (products, edits.EDITS),

@@ -24,13 +24,15 @@ from .quantization import lattice_agreement, luma_steps
 _MAX_ERROR_RATIO = 0.5
 _MAX_UNRESIZED_ERROR_RATIO = 0.1
 # The mean error in no window may exceed this many gray levels plus this multiple of its median in detailed areas.
+# Both were set so that no other subtitle passes, even where it is too small to read.
 _WINDOW = (5, 5)
 _MAX_LOCAL_ERROR = 6
-_MAX_LOCAL_ERROR_RATIO = 4
+_MAX_LOCAL_ERROR_RATIO = 1.25
 # From this `lattice_agreement` on, a supposed source bears the traces of its supposed copy's compression.
 _MIN_AGREEMENT = 0.1
 # Two JPEG steps within this ratio agree by chance, since their small multiples lie close together.
 _SIMILAR_STEPS = 0.6
+_N_FILTERS_COMPRESSED = 4
 _WEBP_QUALITIES = range(100)
 
 
@@ -108,13 +110,23 @@ def _is_plain_copy(
 def _reproduce(target: DecodedImage, source: DecodedImage, pose: np.ndarray) -> _Reproduction:
     """Make the target from the source as well as possible. `pose` is the turn from the target to the source."""
     rgb = np.ascontiguousarray(turn(source.rgb, pose))
-    is_resized = rgb.shape != target.rgb.shape
-    if is_resized:
-        gray = np.ascontiguousarray(turn(source.gray, pose))
-        best = min(_FILTERS, key=lambda resize: cv2.norm(resize(gray, target.size), target.gray))
-        rgb = best(rgb, target.size)
+    if rgb.shape == target.rgb.shape:
+        return _compress_and_compare(rgb, target, source.jpeg_step < _SIMILAR_STEPS * target.jpeg_step)
+    gray = np.ascontiguousarray(turn(source.gray, pose))
+    filters = sorted(_FILTERS, key=lambda resize: cv2.norm(resize(gray, target.size), target.gray))
+    attempts = []
+    # Compression smooths too, so the filter that fits best before it need not be the one that was used.
+    for resize in filters[:_N_FILTERS_COMPRESSED]:
+        attempts.append(_compress_and_compare(resize(rgb, target.size), target, can_trace=True))
+        if attempts[-1].error == 0:
+            break
+    return min(attempts, key=lambda attempt: attempt.error)
+
+
+def _compress_and_compare(rgb: np.ndarray, target: DecodedImage, can_trace: bool) -> _Reproduction:
+    """Finish a reproduction from an image of the target's size. With `can_trace`, look for the target's JPEG traces."""
     is_backward = False
-    if "qtables" in target.encoding and (is_resized or source.jpeg_step < _SIMILAR_STEPS * target.jpeg_step):
+    if "qtables" in target.encoding and can_trace:
         steps = luma_steps(target.encoding)
         is_backward = (
             lattice_agreement(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), target.gray, steps) > _MIN_AGREEMENT
