@@ -268,7 +268,7 @@ class FHD(Descriptor):
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
         """Split the objects into layers, and return their (objects, width) float32 vectors."""
-        return self._vectors_of_layers(backend, self._resolved_layering().split(backend, objects.pixels))
+        return self._vectors_of_layers(backend, self._resolved_layering()._split(backend, objects.pixels))
 
     def _vectors_of_layers(self, backend: Backend, layers: Layers) -> Array:
         """Return the (objects, width) float32 vectors of objects that the layering has split already."""

@@ -116,7 +116,7 @@ def _decompose(image: Any, fhd: FHD) -> _Decomposition:
             layers = layering._group_regions(backend, pixels, regions)
             stages["regions"] = _in_mean_colors(rgba, regions[0] + 1)  # Outside the object, regions are -1.
         else:
-            layers = layering.split(backend, pixels)
+            layers = layering._split(backend, pixels)
         vector = fhd._vectors_of_layers(backend, layers)[0]
     n_channels = len(layering.channels)
     label_maps = [layers.labels[channel] for channel in range(n_channels)]

@@ -53,7 +53,7 @@ class Composite(Layering):
         super()._check()
         check_range("color_weight", self.color_weight, 0, MAX_COLOR_WEIGHT)
 
-    def split(self, backend: Backend, objects: Batch) -> Layers:
+    def _split(self, backend: Backend, objects: Batch) -> Layers:
         # The layers are made of the canvas's cells, not of the object's own pixels.
         counts, channels = backend.canvas_counts(objects)
         cells = Batch.of(channels[0], np.full((len(objects), 2), CELLS))

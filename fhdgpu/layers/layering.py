@@ -50,18 +50,9 @@ class Layering(Parameters, ABC):
         check_range("n_layers", self.n_layers, 1, MAX_LAYERS, whole=True)
 
     @abstractmethod
-    def split(self, backend: Backend, objects: Batch) -> Layers:
+    def _split(self, backend: Backend, objects: Batch) -> Layers:
         """Split a batch of objects into layers. `FHD` calls this, and each layering implements it.
 
-        Parameters
-        ----------
-        backend : Backend
-            The operations of the device that holds the objects.
-        objects : Batch
-            The objects' uint8 RGBA pixels, with an alpha of 255 inside and all zeros outside.
-
-        Returns
-        -------
-        Layers
-            A label map for each channel and object, in which 255 marks the pixels outside.
+        The objects are uint8 RGBA pixels on the backend's device, with an alpha of 255 inside and all zeros outside.
+        The result has a label map for each channel and object, in which 255 marks the pixels outside.
         """

@@ -49,7 +49,7 @@ class Levels(Layering):
     def __init__(self, n_layers: int = 4) -> None:
         self.n_layers = n_layers
 
-    def split(self, backend: Backend, objects: Batch) -> Layers:
+    def _split(self, backend: Backend, objects: Batch) -> Layers:
         red, green, blue, alpha = objects.values.T.astype(np.uint16, order="C")
         luma = (77 * red + 150 * green + 29 * blue + 128) >> 8
         # White must stay below `OUTSIDE`, which the pixels with an alpha of 0 get.

@@ -59,7 +59,7 @@ class Palette(Layering):
         if np.shape(self.colors) != (self.n_layers, 3) or not np.isfinite(self.colors).all():
             raise ValueError(f"colors must be n_layers = {self.n_layers} rows of L*, a* and b*.")
 
-    def split(self, backend: Backend, objects: Batch) -> Layers:
+    def _split(self, backend: Backend, objects: Batch) -> Layers:
         if self.colors is None:
             raise ValueError(NO_COLORS)
         colors = tuple(tuple(color) for color in np.asarray(self.colors, float).tolist())

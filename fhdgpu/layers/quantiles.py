@@ -69,7 +69,7 @@ class Quantiles(Layering):
         super()._check()
         check_range("color_weight", self.color_weight, 0, MAX_COLOR_WEIGHT)
 
-    def split(self, backend: Backend, objects: Batch) -> Layers:
+    def _split(self, backend: Backend, objects: Batch) -> Layers:
         lab = backend.to_lab(objects)
         lightness = objects.with_values(lab[0])
         chroma_channels = lab[1:]

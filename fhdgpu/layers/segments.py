@@ -82,7 +82,7 @@ class Segments(Layering):
                 f"clusterer must have a `fit_predict` method, like scikit-learn's; {self.clusterer!r} has none."
             )
 
-    def split(self, backend: Backend, objects: Batch) -> Layers:
+    def _split(self, backend: Backend, objects: Batch) -> Layers:
         return self._group_regions(backend, objects, self._find_regions(backend, objects))
 
     def _find_regions(self, backend: Backend, objects: Batch) -> Batch:

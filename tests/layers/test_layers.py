@@ -22,7 +22,7 @@ def objects_of(backend, image):
 def layers_of(layering, image, device="cpu"):
     """Return the whole image's label map for each of the layering's channels."""
     with use_device(device) as backend:
-        label_maps = layering.split(backend, objects_of(backend, image)).labels
+        label_maps = layering._split(backend, objects_of(backend, image)).labels
         return [to_host(label_maps[i]) for i in range(len(label_maps))]
 
 
