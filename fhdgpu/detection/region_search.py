@@ -61,7 +61,7 @@ class RegionSearch:
         self._database = learned.database
         self._estimates = learned.estimates
         self._cache = learned.database.cache
-        self._scorer = learned.database.group_scorer(backend)
+        self._scorer = learned.database.group_scorer
         rules = learned.estimates.rules
         self._grouper = RegionGrouper(backend, scene, self._scorer, rules, self._cache.typical_size)
         self.graph = self._grouper.graph
@@ -108,7 +108,7 @@ class RegionSearch:
             (partial(self._forest_groups, _VERIFIED_FOREST_FRACTION), _N_ALIGNED_GROUPS // 2),
         ):
             for group in self._grouper.best_distinct(find_groups(), max_groups, _SAME_START_OVERLAP):
-                (distances,) = self._scorer.all_distances(self.graph.counts.describe([group]))
+                distances = self._scorer.view_distances(self.graph.counts.describe([group])[0])
                 local = self.graph.mask(group)
                 plain = self._align_plain_views(local, distances)
                 if plain is not None:

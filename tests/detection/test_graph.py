@@ -2,10 +2,11 @@ import numpy as np
 from scipy import ndimage
 
 import fhdgpu
-from fhdgpu.backends import Batch, to_host
+from fhdgpu.backends import Batch
 from fhdgpu.descriptors import Compass
 from fhdgpu.descriptors.compass import COUNTED_FEATURES
 from fhdgpu.detection.regions.graph import RegionGraph
+from fhdgpu.detection.regions.scoring import GroupScorer
 from fhdgpu.detection.regions.segmentation import segment
 from tests import pictures
 
@@ -26,8 +27,18 @@ def test_a_groups_sums_are_the_descriptor_of_its_union(backend, rng):
     expected = Compass(list(COUNTED_FEATURES)).transform(
         [fhdgpu.Masked(image, np.isin(graph.label_map, group)) for group in groups]
     )
-    assert np.array_equal(to_host(graph.counts.describe(groups)), expected)
-    assert np.array_equal(to_host(graph.counts.merged(segments).describe([[1], [2, 0]])), expected[:2])
+    assert np.array_equal(graph.counts.describe(groups), expected)
+    assert np.array_equal(graph.counts.merged(segments).describe([[1], [2, 0]]), expected[:2])
+
+
+def test_groups_are_scored_by_the_l1_distance_of_the_chosen_columns(rng):
+    groups, views = rng.integers(0, 256, (3, 164), np.uint8), rng.integers(0, 256, (300, 150), np.uint8)
+    groups[0], views[0] = 0, 255
+    scorer = GroupScorer(np.arange(14, 164), views, prototypes=views[::7])
+    expected = np.abs(groups[:, None, 14:].astype(int) - views).mean(axis=2) / 255
+    np.testing.assert_allclose([scorer.view_distances(group) for group in groups], expected, rtol=1e-12)
+    np.testing.assert_allclose(scorer.nearest_distances(groups), expected[:, ::7].min(axis=1), rtol=1e-12)
+    assert scorer.nearest_distances(groups[:0]).shape == (0,)
 
 
 def test_regions_are_connected_and_edges_join_those_that_touch(backend, rng):

@@ -166,7 +166,7 @@ def _invariance_domain(accuracy_by_scale: np.ndarray) -> tuple[float, float]:
 def _histogram_distances(backend: Backend, database: ViewDatabase, cutouts: list[np.ndarray]) -> np.ndarray:
     """Return each cut-out's distance from the nearest view without shape features, as groups of regions get it."""
     histograms = describe_cutouts(backend, Compass(list(COUNTED_FEATURES)), cutouts)
-    return database.group_scorer(backend).nearest_distances(backend.to_device(histograms))
+    return database.group_scorer.nearest_distances(histograms)
 
 
 def _gaps_between_views(database: ViewDatabase, ids: np.ndarray) -> np.ndarray:

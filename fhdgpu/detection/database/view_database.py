@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Backend
 from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES, columns_of
 from ...search import Index
 from ..imaging.cutouts import Cutout
-from ..regions.scoring import ROW_BYTES, GroupScorer
+from ..regions.scoring import GroupScorer
 from .catalog import Catalog
 from .view_cache import ViewCache, ViewFiles
 
@@ -93,14 +92,9 @@ class ViewDatabase:
             n_jobs=compass.n_jobs,
         )
         counted = [name for name in features if name in COUNTED_FEATURES]
-        self._counted_columns = columns_of(counted, COUNTED_FEATURES)
-        self._histograms = np.zeros((len(vectors), ROW_BYTES), np.uint8)
-        self._histograms[:, : len(self._counted_columns)] = vectors[:, columns_of(counted, compass._groups)]
-        self._prototypes = self._histograms[_stratified_sample(self.classes, _N_PROTOTYPES, every_class=True)]
-
-    def group_scorer(self, backend: Backend) -> GroupScorer:
-        """Return what compares groups of regions with the views' histograms, on this backend's device."""
-        return GroupScorer(backend, self._counted_columns, self._histograms, self._prototypes)
+        histograms = np.ascontiguousarray(vectors[:, columns_of(counted, compass._groups)])
+        prototypes = histograms[_stratified_sample(self.classes, _N_PROTOTYPES, every_class=True)]
+        self.group_scorer = GroupScorer(columns_of(counted, COUNTED_FEATURES), histograms, prototypes)
 
 
 def number_classes(labels: Sequence[Any]) -> np.ndarray:

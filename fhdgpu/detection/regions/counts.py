@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...backends import Array, Backend, Batch, offsets_of, to_host
+from ...backends import Backend, Batch, offsets_of, to_host, use_device
 from ...backends.region_counts import PAIR_OFFSETS
 from ...descriptors.compass import histogram_values
 
@@ -21,18 +21,14 @@ class RegionCounts:
 
     Parameters
     ----------
-    backend : Backend
     pairs : (2, rows) array
         Each row's two regions, sorted, with the lower region first. A region's own row pairs it with itself.
-    rows : (rows, counts) float32 on the device
+    rows : (rows, counts) float32
     """
 
-    def __init__(self, backend: Backend, pairs: np.ndarray, rows: Array) -> None:
-        self._backend = backend
+    def __init__(self, pairs: np.ndarray, rows: np.ndarray) -> None:
         self._pairs = pairs
         self._rows = rows
-        self._starts = backend.to_device(offsets_of(np.bincount(pairs[0])))
-        self._partners = backend.to_device(pairs[1])
 
     @classmethod
     def of(cls, backend: Backend, scene: Batch, label_map: np.ndarray, n_regions: int) -> "RegionCounts":
@@ -47,7 +43,7 @@ class RegionCounts:
         rows = backend.count_regions(
             scene, backend.to_device(shifted.ravel()), backend.to_device(row_of_pair), n_pairs + 1
         )
-        return cls(backend, pairs, rows[0, 1:].astype(np.float32))
+        return cls(pairs, to_host(rows)[0, 1:].astype(np.float32))
 
     def merged(self, segments: np.ndarray) -> "RegionCounts":
         """Return the counts of larger segments. `segments` says which one each region joins, or is −1 for none."""
@@ -58,15 +54,19 @@ class RegionCounts:
         )
         ones = np.ones(len(old_rows), np.float32)
         summation = csr_array((ones, (new_rows, old_rows)), (len(keys), pairs.shape[1]))
-        rows = self._backend.to_device(summation @ to_host(self._rows))
-        return RegionCounts(self._backend, np.array(np.divmod(keys, len(segments))), rows)
+        return RegionCounts(np.array(np.divmod(keys, len(segments))), summation @ self._rows)
 
-    def describe(self, groups: Sequence[Group]) -> Array:
+    def describe(self, groups: Sequence[Group]) -> np.ndarray:
         """Return the (groups, 164) uint8 histograms and co-occurrences that Compass gives for each group's union."""
         offsets = offsets_of([len(group) for group in groups])
         members = np.fromiter(itertools.chain.from_iterable(groups), np.int64, offsets[-1])
-        sums = self._backend.sum_region_groups(self._rows, self._starts, self._partners, members, offsets)
-        return histogram_values(self._backend, sums)
+        first, second = self._pairs
+        is_member = csr_array(
+            (np.ones(len(members), np.float32), members, offsets), (len(groups), first[-1] + 1)
+        )
+        sums = is_member[:, first].multiply(is_member[:, second]) @ self._rows
+        with use_device("cpu") as backend:
+            return histogram_values(backend, sums)
 
 
 def _cooccurring_regions(label_map: np.ndarray, n_regions: int) -> np.ndarray:
