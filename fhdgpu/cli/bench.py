@@ -10,8 +10,8 @@ from .output import PlottedOutput
 from .progress import progress_bar
 from .terminal import print_table, save_figure
 
-_COLUMNS: dict[str, type] = {"name": str, "size": int, "unit": str}
-_COLUMNS |= dict.fromkeys(["per_second", "per_second_with_transfers", "share_of_peak"], float)
+_RATES = ("per_second", "per_second_with_transfers")
+_COLUMNS = {"name": str, "size": int, "unit": str, **dict.fromkeys(_RATES, float), "share_of_peak": float}
 
 
 @with_option_groups
@@ -52,7 +52,7 @@ def _print_report(report: dict[str, Any]) -> None:
     for result in report["workloads"]:
         seconds = result["seconds"]
         spread = (seconds["p90"] - seconds["p10"]) / seconds["median"]
-        rates = [_format_rate(result[name]) for name in ("per_second", "per_second_with_transfers")]
+        rates = [_format_rate(result[name]) for name in _RATES]
         shares = [f"{spread:.0%}", f"{result['share_of_peak']:.1%}"]
         rows.append([result["name"], f"{result['size']:,}", *rates, result["unit"], *shares])
     print_table(rows, numbers=[1, 2, 3, 5, 6])

@@ -130,11 +130,10 @@ def _read_scenes(
 
 def _list_label_maps(folder: Path, left_out: list[Path]) -> list[Path]:
     """Return the images in a folder, at any depth, with the folder spelled as the user gave it."""
-    from ..inputs.listing import list_images
+    from ..inputs import Inputs
 
-    absolute_folder = folder.absolute()
-    listed = list_images([str(absolute_folder)], [str(path.absolute()) for path in left_out])
-    paths = [folder / Path(entry.path).relative_to(absolute_folder) for entry in listed]
+    inputs = Inputs(folder, ignored=left_out)
+    paths = [Path(inputs.name_of(entry)) for entry in inputs.entries()]
     if not paths:
         raise ValueError(f"{folder} holds no label images.")
     return paths

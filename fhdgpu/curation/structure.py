@@ -45,9 +45,7 @@ class Structure:
 
     sample: np.ndarray  # (sample,) the ids of the rows on the map
     points: np.ndarray  # (sample, 2) their x and y on the map, from 0 to 1
-    distance_to_cluster: (
-        np.ndarray
-    )  # (sample,) each one's mean distance to its cluster's members in the sample
+    distance_to_cluster: np.ndarray  # (sample,) each one's mean distance to its cluster's sampled members
     clusters: np.ndarray  # (rows,) every row's cluster; they are numbered from 0, the largest first
     outliers: Outliers
 

@@ -76,20 +76,10 @@ class Member:
         if self.size > MAX_MEMBER_BYTES:
             raise ImageError(f"it unpacks to more than the limit of {MAX_MEMBER_BYTES:,} bytes")
         try:
-            return _open_reader(self.archive, self.version, os.getpid()).read(self)
+            reader = _open_reader(self.archive, self.version, os.getpid())
+            return reader.read(self) if isinstance(reader, _TarReader) else reader.read(str(self.location))
         except _FAILURES as error:
             raise UnpackError(f"it cannot be unpacked ({error})") from error
-
-
-class _ZipReader:
-    """An open zip archive, from which several threads can read."""
-
-    def __init__(self, path: str) -> None:
-        self._archive = zipfile.ZipFile(path)
-
-    def read(self, member: Member) -> bytes:
-        """Return a member's unpacked bytes."""
-        return self._archive.read(str(member.location))
 
 
 class _TarReader:
@@ -130,13 +120,13 @@ class _TarReader:
 
 
 @functools.lru_cache(maxsize=16)
-def _open_reader(path: str, version: tuple[int, ...], process: int) -> _ZipReader | _TarReader:
+def _open_reader(path: str, version: tuple[int, ...], process: int) -> zipfile.ZipFile | _TarReader:
     """Open an archive, or return the reader that is open already.
 
     `version` and `process` are only keys of the cache. They keep a reader from outliving a change to the file,
     or being used after a fork.
     """
-    return _ZipReader(path) if _is_zip(path) else _TarReader(path)
+    return zipfile.ZipFile(path) if _is_zip(path) else _TarReader(path)
 
 
 def close_archives() -> None:

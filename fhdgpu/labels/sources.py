@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..images import ImageList, template_of
+from ..inputs.paths import absolute, common_folder, relative
 from ..store import Store
 from .folders import folder_labels
 from .names import IMAGE_SUFFIX, LabelEntry, NameFinder, assign_labels, no_match_error
@@ -26,25 +27,14 @@ def image_labels(images: ImageList, labels: Any = None, **options: Any) -> list[
     """Return the label of each image in a list, or None. Only images given as paths can be labelled by name."""
     files = [template_of(sample) for sample in images.samples] if isinstance(images.samples, Sequence) else []
     if files and all(isinstance(file, str | os.PathLike) for file in files):
-        paths, root = _relative_to_common_root(files)
-        return labels_of(paths, root, labels, **options)
+        paths = list(map(absolute, files))
+        root = common_folder(paths)
+        return labels_of([relative(path, root) for path in paths], root, labels, **options)
     if labels is None or _is_table(labels) or any(value is not None for value in options.values()):
         raise ValueError(
             "labels must be a list with one label for each image, since these have no file names."
         )
     return _labels_in_order(labels, images.count)
-
-
-def _relative_to_common_root(files: Sequence[Any]) -> tuple[list[str], str]:
-    """Return the files' paths relative to the deepest folder that holds them all, and that folder."""
-    absolute = [Path(file).absolute() for file in files]
-    real_folders = {folder: folder.resolve() for folder in {path.parent for path in absolute}}
-    paths = [real_folders[path.parent] / path.name for path in absolute]
-    try:
-        root = Path(os.path.commonpath(real_folders.values()))
-    except ValueError:  # The images lie on several drives.
-        return [path.as_posix() for path in paths], "."
-    return [path.relative_to(root).as_posix() for path in paths], root.as_posix()
 
 
 def labels_of(
