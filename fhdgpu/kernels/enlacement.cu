@@ -13,32 +13,21 @@
 #include "prelude.cuh"
 #include "lines.cuh"
 #include "placed_pairs.cuh"
+#include "views.cuh"
 
 #pragma python from fhdgpu.backends.relations import Enclosure
 
-// One object of a pair, addressed in the joint box by a step along the lines' axis and a position across it.
-struct PlacedObject {
+// One object of a pair with its pixels, seen along a family of lines.
+struct PlacedObject : LineView {
     const VALUE* values;
-    int first_step;       // where its bounding box starts along the axis
-    int length;           // the size of that box along the axis
-    int offset;           // where the box starts across the axis
-    int across;           // its size across the axis
-    int step_stride;      // the distance in `values` between two steps
-    int position_stride;  // and between two positions
 
     DEVICE_INLINE PlacedObject(
-        const VALUE* all_values, const i64* layout, const PlacedPair& pair, int role, int axis) {
-        const Raster box(layout, pair.object(role));
-        values = all_values + box.start;
-        first_step = pair.corner(role, axis);
-        offset = pair.corner(role, 1 - axis);
-        length = axis ? box.width : box.height;
-        across = axis ? box.height : box.width;
-        step_stride = axis ? 1 : box.width;
-        position_stride = axis ? box.width : 1;
-    }
+        const VALUE* all_values, const i64* layout, const PlacedPair& pair, int role, int axis, double slope)
+        : LineView(layout, pair, role, axis, slope),
+          values(all_values + Raster(layout, pair.object(role)).start) {}
 
-    // Return the object's value at a point of the joint box, which is 0 outside its bounding box.
+    // Return the object's value at a step and a position of the joint box, which is 0 outside its bounding
+    // box.
     DEVICE_INLINE VALUE at(int step, int position) const {
         // Negative differences wrap around, so one unsigned comparison checks both ends.
         const u32 own_step = step - first_step;
@@ -46,34 +35,7 @@ struct PlacedObject {
         if (own_step >= (u32)length || own_position >= (u32)across) {
             return 0;
         }
-        return values[own_step * step_stride + own_position * position_stride];
-    }
-};
-
-// A pair of objects, and those lines of one family that cross the argument's bounding box.
-struct PairLines {
-    PlacedObject argument;
-    PlacedObject referent;
-    double slope;
-    int n_steps;  // the size of the joint box along the axis
-    int lowest_line;
-    int n_lines;
-
-    DEVICE_INLINE PairLines(
-        const VALUE* values, const i64* layout, const PlacedPair& pair, int axis, double family_slope)
-        : argument(values, layout, pair, ARGUMENT, axis),
-          referent(values, layout, pair, REFERENT, axis),
-          slope(family_slope),
-          n_steps(pair.joint_size(axis)) {
-        const int first_shift = line_shift(argument.first_step, n_steps, slope);
-        const int last_shift = line_shift(argument.first_step + argument.length - 1, n_steps, slope);
-        lowest_line = argument.offset - maximum(first_shift, last_shift);
-        n_lines = argument.across + absolute(first_shift - last_shift);
-    }
-
-    // Return the position across the joint box of one of the `n_lines` lines at a step.
-    DEVICE_INLINE int position(int line, int step) const {
-        return lowest_line + line + line_shift(step, n_steps, slope);
+        return values[axis ? own_position * length + own_step : own_step * across + own_position];
     }
 };
 
@@ -86,21 +48,22 @@ KERNEL enlacement_sums(
     const double* slopes,  // (families,)
     double* sums           // out: (pairs, families)
 ) {
-    const PairLines lines(
-        values, layout, PlacedPair(pairs, blockIdx.x), axes[blockIdx.y], slopes[blockIdx.y]);
-    const PlacedObject& referent = lines.referent;
+    const PlacedPair pair(pairs, blockIdx.x);
+    const double slope = slopes[blockIdx.y];
+    const PlacedObject argument(values, layout, pair, ARGUMENT, axes[blockIdx.y], slope);
+    const PlacedObject referent(values, layout, pair, REFERENT, axes[blockIdx.y], slope);
 
     // Keep running sums over the subsequences b, b a and b a b of the line so far. Each extends the one
     // before it.
     double sum_bab = 0;
-    FOR_BLOCK_STRIDE(line, lines.n_lines) {
+    FOR_BLOCK_STRIDE(line, argument.highest_line - argument.lowest_line + 1) {
         double sum_b = 0;
         double sum_ba = 0;
         for (int step = referent.first_step; step < referent.first_step + referent.length; ++step) {
-            const int position = lines.position(line, step);
+            const int position = argument.lowest_line + line + line_shift(step, argument.n_steps, slope);
             const double b = referent.at(step, position);
             sum_bab += b * sum_ba;
-            sum_ba += lines.argument.at(step, position) * sum_b;
+            sum_ba += argument.at(step, position) * sum_b;
             sum_b += b;
         }
     }
@@ -120,20 +83,22 @@ KERNEL raster_enclosure(
     const double* slopes,  // (families,)
     double* counts         // out: (pairs, families, Enclosure)
 ) {
-    const PairLines lines(
-        values, layout, PlacedPair(pairs, blockIdx.x), axes[blockIdx.y], slopes[blockIdx.y]);
+    const PlacedPair pair(pairs, blockIdx.x);
+    const double slope = slopes[blockIdx.y];
+    const PlacedObject argument(values, layout, pair, ARGUMENT, axes[blockIdx.y], slope);
+    const PlacedObject referent(values, layout, pair, REFERENT, axes[blockIdx.y], slope);
     i64 n_enclosed = 0;
     i64 n_met = 0;
-    FOR_BLOCK_STRIDE(line, lines.n_lines) {
+    FOR_BLOCK_STRIDE(line, argument.highest_line - argument.lowest_line + 1) {
         // Argument pixels after the referent's first pixel are pending, and become enclosed at its next
         // pixel.
         bool has_met_referent = false;
         int n_on_line = 0;
         int n_pending = 0;
-        for (int step = 0; step < lines.n_steps; ++step) {
-            const int position = lines.position(line, step);
-            const bool in_argument = lines.argument.at(step, position);
-            const bool in_referent = lines.referent.at(step, position);
+        for (int step = 0; step < argument.n_steps; ++step) {
+            const int position = argument.lowest_line + line + line_shift(step, argument.n_steps, slope);
+            const bool in_argument = argument.at(step, position);
+            const bool in_referent = referent.at(step, position);
             has_met_referent |= in_referent;
             n_on_line += in_argument;
             n_pending += in_argument && has_met_referent;
