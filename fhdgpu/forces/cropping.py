@@ -113,17 +113,24 @@ def _crop_batch(backend: Backend, stack: Array, name: str) -> CroppedObjects:
     return CroppedObjects(crops.with_values(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes)
 
 
+def highest_label(label_map: Array, name: str) -> int:
+    """Check a label map, and return its highest label. Errors call it `name`."""
+    with on_gpu_of(label_map):
+        if label_map.dtype.kind not in "biu" or (label_map.size and int(label_map.min()) < 0):
+            raise ValueError(
+                f"{name} must hold integer labels: 0 for the background, and positive ones for objects."
+            )
+        check_sides(label_map, name)
+        return int(label_map.max()) if label_map.size else 0
+
+
 def crop_label_maps(
     backend: Backend, label_maps: Sequence[Array], names: Sequence[str]
 ) -> tuple[CroppedObjects, list[int]]:
     """Check label maps, and crop the objects 1 to K of each, K being its highest label. Return them and each K."""
     counts = []
     for label_map, name in zip(label_maps, names, strict=True):
-        with on_gpu_of(label_map):
-            if label_map.dtype.kind not in "biu" or (label_map.size and int(label_map.min()) < 0):
-                raise ValueError(f"{name} must hold integer labels: 0 for the background, and 1 to K.")
-            check_sides(label_map, name)
-            count = int(label_map.max()) if label_map.size else 0
+        count = highest_label(label_map, name)
         check_count(count, "labels (number them from 1, as `skimage.segmentation.relabel_sequential` does)")
         counts.append(count)
     values = backend.join([label_map.reshape(-1) for label_map in label_maps]).astype(np.int32, copy=False)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, Lines, as_array, convert_like, gpu_of, needs_pytorch, on_gpu_of, use_device
+from ..backends import Backend, Lines, as_array, convert_like, needs_pytorch, on_gpu_of, use_device
 from .cropping import CroppedObjects, check_sides, crop_masks
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
 from .pairs import PAIR_INDICES, pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
-from .soft.broadcasting import broadcast_pairs, leading_shape
+from .soft.broadcasting import broadcast_pairs, leading_shape, template_of_pair
 from .soft.crops import MaskStack
 from .soft.pairs import stack_histograms
 from .soft.rays import Rays, circle_directions, spacing_of
@@ -183,7 +183,7 @@ class MaskPairs:
     """
 
     def __init__(self, a: Any, b: Any) -> None:
-        self.template_array = b if gpu_of(b) is not None and gpu_of(a) is None else a
+        self.template_array = template_of_pair(a, b)
         self.stacks = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
         argument, referent = self.stacks[0], self.stacks[-1]
         self.leading = leading_shape(argument.shape, referent.shape, 2)

@@ -12,14 +12,13 @@ from ..backends import (
     ArrayLibrary,
     as_array,
     convert_like,
-    gpu_of,
     namespace,
     needs_pytorch,
     on_gpu_of,
 )
 from ..images import check_unit_range
 from .laws import forces_of
-from .soft.broadcasting import leading_shape
+from .soft.broadcasting import leading_shape, template_of_pair
 from .soft.correlation import correlate
 from .soft.crops import MAX_POINTS, MEMBERSHIP_ADVICE
 from .soft.rays import PairLayout, spacing_of
@@ -78,7 +77,7 @@ def relation_loss(
     """
     if needs_pytorch(a, b):
         return call_with_tensors(_loss_of_tensors, a, b, direction, force, spacing, reduction)
-    template_array = b if gpu_of(a) is None and gpu_of(b) is not None else a
+    template_array = template_of_pair(a, b)
     with on_gpu_of(a, b):
         library = ArrayLibrary.of(namespace(as_array(template_array)))
         a = as_array(a)

@@ -1,29 +1,20 @@
 """This module holds `relate` and `pairwise_relations`, which return a `Relation` for given pairs or for all pairs."""
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, as_array, convert_like, gpu_of, offsets_of, on_gpu_of_arguments, use_device
-from ..backends.pairs import PairColumn
+from ..backends import as_array, convert_like, offsets_of, on_gpu_of_arguments, use_device
 from ..forces import spacing_of
 from ..forces.frames import Frames, check_y_is_down, frame_pairs, kind_of, scale_of
 from ..forces.histograms import MaskPairs
+from ..forces.pairs import PAIR_INDICES
 from ..forces.regions import BoxRegions, RasterRegions, Regions, describes_itself, read_boxes
+from ..forces.soft.broadcasting import broadcast_leading, broadcast_pairs, template_of_pair
 from .measures import EMPTY, ITSELF, HistogramSettings, PairMeasures, measure
 from .relation import Relation
 
 _PAIR_KINDS = ("masks", "boxes", "polygons")
-
-
-class _GivenPairs(NamedTuple):
-    """This record holds the checked objects of a call to `relate`, before a device has been chosen for them."""
-
-    #: It returns the objects on a backend, and the (..., 2) numbers of each pair's argument and referent.
-    place: Callable[[Backend], tuple[Regions, np.ndarray]]
-    seconds: float = 0.0  # the estimated time on one CPU core, from which `device="auto"` chooses
 
 
 @on_gpu_of_arguments
@@ -88,17 +79,24 @@ def relate(
     if kind is not None and kind not in _PAIR_KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _PAIR_KINDS))}, not {kind!r}.")
     kind = "polygons" if describes_itself(a) or describes_itself(b) else kind or kind_of([a, b])
-    if kind == "masks":
-        check_y_is_down(y_up)
-        given = _given_masks(a, b, steps, n_directions)
-    elif kind == "boxes":
-        given = _given_boxes(a, b, steps, y_up)
-    else:
-        given = _given_polygons(a, b, steps, y_up)
+    masks = MaskPairs(a, b) if kind == "masks" else None
+    template_array = template_of_pair(a, b)
+    with use_device(device, template_array, masks.seconds(n_directions) if masks else 0.0) as backend:
+        # `numbers` is (..., 2): the argument and the referent of each pair, among the regions.
+        regions: Regions
+        if masks:
+            check_y_is_down(y_up)
+            objects, placed = masks.place(backend)
+            regions = RasterRegions(backend, objects, steps)
+            numbers = placed[:, PAIR_INDICES].reshape(*masks.leading, 2)
+        elif kind == "boxes":
+            corners, numbers = _box_pairs(a, b)
+            regions = BoxRegions(backend, corners, scale_of(steps, y_up))
+        else:
+            frames = Frames.of([a, b], "polygons", one_frame=True)
+            regions, _ = frames.regions(backend, steps, y_up, ["a", "b"])
+            numbers = np.arange(2)
 
-    template_array = b if gpu_of(a) is None and gpu_of(b) is not None else a
-    with use_device(device, template_array, given.seconds) as backend:
-        regions, numbers = given.place(backend)
         # Only pairs without an empty object are measured. The others all share the row `EMPTY`.
         is_measurable = ~regions.is_empty[numbers].any(axis=-1)
         pairs = numbers.reshape(-1, 2)[is_measurable.ravel()]
@@ -108,54 +106,18 @@ def relate(
         return Relation._of(histograms, measures, rows)
 
 
-def _given_masks(a: Any, b: Any, spacing: tuple[float, ...], n_directions: int) -> _GivenPairs:
-    """Check two stacks of masks whose leading axes broadcast."""
-    masks = MaskPairs(a, b)
-
-    def place(backend: Backend) -> tuple[Regions, np.ndarray]:
-        objects, placed = masks.place(backend)
-        numbers = placed[:, : PairColumn.REFERENT + 1]
-        return RasterRegions(backend, objects, spacing), numbers.reshape(*masks.leading, 2)
-
-    return _GivenPairs(place, masks.seconds(n_directions))
-
-
-def _given_boxes(a: Any, b: Any, spacing: tuple[float, ...], y_up: bool | None) -> _GivenPairs:
-    """Check two arrays of boxes whose leading axes broadcast."""
-    corners, numbers = _box_pairs(a, b)
-    return _GivenPairs(lambda backend: (BoxRegions(backend, corners, scale_of(spacing, y_up)), numbers))
-
-
-def _given_polygons(a: Any, b: Any, spacing: tuple[float, ...], y_up: bool | None) -> _GivenPairs:
-    """Take two polygons or geometries as one pair."""
-    frames = Frames.of([a, b], "polygons", one_frame=True)
-
-    def place(backend: Backend) -> tuple[Regions, np.ndarray]:
-        regions, _ = frames.regions(backend, spacing, y_up, ["a", "b"])
-        return regions, np.arange(2)
-
-    return _GivenPairs(place)
-
-
 def _box_pairs(a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the corners of all boxes, and the (..., 2) numbers of the boxes of each broadcast pair."""
-    corners: list[np.ndarray] = []
-    numbers = []
-    for given, name in (a, "a"), (b, "b"):
-        boxes = as_array(given)
+    a, b = as_array(a), as_array(b)
+    for boxes, name in (a, "a"), (b, "b"):
         if boxes.shape[-1:] != (4,):
             raise ValueError(
                 f"{name} must be x1, y1, x2, y2, or an array of those, not of shape {boxes.shape}."
             )
-        first = sum(map(len, corners))
-        numbers.append(first + np.arange(math.prod(boxes.shape[:-1])).reshape(boxes.shape[:-1]))
-        corners.append(read_boxes(boxes.reshape(-1, 4), name))
-    try:
-        return np.concatenate(corners), np.stack(np.broadcast_arrays(*numbers), axis=-1)
-    except ValueError:
-        raise ValueError(
-            f"The leading axes of a, {numbers[0].shape}, and b, {numbers[1].shape}, do not broadcast."
-        ) from None
+    leading = broadcast_leading(a.shape[:-1], b.shape[:-1])
+    corners = np.concatenate([read_boxes(a.reshape(-1, 4), "a"), read_boxes(b.reshape(-1, 4), "b")])
+    numbers = broadcast_pairs(a.shape[:-1], b.shape[:-1], leading) + np.array([0, a.size // 4])
+    return corners, numbers.reshape(*leading, 2)
 
 
 def _measure_and_keep(

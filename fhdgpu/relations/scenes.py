@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..backends import Backend, Batch, as_array, to_host
-from ..forces.cropping import CroppedObjects, check_sides, crop_labels
+from ..forces.cropping import CroppedObjects, crop_labels, highest_label
 from ..forces.frames import Frames, check_y_is_down, features_of
 from ..forces.regions import RasterRegions, Regions, run_lengths_of
 from ..forces.regions.geometries import is_geographic
@@ -117,12 +117,7 @@ def _check_ids(ids: pa.Array, n_objects: int) -> None:
 def _crop_present_labels(backend: Backend, given: Any, name: str) -> tuple[CroppedObjects, np.ndarray]:
     """Return a cropped mask for each label that a label map holds, however high, and those sorted labels."""
     label_map = as_array(given)
-    if label_map.dtype.kind not in "biu" or (label_map.size and int(label_map.min()) < 0):
-        raise ValueError(
-            f"{name} must hold integer labels: 0 for the background, and positive ones for objects."
-        )
-    check_sides(label_map, name)
-    highest = int(label_map.max()) if label_map.size else 0
+    highest = highest_label(label_map, name)
     if highest <= _MAX_DENSE_LABEL:
         labels = np.arange(1, highest + 1)
     else:

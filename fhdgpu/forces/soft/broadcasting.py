@@ -1,14 +1,22 @@
-"""This module checks that the shapes of an argument and a referent fit together, for any array library."""
+"""This module pairs an argument with a referent, and checks that their shapes fit together, for any array library."""
 
 import math
+from typing import Any
 
 import numpy as np
+
+from ...backends import gpu_of
 
 # For each number of axes, error messages use these words for one object and for its sides.
 _WORDS = {
     2: ("an (H, W) mask", "height and width"),
     3: ("a (D, H, W) volume", "depth, height and width"),
 }
+
+
+def template_of_pair(a: Any, b: Any) -> Any:
+    """Return the caller's array whose kind and device the result takes: `a`, unless only `b` is on a GPU."""
+    return b if gpu_of(b) is not None and gpu_of(a) is None else a
 
 
 def leading_shape(a_shape: tuple[int, ...], b_shape: tuple[int, ...], n_axes: int) -> tuple[int, ...]:
@@ -19,7 +27,11 @@ def leading_shape(a_shape: tuple[int, ...], b_shape: tuple[int, ...], n_axes: in
             raise ValueError(f"{name} must be {what} or a stack of them, not of shape {shape}.")
     if a_shape[-n_axes:] != b_shape[-n_axes:]:
         raise ValueError(f"a and b must have one {sides}, not {a_shape[-n_axes:]} and {b_shape[-n_axes:]}.")
-    a_leading, b_leading = a_shape[:-n_axes], b_shape[:-n_axes]
+    return broadcast_leading(a_shape[:-n_axes], b_shape[:-n_axes])
+
+
+def broadcast_leading(a_leading: tuple[int, ...], b_leading: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the shape that the leading axes of `a` and `b` broadcast to, or raise a ValueError."""
     try:
         return a_leading if a_leading == b_leading else np.broadcast_shapes(a_leading, b_leading)
     except ValueError:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import as_array, gpu_of, to_host
-from ..soft.broadcasting import broadcast_pairs, leading_shape
+from ...backends import as_array, to_host
+from ..soft.broadcasting import broadcast_pairs, leading_shape, template_of_pair
 from ..soft.crops import Crop, MaskStack
 
 #: One volume has at most this many voxels, as in a cube of side 1,290.
@@ -35,7 +35,7 @@ class VolumePairs:
         are one volume. If `b` is None or `a` itself, there is only one stack, which plays both roles.
         """
         #: The caller's array whose kind and device the result takes: `a`, unless only `b` is on a GPU.
-        self.template_array = b if gpu_of(a) is None and gpu_of(b) is not None else a
+        self.template_array = template_of_pair(a, b)
         arrays = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
         a_shape = arrays[0].shape
         b_shape = arrays[-1].shape
