@@ -29,6 +29,9 @@ class RegionCounts:
     def __init__(self, pairs: np.ndarray, rows: np.ndarray) -> None:
         self._pairs = pairs
         self._rows = rows
+        # This sparse (regions, rows) matrix says how many of each row's two regions are this region.
+        positions = pairs.ravel(), np.tile(np.arange(len(rows)), 2)
+        self._incidence = csr_array((np.ones(pairs.size, np.float32), positions))
 
     @classmethod
     def of(cls, backend: Backend, scene: Batch, label_map: np.ndarray, n_regions: int) -> "RegionCounts":
@@ -60,11 +63,11 @@ class RegionCounts:
         """Return the (groups, 164) uint8 histograms and co-occurrences that Compass gives for each group's union."""
         offsets = offsets_of([len(group) for group in groups])
         members = np.fromiter(itertools.chain.from_iterable(groups), np.int64, offsets[-1])
-        first, second = self._pairs
-        is_member = csr_array(
-            (np.ones(len(members), np.float32), members, offsets), (len(groups), first[-1] + 1)
-        )
-        sums = is_member[:, first].multiply(is_member[:, second]) @ self._rows
+        shape = len(groups), self._incidence.shape[0]
+        n_members = csr_array((np.ones(len(members), np.float32), members, offsets), shape) @ self._incidence
+        n_members.data -= 1  # This leaves 1 for the rows whose two regions are both members, and else 0.
+        n_members.eliminate_zeros()
+        sums = n_members @ self._rows
         with use_device("cpu") as backend:
             return histogram_values(backend, sums)
 
