@@ -171,9 +171,7 @@ class Targets:
         rows = augmented_vectors(images[is_stored], self.choose(1_000_000, 30), 1)
         queries = augmented_vectors(images[~is_stored], self.choose(1000, 2), 2)
         index = fhdgpu.Index(rows, fhdgpu.FHD().metric)
-        yield rate_row(
-            "the first query of a new index", gpu_seconds(lambda: index.search(queries[:1])), 1, None
-        )
+        yield rate_row("preparing the index", gpu_seconds(index.prepare), len(rows), None)
         expected = np.argsort(index.distances(queries[:8]), axis=1, kind="stable")[:, :10]
         for count, target in (len(queries), 100_000), (1, 2000):
             yield self.measure(

@@ -19,6 +19,7 @@ from .detection import Detection as Detection
 from .detection import Detector as Detector
 from .distances import Metric as Metric
 from .distances import chi2_distances as chi2_distances
+from .distances import chi2_features as chi2_features
 from .distances import chi2_kernel as chi2_kernel
 from .duplicates import find_duplicates as find_duplicates
 from .evaluation import Evaluation as Evaluation

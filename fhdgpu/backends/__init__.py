@@ -8,17 +8,14 @@ from .data import (
     MAX_LAYERS,
     MAX_OPTIMAL_LAYERS,
     MAX_SIDE,
-    NO_KEY,
     OUTSIDE,
     Array,
     Batch,
     BoxField,
-    DistanceFormula,
     Finding,
     ForceWeights,
     Keep,
     Lines,
-    Nearest,
     OverlapField,
     WindowField,
     offsets_of,
@@ -35,6 +32,7 @@ from .devices import (
     time_call,
     use_device,
 )
+from .distances import DistanceFormula
 from .driver import count_threads, map_threads, run, split_into_batches
 from .interop import as_array, convert_like, needs_pytorch, on_gpu_of, on_gpu_of_arguments
 from .layers import EQUAL_AREAS, Normalization
@@ -43,7 +41,7 @@ from .libraries import ArrayLibrary
 from .pairs import HybridFractions, PairCells, PairColumn
 from .pipeline import pipeline
 from .protocol import Backend
-from .search import NeighborArrays, ScanQueries, ScanRows, Stages
+from .search import NO_KEY, Nearest, NeighborArrays, Pairs
 from .tables import COLOR_BINS, FIXED
 
 __all__ = [
@@ -75,9 +73,7 @@ __all__ = [
     "OverlapField",
     "PairCells",
     "PairColumn",
-    "ScanQueries",
-    "ScanRows",
-    "Stages",
+    "Pairs",
     "WindowField",
     "as_array",
     "cluster_centers",

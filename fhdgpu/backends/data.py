@@ -150,53 +150,6 @@ class Keep(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class DistanceFormula:
-    """This defines a distance between rows as a weighted sum of χ² or L1 over spans of columns, on the host."""
-
-    chi2: bool
-    edges: np.ndarray  # (spans + 1,) int64: span i is the columns from edges[i] to edges[i + 1]
-    weights: np.ndarray  # (spans,) float64
-
-    def column_weights(self) -> np.ndarray:
-        """Return the (columns,) float64 weight of each column."""
-        return np.repeat(self.weights, np.diff(self.edges))
-
-
-#: Added to each denominator of the fast χ² formula, so that 0 / 0 gives 0.
-NUDGE = 2.0**-42
-
-#: Rounding lifts a lower bound over its distance by less than this factor, plus the query's margin.
-BOUND_SLACK = 1 + 1e-4
-#: The smallest margin. It keeps a threshold above the numbers that a GPU flushes to zero.
-LEAST_MARGIN = 1e-30
-
-#: The key of a slot in a heap that no row has taken.
-NO_KEY = np.iinfo(np.int64).max
-
-
-@dataclass(frozen=True, eq=False)
-class Nearest:
-    """This holds each query's k nearest rows so far on the device, as a max-heap with the farthest in column
-    0.
-
-    A *posed query* is a query in one of its poses, and has the number `query · n_poses + pose`.
-    """
-
-    distances: Array  # (queries, k) float64
-    keys: Array  # (queries, k) int64: `id · n_poses + pose`, so that ties go to the lower id
-    margins: Array  # (queries,) float64: the absolute rounding error to allow for in a lower bound
-    n_poses: int
-
-    @property
-    def thresholds(self) -> Array:
-        """Return each query's pruning threshold: a row whose lower bound exceeds it cannot enter the heap.
-
-        It is the k-th distance so far, plus as much as rounding can lift a bound over its distance.
-        """
-        return self.distances[:, 0] * BOUND_SLACK + (self.margins + LEAST_MARGIN)
-
-
-@dataclass(frozen=True, eq=False)
 class ForceWeights:
     """This tabulates, on the host, each force's weight K(d) for two pixels that are d steps apart on a line."""
 

@@ -12,11 +12,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from .canvas import Scaling
-from .data import Array, Batch, DistanceFormula, ForceWeights, Keep, Lines, Nearest
+from .data import Array, Batch, ForceWeights, Keep, Lines
+from .distances import DistanceFormula, FeatureMap
 from .layers import Normalization
 from .pairs import HybridFractions, PairCells
 from .relations import Bins, Polygons
-from .search import NeighborArrays, ScanQueries, ScanRows, Stages
+from .search import Axes, Nearest, NeighborArrays, Pairs, QueryPoints, RowPoints
 from .sizes import Sizes
 
 
@@ -185,19 +186,6 @@ class Backend(Protocol):
         contrast and co-occurrence to the row `rows[a, b]`. Returns (images, n_rows, `N_COUNTS`) int64, whose
         columns `fhdgpu.backends.region_counts` lists.
         """
-
-    def sum_region_groups(
-        self, counts: Array, starts: Array, partners: Array, members: np.ndarray, ends: np.ndarray
-    ) -> Array:
-        """Return the (groups, columns) float32 counts of unions of regions, from those of pairs of regions.
-
-        Group g is the regions `members[ends[g] : ends[g + 1]]`. `counts` is (rows, columns) float32. Region a
-        has the rows from `starts[a]` to `starts[a + 1]`, and each row counts the pixel pairs between a and
-        the region `partners[row]`. A group sums the rows whose two regions are both members.
-        """
-
-    def byte_distances(self, x: Array, y: Array) -> Array:
-        """Return the (len(x), len(y)) int32 L1 distances between the rows of two (n, 192) uint8 matrices."""
 
     # From layers and shapes to forces.
 
@@ -395,59 +383,58 @@ class Backend(Protocol):
 
     # From vectors to neighbors. A *row* is one stored vector.
 
-    def min_trusted_distances(self, rows: Array, chi2: bool) -> Array:
-        """Return for each row the least distance from it that float32 arithmetic gets right to 1e-5, as float64.
-
-        The distance is χ² if `chi2`, and else L1. The operations that take this as `min_trusted` compute
-        smaller results again in float64. It is `inf` for a row whose values are so large that float32 can
-        overflow.
-        """
-
-    def distances(self, x: Array, min_trusted: Array, y: Array, formula: DistanceFormula) -> Array:
+    def distances(self, x: Array, y: Array, formula: DistanceFormula) -> Array:
         """Return the (len(x), len(y)) distances between all rows of two matrices of one float type.
 
-        `formula` chooses χ² or L1, and gives each range of columns a weight. `min_trusted` is
-        `min_trusted_distances(x)`: a float32 result below its row's value is computed again in float64.
+        `formula` chooses χ² or L1, and gives each span of columns a weight.
+        """
+
+    def approximate_chi2(self, x: Array, y: Array, formula: DistanceFormula, rtol: float) -> Array:
+        """Return what `distances` does for χ² with weights of 1, but only within a relative error of `rtol`.
+
+        `x` has fewer than 2¹⁶ rows.
         """
 
     def gathered_distances(
-        self, x: Array, min_trusted: Array, y: Array, i: Array, j: Array, formula: DistanceFormula
+        self, x: Array, y: Array, pairs: Pairs, formula: DistanceFormula, nearest: Nearest
     ) -> Array:
-        """Return the distance from `x[i[p]]` to `y[j[p]]` for each p, with the same bits as `distances`.
+        """Return the distance from `x[pairs.queries[p]]` to `y[pairs.rows[p]]` for each p.
 
-        `formula` chooses χ² or L1, and gives each range of columns a weight. `min_trusted` is
-        `min_trusted_distances(x)`: a float32 result below its row's value is computed again in float64.
+        `x` has equally many rows for each query of `nearest`. A distance that can enter its query's heap has the same
+        bits as from `distances`. The others may differ from those by rounding.
         """
 
     def matched_distances(
         self,
         x: Array,
-        min_trusted: Array,
         y: Array,
         i: Array,
         j: Array,
         n_layers: int,
         optimal: bool,
         weights: tuple[float, float],
+        min_trusted: float,
     ) -> Array:
         """Return the χ² distance from `x[i[p]]` to `y[j[p]]` for each p, after pairing up their layers.
 
         A row holds `n_layers` *shape* histograms, one for each layer, then a *spatial* one for each two
         layers. Layers are paired by their shape histograms: for the least total χ² if `optimal`, and else
         each of x in turn takes the nearest free one of y. `weights` has the factors for the shape histograms
-        and for the spatial ones. `min_trusted` is `min_trusted_distances(x)`: a float32 result below its
-        row's value is computed again in float64.
+        and for the spatial ones. A float32 result below `min_trusted` is computed again in float64.
         """
 
-    def merge_columns(
-        self, rows: Array, columns: np.ndarray, starts: np.ndarray, sorted_runs: tuple[int, int] = (0, 0)
-    ) -> Array:
-        """Return float32 *summaries*, whose column g is the sum of each row's `columns[starts[g] : starts[g + 1]]`.
+    def chi2_features(self, rows: Array, feature_map: FeatureMap) -> Array:
+        """Return the (rows, features of a value, width) features of a matrix, in its float type."""
 
-        Merging columns never increases χ² or L1, so the distance of two summaries is a lower bound on that of
-        their rows. `sorted_runs` is a number of histograms at the start of each row, and their length. The
-        bins of each are first sorted by value, so that rotating it does not change the summary.
+    def project(self, rows: Array, axes: Axes, weights: np.ndarray) -> tuple[Array, Array]:
+        """Return the (rows, coordinates) float32 *points* of float32 rows, and their weighted heads.
+
+        A point is the coordinates of a row's features on the axes, centered and clipped. A weighted head is its first
+        `HEAD_SIZE` coordinates times their `weights`, rounded to integers of the type `SIZES.head_type`.
         """
+
+    def head_norms(self, heads: Array, weights: np.ndarray) -> Array:
+        """Return Σ (weight · b² − `HEAD_SLACK` · |b|) over the coordinates b of each row's head, as float32."""
 
     def start_nearest(
         self, queries: Array, k: int, n_poses: int, max_distance: float, margin: float
@@ -459,53 +446,21 @@ class Backend(Protocol):
         allow for in its lower bounds.
         """
 
-    def scan_rows(
-        self,
-        nearest: Nearest,
-        queries: ScanQueries,
-        rows: ScanRows,
-        tile: slice,
-        formulas: Stages[DistanceFormula],
-    ) -> None:
-        """Search the rows in the slice `tile` for a few queries, and update their heaps in `nearest`.
-
-        `queries`, `rows` and `formulas` each have three stages: coarse summaries, fine summaries, and the
-        vectors themselves. The first two, from `merge_columns`, give lower bounds that rule most rows out.
-        Each other row is offered at its least exact distance from any rotation or mirror image of the query.
-
-        It does the work of `near_pairs`, `near_among`, `gathered_distances` and `keep_nearest`, and the host
-        does not wait for it. `nearest` must come from `start_nearest`.
-        """
-
     def near_pairs(
-        self, nearest: Nearest, x: Array, y: Array, first: int, formula: DistanceFormula
-    ) -> tuple[Array, Array]:
-        """List the pairs of a query and a row that a lower bound does not rule out, in any order.
+        self, nearest: Nearest, queries: QueryPoints, rows: RowPoints, norms: Array, first_row: int
+    ) -> Pairs:
+        """List, once each and in any order, the pairs of a query and a row that a lower bound does not rule out.
 
-        `x` and `y` are float32 summaries of the queries and of the rows, from `merge_columns`. The bound is
-        their distance by `formula`, whose ranges of columns must have even widths. A pair is ruled out if its
-        bound is finite and over its query's threshold. A query's threshold is the k-th distance in its heap
-        in `nearest`, plus room for rounding.
-
-        Returns two int64 arrays: the pairs' indices in `x`, and their indices in `y` plus `first`.
+        The bound is the least weighted squared distance between the row's point and one of the query's, less what
+        rounding can have added. It rules the row out if it is over the query's threshold in `nearest`. `norms`
+        comes from `head_norms`. Rows are numbered from `first_row`.
         """
 
-    def near_among(
-        self, nearest: Nearest, x: Array, y: Array, posed: Array, j: Array, formula: DistanceFormula
-    ) -> Array:
-        """Return, in any order, each p for which a lower bound does not rule out the row `j[p]` for `posed[p]`.
-
-        `x` and `y` are float32 summaries from `merge_columns`. `x` has one for each pose (rotation or mirror
-        image) of each query, at query · n_poses + pose. The bound is the distance by `formula` from
-        `x[posed[p]]` to `y[j[p]]`, and it rules the row out if it is finite and over the query's threshold. A
-        query's threshold is the k-th distance in its heap in `nearest`, plus room for rounding.
-        """
-
-    def keep_nearest(self, nearest: Nearest, posed: Array, ids: Array, distances: Array) -> None:
+    def keep_nearest(self, nearest: Nearest, pairs: Pairs, distances: Array) -> None:
         """Offer candidate rows to the heaps in `nearest`, each of which keeps its query's k nearest.
 
-        Candidate p is the row `ids[p]`, at `distances[p]` from a query in one pose (rotation or mirror
-        image). `posed[p]` is query · n_poses + pose. A query must be offered each id at most once.
+        Each pair is a posed query and a row's id, at the distance beside it. A query must be offered each id at most
+        once. The pairs may have a `length` only if there is a single query.
         """
 
     def sort_nearest(

@@ -9,16 +9,17 @@ from dataclasses import dataclass
 class Sizes:
     """These are the sizes into which a device's work is split. None of them changes a result."""
 
-    #: The most queries in one scan of an index.
+    #: The most posed queries in one scan of an index.
     scan_queries: int
-    #: The most queries that `scan_rows` takes. More share each pass over the rows by `near_pairs`.
-    few_queries: int
-    #: The pairs of a row and a posed query in a scan's first tile, whose bounds cannot yet prune anything.
-    first_tile_pairs: int
-    #: The least and the greatest factor by which a scan's tiles grow. Few queries take the greatest.
-    tile_growth: tuple[int, int]
-    #: Whether a search also prunes by the codes of `search/codes.py`, whose loops run only on the host.
-    uses_codes: bool
+    #: The pairs of a query and a row in a scan's first stage, when no threshold can prune anything yet.
+    first_stage_pairs: int
+    #: The factor by which the stages of a single query grow. With more queries it falls to 2.
+    stage_growth: int
+    #: Whether a scan puts off exact distances until its thresholds have fallen. That saves memory traffic, but takes
+    #: many small steps.
+    defers_distances: bool
+    #: The type in which the device multiplies the heads of a search's points fastest.
+    head_type: str
     #: The rows in one tile of a table of distances, where pairs are compared one at a time.
     paired_rows: int
     #: The posed queries that share one pass over the rows of a table of distances.
@@ -33,15 +34,15 @@ class Sizes:
     large_workloads: bool
 
 
-#: Tuned for the caches: a scan's coarse summaries and a tile's rows stay in the L2 cache.
+#: Tuned for the caches.
 CPU_SIZES = Sizes(
     scan_queries=1024,
-    few_queries=5,
-    first_tile_pairs=0,
-    tile_growth=(2, 2),
-    uses_codes=True,
+    first_stage_pairs=1024,
+    stage_growth=4,
+    defers_distances=True,
+    head_type="int16",
     paired_rows=128,
-    table_queries=32,
+    table_queries=256,
     product_tile=256,
     transform_batches=8,
     peak_side=1536,
@@ -51,10 +52,10 @@ CPU_SIZES = Sizes(
 #: Chosen for few launches: launching a tile costs more than a few queries' wasted distances.
 GPU_SIZES = Sizes(
     scan_queries=4096,
-    few_queries=32,
-    first_tile_pairs=16_384,
-    tile_growth=(4, 64),
-    uses_codes=False,
+    first_stage_pairs=16_384,
+    stage_growth=64,
+    defers_distances=False,
+    head_type="float16",
     paired_rows=65_536,
     table_queries=64,
     product_tile=1 << 20,

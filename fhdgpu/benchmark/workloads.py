@@ -143,7 +143,7 @@ def _search_job(n_queries: int, n_rows: int, device: str) -> Job:
     """Return the job of finding the exact ten nearest of `n_rows` vectors for each query."""
     rows = blended_vectors(n_rows, seed=3)
     queries = blended_vectors(min(n_queries, n_rows), seed=4)
-    index = Index(rows, FHD().metric, device=device)
+    index = Index(rows, FHD().metric, device=device).prepare()
 
     def is_correct(distances: Any) -> bool:
         brute_force = chi2_distances(queries[-1:], rows, device="cpu")[0]

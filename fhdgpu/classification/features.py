@@ -111,5 +111,5 @@ def _pose_columns(metric: Metric, invariance: str) -> np.ndarray:
     """Return the (poses, width) permutations of a vector's columns that an invariance allows, the identity first."""
     columns = np.arange(metric.width or 0, dtype=np.float32)
     with use_device("cpu") as backend:
-        poses = Comparator(metric, len(columns), invariance=invariance).poses(backend, columns[None])
-    return poses.rows.astype(np.int64)
+        poses = Comparator(metric, len(columns), invariance=invariance).in_every_pose(backend, columns[None])
+    return poses.astype(np.int64)

@@ -21,13 +21,12 @@ def describe() -> None:
 def search() -> None:
     """Compare and search blends of the images' vectors, in single and double precision."""
     fhd = fhdgpu.FHD(fhdgpu.Segments(3), n_directions=60, device="cpu")
-    # Search uses all its lower bounds only for this many rows and queries.
-    blends = np.random.default_rng(0).dirichlet(np.ones(len(_IMAGES)), 30_000) @ fhd.transform(_IMAGES)
-    for rows in blends.astype(np.float32), blends[:500]:
+    # Search uses its lower bound and a shortlist only among this many rows.
+    blends = np.random.default_rng(0).dirichlet(np.ones(len(_IMAGES)), 10_000) @ fhd.transform(_IMAGES)
+    for rows in blends.astype(np.float32), blends:
         fhdgpu.chi2_distances(rows[:64], device="cpu")
-        index = fhdgpu.Index(rows, fhd.metric, device="cpu")
+        index = fhdgpu.Index(rows, fhd.metric, device="cpu").prepare()
         index.search(rows[:2], 2)
-        index.search(rows[:2500], 2, invariance="mirror")
         index.search(rows[:16], 2, matching="optimal")
         index.search(rows[:2], 2, shortlist=16, rerank=True)
 

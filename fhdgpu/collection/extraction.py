@@ -98,7 +98,15 @@ def extract(
             _extract(path, inputs, descriptor, prune, client, progress)
     finally:
         close_archives()
-    return open_store(path)
+    extracted = open_store(path)
+    # This process may lack the devices that a cluster's workers have.
+    run_options: dict[str, Any] = (
+        {} if descriptor is None or client else {"device": descriptor.device, "n_jobs": descriptor.n_jobs}
+    )
+    index = extracted.index(**run_options)
+    if index._projected.is_large:
+        index.prepare()
+    return extracted
 
 
 def _extract(

@@ -9,10 +9,9 @@ import numpy as np
 
 from ..backends import Backend, to_host
 from ..descriptors import Descriptor, describe_objects
-from ..distances import check_values, on_device
+from ..distances import check_values
 from ..images import DIGEST_BYTES, LoadedBatch, MissingDecoderError, Objects, cause_of
 from ..inputs import Entry
-from ..search import summarize
 from ..store import RETRY, FileRecord, Shard, described_rows, skip_stamp_of, skipped_rows, write_shard
 
 
@@ -23,7 +22,6 @@ class Descriptions:
     vectors: np.ndarray  # (objects, width)
     sources: np.ndarray  # (objects,) uint8: how each object was found, as a `Source`
     flags: np.ndarray  # (objects,) uint8: `ObjectFlag` bits
-    summaries: dict[str, np.ndarray]  # (objects, n) float32 each: what the index computes lower bounds from
 
     @classmethod
     def concatenate(cls, batches: Sequence["Descriptions"]) -> "Descriptions":
@@ -32,19 +30,14 @@ class Descriptions:
             vectors=np.concatenate([batch.vectors for batch in batches]),
             sources=np.concatenate([batch.sources for batch in batches]),
             flags=np.concatenate([batch.flags for batch in batches]),
-            summaries={
-                name: np.concatenate([batch.summaries[name] for batch in batches])
-                for name in batches[0].summaries
-            },
         )
 
 
 def describe_for_store(descriptor: Descriptor, backend: Backend, objects: Objects) -> Descriptions:
-    """Compute the vectors of some objects, and the summaries of those vectors that the index needs."""
-    vectors = describe_objects(descriptor, backend, objects)
-    summaries = summarize(backend, on_device(backend, vectors, np.float32), descriptor.metric)
-    on_host = {name: to_host(summary) for name, summary in summaries.items()}
-    return Descriptions(to_host(vectors), objects.sources, objects.flags, on_host)
+    """Compute the vectors of some objects, and return them with how each object was found."""
+    return Descriptions(
+        to_host(describe_objects(descriptor, backend, objects)), objects.sources, objects.flags
+    )
 
 
 class NewShards(NamedTuple):
@@ -81,7 +74,7 @@ def write_shards(
     if records:
         joined = Descriptions.concatenate(descriptions)
         vectors = check_values(joined.vectors, "vectors")
-        rows = described_rows(records, joined.sources, joined.flags, vectors, joined.summaries)
+        rows = described_rows(records, joined.sources, joined.flags, vectors)
         shards.described.append(write_shard(store, rows))
     if failures:
         stamps = [_stamp_of_failed(entry, root, error) for entry, error in failures]

@@ -10,7 +10,7 @@ import numpy as np
 from ..backends import offsets_of
 from ..backends.canvas import CHROMA_BINS, GAIN_UNIT, SECTORS, SHAPES, Column, Scaling
 from ..backends.tables import BIN_STEPS
-from ..distances import HistogramGrid, SummaryCells
+from ..distances import HistogramGrid
 from ..layers.composite import DEFAULT_COLOR_WEIGHT
 from .feature_names import direction_names
 
@@ -40,60 +40,51 @@ def _by_orientation(*rings: tuple[float, float, float]) -> np.ndarray:
 
 #: How far each bin of the two chroma axes is from gray, in bins.
 _CHROMA = np.hypot(*(np.indices((CHROMA_BINS, CHROMA_BINS)) - CHROMA_BINS // 2))
-_PATTERNS = HistogramGrid("texture", SHAPES["PATTERNS"][1:], SummaryCells((1, 4, 1), (1, 2, 1), (1, 4, 2)))
+_PATTERNS = HistogramGrid("texture", SHAPES["PATTERNS"][1:])
 _PATTERN_AXES = ("sign", "contrast", "pattern")
 
 # The gains were tuned for the nearest neighbor's recognition rate on the sets that docs/choosing.md names.
 # Edges and shading have fixed divisors, near a usual total, so that an object with few edges keeps few.
-# The grids' cells were tuned for the time of a search among a million real descriptors.
 _HISTOGRAMS = (
     Histogram(
         "edges",
         ("ring", "orientation"),
-        HistogramGrid(
-            "edges", SHAPES["EDGES"], SummaryCells((2, 2, 3), (1, 8, 1), (1, 8, 8)), directed=True, period=180
-        ),
+        HistogramGrid("edges", SHAPES["EDGES"], directed=True, period=180),
         gain=_by_orientation((0.59, 0.084, 0.98), (0.33, 0.51, 1), (0.19, 0.29, 0.068)),
         divisor=70_000_000,
     ),
     Histogram(
         "shading",
         ("ring", "slope"),
-        HistogramGrid(
-            "edges",
-            SHAPES["SHADING"],
-            SummaryCells((2, 3, 2), (1, 3, 4), (1, 4, 8)),
-            directed=True,
-            period=360,
-        ),
+        HistogramGrid("edges", SHAPES["SHADING"], directed=True, period=360),
         gain=_by_first_axis(0.34, 0.17),
         divisor=100_000_000,
     ),
     Histogram(
         "normals",
         ("curvature",),
-        HistogramGrid("outline", SHAPES["NORMALS"], SummaryCells((1, 2), (2, 1), (1, 16)), directed=True),
+        HistogramGrid("outline", SHAPES["NORMALS"], directed=True),
         gain=0.021,
         plain_gain=2.4,
     ),
     Histogram(
         "curvatures",
         ("pair", "first", "second"),
-        HistogramGrid("outline", SHAPES["CURVATURES"], SummaryCells((1, 4, 4), (1, 3, 3), (1, 8, 8))),
+        HistogramGrid("outline", SHAPES["CURVATURES"]),
         gain=5 * _by_first_axis(0.11, 0.13, 0.47, 0.22, 0.014),
         plain_gain=5 * _by_first_axis(0.95, 1.9, 0.36, 0.01, 1.1),
     ),
     Histogram(
         "chords",
         ("length", "angles"),
-        HistogramGrid("outline", SHAPES["CHORDS"], SummaryCells((1, 2), (1, 2), (1, 4))),
+        HistogramGrid("outline", SHAPES["CHORDS"]),
         gain=0.022,
         plain_gain=2.2,
     ),
     Histogram(
         "coherence",
         ("strength", "agreement"),
-        HistogramGrid("texture", SHAPES["COHERENCE"], SummaryCells((3, 2), (3, 2), (3, 2))),
+        HistogramGrid("texture", SHAPES["COHERENCE"]),
         gain=0.1,
     ),
     Histogram("faint_patterns", _PATTERN_AXES, _PATTERNS, gain=0.18),
@@ -102,7 +93,7 @@ _HISTOGRAMS = (
     Histogram(
         "color",
         ("luma", "red", "yellow"),
-        HistogramGrid("color", SHAPES["COLORS"], SummaryCells((1, 5, 5), (1, 3, 3), (1, 5, 5))),
+        HistogramGrid("color", SHAPES["COLORS"]),
         # Vivid colors say more about an object than black, white and gray do.
         gain=np.array([0.011, 0.15, 0.21, 0.12])[np.digitize(_CHROMA, (1.5, 3.1, 4.2))],
         takes_root=True,

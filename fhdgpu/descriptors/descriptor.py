@@ -247,7 +247,12 @@ class Descriptor(Transformer, ABC):
         array of shape (m, n)
             The distances, in the same kind of array as `x`.
         """
-        options = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
+        options: dict[str, Any] = {
+            "alpha": alpha,
+            "matching": matching,
+            "invariance": invariance,
+            "weights": weights,
+        }
         return distance_table(x, y, self.metric, self.device, self.n_jobs, **options)
 
 

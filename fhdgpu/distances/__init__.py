@@ -1,7 +1,8 @@
 """Distances between vectors: χ² and L1, the matching of layers, and invariance to rotation and mirroring."""
 
-from .comparator import INVARIANCES, MATCHINGS, Comparator, Poses, modes_of
-from .metric import HistogramGrid, Metric, SummaryCells, as_metric
+from .comparator import INVARIANCES, MATCHINGS, Comparator, in_best_pose
+from .features import chi2_features
+from .metric import HistogramGrid, Metric, as_metric
 from .rows import as_rows, check_values, float_type, on_device
 from .tables import (
     SECONDS_PER_TERM,
@@ -20,16 +21,15 @@ __all__ = [
     "Comparator",
     "HistogramGrid",
     "Metric",
-    "Poses",
-    "SummaryCells",
     "as_metric",
     "as_rows",
     "check_values",
     "checked_table",
     "chi2_distances",
+    "chi2_features",
     "chi2_kernel",
     "distance_table",
     "float_type",
-    "modes_of",
+    "in_best_pose",
     "on_device",
 ]

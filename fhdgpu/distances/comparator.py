@@ -9,30 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import MAX_OPTIMAL_LAYERS, Array, Backend, DistanceFormula
+from ..backends import MAX_OPTIMAL_LAYERS, Array, Backend, DistanceFormula, Nearest, Pairs
+from ..backends.distances import MAX_SPAN
 from .metric import Metric
 
 MATCHINGS = ("aligned", "greedy", "optimal")
 INVARIANCES = ("none", "mirror", "rotation", "both", "mode")
 MAX_WEIGHT = 1_000_000
-#: The most columns that are summed in float32 before the sum moves to float64, which limits the rounding error.
-_MAX_SPAN = 4096
-
-
-def modes_of(backend: Backend, rows: Array, metric: Metric) -> Array:
-    """Return each row's mode: the direction bin in which its directed histograms add up to the most."""
-    n_histograms = metric.n_directed // metric.n_directions
-    histograms = rows[:, : metric.n_directed].reshape(len(rows), n_histograms, metric.n_directions)
-    return backend.xp.argmax(histograms.sum(axis=1, dtype=np.float64), axis=1)
 
 
 @dataclass(frozen=True)
 class Poses:
-    """Some queries in every pose that the invariance allows."""
+    """Some queries in every pose that they are compared in."""
 
-    rows: Array  # (queries · poses, width), with each query's poses together
-    min_trusted: Array  # (queries · poses,) from `min_trusted_distances`
-    modes: Array | None  # (queries,) from `modes_of`; given only under the invariance "mode"
+    rows: Array  # (queries · compared poses, width), with each query's poses together
+    modes: Array | None  # (queries,) from `Comparator.standardize`
 
 
 @dataclass(frozen=True)
@@ -95,12 +86,10 @@ class Comparator:
         shape_weight, spatial_weight, *_ = self.span_weights
         return shape_weight, spatial_weight
 
-    def formula_for(self, *ends: int) -> DistanceFormula:
-        """Return the formula for rows, such as summaries, in which the metric's `spans` end at these columns.
-
-        A span is a run of columns with one weight, and `ends` has one column number for each. The formula holds the
-        edges of the runs that are summed separately, and a weight for each run.
-        """
+    @cached_property
+    def formula(self) -> DistanceFormula:
+        """Return the edges of the runs of columns that are summed separately, and a weight for each run."""
+        ends = (*itertools.accumulate(span.size for span in self.metric.spans[:-1]), self.width)
         # Neighboring spans of equal weight are joined, and empty ones are dropped.
         joined_starts: list[int] = []
         joined_weights: list[float] = []
@@ -115,16 +104,10 @@ class Comparator:
         for weight, (start, stop) in zip(
             joined_weights, itertools.pairwise((*joined_starts, ends[-1])), strict=True
         ):
-            for cut in range(start, stop, _MAX_SPAN):
+            for cut in range(start, stop, MAX_SPAN):
                 starts.append(cut)
                 weights.append(weight)
         return DistanceFormula(self.chi2, np.array([*starts, ends[-1]]), np.array(weights, float))
-
-    @cached_property
-    def formula(self) -> DistanceFormula:
-        """Return the formula for the vectors themselves."""
-        ends = itertools.accumulate(span.size for span in self.metric.spans[:-1])
-        return self.formula_for(*ends, self.width)
 
     @property
     def _allows_mirroring(self) -> bool:
@@ -153,73 +136,85 @@ class Comparator:
         return self.shifts * (360 / max(self.metric.n_directions, 1))
 
     @property
+    def n_compared_poses(self) -> int:
+        """Return the number of poses in which a query is compared with each row."""
+        return 1 if self.invariance == "mode" else self.n_poses
+
+    @property
     def n_terms(self) -> int:
         """Return about how many terms of χ² one distance costs, to estimate the time of a job."""
-        # A rough model: matching layers triples the cost, and no vector costs less than 32 columns do.
-        n_compared_poses = 1 if self.invariance == "mode" else self.n_poses
-        matching_factor = 1 if self.matching == "aligned" else 3
-        return max(self.width, 32) * n_compared_poses * matching_factor
+        # A rough model: matching layers takes six times as long, and no vector costs less than 128 columns do.
+        return max(self.width, 128) * self.n_compared_poses * (1 if self.matching == "aligned" else 6)
+
+    def in_every_pose(self, backend: Backend, queries: Array) -> Array:
+        """Return (n · poses, width): the (n, width) queries in every pose, with each query's poses together."""
+        if self.n_poses == 1:
+            return queries
+        columns = _pose_columns(self.metric, self.width, self.invariance)
+        return backend.xp.take(queries, backend.table(columns), axis=1).reshape(-1, self.width)
+
+    def standardize(self, backend: Backend, rows: Array) -> tuple[Array, Array | None]:
+        """Return rows as they are compared, and under the invariance "mode" also their modes.
+
+        A row's *mode* is the direction bin in which its directed histograms add up to the most. Under that invariance
+        every row is rotated until its mode is the first bin. Otherwise the rows stay as they are.
+        """
+        if self.invariance != "mode":
+            return rows, None
+        xp = backend.xp
+        n_directed = self.metric.n_directed
+        histograms = rows[:, :n_directed].reshape(len(rows), n_directed // self.n_poses, self.n_poses)
+        modes = xp.argmax(histograms.sum(axis=1, dtype=np.float64), axis=1)
+        bins = backend.table((self.shifts[:, None] + self.shifts) % self.n_poses)[modes]
+        rotated = xp.take_along_axis(histograms, bins[:, None], axis=2).reshape(len(rows), n_directed)
+        return xp.concatenate([rotated, rows[:, n_directed:]], axis=1), modes
 
     def poses(self, backend: Backend, queries: Array) -> Poses:
-        """Return the (n, width) queries in every pose."""
-        modes = self.modes(backend, queries)
-        if self.n_poses > 1:
-            columns = _pose_columns(self.metric, self.width, self.invariance)
-            queries = backend.xp.take(queries, backend.table(columns), axis=1).reshape(-1, self.width)
-        return Poses(queries, backend.min_trusted_distances(queries, self.chi2), modes)
+        """Return the (n, width) queries as they are compared."""
+        if self.invariance == "mode":
+            return Poses(*self.standardize(backend, queries))
+        return Poses(self.in_every_pose(backend, queries), None)
 
-    def modes(self, backend: Backend, rows: Array) -> Array | None:
-        """Return the rows' modes if the invariance is "mode", and otherwise None."""
-        return modes_of(backend, rows, self.metric) if self.invariance == "mode" else None
-
-    def between(self, backend: Backend, poses: Poses, posed: Array, rows: Array, chosen: Array) -> Array:
-        """Return the distance from each `poses.rows[posed]` to its `rows[chosen]`.
-
-        `posed` and `chosen` are integer arrays of equal length. `poses.rows` holds each query in every rotation and
-        mirroring. Unless the matching is "aligned", each pair's layers are matched first.
-        """
-        if self.matching == "aligned":
-            return backend.gathered_distances(
-                poses.rows, poses.min_trusted, rows, posed, chosen, self.formula
-            )
-        is_optimal = self.matching == "optimal"
-        return backend.matched_distances(
-            poses.rows,
-            poses.min_trusted,
-            rows,
-            posed,
-            chosen,
-            self.metric.n_layers,
-            is_optimal,
-            self.force_weights,
-        )
-
-    def table(self, backend: Backend, poses: Poses, rows: Array, row_modes: Array | None) -> Array:
-        """Return the (queries, rows) distances, each in its best pose. `row_modes` comes from `modes`.
-
-        A pose is a rotation or mirroring of the query. A mode is a vector's strongest direction bin, and is given
-        only under the invariance "mode".
-        """
+    def table(self, backend: Backend, poses: Poses, rows: Array) -> Array:
+        """Return the (queries, compared poses, rows) distances to rows that come from `standardize`."""
         xp = backend.xp
         n_posed = len(poses.rows)
-        n_queries = n_posed // self.n_poses
-        n_rows = len(rows)
-        if poses.modes is not None:
-            # Each pair has one pose: the one that rotates the query's mode onto the row's.
-            shifts = (poses.modes[:, None] - row_modes) % self.n_poses
-            posed = (xp.arange(n_queries)[:, None] * self.n_poses + shifts).reshape(-1)
-            chosen = xp.tile(xp.arange(n_rows), n_queries)
-            return self.between(backend, poses, posed, rows, chosen).reshape(n_queries, n_rows)
-
         if self.matching == "aligned":
-            in_every_pose = backend.distances(poses.rows, poses.min_trusted, rows, self.formula)
+            table = backend.distances(poses.rows, rows, self.formula)
         else:
-            posed = xp.repeat(xp.arange(n_posed), n_rows)
-            chosen = xp.tile(xp.arange(n_rows), n_posed)
-            in_every_pose = self.between(backend, poses, posed, rows, chosen)
-        if self.n_poses == 1:
-            return in_every_pose.reshape(n_queries, n_rows)
-        return in_every_pose.reshape(n_queries, self.n_poses, n_rows).min(axis=1)
+            pairs = Pairs(xp.repeat(xp.arange(n_posed), len(rows)), xp.tile(xp.arange(len(rows)), n_posed))
+            table = self._matched(backend, poses, rows, pairs)
+        return table.reshape(n_posed // self.n_compared_poses, self.n_compared_poses, len(rows))
+
+    def between(self, backend: Backend, poses: Poses, rows: Array, pairs: Pairs, nearest: Nearest) -> Array:
+        """Return the (pairs, compared poses) distances of a search's pairs of a query and one of `rows`.
+
+        Those that can enter the query's heap in `nearest` equal the `table`'s to the bit.
+        """
+        n_poses = self.n_compared_poses
+        if n_poses > 1:
+            posed = (pairs.queries[:, None] * n_poses + backend.xp.arange(n_poses)).reshape(-1)
+            pairs = Pairs(posed, backend.xp.repeat(pairs.rows, n_poses))
+        if self.matching == "aligned":
+            return backend.gathered_distances(poses.rows, rows, pairs, self.formula, nearest).reshape(
+                -1, n_poses
+            )
+        return self._matched(backend, poses, rows, pairs).reshape(-1, n_poses)
+
+    def _matched(self, backend: Backend, poses: Poses, rows: Array, pairs: Pairs) -> Array:
+        """Return the distance of each pair of a posed query and a row, after matching their layers."""
+        matching = (
+            self.metric.n_layers,
+            self.matching == "optimal",
+            self.force_weights,
+            self.formula.min_trusted,
+        )
+        return backend.matched_distances(poses.rows, rows, pairs.queries, pairs.rows, *matching)
+
+
+def in_best_pose(table: Array) -> Array:
+    """Return the (queries, rows) least distances in a table from `Comparator.table`."""
+    return table[:, 0] if table.shape[1] == 1 else table.min(axis=1)
 
 
 @lru_cache(maxsize=16)

@@ -7,14 +7,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 
-class SummaryCells(NamedTuple):
-    """How many groups of bins each of a search's summaries keeps along each axis of a `HistogramGrid`."""
-
-    coarse: tuple[int, ...]
-    upright_coarse: tuple[int, ...]
-    fine: tuple[int, ...]
-
-
 @dataclass(frozen=True)
 class HistogramGrid:
     """A histogram within a vector, as a grid of bins in C order.
@@ -25,8 +17,6 @@ class HistogramGrid:
         The name of the part that it belongs to.
     shape : tuple of int
         The number of bins along each axis.
-    cells : SummaryCells
-        How a search merges its bins for lower bounds.
     directed : bool
         Whether its last axis holds the metric's direction bins, which a rotation rolls and mirroring reverses.
     period : int
@@ -36,7 +26,6 @@ class HistogramGrid:
 
     part: str
     shape: tuple[int, ...]
-    cells: SummaryCells
     directed: bool = False
     period: int = 0
 

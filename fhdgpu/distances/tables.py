@@ -16,34 +16,47 @@ from ..backends import (
     run,
     use_device,
 )
-from .comparator import Comparator
+from ..parameters import check_range
+from .comparator import Comparator, in_best_pose
 from .metric import Metric
 from .rows import as_rows, check_values, float_type, on_device
 
 #: What one CPU core takes for one term of a distance, to choose a device.
-SECONDS_PER_TERM = 4e-11
+SECONDS_PER_TERM = 2e-11
 #: How many terms take as long as one pixel, which is the unit of the costs that `run` takes.
 TERMS_PER_PIXEL = 600
 _BAND_ROWS = 512
+#: Fewer posed queries than this do not repay a pass over the rows, so they are not divided among threads.
+_MIN_BAND_POSES = 16
+#: The most queries and rows in one matrix product for `rtol`.
+_MAX_PRODUCT_SIDE = 16_384
 
 
 @on_gpu_of_arguments
 def distance_table(
-    x: Any, y: Any, metric: Metric, device: str = "auto", n_jobs: int | None = None, **options: Any
+    x: Any,
+    y: Any,
+    metric: Metric,
+    device: str = "auto",
+    n_jobs: int | None = None,
+    rtol: float | None = None,
+    **options: Any,
 ) -> Any:
     """Check a caller's matrices, and return the (len(x), len(y)) distances between their rows.
 
-    If `y` is None, `x` is compared with itself. `options` are those of `Comparator`.
+    If `y` is None, `x` is compared with itself. `options` are those of `Comparator`. `rtol` applies to plain χ².
     """
+    if rtol is not None:
+        check_range("rtol", rtol, 0, 1)
     queries = check_values(as_rows(x, "x", metric.width), "x")
     rows = queries if y is None or y is x else check_values(as_rows(y, "y", queries.shape[1]), "y")
     # The result is an array like `x`, unless only `y` is on a GPU.
     template_array = y if gpu_of(x) is None and gpu_of(y) is not None else x
     comparator = Comparator(metric, queries.shape[1], **options)
-    table = checked_table(queries, rows, comparator, template_array, device, n_jobs)
-    # Posing or matching one side reorders the sums, so d(a, b) and d(b, a) differ by rounding, which is removed.
+    table = checked_table(queries, rows, comparator, template_array, device, n_jobs, rtol)
+    # Posing, matching or `rtol` treats the sides unequally, so d(a, b) and d(b, a) differ by rounding. That is removed.
     # Greedy matching is not symmetric by definition, and is left as it is.
-    is_reordered = comparator.n_poses > 1 or comparator.matching == "optimal"
+    is_reordered = comparator.n_compared_poses > 1 or comparator.matching == "optimal" or rtol
     if y is None and is_reordered and comparator.matching != "greedy":
         _make_symmetric(as_array(table))
     return table
@@ -61,7 +74,13 @@ def _make_symmetric(table: Array) -> None:
 
 
 def checked_table(
-    queries: Array, rows: Array, comparator: Comparator, template_array: Any, device: str, n_jobs: int | None
+    queries: Array,
+    rows: Array,
+    comparator: Comparator,
+    template_array: Any,
+    device: str,
+    n_jobs: int | None,
+    rtol: float | None = None,
 ) -> Any:
     """Return the (queries, rows) distances between two matrices that have been checked already.
 
@@ -73,34 +92,46 @@ def checked_table(
         # A table that is bound for the host is gathered there, so it may exceed a GPU's memory.
         xp = np if gpu_of(template_array) is None else backend.xp
         table = xp.empty((len(queries), len(rows)), dtype)
-        rows = on_device(backend, rows, dtype)
-        row_modes = comparator.modes(backend, rows)
-        # A tile is a run of rows that meets a batch of queries in one call. Its size changes no result. With matched
-        # layers, or one pose for each pair, the call lists every pair, so it has a size of its own.
-        is_pair_by_pair = comparator.matching != "aligned" or row_modes is not None
-        tile_size = backend.SIZES.paired_rows if is_pair_by_pair else max(backend.BUDGET // 512, 4096)
-        # A batch takes whole bands of queries, so that each pass over the rows serves several queries.
-        # Under the invariance "mode", where a pair has a single pose, a query counts as 4 poses.
-        band_size = max(1, backend.SIZES.table_queries // (comparator.n_poses if row_modes is None else 4))
+        rows, _ = comparator.standardize(backend, on_device(backend, rows, dtype))
+        # A tile is a run of rows that meets a batch of queries in one call. A batch takes whole bands of queries, so
+        # that each pass over the rows serves several. With matched layers, the call lists every pair.
+        tile_size = (
+            max(backend.BUDGET // 512, 4096)
+            if comparator.matching == "aligned"
+            else backend.SIZES.paired_rows
+        )
+        max_band_poses = backend.SIZES.table_queries
+        if rtol:
+            max_band_poses = tile_size = min(backend.BUDGET // (comparator.width + 1) + 1, _MAX_PRODUCT_SIDE)
+        poses_per_thread = math.ceil(
+            len(queries) * comparator.n_compared_poses / backend.count_threads(n_jobs)
+        )
+        band_size = max(
+            min(max(poses_per_thread, _MIN_BAND_POSES), max_band_poses) // comparator.n_compared_poses, 1
+        )
 
         def fill_bands(bands: slice) -> None:
             batch = slice(bands.start * band_size, bands.stop * band_size)
             poses = comparator.poses(backend, on_device(backend, queries[batch], dtype))
             for first in range(0, len(rows), tile_size):
                 tile = slice(first, first + tile_size)
-                tile_modes = None if row_modes is None else row_modes[tile]
-                table[batch, tile] = convert_like(
-                    comparator.table(backend, poses, rows[tile], tile_modes), table
-                )
+                if rtol:
+                    distances = backend.approximate_chi2(poses.rows, rows[tile], comparator.formula, rtol)
+                else:
+                    distances = in_best_pose(comparator.table(backend, poses, rows[tile]))
+                table[batch, tile] = convert_like(distances, table)
 
         # A query costs its time or, if that is more, the memory of its poses.
         # Both are in pixels, the unit of `run`, and 4 values count as one pixel.
         query_cost = max(terms_per_query // TERMS_PER_PIXEL, comparator.width * comparator.n_poses // 4, 1)
-        run(backend, fill_bands, np.full(math.ceil(len(queries) / band_size), band_size * query_cost), n_jobs)
+        band_cost = backend.BUDGET if rtol else band_size * query_cost
+        run(backend, fill_bands, np.full(math.ceil(len(queries) / band_size), band_cost), n_jobs)
         return convert_like(table, template_array)
 
 
-def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int | None = None) -> Any:
+def chi2_distances(
+    x: Any, y: Any = None, *, rtol: float | None = None, device: str = "auto", n_jobs: int | None = None
+) -> Any:
     """Compute the χ² distance, Σ (x − y)² / (x + y) with 0/0 = 0, between all rows of two matrices.
 
     Parameters
@@ -109,6 +140,10 @@ def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int |
         Non-negative, finite vectors.
     y : (n, d) array, optional
         More such vectors. Without `y`, `x` is compared with itself.
+    rtol : float, optional
+        A relative error to allow in every distance. From 0.0024 on, a GPU then uses a 16-bit matrix product, and
+        computes directly only the entries for which that is too coarse, such as near copies. A CPU gains nothing
+        by it, and stays exact.
     device : "auto", "cpu", "cuda" or "cuda:N"
         Where to compute.
     n_jobs : int, optional
@@ -117,8 +152,8 @@ def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int |
     Returns
     -------
     (m, n) array
-        The distances, within a relative 1e-5 of their exact values. They are float32 unless an input needs
-        float64. Equal rows give exactly 0.
+        The distances, within a relative 1e-5 of their exact values, or else within `rtol`. They are float32 unless an
+        input needs float64. Equal rows give exactly 0.
 
     Examples
     --------
@@ -127,12 +162,18 @@ def chi2_distances(x: Any, y: Any = None, *, device: str = "auto", n_jobs: int |
     array([[0.],
            [2.]])
     """
-    return distance_table(x, y, Metric("chi2"), device, n_jobs)
+    return distance_table(x, y, Metric("chi2"), device, n_jobs, rtol)
 
 
 @on_gpu_of_arguments
 def chi2_kernel(
-    x: Any, y: Any = None, *, gamma: float = 1.0, device: str = "auto", n_jobs: int | None = None
+    x: Any,
+    y: Any = None,
+    *,
+    gamma: float = 1.0,
+    rtol: float | None = None,
+    device: str = "auto",
+    n_jobs: int | None = None,
 ) -> Any:
     """Compute the exponential χ² kernel, exp(−γ χ²), between all rows of two matrices.
 
@@ -146,6 +187,9 @@ def chi2_kernel(
         More such vectors. Without `y`, `x` is compared with itself.
     gamma : float
         The positive factor γ. A greater one makes the kernel fall faster with the distance.
+    rtol : float, optional
+        A relative error to allow in χ², as in `chi2_distances`. No entry of the kernel then changes by more than
+        `rtol`, but the table may be positive definite only within that error.
     device : "auto", "cpu", "cuda" or "cuda:N"
         Where to compute.
     n_jobs : int, optional
@@ -165,7 +209,7 @@ def chi2_kernel(
     """
     if not 0 < gamma < np.inf:
         raise ValueError(f"gamma must be a positive number, not {gamma!r}.")
-    exponents = chi2_distances(x, y, device=device, n_jobs=n_jobs)
+    exponents = chi2_distances(x, y, rtol=rtol, device=device, n_jobs=n_jobs)
     exponents *= -gamma
     # The table may be large, so it is changed in place. A PyTorch tensor has a method of its own for that.
     return exponents.exp_() if hasattr(exponents, "exp_") else np.exp(exponents, out=exponents)

@@ -1,85 +1,88 @@
-// Summaries of rows for pruning a search. Each column of a summary is the sum of a group of the row's
-// columns. Merging columns never increases a χ² or L1 distance, so the distance between summaries is a lower
-// bound on that between rows. Twin of `merge_columns` in cpu/bounds.py.
-//
-// A *row* is one stored vector, of the type REAL: float or double.
+// Listing the pairs of a query and a row that the distance between their points does not rule out. Twin of
+// cpu/bounds.py; backends/search.py defines the terms. The speed is bound by memory.
 #include "prelude.cuh"
+#include "pruning.cuh"
 
-// Return the sum of a row's values in the columns `group_columns[group_starts[group] : group_starts[group +
-// 1]]`. They are added in order, so that the sum has the same bits as on the CPU.
-DEVICE_INLINE float sum_of_group(
-    const REAL* row, const i64* group_columns, const i64* group_starts, i64 group) {
-    double total = 0;
-    for (i64 member = group_starts[group]; member < group_starts[group + 1]; ++member) {
-        total += row[group_columns[member]];
+#pragma python from fhdgpu.backends.search import HEAD_SIZE, TAIL_STEP
+#pragma python from fhdgpu.backends.cuda.constants import ROWS_PER_LANE
+
+// Add to `square` the weighted squared distance between two tails, a step at a time, and return whether it
+// stays within the limit. Every lane must call it with the same arguments, and gets the result.
+DEVICE_INLINE bool passes_tail(
+    float square, float limit, const float* query, const short* row, const float* weights, int size) {
+    for (int start = 0; start < size && square <= limit; start += TAIL_STEP) {
+        float sum = 0;
+        FOR_UNROLLED(part, 0, TAIL_STEP / WARP_SIZE) {
+            const int coordinate = start + part * WARP_SIZE + lane_index();
+            const float difference = query[coordinate] - row[coordinate];
+            sum += difference * difference * weights[coordinate];
+        }
+        square += warp_reduce(sum, Sum());
     }
-    return total;
+    return square <= limit;
 }
 
-// Compute the summary of each row. A thread computes one sum. The speed is bound by memory.
-KERNEL merge_columns(
-    const REAL* __restrict__ rows,  // (n_rows, width)
+// List, in any order, each query and row whose points are within the query's threshold for some variant.
+// blockIdx.y is the query. A warp takes ROWS_PER_LANE groups of consecutive rows, with a row for each lane.
+KERNEL __launch_bounds__(THREADS, 4) near_pairs(
+    const float* points,  // (queries · n_variants, HEAD_SIZE + tail_size)
+    i64 n_variants,
+    const float* weights,   // (HEAD_SIZE + tail_size,)
+    double unit,            // a distance of 1 between two points means a χ² of at least the square of this
+    double rounding,        // how far rounding can have moved a row's point
+    const float* products,  // (queries · n_variants, n_rows) the weighted dot products of the heads
+    const float* norms,     // (n_rows,) the weighted squared length of each row's head
+    const short* tails,     // (n_rows, tail_size)
     i64 n_rows,
-    i64 width,
-    const i64* group_columns,  // the columns of all groups, one group after the other
-    const i64* group_starts,   // (n_groups + 1,) where each group starts in that list
-    i64 n_groups,
-    float* summaries  // out: (n_rows, n_groups)
+    i64 tail_size,
+    const double* heap_distances,  // (queries, k) these three give the thresholds
+    i64 k,
+    const double* margins,
+    i64 first_row,        // is added to each listed row
+    i64* listed_queries,  // out: (queries · n_rows,)
+    i64* listed_rows,     // out: (queries · n_rows,)
+    i64* length           // in: zero; out: the number of listed pairs
 ) {
-    const i64 index = global_thread_index();
-    const i64 row = index / n_groups;
-    if (row < n_rows) {
-        summaries[index] = sum_of_group(rows + row * width, group_columns, group_starts, index % n_groups);
-    }
-}
+    // Turn the threshold into a limit on the squared distance between points.
+    const i64 query = blockIdx.y;
+    const float radius = sqrt(threshold_of(heap_distances, k, margins, query)) / unit + rounding;
+    const float limit = radius * radius;
 
-// Return the index that `values[index]` would have if the `length` values were sorted. Equal values keep
-// their order.
-DEVICE_INLINE int rank_of(const REAL* values, int length, int index) {
-    const REAL value = values[index];
-    int rank = 0;
-    for (int other = 0; other < length; ++other) {
-        rank += values[other] < value || (values[other] == value && other < index);
-    }
-    return rank;
-}
+    const i64 warp_row = global_thread_index() / WARP_SIZE * WARP_SIZE * ROWS_PER_LANE;
+    const i64 own_row = warp_row + lane_index();
+    u32 near = 0;  // bit g stands for this lane's row in group g
+    for (i64 variant = query * n_variants; variant < (query + 1) * n_variants; ++variant) {
+        // The squared distance between two heads a and b is |a|² + |b|² − 2 a·b.
+        const float* point = points + variant * (HEAD_SIZE + tail_size);
+        float own_norm = 0;
+        FOR_WARP_STRIDE(coordinate, HEAD_SIZE) {
+            own_norm += point[coordinate] * point[coordinate] * weights[coordinate];
+        }
+        own_norm = warp_reduce(own_norm, Sum());
+        float squares[ROWS_PER_LANE];
+        FOR_UNROLLED(group, 0, ROWS_PER_LANE) {
+            const i64 row = minimum(own_row + group * WARP_SIZE, n_rows - 1);
+            squares[group] = own_norm + norms[row] - 2 * products[variant * n_rows + row];
+        }
 
-// Compute the summary of each row after sorting each of its leading histograms, which makes the summary the
-// same for every rotation of them. A block takes one row at a time, and its threads share the columns and
-// then the groups. The speed is bound by the L1 cache.
-KERNEL merge_sorted(
-    const REAL* __restrict__ rows,  // (n_rows, width)
-    i64 n_rows,
-    i64 width,
-    const i64* group_columns,  // the columns of all groups, one group after the other
-    const i64* group_starts,   // (n_groups + 1,) where each group starts in that list
-    i64 n_groups,
-    float* summaries,  // out: (n_rows, n_groups)
-    i64 n_histograms,  // a row starts with this many histograms to sort
-    i64 n_bins,        // the columns in each of them
-    REAL* scratch      // (blocks, width)
-) {
-    REAL* sorted = scratch + blockIdx.x * width;
-    for (i64 row_index = blockIdx.x; row_index < n_rows; row_index += gridDim.x) {
-        const REAL* row = rows + row_index * width;
-
-        // Copy the row, with each bin of those histograms moved to its rank within its histogram.
-        FOR_BLOCK_STRIDE(column, width) {
-            int target = column;
-            if (column < n_histograms * n_bins) {
-                const int bin = column % (int)n_bins;
-                const int histogram_start = column - bin;
-                target = histogram_start + rank_of(row + histogram_start, n_bins, bin);
+        // The warp takes the tails of the rows that pass in turn.
+        FOR_UNROLLED(group, 0, ROWS_PER_LANE) {
+            const bool is_open = own_row + group * WARP_SIZE < n_rows && !(near >> group & 1);
+            u32 waiting = __ballot_sync(ALL_LANES, is_open && squares[group] <= limit);
+            for (; waiting; waiting &= waiting - 1) {
+                const int lane = lowest_set_bit(waiting);
+                const float square = __shfl_sync(ALL_LANES, squares[group], lane);
+                const short* tail = tails + (warp_row + group * WARP_SIZE + lane) * tail_size;
+                const bool passes =
+                    passes_tail(square, limit, point + HEAD_SIZE, tail, weights + HEAD_SIZE, tail_size);
+                near |= (u32)(passes && lane == lane_index()) << group;
             }
-            sorted[target] = row[column];
         }
-        __syncthreads();
+    }
 
-        // Sum the groups of the copy.
-        FOR_BLOCK_STRIDE(group, n_groups) {
-            summaries[row_index * n_groups + group] =
-                sum_of_group(sorted, group_columns, group_starts, group);
-        }
-        __syncthreads();
+    // Few rows are left, so each lane makes room for its own.
+    for (i64 place = near ? atomicAdd((u64*)length, (u64)__popc(near)) : 0; near; near &= near - 1, ++place) {
+        listed_queries[place] = query;
+        listed_rows[place] = first_row + own_row + lowest_set_bit(near) * WARP_SIZE;
     }
 }

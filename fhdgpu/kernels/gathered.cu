@@ -1,82 +1,86 @@
-// Distances and lower bounds between chosen pairs of rows of two matrices.
-// In both kernels a team of TEAM lanes takes one pair. The speed is bound by memory.
-//
-// A *team* is TEAM neighboring lanes of a warp, and REAL is float or double. The *fast* formula works in
-// float32, and the *plain* one in float64. A *summary* is a short vector of sums of a row's columns. The
-// distance of two summaries is a lower bound on that of their vectors. A *pose* is a rotation or mirror image
-// of a query. A query's *pruning threshold* is the k-th least distance so far, plus room for rounding.
+// Distances between chosen pairs of rows of two matrices, for a search. Twin of `gathered_distances` in
+// cpu/distances.py. REAL is float or double. The speed is bound by memory.
 #include "prelude.cuh"
 #include "terms.cuh"
-#include "teams.cuh"
+#include "chunks.cuh"
 #include "pruning.cuh"
 
-// Return the index of the pair that this thread's team takes. In the last block it can be past the last pair.
-DEVICE_INLINE i64 pair_of_team() {
-    return ((i64)blockIdx.x * TEAM_BLOCK_THREADS + threadIdx.x) / TEAM;
-}
+#pragma python from fhdgpu.backends.cuda.constants import GATHER_THREADS
 
-// Compute the distance from `x[x_rows[i]]` to `y[y_rows[i]]` for each i, with the same bits as distances.cu.
-KERNEL __launch_bounds__(TEAM_BLOCK_THREADS) gathered_distances(
-    const REAL* x,  // (rows, width)
-    const REAL* y,  // (rows, width)
-    i64 width,
-    const i64* x_rows,  // (n_pairs,)
-    const i64* y_rows,  // (n_pairs,)
-    i64 n_pairs,
-    const i64* span_edges,  // (n_spans + 1,) span i is the columns from span_edges[i] to span_edges[i + 1]
-    const double* span_weights,  // (n_spans,) a distance is the sum of each span's χ² or L1 times this
-    i64 n_spans,
-    const double* min_trusted,  // for each row of x, the least result of the fast formula that is accurate
-    REAL* distances             // out: (n_pairs,)
-) {
-    // Teams past the last pair repeat it, because all lanes must take part in the shuffles.
-    const i64 pair = pair_of_team();
-    const i64 valid_pair = minimum(pair, n_pairs - 1);
-    const REAL* x_row = x + x_rows[valid_pair] * width;
-    const REAL* y_row = y + y_rows[valid_pair] * width;
-    const float fast = team_distance(x_row, y_row, Spans{span_edges, span_weights, (int)n_spans});
+// Return what `tiled_distances` makes of the rows x and y before it turns to the direct formulas: their
+// distance, or −1. Every lane of the warp must call it with the same rows, and gets the result.
+DEVICE_INLINE double chunked_distance(
+    const REAL* __restrict__ x, const REAL* __restrict__ y, const Formula& formula) {
+    // One chunk of each row for each thread. The extra column avoids bank conflicts.
+    __shared__ float x_chunks[GATHER_THREADS][CHUNK + 1];
+    __shared__ float y_chunks[GATHER_THREADS][CHUNK + 1];
+    static_assert(CHUNK == WARP_SIZE, "A warp loads one chunk at a time.");
+    const int first_thread = threadIdx.x - lane_index();
+    ChunkSum sum;
+    for (int span = 0; span < formula.n_spans; ++span) {
+        // A span has at most as many chunks as a warp has lanes. The warp loads each with coalesced reads.
+        const int start = formula.edges[span];
+        const int n_columns = formula.edges[span + 1] - start;
+        const int n_chunks = (n_columns + CHUNK - 1) / CHUNK;
+        __syncwarp();
+#pragma unroll 4
+        for (int chunk = 0; chunk < n_chunks; ++chunk) {
+            const int column = chunk * CHUNK + lane_index();
+            x_chunks[first_thread + chunk][lane_index()] =
+                operand_of(column < n_columns ? x[start + column] : 0);
+            y_chunks[first_thread + chunk][lane_index()] =
+                operand_of(column < n_columns ? y[start + column] : 0);
+        }
+        __syncwarp();
 
-    // The team's first lane writes the result, after computing it again in float64 if it may be inaccurate.
-    if (threadIdx.x % TEAM == 0 && pair < n_pairs) {
-        const bool is_accurate = is_trusted(fast, min_trusted[x_rows[valid_pair]]);
-        distances[pair] =
-            is_accurate ? fast : plain_distance(x_row, y_row, span_edges, span_weights, n_spans);
+        // Each lane sums one chunk, and then every lane adds all the chunks in order.
+        float own_chunk = 0;
+        for (int column = 0; column < CHUNK && lane_index() < n_chunks; column += QUAD) {
+            own_chunk =
+                add_quad(own_chunk, x_chunks[threadIdx.x] + column, 1, y_chunks[threadIdx.x] + column, 1);
+        }
+        for (int chunk = 0; chunk < n_chunks; ++chunk) {
+            sum.add(formula.weights[span], __shfl_sync(ALL_LANES, own_chunk, chunk));
+        }
     }
+    return sum.distance(CHI2 ? total_of(x, formula) + total_of(y, formula) : 0, formula);
 }
 
-// The second stage of a search: list, in any order, the index of each given pair whose fine lower bound is
-// not clearly over its query's pruning threshold. The bound is the distance between the fine summaries.
-KERNEL __launch_bounds__(TEAM_BLOCK_THREADS) near_among(
-    const REAL* queries,  // (queries · n_poses, width) the fine summary of each query in each pose
-    const REAL* rows,     // (rows, width) fine summaries
-    i64 width,
-    const i64* posed_queries,  // (n_pairs,) indices into `queries`
-    const i64* row_indices,    // (n_pairs,)
-    i64 n_pairs,
-    const i64* span_edges,  // (n_spans + 1,) span i is the columns from span_edges[i] to span_edges[i + 1]
-    const double* span_weights,  // (n_spans,) a distance is the sum of each span's χ² or L1 times this
+// Compute the distance from `x[x_rows[i]]` to `y[y_rows[i]]` for each i. One that is within its query's
+// threshold has the same bits as in distances.cu. A warp takes one pair at a time, since the host may not
+// know how many there are.
+KERNEL __launch_bounds__(GATHER_THREADS) gathered_distances(
+    const REAL* x,      // (queries · n_poses, width)
+    const REAL* y,      // (rows, width)
+    const i64* x_rows,  // (capacity,)
+    const i64* y_rows,  // (capacity,)
+    i64 capacity,
+    const i64* length,  // (1,) the number of pairs, if `has_length`; otherwise the list is full
+    i64 has_length,
+    const i64* span_edges,  // these four make a `Formula`
+    const double* span_weights,
     i64 n_spans,
-    const double* heap_distances,  // (queries, k) each query's k best so far; the greatest is in column 0
+    double min_trusted,
+    const double* heap_distances,  // (queries, k) these three give the thresholds
     i64 k,
-    const double* margins,  // (queries,) the rounding error to allow for in a lower bound
+    const double* margins,
     i64 n_poses,
-    i64* candidates,   // out: (n_pairs,)
-    i64* n_candidates  // in: zero; out: the length of that list
+    REAL* distances  // out: (capacity,)
 ) {
-    // Teams past the last pair repeat it, because all lanes must take part in the shuffles.
-    const i64 pair = pair_of_team();
-    const i64 valid_pair = minimum(pair, n_pairs - 1);
-    const u32 query = (u32)posed_queries[valid_pair] / (u32)n_poses;
-    const float threshold = pruning_threshold(heap_distances, k, margins, query);
-    const REAL* query_summary = queries + posed_queries[valid_pair] * width;
-    const REAL* row_summary = rows + row_indices[valid_pair] * width;
-    const float lower_bound =
-        team_distance(query_summary, row_summary, Spans{span_edges, span_weights, (int)n_spans});
-
-    // The team's first lane lists the pair if it remains a candidate.
-    const bool is_listed = threadIdx.x % TEAM == 0 && pair < n_pairs && is_candidate(lower_bound, threshold);
-    const i64 index = reserve_entries(n_candidates, is_listed);
-    if (is_listed) {
-        candidates[index] = pair;
+    const Formula formula{span_edges, span_weights, (int)n_spans, min_trusted};
+    const i64 width = span_edges[n_spans];
+    const i64 n_pairs = has_length ? *length : capacity;
+    const i64 n_warps = (i64)gridDim.x * warps_per_block();
+    for (i64 pair = global_thread_index() / WARP_SIZE; pair < n_pairs; pair += n_warps) {
+        const REAL* x_row = x + x_rows[pair] * width;
+        const REAL* y_row = y + y_rows[pair] * width;
+        double distance = direct_distance(x_row, y_row, formula);
+        if (IS_FLOAT32 && distance <= threshold_of(heap_distances, k, margins, x_rows[pair] / n_poses)) {
+            const double chunked = chunked_distance(x_row, y_row, formula);
+            distance = chunked >= 0 ? chunked : distance;
+        }
+        if (lane_index() == 0) {
+            distances[pair] = distance;
+        }
     }
 }

@@ -8,12 +8,14 @@
 // A *layer* is one of the parts into which an object's pixels are divided. A *shape* histogram is the force
 // histogram of a layer with itself, and a *spatial* one that of two layers. All have the same even number of
 // bins. The *fast* formula works in float32, and the *plain* one in float64. A fast result is *trusted* if it
-// is finite and at least the row's `min_trusted`.
+// is finite and at least `min_trusted`.
 #include "prelude.cuh"
 #include "terms.cuh"
 
 #pragma python from fhdgpu.backends.cuda.constants import MATCHING_WARPS
 
+// The fast formula sums this many terms at a time, which limits its rounding error.
+constexpr int CHUNK = 32;
 constexpr int N_HISTOGRAMS = LAYERS * (LAYERS + 1) / 2;
 // The set of all layers as a bit mask. Greedy matching needs no table of subsets, so there it is 0.
 constexpr int ALL_LAYERS = OPTIMAL ? (1 << LAYERS) - 1 : 0;
@@ -27,11 +29,11 @@ DEVICE_INLINE int spatial_histogram_index(int a, int b) {
 // Return the χ² distance between `n_bins` bins of x and of y, by the plain formula or by the fast one.
 DEVICE_INLINE double chi2(const REAL* x, const REAL* y, int n_bins, bool use_plain) {
     if (use_plain) {
-        return plain_sum(x, y, n_bins);
+        return plain_sum(x, y, n_bins, 1);
     }
     float sum = 0;
     for (int first = 0; first < n_bins; first += CHUNK) {
-        sum += fast_chunk_sum(x + first, y + first, minimum(CHUNK, n_bins - first));
+        sum += fast_sum(x + first, y + first, minimum(CHUNK, n_bins - first), 1);
     }
     return sum;
 }
@@ -83,16 +85,16 @@ DEVICE_INLINE double match_layers(const double* costs, double* remaining_costs, 
 // A warp takes one pair of vectors. Its lanes share the histograms to compare, and lane 0 solves the
 // matching.
 KERNEL __launch_bounds__(WARP_SIZE* MATCHING_WARPS) matched_distances(
-    const REAL* x,              // (rows, width)
-    const double* min_trusted,  // for each row of x, the least result of the fast formula that is accurate
-    const REAL* y,              // (rows, width)
+    const REAL* x,  // (rows, width)
+    const REAL* y,  // (rows, width)
     i64 width,
     const i64* x_rows,  // (n_pairs,)
     const i64* y_rows,  // (n_pairs,)
     i64 n_pairs,
     double shape_weight,
     double spatial_weight,
-    REAL* distances  // out: (n_pairs,)
+    double min_trusted,  // the least result of the fast formula that is accurate
+    REAL* distances      // out: (n_pairs,)
 ) {
     __shared__ double costs[MATCHING_WARPS][LAYERS * LAYERS];
     __shared__ double remaining_costs[MATCHING_WARPS][ALL_LAYERS + 1];
@@ -152,7 +154,7 @@ KERNEL __launch_bounds__(WARP_SIZE* MATCHING_WARPS) matched_distances(
         if (lane == 0) {
             distances[pair] = distance;
         }
-        if (total_of_costs < infinity() && is_trusted(distance, min_trusted[x_rows[pair]])) {
+        if (total_of_costs < infinity() && is_trusted(distance, min_trusted)) {
             break;
         }
     }

@@ -9,7 +9,7 @@
 // mirror image of a query. A free slot has the key NO_KEY, the greatest i64, and the search's `max_distance`.
 #include "prelude.cuh"
 
-#pragma python from fhdgpu.backends.data import NO_KEY
+#pragma python from fhdgpu.backends.search import NO_KEY
 
 // A lane loads this many candidates' distances before it uses any, to hide the latency of memory.
 constexpr int PREFETCH = 8;
@@ -77,16 +77,13 @@ struct Heap {
     }
 };
 
-// Start a search: empty the heaps, compute each query's *margin*, the rounding error to allow for in a lower
-// bound on its distances, as `relative_margin` times the sum of its values, and clear the counters of a
-// scan's lists. A block takes one query.
+// Start a search: empty the heaps, and compute each query's *margin*, the rounding error to allow for in a
+// lower bound on its distances, as `relative_margin` times the sum of its values. A block takes one query.
 KERNEL start_nearest(
     double* heap_distances,  // out
     i64* heap_keys,          // out
     i64 k,
     double* margins,      // out: (queries,)
-    i64* n_pairs,         // out: zero, for counting the pairs that pass the coarse bound
-    i64* n_listed,        // out: (queries,) zeros, for the lengths of scan.cu's lists
     const REAL* queries,  // (queries, width)
     i64 width,
     double max_distance,  // rows beyond it never enter a heap
@@ -104,14 +101,8 @@ KERNEL start_nearest(
         sum += queries[blockIdx.x * width + column];
     }
     sum = block_reduce(sum, Sum());
-    if (threadIdx.x != 0) {
-        return;
-    }
-    margins[blockIdx.x] = relative_margin * sum;
-
-    n_listed[blockIdx.x] = 0;
-    if (blockIdx.x == 0) {
-        *n_pairs = 0;
+    if (threadIdx.x == 0) {
+        margins[blockIdx.x] = relative_margin * sum;
     }
 }
 
@@ -121,11 +112,15 @@ KERNEL keep_nearest(
     i64* heap_keys,          // in and out
     i64 k,
     i64 n_poses,
-    const i64* order,          // (n_candidates,) sorts `posed_queries`; unused for a single query
-    const i64* posed_queries,  // (n_candidates,) query · n_poses + pose
-    const i64* ids,            // (n_candidates,)
-    const REAL* distances,     // (n_candidates,)
-    i64 n_candidates) {
+    const i64* order,          // (capacity,) sorts `posed_queries`; unused for a single query
+    const i64* posed_queries,  // (capacity,) query · n_poses + pose
+    const i64* ids,            // (capacity,)
+    i64 capacity,
+    const i64* length,  // (1,) the number of candidates, if `has_length`; otherwise the list is full
+    i64 has_length,
+    const REAL* distances  // (capacity,)
+) {
+    const i64 n_candidates = has_length ? *length : capacity;
     auto candidate_at = [&](i64 rank) {
         return gridDim.x > 1 ? order[rank] : rank;
     };
@@ -155,39 +150,6 @@ KERNEL keep_nearest(
     };
     Heap heap(heap_distances, heap_keys, k, query);
     heap.offer(first_rank_of(query), first_rank_of(query + 1), distance_of, key_of);
-}
-
-// Merge each query's own list of candidates, which scan.cu has filled, into its heap, and clear the lists'
-// counters. A block is one warp, and takes one query.
-KERNEL keep_listed(
-    double* heap_distances,  // in and out
-    i64* heap_keys,          // in and out
-    i64 k,
-    const REAL* listed_distances,  // (queries, list_capacity)
-    const i64* listed_keys,        // (queries, list_capacity)
-    i64 list_capacity,
-    i64* n_listed,  // (queries,) in: the length of each list; out: zeros
-    i64* n_pairs    // out: zero, for counting the pairs that pass the coarse bound
-) {
-    const i64 query = blockIdx.x;
-    auto distance_of = [&](i64 index) {
-        return listed_distances[query * list_capacity + index];
-    };
-    auto key_of = [&](i64 index) {
-        return listed_keys[query * list_capacity + index];
-    };
-    Heap heap(heap_distances, heap_keys, k, query);
-    heap.offer(0, n_listed[query], distance_of, key_of);
-
-    // Clear the counters for the next tile, once every lane has read them.
-    __syncwarp();
-    if (threadIdx.x != 0) {
-        return;
-    }
-    n_listed[query] = 0;
-    if (query == 0) {
-        *n_pairs = 0;
-    }
 }
 
 // End a search: heapsort each query's heap into the results, nearest first. A thread takes one query.

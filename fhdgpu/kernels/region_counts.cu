@@ -1,5 +1,5 @@
 // Counting the histograms and co-occurrence matrices behind Compass, a descriptor of color and texture, for
-// regions and for groups of regions. Twin of cpu/region_counts.py. A row of N_COUNTS counts holds histograms
+// each region. Twin of cpu/region_counts.py. A row of N_COUNTS counts holds histograms
 // of intensity, hue and saturation, which count pixels, and then a histogram of edge strength and
 // co-occurrence matrices of luminance and of hue, which count pairs of nearby pixels.
 //
@@ -145,40 +145,6 @@ KERNEL count_regions(
     if (n_rows == 1) {
         FOR_BLOCK_STRIDE(bin, N_COUNTS) {
             atomic_add(counts + (i64)blockIdx.x * N_COUNTS + bin, single_row[bin]);
-        }
-    }
-}
-
-// Sum the counts of each group of regions: all rows of its members whose partner region is a member too.
-// A block is one warp and takes one group, and its lanes share the columns. Rows are added in the same order
-// as on the CPU. The speed is bound by the latency of the L2 cache.
-KERNEL sum_region_groups(
-    const float* counts,  // (rows, width)
-    i64 width,
-    const i64* region_starts,  // (regions + 1,) where each region's rows start
-    const i64* partners,       // (rows,) the other region of each row's pairs of pixels
-    const i64* members,        // the regions of all groups, one group after the other
-    const i64* group_starts,   // (groups + 1,) where each group starts in that list
-    float* sums                // out: (groups, width)
-) {
-    const i64 first = group_starts[blockIdx.x];
-    const i64 stop = group_starts[blockIdx.x + 1];
-    float* group_sums = sums + blockIdx.x * width;
-    FOR_BLOCK_STRIDE(column, width) {
-        group_sums[column] = 0;
-    }
-    for (i64 member = first; member < stop; ++member) {
-        for (i64 row = region_starts[members[member]]; row < region_starts[members[member] + 1]; ++row) {
-            // Look for the row's partner among the members, and add the row if it is there.
-            i64 other = first;
-            while (other < stop && members[other] != partners[row]) {
-                ++other;
-            }
-            if (other < stop) {
-                FOR_BLOCK_STRIDE(column, width) {
-                    group_sums[column] += counts[row * width + column];
-                }
-            }
         }
     }
 }

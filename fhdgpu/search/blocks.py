@@ -1,63 +1,25 @@
 """The rows of an index, in blocks that are on the host or on a GPU. A store gives one block for each shard."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..backends import (
-    Array,
-    Backend,
-    convert_like,
-    device_of,
-    map_threads,
-    on_gpu_of,
-    run,
-    to_host,
-    use_device,
-)
-from ..backends.linear_algebra import blas_threads
-from ..distances import Metric, check_values, float_type, on_device
-from .summaries import summarize
+from ..backends import Array, Backend, convert_like, offsets_of, on_gpu_of, to_host
+from ..backends.search import RowPoints
+from ..distances import float_type, on_device
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A matrix of vectors, often mapped from a file.
-
-    If it comes with its `summaries`, the vectors are taken to be valid, and building an index does not read them.
-    """
+    """A matrix of vectors, often mapped from a file. They are taken to be valid, so an index need not read them."""
 
     vectors: Array
-    summaries: dict[str, Array] = field(default_factory=dict)
     live: np.ndarray | None = None  # False for a row that is deleted, and so has no id
 
     def __len__(self) -> int:
         return len(self.vectors) if self.live is None else int(self.live.sum())
-
-
-def summarized(block: Block, metric: Metric, n_jobs: int | None = None) -> Block:
-    """Return the block with its summaries. If it has none, check its vectors and summarize them where they are.
-
-    Summaries are short forms of the vectors, from which a search computes lower bounds on distances.
-    """
-    if block.summaries:
-        return block
-    vectors = block.vectors
-    with use_device(device_of(vectors)) as backend:
-
-        def summarize_batch(batch: slice) -> dict[str, Array]:
-            rows = on_device(backend, vectors[batch], float_type(vectors))
-            return summarize(backend, check_values(rows, "x"), metric)
-
-        # `run` sizes its batches by costs in pixels. Two values count as one pixel, and no row is free.
-        costs = np.full(len(vectors), vectors.shape[1] // 2 + 1)
-        # A block without rows still needs summaries of the right widths.
-        batches = run(backend, summarize_batch, costs, n_jobs) or [summarize_batch(slice(0))]
-        summaries = {name: backend.xp.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-        backend.wait()  # a search may come on any stream
-        return replace(block, summaries=summaries)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +27,22 @@ class NumberedBlock:
     """A block whose rows have ids in an index. Arrays that are not on the search's device are sent as needed."""
 
     vectors: Array
-    summaries: dict[str, Array]
     first_id: int
     ids: Array | None  # each row's id, or −1 if it is deleted; None if ids count up from `first_id`
-
-    def matrix(self, summary: str | None) -> Array:
-        """Return the summaries of this name, or the vectors if it is None."""
-        return self.vectors if summary is None else self.summaries[summary]
+    points: RowPoints | None = None
+    head_norms: Array | None = None  # the squared length of each point's head, by a search's weights
 
     def ids_of(self, backend: Backend, rows: Array) -> Array:
         """Return the ids of these rows of the block, with −1 for deleted ones."""
         if self.ids is not None:
             return backend.to_device(self.ids)[rows]
         return rows + self.first_id if self.first_id else rows
+
+    def ids_in(self, backend: Backend, rows: slice) -> Array:
+        """Return the ids of a range of the block's rows on the device, with −1 for deleted ones."""
+        if self.ids is not None:
+            return backend.to_device(self.ids[rows])
+        return backend.xp.arange(self.first_id + rows.start, self.first_id + rows.stop)
 
     def rows_of(self, ids: np.ndarray) -> np.ndarray:
         """Return the rows of the block that have these ids, on the host."""
@@ -88,6 +53,10 @@ class NumberedBlock:
     def _live_rows(self) -> np.ndarray:
         """Return the numbers of the rows that are not deleted."""
         return np.flatnonzero(to_host(self.ids) >= 0)
+
+
+#: A block, and a range of its rows.
+RowRange = tuple[NumberedBlock, slice]
 
 
 def number_blocks(blocks: Sequence[Block]) -> list[NumberedBlock]:
@@ -101,9 +70,19 @@ def number_blocks(blocks: Sequence[Block]) -> list[NumberedBlock]:
         ids = None
         if block.live is not None:
             ids = np.where(block.live, np.cumsum(block.live) + (first_id - 1), -1)
-        numbered.append(NumberedBlock(block.vectors, block.summaries, first_id, ids))
+        numbered.append(NumberedBlock(block.vectors, first_id, ids))
         first_id += len(block)
     return numbered
+
+
+def row_ranges(blocks: Sequence[NumberedBlock], start: int, stop: int) -> list[RowRange]:
+    """Return the rows from `start` to `stop`, counted through all blocks with the deleted ones, block by block."""
+    block_starts = offsets_of([len(block.vectors) for block in blocks]).tolist()
+    return [
+        (block, slice(max(start, first) - first, min(stop, end) - first))
+        for block, first, end in zip(blocks, block_starts, block_starts[1:], strict=False)
+        if max(start, first) < min(stop, end)
+    ]
 
 
 def locate(
@@ -118,46 +97,18 @@ def locate(
             yield block, positions, block.rows_of(ids[positions])
 
 
-def read_rows(blocks: Sequence[NumberedBlock], ids: np.ndarray, summary: str | None = None) -> np.ndarray:
-    """Return the vectors with these ids, or else their summaries of the given name, as floats on the host."""
-    matrices = [block.matrix(summary) for block in blocks]
-    out = np.empty((len(ids), matrices[0].shape[1]), float_type(*matrices))
+def take_rows(matrix: Array, rows: np.ndarray) -> Array:
+    """Return a copy of some rows of a matrix, on the matrix's own device."""
+    with on_gpu_of(matrix):
+        return matrix[convert_like(rows, matrix)]
+
+
+def read_rows(blocks: Sequence[NumberedBlock], ids: np.ndarray) -> np.ndarray:
+    """Return the vectors with these ids, as floats on the host."""
+    out = np.empty((len(ids), blocks[0].vectors.shape[1]), float_type(*(block.vectors for block in blocks)))
     for block, positions, rows in locate(blocks, ids):
-        matrix = block.matrix(summary)
-        with on_gpu_of(matrix):
-            out[positions] = to_host(matrix[convert_like(rows, matrix)])
+        out[positions] = to_host(take_rows(block.vectors, rows))
     return out
-
-
-def map_rows(
-    backend: Backend,
-    function: Callable[[Array], np.ndarray],
-    blocks: Sequence[NumberedBlock],
-    out: np.ndarray,
-    summary: str | None,
-    n_jobs: int | None,
-) -> None:
-    """Write `function` of the vectors, or of the summaries of the given name, into `out`, which has a row for each id.
-
-    The function is given batches of rows, on several threads, and returns a row on the host for each.
-    """
-    # A batch holds about `BUDGET` values of the vectors.
-    batch_size = max(backend.BUDGET // max(blocks[0].vectors.shape[1], 1), 1)
-
-    def map_batch(batch: tuple[NumberedBlock, int]) -> None:
-        block, first = batch
-        rows = slice(first, first + batch_size)
-        results = function(block.matrix(summary)[rows])
-        if block.ids is None:
-            first_id = block.first_id + first
-            out[first_id : first_id + len(results)] = results
-        else:
-            ids = to_host(block.ids[rows])
-            out[ids[ids >= 0]] = results[ids >= 0]
-
-    batches = [(block, first) for block in blocks for first in range(0, len(block.vectors), batch_size)]
-    with blas_threads(1):
-        list(map_threads(map_batch, batches, backend.count_threads(n_jobs)))
 
 
 def sample_ids(n_rows: int, count: int) -> np.ndarray:
@@ -170,32 +121,40 @@ def make_resident(backend: Backend, blocks: list[NumberedBlock]) -> list[Numbere
     if all(backend.holds(block.vectors) for block in blocks):
         return blocks
     spare_bytes = backend.spare_bytes()
-    summary_bytes = [sum(summary.nbytes for summary in block.summaries.values()) for block in blocks]
-    vector_bytes = sum(block.vectors.nbytes for block in blocks)
-    if sum(summary_bytes) + vector_bytes <= spare_bytes:
+    point_bytes = [sum(matrix.nbytes for matrix in block.points or ()) for block in blocks]
+    if sum(point_bytes) + sum(block.vectors.nbytes for block in blocks) <= spare_bytes:
         resident = [_join_on_device(backend, blocks)]
     else:
-        # Summaries are read for every row and vectors for few, so only summaries are copied, while there is room.
-        resident = []
-        for block, bytes_so_far in zip(blocks, np.cumsum(summary_bytes), strict=True):
-            summaries = block.summaries
-            if bytes_so_far <= spare_bytes:
-                summaries = {name: backend.to_device(summary) for name, summary in summaries.items()}
-            resident.append(replace(block, summaries=summaries))
-    backend.wait()  # later searches may come on other streams
+        # Points are read for every row and vectors for few, so only points are copied, while there is room.
+        resident = [
+            replace(block, points=RowPoints(*map(backend.to_device, block.points)))
+            if block.points and bytes_so_far <= spare_bytes
+            else block
+            for block, bytes_so_far in zip(blocks, np.cumsum(point_bytes), strict=True)
+        ]
+    backend.wait()  # Later searches may come on other streams.
     return resident
 
 
 def _join_on_device(backend: Backend, blocks: list[NumberedBlock]) -> NumberedBlock:
     """Return one block on the backend's device that holds the rows of all the blocks."""
     xp = backend.xp
-    summaries = {
-        name: backend.join([block.summaries[name] for block in blocks]) for name in blocks[0].summaries
-    }
+    all_points = [block.points for block in blocks if block.points]
+    points = RowPoints(*map(backend.join, zip(*all_points, strict=True))) if all_points else None
     ids = None
     if any(block.ids is not None for block in blocks):
-        ids = xp.concatenate([block.ids_of(backend, xp.arange(len(block.vectors))) for block in blocks])
-    return NumberedBlock(backend.join([block.vectors for block in blocks]), summaries, 0, ids)
+        ids = xp.concatenate([block.ids_in(backend, slice(0, len(block.vectors))) for block in blocks])
+    return NumberedBlock(backend.join([block.vectors for block in blocks]), 0, ids, points)
+
+
+def with_head_norms(backend: Backend, block: NumberedBlock, weights: np.ndarray) -> NumberedBlock:
+    """Return a block that has points with its `head_norms` on the device, for coordinates with these weights."""
+    assert block.points is not None
+    heads, tails = block.points
+    if backend.holds(heads):
+        heads = heads.astype(backend.SIZES.head_type, copy=False)
+    norms = backend.head_norms(backend.to_device(heads), weights)
+    return replace(block, points=RowPoints(heads, tails), head_norms=norms)
 
 
 def is_ready(backend: Backend, matrix: Array, dtype: type) -> bool:
@@ -204,13 +163,6 @@ def is_ready(backend: Backend, matrix: Array, dtype: type) -> bool:
 
 
 def fetch(backend: Backend, matrix: Array, rows: Array, dtype: type) -> tuple[Array, Array]:
-    """Return a matrix of `dtype` on the device that holds the listed rows, and their numbers in that matrix.
-
-    That is `matrix` itself if it is ready, and otherwise a copy of just those rows.
-    """
-    if is_ready(backend, matrix, dtype):
-        return backend.to_device(matrix), rows
+    """Return a copy on the device of just the listed rows of a matrix, as `dtype`, and their numbers in that copy."""
     distinct, places = np.unique(to_host(rows), return_inverse=True)
-    with on_gpu_of(matrix):
-        chosen = matrix[convert_like(distinct, matrix)]
-    return on_device(backend, chosen, dtype), backend.to_device(places)
+    return on_device(backend, take_rows(matrix, distinct), dtype), backend.to_device(places)

@@ -1,9 +1,8 @@
 """The index, which finds exact or approximate nearest neighbors among any non-negative vectors."""
 
-import functools
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,9 +19,11 @@ from ..backends import (
     on_gpu_of,
     on_gpu_of_arguments,
     resolve_device,
+    run,
     to_host,
     use_device,
 )
+from ..backends.linear_algebra import blas_threads
 from ..distances import (
     SECONDS_PER_TERM,
     Comparator,
@@ -34,20 +35,18 @@ from ..distances import (
     float_type,
 )
 from ..parameters import check_range
-from . import codes
-from .blocks import Block, NumberedBlock, make_resident, number_blocks, read_rows, summarized
-from .plan import Plan, QuerySet, exact_sweeps
+from .blocks import Block, NumberedBlock, make_resident, number_blocks, read_rows, with_head_norms
+from .points import ProjectedRows, search_costs
+from .projection import coordinate_weights, count_variants
 from .reranking import find_reranked, rerank_depth
-from .scan import Request
+from .scan import Request, Scan
 from .shortlist import Shortlister, ShortlistFiles, is_worth_a_shortlist, make_shortlister
 
-# A rough model of a search's cost, to choose the device and the threads.
-_TERMS_PER_ROW = 150  # spent on lower bounds
-_DISTANCES_PER_NEIGHBOR = 20
+#: A search that is estimated to take less than this runs on one thread.
 _MIN_THREADED_SECONDS = 0.002
 #: With fewer queries than this for each thread, the threads divide the rows instead.
 _MIN_QUERIES_PER_THREAD = 8
-#: How many sets of weights an index remembers codes or a shortlister for.
+#: How many sets of weights an index remembers a shortlister for.
 _MAX_REMEMBERED = 2
 
 
@@ -87,6 +86,26 @@ class Neighbors:
         return iter((self.distances, self.ids, self.angles, self.mirrored))
 
 
+class _QuerySet(NamedTuple):
+    """The queries of one search, which are read a batch at a time."""
+
+    read: Callable[[slice], Array]
+    size: int
+    dtype: Any
+    template_array: Any  # the results are arrays of the same library, on the same device
+    # If groups are given, a query never finds a row of its own group. Both arrays are int64.
+    query_groups: np.ndarray | None = None
+    row_groups: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Resident:
+    """An index's blocks as searches on one device read them."""
+
+    blocks: list[NumberedBlock]
+    weights: np.ndarray | None  # those of the blocks' `head_norms`; None if they have no points
+
+
 class _SearchOptions(NamedTuple):
     """The arguments of a search, apart from its queries."""
 
@@ -97,11 +116,11 @@ class _SearchOptions(NamedTuple):
 
 
 class Index:
-    """An index of non-negative vectors that finds the nearest rows exactly, while lower bounds skip most of them.
+    """An index of non-negative vectors that finds the nearest rows exactly.
 
-    On a CPU, a large index fits a tighter bound to its rows when it is given 2,500 queries at once, or is searched
-    again after 1,000. That takes about as long as 2,500 queries would, and 640 bytes a row. It makes batches of
-    queries several times faster, and changes no result.
+    By χ², a lower bound skips most rows. It needs a projection of the rows, which takes as long as comparing about
+    1,000 queries with all of them, and up to 1 kB a row. So the index makes it only when its searches so far
+    would have repaid that, or when `prepare` is called. A store keeps it. It changes no result.
 
     Parameters
     ----------
@@ -140,24 +159,21 @@ class Index:
         blocks = []
         width = self.metric.width
         for given in given_blocks:
-            block = given if isinstance(given, Block) else Block(given)
-            vectors = as_rows(block.vectors, "x", width)
-            width = vectors.shape[1]
-            blocks.append(summarized(replace(block, vectors=vectors), self.metric, n_jobs))
+            block = (
+                given if isinstance(given, Block) else Block(check_values(as_rows(given, "x", width), "x"))
+            )
+            width = block.vectors.shape[1]
+            blocks.append(block)
         self.width = blocks[0].vectors.shape[1]
         self._blocks = number_blocks(blocks)
         self._n_rows = sum(map(len, blocks))
         self._dtype = float_type(*(block.vectors for block in blocks))
         self._template_array = given_blocks[0]
-        self._shortlist_files: ShortlistFiles | None = None  # a store sets this
-        self._clear_caches()
-
-    def _clear_caches(self) -> None:
-        """Forget all that searches have built."""
-        self._resident_blocks: dict[str, list[NumberedBlock]] = {}  # by device
+        # A store replaces these two by ones that keep their work in its folder.
+        self._projected = ProjectedRows([block.vectors for block in blocks], self.metric)
+        self._shortlist_files: ShortlistFiles | None = None
+        self._residents: dict[str, _Resident] = {}  # by device
         self._shortlisters: dict[Any, Shortlister | None] = {}
-        self._coded_rows: dict[Any, codes.CodedRows | None] = {}
-        self._query_counts: Counter[Any] = Counter()  # of the queries that codes would have served
 
     def __len__(self) -> int:
         return self._n_rows
@@ -167,10 +183,20 @@ class Index:
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what is pickled: the rows, without what searches have built or a tie to a store's folder."""
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self), _shortlist_files=None)
-        copy._clear_caches()
-        return vars(copy)
+        return vars(self) | {"_shortlist_files": None, "_residents": {}, "_shortlisters": {}}
+
+    def prepare(self) -> "Index":
+        """Project the rows for the lower bound now, so that no later search has to.
+
+        Returns
+        -------
+        Index
+            This index.
+        """
+        if self._projected.can_serve:
+            with on_gpu_of(self._template_array), use_device(self.device, self._blocks[0].vectors) as backend:
+                self._projected.complete(backend, self.n_jobs)
+        return self
 
     def vectors(self, ids: Any) -> np.ndarray:
         """Return some of the rows.
@@ -221,8 +247,10 @@ class Index:
         blocks = []
         for block in self._blocks:
             ids = np.arange(len(block.vectors)) + block.first_id if block.ids is None else block.ids
-            blocks.append(Block(block.vectors, block.summaries, is_kept[ids]))
-        return Index(blocks, self.metric, device=self.device, n_jobs=self.n_jobs)
+            blocks.append(Block(block.vectors, is_kept[ids]))
+        subset = Index(blocks, self.metric, device=self.device, n_jobs=self.n_jobs)
+        subset._projected = self._projected
+        return subset
 
     @on_gpu_of_arguments
     def distances(self, queries: Any, **options: Any) -> np.ndarray:
@@ -304,11 +332,11 @@ class Index:
         options = _SearchOptions(k, max_distance, shortlist, comparing)
         depth = rerank_depth(rerank)
         if not depth:
-            return self._find(QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
+            return self._find(_QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
 
         def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
             chosen = vectors[batch]
-            query_set = QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
+            query_set = _QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
             return chosen, self._find(query_set, options._replace(k=count))
 
         arrays = find_reranked(self, comparing, find_candidates, len(vectors), k, depth)
@@ -357,7 +385,7 @@ class Index:
             def read(batch: slice) -> np.ndarray:
                 return self.vectors(chosen_ids[batch])
 
-            query_set = QuerySet(
+            query_set = _QuerySet(
                 read, len(chosen_ids), self._dtype, self._template_array, row_groups[chosen_ids], row_groups
             )
             return self._find(query_set, search_options._replace(k=count))
@@ -383,7 +411,7 @@ class Index:
         groups = np.asarray(groups)
         return groups if groups.dtype == np.int64 else np.unique(groups, return_inverse=True)[1]
 
-    def _find(self, queries: QuerySet, options: _SearchOptions) -> Neighbors:
+    def _find(self, queries: _QuerySet, options: _SearchOptions) -> Neighbors:
         """Check the options, choose a device, and return the queries' nearest rows.
 
         `queries.row_groups` is given when the queries are rows of the index, which must not find themselves.
@@ -397,101 +425,123 @@ class Index:
         k = min(int(options.k), n_findable)
         dtype = float_type(np.empty(0, queries.dtype), np.empty(0, self._dtype))
 
-        terms_per_query = len(self) * _TERMS_PER_ROW + k * _DISTANCES_PER_NEIGHBOR * comparator.n_terms
-        seconds = queries.size * terms_per_query * SECONDS_PER_TERM
+        brute_force_terms, bounded_terms = search_costs(comparator, queries.size, len(self), k)
+        uses_bound = k > 0 and self._projected.are_worth_using(brute_force_terms - bounded_terms)
+        seconds = (bounded_terms if uses_bound else brute_force_terms) * SECONDS_PER_TERM
         returns_to_gpu = gpu_of(queries.template_array) is not None
         resident_array = queries.template_array if returns_to_gpu else self._blocks[0].vectors
-        device = resolve_device(self.device, resident_array, seconds)
+        device = resolve_device(self.device, resident_array, 0 if options.shortlist else seconds)
         with use_device(device, resident_array) as backend:
             # The four arrays are the distances, the ids, the angles and whether each row is mirrored.
             found = Bundle.empty(backend.xp, (queries.size, k), (dtype, np.int64, np.float64, np.bool_))
             if k and queries.size:
+                # There is one more candidate than neighbors, for a query that is a row and must not find itself.
+                size = max(int(options.shortlist or 0), k + 1)
+                shortlister = (
+                    self._shortlister(backend, device, comparator, size) if options.shortlist else None
+                )
+                axes = self._projected.complete(backend, self.n_jobs) if uses_bound or shortlister else None
+                weights = None if axes is None else coordinate_weights(axes, comparator)
+                resident = self._resident_on(backend, device, weights)
                 row_groups = None if queries.row_groups is None else backend.to_device(queries.row_groups)
-                request = Request(comparator, k, dtype, options.max_distance, row_groups)
+                request = Request(
+                    comparator, k, dtype, resident.blocks, axes, options.max_distance, row_groups
+                )
                 n_threads = backend.count_threads(self.n_jobs) if seconds > _MIN_THREADED_SECONDS else 1
-                plan = self._plan_shortlist(backend, device, request, options.shortlist)
-                if plan is None:
-                    plan = self._plan_exact(backend, device, request, queries.size, n_threads)
-                plan.run(backend, queries, n_threads, NeighborArrays(*found.arrays()))
-            if returns_to_gpu:
-                backend.retain(self)
-            else:
+                _fill_nearest(
+                    backend, request, queries, shortlister, size, n_threads, NeighborArrays(*found.arrays())
+                )
+                if returns_to_gpu:
+                    backend.retain(resident)
+            if not returns_to_gpu:
                 found = found.to_host()
             return Neighbors(*(convert_like(array, queries.template_array) for array in found.arrays()))
 
-    def _blocks_on(self, backend: Backend, device: str) -> list[NumberedBlock]:
-        """Return the blocks as a search on this device reads them. The first call copies them there."""
-        if device not in self._resident_blocks:
-            self._resident_blocks[device] = make_resident(backend, self._blocks)
-        return self._resident_blocks[device]
+    def _resident_on(self, backend: Backend, device: str, weights: np.ndarray | None) -> _Resident:
+        """Return the blocks as a search on this device reads them. The first call copies them there.
 
-    def _plan_shortlist(
-        self, backend: Backend, device: str, request: Request, size: int | None
-    ) -> Plan | None:
-        """Return the plan for a search with a shortlist of this size, or None if the search is to be exact.
-
-        A shortlist is the `size` candidates that an approximate index picks for each query, which the exact distance
-        then ranks.
+        Given the weights of the coordinates, the blocks have points, and norms by those weights.
         """
-        if size is None:
+        resident = self._residents.get(device)
+        if resident is None or (weights is not None and resident.weights is None):
+            self._residents.pop(device, None)
+            resident = None  # This frees the device's copy of the rows before another is made.
+            resident = _Resident(
+                make_resident(backend, self._blocks if weights is None else self._with_points()), None
+            )
+        if weights is not None and (resident.weights is None or (resident.weights != weights).any()):
+            resident = _Resident(
+                [with_head_norms(backend, block, weights) for block in resident.blocks], weights
+            )
+            backend.wait()  # Later searches may come on other streams.
+        self._residents[device] = resident
+        return resident
+
+    def _with_points(self) -> list[NumberedBlock]:
+        """Return the blocks with their points, which must have been made."""
+        return [
+            replace(block, points=points)
+            for block, points in zip(self._blocks, self._projected.points, strict=True)
+        ]
+
+    def _shortlister(
+        self, backend: Backend, device: str, comparator: Comparator, size: int
+    ) -> Shortlister | None:
+        """Return what picks `size` candidates for each query, or None if the search is to be exact."""
+        if not (self.width and is_worth_a_shortlist(comparator, len(self), size)):
             return None
-        size = max(int(size), request.k + 1)  # one more, for a query that is a row and must not find itself
-        if not (self.width and is_worth_a_shortlist(len(self), size)):
-            return None
-        comparator = request.comparator
-        blocks = self._blocks_on(backend, device)
-        shortlister = _remember(
-            self._shortlisters,
-            (device, request.is_matched, comparator.span_weights),
-            lambda: make_shortlister(
-                backend, blocks, len(self), comparator, self._shortlist_files, self.n_jobs
-            ),
-        )
+        key = (device, comparator.span_weights)
+        if key not in self._shortlisters:
+            for old_key in list(self._shortlisters)[: 1 - _MAX_REMEMBERED]:
+                self._shortlisters.pop(old_key, None)
+            axes = self._projected.complete(backend, self.n_jobs)
+            files = self._shortlist_files
+            self._shortlisters[key] = make_shortlister(
+                backend, self._with_points(), axes, comparator, files, self.n_jobs
+            )
+        return self._shortlisters.get(key)
+
+
+def _fill_nearest(
+    backend: Backend,
+    request: Request,
+    queries: _QuerySet,
+    shortlister: Shortlister | None,
+    shortlist_size: int,
+    n_threads: int,
+    found: NeighborArrays,
+) -> None:
+    """Search for the queries in batches, and write each one's nearest rows into `found`.
+
+    The threads take different batches or, if the queries are too few for that, different rows for the same batch.
+    """
+    comparator = request.comparator
+    n_variants = comparator.n_poses if request.axes is None else count_variants(comparator)
+    n_batch_threads = n_threads if queries.size >= _MIN_QUERIES_PER_THREAD * n_threads else 1
+
+    def search_batch(batch: slice) -> None:
+        groups = None if queries.query_groups is None else backend.to_device(queries.query_groups[batch])
+        scan = Scan(backend, request, queries.read(batch), groups)
         if shortlister is None:
-            return None
-        return Plan(request, [functools.partial(shortlister.offer_candidates, size=size)], uses_blas=True)
+            scan.sweep(n_threads // n_batch_threads)
+        else:
+            shortlister.offer_candidates(scan, shortlist_size)
+        results = NeighborArrays(*(array[batch] for array in found))
+        backend.sort_nearest(scan.nearest, comparator.angles, comparator.mirrors, results)
 
-    def _plan_exact(
-        self, backend: Backend, device: str, request: Request, n_queries: int, n_threads: int
-    ) -> Plan:
-        """Return the plan for an exact search. It uses codes once enough queries have come to repay making them.
-
-        Codes are short int16 forms of the rows, which give a tight lower bound. A sweep is one thread's pass over
-        some of the rows. There are several only if the queries are too few to keep all threads busy.
-        """
-        comparator = request.comparator
-        blocks = self._blocks_on(backend, device)
-        if request.dtype == np.float32 and codes.suits_codes(backend, comparator, len(self)):
-            coded_rows = self._coded_rows_for(backend, comparator, n_queries)
-            if coded_rows is not None:
-                return Plan(request, [coded_rows.sweep], uses_blas=True)
-        n_sweeps = n_threads if n_queries < _MIN_QUERIES_PER_THREAD * n_threads else 1
-        return Plan(request, exact_sweeps(blocks, n_sweeps), uses_blas=False)
-
-    def _coded_rows_for(
-        self, backend: Backend, comparator: Comparator, n_queries: int
-    ) -> codes.CodedRows | None:
-        """Return the rows' codes for a search, or None if it is too small, or too few queries have come so far.
-
-        Codes are short int16 forms of the rows that speed up exact search, but take long to make. So this counts the
-        queries that they would have served, and makes them once that repays. A query with poses or matching counts as
-        several plain ones.
-        """
-        n_plain_queries = codes.count_plain_queries(comparator, n_queries)
-        if n_plain_queries < codes.MIN_QUERIES_TO_USE:
-            return None
-        key = (comparator.matching == "aligned", comparator.span_weights)
-        if key not in self._coded_rows:
-            is_in_long_use = self._query_counts[key] >= codes.MIN_EARLIER_QUERIES_TO_ENCODE
-            if not (is_in_long_use or n_plain_queries >= codes.MIN_BATCH_TO_ENCODE):
-                self._query_counts[key] += n_plain_queries
-                return None
-            self._query_counts[key] = 0
-        return _remember(
-            self._coded_rows,
-            key,
-            lambda: codes.encode_rows(backend, self._blocks, len(self), comparator, self.n_jobs),
-        )
+    # A scan holds each query in every pose, and its heap. This limits the memory that those take.
+    values_per_query = comparator.n_poses * max(comparator.width, 1) + 4 * request.k
+    # Sizes count float32 values, and a heap's entry takes four. A batch may hold 16 times the backend's `BUDGET`.
+    max_batch_size = max(
+        min(16 * backend.BUDGET // values_per_query, backend.SIZES.scan_queries // n_variants), 1
+    )
+    # Every thread gets the same number of batches, of even sizes.
+    n_batches = math.ceil(queries.size / (max_batch_size * n_batch_threads)) * n_batch_threads
+    batch_size = math.ceil(queries.size / n_batches)
+    # The search has threads of its own, so each of its matrix products gets one.
+    with nullcontext() if request.axes is None else blas_threads(1):
+        # `run` fills a batch until its costs reach `BUDGET`, so these costs give batches of about `batch_size` queries.
+        run(backend, search_batch, np.full(queries.size, backend.BUDGET // batch_size), n_batch_threads)
 
 
 def _is_list_of_blocks(x: Any) -> bool:
@@ -499,16 +549,3 @@ def _is_list_of_blocks(x: Any) -> bool:
     if not (isinstance(x, list | tuple) and x):
         return False
     return isinstance(x[0], Block) or getattr(x[0], "ndim", 0) == 2
-
-
-def _remember(cache: dict[Any, Any], key: Any, make: Callable[[], Any]) -> Any:
-    """Return the cache's value for a key, calling `make` if it has none. Only the newest few values are kept."""
-    try:
-        return cache[key]
-    except KeyError:
-        pass
-    value = make()
-    cache[key] = value
-    for old_key in list(cache)[:-_MAX_REMEMBERED]:
-        cache.pop(old_key, None)
-    return value

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Array, Backend, DistanceFormula, run, to_host
-from ..distances import TERMS_PER_PIXEL, Comparator
+from ..distances import TERMS_PER_PIXEL, Comparator, in_best_pose
 
 #: How many queries' poses are held at once.
-_BAND_ROWS = 32
+_BAND_ROWS = 64
 
 
 class _PartColumns(NamedTuple):
@@ -51,7 +51,7 @@ class PartDistances:
         device_queries = device_rows
         if queries is not None:
             device_queries = backend.to_device(queries.astype(rows.dtype, copy=False))
-        row_modes = comparator.modes(backend, device_rows)
+        device_rows, _ = comparator.standardize(backend, device_rows)
         part_columns = [
             _PartColumns(number, columns, backend.xp.ascontiguousarray(device_rows[:, columns]))
             for number, part in enumerate(self._parts)
@@ -66,9 +66,8 @@ class PartDistances:
                 )  # of a symmetric table, only the upper half
                 poses = comparator.poses(backend, device_queries[band])
                 if not part_columns:
-                    other_modes = None if row_modes is None else row_modes[others]
                     out[0, band, others] = to_host(
-                        comparator.table(backend, poses, device_rows[others], other_modes)
+                        in_best_pose(comparator.table(backend, poses, device_rows[others]))
                     )
                     continue
                 sums = backend.xp.zeros(out[:, band, others].shape, np.float32)
@@ -111,7 +110,5 @@ class PartDistances:
         formula = DistanceFormula(whole.chi2, np.unique(edges), whole.weights[np.diff(edges) > 0])
         is_directed = columns.start < self._comparator.metric.n_directed
         compared = backend.xp.ascontiguousarray((posed_queries if is_directed else queries)[:, columns])
-        table = backend.distances(
-            compared, backend.min_trusted_distances(compared, whole.chi2), rows, formula
-        )
+        table = backend.distances(compared, rows, formula)
         return table.reshape(len(queries), -1, len(rows)).min(axis=1)

@@ -6,17 +6,14 @@ overlap share one table of distances, which saves time and changes no result.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..backends import map_threads, to_host, use_device
-from ..distances import SECONDS_PER_TERM, Comparator
+from ..distances import Comparator, Metric
 from ..parameters import check_range
 from .part_distances import PartDistances
-
-if TYPE_CHECKING:
-    from .index import Index
 
 DEFAULT_DEPTH = 1000
 MAX_DEPTH = 4000  # the tables among this many rows take 64 MB for each part
@@ -37,6 +34,18 @@ _QUERIES_AT_ONCE = 4096
 _MAX_SHARED_ROWS = 3072
 
 
+class RowSource(Protocol):
+    """What re-ranking needs of an index."""
+
+    metric: Metric
+    width: int
+    device: str
+    n_jobs: int | None
+
+    def vectors(self, ids: Any) -> np.ndarray:
+        """Return the rows with these ids, on the host."""
+
+
 def rerank_depth(rerank: Any) -> int:
     """Return how many candidates the argument `rerank` asks to reorder; 0 for none."""
     if isinstance(rerank, bool | np.bool_):
@@ -47,7 +56,7 @@ def rerank_depth(rerank: Any) -> int:
 
 
 def find_reranked(
-    index: "Index",
+    index: RowSource,
     options: dict[str, Any],
     find: Callable[[slice, int], tuple[np.ndarray, Any]],
     n_queries: int,
@@ -83,7 +92,7 @@ def find_reranked(
 
 
 def _diffusion_scores(
-    index: "Index", comparator: Comparator, queries: np.ndarray, candidates: np.ndarray
+    index: RowSource, comparator: Comparator, queries: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
     """Return a score for each of the (queries, depth) candidate ids, or −1 where the id is −1.
 
@@ -92,9 +101,7 @@ def _diffusion_scores(
     """
     scores = np.full(candidates.shape, -1.0)
     for batch, ids in _overlapping_batches(candidates):
-        # A rough time for the symmetric table among the candidates. It only chooses the device.
-        seconds = len(ids) ** 2 * comparator.n_terms * SECONDS_PER_TERM / 4
-        with use_device(index.device, None, seconds) as backend:
+        with use_device(index.device) as backend:
             parts = PartDistances(backend, comparator, index.n_jobs)
             rows = index.vectors(ids)
             among_rows = _distance_tables(parts, None, rows)

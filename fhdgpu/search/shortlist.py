@@ -1,36 +1,34 @@
 """Approximate search: an inverted file picks a shortlist of candidates, and the exact distance ranks them.
 
-The inverted file holds a *point* for each row: the principal components of the row's square roots, as bytes. The
-squared Euclidean distance between square roots is within a factor of two of χ².
+The inverted file holds a *code* for each row: the leading principal components of its weighted point, as bytes.
 """
 
-import functools
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import xxhash
 
-from ..backends import Array, Backend, DistanceFormula, to_host
+from ..backends import Backend, Pairs, map_threads, to_host
 from ..backends.inverted_files import InvertedFile, inverted_file_for
 from ..backends.learning import principal_axes
 from ..backends.linear_algebra import blas_threads
+from ..backends.search import Axes
 from ..distances import Comparator
-from ..distances.roots import RootMap
-from .blocks import NumberedBlock, map_rows, read_rows, sample_ids
+from .blocks import NumberedBlock, locate, sample_ids, take_rows
+from .projection import coordinate_weights, count_variants
 from .scan import Scan
-from .summaries import UNMATCHED_FINE, fine_formula
 
-#: The bytes in a point. Tuned for the time and recall of a search among a million default descriptors.
+#: The bytes in a code. Tuned for the time and recall of a search among a million default descriptors.
 _DIMENSIONS = 128
 #: A smaller index is searched exactly in less time than an inverted file takes to build or to load.
 _MIN_ROWS = 10_000
-#: A shortlist that holds a greater fraction of the rows saves no time.
+#: A shortlist that holds a greater fraction of the rows, over all of a query's variants, saves no time.
 _MAX_FRACTION = 1 / 16
 
 _SAMPLE_ROWS = 8192
-_SAMPLE_VALUES = 1 << 24  # wide vectors get a smaller sample
 #: The fraction of the sample's coordinates that fit in a byte. The others are clipped.
 _UNCLIPPED_FRACTION = 0.9999
 
@@ -47,91 +45,55 @@ class ShortlistFiles(Protocol):
         """Keep the arrays, if that is possible."""
 
 
-class PointMap(NamedTuple):
-    """Maps a vector x to its point, `√(x + offsets) @ matrix + shift` rounded to bytes. All fields are float32."""
+class Encoder(NamedTuple):
+    """Maps a point p to its code, `p @ matrix + shift` rounded to bytes."""
 
-    offsets: np.ndarray  # (width,)
-    matrix: np.ndarray  # (width, _DIMENSIONS)
-    shift: np.ndarray  # (_DIMENSIONS,)
+    matrix: np.ndarray  # (coordinates, _DIMENSIONS) float32
+    shift: np.ndarray  # (_DIMENSIONS,) float32
 
     @classmethod
-    def fit(cls, backend: Backend, sample: np.ndarray, formula: DistanceFormula) -> "PointMap":
-        """Return the map for vectors like the (n, width) sample, whose columns are weighted by the formula."""
-        sample = _as_float32(np, sample)
-        root_map = RootMap.weighted(formula, sample.mean(axis=0, dtype=np.float64))
-        roots = root_map(sample)
-        magnitude = roots.max(initial=0) or 1
-        roots /= magnitude  # so that PCA neither overflows nor underflows
-        mean = roots.mean(axis=0, dtype=np.float64)
-        n_axes = min(_DIMENSIONS, *roots.shape)
+    def fit(cls, backend: Backend, sample: np.ndarray, weights: np.ndarray) -> "Encoder":
+        """Return the encoder for points like the (n, coordinates) sample, whose coordinates have these weights."""
+        scales = np.sqrt(weights)
+        scaled = sample * scales
+        mean = scaled.mean(axis=0, dtype=np.float64)
+        n_axes = min(_DIMENSIONS, *scaled.shape)
         # A random rotation spreads the variance evenly over the coordinates, so each makes full use of its byte.
         rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((_DIMENSIONS, _DIMENSIONS))).Q
-        axes = principal_axes(backend, roots, n_axes).T @ rotation[:n_axes]
-        coordinates = roots @ axes.astype(np.float32) - mean @ axes
+        axes = principal_axes(backend, scaled, n_axes).T @ rotation[:n_axes]
         # Scale nearly all coordinates to ±127; the shift then centers them on 128, the middle of a byte. 1e-4 avoids
         # dividing by 0 if the sample's rows are all equal.
-        axes *= 127 / max(np.quantile(np.abs(coordinates), _UNCLIPPED_FRACTION), 1e-4)
-        matrix = root_map.scales[:, None] * axes / magnitude
-        return cls(root_map.offsets, matrix.astype(np.float32), (128 - mean @ axes).astype(np.float32))
+        axes *= 127 / max(np.quantile(np.abs((scaled - mean) @ axes), _UNCLIPPED_FRACTION), 1e-4)
+        return cls((scales[:, None] * axes).astype(np.float32), (128 - mean @ axes).astype(np.float32))
 
-    def points_of(self, backend: Backend, vectors: Array) -> np.ndarray:
-        """Return the (n, _DIMENSIONS) uint8 points of (n, width) vectors, on the host."""
-        xp = backend.xp
-        roots = _as_float32(xp, backend.to_device(vectors))
-        roots += backend.table(self.offsets)
-        xp.sqrt(roots, out=roots)
-        with np.errstate(over="ignore", invalid="ignore"):
-            points = to_host(roots @ backend.to_device(self.matrix)) + self.shift
-        return np.rint(np.nan_to_num(points, copy=False).clip(0, 255)).astype(np.uint8)
+    def encode(self, points: np.ndarray) -> np.ndarray:
+        """Return the (n, _DIMENSIONS) uint8 codes of points on the host."""
+        return np.rint((points @ self.matrix + self.shift).clip(0, 255)).astype(np.uint8)
 
 
-def _as_float32(xp: Any, vectors: Array) -> Array:
-    """Return a float32 copy of the vectors, with values capped so that sums of them stay finite."""
-    return xp.minimum(vectors, np.float32(1e30)).astype(np.float32, copy=False)
-
-
-def is_worth_a_shortlist(n_rows: int, size: int) -> bool:
+def is_worth_a_shortlist(comparator: Comparator, n_rows: int, size: int) -> bool:
     """Return whether a shortlist of this size is faster than an exact search among this many rows."""
-    return n_rows >= _MIN_ROWS and size <= _MAX_FRACTION * n_rows
+    return (
+        n_rows >= _MIN_ROWS
+        and size * count_variants(comparator) <= _MAX_FRACTION * n_rows * comparator.n_poses
+    )
 
 
-class Shortlister:
-    """Picks candidates for queries from an inverted file of an index's rows, and offers them to a `Scan`."""
+class Shortlister(NamedTuple):
+    """Picks candidates for queries from an inverted file of the codes of an index's rows."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        blocks: Sequence[NumberedBlock],
-        point_map: PointMap,
-        inverted_file: InvertedFile,
-    ) -> None:
-        self._backend = backend
-        self._blocks = blocks
-        self._point_map = point_map
-        self._inverted_file = inverted_file
+    encoder: Encoder
+    inverted_file: InvertedFile
 
     def offer_candidates(self, scan: Scan, size: int) -> None:
-        """Offer each of the scan's queries the `size` rows whose points are nearest to it in any pose.
-
-        A point is a vector reduced to a few bytes, which the inverted file searches approximately. A pose is a
-        rotation or mirroring of the query. The scan ranks the candidates by their exact distances.
-        """
-        is_aligned = scan.request.comparator.matching == "aligned"
-        points = self._point_map.points_of(
-            self._backend, scan.poses.rows if is_aligned else scan.fine_summaries
-        )
-        distances, ids = self._inverted_file.nearest(points, size)
+        """Offer each of the scan's queries the `size` rows whose codes are nearest to one of its variants'."""
+        distances, ids = self.inverted_file.nearest(self.encoder.encode(to_host(scan.points.points)), size)
         queries, ids, ranks = _rank_distinct(distances.reshape(len(scan), -1), ids.reshape(len(scan), -1))
-
-        if scan.request.comparator.n_poses == 1:
-            # Nearly all of so few candidates would pass a lower bound, so none is computed.
-            scan.offer_ids(self._blocks, queries, ids, use_bounds=False)
-        else:
-            # The best candidates set the thresholds, which then rule out most poses of the others.
-            is_best = ranks < scan.request.k
-            for is_chosen in is_best, ~is_best & (ranks < size):
-                scan.offer_ids(self._blocks, queries[is_chosen], ids[is_chosen])
-        scan.complete_exactly(self._blocks)
+        # The best candidates set the thresholds. Most of the others are then over them, which is quicker to find out.
+        is_best = ranks < scan.request.k
+        for is_chosen in is_best, ~is_best & (ranks < size):
+            scan.offer_ids(Pairs(queries, ids).where(is_chosen))
+        scan.complete_exactly()
 
 
 def _rank_distinct(distances: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -153,56 +115,61 @@ def _rank_distinct(distances: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, 
 def make_shortlister(
     backend: Backend,
     blocks: Sequence[NumberedBlock],
-    n_rows: int,
+    axes: Axes,
     comparator: Comparator,
     files: ShortlistFiles | None,
     n_jobs: int | None,
 ) -> Shortlister | None:
-    """Return a shortlister for the `n_rows` live rows: from `files` if they hold it, else newly built and saved.
+    """Return a shortlister for the blocks' live rows: from `files` if they hold it, else newly built and saved.
 
-    Return None if the library for the backend's inverted file is not installed.
-
-    A shortlister picks candidates by an inverted file over the rows' points, which are their vectors reduced to
-    `_DIMENSIONS` bytes. Saved arrays that do not fit the rows are built again.
+    The blocks have points on these axes. Saved arrays that do not fit the rows are built again. Return None if the
+    library for the backend's inverted file is not installed.
     """
     file_class = inverted_file_for(backend)
     if file_class is None:
-        _LOG.info(
-            "A shortlist needs FAISS (fhdgpu[faiss]) on a CPU or cuML on a GPU, so this search is exact."
-        )
+        _LOG.info("A shortlist needs faiss-cpu on a CPU or cuML on a GPU, so this search is exact.")
         return None
-
-    # Under a matching, the order of the layers means nothing, so the points come from summaries that ignore it.
-    if comparator.matching == "aligned":
-        summary = None
-        formula = comparator.formula
-    else:
-        summary = UNMATCHED_FINE
-        formula = fine_formula(comparator)
-    width = int(formula.edges[-1])
+    n_rows = sum(len(block.vectors) if block.ids is None else int((block.ids >= 0).sum()) for block in blocks)
 
     def assemble(arrays: dict[str, np.ndarray]) -> Shortlister:
-        point_map = PointMap(*(arrays[name].astype(np.float32) for name in PointMap._fields))
-        points = arrays["points"].astype(np.uint8, copy=False)
-        shapes = [array.shape for array in (*point_map, points)]
-        if shapes != [(width,), (width, _DIMENSIONS), (_DIMENSIONS,), (n_rows, _DIMENSIONS)]:
+        encoder = Encoder(*(arrays[name].astype(np.float32) for name in Encoder._fields))
+        codes = arrays["codes"].astype(np.uint8, copy=False)
+        shapes = [array.shape for array in (*encoder, codes)]
+        if shapes != [(len(axes.order), _DIMENSIONS), (_DIMENSIONS,), (n_rows, _DIMENSIONS)]:
             raise ValueError("The arrays do not fit the rows.")
-        return Shortlister(backend, blocks, point_map, file_class(backend, points, arrays))
+        return Shortlister(encoder, file_class(backend, codes, arrays))
 
-    settings = [file_class.__name__, summary, comparator.span_weights]
+    def read_points(ids: np.ndarray) -> np.ndarray:
+        located = locate(blocks, ids)  # The ids are in order.
+        return np.block(
+            [
+                [to_host(take_rows(matrix, rows)) for matrix in block.points or ()]
+                for block, _, rows in located
+            ]
+        )
+
+    settings = [
+        file_class.__name__,
+        comparator.span_weights,
+        xxhash.xxh3_128_hexdigest(b"".join(map(bytes, axes.matrices))),
+    ]
     kept = files.load(settings) if files else None
     if kept is not None:
         with suppress(KeyError, ValueError):
             return assemble(kept)
 
     _LOG.info("Building the index for shortlists; later searches reuse it.")
-    # However wide the vectors are, PCA gets at least 2 of them.
-    sample = read_rows(blocks, sample_ids(n_rows, min(_SAMPLE_ROWS, _SAMPLE_VALUES // width + 2)), summary)
     with blas_threads(n_jobs):
-        point_map = PointMap.fit(backend, sample, formula)
-    points = np.empty((n_rows, _DIMENSIONS), np.uint8)
-    map_rows(backend, functools.partial(point_map.points_of, backend), blocks, points, summary, n_jobs)
-    arrays = {**point_map._asdict(), "points": points, **file_class.partition(points, n_jobs)}
+        encoder = Encoder.fit(
+            backend, read_points(sample_ids(n_rows, _SAMPLE_ROWS)), coordinate_weights(axes, comparator)
+        )
+    batches = np.array_split(np.arange(n_rows), n_rows // _SAMPLE_ROWS + 1)
+    with blas_threads(1):
+        encoded = map_threads(
+            lambda ids: encoder.encode(read_points(ids)), batches, backend.count_threads(n_jobs)
+        )
+        codes = np.concatenate(list(encoded))
+    arrays = {**encoder._asdict(), "codes": codes, **file_class.partition(codes, n_jobs)}
     if files:
         files.save(settings, arrays)
     return assemble(arrays)

@@ -9,13 +9,10 @@ import pyarrow as pa
 
 from ..backends import offsets_of
 from ..images import DIGEST_BYTES, NO_DIGEST, Source
-from ..search import SUMMARY_VERSION
 from .records import OUTDATED, UNKNOWN_MASK, FileRecord
 
 #: The flags of a row of format 1, which did not record any.
 UNKNOWN_FLAGS = 128
-# A summary's column is named for the version that made it, so another version never reads it.
-_SUMMARY_PREFIX = f"summary {SUMMARY_VERSION}: "
 
 
 def _column(kind: pa.DataType, length: int, *arrays: np.ndarray) -> pa.Array:
@@ -139,7 +136,6 @@ def described_rows(
     sources: np.ndarray,
     flags: np.ndarray,
     vectors: np.ndarray,
-    summaries: dict[str, np.ndarray],
 ) -> pa.RecordBatch:
     """Return the contents of a shard of described images. docs/store-format.md explains the columns."""
     columns = {
@@ -148,9 +144,6 @@ def described_rows(
         "source": _byte_column(sources),
         "flags": _byte_column(flags),
     }
-    # A summary is a short form of a vector, for a search's lower bounds. Each float32 takes 4 bytes of its cell.
-    for name, summary in summaries.items():
-        columns[_SUMMARY_PREFIX + name] = _column(pa.binary(4 * summary.shape[1]), len(summary), summary)
     return _batch_of(columns)
 
 
@@ -178,25 +171,9 @@ def numbers_of(column: pa.Array, dtype: type, width: int = 1) -> np.ndarray:
     return np.frombuffer(column.buffers()[-1], dtype, len(column) * width)
 
 
-def vectors_of(batch: pa.RecordBatch) -> np.ndarray:
+def vectors_of(batch: pa.RecordBatch, name: str = "descriptor") -> np.ndarray:
     """Return a shard's (rows, width) vectors, deleted ones included, as a read-only view of the file."""
-    column = batch["descriptor"]
-    dtype = np.uint8 if column.type.value_type == pa.uint8() else np.float32
-    return _matrix(column, column.type.list_size, dtype)
-
-
-def _matrix(column: pa.Array, width: int, dtype: type = np.float32) -> np.ndarray:
-    """Return a column with `width` numbers in each row as a read-only (rows, width) view."""
+    column = batch[name]
+    width = column.type.list_size
+    dtype = {pa.uint8(): np.uint8, pa.int16(): np.int16}.get(column.type.value_type, np.float32)
     return numbers_of(column, dtype, width).reshape(len(column), width)
-
-
-def summaries_of(batch: pa.RecordBatch) -> dict[str, np.ndarray]:
-    """Return a shard's float32 summaries for search, by name. Those of other versions are left out.
-
-    A summary is a short form of each vector, for lower bounds. It is stored as fixed-size binary, 4 bytes a value.
-    """
-    names = [name for name in batch.schema.names if name.startswith(_SUMMARY_PREFIX)]
-    return {
-        name.removeprefix(_SUMMARY_PREFIX): _matrix(batch[name], batch[name].type.byte_width // 4)
-        for name in names
-    }

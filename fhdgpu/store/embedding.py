@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from ..backends import convert_like, on_gpu_of_arguments, to_host, use_device
+from ..backends.distances import FEATURE_MAPS
 from ..backends.learning import principal_axes
 from ..backends.linear_algebra import blas_threads
 from ..descriptors import Descriptor, from_settings
 from ..descriptors.estimator import Transformer
-from ..distances import Metric, as_rows, check_values
+from ..distances import Metric, as_rows, check_values, chi2_features
 from ..distances.roots import RootMap
 from ..outputs import output_file
 from ..parameters import check_range
@@ -21,17 +22,19 @@ from .store import Store, as_store
 _KIND = "fhdgpu embedding 1"
 _SAMPLE_ROWS = 8192
 _SAMPLE_VALUES = 1 << 25  # Wide descriptors get a smaller sample.
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 1024
+#: The fields of a store's manifest that say how new images must be read.
+_READING = ("requires_masks", "value_ranges")
 _MAX_DIMENSIONS = 4096
-#: What one CPU core takes to fit, for each value of the sample, to choose a device.
-_SECONDS_PER_VALUE = 1e-7
+#: Larger maps rank no better, since the dimensions that are dropped matter more.
+_FEATURE_MAP = FEATURE_MAPS[0]
 
 
 class Embedding(Transformer):
     """Maps descriptors to short vectors whose Euclidean distances rank images nearly as the exact search does.
 
-    It takes square roots, which turn χ² into nearly a squared Euclidean distance, and keeps their principal
-    components. Rotation and mirroring are not disregarded.
+    It keeps the principal components of `chi2_features`, or for vectors that compare by L1, of their square roots.
+    Rotation and mirroring are not disregarded.
 
     Parameters
     ----------
@@ -44,10 +47,10 @@ class Embedding(Transformer):
 
     Attributes
     ----------
-    mean_ : (width,) float32 array
-        The mean of the fitted rows' square roots.
-    components_ : (dimensions, width) float32 array
-        The principal axes of those roots.
+    mean_ : (features,) float32 array
+        The mean of the fitted rows' features.
+    components_ : (dimensions, features) float32 array
+        The principal axes of those features.
 
     Examples
     --------
@@ -88,24 +91,28 @@ class Embedding(Transformer):
             metric = store.metric
             sample = store.index().vectors(_sample_ids(len(store), metric.width or 0))
             source = _source_of(store)
+            reading = {name: getattr(store.manifest, name) for name in _READING}
         else:
             rows = to_host(check_values(as_rows(x, "x"), "x"))
             metric = Metric()
             sample = rows[_sample_ids(*rows.shape)]
             source = None
+            reading = {}
         if len(sample) < 2:
             raise ValueError(f"An embedding is fitted on at least 2 vectors, but there are {len(sample)}.")
 
-        roots = RootMap.of(metric, sample.mean(axis=0, dtype=np.float64))
-        points = roots(sample)
+        roots = (
+            None if metric.distance == "chi2" else RootMap.of(metric, sample.mean(axis=0, dtype=np.float64))
+        )
+        points = _features_of(sample, roots, self.n_jobs)
         mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
         n_axes = min(self.dimensions, len(points) - 1, points.shape[1])
         components = np.zeros((self.dimensions, points.shape[1]), np.float32)
-        seconds = points.size * _SECONDS_PER_VALUE
-        with use_device(self.device, seconds=seconds) as backend, blas_threads(self.n_jobs):
+        with use_device(self.device) as backend, blas_threads(self.n_jobs):
             components[:n_axes] = principal_axes(backend, points, n_axes)
         self._roots = roots
         self._source = source
+        self._reading = reading
         self.mean_ = mean
         self.components_ = components
         return self
@@ -130,14 +137,17 @@ class Embedding(Transformer):
             self._check_store(store)
             blocks = [vectors for _, vectors in store.chunks()]
         else:
-            blocks = [to_host(check_values(as_rows(x, "x", len(self.mean_)), "x"))]
+            blocks = [to_host(check_values(as_rows(x, "x", self._width), "x"))]
         batches = [
             block[start : start + _BATCH_ROWS]
             for block in blocks
             for start in range(0, len(block), _BATCH_ROWS)
         ]
         with blas_threads(self.n_jobs):
-            short_batches = [(self._roots(batch) - self.mean_) @ self.components_.T for batch in batches]
+            short_batches = [
+                (_features_of(batch, self._roots, self.n_jobs) - self.mean_) @ self.components_.T
+                for batch in batches
+            ]
         short = np.concatenate([np.empty((0, len(self.components_)), np.float32), *short_batches])
         if self._output() == "default":
             return convert_like(short, x)
@@ -175,11 +185,16 @@ class Embedding(Transformer):
         """
         return np.array([f"component{number}" for number in range(self.dimensions)], object)
 
+    @property
+    def _width(self) -> int:
+        """The number of columns in the fitted vectors."""
+        return len(self.mean_) // (1 if self._roots else _FEATURE_MAP.size)
+
     def _check_store(self, store: Store) -> None:
         """Raise ValueError unless the store's rows were made as the fitted ones were."""
         self._require_fit()
         # `_source` has the fitted store's settings and revision. It is None after fitting on an array.
-        if store.metric.width != len(self.mean_) or self._source not in (None, _source_of(store)):
+        if store.metric.width != self._width or self._source not in (None, _source_of(store)):
             raise ValueError(
                 f"The embedding was fitted on other descriptors than those of {store.path}. Fit a new one."
             )
@@ -205,6 +220,10 @@ class Embedding(Transformer):
             raise ValueError(
                 "This embedding was fitted on another revision of its descriptor. Extract and export again."
             )
+        descriptor._requires_masks = self._reading.get("requires_masks", False)
+        descriptor._value_ranges = {
+            series: (low, high) for series, (low, high) in self._reading.get("value_ranges", {}).items()
+        }
         return descriptor
 
     def save(self, file: str | os.PathLike, *, overwrite: bool = False) -> None:
@@ -218,9 +237,13 @@ class Embedding(Transformer):
             Replace an existing file even if fhdgpu did not write it, or it has been edited since.
         """
         self._require_fit()
-        arrays = {**self._roots._asdict(), "mean": self.mean_, "components": self.components_}
+        arrays = {
+            **(self._roots._asdict() if self._roots else {}),
+            "mean": self.mean_,
+            "components": self.components_,
+        }
         with output_file(file, overwrite) as out:
-            write_arrays(out, _KIND, {"source": self._source}, arrays)
+            write_arrays(out, _KIND, {"source": self._source, "reading": self._reading}, arrays)
 
     @classmethod
     def load(cls, file: str | os.PathLike) -> Self:
@@ -238,7 +261,8 @@ class Embedding(Transformer):
         """
         header, arrays = read_arrays(file, _KIND)
         embedding = cls(len(arrays["components"]))
-        embedding._roots = RootMap(arrays["offsets"], arrays["scales"])
+        embedding._roots = RootMap(arrays["offsets"], arrays["scales"]) if "offsets" in arrays else None
+        embedding._reading = header.get("reading", {})
         embedding._source = header["source"]
         embedding.mean_ = arrays["mean"]
         embedding.components_ = arrays["components"]
@@ -247,6 +271,15 @@ class Embedding(Transformer):
     def _require_fit(self) -> None:
         """Raise an error unless the embedding has been fitted or loaded."""
         self._require_fitted("This embedding is not fitted yet: call `fit(store)` first.")
+
+
+def _features_of(vectors: np.ndarray, roots: RootMap | None, n_jobs: int | None) -> np.ndarray:
+    """Return the float32 features of vectors on the host: by `roots` if it is given, and else those for χ²."""
+    if roots:
+        return roots(vectors)
+    return chi2_features(
+        vectors.astype(np.float32, copy=False), _FEATURE_MAP.error, device="cpu", n_jobs=n_jobs
+    )
 
 
 def _is_store(x: Any) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -17,15 +17,13 @@ import xxhash
 from .. import __version__
 from ..outputs import replacing
 from .array_files import read_arrays, write_arrays
-
-if TYPE_CHECKING:
-    from .store import Store
+from .rows import Rows
 
 #: Several files are kept in each folder, so that two sets of labels or weights can be used in turn.
 _MAX_KEPT = 3
 
 
-def kept_file(store: "Store", folder: str, packages: tuple[str, ...], settings: Any, data: bytes) -> Path:
+def kept_file(store: Rows, folder: str, packages: tuple[str, ...], settings: Any, data: bytes) -> Path:
     """Return a file in a folder of the store, named by a digest of all that decides its contents.
 
     That is the store's rows, the sources of fhdgpu's `packages`, the JSON data in `settings`, and `data`.
@@ -75,9 +73,9 @@ def _is_kept_file(file: Path) -> bool:
 class KeptShortlists:
     """The files in which a store keeps the indexes behind `search(shortlist=...)`. It is a `ShortlistFiles`."""
 
-    _KIND = "fhdgpu shortlist 1"
+    _KIND = "fhdgpu shortlist 2"
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Rows) -> None:
         self._store = store
 
     def load(self, settings: Any) -> dict[str, np.ndarray] | None:

@@ -13,9 +13,11 @@ from ..descriptors import Descriptor, from_settings
 from ..distances import Metric
 from ..images import Source
 from ..search import Block, Index
+from ..search.points import ProjectedRows
 from . import columns
 from .image_files import locate_images, locate_masks
 from .kept import KeptShortlists
+from .kept_points import KeptPointFiles
 from .manifest import Manifest, Shard, StoreError
 from .outdated import OutdatedVectors
 from .rows import Rows
@@ -161,21 +163,8 @@ class Store(Rows):
             return self._no_vectors()
         return np.concatenate([self._vectors_of(shard) for shard in self.manifest.shards])
 
-    def _blocks(self) -> list[Block]:
-        """Return each shard as a block of an index, without copying it.
-
-        A block has the shard's vectors, their summaries for lower bounds, and a mask of the rows that are not
-        deleted.
-        """
-        blocks = []
-        for shard in self.manifest.shards:
-            batch = self._batches[shard.file]
-            is_live = live_rows(shard) if shard.deleted else None
-            blocks.append(Block(columns.vectors_of(batch), columns.summaries_of(batch), is_live))
-        return blocks
-
     def index(self, *, device: str = "auto", n_jobs: int | None = None) -> Index:
-        """Return an exact index of the rows. It is ready at once, since its lower bounds are in the shards.
+        """Return an exact index of the rows. The store keeps what the index prepares, for later searches.
 
         Parameters
         ----------
@@ -189,7 +178,15 @@ class Store(Rows):
         Index
             An index whose ids are positions in `paths`.
         """
-        index = Index(self._blocks() or self._no_vectors(), self.metric, device=device, n_jobs=n_jobs)
+        blocks = [
+            Block(columns.vectors_of(self._batches[shard.file]), live_rows(shard) if shard.deleted else None)
+            for shard in self.manifest.shards
+        ]
+        index = Index(blocks or self._no_vectors(), self.metric, device=device, n_jobs=n_jobs)
+        if blocks:
+            index._projected = ProjectedRows(
+                [block.vectors for block in blocks], self.metric, KeptPointFiles(self)
+            )
         index._shortlist_files = KeptShortlists(self)
         return index
 

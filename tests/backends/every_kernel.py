@@ -4,10 +4,12 @@ On the emulator, it prints the kernels' names.
 """
 
 import numpy as np
+import pytest
 
 import fhdgpu
 from fhdgpu.descriptors import METHODS, from_settings
 from tests import conftest, emulator, pictures
+from tests.search.conftest import use_the_bound_always
 
 rng = np.random.default_rng(0)
 
@@ -46,5 +48,12 @@ index.search(rows[:2], 2, invariance="mirror")
 for count in (1, 9, 33):
     fhdgpu.chi2_distances(rng.random((count, 36), np.float32), rows, device="cuda")
 index.search(rows[:1], 2, matching="optimal")
+fhdgpu.chi2_distances(rows, rtol=0.01, device="cuda")
+fhdgpu.chi2_features(rows, device="cuda")
+with pytest.MonkeyPatch.context() as patch:
+    use_the_bound_always(patch)
+    rows = rng.random((20, 520), np.float32)
+    for count in (1, 2):
+        fhdgpu.Index(rows, device="cuda").search(rows[:count], 1)
 if conftest.EMULATED:
     print(*set(emulator.kernels.launched))

@@ -60,6 +60,11 @@ def learn_views(a, b, device):
 # Each entry is a function of two arrays and a device, and then those two arrays.
 CALLS = {
     "chi2_distances": (lambda a, b, device: fhdgpu.chi2_distances(a, b, device=device), ROWS),
+    "chi2_distances with rtol": (
+        lambda a, b, device: fhdgpu.chi2_distances(a, b, rtol=0.01, device=device),
+        ROWS,
+    ),
+    "chi2_features": (lambda a, b, device: fhdgpu.chi2_features(a, device=device), ROWS),
     "chi2_kernel": (lambda a, b, device: fhdgpu.chi2_kernel(a, b[::2], device=device), ROWS),
     "FHD.distances": (
         lambda a, b, device: small_fhd(fhdgpu.Segments(2), device=device).distances(a, b, invariance="mode"),
@@ -213,6 +218,8 @@ class Budget(NamedTuple):
 
 BUDGETS = {
     "chi2_distances": Budget(5, 2, 1),
+    "chi2_distances with rtol": Budget(9, 2, 1),
+    "chi2_features": Budget(2, 1, 1),
     "chi2_kernel": Budget(10, 2, 1),
     "FHD.distances": Budget(19, 2, 1),
     "Index.search": Budget(15, 4, 1),

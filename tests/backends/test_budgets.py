@@ -12,14 +12,16 @@ import pytest
 import fhdgpu
 from fhdgpu.backends import Batch, to_host, use_device
 from fhdgpu.backends.sizes import GPU_SIZES
+from tests.search.conftest import use_the_bound_always
 
 QUERY_BUDGET = {"work": 12, "synchronizations": 1, "uploads": 1}
 
 
 @pytest.mark.parametrize("query_is_on", ["host", "gpu"])
 def test_one_exact_query_is_within_its_budget(emulated, cupy, rng, monkeypatch, query_is_on):
-    # A million rows are scanned in two tiles, and so are these.
-    sizes = dataclasses.replace(GPU_SIZES, first_tile_pairs=64)
+    # A million rows are scanned in two stages with the lower bound, and so are these.
+    use_the_bound_always(monkeypatch)
+    sizes = dataclasses.replace(GPU_SIZES, first_stage_pairs=64)
     monkeypatch.setattr("fhdgpu.backends.cuda.operations.SIZES", sizes)
     metric = fhdgpu.FHD().metric
     rows = rng.random((100, metric.width), np.float32)
@@ -29,20 +31,19 @@ def test_one_exact_query_is_within_its_budget(emulated, cupy, rng, monkeypatch, 
     with emulated.counting() as counts:
         found = index.search(queries[99:])
     counts.assert_within(**QUERY_BUDGET)
-    assert sum("near_pairs" in launch for launch in counts.launches) == 2
+    assert sum("gathered_distances" in launch for launch in counts.launches) == 2
     assert to_host(found.ids)[0, 0] == 99
 
 
-def test_a_million_rows_are_scanned_in_two_tiles(emulated, monkeypatch):
-    tiles = []
+def test_a_million_rows_are_scanned_in_two_stages(emulated, monkeypatch):
+    stages = []
     monkeypatch.setattr(
-        "fhdgpu.backends.cuda.operations.scan_rows",
-        lambda nearest, queries, rows, tile, measures: tiles.append(tile),
+        "fhdgpu.search.scan.Scan.sweep", lambda scan, n_threads: stages.extend(scan._stages())
     )
     rows = np.ones((1_000_000, 1), np.float32)
     fhdgpu.Index(rows, device="cuda").search(rows[:1])
-    assert len(tiles) == 2
-    assert tiles[-1].stop == len(rows)
+    assert len(stages) == 2
+    assert stages[-1].stop == len(rows)
 
 
 @pytest.mark.parametrize("force", [0, [0, 2, "hybrid"]])

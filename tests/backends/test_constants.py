@@ -10,17 +10,18 @@ IMPORT = "#pragma python from fhdgpu.backends.data import "
 
 def test_a_kernel_sees_the_values_that_python_defines(cupy, monkeypatch):
     monkeypatch.setattr(data, "THIRD", -1 / 3, raising=False)
+    monkeypatch.setattr(data, "LARGEST", 2**63 - 1, raising=False)
     code = f"""
 {IMPORT}OUTSIDE, THIRD, Keep
 {IMPORT}OUTSIDE, Keep, \\
-    NO_KEY
+    LARGEST
 #define KERNEL extern "C" __global__ void
 KERNEL write_constants(double* out) {{
     if (threadIdx.x != 0) return;
     out[0] = OUTSIDE;
     out[1] = -THIRD;
     out[2] = Keep::CENTRAL * 100 + Keep::COUNT;
-    out[3] = NO_KEY % 1000;
+    out[3] = LARGEST % 1000;
 }}
 """
     out = cupy.empty(4)
@@ -30,7 +31,7 @@ KERNEL write_constants(double* out) {{
         data.OUTSIDE,
         1 / 3,
         data.Keep.CENTRAL * 100 + len(data.Keep),
-        data.NO_KEY % 1000,
+        (2**63 - 1) % 1000,
     ]
 
 

@@ -52,6 +52,8 @@ STAY_ON_THE_CPU = [
     "Classifier",
     "Compass.transform",
     "Detector.detect",
+    "Embedding",
+    "chi2_features",
     "find_objects",
     "force_histogram of memberships",
     "mean_shift",

@@ -26,12 +26,8 @@ REGISTER_CEILINGS = [
     ("box_forces", {}, 96),
     ("gathered_distances", {}, 80),
     ("matched_distances", {}, 80),
-    ("near_among", {}, 80),
-    ("near_pairs", {"THREAD_ROWS": 8}, 232),
-    ("near_pairs", {"THREADS_DOWN": 16}, 176),
     ("pair_forces", {}, 80),
     ("polygon_forces", {}, 80),
-    ("refine_pairs", {}, 128),
     ("sweep", {}, 128),
     ("tiled_distances", {}, 128),
 ]
@@ -63,6 +59,8 @@ def launch_other_sizes():
             queries = rng.random((n_queries, 800)).astype(dtype)
             index.search(queries, 1)
             index.distances(queries)
+    fhdgpu.chi2_distances(rng.random((2, 9)), rtol=0.01, device="cuda")
+    fhdgpu.chi2_features(rng.random((2, 9)), device="cuda")
     for n_layers, matching in ((MAX_OPTIMAL_LAYERS, "optimal"), (32, "greedy")):
         fhd = fhdgpu.FHD(fhdgpu.Segments(n_layers), n_directions=4, device="cuda")
         fhd.distances(rng.random((1, fhd.metric.width), np.float32), matching=matching)

@@ -98,6 +98,11 @@ def expected_of(name):
     return as_list(call(a, b, "cpu"))
 
 
+def tolerance_of(name):
+    """Return how far a call's results on a GPU may be from the CPU's, relatively."""
+    return 0.01 if name == "chi2_distances with rtol" else 1e-4
+
+
 def check_call(name, device, first, second):
     """Make a call on arrays that are still being written, and overwrite them as soon as it returns."""
     call, values = CALLS[name]
@@ -111,7 +116,7 @@ def check_call(name, device, first, second):
     second.produce(values)
     for result, expected in zip(results, expected_of(name), strict=True):
         np.testing.assert_allclose(
-            result if name in RETURN_TO_HOST else first.read(result), expected, 1e-4, 1e-6
+            result if name in RETURN_TO_HOST else first.read(result), expected, tolerance_of(name), 1e-6
         )
 
 
@@ -221,7 +226,7 @@ def test_record_stream_protects_a_returned_tensor_from_later_calls(new_caller, n
         call(producer.produce(values[1]), producer.produce(values[0]), "auto")
     with consumer.working():
         for copy, expected in zip(copies, expected_of(name), strict=True):
-            np.testing.assert_allclose(consumer.read(copy), expected, 1e-4, 1e-6)
+            np.testing.assert_allclose(consumer.read(copy), expected, tolerance_of(name), 1e-6)
 
 
 def test_a_search_from_another_gpu_copies_the_index_once(new_caller, emulated, rng):

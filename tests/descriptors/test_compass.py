@@ -160,13 +160,6 @@ def test_the_counts_of_a_large_saturated_image_do_not_overflow():
     assert counts[layout.HUE_PAIR_START] == n_pairs * saturation * 16 * 16 > 2**32
 
 
-def test_byte_distances_are_l1(backend, rng):
-    x, y = rng.integers(0, 256, (3, 192), np.uint8), rng.integers(0, 256, (300, 192), np.uint8)
-    x[0], y[0] = 0, 255
-    found = backend.byte_distances(backend.to_device(x), backend.to_device(y))
-    assert np.array_equal(to_host(found), np.abs(x[:, None].astype(int) - y).sum(axis=2))
-
-
 def test_shape_values_match_closed_forms():
     rectangle, disk = measure_masks(
         li_moments, np.ones((40, 120), bool), pictures.disk((101, 101), 50, 50, 45)

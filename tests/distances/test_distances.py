@@ -51,6 +51,39 @@ def test_chi2_sees_a_small_difference_beside_large_equal_values(device, large):
     np.testing.assert_allclose(chi2_distances(x, device=device), oracles.chi2(x, x), rtol=1e-5)
 
 
+@pytest.mark.parametrize("width", [32, 512, 2048])
+def test_chi2_holds_where_reciprocals_cancel_most_and_all_columns_round_alike(device, rng, width):
+    # χ² is a sixteenth of the sum of two values whose ratio is 5 / 3, and there the direct formula takes over.
+    count = 200 if device == "cpu" else 4
+    values = np.geomspace(1e-3, 1e3, count, dtype=np.float32)[:, None]
+    others = (values * rng.uniform(1.6, 1.75, (count, 1))).astype(np.float32)
+    found = chi2_distances(values.repeat(width, axis=1), others.repeat(width, axis=1), device=device)
+    np.testing.assert_allclose(found, width * oracles.chi2(values, others), rtol=1e-5)
+
+
+def test_a_distance_is_symmetric_and_does_not_depend_on_its_batch(device, rng):
+    x = sparse(rng, 1, 70) * np.exp(np.geomspace(0.1, 1.5, 37)[:, None] * rng.normal(size=(37, 70))).astype(
+        "f4"
+    )
+    table = chi2_distances(x, x.copy(), device=device)
+    np.testing.assert_array_equal(table, table.T)
+    order = rng.permutation(37)
+    for rows, columns in (order[:1], order), (order[:6], order[::-3]):
+        np.testing.assert_array_equal(
+            chi2_distances(x[rows], x[columns], device=device), table[np.ix_(rows, columns)]
+        )
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(2, 4), (8, 8)])
+def test_a_gpus_tiles_may_have_other_sizes(gpu, rng, monkeypatch, rows, columns):
+    from fhdgpu.backends.cuda.launch import TUNING
+
+    monkeypatch.setitem(TUNING, "DISTANCE_ROWS", rows)
+    monkeypatch.setitem(TUNING, "DISTANCE_COLUMNS", columns)
+    x = sparse(rng, 40, 5)
+    np.testing.assert_allclose(chi2_distances(x, device=gpu), oracles.chi2(x, x), rtol=1e-5)
+
+
 def test_float64_and_integers_keep_their_precision(device, rng):
     x = 1 + rng.random((9, 40)) * 1e-9
     np.testing.assert_allclose(chi2_distances(x, device=device), oracles.chi2(x, x), rtol=1e-12)

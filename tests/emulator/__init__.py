@@ -6,7 +6,7 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from . import arrays, kernels, memory, pinned, streams, torch
+from . import arrays, cublas, kernels, memory, pinned, streams, torch
 from .counts import counting
 from .streams import StreamError
 
@@ -86,6 +86,8 @@ def install():
     cupy.from_dlpack = arrays.from_dlpack
     cupy.get_default_memory_pool = lambda: memory.default_pool
     cupy.cuda = SimpleNamespace(
+        cublas=cublas,
+        get_cublas_handle=lambda: 0,
         Device=streams.Device,
         Event=streams.Event,
         Stream=streams.Stream,

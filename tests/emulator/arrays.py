@@ -5,6 +5,7 @@ Every call is counted, and checked against the devices and streams of its arrays
 """
 
 import operator
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -128,6 +129,15 @@ def on_device(function, name=None):
     return call
 
 
+class Pointer(int):
+    """This is the address of a device array's first element. It also knows the array, for the checks."""
+
+    def __new__(cls, array):
+        pointer = super().__new__(cls, array.host.ctypes.data)
+        pointer.array = array
+        return pointer
+
+
 class ndarray:
     """This is a device array. `host` holds its values, and `memory` is the allocation that it is a view of."""
 
@@ -143,6 +153,11 @@ class ndarray:
     def device(self):
         """Return the device that holds the array."""
         return streams.Device(self.memory.device)
+
+    @property
+    def data(self):
+        """Return the array's memory, of which only `ptr` is emulated."""
+        return SimpleNamespace(ptr=Pointer(self))
 
     @property
     def T(self):
@@ -217,7 +232,7 @@ class ndarray:
         return f"cuda:{self.memory.device} {self.host!r}"
 
 
-for _name in ("shape", "dtype", "ndim", "size", "nbytes", "flags"):
+for _name in ("shape", "dtype", "ndim", "size", "nbytes", "flags", "strides"):
     setattr(ndarray, _name, property(operator.attrgetter(f"host.{_name}")))
 
 for _name in (

@@ -173,6 +173,16 @@ static double __longlong_as_double(long long bits) {
     memcpy(&value, &bits, 8);
     return value;
 }
+static unsigned __float_as_uint(float value) {
+    unsigned bits;
+    memcpy(&bits, &value, 4);
+    return bits;
+}
+static float __uint_as_float(unsigned bits) {
+    float value;
+    memcpy(&value, &bits, 4);
+    return value;
+}
 static double __fma_rn(double a, double b, double c) {
     return std::fma(a, b, c);
 }

@@ -138,16 +138,3 @@ def test_processes_leave_enough_open_files_for_the_images(files):
         "print(len(fhdgpu.ColorHistogram(n_jobs=16).transform(sys.argv[1:] * 1000)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, *files], text=True) == "4000\n"
-
-
-def test_a_stores_summaries_are_made_on_the_gpu_and_match_the_cpus(emulated, files, tmp_path):
-    stored = {}
-    for device in "cpu", "cuda":
-        fhd = fhdgpu.FHD(n_directions=4, object="whole", device=device, n_jobs=2)
-        with emulated.counting() as counts:
-            store = fhdgpu.extract(files, tmp_path / f"{device}.fhd", fhd)
-        stored[device] = store.index()._blocks[0].summaries
-    assert any("merge_columns" in launch for launch in counts.launches)
-    assert stored["cuda"].keys() == stored["cpu"].keys()
-    for name, summary in stored["cpu"].items():
-        np.testing.assert_allclose(stored["cuda"][name], summary, rtol=1e-6)

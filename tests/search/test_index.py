@@ -114,8 +114,9 @@ def test_all_neighbors_leaves_out_the_row_or_its_group(device, rng, grouped):
     )
 
 
-def test_rows_beyond_max_distance_are_not_neighbors():
-    found = Index([[0], [1], [9]], "l1").search([[0]], 3, max_distance=1)
+def test_a_row_at_the_greatest_distance_is_found_and_none_beyond(device):
+    rows = np.float32([[0], [1], [9]])
+    found = Index(rows, "l1", device=device).search(rows[:1], 3, max_distance=1)
     assert (found.ids.tolist(), found.distances.tolist()) == ([[0, 1, -1]], [[0, 1, np.inf]])
 
 

@@ -153,7 +153,7 @@ def test_evaluate_and_the_commands_score_the_reranked_order(tmp_path, rng):
     assert fhdgpu.evaluate(store).mean_average_precision != pytest.approx(expected)
     assert fhdgpu.evaluate(store, rerank=20).mean_average_precision == pytest.approx(expected)
     assert fhdgpu.evaluate(store, rerank=20, ranking=False).recognition_rate == hits[:, 0].mean()
-    with pytest.raises(ValueError, match="`classifier` or `rerank`"):
+    with pytest.raises(ValueError, match="`rerank` do not go with `classifier`"):
         fhdgpu.evaluate(store, rerank=True, classifier=True)
 
     def printed(*arguments):

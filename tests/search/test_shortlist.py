@@ -31,8 +31,8 @@ def _shortlists_for_small_indexes(monkeypatch):
 def builds(monkeypatch):
     """A list that grows by one whenever the index for a shortlist is built."""
     calls = []
-    fit = shortlist.PointMap.fit
-    monkeypatch.setattr(shortlist.PointMap, "fit", lambda *arguments: calls.append(1) or fit(*arguments))
+    fit = shortlist.Encoder.fit
+    monkeypatch.setattr(shortlist.Encoder, "fit", lambda *arguments: calls.append(1) or fit(*arguments))
     return calls
 
 
@@ -105,7 +105,7 @@ def test_without_faiss_the_search_is_exact_and_says_so(rng, monkeypatch, caplog)
     index = Index(rows, device="cpu")
     with caplog.at_level(logging.INFO, "fhdgpu"):
         assert_is_brute_force(index.search(rows[:9], 5, shortlist=6), index.distances(rows[:9]), 5)
-    assert "fhdgpu[faiss]" in caplog.text
+    assert "faiss-cpu" in caplog.text
 
 
 @pytest.mark.parametrize("gpu", [0, 1])
@@ -156,7 +156,7 @@ class TestWithAStore:
         self.assert_each_row_finds_itself(extract(2))
         assert len(builds) == 2
 
-    @pytest.mark.parametrize("damage", ["cut", "flipped", "points", "lists", "no centers"])
+    @pytest.mark.parametrize("damage", ["cut", "flipped", "codes", "lists", "no centers"])
     def test_a_damaged_index_is_built_again(self, extract, builds, damage):
         store = extract(30)
         self.assert_each_row_finds_itself(store)
@@ -168,13 +168,13 @@ class TestWithAStore:
             data[len(data) // 2] ^= 1
             file.write_bytes(data)
         else:
-            arrays = read_arrays(file, "fhdgpu shortlist 1")[1]
-            arrays["points"] = arrays["points"][damage == "points" :]
+            arrays = read_arrays(file, "fhdgpu shortlist 2")[1]
+            arrays["codes"] = arrays["codes"][damage == "codes" :]
             arrays["lists"] += damage == "lists"
             if damage == "no centers":
                 del arrays["centers"]
             with file.open("wb") as out:
-                write_arrays(out, "fhdgpu shortlist 1", {}, arrays)
+                write_arrays(out, "fhdgpu shortlist 2", {}, arrays)
         self.assert_each_row_finds_itself(store)
         self.assert_each_row_finds_itself(store)
         assert len(builds) == 2

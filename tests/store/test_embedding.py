@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import fhdgpu
 from fhdgpu.cli import app
 from fhdgpu.store import Embedding
+from fhdgpu.store.array_files import write_arrays
 from tests import pictures
 
 
@@ -57,6 +58,15 @@ def test_a_saved_embedding_maps_new_images_without_the_store(store, tmp_path):
     embedding = Embedding.load("short.embedding.npz")
     vectors = embedding.descriptor().transform([tmp_path / "images" / path for path in store.paths])
     np.testing.assert_allclose(embedding.transform(vectors), np.load("short.npy"), atol=1e-5)
+
+
+def test_an_embedding_that_was_saved_with_square_roots_still_maps_by_them(tmp_path):
+    arrays = {"offsets": [1, 0], "scales": [2, 1], "mean": [1, 1], "components": [[1, 0], [0, -1]]}
+    with (tmp_path / "roots.npz").open("wb") as file:
+        write_arrays(
+            file, "fhdgpu embedding 1", {"source": None}, {k: np.float32(v) for k, v in arrays.items()}
+        )
+    assert Embedding.load(tmp_path / "roots.npz").transform([[8, 16]]).tolist() == [[5, -3]]
 
 
 def test_fitting_twice_writes_the_same_bytes(store):

@@ -181,12 +181,6 @@ def test_a_store_moves_with_or_without_its_images(store, tmp_path, moved):
     assert (again.paths, again.root, totals) == (store.paths, str(images), [0])
 
 
-def test_summaries_of_another_version_are_made_anew(store, monkeypatch):
-    monkeypatch.setattr("fhdgpu.store.columns._SUMMARY_PREFIX", "summary 0: ")
-    assert not store._blocks()[0].summaries
-    assert store.index().all_neighbors(1).ids[:4].max() < 4
-
-
 def test_exports_hold_the_vectors_and_keep_names_as_text(store, folder, tmp_path, rng):
     for name in "=1+1.png", 'a,"b".png':
         pictures.save(folder / name, pictures.specimen(rng))

@@ -1,142 +1,177 @@
-"""Distances between all rows of two matrices, or between chosen pairs of rows. `terms` explains the two formulas."""
+"""Distances between all rows of two matrices, or between chosen pairs of rows.
+
+`backends/distances.py` describes the three formulas, and which of them a pair gets.
+"""
 
 import numpy as np
 
-from ..data import DistanceFormula
-from ..search import LARGEST_TRUSTED, MIN_TRUSTED_PER_COLUMN
+from ..distances import DistanceFormula
+from ..search import Nearest, Pairs
 from .jit import inline, jit
-from .terms import Operands, checked_distance, fast_span_to_four, is_trusted, operands_of, plain_distance
+from .reciprocals import Reciprocals, distances_to_two, empty_reciprocals, fill_reciprocals, least_trusted
+from .terms import Operands, direct_distance, fast_distances_to_four, is_trusted, operands_of, plain_distance
 
-#: The size of a tile of queries. It stays in the second-level cache while the rows stream past.
-_TILE_BYTES = 400_000
-
-
-def min_trusted_distances(rows: np.ndarray, chi2: bool) -> np.ndarray:
-    """Return, for each row, the least distance from it that the fast formula gets right; inf if it may overflow.
-
-    The fast float32 formula for χ² adds a tiny constant to each denominator, which distorts distances near 0. Results
-    below this value are computed again in float64. L1 has no such error, and gets 0.
-    """
-    width = rows.shape[1]
-    if not (chi2 and width):
-        return np.zeros(len(rows))
-    return np.where(rows.max(axis=1) > LARGEST_TRUSTED, np.inf, width * MIN_TRUSTED_PER_COLUMN)
+#: The sizes of a tile of queries and of a tile of rows. The rows stay in the second-level cache while the queries pass.
+_QUERY_TILE_BYTES = 1 << 21
+_ROW_TILE_BYTES = 1 << 18
+#: The reciprocal formula is sure to refuse a pair whose direct distance is under this fraction of `least_trusted`.
+_SURELY_NEAR = 0.999
 
 
-def distances(x: np.ndarray, min_trusted: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndarray:
-    """Return the (len(x), len(y)) distances between all rows of two matrices, in their float type.
-
-    `min_trusted` has, for each row of `x`, the least distance that the fast float32 formula gets right.
-    """
+def distances(x: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndarray:
+    """Return the (len(x), len(y)) distances between all rows of two matrices, in their float type."""
     table = np.empty((len(x), len(y)), x.dtype)
-    if x.dtype == np.float32:
-        _fill_table_fast(operands_of(x, y, formula), min_trusted, table)
-    else:
-        _fill_table_plainly(operands_of(x, y, formula), table)
+    row_bytes = x.itemsize * max(x.shape[1], 256)
+    n_queries = max(min(_QUERY_TILE_BYTES // row_bytes, len(x)), 1)
+    n_rows = max(min(_ROW_TILE_BYTES // row_bytes, len(y)), 1)
+    for first in range(0, len(x), n_queries):
+        tile = slice(first, first + n_queries)
+        operands = operands_of(x[tile], y, formula)
+        if x.dtype == np.float32:
+            _fill_table(
+                operands,
+                empty_reciprocals(n_queries, formula),
+                empty_reciprocals(n_rows, formula),
+                table[tile],
+            )
+        else:
+            _fill_table_plainly(operands, n_rows, table[tile])
     return table
 
 
-@inline
-def _distances_to_four(
-    operands: Operands, query: int, row_offsets: tuple[int, int, int, int]
-) -> tuple[float, float, float, float]:
-    """Return the fast formula's weighted distances from a query to the four rows that start at these offsets.
-
-    `query` is a row number, and the offsets are positions in the flat memory of `operands.rows`. Span s covers the
-    columns from `edges[s]` to `edges[s + 1]`, and its χ² or L1 counts `weights[s]` times.
-    """
-    queries = operands.queries
-    rows = operands.rows
-    query_offset = query * queries.shape[1]
-    total0 = total1 = total2 = total3 = 0.0
-    for span in range(len(operands.weights)):
-        start = operands.edges[span]
-        stop = operands.edges[span + 1]
-        # With a constant for `chi2`, the compiler removes the branch from the innermost loop.
-        if operands.chi2:
-            sums = fast_span_to_four(queries, query_offset, rows, row_offsets, start, stop, np.bool_(True))
-        else:
-            sums = fast_span_to_four(queries, query_offset, rows, row_offsets, start, stop, np.bool_(False))
-        weight = operands.weights[span]
-        total0 += weight * sums[0]
-        total1 += weight * sums[1]
-        total2 += weight * sums[2]
-        total3 += weight * sums[3]
-    return total0, total1, total2, total3
-
-
-@jit
-def _fill_table_fast(operands: Operands, min_trusted: np.ndarray, table: np.ndarray) -> None:
-    """Write all distances between float32 queries and rows into `table`, taking four rows at a time.
-
-    The fast formula shares one division between two terms of χ². A result that is not finite, or is below the query's
-    `min_trusted`, is computed again in float64.
-    """
-    n_queries, width = operands.queries.shape
-    n_rows = len(operands.rows)
-    # The queries that stay in the cache together. A value takes 4 bytes, and the 1 allows a width of 0.
-    tile_size = max(1, _TILE_BYTES // (4 * width + 1))
-    for first_query in range(0, n_queries, tile_size):
-        for first_row in range(0, n_rows, 4):
-            # If fewer than four rows are left, the last one is repeated, and its extra results are dropped.
-            row_offsets = (
-                first_row * width,
-                min(first_row + 1, n_rows - 1) * width,
-                min(first_row + 2, n_rows - 1) * width,
-                min(first_row + 3, n_rows - 1) * width,
-            )
-            for query in range(first_query, min(first_query + tile_size, n_queries)):
-                four_distances = _distances_to_four(operands, query, row_offsets)
-                for place in range(min(4, n_rows - first_row)):
-                    distance = four_distances[place]
-                    if not is_trusted(distance, min_trusted[query]):
-                        distance = plain_distance(operands, query, first_row + place)
-                    table[query, first_row + place] = distance
-
-
-@jit
-def _fill_table_plainly(operands: Operands, table: np.ndarray) -> None:
-    """Write all distances between float64 queries and rows into `table`."""
-    n_queries, width = operands.queries.shape
-    # The queries that stay in the cache together. A value takes 8 bytes, and the 1 allows a width of 0.
-    tile_size = max(1, _TILE_BYTES // (8 * width + 1))
-    for first_query in range(0, n_queries, tile_size):
-        for row in range(len(operands.rows)):
-            for query in range(first_query, min(first_query + tile_size, n_queries)):
-                table[query, row] = plain_distance(operands, query, row)
-
-
 def gathered_distances(
-    x: np.ndarray,
-    min_trusted: np.ndarray,
-    y: np.ndarray,
-    i: np.ndarray,
-    j: np.ndarray,
-    formula: DistanceFormula,
+    x: np.ndarray, y: np.ndarray, pairs: Pairs, formula: DistanceFormula, nearest: Nearest
 ) -> np.ndarray:
-    """Return the distance from each `x[i]` to its `y[j]`, with the same bits as `distances` gives."""
-    out = np.empty(len(i), x.dtype)
-    if x.dtype == np.float32:
-        _gather_fast(operands_of(x, y, formula), min_trusted, i, j, out)
-    else:
-        _gather_plainly(operands_of(x, y, formula), i, j, out)
+    """Return the distance of each pair of rows of `x` and `y`. Those that can enter a heap equal `distances`."""
+    out = np.empty(len(pairs.rows), x.dtype)
+    operands = operands_of(x, y, formula)
+    _gather_directly(operands, pairs.queries, pairs.rows, out)
+    if formula.chi2 and x.dtype == np.float32:
+        n_poses = len(x) // len(nearest.keys)
+        may_enter = np.flatnonzero(out <= nearest.thresholds[pairs.queries // n_poses])
+        if len(may_enter):
+            scratch = empty_reciprocals(2, formula)
+            _replace_by_reciprocals(operands, pairs.queries, pairs.rows, may_enter, scratch, out)
     return out
 
 
-@jit
-def _gather_fast(
-    operands: Operands, min_trusted: np.ndarray, queries: np.ndarray, rows: np.ndarray, out: np.ndarray
-) -> None:
-    """Write into `out` the distance of each pair of a float32 query and row, whose numbers are listed.
+def approximate_chi2(x: np.ndarray, y: np.ndarray, formula: DistanceFormula, rtol: float) -> np.ndarray:
+    """Return the exact distances, since on a CPU they are faster than a matrix product of features."""
+    return distances(x, y, formula)
 
-    `min_trusted` has, for each query, the distance below which float32 is not accurate and float64 is used.
+
+@jit
+def _fill_table_plainly(operands: Operands, tile_size: int, table: np.ndarray) -> None:
+    """Write all distances between float64 queries and rows into `table`, a tile of rows at a time."""
+    n_queries, n_rows = table.shape
+    for first_row in range(0, n_rows, tile_size):
+        for query in range(n_queries):
+            for row in range(first_row, min(first_row + tile_size, n_rows)):
+                table[query, row] = plain_distance(operands, query, row)
+
+
+@jit
+def _fill_table(operands: Operands, queries: Reciprocals, rows: Reciprocals, table: np.ndarray) -> None:
+    """Write all distances between float32 queries and rows into `table`. `rows` has room for one tile of them."""
+    n_queries, n_rows = table.shape
+    tile_size = len(rows.totals)
+    for query in range(n_queries if operands.chi2 else 0):
+        fill_reciprocals(operands, operands.queries, query, queries, query)
+    for first_row in range(0, n_rows, tile_size):
+        n_slots = min(tile_size, n_rows - first_row)
+        for slot in range(n_slots if operands.chi2 else 0):
+            fill_reciprocals(operands, operands.rows, first_row + slot, rows, slot)
+        for first in range(0, n_queries, 4):
+            # If fewer than four queries are left, the last one is repeated.
+            last = n_queries - 1
+            four = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            expects_near = False
+            for slot in range(n_slots):
+                expects_near = _fill_four(
+                    operands, queries, four, rows, slot, first_row + slot, expects_near, table
+                )
+
+
+@inline
+def _fill_four(
+    operands: Operands,
+    queries: Reciprocals,
+    four: tuple[int, int, int, int],
+    rows: Reciprocals,
+    slot: int,
+    row: int,
+    expects_near: bool,
+    table: np.ndarray,
+) -> bool:
+    """Write the distances from four queries to one row, and return whether the next row is likely to be near them.
+
+    The row's reciprocals are in the given slot of `rows`. If the caller `expects_near` pairs, which the reciprocal
+    formula refuses, the direct formulas go first, and may spare it. That changes no result.
     """
-    for pair in range(len(out)):
-        out[pair] = checked_distance(operands, min_trusted, queries[pair], rows[pair])
+    if (
+        operands.chi2
+        and not expects_near
+        and _try_reciprocals(operands, queries, four, rows, slot, row, table) == 4
+    ):
+        return False
+    fast = fast_distances_to_four(operands, four, row)
+    n_surely_near = 0
+    for place in range(4):
+        query = np.uintp(four[place])
+        is_accurate = is_trusted(fast[place], operands.min_trusted)
+        table[query, row] = fast[place] if is_accurate else plain_distance(operands, four[place], row)
+        limit = least_trusted(operands, queries.totals[query], rows.totals[slot])
+        n_surely_near += table[query, row] < _SURELY_NEAR * limit
+    if operands.chi2 and n_surely_near < 4:
+        return _try_reciprocals(operands, queries, four, rows, slot, row, table) < 3
+    return True
+
+
+@inline
+def _try_reciprocals(
+    operands: Operands,
+    queries: Reciprocals,
+    four: tuple[int, int, int, int],
+    rows: Reciprocals,
+    slot: int,
+    row: int,
+    table: np.ndarray,
+) -> int:
+    """Write those of four queries' distances to a row that the reciprocal formula gets right, and count them."""
+    n_trusted = 0
+    for place in range(0, 4, 2):
+        two = four[place], four[place + 1]
+        two_distances = distances_to_two(operands, rows, slot, queries, two)
+        for which in range(2):
+            query = np.uintp(two[which])
+            if is_trusted(
+                two_distances[which], least_trusted(operands, queries.totals[query], rows.totals[slot])
+            ):
+                table[query, np.uintp(row)] = two_distances[which]
+                n_trusted += 1
+    return n_trusted
 
 
 @jit
-def _gather_plainly(operands: Operands, queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """Write into `out` the distance of each pair of a float64 query and row, whose numbers are listed."""
+def _gather_directly(operands: Operands, queries: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Write into `out` the direct distance of each pair of a query and a row, whose numbers are listed."""
     for pair in range(len(out)):
-        out[pair] = plain_distance(operands, queries[pair], rows[pair])
+        out[pair] = direct_distance(operands, queries[pair], rows[pair])
+
+
+@jit
+def _replace_by_reciprocals(
+    operands: Operands,
+    queries: np.ndarray,
+    rows: np.ndarray,
+    chosen: np.ndarray,
+    scratch: Reciprocals,
+    out: np.ndarray,
+) -> None:
+    """Replace the direct distances of the `chosen` pairs in `out` by the reciprocal formula's, where it is trusted."""
+    for pair in chosen:
+        fill_reciprocals(operands, operands.rows, rows[pair], scratch, np.int64(0))
+        fill_reciprocals(operands, operands.queries, queries[pair], scratch, np.int64(1))
+        distance, _ = distances_to_two(operands, scratch, np.int64(0), scratch, (np.int64(1), np.int64(1)))
+        if is_trusted(distance, least_trusted(operands, scratch.totals[1], scratch.totals[0])):
+            out[pair] = distance

@@ -34,17 +34,18 @@ class _Scratch(NamedTuple):
 
 def matched_distances(
     x: np.ndarray,
-    min_trusted: np.ndarray,
     y: np.ndarray,
     i: np.ndarray,
     j: np.ndarray,
     n_layers: int,
     optimal: bool,
     weights: tuple[float, float],
+    min_trusted: float,
 ) -> np.ndarray:
     """Return χ² from each `x[i]` to its `y[j]` once their layers are matched, optimally or greedily.
 
-    `weights` are those of the shape histograms and of the spatial histograms.
+    `weights` are those of the shape histograms and of the spatial histograms. A float32 result under `min_trusted` is
+    computed again in float64.
     """
     out = np.empty(len(i), x.dtype)
     # A vector holds a histogram for each of the n layers and for each pair of them: n (n + 1) / 2 in all.
@@ -229,7 +230,7 @@ def _plain_spatial_cost(problem: _Problem, query_offset: int, row_offset: int, p
 def _match_pairs(
     problem: _Problem,
     optimal: bool,
-    min_trusted: np.ndarray,
+    min_trusted: float,
     queries: np.ndarray,
     rows: np.ndarray,
     scratch: _Scratch,
@@ -238,7 +239,7 @@ def _match_pairs(
     """Write into `out` the matched distance of each pair of a query and a row, whose numbers are listed.
 
     The layers are paired by the χ² of their shape histograms, optimally or greedily, and the spatial histograms
-    follow that pairing. A float32 result that overflowed, or is below the query's `min_trusted`, is computed again in
+    follow that pairing. A float32 result that overflowed, or is below `min_trusted`, is computed again in
     float64.
     """
     width = problem.queries.shape[1]
@@ -251,7 +252,7 @@ def _match_pairs(
             shapes = _choose_partners(problem.n_layers, optimal, scratch)
             spatial = _fast_spatial_cost(problem, query_offset, row_offset, scratch.partners)
             distance = problem.shape_weight * shapes + problem.spatial_weight * spatial
-            if sum_of_costs < np.inf and is_trusted(distance, min_trusted[queries[pair]]):
+            if sum_of_costs < np.inf and is_trusted(distance, min_trusted):
                 out[pair] = distance
                 continue
         _fill_plain_costs(problem, query_offset, row_offset, scratch.costs)

@@ -4,23 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import BOUND_SLACK, LEAST_MARGIN, NO_KEY, Nearest
-from ..search import NeighborArrays
+from ..search import NO_KEY, Nearest, NeighborArrays, Pairs
 from .jit import inline, jit
 
 
 class Heaps(NamedTuple):
-    """The fields of `Nearest`, in the form that the compiled loops take."""
+    """The heaps of `Nearest`, in the form that the compiled loops take."""
 
     distances: np.ndarray  # (queries, k) float64
     keys: np.ndarray  # (queries, k) int64: id · n_poses + pose
-    margins: np.ndarray  # (queries,) float64
     n_poses: int
 
 
 def heaps_of(nearest: Nearest) -> Heaps:
     """Return the heaps for a compiled loop, which updates them in place."""
-    return Heaps(nearest.distances, nearest.keys, nearest.margins, nearest.n_poses)
+    return Heaps(nearest.distances, nearest.keys, nearest.n_poses)
 
 
 def start_nearest(queries: np.ndarray, k: int, n_poses: int, max_distance: float, margin: float) -> Nearest:
@@ -33,12 +31,9 @@ def start_nearest(queries: np.ndarray, k: int, n_poses: int, max_distance: float
     return Nearest(np.full(shape, float(max_distance)), np.full(shape, NO_KEY, np.int64), margins, n_poses)
 
 
-def keep_nearest(nearest: Nearest, posed: np.ndarray, ids: np.ndarray, distances: np.ndarray) -> None:
-    """Offer each row in `ids`, at its distance, to the heap of the posed query beside it.
-
-    A posed query is a query in one rotation or mirroring, and has the number query · n_poses + pose.
-    """
-    _offer_all(heaps_of(nearest), posed, ids, distances.astype(np.float64, copy=False))
+def keep_nearest(nearest: Nearest, pairs: Pairs, distances: np.ndarray) -> None:
+    """Offer the row of each pair, at its distance, to the heap of the pair's posed query."""
+    _offer_all(heaps_of(nearest), pairs.queries, pairs.rows, distances.astype(np.float64, copy=False))
 
 
 def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, found: NeighborArrays) -> None:
@@ -52,13 +47,6 @@ def sort_nearest(nearest: Nearest, angles: np.ndarray, mirrors: np.ndarray, foun
     found.ids[...] = ids
     found.angles[...] = angles[poses]
     found.mirrored[...] = mirrors[poses]
-
-
-@inline
-def pruning_threshold(heaps: Heaps, query: int) -> float:
-    """Return the value above which a lower bound rules a row out: the k-th distance plus room for rounding."""
-    # Column 0 is the heap's farthest entry. The room is a factor just over 1, plus an absolute margin.
-    return heaps.distances[query, 0] * BOUND_SLACK + (heaps.margins[query] + LEAST_MARGIN)
 
 
 @inline
@@ -93,23 +81,14 @@ def _replace_top(heaps: Heaps, query: int, size: int, distance: float, key: int)
     keys[query, parent] = key
 
 
-@inline
-def offer(heaps: Heaps, query: int, distance: float, key: int) -> None:
-    """Put a row in a query's heap if it comes before the farthest entry, which is then dropped.
-
-    The farthest entry is in column 0. `key` is the row's id · n_poses + pose, and the lower key wins a tie.
-    """
-    if _precedes(distance, key, heaps.distances[query, 0], heaps.keys[query, 0]):
-        _replace_top(heaps, query, heaps.keys.shape[1], distance, key)
-
-
 @jit
 def _offer_all(heaps: Heaps, posed: np.ndarray, ids: np.ndarray, distances: np.ndarray) -> None:
-    """Offer each listed row to its query's heap. A posed query's number is query · n_poses + pose."""
+    """Put each listed row in its query's heap if it comes before the farthest entry, which is then dropped."""
     for pair in range(len(posed)):
         query = posed[pair] // heaps.n_poses
-        pose = posed[pair] % heaps.n_poses
-        offer(heaps, query, distances[pair], ids[pair] * heaps.n_poses + pose)
+        key = ids[pair] * heaps.n_poses + posed[pair] % heaps.n_poses
+        if _precedes(distances[pair], key, heaps.distances[query, 0], heaps.keys[query, 0]):
+            _replace_top(heaps, query, heaps.keys.shape[1], distances[pair], key)
 
 
 @jit

@@ -9,17 +9,17 @@ from ..arrays import gpu_of, to_host, to_plain
 from ..data import Array
 from ..driver import count_threads
 from ..sizes import CPU_SIZES
-from .bounds import merge_columns, near_among, near_pairs
+from .bounds import head_norms, near_pairs
 from .box_forces import box_forces
 from .boxes import bounding_boxes, label_boxes
-from .byte_distances import byte_distances
 from .canvas_counts import canvas_counts
 from .colors import color_histograms, to_lab
 from .columns import histogram_columns
 from .crops import crop, crop_to_boxes, overlaps
 from .degrees import summarize_histograms
-from .distances import distances, gathered_distances, min_trusted_distances
+from .distances import approximate_chi2, distances, gathered_distances
 from .enlacement import enlacement_sums, raster_enclosure
+from .features import chi2_features
 from .gaps import gaps
 from .histograms import cut_layers
 from .kmeans import cluster_regions
@@ -30,12 +30,12 @@ from .nearest import keep_nearest, sort_nearest, start_nearest
 from .neighborhoods import local_channels, window_radii
 from .objects import find_objects
 from .pairs import both_orders, pair_forces
+from .points import project
 from .polygons import polygon_enclosure, polygon_forces
-from .region_counts import count_regions, sum_region_groups
+from .region_counts import count_regions
 from .regions import merge_regions
 from .resample import resample
 from .scaling import scale_counts
-from .scan import scan_rows
 from .sweep import layer_counts
 
 THREADED = True

@@ -8,7 +8,7 @@ Vectors take Python's operators `+ - * / & >>` and `== != < <= >`, and a scalar 
 A comparison gives a mask, which is a vector of booleans. Loads and stores index the flat memory of a
 C-ordered array and check no bounds. A number of lanes must be a compile-time constant.
 
-Each public function here is a Numba intrinsic. Its body runs at compile time on the *types* of the arguments,
+Each decorated function here is a Numba intrinsic. Its body runs at compile time on the *types* of the arguments,
 after the typing context `typing`, which callers do not pass. It returns the call's signature and a function
 `emit` that writes the LLVM instructions, or None if it does not apply to those types.
 """
@@ -17,15 +17,28 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _INT32 = ir.IntType(32)
+_CACHE_LINE_BYTES = 64
+
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+#: The float32 lanes for a loop that needs many registers, and would spill them if a vector took several.
+FLOAT_LANES = 16 if "+avx512f" in _FEATURES else 8
 
 #: Writes one instruction, given the IR builder, the lanes' Numba type and the two operands.
 _BinaryEmitter = Callable[[Any, Any, Any, Any], Any]
+
+
+def aligned_empty(n_rows: int, width: int, dtype: type) -> np.ndarray:
+    """Return an empty matrix that starts on a cache line, so that no vector straddles two. Python calls it."""
+    memory: np.ndarray = np.empty(n_rows * width + _CACHE_LINE_BYTES, dtype)
+    start = -memory.ctypes.data % _CACHE_LINE_BYTES // memory.itemsize
+    return memory[start : start + n_rows * width].reshape(n_rows, width)
 
 
 class Vector(types.Type):
@@ -169,20 +182,6 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask the processor to start loading the cache line at a flat index, which may lie outside the array."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, Vector(array.dtype, 1))
-        function_type = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        # The constants ask for a read, into all levels of the cache, of data as opposed to code.
-        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
-
-    return types.none(array, index), emit
-
-
-@_intrinsic
 def load_transposed(typing: Any, array: Any, index: Any, stride: Any) -> Any:
     """Return a block of 8 × 8 values as a vector of 64 lanes, column after column.
 
@@ -213,6 +212,19 @@ def load_transposed(typing: Any, array: Any, index: Any, stride: Any) -> Any:
         return vectors[0]
 
     return Vector(array.dtype, 64)(array, types.intp, types.intp), emit
+
+
+@_intrinsic
+def store_rows(typing: Any, array: Any, index: Any, stride: Any, vector: Any) -> Any:
+    """Write a vector of 64 lanes as a block of 8 × 8 values at the flat index `index`, with rows `stride` apart."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for row in range(8):
+            start = builder.add(args[1], builder.mul(args[2], args[2].type(row)))
+            address = _address(context, builder, signature, (args[0], start), Vector(array.dtype, 8))
+            builder.store(_select_lanes(builder, args[3], range(8 * row, 8 * row + 8)), address, align=1)
+
+    return types.none(array, types.intp, types.intp, vector), emit
 
 
 @_intrinsic

@@ -1,12 +1,7 @@
-"""The χ² or L1 distance between two rows, as steps that all distance loops share.
+"""The χ² or L1 distance between two rows by the direct formula, as steps that all distance loops share.
 
 Every loop that uses these steps sums in the same order, so a pair's distance does not depend on the loop, tile or
-batch that computed it.
-
-Division is the slowest part of χ², so the *fast formula* lets two terms share one: n₁/s₁ + n₂/s₂ equals
-(n₁s₂ + n₂s₁) / (s₁s₂). A tiny `NUDGE` on each sum makes a bin that is empty in both rows give 0. In float32 the
-nudge changes a term by at most 4e-13, and huge values overflow to NaN or inf. So a result that is not finite, or is
-below the query's `min_trusted_distances`, is computed again by the *plain formula* in float64.
+batch that computed it. `backends/distances.py` describes the formulas.
 
 An *offset* is a position in the flat memory of a matrix. A *span* is a range of consecutive columns.
 """
@@ -15,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data import NUDGE, DistanceFormula
+from ..distances import NUDGE, DistanceFormula
 from . import simd
 from .jit import inline, inner, readonly
 
@@ -31,11 +26,13 @@ class Operands(NamedTuple):
     chi2: bool
     edges: np.ndarray
     weights: np.ndarray
+    min_trusted: float
 
 
 def operands_of(queries: np.ndarray, rows: np.ndarray, formula: DistanceFormula) -> Operands:
     """Return two matrices and their formula in the form that the compiled loops take."""
-    return Operands(readonly(queries), readonly(rows), formula.chi2, formula.edges, formula.weights)
+    fields = formula.chi2, formula.edges, formula.weights, formula.min_trusted
+    return Operands(readonly(queries), readonly(rows), *fields)
 
 
 @inline
@@ -61,12 +58,14 @@ def step_terms(query: tuple[Any, Any], row: tuple[Any, Any], chi2: bool) -> Any:
     if not chi2:
         return simd.absolute(first_difference) + simd.absolute(second_difference)
     # d₁²/s₁ + d₂²/s₂ = (d₁²s₂ + d₂²s₁) / (s₁s₂) takes one division. The tiny `NUDGE` avoids 0/0 in empty bins.
-    first_sum = query[0] + NUDGE + row[0]
-    second_sum = query[1] + NUDGE + row[1]
+    first_sum = query[0] + row[0] + NUDGE
+    second_sum = query[1] + row[1] + NUDGE
     numerator = simd.multiply_add(
         first_difference * first_difference, second_sum, second_difference * second_difference * first_sum
     )
-    return numerator / (first_sum * second_sum)
+    denominator = first_sum * second_sum
+    # Adding 0 · denominator turns its overflow into NaN. Otherwise that would pass for two terms of 0.
+    return simd.multiply_add(denominator, 0, numerator / denominator)
 
 
 @inline
@@ -103,18 +102,6 @@ def add_span(
 
 
 @inline
-def fast_span(
-    queries: np.ndarray, query_offset: int, rows: np.ndarray, row_offset: int, count: int, chi2: bool
-) -> float:
-    """Return the distance between `count` values from each offset on, by the fast formula.
-
-    It is χ² or else L1, unweighted. Offsets are positions in the flat memory of the two matrices. The fast formula
-    shares one division between two terms of χ², and is inaccurate near 0 and for huge values.
-    """
-    return simd.total(add_span(zero_sums(queries), queries, query_offset, rows, row_offset, count, chi2))
-
-
-@inline
 def fast_span_to_four(
     queries: np.ndarray,
     query_offset: int,
@@ -126,7 +113,7 @@ def fast_span_to_four(
 ) -> tuple[float, float, float, float]:
     """Return the fast formula's distances from one query to four rows, over the columns from `start` to `stop`.
 
-    The results equal those of `fast_span`, but each of the query's values is loaded only once.
+    The results equal those of `add_span`, but each of the query's values is loaded only once.
     """
     # The offsets are where each row starts in its matrix's flat memory. A step covers `STEP` columns.
     sums0 = sums1 = sums2 = sums3 = zero_sums(queries)
@@ -180,10 +167,46 @@ def fast_distance(operands: Operands, query: int, row: int) -> float:
     for span in range(len(operands.weights)):
         start = operands.edges[span]
         count = operands.edges[span + 1] - start
-        distance += operands.weights[span] * fast_span(
-            operands.queries, query * width + start, operands.rows, row * width + start, count, operands.chi2
-        )
+        offsets = query * width + start, row * width + start
+        sums = zero_sums(operands.queries)
+        # With a constant for `chi2`, the compiler removes the branch from the innermost loop.
+        if operands.chi2:
+            sums = add_span(
+                sums, operands.queries, offsets[0], operands.rows, offsets[1], count, np.bool_(True)
+            )
+        else:
+            sums = add_span(
+                sums, operands.queries, offsets[0], operands.rows, offsets[1], count, np.bool_(False)
+            )
+        distance += operands.weights[span] * simd.total(sums)
     return distance
+
+
+@inline
+def fast_distances_to_four(
+    operands: Operands, queries: tuple[int, int, int, int], row: int
+) -> tuple[float, float, float, float]:
+    """Return what `fast_distance` does for four queries and one row, whose values are loaded only once."""
+    width = operands.rows.shape[1]
+    offsets = queries[0] * width, queries[1] * width, queries[2] * width, queries[3] * width
+    total0 = total1 = total2 = total3 = 0.0
+    for span in range(len(operands.weights)):
+        start = operands.edges[span]
+        stop = operands.edges[span + 1]
+        if operands.chi2:
+            sums = fast_span_to_four(
+                operands.rows, row * width, operands.queries, offsets, start, stop, np.bool_(True)
+            )
+        else:
+            sums = fast_span_to_four(
+                operands.rows, row * width, operands.queries, offsets, start, stop, np.bool_(False)
+            )
+        weight = operands.weights[span]
+        total0 += weight * sums[0]
+        total1 += weight * sums[1]
+        total2 += weight * sums[2]
+        total3 += weight * sums[3]
+    return total0, total1, total2, total3
 
 
 @inner
@@ -205,27 +228,15 @@ def plain_distance(operands: Operands, query: int, row: int) -> float:
 
 @inline
 def is_trusted(distance: float, min_trusted: float) -> bool:
-    """Return whether a result of the fast formula is accurate: it is finite, and too large for the nudge to matter.
-
-    The nudge is the tiny constant that this formula adds to the denominators of χ², to avoid 0/0.
-    """
+    """Return whether a float32 result is accurate: it did not overflow, and is not below `min_trusted`."""
     return min_trusted <= distance < np.inf
 
 
 @inline
-def may_be_near(bound: float, threshold: float) -> bool:
-    """Return whether a lower bound fails to rule a row out. A bound that overflowed proves nothing."""
-    return not ((threshold < bound) & (bound < np.inf))
-
-
-@inline
-def checked_distance(operands: Operands, min_trusted: np.ndarray, query: int, row: int) -> float:
-    """Return the distance between a float32 query and row: by the fast formula if that is accurate, else plainly.
-
-    `min_trusted` has, for each query, the least result of the fast float32 formula that is accurate. Below that, or
-    after an overflow, the distance is computed term by term in float64.
-    """
-    distance = fast_distance(operands, query, row)
-    if is_trusted(distance, min_trusted[query]):
-        return distance
+def direct_distance(operands: Operands, query: int, row: int) -> float:
+    """Return the distance between a query and a row: by the fast formula if that is accurate, and else plainly."""
+    if operands.queries.itemsize == 4:
+        distance = fast_distance(operands, query, row)
+        if is_trusted(distance, operands.min_trusted):
+            return distance
     return plain_distance(operands, query, row)

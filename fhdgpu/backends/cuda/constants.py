@@ -25,15 +25,28 @@ TILE_SLOTS = 4
 LABELS_PER_WORD = 8
 #: pairs.cu: the rows of scratch memory that a block needs.
 PAIR_SCRATCH_ROWS = 3
-#: tiles.cuh: the threads in a block, which computes one tile of a table of distances.
+#: distances.cu: the threads in a block, which computes one tile of a table of distances.
 TILE_THREADS = 256
-#: teams.cuh: the threads in a block, which holds several teams.
-TEAM_BLOCK_THREADS = 128
+#: gathered.cu: the threads in a block.
+GATHER_THREADS = 128
+#: bounds.cu: the rows that one lane takes.
+ROWS_PER_LANE = 8
+#: approximate.cu: how far float32 arithmetic can move a row's features, as a fraction of their length.
+FEATURE_ERROR = 4e-5
 #: matching.cu: the warps in a block.
 MATCHING_WARPS = 4
 #: mean_shift.cu: how far the filter may read beyond a window, in rows and then in pixels.
 OVERREAD_ROWS = 3
 OVERREAD_PIXELS = 16
+
+
+class RoundingField(IntEnum):
+    """These are the columns in which approximate.cu describes a row's 16-bit features."""
+
+    UNIT = 0  # what a rounded value of 1 stands for
+    NORM = 1  # the squared length of the rounded features
+    ERROR = 2  # the greatest distance between them and the exact ones
+
 
 # A backslash continues the line, as for any preprocessor directive.
 _IMPORT = re.compile(r"^#pragma python from (fhdgpu[\w.]*) import ((?:.*\\\n)*.*)$", re.MULTILINE)

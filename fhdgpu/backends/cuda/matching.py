@@ -9,18 +9,18 @@ from .launch import c_type, count_blocks, launch
 
 def matched_distances(
     x: Array,
-    min_trusted: Array,
     y: Array,
     i: Array,
     j: Array,
     n_layers: int,
     optimal: bool,
     weights: tuple[float, float],
+    min_trusted: float,
 ) -> Array:
     """Return the χ² distance from each `x[i]` to its `y[j]`, after matching their layers optimally or greedily."""
     distances = cupy.empty(len(i), x.dtype)
     shape_weight, spatial_weight = map(float, weights)
-    pairs = (x, min_trusted, y, x.shape[1], i, j, len(i))
+    pairs = (x, y, x.shape[1], i, j, len(i))
     launch(
         "matching.matched_distances",
         count_blocks(len(i), MATCHING_WARPS),
@@ -28,6 +28,7 @@ def matched_distances(
         *pairs,
         shape_weight,
         spatial_weight,
+        min_trusted,
         distances,
         REAL=c_type(x),
         CHI2=1,

@@ -6,17 +6,18 @@ import cupy as xp
 from ..arrays import gpu_of
 from ..data import Array
 from ..sizes import GPU_SIZES
-from .bounds import merge_columns, near_among, near_pairs
+from .approximate import approximate_chi2
+from .bounds import head_norms, near_pairs
 from .box_forces import box_forces
 from .boxes import bounding_boxes, label_boxes
-from .byte_distances import byte_distances
 from .canvas import canvas_counts, scale_counts
 from .colors import color_histograms, to_lab
 from .columns import histogram_columns
 from .crops import crop, crop_to_boxes, overlaps
 from .degrees import summarize_histograms
-from .distances import distances, gathered_distances, min_trusted_distances
+from .distances import distances, gathered_distances
 from .enlacement import enlacement_sums, raster_enclosure
+from .features import chi2_features
 from .gaps import gaps
 from .histograms import cut_layers
 from .kmeans import cluster_regions
@@ -27,11 +28,11 @@ from .nearest import keep_nearest, sort_nearest, start_nearest
 from .neighborhoods import local_channels, window_radii
 from .objects import find_objects
 from .pairs import both_orders, pair_forces
+from .points import project
 from .polygons import polygon_enclosure, polygon_forces
-from .region_counts import count_regions, sum_region_groups
+from .region_counts import count_regions
 from .regions import merge_regions
 from .resample import resample
-from .scan import scan_rows
 from .streams import retain, wait
 from .sweep import layer_counts
 from .transfers import join, table, to_device

@@ -51,7 +51,9 @@ class Compass(Descriptor):
     """
 
     name = "compass"
-    _gains_on_gpu = False  # Most of its features are computed on the host, for which a GPU's job has one thread.
+    _gains_on_gpu = (
+        False  # Most of its features are computed on the host, for which a GPU's job has one thread.
+    )
 
     def __init__(
         self,
