@@ -13,12 +13,12 @@ test: .venv/dev
 # The core tests, on the CPU, with the lowest versions that pyproject.toml allows.
 test-lowest: .venv/lowest/installed
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/cache .venv/lowest/bin/pytest -q -n auto --maxprocesses 4 -k 'not cuda' \
-		$(addprefix tests/,cli collection descriptors forces images search store) tests/backends/test_code_cache.py
+		$(addprefix tests/,cli collection descriptors forces images search store) tests/runtime/test_code_cache.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/clang-format --dry-run --Werror fhdgpu/kernels/*.cu* tests/emulator/*.cpp tests/emulator/*.h
+	$(BIN)/clang-format --dry-run --Werror $(shell find fhdgpu -name '*.cu' -o -name '*.cuh') tests/emulator/*.cpp tests/emulator/*.h
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 import fhdgpu
-from fhdgpu.backends import map_threads
+from fhdgpu.runtime import map_threads
 
 from . import million
 from .measures import print_table, run_command

@@ -8,7 +8,7 @@ from skimage import data
 from threadpoolctl import threadpool_limits
 
 import fhdgpu
-from fhdgpu.backends import resolve_device, time_call
+from fhdgpu.runtime import resolve_device, time_call
 
 from . import datasets
 from .measures import median_seconds

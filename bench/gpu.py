@@ -37,7 +37,7 @@ STEPS = ["check", "targets", "tests", "jobs", "other_targets", "small_jobs", "wo
 REHEARSED_STEPS = ["check", "targets", "tests", "other_targets"]
 PYTHON_MODULE = [sys.executable, "-m"]
 # Without CuPy's pool every array is an allocation of its own, so memcheck sees an access past its end.
-EVERY_KERNEL = "import cupy; cupy.cuda.set_allocator(None); import tests.backends.every_kernel"
+EVERY_KERNEL = "import cupy; cupy.cuda.set_allocator(None); import tests.runtime.every_kernel"
 #: How long an interrupted program has to print its summary or its traceback before it is killed.
 GRACE_SECONDS = 5
 POLL_SECONDS = 0.2
@@ -88,7 +88,7 @@ class Steps:
     def tests(self):
         """Run the test suite, and every kernel under `compute-sanitizer`. A rehearsal only launches the kernels."""
         if self.is_rehearsal:
-            yield [Program("every kernel", [*PYTHON_MODULE, "tests.backends.every_kernel"], 150)]
+            yield [Program("every kernel", [*PYTHON_MODULE, "tests.runtime.every_kernel"], 150)]
             return
         # The tests named `nvrtc` only compile the kernels. A missing optional package costs only its own tests.
         options = ["-q", "-n", "logical", "--tb=short", "-k", "not nvrtc", "--continue-on-collection-errors"]

@@ -5,7 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from fhdgpu.backends import describe_device
+from fhdgpu.runtime import describe_device
 
 from .measures import print_row
 

@@ -23,13 +23,13 @@ from threadpoolctl import threadpool_limits
 
 import fhdgpu
 from fhdgpu import FHD
-from fhdgpu.backends import use_device
 from fhdgpu.benchmark.inputs import blended_vectors
 from fhdgpu.benchmark.timing import measure_peak
 from fhdgpu.compat import fhd as old
 from fhdgpu.compat import hofpy
 from fhdgpu.drawings import draw_butterflies
 from fhdgpu.outputs import replacing
+from fhdgpu.runtime import use_device
 
 from .measures import median_seconds, print_table
 from .peers import Original

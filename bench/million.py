@@ -14,9 +14,9 @@ import cv2
 import numpy as np
 
 import fhdgpu
-from fhdgpu.backends import map_threads, use_device
 from fhdgpu.distances import Comparator
 from fhdgpu.images import read_mask
+from fhdgpu.runtime import map_threads, use_device
 
 from . import datasets
 

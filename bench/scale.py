@@ -19,7 +19,7 @@ from skimage import data as shipped
 
 import fhdgpu
 from fhdgpu import FHD
-from fhdgpu.backends import count_threads
+from fhdgpu.runtime import count_threads
 
 from . import datasets
 from .measures import median_seconds, print_table, run_command

@@ -1,7 +1,6 @@
 # The public names. lazy_loader reads this file at run time, as do editors and type checkers.
 from . import compat as compat
 from . import figures as figures
-from .backends import DeviceError as DeviceError
 from .classification import Classifier as Classifier
 from .classification import Predictions as Predictions
 from .classification import suspect_labels as suspect_labels
@@ -49,6 +48,7 @@ from .relations import interlacement as interlacement
 from .relations import pairwise_relations as pairwise_relations
 from .relations import relate as relate
 from .relations import relation_table as relation_table
+from .runtime import DeviceError as DeviceError
 from .search import Index as Index
 from .search import Neighbors as Neighbors
 from .store import Embedding as Embedding

@@ -51,7 +51,7 @@ def pytest_report_header():
 def _auto_leaves_host_data_on_the_cpu(monkeypatch):
     """Make `device="auto"` choose the same in every test, whatever the machine and the earlier tests."""
     monkeypatch.delenv("FHDGPU_DEVICE", raising=False)
-    monkeypatch.setattr("fhdgpu.backends.devices._gpu_gains", lambda seconds: False)
+    monkeypatch.setattr("fhdgpu.runtime.devices._gpu_gains", lambda seconds: False)
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +79,7 @@ def gpu(request, monkeypatch):
 @pytest.fixture
 def backend(device):
     """Yield each device's backend in turn, as the current one."""
-    from fhdgpu.backends import use_device
+    from fhdgpu.runtime import use_device
 
     with use_device(device) as found:
         yield found

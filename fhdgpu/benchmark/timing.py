@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..backends import (
+from ..runtime import (
     Backend,
     DeviceError,
     describe_device,

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Batch, convert_like, run, use_device
 from ..descriptors import FHD
 from ..distances import chi2_distances
 from ..forces import (
@@ -19,6 +18,7 @@ from ..forces import (
     pairwise_force_histograms,
     volume_force_histogram,
 )
+from ..runtime import Batch, convert_like, run, use_device
 from ..search import Index
 from .inputs import IMAGE_SIDE, blended_vectors, butterfly_images, frame_masks, rough_masks, softmax_pairs
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, to_host
+from ..runtime import Backend, to_host
 from .confidence import fit_sharpness
 from .copies import originals_of
 from .partition import Members

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import as_array, on_gpu_of_arguments, to_host
 from ..descriptors import FHD, Descriptor, from_settings, to_settings
 from ..descriptors.estimator import Estimator
 from ..distances import as_rows, check_values
 from ..images import ImageList
 from ..labels import image_labels, store_labels
+from ..runtime import as_array, on_gpu_of_arguments, to_host
 from ..search import Index
 from ..store import Store, as_store
 from .model import Predictions, VectorClassifier

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import use_device
 from ..distances import Comparator, Metric
 from ..distances.roots import RootMap
+from ..runtime import use_device
 from .points import Points
 
 #: The terms that ignore rotation use this many Fourier harmonics of a histogram. Higher ones added no accuracy.

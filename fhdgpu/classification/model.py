@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import map_threads, use_device
-from ..backends.linear_algebra import blas_threads
+from ..runtime import map_threads, use_device
+from ..runtime.linear_algebra import blas_threads
 from ..search import Index
 from ..store import Store
 from . import saving

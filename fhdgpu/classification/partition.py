@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, cluster_centers
-from ..backends.learning import principal_axes
+from ..runtime import Backend, cluster_centers
+from ..runtime.learning import principal_axes
 from .points import Points
 
 #: k-means runs on this many principal components, which are found on a sample of this many rows.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backends import Array, Backend, namespace
+from ..runtime import Array, Backend, namespace
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, section 5
 
 import numpy as np
 
-from ..backends import Array, Backend, to_host
-from ..backends.linear_algebra import inverse_cholesky
+from ..runtime import Array, Backend, to_host
+from ..runtime.linear_algebra import inverse_cholesky
 
 #: Larger squared distances are clipped to this. Products of smaller kernel values would be denormal, and slow on a CPU.
 _MAX_SQUARED_DISTANCE = 16

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import map_threads, use_device
-from ..backends.linear_algebra import blas_threads
 from ..distances import Comparator
 from ..labels import number_classes
+from ..runtime import map_threads, use_device
+from ..runtime.linear_algebra import blas_threads
 from ..search import Index
 from .cells import CellRegression, Validation, fit_cell
 from .features import Features

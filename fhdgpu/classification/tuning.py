@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..backends import Array, Backend, to_host
+from ..runtime import Array, Backend, to_host
 from .confidence import class_probabilities
 from .copies import originals_of
 from .features import DistanceTerm

@@ -87,8 +87,8 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from ..backends import DeviceError
         from ..outputs import printable
+        from ..runtime import DeviceError
 
         set_running_command(command)
         try:

@@ -51,7 +51,7 @@ def _installation_facts() -> dict[str, Any]:
     """Return the versions of fhdgpu and of the libraries that matter in a bug report, and the devices."""
     from importlib import metadata
 
-    from ..backends import describe_device, describe_gpus
+    from ..runtime import describe_device, describe_gpus
 
     facts = {"fhdgpu": __version__, "python": platform.python_version()}
     for name in _REQUIRED_PACKAGES:

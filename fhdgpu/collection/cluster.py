@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import ALL_GPUS, DeviceError, names_a_gpu, own_device, resolve_device, split_into_batches
 from ..descriptors import Descriptor
 from ..images import SECONDS_PER_BYTE
 from ..inputs import Entry
+from ..runtime import ALL_GPUS, DeviceError, names_a_gpu, own_device, resolve_device, split_into_batches
 from ..store import StoreError
 from .describing import describe
 from .results import NewShards, write_shards

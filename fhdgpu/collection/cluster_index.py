@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import offsets_of, own_device, to_host
 from ..distances import as_rows
+from ..runtime import offsets_of, own_device, to_host
 from ..search import Index, Neighbors, find_reranked, rerank_depth
 from ..store import Manifest, Store, as_store
 from .cluster import worker_threads

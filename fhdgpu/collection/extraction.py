@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..backends import ALL_GPUS, own_device, resolve_device
 from ..descriptors import FHD, FITTING_IMAGES, Descriptor, to_settings
 from ..inputs import EntryList, Inputs, close_archives
+from ..runtime import ALL_GPUS, own_device, resolve_device
 from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_store, writing
 from .cluster import connected
 from .planning import find_root, plan

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ..backends import map_threads
 from ..inputs import Entry, EntryList, Presence
+from ..runtime import map_threads
 from ..store import FileRecord, Slot, Writer, digests_of, format_1_stamp_of
 from .survey import Listing, Survey
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, to_host
 from ..descriptors import Descriptor, describe_objects
 from ..distances import check_values
 from ..images import DIGEST_BYTES, LoadedBatch, MissingDecoderError, Objects, cause_of
 from ..inputs import Entry
+from ..runtime import Backend, to_host
 from ..store import RETRY, FileRecord, Shard, described_rows, skip_stamp_of, skipped_rows, write_shard
 
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend
 from ..descriptors import from_settings, loader_for
 from ..images import NO_OBJECT, ObjectFlag, Objects, Source
 from ..inputs import images_of
+from ..runtime import Backend
 from ..store import UNKNOWN_FLAGS, Store, StoredImages
 
 # The reasons, as the review's table gives them.

@@ -17,11 +17,11 @@ import pyarrow as pa
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from ..backends import map_threads
 from ..images import ImageError, Masked, cause_of, find_objects, load
 from ..inputs import Entry, Inputs, relative
 from ..outputs import ResultTable, check_replaceable, csv_bytes, is_own_output, output_file
 from ..parameters import check_range
+from ..runtime import map_threads
 from .contours import CONTOUR_COLOR, draw_contour
 
 #: The names, in the output folder, of the table of bounding boxes and of the folder of overviews.

@@ -6,13 +6,13 @@ import io
 import numpy as np
 from PIL import Image, ImageColor
 
-from ..backends import map_threads, use_device
 from ..descriptors import from_settings, loader_for
 from ..figures.canvas import background_for
 from ..figures.pages import data_url
 from ..figures.tiles import cut_outs
 from ..images import Loader, mask_objects, pack
 from ..inputs import Entry, images_of
+from ..runtime import map_threads, use_device
 from ..store import Store, StoredImages
 from .contours import draw_contour
 

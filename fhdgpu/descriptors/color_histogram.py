@@ -1,8 +1,10 @@
 """The baseline descriptor of color alone."""
 
-from ..backends import COLOR_BINS, Array, Backend
 from ..distances import Metric
 from ..images import Objects
+from ..layers.ops.color_tables import COLOR_BINS
+from ..layers.ops.colors import color_histograms, to_lab
+from ..runtime import Array, Backend
 from .descriptor import Descriptor
 from .feature_names import color_names
 
@@ -48,4 +50,4 @@ class ColorHistogram(Descriptor):
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
         """Return the (objects, 605) float32 histograms."""
-        return backend.color_histograms(backend.to_lab(objects.pixels), objects.pixels)
+        return color_histograms(backend, to_lab(backend, objects.pixels), objects.pixels)

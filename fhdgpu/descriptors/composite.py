@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import offsets_of
-from ..backends.canvas import CHROMA_BINS, GAIN_UNIT, SECTORS, SHAPES, Column, Scaling
-from ..backends.tables import BIN_STEPS
 from ..distances import HistogramGrid
 from ..layers.composite import DEFAULT_COLOR_WEIGHT
+from ..layers.ops.canvas import CHROMA_BINS, SECTORS, SHAPES, Column
+from ..layers.ops.color_tables import BIN_STEPS
+from ..runtime import offsets_of
 from .feature_names import direction_names
+from .ops.scale_counts import GAIN_UNIT, Scaling
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import Backend, map_threads, offsets_of, on_gpu_of_arguments, to_host
 from ..images import Loader, Objects
 from ..parameters import check_range
+from ..runtime import Backend, map_threads, offsets_of, on_gpu_of_arguments, to_host
 from .estimator import Transformer
 
 #: This many query keypoints meet an image's at once, so that their distances stay in the second-level cache.

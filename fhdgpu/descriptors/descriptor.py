@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..backends import Array, Backend, convert_like, gpu_of, on_gpu_of_arguments, to_host
 from ..distances import Metric, distance_table
 from ..images import ImageList, Loader, Objects, Source, ValueRanges, check_object_settings, measure_ranges
 from ..layers.palette import NO_COLORS
+from ..runtime import Array, Backend, convert_like, gpu_of, on_gpu_of_arguments, to_host
 from .estimator import Transformer
 
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import as_array, to_host
 from ..parameters import Parameters
+from ..runtime import as_array, to_host
 
 _OUTPUTS = ("default", "pandas", "polars")
 

@@ -5,16 +5,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..backends import Array, Backend, Lines, on_gpu_of_arguments
 from ..distances import Metric
 from ..forces import Forces, forces_of, lines_of
+from ..forces.ops import Lines
 from ..images import ImageList, Objects, check_object_settings
 from ..layers import LAYERINGS, Composite, Layering, Layers, Palette
 from ..layers.palette import fit_palette, sample_colors
+from ..runtime import Array, Backend, on_gpu_of_arguments
 from . import composite
 from .descriptor import Descriptor, loader_for
 from .feature_names import color_names, histogram_names
 from .normalization import NORMALIZATIONS, force_columns
+from .ops.scale_counts import scale_counts
 
 #: How many images, evenly spaced, a palette is fitted on.
 FITTING_IMAGES = 1000
@@ -276,7 +278,7 @@ class FHD(Descriptor):
         other_columns = layers.colors
         if isinstance(layering, Composite):
             scaling = composite.scaling_of(lines.n_directions, layering.color_weight)
-            other_columns = backend.scale_counts(layers.counts, scaling)
+            other_columns = scale_counts(backend, layers.counts, scaling)
         return force_columns(
             backend,
             layers.labels,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..backends import Array, Backend, to_host
 from ..distances import Metric
 from ..images import Objects
 from ..parameters import check_range
+from ..runtime import Array, Backend, to_host
 from .descriptor import Descriptor
 
 # The size of the polar grid.

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends import Array, Backend, Batch, Lines, Normalization
 from ..forces import Forces, layer_histograms
+from ..forces.ops import Lines
+from ..forces.ops.layer_counts import layer_counts
+from ..runtime import Array, Backend, Batch
+from .ops.histogram_columns import Normalization, histogram_columns
 
 #: The values of the `normalization` setting.
 NORMALIZATIONS = tuple(normalization.name.lower() for normalization in Normalization)
@@ -27,7 +30,7 @@ def force_columns(
     (objects, any number) float32.
     """
     if forces.constant:
-        histograms = backend.layer_counts(label_maps, n_layers, lines)
+        histograms = layer_counts(backend, label_maps, n_layers, lines)
         scales = 0.5 / lines.strides  # The counts are doubled, and a step along a line is 1 / stride long.
     else:
         histograms = layer_histograms(backend, label_maps, n_layers, lines, forces)
@@ -39,6 +42,6 @@ def force_columns(
     weights = np.array(channel_weights, float)[:, None] * 0.5 / (n_layers, max(n_pairs, 1))
     if tail is None:
         tail = backend.xp.empty((len(label_maps) // len(weights), 0), np.float32)
-    return backend.histogram_columns(
-        histograms, scales, Normalization[normalization.upper()], weights, n_layers, tail
+    return histogram_columns(
+        backend, histograms, scales, Normalization[normalization.upper()], weights, n_layers, tail
     )

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple, Self
 import cv2
 import numpy as np
 
-from ..backends import Backend, convert_like, on_gpu_of_arguments, to_host, use_device
 from ..descriptors import Compass, Estimator
 from ..images import ImageList, load_argument, pack, template_of
+from ..images.ops.resample import resample
 from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
 from ..parameters import check_range
+from ..runtime import Backend, convert_like, on_gpu_of_arguments, to_host, use_device
 from ..store import Store, as_store, is_store
 from .database.estimation import SCALE_TOLERANCE
 from .database.learning import LearnedViews, ScaleRange, learn_files, learn_images, learn_store
@@ -246,8 +247,8 @@ class Detector(Estimator):
         with use_device(self.device, like) as backend:
             # Resampling the whole image at its own size joins its colors and its mask into RGBA.
             packed = pack(backend, [stack])
-            rgba = backend.resample(
-                packed.pixels, packed.masks, np.array([[0, 0, *shape]]), np.array([shape])
+            rgba = resample(
+                backend, packed.pixels, packed.masks, np.array([[0, 0, *shape]]), np.array([shape])
             )
             search = self._search_and_verify if self.verify else self._search_by_descriptors
             accepted, closest, reason = search(backend, to_host(rgba[0]))

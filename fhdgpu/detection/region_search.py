@@ -8,7 +8,8 @@ from functools import partial
 import cv2
 import numpy as np
 
-from ..backends import Backend, Batch, to_host
+from ..images.ops.resample import resample
+from ..runtime import Backend, Batch, to_host
 from .database.learning import LearnedViews
 from .imaging.cutouts import describe_cutouts
 from .imaging.drawing import LocalMask, SimilarityPose, binarize_alpha, draw
@@ -77,7 +78,7 @@ class RegionSearch:
         colors = Batch.of(backend.to_device(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB).reshape(-1, 3)), [shape])
         masks = colors.with_values(backend.to_device(pixels[..., 3].ravel()))
         reduced_shapes = np.maximum(np.rint(np.divide([shape], reduction)), 1).astype(np.int64)
-        scene = backend.resample(colors, masks, np.array([[0, 0, *shape]]), reduced_shapes)
+        scene = resample(backend, colors, masks, np.array([[0, 0, *shape]]), reduced_shapes)
         if np.count_nonzero(to_host(scene.values[:, 3])) < learned.estimates.rules.least_area:
             return None
         return cls(backend, learned, scene, shape)

@@ -9,8 +9,8 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from ..backends import Backend, count_threads
-from ..backends.linear_algebra import blas_threads
+from ..runtime import Backend, count_threads
+from ..runtime.linear_algebra import blas_threads
 from .database.learning import LearnedViews
 from .imaging.pyramid import Pyramid, is_gray, without_color
 from .proposals.edges import affordable_sizes, propose_from_edges

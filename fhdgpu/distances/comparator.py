@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import MAX_OPTIMAL_LAYERS, Array, Backend, DistanceFormula, Nearest, Pairs
-from ..backends.distances import MAX_SPAN
+from ..runtime import Array, Backend
 from .metric import Metric
+from .ops import MAX_SPAN, DistanceFormula
+from .ops.exact import distances, gathered_distances
+from .ops.matching import MAX_OPTIMAL_LAYERS, matched_distances
+from .ops.pruning import Nearest, Pairs
 
 MATCHINGS = ("aligned", "greedy", "optimal")
 INVARIANCES = ("none", "mirror", "rotation", "both", "mode")
@@ -180,7 +183,7 @@ class Comparator:
         xp = backend.xp
         n_posed = len(poses.rows)
         if self.matching == "aligned":
-            table = backend.distances(poses.rows, rows, self.formula)
+            table = distances(backend, poses.rows, rows, self.formula)
         else:
             pairs = Pairs(xp.repeat(xp.arange(n_posed), len(rows)), xp.tile(xp.arange(len(rows)), n_posed))
             table = self._matched(backend, poses, rows, pairs)
@@ -196,7 +199,7 @@ class Comparator:
             posed = (pairs.queries[:, None] * n_poses + backend.xp.arange(n_poses)).reshape(-1)
             pairs = Pairs(posed, backend.xp.repeat(pairs.rows, n_poses))
         if self.matching == "aligned":
-            return backend.gathered_distances(poses.rows, rows, pairs, self.formula, nearest).reshape(
+            return gathered_distances(backend, poses.rows, rows, pairs, self.formula, nearest).reshape(
                 -1, n_poses
             )
         return self._matched(backend, poses, rows, pairs).reshape(-1, n_poses)
@@ -209,7 +212,7 @@ class Comparator:
             self.force_weights,
             self.formula.min_trusted,
         )
-        return backend.matched_distances(poses.rows, rows, pairs.queries, pairs.rows, *matching)
+        return matched_distances(backend, poses.rows, rows, pairs.queries, pairs.rows, *matching)
 
 
 def in_best_pose(table: Array) -> Array:

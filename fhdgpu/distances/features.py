@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import convert_like, gpu_of, on_gpu_of_arguments, run, use_device
-from ..backends.distances import FEATURE_MAPS, feature_map_within
 from ..parameters import check_range
+from ..runtime import convert_like, gpu_of, on_gpu_of_arguments, run, use_device
+from .ops.chi2_features import FEATURE_MAPS, feature_map_within
+from .ops.chi2_features import chi2_features as compute_chi2_features
 from .rows import as_rows, check_values, float_type, on_device
 
 
@@ -54,7 +55,7 @@ def chi2_features(x: Any, rtol: float = 0.015, *, device: str = "auto", n_jobs: 
         features = xp.empty((len(rows), feature_map.size, rows.shape[1]), dtype)
 
         def fill(batch: slice) -> None:
-            mapped = backend.chi2_features(on_device(backend, rows[batch], dtype), feature_map)
+            mapped = compute_chi2_features(backend, on_device(backend, rows[batch], dtype), feature_map)
             features[batch] = convert_like(mapped, features)
 
         # `run` takes costs in pixels, of which a feature counts as one.

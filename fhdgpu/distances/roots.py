@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import DistanceFormula
 from .comparator import Comparator
 from .metric import Metric
+from .ops import DistanceFormula
 
 #: The fraction of a column's mean that is added under the root. A plain root is too steep near 0, where it counts a
 #: difference half as much as χ² does elsewhere. This value was tuned for recall of the ten nearest by χ².

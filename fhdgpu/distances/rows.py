@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, as_array, on_gpu_of, to_host
+from ..runtime import Array, Backend, as_array, on_gpu_of, to_host
 
 #: Downloading up to this many values is quicker than two reductions on a GPU.
 _MAX_CHECKED_ON_HOST = 1 << 16

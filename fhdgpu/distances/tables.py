@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import (
+from ..parameters import check_range
+from ..runtime import (
     Array,
     as_array,
     convert_like,
@@ -16,9 +17,9 @@ from ..backends import (
     run,
     use_device,
 )
-from ..parameters import check_range
 from .comparator import Comparator, in_best_pose
 from .metric import Metric
+from .ops.approximate_chi2 import approximate_chi2
 from .rows import as_rows, check_values, float_type, on_device
 
 #: What one CPU core takes for one term of a distance, to choose a device.
@@ -116,7 +117,7 @@ def checked_table(
             for first in range(0, len(rows), tile_size):
                 tile = slice(first, first + tile_size)
                 if rtol:
-                    distances = backend.approximate_chi2(poses.rows, rows[tile], comparator.formula, rtol)
+                    distances = approximate_chi2(backend, poses.rows, rows[tile], comparator.formula, rtol)
                 else:
                     distances = in_best_pose(comparator.table(backend, poses, rows[tile]))
                 table[batch, tile] = convert_like(distances, table)

@@ -5,7 +5,7 @@ Patches with similar 64-bit codes vote for pairs of images.
 
 import numpy as np
 
-from ..backends import map_threads
+from ..runtime import map_threads
 
 # The codes are sorted this many times, each time starting from another bit, and each is compared with so many that
 # follow it. This is the sorted neighborhood method.

@@ -9,11 +9,11 @@ from typing import IO, Any, NamedTuple
 import cv2
 import numpy as np
 
-from ..backends import split_into_batches
 from ..images import ImageError, cause_of, open_binary
 from ..images.conversion import upright
 from ..images.files import open_image, to_pixels
 from ..inputs import File
+from ..runtime import split_into_batches
 from .decoded import DecodedImage, decode_image, over_white
 from .signatures import DETECTION_SIDE, SIGNATURE, compute_signature
 from .workers import map_tasks

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import count_threads
+from ..runtime import count_threads
 from .comparison import compare
 from .contents import FileContents, decode_content
 from .examination import Match

@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from ..backends import map_threads
+from ..runtime import map_threads
 from .alignment import TURNS, from_centers, in_pixels, in_unit_squares, turn
 from .signatures import N_WHOLE_CODES, THUMBNAIL_SIDE
 

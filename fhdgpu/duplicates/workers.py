@@ -10,8 +10,8 @@ from typing import TypeVar
 import cv2
 from PIL import Image
 
-from ..backends import count_threads, map_threads
-from ..backends.linear_algebra import blas_threads
+from ..runtime import count_threads, map_threads
+from ..runtime.linear_algebra import blas_threads
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

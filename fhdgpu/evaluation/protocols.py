@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import map_threads
 from ..distances import Comparator
 from ..labels import pattern_labels, search_paths, store_labels
+from ..runtime import map_threads
 from ..search import Index, rerank_depth
 from ..store import Store, as_store
 from .folds import TRAINING_ONLY, assign_folds, predict_folds

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, to_host
 from ..descriptors import FHD, GFD, ColorHistogram, DenseSIFT, Descriptor, describe_objects, loader_for
 from ..distances import MATCHINGS
 from ..images import Objects
 from ..inputs import Entry, Inputs, images_of
 from ..labels import labels_of
 from ..layers import Levels, Segments
+from ..runtime import Backend, to_host
 from .scores import Evaluation, number_as_text
 
 #: The numbers of layers in the columns of the paper's Tables 1 and 2.

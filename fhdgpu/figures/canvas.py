@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
-from ..backends import as_array, detached, to_host
 from ..outputs import printable
+from ..runtime import as_array, detached, to_host
 from .fonts import font_families
 
 INK = "#22262b"  # text and arrows

@@ -11,8 +11,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from ..backends import as_array, to_host
 from ..images import load_argument
+from ..runtime import as_array, to_host
 from .canvas import INK, downscale, figure_text, new_figure, use_fallback_fonts
 from .tags import Tag, draw_tags, freeze_layout
 

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ..backends import OUTSIDE, to_host, use_device
 from ..descriptors import FHD, composite, loader_for
 from ..forces import layer_pairs
+from ..forces.ops import OUTSIDE
 from ..images import load
 from ..layers import Composite, Segments, mean_colors
+from ..runtime import to_host, use_device
 from . import parts
 from .canvas import BLUE, INK, ORANGE, TILE, downscale, new_figure, show_polar, show_tile
 

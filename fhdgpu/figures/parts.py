@@ -5,8 +5,16 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 
-from ..backends.canvas import COLOR_POSITIONS, EDGE_RADII, GYRATION, MARGIN, ORIENTATIONS, SHADING_RADII, SIDE
-from ..backends.tables import BIN_STEPS
+from ..layers.ops.canvas import (
+    COLOR_POSITIONS,
+    EDGE_RADII,
+    GYRATION,
+    MARGIN,
+    ORIENTATIONS,
+    SHADING_RADII,
+    SIDE,
+)
+from ..layers.ops.color_tables import BIN_STEPS
 from .canvas import BLUE, FAINT, GREEN, INK, LIGHT_BACKGROUND, ORANGE, show_polar
 
 #: The size of all the panels, in tiles.

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 from scipy import ndimage
 
-from ..backends import use_device
 from ..forces.regions import PolygonRegions, RasterRegions, Regions
 from ..relations.annotations import is_annotation_source, read_scenes
 from ..relations.scenes import Scene, scene_of
+from ..runtime import use_device
 from .canvas import FAINT, INK, figure_text, new_figure, use_fallback_fonts
 from .tags import Tag, draw_tags, freeze_layout
 

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import MAX_SIDE, Array, Backend, Batch, BoxField, offsets_of, on_gpu_of, run
 from ..images import check_unit_range
+from ..images.ops.boxes import BoxField, label_boxes
+from ..runtime import MAX_SIDE, Array, Backend, Batch, offsets_of, on_gpu_of, run
+from .ops.crops import crop, crop_to_boxes
 from .soft.crops import MEMBERSHIP_ADVICE
 
 #: The most objects in one frame, which is one image's objects. Their pairs' histograms take 6 GB at 180 directions.
@@ -102,12 +104,12 @@ def _crop_batch(backend: Backend, stack: Array, name: str) -> CroppedObjects:
     is_inside = values if values.dtype.itemsize == 1 else values != 0
     masks = Batch(is_inside.view(np.uint8), *_stack_layout(stack.shape))
     if values.dtype.kind != "f":
-        return CroppedObjects(*backend.crop_to_boxes(masks.values, masks))
+        return CroppedObjects(*crop_to_boxes(backend, masks.values, masks))
 
     # NaN is not zero, so any bad value lies within a bounding box, and only the crops need to be checked.
     if values.dtype.itemsize not in (4, 8):
         values = values.astype(float)
-    crops, boxes = backend.crop_to_boxes(values, masks)
+    crops, boxes = crop_to_boxes(backend, values, masks)
     if bool(((crops.values == 0) | (crops.values == 1)).all()):
         return CroppedObjects(crops.with_values(crops.values.astype(np.uint8)), boxes)
     return CroppedObjects(crops.with_values(check_unit_range(crops.values, name, MEMBERSHIP_ADVICE)), boxes)
@@ -141,7 +143,7 @@ def crop_label_maps(
 def crop_labels(backend: Backend, label_maps: Batch, counts: Sequence[int]) -> CroppedObjects:
     """Crop the objects 1 to `counts[i]` of each int32 label map i of a batch."""
     first_objects = offsets_of(counts)
-    boxes = backend.label_boxes(label_maps, first_objects)
+    boxes = label_boxes(backend, label_maps, first_objects)
     map_of_object = np.repeat(np.arange(len(label_maps)), counts)
     pitches = label_maps.shapes[map_of_object, 1]
     starts = label_maps.offsets[map_of_object] + boxes[:, BoxField.TOP] * pitches + boxes[:, BoxField.LEFT]
@@ -149,4 +151,4 @@ def crop_labels(backend: Backend, label_maps: Batch, counts: Sequence[int]) -> C
     # A window is the index of its first pixel, the length of the map's rows, its height and width, and the label to
     # select.
     windows = np.column_stack([starts, pitches, boxes[:, BOX_SHAPE], labels])
-    return CroppedObjects(backend.crop(label_maps.values, windows), boxes)
+    return CroppedObjects(crop(backend, label_maps.values, windows), boxes)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Array, Backend, PairCells, as_array, convert_like, namespace, offsets_of, on_gpu_of
+from ..runtime import Array, Backend, as_array, convert_like, namespace, offsets_of, on_gpu_of
 from .cropping import check_count, crop_label_maps, crop_masks
+from .ops.both_orders import PairCells
 from .regions import (
     BoxRegions,
     PolygonRegions,

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, Lines, as_array, convert_like, needs_pytorch, on_gpu_of, use_device
+from ..runtime import Backend, as_array, convert_like, needs_pytorch, on_gpu_of, use_device
 from .cropping import CroppedObjects, check_sides, crop_masks
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
 from .lines import lines_of
+from .ops import Lines
+from .ops.both_orders import both_orders
 from .pairs import PAIR_INDICES, pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
 from .soft.broadcasting import broadcast_pairs, leading_shape, template_of_pair
@@ -327,7 +329,7 @@ def _pairwise_of_arrays(
         regions, counts = frames.regions(backend, rays.spacing, y_up)
         pairs, cells = frame_pairs(counts, with_self, regions.is_empty)
         histograms = regions.histograms(pairs, lines, rays.forces, n_jobs)
-        table = backend.both_orders(histograms.reshape(len(pairs), *rays.result_shape), cells)
+        table = both_orders(backend, histograms.reshape(len(pairs), *rays.result_shape), cells)
         if frames.kind == "masks":
             table = in_tensor_precision(table, [frames.template_array])
         return frames.split(convert_like(table, frames.template_array), counts)

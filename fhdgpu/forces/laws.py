@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import ForceWeights, HybridFractions, Lines
+from .ops import Lines
+from .ops.pair_forces import ForceWeights, HybridFractions
 
 MAX_EXPONENT = 32
 # From this distance on, three terms of K's series in 1 / d² are exact in float64.

@@ -4,9 +4,11 @@ import functools
 
 import numpy as np
 
-from ..backends import OUTSIDE, Array, Backend, Batch, Lines
+from ..runtime import Array, Backend, Batch
 from .cropping import crop_labels
 from .laws import Forces
+from .ops import OUTSIDE, Lines
+from .ops.layer_counts import layer_counts
 from .pairs import crisp_histograms, place_pairs
 
 
@@ -32,7 +34,7 @@ def layer_histograms(
     """
     if forces.constant:
         # The counts are doubled, and a step along a line is 1 / stride pixels long.
-        return backend.layer_counts(label_maps, n_layers, lines) * backend.table(0.5 / lines.strides)
+        return layer_counts(backend, label_maps, n_layers, lines) * backend.table(0.5 / lines.strides)
 
     # Each layer becomes an object. Cropping numbers them from 1, with 0 outside.
     n_maps = len(label_maps)

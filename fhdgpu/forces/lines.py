@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Lines
+from .ops import Lines
 
 MAX_DIRECTIONS = 36_000
 

@@ -7,16 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import (
-    Array,
-    ArrayLibrary,
-    as_array,
-    convert_like,
-    namespace,
-    needs_pytorch,
-    on_gpu_of,
-)
 from ..images import check_unit_range
+from ..runtime import Array, ArrayLibrary, as_array, convert_like, namespace, needs_pytorch, on_gpu_of
 from .laws import forces_of
 from .soft.broadcasting import leading_shape, template_of_pair
 from .soft.correlation import correlate

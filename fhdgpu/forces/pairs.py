@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from ..backends import Array, Backend, Lines, PairColumn, run, to_host
+from ..runtime import Array, Backend, run, to_host
 from .cropping import BOX_CORNER, BOX_SHAPE, CroppedObjects
 from .laws import Forces
+from .ops import Lines, PairColumn
+from .ops.pair_forces import pair_forces
 from .soft.crops import Crop
 from .soft.pairs import crop_histograms
 from .soft.rays import PairLayout, Rays, circle_directions
@@ -144,8 +146,8 @@ def crisp_histograms(
     point_exponents = forces.exponent_array if lands_missed else None
 
     def compute(chosen: np.ndarray) -> Array:
-        return backend.pair_forces(
-            objects.crops, chosen, lines, weights, forces.fractions, scales, point_exponents
+        return pair_forces(
+            backend, objects.crops, chosen, lines, weights, forces.fractions, scales, point_exponents
         )
 
     if len(pairs) == 1:

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
-from ..backends import as_array, to_host
+from ..runtime import as_array, to_host
 from .conversion import orientation_of, to_pixels
 from .digests import NO_DIGEST, digest_of
 from .errors import ImageError

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..backends import convert_like, on_gpu_of_arguments, to_host, use_device
+from ..runtime import convert_like, on_gpu_of_arguments, to_host, use_device
 from .decoding import load_argument
 from .objects import check_object_settings, mask_objects
 from .samples import template_of
 from .stacks import pack
 
 if TYPE_CHECKING:
-    from ..backends.host import Runs
+    from .ops.find_objects.mask_components import Runs
 
 
 @on_gpu_of_arguments
@@ -55,7 +55,7 @@ def find_objects(
     array([0, 1, 2, 3], dtype=int32)
     """
     # This imports Numba, which takes longer than `fhdgpu --help` may.
-    from ..backends.host import connected_runs
+    from .ops.find_objects.mask_components import connected_runs
 
     check_object_settings(object, None)
     if min_area is not None and not (isinstance(min_area, Real) and float(min_area) >= 0):

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..backends import Backend, Batch, count_threads, offsets_of, pipeline, run, use_device
+from ..runtime import Backend, Batch, count_threads, offsets_of, pipeline, run, use_device
 from .decoders import Decode, decoders
 from .decoding import MAX_REDUCTION, load
 from .errors import ImageError, cause_of

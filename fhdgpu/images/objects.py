@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Batch, Finding, Keep
-from ..backends.backgrounds import BackgroundSearch, ReportField
+from ..runtime import Backend, Batch
+from .ops.boxes import bounding_boxes
+from .ops.find_objects import BackgroundSearch, Finding, Keep, ReportField, find_objects
+from .ops.resample import resample
 from .stacks import PackedImages, Source
 
 #: The values of the `object` setting, and which connected components each keeps.
@@ -51,7 +53,7 @@ def cut_out_objects(backend: Backend, images: PackedImages, object: str, max_sid
         # Each shape is multiplied by max_side over its longest side, if that is less than 1, and rounded.
         longest = np.maximum(shapes.max(axis=1, keepdims=True), max_side)
         shapes = np.maximum((shapes * max_side + longest // 2) // longest, 1)
-    return Objects(backend.resample(images.pixels, images.masks, boxes, shapes), *locations)
+    return Objects(resample(backend, images.pixels, images.masks, boxes, shapes), *locations)
 
 
 def mask_objects(
@@ -65,14 +67,14 @@ def mask_objects(
     sources = images.sources
     if object == "whole":
         return ObjectLocations(
-            backend.bounding_boxes(images.masks), sources, np.zeros(len(sources), np.uint8)
+            bounding_boxes(backend, images.masks), sources, np.zeros(len(sources), np.uint8)
         )
     keep = Keep.WITH_SPECKS if with_specks and object == "auto" else OBJECTS[object]
 
     def search(is_searched: np.ndarray, how: BackgroundSearch) -> np.ndarray:
         """Search some of the images for their background, and return the reports on all."""
         searches = np.where(is_searched, how.value, BackgroundSearch.MASK_GIVEN.value).astype(np.uint8)
-        return backend.find_objects(images.pixels, images.masks, searches, keep)
+        return find_objects(backend, images.pixels, images.masks, searches, keep)
 
     reports = search(sources == Source.WHOLE.value, BackgroundSearch.INSIDE_FRAME)
     if not reports[:, ReportField.HEIGHT].all():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..backends import MAX_SIDE, Array, namespace, on_gpu_of_arguments, to_host
+from ..runtime import MAX_SIDE, Array, namespace, on_gpu_of_arguments, to_host
 from .errors import ImageError
 from .mask_images import to_mask
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..backends import as_array, gpu_of, split_into_batches
+from ..runtime import as_array, gpu_of, split_into_batches
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from typing import Any
 
 from PIL import Image
 
-from ..backends import map_threads
+from ..runtime import map_threads
 from .conversion import DEEP_GRAY_MODES, is_deep_color_png, to_pixels
 from .decoding import open_binary
 from .files import open_image

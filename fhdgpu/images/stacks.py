@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, Batch, on_gpu_of, to_host
+from ..runtime import Array, Backend, Batch, on_gpu_of, to_host
 from .pixels import opaque_parts
 
 

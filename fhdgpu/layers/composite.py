@@ -4,10 +4,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..backends import EQUAL_AREAS, Backend, Batch
-from ..backends.canvas import CELLS
 from ..parameters import check_range
+from ..runtime import Backend, Batch
 from .layering import MAX_COLOR_WEIGHT, Layering, Layers
+from .ops.canvas import CELLS, canvas_counts
+from .ops.cut_layers import EQUAL_AREAS, cut_layers
 
 DEFAULT_COLOR_WEIGHT = 0.13
 
@@ -55,7 +56,7 @@ class Composite(Layering):
 
     def _split(self, backend: Backend, objects: Batch) -> Layers:
         # The layers are made of the canvas's cells, not of the object's own pixels.
-        counts, channels = backend.canvas_counts(objects)
+        counts, channels = canvas_counts(backend, objects)
         cells = Batch.of(channels[0], np.full((len(objects), 2), CELLS))
         thresholds = np.full((len(self.channels), self.n_layers - 1), EQUAL_AREAS)
-        return Layers(backend.cut_layers(cells, [channels], thresholds), counts=counts)
+        return Layers(cut_layers(backend, cells, [channels], thresholds), counts=counts)

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..backends import MAX_LAYERS, Array, Backend, Batch
+from ..forces.ops import MAX_LAYERS
 from ..parameters import Parameters, check_range
+from ..runtime import Array, Backend, Batch
 
 #: The greatest weight that a layering's color histogram may be given.
 MAX_COLOR_WEIGHT = 1000

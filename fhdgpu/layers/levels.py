@@ -4,8 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..backends import OUTSIDE, Backend, Batch
+from ..forces.ops import OUTSIDE
+from ..runtime import Backend, Batch
 from .layering import Layering, Layers
+from .ops.cut_layers import cut_layers
 from .quantiles import equal_width_thresholds
 
 
@@ -55,4 +57,4 @@ class Levels(Layering):
         # White must stay below `OUTSIDE`, which the pixels with an alpha of 0 get.
         gray = backend.xp.minimum(luma, OUTSIDE - 1) | (OUTSIDE - alpha)
         thresholds = equal_width_thresholds(np.array([[0, 256]]), self.n_layers)
-        return Layers(backend.cut_layers(objects, [gray.astype(np.uint8)[None]], thresholds))
+        return Layers(cut_layers(backend, objects, [gray.astype(np.uint8)[None]], thresholds))

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import FIXED, Array, Backend, Batch, convert_like, on_gpu_of_arguments, use_device
 from ..images import cut_out_objects, load_argument, pack, template_of
 from ..parameters import check_range
+from ..runtime import Array, Backend, Batch, convert_like, on_gpu_of_arguments, use_device
+from .ops.color_tables import FIXED
+from .ops.mean_shift import mean_shift_filter
+from .ops.merge_regions import merge_regions
 
 
 def check_mean_shift(spatial_radius: float, range_radius: float, min_size: int) -> None:
@@ -32,8 +35,8 @@ def find_regions(
     do not.
     """
     fixed_range_radius = round(range_radius * FIXED)
-    modes = backend.mean_shift_filter(objects, round(spatial_radius * FIXED), fixed_range_radius)
-    return backend.merge_regions(modes, fixed_range_radius, int(min_size), as_edison)
+    modes = mean_shift_filter(backend, objects, round(spatial_radius * FIXED), fixed_range_radius)
+    return merge_regions(backend, modes, fixed_range_radius, int(min_size), as_edison)
 
 
 def number_regions(backend: Backend, regions: Array) -> Array:

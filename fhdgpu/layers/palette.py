@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import OUTSIDE, Backend, Batch, cluster_centers, to_host
+from ..forces.ops import OUTSIDE
+from ..runtime import Backend, Batch, cluster_centers, to_host
 from .layering import Layering, Layers
+from .ops.colors import to_lab
 
 NO_COLORS = "This palette has no colors yet: call `fit(images)` first, or give `Palette(colors=...)`."
 
 #: About this many pixels of each object are clustered.
 _PIXELS_PER_OBJECT = 200
-#: `Backend.to_lab` stores L*, a* and b* as these multiples, plus these offsets.
+#: `to_lab` stores L*, a* and b* as these multiples, plus these offsets.
 _LAB_SCALES = np.array([2.54, 1, 1])
 _LAB_OFFSETS = np.array([0, 128, 128])
 
@@ -64,14 +66,14 @@ class Palette(Layering):
             raise ValueError(NO_COLORS)
         colors = tuple(tuple(color) for color in np.asarray(self.colors, float).tolist())
         table = backend.to_device(_nearest_color_table(colors))
-        lightness, a, b = backend.to_lab(objects).astype(np.int32)
+        lightness, a, b = to_lab(backend, objects).astype(np.int32)
         indices = (lightness << 12) | ((a >> 2) << 6) | (b >> 2)
         return Layers(objects.with_values(backend.xp.take(table, indices)))
 
 
 def sample_colors(backend: Backend, objects: Batch) -> np.ndarray:
     """Return the (samples, 3) L*a*b* colors of evenly spaced pixels of each RGBA object, on the host."""
-    lab = objects.with_values(to_host(backend.to_lab(objects)).T)
+    lab = objects.with_values(to_host(to_lab(backend, objects)).T)
     samples = []
     for i in range(len(lab)):
         inside = lab[i][lab[i][..., 0] != OUTSIDE]

@@ -4,9 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..backends import COLOR_BINS, EQUAL_AREAS, Backend, Batch
 from ..parameters import check_range
+from ..runtime import Backend, Batch
 from .layering import MAX_COLOR_WEIGHT, Layering, Layers
+from .ops.color_tables import COLOR_BINS
+from .ops.colors import color_histograms, to_lab
+from .ops.cut_layers import EQUAL_AREAS, cut_layers
+from .ops.local_channels import local_channels, window_radii
 
 # Radii, ranges and weights were tuned for recognition on half of the classes of COIL, Leeds and MPEG-7.
 
@@ -70,14 +74,14 @@ class Quantiles(Layering):
         check_range("color_weight", self.color_weight, 0, MAX_COLOR_WEIGHT)
 
     def _split(self, backend: Backend, objects: Batch) -> Layers:
-        lab = backend.to_lab(objects)
+        lab = to_lab(backend, objects)
         lightness = objects.with_values(lab[0])
         chroma_channels = lab[1:]
-        local_channels = backend.local_channels(lightness, backend.window_radii(lightness, _WINDOW_RADII))
+        window_channels = local_channels(backend, lightness, window_radii(backend, lightness, _WINDOW_RADII))
         by_area = np.full((len(self.channels) - len(_FIXED_RANGES), self.n_layers - 1), EQUAL_AREAS)
         thresholds = np.concatenate([by_area, equal_width_thresholds(_FIXED_RANGES, self.n_layers)])
-        label_maps = backend.cut_layers(objects, [chroma_channels, local_channels], thresholds)
-        colors = backend.color_histograms(lab, objects, self.color_weight) if self.color_weight else None
+        label_maps = cut_layers(backend, objects, [chroma_channels, window_channels], thresholds)
+        colors = color_histograms(backend, lab, objects, self.color_weight) if self.color_weight else None
         return Layers(label_maps, colors)
 
 

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import OUTSIDE, Backend, Batch, as_array, to_host
+from ..forces.ops import OUTSIDE
+from ..runtime import Backend, Batch, as_array, to_host
 from .layering import Layering, Layers
 from .mean_shift import check_mean_shift, find_regions
+from .ops.cluster_regions import cluster_regions
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])
 
@@ -94,7 +96,7 @@ class Segments(Layering):
     def _group_regions(self, backend: Backend, objects: Batch, regions: Batch) -> Layers:
         """Cluster each object's `regions` by color into its layers."""
         if self.clusterer is None:
-            return Layers(backend.cluster_regions(objects, regions, int(self.n_layers)))
+            return Layers(cluster_regions(backend, objects, regions, int(self.n_layers)))
         pixels = to_host(objects.values)
         region_of_pixel = to_host(regions.values)
         label_maps = [

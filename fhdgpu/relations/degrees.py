@@ -10,9 +10,9 @@ import functools
 
 import numpy as np
 
-from ..backends import Array, Backend, to_host
-from ..backends.relations import DegreeColumn, Summary
 from ..forces.regions import unit_vectors
+from ..runtime import Array, Backend, to_host
+from .ops.degrees import DegreeColumn, Summary, summarize_histograms
 
 #: Right, above, left and below, in degrees.
 SIDE_ANGLES = (0.0, 90.0, 180.0, 270.0)
@@ -25,7 +25,7 @@ def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = S
     """Return the host's `Summary` rows of (n, directions) float64 histograms, with a degree for each angle."""
     n_directions = histograms.shape[-1]
     terms = _degree_table(angles, n_directions)
-    summaries = to_host(backend.summarize_histograms(histograms, unit_vectors(n_directions), terms))
+    summaries = to_host(summarize_histograms(backend, histograms, unit_vectors(n_directions), terms))
     ratios = summaries[:, Summary.MEAN_X :]
     ratios[...] = ratios.round(_DECIMALS) + 0.0  # Adding zero revolutions −0 into 0.
     return summaries

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, Backend, Lines, convert_like, on_gpu_of_arguments, run, use_device
-from ..backends.pairs import PairColumn
-from ..backends.relations import Moment
 from ..forces import lines_of
 from ..forces.cropping import CroppedObjects
 from ..forces.histograms import MaskPairs
 from ..forces.lines import MAX_DIRECTIONS
+from ..forces.ops import Lines, PairColumn
+from ..forces.ops.enlacement import enlacement_sums
+from ..forces.ops.moments import Moment, moments
 from ..forces.pairs import place_pairs
+from ..runtime import Array, Backend, convert_like, on_gpu_of_arguments, run, use_device
 
 # This many steps along one family of lines cost about one unit of a batch's budget.
 _STEPS_PER_COST_UNIT = 8
@@ -135,13 +136,13 @@ def _enlacement(
         return histograms
 
     def compute(batch: slice) -> Array:
-        return backend.enlacement_sums(shapes.crops, pairs[batch], lines)
+        return enlacement_sums(backend, shapes.crops, pairs[batch], lines)
 
     if len(pairs) == 1:
         sums = compute(slice(None))
     else:
         costs = half_perimeters.sum(axis=1) * n_families // _STEPS_PER_COST_UNIT
         sums = backend.join(run(backend, compute, costs, n_jobs))
-    areas = backend.moments(shapes.crops)[:, int(Moment.AREA)][backend.to_device(numbers)]
+    areas = moments(backend, shapes.crops)[:, int(Moment.AREA)][backend.to_device(numbers)]
     # The strides turn counts of steps along each family's lines into lengths.
     return sums / (backend.table(lines.strides[:n_families] ** 2) * areas[:, :1] * areas[:, 1:])

@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import Array, run, split_into_batches
-from ..backends.relations import CONTACT_FRACTION, Enclosure, Summary
 from ..forces import Forces, forces_of, lines_of
+from ..forces.ops import Enclosure
+from ..forces.ops.polygons import CONTACT_FRACTION
 from ..forces.regions import Regions
+from ..runtime import Array, run, split_into_batches
 from .degrees import SIDE_ANGLES, summarize
+from .ops.degrees import Summary
 
 # Enclosure is measured along lines 2° apart.
 _ENCLOSURE_FAMILIES = 90

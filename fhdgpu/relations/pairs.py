@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import as_array, convert_like, offsets_of, on_gpu_of_arguments, use_device
 from ..forces import spacing_of
 from ..forces.frames import Frames, check_y_is_down, frame_pairs, kind_of, scale_of
 from ..forces.histograms import MaskPairs
 from ..forces.pairs import PAIR_INDICES
 from ..forces.regions import BoxRegions, RasterRegions, Regions, describes_itself, read_boxes
 from ..forces.soft.broadcasting import broadcast_leading, broadcast_pairs, template_of_pair
+from ..runtime import as_array, convert_like, offsets_of, on_gpu_of_arguments, use_device
 from .measures import EMPTY, ITSELF, HistogramSettings, PairMeasures, measure
 from .relation import Relation
 

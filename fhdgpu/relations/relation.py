@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import Array, as_array, convert_like, gpu_of, namespace, on_gpu_of, to_host, use_device
-from ..backends.relations import Summary
+from ..runtime import Array, as_array, convert_like, gpu_of, namespace, on_gpu_of, to_host, use_device
 from . import words
 from .degrees import summarize
 from .measures import UNBOUNDED, PairMeasures
+from .ops.degrees import Summary
 
 
 def _measure_property(name: str, doc: str) -> Any:

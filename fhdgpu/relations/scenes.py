@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..backends import Backend, Batch, as_array, to_host
 from ..forces.cropping import CroppedObjects, crop_labels, highest_label
 from ..forces.frames import Frames, check_y_is_down, features_of
 from ..forces.regions import RasterRegions, Regions, run_lengths_of
 from ..forces.regions.geometries import is_geographic
+from ..runtime import Backend, Batch, as_array, to_host
 
 # Up to this label, every number gets a bounding box. Beyond it, sorting the pixels' labels is cheaper.
 _MAX_DENSE_LABEL = 1 << 20

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from ..backends import Backend, on_gpu_of_arguments, use_device
 from ..forces import spacing_of
 from ..forces.cropping import MAX_OBJECTS
 from ..forces.regions import Regions
+from ..runtime import Backend, on_gpu_of_arguments, use_device
 from . import words
 from .annotations import is_annotation_source, read_scenes
 from .measures import (

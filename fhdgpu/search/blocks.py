@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backends import Array, Backend, convert_like, offsets_of, on_gpu_of, to_host
-from ..backends.search import RowPoints
 from ..distances import float_type, on_device
+from ..runtime import Array, Backend, convert_like, offsets_of, on_gpu_of, to_host
+from .ops.near_pairs import RowPoints, head_norms
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +153,7 @@ def with_head_norms(backend: Backend, block: NumberedBlock, weights: np.ndarray)
     heads, tails = block.points
     if backend.holds(heads):
         heads = heads.astype(backend.SIZES.head_type, copy=False)
-    norms = backend.head_norms(backend.to_device(heads), weights)
+    norms = head_norms(backend, backend.to_device(heads), weights)
     return replace(block, points=RowPoints(heads, tails), head_norms=norms)
 
 

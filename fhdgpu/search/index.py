@@ -8,22 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import (
-    Array,
-    Backend,
-    Bundle,
-    NeighborArrays,
-    as_array,
-    convert_like,
-    gpu_of,
-    on_gpu_of,
-    on_gpu_of_arguments,
-    resolve_device,
-    run,
-    to_host,
-    use_device,
-)
-from ..backends.linear_algebra import blas_threads
 from ..distances import (
     SECONDS_PER_TERM,
     Comparator,
@@ -35,7 +19,23 @@ from ..distances import (
     float_type,
 )
 from ..parameters import check_range
+from ..runtime import (
+    Array,
+    Backend,
+    Bundle,
+    as_array,
+    convert_like,
+    gpu_of,
+    on_gpu_of,
+    on_gpu_of_arguments,
+    resolve_device,
+    run,
+    to_host,
+    use_device,
+)
+from ..runtime.linear_algebra import blas_threads
 from .blocks import Block, NumberedBlock, make_resident, number_blocks, read_rows, with_head_norms
+from .ops.nearest import NeighborArrays, sort_nearest
 from .points import ProjectedRows, search_costs
 from .projection import coordinate_weights, count_variants
 from .reranking import find_reranked, rerank_depth
@@ -527,7 +527,7 @@ def _fill_nearest(
         else:
             shortlister.offer_candidates(scan, shortlist_size)
         results = NeighborArrays(*(array[batch] for array in found))
-        backend.sort_nearest(scan.nearest, comparator.angles, comparator.mirrors, results)
+        sort_nearest(backend, scan.nearest, comparator.angles, comparator.mirrors, results)
 
     # A scan holds each query in every pose, and its heap. This limits the memory that those take.
     values_per_query = comparator.n_poses * max(comparator.width, 1) + 4 * request.k

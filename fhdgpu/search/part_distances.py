@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Array, Backend, DistanceFormula, run, to_host
 from ..distances import TERMS_PER_PIXEL, Comparator, in_best_pose
+from ..distances.ops import DistanceFormula
+from ..distances.ops.exact import distances
+from ..runtime import Array, Backend, run, to_host
 
 #: How many queries' poses are held at once.
 _BAND_ROWS = 64
@@ -110,5 +112,5 @@ class PartDistances:
         formula = DistanceFormula(whole.chi2, np.unique(edges), whole.weights[np.diff(edges) > 0])
         is_directed = columns.start < self._comparator.metric.n_directed
         compared = backend.xp.ascontiguousarray((posed_queries if is_directed else queries)[:, columns])
-        table = backend.distances(compared, rows, formula)
+        table = distances(backend, compared, rows, formula)
         return table.reshape(len(queries), -1, len(rows)).min(axis=1)

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..backends import Array, Backend, convert_like, map_threads
-from ..backends.linear_algebra import blas_threads
-from ..backends.search import HEAD_SIZE, Axes, RowPoints
 from ..distances import Comparator, Metric
+from ..runtime import Array, Backend, convert_like, map_threads
+from ..runtime.linear_algebra import blas_threads
 from .blocks import Block, number_blocks, read_rows, sample_ids
+from .ops import HEAD_SIZE
+from .ops.near_pairs import RowPoints
+from .ops.project import Axes
 from .projection import arrays_of, axes_of, count_variants, fit_axes, points_of
 
 # A rough model of what a search costs, in the time of one term of χ² in a table. It was measured on a CPU.

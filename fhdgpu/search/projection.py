@@ -17,10 +17,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..backends import Array, Backend, use_device
-from ..backends.distances import FEATURE_MAPS
-from ..backends.search import GREATEST_COORDINATE, GREATEST_PROJECTED, HEAD_SIZE, TAIL_STEP, Axes, QueryPoints
 from ..distances import Comparator, Metric, on_device
+from ..distances.ops.chi2_features import FEATURE_MAPS, chi2_features
+from ..runtime import Array, Backend, use_device
+from .ops import HEAD_SIZE
+from .ops.near_pairs import TAIL_STEP, QueryPoints
+from .ops.project import GREATEST_COORDINATE, GREATEST_PROJECTED, Axes, project
 
 #: The map with two features leaves half again as many rows to compare, and larger ones gain little.
 FEATURE_MAP = FEATURE_MAPS[1]
@@ -51,7 +53,7 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     values = np.minimum(sample, GREATEST_PROJECTED).astype(np.float32, copy=False)
     with use_device("cpu") as backend:
         groups = [
-            backend.chi2_features(values[:, start:stop], FEATURE_MAP)
+            chi2_features(backend, values[:, start:stop], FEATURE_MAP)
             for start, stop in itertools.pairwise(edges)
         ]
     # Features are measured in `magnitude`, so that their products neither overflow nor underflow.
@@ -116,12 +118,12 @@ def axes_of(arrays: Mapping[str, np.ndarray], metric: Metric, width: int) -> Axe
 
 
 def points_of(backend: Backend, axes: Axes, vectors: Array, weights: np.ndarray) -> tuple[Array, Array]:
-    """Return what `Backend.project` does for at least one vector of any type, on any device."""
+    """Return what `project` does for at least one vector of any type, on any device."""
     batch_size = max(backend.BUDGET // 2 // vectors.shape[1], 1)
     with np.errstate(over="ignore"):  # A value that is too great for float32 is capped anyway.
         batches = [
-            backend.project(
-                on_device(backend, vectors[first : first + batch_size], np.float32), axes, weights
+            project(
+                backend, on_device(backend, vectors[first : first + batch_size], np.float32), axes, weights
             )
             for first in range(0, len(vectors), batch_size)
         ]

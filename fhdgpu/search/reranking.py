@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..backends import map_threads, to_host, use_device
 from ..distances import Comparator, Metric
 from ..parameters import check_range
+from ..runtime import map_threads, to_host, use_device
 from .part_distances import PartDistances
 
 DEFAULT_DEPTH = 1000
@@ -138,7 +138,7 @@ def _score_batch(
 
     `among_rows` and `from_queries` are the `_distance_tables` for the rows with those ids.
     """
-    from ..backends.host import DiffusionSettings, NeighborGraphs
+    from .ops.diffusion import DiffusionSettings, NeighborGraphs
 
     graphs = NeighborGraphs(among_rows, DiffusionSettings(**_DIFFUSION))
 

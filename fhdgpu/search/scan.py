@@ -1,7 +1,7 @@
 """The search for a batch of queries, which takes the rows in *stages* of growing size.
 
 A row is dropped only when a lower bound on its distance is over the query's *threshold*, the distance of its k-th
-nearest row so far. So the result is that of brute force. `backends/search.py` defines the other terms.
+nearest row so far. So the result is that of brute force. `search/ops/__init__.py` defines the other terms.
 """
 
 import functools
@@ -13,10 +13,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..backends import NO_KEY, Array, Backend, Pairs, map_threads, to_host
-from ..backends.search import Axes, QueryPoints, RowPoints
 from ..distances import Comparator, in_best_pose, on_device
+from ..distances.ops.exact import gathered_distances
+from ..distances.ops.pruning import Pairs
+from ..runtime import Array, Backend, map_threads, to_host
 from .blocks import NumberedBlock, RowRange, fetch, is_ready, locate, row_ranges
+from .ops.near_pairs import QueryPoints, RowPoints, near_pairs
+from .ops.nearest import NO_KEY, keep_nearest, start_nearest
+from .ops.project import Axes
 from .projection import count_variants, query_points
 
 Result = TypeVar("Result")
@@ -57,8 +61,8 @@ class Scan:
         self._query_groups = query_groups
         self._poses = comparator.poses(backend, self._queries)
         margin = _MARGIN * max(comparator.span_weights)
-        self.nearest = backend.start_nearest(
-            self._queries, request.k, comparator.n_poses, request.max_distance, margin
+        self.nearest = start_nearest(
+            backend, self._queries, request.k, comparator.n_poses, request.max_distance, margin
         )
 
     def __len__(self) -> int:
@@ -129,7 +133,7 @@ class Scan:
         for pairs, distances in itertools.chain.from_iterable(
             self._map_ranges(compare_tiles, stage, n_threads)
         ):
-            self._backend.keep_nearest(self.nearest, pairs, distances)
+            keep_nearest(self._backend, self.nearest, pairs, distances)
 
     def _compare_tile(self, block: NumberedBlock, tile: slice) -> tuple[Pairs, Array]:
         """Compare all queries with a range of a block's rows, and return the pairs that can enter the heaps.
@@ -159,7 +163,7 @@ class Scan:
         assert block.points is not None
         assert block.head_norms is not None
         points = RowPoints(*(backend.to_device(matrix[rows]) for matrix in block.points))
-        return backend.near_pairs(self.nearest, self.points, points, block.head_norms[rows], rows.start)
+        return near_pairs(backend, self.nearest, self.points, points, block.head_norms[rows], rows.start)
 
     def _sweep_at_once(self, stages: Iterator[range]) -> None:
         """Offer each stage's near pairs as soon as they are listed, which takes the fewest steps."""
@@ -182,7 +186,7 @@ class Scan:
         pairs wait until the end, when most of them can be dropped.
         """
         backend = self._backend
-        least_bounds = backend.start_nearest(self._queries[:, :0], self.request.k, 1, math.inf, 0)
+        least_bounds = start_nearest(backend, self._queries[:, :0], self.request.k, 1, math.inf, 0)
         waiting: list[Pairs] = []
         self.points  # noqa: B018 (The threads must not each compute them.)
 
@@ -203,7 +207,7 @@ class Scan:
             if len(pairs.rows) > _MAX_LISTED_FRACTION * len(self) * len(stage):
                 self._offer_tables(stage, n_threads)
                 continue
-            backend.keep_nearest(least_bounds, pairs, pairs.bounds)
+            keep_nearest(backend, least_bounds, pairs, pairs.bounds)
             is_promising = pairs.bounds <= least_bounds.distances[:, 0][pairs.queries]
             self.offer_ids(pairs.where(is_promising))
             waiting.append(pairs.where(~is_promising))
@@ -227,10 +231,10 @@ class Scan:
         is_plain = comparator.n_poses == 1 and comparator.matching == "aligned" and request.row_groups is None
         if len(self) == 1 and is_plain and are_rows_ready and block.ids is None and block.first_id == 0:
             # Nothing here needs the length of the list, so a GPU goes on without waiting for the host.
-            distances = backend.gathered_distances(
-                self._poses.rows, block.vectors, pairs, comparator.formula, self.nearest
+            distances = gathered_distances(
+                backend, self._poses.rows, block.vectors, pairs, comparator.formula, self.nearest
             )
-            backend.keep_nearest(self.nearest, pairs, distances)
+            keep_nearest(backend, self.nearest, pairs, distances)
             return
 
         pairs = self._allowed(block, pairs.trimmed())
@@ -249,7 +253,7 @@ class Scan:
                 backend, self._poses, vectors, Pairs(batch.queries, places), self.nearest
             )
             with_ids = Pairs(batch.queries, block.ids_of(backend, batch.rows))
-            backend.keep_nearest(self.nearest, *self._in_best_poses(with_ids, distances, pair_modes))
+            keep_nearest(backend, self.nearest, *self._in_best_poses(with_ids, distances, pair_modes))
 
     def _leaves_rows_out(self, block: NumberedBlock) -> bool:
         """Return whether a query may not find every row of a block."""

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import xxhash
 
-from ..backends import Backend, Pairs, map_threads, to_host
-from ..backends.inverted_files import InvertedFile, inverted_file_for
-from ..backends.learning import principal_axes
-from ..backends.linear_algebra import blas_threads
-from ..backends.search import Axes
 from ..distances import Comparator
+from ..distances.ops.pruning import Pairs
+from ..runtime import Backend, map_threads, to_host
+from ..runtime.learning import principal_axes
+from ..runtime.linear_algebra import blas_threads
 from .blocks import NumberedBlock, locate, sample_ids, take_rows
+from .ops.inverted_files import InvertedFile, inverted_file_for
+from .ops.project import Axes
 from .projection import coordinate_weights, count_variants
 from .scan import Scan
 

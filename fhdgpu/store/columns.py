@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..backends import offsets_of
 from ..images import DIGEST_BYTES, NO_DIGEST, Source
+from ..runtime import offsets_of
 from .records import OUTDATED, UNKNOWN_MASK, FileRecord
 
 #: The flags of a row of format 1, which did not record any.

@@ -5,16 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..backends import convert_like, on_gpu_of_arguments, to_host, use_device
-from ..backends.distances import FEATURE_MAPS
-from ..backends.learning import principal_axes
-from ..backends.linear_algebra import blas_threads
 from ..descriptors import Descriptor, from_settings
 from ..descriptors.estimator import Transformer
 from ..distances import Metric, as_rows, check_values, chi2_features
+from ..distances.ops.chi2_features import FEATURE_MAPS
 from ..distances.roots import RootMap
 from ..outputs import output_file
 from ..parameters import check_range
+from ..runtime import convert_like, on_gpu_of_arguments, to_host, use_device
+from ..runtime.learning import principal_axes
+from ..runtime.linear_algebra import blas_threads
 from ..search.blocks import sample_ids
 from .array_files import read_arrays, write_arrays
 from .store import Store, as_store

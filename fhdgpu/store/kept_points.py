@@ -11,9 +11,9 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from ..backends import map_threads, to_host
-from ..backends.search import RowPoints
 from ..outputs import replacing
+from ..runtime import map_threads, to_host
+from ..search.ops.near_pairs import RowPoints
 from ..search.points import KeptPoints
 from . import columns
 from .array_files import read_arrays, write_arrays

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import xxhash
 
-from ..backends import offsets_of
+from ..runtime import offsets_of
 from . import columns
 from .manifest import Shard
 from .records import Slot

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import offsets_of
 from ..images import OBJECT_REVISION
+from ..runtime import offsets_of
 from . import columns
 from .manifest import Manifest, Shard
 from .records import FileRecord, Slot

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..backends import map_threads
 from ..outputs import replacing
+from ..runtime import map_threads
 from .manifest import Shard, StoreError
 from .shards import FOLDER, checksum_of
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from ..backends import offsets_of
 from ..outputs import UNFINISHED, draft_of
+from ..runtime import offsets_of
 from . import columns
 from .manifest import MANIFEST, SHARD_NAME, Manifest, Shard, StoreError
 from .records import FileRecord, Slot

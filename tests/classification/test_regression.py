@@ -7,13 +7,13 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import pairwise_distances
 
 import fhdgpu
-from fhdgpu.backends import to_host, use_device
-from fhdgpu.backends.linear_algebra import inverse_cholesky
 from fhdgpu.classification.features import Features
 from fhdgpu.classification.points import Points, squared_distances
 from fhdgpu.classification.ridge import RidgeFit
 from fhdgpu.classification.tuning import leave_one_out_loss, tuning_sample
 from fhdgpu.distances import Comparator
+from fhdgpu.runtime import to_host, use_device
+from fhdgpu.runtime.linear_algebra import inverse_cholesky
 from tests import pictures
 
 

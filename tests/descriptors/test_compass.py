@@ -10,12 +10,13 @@ from scipy import ndimage
 from skimage import data
 
 import fhdgpu
-from fhdgpu.backends import Batch, to_host, use_device
-from fhdgpu.backends import region_counts as layout
 from fhdgpu.descriptors import Compass, from_settings, to_settings
 from fhdgpu.descriptors.compass import FEATURES, columns_of
 from fhdgpu.descriptors.compass.shape import fourier_coefficients, li_moments
 from fhdgpu.descriptors.compass.wavelets import wavelet_energies
+from fhdgpu.descriptors.ops import region_counts as layout
+from fhdgpu.descriptors.ops.region_counts import count_regions
+from fhdgpu.runtime import Batch, to_host, use_device
 from tests import pictures
 
 
@@ -129,13 +130,13 @@ def counts_by_definition(image, regions, rows):
     return counts
 
 
-def count_regions(backend, images, regions, rows):
+def counts_by_row(backend, images, regions, rows):
     """Return the backend's counts for RGBA images, on the host."""
     batch = batch_of(*images)
     objects = batch.with_values(backend.to_device(batch.values))
     flat_regions = backend.to_device(batch_of(*regions).values.astype(np.int32))
     table = backend.to_device(rows.astype(np.int32))
-    return to_host(backend.count_regions(objects, flat_regions, table, int(rows.max()) + 1))
+    return to_host(count_regions(backend, objects, flat_regions, table, int(rows.max()) + 1))
 
 
 @pytest.mark.parametrize("rows", [[[0]], [[0, 1], [1, 2]]], ids=["one region", "two regions"])
@@ -147,14 +148,14 @@ def test_pixels_and_pairs_are_counted_as_defined(backend, rng, rows):
     images[0][0, :3] = [(0, 0, 0, 255), (255, 0, 1, 255), (255, 255, 255, 255)]
     regions = [rng.integers(0, len(rows), image.shape[:2]) for image in images]
     expected = [counts_by_definition(*pair, rows) for pair in zip(images, regions, strict=True)]
-    assert np.array_equal(count_regions(backend, images, regions, rows), expected)
+    assert np.array_equal(counts_by_row(backend, images, regions, rows), expected)
 
 
 def test_the_counts_of_a_large_saturated_image_do_not_overflow():
     side = 400
     red = np.full((side, side, 4), (255, 0, 0, 255), np.uint8)
     with use_device("cpu") as backend:
-        counts = count_regions(backend, [red], [np.zeros((side, side))], np.zeros((1, 1), int))[0, 0]
+        counts = counts_by_row(backend, [red], [np.zeros((side, side))], np.zeros((1, 1), int))[0, 0]
     n_pairs = 4 * (side - 1) * (side - 2)
     _, _, saturation, _ = pixel_values((255, 0, 0))
     assert counts[layout.HUE_PAIR_START] == n_pairs * saturation * 16 * 16 > 2**32

@@ -6,9 +6,9 @@ from PIL import Image
 from scipy import ndimage
 
 from fhdgpu import FHD, Composite, Index, Masked
-from fhdgpu.backends import to_host, use_device
 from fhdgpu.distances import Comparator
 from fhdgpu.drawings import draw_butterflies
+from fhdgpu.runtime import to_host, use_device
 from tests import pictures
 
 

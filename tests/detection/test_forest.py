@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from fhdgpu.backends.host import components
 from fhdgpu.detection.regions.forest import Forest, GroupingRules
+from fhdgpu.runtime.graphs import components
 
 # Rules that never end a branch or reject a set.
 FREE = {

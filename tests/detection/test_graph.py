@@ -2,12 +2,12 @@ import numpy as np
 from scipy import ndimage
 
 import fhdgpu
-from fhdgpu.backends import Batch
 from fhdgpu.descriptors import Compass
 from fhdgpu.descriptors.compass import COUNTED_FEATURES
 from fhdgpu.detection.regions.graph import RegionGraph
 from fhdgpu.detection.regions.scoring import GroupScorer
 from fhdgpu.detection.regions.segmentation import segment
+from fhdgpu.runtime import Batch
 from tests import pictures
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from skimage import data
 
-from fhdgpu.backends.host import cluster_poses, match_edge_template
 from fhdgpu.detection.imaging.cutouts import Cutout
 from fhdgpu.detection.imaging.pyramid import Pyramid, interpolate, smooth
 from fhdgpu.detection.imaging.renderings import Rendering
 from fhdgpu.detection.imaging.transforms import Pose, similarity, transform_points
+from fhdgpu.detection.ops.pose_search import cluster_poses, match_edge_template
 from fhdgpu.detection.proposals.keypoints import KeypointIndex, scene_keypoints, view_keypoints
 from fhdgpu.detection.verification.homographies import fit_homographies
 from fhdgpu.detection.verification.light import match_colors

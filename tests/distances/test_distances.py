@@ -76,7 +76,7 @@ def test_a_distance_is_symmetric_and_does_not_depend_on_its_batch(device, rng):
 
 @pytest.mark.parametrize(("rows", "columns"), [(2, 4), (8, 8)])
 def test_a_gpus_tiles_may_have_other_sizes(gpu, rng, monkeypatch, rows, columns):
-    from fhdgpu.backends.cuda.launch import TUNING
+    from fhdgpu.runtime.cuda.launch import TUNING
 
     monkeypatch.setitem(TUNING, "DISTANCE_ROWS", rows)
     monkeypatch.setitem(TUNING, "DISTANCE_COLUMNS", columns)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, is_valid_dm
 
 import fhdgpu
-from fhdgpu.backends import to_host
+from fhdgpu.runtime import to_host
 from tests import oracles
 
 

@@ -5,8 +5,8 @@ import pytest
 
 import fhdgpu
 from fhdgpu import FHD, Index
-from fhdgpu.backends import to_host
 from fhdgpu.descriptors import METHODS, from_settings
+from fhdgpu.runtime import to_host
 from tests import oracles
 
 WITH_PARTS = [method for method in METHODS if from_settings({"method": method}).metric.parts]

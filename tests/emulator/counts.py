@@ -14,11 +14,9 @@ ROOT = Path(__file__).parents[2]
 # A call is attributed to the nearest frame outside these, which only pass it on.
 _PLUMBING = (
     "tests/emulator/",
-    "backends/arrays.py",
-    "backends/interop.py",
-    "cuda/launch.py",
-    "cuda/streams.py",
-    "cuda/transfers.py",
+    "runtime/arrays.py",
+    "runtime/interop.py",
+    "runtime/cuda/",
     "contextlib.py",
 )
 

@@ -11,8 +11,8 @@ from fhdgpu import (
     sphere_directions,
     volume_force_histogram,
 )
-from fhdgpu.backends import to_host
 from fhdgpu.forces.soft import crops
+from fhdgpu.runtime import to_host
 from tests import soft_oracles
 from tests.soft_oracles import ball
 

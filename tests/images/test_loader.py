@@ -7,8 +7,8 @@ import pytest
 import xxhash
 
 from fhdgpu import ColorHistogram, Masked
-from fhdgpu.backends import to_host
 from fhdgpu.images import Loader, NoObjectError, load
+from fhdgpu.runtime import to_host
 from tests import pictures
 
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 from skimage import data
 
 import fhdgpu
-from fhdgpu.backends import to_host, use_device
 from fhdgpu.images import ObjectFlag, Source, cut_out_objects, load, mask_objects, pack
+from fhdgpu.runtime import to_host, use_device
 from tests.pictures import disk, patches
 
 SHAPE = (60, 80)

@@ -9,7 +9,10 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import fhdgpu
-from fhdgpu.backends import Batch, to_host, use_device
+from fhdgpu.layers.ops.colors import color_histograms, to_lab
+from fhdgpu.layers.ops.local_channels import local_channels
+from fhdgpu.layers.ops.mean_shift import mean_shift_filter
+from fhdgpu.runtime import Batch, to_host, use_device
 from tests import pictures
 
 
@@ -40,13 +43,13 @@ def test_lab_agrees_with_scikit_image(backend, rng):
     image = rng.integers(0, 256, (30, 30, 3), np.uint8)
     image[0, :8] = np.array(list(np.ndindex(2, 2, 2))) * 255
     expected = color.rgb2lab(image).reshape(-1, 3) * (2.54, 1, 1) + (0, 128, 128)
-    np.testing.assert_allclose(to_host(backend.to_lab(objects_of(backend, image))).T, expected, atol=0.75)
+    np.testing.assert_allclose(to_host(to_lab(backend, objects_of(backend, image))).T, expected, atol=0.75)
 
 
 def test_a_gray_object_falls_in_the_neutral_color_bins(backend):
     # White has four times the area of black, and so twice its square root.
     objects = objects_of(backend, stripes((0, 0, 0), *[(255, 255, 255)] * 4))
-    bins = to_host(backend.color_histograms(backend.to_lab(objects), objects)).reshape(5, 11, 11)
+    bins = to_host(color_histograms(backend, to_lab(backend, objects), objects)).reshape(5, 11, 11)
     np.testing.assert_allclose(bins[:, 5, 5], [1 / 3, 0, 0, 0, 2 / 3], atol=1e-4)
 
 
@@ -60,7 +63,7 @@ def test_local_channels_are_means_over_the_object_in_a_window(backend, rng, radi
         return sum(ndimage.uniform_filter(values * 1.0, box, mode="constant") for box in boxes) / 2
 
     plane = Batch.of(backend.to_device(np.where(mask, lightness, 255).astype(np.uint8).ravel()), mask.shape)
-    found = to_host(backend.local_channels(plane, np.array([radii]))).reshape(5, *mask.shape)
+    found = to_host(local_channels(backend, plane, np.array([radii]))).reshape(5, *mask.shape)
     near = np.maximum(window_mean(mask, radii[0]), 1e-9)
     contrast = lightness - found[0]
     expected = [
@@ -109,7 +112,7 @@ def test_the_filter_climbs_to_the_modes_of_the_definition(backend):
             units = (16, 16, 36, 36, 36) if step == 0 else 1
             if (shift**2 / units).sum() < 0.01:
                 break
-    found = to_host(backend.mean_shift_filter(objects_of(backend, image), 4 * 64, 6 * 64).values)[:, :3] / 64
+    found = to_host(mean_shift_filter(backend, objects_of(backend, image), 4 * 64, 6 * 64).values)[:, :3] / 64
     assert np.quantile(np.abs(found - expected[:, 2:]).max(axis=1), 0.9) < 0.25
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fhdgpu import Relation, pairwise_force_histograms, pairwise_relations, relate
-from fhdgpu.backends import to_host
+from fhdgpu.runtime import to_host
 from tests.pictures import disk
 
 

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from fhdgpu.backends.sizes import CPU_SIZES, GPU_SIZES
+from fhdgpu.runtime.sizes import CPU_SIZES, GPU_SIZES
 
 
 def use_the_bound_always(monkeypatch):
@@ -14,7 +14,7 @@ def use_the_bound_always(monkeypatch):
     monkeypatch.setattr("fhdgpu.search.scan._MAX_LISTED_FRACTION", 0.9)
     for device, sizes in ("cpu", CPU_SIZES), ("cuda", GPU_SIZES):
         small = dataclasses.replace(sizes, first_stage_pairs=8, stage_growth=4)
-        monkeypatch.setattr(f"fhdgpu.backends.{device}.operations.SIZES", small)
+        monkeypatch.setattr(f"fhdgpu.runtime.{device}.backend.SIZES", small)
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def test_threads_change_nothing(rng, monkeypatch, n_queries):
 
 @pytest.mark.parametrize("spare", [0, 30_000, 10**9])
 def test_blocks_that_do_not_fit_the_gpu_are_streamed(monkeypatch, rng, spare):
-    monkeypatch.setattr("fhdgpu.backends.cuda.operations.spare_bytes", lambda: spare)
+    monkeypatch.setattr("fhdgpu.runtime.cuda.backend.spare_bytes", lambda: spare)
     rows = clustered(rng, 120, 64)
     live = rng.random(120) > 0.3
     index = Index([Block(rows[:50], live=live[:50]), Block(rows[50:], live=live[50:])], device="cuda")

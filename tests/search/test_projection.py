@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 import fhdgpu
 from fhdgpu import Index, Metric
-from fhdgpu.backends import to_host
-from fhdgpu.backends.search import RowPoints
 from fhdgpu.distances import Comparator
+from fhdgpu.runtime import to_host
 from fhdgpu.search import Block
+from fhdgpu.search.ops.near_pairs import RowPoints, head_norms, near_pairs
+from fhdgpu.search.ops.nearest import start_nearest
 from fhdgpu.search.projection import fit_axes, points_of, query_points
 from tests import oracles
 from tests.search.test_index import OPTIONS, SEGMENTS, assert_is_brute_force, clustered
@@ -26,10 +27,10 @@ def pairs_within(backend, axes, queries, rows, thresholds):
     points = query_points(backend, axes, Comparator(Metric(), rows.shape[1]), queries)
     rounded = np.rint(to_host(points_of(backend, axes, rows, points.weights)[0])).astype(np.int16)
     row_points = RowPoints(*map(backend.to_device, np.split(rounded, [128], axis=1)))
-    nearest = backend.start_nearest(queries, 1, 1, 0, 2e-4)
+    nearest = start_nearest(backend, queries, 1, 1, 0, 2e-4)
     nearest.distances[...] = backend.to_device(thresholds[:, None])
-    norms = backend.head_norms(row_points.heads, points.weights)
-    pairs = backend.near_pairs(nearest, points, row_points, norms, 0).trimmed()
+    norms = head_norms(backend, row_points.heads, points.weights)
+    pairs = near_pairs(backend, nearest, points, row_points, norms, 0).trimmed()
     is_listed = np.zeros((len(queries), len(rows)), bool)
     is_listed[to_host(pairs.queries), to_host(pairs.rows)] = True
     assert is_listed.sum() == len(pairs.rows)
@@ -95,7 +96,7 @@ def test_a_bounded_search_equals_brute_force_on_the_same_device(device, rng, n_q
 @pytest.mark.usefixtures("always_bounded")
 @pytest.mark.parametrize("spare", [0, 20_000, 10**9])
 def test_rows_and_points_that_do_not_fit_the_gpu_are_streamed(monkeypatch, rng, spare):
-    monkeypatch.setattr("fhdgpu.backends.cuda.operations.spare_bytes", lambda: spare)
+    monkeypatch.setattr("fhdgpu.runtime.cuda.backend.spare_bytes", lambda: spare)
     rows = clustered(rng, 120, 64)
     live = rng.random(120) > 0.3
     index = Index([Block(rows[:50], live[:50]), Block(rows[50:], live[50:])], device="cuda")
@@ -121,7 +122,7 @@ def test_a_row_with_its_layers_in_another_order_is_found_at_distance_zero(rng, n
 @pytest.mark.usefixtures("always_bounded")
 def test_the_bound_respects_deleted_rows_groups_and_weights(rng, monkeypatch):
     # With so small a budget, the pairs that wait are compared early.
-    monkeypatch.setattr("fhdgpu.backends.cpu.operations.BUDGET", 30)
+    monkeypatch.setattr("fhdgpu.runtime.cpu.backend.BUDGET", 30)
     metric = fhdgpu.FHD("quantiles", n_directions=4).metric
     rows = clustered(rng, 300, metric.width)
     live = rng.random(300) > 0.2

@@ -8,8 +8,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import fhdgpu
-from fhdgpu.backends.host import DiffusionSettings, NeighborGraphs
 from fhdgpu.cli import app
+from fhdgpu.search.ops.diffusion import DiffusionSettings, NeighborGraphs
 from tests import pictures
 
 
@@ -118,7 +118,7 @@ def test_rotated_rows_and_parts_without_weight_change_nothing(index_with_parts, 
 def test_tables_cover_the_candidates_and_not_the_index(rng, monkeypatch):
     sizes = []
     monkeypatch.setattr(
-        "fhdgpu.backends.host.NeighborGraphs",
+        "fhdgpu.search.ops.diffusion.NeighborGraphs",
         lambda tables, settings: sizes.append(tables.shape[1]) or NeighborGraphs(tables, settings),
     )
     index = fhdgpu.Index(rng.random((20_000, 8), np.float32))

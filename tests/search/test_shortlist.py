@@ -11,11 +11,12 @@ from typer.testing import CliRunner
 
 import fhdgpu
 from fhdgpu import Index
-from fhdgpu.backends import inverted_files, to_host
 from fhdgpu.cli import app
+from fhdgpu.runtime import to_host
 from fhdgpu.search import Block, shortlist
+from fhdgpu.search.ops import inverted_files
 from fhdgpu.store.array_files import read_arrays, write_arrays
-from tests.backends.test_learning import with_cuml  # noqa: F401
+from tests.runtime.test_learning import with_cuml  # noqa: F401
 from tests.search.test_index import SEGMENTS, assert_is_brute_force
 
 pytest.importorskip("faiss")

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import OUTSIDE, Batch, to_host, use_device
 from ...forces import forces_of, layer_histograms, layer_pairs, lines_of
+from ...forces.ops import OUTSIDE
+from ...runtime import Batch, to_host, use_device
 from ..histograms import as_raster, finite_histogram
 
 

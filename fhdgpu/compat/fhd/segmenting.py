@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import MAX_LAYERS, Batch, to_host, use_device
+from ...forces.ops import MAX_LAYERS
 from ...images import load
 from ...layers import mean_colors, mean_shift
+from ...layers.ops.cluster_regions import cluster_regions
 from ...parameters import check_range
+from ...runtime import Batch, to_host, use_device
 
 
 def _as_rgb(image: Any) -> np.ndarray:
@@ -89,7 +91,7 @@ def _cluster_colors(image: Any, n_clusters: int) -> tuple[np.ndarray, np.ndarray
     )
     regions = pixels.with_values(first_pixels.astype(np.int32)[color_of_pixel])
     with use_device("cpu") as backend:
-        label_map = to_host(backend.cluster_regions(pixels, regions, n_clusters)[0])
+        label_map = to_host(cluster_regions(backend, pixels, regions, n_clusters)[0])
     colors = _in_channels_of(mean_colors(label_map, rgb), image)
     return label_map, colors[np.minimum(np.arange(n_clusters), len(colors) - 1)]
 

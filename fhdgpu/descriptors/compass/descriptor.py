@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...backends import Array, Backend, Batch, to_host
 from ...distances import Metric
 from ...images import Objects
+from ...runtime import Array, Backend, Batch, to_host
 from ..descriptor import Descriptor
+from ..ops.region_counts import count_regions
 from .features import COUNTED_FEATURES, FEATURES, columns_of
 from .histograms import histogram_values
 
@@ -106,7 +107,7 @@ class Compass(Descriptor):
         if counted_groups:
             # Each image is the single region 0, which is counted in the single row 0.
             regions = xp.zeros(pixels.n_pixels, np.int32)
-            counts = backend.count_regions(pixels, regions, xp.zeros((1, 1), np.int32), 1)[:, 0]
+            counts = count_regions(backend, pixels, regions, xp.zeros((1, 1), np.int32), 1)[:, 0]
             columns = backend.to_device(columns_of(counted_groups, COUNTED_FEATURES))
             parts.append(histogram_values(backend, counts)[:, columns])
         if host_groups:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...backends import Array, Backend
-from ...backends.region_counts import BIN_STEPS, EDGE_START, HUE_START, LUMINANCE_PAIR_START, MAX_SATURATION
+from ...runtime import Array, Backend
+from ..ops.region_counts import BIN_STEPS, EDGE_START, HUE_START, LUMINANCE_PAIR_START, MAX_SATURATION
 from .features import COUNTED_FEATURES
 
 

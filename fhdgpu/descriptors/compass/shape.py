@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from ...backends import Batch
+from ...runtime import Batch
 
 #: The (p, q) of the complex moments Σ zᵖ z̄^q. Rotating the shape changes only their phase.
 _ORDERS = [(2, 0), (2, 1), (3, 0), (3, 1), (4, 0), (3, 2), (4, 1), (5, 0), (4, 2), (6, 0), (1, 1), (2, 2)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...backends import Batch
-from ...backends.host import wavelet_statistics
+from ...runtime import Batch
+from ..ops.wavelets import wavelet_statistics
 
 #: Every object is resized to the area of a square with this side, so that its size does not matter.
 _SIDE = 40

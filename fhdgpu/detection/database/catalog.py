@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ...backends import Backend, map_threads, to_host
 from ...descriptors import Compass, describe_objects
 from ...images import LoadedBatch, Objects, Source
+from ...runtime import Backend, map_threads, to_host
 from ..imaging.cutouts import Cutout, cutouts_of
 from ..imaging.pyramid import is_gray
 from ..proposals.keypoints import KeypointIndex, Keypoints, view_keypoints

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...backends import Backend, map_threads
 from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES, columns_of
+from ...runtime import Backend, map_threads
 from ..imaging.cutouts import describe_cutouts
 from ..imaging.drawing import SimilarityPose, binarize_alpha, draw
 from ..regions.forest import GroupingRules

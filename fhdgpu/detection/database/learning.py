@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ...backends import use_device
 from ...descriptors import Compass, loader_for
 from ...descriptors.compass import COUNTED_FEATURES
 from ...images import ImageList, LoadedBatch
 from ...inputs import Entry, images_of
+from ...runtime import use_device
 from ...store import Store, StoredImages, stamp_of
 from ...store.array_files import read_arrays
 from ...store.kept import keep, kept_file
@@ -28,7 +28,7 @@ from .whole_frames import with_whole_frames
 _STORE_FOLDER = "detectors"
 _FILE_KIND = "fhdgpu detector"
 # A change to the sources of these packages makes a saved detector stale.
-_SOURCE_PACKAGES = ("detection", "descriptors", "images", "backends")
+_SOURCE_PACKAGES = ("detection", "descriptors", "layers", "forces", "images", "runtime")
 # The names under which the fields of a `KeypointIndex` are saved.
 _INDEX_ARRAYS = ("centers", "starts", "views", "places", "arrows", "descriptors")
 # Up to this many views from files keep their cut-outs in memory. Of more, only the estimation sample does.

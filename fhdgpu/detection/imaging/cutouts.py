@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...backends import Backend, Batch, run, to_host
 from ...descriptors import Descriptor, describe_objects
 from ...images import Objects
+from ...runtime import Backend, Batch, run, to_host
 from .drawing import centroid
 from .transforms import resize_transform, similarity, translation
 

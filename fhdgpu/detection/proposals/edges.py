@@ -13,10 +13,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ...backends.host import EDGE_SEARCH_LANES, match_edge_template
 from ..imaging.pyramid import Pyramid, smooth
 from ..imaging.renderings import Rendering
 from ..imaging.transforms import Pose, as_complex, resize_transform, similarity, transform_points
+from ..ops.pose_search import EDGE_SEARCH_LANES, match_edge_template
 from .proposal import Proposal
 
 #: The square root of an object's area in an edge template, in pixels.

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ...backends import offsets_of
-from ...backends.host import cluster_poses
+from ...runtime import offsets_of
 from ..imaging.cutouts import Cutout
 from ..imaging.pyramid import Pyramid
 from ..imaging.transforms import Pose, as_complex, resize_transform, similarity, transform_points, translation
+from ..ops.pose_search import cluster_poses
 from .proposal import MIN_OBJECT_SIZE, Proposal
 
 _DESCRIPTOR_BYTES = 128

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...backends import Backend, Batch, offsets_of, to_host, use_device
-from ...backends.region_counts import PAIR_OFFSETS
 from ...descriptors.compass import histogram_values
+from ...descriptors.ops.region_counts import PAIR_OFFSETS, count_regions
+from ...runtime import Backend, Batch, offsets_of, to_host, use_device
 
 #: A group of regions, as their numbers.
 Group = tuple[int, ...]
@@ -43,8 +43,8 @@ class RegionCounts:
         first, second = pairs + 1
         row_of_pair = np.zeros((n_regions + 1, n_regions + 1), np.int32)
         row_of_pair[first, second] = row_of_pair[second, first] = np.arange(n_pairs) + 1
-        rows = backend.count_regions(
-            scene, backend.to_device(shifted.ravel()), backend.to_device(row_of_pair), n_pairs + 1
+        rows = count_regions(
+            backend, scene, backend.to_device(shifted.ravel()), backend.to_device(row_of_pair), n_pairs + 1
         )
         return cls(pairs, to_host(rows)[0, 1:].astype(np.float32))
 

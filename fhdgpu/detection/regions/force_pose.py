@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends import Backend, Batch, to_host
 from ...descriptors import FHD
 from ...forces import lines_of
+from ...forces.ops.layer_counts import layer_counts
+from ...runtime import Backend, Batch, to_host
 from ..imaging.cutouts import describe_cutouts
 
 _N_DIRECTIONS = 48
@@ -47,5 +48,5 @@ def _total_forces(backend: Backend, cutouts: list[np.ndarray]) -> np.ndarray:
     # Inverted alpha is a label map with layer 0 on the object and 255, which means no layer, outside it.
     labels = backend.to_device(np.concatenate([~cutout[..., 3].ravel() for cutout in cutouts]))
     lines = lines_of(_N_DIRECTIONS)
-    counts = backend.layer_counts(Batch.of(labels, [cutout.shape[:2] for cutout in cutouts]), 1, lines)
+    counts = layer_counts(backend, Batch.of(labels, [cutout.shape[:2] for cutout in cutouts]), 1, lines)
     return np.maximum(to_host(counts)[:, 0] @ (1 / lines.strides), 1)

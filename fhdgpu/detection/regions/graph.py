@@ -4,8 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...backends import Backend, Batch, offsets_of
-from ...backends.host import components
+from ...images.ops.boxes import label_boxes
+from ...runtime import Backend, Batch, offsets_of
+from ...runtime.graphs import components
 from ..imaging.drawing import LocalMask
 from .counts import Group, RegionCounts
 from .segmentation import Segmentation
@@ -26,8 +27,8 @@ class RegionGraph:
         labels_from_1 = (self.label_map + 1).ravel()
         self.areas = np.bincount(labels_from_1, minlength=n_regions + 1)[1:]
         self.counts = RegionCounts.of(backend, scene, self.label_map, n_regions)
-        boxes = backend.label_boxes(
-            scene.with_values(backend.to_device(labels_from_1)), offsets_of([n_regions])
+        boxes = label_boxes(
+            backend, scene.with_values(backend.to_device(labels_from_1)), offsets_of([n_regions])
         )
         # Each row is top, left, −bottom and −right, so that one minimum gives the bounding box of a union.
         self._corners = np.hstack([boxes[:, :2], -boxes[:, :2] - boxes[:, 2:]])

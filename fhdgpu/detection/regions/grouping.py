@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from ...backends import Backend, Batch
+from ...runtime import Backend, Batch
 from ..imaging.drawing import LocalMask
 from .counts import Group
 from .forest import Forest, GroupingRules, Vertices

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ...backends import FIXED, Backend, Batch, to_host
-from ...backends.host import components
 from ...layers import number_regions
+from ...layers.ops.color_tables import FIXED
+from ...layers.ops.colors import to_lab
+from ...layers.ops.merge_regions import merge_regions
+from ...runtime import Backend, Batch, to_host
+from ...runtime.graphs import components
 
 # These were tuned on synthetic scenes, for the fraction of objects that some level holds in a few regions.
 _SPECK_TOLERANCE = 3  # the distance in L*a*b* up to which neighboring pixels start in one region
@@ -98,12 +101,12 @@ def _find_specks(backend: Backend, scene: Batch, min_area: int) -> tuple[np.ndar
     """Return a scene's (H, W, 3) float32 L*a*b* colors, and the label map of its connected areas of one color."""
     shape = tuple(scene.shapes[0])
     # The backend packs L*a*b* into bytes, and marks transparent pixels with a lightness of 255.
-    lightness, a, b = to_host(backend.to_lab(scene)).reshape(3, *shape)
+    lightness, a, b = to_host(to_lab(backend, scene)).reshape(3, *shape)
     colors = cv2.merge([lightness * np.float32(1 / 2.54), a - np.float32(128), b - np.float32(128)])
     colors = colors.reshape(*shape, 3)
     fixed_point = np.dstack([(colors * FIXED).astype(np.int16), lightness != 255]).reshape(-1, 4)
     batch = scene.with_values(backend.to_device(fixed_point))
-    specks = backend.merge_regions(batch, _SPECK_TOLERANCE * FIXED, min_area)
+    specks = merge_regions(backend, batch, _SPECK_TOLERANCE * FIXED, min_area)
     return colors, to_host(number_regions(backend, specks[0]))
 
 

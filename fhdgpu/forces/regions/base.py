@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Array, Backend, Lines, as_array, to_host
-from ...backends.pairs import SQUARED_DIAMETER_PER_AREA
-from ...backends.relations import Bins, point_histograms
+from ...runtime import Array, Backend, as_array, to_host
 from ..laws import Forces
+from ..ops import Bins, Lines
+from ..ops.moments import point_histograms
+from ..ops.pair_forces import SQUARED_DIAMETER_PER_AREA
 
 #: How far from the origin a coordinate may be. Products of four such lengths are far from overflowing.
 MAX_COORDINATE = 1e15

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Array, Backend, to_host
-from ...backends.relations import Bins
+from ...runtime import Array, Backend, to_host
+from ..ops import Bins
+from ..ops.box_forces import box_forces
 from .base import CoordinateRegions, read_coordinates
 
 _EXPECTED = "a (K, 4) array of x1, y1, x2, y2"
@@ -101,4 +102,4 @@ class BoxRegions(CoordinateRegions):
 
     def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
         """Return the pairs' histograms in closed form. That is too quick to gain from threads."""
-        return self.backend.box_forces(self._corners, pairs, bins, caps)
+        return box_forces(self.backend, self._corners, pairs, bins, caps)

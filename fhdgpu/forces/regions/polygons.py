@@ -8,8 +8,9 @@ import functools
 import numpy as np
 import shapely
 
-from ...backends import Array, Backend, offsets_of, run, to_host
-from ...backends.relations import CONTACT_FRACTION, POLYGON_LINES, Bins, Polygons
+from ...runtime import Array, Backend, offsets_of, run, to_host
+from ..ops import Bins
+from ..ops.polygons import CONTACT_FRACTION, POLYGON_LINES, Polygons, polygon_enclosure, polygon_forces
 from .base import CoordinateRegions, unit_vectors
 from .geometries import simple_parts
 
@@ -143,13 +144,13 @@ class PolygonRegions(CoordinateRegions):
     def enclosure(self, pairs: np.ndarray, n_families: int) -> np.ndarray:
         """Return the (pairs, families, `Enclosure`) fractions of each argument's area, along evenly spaced lines."""
         directions = unit_vectors(2 * n_families)[:n_families]
-        return to_host(self.backend.polygon_enclosure(self._on_device, pairs, directions))
+        return to_host(polygon_enclosure(self.backend, self._on_device, pairs, directions))
 
     def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
         """Return the pairs' histograms along evenly spaced lines, in batches."""
 
         def compute(batch: slice) -> Array:
-            return self.backend.polygon_forces(self._on_device, pairs[batch], bins, caps[batch])
+            return polygon_forces(self.backend, self._on_device, pairs[batch], bins, caps[batch])
 
         if not len(pairs):
             return compute(slice(0))

@@ -4,12 +4,15 @@ import functools
 
 import numpy as np
 
-from ...backends import Array, Backend, Lines, OverlapField, to_host
-from ...backends.pairs import ANY_LABEL
-from ...backends.relations import Moment
+from ...runtime import Array, Backend, to_host
 from ..cropping import CroppedObjects
 from ..laws import Forces
 from ..lines import lines_of
+from ..ops import Lines
+from ..ops.crops import ANY_LABEL, OverlapField, crop, overlaps
+from ..ops.enlacement import raster_enclosure
+from ..ops.gaps import gaps
+from ..ops.moments import Moment, moments
 from ..pairs import pair_histograms, place_pairs
 from .base import Regions
 
@@ -50,7 +53,7 @@ class RasterRegions(Regions):
     @functools.cached_property
     def _moments(self) -> np.ndarray:
         """The (objects, `Moment`) areas and centroids in pixels, on the host."""
-        return to_host(self.backend.moments(self._crisp.crops))
+        return to_host(moments(self.backend, self._crisp.crops))
 
     @functools.cached_property
     def areas(self) -> np.ndarray:
@@ -85,7 +88,7 @@ class RasterRegions(Regions):
         labels = np.full(len(indices), ANY_LABEL)
         # A window is its first pixel, the length of the source's rows, its height and width, and the label to select.
         windows = np.column_stack([crops.offsets[indices], widths, heights, widths, labels])
-        return CroppedObjects(self.backend.crop(crops.values, windows), objects.boxes[indices])
+        return CroppedObjects(crop(self.backend, crops.values, windows), objects.boxes[indices])
 
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
         """Return the area of the pixels that each pair has in common."""
@@ -93,19 +96,19 @@ class RasterRegions(Regions):
         may_overlap = self.bounds_overlap(pairs)
         if may_overlap.any():
             objects, placed = self._place(self._crisp, pairs[may_overlap])
-            overlaps = to_host(self.backend.overlaps(objects.crops, placed))
-            n_pixels[may_overlap] = overlaps[:, OverlapField.INTERSECTION]
+            areas = to_host(overlaps(self.backend, objects.crops, placed))
+            n_pixels[may_overlap] = areas[:, OverlapField.INTERSECTION]
         return n_pixels * self.spacing[0] * self.spacing[1]
 
     def distances(self, pairs: np.ndarray) -> np.ndarray:
         """Return the gap between the edges of each pair's nearest pixels."""
         objects, placed = self._place(self._crisp, pairs)
-        return to_host(self.backend.gaps(objects.crops, placed, self.spacing))
+        return to_host(gaps(self.backend, objects.crops, placed, self.spacing))
 
     def enclosure(self, pairs: np.ndarray, n_families: int) -> np.ndarray:
         """Return the (pairs, families, `Enclosure`) fractions of each argument's pixels, along digital lines."""
         objects, placed = self._place(self._crisp, pairs)
-        n_pixels = to_host(self.backend.raster_enclosure(objects.crops, placed, lines_of(2 * n_families)))
+        n_pixels = to_host(raster_enclosure(self.backend, objects.crops, placed, lines_of(2 * n_families)))
         return n_pixels / self._moments[pairs[:, 0], Moment.AREA, None, None]
 
     def histograms(

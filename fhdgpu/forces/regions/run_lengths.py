@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends import MAX_SIDE, Backend, Batch, BoxField
+from ...images.ops.boxes import BoxField
+from ...runtime import MAX_SIDE, Backend, Batch
 from ..cropping import BOX_SHAPE, CroppedObjects
 
 # A compressed count is a string of digits of five bits, the lowest first. Each is stored as a character.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import gpu_of
+from ...runtime import gpu_of
 
 # For each number of axes, error messages use these words for one object and for its sides.
 _WORDS = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Array, ArrayLibrary
+from ...runtime import Array, ArrayLibrary
 from .rays import PairLayout
 
 # Values up to this many machine epsilons of a correlation's peak are noise.

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...backends import Array, namespace, on_gpu_of, to_host
 from ...images import check_unit_range
+from ...runtime import Array, namespace, on_gpu_of, to_host
 from .rays import PairLayout
 
 #: This ends the error message for floats that are not memberships.

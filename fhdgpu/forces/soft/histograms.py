@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ...backends import Array, ArrayLibrary
+from ...runtime import Array, ArrayLibrary
 from .correlation import Correlation, facing_parts
 from .hybrid import hybrid_histograms
 from .rays import PairLayout, Rays, divergences, tables

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import Array, ArrayLibrary
+from ...runtime import Array, ArrayLibrary
 from .correlation import Correlation, facing_parts
 from .rays import PairLayout, Rays, WeightTable, tables
 
@@ -53,7 +53,7 @@ def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Arra
 
 def _integrate_on_host(correlation: Correlation, table: WeightTable, caps: np.ndarray) -> np.ndarray:
     """Return the (..., rays) integrals of a NumPy correlation, for a table by cell and (...) caps."""
-    from ...backends.host import RayCells, integrate_hybrid
+    from ..ops.hybrid_rays import RayCells, integrate_hybrid
 
     constant_weights, inverse_square_weights = table.weights
     edges: Array = table.edges

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...backends import Array, ArrayLibrary, Backend, count_threads, run
+from ...runtime import Array, ArrayLibrary, Backend, count_threads, run
 from .correlation import Correlation, correlate
 from .crops import FEW_POINTS, Crop, MaskStack, enclosing_box, paste_crops, split_pair
 from .histograms import finite_histograms, infinite_bins

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends import Array, ArrayLibrary
+from ...runtime import Array, ArrayLibrary
 from ..laws import Forces
 
 #: One side of a pixel or voxel may exceed another by at most this factor.
@@ -176,7 +176,7 @@ def _table(
     library: ArrayLibrary, rays: Rays, chosen: range, layout: PairLayout, dtype: Any, by_cell: bool
 ) -> WeightTable:
     """Build the weight table of the `chosen` rays for a correlation in this layout."""
-    from ...backends.host import ray_weights
+    from ..ops.rays import ray_weights
 
     velocities = rays.velocities[chosen.start : chosen.stop]
     shape = layout.fft_shape

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...backends import Array, is_compiling, is_tensor
 from ...images.pixels import UNIT_ROUNDING
+from ...runtime import Array, is_compiling, is_tensor
 from .broadcasting import leading_shape
 from .correlation import from_product, referent_spectrum, spectrum
 from .crops import MEMBERSHIP_ADVICE
@@ -19,7 +19,7 @@ from .hybrid import hybrid_caps
 from .rays import PairLayout, Rays
 
 if TYPE_CHECKING:
-    from ...backends.tensors import TensorLibrary
+    from ...runtime.tensors import TensorLibrary
 
 # A steeper force magnifies float32's rounding where the correlation is faint, and no value may be read to check.
 _STEEPEST_IN_FLOAT32 = 2
@@ -34,7 +34,7 @@ def call_with_tensors(function: Callable[..., Any], *arguments: Any) -> Any:
     """
     if not is_compiling():
         return function(*arguments)
-    from ...backends.tracing import call_in_graph, call_outside_graph
+    from ...runtime.tracing import call_in_graph, call_outside_graph
 
     if any(is_tensor(setting) or isinstance(setting, np.ndarray) for setting in arguments[2:]):
         return call_outside_graph(function, *arguments)
@@ -56,7 +56,7 @@ def in_tensor_precision(histograms: Array, masks: list[Any]) -> Array:
 
 def library_for(*data: Any) -> "TensorLibrary":
     """Return the `TensorLibrary` for the device of the tensors among `data`. This imports PyTorch."""
-    from ...backends.tensors import TensorLibrary
+    from ...runtime.tensors import TensorLibrary
 
     return TensorLibrary.for_data(data)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import as_array, to_host
+from ...runtime import as_array, to_host
 from ..lines import MAX_DIRECTIONS
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import convert_like, needs_pytorch, on_gpu_of, on_gpu_of_arguments, use_device
+from ...runtime import convert_like, needs_pytorch, on_gpu_of, on_gpu_of_arguments, use_device
 from ..laws import forces_of
 from ..soft.pairs import crop_histograms, stack_histograms
 from ..soft.rays import Rays, spacing_of

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import as_array, to_host
+from ...runtime import as_array, to_host
 from ..soft.broadcasting import broadcast_pairs, leading_shape, template_of_pair
 from ..soft.crops import Crop, MaskStack
 

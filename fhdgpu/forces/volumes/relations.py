@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends import (
+from ...runtime import (
     Array,
     Backend,
     as_array,

@@ -1,1 +1,0 @@
-"""The CPU backend: NumPy, with Numba for the hot loops."""

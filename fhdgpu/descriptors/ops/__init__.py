@@ -1,0 +1,1 @@
+"""The operations that turn counts into vectors. All devices give the same bits."""

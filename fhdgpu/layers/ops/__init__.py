@@ -1,0 +1,1 @@
+"""The operations that divide objects into layers. All devices give the same bits."""

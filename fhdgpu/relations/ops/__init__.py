@@ -1,0 +1,1 @@
+"""The operations that turn force histograms into spatial relations."""

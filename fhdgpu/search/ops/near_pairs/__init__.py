@@ -1,0 +1,52 @@
+"""Listing the pairs of a query and a row that a lower bound does not rule out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fhdgpu.distances.ops.pruning import Nearest, Pairs
+from fhdgpu.runtime import Array, Backend, operation
+
+TAIL_STEP = 128
+#: Rounding a query's weighted head a changes 2 a·b by up to Σ |b|. Float32 arithmetic adds less than a tenth of that.
+HEAD_SLACK = 1.1
+
+
+class QueryPoints(NamedTuple):
+    """The points of some queries. A query has one for each of its *variants*, such as its poses."""
+
+    points: Array  # (queries · variants, coordinates) float32, with each query's variants together
+    heads: Array  # (queries · variants, HEAD_SIZE): their heads times `weights`, rounded to 16-bit integers
+    weights: (
+        np.ndarray
+    )  # (coordinates,) float32 from 0 to 1: the factor on each coordinate's squared difference
+    unit: float  # as in `Axes`, for distances by those weights
+
+    @property
+    def rounding(self) -> float:
+        """Return how far rounding a row's coordinates can move its point."""
+        return 0.5 * len(self.weights) ** 0.5
+
+
+class RowPoints(NamedTuple):
+    """The points of some rows, as int16. A GPU may hold the heads as float16."""
+
+    heads: Array  # (rows, HEAD_SIZE)
+    tails: Array  # (rows, a multiple of TAIL_STEP)
+
+
+@operation
+def head_norms(backend: Backend, heads: Array, weights: np.ndarray) -> Array:
+    """Return Σ (weight · b² − `HEAD_SLACK` · |b|) over the coordinates b of each row's head, as float32."""
+
+
+@operation
+def near_pairs(
+    backend: Backend, nearest: Nearest, queries: QueryPoints, rows: RowPoints, norms: Array, first_row: int
+) -> Pairs:
+    """List, once each and in any order, the pairs of a query and a row that a lower bound does not rule out.
+
+    The bound is the least weighted squared distance between the row's point and one of the query's, less what
+    rounding can have added. It rules the row out if it is over the query's threshold in `nearest`. `norms`
+    comes from `head_norms`. Rows are numbered from `first_row`.
+    """

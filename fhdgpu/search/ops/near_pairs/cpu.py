@@ -1,0 +1,209 @@
+"""Listing the pairs of a query and a row that the distance between their points does not rule out.
+
+The heads are multiplied in 16-bit integers, which BLAS cannot do, and which takes a quarter of its time for floats.
+Two coordinates are handled as one int32 *word*.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fhdgpu.distances.ops.pruning import Nearest, Pairs
+from fhdgpu.runtime.cpu import simd
+from fhdgpu.runtime.cpu.jit import inline, jit, readonly
+
+from .. import HEAD_SIZE
+from . import HEAD_SLACK, TAIL_STEP, QueryPoints, RowPoints
+
+_HEAD_WORDS = HEAD_SIZE // 2
+#: The rows that meet a query at once, as the lanes of one vector.
+_TILE_ROWS = 64
+
+
+class _Queries(NamedTuple):
+    """The points of all variants of some queries, and what their bounds are compared with."""
+
+    points: np.ndarray  # (variants, coordinates) float32
+    words: np.ndarray  # (variants, _HEAD_WORDS) int32: the weighted heads
+    norms: np.ndarray  # (variants,) float32: the weighted squared length of each head
+    weights: np.ndarray  # (coordinates,) float32
+    limits: np.ndarray  # (variants,) float32: the thresholds, as squared distances between points
+
+
+class _Rows(NamedTuple):
+    """The points of some rows."""
+
+    words: np.ndarray  # (rows, _HEAD_WORDS) int32: the heads
+    norms: np.ndarray  # (rows,) float32, from `head_norms`
+    tails: np.ndarray  # (rows, tail size) int16
+
+
+class _Scratch(NamedTuple):
+    """The working arrays for one tile of rows."""
+
+    words: np.ndarray  # (_HEAD_WORDS, _TILE_ROWS) int32: the heads, transposed so that a vector spans rows
+    head_squares: np.ndarray  # (_TILE_ROWS,) float32: the squared distances from one variant's head
+    places: np.ndarray  # (_TILE_ROWS,) int64: where each row was last listed in the output
+    # The pairs that are not ruled out so far, as variant · _TILE_ROWS + row, in order, and their squared distances.
+    pairs: np.ndarray  # (variants · _TILE_ROWS,) uint32
+    squares: np.ndarray  # (variants · _TILE_ROWS,) float32
+
+
+def head_norms(heads: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted squared length of each int16 head, less what rounding a query's head can add to a bound."""
+    norms = np.empty(len(heads), np.float32)
+    _fill_head_norms(readonly(heads), weights, norms)
+    return norms
+
+
+def near_pairs(
+    nearest: Nearest, queries: QueryPoints, rows: RowPoints, norms: np.ndarray, first_row: int
+) -> Pairs:
+    """Return the pairs of a query and a row whose points are within the query's threshold, with their bounds."""
+    own_norms = np.square(queries.points[:, :HEAD_SIZE]) @ queries.weights[:HEAD_SIZE]
+    # The cap is beyond any distance between points, and keeps a limit within float32's range.
+    limits = np.square(np.minimum(np.sqrt(nearest.thresholds) / queries.unit, 1e9) + queries.rounding)
+    n_variants = len(own_norms) // len(limits)
+    words = queries.heads.view(np.int32)
+    own = _Queries(
+        queries.points, words, own_norms, queries.weights, limits.astype(np.float32).repeat(n_variants)
+    )
+    others = _Rows(readonly(rows.heads.view(np.int32)), norms, readonly(rows.tails))
+    scratch = _Scratch(
+        simd.aligned_empty(_HEAD_WORDS, _TILE_ROWS, np.int32),
+        np.empty(_TILE_ROWS, np.float32),
+        np.empty(_TILE_ROWS, np.int64),
+        np.empty(len(words) * _TILE_ROWS, np.uint32),
+        np.empty(len(words) * _TILE_ROWS, np.float32),
+    )
+    room = len(limits) * len(norms)  # Only the pages that are written take memory.
+    listed = np.empty((2, room), np.int64)
+    squares = np.empty(room)
+    count = _list_near(own, n_variants, others, scratch, listed, squares)
+    bounds = np.square(np.maximum(np.sqrt(squares[:count]) - queries.rounding, 0) * queries.unit)
+    return Pairs(listed[0, :count].copy(), listed[1, :count] + first_row, bounds=bounds)
+
+
+@jit
+def _fill_head_norms(heads: np.ndarray, weights: np.ndarray, norms: np.ndarray) -> None:
+    """Write the results of `head_norms` into `norms`."""
+    for row in range(len(heads)):
+        head = simd.cast(simd.load(heads, row * HEAD_SIZE, HEAD_SIZE), np.float32)
+        norms[row] = simd.total(
+            head * head * simd.load(weights, 0, HEAD_SIZE) - simd.absolute(head) * HEAD_SLACK
+        )
+
+
+@inline
+def _transpose_tile(words: np.ndarray, first_row: int, n_rows: int, tile: np.ndarray) -> None:
+    """Copy the words of `n_rows` consecutive rows into the columns of `tile`."""
+    n_whole = n_rows - n_rows % 8
+    for row in range(0, n_whole, 8):
+        for word in range(0, _HEAD_WORDS, 8):
+            block = simd.load_transposed(words, (first_row + row) * _HEAD_WORDS + word, _HEAD_WORDS)
+            simd.store_rows(tile, word * _TILE_ROWS + row, _TILE_ROWS, block)
+    for row in range(n_whole, n_rows):
+        for word in range(_HEAD_WORDS):
+            tile[word, row] = words[first_row + row, word]
+
+
+@inline
+def _head_products(own: np.ndarray, tile: np.ndarray) -> Any:
+    """Return the dot products of one head's words with those of a transposed tile, as a vector."""
+    # Each addition waits for the last one to the same register. Wide registers are few, so they get two sums.
+    dots = more_dots = simd.zeros(np.int32, _TILE_ROWS)
+    for word in range(0, _HEAD_WORDS, 2):
+        dots += simd.packed_dot(simd.load(tile, word * _TILE_ROWS, _TILE_ROWS), own[word])
+        products = simd.packed_dot(simd.load(tile, (word + 1) * _TILE_ROWS, _TILE_ROWS), own[word + 1])
+        if simd.FLOAT_LANES == 16:
+            more_dots += products
+        else:
+            dots += products
+    return dots + more_dots
+
+
+@inline
+def _pass_heads(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratch) -> int:
+    """Put the pairs of a variant and a row of a tile whose heads are within the limit in `scratch`, and count them.
+
+    The squared distance between two heads is |a|² + |b|² − 2 a·b.
+    """
+    n_rows = min(len(rows.norms) - first_row, _TILE_ROWS)
+    existing = -1 if n_rows == _TILE_ROWS else (1 << n_rows) - 1
+    _transpose_tile(rows.words, first_row, n_rows, scratch.words)
+    norms = simd.load_first(rows.norms, first_row, _TILE_ROWS, n_rows)
+    count = 0
+    for variant in range(len(queries.limits)):
+        dots = simd.cast(_head_products(queries.words[variant], scratch.words), np.float32)
+        squares = simd.multiply_add(dots, -2, norms) + queries.norms[variant]
+        simd.store(scratch.head_squares, 0, squares)
+        passed = existing & simd.bits(squares <= queries.limits[variant])
+        while passed:
+            lane = simd.lowest_bit(passed)
+            scratch.pairs[np.uintp(count)] = variant * _TILE_ROWS + lane
+            scratch.squares[np.uintp(count)] = scratch.head_squares[np.uintp(lane)]
+            count += 1
+            passed &= passed - 1
+    return count
+
+
+@inline
+def _pass_tails(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratch, count: int) -> int:
+    """Add the tails to the first `count` pairs in `scratch`, drop those over their limit, and count the rest.
+
+    All pairs take one step before any takes the next, so that no branch depends on a distance.
+    """
+    tail_size = rows.tails.shape[1]
+    for start in range(0, tail_size, TAIL_STEP):
+        weights = simd.load(queries.weights, HEAD_SIZE + start, TAIL_STEP)
+        for place in range(count):
+            variant, row = divmod(scratch.pairs[place], np.uint32(_TILE_ROWS))
+            own = simd.load(queries.points, variant * (HEAD_SIZE + tail_size) + HEAD_SIZE + start, TAIL_STEP)
+            other = simd.load(rows.tails, (first_row + row) * tail_size + start, TAIL_STEP)
+            differences = own - simd.cast(other, np.float32)
+            scratch.squares[place] += simd.total(differences * differences * weights)
+        n_kept = 0
+        for place in range(count):
+            pair = scratch.pairs[place]
+            square = scratch.squares[place]
+            scratch.pairs[np.uintp(n_kept)] = pair
+            scratch.squares[np.uintp(n_kept)] = square
+            n_kept += square <= queries.limits[pair // np.uint32(_TILE_ROWS)]
+        count = n_kept
+    return count
+
+
+@jit
+def _list_near(
+    queries: _Queries,
+    n_variants: int,
+    rows: _Rows,
+    scratch: _Scratch,
+    listed: np.ndarray,
+    squares: np.ndarray,
+) -> int:
+    """Write the near pairs into the (2, room) `listed`, with their squared distances, and return their number.
+
+    A pair is listed once, with the least distance among the query's `n_variants`.
+    """
+    count = 0
+    for first_row in range(0, len(rows.norms), _TILE_ROWS):
+        n_near = _pass_tails(
+            queries, rows, first_row, scratch, _pass_heads(queries, rows, first_row, scratch)
+        )
+        for row in range(_TILE_ROWS):
+            scratch.places[row] = -1
+        for near in range(n_near):
+            variant, row = divmod(np.int64(scratch.pairs[near]), _TILE_ROWS)
+            query = variant // n_variants
+            square = max(scratch.squares[near], 0)
+            place = scratch.places[row]
+            if place >= 0 and listed[0, place] == query:
+                squares[place] = min(squares[place], square)
+                continue
+            scratch.places[row] = count
+            listed[0, count] = query
+            listed[1, count] = first_row + row
+            squares[count] = square
+            count += 1
+    return count

@@ -1,0 +1,38 @@
+"""Ctrl-C while a loop is compiled."""
+
+import signal
+import threading
+
+import pytest
+from numba.core.compiler_lock import global_compiler_lock
+
+from fhdgpu.runtime import map_threads
+from fhdgpu.runtime.cpu.jit import jit
+
+
+def test_ctrl_c_as_the_compiler_lock_is_taken_leaves_it_free_for_other_threads(monkeypatch):
+    @jit
+    def double(x):
+        return 2 * x
+
+    acquire = global_compiler_lock.acquire
+
+    def acquire_and_interrupt():
+        acquire()
+        if threading.current_thread() is threading.main_thread():
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(global_compiler_lock, "acquire", acquire_and_interrupt)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            double(1)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    # A lock that was left taken is released, so that the test fails instead of hanging the suite.
+    was_locked = global_compiler_lock.is_locked()
+    if was_locked:
+        global_compiler_lock.release()
+    assert not was_locked
+    assert list(map_threads(double, [1.5, 2.5], 2)) == [3, 5]
