@@ -1,5 +1,3 @@
 """The workloads of `fhdgpu bench`, and their timing on a device."""
 
 from .timing import run_benchmark
-
-__all__ = ["run_benchmark"]

@@ -9,5 +9,3 @@ training set into overlapping cells (`partition`), and fits one regression to ea
 from .classifier import Classifier
 from .model import Predictions
 from .suspects import Suspect, suspect_labels
-
-__all__ = ["Classifier", "Predictions", "Suspect", "suspect_labels"]

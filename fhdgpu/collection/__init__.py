@@ -4,5 +4,3 @@ from .cluster import connected
 from .cluster_index import ClusterIndex
 from .extraction import extract
 from .queries import DescribedQueries, describe_queries
-
-__all__ = ["ClusterIndex", "DescribedQueries", "connected", "describe_queries", "extract"]

@@ -9,20 +9,3 @@ from .fhd import FHD, FITTING_IMAGES
 from .gfd import GFD
 from .normalization import NORMALIZATIONS
 from .settings import METHODS, from_settings, to_settings
-
-__all__ = [
-    "FHD",
-    "FITTING_IMAGES",
-    "GFD",
-    "METHODS",
-    "NORMALIZATIONS",
-    "ColorHistogram",
-    "Compass",
-    "DenseSIFT",
-    "Descriptor",
-    "Estimator",
-    "describe_objects",
-    "from_settings",
-    "loader_for",
-    "to_settings",
-]

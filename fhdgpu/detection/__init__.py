@@ -18,5 +18,3 @@ The modules beside them put these together for one scene.
 from .coco import run_lengths
 from .detector import Detector
 from .results import Detection, SceneReport
-
-__all__ = ["Detection", "Detector", "SceneReport", "run_lengths"]

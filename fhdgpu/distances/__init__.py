@@ -12,24 +12,3 @@ from .tables import (
     chi2_kernel,
     distance_table,
 )
-
-__all__ = [
-    "INVARIANCES",
-    "MATCHINGS",
-    "SECONDS_PER_TERM",
-    "TERMS_PER_PIXEL",
-    "Comparator",
-    "HistogramGrid",
-    "Metric",
-    "as_metric",
-    "as_rows",
-    "check_values",
-    "checked_table",
-    "chi2_distances",
-    "chi2_features",
-    "chi2_kernel",
-    "distance_table",
-    "float_type",
-    "in_best_pose",
-    "on_device",
-]

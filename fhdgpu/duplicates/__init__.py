@@ -13,14 +13,3 @@ from .finding import find_duplicates, report_duplicates
 from .listing import Listing, list_files, open_collection
 from .results import Duplicate, DuplicateReport
 from .table import duplicates_table
-
-__all__ = [
-    "Duplicate",
-    "DuplicateReport",
-    "Listing",
-    "duplicates_table",
-    "find_duplicates",
-    "list_files",
-    "open_collection",
-    "report_duplicates",
-]

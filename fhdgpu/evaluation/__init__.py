@@ -3,13 +3,3 @@
 from .protocols import evaluate
 from .scores import Evaluation
 from .study import LAYER_COUNTS, SHOWN_LAYERS, RetrievalExamples, Study, run_study
-
-__all__ = [
-    "LAYER_COUNTS",
-    "SHOWN_LAYERS",
-    "Evaluation",
-    "RetrievalExamples",
-    "Study",
-    "evaluate",
-    "run_study",
-]

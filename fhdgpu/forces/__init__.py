@@ -14,22 +14,3 @@ from .volumes import (
     sphere_directions,
     volume_force_histogram,
 )
-
-__all__ = [
-    "Forces",
-    "VolumeRelation",
-    "force_histogram",
-    "forces_of",
-    "histograms_of_masks",
-    "layer_histograms",
-    "layer_pairs",
-    "lines_of",
-    "pairwise_force_histograms",
-    "pairwise_volume_force_histograms",
-    "pairwise_volume_relations",
-    "relate_volumes",
-    "relation_loss",
-    "spacing_of",
-    "sphere_directions",
-    "volume_force_histogram",
-]

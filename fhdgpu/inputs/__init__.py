@@ -8,21 +8,3 @@ from .masks import Masks
 from .name_lists import parse_name_list
 from .paths import is_inside, relative, resolve
 from .presence import Presence, PresenceCheck
-
-__all__ = [
-    "Entry",
-    "EntryList",
-    "File",
-    "FileFinder",
-    "Inputs",
-    "Masks",
-    "Presence",
-    "PresenceCheck",
-    "close_archives",
-    "images_of",
-    "is_archive",
-    "is_inside",
-    "parse_name_list",
-    "relative",
-    "resolve",
-]

@@ -3,5 +3,3 @@
 from .patterns import pattern_labels, search_paths
 from .sources import image_labels, labels_of, store_labels
 from .values import number_classes
-
-__all__ = ["image_labels", "labels_of", "number_classes", "pattern_labels", "search_paths", "store_labels"]

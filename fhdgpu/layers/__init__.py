@@ -12,17 +12,3 @@ from .segments import Segments
 LAYERINGS: dict[str, type[Layering]] = {
     layering.name: layering for layering in (Composite, Quantiles, Segments, Levels, Palette)
 }
-
-__all__ = [
-    "LAYERINGS",
-    "Composite",
-    "Layering",
-    "Layers",
-    "Levels",
-    "Palette",
-    "Quantiles",
-    "Segments",
-    "mean_colors",
-    "mean_shift",
-    "number_regions",
-]

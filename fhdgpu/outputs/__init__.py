@@ -4,19 +4,3 @@ from .atomic import UNFINISHED, draft_of, replacing
 from .guarded import check_not_an_input, check_replaceable, is_own_output, output_file
 from .tables import ResultTable
 from .text import csv_bytes, path_cell, printable, text_cell, unicode_name
-
-__all__ = [
-    "UNFINISHED",
-    "ResultTable",
-    "check_not_an_input",
-    "check_replaceable",
-    "csv_bytes",
-    "draft_of",
-    "is_own_output",
-    "output_file",
-    "path_cell",
-    "printable",
-    "replacing",
-    "text_cell",
-    "unicode_name",
-]

@@ -8,5 +8,3 @@ the result.
 from .blocks import Block
 from .index import Index, Neighbors
 from .reranking import find_reranked, rerank_depth
-
-__all__ = ["Block", "Index", "Neighbors", "find_reranked", "rerank_depth"]

@@ -3,5 +3,3 @@
 from .descriptor import Compass
 from .features import COUNTED_FEATURES, FEATURES, columns_of
 from .histograms import histogram_values
-
-__all__ = ["COUNTED_FEATURES", "FEATURES", "Compass", "columns_of", "histogram_values"]

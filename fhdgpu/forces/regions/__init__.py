@@ -6,17 +6,3 @@ from .geometries import describes_itself, read_geometries
 from .polygons import PolygonRegions
 from .rasters import RasterRegions
 from .run_lengths import crop_run_lengths, run_lengths_of
-
-__all__ = [
-    "BoxRegions",
-    "PolygonRegions",
-    "RasterRegions",
-    "Regions",
-    "crop_run_lengths",
-    "describes_itself",
-    "looks_like_boxes",
-    "read_boxes",
-    "read_geometries",
-    "run_lengths_of",
-    "unit_vectors",
-]
