@@ -76,6 +76,16 @@ class SceneReport(NamedTuple):
         The best candidate that was rejected, apart from those that lie on a detection.
     reason : str
         Why `closest` was rejected, or why there is none.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> from skimage import data
+    >>> face = data.astronaut()[40:200:2, 140:300:2]
+    >>> detector = fhdgpu.Detector(fhdgpu.Compass(object="whole")).fit([face], ["face"])
+    >>> detector.examine(np.zeros((90, 90, 3), np.uint8))
+    SceneReport(detections=[], closest=None, reason='no part of the scene resembles a view')
     """
 
     detections: list[Detection]
