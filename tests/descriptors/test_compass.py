@@ -12,7 +12,7 @@ from skimage import data
 import fhdgpu
 from fhdgpu.descriptors import Compass, from_settings, to_settings
 from fhdgpu.descriptors.compass import FEATURES, columns_of
-from fhdgpu.descriptors.compass.shape import fourier_coefficients, li_moments
+from fhdgpu.descriptors.compass.shape import _largest_contour, fourier_coefficients, li_moments
 from fhdgpu.descriptors.compass.wavelets import wavelet_energies
 from fhdgpu.descriptors.ops import region_counts as layout
 from fhdgpu.descriptors.ops.region_counts import count_regions
@@ -171,6 +171,14 @@ def test_shape_values_match_closed_forms():
     (square,) = measure_masks(fourier_coefficients, np.ones((100, 100), bool))
     assert square.argmax() == 5  # the harmonic −3
     assert square[5] == pytest.approx(200 / 9, rel=0.1)
+
+
+@pytest.mark.parametrize("sigma", [0.02, 0.4, 0.75, 1.3, 2.13, 9])
+def test_contours_are_those_of_opencvs_gaussian_blur_of_bytes(rng, sigma):
+    mask = np.uint8(255) * (rng.random((60, 70)) < 0.52)
+    is_inside = cv2.GaussianBlur(np.pad(mask, 1), (0, 0), sigma) > 127
+    contours, _ = cv2.findContours(is_inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    assert np.array_equal(_largest_contour(mask, sigma), max(contours, key=cv2.contourArea)[:, 0])
 
 
 def test_moments_are_sums_of_complex_powers_over_the_pixels(rng):

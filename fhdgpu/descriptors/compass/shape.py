@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 
 from ...runtime import Batch
 
@@ -12,8 +13,10 @@ _ORDERS = [(2, 0), (2, 1), (3, 0), (3, 1), (4, 0), (3, 2), (4, 1), (5, 0), (4, 2
 _MEAN_SQUARED_RADIUS = _ORDERS.index((1, 1))
 _MEAN_FOURTH_POWER_OF_RADIUS = _ORDERS.index((2, 2))
 _DEGREES = np.sum(_ORDERS, axis=1)
-_POWERS = np.arange(_DEGREES.max() + 1)
+#: One more power than the moments need, since matrix products are faster with eight columns than with seven.
+_POWERS = np.arange(8)
 _BINOMIALS = np.array([[math.comb(n, k) for k in _POWERS] for n in _POWERS])
+_BINOMIAL_POWERS = np.tril(_POWERS[:, None] - _POWERS)
 
 #: The contour's harmonics that are kept. Harmonic 0 is its position, and harmonic 1 its size.
 _HARMONICS = np.r_[-8:0, 2:10]
@@ -21,6 +24,7 @@ _CONTOUR_SAMPLES = 128
 _MIN_CONTOUR_POINTS = 8
 #: A contour is smoothed by the mean of each point and this many neighbors on either side.
 _SMOOTHING_REACH = 2
+_SMOOTHING_TAPS = np.resize([1.0, 0.0], 4 * _SMOOTHING_REACH + 1) / (2 * _SMOOTHING_REACH + 1)
 #: The silhouette is blurred by a Gaussian this many times narrower than the square root of its area.
 _BLUR_RATIO = 60
 
@@ -63,10 +67,10 @@ def _central_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
     """Return Σ (y − ȳ)ʲ (x − x̄)ᵏ over the pixels of each mask of 0 and 255, as (masks, j, k)."""
     powers = np.vander(np.arange(masks.shapes.max(), dtype=float), len(_POWERS), increasing=True)
     shapes = enumerate(masks.shapes.tolist())
-    raw = np.array([powers[:height].T @ masks[i] @ powers[:width] for i, (height, width) in shapes]) / 255
+    raw = np.array([powers[:height].T @ (masks[i] @ powers[:width]) for i, (height, width) in shapes]) / 255
     # The binomial theorem moves the origin to the centroid.
     centroids = np.array([raw[:, 1, 0], raw[:, 0, 1]]) / areas
-    y_shifts, x_shifts = _BINOMIALS * (-centroids[..., None, None]) ** np.tril(_POWERS[:, None] - _POWERS)
+    y_shifts, x_shifts = _BINOMIALS * polyvander(-centroids, _POWERS[-1])[..., _BINOMIAL_POWERS]
     return y_shifts @ raw @ x_shifts.transpose(0, 2, 1)
 
 
@@ -91,9 +95,22 @@ def fourier_coefficients(masks: Batch, areas: np.ndarray) -> np.ndarray:
 
 def _largest_contour(mask: np.ndarray, sigma: float) -> np.ndarray:
     """Blur a mask of 0 and 255, and return the (points, 2) x and y of the outer contour that encloses the most."""
-    blurred = cv2.GaussianBlur(cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT), (0, 0), sigma)
-    contours, _ = cv2.findContours((blurred > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    kernel = _gaussian_kernel(sigma)
+    padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    is_inside = cv2.sepFilter2D(padded, cv2.CV_32F, kernel, kernel) >= 127.5
+    contours, _ = cv2.findContours(is_inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     return max(contours, key=cv2.contourArea, default=np.empty((0, 2))).reshape(-1, 2)
+
+
+def _gaussian_kernel(sigma: float) -> np.ndarray:
+    """Return the kernel with which `cv2.GaussianBlur` blurs bytes. `cv2.sepFilter2D` applies it three times as fast.
+
+    Its cumulative sums are rounded to 1/256, so a blur of bytes is exact in float32 on any processor.
+    """
+    taps = cv2.getGaussianKernel(round(6 * sigma + 1) | 1, sigma)
+    kernel = np.rint(256 * taps.cumsum()) / 256
+    kernel[1:] -= kernel[:-1]
+    return kernel
 
 
 def _even_samples(contour: np.ndarray) -> np.ndarray:
@@ -101,12 +118,10 @@ def _even_samples(contour: np.ndarray) -> np.ndarray:
 
     Smoothing irons out the staircase of its pixels, whose length would depend on the contour's direction.
     """
-    width = 2 * _SMOOTHING_REACH + 1
     # The result of the moving average ends with its first point again.
     wrapped = np.concatenate([contour[-_SMOOTHING_REACH:], contour, contour[: _SMOOTHING_REACH + 1]])
-    points = cv2.blur(wrapped.astype(float), (1, width))[_SMOOTHING_REACH:-_SMOOTHING_REACH].view(complex)[
-        :, 0
-    ]
+    # Each x is followed by its y, so every other tap of the filter is zero.
+    points = np.correlate(wrapped.ravel(), _SMOOTHING_TAPS).view(complex)
     lengths = np.zeros(len(points))
     np.abs(points[1:] - points[:-1]).cumsum(out=lengths[1:])
     return np.interp(np.arange(_CONTOUR_SAMPLES) * (lengths[-1] / _CONTOUR_SAMPLES), lengths, points)
