@@ -25,7 +25,6 @@ def pytest_addoption(parser):
     parser.addoption(
         "--data", type=Path, help="the public sets; without them, scikit-image's photographs are used"
     )
-    parser.addoption("--million", type=Path, help="what `python -m bench.million` wrote")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
     python -m bench.million DATA WORK/million
     python -m bench.million DATA WORK/segments --method segments --rows 20000
-    python -m bench.search DATA WORK [one_query] [batches] [shortlist] [matching] [evaluate]
+    python -m bench.search DATA WORK [one_query] [batches] [faiss] [shortlist] [matching] [evaluate]
 
 WORK grows to 22 GB. The queries come from images that gave no row. Times are for all cores.
 """
@@ -14,16 +14,16 @@ import time
 from pathlib import Path
 
 import numpy as np
+import threadpoolctl
 
 import fhdgpu
 from fhdgpu.descriptors import to_settings
-from fhdgpu.search import Block, summarized
 from fhdgpu.store import FileRecord, Manifest, Place, create, described_rows, write_shard, writing
 
 from .measures import median_seconds, print_table, run_command
 
 DATA, WORK = map(Path, sys.argv[1:3])
-SHARD_ROWS = 4304  # as `extract` writes them for the default descriptor
+SHARD_ROWS = 4104  # as `extract` writes them for the default descriptor
 
 
 def seconds(function, *arguments, repeats=3, **options):
@@ -50,10 +50,8 @@ def store_of(n_rows, name):
             for ids in np.split(np.arange(len(rows)), range(SHARD_ROWS, len(rows), SHARD_ROWS)):
                 records = [FileRecord(f"{id % 100}/{id}.png", id) for id in ids]
                 sources = flags = np.zeros(len(ids), np.uint8)
-                summaries = summarized(Block(rows[ids]), fhd.metric).summaries
-                writer.commit(
-                    [write_shard(path, described_rows(records, sources, flags, rows[ids], summaries))]
-                )
+                writer.commit([write_shard(path, described_rows(records, sources, flags, rows[ids]))])
+        fhdgpu.open_store(path).index().prepare()  # as `extract` ends
     return fhdgpu.open_store(path)
 
 
@@ -79,16 +77,42 @@ def one_query():
 
 
 def batches():
-    """Time exact search for many queries, before and after the index has encoded its rows."""
-    _, index, queries = million()
-    yield "the first 1,000 queries", f"{seconds_once(index.search, queries):.1f} s"
-    yield "the next 1,000, which encode the rows", f"{seconds_once(index.search, queries):.0f} s"
+    """Time exact search for many queries, and projecting the rows."""
+    store, index, queries = million()
+    shutil.rmtree(store.path / "projection")
+    yield "projecting a million rows, once", f"{seconds_once(store.index().prepare):.0f} s"
     exact = seconds(index.search, queries)
     some_rows = index.vectors(range(20_000))
     brute_force = seconds(fhdgpu.chi2_distances, queries, some_rows, repeats=1) * len(index) / len(some_rows)
-    yield "1,000 more", f"{exact:.2f} s; {brute_force / exact:.0f}× faster than brute force"
+    yield "1,000 queries", f"{exact:.2f} s; {brute_force / exact:.0f}× faster than brute force"
     both = seconds_once(index.search, queries[:100], invariance="both")
     yield '100 queries with `invariance="both"`', f"{both:.1f} s"
+
+
+def faiss():
+    """Time a newly opened store beside FAISS's flat index, on one core.
+
+    FAISS has no χ², so it gets the square roots, whose Euclidean distance ranks the rows nearly alike.
+    """
+    import faiss
+
+    store = store_of(100_000, "tenth.fhd")
+    queries = np.load(WORK / "million/strangers.npy")
+    faiss.omp_set_num_threads(1)
+    flat = faiss.IndexFlatL2(queries.shape[1])
+    flat.add(np.sqrt(store.vectors()))
+    with threadpoolctl.threadpool_limits(1):
+        peer = seconds(flat.search, np.sqrt(queries), 10)
+    index = store.index(n_jobs=1)
+    nearest = index.distances(queries[:20]).argsort(axis=1, kind="stable")[:, :10]
+    np.testing.assert_array_equal(index.search(queries).ids[:20], nearest)
+    at_once = seconds(lambda: fhdgpu.open_store(store.path).index(n_jobs=1).search(queries))
+    again = seconds(index.search, queries)
+    for name, own in ("newly opened", at_once), ("searched before", again):
+        yield (
+            f"1,000 queries among 100,000, {name}",
+            f"{own:.2f} s; FAISS takes {peer:.2f} s, {peer / own:.1f}× as long",
+        )
 
 
 def shortlist():
@@ -100,7 +124,6 @@ def shortlist():
     megabytes = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
     load = seconds_once(index.search, queries[:1], shortlist=50)
     yield "the shortlist's index", f"built in {build:.0f} s, {megabytes:.0f} MB, loaded in {load:.1f} s"
-    index.search(queries)  # so that the next search encodes the rows
     exact_ids = index.search(queries).ids
     exact = seconds(index.search, queries)
     for size in 50, 70, 100:
@@ -126,14 +149,8 @@ def matching():
 
     among = f"among {len(rows):,}, optimal against aligned"
     yield f"`distances` {among}", against_aligned(fhd.distances, queries[:200], rows)
-    index = fhdgpu.Index(rows, fhd.metric)
-    yield (
-        f"`search` for 50 queries {among}, not encoded",
-        against_aligned(index.search, queries[:50], repeats=1),
-    )
-    first = seconds_once(index.search, queries, matching="optimal")
-    yield "the first 1,000 queries with optimal matching, which encode the rows", f"{first:.2f} s"
-    yield f"`search` for 1,000 more {among}", against_aligned(index.search, queries)
+    index = fhdgpu.Index(rows, fhd.metric).prepare()
+    yield f"`search` for 1,000 queries {among}", against_aligned(index.search, queries)
 
 
 def evaluate():
@@ -143,5 +160,5 @@ def evaluate():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (one_query, batches, shortlist, matching, evaluate)}
+    PARTS = {part.__name__: part for part in (one_query, batches, faiss, shortlist, matching, evaluate)}
     print_table(["work", "measured"], (row for name in sys.argv[3:] or PARTS for row in PARTS[name]()))

@@ -3,11 +3,13 @@ from . import compat as compat
 from . import figures as figures
 from .classification import Classifier as Classifier
 from .classification import Predictions as Predictions
+from .classification import Suspect as Suspect
 from .classification import suspect_labels as suspect_labels
 from .collection import ClusterIndex as ClusterIndex
 from .collection import extract as extract
 from .curation.neighbors import neighbor_table as neighbor_table
 from .curation.reviewing import review as review
+from .curation.splitting import SplitResult as SplitResult
 from .curation.splitting import split as split
 from .descriptors import FHD as FHD
 from .descriptors import GFD as GFD
@@ -16,10 +18,12 @@ from .descriptors import Compass as Compass
 from .descriptors import DenseSIFT as DenseSIFT
 from .detection import Detection as Detection
 from .detection import Detector as Detector
+from .detection import SceneReport as SceneReport
 from .distances import Metric as Metric
 from .distances import chi2_distances as chi2_distances
 from .distances import chi2_features as chi2_features
 from .distances import chi2_kernel as chi2_kernel
+from .duplicates import Duplicate as Duplicate
 from .duplicates import find_duplicates as find_duplicates
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate

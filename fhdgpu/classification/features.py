@@ -35,7 +35,7 @@ class Features:
         self._ignores_rotation = invariance in ("rotation", "both", "mode")
         self._ignores_mirroring = invariance in ("mirror", "both")
         self._parts = metric.parts or {"all": slice(0, len(means))}
-        if metric.n_directed:
+        if metric.layout.n_directed:
             _, self._mirrored_columns = _pose_columns(metric, "mirror")
             # Averaging the means over all poses makes the square-root map the same in every pose.
             means = means[_pose_columns(metric, "both")].mean(axis=0)
@@ -46,7 +46,7 @@ class Features:
         """Return the distance terms of (n, width) vectors, always in the same order."""
         roots = self._roots(vectors)
         roots -= self._center
-        n_directed = self._metric.n_directed  # The columns of histograms over directions come first.
+        n_directed = self._metric.layout.n_directed  # The columns of histograms over directions come first.
         terms = []
         for part, columns in self._parts.items():
             directed = slice(columns.start, min(columns.stop, n_directed))
@@ -71,7 +71,7 @@ class Features:
         `roots` is (n, histograms × directions), and `mirrored` holds the same for the mirror images. Mirroring leaves
         their mean unchanged, and only negates the remainder, which a quadratic term does not notice.
         """
-        n_directions = self._metric.n_directions
+        n_directions = self._metric.layout.n_directions
         shape = (len(roots), roots.shape[1] // n_directions, n_directions)
         symmetric = (roots + mirrored) / 2
         antisymmetric = roots - symmetric

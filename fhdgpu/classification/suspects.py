@@ -15,11 +15,28 @@ _BORDERLINE_FRACTION = 1 / 3
 
 
 class Suspect(NamedTuple):
-    """This record names a row whose class label may be wrong."""
+    """A row whose class label may be wrong, from `suspect_labels`.
 
-    id: int  # in the store
-    suggested: Any  # the likeliest other class label
-    score: float  # the probability of `suggested` against the present class label, from 0 to 1
+    Attributes
+    ----------
+    id : int
+        The row's number in the store.
+    suggested : label
+        The likeliest other class label.
+    score : float
+        The probability of `suggested` against the present class label, from 0 to 1.
+
+    Examples
+    --------
+    >>> import fhdgpu
+    >>> row, suggested, score = fhdgpu.Suspect(id=7, suggested="cat", score=0.98)
+    >>> suggested
+    'cat'
+    """
+
+    id: int
+    suggested: Any
+    score: float
 
 
 def suspect_labels(

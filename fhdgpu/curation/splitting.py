@@ -62,6 +62,17 @@ class SplitResult:
         digest of the source file.
     skipped : dict
         The images that gave no object, each with the cause.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> import fhdgpu
+    >>> tray = Image.new("RGB", (200, 100), "white")
+    >>> for left in (20, 120):
+    ...     tray.paste("red", (left, 30, left + 40, 70))
+    >>> tray.save("tray.png")
+    >>> fhdgpu.split("tray.png", "cut-outs").boxes["left"].to_pylist()
+    [20, 120]
     """
 
     boxes: pa.Table

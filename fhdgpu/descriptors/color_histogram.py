@@ -1,6 +1,6 @@
 """The baseline descriptor of color alone."""
 
-from ..distances import Metric
+from ..distances import Metric, VectorLayout
 from ..images import Objects
 from ..layers.ops.color_tables import COLOR_BINS
 from ..layers.ops.colors import color_histograms, to_lab
@@ -42,7 +42,7 @@ class ColorHistogram(Descriptor):
     @property
     def metric(self) -> Metric:
         """The χ² distance between color histograms."""
-        return Metric("chi2", other=COLOR_BINS, other_part="color")
+        return Metric("chi2", layout=VectorLayout(other=COLOR_BINS, other_part="color"))
 
     def _feature_names(self) -> list[str]:
         """Name each bin by its place along the three axes, such as `color_L2_a5_b5`."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..distances import Metric
+from ..distances import Metric, VectorLayout
 from ..forces import Forces, forces_of, lines_of
 from ..forces.ops import Lines
 from ..images import ImageList, Objects, check_object_settings
@@ -177,8 +177,7 @@ class FHD(Descriptor):
         layering, lines, _, _ = self._checked_settings()
         if isinstance(layering, Composite):
             return _composite_metric(int(layering.n_layers), lines.n_directions, layering.color_weight)
-        return Metric(
-            "chi2",
+        layout = VectorLayout(
             n_channels=len(layering.channels),
             n_layers=int(layering.n_layers),
             n_directions=lines.n_directions,
@@ -186,6 +185,7 @@ class FHD(Descriptor):
             matchable=layering._matchable,
             other_part="color",
         )
+        return Metric("chi2", layout=layout)
 
     @property
     def revision(self) -> int:
@@ -294,8 +294,7 @@ class FHD(Descriptor):
 @functools.lru_cache(maxsize=32)
 def _composite_metric(n_layers: int, n_directions: int, color_weight: float) -> Metric:
     """Return the metric of the default layering. It is cached, since every call of `transform` needs its width."""
-    return Metric(
-        "chi2",
+    layout = VectorLayout(
         n_channels=len(Composite.channels),
         n_layers=n_layers,
         n_directions=n_directions,
@@ -303,3 +302,4 @@ def _composite_metric(n_layers: int, n_directions: int, color_weight: float) -> 
         grids=tuple(histogram.grid for histogram in composite.histograms_of(n_directions, color_weight)),
         force_parts=("layers", "layers"),
     )
+    return Metric("chi2", layout=layout)

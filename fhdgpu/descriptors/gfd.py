@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..distances import Metric
+from ..distances import Metric, VectorLayout
 from ..images import Objects
 from ..parameters import check_range
 from ..runtime import Array, Backend, to_host
@@ -84,11 +84,11 @@ class GFD(Descriptor):
         """The L1 distance between grids of radial by angular frequencies."""
         check_range("n_radial", self.n_radial, 1, _RINGS // 2, whole=True)
         check_range("n_angular", self.n_angular, 1, _RAYS // 2, whole=True)
-        return Metric("l1", other=(int(self.n_radial), int(self.n_angular)))
+        return Metric("l1", layout=VectorLayout(other=(int(self.n_radial), int(self.n_angular))))
 
     def _feature_names(self) -> list[str]:
         """Name each column by its two frequencies, such as `radial1_angular4`."""
-        frequencies = np.ndindex(*self.metric.other or ())
+        frequencies = np.ndindex(*self.metric.layout.other or ())
         return [f"radial{radial}_angular{angular}" for radial, angular in frequencies]
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:

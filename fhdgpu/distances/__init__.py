@@ -2,7 +2,7 @@
 
 from .comparator import INVARIANCES, MATCHINGS, Comparator, in_best_pose
 from .features import chi2_features
-from .metric import HistogramGrid, Metric, as_metric
+from .metric import HistogramGrid, Metric, VectorLayout, as_metric
 from .rows import as_rows, check_values, float_type, on_device
 from .tables import (
     SECONDS_PER_TERM,

@@ -53,17 +53,17 @@ class Comparator:
         if self.weights is not None:
             _check_weights(self.weights, self.metric)
         has_default_options = self.alpha == 0.5 and self.matching == "aligned" and self.invariance == "none"
-        if not (self.metric.n_histograms or has_default_options):
+        if not (self.metric.layout.n_histograms or has_default_options):
             raise ValueError(
                 "alpha, matching and invariance apply to force histograms, and these vectors are not known to "
                 "hold any. For an FHD's, give the index `metric=fhd.metric`."
             )
-        if self.matching != "aligned" and not self.metric.matchable:
+        if self.matching != "aligned" and not self.metric.layout.matchable:
             raise ValueError(
                 f"matching={self.matching!r} makes no sense here: these layers are aligned by construction. "
                 "Only the layers of 'segments' can be matched."
             )
-        if self.matching == "optimal" and self.metric.n_layers > MAX_OPTIMAL_LAYERS:
+        if self.matching == "optimal" and self.metric.layout.n_layers > MAX_OPTIMAL_LAYERS:
             raise ValueError(f"matching='optimal' takes at most {MAX_OPTIMAL_LAYERS} layers; use 'greedy'.")
 
     @property
@@ -78,7 +78,9 @@ class Comparator:
         The spans are the shape histograms, the spatial histograms, each grid, and the last columns, in that order.
         """
         weights = self.weights or {}
-        factors = [self.metric.scale * float(weights.get(span.part or "", 1)) for span in self.metric.spans]
+        factors = [
+            self.metric.scale * float(weights.get(span.part or "", 1)) for span in self.metric.layout.spans
+        ]
         shape_factor, spatial_factor, *other_factors = factors
         # Vectors are stored already weighted for α = 0.5.
         return 2 * self.alpha * shape_factor, 2 * (1 - self.alpha) * spatial_factor, *other_factors
@@ -92,7 +94,7 @@ class Comparator:
     @cached_property
     def formula(self) -> DistanceFormula:
         """Return the edges of the runs of columns that are summed separately, and a weight for each run."""
-        ends = (*itertools.accumulate(span.size for span in self.metric.spans[:-1]), self.width)
+        ends = (*itertools.accumulate(span.size for span in self.metric.layout.spans[:-1]), self.width)
         # Neighboring spans of equal weight are joined, and empty ones are dropped.
         joined_starts: list[int] = []
         joined_weights: list[float] = []
@@ -120,7 +122,7 @@ class Comparator:
     @cached_property
     def shifts(self) -> np.ndarray:
         """Return the rotation of each pose, in direction bins."""
-        n_rotations = 1 if self.invariance in ("none", "mirror") else self.metric.n_directions
+        n_rotations = 1 if self.invariance in ("none", "mirror") else self.metric.layout.n_directions
         return np.tile(np.arange(n_rotations), 2 if self._allows_mirroring else 1)
 
     @property
@@ -136,7 +138,7 @@ class Comparator:
     @property
     def angles(self) -> np.ndarray:
         """Return the rotation of each pose, in degrees."""
-        return self.shifts * (360 / max(self.metric.n_directions, 1))
+        return self.shifts * (360 / max(self.metric.layout.n_directions, 1))
 
     @property
     def n_compared_poses(self) -> int:
@@ -165,7 +167,7 @@ class Comparator:
         if self.invariance != "mode":
             return rows, None
         xp = backend.xp
-        n_directed = self.metric.n_directed
+        n_directed = self.metric.layout.n_directed
         histograms = rows[:, :n_directed].reshape(len(rows), n_directed // self.n_poses, self.n_poses)
         modes = xp.argmax(histograms.sum(axis=1, dtype=np.float64), axis=1)
         bins = backend.table((self.shifts[:, None] + self.shifts) % self.n_poses)[modes]
@@ -207,7 +209,7 @@ class Comparator:
     def _matched(self, backend: Backend, poses: Poses, rows: Array, pairs: Pairs) -> Array:
         """Return the distance of each pair of a posed query and a row, after matching their layers."""
         matching = (
-            self.metric.n_layers,
+            self.metric.layout.n_layers,
             self.matching == "optimal",
             self.force_weights,
             self.formula.min_trusted,
@@ -225,18 +227,18 @@ def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
     """Return a (poses, width) table: for each column of a posed query, the query's column that it is taken from.
 
     In a pose, the query is rotated by a number of direction bins, and perhaps mirrored. That only permutes the first
-    `metric.n_directed` columns, so the others map to themselves.
+    `metric.layout.n_directed` columns, so the others map to themselves.
     """
     comparator = Comparator(metric, width, invariance=invariance)
-    n_directions = metric.n_directions
+    n_directions = metric.layout.n_directions
     # The directed columns form histograms of `n_directions` bins each.
-    histograms = np.arange(metric.n_directed // n_directions)
+    histograms = np.arange(metric.layout.n_directed // n_directions)
 
     # Mirroring negates the angles that a grid measures from each direction, and so permutes the grid's histograms.
     mirrored_histograms = histograms.copy()
     # The grids follow the force histograms. A grid has such angles, on its last axis but one, if it has a `period`.
-    first = metric.n_histograms
-    for grid in metric.grids:
+    first = metric.layout.n_histograms
+    for grid in metric.layout.grids:
         own = slice(first, first + grid.size // n_directions)
         if grid.period:
             n_angles = grid.shape[-2]
@@ -253,7 +255,7 @@ def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
         else:
             source_histograms = histograms
             source_bins = (bins + shift) % n_directions
-        pose[: metric.n_directed] = (source_histograms[:, None] * n_directions + source_bins).ravel()
+        pose[: metric.layout.n_directed] = (source_histograms[:, None] * n_directions + source_bins).ravel()
     columns.flags.writeable = False  # a GPU keeps its copy of a read-only array that owns its memory
     return columns
 

@@ -66,7 +66,7 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
         fhd = FHD()
     decomposed = _decompose(image, fhd)
     layering = fhd._resolved_layering()
-    n_layers = fhd.metric.n_layers
+    n_layers = fhd.metric.layout.n_layers
     n_channels, n_pairs, _ = decomposed.force_histograms.shape
     is_matrix = n_channels == 1
     # The first column shows the layers, and so does the first row of a matrix.
@@ -125,13 +125,13 @@ def _decompose(image: Any, fhd: FHD) -> _Decomposition:
         stages["layers"] = _in_mean_colors(rgba, label_maps[0])
 
     # The vector holds every channel's shape histograms, then every channel's spatial ones, then any others.
-    shapes, spatial, *other_spans = np.split(vector, np.cumsum([span.size for span in metric.spans]))
+    shapes, spatial, *other_spans = np.split(vector, np.cumsum([span.size for span in metric.layout.spans]))
     force_histograms = np.hstack(
-        [span.reshape(n_channels, -1, metric.n_directions) for span in (shapes, spatial)]
+        [span.reshape(n_channels, -1, metric.layout.n_directions) for span in (shapes, spatial)]
     )
     other_histograms = {}
     if isinstance(layering, Composite):
-        layouts = composite.histograms_of(metric.n_directions, layering.color_weight)
+        layouts = composite.histograms_of(metric.layout.n_directions, layering.color_weight)
         for layout, values in zip(layouts, other_spans, strict=False):
             other_histograms[layout.name] = values.reshape(layout.grid.shape) / layout.gain
     return _Decomposition(stages, rgba, label_maps, force_histograms, other_histograms)

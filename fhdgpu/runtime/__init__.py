@@ -3,7 +3,6 @@
 The operations themselves are in the `ops` folder of each feature.
 """
 
-# ruff: noqa: F401
 from .arrays import detached, gpu_of, is_compiling, is_tensor, namespace, to_host
 from .backend import Backend, operation
 from .bundles import Bundle

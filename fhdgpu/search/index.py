@@ -425,7 +425,7 @@ class Index:
         k = min(int(options.k), n_findable)
         dtype = float_type(np.empty(0, queries.dtype), np.empty(0, self._dtype))
 
-        brute_force_terms, bounded_terms = search_costs(comparator, queries.size, len(self), k)
+        brute_force_terms, bounded_terms = search_costs(comparator, queries.size, self._projected.n_rows, k)
         uses_bound = k > 0 and self._projected.are_worth_using(brute_force_terms - bounded_terms)
         seconds = (bounded_terms if uses_bound else brute_force_terms) * SECONDS_PER_TERM
         returns_to_gpu = gpu_of(queries.template_array) is not None
@@ -516,7 +516,7 @@ def _fill_nearest(
     The threads take different batches or, if the queries are too few for that, different rows for the same batch.
     """
     comparator = request.comparator
-    n_variants = comparator.n_poses if request.axes is None else count_variants(comparator)
+    n_variants = comparator.n_compared_poses if request.axes is None else count_variants(comparator)
     n_batch_threads = n_threads if queries.size >= _MIN_QUERIES_PER_THREAD * n_threads else 1
 
     def search_batch(batch: slice) -> None:

@@ -95,7 +95,7 @@ class PartDistances:
         A pose (a rotation or mirroring) permutes only a vector's first `n_directed` columns. Empty slices are left
         out.
         """
-        cut = min(max(self._comparator.metric.n_directed, part.start), part.stop)
+        cut = min(max(self._comparator.metric.layout.n_directed, part.start), part.stop)
         return [slice(start, stop) for start, stop in ((part.start, cut), (cut, part.stop)) if start < stop]
 
     def _best_pose_distances(
@@ -110,7 +110,7 @@ class PartDistances:
         # A formula weights the columns between consecutive `edges`. Keep the ranges that lie within `columns`.
         edges = np.clip(whole.edges, columns.start, columns.stop) - columns.start
         formula = DistanceFormula(whole.chi2, np.unique(edges), whole.weights[np.diff(edges) > 0])
-        is_directed = columns.start < self._comparator.metric.n_directed
+        is_directed = columns.start < self._comparator.metric.layout.n_directed
         compared = backend.xp.ascontiguousarray((posed_queries if is_directed else queries)[:, columns])
         table = distances(backend, compared, rows, formula)
         return table.reshape(len(queries), -1, len(rows)).min(axis=1)

@@ -81,7 +81,7 @@ class ProjectedRows:
         self._metric = metric
         self._files = files
         self._width = matrices[0].shape[1]
-        self._n_rows = sum(map(len, matrices))
+        self.n_rows = sum(map(len, matrices))  # with the deleted ones, which a search also goes through
         self._lock = threading.Lock()
         self._is_loaded = False
         self._n_fitted = 0
@@ -96,13 +96,13 @@ class ProjectedRows:
     @property
     def can_serve(self) -> bool:
         """Whether any exact search of these rows can be sped up by points."""
-        brute_force, bounded = search_costs(Comparator(self._metric, self._width), 1, self._n_rows, 1)
+        brute_force, bounded = search_costs(Comparator(self._metric, self._width), 1, self.n_rows, 1)
         return bounded < brute_force
 
     @property
     def is_large(self) -> bool:
         """Whether there are so many values that a store should keep points, whatever is asked of it."""
-        return self._n_rows * self._width >= _MIN_EAGER_VALUES
+        return self.n_rows * self._width >= _MIN_EAGER_VALUES
 
     def are_worth_using(self, saved_terms: float) -> bool:
         """Return whether a search that points would speed up by so many terms should use them, and make those missing.
@@ -135,9 +135,9 @@ class ProjectedRows:
             if self.axes is None:
                 blocks = number_blocks([Block(matrix) for matrix in self._matrices])
                 with blas_threads(n_jobs):
-                    sample = read_rows(blocks, sample_ids(self._n_rows, self._count_sampled()))
+                    sample = read_rows(blocks, sample_ids(self.n_rows, self._count_sampled()))
                     self.axes = fit_axes(sample, self._metric)
-                self._n_fitted = self._n_rows
+                self._n_fitted = self.n_rows
             points = self._project_missing(backend, self.axes, n_jobs)
             self.points = list(points)
             if self._files is not None:
@@ -146,15 +146,15 @@ class ProjectedRows:
 
     def _count_sampled(self) -> int:
         """Return the number of rows that the axes are fitted on."""
-        count = min(max(int(_SAMPLE_FRACTION * self._n_rows), _MIN_SAMPLE_ROWS), _MAX_SAMPLE_ROWS)
-        return min(count, max(_MAX_SAMPLE_VALUES // self._width, 2), self._n_rows)
+        count = min(max(int(_SAMPLE_FRACTION * self.n_rows), _MIN_SAMPLE_ROWS), _MAX_SAMPLE_ROWS)
+        return min(count, max(_MAX_SAMPLE_VALUES // self._width, 2), self.n_rows)
 
     def _load(self) -> None:
         """On the first call, take what the store keeps, unless it does not fit or the rows have outgrown it."""
         kept = None if self._is_loaded or self._files is None else self._files.load()
         self._is_loaded = True
         with suppress(KeyError, ValueError):
-            if kept and self._n_rows < _REFIT_GROWTH * kept.arrays["n_fitted"]:
+            if kept and self.n_rows < _REFIT_GROWTH * kept.arrays["n_fitted"]:
                 self.axes = axes_of(kept.arrays, self._metric, self._width)
                 self.points = kept.points
                 self._n_fitted = int(kept.arrays["n_fitted"])

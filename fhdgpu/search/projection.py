@@ -36,7 +36,7 @@ _UNCLIPPED_FRACTION = 0.99
 
 def group_edges(metric: Metric, width: int) -> np.ndarray:
     """Return the column at which each group starts, and then the width. Neither `alpha` nor `weights` splits one."""
-    edges = {0, metric.spans[0].size, metric.spans[0].size + metric.spans[1].size, width}
+    edges = {0, metric.layout.spans[0].size, metric.layout.spans[0].size + metric.layout.spans[1].size, width}
     return np.array(sorted(edges | {part.stop for part in metric.parts.values()}))
 
 
@@ -145,7 +145,7 @@ def _greatest_weight(comparator: Comparator) -> float:
 def count_variants(comparator: Comparator) -> int:
     """Return how many points a query has: one for each pose and, under a matching, each order of its layers."""
     return comparator.n_poses * (
-        1 if comparator.matching == "aligned" else math.factorial(comparator.metric.n_layers)
+        1 if comparator.matching == "aligned" else math.factorial(comparator.metric.layout.n_layers)
     )
 
 
@@ -157,7 +157,7 @@ def query_points(backend: Backend, axes: Axes, comparator: Comparator, queries: 
         points, heads = points_of(backend, axes, posed, weights)
     else:
         xp = backend.xp
-        orders = _layer_orders(comparator.metric.n_layers, comparator.metric.n_directions)
+        orders = _layer_orders(comparator.metric.layout.n_layers, comparator.metric.layout.n_directions)
         by_order = [
             points_of(backend, axes, xp.take(posed, backend.table(order), axis=1), weights)
             for order in orders

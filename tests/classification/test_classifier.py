@@ -84,7 +84,7 @@ def test_the_part_that_tells_the_classes_apart_gets_the_weight(rng):
     fhd = fhdgpu.FHD("quantiles", n_directions=4)
     labels = np.arange(120) % 4
     roots = 1 + rng.random((120, fhd.metric.width))
-    colors = slice(fhd.metric.n_directed, None)
+    colors = slice(fhd.metric.layout.n_directed, None)
     roots[:, colors] = 1 + 0.1 * (roots[:, colors] + 0.25 * rng.random((4, roots.shape[1]))[labels, colors])
     classifier = Classifier(fhd).fit(roots[:80] ** 2, labels[:80])
     assert max(classifier.part_weights_, key=classifier.part_weights_.get) == "color"
@@ -131,8 +131,8 @@ def test_an_image_is_unknown_if_it_differs_only_in_a_part_that_tells_no_classes_
     fhd = fhdgpu.FHD("quantiles", n_directions=4)
     labels = np.arange(140) % 2
     roots = 1 + 0.3 * rng.random((140, fhd.metric.width))
-    roots[:, fhd.metric.n_directed :] += 0.1 * labels[:, None]
-    roots[100:, : fhd.metric.n_directed] += 0.2
+    roots[:, fhd.metric.layout.n_directed :] += 0.1 * labels[:, None]
+    roots[100:, : fhd.metric.layout.n_directed] += 0.2
     found = Classifier(fhd).fit(roots[:100] ** 2, labels[:100]).classify(roots[100:] ** 2)
     assert found.is_unknown.all()
 

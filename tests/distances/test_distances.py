@@ -84,6 +84,13 @@ def test_a_gpus_tiles_may_have_other_sizes(gpu, rng, monkeypatch, rows, columns)
     np.testing.assert_allclose(chi2_distances(x, device=gpu), oracles.chi2(x, x), rtol=1e-5)
 
 
+@pytest.mark.parametrize(("n", "d", "scale"), [(3, 5, 1), (70, 13, 1), (9, 600, 1), (9, 600, 1e37)])
+def test_l1_is_within_1e5_of_float64_even_where_float32_sums_overflow(device, rng, n, d, scale):
+    x = sparse(rng, n, d) * np.float32(scale)
+    found = fhdgpu.Index(x, fhdgpu.Metric("l1", scale=1e-3), device=device).distances(x[:4])
+    np.testing.assert_allclose(found, 1e-3 * oracles.l1(x[:4], x), rtol=1e-5)
+
+
 def test_float64_and_integers_keep_their_precision(device, rng):
     x = 1 + rng.random((9, 40)) * 1e-9
     np.testing.assert_allclose(chi2_distances(x, device=device), oracles.chi2(x, x), rtol=1e-12)

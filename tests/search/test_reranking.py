@@ -107,8 +107,8 @@ def test_rotated_rows_and_parts_without_weight_change_nothing(index_with_parts, 
     index, rows = index_with_parts
     metric = index.metric
     changed = rows.copy()
-    directed = changed[::2, : metric.n_directed].reshape(35, -1, 4)
-    changed[::2, : metric.n_directed] = np.roll(directed, 1, axis=2).reshape(35, -1)
+    directed = changed[::2, : metric.layout.n_directed].reshape(35, -1, 4)
+    changed[::2, : metric.layout.n_directed] = np.roll(directed, 1, axis=2).reshape(35, -1)
     changed[:, metric.parts["color"]] = rng.random(changed[:, metric.parts["color"]].shape)
     options = {"invariance": "rotation", "weights": {"color": 0}, "rerank": True}
     found = fhdgpu.Index(changed, metric).search(rows[:4], 8, **options)

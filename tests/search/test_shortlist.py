@@ -74,7 +74,9 @@ def test_a_shortlist_gives_true_distances_and_nearly_the_exact_rows(rng, builds,
 def test_a_shortlist_suits_any_type_and_scale(rng, metric, dtype, scale):
     queries, rows = np.split((smooth_rows(rng, 1020, 200).clip(max=30) * scale).astype(dtype), [20])
     index = Index(rows, metric, device="cpu")
-    assert recall(index.search(queries, 5, shortlist=30), index.search(queries, 5)) > 0.9
+    found = index.search(queries, 5, shortlist=30)
+    assert recall(found, index.search(queries, 5)) > 0.9
+    assert_distances_are_true(found, index.distances(queries))
 
 
 @pytest.mark.parametrize("value", [0, 1, 1e300])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...distances import Metric
+from ...distances import Metric, VectorLayout
 from ...images import Objects
 from ...runtime import Array, Backend, Batch, to_host
 from ..descriptor import Descriptor
@@ -91,7 +91,7 @@ class Compass(Descriptor):
     def metric(self) -> Metric:
         """The L1 distance between byte vectors, scaled to lie between 0 and 1."""
         width = sum(FEATURES[name] for name in self._groups)
-        return Metric("l1", other=(width,), scale=1 / (255 * width), dtype="uint8")
+        return Metric("l1", scale=1 / (255 * width), dtype="uint8", layout=VectorLayout(other=(width,)))
 
     def _feature_names(self) -> list[str]:
         """Name each column by its group and its position there, such as `hue_3`."""

@@ -29,7 +29,9 @@ def force_pose(backend: Backend, region: np.ndarray, view: np.ndarray) -> ForceP
     """
     fhd = FHD("quantiles", n_directions=_N_DIRECTIONS)
     roots = np.sqrt(describe_cutouts(backend, fhd, [region, view]).astype(float))
-    region_histograms, view_histograms = roots[:, : fhd.metric.n_directed].reshape(2, -1, _N_DIRECTIONS)
+    region_histograms, view_histograms = roots[:, : fhd.metric.layout.n_directed].reshape(
+        2, -1, _N_DIRECTIONS
+    )
     mirrored_bins = (_N_DIRECTIONS // 2 - np.arange(_N_DIRECTIONS)) % _N_DIRECTIONS
     view_spectra = np.fft.rfft([view_histograms, view_histograms[:, mirrored_bins]])
     cross_spectra = (np.fft.rfft(region_histograms) * view_spectra.conj()).sum(axis=1)

@@ -9,7 +9,7 @@ the two rows alone, so a pair's distance does not depend on its batch.
 2. The *fast* formula computes the terms directly in float32. It fails near 0 and for huge values.
 3. The *plain* formula computes them directly in float64. Rows of float64 always take it.
 
-L1 has only the last two, which are called the *direct* formulas.
+The last two are called the *direct* formulas. L1 is summed in float32, and in float64 only where that overflows.
 """
 
 from dataclasses import dataclass

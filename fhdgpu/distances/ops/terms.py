@@ -1,4 +1,4 @@
-"""The χ² or L1 distance between two rows by the direct formula, as steps that all distance loops share.
+"""The fast formula for χ², and the plain one for χ² and L1, as steps that all distance loops share.
 
 Every loop that uses these steps sums in the same order, so a pair's distance does not depend on the loop, tile or
 batch that computed it. `distances/ops/__init__.py` describes the formulas.
@@ -48,15 +48,13 @@ def load_partial_step(matrix: np.ndarray, offset: int, count: int) -> tuple[Any,
 
 
 @inline
-def step_terms(query: tuple[Any, Any], row: tuple[Any, Any], chi2: bool) -> Any:
-    """Return a vector in which each lane is the sum of two terms of χ² (by the fast formula) or of L1.
+def step_terms(query: tuple[Any, Any], row: tuple[Any, Any]) -> Any:
+    """Return a vector in which each lane is the sum of two terms of χ², by the fast formula.
 
     `query` and `row` each hold two vectors of values. The first vectors give one term and the second the other.
     """
     first_difference = query[0] - row[0]
     second_difference = query[1] - row[1]
-    if not chi2:
-        return simd.absolute(first_difference) + simd.absolute(second_difference)
     # d₁²/s₁ + d₂²/s₂ = (d₁²s₂ + d₂²s₁) / (s₁s₂) takes one division. The tiny `NUDGE` avoids 0/0 in empty bins.
     first_sum = query[0] + row[0] + NUDGE
     second_sum = query[1] + row[1] + NUDGE
@@ -76,28 +74,20 @@ def zero_sums(matrix: np.ndarray) -> Any:
 
 @inline
 def add_span(
-    sums: Any,
-    queries: np.ndarray,
-    query_offset: int,
-    rows: np.ndarray,
-    row_offset: int,
-    count: int,
-    chi2: bool,
+    sums: Any, queries: np.ndarray, query_offset: int, rows: np.ndarray, row_offset: int, count: int
 ) -> Any:
     """Return the vector `sums` plus the fast formula's terms for `count` values from each offset on.
 
-    The terms are those of χ², or else of L1, spread over the 16 lanes of `sums`. Offsets are positions in the flat
+    The terms are spread over the 16 lanes of `sums`. Offsets are positions in the flat
     memory of the two matrices.
     """
     n_whole = count - count % STEP
     for column in range(0, n_whole, STEP):
-        sums += step_terms(
-            load_step(queries, query_offset + column), load_step(rows, row_offset + column), chi2
-        )
+        sums += step_terms(load_step(queries, query_offset + column), load_step(rows, row_offset + column))
     if n_whole < count:
         query = load_partial_step(queries, query_offset + n_whole, count - n_whole)
         row = load_partial_step(rows, row_offset + n_whole, count - n_whole)
-        sums += step_terms(query, row, chi2)
+        sums += step_terms(query, row)
     return sums
 
 
@@ -109,7 +99,6 @@ def fast_span_to_four(
     row_offsets: tuple[int, int, int, int],
     start: int,
     stop: int,
-    chi2: bool,
 ) -> tuple[float, float, float, float]:
     """Return the fast formula's distances from one query to four rows, over the columns from `start` to `stop`.
 
@@ -120,17 +109,17 @@ def fast_span_to_four(
     whole_stop = stop - (stop - start) % STEP
     for column in range(start, whole_stop, STEP):
         query = load_step(queries, query_offset + column)
-        sums0 += step_terms(query, load_step(rows, row_offsets[0] + column), chi2)
-        sums1 += step_terms(query, load_step(rows, row_offsets[1] + column), chi2)
-        sums2 += step_terms(query, load_step(rows, row_offsets[2] + column), chi2)
-        sums3 += step_terms(query, load_step(rows, row_offsets[3] + column), chi2)
+        sums0 += step_terms(query, load_step(rows, row_offsets[0] + column))
+        sums1 += step_terms(query, load_step(rows, row_offsets[1] + column))
+        sums2 += step_terms(query, load_step(rows, row_offsets[2] + column))
+        sums3 += step_terms(query, load_step(rows, row_offsets[3] + column))
     if whole_stop < stop:
         count = stop - whole_stop
         query = load_partial_step(queries, query_offset + whole_stop, count)
-        sums0 += step_terms(query, load_partial_step(rows, row_offsets[0] + whole_stop, count), chi2)
-        sums1 += step_terms(query, load_partial_step(rows, row_offsets[1] + whole_stop, count), chi2)
-        sums2 += step_terms(query, load_partial_step(rows, row_offsets[2] + whole_stop, count), chi2)
-        sums3 += step_terms(query, load_partial_step(rows, row_offsets[3] + whole_stop, count), chi2)
+        sums0 += step_terms(query, load_partial_step(rows, row_offsets[0] + whole_stop, count))
+        sums1 += step_terms(query, load_partial_step(rows, row_offsets[1] + whole_stop, count))
+        sums2 += step_terms(query, load_partial_step(rows, row_offsets[2] + whole_stop, count))
+        sums3 += step_terms(query, load_partial_step(rows, row_offsets[3] + whole_stop, count))
     return simd.total(sums0), simd.total(sums1), simd.total(sums2), simd.total(sums3)
 
 
@@ -159,7 +148,7 @@ def plain_span(
 def fast_distance(operands: Operands, query: int, row: int) -> float:
     """Return the weighted distance between the query and the row with these numbers, by the fast formula.
 
-    Span s covers the columns from `edges[s]` to `edges[s + 1]`, and its χ² or L1 counts `weights[s]` times. The
+    Span s covers the columns from `edges[s]` to `edges[s + 1]`, and its χ² counts `weights[s]` times. The
     result is not checked: near 0 it is inaccurate, and huge values overflow.
     """
     width = operands.queries.shape[1]
@@ -167,17 +156,10 @@ def fast_distance(operands: Operands, query: int, row: int) -> float:
     for span in range(len(operands.weights)):
         start = operands.edges[span]
         count = operands.edges[span + 1] - start
-        offsets = query * width + start, row * width + start
-        sums = zero_sums(operands.queries)
-        # With a constant for `chi2`, the compiler removes the branch from the innermost loop.
-        if operands.chi2:
-            sums = add_span(
-                sums, operands.queries, offsets[0], operands.rows, offsets[1], count, np.bool_(True)
-            )
-        else:
-            sums = add_span(
-                sums, operands.queries, offsets[0], operands.rows, offsets[1], count, np.bool_(False)
-            )
+        zeros = zero_sums(operands.queries)
+        sums = add_span(
+            zeros, operands.queries, query * width + start, operands.rows, row * width + start, count
+        )
         distance += operands.weights[span] * simd.total(sums)
     return distance
 
@@ -193,14 +175,7 @@ def fast_distances_to_four(
     for span in range(len(operands.weights)):
         start = operands.edges[span]
         stop = operands.edges[span + 1]
-        if operands.chi2:
-            sums = fast_span_to_four(
-                operands.rows, row * width, operands.queries, offsets, start, stop, np.bool_(True)
-            )
-        else:
-            sums = fast_span_to_four(
-                operands.rows, row * width, operands.queries, offsets, start, stop, np.bool_(False)
-            )
+        sums = fast_span_to_four(operands.rows, row * width, operands.queries, offsets, start, stop)
         weight = operands.weights[span]
         total0 += weight * sums[0]
         total1 += weight * sums[1]

@@ -10,6 +10,7 @@ from fhdgpu.runtime.cpu.jit import inline, jit
 from .. import DistanceFormula
 from ..pruning import Nearest, Pairs
 from ..terms import Operands, direct_distance, fast_distances_to_four, is_trusted, operands_of, plain_distance
+from .l1 import fill_l1_table, gather_l1
 from .reciprocals import Reciprocals, distances_to_two, empty_reciprocals, fill_reciprocals, least_trusted
 
 #: The sizes of a tile of queries and of a tile of rows. The rows stay in the second-level cache while the queries pass.
@@ -28,15 +29,13 @@ def distances(x: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndar
     for first in range(0, len(x), n_queries):
         tile = slice(first, first + n_queries)
         operands = operands_of(x[tile], y, formula)
-        if x.dtype == np.float32:
-            _fill_table(
-                operands,
-                empty_reciprocals(n_queries, formula),
-                empty_reciprocals(n_rows, formula),
-                table[tile],
-            )
-        else:
+        if x.dtype != np.float32:
             _fill_table_plainly(operands, n_rows, table[tile])
+        elif formula.chi2:
+            queries = empty_reciprocals(n_queries, formula)
+            _fill_table(operands, queries, empty_reciprocals(n_rows, formula), table[tile])
+        else:
+            fill_l1_table(operands, table[tile])
     return table
 
 
@@ -46,8 +45,10 @@ def gathered_distances(
     """Return the distance of each pair of rows of `x` and `y`. Those that can enter a heap equal `distances`."""
     out = np.empty(len(pairs.rows), x.dtype)
     operands = operands_of(x, y, formula)
-    _gather_directly(operands, pairs.queries, pairs.rows, out)
-    if formula.chi2 and x.dtype == np.float32:
+    is_float32 = x.dtype == np.float32
+    gather = gather_l1 if is_float32 and not formula.chi2 else _gather_directly
+    gather(operands, pairs.queries, pairs.rows, out)
+    if is_float32 and formula.chi2:
         n_poses = len(x) // len(nearest.keys)
         may_enter = np.flatnonzero(out <= nearest.thresholds[pairs.queries // n_poses])
         if len(may_enter):
@@ -68,14 +69,14 @@ def _fill_table_plainly(operands: Operands, tile_size: int, table: np.ndarray) -
 
 @jit
 def _fill_table(operands: Operands, queries: Reciprocals, rows: Reciprocals, table: np.ndarray) -> None:
-    """Write all distances between float32 queries and rows into `table`. `rows` has room for one tile of them."""
+    """Write χ² between all float32 queries and rows into `table`. `rows` has room for one tile of them."""
     n_queries, n_rows = table.shape
     tile_size = len(rows.totals)
-    for query in range(n_queries if operands.chi2 else 0):
+    for query in range(n_queries):
         fill_reciprocals(operands, operands.queries, query, queries, query)
     for first_row in range(0, n_rows, tile_size):
         n_slots = min(tile_size, n_rows - first_row)
-        for slot in range(n_slots if operands.chi2 else 0):
+        for slot in range(n_slots):
             fill_reciprocals(operands, operands.rows, first_row + slot, rows, slot)
         for first in range(0, n_queries, 4):
             # If fewer than four queries are left, the last one is repeated.
@@ -104,11 +105,7 @@ def _fill_four(
     The row's reciprocals are in the given slot of `rows`. If the caller `expects_near` pairs, which the reciprocal
     formula refuses, the direct formulas go first, and may spare it. That changes no result.
     """
-    if (
-        operands.chi2
-        and not expects_near
-        and _try_reciprocals(operands, queries, four, rows, slot, row, table) == 4
-    ):
+    if not expects_near and _try_reciprocals(operands, queries, four, rows, slot, row, table) == 4:
         return False
     fast = fast_distances_to_four(operands, four, row)
     n_surely_near = 0
@@ -118,9 +115,7 @@ def _fill_four(
         table[query, row] = fast[place] if is_accurate else plain_distance(operands, four[place], row)
         limit = least_trusted(operands, queries.totals[query], rows.totals[slot])
         n_surely_near += table[query, row] < _SURELY_NEAR * limit
-    if operands.chi2 and n_surely_near < 4:
-        return _try_reciprocals(operands, queries, four, rows, slot, row, table) < 3
-    return True
+    return n_surely_near == 4 or _try_reciprocals(operands, queries, four, rows, slot, row, table) < 3
 
 
 @inline

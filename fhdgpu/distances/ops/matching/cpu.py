@@ -84,7 +84,7 @@ def _fill_fast_costs(problem: _Problem, query_offset: int, row_offset: int, cost
                 row_offset + min(first + 3, n_layers - 1) * n_bins,
             )
             four_costs = fast_span_to_four(
-                problem.queries, own_offset, problem.rows, offsets, np.int64(0), n_bins, np.bool_(True)
+                problem.queries, own_offset, problem.rows, offsets, np.int64(0), n_bins
             )
             # What spills past a layer's costs is overwritten by the next layer's, or lands in the spare end.
             for place in range(4):
@@ -200,9 +200,7 @@ def _fast_spatial_cost(problem: _Problem, query_offset: int, row_offset: int, pa
         for later_layer in range(layer + 1, problem.n_layers):
             own_offset = query_offset + _spatial_start(problem, layer, later_layer)
             for start in _matched_halves(problem, partners[layer], partners[later_layer]):
-                sums = add_span(
-                    sums, problem.queries, own_offset, problem.rows, row_offset + start, half, np.bool_(True)
-                )
+                sums = add_span(sums, problem.queries, own_offset, problem.rows, row_offset + start, half)
                 own_offset += half
     return simd.total(sums)
 

@@ -11,6 +11,7 @@ import numpy as np
 from fhdgpu.distances.ops.pruning import Nearest, Pairs
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, jit, readonly
+from fhdgpu.runtime.cpu.transposing import transpose_block
 
 from .. import HEAD_SIZE
 from . import HEAD_SLACK, TAIL_STEP, QueryPoints, RowPoints
@@ -95,19 +96,6 @@ def _fill_head_norms(heads: np.ndarray, weights: np.ndarray, norms: np.ndarray) 
 
 
 @inline
-def _transpose_tile(words: np.ndarray, first_row: int, n_rows: int, tile: np.ndarray) -> None:
-    """Copy the words of `n_rows` consecutive rows into the columns of `tile`."""
-    n_whole = n_rows - n_rows % 8
-    for row in range(0, n_whole, 8):
-        for word in range(0, _HEAD_WORDS, 8):
-            block = simd.load_transposed(words, (first_row + row) * _HEAD_WORDS + word, _HEAD_WORDS)
-            simd.store_rows(tile, word * _TILE_ROWS + row, _TILE_ROWS, block)
-    for row in range(n_whole, n_rows):
-        for word in range(_HEAD_WORDS):
-            tile[word, row] = words[first_row + row, word]
-
-
-@inline
 def _head_products(own: np.ndarray, tile: np.ndarray) -> Any:
     """Return the dot products of one head's words with those of a transposed tile, as a vector."""
     # Each addition waits for the last one to the same register. Wide registers are few, so they get two sums.
@@ -130,7 +118,7 @@ def _pass_heads(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratc
     """
     n_rows = min(len(rows.norms) - first_row, _TILE_ROWS)
     existing = -1 if n_rows == _TILE_ROWS else (1 << n_rows) - 1
-    _transpose_tile(rows.words, first_row, n_rows, scratch.words)
+    transpose_block(rows.words, first_row, n_rows, np.int64(0), np.int64(_HEAD_WORDS), scratch.words)
     norms = simd.load_first(rows.norms, first_row, _TILE_ROWS, n_rows)
     count = 0
     for variant in range(len(queries.limits)):
