@@ -102,7 +102,7 @@ def _pool(n_processes: int, load: Load) -> Iterator[Decode]:
     with ExitStack() as cleanup:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fhdgpu-"))
         their_end, _ = map(cleanup.enter_context, multiprocessing.Pipe(duplex=False))
-        with _safe_import_path():
+        with safe_import_path():
             # The tracker is a process that removes the folder if this one is killed.
             resource_tracker.register(folder, "folder")
             cleanup.callback(resource_tracker.unregister, folder, "folder")
@@ -118,7 +118,7 @@ def _pool(n_processes: int, load: Load) -> Iterator[Decode]:
 
 
 @contextmanager
-def _safe_import_path() -> Iterator[None]:
+def safe_import_path() -> Iterator[None]:
     """Keep interpreters that start in this context from importing modules out of the current folder."""
     if "PYTHONSAFEPATH" in os.environ:
         yield
