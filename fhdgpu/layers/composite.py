@@ -59,4 +59,4 @@ class Composite(Layering):
         counts, channels = canvas_counts(backend, objects)
         cells = Batch.of(channels[0], np.full((len(objects), 2), CELLS))
         thresholds = np.full((len(self.channels), self.n_layers - 1), EQUAL_AREAS)
-        return Layers(cut_layers(backend, cells, [channels], thresholds), counts=counts)
+        return Layers(cut_layers(backend, cells, channels, thresholds), counts=counts)

@@ -57,4 +57,4 @@ class Levels(Layering):
         # White must stay below `OUTSIDE`, which the pixels with an alpha of 0 get.
         gray = backend.xp.minimum(luma, OUTSIDE - 1) | (OUTSIDE - alpha)
         thresholds = equal_width_thresholds(np.array([[0, 256]]), self.n_layers)
-        return Layers(cut_layers(backend, objects, [gray.astype(np.uint8)[None]], thresholds))
+        return Layers(cut_layers(backend, objects, gray.astype(np.uint8)[None], thresholds))

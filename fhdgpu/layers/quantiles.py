@@ -10,12 +10,13 @@ from .layering import MAX_COLOR_WEIGHT, Layering, Layers
 from .ops.color_tables import COLOR_BINS
 from .ops.colors import color_histograms, to_lab
 from .ops.cut_layers import EQUAL_AREAS, cut_layers
-from .ops.local_channels import local_channels, window_radii
+from .ops.local_channels import local_channels
 
 # Radii, ranges and weights were tuned for recognition on half of the classes of COIL, Leeds and MPEG-7.
 
 #: The radii of the near and the far window, as fractions of the square root of the object's area.
-_WINDOW_RADII = np.array([0.11, 0.35])
+_NEAR_RADIUS = 0.11
+_FAR_RADIUS = 0.35
 #: For contrast, near thickness and far thickness: the range that is cut into equal layers. The end layers are open.
 _FIXED_RANGES = np.array([[127 - 36, 127 + 37], [60, 210], [35, 245]])
 
@@ -75,12 +76,12 @@ class Quantiles(Layering):
 
     def _split(self, backend: Backend, objects: Batch) -> Layers:
         lab = to_lab(backend, objects)
-        lightness = objects.with_values(lab[0])
         chroma_channels = lab[1:]
-        window_channels = local_channels(backend, lightness, window_radii(backend, lightness, _WINDOW_RADII))
+        window_channels = local_channels(backend, objects.with_values(lab[0]), _NEAR_RADIUS, _FAR_RADIUS)
+        channels = backend.xp.concatenate([chroma_channels, window_channels])
         by_area = np.full((len(self.channels) - len(_FIXED_RANGES), self.n_layers - 1), EQUAL_AREAS)
         thresholds = np.concatenate([by_area, equal_width_thresholds(_FIXED_RANGES, self.n_layers)])
-        label_maps = cut_layers(backend, objects, [chroma_channels, window_channels], thresholds)
+        label_maps = cut_layers(backend, objects, channels, thresholds)
         colors = color_histograms(backend, lab, objects, self.color_weight) if self.color_weight else None
         return Layers(label_maps, colors)
 

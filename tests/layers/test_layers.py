@@ -63,7 +63,9 @@ def test_local_channels_are_means_over_the_object_in_a_window(backend, rng, radi
         return sum(ndimage.uniform_filter(values * 1.0, box, mode="constant") for box in boxes) / 2
 
     plane = Batch.of(backend.to_device(np.where(mask, lightness, 255).astype(np.uint8).ravel()), mask.shape)
-    found = to_host(local_channels(backend, plane, np.array([radii]))).reshape(5, *mask.shape)
+    # A radius of 1 is asked for as 0, which is too small.
+    fractions = [radius / np.sqrt(mask.sum()) if radius > 1 else 0.0 for radius in radii]
+    found = to_host(local_channels(backend, plane, *fractions)).reshape(5, *mask.shape)
     near = np.maximum(window_mean(mask, radii[0]), 1e-9)
     contrast = lightness - found[0]
     expected = [

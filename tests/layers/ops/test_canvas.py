@@ -42,7 +42,6 @@ def counted(backend, objects):
 
 
 def test_counts_equal_the_definition(backend, rng, monkeypatch):
-    monkeypatch.setattr("fhdgpu.layers.ops.canvas.cpu._MAX_CANVASES", 4)
     monkeypatch.setattr("fhdgpu.layers.ops.canvas.cuda._MAX_CANVASES", 4)
     objects = awkward_objects(rng)
     counts, channels = counted(backend, list(objects.values()))

@@ -9,7 +9,7 @@ from fhdgpu.forces.ops import OUTSIDE
 from fhdgpu.forces.ops.layer_counts import layer_counts
 from fhdgpu.layers.ops.colors import color_histograms
 from fhdgpu.layers.ops.cut_layers import EQUAL_AREAS, cut_layers
-from fhdgpu.layers.ops.local_channels import window_radii
+from fhdgpu.layers.ops.local_channels import LocalChannel, local_channels
 from fhdgpu.runtime import Batch, to_host
 
 
@@ -25,7 +25,7 @@ def test_a_value_goes_to_the_equal_layer_that_holds_its_middle_pixel(backend, rn
     objects, planes = random_planes(backend, rng, 3, 2, [0, 1, 7, 90, 200, 254, OUTSIDE])
     levels = np.arange(1, n_layers) * 45
     thresholds = np.stack([np.full(n_layers - 1, EQUAL_AREAS), levels])
-    labels = cut_layers(backend, objects, [backend.to_device(plane[None]) for plane in planes], thresholds)
+    labels = cut_layers(backend, objects, backend.to_device(planes), thresholds)
     by_area, by_level = to_host(labels.values).reshape(planes.shape)
     np.testing.assert_array_equal(
         by_level, np.where(planes[1] == OUTSIDE, OUTSIDE, np.digitize(planes[1], levels))
@@ -43,8 +43,12 @@ def test_window_radii_grow_with_the_root_of_the_area(backend):
     lightness[1, :10, :10] = 0
     lightness[2] = 254
     objects = Batch.of(backend.to_device(lightness.ravel()), [(20, 20)] * 3)
-    radii = window_radii(backend, objects, np.array([0.1, 0.37]))
-    assert to_host(radii).tolist() == [[1, 1], [1, 4], [2, 7]]
+    channels = to_host(local_channels(backend, objects, 0.1, 0.37)).reshape(-1, 3, 400)
+    # In a square of side s, a window of radius r is full at (s − 2r)² pixels.
+    n_full = (channels[[LocalChannel.NEAR_THICKNESS, LocalChannel.FAR_THICKNESS], 1:] == 254).sum(axis=2)
+    radii = (np.array([10, 20]) - np.sqrt(n_full)) / 2
+    assert radii.T.tolist() == [[1, 4], [2, 7]]
+    assert (channels[:, 0] == OUTSIDE).all()
 
 
 def test_repeated_maps_are_counted_as_if_each_were_listed(backend, rng):

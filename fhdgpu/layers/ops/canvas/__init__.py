@@ -17,7 +17,7 @@ import numpy as np
 
 from fhdgpu.runtime import Array, Backend, Batch, operation
 
-from ..color_tables import BIN_STEPS
+from ..color_tables import BIN_STEPS, CHROMA_BINS
 
 #: The side of the canvas, and of a cell, in pixels.
 SIDE = 128
@@ -143,7 +143,6 @@ MIN_FLAT_FRACTION = 90
 PLAIN_FLAT_FRACTION = 154
 
 LUMA_BINS = 4
-CHROMA_BINS = 11
 
 #: The shape of each histogram, in the order of their columns.
 SHAPES = {

@@ -4,11 +4,10 @@
 // is divided into CELLS × CELLS square *cells* of CELL × CELL pixels. Histograms have soft bins: a *position*
 // along an axis is in 1/BIN_STEPS of a bin, and a sample is split between the two bins around it by linear
 // interpolation. canvas/__init__.py defines the constants. A block always takes the image blockIdx.x.
-#include "runtime/cuda/prelude.cuh"
+#include "layers/ops/soft_bins.cuh"
 
 #pragma python from fhdgpu.layers.ops.canvas import SIDE, CELL, CELLS, HALF_COVERED, FULL_CIRCLE, SECTORS, \
     CanvasPlane, Column
-#pragma python from fhdgpu.layers.ops.color_tables import BIN_STEPS
 
 constexpr int PLANE_SIZE = SIDE * SIDE;
 constexpr int N_CELLS = CELLS * CELLS;
@@ -75,34 +74,6 @@ DEVICE_INLINE int middle_sum(const u8* plane, int cell) {
 // middle.
 DEVICE_INLINE bool cell_is_inside(const u8* canvas, int cell) {
     return middle_sum(canvas + CanvasPlane::COVERAGE * PLANE_SIZE, cell) >= 255;
-}
-
-static_assert(BIN_STEPS == 16, "The next two functions shift and mask by four bits.");
-
-// Return the bin before a position (side 0), or the bin after it (side 1).
-DEVICE_INLINE int bin_at(int position, int side) {
-    return (position >> 4) + side;
-}
-
-// Return the linear interpolation weight of that bin, out of BIN_STEPS.
-DEVICE_INLINE int weight_at(int position, int side) {
-    return side ? position & 15 : BIN_STEPS - (position & 15);
-}
-
-// Add a weight atomically to the four bins of a 2-D histogram around a position, by bilinear interpolation.
-template <typename Count>
-DEVICE_INLINE void add_to_grid(
-    Count* grid, int n_columns, int row_position, int column_position, int weight) {
-    for (int down = 0; down < 2; ++down) {
-        for (int right = 0; right < 2; ++right) {
-            const int amount = weight * weight_at(row_position, down) * weight_at(column_position, right);
-            if (amount) {
-                atomicAdd(
-                    grid + bin_at(row_position, down) * n_columns + bin_at(column_position, 0) + right,
-                    (Count)amount);
-            }
-        }
-    }
 }
 
 // Set a histogram in shared memory to zeros. Every thread must call it, and a barrier must follow.

@@ -1,7 +1,6 @@
 """Steps that the histograms of a canvas share. Twin of binning.cuh.
 
-A canvas is passed as one flat array, and a pixel of it as an index into its first plane. A position along a histogram's
-axis is in sixteenths of a bin, so `position >> 4` is the bin before it and `position & 15` the way to the next.
+A canvas is passed as one flat array, and a pixel of it as an index into its first plane.
 """
 
 from typing import Any
@@ -11,7 +10,6 @@ import numpy as np
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline
 
-from ..color_tables import BIN_STEPS
 from . import CELL, FULL_CIRCLE, SIDE, CanvasPlane
 
 LANES = 16
@@ -88,26 +86,3 @@ def middle_total(canvas: np.ndarray, corner: int) -> int:
 def cell_is_inside(canvas: np.ndarray, corner: int) -> bool:
     """Return whether the object covers at least a quarter of a cell's middle, a rule that keeps thin objects."""
     return middle_total(canvas, COVERAGE_START + corner) >= 255
-
-
-@inline
-def bin_weight(position: int, side: int) -> int:
-    """Return a position's interpolation weight, in sixteenths, for the bin before it (side 0) or after it (side 1)."""
-    return position & 15 if side else BIN_STEPS - (position & 15)
-
-
-@inline
-def add_to_grid(counts: np.ndarray, first: int, n_columns: int, row: int, column: int, weight: int) -> None:
-    """Split a weight between the four bins around the positions `row` and `column`, by bilinear interpolation.
-
-    The bins are those of the two-dimensional histogram that starts at `counts[first]`. Positions are in sixteenths of a
-    bin, so the four parts add up to 256 times the weight.
-    """
-    at = first + (row >> 4) * n_columns + (column >> 4)
-    lower_row_weight = weight * (row & 15)
-    upper_row_weight = weight * BIN_STEPS - lower_row_weight
-    right_weight = column & 15
-    counts[np.uintp(at)] += upper_row_weight * (BIN_STEPS - right_weight)
-    counts[np.uintp(at + 1)] += upper_row_weight * right_weight
-    counts[np.uintp(at + n_columns)] += lower_row_weight * (BIN_STEPS - right_weight)
-    counts[np.uintp(at + n_columns + 1)] += lower_row_weight * right_weight

@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fhdgpu.runtime import Batch
 from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, inner, jit
+from fhdgpu.runtime.cpu.jit import inline, inner
+from fhdgpu.runtime.cpu.stack import local_zeros
 
-from . import FOOTPRINT, GYRATION, MARGIN, SIDE, SUBPIXELS, CanvasPlacement, CanvasPlane
+from . import FOOTPRINT, GYRATION, MARGIN, SIDE, SUBPIXELS, CanvasPlane
 from .binning import PLANE_SIZE
 
-_N_PLANES = len(CanvasPlane)
-_N_PLACEMENT_FIELDS = len(CanvasPlacement)
+_ROW_VALUES = 4 * SIDE
 
 # The fields of the taps of one row or column of the canvas, which are the object's rows or columns under it.
 _FIRST_SOURCE = 0
@@ -24,29 +23,27 @@ _N_TAPS = 1
 _WEIGHTS = 2  # the first of as many fields as there are taps
 
 
-class _Scratch(NamedTuple):
+class Placement(NamedTuple):
+    """Where a canvas lies on its object's raster. `CanvasPlacement` describes the fields."""
+
+    center_y: int
+    center_x: int
+    half_step: int
+
+
+class Filters(NamedTuple):
     """The arrays that one object at a time is resampled in."""
 
     row_taps: np.ndarray  # (SIDE, fields) int32
     column_taps: np.ndarray
     blended_row: np.ndarray  # uint16 RGBA sums under one row of the canvas, at the object's width
-    pixel_sums: np.ndarray  # int32 RGBA sums under each pixel of that row
 
-
-def center_objects(objects: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """Return the canvas of each RGBA object as one flat uint8 row, and its int64 `CanvasPlacement`."""
-    placements = np.empty((len(objects), _N_PLACEMENT_FIELDS), np.int64)
-    canvases = np.empty((len(objects), _N_PLANES * PLANE_SIZE), np.uint8)
-    longest_side = int(objects.shapes.max(initial=0))
-    max_taps = longest_side // GYRATION + 3
-    scratch = _Scratch(
-        row_taps=np.empty((SIDE, _WEIGHTS + max_taps), np.int32),
-        column_taps=np.empty((SIDE, _WEIGHTS + max_taps), np.int32),
-        blended_row=np.empty(4 * longest_side, np.uint16),
-        pixel_sums=np.empty(4 * SIDE, np.int32),
-    )
-    _center(objects.values.reshape(-1), objects.offsets, objects.shapes, scratch, canvases, placements)
-    return canvases, placements
+    @classmethod
+    def allocate(cls, longest_side: int) -> "Filters":
+        """Return uninitialized space for objects up to this size."""
+        max_taps = longest_side // GYRATION + 3
+        row_taps, column_taps = np.empty((2, SIDE, _WEIGHTS + max_taps), np.int32)
+        return cls(row_taps, column_taps, np.empty(4 * longest_side, np.uint16))
 
 
 @inline
@@ -56,11 +53,11 @@ def divide_toward_zero(numerator: int, denominator: int) -> int:
 
 
 @inner
-def _place_canvas(rgba: np.ndarray, height: int, width: int, placement: np.ndarray) -> None:
-    """Fill in the `CanvasPlacement` of a flat RGBA object from its centroid and its radius of gyration.
+def place_canvas(rgba: np.ndarray, height: int, width: int) -> Placement:
+    """Return the placement of a flat RGBA object's canvas, from its centroid and its radius of gyration.
 
     The *canvas* is the square raster onto which the object is resampled. Its center goes on the centroid, and
-    `HALF_STEP`, half the side of its pixels, makes the radius of gyration `GYRATION` of them long. All three fields
+    `half_step`, half the side of its pixels, makes the radius of gyration `GYRATION` of them long. All three fields
     are in 1/`SUBPIXELS` of the object's pixels. Alpha is 255 inside the object, and 0 outside.
     """
     # Sum the moments, with coordinates in half pixels from the raster's middle.
@@ -87,9 +84,9 @@ def _place_canvas(rgba: np.ndarray, height: int, width: int, placement: np.ndarr
     # A pixel is a square, whose own mean squared radius is 1/6.
     variance = mean_square - offset_x * offset_x - offset_y * offset_y + 64 * 64 // 6
     radius_of_gyration = int(np.sqrt(variance))
-    placement[CanvasPlacement.CENTER_Y.value] = (32 * height + offset_y) * (SUBPIXELS // 64)
-    placement[CanvasPlacement.CENTER_X.value] = (32 * width + offset_x) * (SUBPIXELS // 64)
-    placement[CanvasPlacement.HALF_STEP.value] = radius_of_gyration * (SUBPIXELS // 64) // (2 * GYRATION)
+    center_y = (32 * height + offset_y) * (SUBPIXELS // 64)
+    center_x = (32 * width + offset_x) * (SUBPIXELS // 64)
+    return Placement(center_y, center_x, radius_of_gyration * (SUBPIXELS // 64) // (2 * GYRATION))
 
 
 @inline
@@ -176,41 +173,25 @@ def _write_row(pixel_sums: np.ndarray, row: np.ndarray) -> None:
         row[CanvasPlane.COVERAGE * PLANE_SIZE + x] = (alpha_sum + 32768) >> 16  # over FOOTPRINT², rounded
 
 
-@jit
-def _center(
-    all_rgba: np.ndarray,
-    offsets: np.ndarray,
-    shapes: np.ndarray,
-    scratch: _Scratch,
-    canvases: np.ndarray,
-    placements: np.ndarray,
+@inner
+def draw_object(
+    rgba: np.ndarray, height: int, width: int, placement: Placement, filters: Filters, canvas: np.ndarray
 ) -> None:
-    """Resample each object onto its canvas: a `SIDE` × `SIDE` raster on which it is centered and has a fixed size.
+    """Resample a flat RGBA object onto its canvas: a `SIDE` × `SIDE` raster on which it has a fixed place and size.
 
-    Object i is `shapes[i]` RGBA pixels of the flat `all_rgba`, from the pixel `offsets[i]` on. `placements[i]` gets
-    its centroid and `HALF_STEP`, half the side of one canvas pixel, in 1/`SUBPIXELS` of the object's pixels.
-    `canvases[i]` gets four uint8 planes, one after the other: luma, red-green, yellow-blue and coverage. A canvas
-    pixel holds the mean color of the object under it, and 255 times the fraction of it that the object covers.
+    `canvas` gets four uint8 planes, one after the other: luma, red-green, yellow-blue and coverage. A canvas pixel
+    holds the mean color of the object under it, and 255 times the fraction of it that the object covers.
 
     The filter is separable. The *taps* of a canvas row or column are the object's rows or columns under it, with
     their weights.
     """
-    row_taps, column_taps, blended_row, pixel_sums = scratch
-    for image in range(len(shapes)):
-        height, width = shapes[image, 0], shapes[image, 1]
-        rgba = all_rgba[4 * offsets[image] :]
-        placement = placements[image]
-        _place_canvas(rgba, height, width, placement)
-        half_step = placement[CanvasPlacement.HALF_STEP.value]
-        _list_taps(height, placement[CanvasPlacement.CENTER_Y.value], half_step, row_taps)
-        _list_taps(width, placement[CanvasPlacement.CENTER_X.value], half_step, column_taps)
-        canvas = canvases[image]
-        for y in range(SIDE):
-            if row_taps[y, _N_TAPS]:
-                _blend_rows(rgba, width, row_taps[y], blended_row)
-                _blend_columns(blended_row, column_taps, pixel_sums)
-            else:
-                # This row is in the canvas's empty margin, or beyond the object.
-                for i in range(len(pixel_sums)):
-                    pixel_sums[i] = 0
-            _write_row(pixel_sums, canvas[y * SIDE :])
+    row_taps, column_taps, blended_row = filters
+    _list_taps(height, placement.center_y, placement.half_step, row_taps)
+    _list_taps(width, placement.center_x, placement.half_step, column_taps)
+    for y in range(SIDE):
+        pixel_sums = local_zeros((_ROW_VALUES,), np.int32)
+        # A row in the canvas's empty margin, or beyond the object, has no taps.
+        if row_taps[y, _N_TAPS]:
+            _blend_rows(rgba, width, row_taps[y], blended_row)
+            _blend_columns(blended_row, column_taps, pixel_sums)
+        _write_row(pixel_sums, canvas[y * SIDE :])

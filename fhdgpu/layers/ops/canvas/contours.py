@@ -5,15 +5,14 @@ on the object's own raster, which keeps teeth that are too fine for the canvas. 
 coverage there measures curvature: it is under one half where the contour is convex at that scale.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from fhdgpu.runtime import Batch
 from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, inner, jit
+from fhdgpu.runtime.cpu.jit import inline, inner
+from fhdgpu.runtime.cpu.stack import local_zeros
 
 from ..color_tables import BIN_STEPS
+from ..soft_bins import add_to_grid, bin_weight
 from . import (
     CELL,
     CELLS,
@@ -31,7 +30,6 @@ from . import (
     SECTORS,
     SIDE,
     SUBPIXELS,
-    CanvasPlacement,
     Column,
     ContourElement,
 )
@@ -39,18 +37,17 @@ from .binning import (
     COVERAGE_START,
     LANES,
     PLANE_SIZE,
-    add_to_grid,
-    bin_weight,
     length_and_direction,
     lengths,
     negated,
 )
-from .centering import divide_toward_zero
+from .centering import Placement, divide_toward_zero
 
 _BINOMIAL = (1, 4, 6, 4, 1)
 _BLUR_LANES = 32
 #: How far the widest blur reaches, in pixels.
 _BLUR_REACH = 2 << (SCALES - 1)
+_PADDED_SIDE = SIDE + 2 * _BLUR_REACH
 #: A sample is at most this many 1/16 pixels from the middle. A stalk is sampled where the margin cuts it off.
 _MAX_OFFSET = (SIDE // 2 - MARGIN) * 16
 #: Normals are integer vectors just under this long.
@@ -67,36 +64,10 @@ _NORMAL_Y = ContourElement.NORMAL_Y.value
 _N_FIELDS = len(ContourElement)
 
 
-class _Scratch(NamedTuple):
-    """The arrays that one contour at a time is measured in."""
-
-    blurred: np.ndarray  # (SCALES, pixels) uint8: the coverage after each blur
-    padded_row: np.ndarray  # uint16: one row between the two passes of a blur, with zeros on both sides
-    cell_sums: (
-        np.ndarray
-    )  # (cells, fields) int64: the samples' length, and their other fields times their lengths
-    elements: np.ndarray  # (fields, cells) int32: the list of contour elements
-    chord_lengths: np.ndarray  # (cells,) int32: of the chords from one element
-    chord_angles: np.ndarray  # (cells,) int32: the bins of those chords' pairs of angles
-
-
-def count_contours(objects: Batch, canvases: np.ndarray, placements: np.ndarray, counts: np.ndarray) -> None:
-    """Add the histograms of normals, curvatures and chords to each RGBA object's row of `counts`."""
-    scratch = _Scratch(
-        blurred=np.empty((SCALES, PLANE_SIZE), np.uint8),
-        padded_row=np.zeros(SIDE + 2 * _BLUR_REACH, np.uint16),
-        cell_sums=np.empty((_N_CELLS, _N_FIELDS), np.int64),
-        elements=np.zeros((_N_FIELDS, _N_CELLS), np.int32),
-        chord_lengths=np.empty(_N_CELLS, np.int32),
-        chord_angles=np.empty(_N_CELLS, np.int32),
-    )
-    words = objects.values.view(np.uint32).reshape(-1)
-    _count_contours(words, objects.offsets, objects.shapes, canvases, placements, scratch, counts)
-
-
 @inner
-def _blur(source: np.ndarray, spacing: int, padded_row: np.ndarray, target: np.ndarray) -> None:
+def _blur(source: np.ndarray, spacing: int, target: np.ndarray) -> None:
     """Filter a plane with (1, 4, 6, 4, 1) / 16 along both axes, with the taps `spacing` pixels apart."""
+    padded_row = local_zeros((_PADDED_SIDE,), np.uint16)  # between the two passes, with zeros on both sides
     for y in range(SIDE):
         for x in range(0, SIDE, _BLUR_LANES):
             total = simd.zeros(np.uint16, _BLUR_LANES)
@@ -217,7 +188,7 @@ def _sample_contour(
     words: np.ndarray,
     height: int,
     width: int,
-    placement: np.ndarray,
+    placement: Placement,
     blurred: np.ndarray,
     counts: np.ndarray,
     cell_sums: np.ndarray,
@@ -228,9 +199,7 @@ def _sample_contour(
     its bottom and right sides. `placement` says where the canvas's middle lies on the raster, and half the side of a
     canvas pixel, in 1/`SUBPIXELS` of the raster's pixels. `_add_sample` reads `blurred`, and adds to the other arrays.
     """
-    center_y = placement[CanvasPlacement.CENTER_Y.value]
-    center_x = placement[CanvasPlacement.CENTER_X.value]
-    half_step = placement[CanvasPlacement.HALF_STEP.value]
+    center_y, center_x, half_step = placement
     for y in range(height + 1):
         inside = 0
         for first in range(0, width + 1, LANES):
@@ -279,16 +248,17 @@ def _list_elements(cell_sums: np.ndarray, half_step: int, elements: np.ndarray) 
 
 
 @inner
-def _count_chords(
-    elements: np.ndarray, count: int, chord_lengths: np.ndarray, chord_angles: np.ndarray, counts: np.ndarray
-) -> None:
+def _count_chords(elements: np.ndarray, count: int, counts: np.ndarray) -> None:
     """For each two of the first `count` elements, count their chord's length and its angles with both normals.
 
     `elements` is (fields, elements): short pieces of the contour, each with a length, a position and a normal just
     under `_NORMAL_LENGTH` long. A *chord* is the segment between two, and counts by the product of their lengths. An
     angle is binned by its cosine, and the two bins form an unordered pair, numbered as in a lower triangle. The
-    chord's length is interpolated, in sixteenths of a bin. `chord_lengths` and `chord_angles` are scratch.
+    chord's length is interpolated, in sixteenths of a bin.
     """
+    # These hold the lengths of the chords from one element, and the bins of their pairs of angles.
+    chord_lengths = local_zeros((_N_CELLS,), np.int32)
+    chord_angles = local_zeros((_N_CELLS,), np.int32)
     for i in range(1, count):
         for first in range(0, i, LANES):
             # Lanes past the last element hold stale values, whose results are not read.
@@ -316,37 +286,23 @@ def _count_chords(
             counts[np.uintp(at + CHORD_ANGLE_PAIRS)] += weight * (position & 15)
 
 
-@jit
-def _count_contours(
-    words: np.ndarray,
-    offsets: np.ndarray,
-    shapes: np.ndarray,
-    canvases: np.ndarray,
-    placements: np.ndarray,
-    scratch: _Scratch,
-    counts: np.ndarray,
+@inner
+def count_contours(
+    words: np.ndarray, height: int, width: int, placement: Placement, canvas: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Blur each canvas's coverage, sample the object's contour, and pair its elements, adding to `counts[image]`.
+    """Blur a canvas's coverage, sample the object's contour, and pair its elements, adding to the row `counts`.
 
-    A *canvas* is an object resampled to a fixed size, at its row of `placements`, and its *coverage* is how much of
-    each pixel the object fills. Blurred, that measures the contour's curvature. An *element* is the part of the
-    contour in one cell of the canvas. `words` has a uint32 for each RGBA pixel of the objects' own rasters, which
-    start at `offsets`.
+    A *canvas* is an object resampled to a fixed size, at its `placement`, and its *coverage* is how much of each
+    pixel the object fills. Blurred, that measures the contour's curvature. An *element* is the part of the contour
+    in one cell of the canvas. `words` has a uint32 for each RGBA pixel of the object's own raster.
     """
-    blurred = scratch.blurred
-    cell_sums = scratch.cell_sums
-    for image in range(len(canvases)):
-        height, width = shapes[image, 0], shapes[image, 1]
-        placement = placements[image]
-        source = canvases[image][COVERAGE_START:]
-        for scale in range(SCALES):
-            _blur(source, 1 << scale, scratch.padded_row, blurred[scale])
-            source = blurred[scale]
-        for cell in range(_N_CELLS):
-            for field in range(_N_FIELDS):
-                cell_sums[cell, field] = 0
-        _sample_contour(words[offsets[image] :], height, width, placement, blurred, counts[image], cell_sums)
-        n_elements = _list_elements(cell_sums, placement[CanvasPlacement.HALF_STEP.value], scratch.elements)
-        _count_chords(
-            scratch.elements, n_elements, scratch.chord_lengths, scratch.chord_angles, counts[image]
-        )
+    blurred = local_zeros((SCALES, PLANE_SIZE), np.uint8)
+    cell_sums = local_zeros((_N_CELLS, _N_FIELDS), np.int64)
+    elements = local_zeros((_N_FIELDS, _N_CELLS), np.int32)
+    source = canvas[COVERAGE_START:]
+    for scale in range(SCALES):
+        _blur(source, 1 << scale, blurred[scale])
+        source = blurred[scale]
+    _sample_contour(words, height, width, placement, blurred, counts, cell_sums)
+    n_elements = _list_elements(cell_sums, placement.half_step, elements)
+    _count_chords(elements, n_elements, counts)

@@ -4,15 +4,17 @@ As in histograms of oriented gradients, each cell first sums its pixels' gradien
 divided by the edge strength around the cell, and pooled over a polar grid of rings and sectors.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fhdgpu.forces.ops import OUTSIDE
 from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, inner, jit
+from fhdgpu.runtime.cpu.jit import inline, inner
+from fhdgpu.runtime.cpu.stack import local_zeros
 
 from ..color_tables import BIN_STEPS
+from ..soft_bins import add_to_grid, bin_weight
 from . import (
     CELL,
     CELLS,
@@ -41,8 +43,6 @@ from .binning import (
     COVERAGE_START,
     LANES,
     PLANE_SIZE,
-    add_to_grid,
-    bin_weight,
     cell_corner,
     cell_is_inside,
     directions,
@@ -53,42 +53,14 @@ from .binning import (
 
 #: The row length of a grid of cells that is padded with zeros for blurring.
 _PADDED_CELLS = CELLS + 2 * EDGE_REACH
+_PADDED_SIZE = _PADDED_CELLS * _PADDED_CELLS
+#: The fields of a cell's sums are its gradients' magnitudes by orientation, and then its luma gradient.
+_SLOPE_RIGHT = ORIENTATIONS
+_SLOPE_UP = ORIENTATIONS + 1
+_N_SUMS = ORIENTATIONS + 2
 
 #: The rightward and the upward gradient of consecutive pixels, as two int32 vectors.
 _Gradients = tuple[Any, Any]
-
-
-class _Scratch(NamedTuple):
-    """The int32 arrays that one canvas at a time is measured in."""
-
-    cell_edges: np.ndarray  # (CELLS, CELLS, ORIENTATIONS): the gradients' magnitudes
-    cell_slopes: np.ndarray  # (CELLS, CELLS, 2): the sum of the luma gradients, rightward and upward
-    column_sums: np.ndarray  # (ORIENTATIONS + 2, LANES): both of those for the pixel columns of a few cells
-    strengths: np.ndarray  # a padded grid with the total of each cell's edges
-    half_blurred: np.ndarray  # that grid, blurred along its rows
-    local_strengths: np.ndarray  # that grid, blurred along both axes and multiplied by 256
-    polar_edges: np.ndarray  # (RINGS · SECTORS, ORIENTATIONS)
-
-
-def count_edges(canvases: np.ndarray, counts: np.ndarray, channel: np.ndarray) -> np.ndarray:
-    """Add the histograms of edges, shading and coherence to each canvas's row of `counts`.
-
-    A cell's *edge level* is the square root of its edge strength. The level of the strength around each cell inside the
-    object goes to the (canvases, CELLS, CELLS) uint8 `channel`. Each cell's own level is returned in the same form.
-    """
-    grids = np.zeros((3, _PADDED_CELLS * _PADDED_CELLS), np.int32)
-    scratch = _Scratch(
-        cell_edges=np.zeros((CELLS, CELLS, ORIENTATIONS), np.int32),
-        cell_slopes=np.empty((CELLS, CELLS, 2), np.int32),
-        column_sums=np.empty((ORIENTATIONS + 2, LANES), np.int32),
-        strengths=grids[0],
-        half_blurred=grids[1],
-        local_strengths=grids[2],
-        polar_edges=np.zeros((RINGS * SECTORS, ORIENTATIONS), np.int32),
-    )
-    edge_levels = np.empty((len(canvases), CELLS, CELLS), np.uint8)
-    _count_edges(canvases, scratch, counts, channel, edge_levels)
-    return edge_levels
 
 
 @inline
@@ -156,14 +128,13 @@ def _measure_edges(
 def _sum_columns(canvas: np.ndarray, corner: int, column_sums: np.ndarray) -> None:
     """Sum the edges down `LANES` pixel columns of one row of cells, from the pixel `corner` on.
 
-    Each pixel's magnitude is split between the two nearest orientations, which are the first rows of `column_sums`.
-    Its last two rows get the luma gradients of the object's interior. A *cell* is `CELL` × `CELL` pixels of the flat
-    canvas. Angles are in 1/`BIN_STEPS` of the step between orientations, and a pixel's two weights add up to that many.
+    Each pixel's magnitude is split between the two nearest orientations, which are the first rows of the zeroed
+    `column_sums`. Its last two rows get the luma gradients of the object's interior. A *cell* is `CELL` × `CELL` pixels
+    of the flat canvas. Angles are in 1/`BIN_STEPS` of the step between orientations, and a pixel's two weights add up
+    to that many.
     """
     slope_right = simd.zeros(np.int32, LANES)
     slope_up = simd.zeros(np.int32, LANES)
-    for orientation in range(ORIENTATIONS):
-        simd.store(column_sums, orientation * LANES, simd.zeros(np.int32, LANES))
     for pixel in range(corner, corner + CELL * SIDE, SIDE):
         is_interior, touches_object = _classify_neighborhoods(canvas, pixel)
         if not simd.bits(touches_object):
@@ -180,31 +151,26 @@ def _sum_columns(canvas: np.ndarray, corner: int, column_sums: np.ndarray) -> No
             weights = simd.spread(BIN_STEPS, deviations) - simd.minimum(simd.absolute(deviations), BIN_STEPS)
             at = orientation * LANES
             simd.store(column_sums, at, simd.load(column_sums, at, LANES) + weights * magnitudes)
-    simd.store(column_sums, ORIENTATIONS * LANES, slope_right)
-    simd.store(column_sums, (ORIENTATIONS + 1) * LANES, slope_up)
+    simd.store(column_sums, _SLOPE_RIGHT * LANES, slope_right)
+    simd.store(column_sums, _SLOPE_UP * LANES, slope_up)
 
 
 @inner
-def _sum_cells(
-    canvas: np.ndarray, column_sums: np.ndarray, cell_edges: np.ndarray, cell_slopes: np.ndarray
-) -> None:
+def _sum_cells(canvas: np.ndarray, cell_sums: np.ndarray) -> None:
     """Set each cell's edges by orientation, and its sum of luma gradients. Cells in the margin are not touched.
 
-    A *cell* is `CELL` × `CELL` pixels of the canvas. `cell_edges` is (CELLS, CELLS, ORIENTATIONS) sums of gradient
-    magnitudes, and `cell_slopes` (CELLS, CELLS, 2), rightward and upward. `column_sums` is scratch.
+    A *cell* is `CELL` × `CELL` pixels of the canvas, and `cell_sums` is (CELLS, CELLS, fields).
     """
     cells_per_vector = LANES // CELL
     for row in range(1, CELLS - 1):
         for first in range(0, CELLS, cells_per_vector):
+            column_sums = local_zeros((_N_SUMS, LANES), np.int32)
             _sum_columns(canvas, cell_corner(row, first), column_sums)
             for column in range(max(first, 1), min(first + cells_per_vector, CELLS - 1)):
                 first_lane = (column - first) * CELL
-                for orientation in range(ORIENTATIONS):
-                    sums = simd.load(column_sums, orientation * LANES + first_lane, CELL)
-                    cell_edges[row, np.uintp(column), orientation] = simd.total(sums)
-                for axis in range(2):
-                    sums = simd.load(column_sums, (ORIENTATIONS + axis) * LANES + first_lane, CELL)
-                    cell_slopes[row, np.uintp(column), axis] = simd.total(sums)
+                for field in range(_N_SUMS):
+                    sums = simd.load(column_sums, field * LANES + first_lane, CELL)
+                    cell_sums[row, np.uintp(column), field] = simd.total(sums)
 
 
 @inline
@@ -226,16 +192,16 @@ def _blur(source: np.ndarray, stride: int, target: np.ndarray) -> None:
 
 
 @inline
-def _edges_of(cell_edges: np.ndarray, row: int, column: int) -> Any:
+def _edges_of(cell_sums: np.ndarray, row: int, column: int) -> Any:
     """Return one cell's edges as a vector with a lane for each orientation."""
-    return simd.load(cell_edges, (row * CELLS + column) * ORIENTATIONS, ORIENTATIONS)
+    return simd.load(cell_sums, (row * CELLS + column) * _N_SUMS, ORIENTATIONS)
 
 
 @inline
 def _add_to_polar_grid(polar_edges: np.ndarray, row: int, column: int, edges: Any) -> None:
     """Split a cell's vector of edges between the two nearest rings and the two nearest sectors.
 
-    `polar_edges` is (rings · sectors, orientations), around the canvas's middle. The tables give the cell's position
+    `polar_edges` is (rings, sectors, orientations), around the canvas's middle. The tables give the cell's position
     on those two axes in sixteenths of a bin.
     """
     ring_position = np.int64(RING_POSITIONS[np.uintp(row), np.uintp(column)])
@@ -250,15 +216,15 @@ def _add_to_polar_grid(polar_edges: np.ndarray, row: int, column: int, edges: An
 
 
 @inline
-def _add_shading(row: int, column: int, slope: np.ndarray, divisor: int, counts: np.ndarray) -> None:
-    """Split a cell's luma gradient `slope`, over `divisor`, between two rings, two sectors and two directions.
+def _add_shading(row: int, column: int, sums: np.ndarray, divisor: int, counts: np.ndarray) -> None:
+    """Split a cell's luma gradient, over `divisor`, between two rings, two sectors and two directions.
 
     Directions are measured from each sector's own, so that rotating the object only rolls the sectors.
 
     Rings and sectors form a polar grid around the canvas's middle, and the tables give the cell's position on it in
     sixteenths of a bin. The histogram is (rings, directions, sectors), from `counts[Column.SHADING]` on.
     """
-    magnitude, angle = length_and_direction(slope[0], slope[1])
+    magnitude, angle = length_and_direction(sums[_SLOPE_RIGHT], sums[_SLOPE_UP])
     weight = 64 * magnitude // divisor  # in 1/64, as the normalized edges are
     ring_position = np.int64(SHADING_POSITIONS[np.uintp(row), np.uintp(column)])
     sector_position = np.int64(SECTOR_POSITIONS[np.uintp(row), np.uintp(column)])
@@ -283,10 +249,10 @@ _DOUBLED_SINES = np.rint(256 * np.sin(2 * np.pi * np.arange(ORIENTATIONS) / ORIE
 
 
 @inline
-def _add_coherence(cell_edges: np.ndarray, row: int, column: int, counts: np.ndarray) -> None:
+def _add_coherence(cell_sums: np.ndarray, row: int, column: int, counts: np.ndarray) -> None:
     """Count a cell by the strength of the edges in the 3 × 3 cells around it, and by how well they line up.
 
-    `cell_edges` is (CELLS, CELLS, ORIENTATIONS) sums of gradient magnitudes. The *coherence* is the length of their
+    `cell_sums` has each cell's sums of gradient magnitudes by orientation. The *coherence* is the length of their
     vector sum at doubled angles, over their damped plain sum: near 1 for parallel edges, and 0 for evenly spread
     ones. The strength's axis saturates, with `STRENGTH_KNEE` in its middle. Positions are in 1/`BIN_STEPS` of a bin.
     """
@@ -294,7 +260,7 @@ def _add_coherence(cell_edges: np.ndarray, row: int, column: int, counts: np.nda
     for down in range(-1, 2):
         for right in range(-1, 2):
             weight = (2 - abs(down)) * (2 - abs(right))
-            edges += _edges_of(cell_edges, row + down, column + right) * weight
+            edges += _edges_of(cell_sums, row + down, column + right) * weight
     edges >>= 8  # The binomial weights add up to 16, and so do the orientations' interpolation weights.
     strength = np.int64(simd.total(edges))
     cosine_sum = np.int64(simd.total(edges * simd.load(_DOUBLED_COSINES, 0, ORIENTATIONS)))
@@ -314,8 +280,8 @@ def _edge_level(strength: int) -> int:
 
 
 @inner
-def _drain_polar_grid(polar_edges: np.ndarray, counts: np.ndarray) -> None:
-    """Move the polar grid to the histogram of edges in `counts`, and leave it zero.
+def _write_polar_grid(polar_edges: np.ndarray, counts: np.ndarray) -> None:
+    """Copy the polar grid to the histogram of edges in `counts`.
 
     Orientations are measured from each sector's own direction, so that rotating the object only rolls the sectors.
     """
@@ -324,50 +290,45 @@ def _drain_polar_grid(polar_edges: np.ndarray, counts: np.ndarray) -> None:
             for sector in range(SECTORS):
                 orientation = (relative_orientation + sector) % ORIENTATIONS
                 at = Column.EDGES.value + (ring * ORIENTATIONS + relative_orientation) * SECTORS + sector
-                counts[at] = polar_edges[ring * SECTORS + sector, orientation]
-                polar_edges[ring * SECTORS + sector, orientation] = 0
+                counts[at] = polar_edges[ring, sector, orientation]
 
 
-@jit
-def _count_edges(
-    canvases: np.ndarray,
-    scratch: _Scratch,
-    all_counts: np.ndarray,
-    channel: np.ndarray,
-    edge_levels: np.ndarray,
-) -> None:
-    """Fill in each canvas's histograms of edges, shading and coherence, in its row of `all_counts`.
+@inner
+def count_edges(canvas: np.ndarray, counts: np.ndarray, channel: np.ndarray, edge_levels: np.ndarray) -> None:
+    """Fill in a canvas's histograms of edges, shading and coherence, in its row `counts`.
 
     A *canvas* is an object resampled to a fixed size, and is divided into square *cells*. A cell's *strength* is the
     sum of its gradient magnitudes, and its *local strength* a blurred mean of those around it. Its gradients are
     divided by the damped local strength, and pooled over a polar grid. `edge_levels` gets the square root of each
-    cell's strength. For cells inside the object, `channel` gets that of the local strength. Both are (canvases,
-    CELLS, CELLS) uint8, and their outermost cells are not written.
+    cell's strength. For cells inside the object, `channel` gets that of the local strength. Both are (CELLS, CELLS)
+    uint8, and their outermost cells are not written.
     """
-    cell_edges = scratch.cell_edges
-    strengths = scratch.strengths
-    for image in range(len(canvases)):
-        canvas = canvases[image]
-        counts = all_counts[image]
-        _sum_cells(canvas, scratch.column_sums, cell_edges, scratch.cell_slopes)
-        for row in range(CELLS):
-            for column in range(CELLS):
-                # Each pixel's weights for its two orientations add up to 16.
-                strengths[_padded_index(row, column)] = simd.total(_edges_of(cell_edges, row, column)) >> 4
-        _blur(strengths, np.int64(1), scratch.half_blurred)
-        _blur(scratch.half_blurred, np.int64(_PADDED_CELLS), scratch.local_strengths)
-        for row in range(1, CELLS - 1):
-            for column in range(1, CELLS - 1):
-                strength = np.int64(strengths[_padded_index(row, column)])
-                # The blur's weights add up to 16 along each axis.
-                local_strength = scratch.local_strengths[_padded_index(row, column)] >> 8
-                edge_levels[image, row, column] = _edge_level(strength)
-                if strength:
-                    divisor = local_strength + EDGE_DAMPING
-                    normalized = simd.quotients(_edges_of(cell_edges, row, column) * 64, divisor)
-                    _add_to_polar_grid(scratch.polar_edges, row, column, normalized)
-                    _add_shading(row, column, scratch.cell_slopes[row, column], divisor, counts)
-                if cell_is_inside(canvas, cell_corner(row, column)):
-                    _add_coherence(cell_edges, row, column, counts)
-                    channel[image, row, column] = _edge_level(local_strength)
-        _drain_polar_grid(scratch.polar_edges, counts)
+    cell_sums = local_zeros((CELLS, CELLS, _N_SUMS), np.int32)
+    _sum_cells(canvas, cell_sums)
+
+    strengths = local_zeros((_PADDED_SIZE,), np.int32)
+    half_blurred = local_zeros((_PADDED_SIZE,), np.int32)
+    local_strengths = local_zeros((_PADDED_SIZE,), np.int32)
+    for row in range(CELLS):
+        for column in range(CELLS):
+            # Each pixel's weights for its two orientations add up to 16.
+            strengths[_padded_index(row, column)] = simd.total(_edges_of(cell_sums, row, column)) >> 4
+    _blur(strengths, np.int64(1), half_blurred)
+    _blur(half_blurred, np.int64(_PADDED_CELLS), local_strengths)
+
+    polar_edges = local_zeros((RINGS, SECTORS, ORIENTATIONS), np.int32)
+    for row in range(1, CELLS - 1):
+        for column in range(1, CELLS - 1):
+            strength = np.int64(strengths[_padded_index(row, column)])
+            # The blur's weights add up to 16 along each axis.
+            local_strength = local_strengths[_padded_index(row, column)] >> 8
+            edge_levels[row, column] = _edge_level(strength)
+            if strength:
+                divisor = local_strength + EDGE_DAMPING
+                normalized = simd.quotients(_edges_of(cell_sums, row, column) * 64, divisor)
+                _add_to_polar_grid(polar_edges, row, column, normalized)
+                _add_shading(row, column, cell_sums[row, column], divisor, counts)
+            if cell_is_inside(canvas, cell_corner(row, column)):
+                _add_coherence(cell_sums, row, column, counts)
+                channel[row, column] = _edge_level(local_strength)
+    _write_polar_grid(polar_edges, counts)

@@ -9,14 +9,12 @@
 #include "binning.cuh"
 
 #pragma python from fhdgpu.forces.ops import OUTSIDE
-#pragma python from fhdgpu.layers.ops.canvas import MARGIN, N_PATTERN_SETS, N_PATTERNS, CONTRASTS,  \
-    LUMA_BINS, CHROMA_BINS, LOW_CONTRAST, MEDIUM_CONTRAST, HIGH_CONTRAST, PLAIN, MIN_FLAT_FRACTION, \
-    PLAIN_FLAT_FRACTION
+#pragma python from fhdgpu.layers.ops.canvas import MARGIN, N_PATTERN_SETS, N_PATTERNS, CONTRASTS, \
+    LUMA_BINS, LOW_CONTRAST, MEDIUM_CONTRAST, HIGH_CONTRAST, PLAIN, MIN_FLAT_FRACTION, PLAIN_FLAT_FRACTION
 
 // One set's histogram is (2, CONTRASTS, N_PATTERNS): the patterns of brighter neighbors, then those of darker
 // ones.
 constexpr int BINS_PER_SET = 2 * CONTRASTS * N_PATTERNS;
-constexpr int N_COLOR_PLANES = 3;
 // What `add_patterns` returns for a pixel that it does not count.
 constexpr int NOT_COUNTED = -1;
 
@@ -86,21 +84,11 @@ DEVICE_INLINE bool is_fully_covered(const u8* canvas, int cell) {
     return sum_2x2(upper) + sum_2x2(upper + 2) + sum_2x2(lower) + sum_2x2(lower + 2) == CELL * CELL * 255;
 }
 
-// Add a weight to the (LUMA_BINS, CHROMA_BINS, CHROMA_BINS) histogram by trilinear interpolation, at the mean
-// color of the 2 × 2 pixels whose top left one is `pixel` in the canvas's first plane.
-DEVICE_INLINE void add_color(int* bins, const int* color_positions, const u8* pixel, int weight) {
-    int positions[N_COLOR_PLANES];
-    for (int plane = 0; plane < N_COLOR_PLANES; ++plane) {
-        const int mean = (sum_2x2(pixel + plane * PLANE_SIZE) + 2) >> 2;
-        positions[plane] = color_positions[BYTE_VALUES * plane + mean];
-    }
-    const int luma = positions[CanvasPlane::LUMA];
-    for (int side = 0; side < 2; ++side) {
-        int* grid = bins + bin_at(luma, side) * CHROMA_BINS * CHROMA_BINS;
-        add_to_grid(
-            grid, CHROMA_BINS, positions[CanvasPlane::RED_GREEN], positions[CanvasPlane::YELLOW_BLUE],
-            weight * weight_at(luma, side));
-    }
+// Return the position in the color histogram of one plane's mean over the 2 × 2 pixels whose top left one is
+// `pixel` in the canvas's first plane.
+DEVICE_INLINE int color_position(const int* color_positions, const u8* pixel, int plane) {
+    const int mean = (sum_2x2(pixel + plane * PLANE_SIZE) + 2) >> 2;
+    return color_positions[BYTE_VALUES * plane + mean];
 }
 
 // Count each canvas's histograms of patterns and of colors, and its *plainness*, which is how little texture
@@ -110,7 +98,7 @@ KERNEL count_surfaces(
     const u8* canvases,          // (images, CanvasPlane, SIDE, SIDE)
     const u8* edge_levels,       // (images, N_CELLS) the square root of each cell's edge strength
     const int* pattern_sets,     // (N_PATTERN_SETS,) `PatternSet`
-    const int* color_positions,  // (N_COLOR_PLANES, BYTE_VALUES) where each value lies along its axis
+    const int* color_positions,  // (3, BYTE_VALUES) where each value lies along its axis
     const int* color_weights,    // (BYTE_VALUES,) the weight of a cell's colors, by its edge level
     i64* counts,                 // out: (images, Column::END), in the columns of those three
     u8* cell_lightness           // out: (images, N_CELLS) OUTSIDE outside the object
@@ -151,7 +139,10 @@ KERNEL count_surfaces(
         for (int quarter = 0; quarter < 4; ++quarter) {
             const u8* pixel = canvas + cell_corner(cell) + quarter / 2 * 2 * SIDE + quarter % 2 * 2;
             if (sum_2x2(pixel + CanvasPlane::COVERAGE * PLANE_SIZE) > 3 * 255) {
-                add_color(color_bins, color_positions, pixel, weight);
+                const int lightness = color_position(color_positions, pixel, CanvasPlane::LUMA);
+                const int red = color_position(color_positions, pixel, CanvasPlane::RED_GREEN);
+                const int yellow = color_position(color_positions, pixel, CanvasPlane::YELLOW_BLUE);
+                add_color(color_bins, lightness, red, yellow, weight);
             }
         }
     }

@@ -6,12 +6,13 @@ import numpy as np
 
 from fhdgpu.forces.ops import OUTSIDE
 from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, inner, jit
+from fhdgpu.runtime.cpu.jit import inline, inner
+from fhdgpu.runtime.cpu.stack import local_zeros
 
+from ..soft_bins import add_color
 from . import (
     CELL,
     CELLS,
-    CHROMA_BINS,
     COLOR_POSITIONS,
     COLOR_WEIGHTS,
     CONTRASTS,
@@ -33,8 +34,6 @@ from . import (
 from .binning import (
     COVERAGE_START,
     PLANE_SIZE,
-    add_to_grid,
-    bin_weight,
     block_total,
     cell_corner,
     cell_is_inside,
@@ -46,23 +45,11 @@ _LANES = 32
 _N_CODES = CONTRASTS * N_PATTERNS * N_PATTERNS
 #: The code of a pixel that has a neighbor outside the object.
 _NO_CODE = _N_CODES
+_N_COUNTERS = _N_CODES + 1
 #: Neighbors often have one code. Counting in this many copies keeps their increments from waiting on each other.
 _COPIES = 4
 #: The number of counts for each `PatternSet`: brighter and darker patterns, at each contrast.
 _COUNTS_PER_SET = 2 * CONTRASTS * N_PATTERNS
-
-
-def count_surfaces(
-    canvases: np.ndarray, edge_levels: np.ndarray, counts: np.ndarray, channel: np.ndarray
-) -> None:
-    """Add the histograms of patterns and colors, and the plainness, to each canvas's row of `counts`.
-
-    `edge_levels` is from `count_edges`. The luma of each cell inside the object goes to the (canvases, CELLS, CELLS)
-    uint8 `channel`.
-    """
-    codes = np.empty(PLANE_SIZE, np.int16)
-    code_counts = np.empty((_COPIES, _N_CODES + 1), np.int32)
-    _count_surfaces(canvases, edge_levels, codes, code_counts, counts, channel)
 
 
 @inline
@@ -148,42 +135,37 @@ def _list_codes(canvas: np.ndarray, settings: PatternSet, codes: np.ndarray) -> 
 
 
 @inner
-def _count_codes(codes: np.ndarray, code_counts: np.ndarray, counts: np.ndarray) -> None:
-    """Count the codes in `code_counts`, then add them to the (2, CONTRASTS, N_PATTERNS) histogram at `counts[0]`.
+def _count_codes(codes: np.ndarray, counts: np.ndarray) -> int:
+    """Add the codes to the (2, CONTRASTS, N_PATTERNS) histogram at `counts[0]`, and return the fraction that are 0.
 
     A *code* is (contrast · N_PATTERNS + brighter) · N_PATTERNS + darker, from a pixel's class of contrast and its
-    binary patterns of brighter and of darker neighbors. The histogram's halves count those two patterns.
-    `code_counts` has several copies, so that the increments of equal codes do not wait on each other.
+    binary patterns of brighter and of darker neighbors. The histogram's halves count those two patterns. The
+    fraction is in 1/`PLAIN`.
     """
-    for copy in range(_COPIES):
-        for code in range(_N_CODES + 1):
-            code_counts[copy, code] = 0
+    code_counts = local_zeros((_COPIES, _N_COUNTERS), np.int32)
     for step in range(len(codes) // _COPIES):
         for copy in range(_COPIES):
             code_counts[copy, np.uintp(codes[step * _COPIES + copy])] += 1
+    totals = code_counts[0]
+    for copy in range(1, _COPIES):
+        for code in range(_N_COUNTERS):
+            totals[code] += code_counts[copy, code]
     for contrast in range(CONTRASTS):
         for brighter in range(N_PATTERNS):
             for darker in range(N_PATTERNS):
-                n_pixels = 0
-                for copy in range(_COPIES):
-                    n_pixels += code_counts[copy, (contrast * N_PATTERNS + brighter) * N_PATTERNS + darker]
+                n_pixels = totals[(contrast * N_PATTERNS + brighter) * N_PATTERNS + darker]
                 counts[contrast * N_PATTERNS + brighter] += n_pixels
                 counts[(CONTRASTS + contrast) * N_PATTERNS + darker] += n_pixels
+    return PLAIN * totals[0] // max(len(codes) - totals[_NO_CODE], 1)
 
 
-@inner
-def _plainness(code_counts: np.ndarray) -> int:
-    """Return from 0 to `PLAIN` how little texture an object has, given the counts of its codes at the threshold 0.
+@inline
+def _plainness(flat_fraction: int) -> int:
+    """Return from 0 to `PLAIN` how little texture an object has.
 
-    It rises with the fraction of pixels that have the code 0, which are those that equal all their neighbors.
+    It rises with the fraction of pixels that equal all their neighbors, which have the code 0 at the threshold 0.
     """
-    n_pixels = 0
-    n_flat = 0
-    for copy in range(_COPIES):
-        n_flat += code_counts[copy, 0]
-        for code in range(_N_CODES):
-            n_pixels += code_counts[copy, code]
-    fraction = min(max(PLAIN * n_flat // max(n_pixels, 1), MIN_FLAT_FRACTION), PLAIN_FLAT_FRACTION)
+    fraction = min(max(flat_fraction, MIN_FLAT_FRACTION), PLAIN_FLAT_FRACTION)
     return PLAIN * (fraction - MIN_FLAT_FRACTION) // (PLAIN_FLAT_FRACTION - MIN_FLAT_FRACTION)
 
 
@@ -206,52 +188,36 @@ def _color_position(canvas: np.ndarray, plane: int, pixel: int) -> int:
     return np.int64(COLOR_POSITIONS[plane, np.uintp(mean)])
 
 
-@inline
-def _add_color(canvas: np.ndarray, pixel: int, weight: int, counts: np.ndarray) -> None:
-    """Split a weight between the eight bins around the mean color of the 2 × 2 pixels from `pixel` on."""
-    luma = _color_position(canvas, np.int64(CanvasPlane.LUMA.value), pixel)
-    red = _color_position(canvas, np.int64(CanvasPlane.RED_GREEN.value), pixel)
-    yellow = _color_position(canvas, np.int64(CanvasPlane.YELLOW_BLUE.value), pixel)
-    for side in range(2):
-        first = Column.COLORS.value + ((luma >> 4) + side) * CHROMA_BINS * CHROMA_BINS
-        add_to_grid(counts, first, np.int64(CHROMA_BINS), red, yellow, weight * bin_weight(luma, side))
-
-
-@jit
-def _count_surfaces(
-    canvases: np.ndarray,
-    edge_levels: np.ndarray,
-    codes: np.ndarray,
-    code_counts: np.ndarray,
-    all_counts: np.ndarray,
-    channel: np.ndarray,
+@inner
+def count_surfaces(
+    canvas: np.ndarray, edge_levels: np.ndarray, counts: np.ndarray, channel: np.ndarray
 ) -> None:
-    """Add each canvas's histograms of local ternary patterns and of colors to its row of `all_counts`.
+    """Add a canvas's histograms of local ternary patterns and of colors to its row `counts`.
 
     A *canvas* is an object resampled to a fixed size, and is divided into cells of 4 × 4 pixels. The row also gets
     the *plainness*, which is high for an object without texture. Colors are counted by blocks of 2 × 2 pixels, with
     more weight in cells that have higher `edge_levels`. `channel` gets the luma in the middle of each cell inside the
-    object. Both are (canvases, CELLS, CELLS) uint8. `codes` and `code_counts` are scratch.
+    object. Both are (CELLS, CELLS) uint8.
     """
-    for image in range(len(canvases)):
-        canvas = canvases[image]
-        counts = all_counts[image]
-        for set_index in range(len(PATTERN_SETS)):
-            n_codes = _list_codes(canvas, PATTERN_SETS[set_index], codes)
-            _count_codes(
-                codes[:n_codes], code_counts, counts[Column.PATTERNS.value + set_index * _COUNTS_PER_SET :]
-            )
-            if set_index == 0:
-                counts[Column.PLAINNESS.value] = _plainness(code_counts)
-        for row in range(1, CELLS - 1):
-            for column in range(1, CELLS - 1):
-                corner = cell_corner(row, column)
-                if cell_is_inside(canvas, corner):
-                    channel[image, row, column] = min(middle_total(canvas, corner) >> 2, OUTSIDE - 1)
-                # The contour's edges say nothing about color, and its pixels may hold some of the background's.
-                edge_level = edge_levels[image, row, column] if _is_fully_covered(canvas, corner) else 0
-                weight = np.int64(COLOR_WEIGHTS[edge_level])
-                for pixel in (corner, corner + 2, corner + 2 * SIDE, corner + 2 * SIDE + 2):
-                    # With this much coverage, each of the block's four pixels has a color.
-                    if block_total(canvas, COVERAGE_START + pixel) > 3 * 255:
-                        _add_color(canvas, pixel, weight, counts)
+    codes = local_zeros((PLANE_SIZE,), np.int16)
+    for set_index in range(len(PATTERN_SETS)):
+        n_codes = _list_codes(canvas, PATTERN_SETS[set_index], codes)
+        first = Column.PATTERNS.value + set_index * _COUNTS_PER_SET
+        flat_fraction = _count_codes(codes[:n_codes], counts[first:])
+        if set_index == 0:
+            counts[Column.PLAINNESS.value] = _plainness(flat_fraction)
+    for row in range(1, CELLS - 1):
+        for column in range(1, CELLS - 1):
+            corner = cell_corner(row, column)
+            if cell_is_inside(canvas, corner):
+                channel[row, column] = min(middle_total(canvas, corner) >> 2, OUTSIDE - 1)
+            # The contour's edges say nothing about color, and its pixels may hold some of the background's.
+            edge_level = edge_levels[row, column] if _is_fully_covered(canvas, corner) else 0
+            weight = np.int64(COLOR_WEIGHTS[edge_level])
+            for pixel in (corner, corner + 2, corner + 2 * SIDE, corner + 2 * SIDE + 2):
+                # With this much coverage, each of the block's four pixels has a color.
+                if block_total(canvas, COVERAGE_START + pixel) > 3 * 255:
+                    luma = _color_position(canvas, np.int64(CanvasPlane.LUMA.value), pixel)
+                    red = _color_position(canvas, np.int64(CanvasPlane.RED_GREEN.value), pixel)
+                    yellow = _color_position(canvas, np.int64(CanvasPlane.YELLOW_BLUE.value), pixel)
+                    add_color(counts, np.int64(Column.COLORS.value), luma, red, yellow, weight)

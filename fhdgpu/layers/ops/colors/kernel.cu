@@ -1,8 +1,8 @@
 // CIE L*a*b* channels, and their color histogram. Twin of cpu.py.
-#include "runtime/cuda/prelude.cuh"
+#include "layers/ops/soft_bins.cuh"
 
 #pragma python from fhdgpu.forces.ops import OUTSIDE
-#pragma python from fhdgpu.layers.ops.color_tables import BIN_STEPS, CHROMA_BINS, N_COLOR_BINS
+#pragma python from fhdgpu.layers.ops.color_tables import N_COLOR_BINS
 #pragma python from fhdgpu.layers.ops.colors import COLOR_ROOT_PARTS
 
 // The histogram is counted in 32 bits for this many pixels at a time. Each pixel adds at most BIN_STEPS³ =
@@ -43,27 +43,6 @@ KERNEL to_lab(
     lab[2 * n_pixels + p] = is_inside ? ((y - z) * 441 + 32768 + (128 << 16)) >> 16 : OUTSIDE;
 }
 
-// Return the linear interpolation weight of the bin below a position, or of the one above. Both are in
-// 1/BIN_STEPS.
-DEVICE_INLINE u32 interpolation_weight(u32 position, bool above) {
-    return above ? position % BIN_STEPS : BIN_STEPS - position % BIN_STEPS;
-}
-
-// Add a color to the eight bins around it by trilinear interpolation, given its position along each axis.
-DEVICE_INLINE void add_color(u32* bins, u32 l, u32 a, u32 b) {
-    const int lowest_bin = (l / BIN_STEPS * CHROMA_BINS + a / BIN_STEPS) * CHROMA_BINS + b / BIN_STEPS;
-    FOR_UNROLLED(corner, 0, 8) {
-        const bool lighter = corner & 4;
-        const bool redder = corner & 2;
-        const bool yellower = corner & 1;
-        const u32 weight = interpolation_weight(l, lighter) * interpolation_weight(a, redder) *
-                           interpolation_weight(b, yellower);
-        if (weight) {
-            atomicAdd(bins + lowest_bin + (lighter * CHROMA_BINS + redder) * CHROMA_BINS + yellower, weight);
-        }
-    }
-}
-
 // Compute each object's color histogram. Its bins are the square roots of the interpolated counts, so that a
 // small patch of a rare color matters, scaled to add up to `weight`. A block takes one image, and its threads
 // share the pixels. The speed is bound by atomic additions in shared memory.
@@ -95,7 +74,7 @@ KERNEL __launch_bounds__(WIDE) color_histograms(
                 const int l = positions[pixel[0]];
                 const int a = positions[BYTE_VALUES + pixel[n_pixels]];
                 const int b = positions[2 * BYTE_VALUES + pixel[2 * n_pixels]];
-                add_color(round_counts, l, a, b);
+                add_color(round_counts, l, a, b, /*weight=*/1);
             }
         }
         __syncthreads();

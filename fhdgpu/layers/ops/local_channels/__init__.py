@@ -18,19 +18,11 @@ class LocalChannel(IntEnum):
 
 
 @operation
-def window_radii(backend: Backend, lightness: Batch, fractions: np.ndarray) -> Array:
-    """Return (images, fractions) int64 radii in pixels for `local_channels`, which grow with the object.
-
-    A radius is one of the `fractions` times the square root of the object's area, rounded, and at least 1.
-    The area is the number of pixels of the uint8 `lightness` that are not `OUTSIDE`.
-    """
-
-
-@operation
-def local_channels(backend: Backend, lightness: Batch, radii: Array) -> Array:
+def local_channels(backend: Backend, lightness: Batch, near: float, far: float) -> Array:
     """Return (`LocalChannel`, pixels) uint8 planes that describe a window around each pixel.
 
     They hold mean lightness, edge strength, contrast, and how much of the window the object covers.
-    `lightness` is uint8, with `OUTSIDE` outside the object, and such pixels stay so in every plane. `radii`
-    is (images, 2) int64: the radius in pixels of a near and of a far window.
+    `lightness` is uint8, with `OUTSIDE` outside the object, and such pixels stay so in every plane. The
+    radii of a `near` and of a `far` window are given as fractions of the square root of the object's area.
+    They are rounded to whole pixels, and are at least 1.
     """

@@ -9,16 +9,8 @@ from fhdgpu.runtime.cuda.launch import THREADS, launch, layout, pixel_grid
 from . import LocalChannel
 
 
-def window_radii(lightness: Batch, fractions: np.ndarray) -> Array:
-    """Return (images, fractions) int64 radii: those fractions of the square root of each object's area."""
-    radii = cupy.empty((len(lightness), len(fractions)), np.int64)
-    arguments = (lightness.values, layout(lightness), fractions, len(fractions), radii)
-    launch("window_radii", len(lightness), THREADS, *arguments)
-    return radii
-
-
-def local_channels(lightness: Batch, radii: Array) -> Array:
-    """Return the (`LocalChannel`, pixels) uint8 channels, given each image's near and far radius."""
+def local_channels(lightness: Batch, near: float, far: float) -> Array:
+    """Return the (`LocalChannel`, pixels) uint8 channels, given the windows' radii relative to each object's size."""
     n_images = len(lightness)
     n_pixels = lightness.n_pixels
     values = lightness.values
@@ -26,13 +18,15 @@ def local_channels(lightness: Batch, radii: Array) -> Array:
     grid = pixel_grid(lightness)
     channels = cupy.empty((len(LocalChannel), n_pixels), np.uint8)
     sums, areas = cupy.empty((2, n_pixels), np.uint32)
+    radii = cupy.empty((n_images, 2), np.int64)
+    tables = (rasters, float(near), float(far), sums, areas, radii)
 
     # Summed-area tables of the lightness and of the mask give all channels but the edge strength.
-    launch("summed_area_tables", (n_images, 2), THREADS, values, values, rasters, sums, areas)
+    launch("summed_area_tables", (n_images, 2), THREADS, values, *tables)
     launch("local_channels", grid, THREADS, values, rasters, radii, areas, sums, n_pixels, channels)
 
     # That channel now holds the absolute contrast, and a table of it gives its mean.
     edges = channels[LocalChannel.EDGE_STRENGTH.value]
-    launch("summed_area_tables", (n_images, 1), THREADS, edges, values, rasters, sums, areas)
+    launch("summed_area_tables", (n_images, 1), THREADS, edges, *tables)
     launch("edge_strength", grid, THREADS, rasters, radii, areas, sums, edges)
     return channels

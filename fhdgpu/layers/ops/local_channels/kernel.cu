@@ -15,36 +15,18 @@ enum { NEAR_WINDOW, FAR_WINDOW, N_WINDOWS };
 // The greatest value of a channel, since the next is OUTSIDE.
 constexpr int MAX_LEVEL = OUTSIDE - 1;
 
-// Compute each object's window radii, as fractions of the square root of its area, but at least 1.
-// A block takes one image, and its threads share the pixels.
-KERNEL window_radii(
-    const u8* lightness,      // (pixels,) OUTSIDE outside the object
-    const i64* layout,        // (rasters, RasterField) each one's start, height and width
-    const double* fractions,  // (n_fractions,)
-    i64 n_fractions,
-    i64* radii  // out: (images, n_fractions)
-) {
-    const Raster image(layout, blockIdx.x);
-    i64 area = 0;
-    FOR_GRID_STRIDE(p, image.size()) {
-        area += lightness[image.start + p] != OUTSIDE;
-    }
-    area = block_reduce(area, Sum());
-    FOR_BLOCK_STRIDE(i, n_fractions) {
-        radii[blockIdx.x * n_fractions + i] = maximum(rint(sqrt((double)area) * fractions[i]), 1.0);
-    }
-}
-
 // Build summed-area tables: each entry is the sum over the object's pixels above and to the left of it,
 // itself included. A block builds one table of the image blockIdx.x. That with blockIdx.y = 0 sums `values`.
-// That with blockIdx.y = 1, if the grid has one, counts the pixels. Sums may wrap around, which cancels when
-// corners are subtracted.
+// That with blockIdx.y = 1, if the grid has one, counts the pixels, and finds the windows' radii from their
+// number. Sums may wrap around, which cancels when corners are subtracted.
 KERNEL summed_area_tables(
-    const u8* values,     // (pixels,)
-    const u8* lightness,  // (pixels,) OUTSIDE outside the object
-    const i64* layout,    // (rasters, RasterField) each one's start, height and width
-    u32* value_table,     // out: (pixels,)
-    u32* area_table       // out: (pixels,)
+    const u8* values,      // (pixels,) OUTSIDE outside the object
+    const i64* layout,     // (rasters, RasterField) each one's start, height and width
+    double near_fraction,  // the radii, as fractions of the square root of the object's area
+    double far_fraction,
+    u32* value_table,  // out: (pixels,)
+    u32* area_table,   // out: (pixels,)
+    i64* radii         // out: (images, N_WINDOWS) in pixels
 ) {
     const Raster image(layout, blockIdx.x);
     const bool counts_pixels = blockIdx.y == 1;
@@ -58,7 +40,7 @@ KERNEL summed_area_tables(
             const i64 p = image.start + (i64)y * image.width + first + lane;
             const bool is_in_row = first + lane < image.width;
             u32 value = 0;
-            if (is_in_row && lightness[p] != OUTSIDE) {
+            if (is_in_row && values[p] != OUTSIDE) {
                 value = counts_pixels ? 1 : values[p];
             }
             const u32 sum = sum_on_left + warp_prefix_sum(value);
@@ -76,6 +58,13 @@ KERNEL summed_area_tables(
         for (i64 p = image.start + x; p < image.start + image.size(); p += image.width) {
             sum += table[p];
             table[p] = sum;
+        }
+
+        // The last column ends with the object's area.
+        if (counts_pixels && x == image.width - 1) {
+            radii[N_WINDOWS * blockIdx.x + NEAR_WINDOW] =
+                maximum(rint(sqrt((double)sum) * near_fraction), 1.0);
+            radii[N_WINDOWS * blockIdx.x + FAR_WINDOW] = maximum(rint(sqrt((double)sum) * far_fraction), 1.0);
         }
     }
 }
