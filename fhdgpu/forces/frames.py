@@ -12,7 +12,6 @@ import numpy as np
 
 from ..runtime import Array, Backend, as_array, convert_like, namespace, offsets_of, on_gpu_of
 from .cropping import check_count, crop_label_maps, crop_masks
-from .ops.both_orders import PairCells
 from .regions import (
     BoxRegions,
     PolygonRegions,
@@ -52,6 +51,9 @@ _ELONGATION = 4
 _NARROW_PIXELS = 64
 # Roughly what one CPU core needs for one direction of one ordered pair of crisp masks.
 _SECONDS_PER_PAIR = 2e-7
+#: The rows of `frame_pairs` for an object with itself, and for a pair with an empty object.
+ITSELF = -2
+EMPTY = -1
 
 
 def features_of(objects: Any) -> Any:
@@ -365,22 +367,22 @@ def check_y_is_down(y_up: bool | None) -> None:
         )
 
 
-def frame_pairs(counts: list[int], with_self: bool, is_empty: np.ndarray) -> tuple[np.ndarray, PairCells]:
-    """Return the (pairs, 2) indices i < j of the objects of each frame, and where their results go in its table.
+def frame_pairs(counts: list[int], with_self: bool, is_empty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (pairs, 2) indices i < j of the objects of each frame, and the row of each cell of its table.
 
     `counts` has each frame's number of objects, and objects are indexed across all frames. Those that are empty
     are left out. `with_self` adds the pairs i = j.
 
-    A *frame* is one image's K objects. The frames' K × K tables are flattened and concatenated, and `PairCells` has
-    each pair's index there for [i, j] and for [j, i].
+    A *frame* is one image's K objects. The frames' K × K tables are flattened and concatenated. For pair p, the cell
+    [i, j] has the *row* p, and [j, i] has p plus the number of pairs. Other cells have `ITSELF` or `EMPTY`.
     """
     first_objects = offsets_of(counts)
     first_cells = offsets_of(np.square(counts))
+    rows = np.full(first_cells[-1], EMPTY)
     triangles: dict[int, tuple[np.ndarray, ...]] = {}  # by the number of objects, which most frames share
     columns = []
-    for frame, count in enumerate(counts):
-        first_object = first_objects[frame]
-        first_cell = first_cells[frame]
+    for count, first_object, first_cell in zip(counts, first_objects, first_cells, strict=False):
+        rows[first_cell : first_cell + count * count : count + 1] = ITSELF
         present = np.flatnonzero(~is_empty[first_object : first_object + count])
         if len(present) not in triangles:
             triangles[len(present)] = np.triu_indices(len(present), k=0 if with_self else 1)
@@ -389,4 +391,8 @@ def frame_pairs(counts: list[int], with_self: bool, is_empty: np.ndarray) -> tup
             [first_object + i, first_object + j, first_cell + i * count + j, first_cell + j * count + i]
         )
     arguments, referents, ahead, behind = np.hstack(columns)
-    return np.column_stack([arguments, referents]), PairCells(ahead, behind, int(first_cells[-1]))
+    rows[behind] = np.arange(len(ahead)) + len(ahead)
+    rows[ahead] = np.arange(
+        len(ahead)
+    )  # This comes last, because for an object with itself the two cells are one.
+    return np.column_stack([arguments, referents]), rows

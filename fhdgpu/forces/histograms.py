@@ -327,9 +327,9 @@ def _pairwise_of_arrays(
     lines = lines_of(len(rays.directions))
     with use_device(device, frames.template_array, frames.seconds(lines.n_directions)) as backend:
         regions, counts = frames.regions(backend, rays.spacing, y_up)
-        pairs, cells = frame_pairs(counts, with_self, regions.is_empty)
+        pairs, rows = frame_pairs(counts, with_self, regions.is_empty)
         histograms = regions.histograms(pairs, lines, rays.forces, n_jobs)
-        table = both_orders(backend, histograms.reshape(len(pairs), *rays.result_shape), cells)
+        table = both_orders(backend, histograms.reshape(len(pairs), *rays.result_shape), rows)
         if frames.kind == "masks":
             table = in_tensor_precision(table, [frames.template_array])
         return frames.split(convert_like(table, frames.template_array), counts)

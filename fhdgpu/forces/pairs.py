@@ -6,6 +6,7 @@ from ..runtime import Array, Backend, run, to_host
 from .cropping import BOX_CORNER, BOX_SHAPE, CroppedObjects
 from .laws import Forces
 from .ops import Lines, PairColumn
+from .ops.moments import overlap_moments
 from .ops.pair_forces import pair_forces
 from .soft.crops import Crop
 from .soft.pairs import crop_histograms
@@ -41,6 +42,14 @@ def place_pairs(
     # `concatenate` alone may choose Fortran order.
     pairs = np.empty((len(indices), _N_PAIR_COLUMNS), np.int64)
     return np.concatenate((indices, a_corners, b_corners, frame_shapes), axis=1, out=pairs)
+
+
+def object_moments(backend: Backend, objects: CroppedObjects) -> Array:
+    """Return each object's (objects, `Moment`) area, and its centroid within its bounding box, on the device."""
+    # Each object is paired with itself. The joint box's size plays no part.
+    pairs = np.zeros((len(objects.boxes), _N_PAIR_COLUMNS), np.int64)
+    pairs[:, PAIR_INDICES] = np.arange(len(pairs))[:, None]
+    return overlap_moments(backend, objects.crops, pairs)
 
 
 def pair_histograms(

@@ -10,8 +10,8 @@ from ..forces.histograms import MaskPairs
 from ..forces.lines import MAX_DIRECTIONS
 from ..forces.ops import Lines, PairColumn
 from ..forces.ops.enlacement import enlacement_sums
-from ..forces.ops.moments import Moment, moments
-from ..forces.pairs import place_pairs
+from ..forces.ops.moments import Moment
+from ..forces.pairs import object_moments, place_pairs
 from ..runtime import Array, Backend, convert_like, on_gpu_of_arguments, run, use_device
 
 # This many steps along one family of lines cost about one unit of a batch's budget.
@@ -143,6 +143,6 @@ def _enlacement(
     else:
         costs = half_perimeters.sum(axis=1) * n_families // _STEPS_PER_COST_UNIT
         sums = backend.join(run(backend, compute, costs, n_jobs))
-    areas = moments(backend, shapes.crops)[:, int(Moment.AREA)][backend.to_device(numbers)]
+    areas = object_moments(backend, shapes)[:, int(Moment.AREA)][backend.to_device(numbers)]
     # The strides turn counts of steps along each family's lines into lengths.
     return sums / (backend.table(lines.strides[:n_families] ** 2) * areas[:, :1] * areas[:, 1:])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..forces import Forces, forces_of, lines_of
+from ..forces.frames import EMPTY, ITSELF
 from ..forces.ops import Enclosure
 from ..forces.ops.polygons import CONTACT_FRACTION
 from ..forces.regions import Regions
@@ -107,11 +108,6 @@ class PairMeasures(NamedTuple):
     def take(self, rows: np.ndarray) -> "PairMeasures":
         """Return the measures of the pairs at these rows."""
         return PairMeasures(*(column[rows] for column in self))
-
-
-#: The rows of `PairMeasures.in_both_orders` for an object with itself, and for a pair with an empty object.
-ITSELF = -2
-EMPTY = -1
 
 
 def pair_distances(regions: Regions, pairs: np.ndarray) -> np.ndarray:

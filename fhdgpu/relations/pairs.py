@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..forces import spacing_of
-from ..forces.frames import Frames, check_y_is_down, frame_pairs, kind_of, scale_of
+from ..forces.frames import EMPTY, Frames, check_y_is_down, frame_pairs, kind_of, scale_of
 from ..forces.histograms import MaskPairs
 from ..forces.pairs import PAIR_INDICES
 from ..forces.regions import BoxRegions, RasterRegions, Regions, describes_itself, read_boxes
 from ..forces.soft.broadcasting import broadcast_leading, broadcast_pairs, template_of_pair
-from ..runtime import as_array, convert_like, offsets_of, on_gpu_of_arguments, use_device
-from .measures import EMPTY, ITSELF, HistogramSettings, PairMeasures, measure
+from ..runtime import as_array, convert_like, on_gpu_of_arguments, use_device
+from .measures import HistogramSettings, PairMeasures, measure
 from .relation import Relation
 
 _PAIR_KINDS = ("masks", "boxes", "polygons")
@@ -182,16 +182,8 @@ def pairwise_relations(
     frames.check_counts()
     with use_device(device, frames.template_array, frames.seconds(n_directions)) as backend:
         regions, counts = frames.regions(backend, steps, y_up)
-        pairs, cells = frame_pairs(counts, False, regions.is_empty)
+        pairs, rows = frame_pairs(counts, False, regions.is_empty)
         histograms, measures = _measure_and_keep(regions, pairs, settings, frames.template_array)
-
-    # Give each cell of the frames' flattened (K, K) tables its row of the measures.
-    rows = np.full(cells.n_cells, EMPTY)
-    for first, count in zip(offsets_of(np.square(counts)).tolist(), counts, strict=False):
-        diagonal = slice(first, first + count * count, count + 1)
-        rows[diagonal] = ITSELF
-    rows[cells.ahead] = np.arange(len(pairs))
-    rows[cells.behind] = np.arange(len(pairs)) + len(pairs)
     tables = frames.split(rows, counts)
     if isinstance(tables, list):
         return [Relation._of(histograms, measures, table) for table in tables]

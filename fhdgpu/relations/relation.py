@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import Array, as_array, convert_like, gpu_of, namespace, on_gpu_of, to_host, use_device
+from ..forces.ops.both_orders import both_orders
+from ..runtime import Array, as_array, convert_like, gpu_of, on_gpu_of, to_host, use_device
 from . import words
 from .degrees import summarize
 from .measures import UNBOUNDED, PairMeasures
@@ -215,17 +216,10 @@ class Relation:
         """Return a histogram for each of this relation's pairs, from those of the distinct pairs. Others get zeros."""
         n_pairs, n_directions = self._histograms.shape
         rows = self._rows.ravel()
-        with on_gpu_of(self._histograms):
-            distinct = as_array(self._histograms)
-            if np.array_equal(rows, np.arange(n_pairs)):
-                return convert_like(distinct.reshape(*self._rows.shape, n_directions), self._histograms)
-            table = namespace(distinct).zeros((len(rows), n_directions))
-            in_order = np.flatnonzero((rows >= 0) & (rows < n_pairs))
-            table[convert_like(in_order, table)] = distinct[convert_like(rows[in_order], table)]
-            # Swapping the argument and the referent rotates a histogram by 180°.
-            swapped = np.flatnonzero(rows >= n_pairs)
-            unrotated = distinct[convert_like(rows[swapped] - n_pairs, table)]
-            table[convert_like(swapped, table)] = namespace(table).roll(unrotated, n_directions // 2, axis=1)
+        with use_device("auto" if self._is_on_gpu else "cpu", self._histograms) as backend:
+            table = backend.to_device(as_array(self._histograms))
+            if not np.array_equal(rows, np.arange(n_pairs)):
+                table = both_orders(backend, table, rows)
             return convert_like(table.reshape(*self._rows.shape, n_directions), self._histograms)
 
     def __getitem__(self, index: Any) -> "Relation":

@@ -13,19 +13,12 @@ import shapely
 
 from ..forces import spacing_of
 from ..forces.cropping import MAX_OBJECTS
+from ..forces.frames import EMPTY, ITSELF
 from ..forces.regions import Regions
 from ..runtime import Backend, on_gpu_of_arguments, use_device
 from . import words
 from .annotations import is_annotation_source, read_scenes
-from .measures import (
-    EMPTY,
-    ITSELF,
-    HistogramSettings,
-    PairMeasures,
-    contact_tolerances,
-    measure,
-    pair_distances,
-)
+from .measures import HistogramSettings, PairMeasures, contact_tolerances, measure, pair_distances
 from .scenes import Scene, scene_of
 
 #: These fields of `PairMeasures` are the table's float columns, in order.

@@ -9,11 +9,11 @@ from ..cropping import CroppedObjects
 from ..laws import Forces
 from ..lines import lines_of
 from ..ops import Lines
-from ..ops.crops import ANY_LABEL, OverlapField, crop, overlaps
+from ..ops.crops import ANY_LABEL, crop
 from ..ops.enlacement import raster_enclosure
 from ..ops.gaps import gaps
-from ..ops.moments import Moment, moments
-from ..pairs import pair_histograms, place_pairs
+from ..ops.moments import Moment, overlap_moments
+from ..pairs import object_moments, pair_histograms, place_pairs
 from .base import Regions
 
 
@@ -53,7 +53,7 @@ class RasterRegions(Regions):
     @functools.cached_property
     def _moments(self) -> np.ndarray:
         """The (objects, `Moment`) areas and centroids in pixels, on the host."""
-        return to_host(moments(self.backend, self._crisp.crops))
+        return to_host(object_moments(self.backend, self._crisp))
 
     @functools.cached_property
     def areas(self) -> np.ndarray:
@@ -96,8 +96,8 @@ class RasterRegions(Regions):
         may_overlap = self.bounds_overlap(pairs)
         if may_overlap.any():
             objects, placed = self._place(self._crisp, pairs[may_overlap])
-            areas = to_host(overlaps(self.backend, objects.crops, placed))
-            n_pixels[may_overlap] = areas[:, OverlapField.INTERSECTION]
+            moments = to_host(overlap_moments(self.backend, objects.crops, placed))
+            n_pixels[may_overlap] = moments[:, Moment.AREA]
         return n_pixels * self.spacing[0] * self.spacing[1]
 
     def distances(self, pairs: np.ndarray) -> np.ndarray:

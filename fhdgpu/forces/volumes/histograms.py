@@ -1,11 +1,13 @@
 """This module computes force histograms of volumes, for given pairs or for all pairs of a label volume."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...runtime import convert_like, needs_pytorch, on_gpu_of, on_gpu_of_arguments, use_device
 from ..laws import forces_of
+from ..ops.both_orders import both_orders
 from ..soft.pairs import crop_histograms, stack_histograms
 from ..soft.rays import Rays, spacing_of
 from ..soft.tensors import call_with_tensors, in_tensor_precision, tensor_histograms
@@ -139,18 +141,11 @@ def pairwise_volume_force_histograms(
     n_directions = len(rays.directions)
     # One correlation serves both orders of a pair, the second through the opposite directions. So the second half
     # of the rays must oppose the first.
-    if n_directions % 2 == 0 and np.array_equal(
-        rays.directions[n_directions // 2 :], -rays.directions[: n_directions // 2]
-    ):
-        both_ways = rays
-    else:
-        both_ways = Rays(np.vstack([rays.directions, -rays.directions]), rays.forces, rays.spacing)
-    pairs = unordered_pairs(crops, with_self)
+    both_ways = rays
+    if not np.array_equal(rays.directions[n_directions // 2 :], -rays.directions[: n_directions // 2]):
+        both_ways = replace(rays, directions=np.vstack([rays.directions, -rays.directions]))
+    pairs, rows = unordered_pairs(crops, with_self)
     with use_device(device, labels) as backend:
-        xp = backend.xp
         histograms = crop_histograms(backend, crops, pairs, both_ways, n_jobs)
-        table = xp.zeros((count, count, len(rays.forces), n_directions))
-        first, second = (backend.to_device(numbers) for numbers in pairs.T)
-        table[second, first] = xp.roll(histograms, histograms.shape[-1] // 2, axis=-1)[..., :n_directions]
-        table[first, second] = histograms[..., :n_directions]
+        table = backend.to_device(both_orders(backend, histograms, rows)[..., :n_directions])
         return convert_like(table.reshape(count, count, *rays.result_shape), labels)

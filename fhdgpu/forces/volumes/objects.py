@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import as_array, to_host
+from ..frames import frame_pairs
 from ..soft.broadcasting import broadcast_pairs, leading_shape, template_of_pair
 from ..soft.crops import Crop, MaskStack
 
@@ -111,7 +112,6 @@ def _chosen_labels(ids: Any, highest: int) -> list[int]:
     return [int(label) for label in chosen]
 
 
-def unordered_pairs(crops: list[Crop], with_self: bool) -> np.ndarray:
-    """Return the (pairs, 2) numbers i < j, or i ≤ j `with_self`, of all crops that are not empty."""
-    present = np.flatnonzero([crop.values.size for crop in crops])
-    return present[np.column_stack(np.triu_indices(len(present), 0 if with_self else 1))]
+def unordered_pairs(crops: list[Crop], with_self: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (pairs, 2) numbers of the crops that are not empty, and their table's rows, as `frame_pairs` does."""
+    return frame_pairs([len(crops)], with_self, np.array([not crop.values.size for crop in crops], bool))

@@ -271,7 +271,7 @@ def pairwise_volume_relations(
     """
     rays = _rays(force, spacing)
     crops = label_crops(labels, ids)
-    first, second = unordered_pairs(crops, with_self=False).T
+    first, second = unordered_pairs(crops, with_self=False)[0].T
     with use_device(device, labels) as backend:
         pairs = [(crops[i], crops[j]) for i, j in zip(first, second, strict=True)]
         sums = _binned_forces(backend, pairs, rays, n_jobs)

@@ -4,34 +4,28 @@ import math
 
 import numpy as np
 
-from fhdgpu.runtime.cpu.jit import inline, jit
-
-from . import PairCells
+from fhdgpu.runtime.cpu.jit import inline, jit, readonly
 
 
-def both_orders(histograms: np.ndarray, cells: PairCells) -> np.ndarray:
-    """Return the (cells, ..., directions) table with each pair's histograms at [i, j], and their reverse at [j, i].
-
-    Pair p goes to the cell `cells.ahead[p]`, and rotated by 180° to `cells.behind[p]`. The number of directions
-    must be even. Other cells are zeros.
-    """
-    table = np.zeros((cells.n_cells, *histograms.shape[1:]))
+def both_orders(histograms: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return, for each of the `rows`, a pair's histograms, the same rotated by 180°, or zeros."""
+    table = np.zeros((len(rows), *histograms.shape[1:]))
     by_force = (-1, math.prod(histograms.shape[1:-1]), histograms.shape[-1])
-    _fill_cells(histograms.reshape(by_force), cells.ahead, cells.behind, table.reshape(by_force))
+    _fill_cells(readonly(histograms).reshape(by_force), rows, table.reshape(by_force))
     return table
 
 
 @jit
-def _fill_cells(histograms: np.ndarray, ahead: np.ndarray, behind: np.ndarray, table: np.ndarray) -> None:
-    """Copy each pair's histograms to the cell `ahead`, and the same rotated by 180° to the cell `behind`."""
-    half = histograms.shape[2] // 2
-    for number in range(len(histograms)):
-        for force in range(histograms.shape[1]):
-            histogram = histograms[number, force]
-            _copy(histogram[:half], table[behind[number], force, half:])
-            _copy(histogram[half:], table[behind[number], force])
-            # This comes last, because for an object with itself the two cells are one.
-            _copy(histogram, table[ahead[number], force])
+def _fill_cells(histograms: np.ndarray, rows: np.ndarray, table: np.ndarray) -> None:
+    """Copy a pair's histograms to each cell whose row is not negative. Rows beyond the pairs are reversed pairs."""
+    n_pairs, n_forces, n_directions = histograms.shape
+    for cell in range(len(rows)):
+        if rows[cell] >= 0:
+            rotation = n_directions // 2 if rows[cell] >= n_pairs else 0
+            for force in range(n_forces):
+                histogram = histograms[rows[cell] % n_pairs, force]
+                _copy(histogram[rotation:], table[cell, force])
+                _copy(histogram[:rotation], table[cell, force, n_directions - rotation :])
 
 
 @inline

@@ -8,22 +8,12 @@ import numpy as np
 from fhdgpu.runtime import Array
 from fhdgpu.runtime.cuda.launch import THREADS, launch
 
-from . import PairCells
 
-#: Marks a cell of an all-pairs table that no pair fills.
-NO_PAIR = -1
-
-
-def both_orders(histograms: Array, cells: PairCells) -> Array:
-    """Return a table with each pair's histograms, and the same rotated by 180° for the reversed pair."""
-    # A cell's source is twice its pair's index, plus 1 if it is reversed. A cell [i, i] is not reversed.
-    sources = np.full(cells.n_cells, NO_PAIR, np.int32)
-    doubled_indices = 2 * np.arange(len(histograms))
-    sources[cells.behind] = doubled_indices + 1
-    sources[cells.ahead] = doubled_indices
-
+def both_orders(histograms: Array, rows: np.ndarray) -> Array:
+    """Return, for each of the `rows`, a pair's histograms, the same rotated by 180°, or zeros."""
     cell_shape = histograms.shape[1:]
-    table = cupy.empty((cells.n_cells, *cell_shape))
-    arguments = (histograms, sources, math.prod(cell_shape), cell_shape[-1], table)
-    launch("both_orders", cells.n_cells, THREADS, *arguments)
+    table = cupy.empty((len(rows), *cell_shape))
+    # As int32, the rows of a frame of 32 objects are small enough for the GPU to keep them.
+    inputs = (histograms, len(histograms), rows.astype(np.int32), math.prod(cell_shape), cell_shape[-1])
+    launch("both_orders", len(rows), THREADS, *inputs, table)
     return table

@@ -1,4 +1,4 @@
-"""Cropping single objects out of masks and label maps, and measuring how they overlap."""
+"""Cropping single objects out of masks and label maps."""
 
 from enum import IntEnum
 
@@ -20,14 +20,6 @@ class WindowField(IntEnum):
     LABEL = 4  # the label to select, or −1 for every value but zero
 
 
-class OverlapField(IntEnum):
-    """These are the columns that `overlaps` returns for a pair of objects a and b."""
-
-    ARGUMENT_AREA = 0  # Σ a
-    REFERENT_AREA = 1  # Σ b
-    INTERSECTION = 2  # Σ min(a, b)
-
-
 @operation
 def crop(backend: Backend, values: Array, windows: np.ndarray) -> Batch:
     """Copy rectangles out of the flat array `values`, and return them as a batch.
@@ -44,15 +36,4 @@ def crop_to_boxes(backend: Backend, values: Array, masks: Batch) -> tuple[Batch,
 
     `values` is laid out like `masks.values`. Floats give float64 copies, and integers uint8 masks of where
     they are not zero. The boxes are as from `bounding_boxes`.
-    """
-
-
-@operation
-def overlaps(backend: Backend, objects: Batch, pairs: np.ndarray) -> Array:
-    """Return (pairs, 3) float64 areas: the argument's Σ a, the referent's Σ b, and the overlap's Σ min(a, b).
-
-    `objects` holds uint8 masks of 0 and 1, or float64 memberships from 0 to 1. `pairs` is
-    (pairs, `PairColumn`) int64: the indices in `objects` of the argument and the referent (the object that is
-    located, and the one it is seen from), the top and left of each in a rectangle around both, and that
-    rectangle's height and width.
     """

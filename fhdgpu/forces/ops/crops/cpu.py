@@ -1,19 +1,17 @@
-"""Cutting single objects out of masks and label maps, and measuring how they overlap."""
+"""Cutting single objects out of masks and label maps."""
 
 import numpy as np
 
 from fhdgpu.images.ops.boxes import BoxField
 from fhdgpu.images.ops.boxes.cpu import bound_masks
 from fhdgpu.runtime import Batch
-from fhdgpu.runtime.cpu.jit import inline, jit, readonly
+from fhdgpu.runtime.cpu.jit import jit, readonly
 
-from ..lines import ARGUMENT, REFERENT, corner
-from . import ANY_LABEL, OverlapField, WindowField
+from . import ANY_LABEL, WindowField
 
 # Counting the members of an enum is slow enough to show in a small call.
 _N_BOX_FIELDS = len(BoxField)
 _N_WINDOW_FIELDS = len(WindowField)
-_N_OVERLAP_FIELDS = len(OverlapField)
 
 
 def crop(values: np.ndarray, windows: np.ndarray) -> Batch:
@@ -87,56 +85,3 @@ def _copy_windows(values: np.ndarray, windows: np.ndarray, is_soft: bool, pixels
                 else:
                     target[x] = source[x] == label
             n_copied += width
-
-
-def overlaps(objects: Batch, pairs: np.ndarray) -> np.ndarray:
-    """Return the (pairs, `OverlapField`) float64 areas of placed pairs: of each object, and of their intersection."""
-    results = np.empty((len(pairs), _N_OVERLAP_FIELDS))
-    areas = np.zeros(len(objects.shapes))
-    _measure_overlaps(objects.values, objects.offsets, objects.shapes, pairs, areas, results)
-    return results
-
-
-@inline
-def _area(values: np.ndarray, offsets: np.ndarray, index: int, areas: np.ndarray) -> float:
-    """Return the sum of one object's pixels. `areas` remembers it, and holds 0 until then."""
-    if areas[index] == 0:
-        pixels = values[offsets[index] : offsets[index + 1]]
-        total = 0
-        for pixel in range(len(pixels)):
-            total += pixels[pixel]
-        areas[index] = total
-    return areas[index]
-
-
-@jit
-def _measure_overlaps(
-    values: np.ndarray,
-    offsets: np.ndarray,
-    shapes: np.ndarray,
-    pairs: np.ndarray,
-    areas: np.ndarray,
-    results: np.ndarray,
-) -> None:
-    """Write Σ a, Σ b and Σ min(a, b) for each placed pair to `results`. `areas` is scratch: a zero for each object."""
-    for number in range(len(pairs)):
-        pair = pairs[number]
-        a, b = pair[ARGUMENT], pair[REFERENT]
-        a_top, a_left = corner(pair, ARGUMENT, 0), corner(pair, ARGUMENT, 1)
-        b_top, b_left = corner(pair, REFERENT, 0), corner(pair, REFERENT, 1)
-        a_height, a_width = shapes[a, 0], shapes[a, 1]
-        b_height, b_width = shapes[b, 0], shapes[b, 1]
-
-        # Go over the rectangle that both bounding boxes cover.
-        left = max(a_left, b_left)
-        right = min(a_left + a_width, b_left + b_width)
-        intersection = 0
-        for y in range(max(a_top, b_top), min(a_top + a_height, b_top + b_height)):
-            a_row = values[offsets[a] + (y - a_top) * a_width + left - a_left :]
-            b_row = values[offsets[b] + (y - b_top) * b_width + left - b_left :]
-            for x in range(right - left):
-                intersection += min(a_row[x], b_row[x])
-
-        results[number, OverlapField.ARGUMENT_AREA.value] = _area(values, offsets, a, areas)
-        results[number, OverlapField.REFERENT_AREA.value] = _area(values, offsets, b, areas)
-        results[number, OverlapField.INTERSECTION.value] = intersection

@@ -1,4 +1,4 @@
-"""Cropping single objects out of masks and label maps, and the areas of pairs of objects."""
+"""Cropping single objects out of masks and label maps."""
 
 import cupy
 import numpy as np
@@ -6,10 +6,10 @@ import numpy as np
 from fhdgpu.images.ops.boxes import BoxField
 from fhdgpu.images.ops.boxes.cuda import mask_extremes
 from fhdgpu.runtime import Array, Batch
-from fhdgpu.runtime.cuda.launch import THREADS, WARP_SIZE, WIDE, c_type, launch, layout, pixel_grid
+from fhdgpu.runtime.cuda.launch import THREADS, WARP_SIZE, c_type, launch, layout, pixel_grid
 from fhdgpu.runtime.data import RasterField
 
-from . import OverlapField, WindowField
+from . import WindowField
 
 
 def crop(values: Array, windows: np.ndarray) -> Batch:
@@ -46,11 +46,3 @@ def _fill_crops(crops: Batch, values: Array, windows: Array) -> None:
     """Copy each window of `values` into its crop."""
     types = {"SOURCE": c_type(values), "VALUE": c_type(crops.values)}
     launch("crop", pixel_grid(crops), THREADS, values, windows, layout(crops), crops.values, **types)
-
-
-def overlaps(objects: Batch, pairs: Array) -> Array:
-    """Return the (pairs, `OverlapField`) areas of each placed pair's two objects and of their intersection."""
-    sums = cupy.empty((len(pairs), len(OverlapField)))
-    types = {"SOURCE": c_type(objects.values), "VALUE": c_type(objects.values)}
-    launch("overlaps", sums.shape, WIDE, objects.values, layout(objects), pairs, sums, **types)
-    return sums

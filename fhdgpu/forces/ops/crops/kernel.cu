@@ -1,14 +1,9 @@
-// Cropping single objects out of masks and label maps, and the areas of pairs of objects. Twin of cpu.py.
+// Cropping single objects out of masks and label maps. Twin of cpu.py.
 // SOURCE is the type that is read. VALUE is the type of a crop's pixels: u8 for crisp objects, or double for
 // memberships. The speed is bound by memory.
 //
-// A *crisp* object is a mask of zeros and ones, and a *membership* is a value from 0 to 1. A pair is an
-// *argument*, the object that is located, and a *referent*, from which it is seen. Its row of `pairs` has
-// both objects' indices, the top and left of each in the *joint box*, a rectangle around both, and that box's
-// height and width.
+// A *crisp* object is a mask of zeros and ones, and a *membership* is a value from 0 to 1.
 #include "runtime/cuda/prelude.cuh"
-#include "forces/ops/placed_pairs.cuh"
-#include "overlaps.cuh"
 
 #pragma python from fhdgpu.forces.ops.crops import WindowField
 
@@ -35,15 +30,4 @@ KERNEL crop(
             crops[image.start + p] = value;
         }
     }
-}
-
-// Sum the areas of each pair's two objects and of their intersection.
-// A block computes one sum: blockIdx.x is the pair, and blockIdx.y the `OverlapField`.
-KERNEL __launch_bounds__(WIDE) overlaps(
-    const VALUE* values,  // (pixels,)
-    const i64* layout,    // (rasters, RasterField) each one's start, height and width
-    const i64* pairs,     // (pairs, PairColumn)
-    double* sums          // out: (pairs, OverlapField) Σ a, Σ b and Σ min(a, b)
-) {
-    sum_overlap(values, layout, pairs, blockIdx.x, blockIdx.y, sums);
 }

@@ -1,4 +1,4 @@
-"""The areas and centroids of objects, and the forces between objects that act as points."""
+"""The areas and centroids of objects and of their overlaps, and the forces between objects that act as points."""
 
 from enum import IntEnum
 
@@ -8,7 +8,7 @@ from fhdgpu.runtime import Array, Backend, Batch, operation
 
 
 class Moment(IntEnum):
-    """These are the columns of `moments`. The centroid is in pixels from the bounding box's top left corner."""
+    """These are the columns of `overlap_moments`. The centroid is in pixels from the joint box's top left corner."""
 
     AREA = 0
     ROW = 1
@@ -38,9 +38,11 @@ def point_histograms(
 
 
 @operation
-def moments(backend: Backend, objects: Batch) -> Array:
-    """Return (objects, 3) float64: each object's area, and its centroid's row and column.
+def overlap_moments(backend: Backend, objects: Batch, pairs: np.ndarray) -> Array:
+    """Return (pairs, `Moment`) float64: the area of each pair's overlap min(a, b), and its centroid's row and column.
 
-    `objects` holds uint8 masks of 0 and 1, or float64 memberships. The centroid is measured from the raster's
-    top left corner, so the first pixel's center is at 0.5. An empty object gets zeros.
+    An object that is paired with itself gives its own moments. `objects` holds uint8 masks of 0 and 1, or float64
+    memberships. `pairs` is (pairs, `PairColumn`) int64: two indices in `objects`, the top and left of each in a
+    rectangle around both, and that rectangle's height and width. The centroid is measured from the rectangle's top
+    left corner, so the first pixel's center is at 0.5. Without overlap, all three are 0.
     """

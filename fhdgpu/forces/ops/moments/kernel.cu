@@ -1,4 +1,4 @@
-// The areas and centroids of objects, and the force histograms of objects that are as small as points.
+// The areas and centroids of overlaps, and the force histograms of objects that are as small as points.
 // Twin of cpu.py. VALUE is u8 for crisp objects, or double for memberships. The speed is bound by memory.
 //
 // A *crisp* object is a mask of zeros and ones, and a *membership* is a value from 0 to 1. A pair is an
@@ -7,51 +7,21 @@
 // height and width.
 #include "runtime/cuda/prelude.cuh"
 #include "forces/ops/placed_pairs.cuh"
-
-#pragma python from fhdgpu.forces.ops.moments import Moment
+#include "moments.cuh"
 
 constexpr double TWO_PI = 6.283185307179586;
 
-// An object's area, and its centroid in pixels from the top left corner of its bounding box.
-struct Moments {
-    double area;
-    double row;
-    double column;
-};
-
-// Return the moments of one object, or zeros if it is empty. Every thread must call it, and gets the result.
-DEVICE_INLINE Moments moments_of(const VALUE* values, const Raster& box) {
-    double area = 0;
-    double row_sum = 0;
-    double column_sum = 0;
-    for (i64 p = threadIdx.x; p < box.size(); p += blockDim.x) {
-        const double value = values[box.start + p];
-        area += value;
-        row_sum += value * ((u32)p / box.width);
-        column_sum += value * ((u32)p % box.width);
-    }
-    area = block_reduce(area, Sum());
-    row_sum = block_reduce(row_sum, Sum());
-    column_sum = block_reduce(column_sum, Sum());
-    if (area == 0) {
-        return {0, 0, 0};
-    }
-    // A pixel's center is half a pixel from its corner.
-    return {area, row_sum / area + 0.5, column_sum / area + 0.5};
-}
-
-// Compute each object's area and centroid. A block takes one object, and its threads share the pixels.
-KERNEL moments(
+// Compute the area and centroid of each pair's overlap. A block takes one pair, and its threads share the
+// pixels.
+KERNEL overlap_moments(
     const VALUE* values,  // (pixels,)
     const i64* layout,    // (rasters, RasterField) each one's start, height and width
-    double* all_moments   // out: (objects, Moment)
+    const i64* pairs,     // (pairs, PairColumn)
+    double* all_moments   // out: (pairs, Moment)
 ) {
-    const Moments object = moments_of(values, Raster(layout, blockIdx.x));
+    const Moments overlap = moments_of(values, layout, PlacedPair(pairs, blockIdx.x), ARGUMENT, REFERENT);
     if (threadIdx.x == 0) {
-        double* result = all_moments + Moment::COUNT * (i64)blockIdx.x;
-        result[Moment::AREA] = object.area;
-        result[Moment::ROW] = object.row;
-        result[Moment::COLUMN] = object.column;
+        ((Moments*)all_moments)[blockIdx.x] = overlap;
     }
 }
 
@@ -80,10 +50,10 @@ KERNEL fill_point_histograms(
 
     // Find the vector from the referent's centroid to the argument's, with y up. If they coincide, the
     // distance is taken as 1 to keep the force finite.
-    const Moments a = moments_of(values, Raster(layout, pair.object(ARGUMENT)));
-    const Moments b = moments_of(values, Raster(layout, pair.object(REFERENT)));
-    const double x = (pair.left(ARGUMENT) + a.column) - (pair.left(REFERENT) + b.column);
-    const double y = (pair.top(REFERENT) + b.row) - (pair.top(ARGUMENT) + a.row);
+    const Moments a = moments_of(values, layout, pair, ARGUMENT, ARGUMENT);
+    const Moments b = moments_of(values, layout, pair, REFERENT, REFERENT);
+    const double x = a.column - b.column;
+    const double y = b.row - a.row;
     const double distance = x == 0 && y == 0 ? 1 : sqrt(x * x + y * y);
 
     // Find the two bins on either side of its direction. Adding n_directions keeps the index positive.

@@ -14,7 +14,6 @@ from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
 
 from .. import Lines
-from ..crops.cpu import overlaps
 from ..lines import (
     ARGUMENT,
     REFERENT,
@@ -25,14 +24,13 @@ from ..lines import (
     shared_lines,
     step_offset,
 )
-from ..moments.cpu import land_missed_forces
+from ..moments.cpu import land_missed_forces, moments_of
 from ..run_ends import RunEndLists, list_run_ends
 from . import ForceWeights, HybridFractions
 from .laws import ForceTables, hybrid_cap, opposite_bins, weigh_counts
 from .run_pairs import RunScratch, count_by_run_ends
 from .strips import DISTANCE_LANES, PairFamily, SteppedMask, count_ordered_pairs, count_pairs_by_distance
 
-_NO_AREAS = np.empty((0, 3))
 _PIXEL_LANES = 32
 # The mean absolute slope of digital lines, over evenly spread directions.
 _MEAN_SLOPE = 0.44
@@ -97,7 +95,7 @@ def pair_forces(
         weights.constant,
         scales,
     )
-    areas = overlaps(objects, pairs) if any(weights.hybrid.tolist()) else _NO_AREAS
+    areas = np.zeros(len(objects.shapes) if any(weights.hybrid.tolist()) else 0)
     n_ends = np.zeros(len(objects.shapes))
     n_by_run_ends, longest_side, largest_grid = _plan(job, weights.constant, areas, fractions, n_ends)
 
@@ -171,9 +169,11 @@ def _plan(
 ) -> tuple[int, int, int]:
     """Fill the job's `caps` and `uses_run_ends`, and return what is needed to allocate scratch.
 
-    `areas` is from `overlaps`, or empty if no force is hybrid. `n_ends` is scratch: a zero for each object. The result
-    is the number of pairs that use run ends, the longest side of any object, and the largest grid of a `SteppedMask`.
+    `areas` and `n_ends` are scratch, with a zero for each object, but `areas` is empty if no force is hybrid. The
+    result is the number of pairs that use run ends, the longest side of any object, and the largest grid of a
+    `SteppedMask`.
     """
+    objects = job.values, job.offsets, job.shapes
     n_by_run_ends = 0
     longest_side = 0
     largest_grid = 0
@@ -185,11 +185,16 @@ def _plan(
             height, width = job.shapes[index, 0], job.shapes[index, 1]
             if n_ends[index] == 0:
                 n_ends[index] = _estimate_ends(job.values[job.offsets[index] :], height, width)
+                if len(areas):
+                    areas[index] = moments_of(objects, pair, side, side)[0]
             longest_side = max(longest_side, height, width)
             own_size = max(own_size, grid_size(height, width))
 
         if len(areas):
-            job.caps[number] = hybrid_cap(areas[number], fractions)
+            overlap = moments_of(objects, pair, np.int64(ARGUMENT), np.int64(REFERENT))[0]
+            job.caps[number] = hybrid_cap(
+                min(areas[pair[ARGUMENT]], areas[pair[REFERENT]]), overlap, fractions
+            )
         # A hybrid force is constant for an object with itself, unless the object is sparse.
         longest_line = max(joint_length(pair, 0), joint_length(pair, 1))
         is_capped = job.histograms.shape[1] == 1 and job.caps[number] > longest_line

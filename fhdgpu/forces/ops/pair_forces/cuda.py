@@ -1,6 +1,7 @@
 """Force histograms of pairs of crisp objects, for any forces."""
 
 import itertools
+from enum import IntEnum
 
 import cupy
 import numpy as np
@@ -10,7 +11,6 @@ from fhdgpu.runtime.cuda.launch import PAIR_THREADS, THREADS, launch, layout, pi
 from fhdgpu.runtime.cuda.transfers import to_device
 
 from .. import Lines, PairColumn
-from ..crops import OverlapField
 from . import ForceWeights, HybridFractions
 
 #: The rows of scratch memory that a block needs.
@@ -18,6 +18,14 @@ PAIR_SCRATCH_ROWS = 3
 
 _MAX_BLOCKS = 8192  # enough to fill a GPU, and to even out the blocks' work
 _MAX_SCRATCH_BYTES = 1 << 28
+
+
+class OverlapField(IntEnum):
+    """These are the areas that set the cap of a hybrid force between the objects a and b."""
+
+    ARGUMENT_AREA = 0  # Σ a
+    REFERENT_AREA = 1  # Σ b
+    INTERSECTION = 2  # Σ min(a, b)
 
 
 def pair_forces(

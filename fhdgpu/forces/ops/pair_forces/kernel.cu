@@ -16,13 +16,13 @@
 #include "runtime/cuda/prelude.cuh"
 #include "forces/ops/lines.cuh"
 #include "forces/ops/placed_pairs.cuh"
-#include "forces/ops/crops/overlaps.cuh"
+#include "forces/ops/moments/moments.cuh"
 #include "forces/ops/potentials.cuh"
 #include "views.cuh"
 #include "run_ends.cuh"
 
 #pragma python from fhdgpu.forces.ops.pair_forces import SQUARED_DIAMETER_PER_AREA
-#pragma python from fhdgpu.forces.ops.pair_forces.cuda import PAIR_SCRATCH_ROWS
+#pragma python from fhdgpu.forces.ops.pair_forces.cuda import PAIR_SCRATCH_ROWS, OverlapField
 
 // A block's rows of scratch are in shared memory if they need no more elements than this.
 constexpr int SHARED_ROW_LENGTH = 576;
@@ -47,9 +47,14 @@ KERNEL prepare_pairs(
         list_contour(
             masks, layout, objects, contour_starts, contour_pixels, outside_neighbors, contour_sizes);
     } else if (blockIdx.y == 0) {
-        sum_overlap(
-            masks, layout, pairs, overlap_index / OverlapField::COUNT, overlap_index % OverlapField::COUNT,
-            overlaps);
+        const int field = overlap_index % OverlapField::COUNT;
+        const int a_role = field == OverlapField::REFERENT_AREA ? REFERENT : ARGUMENT;
+        const int b_role = field == OverlapField::ARGUMENT_AREA ? ARGUMENT : REFERENT;
+        const PlacedPair pair(pairs, overlap_index / OverlapField::COUNT);
+        const double area = moments_of(masks, layout, pair, a_role, b_role).area;
+        if (threadIdx.x == 0) {
+            overlaps[overlap_index] = area;
+        }
     }
 }
 

@@ -12,7 +12,6 @@ import numpy as np
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, inner
 
-from ..crops import OverlapField
 from . import SQUARED_DIAMETER_PER_AREA, HybridFractions
 
 _LANES = 16
@@ -41,14 +40,10 @@ class DistanceCounts(NamedTuple):
 
 
 @inline
-def hybrid_cap(areas: np.ndarray, fractions: HybridFractions) -> float:
-    """Return the distance, in pixels, within which a pair's hybrid force is constant.
-
-    `areas` is the pair's row of `overlaps`.
-    """
-    smaller_area = min(areas[OverlapField.ARGUMENT_AREA.value], areas[OverlapField.REFERENT_AREA.value])
+def hybrid_cap(smaller_area: float, overlap_area: float, fractions: HybridFractions) -> float:
+    """Return the distance, in pixels, within which a pair's hybrid force is constant."""
     smaller_diameter = math.sqrt(smaller_area * SQUARED_DIAMETER_PER_AREA)
-    overlap_diameter = math.sqrt(areas[OverlapField.INTERSECTION.value] * SQUARED_DIAMETER_PER_AREA)
+    overlap_diameter = math.sqrt(overlap_area * SQUARED_DIAMETER_PER_AREA)
     return max(fractions.size * smaller_diameter, fractions.overlap * overlap_diameter)
 
 
