@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import Backend, as_array, convert_like, needs_pytorch, on_gpu_of, use_device
+from ..runtime import Backend, convert_like, needs_pytorch, on_gpu_of, use_device
 from .cropping import CroppedObjects, check_sides, crop_masks
 from .frames import Frames, frame_pairs
 from .laws import Forces, forces_of
@@ -14,7 +14,7 @@ from .ops import Lines
 from .ops.both_orders import both_orders
 from .pairs import PAIR_INDICES, pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
-from .soft.broadcasting import broadcast_pairs, leading_shape, template_of_pair
+from .soft.broadcasting import BroadcastPairs
 from .soft.crops import MaskStack
 from .soft.pairs import stack_histograms
 from .soft.rays import Rays, circle_directions, spacing_of
@@ -167,48 +167,36 @@ def _is_small_and_crisp(stack: Any) -> bool:
     return np.count_nonzero(stack) == np.count_nonzero(stack == 1)
 
 
-class MaskPairs:
+class MaskPairs(BroadcastPairs):
     """The masks `a` and `b` of a call, checked, and paired by broadcasting their leading axes.
 
     Attributes
     ----------
-    stacks : list of arrays
-        `a` and `b` as NumPy or CuPy arrays, or only `a` if it is related to itself.
-    leading : tuple of int
-        The shape to which their leading axes broadcast. There is one pair for each position in it.
     has_floats : bool
         Whether the caller gave either as floats.
     may_be_soft : bool
-        Whether either of the `stacks` holds floats. Small ones of only zeros and ones have become booleans.
-    template_array : array
-        The caller's array whose kind and device the result takes: `a`, unless only `b` is on a GPU.
+        Whether either of the `arrays` holds floats. Small ones of only zeros and ones have become booleans.
     """
 
     def __init__(self, a: Any, b: Any) -> None:
-        self.template_array = template_of_pair(a, b)
-        self.stacks = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
-        argument, referent = self.stacks[0], self.stacks[-1]
-        self.leading = leading_shape(argument.shape, referent.shape, 2)
-        if argument.shape == (1, 4) == referent.shape and looks_like_boxes(*self.stacks):
+        super().__init__(a, b, n_axes=2)
+        argument, referent = self.arrays[0], self.arrays[-1]
+        if argument.shape == (1, 4) == referent.shape and looks_like_boxes(*self.arrays):
             raise ValueError(
                 "a and b look like boxes, not like masks. Pass boxes to `relate`, or to `pairwise_force_histograms`; "
                 "pass a mask of one row as booleans."
             )
         self.has_floats = argument.dtype.kind == "f" or referent.dtype.kind == "f"
-        self.may_be_soft = self.has_floats and not all(map(_is_small_and_crisp, self.stacks))
+        self.may_be_soft = self.has_floats and not all(map(_is_small_and_crisp, self.arrays))
         if self.has_floats and not self.may_be_soft:
-            self.stacks = [stack != 0 for stack in self.stacks]
+            self.arrays = [stack != 0 for stack in self.arrays]
 
     def seconds(self, n_directions: int) -> float:
         """Return `use_device`'s `seconds` for all pairs. It is 0 for soft masks, whose launches grow with the pairs."""
         if self.may_be_soft:
             return 0.0
-        height, width = self.stacks[0].shape[-2:]
+        height, width = self.arrays[0].shape[-2:]
         return math.prod(self.leading) * (height + width) * n_directions * _SECONDS_PER_SIDE_PIXEL
-
-    def _indices_in_stacks(self) -> np.ndarray:
-        """Return the (pairs, 2) indices of each argument among the masks of `a`, and of each referent in `b`."""
-        return broadcast_pairs(self.stacks[0].shape[:-2], self.stacks[-1].shape[:-2], self.leading)
 
     def all_soft(self) -> tuple[list[MaskStack], np.ndarray] | None:
         """Return the stacks and the pairs' indices in them if every pair has a soft mask, and otherwise None.
@@ -217,19 +205,19 @@ class MaskPairs:
         """
         if not self.may_be_soft:
             return None
-        check_sides(self.stacks[0], "a")
-        stacks = [MaskStack.of(stack, 2, name) for stack, name in zip(self.stacks, "ab", strict=False)]
-        indices = self._indices_in_stacks()
+        check_sides(self.arrays[0], "a")
+        stacks = self.stacks()
+        indices = self.indices()
         has_soft = stacks[0].is_soft[indices[:, 0]] | stacks[-1].is_soft[indices[:, 1]]
         return (stacks, indices) if has_soft.all() else None
 
     def place(self, backend: Backend) -> tuple[CroppedObjects, np.ndarray]:
         """Crop the masks of `a` and then those of `b`. Return them, and the pairs as `place_pairs` gives them."""
-        objects = crop_masks(backend, self.stacks, "ab"[: len(self.stacks)])
-        first_referent = len(objects.boxes) - math.prod(self.stacks[-1].shape[:-2])
+        objects = crop_masks(backend, self.arrays, "ab"[: len(self.arrays)])
+        first_referent = len(objects.boxes) - math.prod(self.arrays[-1].shape[:-2])
         indices = np.array([[0, first_referent]])
         if self.leading:
-            indices = indices + self._indices_in_stacks()
+            indices = indices + self.indices()
         return objects, place_pairs(objects, indices)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .ops import Lines
-from .ops.pair_forces import ForceWeights, HybridFractions
+from .ops.pair_forces import ForceTables
 
 MAX_EXPONENT = 32
 # From this distance on, three terms of K's series in 1 / d² are exact in float64.
@@ -48,23 +48,14 @@ class Forces:
         return any(exponent >= 1 and not is_hybrid for exponent, is_hybrid in laws)
 
     @functools.cached_property
-    def fractions(self) -> HybridFractions:
-        """The two numbers that set the distance within which a hybrid force is constant."""
-        return HybridFractions(float(self.size_fraction), float(self.overlap_fraction))
-
-    @functools.cached_property
     def exponent_array(self) -> np.ndarray:
         """The exponents as a float64 array, which must not be changed."""
         return np.array(self.exponents)
 
-    def scales(self, lines: Lines) -> np.ndarray:
-        """Return the (forces, directions) factors that turn sums over the steps of digital lines into forces."""
-        return _direction_scales(self.exponents, lines)
-
-    def weights(self, n_steps: int) -> ForceWeights:
-        """Return each force's weights for lines of up to `n_steps` steps."""
+    def tables(self, lines: Lines, n_steps: int) -> ForceTables:
+        """Return the tables of these forces along digital lines of up to `n_steps` steps."""
         # The length is rounded up to a power of two, so that few tables are ever made.
-        return _weight_table(self.exponents, self.hybrid, max(_SERIES_DISTANCE, 1 << n_steps.bit_length()))
+        return _force_tables(self, lines, max(_SERIES_DISTANCE, 1 << n_steps.bit_length()))
 
 
 def forces_of(force: Any) -> Forces:
@@ -109,25 +100,20 @@ def _check_exponent(force: Any) -> float:
     return exponent
 
 
-@functools.lru_cache(maxsize=16)
-def _weight_table(exponents: tuple[float, ...], hybrid: tuple[bool, ...], reach: int) -> ForceWeights:
-    """Return each force's weights for the signed distances from −`reach` to `reach`.
+@functools.lru_cache(maxsize=32)
+def _force_tables(forces: Forces, lines: Lines, reach: int) -> ForceTables:
+    """Return the tables of some forces along some lines, for the signed distances from −`reach` to `reach`.
 
-    A row has the weight K(|d|) of two pixels d steps apart at the index `reach` + d. A hybrid force's row holds r =
-    2, and the backend caps it at short range.
+    A row of weights has K(|d|), for two pixels d steps apart, at the index `reach` + d. The scale of the force r in
+    the direction θ is mʳ⁻¹, where m = max(|cos θ|, |sin θ|) and a step is 1 / m long.
     """
-    weights = np.stack([_pixel_weights(exponent, reach) for exponent in exponents])
-    symmetric = np.hstack([weights[:, :0:-1], weights])
-    symmetric.flags.writeable = False  # so that a GPU keeps its copy
-    return ForceWeights(weights=symmetric, hybrid=np.array(hybrid), constant=not any(exponents))
-
-
-@functools.lru_cache(maxsize=16)
-def _direction_scales(exponents: tuple[float, ...], lines: Lines) -> np.ndarray:
-    """Return mʳ⁻¹ for each force r and direction θ, where m = max(|cos θ|, |sin θ|) and a step is 1 / m long."""
-    scales = lines.strides ** (np.array(exponents)[:, None] - 1)
-    scales.flags.writeable = False  # so that a GPU keeps its copy
-    return scales
+    one_sided = np.stack([_pixel_weights(exponent, reach) for exponent in forces.exponents])
+    weights = np.hstack([one_sided[:, :0:-1], one_sided])
+    scales = lines.strides ** (forces.exponent_array[:, None] - 1)
+    weights.flags.writeable = scales.flags.writeable = False  # so that a GPU keeps its copies
+    families = lines.axes, lines.slopes, lines.bins, lines.strides
+    fractions = forces.size_fraction, forces.overlap_fraction
+    return ForceTables(*families, weights, scales, np.array(forces.hybrid), forces.constant, *fractions)
 
 
 def _pixel_weights(r: float, reach: int) -> np.ndarray:
@@ -145,7 +131,7 @@ def _pixel_weights(r: float, reach: int) -> np.ndarray:
 
     # K(d) = ∫ (1 − u) ((d + u)⁻ʳ + (d − u)⁻ʳ) du, over u from 0 to 1.
     distances = np.arange(2, _SERIES_DISTANCE)[:, None]
-    nodes, node_weights = _gauss_rule()
+    nodes, node_weights = gauss_rule(24)
     near = ((distances + nodes) ** -r + (distances - nodes) ** -r) @ (node_weights * (1 - nodes))
 
     # K(d) = d⁻ʳ (1 + r (r + 1) / 12 d² + r (r + 1) (r + 2) (r + 3) / 360 d⁴ + ...).
@@ -165,7 +151,7 @@ def _contact_weight(r: float) -> float:
 
 
 @functools.cache
-def _gauss_rule() -> tuple[np.ndarray, np.ndarray]:
-    """Return the nodes and weights of 24-point Gauss-Legendre quadrature on [0, 1]."""
-    nodes, weights = np.polynomial.legendre.leggauss(24)
+def gauss_rule(n_points: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the nodes and weights of Gauss-Legendre quadrature on [0, 1]."""
+    nodes, weights = np.polynomial.legendre.leggauss(n_points)
     return (nodes + 1) / 2, weights / 2

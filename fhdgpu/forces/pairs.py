@@ -150,14 +150,13 @@ def crisp_histograms(
             return histograms
 
     joint_shapes = pairs[:, _JOINT_SHAPE]
-    weights = forces.weights(joint_shapes.item(joint_shapes.argmax()))  # `max` is slower on a few numbers
-    scales = forces.scales(lines)
+    tables = forces.tables(
+        lines, joint_shapes.item(joint_shapes.argmax())
+    )  # `max` is slower on a few numbers
     point_exponents = forces.exponent_array if lands_missed else None
 
     def compute(chosen: np.ndarray) -> Array:
-        return pair_forces(
-            backend, objects.crops, chosen, lines, weights, forces.fractions, scales, point_exponents
-        )
+        return pair_forces(backend, objects.crops, chosen, tables, point_exponents)
 
     if len(pairs) == 1:
         return compute(pairs)

@@ -9,7 +9,7 @@ from ..forces.frames import EMPTY, Frames, check_y_is_down, frame_pairs, kind_of
 from ..forces.histograms import MaskPairs
 from ..forces.pairs import PAIR_INDICES
 from ..forces.regions import BoxRegions, RasterRegions, Regions, describes_itself, read_boxes
-from ..forces.soft.broadcasting import broadcast_leading, broadcast_pairs, template_of_pair
+from ..forces.soft.broadcasting import BroadcastPairs, template_of_pair
 from ..runtime import as_array, convert_like, on_gpu_of_arguments, use_device
 from .measures import HistogramSettings, PairMeasures, measure
 from .relation import Relation
@@ -114,10 +114,10 @@ def _box_pairs(a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
             raise ValueError(
                 f"{name} must be x1, y1, x2, y2, or an array of those, not of shape {boxes.shape}."
             )
-    leading = broadcast_leading(a.shape[:-1], b.shape[:-1])
+    pairs = BroadcastPairs(a, b, n_axes=1)
     corners = np.concatenate([read_boxes(a.reshape(-1, 4), "a"), read_boxes(b.reshape(-1, 4), "b")])
-    numbers = broadcast_pairs(a.shape[:-1], b.shape[:-1], leading) + np.array([0, a.size // 4])
-    return corners, numbers.reshape(*leading, 2)
+    numbers = pairs.indices() + np.array([0, a.size // 4])
+    return corners, numbers.reshape(*pairs.leading, 2)
 
 
 def _measure_and_keep(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from fhdgpu import force_histogram
-from fhdgpu.forces import forces_of
+from fhdgpu.forces import forces_of, lines_of
 from tests import oracles
 from tests.pictures import blobs, disk
 
@@ -119,7 +119,7 @@ def test_overlap_makes_every_direction_infinite_and_contact_only_some(device):
 
 @pytest.mark.parametrize("r", [-32, -2.5, 1e-7, 0.999999, 1.000001, 1.999999, 2.000001, 32])
 def test_weights_do_not_cancel_near_the_special_forces_or_far_away(r):
-    weights = forces_of(r).weights(100_000).weights[0]
+    weights = forces_of(r).tables(lines_of(2), 100_000).weights[0]
     for d in (0, 1, 2, 3, 50, 1023, 1024, 100_000):
         assert weights[len(weights) // 2 + d] == pytest.approx(oracles.weight(d, r), rel=1e-11, abs=0)
 

@@ -69,8 +69,7 @@ def ray_weights(
     n_rays, n_axes = velocities.shape
     n_corners = 1 << n_axes
     grid = _Grid(low, high, strides)
-    spans = np.empty((n_rays, 2))
-    n_cells = _clip_rays(velocities, grid, spans)
+    spans, n_cells = _clip_rays(velocities, grid)
     n_entries = n_cells * n_corners if by_cell else (n_cells + 1) * n_corners // 2
     table = RayWeights(
         np.zeros((n_rays, n_entries), np.int64),
@@ -90,34 +89,21 @@ def ray_weights(
     return table
 
 
-@jit
-def _clip_rays(velocities: np.ndarray, grid: _Grid, spans: np.ndarray) -> int:
-    """Write to (rays, 2) `spans` the distances between which each ray meets non-zero values, by the slab method.
+def _clip_rays(velocities: np.ndarray, grid: _Grid) -> tuple[np.ndarray, int]:
+    """Return the (2, rays) distances between which each ray meets non-zero values, by the slab method, or zeros.
 
-    Return an upper bound on the number of cells that any ray crosses between them.
+    Return also an upper bound on the number of cells that any ray crosses between them.
     """
-    max_cells = 1
-    for ray in range(len(velocities)):
-        start = 0.0
-        stop = np.inf
-        for axis in range(velocities.shape[1]):
-            velocity = velocities[ray, axis]
-            if velocity != 0:
-                one = (grid.low[axis] - 1) / velocity
-                other = (grid.high[axis] + 1) / velocity
-                start = max(start, min(one, other))
-                stop = min(stop, max(one, other))
-            elif grid.low[axis] > 0 or grid.high[axis] < 0:
-                stop = 0.0
-        spans[ray, 0] = start
-        spans[ray, 1] = stop
-        if start < stop:
-            n_cells = 1
-            for axis in range(velocities.shape[1]):
-                speed = abs(velocities[ray, axis])
-                n_cells += int(stop * speed) - int(start * speed) + 1  # the last term allows for rounding
-            max_cells = max(max_cells, n_cells)
-    return max_cells
+    by_axis = np.ascontiguousarray(velocities.T)
+    # A ray that stands still on an axis gets infinities there, or NaN if it runs along the slab's edge and misses it.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        crossings = np.array([grid.low - 1, grid.high + 1])[..., None] / by_axis
+        start = crossings.min(axis=0).max(axis=0, initial=0)
+        stop = crossings.max(axis=0).min(axis=0)
+    spans = np.where(start < stop, [start, stop], 0)
+    first_cells, last_cells = np.floor(spans[:, None] * np.abs(by_axis))
+    # One more cell for each axis allows for rounding.
+    return spans, 1 + int((last_cells - first_cells + 1).sum(axis=0).max())
 
 
 @inline
@@ -158,8 +144,8 @@ def _walk_rays(
     speeds, cell, exits, entries = walk
     for ray in range(len(velocities)):
         velocity = velocities[ray]
-        distance = spans[ray, 0]
-        stop = spans[ray, 1]
+        distance = spans[0, ray]
+        stop = spans[1, ray]
         if distance >= stop:
             continue
         for axis in range(len(cell)):

@@ -115,19 +115,16 @@ def _find_ends(
 
 @inline
 def ends_on_lines(
-    starts: np.ndarray,
-    ends: np.ndarray,
-    base: int,
-    places: np.ndarray,
-    n_steps: int,
-    marks: np.ndarray,
-    steps: np.ndarray,
+    lists: RunEndLists, index: int, axis: int, places: np.ndarray, n_steps: int, found: np.ndarray
 ) -> int:
-    """List one object's run ends on one family of lines, in order of their steps, and return their number.
+    """List the run ends of the object `index` on one family of lines, in order of their steps. Return their number.
 
-    `starts`, `ends` and `base` are from `RunEndLists`, and `places` is the object's row from `shared_lines`. Each end
-    writes its step to `steps`, and to `marks` twice its line, plus 1 if a run starts there.
+    `places` is the object's row from `shared_lines`. `found` is (2, ends) int32. Each end writes its *mark* to the
+    first row: twice its line, plus 1 if a run starts there. It writes its step along `axis` to the second.
     """
+    bases, starts, ends = lists
+    base = bases[index, axis]
+    marks, steps = found[0], found[1]
     count = 0
     for step in range(n_steps + 1):
         place = places[np.uintp(step + 1)]

@@ -52,7 +52,14 @@ class Regions(ABC):
     ----------
     bounds : (objects, 4) float64
         Each object's bounding box: its left, bottom, right and top.
+    areas : (objects,) float64
+        Each object's area, without its holes.
+    centroids : (objects, 2) float64
+        Each object's (x, y) center of mass.
     """
+
+    areas: np.ndarray
+    centroids: np.ndarray
 
     def __init__(self, backend: Backend, bounds: np.ndarray) -> None:
         self.backend = backend
@@ -66,16 +73,6 @@ class Regions(ABC):
         """Whether each object has no area."""
         left, bottom, right, top = self.bounds.T
         return (right <= left) | (top <= bottom)
-
-    @property
-    @abstractmethod
-    def areas(self) -> np.ndarray:
-        """Each object's area."""
-
-    @property
-    @abstractmethod
-    def centroids(self) -> np.ndarray:
-        """Each object's (x, y) center of mass."""
 
     @abstractmethod
     def intersections(self, pairs: np.ndarray) -> np.ndarray:

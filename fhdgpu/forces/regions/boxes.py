@@ -1,6 +1,5 @@
 """Reading and measuring axis-aligned boxes, for which every measure has a closed form."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -75,16 +74,8 @@ class BoxRegions(CoordinateRegions):
         scaled = corners.reshape(-1, 2, 2) * scale
         super().__init__(backend, np.sort(scaled, axis=1).reshape(-1, 4))
         self._corners = backend.to_device(self.bounds)
-
-    @functools.cached_property
-    def areas(self) -> np.ndarray:
-        """Each box's width times its height."""
-        return (self.bounds[:, 2:] - self.bounds[:, :2]).prod(axis=1)
-
-    @functools.cached_property
-    def centroids(self) -> np.ndarray:
-        """Each box's center, as x and y."""
-        return (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
+        self.areas = (self.bounds[:, 2:] - self.bounds[:, :2]).prod(axis=1)
+        self.centroids = (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
 
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
         """Return the area that each pair of boxes has in common."""

@@ -63,11 +63,11 @@ class PolygonRegions(CoordinateRegions):
         shapely.prepare(self._geometries)
         shapely.prepare(self.polygons)
         super().__init__(backend, np.nan_to_num(shapely.bounds(self.polygons)).reshape(-1, 4))
-        self._areas = shapely.area(self.polygons)
+        self.areas = shapely.area(self.polygons)
         self._centers = (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
-        self._centroids = self._centers.copy()
+        self.centroids = self._centers.copy()
         has_area = ~self.is_empty
-        self._centroids[has_area] = shapely.get_coordinates(shapely.centroid(self.polygons[has_area]))
+        self.centroids[has_area] = shapely.get_coordinates(shapely.centroid(self.polygons[has_area]))
         self._n_vertices = shapely.get_num_coordinates(self.polygons)
         self._on_device = self._send_to_device()
 
@@ -89,16 +89,6 @@ class PolygonRegions(CoordinateRegions):
         extents = np.hstack([self._centers, self.bounds[:, 2:] - self._centers])
         arrays = points - self._centers[owners], successors, starts, extents
         return Polygons(*map(self.backend.to_device, arrays))
-
-    @property
-    def areas(self) -> np.ndarray:
-        """Each polygon's area, without its holes."""
-        return self._areas
-
-    @property
-    def centroids(self) -> np.ndarray:
-        """Each polygon's (x, y) center of mass."""
-        return self._centroids
 
     def _larger_first(self, pairs: np.ndarray) -> np.ndarray:
         """Return (2, pairs) indices, the polygon with more vertices first: GEOS indexes a predicate's first one."""

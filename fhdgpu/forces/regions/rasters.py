@@ -56,12 +56,12 @@ class RasterRegions(Regions):
         return to_host(object_moments(self.backend, self._crisp))
 
     @functools.cached_property
-    def areas(self) -> np.ndarray:
+    def areas(self) -> np.ndarray:  # type: ignore[override]
         """Each object's number of pixels, times a pixel's area."""
         return self._moments[:, Moment.AREA] * self.spacing[0] * self.spacing[1]
 
     @functools.cached_property
-    def centroids(self) -> np.ndarray:
+    def centroids(self) -> np.ndarray:  # type: ignore[override]
         """Each object's (x, y) center of mass."""
         left, _, _, top = self.bounds.T
         pixel_height, pixel_width = self.spacing

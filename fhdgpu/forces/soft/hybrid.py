@@ -2,7 +2,7 @@
 
 No table of weights can hold that force, and a cap on a GPU cannot be read without waiting. So each ray is cut at the
 cap on the device: cells before it take the constant force's weights, cells after it those of 1 / t², and the cell that
-holds the cap is integrated by Gaussian quadrature. For NumPy arrays, one compiled loop does the same.
+holds the cap is integrated by Gaussian quadrature. For NumPy arrays, a compiled loop does the cutting.
 """
 
 import functools
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime import Array, ArrayLibrary
+from ..laws import gauss_rule
 from .correlation import Correlation, facing_parts
 from .rays import PairLayout, Rays, WeightTable, tables
 
@@ -33,8 +34,8 @@ def hybrid_caps(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, r
     unit_size = math.pi / 4 if rays.n_axes == 2 else math.pi / 6
     root = 1 / rays.n_axes
     scale = (math.prod(rays.spacing) / unit_size) ** root
-    fractions = rays.forces.fractions
-    caps = xp.maximum(fractions.size * abs(smaller) ** root, fractions.overlap * abs(overlap) ** root) * scale
+    by_size = rays.forces.size_fraction * abs(smaller) ** root
+    caps = xp.maximum(by_size, rays.forces.overlap_fraction * abs(overlap) ** root) * scale
     return caps.clip(_MIN_CAP * min(rays.spacing), None)
 
 
@@ -43,34 +44,43 @@ def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Arra
     library = correlation.library
     caps = library.cast(caps, correlation.dtype)
     has_compiled_loop = isinstance(correlation.values, np.ndarray) and not correlation.is_integer
-    integrate = _integrate_on_host if has_compiled_loop else _integrate
+    cut_rays = _cut_rays_on_host if has_compiled_loop else _cut_rays
     constant_and_inverse_square = rays.with_exponents(0.0, 2.0)
     cell_tables = tables(
         library, constant_and_inverse_square, correlation.layout, correlation.dtype, by_cell=True
     )
-    return library.xp.concatenate([integrate(correlation, table, caps) for table in cell_tables], -1)
+    parts = []
+    for table in cell_tables:
+        whole_cells, *cut_cell = cut_rays(correlation, table, caps)
+        parts.append(whole_cells + _integrate_cut_cell(correlation, table, caps[..., None], *cut_cell))
+    return library.xp.concatenate(parts, -1)
 
 
-def _integrate_on_host(correlation: Correlation, table: WeightTable, caps: np.ndarray) -> np.ndarray:
-    """Return the (..., rays) integrals of a NumPy correlation, for a table by cell and (...) caps."""
-    from ..ops.hybrid_rays import RayCells, integrate_hybrid
+def _cut_rays_on_host(correlation: Correlation, table: WeightTable, caps: np.ndarray) -> list[Array]:
+    """Return what `_cut_rays` does for a NumPy correlation, by a compiled loop."""
+    from ..ops.hybrid_rays import cut_rays
 
-    constant_weights, inverse_square_weights = table.weights
-    edges: Array = table.edges
-    speeds: Array = table.speeds
-    cells = RayCells(
-        table.positions, constant_weights, inverse_square_weights, edges, speeds, table.pixel_size
+    n_rays, n_corners, _ = table.positions.shape
+    results = np.zeros((3 + n_corners, caps.size, n_rays), correlation.dtype)
+    values = correlation.values.reshape(caps.size, -1)
+    cut_rays(
+        values,
+        correlation.noise.ravel(),
+        caps.ravel(),
+        (table.positions, table.weights, table.edges),
+        results,
     )
-    *leading, n_points = correlation.values.shape
-    values = correlation.values.reshape(-1, n_points)
-    rule = _kept_rule(correlation.library, np.float64)
-    return integrate_hybrid(values, correlation.noise.ravel(), caps.ravel(), cells, rule).reshape(
-        *leading, -1
-    )
+    results = results.reshape(-1, *caps.shape, n_rays)
+    return [*results[:3], results[3:]]
 
 
-def _integrate(correlation: Correlation, table: WeightTable, caps: Array) -> Array:
-    """Return the (..., rays) integrals of a correlation in any array library, for a table by cell and (...) caps."""
+def _cut_rays(correlation: Correlation, table: WeightTable, caps: Array) -> list[Array]:
+    """Cut the rays of a table by cell at (...) caps, in any array library.
+
+    Return the (..., rays) integrals over the cells that lie wholly before or after the cap. Then return the (..., rays)
+    distances at which each ray enters and leaves the cell that holds the cap, and the (corners, ..., rays) correlation
+    at that cell's corners. Those are zeros for a ray without such a cell.
+    """
     library = correlation.library
     caps = caps[..., None, None]
     constant_weights = table.weights[0]
@@ -86,49 +96,47 @@ def _integrate(correlation: Correlation, table: WeightTable, caps: Array) -> Arr
     is_cut = library.cast(~(is_before | is_after), correlation.dtype)
     is_inside = library.dot(constant_weights, is_cut[..., None, :]) > 0  # others lie beyond the correlation
     cut_corners = library.dot(corners, is_cut[..., None, :]) * is_inside
-    start = library.dot(edges[:, :-1], is_cut)[..., None]
-    stop = library.dot(edges[:, 1:], is_cut)[..., None]
-    cut = _integrate_cut_cell(correlation, table, cut_corners, (start, stop), caps)
-    return before / caps[..., 0] ** 2 + cut + after
+    start = library.dot(edges[:, :-1], is_cut)
+    stop = library.dot(edges[:, 1:], is_cut)
+    return [before / caps[..., 0] ** 2 + after, start, stop, library.xp.moveaxis(cut_corners, -1, 0)]
 
 
 def _integrate_cut_cell(
-    correlation: Correlation, table: WeightTable, corners: Array, span: tuple[Array, Array], caps: Array
+    correlation: Correlation, table: WeightTable, caps: Array, start: Array, stop: Array, corners: Array
 ) -> Array:
     """Return the (..., rays) integrals, by Gauss-Legendre quadrature, over the cell of each ray that holds the cap.
 
-    `corners` is (..., rays, corners), the correlation at that cell's corners; it is zeros for a ray without such a
-    cell. `span` holds the (..., rays, 1) distances at which the ray enters and leaves the cell.
+    `caps` is (..., 1), and the last three arguments are from `_cut_rays`. The rays stay on the last axis, since NumPy
+    is slow along a short one.
     """
     library = correlation.library
     xp = library.xp
     rule = _kept_rule if library.keeps_constants else _gauss_rule
-    nodes, weights = rule(library, correlation.dtype)
-    start, stop = span
+    nodes, weights = (part.reshape(-1, *[1] * start.ndim) for part in rule(library, correlation.dtype))
 
     # Up to the cap the variable is t. Beyond, it is log t, in which 1 / t² is smooth however small the cap is.
     log_ratio = xp.log(xp.maximum(stop, caps) / caps)
-    near = start + (caps - start) * nodes  # (..., rays, nodes)
+    near = start + (caps - start) * nodes  # (nodes, ..., rays)
     far = caps * xp.exp(log_ratio * nodes)
-    distances = xp.concatenate([near, far], -1)
-    forces = xp.concatenate([(caps - start) / caps**2 * weights, log_ratio / far * weights], -1)
+    distances = xp.concatenate([near, far])
+    forces = xp.concatenate([(caps - start) / caps**2 * weights, log_ratio / far * weights])
 
     # Interpolate along one axis after the other; the last axis has the highest bit of a corner's number.
     speeds: Array = table.speeds
-    values = corners[..., None]
+    values = corners[:, None]
     for axis in reversed(range(speeds.shape[1])):
-        speed = speeds[:, axis, None]
+        speed = speeds[:, axis]
         cell = (start + stop) / 2 * speed // 1  # the coordinate of the cell's near side
-        fraction = xp.clip(distances * speed - cell, 0, 1)[..., None, :]
-        half = values.shape[-2] // 2
-        values = values[..., :half, :] * (1 - fraction) + values[..., half:, :] * fraction
-    return library.dot(values[..., 0, :], forces) * table.pixel_size
+        fraction = xp.clip(distances * speed - cell, 0, 1)
+        half = len(values) // 2
+        values = values[:half] * (1 - fraction) + values[half:] * fraction
+    return (values[0] * forces).sum(0) * table.pixel_size
 
 
 def _gauss_rule(library: ArrayLibrary, dtype: Any) -> tuple[Array, Array]:
     """Return Gauss-Legendre nodes and weights on [0, 1]."""
-    nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_POINTS)
-    return library.constant(((nodes + 1) / 2).astype(dtype)), library.constant((weights / 2).astype(dtype))
+    nodes, weights = gauss_rule(_GAUSS_POINTS)
+    return library.constant(nodes.astype(dtype)), library.constant(weights.astype(dtype))
 
 
 _kept_rule = functools.lru_cache(maxsize=8)(_gauss_rule)

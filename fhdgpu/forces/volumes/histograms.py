@@ -12,7 +12,7 @@ from ..soft.pairs import crop_histograms, stack_histograms
 from ..soft.rays import Rays, spacing_of
 from ..soft.tensors import call_with_tensors, in_tensor_precision, tensor_histograms
 from .directions import directions_of
-from .objects import VolumePairs, label_crops, unordered_pairs
+from .objects import label_crops, unordered_pairs, volume_pairs
 
 
 def volume_force_histogram(
@@ -68,9 +68,10 @@ def volume_force_histogram(
         return call_with_tensors(_of_tensors, a, b, directions, force, spacing)
     rays = _rays(directions, force, spacing)
     with on_gpu_of(a, b):
-        volumes = VolumePairs(a, b)
+        volumes = volume_pairs(a, b)
+        stacks = volumes.stacks()
         with use_device(device, volumes.template_array) as backend:
-            histograms = stack_histograms(backend, volumes.stacks, volumes.pairs, rays, n_jobs)
+            histograms = stack_histograms(backend, stacks, volumes.indices(), rays, n_jobs)
             histograms = histograms.reshape(volumes.leading + rays.result_shape)
             return convert_like(in_tensor_precision(histograms, [a, b]), volumes.template_array)
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...runtime import as_array, to_host
 from ..frames import frame_pairs
-from ..soft.broadcasting import broadcast_pairs, leading_shape, template_of_pair
-from ..soft.crops import Crop, MaskStack
+from ..soft.broadcasting import BroadcastPairs
+from ..soft.crops import Crop
 
 #: One volume has at most this many voxels, as in a cube of side 1,290.
 MAX_VOXELS = 2**31
@@ -26,31 +26,13 @@ def _check_size(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-class VolumePairs:
-    """This record holds the arguments `a` and `b` of a call, checked, cropped and broadcast into pairs."""
-
-    def __init__(self, a: Any, b: Any) -> None:
-        """Check and crop two stacks of volumes, and list the pairs that broadcasting makes of them.
-
-        `a` holds the arguments and `b` the referents, each as (..., D, H, W) masks or memberships: the last 3 axes
-        are one volume. If `b` is None or `a` itself, there is only one stack, which plays both roles.
-        """
-        #: The caller's array whose kind and device the result takes: `a`, unless only `b` is on a GPU.
-        self.template_array = template_of_pair(a, b)
-        arrays = [as_array(a)] if b is None or b is a else [as_array(a), as_array(b)]
-        a_shape = arrays[0].shape
-        b_shape = arrays[-1].shape
-        #: The shape that the axes before the volumes' own broadcast to.
-        self.leading = leading_shape(a_shape, b_shape, 3)
-        _check_size(a_shape, "a")  # `leading_shape` has checked that `b`'s volumes have the same size.
-        #: One or two stacks, each with its leading axes flattened, and cropped to the box around all its objects.
-        self.stacks = [MaskStack.of(array, 3, name) for array, name in zip(arrays, "ab", strict=False)]
-        #: (pairs, 2): for each position in `leading`, an index into the first stack and one into the last.
-        self.pairs = broadcast_pairs(a_shape[:-3], b_shape[:-3], self.leading)
-
-    def crop_pairs(self) -> list[tuple[Crop, Crop]]:
-        """Return the argument and the referent of each pair, each cropped to its own bounding box."""
-        return [(self.stacks[0].crop(i), self.stacks[-1].crop(j)) for i, j in self.pairs.tolist()]
+def volume_pairs(a: Any, b: Any) -> BroadcastPairs:
+    """Return the pairs that broadcasting makes of two (..., D, H, W) stacks of volumes, once their size is checked."""
+    volumes = BroadcastPairs(a, b, n_axes=3)
+    _check_size(
+        volumes.arrays[0].shape, "a"
+    )  # Broadcasting has checked that `b`'s volumes have the same size.
+    return volumes
 
 
 def label_crops(labels: Any, ids: Any) -> list[Crop]:

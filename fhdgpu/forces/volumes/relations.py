@@ -23,7 +23,7 @@ from ..soft.crops import Crop
 from ..soft.pairs import Correlator, sum_over_subpairs
 from ..soft.rays import PairLayout, Rays, spacing_of
 from .directions import cap_directions, sphere_directions, unit_vectors
-from .objects import VolumePairs, label_crops, unordered_pairs
+from .objects import label_crops, unordered_pairs, volume_pairs
 
 _BINS = sphere_directions(256)
 # Each bin has four sums: its total force, and the three components of its force vectors' sum.
@@ -219,9 +219,11 @@ def relate_volumes(
     0.5
     """
     rays = _rays(force, spacing)
-    volumes = VolumePairs(a, b)
+    volumes = volume_pairs(a, b)
+    stacks = volumes.stacks()
+    pairs = [(stacks[0].crop(i), stacks[-1].crop(j)) for i, j in volumes.indices().tolist()]
     with use_device(device, volumes.template_array) as backend:
-        sums = _binned_forces(backend, volumes.crop_pairs(), rays, n_jobs)
+        sums = _binned_forces(backend, pairs, rays, n_jobs)
         sums = sums.reshape(*volumes.leading, len(_BINS), _N_SUMS)
         return VolumeRelation._of(sums, _empty_like(volumes.template_array))
 

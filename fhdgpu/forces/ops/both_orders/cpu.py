@@ -21,9 +21,10 @@ def _fill_cells(histograms: np.ndarray, rows: np.ndarray, table: np.ndarray) -> 
     n_pairs, n_forces, n_directions = histograms.shape
     for cell in range(len(rows)):
         if rows[cell] >= 0:
-            rotation = n_directions // 2 if rows[cell] >= n_pairs else 0
+            is_reversed = rows[cell] >= n_pairs
+            rotation = is_reversed * (n_directions // 2)
             for force in range(n_forces):
-                histogram = histograms[rows[cell] % n_pairs, force]
+                histogram = histograms[rows[cell] - is_reversed * n_pairs, force]
                 _copy(histogram[rotation:], table[cell, force])
                 _copy(histogram[:rotation], table[cell, force, n_directions - rotation :])
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fhdgpu.runtime import Batch
 from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, inner, jit
+from fhdgpu.runtime.cpu.jit import inline, jit
 
 from .. import Enclosure, Lines
 from ..lines import ARGUMENT, REFERENT, shared_lines, step_offset
@@ -47,11 +47,10 @@ class _PackedRaster(NamedTuple):
 
 
 class _FamilyEnds(NamedTuple):
-    """This scratch holds the run ends of both sides of one pair, on one family of lines."""
+    """This scratch holds the run ends of one pair on one family of lines."""
 
     places: np.ndarray  # (2, steps), from `shared_lines`
-    marks: np.ndarray  # (2, ends), from `ends_on_lines`: twice the line, plus 1 where a run starts
-    steps: np.ndarray  # (2, ends), counted within each object's bounding box
+    found: np.ndarray  # (2, ends): the marks and the steps of one side, from `ends_on_lines`
     spans: np.ndarray  # (lines, 2): where the referent first starts and last stops on each line
 
 
@@ -246,34 +245,12 @@ def raster_enclosure(objects: Batch, pairs: np.ndarray, lines: Lines) -> np.ndar
     longest = int(objects.shapes.max())
     scratch = _FamilyEnds(
         places=np.empty((2, longest + 2), np.int64),
-        marks=np.empty((2, len(lists.ends)), np.int32),
-        steps=np.empty((2, len(lists.ends)), np.int32),
+        found=np.empty((2, len(lists.ends)), np.int32),
         spans=np.empty((2 * longest + 2, 2), np.int64),
     )
     counts = np.zeros((len(pairs), len(lines.axes), len(Enclosure)))
     _count_enclosed(lists, objects.shapes, pairs, lines.axes, lines.slopes, scratch, counts)
     return counts
-
-
-@inner
-def _list_ends(
-    lists: RunEndLists, shapes: np.ndarray, pair: np.ndarray, side: int, axis: int, scratch: _FamilyEnds
-) -> int:
-    """Write one side's run ends on the current family to `scratch`, in order of their steps. Return their number.
-
-    A *side* is the pair's argument or its referent, and a *family* the parallel digital lines of one direction. A
-    *run end* is where such a line enters or leaves the object, and its *step* is its coordinate along `axis`.
-    """
-    number = pair[side]
-    return ends_on_lines(
-        lists.starts,
-        lists.ends,
-        lists.bases[number, axis],
-        scratch.places[side],
-        shapes[number, axis],
-        scratch.marks[side],
-        scratch.steps[side],
-    )
 
 
 @jit
@@ -293,12 +270,14 @@ def _count_enclosed(
     an object. Each end has a *step*, its coordinate along the family's axis, and a *mark*: twice its line, plus 1 if
     the run starts there.
     """
-    spans = scratch.spans
+    places, found, spans = scratch
+    marks, steps = found[0], found[1]
     for number in range(len(pairs)):
         pair = pairs[number]
+        a, b = pair[ARGUMENT], pair[REFERENT]
         for family in range(len(axes)):
             axis = axes[family]
-            n_lines = shared_lines(shapes, pair, axis, slopes[family], scratch.places)
+            n_lines = shared_lines(shapes, pair, axis, slopes[family], places)
             if n_lines <= 0:
                 continue
 
@@ -306,22 +285,22 @@ def _count_enclosed(
             # before the first one is beyond the last.
             for line in range(n_lines):
                 spans[line, _FIRST_START] = _FAR
-            for end in range(_list_ends(lists, shapes, pair, REFERENT, axis, scratch)):
-                line = np.uintp(scratch.marks[REFERENT, end] >> 1)
+            for end in range(ends_on_lines(lists, b, axis, places[REFERENT], shapes[b, axis], found)):
+                line = np.uintp(marks[end] >> 1)
                 if line < np.uintp(n_lines):
-                    spans[line, _FIRST_START] = min(spans[line, _FIRST_START], scratch.steps[REFERENT, end])
-                    spans[line, _LAST_STOP] = scratch.steps[REFERENT, end]
+                    spans[line, _FIRST_START] = min(spans[line, _FIRST_START], steps[end])
+                    spans[line, _LAST_STOP] = steps[end]
 
             # The length of the argument's runs is the sum of their stops less that of their starts. Clipping each
             # end to the referent's span leaves the enclosed length.
             offset = step_offset(pair, axis)
             enclosed = 0
             met = 0
-            for end in range(_list_ends(lists, shapes, pair, ARGUMENT, axis, scratch)):
-                mark = scratch.marks[ARGUMENT, end]
+            for end in range(ends_on_lines(lists, a, axis, places[ARGUMENT], shapes[a, axis], found)):
+                mark = marks[end]
                 line = np.uintp(mark >> 1)
                 if line < np.uintp(n_lines) and spans[line, _FIRST_START] < _FAR:
-                    step = scratch.steps[ARGUMENT, end] + offset
+                    step = steps[end] + offset
                     sign = 1 - 2 * (mark & 1)
                     met += sign * step
                     enclosed += sign * min(max(step, spans[line, _FIRST_START]), spans[line, _LAST_STOP])

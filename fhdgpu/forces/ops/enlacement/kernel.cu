@@ -1,6 +1,6 @@
 // How much of an argument has the referent on both sides of it, along digital lines. Twin of cpu.py.
 //
-// In both kernels a block takes one pair (blockIdx.x) and one family of lines (blockIdx.y), and a thread
+// A block takes one pair (blockIdx.x) and one family of lines (blockIdx.y), and a thread
 // walks along whole lines. VALUE is u8 for crisp objects, or double for memberships. The speed is bound by
 // loads, two for each pixel.
 //

@@ -26,7 +26,7 @@ moments_of(const Value* values, const i64* layout, const PlacedPair& pair, int a
     double row_sum = 0;
     double column_sum = 0;
     for (i64 y = maximum(a_top, b_top) + warp_index(); y < bottom; y += warps_per_block()) {
-#pragma unroll 4
+#pragma unroll 2
         for (int x = maximum(a_left, b_left) + lane_index(); x < right; x += WARP_SIZE) {
             const Value a_value = values[a.start + (y - a_top) * a.width + x - a_left];
             const Value b_value = values[b.start + (y - b_top) * b.width + x - b_left];

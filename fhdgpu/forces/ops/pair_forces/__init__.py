@@ -14,23 +14,23 @@ from .. import Lines
 SQUARED_DIAMETER_PER_AREA = 4 / math.pi
 
 
-@dataclass(frozen=True, eq=False)
-class ForceWeights:
-    """This tabulates, on the host, each force's weight K(d) for two pixels that are d steps apart on a line."""
+class ForceTables(NamedTuple):
+    """This record holds, on the host, all that `pair_forces` needs to know about the directions and the forces.
 
-    weights: np.ndarray  # (forces, 2 · reach + 1) float64: K(|d|) at reach + d; K(0) and K(1) may be inf
-    hybrid: np.ndarray  # (forces,) bool: the row holds r = 2, which is capped within t0
-    constant: bool  # every force is r = 0
-
-
-class HybridFractions(NamedTuple):
-    """The two numbers that set a hybrid force's *cap*, the distance within which it is constant.
-
-    The cap is the greater of these fractions of two diameters, each that of a disk of the same area.
+    A *hybrid* force is 1 / max(distance, cap)², and so stays finite on contact. A pair's *cap* is the greater of two
+    fractions of diameters, each that of a disk of the same area: the smaller object's, and the overlap's.
     """
 
-    size: float  # of the smaller object's diameter
-    overlap: float  # of the overlap's diameter
+    axes: np.ndarray  # these four are the arrays of `Lines`
+    slopes: np.ndarray
+    bins: np.ndarray
+    strides: np.ndarray
+    weights: np.ndarray  # (forces, 2 · reach + 1) float64: K(|d|) at reach + d; K(0) and K(1) may be inf
+    scales: np.ndarray  # (forces, directions) float64: the factor from a sum over steps to a force
+    hybrid: np.ndarray  # (forces,) bool: the weights are those of r = 2, which hold beyond the cap
+    constant: bool  # every force is r = 0
+    size_fraction: float  # these two set the cap
+    overlap_fraction: float
 
 
 @operation
@@ -38,10 +38,7 @@ def pair_forces(
     backend: Backend,
     objects: Batch,
     pairs: np.ndarray,
-    lines: Lines,
-    weights: ForceWeights,
-    fractions: HybridFractions,
-    scales: np.ndarray,
+    tables: ForceTables,
     point_exponents: np.ndarray | None,
 ) -> Array:
     """Return the (pairs, forces, directions) float64 force histograms of pairs of binary masks.
@@ -58,17 +55,9 @@ def pair_forces(
     pairs
         (pairs, `PairColumn`) int64: the indices in `objects` of the argument and the referent, the top
         and left of each in a rectangle around both, and that rectangle's height and width.
-    lines
+    tables
         A family of parallel digital lines, which covers each pixel once, for every two opposite
-        directions. A line advances by one row or one column at each step.
-    weights
-        A table of K(d) for each force, at least as far as the longest side of those rectangles. It also
-        marks the *hybrid* forces, which are 1 / max(distance, cap)² and so stay finite on contact.
-    fractions
-        They set each pair's cap. It is the greater of `size` times the smaller object's diameter and
-        `overlap` times the intersection's, where a diameter is that of a disk of the same area.
-    scales
-        (forces, directions) float64 factors for the bins, which convert from steps to pixels.
+        directions; and K(d) for each force, at least as far as the longest side of those rectangles.
     point_exponents
         Each force's r, or None. Two small, distant objects may share no line, so that all bins are zero.
         If this is given, such a pair gets the histograms of two point masses at its centroids instead.

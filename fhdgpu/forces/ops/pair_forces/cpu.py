@@ -13,7 +13,6 @@ from fhdgpu.runtime import Batch
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
 
-from .. import Lines
 from ..lines import (
     ARGUMENT,
     REFERENT,
@@ -26,8 +25,8 @@ from ..lines import (
 )
 from ..moments.cpu import land_missed_forces, moments_of
 from ..run_ends import RunEndLists, list_run_ends
-from . import ForceWeights, HybridFractions
-from .laws import ForceTables, hybrid_cap, opposite_bins, weigh_counts
+from . import ForceTables
+from .laws import hybrid_cap, opposite_bins, weigh_counts
 from .run_pairs import RunScratch, count_by_run_ends
 from .strips import DISTANCE_LANES, PairFamily, SteppedMask, count_ordered_pairs, count_pairs_by_distance
 
@@ -58,24 +57,16 @@ class _PairJob(NamedTuple):
 
 
 def pair_forces(
-    objects: Batch,
-    pairs: np.ndarray,
-    lines: Lines,
-    weights: ForceWeights,
-    fractions: HybridFractions,
-    scales: np.ndarray,
-    point_exponents: np.ndarray | None,
+    objects: Batch, pairs: np.ndarray, tables: ForceTables, point_exponents: np.ndarray | None
 ) -> np.ndarray:
     """Return the (pairs, forces, directions) force histograms of pairs of binary masks, none of them empty.
 
     The objects are uint8 masks. A row of `pairs` has two objects' indices and their places in a rectangle around
-    both (`PairColumn`). A bin sums the `weights` for each distance over the pixel pairs that share one of its
-    `lines`, and is multiplied by its entry of `scales`. `fractions` sets the distance within which a hybrid force
-    is constant. If the forces' `point_exponents` are given, a pair that shares no line is taken as two point
-    masses.
+    both (`PairColumn`). A bin sums the weights in `tables` over the pixel pairs that share one of its lines. If the
+    forces' `point_exponents` are given, a pair that shares no line is taken as two point masses.
     """
     n_pairs = len(pairs)
-    histograms = np.zeros((n_pairs, *scales.shape))
+    histograms = np.zeros((n_pairs, *tables.scales.shape))
     job = _PairJob(
         objects.values,
         objects.offsets,
@@ -85,25 +76,16 @@ def pair_forces(
         np.empty(n_pairs, bool),
         histograms,
     )
-    tables = ForceTables(
-        lines.axes,
-        lines.slopes,
-        lines.bins,
-        lines.strides,
-        weights.weights,
-        weights.hybrid,
-        weights.constant,
-        scales,
-    )
-    areas = np.zeros(len(objects.shapes) if any(weights.hybrid.tolist()) else 0)
+    areas = np.zeros(len(objects.shapes) if any(tables.hybrid.tolist()) else 0)
     n_ends = np.zeros(len(objects.shapes))
-    n_by_run_ends, longest_side, largest_grid = _plan(job, weights.constant, areas, fractions, n_ends)
+    fractions = tables.size_fraction, tables.overlap_fraction
+    n_by_run_ends, longest_side, largest_grid = _plan(job, tables.constant, areas, fractions, n_ends)
 
     n_missed = 0
     if n_by_run_ends < n_pairs:
         grids = np.empty((2, largest_grid), np.uint8)
         places = np.empty((2, longest_side + 2), np.int64)
-        words = None if weights.constant else np.empty((2, longest_side + 2 * DISTANCE_LANES), np.int32)
+        words = None if tables.constant else np.empty((2, longest_side + 2 * DISTANCE_LANES), np.int32)
         counts = np.empty(2 * longest_side + DISTANCE_LANES)
         n_missed += _forces_on_strips(job, tables, grids, places, words, counts)
     if n_by_run_ends:
@@ -165,7 +147,7 @@ def _run_ends_are_quicker(job: _PairJob, pair: np.ndarray, is_constant: bool, n_
 
 @jit
 def _plan(
-    job: _PairJob, is_constant: bool, areas: np.ndarray, fractions: HybridFractions, n_ends: np.ndarray
+    job: _PairJob, is_constant: bool, areas: np.ndarray, fractions: tuple[float, float], n_ends: np.ndarray
 ) -> tuple[int, int, int]:
     """Fill the job's `caps` and `uses_run_ends`, and return what is needed to allocate scratch.
 

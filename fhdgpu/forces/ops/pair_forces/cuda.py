@@ -10,8 +10,8 @@ from fhdgpu.runtime import Array, Batch, offsets_of
 from fhdgpu.runtime.cuda.launch import PAIR_THREADS, THREADS, launch, layout, pixel_grid
 from fhdgpu.runtime.cuda.transfers import to_device
 
-from .. import Lines, PairColumn
-from . import ForceWeights, HybridFractions
+from .. import PairColumn
+from . import ForceTables
 
 #: The rows of scratch memory that a block needs.
 PAIR_SCRATCH_ROWS = 3
@@ -29,13 +29,7 @@ class OverlapField(IntEnum):
 
 
 def pair_forces(
-    objects: Batch,
-    pairs: np.ndarray,
-    lines: Lines,
-    weights: ForceWeights,
-    fractions: HybridFractions,
-    scales: np.ndarray,
-    point_exponents: np.ndarray | None,
+    objects: Batch, pairs: np.ndarray, tables: ForceTables, point_exponents: np.ndarray | None
 ) -> Array:
     """Return the (pairs, forces, directions) force histograms of placed pairs of crisp objects.
 
@@ -43,7 +37,8 @@ def pair_forces(
     """
     rasters = layout(objects)
     n_pairs = len(pairs)
-    n_forces = len(weights.hybrid)
+    n_forces = len(tables.hybrid)
+    n_directions = len(tables.strides)
 
     # Each object that is in a pair gets a list with room for all its pixels, and a counter for that list's length.
     paired_objects = pairs[:, : PairColumn.REFERENT + 1].ravel()
@@ -57,7 +52,7 @@ def pair_forces(
     contour_sizes = zeros.view(np.uint32)
 
     # List the contours and, if a force is hybrid, sum the pairs' areas.
-    overlaps = cupy.empty((n_pairs if weights.hybrid.any() else 0, len(OverlapField)))
+    overlaps = cupy.empty((n_pairs if tables.hybrid.any() else 0, len(OverlapField)))
     _, blocks_per_object = pixel_grid(objects, pixels_per_thread=8)
     grid = (len(listed_objects) + overlaps.size, blocks_per_object)
     inputs = (objects.values, rasters, listed_objects, len(listed_objects), contour_starts)
@@ -65,30 +60,23 @@ def pair_forces(
     launch("prepare_pairs", grid, THREADS, *inputs, *contour_lists, contour_sizes, device_pairs, overlaps)
 
     # A row of a block's scratch needs an element for each distance between two objects' pixels along a line.
-    n_families = len(lines.axes)
+    n_families = len(tables.axes)
     scratch_length = 2 * int(objects.shapes.max()) + 1
     bytes_per_block = 8 * PAIR_SCRATCH_ROWS * scratch_length
     n_blocks = min(n_pairs * n_families, _MAX_BLOCKS, _MAX_SCRATCH_BYTES // bytes_per_block)
     scratch = cupy.empty((n_blocks, PAIR_SCRATCH_ROWS, scratch_length))
-    histograms = cupy.empty((n_pairs, n_forces, lines.n_directions))
+    histograms = cupy.empty((n_pairs, n_forces, n_directions))
 
     contours = (*contour_lists, contour_starts, contour_sizes)
-    families = (lines.axes, lines.slopes, lines.bins, lines.strides, n_families)
-    max_distance = weights.weights.shape[1] // 2
-    forces = (weights.weights, max_distance, weights.hybrid, n_forces, scales)
-    caps = (overlaps, float(fractions.size), float(fractions.overlap))
+    families = (tables.axes, tables.slopes, tables.bins, tables.strides, n_families)
+    max_distance = tables.weights.shape[1] // 2
+    forces = (tables.weights, max_distance, tables.hybrid, n_forces, tables.scales)
+    caps = (overlaps, tables.size_fraction, tables.overlap_fraction)
     arguments = (rasters, *contours, device_pairs, n_pairs, *families, *forces, *caps)
     launch("pair_forces", n_blocks, PAIR_THREADS, *arguments, scratch, scratch_length, histograms)
 
     if point_exponents is not None:
-        points = (
-            objects.values,
-            rasters,
-            device_pairs,
-            point_exponents,
-            len(point_exponents),
-            lines.n_directions,
-        )
+        points = (objects.values, rasters, device_pairs, point_exponents, n_forces, n_directions)
         launch("fill_point_histograms", n_pairs, PAIR_THREADS, *points, histograms, VALUE="u8")
     return histograms
 

@@ -12,22 +12,9 @@ import numpy as np
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, inner
 
-from . import SQUARED_DIAMETER_PER_AREA, HybridFractions
+from . import SQUARED_DIAMETER_PER_AREA, ForceTables
 
 _LANES = 16
-
-
-class ForceTables(NamedTuple):
-    """What the compiled loops need to know about the directions and forces that were asked for."""
-
-    axes: np.ndarray  # these four are the arrays of `Lines`
-    slopes: np.ndarray
-    bins: np.ndarray
-    strides: np.ndarray
-    weights: np.ndarray  # these three are the fields of `ForceWeights`
-    hybrid: np.ndarray
-    constant: bool
-    scales: np.ndarray  # (forces, directions): the factor from a sum over steps to a force
 
 
 class DistanceCounts(NamedTuple):
@@ -40,11 +27,14 @@ class DistanceCounts(NamedTuple):
 
 
 @inline
-def hybrid_cap(smaller_area: float, overlap_area: float, fractions: HybridFractions) -> float:
-    """Return the distance, in pixels, within which a pair's hybrid force is constant."""
+def hybrid_cap(smaller_area: float, overlap_area: float, fractions: tuple[float, float]) -> float:
+    """Return the distance, in pixels, within which a pair's hybrid force is constant.
+
+    `fractions` is the `size_fraction` and the `overlap_fraction` of `ForceTables`.
+    """
     smaller_diameter = math.sqrt(smaller_area * SQUARED_DIAMETER_PER_AREA)
     overlap_diameter = math.sqrt(overlap_area * SQUARED_DIAMETER_PER_AREA)
-    return max(fractions.size * smaller_diameter, fractions.overlap * overlap_diameter)
+    return max(fractions[0] * smaller_diameter, fractions[1] * overlap_diameter)
 
 
 @inline
@@ -73,7 +63,7 @@ def _hybrid_weight(distance: int, cap: float) -> float:
 def _weighted_sum(found: DistanceCounts, sign: int, weights: np.ndarray, cap: float) -> float:
     """Return Σ K(d) · (the pairs at the signed distance `sign` · d), over d ≥ 0.
 
-    `weights` is one force's row of `ForceWeights.weights`. A positive `cap`, in steps, makes the force hybrid.
+    `weights` is one force's row of `ForceTables.weights`. A positive `cap`, in steps, makes the force hybrid.
 
     K(d) is the weight of two pixels that are d steps apart on a line. The row holds K(|d|) at its middle plus d. A
     hybrid force is constant within its cap, and from one step beyond it has the row's weights.

@@ -24,8 +24,7 @@ class RunScratch(NamedTuple):
     """The working memory of `count_by_run_ends`."""
 
     places: np.ndarray  # (2, steps) int64, which the caller fills by `shared_lines`
-    marks: np.ndarray  # (ends,) int32, filled by `ends_on_lines`
-    steps: np.ndarray  # (ends,) int32, likewise
+    found: np.ndarray  # (2, ends) int32: the marks and the steps from `ends_on_lines`
     first_links: np.ndarray  # (lines + 1,) int32: where each line's chain of ends starts, or 0
     links: np.ndarray  # (ends + 1, 2) int32; row 0 is not used
     second_differences: np.ndarray  # (distances,) int64, all zeros between calls
@@ -37,8 +36,7 @@ class RunScratch(NamedTuple):
         room = 2 * longest_side + 4
         return cls(
             places=np.empty((2, longest_side + 2), np.int64),
-            marks=np.empty(n_ends, np.int32),
-            steps=np.empty(n_ends, np.int32),
+            found=np.empty((2, n_ends), np.int32),
             first_links=np.empty(room, np.int32),
             links=np.empty((n_ends + 1, 2), np.int32),
             second_differences=np.zeros(room, np.int64),
@@ -58,7 +56,8 @@ def count_by_run_ends(
     rectangle around both, and that box's height and width. An end's *mark* is twice its line, plus 1 if a run
     starts there. Links are numbered from 1, so that 0 ends a chain.
     """
-    places, marks, steps, first_links, links, second_differences, counts = scratch
+    places, found, first_links, links, second_differences, counts = scratch
+    marks, steps = found[0], found[1]
     a, b = pair[ARGUMENT], pair[REFERENT]
     a_length, b_length = shapes[a, axis], shapes[b, axis]
 
@@ -66,8 +65,7 @@ def count_by_run_ends(
     for line in range(n_lines + 1):
         first_links[line] = 0
     spare_line = np.uintp(n_lines)
-    base = lists.bases[b, axis]
-    for end in range(ends_on_lines(lists.starts, lists.ends, base, places[REFERENT], b_length, marks, steps)):
+    for end in range(ends_on_lines(lists, b, axis, places[REFERENT], b_length, found)):
         own_line = min(np.uintp(marks[end] >> 1), spare_line)
         links[end + 1, _END] = 2 * (b_length - steps[end]) + (marks[end] & 1)
         links[end + 1, _NEXT] = first_links[own_line]
@@ -77,8 +75,7 @@ def count_by_run_ends(
     # Pair each of the argument's ends with its line's chain: a start with a stop adds 1, and two of a kind −1.
     first = a_length + b_length
     last = 0
-    base = lists.bases[a, axis]
-    for end in range(ends_on_lines(lists.starts, lists.ends, base, places[ARGUMENT], a_length, marks, steps)):
+    for end in range(ends_on_lines(lists, a, axis, places[ARGUMENT], a_length, found)):
         mark = marks[end]
         step = steps[end]
         link = first_links[min(np.uintp(mark >> 1), spare_line)]
