@@ -21,9 +21,9 @@ from sklearn.svm import SVC
 import fhdgpu
 from fhdgpu.descriptors import loader_for
 from fhdgpu.detection.imaging.cutouts import cutouts_of
-from fhdgpu.detection.imaging.drawing import SimilarityPose, binarize_alpha, draw
+from fhdgpu.detection.imaging.drawing import binarize_alpha
 from tests.detection.measures import count_outcomes, detection_rates, match
-from tests.detection.scenes import make_scene
+from tests.detection.scenes import SimilarityPose, draw, make_scene
 
 from . import datasets
 from .detection import print_calibration, timed

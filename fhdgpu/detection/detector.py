@@ -17,18 +17,17 @@ from ..images.ops.resample import resample
 from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
 from ..parameters import check_range
-from ..runtime import Backend, convert_like, on_gpu_of_arguments, to_host, use_device
+from ..runtime import convert_like, on_gpu_of_arguments, to_host, use_device
 from ..store import Store, as_store, is_store
 from .database.estimation import SCALE_TOLERANCE
 from .database.learning import LearnedViews, ScaleRange, learn_files, learn_images, learn_store
-from .imaging.drawing import angle_of, warp_mask
+from .imaging.drawing import warp_mask
 from .masks import visible_mask
 from .region_search import RegionSearch
 from .results import Detection, SceneReport
 from .scene_search import SceneSearch
 from .selection import Hypothesis, drop_nested_views, drop_unseen_frames, join_faces, suppress_overlaps
-from .verification.confidence import MIN_SCORE
-from .verification.verifier import VerifiedPose
+from .verification.confidence import MIN_SCORE, VerifiedPose, match_quality, score_and_doubt
 
 
 class _SearchOutcome(NamedTuple):
@@ -57,7 +56,8 @@ class Detector(Estimator):
     least_agreement : float
         Refuse objects whose `agreement`, from 0 to 1, is lower than this, however high their score.
     device : "auto", "cpu", "cuda" or "cuda:N"
-        Where segmentation, descriptors and distances run. The other stages always run on the CPU.
+        Where the views' objects are found and resized, and a scene is joined with its mask. The search itself always
+        runs on the CPU.
     n_jobs : int, optional
         The number of CPU threads; all cores by default.
 
@@ -247,11 +247,10 @@ class Detector(Estimator):
         with use_device(self.device, like) as backend:
             # Resampling the whole image at its own size joins its colors and its mask into RGBA.
             packed = pack(backend, [stack])
-            rgba = resample(
-                backend, packed.pixels, packed.masks, np.array([[0, 0, *shape]]), np.array([shape])
-            )
-            search = self._search_and_verify if self.verify else self._search_by_descriptors
-            accepted, closest, reason = search(backend, to_host(rgba[0]))
+            whole = np.array([[0, 0, *shape]])
+            pixels = to_host(resample(backend, packed.pixels, packed.masks, whole, np.array([shape]))[0])
+        search = self._search_and_verify if self.verify else self._search_by_descriptors
+        accepted, closest, reason = search(pixels)
         accepted.sort(key=lambda hypothesis: -hypothesis.score)
         return SceneReport(
             detections=[self._to_detection(hypothesis, shape, like) for hypothesis in accepted],
@@ -259,10 +258,10 @@ class Detector(Estimator):
             reason=reason,
         )
 
-    def _search_by_descriptors(self, backend: Backend, pixels: np.ndarray) -> _SearchOutcome:
+    def _search_by_descriptors(self, pixels: np.ndarray) -> _SearchOutcome:
         """Search an RGBA scene by the paper's method, in which descriptors of groups of regions alone decide."""
         accepted = []
-        regions = RegionSearch.of(backend, self._learned, pixels, self._learned.database.cache.reduction)
+        regions = RegionSearch.of(self._learned, pixels, self._learned.database.cache.reduction)
         if regions is not None:
             ranked = sorted(regions.classify_groups(), key=lambda hypothesis: -hypothesis.score)
             for hypothesis in suppress_overlaps(ranked, regions.pixels.shape):
@@ -271,10 +270,10 @@ class Detector(Estimator):
                 accepted.append(replace(hypothesis, pixels=full_size, score=score))
         return _SearchOutcome(accepted, None, "no further group of regions has the descriptor of a view")
 
-    def _search_and_verify(self, backend: Backend, pixels: np.ndarray) -> _SearchOutcome:
+    def _search_and_verify(self, pixels: np.ndarray) -> _SearchOutcome:
         """Search an RGBA scene with all sources of poses, and choose among the verified candidates."""
-        search = SceneSearch(backend, self._learned, pixels)
-        candidates = sorted(search.run(self.n_jobs), key=lambda candidate: -candidate.quality)
+        search = SceneSearch(self._learned, pixels)
+        candidates = sorted(search.run(self.n_jobs), key=match_quality, reverse=True)
         passing = [candidate for candidate in candidates if not self._rejection_reason(candidate)]
         passing = drop_unseen_frames(passing, self._learned.database.catalog)
         passing = drop_nested_views(passing, self._learned.database.classes)
@@ -291,10 +290,11 @@ class Detector(Estimator):
 
     def _rejection_reason(self, candidate: VerifiedPose) -> str:
         """Return why a candidate fails the score's threshold or the user's settings, or "" if it passes."""
-        if candidate.score < MIN_SCORE:
-            return candidate.doubt
-        if candidate.evidence.agreement < self.least_agreement:
-            return f"its agreement of {candidate.evidence.agreement:.2f} is below `least_agreement`"
+        score, doubt = score_and_doubt(candidate)
+        if score < MIN_SCORE:
+            return doubt
+        if candidate.agreement < self.least_agreement:
+            return f"its agreement of {candidate.agreement:.2f} is below `least_agreement`"
         scale = self._scale_of(candidate.view, candidate.pose.size)
         scales = self._checked_scales()
         if scales and not scales[0] / SCALE_TOLERANCE <= scale <= scales[1] * SCALE_TOLERANCE:
@@ -308,13 +308,13 @@ class Detector(Estimator):
             if any(candidate.pose.coincides(other.pose) for other in earlier):
                 continue
             earlier.append(candidate)
-            view, evidence, score, _ = candidate
+            view = candidate.view
             cutout = self._learned.database.cache.cutouts([view]).get(view)
             if cutout is None:
                 continue
-            visible = visible_mask(search, cutout, evidence)
+            visible = visible_mask(search, cutout, candidate)
             if visible.mask.any():
-                yield Hypothesis(visible, view, evidence.pose, score, evidence.agreement)
+                yield Hypothesis(visible, view, candidate.pose, candidate.score, candidate.agreement)
 
     def _scale_of(self, view: int, size: float) -> float:
         """Return the scale, relative to a view's image, of an object whose area in the scene is `size` squared."""
@@ -334,7 +334,7 @@ class Detector(Estimator):
             label=database.labels[view],
             mask=convert_like(mask, like),
             score=hypothesis.score,
-            angle=angle_of(pose.factor),
+            angle=pose.angle,
             scale=self._scale_of(view, pose.size),
             mirrored=pose.mirrored,
             view=int(database.catalog.positions[view]),

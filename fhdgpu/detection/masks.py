@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from .imaging.cutouts import Cutout
-from .imaging.drawing import LocalMask, binarize_alpha, warp, warp_mask
+from .imaging.drawing import LocalMask, warp, warp_mask
 from .imaging.pyramid import interpolate, without_color
 from .imaging.transforms import transform_points
-from .regions.visibility import VIEW_MARGIN, visible_regions
+from .regions.visibility import visible_regions
 from .scene_search import SceneSearch
-from .verification.confidence import Evidence
+from .verification.confidence import VerifiedPose
 
 # Up to this median error of color, the scene looks so much like the view that each region can be judged by it.
 # It was set so as to cover COIL's objects seen up to 15° from their nearest view.
@@ -18,42 +18,40 @@ _MIN_REGION_OBJECT_SIZE = 20  # the square root of the object's area, in the pix
 _MIN_OCCLUDER_FRACTION = 0.04  # of an object's area; smaller patches that differ are highlights or print
 
 
-def visible_mask(search: SceneSearch, cutout: Cutout, evidence: Evidence) -> LocalMask:
+def visible_mask(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> LocalMask:
     """Return the pixels of the searched scene that show a view's cut-out in its verified pose.
 
     If the colors match closely, the scene's regions refine the view's silhouette. Otherwise the silhouette only loses
     large patches that plainly differ.
     """
     scene = search.scene.pixels
-    to_scene = evidence.pose.matrix @ cutout.from_pixels
+    to_scene = found.pose.matrix @ cutout.from_pixels
     regions = search.regions
     if (
         regions is not None
         and not search.gray
-        and evidence.colors.error <= _MAX_REGION_COLOR_ERROR
-        and np.abs(evidence.colors.gains / search.region_gains - 1).max() < 0.1
-        and evidence.pose.size / regions.to_scene[0, 0] >= _MIN_REGION_OBJECT_SIZE
+        and found.colors.error <= _MAX_REGION_COLOR_ERROR
+        and np.abs(found.colors.gains / search.region_gains - 1).max() < 0.1
+        and found.pose.size / regions.to_scene[0, 0] >= _MIN_REGION_OBJECT_SIZE
     ):
         to_segmented = np.linalg.inv(regions.to_scene) @ to_scene
-        window, drawn = warp(cutout.pixels, to_segmented, regions.pixels.shape, VIEW_MARGIN)
-        view = binarize_alpha(drawn)
         visible = visible_regions(
             regions.pixels,
             regions.graph,
-            window,
-            view,
-            evidence.colors.error,
-            pixel_side=regions.to_scene[0, 0],
+            cutout.pixels,
+            to_segmented,
+            found.colors.error,
+            regions.to_scene[0, 0],
         )
         return warp_mask(visible, regions.to_scene, scene.shape)
-    window, alpha = warp(_unoccluded_alpha(search, cutout, evidence), to_scene, scene.shape)
+    window, alpha = warp(_unoccluded_alpha(search, cutout, found), to_scene, scene.shape)
     return LocalMask(window, (alpha > 127) & (scene[window][..., 3] > 0))
 
 
-def _unoccluded_alpha(search: SceneSearch, cutout: Cutout, evidence: Evidence) -> np.ndarray:
+def _unoccluded_alpha(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> np.ndarray:
     """Return a cut-out's alpha without the large patches that touch its contour and differ from the scene."""
     alpha = cutout.pixels[..., 3]
-    differs = _differing_pixels(search, cutout, evidence)
+    differs = _differing_pixels(search, cutout, found)
     # Opening removes the thin lines that a slight misalignment leaves along edges.
     side = 2 * round(cutout.size / 30) + 1
     square = np.ones((side, side), np.uint8)
@@ -68,14 +66,14 @@ def _unoccluded_alpha(search: SceneSearch, cutout: Cutout, evidence: Evidence) -
     return alpha * ~is_occluder[patches.astype(np.intp)]
 
 
-def _differing_pixels(search: SceneSearch, cutout: Cutout, evidence: Evidence) -> np.ndarray:
+def _differing_pixels(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> np.ndarray:
     """Return which of a cut-out's pixels, in the fitted light and pose, are far from the scene's color there."""
     pixels = without_color(cutout.pixels) if search.gray else cutout.pixels
     inside = pixels[..., 3] > 0
-    level = search.scene.level(evidence.pose.size / cutout.size)
+    level = search.scene.level(found.pose.size / cutout.size)
     points = transform_points(cutout.from_pixels, np.indices(inside.shape)[::-1].reshape(2, -1).T)
-    positions = transform_points(level.from_scene @ evidence.pose.matrix, points).astype(np.float32)
+    positions = transform_points(level.from_scene @ found.pose.matrix, points).astype(np.float32)
     observed = interpolate(level.pixels, positions.reshape(*inside.shape, 2))[..., :3]
-    expected = evidence.colors.light.apply(points, pixels.reshape(-1, 4)[:, :3]).reshape(observed.shape)
+    expected = found.colors.light.apply(points, pixels.reshape(-1, 4)[:, :3]).reshape(observed.shape)
     errors = (expected - observed) * inside[..., None]
-    return np.einsum("ijk,ijk->ij", errors, errors) > max(30, 5 * evidence.colors.error) ** 2
+    return np.einsum("ijk,ijk->ij", errors, errors) > max(30, 5 * found.colors.error) ** 2

@@ -1,27 +1,25 @@
 """The search of one scene by MEMORI: segment it, group its regions, and compare the groups with the views."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
 
 from ..images.ops.resample import resample
-from ..runtime import Backend, Batch, to_host
+from ..runtime import Batch, use_device
 from .database.learning import LearnedViews
 from .imaging.cutouts import describe_cutouts
-from .imaging.drawing import LocalMask, SimilarityPose, binarize_alpha, draw
-from .imaging.transforms import Pose, resize_transform, similarity
+from .imaging.drawing import LocalMask
+from .imaging.transforms import Pose, resize_transform
 from .proposals.proposal import Proposal
-from .regions.alignment import AlignedView, ViewAligner
+from .regions.alignment import ViewAligner
 from .regions.contour_alignment import align_by_contour
 from .regions.counts import Group
 from .regions.force_pose import force_pose
 from .regions.grouping import RegionGrouper
 from .regions.samples import SampledView
-from .regions.visibility import VIEW_MARGIN, visible_regions
+from .regions.visibility import visible_regions
 from .selection import Hypothesis
 from .verification.confidence import RAW_MATCH
 
@@ -55,33 +53,29 @@ class RegionSearch:
         The transform from those pixels to the original scene's, which has `original_shape`.
     """
 
-    def __init__(
-        self, backend: Backend, learned: LearnedViews, scene: Batch, original_shape: tuple[int, ...]
-    ) -> None:
-        self._backend = backend
+    def __init__(self, learned: LearnedViews, pixels: np.ndarray, original_shape: tuple[int, ...]) -> None:
         self._database = learned.database
         self._estimates = learned.estimates
         self._cache = learned.database.cache
         self._scorer = learned.database.group_scorer
         rules = learned.estimates.rules
-        self._grouper = RegionGrouper(backend, scene, self._scorer, rules, self._cache.typical_size)
+        self._grouper = RegionGrouper(pixels, self._scorer, rules, self._cache.typical_size)
         self.graph = self._grouper.graph
-        self.pixels = to_host(scene[0])
+        self.pixels = pixels
         self.to_scene = resize_transform(self.pixels.shape, original_shape)
 
     @classmethod
-    def of(
-        cls, backend: Backend, learned: LearnedViews, pixels: np.ndarray, reduction: float
-    ) -> "RegionSearch | None":
+    def of(cls, learned: LearnedViews, pixels: np.ndarray, reduction: float) -> "RegionSearch | None":
         """Segment an RGBA scene, `reduction` times smaller. Return None if it then has no room for an object."""
         shape = pixels.shape[:2]
-        colors = Batch.of(backend.to_device(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB).reshape(-1, 3)), [shape])
-        masks = colors.with_values(backend.to_device(pixels[..., 3].ravel()))
+        colors = Batch.of(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB).reshape(-1, 3), [shape])
+        masks = colors.with_values(pixels[..., 3].ravel())
         reduced_shapes = np.maximum(np.rint(np.divide([shape], reduction)), 1).astype(np.int64)
-        scene = resample(backend, colors, masks, np.array([[0, 0, *shape]]), reduced_shapes)
-        if np.count_nonzero(to_host(scene.values[:, 3])) < learned.estimates.rules.least_area:
+        with use_device("cpu") as cpu:
+            reduced = resample(cpu, colors, masks, np.array([[0, 0, *shape]]), reduced_shapes)[0]
+        if np.count_nonzero(reduced[..., 3]) < learned.estimates.rules.least_area:
             return None
-        return cls(backend, learned, scene, shape)
+        return cls(learned, reduced, shape)
 
     def classify_groups(self) -> Iterator[Hypothesis]:
         """Yield the groups whose descriptor and area are near a view's. This is the paper's own method."""
@@ -95,13 +89,13 @@ class RegionSearch:
                 continue
             view = self._cache.sampled_views([id]).get(id)
             if view and min_scale**2 <= np.count_nonzero(local.mask) / view.area <= max_scale**2:
-                pose = self._in_original_scene(view, self._pose_from_forces(local, view))
-                yield Hypothesis(local, id, pose, score=1 - distance)
+                pose = force_pose(self._cut_out(local), local.center, view.cutout)
+                yield Hypothesis(local, id, Pose(self.to_scene @ pose.matrix), score=1 - distance)
 
     def propose(self) -> list[Proposal]:
         """Align views with groups of regions, and return the poses, supported by the agreement of their raw colors."""
         aligner = ViewAligner(self.pixels, self._cache.typical_size, self._estimates.tolerated_scales)
-        found: list[tuple[AlignedView, SampledView]] = []
+        found: list[Proposal] = []
         # Each way of grouping has only the regions that the earlier ones left unexplained.
         for find_groups, max_groups in (
             (self._grouper.segment_groups, _N_ALIGNED_GROUPS),
@@ -115,22 +109,13 @@ class RegionSearch:
                 if plain is not None:
                     found.append(plain)
                 aligned = self._align_detailed_views(aligner, local, distances)
-                if aligned is None or aligned.agreement < _PROPOSED:
+                if aligned is None or aligned.support < _PROPOSED:
                     continue
-                if not any(_is_repeat(aligned, earlier, view) for earlier, view in found):
-                    view = self._cache.sampled_views([aligned.view])[aligned.view]
-                    found.append((aligned, view))
-                    if aligned.agreement >= RAW_MATCH:
-                        self._mark_explained(view, aligned.pose)
-        return [
-            Proposal(aligned.view, self._in_original_scene(view, aligned.pose), aligned.agreement)
-            for aligned, view in found
-        ]
-
-    def _in_original_scene(self, view: SampledView, pose: SimilarityPose) -> Pose:
-        """Convert a view's pose in the resized scene into a homography from object coordinates to the original."""
-        factor = pose.factor * math.sqrt(view.area)
-        return Pose(self.to_scene @ similarity(pose.center, factor, pose.mirrored))
+                if not any(_is_repeat(aligned, earlier) for earlier in found):
+                    found.append(aligned)
+                    if aligned.support >= RAW_MATCH:
+                        self._mark_explained(aligned)
+        return [Proposal(view, Pose(self.to_scene @ pose.matrix), support) for view, pose, support in found]
 
     def _forest_groups(self, budget_fraction: float = 1.0) -> list[Group]:
         """Return the groups that the paper's forest search finds in unexplained regions, on part of its budget."""
@@ -143,14 +128,8 @@ class RegionSearch:
     def _nearest_views(self, masks: Sequence[LocalMask]) -> tuple[list[float], list[int]]:
         """Return each mask's Compass distance from its nearest view, with shape features, and that view's id."""
         cutouts = [self._cut_out(local) for local in masks]
-        vectors = describe_cutouts(self._backend, self._database.descriptor, cutouts)
-        nearest = self._database.index.search(vectors, 1)
-        return nearest.distances[:, 0].tolist(), nearest.ids[:, 0].tolist()
-
-    def _pose_from_forces(self, local: LocalMask, view: SampledView) -> SimilarityPose:
-        """Return the pose of a view on these pixels of the resized scene, from the force histograms of both."""
-        angle, scale, mirrored = force_pose(self._backend, self._cut_out(local), view.pixels)
-        return SimilarityPose(local.center, angle, scale / view.pixel_side, mirrored)
+        distances, ids = self._database.nearest_views(describe_cutouts(self._database.descriptor, cutouts))
+        return distances[:, 0].tolist(), ids[:, 0].tolist()
 
     def _detailed_views(self, ids: np.ndarray) -> dict[int, SampledView]:
         """Return those of these views, by id, whose insides have enough detail to fix a pose."""
@@ -158,7 +137,7 @@ class RegionSearch:
 
     def _align_detailed_views(
         self, aligner: ViewAligner, local: LocalMask, distances: np.ndarray
-    ) -> AlignedView | None:
+    ) -> Proposal | None:
         """Align a group's nearest views with it, and then the best one's sibling views while that helps.
 
         `local` has the group's pixels, and `distances` its distance from every view.
@@ -169,55 +148,49 @@ class RegionSearch:
         classes = self._database.classes
         best = aligner.align(views, local.center, local.mask.sum())
         for _ in range(3):
-            if best is None or best.agreement < _PROMISING:
+            if best is None or best.support < _PROMISING:
                 break
             siblings = np.flatnonzero(classes == classes[best.view])
-            views |= self._detailed_views(
-                siblings[_smallest_indices(distances[siblings], _N_VIEWS_OF_OBJECT)]
-            )
-            area = views[best.view].area * best.pose.scale**2
-            again = aligner.align(views, best.pose.center, area, search_around=False)
-            if again is None or again.agreement < best.agreement + 0.005:
+            nearest = _smallest_indices(distances[siblings], _N_VIEWS_OF_OBJECT)
+            views |= self._detailed_views(siblings[nearest])
+            again = aligner.align(views, best.pose.center, best.pose.size**2, search_around=False)
+            if again is None or again.support < best.support + 0.005:
                 break
             best = again
         return best
 
-    def _align_plain_views(
-        self, local: LocalMask, distances: np.ndarray
-    ) -> tuple[AlignedView, SampledView] | None:
+    def _align_plain_views(self, local: LocalMask, distances: np.ndarray) -> Proposal | None:
         """Align a group's nearest views of flat color with its contour, and return the best if it is promising.
 
         If the match is sure, the group's pixels are marked as explained.
         """
         ids = _smallest_indices(distances, _N_PLAIN_VIEWS)
-        near = self._cache.sampled_views(
-            ids[distances[ids] <= self._estimates.rules.object_distance].tolist()
-        )
-        views = {id: view for id, view in near.items() if view.is_plain}
+        near = ids[distances[ids] <= self._estimates.rules.object_distance].tolist()
+        views = {id: view for id, view in self._cache.sampled_views(near).items() if view.is_plain}
         if not views:
             return None
         scale_range = self._estimates.tolerated_scales
-        best = align_by_contour(self._cut_out(local), views, self._cache.typical_size, scale_range)
-        if best is None or best.agreement < _PROMISING:
-            return None
-        if best.agreement >= RAW_MATCH:
-            self._grouper.mark_explained(local)
-        return best._replace(pose=replace(best.pose, center=local.center)), views[best.view]
-
-    def _mark_explained(self, view: SampledView, pose: SimilarityPose) -> None:
-        """Record that the visible pixels of a view in a pose need no further grouping."""
-        cutout_pose = replace(pose, scale=pose.scale * view.pixel_side)
-        window, drawn = draw(view.pixels, cutout_pose, self.pixels.shape, VIEW_MARGIN)
-        self._grouper.mark_explained(
-            visible_regions(self.pixels, self.graph, window, binarize_alpha(drawn), _TYPICAL_COLOR_ERROR)
+        best = align_by_contour(
+            self._cut_out(local), local.center, views, self._cache.typical_size, scale_range
         )
+        if best is None or best.support < _PROMISING:
+            return None
+        if best.support >= RAW_MATCH:
+            self._grouper.mark_explained(local)
+        return best
+
+    def _mark_explained(self, aligned: Proposal) -> None:
+        """Record that the visible pixels of an aligned view need no further grouping."""
+        cutout = self._cache.sampled_views([aligned.view])[aligned.view].cutout
+        to_pixels = aligned.pose.matrix @ cutout.from_pixels
+        visible = visible_regions(self.pixels, self.graph, cutout.pixels, to_pixels, _TYPICAL_COLOR_ERROR)
+        self._grouper.mark_explained(visible)
 
 
-def _is_repeat(aligned: AlignedView, earlier: AlignedView, earlier_view: SampledView) -> bool:
+def _is_repeat(aligned: Proposal, earlier: Proposal) -> bool:
     """Return whether an alignment has nearly the center of an earlier one, and agrees no better."""
-    radius = math.sqrt(earlier_view.area) * earlier.pose.scale / 5
-    is_near = abs(aligned.pose.center - earlier.pose.center) < radius
-    return is_near and aligned.agreement < earlier.agreement + 0.01
+    is_near = abs(aligned.pose.center - earlier.pose.center) < earlier.pose.size / 5
+    return is_near and aligned.support < earlier.support + 0.01
 
 
 def _smallest_indices(values: np.ndarray, count: int) -> np.ndarray:

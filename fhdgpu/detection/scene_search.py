@@ -2,14 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import cv2
 import numpy as np
 
-from ..runtime import Backend, count_threads
+from ..runtime import count_threads
 from ..runtime.linear_algebra import blas_threads
 from .database.learning import LearnedViews
 from .imaging.pyramid import Pyramid, is_gray, without_color
@@ -17,10 +15,8 @@ from .proposals.edges import affordable_sizes, propose_from_edges
 from .proposals.keypoints import scene_keypoints
 from .proposals.proposal import Proposal
 from .region_search import RegionSearch
-from .verification.verifier import PoseVerifier, VerifiedPose
-
-First = TypeVar("First")
-Second = TypeVar("Second")
+from .verification.confidence import VerifiedPose
+from .verification.verifier import PoseVerifier
 
 # These budgets are for a scene of 640 × 480. A larger scene's grow with the square root of its pixel count.
 _REFERENCE_PIXELS = 640 * 480
@@ -50,8 +46,7 @@ class SceneSearch:
         What the scene's channels were divided by for that search.
     """
 
-    def __init__(self, backend: Backend, learned: LearnedViews, pixels: np.ndarray) -> None:
-        self._backend = backend
+    def __init__(self, learned: LearnedViews, pixels: np.ndarray) -> None:
         self._learned = learned
         self._database = learned.database
         self._pixels = pixels
@@ -66,12 +61,13 @@ class SceneSearch:
     def run(self, n_jobs: int | None) -> list[VerifiedPose]:
         """Search the scene, and return every pose that was scored, whether its score is high or low."""
         verifier = self._verifier
-        from_regions, from_details = _run_both(
-            lambda: self._propose_from_regions(self._database.cache.reduction, np.ones(3)),
-            self._propose_from_keypoints_and_edges,
-            n_jobs,
-        )
-        from_keypoints, from_edges = from_details
+        # Idle threads of BLAS spin, and would take the cores from these two.
+        with blas_threads(1), ThreadPoolExecutor(1, "fhdgpu") as pool:
+            from_details = pool.submit(self._propose_from_keypoints_and_edges)
+            if count_threads(n_jobs) == 1:
+                wait([from_details])
+            from_regions = self._propose_from_regions(self._database.cache.reduction, np.ones(3))
+        from_keypoints, from_edges = from_details.result()
         # The likeliest poses go first, since most of the others lie on the objects that these find.
         verifier.verify_aligned(from_regions)
         verifier.verify_rough(from_keypoints[:_N_FIRST_POSES], _N_FIRST_POSES)
@@ -127,7 +123,7 @@ class SceneSearch:
     def _sure_results(self) -> list[VerifiedPose]:
         """Return the best-agreeing result so far at each location where one has a high score."""
         sure: list[VerifiedPose] = []
-        for result in sorted(self._verifier.results, key=lambda result: -result.evidence.agreement):
+        for result in sorted(self._verifier.results, key=lambda result: -result.agreement):
             if result.score >= _SURE_SCORE and not any(result.pose.shares_location(one.pose) for one in sure):
                 sure.append(result)
         return sure
@@ -140,7 +136,7 @@ class SceneSearch:
     def _propose_from_regions(self, reduction: float, gains: np.ndarray) -> list[Proposal]:
         """Search the scene by regions, `reduction` times smaller and with its channels divided by `gains`."""
         pixels = cv2.transform(self._pixels, np.diag([*1 / gains, 1]))
-        regions = RegionSearch.of(self._backend, self._learned, pixels, reduction)
+        regions = RegionSearch.of(self._learned, pixels, reduction)
         if regions is None:
             return []
         self.regions = regions
@@ -157,22 +153,10 @@ class SceneSearch:
             return
         view_sizes = self._database.catalog.sizes
         scale = float(np.median([result.pose.size / view_sizes[result.view] for result in sure]))
-        gains = np.median([result.evidence.colors.gains for result in sure], axis=0)
+        gains = np.median([result.colors.gains for result in sure], axis=0)
         has_views_scale = 0.7 < scale < 1.35
         has_views_light = np.abs(np.log(gains)).max() < 0.06
         if has_views_scale and has_views_light:
             return
         reduction = self._database.cache.reduction * (1 if has_views_scale else scale)
         self._verifier.verify_aligned(self._propose_from_regions(reduction, gains))
-
-
-def _run_both(
-    first: Callable[[], First], second: Callable[[], Second], n_jobs: int | None
-) -> tuple[First, Second]:
-    """Call two functions, concurrently if `n_jobs` allows. `first` runs on this thread, which has the GPU's stream."""
-    if count_threads(n_jobs) == 1:
-        return first(), second()
-    # Idle threads of BLAS spin, and would take the cores from these two.
-    with blas_threads(1), ThreadPoolExecutor(1, "fhdgpu") as pool:
-        future = pool.submit(second)
-        return first(), future.result()

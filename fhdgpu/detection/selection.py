@@ -10,7 +10,7 @@ import numpy as np
 from .database.catalog import Catalog
 from .imaging.drawing import LocalMask, Window
 from .imaging.transforms import Pose
-from .verification.verifier import VerifiedPose
+from .verification.confidence import VerifiedPose
 
 _MAX_OVERLAP = 0.4  # the fraction of a candidate's pixels that better candidates may hold
 _MIN_STEEP_STRETCH = 0.5  # of a flat face that is seen about 53° from the front
@@ -71,9 +71,8 @@ def join_faces(hypotheses: list[Hypothesis], classes: np.ndarray) -> list[Hypoth
             window, face_mask, other_mask = _in_common_window(face.pixels, other.pixels)
             # A border as long as the face's size fills a strip of this area when the face is dilated.
             reach = math.ceil(face.pose.size / 10)
-            near_face = cv2.dilate(
-                face_mask.view(np.uint8), np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
-            )
+            square = np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
+            near_face = cv2.dilate(face_mask.view(np.uint8), square)
             strip_area = reach * face.pose.size
             if np.count_nonzero(near_face[other_mask]) >= 0.5 * strip_area:
                 joined[i] = replace(other, pixels=LocalMask(window, face_mask | other_mask))
@@ -113,7 +112,7 @@ def drop_unseen_frames(candidates: list[VerifiedPose], catalog: Catalog) -> list
         )
 
     def is_unseen(frame: VerifiedPose) -> bool:
-        if not catalog.are_whole_frames[frame.view] or frame.evidence.match.contour >= _MIN_FRAME_CONTOUR:
+        if not catalog.are_whole_frames[frame.view] or frame.match.contour >= _MIN_FRAME_CONTOUR:
             return False
         return any(is_cutout_of(other, frame) for other in candidates)
 

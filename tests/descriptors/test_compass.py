@@ -14,9 +14,9 @@ from fhdgpu.descriptors import Compass, from_settings, to_settings
 from fhdgpu.descriptors.compass import FEATURES, columns_of
 from fhdgpu.descriptors.compass.shape import _largest_contour, fourier_coefficients, li_moments
 from fhdgpu.descriptors.compass.wavelets import wavelet_energies
-from fhdgpu.descriptors.ops import region_counts as layout
-from fhdgpu.descriptors.ops.region_counts import count_regions
-from fhdgpu.runtime import Batch, to_host, use_device
+from fhdgpu.descriptors.ops import count_layout as layout
+from fhdgpu.descriptors.ops.region_counts import count_objects, count_regions
+from fhdgpu.runtime import Batch
 from tests import pictures
 
 
@@ -130,32 +130,23 @@ def counts_by_definition(image, regions, rows):
     return counts
 
 
-def counts_by_row(backend, images, regions, rows):
-    """Return the backend's counts for RGBA images, on the host."""
-    batch = batch_of(*images)
-    objects = batch.with_values(backend.to_device(batch.values))
-    flat_regions = backend.to_device(batch_of(*regions).values.astype(np.int32))
-    table = backend.to_device(rows.astype(np.int32))
-    return to_host(count_regions(backend, objects, flat_regions, table, int(rows.max()) + 1))
-
-
-@pytest.mark.parametrize("rows", [[[0]], [[0, 1], [1, 2]]], ids=["one region", "two regions"])
-def test_pixels_and_pairs_are_counted_as_defined(backend, rng, rows):
-    rows = np.array(rows)
+def test_pixels_and_pairs_are_counted_as_defined(rng):
     images = [rng.integers(0, 256, (*shape, 4), np.uint8) for shape in [(9, 11), (1, 5), (6, 1), (3, 16)]]
     for image in images:
         image[..., 3] = 255 * (rng.random(image.shape[:2]) < 0.8)
     images[0][0, :3] = [(0, 0, 0, 255), (255, 0, 1, 255), (255, 255, 255, 255)]
-    regions = [rng.integers(0, len(rows), image.shape[:2]) for image in images]
-    expected = [counts_by_definition(*pair, rows) for pair in zip(images, regions, strict=True)]
-    assert np.array_equal(counts_by_row(backend, images, regions, rows), expected)
+    rows = np.array([[0, 1], [1, 2]], np.int32)
+    for image, whole in zip(images, count_objects(batch_of(*images)), strict=True):
+        regions = rng.integers(0, 2, image.shape[:2], np.int32)
+        expected = counts_by_definition(image, regions, rows)
+        assert np.array_equal(count_regions(image, regions, rows), expected)
+        assert np.array_equal(whole, expected.sum(axis=0))
 
 
 def test_the_counts_of_a_large_saturated_image_do_not_overflow():
     side = 400
     red = np.full((side, side, 4), (255, 0, 0, 255), np.uint8)
-    with use_device("cpu") as backend:
-        counts = counts_by_row(backend, [red], [np.zeros((side, side))], np.zeros((1, 1), int))[0, 0]
+    (counts,) = count_objects(batch_of(red))
     n_pairs = 4 * (side - 1) * (side - 2)
     _, _, saturation, _ = pixel_values((255, 0, 0))
     assert counts[layout.HUE_PAIR_START] == n_pairs * saturation * 16 * 16 > 2**32

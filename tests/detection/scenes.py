@@ -9,10 +9,28 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from fhdgpu.detection.database.distortions import far_end, through_jpeg
-from fhdgpu.detection.imaging.drawing import SimilarityPose, Window, draw
+from fhdgpu.detection.imaging.drawing import Window, centroid, warp
+from fhdgpu.detection.imaging.transforms import rotation, similarity, translation
 from tests.detection.camera import Camera
 
 _TRIES = 200
+
+
+@dataclass(frozen=True)
+class SimilarityPose:
+    """The pose of a view that is mirrored left to right if `mirrored`, then rotated, scaled and moved."""
+
+    center: complex  # x + iy of the view's centroid in the scene
+    angle: float = 0.0  # degrees, counter-clockwise
+    scale: float = 1.0
+    mirrored: bool = False
+
+
+def draw(cutout: np.ndarray, pose: SimilarityPose, **options: Any) -> tuple[Window, np.ndarray]:
+    """Return the window that an RGBA cut-out takes in a pose, and its pixels there, as `warp` does."""
+    middle = centroid(cutout[..., 3])
+    to_scene = similarity(pose.center, pose.scale * rotation(pose.angle), pose.mirrored)
+    return warp(cutout, to_scene @ translation(-middle.real, -middle.imag), None, **options)
 
 
 @dataclass(frozen=True, eq=False)

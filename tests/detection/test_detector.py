@@ -9,6 +9,7 @@ from skimage import data
 import fhdgpu
 from fhdgpu.descriptors import Compass
 from fhdgpu.detection import Detector
+from fhdgpu.detection.imaging.cutouts import Cutout
 from fhdgpu.detection.regions.force_pose import force_pose
 from tests import pictures
 from tests.detection.known import LABELS, angle_between, detector, views
@@ -48,11 +49,12 @@ def test_a_detection_says_how_its_view_was_mirrored_rotated_and_scaled(verify, v
     assert 0.97 < found.score <= 1
 
 
-def test_force_histograms_alone_give_the_pose(backend):
-    pose = force_pose(backend, pasted(views()[0], 301, 1.25, True), views()[0])
+def test_force_histograms_alone_give_the_pose():
+    view = Cutout(views()[0], (0, 0, 56, 56))
+    pose = force_pose(pasted(view.pixels, 301, 1.25, True), 0j, view)
     assert pose.mirrored
     assert angle_between(pose.angle, 301) < 2
-    assert pose.scale == pytest.approx(1.25, rel=0.02)
+    assert pose.size / view.size == pytest.approx(1.25, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fhdgpu import Compass, Index
+from fhdgpu import Compass
 from fhdgpu.descriptors.compass import columns_of
 from fhdgpu.detection.database.estimation import _select_features
+from fhdgpu.detection.regions.scoring import compass_neighbors
 
 N_VIEWS = 20
 
@@ -28,8 +29,8 @@ def select(rng, features, misled):
         queries[cells] = np.roll(views, -1, axis=0)[cells]
     database = SimpleNamespace(
         descriptor=compass,
-        index=Index(views, compass.metric),
-        catalog=SimpleNamespace(vectors=views),
+        vectors=views,
+        nearest_views=lambda vectors, count: compass_neighbors(vectors, views, count),
         classes=np.arange(N_VIEWS),
     )
     return _select_features(database, queries, np.arange(N_VIEWS))

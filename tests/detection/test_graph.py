@@ -7,20 +7,18 @@ from fhdgpu.descriptors.compass import COUNTED_FEATURES
 from fhdgpu.detection.regions.graph import RegionGraph
 from fhdgpu.detection.regions.scoring import GroupScorer
 from fhdgpu.detection.regions.segmentation import segment
-from fhdgpu.runtime import Batch
 from tests import pictures
 
 
-def graph_of(backend, image, least_area=200, most_regions=100):
+def graph_of(image, least_area=200, most_regions=100):
     """Return the region graph of an RGB image."""
     pixels = np.dstack([image, np.full(image.shape[:2], 255, np.uint8)])
-    scene = Batch.of(backend.to_device(pixels.reshape(-1, 4)), [image.shape[:2]])
-    return RegionGraph(backend, scene, segment(backend, scene, least_area, most_regions))
+    return RegionGraph(pixels, segment(pixels, least_area, most_regions))
 
 
-def test_a_groups_sums_are_the_descriptor_of_its_union(backend, rng):
+def test_a_groups_sums_are_the_descriptor_of_its_union(rng):
     image = pictures.patches(rng)
-    graph = graph_of(backend, image)
+    graph = graph_of(image)
     segments = rng.integers(-1, 3, len(graph))
     segments[:3] = 0, 1, 2
     groups = [np.flatnonzero(segments == 1), np.flatnonzero((segments == 0) | (segments == 2)), [4]]
@@ -41,8 +39,8 @@ def test_groups_are_scored_by_the_l1_distance_of_the_chosen_columns(rng):
     assert scorer.nearest_distances(groups[:0]).shape == (0,)
 
 
-def test_regions_are_connected_and_edges_join_those_that_touch(backend, rng):
-    graph = graph_of(backend, rng.integers(0, 256, (24, 30, 3), np.uint8), most_regions=20)
+def test_regions_are_connected_and_edges_join_those_that_touch(rng):
+    graph = graph_of(rng.integers(0, 256, (24, 30, 3), np.uint8), most_regions=20)
     assert 1 < len(graph) <= 20
     masks = [graph.label_map == region for region in range(len(graph))]
     assert all(ndimage.label(mask, np.ones((3, 3)))[1] == 1 for mask in masks)
@@ -54,9 +52,9 @@ def test_regions_are_connected_and_edges_join_those_that_touch(backend, rng):
     assert graph.edges.T.tolist() == touching
 
 
-def test_texture_separates_regions_of_one_mean_color(backend, rng):
+def test_texture_separates_regions_of_one_mean_color(rng):
     image = np.full((40, 60, 3), 120, np.uint8)
     image[:, 30:] = rng.integers(100, 141, (40, 30, 1))
-    graph = graph_of(backend, image)
+    graph = graph_of(image)
     halves = [level[graph.label_map] == level[0] for level in graph.levels]
     assert min((half != (np.arange(60) < 30)).mean() for half in halves) < 0.05

@@ -13,7 +13,7 @@ from tests.search.conftest import use_the_bound_always
 
 rng = np.random.default_rng(0)
 
-# Descriptors and detection.
+# Descriptors.
 images = [pictures.specimen(rng, 13), fhdgpu.Masked(pictures.patches(rng, 1, 9), np.ones((1, 9)))]
 for method in METHODS:
     if method == "palette":
@@ -24,8 +24,6 @@ for method in METHODS:
     from_settings(settings, device="cuda").transform(images)
 
 fhdgpu.FHD("levels", n_directions=6, force=0.5, normalization="minmax", device="cuda").transform(images)
-
-fhdgpu.Detector().fit(images[:1], [0]).set_params(device="cuda").detect(images[0])
 
 # Forces and relations.
 labels = rng.integers(0, 3, (7, 9))

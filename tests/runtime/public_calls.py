@@ -184,7 +184,7 @@ RETURN_TO_HOST = {
     "Index.distances",
     "Index.vectors",
 }
-# These take so long on the emulator that they are tested in fewer combinations.
+# These take so long that they are tested in fewer combinations.
 SLOW = {"Detector.detect", "Detector.fit"}
 # These ignore their second array.
 TAKE_ONE_ARRAY = {
@@ -254,11 +254,11 @@ BUDGETS = {
     "FHD.transform with alpha": Budget(50, 6, 3),
     "FHD.fit": Budget(67, 13, 2),
     "ColorHistogram.transform": Budget(29, 5, 1),
-    "Compass.transform": Budget(56, 6, 3),
+    "Compass.transform": Budget(22, 6, 1),
     "GFD.transform": Budget(28, 6, 2),
     "DenseSIFT.transform": Budget(15, 6, 1),
     "Classifier": Budget(1, 4, 1),
     "Embedding": Budget(1, 4, 1),
-    "Detector.fit": Budget(345, 31, 38),
-    "Detector.detect": Budget(2602, 117, 185),
+    "Detector.fit": Budget(21, 8, 1),
+    "Detector.detect": Budget(8, 3, 0),
 }

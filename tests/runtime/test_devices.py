@@ -45,6 +45,7 @@ STAY_ON_THE_CPU = [
     "Classifier",
     "Compass.transform",
     "Detector.detect",
+    "Detector.fit",
     "Embedding",
     "chi2_features",
     "find_objects",
@@ -78,8 +79,7 @@ def test_auto_never_considers_a_gpu_for_a_job_that_may_lose(estimates, name):
 
 def test_every_other_call_needs_few_launches_and_waits():
     large = {name for name, budget in BUDGETS.items() if budget.work > 100 or budget.synchronizations > 20}
-    # `Detector.fit` moves only its calls of `Compass` and of distances, which have budgets of their own.
-    assert large <= {*STAY_ON_THE_CPU, "Detector.fit"}
+    assert large <= set(STAY_ON_THE_CPU)
 
 
 @pytest.mark.parametrize(

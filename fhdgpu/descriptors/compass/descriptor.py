@@ -1,15 +1,13 @@
 """The `Compass` transformer."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from ...distances import Metric, VectorLayout
 from ...images import Objects
-from ...runtime import Array, Backend, Batch, to_host
+from ...runtime import Array, Backend, Batch, run, to_host, use_device
 from ..descriptor import Descriptor
-from ..ops.region_counts import count_regions
 from .features import COUNTED_FEATURES, FEATURES, columns_of
 from .histograms import histogram_values
 
@@ -25,9 +23,10 @@ class Compass(Descriptor):
     features : list of str, optional
         The groups of features to compute; all by default. A vector holds them in this order: the histograms
         "intensity", "hue", "saturation" and "edges"; the matrices "luminance_cooccurrence" and "hue_cooccurrence";
-        the shape's "moments" and "fourier"; and "wavelets". The last three are always computed on the CPU.
+        the shape's "moments" and "fourier"; and "wavelets".
     object, max_side, channel_axis, on_empty, device, n_jobs
-        As in `FHD`, except that `max_side` is 128 by default.
+        As in `FHD`, except that `max_side` is 128 by default. A GPU only finds and resizes the objects; their
+        features are always computed on the CPU.
 
     Attributes
     ----------
@@ -52,9 +51,7 @@ class Compass(Descriptor):
     """
 
     name = "compass"
-    _gains_on_gpu = (
-        False  # Most of its features are computed on the host, for which a GPU's job has one thread.
-    )
+    _gains_on_gpu = False  # Its features are computed on the host.
 
     def __init__(
         self,
@@ -99,45 +96,42 @@ class Compass(Descriptor):
 
     def _describe(self, backend: Backend, objects: Objects) -> Array:
         """Return the (objects, width) uint8 vectors."""
-        xp = backend.xp
+        groups = self._groups
         pixels = objects.pixels
-        counted_groups = [name for name in self._groups if name in COUNTED_FEATURES]
-        host_groups = [name for name in self._groups if name not in COUNTED_FEATURES]
-        parts = []
-        if counted_groups:
-            # Each image is the single region 0, which is counted in the single row 0.
-            regions = xp.zeros(pixels.n_pixels, np.int32)
-            counts = count_regions(backend, pixels, regions, xp.zeros((1, 1), np.int32), 1)[:, 0]
-            columns = backend.to_device(columns_of(counted_groups, COUNTED_FEATURES))
-            parts.append(histogram_values(backend, counts)[:, columns])
-        if host_groups:
-            host_pixels = pixels.with_values(to_host(pixels.values))
-            parts.append(backend.to_device(_host_features(host_pixels, host_groups)))
-        return xp.ascontiguousarray(xp.concatenate(parts, axis=1))
+        values = to_host(pixels.values)
+
+        def describe(rows: slice) -> np.ndarray:
+            own_values = values[pixels.offsets[rows.start] : pixels.offsets[rows.stop]]
+            return _features(Batch.of(own_values, pixels.shapes[rows]), groups)
+
+        # A GPU's batch is large, so it is split among the host's threads.
+        with use_device("cpu") as cpu:
+            vectors = run(cpu, describe, np.diff(pixels.offsets), self.n_jobs)
+        return backend.to_device(np.concatenate(vectors))
 
 
-def _host_features(objects: Batch, groups: Sequence[str]) -> np.ndarray:
-    """Return the uint8 columns of some of the groups "moments", "fourier" and "wavelets" for RGBA objects."""
+def _features(objects: Batch, groups: Sequence[str]) -> np.ndarray:
+    """Return the uint8 columns of these groups of features, for RGBA objects on the host."""
     # These import OpenCV and Numba, which commands that only search do not need.
     import cv2
 
+    from ..ops.region_counts import count_objects
     from .shape import fourier_coefficients, li_moments
     from .wavelets import wavelet_energies
 
-    alphas = cv2.extractChannel(objects.values[None], 3)[0]
-    masks = objects.with_values(alphas)
-    areas = np.array(
-        [np.count_nonzero(alphas[start:stop]) for start, stop in pairwise(masks.offsets.tolist())]
-    )
+    masks = objects.with_values(cv2.extractChannel(objects.values[None], 3)[0])
+    areas = np.array([np.count_nonzero(masks[i]) for i in range(len(masks))])
     is_empty = areas == 0
     areas[is_empty] = 1
     parts = []
+    if any(name in COUNTED_FEATURES for name in groups):
+        parts.append(histogram_values(count_objects(objects))[:, columns_of(groups, COUNTED_FEATURES)])
     if "moments" in groups:
         parts.append(li_moments(masks, areas))
     if "fourier" in groups:
         parts.append(fourier_coefficients(masks, areas))
     if "wavelets" in groups:
         parts.append(wavelet_energies(objects, areas))
-    values = np.rint(np.hstack(parts)).clip(0, 255).astype(np.uint8)
+    values = np.rint(np.hstack(parts)).clip(0, 255).astype(np.uint8, order="C")
     values[is_empty] = 0
     return values

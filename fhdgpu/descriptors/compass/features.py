@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..ops.region_counts import COOCCURRENCE_CELLS, EDGE_BINS, HUE_BINS, INTENSITY_BINS, SATURATION_BINS
+from ..ops.count_layout import COOCCURRENCE_CELLS, EDGE_BINS, HUE_BINS, INTENSITY_BINS, SATURATION_BINS
 
 #: The width of each group that is made from counts. Counts add up, so a union of regions is cheap to describe.
 COUNTED_FEATURES = {

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ...runtime import Array, Backend
-from ..ops.region_counts import BIN_STEPS, EDGE_START, HUE_START, LUMINANCE_PAIR_START, MAX_SATURATION
+from ..ops.count_layout import BIN_STEPS, EDGE_START, HUE_START, LUMINANCE_PAIR_START, MAX_SATURATION
 from .features import COUNTED_FEATURES
 
 
@@ -40,22 +39,21 @@ _GAINS = _for_each_column(
 _ROOT_OFFSET = np.float32(0.002)
 
 
-def histogram_values(backend: Backend, counts: Array) -> Array:
-    """Return the (regions, 164) uint8 values of the counted features, from rows of `count_regions`.
+def histogram_values(counts: np.ndarray) -> np.ndarray:
+    """Return the (regions, 164) uint8 values of the counted features, from their rows of counts.
 
     A value grows with the square root of the fraction of pixels or pairs in its bin, so that the main color does not
     drown out small details.
     """
-    xp = backend.xp
     # Every pixel adds the same to the intensity histogram, and every pair to the edge histogram.
     pixel_totals = counts[:, :HUE_START].sum(axis=1, keepdims=True).astype(np.float32)
     pair_totals = counts[:, EDGE_START:LUMINANCE_PAIR_START].sum(axis=1, keepdims=True).astype(np.float32)
     fractions = counts.astype(np.float32)
-    fractions[:, :EDGE_START] /= xp.maximum(pixel_totals, 1)
-    fractions[:, EDGE_START:] /= xp.maximum(pair_totals, 1)
-    fractions *= backend.table(_UNIT_SCALES)
+    fractions[:, :EDGE_START] /= np.maximum(pixel_totals, 1)
+    fractions[:, EDGE_START:] /= np.maximum(pair_totals, 1)
+    fractions *= _UNIT_SCALES
     fractions += _ROOT_OFFSET
-    values = xp.sqrt(fractions)
+    values = np.sqrt(fractions)
     values -= np.sqrt(_ROOT_OFFSET)
-    values *= backend.table(_GAINS)
-    return xp.minimum(xp.rint(values), 255).astype(np.uint8)
+    values *= _GAINS
+    return np.minimum(np.rint(values), 255).astype(np.uint8)

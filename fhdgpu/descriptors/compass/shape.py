@@ -1,4 +1,4 @@
-"""Compass's shape features: Li moments and Fourier coefficients of a silhouette. Both run on the host."""
+"""Compass's shape features: Li moments and Fourier coefficients of a silhouette."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Compass's texture features, from a wavelet transform that favors no direction. They run on the host."""
+"""Compass's texture features, from a wavelet transform that favors no direction."""
 
 import numpy as np
 

@@ -1,7 +1,7 @@
 """The catalog: all that one pass over the views' images computes for the detector, apart from their pixels."""
 
-from collections.abc import Container, Iterable
-from typing import NamedTuple
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -20,25 +20,14 @@ _KEYPOINT_VIEWS_PER_OBJECT = 18
 _KEYPOINT_VIEWS = 1000
 
 
-class DescribedViews(NamedTuple):
-    """The Compass vectors and the cut-outs of one batch of views, in host memory."""
+class View(NamedTuple):
+    """One view as it was loaded, in host memory."""
 
-    vectors: np.ndarray
-    cutouts: list[Cutout]
-    had_background: np.ndarray  # whether each object was found by removing a plain background
-    is_whole_frame: bool = False  # whether these are second readings, with the whole image as the object
-
-    def take(self, rows: np.ndarray) -> "DescribedViews":
-        """Return the batch with only these rows."""
-        cutouts = [self.cutouts[row] for row in rows]
-        return DescribedViews(self.vectors[rows], cutouts, self.had_background[rows], self.is_whole_frame)
-
-
-class LabelledViews(NamedTuple):
-    """The views that have a class label. Their images are loaded in this order."""
-
-    positions: np.ndarray  # among all the views that were given to `fit`
-    classes: np.ndarray  # each one's class, as a number from 0
+    position: int  # among all the views that were given to `fit`
+    vector: np.ndarray  # of Compass
+    cutout: Cutout
+    had_background: bool  # whether its object was found by removing a plain background
+    is_whole_frame: bool = False  # whether this is a second reading, with the whole image as the object
 
 
 class Catalog(NamedTuple):
@@ -51,70 +40,54 @@ class Catalog(NamedTuple):
     vectors: np.ndarray  # of Compass
     pixel_sides: np.ndarray  # the side of one pixel of the cut-out, in the view's image
     sizes: np.ndarray  # the square root of the object's area, in the view's image
-    thumbnails: (
-        np.ndarray
-    )  # (views, values) float32 unit vectors, whose dot products tell which views look alike
+    thumbnails: np.ndarray  # float32 unit vectors, whose dot products tell which views look alike
     are_gray: np.ndarray
     are_whole_frames: np.ndarray  # which rows are such second rows
     keypoints: KeypointIndex
 
 
-def describe_views(compass: Compass, backend: Backend, objects: Objects) -> DescribedViews:
-    """Return the vectors and cut-outs of a batch of objects. With `compass` bound, a `Loader` takes this."""
+def describe_views(compass: Compass, backend: Backend, objects: Objects) -> list[tuple[Any, ...]]:
+    """Return each object's vector, cut-out and `had_background`. With `compass` bound, a `Loader` takes this."""
     vectors = to_host(describe_objects(compass, backend, objects))
-    return DescribedViews(vectors, cutouts_of(backend, objects), objects.sources == Source.BACKGROUND)
+    return list(zip(vectors, cutouts_of(backend, objects), objects.sources == Source.BACKGROUND, strict=True))
+
+
+def views_in(batch: LoadedBatch[list[tuple[Any, ...]]], positions: Sequence[int]) -> Iterator[View]:
+    """Yield the views of a batch from `describe_views`. `positions` has those of all images that were loaded."""
+    for row, index in enumerate(batch.positions):
+        yield View(positions[index], *batch.objects[row])
 
 
 def make_catalog(
-    batches: Iterable[LoadedBatch[DescribedViews]],
-    labelled: LabelledViews,
-    retained: Container[int],
-    n_jobs: int | None,
-) -> tuple[Catalog, dict[int, Cutout]] | None:
-    """Return the catalog of the loaded views and some of their cut-outs by id, or None if no view could be read.
+    views: Iterable[View], with_keypoints: Container[int], retained: Container[int], n_jobs: int | None
+) -> tuple[Catalog, dict[int, Cutout]]:
+    """Return the catalog of one or more views, and some of their cut-outs by id.
 
-    The batches' positions are indices into `labelled`. `retained` holds the indices whose cut-outs are returned.
+    `with_keypoints` holds the positions of the views that get keypoints, and `retained` of those whose cut-outs are
+    returned.
     """
-    gets_keypoints = _choose_keypoint_views(labelled.classes)
-    positions: list[int] = []
-    vectors = []
-    properties = []
-    are_whole_frames = []
-    keypoints: dict[int, Keypoints] = {}
+
+    def measure(view: View) -> tuple[View, tuple[Any, ...], Keypoints | None]:
+        cutout = view.cutout
+        size = cutout.pixel_side * cutout.size
+        appearance = cutout.pixel_side, size, _thumbnail(cutout), is_gray(cutout.pixels)
+        row = view.position, view.vector, *appearance, view.is_whole_frame  # in the order of `Catalog`
+        return view, row, view_keypoints(cutout) if view.position in with_keypoints else None
+
+    rows = []
+    keypoints = {}
     cutouts = {}
-    for batch in batches:
-        if not len(batch.positions):
-            continue
-        vectors.append(batch.objects.vectors)
-        to_index = {}
-        for index, cutout in zip(batch.positions.tolist(), batch.objects.cutouts, strict=True):
-            id = len(positions)
-            positions.append(labelled.positions[index])
-            size = cutout.pixel_side * cutout.size
-            properties.append((cutout.pixel_side, size, _thumbnail(cutout), is_gray(cutout.pixels)))
-            are_whole_frames.append(batch.objects.is_whole_frame)
-            if index in retained:
-                cutouts[id] = cutout
-            if gets_keypoints[index]:
-                to_index[id] = cutout
-        keypoints |= zip(to_index, map_threads(view_keypoints, to_index.values(), n_jobs), strict=True)
-    if not positions:
-        return None
-    pixel_sides, sizes, thumbnails, are_gray = map(np.array, zip(*properties, strict=True))
-    catalog = Catalog(
-        positions=np.array(positions),
-        vectors=np.concatenate(vectors),
-        pixel_sides=pixel_sides,
-        sizes=sizes,
-        thumbnails=thumbnails,
-        are_gray=are_gray,
-        are_whole_frames=np.array(are_whole_frames),
-        keypoints=KeypointIndex.of(keypoints),
-    )
-    return catalog, cutouts
+    for id, (view, row, own_keypoints) in enumerate(map_threads(measure, views, n_jobs)):
+        rows.append(row)
+        if own_keypoints is not None:
+            keypoints[id] = own_keypoints
+        if view.position in retained:
+            cutouts[id] = view.cutout
+    columns = map(np.array, zip(*rows, strict=True))
+    return Catalog._make([*columns, KeypointIndex.of(keypoints)]), cutouts
 
 
-def _choose_keypoint_views(classes: np.ndarray) -> np.ndarray:
+def choose_keypoint_views(classes: np.ndarray) -> np.ndarray:
     """Return which views get keypoints: all if there are few, and otherwise an even sample of each object's."""
     class_sizes = np.bincount(classes)
     quota = max(_KEYPOINT_VIEWS_PER_OBJECT, _KEYPOINT_VIEWS // len(class_sizes))

@@ -11,11 +11,11 @@ import numpy as np
 
 from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES, columns_of
-from ...runtime import Backend, map_threads
-from ..imaging.cutouts import describe_cutouts
-from ..imaging.drawing import SimilarityPose, binarize_alpha, draw
+from ...runtime import map_threads
+from ..imaging.cutouts import Cutout, describe_cutouts
+from ..imaging.drawing import binarize_alpha, warp
+from ..imaging.transforms import rotation, similarity
 from ..regions.forest import GroupingRules
-from ..regions.samples import SampledView
 from .distortions import degrade, hide_a_fifth
 from .view_database import ViewDatabase, estimation_sample
 
@@ -61,30 +61,29 @@ class Estimates:
         return low / SCALE_TOLERANCE, high * SCALE_TOLERANCE
 
 
-def estimate(
-    backend: Backend, database: ViewDatabase, scales: tuple[float, float] | None = None
-) -> Estimates:
+def estimate(database: ViewDatabase, scales: tuple[float, float] | None = None) -> Estimates:
     """Return the estimates for a database, and make it use the best features. `scales` overrides that estimate."""
-    views = database.cache.sampled_views(estimation_sample(database.classes))
+    views = database.cache.cutouts(estimation_sample(database.classes))
     rng = np.random.default_rng(0)
     grid_shape = (len(_SCALES), len(_ANGLES), min(_VIEWS_PER_POSE, len(views)))
     ids = np.resize(rng.permutation(list(views)), grid_shape)
-    vectors = _describe_in_all_poses(backend, database, views, ids)
+    vectors = _describe_in_all_poses(database, views, ids)
     features, is_recognized = _select_features(database, vectors, ids.ravel())
     database.use_features(features)
     accuracy = is_recognized.reshape(grid_shape).mean(axis=2)
     scales = scales or _invariance_domain(accuracy.mean(axis=1))
 
     ids = np.resize(rng.permutation(list(views)), _N_DEGRADED_VIEWS)
-    degraded = [degrade(_posed(views[id], rng.uniform(0, 360), rng.uniform(*scales)), rng) for id in ids]
+    posed = (_posed(database, views[id], rng.uniform(0, 360), rng.uniform(*scales)) for id in ids)
+    degraded = [degrade(cutout, rng) for cutout in posed]
     occluded = [hide_a_fifth(cutout, rng) for cutout in degraded]
-    degraded_vectors = describe_cutouts(backend, database.descriptor, degraded)
-    degraded_distances = database.index.search(degraded_vectors, 1).distances[:, 0]
+    degraded_vectors = describe_cutouts(database.descriptor, degraded)
+    degraded_distances = database.nearest_views(degraded_vectors)[0]
     # An object in a scene is a degraded copy of a view, or lies between two views.
     most_distance = max(
         np.quantile(degraded_distances, 0.95), 1.25 * np.quantile(_gaps_between_views(database, ids), 0.75)
     )
-    occluded_distance = np.quantile(_histogram_distances(backend, database, occluded), 0.95)
+    occluded_distance = np.quantile(_histogram_distances(database, occluded), 0.95)
 
     sizes = database.catalog.sizes / database.cache.reduction
     least_area = float(scales[0] * sizes.min()) ** 2
@@ -92,32 +91,30 @@ def estimate(
         least_area=least_area,
         most_area=float(scales[1] * sizes.max()) ** 2,
         shape_area=least_area,
-        shape_distance=float(_histogram_distances(backend, database, degraded).min()) / 2,
+        shape_distance=float(_histogram_distances(database, degraded).min()) / 2,
         promising_distance=float(occluded_distance),
         object_distance=float(1.5 * max(occluded_distance, most_distance)),
     )
     return Estimates(accuracy, scales, features, rules, float(most_distance))
 
 
-def _posed(view: SampledView, angle: float, scale: float) -> np.ndarray:
+def _posed(database: ViewDatabase, view: Cutout, angle: float, scale: float) -> np.ndarray:
     """Return a view's cut-out, rotated by `angle` degrees and at `scale` times its size in a segmented scene."""
-    _, drawn = draw(view.pixels, SimilarityPose(0j, angle, scale * view.pixel_side))
+    size = scale * view.size * view.pixel_side / database.cache.reduction
+    _, drawn = warp(view.pixels, similarity(0j, size * rotation(angle)) @ view.from_pixels, None)
     return binarize_alpha(drawn)
 
 
-def _describe_in_all_poses(
-    backend: Backend, database: ViewDatabase, views: dict[int, SampledView], ids: np.ndarray
-) -> np.ndarray:
+def _describe_in_all_poses(database: ViewDatabase, views: dict[int, Cutout], ids: np.ndarray) -> np.ndarray:
     """Return a vector for each entry of the (scales, angles, views) array `ids`: that view at that scale and angle."""
 
     def describe_at_scale(i: int) -> np.ndarray:
         cutouts = []
         for angle, ids_at_angle in zip(_ANGLES, ids[i].tolist(), strict=True):
-            cutouts += [_posed(views[id], angle, _SCALES[i]) for id in ids_at_angle]
-        return describe_cutouts(backend, database.descriptor, cutouts)
+            cutouts += [_posed(database, views[id], angle, _SCALES[i]) for id in ids_at_angle]
+        return describe_cutouts(database.descriptor, cutouts)
 
-    n_jobs = backend.count_threads(database.compass.n_jobs)
-    return np.concatenate(list(map_threads(describe_at_scale, range(len(_SCALES)), n_jobs)))
+    return np.concatenate(list(map_threads(describe_at_scale, range(len(_SCALES)), database.compass.n_jobs)))
 
 
 def _select_features(
@@ -128,8 +125,8 @@ def _select_features(
     Return the features, and for each vector whether its nearest view by those features has the right class.
     """
     features = list(database.descriptor._groups)
-    neighbors = database.index.search(vectors, _N_NEIGHBORS).ids
-    differences = np.abs(database.catalog.vectors[neighbors].astype(np.int16) - vectors[:, None])
+    _, neighbors = database.nearest_views(vectors, _N_NEIGHBORS)
+    differences = np.abs(database.vectors[neighbors].astype(np.int16) - vectors[:, None])
     distances_by_feature = {
         name: differences[..., columns_of([name], features)].sum(axis=2) for name in features
     }
@@ -163,14 +160,16 @@ def _invariance_domain(accuracy_by_scale: np.ndarray) -> tuple[float, float]:
     return _SCALES[low], _SCALES[high]
 
 
-def _histogram_distances(backend: Backend, database: ViewDatabase, cutouts: list[np.ndarray]) -> np.ndarray:
+def _histogram_distances(database: ViewDatabase, cutouts: list[np.ndarray]) -> np.ndarray:
     """Return each cut-out's distance from the nearest view without shape features, as groups of regions get it."""
-    histograms = describe_cutouts(backend, Compass(list(COUNTED_FEATURES)), cutouts)
+    histograms = describe_cutouts(Compass(list(COUNTED_FEATURES), n_jobs=database.compass.n_jobs), cutouts)
     return database.group_scorer.nearest_distances(histograms)
 
 
 def _gaps_between_views(database: ViewDatabase, ids: np.ndarray) -> np.ndarray:
     """Return these views' distances from their nearest neighbors of the same class, or one zero if none has any."""
-    nearest = database.index.all_neighbors(1, ids=ids)
-    gaps = nearest.distances[database.classes[nearest.ids] == database.classes[ids, None]]
+    distances, neighbors = database.nearest_views(database.vectors[ids], 2)
+    is_other = neighbors != ids[:, None]
+    is_nearest = is_other & (is_other.cumsum(axis=1) == 1)
+    gaps = distances[is_nearest & (database.classes[neighbors] == database.classes[ids, None])]
     return gaps if len(gaps) else np.zeros(1)

@@ -1,6 +1,6 @@
 """Building the database and its estimates from images, files or a store. A store keeps the result for next time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +11,14 @@ import numpy as np
 
 from ...descriptors import Compass, loader_for
 from ...descriptors.compass import COUNTED_FEATURES
-from ...images import ImageList, LoadedBatch
+from ...images import ImageList
 from ...inputs import Entry, images_of
-from ...runtime import use_device
 from ...store import Store, StoredImages, stamp_of
 from ...store.array_files import read_arrays
 from ...store.kept import keep, kept_file
 from ..proposals.keypoints import KeypointIndex
 from ..regions.forest import GroupingRules
-from .catalog import Catalog, DescribedViews, LabelledViews, describe_views, make_catalog
+from .catalog import Catalog, View, choose_keypoint_views, describe_views, make_catalog, views_in
 from .estimation import Estimates, estimate
 from .view_cache import ViewFiles, warn_left_out
 from .view_database import ViewDatabase, estimation_sample, number_classes
@@ -29,8 +28,6 @@ _STORE_FOLDER = "detectors"
 _FILE_KIND = "fhdgpu detector"
 # A change to the sources of these packages makes a saved detector stale.
 _SOURCE_PACKAGES = ("detection", "descriptors", "layers", "forces", "images", "runtime")
-# The names under which the fields of a `KeypointIndex` are saved.
-_INDEX_ARRAYS = ("centers", "starts", "views", "places", "arrows", "descriptors")
 # Up to this many views from files keep their cut-outs in memory. Of more, only the estimation sample does.
 _MAX_RETAINED_VIEWS = 2000
 
@@ -49,57 +46,47 @@ def learn_images(
     compass: Compass, images: ImageList, labels: Sequence[Any], scales: ScaleRange
 ) -> LearnedViews:
     """Learn from images of any kind, and keep their cut-outs in memory. An unusable image raises an error."""
-    labelled = _labelled_views(compass, labels)
-    n_labelled = len(labelled.positions)
-    index_of_position = np.full(len(labels), -1)
-    index_of_position[labelled.positions] = np.arange(n_labelled)
-
-    def without_unlabelled(batch: LoadedBatch[DescribedViews]) -> LoadedBatch[DescribedViews]:
-        indices = index_of_position[batch.positions]
-        rows = np.flatnonzero(indices >= 0)
-        return LoadedBatch(batch.objects.take(rows), indices[rows])
-
-    def images_at(indices: np.ndarray) -> ImageList:
-        return images.take(labelled.positions[indices].tolist())
-
+    positions, classes = _labelled_views(compass, labels)
     batches = loader_for(compass).batches_or_raise(images, partial(describe_views, compass))
-    batches = with_whole_frames(map(without_unlabelled, batches), compass, images_at)
-    result = make_catalog(batches, labelled, range(n_labelled), compass.n_jobs)
-    assert result is not None
-    catalog, cutouts = result
+    loaded = (view for batch in batches for view in views_in(batch, range(images.count)))
+    views = with_whole_frames(
+        (view for view in loaded if labels[view.position] is not None), compass, images.take
+    )
+    with_keypoints = set(positions[choose_keypoint_views(classes)])
+    catalog, cutouts = make_catalog(views, with_keypoints, range(images.count), compass.n_jobs)
     database = ViewDatabase(compass, catalog, labels, cutouts)
     database.cache.sample_all()
-    return _with_estimates(database, scales)
+    return LearnedViews(database, estimate(database, scales))
 
 
 def learn_files(
     compass: Compass, entries: Sequence[Entry], root: str, labels: Sequence[Any], scales: ScaleRange
 ) -> LearnedViews:
     """Learn from files below the folder `root`. Unusable files are logged and left out, unless all are unusable."""
-    labelled = _labelled_views(compass, labels)
-    files = [entries[position] for position in labelled.positions.tolist()]
-    failures: list[tuple[str, str]] = []
+    positions, classes = _labelled_views(compass, labels)
 
-    def record_failures(batches: Iterable[LoadedBatch[Any]]) -> Iterator[LoadedBatch[Any]]:
-        for batch in batches:
-            failures.extend((files[failure.position].path, failure.cause) for failure in batch.failures)
-            yield batch
+    def images_at(chosen: list[int]) -> ImageList:
+        return images_of([entries[position] for position in chosen])
 
-    batches = loader_for(compass).batches(images_of(files), partial(describe_views, compass))
-    batches = with_whole_frames(batches, compass, lambda indices: images_of([files[i] for i in indices]))
-    is_small = len(files) <= _MAX_RETAINED_VIEWS
-    retained = range(len(files)) if is_small else set(estimation_sample(labelled.classes))
-    result = make_catalog(record_failures(batches), labelled, retained, compass.n_jobs)
-    if result is None:
-        path, cause = failures[0]
-        raise ValueError(
-            f"Detection needs the views' images, but none can be read from {root}. {path}: {cause}"
-        )
-    for path, cause in failures:
-        warn_left_out(path, cause)
-    catalog, cutouts = result
+    def readable_views(chosen: list[int]) -> Iterator[View]:
+        failures = []
+        for batch in loader_for(compass).batches(images_at(chosen), partial(describe_views, compass)):
+            failures += [(entries[chosen[one.position]].path, one.cause) for one in batch.failures]
+            yield from views_in(batch, chosen)
+        if len(failures) == len(chosen):
+            path, cause = failures[0]
+            raise ValueError(
+                f"Detection needs the views' images, but none can be read from {root}. {path}: {cause}"
+            )
+        for path, cause in failures:
+            warn_left_out(path, cause)
+
+    views = with_whole_frames(readable_views(positions.tolist()), compass, images_at)
+    with_keypoints = set(positions[choose_keypoint_views(classes)])
+    retained = positions if len(positions) <= _MAX_RETAINED_VIEWS else positions[estimation_sample(classes)]
+    catalog, cutouts = make_catalog(views, with_keypoints, set(retained), compass.n_jobs)
     database = ViewDatabase(compass, catalog, labels, cutouts, _view_files(compass, entries, catalog))
-    return _with_estimates(database, scales)
+    return LearnedViews(database, estimate(database, scales))
 
 
 def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: ScaleRange) -> LearnedViews:
@@ -125,14 +112,17 @@ def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: S
     return learned
 
 
-def _labelled_views(compass: Compass, labels: Sequence[Any]) -> LabelledViews:
-    """Return the views whose label is not None. Raise ValueError if there are none, or the features cannot serve."""
+def _labelled_views(compass: Compass, labels: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the views whose label is not None, and their classes as numbers from 0.
+
+    Raise ValueError if there are none, or if the features cannot serve.
+    """
     if not set(compass._groups) & set(COUNTED_FEATURES):
         raise ValueError(f"To group regions, the features must include one of {', '.join(COUNTED_FEATURES)}.")
     positions = np.flatnonzero([label is not None for label in labels])
     if not len(positions):
         raise ValueError("There are no views to learn from.")
-    return LabelledViews(positions, number_classes([labels[position] for position in positions.tolist()]))
+    return positions, number_classes([labels[position] for position in positions.tolist()])
 
 
 def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) -> ViewFiles:
@@ -143,17 +133,11 @@ def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) ->
     )
 
 
-def _with_estimates(database: ViewDatabase, scales: ScaleRange) -> LearnedViews:
-    """Run the estimation on the database's device, and return the database with its result."""
-    with use_device(database.compass.device) as backend:
-        return LearnedViews(database, estimate(backend, database, scales))
-
-
 def _save(file: Path, catalog: Catalog, estimates: Estimates) -> None:
     """Write a catalog and its estimates into one file of a store."""
     header = asdict(estimates)
     arrays = catalog._asdict()
-    arrays |= zip(_INDEX_ARRAYS, arrays.pop("keypoints"), strict=True)
+    arrays |= zip(KeypointIndex._fields, arrays.pop("keypoints"), strict=True)
     arrays["accuracy"] = header.pop("accuracy")
     keep(file, _FILE_KIND, header, arrays)
 
@@ -162,7 +146,7 @@ def _load(file: Path) -> tuple[Catalog, Estimates] | None:
     """Return the catalog and estimates that `_save` wrote, or None if the file is missing or damaged."""
     try:
         header, arrays = read_arrays(file, _FILE_KIND)
-        keypoints = KeypointIndex(*(arrays.pop(name) for name in _INDEX_ARRAYS))
+        keypoints = KeypointIndex(*(arrays.pop(name) for name in KeypointIndex._fields))
         estimates = Estimates(
             accuracy=arrays.pop("accuracy"),
             scales=tuple(header["scales"]),

@@ -2,9 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -35,23 +35,17 @@ class ViewFiles:
     are_whole_frames: np.ndarray  # as in `Catalog`
     loader: Loader
 
-    def read(self, ids: Sequence[int]) -> dict[int, Cutout]:
+    def read(self, ids: list[int]) -> dict[int, Cutout]:
         """Return these views' cut-outs by id. Those that cannot be read are logged and left out."""
-        cutouts = self._read_with(self.loader, [id for id in ids if not self.are_whole_frames[id]])
-        whole_frames = [id for id in ids if self.are_whole_frames[id]]
-        if whole_frames:
-            cutouts |= self._read_with(replace(self.loader, object="whole"), whole_frames)
-        return cutouts
-
-    def _read_with(self, loader: Loader, ids: Sequence[int]) -> dict[int, Cutout]:
-        """Return the cut-outs that one loader makes of these views, by id, and log its failures."""
-        entries = [self.entries[id] for id in ids]
-        cutouts = {}
-        for batch in loader.batches(images_of(entries), cutouts_of):
-            for failure in batch.failures:
-                warn_left_out(entries[failure.position].path, failure.cause)
-            for row, position in enumerate(batch.positions):
-                cutouts[ids[position]] = batch.objects[row]
+        cutouts: dict[int, Cutout] = {}
+        for is_whole_frame in np.unique(self.are_whole_frames[ids]):
+            chosen = [id for id in ids if self.are_whole_frames[id] == is_whole_frame]
+            entries = [self.entries[id] for id in chosen]
+            loader = replace(self.loader, object="whole") if is_whole_frame else self.loader
+            for batch in loader.batches(images_of(entries), cutouts_of):
+                for failure in batch.failures:
+                    warn_left_out(entries[failure.position].path, failure.cause)
+                cutouts |= {chosen[index]: batch.objects[row] for row, index in enumerate(batch.positions)}
         return cutouts
 
 
@@ -84,11 +78,7 @@ class ViewCache:
         self.typical_size = typical_size
         self._files = files
         self._cutouts: dict[int, Cutout | None] = dict(cutouts)  # None marks a file that could not be read.
-        self._sampled_views: dict[int, SampledView] = {}
-        self._renderings: dict[
-            tuple[int, bool], dict[int, Rendering]
-        ] = {}  # by size and grayness, then by id
-        self._edge_templates: dict[bool, dict[int, EdgeTemplate]] = {}  # by grayness, then by id
+        self._forms: dict[Hashable, dict[int, Any]] = {}  # by the kind of form, then by id
 
     def cutouts(self, ids: Iterable[int]) -> dict[int, Cutout]:
         """Return these views' cut-outs by id, reading those that are not in memory."""
@@ -106,9 +96,9 @@ class ViewCache:
         """Return these views by id, with the color samples that align them with groups of regions."""
 
         def make(cutout: Cutout) -> SampledView:
-            return SampledView.of(cutout.pixels, cutout.pixel_side / self.reduction, self.typical_size)
+            return SampledView.of(cutout, cutout.pixel_side / self.reduction, self.typical_size)
 
-        return self._get_or_make(ids, self._sampled_views, _MAX_SAMPLED_VIEWS, make)
+        return self._get_or_make(ids, "samples", _MAX_SAMPLED_VIEWS, make)
 
     def sample_all(self) -> None:
         """Sample every view that is in memory now, so that the first scenes are as quick as later ones."""
@@ -116,9 +106,8 @@ class ViewCache:
 
     def renderings(self, ids: Iterable[int], size: int, gray: bool) -> dict[int, Rendering]:
         """Return these views by id, rendered for verification so that the square root of their area is `size`."""
-        cache = self._renderings.setdefault((size, gray), {})
         capacity = _MAX_RENDERED_PIXELS // size**2
-        return self._get_or_make(ids, cache, capacity, lambda cutout: Rendering(cutout, size, gray))
+        return self._get_or_make(ids, (size, gray), capacity, lambda cutout: Rendering(cutout, size, gray))
 
     def edge_templates(self, ids: Iterable[int], gray: bool) -> dict[int, EdgeTemplate]:
         """Return these views' edge templates by id."""
@@ -126,12 +115,13 @@ class ViewCache:
         def make(cutout: Cutout) -> EdgeTemplate:
             return EdgeTemplate.of(Rendering(cutout, TEMPLATE_SIZE, gray))
 
-        return self._get_or_make(ids, self._edge_templates.setdefault(gray, {}), _MAX_EDGE_TEMPLATES, make)
+        return self._get_or_make(ids, ("edges", gray), _MAX_EDGE_TEMPLATES, make)
 
     def _get_or_make(
-        self, ids: Iterable[int], cache: dict[int, Form], capacity: int, make: Callable[[Cutout], Form]
+        self, ids: Iterable[int], kind: Hashable, capacity: int, make: Callable[[Cutout], Form]
     ) -> dict[int, Form]:
-        """Return the cached form of each view by id, first making the missing ones from their cut-outs."""
+        """Return each view's cached form of this kind by id, first making the missing ones from their cut-outs."""
+        cache = self._forms.setdefault(kind, {})
         forms = {id: cache.get(id) for id in ids}
         missing = [id for id, form in forms.items() if form is None]
         if missing:

@@ -1,4 +1,4 @@
-"""The database of known views, with their class labels and the indexes over their Compass vectors."""
+"""The database of known views, with their class labels and their Compass vectors."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -8,18 +8,16 @@ import numpy as np
 
 from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES, columns_of
-from ...search import Index
 from ..imaging.cutouts import Cutout
-from ..regions.scoring import GroupScorer
+from ..regions.scoring import GroupScorer, compass_neighbors
 from .catalog import Catalog
 from .view_cache import ViewCache, ViewFiles
 
 _N_ESTIMATION_VIEWS = 216
 _N_PROTOTYPES = 900  # views that guide the grouping of regions; more are slower and no better on COIL
 _ENOUGH_KEYPOINTS = 50  # in one view
-_MIN_LOOK_ALIKE_SIMILARITY = (
-    0.8  # the dot product of two thumbnails from which one view may pass for the other
-)
+# From this dot product of two thumbnails on, one view may pass for the other.
+_MIN_LOOK_ALIKE_SIMILARITY = 0.8
 
 
 class ViewDatabase:
@@ -40,8 +38,8 @@ class ViewDatabase:
     labels, classes : list and (views,) array
         Each view's class label, and that label as a number from 0.
     cache : ViewCache
-    descriptor, index : Compass and Index
-        The features that are in use, and the index over the views' vectors of those features.
+    descriptor, vectors : Compass and (views, width) uint8 array
+        The features that are in use, and the views' vectors of those features.
     """
 
     def __init__(
@@ -80,19 +78,16 @@ class ViewDatabase:
         is_same_object = self.classes[ids] == self.classes[id]
         return [*ids[is_same_object][:max_count].tolist(), *ids[~is_same_object][:max_count].tolist()]
 
+    def nearest_views(self, vectors: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (vectors, count) distances and ids of the views that are nearest to `descriptor`'s vectors."""
+        return compass_neighbors(vectors, self.vectors, count)
+
     def use_features(self, features: Sequence[str]) -> None:
-        """Rebuild the indexes so that they compare only these of the catalog's Compass features."""
-        compass = self.compass
-        vectors = self.catalog.vectors
-        self.descriptor = Compass(features, device=compass.device, n_jobs=compass.n_jobs)
-        self.index = Index(
-            np.ascontiguousarray(vectors[:, columns_of(features, compass._groups)]),
-            self.descriptor.metric,
-            device=compass.device,
-            n_jobs=compass.n_jobs,
-        )
+        """Compare only these of the catalog's Compass features from now on."""
+        self.descriptor = Compass(features, n_jobs=self.compass.n_jobs)
+        self.vectors = self.catalog.vectors.take(columns_of(features, self.compass._groups), axis=1)
         counted = [name for name in features if name in COUNTED_FEATURES]
-        histograms = np.ascontiguousarray(vectors[:, columns_of(counted, compass._groups)])
+        histograms = self.vectors.take(columns_of(counted, features), axis=1)
         prototypes = histograms[_stratified_sample(self.classes, _N_PROTOTYPES, every_class=True)]
         self.group_scorer = GroupScorer(columns_of(counted, COUNTED_FEATURES), histograms, prototypes)
 

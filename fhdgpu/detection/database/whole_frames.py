@@ -6,16 +6,14 @@ as its whole frame, and the scene decides between them.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import cv2
-import numpy as np
 
 from ...descriptors import Compass, loader_for
-from ...images import ImageList, LoadedBatch
+from ...images import ImageList
 from ..imaging.cutouts import Cutout
-from .catalog import DescribedViews, describe_views
+from .catalog import View, describe_views, views_in
 
 # Of 1,440 views of COIL and 370 shop images of single articles, about 1 in 400 is as scattered as either of these.
 _MIN_PRINT_COMPONENTS = 3
@@ -33,26 +31,18 @@ def may_be_print(cutout: Cutout) -> bool:
 
 
 def with_whole_frames(
-    batches: Iterable[LoadedBatch[DescribedViews]],
-    compass: Compass,
-    images_at: Callable[[np.ndarray], ImageList],
-) -> Iterator[LoadedBatch[DescribedViews]]:
-    """Yield the batches, and then the whole frames of the views among them whose cut-outs may be only print.
+    views: Iterable[View], compass: Compass, images_at: Callable[[list[int]], ImageList]
+) -> Iterator[View]:
+    """Yield the views, and then the whole frames of those whose cut-outs may be only print.
 
-    `images_at` maps positions, as the batches give them, to those views' images. Nothing is added unless `compass`
-    finds objects automatically.
+    `images_at` maps views' positions to their images. Nothing is added unless `compass` finds objects automatically.
     """
     doubtful = []
-    for batch in batches:
-        if compass.object == "auto" and len(batch.positions):
-            rows = np.flatnonzero(batch.objects.had_background)
-            doubtful += [batch.positions[row] for row in rows if may_be_print(batch.objects.cutouts[row])]
-        yield batch
-    if not doubtful:
-        return
-    positions = np.array(doubtful)
-    loader = loader_for(compass, object="whole")
-    for batch in loader.batches(images_at(positions), partial(describe_views, compass)):
-        if len(batch.positions):
-            views = batch.objects._replace(is_whole_frame=True)
-            yield replace(batch, objects=views, positions=positions[batch.positions], failures=[])
+    for view in views:
+        if compass.object == "auto" and view.had_background and may_be_print(view.cutout):
+            doubtful.append(view.position)
+        yield view
+    if doubtful:
+        loader = loader_for(compass, object="whole")
+        for batch in loader.batches(images_at(doubtful), partial(describe_views, compass)):
+            yield from (view._replace(is_whole_frame=True) for view in views_in(batch, doubtful))

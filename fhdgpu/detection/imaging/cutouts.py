@@ -9,7 +9,7 @@ import numpy as np
 
 from ...descriptors import Descriptor, describe_objects
 from ...images import Objects
-from ...runtime import Backend, Batch, run, to_host
+from ...runtime import Backend, Batch, to_host, use_device
 from .drawing import centroid
 from .transforms import resize_transform, similarity, translation
 
@@ -54,17 +54,18 @@ def cutouts_of(backend: Backend, objects: Objects) -> list[Cutout]:
     return [Cutout(pixels[i], tuple(box)) for i, box in enumerate(objects.boxes.tolist())]
 
 
-def describe_cutouts(backend: Backend, descriptor: Descriptor, cutouts: Sequence[np.ndarray]) -> np.ndarray:
-    """Return a descriptor's (cut-outs, width) vectors in host memory. The cut-outs are not resized first."""
+def batch_of(cutouts: Sequence[np.ndarray]) -> Batch:
+    """Return (H, W, 4) images as one batch on the host."""
+    values = np.concatenate([cutout.reshape(-1, 4) for cutout in cutouts])
+    return Batch.of(values, [cutout.shape[:2] for cutout in cutouts])
 
-    def describe_batch(rows: slice) -> np.ndarray:
-        batch = cutouts[rows]
-        values = backend.to_device(np.concatenate([cutout.reshape(-1, 4) for cutout in batch]))
-        pixels = Batch.of(values, [cutout.shape[:2] for cutout in batch])
-        boxes = np.pad(pixels.shapes, ((0, 0), (2, 0)))  # Each box starts at top 0 and left 0.
-        zeros = np.zeros(len(batch), np.uint8)
-        return to_host(describe_objects(descriptor, backend, Objects(pixels, boxes, zeros, zeros)))
 
-    pixel_counts = [cutout.size // 4 for cutout in cutouts]
-    no_vectors = np.empty((0, descriptor.metric.width or 0), descriptor.metric.dtype)
-    return np.concatenate([no_vectors, *run(backend, describe_batch, pixel_counts, 1)])
+def describe_cutouts(descriptor: Descriptor, cutouts: Sequence[np.ndarray]) -> np.ndarray:
+    """Return a descriptor's (cut-outs, width) vectors, computed on the CPU. The cut-outs are not resized first."""
+    if not cutouts:
+        return np.empty((0, descriptor.metric.width or 0), descriptor.metric.dtype)
+    pixels = batch_of(cutouts)
+    boxes = np.pad(pixels.shapes, ((0, 0), (2, 0)))  # Each box starts at top 0 and left 0.
+    zeros = np.zeros(len(cutouts), np.uint8)
+    with use_device("cpu") as cpu:
+        return describe_objects(descriptor, cpu, Objects(pixels, boxes, zeros, zeros))

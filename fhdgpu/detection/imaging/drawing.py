@@ -1,14 +1,11 @@
-"""Drawing a view into a scene under a similarity transform or a homography."""
+"""Drawing a view into a scene under a homography."""
 
-import cmath
-import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from .transforms import similarity, transform_points, translation
+from .transforms import transform_points, translation
 
 #: A rectangle of an image, as the slices of its rows and of its columns.
 Window = tuple[slice, slice]
@@ -27,47 +24,10 @@ class LocalMask(NamedTuple):
         return centroid(self.mask) + complex(columns.start, rows.start)
 
 
-@dataclass(frozen=True)
-class SimilarityPose:
-    """The pose of a view that is mirrored left to right if `mirrored`, then rotated, scaled and moved."""
-
-    center: complex  # x + iy of the view's centroid in the scene
-    angle: float = 0.0  # degrees, counter-clockwise
-    scale: float = 1.0
-    mirrored: bool = False
-
-    @property
-    def factor(self) -> complex:
-        """The complex number that rotates and scales x + iy, with y pointing down."""
-        return cmath.rect(self.scale, -math.radians(self.angle))
-
-
-def angle_of(factor: complex) -> float:
-    """Return the counter-clockwise rotation that a complex factor causes on screen, in degrees from 0 to 360."""
-    # The first remainder rounds a tiny negative angle to 360, and the second makes that 0.
-    return -math.degrees(cmath.phase(factor)) % 360 % 360
-
-
 def centroid(mask: np.ndarray) -> complex:
     """Return the mean position x + iy of a mask's non-zero pixels."""
     moments = cv2.moments(mask.astype(np.uint8), binaryImage=True)
     return complex(moments["m10"], moments["m01"]) / moments["m00"]
-
-
-def draw(
-    cutout: np.ndarray,
-    pose: SimilarityPose,
-    shape: tuple[int, ...] | None = None,
-    margin: int = 1,
-    interpolation: int = cv2.INTER_LINEAR,
-) -> tuple[Window, np.ndarray]:
-    """Return the window that an RGBA cut-out takes in a pose, and the cut-out's pixels in that window.
-
-    The other arguments are those of `warp`. Colors come out multiplied by alpha.
-    """
-    middle = centroid(cutout[..., 3])
-    to_scene = similarity(pose.center, pose.factor, pose.mirrored) @ translation(-middle.real, -middle.imag)
-    return warp(cutout, to_scene, shape, margin, interpolation)
 
 
 def warp(

@@ -18,9 +18,8 @@ _MAX_REMAP_SIDE = 32_000  # OpenCV refuses sides from 32,767 on.
 class PyramidLevel(NamedTuple):
     """A scene at one resolution."""
 
-    pixels: (
-        np.ndarray
-    )  # (H, W, 4) uint8, smoothed, within a transparent rim of one pixel that repeats its colors
+    #: (H, W, 4) uint8, smoothed, within a transparent rim of one pixel that repeats its colors
+    pixels: np.ndarray
     from_scene: np.ndarray  # the transform from the scene's pixels to these
     to_scene: np.ndarray  # its inverse
 
@@ -61,6 +60,11 @@ class Pyramid:
 def smooth(pixels: np.ndarray) -> np.ndarray:
     """Return an image under the slight Gaussian blur that both scenes and views get before they are compared."""
     return cv2.GaussianBlur(pixels, (5, 5), _BLUR_SIGMA)
+
+
+def true_colors(blurred: np.ndarray) -> np.ndarray:
+    """Return the RGB of a blurred cut-out's RGBA, divided by alpha to undo the darkening by the zeros outside it."""
+    return blurred[..., :3] * (255 / np.maximum(blurred[..., 3:], 1e-3))
 
 
 def interpolate(image: np.ndarray, positions: np.ndarray, outside: float | None = None) -> np.ndarray:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from .cutouts import Cutout
-from .pyramid import smooth, without_color
+from .pyramid import smooth, true_colors, without_color
 from .templates import Cells, Contour, Template
 from .transforms import resize_transform, transform_points, translation
 
@@ -39,8 +39,7 @@ class Rendering:
         padded = cv2.copyMakeBorder(resized, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT)
         blurred = smooth(padded.astype(np.float32))
         self._alpha = blurred[..., 3]
-        # Dividing by alpha undoes the darkening by the zeros outside the object.
-        self.colors = blurred[..., :3] * (255 / np.maximum(blurred[..., 3:], 1e-3))
+        self.colors = true_colors(blurred)
         self.inside = self._alpha >= _MIN_ALPHA
         to_cutout = resize_transform(resized.shape, pixels.shape)
         self.from_pixels = cutout.from_pixels @ to_cutout @ translation(-_MARGIN, -_MARGIN)
@@ -86,9 +85,8 @@ class Rendering:
         order = np.argsort(cell_numbers, kind="stable")
         _, starts, areas = np.unique(cell_numbers[order], return_index=True, return_counts=True)
         is_kept = areas >= side**2 / 3
-        return pixels[order][starts[is_kept, None] + np.arange(side**2) % areas[is_kept, None]], areas[
-            is_kept
-        ]
+        starts, areas = starts[is_kept], areas[is_kept]
+        return pixels[order][starts[:, None] + np.arange(side**2) % areas[:, None]], areas
 
     @cached_property
     def _contour_pixels(self) -> np.ndarray:

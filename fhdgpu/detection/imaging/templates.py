@@ -31,12 +31,10 @@ class Cells(NamedTuple):
     """A view's cells. Each has two *axes*, along which its colors change least and most."""
 
     points: np.ndarray  # (cells, pixels, 2) x and y
-    masks: (
-        np.ndarray
-    )  # (cells, pixels, 4): 1 for the color channels of the pixels that a cell has, and 0 for padding
-    basis: (
-        np.ndarray
-    )  # (cells, 3, 4 * pixels): the RGBA values and their slopes along the axes, less their means
+    #: (cells, pixels, 4): 1 for the color channels of the pixels that a cell has, and 0 for padding
+    masks: np.ndarray
+    #: (cells, 3, 4 * pixels): the RGBA values and their slopes along the axes, less their means
+    basis: np.ndarray
     products: np.ndarray  # (cells, 3): of the values with each row of the basis
     energies: np.ndarray  # (cells, 2): the sum of the squared slopes along each axis
     motions: np.ndarray  # (cells, 2, generators): how far each generator moves the cell along each axis
@@ -59,16 +57,8 @@ class Cells(NamedTuple):
         products = (basis @ basis[:, 0, :, None])[..., 0]
         variances = products[:, 0] / areas
         weights = variances / (variances + CELL_NOISE + 0.1 * variances.sum() / max(n_cells, 1))
-        return cls(
-            points,
-            masks,
-            basis,
-            products,
-            energies,
-            axes @ _jacobians((averaging @ points)[:, 0]),
-            weights,
-            areas,
-        )
+        motions = axes @ _jacobians((averaging @ points)[:, 0])
+        return cls(points, masks, basis, products, energies, motions, weights, areas)
 
 
 class Contour(NamedTuple):
@@ -94,7 +84,6 @@ class Template(NamedTuple):
 
 def _jacobians(points: np.ndarray) -> np.ndarray:
     """Return the (n, 2, generators) motions along x and y of (n, 2) points under each generator."""
-    changes = (np.column_stack([points, np.ones(len(points))]) @ GENERATORS.T.reshape(3, -1)).reshape(
-        -1, 3, 8
-    )
+    homogeneous = np.column_stack([points, np.ones(len(points))])
+    changes = (homogeneous @ GENERATORS.T.reshape(3, -1)).reshape(-1, 3, len(GENERATORS))
     return changes[:, :2] - points[..., None] * changes[:, 2:]

@@ -7,6 +7,7 @@ so that multiplying by a complex *factor* rotates and scales it.
 pose in those coordinates means the same for views of any resolution.
 """
 
+import cmath
 import math
 from collections.abc import Sequence
 
@@ -23,6 +24,11 @@ def similarity(shift: complex, factor: complex, mirrored: bool = False) -> np.nd
             [0, 0, 1.0],
         ]
     )
+
+
+def rotation(angle: float) -> complex:
+    """Return the factor that rotates x + iy counter-clockwise on screen by `angle` degrees."""
+    return cmath.rect(1, -math.radians(angle))
 
 
 def translation(x: float, y: float) -> np.ndarray:
@@ -89,6 +95,12 @@ class Pose:
         shortest = max(abs(abs(direct) - abs(reflected)), 1e-9)
         self.size = math.sqrt(longest * shortest)
         self.stretch = math.log(max(longest / shortest, 1))
+
+    @property
+    def angle(self) -> float:
+        """The counter-clockwise rotation of the nearest similarity on screen, in degrees from 0 to 360."""
+        # The first remainder rounds a tiny negative angle to 360, and the second makes that 0.
+        return -math.degrees(cmath.phase(self.factor)) % 360 % 360
 
     def shares_location(self, other: "Pose") -> bool:
         """Return whether both poses have roughly the same center and size, whatever their rotations."""

@@ -16,6 +16,7 @@ from ...runtime import offsets_of
 from ..imaging.cutouts import Cutout
 from ..imaging.pyramid import Pyramid
 from ..imaging.transforms import Pose, as_complex, resize_transform, similarity, transform_points, translation
+from ..ops.nearest import nearest_rows
 from ..ops.pose_search import cluster_poses
 from .proposal import MIN_OBJECT_SIZE, Proposal
 
@@ -32,9 +33,8 @@ _N_PROBED_LISTS = 4
 _N_NEIGHBORS = 5
 # How far a right match may lie from its cluster's transform in successive fits, as fractions of the object's size.
 _RESIDUAL_TOLERANCES = (0.08, 0.05)
-_SKEW_PENALTY = (
-    0.05  # (the error of a match's position / the typical skew of a pose)², both relative to its size
-)
+# This is (the error of a match's position / the typical skew of a pose)², both relative to its size.
+_SKEW_PENALTY = 0.05
 _ROOT_SIFT_SCALE = 600  # RootSIFT's greatest values are about 0.4, which this brings to the top of a byte.
 
 # The columns of a mirrored patch's descriptor: the rows of SIFT's 4 × 4 grid and its 8 orientations are reversed.
@@ -123,7 +123,7 @@ class KeypointIndex(NamedTuple):
         counts = [len(keypoints.points) for keypoints in by_view.values()]
         views = np.repeat(np.array(list(by_view), np.int32), counts)
         centers = _train_centers(descriptors)
-        lists = _nearest(descriptors, centers, 1)[1][:, 0]
+        lists = nearest_rows(descriptors, centers, 1)[1][:, 0]
         order = np.argsort(lists, kind="stable")
         return cls(
             centers,
@@ -168,12 +168,12 @@ class KeypointIndex(NamedTuple):
 
         Where those lists hold too few descriptors, the row is −1.
         """
-        _, probes = _nearest(queries, self.centers, _N_PROBED_LISTS)
+        _, probes = nearest_rows(queries, self.centers, _N_PROBED_LISTS)
         distances = np.full((*probes.shape, count), 255 * _DESCRIPTOR_BYTES)
         rows = np.full(distances.shape, -1)
         for number, (start, stop) in enumerate(pairwise(self.starts.tolist())):
             visitors, ranks = np.divmod(np.flatnonzero(probes == number), probes.shape[1])
-            found_distances, found = _nearest(queries[visitors], self.descriptors[start:stop], count)
+            found_distances, found = nearest_rows(queries[visitors], self.descriptors[start:stop], count)
             distances[visitors, ranks, : found.shape[1]] = found_distances
             rows[visitors, ranks, : found.shape[1]] = start + found
         distances, rows = distances.reshape(len(queries), -1), rows.reshape(len(queries), -1)
@@ -267,14 +267,6 @@ def _fit_affine(matches: _KeypointMatches, clusters: np.ndarray, weights: np.nda
     return _AffineFits(scene_means - factors * view_means - skews * view_means.conj(), factors, skews)
 
 
-def _nearest(queries: np.ndarray, descriptors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (queries, count) L1 distances and rows of the nearest descriptors, or of all if there are fewer."""
-    if not len(queries) or not len(descriptors):
-        nothing = np.zeros((len(queries), min(count, len(descriptors))), np.int32)
-        return nothing, nothing
-    return cv2.batchDistance(queries, descriptors, cv2.CV_32S, normType=cv2.NORM_L1, K=count)
-
-
 def _train_centers(descriptors: np.ndarray) -> np.ndarray:
     """Return the centers of the inverted file's lists, from five steps of k-means on a sample of the descriptors."""
     if len(descriptors) <= _MAX_EXHAUSTIVE_DESCRIPTORS:
@@ -283,7 +275,7 @@ def _train_centers(descriptors: np.ndarray) -> np.ndarray:
     sample = descriptors[np.random.default_rng(0).permutation(len(descriptors))[: 60 * n_lists]]
     centers = sample[:n_lists].copy()
     for _ in range(5):
-        lists = _nearest(sample, centers, 1)[1][:, 0]
+        lists = nearest_rows(sample, centers, 1)[1][:, 0]
         for number in np.unique(lists):
             centers[number] = sample[lists == number].mean(axis=0).round()
     return centers

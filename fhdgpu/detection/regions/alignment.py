@@ -1,17 +1,18 @@
-"""Finding the view and the similarity transform whose raw colors best match a group of regions, on the host.
+"""Finding the view and the similarity transform whose raw colors best match a group of regions.
 
 One FFT along rings of samples tries all rotations, and robust Gauss-Newton steps refine the best. Verification's fit
 cannot stand in for these: it ignores brightness and color, and so loses partly hidden objects that have little detail.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
-from ..imaging.drawing import SimilarityPose, angle_of
+from ..imaging.transforms import Pose, similarity
+from ..proposals.proposal import Proposal
 from .samples import (
     COARSE_BLUR,
     FINE_BLUR,
@@ -49,9 +50,8 @@ _DAMPING = np.diag([1.0, 1, 1000, 1000])  # It is larger for growth and rotation
 _STEP_STRETCH = 1.4  # Robust weights shorten a Gauss-Newton step, and this makes up for it.
 _MAX_STEP = 6  # pixels
 _CONVERGED_STEP = 0.1  # pixels
-_LEVERS = np.array(
-    [1, 40]
-)  # about how many pixels a point moves for a unit of shift, and of growth or rotation
+# About how many pixels a point moves for a unit of shift, and of growth or rotation.
+_LEVERS = np.array([1, 40])
 _ONES = np.ones(3, np.float32)
 
 
@@ -72,16 +72,6 @@ _ROUNDS = (
 )
 
 
-class AlignedView(NamedTuple):
-    """A view in a pose in which its raw colors were compared with a scene's."""
-
-    view: int
-    pose: SimilarityPose
-    agreement: (
-        float  # from 0 to 1: about the fraction of the view that the scene shows, in color and in detail
-    )
-
-
 class ViewAligner:
     """Aligns views with one RGBA scene, at scales within `scale_range`."""
 
@@ -93,50 +83,15 @@ class ViewAligner:
 
     def align(
         self, views: Mapping[int, SampledView], center: complex, area: float, search_around: bool = True
-    ) -> AlignedView | None:
+    ) -> Proposal | None:
         """Return the best view and pose for an object of about this centroid and area, if any has an allowed scale.
 
-        Unless `search_around`, refinement starts only from exactly this centroid and area.
+        The support is the agreement of raw colors: about the fraction of the view that the scene shows, in color and
+        in detail. Unless `search_around`, refinement starts only from exactly this centroid and area.
         """
-        return self._refine(views, self._rough_poses(views, center, area, search_around))
-
-    def _rough_poses(
-        self, views: Mapping[int, SampledView], center: complex, area: float, search_around: bool
-    ) -> list[tuple[int, SimilarityPose]]:
-        """Correlate rings of colors in every rotation, and return the best few views' ids, each with its best pose."""
-        guesses = _GUESSES if search_around else _GUESSES[:1]
-        shifts, sizes = guesses.T * math.sqrt(area)
-        centers = center + shifts
-        scene_rings = ring_spectra(values_at(self._coarse, centers[:, None] + sizes[:, None] * _BOTH_RINGS))
-        view_rings = np.stack([view.rings for view in views.values()], axis=1).conj()
-        products = scene_rings.reshape(len(ROTATIONS), 2 * len(guesses), -1) @ view_rings.transpose(0, 2, 1)
-        correlations = fft.ifft(products, axis=0).real.reshape(-1, len(guesses), len(views))
-        scales = sizes.real[:, None] / np.sqrt([view.area for view in views.values()])  # (guesses, views)
-        is_allowed = (scales >= 0.9 * self._min_scale) & (scales <= 1.1 * self._max_scale)
-        by_guess = correlations.max(axis=0) * is_allowed
-        by_view = by_guess.max(axis=0)
-
-        ids = list(views)
-        poses = []
-        for i in np.argsort(-by_view, kind="stable")[:_N_STARTS].tolist():
-            if by_view[i] > 0:
-                guess = by_guess[:, i].argmax()
-                rotation, mirrored = divmod(int(correlations[:, guess, i].argmax()), 2)
-                angle = angle_of(ROTATIONS[-rotation if mirrored else rotation])
-                poses.append(
-                    (ids[i], SimilarityPose(centers[guess], angle, scales[guess, i], bool(mirrored)))
-                )
-        return poses
-
-    def _refine(
-        self, views: Mapping[int, SampledView], starts: Sequence[tuple[int, SimilarityPose]]
-    ) -> AlignedView | None:
-        """Refine pairs of a view's id and a pose, and return the best result that has an allowed scale, if any."""
-        if not starts:
+        ids, poses, are_mirrored = self._rough_poses(views, center, area, search_around)
+        if not len(ids):
             return None
-        ids = np.array([id for id, _ in starts])
-        poses = np.array([(pose.center, pose.factor) for _, pose in starts], np.complex64)
-        are_mirrored = np.array([pose.mirrored for _, pose in starts])
         for is_fine, tolerance, n_steps, n_kept, min_agreement in _ROUNDS:
             scene = self._fine if is_fine else self._coarse
             by_view = [views[id].fine if is_fine else views[id].coarse for id in ids.tolist()]
@@ -152,8 +107,36 @@ class ViewAligner:
             best = np.argsort(-agreements, kind="stable")[:n_kept]
             ids, poses, are_mirrored = ids[best], poses[best], are_mirrored[best]
         center, factor = poses[0].tolist()
-        pose = SimilarityPose(center, angle_of(factor), abs(factor), bool(are_mirrored[0]))
-        return AlignedView(int(ids[0]), pose, float(agreements.max()))
+        view = int(ids[0])
+        pose = Pose(similarity(center, factor * math.sqrt(views[view].area), bool(are_mirrored[0])))
+        return Proposal(view, pose, float(agreements.max()))
+
+    def _rough_poses(
+        self, views: Mapping[int, SampledView], center: complex, area: float, search_around: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Correlate rings of colors in every rotation, and return the best few views.
+
+        The results are their ids, their best poses as `_gauss_newton` takes them, and whether those are mirrored.
+        """
+        guesses = _GUESSES if search_around else _GUESSES[:1]
+        shifts, sizes = guesses.T * math.sqrt(area)
+        centers = center + shifts
+        scene_rings = ring_spectra(values_at(self._coarse, centers[:, None] + sizes[:, None] * _BOTH_RINGS))
+        view_rings = np.stack([view.rings for view in views.values()], axis=1).conj()
+        products = scene_rings.reshape(len(ROTATIONS), 2 * len(guesses), -1) @ view_rings.transpose(0, 2, 1)
+        correlations = fft.ifft(products, axis=0).real.reshape(-1, len(guesses), len(views))
+        scales = sizes.real[:, None] / np.sqrt([view.area for view in views.values()])  # (guesses, views)
+        is_allowed = (scales >= 0.9 * self._min_scale) & (scales <= 1.1 * self._max_scale)
+        by_guess = correlations.max(axis=0) * is_allowed
+        by_view = by_guess.max(axis=0)
+
+        best = np.argsort(-by_view, kind="stable")[:_N_STARTS]
+        best = best[by_view[best] > 0]
+        guess = by_guess[:, best].argmax(axis=0)
+        rotations, are_mirrored = np.divmod(correlations[:, guess, best].argmax(axis=0), 2)
+        factors = scales[guess, best] * ROTATIONS[np.where(are_mirrored, -rotations, rotations)]
+        poses = np.column_stack([centers[guess], factors]).astype(np.complex64)
+        return np.array(list(views))[best], poses, are_mirrored.astype(bool)
 
 
 def _gauss_newton(
@@ -180,9 +163,8 @@ def _gauss_newton(
         weighted = changes * weights.repeat(3, axis=1)[:, None]
         normal_matrices = weighted @ changes.transpose(0, 2, 1) + _DAMPING
         solutions = np.linalg.solve(normal_matrices, weighted @ errors.reshape(n_views, -1, 1))
-        steps = _STEP_STRETCH * solutions.reshape(n_views, 4).view(
-            complex
-        )  # the shift, and the factor's change
+        # A step is the shift, and the factor's change.
+        steps = _STEP_STRETCH * solutions.reshape(n_views, 4).view(complex)
         lengths = np.abs(steps) @ _LEVERS
         steps *= _MAX_STEP / np.maximum(lengths, _MAX_STEP)[:, None]
         poses += factors * steps

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...descriptors.compass import histogram_values
-from ...descriptors.ops.region_counts import PAIR_OFFSETS, count_regions
-from ...runtime import Backend, Batch, offsets_of, to_host, use_device
+from ...descriptors.ops.count_layout import PAIR_OFFSETS
+from ...descriptors.ops.region_counts import count_regions
+from ...runtime import offsets_of
 
 #: A group of regions, as their numbers.
 Group = tuple[int, ...]
@@ -34,19 +35,15 @@ class RegionCounts:
         self._incidence = csr_array((np.ones(pairs.size, np.float32), positions))
 
     @classmethod
-    def of(cls, backend: Backend, scene: Batch, label_map: np.ndarray, n_regions: int) -> "RegionCounts":
-        """Count the pixels of one scene. In `label_map`, −1 marks pixels that are in no region."""
+    def of(cls, scene: np.ndarray, label_map: np.ndarray, n_regions: int) -> "RegionCounts":
+        """Count the pixels of an RGBA scene. In `label_map`, −1 marks pixels that are in no region."""
         # With regions and rows numbered from 1, whatever involves a pixel in no region goes to row 0 and is dropped.
         shifted = label_map + 1
         pairs = np.array(np.nonzero(_cooccurring_regions(shifted, n_regions + 1)[1:, 1:]))
-        n_pairs = pairs.shape[1]
         first, second = pairs + 1
         row_of_pair = np.zeros((n_regions + 1, n_regions + 1), np.int32)
-        row_of_pair[first, second] = row_of_pair[second, first] = np.arange(n_pairs) + 1
-        rows = count_regions(
-            backend, scene, backend.to_device(shifted.ravel()), backend.to_device(row_of_pair), n_pairs + 1
-        )
-        return cls(pairs, to_host(rows)[0, 1:].astype(np.float32))
+        row_of_pair[first, second] = row_of_pair[second, first] = np.arange(len(first)) + 1
+        return cls(pairs, count_regions(scene, shifted, row_of_pair)[1:].astype(np.float32))
 
     def merged(self, segments: np.ndarray) -> "RegionCounts":
         """Return the counts of larger segments. `segments` says which one each region joins, or is −1 for none."""
@@ -67,9 +64,7 @@ class RegionCounts:
         n_members = csr_array((np.ones(len(members), np.float32), members, offsets), shape) @ self._incidence
         n_members.data -= 1  # This leaves 1 for the rows whose two regions are both members, and else 0.
         n_members.eliminate_zeros()
-        sums = n_members @ self._rows
-        with use_device("cpu") as backend:
-            return histogram_values(backend, sums)
+        return histogram_values(n_members @ self._rows)
 
 
 def _cooccurring_regions(label_map: np.ndarray, n_regions: int) -> np.ndarray:

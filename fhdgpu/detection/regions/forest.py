@@ -6,6 +6,7 @@ has an object's area and a small distance.
 """
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -44,53 +45,32 @@ class _Tree:
 
     earlier_vertices: int  # the bit set of the vertices that come before its root, which it may not add
     n_expansions: int = 0
-    queue: list[tuple[int, float, int]] = field(default_factory=list)  # a heap of (priority, distance, node)
+    queue: list[tuple[int, float, int]] = field(default_factory=list)  # a heap of priority, distance, index
     n_hypotheses: Counter[Vertices] = field(default_factory=Counter)  # by the root of their subtree
 
 
-class _NodeTable:
-    """The nodes of all trees, with one list for each field. A node is an index into these lists.
+@dataclass(eq=False, slots=True)
+class _Node:
+    """A connected set of vertices in a tree."""
 
-    An object for each node would set off the garbage collector's full passes, which take a tenth of a second in a
-    process that has imported the usual scientific packages.
-    """
+    tree: _Tree
+    parent: "_Node | None"
+    vertices: Vertices
+    area: float
+    # These are set when the node is scored.
+    distance: float = math.inf
+    best_distance: float = math.inf  # the least distance on the node's branch
+    setbacks: int = 0  # the steps since that least distance
+    # These bit sets of vertices are set when it is expanded.
+    neighbors: int = 0
+    excluded: int = 0  # what the node's children may not add; it grows as they are expanded
 
-    def __init__(self) -> None:
-        self.trees: list[_Tree] = []
-        self.parents: list[int | None] = []
-        self.vertices: list[Vertices] = []
-        self.areas: list[float] = []
-        # Nodes are scored in order, and only scored nodes have these.
-        self.distances: list[float] = []
-        self.best_distances: list[float] = []  # the least distance on the node's branch
-        self.setbacks: list[int] = []  # the steps since that least distance
-        # Only expanded nodes have these bit sets of vertices.
-        self.neighbors: dict[int, int] = {}
-        self.excluded: dict[
-            int, int
-        ] = {}  # what the node's children may not add; it grows as they are expanded
-
-    def add(self, tree: _Tree, parent: int | None, vertices: Vertices, area: float) -> None:
-        """Append a node that has no distance yet."""
-        self.trees.append(tree)
-        self.parents.append(parent)
-        self.vertices.append(vertices)
-        self.areas.append(area)
-
-    def unscored(self, max_nodes: int) -> range:
-        """Return the nodes that have no distance yet, among the first `max_nodes`."""
-        return range(len(self.distances), min(len(self.vertices), max_nodes))
-
-    def score_next(self, distance: float) -> None:
-        """Give the first unscored node its distance, and update its branch's least distance and setbacks."""
-        parent = self.parents[len(self.distances)]
-        self.distances.append(distance)
-        if parent is None or distance < self.best_distances[parent]:
-            self.best_distances.append(distance)
-            self.setbacks.append(0)
-        else:
-            self.best_distances.append(self.best_distances[parent])
-            self.setbacks.append(self.setbacks[parent] + 1)
+    def score(self, distance: float) -> None:
+        """Give the node its distance, and update its branch's least distance and setbacks."""
+        self.distance = self.best_distance = distance
+        if self.parent and distance >= self.parent.best_distance:
+            self.best_distance = self.parent.best_distance
+            self.setbacks = self.parent.setbacks + 1
 
 
 class Forest:
@@ -117,7 +97,7 @@ class Forest:
         self._rules = rules
         self._distances = distances
         self._shape_distances = shape_distances
-        self._nodes = _NodeTable()
+        self._nodes: list[_Node] = []  # Queues hold indices into this, which break their ties.
         self._adjacent = [0] * len(areas)  # for each vertex, the bit set of its neighbors
         for first, second in edges.T.tolist():
             self._adjacent[first] |= 1 << second
@@ -129,18 +109,18 @@ class Forest:
         nodes = self._nodes
         trees = self._add_roots()
         found = {}
-        while batch := nodes.unscored(rules.most_groups):
-            for node, distance in zip(batch, self._score(batch), strict=True):
-                nodes.score_next(distance)
-                tree = nodes.trees[node]
-                vertices = nodes.vertices[node]
-                if nodes.areas[node] >= rules.least_area and distance <= rules.object_distance:
-                    found[vertices] = distance
-                    tree.n_hypotheses[vertices[: rules.subtree_length]] += 1
+        n_scored = 0
+        while batch := nodes[n_scored : rules.most_groups]:
+            for index, (node, distance) in enumerate(zip(batch, self._score(batch), strict=True), n_scored):
+                node.score(distance)
+                if node.area >= rules.least_area and distance <= rules.object_distance:
+                    found[node.vertices] = distance
+                    node.tree.n_hypotheses[node.vertices[: rules.subtree_length]] += 1
                 if self._may_expand(node):
-                    heapq.heappush(tree.queue, (self._priority(tree, node), distance, node))
+                    heapq.heappush(node.tree.queue, (self._priority(node), distance, index))
+            n_scored += len(batch)
             # An expansion may have no children, so the trees step until there is something new to score.
-            while trees and len(nodes.vertices) == batch.stop:
+            while trees and len(nodes) == n_scored:
                 trees = [tree for tree in trees if tree.queue and tree.n_expansions < rules.most_expansions]
                 for tree in trees:
                     self._expand(tree)
@@ -157,73 +137,65 @@ class Forest:
         for root in sorted(range(len(self._areas)), key=lambda vertex: -self._areas[vertex]):
             if self._areas[root] <= self._rules.most_area:
                 trees.append(_Tree(earlier_vertices))
-                self._nodes.add(trees[-1], parent=None, vertices=(root,), area=self._areas[root])
+                self._nodes.append(_Node(trees[-1], None, (root,), self._areas[root]))
             earlier_vertices |= 1 << root
         return trees
 
-    def _score(self, batch: range) -> list[float]:
-        """Return the distances of a range of nodes. Only large, near sets get the costly shape features."""
-        sets = self._nodes.vertices[batch.start : batch.stop]
-        distances = np.array(self._distances(sets), float)
+    def _score(self, batch: list[_Node]) -> list[float]:
+        """Return the distances of nodes. Only large, near sets get the costly shape features."""
+        distances = np.array(self._distances([node.vertices for node in batch]), float)
         near = np.flatnonzero(distances < self._rules.shape_distance)
-        with_shape = [i for i in near if self._nodes.areas[batch[i]] >= self._rules.shape_area]
+        with_shape = [i for i in near if batch[i].area >= self._rules.shape_area]
         if with_shape:
-            distances[with_shape] = self._shape_distances([sets[i] for i in with_shape])
+            distances[with_shape] = self._shape_distances([batch[i].vertices for i in with_shape])
         return distances.tolist()
 
-    def _may_expand(self, node: int) -> bool:
+    def _may_expand(self, node: _Node) -> bool:
         """Return whether a node's branch may go on: its set is small enough, and its distance has not run away."""
         rules = self._rules
-        nodes = self._nodes
-        distance = nodes.distances[node]
-        best = nodes.best_distances[node]
         return (
-            len(nodes.vertices[node]) < rules.most_regions
-            and nodes.setbacks[node] < rules.most_setbacks
-            and (distance < rules.most_factor * best or distance == best)
+            len(node.vertices) < rules.most_regions
+            and node.setbacks < rules.most_setbacks
+            and (
+                node.distance < rules.most_factor * node.best_distance or node.distance == node.best_distance
+            )
         )
 
-    def _priority(self, tree: _Tree, node: int) -> int:
+    def _priority(self, node: _Node) -> int:
         """Return the class in which a node waits for expansion. Within a class, the least distance goes first."""
         rules = self._rules
-        nodes = self._nodes
-        subtree = nodes.vertices[node][: rules.subtree_length]
-        if tree.n_hypotheses.get(subtree, 0) >= rules.subtree_hypotheses:
+        subtree = node.vertices[: rules.subtree_length]
+        if node.tree.n_hypotheses.get(subtree, 0) >= rules.subtree_hypotheses:
             return _IN_FULL_SUBTREE
-        if nodes.distances[node] < rules.promising_distance:
+        if node.distance < rules.promising_distance:
             return _PROMISING
-        return _LARGE_ENOUGH if nodes.areas[node] >= rules.least_area else _TOO_SMALL
+        return _LARGE_ENOUGH if node.area >= rules.least_area else _TOO_SMALL
 
-    def _pop(self, tree: _Tree) -> int:
+    def _pop(self, tree: _Tree) -> _Node:
         """Remove and return the first node of a tree's queue, requeuing those whose subtrees have filled up."""
-        queued_priority, distance, node = heapq.heappop(tree.queue)
-        while True:
-            priority = self._priority(tree, node)
-            if priority == queued_priority:
-                return node
-            queued_priority, distance, node = heapq.heappushpop(tree.queue, (priority, distance, node))
+        queued_priority, distance, index = heapq.heappop(tree.queue)
+        while (priority := self._priority(self._nodes[index])) != queued_priority:
+            queued_priority, distance, index = heapq.heappushpop(tree.queue, (priority, distance, index))
+        return self._nodes[index]
 
     def _expand(self, tree: _Tree) -> None:
         """Add the children of the first node in a tree's queue: one for each neighboring vertex that it may add."""
-        nodes = self._nodes
         node = self._pop(tree)
         tree.n_expansions += 1
-        parent = nodes.parents[node]
-        vertices = nodes.vertices[node]
-        newest = vertices[-1]
-        if parent is None:
-            nodes.neighbors[node] = self._adjacent[newest]
-            nodes.excluded[node] = tree.earlier_vertices | 1 << newest
+        newest = node.vertices[-1]
+        if node.parent is None:
+            node.neighbors = self._adjacent[newest]
+            node.excluded = tree.earlier_vertices | 1 << newest
         else:
             # Siblings that are expanded later leave this vertex out, so no set is made twice.
-            nodes.excluded[parent] |= 1 << newest
-            nodes.neighbors[node] = self._adjacent[newest] | nodes.neighbors[parent]
-            nodes.excluded[node] = nodes.excluded[parent]
+            node.parent.excluded |= 1 << newest
+            node.neighbors = self._adjacent[newest] | node.parent.neighbors
+            node.excluded = node.parent.excluded
 
-        addable = nodes.neighbors[node] & ~nodes.excluded[node]
+        addable = node.neighbors & ~node.excluded
         while addable:
             vertex = addable.bit_length() - 1
             addable ^= 1 << vertex
-            area = nodes.areas[node] + self._areas[vertex]
+            area = node.area + self._areas[vertex]
             if area <= self._rules.most_area:
-                nodes.add(tree, node, (*vertices, vertex), area)
+                self._nodes.append(_Node(tree, node, (*node.vertices, vertex), area))

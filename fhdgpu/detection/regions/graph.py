@@ -3,9 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy import ndimage
 
-from ...images.ops.boxes import label_boxes
-from ...runtime import Backend, Batch, offsets_of
+from ...runtime import offsets_of
 from ...runtime.graphs import components
 from ..imaging.drawing import LocalMask
 from .counts import Group, RegionCounts
@@ -19,19 +19,14 @@ _MAX_OCCLUDER_FRACTION = 0.5
 class RegionGraph:
     """A scene's regions, with their `areas` and histogram `counts` beside the fields of the `Segmentation`."""
 
-    def __init__(self, backend: Backend, scene: Batch, segmentation: Segmentation) -> None:
-        self.label_map = segmentation.label_map
-        self.edges = segmentation.edges
-        self.levels = segmentation.levels
-        n_regions = len(self.levels[0])
-        labels_from_1 = (self.label_map + 1).ravel()
-        self.areas = np.bincount(labels_from_1, minlength=n_regions + 1)[1:]
-        self.counts = RegionCounts.of(backend, scene, self.label_map, n_regions)
-        boxes = label_boxes(
-            backend, scene.with_values(backend.to_device(labels_from_1)), offsets_of([n_regions])
-        )
+    def __init__(self, scene: np.ndarray, segmentation: Segmentation) -> None:
+        self.label_map, self.edges, self.levels = segmentation
+        labels_from_1 = self.label_map + 1
+        self.areas = np.bincount(labels_from_1.ravel())[1:]
+        self.counts = RegionCounts.of(scene, self.label_map, len(self))
+        windows = ndimage.find_objects(labels_from_1)
         # Each row is top, left, −bottom and −right, so that one minimum gives the bounding box of a union.
-        self._corners = np.hstack([boxes[:, :2], -boxes[:, :2] - boxes[:, 2:]])
+        self._corners = np.array([(ys.start, xs.start, -ys.stop, -xs.stop) for ys, xs in windows])
 
     def __len__(self) -> int:
         return len(self.areas)

@@ -7,7 +7,6 @@ from itertools import chain
 
 import numpy as np
 
-from ...runtime import Backend, Batch
 from ..imaging.drawing import LocalMask
 from .counts import Group
 from .forest import Forest, GroupingRules, Vertices
@@ -30,13 +29,13 @@ class RegionGrouper:
     """
 
     def __init__(
-        self, backend: Backend, scene: Batch, scorer: GroupScorer, rules: GroupingRules, typical_size: float
+        self, scene: np.ndarray, scorer: GroupScorer, rules: GroupingRules, typical_size: float
     ) -> None:
         self._scorer = scorer
         self._rules = rules
-        self._effort = min(max(scene.n_pixels / (_VIEWS_PER_SCENE * typical_size**2), 1), _MAX_EFFORT)
+        self._effort = min(max(scene[..., 0].size / (_VIEWS_PER_SCENE * typical_size**2), 1), _MAX_EFFORT)
         max_regions = int(_MAX_REGIONS * math.sqrt(self._effort))
-        self.graph = RegionGraph(backend, scene, segment(backend, scene, rules.least_area, max_regions))
+        self.graph = RegionGraph(scene, segment(scene, rules.least_area, max_regions))
         self._explained_areas = np.zeros(len(self.graph))  # the pixels of each region that found objects hold
         # The groups that `best_distinct` has yielded: a column of memberships and an area for each.
         self._yielded = np.zeros((len(self.graph), 0), bool)
@@ -119,12 +118,11 @@ class RegionGrouper:
         def as_groups(sets: Iterable[Vertices]) -> list[Group]:
             return [tuple(chain.from_iterable(regions_of_vertex[i] for i in vertices)) for vertices in sets]
 
+        most_groups = int(self._rules.most_groups * self._effort * budget_fraction)
         forest = Forest(
             areas=np.bincount(free_vertices, graph.areas[free_regions]),
             edges=edges,
-            rules=replace(
-                self._rules, most_groups=int(self._rules.most_groups * self._effort * budget_fraction)
-            ),
+            rules=replace(self._rules, most_groups=most_groups),
             distances=lambda sets: self._scorer.nearest_distances(counts.describe(sets)).tolist(),
             shape_distances=lambda sets: shape_distances([graph.mask(group) for group in as_groups(sets)]),
         )

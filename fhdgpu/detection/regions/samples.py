@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from ..imaging.cutouts import Cutout
 from ..imaging.drawing import centroid
-from ..imaging.pyramid import interpolate
+from ..imaging.pyramid import interpolate, true_colors
 
 #: The standard deviations of two Gaussian blurs, as fractions of the square root of a typical view's area.
 COARSE_BLUR = 1 / 30
@@ -24,9 +25,8 @@ NEIGHBORS = np.array([0, 1, 1j, -1, -1j], np.complex64)[:, None]
 _RING_RADII = np.array([0.1, 0.2, 0.3, 0.39, 0.47, 0.56, 0.68, 0.82, 1.0])
 #: The (rotations, rings) points x + iy around an object's centroid, in units of the square root of its area.
 RINGS = np.outer(ROTATIONS, _RING_RADII)
-_RING_WEIGHTS = np.minimum(
-    _RING_RADII / 0.3, 1, dtype=np.float32
-)  # Samples on a short ring repeat each other.
+# Samples on a short ring repeat each other.
+_RING_WEIGHTS = np.minimum(_RING_RADII / 0.3, 1, dtype=np.float32)
 _COLOR_PERIODS = np.array([300, 120])  # levels
 _COLOR_FREQUENCIES = np.kron(2 * np.pi / _COLOR_PERIODS, np.eye(3)).astype(np.float32)
 
@@ -55,20 +55,19 @@ class Samples(NamedTuple):
 class SampledView:
     """A view with its color samples. Lengths are in the pixels of the segmented scene, for an object at scale 1."""
 
-    pixels: np.ndarray  # (H, W, 4) uint8 cut-out
+    cutout: Cutout
     pixel_side: float  # the side of one of the cut-out's pixels
     area: float
-    rings: (
-        np.ndarray
-    )  # the `ring_spectra` of the samples inside the object, scaled so that a perfect match gives 1
+    #: The `ring_spectra` of the samples inside the object, scaled so that a perfect match gives 1.
+    rings: np.ndarray
     coarse: Samples  # around the centroid, under the coarse blur
     fine: Samples  # likewise under the fine blur
     is_plain: bool  # Its colors leave it free to slide, grow or rotate, as a flat color or a stripe does.
 
     @classmethod
-    def of(cls, pixels: np.ndarray, pixel_side: float, typical_size: float) -> "SampledView":
+    def of(cls, cutout: Cutout, pixel_side: float, typical_size: float) -> "SampledView":
         """Sample a cut-out. `typical_size`, the square root of a typical view's area, sets the blurs."""
-        padded = cv2.copyMakeBorder(pixels, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+        padded = cv2.copyMakeBorder(cutout.pixels, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
         mask = np.ascontiguousarray(padded[..., 3])
         center = centroid(mask)
         n_pixels = cv2.countNonZero(mask)
@@ -81,9 +80,8 @@ class SampledView:
         depths = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
         is_deep = depths >= min(typical_size / pixel_side / 22, 0.5 * depths.max())
         deep_pixels = np.flatnonzero(is_deep)
-        rows, columns = np.divmod(
-            deep_pixels[(_GOLDEN_SEQUENCE * len(deep_pixels)).astype(int)], mask.shape[1]
-        )
+        chosen = deep_pixels[(_GOLDEN_SEQUENCE * len(deep_pixels)).astype(int)]
+        rows, columns = np.divmod(chosen, mask.shape[1])
         positions = columns + 1j * rows
         fine_samples = _sample(fine, positions, center, pixel_side)
         coarse_samples = _sample(coarse, positions[:_N_COARSE_POINTS], center, pixel_side)
@@ -91,10 +89,10 @@ class SampledView:
         on_rings = center + RINGS * math.sqrt(n_pixels)
         weights = values_at(is_deep.view(np.uint8), on_rings) * _RING_WEIGHTS
         weights /= max(weights.sum(), 1) * _COLOR_FREQUENCIES.shape[1]
-        rings = ring_spectra(_true_colors(values_at(coarse, on_rings)), weights[..., None])
+        rings = ring_spectra(true_colors(values_at(coarse, on_rings)), weights[..., None])
 
         is_plain = _motion_sensitivity(fine_samples, area) < _MIN_MOTION_SENSITIVITY
-        return cls(pixels, pixel_side, area, rings, coarse_samples, fine_samples, is_plain)
+        return cls(cutout, pixel_side, area, rings, coarse_samples, fine_samples, is_plain)
 
 
 def blur(pixels: np.ndarray, sigma: float) -> np.ndarray:
@@ -127,17 +125,11 @@ def ring_spectra(colors: np.ndarray, weights: np.ndarray | float = 1.0) -> np.nd
     return fft.fft(waves.reshape(*colors.shape[:-2], -1), axis=0)
 
 
-def _true_colors(samples: np.ndarray) -> np.ndarray:
-    """Return the RGB of a blurred cut-out's RGBA, divided by alpha to undo the darkening by the zeros outside it."""
-    return samples[..., :3] * (255 / np.maximum(samples[..., 3:], 1e-3))
-
-
 def _sample(blurred: np.ndarray, positions: np.ndarray, center: complex, pixel_side: float) -> Samples:
     """Return a blurred cut-out's samples at some of its pixels, with lengths in the pixels of the scene."""
-    colors, slopes = colors_and_slopes(_true_colors(values_at(blurred, positions + NEIGHBORS)))
-    return Samples(
-        ((positions - center) * pixel_side).astype(np.complex64), colors.copy(), slopes / pixel_side
-    )
+    colors, slopes = colors_and_slopes(true_colors(values_at(blurred, positions + NEIGHBORS)))
+    points = ((positions - center) * pixel_side).astype(np.complex64)
+    return Samples(points, colors.copy(), slopes / pixel_side)
 
 
 def _motion_sensitivity(samples: Samples, area: float) -> float:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+
+from ..ops.nearest import nearest_rows
 
 
 class GroupScorer(NamedTuple):
@@ -15,16 +16,14 @@ class GroupScorer(NamedTuple):
 
     def nearest_distances(self, histograms: np.ndarray) -> np.ndarray:
         """Return each group's distance from the nearest prototype."""
-        return _least_distances(histograms[:, self.columns], self.prototypes)
+        return compass_neighbors(histograms[:, self.columns], self.prototypes)[0][:, 0]
 
     def view_distances(self, histogram: np.ndarray) -> np.ndarray:
         """Return one group's distance from each view."""
-        return _least_distances(self.views, histogram[None, self.columns])
+        return compass_neighbors(self.views, histogram[None, self.columns])[0][:, 0]
 
 
-def _least_distances(rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Return the scaled L1 distance from each row of bytes to the nearest of the candidates."""
-    if not len(rows):
-        return np.zeros(0)
-    distances, _ = cv2.batchDistance(rows, candidates, cv2.CV_32S, normType=cv2.NORM_L1, K=1)
-    return distances[:, 0] * (1 / (255 * rows.shape[1]))
+def compass_neighbors(queries: np.ndarray, rows: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (queries, count) Compass distances, from 0 to 1, and the indices of the nearest rows."""
+    distances, indices = nearest_rows(queries, rows, count)
+    return distances * (1 / (255 * rows.shape[1])), indices

@@ -1,6 +1,5 @@
 """Hierarchical segmentation of a scene by region growing, from specks of one color up to the whole image."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -10,8 +9,9 @@ from ...layers import number_regions
 from ...layers.ops.color_tables import FIXED
 from ...layers.ops.colors import to_lab
 from ...layers.ops.merge_regions import merge_regions
-from ...runtime import Backend, Batch, to_host
+from ...runtime import use_device
 from ...runtime.graphs import components
+from ..imaging.cutouts import batch_of
 
 # These were tuned on synthetic scenes, for the fraction of objects that some level holds in a few regions.
 _SPECK_TOLERANCE = 3  # the distance in L*a*b* up to which neighboring pixels start in one region
@@ -27,8 +27,7 @@ _COLOR = slice(1, 4)
 _TEXTURE = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Segmentation:
+class Segmentation(NamedTuple):
     """Nested partitions of a scene. The finest has *regions*, and each coarser one joins them into *segments*."""
 
     label_map: np.ndarray  # (H, W) int32 region numbers from 0, and −1 for transparent pixels
@@ -55,13 +54,13 @@ def distinct_edges(edges: np.ndarray, n_vertices: int, *weights: np.ndarray) -> 
     return [np.array(np.divmod(distinct_keys, n_vertices)), *sums]
 
 
-def segment(backend: Backend, scene: Batch, min_object_area: float, max_regions: int) -> Segmentation:
+def segment(scene: np.ndarray, min_object_area: float, max_regions: int) -> Segmentation:
     """Segment one RGBA scene by merging similar neighbors under a rising tolerance, and keep every level.
 
     The finest level that is returned is the first with at most `max_regions` regions.
     """
-    min_speck_area = int(max(min_object_area / 50, scene.n_pixels / (12 * max_regions), 1))
-    colors, specks = _find_specks(backend, scene, min_speck_area)
+    min_speck_area = int(max(min_object_area / 50, scene[..., 0].size / (12 * max_regions), 1))
+    colors, specks = _find_specks(scene, min_speck_area)
     squared_slopes = cv2.Sobel(colors, -1, 1, 0, ksize=1) ** 2 + cv2.Sobel(colors, -1, 0, 1, ksize=1) ** 2
     slopes = np.sqrt(squared_slopes.reshape(-1, 3) @ np.ones(3, np.float32))
     n_segments = int(specks.max()) + 1
@@ -89,25 +88,22 @@ def segment(backend: Backend, scene: Batch, min_object_area: float, max_regions:
     finest = next(small_enough, len(levels) - 1)
     # Islands among transparent pixels cannot merge, so those beyond `max_regions` are left out.
     speck_regions = np.where(levels[finest] < max_regions, levels[finest], -1)
-    speck_regions = np.append(speck_regions, -1).astype(
-        np.int32
-    )  # The index −1 of transparent pixels gives −1.
+    # The index −1 of transparent pixels gives −1.
+    speck_regions = np.append(speck_regions, -1).astype(np.int32)
     speck_of_region = np.unique(levels[finest], return_index=True)[1][:max_regions]
     region_levels = [np.unique(level[speck_of_region], return_inverse=True)[1] for level in levels[finest:]]
     return Segmentation(speck_regions[specks], edges_by_level[finest], region_levels)
 
 
-def _find_specks(backend: Backend, scene: Batch, min_area: int) -> tuple[np.ndarray, np.ndarray]:
+def _find_specks(scene: np.ndarray, min_area: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a scene's (H, W, 3) float32 L*a*b* colors, and the label map of its connected areas of one color."""
-    shape = tuple(scene.shapes[0])
-    # The backend packs L*a*b* into bytes, and marks transparent pixels with a lightness of 255.
-    lightness, a, b = to_host(to_lab(backend, scene)).reshape(3, *shape)
-    colors = cv2.merge([lightness * np.float32(1 / 2.54), a - np.float32(128), b - np.float32(128)])
-    colors = colors.reshape(*shape, 3)
-    fixed_point = np.dstack([(colors * FIXED).astype(np.int16), lightness != 255]).reshape(-1, 4)
-    batch = scene.with_values(backend.to_device(fixed_point))
-    specks = merge_regions(backend, batch, _SPECK_TOLERANCE * FIXED, min_area)
-    return colors, to_host(number_regions(backend, specks[0]))
+    with use_device("cpu") as cpu:
+        # `to_lab` packs L*a*b* into bytes, and marks transparent pixels with a lightness of 255.
+        lightness, a, b = to_lab(cpu, batch_of([scene])).reshape(3, *scene.shape[:2])
+        colors = cv2.merge([lightness * np.float32(1 / 2.54), a - np.float32(128), b - np.float32(128)])
+        fixed_point = np.dstack([(colors * FIXED).astype(np.int16), lightness != 255])
+        specks = merge_regions(cpu, batch_of([fixed_point]), _SPECK_TOLERANCE * FIXED, min_area)
+        return colors, number_regions(cpu, specks[0])
 
 
 def _region_sums(label_map: np.ndarray, n_regions: int, colors: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from ..imaging.drawing import LocalMask, Window
+from ..imaging.drawing import LocalMask, binarize_alpha, warp
 from .graph import RegionGraph
 
-#: How many pixels to leave around a drawn view, since the object may reach further than its view.
-VIEW_MARGIN = 12
+# How many pixels to leave around a drawn view, since the object may reach further than its view.
+_VIEW_MARGIN = 12
 
 # Two colors are the same up to this distance in RGB, or up to this many times the view's median error if that is more.
 _MIN_COLOR_TOLERANCE = 20
@@ -23,18 +23,20 @@ _SUM_OF_RGB = np.array([1, 1, 1, 0], np.float32)
 def visible_regions(
     scene: np.ndarray,
     graph: RegionGraph,
-    window: Window,
-    view: np.ndarray,
+    cutout: np.ndarray,
+    to_scene: np.ndarray,
     median_error: float,
     pixel_side: float = 1.0,
 ) -> LocalMask:
-    """Return the pixels of an RGBA scene that show `view`, a cut-out that has been drawn into `window`.
+    """Return the pixels of an RGBA scene that show a view, whose `cutout` the homography `to_scene` puts there.
 
     A region that lies mostly within the view is taken or left as a whole, which makes the mask follow the scene's own
     edges. Where a region crosses the view's contour, single pixels are decided by their colors. `median_error` is
     the usual distance in RGB between the view and the scene. The larger it is, the more colors and contour may differ.
     If `scene` was reduced for segmenting, `pixel_side` is the side of its pixels in those of the original.
     """
+    window, drawn = warp(cutout, to_scene, scene.shape, _VIEW_MARGIN)
+    view = binarize_alpha(drawn)
     tolerance = max(_MIN_COLOR_TOLERANCE, _TOLERANCE_PER_ERROR * median_error)
     label_map = graph.label_map[window]
     inside = (view[..., 3] > 0) & (label_map >= 0)
@@ -48,9 +50,8 @@ def visible_regions(
     region_differs = differing_areas > 0.6 * covered_areas
     # Small regions that differ are highlights or misaligned print, not something in front.
     region_is_small = graph.areas < 0.02 * covered_areas.sum()
-    region_is_taken = (covered_areas >= _MIN_COVERED_FRACTION * graph.areas) & (
-        ~region_differs | region_is_small
-    )
+    region_is_covered = covered_areas >= _MIN_COVERED_FRACTION * graph.areas
+    region_is_taken = region_is_covered & (~region_differs | region_is_small)
 
     # A region may run on into a background of its color. So the mask passes the view's contour by at most one
     # original pixel for each unit of error: an exact view has an exact contour.

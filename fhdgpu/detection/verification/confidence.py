@@ -6,7 +6,8 @@ regression on candidates from the sets shelf, ycb, leds and clips, and from synt
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from ..imaging.transforms import Pose
 from .homographies import TemplateMatch
@@ -24,10 +25,12 @@ _FEW_VIEWS = 100
 _SIMILARITY_STRETCH = 1e-3  # A pose with less stretch is a similarity transform.
 
 
-class Evidence(NamedTuple):
-    """All that is known about a view in a pose. Agreements run from 0 to 1."""
+@dataclass(frozen=True, eq=False)
+class VerifiedPose:
+    """A view in its final pose, with all the evidence that the scene shows it there. Agreements run from 0 to 1."""
 
-    pose: Pose
+    view: int
+    pose: Pose  # from object coordinates into the scene
     match: TemplateMatch  # at the finest resolution that the object's size allows
     colors: ColorMatch
     agreement: float  # of detail and contour, at that resolution
@@ -37,8 +40,13 @@ class Evidence(NamedTuple):
     n_views: int  # how many views this one was chosen from
     lacks_color: bool  # The view has colors, but the scene has none.
 
+    @cached_property
+    def score(self) -> float:
+        """The confidence that the view is there, which may be low."""
+        return score_and_doubt(self)[0]
 
-def score_and_doubt(evidence: Evidence) -> tuple[float, str]:
+
+def score_and_doubt(evidence: VerifiedPose) -> tuple[float, str]:
     """Return the confidence that the view is there, and a phrase for the user on what speaks most against it."""
     match_odds = _match_log_odds(evidence)
     size_penalty = _size_penalty(evidence.pose.size)
@@ -59,7 +67,7 @@ def score_and_doubt(evidence: Evidence) -> tuple[float, str]:
     return is_no_accident * has_right_colors, doubt
 
 
-def _match_log_odds(evidence: Evidence) -> float:
+def _match_log_odds(evidence: VerifiedPose) -> float:
     """Return the log-odds that such a match is no accident, before the penalties for size, pose and light."""
     if evidence.raw_agreement >= RAW_MATCH:
         source_term = 5.0
@@ -87,7 +95,7 @@ def _size_penalty(size: float) -> float:
     )
 
 
-def _pose_penalty(evidence: Evidence) -> float:
+def _pose_penalty(evidence: VerifiedPose) -> float:
     """Return the log-odds against an object that is cut off by the frame, stretched or mirrored."""
     cut_off = 1 - evidence.match.visible
     stretch = evidence.pose.stretch
@@ -96,7 +104,7 @@ def _pose_penalty(evidence: Evidence) -> float:
     return penalty + 45 * cut_off * max(stretch - 0.12, 0)
 
 
-def _required_chroma(evidence: Evidence) -> float:
+def _required_chroma(evidence: VerifiedPose) -> float:
     """Return the fraction of the object whose hue and saturation must agree with the view's.
 
     A changed or hidden part spoils detail, luminance and color alike, while a variant of a product differs in color
@@ -110,7 +118,7 @@ def _required_chroma(evidence: Evidence) -> float:
     return max(always, by_luminance, by_detail)
 
 
-def match_quality(evidence: Evidence) -> float:
+def match_quality(evidence: VerifiedPose) -> float:
     """Return the value that decides between overlapping candidates. Scores cannot, as look-alikes' are all near 1."""
     pose = evidence.pose
     return (

@@ -178,9 +178,8 @@ def _find_edges(contour: Contour, sample: _Sampler) -> tuple[np.ndarray, np.ndar
     Return three (poses, points) arrays: the edge's quality from 0 to 1, its distance outward in pixels, and whether the
     point is visible.
     """
-    colors = sample(contour.points[:, None] + _PROFILE[:, None, None] * contour.normals[:, None]).swapaxes(
-        0, 1
-    )
+    across = contour.points[:, None] + _PROFILE[:, None, None] * contour.normals[:, None]
+    colors = sample(across).swapaxes(0, 1)
     # The sample just inside the contour decides, and the points at the origin are padding.
     is_visible = (colors[len(_PROFILE) // 2 - 1, ..., 3] >= 128) & contour.points.any(axis=2)
     profile = np.sqrt(_squared_distances(colors[1:], colors[:-1]))
@@ -191,9 +190,8 @@ def _find_edges(contour: Contour, sample: _Sampler) -> tuple[np.ndarray, np.ndar
     before, peak, after = (profile[i:].take(at_best) for i in range(3))
     # A parabola through the peak gives the edge's distance from the point to a fraction of a pixel.
     has_edge = is_peak.take(at_best)
-    offsets = _EDGE_OFFSETS[best] + has_edge * (after - before) / 2 / np.maximum(
-        2 * peak - before - after, 1e-6
-    )
+    curvatures = np.maximum(2 * peak - before - after, 1e-6)
+    offsets = _EDGE_OFFSETS[best] + has_edge * (after - before) / 2 / curvatures
 
     # An edge that follows the contour changes color across it, and hardly along it.
     edges = contour.points + offsets[..., None] * contour.normals
@@ -227,9 +225,8 @@ def _summarize_cells(cells: Cells, seen: _Observation) -> tuple[np.ndarray, np.n
     # The common gain is a geometric mean over the cells, which count by their contrast and squared correlation.
     trust = weights * np.maximum(covariances, 0) ** 2 / (seen.variances * own_variances + 1)
     log_ratios = np.log((seen.variances + 1) / (own_variances + 1))
-    gains = np.exp((trust * log_ratios).sum(axis=1) / (trust.sum(axis=1) + 1e-9) / 2).clip(*_GAIN_RANGE)[
-        :, None
-    ]
+    mean_log_ratios = (trust * log_ratios).sum(axis=1) / (trust.sum(axis=1) + 1e-9)
+    gains = np.exp(mean_log_ratios / 2).clip(*_GAIN_RANGE)[:, None]
 
     # As in SSIM, this similarity is 1 only if the cell correlates perfectly and has the expected contrast.
     noise = CELL_NOISE * np.maximum(cells.areas, 1)

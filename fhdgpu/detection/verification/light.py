@@ -94,9 +94,8 @@ def _fit_light(
     design[..., _CHANNEL_OFFSETS] = np.eye(3)
     design[..., _SATURATION] = colors - colors.mean(axis=1, keepdims=True)
     design[..., _SHADING] = colors[..., None] * points[:, None]
-    design = (
-        design.reshape(-1, n_parameters) * _PRIOR_SIGMAS
-    )  # The prior of the scaled parameters is the identity.
+    # The prior of the scaled parameters is the identity.
+    design = design.reshape(-1, n_parameters) * _PRIOR_SIGMAS
 
     # Starting from one median gain keeps something in front of the object from bending the first fit.
     predicted = colors * _median((observed.sum(axis=1) + 30) / (colors.sum(axis=1) + 30))

@@ -1,4 +1,4 @@
-"""The verification that the poses from every source go through, on the host.
+"""The verification that the poses from every source go through.
 
 A pose is refined to a homography at three resolutions, and fewer poses go on to each finer one. At each promising
 location, the views that look like the best one are tried too, so that the right one among similar products wins.
@@ -16,7 +16,7 @@ from ..imaging.pyramid import Pyramid, interpolate
 from ..imaging.renderings import Rendering
 from ..imaging.transforms import Pose, transform_points
 from ..proposals.proposal import MIN_OBJECT_SIZE, Proposal
-from .confidence import MIN_FINE_SIZE, MIN_SCORE, RAW_MATCH, Evidence, match_quality, score_and_doubt
+from .confidence import MIN_FINE_SIZE, MIN_SCORE, RAW_MATCH, VerifiedPose
 from .homographies import TemplateMatch, fit_homographies
 from .light import ColorMatch, match_colors
 
@@ -47,9 +47,8 @@ _RIVAL_MARGIN = 0.1  # A fit is dropped if another at its location agrees better
 
 _N_LOOK_ALIKES = 5
 _N_FINALISTS = 3  # fits that are scored at one location
-_MAX_RIVAL_OBJECTS = (
-    300  # The work on a scene is bounded, so further objects add few chances of a wrong match.
-)
+# The work on a scene is bounded, so further objects add few chances of a wrong match.
+_MAX_RIVAL_OBJECTS = 300
 
 
 class _PoseFit(NamedTuple):
@@ -59,7 +58,7 @@ class _PoseFit(NamedTuple):
     pose: Pose
     match: TemplateMatch
     agreement: float  # from 0 to 1: the weighted mean of the match's detail and contour
-    raw_agreement: float = 0.0  # as in `Evidence`
+    raw_agreement: float = 0.0  # as in `VerifiedPose`
 
     @property
     def is_promising(self) -> bool:
@@ -70,25 +69,6 @@ class _PoseFit(NamedTuple):
 _Refinement = Callable[[Sequence[Proposal], _Resolution], list[_PoseFit | None]]
 
 
-class VerifiedPose(NamedTuple):
-    """A view in its final pose, with the confidence that the scene shows it there. The confidence may be low."""
-
-    view: int
-    evidence: Evidence
-    score: float
-    doubt: str  # what speaks most against it
-
-    @property
-    def pose(self) -> Pose:
-        """The homography from object coordinates into the scene."""
-        return self.evidence.pose
-
-    @property
-    def quality(self) -> float:
-        """The value that decides between overlapping candidates; higher is better."""
-        return match_quality(self.evidence)
-
-
 class PoseVerifier:
     """Verifies poses in one scene, and collects the outcomes in `results`. If `gray`, views lose their color."""
 
@@ -96,9 +76,8 @@ class PoseVerifier:
         self._database = database
         self._scene = scene
         self._gray = gray
-        self._tried: dict[int, list[Pose]] = defaultdict(
-            list
-        )  # by view: the poses refined at medium resolution
+        # For each view, this has the poses that were refined at medium resolution.
+        self._tried: dict[int, list[Pose]] = defaultdict(list)
         self.results: list[VerifiedPose] = []
 
     def verify_rough(self, proposals: Sequence[Proposal], max_refined: int) -> None:
@@ -106,7 +85,7 @@ class PoseVerifier:
         settled = [
             result.pose
             for result in self.results
-            if result.evidence.medium_agreement >= _SETTLED and result.score >= MIN_SCORE
+            if result.medium_agreement >= _SETTLED and result.score >= MIN_SCORE
         ]
         proposals = [one for one in proposals if not any(pose.covers(one.pose) for pose in settled)]
         renderings = self._renderings((proposal.view for proposal in proposals), _COARSE)
@@ -209,7 +188,7 @@ class PoseVerifier:
     def _accepted_agreement_at(self, pose: Pose) -> float:
         """Return the best medium-resolution agreement of the accepted results at a pose's location, or 0."""
         agreements = [
-            result.evidence.medium_agreement
+            result.medium_agreement
             for result in self.results
             if result.score >= MIN_SCORE and pose.shares_location(result.pose)
         ]
@@ -250,7 +229,8 @@ class PoseVerifier:
             return None
         classes = self._database.classes
         n_views_of_object = int(np.count_nonzero(classes == classes[view]))
-        evidence = Evidence(
+        return VerifiedPose(
+            view=view,
             pose=final.pose,
             match=final.match,
             colors=colors,
@@ -261,7 +241,6 @@ class PoseVerifier:
             n_views=min(len(classes), _MAX_RIVAL_OBJECTS * n_views_of_object),
             lacks_color=self._gray and not self._database.catalog.are_gray[view],
         )
-        return VerifiedPose(view, evidence, *score_and_doubt(evidence))
 
     def _match_colors(self, rendering: Rendering, pose: Pose) -> ColorMatch | None:
         """Compare a rendering's color samples with the scene in a pose. Return None if none lies on the scene."""

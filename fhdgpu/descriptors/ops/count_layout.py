@@ -1,11 +1,9 @@
-"""Counting Compass's histograms and co-occurrence matrices for regions.
+"""The layout of the counts behind Compass's histograms and co-occurrence matrices.
 
 A row of counts holds, in this order, histograms of intensity, hue and saturation, which count pixels; and a histogram
 of edge strength and co-occurrence matrices of luminance and of hue, which count pairs of pixels. Bins are soft: a value
 has a *position* in 1/`BIN_STEPS` of a bin, and is split between the two bins around it by linear interpolation.
 """
-
-from fhdgpu.runtime import Array, Backend, Batch, operation
 
 INTENSITY_BINS = 20
 HUE_BINS = 40
@@ -35,14 +33,3 @@ EDGE_KNEE = 24
 #: The (down, right) offsets from a pixel to the four partners with which it forms pairs.
 #: All have the same length, and with their opposites they do not change under mirroring or quarter rotations.
 PAIR_OFFSETS = ((1, 2), (2, 1), (2, -1), (1, -2))
-
-
-@operation
-def count_regions(backend: Backend, objects: Batch, regions: Array, rows: Array, n_rows: int) -> Array:
-    """Count each RGBA object's histograms of color and texture, separately for its regions.
-
-    `regions` is (pixels,) int32, and `rows` (regions, regions) int32 with values under `n_rows`. A pixel of
-    region a adds its color to the row `rows[a, a]`. Two nearby pixels of the regions a and b add their
-    contrast and co-occurrence to the row `rows[a, b]`. Returns (images, n_rows, `N_COUNTS`) int64, whose
-    columns this module defines.
-    """

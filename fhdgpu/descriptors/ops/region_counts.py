@@ -1,6 +1,6 @@
-"""Counting pixels and pairs of pixels for Compass, by region. Twin of kernel.cu.
+"""Counting pixels and pairs of pixels for Compass, by object or by region. There is no twin on a GPU.
 
-`fhdgpu.descriptors.ops.region_counts` describes a row of counts. Each pixel adds to 6 of its bins, and each of its four
+`count_layout.py` describes a row of counts. Each pixel adds to 6 of its bins, and each of its four
 pairs to 10. An image with several regions is counted in just that way. An image that is one region is first counted by
 exact position, which takes 9 additions a pixel, and each position is split between its bins once at the end.
 """
@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fhdgpu.runtime import Batch
-from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, inner, jit
-
-from . import (
+from ...runtime import Batch
+from ...runtime.cpu import simd
+from ...runtime.cpu.jit import inline, inner, jit
+from .count_layout import (
     BIN_STEPS,
     COOCCURRENCE_LEVELS,
     EDGE_BINS,
@@ -97,19 +96,29 @@ class _PositionSums(NamedTuple):
     hue_pairs: np.ndarray  # the same, times the lesser saturation of each pair
 
 
-def count_regions(objects: Batch, regions: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
-    """Return the (images, `n_rows`, `N_COUNTS`) int64 counts of pixels and of pairs of pixels.
+def _allocate_values(shapes: np.ndarray) -> _PixelValues:
+    """Return uninitialized planes with room for an image of any of these (images, 2) heights and widths."""
+    plane_size = int((shapes + _REACH).prod(axis=1).max()) + _LANES
+    return _PixelValues(*np.empty((len(_PixelValues._fields), plane_size), np.uint16))
 
-    `regions` holds each pixel's region. A pair of pixels in the regions a and b is counted in the row `rows[a, b]`,
-    and a pixel of the region a in `rows[a, a]`.
+
+def count_regions(pixels: np.ndarray, regions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the (rows, `N_COUNTS`) int64 counts of an (H, W, 4) RGBA image, separately for its regions.
+
+    `regions` is the (H, W) int32 label map, and `rows` is (regions, regions) int32. A pair of pixels in the regions
+    a and b is counted in the row `rows[a, b]`, and a pixel of the region a in `rows[a, a]`.
     """
-    counts = np.zeros((len(objects), n_rows, N_COUNTS), np.int64)
-    plane_size = int((objects.shapes + _REACH).prod(axis=1).max()) + _LANES
-    values = _PixelValues(*np.empty((len(_PixelValues._fields), plane_size), np.uint16))
+    counts = np.zeros((rows.max() + 1, N_COUNTS), np.int64)
+    values = _allocate_values(np.array([regions.shape]))
+    _count_by_region(pixels.view(np.int32).reshape(-1), regions, rows, values, counts)
+    return counts
+
+
+def count_objects(objects: Batch) -> np.ndarray:
+    """Return the (objects, `N_COUNTS`) int64 counts of RGBA objects, each of which is one region."""
+    counts = np.zeros((len(objects), N_COUNTS), np.int64)
+    values = _allocate_values(objects.shapes)
     words = objects.values.view(np.int32).reshape(-1)
-    if n_rows > 1:
-        _count_by_region(words, objects.offsets, objects.shapes, regions, rows, values, counts)
-        return counts
     sums = _PositionSums(
         intensities=np.zeros(INTENSITY_BINS * BIN_STEPS, np.int32),
         hues=np.zeros(HUE_BINS * BIN_STEPS, np.int32),
@@ -118,7 +127,7 @@ def count_regions(objects: Batch, regions: np.ndarray, rows: np.ndarray, n_rows:
         luminance_pairs=np.zeros((_LEVEL_POSITIONS, COOCCURRENCE_LEVELS), np.int32),
         hue_pairs=np.zeros((_LEVEL_POSITIONS, COOCCURRENCE_LEVELS), np.int32),
     )
-    pair_values = np.empty((_N_PARTNERS, min(plane_size, _MAX_PENDING_PIXELS)), np.int32)
+    pair_values = np.empty((_N_PARTNERS, min(len(values.hue), _MAX_PENDING_PIXELS)), np.int32)
     _count_whole_images(words, objects.offsets, objects.shapes, values, pair_values, sums, counts)
     return counts
 
@@ -179,9 +188,8 @@ def _add_to_histogram(counts: np.ndarray, start: int, n_bins: int, position: int
     The position is in sixteenths of a bin, and the two parts add up to 16 times the weight.
     """
     lower_bin = position >> 4
-    upper_bin = (
-        lower_bin + 1 if lower_bin + 1 < n_bins else 0
-    )  # Only hues reach the last bin, and wrap around.
+    # Only hues reach the last bin, and wrap around.
+    upper_bin = lower_bin + 1 if lower_bin + 1 < n_bins else 0
     fraction = position & 15
     counts[np.uintp(start + lower_bin)] += (BIN_STEPS - fraction) * weight
     counts[np.uintp(start + upper_bin)] += fraction * weight
@@ -217,50 +225,42 @@ def _add_pair(counts: np.ndarray, start: int, positions: np.ndarray, p: int, q: 
 
 @jit
 def _count_by_region(
-    words: np.ndarray,
-    offsets: np.ndarray,
-    shapes: np.ndarray,
-    regions: np.ndarray,
-    rows: np.ndarray,
-    values: _PixelValues,
-    counts: np.ndarray,
+    words: np.ndarray, regions: np.ndarray, rows: np.ndarray, values: _PixelValues, counts: np.ndarray
 ) -> None:
-    """Add each pixel and each pair of pixels to the row of `counts[image]` that `rows` gives for its regions.
+    """Add each pixel and each pair of pixels to the row of `counts` that `rows` gives for its regions.
 
     `words` has an int32 for each RGBA pixel, and `regions` its region. Pixels count in histograms of intensity, hue
     and saturation. Each forms a pair with those at `PAIR_OFFSETS` from it, which counts in a histogram of differences
     in luminance, and in co-occurrence matrices of luminance and of hue. `values` is scratch with padded rows, in
     which `_NO_LUMINANCE` marks the pixels outside the object.
     """
-    for image in range(len(shapes)):
-        height, width = shapes[image, 0], shapes[image, 1]
-        pitch = width + _REACH
-        _measure_rows(words[offsets[image] : offsets[image + 1]], height, width, values)
-        for y in range(height):
-            for x in range(width):
-                p = np.uintp(y * pitch + x)
-                if values.luminance[p] == _NO_LUMINANCE:
+    height, width = regions.shape
+    pitch = width + _REACH
+    _measure_rows(words, height, width, values)
+    for y in range(height):
+        for x in range(width):
+            p = np.uintp(y * pitch + x)
+            if values.luminance[p] == _NO_LUMINANCE:
+                continue
+            region = np.uintp(regions[y, x])
+            row = counts[np.uintp(rows[region, region])]
+            saturation = np.int64(values.saturation[p])
+            # The last argument is the weight: hues count by their saturation, and all else once.
+            _add_to_histogram(row, 0, INTENSITY_BINS, np.int64(values.intensity[p]), 1)
+            _add_to_histogram(row, HUE_START, HUE_BINS, np.int64(values.hue[p]), saturation)
+            _add_to_histogram(row, SATURATION_START, SATURATION_BINS, saturation, 1)
+            for down, right in PAIR_OFFSETS:
+                q = np.uintp((y + down) * pitch + x + right)
+                if values.luminance[q] == _NO_LUMINANCE:
                     continue
-                pixel = offsets[image] + y * width + x
-                region = np.uintp(regions[np.uintp(pixel)])
-                row = counts[image, np.uintp(rows[region, region])]
-                saturation = np.int64(values.saturation[p])
-                # The last argument is the weight: hues count by their saturation, and all else once.
-                _add_to_histogram(row, 0, INTENSITY_BINS, np.int64(values.intensity[p]), 1)
-                _add_to_histogram(row, HUE_START, HUE_BINS, np.int64(values.hue[p]), saturation)
-                _add_to_histogram(row, SATURATION_START, SATURATION_BINS, saturation, 1)
-                for down, right in PAIR_OFFSETS:
-                    q = np.uintp((y + down) * pitch + x + right)
-                    if values.luminance[q] == _NO_LUMINANCE:
-                        continue
-                    other_region = np.uintp(regions[np.uintp(pixel + down * width + right)])
-                    row = counts[image, np.uintp(rows[region, other_region])]
-                    contrast = abs(np.int64(values.luminance[p]) - np.int64(values.luminance[q]))
-                    edge = np.int64(_EDGE_POSITIONS[np.uintp(contrast)])
-                    hue_weight = min(saturation, np.int64(values.saturation[q]))
-                    _add_to_histogram(row, EDGE_START, EDGE_BINS, edge, 1)
-                    _add_pair(row, LUMINANCE_PAIR_START, values.luminance_level, p, q, 1)
-                    _add_pair(row, HUE_PAIR_START, values.hue_level, p, q, hue_weight)
+                other_region = np.uintp(regions[np.uintp(y + down), np.uintp(x + right)])
+                row = counts[np.uintp(rows[region, other_region])]
+                contrast = abs(np.int64(values.luminance[p]) - np.int64(values.luminance[q]))
+                edge = np.int64(_EDGE_POSITIONS[np.uintp(contrast)])
+                hue_weight = min(saturation, np.int64(values.saturation[q]))
+                _add_to_histogram(row, EDGE_START, EDGE_BINS, edge, 1)
+                _add_pair(row, LUMINANCE_PAIR_START, values.luminance_level, p, q, 1)
+                _add_pair(row, HUE_PAIR_START, values.hue_level, p, q, hue_weight)
 
 
 @inline
@@ -403,7 +403,7 @@ def _count_whole_images(
     sums: _PositionSums,
     counts: np.ndarray,
 ) -> None:
-    """Count each image as one region, into `counts[image, 0]`.
+    """Count each image as one region, into `counts[image]`.
 
     `words` has an int32 for each RGBA pixel. Pixels, and their pairs with four nearby *partners*, are first summed by
     exact value. *Draining* then splits each sum between the bins around that value.
@@ -413,7 +413,7 @@ def _count_whole_images(
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
         pitch = width + _REACH
-        row = counts[image, 0]
+        row = counts[image]
         # A large image is counted in bands of rows, so that the int32 sums cannot overflow.
         band_height = _MAX_PENDING_PIXELS // pitch
         for top in range(0, height, band_height):
