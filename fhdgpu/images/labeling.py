@@ -67,7 +67,9 @@ def find_objects(
         mask_objects(backend, images, object, with_specks=min_area is not None)
         mask = to_host(images.masks[0])
     runs = connected_runs(mask)
-    label_map = _draw_runs(runs, _number_runs(runs, min_area or 0), mask.shape)
+    label_map = np.zeros(mask.shape, np.int32)
+    # The runs cover the mask's pixels in their own order.
+    label_map[mask.view(bool)] = _number_runs(runs, min_area or 0).repeat(runs.stops - runs.starts)
     return convert_like(label_map, template_array)
 
 
@@ -86,20 +88,6 @@ def _number_runs(runs: "Runs", min_area: float) -> np.ndarray:
     numbers = np.zeros(n_runs, np.int32)
     numbers[roots[order]] = np.arange(1, len(roots) + 1)
     return numbers[runs.roots]
-
-
-def _draw_runs(runs: "Runs", numbers: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Return an int32 label map of this shape, with each run's number on its pixels and 0 elsewhere."""
-    height, width = shape
-    # The flattened map consists of gaps and runs in turn, with a gap at both ends.
-    row_starts = runs.rows.astype(np.int64) * width
-    edges = np.zeros(2 * len(numbers) + 2, np.int64)
-    edges[1:-1:2] = row_starts + runs.starts
-    edges[2:-1:2] = row_starts + runs.stops
-    edges[-1] = height * width
-    values = np.zeros(len(edges) - 1, np.int32)
-    values[1::2] = numbers
-    return values.repeat(edges[1:] - edges[:-1]).reshape(shape)
 
 
 def _reading_order(tops: np.ndarray, bottoms: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -60,7 +60,6 @@ class BackgroundPlane(IntEnum):
     SPARE = 6
     TRAITS = 7  # a bit for each of the CPU's `BitPlanes`
     INSIDE = 8  # 1 on the object so far
-    N_PLANES = 9
 
 
 class VerdictField(IntEnum):
@@ -78,7 +77,6 @@ class VerdictField(IntEnum):
     LIGHTEST = 9
     DARKEST_HALO = 10
     IS_LOST = 11  # 1 if shadows were given up on, because the object was lost with them
-    VERDICT_FIELDS = 12
 
 
 class ReportField(IntEnum):
@@ -91,7 +89,6 @@ class ReportField(IntEnum):
     FINDING = 4  # a `Finding`
     FRAMED = 5  # 1 if a frame was skipped
     FLAGS = 6  # a sum of `ObjectFlag` values
-    REPORT_FIELDS = 7
 
 
 class ObjectFlag(IntEnum):

@@ -151,7 +151,7 @@ KERNEL __launch_bounds__(RING_SAMPLES) fit_backgrounds(
     // Until a background is found, the object is the whole image. An image that came with a mask needs no
     // model.
     if (thread == 0) {
-        int* verdict = verdicts + (i64)blockIdx.x * VerdictField::VERDICT_FIELDS;
+        int* verdict = verdicts + (i64)blockIdx.x * VerdictField::COUNT;
         verdict[VerdictField::KIND] =
             search == BackgroundSearch::MASK_GIVEN ? Finding::GIVEN : Finding::WHOLE;
     }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fhdgpu.runtime.cpu.jit import inline, inner
+from fhdgpu.runtime.cpu.stack import local_zeros
 
 from . import (
     CORNER_MEDIAN_RANK,
@@ -30,7 +31,6 @@ from . import (
 # Selections of the ring's samples. As globals they are read-only, so all calls share one compiled signature.
 WHOLE_RING = np.ones(RING_SAMPLES, bool)
 AT_CORNER = np.abs(RING_U) + np.abs(RING_V) >= CORNER_REACH
-_ON_SIDE = np.arange(RING_SAMPLES) // SAMPLES_PER_SIDE == np.arange(4)[:, None]
 
 #: The model's four terms at each sample, in 1/4096. Over the ring they are orthogonal.
 _TERMS = np.stack(
@@ -39,19 +39,12 @@ _TERMS = np.stack(
 _SQUARED_NORMS = (_TERMS**2).sum(axis=1)
 
 
-class Ring(NamedTuple):
+class _Ring(NamedTuple):
     """Scratch space with a column for each of the ring's samples."""
 
     colors: np.ndarray  # (3, samples) int64 RGB
     expected: np.ndarray  # (3, samples): the background's color there, as far as it is known
-    middles: np.ndarray  # (3, samples): the color at the middle of the sample's side
     values: np.ndarray  # (samples,): any one number, such as a residual
-
-    @classmethod
-    def allocate(cls) -> "Ring":
-        """Return uninitialized scratch space."""
-        arrays = np.empty((10, RING_SAMPLES), np.int64)
-        return cls(colors=arrays[0:3], expected=arrays[3:6], middles=arrays[6:9], values=arrays[9])
 
 
 @inline
@@ -86,14 +79,17 @@ def order_statistic(values: np.ndarray, rank: int, selected: np.ndarray) -> int:
     return found
 
 
+@inline
+def _difference(a: np.ndarray, i: int, b: np.ndarray, j: int) -> int:
+    """Return the greatest difference in any channel between the columns i and j of two (3, samples) arrays."""
+    return max(abs(a[0, i] - b[0, j]), abs(a[1, i] - b[1, j]), abs(a[2, i] - b[2, j]))
+
+
 @inner
-def _color_differences(a: np.ndarray, b: np.ndarray, differences: np.ndarray) -> None:
-    """Set `differences` to the greatest difference in any channel between two (3, samples) arrays of colors."""
+def _update_residuals(ring: _Ring) -> None:
+    """Set `ring.values` to each sample's difference from the color that is expected there."""
     for i in range(RING_SAMPLES):
-        red = abs(a[0, i] - b[0, i])
-        green = abs(a[1, i] - b[1, i])
-        blue = abs(a[2, i] - b[2, i])
-        differences[i] = max(red, green, blue)
+        ring.values[i] = _difference(ring.colors, i, ring.expected, i)
 
 
 @inner
@@ -106,7 +102,7 @@ def _read_ring(rgb: np.ndarray, height: int, width: int, inset: int, colors: np.
 
 
 @inner
-def _try_flat_color(ring: Ring, rank: int, selected: np.ndarray) -> int:
+def _try_flat_color(ring: _Ring, rank: int, selected: np.ndarray) -> int:
     """Expect everywhere the color that has this rank in each channel among the `selected` samples.
 
     Leaves the residuals in `ring.values`, and returns how many of the selected samples match the color.
@@ -118,12 +114,12 @@ def _try_flat_color(ring: Ring, rank: int, selected: np.ndarray) -> int:
         level = order_statistic(ring.colors[channel], rank, selected)
         for i in range(RING_SAMPLES):
             ring.expected[channel, i] = level
-    _color_differences(ring.colors, ring.expected, ring.values)
+    _update_residuals(ring)
     return count_at_most(ring.values, np.int64(SAME_TONE), selected)
 
 
 @inner
-def _guess_flat_color(ring: Ring) -> None:
+def _guess_flat_color(ring: _Ring) -> None:
     """Set `ring.expected` to a first guess at the background's color, and `ring.values` to the residuals.
 
     The guess is the corners' median, since a large object may cover all of the ring but them. If the corners disagree,
@@ -145,13 +141,13 @@ def _is_colored(red: int, green: int, blue: int) -> bool:
 
 
 @inner
-def _frame_width(rgb: np.ndarray, height: int, width: int, ring: Ring) -> int:
+def _frame_width(rgb: np.ndarray, height: int, width: int, ring: _Ring) -> int:
     """Return how many pixels to skip at the border to get past a thin frame or bands of another color, or 0.
 
     `rgb` is the flat image. It is judged on two *rings* of 64 sample pixels: one on its border, and one a twentieth
     of its shorter side further in, which is also the width that is returned. `ring` is scratch.
     """
-    colors, expected, middles, differences = ring
+    colors, expected, differences = ring
     # Find the background's color on a ring that lies inside any thin frame. Plain samples are within 40 levels of it.
     inset = min(height, width) // 20
     _read_ring(rgb, height, width, inset, colors)
@@ -160,19 +156,16 @@ def _frame_width(rgb: np.ndarray, height: int, width: int, ring: Ring) -> int:
 
     # A side of the border is a band if nearly all of it has one color, over 32 levels from the background's.
     _read_ring(rgb, height, width, inset=np.int64(0), colors=colors)
-    for channel in range(3):
-        for i in range(RING_SAMPLES):
-            middles[channel, i] = colors[channel, i - i % SAMPLES_PER_SIDE + SAMPLES_PER_SIDE // 2]
     n_bands = 0
     n_light_bands = 0
-    for side in range(4):
-        first = SAMPLES_PER_SIDE * side
-        _color_differences(colors, middles, differences)
-        is_even = count_at_most(differences, np.int64(SAME_TONE), _ON_SIDE[side]) >= SAMPLES_PER_SIDE - 2
-        _color_differences(middles, expected, differences)
-        if is_even and differences[first] > 32:
+    for first in range(0, RING_SAMPLES, SAMPLES_PER_SIDE):
+        middle = first + SAMPLES_PER_SIDE // 2
+        n_alike = 0
+        for i in range(first, first + SAMPLES_PER_SIDE):
+            n_alike += _difference(colors, i, colors, middle) <= SAME_TONE
+        if n_alike >= SAMPLES_PER_SIDE - 2 and _difference(colors, middle, expected, middle) > 32:
             n_bands += 1
-            n_light_bands += min(middles[0, first], middles[1, first], middles[2, first]) >= LIGHT_MARGIN
+            n_light_bands += min(colors[0, middle], colors[1, middle], colors[2, middle]) >= LIGHT_MARGIN
 
     if n_light_bands == 4 and _is_colored(expected[0, 0], expected[1, 0], expected[2, 0]):
         return 0  # This is a colored box with a white margin.
@@ -182,7 +175,7 @@ def _frame_width(rgb: np.ndarray, height: int, width: int, ring: Ring) -> int:
 
 
 @inner
-def _refit(ring: Ring, outlier_threshold: int, model: np.ndarray) -> None:
+def _refit(ring: _Ring, outlier_threshold: int, model: np.ndarray) -> None:
     """Fit the model of the background's color by least squares, with the expected colors in the place of outliers.
 
     `ring` holds sample pixels from around the image's border. Each channel is a sum of four `_TERMS`: a constant, a
@@ -190,7 +183,7 @@ def _refit(ring: Ring, outlier_threshold: int, model: np.ndarray) -> None:
     coefficient, in 16ths of a level. `ring.values` holds the residuals of the last fit, and those over
     `outlier_threshold` mark the outliers. They and `ring.expected` are updated.
     """
-    colors, expected, _, residuals = ring
+    colors, expected, residuals = ring
     for channel in range(3):
         # The terms are orthogonal, so each coefficient is a projection. 65536 is 4096 times the model's 16ths.
         for term in range(4):
@@ -204,11 +197,11 @@ def _refit(ring: Ring, outlier_threshold: int, model: np.ndarray) -> None:
             for term in range(4):
                 level += model[3 * term + channel] * _TERMS[term, i]
             expected[channel, i] = np.rint(level / 65536.0)
-    _color_differences(colors, expected, residuals)
+    _update_residuals(ring)
 
 
 @inner
-def _shares_hue(rgb: np.ndarray, height: int, width: int, background: tuple[int, ...], ring: Ring) -> bool:
+def _shares_hue(rgb: np.ndarray, height: int, width: int, background: tuple[int, ...], ring: _Ring) -> bool:
     """Return whether a quarter of a small ring around the image's middle is a darker or lighter `background` color."""
     _read_ring(rgb, height, width, 3 * min(height, width) // 8, ring.colors)
     background_sum = background[0] + background[1] + background[2]
@@ -224,15 +217,15 @@ def _shares_hue(rgb: np.ndarray, height: int, width: int, background: tuple[int,
 
 
 @inner
-def fit_background(
-    rgb: np.ndarray, height: int, width: int, may_be_framed: bool, ring: Ring, model: np.ndarray
-) -> None:
+def fit_background(rgb: np.ndarray, height: int, width: int, may_be_framed: bool, model: np.ndarray) -> None:
     """Fit a plane and a vignette to the border of an image's flat RGB, and write the `ModelField`s to `model`.
 
-    The fit uses the *ring*, a set of sample pixels around the border, for which `ring` is scratch. It starts from one
-    flat color, and is repeated with ever stricter thresholds for outliers. Coefficients are in 16ths of a level. With
-    `may_be_framed`, a thin band of another color around the image is skipped first.
+    The fit uses the *ring*, a set of sample pixels around the border. It starts from one flat color, and is repeated
+    with ever stricter thresholds for outliers. Coefficients are in 16ths of a level. With `may_be_framed`, a thin band
+    of another color around the image is skipped first.
     """
+    arrays = local_zeros((7, RING_SAMPLES), np.int64)
+    ring = _Ring(colors=arrays[0:3], expected=arrays[3:6], values=arrays[6])
     frame = _frame_width(rgb, height, width, ring) if may_be_framed else 0
     _read_ring(rgb, height, width, frame, ring.colors)
     _guess_flat_color(ring)

@@ -44,7 +44,7 @@ struct Image {
         )
         : whole(layout, blockIdx.x) {
         model = models + (i64)blockIdx.x * ModelField::MODEL_FIELDS;
-        verdict = verdicts + (i64)blockIdx.x * VerdictField::VERDICT_FIELDS;
+        verdict = verdicts + (i64)blockIdx.x * VerdictField::COUNT;
         first_plane = planes + whole.start;
         plane_stride = n_pixels;
         frame = model[ModelField::FRAME_WIDTH];

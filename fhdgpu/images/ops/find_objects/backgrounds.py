@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, inner
+from fhdgpu.runtime.cpu.jit import inner
+from fhdgpu.runtime.cpu.stack import local_zeros
 
 from . import (
     ALL_CORNERS,
@@ -24,13 +24,7 @@ from . import (
     ModelField,
 )
 from .background_models import AT_CORNER, WHOLE_RING, count_at_most, order_statistic, ring_position
-from .planes import LANES, PlaneShape, load, row_start, valid_bits
-
-#: The coarse histogram of distances has bins of this many levels.
-_COARSE_BIN = 16
-_N_COARSE_BINS = 256 // _COARSE_BIN
-#: The levels within `SAME_TONE` of any one level lie in this many consecutive coarse bins.
-_BINS_PER_TONE = 4
+from .planes import PlaneShape, row_start
 
 
 class BackgroundVerdict(NamedTuple):
@@ -51,56 +45,16 @@ def sample_plane(plane: np.ndarray, shape: PlaneShape, values: np.ndarray) -> No
         values[i] = plane[row_start(shape, y) + x]
 
 
-@inline
-def _is_nearly_all(n_in_tone: int, n_foreground: int, n_pixels: int) -> bool:
-    """Return whether one tone has 4/5 of the foreground's pixels, and the others are under 1/30 of the image."""
-    return (
-        n_foreground > 0 and 5 * n_in_tone >= 4 * n_foreground and 30 * (n_foreground - n_in_tone) <= n_pixels
-    )
-
-
 @inner
-def _may_have_one_tone(
-    distance: np.ndarray, shape: PlaneShape, first_level: int, n_pixels: int, n_above: np.ndarray
-) -> bool:
-    """Return False if the distances from `first_level` on are too spread out for a silhouette.
-
-    A pixel's *distance* is how far its color is from the background's, and a silhouette has nearly one, its *tone*.
-    This rules out most photographs from a coarse histogram, which vectors count far quicker than a full one.
-    `n_above` is scratch for the number of pixels in each coarse bin and all higher ones.
-    """
-    for coarse_bin in range(_N_COARSE_BINS + _BINS_PER_TONE):
-        n_above[coarse_bin] = 0
-    for y in range(shape.height):
-        for word in range(shape.words):
-            in_image = simd.from_bits(valid_bits(shape, word))
-            levels = simd.where(in_image, load(distance, row_start(shape, y) + word * LANES), 0)
-            for coarse_bin in range(_N_COARSE_BINS):
-                threshold = min(first_level - 1 + coarse_bin * _COARSE_BIN, 255)
-                n_above[coarse_bin] += simd.count_bits(simd.bits(levels > threshold))
-    most_in_tone = 0
-    for coarse_bin in range(_N_COARSE_BINS):
-        most_in_tone = max(most_in_tone, n_above[coarse_bin] - n_above[coarse_bin + _BINS_PER_TONE])
-    return _is_nearly_all(most_in_tone, n_above[0], n_pixels)
-
-
-@inner
-def _silhouette_tone(
-    distance: np.ndarray, shape: PlaneShape, tolerance: int, n_pixels: int, histograms: np.ndarray
-) -> int:
+def _silhouette_tone(distance: np.ndarray, shape: PlaneShape, tolerance: int, n_pixels: int) -> int:
     """Return the one distance that nearly all of the foreground has, as in a silhouette, or 0 if there is none.
 
     A pixel's *distance* is how far its color is from the background's, from 0 to 255. The foreground is beyond both
     `tolerance` and `SAME_TONE`. Its *tone* is its commonest distance, and those within `SAME_TONE` count as that one.
-    `histograms` is (4, 256) scratch.
     """
     first_level = max(tolerance, SAME_TONE) + 1
+    histograms = local_zeros((4, 256), np.int32)
     counts = histograms[0]
-    if not _may_have_one_tone(distance, shape, first_level, n_pixels, counts):
-        return 0
-    for copy in range(4):
-        for level in range(256):
-            histograms[copy, level] = 0
     for y in range(shape.height):
         row = distance[row_start(shape, y) :]
         # Neighbors often have one value; four histograms keep their increments from waiting on each other.
@@ -122,22 +76,9 @@ def _silhouette_tone(
     for level in range(tolerance + 1, first_level):
         n_faint += counts[level]
     is_distinct = tone >= 3 * SAME_TONE and 2 * n_faint <= n_in_tone
-    return tone if is_distinct and _is_nearly_all(n_in_tone, n_foreground, n_pixels) else 0
-
-
-@inner
-def _has_tone(distance: np.ndarray, shape: PlaneShape, frame: int, pixel: int, tone: int) -> bool:
-    """Return whether a pixel, numbered in the whole image, lies inside the frame and has about this distance.
-
-    The byte plane `distance` says how far each color is from the background's. It and `shape` leave out the *frame*,
-    a band of `frame` pixels around the image.
-    """
-    full_width = shape.width + 2 * frame
-    y = pixel // full_width - frame
-    x = pixel % full_width - frame
-    if not (0 <= y < shape.height and 0 <= x < shape.width):
-        return False
-    return abs(distance[row_start(shape, y) + x] - tone) <= SAME_TONE
+    # The tone must have 4/5 of the foreground, and the rest must be under 1/30 of the image.
+    is_nearly_all = 5 * n_in_tone >= 4 * n_foreground > 0 and 30 * (n_foreground - n_in_tone) <= n_pixels
+    return tone if is_distinct and is_nearly_all else 0
 
 
 @inner
@@ -148,26 +89,25 @@ def _is_one_color(rgb: np.ndarray, distance: np.ndarray, shape: PlaneShape, fram
     colors: black and red are equally far from white. `rgb` is flat, and includes a band of `frame` pixels around the
     image that the plane lacks. Multiples of `SCATTER_STEP` spread the sample over the image.
     """
-    n_pixels = len(rgb) // 3
-    red = green = blue = count = 0
+    colors = local_zeros((SCATTER_SAMPLES, 3), np.int32)
+    sums = local_zeros((3,), np.int64)
+    count = 0
     for i in range(SCATTER_SAMPLES):
-        pixel = i * SCATTER_STEP % n_pixels
-        if _has_tone(distance, shape, frame, pixel, tone):
-            red += rgb[3 * pixel]
-            green += rgb[3 * pixel + 1]
-            blue += rgb[3 * pixel + 2]
+        pixel = i * SCATTER_STEP % (len(rgb) // 3)
+        y = pixel // (shape.width + 2 * frame) - frame
+        x = pixel % (shape.width + 2 * frame) - frame
+        is_inside_frame = 0 <= y < shape.height and 0 <= x < shape.width
+        if is_inside_frame and abs(distance[row_start(shape, y) + x] - tone) <= SAME_TONE:
+            for channel in range(3):
+                colors[count, channel] = rgb[3 * pixel + channel]
+                sums[channel] += colors[count, channel]
             count += 1
-    red //= max(count, 1)
-    green //= max(count, 1)
-    blue //= max(count, 1)
     n_strays = 0
-    for i in range(SCATTER_SAMPLES):
-        pixel = i * SCATTER_STEP % n_pixels
-        error = max(
-            abs(rgb[3 * pixel] - red), abs(rgb[3 * pixel + 1] - green), abs(rgb[3 * pixel + 2] - blue)
-        )
-        if error > 2 * SAME_TONE and _has_tone(distance, shape, frame, pixel, tone):
-            n_strays += 1
+    for i in range(count):
+        error = 0
+        for channel in range(3):
+            error = max(error, abs(colors[i, channel] - sums[channel] // count))
+        n_strays += error > 2 * SAME_TONE
     return 20 * n_strays <= count
 
 
@@ -187,12 +127,7 @@ def _measure_noise(ring_distances: np.ndarray) -> int:
 
 @inner
 def judge_background(
-    rgb: np.ndarray,
-    model: np.ndarray,
-    distance: np.ndarray,
-    shape: PlaneShape,
-    ring_distances: np.ndarray,
-    histograms: np.ndarray,
+    rgb: np.ndarray, model: np.ndarray, distance: np.ndarray, shape: PlaneShape
 ) -> BackgroundVerdict:
     """Decide from an image's flat RGB and its plane of distances whether it has a background to remove.
 
@@ -200,10 +135,9 @@ def judge_background(
     *distance* is how far its color is from the model's, and the *noise* is the ring's median distance. The finding is
     `SURROUNDED` for a plain background, `SILHOUETTE` if the rest has one color too, and `WHOLE` if there is nothing
     to remove.
-
-    `ring_distances` is scratch with an entry for each of the ring's samples, and `histograms` is (4, 256) scratch.
     """
     by_hue = model[ModelField.BY_HUE.value] != 0
+    ring_distances = local_zeros((RING_SAMPLES,), np.int64)
     sample_plane(distance, shape, ring_distances)
     noise = _measure_noise(ring_distances)
     # Up to the tolerance a pixel has the background's color. Up to the bare one it is background without a shadow.
@@ -214,7 +148,7 @@ def judge_background(
             Finding.WHOLE.value, tolerance, bare_tolerance, is_clean=False, is_uneven=False
         )
 
-    tone = _silhouette_tone(distance, shape, tolerance, len(rgb) // 3, histograms)
+    tone = _silhouette_tone(distance, shape, tolerance, len(rgb) // 3)
     if tone and _is_one_color(rgb, distance, shape, model[ModelField.FRAME_WIDTH.value], tone):
         # A silhouette is cut halfway between its two tones.
         return BackgroundVerdict(

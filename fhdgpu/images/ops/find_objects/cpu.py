@@ -31,7 +31,7 @@ from . import (
     ObjectFlag,
     ReportField,
 )
-from .background_models import Ring, fit_background
+from .background_models import fit_background
 from .background_planes import BytePlanes, measure_distances, measure_tints
 from .backgrounds import BackgroundVerdict, judge_background
 from .mask_components import (
@@ -66,8 +66,6 @@ class _Scratch(NamedTuple):
 
     model: np.ndarray  # indexed by `ModelField`
     column_terms: np.ndarray  # for `measure_distances`
-    histograms: np.ndarray  # for `judge_background`
-    ring: Ring
     planes: BytePlanes
     bits: BitPlanes
     runs: Runs
@@ -88,14 +86,12 @@ def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) 
 
     Returns an (images, fields) int64 array, whose columns `ReportField` names.
     """
-    reports = np.zeros((len(pixels), ReportField.REPORT_FIELDS), np.int64)
+    reports = np.zeros((len(pixels), len(ReportField)), np.int64)
     max_height, max_width = pixels.shapes.max(axis=0).tolist()
     max_words = (max_width + LANES - 1) // LANES
     scratch = _Scratch(
         model=np.empty(ModelField.MODEL_FIELDS, np.int64),
         column_terms=np.empty((6, max_width), np.int32),
-        histograms=np.empty((4, 256), np.int64),
-        ring=Ring.allocate(),
         planes=BytePlanes._make(np.empty((len(BytePlanes._fields), plane_bytes(pixels.shapes)), np.uint8)),
         bits=BitPlanes._make(np.empty((len(BitPlanes._fields), max_height, max_words), np.int64)),
         runs=Runs.allocate(pixels.shapes),
@@ -168,9 +164,7 @@ def _find_surroundings(
         _mark_within(distance, shape, verdict.bare_tolerance, bits.background)
     else:
         measure_tints(rgb, scratch.model, shape, scratch.planes)
-        extend_background(
-            scratch.planes, shape, scratch.model, verdict, bits, scratch.ring.values, scratch.runs
-        )
+        extend_background(scratch.planes, shape, scratch.model, verdict, bits, scratch.runs)
         is_lost = _is_lost(bits.background, bits.shaded, shape, n_foreign)
         if is_lost:
             _mark_within(distance, shape, verdict.tolerance, bits.background)
@@ -363,7 +357,7 @@ def _unpack_mask(
     The *frame* is a band of `frame` pixels around the image, which the mask has and the bit plane and `shape` lack.
     """
     if frame:
-        _fill(mask, np.uint8(0))
+        mask[:] = 0
     ones = simd.spread(1, load(spare, np.int64(0)))
     for y in range(shape.height):
         # Whole vectors would overrun the mask's row, so they go through the spare one.
@@ -372,13 +366,6 @@ def _unpack_mask(
         row = mask[(y + frame) * (shape.width + 2 * frame) + frame :]
         for x in range(shape.width):
             row[np.uintp(x)] = spare[np.uintp(x)]
-
-
-@inner
-def _fill(mask: np.ndarray, value: int) -> None:
-    """Set every pixel of a flat mask to one value."""
-    for pixel in range(len(mask)):
-        mask[pixel] = value
 
 
 @inner
@@ -439,11 +426,11 @@ def _find_objects(
 
         # Model the background, and decide whether there is one.
         may_be_framed = searches[image] == BackgroundSearch.INSIDE_FRAME
-        fit_background(rgb, height, width, may_be_framed, scratch.ring, model)
+        fit_background(rgb, height, width, may_be_framed, model)
         frame = model[ModelField.FRAME_WIDTH.value]
         shape = plane_shape(height - 2 * frame, width - 2 * frame)
         measure_distances(rgb, model, shape, scratch.column_terms, distance)
-        verdict = judge_background(rgb, model, distance, shape, scratch.ring.values, scratch.histograms)
+        verdict = judge_background(rgb, model, distance, shape)
         report[ReportField.FRAMED.value] = frame > 0
         report[ReportField.FINDING.value] = verdict.finding
 
@@ -469,7 +456,7 @@ def _find_objects(
                 _review_object(measures, shape, verdict, components, report)
 
         if report[ReportField.FINDING.value] == Finding.WHOLE:
-            _fill(mask, np.uint8(1))
+            mask[:] = 1
             report[ReportField.TOP.value] = report[ReportField.LEFT.value] = 0
             report[ReportField.HEIGHT.value] = height
             report[ReportField.WIDTH.value] = width

@@ -19,12 +19,12 @@ def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) 
     rgb = pixels.values
     rasters = layout(pixels)
     models = cupy.empty((n_images, ModelField.MODEL_FIELDS.value), np.int32)
-    verdicts = cupy.empty((n_images, VerdictField.VERDICT_FIELDS.value), np.int32)
+    verdicts = cupy.empty((n_images, len(VerdictField)), np.int32)
     distance_counts = cupy.empty((n_images, 256), np.int32)
-    planes = cupy.empty((BackgroundPlane.N_PLANES.value, n_pixels), np.uint8)
+    planes = cupy.empty((len(BackgroundPlane), n_pixels), np.uint8)
     parents = cupy.empty(n_pixels, np.int32)
     scores = cupy.empty(n_pixels, np.int64)
-    reports = cupy.empty((n_images, ReportField.REPORT_FIELDS.value), np.int64)
+    reports = cupy.empty((n_images, len(ReportField)), np.int64)
 
     # Most batches have one kind of search, and then need no upload. The masks stand in for the table, unread.
     common_search = int(searches[0]) if (searches == searches[0]).all() else _MIXED_SEARCHES

@@ -386,7 +386,7 @@ KERNEL __launch_bounds__(WIDE, 1) select_objects(
         }
     }
 
-    i64* report = reports + (i64)blockIdx.x * ReportField::REPORT_FIELDS;
+    i64* report = reports + (i64)blockIdx.x * ReportField::COUNT;
     const bool is_whole = finding == Finding::WHOLE;
     if (finding != Finding::GIVEN) {
         write_mask(image, is_whole, mask);

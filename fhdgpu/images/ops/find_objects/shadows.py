@@ -10,6 +10,7 @@ import numpy as np
 
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, inner
+from fhdgpu.runtime.cpu.stack import local_zeros
 
 from . import (
     DARK_LEVEL,
@@ -72,19 +73,29 @@ class ShadowThresholds(NamedTuple):
     darkest_halo: int  # the least lightness of the blur around an object
 
 
+@inline
+def _curvatures(smooth: np.ndarray, shape: PlaneShape, spacing: int, y: int, x: int) -> Any:
+    """Return the *curvature* at 64 pixels from (y, x) on, as int16.
+
+    That is the greater of the horizontal and the vertical second difference of the `smooth` lightness, over pixels
+    `spacing` apart.
+    """
+    at = row_start(shape, y) + x
+    doubled = load_wide(smooth, at) * 2
+    horizontal = load_wide(smooth, at - spacing) + load_wide(smooth, at + spacing)
+    vertical = load_wide(smooth, row_start(shape, y - spacing) + x)
+    vertical += load_wide(smooth, row_start(shape, y + spacing) + x)
+    return simd.maximum(simd.absolute(horizontal - doubled), simd.absolute(vertical - doubled))
+
+
 @inner
-def _measure_grain(
-    planes: BytePlanes, shape: PlaneShape, tolerance: int, spacing: int, curvatures: np.ndarray
-) -> int:
+def _measure_grain(planes: BytePlanes, shape: PlaneShape, tolerance: int, spacing: int) -> int:
     """Return the curvature that nine tenths of the ring's background samples stay within, up to twice the tolerance.
 
-    `curvatures` is scratch with an entry for each sample.
-
-    That is the background's *grain*. The *ring* is a set of sample pixels around the image's border. *Curvature* is
-    the greater of the horizontal and the vertical second difference of smoothed lightness, over pixels `spacing`
-    apart. `planes.distance` is how far a color is from the background's, and up to `tolerance` it is the same color.
+    That is the background's *grain*. The *ring* is a set of sample pixels around the image's border.
+    `planes.distance` is how far a color is from the background's, and up to `tolerance` it is the same color.
     """
-    smooth = planes.smooth
+    curvatures = local_zeros((RING_SAMPLES,), np.int64)
     inset = min(GRAIN_INSET, (min(shape.height, shape.width) - 1) // 2)
     n_background = 0
     for i in range(RING_SAMPLES):
@@ -93,21 +104,16 @@ def _measure_grain(
         if planes.distance[at] > 2 * tolerance or planes.contrast[at] > 2 * STRONG_CONTRAST:
             curvatures[i] = _MAX_POSSIBLE_CURVATURE  # Samples on or near an object rank last.
             continue
-        doubled = 2 * np.int64(smooth[at])
-        horizontal = np.int64(smooth[at - spacing]) + smooth[at + spacing]
-        vertical = (
-            np.int64(smooth[row_start(shape, y - spacing) + x]) + smooth[row_start(shape, y + spacing) + x]
-        )
-        curvatures[i] = max(abs(horizontal - doubled), abs(vertical - doubled))
+        curvatures[i] = simd.lane(_curvatures(planes.smooth, shape, spacing, y, x), 0)
         n_background += 1
     return min(order_statistic(curvatures, 9 * n_background // 10, WHOLE_RING), 2 * tolerance)
 
 
 @inner
 def _choose_thresholds(
-    planes: BytePlanes, shape: PlaneShape, model: np.ndarray, tolerance: int, ring_values: np.ndarray
+    planes: BytePlanes, shape: PlaneShape, model: np.ndarray, tolerance: int
 ) -> ShadowThresholds:
-    """Derive the thresholds for shadows from the background's lightness, grain and tint. `ring_values` is scratch.
+    """Derive the thresholds for shadows from the background's lightness, grain and tint.
 
     `model` is the background's fitted color, indexed by `ModelField`, and `tolerance` the distance from it that still
     counts as the same color. *Grain* is the second difference of lightness that the background itself shows, and
@@ -122,9 +128,10 @@ def _choose_thresholds(
         )
     lightness = background_lightness(model)
     is_dark = lightness < DARK_LEVEL
-    grain = _measure_grain(planes, shape, tolerance, spacing, ring_values)
-    sample_plane(planes.tint, shape, ring_values)
-    median_tint = order_statistic(ring_values, np.int64(RING_SAMPLES // 2), WHOLE_RING)
+    grain = _measure_grain(planes, shape, tolerance, spacing)
+    ring_tints = local_zeros((RING_SAMPLES,), np.int64)
+    sample_plane(planes.tint, shape, ring_tints)
+    median_tint = order_statistic(ring_tints, np.int64(RING_SAMPLES // 2), WHOLE_RING)
     return ShadowThresholds(
         spacing=spacing,
         max_curvature=max(7 * grain // 4 + 1, MIN_TOLERANCE if is_dark else MIN_EDGE_CURVATURE),
@@ -151,13 +158,7 @@ def _flat_bits(
     `smooth` lightness, and the background's own noise, or *grain*, explains up to `thresholds.max_curvature`.
     `contrast` is the range of lightness around each pixel, of which ringing explains `RINGING_FRACTION` 256ths.
     """
-    spacing = thresholds.spacing
-    at = row_start(shape, y) + x
-    doubled = load_wide(smooth, at) * 2
-    horizontal = load_wide(smooth, at - spacing) + load_wide(smooth, at + spacing)
-    vertical = load_wide(smooth, row_start(shape, y - spacing) + x)
-    vertical += load_wide(smooth, row_start(shape, y + spacing) + x)
-    curvature = simd.maximum(simd.absolute(horizontal - doubled), simd.absolute(vertical - doubled))
+    curvature = _curvatures(smooth, shape, thresholds.spacing, y, x)
     # The contrast windows of the four diagonal neighbors cover all edges whose ringing reaches the pixel.
     above = row_start(shape, y - RINGING_REACH) + x
     below = row_start(shape, y + RINGING_REACH) + x
@@ -273,12 +274,12 @@ def _cast_rays_along_rows(bits: BitPlanes, shape: PlaneShape) -> None:
 
 
 @inner
-def _add_shadows(bits: BitPlanes, shape: PlaneShape) -> None:
-    """Add to `bits.background` the pixels that its rays reach from at least two of eight directions.
+def _cast_rays(bits: BitPlanes, shape: PlaneShape) -> None:
+    """Set `bits.reached_twice` to the pixels that rays from `bits.background` reach from two of eight directions.
 
     A ray runs straight on through `bits.passable` pixels, which have a shadow's color and no edge. One ray may slip
     through a gap in the object's edge, but two seldom cross behind it. Background pixels lie on all eight, and so
-    stay.
+    are among them.
     """
     for y in range(shape.height):
         for word in range(shape.words):
@@ -288,9 +289,6 @@ def _add_shadows(bits: BitPlanes, shape: PlaneShape) -> None:
     for down in (1, -1):
         for right in range(-1, 2):
             _cast_rays_across_rows(bits, shape, down, right)
-    for y in range(shape.height):
-        for word in range(shape.words):
-            bits.background[y, word] = bits.reached_twice[y, word]
 
 
 @inner
@@ -323,7 +321,7 @@ def _advance_background(
 
 @inner
 def _trim_edges(planes: BytePlanes, shape: PlaneShape, thresholds: ShadowThresholds, bits: BitPlanes) -> None:
-    """Add to `bits.background` the background's side of each blurred edge. This overwrites `planes.smooth`.
+    """Set `bits.background` to `bits.reached_twice` and its side of each blurred edge. This overwrites `planes.smooth`.
 
     The background grows by up to `TRIM_STEPS` pixels, into *trimmable* ones of about its own lightness. Those have
     little *tint*, the difference from the background's color at equal lightness, and are not a black part of the
@@ -336,7 +334,7 @@ def _trim_edges(planes: BytePlanes, shape: PlaneShape, thresholds: ShadowThresho
     for y in range(shape.height):
         for word in range(shape.words):
             at = row_start(shape, y) + word * LANES
-            is_background = simd.from_bits(bits.background[y, word])
+            is_background = simd.from_bits(bits.reached_twice[y, word])
             # A level is the background's lightness, but at least 1, since 0 marks the pixels that are not background.
             simd.store(levels, at, simd.where(is_background, simd.maximum(load(levels, at), 1), 0))
             # The color of a vivid object bleeds into the background beside it.
@@ -360,7 +358,6 @@ def extend_background(
     model: np.ndarray,
     verdict: BackgroundVerdict,
     bits: BitPlanes,
-    ring_values: np.ndarray,
     runs: Runs,
 ) -> None:
     """Set `bits.background` to the background with its shadows, and the blurred halo around the object.
@@ -370,12 +367,11 @@ def extend_background(
     `ModelField`.
 
     The caller fills in `planes.distance` (from the model's color), `planes.lightness`, `planes.tint` (the distance at
-    equal lightness) and `bits.foreign` (where the distance exceeds the tolerance). `ring_values` and `runs` are
-    scratch.
+    equal lightness) and `bits.foreign` (where the distance exceeds the tolerance). `runs` is scratch.
     """
     measure_neighborhoods(planes, shape)
-    thresholds = _choose_thresholds(planes, shape, model, verdict.tolerance, ring_values)
+    thresholds = _choose_thresholds(planes, shape, model, verdict.tolerance)
     _classify_pixels(planes, shape, verdict.bare_tolerance, thresholds, bits)
     keep_reaching_border(bits.background, shape, runs)
-    _add_shadows(bits, shape)
+    _cast_rays(bits, shape)
     _trim_edges(planes, shape, thresholds, bits)

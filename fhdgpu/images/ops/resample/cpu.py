@@ -6,13 +6,6 @@ from fhdgpu.runtime import Batch
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inner, jit, readonly
 
-#: The alpha of a pixel inside the object in the result.
-_OPAQUE = np.int64(255)
-#: The alpha of such a pixel while rows are summed, so that the sum of the alphas is the area.
-_UNIT_AREA = np.int64(1)
-#: Turns the mean of red, green, blue and a fourth channel of ones into RGBA.
-_OUTPUT_SCALES = np.array([1.0, 1.0, 1.0, 255.0])
-
 
 def resample(pixels: Batch, masks: Batch, boxes: np.ndarray, shapes: np.ndarray) -> Batch:
     """Crop each RGB image to its box (top, left, height, width), and scale that down to its row of `shapes`.
@@ -37,14 +30,14 @@ def resample(pixels: Batch, masks: Batch, boxes: np.ndarray, shapes: np.ndarray)
 
 
 @inner
-def _mask_row(rgb: np.ndarray, mask: np.ndarray, alpha: int, rgba: np.ndarray) -> None:
-    """Write a row of flat RGB pixels as RGBA, with `alpha` inside the mask and all zeros outside."""
+def _mask_row(rgb: np.ndarray, mask: np.ndarray, rgba: np.ndarray) -> None:
+    """Write a row of flat RGB pixels as RGBA, with an alpha of 255 inside the mask and all zeros outside."""
     for x in range(len(mask)):
         inside = np.uint8(255 if mask[x] else 0)
         rgba[4 * x] = rgb[3 * x] & inside
         rgba[4 * x + 1] = rgb[3 * x + 1] & inside
         rgba[4 * x + 2] = rgb[3 * x + 2] & inside
-        rgba[4 * x + 3] = np.uint8(alpha) & inside
+        rgba[4 * x + 3] = inside
 
 
 @inner
@@ -57,12 +50,11 @@ def _add_row(rgba: np.ndarray, weight: int, is_first: bool, sums: np.ndarray) ->
 
 @inner
 def _shrink_row(sums: np.ndarray, width: int, new_width: int, rgba: np.ndarray) -> None:
-    """Average a row of `width` sums of red, green, blue and area into `new_width` RGBA pixels.
+    """Average a row of `width` RGBA sums into `new_width` RGBA pixels.
 
     Each new pixel is the difference of the row's integral at its two edges. Lengths are in 1 / `new_width` of an old
     pixel, so all values are integers, and float64 holds them exactly.
     """
-    output_scales = simd.load(_OUTPUT_SCALES, 0, 4)
     passed = simd.zeros(np.float64, 4)  # the sum of the old pixels before x
     left_integral = simd.zeros(np.float64, 4)
     x = 0
@@ -75,8 +67,8 @@ def _shrink_row(sums: np.ndarray, width: int, new_width: int, rgba: np.ndarray) 
         right_integral = passed * new_width + straddling * (right_edge - x * new_width)
         totals = right_integral - left_integral
         left_integral = right_integral
-        means = totals / max(simd.lane(totals, 3), 1.0)
-        rounded = simd.cast(means * output_scales + 0.5, np.int32)
+        area = max(simd.lane(totals, 3) / 255, 1.0)
+        rounded = simd.cast(totals / area + 0.5, np.int32)
         simd.store(rgba, 4 * new_x, simd.cast(rounded, np.uint8))
 
 
@@ -108,7 +100,7 @@ def _resample(
             written += 4 * new_width
             if new_height == height and new_width == width:
                 start = corner + new_y * pitch
-                _mask_row(rgb[3 * start :], masks[start : start + width], _OPAQUE, out_row)
+                _mask_row(rgb[3 * start :], masks[start : start + width], out_row)
                 continue
             # Edges are in 1 / new_height of an old row, so that every weight is an integer.
             upper_edge = new_y * height
@@ -117,7 +109,7 @@ def _resample(
             for y in range(first_y, (lower_edge + new_height - 1) // new_height):
                 if y != masked_y:
                     start = corner + y * pitch
-                    _mask_row(rgb[3 * start :], masks[start : start + width], _UNIT_AREA, masked_row)
+                    _mask_row(rgb[3 * start :], masks[start : start + width], masked_row)
                     masked_y = y
                 overlap = min(lower_edge, (y + 1) * new_height) - max(upper_edge, y * new_height)
                 _add_row(masked_row, overlap, y == first_y, column_sums[: 4 * width])
