@@ -17,6 +17,7 @@ DEVICE_INLINE int weight_at(int position, int side) {
 }
 
 // Add a weight atomically to the four bins of a 2-D histogram around a position, by bilinear interpolation.
+// Its first column follows its last, as directions do.
 template <typename Count>
 DEVICE_INLINE void add_to_grid(
     Count* grid, int n_columns, int row_position, int column_position, int weight) {
@@ -24,9 +25,8 @@ DEVICE_INLINE void add_to_grid(
         for (int right = 0; right < 2; ++right) {
             const int amount = weight * weight_at(row_position, down) * weight_at(column_position, right);
             if (amount) {
-                atomicAdd(
-                    grid + bin_at(row_position, down) * n_columns + bin_at(column_position, 0) + right,
-                    (Count)amount);
+                const int column = bin_at(column_position, right) % n_columns;
+                atomicAdd(grid + bin_at(row_position, down) * n_columns + column, (Count)amount);
             }
         }
     }

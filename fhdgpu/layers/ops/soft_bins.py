@@ -21,13 +21,16 @@ def bin_weight(position: int, side: int) -> int:
 def add_to_grid(counts: np.ndarray, first: int, n_columns: int, row: int, column: int, weight: int) -> None:
     """Split a weight between the four bins around the positions `row` and `column`, by bilinear interpolation.
 
-    The bins are those of the two-dimensional histogram that starts at `counts[first]`. The four parts add up to 256
-    times the weight.
+    The bins are those of the two-dimensional histogram that starts at `counts[first]`. Its first column follows its
+    last, as directions do. The four parts add up to 256 times the weight.
     """
-    for down in range(2):
-        for right in range(2):
-            at = first + ((row >> 4) + down) * n_columns + (column >> 4) + right
-            counts[np.uintp(at)] += weight * bin_weight(row, down) * bin_weight(column, right)
+    left = column >> 4
+    right = left + 1 if left + 1 < n_columns else 0
+    for side in range(2):
+        start = first + ((row >> 4) + side) * n_columns
+        row_weight = weight * bin_weight(row, side)
+        counts[np.uintp(start + left)] += row_weight * (BIN_STEPS - (column & 15))
+        counts[np.uintp(start + right)] += row_weight * (column & 15)
 
 
 @inline

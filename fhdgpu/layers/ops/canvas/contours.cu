@@ -67,20 +67,6 @@ DEVICE_INLINE int interpolate(const u8* plane, int y, int x) {
     return upper * weight_at(y, 0) + lower * weight_at(y, 1);
 }
 
-// Add a sample's length to the (NORMAL_CURVATURE_BINS, SECTORS) histogram of curvature against the normal's
-// direction.
-DEVICE_INLINE void add_normal(u64* bins, int curvature_position, Normal normal, int length) {
-    const int angle = angle_of(normal.right, normal.up);
-    const int row_position = curvature_position * (NORMAL_CURVATURE_BINS - 1) / (CURVATURE_BINS - 1);
-    for (int row_side = 0; row_side < 2; ++row_side) {
-        for (int angle_side = 0; angle_side < 2; ++angle_side) {
-            const int bin = bin_at(row_position, row_side) * SECTORS + bin_at(angle, angle_side) % SECTORS;
-            atomicAdd(
-                bins + bin, (u64)(length * weight_at(row_position, row_side) * weight_at(angle, angle_side)));
-        }
-    }
-}
-
 // Count one sample of the contour, which lies `down` and `right` of the canvas's middle in 1/PIXEL, in the
 // histograms of curvatures and normals. Also add it to its cell's row of `element_sums`. `blurred` is the
 // coverage at each of the SCALES, and `curvature_positions` maps twice such a value to a position among the
@@ -122,7 +108,8 @@ DEVICE_INLINE void add_sample(
             add_to_grid(
                 bins.curvatures + (SCALES - 1) * CURVATURE_GRID, CURVATURE_BINS, radius, curvature, length);
             if (normal.right || normal.up) {
-                add_normal(bins.normals, curvature, normal, length);
+                const int coarse = curvature * (NORMAL_CURVATURE_BINS - 1) / (CURVATURE_BINS - 1);
+                add_to_grid(bins.normals, SECTORS, coarse, angle_of(normal.right, normal.up), length);
             }
         }
         finer_curvature = curvature;

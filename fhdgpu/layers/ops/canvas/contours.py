@@ -12,7 +12,7 @@ from fhdgpu.runtime.cpu.jit import inline, inner
 from fhdgpu.runtime.cpu.stack import local_zeros
 
 from ..color_tables import BIN_STEPS
-from ..soft_bins import add_to_grid, bin_weight
+from ..soft_bins import add_to_grid
 from . import (
     CELL,
     CELLS,
@@ -103,24 +103,6 @@ def _as_normal(right: int, up: int) -> tuple[int, int]:
     return divide_toward_zero(_NORMAL_LENGTH * right, length), divide_toward_zero(_NORMAL_LENGTH * up, length)
 
 
-@inline
-def _add_normal(counts: np.ndarray, curvature: int, right: int, up: int, length: int) -> None:
-    """Add a sample's length to the histogram of the curvature's position against the direction of the normal.
-
-    `curvature` is in sixteenths of one of `CURVATURE_BINS` bins, and is rescaled to this histogram's fewer rows. The
-    normal is (`right`, `up`). The length is split bilinearly between two rows and two sectors of the circle.
-    """
-    _, angle = length_and_direction(right, up)
-    row = curvature * (NORMAL_CURVATURE_BINS - 1) // (CURVATURE_BINS - 1)
-    for row_side in range(2):
-        first = Column.NORMALS.value + ((row >> 4) + row_side) * SECTORS
-        for angle_side in range(2):
-            sector = ((angle >> 4) + angle_side) % SECTORS
-            counts[np.uintp(first + sector)] += (
-                length * bin_weight(row, row_side) * bin_weight(angle, angle_side)
-            )
-
-
 @inner
 def _add_sample(
     blurred: np.ndarray, down: int, right: int, counts: np.ndarray, cell_sums: np.ndarray
@@ -162,7 +144,9 @@ def _add_sample(
             radius_position = min(radius * (CURVATURE_BINS - 1) // (2 * GYRATION), last_position)
             add_to_grid(counts, first, np.int64(CURVATURE_BINS), radius_position, curvature, length)
             if normal_right or normal_up:
-                _add_normal(counts, curvature, normal_right, normal_up, length)
+                _, angle = length_and_direction(normal_right, normal_up)
+                coarse = curvature * (NORMAL_CURVATURE_BINS - 1) // (CURVATURE_BINS - 1)
+                add_to_grid(counts, np.int64(Column.NORMALS.value), np.int64(SECTORS), coarse, angle, length)
         finer_curvature = curvature
 
     # The sample is added four times, each nudged toward another corner, so that one on a border favors neither cell.

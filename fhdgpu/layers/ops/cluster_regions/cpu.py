@@ -3,30 +3,21 @@
 It works in integers, with colors in sixteenths of a level, and its seeding uses no random numbers.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from fhdgpu.forces.ops import OUTSIDE
+from fhdgpu.forces.ops import MAX_LAYERS, OUTSIDE
 from fhdgpu.runtime import Batch
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
+from fhdgpu.runtime.cpu.stack import local_zeros
 
 from . import MAX_ROUNDS
 
 #: The column after red, green and blue.
 _AREA = 3
+#: The drop-in `kmeans` may ask for one more cluster than a layering, for the background.
+_MAX_CLUSTERS = MAX_LAYERS + 1
 #: No two colors have a squared distance as great as this.
 _FARTHEST = 1 << 26
-
-
-class _Scratch(NamedTuple):
-    """The arrays that one image at a time is clustered in. A region is known by its first pixel, the root."""
-
-    roots: np.ndarray  # (regions,) int32
-    colors: np.ndarray  # (pixels, 4) int64: at each root, the region's mean color and its area
-    centers: np.ndarray  # (clusters, 3) int64
-    cluster_sums: np.ndarray  # (clusters, 4) int64: the area-weighted sum of colors, and the area
-    cluster_layers: np.ndarray  # (clusters,) uint8
 
 
 def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:
@@ -35,15 +26,10 @@ def cluster_regions(objects: Batch, regions: Batch, n_layers: int) -> Batch:
     `regions` is from `merge_regions`. Pixels outside an object are `OUTSIDE`.
     """
     max_pixels = int(objects.shapes.prod(axis=1).max())
-    scratch = _Scratch(
-        roots=np.empty(max_pixels, np.int32),
-        colors=np.empty((max_pixels, 4), np.int64),
-        centers=np.empty((n_layers, 3), np.int64),
-        cluster_sums=np.empty((n_layers, 4), np.int64),
-        cluster_layers=np.empty(n_layers, np.uint8),
-    )
+    roots = np.empty(max_pixels, np.int32)
+    colors = np.empty((max_pixels, 4), np.int64)
     label_maps = np.empty(objects.n_pixels, np.uint8)
-    _cluster(objects.values, regions.values, objects.offsets, scratch, label_maps)
+    _cluster(objects.values, regions.values, objects.offsets, n_layers, roots, colors, label_maps)
     return objects.with_values(label_maps)
 
 
@@ -119,11 +105,8 @@ def _run_round(
     """Run one round of Lloyd's algorithm, and return whether a center moved. Each root's cluster goes to `clusters`.
 
     `roots` lists the regions, as rows of `colors`, which hold a mean RGB color and an area. Regions count by their
-    areas. `sums` gets each cluster's weighted sum of colors, and its area.
+    areas. The zeroed `sums` gets each cluster's weighted sum of colors, and its area.
     """
-    for cluster in range(len(centers)):
-        for column in range(4):
-            sums[cluster, column] = 0
     for root in roots:
         cluster, _ = _nearest_center(colors[root], centers)
         clusters[root] = cluster
@@ -152,10 +135,12 @@ def _luma(centers: np.ndarray, sums: np.ndarray, cluster: int) -> int:
 
 @inner
 def _rank_by_luma(centers: np.ndarray, sums: np.ndarray, layers: np.ndarray) -> None:
-    """Set each cluster's layer to the number of lighter clusters. Of two equally light ones, the first goes first."""
+    """Set each cluster's layer to the number of lighter clusters. Of two equally light ones, the first goes first.
+
+    `layers` starts as zeros.
+    """
     for cluster in range(len(centers)):
         own_luma = _luma(centers, sums, cluster)
-        layers[cluster] = 0
         for other in range(len(centers)):
             other_luma = _luma(centers, sums, other)
             if other_luma > own_luma or (other_luma == own_luma and other < cluster):
@@ -167,29 +152,34 @@ def _cluster(
     pixels: np.ndarray,
     all_regions: np.ndarray,
     offsets: np.ndarray,
-    scratch: _Scratch,
+    n_layers: int,
+    all_roots: np.ndarray,
+    colors: np.ndarray,
     label_maps: np.ndarray,
 ) -> None:
     """Cluster each image's regions, and write each pixel's layer to `label_maps`.
 
     This is area-weighted k-means on the regions' mean colors. A *layer* is a cluster, numbered from the lightest.
     `all_regions` holds each RGBA pixel's *root*, the first pixel of its region within its image, or −1 outside.
+    `all_roots` and `colors` are scratch for `_measure_regions`.
     """
     for image in range(len(offsets) - 1):
         start, stop = offsets[image], offsets[image + 1]
         regions = all_regions[start:stop]
         label_map = label_maps[start:stop]
-        n_roots = _measure_regions(pixels[start:stop], regions, scratch.roots, scratch.colors)
-        roots = scratch.roots[:n_roots]
-        centers = scratch.centers[: _seed_centers(scratch.colors, roots, scratch.centers)]
+        roots = all_roots[: _measure_regions(pixels[start:stop], regions, all_roots, colors)]
+        centers = local_zeros((_MAX_CLUSTERS, 3), np.int64)
+        n_centers = _seed_centers(colors, roots, centers[:n_layers])
         for _ in range(MAX_ROUNDS):
-            if not _run_round(scratch.colors, roots, centers, scratch.cluster_sums, label_map):
+            sums = local_zeros((_MAX_CLUSTERS, 4), np.int64)
+            if not _run_round(colors, roots, centers[:n_centers], sums, label_map):
                 break
-        _rank_by_luma(centers, scratch.cluster_sums, scratch.cluster_layers)
+        layers = local_zeros((_MAX_CLUSTERS,), np.uint8)
+        _rank_by_luma(centers[:n_centers], sums, layers)
         # So far the label map holds a cluster at each root. A root comes before the rest of its region.
         for p in range(len(regions)):
             root = regions[p]
             if root == p:
-                label_map[p] = scratch.cluster_layers[label_map[p]]
+                label_map[p] = layers[label_map[p]]
             else:
                 label_map[p] = label_map[root] if root >= 0 else OUTSIDE

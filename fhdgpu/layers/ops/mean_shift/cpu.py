@@ -12,6 +12,7 @@ import numpy as np
 from fhdgpu.runtime import Batch
 from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
+from fhdgpu.runtime.cpu.stack import local_zeros
 
 from ..color_tables import FIXED, luv_table
 from . import DOUBLING_LIGHTNESS, FAR, MAX_STEPS, SETTLED, WHITE_U, WHITE_V
@@ -38,20 +39,10 @@ _V_AND_ONE = 2  # adding these words up also counts them
 
 
 class _Window(NamedTuple):
-    """The size of a point's window in space and in color."""
+    """The radii of a point's window in space and in color."""
 
-    squared_spatial_radius: int
-    squared_range_radius: int
-    max_squared_dx: np.ndarray  # int32: at `spatial_radius + dy`, the bound that the disk sets on dx²
-    max_rows: int  # how many rows' color differences can be summed in an int16
-
-
-class _Scratch(NamedTuple):
-    """The arrays that one image at a time is filtered in."""
-
-    packed_colors: np.ndarray  # (3, pixels) int32
-    points: np.ndarray  # (`_POINTS_AT_ONCE`, fields) int64
-    sums: np.ndarray  # (`_POINTS_AT_ONCE`, fields) int32
+    spatial_radius: int
+    range_radius: int
 
 
 def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) -> Batch:
@@ -59,23 +50,11 @@ def mean_shift_filter(objects: Batch, spatial_radius: int, range_radius: int) ->
 
     Colors and both radii are in 1/`FIXED` of a color unit or of a pixel.
     """
-    # A point lies between pixels, so the table has an entry for every vertical offset in those same fine units.
-    dy = np.arange(-spatial_radius, spatial_radius + 1, dtype=np.int32)
-    window = _Window(
-        squared_spatial_radius=spatial_radius**2,
-        squared_range_radius=range_radius**2,
-        max_squared_dx=spatial_radius**2 - dy * dy,
-        # Each row adds an offset of less than the range radius to an int16.
-        max_rows=_INT16_MAX // range_radius,
-    )
-    scratch = _Scratch(
-        # The last pixel's vector reads past the image, into lanes that are ignored.
-        packed_colors=np.empty((3, int(objects.shapes.prod(axis=1).max()) + _LANES), np.int32),
-        points=np.empty((_POINTS_AT_ONCE, _N_FIELDS), np.int64),
-        sums=np.empty((_POINTS_AT_ONCE, _N_FIELDS), np.int32),
-    )
+    window = _Window(spatial_radius, range_radius)
+    # The last pixel's vector reads past the image, into lanes that are ignored.
+    packed_colors = np.empty((3, int(objects.shapes.prod(axis=1).max()) + _LANES), np.int32)
     modes = np.zeros((objects.n_pixels, 4), np.int16)
-    _filter(objects.values, objects.offsets, objects.shapes, luv_table(), window, scratch, modes)
+    _filter(objects.values, objects.offsets, objects.shapes, luv_table(), window, packed_colors, modes)
     return objects.with_values(modes)
 
 
@@ -116,11 +95,14 @@ def _sum_window(
     radius is in space and the other in color. Each int32 of the (3, pixels) `packed_colors` holds two int16, high
     half first: u* and L*, u* and twice L*, and v* and a 1 that counts the pixel.
 
-    Each lane walks down one column, and adds up whole packed words. They are unpacked after `window.max_rows` rows,
+    Each lane walks down one column, and adds up whole packed words. They are unpacked after `max_rows` rows,
     before a half can overflow.
     """
     x, y = point[_X], point[_Y]
-    radius = len(window.max_squared_dx) >> 1
+    radius, range_radius = window
+    max_rows = (
+        _INT16_MAX // range_radius
+    )  # Each row adds an offset of less than the range radius to an int16.
     left = max(((x - radius) >> 6) + 1, 0)
     right = min((x + radius - 1) >> 6, width - 1)
     top = max(((y - radius) >> 6) + 1, 0)
@@ -140,7 +122,7 @@ def _sum_window(
         squared_dx = simd.where(columns <= right, dx * dx, radius * radius)
         first_row = top
         while first_row < bottom:
-            end_row = min(first_row + window.max_rows, bottom)
+            end_row = min(first_row + max_rows, bottom)
             ul_sums = v_sums = running_sums = zero
             for row in range(first_row, end_row):
                 at = row * width + first_column
@@ -148,8 +130,9 @@ def _sum_window(
                 v = simd.load(packed_colors, v_start + at, _LANES)
                 color_distance = simd.packed_squared_distance(ul, own_ul)
                 color_distance += simd.packed_squared_distance(v, own_v | 1)
-                in_disk = squared_dx < window.max_squared_dx[np.uintp(radius + row * FIXED - y)]
-                is_near = (color_distance < window.squared_range_radius) & in_disk
+                dy = np.int32(row * FIXED - y)
+                in_disk = squared_dx < radius * radius - dy * dy
+                is_near = (color_distance < range_radius * range_radius) & in_disk
                 ul_sums = simd.where(is_near, ul_sums + ul, ul_sums)
                 v_sums = simd.where(is_near, v_sums + v, v_sums)
                 # The low half counts each pixel once for every row from its own to the end, which gives Σ dy.
@@ -190,6 +173,8 @@ def _shift_points(
 
     The points that have not settled are gathered at the front of `points`, and their number is returned.
     """
+    squared_radius = window.spatial_radius * window.spatial_radius
+    squared_range = window.range_radius * window.range_radius
     n_moving = 0
     for i in range(n_points):
         pixel = np.uintp(points[i, _PIXEL])
@@ -208,11 +193,8 @@ def _shift_points(
                 modes[pixel, axis - _L] = moved[axis]
         if is_first_step:
             # As in EDISON, the first shift is measured in radii. It has settled if its square is under 0.01.
-            scaled = (
-                squared_move * window.squared_range_radius
-                + squared_recoloring * window.squared_spatial_radius
-            )
-            n_moving += 100 * scaled >= window.squared_spatial_radius * window.squared_range_radius
+            scaled = squared_move * squared_range + squared_recoloring * squared_radius
+            n_moving += 100 * scaled >= squared_radius * squared_range
         else:
             n_moving += squared_move + squared_recoloring >= SETTLED
     return n_moving
@@ -225,16 +207,17 @@ def _filter(
     shapes: np.ndarray,
     lightness_of: np.ndarray,
     window: _Window,
-    scratch: _Scratch,
+    packed_colors: np.ndarray,
     modes: np.ndarray,
 ) -> None:
     """Take every pixel inside the RGBA objects to its mode, and write that to the zeroed `modes`.
 
     This is mean shift: a *point* starts at the pixel's position and L*u*v* color, and moves to the mean of the pixels
     within `window` until it settles. Its color is then the *mode*. `modes` is (pixels, 4): L*, u* and v* in 1/`FIXED`
-    of a unit, and a 1. `lightness_of` maps luminance to L*, and `packed_colors` holds two int16 in each word.
+    of a unit, and a 1. `lightness_of` maps luminance to L*, and `packed_colors` is (3, pixels) scratch.
     """
-    packed_colors, points, sums = scratch
+    points = local_zeros((_POINTS_AT_ONCE, _N_FIELDS), np.int64)
+    sums = local_zeros((_POINTS_AT_ONCE, _N_FIELDS), np.int32)
     for image in range(len(shapes)):
         height, width = shapes[image, 0], shapes[image, 1]
         start = offsets[image]
