@@ -87,10 +87,11 @@ def relate(
         )
 
     from ..outputs import ResultTable
+    from ..relations.measures import relation_settings
     from ..relations.table import TableSettings, scene_table
 
     y_up = None if y_axis is None else y_axis == "up"
-    settings = TableSettings.of(max_distance, force, _N_DIRECTIONS, None, y_up, device, jobs)
+    settings = TableSettings(max_distance, relation_settings(_N_DIRECTIONS, force, None, jobs), y_up, device)
     scenes = _read_scenes(files, boxes, image, options.earlier_results(*output.files))
     results = ((scene, scene_table(scene, settings)) for scene in scenes)
     first_scene, first_table = next(results)

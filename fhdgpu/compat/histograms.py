@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..forces import Forces, forces_of, histograms_of_masks, lines_of
+from ..forces import Forces, HistogramSettings, forces_of, histograms_of_masks, lines_of
 
 
 def as_raster(image: Any) -> np.ndarray:
@@ -22,7 +22,7 @@ def finite_histogram(a: Any, b: Any, n_directions: int, forces: Forces) -> np.nd
     argument = as_raster(a)
     referent = None if b is a else as_raster(b)
     lines = lines_of(n_directions)
-    values = histograms_of_masks(argument, referent, lines, forces)
+    values = histograms_of_masks(argument, referent, HistogramSettings(lines, forces))
     if forces.can_diverge and values.max() == np.inf:
-        return histograms_of_masks(argument, referent, lines, forces_of("hybrid"))
+        return histograms_of_masks(argument, referent, HistogramSettings(lines, forces_of("hybrid")))
     return values

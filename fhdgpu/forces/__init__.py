@@ -5,6 +5,7 @@ from .laws import Forces, forces_of
 from .layered import layer_histograms, layer_pairs
 from .lines import lines_of
 from .loss import relation_loss
+from .pairs import HistogramSettings
 from .soft.rays import spacing_of
 from .volumes import (
     VolumeRelation,

@@ -8,16 +8,12 @@ import numpy as np
 from ..runtime import Backend, convert_like, needs_pytorch, on_gpu_of, use_device
 from .cropping import CroppedObjects, check_sides, crop_masks
 from .frames import Frames, frame_pairs
-from .laws import Forces, forces_of
-from .lines import lines_of
-from .ops import Lines
 from .ops.both_orders import both_orders
-from .pairs import PAIR_INDICES, pair_histograms, place_pairs
+from .pairs import PAIR_INDICES, HistogramSettings, pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
 from .soft.broadcasting import BroadcastPairs
 from .soft.crops import MaskStack
 from .soft.pairs import stack_histograms
-from .soft.rays import Rays, circle_directions, spacing_of
 from .soft.tensors import (
     call_with_tensors,
     in_tensor_precision,
@@ -102,53 +98,34 @@ def force_histogram(
     if needs_pytorch(a, b):
         return call_with_tensors(_histograms_of_tensors, a, b, n_directions, force, spacing)
     with on_gpu_of(a, b):
-        return histograms_of_masks(a, b, lines_of(n_directions), forces_of(force), device, n_jobs, spacing)
-
-
-def _check_rays(n_directions: Any, force: Any, spacing: Any) -> Rays:
-    """Check the arguments that say which histograms are wanted, and return them as one record.
-
-    The record has the directions' unit vectors, the force laws, and a pixel's height and width.
-    """
-    directions = circle_directions(lines_of(n_directions).n_directions)
-    return Rays(directions, forces_of(force), spacing_of(spacing, 2))
+        return histograms_of_masks(a, b, HistogramSettings.of(n_directions, force, spacing, n_jobs), device)
 
 
 def _histograms_of_tensors(a: Any, b: Any, n_directions: int, force: Any, spacing: Any) -> Any:
     """Return `force_histogram` by PyTorch's own operations, which carry a gradient."""
-    return tensor_histograms(a, b, _check_rays(n_directions, force, spacing))
+    return tensor_histograms(a, b, HistogramSettings.of(n_directions, force, spacing).rays)
 
 
-def histograms_of_masks(
-    a: Any,
-    b: Any,
-    lines: Lines,
-    forces: Forces,
-    device: str = "auto",
-    n_jobs: int | None = None,
-    spacing: Any = None,
-) -> Any:
-    """Return `force_histogram` for lines and forces that are already checked, without a gradient.
+def histograms_of_masks(a: Any, b: Any, settings: HistogramSettings, device: str = "auto") -> Any:
+    """Return `force_histogram` for settings that are already checked, without a gradient.
 
-    `lines` sets the directions. A *soft* mask has values strictly between 0 and 1, and is correlated rather than
-    counted along lines.
+    A *soft* mask has values strictly between 0 and 1, and is correlated rather than counted along lines.
     """
-    pixel_size = spacing_of(spacing, 2)
+    lines, forces, pixel_size, n_jobs = settings
     masks = MaskPairs(a, b)
     n_directions = lines.n_directions
     with use_device(device, masks.template_array, masks.seconds(n_directions)) as backend:
         soft_pairs = masks.all_soft()
         if soft_pairs:
-            rays = Rays(circle_directions(n_directions), forces, pixel_size)
-            histograms = stack_histograms(backend, *soft_pairs, rays, n_jobs)
+            histograms = stack_histograms(backend, *soft_pairs, settings.rays, n_jobs)
         elif pixel_size[0] == pixel_size[1]:
-            histograms = pair_histograms(backend, *masks.place(backend), lines, forces, n_jobs, pixel_size)
+            histograms = pair_histograms(backend, *masks.place(backend), settings)
         else:
             # With oblong pixels, it takes the regions' physical centroids to place the force of pairs that
             # are so small and distant that they fall between two directions.
             objects, pairs = masks.place(backend)
             regions = RasterRegions(backend, objects, pixel_size)
-            histograms = regions.histograms(pairs[:, PAIR_INDICES], lines, forces, n_jobs)
+            histograms = regions.histograms(pairs[:, PAIR_INDICES], settings)
         shape = (len(forces), n_directions) if forces.is_list else (n_directions,)
         histograms = histograms.reshape(masks.leading + shape)
         if masks.has_floats:
@@ -300,24 +277,22 @@ def pairwise_force_histograms(
     if kind in (None, "masks") and getattr(objects, "ndim", None) != 2 and needs_pytorch(objects):
         return call_with_tensors(_pairwise_of_tensors, objects, n_directions, force, spacing, with_self)
     with on_gpu_of(objects):
-        frames = Frames.of(objects, kind)
-        rays = _check_rays(n_directions, force, spacing)
-        return _pairwise_of_arrays(frames, rays, y_up, with_self, device, n_jobs)
+        settings = HistogramSettings.of(n_directions, force, spacing, n_jobs)
+        return _pairwise_of_arrays(Frames.of(objects, kind), settings, y_up, with_self, device)
 
 
 def _pairwise_of_arrays(
-    frames: Frames, rays: Rays, y_up: bool | None, with_self: bool, device: str, n_jobs: int | None
+    frames: Frames, settings: HistogramSettings, y_up: bool | None, with_self: bool, device: str
 ) -> Any:
     """Return `pairwise_force_histograms` without a gradient. Each pair is computed once, and serves both orders."""
     if not frames.frames:
         return []
     frames.check_counts()
-    lines = lines_of(len(rays.directions))
-    with use_device(device, frames.template_array, frames.seconds(lines.n_directions)) as backend:
-        regions, counts = frames.regions(backend, rays.spacing, y_up)
+    with use_device(device, frames.template_array, frames.seconds(settings.lines.n_directions)) as backend:
+        regions, counts = frames.regions(backend, settings.spacing, y_up)
         pairs, rows = frame_pairs(counts, with_self, regions.is_empty)
-        histograms = regions.histograms(pairs, lines, rays.forces, n_jobs)
-        table = both_orders(backend, histograms.reshape(len(pairs), *rays.result_shape), rows)
+        histograms = regions.histograms(pairs, settings).reshape(len(pairs), *settings.rays.result_shape)
+        table = both_orders(backend, histograms, rows)
         if frames.kind == "masks":
             table = in_tensor_precision(table, [frames.template_array])
         return frames.split(convert_like(table, frames.template_array), counts)
@@ -325,7 +300,7 @@ def _pairwise_of_arrays(
 
 def _pairwise_of_tensors(objects: Any, n_directions: int, force: Any, spacing: Any, with_self: bool) -> Any:
     """Return `pairwise_force_histograms` of masks by PyTorch's own operations, which carry a gradient."""
-    rays = _check_rays(n_directions, force, spacing)
+    rays = HistogramSettings.of(n_directions, force, spacing).rays
     frames = Frames.of(objects, "masks")
     frames.check_counts()
     if frames.regular or not frames.many:

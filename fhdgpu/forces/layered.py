@@ -9,7 +9,7 @@ from .cropping import crop_labels
 from .laws import Forces
 from .ops import OUTSIDE, Lines
 from .ops.layer_counts import layer_counts
-from .pairs import crisp_histograms, place_pairs
+from .pairs import HistogramSettings, crisp_histograms, place_pairs
 
 
 @functools.lru_cache(maxsize=64)
@@ -46,5 +46,7 @@ def layer_histograms(
     pairs = place_pairs(
         objects, indices, frame_shapes=label_maps.shapes.repeat(len(pairs_of_one_map), axis=0)
     )
-    histograms = crisp_histograms(backend, objects, pairs, lines, forces, n_jobs=1, lands_missed=False)
+    histograms = crisp_histograms(
+        backend, objects, pairs, HistogramSettings(lines, forces, n_jobs=1), lands_missed=False
+    )
     return histograms.reshape(n_maps, -1, lines.n_directions)

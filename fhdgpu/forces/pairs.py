@@ -1,16 +1,19 @@
 """Force histograms of chosen pairs of cropped objects, along digital lines or by correlation."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from ..runtime import Array, Backend, run, to_host
 from .cropping import BOX_CORNER, BOX_SHAPE, CroppedObjects
-from .laws import Forces
+from .laws import Forces, forces_of
+from .lines import lines_of
 from .ops import Lines, PairColumn
 from .ops.moments import overlap_moments
 from .ops.pair_forces import pair_forces
 from .soft.crops import Crop
 from .soft.pairs import crop_histograms
-from .soft.rays import PairLayout, Rays, circle_directions
+from .soft.rays import PairLayout, Rays, circle_directions, spacing_of
 
 #: The columns of placed pairs that hold the indices of the two objects.
 PAIR_INDICES = slice(PairColumn.ARGUMENT, PairColumn.REFERENT + 1)
@@ -18,6 +21,27 @@ _N_PAIR_COLUMNS = len(PairColumn)
 _JOINT_SHAPE = slice(PairColumn.HEIGHT, PairColumn.WIDTH + 1)
 # This many pixels of the sides of bounding boxes cost, in one direction, about one unit of a backend's budget.
 _SIDE_PIXELS_PER_COST = 16
+
+
+class HistogramSettings(NamedTuple):
+    """These are the checked arguments that say which force histograms of planar objects to compute, and how."""
+
+    lines: Lines  # They set the directions.
+    forces: Forces
+    spacing: tuple[float, ...] = (1.0, 1.0)  # a pixel's height and width
+    n_jobs: int | None = None
+
+    @classmethod
+    def of(
+        cls, n_directions: Any, force: Any, spacing: Any, n_jobs: int | None = None
+    ) -> "HistogramSettings":
+        """Check the arguments of these names that the public functions take."""
+        return cls(lines_of(n_directions), forces_of(force), spacing_of(spacing, 2), n_jobs)
+
+    @property
+    def rays(self) -> Rays:
+        """The same directions, forces and spacing, in the form that correlation takes."""
+        return Rays(circle_directions(self.lines.n_directions), self.forces, self.spacing)
 
 
 def place_pairs(
@@ -53,13 +77,7 @@ def object_moments(backend: Backend, objects: CroppedObjects) -> Array:
 
 
 def pair_histograms(
-    backend: Backend,
-    objects: CroppedObjects,
-    pairs: np.ndarray,
-    lines: Lines,
-    forces: Forces,
-    n_jobs: int | None,
-    spacing: tuple[float, ...] = (1.0, 1.0),
+    backend: Backend, objects: CroppedObjects, pairs: np.ndarray, settings: HistogramSettings
 ) -> Array:
     """Return the (pairs, forces, directions) float64 histograms of placed pairs; zeros where an object is empty.
 
@@ -68,19 +86,18 @@ def pair_histograms(
 
     A *crisp* object is a mask of zeros and ones, and a *soft* one has values between. `pairs` is from
     `place_pairs`: each row has the indices of the argument and the referent, the top and left of each in a
-    rectangle around both, and that rectangle's height and width. `spacing` is a pixel's height and width.
+    rectangle around both, and that rectangle's height and width.
     """
+    lines, forces, spacing, n_jobs = settings
     values = objects.crops.values
     is_crisp = values.dtype.kind != "f"
     if is_crisp and spacing == (1, 1):
-        return crisp_histograms(backend, objects, pairs, lines, forces, n_jobs)
-    rays = Rays(circle_directions(lines.n_directions), forces, spacing)
+        return crisp_histograms(backend, objects, pairs, settings)
+    rays = settings.rays
     if spacing[0] != spacing[1]:
         return crop_histograms(backend, _as_crops(objects), pairs[:, PAIR_INDICES], rays, n_jobs)
     if is_crisp:
-        return _in_physical_units(
-            backend, crisp_histograms(backend, objects, pairs, lines, forces, n_jobs), rays
-        )
+        return _in_physical_units(backend, crisp_histograms(backend, objects, pairs, settings), rays)
 
     # Some objects are soft. Their pairs are correlated, and the other pairs are counted.
     has_soft = _are_soft(backend, objects)[pairs[:, PAIR_INDICES]].any(axis=1)
@@ -88,7 +105,7 @@ def pair_histograms(
     if has_soft.all():
         return correlated
     as_crisp = CroppedObjects(objects.crops.with_values(values.astype(np.uint8)), objects.boxes)
-    counted = pair_histograms(backend, as_crisp, pairs[~has_soft], lines, forces, n_jobs, spacing)
+    counted = pair_histograms(backend, as_crisp, pairs[~has_soft], settings)
     histograms = backend.xp.empty((len(pairs), len(forces), lines.n_directions))
     histograms[backend.to_device(np.flatnonzero(has_soft))] = correlated
     histograms[backend.to_device(np.flatnonzero(~has_soft))] = counted
@@ -123,9 +140,7 @@ def crisp_histograms(
     backend: Backend,
     objects: CroppedObjects,
     pairs: np.ndarray,
-    lines: Lines,
-    forces: Forces,
-    n_jobs: int | None,
+    settings: HistogramSettings,
     lands_missed: bool = True,
 ) -> Array:
     """Return the (pairs, forces, directions) histograms of pairs of binary masks, along digital lines.
@@ -136,6 +151,7 @@ def crisp_histograms(
     `pairs` is from `place_pairs`: each row has the indices of the argument and the referent, the top and left of
     each in a rectangle around both, and that rectangle's height and width.
     """
+    lines, forces, _, n_jobs = settings
     # The backend takes only pairs in which both objects have pixels. An empty object has the shape (0, 0).
     shapes = objects.crops.shapes
     if not len(pairs) or np.count_nonzero(shapes) < shapes.size:
@@ -143,9 +159,7 @@ def crisp_histograms(
         if not len(pairs) or len(present) < len(pairs):
             histograms = backend.xp.zeros((len(pairs), len(forces), lines.n_directions))
             if len(present):
-                found = crisp_histograms(
-                    backend, objects, pairs[present], lines, forces, n_jobs, lands_missed
-                )
+                found = crisp_histograms(backend, objects, pairs[present], settings, lands_missed)
                 histograms[backend.table(present)] = found
             return histograms
 

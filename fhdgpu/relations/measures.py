@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..forces import Forces, forces_of, lines_of
+from ..forces import HistogramSettings
 from ..forces.frames import EMPTY, ITSELF
 from ..forces.ops import Enclosure
 from ..forces.ops.polygons import CONTACT_FRACTION
@@ -29,22 +29,14 @@ UNBOUNDED = (
 )
 
 
-class HistogramSettings(NamedTuple):
-    """These settings say how to compute the force histograms from which directions are read."""
-
-    forces: Forces  # It holds one force.
-    n_directions: int
-    n_jobs: int | None
-
-    @classmethod
-    def of(cls, force: Any, n_directions: int, n_jobs: int | None) -> "HistogramSettings":
-        """Check the arguments of these names that every function for relations takes."""
-        if lines_of(n_directions).n_directions < 4:
-            raise ValueError(f"A relation needs n_directions of 4 or more, not {n_directions}.")
-        forces = forces_of(force)
-        if forces.is_list:
-            raise ValueError("A relation takes one force, not a list.")
-        return cls(forces, n_directions, n_jobs)
+def relation_settings(n_directions: int, force: Any, spacing: Any, n_jobs: int | None) -> HistogramSettings:
+    """Check the arguments of these names, which say how to compute the histograms that directions are read from."""
+    settings = HistogramSettings.of(n_directions, force, spacing, n_jobs)
+    if n_directions < 4:
+        raise ValueError(f"A relation needs n_directions of 4 or more, not {n_directions}.")
+    if settings.forces.is_list:
+        raise ValueError("A relation takes one force, not a list.")
+    return settings
 
 
 class PairMeasures(NamedTuple):
@@ -218,7 +210,8 @@ def _summarize_forces(
     `intersections` holds each pair's common area. The histograms are also written to `kept`, unless that is None.
     """
     backend = regions.backend
-    forces, n_directions, n_jobs = settings
+    lines, forces, _, n_jobs = settings
+    n_directions = lines.n_directions
     summaries = np.zeros((len(pairs), Summary.FIRST_DEGREE + len(SIDE_ANGLES)))
 
     def summarize_rows(rows: np.ndarray, as_points: bool) -> None:
@@ -230,8 +223,7 @@ def _summarize_forces(
             if as_points:
                 histograms = backend.to_device(regions.point_histograms(pairs[chosen], n_directions, forces))
             else:
-                lines = lines_of(n_directions)
-                histograms = regions.histograms(pairs[chosen], lines, forces, n_jobs, intersections[chosen])
+                histograms = regions.histograms(pairs[chosen], settings, intersections[chosen])
             histograms = histograms.reshape(len(chosen), n_directions)
             summaries[chosen] = summarize(backend, histograms)
             if kept is not None:

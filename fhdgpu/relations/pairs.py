@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..forces import spacing_of
+from ..forces import HistogramSettings
 from ..forces.frames import EMPTY, Frames, check_y_is_down, frame_pairs, kind_of, scale_of
 from ..forces.histograms import MaskPairs
 from ..forces.pairs import PAIR_INDICES
 from ..forces.regions import BoxRegions, RasterRegions, Regions, describes_itself, read_boxes
 from ..forces.soft.broadcasting import BroadcastPairs, template_of_pair
 from ..runtime import as_array, convert_like, on_gpu_of_arguments, use_device
-from .measures import HistogramSettings, PairMeasures, measure
+from .measures import PairMeasures, measure, relation_settings
 from .relation import Relation
 
 _PAIR_KINDS = ("masks", "boxes", "polygons")
@@ -74,8 +74,7 @@ def relate(
     >>> fhdgpu.relate([80, 45, 90, 55], [0, 0, 100, 100]).phrase
     'inside, toward the right'
     """
-    settings = HistogramSettings.of(force, n_directions, n_jobs)
-    steps = spacing_of(spacing, 2)
+    settings = relation_settings(n_directions, force, spacing, n_jobs)
     if kind is not None and kind not in _PAIR_KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _PAIR_KINDS))}, not {kind!r}.")
     kind = "polygons" if describes_itself(a) or describes_itself(b) else kind or kind_of([a, b])
@@ -87,14 +86,14 @@ def relate(
         if masks:
             check_y_is_down(y_up)
             objects, placed = masks.place(backend)
-            regions = RasterRegions(backend, objects, steps)
+            regions = RasterRegions(backend, objects, settings.spacing)
             numbers = placed[:, PAIR_INDICES].reshape(*masks.leading, 2)
         elif kind == "boxes":
             corners, numbers = _box_pairs(a, b)
-            regions = BoxRegions(backend, corners, scale_of(steps, y_up))
+            regions = BoxRegions(backend, corners, scale_of(settings.spacing, y_up))
         else:
             frames = Frames.of([a, b], "polygons", one_frame=True)
-            regions, _ = frames.regions(backend, steps, y_up, ["a", "b"])
+            regions, _ = frames.regions(backend, settings.spacing, y_up, ["a", "b"])
             numbers = np.arange(2)
 
         # Only pairs without an empty object are measured. The others all share the row `EMPTY`.
@@ -124,7 +123,7 @@ def _measure_and_keep(
     regions: Regions, pairs: np.ndarray, settings: HistogramSettings, template_array: Any
 ) -> tuple[Any, PairMeasures]:
     """Return the pairs' histograms as the same kind of array as `template_array`, and their measures in both orders."""
-    histograms = regions.backend.xp.empty((len(pairs), settings.n_directions))
+    histograms = regions.backend.xp.empty((len(pairs), settings.lines.n_directions))
     measures = measure(regions, pairs, settings, histograms=histograms)
     return convert_like(histograms, template_array), measures.in_both_orders()
 
@@ -174,14 +173,13 @@ def pairwise_relations(
     >>> fhdgpu.pairwise_relations([[0, 0, 10, 10], [40, 0, 50, 10]]).main.tolist()
     [['none', 'left'], ['right', 'none']]
     """
-    settings = HistogramSettings.of(force, n_directions, n_jobs)
-    steps = spacing_of(spacing, 2)
+    settings = relation_settings(n_directions, force, spacing, n_jobs)
     frames = Frames.of(objects, kind)
     if not frames.frames:
         return []
     frames.check_counts()
     with use_device(device, frames.template_array, frames.seconds(n_directions)) as backend:
-        regions, counts = frames.regions(backend, steps, y_up)
+        regions, counts = frames.regions(backend, settings.spacing, y_up)
         pairs, rows = frame_pairs(counts, False, regions.is_empty)
         histograms, measures = _measure_and_keep(regions, pairs, settings, frames.template_array)
     tables = frames.split(rows, counts)

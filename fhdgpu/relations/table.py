@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from ..forces import spacing_of
+from ..forces import HistogramSettings
 from ..forces.cropping import MAX_OBJECTS
 from ..forces.frames import EMPTY, ITSELF
 from ..forces.regions import Regions
-from ..runtime import Backend, on_gpu_of_arguments, use_device
+from ..runtime import on_gpu_of_arguments, use_device
 from . import words
 from .annotations import is_annotation_source, read_scenes
-from .measures import HistogramSettings, PairMeasures, contact_tolerances, measure, pair_distances
+from .measures import PairMeasures, contact_tolerances, measure, pair_distances, relation_settings
 from .scenes import Scene, scene_of
 
 #: These fields of `PairMeasures` are the table's float columns, in order.
@@ -38,27 +38,13 @@ class TableSettings:
 
     max_distance: float | None
     histograms: HistogramSettings
-    spacing: tuple[float, ...]
     y_up: bool | None
     device: str
 
-    @classmethod
-    def of(
-        cls,
-        max_distance: Any,
-        force: Any,
-        n_directions: int,
-        spacing: Any,
-        y_up: bool | None,
-        device: str,
-        n_jobs: int | None,
-    ) -> "TableSettings":
-        """Check the arguments of the same names that `relation_table` takes, and return them as settings."""
-        if max_distance is not None and not (isinstance(max_distance, Real) and float(max_distance) >= 0):
-            raise ValueError(f"max_distance must be a number that is not negative, not {max_distance!r}.")
-        histograms = HistogramSettings.of(force, n_directions, n_jobs)
-        threshold = None if max_distance is None else float(max_distance)
-        return cls(threshold, histograms, spacing_of(spacing, 2), y_up, device)
+    def __post_init__(self) -> None:
+        given = self.max_distance
+        if given is not None and not (isinstance(given, Real) and float(given) >= 0):
+            raise ValueError(f"max_distance must be a number that is not negative, not {given!r}.")
 
 
 @on_gpu_of_arguments
@@ -122,7 +108,9 @@ def relation_table(
     >>> table.select(["a", "b", "phrase"]).to_pylist()[0]
     {'a': 'cup', 'b': 'table', 'phrase': 'above, touching'}
     """
-    settings = TableSettings.of(max_distance, force, n_directions, spacing, y_up, device, n_jobs)
+    settings = TableSettings(
+        max_distance, relation_settings(n_directions, force, spacing, n_jobs), y_up, device
+    )
     if not is_annotation_source(objects):
         return scene_table(scene_of(objects, kind, ids), settings, pairs)
     if ids is not None:
@@ -153,16 +141,21 @@ def _file_tables(scenes: list[Scene], settings: TableSettings, pairs: Any, sourc
 def scene_table(scene: Scene, settings: TableSettings, pairs: Any = None) -> pa.Table:
     """Return the table of one scene, for all its pairs or for the chosen pairs of ids."""
     is_limited = pairs is not None or settings.max_distance is not None
-    seconds = 0.0 if is_limited else scene.frames.seconds(settings.histograms.n_directions)
+    seconds = 0.0 if is_limited else scene.frames.seconds(settings.histograms.lines.n_directions)
     with use_device(settings.device, scene.frames.template_array, seconds) as backend:
-        regions, ids = _checked_regions(backend, scene, settings, is_limited)
+        regions, ids = scene.regions(backend, settings.histograms.spacing, settings.y_up)
+        if not is_limited and len(regions) > MAX_OBJECTS:
+            raise ValueError(
+                f"{scene.name} has {len(regions):,} objects, and at most {MAX_OBJECTS:,} can all be paired. "
+                "Limit the pairs with `max_distance`."
+            )
         if pairs is not None:
             ordered = _positions_of_pairs(pairs, ids)
         elif settings.max_distance is None or settings.max_distance == math.inf:
             _check_rows(len(regions) * (len(regions) - 1))
             ordered = np.argwhere(~np.eye(len(regions), dtype=bool))
         else:
-            ordered = _nearby_pairs(regions, settings.max_distance)
+            ordered = _nearby_pairs(regions, float(settings.max_distance))
         ordered, measures = _measure_ordered(regions, ordered, settings)
 
     a, b = np.ascontiguousarray(ordered.T)
@@ -176,22 +169,6 @@ def scene_table(scene: Scene, settings: TableSettings, pairs: Any = None) -> pa.
     columns |= {name: getattr(measures, name) for name in NUMBER_COLUMNS}
     columns["touching"] = measures.touching == 1
     return pa.table(columns)
-
-
-def _checked_regions(
-    backend: Backend, scene: Scene, settings: TableSettings, is_limited: bool
-) -> tuple[Regions, pa.Array]:
-    """Return a scene's regions and their ids.
-
-    Unless the pairs are limited, refuse too many objects to pair them all.
-    """
-    regions, ids = scene.regions(backend, settings.spacing, settings.y_up)
-    if not is_limited and len(regions) > MAX_OBJECTS:
-        raise ValueError(
-            f"{scene.name} has {len(regions):,} objects, and at most {MAX_OBJECTS:,} can all be paired. "
-            "Limit the pairs with `max_distance`."
-        )
-    return regions, ids
 
 
 def _check_rows(count: int) -> None:
@@ -260,7 +237,7 @@ def _measure_ordered(
     distinct = _pairs_of_keys(distinct_keys, len(regions))
     distances = pair_distances(regions, distinct)
 
-    threshold = math.inf if settings.max_distance is None else settings.max_distance
+    threshold = math.inf if settings.max_distance is None else float(settings.max_distance)
     is_near = distances <= threshold
     # An object is at distance 0 from itself, and infinitely far from an empty one.
     is_kept = (a == b) | (threshold == math.inf)

@@ -8,9 +8,10 @@ import numpy as np
 
 from ...runtime import Array, Backend, as_array, to_host
 from ..laws import Forces
-from ..ops import Bins, Lines
+from ..ops import Bins
 from ..ops.moments import point_histograms
 from ..ops.pair_forces import SQUARED_DIAMETER_PER_AREA
+from ..pairs import HistogramSettings
 
 #: How far from the origin a coordinate may be. Products of four such lengths are far from overflowing.
 MAX_COORDINATE = 1e15
@@ -84,12 +85,7 @@ class Regions(ABC):
 
     @abstractmethod
     def histograms(
-        self,
-        pairs: np.ndarray,
-        lines: Lines,
-        forces: Forces,
-        n_jobs: int | None,
-        intersections: np.ndarray | None = None,
+        self, pairs: np.ndarray, settings: HistogramSettings, intersections: np.ndarray | None = None
     ) -> Array:
         """Return the (pairs, forces, directions) force histograms, on the device.
 
@@ -151,14 +147,10 @@ class CoordinateRegions(Regions):
     """Regions that are given by coordinates, and so have no pixels: boxes and polygons."""
 
     def histograms(
-        self,
-        pairs: np.ndarray,
-        lines: Lines,
-        forces: Forces,
-        n_jobs: int | None,
-        intersections: np.ndarray | None = None,
+        self, pairs: np.ndarray, settings: HistogramSettings, intersections: np.ndarray | None = None
     ) -> Array:
         """Return the (pairs, forces, directions) force histograms on the device; `inf` where overlap diverges."""
+        lines, forces, _, n_jobs = settings
         bins = Bins(unit_vectors(lines.n_directions), forces.exponent_array, np.array(forces.hybrid))
         if intersections is None:
             is_needed = any(forces.hybrid) or forces.can_diverge

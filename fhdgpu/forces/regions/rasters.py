@@ -6,14 +6,12 @@ import numpy as np
 
 from ...runtime import Array, Backend, to_host
 from ..cropping import CroppedObjects
-from ..laws import Forces
 from ..lines import lines_of
-from ..ops import Lines
 from ..ops.crops import ANY_LABEL, crop
 from ..ops.enlacement import raster_enclosure
 from ..ops.gaps import gaps
 from ..ops.moments import Moment, overlap_moments
-from ..pairs import object_moments, pair_histograms, place_pairs
+from ..pairs import HistogramSettings, object_moments, pair_histograms, place_pairs
 from .base import Regions
 
 
@@ -112,18 +110,13 @@ class RasterRegions(Regions):
         return n_pixels / self._moments[pairs[:, 0], Moment.AREA, None, None]
 
     def histograms(
-        self,
-        pairs: np.ndarray,
-        lines: Lines,
-        forces: Forces,
-        n_jobs: int | None,
-        intersections: np.ndarray | None = None,
+        self, pairs: np.ndarray, settings: HistogramSettings, intersections: np.ndarray | None = None
     ) -> Array:
         """Return the (pairs, forces, directions) force histograms on the device. Masks need no `intersections`."""
         objects, placed = self._place(self.objects, pairs)
-        histograms = pair_histograms(self.backend, objects, placed, lines, forces, n_jobs, self.spacing)
+        histograms = pair_histograms(self.backend, objects, placed, settings)
         # With square pixels, the backend has dealt with pairs that fall between two directions. Soft masks are
         # left as they are, since their histograms must stay continuous.
         if self.spacing[0] != self.spacing[1] and objects.crops.values.dtype.kind != "f":
-            return self.land_missed(histograms, pairs, forces)
+            return self.land_missed(histograms, pairs, settings.forces)
         return histograms
