@@ -10,6 +10,7 @@ from typing import TypeVar
 import cv2
 from PIL import Image
 
+from ..images.decoders import safe_import_path
 from ..runtime import count_threads, map_threads
 from ..runtime.linear_algebra import blas_threads
 
@@ -26,12 +27,16 @@ def map_tasks(
     """Apply a picklable function to picklable tasks of a job on `n_files` files, and yield the results in order."""
     n_workers = count_threads(n_jobs)
     if n_workers == 1 or n_files < _MIN_FILES_FOR_PROCESSES:
-        return map_threads(function, tasks, n_jobs)
+        yield from map_threads(function, tasks, n_jobs)
+        return
     from joblib import Parallel, delayed
 
     # These processes do not run the caller's script again, so that needs no `__main__` guard.
     processes = Parallel(n_workers, backend="loky", return_as="generator", batch_size=1, max_nbytes=None)
-    return processes(delayed(_in_process)(function, task, Image.MAX_IMAGE_PIXELS) for task in tasks)
+    with (
+        safe_import_path()
+    ):  # A process that has been idle is started again, so this lasts until the last result.
+        yield from processes(delayed(_in_process)(function, task, Image.MAX_IMAGE_PIXELS) for task in tasks)
 
 
 def _in_process(function: Callable[[Task], Result], task: Task, max_image_pixels: int | None) -> Result:
