@@ -60,17 +60,12 @@ class Alignment:
     pose: np.ndarray  # from the base to the other image
     base_size: tuple[int, int]  # the width and height at which the base is compared
     other_size: tuple[int, int]  # those at which the other image has the same scale
-    scale: float  # how many of the other file's pixels go along one of the base file's
+    is_resized: bool  # whether the two files show the image at different resolutions
     is_whole: bool  # whether the two frames coincide
     stretch: float  # the ratio of the scales along the two axes, at least 1
     is_resampled: bool  # whether the pixels of one fall between those of the other
     turn_edits: tuple[str, ...]
     is_tilted: bool  # whether it is rotated by an angle that is not a multiple of 90°
-
-    @property
-    def is_resized(self) -> bool:
-        """Return whether the two files show the image at different resolutions."""
-        return max(self.scale, 1 / self.scale, self.stretch) > _MAX_UNRESIZED
 
     def lay_over_base(self, other: np.ndarray) -> np.ndarray:
         """Return the other image resampled to the pixels at which the base is compared."""
@@ -129,10 +124,7 @@ def from_centers(matrix: np.ndarray, sign: int = 1) -> np.ndarray:
 def warp(image: np.ndarray, pose: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Return the image of `size` whose every point shows the point of `image` that `pose` takes it to."""
     matrix = from_centers(in_pixels(pose, size, image.shape[1::-1]))
-    interpolation = cv2.INTER_LINEAR
-    if np.abs(matrix - matrix.round()).max() < 1e-6:
-        interpolation = cv2.INTER_NEAREST  # Pixels fall on pixels, so this is exact and quicker.
-    flags = interpolation | cv2.WARP_INVERSE_MAP
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
@@ -147,7 +139,8 @@ def propose_alignments(
     base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray
 ) -> Iterator[Alignment]:
     """Yield the exact alignments near a rough pose that an image editor could have made, the likeliest first."""
-    base_size = _scaled_size(base.size, min(1, MAX_COMPARED_SIDE / max(base.size)))
+    factor = min(1, MAX_COMPARED_SIDE / max(base.size))
+    base_size = round(base.size[0] * factor), round(base.size[1] * factor)
     if min(base_size) < _MIN_COMPARED_SIDE:
         return
     frame_pose = nearest_turn(rough_pose)
@@ -173,22 +166,19 @@ def _alignment_of(
     """Return the alignment for an exact pose, with the edits that the pose implies."""
     matrix = in_pixels(pose, base.size, other.size)
     scales = _axis_scales(pose, base.size, other.size)
+    scale = pixel_scale(pose, base, other)
+    stretch = float(scales.max() / scales.min())
     return Alignment(
         pose=pose,
         base_size=base_size,
         other_size=_matching_size(pose, base_size),
-        scale=pixel_scale(pose, base, other),
+        is_resized=max(scale, 1 / scale, stretch) > _MAX_UNRESIZED,
         is_whole=is_whole,
-        stretch=float(scales.max() / scales.min()),
+        stretch=stretch,
         is_resampled=max(np.abs(matrix - matrix.round()).max(), scales.max() - 1) > 1e-6,
         turn_edits=turn_edits(matrix),
         is_tilted=bool(np.abs(matrix[0, :2]).min() > _MIN_ROTATION * scales[0]),
     )
-
-
-def _scaled_size(size: tuple[int, int], factor: float) -> tuple[int, int]:
-    """Return a width and height times `factor`, rounded to at least one pixel."""
-    return max(round(size[0] * factor), 1), max(round(size[1] * factor), 1)
 
 
 def _matching_size(pose: np.ndarray, base_size: tuple[int, int]) -> tuple[int, int]:

@@ -5,8 +5,6 @@ Patches with similar 64-bit codes vote for pairs of images.
 
 import numpy as np
 
-from ..runtime import map_threads
-
 # The codes are sorted this many times, each time starting from another bit, and each is compared with so many that
 # follow it. This is the sorted neighborhood method.
 _N_ORDERS = 16
@@ -25,7 +23,7 @@ def pair_equal_hashes(hashes: np.ndarray) -> np.ndarray:
 
 
 def vote_for_pairs(
-    all_codes: np.ndarray, images: np.ndarray, groups: np.ndarray, n_partners: int, n_jobs: int | None
+    all_codes: np.ndarray, images: np.ndarray, groups: np.ndarray, n_partners: int
 ) -> np.ndarray:
     """Return (pairs, 2) indices that link each of `images` to its best partners in other groups, the best first.
 
@@ -35,7 +33,7 @@ def vote_for_pairs(
     codes = all_codes[images].ravel()
     owners = np.repeat(images, all_codes.shape[1])[codes != 0]  # The code 0 stands for no patch.
     codes = codes[codes != 0]
-    distances, neighbors = _nearest_codes(codes, groups[owners], n_jobs)
+    distances, neighbors = _nearest_codes(codes, groups[owners])
     found = distances <= _MAX_CODE_DISTANCE
     n_images = len(all_codes)
     # A key is voter · n_images + partner.
@@ -51,9 +49,7 @@ def vote_for_pairs(
     return np.column_stack(np.divmod(keys[best[np.argsort(-votes[best], kind="stable")]], n_images))
 
 
-def _nearest_codes(
-    codes: np.ndarray, owners: np.ndarray, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _nearest_codes(codes: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the Hamming distance to each code's approximate nearest neighbor with another owner, and its index.
 
     A code without a match gets a distance over `_MAX_CODE_DISTANCE`.
@@ -61,16 +57,12 @@ def _nearest_codes(
     count = len(codes)
     index_mask = np.uint64((1 << count.bit_length()) - 1)
     indices = np.arange(count, dtype=np.uint64)
-
-    def sort_from(bit: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the order of the codes once their bits are rotated left by `bit`, and the codes in that order."""
-        # With the index in the key's low bits, a plain sort does the work of a much slower argsort.
-        rotated = (codes << np.uint64(bit)) | (codes >> np.uint64(-bit % 64))
-        order = (np.sort(rotated & ~index_mask | indices) & index_mask).view(np.int64)
-        return order, codes[order]
-
     nearest = np.full(count, (_MAX_CODE_DISTANCE + 1) * count)  # distance · count + index
-    for order, sorted_codes in map_threads(sort_from, range(0, 64, 64 // _N_ORDERS), n_jobs):
+    for bit in range(0, 64, 64 // _N_ORDERS):
+        rotated = (codes << np.uint64(bit)) | (codes >> np.uint64(-bit % 64))
+        # With the index in the key's low bits, a plain sort does the work of a much slower argsort.
+        order = (np.sort(rotated & ~index_mask | indices) & index_mask).view(np.int64)
+        sorted_codes = codes[order]
         sorted_owners = owners[order]
         for gap in range(1, _WINDOW + 1):
             distances = np.bitwise_count(sorted_codes[:-gap] ^ sorted_codes[gap:])

@@ -8,13 +8,10 @@ from .examination import Match, examine
 from .reproduction import vote_on_source
 
 
-def compare(
-    first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray | None, proves: bool
-) -> Match | None:
+def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray) -> Match | None:
     """Return how two images match, or None if a difference remains that no edit explains.
 
-    `rough_pose` is a 3 × 3 affine map from the first image to the second, each taken as the unit square. Without one,
-    only identical pixels match. Only with `proves` is the time taken to find out if one file replaces the other.
+    `rough_pose` is a 3 × 3 affine map from the first image to the second, each taken as the unit square.
     """
     for pose in TURNS:
         if _have_same_pixels(first, second, pose):
@@ -22,14 +19,14 @@ def compare(
             vote = first.has_exif - second.has_exif or (first.jpeg_step > 0) - (second.jpeg_step > 0)
             return Match(0.0, turn_edits(pose), vote, is_plain=True, replaces=(vote >= 0, vote <= 0))
     # Edited copies are compared on the 8-bit first frame only, and `hidden` says what a file has beyond that.
-    if rough_pose is None or first.hidden.has_more_frames or second.hidden.has_more_frames:
+    if first.hidden.has_more_frames or second.hidden.has_more_frames:
         return None
     if first.hidden.is_deep and second.hidden.is_deep:
         return None  # Both have over 8 bits a sample, and may differ in levels that are too fine to show.
     # The image with the coarser pixels must be the base. A scale of 1 or more means that the first has them.
     if pixel_scale(rough_pose, first, second) >= 1:
-        return _compare_edited(first, second, rough_pose, proves)
-    match = _compare_edited(second, first, np.linalg.inv(rough_pose), proves)
+        return _compare_edited(first, second, rough_pose)
+    match = _compare_edited(second, first, np.linalg.inv(rough_pose))
     return None if match is None else match.reversed()
 
 
@@ -42,18 +39,15 @@ def _have_same_pixels(first: DecodedImage, second: DecodedImage, pose: np.ndarra
     return (
         np.array_equal(first.gray[middle : middle + 1], turn(second.gray, pose)[middle : middle + 1])
         and np.array_equal(first.rgb, turn(second.rgb, pose))
-        and np.array_equal(
-            np.asarray(first.alpha), np.asarray(None if second.alpha is None else turn(second.alpha, pose))
-        )
+        and (first.alpha is None) == (second.alpha is None)
+        and (second.alpha is None or np.array_equal(np.asarray(first.alpha), turn(second.alpha, pose)))
     )
 
 
-def _compare_edited(
-    base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray, proves: bool
-) -> Match | None:
+def _compare_edited(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> Match | None:
     """Return how two images with different pixels match, or None. `base` is the one with the coarser pixels."""
     match = examine(base, other, rough_pose)
-    if match is None or not (match.is_plain and proves):
+    if match is None or not match.is_plain:
         return match
     vote = vote_on_source(base, other, nearest_turn(rough_pose))
     # Once it is reproduced, a change of sharpness is known to come from compression.

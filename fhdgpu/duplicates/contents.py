@@ -65,9 +65,7 @@ class FileContents:
     names: list[list[FileName]] = field(default_factory=list)  # one for each file, the best to keep first
     skipped: list[tuple[str, str]] = field(default_factory=list)  # paths with their causes
     n_aliases: int = 0  # further names of files in `names`
-    samples: dict[int, Any] = field(
-        default_factory=dict
-    )  # what `open_binary` opens, for each prefetched content
+    samples: dict[int, Any] = field(default_factory=dict)  # what `open_binary` opens, once prefetched
 
     def prefetch(self, indices: Iterable[int]) -> None:
         """Prepare to decode these contents in any order. A compressed tar is quick to read only from the start."""

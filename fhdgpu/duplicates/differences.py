@@ -5,7 +5,6 @@ word, print or color, is too large for noise, or stands out from the noise elsew
 A difference in sharpness is neither: to first order it is a multiple of the curvature, which is fitted and removed.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -65,8 +64,7 @@ class Tolerance(NamedTuple):
         return 0.8 + 0.2 * self.jpeg_step + 0.3 * self.is_retoned
 
 
-@dataclass(frozen=True)
-class Differences:
+class Differences(NamedTuple):
     """This record says how two aligned images differ, once their tones have been matched."""
 
     noise: float  # the upper quartile of the differences in detailed areas, over their amplification

@@ -8,7 +8,7 @@ import numpy as np
 from .alignment import Alignment, inside_frame, propose_alignments, resize
 from .decoded import DecodedImage
 from .differences import Tolerance, measure_differences
-from .margins import Margin, classify_margin, without_seam
+from .margins import SEAM, Margin, classify_margin
 from .tones import match_tones
 from .watermarks import find_watermark
 
@@ -18,20 +18,7 @@ _MIN_CROPPED_FRACTION = 0.45
 _MAX_UNNOTICED_STRETCH = 1.012
 # The smoothed opacities of two copies differ by at most this, out of 255.
 _MAX_ALPHA_DIFFERENCE = 32
-# Edits are listed in this order. Some have another name when they are undone.
-_EDITS = [
-    "resized",
-    "cropped",
-    "padded",
-    "mirrored",
-    "turned",
-    "brightened",
-    "saturated",
-    "sharpened",
-    "blurred",
-    "watermarked",
-    "recompressed",
-]
+# Some edits have another name when they are undone.
 _OPPOSITES = {"cropped": "padded", "padded": "cropped", "sharpened": "blurred", "blurred": "sharpened"}
 
 
@@ -39,17 +26,17 @@ class Match(NamedTuple):
     """A match says that two files show one image, and how they differ."""
 
     distance: float  # the root mean square difference of the aligned images, from 0 to 1
-    edits: tuple[
-        str, ...
-    ]  # those that make the second file out of the first; none if their pixels are identical
+    edits: tuple[str, ...]  # those that make the second file of the first; none if their pixels are equal
     vote: int  # for the likelier original
     is_plain: bool  # whether the edits leave it possible that one file replaces the other
-    # Once it is settled, whether the first shows all that the second does, at least as well, and the reverse.
-    replaces: tuple[bool, ...] = ()
+    # Whether the first shows all that the second does, at least as well, and the reverse.
+    replaces: tuple[bool, ...] = (False, False)
 
     def reversed(self) -> "Match":
         """Return the match of the second file with the first."""
-        edits = tuple(sorted((_OPPOSITES.get(edit, edit) for edit in self.edits), key=_EDITS.index))
+        # An image that is both cropped and padded is so from either side.
+        opposites = {edit: opposite for edit, opposite in _OPPOSITES.items() if opposite not in self.edits}
+        edits = tuple(opposites.get(edit, edit) for edit in self.edits)
         return Match(self.distance, edits, -self.vote, self.is_plain, self.replaces[::-1])
 
 
@@ -95,7 +82,7 @@ def examine(base: DecodedImage, other: DecodedImage, rough_pose: np.ndarray) -> 
             "blurred": differences.sharpening > 0,
             "watermarked": unmarked != 0,
         }
-        edits = tuple(filter(is_made.get, _EDITS)) or ("recompressed",)
+        edits = tuple(filter(is_made.get, is_made)) or ("recompressed",)
         vote = unmarked or int(np.sign(base_margin.value - other_margin.value or differences.sharpening))
         is_plain = alignment.is_whole and not (tones.is_changed or tones.is_saturated or unmarked)
         return Match(differences.root_mean_square / 255, edits, vote, is_plain)
@@ -127,7 +114,8 @@ def _compare_frames(
     is_stretched = alignment.stretch > _MAX_UNNOTICED_STRETCH + 1 / min(alignment.base_size)
     if is_stretched and (alignment.is_tilted or Margin.CONTENT not in margins):
         return None
-    valid = without_seam(base_inside)
+    # Pixels at the edge of either image cannot be compared.
+    valid = cv2.erode(base_inside, SEAM, borderValue=0)
     return (valid, margins) if valid.any() else None
 
 

@@ -12,6 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from .candidates import pair_equal_hashes, vote_for_pairs
 from .matching import Matcher, Pair
+from .poses import MAX_WHOLE_DISTANCE
 
 # Each image proposes this many partners in a round, and there are at most this many rounds.
 _PARTNERS_PER_IMAGE = 6
@@ -29,7 +30,6 @@ def join_groups(matcher: Matcher, is_checked: np.ndarray) -> list[list[int]]:
     signatures = matcher.contents.signatures
     groups = DisjointSet(range(len(signatures)))
     voters = np.arange(len(signatures))
-    tried: set[Pair] = set()
     for _ in range(_MAX_ROUNDS):
         n_groups = groups.n_subsets
         group_of = np.array([groups[content] for content in groups], int)
@@ -37,13 +37,13 @@ def join_groups(matcher: Matcher, is_checked: np.ndarray) -> list[list[int]]:
         pairs = np.concatenate(
             [
                 pair_equal_hashes(signatures["pixel_hash"]),
-                vote_for_pairs(codes[:, :1], voters, group_of, 1, matcher.n_jobs),
-                vote_for_pairs(codes[:, 1:], voters, group_of, _PARTNERS_PER_IMAGE, matcher.n_jobs),
+                vote_for_pairs(codes[:, :1], voters, group_of, 1),
+                vote_for_pairs(codes[:, 1:], voters, group_of, _PARTNERS_PER_IMAGE),
             ]
         )
         is_wanted = np.isin(group_of, group_of[is_checked])
-        untried = _few_between_groups(pairs[is_wanted[pairs].any(axis=1)], group_of, tried)
-        _confirm_until_joined(matcher, untried, groups)
+        untried = _few_between_groups(pairs[is_wanted[pairs].any(axis=1)], group_of, matcher.tried)
+        _confirm_until_joined(matcher, list(untried), groups)
         if groups.n_subsets == n_groups:
             break
         # Only the contents whose thumbnails fit some other have been prefetched, and only those vote again.
@@ -54,36 +54,60 @@ def join_groups(matcher: Matcher, is_checked: np.ndarray) -> list[list[int]]:
 
 
 def _few_between_groups(pairs: np.ndarray, group_of: np.ndarray, tried: set[Pair]) -> Iterator[Pair]:
-    """Yield the first few (pairs, 2) between each two groups that are not in `tried`, and add them to it."""
+    """Yield the first few (pairs, 2) between each two groups that are not in `tried`."""
     counts: Counter[Pair] = Counter()
     for (first, second), (one, other) in zip(pairs.tolist(), np.sort(group_of[pairs]).tolist(), strict=True):
         if one != other and (first, second) not in tried and counts[one, other] < _PARTNERS_PER_IMAGE:
             counts[one, other] += 1
-            tried.add((first, second))
             yield first, second
 
 
-def _confirm_until_joined(matcher: Matcher, pairs: Iterable[Pair], groups: DisjointSet) -> None:
+def _confirm_until_joined(matcher: Matcher, pairs: list[Pair], groups: DisjointSet) -> None:
     """Merge the groups of the pairs that match, without comparing a pair whose contents are joined already."""
+    reductions = _likely_reductions(matcher, pairs)
+    matcher.compare(reductions)
+    for first, second in reductions:
+        # An edited image waits for its own partners, among which its source may be.
+        if second in matcher.matches[first] and matcher.matches[first][second].is_plain:
+            groups.merge(first, second)
     # Two images that vote for each other are aligned both ways, of which one may fail, but are compared only once.
-    poses = matcher.align(pairs)
-    waiting = {pair: pose for pair, pose in poses.items() if pair[0] < pair[1] or pair[::-1] not in poses}
-    # Two contents with no other partner would be compared again by `find_replacements`, so that is settled at once.
-    n_partners = Counter(content for pair in waiting for content in pair)
-    lone = {pair for pair in waiting if n_partners[pair[0]] == n_partners[pair[1]] == 1}
+    fitting = dict.fromkeys(matcher.align(pair for pair in pairs if not groups.connected(*pair)))
+    waiting = [pair for pair in fitting if pair[0] < pair[1] or pair[::-1] not in fitting] + reductions
     while waiting:
         # Compare at once the pairs that are all needed if all of them match: a spanning forest.
         hoped = DisjointSet(groups[content] for pair in waiting for content in pair)
-        chosen = {
-            pair: pose for pair, pose in waiting.items() if hoped.merge(groups[pair[0]], groups[pair[1]])
-        }
-        matcher.compare(chosen, lone)
+        chosen = {pair for pair in waiting if hoped.merge(groups[pair[0]], groups[pair[1]])}
+        matcher.compare(chosen)
         for first, second in chosen:
             if second in matcher.matches[first]:
                 groups.merge(first, second)
-        waiting = {
-            pair: pose for pair, pose in waiting.items() if pair not in chosen and not groups.connected(*pair)
-        }
+        waiting = [pair for pair in waiting if pair not in chosen and not groups.connected(*pair)]
+
+
+def _likely_reductions(matcher: Matcher, pairs: list[Pair]) -> list[Pair]:
+    """Pair the largest of each set of images that look alike as a whole with the smaller ones.
+
+    Such a pair both joins a reduced copy to its group and proves it, where two reduced copies would only be joined.
+    """
+    codes = matcher.contents.signatures["codes"][:, 0].tolist()
+    n_pixels = matcher.contents.signatures["n_pixels"]
+
+    def is_alike(pair: Pair) -> bool:
+        return (codes[pair[0]] ^ codes[pair[1]]).bit_count() <= MAX_WHOLE_DISTANCE
+
+    stars = _ranked_sets(matcher, list(filter(is_alike, pairs)))
+    spokes = (
+        (head, other) for head, *others in stars for other in others if n_pixels[other] < n_pixels[head]
+    )
+    return list(filter(is_alike, spokes))
+
+
+def _ranked_sets(matcher: Matcher, pairs: list[Pair]) -> list[list[int]]:
+    """Return the sets of contents that some pairs connect, each with its likeliest original first."""
+    connected = DisjointSet(content for pair in pairs for content in pair)
+    for pair in pairs:
+        connected.merge(*pair)
+    return [_originals_first(matcher, contents, ()) for contents in connected.subsets()]
 
 
 def find_replacements(matcher: Matcher, groups: list[list[int]]) -> dict[int, int]:
@@ -97,34 +121,19 @@ def find_replacements(matcher: Matcher, groups: list[list[int]]) -> dict[int, in
 def _replace_among_plain_copies(matcher: Matcher) -> dict[int, int]:
     """Return the replacements within each set of contents that the plain matches so far connect."""
     matches = matcher.matches
-
-    def replaces(first: int, second: int) -> tuple[bool, ...]:
-        """Return whether each of two contents replaces the other, or nothing if that is not known."""
-        match = matches[first].get(second)
-        return match.replaces if match else ()
-
-    alike = DisjointSet(matches)
-    for first, partners in matches.items():
-        for second, match in partners.items():
-            if match.is_plain:
-                alike.merge(first, second)
-    undecided = [_originals_first(matcher, contents, {}) for contents in alike.subsets()]
+    plain = [(one, other) for one in matches for other, match in matches[one].items() if match.is_plain]
+    undecided = _ranked_sets(matcher, plain)
     replacements: dict[int, int] = {}
     for _ in range(_MAX_SOURCES):
-        pairs = {
-            (source, other)
-            for source, *others in undecided
-            for other in others
-            if not replaces(source, other)
-        }
-        matcher.compare(matcher.align(pairs), pairs)
+        matcher.compare((source, other) for source, *others in undecided for other in others)
         for contents in undecided:
             source, *others = contents
-            better = [other for other in others if replaces(source, other) == (False, True)]
+            replaces = {other: match.replaces for other, match in matches[source].items()}
+            better = [other for other in others if replaces.get(other) == (False, True)]
             if better:
                 contents.insert(0, contents.pop(contents.index(better[0])))
             else:
-                replacements |= {other: source for other in others if any(replaces(source, other))}
+                replacements |= {other: source for other in others if any(replaces.get(other, ()))}
                 contents[:] = [other for other in others if other not in replacements]
         undecided = [contents for contents in undecided if len(contents) > 1]
     return replacements
@@ -154,13 +163,7 @@ def _compare_with_originals(
 ) -> list[list[int]]:
     """Compare each group's likeliest original with its members that are not `replaced`; return the sorted groups."""
     groups = [_originals_first(matcher, group, replaced) for group in groups]
-    pairs = {
-        (head, other)
-        for head, *others in groups
-        for other in others
-        if other not in replaced and head not in matcher.matches[other]
-    }
-    matcher.compare(matcher.align(pairs), pairs)
+    matcher.compare((head, other) for head, *others in groups for other in others if other not in replaced)
     return groups
 
 

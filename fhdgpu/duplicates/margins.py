@@ -21,11 +21,6 @@ class Margin(Enum):
     CONTENT = 2  # more of the scene
 
 
-def without_seam(inside: np.ndarray) -> np.ndarray:
-    """Return a uint8 mask eroded away from the edges of both images, where pixels cannot be compared."""
-    return cv2.erode(inside, SEAM, borderValue=0)
-
-
 def classify_margin(gray: np.ndarray, inside: np.ndarray) -> Margin:
     """Return what a gray image shows outside the uint8 mask `inside`."""
     outside = gray[cv2.dilate(inside, SEAM) == 0]

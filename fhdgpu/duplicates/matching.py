@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Matcher:
     ----------
     matches : dict of dict
         `matches[first][second]` is there for both orders of every confirmed pair.
+    tried : set
+        The pairs that have been aligned, whether they fit or not.
     """
 
     def __init__(
@@ -38,44 +40,41 @@ class Matcher:
     ) -> None:
         """Only the matches that `accepts` passes count. `progress` gets the comparisons made and those asked for."""
         self.contents = contents
-        self.n_jobs = n_jobs
+        self._n_jobs = n_jobs
         self.matches: defaultdict[int, dict[int, Match]] = defaultdict(dict)
+        self.tried: set[Pair] = set()
+        self._poses: dict[Pair, np.ndarray] = {}  # of the pairs that fit and are not yet compared
         self._accepts = accepts
         self._progress = progress
         self._n_compared = 0
 
-    def align(self, pairs: Iterable[Pair]) -> dict[Pair, np.ndarray | None]:
-        """Return the rough pose of each pair that is worth decoding. Equal hashes need none."""
-        hashes = self.contents.signatures["pixel_hash"]
-        pairs = list(pairs)
-        poses = rough_poses(self.contents.signatures, np.array(pairs, int).reshape(-1, 2), self.n_jobs)
-        fitting = {
-            pair: pose
-            for pair, pose in zip(pairs, poses, strict=True)
-            if pose is not None or hashes[pair[0]] == hashes[pair[1]]
-        }
+    def align(self, pairs: Iterable[Pair]) -> list[Pair]:
+        """Return the pairs that are still worth decoding: their thumbnails fit, and they have not been compared."""
+        pairs = [pair for pair in dict.fromkeys(pairs) if pair[1] not in self.matches.get(pair[0], ())]
+        untried = [pair for pair in pairs if pair not in self.tried]
+        self.tried.update(untried)
+        poses = rough_poses(self.contents.signatures, np.array(untried, int).reshape(-1, 2), self._n_jobs)
+        self._poses |= {pair: pose for pair, pose in zip(untried, poses, strict=True) if pose is not None}
+        fitting = [pair for pair in pairs if pair in self._poses]
         self.contents.prefetch(content for pair in fitting for content in pair)
         return fitting
 
-    def compare(self, poses: dict[Pair, np.ndarray | None], to_prove: Container[Pair]) -> None:
-        """Decode and compare the pairs that `align` returned, and add to `matches` those that are confirmed.
-
-        For the pairs in `to_prove`, it is also settled whether one content replaces the other.
-        """
+    def compare(self, pairs: Iterable[Pair]) -> None:
+        """Add to `matches` the pairs that their pixels confirm. Those that were compared before are skipped."""
         contents = self.contents
-        pairs = sorted(poses)
+        pairs = sorted(self.align(pairs))
         # A small job is cut finely enough to keep every thread busy.
-        size = min(_PAIRS_PER_TASK, len(pairs) // (4 * count_threads(self.n_jobs)) + 1)
+        size = min(_PAIRS_PER_TASK, len(pairs) // count_threads(self._n_jobs) + 1)
         batches = [pairs[start : start + size] for start in range(0, len(pairs), size)]
         tasks = (
             (
-                {pair: (poses[pair], pair in to_prove) for pair in batch},
+                {pair: self._poses.pop(pair) for pair in batch},
                 {one: (contents.samples[one], contents.digests[one]) for pair in batch for one in pair},
             )
             for batch in batches
         )
         total = self._n_compared + len(pairs)
-        for matches, causes in map_tasks(_compare_all, tasks, len(contents.names), self.n_jobs):
+        for matches, causes in map_tasks(_compare_all, tasks, len(contents.names), self._n_jobs):
             contents.skipped += [
                 (contents.names[content][0].path, cause) for content, cause in causes.items()
             ]
@@ -88,21 +87,20 @@ class Matcher:
 
 
 def _compare_all(
-    task: tuple[dict[Pair, Any], dict[int, tuple[Any, bytes]]],
+    task: tuple[dict[Pair, np.ndarray], dict[int, tuple[Any, bytes]]],
 ) -> tuple[dict[Pair, Match | None], dict[int, str]]:
     """Return the match of each pair of a task, and why any of its contents could not be decoded.
 
-    A task holds each pair's further arguments of `compare`, and each content's sample and digest.
+    A task holds each pair's rough pose, and each content's sample and digest.
     """
-    arguments, files = task
+    poses, files = task
     decode = functools.lru_cache(maxsize=2)(lambda content: decode_content(*files[content]))
-    matches: dict[Pair, Match | None] = {}
+    matches: dict[Pair, Match | None] = dict.fromkeys(poses)
     causes: dict[int, str] = {}
-    for pair, (pose, proves) in arguments.items():
+    for pair, pose in poses.items():
         first, second = map(decode, pair)
         if isinstance(first, str) or isinstance(second, str):
             causes |= {one: cause for one in pair if isinstance(cause := decode(one), str)}
-            matches[pair] = None
         else:
-            matches[pair] = compare(first, second, pose, proves)
+            matches[pair] = compare(first, second, pose)
     return matches, causes

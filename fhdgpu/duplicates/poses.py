@@ -13,7 +13,7 @@ from .alignment import TURNS, from_centers, in_pixels, in_unit_squares, turn
 from .signatures import N_WHOLE_CODES, THUMBNAIL_SIDE
 
 # Codes match up to these Hamming distances.
-_MAX_WHOLE_DISTANCE = 12
+MAX_WHOLE_DISTANCE = 12
 _MAX_KEYPOINT_DISTANCE = 17
 # A match of keypoints agrees with a pose if its axis is off by under this fraction of its length, and its center by
 # under this many pixels. A pose needs this many matches that agree.
@@ -32,10 +32,9 @@ _SHEAR_PENALTY = 5.0
 _ECC_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 1e-3)
 _THUMBNAIL_SIZE = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 _RIM = 2  # pixels
-_INSIDE_RIM_BOX = (
-    np.array([_RIM, _RIM, THUMBNAIL_SIDE - 2 * _RIM, THUMBNAIL_SIDE - 2 * _RIM]) / THUMBNAIL_SIDE
-)
-_INSIDE_RIM_MASK = np.pad(np.ones((THUMBNAIL_SIDE - 2 * _RIM,) * 2, np.uint8), _RIM)
+_INNER_SIDE = THUMBNAIL_SIDE - 2 * _RIM
+_INSIDE_RIM_BOX = np.array([_RIM, _RIM, _INNER_SIDE, _INNER_SIDE]) / THUMBNAIL_SIDE
+_INSIDE_RIM_MASK = np.pad(np.ones((_INNER_SIDE, _INNER_SIDE), np.uint8), _RIM)
 # A thread aligns this many pairs at a time.
 _PAIRS_PER_TASK = 256
 
@@ -50,9 +49,10 @@ def rough_poses(signatures: np.ndarray, pairs: np.ndarray, n_jobs: int | None) -
 def _align_all(firsts: np.ndarray, seconds: np.ndarray) -> list[np.ndarray | None]:
     """Return the best pose, or None, between each signature of one array and the same of another."""
     distances = np.bitwise_count(firsts["codes"][:, :N_WHOLE_CODES] ^ seconds["codes"][:, :N_WHOLE_CODES])
-    is_alike = distances <= _MAX_WHOLE_DISTANCE
+    is_alike = distances <= MAX_WHOLE_DISTANCE
     n_inliers, matrices = _fit_keypoints(firsts, seconds)
-    poses: list[np.ndarray | None] = [None] * len(firsts)
+    # Images that decode alike need no fit, which blank ones could not have.
+    poses = [TURNS[0] if is_equal else None for is_equal in firsts["pixel_hash"] == seconds["pixel_hash"]]
     for index in np.flatnonzero(is_alike.any(axis=1) | (n_inliers >= _MIN_INLIERS)):
         first = firsts[index]
         second = seconds[index]

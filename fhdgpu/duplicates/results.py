@@ -29,6 +29,7 @@ class Duplicate:
 
     Examples
     --------
+    >>> from fhdgpu.duplicates import Duplicate
     >>> copy = Duplicate("small/cat.jpg", 0.004, keep=False, kind="edited", edits=("resized",))
     >>> copy.path, copy.keep
     ('small/cat.jpg', False)

@@ -46,13 +46,6 @@ class Tones(NamedTuple):
     is_saturated: bool = False  # whether their saturation did
 
 
-class _CurveFit(NamedTuple):
-    """This record holds a tone curve from one image to another, and how well it fits."""
-
-    error: float  # the mean absolute residual, in gray levels
-    curve: np.ndarray  # (256,): what each level becomes, not yet clipped to 0 and 255
-
-
 def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Tones:
     """Return two aligned RGB images, one of them passed through the curve that makes it most like the other."""
     stride = max(round(math.sqrt(valid.size) / _SAMPLED_SIDE), 1)
@@ -75,10 +68,10 @@ def match_tones(first: np.ndarray, second: np.ndarray, valid: np.ndarray) -> Ton
         return Tones(first, second)
 
     # Clipping cannot be undone, so each image is tried as the source.
-    forward = _fit_curve(first_samples, second_blocks, used)
-    backward = _fit_curve(second_samples, first_blocks, used)
-    is_forward = forward.error <= backward.error
-    curve = (forward if is_forward else backward).curve
+    forward_error, forward_curve = _fit_curve(first_samples, second_blocks, used)
+    backward_error, backward_curve = _fit_curve(second_samples, first_blocks, used)
+    is_forward = forward_error <= backward_error
+    curve = forward_curve if is_forward else backward_curve
     source = first_samples if is_forward else second_samples
     counts = np.bincount(source[valid_samples > 0].ravel(), minlength=256)
     table = curve.clip(0, 255)
@@ -98,11 +91,11 @@ def _block_means(samples: np.ndarray) -> np.ndarray:
     return cv2.resize(samples.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
 
 
-def _fit_curve(source: np.ndarray, target_blocks: np.ndarray, used: np.ndarray) -> _CurveFit:
+def _fit_curve(source: np.ndarray, target_blocks: np.ndarray, used: np.ndarray) -> tuple[float, np.ndarray]:
     """Fit the clipped tone curve from a source's samples to a target's block means, where the mask `used` is true.
 
     It takes Gauss-Newton steps with Cauchy weights, so that a watermark or another local change does not bend the
-    curve.
+    curve. Return the mean absolute residual, and what each of the 256 levels becomes before it is clipped.
     """
 
     def through(table: np.ndarray) -> np.ndarray:
@@ -120,7 +113,7 @@ def _fit_curve(source: np.ndarray, target_blocks: np.ndarray, used: np.ndarray) 
         trusted = slopes / (1 + (residuals / (1 + np.abs(residuals).mean())) ** 2)
         weights = weights + np.linalg.solve(trusted @ slopes.T + _DAMPING, trusted @ residuals)
     curve = _BASIS @ weights
-    return _CurveFit(float(np.abs(target - through(curve.clip(0, 255))).mean()), curve)
+    return float(np.abs(target - through(curve.clip(0, 255))).mean()), curve
 
 
 def _saturation_gain(first: np.ndarray, second: np.ndarray) -> float:

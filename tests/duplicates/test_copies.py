@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
-from fhdgpu.duplicates import Duplicate
+from fhdgpu.duplicates import Duplicate, matching
 
 
 def written(image, place, size, ink, opacity):
@@ -100,6 +100,20 @@ def test_an_original_is_kept_beside_a_worse_copy_that_is_older_and_less_compress
     cat.save(folder / "original.jpg", quality=quality)
     [group] = find()
     assert "original.jpg" in [copy.path for copy in group if copy.keep]
+
+
+@pytest.mark.parametrize(
+    "enlarge",
+    [
+        lambda rgb: np.asarray(Image.fromarray(rgb).resize((375, 250), Image.Resampling.BOX)),
+        lambda rgb: cv2.resize(rgb, (450, 300), interpolation=cv2.INTER_NEAREST),
+        lambda rgb: cv2.resize(rgb, (600, 400), interpolation=cv2.INTER_LANCZOS4),
+    ],
+    ids=["box", "nearest", "Lanczos"],
+)
+def test_an_original_is_kept_although_it_can_be_made_again_from_its_enlargement(find, cat, enlarge):
+    [group] = find({"a.bmp": Image.fromarray(enlarge(np.asarray(cat))), "original.bmp": cat})
+    assert [(copy.path, copy.keep) for copy in group] == [("original.bmp", True), ("a.bmp", False)]
 
 
 def test_of_a_sharpened_copy_and_its_original_the_sharper_comes_first_and_both_are_kept(find, cat):
@@ -232,16 +246,26 @@ def test_look_alikes_between_two_sets_of_copies_do_not_split_their_group(find, c
     assert [sorted(copy.path for copy in group) for group in groups] == [sorted(images)]
 
 
-def test_comparisons_grow_with_the_number_of_copies_not_with_its_square(find, folder, cat, monkeypatch):
-    from fhdgpu.duplicates import matching
-
+@pytest.fixture
+def comparisons(monkeypatch):
+    """Return a list that gets an item for each pair of images that is compared."""
     calls = []
     compare = matching.compare
     monkeypatch.setattr(matching, "compare", lambda *pair: calls.append(1) or compare(*pair))
+    return calls
+
+
+def test_each_reduced_copy_is_joined_and_proven_by_one_comparison(find, cat, comparisons):
+    [group] = find({f"{i}.png": cat.resize((300 - 9 * i, 200 - 6 * i)) for i in reversed(range(12))})
+    assert [copy.path for copy in group if copy.keep] == ["0.png"]
+    assert len(comparisons) == 11
+
+
+def test_comparisons_grow_with_the_number_of_copies_not_with_its_square(find, folder, cat, comparisons):
     for i in range(100):
         cat.crop((i % 10 * 3, i // 10 * 2, 300 - i % 7 * 4, 200)).reduce(2).save(
             folder / f"{i}.jpg", quality=90
         )
     [group] = find({"original.png": cat.reduce(2)}, n_jobs=2)
     assert len(group) == 101
-    assert len(calls) < 8 * 101
+    assert len(comparisons) < 8 * 101

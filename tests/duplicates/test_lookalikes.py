@@ -132,6 +132,15 @@ def test_a_difference_of_a_few_pixels_in_a_large_image_keeps_both(find, folder, 
     assert marked(find({"b.jpg": large})) == []
 
 
+@pytest.mark.parametrize("size", [(300, 200), (200, 133)])
+def test_a_mark_far_from_the_most_detailed_part_keeps_both(find, cat, size):
+    smooth = cat.resize((30, 20)).resize(cat.size)
+    smooth.paste(cat.crop((100, 60, 200, 160)))
+    other = smooth.resize(size)
+    other.putpixel((size[0] - 20, size[1] - 20), (255, 255, 255))
+    assert marked(find({"a.png": smooth, "b.png": other})) == []
+
+
 def test_a_faint_word_in_a_reduced_copy_keeps_both(find, cat):
     small = cat.resize((150, 100))
     ImageDraw.Draw(small).text((60, 70), "word", (190, 90, 90), ImageFont.load_default(7))
