@@ -24,6 +24,7 @@ def local_zeros(typing: Any, shape: Any, dtype: Any) -> Any:
         element = context.get_data_type(array_type.dtype)
         item_size = context.get_abi_sizeof(element)
         data = cgutils.alloca_once(builder, element, math.prod(sides))
+        data.align = 64  # a cache line, so that fewer vectors straddle two
         cgutils.memset(builder, data, cgutils.intp_t(item_size * math.prod(sides)), 0)
         strides = [item_size * math.prod(sides[axis + 1 :]) for axis in range(len(sides))]
         array = context.make_array(array_type)(context, builder)

@@ -92,7 +92,9 @@ def find_objects(pixels: Batch, masks: Batch, searches: np.ndarray, keep: Keep) 
     scratch = _Scratch(
         model=np.empty(ModelField.MODEL_FIELDS, np.int64),
         column_terms=np.empty((6, max_width), np.int32),
-        planes=BytePlanes._make(np.empty((len(BytePlanes._fields), plane_bytes(pixels.shapes)), np.uint8)),
+        planes=BytePlanes._make(
+            simd.aligned_empty(len(BytePlanes._fields), plane_bytes(pixels.shapes), np.uint8)
+        ),
         bits=BitPlanes._make(np.empty((len(BitPlanes._fields), max_height, max_words), np.int64)),
         runs=Runs.allocate(pixels.shapes),
     )
