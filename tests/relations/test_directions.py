@@ -128,3 +128,10 @@ def test_an_infinite_histogram_is_refused_with_the_way_out():
     with pytest.raises(ValueError, match="hybrid"):
         of_boxes([0, 0, 9, 9], [5, 5, 20, 20], force=2)
     assert of_boxes([0, 0, 9, 9], [5, 5, 20, 20], force="hybrid").phrase == "above and left, overlapping"
+
+
+@pytest.mark.parametrize("n_directions", [7, 8])
+def test_indexing_a_relation_selects_its_histograms(backend, rng, n_directions):
+    histograms = rng.random((4, n_directions))
+    found = Relation(backend.to_device(histograms))[::-2].histogram
+    np.testing.assert_array_equal(to_host(found), histograms[::-2])
