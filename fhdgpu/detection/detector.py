@@ -18,6 +18,7 @@ from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
 from ..parameters import check_range
 from ..runtime import convert_like, on_gpu_of_arguments, to_host, use_device
+from ..runtime.linear_algebra import blas_threads
 from ..store import Store, as_store, is_store
 from .database.estimation import SCALE_TOLERANCE
 from .database.learning import LearnedViews, ScaleRange, learn_files, learn_images, learn_store
@@ -250,7 +251,9 @@ class Detector(Estimator):
             whole = np.array([[0, 0, *shape]])
             pixels = to_host(resample(backend, packed.pixels, packed.masks, whole, np.array([shape]))[0])
         search = self._search_and_verify if self.verify else self._search_by_descriptors
-        accepted, closest, reason = search(pixels)
+        # The search's matrices are small, and idle threads of BLAS spin, which takes the cores from other work.
+        with blas_threads(1):
+            accepted, closest, reason = search(pixels)
         accepted.sort(key=lambda hypothesis: -hypothesis.score)
         return SceneReport(
             detections=[self._to_detection(hypothesis, shape, like) for hypothesis in accepted],
@@ -264,7 +267,7 @@ class Detector(Estimator):
         regions = RegionSearch.of(self._learned, pixels, self._learned.database.cache.reduction)
         if regions is not None:
             ranked = sorted(regions.classify_groups(), key=lambda hypothesis: -hypothesis.score)
-            for hypothesis in suppress_overlaps(ranked, regions.pixels.shape):
+            for hypothesis in suppress_overlaps(ranked, regions.graph.pixels.shape):
                 full_size = warp_mask(hypothesis.pixels, regions.to_scene, pixels.shape)
                 score = hypothesis.score * (1 - hypothesis.overlap)
                 accepted.append(replace(hypothesis, pixels=full_size, score=score))

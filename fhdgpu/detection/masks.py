@@ -35,14 +35,8 @@ def visible_mask(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> Lo
         and found.pose.size / regions.to_scene[0, 0] >= _MIN_REGION_OBJECT_SIZE
     ):
         to_segmented = np.linalg.inv(regions.to_scene) @ to_scene
-        visible = visible_regions(
-            regions.pixels,
-            regions.graph,
-            cutout.pixels,
-            to_segmented,
-            found.colors.error,
-            regions.to_scene[0, 0],
-        )
+        pixel_side = regions.to_scene[0, 0]
+        visible = visible_regions(regions.graph, cutout.pixels, to_segmented, found.colors.error, pixel_side)
         return warp_mask(visible, regions.to_scene, scene.shape)
     window, alpha = warp(_unoccluded_alpha(search, cutout, found), to_scene, scene.shape)
     return LocalMask(window, (alpha > 127) & (scene[window][..., 3] > 0))

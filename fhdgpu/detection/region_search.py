@@ -47,10 +47,9 @@ class RegionSearch:
     Attributes
     ----------
     graph : RegionGraph
-    pixels : (H, W, 4) uint8
-        The resized scene.
+        The resized scene and its regions.
     to_scene : (3, 3) array
-        The transform from those pixels to the original scene's, which has `original_shape`.
+        The transform from that scene's pixels to the original scene's, which has `original_shape`.
     """
 
     def __init__(self, learned: LearnedViews, pixels: np.ndarray, original_shape: tuple[int, ...]) -> None:
@@ -61,8 +60,7 @@ class RegionSearch:
         rules = learned.estimates.rules
         self._grouper = RegionGrouper(pixels, self._scorer, rules, self._cache.typical_size)
         self.graph = self._grouper.graph
-        self.pixels = pixels
-        self.to_scene = resize_transform(self.pixels.shape, original_shape)
+        self.to_scene = resize_transform(pixels.shape, original_shape)
 
     @classmethod
     def of(cls, learned: LearnedViews, pixels: np.ndarray, reduction: float) -> "RegionSearch | None":
@@ -94,7 +92,7 @@ class RegionSearch:
 
     def propose(self) -> list[Proposal]:
         """Align views with groups of regions, and return the poses, supported by the agreement of their raw colors."""
-        aligner = ViewAligner(self.pixels, self._cache.typical_size, self._estimates.tolerated_scales)
+        aligner = ViewAligner(self.graph.pixels, self._cache.typical_size, self._estimates.tolerated_scales)
         found: list[Proposal] = []
         # Each way of grouping has only the regions that the earlier ones left unexplained.
         for find_groups, max_groups in (
@@ -123,7 +121,7 @@ class RegionSearch:
 
     def _cut_out(self, local: LocalMask) -> np.ndarray:
         """Return these pixels of the resized scene as an RGBA cut-out."""
-        return self.pixels[local.window] * local.mask[..., None]
+        return self.graph.pixels[local.window] * local.mask[..., None]
 
     def _nearest_views(self, masks: Sequence[LocalMask]) -> tuple[list[float], list[int]]:
         """Return each mask's Compass distance from its nearest view, with shape features, and that view's id."""
@@ -183,7 +181,7 @@ class RegionSearch:
         """Record that the visible pixels of an aligned view need no further grouping."""
         cutout = self._cache.sampled_views([aligned.view])[aligned.view].cutout
         to_pixels = aligned.pose.matrix @ cutout.from_pixels
-        visible = visible_regions(self.pixels, self.graph, cutout.pixels, to_pixels, _TYPICAL_COLOR_ERROR)
+        visible = visible_regions(self.graph, cutout.pixels, to_pixels, _TYPICAL_COLOR_ERROR)
         self._grouper.mark_explained(visible)
 
 

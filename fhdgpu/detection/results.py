@@ -82,10 +82,11 @@ class SceneReport(NamedTuple):
     >>> import numpy as np
     >>> import fhdgpu
     >>> from skimage import data
-    >>> face = data.astronaut()[40:200:2, 140:300:2]
-    >>> detector = fhdgpu.Detector(fhdgpu.Compass(object="whole")).fit([face], ["face"])
-    >>> detector.examine(np.zeros((90, 90, 3), np.uint8))
-    SceneReport(detections=[], closest=None, reason='no part of the scene resembles a view')
+    >>> eye = data.chelsea()[70:160, 120:220]
+    >>> at_double_size = fhdgpu.Detector(fhdgpu.Compass(object="whole"), scales=(2, 2)).fit([eye], ["eye"])
+    >>> detections, closest, reason = at_double_size.examine(np.pad(eye, ((20, 20), (20, 20), (0, 0))))
+    >>> detections, closest.label, reason
+    ([], 'eye', 'its scale of 1.00 is outside `scales`')
     """
 
     detections: list[Detection]

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from ..runtime import count_threads
-from ..runtime.linear_algebra import blas_threads
 from .database.learning import LearnedViews
 from .imaging.pyramid import Pyramid, is_gray, without_color
 from .proposals.edges import affordable_sizes, propose_from_edges
@@ -16,7 +15,7 @@ from .proposals.keypoints import scene_keypoints
 from .proposals.proposal import Proposal
 from .region_search import RegionSearch
 from .verification.confidence import VerifiedPose
-from .verification.verifier import PoseVerifier
+from .verification.verifier import PoseVerifier, group_by_location
 
 # These budgets are for a scene of 640 × 480. A larger scene's grow with the square root of its pixel count.
 _REFERENCE_PIXELS = 640 * 480
@@ -61,8 +60,7 @@ class SceneSearch:
     def run(self, n_jobs: int | None) -> list[VerifiedPose]:
         """Search the scene, and return every pose that was scored, whether its score is high or low."""
         verifier = self._verifier
-        # Idle threads of BLAS spin, and would take the cores from these two.
-        with blas_threads(1), ThreadPoolExecutor(1, "fhdgpu") as pool:
+        with ThreadPoolExecutor(1, "fhdgpu") as pool:
             from_details = pool.submit(self._propose_from_keypoints_and_edges)
             if count_threads(n_jobs) == 1:
                 wait([from_details])
@@ -122,11 +120,8 @@ class SceneSearch:
 
     def _sure_results(self) -> list[VerifiedPose]:
         """Return the best-agreeing result so far at each location where one has a high score."""
-        sure: list[VerifiedPose] = []
-        for result in sorted(self._verifier.results, key=lambda result: -result.agreement):
-            if result.score >= _SURE_SCORE and not any(result.pose.shares_location(one.pose) for one in sure):
-                sure.append(result)
-        return sure
+        sure = (result for result in self._verifier.results if result.score >= _SURE_SCORE)
+        return [rivals[0] for rivals in group_by_location(sure)]
 
     def _is_crowded(self) -> bool:
         """Return whether the objects found so far are many or repeat each other, as on a shelf."""

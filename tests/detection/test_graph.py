@@ -6,14 +6,13 @@ from fhdgpu.descriptors import Compass
 from fhdgpu.descriptors.compass import COUNTED_FEATURES
 from fhdgpu.detection.regions.graph import RegionGraph
 from fhdgpu.detection.regions.scoring import GroupScorer
-from fhdgpu.detection.regions.segmentation import segment
 from tests import pictures
 
 
 def graph_of(image, least_area=200, most_regions=100):
     """Return the region graph of an RGB image."""
     pixels = np.dstack([image, np.full(image.shape[:2], 255, np.uint8)])
-    return RegionGraph(pixels, segment(pixels, least_area, most_regions))
+    return RegionGraph(pixels, least_area, most_regions)
 
 
 def test_a_groups_sums_are_the_descriptor_of_its_union(rng):

@@ -5,36 +5,19 @@ import numpy as np
 from ..ops.count_layout import BIN_STEPS, EDGE_START, HUE_START, LUMINANCE_PAIR_START, MAX_SATURATION
 from .features import COUNTED_FEATURES
 
-
-def _for_each_column(by_group: dict[str, float]) -> np.ndarray:
-    """Repeat each counted group's value for all of the group's columns, as float32."""
-    values = [by_group[name] for name in COUNTED_FEATURES]
-    return np.repeat(values, list(COUNTED_FEATURES.values())).astype(np.float32)
-
-
-#: These undo the extra weights: saturation for hues, and a second interpolation for co-occurrences.
-_UNIT_SCALES = _for_each_column(
-    {
-        "intensity": 1,
-        "hue": 1 / MAX_SATURATION,
-        "saturation": 1,
-        "edges": 1,
-        "luminance_cooccurrence": 1 / BIN_STEPS,
-        "hue_cooccurrence": 1 / (BIN_STEPS * MAX_SATURATION),
-    }
-)
-#: About the value of a bin that holds everything. The gains were tuned for recognizing COIL's objects from views
-#: that its protocols do not use as the database.
-_GAINS = _for_each_column(
-    {
-        "intensity": 180,
-        "hue": 400,
-        "saturation": 280,
-        "edges": 200,
-        "luminance_cooccurrence": 200,
-        "hue_cooccurrence": 280,
-    }
-)
+#: Each group's unit and gain. The unit undoes the extra weights: saturation for hues, and a second interpolation for
+#: co-occurrences. The gain is about the value of a bin that holds everything. The gains were tuned for recognizing
+#: COIL's objects from views that its protocols do not use as the database.
+_UNITS_AND_GAINS = {
+    "intensity": (1, 180),
+    "hue": (1 / MAX_SATURATION, 400),
+    "saturation": (1, 280),
+    "edges": (1, 200),
+    "luminance_cooccurrence": (1 / BIN_STEPS, 200),
+    "hue_cooccurrence": (1 / (BIN_STEPS * MAX_SATURATION), 280),
+}
+_BY_COLUMN = [_UNITS_AND_GAINS[name] for name, width in COUNTED_FEATURES.items() for _ in range(width)]
+_UNIT_SCALES, _GAINS = np.array(_BY_COLUMN, np.float32).T.copy()
 #: Added under the square root, so that it does not magnify fractions as small as a fringe of background.
 _ROOT_OFFSET = np.float32(0.002)
 

@@ -49,9 +49,8 @@ def learn_images(
     positions, classes = _labelled_views(compass, labels)
     batches = loader_for(compass).batches_or_raise(images, partial(describe_views, compass))
     loaded = (view for batch in batches for view in views_in(batch, range(images.count)))
-    views = with_whole_frames(
-        (view for view in loaded if labels[view.position] is not None), compass, images.take
-    )
+    labelled = (view for view in loaded if labels[view.position] is not None)
+    views = with_whole_frames(labelled, compass, images.take)
     with_keypoints = set(positions[choose_keypoint_views(classes)])
     catalog, cutouts = make_catalog(views, with_keypoints, range(images.count), compass.n_jobs)
     database = ViewDatabase(compass, catalog, labels, cutouts)
@@ -128,9 +127,8 @@ def _labelled_views(compass: Compass, labels: Sequence[Any]) -> tuple[np.ndarray
 def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) -> ViewFiles:
     """Return the files of a catalog's views, with a loader that reads them on the CPU."""
     loader = replace(loader_for(compass), device="cpu")
-    return ViewFiles(
-        [entries[position] for position in catalog.positions.tolist()], catalog.are_whole_frames, loader
-    )
+    own_entries = [entries[position] for position in catalog.positions.tolist()]
+    return ViewFiles(own_entries, catalog.are_whole_frames, loader)
 
 
 def _save(file: Path, catalog: Catalog, estimates: Estimates) -> None:

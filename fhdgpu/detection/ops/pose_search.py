@@ -1,7 +1,5 @@
 """The loops that propose poses of views in a scene, from keypoints and from edges. They have no twin on a GPU."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...runtime.cpu import simd
@@ -16,15 +14,6 @@ _CENTER_TOLERANCE = 0.25
 _FACTOR_TOLERANCE = 0.5
 
 
-class _Similarities(NamedTuple):
-    """The arguments of `cluster_poses`."""
-
-    groups: np.ndarray
-    centers: np.ndarray
-    factors: np.ndarray
-    weights: np.ndarray
-
-
 def cluster_poses(
     groups: np.ndarray, centers: np.ndarray, factors: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -33,7 +22,7 @@ def cluster_poses(
     The transforms are complex `centers` and `factors`, sorted by group and then by the center's x. Only those of one
     group can agree. The transform with the greatest weight of agreeing ones takes them first.
     """
-    similarities = _Similarities(groups, centers, factors, weights)
+    similarities = groups, centers, factors, weights
     supports = np.zeros(len(groups))
     leaders = np.full(len(groups), -1, np.int64)
     _gather_agreeing(similarities, np.arange(len(groups)), supports, leaders, False)
@@ -43,11 +32,17 @@ def cluster_poses(
 
 @jit
 def _gather_agreeing(
-    similarities: _Similarities, order: np.ndarray, supports: np.ndarray, leaders: np.ndarray, assign: bool
+    similarities: tuple[np.ndarray, ...],
+    order: np.ndarray,
+    supports: np.ndarray,
+    leaders: np.ndarray,
+    assign: bool,
 ) -> None:
     """Visit the leaderless transforms in `order`, and add the weights of agreeing leaderless ones to `supports`.
 
     With `assign`, the visited transform also becomes their leader, and its own.
+
+    `similarities` holds the arguments of `cluster_poses`.
 
     A transform is a complex center and a complex factor, whose modulus is its size. Two of one group *agree* if both
     numbers differ by at most set fractions of the visited one's size. A *leader* is the transform that heads a

@@ -150,14 +150,19 @@ class KeypointIndex(NamedTuple):
         # A cluster holds some wrong matches too, so each fit's residuals lower their weights in the next.
         fits = _fit_affine(matches, clusters, matches.weights)
         for tolerance in _RESIDUAL_TOLERANCES:
-            residuals = np.abs(fits.map(clusters, matches.view_points) - matches.scene_points)
+            centers, factors, skews = fits[:, clusters]
+            mapped = centers + factors * matches.view_points + skews * matches.view_points.conj()
+            residuals = np.abs(mapped - matches.scene_points)
             trust = 1 / (1 + (residuals / (tolerance * np.abs(matches.factors))) ** 2) ** 2
             fits = _fit_affine(matches, clusters, matches.weights * trust)
 
         proposals = []
         for cluster in best.tolist():
             view, mirrored = divmod(int(matches.groups[cluster]), 2)
-            pose = fits.pose(cluster, bool(mirrored))
+            center, factor, skew = fits[:, cluster]
+            matrix = similarity(center, factor, bool(mirrored))
+            matrix[:2] += similarity(0j, -skew, not mirrored)[:2]  # Negating x turns z into −z̄.
+            pose = Pose(matrix)
             vote = float(votes[cluster])
             if pose.size >= MIN_OBJECT_SIZE:
                 proposals.append(Proposal(view, pose, support=vote / (vote + 2)))
@@ -215,28 +220,10 @@ def _is_first_at_point(clusters: np.ndarray, scene_points: np.ndarray) -> np.nda
     return is_first
 
 
-class _AffineFits(NamedTuple):
-    """For each cluster, the affine transform that maps the point z to center + factor · z + skew · conj(z)."""
-
-    centers: np.ndarray
-    factors: np.ndarray
-    skews: np.ndarray  # 0 for a similarity transform
-
-    def map(self, clusters: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Return where each complex point lands under the transform of its cluster."""
-        return self.centers[clusters] + self.factors[clusters] * points + self.skews[clusters] * points.conj()
-
-    def pose(self, cluster: int, mirrored: bool) -> Pose:
-        """Return one cluster's transform as a pose, applied after negating x if `mirrored`."""
-        matrix = similarity(self.centers[cluster], self.factors[cluster], mirrored)
-        # Negating x turns z into −conj(z).
-        matrix[:2] += similarity(0j, -self.skews[cluster], not mirrored)[:2]
-        return Pose(matrix)
-
-
-def _fit_affine(matches: _KeypointMatches, clusters: np.ndarray, weights: np.ndarray) -> _AffineFits:
+def _fit_affine(matches: _KeypointMatches, clusters: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Fit an affine transform to each cluster's matches by weighted least squares, with a ridge penalty on the skew.
 
+    Return the (3, clusters) complex centers, factors and skews of the transforms z ↦ center + factor · z + skew · z̄.
     The residuals cover the keypoints' axes as well as their positions, so even one match determines a similarity.
     Only many matches that are spread over the object outweigh the penalty, and so recover its slant.
     """
@@ -264,7 +251,7 @@ def _fit_affine(matches: _KeypointMatches, clusters: np.ndarray, weights: np.nda
     determinants = np.maximum(factor_diagonal * skew_diagonal - np.abs(coupling) ** 2, 1e-30)
     factors = (skew_diagonal * factor_targets - coupling.conj() * skew_targets) / determinants
     skews = (factor_diagonal * skew_targets - coupling * factor_targets) / determinants
-    return _AffineFits(scene_means - factors * view_means - skews * view_means.conj(), factors, skews)
+    return np.array([scene_means - factors * view_means - skews * view_means.conj(), factors, skews])
 
 
 def _train_centers(descriptors: np.ndarray) -> np.ndarray:

@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
+from ...runtime import offsets_of
+from ...runtime.graphs import components
 from ..imaging.drawing import LocalMask
 from .counts import Group
 from .forest import Forest, GroupingRules, Vertices
 from .graph import RegionGraph
 from .scoring import GroupScorer
-from .segmentation import distinct_edges, segment
+from .segmentation import distinct_edges
 
 # These budgets are for a scene with the area of this many typical views, as 640 × 480 has of COIL's.
 # A larger scene's budgets grow with its area, up to a bound.
@@ -20,6 +22,9 @@ _VIEWS_PER_SCENE = 37
 _MAX_EFFORT = 6
 _MAX_REGIONS = 1200
 _MAX_FOREST_VERTICES = 160
+# The fractions of a group's area that something in front of its object may take.
+_MIN_OCCLUDER_FRACTION = 0.1
+_MAX_OCCLUDER_FRACTION = 0.5
 
 
 class RegionGrouper:
@@ -35,7 +40,7 @@ class RegionGrouper:
         self._rules = rules
         self._effort = min(max(scene[..., 0].size / (_VIEWS_PER_SCENE * typical_size**2), 1), _MAX_EFFORT)
         max_regions = int(_MAX_REGIONS * math.sqrt(self._effort))
-        self.graph = RegionGraph(scene, segment(scene, rules.least_area, max_regions))
+        self.graph = RegionGraph(scene, rules.least_area, max_regions)
         self._explained_areas = np.zeros(len(self.graph))  # the pixels of each region that found objects hold
         # The groups that `best_distinct` has yielded: a column of memberships and an area for each.
         self._yielded = np.zeros((len(self.graph), 0), bool)
@@ -79,13 +84,51 @@ class RegionGrouper:
                 return
 
     def segment_groups(self) -> list[Group]:
-        """Return the groups of an object's area that some level of the segmentation sets apart."""
-        return self.graph.segment_groups(self._rules.least_area, self._rules.most_area, self._is_free)
+        """Return the groups of an object's area that the segmentation suggests, using only free regions.
+
+        At every level these are the segments themselves, and the islands that remain without the segments which are
+        too large for an object. Those large segments are probably background.
+        """
+        graph = self.graph
+        min_area, max_area = self._rules.least_area, self._rules.most_area
+        is_free = self._is_free
+        groups: dict[Group, None] = {}  # an ordered set
+        was_foreground = np.zeros(len(graph), bool)
+        for level in graph.levels:
+            partitions = [level]
+            is_foreground = (np.bincount(level, graph.areas)[level] <= max_area) & is_free
+            if not np.array_equal(is_foreground, was_foreground):
+                was_foreground = is_foreground
+                foreground_edges = graph.edges[:, is_foreground[graph.edges].all(axis=0)]
+                partitions.append(components(foreground_edges, len(graph)))
+            for segments in partitions:
+                areas = np.bincount(segments, graph.areas * is_free)
+                is_in_range = (areas >= min_area) & (areas <= max_area)
+                regions = np.flatnonzero(is_in_range[segments] & is_free)
+                groups |= dict.fromkeys(_split_by_segment(regions, segments[regions]))
+        return list(groups)
 
     def occluded_groups(self) -> list[Group]:
-        """Return `segment_groups`, and those groups without something that may lie in front of their objects."""
-        groups = self.segment_groups()
-        return groups + self.graph.without_occluders(groups[-_MAX_REGIONS:], int(_MAX_REGIONS * self._effort))
+        """Return `segment_groups`, and then each without any smaller one within it that may be something in front."""
+        graph = self.graph
+        whole_groups = self.segment_groups()
+        groups = whole_groups[-_MAX_REGIONS:]
+        membership = np.zeros((len(groups), len(graph)), np.float32)
+        for row, group in zip(membership, groups, strict=True):
+            row[list(group)] = 1
+        shared_areas = (membership * graph.areas.astype(np.float32)) @ membership.T
+        areas = shared_areas.diagonal()
+        # Entry (i, j) says whether group j may hide a part of the object in group i.
+        may_occlude = (
+            (shared_areas == areas)
+            & (shared_areas > _MIN_OCCLUDER_FRACTION * areas[:, None])
+            & (shared_areas < _MAX_OCCLUDER_FRACTION * areas[:, None])
+        )
+        pairs = np.argwhere(may_occlude)[: int(_MAX_REGIONS * self._effort)]
+        return whole_groups + [
+            tuple(np.flatnonzero(membership[whole] > membership[occluder]).tolist())
+            for whole, occluder in pairs.tolist()
+        ]
 
     def forest_groups(
         self, shape_distances: Callable[[list[LocalMask]], Sequence[float]], budget_fraction: float
@@ -127,3 +170,10 @@ class RegionGrouper:
             shape_distances=lambda sets: shape_distances([graph.mask(group) for group in as_groups(sets)]),
         )
         return as_groups(forest.hypotheses())
+
+
+def _split_by_segment(regions: np.ndarray, segments: np.ndarray) -> list[Group]:
+    """Return the given regions as one group for each segment that they are in, in the order of the segments."""
+    ordered = regions[np.argsort(segments, kind="stable")].tolist()
+    counts = np.bincount(segments)
+    return [tuple(ordered[start:stop]) for start, stop in pairwise(offsets_of(counts[counts > 0]).tolist())]

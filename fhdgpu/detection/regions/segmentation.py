@@ -27,14 +27,6 @@ _COLOR = slice(1, 4)
 _TEXTURE = 4
 
 
-class Segmentation(NamedTuple):
-    """Nested partitions of a scene. The finest has *regions*, and each coarser one joins them into *segments*."""
-
-    label_map: np.ndarray  # (H, W) int32 region numbers from 0, and −1 for transparent pixels
-    edges: np.ndarray  # (2, edges): the regions that touch, each pair once
-    levels: list[np.ndarray]  # for each level, from fine to coarse, the segment that each region is in
-
-
 class _Borders(NamedTuple):
     """The borders between neighboring segments."""
 
@@ -54,10 +46,13 @@ def distinct_edges(edges: np.ndarray, n_vertices: int, *weights: np.ndarray) -> 
     return [np.array(np.divmod(distinct_keys, n_vertices)), *sums]
 
 
-def segment(scene: np.ndarray, min_object_area: float, max_regions: int) -> Segmentation:
+def segment(
+    scene: np.ndarray, min_object_area: float, max_regions: int
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Segment one RGBA scene by merging similar neighbors under a rising tolerance, and keep every level.
 
-    The finest level that is returned is the first with at most `max_regions` regions.
+    Return the `label_map`, `edges` and `levels` of a `RegionGraph`. The finest level that is returned is the first with
+    at most `max_regions` regions.
     """
     min_speck_area = int(max(min_object_area / 50, scene[..., 0].size / (12 * max_regions), 1))
     colors, specks = _find_specks(scene, min_speck_area)
@@ -92,7 +87,7 @@ def segment(scene: np.ndarray, min_object_area: float, max_regions: int) -> Segm
     speck_regions = np.append(speck_regions, -1).astype(np.int32)
     speck_of_region = np.unique(levels[finest], return_index=True)[1][:max_regions]
     region_levels = [np.unique(level[speck_of_region], return_inverse=True)[1] for level in levels[finest:]]
-    return Segmentation(speck_regions[specks], edges_by_level[finest], region_levels)
+    return speck_regions[specks], edges_by_level[finest], region_levels
 
 
 def _find_specks(scene: np.ndarray, min_area: int) -> tuple[np.ndarray, np.ndarray]:

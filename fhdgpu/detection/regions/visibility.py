@@ -21,28 +21,23 @@ _SUM_OF_RGB = np.array([1, 1, 1, 0], np.float32)
 
 
 def visible_regions(
-    scene: np.ndarray,
-    graph: RegionGraph,
-    cutout: np.ndarray,
-    to_scene: np.ndarray,
-    median_error: float,
-    pixel_side: float = 1.0,
+    graph: RegionGraph, cutout: np.ndarray, to_scene: np.ndarray, median_error: float, pixel_side: float = 1.0
 ) -> LocalMask:
-    """Return the pixels of an RGBA scene that show a view, whose `cutout` the homography `to_scene` puts there.
+    """Return the pixels of a graph's scene that show a view, whose `cutout` the homography `to_scene` puts there.
 
     A region that lies mostly within the view is taken or left as a whole, which makes the mask follow the scene's own
     edges. Where a region crosses the view's contour, single pixels are decided by their colors. `median_error` is
     the usual distance in RGB between the view and the scene. The larger it is, the more colors and contour may differ.
-    If `scene` was reduced for segmenting, `pixel_side` is the side of its pixels in those of the original.
+    If the scene was reduced for segmenting, `pixel_side` is the side of its pixels in those of the original.
     """
-    window, drawn = warp(cutout, to_scene, scene.shape, _VIEW_MARGIN)
+    window, drawn = warp(cutout, to_scene, graph.pixels.shape, _VIEW_MARGIN)
     view = binarize_alpha(drawn)
     tolerance = max(_MIN_COLOR_TOLERANCE, _TOLERANCE_PER_ERROR * median_error)
     label_map = graph.label_map[window]
     inside = (view[..., 3] > 0) & (label_map >= 0)
     if not inside.any():
         return LocalMask(window, inside)
-    observed = scene[window].astype(np.float32)
+    observed = graph.pixels[window].astype(np.float32)
     errors = _color_errors(observed, view, inside)
 
     covered_areas = np.bincount(label_map[inside], minlength=len(graph))

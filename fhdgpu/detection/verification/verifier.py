@@ -7,7 +7,7 @@ location, the views that look like the best one are tried too, so that the right
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -66,6 +66,7 @@ class _PoseFit(NamedTuple):
         return self.agreement >= (_PROMISING if self.pose.size >= MIN_FINE_SIZE else _PROMISING_IF_SMALL)
 
 
+Fit = TypeVar("Fit", _PoseFit, VerifiedPose)
 _Refinement = Callable[[Sequence[Proposal], _Resolution], list[_PoseFit | None]]
 
 
@@ -167,7 +168,7 @@ class PoseVerifier:
         passing = [fit for fit in fits if fit and max(fit.agreement, fit.raw_agreement) >= _MIN_AGREEMENT]
         locations = [
             rivals
-            for rank, rivals in enumerate(_group_by_location(passing))
+            for rank, rivals in enumerate(group_by_location(passing))
             if (rank < max_locations or rivals[0].is_promising)
             and rivals[0].agreement >= self._accepted_agreement_at(rivals[0].pose) - _RIVAL_MARGIN
         ]
@@ -269,9 +270,9 @@ def _finalists(rivals: Sequence[_PoseFit]) -> list[_PoseFit]:
     return chosen
 
 
-def _group_by_location(fits: Iterable[_PoseFit]) -> list[list[_PoseFit]]:
+def group_by_location(fits: Iterable[Fit]) -> list[list[Fit]]:
     """Group fits by their location in the scene. The groups, and the fits within each, come best first."""
-    groups: list[list[_PoseFit]] = []
+    groups: list[list[Fit]] = []
     for fit in sorted(fits, key=lambda fit: -fit.agreement):
         for group in groups:
             if fit.pose.shares_location(group[0].pose):
