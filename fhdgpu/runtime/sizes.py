@@ -35,7 +35,7 @@ class Sizes:
 #: Tuned for the caches.
 CPU_SIZES = Sizes(
     scan_queries=1024,
-    first_stage_pairs=1024,
+    first_stage_pairs=256,
     stage_growth=4,
     defers_distances=True,
     head_type="int16",

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..distances import float_type, on_device
 from ..runtime import Array, Backend, convert_like, offsets_of, on_gpu_of, to_host
-from .ops.near_pairs import RowPoints, head_norms
+from .ops.near_pairs import RowPoints, ScannedRows, head_norms
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,12 @@ class NumberedBlock:
     ids: Array | None  # each row's id, or −1 if it is deleted; None if ids count up from `first_id`
     points: RowPoints | None = None
     head_norms: Array | None = None  # the squared length of each point's head, by a search's weights
+
+    def scanned(self, rows: slice) -> ScannedRows:
+        """Return what the lower bound needs of a range of the block's rows."""
+        assert self.points is not None
+        assert self.head_norms is not None
+        return ScannedRows(self.points.heads[rows], self.points.tails[rows], self.head_norms[rows])
 
     def ids_of(self, backend: Backend, rows: Array) -> Array:
         """Return the ids of these rows of the block, with −1 for deleted ones."""

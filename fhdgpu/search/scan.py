@@ -18,7 +18,7 @@ from ..distances.ops.exact import gathered_distances
 from ..distances.ops.pruning import Pairs
 from ..runtime import Array, Backend, map_threads, to_host
 from .blocks import NumberedBlock, RowRange, fetch, is_ready, locate, row_ranges
-from .ops.near_pairs import QueryPoints, RowPoints, near_pairs
+from .ops.near_pairs import QueryPoints, near_pairs
 from .ops.nearest import NO_KEY, keep_nearest, start_nearest
 from .ops.project import Axes
 from .projection import count_variants, query_points
@@ -108,32 +108,30 @@ class Scan:
             first = stop
             size = (growth - 1) * first
 
-    def _map_ranges(
-        self, function: Callable[[RowRange], Result], stage: range, n_threads: int
+    def _map_parts(
+        self, function: Callable[[list[RowRange]], Result], stage: range, n_threads: int
     ) -> list[Result]:
-        """Return the results of `function` for ranges of rows that cover a stage. Threads take equal parts of it."""
-        n_parts = min(n_threads, len(stage) * len(self._poses.rows) // _MIN_THREAD_ROWS + 1)
+        """Divide a stage among the threads, and return the result of `function` for each one's ranges of rows."""
+        n_parts = min(n_threads, len(stage) * len(self._poses.rows) // _MIN_THREAD_ROWS + 1, len(stage))
         cuts = [stage.start + len(stage) * part // n_parts for part in range(n_parts + 1)]
         parts = [row_ranges(self.request.blocks, start, stop) for start, stop in itertools.pairwise(cuts)]
-        results = map_threads(lambda ranges: list(map(function, ranges)), parts, n_parts)
-        return list(itertools.chain.from_iterable(results))
+        return list(map_threads(function, parts, n_parts))
 
     def _offer_tables(self, stage: range, n_threads: int) -> None:
         """Offer all rows of a stage, from tables of their distances to all the queries."""
         # Rows may have to be converted or sent, so a tile's size limits their memory.
         tile_size = max(4 * self._backend.BUDGET // max(self.request.comparator.width, 1), 1)
 
-        def compare_tiles(row_range: RowRange) -> list[tuple[Pairs, Array]]:
-            block, rows = row_range
-            firsts = range(rows.start, rows.stop, tile_size)
+        def compare_tiles(ranges: list[RowRange]) -> list[tuple[Pairs, Array]]:
             return [
-                self._compare_tile(block, slice(first, min(first + tile_size, rows.stop))) for first in firsts
+                self._compare_tile(block, slice(first, min(first + tile_size, rows.stop)))
+                for block, rows in ranges
+                for first in range(rows.start, rows.stop, tile_size)
             ]
 
-        for pairs, distances in itertools.chain.from_iterable(
-            self._map_ranges(compare_tiles, stage, n_threads)
-        ):
-            keep_nearest(self._backend, self.nearest, pairs, distances)
+        for tiles in self._map_parts(compare_tiles, stage, n_threads):
+            for pairs, distances in tiles:
+                keep_nearest(self._backend, self.nearest, pairs, distances)
 
     def _compare_tile(self, block: NumberedBlock, tile: slice) -> tuple[Pairs, Array]:
         """Compare all queries with a range of a block's rows, and return the pairs that can enter the heaps.
@@ -156,14 +154,10 @@ class Scan:
         pair_modes = None if modes is None else modes[places]
         return self._in_best_poses(Pairs(queries, ids[places]), table[queries, :, places], pair_modes)
 
-    def _near_pairs(self, row_range: RowRange) -> Pairs:
-        """Return the pairs of a query and a row of the range that the lower bound does not rule out."""
-        backend = self._backend
-        block, rows = row_range
-        assert block.points is not None
-        assert block.head_norms is not None
-        points = RowPoints(*(backend.to_device(matrix[rows]) for matrix in block.points))
-        return near_pairs(backend, self.nearest, self.points, points, block.head_norms[rows], rows.start)
+    def _near_pairs(self, ranges: list[RowRange], first_row: int) -> Pairs:
+        """Return the pairs of a query and a row that the lower bound does not rule out. Rows count from `first_row`."""
+        parts = [block.scanned(rows) for block, rows in ranges]
+        return near_pairs(self._backend, self.nearest, self.points, parts, first_row)
 
     def _sweep_at_once(self, stages: Iterator[range]) -> None:
         """Offer each stage's near pairs as soon as they are listed, which takes the fewest steps."""
@@ -176,7 +170,7 @@ class Scan:
                 self.offer(block, Pairs(*self._backend.table(_pairs_of_one_query(rows.stop))))
         for stage in stages:
             for block, rows in row_ranges(blocks, stage.start, stage.stop):
-                self.offer(block, self._near_pairs((block, rows)))
+                self.offer(block, self._near_pairs([(block, rows)], rows.start))
 
     def _sweep_deferring(self, stages: Iterator[range], n_threads: int) -> None:
         """Offer the near pairs of all stages, with as few exact distances as possible. The arrays are on the host.
@@ -190,10 +184,10 @@ class Scan:
         waiting: list[Pairs] = []
         self.points  # noqa: B018 (The threads must not each compute them.)
 
-        def list_near_ids(row_range: RowRange) -> Pairs:
-            block, _ = row_range
-            pairs = self._allowed(block, self._near_pairs(row_range))
-            return pairs._replace(rows=block.ids_of(backend, pairs.rows))
+        def list_near_ids(ranges: list[RowRange]) -> Pairs:
+            pairs = self._near_pairs(ranges, 0)
+            ids = np.concatenate([block.ids_in(backend, rows) for block, rows in ranges])[pairs.rows]
+            return pairs._replace(rows=ids).where(self._is_allowed(pairs.queries, ids))
 
         def offer_waiting() -> None:
             thresholds = self.nearest.thresholds
@@ -203,7 +197,7 @@ class Scan:
             waiting.clear()
 
         for stage in stages:
-            pairs = _joined(self._map_ranges(list_near_ids, stage, n_threads))
+            pairs = _joined(self._map_parts(list_near_ids, stage, n_threads))
             if len(pairs.rows) > _MAX_LISTED_FRACTION * len(self) * len(stage):
                 self._offer_tables(stage, n_threads)
                 continue
@@ -237,7 +231,9 @@ class Scan:
             keep_nearest(backend, self.nearest, pairs, distances)
             return
 
-        pairs = self._allowed(block, pairs.trimmed())
+        pairs = pairs.trimmed()
+        if self._leaves_rows_out(block):
+            pairs = pairs.where(self._is_allowed(pairs.queries, block.ids_of(backend, pairs.rows)))
         # This limits the memory that a batch's poses take, and its rows if they have to be copied.
         batch_size = max(
             4 * backend.BUDGET // (8 * comparator.n_poses if are_rows_ready else comparator.width), 1
@@ -264,12 +260,6 @@ class Scan:
         if self.request.row_groups is None or self._query_groups is None:
             return ids >= 0
         return (ids >= 0) & (self.request.row_groups[ids] != self._query_groups[queries])
-
-    def _allowed(self, block: NumberedBlock, pairs: Pairs) -> Pairs:
-        """Return the pairs of a query and a row of the block, without those that the query may not find."""
-        if not self._leaves_rows_out(block):
-            return pairs
-        return pairs.where(self._is_allowed(pairs.queries, block.ids_of(self._backend, pairs.rows)))
 
     def _in_best_poses(self, pairs: Pairs, distances: Array, row_modes: Array | None) -> tuple[Pairs, Array]:
         """Turn pairs of a query and an id into pairs of a posed query and an id, and return them with their distances.

@@ -10,7 +10,7 @@ from fhdgpu import Index, Metric
 from fhdgpu.distances import Comparator
 from fhdgpu.runtime import to_host
 from fhdgpu.search import Block
-from fhdgpu.search.ops.near_pairs import RowPoints, head_norms, near_pairs
+from fhdgpu.search.ops.near_pairs import RowPoints, ScannedRows, head_norms, near_pairs
 from fhdgpu.search.ops.nearest import start_nearest
 from fhdgpu.search.projection import fit_axes, points_of, query_points
 from tests import oracles
@@ -30,7 +30,7 @@ def pairs_within(backend, axes, queries, rows, thresholds):
     nearest = start_nearest(backend, queries, 1, 1, 0, 2e-4)
     nearest.distances[...] = backend.to_device(thresholds[:, None])
     norms = head_norms(backend, row_points.heads, points.weights)
-    pairs = near_pairs(backend, nearest, points, row_points, norms, 0).trimmed()
+    pairs = near_pairs(backend, nearest, points, [ScannedRows(*row_points, norms)], 0).trimmed()
     is_listed = np.zeros((len(queries), len(rows)), bool)
     is_listed[to_host(pairs.queries), to_host(pairs.rows)] = True
     assert is_listed.sum() == len(pairs.rows)

@@ -1,5 +1,6 @@
 """Listing the pairs of a query and a row that a lower bound does not rule out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from fhdgpu.distances.ops.pruning import Nearest, Pairs
 from fhdgpu.runtime import Array, Backend, operation
 
+#: The coordinates of a tail that are added to a bound before it is checked again.
 TAIL_STEP = 128
 #: Rounding a query's weighted head a changes 2 a·b by up to Σ |b|. Float32 arithmetic adds less than a tenth of that.
 HEAD_SLACK = 1.1
@@ -17,9 +19,7 @@ class QueryPoints(NamedTuple):
 
     points: Array  # (queries · variants, coordinates) float32, with each query's variants together
     heads: Array  # (queries · variants, HEAD_SIZE): their heads times `weights`, rounded to 16-bit integers
-    weights: (
-        np.ndarray
-    )  # (coordinates,) float32 from 0 to 1: the factor on each coordinate's squared difference
+    weights: np.ndarray  # (coordinates,) float32 from 0 to 1: a factor on each squared difference
     unit: float  # as in `Axes`, for distances by those weights
 
     @property
@@ -35,6 +35,14 @@ class RowPoints(NamedTuple):
     tails: Array  # (rows, a multiple of TAIL_STEP)
 
 
+class ScannedRows(NamedTuple):
+    """The points of consecutive rows on any device, as in `RowPoints`, and what `head_norms` gives for them."""
+
+    heads: Array
+    tails: Array
+    norms: Array
+
+
 @operation
 def head_norms(backend: Backend, heads: Array, weights: np.ndarray) -> Array:
     """Return Σ (weight · b² − `HEAD_SLACK` · |b|) over the coordinates b of each row's head, as float32."""
@@ -42,11 +50,11 @@ def head_norms(backend: Backend, heads: Array, weights: np.ndarray) -> Array:
 
 @operation
 def near_pairs(
-    backend: Backend, nearest: Nearest, queries: QueryPoints, rows: RowPoints, norms: Array, first_row: int
+    backend: Backend, nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRows], first_row: int
 ) -> Pairs:
     """List, once each and in any order, the pairs of a query and a row that a lower bound does not rule out.
 
     The bound is the least weighted squared distance between the row's point and one of the query's, less what
-    rounding can have added. It rules the row out if it is over the query's threshold in `nearest`. `norms`
-    comes from `head_norms`. Rows are numbered from `first_row`.
+    rounding can have added. It rules the row out if it is over the query's threshold in `nearest`. Rows
+    are numbered from `first_row`, through all the parts.
     """

@@ -4,6 +4,7 @@ The heads are multiplied in 16-bit integers, which BLAS cannot do, and which tak
 Two coordinates are handled as one int32 *word*.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,13 @@ from fhdgpu.runtime.cpu.jit import inline, jit, readonly
 from fhdgpu.runtime.cpu.transposing import transpose_block
 
 from .. import HEAD_SIZE
-from . import HEAD_SLACK, TAIL_STEP, QueryPoints, RowPoints
+from . import HEAD_SLACK, TAIL_STEP, QueryPoints, ScannedRows
 
 _HEAD_WORDS = HEAD_SIZE // 2
 #: The rows that meet a query at once, as the lanes of one vector.
 _TILE_ROWS = 64
+#: The list of pairs has room for this many tiles, even if all their pairs are near.
+_LISTED_TILES = 2
 
 
 class _Queries(NamedTuple):
@@ -37,6 +40,7 @@ class _Rows(NamedTuple):
     words: np.ndarray  # (rows, _HEAD_WORDS) int32: the heads
     norms: np.ndarray  # (rows,) float32, from `head_norms`
     tails: np.ndarray  # (rows, tail size) int16
+    first_number: int  # what the first row is called in the output
 
 
 class _Scratch(NamedTuple):
@@ -57,9 +61,7 @@ def head_norms(heads: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return norms
 
 
-def near_pairs(
-    nearest: Nearest, queries: QueryPoints, rows: RowPoints, norms: np.ndarray, first_row: int
-) -> Pairs:
+def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRows], first_row: int) -> Pairs:
     """Return the pairs of a query and a row whose points are within the query's threshold, with their bounds."""
     own_norms = np.square(queries.points[:, :HEAD_SIZE]) @ queries.weights[:HEAD_SIZE]
     # The cap is beyond any distance between points, and keeps a limit within float32's range.
@@ -69,7 +71,6 @@ def near_pairs(
     own = _Queries(
         queries.points, words, own_norms, queries.weights, limits.astype(np.float32).repeat(n_variants)
     )
-    others = _Rows(readonly(rows.heads.view(np.int32)), norms, readonly(rows.tails))
     scratch = _Scratch(
         simd.aligned_empty(_HEAD_WORDS, _TILE_ROWS, np.int32),
         np.empty(_TILE_ROWS, np.float32),
@@ -77,12 +78,21 @@ def near_pairs(
         np.empty(len(words) * _TILE_ROWS, np.uint32),
         np.empty(len(words) * _TILE_ROWS, np.float32),
     )
-    room = len(limits) * len(norms)  # Only the pages that are written take memory.
-    listed = np.empty((2, room), np.int64)
-    squares = np.empty(room)
-    count = _list_near(own, n_variants, others, scratch, listed, squares)
-    bounds = np.square(np.maximum(np.sqrt(squares[:count]) - queries.rounding, 0) * queries.unit)
-    return Pairs(listed[0, :count].copy(), listed[1, :count] + first_row, bounds=bounds)
+    listed = np.empty((3, _LISTED_TILES * _TILE_ROWS * max(len(limits), _TILE_ROWS)))
+    lists = []
+    count = 0
+    for heads, tails, norms in parts:
+        rows = _Rows(readonly(heads.view(np.int32)), norms, readonly(tails), first_row)
+        n_done = 0
+        while n_done < len(norms):
+            count, n_done = _list_near(own, n_variants, rows, n_done, scratch, listed, count)
+            if n_done < len(norms):
+                lists.append(listed[:, :count].copy())
+                count = 0
+        first_row += len(norms)
+    near_queries, near_rows, squares = np.hstack([*lists, listed[:, :count]])
+    bounds = np.square(np.maximum(np.sqrt(squares) - queries.rounding, 0) * queries.unit)
+    return Pairs(near_queries.astype(np.int64), near_rows.astype(np.int64), bounds=bounds)
 
 
 @jit
@@ -166,16 +176,20 @@ def _list_near(
     queries: _Queries,
     n_variants: int,
     rows: _Rows,
+    start: int,
     scratch: _Scratch,
     listed: np.ndarray,
-    squares: np.ndarray,
-) -> int:
-    """Write the near pairs into the (2, room) `listed`, with their squared distances, and return their number.
+    count: int,
+) -> tuple[int, int]:
+    """Append the near pairs of the rows from `start` on to the first `count` of `listed`, until that may be full.
 
-    A pair is listed once, with the least distance among the query's `n_variants`.
+    Each column of `listed` is a query, a row, and their least squared distance among the query's `n_variants`.
+    Return the new count, and the first row that is not done.
     """
-    count = 0
-    for first_row in range(0, len(rows.norms), _TILE_ROWS):
+    n_queries = len(queries.limits) // n_variants
+    for first_row in range(start, len(rows.norms), _TILE_ROWS):
+        if count + n_queries * _TILE_ROWS > listed.shape[1]:
+            return count, first_row
         n_near = _pass_tails(
             queries, rows, first_row, scratch, _pass_heads(queries, rows, first_row, scratch)
         )
@@ -187,11 +201,11 @@ def _list_near(
             square = max(scratch.squares[near], 0)
             place = scratch.places[row]
             if place >= 0 and listed[0, place] == query:
-                squares[place] = min(squares[place], square)
+                listed[2, place] = min(listed[2, place], square)
                 continue
             scratch.places[row] = count
             listed[0, count] = query
-            listed[1, count] = first_row + row
-            squares[count] = square
+            listed[1, count] = rows.first_number + first_row + row
+            listed[2, count] = square
             count += 1
-    return count
+    return count, len(rows.norms)

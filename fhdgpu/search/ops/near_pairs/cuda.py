@@ -1,5 +1,7 @@
 """Listing the pairs of a query and a row that the distance between their points does not rule out."""
 
+from collections.abc import Sequence
+
 import cupy
 import numpy as np
 
@@ -7,10 +9,10 @@ from fhdgpu.distances.ops.pruning import Nearest, Pairs, threshold_arguments
 from fhdgpu.runtime import Array
 from fhdgpu.runtime.cuda.launch import THREADS, count_blocks, launch
 from fhdgpu.runtime.cuda.products import dot_products
-from fhdgpu.runtime.cuda.transfers import table
+from fhdgpu.runtime.cuda.transfers import join, table
 
 from .. import HEAD_SIZE
-from . import HEAD_SLACK, QueryPoints, RowPoints
+from . import HEAD_SLACK, QueryPoints, ScannedRows
 
 #: The rows that one lane takes.
 ROWS_PER_LANE = 8
@@ -22,11 +24,10 @@ def head_norms(heads: Array, weights: np.ndarray) -> Array:
     return (sizes * (sizes * table(weights[:HEAD_SIZE]) - HEAD_SLACK)).sum(axis=1)
 
 
-def near_pairs(
-    nearest: Nearest, queries: QueryPoints, rows: RowPoints, norms: Array, first_row: int
-) -> Pairs:
+def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRows], first_row: int) -> Pairs:
     """Return the pairs of a query and a row whose points are within the query's threshold, without waiting."""
     n_queries = len(nearest.keys)
+    heads, tails, norms = map(join, zip(*parts, strict=True))
     # The list has room for all pairs, so the host need not know how many pass.
     listed = cupy.empty((2, n_queries * len(norms)), np.int64)
     pairs = Pairs(listed[0], listed[1], length=cupy.zeros(1, np.int64))
@@ -39,10 +40,10 @@ def near_pairs(
         queries.weights,
         queries.unit,
         queries.rounding,
-        dot_products(queries.heads, rows.heads.astype(np.float16, copy=False)),
+        dot_products(queries.heads, heads.astype(np.float16, copy=False)),
         norms,
-        rows.tails,
-        *rows.tails.shape,
+        tails,
+        *tails.shape,
         *threshold_arguments(nearest),
         first_row,
         pairs.queries,
