@@ -269,6 +269,8 @@ class Index:
             The distances, on the host.
         """
         vectors = to_host(check_values(as_rows(queries, "queries", self.width), "queries"))
+        # If any block needs float64, all are compared in it, as in a search.
+        vectors = vectors.astype(float_type(vectors, np.empty(0, self._dtype)), copy=False)
         comparator = Comparator(self.metric, self.width, **options)
         tables = []
         for block in self._blocks:

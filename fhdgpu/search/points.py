@@ -67,7 +67,10 @@ def search_costs(comparator: Comparator, n_queries: int, n_rows: int, k: int) ->
         return brute_force, np.inf
     per_variant = n_rows * _TERMS_PER_BOUND + comparator.width * _TERMS_PER_PROJECTION
     per_query = count_variants(comparator) * per_variant + k * _DISTANCES_PER_NEIGHBOR * comparator.n_terms
-    return brute_force, n_queries * per_query
+    return (
+        brute_force,
+        n_queries * per_query + n_rows * HEAD_SIZE * _TERMS_PER_READ / 2,
+    )  # Heads have half the bytes.
 
 
 class ProjectedRows:

@@ -87,6 +87,8 @@ def export(
     table = VectorTable(store.paths, store.metric.width or 0, store.metric.dtype, store.chunks)
     if dimensions is not None:
         embedding = Embedding(dimensions).fit(store)
+        if not overwrite:
+            _check_unshared(embedding_files[0], embedding, path)
     if embedding is None:
         return write_vectors(table, path)
     embedding = embedding_for(store, embedding)
@@ -94,6 +96,20 @@ def export(
     for target in embedding_files:
         embedding.save(target, overwrite=True)
     return written + embedding_files
+
+
+def _check_unshared(file: Path, embedding: Embedding, path: Path) -> None:
+    """Raise FileExistsError if saving to `file` would change the embedding of another export than that to `path`."""
+    siblings = [path.with_suffix(ending) for ending in _WRITERS if ending != path.suffix.lower()]
+    other = next(filter(Path.exists, siblings), None)
+    if (
+        other
+        and file.exists()
+        and not np.array_equal(Embedding.load(file).components_, embedding.components_)
+    ):
+        raise FileExistsError(
+            f"{file} is the embedding of {other}, and this export has another. Choose another name, or pass `overwrite`."
+        )
 
 
 def embedding_for(store: Store, embedding: Embedding | str | os.PathLike) -> Embedding:

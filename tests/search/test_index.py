@@ -120,6 +120,12 @@ def test_a_row_at_the_greatest_distance_is_found_and_none_beyond(device):
     assert (found.ids.tolist(), found.distances.tolist()) == ([[0, 1, -1]], [[0, 1, np.inf]])
 
 
+def test_blocks_of_different_types_are_all_compared_in_the_wider(rng):
+    rows = clustered(rng, 40, 9)
+    index = Index([rows[:20], rows[20:].astype(float)])
+    assert_is_brute_force(index.search(rows[:5], 9), index.distances(rows[:5]), 9)
+
+
 def test_a_subset_is_numbered_anew(rng):
     rows = clustered(rng, 30, 9)
     keep = rng.random(30) > 0.5

@@ -69,6 +69,15 @@ def test_an_embedding_that_was_saved_with_square_roots_still_maps_by_them(tmp_pa
     assert Embedding.load(tmp_path / "roots.npz").transform([[8, 16]]).tolist() == [[5, -3]]
 
 
+def test_an_export_in_another_format_keeps_the_first_ones_embedding(store, tmp_path):
+    call("export a.fhd -o short.npy --dimensions 8")
+    saved = (tmp_path / "short.embedding.npz").read_bytes()
+    call("export a.fhd -o short.csv --dimensions 8")
+    assert "embedding of short.npy" in call("export a.fhd -o short.parquet --dimensions 4", 1).stderr
+    assert (tmp_path / "short.embedding.npz").read_bytes() == saved
+    assert not (tmp_path / "short.parquet").exists()
+
+
 def test_fitting_twice_writes_the_same_bytes(store):
     first = [file.read_bytes() for file in fhdgpu.export(store, "one.csv", dimensions=8)]
     assert first == [file.read_bytes() for file in fhdgpu.export(store, "two.csv", dimensions=8)]
