@@ -85,7 +85,7 @@ def _confirm_until_joined(matcher: Matcher, pairs: list[Pair], groups: DisjointS
 
 
 def _likely_reductions(matcher: Matcher, pairs: list[Pair]) -> list[Pair]:
-    """Pair the largest of each set of images that look alike as a whole with the smaller ones.
+    """Pair the largest of each set of three or more images that look alike as a whole with the smaller ones.
 
     Such a pair both joins a reduced copy to its group and proves it, where two reduced copies would only be joined.
     """
@@ -95,11 +95,9 @@ def _likely_reductions(matcher: Matcher, pairs: list[Pair]) -> list[Pair]:
     def is_alike(pair: Pair) -> bool:
         return (codes[pair[0]] ^ codes[pair[1]]).bit_count() <= MAX_WHOLE_DISTANCE
 
-    stars = _ranked_sets(matcher, list(filter(is_alike, pairs)))
-    spokes = (
-        (head, other) for head, *others in stars for other in others if n_pixels[other] < n_pixels[head]
-    )
-    return list(filter(is_alike, spokes))
+    stars = [star for star in _ranked_sets(matcher, list(filter(is_alike, pairs))) if len(star) > 2]
+    spokes = [(head, other) for head, *others in stars for other in others]
+    return [(head, other) for head, other in filter(is_alike, spokes) if n_pixels[other] < n_pixels[head]]
 
 
 def _ranked_sets(matcher: Matcher, pairs: list[Pair]) -> list[list[int]]:
