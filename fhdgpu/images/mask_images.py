@@ -18,6 +18,7 @@ _NEARLY_WHITE = 0.8
 _FRINGE_WIDTH = 2  # Antialiasing spreads an edge over at most this many pixels.
 _SMALL_AREA = 10_000  # JPEG noise can fill a region of fewer pixels.
 _NOISE = 1 / 16  # The fraction of the contrast within which lossy compression moves flat areas.
+_N_BINS = 32  # A histogram of this many bins has two within the noise.
 
 
 def to_mask(mask: Image.Image | np.ndarray, is_dark: bool | None = None) -> np.ndarray:
@@ -57,7 +58,10 @@ def to_mask(mask: Image.Image | np.ndarray, is_dark: bool | None = None) -> np.n
     has_white = lightest.min() >= _NEARLY_WHITE * (255 if peak <= 255 else 65535)
     has_black = levels.min() <= (0 if peak < _SMALL_LABELS else _NOISE * peak)
     border_color = np.sort(border)[:, border.shape[1] // 2]  # The median of each channel.
-    if has_white and not _has_outlined_labels(levels):
+    is_outlined = has_white and _has_outlined_labels(levels)
+    if is_outlined and not is_dark:
+        _check_background(levels == 255, levels, "255")
+    if has_white and (not is_outlined or _may_be_background(levels == 255, levels)):
         dark = _threshold(_contrast(channels, lightest))
         if _is_the_object(dark, is_dark):
             return dark
@@ -89,8 +93,10 @@ def _integer_channels(mask: Image.Image | np.ndarray) -> np.ndarray:
     channels = np.ascontiguousarray(np.atleast_3d(mask).transpose(2, 0, 1))
     if channels.dtype.kind == "u":
         return channels
+    ignored = ~(channels >= 0).all(axis=0)
     channels = np.nan_to_num(channels, posinf=0, neginf=0)
     if channels.dtype.kind != "f" or (channels == np.rint(channels)).all():
+        _check_background(ignored, channels.max(axis=0), "a negative label or NaN")
         return channels.clip(0).astype(np.int64)
     peak = float(channels.max())
     # Resampling overshoots a little below zero, but scores such as logits go far below.
@@ -167,6 +173,23 @@ def _has_outlined_labels(levels: np.ndarray) -> bool:
     return has_small_levels and _flat(levels)[(levels > 0) & (levels < 255)].mean() > 0.75
 
 
+def _may_be_background(ignored: np.ndarray, labels: np.ndarray) -> bool:
+    """Return whether the pixels with a label for "ignore" may be the background instead, and 0 a class.
+
+    That is so if they hold more of the border than 0 does, and a tenth of the image, which outlines do not.
+    """
+    if ignored.mean() < 0.1:
+        return False
+    zeros = (labels == 0) & ~ignored
+    return bool(zeros.any() and border_of(ignored).sum() > border_of(zeros).sum())
+
+
+def _check_background(ignored: np.ndarray, labels: np.ndarray, name: str) -> None:
+    """Raise an ImageError if the `ignored` pixels could be the background, or padding around a background of 0."""
+    if _may_be_background(ignored, labels):
+        raise ImageError(f"either 0 or {name} could be the background; {_REMEDY}")
+
+
 def _has_many_labels(levels: np.ndarray) -> bool:
     """Return whether there are flat regions at levels between the darkest and the lightest.
 
@@ -221,8 +244,8 @@ def _threshold(contrast: np.ndarray) -> np.ndarray:
     """Return the object, given each pixel's difference from the background.
 
     `contrast` is (H, W) integers. Pixels over half of its peak are "strong", and are always object. The other nonzero
-    ones are "faint". They count if they are labeled regions of their own, but not if they are a soft edge or
-    compression noise.
+    ones are "faint". They count if they are labeled regions of their own or the dark parts of a cut-out, but not if
+    they are a soft edge or compression noise.
     """
     peak = int(contrast.max())
     if peak < _SMALL_LABELS:
@@ -234,18 +257,29 @@ def _threshold(contrast: np.ndarray) -> np.ndarray:
     faint = nonzero & ~strong
     if _has_outlined_labels(contrast) or _are_labels(contrast, faint, strong):
         return nonzero
-    # Labels that were compressed or smoothly resized are still flat inside. The faintest sets the threshold.
-    clear = faint & (contrast > _NOISE * peak)
-    # Faint regions count only with a twentieth of the strong area, and 16 pixels. A quarter of their pixels must also
-    # be on plateaus, which are even to within about one 8-bit level.
+    # A wide soft edge and compression noise fade into the background, and a narrow soft edge stays beside it.
+    if _rim_level(contrast) > _NOISE * peak and _dilate(~nonzero, _FRINGE_WIDTH)[faint].mean() < 0.5:
+        return nonzero
+    # Faint regions count only with a twentieth of the strong area, and 16 pixels.
     min_area = max(int(np.count_nonzero(strong)) // 20, 16)
-    if np.count_nonzero(clear) < min_area:
-        return strong
-    plateaus = contrast[clear & _plateaus(contrast, peak // 255 or 1)]
-    if len(plateaus) < max(min_area, int(np.count_nonzero(clear)) // 4):
-        return strong
-    # Cut at half of the faintest label's level. The 5th percentile stands for that, to ignore stray pixels.
-    return contrast > np.percentile(plateaus, 5) / 2
+    return contrast > _faintest_label(contrast, peak, min_area) // 2
+
+
+def _faintest_label(contrast: np.ndarray, peak: int, min_area: int) -> int:
+    """Return the level of the faintest label in a mask that was compressed or smoothly resized, or else `peak`.
+
+    A label is a mode of the histogram: a bin with `min_area` pixels in even surroundings, and with twice as many of
+    those as some fainter bin has pixels at all. Soft edges and noise have no mode, since they thin out toward one half.
+    """
+    bins = (contrast * np.float32(_N_BINS / peak)).astype(np.uint8)
+    counts = np.bincount(bins.ravel(), minlength=_N_BINS)
+    is_even = _plateaus(contrast, 2 * _NOISE * peak, reach=1)
+    even_counts = np.bincount(bins[is_even], minlength=_N_BINS)
+    # The noise of a label above three quarters of the peak does not reach down to one half.
+    for label in range(int(_NOISE * _N_BINS), _N_BINS * 3 // 4):
+        if even_counts[label] >= max(min_area, 2 * counts[:label].min()):
+            return int((label + 0.5) * peak / _N_BINS)
+    return peak
 
 
 def _are_labels(contrast: np.ndarray, faint: np.ndarray, strong: np.ndarray) -> bool:
@@ -282,7 +316,7 @@ def _flat(levels: np.ndarray) -> np.ndarray:
     return in_row | in_column
 
 
-def _plateaus(levels: np.ndarray, tolerance: int, reach: int = 4) -> np.ndarray:
+def _plateaus(levels: np.ndarray, tolerance: float, reach: int = 4) -> np.ndarray:
     """Return where the levels `reach` pixels away in all four directions are within `tolerance` of the pixel's."""
     padded = np.pad(levels, reach, mode="edge")
     before = slice(None, -2 * reach)

@@ -72,7 +72,15 @@ def test_every_label_but_the_background_is_inside(name):
     np.testing.assert_array_equal(read_mask(saved(OBJECT_IS_THE_DISK[name])), DISK)
 
 
-@pytest.mark.parametrize("levels", [DISK * 255, ~DISK * 255, DISK * np.where(LEFT, 60, 200)])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        DISK * 255,
+        ~DISK * 255,
+        DISK * np.where(LEFT, 60, 200),
+        *(np.select([CORE, DISK], [255, band]) for band in (60, 100, 128)),
+    ],
+)
 @pytest.mark.parametrize("form", ["jpeg", "webp"])
 @pytest.mark.parametrize("is_saved_again", [False, True])
 def test_compression_noise_stays_outside(levels, form, is_saved_again):
@@ -179,6 +187,29 @@ def test_an_ambiguous_mask_is_refused_and_the_remedy_settles_it():
         np.testing.assert_array_equal(read_mask(saved(part * 1)), part)
     with pytest.raises(fhdgpu.ImageError, match="no label is 0"):
         read_mask(saved(COLUMNS // 30 + 5))
+
+
+@pytest.mark.parametrize("outside", [np.uint8(255), np.int32(-1), np.float32("nan")])
+def test_a_label_for_ignore_around_a_label_of_zero_is_refused(outside):
+    with pytest.raises(fhdgpu.ImageError, match=r"either 0 or (255|a negative label or NaN) could be"):
+        object_of(np.where(DISK, CORE, outside))
+    # Without a 0, or as a mere outline, such a label leaves no doubt.
+    np.testing.assert_array_equal(object_of(np.where(DISK, True, outside)), DISK)
+    outlined = np.where(DISK & ~CORE, outside, CORE)
+    np.testing.assert_array_equal(object_of(outlined), DISK if outside == 255 else CORE)
+
+
+def test_a_drawing_in_black_and_dark_gray_is_both(tmp_path):
+    path = pictures.save(tmp_path / "drawing.png", np.select([CORE, DISK], [40, 0], 255).astype(np.uint8))
+    np.testing.assert_array_equal(read_shape(path), DISK)
+
+
+@pytest.mark.parametrize("channels", [slice(None), 0], ids=["color", "gray"])
+@pytest.mark.parametrize("background", [0, 255])
+def test_a_small_cut_out_keeps_the_parts_that_are_near_its_background(channels, background):
+    photo = data.coffee()[::4, ::5][: SHAPE[0]].clip(1, 254)
+    cut_out = np.where(DISK[..., None], photo, background)[..., channels]
+    np.testing.assert_array_equal(read_mask(saved(cut_out)), DISK)
 
 
 def test_a_drawing_is_its_dark_part_even_in_a_corner(tmp_path):
