@@ -5,11 +5,14 @@ called deep. Its value range, the levels of black and white, has to be inferred.
 range. A series is the images with the same type of sample that are all gray or all in color.
 """
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 import numpy as np
+
+from .errors import ImageError
 
 #: The levels of black and white for each series, by a name such as "uint16 gray".
 ValueRanges = dict[str, tuple[float, float]]
@@ -21,6 +24,8 @@ _FULL_RANGE = _WHITES[-1]
 _OVERSHOOT = 0.1
 #: Floats that stay below this fraction of a usual range are on some other scale.
 _MIN_RANGE_USED = 1 / 16
+#: At most this fraction of an image's samples are taken for a sensor's defects.
+_MAX_DEFECTS = 0.001
 
 # Samples are reduced far down in each format's reader, so the ranges are not passed as an argument.
 _ranges_in_use: ContextVar[ValueRanges] = ContextVar("value ranges")
@@ -51,6 +56,8 @@ def to_eight_bits(samples: np.ndarray, white: int | None = None) -> np.ndarray:
         if not finite.all():
             samples = np.where(finite, samples, samples[finite].min() if finite.any() else 0)
     low, high = (0, white) if white else _range_of_series(samples)
+    if not white:
+        _check_fits(samples, low, high)
     if samples.ndim == 3 and samples.dtype.kind == "u" and (low, high) == (0, _FULL_RANGE):
         return (samples >> 8).astype(np.uint8)  # Pillow reads 16-bit color PNG files in this way.
     scaled: np.ndarray = samples.astype(np.result_type(samples, np.float32))
@@ -65,8 +72,35 @@ def _range_of_series(samples: np.ndarray) -> tuple[float, float]:
     series = f"{samples.dtype.name} {'gray' if is_gray else 'color'}"
     ranges = _ranges_in_use.get({})
     if series not in ranges:
-        ranges[series] = _infer_range(samples)
+        ranges[series] = _infer_range(_without_defects(samples))
     return ranges[series]
+
+
+def _check_fits(samples: np.ndarray, low: float, high: float) -> None:
+    """Raise an ImageError if clipping to a range that other images set would ruin this one.
+
+    It would if half of the samples lie outside by a quarter of the range, or a hundredth of them by all of it.
+    """
+    for margin, max_share in ((high - low) / 4, 0.5), (high - low, 0.01):
+        if np.count_nonzero((samples < low - margin) | (samples > high + margin)) > max_share * samples.size:
+            raise ImageError(
+                f"its levels, {samples.min():g} to {samples.max():g}, lie far outside the range of the stored or "
+                f"fitted images, {low:g} to {high:g}; scale it like those, or extract or fit it with them"
+            )
+
+
+def _without_defects(samples: np.ndarray) -> np.ndarray:
+    """Return an image's samples without its hot and dead pixels, in any shape.
+
+    Those are few, and lie beyond the levels that fill some 2 × 2 block by more than the span of such levels.
+    """
+    if min(samples.shape[:2]) < 2:
+        return samples
+    corners = (samples[:-1, :-1], samples[:-1, 1:], samples[1:, :-1], samples[1:, 1:])
+    low = float(functools.reduce(np.maximum, corners).min())
+    high = float(functools.reduce(np.minimum, corners).max())
+    is_defect = (samples < low - (high - low)) | (samples > high + (high - low))
+    return samples[~is_defect] if 0 < np.count_nonzero(is_defect) <= _MAX_DEFECTS * samples.size else samples
 
 
 def _infer_range(samples: np.ndarray) -> tuple[float, float]:

@@ -83,6 +83,35 @@ def test_a_lighter_frame_widens_the_range_and_renews_only_the_deep_rows(tmp_path
     np.testing.assert_array_equal(store.vectors()[[0, 2, 3]], expected)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "is_color", "defect"),
+    [(np.uint16, False, 65535), (np.uint16, True, 65535), (np.int16, False, -32768)],
+)
+def test_a_defective_pixel_does_not_set_the_range(tmp_path, dtype, is_color, defect):
+    sound = frame(4000, dtype, is_color).repeat(4, 0).repeat(4, 1)
+    damaged = sound.copy()
+    damaged[5, 5] = defect
+    files = [save(tmp_path / "a.tif", sound), save(tmp_path / "b.tif", damaged)]
+    np.testing.assert_array_equal(histogram().transform(files), describe(sound, damaged, white=4095))
+
+
+def test_a_small_bright_object_is_no_defect(tmp_path):
+    levels = frame(200).repeat(8, 0).repeat(8, 1)
+    levels[5:7, 5:7] = 4000
+    pixels = fhdgpu.read_image(save(tmp_path / "bead.tif", levels))
+    np.testing.assert_array_equal(pixels[..., 0], np.rint(levels * (255 / 4095)))
+
+
+def test_a_query_far_outside_the_range_is_refused(tmp_path):
+    save(tmp_path / "frames/a.tif", frame(4000))
+    store = extract(tmp_path / "frames", tmp_path / "a.fhd", histogram())
+    for levels in frame(65535), frame(65535) * (RAMP > 0.9):
+        with pytest.raises(fhdgpu.ImageError, match=r"query.tif.*0 to 65535, lie far outside.*0 to 4095"):
+            fhdgpu.neighbor_table(store, save(tmp_path / "query.tif", levels), 1)
+    lighter = store.descriptor().transform([save(tmp_path / "query.tif", frame(5000))])
+    np.testing.assert_array_equal(lighter, describe(frame(5000), white=4095))
+
+
 def test_other_types_of_sample_are_other_series(tmp_path):
     frames = [frame(4095), frame(16383, is_color=True), frame(255, np.float32), frame(1, np.float32, True)]
     for number, samples in enumerate(frames):
