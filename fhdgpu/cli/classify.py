@@ -10,7 +10,7 @@ from . import options
 from .groups import with_option_groups
 from .output import Output
 from .progress import progress_bar
-from .terminal import end_with_skips, print_message, quantity
+from .terminal import end_with_unlabelled, print_message, quantity
 
 if TYPE_CHECKING:
     from ..classification import Predictions
@@ -81,9 +81,7 @@ def classify(
         f"Classified {quantity(len(described.names), 'image')} ({predictions.is_unknown.sum():,} unknown) from "
         f"{quantity(len(stored_labels) - n_unlabelled, 'labelled image')} of {len(classifier.data.classes):,} classes."
     )
-    if n_unlabelled:
-        print_message(f"Left out {quantity(n_unlabelled, 'stored image')} without a label.")
-    end_with_skips(described.skipped)
+    end_with_unlabelled(opened.paths, stored_labels, described.skipped)
 
 
 def _rows(

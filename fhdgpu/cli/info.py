@@ -83,6 +83,7 @@ def _store_facts(path: Path, verify: bool) -> dict[str, Any]:
         "images": len(store),
         "objects": store.sources,
         "skipped": store.skipped,
+        "outdated_rows": len(store._outdated_ids),
         "root": store.root,
         "masks": store.masks_root,
         "columns": store.metric.width,

@@ -163,8 +163,14 @@ def check_output(output: Path, overwrite: bool, *inputs: Any) -> None:
     try:
         check_replaceable(output, overwrite)
     except FileExistsError as error:
+        from ..images import is_image
+
+        if not is_image(output):
+            raise
         # In `--plot a.jpg b.jpg`, the first query has been taken for the figure's name.
-        raise FileExistsError(f"Is the output's own name missing from the command? {error}") from None
+        raise FileExistsError(
+            f"{error} If it is meant as an input, the output's name is missing before it."
+        ) from None
 
 
 def earlier_results(*outputs: Path) -> list[Path]:

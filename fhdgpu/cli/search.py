@@ -12,7 +12,7 @@ from .groups import with_option_groups
 from .method_options import Comparison
 from .output import PlottedOutput
 from .progress import progress_bar
-from .terminal import end_with_skips, print_message, save_figure, warn_about_objects
+from .terminal import end_with_unlabelled, print_message, save_figure, warn_about_objects
 
 
 @with_option_groups
@@ -50,7 +50,7 @@ def search(
         raise typer.BadParameter("Give either query images or --all.")
     if all_stored and (masks or object):
         raise typer.BadParameter("--masks and --object are for query images, not for --all.")
-    from ..collection import ClusterIndex, connected, describe_queries
+    from ..collection import ClusterIndex, connected, describe_queries, mention_outdated_rows
     from ..curation.neighbors import NeighborSearch, as_table
     from ..labels import store_labels
     from ..store import open_store
@@ -83,6 +83,7 @@ def search(
         )
         search = NeighborSearch(opened, index, class_labels, k, search_options)
         if inputs is None:
+            mention_outdated_rows(opened)
             lists = _with_progress(search.of_stored(), len(opened))
         else:
             local_device = device if client is None else "cpu"
@@ -102,7 +103,7 @@ def search(
                 f"The figure shows at most {PLOTTED_QUERIES} queries and {PLOTTED_NEIGHBORS} neighbors."
             )
         save_figure(draw_lists(search, plotted, entries, object_mode), output.plot, output.overwrite)
-    end_with_skips(skips)
+    end_with_unlabelled(opened.paths, class_labels if has_given_labels else [], skips)
 
 
 def _with_progress(lists: Iterable[Any], total: int) -> Iterator[Any]:

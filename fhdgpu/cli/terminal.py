@@ -135,6 +135,19 @@ def end_with_skips(skips: Sequence[tuple[str, str]], where_to_see_all: str = "")
     raise typer.Exit(SOME_SKIPPED)
 
 
+def end_with_unlabelled(
+    paths: Sequence[str], labels: Sequence[Any], skips: Sequence[tuple[str, str]]
+) -> None:
+    """Report the stored images without a label, and then the skipped files. With either, exit with `SOME_SKIPPED`."""
+    n_unlabelled = labels.count(None)
+    if n_unlabelled:
+        example = paths[labels.index(None)]
+        print_message(f"Found {quantity(n_unlabelled, 'stored image')} without a label, such as {example}.")
+    end_with_skips(skips)
+    if n_unlabelled:
+        raise typer.Exit(SOME_SKIPPED)
+
+
 @contextmanager
 def data_output(file: Path | None, overwrite: bool) -> Iterator[IO[bytes]]:
     """Open the file that the user named for a result, or else standard output."""

@@ -3,4 +3,4 @@
 from .cluster import connected
 from .cluster_index import ClusterIndex
 from .extraction import extract
-from .queries import DescribedQueries, describe_queries
+from .queries import DescribedQueries, describe_queries, mention_outdated_rows

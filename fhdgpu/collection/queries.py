@@ -30,6 +30,14 @@ class DescribedQueries:
     skipped: list[tuple[str, str]]
 
 
+def mention_outdated_rows(store: Store) -> None:
+    """Log how many of a store's rows are outdated, if any are."""
+    if n_outdated := len(store._outdated_ids):
+        logging.getLogger("fhdgpu").info(
+            "%s has %s outdated rows. `extract` describes their images again.", store.path, f"{n_outdated:,}"
+        )
+
+
 def describe_queries(
     store: Store,
     inputs: Inputs,
@@ -46,6 +54,7 @@ def describe_queries(
     entries = list(inputs.entries(store.root))
     if not entries:
         raise ValueError("There are no images among the queries.")
+    mention_outdated_rows(store)
     stored_images = StoredImages(store, store.root)
     ids = np.full(len(entries), -1)
     reused = {}  # By position, the id of the row whose vector a query takes.
@@ -74,12 +83,6 @@ def describe_queries(
     usable = np.ones(len(entries), bool)
     skipped = []
     if to_describe:
-        if n_outdated := len(store._outdated_ids):
-            logging.getLogger("fhdgpu").info(
-                "%s has %s outdated rows. `extract` describes their images again.",
-                store.path,
-                f"{n_outdated:,}",
-            )
         queries = [entries[position] for position in to_describe]
         descriptor = store.descriptor(object=object, **run)
         descriptor._value_ranges = ranges_of(queries, descriptor.n_jobs) | descriptor._value_ranges

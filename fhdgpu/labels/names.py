@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 import operator
 import os
 import posixpath
@@ -165,10 +166,15 @@ class LabelEntry(NamedTuple):
 
 
 def assign_labels(finder: NameFinder, entries: Iterable[LabelEntry]) -> list[Any]:
-    """Return each image's label, or None. Raise ValueError for an ambiguous name or conflicting labels."""
+    """Return each image's label, or None. Raise ValueError for an ambiguous name or conflicting labels.
+
+    Names of other images are passed over. They are reported only if some image has no label, as after a typing error.
+    """
     labels: list[Any] = [None] * len(finder.paths)
+    unmatched = []
     for source, name, position, given_label in entries:
         if position is None:
+            unmatched.append(name)
             continue
         label = clean_label(given_label)
         if label is None:
@@ -180,6 +186,10 @@ def assign_labels(finder: NameFinder, entries: Iterable[LabelEntry]) -> list[Any
         if labels[position] not in (None, label):
             raise ValueError(f"{source}: {name} is labelled both {labels[position]} and {label}.")
         labels[position] = label
+    if unmatched and None in labels:
+        logging.getLogger("fhdgpu").warning(
+            "No image matches %d of the labels' file names, such as %s.", len(unmatched), unmatched[0]
+        )
     return labels
 
 

@@ -167,9 +167,10 @@ def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns
         for number, (row, position) in enumerate(
             zip(table.rows, positions, strict=True), table.first_row_number
         ):
-            if position is not None and label_column < len(row):
+            if max(file_column, label_column) < len(row) and row[file_column]:
                 source = f"{table.source}, row {number}"
-                _check_row(row, table.header, label_column, source)
+                if position is not None:
+                    _check_row(row, table.header, label_column, source)
                 yield LabelEntry(source, row[file_column], position, row[label_column])
 
     return assign_labels(finder, entries())

@@ -156,7 +156,9 @@ def test_the_command_names_images_says_unknown_and_reports_bad_files():
 def test_the_command_names_a_stores_unlabelled_images_and_keeps_labels_as_text(store):
     lines = [f"{path},={path[:3]}" for path in store.paths if not path.endswith("0.png")]
     Path("labels.csv").write_text("\n".join(["file,label", *lines]))
-    result = call("classify", "a.fhd", "images/dog/0.png", "--labels", "labels.csv", "--reject-rate", 0)
+    result = call(
+        "classify", "a.fhd", "images/dog/0.png", "--labels", "labels.csv", "--reject-rate", 0, status=3
+    )
     assert table(result.stdout)[0]["label"] == "'=dog"
     assert "3 stored images without a label" in result.stderr
     call("classify", "a.fhd", "new", "--labels", "labels.csv", "-o", "labels.csv", "--overwrite", status=2)

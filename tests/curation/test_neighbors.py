@@ -62,8 +62,37 @@ def test_labels_come_from_folders_or_from_a_file():
     Path("labels.csv").write_text("file,label\ndog/dog0.png,beagle\ndog/dog1.png,pug\n")
     words = ["search", "a.fhd", "images/dog/dog0.png", "-k", 1]
     assert call(*words).stdout.splitlines()[-1].split()[2:] == ["dog", "dog/dog0.png"]
-    (found,) = json.loads(call(*words, "--labels", "labels.csv", "--json").stdout)
+    (found,) = json.loads(call(*words, "--labels", "labels.csv", "--json", status=3).stdout)
     assert found["neighbors"][0]["label"] == "beagle"
+
+
+def test_a_mistyped_name_and_its_unlabelled_image_are_reported(caplog):
+    paths = fhdgpu.open_store("a.fhd").paths
+    Path("labels.csv").write_text(
+        "\n".join(["file,label", "typo.png,a", *(f"{path},b" for path in paths[1:])])
+    )
+    result = call("search", "a.fhd", "--all", "--labels", "labels.csv", status=3)
+    assert f"1 stored image without a label, such as {paths[0]}." in result.stderr
+    assert "No image matches 1 of the labels' file names, such as typo.png." in caplog.text
+
+
+def test_every_search_and_info_mention_outdated_rows(monkeypatch, caplog):
+    monkeypatch.setattr("fhdgpu.store.rows.OBJECT_REVISION", 1000)
+    caplog.set_level("INFO", "fhdgpu")
+    facts = json.loads(call("info", "a.fhd", "--json").stdout)
+    assert facts["outdated_rows"] == facts["images"]
+    for query in "--all", "images/dog/dog0.png":
+        call("search", "a.fhd", query)
+    assert caplog.text.count(f"has {facts['images']} outdated rows") == 2
+
+
+def test_only_an_image_is_suspected_of_being_an_input_in_the_outputs_place():
+    Path("mine.csv").write_text("a,b")
+    table = call("search", "a.fhd", "--all", "-o", "mine.csv", status=1).stderr
+    image = call("search", "a.fhd", "--plot", "images/dog/dog0.png", "images/dog/dog1.png", status=1).stderr
+    assert "mine.csv exists" in table
+    assert "name is missing" not in table
+    assert "name is missing" in image
 
 
 def test_the_figure_marks_the_neighbors_of_another_class(monkeypatch):
