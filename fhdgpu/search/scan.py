@@ -185,6 +185,9 @@ class Scan:
         self.points  # noqa: B018 (The threads must not each compute them.)
 
         def list_near_ids(ranges: list[RowRange]) -> Pairs:
+            first_block, first_rows = ranges[0]
+            if not any(self._leaves_rows_out(block) for block, _ in ranges):
+                return self._near_pairs(ranges, first_block.first_id + first_rows.start)
             pairs = self._near_pairs(ranges, 0)
             ids = np.concatenate([block.ids_in(backend, rows) for block, rows in ranges])[pairs.rows]
             return pairs._replace(rows=ids).where(self._is_allowed(pairs.queries, ids))

@@ -108,7 +108,7 @@ def _check_unshared(file: Path, embedding: Embedding, path: Path) -> None:
         and not np.array_equal(Embedding.load(file).components_, embedding.components_)
     ):
         raise FileExistsError(
-            f"{file} is the embedding of {other}, and this export has another. Choose another name, or pass `overwrite`."
+            f"{file} is the embedding of {other}. Choose another name, or replace it with `overwrite=True`."
         )
 
 
