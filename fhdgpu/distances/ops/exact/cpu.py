@@ -18,6 +18,8 @@ _QUERY_TILE_BYTES = 1 << 21
 _ROW_TILE_BYTES = 1 << 18
 #: The reciprocal formula is sure to refuse a pair whose direct distance is under this fraction of `least_trusted`.
 _SURELY_NEAR = 0.999
+#: A bit for each of four queries.
+_ALL_FOUR = 0b1111
 
 
 def distances(x: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndarray:
@@ -105,17 +107,22 @@ def _fill_four(
     The row's reciprocals are in the given slot of `rows`. If the caller `expects_near` pairs, which the reciprocal
     formula refuses, the direct formulas go first, and may spare it. That changes no result.
     """
-    if not expects_near and _try_reciprocals(operands, queries, four, rows, slot, row, table) == 4:
+    trusted = 0 if expects_near else _try_reciprocals(operands, queries, four, rows, slot, row, table)
+    if trusted == _ALL_FOUR:
         return False
     fast = fast_distances_to_four(operands, four, row)
     n_surely_near = 0
     for place in range(4):
+        if trusted >> place & 1:
+            continue
         query = np.uintp(four[place])
         is_accurate = is_trusted(fast[place], operands.min_trusted)
         table[query, row] = fast[place] if is_accurate else plain_distance(operands, four[place], row)
         limit = least_trusted(operands, queries.totals[query], rows.totals[slot])
         n_surely_near += table[query, row] < _SURELY_NEAR * limit
-    return n_surely_near == 4 or _try_reciprocals(operands, queries, four, rows, slot, row, table) < 3
+    if expects_near and n_surely_near < 4:
+        trusted = _try_reciprocals(operands, queries, four, rows, slot, row, table)
+    return trusted == 0
 
 
 @inline
@@ -128,8 +135,8 @@ def _try_reciprocals(
     row: int,
     table: np.ndarray,
 ) -> int:
-    """Write those of four queries' distances to a row that the reciprocal formula gets right, and count them."""
-    n_trusted = 0
+    """Write four queries' distances to a row where the reciprocal formula is right, and return a bit for each such."""
+    trusted = 0
     for place in range(0, 4, 2):
         two = four[place], four[place + 1]
         two_distances = distances_to_two(operands, rows, slot, queries, two)
@@ -139,8 +146,8 @@ def _try_reciprocals(
                 two_distances[which], least_trusted(operands, queries.totals[query], rows.totals[slot])
             ):
                 table[query, np.uintp(row)] = two_distances[which]
-                n_trusted += 1
-    return n_trusted
+                trusted |= 1 << (place + which)
+    return trusted
 
 
 @jit
