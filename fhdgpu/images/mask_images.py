@@ -93,7 +93,7 @@ def _integer_channels(mask: Image.Image | np.ndarray) -> np.ndarray:
     channels = np.ascontiguousarray(np.atleast_3d(mask).transpose(2, 0, 1))
     if channels.dtype.kind == "u":
         return channels
-    ignored = ~(channels >= 0).all(axis=0)
+    ignored = ~(channels.min(axis=0) >= 0)  # The minimum of a NaN is NaN.
     channels = np.nan_to_num(channels, posinf=0, neginf=0)
     if channels.dtype.kind != "f" or (channels == np.rint(channels)).all():
         _check_background(ignored, channels.max(axis=0), "a negative label or NaN")
