@@ -15,9 +15,11 @@ def compare(first: DecodedImage, second: DecodedImage, rough_pose: np.ndarray) -
     """
     for pose in TURNS:
         if _have_same_pixels(first, second, pose):
+            holds_all = second.extras <= first.extras, first.extras <= second.extras
             # A lossless file with a lossy one's pixels was made from it.
-            vote = first.has_exif - second.has_exif or (first.jpeg_step > 0) - (second.jpeg_step > 0)
-            return Match(0.0, turn_edits(pose), vote, is_plain=True, replaces=(vote >= 0, vote <= 0))
+            vote = holds_all[0] - holds_all[1] or (first.jpeg_step > 0) - (second.jpeg_step > 0)
+            replaces = holds_all[0] and vote >= 0, holds_all[1] and vote <= 0
+            return Match(0.0, turn_edits(pose), vote, is_plain=True, replaces=replaces)
     # Edited copies are compared on the 8-bit first frame only, and `hidden` says what a file has beyond that.
     if first.hidden.has_more_frames or second.hidden.has_more_frames:
         return None

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import JpegImagePlugin
 
 from ..images.files import open_image, to_pixels
+from .extras import list_extras
 from .hidden import Hidden, inspect_hidden, is_deep
 from .quantization import luma_steps, measure_step
 
@@ -32,7 +33,7 @@ class DecodedImage:
     encoding: dict[str, Any]  # the arguments of `Image.save` that are known to compress as this file does
     jpeg_step: float  # the mean step of the lowest frequencies; 0 in a lossless file
     n_bytes: int
-    has_exif: bool
+    extras: frozenset[bytes]  # see `list_extras`
     hidden: Hidden
 
     @property
@@ -64,7 +65,7 @@ def decode_image(file: IO[bytes], file_digest: bytes) -> DecodedImage:
                 "subsampling": JpegImagePlugin.get_sampling(image),
             }
         pixels = to_pixels(image)
-        has_exif = bool(image.info.get("exif"))
+        extras = list_extras(image, pixels, file)
         hidden = inspect_hidden(image, file, file_digest, was_deep)
     alpha = np.ascontiguousarray(pixels[..., 3]) if pixels.shape[2] == 4 else None
     if alpha is not None and alpha.min() == 255:
@@ -72,7 +73,7 @@ def decode_image(file: IO[bytes], file_digest: bytes) -> DecodedImage:
     jpeg_step = float(luma_steps(encoding)[:3, :3].mean()) if tables else _ASSUMED_STEP * is_lossy
     rgb = over_white(pixels[..., :3], alpha)
     return DecodedImage(
-        rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), alpha, encoding, jpeg_step, n_bytes, has_exif, hidden
+        rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), alpha, encoding, jpeg_step, n_bytes, extras, hidden
     )
 
 

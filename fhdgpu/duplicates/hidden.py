@@ -33,8 +33,7 @@ def inspect_hidden(image: Image.Image, file: IO[bytes], file_digest: bytes, was_
     elif image.format == "HEIF":
         has_more_frames = _count_heif_images(file) > 1
     else:
-        # The further images in a camera's JPEG file are previews and gain maps.
-        has_more_frames = image.format != "MPO" and getattr(image, "n_frames", 1) > 1
+        has_more_frames = getattr(image, "n_frames", 1) > 1
     if not (has_more_frames or was_deep):
         return Hidden(False, False, b"")
     lost_levels = was_deep and not is_deep(image)

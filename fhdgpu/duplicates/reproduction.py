@@ -160,7 +160,7 @@ def _is_plain_copy(reproduction: _Reproduction, reverse: _Reproduction) -> bool:
     is_resized = reproduction.is_resized
     # Only 8-bit colors are reproduced. Transparency has been compared, but only as closely as resizing keeps it.
     has_own_alpha = copy.alpha is not None and (source.alpha is None or copy.gray.size == source.gray.size)
-    if copy.hidden.is_deep or has_own_alpha or copy.has_exif > source.has_exif:
+    if copy.hidden.is_deep or has_own_alpha or not copy.extras <= source.extras:
         return False
     tile_error = reproduction.sample.error
     if tile_error > _EXACT_TILE_ERROR and tile_error > _MAX_TILE_ERROR_RATIO * reverse.sample.error:

@@ -169,6 +169,7 @@ def test_files_that_share_only_a_first_frame_are_not_copies(find, folder, cat, c
         cat.copy().save(folder / f"{name}.{ending}", save_all=True, append_images=[second.copy()])
     groups = find({f"still.{ending}": cat})
     assert [[copy.path[0] for copy in group] for group in groups] == [["a", "c"]]
+    assert report_duplicates(list_files(folder)).skipped == []
 
 
 @pytest.mark.parametrize("n_channels", [1, 3])
