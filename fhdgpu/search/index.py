@@ -1,8 +1,7 @@
 """The index, which finds exact or approximate nearest neighbors among any non-negative vectors."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -29,23 +28,20 @@ from ..runtime import (
     on_gpu_of,
     on_gpu_of_arguments,
     resolve_device,
-    run,
     to_host,
     use_device,
 )
-from ..runtime.linear_algebra import blas_threads
+from .batches import QuerySet, fill_nearest
 from .blocks import Block, NumberedBlock, make_resident, number_blocks, read_rows, with_head_norms
-from .ops.nearest import NeighborArrays, sort_nearest
+from .ops.nearest import NeighborArrays
 from .points import ProjectedRows, search_costs
-from .projection import coordinate_weights, count_variants
+from .projection import coordinate_weights
 from .reranking import find_reranked, rerank_depth
-from .scan import Request, Scan
+from .scan import Request
 from .shortlist import Shortlister, ShortlistFiles, is_worth_a_shortlist, make_shortlister
 
 #: A search that is estimated to take less than this runs on one thread.
 _MIN_THREADED_SECONDS = 0.002
-#: With fewer queries than this for each thread, the threads divide the rows instead.
-_MIN_QUERIES_PER_THREAD = 8
 #: How many sets of weights an index remembers a shortlister for.
 _MAX_REMEMBERED = 2
 
@@ -84,18 +80,6 @@ class Neighbors:
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.distances, self.ids, self.angles, self.mirrored))
-
-
-class _QuerySet(NamedTuple):
-    """The queries of one search, which are read a batch at a time."""
-
-    read: Callable[[slice], Array]
-    size: int
-    dtype: Any
-    template_array: Any  # the results are arrays of the same library, on the same device
-    # If groups are given, a query never finds a row of its own group. Both arrays are int64.
-    query_groups: np.ndarray | None = None
-    row_groups: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -334,11 +318,11 @@ class Index:
         options = _SearchOptions(k, max_distance, shortlist, comparing)
         depth = rerank_depth(rerank)
         if not depth:
-            return self._find(_QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
+            return self._find(QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
 
         def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
             chosen = vectors[batch]
-            query_set = _QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
+            query_set = QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
             return chosen, self._find(query_set, options._replace(k=count))
 
         arrays = find_reranked(self, comparing, find_candidates, len(vectors), k, depth)
@@ -387,7 +371,7 @@ class Index:
             def read(batch: slice) -> np.ndarray:
                 return self.vectors(chosen_ids[batch])
 
-            query_set = _QuerySet(
+            query_set = QuerySet(
                 read, len(chosen_ids), self._dtype, self._template_array, row_groups[chosen_ids], row_groups
             )
             return self._find(query_set, search_options._replace(k=count))
@@ -413,7 +397,7 @@ class Index:
         groups = np.asarray(groups)
         return groups if groups.dtype == np.int64 else np.unique(groups, return_inverse=True)[1]
 
-    def _find(self, queries: _QuerySet, options: _SearchOptions) -> Neighbors:
+    def _find(self, queries: QuerySet, options: _SearchOptions) -> Neighbors:
         """Check the options, choose a device, and return the queries' nearest rows.
 
         `queries.row_groups` is given when the queries are rows of the index, which must not find themselves.
@@ -450,7 +434,7 @@ class Index:
                     comparator, k, dtype, resident.blocks, axes, options.max_distance, row_groups
                 )
                 n_threads = backend.count_threads(self.n_jobs) if seconds > _MIN_THREADED_SECONDS else 1
-                _fill_nearest(
+                fill_nearest(
                     backend, request, queries, shortlister, size, n_threads, NeighborArrays(*found.arrays())
                 )
                 if returns_to_gpu:
@@ -502,48 +486,6 @@ class Index:
                 backend, self._with_points(), axes, comparator, files, self.n_jobs
             )
         return self._shortlisters.get(key)
-
-
-def _fill_nearest(
-    backend: Backend,
-    request: Request,
-    queries: _QuerySet,
-    shortlister: Shortlister | None,
-    shortlist_size: int,
-    n_threads: int,
-    found: NeighborArrays,
-) -> None:
-    """Search for the queries in batches, and write each one's nearest rows into `found`.
-
-    The threads take different batches or, if the queries are too few for that, different rows for the same batch.
-    """
-    comparator = request.comparator
-    n_variants = comparator.n_compared_poses if request.axes is None else count_variants(comparator)
-    n_batch_threads = n_threads if queries.size >= _MIN_QUERIES_PER_THREAD * n_threads else 1
-
-    def search_batch(batch: slice) -> None:
-        groups = None if queries.query_groups is None else backend.to_device(queries.query_groups[batch])
-        scan = Scan(backend, request, queries.read(batch), groups)
-        if shortlister is None:
-            scan.sweep(n_threads // n_batch_threads)
-        else:
-            shortlister.offer_candidates(scan, shortlist_size)
-        results = NeighborArrays(*(array[batch] for array in found))
-        sort_nearest(backend, scan.nearest, comparator.angles, comparator.mirrors, results)
-
-    # A scan holds each query in every pose, and its heap. This limits the memory that those take.
-    values_per_query = comparator.n_poses * max(comparator.width, 1) + 4 * request.k
-    # Sizes count float32 values, and a heap's entry takes four. A batch may hold 16 times the backend's `BUDGET`.
-    max_batch_size = max(
-        min(16 * backend.BUDGET // values_per_query, backend.SIZES.scan_queries // n_variants), 1
-    )
-    # Every thread gets the same number of batches, of even sizes.
-    n_batches = math.ceil(queries.size / (max_batch_size * n_batch_threads)) * n_batch_threads
-    batch_size = math.ceil(queries.size / n_batches)
-    # The search has threads of its own, so each of its matrix products gets one.
-    with nullcontext() if request.axes is None else blas_threads(1):
-        # `run` fills a batch until its costs reach `BUDGET`, so these costs give batches of about `batch_size` queries.
-        run(backend, search_batch, np.full(queries.size, backend.BUDGET // batch_size), n_batch_threads)
 
 
 def _is_list_of_blocks(x: Any) -> bool:

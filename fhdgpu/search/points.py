@@ -63,14 +63,12 @@ def search_costs(comparator: Comparator, n_queries: int, n_rows: int, k: int) ->
     # Under the invariance "mode", every row is also rotated.
     reading = comparator.width * _TERMS_PER_READ * (10 if comparator.invariance == "mode" else 1)
     brute_force = n_rows * (n_queries * comparator.n_terms + reading)
-    if not comparator.chi2:
+    if not (comparator.chi2 and comparator.width):
         return brute_force, np.inf
     per_variant = n_rows * _TERMS_PER_BOUND + comparator.width * _TERMS_PER_PROJECTION
     per_query = count_variants(comparator) * per_variant + k * _DISTANCES_PER_NEIGHBOR * comparator.n_terms
-    return (
-        brute_force,
-        n_queries * per_query + n_rows * HEAD_SIZE * _TERMS_PER_READ / 2,
-    )  # Heads have half the bytes.
+    reading_heads = n_rows * HEAD_SIZE * _TERMS_PER_READ / 2  # They have half the bytes of as many values.
+    return brute_force, n_queries * per_query + reading_heads
 
 
 class ProjectedRows:

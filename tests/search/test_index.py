@@ -167,6 +167,7 @@ def test_the_table_of_distances_is_never_held(rng):
 def test_nothing_to_search_or_ask_gives_nothing():
     assert Index(np.zeros((0, 3))).search(np.ones((2, 3))).ids.shape == (2, 0)
     assert Index(np.ones((2, 3))).search(np.zeros((0, 3))).ids.shape == (0, 2)
+    assert not Index(np.ones((3000, 0))).search(np.ones((50, 0)), 1).distances.any()
 
 
 @pytest.mark.parametrize(
