@@ -1,10 +1,10 @@
 """Compass's shape features: Li moments and Fourier coefficients of a silhouette."""
 
+import functools
 import math
 
 import cv2
 import numpy as np
-from numpy.polynomial.polynomial import polyvander
 
 from ...runtime import Batch
 
@@ -50,8 +50,9 @@ def li_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
     They are the magnitudes of complex moments about the centroid, in units of the radius of gyration. `areas` has
     each mask's number of pixels, or 1 for an empty mask.
     """
-    real_moments = _central_moments(masks, areas).reshape(len(masks), -1)
-    moments = np.abs(np.einsum("mt,ot->mo", real_moments, _EXPANSIONS)) / areas[:, None]
+    # Each mask has its own product, so that its rounding does not depend on the batch.
+    real_moments = _central_moments(masks, areas).reshape(len(masks), -1, 1)
+    moments = np.abs(_EXPANSIONS @ real_moments)[..., 0] / areas[:, None]
     # A pixel is a square, whose own mean squared radius is 1/6.
     squared_radii = moments[:, _MEAN_SQUARED_RADIUS] + 1 / 6
     moments /= squared_radii[:, None] ** (_DEGREES / 2)
@@ -67,10 +68,11 @@ def _central_moments(masks: Batch, areas: np.ndarray) -> np.ndarray:
     """Return Σ (y − ȳ)ʲ (x − x̄)ᵏ over the pixels of each mask of 0 and 255, as (masks, j, k)."""
     powers = np.vander(np.arange(masks.shapes.max(), dtype=float), len(_POWERS), increasing=True)
     shapes = enumerate(masks.shapes.tolist())
-    raw = np.array([powers[:height].T @ (masks[i] @ powers[:width]) for i, (height, width) in shapes]) / 255
+    raw = np.array([powers[:h].T.dot(masks[i].dot(powers[:w])) for i, (h, w) in shapes]) / 255
     # The binomial theorem moves the origin to the centroid.
     centroids = np.array([raw[:, 1, 0], raw[:, 0, 1]]) / areas
-    y_shifts, x_shifts = _BINOMIALS * polyvander(-centroids, _POWERS[-1])[..., _BINOMIAL_POWERS]
+    shift_powers = np.vander(-centroids.ravel(), len(_POWERS), increasing=True).reshape(2, len(masks), -1)
+    y_shifts, x_shifts = _BINOMIALS * shift_powers.take(_BINOMIAL_POWERS, axis=2)
     return y_shifts @ raw @ x_shifts.transpose(0, 2, 1)
 
 
@@ -102,6 +104,7 @@ def _largest_contour(mask: np.ndarray, sigma: float) -> np.ndarray:
     return max(contours, key=cv2.contourArea, default=np.empty((0, 2))).reshape(-1, 2)
 
 
+@functools.lru_cache  # Whole frames of one size share their σ.
 def _gaussian_kernel(sigma: float) -> np.ndarray:
     """Return the kernel with which `cv2.GaussianBlur` blurs bytes. `cv2.sepFilter2D` applies it three times as fast.
 
