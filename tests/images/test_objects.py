@@ -156,6 +156,26 @@ def test_a_legend_along_an_edge_is_no_part_of_the_object(device, name, turns):
     assert flags_of(image, device=device) == 0
 
 
+@pytest.mark.parametrize(
+    ("tone", "depth", "color", "turns"),
+    [(0, 10, (40, 90, 60), 0), (128, 9, (250, 225, 200), 1), (0, 10, 0, 2), (60, 14, (250, 225, 200), 3)],
+    ids=["black", "gray", "in a silhouette's color", "deep"],
+)
+def test_a_caption_strip_is_no_part_of_a_much_smaller_object(device, tone, depth, color, turns):
+    specimen = disk(SHAPE, 22, 40, 5)
+    strip = boxes(np.s_[-depth:, :]) & ~caption()
+    image = np.rot90(on(on(255, tone, strip), color, specimen), turns)
+    np.testing.assert_array_equal(found(image, device=device)[0], np.rot90(specimen, turns))
+    assert flags_of(image, device=device) == 0
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_small_object_close_to_a_caption_strip_is_found_alone(device, turns):
+    specimen = disk(SHAPE, 45, 40, 3)
+    image = np.rot90(on(on(255, 0, boxes(np.s_[53:, :])), (190, 120, 60), specimen), turns)
+    np.testing.assert_array_equal(found(image, device=device)[0], np.rot90(specimen, turns))
+
+
 def test_a_caption_goes_whole_though_most_of_its_letters_are_specks(device):
     letters = boxes(np.s_[55:59, 5:10], *(np.s_[55:59, left] for left in range(12, 60, 3)))
     np.testing.assert_array_equal(found(on(on(240, 0, letters), 90, SPECIMEN), device=device)[0], SPECIMEN)
@@ -179,8 +199,19 @@ def test_a_pale_specimen_is_found_beside_a_black_scale_bar(device):
         (((Y[..., 0] ** 2) ** 0.5 - 0.33) ** 2 + (X[..., 0] / 3) ** 2 < 0.13**2, 160 + 180 * X),
         (boxes(np.s_[5:50, 20:60], np.s_[51:60, 22:58]), 110 + 180 * X),
         (LEGENDS["bar"], 0),
+        (boxes(np.s_[:8, 20:60], np.s_[26:34, 15:65], np.s_[52:, :]), 0),
+        (boxes(np.s_[15:, 35:45], np.s_[52:, :]), 0),
     ],
-    ids=["dotted i", "three strokes", "three bold strokes", "two fish", "a part just apart", "only a bar"],
+    ids=[
+        "dotted i",
+        "three strokes",
+        "three bold strokes",
+        "two fish",
+        "a part just apart",
+        "only a bar",
+        "cropped strokes",
+        "a base along a side",
+    ],
 )
 def test_parts_of_the_object_near_an_edge_stay(device, mask, color):
     np.testing.assert_array_equal(found(on(255, color, mask), device=device)[0], mask)

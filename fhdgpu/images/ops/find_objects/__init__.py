@@ -13,6 +13,7 @@ These terms are used throughout:
 - *Curvature* is the second difference of lightness. It is high on an edge and low in a soft shadow.
 - *Bare* background is close to the model and has no edge.
 - A *legend* is a scale bar, ruler, caption or label along an edge of the image. It is no part of the object.
+- A *strip* is a legend that covers a whole side, as the caption of a micrograph or of a video frame does.
 - A region's *stroke width* is twice its area over the length of its contour: the thickness of a line or a bar.
 """
 

@@ -53,6 +53,39 @@ DEVICE_INLINE int silhouette_tone(const int* counts, int tolerance, i64 n_pixels
     return is_silhouette ? tone : 0;
 }
 
+// Return the `silhouette_tone` of the pixels in a box. A block may call it only once.
+DEVICE_INLINE int tone_within(const Image& image, const Box& box, int tolerance) {
+    __shared__ int counts[BYTE_VALUES];
+    FOR_BLOCK_STRIDE(level, BYTE_VALUES) {
+        counts[level] = 0;
+    }
+    __syncthreads();
+    const u8* distance = image.plane(BackgroundPlane::DISTANCE);
+    FOR_BLOCK_STRIDE(p, image.size) {
+        if (distance[p] > tolerance && box.holds(p, image)) {
+            atomicAdd(counts + distance[p], 1);
+        }
+    }
+    __syncthreads();
+    return silhouette_tone(counts, tolerance, image.whole.size());
+}
+
+// Return the side that lies wholly at the distance `tone` while the opposite one is background, or −1.
+// `distance` is that of this thread's sample, and sides are numbered as for `legend_band`. A tightly cropped
+// silhouette has none, since it touches all four.
+DEVICE_INLINE int find_strip_side(int distance, int tone, int tolerance) {
+    const RingSample sample(threadIdx.x);
+    for (int side = 0; side < 4; ++side) {
+        const int toward_side = (side < 2 ? sample.v : sample.u) * (side & 1 ? -1 : 1);
+        const bool is_misfit = (toward_side == MODEL_EXTENT && absolute(distance - tone) > SAME_TONE) ||
+                               (toward_side == -MODEL_EXTENT && distance > tolerance);
+        if (!__syncthreads_count(is_misfit)) {
+            return side;
+        }
+    }
+    return -1;
+}
+
 // Return whether a pixel, numbered in the whole image, lies inside the frame and has about the distance
 // `tone`.
 DEVICE_INLINE bool has_tone(const Image& image, i64 pixel, int tone) {
@@ -188,9 +221,16 @@ KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(
     const int tolerance = maximum(5 * noise / 2 + 2, MIN_TOLERANCE);
 
     // If nearly all of the foreground has one color, the image is a silhouette, which is cut halfway between
-    // its two tones.
-    const int tone =
+    // its two tones. A caption strip can outweigh a small object, so the rest must have the same tone
+    // without it.
+    int tone =
         silhouette_tone(distance_counts + (i64)blockIdx.x * BYTE_VALUES, tolerance, image.whole.size());
+    const int strip_side = tone ? find_strip_side(distance, tone, tolerance) : -1;
+    if (strip_side >= 0) {
+        const Box rest = beyond_band(strip_side, legend_band(strip_side, image), image);
+        const int rest_tone = tone_within(image, rest, tolerance);
+        tone = absolute(rest_tone - tone) <= SAME_TONE ? tone : 0;
+    }
     if (tone && is_one_color(rgb, image, tone)) {
         if (threadIdx.x == 0) {
             image.verdict[VerdictField::KIND] = Finding::SILHOUETTE;
@@ -205,10 +245,10 @@ KERNEL __launch_bounds__(RING_SAMPLES) judge_backgrounds(
     const int n_loosely_matching = __syncthreads_count(distance <= 2 * tolerance);
 
     // A plain background shows on three sides (48 samples instead of 43, if it is noisy), or in all corners
-    // and a third of the ring.
+    // and a third of the ring. A deep strip hides too much of the ring for either.
     const bool on_three_sides = n_matching >= (noise <= MAX_NOISE / 3 ? THREE_SIDES : 3 * RING_SAMPLES / 4);
-    const bool is_plain =
-        on_three_sides || (3 * n_matching >= RING_SAMPLES && n_matching_at_corners >= ALL_CORNERS);
+    const bool in_all_corners = 3 * n_matching >= RING_SAMPLES && n_matching_at_corners >= ALL_CORNERS;
+    const bool is_plain = on_three_sides || in_all_corners || strip_side >= 0;
 
     // A smooth gray card still counts if it is lit so unevenly that it matches only at twice the tolerance.
     const bool is_smooth_card = noise <= MAX_UNEVEN_NOISE && !by_hue && n_loosely_matching >= THREE_SIDES;

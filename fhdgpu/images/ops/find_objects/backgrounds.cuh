@@ -15,7 +15,7 @@
 
 #pragma python from fhdgpu.images.ops.find_objects import Finding, ModelField, BackgroundPlane,          \
     VerdictField, RING_SAMPLES, SAMPLES_PER_SIDE, RING_RADIUS_SQUARED, CORNER_REACH, CORNER_MEDIAN_RANK, \
-    THREE_SIDES, SAME_TONE, STRONG_CONTRAST
+    THREE_SIDES, SAME_TONE, STRONG_CONTRAST, LEGEND_BAND_RATIO
 
 constexpr int N_CHANNELS = 3;
 // The model's coordinates u (to the right) and v (down) run from −MODEL_EXTENT to MODEL_EXTENT across an
@@ -79,6 +79,32 @@ struct Image {
         return maximum(absolute(horizontal - twice_center), absolute(vertical - twice_center));
     }
 };
+
+// A rectangle of pixels. Those at `bottom` and `right` are just outside it.
+struct Box {
+    int top, left, bottom, right;
+
+    // Return whether the box holds the pixel p of an image.
+    DEVICE_INLINE bool holds(int p, const Image& image) const {
+        const int y = p / image.width;
+        const int x = p % image.width;
+        return top <= y && y < bottom && left <= x && x < right;
+    }
+};
+
+// Return the depth of the band along one side in which a legend may lie. `side` is 0 for the bottom, 1 for
+// the top, 2 for the right and 3 for the left.
+DEVICE_INLINE int legend_band(int side, const Image& image) {
+    const int across = side < 2 ? image.height : image.width;
+    return minimum(maximum(image.height, image.width) / LEGEND_BAND_RATIO, across / 2);
+}
+
+// Return an image without the `band` rows or columns along one side, which is numbered as for `legend_band`.
+DEVICE_INLINE Box beyond_band(int side, int band, const Image& image) {
+    const int height = image.height;
+    const int width = image.width;
+    return {band * (side == 1), band * (side == 3), height - band * (side == 0), width - band * (side == 2)};
+}
 
 // Map one of `size` rows or columns to the model's coordinate: from −64 at the first pixel to 64 at the last.
 DEVICE_INLINE int model_coordinate(int position, int size) {

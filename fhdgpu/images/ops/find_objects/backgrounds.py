@@ -16,6 +16,8 @@ from . import (
     MIN_BARE_TOLERANCE,
     MIN_TOLERANCE,
     RING_SAMPLES,
+    RING_U,
+    RING_V,
     SAME_TONE,
     SCATTER_SAMPLES,
     SCATTER_STEP,
@@ -24,6 +26,7 @@ from . import (
     ModelField,
 )
 from .background_models import AT_CORNER, WHOLE_RING, count_at_most, order_statistic, ring_position
+from .mask_components import Box, beyond_band, legend_band
 from .planes import PlaneShape, row_start
 
 
@@ -46,8 +49,8 @@ def sample_plane(plane: np.ndarray, shape: PlaneShape, values: np.ndarray) -> No
 
 
 @inner
-def _silhouette_tone(distance: np.ndarray, shape: PlaneShape, tolerance: int, n_pixels: int) -> int:
-    """Return the one distance that nearly all of the foreground has, as in a silhouette, or 0 if there is none.
+def _silhouette_tone(distance: np.ndarray, shape: PlaneShape, box: Box, tolerance: int, n_pixels: int) -> int:
+    """Return the one distance that nearly all of the foreground in a box has, as in a silhouette, or else 0.
 
     A pixel's *distance* is how far its color is from the background's, from 0 to 255. The foreground is beyond both
     `tolerance` and `SAME_TONE`. Its *tone* is its commonest distance, and those within `SAME_TONE` count as that one.
@@ -55,10 +58,10 @@ def _silhouette_tone(distance: np.ndarray, shape: PlaneShape, tolerance: int, n_
     first_level = max(tolerance, SAME_TONE) + 1
     histograms = local_zeros((4, 256), np.int32)
     counts = histograms[0]
-    for y in range(shape.height):
-        row = distance[row_start(shape, y) :]
+    for y in range(box.top, box.bottom):
+        row = distance[row_start(shape, y) + box.left :]
         # Neighbors often have one value; four histograms keep their increments from waiting on each other.
-        for x in range(shape.width):
+        for x in range(box.right - box.left):
             histograms[x & 3, row[x]] += 1
     tone = first_level
     for level in range(256):
@@ -112,6 +115,23 @@ def _is_one_color(rgb: np.ndarray, distance: np.ndarray, shape: PlaneShape, fram
 
 
 @inner
+def _find_strip_side(ring_distances: np.ndarray, tone: int, tolerance: int) -> int:
+    """Return the side that lies wholly at the distance `tone` while the opposite one is background, or −1.
+
+    Sides are numbered as for `legend_band`. A tightly cropped silhouette has none, since it touches all four.
+    """
+    for side in range(4):
+        n_misfits = 0
+        for i in range(RING_SAMPLES):
+            toward_side = (RING_V[i] if side < 2 else RING_U[i]) * (-1 if side & 1 else 1)
+            n_misfits += toward_side == 64 and abs(ring_distances[i] - tone) > SAME_TONE
+            n_misfits += toward_side == -64 and ring_distances[i] > tolerance
+        if not n_misfits:
+            return side
+    return -1
+
+
+@inner
 def _measure_noise(ring_distances: np.ndarray) -> int:
     """Return the median distance of the ring's samples, leaving out those that are clearly on an object.
 
@@ -148,7 +168,15 @@ def judge_background(
             Finding.WHOLE.value, tolerance, bare_tolerance, is_clean=False, is_uneven=False
         )
 
-    tone = _silhouette_tone(distance, shape, tolerance, len(rgb) // 3)
+    n_pixels = len(rgb) // 3
+    whole = Box(np.int64(0), np.int64(0), shape.height, shape.width)
+    tone = _silhouette_tone(distance, shape, whole, tolerance, n_pixels)
+    # A caption strip can outweigh a small object, so the rest of the image must have the same tone without it.
+    strip_side = _find_strip_side(ring_distances, tone, tolerance) if tone else -1
+    if strip_side >= 0:
+        rest = beyond_band(strip_side, legend_band(strip_side, shape), shape)
+        rest_tone = _silhouette_tone(distance, shape, rest, tolerance, n_pixels)
+        tone = tone if abs(rest_tone - tone) <= SAME_TONE else 0
     if tone and _is_one_color(rgb, distance, shape, model[ModelField.FRAME_WIDTH.value], tone):
         # A silhouette is cut halfway between its two tones.
         return BackgroundVerdict(
@@ -160,7 +188,8 @@ def judge_background(
     n_matching_at_corners = count_at_most(ring_distances, tolerance, AT_CORNER)
     on_three_sides = n_matching >= (THREE_SIDES if noise <= MAX_NOISE // 3 else 3 * RING_SAMPLES // 4)
     in_all_corners = n_matching_at_corners >= ALL_CORNERS and 3 * n_matching >= RING_SAMPLES
-    is_plain = on_three_sides or in_all_corners
+    # A deep strip hides too much of the ring for either.
+    is_plain = on_three_sides or in_all_corners or strip_side >= 0
     # A smooth gray card still counts if it is lit so unevenly that it matches only at twice the tolerance.
     n_loosely_matching = count_at_most(ring_distances, 2 * tolerance, WHOLE_RING)
     is_smooth_card = noise <= MAX_UNEVEN_NOISE and not by_hue and n_loosely_matching >= THREE_SIDES

@@ -38,10 +38,12 @@ from .mask_components import (
     Box,
     Components,
     Runs,
+    beyond_band,
     erase_reaching,
     is_clear_of_erased,
     keep_components,
     keep_reaching_border,
+    legend_band,
     measure_components,
 )
 from .planes import (
@@ -221,6 +223,25 @@ def _is_fine(stroke_width: int, shape: PlaneShape) -> bool:
 
 
 @inner
+def _narrow_band(inside: np.ndarray, side: int, gap: int, shape: PlaneShape) -> int:
+    """Return a side's `legend_band`, but end it `gap` pixels beyond a strip, so that a small object stays out of it.
+
+    A strip is as deep as the bit plane `inside` is set at both ends of the side.
+    """
+    band = legend_band(side, shape)
+    for depth in range(band):
+        # These are the two ends of the row or column at this depth.
+        top = shape.height - 1 - depth if side == 0 else depth * (side == 1)
+        left = shape.width - 1 - depth if side == 2 else depth * (side == 3)
+        bottom, right = (top, shape.width - 1) if side < 2 else (shape.height - 1, left)
+        first = inside[top, left // LANES] >> (left % LANES)
+        last = inside[bottom, right // LANES] >> (right % LANES)
+        if not first & last & 1:
+            return min(band, depth + gap) if depth >= MIN_RULER_DEPTH else band
+    return band
+
+
+@inner
 def _erase_legend(side: int, shape: PlaneShape, is_silhouette: bool, scratch: _Scratch) -> None:
     """Erase a scale bar, ruler, caption or label from the object in `scratch.bits.background`, if a side has one.
 
@@ -233,20 +254,17 @@ def _erase_legend(side: int, shape: PlaneShape, is_silhouette: bool, scratch: _S
     candidate = scratch.bits.spare
     height, width = shape.height, shape.width
     is_horizontal = side < 2
-    band = min(max(height, width) // LEGEND_BAND_RATIO, (height if is_horizontal else width) // 2)
-    beyond_band = Box(
-        band * (side == 1), band * (side == 3), height - band * (side == 0), width - band * (side == 2)
-    )
+    gap = min(height, width) // LEGEND_GAP_RATIO + 1
+    band = _narrow_band(inside, side, gap, shape)
     for y in range(height):
         for word in range(shape.words):
             candidate[y, word] = inside[y, word]
-    n_runs = erase_reaching(candidate, shape, beyond_band, scratch.runs)
+    n_runs = erase_reaching(candidate, shape, beyond_band(side, band, shape), scratch.runs)
     legend = _measure_object(candidate, shape)
     top, left, bottom, right = legend.box
     length, depth = (right - left, bottom - top) if is_horizontal else (bottom - top, right - left)
     if not legend.area or length < 2 * depth:
         return
-    gap = min(height, width) // LEGEND_GAP_RATIO + 1
     if not is_clear_of_erased(Box(top - gap, left - gap, bottom + gap, right + gap), scratch.runs, n_runs):
         return
 
@@ -258,8 +276,12 @@ def _erase_legend(side: int, shape: PlaneShape, is_silhouette: bool, scratch: _S
     is_print = _is_fine(stroke_width, shape) and 3 * stroke_width <= 2 * rest_stroke_width
     is_print &= legend.contour_length >= LEGEND_CONTOUR_RATIO * depth
     # In a silhouette a solid rectangle has the object's own color, and may be a stroke of a bold character.
-    is_ruler = not is_silhouette and depth >= MIN_RULER_DEPTH and 8 * legend.area >= 7 * length * depth
-    if legend.area < whole.area and (is_print or is_ruler):
+    is_ruler = not is_silhouette and 8 * legend.area >= 7 * length * depth
+    # A strip covers its whole side and counts even there, where its text leaves holes in it.
+    is_strip = length == (width if is_horizontal else height) and legend.border_contact > length + depth
+    is_strip &= 4 * legend.area >= 3 * length * depth
+    is_solid = depth >= MIN_RULER_DEPTH and (is_ruler or is_strip)
+    if legend.area < whole.area and (is_print or is_solid):
         for y in range(top, bottom):
             for word in range(shape.words):
                 inside[y, word] &= ~candidate[y, word]

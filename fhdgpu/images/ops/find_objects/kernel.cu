@@ -11,7 +11,7 @@
 
 #pragma python from fhdgpu.images.ops.find_objects import Keep, ReportField, ObjectFlag, SPECK_RATIO, \
     SIMILAR_SIZE_RATIO, TINY_RATIO, COMPACT, RAGGED, VERY_RAGGED, FINE_RATIO, STROKE_ELONGATION,      \
-    LEGEND_BAND_RATIO, LEGEND_GAP_RATIO, LEGEND_CONTOUR_RATIO, MIN_RULER_DEPTH
+    LEGEND_GAP_RATIO, LEGEND_CONTOUR_RATIO, MIN_RULER_DEPTH
 
 // Return a weight for one of `size` rows or columns: a bell curve, from 16385 in the middle to 1 at the ends.
 DEVICE_INLINE i64 centrality(int position, int size) {
@@ -126,18 +126,6 @@ DEVICE_INLINE void keep_components(
     __syncthreads();
 }
 
-// A rectangle of pixels. Those at `bottom` and `right` are just outside it.
-struct Box {
-    int top, left, bottom, right;
-
-    // Return whether the box holds the pixel p of an image.
-    DEVICE_INLINE bool holds(int p, const Image& image) const {
-        const int y = p / image.width;
-        const int x = p % image.width;
-        return top <= y && y < bottom && left <= x && x < right;
-    }
-};
-
 // The numbers that tell whether what was found is a plausible object.
 struct ObjectMeasures {
     Box box;  // the bounding box; all zeros if there is no object
@@ -201,6 +189,24 @@ DEVICE_INLINE bool is_fine(i64 width, const Image& image) {
     return width * FINE_RATIO <= 16 * maximum(image.height, image.width);
 }
 
+// Return a side's `legend_band`, but end it `gap` pixels beyond a strip, so that a small object stays out of
+// it. A strip is as deep as the plane INSIDE is set at both ends of the side.
+DEVICE_INLINE int narrow_band(const Image& image, int side, int gap) {
+    const u8* inside = image.plane(BackgroundPlane::INSIDE);
+    const int band = legend_band(side, image);
+    for (int depth = 0; depth < band; ++depth) {
+        // These are the two ends of the row or column at this depth.
+        const int top = side == 0 ? image.height - 1 - depth : depth * (side == 1);
+        const int left = side == 2 ? image.width - 1 - depth : depth * (side == 3);
+        const int bottom = side < 2 ? top : image.height - 1;
+        const int right = side < 2 ? image.width - 1 : left;
+        if (!image.at(inside, top, left) || !image.at(inside, bottom, right)) {
+            return depth >= MIN_RULER_DEPTH ? minimum(band, depth + gap) : band;
+        }
+    }
+    return band;
+}
+
 // Erase a scale bar, ruler, caption or label from the plane INSIDE, if a side has one. `side` is 0 for the
 // bottom, 1 for the top, 2 for the right and 3 for the left. The candidate is all components that lie wholly
 // in a band along that side. It is a *legend* if it runs along the side, stands apart from the rest, and is
@@ -211,15 +217,14 @@ DEVICE_INLINE void erase_legend(const Image& image, int side, bool is_silhouette
     const int height = image.height;
     const int width = image.width;
     const bool is_horizontal = side < 2;
-    const int band =
-        minimum(maximum(height, width) / LEGEND_BAND_RATIO, (is_horizontal ? height : width) / 2);
-    const Box beyond_band = {
-        band * (side == 1), band * (side == 3), height - band * (side == 0), width - band * (side == 2)};
+    const int gap = minimum(height, width) / LEGEND_GAP_RATIO + 1;
+    __syncthreads();  // The previous side's legend must be gone before any thread measures the band.
+    const Box rest = beyond_band(side, narrow_band(image, side, gap), image);
 
     // Mark the roots of the components that leave the band. Many threads store the same 1.
     label_components(inside, image, /*value=*/1, /*joins_diagonals=*/true, parents, scores);
     FOR_BLOCK_STRIDE(p, image.size) {
-        if (inside[p] && beyond_band.holds(p, image)) {
+        if (inside[p] && rest.holds(p, image)) {
             ((volatile i64*)scores)[parents[p]] = 1;
         }
     }
@@ -237,7 +242,6 @@ DEVICE_INLINE void erase_legend(const Image& image, int side, bool is_silhouette
     if (!legend.area || length < 2 * depth) {
         return;
     }
-    const int gap = minimum(height, width) / LEGEND_GAP_RATIO + 1;
     const Box surroundings = {box.top - gap, box.left - gap, box.bottom + gap, box.right + gap};
     bool is_crowded = false;
     FOR_BLOCK_STRIDE(p, image.size) {
@@ -259,8 +263,13 @@ DEVICE_INLINE void erase_legend(const Image& image, int side, bool is_silhouette
         stroke_width(whole.area - legend.area, whole.contour_length - legend.contour_length);
     const bool is_print = is_fine(own_width, image) && 3 * own_width <= 2 * rest_width &&
                           legend.contour_length >= LEGEND_CONTOUR_RATIO * depth;
-    const bool is_ruler = !is_silhouette && depth >= MIN_RULER_DEPTH && 8 * legend.area >= 7 * length * depth;
-    if (legend.area < whole.area && (is_print || is_ruler)) {
+    const bool is_ruler = !is_silhouette && 8 * legend.area >= 7 * length * depth;
+
+    // A strip covers its whole side and counts even there, where its text leaves holes in it.
+    const bool is_strip = length == (is_horizontal ? width : height) &&
+                          legend.border_contact > length + depth && 4 * legend.area >= 3 * length * depth;
+    const bool is_solid = depth >= MIN_RULER_DEPTH && (is_ruler || is_strip);
+    if (legend.area < whole.area && (is_print || is_solid)) {
         FOR_BLOCK_STRIDE(p, image.size) {
             inside[p] &= !candidate[p];
         }

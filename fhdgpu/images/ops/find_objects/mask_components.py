@@ -8,7 +8,7 @@ from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
 from fhdgpu.runtime.cpu.union_find import find, join
 
-from . import SPECK_RATIO, Keep
+from . import LEGEND_BAND_RATIO, SPECK_RATIO, Keep
 from .background_planes import model_coordinate
 from .planes import LANES, PlaneShape, left_neighbors, pack_mask, plane_shape
 
@@ -121,6 +121,25 @@ def keep_reaching_border(bits: np.ndarray, shape: PlaneShape, runs: Runs) -> Non
     for run in range(n_runs):
         if not runs.scores[runs.roots[run]]:
             _erase_run(bits, runs.rows[run], runs.starts[run], runs.stops[run])
+
+
+@inline
+def legend_band(side: int, shape: PlaneShape) -> int:
+    """Return the depth of the band along one side in which a legend may lie.
+
+    `side` is 0 for the bottom, 1 for the top, 2 for the right and 3 for the left.
+    """
+    height, width = shape.height, shape.width
+    return min(max(height, width) // LEGEND_BAND_RATIO, (height if side < 2 else width) // 2)
+
+
+@inline
+def beyond_band(side: int, band: int, shape: PlaneShape) -> Box:
+    """Return an image without the `band` rows or columns along one side, which is numbered as for `legend_band`."""
+    height, width = shape.height, shape.width
+    return Box(
+        band * (side == 1), band * (side == 3), height - band * (side == 0), width - band * (side == 2)
+    )
 
 
 @inline
