@@ -13,6 +13,7 @@ templates_path = ["_templates"]
 default_role = "code"
 highlight_language = "none"
 myst_heading_anchors = 3
+myst_enable_extensions = ["dollarmath"]
 
 # The types in a docstring say what a caller may pass; most annotations of arrays are only `Any`.
 autodoc_typehints = "none"
