@@ -12,9 +12,10 @@ from . import options
 from .groups import with_option_groups
 from .method_options import Force
 from .output import PlottedOutput
-from .terminal import print_message, print_table, save_figure
+from .terminal import end_with_skips, print_message, print_table, save_figure
 
 if TYPE_CHECKING:
+    from ..relations.readers import ReadOptions
     from ..relations.scenes import Scene
 
 _JSON_SUFFIXES = (".json", ".geojson")
@@ -88,12 +89,14 @@ def relate(
 
     from ..outputs import ResultTable
     from ..relations.measures import relation_settings
-    from ..relations.table import TableSettings, scene_table
+    from ..relations.readers import ReadOptions
+    from ..relations.scenes import TableSettings
 
-    y_up = None if y_axis is None else y_axis == "up"
-    settings = TableSettings(max_distance, relation_settings(_N_DIRECTIONS, force, None, jobs), y_up, device)
-    scenes = _read_scenes(files, boxes, image, options.earlier_results(*output.files))
-    results = ((scene, scene_table(scene, settings)) for scene in scenes)
+    reading = ReadOptions("boxes" if boxes else None, None if y_axis is None else y_axis == "up")
+    settings = TableSettings(max_distance, relation_settings(_N_DIRECTIONS, force, None, jobs), device)
+    skips: list[tuple[str, str]] = []
+    scenes = _read_scenes(files, reading, image, options.earlier_results(*output.files), skips)
+    results = ((scene, scene.table(settings)) for scene in scenes)
     first_scene, first_table = next(results)
     parts = itertools.chain([first_table], (part for _, part in results))
     table = ResultTable.from_arrow(first_table.schema, parts)
@@ -103,29 +106,38 @@ def relate(
     if output.plot is not None:
         from ..figures.scene_graphs import draw_scene
 
-        save_figure(draw_scene(first_scene, first_table, y_up), output.plot, output.overwrite)
+        save_figure(draw_scene(first_scene, first_table), output.plot, output.overwrite)
         if image is None and "image_id" in first_scene.constants:
             print_message("It shows the file's first image. Choose another with --image.")
+    end_with_skips(skips, noun="object")
 
 
 def _read_scenes(
-    files: list[Path], as_boxes: bool, image: str | None, left_out: list[Path]
+    files: list[Path],
+    reading: "ReadOptions",
+    image: str | None,
+    left_out: list[Path],
+    skips: list[tuple[str, str]],
 ) -> Iterator["Scene"]:
     """Yield at least one scene from annotation files, label maps and folders, reading one file at a time.
 
     With `image`, only the scenes with that name or id count. The files `left_out` are skipped in folders.
+    The scenes' odd objects are added to `skips`, and their notes are printed.
     """
-    from ..relations.annotations import read_scenes
+    from ..relations.readers import read_scenes
 
     paths = []
     for file in files:
         paths += _list_label_maps(file, left_out) if file.is_dir() else [file]
     for path in paths:
-        scenes = read_scenes(path, as_boxes)
+        scenes = read_scenes(path, reading)
         if image is not None:
             scenes = [scene for scene in scenes if image in map(str, scene.constants.values())]
             if not scenes:
                 raise ValueError(f"{path} has no annotated image with the name or id {image}.")
+        for note in dict.fromkeys(scene.note for scene in scenes if scene.note):
+            print_message(note)
+        skips += [skip for scene in scenes for skip in scene.skipped]
         yield from scenes
 
 
@@ -147,7 +159,7 @@ def _relate_masks(
     from .. import relations
     from ..images import read_shape
     from ..outputs import ResultTable
-    from ..relations.table import NUMBER_COLUMNS
+    from ..relations.scenes import NUMBER_COLUMNS
 
     a, b = map(read_shape, files)
     relation = relations.relate(a, b, kind="masks", force=force, device=device)

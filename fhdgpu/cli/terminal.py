@@ -123,11 +123,11 @@ def fail_with_skip(skips: Sequence[tuple[str, str]]) -> NoReturn:
     raise ValueError(f"{path}: {cause}")
 
 
-def end_with_skips(skips: Sequence[tuple[str, str]], where_to_see_all: str = "") -> None:
+def end_with_skips(skips: Sequence[tuple[str, str]], where_to_see_all: str = "", noun: str = "file") -> None:
     """If there are any (path, cause) pairs of skipped files, list the first few and exit with `SOME_SKIPPED`."""
     if not skips:
         return
-    print_message(f"Skipped {quantity(len(skips), 'file')}:")
+    print_message(f"Skipped {quantity(len(skips), noun)}:")
     for path, cause in skips[:_MAX_LISTED_SKIPS]:
         print_message(f"  {path}: {with_flags(cause)}")
     if len(skips) > _MAX_LISTED_SKIPS:

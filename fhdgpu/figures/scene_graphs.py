@@ -13,8 +13,9 @@ from matplotlib.path import Path
 from scipy import ndimage
 
 from ..forces.regions import PolygonRegions, RasterRegions, Regions
-from ..relations.annotations import is_annotation_source, read_scenes
-from ..relations.scenes import Scene, scene_of
+from ..relations.readers import ReadOptions
+from ..relations.scenes import Scene
+from ..relations.table import scenes_of
 from ..runtime import use_device
 from .canvas import FAINT, INK, figure_text, new_figure, use_fallback_fonts
 from .tags import Tag, draw_tags, freeze_layout
@@ -71,20 +72,18 @@ def scene_graph(
     >>> [text.get_text() for text in figure.axes[0].texts if text.get_text()]
     ['cup', 'plate', 'left']
     """
-    if not is_annotation_source(objects):
-        return draw_scene(scene_of(objects, kind, ids), table, y_up)
-    scenes = read_scenes(objects, as_boxes=kind == "boxes")
+    scenes = scenes_of(objects, ReadOptions(kind, y_up), ids)
     if len(scenes) > 1 and len(table):
         image_id = table["image_id"][0]
         scenes = [scene for scene in scenes if scene.constants["image_id"] == image_id]
-    return draw_scene(scenes[0], table, y_up)
+    return draw_scene(scenes[0], table)
 
 
-def draw_scene(scene: Scene, table: pa.Table, y_up: bool | None) -> Figure:
+def draw_scene(scene: Scene, table: pa.Table) -> Figure:
     """Draw the scene graph of a `Scene`, from the rows of `table` whose two objects are in it."""
-    with use_device("cpu", scene.frames.template_array) as backend:
+    with use_device("cpu", scene.template_array) as backend:
         unit_spacing = (1.0, 1.0)  # Objects are drawn in their own coordinates, with square pixels.
-        regions, ids = scene.regions(backend, unit_spacing, y_up)
+        regions = scene.regions(backend, unit_spacing)
     boxes = np.array([[0, 0, 1, 1]]) if regions.is_empty.all() else regions.bounds[~regions.is_empty]
     # The bounding box of all objects. In the regions' coordinates, y always points up.
     left, bottom = boxes[:, :2].min(axis=0)
@@ -105,12 +104,12 @@ def draw_scene(scene: Scene, table: pa.Table, y_up: bool | None) -> Figure:
     if "image" in scene.constants:
         use_fallback_fonts(axes.set_title(figure_text(scene.constants["image"]), fontsize=9, color=FAINT))
 
-    edges = _edges_of(table, ids.to_pylist())
+    edges = _edges_of(table, scene.ids.to_pylist())
     if len(regions) > _MAX_NAMED_OBJECTS:
         segments = [regions.centroids[[edge.argument, edge.referent]] for edge in edges]
         axes.add_collection(LineCollection(segments, colors=INK, linewidths=0.4))
     else:
-        names = (ids if scene.labels is None else scene.labels).to_pylist()
+        names = (scene.ids if scene.labels is None else scene.labels).to_pylist()
         freeze_layout(figure)
         _draw_named_graph(axes, regions, _shortest_edges(edges, regions.areas), names, colors)
     return figure

@@ -2,7 +2,7 @@
 
 A relation says where one object, the *argument*, lies relative to another, the *referent*. `measures` computes the
 numbers, with directional `degrees` from force histograms, and `words` turns them into phrases. `pairs` returns them as
-a `Relation`. `table` returns them as an Arrow table, for `scenes` that may be read from `annotations` files.
+a `Relation`. `table` returns them as an Arrow table, for `scenes` that the `readers` make.
 """
 
 from .enlacement import enlacement, interlacement

@@ -1,132 +1,122 @@
-"""This module defines a scene: the objects of one frame, with their ids and class labels."""
+"""A scene: the objects of one image, map or scan, with their ids and labels, and the table of their relations."""
 
-from collections.abc import Mapping, Sequence
+import math
 from dataclasses import dataclass, field
+from enum import Enum
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..forces.cropping import CroppedObjects, crop_labels, highest_label
-from ..forces.frames import Frames, check_y_is_down, features_of
-from ..forces.regions import RasterRegions, Regions, run_lengths_of
-from ..forces.regions.geometries import is_geographic
-from ..runtime import Backend, Batch, as_array, to_host
+from ..forces import HistogramSettings
+from ..forces.cropping import MAX_OBJECTS
+from ..forces.frames import Frames
+from ..forces.regions import Regions
+from ..runtime import Backend, use_device
+from . import words
+from .measures import PairMeasures
+from .selection import all_pairs, measure_ordered, nearby_pairs
 
-# Up to this label, every number gets a bounding box. Beyond it, sorting the pixels' labels is cheaper.
-_MAX_DENSE_LABEL = 1 << 20
+#: These fields of `PairMeasures` are the table's float columns, in order.
+NUMBER_COLUMNS = (
+    *("angle", "strength", "right", "above", "left", "below"),
+    *("inside", "contains", "overlap", "surrounded", "surrounds", "between", "distance"),
+)
+
+
+class Coordinates(Enum):
+    """What a scene's coordinates mean."""
+
+    Y_DOWN = "a plane in which y points down, as in an image"
+    Y_UP = "a plane in which y points up, as on a map"
+    GEOGRAPHIC = "places on the Earth, with distances in meters"
+    ANATOMICAL = "a patient's axes, with distances in the unit of the scan's spacing"
 
 
 @dataclass(frozen=True)
+class TableSettings:
+    """These are the checked arguments of `relation_table` that hold for every frame."""
+
+    max_distance: float | None
+    histograms: HistogramSettings
+    device: str
+
+    def __post_init__(self) -> None:
+        given = self.max_distance
+        if given is not None and not (isinstance(given, Real) and float(given) >= 0):
+            raise ValueError(f"max_distance must be a number that is not negative, not {given!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Scene:
-    """A scene holds the objects of one frame, with all that a table of their relations says about them."""
+    """The objects of one frame, with all that a table of their relations says about them.
 
-    frames: Frames  # It has exactly one frame.
-    ids: pa.Array | None  # None for a label map whose labels serve as ids
-    name: str = "objects"  # what error messages call the scene
-    object_names: list[str] | None = None  # what error messages call each object
-    labels: pa.Array | None = None  # each object's class label
-    constants: dict[str, pa.Scalar] = field(
-        default_factory=dict
-    )  # the table's columns that identify the frame
-
-    def own_ids(self) -> pa.Array:
-        """Return the ids of a scene that is not a label map."""
-        assert self.ids is not None
-        return self.ids
-
-    def regions(
-        self, backend: Backend, spacing: tuple[float, ...], y_up: bool | None
-    ) -> tuple[Regions, pa.Array]:
-        """Return the objects as regions on a backend, and their ids.
-
-        A label map gives only the labels that it holds.
-        """
-        if self.frames.kind != "labels":
-            return self.frames.regions(backend, spacing, y_up, self.object_names)[0], self.own_ids()
-        check_y_is_down(y_up)
-        shapes, labels = _crop_present_labels(backend, self.frames.frames[0], self.name)
-        if self.ids is None:
-            return RasterRegions(backend, shapes, spacing), pa.array(labels)
-        _check_ids(self.ids, len(labels))
-        return RasterRegions(backend, shapes, spacing), self.ids
-
-
-def scene_of(objects: Any, kind: str | None, ids: Sequence[Any] | None) -> Scene:
-    """Return the scene for the arguments of `relation_table`. Without `ids`, the objects' own are used."""
-    if _is_keyed_by_id(objects):
-        ids = list(objects) if ids is None else ids
-        objects = list(objects.values())
-    elif ids is None and _has_pandas_index(objects) and kind != "labels":
-        ids = objects.index.tolist()
-        objects = features_of(objects)
-        objects = objects if isinstance(objects, list) else objects.to_numpy()
-    frames = Frames.of(objects, kind, one_frame=True)
-    items = frames.frames[0]
-    if frames.kind == "labels":
-        return Scene(frames, None if ids is None else id_array(ids))
-    found = id_array(own_ids(items) if ids is None else ids)
-    _check_ids(found, len(items))
-    return Scene(frames, found)
-
-
-def _has_pandas_index(objects: Any) -> bool:
-    """Return whether `objects` is a data frame or a series. A list's `index` is only a method."""
-    return hasattr(getattr(objects, "index", None), "tolist")
-
-
-def _is_keyed_by_id(objects: Any) -> bool:
-    """Return whether `objects` is a dictionary from ids to objects, rather than GeoJSON or a run-length encoding."""
-    if not isinstance(objects, Mapping):
-        return False
-    is_collection = isinstance(objects.get("type"), str) and "features" in objects
-    return not (is_collection or is_geographic(objects) or run_lengths_of(objects))
-
-
-def own_ids(items: Any) -> Sequence[Any]:
-    """Return the `id` of each annotation or feature if all have one, or else positions."""
-    if isinstance(items, list) and all(
-        isinstance(item, Mapping) and item.get("id") is not None for item in items
-    ):
-        return [item["id"] for item in items] or range(0)
-    return range(len(items))
-
-
-def id_array(ids: Any) -> pa.Array:
-    """Return ids as an Arrow array.
-
-    Floats such as 7.0 become integers, and ids of mixed or nested types become text.
+    A scene of another sort overrides `regions`, or `measure` and `diameters` if its objects share no plane.
     """
-    if isinstance(ids, range):
-        return pa.array(np.arange(ids.start, ids.stop, ids.step))
-    listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-    listed = [int(id) if isinstance(id, float) and id.is_integer() else id for id in listed]
-    try:
-        array = pa.array(listed, None if listed else pa.int64())
-    except (pa.ArrowException, OverflowError):
-        return pa.array(map(str, listed))
-    return pa.array(map(str, listed)) if pa.types.is_nested(array.type) else array
 
+    objects: Any  # here, `Frames` with one frame; a subclass may hold another form
+    ids: pa.Array  # one for each object, all different
+    labels: pa.Array | None = None  # each object's class label
+    coordinates: Coordinates = Coordinates.Y_DOWN
+    name: str = "objects"  # what messages call the scene
+    constants: dict[str, pa.Scalar] = field(default_factory=dict)  # the columns that identify the scene
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # each odd object's name, and the cause
+    note: str | None = None  # what the reader chose or changed, for the command to print
 
-def _check_ids(ids: pa.Array, n_objects: int) -> None:
-    """Raise a ValueError unless there is one id for each object."""
-    if len(ids) != n_objects:
-        raise ValueError(f"ids has {len(ids)} entries, but there are {n_objects} objects.")
+    @property
+    def template_array(self) -> Any:
+        """The caller's array that holds the objects and decides their device, if there is one."""
+        return self.objects.template_array if isinstance(self.objects, Frames) else None
 
+    def regions(self, backend: Backend, spacing: tuple[float, ...]) -> Regions:
+        """Return the objects as regions on a backend, in the order of `ids`."""
+        return self.objects.regions(backend, spacing, self.coordinates is Coordinates.Y_UP)[0]
 
-def _crop_present_labels(backend: Backend, given: Any, name: str) -> tuple[CroppedObjects, np.ndarray]:
-    """Return a cropped mask for each label that a label map holds, however high, and those sorted labels."""
-    label_map = as_array(given)
-    highest = highest_label(label_map, name)
-    if highest <= _MAX_DENSE_LABEL:
-        labels = np.arange(1, highest + 1)
-    else:
-        label_map = to_host(label_map)
-        labels = np.unique(label_map[label_map > 0])
-        label_map = labels.searchsorted(label_map, "right")  # renumbered from 1
-    flat = backend.to_device(label_map).reshape(-1).astype(np.int32, copy=False)
-    objects = crop_labels(backend, Batch.of(flat, [label_map.shape]), [len(labels)])
-    # An absent label has no pixels, so dropping its bounding box leaves the others' pixels in place.
-    is_present = objects.crops.shapes[:, 0] > 0
-    crops = Batch.of(objects.crops.values, objects.crops.shapes[is_present])
-    return CroppedObjects(crops, objects.boxes[is_present]), labels[is_present].astype(np.int64)
+    def measure(
+        self, settings: TableSettings, pairs: np.ndarray | None = None
+    ) -> tuple[np.ndarray, PairMeasures]:
+        """Return the (pairs, 2) positions of the ordered pairs within `settings.max_distance`, and their measures.
+
+        The pairs are taken from `pairs` in its order, or else from all pairs of different objects.
+        """
+        reach = math.inf if settings.max_distance is None else float(settings.max_distance)
+        seconds = 0.0
+        if pairs is None and reach == math.inf and isinstance(self.objects, Frames):
+            seconds = self.objects.seconds(settings.histograms.lines.n_directions)
+        with use_device(settings.device, self.template_array, seconds) as backend:
+            regions = self.regions(backend, settings.histograms.spacing)
+            if pairs is None:
+                pairs = all_pairs(len(regions)) if reach == math.inf else nearby_pairs(regions, reach)
+            return measure_ordered(regions, pairs, settings.histograms, reach)
+
+    def diameters(self, settings: TableSettings) -> np.ndarray:
+        """Return the diagonal of each object's bounding box, in the unit of distances."""
+        with use_device(settings.device, self.template_array) as backend:
+            lower, upper = np.hsplit(self.regions(backend, settings.histograms.spacing).bounds, 2)
+        return np.linalg.norm(upper - lower, axis=1)
+
+    def table(self, settings: TableSettings, pairs: np.ndarray | None = None) -> pa.Table:
+        """Return the table of all ordered pairs, or of the (pairs, 2) positions in `pairs`."""
+        if pairs is None and settings.max_distance is None and len(self.ids) > MAX_OBJECTS:
+            raise ValueError(
+                f"{self.name} has {len(self.ids):,} objects, and at most {MAX_OBJECTS:,} can all be paired. "
+                "Limit the pairs with `max_distance`."
+            )
+        pairs, measures = self.measure(settings, pairs)
+        a, b = np.ascontiguousarray(pairs.T)
+        columns = {name: pa.repeat(value, len(a)) for name, value in self.constants.items()}
+        columns |= {"a": self.ids.take(a), "b": self.ids.take(b)}
+        if self.labels is not None:
+            columns |= {"a_label": self.labels.take(a), "b_label": self.labels.take(b)}
+        return pa.table(columns | self.relation_columns(measures))
+
+    def relation_columns(self, measures: PairMeasures) -> dict[str, Any]:
+        """Return the table's columns of words and numbers."""
+        main = words.main_codes(measures)
+        return {
+            "main": pa.array(words.MAIN_WORDS.tolist()).take(main),
+            "phrase": pa.array(words.PHRASES.tolist()).take(words.phrase_codes(measures, main)),
+            **{name: getattr(measures, name) for name in NUMBER_COLUMNS},
+            "touching": measures.touching == 1,
+        }

@@ -202,7 +202,7 @@ def test_the_command_reads_label_images_of_every_depth(tmp_path):
         ("{}", "neither"),
         ('{"annotations": [{"id": 1}]}', "image_id"),
         ('[{"id": 5, "image_id": 1, "bbox": [0, 0, -1, 1]}]', "annotation 5"),
-        ('[{"id": 5, "image_id": 1, "segmentation": [[0, 0, 1, 1, "x", 2]]}]', "annotation 5"),
+        ('[{"id": 5, "image_id": 1, "segmentation": [[0, 0, 1, 1, "x", 2]]}]', "must be"),
         ('{"type": "FeatureCollection", "features": [{"geometry": {"type": "Blob"}}]}', "feature 0"),
     ],
 )

@@ -1,0 +1,48 @@
+"""Reading scenes from annotation files and from objects in memory, with one module for each format.
+
+A format's `read` takes the file's name, or its parsed JSON and its name, and then the `ReadOptions`. It returns at
+least one `Scene`, which may be empty. An object that cannot be read goes into the scene's `skipped`.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..scenes import Scene
+from . import coco, geojson, label_images
+from .objects import scene_of
+from .options import ReadOptions
+
+__all__ = ["JSON_SUFFIXES", "ReadOptions", "is_annotation_source", "read_scenes", "scene_of"]
+
+JSON_SUFFIXES = (".json", ".geojson")
+
+
+def is_annotation_source(objects: Any) -> bool:
+    """Return whether `objects` is a file's name, or a whole COCO file that has been loaded."""
+    return coco.is_dataset(objects) or isinstance(objects, str | os.PathLike)
+
+
+def read_scenes(source: Any, options: ReadOptions) -> list[Scene]:
+    """Return the scenes of a file or of a loaded COCO dictionary. There is at least one, which may be empty."""
+    if isinstance(source, Mapping):
+        return coco.read(source, "objects", options)
+    name = os.fspath(source)
+    if name.lower().endswith(JSON_SUFFIXES):
+        return _read_json(name, options)
+    return label_images.read(name, options)
+
+
+def _read_json(name: str, options: ReadOptions) -> list[Scene]:
+    """Return the scenes of a JSON file, whose content tells its format."""
+    try:
+        content = json.loads(Path(name).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{name} is not JSON in UTF-8, UTF-16 or UTF-32: {error}.") from None
+    if geojson.is_geojson(content):
+        return geojson.read(content, name, options)
+    if isinstance(content, list) or coco.is_dataset(content):
+        return coco.read(content, name, options)
+    raise ValueError(f"{name} is neither a COCO file with `annotations` nor a GeoJSON FeatureCollection.")

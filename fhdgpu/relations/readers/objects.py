@@ -1,0 +1,50 @@
+"""Reading a scene from objects in memory: arrays, lists, dictionaries and data frames."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...forces.frames import Frames, features_of
+from ...forces.regions import run_lengths_of
+from ...forces.regions.geometries import is_geographic
+from ..scenes import Scene
+from .columns import id_array, own_ids
+from .label_images import scene_of_label_map
+from .options import ReadOptions
+
+
+def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = None) -> Scene:
+    """Return the scene for the arguments of `relation_table`. Without `ids`, the objects' own are used."""
+    if _is_keyed_by_id(objects):
+        ids = list(objects) if ids is None else ids
+        objects = list(objects.values())
+    elif ids is None and _has_pandas_index(objects) and options.kind != "labels":
+        ids = objects.index.tolist()
+        objects = features_of(objects)
+        objects = objects if isinstance(objects, list) else objects.to_numpy()
+    frames = Frames.of(objects, options.kind, one_frame=True)
+    items = frames.frames[0]
+    if frames.kind == "labels":
+        scene = scene_of_label_map(items, options)
+    else:
+        coordinates = options.plane(frames.kind == "polygons" and any(map(is_geographic, items)))
+        scene = Scene(objects=frames, ids=id_array(own_ids(items)), coordinates=coordinates)
+    if ids is None:
+        return scene
+    given = id_array(ids)
+    if len(given) != len(scene.ids):
+        raise ValueError(f"ids has {len(given)} entries, but there are {len(scene.ids)} objects.")
+    return replace(scene, ids=given)
+
+
+def _has_pandas_index(objects: Any) -> bool:
+    """Return whether `objects` is a data frame or a series. A list's `index` is only a method."""
+    return hasattr(getattr(objects, "index", None), "tolist")
+
+
+def _is_keyed_by_id(objects: Any) -> bool:
+    """Return whether `objects` is a dictionary from ids to objects, rather than GeoJSON or a run-length encoding."""
+    if not isinstance(objects, Mapping):
+        return False
+    is_collection = isinstance(objects.get("type"), str) and "features" in objects
+    return not (is_collection or is_geographic(objects) or run_lengths_of(objects))
