@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .values import clean_text
+from ..text_tables import clean_text
 
 #: The names of folders and archives that split a data set, and say nothing about what an image shows.
 SPLIT_FOLDER = re.compile(

@@ -11,8 +11,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ..text_tables import clean_text
 from .folders import SPLIT_FOLDER
-from .values import clean_label, clean_text
+from .values import clean_label
 
 #: Stands in for an image's position where a name matches several images.
 AMBIGUOUS = -1

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from .values import clean_text
+from ..text_tables import clean_text
 
 
 def _compile(pattern: str, argument: str) -> re.Pattern[str]:

@@ -1,24 +1,14 @@
 """Normalizing class labels, so that each class and "no label" have one value each, and numbering the classes."""
 
-import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..text_tables import clean_text
+
 #: How R, pandas, spreadsheets and databases write a missing value. "None" and "Na" can be real classes.
 _MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
-# A table for `str.translate`. It deletes NUL, the soft hyphen, the zero-width space, the word joiner, the two marks
-# of direction and the byte order mark, and turns each of Unicode's spaces, such as the no-break one, into a plain one.
-_INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u2060\u200e\u200f\ufeff"))
-_INVISIBLE |= dict.fromkeys([0xA0, 0x1680, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " ")
-
-
-def clean_text(text: str) -> str:
-    """Return text with composed accents and plain spaces, without the margins and invisible marks of pasting."""
-    if text.isascii() and "\0" not in text:
-        return text.strip()
-    return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
 
 
 def clean_label(value: Any) -> Any:
