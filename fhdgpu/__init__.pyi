@@ -34,8 +34,10 @@ from .forces import pairwise_volume_force_histograms as pairwise_volume_force_hi
 from .forces import pairwise_volume_relations as pairwise_volume_relations
 from .forces import relate_volumes as relate_volumes
 from .forces import relation_loss as relation_loss
+from .forces import relation_map as relation_map
 from .forces import sphere_directions as sphere_directions
 from .forces import volume_force_histogram as volume_force_histogram
+from .forces.directional.module import RelationLoss as RelationLoss
 from .images import ImageError as ImageError
 from .images import Masked as Masked
 from .images import find_objects as find_objects

@@ -7,7 +7,7 @@ not load the code behind all the others.
 from .detections import detections
 from .duplicates import duplicate_groups
 from .layers import decomposition
-from .relations import enlacement, relation
+from .relations import enlacement, relation, relation_map
 from .retrieval import contact_sheet, neighbors
 from .scene_graphs import scene_graph
 from .scores import by_class, confusion
@@ -24,6 +24,7 @@ __all__ = [
     "enlacement",
     "neighbors",
     "relation",
+    "relation_map",
     "scene_graph",
     "throughput",
     "volume_relation",

@@ -1,12 +1,24 @@
-"""Drawing two objects beside their force histogram, or beside their enlacement histograms."""
+"""Drawing two objects beside their force or enlacement histograms, and the map of a direction around one."""
 
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 
-from .. import relations
-from .canvas import BLUE, GREEN, INK, ORANGE, as_numpy, new_figure, overlay_masks, show_polar, show_tile
+from .. import forces, relations
+from .canvas import (
+    BLUE,
+    GREEN,
+    INK,
+    ORANGE,
+    as_numpy,
+    figure_text,
+    new_figure,
+    overlay_masks,
+    show_polar,
+    show_tile,
+)
 
 
 def relation(a: Any, b: Any, found: relations.Relation | None = None) -> Figure:
@@ -88,6 +100,54 @@ def enlacement(a: Any, b: Any) -> Figure:
     peak = max(histogram.max() for histogram, _ in curves.values())
     axes.set_ylim(0, 1.05 * peak or 1)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=7.5)
+    return figure
+
+
+def relation_map(b: Any, direction: Any, *, force: float = 0.0, spacing: Any = None) -> Figure:
+    """Draw a mask in blue, on the map of the degree to which each pixel lies in a direction of it.
+
+    Parameters
+    ----------
+    b : (H, W) or (D, H, W) array
+        The referent, a crisp or soft mask. A volume is cut along each axis through the plane that holds most of it.
+    direction, force, spacing
+        As in `fhdgpu.relation_map`, for one direction.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        One view of an image or three of a volume, drawn to scale, and a color bar.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fhdgpu
+    >>> fhdgpu.figures.relation_map(np.pad(np.ones((8, 4), bool), 20), "left").get_suptitle()
+    'Where it is left, seen from blue'
+    """
+    b = as_numpy(b)
+    degrees = forces.relation_map(b, direction, force=force, spacing=spacing)
+    if b.ndim not in (2, 3) or degrees.shape != b.shape:
+        raise ValueError(f"This draws one image or volume and one direction, not the shape {degrees.shape}.")
+    sizes = np.array(forces.spacing_of(spacing, b.ndim))
+    views = [(b, degrees, sizes)]
+    if b.ndim == 3:
+        planes = [np.moveaxis(b, axis, 0).sum((1, 2)).argmax() for axis in range(3)]
+        views = [
+            (b.take(plane, axis), degrees.take(plane, axis), np.delete(sizes, axis))
+            for axis, plane in enumerate(planes)
+        ]
+    figure = new_figure(1.5 + 3 * len(views), 3.6)
+    colors = LinearSegmentedColormap.from_list("degrees", ["white", ORANGE])
+    for axes, (mask, values, pixel_size) in zip(
+        figure.subplots(1, len(views), squeeze=False)[0], views, strict=True
+    ):
+        height, width = mask.shape * pixel_size
+        shown = axes.imshow(values, colors, vmin=0, vmax=1, extent=(0, width, height, 0))
+        blue = np.broadcast_to(to_rgb(BLUE), (*mask.shape, 3))
+        axes.imshow(np.dstack([blue, mask.clip(0, 1)]), extent=(0, width, height, 0))
+    figure.colorbar(shown, ax=figure.axes, label="degree", shrink=0.8)
+    figure.suptitle(f"Where it is {figure_text(direction)}, seen from blue", color=INK)
     return figure
 
 

@@ -58,8 +58,7 @@ def as_array(data: Any) -> Array:
         if needs_gradient(data):
             raise RuntimeError(
                 "This tensor requires a gradient, which this function cannot give. Pass `tensor.detach()`. Only "
-                "relation_loss, force_histogram, volume_force_histogram and pairwise_force_histograms of masks "
-                "are differentiable."
+                "relation_loss, relation_map, and the force histograms of masks and volumes are differentiable."
             )
         tensor = data.detach()
         if tensor.dtype == sys.modules["torch"].bfloat16:

@@ -97,6 +97,12 @@ class ArrayLibrary:
         """Return the values as constants, through which no gradient flows."""
         return values
 
+    def refuse_if(self, is_wrong: Array, values: Array, message: str) -> Array:
+        """Return the values, or raise a ValueError with `message` if any of the conditions `is_wrong` holds."""
+        if is_wrong.any():
+            raise ValueError(message)
+        return values
+
     def all_known_true(self, conditions: Array) -> bool:
         """Return whether all conditions are known to hold. It is False if the values must not be read."""
         return bool(conditions.all())

@@ -27,8 +27,9 @@ class TensorLibrary(ArrayLibrary):
         """Return the library for the tensors among `data`, on an accelerator if one of them is."""
         devices = [item.device for item in data if isinstance(item, torch.Tensor)]
         device = next((found for found in devices if found.type != "cpu"), devices[0])
-        # While a graph is traced, every new tensor is a stand-in that must not outlive the trace.
-        is_real = type(torch.empty(0)) is torch.Tensor and not torch.compiler.is_compiling()
+        # While a graph is traced or a function is transformed, every new tensor is a stand-in that must not outlive it.
+        new = torch.empty(0)
+        is_real = type(new) is torch.Tensor and not torch.compiler.is_compiling() and not is_transformed(new)
         stream = torch.cuda.current_stream(device).cuda_stream if is_real and device.type == "cuda" else None
         return cls(torch, stream, is_real, device)
 
@@ -71,6 +72,20 @@ class TensorLibrary(ArrayLibrary):
         """Return the tensor without its gradient."""
         return values.detach()
 
+    def refuse_if(self, is_wrong: Array, values: Array, message: str) -> Array:
+        """Return the values, or raise a ValueError with `message` if any of the conditions `is_wrong` holds.
+
+        On a GPU the refusal is a device-side assertion, as in PyTorch's own losses. `torch.func` has no assertions,
+        so there the values become NaN where their condition holds.
+        """
+        if is_transformed(is_wrong):
+            return values + torch.where(is_wrong, torch.nan, 0)
+        try:
+            torch._assert_async(~is_wrong.any(), message)
+        except RuntimeError:
+            raise ValueError(message) from None
+        return values
+
     def all_known_true(self, conditions: Array) -> bool:
         """Return False, because reading a tensor would wait for the device or break a traced graph."""
         return False
@@ -82,12 +97,10 @@ class TensorLibrary(ArrayLibrary):
         return torch.as_tensor(data, device=self.device)
 
     def memberships(self, mask: Array, n_axes: int, rounding: float, message: str) -> Array:
-        """Return a mask as float32 or float64 memberships, refusing floats more than `rounding` outside [0,
-        1].
+        """Return a mask as float32 or float64 memberships, refusing floats more than `rounding` outside [0, 1].
 
-        The last `n_axes` axes make one mask, and `message` is the text of the refusal. On a GPU the refusal
-        is a device-side assertion, as in PyTorch's own losses. `torch.func` has no assertions, so there each
-        such mask becomes NaN. NaN itself passes, as gradient scaling expects.
+        The last `n_axes` axes make one mask, and `message` is the text of the refusal. NaN passes, as gradient
+        scaling expects.
         """
         if not mask.is_floating_point():
             return (mask != 0).float()
@@ -99,16 +112,9 @@ class TensorLibrary(ArrayLibrary):
         axes = tuple(range(-n_axes, 0))
         is_too_low = plain.amin(axes, keepdim=True) < -rounding
         is_too_high = plain.amax(axes, keepdim=True) > 1 + rounding
-        is_wrong = is_too_low | is_too_high
         # Subtracting the negative values as constants lifts them to 0 and keeps their gradient.
-        excess = plain * (plain < (-_FINITE_DIFFERENCE_STEP if self.is_double(mask) else 0))
-        if is_transformed(mask):
-            return mask - excess.masked_fill(is_wrong, torch.nan)
-        try:
-            torch._assert_async(~is_wrong.any(), message)
-        except RuntimeError:
-            raise ValueError(message) from None
-        return mask - excess
+        excess = plain * (plain < -_FINITE_DIFFERENCE_STEP) if self.is_double(mask) else plain.clamp(max=0)
+        return self.refuse_if(is_too_low | is_too_high, mask - excess, message)
 
     def capacity(self) -> float:
         """Return the device's memory in bytes, or infinity where a failed allocation is reported at once."""

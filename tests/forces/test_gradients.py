@@ -18,6 +18,7 @@ CALLS = {
     "volume": lambda a, b: volume_force_histogram(a, b, directions=5, force=[0, -2], spacing=(3, 1, 1)),
     "loss": lambda a, b: relation_loss(a, b, 30),
     "volume loss": lambda a, b: relation_loss(a, b, (1, 0, -2), force=1),
+    "map": lambda a, b: fhdgpu.relation_map(a, 200) + fhdgpu.relation_map(b, ["left", "above"]),
 }
 each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
@@ -120,6 +121,29 @@ def test_vmap_gives_each_samples_value_and_gradient(rng, call):
     gradients = torch.func.vmap(torch.func.grad(total))(a, b)
     sum(map(total, a.requires_grad_(), b)).backward()
     torch.testing.assert_close(gradients, a.grad)
+
+
+@pytest.mark.parametrize("name", ["histogram", "loss"])
+def test_constants_made_within_a_transform_do_not_outlive_it(rng, name):
+    def total(a):
+        return CALLS[name](a, b).square().sum()
+
+    a, b = torch.tensor(rng.random((2, 2, 9)))  # a shape for which no other test has left tables
+    torch.testing.assert_close(torch.func.hessian(total)(a), torch.func.hessian(total)(a))
+    torch.testing.assert_close(
+        torch.func.grad(total)(a), torch.autograd.grad(total(a.requires_grad_()), a)[0]
+    )
+
+
+def test_boxes_have_derivatives_and_compile(rng):
+    def call(a, b):
+        return relation_loss(a, b, ["left", "above", "right"], kind="boxes")
+
+    boxes = leaves(*np.sort(rng.random((2, 3, 4))))
+    assert torch.autograd.gradcheck(call, boxes)
+    torch.testing.assert_close(torch.compile(call, fullgraph=True, backend="eager")(*boxes), call(*boxes))
+    with pytest.raises(ValueError, match='kind="boxes"'):
+        relation_loss(*boxes, "left")
 
 
 def everything(a, b):
