@@ -9,7 +9,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,6 +94,34 @@ def data_frame_labels(finder: NameFinder, frame: Any, columns: ChosenColumns) ->
     return _table_labels(finder, _LabelTable("`labels`", header, rows, 1), columns)
 
 
+def read_columns(
+    file: str | os.PathLike, required: Sequence[str], optional: Sequence[str] = ()
+) -> list[tuple[str, list[str]]]:
+    """Return the rows of a CSV file that has the `required` headings, each with its name for error messages.
+
+    A row has a cell for each required and each optional heading, in that order. Cells are as written, so pass them
+    through `clean_text` unless they must match exactly. Empty rows are passed over.
+    """
+    text = _read_text(file)
+    wanted = [_simplify(heading) for heading in (*required, *optional)]
+    # A wrong separator may make one cell of the whole file, so it is tried on the first lines only.
+    first_lines = "".join(itertools.islice(io.StringIO(text, newline=""), _MAX_ROWS_TO_HEADER))
+    for separator in _SEPARATORS:
+        for position, cells in enumerate(_split(first_lines, separator, file)):
+            header = list(map(_simplify, cells))
+            if not set(wanted[: len(required)]) <= set(header):
+                continue
+            rows = []
+            for number, row in enumerate(_split(text, separator, file)[position + 1 :], position + 2):
+                source = f"{file}, row {number}"
+                _check_width(row, header, source)
+                by_heading = dict(zip(header, row, strict=False))
+                if any(map(clean_text, row)) and list(map(_simplify, row)) != header:
+                    rows.append((source, [by_heading.get(heading, "") for heading in wanted]))
+            return rows
+    raise ValueError(f"{file} needs a header with the columns {' and '.join(required)}.")
+
+
 def _read_text(file: str | os.PathLike) -> str:
     """Return a file's text, decoded by its byte order mark, or else as UTF-8 or Windows-1252."""
     from bs4 import UnicodeDammit
@@ -107,13 +135,18 @@ def _read_text(file: str | os.PathLike) -> str:
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
-def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenColumns) -> _LabelTable:
-    """Split CSV text at a separator, and find its header. `file` is the name for error messages."""
+def _split(text: str, separator: str, file: str | os.PathLike) -> list[list[str]]:
+    """Split CSV text into rows of cells. `file` is the name for error messages."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
-        rows = [list(map(clean_text, row)) for row in reader]
+        return list(reader)
     except csv.Error as error:
         raise ValueError(f"{file}, line {reader.line_num}: {error}. Is a quote left open?") from None
+
+
+def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenColumns) -> _LabelTable:
+    """Split CSV text at a separator, and find its header. `file` is the name for error messages."""
+    rows = [list(map(clean_text, row)) for row in _split(text, separator, file)]
     header_position = _find_header(rows, columns)
     if header_position is None:
         return _LabelTable(os.fspath(file), [], rows, first_row_number=1)
@@ -176,12 +209,17 @@ def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns
     return assign_labels(finder, entries())
 
 
-def _check_row(row: list[Any], header: list[str], label_column: int, source: str) -> None:
-    """Raise ValueError if a row shows signs of wrong quoting. `source` names the row in the message."""
+def _check_width(row: list[Any], header: list[str], source: str) -> None:
+    """Raise ValueError if a row has cells beyond its header. `source` names the row in the message."""
     if header and any(row[len(header) :]):
         raise ValueError(
             f"{source} has more cells than the header. Put quotes around a cell with a separator in it."
         )
+
+
+def _check_row(row: list[Any], header: list[str], label_column: int, source: str) -> None:
+    """Raise ValueError if a row shows signs of wrong quoting. `source` names the row in the message."""
+    _check_width(row, header, source)
     label = row[label_column]
     if isinstance(label, str) and ("\n" in label or "\r" in label):
         raise ValueError(f"{source}: the label goes on over several lines. Is a quote left open?")
