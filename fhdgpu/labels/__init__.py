@@ -3,5 +3,4 @@
 from .folders import SPLIT_FOLDER
 from .patterns import pattern_labels, search_paths
 from .sources import image_labels, labels_of, store_labels
-from .tables import read_columns
-from .values import clean_text, number_classes
+from .values import number_classes

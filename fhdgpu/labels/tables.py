@@ -4,26 +4,18 @@ The encoding, the separator, the header row and the two columns are all detected
 read in two ways, that is an error and not a guess.
 """
 
-import csv
-import io
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..text_tables import MAX_ROWS_TO_HEADER, SEPARATORS, clean_text, read_text, simplify, split_rows
 from .names import IMAGE_SUFFIX, LabelEntry, NameFinder, assign_labels, no_match_error
-from .values import clean_text
 
-_SEPARATORS = ",;\t|"
-_MAX_ROWS_TO_HEADER = 50  # Titles and notes can stand above the header.
-_MAX_BYTES = 1 << 30  # Ten million rows need less.
 _MAX_COLUMNS = 1000
-# The first bytes of a zip file, such as .xlsx, and of an OLE file, such as .xls.
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# Headings are compared as `_simplify` gives them.
+# Headings are compared as `simplify` gives them.
 _FILE_HEADING = re.compile(r"(image|img|file|picture|photo)(file)?(name|path|id)?|path|fname")
 #: Headings of the label column, in groups of falling certainty.
 _LABEL_HEADINGS = (("label", "labels"), ("class", "classname"), ("category", "species"))
@@ -61,7 +53,7 @@ class _LabelTable:
 
     def heading(self, column: int) -> str:
         """Return a column's simplified heading, which is empty if it has none."""
-        return _simplify(self.header[column]) if column < len(self.header) else ""
+        return simplify(self.header[column]) if column < len(self.header) else ""
 
     def describe(self, columns: Iterable[int]) -> str:
         """Return a list of columns for a message, each by its heading or else by its number."""
@@ -73,9 +65,9 @@ class _LabelTable:
 
 def csv_labels(finder: NameFinder, file: str | os.PathLike, columns: ChosenColumns) -> list[Any]:
     """Return each image's label from a CSV file. Rows that name no image are ignored."""
-    text = _read_text(file)
+    text = read_text(file)
     # The right separator is the one that leaves the most cells that name an image.
-    readings = (_parse(text, separator, file, columns) for separator in _SEPARATORS if separator in text)
+    readings = (_parse(text, separator, file, columns) for separator in SEPARATORS if separator in text)
     tables = [table for table in readings if 1 < table.width <= _MAX_COLUMNS]
     if not tables:
         raise ValueError(
@@ -94,59 +86,9 @@ def data_frame_labels(finder: NameFinder, frame: Any, columns: ChosenColumns) ->
     return _table_labels(finder, _LabelTable("`labels`", header, rows, 1), columns)
 
 
-def read_columns(
-    file: str | os.PathLike, required: Sequence[str], optional: Sequence[str] = ()
-) -> list[tuple[str, list[str]]]:
-    """Return the rows of a CSV file that has the `required` headings, each with its name for error messages.
-
-    A row has a cell for each required and each optional heading, in that order. Cells are as written, so pass them
-    through `clean_text` unless they must match exactly. Empty rows are passed over.
-    """
-    text = _read_text(file)
-    wanted = [_simplify(heading) for heading in (*required, *optional)]
-    # A wrong separator may make one cell of the whole file, so it is tried on the first lines only.
-    first_lines = "".join(itertools.islice(io.StringIO(text, newline=""), _MAX_ROWS_TO_HEADER))
-    for separator in _SEPARATORS:
-        for position, cells in enumerate(_split(first_lines, separator, file)):
-            header = list(map(_simplify, cells))
-            if not set(wanted[: len(required)]) <= set(header):
-                continue
-            rows = []
-            for number, row in enumerate(_split(text, separator, file)[position + 1 :], position + 2):
-                source = f"{file}, row {number}"
-                _check_width(row, header, source)
-                by_heading = dict(zip(header, row, strict=False))
-                if any(map(clean_text, row)) and list(map(_simplify, row)) != header:
-                    rows.append((source, [by_heading.get(heading, "") for heading in wanted]))
-            return rows
-    raise ValueError(f"{file} needs a header with the columns {' and '.join(required)}.")
-
-
-def _read_text(file: str | os.PathLike) -> str:
-    """Return a file's text, decoded by its byte order mark, or else as UTF-8 or Windows-1252."""
-    from bs4 import UnicodeDammit
-
-    with Path(file).open("rb") as stream:
-        content = stream.read(_MAX_BYTES + 1)
-    if len(content) > _MAX_BYTES:
-        raise ValueError(f"{file} is larger than 1 GiB, which is too large for a table of labels.")
-    if content.startswith(_WORKBOOK_SIGNATURES):
-        raise ValueError(f"{file} is a workbook or an archive. Save the sheet as CSV.")
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-
-
-def _split(text: str, separator: str, file: str | os.PathLike) -> list[list[str]]:
-    """Split CSV text into rows of cells. `file` is the name for error messages."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
-        return list(reader)
-    except csv.Error as error:
-        raise ValueError(f"{file}, line {reader.line_num}: {error}. Is a quote left open?") from None
-
-
 def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenColumns) -> _LabelTable:
     """Split CSV text at a separator, and find its header. `file` is the name for error messages."""
-    rows = [list(map(clean_text, row)) for row in _split(text, separator, file)]
+    rows = split_rows(text, separator, file)
     header_position = _find_header(rows, columns)
     if header_position is None:
         return _LabelTable(os.fspath(file), [], rows, first_row_number=1)
@@ -154,25 +96,20 @@ def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenCo
     return _LabelTable(os.fspath(file), rows[header_position], rows[start:], first_row_number=start + 1)
 
 
-def _simplify(heading: str) -> str:
-    """Return a heading in lower case, with only its letters and digits."""
-    return re.sub(r"[\W_]", "", heading.casefold())
-
-
 def is_file_heading(heading: Any) -> bool:
     """Return whether a heading, such as "File name" or "image_id", says that its column names files."""
-    return bool(_FILE_HEADING.fullmatch(_simplify(str(heading))))
+    return bool(_FILE_HEADING.fullmatch(simplify(str(heading))))
 
 
 def _find_header(rows: list[list[str]], columns: ChosenColumns) -> int | None:
     """Return the position of the row above the first file name that has the most known headings, or None."""
     known = {*_ALL_LABEL_HEADINGS, "id", "name"}
-    known |= {_simplify(column) for column in columns if isinstance(column, str) and not column.isdecimal()}
+    known |= {simplify(column) for column in columns if isinstance(column, str) and not column.isdecimal()}
     scores = {}
-    for position, row in enumerate(rows[:_MAX_ROWS_TO_HEADER]):
+    for position, row in enumerate(rows[:MAX_ROWS_TO_HEADER]):
         if any(map(IMAGE_SUFFIX.search, row)):
             break
-        headings = [_simplify(cell) for cell in row if cell]
+        headings = [simplify(cell) for cell in row if cell]
         n_known = sum(heading in known or is_file_heading(heading) for heading in headings)
         if n_known and len(row) > 1:
             scores[position] = (n_known, len(headings))
@@ -209,17 +146,12 @@ def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns
     return assign_labels(finder, entries())
 
 
-def _check_width(row: list[Any], header: list[str], source: str) -> None:
-    """Raise ValueError if a row has cells beyond its header. `source` names the row in the message."""
+def _check_row(row: list[Any], header: list[str], label_column: int, source: str) -> None:
+    """Raise ValueError if a row shows signs of wrong quoting. `source` names the row in the message."""
     if header and any(row[len(header) :]):
         raise ValueError(
             f"{source} has more cells than the header. Put quotes around a cell with a separator in it."
         )
-
-
-def _check_row(row: list[Any], header: list[str], label_column: int, source: str) -> None:
-    """Raise ValueError if a row shows signs of wrong quoting. `source` names the row in the message."""
-    _check_width(row, header, source)
     label = row[label_column]
     if isinstance(label, str) and ("\n" in label or "\r" in label):
         raise ValueError(f"{source}: the label goes on over several lines. Is a quote left open?")
@@ -234,8 +166,8 @@ def _chosen_column(table: _LabelTable, column: Column, argument: str) -> int | N
         return None
     name = clean_text(str(column))
     matches = [i for i, heading in enumerate(table.header) if heading == name]
-    if not matches and _simplify(name):
-        matches = [i for i in range(len(table.header)) if table.heading(i) == _simplify(name)]
+    if not matches and simplify(name):
+        matches = [i for i in range(len(table.header)) if table.heading(i) == simplify(name)]
     if len(matches) == 1:
         return matches[0]
     if not matches and name.isdecimal() and 1 <= int(name) <= table.width:
