@@ -102,7 +102,7 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.BadParameter(printable(error)) from None
         except OSError as error:
             print_message(f"Error: {_describe_os_error(error)}")
-        except (ValueError, DeviceError) as error:
+        except (ValueError, DeviceError, ModuleNotFoundError) as error:
             print_message(f"Error: {with_flags(str(error))}")
         except MemoryError:
             print_message("Error: out of memory.")
