@@ -96,7 +96,7 @@ def _describe_and_write(
         raise StoreError(
             f"A worker does not see {store}. Workers need the images and the store under the same paths."
         )
-    return write_shards(store, root, entries, describe(descriptor, entries))
+    return write_shards(store, root, descriptor.metric, entries, describe(descriptor, entries))
 
 
 def describe_on_cluster(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..descriptors import Descriptor, describe_objects
-from ..distances import check_values
+from ..distances import Metric, checked_rows
 from ..images import DIGEST_BYTES, LoadedBatch, MissingDecoderError, Objects, cause_of
 from ..inputs import Entry
 from ..runtime import Backend, to_host
@@ -51,6 +51,7 @@ class NewShards(NamedTuple):
 def write_shards(
     store: Path,
     root: str,
+    metric: Metric,
     entries: Sequence[Entry],
     batches: Iterable[LoadedBatch[Descriptions]],
     first_position: int = 0,
@@ -73,7 +74,7 @@ def write_shards(
     shards = NewShards([], [], {entry.path: cause_of(error) for entry, error in failures})
     if records:
         joined = Descriptions.concatenate(descriptions)
-        vectors = check_values(joined.vectors, "vectors")
+        vectors = checked_rows(joined.vectors, "vectors", metric)
         rows = described_rows(records, joined.sources, joined.flags, vectors)
         shards.described.append(write_shard(store, rows))
     if failures:

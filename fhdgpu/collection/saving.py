@@ -99,7 +99,7 @@ class Extraction:
         ) -> None:
             """Write the results for a span of the entries, and commit them after the previous save has committed."""
             done = entries[span]
-            shards = write_shards(self._writer.path, self._root, done, batches, span.start)
+            shards = write_shards(self._writer.path, self._root, descriptor.metric, done, batches, span.start)
             if previous:
                 previous.result()
             commit(done, shards)

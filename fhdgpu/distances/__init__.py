@@ -1,9 +1,9 @@
-"""Distances between vectors: χ² and L1, the matching of layers, and invariance to rotation and mirroring."""
+"""Distances between vectors: the metrics, the matching of layers, and invariance to rotation and mirroring."""
 
 from .comparator import INVARIANCES, MATCHINGS, Comparator, in_best_pose
 from .features import chi2_features
-from .metric import HistogramGrid, Metric, VectorLayout, as_metric
-from .rows import as_rows, check_values, float_type, on_device
+from .metric import DISTANCES, HistogramGrid, Metric, VectorLayout, as_metric
+from .rows import as_rows, check_values, checked_rows, float_type, on_device, unit_rows
 from .tables import (
     SECONDS_PER_TERM,
     TERMS_PER_PIXEL,

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..runtime import Array, Backend
 from .metric import Metric
-from .ops import MAX_SPAN, DistanceFormula
-from .ops.exact import distances, gathered_distances
+from .ops import MAX_SPAN, DistanceFormula, SignedColumns
 from .ops.matching import MAX_OPTIMAL_LAYERS, matched_distances
 from .ops.pruning import Nearest, Pairs
+from .sums import all_distances, listed_distances
 
 MATCHINGS = ("aligned", "greedy", "optimal")
 INVARIANCES = ("none", "mirror", "rotation", "both", "mode")
@@ -68,18 +68,26 @@ class Comparator:
 
     @property
     def chi2(self) -> bool:
-        """Return whether the distance is χ², as opposed to L1."""
+        """Return whether the columns that are not signed compare by χ², as opposed to L1."""
         return self.metric.distance == "chi2"
+
+    @property
+    def has_bound(self) -> bool:
+        """Return whether a search can prune by a projection of the rows."""
+        return self.metric.distance != "l1" and self.width > 0
 
     @cached_property
     def span_weights(self) -> tuple[float, ...]:
         """Return the weight of each of the metric's `spans`.
 
-        The spans are the shape histograms, the spatial histograms, each grid, and the last columns, in that order.
+        The spans are the shape histograms, the spatial histograms, each grid, and the other columns, in that order.
         """
         weights = self.weights or {}
+        layout = self.metric.layout
         factors = [
-            self.metric.scale * float(weights.get(span.part or "", 1)) for span in self.metric.layout.spans
+            (layout.cosine_weight if span == layout.cosine else self.metric.scale)
+            * float(weights.get(span.part or "", 1))
+            for span in layout.spans
         ]
         shape_factor, spatial_factor, *other_factors = factors
         # Vectors are stored already weighted for α = 0.5.
@@ -94,7 +102,15 @@ class Comparator:
     @cached_property
     def formula(self) -> DistanceFormula:
         """Return the edges of the runs of columns that are summed separately, and a weight for each run."""
-        ends = (*itertools.accumulate(span.size for span in self.metric.layout.spans[:-1]), self.width)
+        n_unsigned = self.metric.signed_columns(self.width).start
+        signed = None
+        if n_unsigned < self.width:
+            # Between vectors of unit length, the cosine distance is half the sum of squared differences.
+            is_euclidean = self.metric.distance == "euclidean"
+            weight = self.span_weights[-1] ** 2 if is_euclidean else self.span_weights[-1] / 2
+            signed = SignedColumns(n_unsigned, self.width, weight, is_euclidean)
+
+        ends = (*itertools.accumulate(span.size for span in self.metric.layout.spans[:-1]), n_unsigned)
         # Neighboring spans of equal weight are joined, and empty ones are dropped.
         joined_starts: list[int] = []
         joined_weights: list[float] = []
@@ -112,7 +128,7 @@ class Comparator:
             for cut in range(start, stop, MAX_SPAN):
                 starts.append(cut)
                 weights.append(weight)
-        return DistanceFormula(self.chi2, np.array([*starts, ends[-1]]), np.array(weights, float))
+        return DistanceFormula(self.chi2, np.array([*starts, ends[-1]]), np.array(weights, float), signed)
 
     @property
     def _allows_mirroring(self) -> bool:
@@ -185,7 +201,7 @@ class Comparator:
         xp = backend.xp
         n_posed = len(poses.rows)
         if self.matching == "aligned":
-            table = distances(backend, poses.rows, rows, self.formula)
+            table = all_distances(backend, poses.rows, rows, self.formula)
         else:
             pairs = Pairs(xp.repeat(xp.arange(n_posed), len(rows)), xp.tile(xp.arange(len(rows)), n_posed))
             table = self._matched(backend, poses, rows, pairs)
@@ -201,7 +217,7 @@ class Comparator:
             posed = (pairs.queries[:, None] * n_poses + backend.xp.arange(n_poses)).reshape(-1)
             pairs = Pairs(posed, backend.xp.repeat(pairs.rows, n_poses))
         if self.matching == "aligned":
-            return gathered_distances(backend, poses.rows, rows, pairs, self.formula, nearest).reshape(
+            return listed_distances(backend, poses.rows, rows, pairs, self.formula, nearest).reshape(
                 -1, n_poses
             )
         return self._matched(backend, poses, rows, pairs).reshape(-1, n_poses)

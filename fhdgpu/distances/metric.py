@@ -2,9 +2,11 @@
 
 import itertools
 import math
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+
+DISTANCES = ("chi2", "l1", "cosine", "euclidean")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class VectorLayout:
 
     A vector holds every channel's shape histograms, then every channel's spatial histograms (the pairs of layers
     i < j, in reading order), then the `grids` with the directed ones first, and last a grid of the shape `other`,
-    which has no direction.
+    which has no direction. Only a part that compares by cosine may follow that.
 
     Attributes
     ----------
@@ -65,6 +67,10 @@ class VectorLayout:
         The names of the parts that the shape histograms and the spatial histograms belong to.
     other_part : str or None
         The name of the part that the last columns belong to.
+    cosine : tuple, or None
+        The name and size of a signed part of unit length, which compares by cosine.
+    cosine_weight : float
+        The factor on that part's distance.
     """
 
     n_channels: int = 0
@@ -75,6 +81,8 @@ class VectorLayout:
     grids: tuple[HistogramGrid, ...] = ()
     force_parts: tuple[str, str] = ("shape", "spatial")
     other_part: str | None = None
+    cosine: ColumnSpan | None = None
+    cosine_weight: float = 1.0
 
     @property
     def n_shapes(self) -> int:
@@ -93,13 +101,14 @@ class VectorLayout:
 
     @cached_property
     def spans(self) -> tuple[ColumnSpan, ...]:
-        """The part and size of the shape histograms, the spatial histograms, each grid, and the last columns."""
+        """The part and size of the shape histograms, the spatial histograms, each grid, `other`, and any `cosine`."""
         shape_part, spatial_part = self.force_parts
         return (
             ColumnSpan(shape_part, self.n_shapes * self.n_directions),
             ColumnSpan(spatial_part, (self.n_histograms - self.n_shapes) * self.n_directions),
             *(ColumnSpan(grid.part, grid.size) for grid in self.grids),
             ColumnSpan(self.other_part, 0 if self.other is None else math.prod(self.other)),
+            *([self.cosine] if self.cosine else []),
         )
 
 
@@ -109,8 +118,9 @@ class Metric:
 
     Attributes
     ----------
-    distance : "chi2" or "l1"
-        The distance between two vectors.
+    distance : "chi2", "l1", "cosine" or "euclidean"
+        The distance between two vectors. The first two need non-negative vectors. The cosine distance is 1 minus
+        the cosine of their angle.
     scale : float
         A factor on every distance.
     dtype : str
@@ -136,9 +146,9 @@ class Metric:
     layout: VectorLayout = field(default_factory=VectorLayout, repr=False)
 
     def __post_init__(self) -> None:
-        if self.distance not in ("chi2", "l1"):
+        if self.distance not in DISTANCES:
             raise ValueError(
-                f"metric must be 'chi2', 'l1' or a descriptor's `.metric`, not {self.distance!r}."
+                f"metric must be {', '.join(map(repr, DISTANCES))} or a descriptor's `.metric`, not {self.distance!r}."
             )
 
     @cached_property
@@ -158,7 +168,46 @@ class Metric:
             start += size
         return parts
 
+    def signed_columns(self, width: int) -> slice:
+        """Return the columns that may be negative. They come last, and compare by cosine or Euclidean distance.
+
+        Parameters
+        ----------
+        width : int
+            The number of columns in a vector.
+
+        Returns
+        -------
+        slice
+            All columns, those of one part, or none.
+        """
+        if self.distance in ("cosine", "euclidean"):
+            return slice(0, width)
+        return slice(width - (self.layout.cosine.size if self.layout.cosine else 0), width)
+
+    def with_cosine_part(self, name: str, size: int, weight: float = 1.0) -> "Metric":
+        """Return the metric of a descriptor's vectors with a signed part appended, which compares by cosine.
+
+        Parameters
+        ----------
+        name : str
+            The part's name, for `weights`.
+        size : int
+            Its number of columns.
+        weight : float
+            The factor on its cosine distance, which is added to the χ² of the other parts.
+
+        Returns
+        -------
+        Metric
+            Its invariances leave the new part alone, and its layers cannot be matched.
+        """
+        if self.distance != "chi2" or self.width is None or self.layout.cosine:
+            raise ValueError("Only a descriptor's χ² metric takes a cosine part, and only one.")
+        layout = replace(self.layout, cosine=ColumnSpan(name, size), cosine_weight=weight, matchable=False)
+        return replace(self, layout=layout)
+
 
 def as_metric(metric: Any) -> Metric:
-    """Return a caller's `Metric`, or the metric that "chi2" or "l1" names for vectors of any layout."""
+    """Return a caller's `Metric`, or the metric that one of `DISTANCES` names for vectors of any layout."""
     return metric if isinstance(metric, Metric) else Metric(metric)

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import Array, Backend, as_array, on_gpu_of, to_host
+from ..runtime import Array, Backend, as_array, convert_like, namespace, on_gpu_of, to_host
+from .metric import Metric
 
 #: Downloading up to this many values is quicker than two reductions on a GPU.
 _MAX_CHECKED_ON_HOST = 1 << 16
+#: Up to this size of signed values, lengths and distances stay within float32's range.
+_GREATEST_SIGNED = 1e30
 
 
 def as_rows(data: Any, name: str, width: int | None = None) -> Array:
@@ -29,23 +32,76 @@ def as_rows(data: Any, name: str, width: int | None = None) -> Array:
     return rows
 
 
-def check_values(rows: Array, name: str) -> Array:
-    """Return `rows`, or raise ValueError if one of its values is negative, NaN or infinite."""
+def check_values(rows: Array, name: str, is_signed: bool = False) -> Array:
+    """Return `rows`, or raise ValueError if one of its values is NaN, infinite, or negative though it may not be."""
     if rows.size and rows.dtype.kind in "if":
         values = to_host(rows) if rows.size <= _MAX_CHECKED_ON_HOST else rows
         with on_gpu_of(values):
             low = float(values.min())
             high = float(values.max())
         if not (math.isfinite(low) and math.isfinite(high)):
-            raise ValueError(
-                f"{name} holds NaN or inf. Replace them; a force histogram is inf where a force diverges, "
-                "which force='hybrid' avoids."
+            first = to_host(namespace(values).isfinite(values).all(axis=1)).argmin()
+            hint = (
+                ""
+                if is_signed
+                else " A force histogram is inf where a force diverges, which force='hybrid' avoids."
             )
-        if low < 0:
+            raise ValueError(f"{name} holds NaN or inf, first in row {first}.{hint}")
+        if is_signed and max(-low, high) > _GREATEST_SIGNED:
+            raise ValueError(f"{name} holds values beyond ±{_GREATEST_SIGNED:g}. Scale them down.")
+        if low < 0 and not is_signed:
             raise ValueError(
-                f"{name} holds negative values, down to {low:g}. Only non-negative vectors compare: shift or clip them."
+                f"{name} holds negative values, down to {low:g}. χ² and L1 compare only non-negative vectors; "
+                "the metrics 'cosine' and 'euclidean' take signed ones."
             )
     return rows
+
+
+def checked_rows(data: Any, name: str, metric: Metric, width: int | None = None) -> Array:
+    """Return the argument called `name` as a matrix that the metric can compare, or raise ValueError.
+
+    Columns that compare by cosine are scaled to unit length, in a copy, unless they have that length already.
+    """
+    rows = as_rows(data, name, width or metric.width)
+    signed = metric.signed_columns(rows.shape[1])
+    if signed.start == signed.stop:
+        return check_values(rows, name)
+    with on_gpu_of(rows):
+        check_values(rows[:, : signed.start], name)
+        check_values(rows[:, signed], name, is_signed=True)
+        if metric.distance == "euclidean":
+            return rows
+        lengths = to_host(_lengths(rows[:, signed]))
+        # Beside other parts, zeros are what a descriptor gives for an image without an object.
+        if metric.distance == "cosine" and not lengths.all():
+            raise ValueError(
+                f"Row {lengths.argmin()} of {name} is all zeros, so it has no direction to compare by cosine. "
+                "Leave such rows out, or use the metric 'euclidean'."
+            )
+        divisors = _divisors(lengths, float_type(rows))
+        if (divisors == 1).all():
+            return rows
+        rows = rows.astype(divisors.dtype, order="C")
+        rows[:, signed] /= convert_like(divisors, rows)[:, None]
+        return rows
+
+
+def unit_rows(rows: Array) -> Array:
+    """Return a float matrix's rows scaled to unit length, on its own device. Zeros stay zeros."""
+    return rows / _divisors(_lengths(rows), rows.dtype)[:, None]
+
+
+def _lengths(rows: Array) -> Array:
+    """Return the float64 Euclidean length of each row."""
+    if isinstance(rows, np.ndarray):  # Only NumPy's `einsum` needs no copy of the matrix.
+        return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    return (rows.astype(np.float64) ** 2).sum(axis=1) ** 0.5
+
+
+def _divisors(lengths: Array, dtype: Any) -> Array:
+    """Return what scales rows of these lengths to 1. A row that has been scaled is not changed by a second time."""
+    is_kept = (lengths == 0) | (abs(lengths - 1) <= 4 * np.finfo(dtype).eps)
+    return namespace(lengths).where(is_kept, 1, lengths).astype(dtype)
 
 
 def float_type(*matrices: Array) -> Any:

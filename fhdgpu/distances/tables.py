@@ -20,7 +20,7 @@ from ..runtime import (
 from .comparator import Comparator, in_best_pose
 from .metric import Metric
 from .ops.approximate_chi2 import approximate_chi2
-from .rows import as_rows, check_values, float_type, on_device
+from .rows import checked_rows, float_type, on_device
 
 #: What one CPU core takes for one term of a distance, to choose a device.
 SECONDS_PER_TERM = 2e-11
@@ -49,8 +49,8 @@ def distance_table(
     """
     if rtol is not None:
         check_range("rtol", rtol, 0, 1)
-    queries = check_values(as_rows(x, "x", metric.width), "x")
-    rows = queries if y is None or y is x else check_values(as_rows(y, "y", queries.shape[1]), "y")
+    queries = checked_rows(x, "x", metric)
+    rows = queries if y is None or y is x else checked_rows(y, "y", metric, queries.shape[1])
     # The result is an array like `x`, unless only `y` is on a GPU.
     template_array = y if gpu_of(x) is None and gpu_of(y) is not None else x
     comparator = Comparator(metric, queries.shape[1], **options)

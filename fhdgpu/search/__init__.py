@@ -1,4 +1,4 @@
-"""Nearest-neighbor search among non-negative vectors.
+"""Nearest-neighbor search among vectors.
 
 `index` checks a search and plans it, `batches` divides its queries, and `scan` carries it out on the rows in `blocks`.
 Exact search prunes by the lower bound in `projection`, whose `points` a store keeps. `shortlist` is approximate search,

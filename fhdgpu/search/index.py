@@ -1,4 +1,4 @@
-"""The index, which finds exact or approximate nearest neighbors among any non-negative vectors."""
+"""The index, which finds exact or approximate nearest neighbors among any vectors."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,8 +12,7 @@ from ..distances import (
     Comparator,
     Metric,
     as_metric,
-    as_rows,
-    check_values,
+    checked_rows,
     checked_table,
     float_type,
 )
@@ -100,18 +99,20 @@ class _SearchOptions(NamedTuple):
 
 
 class Index:
-    """An index of non-negative vectors that finds the nearest rows exactly.
+    """An index of vectors that finds the nearest rows exactly.
 
-    By χ², a lower bound skips most rows. It needs a projection of the rows, which takes as long as comparing about
-    1,000 queries with all of them, and up to 1 kB a row. So the index makes it only when its searches so far
+    Except by L1, a lower bound skips most rows. It needs a projection of the rows, which takes as long as comparing
+    up to 1,000 queries with all of them, and about 1 kB a row. So the index makes it only when its searches so far
     would have repaid that, or when `prepare` is called. A store keeps it. It changes no result.
 
     Parameters
     ----------
     x : (n, d) array, or a list of such blocks
-        The rows. They are not copied, so they can be mapped from disk, and must not be changed.
-    metric : "chi2", "l1" or Metric
-        The distance. Pass a descriptor's `.metric` to use invariances, matching and weights.
+        The rows. They are not copied, so they can be mapped from disk, and must not be changed. Only by cosine,
+        rows that do not have unit length are copied and scaled to it.
+    metric : "chi2", "l1", "cosine", "euclidean" or Metric
+        The distance. The first two need non-negative vectors. The cosine distance is 1 minus the cosine of the angle.
+        Pass a descriptor's `.metric` to use invariances, matching and weights.
     device : "auto", "cpu", "cuda" or "cuda:N"
         Where to search. A GPU keeps what fits in its memory, and is sent the rest as needed.
     n_jobs : int, optional
@@ -130,6 +131,8 @@ class Index:
     >>> index = fhdgpu.Index([[1, 0], [0, 1], [1, 1]])
     >>> index.search([[1, 0]], k=2).ids
     array([[0, 2]])
+    >>> fhdgpu.Index([[3, 4], [-1, 0]], "cosine").search([[2, 0]]).distances
+    array([[0.4, 2. ]])
     """
 
     @on_gpu_of_arguments
@@ -143,9 +146,7 @@ class Index:
         blocks = []
         width = self.metric.width
         for given in given_blocks:
-            block = (
-                given if isinstance(given, Block) else Block(check_values(as_rows(given, "x", width), "x"))
-            )
+            block = given if isinstance(given, Block) else Block(checked_rows(given, "x", self.metric, width))
             width = block.vectors.shape[1]
             blocks.append(block)
         self.width = blocks[0].vectors.shape[1]
@@ -243,7 +244,7 @@ class Index:
         Parameters
         ----------
         queries : (m, d) array
-            Non-negative vectors.
+            Vectors of the same kind as the rows.
         **options
             `alpha`, `matching`, `invariance` and `weights`, as in `search`.
 
@@ -252,7 +253,7 @@ class Index:
         (m, n) float array
             The distances, on the host.
         """
-        vectors = to_host(check_values(as_rows(queries, "queries", self.width), "queries"))
+        vectors = to_host(checked_rows(queries, "queries", self.metric, self.width))
         # If any block needs float64, all are compared in it, as in a search.
         vectors = vectors.astype(float_type(vectors, np.empty(0, self._dtype)), copy=False)
         comparator = Comparator(self.metric, self.width, **options)
@@ -285,7 +286,7 @@ class Index:
         Parameters
         ----------
         queries : (m, d) array
-            Non-negative vectors.
+            Vectors of the same kind as the rows.
         k : int
             The number of neighbors.
         alpha : float
@@ -313,7 +314,7 @@ class Index:
         Neighbors
             Arrays of the same library as `queries`, on the same device.
         """
-        vectors = check_values(as_rows(queries, "queries", self.width), "queries")
+        vectors = checked_rows(queries, "queries", self.metric, self.width)
         comparing = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
         options = _SearchOptions(k, max_distance, shortlist, comparing)
         depth = rerank_depth(rerank)

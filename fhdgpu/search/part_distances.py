@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distances import TERMS_PER_PIXEL, Comparator, in_best_pose
-from ..distances.ops import DistanceFormula
-from ..distances.ops.exact import distances
+from ..distances.sums import all_distances
 from ..runtime import Array, Backend, run, to_host
 
 #: How many queries' poses are held at once.
@@ -106,11 +105,7 @@ class PartDistances:
         `posed_queries` is (queries · poses, width): each query in every rotation and mirroring, its poses together.
         """
         backend = self._backend
-        whole = self._comparator.formula
-        # A formula weights the columns between consecutive `edges`. Keep the ranges that lie within `columns`.
-        edges = np.clip(whole.edges, columns.start, columns.stop) - columns.start
-        formula = DistanceFormula(whole.chi2, np.unique(edges), whole.weights[np.diff(edges) > 0])
         is_directed = columns.start < self._comparator.metric.layout.n_directed
         compared = backend.xp.ascontiguousarray((posed_queries if is_directed else queries)[:, columns])
-        table = distances(backend, compared, rows, formula)
+        table = all_distances(backend, compared, rows, self._comparator.formula.within(columns))
         return table.reshape(len(queries), -1, len(rows)).min(axis=1)

@@ -12,15 +12,16 @@ from ..distances import Comparator, Metric
 from ..runtime import Array, Backend, convert_like, map_threads
 from ..runtime.linear_algebra import blas_threads
 from .blocks import Block, number_blocks, read_rows, sample_ids
-from .ops import HEAD_SIZE
+from .ops import HEAD_STEP
 from .ops.near_pairs import RowPoints
 from .ops.project import Axes
-from .projection import arrays_of, axes_of, count_variants, fit_axes, points_of
+from .projection import arrays_of, axes_of, count_coordinates, count_variants, fit_axes, points_of
 
 # A rough model of what a search costs, in the time of one term of χ² in a table. It was measured on a CPU.
 _TERMS_PER_BOUND = 80  # for one row and one variant of a query
 _TERMS_PER_READ = 12  # to bring one value of a row from memory
-_TERMS_PER_PROJECTION = 700  # to project one value
+_TERMS_PER_PROJECTION = 700  # to project one value that compares by χ²
+_TERMS_PER_PRODUCT = 0.7  # for one signed value and one axis
 _TERMS_PER_FIT = 4000  # for each value of the sample
 _DISTANCES_PER_NEIGHBOR = 60  # for the first rows, and for the rows that the bound lets through
 
@@ -63,12 +64,19 @@ def search_costs(comparator: Comparator, n_queries: int, n_rows: int, k: int) ->
     # Under the invariance "mode", every row is also rotated.
     reading = comparator.width * _TERMS_PER_READ * (10 if comparator.invariance == "mode" else 1)
     brute_force = n_rows * (n_queries * comparator.n_terms + reading)
-    if not (comparator.chi2 and comparator.width):
+    if not comparator.has_bound:
         return brute_force, np.inf
-    per_variant = n_rows * _TERMS_PER_BOUND + comparator.width * _TERMS_PER_PROJECTION
+    per_variant = n_rows * _TERMS_PER_BOUND + _projection_cost(comparator.metric, comparator.width)
     per_query = count_variants(comparator) * per_variant + k * _DISTANCES_PER_NEIGHBOR * comparator.n_terms
-    reading_heads = n_rows * HEAD_SIZE * _TERMS_PER_READ / 2  # They have half the bytes of as many values.
+    reading_heads = n_rows * HEAD_STEP * _TERMS_PER_READ / 2  # They have half the bytes of as many values.
     return brute_force, n_queries * per_query + reading_heads
+
+
+def _projection_cost(metric: Metric, width: int) -> float:
+    """Return about how many terms of χ² it costs to project one vector."""
+    n_unsigned = metric.signed_columns(width).start
+    per_signed = _TERMS_PER_READ + _TERMS_PER_PRODUCT * count_coordinates(metric, width)
+    return n_unsigned * _TERMS_PER_PROJECTION + (width - n_unsigned) * per_signed
 
 
 class ProjectedRows:
@@ -118,11 +126,12 @@ class ProjectedRows:
             n_missing = sum(
                 len(rows) for rows, points in zip(self._matrices, self.points, strict=True) if not points
             )
-            fitting = self._count_sampled() * _TERMS_PER_FIT if self.axes is None else 0
+            fitting = self._count_sampled() * self._width * _TERMS_PER_FIT if self.axes is None else 0
             self._forgone_terms += saved_terms
             are_kept = self.is_large and self._files is not None and self._files.is_writable
             return (
-                are_kept or self._forgone_terms >= (n_missing * _TERMS_PER_PROJECTION + fitting) * self._width
+                are_kept
+                or self._forgone_terms >= n_missing * _projection_cost(self._metric, self._width) + fitting
             )
 
     def complete(self, backend: Backend, n_jobs: int | None) -> Axes:
@@ -165,15 +174,15 @@ class ProjectedRows:
 
         def project(matrix: Array) -> RowPoints:
             xp = backend.xp if backend.holds(matrix) else np
-            heads = xp.empty((len(matrix), HEAD_SIZE), np.int16)
-            tails = xp.empty((len(matrix), len(axes.order) - HEAD_SIZE), np.int16)
+            heads = xp.empty((len(matrix), axes.head_size), np.int16)
+            tails = xp.empty((len(matrix), len(axes.order) - axes.head_size), np.int16)
 
             def fill(first: int) -> None:
                 rows = slice(first, first + _TASK_ROWS)
                 points, _ = points_of(backend, axes, matrix[rows], np.ones(len(axes.order), np.float32))
                 points = convert_like(backend.xp.rint(points).astype(np.int16), heads)
-                heads[rows] = points[:, :HEAD_SIZE]
-                tails[rows] = points[:, HEAD_SIZE:]
+                heads[rows] = points[:, : axes.head_size]
+                tails[rows] = points[:, axes.head_size :]
 
             list(map_threads(fill, range(0, len(matrix), _TASK_ROWS), n_threads))
             return RowPoints(heads, tails)

@@ -6,6 +6,8 @@ axes can only shorten those distances. So the squared distance between two point
 axes are the principal ones of a sample only to make the bound tight. Clipping the coordinates also shortens distances,
 and lets a row's be rounded to 16-bit integers. A search allows for that rounding.
 
+Signed columns compare by their squared differences already. Their features are the values themselves, less an offset.
+
 Each axis lies within one *group* of columns that always have the same weight. A search's weights therefore apply to
 the coordinates as they do to the columns.
 """
@@ -17,21 +19,29 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..distances import Comparator, Metric, on_device
-from ..distances.ops.chi2_features import FEATURE_MAPS, chi2_features
-from ..runtime import Array, Backend, use_device
-from .ops import HEAD_SIZE
-from .ops.near_pairs import TAIL_STEP, QueryPoints
-from .ops.project import GREATEST_COORDINATE, GREATEST_PROJECTED, Axes, project
+from ..distances import Comparator, Metric, float_type, on_device
+from ..distances.ops.chi2_features import FEATURE_MAPS
+from ..runtime import Array, Backend
+from .blocks import sample_ids
+from .ops import HEAD_STEP
+from .ops.near_pairs import QueryPoints
+from .ops.project import GREATEST_COORDINATE, GREATEST_PROJECTED, Axes, SignedMap, project
 
 #: The map with two features leaves half again as many rows to compare, and larger ones gain little.
 FEATURE_MAP = FEATURE_MAPS[1]
-#: The most coordinates of a point. Tuned for the time of a search among 100,000 default descriptors.
+#: The most coordinates for the columns that compare by χ². Tuned for a search among 100,000 default descriptors.
 _MAX_COORDINATES = 512
+#: Signed columns get a coordinate each, up to this many, since they may vary equally in all directions.
+_MAX_SIGNED_COORDINATES = 2048
 #: A group may get this many times its share of the coordinates, by its share of the variance.
 _SPARE_AXES = 1.25
 #: The fraction of the sample's points that have no coordinate clipped. Outliers must not make all others tiny.
 _UNCLIPPED_FRACTION = 0.99
+#: The rows of the sample that stand in for queries, to choose the size of the heads.
+_N_PROBES = 64
+#: A row that its head does not rule out takes as long as this many coordinates of a head, on a CPU.
+_COORDINATES_PER_TAIL = 2000
+_KEPT_FIELDS = ("weights", "order", "center", "unit", "head_size")
 
 
 def group_edges(metric: Metric, width: int) -> np.ndarray:
@@ -40,28 +50,36 @@ def group_edges(metric: Metric, width: int) -> np.ndarray:
     return np.array(sorted(edges | {part.stop for part in metric.parts.values()}))
 
 
-def count_coordinates(width: int) -> int:
+def count_coordinates(metric: Metric, width: int) -> int:
     """Return the number of coordinates in the points of vectors of this width."""
-    n_steps = math.ceil(max(min(width // 4, _MAX_COORDINATES) - HEAD_SIZE, 0) / TAIL_STEP)
-    return HEAD_SIZE + n_steps * TAIL_STEP
+    n_unsigned = metric.signed_columns(width).start
+    count = min(n_unsigned // 4, _MAX_COORDINATES) + min(width - n_unsigned, _MAX_SIGNED_COORDINATES)
+    return max(math.ceil(count / HEAD_STEP), 1) * HEAD_STEP
 
 
 def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
-    """Return the axes along which the features of the (n, width) sample vary most, in that order."""
-    edges = group_edges(metric, sample.shape[1])
-    n_coordinates = count_coordinates(sample.shape[1])
-    values = np.minimum(sample, GREATEST_PROJECTED).astype(np.float32, copy=False)
-    with use_device("cpu") as backend:
-        groups = [
-            chi2_features(backend, values[:, start:stop], FEATURE_MAP)
-            for start, stop in itertools.pairwise(edges)
-        ]
+    """Return the axes along which the weighted features of the (n, width) sample vary most, in that order."""
+    from .ops.project.cpu import features_of
+
+    width = sample.shape[1]
+    edges = group_edges(metric, width)
+    n_coordinates = count_coordinates(metric, width)
+    signed = _fit_signed_map(sample[:, metric.signed_columns(width)])
+    with np.errstate(over="ignore"):
+        groups = list(features_of(sample, edges, FEATURE_MAP, signed))
+
+    # A group's gain turns its features into ones whose squared distances are at most its share of the distance.
+    weights = Comparator(metric, width).formula.column_weights()[edges[:-1]]
+    is_signed = edges[:-1] >= width - len(signed.offsets)
+    gains = np.sqrt(weights) * np.where(is_signed, signed.spread, (1 + FEATURE_MAP.error) ** -0.5)
     # Features are measured in `magnitude`, so that their products neither overflow nor underflow.
-    magnitude = max(math.sqrt(values.max()), 1e-12)
+    greatest_root = max(math.sqrt(min(np.abs(sample).max(), GREATEST_PROJECTED)), 1e-12)
+    magnitude = (gains * np.where(is_signed, 1, greatest_root)).max() or 1.0
+    gains /= magnitude
     means = [features.mean(axis=0) for features in groups]
-    for features, mean in zip(groups, means, strict=True):
+    for features, mean, gain in zip(groups, means, gains.tolist(), strict=True):
         features -= mean
-        features /= magnitude
+        features *= gain
 
     spreads = np.array([np.vdot(features, features) for features in groups], float)
     counts = np.minimum(np.ceil(_SPARE_AXES * n_coordinates * spreads / (spreads.sum() or 1)), n_coordinates)
@@ -72,15 +90,42 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     points = np.pad(np.hstack(coordinates), ((0, 0), (0, n_missing)))
 
     # Keep the axes of the greatest variance in any group, and scale them so that points fill the integers' range.
+    # The least extent keeps the rounding errors of the features far below one step.
     best = np.argsort(-points.var(axis=0), kind="stable")[:n_coordinates]
     is_kept = np.isin(np.arange(points.shape[1]), best)
-    extent = magnitude * max(float(np.quantile(np.abs(points).max(axis=1), _UNCLIPPED_FRACTION)), 1e-3)
-    step = extent / GREATEST_COORDINATE
+    least_extent = max(1e-3, gains[is_signed].sum() / 8)
+    extent = max(np.quantile(np.abs(points).max(axis=1), _UNCLIPPED_FRACTION), least_extent)
+    step = float(extent) / GREATEST_COORDINATE
     is_kept_by_group = np.split(is_kept, np.cumsum(list(map(len, matrices))))
-    kept = tuple(matrix[chosen] / step for matrix, chosen in zip(matrices, is_kept_by_group, strict=False))
+    kept = tuple(
+        matrix[chosen] * (gain / step)
+        for matrix, chosen, gain in zip(matrices, is_kept_by_group, gains.tolist(), strict=False)
+    )
     order = (np.cumsum(is_kept) - 1)[best]
     center = np.concatenate(list(map(np.tensordot, kept, means)))[order]
-    return Axes(FEATURE_MAP, edges, kept, order, center, step / math.sqrt(1 + FEATURE_MAP.error))
+    head_size = _best_head_size(points.take(best, axis=1))
+    return Axes(FEATURE_MAP, signed, edges, weights, kept, order, center, float(step * magnitude), head_size)
+
+
+def _fit_signed_map(values: np.ndarray) -> SignedMap:
+    """Return the map for signed columns like those of this sample. A few outliers do not change it."""
+    middle = min(len(values), _N_PROBES) // 2
+    offsets = np.sort(values[sample_ids(len(values), _N_PROBES)], axis=0)[middle]
+    spread = np.quantile(np.abs(values - offsets).max(axis=1, initial=0), _UNCLIPPED_FRACTION)
+    return SignedMap(offsets.copy(), max(float(spread), 1e-30))
+
+
+def _best_head_size(points: np.ndarray) -> int:
+    """Return the size of heads with which a search among the sample's (n, coordinates) points is fastest."""
+    probes = sample_ids(len(points), _N_PROBES)
+    steps = points.reshape(len(points), -1, HEAD_STEP).swapaxes(0, 1)
+    norms = np.square(steps).sum(axis=2)
+    # These are the (sizes, probes, n) squared distances between heads of each size.
+    squares = np.cumsum(norms[:, probes, None] + norms[:, None] - 2 * steps[:, probes] @ steps.mT, axis=0)
+    squares[:, np.arange(len(probes)), probes] = np.inf
+    passed = (squares <= squares[-1].min(axis=1, keepdims=True)).mean(axis=(1, 2))
+    sizes = HEAD_STEP * np.arange(1, len(steps) + 1)
+    return int(sizes[np.argmin(sizes + _COORDINATES_PER_TAIL * passed)])
 
 
 def _principal_axes(features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -102,29 +147,29 @@ def _principal_axes(features: np.ndarray, count: int) -> tuple[np.ndarray, np.nd
 def arrays_of(axes: Axes) -> dict[str, np.ndarray]:
     """Return the arrays from which `axes_of` makes these axes again."""
     matrices = {f"group {number}": matrix for number, matrix in enumerate(axes.matrices)}
-    return {"order": axes.order, "center": axes.center, "unit": np.array(axes.unit), **matrices}
+    signed = {name: np.asarray(value) for name, value in axes.signed._asdict().items()}
+    return {name: np.asarray(getattr(axes, name)) for name in _KEPT_FIELDS} | matrices | signed
 
 
 def axes_of(arrays: Mapping[str, np.ndarray], metric: Metric, width: int) -> Axes:
     """Return the axes that gave these arrays. Raise KeyError or ValueError if they do not fit the vectors."""
     edges = group_edges(metric, width)
     matrices = tuple(arrays[f"group {number}"] for number in range(len(edges) - 1))
-    has_right_shapes = [matrix.shape[1:] for matrix in matrices] == [
-        (FEATURE_MAP.size, n) for n in np.diff(edges)
-    ]
-    if not (has_right_shapes and sum(map(len, matrices)) == len(arrays["order"]) == count_coordinates(width)):
+    weights, order, center, unit, head_size = (arrays[name] for name in _KEPT_FIELDS)
+    has_right_shapes = [matrix.shape[2] for matrix in matrices] == np.diff(edges).tolist()
+    if not (has_right_shapes and sum(map(len, matrices)) == len(order) == count_coordinates(metric, width)):
         raise ValueError("The axes do not fit the vectors.")
-    return Axes(FEATURE_MAP, edges, matrices, arrays["order"], arrays["center"], float(arrays["unit"]))
+    signed = SignedMap(arrays["offsets"], float(arrays["spread"]))
+    return Axes(FEATURE_MAP, signed, edges, weights, matrices, order, center, float(unit), int(head_size))
 
 
 def points_of(backend: Backend, axes: Axes, vectors: Array, weights: np.ndarray) -> tuple[Array, Array]:
     """Return what `project` does for at least one vector of any type, on any device."""
     batch_size = max(backend.BUDGET // 2 // vectors.shape[1], 1)
-    with np.errstate(over="ignore"):  # A value that is too great for float32 is capped anyway.
+    dtype = float_type(vectors, axes.signed.offsets)
+    with np.errstate(over="ignore"):  # A feature that is too great for float32 is clipped anyway.
         batches = [
-            project(
-                backend, on_device(backend, vectors[first : first + batch_size], np.float32), axes, weights
-            )
+            project(backend, on_device(backend, vectors[first : first + batch_size], dtype), axes, weights)
             for first in range(0, len(vectors), batch_size)
         ]
     points, heads = map(backend.join, zip(*batches, strict=True))
@@ -132,14 +177,15 @@ def points_of(backend: Backend, axes: Axes, vectors: Array, weights: np.ndarray)
 
 
 def coordinate_weights(axes: Axes, comparator: Comparator) -> np.ndarray:
-    """Return the float32 weight of each coordinate: that of its group's columns, as a fraction of the greatest."""
-    group_weights = comparator.formula.column_weights()[axes.edges[:-1]] / _greatest_weight(comparator)
-    return np.repeat(group_weights, list(map(len, axes.matrices)))[axes.order].astype(np.float32)
+    """Return the float32 weight of each coordinate: that of its group, as a fraction of the greatest."""
+    weights = _group_weights(axes, comparator)
+    fractions = weights / (weights.max() or 1)
+    return np.repeat(fractions, list(map(len, axes.matrices)))[axes.order].astype(np.float32)
 
 
-def _greatest_weight(comparator: Comparator) -> float:
-    """Return the greatest weight of any column, or 1 if all are 0."""
-    return float(comparator.formula.weights.max()) or 1.0
+def _group_weights(axes: Axes, comparator: Comparator) -> np.ndarray:
+    """Return the weight of each group in a search, relative to the weight that its axes hold already."""
+    return comparator.formula.column_weights()[axes.edges[:-1]] / np.where(axes.weights, axes.weights, 1)
 
 
 def count_variants(comparator: Comparator) -> int:
@@ -166,7 +212,8 @@ def query_points(backend: Backend, axes: Axes, comparator: Comparator, queries: 
             xp.stack(arrays, axis=1).reshape(len(posed) * len(orders), -1)
             for arrays in zip(*by_order, strict=True)
         )
-    return QueryPoints(points, heads, weights, axes.unit * math.sqrt(_greatest_weight(comparator)))
+    unit = axes.unit * math.sqrt(_group_weights(axes, comparator).max() or 1)
+    return QueryPoints(points, heads, weights, unit, 1 if comparator.metric.distance == "euclidean" else 2)
 
 
 @functools.lru_cache(maxsize=8)

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..distances import Comparator, in_best_pose, on_device
-from ..distances.ops.exact import gathered_distances
 from ..distances.ops.pruning import Pairs
+from ..distances.sums import listed_distances
 from ..runtime import Array, Backend, map_threads, to_host
 from .blocks import NumberedBlock, RowRange, fetch, is_ready, locate, row_ranges
 from .ops.near_pairs import QueryPoints, near_pairs
@@ -25,7 +25,7 @@ from .projection import count_variants, query_points
 
 Result = TypeVar("Result")
 
-#: How far rounding can lift a lower bound, for each unit of a query's weighted sum.
+#: How far rounding can lift a lower bound on χ², for each unit of a query's weighted sum.
 _MARGIN = 2e-4
 #: The first stage has at least this many rows for each neighbor, so that it leaves useful thresholds.
 _FIRST_ROWS_PER_NEIGHBOR = 16
@@ -60,7 +60,7 @@ class Scan:
         self._queries = on_device(backend, queries, request.dtype)
         self._query_groups = query_groups
         self._poses = comparator.poses(backend, self._queries)
-        margin = _MARGIN * max(comparator.span_weights)
+        margin = _MARGIN * float(comparator.formula.weights.max(initial=0))
         self.nearest = start_nearest(
             backend, self._queries, request.k, comparator.n_poses, request.max_distance, margin
         )
@@ -77,7 +77,7 @@ class Scan:
     def sweep(self, n_threads: int = 1) -> None:
         """Offer every row that is not ruled out. The threads share the rows of each stage."""
         stages = self._stages()
-        if self.request.axes is None or not self.request.comparator.chi2:
+        if self.request.axes is None or not self.request.comparator.has_bound:
             for stage in stages:
                 self._offer_tables(stage, n_threads)
         elif self._backend.SIZES.defers_distances:
@@ -228,7 +228,7 @@ class Scan:
         is_plain = comparator.n_poses == 1 and comparator.matching == "aligned" and request.row_groups is None
         if len(self) == 1 and is_plain and are_rows_ready and block.ids is None and block.first_id == 0:
             # Nothing here needs the length of the list, so a GPU goes on without waiting for the host.
-            distances = gathered_distances(
+            distances = listed_distances(
                 backend, self._poses.rows, block.vectors, pairs, comparator.formula, self.nearest
             )
             keep_nearest(backend, self.nearest, pairs, distances)

@@ -23,7 +23,7 @@ from .shards import FOLDER, read_shard, write_shard
 from .verification import note_verified, verify
 
 #: Its number is raised whenever the same axes would give other points.
-_KIND = "fhdgpu projection 1"
+_KIND = "fhdgpu projection 2"
 
 
 class KeptPointFiles:

@@ -53,5 +53,6 @@ with pytest.MonkeyPatch.context() as patch:
     rows = rng.random((20, 520), np.float32)
     for count in (1, 2):
         fhdgpu.Index(rows, device="cuda").search(rows[:count], 1)
+        fhdgpu.Index(rows[:, :37] - 0.5, "cosine", device="cuda").search(rows[:count, :37], 1)
 if conftest.EMULATED:
     print(*set(emulator.kernels.launched))

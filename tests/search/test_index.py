@@ -174,7 +174,7 @@ def test_nothing_to_search_or_ask_gives_nothing():
     ("call", "words"),
     [
         (lambda: Index([[1, -1]]), "negative"),
-        (lambda: Index([[1, 1]], "cosine"), "'l1'"),
+        (lambda: Index([[1, 1]], "hamming"), "'l1'"),
         (lambda: Index([[1, 1]], SEGMENTS.metric), "not 48"),
         (lambda: Index([[1, 1]]).search([1, 1]), r"queries\[None\]"),
         (lambda: Index([[1, 1]]).search([[1, 1]], 0), "k must"),

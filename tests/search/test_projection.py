@@ -26,7 +26,7 @@ def pairs_within(backend, axes, queries, rows, thresholds):
     queries = backend.to_device(queries)
     points = query_points(backend, axes, Comparator(Metric(), rows.shape[1]), queries)
     rounded = np.rint(to_host(points_of(backend, axes, rows, points.weights)[0])).astype(np.int16)
-    row_points = RowPoints(*map(backend.to_device, np.split(rounded, [128], axis=1)))
+    row_points = RowPoints(*map(backend.to_device, np.split(rounded, [axes.head_size], axis=1)))
     nearest = start_nearest(backend, queries, 1, 1, 0, 2e-4)
     nearest.distances[...] = backend.to_device(thresholds[:, None])
     norms = head_norms(backend, row_points.heads, points.weights)

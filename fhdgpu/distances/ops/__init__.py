@@ -14,6 +14,7 @@ The last two are called the *direct* formulas. L1 is summed in float32, and in f
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,17 +38,44 @@ _MIN_TRUSTED_PER_COLUMN = 1e-7
 _MAX_PADDING = 64
 
 
+class SignedColumns(NamedTuple):
+    """The last columns of rows, whose distance is a weighted sum of squared differences, or the root of that."""
+
+    start: int
+    stop: int
+    weight: float
+    takes_root: bool
+
+
 @dataclass(frozen=True, eq=False)
 class DistanceFormula:
-    """A distance between rows: a weighted sum of χ² or L1 over spans of columns. Its arrays are on the host."""
+    """A distance between rows: a weighted sum of χ² or L1 over spans of columns, plus that of any signed columns.
+
+    Its arrays are on the host.
+    """
 
     chi2: bool
     edges: np.ndarray  # (spans + 1,) int64: span i is the columns from edges[i] to edges[i + 1]
     weights: np.ndarray  # (spans,) float64
+    signed: SignedColumns | None = None  # they follow the spans
+
+    @property
+    def width(self) -> int:
+        """Return the number of columns in a row."""
+        return self.signed.stop if self.signed else int(self.edges[-1])
+
+    def within(self, columns: slice) -> "DistanceFormula":
+        """Return the formula for rows that are cut to these columns, which hold all the signed ones or none."""
+        edges = np.clip(self.edges, columns.start, columns.stop) - columns.start
+        signed = None
+        if self.signed and columns.stop > self.signed.start:
+            signed = self.signed._replace(start=int(edges[-1]), stop=columns.stop - columns.start)
+        return DistanceFormula(self.chi2, np.unique(edges), self.weights[np.diff(edges) > 0], signed)
 
     def column_weights(self) -> np.ndarray:
         """Return the (columns,) float64 weight of each column."""
-        return np.repeat(self.weights, np.diff(self.edges))
+        weights = np.append(self.weights, self.signed.weight if self.signed else 0)
+        return np.repeat(weights, np.diff(self.edges, append=self.width))
 
     @cached_property
     def min_trusted(self) -> float:

@@ -9,6 +9,7 @@ constexpr bool IS_FLOAT32 = sizeof(REAL) == 4;
 
 // A distance is a weighted sum over spans of columns. Twin of `DistanceFormula`.
 struct Formula {
+    i64 width;              // of a row, which may have further columns after the spans
     const i64* edges;       // (n_spans + 1,) span i is the columns from edges[i] to edges[i + 1]
     const double* weights;  // (n_spans,)
     int n_spans;
@@ -74,7 +75,7 @@ DEVICE_INLINE double direct_distance(const REAL* x, const REAL* y, const Formula
 // The warp takes those lanes' pairs in turn, so every lane must call it.
 DEVICE_INLINE void write_direct_distances(
     bool needs_it, i64 entry, const REAL* x, const REAL* y, i64 n_y, const Formula& formula, REAL* table) {
-    const i64 width = formula.edges[formula.n_spans];
+    const i64 width = formula.width;
     for (u32 waiting = __ballot_sync(ALL_LANES, needs_it); waiting; waiting &= waiting - 1) {
         const i64 chosen = __shfl_sync(ALL_LANES, entry, lowest_set_bit(waiting));
         const double distance = direct_distance(x + chosen / n_y * width, y + chosen % n_y * width, formula);

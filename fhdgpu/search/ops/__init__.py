@@ -6,5 +6,5 @@ explains why the distance between two points is a lower bound on that between th
 """
 
 #: A point's leading coordinates, its *head*, are compared for every row by a matrix product. The rest, its *tail*, is
-#: read only while the row is not ruled out, `TAIL_STEP` coordinates at a time.
-HEAD_SIZE = 128
+#: read only while the row is not ruled out, `TAIL_STEP` coordinates at a time. A head's size is a multiple of this.
+HEAD_STEP = 128

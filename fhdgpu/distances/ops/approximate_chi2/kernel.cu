@@ -75,7 +75,8 @@ KERNEL finish_products(
     const REAL* x,  // (n_x, width)
     const REAL* y,  // (n_y, width)
     i64 n_y,
-    const i64* span_edges,  // these four make a `Formula`
+    i64 width,  // these five make a `Formula`
+    const i64* span_edges,
     const double* span_weights,
     i64 n_spans,
     double min_trusted,
@@ -101,6 +102,6 @@ KERNEL finish_products(
             distances[entry] = distance;
         }
     }
-    const Formula formula{span_edges, span_weights, (int)n_spans, min_trusted};
+    const Formula formula{width, span_edges, span_weights, (int)n_spans, min_trusted};
     write_direct_distances(is_inaccurate, entry, x, y, n_y, formula, distances);
 }

@@ -10,7 +10,7 @@ from ..pruning import Nearest, Pairs
 def distances(backend: Backend, x: Array, y: Array, formula: DistanceFormula) -> Array:
     """Return the (len(x), len(y)) distances between all rows of two matrices of one float type.
 
-    `formula` chooses χ² or L1, and gives each span of columns a weight.
+    `formula` chooses χ² or L1, and gives each span of columns a weight. Its signed columns are left out.
     """
 
 

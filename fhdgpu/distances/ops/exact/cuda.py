@@ -38,7 +38,7 @@ class _TileShape(NamedTuple):
 
 def formula_arguments(formula: DistanceFormula) -> tuple[Any, ...]:
     """Return the kernel arguments that make the `Formula` of terms.cuh."""
-    return formula.edges, formula.weights, len(formula.weights), formula.min_trusted
+    return formula.width, formula.edges, formula.weights, len(formula.weights), formula.min_trusted
 
 
 def distances(x: Array, y: Array, formula: DistanceFormula) -> Array:

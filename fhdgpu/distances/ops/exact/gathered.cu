@@ -57,7 +57,8 @@ KERNEL __launch_bounds__(GATHER_THREADS) gathered_distances(
     i64 capacity,
     const i64* length,  // (1,) the number of pairs, if `has_length`; otherwise the list is full
     i64 has_length,
-    const i64* span_edges,  // these four make a `Formula`
+    i64 width,  // these five make a `Formula`
+    const i64* span_edges,
     const double* span_weights,
     i64 n_spans,
     double min_trusted,
@@ -67,8 +68,7 @@ KERNEL __launch_bounds__(GATHER_THREADS) gathered_distances(
     i64 n_poses,
     REAL* distances  // out: (capacity,)
 ) {
-    const Formula formula{span_edges, span_weights, (int)n_spans, min_trusted};
-    const i64 width = span_edges[n_spans];
+    const Formula formula{width, span_edges, span_weights, (int)n_spans, min_trusted};
     const i64 n_pairs = has_length ? *length : capacity;
     const i64 n_warps = (i64)gridDim.x * warps_per_block();
     for (i64 pair = global_thread_index() / WARP_SIZE; pair < n_pairs; pair += n_warps) {

@@ -50,7 +50,8 @@ KERNEL row_totals(
     i64 n_x,
     const REAL* y,  // (n_y, width)
     i64 n_y,
-    const i64* span_edges,  // these four make a `Formula`
+    i64 width,  // these five make a `Formula`
+    const i64* span_edges,
     const double* span_weights,
     i64 n_spans,
     double min_trusted,
@@ -60,9 +61,9 @@ KERNEL row_totals(
     if (row >= n_x + n_y) {
         return;
     }
-    const i64 width = span_edges[n_spans];
     const REAL* values = row < n_x ? x + row * width : y + (row - n_x) * width;
-    const double total = total_of(values, Formula{span_edges, span_weights, (int)n_spans, min_trusted});
+    const double total =
+        total_of(values, Formula{width, span_edges, span_weights, (int)n_spans, min_trusted});
     if (lane_index() == 0) {
         totals[row] = total;
     }
@@ -75,7 +76,8 @@ KERNEL __launch_bounds__(TILE_THREADS, 2) tiled_distances(
     i64 n_x,
     const REAL* y,  // (n_y, width)
     i64 n_y,
-    const i64* span_edges,  // these four make a `Formula`
+    i64 width,  // these five make a `Formula`
+    const i64* span_edges,
     const double* span_weights,
     i64 n_spans,
     double min_trusted,
@@ -84,8 +86,7 @@ KERNEL __launch_bounds__(TILE_THREADS, 2) tiled_distances(
 ) {
     __shared__ SharedChunk<TILE_HEIGHT, THREAD_ROWS> x_chunk;
     __shared__ SharedChunk<TILE_WIDTH, THREAD_COLUMNS> y_chunk;
-    const Formula formula{span_edges, span_weights, (int)n_spans, min_trusted};
-    const u32 width = span_edges[n_spans];
+    const Formula formula{width, span_edges, span_weights, (int)n_spans, min_trusted};
 
     // Locate the tile. Consecutive blocks go down the table, so they find the same rows of y in the cache.
     const u32 tiles_down = (n_x + TILE_HEIGHT - 1) / TILE_HEIGHT;

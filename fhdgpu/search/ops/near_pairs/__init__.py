@@ -18,9 +18,10 @@ class QueryPoints(NamedTuple):
     """The points of some queries. A query has one for each of its *variants*, such as its poses."""
 
     points: Array  # (queries · variants, coordinates) float32, with each query's variants together
-    heads: Array  # (queries · variants, HEAD_SIZE): their heads times `weights`, rounded to 16-bit integers
+    heads: Array  # (queries · variants, head size): their heads times `weights`, rounded to 16-bit integers
     weights: np.ndarray  # (coordinates,) float32 from 0 to 1: a factor on each squared difference
     unit: float  # as in `Axes`, for distances by those weights
+    power: int  # a bound is this power of the distance between points, in `unit`s: 1 for Euclidean distances, else 2
 
     @property
     def rounding(self) -> float:
@@ -31,7 +32,7 @@ class QueryPoints(NamedTuple):
 class RowPoints(NamedTuple):
     """The points of some rows, as int16. A GPU may hold the heads as float16."""
 
-    heads: Array  # (rows, HEAD_SIZE)
+    heads: Array  # (rows, head size)
     tails: Array  # (rows, a multiple of TAIL_STEP)
 
 

@@ -14,12 +14,13 @@ from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, jit, readonly
 from fhdgpu.runtime.cpu.transposing import transpose_block
 
-from .. import HEAD_SIZE
+from .. import HEAD_STEP
 from . import HEAD_SLACK, TAIL_STEP, QueryPoints, ScannedRows
 
-_HEAD_WORDS = HEAD_SIZE // 2
-#: The rows that meet a query at once, as the lanes of one vector.
-_TILE_ROWS = 64
+#: The words whose products are summed as integers. Those of a long head could overflow.
+_STEP_WORDS = HEAD_STEP // 2
+#: The rows that meet four queries at once, as the lanes of one vector. Their sums fill half of the registers.
+_TILE_ROWS = 64 if simd.FLOAT_LANES == 16 else 16
 #: The list of pairs has room for this many tiles, even if all their pairs are near.
 _LISTED_TILES = 2
 
@@ -28,7 +29,7 @@ class _Queries(NamedTuple):
     """The points of all variants of some queries, and what their bounds are compared with."""
 
     points: np.ndarray  # (variants, coordinates) float32
-    words: np.ndarray  # (variants, _HEAD_WORDS) int32: the weighted heads
+    words: np.ndarray  # (variants, words) int32: the weighted heads
     norms: np.ndarray  # (variants,) float32: the weighted squared length of each head
     weights: np.ndarray  # (coordinates,) float32
     limits: np.ndarray  # (variants,) float32: the thresholds, as squared distances between points
@@ -37,7 +38,7 @@ class _Queries(NamedTuple):
 class _Rows(NamedTuple):
     """The points of some rows."""
 
-    words: np.ndarray  # (rows, _HEAD_WORDS) int32: the heads
+    words: np.ndarray  # (rows, words) int32: the heads
     norms: np.ndarray  # (rows,) float32, from `head_norms`
     tails: np.ndarray  # (rows, tail size) int16
     first_number: int  # what the first row is called in the output
@@ -46,8 +47,8 @@ class _Rows(NamedTuple):
 class _Scratch(NamedTuple):
     """The working arrays for one tile of rows."""
 
-    words: np.ndarray  # (_HEAD_WORDS, _TILE_ROWS) int32: the heads, transposed so that a vector spans rows
-    head_squares: np.ndarray  # (_TILE_ROWS,) float32: the squared distances from one variant's head
+    words: np.ndarray  # (words, _TILE_ROWS) int32: the heads, transposed so that a vector spans rows
+    head_squares: np.ndarray  # (4, _TILE_ROWS) float32: the squared distances from four variants' heads
     places: np.ndarray  # (_TILE_ROWS,) int64: where each row was last listed in the output
     # The pairs that are not ruled out so far, as variant · _TILE_ROWS + row, in order, and their squared distances.
     pairs: np.ndarray  # (variants · _TILE_ROWS,) uint32
@@ -63,17 +64,20 @@ def head_norms(heads: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRows], first_row: int) -> Pairs:
     """Return the pairs of a query and a row whose points are within the query's threshold, with their bounds."""
-    own_norms = np.square(queries.points[:, :HEAD_SIZE]) @ queries.weights[:HEAD_SIZE]
+    head_size = queries.heads.shape[1]
+    own_norms = np.square(queries.points[:, :head_size]) @ queries.weights[:head_size]
     # The cap is beyond any distance between points, and keeps a limit within float32's range.
-    limits = np.square(np.minimum(np.sqrt(nearest.thresholds) / queries.unit, 1e9) + queries.rounding)
+    limits = np.square(
+        np.minimum(nearest.thresholds ** (1 / queries.power) / queries.unit, 1e9) + queries.rounding
+    )
     n_variants = len(own_norms) // len(limits)
     words = queries.heads.view(np.int32)
     own = _Queries(
         queries.points, words, own_norms, queries.weights, limits.astype(np.float32).repeat(n_variants)
     )
     scratch = _Scratch(
-        simd.aligned_empty(_HEAD_WORDS, _TILE_ROWS, np.int32),
-        np.empty(_TILE_ROWS, np.float32),
+        simd.aligned_empty(words.shape[1], _TILE_ROWS, np.int32),
+        simd.aligned_empty(4, _TILE_ROWS, np.float32),
         np.empty(_TILE_ROWS, np.int64),
         np.empty(len(words) * _TILE_ROWS, np.uint32),
         np.empty(len(words) * _TILE_ROWS, np.float32),
@@ -91,7 +95,7 @@ def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRo
                 count = 0
         first_row += len(norms)
     near_queries, near_rows, squares = np.hstack([*lists, listed[:, :count]])
-    bounds = np.square(np.maximum(np.sqrt(squares) - queries.rounding, 0) * queries.unit)
+    bounds = (np.maximum(np.sqrt(squares) - queries.rounding, 0) * queries.unit) ** queries.power
     return Pairs(near_queries.astype(np.int64), near_rows.astype(np.int64), bounds=bounds)
 
 
@@ -99,25 +103,38 @@ def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRo
 def _fill_head_norms(heads: np.ndarray, weights: np.ndarray, norms: np.ndarray) -> None:
     """Write the results of `head_norms` into `norms`."""
     for row in range(len(heads)):
-        head = simd.cast(simd.load(heads, row * HEAD_SIZE, HEAD_SIZE), np.float32)
-        norms[row] = simd.total(
-            head * head * simd.load(weights, 0, HEAD_SIZE) - simd.absolute(head) * HEAD_SLACK
-        )
+        sums = simd.zeros(np.float32, HEAD_STEP)
+        for start in range(0, heads.shape[1], HEAD_STEP):
+            head = simd.cast(simd.load(heads, row * heads.shape[1] + start, HEAD_STEP), np.float32)
+            sums += head * head * simd.load(weights, start, HEAD_STEP) - simd.absolute(head) * HEAD_SLACK
+        norms[row] = simd.total(sums)
 
 
 @inline
-def _head_products(own: np.ndarray, tile: np.ndarray) -> Any:
-    """Return the dot products of one head's words with those of a transposed tile, as a vector."""
-    # Each addition waits for the last one to the same register. Wide registers are few, so they get two sums.
-    dots = more_dots = simd.zeros(np.int32, _TILE_ROWS)
-    for word in range(0, _HEAD_WORDS, 2):
-        dots += simd.packed_dot(simd.load(tile, word * _TILE_ROWS, _TILE_ROWS), own[word])
-        products = simd.packed_dot(simd.load(tile, (word + 1) * _TILE_ROWS, _TILE_ROWS), own[word + 1])
-        if simd.FLOAT_LANES == 16:
-            more_dots += products
-        else:
-            dots += products
-    return dots + more_dots
+def _subtract_products(words: np.ndarray, first: int, scratch: _Scratch) -> None:
+    """Subtract twice the dot products of four heads, from `first` on, with the tile's from `scratch.head_squares`."""
+    # If fewer than four are left, the last one is repeated.
+    last = len(words) - 1
+    own = words[first], words[min(first + 1, last)], words[min(first + 2, last)], words[min(first + 3, last)]
+    for start in range(0, words.shape[1], _STEP_WORDS):
+        dots0 = dots1 = dots2 = dots3 = simd.zeros(np.int32, _TILE_ROWS)
+        for word in range(start, start + _STEP_WORDS):
+            others = simd.load(scratch.words, word * _TILE_ROWS, _TILE_ROWS)
+            dots0 += simd.packed_dot(others, own[0][np.uintp(word)])
+            dots1 += simd.packed_dot(others, own[1][np.uintp(word)])
+            dots2 += simd.packed_dot(others, own[2][np.uintp(word)])
+            dots3 += simd.packed_dot(others, own[3][np.uintp(word)])
+        _subtract_twice(scratch.head_squares, 0, dots0)
+        _subtract_twice(scratch.head_squares, 1, dots1)
+        _subtract_twice(scratch.head_squares, 2, dots2)
+        _subtract_twice(scratch.head_squares, 3, dots3)
+
+
+@inline
+def _subtract_twice(squares: np.ndarray, slot: int, dots: Any) -> None:
+    """Subtract twice a vector of integers from one row of `squares`."""
+    before = simd.load(squares, slot * _TILE_ROWS, _TILE_ROWS)
+    simd.store(squares, slot * _TILE_ROWS, simd.multiply_add(simd.cast(dots, np.float32), -2, before))
 
 
 @inline
@@ -128,20 +145,23 @@ def _pass_heads(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratc
     """
     n_rows = min(len(rows.norms) - first_row, _TILE_ROWS)
     existing = -1 if n_rows == _TILE_ROWS else (1 << n_rows) - 1
-    transpose_block(rows.words, first_row, n_rows, np.int64(0), np.int64(_HEAD_WORDS), scratch.words)
+    transpose_block(rows.words, first_row, n_rows, np.int64(0), rows.words.shape[1], scratch.words)
     norms = simd.load_first(rows.norms, first_row, _TILE_ROWS, n_rows)
     count = 0
-    for variant in range(len(queries.limits)):
-        dots = simd.cast(_head_products(queries.words[variant], scratch.words), np.float32)
-        squares = simd.multiply_add(dots, -2, norms) + queries.norms[variant]
-        simd.store(scratch.head_squares, 0, squares)
-        passed = existing & simd.bits(squares <= queries.limits[variant])
-        while passed:
-            lane = simd.lowest_bit(passed)
-            scratch.pairs[np.uintp(count)] = variant * _TILE_ROWS + lane
-            scratch.squares[np.uintp(count)] = scratch.head_squares[np.uintp(lane)]
-            count += 1
-            passed &= passed - 1
+    for first in range(0, len(queries.limits), 4):
+        n_slots = min(len(queries.limits) - first, 4)
+        for slot in range(n_slots):
+            simd.store(scratch.head_squares, slot * _TILE_ROWS, norms + queries.norms[first + slot])
+        _subtract_products(queries.words, first, scratch)
+        for slot in range(n_slots):
+            squares = simd.load(scratch.head_squares, slot * _TILE_ROWS, _TILE_ROWS)
+            passed = existing & simd.bits(squares <= queries.limits[first + slot])
+            while passed:
+                lane = simd.lowest_bit(passed)
+                scratch.pairs[np.uintp(count)] = (first + slot) * _TILE_ROWS + lane
+                scratch.squares[np.uintp(count)] = scratch.head_squares[np.uintp(slot), np.uintp(lane)]
+                count += 1
+                passed &= passed - 1
     return count
 
 
@@ -152,11 +172,12 @@ def _pass_tails(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratc
     All pairs take one step before any takes the next, so that no branch depends on a distance.
     """
     tail_size = rows.tails.shape[1]
+    head_size = len(queries.weights) - tail_size
     for start in range(0, tail_size, TAIL_STEP):
-        weights = simd.load(queries.weights, HEAD_SIZE + start, TAIL_STEP)
+        weights = simd.load(queries.weights, head_size + start, TAIL_STEP)
         for place in range(count):
             variant, row = divmod(scratch.pairs[place], np.uint32(_TILE_ROWS))
-            own = simd.load(queries.points, variant * (HEAD_SIZE + tail_size) + HEAD_SIZE + start, TAIL_STEP)
+            own = simd.load(queries.points, variant * (head_size + tail_size) + head_size + start, TAIL_STEP)
             other = simd.load(rows.tails, (first_row + row) * tail_size + start, TAIL_STEP)
             differences = own - simd.cast(other, np.float32)
             scratch.squares[place] += simd.total(differences * differences * weights)

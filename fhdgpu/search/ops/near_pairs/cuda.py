@@ -11,7 +11,6 @@ from fhdgpu.runtime.cuda.launch import THREADS, count_blocks, launch
 from fhdgpu.runtime.cuda.products import dot_products
 from fhdgpu.runtime.cuda.transfers import join, table
 
-from .. import HEAD_SIZE
 from . import HEAD_SLACK, QueryPoints, ScannedRows
 
 #: The rows that one lane takes.
@@ -21,7 +20,7 @@ ROWS_PER_LANE = 8
 def head_norms(heads: Array, weights: np.ndarray) -> Array:
     """Return the weighted squared length of each head, less what rounding a query's head can add to a bound."""
     sizes = cupy.abs(heads).astype(np.float32)
-    return (sizes * (sizes * table(weights[:HEAD_SIZE]) - HEAD_SLACK)).sum(axis=1)
+    return (sizes * (sizes * table(weights[: heads.shape[1]]) - HEAD_SLACK)).sum(axis=1)
 
 
 def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRows], first_row: int) -> Pairs:
@@ -39,9 +38,11 @@ def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRo
         len(queries.points) // n_queries,
         queries.weights,
         queries.unit,
+        queries.power,
         queries.rounding,
         dot_products(queries.heads, heads.astype(np.float16, copy=False)),
         norms,
+        heads.shape[1],
         tails,
         *tails.shape,
         *threshold_arguments(nearest),

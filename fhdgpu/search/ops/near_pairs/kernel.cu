@@ -3,7 +3,6 @@
 #include "runtime/cuda/prelude.cuh"
 #include "distances/ops/pruning.cuh"
 
-#pragma python from fhdgpu.search.ops import HEAD_SIZE
 #pragma python from fhdgpu.search.ops.near_pairs import TAIL_STEP
 #pragma python from fhdgpu.search.ops.near_pairs.cuda import ROWS_PER_LANE
 
@@ -26,14 +25,16 @@ DEVICE_INLINE bool passes_tail(
 // List, in any order, each query and row whose points are within the query's threshold for some variant.
 // blockIdx.y is the query. A warp takes ROWS_PER_LANE groups of consecutive rows, with a row for each lane.
 KERNEL __launch_bounds__(THREADS, 4) near_pairs(
-    const float* points,  // (queries · n_variants, HEAD_SIZE + tail_size)
+    const float* points,  // (queries · n_variants, head_size + tail_size)
     i64 n_variants,
-    const float* weights,   // (HEAD_SIZE + tail_size,)
-    double unit,            // a distance of 1 between two points means a χ² of at least the square of this
+    const float* weights,  // (head_size + tail_size,)
+    double unit,           // with `power`, it turns a distance between points into a bound
+    i64 power,
     double rounding,        // how far rounding can have moved a row's point
     const float* products,  // (queries · n_variants, n_rows) the weighted dot products of the heads
     const float* norms,     // (n_rows,) the weighted squared length of each row's head
-    const short* tails,     // (n_rows, tail_size)
+    i64 head_size,
+    const short* tails,  // (n_rows, tail_size)
     i64 n_rows,
     i64 tail_size,
     const double* heap_distances,  // (queries, k) these three give the thresholds
@@ -46,7 +47,8 @@ KERNEL __launch_bounds__(THREADS, 4) near_pairs(
 ) {
     // Turn the threshold into a limit on the squared distance between points.
     const i64 query = blockIdx.y;
-    const float radius = sqrt(threshold_of(heap_distances, k, margins, query)) / unit + rounding;
+    const double threshold = threshold_of(heap_distances, k, margins, query);
+    const float radius = (power == 2 ? sqrt(threshold) : threshold) / unit + rounding;
     const float limit = radius * radius;
 
     const i64 warp_row = global_thread_index() / WARP_SIZE * WARP_SIZE * ROWS_PER_LANE;
@@ -54,9 +56,9 @@ KERNEL __launch_bounds__(THREADS, 4) near_pairs(
     u32 near = 0;  // bit g stands for this lane's row in group g
     for (i64 variant = query * n_variants; variant < (query + 1) * n_variants; ++variant) {
         // The squared distance between two heads a and b is |a|² + |b|² − 2 a·b.
-        const float* point = points + variant * (HEAD_SIZE + tail_size);
+        const float* point = points + variant * (head_size + tail_size);
         float own_norm = 0;
-        FOR_WARP_STRIDE(coordinate, HEAD_SIZE) {
+        FOR_WARP_STRIDE(coordinate, head_size) {
             own_norm += point[coordinate] * point[coordinate] * weights[coordinate];
         }
         own_norm = warp_reduce(own_norm, Sum());
@@ -75,7 +77,7 @@ KERNEL __launch_bounds__(THREADS, 4) near_pairs(
                 const float square = __shfl_sync(ALL_LANES, squares[group], lane);
                 const short* tail = tails + (warp_row + group * WARP_SIZE + lane) * tail_size;
                 const bool passes =
-                    passes_tail(square, limit, point + HEAD_SIZE, tail, weights + HEAD_SIZE, tail_size);
+                    passes_tail(square, limit, point + head_size, tail, weights + head_size, tail_size);
                 near |= (u32)(passes && lane == lane_index()) << group;
             }
         }

@@ -27,7 +27,7 @@ def start_nearest(
     """Start a search: return an empty max-heap for the k nearest rows of each of the (queries, width) `queries`.
 
     Each query will be tried in `n_poses` *poses*, which are its rotations and mirror images. Rows beyond
-    `max_distance` never enter a heap. `margin` times the sum of a query's values is the rounding error to
+    `max_distance` never enter a heap. `margin` times the sum of a query's absolute values is the rounding error to
     allow for in its lower bounds.
     """
 

@@ -26,10 +26,10 @@ def heaps_of(nearest: Nearest) -> Heaps:
 def start_nearest(queries: np.ndarray, k: int, n_poses: int, max_distance: float, margin: float) -> Nearest:
     """Return a heap of k empty places for each query. An empty place lies at `max_distance`.
 
-    `margin` times the sum of a query's values is how far rounding may lift a lower bound on its distances.
+    `margin` times the sum of a query's absolute values is how far rounding may lift a lower bound on its distances.
     """
     shape = (len(queries), k)
-    margins = margin * queries.sum(axis=1, dtype=np.float64)
+    margins = margin * np.abs(queries).sum(axis=1, dtype=np.float64)
     return Nearest(np.full(shape, float(max_distance)), np.full(shape, NO_KEY, np.int64), margins, n_poses)
 
 

@@ -95,10 +95,10 @@ KERNEL start_nearest(
         heap.keys[slot] = NO_KEY;
     }
 
-    // The rounding error of a lower bound grows with the sum of the query's values.
+    // The rounding error of a lower bound grows with the sum of the query's absolute values.
     double sum = 0;
     FOR_BLOCK_STRIDE(column, width) {
-        sum += queries[blockIdx.x * width + column];
+        sum += fabs((double)queries[blockIdx.x * width + column]);
     }
     sum = block_reduce(sum, Sum());
     if (threadIdx.x == 0) {

@@ -5,20 +5,31 @@ import numpy as np
 
 from fhdgpu.distances.ops.chi2_features.cuda import map_arguments
 from fhdgpu.runtime import Array
-from fhdgpu.runtime.cuda.launch import THREADS, count_blocks, launch
+from fhdgpu.runtime.cuda.launch import THREADS, c_type, count_blocks, launch
 from fhdgpu.runtime.cuda.products import dot_products
 from fhdgpu.runtime.cuda.transfers import table
 
-from .. import HEAD_SIZE
 from . import Axes
 
 
 def project(rows: Array, axes: Axes, weights: np.ndarray) -> tuple[Array, Array]:
-    """Return the float32 points of float32 rows, and their weighted heads as float16, by one matrix product."""
+    """Return the float32 points of float rows, and their weighted heads as float16, by one matrix product."""
     features = cupy.empty((len(rows), axes.dense.shape[1]), np.float32)
-    arguments = (rows, *rows.shape, *map_arguments(axes.feature_map, np.float32), features)
-    launch("capped_features", count_blocks(rows.size), THREADS, *arguments)
+    signed = (axes.signed.offsets.astype(np.float64), len(axes.signed.offsets), axes.signed.spread)
+    arguments = (rows, *rows.shape, *map_arguments(axes.feature_map, np.float32), *signed, features)
+    launch("capped_features", count_blocks(rows.size), THREADS, *arguments, REAL=c_type(rows))
     points = dot_products(features, table(axes.dense))
-    heads = cupy.empty((len(rows), HEAD_SIZE), np.uint16)
-    launch("finish_points", len(rows), THREADS, points, points.shape[1], axes.center, weights, heads)
+    heads = cupy.empty((len(rows), axes.head_size), np.uint16)
+    launch(
+        "finish_points",
+        len(rows),
+        THREADS,
+        points,
+        points.shape[1],
+        axes.center,
+        weights,
+        heads,
+        axes.head_size,
+        REAL=c_type(rows),
+    )
     return points, heads.view(np.float16)

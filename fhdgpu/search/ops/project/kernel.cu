@@ -1,25 +1,39 @@
-// Projecting float32 vectors to points, before and after a matrix product. Twin of cpu.py;
+// Projecting vectors of REAL values to points, before and after a matrix product. Twin of cpu.py;
 // search/ops/__init__.py defines the terms.
 #include "runtime/cuda/prelude.cuh"
 #include "distances/ops/chi2_features/features.cuh"
 #include "runtime/cuda/halves.cuh"
 
-#pragma python from fhdgpu.search.ops import HEAD_SIZE
-#pragma python from fhdgpu.search.ops.project import GREATEST_COORDINATE, GREATEST_PROJECTED
+#pragma python from fhdgpu.search.ops.project import GREATEST_COORDINATE, GREATEST_PROJECTED, \
+    GREATEST_SIGNED_FEATURE
 
 // Compute the features of every value, which is first capped. A thread takes one value.
 KERNEL capped_features(
-    const float* rows,  // (n_rows, width)
+    const REAL* rows,  // (n_rows, width)
     i64 n_rows,
     i64 width,
     const float* terms,  // (2, n_frequencies) as `for_each_feature` takes them
     i64 n_frequencies,
-    float* features  // out: (n_rows, 2 · n_frequencies, width)
+    const double* offsets,  // (n_signed,) with `spread`, the `SignedMap` of the last columns
+    i64 n_signed,
+    double spread,
+    float* features  // out: for each row, (2 · n_frequencies, width − n_signed) and then (n_signed,)
 ) {
     const i64 index = global_thread_index();
-    if (index < n_rows * width) {
-        write_features(
-            minimum(rows[index], (float)GREATEST_PROJECTED), index, width, terms, n_frequencies, features);
+    if (index >= n_rows * width) {
+        return;
+    }
+    const i64 column = index % width;
+    const i64 n_unsigned = width - n_signed;
+    const i64 n_chi2_features = 2 * n_frequencies * n_unsigned;
+    float* own = features + index / width * (n_chi2_features + n_signed);
+    if (column < n_unsigned) {
+        const float value = minimum<REAL>(rows[index], GREATEST_PROJECTED);
+        write_features(value, column, n_unsigned, terms, n_frequencies, own);
+    } else {
+        const double feature = (rows[index] - offsets[column - n_unsigned]) / spread;
+        own[n_chi2_features + column - n_unsigned] =
+            clamp<double>(feature, -GREATEST_SIGNED_FEATURE, GREATEST_SIGNED_FEATURE);
     }
 }
 
@@ -27,16 +41,16 @@ KERNEL capped_features(
 KERNEL finish_points(
     float* points,  // in and out: (points, n_coordinates)
     i64 n_coordinates,
-    const float* center,   // (n_coordinates,)
-    const float* weights,  // (n_coordinates,) from 0 to 1
-    unsigned short* heads  // out: (points, HEAD_SIZE) integers, as 16-bit floats
-) {
+    const float* center,    // (n_coordinates,)
+    const float* weights,   // (n_coordinates,) from 0 to 1
+    unsigned short* heads,  // out: (points, head_size) integers, as 16-bit floats
+    i64 head_size) {
     float* point = points + blockIdx.x * n_coordinates;
     FOR_BLOCK_STRIDE(i, n_coordinates) {
         point[i] = clamp<float>(point[i] - center[i], -GREATEST_COORDINATE, GREATEST_COORDINATE);
-        if (i < HEAD_SIZE) {
+        if (i < head_size) {
             float weighted = rintf(point[i] * weights[i]);
-            heads[(i64)blockIdx.x * HEAD_SIZE + i] = round_to_half(weighted);
+            heads[(i64)blockIdx.x * head_size + i] = round_to_half(weighted);
         }
     }
 }
