@@ -63,7 +63,10 @@ class Columns(NamedTuple):
 
 
 def read_columns(
-    file: str | os.PathLike, headings: Mapping[str, Sequence[str]], optional: Collection[str] = ()
+    file: str | os.PathLike,
+    headings: Mapping[str, Sequence[str]],
+    optional: Collection[str] = (),
+    needs_header: bool = False,
 ) -> Columns:
     """Return the columns of a CSV file that `choose_columns` finds, with the separator that suits them best."""
     text = read_text(file)
@@ -76,16 +79,20 @@ def read_columns(
         return has_header, sum(len(row) >= len(headings) - len(optional) for row in rows)
 
     rows = split_rows(text, max(SEPARATORS, key=fit), file)
-    return choose_columns(rows, headings, optional, os.fspath(file))
+    return choose_columns(rows, headings, optional, os.fspath(file), needs_header)
 
 
 def choose_columns(
-    rows: Sequence[Sequence[str]], headings: Mapping[str, Sequence[str]], optional: Collection[str], name: str
+    rows: Sequence[Sequence[str]],
+    headings: Mapping[str, Sequence[str]],
+    optional: Collection[str],
+    name: str,
+    needs_header: bool = False,
 ) -> Columns:
     """Return some columns of a table of text. `name` stands for the table in error messages.
 
-    `headings` has each column's simplified headings, the most certain first. A table without a header must hold
-    exactly these columns in this order, either with or without all the `optional` ones.
+    `headings` has each column's simplified headings, the most certain first. Unless a table `needs_header`, it may
+    instead hold exactly these columns in this order, either with or without all the `optional` ones.
     """
     for start, header in enumerate(rows[:MAX_ROWS_TO_HEADER], 1):  # noqa: B007 (`start` is used below)
         positions = _positions(header, headings, optional)
@@ -95,7 +102,7 @@ def choose_columns(
         start, header = 0, []
         required = [column for column in headings if column not in optional]
         filled = sorted({position for row in rows for position, cell in enumerate(row) if cell})
-        if len(filled) not in (len(required), len(headings)):
+        if needs_header or len(filled) not in (len(required), len(headings)):
             raise ValueError(f"{name} needs the columns {', '.join(required)}, under these headings.")
         positions = dict(zip(required if len(filled) == len(required) else headings, filled, strict=True))
 

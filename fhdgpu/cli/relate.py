@@ -15,10 +15,11 @@ from .output import PlottedOutput
 from .terminal import end_with_skips, print_message, print_table, save_figure
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from ..relations.readers import ReadOptions
     from ..relations.scenes import Scene
 
-_JSON_SUFFIXES = (".json", ".geojson")
 _N_DIRECTIONS = 360
 
 
@@ -28,8 +29,8 @@ def relate(
         list[Path],
         typer.Argument(
             metavar="FILES",
-            help="A COCO file, a GeoJSON file, or label images and folders of them. Or two masks of one size, the "
-            "argument and the referent, that are white on black, dark on white, or opaque.",
+            help="COCO files, results of detect, a GeoJSON file, or label images and folders of them. Or two masks of "
+            "one size, the argument and the referent, that are white on black, dark on white, or opaque.",
         ),
     ],
     *,
@@ -66,11 +67,11 @@ def relate(
     Annotation files and label images give a table of all pairs in each image. Two masks give the relation of
     the first to the second.
     """
+    from ..relations.readers import ANNOTATION_SUFFIXES, ReadOptions
+
     output.check(*files)
-    has_json = any(file.suffix.lower() in _JSON_SUFFIXES for file in files)
-    if has_json and len(files) > 1:
-        raise typer.BadParameter("Give a COCO or GeoJSON file alone.")
-    are_two_masks = len(files) == 2 and not label_images and not any(file.is_dir() for file in files)
+    has_annotations = any(file.name.lower().endswith(ANNOTATION_SUFFIXES) for file in files)
+    are_two_masks = len(files) == 2 and not (label_images or has_annotations or any(map(Path.is_dir, files)))
     if are_two_masks:
         # A file of rows is asked for by someone who expects the objects of label images.
         wants_rows = output.output is not None and output.format != "json"
@@ -82,23 +83,29 @@ def relate(
         return
     if angle is not None:
         raise typer.BadParameter("--angle is for two masks.")
-    if not has_json and (boxes or y_axis == "up" or image):
+    if not has_annotations and (boxes or y_axis == "up" or image):
         raise typer.BadParameter(
             "--boxes, --y-axis and --image are for annotation files, not for label images."
         )
 
     from ..outputs import ResultTable
     from ..relations.measures import relation_settings
-    from ..relations.readers import ReadOptions
     from ..relations.scenes import TableSettings
 
-    reading = ReadOptions("boxes" if boxes else None, None if y_axis is None else y_axis == "up")
+    reading = ReadOptions(
+        kind="boxes" if boxes else None,
+        y_up=None if y_axis is None else y_axis == "up",
+        images=None if image is None else frozenset([image]),
+    )
     settings = TableSettings(max_distance, relation_settings(_N_DIRECTIONS, force, None, jobs), device)
     skips: list[tuple[str, str]] = []
-    scenes = _read_scenes(files, reading, image, options.earlier_results(*output.files), skips)
+    paths = _list_files(files, options.earlier_results(*output.files))
+    scenes = itertools.chain.from_iterable(_read_files(paths, reading, skips))
+    if image is not None:
+        scenes = _only_wanted(scenes, reading, image)
     results = ((scene, scene.table(settings)) for scene in scenes)
     first_scene, first_table = next(results)
-    parts = itertools.chain([first_table], (part for _, part in results))
+    parts = itertools.chain([first_table], (_like(part, first_table, scene.name) for scene, part in results))
     table = ResultTable.from_arrow(first_table.schema, parts)
     # Numbers are rounded in CSV, but an id must keep all its digits.
     exact_ids = {name: "{}" for name in ("a", "b", "image_id") if table.columns.get(name) is float}
@@ -109,47 +116,73 @@ def relate(
         save_figure(draw_scene(first_scene, first_table), output.plot, output.overwrite)
         if image is None and "image_id" in first_scene.constants:
             print_message("It shows the file's first image. Choose another with --image.")
-    end_with_skips(skips, noun="object")
+    end_with_skips(skips, noun="object" if len(paths) == 1 else "item")
 
 
-def _read_scenes(
-    files: list[Path],
-    reading: "ReadOptions",
-    image: str | None,
-    left_out: list[Path],
-    skips: list[tuple[str, str]],
-) -> Iterator["Scene"]:
-    """Yield at least one scene from annotation files, label maps and folders, reading one file at a time.
-
-    With `image`, only the scenes with that name or id count. The files `left_out` are skipped in folders.
-    The scenes' odd objects are added to `skips`, and their notes are printed.
-    """
-    from ..relations.readers import read_scenes
-
+def _list_files(files: list[Path], left_out: list[Path]) -> list[Path]:
+    """Return the files, with each folder replaced by its images at any depth, apart from those `left_out`."""
     paths = []
     for file in files:
-        paths += _list_label_maps(file, left_out) if file.is_dir() else [file]
-    for path in paths:
-        scenes = read_scenes(path, reading)
-        if image is not None:
-            scenes = [scene for scene in scenes if image in map(str, scene.constants.values())]
-            if not scenes:
-                raise ValueError(f"{path} has no annotated image with the name or id {image}.")
-        for note in dict.fromkeys(scene.note for scene in scenes if scene.note):
-            print_message(note)
-        skips += [skip for scene in scenes for skip in scene.skipped]
-        yield from scenes
+        if not file.is_dir():
+            paths.append(file)
+            continue
+        from ..inputs import Inputs
 
-
-def _list_label_maps(folder: Path, left_out: list[Path]) -> list[Path]:
-    """Return the images in a folder, at any depth, with the folder spelled as the user gave it."""
-    from ..inputs import Inputs
-
-    inputs = Inputs(folder, ignored=left_out)
-    paths = [Path(inputs.name_of(entry)) for entry in inputs.entries()]
-    if not paths:
-        raise ValueError(f"{folder} holds no label images.")
+        inputs = Inputs(file, ignored=left_out)
+        found = [Path(inputs.name_of(entry)) for entry in inputs.entries()]
+        if not found:
+            raise ValueError(f"{file} holds no label images.")
+        paths += found
     return paths
+
+
+def _read_files(
+    paths: list[Path], reading: "ReadOptions", skips: list[tuple[str, str]]
+) -> Iterator[list["Scene"]]:
+    """Yield the scenes of one file at a time, and print their notes. At least one file must be readable.
+
+    Odd objects, and the files that cannot be read, are added to `skips`.
+    """
+    from ..images import cause_of
+    from ..relations.readers import read_scenes
+
+    notes: set[str | None] = {None}
+    n_failed = 0
+    for path in paths:
+        try:
+            scenes = read_scenes(path, reading)
+        except (OSError, ValueError) as error:
+            n_failed += 1
+            if n_failed == len(paths) or isinstance(error, FileNotFoundError):
+                raise
+            skips.append((str(path), cause_of(error).removeprefix(f"{path}: ")))
+            continue
+        for scene in scenes:
+            if len(paths) > 1 and not scene.constants:
+                raise ValueError(f"Give {path} alone, since its rows do not say which file they are from.")
+            if scene.note not in notes:
+                notes.add(scene.note)
+                print_message(str(scene.note))
+            skips += scene.skipped
+        yield scenes
+
+
+def _only_wanted(scenes: Iterator["Scene"], reading: "ReadOptions", image: str) -> Iterator["Scene"]:
+    """Return the scenes that `--image` names, of which there must be one."""
+    wanted = [scene for scene in scenes if reading.wants(scene.constants)]
+    if not wanted:
+        raise ValueError(f"No image has the name or id {image}.")
+    return iter(wanted)
+
+
+def _like(part: "pa.Table", first: "pa.Table", name: str) -> "pa.Table":
+    """Return the table of the scene `name` with the column types of the first scene's."""
+    try:
+        return part if part.schema == first.schema else part.cast(first.schema)
+    except ValueError:
+        raise ValueError(
+            f"{name} has other columns or ids than the first file. Give it separately."
+        ) from None
 
 
 def _relate_masks(

@@ -24,6 +24,8 @@ from .regions import (
     read_geometries,
     run_lengths_of,
 )
+from .regions.boxes import rotation_of
+from .regions.detections import shapes_of_detections
 from .regions.geometries import has_segmentation, is_geographic
 
 
@@ -144,18 +146,25 @@ def _stack_masks(frame: Any) -> Array:
 def _move_objects_first(stack: Any) -> Any:
     """Return pycocotools' (H, W, K) stack, which is in Fortran order, as (K, H, W); and any other frame as it is.
 
-    Raise a ValueError for a stack in another order whose shape suggests that its objects come last.
+    Raise a ValueError for any other stack whose shape or order suggests that its objects come last.
     """
     if getattr(stack, "ndim", 0) != 3:
         return stack
-    shorter_side = min(stack.shape[:2])
-    last_axis = stack.shape[2]
-    if isinstance(stack, np.ndarray) and stack.flags.f_contiguous and last_axis < shorter_side:
+    first_axis, middle_axis, last_axis = stack.shape
+    shorter_side = min(first_axis, middle_axis)
+    is_fortran = isinstance(stack, np.ndarray) and stack.flags.f_contiguous
+    if is_fortran and last_axis < shorter_side:
         return np.moveaxis(stack, 2, 0)
-    if last_axis < _NARROW_PIXELS <= shorter_side and _ELONGATION * last_axis <= shorter_side:
+    is_too_flat = first_axis < _NARROW_PIXELS and _ELONGATION * first_axis <= min(middle_axis, last_axis)
+    may_be_last = is_fortran and not stack.flags.c_contiguous and not is_too_flat
+    if may_be_last and stack.dtype == np.uint8:  # This is exactly what `decode` returns.
+        return np.moveaxis(stack, 2, 0)
+    if may_be_last or (
+        last_axis < _NARROW_PIXELS <= shorter_side and _ELONGATION * last_axis <= shorter_side
+    ):
         raise ValueError(
             f"objects has shape {tuple(stack.shape)}, which looks like (H, W, K). Put the objects first with "
-            "`np.moveaxis(objects, 2, 0)`, or pass `list(objects)` if the masks really are that narrow."
+            "`np.moveaxis(objects, 2, 0)`, or pass `list(objects)` if they are first already."
         )
     return stack
 
@@ -218,19 +227,25 @@ def _kind_of_frames(objects: Any) -> str:
             "objects has rows that look like boxes. Pass kind='boxes' for frames of boxes, or kind='masks' for "
             "masks that are four pixels wide."
         )
+    stack = as_array(objects) if getattr(objects, "ndim", 0) == 3 else None
+    if stack is not None and stack.dtype.kind in "iu" and stack.size and _has_several_values_over_one(stack):
+        raise ValueError(
+            "objects is an integer stack with several nonzero values. Pass kind='labels' if they are labels, or "
+            "kind='masks' if each plane is one object."
+        )
     return "masks"
 
 
 def _kind_of_dictionaries(items: list[Any], given_kind: str) -> str:
     """Return "boxes" or "polygons" for objects that include geometries or COCO's dictionaries.
 
-    COCO annotations are boxes if the caller asked for that, or if none has a segmentation.
+    COCO annotations are boxes if the caller asked for that, or if none has a segmentation, unless one is rotated.
     """
     if any(map(is_geographic, items)):
         return "polygons"
     are_annotations = all(isinstance(item, Mapping) and "counts" not in item for item in items)
     if are_annotations and (given_kind == "boxes" or not any(map(has_segmentation, items))):
-        return "boxes"
+        return "polygons" if any(map(rotation_of, items)) else "boxes"
     return "polygons"
 
 
@@ -252,12 +267,13 @@ class Frames:
         """
         if kind is not None and kind not in _KINDS:
             raise ValueError(f"kind must be one of {_KIND_NAMES}, not {kind!r}.")
-        objects = features_of(objects)
+        # supervision has None for the masks of a frame in which nothing was detected.
+        objects = [] if objects is None else features_of(shapes_of_detections(objects, kind == "boxes"))
         if describes_itself(objects):
             raise ValueError("objects must be a list of objects, not a single geometry or dictionary.")
         is_list = isinstance(objects, list | tuple)
         if is_list:
-            objects = [features_of(item) for item in objects]
+            objects = [features_of(shapes_of_detections(item, kind == "boxes")) for item in objects]
         kind = kind or _kind_of_frames(objects)
         if kind == "masks":
             _check_mask_array(objects)
@@ -326,8 +342,9 @@ class Frames:
         # If all objects are run-length encoded, they stay masks. Among polygons, they become polygons.
         encodings = list(map(run_lengths_of, items))
         if items and None not in encodings and not y_up:
-            objects = crop_run_lengths(backend, encodings, object_names)
-            return RasterRegions(backend, objects, spacing), counts
+            crops = crop_run_lengths(backend, encodings, object_names)
+            if crops is not None:
+                return RasterRegions(backend, crops, spacing), counts
         if y_up is None:
             y_up = any(map(is_geographic, items))
         geometries = read_geometries(items, object_names)

@@ -27,7 +27,7 @@ def to_pixels(image: Image.Image) -> np.ndarray:
     """Return an image as (H, W, 3 or 4) uint8, perhaps read-only. `image` is left as it is."""
     profile = image.info.get("icc_profile")
     # `key` is the color that is transparent.
-    key = _transparent_color(image, _stored_png_mode(image))
+    key = _transparent_color(image, stored_png_mode(image))
     if is_deep_color_png(image) and not profile and key is None:
         image = _read_deep_color_png(image)
     white = _stated_white(image)
@@ -76,7 +76,7 @@ def _stated_white(image: Image.Image) -> int | None:
     return image.info.get("white") or (_FULL_RANGE if is_color_managed else None)
 
 
-def _stored_png_mode(image: Image.Image) -> str:
+def stored_png_mode(image: Image.Image) -> str:
     """Return Pillow's name for the samples in a PNG file that is not yet decoded, and otherwise ""."""
     tiles = getattr(image, "tile", None)
     arguments = tiles[0].args if tiles and image.format == "PNG" else ""
@@ -86,7 +86,7 @@ def _stored_png_mode(image: Image.Image) -> str:
 
 def is_deep_color_png(image: Image.Image) -> bool:
     """Return whether an image is a PNG file with several 16-bit channels that is not yet decoded."""
-    return _stored_png_mode(image).endswith(";16B") and image.mode in ("RGB", "RGBA")
+    return stored_png_mode(image).endswith(";16B") and image.mode in ("RGB", "RGBA")
 
 
 def _read_deep_color_png(image: Any) -> Image.Image:

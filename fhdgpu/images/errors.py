@@ -3,6 +3,7 @@
 from typing import Any
 
 CAMERA_RAW = "camera RAW files are not read; convert it to JPEG, PNG or TIFF"
+LOSSY_LABELS = "it is compressed with loss, which mixes labels. Save label images as PNG or TIFF"
 
 
 class ImageError(ValueError):

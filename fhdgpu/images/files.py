@@ -24,12 +24,19 @@ def open_image(file: File) -> Iterator[Image.Image]:
     TIFF and HEIC files are decoded at once; of the others only the header is read. A missing file raises an
     OSError. A bad one raises an ImageError, also when that shows only inside the `with` block.
     """
+    with open_for_decoding(file) as stream:
+        yield open_by_content(stream)
+
+
+@contextmanager
+def open_for_decoding(file: File) -> Iterator[IO[bytes]]:
+    """Open a file as a seekable stream, and turn what a decoder raises in the `with` block into an ImageError."""
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else None
     with ExitStack() as opened:
         if isinstance(file, str | os.PathLike):
             file = opened.enter_context(open(file, "rb"))  # noqa: PTH123 (pathlib is slow for many small files)
         try:
-            yield open_by_content(_rewound(file))
+            yield _rewound(file)
         except MemoryError:
             raise
         except Image.DecompressionBombError as error:

@@ -10,7 +10,7 @@ from .pixels import check_header_size
 from .png import PngFile
 
 _HEADER_BYTES = 64
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
 #: Offsets and signatures of the RAW formats of Canon, Fujifilm, Olympus, Panasonic and Phase One.
 #: Other cameras write TIFF files, which `tiff.py` recognizes.
@@ -52,7 +52,7 @@ def _open_rarer_format(stream: IO[bytes], header: bytes) -> Image.Image:
         raise ImageError("the file is empty")
     if any(header.startswith(signature, offset) for offset, signature in _RAW_SIGNATURES):
         raise ImageError(CAMERA_RAW)
-    if header.startswith(_TIFF_SIGNATURES):
+    if header.startswith(TIFF_SIGNATURES):
         from .tiff import read_tiff  # Importing tifffile is slow, and most collections never need it.
 
         return read_tiff(stream)

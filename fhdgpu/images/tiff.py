@@ -11,7 +11,7 @@ import tifffile
 from PIL import ExifTags, Image, TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from .errors import CAMERA_RAW, ImageError
+from .errors import CAMERA_RAW, LOSSY_LABELS, ImageError
 from .levels import alpha_to_eight_bits, to_eight_bits
 from .pixels import LIMITS, MAX_PIXELS, check_header_size
 
@@ -19,6 +19,7 @@ _SEARCHED_PAGES = 8  # A thumbnail's image follows it closely, while a stack can
 _THUMBNAIL_SIDE = 256
 _MAX_SAMPLES = 5 * MAX_PIXELS  # CMYK and alpha
 _FAX_COMPRESSIONS = (2, 3, 4)  # Their names differ between versions of tifffile.
+_LOSSY_COMPRESSIONS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _GRAY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _COLOR_MODES = {
     PHOTOMETRIC.RGB: "RGB",
@@ -39,9 +40,7 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
     """
     with _open(stream) as tiff:
         page = _main_page(tiff)
-        check_header_size(page.imagewidth, page.imagelength)
-        if max(page.size, math.prod(page.chunks)) > _MAX_SAMPLES:
-            raise ImageError(f"over the limit of {LIMITS}")
+        _check_size(page)
         if _needs_libtiff(page):
             stream.seek(0)
             image: Image.Image = TiffImagePlugin.TiffImageFile(stream)
@@ -57,6 +56,41 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
         if orientation is not None:
             image.getexif()[ExifTags.Base.Orientation] = orientation
         return image
+
+
+def read_tiff_labels(stream: IO[bytes]) -> tuple[np.ndarray, int]:
+    """Return the main image's (H, W, samples) values as they are stored, and its orientation. A stack is refused."""
+    with _open(stream) as tiff:
+        page = _main_page(tiff)
+        _check_size(page)
+        n_planes = count_planes(tiff)
+        if n_planes > 1:
+            raise ImageError(f"it is a stack of {n_planes} planes. Save each as a label image of its own")
+        if page.compression in _LOSSY_COMPRESSIONS:
+            raise ImageError(LOSSY_LABELS)
+        return _read_samples(page), page.tags.valueof("Orientation", 1)
+
+
+def count_planes(tiff: tifffile.TiffFile) -> int:
+    """Return how many planes a file of labels has, however they were appended, without its previews.
+
+    Samples that are stored apart count as planes, since that is how tifffile writes a stack of three or four.
+    """
+    main = _main_page(tiff)
+    n_planes = 0
+    for series in tiff.series:
+        page = series.keyframe
+        if not (page.is_reduced or page.is_mask or _is_thumbnail_of(page, main)):
+            shape = series.shape[:-1] if series.axes.endswith("S") else series.shape
+            n_planes += math.prod(shape) // (page.imagelength * page.imagewidth)
+    return n_planes
+
+
+def _check_size(page: Any) -> None:
+    """Refuse a page that is too large to decode."""
+    check_header_size(page.imagewidth, page.imagelength)
+    if max(page.size, math.prod(page.chunks)) > _MAX_SAMPLES:
+        raise ImageError(f"over the limit of {LIMITS}")
 
 
 def states_its_white(stream: IO[bytes]) -> bool:

@@ -191,8 +191,10 @@ def test_the_command_reads_label_images_of_every_depth(tmp_path):
         (str(2**31 + 1), "left"),
     ]
     assert len(rows_of(call("maps/a.png", "maps/b.png", "--label-images"))) == 4
-    tifffile.imwrite("stack.tif", np.stack([labels] * 5))
-    assert "5 planes" in call("stack.tif", status=1).output
+    Image.fromarray(labels).save("maps/d.jpg")
+    result = call("maps", status=3)
+    assert len(rows_of(result)) == 6
+    assert "d.jpg: it is compressed with loss" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -200,9 +202,9 @@ def test_the_command_reads_label_images_of_every_depth(tmp_path):
     [
         ("{", "not JSON"),
         ("{}", "neither"),
-        ('{"annotations": [{"id": 1}]}', "image_id"),
-        ('[{"id": 5, "image_id": 1, "bbox": [0, 0, -1, 1]}]', "annotation 5"),
-        ('[{"id": 5, "image_id": 1, "segmentation": [[0, 0, 1, 1, "x", 2]]}]', "must be"),
+        ('{"annotations": [{"id": 1}]}', "annotation 1"),
+        ('[{"id": 5, "image_id": 1, "bbox": [0, 0, 4, 1, 0.5]}]', "rotated box"),
+        ('[{"id": 5, "image_id": 1, "segmentation": [[0, 0, 1, 1, "x", 2]]}]', "annotation 5"),
         ('{"type": "FeatureCollection", "features": [{"geometry": {"type": "Blob"}}]}', "feature 0"),
     ],
 )

@@ -37,14 +37,31 @@ def read_boxes(given: Any, name: str) -> np.ndarray:
 
 
 def corners_of_annotation(annotation: Any) -> np.ndarray:
-    """Return x1, y1, x2, y2 for the `bbox` of a COCO annotation."""
+    """Return x1, y1, x2, y2 for the `bbox` of a COCO annotation, before any rotation.
+
+    A box that was drawn from its lower right corner has a negative width and height.
+    """
     expected = "a COCO annotation with a `bbox` of x, y, width and height"
     if not isinstance(annotation, Mapping) or annotation.get("bbox") is None:
         raise ValueError(f"it must be {expected}")
     box = read_coordinates(annotation["bbox"], expected)
-    if box.shape != (4,) or (box[2:] < 0).any():
-        raise ValueError(f"it must be {expected}, not {box.tolist()}")
-    return np.concatenate([box[:2], box[:2] + box[2:]])
+    if not box.size:
+        raise ValueError("it is empty: it has neither a box nor a segmentation")
+    if box.shape == (5,):
+        raise ValueError(
+            "its `bbox` has five numbers, as a rotated box has. Programs disagree on their order and on the "
+            "angle's unit, so give its four corners as a `segmentation`"
+        )
+    if box.shape != (4,):
+        raise ValueError(f"it must be {expected}, not of shape {box.shape}")
+    start, end = box[:2], box[:2] + box[2:]
+    return np.concatenate([np.minimum(start, end), np.maximum(start, end)])
+
+
+def rotation_of(annotation: Mapping) -> Any:
+    """Return the degrees by which CVAT turns an annotation's box clockwise about its center, or 0."""
+    attributes = annotation.get("attributes")
+    return (isinstance(attributes, Mapping) and attributes.get("rotation")) or 0
 
 
 def looks_like_boxes(*arrays: Array) -> bool:

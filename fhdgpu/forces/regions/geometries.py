@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import shapely
+from shapely import affinity
 from shapely.errors import ShapelyError
 
 from .base import check_coordinates, read_coordinates
-from .boxes import corners_of_annotation
+from .boxes import corners_of_annotation, rotation_of
 from .run_lengths import ColumnRuns, read_runs, run_lengths_of
 
 _EXPECTED = "a (V, 2) array of x, y, a COCO segmentation, or a geometry"
@@ -54,18 +55,23 @@ def _read_geometry(item: Any) -> shapely.Geometry:
         return _read_rings(item)
     if has_segmentation(item):
         return _read_rings(item["segmentation"])
-    return shapely.box(*corners_of_annotation(item))
+    box = shapely.box(*corners_of_annotation(item))
+    if not rotation_of(item):
+        return box
+    # Since y points down, shapely's counter-clockwise angle turns the box clockwise in the image.
+    angle = read_coordinates([rotation_of(item)], "a box whose `rotation` is in degrees")
+    return affinity.rotate(box, angle.item(0))
 
 
 def has_segmentation(annotation: Mapping) -> bool:
-    """Return whether a COCO annotation has more than a box. Tools write a missing one as null, [] or [[]].
+    """Return whether a COCO annotation has more than a box. Tools write a missing one as null, {}, [] or [[]].
 
     A polygon of fewer than three points counts as missing too.
     """
     segmentation = annotation.get("segmentation")
     if isinstance(segmentation, list):
         return any(not isinstance(part, list) or _is_long_enough(part) for part in segmentation)
-    return segmentation is not None
+    return bool(segmentation) if isinstance(segmentation, Mapping | str) else segmentation is not None
 
 
 def _is_long_enough(part: list) -> bool:
@@ -123,10 +129,10 @@ def _is_ring(first: Any) -> bool:
 
 def _polygon_of_runs(runs: ColumnRuns) -> shapely.Geometry:
     """Return the polygon that covers exactly the pixels of some vertical runs."""
-    boxes = shapely.box(runs.columns, runs.tops, runs.columns + 1, runs.bottoms)
-    # The runs of the even columns are apart, and so are those of the odd ones, so one union of the two joins all.
-    halves = [shapely.MultiPolygon(boxes[runs.columns % 2 == parity].tolist()) for parity in (0, 1)]
-    halves = [half if half.is_valid else _repair(half) for half in halves]
+    boxes = shapely.box(runs.columns, runs.tops, runs.columns + runs.widths, runs.bottoms)
+    # The runs of every other column are apart, and so are those of the rest, so one union of the two joins all.
+    ranks = np.unique(runs.columns, return_inverse=True)[1]
+    halves = [shapely.MultiPolygon(boxes[ranks % 2 == parity].tolist()) for parity in (0, 1)]
     return shapely.simplify(shapely.union(*halves), tolerance=0, preserve_topology=False)
 
 

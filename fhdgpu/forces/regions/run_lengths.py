@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...images.ops.boxes import BoxField
 from ...runtime import MAX_SIDE, Backend, Batch
 from ..cropping import BOX_SHAPE, CroppedObjects
 
@@ -15,21 +14,37 @@ _DIGIT_BITS = 5
 _MORE_BIT = 1 << _DIGIT_BITS  # set in every digit of a count but the last
 _SIGN_BIT = 1 << (_DIGIT_BITS - 1)  # of the last digit; counts are in two's complement
 _MAX_PIXELS = 2**31
+# A frame's objects are decoded to pixels only if that gives at most this many, and this many more for each run.
+# Any image that is up to 4096 pixels high allows it, unless its objects are in far-flung parts.
+_FREE_PIXELS = 1 << 25
+_PIXELS_PER_RUN = 4096
 
 
 class ColumnRuns(NamedTuple):
     """An object's vertical runs of pixels, from left to right. Each array has one entry for each run."""
 
     columns: np.ndarray
+    widths: np.ndarray  # 1, except that adjacent columns which are full from top to bottom may be one run
     tops: np.ndarray
     bottoms: np.ndarray  # one past the last row
 
+    def box(self) -> tuple[int, int, int, int]:
+        """Return the top, left, height and width of the bounding box."""
+        if not len(self.columns):
+            return 0, 0, 0, 0
+        top, left = self.tops.min(), self.columns[0]
+        return top, left, self.bottoms.max() - top, self.columns[-1] + self.widths[-1] - left
 
-def run_lengths_of(item: Any) -> Mapping | None:
-    """Return the run-length encoding that `item` is, or holds as a COCO annotation; else None."""
+
+def run_lengths_of(item: Any) -> list[Mapping] | None:
+    """Return the run-length encodings whose union `item` is, or holds as a COCO annotation; else None.
+
+    pycocotools' `frPyObjects` gives a list, with one encoding for each part of a polygon.
+    """
     if isinstance(item, Mapping) and "counts" not in item:
         item = item.get("segmentation")
-    return item if isinstance(item, Mapping) and "counts" in item else None
+    parts = item if isinstance(item, list) else [item]
+    return parts if parts and all(isinstance(part, Mapping) and "counts" in part for part in parts) else None
 
 
 def _decompress(text: str | bytes) -> np.ndarray:
@@ -54,8 +69,11 @@ def _decompress(text: str | bytes) -> np.ndarray:
     return counts
 
 
-def read_runs(encoding: Mapping) -> ColumnRuns:
-    """Decode `{"size": [height, width], "counts": ...}`, whose runs go down the columns and start outside."""
+def _read_intervals(encoding: Mapping) -> tuple[int, np.ndarray]:
+    """Return the height of `{"size": [height, width], "counts": ...}`, and the (runs, 2) starts and stops of its runs.
+
+    Positions are counted down the columns.
+    """
     try:
         height, width = map(int, encoding["size"])
         given = encoding["counts"]
@@ -68,43 +86,61 @@ def read_runs(encoding: Mapping) -> ColumnRuns:
     if not is_in_range or counts.sum() != height * width:
         raise ValueError(f"its `counts` do not add up to its `size` of {height} × {width}")
 
-    # The counts alternate between outside and inside. Positions are counted down the columns.
-    ends = np.cumsum(counts)
-    stops = ends[1::2]
-    starts = ends[::2][: len(stops)]
-    has_pixels = stops > starts
-    starts = starts[has_pixels]
-    stops = stops[has_pixels]
-
-    # A run may go on at the top of the next column, so it is cut into one run for each column that it reaches.
-    first_columns = starts // height
-    n_columns = (stops - 1) // height - first_columns + 1
-    runs = np.repeat(np.arange(len(starts)), n_columns)
-    columns_into_run = np.arange(len(runs)) - (np.cumsum(n_columns) - n_columns)[runs]
-    columns = first_columns[runs] + columns_into_run
-    tops = np.maximum(starts[runs] - columns * height, 0)
-    bottoms = np.minimum(stops[runs] - columns * height, height)
-    return ColumnRuns(columns, tops, bottoms)
+    # The counts alternate between outside and inside.
+    intervals = np.cumsum(counts)[: len(counts) // 2 * 2].reshape(-1, 2)
+    return height, intervals[intervals[:, 1] > intervals[:, 0]]
 
 
-def crop_run_lengths(backend: Backend, encodings: Sequence[Any], names: Sequence[str]) -> CroppedObjects:
-    """Decode each object into the crop of its bounding box. Errors call the objects by their `names`."""
-    boxes = np.zeros((len(encodings), len(BoxField)), np.int64)
-    crops = [np.empty(0, np.uint8)]
-    for box, encoding, name in zip(boxes, encodings, names, strict=True):
+def read_runs(encodings: Sequence[Mapping]) -> ColumnRuns:
+    """Decode the union of some encodings, at a cost that follows their number of runs."""
+    heights, intervals = zip(*map(_read_intervals, encodings), strict=True)
+    if len(set(heights)) > 1:
+        raise ValueError("its run-length encodings differ in `size`")
+    height = heights[0]
+    starts, stops = np.sort(np.concatenate(intervals), axis=0, kind="stable").T
+    # With starts and stops sorted separately, the union has a gap wherever a start lies beyond the previous stop.
+    is_joined = np.flatnonzero(starts[1:] <= stops[:-1])
+    starts, stops = np.delete(starts, is_joined + 1), np.delete(stops, is_joined)
+
+    # A run may go on at the top of the next column. It is cut into its first column, full columns, and the rest.
+    first_cuts = np.minimum((starts // height + 1) * height, stops)
+    last_cuts = np.maximum(stops // height * height, first_cuts)
+    cuts = np.column_stack([starts, first_cuts, last_cuts, stops])
+    has_pixels = cuts[:, 1:] > cuts[:, :-1]
+    columns, tops = np.divmod(cuts[:, :-1][has_pixels], height)
+    last_columns, last_rows = np.divmod(cuts[:, 1:][has_pixels] - 1, height)
+    return ColumnRuns(columns, last_columns - columns + 1, tops, last_rows + 1)
+
+
+def crop_run_lengths(
+    backend: Backend, encodings: Sequence[Any], names: Sequence[str]
+) -> CroppedObjects | None:
+    """Decode each object into the crop of its bounding box. Errors call the objects by their `names`.
+
+    Return None if the crops would be far larger than the runs, so that the objects are better taken as polygons.
+    """
+    objects = []
+    for encoding, name in zip(encodings, names, strict=True):
         try:
-            columns, tops, bottoms = read_runs(encoding)
+            objects.append(read_runs(encoding))
         except ValueError as error:
             raise ValueError(f"{name}: {error}.") from None
-        if not len(columns):
-            continue
-        top, left = tops.min(), columns[0]
-        height, width = bottoms.max() - top, columns[-1] + 1 - left
-        box[:] = top, left, height, width
+    boxes = np.array([runs.box() for runs in objects], np.int64)
+    n_runs = sum(len(runs.columns) for runs in objects)
+    if boxes[:, BOX_SHAPE].prod(axis=1).sum() > _FREE_PIXELS + _PIXELS_PER_RUN * n_runs:
+        return None
+    pixels = np.concatenate([_crop(runs).ravel() for runs in objects])
+    return CroppedObjects(Batch.of(backend.to_device(pixels), boxes[:, BOX_SHAPE]), boxes)
 
-        # Mark where each run starts and stops, and sum down the columns.
-        changes = np.zeros((height + 1, width), np.int8)
-        changes[tops - top, columns - left] += 1
-        changes[bottoms - top, columns - left] -= 1
-        crops.append(np.cumsum(changes[:-1], axis=0, dtype=np.int8).view(np.uint8).ravel())
-    return CroppedObjects(Batch.of(backend.to_device(np.concatenate(crops)), boxes[:, BOX_SHAPE]), boxes)
+
+def _crop(runs: ColumnRuns) -> np.ndarray:
+    """Return the uint8 mask of an object's bounding box."""
+    top, left, height, width = runs.box()
+    columns = runs.columns - left
+    # Mark where each run starts and stops, and sum down the columns.
+    changes = np.zeros((height + 1, width), np.int8)
+    changes[runs.tops - top, columns] = 1
+    changes[runs.bottoms - top, columns] = -1
+    for run in np.flatnonzero(runs.widths > 1).tolist():
+        changes[0, columns[run] : columns[run] + runs.widths[run]] = 1
+    return np.cumsum(changes[:-1], axis=0, dtype=np.int8).view(np.uint8)

@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from ..scenes import Scene
-from . import coco, geojson, label_images
+from . import coco, detections, geojson, label_images
+from .columns import with_distinct_ids
 from .objects import scene_of
 from .options import ReadOptions
 
-__all__ = ["JSON_SUFFIXES", "ReadOptions", "is_annotation_source", "read_scenes", "scene_of"]
+__all__ = ["ANNOTATION_SUFFIXES", "ReadOptions", "is_annotation_source", "read_scenes", "scene_of"]
 
 JSON_SUFFIXES = (".json", ".geojson")
+#: The endings of the files that hold coordinates, and not pixels.
+ANNOTATION_SUFFIXES = (*JSON_SUFFIXES, *detections.SUFFIXES)
 
 
 def is_annotation_source(objects: Any) -> bool:
@@ -26,12 +29,26 @@ def is_annotation_source(objects: Any) -> bool:
 
 
 def read_scenes(source: Any, options: ReadOptions) -> list[Scene]:
-    """Return the scenes of a file or of a loaded COCO dictionary. There is at least one, which may be empty."""
+    """Return the scenes of a file or of a loaded COCO dictionary. There is at least one, which may be empty.
+
+    A file in which no object can be read is refused.
+    """
+    scenes = _read_format(source, options)
+    skipped = [skip for scene in scenes for skip in scene.skipped]
+    if skipped and options.images is None and not any(len(scene.ids) for scene in scenes):
+        raise ValueError("{}: {}.".format(*skipped[0]))
+    return with_distinct_ids(scenes)
+
+
+def _read_format(source: Any, options: ReadOptions) -> list[Scene]:
+    """Return the scenes that the reader of the source's format gives."""
     if isinstance(source, Mapping):
         return coco.read(source, "objects", options)
     name = os.fspath(source)
     if name.lower().endswith(JSON_SUFFIXES):
         return _read_json(name, options)
+    if name.lower().endswith(detections.SUFFIXES):
+        return detections.read_table(name, options)
     return label_images.read(name, options)
 
 
@@ -43,6 +60,8 @@ def _read_json(name: str, options: ReadOptions) -> list[Scene]:
         raise ValueError(f"{name} is not JSON in UTF-8, UTF-16 or UTF-32: {error}.") from None
     if geojson.is_geojson(content):
         return geojson.read(content, name, options)
+    if detections.is_report(content):
+        return detections.read_report(content, name, options)
     if isinstance(content, list) or coco.is_dataset(content):
         return coco.read(content, name, options)
     raise ValueError(f"{name} is neither a COCO file with `annotations` nor a GeoJSON FeatureCollection.")

@@ -1,11 +1,17 @@
 """Turning the ids and labels that people have into the columns of a table."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+
+from ..scenes import Scene
+
+_REPEATS = "Some objects share an id, so #1, #2 and so on are added to it in their order."
 
 
 def own_ids(items: Any) -> Sequence[Any]:
@@ -38,7 +44,7 @@ def id_text(id: Any) -> str:
     return str(int(id) if isinstance(id, float) and id.is_integer() else id)
 
 
-def text_array(values: list[Any]) -> pa.Array:
+def text_array(values: Iterable[Any]) -> pa.Array:
     """Return values as an Arrow array of strings. Half of a surrogate pair, which JSON allows, is escaped."""
     return pa.array(
         [None if value is None else str(value).encode(errors="backslashreplace") for value in values],
@@ -49,3 +55,25 @@ def text_array(values: list[Any]) -> pa.Array:
 def image_column(path: str) -> dict[str, pa.Scalar]:
     """Return the `constants` of a scene that is a whole file."""
     return {"image": pa.scalar(os.fsencode(path).decode(errors="backslashreplace"))}
+
+
+def with_distinct_ids(scenes: list[Scene]) -> list[Scene]:
+    """Return scenes whose ids all have one type, and tell each scene's objects apart.
+
+    If an id such as 7 repeats within a scene, all ids become text, and its objects are "7#1", "7#2" and so on.
+    """
+    has_repeats = any(len(set(scene.ids.to_pylist())) < len(scene.ids) for scene in scenes)
+    if not has_repeats and len({scene.ids.type for scene in scenes}) == 1:
+        return scenes
+    renamed = []
+    for scene in scenes:
+        ids = list(map(str, scene.ids.to_pylist()))
+        while len(set(ids)) < len(ids):  # It repeats only if a file has both "7" and "7#1".
+            totals = Counter(ids)
+            seen: Counter[str] = Counter()
+            for position, id in enumerate(ids):
+                seen[id] += 1
+                ids[position] = f"{id}#{seen[id]}" if totals[id] > 1 else id
+        notes = [scene.note, _REPEATS if has_repeats else None]
+        renamed.append(replace(scene, ids=text_array(ids), note=" ".join(filter(None, notes)) or None))
+    return renamed

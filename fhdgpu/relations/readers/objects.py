@@ -6,16 +6,23 @@ from typing import Any
 
 from ...forces.frames import Frames, features_of
 from ...forces.regions import run_lengths_of
+from ...forces.regions.detections import are_detections, is_supervision
 from ...forces.regions.geometries import is_geographic
 from ..scenes import Scene
-from .columns import id_array, own_ids
+from .columns import id_array, own_ids, text_array, with_distinct_ids
 from .label_images import scene_of_label_map
 from .options import ReadOptions
 
 
 def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = None) -> Scene:
     """Return the scene for the arguments of `relation_table`. Without `ids`, the objects' own are used."""
-    if _is_keyed_by_id(objects):
+    labels = None
+    if are_detections(objects):
+        labels = [found.label for found in objects]
+    elif is_supervision(objects):
+        labels = objects.data.get("class_name", objects.class_id)
+        ids = objects.tracker_id if ids is None else ids
+    elif _is_keyed_by_id(objects):
         ids = list(objects) if ids is None else ids
         objects = list(objects.values())
     elif ids is None and _has_pandas_index(objects) and options.kind != "labels":
@@ -29,12 +36,12 @@ def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = Non
     else:
         coordinates = options.plane(frames.kind == "polygons" and any(map(is_geographic, items)))
         scene = Scene(objects=frames, ids=id_array(own_ids(items)), coordinates=coordinates)
-    if ids is None:
-        return scene
-    given = id_array(ids)
+    given = scene.ids if ids is None else id_array(ids)
     if len(given) != len(scene.ids):
         raise ValueError(f"ids has {len(given)} entries, but there are {len(scene.ids)} objects.")
-    return replace(scene, ids=given)
+    return with_distinct_ids(
+        [replace(scene, ids=given, labels=None if labels is None else text_array(labels))]
+    )[0]
 
 
 def _has_pandas_index(objects: Any) -> bool:
