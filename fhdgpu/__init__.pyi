@@ -27,12 +27,9 @@ from .duplicates import Duplicate as Duplicate
 from .duplicates import find_duplicates as find_duplicates
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
-from .forces import VolumeRelation as VolumeRelation
 from .forces import force_histogram as force_histogram
 from .forces import pairwise_force_histograms as pairwise_force_histograms
 from .forces import pairwise_volume_force_histograms as pairwise_volume_force_histograms
-from .forces import pairwise_volume_relations as pairwise_volume_relations
-from .forces import relate_volumes as relate_volumes
 from .forces import relation_loss as relation_loss
 from .forces import relation_map as relation_map
 from .forces import sphere_directions as sphere_directions
@@ -49,10 +46,13 @@ from .layers import Quantiles as Quantiles
 from .layers import Segments as Segments
 from .layers import mean_shift as mean_shift
 from .relations import Relation as Relation
+from .relations import VolumeRelation as VolumeRelation
 from .relations import enlacement as enlacement
 from .relations import interlacement as interlacement
 from .relations import pairwise_relations as pairwise_relations
+from .relations import pairwise_volume_relations as pairwise_volume_relations
 from .relations import relate as relate
+from .relations import relate_volumes as relate_volumes
 from .relations import relation_table as relation_table
 from .runtime import DeviceError as DeviceError
 from .search import Index as Index

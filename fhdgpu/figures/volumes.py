@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from ..forces import relate_volumes, spacing_of, sphere_directions
+from ..forces import spacing_of, sphere_directions
+from ..relations import relate_volumes
 from .canvas import FAINT, GRID, INK, ORANGE, as_numpy, new_figure, overlay_masks
 
 _MARGIN = 0.08  # around the objects, as a fraction of their longest extent

@@ -7,11 +7,4 @@ from .layered import layer_histograms, layer_pairs
 from .lines import lines_of
 from .pairs import HistogramSettings
 from .soft.rays import spacing_of
-from .volumes import (
-    VolumeRelation,
-    pairwise_volume_force_histograms,
-    pairwise_volume_relations,
-    relate_volumes,
-    sphere_directions,
-    volume_force_histogram,
-)
+from .volumes import pairwise_volume_force_histograms, sphere_directions, volume_force_histogram

@@ -9,3 +9,4 @@ from .enlacement import enlacement, interlacement
 from .pairs import pairwise_relations, relate
 from .relation import Relation
 from .table import relation_table
+from .volumes import VolumeRelation, pairwise_volume_relations, relate_volumes

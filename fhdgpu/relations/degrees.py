@@ -11,6 +11,7 @@ import functools
 import numpy as np
 
 from ..forces.regions import unit_vectors
+from ..forces.volumes.directions import FORCE, VECTOR, angles_from
 from ..runtime import Array, Backend, to_host
 from .ops.degrees import DegreeColumn, Summary, summarize_histograms
 
@@ -19,6 +20,7 @@ SIDE_ANGLES = (0.0, 90.0, 180.0, 270.0)
 # The level is the mean of the effective forces within this angle, fading out by twice that.
 _WINDOW = np.pi / 16
 _DECIMALS = 12  # Rounding puts what is on an axis, or wholly true, exactly there.
+_MIN_STRENGTH = 1e-9  # A shorter mean of unit vectors is rounding.
 
 
 def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = SIDE_ANGLES) -> np.ndarray:
@@ -27,7 +29,7 @@ def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = S
     terms = _degree_table(angles, n_directions)
     summaries = to_host(summarize_histograms(backend, histograms, unit_vectors(n_directions), terms))
     ratios = summaries[:, Summary.MEAN_X :]
-    ratios[...] = ratios.round(_DECIMALS) + 0.0  # Adding zero revolutions −0 into 0.
+    ratios[...] = ratios.round(_DECIMALS) + 0.0  # Adding zero turns −0 into 0.
     return summaries
 
 
@@ -60,3 +62,45 @@ def _degree_table(angles: tuple[float, ...], n_directions: int) -> np.ndarray:
             rows[:, DegreeColumn.WINDOW] = window[bins] / (window.sum() or 1)
     table.flags.writeable = False  # so that a GPU keeps its copy
     return table
+
+
+def mean_vectors(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (pairs, 3) direction and the length of the forces' mean, from the binned forces of volumes."""
+    totals = np.einsum("pbs->ps", sums)
+    means = _ratio(totals[:, VECTOR], totals[:, FORCE, None])
+    lengths = np.linalg.norm(means, axis=1, keepdims=True)
+    return _ratio(means, lengths * (lengths > _MIN_STRENGTH)), np.minimum(lengths[:, 0], 1)
+
+
+def volume_degrees(sums: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """Return the (2, pairs) degrees for a unit vector and for its opposite, from the binned forces of volumes.
+
+    In space, all sides are balanced together, and there is no level.
+    """
+    # Most bins are empty, so the others are listed flat, as fractions of their pair's whole force.
+    pairs, bins = np.nonzero(sums[..., FORCE])
+    listed = sums[pairs, bins]
+    listed /= np.bincount(pairs, listed[:, FORCE])[pairs, None]
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(pairs, values, len(sums))
+
+    # A bin's arm is its angle from the perpendicular plane. Only the side toward which the moments lean has a degree.
+    arms = np.pi / 2 - angles_from(listed[:, VECTOR], unit)
+    leanings = total(listed[:, FORCE] * arms)
+    signs = np.sign(leanings)
+    arms *= signs[pairs]
+    # Add up each pair's moments from its least favorable bin on. Force is kept once that balance is positive.
+    order = np.argsort(pairs * 4 + arms)  # All arms lie between −2 and 2.
+    listed, moments = listed[order], (listed[:, FORCE] * arms)[order]
+    of_earlier_pairs = np.cumsum(np.abs(leanings)) - np.abs(leanings)
+    kept = np.clip(_ratio(np.cumsum(moments) - of_earlier_pairs[pairs], moments), 0, 1)
+    effective = np.column_stack([total(kept * column) for column in listed.T])
+    deviations = angles_from(effective[:, VECTOR] * signs[:, None], unit)
+    degrees = np.clip(effective[:, FORCE] * (1 - deviations * 2 / np.pi), 0, 1)
+    return degrees * [signs > 0, signs < 0]
+
+
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Return the quotient of two arrays, with 0 where the denominator is not positive."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)

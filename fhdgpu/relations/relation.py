@@ -1,4 +1,4 @@
-"""This module defines `Relation`, the result of relating objects."""
+"""`Relation`, the result of relating planar objects, and what it shares with that of volumes."""
 
 import math
 from functools import cached_property
@@ -15,11 +15,86 @@ from .ops.degrees import Summary
 
 
 def _measure_property(name: str, doc: str) -> Any:
-    """Return a property of `Relation` that reads one field of its `PairMeasures`."""
+    """Return a property of a relation that reads one of its `PairMeasures`."""
     return property(lambda self: self._output(getattr(self._measures, name)[self._rows]), doc=doc)
 
 
-class Relation:
+class BaseRelation:
+    """What the relations of planar objects and of volumes have in common: all but the direction."""
+
+    _measures: PairMeasures  # from `PairMeasures.in_both_orders`
+    _rows: np.ndarray  # each pair's row of the measures, in the shape of this relation
+    _template_array: Any  # an array of the kind that the attributes are
+
+    def _output(self, values: Any) -> Any:
+        """Return values from the host as the caller's kind of array, or one as a Python number."""
+        return convert_like(values, self._template_array) if values.ndim else values.item()
+
+    inside = _measure_property("inside", "The fraction of the argument that is in the referent.")
+    contains = _measure_property("contains", "The fraction of the referent that is in the argument.")
+    overlap = _measure_property("overlap", "The intersection over the union of the two objects.")
+    surrounded = _measure_property("surrounded", "The degree to which the referent surrounds the argument.")
+    surrounds = _measure_property("surrounds", "The degree to which the argument surrounds the referent.")
+    between = _measure_property(
+        "between", "The degree to which the argument is between the referent's parts."
+    )
+    distance = _measure_property("distance", "The gap between the nearest points of the two objects.")
+
+    @property
+    def touching(self) -> Any:
+        """Whether the objects share a point."""
+        return self._output(self._measures.touching[self._rows] == 1)
+
+    def _own_measures(self) -> PairMeasures:
+        """Return the measures of this relation's pairs, flattened."""
+        return self._measures.take(self._rows.ravel())
+
+    def _text(self, vocabulary: np.ndarray, codes: np.ndarray) -> Any:
+        """Return the words for flat codes as an array in this relation's shape, or as one string for one pair."""
+        return vocabulary[codes.reshape(self._rows.shape)] if self._rows.ndim else str(vocabulary[codes[0]])
+
+    @cached_property
+    def _main_codes(self) -> np.ndarray:
+        """Return the index in `words.main_words` of each pair's main relation, flattened."""
+        return words.main_codes(self._own_measures())
+
+    @cached_property
+    def main(self) -> Any:
+        """The one word that describes the relation best."""
+        return self._text(words.main_words(self._measures.sides), self._main_codes)
+
+    @cached_property
+    def phrase(self) -> Any:
+        """A short description of the relation, such as "above and a little left"."""
+        return self._text(
+            words.phrases(self._measures.sides), words.phrase_codes(self._own_measures(), self._main_codes)
+        )
+
+    def holds(self, claim: str) -> Any:
+        """Test a claim about the argument, such as that it is left of the referent.
+
+        Parameters
+        ----------
+        claim : str
+            A word of `main` other than "none", or "touching" or "overlapping". A side holds up to 60° from it, so an
+            object that is above and left is both.
+
+        Returns
+        -------
+        bool or array of bool
+            Whether the claim is true of each pair.
+
+        Examples
+        --------
+        >>> import fhdgpu
+        >>> relation = fhdgpu.relate([0, 0, 10, 10], [30, 25, 40, 35])
+        >>> relation.holds("left"), relation.holds("above"), relation.holds("right")
+        (True, True, False)
+        """
+        return self._output(words.holds(self._own_measures(), claim).reshape(self._rows.shape))
+
+
+class Relation(BaseRelation):
     """Hold where one object, the argument, lies relative to another, the referent.
 
     `relate` and `pairwise_relations` return one. For many pairs, every attribute is an array, and indexing the relation
@@ -74,8 +149,6 @@ class Relation:
 
     # The histograms of the distinct pairs, as the caller's kind of array. A reversed pair shares its pair's.
     _histograms: Any
-    _measures: PairMeasures  # from `PairMeasures.in_both_orders`
-    _rows: np.ndarray  # each pair's row of the measures, in the shape of this relation
 
     def __init__(self, histogram: Any) -> None:
         """Read the directions from force histograms, on the device that holds them."""
@@ -83,21 +156,17 @@ class Relation:
             values = _checked_histograms(as_array(histogram))
             rows = backend.to_device(values.reshape(-1, values.shape[-1]).astype(float))
             self._measures = PairMeasures.of_summaries(summarize(backend, rows)).in_both_orders()
-            self._histograms = convert_like(rows, histogram)
+            self._histograms = self._template_array = convert_like(rows, histogram)
             self._rows = np.arange(len(rows)).reshape(values.shape[:-1])
 
     @classmethod
     def _of(cls, histograms: Any, measures: PairMeasures, rows: np.ndarray) -> "Relation":
         """Return a relation that shares these histograms and measures, and has a pair for each entry of `rows`."""
         relation = cls.__new__(cls)
-        relation._histograms = histograms
+        relation._histograms = relation._template_array = histograms
         relation._measures = measures
         relation._rows = np.asarray(rows)
         return relation
-
-    def _output(self, values: Any) -> Any:
-        """Return values from the host as the caller's kind of array, or one as a Python number."""
-        return convert_like(values, self._histograms) if values.ndim else values.item()
 
     angle = _measure_property("angle", "The main direction in degrees, counter-clockwise from the right.")
     strength = _measure_property("strength", "How well the forces agree on the main direction, from 0 to 1.")
@@ -105,66 +174,6 @@ class Relation:
     above = _measure_property("above", "The degree to which the argument is above the referent.")
     left = _measure_property("left", "The degree to which the argument is left of the referent.")
     below = _measure_property("below", "The degree to which the argument is below the referent.")
-    inside = _measure_property("inside", "The fraction of the argument that is in the referent.")
-    contains = _measure_property("contains", "The fraction of the referent that is in the argument.")
-    overlap = _measure_property("overlap", "The intersection over the union of the two objects.")
-    surrounded = _measure_property("surrounded", "The degree to which the referent surrounds the argument.")
-    surrounds = _measure_property("surrounds", "The degree to which the argument surrounds the referent.")
-    between = _measure_property(
-        "between", "The degree to which the argument is between the referent's parts."
-    )
-    distance = _measure_property("distance", "The gap between the nearest points of the two objects.")
-
-    @property
-    def touching(self) -> Any:
-        """Whether the objects share a point."""
-        return self._output(self._measures.touching[self._rows] == 1)
-
-    def _own_measures(self) -> PairMeasures:
-        """Return the measures of this relation's pairs, flattened."""
-        return self._measures.take(self._rows.ravel())
-
-    def _text(self, vocabulary: np.ndarray, codes: np.ndarray) -> Any:
-        """Return the words for flat codes as an array in this relation's shape, or as one string for one pair."""
-        return vocabulary[codes.reshape(self._rows.shape)] if self._rows.ndim else str(vocabulary[codes[0]])
-
-    @cached_property
-    def _main_codes(self) -> np.ndarray:
-        """Return the index in `words.MAIN_WORDS` of each pair's main relation, flattened."""
-        return words.main_codes(self._own_measures())
-
-    @cached_property
-    def main(self) -> Any:
-        """The one word that describes the relation best."""
-        return self._text(words.MAIN_WORDS, self._main_codes)
-
-    @cached_property
-    def phrase(self) -> Any:
-        """A short description of the relation, such as "above and a little left"."""
-        return self._text(words.PHRASES, words.phrase_codes(self._own_measures(), self._main_codes))
-
-    def holds(self, claim: str) -> Any:
-        """Test a claim about the argument, such as that it is left of the referent.
-
-        Parameters
-        ----------
-        claim : str
-            A word of `main` other than "none", or "touching" or "overlapping". A side holds up to 60° from it, so an
-            object that is above and left is both.
-
-        Returns
-        -------
-        bool or array of bool
-            Whether the claim is true of each pair.
-
-        Examples
-        --------
-        >>> import fhdgpu
-        >>> relation = fhdgpu.relate([0, 0, 10, 10], [30, 25, 40, 35])
-        >>> relation.holds("left"), relation.holds("above"), relation.holds("right")
-        (True, True, False)
-        """
-        return self._output(words.holds(self._own_measures(), claim).reshape(self._rows.shape))
 
     def degree(self, angle: float) -> Any:
         """Return the degree to which the argument lies in any one direction of the referent.

@@ -18,7 +18,7 @@ from . import words
 from .measures import PairMeasures
 from .selection import all_pairs, measure_ordered, nearby_pairs
 
-#: These fields of `PairMeasures` are the table's float columns, in order.
+#: These attributes of a planar `Relation` are floats.
 NUMBER_COLUMNS = (
     *("angle", "strength", "right", "above", "left", "below"),
     *("inside", "contains", "overlap", "surrounded", "surrounds", "between", "distance"),
@@ -32,6 +32,7 @@ class Coordinates(Enum):
     Y_UP = "a plane in which y points up, as on a map"
     GEOGRAPHIC = "places on the Earth, with distances in meters"
     ANATOMICAL = "a patient's axes, with distances in the unit of the scan's spacing"
+    GRID = "the axes of a volume whose orientation is unknown"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class TableSettings:
 class Scene:
     """The objects of one frame, with all that a table of their relations says about them.
 
-    A scene of another sort overrides `regions`, or `measure` and `diameters` if its objects share no plane.
+    A scene of another sort overrides `regions`, or `measure` if its objects share no plane.
     """
 
     objects: Any  # here, `Frames` with one frame; a subclass may hold another form
@@ -90,12 +91,6 @@ class Scene:
                 pairs = all_pairs(len(regions)) if reach == math.inf else nearby_pairs(regions, reach)
             return measure_ordered(regions, pairs, settings.histograms, reach)
 
-    def diameters(self, settings: TableSettings) -> np.ndarray:
-        """Return the diagonal of each object's bounding box, in the unit of distances."""
-        with use_device(settings.device, self.template_array) as backend:
-            lower, upper = np.hsplit(self.regions(backend, settings.histograms.spacing).bounds, 2)
-        return np.linalg.norm(upper - lower, axis=1)
-
     def table(self, settings: TableSettings, pairs: np.ndarray | None = None) -> pa.Table:
         """Return the table of all ordered pairs, or of the (pairs, 2) positions in `pairs`."""
         if pairs is None and settings.max_distance is None and len(self.ids) > MAX_OBJECTS:
@@ -115,8 +110,9 @@ class Scene:
         """Return the table's columns of words and numbers."""
         main = words.main_codes(measures)
         return {
-            "main": pa.array(words.MAIN_WORDS.tolist()).take(main),
-            "phrase": pa.array(words.PHRASES.tolist()).take(words.phrase_codes(measures, main)),
-            **{name: getattr(measures, name) for name in NUMBER_COLUMNS},
-            "touching": measures.touching == 1,
+            "main": pa.array(words.main_words(measures.sides).tolist()).take(main),
+            "phrase": pa.array(words.phrases(measures.sides).tolist()).take(
+                words.phrase_codes(measures, main)
+            ),
+            **measures.columns(),
         }

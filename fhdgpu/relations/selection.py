@@ -8,6 +8,7 @@ import shapely
 from ..forces import HistogramSettings
 from ..forces.frames import EMPTY, ITSELF
 from ..forces.regions import Regions
+from ..forces.volumes import VolumeRegions
 from .measures import PairMeasures, contact_tolerances, measure, pair_distances
 
 #: One frame may have at most this many rows, which take about 4 GB.
@@ -28,22 +29,24 @@ def check_rows(count: int) -> None:
         raise ValueError(f"There are over {MAX_ROWS:,} pairs within `max_distance`. Choose a smaller one.")
 
 
-def nearby_pairs(regions: Regions, max_distance: float) -> np.ndarray:
-    """Return the sorted (pairs, 2) ordered pairs whose bounding boxes are within `max_distance` along both axes.
+def nearby_pairs(regions: Regions | VolumeRegions, max_distance: float) -> np.ndarray:
+    """Return the sorted (pairs, 2) ordered pairs whose bounding boxes are within `max_distance` along each axis.
 
     They are found with an R-tree, and include every pair whose objects are that near.
     """
     present = np.flatnonzero(~regions.is_empty)
-    bounds = regions.bounds[present]
+    lower, upper = np.hsplit(regions.bounds[present], 2)
     reach = max_distance + 2 * contact_tolerances(regions).max(initial=0)
-    tree = shapely.STRtree(shapely.box(*bounds.T))
-    widened = shapely.box(*(bounds + np.array([-reach, -reach, reach, reach])).T)
+    tree = shapely.STRtree(shapely.box(*lower.T[-2:], *upper.T[-2:]))
+    widened = shapely.box(*lower.T[-2:] - reach, *upper.T[-2:] + reach)
     found = [np.empty((2, 0), np.int64)]
     count = 0
     for first in range(0, len(present), _QUERIES_AT_ONCE):
         queries, neighbors = tree.query(widened[first : first + _QUERIES_AT_ONCE])
-        found.append(np.stack([queries + first, neighbors]))
-        count += len(queries)
+        boxes = np.stack([queries + first, neighbors])
+        # The tree has two axes, and so misses the first of a volume.
+        found.append(boxes[:, lower[boxes, 0].max(axis=0) - upper[boxes, 0].min(axis=0) <= reach])
+        count += found[-1].shape[1]
         check_rows(count)
     a, b = present[np.hstack(found)]
     return _pairs_of_keys(np.sort((a * len(regions) + b)[a != b]), len(regions))
@@ -55,7 +58,7 @@ def _pairs_of_keys(keys: np.ndarray, n_objects: int) -> np.ndarray:
 
 
 def measure_ordered(
-    regions: Regions, ordered: np.ndarray, settings: HistogramSettings, max_distance: float
+    regions: Regions | VolumeRegions, ordered: np.ndarray, settings: HistogramSettings, max_distance: float
 ) -> tuple[np.ndarray, PairMeasures]:
     """Return those of the (pairs, 2) ordered pairs that are within `max_distance`, and their measures.
 

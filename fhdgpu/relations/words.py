@@ -1,16 +1,18 @@
 """This module turns a pair's measures into words: the main relation, a phrase, and whether a claim holds.
 
-Words are handled as integer *codes*, which index `MAIN_WORDS` or `PHRASES`, so that millions of pairs are quick.
+Words are handled as integer *codes*, which index `main_words` or `phrases`, so that millions of pairs are quick. The
+same rules serve planes and volumes, whose measures name their `sides`.
 """
+
+import functools
 
 import numpy as np
 
-from .measures import PairMeasures
+from .measures import COMPONENTS, PLANE_SIDES, PairMeasures
 
-SIDES = ("right", "above", "left", "below")
-MAIN_WORDS = np.array([*SIDES, "inside", "contains", "surrounded", "surrounds", "between", "none"])
-CLAIMS = (*MAIN_WORDS[:-1].tolist(), "touching", "overlapping")
-_INSIDE, _CONTAINS, _SURROUNDED, _SURROUNDS, _BETWEEN, _NONE = range(len(SIDES), len(MAIN_WORDS))
+#: These main words name no side. Their codes come before those of the sides.
+SHAPE_WORDS = ("inside", "contains", "surrounded", "surrounds", "between", "none")
+_INSIDE, _CONTAINS, _SURROUNDED, _SURROUNDS, _BETWEEN, _NONE, _FIRST_SIDE = range(len(SHAPE_WORDS) + 1)
 
 # A degree counts as true from this value on.
 _MOSTLY = 0.5
@@ -18,7 +20,7 @@ _MOSTLY = 0.5
 # One object is within the other if this fraction of it is, or if most of it is and the strength is under this.
 _NESTED = 0.95
 _WEAK_STRENGTH = 0.1
-# Where forces spread widely, people say "above" or "below" rather than "left" or "right".
+# Where forces spread widely in an image, people say "above" or "below" rather than "left" or "right".
 _VERTICAL_BIAS = 0.5
 # Below this strength the mean of the forces is rounding, or the jitter of a contour.
 _MIN_STRENGTH = 0.02
@@ -34,52 +36,64 @@ _OVERLAPPING = 0.05
 # Degrees from the nearest axis: up to the first a phrase names one side, and up to the second it adds "a little".
 _STRAIGHT = 10
 _A_LITTLE = 30
+# From this many degrees on, a place inside an object is a corner.
+_CORNER = 22.5
 # A claim of a side holds up to this many degrees from it, which is as far as a phrase names it without "a little".
 _CLAIM_ANGLE = 90 - _A_LITTLE
 # Values are rounded before they meet a threshold, so that a pair exactly on one does not depend on the unit.
 _ANGLE_DECIMALS = 3
 _DEGREE_DECIMALS = 7
 _ROUNDING = 1e-7
-# A direction is straight, a little slanted or diagonal, either clockwise or counter-clockwise of its side.
-_N_SLANTS = 3
-_PHRASES_PER_SIDE = 2 * _N_SLANTS
 
-
-def _direction_phrases() -> list[str]:
-    """Return `_PHRASES_PER_SIDE` phrases for each side: the three slants clockwise, and then counter-clockwise."""
-    phrases = []
-    for number, side in enumerate(SIDES):
-        is_vertical = side in ("above", "below")
-        for neighbor in SIDES[number - 1], SIDES[(number + 1) % len(SIDES)]:
-            diagonal = f"{side} and {neighbor}" if is_vertical else f"{neighbor} and {side}"
-            phrases += [side, f"{side} and a little {neighbor}", diagonal]
-    return phrases
-
-
-_PLACES = ("right", "upper right", "top", "upper left", "left", "lower left", "bottom", "lower right")
-# A phrase is a stem and a contact. The first stems have the codes of the main words.
-_STEMS = [
-    *MAIN_WORDS[:_NONE].tolist(),
-    "no direction",
-    "on both sides",
-    *(f"inside, toward the {place}" for place in _PLACES),
-    *_direction_phrases(),
-]
-_BOTH_SIDES = _NONE + 1
-_FIRST_PLACE = _BOTH_SIDES + 1
-_FIRST_DIRECTION = _FIRST_PLACE + len(_PLACES)
+# A phrase is a stem and a contact. The first stems have the codes of the `SHAPE_WORDS`.
+_BOTH_SIDES = len(SHAPE_WORDS)
+_FIRST_DIRECTION = _BOTH_SIDES + 1
 _CONTACTS = ("", ", touching", ", overlapping")
-PHRASES = np.array([stem + contact for stem in _STEMS for contact in _CONTACTS])
+# Then each side has, with each other as its neighbor, three slants of a direction and two places inside an object.
+_N_SLANTS = 3
+_N_FORMS = _N_SLANTS + 2
+_PLACES = {"right": "right", "above": "top", "left": "left", "below": "bottom"}
+_CORNERS = {"above": "upper", "below": "lower"}
 
 
-def _sector(angle: np.ndarray, n_sectors: int) -> np.ndarray:
-    """Return the number of the nearest of `n_sectors` evenly spread directions, for angles in degrees."""
-    return np.floor(angle.round(_ANGLE_DECIMALS) * (n_sectors / 360) + 0.5).astype(np.int64) % n_sectors
+@functools.cache
+def main_words(sides: tuple[str, ...]) -> np.ndarray:
+    """Return the words that `main_codes` index."""
+    return np.array([*SHAPE_WORDS, *sides])
 
 
-def _offset_from_side(measures: PairMeasures, side: np.ndarray | int) -> np.ndarray:
-    """Return each pair's angle from a side, given by its index in `SIDES`, in degrees from −180 to 180."""
-    return (measures.angle.round(_ANGLE_DECIMALS) - 90 * side + 180) % 360 - 180
+@functools.cache
+def phrases(sides: tuple[str, ...]) -> np.ndarray:
+    """Return the phrases that `phrase_codes` index."""
+    stems = [*SHAPE_WORDS[:_NONE], "no direction", "on both sides"]
+    for side in sides:
+        for neighbor in sides:
+            # The later axis is named first, as in "above and left".
+            second, first = sorted([side, neighbor], key=lambda word: sides.index(word) % (len(sides) // 2))
+            places = [side, f"{first} and {second}"]
+            stems += [side, f"{side} and a little {neighbor}", f"{first} and {second}"]
+            if sides == PLANE_SIDES:
+                places = [f"toward the {_PLACES[side]}", f"toward the {_CORNERS.get(first)} {second}"]
+            stems += [f"inside, {place}" for place in places]
+    return np.array([stem.replace("_", " ") + contact for stem in stems for contact in _CONTACTS])
+
+
+def side_cosines(measures: PairMeasures) -> np.ndarray:
+    """Return the (sides, pairs) cosines of the angles between each pair's direction and each side."""
+    if measures.sides == PLANE_SIDES:
+        radians = np.radians(measures.angle.round(_ANGLE_DECIMALS))
+        components = np.array([np.cos(radians), np.sin(radians)])
+    else:
+        components = np.array([measures.arrays[name] for name in COMPONENTS])
+    return np.concatenate([components, -components])
+
+
+def _nearest_side(cosines: np.ndarray, last_axis_bias: np.ndarray | float = 0.0) -> np.ndarray:
+    """Return the number of each pair's nearest side. An exact diagonal goes to the last axis."""
+    n_axes = len(cosines) // 2
+    weighted = cosines.copy()
+    weighted[n_axes - 1 :: n_axes] *= 1 + last_axis_bias + _ROUNDING
+    return weighted.argmax(axis=0)
 
 
 def _common_fraction(measures: PairMeasures) -> np.ndarray:
@@ -87,18 +101,8 @@ def _common_fraction(measures: PairMeasures) -> np.ndarray:
     return np.maximum(measures.inside, measures.contains).round(_DEGREE_DECIMALS)
 
 
-def nearest_side(measures: PairMeasures) -> np.ndarray:
-    """Return the index in `SIDES` of each pair's direction. An exact diagonal is above or below."""
-    radians = np.radians(measures.angle.round(_ANGLE_DECIMALS))
-    x, y = np.cos(radians), np.sin(radians)
-    vertical_weight = 1 + _VERTICAL_BIAS * (1 - measures.strength) + _ROUNDING
-    vertical_side = np.where(y > 0, SIDES.index("above"), SIDES.index("below"))
-    horizontal_side = np.where(x > 0, SIDES.index("right"), SIDES.index("left"))
-    return np.where(np.abs(y) * vertical_weight >= np.abs(x), vertical_side, horizontal_side)
-
-
 def main_codes(measures: PairMeasures) -> np.ndarray:
-    """Return the index in `MAIN_WORDS` of each pair's main relation. The first rule that applies decides."""
+    """Return the index in `main_words` of each pair's main relation. The first rule that applies decides."""
     common = _common_fraction(measures)
     is_nested = (common >= _NESTED) | ((common >= _MOSTLY) & (measures.strength < _WEAK_STRENGTH))
     may_cancel = ~(measures.flanks < _MOSTLY)  # It is NaN if only the histogram is known.
@@ -111,20 +115,29 @@ def main_codes(measures: PairMeasures) -> np.ndarray:
         _BETWEEN: (measures.between >= _MOSTLY) & (measures.between >= measures.flanks) & ~is_beside_bay,
         _NONE: measures.strength < np.where(may_cancel, _CLEAR_STRENGTH, _MIN_STRENGTH),
     }
-    codes = nearest_side(measures)
+    bias = _VERTICAL_BIAS * (1 - measures.strength) if measures.sides == PLANE_SIDES else 0.0
+    codes = _FIRST_SIDE + _nearest_side(side_cosines(measures), bias)
     for code, applies in reversed(rules.items()):  # Earlier rules overwrite later ones.
         codes[applies] = code
     return codes
 
 
 def phrase_codes(measures: PairMeasures, main: np.ndarray) -> np.ndarray:
-    """Return the index in `PHRASES` of each pair's phrase, given its `main_codes`."""
-    offset = _offset_from_side(measures, main)
-    slant = (np.abs(offset) >= _STRAIGHT).astype(np.int64) + (np.abs(offset) >= _A_LITTLE)
-    direction = _FIRST_DIRECTION + _PHRASES_PER_SIDE * main + _N_SLANTS * (offset > 0) + slant
-    stems = np.where(main < len(SIDES), direction, main)
+    """Return the index in `phrases` of each pair's phrase, given its `main_codes`."""
+    cosines = side_cosines(measures)
+    n_sides, n_pairs = cosines.shape
+    pairs = np.arange(n_pairs)
+    is_side = main >= _FIRST_SIDE
+    side = np.where(is_side, main - _FIRST_SIDE, _nearest_side(cosines))
+    along = cosines[side, pairs]
+    cosines[side, pairs] = -1
+    neighbor = cosines.argmax(axis=0)
+    slant = np.degrees(np.arctan2(cosines[neighbor, pairs], along)).round(_ANGLE_DECIMALS)
+    form = np.where(is_side, np.digitize(slant, [_STRAIGHT, _A_LITTLE]), _N_SLANTS + (slant >= _CORNER))
     is_off_center = (main == _INSIDE) & (measures.strength >= _OFF_CENTER)
-    stems[is_off_center] = _FIRST_PLACE + _sector(measures.angle[is_off_center], len(_PLACES))
+    stems = np.where(
+        is_side | is_off_center, _FIRST_DIRECTION + (side * n_sides + neighbor) * _N_FORMS + form, main
+    )
     stems[(main == _NONE) & (measures.flanks >= _MOSTLY)] = _BOTH_SIDES
     contacts = (measures.touching == 1).astype(np.int64) + _are_overlapping(measures)
     contacts *= (main != _INSIDE) & (main != _CONTAINS)  # These imply overlap.
@@ -137,14 +150,17 @@ def _are_overlapping(measures: PairMeasures) -> np.ndarray:
 
 
 def holds(measures: PairMeasures, claim: str) -> np.ndarray:
-    """Return whether one of the `CLAIMS` is true of each pair."""
-    if claim not in CLAIMS:
-        raise ValueError(f"claim must be one of {', '.join(map(repr, CLAIMS))}, not {claim!r}.")
+    """Return whether a main word other than "none", or "touching" or "overlapping", is true of each pair."""
+    claims = (*measures.sides, *SHAPE_WORDS[:_NONE], "touching", "overlapping")
+    if claim not in claims:
+        raise ValueError(f"claim must be one of {', '.join(map(repr, claims))}, not {claim!r}.")
     if claim == "touching":
         return measures.touching == 1
     if claim == "overlapping":
         return _are_overlapping(measures)
-    if claim in SIDES:
-        offset = _offset_from_side(measures, SIDES.index(claim))
-        return (main_codes(measures) < len(SIDES)) & (np.abs(offset) <= _CLAIM_ANGLE)
-    return MAIN_WORDS[main_codes(measures)] == claim
+    if claim in measures.sides:
+        cosines = side_cosines(measures)[measures.sides.index(claim)]
+        return (main_codes(measures) >= _FIRST_SIDE) & (
+            cosines >= np.cos(np.radians(_CLAIM_ANGLE)) - _ROUNDING
+        )
+    return main_codes(measures) == SHAPE_WORDS.index(claim)

@@ -75,6 +75,12 @@ class Regions(ABC):
         left, bottom, right, top = self.bounds.T
         return (right <= left) | (top <= bottom)
 
+    @functools.cached_property
+    def diameters(self) -> np.ndarray:
+        """The diagonal of each object's bounding box."""
+        left, bottom, right, top = self.bounds.T
+        return np.hypot(right - left, top - bottom)
+
     @abstractmethod
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
         """Return the area that each pair has in common."""

@@ -1,5 +1,5 @@
-"""This package computes force histograms and directional relations in three dimensions."""
+"""This package computes force histograms and measures pairs of objects, in three dimensions."""
 
 from .directions import sphere_directions
 from .histograms import pairwise_volume_force_histograms, volume_force_histogram
-from .relations import VolumeRelation, pairwise_volume_relations, relate_volumes
+from .regions import VolumeRegions

@@ -1,5 +1,6 @@
 """This module spreads directions evenly over the sphere, and checks the directions that callers give."""
 
+import functools
 import math
 from typing import Any
 
@@ -56,6 +57,27 @@ def cap_directions(n: int, depth: float) -> np.ndarray:
     radii = np.sqrt(drops * (2 - drops))
     angles = np.arange(n) * _GOLDEN_ANGLE
     return np.column_stack([1 - drops, radii * np.cos(angles), radii * np.sin(angles)])
+
+
+#: A relation sorts its forces into bins around these directions.
+BINS = sphere_directions(256)
+#: Each bin has four sums: its total force, and the three components of its force vectors' sum.
+FORCE, VECTOR, N_SUMS = 0, slice(1, 4), 4
+_CUBE_RADIUS = 24  # The cells of `bin_cube` are then at most 2.4° wide.
+
+
+@functools.cache
+def bin_cube() -> np.ndarray:
+    """Return a cube in which each cell of the surface holds the nearest of `BINS`, as seen from the center."""
+    cube = np.zeros((2 * _CUBE_RADIUS + 1,) * 3, np.uint8)
+    is_on_surface = np.pad(cube[1:-1, 1:-1, 1:-1], 1, constant_values=1) > 0
+    cube[is_on_surface] = ((np.argwhere(is_on_surface) - _CUBE_RADIUS) @ BINS.T).argmax(axis=1)
+    return cube
+
+
+def angles_from(vectors: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """Return the angle in radians between each vector and a unit vector."""
+    return np.arctan2(np.linalg.norm(np.cross(vectors, unit), axis=-1), vectors @ unit)
 
 
 def unit_vectors(vectors: Any, name: str) -> np.ndarray:

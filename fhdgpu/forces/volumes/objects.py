@@ -1,6 +1,7 @@
 """This module checks and crops the objects of a call on volumes: two stacks, or the labels of one volume."""
 
 import math
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,17 @@ import numpy as np
 from ...runtime import as_array, to_host
 from ..frames import frame_pairs
 from ..soft.broadcasting import BroadcastPairs
-from ..soft.crops import Crop
+from ..soft.crops import Crop, bounding_boxes, slices_of
 
 #: One volume has at most this many voxels, as in a cube of side 1,290.
 MAX_VOXELS = 2**31
 #: At most this many objects of a label volume are paired. Their pairs' histograms take 2 GB at 256 directions.
 MAX_LABELS = 1024
-_MAX_LABEL = 2**24  # the largest integer that float32 holds exactly, and far above any atlas's
+# Up to this label, every number gets a bounding box. Beyond it, sorting the voxels' labels is cheaper.
+_MAX_DENSE_LABEL = 1 << 20
+# Labels up to 2,500 that are scaled to 16 bits, as NIfTI writers do to floats, move by less than this.
+_LABEL_TOLERANCE = 0.02
+_EMPTY = Crop(np.zeros((0, 0, 0), bool), (0, 0, 0))
 
 
 def _check_size(shape: tuple[int, ...], name: str) -> None:
@@ -35,47 +40,71 @@ def volume_pairs(a: Any, b: Any) -> BroadcastPairs:
     return volumes
 
 
+def crisp_crop(crop: Crop) -> Crop:
+    """Return a copy on the host of the voxels that have at least half of a crop's highest membership."""
+    if not crop.values.size:
+        return _EMPTY
+    values = to_host(crop.values)
+    mask = values if values.dtype == bool else (values >= values.max() / 2) & (values > 0)
+    box = bounding_boxes(mask[None])[0]
+    return Crop(mask[slices_of(box)].copy(), tuple((box[0] + crop.origin).tolist()))
+
+
 def label_crops(labels: Any, ids: Any) -> list[Crop]:
-    """Return the cropped objects of a label volume, on the host: those in `ids`, or all from 1 to the highest label.
+    """Return the cropped objects of a label volume: those in `ids`, or all from 1 to the highest label.
 
     A label that is absent gives a crop without voxels.
     """
-    from scipy import ndimage
-
     volume = to_host(as_array(labels))
     if volume.ndim != 3:
         raise ValueError(f"labels must be one (D, H, W) volume, not of shape {volume.shape}.")
-    _check_size(volume.shape, "labels")
-    volume, highest = _integer_labels(volume)
-    chosen = _chosen_labels(ids, highest)
+    volume = integer_labels(volume, "labels")
+    chosen = _chosen_labels(ids, int(volume.max(initial=0)))
+    crops = crops_by_label(volume, set(chosen))
+    return [crops.get(label, _EMPTY) for label in chosen]
+
+
+def crops_by_label(volume: np.ndarray, chosen: Container[int] | None = None) -> dict[int, Crop]:
+    """Return the crop of each label, or of each chosen one, that a volume from `integer_labels` holds, in order."""
+    from scipy import ndimage
+
+    numbered = volume
+    labels: Any = range(1, int(volume.max(initial=0)) + 1)
+    if len(labels) > _MAX_DENSE_LABEL:
+        labels = np.unique(volume[volume > 0])
+        numbered = labels.searchsorted(volume, "right")
     # The search is quickest in memory order, and NIfTI readers give Fortran's.
-    is_reversed = volume.flags.f_contiguous
-    boxes = ndimage.find_objects(volume.T if is_reversed else volume, highest) if highest else []
-    crops = []
-    for label in chosen:
-        box = boxes[label - 1] if label <= highest else None
-        if box is None:
-            crops.append(Crop(np.zeros((0, 0, 0), bool), (0, 0, 0)))
-            continue
-        box = box[::-1] if is_reversed else box
-        crops.append(Crop(np.ascontiguousarray(volume[box] == label), tuple(side.start for side in box)))
+    order = np.argsort(-np.abs(numbered.strides))
+    boxes = ndimage.find_objects(numbered.transpose(order), len(labels)) if len(labels) else []
+    crops = {}
+    for label, box in zip(map(int, labels), boxes, strict=True):
+        if box is not None and (chosen is None or label in chosen):
+            box = tuple(box[axis] for axis in np.argsort(order))
+            crops[label] = Crop(np.ascontiguousarray(volume[box] == label), tuple(side.start for side in box))
     return crops
 
 
-def _integer_labels(volume: np.ndarray) -> tuple[np.ndarray, int]:
-    """Return a label volume as integers, and its highest label. Floats such as 7.0, as from NIfTI, are accepted."""
-    complaint = f"labels must hold integers: 0 for the background, and up to {_MAX_LABEL} for objects."
+def integer_labels(volume: np.ndarray, name: str) -> np.ndarray:
+    """Check a label volume, and return it as integers. Errors call it `name`.
+
+    Floats such as 7.0 are accepted, and so are those such as 6.9999998, which NIfTI's scaling produces.
+    """
+    _check_size(volume.shape, name)
+    complaint = f"{name} must hold integers: 0 for the background, and positive ones for objects."
     if volume.dtype.kind not in "biuf":
         raise ValueError(complaint)
     highest = volume.max(initial=0).item()
-    if not 0 <= volume.min(initial=0).item() <= highest <= _MAX_LABEL:
+    if not -_LABEL_TOLERANCE <= volume.min(initial=0).item() <= highest < 2**63:
         raise ValueError(complaint)
-    if volume.dtype.kind in "iu":
-        return volume, int(highest)
-    integers = volume.astype(np.min_scalar_type(int(highest)))
-    if not np.array_equal(integers, volume):
-        raise ValueError(complaint)
-    return integers, int(highest)
+    if volume.dtype.kind != "f":
+        return volume.view(np.uint8) if volume.dtype == bool else volume
+    integers = np.empty_like(volume, np.min_scalar_type(round(highest)))
+    axis = int(np.argmax(np.abs(volume.strides)))
+    for plane, rounded in zip(np.moveaxis(volume, axis, 0), np.moveaxis(integers, axis, 0), strict=True):
+        rounded[...] = np.rint(plane)
+        if np.abs(plane - rounded).max(initial=0) > _LABEL_TOLERANCE:
+            raise ValueError(f"{complaint} It has fractions, as probabilities and interpolated labels do.")
+    return integers
 
 
 def _chosen_labels(ids: Any, highest: int) -> list[int]:
