@@ -1,4 +1,9 @@
-"""The data that figures are measured on: public sets, whose layout docs/benchmarks.md gives, and a drawn scan."""
+"""The data that figures are measured on: public sets, which docs/benchmarks.md credits, and a drawn scan.
+
+A set has a folder for each class, but for `coil-100/obj{n}__{degrees}.webp`, and for
+`leeds-butterfly/{images,masks}/{species}/`, which is cropped to at most 256 a side. `reference/*.npz` holds saved
+results of Matsakis's library and of EDISON.
+"""
 
 from pathlib import Path
 

@@ -5,6 +5,20 @@
 Run it from the repository's root; nothing has to be installed but the dependencies. Each result is printed as it
 comes, and one table last. Without `--images` it draws its own. Without a GPU, `--rehearse` tries the programs on the
 emulator, with tiny jobs whose times mean nothing.
+
+It needs the extra `test` and PyTorch. Every program has a time limit of its own, and a step for which no time is left
+is named at the end. The steps, in order:
+
+- `check`: every public job at a small size, compared between the GPU and the CPU. This also compiles the code.
+- `targets`: the main targets, each checked, and marked as met or missed.
+- `tests`: the test suite, and every kernel under compute-sanitizer's memcheck, racecheck and synccheck.
+- `jobs`: every public job from host data, timed on the GPU, on all cores and with `device="auto"`.
+- `other_targets`: all pairs of masks, and `segments`.
+- `small_jobs`: the jobs that `auto` may move, at a tenth of their size, to check its limits.
+- `workloads` and `tuning`: `fhdgpu bench`, and a sweep of the kernels' compile-time sizes (`FHDGPU_TUNING`).
+
+`--out` gets all output in steps.log, and the time of each kernel and host function in profile.log. To look inside one
+kernel, run `ncu -k sweep python -m fhdgpu bench --only histograms --seconds 0`.
 """
 
 import argparse

@@ -111,3 +111,18 @@ def test_all_pairs_of_thirty_organs(function):
     tracemalloc.stop()
     work = f"`{function.__name__}`, 30 organs in 512 × 512 × 300; {peak / 1e9:.2f} GB"
     ROWS.append(f"| {work} | {seconds * 1e3:,.0f} | | | | 60 s and 4 GB |")
+
+
+@pytest.mark.parametrize("side", [128, 276])
+def test_the_loss_of_a_large_volume(compare, device, side):
+    torch = pytest.importorskip("torch")
+    torch.set_num_threads(1)
+    a, b = (
+        torch.tensor(masks[0], device=device, requires_grad=True) for masks in softmax_pairs(1, (side,) * 3)
+    )
+    arrays = [masks.numpy(force=True) for masks in (a, b)]
+
+    def step():
+        fhdgpu.relation_loss(a, b, (0, 0, 1)).backward()
+
+    compare(f"`relation_loss` and its gradient, {side}³", step, PEER, lambda: fftconvolve(*arrays))

@@ -72,7 +72,25 @@ def side_by_side(panels):
     return overview
 
 
+def draw_speed():
+    """Return a bar for each row of the first table in benchmarks.md."""
+    page = (FOLDER / "benchmarks.md").read_text(encoding="utf-8")
+    table = page[page.index("| work |") :].partition("\n\n")[0]
+    works, _, peers, ratios = zip(
+        *(line.strip("| ").split(" | ") for line in table.splitlines()[2:]), strict=True
+    )
+    figure = Figure(figsize=(7.5, 0.8 + 0.36 * len(works)), layout="constrained")
+    axes = figure.add_subplot(xscale="log", xlim=(1, 2000), xlabel="times faster than the peer")
+    bars = axes.barh(works, list(map(float, ratios)), color="#2f6fbd")
+    axes.bar_label(bars, [f"{ratio}× {peer}" for ratio, peer in zip(ratios, peers, strict=True)], padding=4)
+    axes.set_xticks([1, 10, 100], ["1", "10", "100"])
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
 if __name__ == "__main__":
+    draw_speed().savefig(FOLDER / "speed.png", dpi=110)
     drawn = draw_butterflies(96)
     panels = {"Search": draw_search(drawn), "Relate": draw_relations(), "Detect": draw_detections(drawn)}
     side_by_side(panels).savefig(FOLDER / "overview.png", dpi=110)

@@ -1,4 +1,29 @@
-"""The default method's histograms beside its force histograms: their layout, names and weights."""
+"""The default method's histograms beside its force histograms: their layout, names and weights.
+
+The canvas is 128², and the object's radius of gyration on it 32 pixels. Its planes are luma, R − G, R + G − 2B and
+coverage. A cell is 4 × 4 pixels. Bins are soft, except those of patterns and of a chord's angles.
+
+- Edges, in 3 rings × 8 orientations × 16 sectors bins: the strongest Sobel gradient of the three color planes, or on
+  the outline that of coverage, over the local edge strength.
+- Shading, in 2 rings × 4 directions × 16 sectors bins: each cell's signed luma gradient, over the same.
+- Normals, in 5 curvatures × 16 directions bins: the outline's length.
+- Curvatures, in 5 × 8 × 8 bins: the same, by curvature at each two neighboring scales, and by radius and curvature.
+- Chords, in 6 lengths × 28 pairs of angles bins: pairs of cells on the outline, by their distance and the chord's
+  angles with both normals.
+- Coherence, in 8 × 6 bins: cells, by the strength of the edges around them and how well their orientations agree.
+- Patterns, in 3 × 2 signs × 4 contrasts × 10 bins: rotation-invariant local ternary patterns: of luma at thresholds 0
+  and 3, and of R − G at radius 4.
+- Color, in 4 × 11 × 11 bins: colors, weighted by the edge strength where they lie; square roots.
+
+An orientation is measured from its sector's own direction. So a turn rolls the 16 sectors as it does a force
+histogram, and a reflection also negates the orientations. For quarter turns and reflections that holds to the bit.
+With another `n_directions`, sectors are interpolated from the 16.
+
+Curvature is the coverage on the outline after a blur, at five scales from 1 to 18 pixels. The outline is traced on
+the object's own pixels, which keeps teeth that are too fine for the canvas. An object without texture, such as a
+silhouette, has nothing else to go by, so its outline weighs about ten times as much. That weight sets in as the share
+of pixels that equal all their neighbors rises from 35% to 60%, which photographs do not reach.
+"""
 
 import functools
 import itertools

@@ -1,4 +1,9 @@
-"""A layering of several channels, each cut into layers that stay put between views of an object."""
+"""A layering of several channels, each cut into layers that stay put between views of an object.
+
+Lightness is the mean of L* in the near window, contrast is L* less that, and edge strength is the mean absolute
+contrast there. Only the object's pixels count. The color histogram has 5 × 11 × 11 soft bins, narrow near gray, and
+holds the square root of each bin's area.
+"""
 
 from typing import ClassVar
 

@@ -1,7 +1,16 @@
-"""Re-ranking each query's nearest rows by diffusion over their neighbor graph. docs/method.md describes it.
+"""Re-ranking each query's nearest rows by diffusion over their neighbor graph.
 
 A query's result depends on its own candidates alone, so its cost does not grow with the index. Queries whose candidates
 overlap share one table of distances, which saves time and changes no result.
+
+The query and its nearest rows are the nodes of a graph; no other row takes part. Each named part of the descriptor,
+in its own best pose, links each node to its 12 nearest, and so does the sum of the parts. With matched layers or
+`invariance="mode"` there is only the whole vector. A link weighs exp(−2 d / s), where s is the mean length of its
+ends' links, and a tenth of that if only one end chose it. A part that makes up under 5% of the distance counts less.
+
+Rows are ordered by personalized PageRank from the query (20 steps, damping 0.95), divided by their degree. Exact
+copies of the query, and then the nearest other row, stay first. Distances come from the chosen device; the walk runs
+on the CPU.
 """
 
 import math

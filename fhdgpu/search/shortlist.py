@@ -1,6 +1,10 @@
 """Approximate search: an inverted file picks a shortlist of candidates, and the exact distance ranks them.
 
 The inverted file holds a *code* for each row: the leading principal components of its weighted point, as bytes.
+
+A code has 128 components, rotated at random. The file splits n codes into 2√n lists by k-means. A query scans the
+nearest lists, which together hold about 100 codes for each candidate that it asks for. Unless `max_distance` is
+given, a query that gets fewer than k candidates is searched exactly.
 """
 
 import logging

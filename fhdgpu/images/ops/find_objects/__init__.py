@@ -1,6 +1,6 @@
 """Telling an object from its background.
 
-docs/method.md describes the steps. They work in integers, so that every device finds the same object. Levels are
+The steps, listed below, work in integers, so that every device finds the same object. Levels are
 those of 8-bit pixels. Unless a comment says otherwise, thresholds were tuned on bench/backgrounds.py.
 
 These terms are used throughout:
@@ -15,6 +15,24 @@ These terms are used throughout:
 - A *legend* is a scale bar, ruler, caption or label along an edge of the image. It is no part of the object.
 - A *strip* is a legend that covers a whole side, as the caption of a micrograph or of a video frame does.
 - A region's *stroke width* is twice its area over the length of its contour: the thickness of a line or a bar.
+
+1. Model. A plane and a vignette are fitted, for each channel, to 64 samples around the border, without outliers. The
+   samples' median distance from the model sets a tolerance. If too few are within it, there is no plain background. A
+   colored background is judged by hue, unless it has no folds and the image's middle shares that hue.
+2. Silhouettes have one other color, and are cut halfway to it. Lossless cut-outs on a flat color are thresholded too.
+   Both skip steps 3 to 5.
+3. Bare background is flooded from the border. It is close to the model, and has no edge: the second difference of its
+   lightness is no more than the card's grain and JPEG's ringing explain.
+4. Shadows have the background's tint at 0.3 to 1.3 times its lightness, and no edge. A flood would pour through any
+   gap in a gray object's outline, so a pixel must see bare background along at least two of eight straight rays.
+5. Edges are trimmed: the background advances by up to four pixels while lightness stays within 30% of the local
+   contrast. If little but gray is left after that, a blurred object was taken for a shadow, and the tolerance alone
+   decides.
+6. Legends. The components that lie wholly within a quarter of the longer side of an edge are dropped if their joint
+   box is twice as long as deep, has a clear margin, and they either fill 7/8 of it or have strokes at most 2/3 as
+   wide as the rest's. A stroke's width is twice the area over the contour's length.
+7. Pieces. Holes are filled, and `object` chooses among the pieces. On a grainy, uneven or colored background, the
+   result is refused if its outline is long for its area and it runs off several sides.
 """
 
 from enum import IntEnum

@@ -3,7 +3,7 @@
 A *canvas* is a square raster on which an object is centered and scaled to a fixed radius of gyration,
 so that neither its position nor its size matters. It is divided into square *cells*. Everything is
 counted in integers, so that all backends agree, and so that a quarter rotation or mirroring of the
-object only permutes the counts. docs/method.md gives the definitions.
+object only permutes the counts. `descriptors/composite.py` defines the histograms.
 
 A *position* along a histogram's axis is in 1/`BIN_STEPS` of a bin. A sample is split between the two
 bins on either side of its position, by linear interpolation.

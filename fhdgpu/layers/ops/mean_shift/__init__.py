@@ -1,4 +1,12 @@
-"""The mean-shift filter with a flat kernel, in fixed point."""
+"""The mean-shift filter with a flat kernel, in fixed point.
+
+Mean shift works as EDISON does without its speed-up: L*u*v* without gamma decoding; a flat kernel, with differences
+in L* doubled above 80; a stop at a squared shift under 0.01 (the first measured in radii) or after 100 steps;
+8-connected pixels of one filtered color; two rounds that fuse regions closer than half the range radius; and small
+regions merged into their closest neighbor. `mean_shift` starts each connected piece with its first pixel's color, as
+EDISON does. `Segments` takes the piece's mean instead, so that turning or mirroring an image does not change its
+regions.
+"""
 
 from fhdgpu.runtime import Backend, Batch, operation
 
