@@ -8,6 +8,7 @@ import shapely
 from scipy.integrate import quad
 
 from fhdgpu import pairwise_force_histograms as pairwise
+from fhdgpu import relate
 from tests.outlines import mask_of, rectangle, run_lengths, star
 from tests.pictures import blobs
 
@@ -126,3 +127,46 @@ def test_compressed_run_lengths_are_those_of_pycocotools():
         "counts": b"S5k0=00000007WOb0000000000000000000000000000000000000000000000000000000000000000000000V2V1TO",
     }
     np.testing.assert_array_equal(pairwise([compressed], with_self=True), pairwise([mask], with_self=True))
+
+
+def comb(rng, left, n_teeth=600):
+    """Return the boxes of thin, upright teeth at random places in a square of side 10."""
+    sides = np.sort(rng.uniform(left, left + 10, 2 * n_teeth)).reshape(-1, 2)
+    return np.column_stack([sides[:, 0], np.zeros(n_teeth), sides[:, 1], np.full(n_teeth, 10)])
+
+
+@pytest.mark.parametrize(("left", "force"), [(11, 0), (4, 0), (10.1, 2), (4, 0.5), (11, -1)])
+def test_forces_of_many_segments_are_the_sum_over_their_pairs(rng, left, force):
+    a, b = comb(rng, left, 300), comb(rng, 0, 300)
+    combs = [shapely.MultiPolygon(shapely.box(*teeth.T).tolist()) for teeth in (a, b)]
+    found = pairwise(combs, force=force, n_directions=4, device="cpu")[0, 1, ::2]
+    of_teeth = pairwise(np.vstack([a, b]), kind="boxes", force=force, n_directions=4)[:300, 300:, ::2]
+    np.testing.assert_allclose(found, of_teeth.sum(axis=(0, 1)), rtol=1e-3 if force else 1e-9)
+
+
+def test_jagged_polygons_overlap_as_geos_says_and_are_filled_by_the_even_odd_rule(rng):
+    a, b = (shapely.MultiPolygon(shapely.box(*comb(rng, left).T).tolist()) for left in (4, 0))
+    options = {"n_directions": 4, "device": "cpu"}
+    assert relate(a, b, **options).inside == pytest.approx((a & b).area / a.area, rel=0.01)
+    assert relate(a, a.envelope, **options).inside == 1
+    # The two halves of this scribble wind in opposite senses, so its signed area is about 0.
+    scribble = shapely.Polygon(rng.uniform(0, 1, (2000, 2)))
+    filled = shapely.contains_xy(scribble, *rng.uniform(0, 1, (2, 4000))).mean()
+    assert relate(scribble, shapely.box(0, 0, 1, 1), **options).contains == pytest.approx(filled, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "road",
+    [
+        shapely.MultiLineString([[(0, 1), (0, 10)], [(0, 10), (0, 10)]]),
+        shapely.from_wkt(
+            "GEOMETRYCOLLECTION (LINESTRING (0 1, 0 10), POLYGON ((0 9, 1 10, 1 9, 0 10, 0 9)))"
+        ),
+        shapely.LineString([(0.5, 1), (0.5, 1)]),
+        {"type": "MultiLineString", "coordinates": [[[0, 1, 7], [0, 10, 7, 0.5]], [[0, 10]], []]},
+        {"type": "Polygon", "coordinates": [[[0, 1], [1, 1, 3], [1, 6], [0, 1]], [[0.6, 2], [0.6, 2]]]},
+    ],
+)
+def test_an_odd_part_does_not_erase_its_geometry(road):
+    found = relate(road, shapely.box(0, 0, 1, 1))
+    assert (found.main, found.touching) == ("above", True)

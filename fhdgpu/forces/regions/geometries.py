@@ -15,6 +15,8 @@ from .run_lengths import ColumnRuns, read_runs, run_lengths_of
 _EXPECTED = "a (V, 2) array of x, y, a COCO segmentation, or a geometry"
 _MIN_VERTICES = 3
 _GEOJSON_KEYS = {"coordinates", "geometry", "geometries"}
+# A polygon of fewer vertices is never jagged enough to slow GEOS.
+_MIN_JAGGED_VERTICES = 1000
 
 
 def describes_itself(item: Any) -> bool:
@@ -30,19 +32,17 @@ def is_geographic(item: Any) -> bool:
 
 
 def read_geometries(items: Sequence[Any], names: Sequence[str]) -> np.ndarray:
-    """Return a valid shapely geometry for each item, in its own coordinates. Errors call the items by their `names`."""
+    """Return `read_geometry` of each item. Errors call the items by their `names`."""
     geometries = np.empty(len(items), object)
     for index, (item, name) in enumerate(zip(items, names, strict=True)):
         try:
-            geometries[index] = _read_geometry(item)
+            geometries[index] = read_geometry(item)
         except ValueError as error:
             raise ValueError(f"{name}: {error}.") from None
-    for index in np.flatnonzero(~shapely.is_valid(geometries)).tolist():
-        geometries[index] = _repair(geometries[index])
     return geometries
 
 
-def _read_geometry(item: Any) -> shapely.Geometry:
+def read_geometry(item: Any) -> shapely.Geometry:
     """Return one object, in any of the accepted forms, as a shapely geometry that may not be valid yet."""
     if item is None:
         return shapely.Polygon()
@@ -82,17 +82,52 @@ def _is_long_enough(part: list) -> bool:
 def _read_geographic(item: Any) -> shapely.Geometry:
     """Return a shapely geometry, a GeoJSON geometry or feature, or an object with `__geo_interface__`, in shapely."""
     if not isinstance(item, shapely.Geometry):
-        geojson = item if isinstance(item, Mapping) else item.__geo_interface__
-        geojson = geojson.get("geometry", geojson)
-        if geojson is None:
-            return shapely.Polygon()
         try:
             with np.errstate(invalid="ignore"):
-                item = shapely.geometry.shape(geojson)
-        except (ShapelyError, AttributeError, LookupError, TypeError, ValueError) as error:
+                item = _read_geojson(item)
+        except (ShapelyError, AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise ValueError(f"it is not a GeoJSON geometry ({error})") from None
     check_coordinates(shapely.get_coordinates(item))
     return item
+
+
+def _read_geojson(item: Any) -> shapely.Geometry:
+    """Return the geometry of a GeoJSON object.
+
+    Unlike `shapely.geometry.shape`, this takes positions with a height and a measure, and rings and lines that
+    simplification has left too short.
+    """
+    geojson = getattr(item, "__geo_interface__", item)
+    if not geojson:
+        return shapely.Polygon()
+    if "geometry" in geojson:
+        return _read_geojson(geojson["geometry"])
+    kind = geojson["type"].lower()
+    if kind == "geometrycollection":
+        return shapely.GeometryCollection([_read_geojson(member) for member in geojson["geometries"]])
+    if not kind.startswith("multi"):
+        return _read_part(kind, geojson["coordinates"])
+    parts = [_read_part(kind.removeprefix("multi"), part) for part in geojson["coordinates"]]
+    return shapely.MultiPolygon(parts) if kind == "multipolygon" else shapely.GeometryCollection(parts)
+
+
+def _read_part(kind: str, coordinates: Any) -> shapely.Geometry:
+    """Return a GeoJSON point, line or polygon. A line of one position is a point, and a short ring has no area."""
+    if kind not in ("point", "linestring", "linearring", "polygon"):
+        raise ValueError(f"there is no type {kind!r}")
+    if coordinates is None or not len(coordinates):
+        return shapely.Polygon()
+    if kind == "polygon":
+        shell, *holes = map(_read_positions, coordinates)
+        holes = [hole for hole in holes if len(hole) >= _MIN_VERTICES]
+        return shapely.Polygon(shell, holes) if len(shell) >= _MIN_VERTICES else shapely.Polygon()
+    points = _read_positions([coordinates] if kind == "point" else coordinates)
+    return shapely.linestrings(points) if len(points) > 1 else shapely.points(points[0])
+
+
+def _read_positions(positions: Any) -> np.ndarray:
+    """Return the (positions, 2) x and y of GeoJSON positions, each of which may have further numbers."""
+    return np.array([(x, y) for x, y, *_ in positions], float)
 
 
 def _read_rings(item: Any) -> shapely.Geometry:
@@ -136,16 +171,57 @@ def _polygon_of_runs(runs: ColumnRuns) -> shapely.Geometry:
     return shapely.simplify(shapely.union(*halves), tolerance=0, preserve_topology=False)
 
 
-def _repair(geometry: shapely.Geometry) -> shapely.Geometry:
-    """Return the union of a geometry's parts, each filled by the even-odd rule."""
-    parts = simple_parts(shapely.make_valid(shapely.get_parts(geometry)))
-    return shapely.union_all(parts[shapely.area(parts) > 0])
+def are_jagged(geometries: np.ndarray) -> np.ndarray:
+    """Return whether each geometry is a polygon whose many edges are longer than the room between them.
+
+    GEOS takes quadratic time to validate and to intersect those, so they are measured along lines alone. The test is
+    that the perimeter, in diagonals of the bounding box, exceeds the root of twice the number of vertices. A dense
+    grid of squares stays under that, and real maps far under.
+    """
+    left, bottom, right, top = shapely.bounds(geometries).T
+    n_vertices = shapely.get_num_coordinates(geometries)
+    is_long = shapely.length(geometries) > np.hypot(right - left, top - bottom) * np.sqrt(2 * n_vertices)
+    return is_long & (n_vertices >= _MIN_JAGGED_VERTICES) & are_polygons(geometries)
 
 
-def simple_parts(geometries: Any) -> np.ndarray:
-    """Return the points, lines and polygons that make up some geometries, however deeply they are nested."""
-    parts = shapely.get_parts(geometries)
-    # The types after POLYGON are the multi-part ones and collections.
+def are_polygons(geometries: np.ndarray) -> np.ndarray:
+    """Return whether each geometry is a polygon of one or more parts."""
+    types = shapely.get_type_id(geometries)
+    return (types == shapely.GeometryType.POLYGON) | (types == shapely.GeometryType.MULTIPOLYGON)
+
+
+def repair(geometry: shapely.Geometry) -> shapely.Geometry:
+    """Return the union of a geometry's parts. Polygons are filled by the even-odd rule, and what collapses is dropped.
+
+    A line of zero length becomes a point.
+    """
+    parts, _ = simple_parts(geometry)
+    is_polygon = are_polygons(parts)
+    filled, _ = simple_parts(shapely.make_valid(parts[is_polygon]))
+    return shapely.union_all([*filled[shapely.area(filled) > 0], *shapely.make_valid(parts[~is_polygon])])
+
+
+def simple_parts(geometries: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the points, lines and polygons that make up some geometries, and the index of each one's geometry."""
+    parts, owners = shapely.get_parts(geometries, return_index=True)
+    # The types after POLYGON are the multi-part ones and collections, which may be nested.
     while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
-        parts = shapely.get_parts(parts)
-    return parts
+        parts, parents = shapely.get_parts(parts, return_index=True)
+        owners = owners[parents]
+    return parts, owners
+
+
+def outlines_of(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the (vertices, 2) points of some geometries, each one's successor, and the index of its geometry.
+
+    An edge runs from each vertex to its *successor*. The last vertex of a ring or line is its own successor, and so
+    is a lone point.
+    """
+    parts, owners = simple_parts(geometries)
+    is_polygon = are_polygons(parts)
+    parts[is_polygon] = shapely.boundary(parts[is_polygon])
+    chains, part_of_chain = shapely.get_parts(parts, return_index=True)
+    points, chain_of_point = shapely.get_coordinates(chains, return_index=True)
+    successors = np.arange(len(points))
+    successors[:-1] += chain_of_point[:-1] == chain_of_point[1:]
+    return points, successors, owners[part_of_chain[chain_of_point]]

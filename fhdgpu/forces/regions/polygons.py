@@ -4,52 +4,60 @@ GEOS, through shapely, gives areas and gaps on the host. The backend integrates 
 """
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 import shapely
 
 from ...runtime import Array, Backend, offsets_of, run, to_host
 from ..ops import Bins
-from ..ops.polygons import CONTACT_FRACTION, POLYGON_LINES, Polygons, polygon_enclosure, polygon_forces
+from ..ops.polygons import (
+    CONTACT_FRACTION,
+    POLYGON_LINES,
+    Polygons,
+    estimate_common_area,
+    polygon_enclosure,
+    polygon_forces,
+)
 from .base import CoordinateRegions, unit_vectors
-from .geometries import simple_parts
+from .geometries import are_jagged, are_polygons, outlines_of, repair, simple_parts
 
-# Points and lines have no area to attract with, so they are widened by this fraction of the extent of their frame.
+# Points and lines have no area to attract with, so they are widened by this fraction of their frame's largest object.
 _WIDTH_PER_EXTENT = 1e-7
 # Far from the origin, a shape narrower than this fraction of its coordinates would be lost to rounding.
 _WIDTH_PER_COORDINATE = 1e-13
-_POLYGON_TYPES = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
 # Handling this many vertices in one direction costs about one unit of a backend's budget.
 _VERTICES_PER_COST = 16
+# The areas of jagged polygons are averaged over lines in this many directions.
+_AREA_FAMILIES = 17
 
 
 def _as_polygons(geometries: np.ndarray, counts: list[int]) -> np.ndarray:
     """Return each geometry as a polygon: points and lines are widened, and collections become a union.
 
-    `counts` has the number of geometries in each frame, whose extent sets the width.
+    `counts` has the number of geometries in each frame.
     """
+    bounds = np.nan_to_num(shapely.bounds(geometries))
+    extents = (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
+    needed = np.maximum(_WIDTH_PER_EXTENT * extents, _WIDTH_PER_COORDINATE * np.abs(bounds).max(axis=1))
+    frames = np.repeat(np.arange(len(counts)), counts)
+    widths = np.zeros(len(counts))
+    np.maximum.at(widths, frames, needed)
+    widths[widths == 0] = 1  # If all of the frame is one point at the origin, any width will do.
+
     polygons = geometries.copy()
-    is_other = ~np.isin(shapely.get_type_id(geometries), _POLYGON_TYPES)
-    offsets = offsets_of(counts)
-    frames_with_others = np.unique(offsets.searchsorted(np.flatnonzero(is_other), "right") - 1)
-    for frame in frames_with_others:
-        in_frame = slice(offsets[frame], offsets[frame + 1])
-        coordinates = shapely.get_coordinates(geometries[in_frame])
-        extent = np.ptp(coordinates, axis=0).max() if len(coordinates) else 0
-        farthest = np.abs(coordinates).max(initial=0)
-        # If all of the frame is one point at the origin, any width will do.
-        width = max(_WIDTH_PER_EXTENT * extent, _WIDTH_PER_COORDINATE * farthest) or 1
-        for index in offsets[frame] + np.flatnonzero(is_other[in_frame]):
-            parts = simple_parts(geometries[index])
-            # Points have the dimension 0, and lines 1.
-            is_thin = shapely.get_dimensions(parts) < 2
-            parts[is_thin] = shapely.buffer(parts[is_thin], width, quad_segs=1)
-            polygons[index] = shapely.union_all(parts) if len(parts) else shapely.Polygon()
+    is_thin = shapely.get_dimensions(geometries) < 2
+    polygons[is_thin] = shapely.buffer(geometries[is_thin], widths[frames[is_thin]], quad_segs=1)
+    for index in np.flatnonzero(~are_polygons(polygons)):
+        parts, _ = simple_parts(geometries[index])
+        is_thin = ~are_polygons(parts)
+        parts[is_thin] = shapely.buffer(parts[is_thin], widths[frames[index]], quad_segs=1)
+        polygons[index] = shapely.union_all(parts)
     return polygons
 
 
 class PolygonRegions(CoordinateRegions):
-    """Valid shapely geometries, whose x and y are multiplied by the two factors of `scale`.
+    """Shapely geometries, whose x and y are multiplied by the two factors of `scale`. Invalid ones are repaired.
 
     `counts` has the number of geometries in each frame. Gaps are measured between the geometries themselves, and
     everything else on `polygons`, in which points and lines have a small width.
@@ -58,37 +66,38 @@ class PolygonRegions(CoordinateRegions):
     def __init__(
         self, backend: Backend, geometries: np.ndarray, counts: list[int], scale: tuple[float, float]
     ) -> None:
-        self._geometries = shapely.transform(geometries, lambda points: points * scale)
+        self._is_jagged = are_jagged(geometries)
+        valid = geometries.copy()
+        checked = np.flatnonzero(~self._is_jagged)
+        for index in checked[~shapely.is_valid(geometries[checked])]:
+            valid[index] = repair(geometries[index])
+        self._geometries = shapely.transform(valid, lambda points: points * scale)
         self.polygons = shapely.orient_polygons(_as_polygons(self._geometries, counts))
         shapely.prepare(self._geometries)
         shapely.prepare(self.polygons)
         super().__init__(backend, np.nan_to_num(shapely.bounds(self.polygons)).reshape(-1, 4))
-        self.areas = shapely.area(self.polygons)
         self._centers = (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
         self.centroids = self._centers.copy()
         has_area = ~self.is_empty
         self.centroids[has_area] = shapely.get_coordinates(shapely.centroid(self.polygons[has_area]))
         self._n_vertices = shapely.get_num_coordinates(self.polygons)
-        self._on_device = self._send_to_device()
 
-    def _send_to_device(self) -> Polygons:
-        """Flatten the rings of all polygons into the backend's lists of vertices and edges.
-
-        Vertices are relative to the center of their polygon's bounding box. Each vertex's edge runs to its
-        *successor*, an index within the polygon. A polygon's *extent* is that center, its half width and its half
-        height.
-        """
-        parts, owner_of_part = shapely.get_parts(self.polygons, return_index=True)
-        rings, part_of_ring = shapely.get_rings(parts, return_index=True)
-        points, ring_of_point = shapely.get_coordinates(rings, return_index=True)
-        owners = owner_of_part[part_of_ring[ring_of_point]]
+        points, successors, owners = outlines_of(self.polygons)
         starts = offsets_of(self._n_vertices)
-        # A ring's last point repeats its first. It is its own successor, which makes an edge that nothing crosses.
-        successors = np.arange(len(points)) - starts[owners]
-        successors[:-1] += ring_of_point[:-1] == ring_of_point[1:]
         extents = np.hstack([self._centers, self.bounds[:, 2:] - self._centers])
-        arrays = points - self._centers[owners], successors, starts, extents
-        return Polygons(*map(self.backend.to_device, arrays))
+        self._on_host = Polygons(points - self._centers[owners], successors - starts[owners], starts, extents)
+        self._on_device = Polygons(*map(backend.to_device, self._on_host))
+        self.areas = shapely.area(self.polygons)
+        for index in np.flatnonzero(self._is_jagged):  # They have not been repaired.
+            self.areas[index] = self._estimate_common_area(index, index)
+
+    def _estimate_common_area(self, a: int, b: int) -> float:
+        """Return the area that two polygons have in common, as evenly spaced lines see it."""
+        return estimate_common_area(self._on_host, a, b, unit_vectors(2 * _AREA_FAMILIES)[:_AREA_FAMILIES])
+
+    def _areas_of(self, geometries: np.ndarray) -> np.ndarray:
+        """Return the areas of geometries that are in the coordinates of `polygons`."""
+        return shapely.area(geometries)
 
     def _larger_first(self, pairs: np.ndarray) -> np.ndarray:
         """Return (2, pairs) indices, the polygon with more vertices first: GEOS indexes a predicate's first one."""
@@ -97,11 +106,19 @@ class PolygonRegions(CoordinateRegions):
 
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
         """Return the area that each pair of polygons has in common."""
-        candidates = np.flatnonzero(self.bounds_overlap(pairs))
-        first, second = self.polygons[self._larger_first(pairs[candidates])]
-        meet = shapely.intersects(first, second)
+        rows = np.flatnonzero(self.bounds_overlap(pairs))
+        rows = rows[shapely.intersects(*self.polygons[self._larger_first(pairs[rows])])]
+        small, large = np.take_along_axis(pairs, self.areas[pairs].argsort(axis=1), axis=1).T
+        is_jagged = self._is_jagged[pairs[rows]].any(axis=1)
         areas = np.zeros(len(pairs))
-        areas[candidates[meet]] = shapely.area(shapely.intersection(first[meet], second[meet]))
+        for row in rows[is_jagged]:
+            # If the small polygon is within the other, both estimates use the same lines, and their ratio is 1.
+            common, whole = (self._estimate_common_area(small[row], b) for b in (large[row], small[row]))
+            areas[row] = self.areas[small[row]] * common / (whole or 1)
+        rows = rows[~is_jagged]
+        areas[rows] = self.areas[small[rows]]
+        rows = rows[~shapely.covers(self.polygons[large[rows]], self.polygons[small[rows]])]
+        areas[rows] = self._areas_of(shapely.intersection(*self.polygons[pairs[rows].T]))
         # Polygons that share an edge may overlap by a sliver of rounding.
         areas[areas < CONTACT_FRACTION * self.areas[pairs].min(axis=1)] = 0
         return areas
@@ -122,29 +139,50 @@ class PolygonRegions(CoordinateRegions):
         shapely.prepare(hulls)
         return hulls
 
+    def _are_concave(self, indices: np.ndarray) -> np.ndarray:
+        """Return whether each of these polygons is smaller than its convex hull."""
+        hull_areas = shapely.area(self._hulls[indices])
+        return shapely.area(self.polygons[indices]) < hull_areas * (1 - CONTACT_FRACTION)
+
     def may_enclose(self, pairs: np.ndarray) -> np.ndarray:
         """Return, for each pair, whether the referent is concave and the argument reaches into its convex hull."""
         is_possible = self.bounds_overlap(pairs)
         if is_possible.any():
             a, b = pairs[is_possible].T
-            is_concave = self.areas[b] < shapely.area(self._hulls[b]) * (1 - CONTACT_FRACTION)
-            is_possible[is_possible] = is_concave & shapely.intersects(self._hulls[b], self.polygons[a])
+            is_possible[is_possible] = self._are_concave(b) & shapely.intersects(
+                self._hulls[b], self.polygons[a]
+            )
         return is_possible
 
     def enclosure(self, pairs: np.ndarray, n_families: int) -> np.ndarray:
         """Return the (pairs, families, `Enclosure`) fractions of each argument's area, along evenly spaced lines."""
         directions = unit_vectors(2 * n_families)[:n_families]
-        return to_host(polygon_enclosure(self.backend, self._on_device, pairs, directions))
-
-    def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
-        """Return the pairs' histograms along evenly spaced lines, in batches."""
 
         def compute(batch: slice) -> Array:
-            return polygon_forces(self.backend, self._on_device, pairs[batch], bins, caps[batch])
+            return polygon_enclosure(self.backend, *self._place(pairs[batch]), directions)
 
+        return to_host(self._in_batches(compute, pairs, n_families, n_jobs=1))
+
+    def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
+        """Return the pairs' histograms along evenly spaced lines."""
+
+        def compute(batch: slice) -> Array:
+            return polygon_forces(self.backend, *self._place(pairs[batch]), bins, caps[batch])
+
+        return self._in_batches(compute, pairs, len(bins.directions), n_jobs)
+
+    def _place(self, pairs: np.ndarray) -> tuple[Polygons, np.ndarray]:
+        """Return polygons on the device among which each pair shares a plane, and the pairs' indices there."""
+        return self._on_device, pairs
+
+    def _in_batches(
+        self, compute: Callable[[slice], Array], pairs: np.ndarray, n_directions: int, n_jobs: int | None
+    ) -> Array:
+        """Return the joined results of `compute` on batches of the pairs."""
         if not len(pairs):
             return compute(slice(0))
         # A direction costs the vertices of both polygons, and the two crossings of each with every line.
         n_points = self._n_vertices[pairs].sum(axis=1) + 4 * POLYGON_LINES
-        costs = n_points * len(bins.directions) // _VERTICES_PER_COST
-        return self.backend.join(run(self.backend, compute, costs, n_jobs))
+        return self.backend.join(
+            run(self.backend, compute, n_points * n_directions // _VERTICES_PER_COST, n_jobs)
+        )

@@ -51,3 +51,13 @@ def polygon_enclosure(
     (directions, 2) cosines and sines. A point is *enclosed* if it lies between the referent's first and last
     point on its line in that direction, and *met* if that line meets the referent at all.
     """
+
+
+def estimate_common_area(polygons: Polygons, a: int, b: int, directions: np.ndarray) -> float:
+    """Return the area that two of the host's `polygons` share, as the mean over lines in each unit direction.
+
+    Each is filled by the even-odd rule, so it need not be valid. This runs on the CPU.
+    """
+    from . import cpu  # Numba is slow to load.
+
+    return cpu.estimate_common_area(polygons, a, b, directions)

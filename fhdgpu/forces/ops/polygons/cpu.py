@@ -12,11 +12,16 @@ import numpy as np
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
 
 from .. import Bins, Enclosure
-from ..pair_forces.laws import hybrid_potential
 from . import CONTACT_FRACTION, LINE_PHASE, POLYGON_LINES, Polygons
+from .segments import crossing_forces, sum_segments
 
 # The columns of `Polygons.extents`.
 _CENTER_X, _CENTER_Y, _HALF_WIDTH, _HALF_HEIGHT = range(4)
+# A direction is *crowded* if its lines have more crossings than this. Summing over all pairs of them would take
+# quadratic time, so they are sorted and summed in groups.
+_MAX_SLOTS = 256
+# `_integrate_pairs` leaves this in the bins of a crowded direction.
+_CROWDED = -1.0
 
 
 class _Projection(NamedTuple):
@@ -50,10 +55,34 @@ def polygon_forces(polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.n
     the result has no meaning.
     """
     histograms = np.zeros((len(pairs), len(bins.exponents), len(bins.directions)))
-    a_view = _allocate_projection(polygons, pairs[:, 0])
-    b_view = _allocate_projection(polygons, pairs[:, 1])
-    _integrate_pairs(polygons, pairs, bins, caps, (a_view, b_view), np.empty((2, POLYGON_LINES)), histograms)
+    views = _allocate_projection(polygons, pairs[:, 0]), _allocate_projection(polygons, pairs[:, 1])
+    _integrate_pairs(polygons, pairs, bins, caps, views, np.empty((2, POLYGON_LINES)), histograms)
+    n_families = len(bins.directions) // 2
+    for number, family in np.argwhere(histograms[:, 0] == _CROWDED):
+        lines = _sorted_lines(polygons, *pairs[number], bins.directions[family], views)
+        for force, r in enumerate(bins.exponents):
+            ahead, behind, _ = sum_segments(*lines, r, caps[number] if bins.hybrid[force] else 0.0)
+            histograms[number, force, family::n_families] = ahead, behind
     return histograms
+
+
+def estimate_common_area(polygons: Polygons, a: int, b: int, directions: np.ndarray) -> float:
+    """Return the area that two polygons share, as the mean over lines in each unit direction."""
+    views = _allocate_projection(polygons, np.array([a])), _allocate_projection(polygons, np.array([b]))
+    each_lines = (_sorted_lines(polygons, a, b, direction, views) for direction in directions)
+    return np.mean([sum_segments(*lines, 0.0, 0.0)[2] for lines in each_lines])
+
+
+def _sorted_lines(
+    polygons: Polygons, a: int, b: int, direction: np.ndarray, views: tuple[_Projection, _Projection]
+) -> tuple:
+    """Return the first arguments of `sum_segments` for two polygons and one direction. `views` are scratch."""
+    a_slots, b_slots, spacing, contact = _cross_pair(polygons, a, b, *direction, views)
+    crossings = np.full((2, POLYGON_LINES, max(a_slots, b_slots)), np.inf)
+    for rows, view, n_slots in zip(crossings, views, (a_slots, b_slots), strict=True):
+        np.copyto(rows[:, :n_slots], view.crossings[:n_slots].T, where=view.signs[:n_slots].T != 0)
+    crossings.sort()
+    return crossings, np.empty((2, crossings.shape[2] // 2 + 1, 2)), spacing, contact
 
 
 def polygon_enclosure(polygons: Polygons, pairs: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -140,16 +169,32 @@ def _list_crossings(polygons: Polygons, index: int, low: float, spacing: float, 
     return n_slots
 
 
-@inline
-def _potential(distance: float, r: float, cap: float) -> float:
-    """Return the second antiderivative of the force 1 / distanceʳ, or of the hybrid force if `cap` is positive."""
-    if cap > 0:
-        return hybrid_potential(distance, cap)
-    if r == 1:
-        return distance * math.log(distance) - distance
-    if r == 2:
-        return -math.log(distance)
-    return distance ** (2 - r) / ((1 - r) * (2 - r))
+@jit
+def _cross_pair(
+    polygons: Polygons, a: int, b: int, cosine: float, sine: float, views: tuple[_Projection, _Projection]
+) -> tuple[int, int, float, float]:
+    """Spread the lines of a direction over the band that crosses two polygons, and list their crossings in `views`.
+
+    Return the most crossings that a line has with each polygon, the lines' spacing, and the distance within which
+    two points are in contact. Without such a band, the first three are 0.
+    """
+    offset_x, offset_y = _center_offset(polygons, a, b)
+    reach_x = polygons.extents[a, _HALF_WIDTH] + polygons.extents[b, _HALF_WIDTH]
+    reach_y = polygons.extents[a, _HALF_HEIGHT] + polygons.extents[b, _HALF_HEIGHT]
+    contact = CONTACT_FRACTION * (reach_x + reach_y)
+    if abs(offset_y * cosine - offset_x * sine) >= reach_x * abs(sine) + reach_y * abs(cosine):
+        return 0, 0, 0.0, contact  # No line crosses both bounding boxes.
+    a_view, b_view = views
+    a_low, a_high = _project(polygons, a, a, cosine, sine, a_view)
+    b_low, b_high = _project(polygons, b, a, cosine, sine, b_view)
+    low = max(a_low, b_low)
+    width = min(a_high, b_high) - low
+    if width <= contact:
+        return 0, 0, 0.0, contact
+    spacing = width / POLYGON_LINES
+    a_slots = _list_crossings(polygons, a, low, spacing, a_view)
+    b_slots = _list_crossings(polygons, b, low, spacing, b_view)
+    return a_slots, b_slots, spacing, contact
 
 
 @inner
@@ -195,29 +240,16 @@ def _constant_forces(
 def _other_forces(
     a: _Projection, b: _Projection, r: float, cap: float, contact: float
 ) -> tuple[float, float]:
-    """Return the force summed over all lines, for `a` ahead of `b` and for `a` behind it.
-
-    The force between two segments of a line is a sum of the `_potential` at the four distances between their ends:
-    positive for an entry with an exit, and negative for two of a kind. Crossings within `contact` coincide.
-    """
+    """Return the force summed over all lines, for `a` ahead of `b` and for `a` behind it."""
     ahead = 0.0
     behind = 0.0
     for line in range(POLYGON_LINES):
         for i in range(a.counts[line]):
             for j in range(b.counts[line]):
                 apart = a.crossings[i, line] - b.crossings[j, line]
-                sign = -a.signs[i, line] * b.signs[j, line]
-                if abs(apart) > contact:
-                    term = sign * _potential(abs(apart), r, cap)
-                    is_ahead = apart > 0
-                else:
-                    # Where one polygon is entered as the other is left, they touch, which is infinite from r = 2.
-                    term = math.inf if r >= 2 and cap == 0 and sign > 0 else 0.0
-                    is_ahead = a.signs[i, line] < 0
-                if is_ahead:
-                    ahead += term
-                else:
-                    behind += term
+                terms = crossing_forces(apart, a.signs[i, line], b.signs[j, line], r, cap, contact)
+                ahead += terms[0]
+                behind += terms[1]
     return ahead, behind
 
 
@@ -237,26 +269,15 @@ def _integrate_pairs(
     for number in range(len(pairs)):
         a = pairs[number, 0]
         b = pairs[number, 1]
-        offset_x, offset_y = _center_offset(polygons, a, b)
-        reach_x = polygons.extents[a, _HALF_WIDTH] + polygons.extents[b, _HALF_WIDTH]
-        reach_y = polygons.extents[a, _HALF_HEIGHT] + polygons.extents[b, _HALF_HEIGHT]
-        contact = CONTACT_FRACTION * (reach_x + reach_y)
         for family in range(n_families):
             cosine = bins.directions[family, 0]
             sine = bins.directions[family, 1]
-            if abs(offset_y * cosine - offset_x * sine) >= reach_x * abs(sine) + reach_y * abs(cosine):
-                continue  # No line crosses both bounding boxes.
-
-            # Spread the lines over the band that crosses both polygons.
-            a_low, a_high = _project(polygons, a, a, cosine, sine, a_view)
-            b_low, b_high = _project(polygons, b, a, cosine, sine, b_view)
-            low = max(a_low, b_low)
-            width = min(a_high, b_high) - low
-            if width <= contact:
+            a_slots, b_slots, spacing, contact = _cross_pair(polygons, a, b, cosine, sine, views)
+            if spacing == 0:
                 continue
-            spacing = width / POLYGON_LINES
-            a_slots = _list_crossings(polygons, a, low, spacing, a_view)
-            b_slots = _list_crossings(polygons, b, low, spacing, b_view)
+            if a_slots + b_slots > _MAX_SLOTS:
+                histograms[number, 0, family] = _CROWDED
+                continue
 
             # Each line stands for a band as wide as the spacing. Rounding may leave a sum just below zero.
             for force in range(len(bins.exponents)):
@@ -313,6 +334,6 @@ def _enclose_pairs(
                     if first <= last:
                         met += sign * crossing
                         enclosed += sign * min(max(crossing, first), last)
-            if total > 0:
+            if total != 0:  # It is negative for a mirrored polygon.
                 fractions[number, family, Enclosure.ENCLOSED.value] = enclosed / total
                 fractions[number, family, Enclosure.MET.value] = met / total

@@ -241,7 +241,7 @@ KERNEL polygon_enclosure(
     enclosed = block_reduce(enclosed, Sum());
     if (threadIdx.x == 0) {
         double* result = fractions + Enclosure::COUNT * ((i64)blockIdx.x * gridDim.y + blockIdx.y);
-        result[Enclosure::ENCLOSED] = total > 0 ? enclosed / total : 0;
-        result[Enclosure::MET] = total > 0 ? met / total : 0;
+        result[Enclosure::ENCLOSED] = total != 0 ? enclosed / total : 0;
+        result[Enclosure::MET] = total != 0 ? met / total : 0;
     }
 }
