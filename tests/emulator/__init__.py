@@ -1,4 +1,24 @@
-"""A stand-in for CuPy, so that the CUDA backend's kernels and launch code run without a GPU."""
+"""A stand-in for CuPy, so that the CUDA backend's kernels and launch code run without a GPU.
+
+It has two GPUs, and also stands in for PyTorch's CUDA tensors and cuML. It compiles the .cu files with g++ and runs
+each block's threads as fibers, in both orders. It raises:
+
+- `KernelError`, quoting the kernel's lines, for a data race in shared or global memory; a read of shared memory that
+  the block has not written; an access outside the kernel's arguments; signed overflow, a bad shift, index, alignment
+  or cast from float; arguments of the wrong type.
+- `StreamError`, naming both calls, for two streams that use an array with no order between them; an array of another
+  GPU; memory that is reused while another stream may read it; pinned memory that changes during its upload.
+- `TypeError`, for a host array where CuPy would refuse it.
+
+Races are found by happens-before, so the order in which threads ran does not matter. Only `__syncthreads` and
+`__syncwarp` order memory; shuffles and votes do not. Stores of equal values race too: make them `volatile` or atomic,
+which never race with each other. `tests/runtime/test_kernel_checker.py` and `test_stream_checker.py` plant each
+fault.
+
+The emulator does not model time, `__threadfence`, or the order of `volatile` accesses. Its CuPy, PyTorch and cuML
+follow those libraries' sources and documentation, and have only the calls that fhdgpu makes. Its 16-bit matrix
+product truncates each partial sum, as tensor cores do.
+"""
 
 import sys
 from importlib.machinery import ModuleSpec

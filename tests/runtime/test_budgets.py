@@ -1,6 +1,16 @@
 """Each public call asks the host for few launches, array operations, waits and uploads.
 
 Every test first makes the same call on other data, so that tables which never change are on the GPU already.
+
+The counts are for new data that are on the GPU already, and results that stay there. A CuPy call counts once, even if
+it runs several kernels. To see what a call does, line by line, print the counts from `with emulated.counting() as
+counts`. To lower them:
+
+- Fuse small arithmetic into the kernel before or after it, and leave counts on the device: give a list room for the
+  worst case, as `near_pairs` does.
+- Send constants with `backend.table`, or pass them to `launch`. The GPU keeps those of up to 4 KB by their content,
+  and larger ones if they are read-only and own their memory. A `Batch` keeps its layout there too.
+- Return several arrays in one `Bundle`, which is one download.
 """
 
 import dataclasses
