@@ -5,6 +5,7 @@ numbers, with directional `degrees` from force histograms, and `words` turns the
 a `Relation`. `table` returns them as an Arrow table, for `scenes` that the `readers` make.
 """
 
+from .claims import check_claims
 from .enlacement import enlacement, interlacement
 from .pairs import pairwise_relations, relate
 from .relation import Relation

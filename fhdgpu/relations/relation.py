@@ -12,6 +12,7 @@ from . import words
 from .degrees import summarize
 from .measures import UNBOUNDED, PairMeasures
 from .ops.degrees import Summary
+from .wordings import judge
 
 
 def _measure_property(name: str, doc: str) -> Any:
@@ -76,8 +77,9 @@ class BaseRelation:
         Parameters
         ----------
         claim : str
-            A word of `main` other than "none", or "touching" or "overlapping". A side holds up to 60° from it, so an
-            object that is above and left is both.
+            A word of `main` other than "none", a diagonal such as "north-east", or "touching", "overlapping", "near",
+            "next to", "far from" or "on". Usual wordings such as "to the left of", "under" and "west of" serve too,
+            and "not" negates. A side holds up to 60° from it, so an object that is above and left is both.
 
         Returns
         -------
@@ -91,7 +93,7 @@ class BaseRelation:
         >>> relation.holds("left"), relation.holds("above"), relation.holds("right")
         (True, True, False)
         """
-        return self._output(words.holds(self._own_measures(), claim).reshape(self._rows.shape))
+        return self._output(judge(self._own_measures(), claim)[0].reshape(self._rows.shape))
 
 
 class Relation(BaseRelation):

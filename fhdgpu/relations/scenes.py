@@ -15,7 +15,7 @@ from ..forces.frames import Frames
 from ..forces.regions import Regions
 from ..runtime import Backend, use_device
 from . import words
-from .measures import PairMeasures
+from .measures import PLANE_SIDES, PairMeasures
 from .selection import all_pairs, measure_ordered, nearby_pairs
 
 #: These attributes of a planar `Relation` are floats.
@@ -60,6 +60,7 @@ class Scene:
     ids: pa.Array  # one for each object, all different
     labels: pa.Array | None = None  # each object's class label
     coordinates: Coordinates = Coordinates.Y_DOWN
+    sides: tuple[str, ...] = PLANE_SIDES  # those of its measures
     name: str = "objects"  # what messages call the scene
     constants: dict[str, pa.Scalar] = field(default_factory=dict)  # the columns that identify the scene
     skipped: list[tuple[str, str]] = field(default_factory=list)  # each odd object's name, and the cause

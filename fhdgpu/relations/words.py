@@ -40,6 +40,9 @@ _A_LITTLE = 30
 _CORNER = 22.5
 # A claim of a side holds up to this many degrees from it, which is as far as a phrase names it without "a little".
 _CLAIM_ANGLE = 90 - _A_LITTLE
+# It also needs this degree. And from this fraction of one object within the other, only the main side holds.
+_CLAIM_DEGREE = 0.1
+_NEARLY_NESTED = 0.85
 # Values are rounded before they meet a threshold, so that a pair exactly on one does not depend on the unit.
 _ANGLE_DECIMALS = 3
 _DEGREE_DECIMALS = 7
@@ -151,16 +154,15 @@ def _are_overlapping(measures: PairMeasures) -> np.ndarray:
 
 def holds(measures: PairMeasures, claim: str) -> np.ndarray:
     """Return whether a main word other than "none", or "touching" or "overlapping", is true of each pair."""
-    claims = (*measures.sides, *SHAPE_WORDS[:_NONE], "touching", "overlapping")
-    if claim not in claims:
-        raise ValueError(f"claim must be one of {', '.join(map(repr, claims))}, not {claim!r}.")
     if claim == "touching":
         return measures.touching == 1
     if claim == "overlapping":
         return _are_overlapping(measures)
     if claim in measures.sides:
-        cosines = side_cosines(measures)[measures.sides.index(claim)]
-        return (main_codes(measures) >= _FIRST_SIDE) & (
-            cosines >= np.cos(np.radians(_CLAIM_ANGLE)) - _ROUNDING
-        )
+        side = measures.sides.index(claim)
+        main = main_codes(measures)
+        is_toward = side_cosines(measures)[side] >= np.cos(np.radians(_CLAIM_ANGLE)) - _ROUNDING
+        is_nearly_nested = _common_fraction(measures) >= _NEARLY_NESTED
+        is_allowed = np.where(is_nearly_nested, main == _FIRST_SIDE + side, main >= _FIRST_SIDE)
+        return is_toward & is_allowed & (measures.arrays[claim] >= _CLAIM_DEGREE)
     return main_codes(measures) == SHAPE_WORDS.index(claim)

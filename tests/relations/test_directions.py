@@ -98,7 +98,7 @@ def test_a_claim_holds_up_to_sixty_degrees_from_its_side(x, y, claims):
     found = relate([x, y, x + 10, y + 10], [0, 0, 10, 10])
     asked = ["left", "right", "above", "below", "inside", "between", "touching", "overlapping"]
     assert [claim for claim in asked if found.holds(claim)] == claims
-    with pytest.raises(ValueError, match="claim must"):
+    with pytest.raises(ValueError, match="needs depth"):
         found.holds("behind")
 
 
