@@ -21,7 +21,7 @@ _FEW_COPIES = 0.05
 #: would take the images of a small one. Its targets are raised to make up for that. From 2 to 3 gave small classes
 #: the recall that the nearest neighbor gives them, at no cost in accuracy, on four collections.
 _SHRINKAGE_ROWS = 2
-#: An image's novelty is measured against this many neighbors, which did as well as measuring against all rows.
+#: An image's novelty is measured against this many neighbors.
 _N_NEIGHBORS = 8
 
 
@@ -115,10 +115,9 @@ def fit_cell(
 def _nearest_columns(distances: np.ndarray) -> np.ndarray:
     """Return the columns of each row's least distances. The least comes first, and also replaces infinite ones."""
     count = min(_N_NEIGHBORS, distances.shape[1])
-    columns = np.argpartition(distances, count - 1, axis=1)[:, :count]
-    nearest = distances.argmin(axis=1, keepdims=True)
+    columns = np.argpartition(distances, (0, count - 1), axis=1)[:, :count]
     is_finite = np.isfinite(np.take_along_axis(distances, columns, axis=1))
-    return np.hstack([nearest, np.where(is_finite, columns, nearest)])
+    return np.where(is_finite, columns, columns[:, :1])
 
 
 def _fit_with_copies(

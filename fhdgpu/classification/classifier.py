@@ -9,7 +9,7 @@ import numpy as np
 
 from ..descriptors import FHD, Descriptor, from_settings, to_settings
 from ..descriptors.estimator import Estimator
-from ..distances import as_rows, check_values
+from ..distances import Metric, as_rows, checked_rows
 from ..images import ImageList
 from ..labels import image_labels, store_labels
 from ..runtime import as_array, on_gpu_of_arguments, to_host
@@ -18,10 +18,11 @@ from ..store import Store, as_store
 from .model import Predictions, VectorClassifier
 from .novelty import REJECT_RATE, check_reject_rate
 from .training import Progress
+from .vectors import are_vectors, index_of_vectors
 
 
 class Classifier(Estimator):
-    """Classify images by kernel ridge regression on the vectors of a descriptor.
+    """Classify images by kernel ridge regression on the vectors of a descriptor, or classify any vectors.
 
     The weights of the descriptor's parts, the kernel's width, the ridge and the confidence are all fitted by
     leave-one-out cross-validation, so there is nothing to tune.
@@ -30,6 +31,9 @@ class Classifier(Estimator):
     ----------
     descriptor : FHD or another descriptor, optional
         The descriptor that turns images into vectors. By default it is a store's own, or else `FHD()`.
+    metric : "cosine", "euclidean", "chi2", "l1" or Metric, optional
+        The distance between vectors that come without a descriptor. By default it is Euclidean, unless they have the
+        width of `FHD()` and no negative value.
     invariance : {"none", "mirror", "rotation", "both"}
         The changes of pose to disregard altogether. With "none", the labelled images decide how much the pose matters.
     reject_rate : float
@@ -44,9 +48,9 @@ class Classifier(Estimator):
     ----------
     classes_ : numpy.ndarray
         The sorted class labels.
-    descriptor_ : FHD or another descriptor
+    descriptor_ : FHD, another descriptor or None
         The fitted descriptor that is applied to queries. That of a store made with masks refuses a query without one,
-        until its `object` is set with `set_params`.
+        until its `object` is set with `set_params`. It is None for vectors from elsewhere.
     part_weights_ : dict
         The fraction of the mean squared distance between two images that each part of the vector contributes, as
         cross-validation chose it.
@@ -71,12 +75,14 @@ class Classifier(Estimator):
         self,
         descriptor: Descriptor | None = None,
         *,
+        metric: Metric | str | None = None,
         invariance: str = "none",
         reject_rate: float = REJECT_RATE,
         device: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.descriptor = descriptor
+        self.metric = metric
         self.invariance = invariance
         self.reject_rate = reject_rate
         self.device = device
@@ -134,20 +140,19 @@ class Classifier(Estimator):
             raise ValueError(f"descriptor must give vectors, as `FHD()` does, but is {self.descriptor!r}.")
         options = {"label_pattern": label_pattern, "file_column": file_column, "label_column": label_column}
         store = as_store(images) if _is_store(images) else None
+        if self.metric is not None and (self.descriptor is not None or not are_vectors(images)):
+            raise ValueError("`metric` is for vectors alone. A descriptor or a store has its own.")
         if store is None:
             descriptor, index, names = self._describe_training_images(images, labels, options)
         else:
-            if self.descriptor is not None and not _has_settings_of(self.descriptor, store):
-                raise ValueError(f"{store.path} was made by another descriptor. Leave `descriptor` out.")
-            descriptor = from_settings(store.settings, **self._run_settings())
-            # A store of another revision cannot describe new images, but its classifier still takes vectors.
-            if descriptor.revision == store.manifest.revision:
-                descriptor = store.descriptor(**self._run_settings())
+            descriptor = self._descriptor_of(store)
             index = store.index(device=self.device, n_jobs=self.n_jobs)
             names = store_labels(store, labels, **options)
         self._model = VectorClassifier(index, names, self.invariance, progress, store)
-        self._revision = descriptor.revision if store is None else store.manifest.revision
-        self.descriptor_ = descriptor.set_output(transform="default")
+        if descriptor is not None:
+            self._revision = descriptor.revision if store is None else store.manifest.revision
+            descriptor.set_output(transform="default")
+        self.descriptor_ = descriptor
         self.part_weights_ = self._model.regressions.part_fractions
         self.classes_ = self._model.data.classes
         return self
@@ -243,25 +248,48 @@ class Classifier(Estimator):
             run["n_jobs"] = self.n_jobs
         return run
 
+    def _descriptor_of(self, store: Store) -> Descriptor | None:
+        """Return the descriptor that made a store's rows, or None if they were imported."""
+        if self.descriptor is not None and not _has_settings_of(self.descriptor, store):
+            raise ValueError(f"{store.path} was made by another descriptor. Leave `descriptor` out.")
+        if store.settings["method"] == "imported":
+            return None
+        run = self._run_settings()
+        if (
+            self.descriptor is not None and "model" in store.settings
+        ):  # A store cannot keep a network's module.
+            run["model"] = self.descriptor.get_params()["model"]
+        descriptor = from_settings(store.settings, **run)
+        # A store of another revision cannot describe new images, but its classifier still takes vectors.
+        return store.descriptor(**run) if descriptor.revision == store.manifest.revision else descriptor
+
     def _describe_training_images(
         self, images: Any, labels: Any, label_options: dict[str, Any]
-    ) -> tuple[Descriptor, Index, list[Any]]:
-        """Return a fitted copy of the descriptor, an index of the images' vectors, and their class labels."""
+    ) -> tuple[Descriptor | None, Index, list[Any]]:
+        """Return a fitted copy of any descriptor, an index of the images' vectors, and their class labels."""
         descriptor = FHD() if self.descriptor is None else copy.deepcopy(self.descriptor)
         descriptor.set_params(**self._run_settings()).set_output(transform="default")
-        if _are_vectors(images):
-            # An index does not copy, and the caller may go on to change the array.
-            vectors = _checked_vectors(images, descriptor).copy()
-            names = image_labels(ImageList((), len(vectors)), labels, **label_options)
-        else:
-            listed = ImageList.of(images, descriptor.channel_axis)
-            names = image_labels(listed, labels, **label_options)
-            vectors = to_host(as_array(descriptor.fit_transform(listed)))
+        if are_vectors(images):
+            metric = self.metric if self.descriptor is None else descriptor.metric
+            index = index_of_vectors(images, "images", metric, device=self.device, n_jobs=self.n_jobs)
+            names = image_labels(ImageList((), len(index)), labels, **label_options)
+            return descriptor if index.metric == descriptor.metric else None, index, names
+        listed = ImageList.of(images, descriptor.channel_axis)
+        names = image_labels(listed, labels, **label_options)
+        vectors = to_host(as_array(descriptor.fit_transform(listed)))
         return descriptor, Index(vectors, descriptor.metric, device=self.device, n_jobs=self.n_jobs), names
 
     def _vectors(self, images: Any) -> np.ndarray:
         """Return the (n, width) vectors of queries on the host, whether they come as images, vectors or a store."""
         self._require_fitted("This classifier is not fitted yet: call `fit(images, labels)` first.")
+        if self.descriptor_ is None and _is_store(images):
+            images = as_store(images).vectors()
+        if are_vectors(images):
+            return self._checked_vectors(images)
+        if self.descriptor_ is None:
+            raise ValueError(
+                "This classifier was fitted on vectors from elsewhere, so it takes a matrix of those."
+            )
         if _is_store(images):
             store = as_store(images)
             if not _has_settings_of(self.descriptor_, store) or store.manifest.revision != self._revision:
@@ -274,13 +302,22 @@ class Classifier(Estimator):
                 )
             self.descriptor_._check_masks(np.arange(len(store)), store._row_sources(), store.path_of)
             return store.vectors()
-        if _are_vectors(images):
-            return _checked_vectors(images, self.descriptor_)
         if self.descriptor_.revision != self._revision:
             raise ValueError(
                 "This classifier was fitted on another revision of its descriptor. Extract a new store, and fit again."
             )
         return to_host(as_array(self.descriptor_.transform(images)))
+
+    def _checked_vectors(self, vectors: Any) -> np.ndarray:
+        """Return vectors on the host, or raise a ValueError unless they compare with those that were fitted on."""
+        index = self._model.data.index
+        rows = as_rows(vectors, "images")
+        if rows.shape[1] != index.width:
+            raise ValueError(
+                f"images must be a list of images, or vectors of the fitted {index.width} columns, but has shape "
+                f"{tuple(rows.shape)}. For one image, pass `[image]`."
+            )
+        return to_host(checked_rows(rows, "images", index.metric))
 
 
 def _is_store(images: Any) -> bool:
@@ -288,22 +325,14 @@ def _is_store(images: Any) -> bool:
     return isinstance(images, Store) or (isinstance(images, str | os.PathLike) and not Path(images).is_file())
 
 
-def _are_vectors(images: Any) -> bool:
-    """Return whether `images` is a matrix. A table of images has only one column."""
-    return getattr(images, "ndim", len(getattr(images, "shape", ()))) == 2 and images.shape[1] > 1
-
-
-def _checked_vectors(vectors: Any, descriptor: Descriptor) -> np.ndarray:
-    """Return vectors on the host, or raise a ValueError unless this descriptor could have made them."""
-    width = descriptor.metric.width
-    if vectors.shape[1] != width:
-        raise ValueError(
-            f"images must be a list of images, or vectors of the descriptor's {width} columns, but has shape "
-            f"{tuple(vectors.shape)}. For one image, pass `[image]`."
-        )
-    return to_host(check_values(as_rows(vectors, "images"), "images"))
-
-
 def _has_settings_of(descriptor: Descriptor, store: Store) -> bool:
-    """Return whether a descriptor has the settings that the store's vectors were made with."""
-    return to_settings(descriptor) == to_settings(from_settings(store.settings))
+    """Return whether a descriptor has the settings that the store's vectors were made with.
+
+    A network is known by its fingerprint, wherever its `model` is now.
+    """
+    if store.settings["method"] == "imported":
+        return False
+    given, stored = (
+        to_settings(one) | {"model": None} for one in (descriptor, from_settings(store.settings))
+    )
+    return given == stored

@@ -14,16 +14,7 @@ from ..store import Store
 from . import saving
 from .cells import CellRegression
 from .confidence import class_probabilities
-from .features import Features
-from .novelty import (
-    REJECT_RATE,
-    check_reject_rate,
-    least_distances,
-    left_out_novelties,
-    novelty_of,
-    p_values,
-    unknown_scores,
-)
+from .novelty import REJECT_RATE, Novelty, check_reject_rate, p_values, unknown_scores
 from .points import Points
 from .training import Progress, TrainingSet, train
 
@@ -108,13 +99,13 @@ class VectorClassifier:
         fitted = None if file is None else saving.load(file)
         if fitted is None:
             regressions, validation = train(data, invariance, progress)
-            fitted = regressions, left_out_novelties(data.index, validation, invariance)
+            features = regressions.features(index.metric, invariance)
+            fitted = regressions, Novelty.fit(features, data.index, validation)
             if file is not None:
                 saving.save(file, *fitted)
         self.data = data
-        self.regressions, self._known_novelties = fitted
-        self._invariance = invariance
-        self._features = Features(index.metric, invariance, self.regressions.means)
+        self.regressions, self._novelty = fitted
+        self._features = self.regressions.features(index.metric, invariance)
         # The points of the cells that were used, so that a series of single queries does not rebuild them.
         self._kept_points: dict[int, Points] = {}
 
@@ -152,13 +143,14 @@ class VectorClassifier:
             columns = np.argsort(-scores, axis=1, kind="stable")[:, :2]
             best_two[positions] = cell.classes[columns]
             confidences[positions] = np.take_along_axis(probabilities, columns, axis=1)
-            distances = least_distances(self.data.index, vectors[positions], neighbors, self._invariance)
-            novelties[positions] = novelty_of(distances, scores.max(axis=1))
+            novelties[positions] = self._novelty.of(
+                self._features, self.data.index, vectors[positions], neighbors, scores.max(axis=1)
+            )
             nearest[positions] = self.data.ids[neighbors[:, 0]]
             done += len(positions)
             if progress is not None:
                 progress(done, len(vectors))
-        novelty_p_values = p_values(self._known_novelties, novelties)
+        novelty_p_values = p_values(self._novelty.known, novelties)
         # The default rate is used here, since choosing to reject fewer images makes no label more likely to be right.
         confidences *= 1 - unknown_scores(novelty_p_values, REJECT_RATE)[:, None]
         return Predictions(

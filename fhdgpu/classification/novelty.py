@@ -1,29 +1,38 @@
 """This module detects images of no known class, by conformal novelty detection.
 
-An image's *novelty* is the logarithm of its distance to the nearest labelled image, minus its best class score. The
-distance is the descriptor's own, because the tuned one disregards whatever does not tell the known classes apart.
-The tuned one only chooses a few neighbors to measure against, so that the time does not grow with the training set.
+An image's *novelty* is the logarithm of its squared distance from its nearest labelled images, minus its best class
+score. The tuned distance only chooses those neighbors, because it disregards whatever does not tell the known classes
+apart. Novelty weighs the columns the other way: most where labelled neighbors agree.
 
 An image's *p-value* is the fraction of the labelled images whose novelty, when left out, is at least as great.
 Rejecting the images whose p-value is under some rate therefore rejects that fraction of the known classes' images.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..distances import distance_table
 from ..parameters import check_range
 from ..search import Index
 from .cells import Validation
+from .features import Features
 
 #: By default, this fraction of the images of known classes is called unknown.
 REJECT_RATE = 0.03
 
 #: The novelty of at most this many labelled images is measured.
 _MAX_ROWS = 3000
+#: The differences from their neighbors are held for this many images at a time.
+_BATCH_ROWS = 64
+#: A column's weight is a half where its scatter is this fraction of the mean. With less, the few columns that never
+#: varied would refuse too many images of known classes.
+_HALVING_SCATTER = 0.5
+#: This penalty on the mixture of neighbors keeps it from reaching far beyond them. From 0.01 to 0.3 did equally well.
+_MIXTURE_RIDGE = 0.1
 #: Labelled images that are all but equal would make any other image of their class look unknown. So the distance
 #: between them counts as at least this fraction of their distance to the nearest other class.
 _MIN_FRACTION_OF_OTHER_CLASS = 0.05
-#: This is added to a distance before its logarithm is taken, so that an exact copy has a finite novelty.
+#: This is added to each squared distance, so that an exact copy has a finite novelty.
 _DISTANCE_OFFSET = 1e-9
 #: The tail is the highest novelties of the labelled images: this fraction of them, but at least this many.
 _TAIL_FRACTION = 0.1
@@ -40,30 +49,71 @@ def check_reject_rate(reject_rate: float) -> None:
     check_range("reject_rate", reject_rate, 0, 0.5)
 
 
-def novelty_of(distances: np.ndarray, best_scores: np.ndarray) -> np.ndarray:
-    """Return the novelty of images, given their distances to the nearest labelled image and their best class scores."""
-    return np.log(distances + _DISTANCE_OFFSET) - best_scores
+class Novelty(NamedTuple):
+    """This record is what the labelled images say about novelty."""
+
+    scatter: np.ndarray  # (width,): each column's mean squared difference between labelled neighbors
+    known: np.ndarray  # the sorted novelties of a sample of the labelled images
+
+    @classmethod
+    def fit(cls, features: Features, index: Index, validation: Validation) -> "Novelty":
+        """Measure a sample of the labelled rows, each left out together with its near-copies."""
+        # The only image of a class is unlike the others by nature, so it counts only if every image is such a one.
+        is_usable = ~validation.is_alone | validation.is_alone.all()
+        sample = np.random.default_rng(0).permutation(np.flatnonzero(is_usable))[:_MAX_ROWS]
+        batches = np.split(sample, range(_BATCH_ROWS, len(sample), _BATCH_ROWS))
+
+        def differences(batch: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+            return _differences(features, index, index.vectors(validation.rows[batch]), neighbors[batch])
+
+        def scatters(batch: np.ndarray) -> np.ndarray:
+            return features.over_poses(differences(batch, validation.neighbors[:, :1])[:, 0] ** 2)
+
+        def novelties(batch: np.ndarray) -> np.ndarray:
+            scatter_of_others = np.maximum(total - scatters(batch), 0)
+            distances = _distances(differences(batch, validation.neighbors), scatter_of_others)
+            to_other_class = _distances(
+                differences(batch, validation.nearest_of_other_class), scatter_of_others
+            )
+            distances = np.maximum(distances, _MIN_FRACTION_OF_OTHER_CLASS * to_other_class)
+            return np.log(distances) - validation.best_scores[batch]
+
+        total = np.sum([scatters(batch).sum(axis=0) for batch in batches], axis=0)
+        return cls(total / len(sample), np.sort(np.concatenate(list(map(novelties, batches)))))
+
+    def of(
+        self,
+        features: Features,
+        index: Index,
+        vectors: np.ndarray,
+        neighbors: np.ndarray,
+        best_scores: np.ndarray,
+    ) -> np.ndarray:
+        """Return the novelty of new vectors, given the (vectors, k) ids of their neighbors and their best scores."""
+        batches = (slice(first, first + _BATCH_ROWS) for first in range(0, len(vectors), _BATCH_ROWS))
+        differences = (_differences(features, index, vectors[batch], neighbors[batch]) for batch in batches)
+        return np.log(np.concatenate([_distances(own, self.scatter) for own in differences])) - best_scores
 
 
-def least_distances(index: Index, vectors: np.ndarray, neighbors: np.ndarray, invariance: str) -> np.ndarray:
-    """Return the descriptor's distance from each vector to the nearest of its own `neighbors`, which are row ids."""
-    tables = (
-        distance_table(vector[None], index.vectors(ids), index.metric, "cpu", 1, invariance=invariance)
-        for vector, ids in zip(vectors, neighbors, strict=True)
-    )
-    return np.array([table.min() for table in tables], float)
+def _differences(features: Features, index: Index, vectors: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+    """Return the (vectors, k, width) differences from each vector to its neighbors, each in its nearest pose."""
+    own = features.coordinates(vectors)
+    others = features.coordinates(index.vectors(neighbors.ravel())).reshape(*neighbors.shape, -1)
+    return features.posed_like(others, own) - own[:, None]
 
 
-def left_out_novelties(index: Index, validation: Validation, invariance: str) -> np.ndarray:
-    """Return the sorted novelties of a sample of the labelled rows, each left out together with its near-copies."""
-    # The only image of a class is unlike the others by nature, so it counts only if every image is such a one.
-    is_usable = ~validation.is_alone | validation.is_alone.all()
-    sample = np.random.default_rng(0).permutation(np.flatnonzero(is_usable))[:_MAX_ROWS]
-    vectors = index.vectors(validation.rows[sample])
-    distances = least_distances(index, vectors, validation.neighbors[sample], invariance)
-    to_other_class = least_distances(index, vectors, validation.nearest_of_other_class[sample], invariance)
-    distances = np.maximum(distances, _MIN_FRACTION_OF_OTHER_CLASS * to_other_class)
-    return np.sort(novelty_of(distances, validation.best_scores[sample]))
+def _distances(differences: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    """Return each image's weighted squared distance to the nearest mixture of its neighbors, whose shares sum to 1.
+
+    An image of a known class lies among its neighbors, and is much nearer to their mixture than to any one of them.
+    `scatter` has a value for each column, or for each image and column. Only its ratios matter.
+    """
+    halving = _HALVING_SCATTER * scatter.mean(axis=-1, keepdims=True) + np.finfo(np.float32).tiny
+    scaled = differences * np.sqrt(halving / (halving + scatter))[..., None, :]
+    # With the Gram matrix G of the differences, the least of aᵀ G a is 1 / Σ G⁻¹, as in locally linear embedding.
+    gram = (scaled @ scaled.transpose(0, 2, 1)).astype(float)
+    gram += np.eye(gram.shape[1]) * (_MIXTURE_RIDGE * gram + _DISTANCE_OFFSET)
+    return 1 / np.linalg.inv(gram).sum(axis=(1, 2))
 
 
 def p_values(known: np.ndarray, novelties: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from ..store import Store
 from ..store.array_files import read_arrays
 from ..store.kept import keep, kept_file
 from .cells import CellRegression
+from .novelty import Novelty
 from .partition import Router
 from .training import Regressions, TrainingSet
 
@@ -20,16 +21,16 @@ def file_for(store: Store, data: TrainingSet, invariance: str) -> Path:
     return kept_file(store, "classifiers", ("classification", "distances"), invariance, rows)
 
 
-def save(file: Path, regressions: Regressions, novelties: np.ndarray) -> None:
+def save(file: Path, regressions: Regressions, novelty: Novelty) -> None:
     """Write the regressions and the labelled images' novelties to `file`, unless the store is read-only."""
-    arrays = {"means": regressions.means, "weights": regressions.weights, "novelties": novelties}
-    arrays |= regressions.router._asdict()
+    arrays = {"means": regressions.means, "weights": regressions.weights, "spread": regressions.spread}
+    arrays |= regressions.router._asdict() | novelty._asdict()
     for number, cell in enumerate(regressions.cells):
         arrays |= {f"{field}_{number}": values for field, values in cell._asdict().items()}
     keep(file, _KIND, {"part_fractions": regressions.part_fractions}, arrays)
 
 
-def load(file: Path) -> tuple[Regressions, np.ndarray] | None:
+def load(file: Path) -> tuple[Regressions, Novelty] | None:
     """Return what `save` wrote to this file, or None if it is missing or damaged."""
     try:
         header, arrays = read_arrays(file, _KIND)
@@ -38,7 +39,14 @@ def load(file: Path) -> tuple[Regressions, np.ndarray] | None:
             CellRegression._make(arrays[f"{field}_{number}"] for field in CellRegression._fields)
             for number in range(len(router.centers))
         ]
-        regressions = Regressions(arrays["means"], arrays["weights"], header["part_fractions"], router, cells)
-        return regressions, arrays["novelties"]
+        regressions = Regressions(
+            arrays["means"],
+            float(arrays["spread"]),
+            arrays["weights"],
+            header["part_fractions"],
+            router,
+            cells,
+        )
+        return regressions, Novelty(arrays["scatter"], arrays["known"])
     except (OSError, ValueError, KeyError):
         return None

@@ -1,14 +1,16 @@
-"""This module ranks a store's rows by how likely their class labels are wrong."""
+"""This module ranks rows by how likely their class labels are wrong."""
 
 import math
-import os
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..labels import store_labels
-from ..store import Store, as_store
+from ..distances import Metric
+from ..images import ImageList
+from ..labels import image_labels, store_labels
+from ..store import as_store
 from .training import Progress, TrainingSet, train
+from .vectors import are_vectors, index_of_vectors
 
 #: The list goes on past the misclassified rows, by this fraction of their number.
 _BORDERLINE_FRACTION = 1 / 3
@@ -20,7 +22,7 @@ class Suspect(NamedTuple):
     Attributes
     ----------
     id : int
-        The row's number in the store.
+        The row's number in the store or the matrix.
     suggested : label
         The likeliest other class label.
     score : float
@@ -40,31 +42,34 @@ class Suspect(NamedTuple):
 
 
 def suspect_labels(
-    store: Store | str | os.PathLike,
+    store: Any,
     labels: Any = None,
     *,
     label_pattern: str | None = None,
     file_column: str | int | None = None,
     label_column: str | int | None = None,
+    metric: Metric | str | None = None,
     invariance: str = "none",
     device: str = "auto",
     n_jobs: int | None = None,
     progress: Progress | None = None,
 ) -> list[Suspect]:
-    """Find the rows of a store whose class labels are probably wrong.
+    """Find the rows of a store or a matrix whose class labels are probably wrong.
 
     They are the rows that a `Classifier` would put in another class, had it seen neither them nor their near-copies.
 
     Parameters
     ----------
-    store : Store or path
-        The store whose rows are checked.
+    store : Store, path or (n, width) array
+        The store whose rows are checked, or any vectors.
     labels : sequence, path, DataFrame, Series or dict, optional
         The class labels, as in `Classifier.fit`. By default these are the names of the images' folders.
     label_pattern : str, optional
         A regular expression whose first group, in an image's path, is its class label.
     file_column, label_column : str or int, optional
         The columns of a table of labels, each by its heading or its number from 1. By default they are detected.
+    metric : str or Metric, optional
+        The distance between vectors that are not in a store, as in `Classifier`.
     invariance : {"none", "mirror", "rotation", "both"}
         The changes of pose to disregard altogether.
     device : str
@@ -100,13 +105,19 @@ def suspect_labels(
     """
     from scipy.special import expit
 
-    store = as_store(store)
-    names = store_labels(
-        store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
-    )
+    options = {"label_pattern": label_pattern, "file_column": file_column, "label_column": label_column}
+    if are_vectors(store):
+        index = index_of_vectors(store, "store", metric, device=device, n_jobs=n_jobs)
+        names = image_labels(ImageList((), len(index)), labels, **options)
+    elif metric is not None:
+        raise ValueError("`metric` is for vectors alone. A store has its own.")
+    else:
+        store = as_store(store)
+        index = store.index(device=device, n_jobs=n_jobs)
+        names = store_labels(store, labels, **options)
     if len(set(names) - {None}) < 2:
         return []
-    data = TrainingSet(store.index(device=device, n_jobs=n_jobs), names)
+    data = TrainingSet(index, names)
     _, validation = train(data, invariance, progress, small_cells=True)
 
     log_odds = validation.rival_log_odds

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..distances import Comparator
+from ..distances import Comparator, Metric
 from ..labels import number_classes
 from ..runtime import map_threads, use_device
 from ..runtime.linear_algebra import blas_threads
@@ -61,10 +61,15 @@ class Regressions(NamedTuple):
     """This record holds the fitted regressions, without their training vectors."""
 
     means: np.ndarray  # (width,): the column means of the training vectors, for `Features`
+    spread: float  # their values' greatest distance from those
     weights: np.ndarray  # one for each distance term
     part_fractions: dict[str, float]  # what each part of the vector contributes to the mean squared distance
     router: Router
     cells: list[CellRegression]
+
+    def features(self, metric: Metric, invariance: str) -> Features:
+        """Return the map from vectors to the distance terms that these were fitted on."""
+        return Features(metric, invariance, self.means, self.spread)
 
 
 def train(
@@ -89,7 +94,8 @@ def train(
         sample = tuning_sample(data.labels)
         vectors = index.vectors(sample)
         means = vectors.mean(axis=0, dtype=np.float64)
-        features = Features(index.metric, invariance, means)
+        spread = float(np.abs(vectors - means).max())
+        features = Features(index.metric, invariance, means, spread)
         weights, ridge, part_fractions = tune(backend, features.terms(vectors), data.labels[sample], report)
 
         def map_batches(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -117,4 +123,4 @@ def train(
             validations.append(validation)
             report(1, len(cells) / len(router.centers))
     joined = Validation(*map(np.concatenate, zip(*validations, strict=True)))
-    return Regressions(means, weights, part_fractions, router, cells), joined
+    return Regressions(means, spread, weights, part_fractions, router, cells), joined

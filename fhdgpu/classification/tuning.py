@@ -1,5 +1,9 @@
-"""This module chooses the distance terms' weights and the ridge, by L-BFGS on the leave-one-out loss."""
+"""This module chooses the distance terms' weights and the ridge, by L-BFGS on the leave-one-out loss.
 
+`search_tuning` draws its sample and minimizes its own loss with the same functions.
+"""
+
+import functools
 import itertools
 from collections.abc import Callable
 
@@ -40,8 +44,15 @@ _NEGLIGIBLE = 1e-5
 _RIDGE_POSITION = -2
 
 
-def tuning_sample(labels: np.ndarray) -> np.ndarray:
-    """Return the sorted numbers of up to `_SAMPLE_ROWS` rows, drawn with a fixed seed from each class in turn.
+def shuffled_ranks(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return each row's position, from 0, in a random order of the rows of its class."""
+    counts = np.bincount(labels)
+    rows = np.lexsort((rng.permutation(len(labels)), labels))  # by class, and shuffled within each
+    return rows.argsort() - (counts.cumsum() - counts)[labels]
+
+
+def tuning_sample(labels: np.ndarray, size: int = _SAMPLE_ROWS) -> np.ndarray:
+    """Return the sorted numbers of up to `size` rows, drawn with a fixed seed from each class in turn.
 
     Small classes are therefore sampled whole, and large ones fill what room is left.
     """
@@ -49,12 +60,10 @@ def tuning_sample(labels: np.ndarray) -> np.ndarray:
     counts = np.bincount(labels)
     # Classes take turns in random order. Those with one row cannot be validated, and come last.
     class_order = rng.permutation(len(counts)) + len(counts) * (counts < 2)
-    rows = np.lexsort((rng.permutation(len(labels)), labels))  # by class, and shuffled within each
-    rank_in_class = np.arange(len(rows)) - (counts.cumsum() - counts)[labels[rows]]
     # The first round takes `_MIN_ROWS_PER_CLASS` rows of each class, and each later round takes one.
-    rounds = np.maximum(rank_in_class, _MIN_ROWS_PER_CLASS - 1)
-    drawing_order = np.lexsort((class_order[labels[rows]], rounds))
-    return np.sort(rows[drawing_order[:_SAMPLE_ROWS]])
+    ranks = shuffled_ranks(labels, rng)
+    rounds = np.maximum(ranks, _MIN_ROWS_PER_CLASS - 1)
+    return np.sort(np.lexsort((ranks, class_order[labels], rounds))[:size])
 
 
 def tune(
@@ -90,7 +99,13 @@ def tune(
         if len(originals) < len(labels):
             kept = backend.to_device(originals)
             tables = xp.take(xp.take(tables, kept, axis=1), kept, axis=2)
-        weights, ridge = _minimize_loss(backend, tables, classes, start_weights(_EQUALIZATION), on_step)
+        loss = functools.partial(leave_one_out_loss, backend, tables, classes)
+        start = np.array([*start_weights(_EQUALIZATION), _RIDGE, _SHARPNESS])
+        least = np.full(len(start), -_LOG_RANGE)
+        least[_RIDGE_POSITION] = np.log(_MIN_RIDGE / _RIDGE)
+        values, _ = minimize_loss(loss, start, np.eye(len(start)), len(classes), on_step, least)
+        weights = values[:_RIDGE_POSITION]
+        ridge = float(values[_RIDGE_POSITION])
 
     fractions = dict.fromkeys((term.part for term in terms), 0.0)
     for term, amount in zip(terms, weights * mean_distances, strict=True):
@@ -98,47 +113,44 @@ def tune(
     return weights, ridge, fractions
 
 
-def _minimize_loss(
-    backend: Backend,
-    tables: Array,
-    labels: np.ndarray,
-    start_weights: np.ndarray,
+def minimize_loss(
+    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    start: np.ndarray,
+    exponents: np.ndarray,
+    n_rows: int,
     on_step: Callable[[float], None],
+    least: np.ndarray | float = -_LOG_RANGE,
 ) -> tuple[np.ndarray, float]:
-    """Return the term weights and the ridge that minimize the leave-one-out loss plus the prior.
+    """Return the positive values that minimize a loss plus a prior that holds them near `start`, and that minimum.
 
-    `tables` is (terms, n, n) squared distances. L-BFGS works on the logarithm of each value's ratio to its start.
+    `loss` returns a sum over `n_rows` rows, and its gradient. Each value is its start times some factors, raised to
+    its row of the (values, factors) `exponents`. L-BFGS works on the factors' logarithms, which are at least `least`.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import Bounds, minimize
 
-    start = np.array([*start_weights, _RIDGE, _SHARPNESS])
-
-    n_steps = _STEPS_IF_SMALL if len(labels) <= _SMALL_SAMPLE_ROWS else _STEPS
+    n_steps = _STEPS_IF_SMALL if n_rows <= _SMALL_SAMPLE_ROWS else _STEPS
     steps = itertools.count()
+    # L-BFGS starts with a step as long as the gradient, which this scale keeps near 1.
+    scale = 10 / n_rows
 
     def objective(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the loss with the prior, and its gradient with respect to the logarithms."""
         on_step(min(next(steps) / n_steps, 1))
-        values = start * np.exp(logarithms)
-        loss, gradient = leave_one_out_loss(backend, tables, labels, values)
-        loss += _PRIOR * (logarithms @ logarithms) / 2
-        gradient = gradient * values + _PRIOR * logarithms
-        # L-BFGS starts with a step as long as the gradient, which this scale keeps near 1.
-        scale = 10 / len(labels)
-        return loss * scale, gradient * scale
+        values = start * np.exp(exponents @ logarithms)
+        total, gradient = loss(values)
+        total += _PRIOR * (logarithms @ logarithms) / 2
+        gradient = (gradient * values) @ exponents + _PRIOR * logarithms
+        return total * scale, gradient * scale
 
-    bounds = [(-_LOG_RANGE, _LOG_RANGE)] * len(start)
-    bounds[_RIDGE_POSITION] = (np.log(_MIN_RIDGE / _RIDGE), _LOG_RANGE)
     found = minimize(
         objective,
-        np.zeros(len(start)),
+        np.zeros(exponents.shape[1]),
         jac=True,
         method="L-BFGS-B",
-        bounds=bounds,
+        bounds=Bounds(least, _LOG_RANGE),
         options={"maxfun": n_steps},
     )
-    *weights, ridge, _ = start * np.exp(found.x)
-    return np.array(weights), float(ridge)
+    return start * np.exp(exponents @ found.x), found.fun / scale
 
 
 def leave_one_out_loss(

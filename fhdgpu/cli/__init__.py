@@ -31,6 +31,7 @@ from .show import show
 from .split import split
 from .study import study
 from .terminal import MessageHandler, print_message
+from .tune import tune
 
 #: The commands, in the order in which `--help` lists them.
 _COMMANDS = (
@@ -41,6 +42,7 @@ _COMMANDS = (
     review,
     split,
     evaluate,
+    tune,
     duplicates,
     export,
     info,

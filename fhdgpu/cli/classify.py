@@ -71,7 +71,7 @@ def classify(
 
     with progress_bar("Fitting", unit=None) as progress:
         index = opened.index(device=device, n_jobs=jobs)
-        classifier = VectorClassifier(index, stored_labels, invariance, progress, opened)
+        classifier = VectorClassifier(index, stored_labels, invariance or "none", progress, opened)
     with progress_bar("Classifying") as progress:
         predictions = classifier.predict(described.vectors, reject_rate, device, jobs, progress)
     output.write(ResultTable(_COLUMNS, _rows(described.names, predictions, opened.paths, stored_labels)))

@@ -1,8 +1,9 @@
 """`fhdgpu evaluate`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,12 +12,15 @@ from .groups import with_option_groups
 from .method_options import Comparison
 from .output import Output, PlottedOutput
 from .progress import progress_bar
-from .terminal import end_with_skips, print_table, quantity, save_figure
+from .terminal import end_with_skips, print_message, print_table, quantity, save_figure
 
 if TYPE_CHECKING:
     from ..evaluation import Evaluation
 
 _MISTAKE_COLUMNS = {"path": Path, "label": str, "predicted": str, "confidence": "{:.3f}", "nearest": Path}
+#: A quick trial on this many rows decides whether to suggest tuning, which must gain this much.
+_TRIAL_ROWS = 300
+_MIN_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -33,19 +37,7 @@ def evaluate(
     store: options.StorePath,
     *,
     labels: options.Labels,
-    group_pattern: Annotated[
-        str | None,
-        options.pattern_option(
-            "A regular expression whose first group, in an image's path, names its group. Images of one group "
-            "are never matched."
-        ),
-    ] = None,
-    train_pattern: Annotated[
-        str | None,
-        options.pattern_option(
-            "The images whose paths match this regular expression are the known ones; the rest are queries."
-        ),
-    ] = None,
+    split: options.Split,
     classifier: Annotated[
         bool,
         typer.Option(
@@ -69,7 +61,6 @@ def evaluate(
     By default, each image gets the label of its nearest neighbor among all the others. The figure is the
     confusion matrix.
     """
-    options.check_exclusive(group_pattern=group_pattern, train_pattern=train_pattern)
     output.check(labels.labels)
     from .. import evaluation
     from ..outputs import ResultTable
@@ -77,14 +68,13 @@ def evaluate(
     with progress_bar("Evaluating", unit=None) as progress:
         scores = evaluation.evaluate(
             store,
-            group_pattern=group_pattern,
-            train_pattern=train_pattern,
             classifier=classifier,
             ranking=ranking,
             progress=progress,
             device=device,
             n_jobs=jobs,
             **vars(labels),
+            **vars(split),
             **comparison.arguments(),
         )
     table = ResultTable({"class": str, "f1": float}, scores.f1.items())
@@ -97,8 +87,31 @@ def evaluate(
         from .. import figures
 
         save_figure(figures.confusion(scores), output.plot, output.overwrite)
-    cause = "no label or group" if group_pattern else "no label"
+    if scores.n_seen:
+        print_message(
+            f"The store is tuned on {quantity(scores.n_seen, 'other image')}, which were not scored."
+        )
+    elif not (classifier or output.format) and comparison == Comparison():
+        _suggest_tuning(store, scores, device=device, n_jobs=jobs, **vars(labels), **vars(split))
+    cause = "no label or group" if split.group_pattern else "no label"
     end_with_skips([(path, cause) for path in scores.unlabelled], "--json lists them all.")
+
+
+def _suggest_tuning(path: Path, scores: "Evaluation", **arguments: Any) -> None:
+    """Say so if a quick trial finds that tuning would raise the recognition rate of an untuned store."""
+    from ..evaluation import tune
+    from ..store import open_store
+
+    store = open_store(path)
+    if store.tuning or scores.recognition_rate > 1 - _MIN_GAIN:
+        return
+    with suppress(ValueError):  # There may be too few rows, or nothing to weigh.
+        trial = tune(store, max_rows=_TRIAL_ROWS, dry_run=True, **arguments)
+        if trial.gain >= _MIN_GAIN:
+            print_message(
+                f"`fhdgpu tune` would help: a quick trial raised the rate of {trial.n_held_out:,} held-out images "
+                f"from {trial.untuned_rate:.0%} to {trial.tuned_rate:.0%}."
+            )
 
 
 def _print_scores(scores: "Evaluation") -> None:

@@ -88,6 +88,7 @@ def _store_facts(path: Path, verify: bool) -> dict[str, Any]:
         "masks": store.masks_root,
         "columns": store.metric.width,
         "parts": list(store.metric.parts),
+        "is_tuned": store.tuning is not None,
         "shards": len(store.manifest.shards),
         "megabytes": round(sum(shard.size for shard in store.manifest.shards) / 1e6, 1),
         "format_version": store.manifest.format_version,

@@ -143,13 +143,13 @@ class Comparison:
             help="How the layers of two objects are paired. All but aligned need the method segments."
         ),
     ] = "aligned"
-    invariance: options.Invariance = "none"
+    invariance: options.Invariance = None
     weights: Annotated[
         list[str] | None,
         typer.Option(
             metavar="PART=NUMBER,...",
             help="Multiply the weights of the descriptor's parts, as in color=0,edges=2. "
-            "`fhdgpu info` lists a store's parts.",
+            "`fhdgpu info` lists a store's parts. They replace those of `fhdgpu tune`.",
         ),
     ] = None
     rerank: Annotated[

@@ -119,7 +119,7 @@ Overwrite = Annotated[
 
 # How two images are compared.
 Invariance = Annotated[
-    Literal["none", "mirror", "rotation", "both", "mode"],
+    Literal["none", "mirror", "rotation", "both", "mode"] | None,
     typer.Option(
         help="What comparisons disregard: mirroring, rotation, or both. With mode, only the rotation that aligns "
         "the two objects' strongest directions is tried."
@@ -146,6 +146,28 @@ class Labels:
 
     def __post_init__(self) -> None:
         check_exclusive(labels=self.labels, label_pattern=self.label_pattern)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Which stored images are compared with which. The fields are named as the library's arguments are."""
+
+    group_pattern: Annotated[
+        str | None,
+        pattern_option(
+            "A regular expression whose first group, in an image's path, names its group. Images of one group "
+            "are never matched."
+        ),
+    ] = None
+    train_pattern: Annotated[
+        str | None,
+        pattern_option(
+            "The images whose paths match this regular expression are the known ones; the rest are queries."
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        check_exclusive(**vars(self))
 
 
 def check_exclusive(**options: Any) -> None:

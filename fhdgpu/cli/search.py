@@ -70,7 +70,7 @@ def search(
     shows_labels = has_given_labels or len(set(class_labels)) > 1
     if not shows_labels:
         class_labels = [None] * len(opened)
-    search_options = comparison.arguments() | {"shortlist": shortlist}
+    search_options = opened.index().comparison(**comparison.arguments(), shortlist=shortlist)
 
     object_mode = object or opened.settings["object"]
     entries = None
@@ -95,7 +95,9 @@ def search(
         # The lists are found while they are written. Only the first few are held, for the figure.
         plotted = list(itertools.islice(lists, PLOTTED_QUERIES))
         lists = itertools.chain(plotted, lists)
-        print_text = functools.partial(print_lists, lists, comparison.invariance != "none", shows_labels)
+        print_text = functools.partial(
+            print_lists, lists, search_options["invariance"] != "none", shows_labels
+        )
         output.write(as_table(lists), json_data(lists, has_given_labels), None if all_stored else print_text)
     if output.plot is not None:
         if len(entries or opened) > PLOTTED_QUERIES or k > PLOTTED_NEIGHBORS:

@@ -90,6 +90,9 @@ class ClusterIndex:
             The results, as NumPy arrays.
         """
         vectors = to_host(as_rows(queries, "queries"))
+        local_index = self.store.index(device="cpu")
+        # A worker's index may be older than the store's tuning.
+        options = local_index.comparison(**options)
         depth = rerank_depth(rerank)
         if not depth:
             return self._search_on_workers(vectors, k, options)
@@ -98,7 +101,6 @@ class ClusterIndex:
             return vectors[batch], self._search_on_workers(vectors[batch], count, options)
 
         distance_options = {name: options[name] for name in options.keys() - {"max_distance", "shortlist"}}
-        local_index = self.store.index(device="cpu")
         return Neighbors(
             *find_reranked(local_index, distance_options, find_candidates, len(vectors), k, depth)
         )

@@ -1,6 +1,7 @@
 """The `FHD` transformer: the force histogram decomposition of an object."""
 
 import functools
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -299,7 +300,10 @@ def _composite_metric(n_layers: int, n_directions: int, color_weight: float) -> 
         n_layers=n_layers,
         n_directions=n_directions,
         other=(0,),
-        grids=tuple(histogram.grid for histogram in composite.histograms_of(n_directions, color_weight)),
+        grids=tuple(
+            replace(histogram.grid, name=histogram.name)
+            for histogram in composite.histograms_of(n_directions, color_weight)
+        ),
         force_parts=("layers", "layers"),
     )
     return Metric("chi2", layout=layout)

@@ -42,7 +42,9 @@ class Comparator:
     alpha: float = 0.5
     matching: str = "aligned"
     invariance: str = "none"
-    weights: Mapping[str, float] | None = None  # by the names in `metric.parts`; 1 for those left out
+    weights: Mapping[str, float] | None = (
+        None  # by the names in `metric.parts` and `subparts`; 1 for those left out
+    )
 
     def __post_init__(self) -> None:
         """Raise ValueError for an option that is invalid, or that does not apply to the metric."""
@@ -87,6 +89,7 @@ class Comparator:
         factors = [
             (layout.cosine_weight if span == layout.cosine else self.metric.scale)
             * float(weights.get(span.part or "", 1))
+            * float(weights.get(f"{span.part}.{span.name}", 1))
             for span in layout.spans
         ]
         shape_factor, spatial_factor, *other_factors = factors
@@ -288,14 +291,17 @@ def _check_weights(weights: Any, metric: Metric) -> None:
         raise ValueError(
             f"`weights` must map names of parts to numbers, as in {{'color': 0}}, not {weights!r}."
         )
+    names = metric.parts | metric.subparts
     for name, weight in weights.items():
         if not metric.parts:
             raise ValueError(
                 "`weights` applies to the named parts of a descriptor's metric, and these vectors have none."
             )
-        if name not in metric.parts:
-            raise ValueError(f"`weights` names {name!r}, but the parts are {', '.join(metric.parts)}.")
+        if name not in names:
+            raise ValueError(f"`weights` names {name!r}, but the parts are {', '.join(names)}.")
         if not (isinstance(weight, Real) and 0 <= float(weight) <= MAX_WEIGHT):
             raise ValueError(f"`weights` must be from 0 to {MAX_WEIGHT:,}, but {name} has {weight!r}.")
-    if weights and not any(weights.get(name, 1) for name in metric.parts):
+    if weights and not any(
+        weights.get(name, 1) and weights.get(name.split(".")[0], 1) for name in metric.subparts
+    ):
         raise ValueError("`weights` must leave at least one part above 0.")

@@ -24,12 +24,15 @@ class HistogramGrid:
     period : int
         If not 0, the axis before the last holds angles from each direction, which cover this many degrees.
         Mirroring negates them.
+    name : str
+        Its name within the part.
     """
 
     part: str
     shape: tuple[int, ...]
     directed: bool = False
     period: int = 0
+    name: str = ""
 
     @property
     def size(self) -> int:
@@ -42,6 +45,7 @@ class ColumnSpan(NamedTuple):
 
     part: str | None
     size: int
+    name: str = ""  # within the part
 
 
 @dataclass(frozen=True)
@@ -104,9 +108,9 @@ class VectorLayout:
         """The part and size of the shape histograms, the spatial histograms, each grid, `other`, and any `cosine`."""
         shape_part, spatial_part = self.force_parts
         return (
-            ColumnSpan(shape_part, self.n_shapes * self.n_directions),
-            ColumnSpan(spatial_part, (self.n_histograms - self.n_shapes) * self.n_directions),
-            *(ColumnSpan(grid.part, grid.size) for grid in self.grids),
+            ColumnSpan(shape_part, self.n_shapes * self.n_directions, "shape"),
+            ColumnSpan(spatial_part, (self.n_histograms - self.n_shapes) * self.n_directions, "spatial"),
+            *(ColumnSpan(grid.part, grid.size, grid.name) for grid in self.grids),
             ColumnSpan(self.other_part, 0 if self.other is None else math.prod(self.other)),
             *([self.cosine] if self.cosine else []),
         )
@@ -167,6 +171,19 @@ class Metric:
                 parts[name] = slice(start, start + size)
             start += size
         return parts
+
+    @property
+    def subparts(self) -> dict[str, slice]:
+        """The parts, each split into its kinds of histogram if it has several. `weights` takes these names too."""
+        spans = [span for span in self.layout.spans if span.size]
+        parts = [span.part for span in spans]
+        return {
+            part if parts.count(part) == 1 else f"{part}.{name}": slice(stop - size, stop)
+            for (part, size, name), stop in zip(
+                spans, itertools.accumulate(span.size for span in spans), strict=True
+            )
+            if part is not None
+        }
 
     def signed_columns(self, width: int) -> slice:
         """Return the columns that may be negative. They come last, and compare by cosine or Euclidean distance.

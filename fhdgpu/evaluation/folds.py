@@ -38,7 +38,7 @@ def predict_folds(
     Return the class, nearest row, confidence and rejection of each row that is not `TRAINING_ONLY`. Of the
     comparison's `options`, only `invariance` may differ from its default.
     """
-    invariance = options.get("invariance", "none")
+    invariance = options.get("invariance") or "none"
     for name, value in options.items():
         default = getattr(Comparator, name, None)
         if name != "invariance" and value not in (None, {}, default):

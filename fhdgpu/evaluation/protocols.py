@@ -1,18 +1,20 @@
 """Measuring recognition in a store, by leaving out one image, leaving out one group, or a train-test split."""
 
+import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..distances import Comparator
-from ..labels import pattern_labels, search_paths, store_labels
 from ..runtime import map_threads
 from ..search import Index, rerank_depth
 from ..store import Store, as_store
+from ..store.tuning import rows_among
 from .folds import TRAINING_ONLY, assign_folds, predict_folds
-from .scores import Evaluation, number_as_text, retrieval_scores
+from .scores import Evaluation, retrieval_scores
+from .splits import split_rows
 
 # Up to this many χ² terms, which take some ten seconds on two cores, all rows are ranked by default.
 _MAX_TERMS_FOR_DEFAULT_RANKING = 5e11
@@ -40,7 +42,8 @@ def evaluate(
 ) -> Evaluation:
     """Measure how often a stored image gets its own class label from its nearest neighbor, or from a classifier.
 
-    By default each image is compared with all the others, which is leave-one-out cross-validation.
+    By default each image is compared with all the others, which is leave-one-out cross-validation. A store that
+    `tune` has tuned is searched by its tuning, and the images which that was learned from are not scored.
 
     Parameters
     ----------
@@ -98,44 +101,24 @@ def evaluate(
     (1.0, {'blue': 1.0, 'red': 1.0})
     """
     store = as_store(store)
-    if group_pattern is not None and train_pattern is not None:
-        raise ValueError("Give `group_pattern` or `train_pattern`, not both.")
     depth = rerank_depth(rerank)
     if classifier and (ranking or depth):
         raise ValueError(
             "`ranking` and `rerank` do not go with `classifier`, since a classifier ranks no images."
         )
 
-    # Every protocol is a grouping of the rows. A train-test split has the groups False and True.
-    row_groups: Sequence[Any] = range(len(store))
-    split_matches = []
-    if train_pattern is not None:
-        split_matches = search_paths(store.paths, train_pattern, "train_pattern")
-        row_groups = [match is not None for match in split_matches]
-    elif group_pattern is not None:
-        split_matches = search_paths(store.paths, group_pattern, "group_pattern")
-        row_groups = pattern_labels(store.paths, group_pattern, "group_pattern")
-    row_labels = store_labels(
+    rows = split_rows(
         store,
-        labels,
+        group_pattern,
+        train_pattern,
+        labels=labels,
         label_pattern=label_pattern,
         file_column=file_column,
         label_column=label_column,
-        split_matches=split_matches,
     )
-    is_used = np.array(
-        [label is not None and group is not None for label, group in zip(row_labels, row_groups, strict=True)]
-    )
-    used_ids = np.flatnonzero(is_used).tolist()
-    classes, truth = number_as_text([row_labels[id] for id in used_ids])
-    group_names, groups = np.unique([row_groups[id] for id in used_ids], return_inverse=True)
-    if len(group_names) < 2:
-        raise ValueError("Nothing is left to compare with: the pattern puts all labelled images on one side.")
-    queries = np.arange(len(groups)) if train_pattern is None else np.flatnonzero(groups == 0)
-    index = store.index(device=device, n_jobs=n_jobs)
-    if not is_used.all():
-        index = index.subset(is_used)
-    paths = [store.paths[id] for id in used_ids]
+    is_used, classes, truth, groups, queries = rows
+    index = rows.index_of(store, device, n_jobs)
+    paths = list(itertools.compress(store.paths, is_used))
 
     extras: dict[str, Any] = {}  # the fields of `Evaluation` that only some protocols have
     if classifier:
@@ -145,12 +128,22 @@ def evaluate(
         predicted, nearest, confidences, is_unknown = predict_folds(index, truth, folds, options, progress)
         extras = {"confidences": confidences, "is_unknown": is_unknown}
     else:
+        if tuning := store.tuning:
+            queries = queries[~rows_among(store, tuning.seen)[is_used][queries]]
+            extras["n_seen"] = len(rows.queries) - len(queries)
+            if not len(queries):
+                raise ValueError(
+                    "The store was tuned on all the images that would be scored. Tune it with the same "
+                    "`train_pattern`, or undo the tuning."
+                )
+        options = index.comparison(**options)
         n_terms = len(queries) * len(index) * Comparator(index.metric, index.width, **options).n_terms
         if ranking is None:
             ranking = depth > 0 or n_terms <= _MAX_TERMS_FOR_DEFAULT_RANKING
         if ranking:
             is_leave_one_out = group_pattern is None and train_pattern is None
-            nearest, extras = _rank_all_rows(index, truth, groups, queries, is_leave_one_out, depth, options)
+            nearest, scores = _rank_all_rows(index, truth, groups, queries, is_leave_one_out, depth, options)
+            extras |= scores
         else:
             nearest = index.all_neighbors(1, groups=groups, ids=queries, **options).ids[:, 0]
         predicted = truth[nearest]

@@ -45,6 +45,8 @@ class Evaluation:
         If a classifier was scored, its confidence in `predicted`.
     is_unknown : (queries,) bool ndarray or None
         If a classifier was scored, whether it would have answered "unknown" in place of `predicted`.
+    n_seen : int
+        How many images were not scored, because the store's tuning was learned from them.
 
     Examples
     --------
@@ -67,6 +69,7 @@ class Evaluation:
     nearest: list[str] = field(default_factory=list, repr=False)
     confidences: np.ndarray | None = field(default=None, repr=False)
     is_unknown: np.ndarray | None = field(default=None, repr=False)
+    n_seen: int = 0
 
     @property
     def n_queries(self) -> int:
@@ -129,11 +132,13 @@ class Evaluation:
         -------
         dict
             `recognition_rate`, `n_queries`, `f1`, `mean_average_precision`, `bulls_eye` and `unlabelled`.
-            For a classifier, also `mean_confidence` and `unknown_rate`.
+            For a classifier, also `mean_confidence` and `unknown_rate`, and for a tuned store `n_seen`.
         """
         names = ["recognition_rate", "n_queries", "f1", "mean_average_precision", "bulls_eye", "unlabelled"]
         if self.confidences is not None:
             names += ["mean_confidence", "unknown_rate"]
+        if self.n_seen:
+            names.append("n_seen")
         return {name: getattr(self, name) for name in names}
 
 

@@ -154,6 +154,7 @@ class Index:
         self._n_rows = sum(map(len, blocks))
         self._dtype = float_type(*(block.vectors for block in blocks))
         self._template_array = given_blocks[0]
+        self._defaults: dict[str, Any] = {"invariance": "none", "weights": {}}  # A tuned store replaces them.
         # A store replaces these two by ones that keep their work in its folder.
         self._projected = ProjectedRows([block.vectors for block in blocks], self.metric)
         self._shortlist_files: ShortlistFiles | None = None
@@ -235,7 +236,23 @@ class Index:
             blocks.append(Block(block.vectors, is_kept[ids]))
         subset = Index(blocks, self.metric, device=self.device, n_jobs=self.n_jobs)
         subset._projected = self._projected
+        subset._defaults = self._defaults
         return subset
+
+    def comparison(self, **options: Any) -> dict[str, Any]:
+        """Return the options of a search, with this index's `invariance` and `weights` where those are not given.
+
+        Parameters
+        ----------
+        **options
+            Any options of `search`.
+
+        Returns
+        -------
+        dict
+            The options. The defaults are "none" and no weights, except in the index of a store that `tune` has tuned.
+        """
+        return options | {name: value for name, value in self._defaults.items() if options.get(name) is None}
 
     @on_gpu_of_arguments
     def distances(self, queries: Any, **options: Any) -> np.ndarray:
@@ -256,7 +273,7 @@ class Index:
         vectors = to_host(checked_rows(queries, "queries", self.metric, self.width))
         # If any block needs float64, all are compared in it, as in a search.
         vectors = vectors.astype(float_type(vectors, np.empty(0, self._dtype)), copy=False)
-        comparator = Comparator(self.metric, self.width, **options)
+        comparator = Comparator(self.metric, self.width, **self.comparison(**options))
         tables = []
         for block in self._blocks:
             table = to_host(
@@ -273,7 +290,7 @@ class Index:
         *,
         alpha: float = 0.5,
         matching: str = "aligned",
-        invariance: str = "none",
+        invariance: str | None = None,
         weights: Mapping[str, float] | None = None,
         max_distance: float = math.inf,
         shortlist: int | None = None,
@@ -293,10 +310,11 @@ class Index:
             The weight of the shape histograms, from 0 to 1. The spatial histograms get 1 − `alpha`.
         matching : "aligned", "greedy" or "optimal"
             How the layers of the query and the row are paired.
-        invariance : "none", "mirror", "rotation", "both" or "mode"
-            The poses over which the least distance is taken.
+        invariance : "none", "mirror", "rotation", "both" or "mode", optional
+            The poses over which the least distance is taken. By default it is a tuned store's, or else "none".
         weights : dict of str to float, optional
-            A factor on the distance of each named part in `metric.parts`; 1 for those left out.
+            A factor on the distance of each name in `metric.parts` or `metric.subparts`; 1 for those left out.
+            By default they are a tuned store's, which any that are given replace as a whole.
         max_distance : float
             Rows that are farther than this are left out.
         shortlist : int, optional
@@ -315,7 +333,7 @@ class Index:
             Arrays of the same library as `queries`, on the same device.
         """
         vectors = checked_rows(queries, "queries", self.metric, self.width)
-        comparing = {"alpha": alpha, "matching": matching, "invariance": invariance, "weights": weights}
+        comparing = self.comparison(alpha=alpha, matching=matching, invariance=invariance, weights=weights)
         options = _SearchOptions(k, max_distance, shortlist, comparing)
         depth = rerank_depth(rerank)
         if not depth:
@@ -366,6 +384,7 @@ class Index:
         """
         query_ids = np.arange(len(self)) if ids is None else self._as_ids(ids)
         row_groups = self._group_numbers(groups)
+        options = self.comparison(**options)
         search_options = _SearchOptions(k, max_distance, shortlist, options)
 
         def find(chosen_ids: np.ndarray, count: int) -> Neighbors:

@@ -27,14 +27,21 @@ class PartDistances:
     vector is the only part.
     """
 
-    def __init__(self, backend: Backend, comparator: Comparator, n_jobs: int | None) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        comparator: Comparator,
+        n_jobs: int | None,
+        parts: dict[str, slice] | None = None,
+    ) -> None:
+        """Prepare to compare the metric's parts, or else these ranges of columns."""
         self._backend = backend
         self._comparator = comparator
         self._n_jobs = n_jobs
         weights = comparator.weights or {}
-        parts = [part for name, part in comparator.metric.parts.items() if weights.get(name, 1)]
+        used = [part for name, part in (parts or comparator.metric.parts).items() if weights.get(name, 1)]
         is_separable = comparator.matching == "aligned" and comparator.invariance != "mode"
-        self._parts = parts if is_separable and len(parts) > 1 else []
+        self._parts = used if is_separable and len(used) > 1 else []
 
     def __len__(self) -> int:
         return max(len(self._parts), 1)

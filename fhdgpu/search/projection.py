@@ -46,8 +46,7 @@ _KEPT_FIELDS = ("weights", "order", "center", "unit", "head_size")
 
 def group_edges(metric: Metric, width: int) -> np.ndarray:
     """Return the column at which each group starts, and then the width. Neither `alpha` nor `weights` splits one."""
-    edges = {0, metric.layout.spans[0].size, metric.layout.spans[0].size + metric.layout.spans[1].size, width}
-    return np.array(sorted(edges | {part.stop for part in metric.parts.values()}))
+    return np.array(sorted({0, width, *itertools.accumulate(span.size for span in metric.layout.spans)}))
 
 
 def count_coordinates(metric: Metric, width: int) -> int:

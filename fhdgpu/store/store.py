@@ -22,6 +22,7 @@ from .manifest import Manifest, Shard, StoreError
 from .outdated import OutdatedVectors
 from .rows import Rows
 from .shards import live_rows
+from .tuning import TUNING, Tuning, read_tuning
 from .verification import damaged_shard_error, verify
 
 
@@ -176,7 +177,7 @@ class Store(Rows):
         Returns
         -------
         Index
-            An index whose ids are positions in `paths`.
+            An index whose ids are positions in `paths`. It searches by the store's `tuning`, if there is one.
         """
         blocks = [
             Block(columns.vectors_of(self._batches[shard.file]), live_rows(shard) if shard.deleted else None)
@@ -188,7 +189,18 @@ class Store(Rows):
                 [block.vectors for block in blocks], self.metric, KeptPointFiles(self)
             )
         index._shortlist_files = KeptShortlists(self)
+        if tuning := self.tuning:
+            index._defaults = {"invariance": tuning.invariance, "weights": tuning.weights}
         return index
+
+    @property
+    def tuning(self) -> Tuning | None:
+        """The `Tuning` that `tune` has kept for this store, or None."""
+        return read_tuning(self.path)
+
+    def remove_tuning(self) -> None:
+        """Undo `tune`, so that searches use the descriptor's own weights and no invariance again."""
+        (self.path / TUNING).unlink(missing_ok=True)
 
 
 def open_store(path: str | os.PathLike, *, verify_all: bool = False) -> Store:
