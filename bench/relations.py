@@ -28,10 +28,7 @@ ONE_CORE = {"device": "cpu", "n_jobs": 1}
 
 
 def read_halves(data):
-    """Return the words and boxes of each half of the file.
-
-    Its rows come by image, so the halves outcome at most one.
-    """
+    """Return the words and boxes of each half of the file. Its rows come by image, so the halves share at most one."""
     with (data / "relations/vrd.csv").open() as file:
         rows = np.array(list(csv.reader(file))[1:])
     halves = {"first half, tuned on": rows[: len(rows) // 2], "second half, held out": rows[len(rows) // 2 :]}
@@ -66,18 +63,6 @@ def accuracy(data):
         for rule, answer in answers.items():
             recalls = [100 * np.mean(answer[words == word] == word) for word in WORDS]
             yield name, rule, *(f"{recall:.0f}" for recall in recalls), f"{np.mean(recalls):.1f}"
-
-
-def claim_errors(data):
-    """Yield how often `holds` is wrong on the held-out half, for each side that people named."""
-    words, a, b = read_halves(data)["second half, held out"]
-    for number, side in enumerate(SIDES):
-        found = fhdgpu.relate(a[words == side], b[words == side], kind="boxes")
-        is_rejected = ~found.holds(side)
-        is_nested = np.isin(found.main, ["inside", "contains"])
-        across = found.holds(SIDES[(number + 1) % 4]) | found.holds(SIDES[(number + 3) % 4])
-        outcomes = is_rejected, is_rejected[~is_nested], found.holds(SIDES[(number + 2) % 4]), across
-        yield side, len(is_rejected), *(f"{100 * outcome.mean():.1f}%" for outcome in outcomes)
 
 
 def nuclei(per_side=100, cell=30):
@@ -149,6 +134,9 @@ def speed(data):
         ]
         seconds = median_seconds(lambda: subprocess.run(command, check=True, capture_output=True), least=3)
     yield "the same by `fhdgpu relate`, with Python's start", f"{seconds:.2f} s", ""
+    huge = data / "relations/awkward/huge-frame.json"
+    seconds = median_seconds(lambda: fhdgpu.relation_table(huge, **ONE_CORE), least=3)
+    yield "run lengths of 15 pixels in a frame of 46,000²", f"{1e3 * seconds:.1f} ms", "1 s"
     for side in 16, 128, 1280:
         a, b = pair("horses", side)
         seconds = median_seconds(lambda a=a, b=b: fhdgpu.relate(a, b, **ONE_CORE).phrase, 0.1, least=5)
@@ -195,17 +183,6 @@ def main():
     options = parser.parse_args()
     print_table(["work", "measured", "target"], speed(options.data))
     print_table(["pairs", "rule", *WORDS, "balanced accuracy"], accuracy(options.data))
-    print_table(
-        [
-            "people said",
-            "pairs",
-            "rejected",
-            "if not nested",
-            "opposite accepted",
-            "a side across also accepted",
-        ],
-        claim_errors(options.data),
-    )
     if options.peers:
         print_table(
             ["enlacement", "relative L1", "ms", "the authors' ms", "ratio"], enlacement(options.peers)

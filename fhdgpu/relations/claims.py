@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..forces.frames import Frames
 from ..runtime import offsets_of, on_gpu_of_arguments
 from .claim_names import Names
 from .claim_tables import Claim, Claims, read_claims
@@ -166,10 +167,11 @@ def _prepare(claim: Claim, names: Names, trials: list[_Trial]) -> list[dict[str,
 def _decide(trials: list[_Trial], names: Names, settings: TableSettings) -> None:
     """Measure the pairs of a file's trials, and fill each trial's row from the pair that supports it best."""
     trials = sorted(trials, key=attrgetter("scene"))
-    parts = []
-    for scene, in_scene in itertools.groupby(trials, attrgetter("scene")):
-        pairs = np.array([pair for trial in in_scene for pair in trial.pairs], np.int64)
-        parts.append(names.scenes[scene].measure(settings, pairs)[1])
+    pairs_by_scene = [
+        (names.scenes[scene], np.array([pair for trial in in_scene for pair in trial.pairs], np.int64))
+        for scene, in_scene in itertools.groupby(trials, attrgetter("scene"))
+    ]
+    parts = [scene.measure(settings, pairs)[1] for scene, pairs in _join_boxes(pairs_by_scene)]
     measures = PairMeasures.concatenate(parts)
 
     counts = [len(trial.pairs) for trial in trials]
@@ -197,3 +199,14 @@ def _decide(trials: list[_Trial], names: Names, settings: TableSettings) -> None
             row.update(holds=not holds[best], degree=1 - degrees[best])
         else:
             row.update(holds=holds[best], degree=degrees[best])
+
+
+def _join_boxes(pairs_by_scene: list[tuple[Scene, np.ndarray]]) -> list[tuple[Scene, np.ndarray]]:
+    """Return a file's scenes of boxes as one, since a call costs as much as a hundred of their pairs."""
+    scenes, pairs = zip(*pairs_by_scene, strict=True)
+    if len(scenes) == 1 or not all(getattr(scene.objects, "kind", None) == "boxes" for scene in scenes):
+        return pairs_by_scene
+    offsets = offsets_of([len(scene.ids) for scene in scenes])
+    boxes = Frames.of(np.concatenate([scene.objects.frames[0] for scene in scenes]), "boxes")
+    joined = Scene(objects=boxes, ids=id_array(range(offsets[-1])), coordinates=scenes[0].coordinates)
+    return [(joined, np.concatenate([own + offset for own, offset in zip(pairs, offsets, strict=False)]))]
