@@ -29,8 +29,9 @@ def relate(
         list[Path],
         typer.Argument(
             metavar="FILES",
-            help="COCO files, results of detect, a GeoJSON file, or label images and folders of them. Or two masks of "
-            "one size, the argument and the referent, that are white on black, dark on white, or opaque.",
+            help="COCO files, results of detect, a GeoJSON file, or label images, NIfTI, NRRD or TIFF volumes and "
+            "folders of them. Or two masks of one size, the argument and the referent, that are white on "
+            "black, dark on white, or opaque.",
         ),
     ],
     *,
@@ -51,6 +52,16 @@ def relate(
         str | None,
         typer.Option(metavar="NAME", help="Of a COCO file, use only the image with this name or id."),
     ] = None,
+    names: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV", help="Name the labels of a scan or label image from this table of id and name."
+        ),
+    ] = None,
+    spacing: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(metavar="Z Y X", help="The size of a TIFF stack's voxels, in place of the file's own."),
+    ] = None,
     force: Force = 0.0,
     angle: Annotated[
         float | None,
@@ -67,12 +78,14 @@ def relate(
     Annotation files and label images give a table of all pairs in each image. Two masks give the relation of
     the first to the second.
     """
+    from ..images.scans import is_scan
     from ..relations.readers import ANNOTATION_SUFFIXES, ReadOptions
+    from ..relations.readers.options import read_names
 
-    output.check(*files)
+    output.check(*files, names)
     has_annotations = any(file.name.lower().endswith(ANNOTATION_SUFFIXES) for file in files)
     are_two_masks = len(files) == 2 and not (label_images or has_annotations or any(map(Path.is_dir, files)))
-    if are_two_masks:
+    if are_two_masks and not any(is_scan(str(file)) for file in files):
         # A file of rows is asked for by someone who expects the objects of label images.
         wants_rows = output.output is not None and output.format != "json"
         if wants_rows or max_distance is not None or boxes or y_axis or image:
@@ -96,6 +109,8 @@ def relate(
         kind="boxes" if boxes else None,
         y_up=None if y_axis is None else y_axis == "up",
         images=None if image is None else frozenset([image]),
+        names=read_names(names),
+        spacing=spacing,
     )
     settings = TableSettings(max_distance, relation_settings(_N_DIRECTIONS, force, None, jobs), device)
     skips: list[tuple[str, str]] = []
@@ -105,6 +120,11 @@ def relate(
         scenes = _only_wanted(scenes, reading, image)
     results = ((scene, scene.table(settings)) for scene in scenes)
     first_scene, first_table = next(results)
+    is_volume = "contact" in first_table.column_names
+    if is_volume and output.plot is not None:
+        raise typer.BadParameter("--plot draws scans only with --claims left-right.")
+    if spacing is not None and not is_volume:
+        raise typer.BadParameter("--spacing is for TIFF stacks.")
     parts = itertools.chain([first_table], (_like(part, first_table, scene.name) for scene, part in results))
     table = ResultTable.from_arrow(first_table.schema, parts)
     # Numbers are rounded in CSV, but an id must keep all its digits.
@@ -119,8 +139,13 @@ def relate(
     end_with_skips(skips, noun="object" if len(paths) == 1 else "item")
 
 
-def _list_files(files: list[Path], left_out: list[Path]) -> list[Path]:
-    """Return the files, with each folder replaced by its images at any depth, apart from those `left_out`."""
+def _list_files(files: list[Path], left_out: list[Path]) -> list[Any]:
+    """Return the files, with each folder replaced by its scans or images at any depth, apart from those `left_out`.
+
+    The masks of one scan count as one file.
+    """
+    from ..relations.readers.scans import find_scans, group_masks
+
     paths = []
     for file in files:
         if not file.is_dir():
@@ -129,11 +154,11 @@ def _list_files(files: list[Path], left_out: list[Path]) -> list[Path]:
         from ..inputs import Inputs
 
         inputs = Inputs(file, ignored=left_out)
-        found = [Path(inputs.name_of(entry)) for entry in inputs.entries()]
+        found = find_scans(file) or [Path(inputs.name_of(entry)) for entry in inputs.entries()]
         if not found:
-            raise ValueError(f"{file} holds no label images.")
+            raise ValueError(f"{file} holds no label images or scans.")
         paths += found
-    return paths
+    return list(group_masks(paths))
 
 
 def _read_files(

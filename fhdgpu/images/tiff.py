@@ -19,7 +19,7 @@ _SEARCHED_PAGES = 8  # A thumbnail's image follows it closely, while a stack can
 _THUMBNAIL_SIDE = 256
 _MAX_SAMPLES = 5 * MAX_PIXELS  # CMYK and alpha
 _FAX_COMPRESSIONS = (2, 3, 4)  # Their names differ between versions of tifffile.
-_LOSSY_COMPRESSIONS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+LOSSY_COMPRESSIONS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _GRAY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _COLOR_MODES = {
     PHOTOMETRIC.RGB: "RGB",
@@ -38,7 +38,7 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
     Gray images keep their levels, since a mask may hold labels; `info["white"]` is then the level of white, if
     the file states it. Color images are reduced to 8 bits.
     """
-    with _open(stream) as tiff:
+    with open_tiff(stream) as tiff:
         page = _main_page(tiff)
         _check_size(page)
         if _needs_libtiff(page):
@@ -60,29 +60,37 @@ def read_tiff(stream: IO[bytes]) -> Image.Image:
 
 def read_tiff_labels(stream: IO[bytes]) -> tuple[np.ndarray, int]:
     """Return the main image's (H, W, samples) values as they are stored, and its orientation. A stack is refused."""
-    with _open(stream) as tiff:
+    with open_tiff(stream) as tiff:
         page = _main_page(tiff)
         _check_size(page)
         n_planes = count_planes(tiff)
         if n_planes > 1:
             raise ImageError(f"it is a stack of {n_planes} planes. Save each as a label image of its own")
-        if page.compression in _LOSSY_COMPRESSIONS:
+        if page.compression in LOSSY_COMPRESSIONS:
             raise ImageError(LOSSY_LABELS)
         return _read_samples(page), page.tags.valueof("Orientation", 1)
 
 
+def label_series(tiff: tifffile.TiffFile) -> list[Any]:
+    """Return the series that hold a file's labels, without its previews. Each appended plane may be one."""
+    main = _main_page(tiff)
+    pages = ((series, series.keyframe) for series in tiff.series)
+    return [
+        series
+        for series, page in pages
+        if not (page.is_reduced or page.is_mask or _is_thumbnail_of(page, main))
+    ]
+
+
 def count_planes(tiff: tifffile.TiffFile) -> int:
-    """Return how many planes a file of labels has, however they were appended, without its previews.
+    """Return how many planes a file of labels has.
 
     Samples that are stored apart count as planes, since that is how tifffile writes a stack of three or four.
     """
-    main = _main_page(tiff)
     n_planes = 0
-    for series in tiff.series:
-        page = series.keyframe
-        if not (page.is_reduced or page.is_mask or _is_thumbnail_of(page, main)):
-            shape = series.shape[:-1] if series.axes.endswith("S") else series.shape
-            n_planes += math.prod(shape) // (page.imagelength * page.imagewidth)
+    for series in label_series(tiff):
+        shape = series.shape[:-1] if series.axes.endswith("S") else series.shape
+        n_planes += math.prod(shape) // (series.keyframe.imagelength * series.keyframe.imagewidth)
     return n_planes
 
 
@@ -95,11 +103,11 @@ def _check_size(page: Any) -> None:
 
 def states_its_white(stream: IO[bytes]) -> bool:
     """Return whether a TIFF file says which level is white. No pixels are read."""
-    with _open(stream) as tiff:
+    with open_tiff(stream) as tiff:
         return _stated_white(_main_page(tiff)) is not None
 
 
-def _open(stream: IO[bytes]) -> tifffile.TiffFile:
+def open_tiff(stream: IO[bytes]) -> tifffile.TiffFile:
     """Open a TIFF file, but none of the other files that an OME-TIFF file can name."""
     # tifffile looks for those only beside a file on disk, which it knows by the method `fileno`.
     reader: Any = SimpleNamespace(read=stream.read, seek=stream.seek, tell=stream.tell)

@@ -18,8 +18,9 @@ from .claim_tables import Claim, Claims, read_claims
 from .measures import PairMeasures, relation_settings
 from .readers import ReadOptions
 from .readers.columns import id_array, text_array
+from .readers.options import read_names
 from .scenes import Scene, TableSettings
-from .table import scenes_of
+from .table import pixel_size, scenes_of
 from .wordings import Meaning, judge_unnegated, meaning_of
 
 #: A claim about two labels may stand for this many pairs of objects.
@@ -50,6 +51,7 @@ def check_claims(
     kind: str | None = None,
     ids: Sequence[Any] | None = None,
     labels: Sequence[Any] | None = None,
+    names: Any = None,
     force: Any = 0.0,
     spacing: Any = None,
     y_up: bool | None = None,
@@ -70,7 +72,7 @@ def check_claims(
         Rows of `a`, `relation` and `b`, with or without an `image` before them. A claim without an image is checked in
         every image, unless an id tells which. If a name is both an id and a label, head its column `a_id` or
         `a_label`. The relations are those of `Relation.holds`.
-    kind, ids, force, spacing, y_up, device, n_jobs
+    kind, ids, names, force, spacing, y_up, device, n_jobs
         As in `relation_table`.
     labels : sequence, optional
         One class label for each object of a frame.
@@ -91,9 +93,12 @@ def check_claims(
     >>> fhdgpu.check_claims(boxes, claims)["holds"].to_pylist()
     [True, False, False]
     """
-    settings = TableSettings(None, relation_settings(_N_DIRECTIONS, force, spacing, n_jobs), device)
     table = read_claims(claims)
-    scenes = scenes_of(objects, ReadOptions(kind=kind, y_up=y_up, images=table.images), ids)
+    options = ReadOptions(kind=kind, y_up=y_up, images=table.images, names=read_names(names), spacing=spacing)
+    scenes = scenes_of(objects, options, ids)
+    settings = TableSettings(
+        None, relation_settings(_N_DIRECTIONS, force, pixel_size(scenes, spacing), n_jobs), device
+    )
     if labels is not None:
         if len(scenes) > 1 or len(labels) != len(scenes[0].ids):
             raise ValueError("labels must have one entry for each object of one frame.")

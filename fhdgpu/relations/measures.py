@@ -90,7 +90,9 @@ class PairMeasures:
     def of_force_sums(cls, sums: np.ndarray, sides: tuple[str, ...]) -> "PairMeasures":
         """Return the directions that the binned forces of volumes give. All other measures are NaN."""
         vectors, strength = mean_vectors(sums)
-        direction = dict(zip(COMPONENTS, vectors.T[::-1], strict=True)) | {"strength": strength}
+        direction = dict(zip(COMPONENTS, vectors.T[::-1].round(9) + 0.0, strict=True)) | {
+            "strength": strength
+        }
         degrees = np.stack([volume_degrees(sums, axis) for axis in np.eye(3)[::-1]], axis=1)
         return cls._of_degrees(sides, direction, np.vstack(list(degrees))).replace(contact=strength * np.nan)
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 from ..runtime import on_gpu_of_arguments
 from .measures import relation_settings
 from .readers import ReadOptions, is_annotation_source, read_scenes, scene_of
+from .readers.options import read_names
+from .readers.scans import VolumeScene
 from .scenes import Scene, TableSettings
 
 
@@ -21,6 +23,7 @@ def relation_table(
     pairs: Any = None,
     max_distance: float | None = None,
     ids: Sequence[Any] | None = None,
+    names: Any = None,
     force: Any = 0.0,
     n_directions: int = 360,
     spacing: Any = None,
@@ -36,6 +39,8 @@ def relation_table(
         One frame as in `pairwise_force_histograms`, except that here a list of polygons is always one object's parts.
         Or a dictionary from ids to objects. Or a COCO file, a GeoJSON file or a label image; a loaded COCO dictionary
         also serves.
+        Or a scan: a NIfTI, NRRD or TIFF volume of labels, a folder of masks or of scans, or a (D, H, W) array with
+        `kind="labels"`.
     kind : {"masks", "labels", "boxes", "polygons"}, optional
         What the frame holds. Only label maps and vertices need a kind. With "boxes", COCO's boxes replace its
         segmentations.
@@ -47,12 +52,15 @@ def relation_table(
     ids : sequence, optional
         One id for each object. By default these are a label map's labels, a dictionary's keys, a data frame's index,
         the `id` of annotations and features, or else positions from 0.
+    names : dict or path, optional
+        The name of each label of a label map or scan, or a CSV file of numbers and names. They replace a header's.
     force : float or "hybrid"
         The exponent r of the force 1 / distanceʳ that directions are measured with, as in `force_histogram`.
     n_directions : int
         The number of direction bins, which is even and at least 4.
     spacing : float or pair of floats, optional
         The height and width of a pixel, or the factors for y and x. Directions and distances are then physical.
+        For a volume in an array or a TIFF stack, the three sides of a voxel in the order z, y, x.
     y_up : bool, optional
         Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
     device : str
@@ -65,6 +73,7 @@ def relation_table(
     pyarrow.Table
         The ids `a` and `b`, and each attribute of the `Relation` of `a` to `b` except its histogram. COCO files and
         label images add the column `image`, and files that name their objects add `a_label` and `b_label`.
+        Volumes have six sides, `direction_x`, `direction_y` and `direction_z` in place of `angle`, and `contact`.
 
     Examples
     --------
@@ -74,8 +83,10 @@ def relation_table(
     >>> table.select(["a", "b", "phrase"]).to_pylist()[0]
     {'a': 'cup', 'b': 'table', 'phrase': 'above, touching'}
     """
-    settings = TableSettings(max_distance, relation_settings(n_directions, force, spacing, n_jobs), device)
-    scenes = scenes_of(objects, ReadOptions(kind, y_up), ids)
+    scenes = scenes_of(objects, ReadOptions(kind, y_up, names=read_names(names), spacing=spacing), ids)
+    settings = TableSettings(
+        max_distance, relation_settings(n_directions, force, pixel_size(scenes, spacing), n_jobs), device
+    )
     if pairs is None:
         return pa.concat_tables(scene.table(settings) for scene in scenes)
     return pa.concat_tables(scene.table(settings, chosen) for scene, chosen in _pairs_by_scene(scenes, pairs))
@@ -94,6 +105,11 @@ def scenes_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None) -> 
         name, cause = skipped[0]
         warnings.warn(f"Skipped {len(skipped):,} of the objects, such as {name}: {cause}.", stacklevel=4)
     return scenes
+
+
+def pixel_size(scenes: list[Scene], spacing: Any) -> Any:
+    """Return a public function's `spacing` for planar scenes, or None for volumes, whose reader has applied it."""
+    return None if isinstance(scenes[0], VolumeScene) else spacing
 
 
 def _pairs_by_scene(scenes: list[Scene], pairs: Any) -> Iterator[tuple[Scene, np.ndarray]]:

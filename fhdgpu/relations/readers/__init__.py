@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...images.scans import is_scan
 from ..scenes import Scene
-from . import coco, detections, geojson, label_images
+from . import coco, detections, geojson, label_images, scans
 from .columns import with_distinct_ids
 from .objects import scene_of
 from .options import ReadOptions
@@ -45,6 +46,12 @@ def _read_format(source: Any, options: ReadOptions) -> list[Scene]:
     if isinstance(source, Mapping):
         return coco.read(source, "objects", options)
     name = os.fspath(source)
+    if isinstance(source, scans.MaskFiles):
+        return [scans.read_masks(source, options)]
+    if is_scan(name):
+        return [scans.read_file(name, options)]
+    if Path(name).is_dir() and (files := scans.find_scans(name)):
+        return [scene for scan in scans.group_masks(files) for scene in _read_format(scan, options)]
     if name.lower().endswith(JSON_SUFFIXES):
         return _read_json(name, options)
     if name.lower().endswith(detections.SUFFIXES):

@@ -11,7 +11,7 @@ from ...forces.regions import RasterRegions, Regions
 from ...images.label_maps import read_label_image
 from ...runtime import Backend, Batch, as_array, namespace, on_gpu_of, to_host
 from ..scenes import Scene
-from .columns import image_column
+from .columns import image_column, text_array
 from .options import ReadOptions
 
 # Up to this label, a table has an entry for every number. Beyond it, sorting the pixels' labels is cheaper.
@@ -41,11 +41,12 @@ def scene_of_label_map(label_map: Any, options: ReadOptions, name: str = "object
     """Return the scene of an (H, W) label map, whose ids are the labels that it holds, however high."""
     check_y_is_down(options.y_up)
     numbered, labels = renumber(as_array(label_map), name)
-    return LabelMapScene(objects=numbered, ids=pa.array(labels), name=name, **fields)
+    names = text_array(list(map(options.names.get, labels.tolist()))) if options.names else None
+    return LabelMapScene(objects=numbered, ids=pa.array(labels), labels=names, name=name, **fields)
 
 
 def renumber(label_map: Any, name: str) -> tuple[Any, np.ndarray]:
-    """Check a label map or volume. Return it as int32 with its objects numbered from 1, and their sorted labels."""
+    """Check a label map. Return it as int32 with its objects numbered from 1, and their sorted labels."""
     highest = highest_label(label_map, name)
     if highest > _MAX_DENSE_LABEL:
         label_map = to_host(label_map)

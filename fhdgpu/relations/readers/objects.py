@@ -12,6 +12,7 @@ from ..scenes import Scene
 from .columns import id_array, own_ids, text_array, with_distinct_ids
 from .label_images import scene_of_label_map
 from .options import ReadOptions
+from .scans import scene_of_volume
 
 
 def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = None) -> Scene:
@@ -29,19 +30,25 @@ def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = Non
         ids = objects.index.tolist()
         objects = features_of(objects)
         objects = objects if isinstance(objects, list) else objects.to_numpy()
-    frames = Frames.of(objects, options.kind, one_frame=True)
-    items = frames.frames[0]
-    if frames.kind == "labels":
-        scene = scene_of_label_map(items, options)
+    if options.kind == "labels" and getattr(objects, "ndim", None) == 3:
+        scene = scene_of_volume(objects, options)
     else:
-        coordinates = options.plane(frames.kind == "polygons" and any(map(is_geographic, items)))
-        scene = Scene(objects=frames, ids=id_array(own_ids(items)), coordinates=coordinates)
+        scene = _planar_scene(Frames.of(objects, options.kind, one_frame=True), options)
     given = scene.ids if ids is None else id_array(ids)
     if len(given) != len(scene.ids):
         raise ValueError(f"ids has {len(given)} entries, but there are {len(scene.ids)} objects.")
     return with_distinct_ids(
-        [replace(scene, ids=given, labels=None if labels is None else text_array(labels))]
+        [replace(scene, ids=given, labels=scene.labels if labels is None else text_array(labels))]
     )[0]
+
+
+def _planar_scene(frames: Frames, options: ReadOptions) -> Scene:
+    """Return the scene of one frame."""
+    items = frames.frames[0]
+    if frames.kind == "labels":
+        return scene_of_label_map(items, options)
+    coordinates = options.plane(frames.kind == "polygons" and any(map(is_geographic, items)))
+    return Scene(objects=frames, ids=id_array(own_ids(items)), coordinates=coordinates)
 
 
 def _has_pandas_index(objects: Any) -> bool:

@@ -1,11 +1,18 @@
 """What the user says about how to read a file."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
+from ...text_tables import read_columns
 from ..scenes import Coordinates
+
+_NAME_HEADINGS = {
+    "number": ("labelvalue", "labelid", "value", "id", "index", "number", "key", "label"),
+    "name": ("name", "labelname", "structure", "organ", "region", "class", "description", "label"),
+}
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,8 @@ class ReadOptions:
     kind: str | None = None  # With "boxes", COCO's boxes replace its segmentations.
     y_up: bool | None = None  # None leaves it to the format.
     images: frozenset[str] | None = None  # If given, a file of several images may leave out all others.
+    names: Mapping[int, str] | None = None  # of the labels in label images and volumes, from `read_names`
+    spacing: Any = None  # of a TIFF stack's or an array's voxels
 
     def wants(self, constants: Mapping[str, Any]) -> bool:
         """Return whether the scene with these `constants` is one of the `images`."""
@@ -33,3 +42,17 @@ def image_names(constants: Mapping[str, Any]) -> list[str]:
         return []
     path = PureWindowsPath(names[0])  # It splits at either kind of slash.
     return [*names, path.as_posix(), f"./{path.as_posix()}", path.name, path.stem]
+
+
+def read_names(given: Any) -> dict[int, str] | None:
+    """Return the name of each label, from a dictionary or from a CSV file of numbers and names."""
+    if given is None or isinstance(given, Mapping):
+        return given and {int(number): str(name) for number, name in given.items()}
+    names: dict[int, str] = {}
+    for row, cells in read_columns(given, _NAME_HEADINGS).rows.items():
+        number = re.fullmatch(r"(\d+)([.,]0)?", cells["number"])
+        if number is None:
+            raise ValueError(f"{given}, row {row}: {cells['number']!r} is not a label's number.")
+        if names.setdefault(int(number[1]), cells["name"]) != cells["name"]:
+            raise ValueError(f"{given}, row {row}: the label {number[1]} has two names.")
+    return {number: name for number, name in names.items() if name}
