@@ -1,7 +1,7 @@
 """`fhdgpu relate`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from . import options
+from .claims import read_claims_file, write_claims
 from .groups import with_option_groups
 from .method_options import Force
 from .output import PlottedOutput
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from ..relations.readers import ReadOptions
-    from ..relations.scenes import Scene
+    from ..relations.scenes import Scene, TableSettings
 
 _N_DIRECTIONS = 360
 
@@ -36,6 +37,14 @@ def relate(
     ],
     *,
     output: PlottedOutput,
+    claims: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CSV",
+            help='Check the claims in this table, such as "cup, left of, plate". Its columns are a, relation and b, '
+            "which name objects by id or label, and perhaps image.",
+        ),
+    ] = None,
     max_distance: Annotated[
         float | None,
         typer.Option(min=0, help="List only the pairs whose gap is at most this; 0 lists those that touch."),
@@ -76,16 +85,17 @@ def relate(
     """Say where objects lie relative to each other.
 
     Annotation files and label images give a table of all pairs in each image. Two masks give the relation of
-    the first to the second.
+    the first to the second. With --claims, the table has a row for each claim.
     """
     from ..images.scans import is_scan
     from ..relations.readers import ANNOTATION_SUFFIXES, ReadOptions
     from ..relations.readers.options import read_names
 
-    output.check(*files, names)
+    output.check(*files, names, claims and Path(claims))
+    options.check_exclusive(claims=claims, max_distance=max_distance)
     has_annotations = any(file.name.lower().endswith(ANNOTATION_SUFFIXES) for file in files)
     are_two_masks = len(files) == 2 and not (label_images or has_annotations or any(map(Path.is_dir, files)))
-    if are_two_masks and not any(is_scan(str(file)) for file in files):
+    if are_two_masks and claims is None and not any(is_scan(str(file)) for file in files):
         # A file of rows is asked for by someone who expects the objects of label images.
         wants_rows = output.output is not None and output.format != "json"
         if wants_rows or max_distance is not None or boxes or y_axis or image:
@@ -101,7 +111,6 @@ def relate(
             "--boxes, --y-axis and --image are for annotation files, not for label images."
         )
 
-    from ..outputs import ResultTable
     from ..relations.measures import relation_settings
     from ..relations.scenes import TableSettings
 
@@ -115,16 +124,29 @@ def relate(
     settings = TableSettings(max_distance, relation_settings(_N_DIRECTIONS, force, None, jobs), device)
     skips: list[tuple[str, str]] = []
     paths = _list_files(files, options.earlier_results(*output.files))
-    scenes = itertools.chain.from_iterable(_read_files(paths, reading, skips))
-    if image is not None:
-        scenes = _only_wanted(scenes, reading, image)
+    if claims is None:
+        scenes = itertools.chain.from_iterable(_read_files(paths, reading, skips))
+        _relate_scenes(scenes if image is None else _only_wanted(scenes, image), settings, output, image)
+    else:
+        options.check_exclusive(claims=claims, plot=output.plot)
+        table = read_claims_file(claims, image)
+        undecided = write_claims(
+            _read_files(paths, replace(reading, images=table.images), skips), table, settings, output
+        )
+        skips += undecided
+    end_with_skips(skips, noun="object" if len(paths) == 1 and claims is None else "item")
+
+
+def _relate_scenes(
+    scenes: Iterable["Scene"], settings: "TableSettings", output: PlottedOutput, image: str | None
+) -> None:
+    """Write the table of all scenes while they are read, and draw the first if asked."""
+    from ..outputs import ResultTable
+
     results = ((scene, scene.table(settings)) for scene in scenes)
     first_scene, first_table = next(results)
-    is_volume = "contact" in first_table.column_names
-    if is_volume and output.plot is not None:
+    if "contact" in first_table.column_names and output.plot is not None:
         raise typer.BadParameter("--plot draws scans only with --claims left-right.")
-    if spacing is not None and not is_volume:
-        raise typer.BadParameter("--spacing is for TIFF stacks.")
     parts = itertools.chain([first_table], (_like(part, first_table, scene.name) for scene, part in results))
     table = ResultTable.from_arrow(first_table.schema, parts)
     # Numbers are rounded in CSV, but an id must keep all its digits.
@@ -136,7 +158,6 @@ def relate(
         save_figure(draw_scene(first_scene, first_table), output.plot, output.overwrite)
         if image is None and "image_id" in first_scene.constants:
             print_message("It shows the file's first image. Choose another with --image.")
-    end_with_skips(skips, noun="object" if len(paths) == 1 else "item")
 
 
 def _list_files(files: list[Path], left_out: list[Path]) -> list[Any]:
@@ -169,6 +190,7 @@ def _read_files(
     Odd objects, and the files that cannot be read, are added to `skips`.
     """
     from ..images import cause_of
+    from ..relations.measures import PLANE_SIDES
     from ..relations.readers import read_scenes
 
     notes: set[str | None] = {None}
@@ -182,6 +204,8 @@ def _read_files(
                 raise
             skips.append((str(path), cause_of(error).removeprefix(f"{path}: ")))
             continue
+        if reading.spacing is not None and scenes[0].sides == PLANE_SIDES:
+            raise typer.BadParameter("--spacing is for TIFF stacks.")
         for scene in scenes:
             if len(paths) > 1 and not scene.constants:
                 raise ValueError(f"Give {path} alone, since its rows do not say which file they are from.")
@@ -192,12 +216,14 @@ def _read_files(
         yield scenes
 
 
-def _only_wanted(scenes: Iterator["Scene"], reading: "ReadOptions", image: str) -> Iterator["Scene"]:
-    """Return the scenes that `--image` names, of which there must be one."""
-    wanted = [scene for scene in scenes if reading.wants(scene.constants)]
+def _only_wanted(scenes: Iterable["Scene"], image: str) -> list["Scene"]:
+    """Return the scenes that `--image` names, of which there must be one. A whole name or id has priority."""
+    from ..relations.readers.options import image_names
+
+    wanted = [scene for scene in scenes if image in image_names(scene.constants)]
     if not wanted:
         raise ValueError(f"No image has the name or id {image}.")
-    return iter(wanted)
+    return [scene for scene in wanted if image in map(str, scene.constants.values())] or wanted
 
 
 def _like(part: "pa.Table", first: "pa.Table", name: str) -> "pa.Table":
