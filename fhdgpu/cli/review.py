@@ -20,7 +20,7 @@ def review(
     ],
     *,
     labels: options.Labels,
-    invariance: options.Invariance = "none",
+    invariance: options.Invariance = None,
     json: options.Json = False,
     overwrite: options.Overwrite = False,
     device: options.Device = "auto",
@@ -28,7 +28,8 @@ def review(
 ) -> None:
     """Write an HTML page for checking a collection.
 
-    It shows a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects.
+    It shows a store's map, clusters, likely wrong labels, outliers, duplicates and doubtful objects. Decide on
+    them there, and give the downloaded decisions to `fhdgpu apply`.
     """
     from ..curation import reviewing
 
@@ -43,11 +44,13 @@ def review(
             progress=progress,
             **vars(labels),
         )
+    duplicates = tables["duplicates"]
     counts = {
         "clusters": len(tables["clusters"]["cluster"].unique()),
         "likely wrong labels": len(tables["wrong-labels"]),
         "outliers": len(tables["outliers"]),
-        "groups of duplicates": len(tables["duplicates"]["group"].unique()),
+        "groups of duplicates": len(duplicates["group"].unique()),
+        "images in two classes": len(duplicates.filter(duplicates["conflict"].is_valid())["group"].unique()),
         "doubtful objects": len(tables["doubtful-objects"]),
         "skipped files": len(tables["skipped"]),
     }

@@ -1,12 +1,10 @@
 """Laying out the map of a review page: thumbnails on a grid, with legends that highlight one class or cluster."""
 
-import itertools
 from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_rgba_array
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -16,13 +14,30 @@ _CELLS_PER_IMAGE = 1.7  # The spare cells show as the gaps between groups.
 _ASPECT_RATIO = 1.5  # width over height
 _MIN_COLUMNS = 12
 _MAX_LEGEND_LABELS = 60
-_COLOR_MAPS = ("tab10", "tab20b", "tab20c")  # 50 different colors
+# Red, orange, yellow, green, cyan, blue, purple, pink, brown and lime, which show on white and on black.
+_PALETTE = (
+    "#e02d2d",
+    "#ff8c1a",
+    "#e6cf00",
+    "#15903b",
+    "#17c3d6",
+    "#2a62f0",
+    "#9440d6",
+    "#ff7ac8",
+    "#8c5a32",
+    "#8fe04a",
+)
+_SIMILAR_COLORS = (
+    0.45  # the distance in RGB, from 0 to 1 on each axis, within which colors are easily confused
+)
+_NEAR_CELLS = 4
+_COLORING_PASSES = 4
 
 
 class Map(NamedTuple):
     """What the page needs to draw the map. A cluster has a CSS class such as "c3", and a label one such as "l7"."""
 
-    style: str  # of the grid
+    shape: tuple[int, int]  # the grid's rows and columns
     tiles: list[tuple[int, str, str]]  # each image's id, CSS classes and style
     legends: dict[str, dict[str, Any]]  # by its title, each legend's names by their CSS classes
     colors: dict[str, str]  # of the tiles' frames, by CSS class
@@ -33,30 +48,46 @@ def collection_map(findings: ReviewFindings) -> Map:
     structure = findings.structure
     sample = structure.sample.tolist()
     label_counts = Counter(findings.labels[id] for id in sample if findings.labels[id] is not None)
+    class_of_label = {label: f"l{number}" for number, label in enumerate(label_counts)}
     legend_labels = sorted((label for label, _ in label_counts.most_common(_MAX_LEGEND_LABELS)), key=str)
-    class_of_label = {label: f"l{number}" for number, label in enumerate(legend_labels)}
     legends = {
-        "Labels": {css_class: label for label, css_class in class_of_label.items()},
+        "Labels": {class_of_label[label]: label for label in legend_labels},
         "Clusters": {f"c{cluster}": cluster + 1 for cluster in range(structure.clusters.max() + 1)},
     }
-    palette = [to_hex(colormaps[name](entry)) for name in _COLOR_MAPS for entry in range(colormaps[name].N)]
-    colors = dict(zip(legends["Labels"] or legends["Clusters"], itertools.cycle(palette), strict=False))
-
-    cells, n_columns = _snap_to_grid(structure.points)
-    tiles = []
-    for id, (row, column) in zip(sample, cells.tolist(), strict=True):
-        css_classes = f"c{structure.clusters[id]} {class_of_label.get(findings.labels[id], '')}"
-        tiles.append((id, css_classes, f"grid-area:{row + 1}/{column + 1}"))
-    hover_zoom = max(n_columns / 9, 1.3)
-    return Map(
-        f"grid-template-columns:repeat({n_columns},1fr);--zoom:{hover_zoom:.1f}", tiles, legends, colors
-    )
+    cluster_classes = [f"c{structure.clusters[id]}" for id in sample]
+    label_classes = [class_of_label.get(findings.labels[id], "") for id in sample]
+    cells, shape = _snap_to_grid(structure.points)
+    tiles = [
+        (id, f"{cluster} {label}", f"grid-area:{row + 1}/{column + 1}")
+        for id, cluster, label, (row, column) in zip(
+            sample, cluster_classes, label_classes, cells, strict=True
+        )
+    ]
+    return Map(shape, tiles, legends, _colors(label_classes if label_counts else cluster_classes, cells))
 
 
-def _snap_to_grid(points: np.ndarray) -> tuple[np.ndarray, int]:
+def _colors(classes: list[str], cells: np.ndarray) -> dict[str, str]:
+    """Return a color for each of the tiles' classes, by greedy graph coloring, so that neighbors differ most."""
+    names, class_of_tile, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    membership = np.eye(len(names))[class_of_tile]
+    nearness = membership.T @ np.exp(-cdist(cells, cells) / _NEAR_CELLS) @ membership
+    rgb = to_rgba_array(_PALETTE)
+    similarity = np.exp(-((cdist(rgb, rgb) / _SIMILAR_COLORS) ** 2))
+    chosen = np.zeros((len(names), len(_PALETTE)))
+    # A class chooses again once the later ones have their colors.
+    for number in np.tile(np.argsort(-sizes, kind="stable"), _COLORING_PASSES):
+        chosen[number] = 0
+        conflicts = nearness[number] @ chosen @ similarity
+        if len(names) <= len(_PALETTE):  # There is a color for each.
+            conflicts[chosen.any(axis=0)] = np.inf
+        chosen[number, conflicts.argmin()] = 1
+    return {name: _PALETTE[row.argmax()] for name, row in zip(names.tolist(), chosen, strict=True) if name}
+
+
+def _snap_to_grid(points: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
     """Give each (x, y) point in the unit square its own cell of a grid, by solving the assignment problem.
 
-    Return each point's row and column, and the grid's number of columns.
+    Return each point's row and column, and the grid's shape.
     """
     n_cells = _CELLS_PER_IMAGE * len(points)
     n_columns = max(int(np.ceil(np.sqrt(n_cells * _ASPECT_RATIO))), _MIN_COLUMNS)
@@ -64,4 +95,4 @@ def _snap_to_grid(points: np.ndarray) -> tuple[np.ndarray, int]:
     cells = np.indices((n_rows, n_columns)).reshape(2, -1).T
     exact_places = points[:, ::-1] * (n_rows - 1, n_columns - 1)
     _, chosen_cells = linear_sum_assignment(cdist(exact_places, cells, "sqeuclidean"))
-    return cells[chosen_cells], n_columns
+    return cells[chosen_cells], (n_rows, n_columns)

@@ -1,18 +1,19 @@
 """Choosing what the page of a review shows. Its text and layout are in the template `review.html`.
 
-Each section shows a limited number of images, each thumbnail has a limited size and is embedded once, and
-long names are shortened. So the page stays under 20 MB for any store.
+Each section shows a limited number of images, and each thumbnail has a limited size and is embedded once.
+So the page's size, and the time that it takes to open, hardly depend on the store's.
 """
 
-import functools
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
 from ..figures.pages import render_page
+from .cards import Card, card_sections
+from .decisions import decision_path_cell, label_options_cell
 from .findings import ReviewFindings
 from .review_map import collection_map
 from .structure import OUTLIER_NEIGHBORS
@@ -20,32 +21,36 @@ from .thumbnails import Gallery
 
 _EXAMPLES_PER_CLUSTER = 12
 _LABELS_PER_CLUSTER = 3
-_MAX_CARDS = 48  # of suspects, of outliers, and of groups of duplicates
-_NEIGHBORS_PER_SUSPECT = 3
-_MAX_DOUBTS_PER_REASON = 24
 
 
-def review_page(findings: ReviewFindings, csv_names: dict[str, str]) -> bytes:
-    """Return the page. `csv_names` has the name of each table's CSV file, which lies beside the page."""
-    ids = [suspect.id for suspect in findings.suspects[:_MAX_CARDS]]
-    neighbors = findings.index.all_neighbors(_NEIGHBORS_PER_SUSPECT, ids=ids, invariance=findings.invariance)
+def review_page(findings: ReviewFindings, csv_names: dict[str, str], label_options: dict[str, Any]) -> bytes:
+    """Return the page. `csv_names` has the name of each table's CSV file, which lies beside the page.
+
+    `label_options` are the review's arguments that chose the labels.
+    """
+    sections = card_sections(findings)
+    cards = {card.id: _script_data(card) for section in sections.values() for card in section.cards}
+    classes = sorted({str(label) for label in findings.labels if label is not None})
     return render_page(
         "review.html",
         findings=findings,
         paths=findings.store.paths,
-        labels=findings.labels,
         gallery=Gallery(findings.store, findings.index.n_jobs),
         map=collection_map(findings),
         clusters=list(_clusters(findings)),
-        neighbors=dict(zip(ids, neighbors.ids.tolist(), strict=True)),
-        outliers=list(findings.tables["outliers"].records()),
+        sections=sections,
+        classes=classes,
+        data={"cards": cards, "classes": classes, "labelOptions": label_options_cell(label_options)},
+        command=f"fhdgpu apply {shlex.quote(str(findings.store.path.absolute()))} decisions.csv -o cleaned",
         n_outlier_neighbors=OUTLIER_NEIGHBORS,
-        duplicates=sorted(findings.duplicates, key=len, reverse=True),
-        doubts=list(_doubts(findings)),
-        max_cards=_MAX_CARDS,
         csv_names=csv_names,
-        quote=functools.partial(quote, errors="surrogateescape"),
     )
+
+
+def _script_data(card: Card) -> dict[str, Any]:
+    """Return what the page's script needs to turn a decision on a card into rows of the CSV file."""
+    files = [[decision_path_cell(file.path), file.label, file.digest, file.keep] for file in card.files]
+    return {"finding": card.finding, "suggested": card.suggested, "files": files}
 
 
 def _clusters(findings: ReviewFindings) -> Iterator[dict[str, Any]]:
@@ -60,11 +65,3 @@ def _clusters(findings: ReviewFindings) -> Iterator[dict[str, Any]]:
         commonest = Counter(findings.labels[id] for id in member_ids).most_common(_LABELS_PER_CLUSTER)
         labels = [(label, f"{count / size:.0%}") for label, count in commonest if label is not None]
         yield {"number": cluster + 1, "size": size, "labels": labels, "examples": examples}
-
-
-def _doubts(findings: ReviewFindings) -> Iterator[dict[str, Any]]:
-    """Yield each reason to doubt an image's object, its number of images, and evenly spaced examples."""
-    for reason, size in Counter(doubt.reason for doubt in findings.doubts).items():
-        paths = [doubt.path for doubt in findings.doubts if doubt.reason == reason]
-        examples = paths[:: max(size // _MAX_DOUBTS_PER_REASON, 1)][:_MAX_DOUBTS_PER_REASON]
-        yield {"reason": reason, "size": size, "examples": examples, "n_shown": len(examples)}

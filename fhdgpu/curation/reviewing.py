@@ -26,13 +26,16 @@ def review(
     label_pattern: str | None = None,
     file_column: str | int | None = None,
     label_column: str | int | None = None,
-    invariance: str = "none",
+    invariance: str | None = None,
     overwrite: bool = False,
     device: str = "auto",
     n_jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, pa.Table]:
     """Map and cluster a store, and list the images that deserve a curator's look.
+
+    On the page each finding is a card to decide on, and `apply` carries the decisions out. Findings that were
+    dismissed or kept in an earlier `apply` are not listed again.
 
     Parameters
     ----------
@@ -47,8 +50,8 @@ def review(
         A regular expression whose first group, searched in the stored path, is the label.
     file_column, label_column : str or int, optional
         The columns of a table of labels, each by its heading or its number from 1.
-    invariance : {"none", "mirror", "rotation", "both", "mode"}
-        The poses that comparisons disregard, as in `FHD.distances`.
+    invariance : {"none", "mirror", "rotation", "both", "mode"}, optional
+        The poses that comparisons disregard, as in `FHD.distances`. By default none are, unless `tune` chose some.
     overwrite : bool
         Whether to replace an existing file even if fhdgpu did not write it.
     device : str
@@ -63,7 +66,8 @@ def review(
     dict of pyarrow.Table
         The tables "map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-objects" and
         "skipped". Each has the column `path`. Among wrong labels, outliers and doubtful objects, the most
-        urgent rows come first. If the labels form no classes, there are no wrong labels.
+        urgent rows come first. If the labels form no classes, there are no wrong labels. An image with a
+        copy in another class is not among them, but among the duplicates, with a `conflict`.
 
     Examples
     --------
@@ -86,9 +90,13 @@ def review(
             raise FileNotFoundError(errno.ENOENT, "No such folder", str(page.parent))
         csv_files = {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
         check_report([page, *csv_files.values()], overwrite, labels)
-    row_labels = store_labels(
-        store, labels, label_pattern=label_pattern, file_column=file_column, label_column=label_column
-    )
+    label_options = {
+        "labels": labels,
+        "label_pattern": label_pattern,
+        "file_column": file_column,
+        "label_column": label_column,
+    }
+    row_labels = store_labels(store, **label_options)
 
     def report(fraction: float) -> None:
         if progress:
@@ -96,7 +104,7 @@ def review(
 
     findings = examine_store(store, row_labels, invariance, report, device=device, n_jobs=n_jobs)
     if page is not None:
-        content = review_page(findings, {name: file.name for name, file in csv_files.items()})
+        content = review_page(findings, {name: file.name for name, file in csv_files.items()}, label_options)
         write_report(
             page, content, {file: findings.tables[name] for name, file in csv_files.items()}, overwrite
         )

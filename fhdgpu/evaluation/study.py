@@ -34,6 +34,7 @@ _MEAN_SHIFT_ROWS = {f"Mean shift, range radius {radius}": radius for radius in (
 _MAIN_ROW = next(iter(_MEAN_SHIFT_ROWS))
 _DEFAULT = "FHD, default (composite)"
 _ALPHAS = np.linspace(0, 1, 51)
+_Z_95 = 1.96  # 95% of a normal distribution lies within this many standard deviations.
 _MAX_EXAMPLE_QUERIES = 5
 _N_EXAMPLE_NEIGHBORS = 8
 # Progress counts each image once in each stage: describing, Tables 1 and 2, and Table 3.
@@ -57,6 +58,15 @@ class RetrievalExamples(NamedTuple):
     queries: np.ndarray  # (queries,)
     neighbors: np.ndarray  # (queries, neighbors), nearest first
     distances: np.ndarray  # (queries, neighbors)
+
+
+class Lead(NamedTuple):
+    """By how much the best method's recognition rate exceeds the second best's."""
+
+    winner: str
+    runner_up: str
+    margin: float
+    interval: tuple[float, float]  # the margin's 95% confidence interval
 
 
 @dataclass
@@ -84,6 +94,20 @@ class Study:
         """Evaluate an (images, images) matrix by leaving one out. Its diagonal is overwritten with `inf`."""
         np.fill_diagonal(distances, np.inf)
         return Evaluation(self.classes, self.truth, self.truth[distances.argmin(axis=1)])
+
+    def lead(self) -> Lead:
+        """Compare the two best methods of Table 3.
+
+        Both label the same images, so the interval is that of Agresti and Min (2005) for paired proportions: Wald's,
+        after adding half an image to each of the four outcomes. It takes the images for independent.
+        """
+        winner, runner_up, *_ = sorted(self.methods, key=lambda name: -self.methods[name].recognition_rate)
+        first, second = (self.methods[name].predicted == self.truth for name in (winner, runner_up))
+        gain = int(first.sum() - second.sum())
+        n_images = len(self.truth) + 2
+        deviation = math.sqrt(np.count_nonzero(first != second) + 1 - gain**2 / n_images)
+        low, high = ((gain + z * deviation) / n_images for z in (-_Z_95, _Z_95))
+        return Lead(winner, runner_up, gain / len(self.truth), (low, min(high, 1)))
 
 
 class _Described(NamedTuple):
@@ -229,8 +253,8 @@ def _compare_methods(study: Study, distances: Callable[..., np.ndarray]) -> None
         study.methods[baseline] = study.score(distances(baseline))
     rates = {
         (row, n_layers): evaluation.recognition_rate
-        for row in _MEAN_SHIFT_ROWS
-        for n_layers, evaluation in zip(LAYER_COUNTS, study.decompositions[row], strict=True)
+        for row, evaluations in study.decompositions.items()
+        for n_layers, evaluation in zip(LAYER_COUNTS, evaluations, strict=True)
     }
     best_row, best_n_layers = max(rates, key=rates.__getitem__)
     fhds: dict[str, _Key] = {

@@ -25,6 +25,7 @@ RED = "#cf3a34"
 
 #: The side of a tile, in inches. A tile is a square panel that shows one image.
 TILE = 1.25
+CAPTION_SIZE = 6.5  # points
 LIGHT_BACKGROUND = "#eef0f3"
 _DARK_BACKGROUND = "#6b7380"
 _PALE_LEVEL = 205  # A pixel is pale if all its channels are above this.
@@ -94,7 +95,7 @@ def show_tile(axes: Any, image: np.ndarray | None, caption: str = "", frame_colo
         axes.set(xlim=(-half_side, half_side), ylim=(-half_side, half_side))
     background = LIGHT_BACKGROUND if image is None else background_for(image)
     axes.set(xticks=[], yticks=[], box_aspect=1, facecolor=background)
-    use_fallback_fonts(axes.set_xlabel(caption, fontsize=6.5, color=INK, labelpad=2))
+    use_fallback_fonts(axes.set_xlabel(caption, fontsize=CAPTION_SIZE, color=INK, labelpad=2))
     axes.spines[:].set(visible=frame_color is not None, color=frame_color or FAINT, linewidth=1.8)
 
 

@@ -1,5 +1,6 @@
 """Drawing groups of duplicates, side by side."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,9 +10,10 @@ from matplotlib.figure import Figure
 
 from ..images import load
 from ..inputs import FileFinder, resolve
+from ..outputs import printable
 from ..store import Store
-from .canvas import FAINT, GREEN, TILE, downscale, figure_text, new_figure
-from .tiles import Tile, tile_grid
+from .canvas import FAINT, GREEN, TILE, downscale, new_figure
+from .tiles import Tile, fit_caption, tile_grid
 
 if TYPE_CHECKING:
     from ..duplicates import Duplicate
@@ -21,13 +23,14 @@ MAX_GROUPS = 24
 MAX_FILES = 8
 _TILE_SIDE = 240  # pixels
 _TILE_WIDTH = 1.3 * TILE  # inches
+_ASPECT_RATIO = 1.5  # columns over rows
 
 
 def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence["Duplicate"]]) -> Figure:
-    """Draw a row for each group of duplicates, with the files to keep in green frames.
+    """Draw the groups of duplicates, each in one row, with the files to keep in green frames.
 
     Of more than 24 groups, those whose copies differ most are drawn, since they deserve a look first.
-    Likewise, of a large group the 7 most different copies are drawn. Rows are numbered by their group, from 1.
+    Likewise, of a large group the 7 most different copies are drawn. Groups are numbered from 1.
 
     Parameters
     ----------
@@ -63,13 +66,17 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
     shown = sorted(np.argsort(-greatest_distances, kind="stable")[:MAX_GROUPS].tolist())
     _, root = open_collection(store)
     find_file = FileFinder()
-    rows = []
+    n_tiles = sum(min(len(groups[number]), MAX_FILES) for number in shown)
+    n_columns = max(math.ceil(math.sqrt(_ASPECT_RATIO * n_tiles)), MAX_FILES)
+    rows: list[list[Tile]] = [[]]
     for number in shown:
         best, *copies = groups[number]
         files = [best, *copies[-(MAX_FILES - 1) :]]  # A group lists its closest copies first.
-        rows.append([_tile(file, find_file(resolve(file.path, root)).sample()) for file in files])
-    labels = [f"group {number + 1}: {len(groups[number]):,} files" for number in shown]
-    return tile_grid(rows, _TILE_WIDTH, row_labels=labels)
+        first, *others = (_tile(file, find_file(resolve(file.path, root)).sample()) for file in files)
+        if len(rows[-1]) + len(files) > n_columns:
+            rows.append([])
+        rows[-1] += [first._replace(label=f"group {number + 1}: {len(groups[number]):,} files"), *others]
+    return tile_grid(rows, _TILE_WIDTH)
 
 
 def _read_thumbnail(sample: Any) -> np.ndarray | None:
@@ -85,6 +92,6 @@ def _read_thumbnail(sample: Any) -> np.ndarray | None:
 
 def _tile(file: "Duplicate", sample: Any) -> Tile:
     """Return a file's tile. Its caption is the path, with "new" if it is not stored, above its description."""
-    path = figure_text(file.path, 28) + (" (new)" if file.is_new else "")
-    caption = "\n".join([path, *(figure_text(phrase, 32) for phrase in file.describe())])
+    lines = [file.path + (" (new)" if file.is_new else ""), *file.describe()]
+    caption = "\n".join(fit_caption(printable(line), _TILE_WIDTH) for line in lines)
     return Tile(_read_thumbnail(sample), caption, GREEN if file.keep else None)

@@ -1,10 +1,12 @@
 """What the HTML reports share: filling in their Jinja templates, and writing a page with its CSV files."""
 
 import base64
+import hashlib
 import html
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
@@ -12,6 +14,7 @@ from markupsafe import Markup
 from ..outputs import ResultTable, check_not_an_input, check_replaceable, csv_bytes, output_file, printable
 
 _MAX_TEXT_LENGTH = 200  # characters
+_UNBROKEN_END = 7  # the last characters of a path, which hold its ending
 
 
 def _html_text(value: Any) -> Markup:
@@ -25,6 +28,13 @@ def _html_text(value: Any) -> Markup:
     if len(shown) > _MAX_TEXT_LENGTH:
         shown = "…" + shown[-_MAX_TEXT_LENGTH:]
     return Markup(html.escape(shown))
+
+
+def _path_markup(path: str) -> Markup:
+    """Return a whole path as HTML whose lines break after a slash if they can, and never within its ending."""
+    start, end = printable(path)[:-_UNBROKEN_END], printable(path)[-_UNBROKEN_END:]
+    start = html.escape(start).replace("/", "/<wbr>")
+    return Markup(f'<span class="path">{start}<span>{html.escape(end)}</span></span>')
 
 
 def data_url(content: bytes, file_format: str) -> Markup:
@@ -41,7 +51,12 @@ def render_page(template: str, **values: Any) -> bytes:
         undefined=jinja2.StrictUndefined,
         extensions=["jinja2.ext.do"],
     )
-    environment.filters["number"] = "{:,}".format
+    environment.filters |= {
+        "number": "{:,}".format,
+        "path": _path_markup,
+        "link": lambda name: Markup(f"./{quote(name, errors='surrogateescape')}"),
+        "sha256": lambda script: base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
     return environment.get_template(template).render(values).strip().encode()
 
 

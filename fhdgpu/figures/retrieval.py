@@ -1,17 +1,15 @@
 """Drawing queries beside their nearest images, and contact sheets of objects."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from .canvas import GREEN, INK, RED, figure_text
-from .tiles import Tile, cut_outs, tile_grid
+from .canvas import GREEN, INK, RED
+from .tiles import Tile, cut_outs, fit_caption, tile_grid
 
 _TILE_SIDE = 160  # pixels
-_LINE_LENGTH = 23  # characters that fit under a tile
 _SHEET_ASPECT_RATIO = 1.5  # columns over rows
 #: By whether a neighbor is correct.
 _FRAME_COLORS = {True: GREEN, False: RED, None: None}
@@ -98,18 +96,4 @@ def contact_sheet(
 def _tiles(images: Sequence[Any], captions: Sequence[str] | None, object: str) -> list[Tile]:
     """Return a tile with each image's object and caption."""
     objects = dict(cut_outs(list(images), object, _TILE_SIDE))
-    return [Tile(objects.get(i), _fit_caption(captions[i]) if captions else "") for i in range(len(images))]
-
-
-def _fit_caption(caption: str) -> str:
-    """Return a caption that fits under a tile. Its first line names the class, so that is wrapped and not cut.
-
-    A path that is too long for one line is split into its folder, which is the class, and its file name.
-    """
-    first_line, *other_lines = caption.split("\n")[:3]
-    if len(first_line) > _LINE_LENGTH and "/" in first_line and not other_lines:
-        folder, file_name = first_line.split("/")[-2:]
-        first_line = f"{folder}/"
-        other_lines = [file_name]
-    wrapped = textwrap.wrap(first_line, _LINE_LENGTH, max_lines=3, placeholder="…")
-    return "\n".join(figure_text(line, _LINE_LENGTH) for line in (*wrapped, *other_lines))
+    return [Tile(objects.get(i), fit_caption(captions[i]) if captions else "") for i in range(len(images))]

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 from PIL import Image
 
 import fhdgpu
 from fhdgpu.classification import Suspect
-from fhdgpu.curation import structure, thumbnails
+from fhdgpu.curation import review_map, structure, thumbnails
 from fhdgpu.drawings import draw_butterflies
 from tests import pictures
 from tests.cli.test_commands import call
@@ -65,7 +66,7 @@ def test_the_page_holds_every_image_and_keeps_names_as_text(reviewed):
     assert "&lt;img src=x onerror=&quot;" in page
     assert len(re.findall(r"\.t\d+\{background-image:url\(data:image/jpeg", page)) == len(store)
     assert len(set(re.findall(r"grid-area:(\d+/\d+)", page))) == len(store)
-    assert not re.search(r"https?:|<script", page)
+    assert not re.search(r"https?:|src=\"", page)
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 9])
@@ -75,7 +76,8 @@ def test_a_few_equal_images_without_labels_are_reviewed(tmp_path, rng, count):
         pictures.save(tmp_path / "images" / f"{number}.png", image)
     store = fhdgpu.extract(tmp_path / "images", tmp_path / "a.fhd")
     assert call("review", store.path, "-o", tmp_path / "r.html").stdout.split()[:2] == ["clusters", "1"]
-    assert "without labels" in (tmp_path / "r.html").read_text()
+    assert "no labels were checked" in (tmp_path / "r.html").read_text()
+    assert "wrong label" not in (tmp_path / "r.html").read_text()
     shutil.rmtree(tmp_path / "images")
     assert "If they have moved" in call("review", store.path, "-o", tmp_path / "r.html", status=1).stderr
 
@@ -117,11 +119,39 @@ def test_copies_with_different_labels_are_both_kept_and_the_page_says_why(tmp_pa
     labels = ["<b>" if "copy" in path else "cat" for path in store.paths]
     rows = fhdgpu.review(store, tmp_path / "r.html", labels=labels)["duplicates"].to_pylist()
     assert [row["keep"] for row in rows if row["path"] in ("cat/cat0.png", "cat/copy.png")] == [True, True]
-    assert "labels: &lt;b&gt; vs. cat" in (tmp_path / "r.html").read_text()
+    assert "<b>&lt;b&gt;</b>" in (tmp_path / "r.html").read_text()
 
 
 def test_a_suspect_in_a_tiny_store_is_shown_only_beside_real_neighbors(tmp_path, rng, monkeypatch):
-    store = fhdgpu.extract(pictures.labelled_folder(tmp_path / "images", rng, ["cat"], 3), tmp_path / "a.fhd")
+    store = fhdgpu.extract(pictures.labelled_folder(tmp_path / "images", rng, each=1), tmp_path / "a.fhd")
     monkeypatch.setattr("fhdgpu.curation.findings.suspect_labels", lambda *_, **__: [Suspect(0, "b", 0.9)])
     fhdgpu.review(store, tmp_path / "r.html", labels=["a", "b", "b"])
-    assert (tmp_path / "r.html").read_text().count('<figure class="minor">') == 2
+    card = BeautifulSoup((tmp_path / "r.html").read_text(), "html.parser").select_one(".card")
+    assert [tile["aria-label"] for tile in card.select("i")].count(store.paths[0]) == 1
+    assert len(card.select(".neighbors i")) == 2
+
+
+def test_a_correction_reaches_the_copies_of_a_suspect_unless_one_is_in_another_class(
+    tmp_path, rng, monkeypatch
+):
+    images = tmp_path / "images"
+    for path in "cat/cat0.png", "cat/cat1.png", "dog/dog0.png":
+        pictures.save(images / path, pictures.specimen(rng))
+    shutil.copy(images / "cat/cat0.png", images / "cat/again.png")
+    shutil.copy(images / "cat/cat1.png", images / "dog/stray.png")
+    store = fhdgpu.extract(images, tmp_path / "a.fhd")
+    suspects = [Suspect(store.find(f"cat/{name}.png"), "dog", 0.99) for name in ("cat1", "again", "cat0")]
+    monkeypatch.setattr("fhdgpu.curation.findings.suspect_labels", lambda *_, **__: suspects)
+    tables = fhdgpu.review(store)
+    assert tables["wrong-labels"]["path"].to_pylist() == ["cat/again.png", "cat/cat0.png"]
+    assert tables["duplicates"]["conflict"].drop_null().to_pylist() == ["dog vs. cat"]
+
+
+@pytest.mark.parametrize("side", [3, 6])
+def test_classes_that_touch_on_the_map_have_different_colors(side):
+    cells = np.indices((5 * side, 5 * side)).reshape(2, -1).T
+    colors = review_map._colors([f"{row // 5} {column // 5}" for row, column in cells], cells)
+    grid = np.array([[colors[f"{row} {column}"] for column in range(side)] for row in range(side)])
+    assert (grid[1:] != grid[:-1]).all()
+    assert (grid[:, 1:] != grid[:, :-1]).all()
+    assert len(set(colors.values())) >= 9
