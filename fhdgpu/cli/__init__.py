@@ -23,6 +23,7 @@ from .evaluate import evaluate
 from .export import export
 from .extract import extract
 from .flags import set_running_command, with_flags
+from .import_vectors import import_
 from .info import info
 from .relate import relate
 from .review import review
@@ -37,6 +38,7 @@ from .tune import tune
 _COMMANDS = (
     demo,
     extract,
+    import_,
     search,
     classify,
     review,
@@ -116,7 +118,7 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in _COMMANDS:
-    app.command()(_with_clear_errors(_command))
+    app.command(_command.__name__.removesuffix("_"))(_with_clear_errors(_command))
 
 
 def main() -> None:

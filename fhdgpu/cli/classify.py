@@ -62,7 +62,7 @@ def classify(
     from ..store import open_store
 
     opened = open_store(store)
-    inputs = options.query_inputs(images, masks, object, *output.files)
+    inputs = options.query_inputs(opened, images, masks, object, *output.files)
     output.check(masks, labels.labels, *inputs.paths)
     stored_labels = store_labels(opened, **vars(labels))
     # The images come first, so that a mistyped path is reported before a long fit.

@@ -64,7 +64,7 @@ def export(
     saved_embedding = None if embedding is None else embedding_for(opened, embedding)
     for file in export_files(output):
         options.check_output(file, overwrite)
-    inputs = options.query_inputs(queries, masks, object)
+    inputs = options.query_inputs(opened, queries, masks, object)
     described = describe_queries(opened, inputs, object, device=device, n_jobs=jobs)
     names = described.names
     vectors = described.vectors.astype(opened.metric.dtype, copy=False)

@@ -48,7 +48,7 @@ def draw_lists(
         shown = result.neighbors[:PLOTTED_NEIGHBORS]
         query = images.entry(result.query) if queries is None else queries[number]
         entries = [query, *(images.entry(found.path) for found in shown)]
-        missing += [entry.path for entry in entries if entry.file.problem]
+        missing += [entry.path for entry in entries if entry.file.problem and entry.file.path]
         rows.append([entry.sample() for entry in entries])
         captions.append([_caption(result.query, result.label)])
         captions[-1] += [f"{_caption(found.path, found.label)}\n{found.distance:.3g}" for found in shown]

@@ -13,6 +13,7 @@ import typer
 
 if TYPE_CHECKING:
     from ..inputs import Inputs
+    from ..store import Store
 
 
 def _check_device(name: str) -> str:
@@ -75,7 +76,9 @@ def images_argument(metavar: str) -> Any:
 
 
 # Inputs.
-StorePath = Annotated[Path, typer.Argument(metavar="STORE", help="A store that `fhdgpu extract` made.")]
+StorePath = Annotated[
+    Path, typer.Argument(metavar="STORE", help="A store that `fhdgpu extract` or `import` made.")
+]
 Images = Annotated[list[str], images_argument("IMAGES")]
 Masks = Annotated[
     Path | None,
@@ -211,8 +214,16 @@ def expand_stdin(images: list[str]) -> list[str]:
     return [image for image in images if image != "-"] + parse_name_list(sys.stdin.buffer.read())
 
 
-def query_inputs(images: list[str], masks: Path | None, object: str | None, *outputs: Path) -> "Inputs":
-    """Return the query images, without earlier results among them. With `object`, an image needs no mask."""
+def query_inputs(
+    store: "Store", images: list[str], masks: Path | None, object: str | None, *outputs: Path
+) -> "Inputs":
+    """Return a store's queries, without earlier results among them. With `object`, an image needs no mask."""
     from ..inputs import Inputs
 
-    return Inputs(expand_stdin(images), masks, "find" if object else "skip", earlier_results(*outputs))
+    return Inputs(
+        expand_stdin(images),
+        masks,
+        "find" if object else "skip",
+        earlier_results(*outputs),
+        store.is_imported,
+    )

@@ -45,7 +45,10 @@ def search(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Find each query's nearest images in a store."""
+    """Find each query's nearest images in a store.
+
+    The queries of an imported store are its own images, or vectors in .npy files.
+    """
     if bool(queries) == all_stored:
         raise typer.BadParameter("Give either query images or --all.")
     if all_stored and (masks or object):
@@ -57,7 +60,7 @@ def search(
     from .neighbor_output import PLOTTED_NEIGHBORS, PLOTTED_QUERIES, draw_lists, json_data, print_lists
 
     opened = open_store(store)
-    inputs = options.query_inputs(queries, masks, object, *output.files) if queries else None
+    inputs = options.query_inputs(opened, queries, masks, object, *output.files) if queries else None
     # No result may replace an input. Only a figure could be taken for a query image, so only then are those listed.
     input_paths = [masks, labels.labels, *(inputs.paths if inputs else ())]
     if inputs and output.plot and output.plot.exists():

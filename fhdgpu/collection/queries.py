@@ -1,16 +1,22 @@
 """Vectors for query files, made exactly as a store's rows were."""
 
 import logging
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..distances import checked_rows
 from ..images import ImageError
-from ..inputs import Entry, Inputs
+from ..inputs import Entry, File, Inputs, is_archive, parse_stored_name, relative
+from ..inputs.paths import absolute
 from ..store import Store, StoredImages, find_outdated_rows
 from .describing import describe, ranges_of
+from .importing import read_vectors
+
+_NOT_STORED = "it is not in this imported store, whose queries are its own images or vectors in a .npy file"
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class DescribedQueries:
     entries: list[Entry]
     #: Their paths, as the caller spelled them.
     names: list[str]
-    #: (queries, width) float32.
+    #: (queries, width) floats.
     vectors: np.ndarray
     #: The id of the row that has each query's path, or -1 for a file from outside the store.
     ids: np.ndarray
@@ -51,6 +57,12 @@ def describe_queries(
     another object than the row's. `run` holds the descriptor's `device` and `n_jobs`. If no query can be
     described, the first one's ImageError is raised.
     """
+    if store.is_imported:
+        if inputs.masks or object:
+            raise ValueError(
+                f"`masks` and `object` do not apply to {store.path}, whose vectors were imported."
+            )
+        return _look_up_queries(store, inputs)
     entries = list(inputs.entries(store.root))
     if not entries:
         raise ValueError("There are no images among the queries.")
@@ -108,3 +120,59 @@ def describe_queries(
     entries = [entries[position] for position in np.flatnonzero(usable)]
     names = list(map(inputs.name_of, entries))
     return DescribedQueries(entries, names, vectors[usable], ids[usable], flags[usable], skipped)
+
+
+def _look_up_queries(store: Store, inputs: Inputs) -> DescribedQueries:
+    """Return the queries of an imported store: its own images, and the rows of `.npy` files, named FILE:ROW."""
+    images = StoredImages(store, store.root)
+    entries = []
+    ids = []
+    matrices = []
+    names = []
+    skipped = []
+    for given in inputs.spellings.values():
+        if given.lower().endswith(".npy") and _id_of_name(store, images, given) is None:
+            matrices.append(checked_rows(np.atleast_2d(read_vectors(given)), given, store.metric))
+            row_names = [f"{given}:{row}" for row in range(len(matrices[-1]))]
+            names += row_names
+            entries += [Entry(name, File("", problem="it is a vector")) for name in row_names]
+            ids += [-1] * len(row_names)
+            continue
+        for name in _names_below(store, images, given):
+            if (id := _id_of_name(store, images, name)) is None:
+                skipped.append((name, _NOT_STORED))
+                continue
+            matrices.append(store.vector(id)[None])
+            names.append(name)
+            entries.append(images.entry(store.paths[id]))
+            ids.append(id)
+    if not names:
+        raise ImageError(*skipped[0][::-1]) if skipped else ValueError("There are no queries.")
+    flags = np.zeros(len(ids), np.uint8)
+    return DescribedQueries(entries, names, np.concatenate(matrices), np.array(ids), flags, skipped)
+
+
+def _stored_spellings(store: Store, name: str) -> Iterator[str]:
+    """Yield the stored paths that a query may mean. If no file has its name, it may be a stored path itself."""
+    yield relative(os.path.abspath(name), store.root)
+    yield relative(absolute(name), store.root)
+    if not os.path.lexists(name):
+        yield parse_stored_name(name)
+
+
+def _id_of_name(store: Store, images: StoredImages, name: str) -> int | None:
+    """Return the id of the row that a query names, or None."""
+    return next((id for id in map(images.id_of, _stored_spellings(store, name)) if id is not None), None)
+
+
+def _names_below(store: Store, images: StoredImages, given: str) -> list[str]:
+    """Return the images in a folder or archive: its files or, if it is absent, the stored ones. A file is alone."""
+    if os.path.isdir(given) or (is_archive(given) and os.path.exists(given)):
+        inputs = Inputs(given)
+        return list(map(inputs.name_of, inputs.entries()))
+    if _id_of_name(store, images, given) is None:
+        for folder in _stored_spellings(store, given):
+            below = [path.removeprefix(folder) for path in store.paths if path.startswith(f"{folder}/")]
+            if below:
+                return [given.rstrip("/") + path for path in below]
+    return [given]

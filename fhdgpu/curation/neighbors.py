@@ -121,6 +121,7 @@ def neighbor_table(
         The images to search among.
     queries : path or list of paths, optional
         Folders, images or archives. By default every stored image is a query, and does not find itself.
+        An imported store takes its own images, and `.npy` files of vectors.
     k : int
         How many neighbors to list for each query.
     masks : path, optional
@@ -174,7 +175,7 @@ def neighbor_table(
         if masks is not None or object is not None:
             raise ValueError("`masks` and `object` apply to query images, and none are given.")
         return as_table(search.of_stored()).to_arrow()
-    inputs = Inputs(queries, masks, "skip" if object is None else "find")
+    inputs = Inputs(queries, masks, "skip" if object is None else "find", may_be_absent=store.is_imported)
     described = describe_queries(store, inputs, object, device=device, n_jobs=n_jobs)
     if described.skipped:
         name, cause = described.skipped[0]

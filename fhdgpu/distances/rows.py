@@ -57,10 +57,13 @@ def check_values(rows: Array, name: str, is_signed: bool = False) -> Array:
     return rows
 
 
-def checked_rows(data: Any, name: str, metric: Metric, width: int | None = None) -> Array:
+def checked_rows(
+    data: Any, name: str, metric: Metric, width: int | None = None, scales: bool = True
+) -> Array:
     """Return the argument called `name` as a matrix that the metric can compare, or raise ValueError.
 
-    Columns that compare by cosine are scaled to unit length, in a copy, unless they have that length already.
+    Columns that compare by cosine are scaled to unit length, in a copy, unless they have that length already or
+    `scales` is false.
     """
     rows = as_rows(data, name, width or metric.width)
     signed = metric.signed_columns(rows.shape[1])
@@ -79,7 +82,7 @@ def checked_rows(data: Any, name: str, metric: Metric, width: int | None = None)
                 "Leave such rows out, or use the metric 'euclidean'."
             )
         divisors = _divisors(lengths, float_type(rows))
-        if (divisors == 1).all():
+        if not scales or (divisors == 1).all():
             return rows
         rows = rows.astype(divisors.dtype, order="C")
         rows[:, signed] /= convert_like(divisors, rows)[:, None]

@@ -48,7 +48,7 @@ class Inputs:
     """The folders, files and archives that a user names, with an optional folder or archive of masks.
 
     With `missing_masks="skip"`, an image without a mask has a problem. With "find", it is used without one.
-    The files in `ignored` are passed over.
+    The files in `ignored` are passed over. With `may_be_absent`, it is no mistake if none of the inputs exists.
 
     Attributes
     ----------
@@ -67,6 +67,7 @@ class Inputs:
         masks: str | os.PathLike | None = None,
         missing_masks: str = "skip",
         ignored: Iterable[str | os.PathLike] = (),
+        may_be_absent: bool = False,
     ) -> None:
         given = [images] if isinstance(images, str | os.PathLike) else list(images)
         wrong = [item for item in given if not isinstance(item, str | os.PathLike)]
@@ -84,9 +85,10 @@ class Inputs:
         if not self.paths or "" in self.spellings.values():
             raise ValueError("No images were given, or an empty name was.")
         # In a list, a missing file is skipped like any bad one. If none is there, it is a mistake.
-        if not any(map(os.path.lexists, self.paths)):
+        existing = list(filter(os.path.lexists, self.paths))
+        if not (existing or may_be_absent):
             raise FileNotFoundError(errno.ENOENT, "No such file or folder", os.fspath(given[0]))
-        self.folder = common_folder([path for path in self.paths if os.path.lexists(path)])
+        self.folder = common_folder(existing or self.paths)
         self.masks = None if masks is None else Masks(absolute(masks))
         may_be_several = len(self.paths) > 1 or os.path.isdir(self.paths[0]) or is_archive(self.paths[0])
         if self.masks and self.masks.only and may_be_several:

@@ -2,8 +2,33 @@
 
 import codecs
 import os
+import posixpath
 import re
 import sys
+
+from ..text_tables import read_columns, read_text, simplify
+
+#: The simplified headings of a column of paths, the most certain first. PowerShell writes "FullName".
+_PATH_HEADINGS = (
+    *("path", "paths", "filepath", "imagepath", "imgpath", "fullname"),
+    *("file", "files", "filename", "image", "images", "imagename", "name", "id"),
+)
+
+
+def read_path_list(file: str | os.PathLike) -> list[str]:
+    """Return the paths in a file that has one on each line, or that is a table: a `.csv` file, or text with tabs."""
+    text = read_text(file)
+    if os.fspath(file).lower().endswith(".csv") or "\t" in text:
+        return [row["path"] for row in read_columns(file, {"path": _PATH_HEADINGS}).rows.values()]
+    names = parse_name_list(os.fsencode(text))
+    return names[1:] if names and simplify(names[0]) in _PATH_HEADINGS else names
+
+
+def parse_stored_name(name: str) -> str:
+    """Return a path from any system as a store spells it: with forward slashes and no "./". A URL stays as it is."""
+    if "\\" in name and not os.path.lexists(name):
+        name = name.replace("\\", "/")
+    return name if "://" in name else posixpath.normpath(name.replace(os.sep, "/"))
 
 
 def parse_name_list(data: bytes) -> list[str]:

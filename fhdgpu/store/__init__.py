@@ -4,7 +4,7 @@ from .columns import UNKNOWN_FLAGS, described_rows, skipped_rows
 from .embedding import Embedding
 from .export import EXPORT_ENDINGS, export
 from .image_files import StoredImages
-from .manifest import Manifest, Place, Shard, StoreError
+from .manifest import IMPORTED, Manifest, Place, Shard, StoreError
 from .outdated import find_outdated_rows
 from .record_table import NO_RECORD, RecordTable
 from .records import (

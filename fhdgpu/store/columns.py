@@ -175,5 +175,6 @@ def vectors_of(batch: pa.RecordBatch, name: str = "descriptor") -> np.ndarray:
     """Return a shard's (rows, width) vectors, deleted ones included, as a read-only view of the file."""
     column = batch[name]
     width = column.type.list_size
-    dtype = {pa.uint8(): np.uint8, pa.int16(): np.int16}.get(column.type.value_type, np.float32)
+    dtypes = {pa.uint8(): np.uint8, pa.int16(): np.int16, pa.float64(): np.float64}
+    dtype = dtypes.get(column.type.value_type, np.float32)
     return numbers_of(column, dtype, width).reshape(len(column), width)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..descriptors import Descriptor, from_settings
 from ..descriptors.estimator import Transformer
-from ..distances import Metric, as_rows, check_values, chi2_features
+from ..distances import Comparator, Metric, checked_rows, chi2_features, float_type
 from ..distances.ops.chi2_features import FEATURE_MAPS
 from ..distances.roots import RootMap
 from ..outputs import output_file
@@ -17,6 +17,7 @@ from ..runtime.learning import principal_axes
 from ..runtime.linear_algebra import blas_threads
 from ..search.blocks import sample_ids
 from .array_files import read_arrays, write_arrays
+from .manifest import metric_of
 from .store import Store, as_store
 
 _KIND = "fhdgpu embedding 1"
@@ -34,7 +35,7 @@ class Embedding(Transformer):
     """Maps descriptors to short vectors whose Euclidean distances rank images nearly as the exact search does.
 
     It keeps the principal components of `chi2_features`, or for vectors that compare by L1, of their square roots.
-    Rotation and mirroring are not disregarded.
+    A store's signed columns are their own features. Rotation and mirroring are not disregarded.
 
     Parameters
     ----------
@@ -76,7 +77,7 @@ class Embedding(Transformer):
         Parameters
         ----------
         x : Store, its path, or (n, width) array
-            The non-negative vectors to fit.
+            The vectors to fit. Those in an array compare by χ².
         y : None
             Ignored. It is there for scikit-learn's pipelines.
 
@@ -93,23 +94,22 @@ class Embedding(Transformer):
             source = _source_of(store)
             reading = {name: getattr(store.manifest, name) for name in _READING}
         else:
-            rows = to_host(check_values(as_rows(x, "x"), "x"))
             metric = Metric()
+            rows = to_host(checked_rows(x, "x", metric))
             sample = rows[_sample_ids(*rows.shape)]
             source = None
             reading = {}
         if len(sample) < 2:
             raise ValueError(f"An embedding is fitted on at least 2 vectors, but there are {len(sample)}.")
 
-        roots = (
-            None if metric.distance == "chi2" else RootMap.of(metric, sample.mean(axis=0, dtype=np.float64))
-        )
-        points = _features_of(sample, roots, self.n_jobs)
-        mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+        roots = None if metric.distance != "l1" else RootMap.of(metric, sample.mean(axis=0, dtype=np.float64))
+        points = _features_of(sample, metric, roots, self.n_jobs)
+        mean = points.mean(axis=0, dtype=np.float64).astype(points.dtype)
+        points -= mean
         n_axes = min(self.dimensions, len(points) - 1, points.shape[1])
         components = np.zeros((self.dimensions, points.shape[1]), np.float32)
         with use_device(self.device) as backend, blas_threads(self.n_jobs):
-            components[:n_axes] = principal_axes(backend, points, n_axes)
+            components[:n_axes] = principal_axes(backend, points.astype(np.float32, copy=False), n_axes)
         self._roots = roots
         self._source = source
         self._reading = reading
@@ -124,7 +124,7 @@ class Embedding(Transformer):
         Parameters
         ----------
         x : Store, its path, or (n, width) array
-            The non-negative vectors to shorten.
+            The vectors to shorten.
 
         Returns
         -------
@@ -132,12 +132,13 @@ class Embedding(Transformer):
             The short vectors.
         """
         self._require_fit()
+        metric = self._metric
         if _is_store(x):
             store = as_store(x)
             self._check_store(store)
             blocks = [vectors for _, vectors in store.chunks()]
         else:
-            blocks = [to_host(check_values(as_rows(x, "x", self._width), "x"))]
+            blocks = [to_host(checked_rows(x, "x", metric, self._width))]
         batches = [
             block[start : start + _BATCH_ROWS]
             for block in blocks
@@ -145,10 +146,12 @@ class Embedding(Transformer):
         ]
         with blas_threads(self.n_jobs):
             short_batches = [
-                (_features_of(batch, self._roots, self.n_jobs) - self.mean_) @ self.components_.T
+                (_features_of(batch, metric, self._roots, self.n_jobs) - self.mean_) @ self.components_.T
                 for batch in batches
             ]
-        short = np.concatenate([np.empty((0, len(self.components_)), np.float32), *short_batches])
+        short = np.concatenate(
+            [np.empty((0, len(self.components_)), np.float32), *short_batches], dtype=np.float32
+        )
         if self._output() == "default":
             return convert_like(short, x)
         return self._as_table(short, self.get_feature_names_out(), x)
@@ -159,7 +162,7 @@ class Embedding(Transformer):
         Parameters
         ----------
         x : Store, its path, or (n, width) array
-            The non-negative vectors to fit and shorten.
+            The vectors to fit and shorten, as in `fit`.
         y : None
             Ignored. It is there for scikit-learn's pipelines.
 
@@ -186,9 +189,14 @@ class Embedding(Transformer):
         return np.array([f"component{number}" for number in range(self.dimensions)], object)
 
     @property
+    def _metric(self) -> Metric:
+        """The metric of the fitted vectors."""
+        return Metric() if self._source is None else metric_of(self._source["settings"])
+
+    @property
     def _width(self) -> int:
         """The number of columns in the fitted vectors."""
-        return len(self.mean_) // (1 if self._roots else _FEATURE_MAP.size)
+        return self._metric.width or len(self.mean_) // (1 if self._roots else _FEATURE_MAP.size)
 
     def _check_store(self, store: Store) -> None:
         """Raise ValueError unless the store's rows were made as the fitted ones were."""
@@ -273,13 +281,20 @@ class Embedding(Transformer):
         self._require_fitted("This embedding is not fitted yet: call `fit(store)` first.")
 
 
-def _features_of(vectors: np.ndarray, roots: RootMap | None, n_jobs: int | None) -> np.ndarray:
-    """Return the float32 features of vectors on the host: by `roots` if it is given, and else those for χ²."""
+def _features_of(
+    vectors: np.ndarray, metric: Metric, roots: RootMap | None, n_jobs: int | None
+) -> np.ndarray:
+    """Return the features of vectors on the host: by `roots` if it is given, and else those for the metric."""
     if roots:
         return roots(vectors)
-    return chi2_features(
-        vectors.astype(np.float32, copy=False), _FEATURE_MAP.error, device="cpu", n_jobs=n_jobs
-    )
+    signed = Comparator(metric, vectors.shape[1]).formula.signed
+    unsigned = vectors[:, : signed.start if signed else None].astype(np.float32, copy=False)
+    features = chi2_features(unsigned, _FEATURE_MAP.error, device="cpu", n_jobs=n_jobs)
+    if signed is None:
+        return features
+    # Float64 values stay so until they are centered, since they may differ only in their last digits.
+    values = vectors[:, signed.start :].astype(float_type(vectors), copy=False)
+    return np.hstack([features, values * (signed.weight / metric.scale) ** 0.5])
 
 
 def _is_store(x: Any) -> bool:

@@ -154,6 +154,8 @@ class StoredImages:
 
     def is_image_of(self, entry: Entry, record: FileRecord, slot: Slot) -> bool:
         """Return whether a file is the image of the row that has this record and slot, whatever became of its mask."""
+        if self._store.is_imported:  # Only the names of its files are known.
+            return True
         if record.has_digest:
             return stamp_of(entry, self._root) == record.stamp or entry.file.digest() == record.digest
         return format_1_stamp_of(entry) == record.stamp or self.resembles(entry, slot)

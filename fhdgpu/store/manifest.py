@@ -7,12 +7,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..descriptors import from_settings
+from ..distances import Metric, VectorLayout
 from ..images import ValueRanges
 from ..inputs import relative
 from ..outputs import replacing
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
+#: The setting `method` of a store whose vectors another program computed.
+IMPORTED = "imported"
 SHARD_NAME = re.compile(r"[0-9a-f]{32}\.arrow")
 
 
@@ -141,6 +145,15 @@ class Manifest:
         if not is_format_1 and data["crc32"] != manifest._checksum():
             raise ValueError("its lists of shards do not match their checksum")
         return manifest
+
+
+def metric_of(settings: dict[str, Any]) -> Metric:
+    """Return the metric of the vectors in a store with these settings."""
+    if settings["method"] != IMPORTED:
+        return from_settings(settings).metric
+    return Metric(
+        settings["metric"], dtype=settings["dtype"], layout=VectorLayout(other=(settings["width"],))
+    )
 
 
 def _parse_shard(entry: dict[str, Any]) -> Shard:

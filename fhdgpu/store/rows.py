@@ -12,7 +12,7 @@ import numpy as np
 from ..images import OBJECT_REVISION
 from ..runtime import offsets_of
 from . import columns
-from .manifest import Manifest, Shard
+from .manifest import IMPORTED, Manifest, Shard
 from .records import FileRecord, Slot
 from .shards import live_rows, read_shard
 from .verification import damaged_shard_error
@@ -45,6 +45,11 @@ class Rows:
     def settings(self) -> dict[str, Any]:
         """The descriptor's settings, which are all that decided the vectors."""
         return dict(self.manifest.settings)
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether another program computed the vectors, so that new images cannot be described like them."""
+        return self.manifest.settings["method"] == IMPORTED
 
     @property
     def has_masks(self) -> bool:

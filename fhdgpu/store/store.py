@@ -18,7 +18,7 @@ from . import columns
 from .image_files import locate_images, locate_masks
 from .kept import KeptShortlists
 from .kept_points import KeptPointFiles
-from .manifest import Manifest, Shard, StoreError
+from .manifest import Manifest, Shard, StoreError, metric_of
 from .outdated import OutdatedVectors
 from .rows import Rows
 from .shards import live_rows
@@ -29,8 +29,8 @@ from .verification import damaged_shard_error, verify
 class Store(Rows):
     """A collection's vectors on disk, as they stood when it was opened. Rows are memory-mapped, not read.
 
-    Get one from `extract` or `open_store`. Row i of `vectors()`, id i of `index()` and `paths[i]` are the same
-    image. `len(store)` is the number of rows, and iterating gives `(path, vector)` pairs.
+    Get one from `extract`, `import_vectors` or `open_store`. Row i of `vectors()`, id i of `index()` and `paths[i]`
+    are the same image. `len(store)` is the number of rows, and iterating gives `(path, vector)` pairs.
 
     Parameters
     ----------
@@ -84,8 +84,13 @@ class Store(Rows):
         Raises
         ------
         StoreError
-            If this version of fhdgpu would compute other numbers from the same settings.
+            If this version of fhdgpu would compute other numbers from the same settings, or the vectors were imported.
         """
+        if self.is_imported:
+            raise StoreError(
+                f"{self.path} holds imported vectors, so fhdgpu cannot describe images like its rows. "
+                "Give vectors from the same program."
+            )
         descriptor = from_settings(self.settings, **run)
         if descriptor.revision != self.manifest.revision:
             raise StoreError(
@@ -146,7 +151,7 @@ class Store(Rows):
     @property
     def metric(self) -> Metric:
         """The `Metric` with which the vectors are compared."""
-        return from_settings(self.settings).metric
+        return metric_of(self.settings)
 
     def _no_vectors(self) -> np.ndarray:
         """Return an empty array with the width and type of the vectors."""
