@@ -24,6 +24,7 @@ from ..distances.ops.chi2_features import FEATURE_MAPS
 from ..runtime import Array, Backend
 from .blocks import sample_ids
 from .ops import HEAD_STEP
+from .ops.features import features_of
 from .ops.near_pairs import QueryPoints
 from .ops.project import GREATEST_COORDINATE, GREATEST_PROJECTED, Axes, SignedMap, project
 
@@ -40,7 +41,10 @@ _UNCLIPPED_FRACTION = 0.99
 #: The rows of the sample that stand in for queries, to choose the size of the heads.
 _N_PROBES = 64
 #: A row that its head does not rule out takes as long as this many coordinates of a head, on a CPU.
-_COORDINATES_PER_TAIL = 2000
+_COORDINATES_PER_TAIL = 3500
+#: Rotating signed rows to their principal axes must promise this factor. It takes as long as over 1,000 queries, and
+#: queries unlike the rows gain about half as much as the probes do.
+_MIN_ROTATION_GAIN = 3
 _KEPT_FIELDS = ("weights", "order", "center", "unit", "head_size")
 
 
@@ -58,8 +62,6 @@ def count_coordinates(metric: Metric, width: int) -> int:
 
 def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     """Return the axes along which the weighted features of the (n, width) sample vary most, in that order."""
-    from .ops.project.cpu import features_of
-
     width = sample.shape[1]
     edges = group_edges(metric, width)
     n_coordinates = count_coordinates(metric, width)
@@ -88,9 +90,18 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     matrices[-1] = np.pad(matrices[-1], ((0, n_missing), (0, 0), (0, 0)))
     points = np.pad(np.hstack(coordinates), ((0, 0), (0, n_missing)))
 
-    # Keep the axes of the greatest variance in any group, and scale them so that points fill the integers' range.
-    # The least extent keeps the rounding errors of the features far below one step.
+    # Keep the axes of the greatest variance in any group.
     best = np.argsort(-points.var(axis=0), kind="stable")[:n_coordinates]
+    head_size, cost = _best_head_size(points.take(best, axis=1))
+    if is_signed.all() and width <= n_coordinates < _MIN_ROTATION_GAIN * cost:
+        # The columns themselves serve as axes, which spares a matrix product for every row.
+        matrices = [np.eye(n_coordinates, width, dtype=np.float32)[:, None]]
+        points = np.pad(groups[0][:, 0], ((0, 0), (0, n_coordinates - width)))
+        best = np.arange(n_coordinates)
+        head_size = n_coordinates
+
+    # Scale the axes so that points fill the integers' range. The least extent keeps the rounding errors of the
+    # features far below one step.
     is_kept = np.isin(np.arange(points.shape[1]), best)
     least_extent = max(1e-3, gains[is_signed].sum() / 8)
     extent = max(np.quantile(np.abs(points).max(axis=1), _UNCLIPPED_FRACTION), least_extent)
@@ -102,7 +113,6 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     )
     order = (np.cumsum(is_kept) - 1)[best]
     center = np.concatenate(list(map(np.tensordot, kept, means)))[order]
-    head_size = _best_head_size(points.take(best, axis=1))
     return Axes(FEATURE_MAP, signed, edges, weights, kept, order, center, float(step * magnitude), head_size)
 
 
@@ -114,8 +124,11 @@ def _fit_signed_map(values: np.ndarray) -> SignedMap:
     return SignedMap(offsets.copy(), max(float(spread), 1e-30))
 
 
-def _best_head_size(points: np.ndarray) -> int:
-    """Return the size of heads with which a search among the sample's (n, coordinates) points is fastest."""
+def _best_head_size(points: np.ndarray) -> tuple[int, float]:
+    """Return the size of heads with which a search among the sample's (n, coordinates) points is fastest.
+
+    With it comes the time for a pair of a query and a row, in that of one coordinate of a head.
+    """
     probes = sample_ids(len(points), _N_PROBES)
     steps = points.reshape(len(points), -1, HEAD_STEP).swapaxes(0, 1)
     norms = np.square(steps).sum(axis=2)
@@ -124,7 +137,8 @@ def _best_head_size(points: np.ndarray) -> int:
     squares[:, np.arange(len(probes)), probes] = np.inf
     passed = (squares <= squares[-1].min(axis=1, keepdims=True)).mean(axis=(1, 2))
     sizes = HEAD_STEP * np.arange(1, len(steps) + 1)
-    return int(sizes[np.argmin(sizes + _COORDINATES_PER_TAIL * passed)])
+    costs = sizes + _COORDINATES_PER_TAIL * passed
+    return int(sizes[costs.argmin()]), costs.min()
 
 
 def _principal_axes(features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -75,11 +75,12 @@ def test_rows_far_from_the_fitted_ones_are_found(rng):
 
 @pytest.mark.usefixtures("always_bounded")
 def test_heads_hold_every_coordinate_only_where_all_directions_matter(device, rng):
-    rows = rng.normal(size=(600, 256)).astype(np.float32)
-    for scales, head_size in (1, 256), (0.9 ** np.arange(256, dtype=np.float32), 128):
+    rows = rng.normal(size=(600, 512)).astype(np.float32)
+    for scales, head_size in (1, 512), (0.9 ** np.arange(512, dtype=np.float32), 128):
         index = Index(rows * scales, "euclidean", device=device)
         assert_is_brute_force(index.search(rows[:1] * scales, 2), index.distances(rows[:1] * scales), 2)
         assert index._projected.axes.head_size == head_size
+        assert bool(index._projected.axes.column_scale) == (head_size == 512)
 
 
 @pytest.mark.usefixtures("always_bounded")

@@ -39,6 +39,14 @@ class Axes:
     head_size: int
 
     @cached_property
+    def column_scale(self) -> float:
+        """Return the factor by which the axes scale signed columns, if that is all that they do, and else 0."""
+        if len(self.signed.offsets) < self.edges[-1] or len(self.order) < self.edges[-1]:
+            return 0
+        scale = float(self.dense[0, 0])
+        return scale if np.array_equal(self.dense, scale * np.eye(*self.dense.shape)) else 0
+
+    @cached_property
     def dense(self) -> np.ndarray:
         """Return the axes as the rows of one (coordinates, features of a vector) matrix, for a single product."""
         n_unsigned = self.edges[-1] - len(self.signed.offsets)
