@@ -28,6 +28,7 @@ from .duplicates import Duplicate as Duplicate
 from .duplicates import find_duplicates as find_duplicates
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
+from .evaluation import tune as tune
 from .forces import force_histogram as force_histogram
 from .forces import pairwise_force_histograms as pairwise_force_histograms
 from .forces import pairwise_volume_force_histograms as pairwise_volume_force_histograms
@@ -61,6 +62,7 @@ from .search import Neighbors as Neighbors
 from .store import Embedding as Embedding
 from .store import Store as Store
 from .store import StoreError as StoreError
+from .store import Tuning as Tuning
 from .store import export as export
 from .store import open_store as open_store
 

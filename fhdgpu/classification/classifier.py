@@ -252,7 +252,7 @@ class Classifier(Estimator):
         """Return the descriptor that made a store's rows, or None if they were imported."""
         if self.descriptor is not None and not _has_settings_of(self.descriptor, store):
             raise ValueError(f"{store.path} was made by another descriptor. Leave `descriptor` out.")
-        if store.settings["method"] == "imported":
+        if store.is_imported:
             return None
         run = self._run_settings()
         if (
@@ -330,7 +330,7 @@ def _has_settings_of(descriptor: Descriptor, store: Store) -> bool:
 
     A network is known by its fingerprint, wherever its `model` is now.
     """
-    if store.settings["method"] == "imported":
+    if store.is_imported:
         return False
     given, stored = (
         to_settings(one) | {"model": None} for one in (descriptor, from_settings(store.settings))
