@@ -93,7 +93,8 @@ def examine_store(
     """Run every check of a review. `progress` is called with the fraction of the work that is done."""
     dismissals = Dismissals(store)
     stored_images = StoredImages(store)
-    if all(stored_images.entry(path).file.problem for path in store.paths):
+    has_files = not all(stored_images.entry(path).file.problem for path in store.paths)
+    if not (has_files or store.is_imported):
         raise ValueError(
             f"None of the images of {store.path} is in {store.root} now, and a review has to read them. "
             "If they have moved, run `extract` on their new folder."
@@ -123,7 +124,7 @@ def examine_store(
         suspects = _worth_listing(ranked)
 
     report = progress_between(_DONE_AFTER_LABELS, 1)
-    duplicates = find_duplicates(store, labels=labels, progress=report, n_jobs=n_jobs)
+    duplicates = find_duplicates(store, labels=labels, progress=report, n_jobs=n_jobs) if has_files else []
     findings = ReviewFindings(
         store=store,
         index=index,

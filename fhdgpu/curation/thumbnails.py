@@ -52,9 +52,10 @@ class Gallery:
         n_unreadable = len(entries) - len(jpegs)
 
         entries = list(map(entry_of, sorted(self._with_contour)))
-        draw = functools.partial(_contour_thumbnail, loader_for(from_settings(self._store.settings)))
-        for entry, jpeg in zip(entries, map_threads(draw, entries, self._n_jobs), strict=True):
-            jpegs[self._with_contour[entry.path]] = jpeg
+        if entries:  # An imported store has neither these nor a descriptor.
+            draw = functools.partial(_contour_thumbnail, loader_for(from_settings(self._store.settings)))
+            for entry, jpeg in zip(entries, map_threads(draw, entries, self._n_jobs), strict=True):
+                jpegs[self._with_contour[entry.path]] = jpeg
         return {name: data_url(jpeg, "jpeg") for name, jpeg in jpegs.items() if jpeg}, n_unreadable
 
 

@@ -51,6 +51,8 @@ def from_settings(settings: dict[str, Any], **run_parameters: Any) -> Descriptor
     """
     values = dict(settings)
     method = values.pop("method")
+    if method == "imported":
+        raise ValueError("This store's vectors were imported, so fhdgpu cannot describe images like them.")
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}.")
     if values.get("clusterer"):

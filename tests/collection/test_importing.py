@@ -52,6 +52,10 @@ def test_every_command_works_on_an_imported_store(vectors, rng, has_images):
     ]
     assert nearest_of("images/dog") == [(path, path, 0) for path in PATHS[5:10]]
     assert json.loads(call("evaluate", "a.fhd", "--json").stdout)["recognition_rate"] == 1
+    classified = json.loads(call("classify", "a.fhd", "q.npy", PATHS[6], "--json").stdout)
+    assert [row["label"] for row in classified] == ["émeu", "cat", "dog"]
+    call("review", "a.fhd", "-o", "report.html")
+    assert ("data:image/jpeg" in Path("report.html").read_text("utf-8")) == has_images
     call("export", "a.fhd", "-o", "out.npy")
     np.testing.assert_allclose(np.load("out.npy"), vectors / np.linalg.norm(vectors, axis=1)[:, None], 1e-6)
     assert fhdgpu.import_vectors("out.npy", "out.paths.csv", "b.fhd").paths == PATHS

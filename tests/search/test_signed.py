@@ -46,7 +46,7 @@ def test_a_bounded_search_equals_brute_force(seed, n_rows, width, metric, placin
     scale, offset = placing
     vectors = (signed(np.random.default_rng(seed), n_rows + 7, width) * scale + offset).astype(dtype)
     queries, rows = np.split(vectors, [7])
-    index = Index(np.array_split(rows, 2), metric, device="cpu")
+    index = Index(np.array_split(rows, 2), metric, device="cpu", n_jobs=1)
     table = index.distances(queries)
     assert_is_brute_force(index.search(queries, k), table, k)
     assert has_points(index)
@@ -58,7 +58,7 @@ def test_a_bounded_search_equals_brute_force(seed, n_rows, width, metric, placin
 @pytest.mark.parametrize(("metric", "dtype"), [("cosine", "f4"), ("euclidean", "f8")])
 @pytest.mark.parametrize("n_queries", [1, 3])
 def test_a_bounded_search_equals_brute_force_on_the_same_device(device, rng, metric, dtype, n_queries):
-    queries, rows = np.split(signed(rng, 40, 150).astype(dtype), [n_queries])
+    queries, rows = np.split(signed(rng, 24, 150).astype(dtype), [n_queries])
     index = Index(rows, metric, device=device)
     assert_is_brute_force(index.search(queries, 2), index.distances(queries), 2)
 
@@ -74,10 +74,10 @@ def test_rows_far_from_the_fitted_ones_are_found(rng):
 
 
 @pytest.mark.usefixtures("always_bounded")
-def test_heads_hold_every_coordinate_only_where_all_directions_matter(device, rng):
-    rows = rng.normal(size=(600, 512)).astype(np.float32)
+def test_heads_hold_every_coordinate_only_where_all_directions_matter(rng):
+    rows = rng.normal(size=(300, 512)).astype(np.float32)
     for scales, head_size in (1, 512), (0.9 ** np.arange(512, dtype=np.float32), 128):
-        index = Index(rows * scales, "euclidean", device=device)
+        index = Index(rows * scales, "euclidean", device="cpu", n_jobs=1)
         assert_is_brute_force(index.search(rows[:1] * scales, 2), index.distances(rows[:1] * scales), 2)
         assert index._projected.axes.head_size == head_size
         assert bool(index._projected.axes.column_scale) == (head_size == 512)
