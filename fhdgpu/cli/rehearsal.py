@@ -46,6 +46,9 @@ def relate() -> None:
         fhdgpu.pairwise_relations(objects, kind=kind, device="cpu")
         for force in 0, "hybrid":
             fhdgpu.pairwise_force_histograms(objects, kind=kind, force=force, device="cpu")
+    fhdgpu.pairwise_relations(polygons, kind="polygons", crs="EPSG:4326", device="cpu")
+    scribbles = np.random.default_rng(0).random((2, 1000, 2))
+    fhdgpu.pairwise_relations(scribbles, kind="polygons", n_directions=4, device="cpu")
     for argument, referent in masks:
         fhdgpu.force_histogram(argument, referent, device="cpu")
         fhdgpu.enlacement(argument, referent, device="cpu")

@@ -30,9 +30,9 @@ def relate(
         list[Path],
         typer.Argument(
             metavar="FILES",
-            help="COCO files, results of detect, a GeoJSON file, or label images, NIfTI, NRRD or TIFF volumes and "
-            "folders of them. Or two masks of one size, the argument and the referent, that are white on "
-            "black, dark on white, or opaque.",
+            help="COCO files, results of detect, a map (GeoJSON, Shapefile, GeoPackage), or label images, NIfTI, NRRD "
+            "or TIFF volumes and folders of them. Or two masks of one size, the argument and the referent, that are "
+            "white on black, dark on white, or opaque.",
         ),
     ],
     *,
@@ -55,7 +55,17 @@ def relate(
     ] = False,
     y_axis: Annotated[
         Literal["up", "down"] | None,
-        typer.Option(help="Where y points. By default it points up in GeoJSON, and down elsewhere."),
+        typer.Option(
+            help="Where y points. By default it points up on maps, and down in images and QuPath's files."
+        ),
+    ] = None,
+    crs: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CODE",
+            help="The coordinate system of a map, such as EPSG:4326, or planar. By default it is what the file states, "
+            "and GeoJSON is longitude and latitude if it is in that range.",
+        ),
     ] = None,
     image: Annotated[
         str | None,
@@ -98,7 +108,7 @@ def relate(
     if are_two_masks and claims is None and not any(is_scan(str(file)) for file in files):
         # A file of rows is asked for by someone who expects the objects of label images.
         wants_rows = output.output is not None and output.format != "json"
-        if wants_rows or max_distance is not None or boxes or y_axis or image:
+        if wants_rows or max_distance is not None or boxes or y_axis or crs or image:
             raise typer.BadParameter(
                 "Two images are taken as two masks, which give no table. For label images, add --label-images."
             )
@@ -117,6 +127,7 @@ def relate(
     reading = ReadOptions(
         kind="boxes" if boxes else None,
         y_up=None if y_axis is None else y_axis == "up",
+        crs=crs,
         images=None if image is None else frozenset([image]),
         names=read_names(names),
         spacing=spacing,

@@ -13,6 +13,7 @@ from matplotlib.path import Path
 from scipy import ndimage
 
 from ..forces.regions import PolygonRegions, RasterRegions, Regions
+from ..forces.regions.systems import PLANAR
 from ..relations.readers import ReadOptions
 from ..relations.scenes import Scene
 from ..relations.table import scenes_of
@@ -72,10 +73,10 @@ def scene_graph(
     >>> [text.get_text() for text in figure.axes[0].texts if text.get_text()]
     ['cup', 'plate', 'left']
     """
-    scenes = scenes_of(objects, ReadOptions(kind, y_up), ids)
+    scenes = scenes_of(objects, ReadOptions(kind, y_up, crs=PLANAR), ids)
     if len(scenes) > 1 and len(table):
-        image_id = table["image_id"][0]
-        scenes = [scene for scene in scenes if scene.constants["image_id"] == image_id]
+        first_row = {name: table[name][0] for name in scenes[0].constants}
+        scenes = [scene for scene in scenes if scene.constants == first_row]
     return draw_scene(scenes[0], table)
 
 
@@ -84,6 +85,8 @@ def draw_scene(scene: Scene, table: pa.Table) -> Figure:
     with use_device("cpu", scene.template_array) as backend:
         unit_spacing = (1.0, 1.0)  # Objects are drawn in their own coordinates, with square pixels.
         regions = scene.regions(backend, unit_spacing)
+        if isinstance(regions, PolygonRegions) and regions.is_map:
+            regions = PolygonRegions(backend, regions.polygons, [len(regions)], unit_spacing)
     boxes = np.array([[0, 0, 1, 1]]) if regions.is_empty.all() else regions.bounds[~regions.is_empty]
     # The bounding box of all objects. In the regions' coordinates, y always points up.
     left, bottom = boxes[:, :2].min(axis=0)

@@ -9,6 +9,7 @@ from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from ..runtime import Array, Backend, as_array, convert_like, namespace, offsets_of, on_gpu_of
 from .cropping import check_count, crop_label_maps, crop_masks
@@ -27,6 +28,7 @@ from .regions import (
 from .regions.boxes import rotation_of
 from .regions.detections import shapes_of_detections
 from .regions.geometries import has_segmentation, is_geographic
+from .regions.systems import crs_of, points_up, read_crs
 
 
 class _FrameKind(NamedTuple):
@@ -62,6 +64,8 @@ def features_of(objects: Any) -> Any:
     """Return a GeoDataFrame, a GeoJSON FeatureCollection or an array of geometries as a list, and all else as it is."""
     if hasattr(objects, "columns") and hasattr(objects, "geometry"):
         objects = objects.geometry
+    if isinstance(objects, shapely.Geometry):  # Its `__geo_interface__` is slow to make.
+        return objects
     dtype = getattr(objects, "dtype", None)
     if getattr(dtype, "kind", None) == "O" and objects.ndim == 1:
         return list(objects)
@@ -258,15 +262,20 @@ class Frames:
     many: bool  # whether the caller gave a list or an array of frames, rather than one frame
     regular: bool  # whether that was one array, so that the frames' results make one array too
     template_array: Any  # the caller's array whose kind and device the results take, if there is one
+    crs: Any = None  # the `pyproj.CRS` of a map, or None for a plane
 
     @classmethod
-    def of(cls, objects: Any, kind: str | None, one_frame: bool = False) -> "Frames":
+    def of(cls, objects: Any, kind: str | None, one_frame: bool = False, crs: Any = None) -> "Frames":
         """Check `objects`, and infer their kind if it is None.
 
-        With `one_frame`, lists of polygons are the parts of objects, and never frames.
+        With `one_frame`, lists of polygons are the parts of objects, and never frames. `crs` is a result of
+        `chosen_crs`.
         """
         if kind is not None and kind not in _KINDS:
             raise ValueError(f"kind must be one of {_KIND_NAMES}, not {kind!r}.")
+        system = read_crs(crs)
+        if crs is None:
+            system = crs_of(list(objects) if isinstance(objects, list | tuple) else [objects])
         # supervision has None for the masks of a frame in which nothing was detected.
         objects = [] if objects is None else features_of(shapes_of_detections(objects, kind == "boxes"))
         if describes_itself(objects):
@@ -286,7 +295,9 @@ class Frames:
         regular = many and not is_list and kind != "labels"  # Label maps differ in their number of objects.
         if kind == "masks" and not regular:
             frames = list(map(_move_objects_first, frames))
-        return cls(kind, frames, many, regular, template_array=_first_array(objects))
+        if system is not None and len(objects) and not kind.endswith("polygons"):
+            raise ValueError(f"crs is for geometries and polygons, not for {kind}.")
+        return cls(kind, frames, many, regular, _first_array(objects), system)
 
     def seconds(self, n_directions: int) -> float:
         """Return `use_device`'s `seconds` for all pairs. Only crisp masks are known to gain, so for others it is 0.
@@ -345,9 +356,12 @@ class Frames:
             crops = crop_run_lengths(backend, encodings, object_names)
             if crops is not None:
                 return RasterRegions(backend, crops, spacing), counts
-        if y_up is None:
-            y_up = any(map(is_geographic, items))
         geometries = read_geometries(items, object_names)
+        if self.crs is not None:
+            from .regions.geographic import GeographicRegions  # It imports pyproj.
+
+            return GeographicRegions(backend, geometries, counts, self.crs), counts
+        y_up = points_up(items) if y_up is None else y_up
         return PolygonRegions(backend, geometries, counts, scale_of(spacing, y_up)), counts
 
     def _check_axes(self, arrays: list[Array]) -> list[Array]:

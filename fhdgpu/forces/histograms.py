@@ -11,6 +11,7 @@ from .frames import Frames, frame_pairs
 from .ops.both_orders import both_orders
 from .pairs import PAIR_INDICES, HistogramSettings, pair_histograms, place_pairs
 from .regions import RasterRegions, looks_like_boxes
+from .regions.systems import chosen_crs
 from .soft.broadcasting import BroadcastPairs
 from .soft.crops import MaskStack
 from .soft.pairs import stack_histograms
@@ -206,6 +207,7 @@ def pairwise_force_histograms(
     force: Any = 0.0,
     spacing: Any = None,
     y_up: bool | None = None,
+    crs: Any = None,
     with_self: bool = False,
     device: str = "auto",
     n_jobs: int | None = None,
@@ -237,6 +239,9 @@ def pairwise_force_histograms(
         A pixel's height and width, or the lengths of one unit of y and of x.
     y_up : bool, optional
         Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
+    crs : str or pyproj.CRS, optional
+        The coordinate system of geometries on a map, such as "EPSG:4326" for longitude and latitude, or "planar". By
+        default it is that of a GeoSeries or of GeoJSON, and bare geometries are planar. On a map, lengths are meters.
     with_self : bool, default False
         Whether to put each object's histogram with itself on the diagonal, which is otherwise zero.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default "auto"
@@ -278,7 +283,9 @@ def pairwise_force_histograms(
         return call_with_tensors(_pairwise_of_tensors, objects, n_directions, force, spacing, with_self)
     with on_gpu_of(objects):
         settings = HistogramSettings.of(n_directions, force, spacing, n_jobs)
-        return _pairwise_of_arrays(Frames.of(objects, kind), settings, y_up, with_self, device)
+        return _pairwise_of_arrays(
+            Frames.of(objects, kind, crs=chosen_crs(crs, y_up, spacing)), settings, y_up, with_self, device
+        )
 
 
 def _pairwise_of_arrays(

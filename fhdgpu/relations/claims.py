@@ -55,6 +55,7 @@ def check_claims(
     force: Any = 0.0,
     spacing: Any = None,
     y_up: bool | None = None,
+    crs: Any = None,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> pa.Table:
@@ -72,7 +73,7 @@ def check_claims(
         Rows of `a`, `relation` and `b`, with or without an `image` before them. A claim without an image is checked in
         every image, unless an id tells which. If a name is both an id and a label, head its column `a_id` or
         `a_label`. The relations are those of `Relation.holds`.
-    kind, ids, names, force, spacing, y_up, device, n_jobs
+    kind, ids, names, force, spacing, y_up, crs, device, n_jobs
         As in `relation_table`.
     labels : sequence, optional
         One class label for each object of a frame.
@@ -94,7 +95,9 @@ def check_claims(
     [True, False, False]
     """
     table = read_claims(claims)
-    options = ReadOptions(kind=kind, y_up=y_up, images=table.images, names=read_names(names), spacing=spacing)
+    options = ReadOptions(
+        kind=kind, y_up=y_up, images=table.images, names=read_names(names), spacing=spacing, crs=crs
+    )
     scenes = scenes_of(objects, options, ids)
     settings = TableSettings(
         None, relation_settings(_N_DIRECTIONS, force, pixel_size(scenes, spacing), n_jobs), device

@@ -269,12 +269,8 @@ def _enclosure_degrees(
 def _are_points(regions: Regions, pairs: np.ndarray, n_directions: int) -> np.ndarray:
     """Return whether each pair is so small and far apart that too few direction bins would sample its forces."""
     a, b = pairs.T
-    left, bottom, right, top = regions.bounds.T
-    x = (left + right) / 2
-    y = (bottom + top) / 2
-    radii = np.hypot(right - left, top - bottom) / 2
     half_angle = min(_POINT_BINS * 2 * np.pi / n_directions, _POINT_RADIANS)
-    return (radii[a] + radii[b]) ** 2 < half_angle**2 * ((x[a] - x[b]) ** 2 + (y[a] - y[b]) ** 2)
+    return (regions.diameters[a] + regions.diameters[b]) / 2 < half_angle * regions.center_distances(pairs)
 
 
 def _summarize_forces(

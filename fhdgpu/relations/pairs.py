@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..forces import HistogramSettings
-from ..forces.frames import EMPTY, Frames, check_y_is_down, frame_pairs, kind_of, scale_of
+from ..forces.frames import EMPTY, Frames, check_y_is_down, features_of, frame_pairs, kind_of, scale_of
 from ..forces.histograms import MaskPairs
 from ..forces.pairs import PAIR_INDICES
 from ..forces.regions import BoxRegions, RasterRegions, Regions, describes_itself, read_boxes
+from ..forces.regions.systems import chosen_crs, crs_of, read_crs
 from ..forces.soft.broadcasting import BroadcastPairs, template_of_pair
 from ..runtime import as_array, convert_like, on_gpu_of_arguments, use_device
 from .measures import PairMeasures, measure, relation_settings
@@ -27,6 +28,7 @@ def relate(
     n_directions: int = 360,
     spacing: Any = None,
     y_up: bool | None = None,
+    crs: Any = None,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> Relation:
@@ -36,7 +38,8 @@ def relate(
     ----------
     a, b : masks, boxes or polygons
         The argument and the referent. They are (..., H, W) masks or (..., 4) boxes of x1, y1, x2, y2, whose leading
-        axes broadcast. Or each is one polygon, in any form that `pairwise_relations` takes.
+        axes broadcast. Or each is one polygon, in any form that `pairwise_relations` takes, or a GeoSeries or list of
+        geometries. Two of those are related row by row, by position, and one geometry is related to every row.
     kind : {"masks", "boxes", "polygons"}, optional
         What the objects are. By default it follows from them, but arrays and lists of vertices need "polygons".
     force : float or "hybrid"
@@ -47,6 +50,9 @@ def relate(
         The height and width of a pixel, or the factors for y and x. Directions and distances are then physical.
     y_up : bool, optional
         Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
+    crs : str or pyproj.CRS, optional
+        The coordinate system of geometries on a map, such as "EPSG:4326" for longitude and latitude, or "planar". By
+        default it is that of a GeoSeries or of GeoJSON, and bare geometries are planar. On a map, lengths are meters.
     device : str
         Where to compute: "auto", "cpu", "cuda" or "cuda:N".
     n_jobs : int, optional
@@ -77,7 +83,11 @@ def relate(
     settings = relation_settings(n_directions, force, spacing, n_jobs)
     if kind is not None and kind not in _PAIR_KINDS:
         raise ValueError(f"kind must be one of {', '.join(map(repr, _PAIR_KINDS))}, not {kind!r}.")
-    kind = "polygons" if describes_itself(a) or describes_itself(b) else kind or kind_of([a, b])
+    crs = chosen_crs(crs, y_up, spacing)
+    has_geometry = any(describes_itself(given) or _rows_of(given) is not None for given in (a, b))
+    kind = "polygons" if has_geometry else kind or kind_of([a, b])
+    if kind != "polygons" and read_crs(crs) is not None:
+        raise ValueError(f"crs is for geometries and polygons, not for {kind}.")
     masks = MaskPairs(a, b) if kind == "masks" else None
     template_array = template_of_pair(a, b)
     with use_device(device, template_array, masks.seconds(n_directions) if masks else 0.0) as backend:
@@ -92,9 +102,9 @@ def relate(
             corners, numbers = _box_pairs(a, b)
             regions = BoxRegions(backend, corners, scale_of(settings.spacing, y_up))
         else:
-            frames = Frames.of([a, b], "polygons", one_frame=True)
-            regions, _ = frames.regions(backend, settings.spacing, y_up, ["a", "b"])
-            numbers = np.arange(2)
+            items, names, numbers = _polygon_pairs(a, b)
+            frames = Frames.of(items, "polygons", one_frame=True, crs=crs_of([a, b]) if crs is None else crs)
+            regions, _ = frames.regions(backend, settings.spacing, y_up, names)
 
         # Only pairs without an empty object are measured. The others all share the row `EMPTY`.
         is_measurable = ~regions.is_empty[numbers].any(axis=-1)
@@ -102,7 +112,31 @@ def relate(
         rows = np.full(is_measurable.shape, EMPTY)
         rows[is_measurable] = np.arange(len(pairs))
         histograms, measures = _measure_and_keep(regions, pairs, settings, template_array)
-        return Relation._of(histograms, measures, rows)
+        return Relation._of(histograms, measures, rows, regions.is_map)
+
+
+def _rows_of(given: Any) -> list[Any] | None:
+    """Return a series, data frame, array or list of geometries as a list, and None for anything else."""
+    rows = features_of(given)
+    is_series = isinstance(rows, list | tuple) and (rows is not given or any(map(describes_itself, rows)))
+    return list(rows) if is_series else None
+
+
+def _polygon_pairs(a: Any, b: Any) -> tuple[list[Any], list[str], np.ndarray]:
+    """Return all polygons, what messages call them, and the (..., 2) numbers of the polygons of each pair."""
+    items: list[Any] = []
+    names: list[str] = []
+    numbers = []
+    for given, name in (a, "a"), (b, "b"):
+        rows = _rows_of(given)
+        numbers.append(len(items) + (np.array(0) if rows is None else np.arange(len(rows))))
+        items += [given] if rows is None else rows
+        names += [name] if rows is None else [f"{name}[{row}]" for row in range(len(rows))]
+    if numbers[0].size != numbers[1].size and 1 not in (numbers[0].size, numbers[1].size):
+        raise ValueError(
+            f"a has {numbers[0].size:,} geometries and b has {numbers[1].size:,}, so rows do not pair up."
+        )
+    return items, names, np.stack(np.broadcast_arrays(*numbers), axis=-1)
 
 
 def _box_pairs(a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -137,6 +171,7 @@ def pairwise_relations(
     n_directions: int = 360,
     spacing: Any = None,
     y_up: bool | None = None,
+    crs: Any = None,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> Relation | list[Relation]:
@@ -156,6 +191,9 @@ def pairwise_relations(
         The height and width of a pixel, or the factors for y and x. Directions and distances are then physical.
     y_up : bool, optional
         Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
+    crs : str or pyproj.CRS, optional
+        The coordinate system of geometries on a map, such as "EPSG:4326" for longitude and latitude, or "planar". By
+        default it is that of a GeoSeries or of GeoJSON, and bare geometries are planar. On a map, lengths are meters.
     device : str
         Where to compute: "auto", "cpu", "cuda" or "cuda:N".
     n_jobs : int, optional
@@ -174,7 +212,7 @@ def pairwise_relations(
     [['none', 'left'], ['right', 'none']]
     """
     settings = relation_settings(n_directions, force, spacing, n_jobs)
-    frames = Frames.of(objects, kind)
+    frames = Frames.of(objects, kind, crs=chosen_crs(crs, y_up, spacing))
     if not frames.frames:
         return []
     frames.check_counts()
@@ -184,5 +222,5 @@ def pairwise_relations(
         histograms, measures = _measure_and_keep(regions, pairs, settings, frames.template_array)
     tables = frames.split(rows, counts)
     if isinstance(tables, list):
-        return [Relation._of(histograms, measures, table) for table in tables]
-    return Relation._of(histograms, measures, tables)
+        return [Relation._of(histograms, measures, table, regions.is_map) for table in tables]
+    return Relation._of(histograms, measures, tables, regions.is_map)

@@ -25,6 +25,7 @@ class BaseRelation:
 
     _measures: PairMeasures  # from `PairMeasures.in_both_orders`
     _rows: np.ndarray  # each pair's row of the measures, in the shape of this relation
+    _is_map = False  # whether phrases have compass words
     _template_array: Any  # an array of the kind that the attributes are
 
     def _output(self, values: Any) -> Any:
@@ -68,7 +69,8 @@ class BaseRelation:
     def phrase(self) -> Any:
         """A short description of the relation, such as "above and a little left"."""
         return self._text(
-            words.phrases(self._measures.sides), words.phrase_codes(self._own_measures(), self._main_codes)
+            words.phrases(self._measures.sides, self._is_map),
+            words.phrase_codes(self._own_measures(), self._main_codes),
         )
 
     def holds(self, claim: str) -> Any:
@@ -162,11 +164,12 @@ class Relation(BaseRelation):
             self._rows = np.arange(len(rows)).reshape(values.shape[:-1])
 
     @classmethod
-    def _of(cls, histograms: Any, measures: PairMeasures, rows: np.ndarray) -> "Relation":
+    def _of(cls, histograms: Any, measures: PairMeasures, rows: np.ndarray, is_map: bool) -> "Relation":
         """Return a relation that shares these histograms and measures, and has a pair for each entry of `rows`."""
         relation = cls.__new__(cls)
         relation._histograms = relation._template_array = histograms
         relation._measures = measures
+        relation._is_map = is_map
         relation._rows = np.asarray(rows)
         return relation
 
@@ -238,7 +241,7 @@ class Relation(BaseRelation):
         parts = index if isinstance(index, tuple) else (index,)
         with on_gpu_of(*parts):
             on_host = tuple(to_host(as_array(part)) if hasattr(part, "ndim") else part for part in parts)
-        return self._of(self._histograms, self._measures, self._rows[on_host])
+        return self._of(self._histograms, self._measures, self._rows[on_host], self._is_map)
 
     def __repr__(self) -> str:
         if self._rows.ndim:

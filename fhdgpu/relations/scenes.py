@@ -112,8 +112,8 @@ class Scene:
         main = words.main_codes(measures)
         return {
             "main": pa.array(words.main_words(measures.sides).tolist()).take(main),
-            "phrase": pa.array(words.phrases(measures.sides).tolist()).take(
-                words.phrase_codes(measures, main)
-            ),
+            "phrase": pa.array(
+                words.phrases(measures.sides, self.coordinates is Coordinates.GEOGRAPHIC).tolist()
+            ).take(words.phrase_codes(measures, main)),
             **measures.columns(),
         }

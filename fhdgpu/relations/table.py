@@ -28,6 +28,7 @@ def relation_table(
     n_directions: int = 360,
     spacing: Any = None,
     y_up: bool | None = None,
+    crs: Any = None,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> pa.Table:
@@ -63,6 +64,9 @@ def relation_table(
         For a volume in an array or a TIFF stack, the three sides of a voxel in the order z, y, x.
     y_up : bool, optional
         Whether y points up, as on a map. By default it does for objects with `__geo_interface__`, and for GeoJSON.
+    crs : str or pyproj.CRS, optional
+        The coordinate system of geometries on a map, such as "EPSG:4326" for longitude and latitude, or "planar". By
+        default it is that of a GeoSeries or of GeoJSON, and bare geometries are planar. On a map, lengths are meters.
     device : str
         Where to compute: "auto", "cpu", "cuda" or "cuda:N".
     n_jobs : int, optional
@@ -83,7 +87,9 @@ def relation_table(
     >>> table.select(["a", "b", "phrase"]).to_pylist()[0]
     {'a': 'cup', 'b': 'table', 'phrase': 'above, touching'}
     """
-    scenes = scenes_of(objects, ReadOptions(kind, y_up, names=read_names(names), spacing=spacing), ids)
+    scenes = scenes_of(
+        objects, ReadOptions(kind, y_up, names=read_names(names), spacing=spacing, crs=crs), ids
+    )
     settings = TableSettings(
         max_distance, relation_settings(n_directions, force, pixel_size(scenes, spacing), n_jobs), device
     )
@@ -136,8 +142,9 @@ def _pairs_by_scene(scenes: list[Scene], pairs: Any) -> Iterator[tuple[Scene, np
 
 
 def _id_pairs(pairs: Any) -> list[Any]:
-    """Check the `pairs` argument, and return it as a list of pairs of plain Python ids."""
+    """Check the `pairs` argument, and return it as a list of pairs of plain Python ids. Tuples become text."""
     listed = pairs.tolist() if hasattr(pairs, "tolist") else list(pairs)
     if not all(hasattr(pair, "__len__") and not isinstance(pair, str) and len(pair) == 2 for pair in listed):
         raise ValueError("pairs must be a list of (a, b) ids, or an array of shape (pairs, 2).")
-    return [pair.tolist() if hasattr(pair, "tolist") else pair for pair in listed]
+    listed = [pair.tolist() if hasattr(pair, "tolist") else pair for pair in listed]
+    return [[str(id) if isinstance(id, tuple) else id for id in pair] for pair in listed]

@@ -57,6 +57,7 @@ _N_SLANTS = 3
 _N_FORMS = _N_SLANTS + 2
 _PLACES = {"right": "right", "above": "top", "left": "left", "below": "bottom"}
 _CORNERS = {"above": "upper", "below": "lower"}
+_COMPASS = ("east", "north", "west", "south")
 
 
 @functools.cache
@@ -66,15 +67,17 @@ def main_words(sides: tuple[str, ...]) -> np.ndarray:
 
 
 @functools.cache
-def phrases(sides: tuple[str, ...]) -> np.ndarray:
-    """Return the phrases that `phrase_codes` index."""
+def phrases(sides: tuple[str, ...], is_map: bool = False) -> np.ndarray:
+    """Return the phrases that `phrase_codes` index. Those of a map have compass words."""
+    sides = _COMPASS if is_map else sides
     stems = [*SHAPE_WORDS[:_NONE], "no direction", "on both sides"]
     for side in sides:
         for neighbor in sides:
             # The later axis is named first, as in "above and left".
             second, first = sorted([side, neighbor], key=lambda word: sides.index(word) % (len(sides) // 2))
-            places = [side, f"{first} and {second}"]
-            stems += [side, f"{side} and a little {neighbor}", f"{first} and {second}"]
+            diagonal = first + second if is_map else f"{first} and {second}"
+            stems += [side, f"{side} and a little {neighbor}", diagonal]
+            places = [f"toward the {place}" if is_map else place for place in (side, diagonal)]
             if sides == PLANE_SIDES:
                 places = [f"toward the {_PLACES[side]}", f"toward the {_CORNERS.get(first)} {second}"]
             stems += [f"inside, {place}" for place in places]

@@ -173,7 +173,10 @@ def test_the_command_reads_geojson_with_y_up_and_draws_it(tmp_path):
     ]
     (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     first = rows_of(call("a.geojson", "--plot", "graph.png"))[0]
-    assert (first["a_label"], first["main"], first["distance"]) == ("Oslo", "above", "23")
+    assert (first["a_label"], first["main"], first["phrase"]) == ("Oslo", "above", "north")
+    assert float(first["distance"]) == pytest.approx(2_557_000, rel=1e-3)
+    assert "longitude and latitude" in call("a.geojson").stderr
+    assert rows_of(call("a.geojson", "--crs", "planar"))[0]["distance"] == "23"
     assert rows_of(call("a.geojson", "--y-axis", "down"))[0]["main"] == "below"
     assert Image.open("graph.png").width > 500
 

@@ -61,6 +61,7 @@ class Regions(ABC):
 
     areas: np.ndarray
     centroids: np.ndarray
+    is_map = False  # whether the objects are on a globe
 
     def __init__(self, backend: Backend, bounds: np.ndarray) -> None:
         self.backend = backend
@@ -128,12 +129,22 @@ class Regions(ABC):
         along_y = np.minimum(top[a], top[b]) - np.maximum(bottom[a], bottom[b])
         return along_x, along_y
 
+    def center_distances(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the distance between the centers of each pair's bounding boxes."""
+        a, b = pairs.T
+        x, y = (self.bounds[:, :2] + self.bounds[:, 2:]).T / 2
+        return np.sqrt((x[a] - x[b]) ** 2 + (y[a] - y[b]) ** 2)
+
+    def _centroid_offsets(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the (pairs, 2) x and y of each argument's centroid, from its referent's."""
+        a, b = pairs.T
+        return self.centroids[a] - self.centroids[b]
+
     def point_histograms(self, pairs: np.ndarray, n_directions: int, forces: Forces) -> np.ndarray:
         """Return the histograms that the pairs would have if each object were a point at its centroid."""
         a, b = pairs.T
-        offsets = self.centroids[a] - self.centroids[b]
         masses = self.areas[a] * self.areas[b]
-        return point_histograms(masses, offsets, forces.exponent_array, n_directions)
+        return point_histograms(masses, self._centroid_offsets(pairs), forces.exponent_array, n_directions)
 
     def land_missed(self, histograms: Array, pairs: np.ndarray, forces: Forces) -> Array:
         """Give each *missed* pair its `point_histograms`, in place, and return `histograms`.

@@ -81,12 +81,11 @@ def _is_long_enough(part: list) -> bool:
 
 def _read_geographic(item: Any) -> shapely.Geometry:
     """Return a shapely geometry, a GeoJSON geometry or feature, or an object with `__geo_interface__`, in shapely."""
-    if not isinstance(item, shapely.Geometry):
-        try:
-            with np.errstate(invalid="ignore"):
-                item = _read_geojson(item)
-        except (ShapelyError, AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-            raise ValueError(f"it is not a GeoJSON geometry ({error})") from None
+    try:
+        with np.errstate(invalid="ignore"):
+            item = _read_geojson(item)
+    except (ShapelyError, AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"it is not a GeoJSON geometry ({error})") from None
     check_coordinates(shapely.get_coordinates(item))
     return item
 
@@ -97,6 +96,8 @@ def _read_geojson(item: Any) -> shapely.Geometry:
     Unlike `shapely.geometry.shape`, this takes positions with a height and a measure, and rings and lines that
     simplification has left too short.
     """
+    if isinstance(item, shapely.Geometry):
+        return item
     geojson = getattr(item, "__geo_interface__", item)
     if not geojson:
         return shapely.Polygon()

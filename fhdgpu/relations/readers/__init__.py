@@ -10,9 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...forces.regions.systems import read_crs
 from ...images.scans import is_scan
-from ..scenes import Scene
-from . import coco, detections, geojson, label_images, scans
+from ..scenes import Coordinates, Scene
+from . import coco, detections, geojson, label_images, map_files, scans
 from .columns import with_distinct_ids
 from .objects import scene_of
 from .options import ReadOptions
@@ -21,7 +22,7 @@ __all__ = ["ANNOTATION_SUFFIXES", "ReadOptions", "is_annotation_source", "read_s
 
 JSON_SUFFIXES = (".json", ".geojson")
 #: The endings of the files that hold coordinates, and not pixels.
-ANNOTATION_SUFFIXES = (*JSON_SUFFIXES, *detections.SUFFIXES)
+ANNOTATION_SUFFIXES = (*JSON_SUFFIXES, *detections.SUFFIXES, *map_files.SUFFIXES)
 
 
 def is_annotation_source(objects: Any) -> bool:
@@ -35,6 +36,8 @@ def read_scenes(source: Any, options: ReadOptions) -> list[Scene]:
     A file in which no object can be read is refused.
     """
     scenes = _read_format(source, options)
+    if read_crs(options.crs) is not None and scenes[0].coordinates is not Coordinates.GEOGRAPHIC:
+        raise ValueError("crs (--crs) is for GeoJSON, Shapefiles and GeoPackages.")
     skipped = [skip for scene in scenes for skip in scene.skipped]
     if skipped and options.images is None and not any(len(scene.ids) for scene in scenes):
         raise ValueError("{}: {}.".format(*skipped[0]))
@@ -54,6 +57,8 @@ def _read_format(source: Any, options: ReadOptions) -> list[Scene]:
         return [scene for scan in scans.group_masks(files) for scene in _read_format(scan, options)]
     if name.lower().endswith(JSON_SUFFIXES):
         return _read_json(name, options)
+    if name.lower().endswith(map_files.SUFFIXES):
+        return map_files.read(name, options)
     if name.lower().endswith(detections.SUFFIXES):
         return detections.read_table(name, options)
     return label_images.read(name, options)

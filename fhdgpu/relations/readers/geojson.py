@@ -1,44 +1,139 @@
-"""Reading GeoJSON files."""
+"""Reading GeoJSON: maps as RFC 7946 or the specification of 2008 has them, and QuPath's annotations of slides."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
+import pyarrow as pa
+
 from ...forces.frames import Frames
-from ...forces.regions import read_geometries
-from ..scenes import Scene
+from ...forces.regions.geometries import read_geometry
+from ...forces.regions.systems import LONGITUDE_AND_LATITUDE, are_degrees, is_from_qupath, stated_crs
+from ..scenes import Coordinates, Scene
 from .columns import id_array, own_ids, text_array
 from .options import ReadOptions
 
-# The properties that commonly say what a GeoJSON feature is, in order of preference.
-_LABEL_PROPERTIES = ("name", "label", "class", "category")
+# The properties that commonly say what a feature is, in order of preference. QuPath's class is in `classification`,
+# and Overture's name in `names`.
+LABEL_PROPERTIES = ("name", "names", "label", "class", "category", "classification")
+_QUPATH_LABEL_PROPERTIES = ("classification", "name")
 
 
 def is_geojson(content: Any) -> bool:
-    """Return whether parsed JSON is GeoJSON."""
-    return isinstance(content, dict) and content.get("type") == "FeatureCollection"
+    """Return whether parsed JSON is a FeatureCollection, a feature, or a bare list of features."""
+    first = content[0] if isinstance(content, list) and content else content
+    return isinstance(first, dict) and first.get("type") in ("FeatureCollection", "Feature")
 
 
 def read(content: Any, name: str, options: ReadOptions) -> list[Scene]:
-    """Return the scene of a loaded GeoJSON FeatureCollection. `name` stands for the file in error messages."""
-    features = content.get("features") or []
-    properties = []
-    for number, feature in enumerate(features):
-        if not isinstance(feature, dict) or not isinstance(feature.get("geometry", ""), dict | None):
-            raise ValueError(f"{name}: feature {number} has no `geometry`.")
-        given = feature.get("properties")
-        properties.append(
-            {key.lower(): value for key, value in given.items()} if isinstance(given, dict) else {}
-        )
+    """Return the scene of parsed GeoJSON, or one for each plane of a QuPath stack. Messages call the file `name`."""
+    features = list(_features_in(content))
+    crs = stated_crs(content)
+    if not any(map(is_from_qupath, features)):
+        return [scene_of_features(features, crs, name, options, may_be_degrees=True)]
+    by_plane = defaultdict(list)
+    for feature in features:
+        plane = _member(_member(feature, "geometry"), "plane")
+        by_plane[f"z{_member(plane, 'z') or 0} t{_member(plane, 't') or 0}"].append(feature)
+    scenes = []
+    for plane, in_plane in by_plane.items():
+        constants = {"plane": pa.scalar(plane)} if len(by_plane) > 1 else {}
+        scenes.append(scene_of_features(in_plane, crs, name, options, constants))
+    return scenes
 
+
+def _member(value: Any, key: str) -> Any:
+    """Return a member of a JSON object, or None if there is no such member or `value` is no object."""
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _features_in(content: Any) -> Iterator[Any]:
+    """Yield the features of parsed GeoJSON, with those that QuPath nests in others."""
+    if isinstance(content, list):
+        for item in content:
+            yield from _features_in(item)
+    elif _member(content, "type") == "FeatureCollection":
+        yield from _features_in(content.get("features") or [])
+    else:
+        if _member(content, "geometry") != {}:  # The root of QuPath's hierarchy has no shape.
+            yield content
+        yield from _features_in(_member(_member(content, "properties"), "childObjects") or [])
+
+
+def scene_of_features(
+    features: list[Any],
+    crs: Any,
+    name: str,
+    options: ReadOptions,
+    constants: dict[str, pa.Scalar] | None = None,
+    may_be_degrees: bool = False,
+) -> Scene:
+    """Return the scene of GeoJSON features whose file states `crs`, which may be None.
+
+    With `may_be_degrees`, coordinates of no stated system are longitude and latitude if they are in that range.
+    """
+    properties = []
+    for feature in features:
+        given = _member(feature, "properties")
+        properties.append({key.lower(): given[key] for key in given} if isinstance(given, dict) else {})
     ids = own_ids(features)
     if isinstance(ids, range):  # GDAL and GeoPandas write an id column among the properties.
         ids = own_ids(properties)
-    class_labels = None
-    for key in _LABEL_PROPERTIES:
-        if any(key in given for given in properties):
-            class_labels = text_array([given.get(key) for given in properties])
-            break
-    geometries = [{"type": "Feature", "geometry": feature["geometry"]} for feature in features]
-    shapes = read_geometries(geometries, [f"{name}: feature {id}" for id in ids])
-    frames = Frames.of(list(shapes), "polygons", one_frame=True)
-    coordinates = options.plane(is_up_by_default=True)
-    return [Scene(objects=frames, ids=id_array(ids), labels=class_labels, coordinates=coordinates, name=name)]
+    geometries, kept, skipped = [], [], []
+    for number, feature in enumerate(features):
+        try:
+            if not isinstance(feature, dict) or "geometry" not in feature:
+                raise ValueError("it has no `geometry`")
+            geometries.append(read_geometry({"type": "Feature", "geometry": feature["geometry"]}))
+            kept.append(number)
+        except ValueError as error:
+            skipped.append((f"{name}: feature {ids[number]}", str(error)))
+
+    is_qupath = any(map(is_from_qupath, features))
+    if options.crs is not None:
+        crs, reason = options.crs, "as asked"
+    elif crs is not None:
+        reason = "as the file states"
+    elif is_qupath:
+        reason = "since they are QuPath's pixels"
+    elif not may_be_degrees:
+        reason = "since the file states no system"
+    elif are_degrees(geometries):
+        crs, reason = LONGITUDE_AND_LATITUDE, "as GeoJSON's standard says"
+    else:
+        reason = "since they are out of range for longitude and latitude"
+    frames = Frames.of(geometries, "polygons", one_frame=True, crs=crs)
+    if frames.crs is None:
+        coordinates = options.plane(is_up_by_default=not is_qupath)
+        chosen = f"planar with y {'up' if coordinates is Coordinates.Y_UP else 'down'}"
+    else:
+        coordinates = Coordinates.GEOGRAPHIC
+        chosen = (
+            f"{'longitude and latitude' if frames.crs.is_geographic else 'projected'} ({frames.crs.name})"
+        )
+    unit = "their own unit" if frames.crs is None else "meters"
+    label_keys = _QUPATH_LABEL_PROPERTIES if is_qupath else LABEL_PROPERTIES
+    return Scene(
+        objects=frames,
+        ids=id_array([ids[number] for number in kept]),
+        labels=_labels([properties[number] for number in kept], label_keys, bool(constants)),
+        coordinates=coordinates,
+        name=name,
+        constants=constants or {},
+        skipped=skipped,
+        note=f"Coordinates are read as {chosen}, {reason}. Distances are in {unit}. --crs changes that.",
+    )
+
+
+def _labels(properties: list[dict], keys: tuple[str, ...], is_required: bool) -> pa.Array | None:
+    """Return each feature's first label under `keys`. If none has one, return None unless a column `is_required`."""
+    each_labels = ((_label_text(given[key]) for key in keys if key in given) for given in properties)
+    labels = [next((label for label in found if label not in (None, "")), None) for found in each_labels]
+    return text_array(labels) if is_required or any(label is not None for label in labels) else None
+
+
+def _label_text(value: Any) -> Any:
+    """Return a property's value, or the name within it. QuPath lists the parts of a class such as "Tumor: Positive"."""
+    if isinstance(value, dict):
+        value = value.get("primary") or value.get("name") or value.get("names")
+    return ": ".join(map(str, value)) if isinstance(value, list) else value

@@ -8,7 +8,8 @@ from ...forces.frames import Frames, features_of
 from ...forces.regions import run_lengths_of
 from ...forces.regions.detections import are_detections, is_supervision
 from ...forces.regions.geometries import is_geographic
-from ..scenes import Scene
+from ...forces.regions.systems import crs_of, points_up
+from ..scenes import Coordinates, Scene
 from .columns import id_array, own_ids, text_array, with_distinct_ids
 from .label_images import scene_of_label_map
 from .options import ReadOptions
@@ -18,6 +19,7 @@ from .scans import scene_of_volume
 def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = None) -> Scene:
     """Return the scene for the arguments of `relation_table`. Without `ids`, the objects' own are used."""
     labels = None
+    crs = crs_of([objects]) if options.crs is None else options.crs
     if are_detections(objects):
         labels = [found.label for found in objects]
     elif is_supervision(objects):
@@ -33,7 +35,7 @@ def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = Non
     if options.kind == "labels" and getattr(objects, "ndim", None) == 3:
         scene = scene_of_volume(objects, options)
     else:
-        scene = _planar_scene(Frames.of(objects, options.kind, one_frame=True), options)
+        scene = _planar_scene(Frames.of(objects, options.kind, one_frame=True, crs=crs), options)
     given = scene.ids if ids is None else id_array(ids)
     if len(given) != len(scene.ids):
         raise ValueError(f"ids has {len(given)} entries, but there are {len(scene.ids)} objects.")
@@ -47,7 +49,8 @@ def _planar_scene(frames: Frames, options: ReadOptions) -> Scene:
     items = frames.frames[0]
     if frames.kind == "labels":
         return scene_of_label_map(items, options)
-    coordinates = options.plane(frames.kind == "polygons" and any(map(is_geographic, items)))
+    coordinates = options.plane(frames.kind == "polygons" and points_up(items))
+    coordinates = coordinates if frames.crs is None else Coordinates.GEOGRAPHIC
     return Scene(objects=frames, ids=id_array(own_ids(items)), coordinates=coordinates)
 
 

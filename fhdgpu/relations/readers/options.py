@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
+from ...forces.regions.systems import chosen_crs
 from ...text_tables import read_columns
 from ..scenes import Coordinates
 
@@ -24,6 +25,10 @@ class ReadOptions:
     images: frozenset[str] | None = None  # If given, a file of several images may leave out all others.
     names: Mapping[int, str] | None = None  # of the labels in label images and volumes, from `read_names`
     spacing: Any = None  # of a TIFF stack's or an array's voxels
+    crs: Any = None  # of a map; it becomes a result of `chosen_crs`
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "crs", chosen_crs(self.crs, self.y_up, self.spacing))
 
     def wants(self, constants: Mapping[str, Any]) -> bool:
         """Return whether the scene with these `constants` is one of the `images`."""
