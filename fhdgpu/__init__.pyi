@@ -67,3 +67,6 @@ from .store import export as export
 from .store import open_store as open_store
 
 __version__: str
+from .descriptors import CompositeNetwork as CompositeNetwork
+from .descriptors import Network as Network
+from .layers import Layout as Layout

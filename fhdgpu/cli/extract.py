@@ -85,6 +85,8 @@ def _build_descriptor(
     defaults = {"method": "composite"} if is_vacant(store) else Manifest.read(store).settings
     if requested.get("method", defaults["method"]) != defaults["method"]:
         defaults = {}
+    if "model" in requested:  # Its weights are then compared with the store's, not taken to be those.
+        defaults = {name: value for name, value in defaults.items() if name != "fingerprint"}
     try:
         descriptor = from_settings(defaults | requested, device=device, n_jobs=n_jobs)
         to_settings(descriptor)  # This checks the values.

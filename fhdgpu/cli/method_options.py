@@ -48,6 +48,14 @@ def _parse_color(text: str) -> list[float]:
     return color
 
 
+def _parse_classes(text: str) -> list[int]:
+    """Return the labels in a value such as "1,3,18"."""
+    try:
+        return [int(label) for label in text.split(",")]
+    except ValueError:
+        raise typer.BadParameter("it must be whole numbers, as in 1,3,18.") from None
+
+
 def _parse_clusterer(text: str) -> dict[str, Any]:
     """Return the setting, as a store keeps it, for a clusterer such as 'sklearn.cluster.KMeans{"n_init": 3}'."""
     name, brace, json_rest = text.partition("{")
@@ -59,7 +67,19 @@ def _parse_clusterer(text: str) -> dict[str, Any]:
     return {"module": module, "class": class_name, "parameters": parameters}
 
 
-Method = Literal["composite", "quantiles", "segments", "levels", "palette", "compass", "gfd", "colors"]
+Method = Literal[
+    "composite",
+    "quantiles",
+    "segments",
+    "levels",
+    "palette",
+    "layout",
+    "compass",
+    "gfd",
+    "colors",
+    "network",
+    "composite+network",
+]
 Force = Annotated[
     Any,
     typer.Option(
@@ -73,6 +93,13 @@ class Settings:
     """A descriptor's settings. None stands for one that was not given."""
 
     method: Annotated[Method | None, typer.Option(help="The descriptor; composite by default.")] = None
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="For a network: its name on the Hugging Face hub, or its folder; facebook/dinov2-small by default.",
+        ),
+    ] = None
     layers: options.Layers = None
     directions: Annotated[
         int | None, typer.Option("--directions", "--n-directions", min=2, help="An even number.")
@@ -108,6 +135,14 @@ class Settings:
             help="For palette: a layer's L*a*b* color. Give it once for each layer.",
         ),
     ] = None
+    classes: Annotated[
+        Any,
+        typer.Option(
+            metavar="LABEL,...",
+            parser=_parse_classes,
+            help="For layout: the labels or COCO category ids to describe; by default 1 to --layers.",
+        ),
+    ] = None
     object: options.Object = None
     max_side: Annotated[
         int | None,
@@ -119,7 +154,7 @@ class Settings:
     def given(self) -> dict[str, Any]:
         """Return the settings that were given, as a store names them."""
         settings = vars(self).copy()
-        settings["n_layers"] = settings.pop("layers") or (len(self.colors) if self.colors else None)
+        settings["n_layers"] = settings.pop("layers") or len(self.colors or self.classes or ()) or None
         settings["n_directions"] = settings.pop("directions")
         given = {name: value for name, value in settings.items() if value is not None}
         if self.max_side == 0:

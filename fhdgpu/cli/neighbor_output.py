@@ -49,7 +49,7 @@ def draw_lists(
         query = images.entry(result.query) if queries is None else queries[number]
         entries = [query, *(images.entry(found.path) for found in shown)]
         missing += [entry.path for entry in entries if entry.file.problem and entry.file.path]
-        rows.append([entry.sample() for entry in entries])
+        rows.append(list(map(images.picture, entries)))
         captions.append([_caption(result.query, result.label)])
         captions[-1] += [f"{_caption(found.path, found.label)}\n{found.distance:.3g}" for found in shown]
         # A query from outside the store has a label if its folder is named like a class.

@@ -70,13 +70,14 @@ def _save_contact_sheet(
         total = len(store)
         stored_images = StoredImages(store)
         entries = [stored_images.entry_of(store._record(id)) for id in _evenly_spaced(count, total)]
+        samples = list(map(stored_images.picture, entries))
         object = object or store.settings["object"]
     else:
         inputs = Inputs(path, masks, "find", options.earlier_results(output))
         listed = [entry for entry in inputs.entries() if not entry.problem]
         total = len(listed)
         entries = [listed[position] for position in _evenly_spaced(count, total)]
-    samples = [entry.sample() for entry in entries]
+        samples = [entry.sample() for entry in entries]
     captions = [printable(entry.path) for entry in entries]
     save_figure(figures.contact_sheet(samples, captions, object=object or "auto"), output, overwrite)
     if len(entries) < total:

@@ -17,5 +17,6 @@ def ranges_of(entries: Iterable[Entry], n_jobs: int | None) -> ValueRanges:
 
 def describe(descriptor: Descriptor, entries: Sequence[Entry]) -> Iterator[LoadedBatch[Descriptions]]:
     """Yield the descriptions and digests of listed files, in batches and in order."""
+    descriptor._prepare()
     loader = loader_for(descriptor, with_digests=True)
     return loader.batches(images_of(entries), functools.partial(describe_for_store, descriptor))

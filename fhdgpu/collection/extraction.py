@@ -7,8 +7,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..descriptors import FHD, FITTING_IMAGES, Descriptor, to_settings
+from ..descriptors import FHD, FITTING_IMAGES, Descriptor, Network, to_settings
 from ..inputs import EntryList, Inputs, close_archives
+from ..layers import Layout
 from ..runtime import ALL_GPUS, own_device, resolve_device
 from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_store, writing
 from .cluster import connected
@@ -40,7 +41,7 @@ def extract(
     Parameters
     ----------
     images : path, or list of paths
-        Folders, image files, and zip or tar archives.
+        Folders, image files, and zip or tar archives. For `Layout`, also COCO files.
     store : path or Store
         The store's folder. It is created if it does not exist.
     descriptor : FHD or another descriptor, optional
@@ -120,11 +121,15 @@ def _extract(
     """Create the store if necessary, plan the work under its lock, and describe the new and changed files."""
     listed = None
     if is_vacant(path):
+        inputs.reads_coco = to_settings(requested or FHD())["method"] == Layout.name
         listed = _list_images(inputs, inputs.folder, path)
         create(path, _new_manifest(path, inputs, listed, requested or FHD()))
     with writing(path) as writer:
         requires_masks = _requires_masks(writer.store, inputs)
         descriptor = _choose_descriptor(writer.store, requested)
+        if isinstance(descriptor, Network) and (model := descriptor.settings()["model"]):
+            writer.commit(settings=writer.store.settings | {"model": model})  # It may have moved.
+        inputs.reads_coco = writer.store.settings["method"] == Layout.name
         root = find_root(writer.store, inputs)
         if listed is None or root != inputs.folder:
             listed = _list_images(inputs, root, path)
@@ -206,10 +211,14 @@ def _choose_descriptor(store: Store, requested: Descriptor | None) -> Descriptor
     wanted = to_settings(requested)
     if not requested.__sklearn_is_fitted__():
         wanted["colors"] = stored.get("colors")  # An unfitted palette accepts the one that the store has.
+    run = {"device": own_device(requested.device), "n_jobs": requested.n_jobs}
+    if isinstance(requested, Network):  # A model is known by its fingerprint, wherever it is.
+        run["model"] = wanted.pop("model") or requested.model
     for name, value in wanted.items():
         if stored.get(name) != value:
+            kind = "weights" if name == "fingerprint" else "settings"
             raise StoreError(
-                f"{store.path} has other settings: its `{name}` is {stored.get(name)!r}, not {value!r}. "
+                f"{store.path} has other {kind}: its `{name}` is {stored.get(name)!r}, not {value!r}. "
                 "Use those, or a new store."
             )
-    return store.descriptor(device=own_device(requested.device), n_jobs=requested.n_jobs)
+    return store.descriptor(**run)

@@ -12,6 +12,7 @@ from ..distances import checked_rows
 from ..images import ImageError
 from ..inputs import Entry, File, Inputs, is_archive, parse_stored_name, relative
 from ..inputs.paths import absolute
+from ..layers import Layout
 from ..store import Store, StoredImages, find_outdated_rows
 from .describing import describe, ranges_of
 from .importing import read_vectors
@@ -63,6 +64,7 @@ def describe_queries(
                 f"`masks` and `object` do not apply to {store.path}, whose vectors were imported."
             )
         return _look_up_queries(store, inputs)
+    inputs.reads_coco = store.settings["method"] == Layout.name
     entries = list(inputs.entries(store.root))
     if not entries:
         raise ValueError("There are no images among the queries.")

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..inputs import Entry, EntryList, Inputs, Presence, PresenceCheck, is_archive, is_inside, resolve
+from ..inputs import (
+    Entry,
+    EntryList,
+    Inputs,
+    Presence,
+    PresenceCheck,
+    has_members,
+    is_archive,
+    is_inside,
+    resolve,
+)
 from ..store import (
     NO_RECORD,
     UNKNOWN_MASK,
@@ -32,7 +42,7 @@ class Listing:
         self.inputs = inputs
         self.root = root
         self.entries = entries
-        whole_archives = set(filter(is_archive, inputs.paths))
+        whole_archives = set(filter(has_members if inputs.reads_coco else is_archive, inputs.paths))
         if whole_archives:
             whole_archives.difference_update(entry.file.path for entry in entries if entry.file.problem)
         self.presence = PresenceCheck(whole_archives)

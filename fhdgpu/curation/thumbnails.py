@@ -44,10 +44,13 @@ class Gallery:
 
         In a plain thumbnail, a mask or transparency cuts the object out.
         """
-        entry_of = StoredImages(self._store).entry
+        images = StoredImages(self._store)
+        entry_of = images.entry
         entries = list(map(entry_of, sorted(self._plain)))
         jpegs = {}
-        for position, rgba in cut_outs(images_of(entries), "whole", THUMBNAIL_SIDE, self._n_jobs):
+        for position, rgba in cut_outs(
+            images_of(entries, images.picture), "whole", THUMBNAIL_SIDE, self._n_jobs
+        ):
             jpegs[self._plain[entries[position].path]] = _encode_jpeg(_on_background(rgba), THUMBNAIL_SIDE)
         n_unreadable = len(entries) - len(jpegs)
 

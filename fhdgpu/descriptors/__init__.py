@@ -7,5 +7,6 @@ from .descriptor import Descriptor, describe_objects, loader_for
 from .estimator import Estimator
 from .fhd import FHD, FITTING_IMAGES
 from .gfd import GFD
+from .network import CompositeNetwork, Network
 from .normalization import NORMALIZATIONS
 from .settings import METHODS, from_settings, to_settings

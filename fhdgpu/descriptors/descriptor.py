@@ -91,6 +91,13 @@ class Descriptor(Transformer, ABC):
         """The time that one CPU core takes for a usual image, to choose a device."""
         return 3e-4
 
+    def _loader_options(self) -> dict[str, Any]:
+        """Return the arguments of `Loader` that this method needs besides its parameters."""
+        return {}
+
+    def _prepare(self) -> None:
+        """Load what `_describe` needs. This is called before each pass over images."""
+
     @abstractmethod
     def _describe(self, backend: Backend, objects: Objects) -> Array:
         """Return the (objects, width) vectors, of the metric's type. An empty object gives zeros."""
@@ -179,6 +186,7 @@ class Descriptor(Transformer, ABC):
             raise ValueError(f"on_empty must be 'raise' or 'zeros', not {self.on_empty!r}.")
         self._require_fitted(NO_COLORS)  # Only a palette needs fitting.
         allow_empty = self.on_empty == "zeros"
+        self._prepare()
         metric = self.metric
         loader = loader_for(self)
         on_host = gpu_of(images.template) is None
@@ -261,7 +269,7 @@ def loader_for(descriptor: Descriptor, **changes: Any) -> Loader:
     names = ("object", "max_side", "channel_axis", "device", "n_jobs")
     settings = {name: getattr(descriptor, name) for name in names}
     return Loader(
-        **(settings | changes),
+        **(settings | descriptor._loader_options() | changes),
         seconds_per_image=descriptor._seconds_per_image,
         gains_on_gpu=descriptor._gains_on_gpu,
         value_ranges=descriptor._value_ranges,

@@ -10,12 +10,13 @@ from ..distances import Metric, VectorLayout
 from ..forces import Forces, forces_of, lines_of
 from ..forces.ops import Lines
 from ..images import ImageList, Objects, check_object_settings
-from ..layers import LAYERINGS, Composite, Layering, Layers, Palette
+from ..layers import LAYERINGS, Composite, Layering, Layers, Layout, Palette
 from ..layers.palette import fit_palette, sample_colors
 from ..runtime import Array, Backend, on_gpu_of_arguments
 from . import composite
 from .descriptor import Descriptor, loader_for
 from .feature_names import color_names, histogram_names
+from .label_maps import read_layers
 from .normalization import NORMALIZATIONS, force_columns
 from .ops.scale_counts import scale_counts
 
@@ -39,12 +40,12 @@ class FHD(Descriptor):
 
     Parameters
     ----------
-    layering : "composite", "quantiles", "segments", "levels", "palette", or an instance of one of those classes
+    layering : "composite", "quantiles", "segments", "levels", "palette", "layout", or an instance of such a class
         How an object is split into layers. The default adds histograms of edges, contour, texture and color to those
         of its layers.
     n_directions : int, optional
-        The number of direction bins, which must be even. By default it is 16 for `Composite`, 32 for `Quantiles`,
-        60 for `Palette`, and otherwise the paper's 180.
+        The number of direction bins, which must be even. By default it is 16 for `Composite`, 32 for `Quantiles`
+        and `Layout`, 60 for `Palette`, and otherwise the paper's 180.
     force : float below 1, or "hybrid"
         The exponent r of the force 1 / distanceʳ, or the gravitational force with a cap at short range.
     normalization : "balanced", "total", "sum" or "minmax", optional
@@ -199,6 +200,12 @@ class FHD(Descriptor):
         layering, _, forces, _ = self._checked_settings()
         # Other forces take from 1.1 to 6 times as long as the constant one, depending on the layering.
         return layering._seconds_per_image * (1 if forces.constant else 3)
+
+    def _loader_options(self) -> dict[str, Any]:
+        layering = self._resolved_layering()
+        if not isinstance(layering, Layout):
+            return {}
+        return {"object": "whole", "read_labels": functools.partial(read_layers, layering, self.max_side)}
 
     def settings(self) -> dict[str, Any]:
         layering, lines, forces, normalization = self._checked_settings()

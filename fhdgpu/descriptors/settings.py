@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ..layers import LAYERINGS
+from ..layers import LAYERINGS, Layout
 from .color_histogram import ColorHistogram
 from .compass import Compass
 from .descriptor import Descriptor
 from .fhd import FHD
 from .gfd import GFD
+from .network import CompositeNetwork, Network
 
 #: The descriptors that a store takes besides `FHD`, by name.
-_OTHER_DESCRIPTORS: dict[str, type[Descriptor]] = {cls.name: cls for cls in (Compass, GFD, ColorHistogram)}
-#: The values of the `method` setting.
-METHODS = (*LAYERINGS, *_OTHER_DESCRIPTORS)
+_OTHER_DESCRIPTORS: dict[str, type[Descriptor]] = {
+    cls.name: cls for cls in (Compass, GFD, ColorHistogram, Network, CompositeNetwork)
+}
+_ALL_METHODS = (*LAYERINGS, *_OTHER_DESCRIPTORS)
+#: The values of the `method` setting that describe any image, and need no model.
+METHODS = tuple(
+    name for name in _ALL_METHODS if name not in (Layout.name, Network.name, CompositeNetwork.name)
+)
 # A store's settings are input like any other: they may name a class from these modules only.
 _CLUSTERER_MODULES = ("sklearn.cluster", "sklearn.mixture", "cuml.cluster")
 
@@ -47,14 +53,16 @@ def _to_json(value: Any) -> Any:
 def from_settings(settings: dict[str, Any], **run_parameters: Any) -> Descriptor:
     """Build the descriptor that `settings` describe. Those that are left out take their defaults.
 
-    `run_parameters` are those that do not change a vector, such as `device`.
+    `run_parameters` are those that do not change a vector, such as `device` or where a network's `model` is now.
     """
     values = dict(settings)
+    if "model" in run_parameters:
+        values.pop("model", None)
     method = values.pop("method")
     if method == "imported":
         raise ValueError("This store's vectors were imported, so fhdgpu cannot describe images like them.")
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, not {method!r}.")
+    if method not in _ALL_METHODS:
+        raise ValueError(f"method must be one of {', '.join(map(repr, _ALL_METHODS))}, not {method!r}.")
     if values.get("clusterer"):
         values["clusterer"] = _build_clusterer(values["clusterer"])
     if method in _OTHER_DESCRIPTORS:

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import IO, Any
@@ -34,6 +35,7 @@ def load(
     max_reduction: int = MAX_REDUCTION,
     with_digests: bool = False,
     value_ranges: ValueRanges | None = None,
+    read_labels: Callable[[Any], ImageStack] | None = None,
 ) -> ImageStack:
     """Decode one sample.
 
@@ -41,9 +43,12 @@ def load(
     that the object keeps that size or, without a mask, as far as the image keeps twice that size.
     With `with_digests`, the result has the digests of the files that were decoded.
     A deep image whose series is not in `value_ranges` gets a range of its own.
+    With `read_labels`, the sample is a label map, and that function decodes its open file or its array.
     """
     if isinstance(sample, Exception):
         raise sample
+    if read_labels and isinstance(sample, ArrayBatch | Masked):
+        raise ValueError("label maps must come as a list of files or (H, W) arrays, without masks")
     if isinstance(sample, ArrayBatch):
         return _stack_of_arrays(sample.images, sample.masks)
     sample = with_files_read(sample)
@@ -56,10 +61,12 @@ def load(
         mask = _mask_array(mask)
     with using_ranges(value_ranges or {}):
         if not is_file(image):
-            return _stack_of_one(_image_array(image, channel_axis), mask)
+            return (
+                read_labels(image) if read_labels else _stack_of_one(_image_array(image, channel_axis), mask)
+            )
         with open_binary(image) as file:
             image_digest = digest_of(file) if with_digests else NO_DIGEST
-            stack = _decode_file(file, mask, max_side, max_reduction)
+            stack = read_labels(file) if read_labels else _decode_file(file, mask, max_side, max_reduction)
     if not with_digests:
         return stack
     # The digests are (images, 2, bytes): the image file's, then the mask file's.

@@ -100,6 +100,10 @@ class Loader:
         Whether `device="auto"` may move images from the host to a GPU.
     with_digests : bool
         Whether to hash each file as it is read. All images must then be files.
+    with_frames : bool
+        Whether to give `Objects.frames` too.
+    read_labels : callable, optional
+        If the images are label maps, what turns an open file or an array into a stack. It must be picklable.
     value_ranges : dict
         The levels of black and white for each series of deep images; see `levels.py`. A series that is not in it gets
         one range for each list of images.
@@ -113,6 +117,8 @@ class Loader:
     seconds_per_image: float = 3e-4
     gains_on_gpu: bool = True
     with_digests: bool = False
+    with_frames: bool = False
+    read_labels: Callable[[Any], ImageStack] | None = None
     value_ranges: ValueRanges = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -160,7 +166,13 @@ class Loader:
     def decode(self, sample: Any, max_reduction: int = MAX_REDUCTION) -> ImageStack:
         """Decode one sample with this loader's settings."""
         return load(
-            sample, self.channel_axis, self.max_side, max_reduction, self.with_digests, self.value_ranges
+            sample,
+            self.channel_axis,
+            self.max_side,
+            max_reduction,
+            self.with_digests,
+            self.value_ranges,
+            self.read_labels,
         )
 
 
@@ -283,9 +295,10 @@ class _LoaderPass(Generic[Result]):
             return [_without_objects(failures)]
         stacks = [item.decoded for item in decoded]
         counts = [len(stack) for stack in stacks]
-        objects = cut_out_objects(
-            self.backend, pack(self.backend, stacks), self.loader.object, self.loader.max_side
-        )
+        cut_out = functools.partial(cut_out_objects, self.backend, pack(self.backend, stacks))
+        # The frames come first, since finding the objects overwrites the masks.
+        frames = cut_out("whole", self.loader.max_side).pixels if self.loader.with_frames else None
+        objects = replace(cut_out(self.loader.object, self.loader.max_side), frames=frames)
         # A reduction is the factor by which the JPEG decoder shrank each side. Boxes are scaled back by it.
         if any(stack.reduction > 1 for stack in stacks):
             allowed = self._lower_reductions(decoded, objects)
@@ -343,10 +356,13 @@ def _without_objects(failures: list[Failure]) -> LoadedBatch[Any]:
 
 def _select_objects(backend: Backend, objects: Objects, kept: np.ndarray) -> Objects:
     """Return the objects for which `kept` is true. Their pixels are copied in runs."""
-    pixels = objects.pixels
     # The edges alternate: the first object of a run of kept ones, then the one after its last.
     edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
-    runs = pixels.offsets[edges].reshape(-1, 2).tolist()
-    values = backend.join([pixels.values[start:stop] for start, stop in runs])
-    per_object = {name: value[kept] for name, value in vars(objects).items() if name != "pixels"}
-    return Objects(pixels=Batch.of(values, pixels.shapes[kept]), **per_object)
+
+    def select(field: Any) -> Any:
+        if not isinstance(field, Batch):
+            return None if field is None else field[kept]
+        runs = field.offsets[edges].reshape(-1, 2).tolist()
+        return Batch.of(backend.join([field.values[start:stop] for start, stop in runs]), field.shapes[kept])
+
+    return Objects(*map(select, vars(objects).values()))

@@ -26,6 +26,7 @@ class Objects:
     boxes: np.ndarray  # (images, 4) top, left, height and width in the image; zeros if there is none
     sources: np.ndarray  # (images,) uint8: how each was found, a `Source`
     flags: np.ndarray  # (images,) uint8: a sum of `ObjectFlag` values
+    frames: Batch | None = None  # if asked for: the `pixels` that `object="whole"` would give
 
 
 class ObjectLocations(NamedTuple):

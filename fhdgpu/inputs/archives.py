@@ -148,9 +148,7 @@ class ArchiveIndex:
 def index_archive(path: str) -> ArchiveIndex:
     """List an archive. One that is cut short gives the members before the cut; other damage gives none."""
     try:
-        status = os.stat(path)
-        version = (status.st_size, status.st_mtime_ns, change_time(path, status), status.st_ino)
-        template = Member(path, version, size=0, stamp=status.st_mtime_ns, location=0)
+        template = template_for(path)
         index, links = _list_zip(template) if _is_zip(path) else _list_tar(template)
     except _FAILURES as error:
         if isinstance(error, OSError) and error.strerror:
@@ -160,7 +158,14 @@ def index_archive(path: str) -> ArchiveIndex:
     return index
 
 
-def _normalized(name: str) -> str:
+def template_for(path: str) -> Member:
+    """Return a member that has only the fields which all of an archive's members share."""
+    status = os.stat(path)
+    version = (status.st_size, status.st_mtime_ns, change_time(path, status), status.st_ino)
+    return Member(path, version, size=0, stamp=status.st_mtime_ns, location=0)
+
+
+def normalized(name: str) -> str:
     """Return a member's name with forward slashes, and without a leading slash, "." or ".."."""
     return posixpath.normpath("/" + name.replace("\\", "/")).strip("/")
 
@@ -178,12 +183,12 @@ def _list_zip(template: Member) -> tuple[ArchiveIndex, dict[str, str]]:
                     name = name.encode("cp437").decode()
             unix_mode = entry.external_attr >> 16
             if stat.S_ISLNK(unix_mode) and entry.file_size <= _MAX_LINK_BYTES:
-                links[_normalized(name)] = os.fsdecode(archive.read(entry))
+                links[normalized(name)] = os.fsdecode(archive.read(entry))
             elif not entry.is_dir():
                 member = Member(
                     template.archive, template.version, entry.file_size, entry.CRC, entry.filename
                 )
-                index.members[_normalized(name)] = member
+                index.members[normalized(name)] = member
     return index, links
 
 
@@ -195,14 +200,14 @@ def _list_tar(template: Member) -> tuple[ArchiveIndex, dict[str, str]]:
     with tarfile.open(template.archive) as archive:
         try:
             for entry in archive:
-                name = _normalized(entry.name)
+                name = normalized(entry.name)
                 if entry.isfile():
                     sparse_map = None if entry.sparse is None else tuple(entry.sparse)
                     index.members[name] = replace(
                         template, size=entry.size, location=entry.offset_data, sparse_map=sparse_map
                     )
                 elif entry.islnk():  # A hard link's target starts at the archive's top.
-                    links[name] = posixpath.relpath("/" + _normalized(entry.linkname), f"/{name}/..")
+                    links[name] = posixpath.relpath("/" + normalized(entry.linkname), f"/{name}/..")
                 elif entry.issym():
                     links[name] = entry.linkname
             if not _ends_here(archive):

@@ -3,7 +3,7 @@
 import errno
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..images import ImageError, ImageList, Masked
@@ -38,9 +38,9 @@ class Entry(NamedTuple):
         return FolderMasked(self.file.sample(), self.mask.sample(), self.is_mask_dark)
 
 
-def images_of(entries: Sequence[Entry]) -> ImageList:
+def images_of(entries: Sequence[Entry], sample_of: Callable[[Entry], Any] = Entry.sample) -> ImageList:
     """Return the entries as the loader takes them. An entry with a problem fails with it."""
-    samples = (ImageError(entry.problem) if entry.problem else entry.sample() for entry in entries)
+    samples = (ImageError(entry.problem) if entry.problem else sample_of(entry) for entry in entries)
     return ImageList(samples, len(entries))
 
 
@@ -59,7 +59,11 @@ class Inputs:
     folder : str
         The deepest folder that holds all inputs.
     masks : Masks or None
+    reads_coco : bool
+        Whether an input that is a COCO file stands for its images' label maps, as it does for the method "layout".
     """
+
+    reads_coco = False
 
     def __init__(
         self,
@@ -115,7 +119,7 @@ class Inputs:
         root = root or self.folder
         mask_folders = [masks.root] if masks and masks.root not in self.paths else []
         seen: set[str] = set()
-        for file in list_images(self.paths, [*leave_out, *mask_folders]):
+        for file in list_images(self.paths, [*leave_out, *mask_folders], reads_coco=self.reads_coco):
             if file.path in self._ignored:
                 continue
             # Only a file that is an input itself can be met twice: again in a folder that is an input too.

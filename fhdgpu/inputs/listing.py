@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ..images import SHALLOW_ENDINGS, Deferred, ImageError, file_digests, is_image, may_be_deep
 from .archives import Member, index_archive, is_archive
 from .change_times import change_time
+from .coco import has_members, index_coco, is_coco
 from .paths import ancestors
 
 _log = logging.getLogger("fhdgpu")
@@ -81,7 +82,7 @@ class FileFinder:
     def __call__(self, path: str) -> File:
         """Return the file, with a problem if it is not there."""
         archive = next(
-            (above for above in ancestors(path) if is_archive(above) and os.path.isfile(above)), None
+            (above for above in ancestors(path) if has_members(above) and os.path.isfile(above)), None
         )
         if archive is None:
             return _stat_file(path)
@@ -96,18 +97,22 @@ def is_hidden(name: str) -> bool:
 
 
 def list_images(
-    inputs: Collection[str], leave_out: Iterable[str] = (), on_archive: Callable[[str], None] | None = None
+    inputs: Collection[str],
+    leave_out: Iterable[str] = (),
+    on_archive: Callable[[str], None] | None = None,
+    reads_coco: bool = False,
 ) -> Iterator[File]:
     """Yield every image under the absolute `inputs` in a repeatable order, but none under `leave_out`.
 
     An archive is opened if it is an input. One that lies in a folder goes to `on_archive`, or is mentioned.
+    With `reads_coco`, an input that is a COCO file gives a label map for each of its images.
     """
     visited = set(map(os.path.realpath, leave_out))
     unopened: list[str] = []
     for path in inputs:
         if os.path.isdir(path):
             yield from _walk(path, visited, on_archive or unopened.append)
-        elif is_archive(path):
+        elif is_archive(path) or (reads_coco and is_coco(path)):
             yield from _list_archive(path)
         else:
             yield _with_format_checked(_stat_file(path))
@@ -227,12 +232,13 @@ def _list_archive(archive: str) -> Iterator[File]:
     def is_shown(name: str) -> bool:
         return not any(map(is_hidden, name.split("/")))
 
-    index = index_archive(archive)
+    index = index_coco(archive) if is_coco(archive) else index_archive(archive)
     for name, member in index.members.items():
         if is_shown(name):
             # A zip's checksum follows the content. A tar's member may change whenever the archive does.
             changed = 0 if isinstance(member.location, str) else hash(member.version)
-            yield from _if_image(File(path_of(name), member.size, member.stamp, changed, member=member))
+            file = File(path_of(name), member.size, member.stamp, changed, member=member)
+            yield from [file] if is_coco(archive) else _if_image(file)
     for name, target in index.broken_links.items():
         if is_shown(name):
             problem = f"it is a link to {target}, which is not in the archive"

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection
 from enum import Enum, auto
 
-from .archives import is_archive
+from .coco import has_members
 from .listing import is_hidden
 from .paths import ancestors
 
@@ -45,7 +45,7 @@ class PresenceCheck:
         if nearest is None:
             return Presence.OUT_OF_REACH
         if os.path.isfile(nearest):
-            is_unread = is_archive(nearest) and nearest not in self._whole_archives
+            is_unread = has_members(nearest) and nearest not in self._whole_archives
             return Presence.PRESENT if is_unread else Presence.GONE
         try:
             with os.scandir(nearest) as found:

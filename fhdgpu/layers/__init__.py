@@ -2,6 +2,7 @@
 
 from .composite import Composite
 from .layering import Layering, Layers
+from .layout import Layout
 from .levels import Levels
 from .mean_shift import mean_colors, mean_shift, number_regions
 from .palette import Palette
@@ -10,5 +11,5 @@ from .segments import Segments
 
 #: Each layering's class, by its name.
 LAYERINGS: dict[str, type[Layering]] = {
-    layering.name: layering for layering in (Composite, Quantiles, Segments, Levels, Palette)
+    layering.name: layering for layering in (Composite, Quantiles, Segments, Levels, Palette, Layout)
 }

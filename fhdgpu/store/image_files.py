@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..descriptors import from_settings
-from ..images import is_image
+from ..descriptors import from_settings, loader_for
+from ..images import Masked, is_image
 from ..inputs import Entry, File, FileFinder, Masks, is_inside, resolve
+from ..layers import Layout
 from .records import OUTDATED, UNKNOWN_MASK, FileRecord, Slot, digests_of, format_1_stamp_of, stamp_of
 from .rows import Rows
 
@@ -151,6 +152,16 @@ class StoredImages:
             if not entry.file.problem:
                 verdicts.append(self.is_image_of(entry, record, self._store._slot_of(id)))
         return 2 * sum(verdicts) > len(verdicts)
+
+    def picture(self, entry: Entry) -> Any:
+        """Return the sample that a figure shows for a file: its image, or a label map's layers in their colors."""
+        if entry.problem or self._store.settings["method"] != Layout.name:
+            return entry.sample()
+        try:
+            layers: Any = loader_for(from_settings(self._store.settings)).decode(entry.sample())
+        except (OSError, ValueError) as error:
+            return error
+        return Masked(layers.rgb[0], layers.mask[0])
 
     def is_image_of(self, entry: Entry, record: FileRecord, slot: Slot) -> bool:
         """Return whether a file is the image of the row that has this record and slot, whatever became of its mask."""

@@ -196,6 +196,8 @@ TAKE_ONE_ARRAY = {
 }
 # These read files, or pass their arrays straight to a call above.
 NOT_CALLED = {
+    "Network",
+    "CompositeNetwork",
     "suspect_labels",
     "review",
     "neighbor_table",
