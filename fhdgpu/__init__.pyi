@@ -49,6 +49,7 @@ from .layers import Segments as Segments
 from .layers import mean_shift as mean_shift
 from .relations import Relation as Relation
 from .relations import VolumeRelation as VolumeRelation
+from .relations import check_claims as check_claims
 from .relations import enlacement as enlacement
 from .relations import interlacement as interlacement
 from .relations import pairwise_relations as pairwise_relations

@@ -1,6 +1,7 @@
 """Finding the images and the objects that claims name."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -20,11 +21,12 @@ def _id_key(text: str) -> str:
 
 
 def _label_key(text: str) -> str:
-    """Return one spelling of a label, such as "dining table" for "The Dining_Table".
+    """Return one spelling of a label, such as "dining table" for "The Dining_Table."
 
     An apostrophe in front is how a CSV cell escapes a formula.
     """
-    return _ARTICLE.sub("", " ".join(clean_text(text).removeprefix("'").casefold().replace("_", " ").split()))
+    plain = unicodedata.normalize("NFKC", clean_text(text)).casefold().removeprefix("'").removesuffix(".")
+    return _ARTICLE.sub("", " ".join(plain.replace("_", " ").split()))
 
 
 def _index(keys_by_scene: Iterable[Iterable[str]]) -> _Index:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 
-from fhdgpu.relations import check_claims, relate
+from fhdgpu import check_claims, relate
 from fhdgpu.relations.measures import PATIENT_SIDES
 from fhdgpu.relations.wordings import meaning_of
 from tests.relations.test_table import _in_a_new_folder, call, rows_of  # noqa: F401

@@ -34,9 +34,9 @@ def id_array(ids: Any) -> pa.Array:
     listed = [int(id) if isinstance(id, float) and id.is_integer() else id for id in listed]
     try:
         array = pa.array(listed, None if listed else pa.int64())
-    except (pa.ArrowException, OverflowError):
-        return pa.array(map(str, listed))
-    return pa.array(map(str, listed)) if pa.types.is_nested(array.type) else array
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return text_array(listed)
+    return text_array(listed) if pa.types.is_nested(array.type) else array
 
 
 def id_text(id: Any) -> str:
