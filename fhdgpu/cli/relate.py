@@ -13,6 +13,7 @@ from .claims import read_claims_file, write_claims
 from .groups import with_option_groups
 from .method_options import Force
 from .output import PlottedOutput
+from .sides import write_sides
 from .terminal import end_with_skips, print_message, print_table, save_figure
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def relate(
         typer.Option(
             metavar="CSV",
             help='Check the claims in this table, such as "cup, left of, plate". Its columns are a, relation and b, '
-            "which name objects by id or label, and perhaps image.",
+            "which name objects by id or label, and perhaps image. With left-right, look for swapped sides in scans.",
         ),
     ] = None,
     max_distance: Annotated[
@@ -138,6 +139,8 @@ def relate(
     if claims is None:
         scenes = itertools.chain.from_iterable(_read_files(paths, reading, skips))
         _relate_scenes(scenes if image is None else _only_wanted(scenes, image), settings, output, image)
+    elif claims == "left-right":
+        skips += write_sides(itertools.chain.from_iterable(_read_files(paths, reading, skips)), output)
     else:
         options.check_exclusive(claims=claims, plot=output.plot)
         table = read_claims_file(claims, image)

@@ -15,6 +15,7 @@ from ..forces.frames import Frames
 from ..runtime import offsets_of, on_gpu_of_arguments
 from .claim_names import Names
 from .claim_tables import Claim, Claims, read_claims
+from .laterality import check_sides, sides_table
 from .measures import PairMeasures, relation_settings
 from .readers import ReadOptions
 from .readers.columns import id_array, text_array
@@ -73,6 +74,7 @@ def check_claims(
         Rows of `a`, `relation` and `b`, with or without an `image` before them. A claim without an image is checked in
         every image, unless an id tells which. If a name is both an id and a label, head its column `a_id` or
         `a_label`. The relations are those of `Relation.holds`.
+        Or "left-right", which checks the pairs of a scan's structures whose names differ only by their side.
     kind, ids, names, force, spacing, y_up, crs, device, n_jobs
         As in `relation_table`.
     labels : sequence, optional
@@ -94,10 +96,9 @@ def check_claims(
     >>> fhdgpu.check_claims(boxes, claims)["holds"].to_pylist()
     [True, False, False]
     """
-    table = read_claims(claims)
-    options = ReadOptions(
-        kind=kind, y_up=y_up, images=table.images, names=read_names(names), spacing=spacing, crs=crs
-    )
+    table = None if isinstance(claims, str) and claims == "left-right" else read_claims(claims)
+    images = None if table is None else table.images
+    options = ReadOptions(kind, y_up, images, read_names(names), spacing, crs)
     scenes = scenes_of(objects, options, ids)
     settings = TableSettings(
         None, relation_settings(_N_DIRECTIONS, force, pixel_size(scenes, spacing), n_jobs), device
@@ -108,7 +109,9 @@ def check_claims(
         scenes = [
             replace(scenes[0], labels=text_array(labels.tolist() if hasattr(labels, "tolist") else labels))
         ]
-    result = check_scenes([scenes], table, settings)
+    result = (
+        sides_table(map(check_sides, scenes)) if table is None else check_scenes([scenes], table, settings)
+    )
     reasons = result.filter(result["holds"].is_null())["reason"]
     if len(reasons):
         warnings.warn(f"{len(reasons):,} of the claims cannot be judged: {reasons[0]}.", stacklevel=3)

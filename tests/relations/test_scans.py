@@ -1,11 +1,15 @@
 """Label volumes in files and arrays: their geometry, names, measures and words."""
 
+import json
+
 import numpy as np
 import pytest
 import tifffile
 from scipy.spatial.transform import Rotation
+from typer.testing import CliRunner
 
 from fhdgpu import pairwise_volume_relations, relate_volumes, relation_table
+from fhdgpu.cli import app
 from fhdgpu.relations.claims import check_claims
 from tests.soft_oracles import ball
 
@@ -220,3 +224,45 @@ def test_all_pairs_agree_with_the_correlation_of_each(force):
         assert table[3, index].degree([0, 0, -1]) == pytest.approx(exact.degree([0, 0, 1]), abs=0.04)
     with pytest.raises(ValueError, match="hybrid"):
         pairwise_volume_relations(labels, force=2)
+
+
+SIDED = {1: "Kidney_L", 2: "Kidney_R", 3: "left lung", 4: "right lung"}
+
+
+def sided_body():
+    """Return two kidneys, and two lungs that meet at the midline."""
+    labels = np.zeros((40, 10, 24), np.uint8)
+    labels[2:12, :, :10], labels[28:38, :, :10] = 1, 2
+    labels[4:20, :, 12:], labels[20:36, :, 12:] = 3, 4
+    return labels
+
+
+@pytest.mark.parametrize(
+    ("where", "label", "flagged", "words"),
+    [
+        (np.s_[28:38, :2, 9], 1, 1, "2.0% of the right one is labelled left"),
+        (np.s_[11, :2, :10], 2, 1, "2.0% of the left one is labelled right"),  # It faces the other kidney.
+        (np.s_[20:36, :, 18:], 3, 3, "nearest parts"),  # It is joined to the left lung.
+        (np.s_[28:38, :, :10], 1, 1, "no partner, and 50.0%"),
+    ],
+)
+def test_a_part_with_the_other_sides_label_is_flagged(tmp_path, where, label, flagged, words):
+    labels = sided_body()
+    labels[where] = label
+    first, second = check_claims(save(tmp_path / "a.nii", labels), "left-right", names=SIDED).to_pylist()
+    assert (first["a"], first["holds"], second["holds"]) == (flagged, False, True)
+    assert words in first["reason"]
+
+
+def test_the_command_lists_and_draws_doubtful_scans_first(tmp_path):
+    save(tmp_path / "scans" / "a.nii.gz", sided_body())
+    save(tmp_path / "scans" / "b.nii.gz", sided_body()[::-1])
+    save(tmp_path / "scans" / "c.nii.gz", sided_body(), None)
+    (tmp_path / "names.csv").write_text("".join(f"{id},{name}\n" for id, name in SIDED.items()))
+    words = ["relate", tmp_path / "scans", "--claims", "left-right", "--names", tmp_path / "names.csv"]
+    result = CliRunner().invoke(app, list(map(str, [*words, "--json", "--plot", tmp_path / "sides.svg"])))
+    found = [(row["image"][-8], row["holds"], row["reason"]) for row in json.loads(result.stdout)]
+    assert found == [("b", False, "the sides are swapped")] * 2 + [("a", True, None)] * 2
+    assert (result.exit_code, "c.nii.gz: it does not say how a patient lies" in result.stderr) == (3, True)
+    drawing = (tmp_path / "sides.svg").read_text()
+    assert ("b.nii.gz" in drawing, "a.nii.gz" in drawing) == (True, False)

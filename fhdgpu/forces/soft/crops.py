@@ -89,6 +89,12 @@ class Crop:
         return halves
 
 
+def boxes_of(crops: list[Crop], n_axes: int) -> np.ndarray:
+    """Return the (crops, 2, axes) starts and stops of crops in their frame."""
+    starts_and_shapes = np.array([(crop.origin, crop.values.shape) for crop in crops], np.int64)
+    return starts_and_shapes.reshape(-1, 2, n_axes).cumsum(axis=1)
+
+
 def split_pair(a: Crop, b: Crop) -> list[tuple[Crop, Crop]]:
     """Return pairs of smaller crops that each fit in memory, and whose histograms add up to those of `a` and `b`.
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...runtime import count_threads, map_threads, offsets_of
 from ..laws import Forces
 from ..soft.correlation import facing_parts
-from ..soft.crops import Crop
+from ..soft.crops import Crop, boxes_of
 from ..soft.rays import PairLayout, Rays
 from .directions import BINS, N_SUMS, bin_cube
 
@@ -61,9 +61,9 @@ class VolumeRegions:
         self.spacing = np.linalg.norm(axes, axis=0)
         self._frame = np.ascontiguousarray(axes / self.spacing)
         self._voxel_volume = abs(np.linalg.det(axes))
-        self._starts = np.array([crop.origin for crop in crops], np.int64).reshape(-1, 3)
-        shapes = np.array([crop.values.shape for crop in crops], np.int64).reshape(-1, 3)
-        self._stops = self._starts + shapes
+        self.boxes = boxes_of(crops, 3)
+        self._starts, self._stops = self.boxes.swapaxes(0, 1)
+        shapes = self._stops - self._starts
         self.is_empty = ~shapes.all(axis=1)
         self.diameters = np.linalg.norm(shapes * self.spacing, axis=1)
 
