@@ -219,5 +219,5 @@ def _join_boxes(pairs_by_scene: list[tuple[Scene, np.ndarray]]) -> list[tuple[Sc
         return pairs_by_scene
     offsets = offsets_of([len(scene.ids) for scene in scenes])
     boxes = Frames.of(np.concatenate([scene.objects.frames[0] for scene in scenes]), "boxes")
-    joined = Scene(objects=boxes, ids=id_array(range(offsets[-1])), coordinates=scenes[0].coordinates)
+    joined = Scene(objects=boxes, ids=id_array(range(offsets[-1])), y_up=scenes[0].y_up)
     return [(joined, np.concatenate([own + offset for own, offset in zip(pairs, offsets, strict=False)]))]

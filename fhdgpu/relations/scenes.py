@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from enum import Enum
 from numbers import Real
 from typing import Any
 
@@ -23,16 +22,6 @@ NUMBER_COLUMNS = (
     *("angle", "strength", "right", "above", "left", "below"),
     *("inside", "contains", "overlap", "surrounded", "surrounds", "between", "distance"),
 )
-
-
-class Coordinates(Enum):
-    """What a scene's coordinates mean."""
-
-    Y_DOWN = "a plane in which y points down, as in an image"
-    Y_UP = "a plane in which y points up, as on a map"
-    GEOGRAPHIC = "places on the Earth, with distances in meters"
-    ANATOMICAL = "a patient's axes, with distances in the unit of the scan's spacing"
-    GRID = "the axes of a volume whose orientation is unknown"
 
 
 @dataclass(frozen=True)
@@ -59,7 +48,7 @@ class Scene:
     objects: Any  # here, `Frames` with one frame; a subclass may hold another form
     ids: pa.Array  # one for each object, all different
     labels: pa.Array | None = None  # each object's class label
-    coordinates: Coordinates = Coordinates.Y_DOWN
+    y_up: bool | None = None  # None leaves it to the objects
     sides: tuple[str, ...] = PLANE_SIDES  # those of its measures
     name: str = "objects"  # what messages call the scene
     constants: dict[str, pa.Scalar] = field(default_factory=dict)  # the columns that identify the scene
@@ -71,9 +60,14 @@ class Scene:
         """The caller's array that holds the objects and decides their device, if there is one."""
         return self.objects.template_array if isinstance(self.objects, Frames) else None
 
+    @property
+    def is_map(self) -> bool:
+        """Whether the objects are places on the Earth, with distances in meters."""
+        return isinstance(self.objects, Frames) and self.objects.crs is not None
+
     def regions(self, backend: Backend, spacing: tuple[float, ...]) -> Regions:
         """Return the objects as regions on a backend, in the order of `ids`."""
-        return self.objects.regions(backend, spacing, self.coordinates is Coordinates.Y_UP)[0]
+        return self.objects.regions(backend, spacing, self.y_up)[0]
 
     def measure(
         self, settings: TableSettings, pairs: np.ndarray | None = None
@@ -105,15 +99,8 @@ class Scene:
         columns |= {"a": self.ids.take(a), "b": self.ids.take(b)}
         if self.labels is not None:
             columns |= {"a_label": self.labels.take(a), "b_label": self.labels.take(b)}
-        return pa.table(columns | self.relation_columns(measures))
-
-    def relation_columns(self, measures: PairMeasures) -> dict[str, Any]:
-        """Return the table's columns of words and numbers."""
         main = words.main_codes(measures)
-        return {
-            "main": pa.array(words.main_words(measures.sides).tolist()).take(main),
-            "phrase": pa.array(
-                words.phrases(measures.sides, self.coordinates is Coordinates.GEOGRAPHIC).tolist()
-            ).take(words.phrase_codes(measures, main)),
-            **measures.columns(),
-        }
+        phrases = pa.array(words.phrases(measures.sides, self.is_map).tolist())
+        columns["main"] = pa.array(words.main_words(measures.sides).tolist()).take(main)
+        columns["phrase"] = phrases.take(words.phrase_codes(measures, main))
+        return pa.table(columns | measures.columns())

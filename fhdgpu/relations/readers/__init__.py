@@ -12,7 +12,7 @@ from typing import Any
 
 from ...forces.regions.systems import read_crs
 from ...images.scans import is_scan
-from ..scenes import Coordinates, Scene
+from ..scenes import Scene
 from . import coco, detections, geojson, label_images, map_files, scans
 from .columns import with_distinct_ids
 from .objects import scene_of
@@ -36,7 +36,7 @@ def read_scenes(source: Any, options: ReadOptions) -> list[Scene]:
     A file in which no object can be read is refused.
     """
     scenes = _read_format(source, options)
-    if read_crs(options.crs) is not None and scenes[0].coordinates is not Coordinates.GEOGRAPHIC:
+    if read_crs(options.crs) is not None and not scenes[0].is_map:
         raise ValueError("crs (--crs) is for GeoJSON, Shapefiles and GeoPackages.")
     skipped = [skip for scene in scenes for skip in scene.skipped]
     if skipped and options.images is None and not any(len(scene.ids) for scene in scenes):

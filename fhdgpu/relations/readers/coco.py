@@ -112,7 +112,7 @@ def _read_objects(
         "ids": ids.take(np.array(list(shapes), np.int64)),
         "labels": text_array([_label_of(annotation, categories) for annotation in kept]),
         "category_ids": [annotation.get("category_id") for annotation in kept],
-        "coordinates": options.plane(),
+        "y_up": bool(options.y_up),
         "skipped": skipped,
     }
 

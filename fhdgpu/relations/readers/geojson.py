@@ -9,7 +9,7 @@ import pyarrow as pa
 from ...forces.frames import Frames
 from ...forces.regions.geometries import read_geometry
 from ...forces.regions.systems import LONGITUDE_AND_LATITUDE, are_degrees, is_from_qupath, stated_crs
-from ..scenes import Coordinates, Scene
+from ..scenes import Scene
 from .columns import id_array, own_ids, text_array
 from .options import ReadOptions
 
@@ -103,21 +103,19 @@ def scene_of_features(
     else:
         reason = "since they are out of range for longitude and latitude"
     frames = Frames.of(geometries, "polygons", one_frame=True, crs=crs)
+    y_up = frames.crs is not None or (not is_qupath if options.y_up is None else options.y_up)
     if frames.crs is None:
-        coordinates = options.plane(is_up_by_default=not is_qupath)
-        chosen = f"planar with y {'up' if coordinates is Coordinates.Y_UP else 'down'}"
+        chosen = f"planar with y {'up' if y_up else 'down'}"
     else:
-        coordinates = Coordinates.GEOGRAPHIC
-        chosen = (
-            f"{'longitude and latitude' if frames.crs.is_geographic else 'projected'} ({frames.crs.name})"
-        )
+        form = "longitude and latitude" if frames.crs.is_geographic else "projected"
+        chosen = f"{form} ({frames.crs.name})"
     unit = "their own unit" if frames.crs is None else "meters"
     label_keys = _QUPATH_LABEL_PROPERTIES if is_qupath else LABEL_PROPERTIES
     return Scene(
         objects=frames,
         ids=id_array([ids[number] for number in kept]),
         labels=_labels([properties[number] for number in kept], label_keys, bool(constants)),
-        coordinates=coordinates,
+        y_up=y_up,
         name=name,
         constants=constants or {},
         skipped=skipped,

@@ -8,8 +8,8 @@ from ...forces.frames import Frames, features_of
 from ...forces.regions import run_lengths_of
 from ...forces.regions.detections import are_detections, is_supervision
 from ...forces.regions.geometries import is_geographic
-from ...forces.regions.systems import crs_of, points_up
-from ..scenes import Coordinates, Scene
+from ...forces.regions.systems import crs_of
+from ..scenes import Scene
 from .columns import id_array, own_ids, text_array, with_distinct_ids
 from .label_images import scene_of_label_map
 from .options import ReadOptions
@@ -49,9 +49,7 @@ def _planar_scene(frames: Frames, options: ReadOptions) -> Scene:
     items = frames.frames[0]
     if frames.kind == "labels":
         return scene_of_label_map(items, options)
-    coordinates = options.plane(frames.kind == "polygons" and points_up(items))
-    coordinates = coordinates if frames.crs is None else Coordinates.GEOGRAPHIC
-    return Scene(objects=frames, ids=id_array(own_ids(items)), coordinates=coordinates)
+    return Scene(objects=frames, ids=id_array(own_ids(items)), y_up=options.y_up)
 
 
 def _has_pandas_index(objects: Any) -> bool:

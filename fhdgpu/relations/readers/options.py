@@ -8,7 +8,6 @@ from typing import Any
 
 from ...forces.regions.systems import chosen_crs
 from ...text_tables import read_columns
-from ..scenes import Coordinates
 
 _NAME_HEADINGS = {
     "number": ("labelvalue", "labelid", "value", "id", "index", "number", "key", "label"),
@@ -33,11 +32,6 @@ class ReadOptions:
     def wants(self, constants: Mapping[str, Any]) -> bool:
         """Return whether the scene with these `constants` is one of the `images`."""
         return self.images is None or not self.images.isdisjoint(image_names(constants))
-
-    def plane(self, is_up_by_default: bool = False) -> Coordinates:
-        """Return the coordinates of a planar scene."""
-        is_up = is_up_by_default if self.y_up is None else self.y_up
-        return Coordinates.Y_UP if is_up else Coordinates.Y_DOWN
 
 
 def image_names(constants: Mapping[str, Any]) -> list[str]:

@@ -20,7 +20,7 @@ from ...images import cause_of
 from ...images.scans import SCAN_SUFFIXES, Scan, is_scan, read_scan
 from ...runtime import Backend, as_array, to_host
 from ..measures import GRID_SIDES, PATIENT_SIDES, PairMeasures
-from ..scenes import Coordinates, Scene, TableSettings
+from ..scenes import Scene, TableSettings
 from .columns import image_column, text_array
 from .options import ReadOptions
 
@@ -163,7 +163,6 @@ def _scene(
         objects=VolumeRegions(crops, scan.axes, is_anatomical),
         ids=pa.array(ids, pa.int64()),
         labels=text_array(labels),
-        coordinates=Coordinates.ANATOMICAL if is_anatomical else Coordinates.GRID,
         sides=PATIENT_SIDES if is_anatomical else GRID_SIDES,
         name=name,
         constants=image_column(name),
@@ -185,6 +184,5 @@ def scene_of_volume(volume: Any, options: ReadOptions) -> Scene:
         objects=VolumeRegions(list(crops.values()), np.diag(spacing_of(options.spacing, 3))),
         ids=pa.array(list(crops), pa.int64()),
         labels=text_array(list(map(options.names.get, crops))) if options.names else None,
-        coordinates=Coordinates.GRID,
         sides=GRID_SIDES,
     )
