@@ -8,6 +8,7 @@ from .classification import suspect_labels as suspect_labels
 from .collection import ClusterIndex as ClusterIndex
 from .collection import extract as extract
 from .collection import import_vectors as import_vectors
+from .curation.applying import apply as apply
 from .curation.neighbors import neighbor_table as neighbor_table
 from .curation.reviewing import review as review
 from .curation.splitting import SplitResult as SplitResult

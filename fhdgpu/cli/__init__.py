@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
+from .apply import apply
 from .bench import bench
 from .classify import classify
 from .compile import compile
@@ -42,6 +43,7 @@ _COMMANDS = (
     search,
     classify,
     review,
+    apply,
     split,
     evaluate,
     tune,
