@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint docs bench
+.PHONY: demo test test-browser test-lowest lint docs bench
 
 demo: .venv/run
 	$(BIN)/fhdgpu demo
 
 test: .venv/dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --ignore tests/browser
+
+# The HTML pages, in the Chromium on PATH. They are skipped without one, unless FHDGPU_REQUIRE_BROWSER is set.
+test-browser: .venv/dev
+	$(BIN)/pytest -q tests/browser
 
 # The core tests, on the CPU, with the lowest versions that pyproject.toml allows.
 test-lowest: .venv/lowest/installed

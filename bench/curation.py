@@ -1,10 +1,13 @@
-"""Measure `review` and `split`: python -m bench.curation DATA FOLDER [labels] [trays] [speed]
+"""Measure `review`, `apply` and `split`: python -m bench.curation DATA FOLDER [labels] [trays] [speed] [page] [apply]
 
-FOLDER takes the images and stores that are made, and keeps them for the next run.
+FOLDER takes the images and stores that are made, and keeps them for the next run. `page` uses the page that `speed`
+wrote, and needs Playwright and Chromium. `apply` uses the decisions that `page` downloaded.
 """
 
 import argparse
 import resource
+import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -13,6 +16,8 @@ import shapely
 from PIL import Image
 
 import fhdgpu
+from fhdgpu.curation.dismissals import DISMISSED
+from tests.chromium import DESKTOP, PHONE, chromium
 
 from . import backgrounds, duplicates
 from .measures import print_table
@@ -85,29 +90,90 @@ def trays(data, folder, count):
     print_table(["tray", "specimens", "cut out", "correct", "seconds"], rows)
 
 
+def _source_classes(data, store, count):
+    """Return each row's label. A file's name starts with the number of its source, whose folder is its class."""
+    sources = duplicates.collection_sources(data, count)
+    source_numbers = [int(Path(path).name.partition("-")[0]) for path in store.paths]
+    return [sources[number % len(sources)].parent.name for number in source_numbers]
+
+
 def speed(data, folder, count):
     """Review a large labelled store, with its files in the page cache."""
     images = folder / f"write_collection-{count}"
     if not images.exists():
         duplicates.write_collection(data, images, count)
     store = fhdgpu.extract(images, f"{images}.fhd")
-    sources = duplicates.collection_sources(data, count)
-    # Each file's name starts with the number of the image that it was made from, whose folder is its class.
-    source_numbers = [int(Path(path).name.partition("-")[0]) for path in store.paths]
-    names = [sources[number % len(sources)].parent.name for number in source_numbers]
+    names = _source_classes(data, store, count)
     start = time.perf_counter()
     fhdgpu.review(store, folder / "report.html", labels=names)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    page = (folder / "report.html").stat().st_size / 1e6
+    size = (folder / "report.html").stat().st_size / 1e6
     print_table(
-        ["images", "seconds", "peak GB, with mapped shards", "page, MB"], [[len(store), seconds, peak, page]]
+        ["images", "seconds", "peak GB, with mapped shards", "page, MB"], [[len(store), seconds, peak, size]]
     )
+
+
+def _milliseconds(tab, action, repeats=1):
+    """Return the median and the longest time from the start of `action(number)` until two frames later."""
+    times = []
+    for number in range(repeats):
+        start = time.perf_counter()
+        action(number)
+        tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        times.append(1000 * (time.perf_counter() - start))
+    return f"{np.median(times):.0f}, {max(times):.0f}"
+
+
+def _use_page(tab, folder):
+    """Open the large review and work in it. Return each action's times, and download the decisions."""
+    times = {"open": _milliseconds(tab, lambda _: tab.goto((folder / "report.html").resolve().as_uri()), 3)}
+    times["nothing"] = _milliseconds(tab, lambda _: None, 10)
+    tab.evaluate("document.querySelector('#viewport').scrollIntoView()")
+    times["point at a tile"] = _milliseconds(tab, lambda step: tab.mouse.move(40 + 15 * step, 300), 20)
+    tab.keyboard.down("Control")
+    times["zoom"] = _milliseconds(tab, lambda _: tab.mouse.wheel(0, -5), 20)
+    tab.keyboard.up("Control")
+    times["scroll"] = _milliseconds(tab, lambda _: tab.mouse.wheel(0, 150), 20)
+    tab.keyboard.press("j")
+    times["decide"] = _milliseconds(tab, lambda _: tab.keyboard.press("a"), 20)
+    times["accept all duplicates"] = _milliseconds(tab, lambda _: tab.click("#accept-duplicates"))
+    with tab.expect_download() as download:
+        tab.click("#download")
+    download.value.save_as(folder / "decisions.csv")
+    return times
+
+
+def page(data, folder, count):
+    """Time the page of the large review in Chromium without a GPU. The row "nothing" is the cost of measuring."""
+    with chromium() as browser:
+        desktop, phone = (_use_page(browser.new_page(**screen), folder) for screen in (DESKTOP, PHONE))
+    print_table(
+        ["median and longest, ms", "desktop", "phone"], [[row, desktop[row], phone[row]] for row in desktop]
+    )
+
+
+def apply(data, folder, count):
+    """Time `apply` on the large store, beside `cp -r` of its images."""
+    images = folder / f"write_collection-{count}"
+    store = fhdgpu.open_store(f"{images}.fhd")
+    names = _source_classes(data, store, count)
+    rows = []
+    for mode in "cp -r", "copy", "link", "labels":
+        start = time.perf_counter()
+        if mode == "cp -r":
+            subprocess.run(["cp", "-r", images, folder / "cleaned"], check=True)
+        else:
+            fhdgpu.apply(store, folder / "decisions.csv", folder / "cleaned", mode=mode, labels=names)
+        rows.append([mode, time.perf_counter() - start])
+        shutil.rmtree(folder / "cleaned")
+    (store.path / DISMISSED).unlink()  # The next review must find the same.
+    print_table(["mode", "seconds"], rows)
 
 
 def main():
     """Run the measurements that the command line names, or all of them."""
-    parts = {part.__name__: part for part in (labels, trays, speed)}
+    parts = {part.__name__: part for part in (labels, trays, speed, page, apply)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("folder", type=Path)

@@ -7,24 +7,21 @@ const MAX_TILE = 160;
 const MIN_FIRST_TILE = 36;  // at first on a narrow screen, so that a finger can hit one
 let inspected;
 let isDragging = false;
-let fingerDistance;
+let pinch;
 
 // Scale the map, but not below the viewport's width. The point (x, y) of the window stays in place.
-function zoom(factor, x, y, isByHand = true) {
+function zoom(factor, x, y) {
   const before = tiles.getBoundingClientRect();
   const width = Math.max(Math.min(before.width * factor, MAX_TILE * tiles.dataset.columns), viewport.clientWidth);
   tiles.style.width = width > viewport.clientWidth ? `${width}px` : "";
   const after = tiles.getBoundingClientRect();
   const scale = after.width / before.width;
-  const [right, down] = [after.left + (x - before.left) * scale - x, after.top + (y - before.top) * scale - y];
-  viewport.scrollBy(right, down);
-  // A low map makes its viewport grow instead of scrolling, so the window takes over the rest.
-  if (isByHand) scrollBy(0, down - (after.top - tiles.getBoundingClientRect().top));
+  viewport.scrollBy(after.left + (x - before.left) * scale - x, after.top + (y - before.top) * scale - y);
 }
 
 function zoomAtCenter(factor) {
   const box = viewport.getBoundingClientRect();
-  zoom(factor, box.left + box.width / 2, box.top + box.height / 2, false);
+  zoom(factor, box.left + box.width / 2, box.top + box.height / 2);
 }
 
 for (const button of document.querySelectorAll("[data-zoom]")) button.onclick = () => zoomAtCenter(button.dataset.zoom);
@@ -36,14 +33,17 @@ viewport.addEventListener("wheel", event => {
   zoom(Math.exp(-Math.max(-30, Math.min(event.deltaY, 30)) / 100), event.clientX, event.clientY);
 }, { passive: false });
 
-viewport.addEventListener("touchstart", () => { fingerDistance = null; });
-viewport.addEventListener("touchmove", event => {
-  const [one, other] = event.touches;
+// A pinch zooms around the point at which it began.
+const gapOf = ([one, other]) => Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY);
+viewport.addEventListener("touchstart", ({ touches: [one, other] }) => {
   if (!other) return;
+  pinch = { gap: gapOf([one, other]), x: (one.clientX + other.clientX) / 2, y: (one.clientY + other.clientY) / 2 };
+});
+viewport.addEventListener("touchmove", event => {
+  if (event.touches.length < 2 || !pinch) return;
   event.preventDefault();
-  const distance = Math.hypot(one.clientX - other.clientX, one.clientY - other.clientY);
-  zoom(distance / (fingerDistance ?? distance), (one.clientX + other.clientX) / 2, (one.clientY + other.clientY) / 2);
-  fingerDistance = distance;
+  zoom(gapOf(event.touches) / pinch.gap, pinch.x, pinch.y);
+  pinch.gap = gapOf(event.touches);
 }, { passive: false });
 
 // Fingers move the map by scrolling it, so only a mouse needs this.
