@@ -6,8 +6,7 @@ import numpy as np
 
 from ..forces import Forces, HistogramSettings, forces_of
 from ..forces.frames import EMPTY, ITSELF
-from ..forces.ops import Enclosure
-from ..forces.ops.polygons import CONTACT_FRACTION
+from ..forces.ops import CONTACT_FRACTION, Enclosure
 from ..forces.regions import Regions
 from ..forces.volumes import VolumeRegions
 from ..runtime import Array, run, split_into_batches

@@ -33,9 +33,6 @@ fhdgpu.force_histogram(labels / 2, n_directions=6, force="hybrid", device="cuda"
 fhdgpu.relate(labels == 1, labels == 2, n_directions=6, device="cuda")
 for mask in labels == 1, labels / 2:
     fhdgpu.enlacement(mask, labels == 2, n_directions=3, device="cuda")
-fhdgpu.relate([0, 0, 2, 2], [1, 1, 4, 5], force="hybrid", n_directions=6, device="cuda")
-notched = [[0, 0], [9, 0], [4, 3], [9, 9]]
-fhdgpu.relate([[6, 3], [8, 3], [8, 5]], notched, kind="polygons", force=2, n_directions=6, device="cuda")
 
 # Distances and search.
 rows = rng.random((9, 36), np.float32)

@@ -24,11 +24,9 @@ REGISTERS_PER_MULTIPROCESSOR = 65_536
 DEFAULT_REGISTER_CEILING = 64
 # The first entry whose kernel and defines match a variant gives its ceiling on sm_90.
 REGISTER_CEILINGS = [
-    ("box_forces", {}, 96),
     ("gathered_distances", {}, 80),
     ("matched_distances", {}, 80),
     ("pair_forces", {}, 80),
-    ("polygon_forces", {}, 80),
     ("sweep", {}, 128),
     ("tiled_distances", {}, 128),
 ]

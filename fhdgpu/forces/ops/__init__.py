@@ -12,6 +12,12 @@ OUTSIDE = 255
 #: The greatest number of layers in one channel.
 MAX_LAYERS = 32
 
+#: This many evenly spaced lines sample a pair of polygons in each direction. It keeps histograms within about 0.2%.
+POLYGON_LINES = 64
+
+#: Two objects are in contact if their gap is less than this fraction of their size.
+CONTACT_FRACTION = 1e-9
+
 
 @dataclass(frozen=True, eq=False)
 class Lines:
@@ -54,6 +60,20 @@ class Bins(NamedTuple):
     directions: np.ndarray  # (n, 2) float64 cosines and sines, counter-clockwise from the right; n is even
     exponents: np.ndarray  # (forces,) float64
     hybrid: np.ndarray  # (forces,) bool: the force is constant within the pair's cap
+
+
+class Polygons(NamedTuple):
+    """This record holds polygons with any number of parts and holes, on the host. Here y points up.
+
+    Outer rings run counter-clockwise and holes clockwise.
+    """
+
+    vertices: np.ndarray  # (vertices, 2) float64 x and y, relative to the polygon's center
+    successors: np.ndarray  # (vertices,) int64: the next vertex of the ring, counted within the polygon
+    starts: np.ndarray  # (polygons + 1,) int64: each polygon's first vertex
+    extents: (
+        np.ndarray
+    )  # (polygons, 4) float64: the bounding box's center x and y, half width and half height
 
 
 class Enclosure(IntEnum):

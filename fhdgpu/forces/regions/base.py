@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import Array, Backend, as_array, to_host
+from ...runtime import Array, Backend, as_array, convert_like, to_host
 from ..laws import Forces
 from ..ops import Bins
 from ..ops.moments import point_histograms
@@ -156,12 +156,15 @@ class Regions(ABC):
         missed = np.flatnonzero(to_host(histograms[:, 0].max(axis=1)) == 0)
         if len(missed):
             as_points = self.point_histograms(pairs[missed], histograms.shape[-1], forces)
-            histograms[self.backend.to_device(missed)] = self.backend.to_device(as_points)
+            histograms[convert_like(missed, histograms)] = convert_like(as_points, histograms)
         return histograms
 
 
 class CoordinateRegions(Regions):
-    """Regions that are given by coordinates, and so have no pixels: boxes and polygons."""
+    """Regions that are given by coordinates, and so have no pixels: boxes and polygons.
+
+    They are read, checked and intersected on the host, so their forces are integrated there too.
+    """
 
     def histograms(
         self, pairs: np.ndarray, settings: HistogramSettings, intersections: np.ndarray | None = None
@@ -176,11 +179,9 @@ class CoordinateRegions(Regions):
         histograms = self._integrate_forces(pairs, bins, caps, n_jobs)
 
         # From r = 1 on, objects that overlap attract infinitely in every direction.
-        if forces.can_diverge and intersections.any():
-            overlapping = self.backend.to_device(np.flatnonzero(intersections))
-            for force in np.flatnonzero((bins.exponents >= 1) & ~bins.hybrid).tolist():
-                histograms[overlapping, force] = np.inf
-        return self.land_missed(histograms, pairs, forces)
+        if forces.can_diverge:
+            histograms[np.ix_(intersections > 0, (bins.exponents >= 1) & ~bins.hybrid)] = np.inf
+        return self.backend.to_device(self.land_missed(histograms, pairs, forces))
 
     def _hybrid_caps(self, pairs: np.ndarray, forces: Forces, intersections: np.ndarray) -> np.ndarray:
         """Return the distance within which each pair's hybrid force is constant.
@@ -196,4 +197,4 @@ class CoordinateRegions(Regions):
 
     @abstractmethod
     def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
-        """Return the histograms as the backend computes them, before overlap and missed pairs are dealt with."""
+        """Return the histograms on the host, before overlap and missed pairs are dealt with."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from ...runtime import Array, Backend, to_host
 from ..ops import Bins
-from ..ops.box_forces import box_forces
 from .base import CoordinateRegions, read_coordinates
 
 _EXPECTED = "a (K, 4) array of x1, y1, x2, y2"
@@ -90,7 +89,6 @@ class BoxRegions(CoordinateRegions):
     def __init__(self, backend: Backend, corners: np.ndarray, scale: tuple[float, float]) -> None:
         scaled = corners.reshape(-1, 2, 2) * scale
         super().__init__(backend, np.sort(scaled, axis=1).reshape(-1, 4))
-        self._corners = backend.to_device(self.bounds)
         self.areas = (self.bounds[:, 2:] - self.bounds[:, :2]).prod(axis=1)
         self.centroids = (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
 
@@ -110,4 +108,6 @@ class BoxRegions(CoordinateRegions):
 
     def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
         """Return the pairs' histograms in closed form. That is too quick to gain from threads."""
-        return box_forces(self.backend, self._corners, pairs, bins, caps)
+        from ..ops.box_forces import box_forces  # Numba is slow to load.
+
+        return box_forces(self.bounds, pairs, bins, caps)

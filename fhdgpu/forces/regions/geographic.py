@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ...runtime import Backend, offsets_of
-from ..ops.polygons import CONTACT_FRACTION, Polygons
+from ..ops import CONTACT_FRACTION, Polygons
 from .globe import Globe, Outlines, unit
 from .polygons import PolygonRegions
 
@@ -87,7 +87,7 @@ class GeographicRegions(PolygonRegions):
         return _axes_at(self._globe.vectors(*halfway)), lengths
 
     def _place(self, pairs: np.ndarray) -> tuple[Polygons, np.ndarray]:
-        """Return a projected copy of both polygons of each pair, on the device, and the pairs' indices there."""
+        """Return a projected copy of both polygons of each pair, and the pairs' indices there."""
         outlines = self._outlines
         objects = pairs.ravel()
         counts = self._n_vertices[objects] + 1
@@ -113,13 +113,9 @@ class GeographicRegions(PolygonRegions):
         )
         lower, upper = np.minimum.reduceat(points, starts[:-1]), np.maximum.reduceat(points, starts[:-1])
         centers = (lower + upper) / 2
-        arrays = (
-            points - np.repeat(centers, counts, axis=0),
-            successors,
-            starts,
-            np.hstack([centers, upper - centers]),
-        )
-        return Polygons(*map(self.backend.to_device, arrays)), np.arange(len(objects)).reshape(-1, 2)
+        points -= np.repeat(centers, counts, axis=0)
+        copies = Polygons(points, successors, starts, np.hstack([centers, upper - centers]))
+        return copies, np.arange(len(objects)).reshape(-1, 2)
 
 
 def _axes_at(vectors: np.ndarray) -> np.ndarray:

@@ -60,7 +60,7 @@ def read_geometry(item: Any) -> shapely.Geometry:
         return box
     # Since y points down, shapely's counter-clockwise angle turns the box clockwise in the image.
     angle = read_coordinates([rotation_of(item)], "a box whose `rotation` is in degrees")
-    return affinity.rotate(box, angle.item(0))
+    return affinity.rotate(box, angle.item())
 
 
 def has_segmentation(annotation: Mapping) -> bool:

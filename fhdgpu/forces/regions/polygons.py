@@ -1,6 +1,6 @@
 """Measuring polygons with any number of parts and holes.
 
-GEOS, through shapely, gives areas and gaps on the host. The backend integrates forces along lines.
+GEOS, through shapely, repairs and intersects them. Forces and enclosure are integrated along lines.
 """
 
 import functools
@@ -9,16 +9,8 @@ from collections.abc import Callable
 import numpy as np
 import shapely
 
-from ...runtime import Array, Backend, offsets_of, run, to_host
-from ..ops import Bins
-from ..ops.polygons import (
-    CONTACT_FRACTION,
-    POLYGON_LINES,
-    Polygons,
-    estimate_common_area,
-    polygon_enclosure,
-    polygon_forces,
-)
+from ...runtime import Array, Backend, offsets_of, run, use_device
+from ..ops import CONTACT_FRACTION, POLYGON_LINES, Bins, Polygons
 from .base import CoordinateRegions, unit_vectors
 from .geometries import are_jagged, are_polygons, outlines_of, repair, simple_parts
 
@@ -85,15 +77,16 @@ class PolygonRegions(CoordinateRegions):
         points, successors, owners = outlines_of(self.polygons)
         starts = offsets_of(self._n_vertices)
         extents = np.hstack([self._centers, self.bounds[:, 2:] - self._centers])
-        self._on_host = Polygons(points - self._centers[owners], successors - starts[owners], starts, extents)
-        self._on_device = Polygons(*map(backend.to_device, self._on_host))
+        self._rings = Polygons(points - self._centers[owners], successors - starts[owners], starts, extents)
         self.areas = shapely.area(self.polygons)
-        for index in np.flatnonzero(self._is_jagged):  # They have not been repaired.
+        for index in np.flatnonzero(self._is_jagged).tolist():  # They have not been repaired.
             self.areas[index] = self._estimate_common_area(index, index)
 
     def _estimate_common_area(self, a: int, b: int) -> float:
         """Return the area that two polygons have in common, as evenly spaced lines see it."""
-        return estimate_common_area(self._on_host, a, b, unit_vectors(2 * _AREA_FAMILIES)[:_AREA_FAMILIES])
+        from ..ops.polygon_lines import estimate_common_area  # Numba is slow to load.
+
+        return estimate_common_area(self._rings, a, b, unit_vectors(2 * _AREA_FAMILIES)[:_AREA_FAMILIES])
 
     def _areas_of(self, geometries: np.ndarray) -> np.ndarray:
         """Return the areas of geometries that are in the coordinates of `polygons`."""
@@ -156,24 +149,27 @@ class PolygonRegions(CoordinateRegions):
 
     def enclosure(self, pairs: np.ndarray, n_families: int) -> np.ndarray:
         """Return the (pairs, families, `Enclosure`) fractions of each argument's area, along evenly spaced lines."""
+        from ..ops.polygon_lines import polygon_enclosure
+
         directions = unit_vectors(2 * n_families)[:n_families]
 
         def compute(batch: slice) -> Array:
-            return polygon_enclosure(self.backend, *self._place(pairs[batch]), directions)
+            return polygon_enclosure(*self._place(pairs[batch]), directions)
 
-        return to_host(self._in_batches(compute, pairs, n_families, n_jobs=1))
+        return self._in_batches(compute, pairs, n_families, n_jobs=1)
 
     def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:
         """Return the pairs' histograms along evenly spaced lines."""
+        from ..ops.polygon_lines import polygon_forces
 
         def compute(batch: slice) -> Array:
-            return polygon_forces(self.backend, *self._place(pairs[batch]), bins, caps[batch])
+            return polygon_forces(*self._place(pairs[batch]), bins, caps[batch])
 
         return self._in_batches(compute, pairs, len(bins.directions), n_jobs)
 
     def _place(self, pairs: np.ndarray) -> tuple[Polygons, np.ndarray]:
-        """Return polygons on the device among which each pair shares a plane, and the pairs' indices there."""
-        return self._on_device, pairs
+        """Return polygons among which each pair shares a plane, and the pairs' indices there."""
+        return self._rings, pairs
 
     def _in_batches(
         self, compute: Callable[[slice], Array], pairs: np.ndarray, n_directions: int, n_jobs: int | None
@@ -183,6 +179,5 @@ class PolygonRegions(CoordinateRegions):
             return compute(slice(0))
         # A direction costs the vertices of both polygons, and the two crossings of each with every line.
         n_points = self._n_vertices[pairs].sum(axis=1) + 4 * POLYGON_LINES
-        return self.backend.join(
-            run(self.backend, compute, n_points * n_directions // _VERTICES_PER_COST, n_jobs)
-        )
+        with use_device("cpu") as host:
+            return host.join(run(host, compute, n_points * n_directions // _VERTICES_PER_COST, n_jobs))

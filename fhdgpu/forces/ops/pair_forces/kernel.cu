@@ -17,7 +17,6 @@
 #include "forces/ops/lines.cuh"
 #include "forces/ops/placed_pairs.cuh"
 #include "forces/ops/moments/moments.cuh"
-#include "forces/ops/potentials.cuh"
 #include "views.cuh"
 #include "run_ends.cuh"
 
@@ -26,6 +25,18 @@
 
 // A block's rows of scratch are in shared memory if they need no more elements than this.
 constexpr int SHARED_ROW_LENGTH = 576;
+
+// Return the second antiderivative of the hybrid force 1 / max(distance, cap)², which is 0 up to a distance
+// of 0. Twin of `hybrid_potential` in laws.py.
+DEVICE_INLINE double hybrid_potential(double distance, double cap) {
+    if (distance <= 0) {
+        return 0;
+    }
+    if (distance <= cap) {
+        return distance * distance / (2 * cap * cap);
+    }
+    return 2 * distance / cap - 1.5 - log(distance / cap);
+}
 
 // List the contours of the objects, and sum the areas that hybrid forces need. One kernel does both to save a
 // launch. The first `n_objects` blocks along x each list one contour, with `list_contour`. Each later block

@@ -11,7 +11,7 @@ import numpy as np
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
 from fhdgpu.runtime.cpu.stack import local_zeros
 
-from ..pair_forces.laws import hybrid_potential
+from .pair_forces.laws import hybrid_potential
 
 # Two groups are far apart if their gap is this many times their summed lengths, times 1 + |r|. That keeps the error
 # under a tenth of a percent.

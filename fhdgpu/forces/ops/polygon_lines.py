@@ -1,4 +1,4 @@
-"""Force histograms and enclosure of polygons, along evenly spaced lines.
+"""Force histograms and enclosure of polygons, along evenly spaced lines. CPU only.
 
 Each line is treated exactly, from the points where it enters and leaves each polygon. The lines of a direction
 span the strip that matters, wherever it is and however wide, so results do not depend on the coordinates' unit.
@@ -11,10 +11,11 @@ import numpy as np
 
 from fhdgpu.runtime.cpu.jit import inline, inner, jit
 
-from .. import Bins, Enclosure
-from . import CONTACT_FRACTION, LINE_PHASE, POLYGON_LINES, Polygons
-from .segments import crossing_forces, sum_segments
+from . import CONTACT_FRACTION, POLYGON_LINES, Bins, Enclosure, Polygons
+from .line_segments import crossing_forces, sum_segments
 
+# A line lies this far across its strip: just off the middle, so that it never runs along an edge at a round number.
+_LINE_PHASE = 0.5 + 1e-6
 # The columns of `Polygons.extents`.
 _CENTER_X, _CENTER_Y, _HALF_WIDTH, _HALF_HEIGHT = range(4)
 # A direction is *crowded* if its lines have more crossings than this. Summing over all pairs of them would take
@@ -59,7 +60,8 @@ def polygon_forces(polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.n
     _integrate_pairs(polygons, pairs, bins, caps, views, np.empty((2, POLYGON_LINES)), histograms)
     n_families = len(bins.directions) // 2
     for number, family in np.argwhere(histograms[:, 0] == _CROWDED):
-        lines = _sorted_lines(polygons, *pairs[number], bins.directions[family], views)
+        a, b = pairs[number]
+        lines = _sorted_lines(polygons, a, b, bins.directions[family], views)
         for force, r in enumerate(bins.exponents):
             ahead, behind, _ = sum_segments(*lines, r, caps[number] if bins.hybrid[force] else 0.0)
             histograms[number, force, family::n_families] = ahead, behind
@@ -67,7 +69,10 @@ def polygon_forces(polygons: Polygons, pairs: np.ndarray, bins: Bins, caps: np.n
 
 
 def estimate_common_area(polygons: Polygons, a: int, b: int, directions: np.ndarray) -> float:
-    """Return the area that two polygons share, as the mean over lines in each unit direction."""
+    """Return the area that two polygons share, as the mean over lines in each unit direction.
+
+    Each is filled by the even-odd rule, so it need not be valid.
+    """
     views = _allocate_projection(polygons, np.array([a])), _allocate_projection(polygons, np.array([b]))
     each_lines = (_sorted_lines(polygons, a, b, direction, views) for direction in directions)
     return np.mean([sum_segments(*lines, 0.0, 0.0)[2] for lines in each_lines])
@@ -97,10 +102,8 @@ def polygon_enclosure(polygons: Polygons, pairs: np.ndarray, directions: np.ndar
 @inline
 def _center_offset(polygons: Polygons, index: int, origin: int) -> tuple[float, float]:
     """Return the x and y of the center of one polygon's bounding box, relative to that of the polygon `origin`."""
-    extents = polygons.extents
-    return extents[index, _CENTER_X] - extents[origin, _CENTER_X], extents[index, _CENTER_Y] - extents[
-        origin, _CENTER_Y
-    ]
+    own, other = polygons.extents[index], polygons.extents[origin]
+    return own[_CENTER_X] - other[_CENTER_X], own[_CENTER_Y] - other[_CENTER_Y]
 
 
 @inner
@@ -132,7 +135,7 @@ def _project(
 def _list_crossings(polygons: Polygons, index: int, low: float, spacing: float, view: _Projection) -> int:
     """Write to `view` where each line crosses the edges of the polygon that `_project` has put there.
 
-    Line i lies at `low + (i + LINE_PHASE) * spacing` across. Return the most crossings that any line has.
+    Line i lies at `low + (i + _LINE_PHASE) * spacing` across. Return the most crossings that any line has.
     """
     successors = polygons.successors[polygons.starts[index] : polygons.starts[index + 1]]
     along, across, next_lines, counts, crossings, signs = view
@@ -140,7 +143,7 @@ def _list_crossings(polygons: Polygons, index: int, low: float, spacing: float, 
     # Measure positions across in lines, and find the first line past each vertex.
     lines_per_unit = 1 / spacing
     for i in range(len(successors)):
-        across[i] = (across[i] - low) * lines_per_unit - LINE_PHASE
+        across[i] = (across[i] - low) * lines_per_unit - _LINE_PHASE
         next_lines[i] = np.int64(np.ceil(min(max(across[i], 0.0), POLYGON_LINES)))
     for line in range(POLYGON_LINES):
         counts[line] = 0

@@ -1,4 +1,4 @@
-"""Force histograms of axis-aligned boxes, in closed form.
+"""Force histograms of axis-aligned boxes, in closed form. CPU only.
 
 A bin is the integral, along a ray, of the force times the area that the argument shares with the shifted referent.
 That area, the cross-correlation of the boxes, is a trapezoid in x times a trapezoid in y. Each trapezoid has three
@@ -12,9 +12,12 @@ import numpy as np
 
 from fhdgpu.runtime.cpu.jit import inline, inner, jit, readonly
 
-from .. import Bins
-from . import GAUSS_NODE, SHORT_STRETCH
+from . import Bins
 
+# A stretch of a ray shorter than this fraction of its distance is integrated by quadrature: the closed form cancels.
+_SHORT_STRETCH = 0.01
+# The three-point Gauss rule on [−½, ½] has its outer nodes at plus and minus this.
+_GAUSS_NODE = 0.15**0.5
 # Stands for 0 in a divisor, so that a ray along an axis never leaves the piece in which it starts.
 _TINY = 1e-100
 # The pieces of a trapezoid, in order.
@@ -108,9 +111,9 @@ def _weighted_integral(width: _RayFactor, height: _RayFactor, near: float, far: 
     total = 0.0
 
     # On a short and distant interval the closed form would cancel, and three-point Gauss quadrature is exact enough.
-    if length * (1 + abs(r)) < SHORT_STRETCH * near:
+    if length * (1 + abs(r)) < _SHORT_STRETCH * near:
         for node in range(-1, 2):
-            distance = near + (0.5 + node * GAUSS_NODE) * length
+            distance = near + (0.5 + node * _GAUSS_NODE) * length
             force = 1 / (distance * distance) if r == 2 else distance**-r
             # The rule's weights are 5/18, 8/18 and 5/18.
             total += (8 if node == 0 else 5) * _area_at(width, height, distance) * force
