@@ -16,9 +16,9 @@ def by_definition(a, b, n):
     for k in range(n):
         line, step, stride = oracles.digital_lines(a.shape, k, 2 * n)
         total = 0
-        for pixel in zip(*np.nonzero(a), strict=True):
-            on_line = b * (line == line[pixel])
-            total += a[pixel] * on_line[step < step[pixel]].sum() * on_line[step > step[pixel]].sum()
+        for number in np.unique(line):
+            in_a, in_b = (mask[line == number][step[line == number].argsort()] for mask in (a, b))
+            total += in_a @ ((in_b.cumsum() - in_b) * (in_b.sum() - in_b.cumsum()))
         histogram.append(total / (stride**2 * a.sum() * b.sum()))
     return np.array(histogram)
 
@@ -37,22 +37,22 @@ def test_enlacement_follows_its_definition(device, rng, n, is_soft):
 
 
 @pytest.mark.parametrize("corner", [(70, 75), (0, 0), (135, 3), (2, 130)])
-def test_a_small_crisp_argument_anywhere_agrees_with_the_same_memberships(rng, corner):
+def test_a_small_argument_anywhere_follows_the_definition(rng, corner):
     """The referent reaches beyond the argument on some sides, and the argument beyond the referent on others."""
     top, left = corner
     a, b = np.zeros((2, 150, 150), bool)
     a[top : top + 12, left : left + 17] = rng.random((12, 17)) > 0.3
     b[5:140, 8:142] = rng.random((135, 134)) > 0.5
-    expected = enlacement(a / 2, b, n_directions=12)
+    expected = by_definition(a, b, 12)
     assert expected.any()
     np.testing.assert_allclose(enlacement(a, b, n_directions=12), expected)
 
 
-def test_wide_crisp_masks_agree_with_the_same_memberships(rng):
+def test_masks_wider_than_a_strip_follow_the_definition(rng):
     a, b = np.zeros((2, 150, 140), bool)
     a[3:, 2:130], b[:127, 12:] = blobs(rng, (147, 128)), rng.random((127, 128)) > 0.5
     np.testing.assert_allclose(
-        enlacement([a, b], [b, a], n_directions=12), enlacement([a / 2, b / 2], [b, a], n_directions=12)
+        enlacement([a, b], [b, a], n_directions=12), [by_definition(a, b, 12), by_definition(b, a, 12)]
     )
 
 
