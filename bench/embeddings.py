@@ -42,17 +42,26 @@ def _dinov2():
     return AutoModel.from_pretrained("facebook/dinov2-small").to(torch.bfloat16).eval()
 
 
-def dinov2_features(samples):
-    """Return DINOv2-small's class tokens at 224², in bfloat16."""
+def _dinov2_outputs(samples, side):
+    """Yield DINOv2-small's (images, tokens, 384) outputs at side², batch by batch. It computes in bfloat16."""
     import torch
 
-    features = []
     for first in range(0, len(samples), 8):
-        pixels = np.stack([_square(sample, 224) for sample in samples[first : first + 8]]) / np.float32(255)
+        pixels = np.stack([_square(sample, side) for sample in samples[first : first + 8]]) / np.float32(255)
         batch = torch.from_numpy((pixels - _IMAGENET_MEAN) / _IMAGENET_DEVIATION).permute(0, 3, 1, 2)
         with torch.inference_mode():
-            features.append(_dinov2()(pixel_values=batch.to(torch.bfloat16)).pooler_output.float().numpy())
-    return np.concatenate(features)
+            tokens = _dinov2()(pixel_values=batch.to(torch.bfloat16)).last_hidden_state
+        yield tokens.float().numpy()
+
+
+def dinov2_features(samples):
+    """Return DINOv2-small's class tokens at 224²."""
+    return np.concatenate([tokens[:, 0].copy() for tokens in _dinov2_outputs(samples, 224)])
+
+
+def dinov2_patch_tokens(samples, side):
+    """Return DINOv2-small's (images, patches, 384) patch tokens at side². A patch is 14²."""
+    return np.concatenate([tokens[:, 1:] for tokens in _dinov2_outputs(samples, side)])
 
 
 PEERS = {"HOG": hog_features, "DINOv2-small": dinov2_features}
