@@ -1,13 +1,14 @@
-"""Reading CSV files as people and spreadsheets write them: in any usual encoding and separator, below any titles."""
+"""Reading tables as text, and CSV files as people write them: in any usual encoding and separator, below any titles."""
 
 import csv
 import io
+import math
 import os
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SEPARATORS = ",;\t|"
 #: Titles and notes can stand above the header, in up to this many rows.
@@ -26,6 +27,13 @@ def clean_text(text: str) -> str:
     if text.isascii() and "\0" not in text:
         return text.strip()
     return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
+
+
+def cell_text(value: Any) -> str:
+    """Return one spelling of a value: "7" for 7 and for the 7.0 that pandas makes of it, and "" for None and NaN."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def read_text(file: str | os.PathLike) -> str:
@@ -63,37 +71,26 @@ class Columns(NamedTuple):
 
 
 def read_columns(
-    file: str | os.PathLike,
+    source: Any,
     headings: Mapping[str, Sequence[str]],
     optional: Collection[str] = (),
     needs_header: bool = False,
 ) -> Columns:
-    """Return the columns of a CSV file that `choose_columns` finds, with the separator that suits them best."""
-    text = read_text(file)
-    lines = text.splitlines()[: 2 * MAX_ROWS_TO_HEADER]
-
-    def fit(separator: str) -> tuple[bool, int]:
-        """Return whether a separator gives a header, and how many of the first rows get enough cells."""
-        rows = [line.split(separator) for line in lines]
-        has_header = any(_positions(row, headings, optional) for row in rows)
-        return has_header, sum(len(row) >= len(headings) - len(optional) for row in rows)
-
-    rows = split_rows(text, max(SEPARATORS, key=fit), file)
-    return choose_columns(rows, headings, optional, os.fspath(file), needs_header)
-
-
-def choose_columns(
-    rows: Sequence[Sequence[str]],
-    headings: Mapping[str, Sequence[str]],
-    optional: Collection[str],
-    name: str,
-    needs_header: bool = False,
-) -> Columns:
-    """Return some columns of a table of text. `name` stands for the table in error messages.
+    """Return some columns of a CSV or Parquet file, a data frame, an Arrow table, or a list of tuples or dictionaries.
 
     `headings` has each column's simplified headings, the most certain first. Unless a table `needs_header`, it may
     instead hold exactly these columns in this order, either with or without all the `optional` ones.
     """
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The table"
+    if not isinstance(source, str | os.PathLike):
+        rows = _rows_in_memory(source) or [[accepted[0] for accepted in headings.values()]]
+    elif name.lower().endswith(".parquet"):
+        from pyarrow import parquet
+
+        rows = _rows_in_memory(parquet.ParquetFile(name).read())
+    else:
+        rows = _rows_of_csv(name, headings, optional)
+
     for start, header in enumerate(rows[:MAX_ROWS_TO_HEADER], 1):  # noqa: B007 (`start` is used below)
         positions = _positions(header, headings, optional)
         if positions:
@@ -122,6 +119,37 @@ def choose_columns(
     return Columns(
         {column: simplify(header[at]) if header else "" for column, at in positions.items()}, chosen
     )
+
+
+def _rows_of_csv(
+    file: str, headings: Mapping[str, Sequence[str]], optional: Collection[str]
+) -> list[list[str]]:
+    """Return the cells of a CSV file, split at the separator that suits the wanted columns best."""
+    text = read_text(file)
+    lines = text.splitlines()[: 2 * MAX_ROWS_TO_HEADER]
+
+    def fit(separator: str) -> tuple[bool, int]:
+        """Return whether a separator gives a header, and how many of the first rows get enough cells."""
+        rows = [line.split(separator) for line in lines]
+        has_header = any(_positions(row, headings, optional) for row in rows)
+        return has_header, sum(len(row) >= len(headings) - len(optional) for row in rows)
+
+    return split_rows(text, max(SEPARATORS, key=fit), file)
+
+
+def _rows_in_memory(table: Any) -> list[list[str]]:
+    """Return the cells of a table in memory as text, below its header if it has one."""
+    if hasattr(table, "to_pydict"):
+        table = [table.column_names, *zip(*table.to_pydict().values(), strict=True)]
+    elif hasattr(table, "columns"):
+        table = [table.columns, *zip(*(table[name] for name in table.columns), strict=True)]
+    rows = list(table)
+    if any(isinstance(row, str) for row in rows):
+        raise ValueError("A table must be a list of rows, each of them a tuple or a dictionary.")
+    if rows and isinstance(rows[0], Mapping):
+        header = list(dict.fromkeys(key for row in rows for key in row))
+        rows = [header, *([row.get(key) for key in header] for row in rows)]
+    return [[clean_text(cell_text(value)) for value in row] for row in rows]
 
 
 def _positions(

@@ -11,19 +11,6 @@ if TYPE_CHECKING:
     from ..relations.scenes import Scene, TableSettings
 
 
-def read_claims_file(file: str, image: str | None) -> "Claims":
-    """Return the claims in a file. With `image`, only those that name it or no image count, and for it alone."""
-    from ..relations.claim_tables import read_claims
-
-    claims = read_claims(file)
-    if image is not None:
-        rows = [claim._replace(image=image) for claim in claims.rows if claim.image in ("", image)]
-        claims = claims._replace(rows=rows)
-    if not claims.rows:
-        raise ValueError(f"{file} holds no claims{f' about {image}' if image else ''}.")
-    return claims
-
-
 def write_claims(
     files: Iterable[list["Scene"]], claims: "Claims", settings: "TableSettings", output: Output
 ) -> list[tuple[str, str]]:
@@ -31,6 +18,8 @@ def write_claims(
     from ..outputs import ResultTable
     from ..relations.claims import check_scenes
 
+    if not claims.rows:
+        raise ValueError("The table of claims has no rows.")
     table = check_scenes(files, claims, settings)
     output.write(ResultTable.from_arrow(table.schema, [table]))
     holds = table["holds"].to_pylist()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from . import options
-from .claims import read_claims_file, write_claims
+from .claims import write_claims
 from .groups import with_option_groups
 from .method_options import Force
 from .output import PlottedOutput
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
     from ..relations.readers import ReadOptions
     from ..relations.scenes import Scene, TableSettings
-
-_N_DIRECTIONS = 360
 
 
 @with_option_groups
@@ -99,11 +97,13 @@ def relate(
     the first to the second. With --claims, the table has a row for each claim.
     """
     from ..images.scans import is_scan
+    from ..relations.claim_tables import read_claims
     from ..relations.readers import ANNOTATION_SUFFIXES, ReadOptions
-    from ..relations.readers.options import read_names
+    from ..relations.scenes import TableSettings
 
     output.check(*files, names, claims and Path(claims))
     options.check_exclusive(claims=claims, max_distance=max_distance)
+    options.check_exclusive(claims=claims, image=image)
     has_annotations = any(file.name.lower().endswith(ANNOTATION_SUFFIXES) for file in files)
     are_two_masks = len(files) == 2 and not (label_images or has_annotations or any(map(Path.is_dir, files)))
     if are_two_masks and claims is None and not any(is_scan(str(file)) for file in files):
@@ -118,22 +118,17 @@ def relate(
     if angle is not None:
         raise typer.BadParameter("--angle is for two masks.")
     if not has_annotations and (boxes or y_axis == "up" or image):
-        raise typer.BadParameter(
-            "--boxes, --y-axis and --image are for annotation files, not for label images."
-        )
-
-    from ..relations.measures import relation_settings
-    from ..relations.scenes import TableSettings
+        raise typer.BadParameter("--boxes, --y-axis and --image are only for annotation files.")
 
     reading = ReadOptions(
         kind="boxes" if boxes else None,
         y_up=None if y_axis is None else y_axis == "up",
         crs=crs,
         images=None if image is None else frozenset([image]),
-        names=read_names(names),
+        names=names,
         spacing=spacing,
     )
-    settings = TableSettings(max_distance, relation_settings(_N_DIRECTIONS, force, None, jobs), device)
+    settings = TableSettings(max_distance, force, None, device, jobs)
     skips: list[tuple[str, str]] = []
     paths = _list_files(files, options.earlier_results(*output.files))
     if claims is None:
@@ -143,11 +138,9 @@ def relate(
         skips += write_sides(itertools.chain.from_iterable(_read_files(paths, reading, skips)), output)
     else:
         options.check_exclusive(claims=claims, plot=output.plot)
-        table = read_claims_file(claims, image)
-        undecided = write_claims(
-            _read_files(paths, replace(reading, images=table.images), skips), table, settings, output
-        )
-        skips += undecided
+        table = read_claims(claims)
+        scenes_by_file = _read_files(paths, replace(reading, images=table.images), skips)
+        skips += write_claims(scenes_by_file, table, settings, output)
     end_with_skips(skips, noun="object" if len(paths) == 1 and claims is None else "item")
 
 

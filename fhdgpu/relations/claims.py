@@ -16,17 +16,15 @@ from ..runtime import offsets_of, on_gpu_of_arguments
 from .claim_names import Names
 from .claim_tables import Claim, Claims, read_claims
 from .laterality import check_sides, sides_table
-from .measures import PairMeasures, relation_settings
+from .measures import PairMeasures
 from .readers import ReadOptions
 from .readers.columns import id_array, text_array
-from .readers.options import read_names
 from .scenes import Scene, TableSettings
-from .table import pixel_size, scenes_of
+from .table import scenes_of
 from .wordings import Meaning, judge_unnegated, meaning_of
 
 #: A claim about two labels may stand for this many pairs of objects.
 MAX_PAIRS = 1_000_000
-_N_DIRECTIONS = 360
 # The columns of the result, with their types. Those without one hold ids.
 _COLUMNS = {
     **{"image": pa.string(), "a": None, "b": None, "a_label": pa.string(), "b_label": pa.string()},
@@ -98,20 +96,15 @@ def check_claims(
     """
     table = None if isinstance(claims, str) and claims == "left-right" else read_claims(claims)
     images = None if table is None else table.images
-    options = ReadOptions(kind, y_up, images, read_names(names), spacing, crs)
-    scenes = scenes_of(objects, options, ids)
-    settings = TableSettings(
-        None, relation_settings(_N_DIRECTIONS, force, pixel_size(scenes, spacing), n_jobs), device
-    )
+    scenes = scenes_of(objects, ReadOptions(kind, y_up, images, names, spacing, crs), ids)
     if labels is not None:
         if len(scenes) > 1 or len(labels) != len(scenes[0].ids):
             raise ValueError("labels must have one entry for each object of one frame.")
-        scenes = [
-            replace(scenes[0], labels=text_array(labels.tolist() if hasattr(labels, "tolist") else labels))
-        ]
-    result = (
-        sides_table(map(check_sides, scenes)) if table is None else check_scenes([scenes], table, settings)
-    )
+        scenes = [replace(scenes[0], labels=text_array(labels))]
+    if table is None:
+        result = sides_table(map(check_sides, scenes))
+    else:
+        result = check_scenes([scenes], table, TableSettings(None, force, spacing, device, n_jobs))
     reasons = result.filter(result["holds"].is_null())["reason"]
     if len(reasons):
         warnings.warn(f"{len(reasons):,} of the claims cannot be judged: {reasons[0]}.", stacklevel=3)
@@ -186,14 +179,10 @@ def _decide(trials: list[_Trial], names: Names, settings: TableSettings) -> None
     measures = PairMeasures.concatenate(parts)
 
     counts = [len(trial.pairs) for trial in trials]
-    codes: dict[tuple[str, ...], int] = {}
-    code_of_pair = np.repeat(
-        [codes.setdefault(trial.meaning.relations, len(codes)) for trial in trials], counts
-    )
-    holds = np.zeros(len(code_of_pair), bool)
-    degrees = np.zeros(len(code_of_pair))
-    for relations, code in codes.items():
-        chosen = np.flatnonzero(code_of_pair == code)
+    holds = np.zeros(sum(counts), bool)
+    degrees = np.zeros(sum(counts))
+    for relations in {trial.meaning.relations for trial in trials}:
+        chosen = np.repeat([trial.meaning.relations == relations for trial in trials], counts)
         holds[chosen], degrees[chosen] = judge_unnegated(measures.take(chosen), relations)
 
     # Within each trial, the pairs that hold come first, by falling degree and then by rising distance.

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..forces import HistogramSettings
 from ..forces.cropping import MAX_OBJECTS
 from ..forces.frames import Frames
 from ..forces.regions import Regions
 from ..runtime import Backend, use_device
 from . import words
-from .measures import PLANE_SIDES, PairMeasures
+from .measures import PLANE_SIDES, PairMeasures, relation_settings
 from .selection import all_pairs, measure_ordered, nearby_pairs
 
 #: These attributes of a planar `Relation` are floats.
@@ -26,11 +25,14 @@ NUMBER_COLUMNS = (
 
 @dataclass(frozen=True)
 class TableSettings:
-    """These are the checked arguments of `relation_table` that hold for every frame."""
+    """The arguments of `relation_table` that say how to measure every scene."""
 
     max_distance: float | None
-    histograms: HistogramSettings
+    force: Any
+    spacing: Any  # of pixels; the reader of a volume has applied that of voxels
     device: str
+    n_jobs: int | None
+    n_directions: int = 360
 
     def __post_init__(self) -> None:
         given = self.max_distance
@@ -77,14 +79,16 @@ class Scene:
         The pairs are taken from `pairs` in its order, or else from all pairs of different objects.
         """
         reach = math.inf if settings.max_distance is None else float(settings.max_distance)
+        spacing = settings.spacing if self.sides == PLANE_SIDES else None
+        histograms = relation_settings(settings.n_directions, settings.force, spacing, settings.n_jobs)
         seconds = 0.0
         if pairs is None and reach == math.inf and isinstance(self.objects, Frames):
-            seconds = self.objects.seconds(settings.histograms.lines.n_directions)
+            seconds = self.objects.seconds(settings.n_directions)
         with use_device(settings.device, self.template_array, seconds) as backend:
-            regions = self.regions(backend, settings.histograms.spacing)
+            regions = self.regions(backend, histograms.spacing)
             if pairs is None:
                 pairs = all_pairs(len(regions)) if reach == math.inf else nearby_pairs(regions, reach)
-            return measure_ordered(regions, pairs, settings.histograms, reach)
+            return measure_ordered(regions, pairs, histograms, reach)
 
     def table(self, settings: TableSettings, pairs: np.ndarray | None = None) -> pa.Table:
         """Return the table of all ordered pairs, or of the (pairs, 2) positions in `pairs`."""

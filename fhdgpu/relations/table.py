@@ -1,5 +1,6 @@
 """Listing relations as a table, with a row for each ordered pair of objects."""
 
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..runtime import on_gpu_of_arguments
-from .measures import relation_settings
-from .readers import ReadOptions, is_annotation_source, read_scenes, scene_of
-from .readers.options import read_names
-from .readers.scans import VolumeScene
+from .readers import ReadOptions, coco, read_scenes
+from .readers.columns import as_list
+from .readers.objects import scene_of
 from .scenes import Scene, TableSettings
 
 
@@ -87,12 +87,8 @@ def relation_table(
     >>> table.select(["a", "b", "phrase"]).to_pylist()[0]
     {'a': 'cup', 'b': 'table', 'phrase': 'above, touching'}
     """
-    scenes = scenes_of(
-        objects, ReadOptions(kind, y_up, names=read_names(names), spacing=spacing, crs=crs), ids
-    )
-    settings = TableSettings(
-        max_distance, relation_settings(n_directions, force, pixel_size(scenes, spacing), n_jobs), device
-    )
+    scenes = scenes_of(objects, ReadOptions(kind, y_up, names=names, spacing=spacing, crs=crs), ids)
+    settings = TableSettings(max_distance, force, spacing, device, n_jobs, n_directions)
     if pairs is None:
         return pa.concat_tables(scene.table(settings) for scene in scenes)
     return pa.concat_tables(scene.table(settings, chosen) for scene, chosen in _pairs_by_scene(scenes, pairs))
@@ -100,7 +96,7 @@ def relation_table(
 
 def scenes_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None) -> list[Scene]:
     """Return the scenes of a public function's `objects`, and warn of the objects that were skipped."""
-    if not is_annotation_source(objects):
+    if not (isinstance(objects, str | os.PathLike) or coco.is_dataset(objects)):
         scenes = [scene_of(objects, options, ids)]
     elif ids is None:
         scenes = read_scenes(objects, options)
@@ -111,11 +107,6 @@ def scenes_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None) -> 
         name, cause = skipped[0]
         warnings.warn(f"Skipped {len(skipped):,} of the objects, such as {name}: {cause}.", stacklevel=4)
     return scenes
-
-
-def pixel_size(scenes: list[Scene], spacing: Any) -> Any:
-    """Return a public function's `spacing` for planar scenes, or None for volumes, whose reader has applied it."""
-    return None if isinstance(scenes[0], VolumeScene) else spacing
 
 
 def _pairs_by_scene(scenes: list[Scene], pairs: Any) -> Iterator[tuple[Scene, np.ndarray]]:
@@ -129,7 +120,11 @@ def _pairs_by_scene(scenes: list[Scene], pairs: Any) -> Iterator[tuple[Scene, np
         raise ValueError("pairs cannot be chosen, because several objects have the same id.")
     # The first scene is always listed, so that even no pairs give a table with columns.
     chosen: dict[int, list[tuple[int, int]]] = {0: []}
-    for a, b in _id_pairs(pairs):
+    for pair in as_list(pairs):
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError("pairs must be a list of (a, b) ids, or an array of shape (pairs, 2).")
+        # The tuples of a MultiIndex have become text.
+        a, b = (str(id) if isinstance(id, tuple) else id for id in as_list(pair))
         try:
             (number, a_position), (b_number, b_position) = place_of[a], place_of[b]
         except KeyError as error:
@@ -139,12 +134,3 @@ def _pairs_by_scene(scenes: list[Scene], pairs: Any) -> Iterator[tuple[Scene, np
         chosen.setdefault(number, []).append((a_position, b_position))
     for number, positions in chosen.items():
         yield scenes[number], np.array(positions, np.int64).reshape(-1, 2)
-
-
-def _id_pairs(pairs: Any) -> list[Any]:
-    """Check the `pairs` argument, and return it as a list of pairs of plain Python ids. Tuples become text."""
-    listed = pairs.tolist() if hasattr(pairs, "tolist") else list(pairs)
-    if not all(hasattr(pair, "__len__") and not isinstance(pair, str) and len(pair) == 2 for pair in listed):
-        raise ValueError("pairs must be a list of (a, b) ids, or an array of shape (pairs, 2).")
-    listed = [pair.tolist() if hasattr(pair, "tolist") else pair for pair in listed]
-    return [[str(id) if isinstance(id, tuple) else id for id in pair] for pair in listed]

@@ -114,8 +114,10 @@ def judge_unnegated(measures: PairMeasures, relations: tuple[str, ...]) -> tuple
             within = np.maximum(measures.inside * (measures.inside > measures.contains), measures.surrounded)
             is_borne = words.holds(measures, above) | (within >= 0.5)
             return is_close & is_borne, closeness * np.maximum(measures.arrays[above], within)
+        case ("touching",):
+            return measures.touching == 1, measures.touching
         case ("overlapping",):
-            return words.holds(measures, "overlapping"), np.maximum(measures.inside, measures.contains)
+            return words.are_overlapping(measures), np.maximum(measures.inside, measures.contains)
         case (relation,):
             return words.holds(measures, relation), measures.arrays[relation]
     first, second = relations

@@ -145,22 +145,18 @@ def phrase_codes(measures: PairMeasures, main: np.ndarray) -> np.ndarray:
         is_side | is_off_center, _FIRST_DIRECTION + (side * n_sides + neighbor) * _N_FORMS + form, main
     )
     stems[(main == _NONE) & (measures.flanks >= _MOSTLY)] = _BOTH_SIDES
-    contacts = (measures.touching == 1).astype(np.int64) + _are_overlapping(measures)
+    contacts = (measures.touching == 1).astype(np.int64) + are_overlapping(measures)
     contacts *= (main != _INSIDE) & (main != _CONTAINS)  # These imply overlap.
     return stems * len(_CONTACTS) + contacts
 
 
-def _are_overlapping(measures: PairMeasures) -> np.ndarray:
+def are_overlapping(measures: PairMeasures) -> np.ndarray:
     """Return whether each pair overlaps by more than a sliver."""
     return _common_fraction(measures) >= _OVERLAPPING
 
 
 def holds(measures: PairMeasures, claim: str) -> np.ndarray:
-    """Return whether a main word other than "none", or "touching" or "overlapping", is true of each pair."""
-    if claim == "touching":
-        return measures.touching == 1
-    if claim == "overlapping":
-        return _are_overlapping(measures)
+    """Return whether a main word other than "none" is true of each pair."""
     if claim in measures.sides:
         side = measures.sides.index(claim)
         main = main_codes(measures)

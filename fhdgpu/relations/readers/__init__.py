@@ -15,19 +15,11 @@ from ...images.scans import is_scan
 from ..scenes import Scene
 from . import coco, detections, geojson, label_images, map_files, scans
 from .columns import with_distinct_ids
-from .objects import scene_of
 from .options import ReadOptions
-
-__all__ = ["ANNOTATION_SUFFIXES", "ReadOptions", "is_annotation_source", "read_scenes", "scene_of"]
 
 JSON_SUFFIXES = (".json", ".geojson")
 #: The endings of the files that hold coordinates, and not pixels.
 ANNOTATION_SUFFIXES = (*JSON_SUFFIXES, *detections.SUFFIXES, *map_files.SUFFIXES)
-
-
-def is_annotation_source(objects: Any) -> bool:
-    """Return whether `objects` is a file's name, or a whole COCO file that has been loaded."""
-    return coco.is_dataset(objects) or isinstance(objects, str | os.PathLike)
 
 
 def read_scenes(source: Any, options: ReadOptions) -> list[Scene]:
@@ -60,7 +52,7 @@ def _read_format(source: Any, options: ReadOptions) -> list[Scene]:
     if name.lower().endswith(map_files.SUFFIXES):
         return map_files.read(name, options)
     if name.lower().endswith(detections.SUFFIXES):
-        return detections.read_table(name, options)
+        return coco.read(detections.dataset_of_table(name), name, options)
     return label_images.read(name, options)
 
 
@@ -73,7 +65,9 @@ def _read_json(name: str, options: ReadOptions) -> list[Scene]:
     if geojson.is_geojson(content):
         return geojson.read(content, name, options)
     if detections.is_report(content):
-        return detections.read_report(content, name, options)
-    if isinstance(content, list) or coco.is_dataset(content):
+        content = detections.dataset_of_report(content, name)
+    elif isinstance(content, list):
+        content = {"annotations": content}
+    if coco.is_dataset(content):
         return coco.read(content, name, options)
     raise ValueError(f"{name} is neither a COCO file with `annotations` nor a GeoJSON FeatureCollection.")

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,11 @@ import pyarrow as pa
 from ..scenes import Scene
 
 _REPEATS = "Some objects share an id, so #1, #2 and so on are added to it in their order."
+
+
+def as_list(values: Any) -> list[Any]:
+    """Return a sequence, an array or a tensor as a list of plain Python values."""
+    return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
 def own_ids(items: Any) -> Sequence[Any]:
@@ -30,8 +35,7 @@ def id_array(ids: Any) -> pa.Array:
     """
     if isinstance(ids, range):
         return pa.array(np.arange(ids.start, ids.stop, ids.step))
-    listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)
-    listed = [int(id) if isinstance(id, float) and id.is_integer() else id for id in listed]
+    listed = [int(id) if isinstance(id, float) and id.is_integer() else id for id in as_list(ids)]
     try:
         array = pa.array(listed, None if listed else pa.int64())
     except (pa.ArrowException, OverflowError, UnicodeError):
@@ -39,17 +43,10 @@ def id_array(ids: Any) -> pa.Array:
     return text_array(listed) if pa.types.is_nested(array.type) else array
 
 
-def id_text(id: Any) -> str:
-    """Return one spelling for an id, since tools write 7 in one place and "7" or 7.0 in another."""
-    return str(int(id) if isinstance(id, float) and id.is_integer() else id)
-
-
-def text_array(values: Iterable[Any]) -> pa.Array:
+def text_array(values: Any) -> pa.Array:
     """Return values as an Arrow array of strings. Half of a surrogate pair, which JSON allows, is escaped."""
-    return pa.array(
-        [None if value is None else str(value).encode(errors="backslashreplace") for value in values],
-        pa.string(),
-    )
+    texts = [None if value is None else str(value) for value in as_list(values)]
+    return pa.array([text and text.encode(errors="backslashreplace") for text in texts], pa.string())
 
 
 def image_column(path: str) -> dict[str, pa.Scalar]:

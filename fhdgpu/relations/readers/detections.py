@@ -1,64 +1,44 @@
-"""Reading the tables and the JSON report of `fhdgpu detect`, as the COCO results that they stand for."""
+"""Reading the tables and the JSON report of `fhdgpu detect`, as the COCO datasets that they stand for."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from ...text_tables import read_columns
-from ..scenes import Scene
-from . import coco
-from .options import ReadOptions
 
 SUFFIXES = (".csv", ".parquet")
 _BOX = ("left", "top", "width", "height")
 _OUTLINE = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
 
 
-def read_table(name: str, options: ReadOptions) -> list[Scene]:
-    """Return the scenes of a table with a row for each detection, whose shape is its outline or else its box."""
-    required = ("scene", "label", *_BOX)
-    if name.lower().endswith(".parquet"):
-        from pyarrow import parquet
-
-        table = parquet.read_table(name)
-        if not set(required) <= set(table.column_names):
-            raise ValueError(f"{name} needs the columns {', '.join(required)}.")
-        rows = table.to_pylist()
-    else:
-        headings = {column: [column] for column in (*required, *_OUTLINE)}
-        rows = list(read_columns(name, headings, _OUTLINE, needs_header=True).rows.values())
+def dataset_of_table(name: str) -> dict:
+    """Return the dataset of a table with a row for each detection, whose shape is its outline or else its box."""
+    headings = {column: [column] for column in ("scene", "label", *_BOX, *_OUTLINE)}
     results = []
-    for row in rows:
-        outline = [row[column] for column in _OUTLINE if row.get(column) not in (None, "")]
+    for row in read_columns(name, headings, _OUTLINE, needs_header=True).rows.values():
+        outline = [row[column] for column in _OUTLINE if row.get(column)]
         box = [row[column] for column in _BOX]
-        results.append(
-            {"image_id": row["scene"], "label": row["label"], "bbox": box, "segmentation": [outline]}
-        )
-    return coco.read(results, name, options)
+        results.append(_result(row["scene"], row["label"], box, [outline]))
+    return {"annotations": results}
 
 
 def is_report(content: Any) -> bool:
     """Return whether parsed JSON is what `fhdgpu detect --json` prints: a list of scenes with their detections."""
-    return isinstance(content, list) and bool(content) and all(map(_is_scene, content))
+    first = content[0] if isinstance(content, list) and content else None
+    return isinstance(first, dict) and "detections" in first
 
 
-def _is_scene(entry: Any) -> bool:
-    """Return whether an entry of a JSON list names a scene, and has a list of dictionaries for its detections."""
-    found = entry.get("detections") if isinstance(entry, Mapping) and "scene" in entry else None
-    return isinstance(found, list) and all(isinstance(detection, Mapping) for detection in found)
+def dataset_of_report(report: list, name: str) -> dict:
+    """Return the dataset of a report, which also lists the scenes in which nothing was found."""
+    try:
+        results = [
+            _result(scene["scene"], found["label"], found["box"], found.get("mask"))
+            for scene in report
+            for found in scene["detections"]
+        ]
+        return {"images": [{"id": scene["scene"]} for scene in report], "annotations": results}
+    except (LookupError, TypeError):
+        raise ValueError(f"{name} lists `detections`, but not as `fhdgpu detect` does.") from None
 
 
-def read_report(content: list, name: str, options: ReadOptions) -> list[Scene]:
-    """Return the scenes of a report, including those in which nothing was found."""
-    results = [
-        {
-            "image_id": scene["scene"],
-            "label": found.get("label"),
-            "bbox": found.get("box"),
-            "segmentation": found.get("mask"),
-        }
-        for scene in content
-        for found in scene["detections"]
-    ]
-    return coco.read(
-        {"images": [{"id": scene["scene"]} for scene in content], "annotations": results}, name, options
-    )
+def _result(scene: str, label: Any, box: list, segmentation: Any) -> dict:
+    """Return one detection as a COCO result."""
+    return {"image_id": scene, "label": label, "bbox": box, "segmentation": segmentation}

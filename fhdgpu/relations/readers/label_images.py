@@ -14,9 +14,6 @@ from ..scenes import Scene
 from .columns import image_column, text_array
 from .options import ReadOptions
 
-# Up to this label, a table has an entry for every number. Beyond it, sorting the pixels' labels is cheaper.
-_MAX_DENSE_LABEL = 1 << 20
-
 
 class LabelMapScene(Scene):
     """A scene whose `objects` are an (H, W) int32 label map, in which the objects are numbered from 1."""
@@ -40,25 +37,16 @@ def read(path: str, options: ReadOptions) -> list[Scene]:
 def scene_of_label_map(label_map: Any, options: ReadOptions, name: str = "objects", **fields: Any) -> Scene:
     """Return the scene of an (H, W) label map, whose ids are the labels that it holds, however high."""
     check_y_is_down(options.y_up)
-    numbered, labels = renumber(as_array(label_map), name)
-    names = text_array(list(map(options.names.get, labels.tolist()))) if options.names else None
-    return LabelMapScene(objects=numbered, ids=pa.array(labels), labels=names, name=name, **fields)
-
-
-def renumber(label_map: Any, name: str) -> tuple[Any, np.ndarray]:
-    """Check a label map. Return it as int32 with its objects numbered from 1, and their sorted labels."""
+    label_map = as_array(label_map)
     highest = highest_label(label_map, name)
-    if highest > _MAX_DENSE_LABEL:
-        label_map = to_host(label_map)
-        labels = np.unique(label_map[label_map > 0])
-        return labels.searchsorted(label_map, "right").astype(np.int32), labels.astype(np.int64)
-    xp = namespace(label_map)
     with on_gpu_of(label_map):
-        label_map = label_map.astype(np.int32, copy=False)
-        is_present = xp.zeros(highest + 1, bool)
-        is_present[label_map] = True
-        labels = np.flatnonzero(to_host(is_present)[1:]) + 1
-        if len(labels) < highest:
-            numbers = np.searchsorted(labels, np.arange(highest + 1), "right").astype(np.int32)
-            label_map = xp.asarray(numbers)[label_map]
-    return label_map, labels
+        xp = namespace(label_map)
+        # Every label ends a run of pixels, and those are far fewer to sort.
+        pixels = label_map.reshape(-1)
+        labels = xp.unique(xp.concatenate([pixels[:-1][pixels[:-1] != pixels[1:]], pixels[-1:]]))
+        labels = labels[labels > 0]
+        numbered = label_map if len(labels) == highest else xp.searchsorted(labels, label_map, "right")
+        numbered = numbered.astype(np.int32, copy=False)
+        ids = pa.array(to_host(labels).astype(np.int64))
+    names = text_array(map(options.names.get, ids.to_pylist())) if options.names else None
+    return LabelMapScene(objects=numbered, ids=ids, labels=names, name=name, **fields)

@@ -22,12 +22,13 @@ class ReadOptions:
     kind: str | None = None  # With "boxes", COCO's boxes replace its segmentations.
     y_up: bool | None = None  # None leaves it to the format.
     images: frozenset[str] | None = None  # If given, a file of several images may leave out all others.
-    names: Mapping[int, str] | None = None  # of the labels in label images and volumes, from `read_names`
+    names: Any = None  # of the labels in label images and volumes; it becomes a result of `read_names`
     spacing: Any = None  # of a TIFF stack's or an array's voxels
     crs: Any = None  # of a map; it becomes a result of `chosen_crs`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "crs", chosen_crs(self.crs, self.y_up, self.spacing))
+        object.__setattr__(self, "names", read_names(self.names))
 
     def wants(self, constants: Mapping[str, Any]) -> bool:
         """Return whether the scene with these `constants` is one of the `images`."""
@@ -43,10 +44,10 @@ def image_names(constants: Mapping[str, Any]) -> list[str]:
     return [*names, path.as_posix(), f"./{path.as_posix()}", path.name, path.stem]
 
 
-def read_names(given: Any) -> dict[int, str] | None:
+def read_names(given: Any) -> dict[int, str]:
     """Return the name of each label, from a dictionary or from a CSV file of numbers and names."""
     if given is None or isinstance(given, Mapping):
-        return given and {int(number): str(name) for number, name in given.items()}
+        return {int(number): str(name) for number, name in (given or {}).items()}
     names: dict[int, str] = {}
     for row, cells in read_columns(given, _NAME_HEADINGS).rows.items():
         number = re.fullmatch(r"(\d+)([.,]0)?", cells["number"])

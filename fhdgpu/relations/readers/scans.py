@@ -41,7 +41,7 @@ class VolumeScene(Scene):
         self, settings: TableSettings, pairs: np.ndarray | None = None
     ) -> tuple[np.ndarray, PairMeasures]:
         """Measure the pairs as any scene does, on the threads that the settings allow."""
-        self.objects.n_jobs = settings.histograms.n_jobs
+        self.objects.n_jobs = settings.n_jobs
         return super().measure(settings, pairs)
 
 
@@ -111,9 +111,7 @@ def read_file(source: str, options: ReadOptions) -> Scene:
     ):  # Each of Slicer's layers counts from 1, so its segments are numbered instead.
         in_order = list(scan.names | objects)
         ids = [in_order.index(key) + 1 for key in objects]
-    labels = [
-        (options.names or {}).get(id) or scan.names.get(key) for id, key in zip(ids, objects, strict=True)
-    ]
+    labels = [options.names.get(id) or scan.names.get(key) for id, key in zip(ids, objects, strict=True)]
     return _scene(source, scan, list(objects.values()), ids, labels)
 
 
