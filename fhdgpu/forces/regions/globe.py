@@ -195,21 +195,19 @@ class Outlines:
         return areas * self._globe.radius**2, centroids, np.where(is_vast, 2, 1.01 * radii)
 
     @functools.cached_property
-    def _boxes(self) -> np.ndarray:
-        """The tree of bounding boxes for `nearest_points`."""
-        from ..ops.nearest_edges import box_trees  # Numba is slow to load.
+    def _trees(self) -> Any:
+        """The `BoxTrees` of the edges, as chords of the unit sphere."""
+        from ..ops.box_trees import edge_trees  # Numba is slow to load.
 
-        return box_trees(self.vectors, self.successors, self.starts)
+        return edge_trees(self.vectors, self.successors, self.starts)
 
     def nearest_points(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the edge, longitude and latitude at which each geometry is nearest to the other of its pair.
 
         All are (pairs, 2). The result has no meaning for outlines that cross.
         """
-        from ..ops.nearest_edges import nearest_edges
+        from ..ops.box_trees import find_nearest
 
-        edges, fractions = nearest_edges(self.vectors, self.successors, self.starts, self._boxes, pairs)
-        points = self.points[edges] + fractions[..., None] * (
-            self.points[self.successors[edges]] - self.points[edges]
-        )
-        return edges, *self._globe.degrees(points)
+        _, edges, fractions = find_nearest(self._trees, pairs)
+        firsts, lasts = self.points[edges], self.points[self.successors[edges]]
+        return edges, *self._globe.degrees(firsts + fractions[..., None] * (lasts - firsts))

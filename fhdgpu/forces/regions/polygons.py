@@ -5,6 +5,7 @@ GEOS, through shapely, repairs and intersects them. Forces and enclosure are int
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import shapely
@@ -118,12 +119,21 @@ class PolygonRegions(CoordinateRegions):
 
     def distances(self, pairs: np.ndarray) -> np.ndarray:
         """Return the gap between each pair's nearest points, which is 0 if they touch or overlap."""
-        first, second = self._geometries[self._larger_first(pairs)]
-        apart = ~shapely.intersects(first, second)
+        from ..ops.box_trees import find_nearest
+
+        # GEOS's own search for the nearest points takes quadratic time on jagged outlines.
+        apart = ~shapely.intersects(*self._geometries[self._larger_first(pairs)])
         distances = np.zeros(len(pairs))
-        # Unlike `shapely.distance`, this uses the index of a prepared geometry.
-        distances[apart] = shapely.length(shapely.shortest_line(first[apart], second[apart]))
+        distances[apart] = find_nearest(self._edge_trees, pairs[apart]).distances
         return distances
+
+    @functools.cached_property
+    def _edge_trees(self) -> Any:
+        """The `BoxTrees` of the geometries' edges."""
+        from ..ops.box_trees import edge_trees
+
+        points, successors, _ = outlines_of(self._geometries)
+        return edge_trees(points, successors, offsets_of(shapely.get_num_coordinates(self._geometries)))
 
     @functools.cached_property
     def _hulls(self) -> np.ndarray:
