@@ -41,7 +41,7 @@ class HistogramSettings(NamedTuple):
     @property
     def rays(self) -> Rays:
         """The same directions, forces and spacing, in the form that correlation takes."""
-        return Rays(circle_directions(self.lines.n_directions), self.forces, self.spacing)
+        return Rays(circle_directions(self.lines.n_directions), self.forces, self.spacing, are_bins=True)
 
 
 def place_pairs(

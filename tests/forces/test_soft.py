@@ -54,7 +54,10 @@ def test_every_force_follows_the_definition(rng, kind, n, spacing):
 )
 def test_any_soft_masks_follow_the_definition(masks, half):
     found = force_histogram(*masks, n_directions=2 * half, force=[0, "hybrid"])
-    np.testing.assert_allclose(found, by_definition(*masks, 2 * half, [0, "hybrid"]), rtol=1e-7, atol=1e-12)
+    expected = np.array(by_definition(*masks, 2 * half, [0, "hybrid"]))
+    assert found.any() == masks.any(axis=(1, 2)).all()
+    if expected.max() > 1e-12:  # Otherwise the pair lies between all bins, and acts as two points.
+        np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-12)
 
 
 @pytest.mark.parametrize("force", [-32, -7, 7, 32])
@@ -193,3 +196,15 @@ def test_a_bad_spacing_is_named(spacing):
 def test_a_result_that_float64_cannot_hold_is_refused(value):
     with pytest.raises(ValueError, match="range of float64"):
         force_histogram(np.full((3, 3), value), force=-32, spacing=1e30)
+
+
+def test_small_distant_soft_masks_keep_their_force():
+    a, b = np.zeros((2, 30, 400))
+    a[0, 0], b[7, 399] = 1, 1
+    crisp = force_histogram(a, b, force=[0, 2])
+    np.testing.assert_allclose(force_histogram(a / 2, b, force=[0, 2]), crisp / 2, rtol=1e-3)
+    torch = pytest.importorskip("torch")
+    masks = torch.tensor(np.stack([a / 2, a * 0]), requires_grad=True)
+    found = force_histogram(masks, b, force=[0, 2])
+    np.testing.assert_allclose(found.detach(), [crisp / 2, crisp * 0], rtol=1e-3)
+    assert torch.autograd.grad(found.sum(), masks)[0].isfinite().all()

@@ -131,7 +131,7 @@ def test_a_relation_is_the_mean_over_pairs_of_voxels(place):
 def test_single_voxels_that_no_bin_sees_have_their_direction():
     a, b = np.zeros((2, 40, 200, 150), bool)
     a[0, 190, 7], b[39, 3, 140] = True, True
-    assert not volume_force_histogram(a, b).any()
+    assert not volume_force_histogram(a, b, directions=sphere_directions(256)).any()
     relation = relate_volumes(a, b)
     offset = np.array([-39, 187, -133])
     np.testing.assert_allclose(relation.direction, offset / np.linalg.norm(offset), atol=1e-3)
@@ -139,6 +139,19 @@ def test_single_voxels_that_no_bin_sees_have_their_direction():
     assert relation.degree(-offset) == 0
     assert relation.degree([187, 39, 0]) == pytest.approx(0, abs=1e-3)
     assert 4 * np.pi * relation.histogram.mean() == pytest.approx(1 / (offset @ offset), rel=0.02)
+
+
+@pytest.mark.parametrize("n", [255, 256])
+def test_a_pair_between_all_directions_keeps_its_force(n):
+    labels = np.zeros((40, 200, 150), np.uint8)
+    labels[0, 190, 7], labels[39, 3, 140] = 1, 2
+    offset = np.array([-39 * 2, 187, -133])
+    table = pairwise_volume_force_histograms(labels, directions=n, spacing=(2, 1, 1))
+    soft = volume_force_histogram((labels == 1) / 2, labels == 2, directions=n, spacing=(2, 1, 1))
+    for histogram, vector in (table[0, 1], offset), (table[1, 0], -offset), (2 * soft, offset):
+        assert 4 * np.pi * histogram.mean() == pytest.approx(4 / (offset @ offset))
+        mean = histogram @ sphere_directions(n) / histogram.sum()
+        np.testing.assert_allclose(mean, vector / np.linalg.norm(vector), atol=0.05)
 
 
 def test_small_parts_on_both_sides_are_weighed_alike():

@@ -114,9 +114,4 @@ class RasterRegions(Regions):
     ) -> Array:
         """Return the (pairs, forces, directions) force histograms on the device. Masks need no `intersections`."""
         objects, placed = self._place(self.objects, pairs)
-        histograms = pair_histograms(self.backend, objects, placed, settings)
-        # With square pixels, the backend has dealt with pairs that fall between two directions. Soft masks are
-        # left as they are, since their histograms must stay continuous.
-        if self.spacing[0] != self.spacing[1] and objects.crops.values.dtype.kind != "f":
-            return self.land_missed(histograms, pairs, settings.forces)
-        return histograms
+        return pair_histograms(self.backend, objects, placed, settings)

@@ -1,14 +1,16 @@
 """This module integrates a correlation along rays, which gives force histograms, in any array library."""
 
-import functools
 import math
+from typing import Any
 
 import numpy as np
 
 from ...runtime import Array, ArrayLibrary
 from .correlation import Correlation, facing_parts
 from .hybrid import hybrid_histograms
-from .rays import PairLayout, Rays, divergences, tables
+from .rays import PairLayout, Rays, divergences, kept_constants, tables
+
+_TINY = 1e-12  # It keeps the gradients of quotients and roots finite.
 
 
 def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) -> tuple[Array, np.ndarray]:
@@ -57,6 +59,64 @@ def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, 
     return parts[0] if len(parts) == 1 else library.xp.concatenate(parts, -1), sensitivities
 
 
+def land_missed(
+    library: ArrayLibrary, histograms: Array, a: Array, b: Array, layout: PairLayout, rays: Rays
+) -> Array:
+    """Return (..., forces, directions) histograms in which no pair of objects has fallen between all bins.
+
+    Such a *missed* pair acts as two points, and its force is shared among the bins nearest to the direction of the
+    centroids. Directions that the caller chose are left as they are.
+    """
+    xp = library.xp
+    # All forces are zero in the same bins, so the first one tells.
+    is_hit = xp.amax(histograms[..., 0, :], -1)[..., None] > 0
+    if not rays.are_bins or library.all_known_true(is_hit):
+        return histograms
+    dtype = np.float64 if library.is_double(histograms) else np.float32
+    directions, powers, a_places, b_places = _landing_tables(library, layout, rays, dtype)
+    a_size, a_centroid, a_variance = _moments(library, library.cast(a, dtype), a_places, rays.axes)
+    b_size, b_centroid, b_variance = _moments(library, library.cast(b, dtype), b_places, rays.axes)
+    is_missed = ~is_hit & (a_size * b_size > 0)
+    offset = a_centroid - b_centroid
+    # The mean squared distance between the objects' points stays right for parts on both sides of the referent.
+    squared_offset = (offset**2).sum(-1)[..., None].clip(min(rays.spacing) ** 2, None)
+    squared_distance = squared_offset + a_variance + b_variance
+
+    # A bin's share falls linearly to 0 at the distance of its neighbors. Without an offset, all get the same.
+    bin_size = 2 * math.pi * (rays.n_axes - 1) / len(rays.directions)
+    gaps = (offset / squared_offset**0.5)[..., None, :] - directions
+    chords = (gaps**2).sum(-1).clip(_TINY, None) ** 0.5
+    shares = (1 - chords / bin_size ** (1 / (rays.n_axes - 1))).clip(0, None)
+    shares = shares + (shares.sum(-1)[..., None] == 0)
+    masses = a_size * b_size * is_missed * (math.prod(rays.spacing) ** 2 / bin_size)
+    totals = masses * xp.where(is_missed, squared_distance, 1) ** powers / shares.sum(-1)[..., None]
+    return histograms + totals[..., None] * shares[..., None, :]
+
+
+@kept_constants
+def _landing_tables(library: ArrayLibrary, layout: PairLayout, rays: Rays, dtype: Any) -> tuple[Any, ...]:
+    """Return the directions, the powers of the squared distance, and each mask's coordinates along each axis."""
+    a_places, b_places = [], []
+    for a_side, b_side, offset, step in zip(*layout, rays.spacing, strict=True):
+        a_places.append(library.constant(np.arange(offset, offset + a_side, dtype=dtype) * step))
+        b_places.append(library.constant(np.arange(b_side, dtype=dtype) * step))
+    # A histogram's integral is the product of the sizes over the distance to the power r + 1, or r + 2 in space.
+    powers = np.add(rays.forces.exponents, rays.n_axes - 1, dtype=dtype) / -2
+    return library.constant(rays.directions.astype(dtype)), library.constant(powers), a_places, b_places
+
+
+def _moments(library: ArrayLibrary, masks: Array, all_places: list[Array], axes: tuple[int, ...]) -> Array:
+    """Return the (..., 1) sums of float masks, their (..., axes) centroids, and the (..., 1) variances about those."""
+    centroid, variance = [], 0
+    for axis, places in zip(axes, all_places, strict=True):
+        profile = masks.sum(tuple(other for other in axes if other != axis))
+        size = profile.sum(-1)[..., None]
+        weights = profile / size.clip(_TINY, None)
+        centroid.append((weights * places).sum(-1)[..., None])
+        variance += (weights * (places - centroid[-1]) ** 2).sum(-1)[..., None]
+    return size, library.xp.concatenate(centroid, -1), variance
+
+
 def infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
     """Return (..., forces, directions) booleans: where overlap or contact makes the force infinite.
 
@@ -66,8 +126,7 @@ def infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout,
     xp = library.xp
     in_a = a > 0
     in_b = b > 0
-    get_bins = _kept_diverging_bins if library.keeps_constants else _diverging_bins
-    bins = get_bins(library, rays)
+    bins = _diverging_bins(library, rays)
     infinite = None
     for number, offset in enumerate(divergences(rays).offsets):
         facing_a, facing_b = facing_parts(in_a, in_b, layout, offset)
@@ -81,9 +140,7 @@ def infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout,
     return infinite
 
 
+@kept_constants
 def _diverging_bins(library: ArrayLibrary, rays: Rays) -> Array:
     """Return, on the device, the (offsets, forces, directions) bins that each kind of contact makes infinite."""
     return library.constant(divergences(rays).bins)
-
-
-_kept_diverging_bins = functools.lru_cache(maxsize=8)(_diverging_bins)

@@ -2,19 +2,16 @@
 
 No table of weights can hold that force, and a cap on a GPU cannot be read without waiting. So each ray is cut at the
 cap on the device: cells before it take the constant force's weights, cells after it those of 1 / t², and the cell that
-holds the cap is integrated by Gaussian quadrature. For NumPy arrays, a compiled loop does the cutting.
+holds the cap is integrated by Gaussian quadrature.
 """
 
-import functools
 import math
 from typing import Any
-
-import numpy as np
 
 from ...runtime import Array, ArrayLibrary
 from ..laws import gauss_rule
 from .correlation import Correlation, facing_parts
-from .rays import PairLayout, Rays, WeightTable, tables
+from .rays import PairLayout, Rays, WeightTable, kept_constants, tables
 
 _MIN_CAP = 1e-6  # in pixels; it keeps the force finite for empty masks
 _GAUSS_POINTS = 12  # good to 1e-6 even for the smallest cap, where the integrand spans six decades
@@ -43,39 +40,19 @@ def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Arra
     """Return the (..., directions) histograms of the hybrid force with each pair's cap."""
     library = correlation.library
     caps = library.cast(caps, correlation.dtype)
-    has_compiled_loop = isinstance(correlation.values, np.ndarray) and not correlation.is_integer
-    cut_rays = _cut_rays_on_host if has_compiled_loop else _cut_rays
     constant_and_inverse_square = rays.with_exponents(0.0, 2.0)
     cell_tables = tables(
         library, constant_and_inverse_square, correlation.layout, correlation.dtype, by_cell=True
     )
     parts = []
     for table in cell_tables:
-        whole_cells, *cut_cell = cut_rays(correlation, table, caps)
+        whole_cells, *cut_cell = _cut_rays(correlation, table, caps)
         parts.append(whole_cells + _integrate_cut_cell(correlation, table, caps[..., None], *cut_cell))
     return library.xp.concatenate(parts, -1)
 
 
-def _cut_rays_on_host(correlation: Correlation, table: WeightTable, caps: np.ndarray) -> list[Array]:
-    """Return what `_cut_rays` does for a NumPy correlation, by a compiled loop."""
-    from ..ops.hybrid_rays import cut_rays
-
-    n_rays, n_corners, _ = table.positions.shape
-    results = np.zeros((3 + n_corners, caps.size, n_rays), correlation.dtype)
-    values = correlation.values.reshape(caps.size, -1)
-    cut_rays(
-        values,
-        correlation.noise.ravel(),
-        caps.ravel(),
-        (table.positions, table.weights, table.edges),
-        results,
-    )
-    results = results.reshape(-1, *caps.shape, n_rays)
-    return [*results[:3], results[3:]]
-
-
 def _cut_rays(correlation: Correlation, table: WeightTable, caps: Array) -> list[Array]:
-    """Cut the rays of a table by cell at (...) caps, in any array library.
+    """Cut the rays of a table by cell at (...) caps.
 
     Return the (..., rays) integrals over the cells that lie wholly before or after the cap. Then return the (..., rays)
     distances at which each ray enters and leaves the cell that holds the cap, and the (corners, ..., rays) correlation
@@ -111,8 +88,7 @@ def _integrate_cut_cell(
     """
     library = correlation.library
     xp = library.xp
-    rule = _kept_rule if library.keeps_constants else _gauss_rule
-    nodes, weights = (part.reshape(-1, *[1] * start.ndim) for part in rule(library, correlation.dtype))
+    nodes, weights = (part.reshape(-1, *[1] * start.ndim) for part in _gauss_rule(library, correlation.dtype))
 
     # Up to the cap the variable is t. Beyond, it is log t, in which 1 / t² is smooth however small the cap is.
     log_ratio = xp.log(xp.maximum(stop, caps) / caps)
@@ -133,10 +109,8 @@ def _integrate_cut_cell(
     return (values[0] * forces).sum(0) * table.pixel_size
 
 
+@kept_constants
 def _gauss_rule(library: ArrayLibrary, dtype: Any) -> tuple[Array, Array]:
     """Return Gauss-Legendre nodes and weights on [0, 1]."""
     nodes, weights = gauss_rule(_GAUSS_POINTS)
     return library.constant(nodes.astype(dtype)), library.constant(weights.astype(dtype))
-
-
-_kept_rule = functools.lru_cache(maxsize=8)(_gauss_rule)

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...runtime import Array, ArrayLibrary, Backend, count_threads, run
 from .correlation import Correlation, correlate
-from .crops import FEW_POINTS, Crop, MaskStack, enclosing_box, paste_crops, split_pair
-from .histograms import finite_histograms, infinite_bins
+from .crops import FEW_POINTS, Crop, MaskStack, boxes_of, enclosing_box, paste_crops, split_pair
+from .histograms import finite_histograms, infinite_bins, land_missed
 from .hybrid import hybrid_caps
 from .rays import PairLayout, Rays
 
@@ -60,8 +60,7 @@ def crop_histograms(
     """Return the (pairs, forces, directions) float64 histograms for (pairs, 2) numbers of crops of one type."""
     if not len(pairs):
         return backend.xp.zeros((0, len(rays.forces), len(rays.directions)))
-    starts = np.array([crop.origin for crop in crops])
-    boxes = np.stack([starts, starts + [crop.values.shape for crop in crops]], axis=1)
+    boxes = boxes_of(crops, rays.n_axes)
     start, stop = enclosing_box(boxes)
     layout = PairLayout.of_frame(tuple(np.maximum(stop - start, 1).tolist()))
     if len(crops) <= 2 * len(pairs) and _is_one_layout_quicker(backend, layout, (boxes, boxes), pairs, rays):
@@ -189,6 +188,7 @@ class Correlator:
         if rays.needs_double(self.layout) and not self.is_integer:
             self._use_double()
         histograms = self._finite_histograms(rays, caps).astype(np.float64, copy=False)
+        histograms = land_missed(self.library, histograms, self.a, self.b, self.layout, rays)
         return histograms if infinite is None else xp.where(infinite, np.inf, histograms)
 
     def _use_double(self) -> None:

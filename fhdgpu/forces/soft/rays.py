@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -103,6 +103,7 @@ class Rays:
     directions: np.ndarray = field(compare=False)  # (n, axes) unit vectors, in the order of the array's axes
     forces: Forces
     spacing: tuple[float, ...]
+    are_bins: bool = False  # whether the directions are spread evenly, and not chosen by the caller
     _content: bytes = field(init=False, repr=False)  # stands for the directions in comparisons
 
     def __post_init__(self) -> None:
@@ -161,17 +162,23 @@ class WeightTable(NamedTuple):
     pixel_size: float = 1.0  # by cell: the area or volume that the weights include
 
 
+def kept_constants(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Cache the latest constants that a function puts on the device of its first argument, if that library allows."""
+    cached = functools.lru_cache(maxsize=8)(build)
+    return lambda library, *arguments: (cached if library.keeps_constants else build)(library, *arguments)
+
+
 def tables(
     library: ArrayLibrary, rays: Rays, layout: PairLayout, dtype: Any, by_cell: bool = False
 ) -> Iterator[WeightTable]:
     """Yield the weight tables of consecutive batches of the rays, in `dtype`. The latest few tables are cached."""
     entries_per_ray = sum(layout.fft_shape) * 2**rays.n_axes * len(rays.forces)
     step = max(1, _TABLE_ENTRIES // entries_per_ray)
-    build = _kept_table if library.keeps_constants else _table
     for first in range(0, len(rays.directions), step):
-        yield build(library, rays, range(first, first + step), layout, dtype, by_cell)
+        yield _table(library, rays, range(first, first + step), layout, dtype, by_cell)
 
 
+@kept_constants
 def _table(
     library: ArrayLibrary, rays: Rays, chosen: range, layout: PairLayout, dtype: Any, by_cell: bool
 ) -> WeightTable:
@@ -206,9 +213,6 @@ def _table(
         library.constant(np.abs(velocities).astype(dtype)),
         math.prod(rays.spacing),
     )
-
-
-_kept_table = functools.lru_cache(maxsize=8)(_table)
 
 
 class Divergences(NamedTuple):

@@ -14,7 +14,7 @@ from ...runtime import Array, is_compiling, is_tensor
 from .broadcasting import leading_shape
 from .correlation import from_product, referent_spectrum, spectrum
 from .crops import MEMBERSHIP_ADVICE
-from .histograms import finite_histograms, infinite_bins
+from .histograms import finite_histograms, infinite_bins, land_missed
 from .hybrid import hybrid_caps
 from .rays import PairLayout, Rays
 
@@ -119,6 +119,7 @@ class _TensorJob:
         rays = self.rays
         caps = hybrid_caps(library, a, b, layout, rays) if any(rays.forces.hybrid) else None
         histograms, _ = finite_histograms(from_product(library, product, layout), rays, caps)
+        histograms = land_missed(library, histograms, a, b, layout, rays)
         if rays.forces.can_diverge:
             histograms = histograms.masked_fill(infinite_bins(library, a, b, layout, rays), math.inf)
         return library.cast(histograms if rays.forces.is_list else histograms[..., 0, :], self.result_type)

@@ -27,9 +27,9 @@ def volume_force_histogram(
 ) -> Any:
     """Compute the force with which the volume `a` lies in each direction of the volume `b`.
 
-    Each bin is the force along exactly its direction, with voxels taken as filled boxes. So two objects that are
-    small beside their distance can fall between all directions; `relate_volumes` aims its rays at them instead. The
-    time depends on the objects' bounding boxes, and those that are too large for memory are split.
+    Each bin is the force along exactly its direction, with voxels taken as filled boxes. Where `directions` is a
+    count, objects so small and distant that they fall between all of them have their force shared among the nearest
+    bins. The time depends on the objects' bounding boxes, and those that are too large for memory are split.
 
     Parameters
     ----------
@@ -78,7 +78,7 @@ def volume_force_histogram(
 
 def _rays(directions: Any, force: Any, spacing: Any) -> Rays:
     """Check the arguments of these names, and return the rays that they ask for."""
-    return Rays(directions_of(directions), forces_of(force), spacing_of(spacing, 3))
+    return Rays(directions_of(directions), forces_of(force), spacing_of(spacing, 3), np.isscalar(directions))
 
 
 def _of_tensors(a: Any, b: Any, directions: Any, force: Any, spacing: Any) -> Any:
@@ -140,12 +140,14 @@ def pairwise_volume_force_histograms(
     crops = label_crops(labels, ids)
     count = len(crops)
     n_directions = len(rays.directions)
-    # One correlation serves both orders of a pair, the second through the opposite directions. So the second half
-    # of the rays must oppose the first.
-    both_ways = rays
-    if not np.array_equal(rays.directions[n_directions // 2 :], -rays.directions[: n_directions // 2]):
-        both_ways = replace(rays, directions=np.vstack([rays.directions, -rays.directions]))
     pairs, rows = unordered_pairs(crops, with_self)
+    # One correlation serves both orders of a pair, the second through the opposite directions. So the second half
+    # of the rays must oppose the first. An odd number of bins cannot, and so gets a correlation for each order.
+    both_ways = rays
+    if not rays.are_bins:
+        both_ways = replace(rays, directions=np.vstack([rays.directions, -rays.directions]))
+    elif n_directions % 2:
+        pairs = np.vstack([pairs, pairs[:, ::-1]])
     with use_device(device, labels) as backend:
         histograms = crop_histograms(backend, crops, pairs, both_ways, n_jobs)
         table = backend.to_device(both_orders(backend, histograms, rows)[..., :n_directions])
