@@ -18,7 +18,7 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 _MAX_SIZE = 2048
 #: The pixels in one forward pass: on a CPU they stay in the cache, and on a GPU they keep it busy.
-_PIXELS_PER_PASS = {"cpu": 8 * 224**2, "cuda": 256 * 224**2}
+_PIXELS_PER_PASS = {"cpu": 4 * 224**2, "cuda": 256 * 224**2}
 
 
 def digest_of_weights(weights: Mapping[str, Any]) -> str:
@@ -59,7 +59,8 @@ class Encoder:
             np.array([np.broadcast_to(mean, 3), np.broadcast_to(std, 3)], np.float32)
         )
         self._allows_bfloat16 = allows_bfloat16
-        self._modules = {torch.device("cpu"): module.cpu().eval()}
+        self._module = module.cpu().eval()
+        self._copies: dict[torch.device, torch.nn.Module] = {}
         self._moving = threading.Lock()
         width = self._forward(torch.zeros(1, 4, self.size, self.size)).shape[1]
         digest = xxhash.xxh3_64_hexdigest(self.weights_digest.encode() + self._statistics.numpy().tobytes())
@@ -113,18 +114,13 @@ class Encoder:
 
     def _forward(self, squares: torch.Tensor) -> torch.Tensor:
         """Return the module's (images, width) float32 output for RGBA images."""
-        device = squares.device
-        with self._moving:
-            if device not in self._modules:
-                self._modules[device] = copy.deepcopy(self._modules[torch.device("cpu")]).to(device)
-        module = self._modules[device]
-        mean, std = self._statistics.to(device)[:, :, None, None]
+        module = self._module_on(squares.device)
+        mean, std = self._statistics.to(squares.device)[:, :, None, None]
         # Pixels outside the object are all zeros. They become 0 again, which is the model's mean color.
         images = (squares[:, :3] - mean * squares[:, 3:]) / std
-        uses_bfloat16 = self._allows_bfloat16 and _has_fast_bfloat16(device)
-        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16):
-            # A model of images and text, such as CLIP, has a method for its half that takes images.
-            forward = getattr(module, "get_image_features", module)
+        # A model of images and text, such as CLIP, has a method for its half that takes images.
+        forward = getattr(module, "get_image_features", module)
+        with torch.inference_mode():
             output = forward(images.to(next(module.parameters(), images).dtype))
         if hasattr(output, "last_hidden_state"):  # transformers gives a pooled output, or else a class token.
             pooled = output.get("pooler_output")
@@ -132,6 +128,14 @@ class Encoder:
         if not (isinstance(output, torch.Tensor) and output.ndim > 1 and len(output) == len(images)):
             raise ValueError("The module must return one tensor, with a row of features for each image.")
         return output.flatten(1).float()
+
+    def _module_on(self, device: torch.device) -> torch.nn.Module:
+        """Return a copy of the module on a device, in bfloat16 if that is allowed and fast there."""
+        with self._moving:
+            if device not in self._copies:
+                dtype = torch.bfloat16 if self._allows_bfloat16 and _has_fast_bfloat16(device) else None
+                self._copies[device] = copy.deepcopy(self._module).to(device, dtype)
+            return self._copies[device]
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
