@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,8 +14,20 @@ from ..runtime import Array, Backend, convert_like, gpu_of, on_gpu_of_arguments,
 from .estimator import Transformer
 
 
-class Descriptor(Transformer, ABC):
-    """A scikit-learn transformer from images to vectors."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class _CommonParameters:
+    """The keyword arguments that every descriptor takes. `FHD` documents them."""
+
+    object: str = "auto"
+    max_side: int | None = 256
+    channel_axis: int = -1
+    on_empty: str = "raise"
+    device: str = "auto"
+    n_jobs: int | None = None
+
+
+class Descriptor(_CommonParameters, Transformer, ABC):
+    """A scikit-learn transformer from images to vectors. A subclass with parameters of its own is a dataclass."""
 
     #: The method's name on the command line and in a store.
     name: ClassVar[str]
@@ -28,23 +41,6 @@ class Descriptor(Transformer, ABC):
     _stored_vectors: Callable[["Descriptor", Sequence[Any]], dict[int, np.ndarray]] | None = None
     #: Whether an image with neither a mask nor transparency is refused, as it is by a store whose rows all had one.
     _requires_masks = False
-
-    def __init__(
-        self,
-        *,
-        object: str = "auto",
-        max_side: int | None = 256,
-        channel_axis: int = -1,
-        on_empty: str = "raise",
-        device: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.object = object
-        self.max_side = max_side
-        self.channel_axis = channel_axis
-        self.on_empty = on_empty
-        self.device = device
-        self.n_jobs = n_jobs
 
     @property
     @abstractmethod

@@ -1,7 +1,7 @@
 """The `FHD` transformer: the force histogram decomposition of an object."""
 
 import functools
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ class _CheckedSettings(NamedTuple):
     normalization: str
 
 
+@dataclass(eq=False, repr=False)
 class FHD(Descriptor):
     """Describe an object by the force histograms of its layers: each layer with itself, and each pair.
 
@@ -96,32 +97,11 @@ class FHD(Descriptor):
     0.0
     """
 
-    def __init__(
-        self,
-        layering: str | Layering = "composite",
-        *,
-        n_directions: int | None = None,
-        force: float | str = 0.0,
-        normalization: str | None = None,
-        object: str = "auto",
-        max_side: int | None = 256,
-        channel_axis: int = -1,
-        on_empty: str = "raise",
-        device: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.layering = layering
-        self.n_directions = n_directions
-        self.force = force
-        self.normalization = normalization
-        super().__init__(
-            object=object,
-            max_side=max_side,
-            channel_axis=channel_axis,
-            on_empty=on_empty,
-            device=device,
-            n_jobs=n_jobs,
-        )
+    layering: str | Layering = "composite"
+    _: KW_ONLY
+    n_directions: int | None = None
+    force: float | str = 0.0
+    normalization: str | None = None
 
     def _part(self, name: str) -> Any:
         """Return a parameter's value, with a layering's name replaced by a new instance of its class."""

@@ -1,5 +1,7 @@
 """The baseline descriptor of shape alone."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..distances import Metric, VectorLayout
@@ -17,6 +19,7 @@ _POLAR_GRID = np.outer(
 )
 
 
+@dataclass(eq=False, repr=False)
 class GFD(Descriptor):
     """Describe an object's silhouette by Zhang and Lu's generic Fourier descriptor, as a baseline.
 
@@ -56,28 +59,8 @@ class GFD(Descriptor):
 
     name = "gfd"
 
-    def __init__(
-        self,
-        n_radial: int = 4,
-        n_angular: int = 9,
-        *,
-        object: str = "auto",
-        max_side: int | None = 256,
-        channel_axis: int = -1,
-        on_empty: str = "raise",
-        device: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            object=object,
-            max_side=max_side,
-            channel_axis=channel_axis,
-            on_empty=on_empty,
-            device=device,
-            n_jobs=n_jobs,
-        )
-        self.n_radial = n_radial
-        self.n_angular = n_angular
+    n_radial: int = 4
+    n_angular: int = 9
 
     @property
     def metric(self) -> Metric:

@@ -1,6 +1,7 @@
 """The `Compass` transformer."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .features import COUNTED_FEATURES, FEATURES, columns_of
 from .histograms import histogram_values
 
 
+@dataclass(eq=False, repr=False)
 class Compass(Descriptor):
     """Describe an object's color, texture and shape by 208 bytes, as the MEMORI detector does.
 
@@ -53,26 +55,8 @@ class Compass(Descriptor):
     name = "compass"
     _gains_on_gpu = False  # Its features are computed on the host.
 
-    def __init__(
-        self,
-        features: Sequence[str] | None = None,
-        *,
-        object: str = "auto",
-        max_side: int | None = 128,
-        channel_axis: int = -1,
-        on_empty: str = "raise",
-        device: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            object=object,
-            max_side=max_side,
-            channel_axis=channel_axis,
-            on_empty=on_empty,
-            device=device,
-            n_jobs=n_jobs,
-        )
-        self.features = features
+    features: Sequence[str] | None = None
+    max_side: int | None = field(default=128, kw_only=True)
 
     @property
     def _groups(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from ...distances import Metric, VectorLayout
@@ -19,6 +20,7 @@ NETWORK_WEIGHT = 10.0
 _MODULE_SIZE = 224
 
 
+@dataclass(eq=False, repr=False)
 class Network(Descriptor):
     """Describe an image by the features of a pretrained network, which are compared by cosine.
 
@@ -55,33 +57,14 @@ class Network(Descriptor):
     """
 
     name = "network"
-    _encoder: "Encoder | None" = None
     _runs_on = "cpu"
 
-    def __init__(
-        self,
-        model: Any = DEFAULT_MODEL,
-        *,
-        size: int | None = None,
-        fingerprint: str | None = None,
-        object: str = "whole",
-        max_side: int | None = 256,
-        channel_axis: int = -1,
-        on_empty: str = "raise",
-        device: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.model = model
-        self.size = size
-        self.fingerprint = fingerprint
-        super().__init__(
-            object=object,
-            max_side=max_side,
-            channel_axis=channel_axis,
-            on_empty=on_empty,
-            device=device,
-            n_jobs=n_jobs,
-        )
+    model: Any = DEFAULT_MODEL
+    _: KW_ONLY
+    size: int | None = None
+    fingerprint: str | None = None
+    object: str = "whole"
+    _encoder: "Encoder | None" = field(default=None, init=False)
 
     def __getstate__(self) -> dict[str, Any]:
         # Another process loads the model for itself.
@@ -180,6 +163,7 @@ class Network(Descriptor):
         return backend.to_device(as_array(vectors))
 
 
+@dataclass(eq=False, repr=False)
 class CompositeNetwork(Network):
     """Describe an image by the default descriptor and by a pretrained network, as named parts of one vector.
 
@@ -207,30 +191,7 @@ class CompositeNetwork(Network):
 
     name = "composite+network"
 
-    def __init__(
-        self,
-        model: Any = DEFAULT_MODEL,
-        *,
-        size: int | None = None,
-        fingerprint: str | None = None,
-        object: str = "auto",
-        max_side: int | None = 256,
-        channel_axis: int = -1,
-        on_empty: str = "raise",
-        device: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            model,
-            size=size,
-            fingerprint=fingerprint,
-            object=object,
-            max_side=max_side,
-            channel_axis=channel_axis,
-            on_empty=on_empty,
-            device=device,
-            n_jobs=n_jobs,
-        )
+    object: str = field(default="auto", kw_only=True)
 
     @property
     def metric(self) -> Metric:
