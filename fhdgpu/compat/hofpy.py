@@ -1,6 +1,5 @@
 """Drop-in replacements for the functions of HoFpy, which compute force histograms of two images."""
 
-import functools
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +10,6 @@ from .histograms import finite_histogram
 
 __all__ = ["F0Hist", "F02Hist", "F2Hist", "FRHist"]
 
-_CONSTANT = forces_of(0)
-_GRAVITATIONAL = forces_of(2)
 # The most that `p0` and `p1` may be. A cap of so many diameters still fits an integer.
 _MAX_FRACTION = 1e6
 
@@ -90,7 +87,7 @@ def F0Hist(imageA: Any, imageB: Any, numberDirections: int = 180) -> np.ndarray:
     >>> hofpy.F0Hist(a, b, numberDirections=4).tolist()
     [0.0, 1000.0, 0.0, 0.0, 0.0]
     """
-    return _closed_histogram(imageA, imageB, numberDirections, _CONSTANT)
+    return FRHist(imageA, imageB, 0, numberDirections)
 
 
 def F2Hist(imageA: Any, imageB: Any, numberDirections: int = 180) -> np.ndarray:
@@ -125,7 +122,7 @@ def F2Hist(imageA: Any, imageB: Any, numberDirections: int = 180) -> np.ndarray:
     >>> hofpy.F2Hist(a, b, numberDirections=4).round(2).tolist()
     [0.0, 2.88, 0.0, 0.0, 0.0]
     """
-    return _closed_histogram(imageA, imageB, numberDirections, _GRAVITATIONAL)
+    return FRHist(imageA, imageB, 2, numberDirections)
 
 
 def F02Hist(
@@ -170,10 +167,5 @@ def F02Hist(
     """
     if not (0 < p0 < _MAX_FRACTION and 0 <= p1 < _MAX_FRACTION):
         raise ValueError(f"p0 must be positive and p1 not negative, not {p0!r} and {p1!r}.")
-    return _closed_histogram(imageA, imageB, numberDirections, _hybrid_force(float(p0), float(p1)))
-
-
-@functools.lru_cache(maxsize=16)
-def _hybrid_force(size_fraction: float, overlap_fraction: float) -> Forces:
-    """Return the hybrid force with these fractions. It is cached, since making it shows in a small call."""
-    return replace(forces_of("hybrid"), size_fraction=size_fraction, overlap_fraction=overlap_fraction)
+    forces = replace(forces_of("hybrid"), size_fraction=float(p0), overlap_fraction=float(p1))
+    return _closed_histogram(imageA, imageB, numberDirections, forces)

@@ -1,8 +1,8 @@
 """Drawing a scene graph: the objects of one frame, joined by arrows that name their spatial relations."""
 
-import math
 from typing import Any, NamedTuple
 
+import contourpy
 import numpy as np
 import pyarrow as pa
 import shapely
@@ -10,7 +10,6 @@ from matplotlib import colormaps
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.path import Path
-from scipy import ndimage
 
 from ..forces.regions import PolygonRegions, RasterRegions, Regions
 from ..forces.regions.systems import PLANAR
@@ -25,7 +24,6 @@ _FIGURE_WIDTH = 9  # inches
 _OPACITY = 0.45
 # With more objects than this, words would cover the drawing, so the edges are plain lines.
 _MAX_NAMED_OBJECTS = 40
-_MAX_RASTER_SIDE = 2000  # in pixels; larger masks are subsampled
 
 
 class _Edge(NamedTuple):
@@ -84,23 +82,16 @@ def draw_scene(scene: Scene, table: pa.Table) -> Figure:
     """Draw the scene graph of a `Scene`, from the rows of `table` whose two objects are in it."""
     with use_device("cpu", scene.template_array) as backend:
         unit_spacing = (1.0, 1.0)  # Objects are drawn in their own coordinates, with square pixels.
-        regions = scene.regions(backend, unit_spacing)
-        if isinstance(regions, PolygonRegions) and regions.is_map:
-            regions = PolygonRegions(backend, regions.polygons, [len(regions)], unit_spacing)
-    boxes = np.array([[0, 0, 1, 1]]) if regions.is_empty.all() else regions.bounds[~regions.is_empty]
-    # The bounding box of all objects. In the regions' coordinates, y always points up.
-    left, bottom = boxes[:, :2].min(axis=0)
-    right, top = boxes[:, 2:].max(axis=0)
+        polygons = _polygons_of(scene.regions(backend, unit_spacing))
+    is_present = ~shapely.is_empty(polygons)
+    left, bottom, right, top = shapely.total_bounds(polygons) if is_present.any() else (0, 0, 1, 1)
     width = right - left
     height = top - bottom
 
     figure = new_figure(_FIGURE_WIDTH, float(np.clip(_FIGURE_WIDTH * height / width, 3, 12)))
     axes = figure.add_subplot()
-    colors = colormaps["tab10"](np.arange(len(regions)) % 10, alpha=_OPACITY)
-    if isinstance(regions, RasterRegions):
-        _draw_masks(axes, regions, colors, (left, bottom, right, top))
-    else:
-        _draw_polygons(axes, regions, colors)
+    colors = colormaps["tab10"](np.arange(len(polygons)) % 10, alpha=_OPACITY)
+    _draw_polygons(axes, polygons, colors)
     margin = 0.04 * max(width, height)
     axes.set(xlim=(left - margin, right + margin), ylim=(bottom - margin, top + margin), aspect="equal")
     axes.set_axis_off()
@@ -108,14 +99,39 @@ def draw_scene(scene: Scene, table: pa.Table) -> Figure:
         use_fallback_fonts(axes.set_title(figure_text(scene.constants["image"]), fontsize=9, color=FAINT))
 
     edges = _edges_of(table, scene.ids.to_pylist())
-    if len(regions) > _MAX_NAMED_OBJECTS:
-        segments = [regions.centroids[[edge.argument, edge.referent]] for edge in edges]
+    if len(polygons) > _MAX_NAMED_OBJECTS:
+        centroids = shapely.bounds(shapely.centroid(polygons))[:, :2]
+        segments = [centroids[[edge.argument, edge.referent]] for edge in edges]
         axes.add_collection(LineCollection(segments, colors=INK, linewidths=0.4))
     else:
         names = (scene.ids if scene.labels is None else scene.labels).to_pylist()
+        anchors = {position: _anchor(polygons[position]) for position in np.flatnonzero(is_present)}
         freeze_layout(figure)
-        _draw_named_graph(axes, regions, _shortest_edges(edges, regions.areas), names, colors)
+        _draw_named_graph(axes, anchors, _shortest_edges(edges, shapely.area(polygons)), names, colors)
     return figure
+
+
+def _polygons_of(regions: Regions) -> np.ndarray:
+    """Return each object as a shapely polygon, in coordinates whose y points up. Empty objects give empty ones."""
+    polygons = np.full(len(regions), shapely.Polygon())
+    for position in np.flatnonzero(~regions.is_empty).tolist():
+        if isinstance(regions, RasterRegions):
+            left, _, _, top = regions.bounds[position]
+            polygons[position] = _contour(regions.objects.crops[position], left, top)
+        elif isinstance(regions, PolygonRegions):
+            polygons[position] = regions.polygons[position]
+        else:
+            polygons[position] = shapely.box(*regions.bounds[position])
+    return polygons
+
+
+def _contour(mask: np.ndarray, left: float, top: float) -> shapely.Geometry:
+    """Return the part of a mask that has over half its highest membership, placed by its top left corner."""
+    generator = contourpy.contour_generator(z=np.pad(mask, 1), fill_type="ChunkCombinedOffsetOffset")
+    [points], [ring_offsets], [part_offsets] = generator.filled(mask.max() / 2, np.inf)
+    points = (points - 0.5) * (1, -1) + (left, top)
+    parts = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (ring_offsets, part_offsets))
+    return shapely.multipolygons(parts)
 
 
 def _edges_of(table: pa.Table, ids: list[Any]) -> list[_Edge]:
@@ -148,11 +164,10 @@ def _shortest_edges(edges: list[_Edge], areas: np.ndarray) -> list[_Edge]:
     return list(by_pair.values())
 
 
-def _draw_polygons(axes: Any, regions: Regions, colors: np.ndarray) -> None:
-    """Fill each polygon or bounding box in its RGBA color."""
-    polygons = regions.polygons if isinstance(regions, PolygonRegions) else shapely.box(*regions.bounds.T)
+def _draw_polygons(axes: Any, polygons: np.ndarray, colors: np.ndarray) -> None:
+    """Fill each polygon in its RGBA color."""
     # Large objects come first, so that they hide no small ones.
-    order = [position for position in np.argsort(-regions.areas) if not regions.is_empty[position]]
+    order = [position for position in np.argsort(-shapely.area(polygons)) if not polygons[position].is_empty]
     paths = []
     for position in order:
         rings = shapely.get_rings(shapely.get_parts(polygons[position]))
@@ -163,51 +178,22 @@ def _draw_polygons(axes: Any, regions: Regions, colors: np.ndarray) -> None:
     )
 
 
-def _draw_masks(axes: Any, regions: RasterRegions, colors: np.ndarray, box: tuple[float, ...]) -> None:
-    """Blend each mask, in its color, into one image that covers the bounding box `box` of them all."""
-    left, bottom, right, top = box
-    width = int(right - left)
-    height = int(top - bottom)
-    stride = math.ceil(max(width, height) / _MAX_RASTER_SIDE)
-    image = np.ones((height // stride + 2, width // stride + 2, 3), np.float32)
-    for position in np.flatnonzero(~regions.is_empty).tolist():
-        mask = regions.objects.crops[position][::stride, ::stride]
-        mask_left, _, _, mask_top = regions.bounds[position]
-        row = int(top - mask_top) // stride
-        column = int(mask_left - left) // stride
-        window = image[row : row + mask.shape[0], column : column + mask.shape[1]]
-        window += _OPACITY * mask[..., None] * (colors[position, :3] - window)
-    axes.imshow(image, extent=(left, left + image.shape[1] * stride, top - image.shape[0] * stride, top))
-
-
-def _anchor(regions: Regions, position: int) -> np.ndarray:
+def _anchor(polygon: shapely.Geometry) -> np.ndarray:
     """Return the x and y at which an object is named.
 
     That is its centroid, unless the object does not cover it, as with a ring. Then it is the point that lies
     deepest inside the object.
     """
-    centroid = regions.centroids[position]
-    if isinstance(regions, PolygonRegions):
-        polygon = regions.polygons[position]
-        if not shapely.intersects_xy(polygon, *centroid):
-            return shapely.get_coordinates(shapely.maximum_inscribed_circle(polygon))[0]
-    elif isinstance(regions, RasterRegions):
-        mask = regions.objects.crops[position] > 0
-        left, _, _, top = regions.bounds[position]
-        if not mask[int(top - centroid[1]), int(centroid[0] - left)]:
-            depths = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
-            row, column = np.unravel_index(depths.argmax(), depths.shape)
-            return np.array([left + column + 0.5, top - row - 0.5])
-    return centroid
+    is_covered = polygon.intersects(polygon.centroid)
+    return shapely.get_coordinates(
+        polygon.centroid if is_covered else shapely.maximum_inscribed_circle(polygon)
+    )[0]
 
 
 def _draw_named_graph(
-    axes: Any, regions: Regions, edges: list[_Edge], names: list[Any], colors: np.ndarray
+    axes: Any, anchors: dict[int, np.ndarray], edges: list[_Edge], names: list[Any], colors: np.ndarray
 ) -> None:
-    """Write each object's name on it, and draw each edge as an arrow with its relation."""
-    anchors = {
-        position: _anchor(regions, position) for position in np.flatnonzero(~regions.is_empty).tolist()
-    }
+    """Write each object's name at its anchor, and draw each edge as an arrow with its relation."""
     tags = []
     for position, anchor in anchors.items():
         name = figure_text("" if names[position] is None else names[position], 24)

@@ -135,14 +135,11 @@ def _enlacement(
             histograms[backend.to_device(non_empty)] = found
         return histograms
 
-    def compute(batch: slice) -> Array:
-        return enlacement_sums(backend, shapes.crops, pairs[batch], lines)
-
-    if len(pairs) == 1:
-        sums = compute(slice(None))
-    else:
-        costs = half_perimeters.sum(axis=1) * n_families // _STEPS_PER_COST_UNIT
-        sums = backend.join(run(backend, compute, costs, n_jobs))
+    costs = half_perimeters.sum(axis=1) * n_families // _STEPS_PER_COST_UNIT
+    parts = run(
+        backend, lambda batch: enlacement_sums(backend, shapes.crops, pairs[batch], lines), costs, n_jobs
+    )
+    sums = backend.join(parts)
     areas = object_moments(backend, shapes)[:, int(Moment.AREA)][backend.to_device(numbers)]
     # The strides turn counts of steps along each family's lines into lengths.
     return sums / (backend.table(lines.strides[:n_families] ** 2) * areas[:, :1] * areas[:, 1:])

@@ -142,11 +142,8 @@ def _polygon_pairs(a: Any, b: Any) -> tuple[list[Any], list[str], np.ndarray]:
 def _box_pairs(a: Any, b: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the corners of all boxes, and the (..., 2) numbers of the boxes of each broadcast pair."""
     a, b = as_array(a), as_array(b)
-    for boxes, name in (a, "a"), (b, "b"):
-        if boxes.shape[-1:] != (4,):
-            raise ValueError(
-                f"{name} must be x1, y1, x2, y2, or an array of those, not of shape {boxes.shape}."
-            )
+    if a.shape[-1:] != (4,):  # `BroadcastPairs` checks that b is like a.
+        raise ValueError(f"a must be x1, y1, x2, y2, or an array of those, not of shape {a.shape}.")
     pairs = BroadcastPairs(a, b, n_axes=1)
     corners = np.concatenate([read_boxes(a.reshape(-1, 4), "a"), read_boxes(b.reshape(-1, 4), "b")])
     numbers = pairs.indices() + np.array([0, a.size // 4])

@@ -60,21 +60,16 @@ def _histogram_distance(metric: str) -> HistogramDistance:
     raise ValueError(f"metric must be one of {', '.join(names[0] for names in _METRICS)}, not {metric!r}.")
 
 
-def _check_sizes(fhd: Any, others: Any) -> np.ndarray:
-    """Return `fhd` as floats, or raise a ValueError unless it and all of the `others` are FHDs of one size."""
-    fhd = np.asarray(fhd, float)
-    if fhd.ndim != 3 or any(np.shape(other) != fhd.shape for other in others):
+def _stack(fhds: list[Any]) -> np.ndarray:
+    """Return (fhds, N, N, directions) floats, or raise a ValueError unless all are finite FHDs of one size."""
+    if np.ndim(fhds[0]) != 3 or len(set(map(np.shape, fhds))) > 1:
         raise ValueError("FHDs must all have one shape, (N, N, directions).")
-    return fhd
-
-
-def _check_finite(histograms: np.ndarray) -> np.ndarray:
-    """Return `histograms`, or raise a ValueError if they hold inf or NaN."""
-    if not histograms.max() < np.inf:
+    stack = np.asarray(fhds, float)
+    if not stack.max() < np.inf:
         raise ValueError(
-            "An FHD holds inf or NaN. Layers that touch have no finite force from 2 on: use 'hybrid'."
+            "An FHD holds inf or NaN, as layers that touch do from the force 2 on: use 'hybrid'."
         )
-    return histograms
+    return stack
 
 
 def _scale_to_unit_range(histograms: np.ndarray) -> np.ndarray:
@@ -112,51 +107,41 @@ def _assign_greedily(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return partners, np.take_along_axis(costs, partners[..., None], axis=2).sum(axis=(1, 2))
 
 
-def _match_layers(
-    fhd: np.ndarray, others: np.ndarray, compare: HistogramDistance, matching: str
-) -> np.ndarray:
-    """Return (others, N): for each of the `others`, which of its layers is matched to each layer of `fhd`."""
-    layers = np.arange(len(fhd))
-    if matching == "default":
-        return np.tile(layers, (len(others), 1))
+def _shape_costs(stack: np.ndarray, metric: str, is_scaled: bool) -> np.ndarray:
+    """Return the (others, N, N) distances from the first FHD's shape histograms, in rows, to those of each other."""
+    shapes = stack.diagonal(axis1=1, axis2=2).swapaxes(1, 2)
+    shapes = _scale_to_unit_range(shapes) if is_scaled else shapes
+    return _histogram_distance(metric)(shapes[0, :, None], shapes[1:, None])
 
-    # The shape histograms broadcast to a cost table for each of the others, with a row for each layer of `fhd`.
-    own_shapes = fhd[layers, layers][:, None]
-    other_shapes = others[:, None, layers, layers]
+
+def _match_layers(stack: np.ndarray, metric: str, matching: str) -> np.ndarray:
+    """Return (others, N): for each FHD after the first, which of its layers is matched to each of the first's."""
+    if matching == "default":
+        return np.tile(np.arange(stack.shape[1]), (len(stack) - 1, 1))
+    # As in the original module, greedy matching does not scale the histograms.
+    costs = _shape_costs(stack, metric, is_scaled=matching == "optimal")
     if matching == "optimal":
         from scipy.optimize import linear_sum_assignment
 
-        costs = compare(_scale_to_unit_range(own_shapes), _scale_to_unit_range(other_shapes))
         return np.array([linear_sum_assignment(table)[1] for table in costs])
-
-    # As in the original module, greedy matching does not scale the histograms.
-    costs = compare(own_shapes, other_shapes)
     forward, forward_cost = _assign_greedily(costs)
     backward, backward_cost = _assign_greedily(costs.transpose(0, 2, 1))
     return np.where((forward_cost <= backward_cost)[:, None], forward, backward.argsort(axis=1))
 
 
-def _distances(fhd: Any, others: Any, metric: str, matching: str, alpha: float) -> np.ndarray:
+def _distances(fhd: Any, others: list[Any], metric: str, matching: str, alpha: float) -> np.ndarray:
     """Check the arguments of `distance`, and return the distance from `fhd` to each of the `others`."""
-    compare = _histogram_distance(metric)
     if matching not in ("default", "greedy", "optimal") or not 0 <= alpha <= 1:
         raise ValueError(
             f"matching must be default, greedy or optimal, and alpha from 0 to 1; not {matching!r} and {alpha!r}."
         )
-    fhd = _check_sizes(fhd, others)
-    n_layers = len(fhd)
+    stack = _stack([fhd, *others])
+    n_layers = stack.shape[1]
     n_pairs = n_layers * (n_layers - 1) // 2
     weights = np.repeat([alpha / n_layers, (1 - alpha) / max(n_pairs, 1)], [n_layers, n_pairs])
-    own_histograms = _scale_to_unit_range(_check_finite(fhd[layer_pairs(n_layers)]))
-
-    distances = np.empty(len(others))
-    for start in range(0, len(others), _BATCH_SIZE):
-        batch = _check_finite(np.asarray(others[start : start + _BATCH_SIZE], float))
-        matched = reorder_layers(batch, _match_layers(fhd, batch, compare, matching))
-        distances[start : start + _BATCH_SIZE] = (
-            compare(own_histograms, _scale_to_unit_range(matched)) @ weights
-        )
-    return distances
+    own = _scale_to_unit_range(stack[0][layer_pairs(n_layers)])
+    matched = _scale_to_unit_range(reorder_layers(stack[1:], _match_layers(stack, metric, matching)))
+    return _histogram_distance(metric)(own, matched) @ weights
 
 
 def distance(A: Any, B: Any, metric: str = "L2", matching: str = "default", alpha: float = 0.5) -> float:
@@ -205,13 +190,6 @@ def distance(A: Any, B: Any, metric: str = "L2", matching: str = "default", alph
     return float(_distances(A, [B], metric, matching, alpha)[0])
 
 
-def _shape_histograms(A: Any, B: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shape histograms of two FHDs, so that they broadcast to a table with a row for each layer of `A`."""
-    a_shapes = _check_finite(_check_sizes(A, [B]).diagonal().T)
-    b_shapes = _check_finite(np.asarray(B, float).diagonal().T)
-    return a_shapes[:, None], b_shapes[None]
-
-
 def greedy_matching(A: Any, B: Any, metric: str = "L2") -> tuple[list[int], np.ndarray]:
     """Match each layer of `A`, in turn, to the free layer of `B` with the nearest shape histogram.
 
@@ -248,7 +226,7 @@ def greedy_matching(A: Any, B: Any, metric: str = "L2") -> tuple[list[int], np.n
     >>> matching, distances.tolist()
     ([1, 0], [0.0, 0.0])
     """
-    costs = _histogram_distance(metric)(*_shape_histograms(A, B))
+    [costs] = _shape_costs(_stack([A, B]), metric, is_scaled=False)
     (partners,), _ = _assign_greedily(costs[None])
     return partners.tolist(), costs[np.arange(len(costs)), partners]
 
@@ -290,7 +268,7 @@ def optimal_matching(A: Any, B: Any, metric: str = "L2") -> tuple[list[int], flo
     """
     from scipy.optimize import linear_sum_assignment
 
-    costs = _histogram_distance(metric)(*map(_scale_to_unit_range, _shape_histograms(A, B)))
+    [costs] = _shape_costs(_stack([A, B]), metric, is_scaled=True)
     layers, partners = linear_sum_assignment(costs)
     return partners.tolist(), float(costs[layers, partners].sum())
 
@@ -338,6 +316,10 @@ def nearest_neighbors(
     >>> fhd.nearest_neighbors(A, [B, A])
     [(0.0, 1)]
     """
-    distances = _distances(test_sample, list(train_set), metric, matching, alpha)
-    nearest = distances.argsort(kind="stable")[:n_neighbors]
-    return [(float(distances[index]), int(index)) for index in nearest]
+    others = list(train_set)
+    distances = []
+    for start in range(0, len(others), _BATCH_SIZE):
+        distances += _distances(
+            test_sample, others[start : start + _BATCH_SIZE], metric, matching, alpha
+        ).tolist()
+    return sorted(zip(distances, range(len(others)), strict=True))[:n_neighbors]
