@@ -8,7 +8,7 @@ import shapely
 from scipy.integrate import quad
 
 from fhdgpu import pairwise_force_histograms as pairwise
-from fhdgpu import relate
+from fhdgpu import pairwise_relations, relate
 from tests.outlines import mask_of, rectangle, run_lengths, star
 from tests.pictures import blobs
 
@@ -170,3 +170,27 @@ def test_jagged_polygons_overlap_as_geos_says_and_are_filled_by_the_even_odd_rul
 def test_an_odd_part_does_not_erase_its_geometry(road):
     found = relate(road, shapely.box(0, 0, 1, 1))
     assert (found.main, found.touching) == ("above", True)
+
+
+def test_a_track_of_many_laps_is_inside_by_its_length_even_where_it_is_retraced(rng):
+    angles = np.arange(1200) * np.pi / 20
+    laps = np.column_stack([80 * np.cos(angles), 40 * np.sin(angles)]) + rng.normal(size=(1200, 2))
+    track, right = shapely.LineString([*laps, *laps[::-1]]), shapely.box(30, -90, 90, 90)
+    edges = shapely.linestrings(np.stack([laps[:-1], laps[1:]], axis=1))
+    expected = shapely.length(shapely.intersection(edges, right)).sum() / shapely.length(edges).sum()
+    found = relate(track, [right, shapely.Point(0, 0)], n_directions=8)
+    assert found.inside[0] == pytest.approx(expected, abs=0.02)
+    assert found.distance[1] == pytest.approx(track.distance(shapely.Point(0, 0)))
+    assert found.main[1] == "surrounds"
+
+
+def test_gaps_between_geometries_are_those_of_geos(rng):
+    shapes = [
+        shapely.Polygon(star(rng, 0, 0, 90), [star(rng, 0, 0, 20)]),
+        shapely.MultiPoint(rng.uniform(-3, 3, (5, 2))),
+        shapely.LineString(rng.uniform(100, 200, (30, 2))),
+        shapely.GeometryCollection([shapely.Point(), shapely.Point(150, 150), shapely.box(-200, 0, -150, 9)]),
+        shapely.Point(-170, 5),
+    ]
+    found = pairwise_relations(shapes, n_directions=4).distance
+    np.testing.assert_allclose(found, shapely.distance(np.array(shapes)[:, None], shapes))

@@ -15,8 +15,10 @@ from .run_lengths import ColumnRuns, read_runs, run_lengths_of
 _EXPECTED = "a (V, 2) array of x, y, a COCO segmentation, or a geometry"
 _MIN_VERTICES = 3
 _GEOJSON_KEYS = {"coordinates", "geometry", "geometries"}
-# A polygon of fewer vertices is never jagged enough to slow GEOS.
+# A geometry of fewer vertices is never jagged enough to slow GEOS.
 _MIN_JAGGED_VERTICES = 1000
+# A line that is this many diagonals of its bounding box long may cross itself more often than it has vertices.
+_JAGGED_LINE_DIAGONALS = 20
 
 
 def describes_itself(item: Any) -> bool:
@@ -173,16 +175,18 @@ def _polygon_of_runs(runs: ColumnRuns) -> shapely.Geometry:
 
 
 def are_jagged(geometries: np.ndarray) -> np.ndarray:
-    """Return whether each geometry is a polygon whose many edges are longer than the room between them.
+    """Return whether each geometry is a polygon or a line whose many edges are longer than the room between them.
 
-    GEOS takes quadratic time to validate and to intersect those, so they are measured along lines alone. The test is
-    that the perimeter, in diagonals of the bounding box, exceeds the root of twice the number of vertices. A dense
-    grid of squares stays under that, and real maps far under.
+    GEOS takes quadratic time to validate, widen and intersect those, so they are measured along lines alone. For a
+    polygon, the test is that the perimeter, in diagonals of the bounding box, exceeds the root of twice the number of
+    vertices. A dense grid of squares stays under that, and real maps far under. A track of many laps is a jagged line.
     """
     left, bottom, right, top = shapely.bounds(geometries).T
     n_vertices = shapely.get_num_coordinates(geometries)
-    is_long = shapely.length(geometries) > np.hypot(right - left, top - bottom) * np.sqrt(2 * n_vertices)
-    return is_long & (n_vertices >= _MIN_JAGGED_VERTICES) & are_polygons(geometries)
+    is_line = shapely.get_dimensions(geometries) == 1
+    n_diagonals = np.where(is_line, _JAGGED_LINE_DIAGONALS, np.sqrt(2 * n_vertices))
+    is_long = shapely.length(geometries) > np.hypot(right - left, top - bottom) * n_diagonals
+    return is_long & (n_vertices >= _MIN_JAGGED_VERTICES) & (is_line | are_polygons(geometries))
 
 
 def are_polygons(geometries: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ _VERTICES_PER_COST = 16
 _AREA_FAMILIES = 17
 
 
-def _as_polygons(geometries: np.ndarray, counts: list[int]) -> np.ndarray:
+def _as_polygons(geometries: np.ndarray, counts: list[int], is_jagged: np.ndarray) -> np.ndarray:
     """Return each geometry as a polygon: points and lines are widened, and collections become a union.
 
     `counts` has the number of geometries in each frame.
@@ -40,6 +40,9 @@ def _as_polygons(geometries: np.ndarray, counts: list[int]) -> np.ndarray:
 
     polygons = geometries.copy()
     is_thin = shapely.get_dimensions(geometries) < 2
+    for index in np.flatnonzero(is_thin & is_jagged):
+        polygons[index] = _widen_edges(geometries[index], widths[frames[index]])
+    is_thin &= ~is_jagged
     polygons[is_thin] = shapely.buffer(geometries[is_thin], widths[frames[is_thin]], quad_segs=1)
     for index in np.flatnonzero(~are_polygons(polygons)):
         parts, _ = simple_parts(geometries[index])
@@ -47,6 +50,14 @@ def _as_polygons(geometries: np.ndarray, counts: list[int]) -> np.ndarray:
         parts[is_thin] = shapely.buffer(parts[is_thin], widths[frames[index]], quad_segs=1)
         polygons[index] = shapely.union_all(parts)
     return polygons
+
+
+def _widen_edges(line: shapely.Geometry, width: float) -> shapely.Geometry:
+    """Return a rectangle around each distinct edge of a line. Their overlaps have almost no area."""
+    points, successors, _ = outlines_of(np.array([line]))
+    edges = shapely.normalize(shapely.linestrings(np.stack([points, points[successors]], axis=1)))
+    rectangles = shapely.buffer(list(dict.fromkeys(edges)), width, cap_style="flat")
+    return shapely.multipolygons(rectangles[~shapely.is_empty(rectangles)])
 
 
 class PolygonRegions(CoordinateRegions):
@@ -65,7 +76,7 @@ class PolygonRegions(CoordinateRegions):
         for index in checked[~shapely.is_valid(geometries[checked])]:
             valid[index] = repair(geometries[index])
         self._geometries = shapely.transform(valid, lambda points: points * scale)
-        self.polygons = shapely.orient_polygons(_as_polygons(self._geometries, counts))
+        self.polygons = shapely.orient_polygons(_as_polygons(self._geometries, counts, self._is_jagged))
         shapely.prepare(self._geometries)
         shapely.prepare(self.polygons)
         super().__init__(backend, np.nan_to_num(shapely.bounds(self.polygons)).reshape(-1, 4))
@@ -101,7 +112,6 @@ class PolygonRegions(CoordinateRegions):
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
         """Return the area that each pair of polygons has in common."""
         rows = np.flatnonzero(self.bounds_overlap(pairs))
-        rows = rows[shapely.intersects(*self.polygons[self._larger_first(pairs[rows])])]
         small, large = np.take_along_axis(pairs, self.areas[pairs].argsort(axis=1), axis=1).T
         is_jagged = self._is_jagged[pairs[rows]].any(axis=1)
         areas = np.zeros(len(pairs))
@@ -110,6 +120,7 @@ class PolygonRegions(CoordinateRegions):
             common, whole = (self._estimate_common_area(small[row], b) for b in (large[row], small[row]))
             areas[row] = self.areas[small[row]] * common / (whole or 1)
         rows = rows[~is_jagged]
+        rows = rows[shapely.intersects(*self.polygons[self._larger_first(pairs[rows])])]
         areas[rows] = self.areas[small[rows]]
         rows = rows[~shapely.covers(self.polygons[large[rows]], self.polygons[small[rows]])]
         areas[rows] = self._areas_of(shapely.intersection(*self.polygons[pairs[rows].T]))
