@@ -1,8 +1,7 @@
 """A metric together with a search's options: the weights of its parts, the matching of layers, and the invariance."""
 
-import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
@@ -11,10 +10,10 @@ import numpy as np
 
 from ..runtime import Array, Backend
 from .metric import Metric
-from .ops import MAX_SPAN, DistanceFormula, SignedColumns
+from .ops import DistanceFormula, Measure
+from .ops.exact import distances, gathered_distances
 from .ops.matching import MAX_OPTIMAL_LAYERS, matched_distances
 from .ops.pruning import Nearest, Pairs
-from .sums import all_distances, listed_distances
 
 MATCHINGS = ("aligned", "greedy", "optimal")
 INVARIANCES = ("none", "mirror", "rotation", "both", "mode")
@@ -69,11 +68,6 @@ class Comparator:
             raise ValueError(f"matching='optimal' takes at most {MAX_OPTIMAL_LAYERS} layers; use 'greedy'.")
 
     @property
-    def chi2(self) -> bool:
-        """Return whether the columns that are not signed compare by χ², as opposed to L1."""
-        return self.metric.distance == "chi2"
-
-    @property
     def has_bound(self) -> bool:
         """Return whether a search can prune by a projection of the rows."""
         return self.metric.distance != "l1" and self.width > 0
@@ -96,42 +90,23 @@ class Comparator:
         # Vectors are stored already weighted for α = 0.5.
         return 2 * self.alpha * shape_factor, 2 * (1 - self.alpha) * spatial_factor, *other_factors
 
-    @property
-    def force_weights(self) -> tuple[float, float]:
-        """Return the weights of the shape histograms and of the spatial histograms."""
-        shape_weight, spatial_weight, *_ = self.span_weights
-        return shape_weight, spatial_weight
-
     @cached_property
     def formula(self) -> DistanceFormula:
-        """Return the edges of the runs of columns that are summed separately, and a weight for each run."""
+        """Return the measure and the weight of each column."""
+        sizes = [span.size for span in self.metric.layout.spans]
+        sizes[-1] = self.width - sum(sizes[:-1])
+        weights = np.repeat(np.array(self.span_weights, float), sizes)
+        if self.metric.distance == "euclidean":
+            return DistanceFormula.of(Measure.EUCLIDEAN, weights**2)
         n_unsigned = self.metric.signed_columns(self.width).start
-        signed = None
-        if n_unsigned < self.width:
-            # Between vectors of unit length, the cosine distance is half the sum of squared differences.
-            is_euclidean = self.metric.distance == "euclidean"
-            weight = self.span_weights[-1] ** 2 if is_euclidean else self.span_weights[-1] / 2
-            signed = SignedColumns(n_unsigned, self.width, weight, is_euclidean)
-
-        ends = (*itertools.accumulate(span.size for span in self.metric.layout.spans[:-1]), n_unsigned)
-        # Neighboring spans of equal weight are joined, and empty ones are dropped.
-        joined_starts: list[int] = []
-        joined_weights: list[float] = []
-        for weight, (start, stop) in zip(self.span_weights, itertools.pairwise((0, *ends)), strict=True):
-            if start < stop and joined_weights[-1:] != [weight]:
-                joined_starts.append(start)
-                joined_weights.append(weight)
-
-        # Long spans are cut again.
-        starts = []
-        weights = []
-        for weight, (start, stop) in zip(
-            joined_weights, itertools.pairwise((*joined_starts, ends[-1])), strict=True
-        ):
-            for cut in range(start, stop, MAX_SPAN):
-                starts.append(cut)
-                weights.append(weight)
-        return DistanceFormula(self.chi2, np.array([*starts, ends[-1]]), np.array(weights, float), signed)
+        unsigned = DistanceFormula.of(
+            Measure.L1 if self.metric.distance == "l1" else Measure.CHI2, weights[:n_unsigned]
+        )
+        if n_unsigned == self.width:
+            return unsigned
+        # Between vectors of unit length, the cosine distance is half the sum of squared differences.
+        cosine = DistanceFormula.of(Measure.SQUARES, weights[n_unsigned:] / 2, n_unsigned)
+        return replace(unsigned, added=cosine) if n_unsigned else cosine
 
     @property
     def _allows_mirroring(self) -> bool:
@@ -204,7 +179,9 @@ class Comparator:
         xp = backend.xp
         n_posed = len(poses.rows)
         if self.matching == "aligned":
-            table = all_distances(backend, poses.rows, rows, self.formula)
+            table = distances(backend, poses.rows, rows, self.formula)
+            if self.formula.added:
+                table += distances(backend, poses.rows, rows, self.formula.added)
         else:
             pairs = Pairs(xp.repeat(xp.arange(n_posed), len(rows)), xp.tile(xp.arange(len(rows)), n_posed))
             table = self._matched(backend, poses, rows, pairs)
@@ -219,20 +196,17 @@ class Comparator:
         if n_poses > 1:
             posed = (pairs.queries[:, None] * n_poses + backend.xp.arange(n_poses)).reshape(-1)
             pairs = Pairs(posed, backend.xp.repeat(pairs.rows, n_poses))
-        if self.matching == "aligned":
-            return listed_distances(backend, poses.rows, rows, pairs, self.formula, nearest).reshape(
-                -1, n_poses
-            )
-        return self._matched(backend, poses, rows, pairs).reshape(-1, n_poses)
+        if self.matching != "aligned":
+            return self._matched(backend, poses, rows, pairs).reshape(-1, n_poses)
+        listed = gathered_distances(backend, poses.rows, rows, pairs, self.formula, nearest)
+        if self.formula.added:
+            listed += gathered_distances(backend, poses.rows, rows, pairs, self.formula.added, nearest)
+        return listed.reshape(-1, n_poses)
 
     def _matched(self, backend: Backend, poses: Poses, rows: Array, pairs: Pairs) -> Array:
         """Return the distance of each pair of a posed query and a row, after matching their layers."""
-        matching = (
-            self.metric.layout.n_layers,
-            self.matching == "optimal",
-            self.force_weights,
-            self.formula.min_trusted,
-        )
+        is_optimal = self.matching == "optimal"
+        matching = self.metric.layout.n_layers, is_optimal, self.span_weights[:2], self.formula
         return matched_distances(backend, poses.rows, rows, pairs.queries, pairs.rows, *matching)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distances import TERMS_PER_PIXEL, Comparator, in_best_pose
-from ..distances.sums import all_distances
+from ..distances.ops.exact import distances
 from ..runtime import Array, Backend, run, to_host
 
 #: How many queries' poses are held at once.
@@ -114,5 +114,5 @@ class PartDistances:
         backend = self._backend
         is_directed = columns.start < self._comparator.metric.layout.n_directed
         compared = backend.xp.ascontiguousarray((posed_queries if is_directed else queries)[:, columns])
-        table = all_distances(backend, compared, rows, self._comparator.formula.within(columns))
+        table = distances(backend, compared, rows, self._comparator.formula.within(columns))
         return table.reshape(len(queries), -1, len(rows)).min(axis=1)

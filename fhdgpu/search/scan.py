@@ -15,7 +15,6 @@ import numpy as np
 
 from ..distances import Comparator, in_best_pose, on_device
 from ..distances.ops.pruning import Pairs
-from ..distances.sums import listed_distances
 from ..runtime import Array, Backend, map_threads, to_host
 from .blocks import NumberedBlock, RowRange, fetch, is_ready, locate, row_ranges
 from .ops.near_pairs import QueryPoints, near_pairs
@@ -60,7 +59,7 @@ class Scan:
         self._queries = on_device(backend, queries, request.dtype)
         self._query_groups = query_groups
         self._poses = comparator.poses(backend, self._queries)
-        margin = _MARGIN * float(comparator.formula.weights.max(initial=0))
+        margin = _MARGIN * float(comparator.formula.weights.max(initial=0)) * comparator.formula.chi2
         self.nearest = start_nearest(
             backend, self._queries, request.k, comparator.n_poses, request.max_distance, margin
         )
@@ -228,9 +227,7 @@ class Scan:
         is_plain = comparator.n_poses == 1 and comparator.matching == "aligned" and request.row_groups is None
         if len(self) == 1 and is_plain and are_rows_ready and block.ids is None and block.first_id == 0:
             # Nothing here needs the length of the list, so a GPU goes on without waiting for the host.
-            distances = listed_distances(
-                backend, self._poses.rows, block.vectors, pairs, comparator.formula, self.nearest
-            )
+            distances = comparator.between(backend, self._poses, block.vectors, pairs, self.nearest)[:, 0]
             keep_nearest(backend, self.nearest, pairs, distances)
             return
 

@@ -287,14 +287,15 @@ def _features_of(
     """Return the features of vectors on the host: by `roots` if it is given, and else those for the metric."""
     if roots:
         return roots(vectors)
-    signed = Comparator(metric, vectors.shape[1]).formula.signed
-    unsigned = vectors[:, : signed.start if signed else None].astype(np.float32, copy=False)
+    signed = metric.signed_columns(vectors.shape[1])
+    unsigned = vectors[:, : signed.start].astype(np.float32, copy=False)
     features = chi2_features(unsigned, _FEATURE_MAP.error, device="cpu", n_jobs=n_jobs)
-    if signed is None:
+    if signed.start == signed.stop:
         return features
+    weight = float(Comparator(metric, vectors.shape[1]).formula.column_weights()[-1])
     # Float64 values stay so until they are centered, since they may differ only in their last digits.
-    values = vectors[:, signed.start :].astype(float_type(vectors), copy=False)
-    return np.hstack([features, values * (signed.weight / metric.scale) ** 0.5])
+    values = vectors[:, signed].astype(float_type(vectors), copy=False)
+    return np.hstack([features, values * (weight / metric.scale) ** 0.5])
 
 
 def _is_store(x: Any) -> bool:

@@ -9,12 +9,13 @@ the two rows alone, so a pair's distance does not depend on its batch.
 2. The *fast* formula computes the terms directly in float32. It fails near 0 and for huge values.
 3. The *plain* formula computes them directly in float64. Rows of float64 always take it.
 
-The last two are called the *direct* formulas. L1 is summed in float32, and in float64 only where that overflows.
+The last two are called the *direct* formulas. The other measures have only those.
 """
 
+import itertools
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,53 +33,62 @@ GREATEST_VALUE = 2.0**15
 #: The reciprocal formula is off by up to 6e-7 of the two rows' totals, so it is trusted from this fraction of them on.
 TRUSTED_FRACTION = 1 / 16
 
-#: `NUDGE` and `LEAST_VALUE` are negligible in a distance of at least this much for each column.
-_MIN_TRUSTED_PER_COLUMN = 1e-7
+#: `NUDGE` and `LEAST_VALUE` are negligible in a χ² of at least this much for each column.
+_MIN_TRUSTED_CHI2 = 1e-7
+#: So is underflow in a sum of squares of at least this much for each column.
+_MIN_TRUSTED_SQUARE = 1e-20
 #: The most columns of zeros that a span is padded with.
 _MAX_PADDING = 64
 
 
-class SignedColumns(NamedTuple):
-    """The last columns of rows, whose distance is a weighted sum of squared differences, or the root of that."""
+class Measure(IntEnum):
+    """What a distance sums over the columns of two rows x and y."""
 
-    start: int
-    stop: int
-    weight: float
-    takes_root: bool
+    CHI2 = 0  # (x − y)² / (x + y)
+    L1 = 1  # |x − y|
+    SQUARES = 2  # (x − y)²
+    EUCLIDEAN = 3  # the same, but the distance is the root of the sum
 
 
 @dataclass(frozen=True, eq=False)
 class DistanceFormula:
-    """A distance between rows: a weighted sum of χ² or L1 over spans of columns, plus that of any signed columns.
+    """A distance between rows: a weighted sum of one measure over spans of columns. Its arrays are on the host."""
 
-    Its arrays are on the host.
-    """
-
-    chi2: bool
+    measure: Measure
     edges: np.ndarray  # (spans + 1,) int64: span i is the columns from edges[i] to edges[i + 1]
     weights: np.ndarray  # (spans,) float64
-    signed: SignedColumns | None = None  # they follow the spans
+    #: The formula of any columns after the spans. An operation leaves them out, and its caller adds their distance.
+    added: "DistanceFormula | None" = None
+
+    @classmethod
+    def of(cls, measure: Measure, column_weights: np.ndarray, first_column: int = 0) -> "DistanceFormula":
+        """Return the formula for columns with these weights. A span is a run of equal weights, cut to `MAX_SPAN`."""
+        runs = np.flatnonzero(np.diff(column_weights, prepend=np.nan, append=np.nan)).tolist()
+        starts = [cut for start, stop in itertools.pairwise(runs) for cut in range(start, stop, MAX_SPAN)]
+        return cls(measure, first_column + np.array([*starts, len(column_weights)]), column_weights[starts])
+
+    @property
+    def chi2(self) -> bool:
+        """Return whether the spans compare by χ²."""
+        return self.measure == Measure.CHI2
 
     @property
     def width(self) -> int:
         """Return the number of columns in a row."""
-        return self.signed.stop if self.signed else int(self.edges[-1])
+        return int((self.added or self).edges[-1])
 
     def within(self, columns: slice) -> "DistanceFormula":
-        """Return the formula for rows that are cut to these columns, which hold all the signed ones or none."""
-        edges = np.clip(self.edges, columns.start, columns.stop) - columns.start
-        signed = None
-        if self.signed and columns.stop > self.signed.start:
-            signed = self.signed._replace(start=int(edges[-1]), stop=columns.stop - columns.start)
-        return DistanceFormula(self.chi2, np.unique(edges), self.weights[np.diff(edges) > 0], signed)
+        """Return the formula for rows that are cut to these columns, which all have one measure."""
+        own = self.added if self.added and columns.start >= self.edges[-1] else self
+        return self.of(own.measure, self.column_weights()[columns])
 
     def column_weights(self) -> np.ndarray:
         """Return the (columns,) float64 weight of each column."""
-        weights = np.append(self.weights, self.signed.weight if self.signed else 0)
-        return np.repeat(weights, np.diff(self.edges, append=self.width))
+        weights = np.repeat(self.weights, np.diff(self.edges))
+        return np.append(weights, self.added.column_weights()) if self.added else weights
 
     @cached_property
     def min_trusted(self) -> float:
-        """Return the least distance that the float32 formulas get right. L1 is accurate at any size."""
-        weighted_columns = self.weights @ (np.diff(self.edges) + _MAX_PADDING)
-        return float(weighted_columns) * _MIN_TRUSTED_PER_COLUMN if self.chi2 else 0.0
+        """Return the least weighted sum that the float32 formulas get right. L1 is accurate at any size."""
+        per_column = {Measure.CHI2: _MIN_TRUSTED_CHI2, Measure.L1: 0}.get(self.measure, _MIN_TRUSTED_SQUARE)
+        return float(self.weights @ (np.diff(self.edges) + _MAX_PADDING)) * per_column

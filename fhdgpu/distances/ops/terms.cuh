@@ -1,15 +1,17 @@
-// The distance between two rows of REAL values: `χ² = Σ (x − y)² / (x + y)` if CHI2 is 1, and else
-// `L1 = Σ |x − y|`. distances/ops/__init__.py describes the reciprocal, fast and plain formulas.
+// The distance between two rows of REAL values, by the `Measure` whose number is MEASURE.
+// distances/ops/__init__.py describes the measures, and the reciprocal, fast and plain formulas.
 //
 // Intrinsics keep the compiler from fusing or reordering, so that a pair's distance has the same bits
 // whichever kernel computed it.
-#pragma python from fhdgpu.distances.ops import NUDGE
+#pragma python from fhdgpu.distances.ops import NUDGE, Measure
 
 constexpr bool IS_FLOAT32 = sizeof(REAL) == 4;
+constexpr bool IS_CHI2 = MEASURE == (int)Measure::CHI2;
+constexpr bool IS_L1 = MEASURE == (int)Measure::L1;
 
 // A distance is a weighted sum over spans of columns. Twin of `DistanceFormula`.
 struct Formula {
-    i64 width;              // of a row, which may have further columns after the spans
+    i64 width;              // of a row, which may have columns outside the spans
     const i64* edges;       // (n_spans + 1,) span i is the columns from edges[i] to edges[i + 1]
     const double* weights;  // (n_spans,)
     int n_spans;
@@ -21,6 +23,16 @@ DEVICE_INLINE bool is_trusted(double distance, double least) {
     return IS_FLOAT32 && distance >= least && distance < infinity();
 }
 
+// Return the distance that a weighted sum of terms stands for.
+DEVICE_INLINE double distance_of_sum(double sum) {
+    return MEASURE == (int)Measure::EUCLIDEAN ? sqrt(sum) : sum;
+}
+
+// Return `sum` plus the term of a difference, for a measure other than χ².
+DEVICE_INLINE float add_difference(float sum, float difference) {
+    return IS_L1 ? __fadd_rn(sum, fabsf(difference)) : __fmaf_rn(difference, difference, sum);
+}
+
 // Return the fast formula's sum over every `stride`-th of `count` columns.
 DEVICE_INLINE float fast_sum(const REAL* __restrict__ x, const REAL* __restrict__ y, int count, int stride) {
     float sum = 0;
@@ -29,8 +41,8 @@ DEVICE_INLINE float fast_sum(const REAL* __restrict__ x, const REAL* __restrict_
         const float difference = __fsub_rn(x[column], y[column]);
         // If the reciprocal is flushed to 0, the square is either 0 or infinite, so no term is lost unseen.
         const float reciprocal = __fdividef(1.0f, __fadd_rn(__fadd_rn(x[column], y[column]), (float)NUDGE));
-        sum = CHI2 ? __fmaf_rn(__fmul_rn(difference, difference), reciprocal, sum)
-                   : __fadd_rn(sum, fabsf(difference));
+        sum = IS_CHI2 ? __fmaf_rn(__fmul_rn(difference, difference), reciprocal, sum)
+                      : add_difference(sum, difference);
     }
     return sum;
 }
@@ -43,9 +55,9 @@ DEVICE_INLINE double plain_sum(const REAL* x, const REAL* y, int count, int stri
         const double a = x[column];
         const double b = y[column];
         if (a != b) {
-            // Each term is the difference times a factor in [−1, 1], so no square can overflow.
+            // Each term is the difference times a factor. That of χ² is in [−1, 1], so nothing overflows.
             const double sign = a > b ? 1.0 : -1.0;
-            const double factor = CHI2 ? (a - b) / (a + b) : sign;
+            const double factor = IS_CHI2 ? (a - b) / (a + b) : IS_L1 ? sign : a - b;
             sum = __fma_rn(factor, a - b, sum);
         }
     }
@@ -66,7 +78,7 @@ DEVICE_INLINE double direct_distance(const REAL* x, const REAL* y, const Formula
         }
         distance = warp_reduce(distance, Sum());
         if (is_plain || is_trusted(distance, formula.min_trusted)) {
-            return distance;
+            return distance_of_sum(distance);
         }
     }
 }

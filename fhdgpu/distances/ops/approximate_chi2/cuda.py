@@ -49,7 +49,7 @@ def approximate_chi2(x: Array, y: Array, formula: DistanceFormula, rtol: float) 
     pitch = count_blocks(feature_map.size * width, _ALIGNMENT) * _ALIGNMENT
     center = y.mean(axis=0, keepdims=True).astype(np.float32, copy=False)
     constants = (width, center, chi2_features(center, feature_map), *map_arguments(feature_map, np.float32))
-    macros = {"REAL": c_type(x), "CHI2": 1}
+    macros = {"REAL": c_type(x), "MEASURE": int(formula.measure)}
 
     def round_features(rows: Array) -> tuple[Array, Array]:
         halves = cupy.empty((len(rows), pitch), np.uint16)

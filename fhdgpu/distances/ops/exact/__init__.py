@@ -1,4 +1,4 @@
-"""χ² and L1 between all rows of two matrices, or between chosen pairs of their rows."""
+"""Distances between all rows of two matrices, or between chosen pairs of their rows."""
 
 from fhdgpu.runtime import Array, Backend, operation
 
@@ -10,7 +10,7 @@ from ..pruning import Nearest, Pairs
 def distances(backend: Backend, x: Array, y: Array, formula: DistanceFormula) -> Array:
     """Return the (len(x), len(y)) distances between all rows of two matrices of one float type.
 
-    `formula` chooses χ² or L1, and gives each span of columns a weight. Its signed columns are left out.
+    `formula` chooses the measure, and gives each span of columns a weight. Its `added` formula is left out.
     """
 
 

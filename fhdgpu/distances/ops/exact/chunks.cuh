@@ -1,5 +1,5 @@
-// The distance between two float32 rows in the form that suits a table: χ² by the reciprocal formula, or L1.
-// It needs terms.cuh.
+// The distance between two float32 rows in the form that suits a table, which for χ² is the reciprocal
+// formula. It needs terms.cuh.
 //
 // A *chunk* is CHUNK consecutive columns of a span, padded with zeros. Every kernel sums a chunk's terms in
 // order, and then the chunks in order, so that a pair's distance has the same bits in all.
@@ -10,17 +10,17 @@ constexpr int CHUNK = 32;
 // The number of columns whose terms share a division.
 constexpr int QUAD = 4;
 
-// Return what the terms take in place of a value: its reciprocal for χ², and itself for L1.
+// Return what the terms take in place of a value: its reciprocal for χ², and otherwise itself.
 DEVICE_INLINE float operand_of(float value) {
-    return CHI2 ? __fdividef((float)RECIPROCAL_SCALE, maximum(value, (float)LEAST_VALUE)) : value;
+    return IS_CHI2 ? __fdividef((float)RECIPROCAL_SCALE, maximum(value, (float)LEAST_VALUE)) : value;
 }
 
 // Return `sum` plus the terms of QUAD columns, given the operands of two rows, which are `x_stride` and
 // `y_stride` apart. For χ² the terms are 1/a + 1/b + 1/c + 1/d, where each is a sum of two reciprocals.
 DEVICE_INLINE float add_quad(float sum, const float* x, int x_stride, const float* y, int y_stride) {
-    if (!CHI2) {
+    if (!IS_CHI2) {
         FOR_UNROLLED(i, 0, QUAD) {
-            sum = __fadd_rn(sum, fabsf(__fsub_rn(x[i * x_stride], y[i * y_stride])));
+            sum = add_difference(sum, __fsub_rn(x[i * x_stride], y[i * y_stride]));
         }
         return sum;
     }
@@ -49,8 +49,9 @@ struct ChunkSum {
     // Return the distance, or −1 if it is not accurate. For χ², `totals` is the sum of both rows' `total_of`.
     DEVICE_INLINE double distance(double totals, const Formula& formula) const {
         const double terms = (double)sum - excess;
-        const double result = CHI2 ? __fma_rn(-4 * RECIPROCAL_SCALE, terms, totals) : terms;
-        return is_trusted(result, maximum(TRUSTED_FRACTION * totals, formula.min_trusted)) ? result : -1;
+        const double result = IS_CHI2 ? __fma_rn(-4 * RECIPROCAL_SCALE, terms, totals) : terms;
+        const double least = maximum(TRUSTED_FRACTION * totals, formula.min_trusted);
+        return is_trusted(result, least) ? distance_of_sum(result) : -1;
     }
 };
 

@@ -7,9 +7,17 @@ import numpy as np
 
 from fhdgpu.runtime.cpu.jit import inline, jit
 
-from .. import DistanceFormula
+from .. import DistanceFormula, Measure
 from ..pruning import Nearest, Pairs
-from ..terms import Operands, direct_distance, fast_distances_to_four, is_trusted, operands_of, plain_distance
+from ..terms import (
+    Operands,
+    checked_distance,
+    direct_distance,
+    fast_sums_to_four,
+    has_fast_formula,
+    is_trusted,
+    operands_of,
+)
 from .l1 import fill_l1_table, gather_l1
 from .reciprocals import Reciprocals, distances_to_two, empty_reciprocals, fill_reciprocals, least_trusted
 
@@ -31,13 +39,13 @@ def distances(x: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndar
     for first in range(0, len(x), n_queries):
         tile = slice(first, first + n_queries)
         operands = operands_of(x[tile], y, formula)
-        if x.dtype != np.float32:
-            _fill_table_plainly(operands, n_rows, table[tile])
-        elif formula.chi2:
+        if formula.chi2 and x.dtype == np.float32:
             queries = empty_reciprocals(n_queries, formula)
             _fill_table(operands, queries, empty_reciprocals(n_rows, formula), table[tile])
-        else:
+        elif formula.measure == Measure.L1 and x.dtype == np.float32:
             fill_l1_table(operands, table[tile])
+        else:
+            _fill_table_directly(operands, n_rows, table[tile])
     return table
 
 
@@ -47,10 +55,9 @@ def gathered_distances(
     """Return the distance of each pair of rows of `x` and `y`. Those that can enter a heap equal `distances`."""
     out = np.empty(len(pairs.rows), x.dtype)
     operands = operands_of(x, y, formula)
-    is_float32 = x.dtype == np.float32
-    gather = gather_l1 if is_float32 and not formula.chi2 else _gather_directly
+    gather = gather_l1 if formula.measure == Measure.L1 and x.dtype == np.float32 else _gather_directly
     gather(operands, pairs.queries, pairs.rows, out)
-    if is_float32 and formula.chi2:
+    if formula.chi2 and x.dtype == np.float32:
         n_poses = len(x) // len(nearest.keys)
         may_enter = np.flatnonzero(out <= nearest.thresholds[pairs.queries // n_poses])
         if len(may_enter):
@@ -60,13 +67,20 @@ def gathered_distances(
 
 
 @jit
-def _fill_table_plainly(operands: Operands, tile_size: int, table: np.ndarray) -> None:
-    """Write all distances between float64 queries and rows into `table`, a tile of rows at a time."""
+def _fill_table_directly(operands: Operands, tile_size: int, table: np.ndarray) -> None:
+    """Write all distances into `table` by the direct formulas, a tile of rows at a time."""
     n_queries, n_rows = table.shape
+    n_in_fours = n_queries // 4 * 4 if has_fast_formula(operands) else 0
     for first_row in range(0, n_rows, tile_size):
-        for query in range(n_queries):
-            for row in range(first_row, min(first_row + tile_size, n_rows)):
-                table[query, row] = plain_distance(operands, query, row)
+        stop = min(first_row + tile_size, n_rows)
+        for first in range(0, n_in_fours, 4):
+            for row in range(first_row, stop):
+                fast = fast_sums_to_four(operands, (first, first + 1, first + 2, first + 3), row)
+                for place in range(4):
+                    table[first + place, row] = checked_distance(operands, first + place, row, fast[place])
+        for query in range(n_in_fours, n_queries):
+            for row in range(first_row, stop):
+                table[query, row] = direct_distance(operands, query, row)
 
 
 @jit
@@ -110,14 +124,13 @@ def _fill_four(
     trusted = 0 if expects_near else _try_reciprocals(operands, queries, four, rows, slot, row, table)
     if trusted == _ALL_FOUR:
         return False
-    fast = fast_distances_to_four(operands, four, row)
+    fast = fast_sums_to_four(operands, four, row)
     n_surely_near = 0
     for place in range(4):
         if trusted >> place & 1:
             continue
         query = np.uintp(four[place])
-        is_accurate = is_trusted(fast[place], operands.min_trusted)
-        table[query, row] = fast[place] if is_accurate else plain_distance(operands, four[place], row)
+        table[query, row] = checked_distance(operands, four[place], row, fast[place])
         limit = least_trusted(operands, queries.totals[query], rows.totals[slot])
         n_surely_near += table[query, row] < _SURELY_NEAR * limit
     if expects_near and n_surely_near < 4:

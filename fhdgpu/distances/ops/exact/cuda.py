@@ -47,7 +47,7 @@ def distances(x: Array, y: Array, formula: DistanceFormula) -> Array:
         tile = _TileShape(1, 8, 1)
     else:
         tile = _TileShape(16, TUNING["DISTANCE_ROWS"], TUNING["DISTANCE_COLUMNS"])
-    macros = {"REAL": c_type(x), "CHI2": int(formula.chi2), **tile._asdict()}
+    macros = {"REAL": c_type(x), "MEASURE": int(formula.measure), **tile._asdict()}
     inputs = (x, len(x), y, len(y), *formula_arguments(formula))
     totals = cupy.empty(len(x) + len(y))
     if formula.chi2 and x.dtype == np.float32:
@@ -74,6 +74,6 @@ def gathered_distances(x: Array, y: Array, pairs: Pairs, formula: DistanceFormul
         len(x) // len(nearest.keys),
         out,
         REAL=c_type(x),
-        CHI2=int(formula.chi2),
+        MEASURE=int(formula.measure),
     )
     return out

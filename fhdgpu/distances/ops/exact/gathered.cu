@@ -43,7 +43,7 @@ DEVICE_INLINE double chunked_distance(
             sum.add(formula.weights[span], __shfl_sync(ALL_LANES, own_chunk, chunk));
         }
     }
-    return sum.distance(CHI2 ? total_of(x, formula) + total_of(y, formula) : 0, formula);
+    return sum.distance(IS_CHI2 ? total_of(x, formula) + total_of(y, formula) : 0, formula);
 }
 
 // Compute the distance from `x[x_rows[i]]` to `y[y_rows[i]]` for each i. One that is within its query's

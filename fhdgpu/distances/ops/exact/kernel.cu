@@ -1,4 +1,4 @@
-// The table of χ² or L1 distances between all rows of two matrices x and y, tiled like a matrix product.
+// The table of distances between all rows of two matrices x and y, tiled like a matrix product.
 // Twin of `distances` in cpu.py. REAL is float or double.
 //
 // The table has a row for each row of x, and a column for each row of y. The speed is bound by float32
@@ -136,7 +136,7 @@ KERNEL __launch_bounds__(TILE_THREADS, 2) tiled_distances(
     FOR_OWN_ENTRIES(i, j) {
         if (own_x + i <= last_x && own_y + j <= last_y) {
             const double both_totals =
-                CHI2 && IS_FLOAT32 ? totals[first_x + i] + totals[n_x + first_y + j] : 0;
+                IS_CHI2 && IS_FLOAT32 ? totals[first_x + i] + totals[n_x + first_y + j] : 0;
             const double distance = sums[i][j].distance(both_totals, formula);
             if (distance >= 0) {
                 distances[(first_x + i) * n_y + first_y + j] = distance;

@@ -10,7 +10,7 @@ from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, jit
 from fhdgpu.runtime.cpu.transposing import transpose_block
 
-from ..terms import Operands, plain_distance
+from ..terms import Operands, plain_sum
 
 #: The rows of a tile and the columns of a chunk. One chunk of a tile stays in the first-level cache.
 _TILE_ROWS = 64
@@ -77,4 +77,4 @@ def gather_l1(operands: Operands, queries: np.ndarray, rows: np.ndarray, out: np
 @inline
 def _checked(operands: Operands, distance: float, query: int, row: int) -> float:
     """Return a pair's float32 distance or, if a chunk overflowed, the float64 one."""
-    return distance if distance < np.inf else plain_distance(operands, query, row)
+    return distance if distance < np.inf else plain_sum(operands, query, row)

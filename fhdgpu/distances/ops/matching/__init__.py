@@ -2,6 +2,8 @@
 
 from fhdgpu.runtime import Array, Backend, operation
 
+from .. import DistanceFormula
+
 #: The greatest number of layers for optimal matching, which visits all 2ᴺ subsets of them.
 MAX_OPTIMAL_LAYERS = 10
 
@@ -15,13 +17,13 @@ def matched_distances(
     j: Array,
     n_layers: int,
     optimal: bool,
-    weights: tuple[float, float],
-    min_trusted: float,
+    weights: tuple[float, ...],
+    formula: DistanceFormula,
 ) -> Array:
     """Return the χ² distance from `x[i[p]]` to `y[j[p]]` for each p, after pairing up their layers.
 
     A row holds `n_layers` *shape* histograms, one for each layer, then a *spatial* one for each two layers.
     Layers are paired by their shape histograms: for the least total χ² if `optimal`, and else each of x in
     turn takes the nearest free one of y. `weights` has the factors for the shape histograms and for the
-    spatial ones. A float32 result below `min_trusted` is computed again in float64.
+    spatial ones. A float32 result below the formula's `min_trusted` is computed again in float64.
     """

@@ -9,16 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, jit, readonly
+from fhdgpu.runtime.cpu.jit import inline, jit
 
-from ..terms import add_span, fast_span_to_four, is_trusted, plain_span, zero_sums
+from .. import DistanceFormula, Measure
+from ..terms import (
+    Operands,
+    add_span,
+    fast_span_to_four,
+    has_fast_formula,
+    is_trusted,
+    operands_of,
+    plain_span,
+    zero_sums,
+)
 
 
 class _Problem(NamedTuple):
     """Two matrices of FHDs, and how to compare them."""
 
-    queries: np.ndarray
-    rows: np.ndarray
+    operands: Operands
     n_layers: int
     n_bins: int  # in each histogram
     shape_weight: float
@@ -40,25 +49,21 @@ def matched_distances(
     j: np.ndarray,
     n_layers: int,
     optimal: bool,
-    weights: tuple[float, float],
-    min_trusted: float,
+    weights: tuple[float, ...],
+    formula: DistanceFormula,
 ) -> np.ndarray:
-    """Return χ² from each `x[i]` to its `y[j]` once their layers are matched, optimally or greedily.
-
-    `weights` are those of the shape histograms and of the spatial histograms. A float32 result under `min_trusted` is
-    computed again in float64.
-    """
+    """Return χ² from each `x[i]` to its `y[j]` once their layers are matched, optimally or greedily."""
     out = np.empty(len(i), x.dtype)
     # A vector holds a histogram for each of the n layers and for each pair of them: n (n + 1) / 2 in all.
     n_bins = x.shape[1] // (n_layers * (n_layers + 1) // 2)
     shape_weight, spatial_weight = map(float, weights)
-    problem = _Problem(readonly(x), readonly(y), n_layers, n_bins, shape_weight, spatial_weight)
+    problem = _Problem(operands_of(x, y, formula), n_layers, n_bins, shape_weight, spatial_weight)
     scratch = _Scratch(
         costs=np.empty(n_layers**2 + 3),  # `_fill_fast_costs` writes up to three values past the last
         completions=np.empty(1 << n_layers if optimal else 0),
         partners=np.empty(n_layers, np.int64),
     )
-    _match_pairs(problem, optimal, min_trusted, i, j, scratch, out)
+    _match_pairs(problem, optimal, i, j, scratch, out)
     return out
 
 
@@ -71,8 +76,7 @@ def _fill_fast_costs(problem: _Problem, query_offset: int, row_offset: int, cost
     The offsets are where the two vectors start in flat memory. `costs[a · n_layers + b]` compares the query's layer a
     with the row's layer b. Four of the row's layers are taken at a time, repeating the last if need be.
     """
-    n_layers = problem.n_layers
-    n_bins = problem.n_bins
+    operands, n_layers, n_bins, _, _ = problem
     total = 0.0
     for layer in range(n_layers):
         own_offset = query_offset + layer * n_bins
@@ -84,7 +88,7 @@ def _fill_fast_costs(problem: _Problem, query_offset: int, row_offset: int, cost
                 row_offset + min(first + 3, n_layers - 1) * n_bins,
             )
             four_costs = fast_span_to_four(
-                problem.queries, own_offset, problem.rows, offsets, np.int64(0), n_bins
+                operands.queries, own_offset, operands.rows, offsets, np.int64(0), n_bins, Measure.CHI2.value
             )
             # What spills past a layer's costs is overwritten by the next layer's, or lands in the spare end.
             for place in range(4):
@@ -106,7 +110,7 @@ def _fill_plain_costs(problem: _Problem, query_offset: int, row_offset: int, cos
             own_offset = query_offset + layer * n_bins
             other_offset = row_offset + partner * n_bins
             costs[layer * problem.n_layers + partner] = plain_span(
-                problem.queries, own_offset, problem.rows, other_offset, n_bins, np.bool_(True)
+                problem.operands, own_offset, other_offset, n_bins
             )
 
 
@@ -175,61 +179,35 @@ def _spatial_start(problem: _Problem, layer: int, other_layer: int) -> int:
 
 
 @inline
-def _matched_halves(problem: _Problem, first_partner: int, second_partner: int) -> tuple[int, int]:
-    """Return the columns where the two halves of the spatial histogram from one partner to another start.
+def _spatial_cost(
+    problem: _Problem, query_offset: int, row_offset: int, partners: np.ndarray, is_fast: bool
+) -> float:
+    """Return χ² between all spatial histograms of two matched FHDs, by the fast formula or the plain one.
 
-    Only the pair in increasing order is stored. The other order is that histogram rotated by 180°, which swaps
-    its halves.
-    """
-    start = _spatial_start(problem, first_partner, second_partner)
-    half = problem.n_bins // 2
-    shift = half if first_partner > second_partner else 0
-    return start + shift, start + half - shift
-
-
-@inline
-def _fast_spatial_cost(problem: _Problem, query_offset: int, row_offset: int, partners: np.ndarray) -> float:
-    """Return χ² between all spatial histograms of two matched FHDs, by the fast formula.
-
-    The query's layer a is matched to the row's layer `partners[a]`. The offsets are where the two vectors start in
-    flat memory. Histograms are compared half by half, since the row's may have to be rotated by 180°.
+    The query's layer a is matched to the row's layer `partners[a]`. A row stores each pair of layers only in
+    increasing order. The other order is that histogram rotated by 180°, which swaps its halves.
     """
     half = problem.n_bins // 2
-    sums = zero_sums(problem.queries)
+    sums = zero_sums(problem.operands.rows)
+    plain_total = 0.0
     for layer in range(problem.n_layers):
         for later_layer in range(layer + 1, problem.n_layers):
             own_offset = query_offset + _spatial_start(problem, layer, later_layer)
-            for start in _matched_halves(problem, partners[layer], partners[later_layer]):
-                sums = add_span(sums, problem.queries, own_offset, problem.rows, row_offset + start, half)
+            start = row_offset + _spatial_start(problem, partners[layer], partners[later_layer])
+            shift = half if partners[layer] > partners[later_layer] else 0
+            for other_offset in start + shift, start + half - shift:
+                if is_fast:
+                    sums = add_span(sums, problem.operands, own_offset, other_offset, half)
+                else:
+                    plain_total += plain_span(problem.operands, own_offset, other_offset, half)
                 own_offset += half
-    return simd.total(sums)
-
-
-@inline
-def _plain_spatial_cost(problem: _Problem, query_offset: int, row_offset: int, partners: np.ndarray) -> float:
-    """Return χ² between all spatial histograms of two matched FHDs, term by term in float64.
-
-    The query's layer a is matched to the row's layer `partners[a]`. The offsets are where the two vectors start in
-    flat memory. Histograms are compared half by half, since the row's may have to be rotated by 180°.
-    """
-    half = problem.n_bins // 2
-    total = 0.0
-    for layer in range(problem.n_layers):
-        for later_layer in range(layer + 1, problem.n_layers):
-            own_offset = query_offset + _spatial_start(problem, layer, later_layer)
-            for start in _matched_halves(problem, partners[layer], partners[later_layer]):
-                total += plain_span(
-                    problem.queries, own_offset, problem.rows, row_offset + start, half, np.bool_(True)
-                )
-                own_offset += half
-    return total
+    return simd.total(sums) + plain_total
 
 
 @jit
 def _match_pairs(
     problem: _Problem,
     optimal: bool,
-    min_trusted: float,
     queries: np.ndarray,
     rows: np.ndarray,
     scratch: _Scratch,
@@ -238,23 +216,21 @@ def _match_pairs(
     """Write into `out` the matched distance of each pair of a query and a row, whose numbers are listed.
 
     The layers are paired by the χ² of their shape histograms, optimally or greedily, and the spatial histograms
-    follow that pairing. A float32 result that overflowed, or is below `min_trusted`, is computed again in
-    float64.
+    follow that pairing. A result of the fast formula that is not accurate is computed again by the plain one.
     """
-    width = problem.queries.shape[1]
-    has_fast_formula = problem.queries.itemsize == 4  # only float32 has
+    width = problem.operands.rows.shape[1]
     for pair in range(len(out)):
         query_offset = queries[pair] * width
         row_offset = rows[pair] * width
-        if has_fast_formula:
-            sum_of_costs = _fill_fast_costs(problem, query_offset, row_offset, scratch.costs)
+        for is_fast in has_fast_formula(problem.operands), False:
+            sum_of_costs = 0.0
+            if is_fast:
+                sum_of_costs = _fill_fast_costs(problem, query_offset, row_offset, scratch.costs)
+            else:
+                _fill_plain_costs(problem, query_offset, row_offset, scratch.costs)
             shapes = _choose_partners(problem.n_layers, optimal, scratch)
-            spatial = _fast_spatial_cost(problem, query_offset, row_offset, scratch.partners)
+            spatial = _spatial_cost(problem, query_offset, row_offset, scratch.partners, is_fast)
             distance = problem.shape_weight * shapes + problem.spatial_weight * spatial
-            if sum_of_costs < np.inf and is_trusted(distance, min_trusted):
-                out[pair] = distance
-                continue
-        _fill_plain_costs(problem, query_offset, row_offset, scratch.costs)
-        shapes = _choose_partners(problem.n_layers, optimal, scratch)
-        spatial = _plain_spatial_cost(problem, query_offset, row_offset, scratch.partners)
-        out[pair] = problem.shape_weight * shapes + problem.spatial_weight * spatial
+            out[pair] = distance
+            if not is_fast or (sum_of_costs < np.inf and is_trusted(distance, problem.operands.min_trusted)):
+                break

@@ -5,6 +5,8 @@ import cupy
 from fhdgpu.runtime import Array
 from fhdgpu.runtime.cuda.launch import WARP_SIZE, c_type, count_blocks, launch
 
+from .. import DistanceFormula
+
 #: The warps in a block.
 MATCHING_WARPS = 4
 
@@ -16,8 +18,8 @@ def matched_distances(
     j: Array,
     n_layers: int,
     optimal: bool,
-    weights: tuple[float, float],
-    min_trusted: float,
+    weights: tuple[float, ...],
+    formula: DistanceFormula,
 ) -> Array:
     """Return the χ² distance from each `x[i]` to its `y[j]`, after matching their layers optimally or greedily."""
     distances = cupy.empty(len(i), x.dtype)
@@ -30,10 +32,10 @@ def matched_distances(
         *pairs,
         shape_weight,
         spatial_weight,
-        min_trusted,
+        formula.min_trusted,
         distances,
         REAL=c_type(x),
-        CHI2=1,
+        MEASURE=int(formula.measure),
         LAYERS=n_layers,
         OPTIMAL=int(optimal),
     )
