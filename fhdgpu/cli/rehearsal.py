@@ -28,7 +28,8 @@ def search() -> None:
         index = fhdgpu.Index(rows, fhd.metric, device="cpu").prepare()
         index.search(rows[:2], 2)
         fhdgpu.Index(rows, "l1", device="cpu").search(rows[:2], 2, shortlist=16)
-        fhdgpu.Index(rows[:64], "l1", device="cpu").search(rows[:2], 2)
+        for metric in "l1", "cosine":
+            fhdgpu.Index(rows[:64], metric, device="cpu").search(rows[:2], 2)
         index.search(rows[:16], 2, matching="optimal")
         index.search(rows[:2], 2, shortlist=16, rerank=True)
 

@@ -52,7 +52,7 @@ class Variant(NamedTuple):
 def launch_other_sizes():
     """Launch the variants that other shapes and types of input select."""
     rng = np.random.default_rng(0)
-    for dtype, metric in ((np.float32, "chi2"), (np.float64, "chi2"), (np.float32, "l1")):
+    for dtype, metric in ("f4", "chi2"), ("f8", "chi2"), ("f4", "l1"), ("f4", "euclidean"):
         index = fhdgpu.Index(rng.random((3, 800)).astype(dtype), metric, device="cuda")
         for n_queries in (1, 9, 33):
             queries = rng.random((n_queries, 800)).astype(dtype)
