@@ -46,7 +46,7 @@ def read_text(file: str | os.PathLike) -> str:
         raise ValueError(f"{file} is larger than 1 GiB, which is too large for a table.")
     if content.startswith(_WORKBOOK_SIGNATURES):
         raise ValueError(f"{file} is a workbook or an archive. Save the sheet as CSV.")
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return (content and UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup) or ""
 
 
 def split_rows(text: str, separator: str, file: str | os.PathLike) -> list[list[str]]:
@@ -84,6 +84,7 @@ def read_columns(
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The table"
     if not isinstance(source, str | os.PathLike):
         rows = _rows_in_memory(source) or [[accepted[0] for accepted in headings.values()]]
+        needs_header |= isinstance(source, Mapping) or hasattr(source, "columns")
     elif name.lower().endswith(".parquet"):
         from pyarrow import parquet
 
@@ -139,10 +140,10 @@ def _rows_of_csv(
 
 def _rows_in_memory(table: Any) -> list[list[str]]:
     """Return the cells of a table in memory as text, below its header if it has one."""
-    if hasattr(table, "to_pydict"):
-        table = [table.column_names, *zip(*table.to_pydict().values(), strict=True)]
-    elif hasattr(table, "columns"):
-        table = [table.columns, *zip(*(table[name] for name in table.columns), strict=True)]
+    table = table.to_pydict() if hasattr(table, "to_pydict") else table
+    if isinstance(table, Mapping) or hasattr(table, "columns"):
+        header = list(getattr(table, "columns", table))
+        table = [header, *zip(*(table[name] for name in header), strict=True)]
     rows = list(table)
     if any(isinstance(row, str) for row in rows):
         raise ValueError("A table must be a list of rows, each of them a tuple or a dictionary.")

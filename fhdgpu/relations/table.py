@@ -39,7 +39,7 @@ def relation_table(
     objects : frame, dict or path
         One frame as in `pairwise_force_histograms`, except that here a list of polygons is always one object's parts.
         Or a dictionary from ids to objects. Or a COCO file, a GeoJSON file or a label image; a loaded COCO dictionary
-        also serves.
+        or list of results also serves.
         Or a scan: a NIfTI, NRRD or TIFF volume of labels, a folder of masks or of scans, or a (D, H, W) array with
         `kind="labels"`.
     kind : {"masks", "labels", "boxes", "polygons"}, optional
@@ -96,6 +96,8 @@ def relation_table(
 
 def scenes_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None) -> list[Scene]:
     """Return the scenes of a public function's `objects`, and warn of the objects that were skipped."""
+    if ids is None and coco.spans_images(objects):
+        objects = {"annotations": objects}
     if not (isinstance(objects, str | os.PathLike) or coco.is_dataset(objects)):
         scenes = [scene_of(objects, options, ids)]
     elif ids is None:

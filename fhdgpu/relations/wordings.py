@@ -60,7 +60,8 @@ class Meaning(NamedTuple):
 def meaning_of(wording: str, sides: tuple[str, ...]) -> Meaning:
     """Return what a wording claims among objects that have these `sides`, or raise a ValueError that says why not."""
     text = re.sub(r"(north|south)(east|west)", r"\1 \2", wording.casefold())
-    parts = [part for part in re.findall(r"[^\W_]+", text) if part not in ("is", "are")]
+    text = re.sub(r"n['\u2019]t\b", " not", text)
+    parts = [part for part in re.findall(r"[^\W_]+", text) if part not in ("is", "are", "does", "do")]
     is_negated = parts[:1] == ["not"]
     parts = parts[is_negated:]
     if len(parts) > 1 and parts[-1] in _PREPOSITIONS:

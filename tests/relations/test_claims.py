@@ -39,7 +39,7 @@ COCO = {
             "on; on top of; Above; north of; near; is next to; touches",
             "under; far from; in",
         ),
-        ([40, 0, 50, 10], "over; on the top of; near; not touching; outside", "on; next to; not above"),
+        ([40, 0, 50, 10], "over; on the top of; near; doesn't touch; outside", "on; next to; not above"),
         ([-20, 50, -10, 60], "to the left of; LEFT_OF; at the left side of; west; beside", "on; north-west"),
         ([200, -80, 210, -70], "northeast of; upper right; east of; far away from", "near; south east; left"),
         ([40, 50, 50, 60], "within; on; close to; overlaps", "next to; out of; contains; far from"),
@@ -111,13 +111,25 @@ def test_a_claim_without_an_image_is_about_all_unless_an_id_tells():
     assert table["holds"].to_pylist() == [True, True, False, False]
 
 
+def test_loaded_results_keep_their_images_and_labels():
+    results, claims = COCO["annotations"], [("cup", "left of", "plate")]
+    assert check_claims(results, claims)["holds"].to_pylist() == [True, False]
+    assert check_claims(results[4:], [("cup", "right of", "plate")])["holds"].to_pylist() == [True]
+
+
+def test_the_headings_of_a_data_frame_are_never_a_claim():
+    with pytest.raises(ValueError, match="needs the columns a, relation, b"):
+        check_claims(COCO, pd.DataFrame([("cup", "left of", "plate")]))
+
+
 def test_a_name_that_is_an_id_and_a_label_is_not_guessed():
     boxes, labels = [[0, 0, 9, 9], [20, 0, 29, 9]], np.array([1, 0])
     with pytest.warns(UserWarning, match="both an id and a label"):
         assert check_claims(boxes, [(0, "left", 1)], labels=labels)["holds"].to_pylist() == [None]
     for ending, expected in ("id", True), ("label", False):
         claims = [{f"a_{ending}": 0, "relation": "left", f"b_{ending}": 1}]
-        for table in claims, pd.DataFrame(claims), pa.Table.from_pylist(claims):
+        columns = pa.Table.from_pylist(claims)
+        for table in claims, pd.DataFrame(claims), columns, columns.to_pydict():
             assert check_claims(boxes, table, labels=labels)["holds"].to_pylist() == [expected]
 
 

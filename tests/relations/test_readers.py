@@ -6,6 +6,7 @@ import tracemalloc
 
 import imagecodecs
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 import tifffile
@@ -153,6 +154,24 @@ def test_a_detection_in_a_table_is_its_outline(tmp_path):
     (tmp_path / "a.csv").write_text("\n".join([header, *rows]))
     assert rows_of(call("a.csv"))[1]["phrase"] == "above and right"
     assert rows_of(call("a.csv", "--boxes"))[1]["main"] == "inside"
+
+
+def test_a_table_of_detections_may_be_parquet_or_have_decimal_commas(tmp_path):
+    table = pd.DataFrame(
+        {"scene": "s", "label": ["a", "b"], "left": [0.5, 12.125], "top": 0, "width": 2, "height": 2}
+    )
+    table.to_parquet("a.parquet")
+    table.to_csv("a.csv", sep=";", decimal=",")
+    for file in "a.parquet", "a.csv":
+        assert rows_of(call(file))[0]["distance"] == "9.625"
+    table.assign(left=["0", "1,040"]).to_csv("a.csv")
+    assert "row 3" in call("a.csv", status=1).stderr
+
+
+def test_a_multiindex_gives_ids():
+    index = pd.MultiIndex.from_tuples([("x", 1), ("x", 2)])
+    boxes = pd.DataFrame([[0, 0, 5, 5], [9, 0, 14, 5]], index)
+    assert mains(relation_table(boxes, pairs=[index])) == {("('x', 1)", "('x', 2)"): "left"}
 
 
 def test_the_detections_of_supervision_are_read_whole_or_in_part():

@@ -32,6 +32,12 @@ def is_dataset(content: Any) -> bool:
     return isinstance(content, Mapping) and isinstance(content.get("annotations"), list)
 
 
+def spans_images(objects: Any) -> bool:
+    """Return whether `objects` is a list of annotations or results that belong to several images."""
+    is_records = isinstance(objects, list) and all(isinstance(item, Mapping) for item in objects)
+    return is_records and len({cell_text(item.get("image_id")) for item in objects}) > 1
+
+
 def read(content: Mapping, name: str, options: ReadOptions) -> list[Scene]:
     """Return a scene for each image of a loaded dataset. Images without annotations come last."""
     annotations = [entry if isinstance(entry, Mapping) else {} for entry in content["annotations"]]

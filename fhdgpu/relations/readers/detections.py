@@ -1,5 +1,6 @@
 """Reading the tables and the JSON report of `fhdgpu detect`, as the COCO datasets that they stand for."""
 
+import re
 from typing import Any
 
 from ...text_tables import read_columns
@@ -7,15 +8,25 @@ from ...text_tables import read_columns
 SUFFIXES = (".csv", ".parquet")
 _BOX = ("left", "top", "width", "height")
 _OUTLINE = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
+# A spreadsheet saves such numbers where the comma is the decimal mark. A comma before three digits proves nothing.
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d\d?|\d{4,})")
 
 
 def dataset_of_table(name: str) -> dict:
     """Return the dataset of a table with a row for each detection, whose shape is its outline or else its box."""
     headings = {column: [column] for column in ("scene", "label", *_BOX, *_OUTLINE)}
+    rows = read_columns(name, headings, _OUTLINE, needs_header=True).rows
+    cells = (row.get(column, "") for row in rows.values() for column in (*_BOX, *_OUTLINE))
+    decimal_mark = "," if any(map(_DECIMAL_COMMA.fullmatch, cells)) else "."
     results = []
-    for row in read_columns(name, headings, _OUTLINE, needs_header=True).rows.values():
-        outline = [row[column] for column in _OUTLINE if row.get(column)]
-        box = [row[column] for column in _BOX]
+    for number, row in rows.items():
+        try:
+            box, outline = (
+                [float(row[column].replace(decimal_mark, ".")) for column in columns if row.get(column)]
+                for columns in (_BOX, _OUTLINE)
+            )
+        except ValueError as error:
+            raise ValueError(f"{name}, row {number}: {error}. Save it with plain numbers.") from None
         results.append(_result(row["scene"], row["label"], box, [outline]))
     return {"annotations": results}
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from ...forces.cropping import crop_labels, highest_label
 from ...forces.frames import check_y_is_down
@@ -11,7 +10,7 @@ from ...forces.regions import RasterRegions, Regions
 from ...images.label_maps import read_label_image
 from ...runtime import Backend, Batch, as_array, namespace, on_gpu_of, to_host
 from ..scenes import Scene
-from .columns import image_column, text_array
+from .columns import id_array, image_column, text_array
 from .options import ReadOptions
 
 
@@ -47,6 +46,6 @@ def scene_of_label_map(label_map: Any, options: ReadOptions, name: str = "object
         labels = labels[labels > 0]
         numbered = label_map if len(labels) == highest else xp.searchsorted(labels, label_map, "right")
         numbered = numbered.astype(np.int32, copy=False)
-        ids = pa.array(to_host(labels).astype(np.int64))
+        ids = id_array(list(map(int, to_host(labels))))
     names = text_array(map(options.names.get, ids.to_pylist())) if options.names else None
     return LabelMapScene(objects=numbered, ids=ids, labels=names, name=name, **fields)

@@ -22,6 +22,8 @@ def scene_of(objects: Any, options: ReadOptions, ids: Sequence[Any] | None = Non
     crs = crs_of([objects]) if options.crs is None else options.crs
     if are_detections(objects):
         labels = [found.label for found in objects]
+    elif isinstance(objects, list) and any(isinstance(item, Mapping) and "label" in item for item in objects):
+        labels = [item.get("label") if isinstance(item, Mapping) else None for item in objects]
     elif is_supervision(objects):
         labels = objects.data.get("class_name", objects.class_id)
         ids = objects.tracker_id if ids is None else ids
