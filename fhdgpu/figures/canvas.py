@@ -129,6 +129,7 @@ def show_polar(
     axes.fill(angles, closed_curve, color=color, alpha=0.35, linewidth=0)
     axes.plot(angles, closed_curve, color=color, linewidth=1.1)
     axes.set_xticks(np.arange(4) * np.pi / 2, tick_labels, fontsize=8)
+    axes.tick_params(labelbottom=any(tick_labels))
     axes.set(yticks=[], ylim=(0, 1.05 * closed_curve.max() or 1))
     axes.grid(color=GRID, linewidth=0.6)
     axes.spines["polar"].set(color=GRID)

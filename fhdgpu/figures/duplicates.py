@@ -3,17 +3,16 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..images import load
 from ..inputs import FileFinder, resolve
 from ..outputs import printable
 from ..store import Store
-from .canvas import FAINT, GREEN, TILE, downscale, new_figure
-from .tiles import Tile, fit_caption, tile_grid
+from .canvas import FAINT, GREEN, TILE, new_figure
+from .tiles import Tile, cut_outs, fit_caption, tile_grid
 
 if TYPE_CHECKING:
     from ..duplicates import Duplicate
@@ -72,26 +71,17 @@ def duplicate_groups(store: Store | str | os.PathLike, groups: Sequence[Sequence
     for number in shown:
         best, *copies = groups[number]
         files = [best, *copies[-(MAX_FILES - 1) :]]  # A group lists its closest copies first.
-        first, *others = (_tile(file, find_file(resolve(file.path, root)).sample()) for file in files)
+        samples = [find_file(resolve(file.path, root)).sample() for file in files]
+        images = dict(cut_outs(samples, "whole", _TILE_SIDE))
+        first, *others = (_tile(file, images.get(position)) for position, file in enumerate(files))
         if len(rows[-1]) + len(files) > n_columns:
             rows.append([])
         rows[-1] += [first._replace(label=f"group {number + 1}: {len(groups[number]):,} files"), *others]
     return tile_grid(rows, _TILE_WIDTH)
 
 
-def _read_thumbnail(sample: Any) -> np.ndarray | None:
-    """Return a whole image as a small RGB or RGBA array, or None if it cannot be read."""
-    try:
-        # The decoder only reduces a large image as far as leaves it well above `max_side`.
-        stack = load(sample, max_side=_TILE_SIDE // 2)
-    except (OSError, ValueError):
-        return None
-    image = stack.rgb[0] if stack.alpha is None else np.dstack([stack.rgb[0], stack.alpha[0]])
-    return downscale(image, _TILE_SIDE)
-
-
-def _tile(file: "Duplicate", sample: Any) -> Tile:
+def _tile(file: "Duplicate", image: np.ndarray | None) -> Tile:
     """Return a file's tile. Its caption is the path, with "new" if it is not stored, above its description."""
     lines = [file.path + (" (new)" if file.is_new else ""), *file.describe()]
     caption = "\n".join(fit_caption(printable(line), _TILE_WIDTH) for line in lines)
-    return Tile(_read_thumbnail(sample), caption, GREEN if file.keep else None)
+    return Tile(image, caption, GREEN if file.keep else None)

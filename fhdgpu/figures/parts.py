@@ -39,7 +39,6 @@ def show_parts(panel: Any, pixels: np.ndarray, histograms: dict[str, np.ndarray]
     _show_edges(axes["edges"], pixels, histograms["edges"])
     _show_shading(axes["shading"], pixels, histograms["shading"])
     show_polar(axes["normals"], histograms["normals"].sum(axis=0), GREEN)
-    axes["normals"].tick_params(labelbottom=False)
     _set_title(axes["normals"], "outline: normals")
     # Along the first axis are joint histograms of curvatures at two scales, and last of radius and curvature.
     curvatures = histograms["curvatures"]

@@ -18,7 +18,7 @@ def count_images_and_polar_plots(figure):
 
 @pytest.mark.parametrize(
     ("fhd", "expected"),
-    [(None, (13, 13)), (fhdgpu.FHD("segments"), (12, 10)), (fhdgpu.FHD(fhdgpu.Quantiles(1)), (9, 7))],
+    [(None, (23, 13)), (fhdgpu.FHD("segments"), (12, 10)), (fhdgpu.FHD(fhdgpu.Quantiles(1)), (16, 7))],
 )
 def test_a_decomposition_draws_every_layer_and_histogram(rng, fhd, expected):
     assert count_images_and_polar_plots(figures.decomposition(pictures.specimen(rng), fhd)) == expected
