@@ -57,5 +57,8 @@ def review(
     if json:
         write_json(counts, None)
     else:
-        print_table([(name, f"{count:,}") for name, count in counts.items()], numbers=[1])
+        shown = {name: f"{count:,}" for name, count in counts.items()}
+        if not tables["clusters"]["label"].drop_null():
+            shown |= dict.fromkeys(["likely wrong labels", "images in two classes"], "no labels")
+        print_table(list(shown.items()), numbers=[1])
     print_message(f"Wrote {output}, and its lists beside it. Open it in a browser.")

@@ -68,7 +68,6 @@ def card_sections(findings: ReviewFindings) -> dict[str, Section]:
     ]
     _add_neighbors(findings, two_classes + wrong_labels)
 
-    ids, isolations, nearest_ids = findings.structure.outliers
     outliers = [
         Card(
             "outliers",
@@ -76,7 +75,7 @@ def card_sections(findings: ReviewFindings) -> dict[str, Section]:
             f"isolation {isolation:.1f}×",
             neighbors=[paths[nearest]],
         )
-        for id, isolation, nearest in zip(ids[:_MAX_SHOWN], isolations, nearest_ids, strict=False)
+        for id, isolation, nearest in findings.outliers[:_MAX_SHOWN]
     ]
     duplicates = [_group_card(findings, group) for group in groups["duplicates"][:_MAX_GROUPS]]
     doubts = []
@@ -93,7 +92,7 @@ def card_sections(findings: ReviewFindings) -> dict[str, Section]:
     sections = {
         "two-classes": Section(two_classes, _MAX_SHOWN, len(groups["two-classes"])),
         "wrong-labels": Section(wrong_labels, _MAX_SHOWN, len(findings.suspects)),
-        "outliers": Section(outliers, _MAX_SHOWN, len(ids)),
+        "outliers": Section(outliers, _MAX_SHOWN, len(findings.outliers)),
         "duplicates": Section(duplicates, _MAX_SHOWN, len(groups["duplicates"])),
         "doubtful-objects": Section(doubts, len(doubts), len(findings.doubts)),
         "skipped": Section(skipped, _MAX_SHOWN, len(causes)),

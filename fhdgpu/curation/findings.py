@@ -1,7 +1,7 @@
 """Running the checks of a review on a store, and turning their findings into tables."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from ..search import Index
 from ..store import Store, StoredImages
 from .dismissals import Dismissals
 from .doubts import Doubt, doubtful_objects
-from .structure import Outliers, Structure, find_structure
+from .structure import Outlier, Structure, find_structure
 
 #: The names of a review's tables, which are also in the names of their CSV files.
 TABLE_NAMES = ("map", "clusters", "wrong-labels", "outliers", "duplicates", "doubtful-objects", "skipped")
@@ -24,22 +24,27 @@ TABLE_NAMES = ("map", "clusters", "wrong-labels", "outliers", "duplicates", "dou
 _N_TOP_SUSPECTS = 30
 _MIN_TOP_SUSPECT_SCORE = 0.5
 _MIN_OTHER_SUSPECT_SCORE = 0.95
-# Roughly the fraction of the work that is done after each step, for the progress bar.
-_DONE_AFTER_STRUCTURE = 0.3
-_DONE_AFTER_LABELS = 0.55
+# The progress bar has equal parts for the structure, the labels, the duplicates and the page.
+_N_STAGES = 4
+_STEPS_PER_STAGE = 25
 
 
 @dataclass(frozen=True)
 class ReviewFindings:
-    """All that a review found in a store."""
+    """All that a review found in a store, without what the curator has settled after an earlier one."""
 
     store: Store
     index: Index
     invariance: str | None
     has_classes: bool
+    #: False for an imported store without its images, in which no duplicates can be looked for.
+    has_files: bool
     #: Each row's class label or None. All are None if the labels form no classes.
     labels: list[Any]
+    #: The same labels by their rows' paths.
+    label_of: dict[str, Any]
     structure: Structure
+    outliers: list[Outlier]
     #: The rows whose labels are likely wrong, the most doubtful first. Each is followed by its copies.
     suspects: list[list[Suspect]]
     #: The groups of copies, each starting with its likeliest original.
@@ -48,11 +53,6 @@ class ReviewFindings:
     #: The files without a row, each with the cause.
     skipped: dict[str, str]
     dismissals: Dismissals
-
-    @cached_property
-    def label_of(self) -> dict[str, Any]:
-        """Each row's label by its path."""
-        return dict(zip(self.store.paths, self.labels, strict=True))
 
     @cached_property
     def tables(self) -> dict[str, ResultTable]:
@@ -65,13 +65,11 @@ class ReviewFindings:
             described = [(paths[id], self.labels[id], *values) for id, *values in rows]
             return ResultTable({"path": Path, "label": str, **columns}, described)
 
-        ids, isolation, nearest = structure.outliers
-        outliers = zip(ids, isolation.tolist(), [paths[id] for id in nearest], strict=True)
+        points = zip(structure.sample, *structure.points.T.tolist(), strict=True)
+        outliers = [(id, isolation, paths[nearest]) for id, isolation, nearest in self.outliers]
         suspects = [suspect for copies in self.suspects for suspect in copies]
         return {
-            "map": image_table(
-                zip(structure.sample, *structure.points.T.tolist(), strict=True), x=float, y=float
-            ),
+            "map": image_table(points, x=float, y=float),
             "clusters": image_table(enumerate((structure.clusters + 1).tolist()), cluster=int),
             "wrong-labels": image_table(suspects, suggested_label=str, score=float),
             "outliers": image_table(outliers, isolation=float, nearest=Path),
@@ -85,60 +83,77 @@ def examine_store(
     store: Store,
     labels: list[Any],
     invariance: str | None,
-    progress: Callable[[float], None],
+    progress: Callable[[int, int], None] | None,
     *,
     device: str,
     n_jobs: int | None,
 ) -> ReviewFindings:
-    """Run every check of a review. `progress` is called with the fraction of the work that is done."""
+    """Run every check of a review. `progress` is called with the steps done and their total."""
+    paths = store.paths
     dismissals = Dismissals(store)
     stored_images = StoredImages(store)
-    has_files = not all(stored_images.entry(path).file.problem for path in store.paths)
+    has_files = not all(stored_images.entry(path).file.problem for path in paths)
     if not (has_files or store.is_imported):
         raise ValueError(
             f"None of the images of {store.path} is in {store.root} now, and a review has to read them. "
             "If they have moved, run `extract` on their new folder."
         )
 
-    def progress_between(start: float, end: float) -> Callable[[int, int], None]:
-        """Return a callback that maps one step's progress to this range of the whole."""
-        return lambda done, total: progress(start + (end - start) * done / max(total, 1))
+    def stage(number: int) -> Callable[[int, int], None]:
+        """Return a callback that reports one stage's progress as a part of the whole."""
+        report = progress or (lambda done, total: None)
+        return lambda done, total: report(
+            round(_STEPS_PER_STAGE * (number + done / max(total, 1))), _STEPS_PER_STAGE * _N_STAGES
+        )
 
     index = store.index(device=device, n_jobs=n_jobs)
-    structure = find_structure(
-        index,
-        lambda fraction: progress(fraction * _DONE_AFTER_STRUCTURE),
-        **index.comparison(invariance=invariance),
-    )
-    progress(_DONE_AFTER_STRUCTURE)
+    structure = find_structure(index, stage(0), **index.comparison(invariance=invariance))
 
     # With one folder for all images, or one for each, folder names form no classes.
     given_labels = [label for label in labels if label is not None]
     has_classes = 1 < len(set(given_labels)) < len(given_labels)
     suspects = []
     if has_classes:
-        report = progress_between(_DONE_AFTER_STRUCTURE, _DONE_AFTER_LABELS)
-        ranked = suspect_labels(
-            store, labels, invariance=invariance or "none", progress=report, device=device, n_jobs=n_jobs
+        suspects = suspect_labels(
+            store, labels, invariance=invariance or "none", progress=stage(1), device=device, n_jobs=n_jobs
         )
-        suspects = _worth_listing(ranked)
+    groups = find_duplicates(store, labels=labels, progress=stage(2), n_jobs=n_jobs) if has_files else []
+    class_labels = labels if has_classes else [None] * len(store)
+    label_of = dict(zip(paths, class_labels, strict=True))
 
-    report = progress_between(_DONE_AFTER_LABELS, 1)
-    duplicates = find_duplicates(store, labels=labels, progress=report, n_jobs=n_jobs) if has_files else []
-    findings = ReviewFindings(
+    def is_open(finding: str, *files: str) -> bool:
+        return not dismissals.has(finding, ((path, label_of.get(path)) for path in files))
+
+    return ReviewFindings(
         store=store,
         index=index,
         invariance=invariance,
         has_classes=has_classes,
-        labels=labels if has_classes else [None] * len(store),
+        has_files=has_files,
+        labels=class_labels,
+        label_of=label_of,
         structure=structure,
-        suspects=_with_copies(suspects, duplicates, store.paths, labels),
-        duplicates=duplicates,
-        doubts=doubtful_objects(store, n_jobs),
-        skipped=store.skipped,
+        outliers=[outlier for outlier in structure.outliers if is_open("outliers", paths[outlier.id])],
+        suspects=[
+            copies
+            for copies in _with_copies(_worth_listing(suspects), groups, paths, labels)
+            if is_open("wrong-labels", *(paths[copy.id] for copy in copies))
+        ],
+        duplicates=[
+            group
+            for group in groups
+            if is_open(group_finding(group, label_of), *(file.path for file in group))
+        ],
+        doubts=[
+            doubt for doubt in doubtful_objects(store, n_jobs) if is_open("doubtful-objects", doubt.path)
+        ],
+        skipped={
+            path: cause
+            for path, cause in store.skipped.items()
+            if is_open("doubtful-objects" if cause.startswith(NO_OBJECT) else "skipped", path)
+        },
         dismissals=dismissals,
     )
-    return _without_dismissed(findings)
 
 
 def group_finding(group: list[Duplicate], label_of: dict[str, Any]) -> str:
@@ -164,37 +179,6 @@ def _with_copies(
             joined.append([suspect._replace(id=id) for id in ids])
         seen.update(ids)
     return joined
-
-
-def _without_dismissed(findings: ReviewFindings) -> ReviewFindings:
-    """Return the findings that the curator has not settled after an earlier review."""
-    paths = findings.store.paths
-
-    def is_open(finding: str, *files: str) -> bool:
-        return not findings.dismissals.has(finding, ((path, findings.label_of.get(path)) for path in files))
-
-    outliers = findings.structure.outliers
-    open_rows = [row for row, id in enumerate(outliers.ids) if is_open("outliers", paths[id])]
-    return replace(
-        findings,
-        structure=replace(findings.structure, outliers=Outliers(*(column[open_rows] for column in outliers))),
-        suspects=[
-            copies
-            for copies in findings.suspects
-            if is_open("wrong-labels", *(paths[copy.id] for copy in copies))
-        ],
-        duplicates=[
-            group
-            for group in findings.duplicates
-            if is_open(group_finding(group, findings.label_of), *(file.path for file in group))
-        ],
-        doubts=[doubt for doubt in findings.doubts if is_open("doubtful-objects", doubt.path)],
-        skipped={
-            path: cause
-            for path, cause in findings.skipped.items()
-            if is_open("doubtful-objects" if cause.startswith(NO_OBJECT) else "skipped", path)
-        },
-    )
 
 
 def _worth_listing(suspects: list[Suspect]) -> list[Suspect]:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import TABLEAU_COLORS
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -14,24 +14,8 @@ _CELLS_PER_IMAGE = 1.7  # The spare cells show as the gaps between groups.
 _ASPECT_RATIO = 1.5  # width over height
 _MIN_COLUMNS = 12
 _MAX_LEGEND_LABELS = 60
-# Red, orange, yellow, green, cyan, blue, purple, pink, brown and lime, which show on white and on black.
-_PALETTE = (
-    "#e02d2d",
-    "#ff8c1a",
-    "#e6cf00",
-    "#15903b",
-    "#17c3d6",
-    "#2a62f0",
-    "#9440d6",
-    "#ff7ac8",
-    "#8c5a32",
-    "#8fe04a",
-)
-_SIMILAR_COLORS = (
-    0.45  # the distance in RGB, from 0 to 1 on each axis, within which colors are easily confused
-)
-_NEAR_CELLS = 4
-_COLORING_PASSES = 4
+_PALETTE = list(map(str, TABLEAU_COLORS.values()))
+_NEAR_CELLS = 4  # Tiles count as neighbors up to about this distance.
 
 
 class Map(NamedTuple):
@@ -67,20 +51,13 @@ def collection_map(findings: ReviewFindings) -> Map:
 
 
 def _colors(classes: list[str], cells: np.ndarray) -> dict[str, str]:
-    """Return a color for each of the tiles' classes, by greedy graph coloring, so that neighbors differ most."""
+    """Return a color for each of the tiles' classes, by greedy graph coloring, so that neighbors differ."""
     names, class_of_tile, sizes = np.unique(classes, return_inverse=True, return_counts=True)
     membership = np.eye(len(names))[class_of_tile]
     nearness = membership.T @ np.exp(-cdist(cells, cells) / _NEAR_CELLS) @ membership
-    rgb = to_rgba_array(_PALETTE)
-    similarity = np.exp(-((cdist(rgb, rgb) / _SIMILAR_COLORS) ** 2))
     chosen = np.zeros((len(names), len(_PALETTE)))
-    # A class chooses again once the later ones have their colors.
-    for number in np.tile(np.argsort(-sizes, kind="stable"), _COLORING_PASSES):
-        chosen[number] = 0
-        conflicts = nearness[number] @ chosen @ similarity
-        if len(names) <= len(_PALETTE):  # There is a color for each.
-            conflicts[chosen.any(axis=0)] = np.inf
-        chosen[number, conflicts.argmin()] = 1
+    for number in np.argsort(-sizes, kind="stable"):
+        chosen[number, (nearness[number] @ chosen).argmin()] = 1
     return {name: _PALETTE[row.argmax()] for name, row in zip(names.tolist(), chosen, strict=True) if name}
 
 

@@ -56,9 +56,8 @@ def _script_data(card: Card) -> dict[str, Any]:
 def _clusters(findings: ReviewFindings) -> Iterator[dict[str, Any]]:
     """Yield each cluster's number, its size, its commonest labels with their shares, and the ids of examples."""
     structure = findings.structure
-    typical_first = structure.sample[np.argsort(structure.distance_to_cluster, kind="stable")]
     for cluster, size in enumerate(np.bincount(structure.clusters).tolist()):
-        sampled_ids = typical_first[structure.clusters[typical_first] == cluster]
+        sampled_ids = structure.sample[structure.clusters[structure.sample] == cluster]
         evenly_spaced = np.linspace(0, len(sampled_ids) - 1, _EXAMPLES_PER_CLUSTER).astype(int)
         examples = sampled_ids[np.unique(evenly_spaced)].tolist()
         member_ids = np.flatnonzero(structure.clusters == cluster).tolist()

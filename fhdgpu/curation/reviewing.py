@@ -14,9 +14,6 @@ from ..store import Store, as_store
 from .findings import TABLE_NAMES, examine_store
 from .review_page import review_page
 
-_PROGRESS_STEPS = 100
-_DONE_BEFORE_PAGE = 0.95  # roughly the fraction of the work
-
 
 def review(
     store: Store | str | os.PathLike,
@@ -97,12 +94,7 @@ def review(
         "label_column": label_column,
     }
     row_labels = store_labels(store, **label_options)
-
-    def report(fraction: float) -> None:
-        if progress:
-            progress(round(fraction * _DONE_BEFORE_PAGE * _PROGRESS_STEPS), _PROGRESS_STEPS)
-
-    findings = examine_store(store, row_labels, invariance, report, device=device, n_jobs=n_jobs)
+    findings = examine_store(store, row_labels, invariance, progress, device=device, n_jobs=n_jobs)
     if page is not None:
         content = review_page(findings, {name: file.name for name, file in csv_files.items()}, label_options)
         write_report(

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import pyarrow as pa
 from PIL import Image, ImageDraw, ImageFont
@@ -22,7 +23,6 @@ from ..inputs import Entry, Inputs, relative
 from ..outputs import ResultTable, check_replaceable, csv_bytes, is_own_output, output_file
 from ..parameters import check_range
 from ..runtime import map_threads
-from .contours import CONTOUR_COLOR, draw_contour
 
 #: The names, in the output folder, of the table of bounding boxes and of the folder of overviews.
 BOXES = "boxes.csv"
@@ -32,6 +32,7 @@ _OUTPUT_KIND = "split"  # Users keep these results as data, so no figure or tabl
 _DUST_SIDE_FRACTION = 1 / 150
 _MIN_DEFAULT_AREA = 25  # pixels
 _OVERVIEW_SIDE = 1600  # pixels
+_CONTOUR_COLOR = (255, 0, 160)  # magenta, which few objects and backgrounds have
 
 
 class Specimen(NamedTuple):
@@ -321,8 +322,12 @@ def _cut_out(pixels: np.ndarray, mask: np.ndarray) -> Image.Image:
 
 def _draw_overview(pixels: np.ndarray, label_map: np.ndarray, specimens: list[Specimen]) -> Image.Image:
     """Return a scaled copy of an image with each object's contour and number."""
-    overview = Image.fromarray(draw_contour(pixels[..., :3], label_map > 0, _OVERVIEW_SIDE))
     scale = _OVERVIEW_SIDE / max(label_map.shape)
+    size = [max(round(length * scale), 1) for length in label_map.shape[::-1]]
+    scaled = cv2.resize(np.ascontiguousarray(pixels[..., :3]), size, interpolation=cv2.INTER_AREA)
+    mask = cv2.resize(np.uint8(255) * (label_map > 0), size, interpolation=cv2.INTER_AREA) > 127
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+    overview = Image.fromarray(cv2.drawContours(scaled, contours, -1, _CONTOUR_COLOR, 1, cv2.LINE_AA))
     median_side = np.median([np.sqrt(specimen.width * specimen.height) for specimen in specimens])
     font_size = int(np.clip(median_side * scale / 4, 12, 32))
     font = ImageFont.load_default(font_size)
@@ -330,6 +335,6 @@ def _draw_overview(pixels: np.ndarray, label_map: np.ndarray, specimens: list[Sp
     for specimen in specimens:
         above_corner = (specimen.left * scale, max(specimen.top * scale - font_size, 0))
         draw.text(
-            above_corner, str(specimen.number), CONTOUR_COLOR, font, stroke_width=2, stroke_fill="white"
+            above_corner, str(specimen.number), _CONTOUR_COLOR, font, stroke_width=2, stroke_fill="white"
         )
     return overview

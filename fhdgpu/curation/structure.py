@@ -26,17 +26,14 @@ _MAX_OUTLIERS = 200
 _MAX_OUTLIER_FRACTION = 0.05
 _N_REFERENCE_ROWS = 200  # random rows, from which the median isolation is estimated
 _ROWS_PER_BATCH = 4096
-# Roughly the fraction of the work that is done after each step, for the progress bar.
-_DONE_AFTER_MAP = 0.3
-_DONE_AFTER_CLUSTERS = 0.8
 
 
-class Outliers(NamedTuple):
-    """The most isolated rows of a collection, the most isolated first."""
+class Outlier(NamedTuple):
+    """A row that is far from all others."""
 
-    ids: np.ndarray
-    isolation: np.ndarray  # as a multiple of the collection's median
-    nearest: np.ndarray  # the id of each one's nearest row
+    id: int
+    isolation: float  # as a multiple of the collection's median
+    nearest: int  # the id of its nearest row
 
 
 @dataclass(frozen=True)
@@ -45,15 +42,14 @@ class Structure:
 
     sample: np.ndarray  # (sample,) the ids of the rows on the map
     points: np.ndarray  # (sample, 2) their x and y on the map, from 0 to 1
-    distance_to_cluster: np.ndarray  # (sample,) each one's mean distance to its cluster's sampled members
     clusters: np.ndarray  # (rows,) every row's cluster; they are numbered from 0, the largest first
-    outliers: Outliers
+    outliers: list[Outlier]  # the most isolated first
 
 
-def find_structure(index: Index, progress: Callable[[float], None], **options: Any) -> Structure:
+def find_structure(index: Index, progress: Callable[[int, int], None], **options: Any) -> Structure:
     """Map and cluster an index's rows, and find their outliers.
 
-    `progress` is called with the fraction of the work that is done. `options` are those of `Index.search`.
+    `progress` gets the rows that are done and their total. `options` are those of `Index.search`.
     """
     rng = np.random.default_rng(0)
     sample = np.sort(rng.choice(len(index), min(len(index), MAP_SIZE), replace=False))
@@ -64,7 +60,6 @@ def find_structure(index: Index, progress: Callable[[float], None], **options: A
     np.fill_diagonal(distances, 0)
     points = _embed(distances)
     sample_clusters = _cluster(points)
-    progress(_DONE_AFTER_MAP)
 
     # Every other row joins the cluster of its nearest row in the sample.
     clusters = np.zeros(len(index), np.int64)
@@ -75,17 +70,15 @@ def find_structure(index: Index, progress: Callable[[float], None], **options: A
             neighbors = sample_index.search(index.vectors(ids), OUTLIER_NEIGHBORS, **options)
             clusters[ids] = sample_clusters[neighbors.ids[:, 0]]
             distance_to_sample[ids] = neighbors.distances[:, -1]
-            progress(_DONE_AFTER_MAP + (_DONE_AFTER_CLUSTERS - _DONE_AFTER_MAP) * ids[-1] / len(index))
+            progress(start, len(index))
     clusters[sample] = sample_clusters
 
     largest_first = np.argsort(-np.bincount(clusters), kind="stable")
     size_ranks = np.argsort(largest_first)
-    is_same_cluster = sample_clusters[:, None] == sample_clusters
     reference_ids = rng.permutation(sample)[:_N_REFERENCE_ROWS]
     return Structure(
         sample=sample,
         points=(points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9),
-        distance_to_cluster=(distances * is_same_cluster).sum(axis=1) / is_same_cluster.sum(axis=1),
         clusters=size_ranks[clusters],
         outliers=_find_outliers(index, distance_to_sample, reference_ids, options),
     )
@@ -121,8 +114,7 @@ def _cluster(points: np.ndarray) -> np.ndarray:
     The map is clustered, and not the vectors, so that each cluster is one region of the map.
     """
     from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import pdist, squareform
-    from sklearn.metrics import silhouette_score
+    from sklearn.metrics import pairwise_distances, silhouette_score
 
     # The number of clusters is bounded on both sides. A large collection often has its best silhouette with
     # two or three, which show little; and without real groups, the silhouette keeps rising with their number.
@@ -132,7 +124,7 @@ def _cluster(points: np.ndarray) -> np.ndarray:
         return np.zeros(len(points), np.int64)
     hierarchy = linkage(points, "ward")
     clusterings = [fcluster(hierarchy, count, "maxclust") for count in range(min_clusters, max_clusters + 1)]
-    map_distances = squareform(pdist(points))
+    map_distances = pairwise_distances(points)
     silhouettes = np.zeros(len(clusterings))
     for number, clusters in enumerate(clusterings):
         if clusters.max() > 1:  # A single cluster has no silhouette.
@@ -144,14 +136,14 @@ def _cluster(points: np.ndarray) -> np.ndarray:
 
 def _find_outliers(
     index: Index, distance_to_sample: np.ndarray, reference_ids: np.ndarray, options: dict[str, Any]
-) -> Outliers:
+) -> list[Outlier]:
     """Return the rows with the greatest exact isolation, among those that are furthest from the sample.
 
     In an index no larger than the sample, every row is a candidate. Isolation is given relative to the median
     of the rows `reference_ids`, and only rows above that median are outliers.
     """
     if len(index) <= OUTLIER_NEIGHBORS + 1:
-        return Outliers(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
+        return []
     n_candidates = len(index) if len(index) <= MAP_SIZE else _OUTLIER_CANDIDATES
     candidates = np.argsort(-distance_to_sample, kind="stable")[:n_candidates]
     searched_ids = np.concatenate([candidates, reference_ids])
@@ -165,4 +157,4 @@ def _find_outliers(
     ranked = ranked[isolation[ranked] > median_isolation]
     # Where most images have exact copies the median is 0, and the least isolation above 0 is the unit instead.
     unit = median_isolation or isolation[isolation > 0].min(initial=np.inf)
-    return Outliers(candidates[ranked], isolation[ranked] / unit, neighbors.ids[ranked, 0])
+    return [Outlier(candidates[row], isolation[row] / unit, neighbors.ids[row, 0]) for row in ranked]

@@ -64,7 +64,7 @@ def test_the_page_holds_every_image_and_keeps_names_as_text(reviewed):
     page = (folder / "report.html").read_text()
     assert "<img src=x" not in page
     assert "&lt;img src=x onerror=&quot;" in page
-    assert len(re.findall(r"\.t\d+\{background-image:url\(data:image/jpeg", page)) == len(store)
+    assert len(re.findall(r"\.whole\d+\{background-image:url\(data:image/jpeg", page)) == len(store) + 1
     assert len(set(re.findall(r"grid-area:(\d+/\d+)", page))) == len(store)
     assert not re.search(r"https?:|src=\"", page)
 
@@ -75,7 +75,8 @@ def test_a_few_equal_images_without_labels_are_reviewed(tmp_path, rng, count):
     for number in range(count):
         pictures.save(tmp_path / "images" / f"{number}.png", image)
     store = fhdgpu.extract(tmp_path / "images", tmp_path / "a.fhd")
-    assert call("review", store.path, "-o", tmp_path / "r.html").stdout.split()[:2] == ["clusters", "1"]
+    printed = " ".join(call("review", store.path, "-o", tmp_path / "r.html").stdout.split())
+    assert printed.startswith("clusters 1 likely wrong labels no labels")
     assert "no labels were checked" in (tmp_path / "r.html").read_text()
     assert "wrong label" not in (tmp_path / "r.html").read_text()
     shutil.rmtree(tmp_path / "images")
@@ -88,18 +89,19 @@ def test_rows_beyond_the_sample_get_their_clusters_and_outliers_are_exact(rng, m
     truth = np.repeat([0, 1, 2], [300, 200, 100])
     vectors = (rng.random((3, 20))[truth] + 0.1 * rng.random((600, 20))).astype(np.float32)
     vectors[[7, 400]] += rng.random((2, 20)) / 2
-    found = structure.find_structure(fhdgpu.Index(vectors), lambda fraction: None)
+    found = structure.find_structure(fhdgpu.Index(vectors), lambda done, total: None)
     np.testing.assert_array_equal(found.clusters, truth)
     isolation = np.sort(fhdgpu.chi2_distances(vectors), axis=1)[:, 1:6].mean(axis=1)
-    assert found.outliers.ids[:2].tolist() == np.argsort(-isolation)[:2].tolist()
-    assert set(found.outliers.ids[:2]) == {7, 400}
+    ids = [outlier.id for outlier in found.outliers[:2]]
+    assert ids == np.argsort(-isolation)[:2].tolist()
+    assert set(ids) == {7, 400}
 
 
 def test_a_thumbnail_of_noise_stays_within_its_allowed_size(rng):
     side = thumbnails.THUMBNAIL_SIDE
-    encoded = thumbnails._encode_jpeg(rng.integers(0, 2, (side, side, 3), np.uint8) * 255, side)
+    encoded = thumbnails._encode_jpeg(rng.integers(0, 2, (side, side, 3), np.uint8) * 255)
     assert Image.open(io.BytesIO(encoded)).size == (side, side)
-    assert len(encoded) < 3800
+    assert len(encoded) <= 3800
 
 
 def test_a_review_replaces_no_file_of_the_users(reviewed, tmp_path):
