@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import Backend, to_host
+from ..runtime import Array, Backend, to_host
 from .confidence import fit_sharpness
 from .copies import originals_of
 from .partition import Members
-from .points import Points, squared_distances
-from .ridge import RidgeFit, gaussian_kernel
+from .ridge import RidgeFit, gaussian_kernel, squared_distances
 
 #: If up to this fraction of a cell's rows are near-copies, they are not trained on, which spares a second fit.
 _FEW_COPIES = 0.05
@@ -33,7 +32,7 @@ class CellRegression(NamedTuple):
     coefficients: np.ndarray  # (rows, classes)
     sharpness: float  # turns the scores into probabilities; see `confidence`
 
-    def answer(self, backend: Backend, queries: Points, members: Points) -> tuple[np.ndarray, np.ndarray]:
+    def answer(self, backend: Backend, queries: Array, members: Array) -> tuple[np.ndarray, np.ndarray]:
         """Return the (queries, classes) scores, near 1 for the right class and 0 for others, and the nearest rows.
 
         `members` are the points of this cell's rows. They and the queries are on the device, and the results on the
@@ -60,11 +59,11 @@ class Validation(NamedTuple):
 
 
 def fit_cell(
-    backend: Backend, members: Members, points: Points, all_labels: np.ndarray, ridge: float
+    backend: Backend, members: Members, points: Array, all_labels: np.ndarray, ridge: float
 ) -> tuple[CellRegression, Validation]:
     """Fit one cell's regression, and cross-validate its home rows with one row of each set of near-copies.
 
-    `points` are those of the cell's rows, and `all_labels` the class numbers of the whole training set.
+    `points` are those of the cell's rows on the device, and `all_labels` the class numbers of the whole training set.
     """
     labels = all_labels[members.rows]
     classes = np.unique(labels)
@@ -75,7 +74,7 @@ def fit_cell(
     heights = (1 + _SHRINKAGE_ROWS / class_sizes[classes]) / (1 + _SHRINKAGE_ROWS / class_sizes.max())
     targets = (is_own * heights).astype(np.float32)
 
-    distances = to_host(squared_distances(backend, points.to_device(backend)))
+    distances = to_host(squared_distances(backend, points, points))
     # `kept` lists the rows that are not copies, and `original` says which of those stands for each row.
     kept, original = np.unique(originals_of(distances, labels), return_inverse=True)
     kept_distances = distances[kept].take(kept, axis=1) if len(kept) < len(labels) else distances

@@ -5,7 +5,7 @@ over directions give several terms: some change when the object is rotated or mi
 leaves out those that change. Without one, cross-validation finds out how much the pose matters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +13,19 @@ import numpy as np
 from ..distances import Comparator, Metric
 from ..distances.roots import RootMap
 from ..runtime import use_device
-from .points import Points
 
 #: The terms that ignore rotation use this many Fourier harmonics of a histogram. Higher ones added no accuracy.
 _HARMONICS = 6
+#: Each histogram's harmonics are multiplied with those of the histograms that lie this many places from it. That is as
+#: accurate as the products of all pairs.
+_OFFSETS = (0, 1, -2, 3, -4, 8)
 
 
 class DistanceTerm(NamedTuple):
     """This record is one summand of the classifier's squared distance: that between these points, for one part."""
 
     part: str
-    points: Points
+    points: np.ndarray  # (n, dimensions)
 
 
 class Features:
@@ -94,53 +96,57 @@ class Features:
                     for points in self._directed_terms(roots[:, directed], mirrored)
                 ]
             if undirected.start < undirected.stop:
-                terms.append(DistanceTerm(part, Points.of_linear(roots[:, undirected])))
+                terms.append(DistanceTerm(part, roots[:, undirected]))
         return terms
 
-    def points(self, vectors: np.ndarray, weights: np.ndarray) -> Points:
+    def points(self, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Return (n, width) vectors as points whose squared distance is the sum of the terms' times `weights`."""
-        return Points.joined([term.points for term in self.terms(vectors)], weights)
+        weighted = zip(self.terms(vectors), weights.tolist(), strict=True)
+        return np.hstack([term.points * weight**0.5 for term, weight in weighted])
 
-    def _directed_terms(self, roots: np.ndarray, mirrored: np.ndarray) -> Iterator[Points]:
+    def _directed_terms(self, roots: np.ndarray, mirrored: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the terms of one part's histograms over directions.
 
         `roots` is (n, histograms × directions), and `mirrored` holds the same for the mirror images. Mirroring leaves
-        their mean unchanged, and only negates the remainder, which a quadratic term does not notice.
+        their mean unchanged, and only negates the remainder.
         """
         n_directions = self._metric.layout.n_directions
-        shape = (len(roots), roots.shape[1] // n_directions, n_directions)
         symmetric = (roots + mirrored) / 2
-        antisymmetric = roots - symmetric
         if not self._ignores_rotation:
-            yield Points.of_linear(symmetric)
-            yield Points.of_quadratic([antisymmetric[:, None]])
+            antisymmetric = roots - symmetric
+            yield symmetric
+            yield _products(antisymmetric[:, None], (1, n_directions))
             if not self._ignores_mirroring:
-                yield Points.of_linear(antisymmetric)
+                yield antisymmetric
 
-        harmonics = np.arange(1, min(_HARMONICS, n_directions // 2) + 1)
-        angles = np.outer(np.arange(n_directions), harmonics) * (2 * np.pi / n_directions)
-        cosines = np.cos(angles) / n_directions**0.5
-        sines = np.sin(angles) / n_directions**0.5
+        invariants = _rotation_invariants(roots, n_directions)
+        if self._ignores_mirroring or not self._ignores_rotation:
+            of_mirrored = _rotation_invariants(mirrored, n_directions)
+            invariants = [(own + other) / 2 for own, other in zip(invariants, of_mirrored, strict=True)]
+        yield from invariants
 
-        def project(histograms: np.ndarray, basis: np.ndarray) -> np.ndarray:
-            """Return the (harmonics, n, histograms) coefficients in a (directions, harmonics) basis."""
-            coefficients = basis.T.astype(np.float32) @ histograms.reshape(-1, n_directions).T
-            return coefficients.reshape(basis.shape[1], *shape[:2])
 
-        # Each harmonic gives two vectors, which a rotation of the object rotates into each other. A quadratic term
-        # does not notice that either.
-        if self._ignores_rotation and not self._ignores_mirroring:
-            averaged = roots
-            real = project(roots, cosines)
-            imaginary = project(roots, sines)
-            pair = [np.concatenate([real, imaginary], axis=2), np.concatenate([-imaginary, real], axis=2)]
-        else:
-            # These are Hartley coefficients, and mirroring only negates the second vector.
-            averaged = symmetric
-            pair = [project(symmetric, cosines - sines), project(antisymmetric, cosines + sines)]
-        constant_harmonic = np.full((n_directions, 1), n_directions**-0.5)
-        yield Points.of_linear(project(averaged, constant_harmonic)[0])
-        yield Points.of_quadratic(list(np.stack(pair, axis=2)))
+def _rotation_invariants(roots: np.ndarray, n_directions: int) -> list[np.ndarray]:
+    """Return two terms of (n, histograms × directions) values: the histograms' means, and their cross-spectra.
+
+    A rotation changes the phase of a Fourier harmonic by the same angle in all histograms.
+    """
+    from scipy.fft import rfft
+
+    histograms = roots.reshape(len(roots), -1, n_directions)
+    spectra = rfft(histograms, norm="ortho").transpose(0, 2, 1)
+    return [spectra[:, 0].real, _products(spectra[:, 1 : _HARMONICS + 1], _OFFSETS)]
+
+
+def _products(values: np.ndarray, offsets: Sequence[int]) -> np.ndarray:
+    """Return each of (n, sets, size) values times the conjugates of those at some offsets, as one row for each n.
+
+    Negating a whole set, or changing its phase, leaves these products as they are. They are divided by the set's
+    norm, so that they grow like the values and not like their squares.
+    """
+    conjugates = values.conj() / (np.linalg.norm(values, axis=2, keepdims=True) + 1e-10)
+    products = np.hstack([values * np.roll(conjugates, offset, axis=2) for offset in offsets])
+    return (products.real + products.imag).reshape(len(values), -1)
 
 
 def _pose_columns(metric: Metric, invariance: str) -> np.ndarray:

@@ -15,7 +15,6 @@ from . import saving
 from .cells import CellRegression
 from .confidence import class_probabilities
 from .novelty import REJECT_RATE, Novelty, check_reject_rate, p_values, unknown_scores
-from .points import Points
 from .training import Progress, TrainingSet, train
 
 #: Queries are scored this many at a time, so that their distances to a cell's rows take only a few megabytes.
@@ -107,7 +106,7 @@ class VectorClassifier:
         self.regressions, self._novelty = fitted
         self._features = self.regressions.features(index.metric, invariance)
         # The points of the cells that were used, so that a series of single queries does not rebuild them.
-        self._kept_points: dict[int, Points] = {}
+        self._kept_points: dict[int, np.ndarray] = {}
 
     def __getstate__(self) -> dict:
         """Return the state to pickle, without the kept points, which are large and can be rebuilt."""
@@ -171,10 +170,10 @@ class VectorClassifier:
             def score_in_cell(number: int) -> list[_Scored]:
                 """Score all queries that go to one cell."""
                 cell = self.regressions.cells[number]
-                members = self._cell_points(number).to_device(backend)
+                members = backend.to_device(self._cell_points(number))
 
                 def score(positions: np.ndarray) -> _Scored:
-                    queries = self._points(vectors[positions]).to_device(backend)
+                    queries = backend.to_device(self._points(vectors[positions]))
                     return _Scored(positions, cell, *cell.answer(backend, queries, members))
 
                 return list(map_threads(score, _in_batches(np.flatnonzero(cell_of_query == number)), threads))
@@ -191,11 +190,11 @@ class VectorClassifier:
         routed = map_threads(lambda batch: router.cells_of(self._points(batch)), _in_batches(vectors), n_jobs)
         return np.concatenate(list(routed))
 
-    def _points(self, vectors: np.ndarray) -> Points:
+    def _points(self, vectors: np.ndarray) -> np.ndarray:
         """Return vectors as points whose squared distances are those of the fitted kernel."""
         return self._features.points(vectors, self.regressions.weights)
 
-    def _cell_points(self, number: int) -> Points:
+    def _cell_points(self, number: int) -> np.ndarray:
         """Return the points of one cell's training rows, and keep them for later calls."""
         points = self._kept_points.get(number)
         if points is None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..runtime import Backend, cluster_centers
 from ..runtime.learning import principal_axes
-from .points import Points
 
 #: k-means runs on this many principal components, which are found on a sample of this many rows.
 _DIMENSIONS = 48
@@ -30,7 +29,7 @@ _MAX_SPLIT_ROUNDS = 4
 class Router(NamedTuple):
     """A router assigns each point to the cell with the nearest center, among the principal components."""
 
-    axes: np.ndarray  # (dimensions, a point's `_explicit_coordinates`): the principal axes
+    axes: np.ndarray  # (dimensions, a point's coordinates): the principal axes
     centers: np.ndarray  # (cells, dimensions)
 
     @classmethod
@@ -38,9 +37,9 @@ class Router(NamedTuple):
         """Return the router of a training set that is one cell."""
         return cls(np.empty((0, 0), np.float32), np.empty((1, 0), np.float32))
 
-    def cells_of(self, points: Points) -> np.ndarray:
+    def cells_of(self, points: np.ndarray) -> np.ndarray:
         """Return the number of each point's cell."""
-        return _nearest_centers(_explicit_coordinates(points) @ self.axes.T, self.centers)
+        return _nearest_centers(points @ self.axes.T, self.centers)
 
 
 class Members(NamedTuple):
@@ -52,7 +51,7 @@ class Members(NamedTuple):
 
 def partition(
     backend: Backend,
-    points_of: Callable[[np.ndarray], Points],
+    points_of: Callable[[np.ndarray], np.ndarray],
     n_rows: int,
     cell_size: int,
     map_batches: Callable,
@@ -62,12 +61,10 @@ def partition(
     `points_of` returns the points of some row numbers, and `map_batches` works like `map`, perhaps on threads.
     """
     rng = np.random.default_rng(0)
-    sample = _explicit_coordinates(points_of(np.sort(rng.permutation(n_rows)[:_SAMPLE_ROWS])))
+    sample = points_of(np.sort(rng.permutation(n_rows)[:_SAMPLE_ROWS]))
     axes = principal_axes(backend, sample, min(_DIMENSIONS, *sample.shape))
     batches = np.split(np.arange(n_rows), range(_BATCH_ROWS, n_rows, _BATCH_ROWS))
-    projected = np.concatenate(
-        list(map_batches(lambda rows: _explicit_coordinates(points_of(rows)) @ axes.T, batches))
-    )
+    projected = np.concatenate(list(map_batches(lambda rows: points_of(rows) @ axes.T, batches)))
 
     def centers_for(rows: np.ndarray) -> np.ndarray:
         """Return as many k-means centers as these rows need to fill their cells to the usual fraction."""
@@ -98,19 +95,6 @@ def partition(
         rows = np.sort(np.argpartition(beyond_border, cell_size)[:cell_size])
         cells.append(Members(rows, homes[rows] == cell))
     return Router(axes, centers), cells
-
-
-def _explicit_coordinates(points: Points) -> np.ndarray:
-    """Return a short (points, coordinates) array that stands for the points in PCA and k-means.
-
-    It holds the linear coordinates, and for each quadratic block the square roots of its matrix's diagonal, multiplied
-    by the square root of that matrix's trace.
-    """
-    magnitudes = []
-    for block in points.quadratic:
-        squares = np.einsum("nvd,nvd->nd", block, block)
-        magnitudes.append(np.sqrt(squares * squares.sum(axis=1, keepdims=True)))
-    return np.hstack([points.linear, *magnitudes])
 
 
 def _nearest_centers(projected: np.ndarray, centers: np.ndarray) -> np.ndarray:

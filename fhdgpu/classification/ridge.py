@@ -17,6 +17,16 @@ from ..runtime.linear_algebra import inverse_cholesky
 _MAX_SQUARED_DISTANCE = 16
 
 
+def squared_distances(backend: Backend, first: Array, second: Array) -> Array:
+    """Return the (first, second) squared Euclidean distances between two sets of points on the device."""
+    xp = backend.xp
+    table = first @ second.T
+    table *= -2
+    table += (first[:, None] @ first[..., None])[:, 0]
+    table += (second[:, None] @ second[..., None])[:, 0, 0]
+    return xp.maximum(table, 0, out=table)
+
+
 def gaussian_kernel(backend: Backend, squared_distances: Array) -> Array:
     """Return exp(−d²) for squared distances d², as a new array on the device."""
     kernel = backend.xp.minimum(squared_distances, _MAX_SQUARED_DISTANCE)

@@ -13,7 +13,6 @@ from ..search import Index
 from .cells import CellRegression, Validation, fit_cell
 from .features import Features
 from .partition import Members, Router, partition
-from .points import Points
 from .tuning import tune, tuning_sample
 
 #: A progress callback is called with the number of steps that are done, and their total.
@@ -103,11 +102,11 @@ def train(
             with blas_threads(1):
                 yield from map_threads(function, items, backend.count_threads(index.n_jobs))
 
-        def points_of(rows: np.ndarray) -> Points:
+        def points_of(rows: np.ndarray) -> np.ndarray:
             return features.points(index.vectors(rows), weights)
 
         def fit(members: Members) -> tuple[CellRegression, Validation]:
-            return fit_cell(backend, members, points_of(members.rows), data.labels, ridge)
+            return fit_cell(backend, members, backend.to_device(points_of(members.rows)), data.labels, ridge)
 
         fits: Iterator[tuple[CellRegression, Validation]]
         if n_rows <= _MAX_ROWS_IN_ONE:

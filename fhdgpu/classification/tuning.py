@@ -13,8 +13,7 @@ from ..runtime import Array, Backend, to_host
 from .confidence import class_probabilities
 from .copies import originals_of
 from .features import DistanceTerm
-from .points import squared_distances
-from .ridge import RidgeFit, gaussian_kernel
+from .ridge import RidgeFit, gaussian_kernel, squared_distances
 
 #: The loss is evaluated this often. Each evaluation costs the cube of the rows, so a small sample gets more.
 _STEPS = 12
@@ -77,7 +76,8 @@ def tune(
     xp = backend.xp
     tables = xp.empty((len(terms), len(labels), len(labels)), np.float32)
     for number, term in enumerate(terms):
-        tables[number] = squared_distances(backend, term.points.to_device(backend))
+        points = backend.to_device(np.ascontiguousarray(term.points))
+        tables[number] = squared_distances(backend, points, points)
     mean_distances = to_host(tables.mean(axis=(1, 2))).astype(float)
     varies = mean_distances > _NEGLIGIBLE * mean_distances.max()
 

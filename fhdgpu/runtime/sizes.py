@@ -22,8 +22,6 @@ class Sizes:
     paired_rows: int
     #: The posed queries that share one pass over the rows of a table of distances.
     table_queries: int
-    #: The side of one tile of the classifier's table of squared distances.
-    product_tile: int
     #: How many batches of Fourier transforms share the driver's budget, so that each stays in the cache.
     transform_batches: int
     #: The side of a matrix product that is large enough to show the device's peak speed.
@@ -41,7 +39,6 @@ CPU_SIZES = Sizes(
     head_type="int16",
     paired_rows=128,
     table_queries=256,
-    product_tile=256,
     transform_batches=8,
     peak_side=1536,
     large_workloads=False,
@@ -56,7 +53,6 @@ GPU_SIZES = Sizes(
     head_type="float16",
     paired_rows=65_536,
     table_queries=64,
-    product_tile=1 << 20,
     transform_batches=1,
     peak_side=8192,
     large_workloads=True,

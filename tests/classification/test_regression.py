@@ -8,8 +8,7 @@ from sklearn.metrics import pairwise_distances
 
 import fhdgpu
 from fhdgpu.classification.features import Features
-from fhdgpu.classification.points import Points, squared_distances
-from fhdgpu.classification.ridge import RidgeFit
+from fhdgpu.classification.ridge import RidgeFit, squared_distances
 from fhdgpu.classification.tuning import leave_one_out_loss, tuning_sample
 from fhdgpu.distances import Comparator
 from fhdgpu.runtime import to_host, use_device
@@ -55,16 +54,10 @@ def test_the_gradient_of_the_loss_matches_finite_differences(backend, rng):
     np.testing.assert_allclose(loss_and_gradient(values)[1], expected, rtol=0.03, atol=0.05)
 
 
-def test_quadratic_distances_are_those_of_the_matrices_written_out(backend, rng):
-    linear = rng.normal(size=(300, 3)).astype(np.float32)
-    quadratic = Points.of_quadratic([rng.normal(size=(300, 2, 4)).astype(np.float32)])
-    matrices = np.einsum("nvd,nve->nde", *quadratic.quadratic * 2).reshape(300, -1)
-    expected = 2 * squared(linear) + 3 * squared(matrices)
-    points = Points.joined([Points.of_linear(linear), quadratic], np.array([2.0, 3.0])).to_device(backend)
-    np.testing.assert_allclose(to_host(squared_distances(backend, points)), expected, atol=1e-3)
-    np.testing.assert_allclose(
-        to_host(squared_distances(backend, points[:7], points)), expected[:7], atol=1e-3
-    )
+def test_squared_distances_are_those_of_scikit_learn(backend, rng):
+    points = rng.normal(size=(30, 3)).astype(np.float32)
+    found = squared_distances(backend, backend.to_device(points[:7]), backend.to_device(points))
+    np.testing.assert_allclose(to_host(found), squared(points)[:7], atol=1e-4)
 
 
 @pytest.mark.parametrize("descriptor", [fhdgpu.FHD(), fhdgpu.FHD("levels", n_directions=10)], ids=repr)
