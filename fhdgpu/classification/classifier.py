@@ -153,7 +153,7 @@ class Classifier(Estimator):
             self._revision = descriptor.revision if store is None else store.manifest.revision
             descriptor.set_output(transform="default")
         self.descriptor_ = descriptor
-        self.part_weights_ = self._model.regressions.part_fractions
+        self.part_weights_ = self._model.part_weights
         self.classes_ = self._model.data.classes
         return self
 

@@ -24,12 +24,15 @@ _OFFSETS = (0, 1, -2, 3, -4, 8)
 class DistanceTerm(NamedTuple):
     """This record is one summand of the classifier's squared distance: that between these points, for one part."""
 
-    part: str
+    part: int  # its position among the vector's parts
     points: np.ndarray  # (n, dimensions)
 
 
 class Features:
-    """This map turns one descriptor's vectors into distance terms."""
+    """This map turns one descriptor's vectors into distance terms.
+
+    Its `parts` are the columns of each named part, and its `histograms` those of each kind of histogram in them.
+    """
 
     def __init__(self, metric: Metric, invariance: str, means: np.ndarray, spread: float = 1.0) -> None:
         """Prepare the map for a metric and an invariance.
@@ -39,7 +42,8 @@ class Features:
         self._metric = metric
         self._ignores_rotation = invariance in ("rotation", "both", "mode")
         self._ignores_mirroring = invariance in ("mirror", "both")
-        self._parts = metric.parts or {"all": slice(0, len(means))}
+        self.parts = metric.parts or {"all": slice(0, len(means))}
+        self.histograms = list((metric.subparts or self.parts).values())
         self._mirrored_columns = _pose_columns(metric, "mirror")[-1]
         self._poses = _pose_columns(metric, "rotation" if invariance == "mode" else invariance)
         self._inverse_poses = self._poses.argsort(axis=1)
@@ -47,12 +51,11 @@ class Features:
         self._means = self.over_poses(means[None])[0]
         self._signed = metric.signed_columns(len(means))
         formula = Comparator(metric, len(means)).formula
-        self._roots = RootMap(
-            *(field[: self._signed.start] for field in RootMap.weighted(formula, abs(self._means)))
-        )
+        roots = RootMap.weighted(formula, abs(self._means))
+        self._roots = RootMap(*(field[: self._signed.start] for field in roots))
         self._center = self._roots(self._means[: self._signed.start])
         # Only Euclidean vectors can be so long or so short that their squares leave float32's range.
-        unit = spread if metric.distance == "euclidean" and spread else 1
+        unit = float(spread) if metric.distance == "euclidean" and spread else 1
         self._signed_scales = np.sqrt(formula.column_weights()[self._signed]) / unit
 
     def coordinates(self, vectors: np.ndarray) -> np.ndarray:
@@ -86,15 +89,13 @@ class Features:
         roots = self.coordinates(vectors)
         n_directed = self._metric.layout.n_directed  # The columns of histograms over directions come first.
         terms = []
-        for part, columns in self._parts.items():
+        for part, columns in enumerate(self.parts.values()):
             directed = slice(columns.start, min(columns.stop, n_directed))
             undirected = slice(max(columns.start, n_directed), columns.stop)
             if directed.start < directed.stop:
                 mirrored = np.take(roots, self._mirrored_columns[directed], axis=1)
-                terms += [
-                    DistanceTerm(part, points)
-                    for points in self._directed_terms(roots[:, directed], mirrored)
-                ]
+                directed_terms = self._directed_terms(roots[:, directed], mirrored)
+                terms += [DistanceTerm(part, points) for points in directed_terms]
             if undirected.start < undirected.stop:
                 terms.append(DistanceTerm(part, roots[:, undirected]))
         return terms

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,19 @@ from ..runtime import map_threads, use_device
 from ..runtime.linear_algebra import blas_threads
 from ..search import Index
 from ..store import Store
-from . import saving
+from ..store.array_files import read_arrays
+from ..store.kept import keep, kept_file
 from .cells import CellRegression
 from .confidence import class_probabilities
 from .novelty import REJECT_RATE, Novelty, check_reject_rate, p_values, unknown_scores
-from .training import Progress, TrainingSet, train
+from .partition import Router
+from .training import Kernel, Progress, TrainingSet, train
 
 #: Queries are scored this many at a time, so that their distances to a cell's rows take only a few megabytes.
 _BATCH_ROWS = 512
 #: The points of up to this many cells are all kept. With more cells, only the last one's are, which bounds the memory.
 _MAX_KEPT_CELLS = 8
+_FILE_KIND = "fhdgpu classifier"
 
 
 class _Scored(NamedTuple):
@@ -93,18 +97,18 @@ class VectorClassifier:
         If the index is that of a `store`, a classifier that was kept there is read instead, and a new one is kept
         there.
         """
-        data = TrainingSet(index, labels)
-        file = None if store is None else saving.file_for(store, data, invariance)
-        fitted = None if file is None else saving.load(file)
-        if fitted is None:
-            regressions, validation = train(data, invariance, progress)
-            features = regressions.features(index.metric, invariance)
-            fitted = regressions, Novelty.fit(features, data.index, validation)
+        self.data = data = TrainingSet(index, labels)
+        file = None if store is None else _file_for(store, data, invariance)
+        records = None if file is None else _load(file)
+        if records is None:
+            kernel, router, cells, validation = train(data, invariance, progress)
+            novelty = Novelty.fit(kernel.features(index.metric, invariance), data.index, validation)
+            records = [kernel, router, novelty, *cells]
             if file is not None:
-                saving.save(file, *fitted)
-        self.data = data
-        self.regressions, self._novelty = fitted
-        self._features = self.regressions.features(index.metric, invariance)
+                _save(file, records)
+        self._kernel, self._router, self._novelty, *self._cells = records
+        self._features = self._kernel.features(index.metric, invariance)
+        self.part_weights = dict(zip(self._features.parts, self._kernel.part_fractions.tolist(), strict=True))
         # The points of the cells that were used, so that a series of single queries does not rebuild them.
         self._kept_points: dict[int, np.ndarray] = {}
 
@@ -169,7 +173,7 @@ class VectorClassifier:
 
             def score_in_cell(number: int) -> list[_Scored]:
                 """Score all queries that go to one cell."""
-                cell = self.regressions.cells[number]
+                cell = self._cells[number]
                 members = backend.to_device(self._cell_points(number))
 
                 def score(positions: np.ndarray) -> _Scored:
@@ -184,22 +188,23 @@ class VectorClassifier:
 
     def _route(self, vectors: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Return the number of the cell that scores each vector."""
-        router = self.regressions.router
-        if len(router.centers) == 1 or not len(vectors):
+        if len(self._cells) == 1 or not len(vectors):
             return np.zeros(len(vectors), np.int64)
-        routed = map_threads(lambda batch: router.cells_of(self._points(batch)), _in_batches(vectors), n_jobs)
+        routed = map_threads(
+            lambda rows: self._router.cells_of(self._points(rows)), _in_batches(vectors), n_jobs
+        )
         return np.concatenate(list(routed))
 
     def _points(self, vectors: np.ndarray) -> np.ndarray:
         """Return vectors as points whose squared distances are those of the fitted kernel."""
-        return self._features.points(vectors, self.regressions.weights)
+        return self._features.points(vectors, self._kernel.weights)
 
     def _cell_points(self, number: int) -> np.ndarray:
         """Return the points of one cell's training rows, and keep them for later calls."""
         points = self._kept_points.get(number)
         if points is None:
-            points = self._points(self.data.index.vectors(self.regressions.cells[number].rows))
-            if len(self.regressions.cells) > _MAX_KEPT_CELLS:
+            points = self._points(self.data.index.vectors(self._cells[number].rows))
+            if len(self._cells) > _MAX_KEPT_CELLS:
                 self._kept_points = {}
             self._kept_points[number] = points
         return points
@@ -208,3 +213,25 @@ class VectorClassifier:
 def _in_batches(rows: np.ndarray) -> list[np.ndarray]:
     """Split an array along its first axis into equal batches of at most `_BATCH_ROWS`."""
     return np.array_split(rows, math.ceil(len(rows) / _BATCH_ROWS))
+
+
+def _file_for(store: Store, data: TrainingSet, invariance: str) -> Path:
+    """Return the path of the classifier for these rows and class labels, named by a digest of all that decides it."""
+    rows = np.stack([data.ids, data.labels]).astype("<i8").tobytes()
+    return kept_file(store, "classifiers", ("classification", "distances"), invariance, rows)
+
+
+def _save(file: Path, records: list[Any]) -> None:
+    """Write a classifier's kernel, router, novelty and cells, unless the store is read-only."""
+    arrays = {f"{n}.{name}": getattr(one, name) for n, one in enumerate(records) for name in one._fields}
+    keep(file, _FILE_KIND, {"n_cells": len(records[1].centers)}, arrays)
+
+
+def _load(file: Path) -> list[Any] | None:
+    """Return the records that `_save` wrote to this file, or None if it is missing or damaged."""
+    try:
+        header, arrays = read_arrays(file, _FILE_KIND)
+        kinds: list[Any] = [Kernel, Router, Novelty, *[CellRegression] * header["n_cells"]]
+        return [kind._make(arrays[f"{n}.{name}"] for name in kind._fields) for n, kind in enumerate(kinds)]
+    except (OSError, ValueError, KeyError):
+        return None

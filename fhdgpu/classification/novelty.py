@@ -1,8 +1,9 @@
 """This module detects images of no known class, by conformal novelty detection.
 
-An image's *novelty* is the logarithm of its squared distance from its nearest labelled images, minus its best class
-score. The tuned distance only chooses those neighbors, because it disregards whatever does not tell the known classes
-apart. Novelty weighs the columns the other way: most where labelled neighbors agree.
+An image's *novelty* grows with its distance from its nearest labelled images, and falls with its best class score.
+The tuned distance only chooses those neighbors, because it disregards whatever does not tell the known classes apart.
+Novelty weighs the columns the other way: most where labelled neighbors agree. It takes the geometric mean over the
+kinds of histogram, so that an image of a known class may be unusual in one of them.
 
 An image's *p-value* is the fraction of the labelled images whose novelty, when left out, is at least as great.
 Rejecting the images whose p-value is under some rate therefore rejects that fraction of the known classes' images.
@@ -32,8 +33,14 @@ _MIXTURE_RIDGE = 0.1
 #: Labelled images that are all but equal would make any other image of their class look unknown. So the distance
 #: between them counts as at least this fraction of their distance to the nearest other class.
 _MIN_FRACTION_OF_OTHER_CLASS = 0.05
-#: This is added to each squared distance, so that an exact copy has a finite novelty.
+#: This is added to each squared distance, so that it can be inverted for an exact copy.
 _DISTANCE_OFFSET = 1e-9
+#: Each histogram's usual distance is raised by this fraction of their mean, so that one that never varied still counts.
+_MIN_USUAL = 0.05
+#: A histogram that agrees more closely than this fraction of its usual distance makes an image little less novel.
+_CLOSE_FRACTION = 0.3
+#: The best class score weighs this much against the logarithm of the squared distance. From 1.5 to 2 did equally well.
+_SCORE_WEIGHT = 2
 #: The tail is the highest novelties of the labelled images: this fraction of them, but at least this many.
 _TAIL_FRACTION = 0.1
 _MIN_TAIL = 5
@@ -53,6 +60,7 @@ class Novelty(NamedTuple):
     """This record is what the labelled images say about novelty."""
 
     scatter: np.ndarray  # (width,): each column's mean squared difference between labelled neighbors
+    usual: np.ndarray  # (histograms,): a labelled image's mean squared distance from its neighbors
     known: np.ndarray  # the sorted novelties of a sample of the labelled images
 
     @classmethod
@@ -69,17 +77,19 @@ class Novelty(NamedTuple):
         def scatters(batch: np.ndarray) -> np.ndarray:
             return features.over_poses(differences(batch, validation.neighbors[:, :1])[:, 0] ** 2)
 
-        def novelties(batch: np.ndarray) -> np.ndarray:
+        def left_out_distances(batch: np.ndarray) -> np.ndarray:
             scatter_of_others = np.maximum(total - scatters(batch), 0)
-            distances = _distances(differences(batch, validation.neighbors), scatter_of_others)
-            to_other_class = _distances(
-                differences(batch, validation.nearest_of_other_class), scatter_of_others
+            to_nearest, to_other_class = (
+                _distances(features, differences(batch, neighbors), scatter_of_others)
+                for neighbors in (validation.neighbors, validation.nearest_of_other_class)
             )
-            distances = np.maximum(distances, _MIN_FRACTION_OF_OTHER_CLASS * to_other_class)
-            return np.log(distances) - validation.best_scores[batch]
+            return np.maximum(to_nearest, _MIN_FRACTION_OF_OTHER_CLASS * to_other_class)
 
         total = np.sum([scatters(batch).sum(axis=0) for batch in batches], axis=0)
-        return cls(total / len(sample), np.sort(np.concatenate(list(map(novelties, batches)))))
+        distances = np.vstack(list(map(left_out_distances, batches)))
+        usual = distances.mean(axis=0) + _MIN_USUAL * distances.mean()
+        known = np.sort(_novelties(distances, usual, validation.best_scores[sample]))
+        return cls(total / len(sample), usual, known)
 
     def of(
         self,
@@ -92,7 +102,14 @@ class Novelty(NamedTuple):
         """Return the novelty of new vectors, given the (vectors, k) ids of their neighbors and their best scores."""
         batches = (slice(first, first + _BATCH_ROWS) for first in range(0, len(vectors), _BATCH_ROWS))
         differences = (_differences(features, index, vectors[batch], neighbors[batch]) for batch in batches)
-        return np.log(np.concatenate([_distances(own, self.scatter) for own in differences])) - best_scores
+        distances = np.vstack([_distances(features, own, self.scatter) for own in differences])
+        return _novelties(distances, self.usual, best_scores)
+
+
+def _novelties(distances: np.ndarray, usual: np.ndarray, best_scores: np.ndarray) -> np.ndarray:
+    """Return the novelties of images with these (images, histograms) squared distances from their neighbors."""
+    logarithms = np.log(distances / usual + _CLOSE_FRACTION)
+    return np.average(logarithms, axis=1, weights=usual) - _SCORE_WEIGHT * best_scores
 
 
 def _differences(features: Features, index: Index, vectors: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
@@ -102,8 +119,8 @@ def _differences(features: Features, index: Index, vectors: np.ndarray, neighbor
     return features.posed_like(others, own) - own[:, None]
 
 
-def _distances(differences: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """Return each image's weighted squared distance to the nearest mixture of its neighbors, whose shares sum to 1.
+def _distances(features: Features, differences: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    """Return the (images, histograms) weighted squared distances to the nearest mixture of each image's neighbors.
 
     An image of a known class lies among its neighbors, and is much nearer to their mixture than to any one of them.
     `scatter` has a value for each column, or for each image and column. Only its ratios matter.
@@ -111,9 +128,11 @@ def _distances(differences: np.ndarray, scatter: np.ndarray) -> np.ndarray:
     halving = _HALVING_SCATTER * scatter.mean(axis=-1, keepdims=True) + np.finfo(np.float32).tiny
     scaled = differences * np.sqrt(halving / (halving + scatter))[..., None, :]
     # With the Gram matrix G of the differences, the least of aᵀ G a is 1 / Σ G⁻¹, as in locally linear embedding.
-    gram = (scaled @ scaled.transpose(0, 2, 1)).astype(float)
-    gram += np.eye(gram.shape[1]) * (_MIXTURE_RIDGE * gram + _DISTANCE_OFFSET)
-    return 1 / np.linalg.inv(gram).sum(axis=(1, 2))
+    gram = np.stack(
+        [scaled[..., own] @ scaled[..., own].swapaxes(1, 2) for own in features.histograms], axis=1
+    )
+    gram = gram + np.eye(gram.shape[-1]) * (_MIXTURE_RIDGE * gram + _DISTANCE_OFFSET)
+    return 1 / np.linalg.inv(gram).sum(axis=(2, 3))
 
 
 def p_values(known: np.ndarray, novelties: np.ndarray) -> np.ndarray:

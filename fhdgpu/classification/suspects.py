@@ -118,13 +118,12 @@ def suspect_labels(
     if len(set(names) - {None}) < 2:
         return []
     data = TrainingSet(index, names)
-    _, validation = train(data, invariance, progress, small_cells=True)
+    *_, validation = train(data, invariance, progress, small_cells=True)
 
     log_odds = validation.rival_log_odds
     count = math.ceil(np.count_nonzero(log_odds > 0) * (1 + _BORDERLINE_FRACTION))
     listed = np.argsort(-log_odds, kind="stable")[:count]
     ids = data.ids[validation.rows[listed]]
     suggested = data.classes[validation.rivals[listed]]
-    return list(
-        map(Suspect, ids.tolist(), suggested.tolist(), expit(log_odds[listed].astype(float)).tolist())
-    )
+    scores = expit(log_odds[listed].astype(float))
+    return list(map(Suspect, ids.tolist(), suggested.tolist(), scores.tolist()))

@@ -56,15 +56,13 @@ class TrainingSet:
         self.classes = np.array(names) if are_strings or are_numbers else np.fromiter(names, object)
 
 
-class Regressions(NamedTuple):
-    """This record holds the fitted regressions, without their training vectors."""
+class Kernel(NamedTuple):
+    """This record holds what the tuning found out about the distance between vectors."""
 
     means: np.ndarray  # (width,): the column means of the training vectors, for `Features`
     spread: float  # their values' greatest distance from those
     weights: np.ndarray  # one for each distance term
-    part_fractions: dict[str, float]  # what each part of the vector contributes to the mean squared distance
-    router: Router
-    cells: list[CellRegression]
+    part_fractions: np.ndarray  # what each part of the vector contributes to the mean squared distance
 
     def features(self, metric: Metric, invariance: str) -> Features:
         """Return the map from vectors to the distance terms that these were fitted on."""
@@ -73,15 +71,14 @@ class Regressions(NamedTuple):
 
 def train(
     data: TrainingSet, invariance: str, progress: Progress | None = None, small_cells: bool = False
-) -> tuple[Regressions, Validation]:
+) -> tuple[Kernel, Router, list[CellRegression], Validation]:
     """Fit a kernel ridge regression to each cell of the training set, and cross-validate them.
 
     With `small_cells`, a large training set is fitted more quickly and a little less accurately.
     """
     index = data.index
     n_rows = len(index)
-    # This refuses an invariance that the metric lacks.
-    Comparator(index.metric, index.width, invariance=invariance)
+    Comparator(index.metric, index.width, invariance=invariance)  # This refuses one that the metric lacks.
     cell_size = _SMALL_CELL_ROWS if small_cells or len(data.classes) > _MANY_CLASSES else _CELL_ROWS
 
     def report(fraction_tuned: float, fraction_fitted: float = 0) -> None:
@@ -122,4 +119,4 @@ def train(
             validations.append(validation)
             report(1, len(cells) / len(router.centers))
     joined = Validation(*map(np.concatenate, zip(*validations, strict=True)))
-    return Regressions(means, spread, weights, part_fractions, router, cells), joined
+    return Kernel(means, spread, weights, part_fractions), router, cells, joined

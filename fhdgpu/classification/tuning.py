@@ -67,7 +67,7 @@ def tuning_sample(labels: np.ndarray, size: int = _SAMPLE_ROWS) -> np.ndarray:
 
 def tune(
     backend: Backend, terms: list[DistanceTerm], labels: np.ndarray, on_step: Callable[[float], None]
-) -> tuple[np.ndarray, float, dict[str, float]]:
+) -> tuple[np.ndarray, float, np.ndarray]:
     """Return the term weights and the ridge under which each row is best classified by the other rows.
 
     `labels` holds the class number of each of the terms' points. `on_step` is called with the fraction that is done.
@@ -107,10 +107,8 @@ def tune(
         weights = values[:_RIDGE_POSITION]
         ridge = float(values[_RIDGE_POSITION])
 
-    fractions = dict.fromkeys((term.part for term in terms), 0.0)
-    for term, amount in zip(terms, weights * mean_distances, strict=True):
-        fractions[term.part] += float(amount / max(weights @ mean_distances, 1e-30))
-    return weights, ridge, fractions
+    amounts = np.bincount([term.part for term in terms], weights * mean_distances)
+    return weights, ridge, amounts / max(amounts.sum(), 1e-30)
 
 
 def minimize_loss(

@@ -16,7 +16,7 @@ def are_vectors(data: Any) -> bool:
     if isinstance(data, list | tuple):
         first = data[0] if data else None
         return isinstance(first, list | np.ndarray) and len(first) > 0 and isinstance(first[0], Real)
-    shape = getattr(data, "shape", ())
+    shape: tuple[int, ...] = getattr(data, "shape", ())
     return len(shape) == 2 and (shape[1] > 1 or np.asarray(data).dtype.kind in "biuf")
 
 
