@@ -105,7 +105,7 @@ def draw_scene(scene: Scene, table: pa.Table) -> Figure:
         axes.add_collection(LineCollection(segments, colors=INK, linewidths=0.4))
     else:
         names = (scene.ids if scene.labels is None else scene.labels).to_pylist()
-        anchors = {position: _anchor(polygons[position]) for position in np.flatnonzero(is_present)}
+        anchors = {position: _anchor(polygons[position]) for position in np.flatnonzero(is_present).tolist()}
         freeze_layout(figure)
         _draw_named_graph(axes, anchors, _shortest_edges(edges, shapely.area(polygons)), names, colors)
     return figure
@@ -127,7 +127,7 @@ def _polygons_of(regions: Regions) -> np.ndarray:
 
 def _contour(mask: np.ndarray, left: float, top: float) -> shapely.Geometry:
     """Return the part of a mask that has over half its highest membership, placed by its top left corner."""
-    generator = contourpy.contour_generator(z=np.pad(mask, 1), fill_type="ChunkCombinedOffsetOffset")
+    generator: Any = contourpy.contour_generator(z=np.pad(mask, 1), fill_type="ChunkCombinedOffsetOffset")
     [points], [ring_offsets], [part_offsets] = generator.filled(mask.max() / 2, np.inf)
     points = (points - 0.5) * (1, -1) + (left, top)
     parts = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (ring_offsets, part_offsets))
