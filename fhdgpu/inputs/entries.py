@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..images import ImageError, ImageList, Masked
 from ..images.samples import FolderMasked
 from .archives import is_archive
-from .listing import File, list_images
+from .listing import File, archive_of, list_images
 from .masks import Masks
 from .paths import absolute, ancestors, common_folder, relative
 
@@ -89,7 +89,8 @@ class Inputs:
         if not self.paths or "" in self.spellings.values():
             raise ValueError("No images were given, or an empty name was.")
         # In a list, a missing file is skipped like any bad one. If none is there, it is a mistake.
-        existing = list(filter(os.path.lexists, self.paths))
+        on_disk = (path if os.path.lexists(path) else archive_of(path) for path in self.paths)
+        existing = list(filter(None, on_disk))
         if not (existing or may_be_absent):
             raise FileNotFoundError(errno.ENOENT, "No such file or folder", os.fspath(given[0]))
         self.folder = common_folder(existing or self.paths)

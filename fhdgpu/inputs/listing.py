@@ -68,6 +68,11 @@ class File(NamedTuple):
         )
 
 
+def archive_of(path: str) -> str | None:
+    """Return the archive or COCO file that an absolute path leads into, if there is one."""
+    return next((above for above in ancestors(path) if has_members(above) and os.path.isfile(above)), None)
+
+
 class FileFinder:
     """Finds single files by their absolute paths, which may lead into archives. Each archive is listed once."""
 
@@ -81,13 +86,11 @@ class FileFinder:
 
     def __call__(self, path: str) -> File:
         """Return the file, with a problem if it is not there."""
-        archive = next(
-            (above for above in ancestors(path) if has_members(above) and os.path.isfile(above)), None
-        )
+        archive = archive_of(path)
         if archive is None:
             return _stat_file(path)
         members = self.members_of(archive)
-        problem = members[archive].problem if archive in members else "it is no longer in its archive"
+        problem = members[archive].problem if archive in members else "it is not in its archive"
         return members.get(path) or File(path, problem=problem)
 
 
@@ -104,18 +107,21 @@ def list_images(
 ) -> Iterator[File]:
     """Yield every image under the absolute `inputs` in a repeatable order, but none under `leave_out`.
 
-    An archive is opened if it is an input. One that lies in a folder goes to `on_archive`, or is mentioned.
-    With `reads_coco`, an input that is a COCO file gives a label map for each of its images.
+    An archive is opened if it or one of its members is an input. One that lies in a folder goes to `on_archive`, or is
+    mentioned. With `reads_coco`, an input that is a COCO file gives a label map for each of its images.
     """
     visited = set(map(os.path.realpath, leave_out))
     unopened: list[str] = []
+    find = FileFinder()
     for path in inputs:
         if os.path.isdir(path):
             yield from _walk(path, visited, on_archive or unopened.append)
         elif is_archive(path) or (reads_coco and is_coco(path)):
             yield from _list_archive(path)
+        elif (file := _stat_file(path)).problem and (reads_coco or not is_coco(archive_of(path) or "")):
+            yield find(path)
         else:
-            yield _with_format_checked(_stat_file(path))
+            yield _with_format_checked(file)
     unopened = sorted(set(unopened).difference(inputs))
     if unopened:
         _log.warning(

@@ -15,7 +15,7 @@ from .layering import Layering, Layers
 
 #: The label that segmentation sets give to pixels of no known class.
 _VOID = 255
-_MAX_LABEL = 256**3 - 1  # that of white
+_MAX_LABEL = 2**63 - 1
 
 
 def _layer_colors() -> np.ndarray:
@@ -86,10 +86,9 @@ class Layout(Layering):
 
     def _in_colors(self, label_map: np.ndarray, max_side: int | None) -> ImageStack:
         """Return an integer label map's layers as a masked image, cropped and scaled down without mixing them."""
-        classes = tuple(range(1, self.n_layers + 1) if self.classes is None else self.classes)
-        table = _layer_table(classes)
-        layers = table[np.clip(label_map.astype(np.int64), -1, len(table) - 2)]
-        is_inside = layers != OUTSIDE
+        classes = range(1, self.n_layers + 1) if self.classes is None else list(map(int, self.classes))
+        # This is several times as fast as `np.isin`, which widens the labels.
+        is_inside = functools.reduce(np.logical_or, (label_map == label for label in classes))
         if self.classes is None:
             # Where negative labels mark the background, as in a COCO file's maps, 0 is a class.
             is_background = label_map < 0 if label_map.min() < 0 else (label_map == 0) | (label_map == _VOID)
@@ -102,25 +101,16 @@ class Layout(Layering):
         rows, columns = (np.flatnonzero(is_inside.any(axis=axis)) for axis in (1, 0))
         if not len(rows):
             return ImageStack(np.zeros((1, 1, 1, 3), np.uint8), mask=np.zeros((1, 1, 1), bool))
-        layers = layers[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        if max_side and max(layers.shape) > max_side:
-            # Each new pixel takes the layer under its center.
-            sides = [max(round(side * max_side / max(layers.shape)), 1) for side in layers.shape]
-            centers = [
-                (2 * np.arange(new) + 1) * old // (2 * new)
-                for new, old in zip(sides, layers.shape, strict=True)
-            ]
-            layers = layers[np.ix_(*centers)]
+        labels = label_map[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        if max_side and max(labels.shape) > max_side:
+            # Each new pixel takes the label under its center.
+            scale = max_side / max(labels.shape)
+            for axis, old in enumerate(labels.shape):
+                new = max(round(old * scale), 1)
+                labels = labels.take((2 * np.arange(new) + 1) * old // (2 * new), axis)
+        layers = np.select([labels == label for label in classes], list(range(self.n_layers)), OUTSIDE)
         return ImageStack(_COLORS.take(layers[None], axis=0, mode="clip"), mask=layers[None] != OUTSIDE)
 
     def _split(self, backend: Backend, objects: Batch) -> Layers:
         _, _, blue, alpha = objects.values.T
         return Layers(objects.with_values(blue % MAX_LAYERS | (OUTSIDE - alpha)))
-
-
-@functools.lru_cache(maxsize=4)
-def _layer_table(classes: tuple[int, ...]) -> np.ndarray:
-    """Return each label's layer, or `OUTSIDE`. The last two entries stand for all higher and all negative labels."""
-    table = np.full(max(classes) + 3, OUTSIDE, np.uint8)
-    table[list(classes)] = np.arange(len(classes))
-    return table

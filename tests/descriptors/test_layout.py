@@ -148,3 +148,21 @@ def test_the_commands_search_label_images_by_a_coco_file_and_draw_them(tmp_path)
     assert output.count("same.png") == 3
     colors = np.asarray(Image.open(tmp_path / "plot.png").convert("RGB"))
     assert (np.ptp(colors, axis=2) > 100).mean() > 0.05
+
+
+def test_one_image_of_a_coco_file_is_a_query_and_no_image_to_another_method(tmp_path):
+    file = coco_file(tmp_path / "scenes.json")
+    store = fhdgpu.extract(file, tmp_path / "store", layout())
+    status, output = run("search", store.path, file / "runs.jpg", "-k", 3)
+    assert status == 0
+    assert "scenes.json/boxes.jpg" in output
+    assert "not in its archive" in run("search", store.path, file / "typo.jpg")[1]
+    assert not len(fhdgpu.extract(file / "runs.jpg", tmp_path / "colors", fhdgpu.ColorHistogram()))
+
+
+def test_a_small_and_distant_class_is_kept_and_large_labels_cost_nothing():
+    label_map = np.zeros((100, 200), np.int64)
+    label_map[:, :100], label_map[50, 199] = 2**40, 7
+    fhd = fhdgpu.FHD(fhdgpu.Layout(2, classes=np.array([7, 2**40])))
+    _, _, spatial = fhd.transform([label_map])[0].reshape(3, 32)
+    assert np.flatnonzero(spatial).tolist() == [0, 1, 2, 30, 31]  # within 27° of "right"

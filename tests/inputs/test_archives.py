@@ -118,3 +118,9 @@ def test_members_of_an_archive_that_was_briefly_unreachable_are_tried_again(tmp_
     (tmp_path / "away").rename(path)
     store = fhdgpu.extract(path, tmp_path / "a.fhd")
     assert (store.paths, store.skipped) == ([f"{path.name}/a.png"], {})
+
+
+def test_a_member_can_be_an_input_and_is_listed_once(tmp_path):
+    path = write_tar(tmp_path / "t.tar", {"a/1.png": b"one", "2.png": b"two"})
+    assert contents(path / "a/1.png") == {"t.tar/a/1.png": b"one"}
+    assert len(list(Inputs([path / "2.png", path]).entries())) == 2
