@@ -51,6 +51,7 @@ def relate() -> None:
     scribbles = np.random.default_rng(0).random((2, 1000, 2))
     fhdgpu.pairwise_relations(scribbles, kind="polygons", n_directions=4, device="cpu")
     fhdgpu.relation_table(np.stack([labels, labels]), kind="labels", device="cpu")
+    fhdgpu.relate_volumes(ragged / 2, ~ragged / 2, device="cpu")
     for argument, referent in masks:
         fhdgpu.force_histogram(argument, referent, device="cpu")
         fhdgpu.enlacement(argument, referent, device="cpu")

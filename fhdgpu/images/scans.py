@@ -25,9 +25,7 @@ class Scan(NamedTuple):
 
     layers: np.ndarray  # (layers, D, H, W); only 3D Slicer's overlapping segments need several
     axes: np.ndarray  # (3, 3): each column is the physical step to the next voxel along one axis
-    origin: np.ndarray | None = (
-        None  # where the first voxel is in the patient, if the file says how the patient lies
-    )
+    origin: np.ndarray | None = None  # of the first voxel, if the file says how the patient lies
     names: dict[tuple[int, int], str] = {}  # noqa: RUF012 (It is never changed.) by layer and label
     note: str | None = None
 

@@ -20,7 +20,7 @@ SIDE_ANGLES = (0.0, 90.0, 180.0, 270.0)
 # The level is the mean of the effective forces within this angle, fading out by twice that.
 _WINDOW = np.pi / 16
 _DECIMALS = 12  # Rounding puts what is on an axis, or wholly true, exactly there.
-_MIN_STRENGTH = 1e-9  # A shorter mean of unit vectors is rounding.
+_MIN_STRENGTH = 0.01  # Between volumes, a shorter mean of unit vectors is within the error of their sum.
 
 
 def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = SIDE_ANGLES) -> np.ndarray:
@@ -69,7 +69,8 @@ def mean_vectors(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     totals = np.einsum("pbs->ps", sums)
     means = _ratio(totals[:, VECTOR], totals[:, FORCE, None])
     lengths = np.linalg.norm(means, axis=1, keepdims=True)
-    return _ratio(means, lengths * (lengths > _MIN_STRENGTH)), np.minimum(lengths[:, 0], 1)
+    lengths *= lengths > _MIN_STRENGTH
+    return _ratio(means, lengths), np.minimum(lengths[:, 0], 1)
 
 
 def volume_degrees(sums: np.ndarray, unit: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """`Relation`, the result of relating planar objects, and what it shares with that of volumes."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .ops.degrees import Summary
 from .wordings import judge
 
 
-def _measure_property(name: str, doc: str) -> Any:
+def measure_property(name: str, doc: str) -> Any:
     """Return a property of a relation that reads one of its `PairMeasures`."""
     return property(lambda self: self._output(getattr(self._measures, name)[self._rows]), doc=doc)
 
@@ -26,21 +27,65 @@ class BaseRelation:
     _measures: PairMeasures  # from `PairMeasures.in_both_orders`
     _rows: np.ndarray  # each pair's row of the measures, in the shape of this relation
     _is_map = False  # whether phrases have compass words
+    _histograms: Any  # those of the distinct pairs. A reversed pair shares its pair's.
     _template_array: Any  # an array of the kind that the attributes are
+
+    @classmethod
+    def _of(
+        cls,
+        histograms: Any,
+        measures: PairMeasures,
+        rows: np.ndarray,
+        is_map: bool = False,
+        template_array: Any = None,
+    ) -> Self:
+        """Return a relation that shares these histograms and measures, and has a pair for each entry of `rows`.
+
+        Its attributes are the kind of array that `template_array` is, or else that the histograms are.
+        """
+        relation = cls.__new__(cls)
+        relation._histograms = histograms
+        relation._measures = measures
+        relation._is_map = is_map
+        relation._rows = np.asarray(rows)
+        relation._template_array = histograms if template_array is None else template_array
+        return relation
+
+    def __getitem__(self, index: Any) -> Self:
+        """Return the relation of the pairs that a NumPy index selects."""
+        parts = index if isinstance(index, tuple) else (index,)
+        with on_gpu_of(*parts):
+            on_host = tuple(to_host(as_array(part)) if hasattr(part, "ndim") else part for part in parts)
+        return self._of(
+            self._histograms, self._measures, self._rows[on_host], self._is_map, self._template_array
+        )
+
+    def _from_histograms(self, function: Callable[[np.ndarray], np.ndarray], *shape: int) -> Any:
+        """Return a value of this shape for each pair, or zeros where there is no histogram.
+
+        `function` takes the sorted numbers of some distinct pairs. It returns (2, pairs, *shape) values: theirs, and
+        those of the reversed pairs.
+        """
+        values = np.zeros((*self._rows.shape, *shape))
+        is_pair = self._rows >= 0  # The rows `ITSELF` and `EMPTY` are negative.
+        if is_pair.any():
+            is_reversed, pairs = np.divmod(self._rows[is_pair], len(self._histograms))
+            used, positions = np.unique(pairs, return_inverse=True)
+            values[is_pair] = function(used)[is_reversed, positions]
+        return self._output(values)
 
     def _output(self, values: Any) -> Any:
         """Return values from the host as the caller's kind of array, or one as a Python number."""
         return convert_like(values, self._template_array) if values.ndim else values.item()
 
-    inside = _measure_property("inside", "The fraction of the argument that is in the referent.")
-    contains = _measure_property("contains", "The fraction of the referent that is in the argument.")
-    overlap = _measure_property("overlap", "The intersection over the union of the two objects.")
-    surrounded = _measure_property("surrounded", "The degree to which the referent surrounds the argument.")
-    surrounds = _measure_property("surrounds", "The degree to which the argument surrounds the referent.")
-    between = _measure_property(
-        "between", "The degree to which the argument is between the referent's parts."
-    )
-    distance = _measure_property("distance", "The gap between the nearest points of the two objects.")
+    strength = measure_property("strength", "How well the forces agree on the main direction, from 0 to 1.")
+    inside = measure_property("inside", "The fraction of the argument that is in the referent.")
+    contains = measure_property("contains", "The fraction of the referent that is in the argument.")
+    overlap = measure_property("overlap", "The intersection over the union of the two objects.")
+    surrounded = measure_property("surrounded", "The degree to which the referent surrounds the argument.")
+    surrounds = measure_property("surrounds", "The degree to which the argument surrounds the referent.")
+    between = measure_property("between", "The degree to which the argument is between the referent's parts.")
+    distance = measure_property("distance", "The gap between the nearest points of the two objects.")
 
     @property
     def touching(self) -> Any:
@@ -151,9 +196,6 @@ class Relation(BaseRelation):
     90.0
     """
 
-    # The histograms of the distinct pairs, as the caller's kind of array. A reversed pair shares its pair's.
-    _histograms: Any
-
     def __init__(self, histogram: Any) -> None:
         """Read the directions from force histograms, on the device that holds them."""
         with use_device("auto" if gpu_of(histogram) is not None else "cpu", histogram) as backend:
@@ -163,22 +205,11 @@ class Relation(BaseRelation):
             self._histograms = self._template_array = convert_like(rows, histogram)
             self._rows = np.arange(len(rows)).reshape(values.shape[:-1])
 
-    @classmethod
-    def _of(cls, histograms: Any, measures: PairMeasures, rows: np.ndarray, is_map: bool) -> "Relation":
-        """Return a relation that shares these histograms and measures, and has a pair for each entry of `rows`."""
-        relation = cls.__new__(cls)
-        relation._histograms = relation._template_array = histograms
-        relation._measures = measures
-        relation._is_map = is_map
-        relation._rows = np.asarray(rows)
-        return relation
-
-    angle = _measure_property("angle", "The main direction in degrees, counter-clockwise from the right.")
-    strength = _measure_property("strength", "How well the forces agree on the main direction, from 0 to 1.")
-    right = _measure_property("right", "The degree to which the argument is right of the referent.")
-    above = _measure_property("above", "The degree to which the argument is above the referent.")
-    left = _measure_property("left", "The degree to which the argument is left of the referent.")
-    below = _measure_property("below", "The degree to which the argument is below the referent.")
+    angle = measure_property("angle", "The main direction in degrees, counter-clockwise from the right.")
+    right = measure_property("right", "The degree to which the argument is right of the referent.")
+    above = measure_property("above", "The degree to which the argument is above the referent.")
+    left = measure_property("left", "The degree to which the argument is left of the referent.")
+    below = measure_property("below", "The degree to which the argument is below the referent.")
 
     def degree(self, angle: float) -> Any:
         """Return the degree to which the argument lies in any one direction of the referent.
@@ -195,20 +226,17 @@ class Relation(BaseRelation):
         """
         if not math.isfinite(angle):
             raise ValueError(f"angle must be a finite number of degrees, not {angle!r}.")
-        rows = self._rows.ravel()
-        degrees = np.zeros(len(rows))
-        is_pair = rows >= 0  # The rows `ITSELF` and `EMPTY` are negative, and have no histogram.
-        if is_pair.any():
-            is_reversed, pairs = np.divmod(rows[is_pair], len(self._histograms))
-            used, positions = np.unique(pairs, return_inverse=True)
+
+        def degrees(used: np.ndarray) -> np.ndarray:
             with use_device("auto" if self._is_on_gpu else "cpu", self._histograms) as backend:
                 histograms = as_array(self._histograms)
                 if len(used) < len(histograms):
                     histograms = histograms[backend.to_device(used)]
                 # A reversed pair's degree is that of the opposite direction.
                 summaries = summarize(backend, histograms, (float(angle), float(angle) + 180))
-            degrees[is_pair] = np.minimum(summaries[positions, Summary.FIRST_DEGREE + is_reversed], 1)
-        return self._output(degrees.reshape(self._rows.shape))
+            return np.minimum(summaries[:, Summary.FIRST_DEGREE :].T, 1)
+
+        return self._from_histograms(degrees)
 
     @property
     def _is_on_gpu(self) -> bool:
@@ -235,13 +263,6 @@ class Relation(BaseRelation):
             if not np.array_equal(rows, np.arange(n_pairs)):
                 table = both_orders(backend, table, rows)
             return convert_like(table.reshape(*self._rows.shape, n_directions), self._histograms)
-
-    def __getitem__(self, index: Any) -> "Relation":
-        """Return the relation of the pairs that a NumPy index selects."""
-        parts = index if isinstance(index, tuple) else (index,)
-        with on_gpu_of(*parts):
-            on_host = tuple(to_host(as_array(part)) if hasattr(part, "ndim") else part for part in parts)
-        return self._of(self._histograms, self._measures, self._rows[on_host], self._is_map)
 
     def __repr__(self) -> str:
         if self._rows.ndim:

@@ -1,6 +1,5 @@
 """`relate_volumes` and `pairwise_volume_relations`, and the `VolumeRelation` that they return."""
 
-import functools
 import math
 from typing import Any
 
@@ -10,13 +9,12 @@ from ..forces import spacing_of
 from ..forces.frames import EMPTY
 from ..forces.soft.crops import Crop
 from ..forces.volumes import VolumeRegions
-from ..forces.volumes.aimed_rays import aimed_force_sums
 from ..forces.volumes.directions import BINS, FORCE, unit_vectors
-from ..forces.volumes.objects import crisp_crop, label_crops, unordered_pairs, volume_pairs
+from ..forces.volumes.objects import crisp_crop, host_crop, label_crops, unordered_pairs, volume_pairs
 from ..runtime import as_array, convert_like, on_gpu_of, on_gpu_of_arguments, to_host, use_device
-from .degrees import mean_vectors, volume_degrees
-from .measures import GRID_SIDES, PairMeasures, add_shape_measures, one_force
-from .relation import BaseRelation
+from .degrees import volume_degrees
+from .measures import COMPONENTS, GRID_SIDES, PairMeasures, add_shape_measures, one_force
+from .relation import BaseRelation, measure_property
 
 
 class VolumeRelation(BaseRelation):
@@ -44,7 +42,7 @@ class VolumeRelation(BaseRelation):
         Words, as in `Relation`. The sides are "higher_x", "lower_x" and so on, where x is the last axis and z the
         first. For a patient's sides, give a scan's file to `relation_table`.
     inside, contains, overlap, surrounded, surrounds, between, distance, touching
-        As in `Relation`, and computed when first read. `surrounded` is taken in the cross-section where it is greatest.
+        As in `Relation`. `surrounded` is taken in the cross-section where it is greatest.
     contact : float
         The area of the faces between voxels that are only in one object and voxels that are only in the other.
 
@@ -62,11 +60,7 @@ class VolumeRelation(BaseRelation):
     ('higher_z', 22.0)
     """
 
-    _sums: (
-        np.ndarray
-    )  # (pairs, bins, `N_SUMS`) of the distinct pairs, on the host. A reversed pair shares its pair's.
-    _regions: VolumeRegions | None = None  # None if only histograms are known
-    _pairs: np.ndarray  # (pairs, 2): the distinct pairs among the regions
+    _histograms: np.ndarray  # (pairs, bins, `N_SUMS`), on the host
 
     def __init__(self, histogram: Any) -> None:
         """Take each bin's force as pointing exactly in the bin's direction."""
@@ -76,64 +70,27 @@ class VolumeRelation(BaseRelation):
         if values.shape[-1:] != (len(BINS),) or not ((values >= 0) & (values < math.inf)).all():
             raise ValueError(f"histogram must have {len(BINS)} finite bins that are not negative.")
         forces = values.reshape(-1, len(BINS), 1).astype(float) * (4 * math.pi / len(BINS))
-        self._sums = np.concatenate([forces, forces * BINS], axis=-1)
-        self._pairs = np.zeros((len(forces), 2), np.int64)
+        self._histograms = np.concatenate([forces, forces * BINS], axis=-1)
+        self._measures = PairMeasures.of_force_sums(self._histograms, GRID_SIDES).in_both_orders()
         self._rows = np.arange(len(forces)).reshape(values.shape[:-1])
 
-    @classmethod
-    def _of(
-        cls,
-        sums: np.ndarray,
-        regions: VolumeRegions | None,
-        pairs: np.ndarray,
-        rows: np.ndarray,
-        template_array: Any,
-    ) -> "VolumeRelation":
-        """Return a relation with a pair for each of the `rows`, and attributes of the kind of `template_array`."""
-        relation = cls.__new__(cls)
-        relation._sums = sums
-        relation._regions = regions
-        relation._pairs = pairs
-        relation._rows = rows
-        relation._template_array = template_array
-        return relation
-
-    @functools.cached_property
-    def _measures(self) -> PairMeasures:  # type: ignore[override]
-        """All measures of the distinct pairs, in both orders."""
-        measures = PairMeasures.of_force_sums(self._sums, GRID_SIDES)
-        if self._regions is not None:
-            common = self._regions.intersections(self._pairs)
-            measures = add_shape_measures(measures, self._regions, self._pairs, common)
-        return measures.in_both_orders()
-
-    def _gather(self, of_pairs: np.ndarray, of_reversed_pairs: np.ndarray) -> Any:
-        """Return a value for each of this relation's pairs, from those of the distinct ones. Others get zeros."""
-        zeros = np.zeros((2, *of_pairs.shape[1:]))
-        return self._output(np.concatenate([of_pairs, of_reversed_pairs, zeros])[self._rows])
+    contact = measure_property("contact", "The area of the faces that the objects' voxels share.")
 
     @property
     def histogram(self) -> Any:
         """The mean force around each of `sphere_directions(256)`."""
-        histograms = self._sums[..., FORCE] * (len(BINS) / (4 * math.pi))
-        return self._gather(histograms, np.roll(histograms, len(BINS) // 2, axis=1))
+
+        def histograms(used: np.ndarray) -> np.ndarray:
+            means = self._histograms[used, :, FORCE] * (len(BINS) / (4 * math.pi))
+            return np.stack([means, np.roll(means, len(BINS) // 2, axis=1)])
+
+        return self._from_histograms(histograms, len(BINS))
 
     @property
     def direction(self) -> Any:
         """The unit vector of the forces' mean, or zeros if there is none."""
-        directions, _ = mean_vectors(self._sums)
-        return self._gather(directions, 0 - directions)
-
-    @property
-    def strength(self) -> Any:
-        """How well the forces agree on that direction, from 0 to 1."""
-        _, strengths = mean_vectors(self._sums)
-        return self._gather(strengths, strengths)
-
-    @property
-    def contact(self) -> Any:
-        """The area of the faces that the objects' voxels share."""
-        return self._output(self._measures.contact[self._rows])
+        components = [self._measures.arrays[name][self._rows] for name in reversed(COMPONENTS)]
+        return self._output(np.stack(components, -1))
 
     def degree(self, vector: Any) -> Any:
         """Return the degree to which the argument lies in the direction of a vector.
@@ -155,16 +112,7 @@ class VolumeRelation(BaseRelation):
         wanted = unit_vectors(vector, "vector")
         if wanted.ndim != 1:
             raise ValueError(f"vector must be one vector of three numbers, not of shape {wanted.shape}.")
-        return self._gather(*volume_degrees(self._sums, wanted))
-
-    def __getitem__(self, index: Any) -> "VolumeRelation":
-        """Return the relation of the pairs that a NumPy index selects."""
-        rows = np.array(self._rows[index])
-        is_pair = rows >= 0  # The rows `ITSELF` and `EMPTY` are negative.
-        is_reversed, numbers = np.divmod(rows[is_pair], len(self._sums))
-        used, positions = np.unique(numbers, return_inverse=True)
-        rows[is_pair] = positions + is_reversed * len(used)
-        return self._of(self._sums[used], self._regions, self._pairs[used], rows, self._template_array)
+        return self._from_histograms(lambda used: volume_degrees(self._histograms[used], wanted))
 
     def __repr__(self) -> str:
         if self._rows.ndim:
@@ -179,7 +127,8 @@ def relate_volumes(
 ) -> VolumeRelation:
     """Find where the volume `a` lies relative to the volume `b`.
 
-    Rays are aimed at the objects, so the answer is as precise for small, distant ones as for any others.
+    Parts that are far apart beside their size act as points. With the default force, directions are then within about
+    0.3° of the exact ones, and most of a histogram's bins within 10%. Small, distant objects are as precise as others.
 
     Parameters
     ----------
@@ -193,7 +142,7 @@ def relate_volumes(
     spacing : float or three floats, optional
         The size of a voxel along each axis. Directions are then physical.
     device : str
-        Where to compute: "auto", "cpu", "cuda" or "cuda:N".
+        "auto", "cpu", "cuda" or "cuda:N". The pairs are computed on the CPU in any case.
     n_jobs : int, optional
         The number of CPU threads. By default all cores are used.
 
@@ -215,18 +164,14 @@ def relate_volumes(
     >>> round(relation.degree([-1, 0, 0]), 1)
     0.5
     """
-    forces, voxel_size = one_force(force), spacing_of(spacing, 3)
     volumes = volume_pairs(a, b)
     stacks = volumes.stacks()
-    crops: list[Crop] = [stack.crop(number) for stack in stacks for number in range(len(stack.boxes))]
+    crops = [host_crop(stack.crop(number)) for stack in stacks for number in range(len(stack.boxes))]
     numbers = volumes.indices() + np.array([0, len(crops) - len(stacks[-1].boxes)])
-    regions = VolumeRegions(list(map(crisp_crop, crops)), np.diag(voxel_size), n_jobs=n_jobs)
-    is_measurable = ~regions.is_empty[numbers].any(axis=1)
-    pairs = numbers[is_measurable]
+    is_measurable = np.array([crop.values.size for crop in crops])[numbers].all(axis=1)
     rows = np.where(is_measurable, np.cumsum(is_measurable) - 1, EMPTY).reshape(volumes.leading)
-    with use_device(device, volumes.template_array) as backend:
-        sums = aimed_force_sums(backend, [(crops[i], crops[j]) for i, j in pairs], forces, voxel_size, n_jobs)
-        return VolumeRelation._of(sums, regions, pairs, rows, _empty_like(volumes.template_array))
+    with use_device(device, volumes.template_array):
+        return _relate(crops, numbers[is_measurable], rows, force, spacing, n_jobs, volumes.template_array)
 
 
 @on_gpu_of_arguments
@@ -240,9 +185,6 @@ def pairwise_volume_relations(
     n_jobs: int | None = None,
 ) -> VolumeRelation:
     """Find where every object of a label volume lies relative to every other.
-
-    Parts that are far apart beside their size act as points. With the default force, directions are then within about
-    0.3° of those of `relate_volumes`, and a histogram's bins within about 10%.
 
     Parameters
     ----------
@@ -275,15 +217,23 @@ def pairwise_volume_relations(
     array([[0., 0.],
            [1., 0.]])
     """
-    forces, voxel_size = one_force(force), spacing_of(spacing, 3)
     crops = label_crops(labels, ids)
-    regions = VolumeRegions(crops, np.diag(voxel_size), n_jobs=n_jobs)
     pairs, rows = unordered_pairs(crops, with_self=False)
     with use_device(device, labels):
-        sums = regions.force_sums(pairs, forces)
-        return VolumeRelation._of(
-            sums, regions, pairs, rows.reshape(len(crops), len(crops)), _empty_like(labels)
-        )
+        return _relate(crops, pairs, rows.reshape(len(crops), len(crops)), force, spacing, n_jobs, labels)
+
+
+def _relate(
+    crops: list[Crop], pairs: np.ndarray, rows: np.ndarray, force: Any, spacing: Any, n_jobs: Any, given: Any
+) -> VolumeRelation:
+    """Return the relation of the (pairs, 2) distinct pairs of crops, whose attributes are arrays like `given`."""
+    regions = VolumeRegions(crops, np.diag(spacing_of(spacing, 3)), n_jobs=n_jobs)
+    sums = regions.force_sums(pairs, one_force(force))
+    if any(crop.values.dtype != bool for crop in crops):
+        regions = VolumeRegions(list(map(crisp_crop, crops)), regions.axes, n_jobs=n_jobs)
+    directions = PairMeasures.of_force_sums(sums, GRID_SIDES)
+    measures = add_shape_measures(directions, regions, pairs, regions.intersections(pairs))
+    return VolumeRelation._of(sums, measures.in_both_orders(), rows, template_array=_empty_like(given))
 
 
 def _empty_like(array: Any) -> Any:

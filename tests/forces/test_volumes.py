@@ -162,6 +162,24 @@ def test_small_parts_on_both_sides_are_weighed_alike():
     np.testing.assert_allclose(relation.direction * relation.strength, mean_of_pairs(a, b, 1), atol=0.03)
 
 
+@pytest.mark.parametrize("force", [0, "hybrid"])
+def test_the_relation_of_soft_volumes_agrees_with_their_histogram(rng, force):
+    a, b = rng.random((2, 16, 16, 16)) ** 4
+    a[:6] /= 20
+    b[:, :5] = 0
+    exact = VolumeRelation(volume_force_histogram(a, b, force=force))
+    found = relate_volumes(a, b, force=force)
+    np.testing.assert_allclose(found.direction * found.strength, exact.direction * exact.strength, atol=0.01)
+    assert np.abs(found.histogram - exact.histogram).sum() < 0.1 * exact.histogram.sum()
+
+
+def test_specks_on_both_sides_keep_their_force():
+    a, b = np.zeros((2, 41, 201, 151), bool)
+    a[0, 190, 7], a[40, 10, 143], b[20, 100, 75] = True, True, True
+    expected = 2 / (20**2 + 90**2 + 68**2)
+    assert 4 * np.pi * volume_force_histogram(a, b).mean() == pytest.approx(expected)
+
+
 def test_a_shell_has_no_direction_from_its_core():
     core = ball((21, 21, 21), 10, 4)
     relation = relate_volumes(ball((21, 21, 21), 10, 10) & ~core, core, force="hybrid")

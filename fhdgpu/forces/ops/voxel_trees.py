@@ -1,7 +1,8 @@
-"""Forces and gaps between crisp volumes, by walking two k-d trees of boxes at once.
+"""Forces and gaps between volumes, by walking two k-d trees of boxes at once.
 
-A node is the bounding box of a part of one object, and a leaf is a box that the object fills. Lengths are physical,
-along the array's axes. The `frame` matrix has those axes' unit vectors as columns, and so may rotate and shear.
+A node is the bounding box of a part of one object, and a leaf is a box that the object fills evenly. Its mass is
+its volume times its mean membership. Lengths are physical, along the array's axes.
+The `frame` matrix has those axes' unit vectors as columns, and so may rotate and shear.
 """
 
 import numpy as np
@@ -11,29 +12,43 @@ from ...runtime.cpu.stack import local_zeros
 
 # These are the columns of a node. The first three each start a vector. The spread is the mean squared distance from
 # the middle of the box. The two children are adjacent, and the first is that many rows further on; 0 marks a leaf.
-LOW, HIGH, CENTROID, VOLUME, SPREAD, CHILD, N_COLUMNS = 0, 3, 6, 9, 10, 11, 12
+LOW, HIGH, CENTROID, MASS, SPREAD, CHILD, N_COLUMNS = 0, 3, 6, 9, 10, 11, 12
 _MAX_DEPTH = 256
 # Two nodes act as points once the estimated error of that is under this fraction of the pair's whole force.
 _TOLERANCE = 2e-6
 _REFINEMENT = 32  # Each walk allows this many times less error than the one before.
 _SHEAR_SWEEPS = 16  # Coordinate descent then finds a gap to nine digits under a gantry tilt of 30°.
+# A box of a soft mask is a leaf if its memberships vary by less than this fraction of the whole object's mass.
+_EVENNESS = 1e-5
+# The multiples of these numbers, modulo 1, spread evenly over a cube (Roberts's sequence).
+_SEQUENCE = (0.8191725133961645, 0.6710436067037893, 0.5497004779019703)
 
 
 def build_tree(mask: np.ndarray, origin: tuple[int, ...], spacing: np.ndarray) -> np.ndarray:
-    """Return the nodes of a C-contiguous mask, the root first. `origin` is its first voxel."""
-    nodes = np.empty((2 * np.count_nonzero(mask), N_COLUMNS))  # Only the rows that are used take memory.
-    return nodes[: _fill_tree(mask, np.array(origin), spacing, nodes)].copy() if len(nodes) else nodes
+    """Return the nodes of a C-contiguous boolean or float64 mask, the root first. `origin` is its first voxel."""
+    tolerance = 0.0 if mask.dtype == bool else _EVENNESS * mask.sum()
+    nodes = np.empty((min(2 * mask.size, 1 << 18), N_COLUMNS))  # Only the rows that are used take memory.
+    while (count := _fill_tree(mask, np.array(origin), spacing, tolerance, nodes)) > len(nodes):
+        nodes = np.empty((8 * len(nodes), N_COLUMNS))
+    return nodes[:count].copy()
 
 
 @inner
-def _holds(mask: np.ndarray, box: np.ndarray, value: bool) -> bool:
-    """Return whether any voxel in a box, given by its three starts and three stops, has this value."""
+def _mean_if_even(mask: np.ndarray, box: np.ndarray, level: float, tolerance: float) -> float:
+    """Return the mean in a box, or −1 if a value differs from `level` by over `tolerance` divided among the voxels.
+
+    The box is given by its three starts and three stops.
+    """
+    count = (box[3] - box[0]) * (box[4] - box[1]) * (box[5] - box[2])
+    allowed = tolerance / count
+    total = 0.0
     for z in range(box[0], box[3]):
         for y in range(box[1], box[4]):
-            for x in range(box[2], box[5]):
-                if mask[z, y, x] == value:
-                    return True
-    return False
+            for value in mask[z, y, box[2] : box[5]]:
+                if abs(value - level) > allowed:
+                    return -1.0
+                total += value
+    return total / count
 
 
 @inner
@@ -44,7 +59,7 @@ def _shrink(mask: np.ndarray, box: np.ndarray) -> None:
         step = 1 if side < 3 else -1
         far_end = box[opposite]
         box[opposite] = box[side] + step
-        while not _holds(mask, box, True):
+        while _mean_if_even(mask, box, 0.0, 0.0) == 0:
             box[side] += step
             box[opposite] += step
         box[opposite] = far_end
@@ -62,19 +77,24 @@ def _longest_axis(node: np.ndarray) -> int:
 
 @inline
 def _measure_box(node: np.ndarray) -> None:
-    """Set a node's centroid, volume and spread to those of its filled box."""
-    node[VOLUME] = 1
+    """Set a node's centroid and spread to those of its filled box."""
     node[SPREAD] = 0
     for axis in range(3):
         side = node[HIGH + axis] - node[LOW + axis]
         node[CENTROID + axis] = node[LOW + axis] + side / 2
-        node[VOLUME] *= side
         node[SPREAD] += side * side / 12
 
 
 @jit
-def _fill_tree(mask: np.ndarray, origin: np.ndarray, spacing: np.ndarray, nodes: np.ndarray) -> int:
-    """Write a mask's tree into `nodes`, and return their number. A node waits its turn with its box in voxels."""
+def _fill_tree(
+    mask: np.ndarray, origin: np.ndarray, spacing: np.ndarray, tolerance: float, nodes: np.ndarray
+) -> int:
+    """Write a mask's tree into `nodes`, and return their number, which is more than they hold if they are too few.
+
+    A node waits its turn with its box in voxels.
+    """
+    if not mask.size:
+        return 0
     box = local_zeros((6,), np.int64)
     for axis in range(3):
         nodes[0, LOW + axis] = 0
@@ -97,7 +117,12 @@ def _fill_tree(mask: np.ndarray, origin: np.ndarray, spacing: np.ndarray, nodes:
                 longest, greatest_length = axis, length
         _measure_box(node)
         node[CHILD] = 0
-        if _holds(mask, box, False):
+        node[MASS] = _mean_if_even(mask, box, np.float64(mask[box[0], box[1], box[2]]), tolerance)
+        for axis in range(3):
+            node[MASS] *= node[HIGH + axis] - node[LOW + axis]
+        if node[MASS] < 0:
+            if count + 2 > len(nodes):
+                return count + 2
             for side in range(6):
                 nodes[count, side] = nodes[count + 1, side] = box[side]
             middle = (box[longest] + box[longest + 3]) // 2
@@ -110,11 +135,9 @@ def _fill_tree(mask: np.ndarray, origin: np.ndarray, spacing: np.ndarray, nodes:
         if node[CHILD]:
             first = nodes[number + int(node[CHILD])]
             second = nodes[number + int(node[CHILD]) + 1]
-            node[VOLUME] = first[VOLUME] + second[VOLUME]
+            node[MASS] = first[MASS] + second[MASS]
             for column in range(CENTROID, CENTROID + 3):
-                node[column] = (first[column] * first[VOLUME] + second[column] * second[VOLUME]) / node[
-                    VOLUME
-                ]
+                node[column] = (first[column] * first[MASS] + second[column] * second[MASS]) / node[MASS]
     return count
 
 
@@ -152,8 +175,25 @@ def _split_larger(nodes: np.ndarray, pair: np.ndarray, other_pair: np.ndarray) -
     else:  # A filled box can be halved at any scale, even within a voxel.
         axis = _longest_axis(first)
         first[HIGH + axis] = second[LOW + axis] = first[CENTROID + axis]
+        first[MASS] = second[MASS] = first[MASS] / 2
         _measure_box(first)
         _measure_box(second)
+
+
+@inline
+def _dither(a: np.ndarray, b: np.ndarray, axis: int, count: int) -> float:
+    """Return the next of a sequence of shifts along an axis that vary as much as the offsets between two boxes."""
+    a_side, b_side = a[HIGH + axis] - a[LOW + axis], b[HIGH + axis] - b[LOW + axis]
+    multiple = count * _SEQUENCE[axis]
+    return (multiple - np.floor(multiple) - 0.5) * np.sqrt(a_side * a_side + b_side * b_side)
+
+
+@inline
+def _nearest_bin(bins: np.ndarray, u: float, v: float, w: float) -> int:
+    """Return the bin of a vector that is not zero, given a cube whose surface holds the bin of each direction."""
+    middle = len(bins) // 2
+    scale = middle / max(abs(u), abs(v), abs(w), 1e-300)
+    return bins[int(u * scale + middle + 0.5), int(v * scale + middle + 0.5), int(w * scale + middle + 0.5)]
 
 
 @jit
@@ -174,12 +214,12 @@ def sum_forces(
     several times, ever more finely.
     """
     stack = local_zeros((_MAX_DEPTH, 2, N_COLUMNS), np.float64)
-    middle = len(bins) // 2
     tolerance = _TOLERANCE / min(max(1, exponent + 1), 3) ** 2  # A steep force lies in the smallest details.
     for pair in range(len(roots)):
         allowed = np.inf
         while True:
             total = 0.0
+            count = 0
             sums[pair] = 0
             _load(nodes, roots[pair, 0], stack[0, 0])
             _load(nodes, roots[pair, 1], stack[0, 1])
@@ -194,10 +234,9 @@ def sum_forces(
                 )
                 squared = u * u + v * v + w * w
                 spread = a[SPREAD] + b[SPREAD]
-                reciprocal = 1 / max(
-                    squared, spread
-                )  # The points of nodes that overlap are about that far apart.
-                force = a[VOLUME] * b[VOLUME] * reciprocal
+                # The points of nodes that overlap are about as far apart as they are spread.
+                reciprocal = 1 / max(squared, spread)
+                force = a[MASS] * b[MASS] * reciprocal
                 if exponent:
                     capped = min(reciprocal, 1 / caps[pair] ** 2)
                     force *= capped if exponent == 2 else capped ** (exponent / 2)
@@ -207,15 +246,17 @@ def sum_forces(
                     continue
                 top -= 1
                 total += force
-                if squared:
-                    scale = middle / max(abs(u), abs(v), abs(w))
-                    offset = middle + 0.5
-                    nearest = bins[int(u * scale + offset), int(v * scale + offset), int(w * scale + offset)]
-                    per_length = force / np.sqrt(squared)
-                    sums[pair, nearest, 0] += force
-                    sums[pair, nearest, 1] += per_length * u
-                    sums[pair, nearest, 2] += per_length * v
-                    sums[pair, nearest, 3] += per_length * w
+                count += 1
+                # Nodes lie on a lattice, so their centroids alone would favor a few bins.
+                du, dv, dw = _transform(
+                    frame, _dither(a, b, 0, count), _dither(a, b, 1, count), _dither(a, b, 2, count)
+                )
+                nearest = _nearest_bin(bins, u + du, v + dv, w + dw)
+                per_length = force / np.sqrt(squared) if squared else 0.0
+                sums[pair, nearest, 0] += force
+                sums[pair, nearest, 1] += per_length * u
+                sums[pair, nearest, 2] += per_length * v
+                sums[pair, nearest, 3] += per_length * w
             if not allowed > 2 * tolerance * total:
                 break
             allowed = max(min(allowed, total) / _REFINEMENT, tolerance * total)

@@ -4,12 +4,12 @@ Pairs go either in batches that share one layout, and so one table of weights, o
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...runtime import Array, ArrayLibrary, Backend, count_threads, run
-from .correlation import Correlation, correlate
+from .correlation import correlate
 from .crops import FEW_POINTS, Crop, MaskStack, boxes_of, enclosing_box, paste_crops, split_pair
 from .histograms import finite_histograms, infinite_bins, land_missed
 from .hybrid import hybrid_caps
@@ -43,9 +43,9 @@ def stack_histograms(
         return _one_by_one(backend, [(a_crop(i), b_crop(j)) for i, j in pairs.tolist()], rays, n_jobs)
 
     def compute(batch: slice) -> Array:
-        a_masks = _select_masks(a.values, pairs[batch, 0])
-        b_masks = _select_masks(b.values, pairs[batch, 1])
-        return Correlator(backend, a_masks, b_masks, layout, n_jobs).histograms(rays, None)
+        a_masks = _on_device(backend, _select_masks(a.values, pairs[batch, 0]))
+        b_masks = _on_device(backend, _select_masks(b.values, pairs[batch, 1]))
+        return _histograms(ArrayLibrary.of(backend.xp), a_masks, b_masks, layout, rays, n_jobs)
 
     if len(pairs) == 1:
         return compute(slice(None))
@@ -98,122 +98,84 @@ def _select_masks(masks: Array, numbers: np.ndarray) -> Array:
     return masks[numbers.tolist()]
 
 
-def sum_over_subpairs(
-    backend: Backend,
-    function: Callable[[Crop, Crop, Array | None], Array],
-    pairs: Sequence[tuple[Crop, Crop]],
-    rays: Rays,
-    n_jobs: int | None,
-) -> list[Array | None]:
-    """Return, for each pair, the sum of `function(a, b, caps)` over the subpairs that `split_pair` gives.
+def _one_by_one(
+    backend: Backend, pairs: Sequence[tuple[Crop, Crop]], rays: Rays, n_jobs: int | None
+) -> Array:
+    """Return the (pairs, forces, directions) float64 histograms of pairs of crops, each in a layout of its own.
 
-    The result is None where an object is empty. `caps` is that of the whole pair for a hybrid force, and else None.
     Every pair is split before any is computed, so one that is too large is refused at once.
     """
+    library = ArrayLibrary.of(backend.xp)
     subpairs = [split_pair(a, b) for a, b in pairs]
     sizes = [[a.layout_against(b).n_points for a, b in of_pair] for of_pair in subpairs]
+    zeros = backend.xp.zeros((1, len(rays.forces), len(rays.directions)))
 
-    def total(number: int) -> Array | None:
-        """Return the sum for one pair."""
+    def operands(a: Crop, b: Crop) -> tuple[Array, Array, PairLayout]:
+        return _on_device(backend, a.values[None]), _on_device(backend, b.values[None]), a.layout_against(b)
+
+    def total(number: int) -> Array:
+        """Return the sum over one pair's subpairs, which all take the hybrid force's cap from the whole pair."""
         if not subpairs[number]:
-            return None
-        caps = None
-        if any(rays.forces.hybrid):
-            a, b = pairs[number]
-            a_masks = _summable(backend.to_device(a.values))[None]
-            b_masks = _summable(backend.to_device(b.values))[None]
-            caps = hybrid_caps(ArrayLibrary.of(backend.xp), a_masks, b_masks, a.layout_against(b), rays)
-        return sum(function(a, b, caps) for a, b in subpairs[number])
+            return zeros
+        caps = hybrid_caps(library, *operands(*pairs[number]), rays) if any(rays.forces.hybrid) else None
+        return sum(_histograms(library, *operands(a, b), rays, n_jobs, caps) for a, b in subpairs[number])
 
-    def compute(batch: slice) -> list[Array | None]:
+    def compute(batch: slice) -> list[Array]:
         return [total(number) for number in range(len(pairs))[batch]]
 
     # Large transforms are threaded from within instead, so that only one is in memory at a time.
     is_large = any(size > FEW_POINTS for of_pair in sizes for size in of_pair)
     costs = [sum(of_pair) * backend.SIZES.transform_batches + 1 for of_pair in sizes]
     batches = run(backend, compute, costs, 1 if is_large else n_jobs)
-    return [result for results in batches for result in results]
+    return backend.join([result for results in batches for result in results])
 
 
-def _one_by_one(
-    backend: Backend, pairs: Sequence[tuple[Crop, Crop]], rays: Rays, n_jobs: int | None
-) -> Array:
-    """Return the (pairs, forces, directions) float64 histograms of pairs of crops, each in a layout of its own."""
-
-    def compute(a: Crop, b: Crop, caps: Array | None) -> Array:
-        return Correlator.of_crops(backend, a, b, n_jobs).histograms(rays, caps)
-
-    zeros = backend.xp.zeros((1, len(rays.forces), len(rays.directions)))
-    results = sum_over_subpairs(backend, compute, pairs, rays, n_jobs)
-    return backend.join([zeros if result is None else result for result in results])
-
-
-def _summable(masks: Array) -> Array:
-    """Return half-precision floats as float32, in which their sums do not overflow; others as they are."""
+def _on_device(backend: Backend, masks: Array) -> Array:
+    """Return masks on the device. Half-precision floats become float32, in which their sums do not overflow."""
+    masks = backend.to_device(masks)
     return masks.astype(np.float32) if masks.dtype == np.float16 else masks
 
 
-class Correlator:
-    """A correlator computes the histograms of a batch of pairs in one layout, in the lowest precision that will do."""
+def _histograms(
+    library: ArrayLibrary,
+    a: Array,
+    b: Array,
+    layout: PairLayout,
+    rays: Rays,
+    n_jobs: int | None,
+    caps: Array | None = None,
+) -> Array:
+    """Return the (pairs, forces, directions) float64 histograms of (pairs, *box) masks in one layout.
 
-    def __init__(self, backend: Backend, a: Array, b: Array, layout: PairLayout, n_jobs: int | None) -> None:
-        """Move (pairs, *box) arguments and referents to the device. They are correlated when first needed."""
-        self.library = ArrayLibrary.of(backend.xp)
-        self.a = _summable(backend.to_device(a))
-        self.b = _summable(backend.to_device(b))
-        self.layout = layout
-        self.workers = count_threads(n_jobs) if layout.n_points >= _THREADED_POINTS else 1
-        self.is_integer = self.a.dtype == self.b.dtype == bool
-        self.is_double = self.library.is_double(self.a) or self.library.is_double(self.b)
-        self.correlation: Correlation | None = None
-
-    @classmethod
-    def of_crops(cls, backend: Backend, a: Crop, b: Crop, n_jobs: int | None) -> "Correlator":
-        """Return the correlator for a batch of one pair."""
-        return cls(backend, a.values[None], b.values[None], a.layout_against(b), n_jobs)
-
-    def histograms(self, rays: Rays, caps: Array | None) -> Array:
-        """Return the (pairs, forces, directions) float64 histograms. Later calls reuse the correlation.
-
-        Without `caps`, a hybrid force takes them from these masks.
-        """
-        xp = self.library.xp
-        infinite = None
-        if rays.forces.can_diverge:
-            infinite = infinite_bins(self.library, self.a, self.b, self.layout, rays)
-            if self.library.all_known_true(infinite):
-                return xp.full(infinite.shape, np.inf)
-        if caps is None and any(rays.forces.hybrid):
-            caps = hybrid_caps(self.library, self.a, self.b, self.layout, rays)
-        if rays.needs_double(self.layout) and not self.is_integer:
-            self._use_double()
-        histograms = self._finite_histograms(rays, caps).astype(np.float64, copy=False)
-        histograms = land_missed(self.library, histograms, self.a, self.b, self.layout, rays)
-        return histograms if infinite is None else xp.where(infinite, np.inf, histograms)
-
-    def _use_double(self) -> None:
-        """Switch to float64, and drop a correlation that was computed in float32."""
-        if not self.is_double:
-            self.is_double = True
-            self.correlation = None
-
-    def _finite_histograms(self, rays: Rays, caps: Array | None) -> Array:
-        """Return the histograms without infinite forces. Repeat in float64 if float32's rounding could show in them."""
-        library = self.library
-        if self.correlation is None:
-            dtype = np.float64 if self.is_double else np.float32
-            a, b = library.cast(self.a, dtype), library.cast(self.b, dtype)
-            self.correlation = correlate(library, a, b, self.layout, self.workers, self.is_integer)
-        histograms, sensitivities = finite_histograms(self.correlation, rays, caps)
-        noise = self.correlation.noise
-        if self.is_double or not sensitivities.any():
-            return histograms
-        if self.is_integer and library.all_known_true(
-            noise < 1
-        ):  # Rounding to integers has removed the noise.
-            return histograms
+    They are computed in float32, and again in float64 if rounding could show. Without `caps`, a hybrid force takes
+    them from these masks.
+    """
+    infinite = None
+    if rays.forces.can_diverge:
+        infinite = infinite_bins(library, a, b, layout, rays)
+        if library.all_known_true(infinite):
+            return library.xp.full(infinite.shape, np.inf)
+    if caps is None and any(rays.forces.hybrid):
+        caps = hybrid_caps(library, a, b, layout, rays)
+    workers = count_threads(n_jobs) if layout.n_points >= _THREADED_POINTS else 1
+    is_integer = a.dtype == b.dtype == bool
+    is_double = (rays.needs_double(layout) and not is_integer) or any(map(library.is_double, (a, b)))
+    for dtype in (np.float64,) if is_double else (np.float32, np.float64):
+        correlation = correlate(
+            library, library.cast(a, dtype), library.cast(b, dtype), layout, workers, is_integer
+        )
+        histograms, sensitivities = finite_histograms(correlation, rays, caps)
+        noise = correlation.noise
+        del correlation  # Two would not fit in memory.
+        # Rounding to integers removes noise under 1.
+        if (
+            dtype is np.float64
+            or not sensitivities.any()
+            or (is_integer and library.all_known_true(noise < 1))
+        ):
+            break
         least_safe_peaks = noise[:, None] * library.constant(sensitivities / _TOLERANCE)
         if library.all_known_true(least_safe_peaks <= histograms.max(-1)):
-            return histograms
-        self._use_double()
-        return self._finite_histograms(rays, caps)
+            break
+    histograms = land_missed(library, histograms.astype(np.float64, copy=False), a, b, layout, rays)
+    return histograms if infinite is None else library.xp.where(infinite, np.inf, histograms)

@@ -42,21 +42,13 @@ def sphere_directions(n: int) -> np.ndarray:
         raise ValueError(
             f"The number of directions must be an integer from 1 to {MAX_DIRECTIONS}, not {n!r}."
         )
-    if n % 2:
-        return cap_directions(n, depth=2.0)  # the whole sphere
-    half = cap_directions(n // 2, depth=1.0)  # one hemisphere
-    return np.concatenate([half, -half])
-
-
-def cap_directions(n: int, depth: float) -> np.ndarray:
-    """Return a Fibonacci spiral of `n` unit vectors over the cap that reaches `depth` down from the first axis's pole.
-
-    A depth of 2 is the whole sphere. Each vector stands for the solid angle 2π · depth / n.
-    """
-    drops = (np.arange(n) + 0.5) * (depth / n)
+    # Equal steps along the first axis cut the sphere into bands of equal area.
+    steps = np.arange(n if n % 2 else n // 2)
+    drops = (steps + 0.5) * (2 / n)
     radii = np.sqrt(drops * (2 - drops))
-    angles = np.arange(n) * _GOLDEN_ANGLE
-    return np.column_stack([1 - drops, radii * np.cos(angles), radii * np.sin(angles)])
+    angles = steps * _GOLDEN_ANGLE
+    spiral = np.column_stack([1 - drops, radii * np.cos(angles), radii * np.sin(angles)])
+    return spiral if n % 2 else np.concatenate([spiral, -spiral])
 
 
 #: A relation sorts its forces into bins around these directions.

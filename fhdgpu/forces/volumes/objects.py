@@ -34,18 +34,20 @@ def _check_size(shape: tuple[int, ...], name: str) -> None:
 def volume_pairs(a: Any, b: Any) -> BroadcastPairs:
     """Return the pairs that broadcasting makes of two (..., D, H, W) stacks of volumes, once their size is checked."""
     volumes = BroadcastPairs(a, b, n_axes=3)
-    _check_size(
-        volumes.arrays[0].shape, "a"
-    )  # Broadcasting has checked that `b`'s volumes have the same size.
+    # Broadcasting has checked that `b`'s volumes have the same size.
+    _check_size(volumes.arrays[0].shape, "a")
     return volumes
 
 
-def crisp_crop(crop: Crop) -> Crop:
-    """Return a copy on the host of the voxels that have at least half of a crop's highest membership."""
-    if not crop.values.size:
-        return _EMPTY
+def host_crop(crop: Crop) -> Crop:
+    """Return a crop as `VolumeRegions` takes it."""
     values = to_host(crop.values)
-    mask = values if values.dtype == bool else (values >= values.max() / 2) & (values > 0)
+    return Crop(np.ascontiguousarray(values, bool if values.dtype == bool else float), crop.origin)
+
+
+def crisp_crop(crop: Crop) -> Crop:
+    """Return the voxels that have at least half of a crop's highest membership."""
+    mask = crop.values >= crop.values.max(initial=0) / 2
     box = bounding_boxes(mask[None])[0]
     return Crop(mask[slices_of(box)].copy(), tuple((box[0] + crop.origin).tolist()))
 

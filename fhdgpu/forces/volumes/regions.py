@@ -1,4 +1,4 @@
-"""Measuring pairs of crisp volumes on the host: forces, gaps, overlap, contact and enclosure."""
+"""Measuring pairs of volumes on the host: forces, gaps, overlap, contact and enclosure."""
 
 import functools
 import math
@@ -14,9 +14,14 @@ from ..soft.crops import Crop, boxes_of
 from ..soft.rays import PairLayout, Rays
 from .directions import BINS, N_SUMS, bin_cube
 
-#: This is the error message for a force that has no finite sum.
-UNBOUNDED = "Objects that overlap (force ≥ 1) or touch (force ≥ 2) attract without bound: use force='hybrid'."
+_UNBOUNDED = (
+    "Objects that overlap (force ≥ 1) or touch (force ≥ 2) attract without bound: use force='hybrid'."
+)
 _BATCHES_PER_THREAD = 16
+# These are the axis and the step to each of a voxel's six neighbors.
+_FACES = [
+    (axis, tuple(sign * (axis == other) for other in range(3))) for axis in range(3) for sign in (-1, 1)
+]
 # Enclosure is sampled at this many points of an object, along this many lines in a plane, in this many parallel slabs.
 _N_POINTS = 512
 _N_LINES = 12
@@ -36,6 +41,11 @@ class _Sample(NamedTuple):
     axes: np.ndarray  # (3, 3): the principal axes as rows, the longest first
 
 
+def _size(mask: np.ndarray) -> float:
+    """Return the sum of a mask's memberships."""
+    return np.count_nonzero(mask) if mask.dtype == bool else mask.sum()
+
+
 class VolumeRegions:
     """The objects of a volume, with the measures that relations need. They may overlap.
 
@@ -44,7 +54,7 @@ class VolumeRegions:
     Attributes
     ----------
     crops : list of Crop
-        Each object's C-contiguous boolean mask, on the host.
+        Each object's C-contiguous boolean mask, on the host. For `force_sums`, it may hold float64 memberships.
     axes : (3, 3) float64
         Each column is the physical step from a voxel to the next along one axis. Vectors are in the order z, y, x.
     is_anatomical : bool
@@ -80,28 +90,24 @@ class VolumeRegions:
     @functools.cached_property
     def areas(self) -> np.ndarray:
         """Each object's volume."""
-        return np.array([np.count_nonzero(crop.values) for crop in self.crops]) * self._voxel_volume
+        return np.array([_size(crop.values) for crop in self.crops]) * self._voxel_volume
 
     @functools.cached_property
     def _forest(self) -> tuple[np.ndarray, np.ndarray]:
         """The nodes of all objects' k-d trees, and the row of each one's root."""
         from ..ops.voxel_trees import build_tree
 
-        trees = list(
-            map_threads(
-                lambda crop: build_tree(crop.values, crop.origin, self.spacing), self.crops, self.n_jobs
-            )
-        )
+        def build(crop: Crop) -> np.ndarray:
+            return build_tree(crop.values, crop.origin, self.spacing)
+
+        trees = list(map_threads(build, self.crops, self.n_jobs))
         return np.concatenate(trees), offsets_of([len(tree) for tree in trees])
 
     def _in_batches(self, function: Callable[[slice], Any], count: int) -> None:
         """Call a function on slices that cover `count` pairs, on threads."""
         step = max(1, count // (_BATCHES_PER_THREAD * count_threads(self.n_jobs)))
-        list(
-            map_threads(
-                function, (slice(first, first + step) for first in range(0, count, step)), self.n_jobs
-            )
-        )
+        batches = (slice(first, first + step) for first in range(0, count, step))
+        list(map_threads(function, batches, self.n_jobs))
 
     def _box_gaps(self, pairs: np.ndarray) -> np.ndarray:
         """Return the voxels between each pair's bounding boxes along their widest gap. Overlap is negative."""
@@ -125,17 +131,19 @@ class VolumeRegions:
         for row in np.flatnonzero(self._box_gaps(pairs) < 0):
             a, b = (self.crops[index] for index in pairs[row])
             in_a, in_b = facing_parts(a.values, b.values, a.layout_against(b), (0, 0, 0))
-            counts[row] = np.count_nonzero(in_a & in_b)
+            counts[row] = _size(np.minimum(in_a, in_b))
         return counts * self._voxel_volume
 
     def contacts(self, pairs: np.ndarray) -> np.ndarray:
         """Return the area of the faces between voxels that are only in one object and voxels only in the other."""
-        from ..ops.voxel_masks import count_shared_faces
-
         counts = np.zeros((len(pairs), 3))
         for row in np.flatnonzero(self._box_gaps(pairs) <= 0):
             a, b = (self.crops[index] for index in pairs[row])
-            count_shared_faces(a.values, b.values, a.layout_against(b).offset, counts[row])
+            only_a, only_b, layout = a.values.astype(bool), b.values.astype(bool), a.layout_against(b)
+            in_a, in_b = facing_parts(only_a, only_b, layout, (0, 0, 0))
+            in_a[...], in_b[...] = in_a > in_b, in_b > in_a
+            for axis, step in _FACES:
+                counts[row, axis] += _size(np.logical_and(*facing_parts(only_a, only_b, layout, step)))
         return counts @ np.linalg.norm(np.cross(self.axes.T[[1, 2, 0]], self.axes.T[[2, 0, 1]]), axis=1)
 
     def force_sums(self, pairs: np.ndarray, forces: Forces) -> np.ndarray:
@@ -160,7 +168,7 @@ class VolumeRegions:
             # The sum diverges for overlap from r = 1, for a shared face from r = 2, and for an edge from r = 3.
             meets = self.intersections(pairs).any() or (exponent >= 2 and self.contacts(pairs).any())
             if meets or (exponent >= 3 and not self.distances(pairs).all()):
-                raise ValueError(UNBOUNDED)
+                raise ValueError(_UNBOUNDED)
         nodes, roots = self._forest
         bins = bin_cube()
 
@@ -215,7 +223,8 @@ class VolumeRegions:
         hits = hits.reshape(_N_POINTS, len(bases), _N_LINES).swapaxes(0, 1)
 
         # The slabs are level with the referent, and avoid the argument's ends: a ball in a dent is not surrounded.
-        heights, b_heights = (bases[:, 0] @ self.axes @ sample.points.T for sample in (a, b))
+        heights = bases[:, 0] @ self.axes @ a.points.T
+        b_heights = bases[:, 0] @ self.axes @ b.points.T
         lengths = np.ptp(heights, axis=1)
         margins = np.minimum(lengths / 3, np.sqrt(a.volume / lengths / math.pi))
         bottoms = np.maximum(heights.min(axis=1) + margins, b_heights.min(axis=1))

@@ -89,7 +89,7 @@ def _count_objects(path: Path) -> int:
 def _read_objects(path: str, spacing: Any) -> tuple[Scan, dict[tuple[int, int], Crop]]:
     """Read a file, and return it with its objects by layer and label."""
     scan = read_scan(path, None if spacing is None else spacing_of(spacing, 3))
-    objects = {}
+    objects: dict[tuple[int, int], Crop] = {}
     for number, layer in enumerate(scan.layers):
         labels = integer_labels(layer, path)
         plane = labels[len(labels) // 2]
@@ -106,9 +106,8 @@ def read_file(source: str, options: ReadOptions) -> Scene:
     """Return the scene of a label volume."""
     scan, objects = _read_objects(source, options.spacing)
     ids = [label for _, label in objects]
-    if len(set(ids)) < len(
-        ids
-    ):  # Each of Slicer's layers counts from 1, so its segments are numbered instead.
+    # Each of Slicer's layers counts from 1, so its segments are numbered instead.
+    if len(set(ids)) < len(ids):
         in_order = list(scan.names | objects)
         ids = [in_order.index(key) + 1 for key in objects]
     labels = [options.names.get(id) or scan.names.get(key) for id, key in zip(ids, objects, strict=True)]
