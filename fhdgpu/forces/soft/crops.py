@@ -28,11 +28,6 @@ def bounding_boxes(masks: Array) -> np.ndarray:
     if not masks.size:
         return boxes
     with on_gpu_of(masks):
-        first_pixels = masks[(slice(None), *[0] * len(shape))]
-        last_pixels = masks[(slice(None), *[-1] * len(shape))]
-        if bool(first_pixels.all()) and bool(last_pixels.all()):  # as in every softmax output
-            boxes[:, 1] = shape
-            return boxes
         inside = masks if masks.dtype == bool else masks != 0
         # Each round finds the extent along the first remaining axis, and then reduces that axis away.
         for axis, side in enumerate(shape):
@@ -45,8 +40,6 @@ def bounding_boxes(masks: Array) -> np.ndarray:
 
 def enclosing_box(boxes: np.ndarray) -> np.ndarray:
     """Return the (2, axes) start and stop of the box around all (boxes, 2, axes) boxes that are not empty."""
-    if len(boxes) == 1:
-        return boxes[0]
     starts = boxes[:, 0]
     stops = boxes[:, 1]
     is_present = stops[:, 0] > starts[:, 0]
@@ -167,7 +160,7 @@ class MaskStack:
             if values.dtype.kind == "f" and values.size:
                 # NaN is not zero, so whatever is wrong lies inside the window.
                 values = check_unit_range(values, name, MEMBERSHIP_ADVICE)
-                is_soft = _are_soft(values)
+                is_soft = to_host(((values > 0) & (values < 1)).any(axis=tuple(range(1, values.ndim))))
             if values.dtype != bool and not is_soft.any():
                 values = values != 0
         return cls(values, tuple(window[0].tolist()), boxes, is_soft)
@@ -177,14 +170,6 @@ class MaskStack:
         start, stop = self.boxes[number]
         box = np.maximum(np.stack([start, stop]) - self.origin, 0)
         return Crop(self.values[(number, *slices_of(box))], tuple(start.tolist()))
-
-
-def _are_soft(masks: Array) -> np.ndarray:
-    """Return whether each mask has a value strictly between 0 and 1. For a softmax output, the first pixel tells."""
-    is_cheap_to_read = isinstance(masks, np.ndarray) and len(masks) == 1
-    if is_cheap_to_read and 0 < float(masks[(0,) * masks.ndim]) < 1:
-        return np.ones(1, bool)
-    return to_host(((masks > 0) & (masks < 1)).any(axis=tuple(range(1, masks.ndim))))
 
 
 def paste_crops(crops: list[Crop], boxes: np.ndarray) -> MaskStack:

@@ -79,12 +79,13 @@ def land_missed(
     is_missed = ~is_hit & (a_size * b_size > 0)
     offset = a_centroid - b_centroid
     # The mean squared distance between the objects' points stays right for parts on both sides of the referent.
-    squared_offset = (offset**2).sum(-1)[..., None].clip(min(rays.spacing) ** 2, None)
-    squared_distance = squared_offset + a_variance + b_variance
+    squared_offset = (offset**2).sum(-1)[..., None]
+    least = min(rays.spacing) ** 2
+    squared_distance = (squared_offset + a_variance + b_variance).clip(least, None)
 
     # A bin's share falls linearly to 0 at the distance of its neighbors. Without an offset, all get the same.
     bin_size = 2 * math.pi * (rays.n_axes - 1) / len(rays.directions)
-    gaps = (offset / squared_offset**0.5)[..., None, :] - directions
+    gaps = (offset / squared_offset.clip(least, None) ** 0.5)[..., None, :] - directions
     chords = (gaps**2).sum(-1).clip(_TINY, None) ** 0.5
     shares = (1 - chords / bin_size ** (1 / (rays.n_axes - 1))).clip(0, None)
     shares = shares + (shares.sum(-1)[..., None] == 0)
