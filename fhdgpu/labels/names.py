@@ -1,19 +1,17 @@
 """Matching the file names in a table of labels, as someone wrote them, with the images' paths."""
 
+import bisect
 import functools
 import itertools
-import logging
 import operator
 import os
 import posixpath
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
 
 from ..text_tables import clean_text
 from .folders import SPLIT_FOLDER
-from .values import clean_label
 
 #: Stands in for an image's position where a name matches several images.
 AMBIGUOUS = -1
@@ -53,7 +51,6 @@ class NameFinder:
         # An image's own spelling has priority, in case two files differ only in how an accent is encoded.
         self._position_by_path = {_normalize(path): position for position, path in enumerate(paths)}
         self._position_by_path.update((path, position) for position, path in enumerate(paths))
-        self._tails_by_depth: dict[int, dict[str, int]] = {}
         self._real_folder = functools.cache(self._resolve_folder)
 
     def find_all(self, names: Sequence[str]) -> list[int | None]:
@@ -80,32 +77,22 @@ class NameFinder:
 
     def _find_tail(self, name: str) -> int | None:
         """Look up a name among the last components of the images' absolute paths."""
-        depth = name.count("/") + 1
-        if depth > self._max_depth:
-            return None
-        if depth not in self._tails_by_depth:
-            self._tails_by_depth[depth] = self._index_tails(depth)
-        return self._tails_by_depth[depth].get(name.casefold())
+        start = f"/{name}".casefold()[::-1]
+        first = bisect.bisect_left(self._reversed_paths, (start,))
+        found = [
+            position for path, position in self._reversed_paths[first : first + 2] if path.startswith(start)
+        ]
+        return AMBIGUOUS if len(found) > 1 else next(iter(found), None)
 
     @functools.cached_property
-    def _absolute_paths(self) -> list[str]:
-        """Return the images' absolute paths, normalized and case-folded."""
-        return [_normalize(posixpath.join(self._root, path)).casefold() for path in self.paths]
+    def _reversed_paths(self) -> list[tuple[str, int]]:
+        """Return each image's absolute path, with and without suffix, beside its position.
 
-    @functools.cached_property
-    def _max_depth(self) -> int:
-        """Return the greatest number of components in an image's absolute path."""
-        return max((path.count("/") for path in self._absolute_paths), default=0) + 1
-
-    def _index_tails(self, depth: int) -> dict[str, int]:
-        """Return the images' positions by the last `depth` components of their paths, with and without suffix."""
-        positions: dict[str, int] = {}
-        for position, path in enumerate(self._absolute_paths):
-            tail = "/".join(path.rsplit("/", depth)[-depth:])
-            without_suffix, _ = posixpath.splitext(tail)
-            for name in {tail, without_suffix}:
-                positions[name] = AMBIGUOUS if name in positions else position
-        return positions
+        The paths are written backward and sorted, which puts those with the same tail next to each other.
+        """
+        paths = ("/" + _normalize(posixpath.join(self._root, path)).casefold() for path in self.paths)
+        forms = ({path, posixpath.splitext(path)[0]} for path in paths)
+        return sorted((form[::-1], position) for position, own in enumerate(forms) for form in own)
 
     def _resolve_folder(self, folder: str) -> str | None:
         """Return a folder's real path, or None if it is not on this machine. Network shares are never visited."""
@@ -120,84 +107,29 @@ class NameFinder:
         Such a name is a former root folder, which does not exist here, followed by an image's relative path.
         Only one former root is accepted: the one whose last folders agree best with those of the present root.
         """
-        candidates = {name: found for name in names if (found := self._split_off_root(name))}
-        roots = {root for root, _ in candidates.values() if self._real_folder(root) is None}
-        if not roots:
+        matches: dict[str, dict[str, int]] = defaultdict(dict)  # by former root
+        for name in names:
+            path = _normalize(name)
+            for slash in re.finditer("/", path) if _ABSOLUTE.match(path) else ():
+                if (position := self._position_by_path.get(path[slash.end() :])) is not None:
+                    matches[path[: slash.start()]][name] = position
+                    break
+        agreements = {
+            root: self._common_last_folders(root) for root in matches if not self._real_folder(root)
+        }
+        n_common = max(agreements.values(), default=0)
+        best = [root for root, count in agreements.items() if count == n_common]
+        if len(best) != 1:
             return {}
-        agreement = Counter({root: self._count_common_last_folders(root) for root in roots})
-        ((former_root, n_common),) = agreement.most_common(1)
-        is_tie = list(agreement.values()).count(n_common) > 1
-        if is_tie:
-            return {}
-        matches = {name: position for name, (root, position) in candidates.items() if root == former_root}
         if n_common:
-            return matches
+            return matches[best[0]]
         # The roots have different names. They must not be two splits, such as train and test, and a bare file
         # name is then too little evidence.
-        if any(SPLIT_FOLDER.fullmatch(posixpath.basename(root)) for root in (former_root, self._root)):
+        if any(SPLIT_FOLDER.fullmatch(posixpath.basename(root)) for root in (best[0], self._root)):
             return {}
-        return {name: position for name, position in matches.items() if "/" in self.paths[position]}
+        return {name: position for name, position in matches[best[0]].items() if "/" in self.paths[position]}
 
-    def _split_off_root(self, name: str) -> tuple[str, int] | None:
-        """If an absolute name ends in an image's relative path, return what precedes it and the image's position."""
-        name = _normalize(name)
-        if not _ABSOLUTE.match(name):
-            return None
-        components = name.split("/")
-        for start in range(1, len(components)):
-            position = self._position_by_path.get("/".join(components[start:]))
-            if position is not None:
-                return "/".join(components[:start]), position
-        return None
-
-    def _count_common_last_folders(self, other_root: str) -> int:
+    def _common_last_folders(self, other_root: str) -> int:
         """Return how many of its last folders a path has in common with the root."""
-        other_folders = other_root.casefold().split("/")[::-1]
-        own_folders = self._root.casefold().split("/")[::-1]
-        return len(list(itertools.takewhile(bool, map(operator.eq, other_folders, own_folders))))
-
-
-class LabelEntry(NamedTuple):
-    """A file name and its label, as the user gave them."""
-
-    source: str  # for error messages, such as "labels.csv, row 7"
-    name: str
-    position: int | None  # as from `NameFinder.find_all`
-    label: Any
-
-
-def assign_labels(finder: NameFinder, entries: Iterable[LabelEntry]) -> list[Any]:
-    """Return each image's label, or None. Raise ValueError for an ambiguous name or conflicting labels.
-
-    Names of other images are passed over. They are reported only if some image has no label, as after a typing error.
-    """
-    labels: list[Any] = [None] * len(finder.paths)
-    unmatched = []
-    for source, name, position, given_label in entries:
-        if position is None:
-            unmatched.append(name)
-            continue
-        label = clean_label(given_label)
-        if label is None:
-            continue
-        if position == AMBIGUOUS:
-            raise ValueError(
-                f"{source}: several stored images are called {name}. Add the folder and the file's suffix."
-            )
-        if labels[position] not in (None, label):
-            raise ValueError(f"{source}: {name} is labelled both {labels[position]} and {label}.")
-        labels[position] = label
-    if unmatched and None in labels:
-        logging.getLogger("fhdgpu").warning(
-            "No image matches %d of the labels' file names, such as %s.", len(unmatched), unmatched[0]
-        )
-    return labels
-
-
-def no_match_error(finder: NameFinder, source: str, names: Iterable[str]) -> ValueError:
-    """Return the error for labels that name no image, with an example of their names and one of the images'."""
-    example = next((name for name in names if IMAGE_SUFFIX.search(name)), None)
-    their_names = "" if example is None else f" It has names like {example}."
-    return ValueError(
-        f"{source} names none of the stored images.{their_names} It needs names like {finder.paths[0]}."
-    )
+        folders = (reversed(root.casefold().split("/")) for root in (other_root, self._root))
+        return sum(itertools.takewhile(bool, map(operator.eq, *folders)))

@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from ..text_tables import clean_text
 
 
-def _compile(pattern: str, argument: str) -> re.Pattern[str]:
-    """Compile a pattern with its accents composed (NFC). `argument` is its parameter's name, for errors."""
+def search_paths(paths: Sequence[str], pattern: str, argument: str) -> list[re.Match[str] | None]:
+    """Return the pattern's match in each path, or None, whether its accents are composed or not.
+
+    `argument` is the pattern's name in errors.
+    """
     try:
-        return re.compile(unicodedata.normalize("NFC", pattern))
+        search = re.compile(unicodedata.normalize("NFC", pattern)).search
     except re.error as error:
         raise ValueError(f"`{argument}` '{pattern}' is not a regular expression: {error}.") from None
-
-
-def search_paths(paths: Sequence[str], pattern: str, argument: str) -> list[re.Match[str] | None]:
-    """Return the pattern's match in each path, or None, whether its accents are composed or not."""
-    search = _compile(pattern, argument).search
     return [search(unicodedata.normalize("NFC", path)) for path in paths]
 
 

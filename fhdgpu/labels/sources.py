@@ -10,9 +10,9 @@ from ..images import ImageList, template_of
 from ..inputs.paths import absolute, common_folder, relative
 from ..store import Store
 from .folders import folder_labels
-from .names import IMAGE_SUFFIX, LabelEntry, NameFinder, assign_labels, no_match_error
+from .names import IMAGE_SUFFIX, NameFinder
 from .patterns import pattern_labels
-from .tables import ChosenColumns, Column, csv_labels, data_frame_labels, is_file_heading
+from .tables import ChosenColumns, Column, csv_labels, data_frame_labels, is_file_heading, mapped_labels
 from .values import clean_label
 
 
@@ -76,11 +76,19 @@ def labels_of(
         return folder_labels(paths, root, split_matches)
     if not (_is_table(labels) or isinstance(labels, Mapping) or _has_named_index(labels)):
         return _labels_in_order(labels, len(paths))
-    distinct_paths = list(dict.fromkeys(paths))
-    matched_labels = _labels_by_name(distinct_paths, root, labels, columns)
-    if matched_labels is None:
+    is_file = isinstance(labels, str | os.PathLike)
+    finder = NameFinder(list(dict.fromkeys(paths)), root, os.fspath(Path(labels).parent) if is_file else "")
+    if is_file:
+        found = csv_labels(finder, labels, columns)
+    elif _is_table(labels):
+        found = data_frame_labels(
+            finder, labels.reset_index() if _has_named_index(labels) else labels, columns
+        )
+    elif isinstance(labels, Mapping) or _are_file_names(finder, list(map(str, labels.index))):
+        found = mapped_labels(finder, labels)
+    else:
         return _labels_in_order(labels, len(paths))
-    label_of_path = dict(zip(distinct_paths, matched_labels, strict=True))
+    label_of_path = dict(zip(finder.paths, found, strict=True))
     return [label_of_path[path] for path in paths]
 
 
@@ -97,29 +105,9 @@ def _has_named_index(labels: Any) -> bool:
     )
 
 
-def _labels_by_name(paths: Sequence[str], root: str, labels: Any, columns: ChosenColumns) -> list[Any] | None:
-    """Return each image's label from a table, dict or Series that names the files.
-
-    Return None for a Series whose index turns out to hold something other than file names.
-    """
-    if isinstance(labels, str | os.PathLike):
-        return csv_labels(NameFinder(paths, root, os.fspath(Path(labels).parent)), labels, columns)
-    finder = NameFinder(paths, root)
-    if _is_table(labels):
-        frame = labels.reset_index() if _has_named_index(labels) else labels
-        return data_frame_labels(finder, frame, columns)
-    pairs = list(labels.items())
-    names = [os.fspath(key) if isinstance(key, os.PathLike) else str(key) for key, _ in pairs]
-    positions = finder.find_all(names)
-    if all(position is None for position in positions):
-        if isinstance(labels, Mapping) or any(map(IMAGE_SUFFIX.search, names)):
-            raise no_match_error(finder, "`labels`", names)
-        return None
-    entries = (
-        LabelEntry("`labels`", name, position, label)
-        for name, position, (_, label) in zip(names, positions, pairs, strict=True)
-    )
-    return assign_labels(finder, entries)
+def _are_file_names(finder: NameFinder, names: list[str]) -> bool:
+    """Return whether any of the names in a Series' index has an image's suffix, or names one of the images."""
+    return any(map(IMAGE_SUFFIX.search, names)) or any(found is not None for found in finder.find_all(names))
 
 
 def _labels_in_order(labels: Any, count: int) -> list[Any]:

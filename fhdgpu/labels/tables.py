@@ -1,18 +1,20 @@
-"""Class labels from a CSV file or a DataFrame, as people and spreadsheets write them.
+"""Class labels from a CSV file, a DataFrame or a dict, as people and spreadsheets write them.
 
 The encoding, the separator, the header row and the two columns are all detected. Where the table could be
 read in two ways, that is an error and not a guess.
 """
 
 import itertools
+import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..text_tables import MAX_ROWS_TO_HEADER, SEPARATORS, clean_text, read_text, simplify, split_rows
-from .names import IMAGE_SUFFIX, LabelEntry, NameFinder, assign_labels, no_match_error
+from .names import AMBIGUOUS, IMAGE_SUFFIX, NameFinder
+from .values import clean_label
 
 _MAX_COLUMNS = 1000
 # Headings are compared as `simplify` gives them.
@@ -86,14 +88,17 @@ def data_frame_labels(finder: NameFinder, frame: Any, columns: ChosenColumns) ->
     return _table_labels(finder, _LabelTable("`labels`", header, rows, 1), columns)
 
 
+def mapped_labels(finder: NameFinder, labels: Any) -> list[Any]:
+    """Return each image's label from a dict or a Series, whose keys are file names."""
+    rows = [[name, label] for name, label in labels.items()]
+    return _table_labels(finder, _LabelTable("`labels`", [], rows, 1), ChosenColumns(1, 2))
+
+
 def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenColumns) -> _LabelTable:
     """Split CSV text at a separator, and find its header. `file` is the name for error messages."""
     rows = split_rows(text, separator, file)
-    header_position = _find_header(rows, columns)
-    if header_position is None:
-        return _LabelTable(os.fspath(file), [], rows, first_row_number=1)
-    start = header_position + 1
-    return _LabelTable(os.fspath(file), rows[header_position], rows[start:], first_row_number=start + 1)
+    start = _header_number(rows, columns)
+    return _LabelTable(os.fspath(file), rows[start - 1] if start else [], rows[start:], start + 1)
 
 
 def is_file_heading(heading: Any) -> bool:
@@ -101,26 +106,25 @@ def is_file_heading(heading: Any) -> bool:
     return bool(_FILE_HEADING.fullmatch(simplify(str(heading))))
 
 
-def _find_header(rows: list[list[str]], columns: ChosenColumns) -> int | None:
-    """Return the position of the row above the first file name that has the most known headings, or None."""
+def _header_number(rows: list[list[str]], columns: ChosenColumns) -> int:
+    """Return the number, from 1, of the row above the first file name that has the most known headings, or 0."""
     known = {*_ALL_LABEL_HEADINGS, "id", "name"}
     known |= {simplify(column) for column in columns if isinstance(column, str) and not column.isdecimal()}
     scores = {}
-    for position, row in enumerate(rows[:MAX_ROWS_TO_HEADER]):
+    for number, row in enumerate(rows[:MAX_ROWS_TO_HEADER], 1):
         if any(map(IMAGE_SUFFIX.search, row)):
             break
         headings = [simplify(cell) for cell in row if cell]
         n_known = sum(heading in known or is_file_heading(heading) for heading in headings)
         if n_known and len(row) > 1:
-            scores[position] = (n_known, len(headings))
-    return max(scores, key=scores.__getitem__, default=None)
+            scores[number] = (n_known, len(headings))
+    return max(scores, key=scores.__getitem__, default=0)
 
 
 def _count_file_names(finder: NameFinder, table: _LabelTable) -> int:
     """Return how many different cells name an image, among the rows that have more than one cell."""
-    rows = [row for row in table.rows if len(row) > 1]
-    cells = [cell for row in rows for cell in row]
-    return len({cell for cell, found in zip(cells, finder.find_all(cells), strict=True) if found is not None})
+    cells = list({cell for row in table.rows if len(row) > 1 for cell in row})
+    return sum(position is not None for position in finder.find_all(cells))
 
 
 def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns) -> list[Any]:
@@ -133,17 +137,33 @@ def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns
         matched_rows = [row for row, at in zip(table.rows, positions, strict=True) if at is not None]
         label_column = _find_label_column(table, matched_rows, file_column)
 
-    def entries() -> Iterator[LabelEntry]:
-        for number, (row, position) in enumerate(
-            zip(table.rows, positions, strict=True), table.first_row_number
-        ):
-            if max(file_column, label_column) < len(row) and row[file_column]:
-                source = f"{table.source}, row {number}"
-                if position is not None:
-                    _check_row(row, table.header, label_column, source)
-                yield LabelEntry(source, row[file_column], position, row[label_column])
-
-    return assign_labels(finder, entries())
+    labels: list[Any] = [None] * len(finder.paths)
+    unmatched = []
+    for number, (row, position) in enumerate(zip(table.rows, positions, strict=True), table.first_row_number):
+        if max(file_column, label_column) >= len(row) or row[file_column] == "":
+            continue
+        name = row[file_column]
+        if position is None:
+            unmatched.append(name)
+            continue
+        source = f"{table.source}, row {number}"
+        _check_row(row, table.header, label_column, source)
+        label = clean_label(row[label_column])
+        if label is None:
+            continue
+        if position == AMBIGUOUS:
+            raise ValueError(
+                f"{source}: several stored images are called {name}. Add the folder and the suffix."
+            )
+        if labels[position] not in (None, label):
+            raise ValueError(f"{source}: {name} is labelled both {labels[position]} and {label}.")
+        labels[position] = label
+    # Names of other images are reported only if some image has no label, as after a typing error.
+    if unmatched and None in labels:
+        logging.getLogger("fhdgpu").warning(
+            "No image matches %d of the labels' file names, such as %s.", len(unmatched), unmatched[0]
+        )
+    return labels
 
 
 def _check_row(row: list[Any], header: list[str], label_column: int, source: str) -> None:
@@ -204,7 +224,11 @@ def _match_file_column(
     matches = {column: finder.find_all(table.texts(column)) for column in candidates}
     counts = {column: len(set(positions) - {None}) for column, positions in matches.items()}
     if not any(counts.values()):
-        raise no_match_error(finder, table.source, itertools.chain(*map(table.texts, candidates)))
+        example = next(filter(IMAGE_SUFFIX.search, itertools.chain(*map(table.texts, candidates))), None)
+        their_names = "" if example is None else f" It has names like {example}."
+        raise ValueError(
+            f"{table.source} names none of the stored images.{their_names} It needs names like {finder.paths[0]}."
+        )
     best = max(counts, key=counts.__getitem__)
 
     def is_rival(column: int) -> bool:
