@@ -189,3 +189,17 @@ def test_ids_come_from_a_multiindex():
 def test_a_wrong_system_is_refused(a, options, message):
     with pytest.raises(ValueError, match=message):
         relate(a, Point(1, 1), **options)
+
+
+@pytest.mark.parametrize("meters", [30, 3000, 100_000])
+def test_lines_pull_by_their_length_in_meters_and_are_inside_by_it(meters):
+    # A road turns a corner, is joined by another and is partly retraced. At 70° N a degree east is a third of one north.
+    road = shapely.MultiLineString([[(-1, 1), (-1, 0), (1, 0), (-1, 0)], [(0.3, 0), (0.3, 0.5)]])
+    shapes = [road, box(-2, 0.25, 2, 2), Point(0.4, -0.3), shapely.LineString([(1.5, -1), (1.1, 0.1)])]
+    local = geopandas.GeoSeries(shapes, crs="+proj=aeqd +lat_0=70 +lon_0=20 +ellps=WGS84")
+    local = local.scale(meters, meters, origin=(0, 0)).segmentize(meters / 10)
+    expected = relate(local[:1], local[1:], crs="planar")
+    found = relate(local[:1].to_crs(4326), local[1:].to_crs(4326))
+    assert found.inside[0] == pytest.approx(1 / 3.5, abs=0.005)
+    np.testing.assert_allclose(found.strength, expected.strength, atol=0.01)
+    assert angle_error(found.angle, expected.angle).max() < 1 + meters / 40_000  # Meridians converge.

@@ -7,12 +7,14 @@ import shapely
 
 from ...runtime import Backend, offsets_of
 from ..ops import CONTACT_FRACTION, Polygons
-from .globe import Globe, Outlines, unit
+from .globe import Globe, Outlines, expand, unit
 from .polygons import PolygonRegions
 
-# Edges are cut into pieces of this many degrees for directions and areas, and of fewer for finding the nearest points.
+# Edges are cut into pieces of this many degrees for directions and areas, and of fewer for lines and nearest points.
 _STEP = 1.0
 _FINE_STEP = 0.25
+# A line of fewer degrees, a tenth of a millimeter, is like a point.
+_SHORTEST_LINE = 1e-9
 
 
 class GeographicRegions(PolygonRegions):
@@ -33,7 +35,14 @@ class GeographicRegions(PolygonRegions):
         super().__init__(backend, self._globe.cut_at_antimeridian(geometries), counts, (1, 1))
         self._own_sizes = (self.bounds[:, 2:] - self.bounds[:, :2]).max(axis=1)
         self._fine_outlines = Outlines(self._globe, self._geometries, _FINE_STEP)
-        self._outlines = Outlines(self._globe, self.polygons, _STEP)
+        # A line's polygon is far narrower than its edges bend, so the line is widened anew on the globe.
+        is_long = shapely.length(self._geometries) > _SHORTEST_LINE * self._globe.degree
+        self._is_line = is_line = is_long & (shapely.area(self._geometries) == 0)
+        shapes = np.where(is_line, self._geometries, self.polygons)
+        self._outlines = Outlines(self._globe, shapes, np.where(is_line, _FINE_STEP, _STEP))
+        widths = np.zeros(len(shapes))
+        widths[is_line] = self._half_widths(self.polygons[is_line])
+        self._outlines.widen(widths)
         self._n_vertices = np.diff(self._outlines.starts)
         self.areas, self._middles, self._radii = self._outlines.moments()
         self.diameters = 2 * self._globe.radius * self._radii
@@ -41,12 +50,20 @@ class GeographicRegions(PolygonRegions):
         self.centroids = self._globe.radius * self._middles @ view.T
         self.bounds = np.tile(self.centroids, 2) + np.outer(self.diameters / 2, [-1, -1, 1, 1])
 
-    def _areas_of(self, geometries: np.ndarray) -> np.ndarray:
-        """Return the areas in square meters of geometries that are in the coordinates of `polygons`."""
+    def _half_widths(self, strips: np.ndarray) -> np.ndarray:
+        """Return half the width of long, thin polygons, in meters as at the equator."""
+        meters_per_unit = np.radians(self._globe.radius) / self._globe.degree
+        return shapely.area(strips) / shapely.length(strips) * meters_per_unit
+
+    def _areas_of(self, geometries: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+        """Return the square meters of geometries that are each cut from the polygon of an index in `wholes`."""
         parts, owners = shapely.get_parts(geometries, return_index=True)
         has_area = shapely.area(parts) > 0
-        areas, _, _ = Outlines(self._globe, shapely.orient_polygons(parts[has_area]), _STEP).moments()
-        return np.bincount(owners[has_area], areas, len(geometries))
+        parts, owners = parts[has_area], owners[has_area]
+        outlines = Outlines(self._globe, shapely.orient_polygons(parts), _STEP)
+        as_strips = self._half_widths(parts) * outlines.perimeters()
+        areas = np.where(self._is_line[wholes[owners]], as_strips, outlines.moments()[0])
+        return np.bincount(owners, areas, len(geometries))
 
     def center_distances(self, pairs: np.ndarray) -> np.ndarray:
         """Return the length of the chord between each pair's centroids."""
@@ -92,8 +109,9 @@ class GeographicRegions(PolygonRegions):
         objects = pairs.ravel()
         counts = self._n_vertices[objects] + 1
         starts = offsets_of(counts)
-        firsts = np.repeat(outlines.starts[objects], counts)
-        sources = np.arange(starts[-1]) - np.repeat(starts[:-1], counts) + firsts
+        copy, sources = expand(counts)
+        firsts = outlines.starts[objects][copy]
+        sources += firsts
 
         # A projected edge strays from the true one by up to 120 m, which could put a small neighbor on its wrong side.
         # So each copy's spare, last vertex splits an edge at the true point that is nearest to the other polygon.
@@ -101,19 +119,19 @@ class GeographicRegions(PolygonRegions):
         spares = starts[1:] - 1
         sources[spares] = edges.ravel()
         vectors = outlines.vectors[sources]
-        vectors[spares] = self._globe.vectors(*nearest).reshape(-1, 3)
+        is_split = ~self._is_line[objects]  # One side of a line cannot move without the other.
+        vectors[spares[is_split]] = self._globe.vectors(*nearest).reshape(-1, 3)[is_split]
         successors = outlines.successors[sources] - firsts
         successors[starts[:-1] + edges.ravel() - outlines.starts[objects]] = counts - 1
 
         axes = np.repeat(self._pair_axes(pairs)[0], counts[::2] + counts[1::2], axis=0)
         east, north, up = np.einsum("vij,vj->iv", axes, vectors)
         sines = np.maximum(np.sqrt(east**2 + north**2), np.finfo(float).eps)
-        points = (
-            np.column_stack([east, north]) * (self._globe.radius * np.arctan2(sines, up) / sines)[:, None]
-        )
+        scales = self._globe.radius * np.arctan2(sines, up) / sines
+        points = np.column_stack([east * scales, north * scales])
         lower, upper = np.minimum.reduceat(points, starts[:-1]), np.maximum.reduceat(points, starts[:-1])
         centers = (lower + upper) / 2
-        points -= np.repeat(centers, counts, axis=0)
+        points -= centers[copy]
         copies = Polygons(points, successors, starts, np.hstack([centers, upper - centers]))
         return copies, np.arange(len(objects)).reshape(-1, 2)
 

@@ -54,9 +54,8 @@ class Globe:
                 f"The point ({x:g}, {y:g}) is off the map of {self._crs.name}, where x comes first. "
                 "Set crs (--crs) to the right system, or to planar."
             )
-        return np.reshape(longitudes, points.shape[:-1]), np.clip(latitudes, -90, 90).reshape(
-            points.shape[:-1]
-        )
+        shape = points.shape[:-1]
+        return np.reshape(longitudes, shape), np.clip(latitudes, -90, 90).reshape(shape)
 
     def vectors(self, longitudes: np.ndarray, latitudes: np.ndarray) -> np.ndarray:
         """Return the (..., 3) unit vectors of places."""
@@ -84,9 +83,8 @@ class Globe:
         points, successors, owners = outlines_of(geometries)
         self.degrees(points)  # It refuses what is off the map, before that is cut into countless pieces.
         longitudes, latitudes = points.T / self.degree
-        crosses = (np.abs(longitudes) > 180 + _ROUNDING_DEGREES) | (
-            _jumps(longitudes, latitudes, successors) != 0
-        )
+        is_beyond = np.abs(longitudes) > 180 + _ROUNDING_DEGREES
+        crosses = is_beyond | (_jumps(longitudes, latitudes, successors) != 0)
         cut = geometries.copy()
         for index in np.unique(owners[crosses]):
             parts, _ = simple_parts(shapely.transform(geometries[index], lambda points: points / self.degree))
@@ -98,6 +96,12 @@ class Globe:
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Return (..., 3) vectors scaled to length 1. A zero vector stays."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.finfo(float).tiny)
+
+
+def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the group of each item, and its number within that group, for groups of these sizes."""
+    groups = np.repeat(np.arange(len(counts)), counts)
+    return groups, np.arange(len(groups)) - offsets_of(counts)[groups]
 
 
 def _jumps(longitudes: np.ndarray, latitudes: np.ndarray, successors: np.ndarray) -> np.ndarray:
@@ -134,7 +138,8 @@ def _cut_chain(chain: shapely.Geometry, is_filled: bool) -> shapely.Geometry:
 class Outlines:
     """The edges of geometries on a globe, in pieces of at most `step` degrees, so that they follow its curves.
 
-    An edge is straight in the geometries' own coordinates, as GeoJSON says and as maps draw it.
+    There is one `step` for all geometries, or one for each. An edge is straight in the geometries' own coordinates, as
+    GeoJSON says and as maps draw it.
 
     Attributes
     ----------
@@ -150,19 +155,47 @@ class Outlines:
         Each geometry's first vertex.
     """
 
-    def __init__(self, globe: Globe, geometries: np.ndarray, step: float) -> None:
+    def __init__(self, globe: Globe, geometries: np.ndarray, step: float | np.ndarray) -> None:
         self._globe = globe
         points, successors, owners = outlines_of(geometries)
         edges = points[successors] - points
         degrees = np.minimum(np.hypot(*edges.T) / globe.degree, _MAX_DEGREES_PER_EDGE)
-        n_pieces = np.maximum(np.ceil(degrees / step), 1).astype(np.int64)
-        edge = np.repeat(np.arange(len(points)), n_pieces)
-        fractions = (np.arange(len(edge)) - offsets_of(n_pieces)[edge]) / n_pieces[edge]
-        self.points = points[edge] + fractions[:, None] * edges[edge]
+        n_pieces = np.maximum(np.ceil(degrees / np.broadcast_to(step, len(geometries))[owners]), 1).astype(
+            np.int64
+        )
+        edge, piece = expand(n_pieces)
+        self.points = points[edge] + (piece / n_pieces[edge])[:, None] * edges[edge]
         self.vectors = globe.vectors(*globe.degrees(self.points))
         self.successors = np.arange(len(edge)) + (successors[edge] != edge)
         self.owners = owners[edge]
         self.starts = offsets_of(np.bincount(self.owners, minlength=len(geometries)))
+
+    def widen(self, widths: np.ndarray) -> None:
+        """Replace each distinct edge of a line with a rectangle that reaches so many meters to either side.
+
+        `widths` has an entry for each geometry. Those with 0 stay as they are.
+        """
+        ends = self.vectors[self.successors]
+        sides = unit(np.cross(self.vectors, ends - self.vectors)) * widths[self.owners, None]
+        counts = np.where(widths[self.owners] > 0, 0, 1)
+        edges = np.flatnonzero(sides.any(axis=1))
+        middles = np.column_stack([self.owners, self.vectors + ends])[edges]
+        counts[edges[np.unique(middles, axis=0, return_index=True)[1]]] = 4
+
+        # The corners 0 and 1 are to the right of the edge's start and end, and 2 and 3 to the left on the way back.
+        edge, corners = expand(counts)
+        sources = np.where((corners == 1) | (corners == 2), self.successors[edge], edge)
+        signs = np.where(corners < 2, -1, 1)[:, None]
+        self.vectors = self.vectors[sources] + signs * sides[edge] / self._globe.radius
+        self.points = self.points[sources]
+        self.successors = np.arange(len(edge)) + np.where(corners == 3, -3, self.successors[edge] != edge)
+        self.owners = self.owners[edge]
+        self.starts = offsets_of(counts)[self.starts]
+
+    def perimeters(self) -> np.ndarray:
+        """Return the length of each geometry's edges in meters."""
+        chords = np.linalg.norm(self.vectors[self.successors] - self.vectors, axis=1)
+        return self._reduce(np.add, chords) * self._globe.radius
 
     def _reduce(self, function: Any, values: np.ndarray) -> np.ndarray:
         """Reduce the values of each geometry's vertices by a NumPy function. An empty geometry gets zeros."""

@@ -100,8 +100,8 @@ class PolygonRegions(CoordinateRegions):
 
         return estimate_common_area(self._rings, a, b, unit_vectors(2 * _AREA_FAMILIES)[:_AREA_FAMILIES])
 
-    def _areas_of(self, geometries: np.ndarray) -> np.ndarray:
-        """Return the areas of geometries that are in the coordinates of `polygons`."""
+    def _areas_of(self, geometries: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+        """Return the areas of geometries that are each cut from the polygon of an index in `wholes`."""
         return shapely.area(geometries)
 
     def _larger_first(self, pairs: np.ndarray) -> np.ndarray:
@@ -123,7 +123,7 @@ class PolygonRegions(CoordinateRegions):
         rows = rows[shapely.intersects(*self.polygons[self._larger_first(pairs[rows])])]
         areas[rows] = self.areas[small[rows]]
         rows = rows[~shapely.covers(self.polygons[large[rows]], self.polygons[small[rows]])]
-        areas[rows] = self._areas_of(shapely.intersection(*self.polygons[pairs[rows].T]))
+        areas[rows] = self._areas_of(shapely.intersection(*self.polygons[pairs[rows].T]), small[rows])
         # Polygons that share an edge may overlap by a sliver of rounding.
         areas[areas < CONTACT_FRACTION * self.areas[pairs].min(axis=1)] = 0
         return areas
