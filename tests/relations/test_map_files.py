@@ -51,6 +51,12 @@ def test_geojson_is_geographic_unless_something_says_otherwise(rows, x, members,
     assert (first["main"], first["distance"]) == ("above", pytest.approx(distance, rel=1e-4))
 
 
+@pytest.mark.parametrize("wrap", [list, lambda shapes: {"type": "GeometryCollection", "geometries": shapes}])
+def test_a_file_may_hold_geometries_without_features(rows, wrap):
+    first = rows(wrap([Point(0, 1).__geo_interface__, Point(0, 0).__geo_interface__]))[0]
+    assert (first["phrase"], first["distance"]) == ("north", pytest.approx(METERS_PER_DEGREE, abs=1))
+
+
 def test_a_linked_system_is_refused(rows):
     with pytest.raises(ValueError, match="not a known coordinate system"):
         rows(collection(feature(Point(0, 0)), crs={"type": "link", "properties": {"href": "a.prj"}}))
@@ -105,6 +111,14 @@ def test_an_odd_feature_is_reported_and_skipped(rows, odd):
     with pytest.warns(UserWarning, match="feature 1"):
         found = rows(collection(feature(Point(0, 0)), odd, feature(Point(0, 1))))
     assert [row["a"] for row in found] == [0, 2]
+
+
+def test_a_stray_point_is_skipped_but_many_mean_that_the_system_is_wrong(rows):
+    features = [feature(Point(-999, -999)), *(feature(Point(x, 0)) for x in range(10))]
+    with pytest.warns(UserWarning, match="feature 0: it is off the map"):
+        assert {row["a"] for row in rows(features, crs=4326)} == set(range(1, 11))
+    with pytest.raises(ValueError, match="off the map of WGS 84"):
+        rows(features[:3], crs=4326)
 
 
 @pytest.fixture

@@ -193,7 +193,7 @@ def test_a_wrong_system_is_refused(a, options, message):
 
 @pytest.mark.parametrize("meters", [30, 3000, 100_000])
 def test_lines_pull_by_their_length_in_meters_and_are_inside_by_it(meters):
-    # A road turns a corner, is joined by another and is partly retraced. At 70° N a degree east is a third of one north.
+    # A road turns a corner, is joined by another and is partly retraced, far north, where degrees are not square.
     road = shapely.MultiLineString([[(-1, 1), (-1, 0), (1, 0), (-1, 0)], [(0.3, 0), (0.3, 0.5)]])
     shapes = [road, box(-2, 0.25, 2, 2), Point(0.4, -0.3), shapely.LineString([(1.5, -1), (1.1, 0.1)])]
     local = geopandas.GeoSeries(shapes, crs="+proj=aeqd +lat_0=70 +lon_0=20 +ellps=WGS84")

@@ -14,13 +14,11 @@ import shapely
 
 from ...runtime import offsets_of
 from .geometries import are_polygons, outlines_of, repair, simple_parts
+from .systems import MAX_LATITUDE, MAX_LONGITUDE
 
 # An edge that would span this many degrees of longitude, but not all 360, goes the short way, across the antimeridian.
 _JUMP_DEGREES = 270
 _ROUNDING_DEGREES = 1e-6
-# Maps of the Pacific run from 0° to 360°, web maps repeat the world, and rounding may pass a pole.
-_MAX_LONGITUDE = 720
-_MAX_LATITUDE = 90.01
 # An object is *vast* if it reaches 80° from its middle. It may then cover the opposite point of the globe.
 _VAST_COSINE = math.cos(math.radians(80))
 _ROUNDING_STERADIANS = 1e-10
@@ -47,7 +45,7 @@ class Globe:
         """Return the longitudes and latitudes of (..., 2) coordinates."""
         # pyproj takes lists as they are, but mistakes an array of one number for a scalar.
         longitudes, latitudes = self._transformer.transform(*points.reshape(-1, 2).T.tolist())
-        is_outside = ~((np.abs(longitudes) <= _MAX_LONGITUDE) & (np.abs(latitudes) <= _MAX_LATITUDE))
+        is_outside = ~((np.abs(longitudes) <= MAX_LONGITUDE) & (np.abs(latitudes) <= MAX_LATITUDE))
         if is_outside.any():
             x, y = points.reshape(-1, 2)[is_outside.argmax()]
             raise ValueError(

@@ -16,8 +16,13 @@ if TYPE_CHECKING:
 PLANAR = "planar"
 #: GeoJSON's standard allows only this system: longitude and latitude on WGS 84.
 LONGITUDE_AND_LATITUDE = "OGC:CRS84"
-# Rounding leaves the edges of some world maps a little beyond 180° and 90°.
-_MAX_DEGREES = np.array([180.01, 90.01])
+#: Maps of the Pacific run from 0° to 360°, web maps repeat the world, and rounding may pass a pole.
+MAX_LONGITUDE = 720
+MAX_LATITUDE = 90.01
+# Rounding leaves the edges of some world maps a little beyond 180° too.
+_MAX_DEGREES = np.array([180.01, MAX_LATITUDE])
+# With longitude and latitude swapped, nearly a fifth of the countries are off the map.
+_STRAY_FRACTION = 0.1
 # QuPath writes an object's type as the property `objectType`. Version 0.3 wrote `object_type`, and 0.2 the `id`.
 _QUPATH_TYPE = re.compile(r"annotation|detection|cell|tile|tma_?[cC]ore|root|(Path[A-Za-z]+|TMACore)Object")
 
@@ -87,6 +92,18 @@ def points_up(items: Any) -> bool:
 def are_degrees(geometries: Any) -> bool:
     """Return whether all coordinates are within the range of longitude and latitude."""
     return bool((np.abs(shapely.get_coordinates(geometries)) <= _MAX_DEGREES).all())
+
+
+def find_strays(geometries: Any, system: "pyproj.CRS | None") -> list[int]:
+    """Return the indices of the few geometries that are off a map in longitude and latitude, such as (−999, −999).
+
+    If there are many, none is returned, since it is then the system that is wrong, or the order of its axes.
+    """
+    if system is None or not system.is_geographic:
+        return []
+    sizes = np.abs(shapely.bounds(geometries)).reshape(-1, 2, 2)
+    strays = np.flatnonzero((sizes > (MAX_LONGITUDE, MAX_LATITUDE)).any(axis=(1, 2))).tolist()
+    return strays if len(strays) <= _STRAY_FRACTION * len(geometries) else []
 
 
 def is_from_qupath(feature: Any) -> bool:

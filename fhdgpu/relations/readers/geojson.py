@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from ...forces.frames import Frames
-from ...forces.regions.geometries import read_geometry
-from ...forces.regions.systems import LONGITUDE_AND_LATITUDE, are_degrees, is_from_qupath, stated_crs
+from ...forces.regions import systems
+from ...forces.regions.geometries import is_geographic, read_geometry
 from ..scenes import Scene
 from .columns import id_array, own_ids, text_array
 from .options import ReadOptions
@@ -20,16 +20,16 @@ _QUPATH_LABEL_PROPERTIES = ("classification", "name")
 
 
 def is_geojson(content: Any) -> bool:
-    """Return whether parsed JSON is a FeatureCollection, a feature, or a bare list of features."""
+    """Return whether parsed JSON is a FeatureCollection, a feature, a geometry, or a bare list of those."""
     first = content[0] if isinstance(content, list) and content else content
-    return isinstance(first, dict) and first.get("type") in ("FeatureCollection", "Feature")
+    return _member(first, "type") in ("FeatureCollection", "Feature") or is_geographic(first)
 
 
 def read(content: Any, name: str, options: ReadOptions) -> list[Scene]:
     """Return the scene of parsed GeoJSON, or one for each plane of a QuPath stack. Messages call the file `name`."""
     features = list(_features_in(content))
-    crs = stated_crs(content)
-    if not any(map(is_from_qupath, features)):
+    crs = systems.stated_crs(content)
+    if not any(map(systems.is_from_qupath, features)):
         return [scene_of_features(features, crs, name, options, may_be_degrees=True)]
     by_plane = defaultdict(list)
     for feature in features:
@@ -54,6 +54,10 @@ def _features_in(content: Any) -> Iterator[Any]:
             yield from _features_in(item)
     elif _member(content, "type") == "FeatureCollection":
         yield from _features_in(content.get("features") or [])
+    elif _member(content, "type") == "GeometryCollection":  # mapshaper writes a layer without attributes so.
+        yield from _features_in(content.get("geometries") or [])
+    elif _member(content, "coordinates") is not None and "geometry" not in content:
+        yield {"geometry": content}
     else:
         if _member(content, "geometry") != {}:  # The root of QuPath's hierarchy has no shape.
             yield content
@@ -89,7 +93,7 @@ def scene_of_features(
         except ValueError as error:
             skipped.append((f"{name}: feature {ids[number]}", str(error)))
 
-    is_qupath = any(map(is_from_qupath, features))
+    is_qupath = any(map(systems.is_from_qupath, features))
     if options.crs is not None:
         crs, reason = options.crs, "as asked"
     elif crs is not None:
@@ -98,10 +102,13 @@ def scene_of_features(
         reason = "since they are QuPath's pixels"
     elif not may_be_degrees:
         reason = "since the file states no system"
-    elif are_degrees(geometries):
-        crs, reason = LONGITUDE_AND_LATITUDE, "as GeoJSON's standard says"
+    elif systems.are_degrees(geometries):
+        crs, reason = systems.LONGITUDE_AND_LATITUDE, "as GeoJSON's standard says"
     else:
         reason = "since they are out of range for longitude and latitude"
+    for stray in reversed(systems.find_strays(geometries, systems.read_crs(crs))):
+        skipped.append((f"{name}: feature {ids[kept.pop(stray)]}", "it is off the map"))
+        del geometries[stray]
     frames = Frames.of(geometries, "polygons", one_frame=True, crs=crs)
     y_up = frames.crs is not None or (not is_qupath if options.y_up is None else options.y_up)
     if frames.crs is None:
