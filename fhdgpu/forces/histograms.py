@@ -24,8 +24,6 @@ from .soft.tensors import (
 
 # Roughly what one CPU core needs for crisp masks, for each direction and each pixel of their height and width.
 _SECONDS_PER_SIDE_PIXEL = 3e-9
-# Up to this many pixels, looking whether floats are all 0 or 1 adds little to a soft pair, and speeds up a crisp one.
-_MAX_PIXELS_TO_LOOK_AT = 4096
 
 
 def force_histogram(
@@ -134,26 +132,13 @@ def histograms_of_masks(a: Any, b: Any, settings: HistogramSettings, device: str
         return convert_like(histograms, masks.template_array)
 
 
-def _is_small_and_crisp(stack: Any) -> bool:
-    """Return whether `stack` is a small NumPy array of numbers that are all 0 or 1."""
-    if (
-        not isinstance(stack, np.ndarray)
-        or stack.size > _MAX_PIXELS_TO_LOOK_AT
-        or stack.dtype.kind not in "biuf"
-    ):
-        return False
-    return np.count_nonzero(stack) == np.count_nonzero(stack == 1)
-
-
 class MaskPairs(BroadcastPairs):
     """The masks `a` and `b` of a call, checked, and paired by broadcasting their leading axes.
 
     Attributes
     ----------
     has_floats : bool
-        Whether the caller gave either as floats.
-    may_be_soft : bool
-        Whether either of the `arrays` holds floats. Small ones of only zeros and ones have become booleans.
+        Whether either holds floats, and so may be soft.
     """
 
     def __init__(self, a: Any, b: Any) -> None:
@@ -165,13 +150,10 @@ class MaskPairs(BroadcastPairs):
                 "pass a mask of one row as booleans."
             )
         self.has_floats = argument.dtype.kind == "f" or referent.dtype.kind == "f"
-        self.may_be_soft = self.has_floats and not all(map(_is_small_and_crisp, self.arrays))
-        if self.has_floats and not self.may_be_soft:
-            self.arrays = [stack != 0 for stack in self.arrays]
 
     def seconds(self, n_directions: int) -> float:
         """Return `use_device`'s `seconds` for all pairs. It is 0 for soft masks, whose launches grow with the pairs."""
-        if self.may_be_soft:
+        if self.has_floats:
             return 0.0
         height, width = self.arrays[0].shape[-2:]
         return math.prod(self.leading) * (height + width) * n_directions * _SECONDS_PER_SIDE_PIXEL
@@ -181,7 +163,7 @@ class MaskPairs(BroadcastPairs):
 
         Such masks are correlated where they are, which saves cropping a copy of them.
         """
-        if not self.may_be_soft:
+        if not self.has_floats:
             return None
         check_sides(self.arrays[0], "a")
         stacks = self.stacks()
