@@ -20,7 +20,8 @@ class Resources(NamedTuple):
 @functools.cache
 def _library():
     """Load NVRTC, or skip the test if it is not installed."""
-    found = [path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so*")]
+    # This is the wheel of the `test` extra. PyTorch's own works only once PyTorch has loaded its other libraries.
+    found = [path for folder in sys.path for path in Path(folder).glob("nvidia/cuda_nvrtc/lib/libnvrtc.so*")]
     if not found:
         pytest.skip("NVRTC is not installed")
     return ctypes.CDLL(str(found[0]))
