@@ -96,17 +96,16 @@ class Comparator:
         sizes = [span.size for span in self.metric.layout.spans]
         sizes[-1] = self.width - sum(sizes[:-1])
         weights = np.repeat(np.array(self.span_weights, float), sizes)
+        signed = self.metric.signed_columns(self.width)
         if self.metric.distance == "euclidean":
-            return DistanceFormula.of(Measure.EUCLIDEAN, weights**2)
-        n_unsigned = self.metric.signed_columns(self.width).start
-        unsigned = DistanceFormula.of(
-            Measure.L1 if self.metric.distance == "l1" else Measure.CHI2, weights[:n_unsigned]
-        )
-        if n_unsigned == self.width:
+            return DistanceFormula.of(Measure.EUCLIDEAN, weights**2, signed)
+        measure = Measure.L1 if self.metric.distance == "l1" else Measure.CHI2
+        unsigned = DistanceFormula.of(measure, weights, slice(0, signed.start))
+        if signed.start == signed.stop:
             return unsigned
         # Between vectors of unit length, the cosine distance is half the sum of squared differences.
-        cosine = DistanceFormula.of(Measure.SQUARES, weights[n_unsigned:] / 2, n_unsigned)
-        return replace(unsigned, added=cosine) if n_unsigned else cosine
+        cosine = DistanceFormula.of(Measure.SQUARES, weights / 2, signed)
+        return replace(unsigned, added=cosine) if signed.start else cosine
 
     @property
     def _allows_mirroring(self) -> bool:

@@ -71,10 +71,11 @@ def checked_rows(
         return check_values(rows, name)
     with on_gpu_of(rows):
         check_values(rows[:, : signed.start], name)
-        check_values(rows[:, signed], name, is_signed=True)
         if metric.distance == "euclidean":
-            return rows
+            return check_values(rows, name, is_signed=True)
         lengths = to_host(_lengths(rows[:, signed]))
+        if not (lengths <= _GREATEST_SIGNED).all():  # Otherwise every value is in range too.
+            check_values(rows[:, signed], name, is_signed=True)
         # Beside other parts, zeros are what a descriptor gives for an image without an object.
         if metric.distance == "cosine" and not lengths.all():
             raise ValueError(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -87,15 +87,6 @@ class _Resident:
 
     blocks: list[NumberedBlock]
     weights: np.ndarray | None  # those of the blocks' `head_norms`; None if they have no points
-
-
-class _SearchOptions(NamedTuple):
-    """The arguments of a search, apart from its queries."""
-
-    k: int
-    max_distance: float
-    shortlist: int | None
-    comparing: dict[str, Any]  # the options of `Comparator`
 
 
 class Index:
@@ -333,19 +324,9 @@ class Index:
             Arrays of the same library as `queries`, on the same device.
         """
         vectors = checked_rows(queries, "queries", self.metric, self.width)
-        comparing = self.comparison(alpha=alpha, matching=matching, invariance=invariance, weights=weights)
-        options = _SearchOptions(k, max_distance, shortlist, comparing)
-        depth = rerank_depth(rerank)
-        if not depth:
-            return self._find(QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries), options)
-
-        def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
-            chosen = vectors[batch]
-            query_set = QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen)
-            return chosen, self._find(query_set, options._replace(k=count))
-
-        arrays = find_reranked(self, comparing, find_candidates, len(vectors), k, depth)
-        return Neighbors(*(convert_like(array, queries) for array in arrays))
+        query_set = QuerySet(vectors.__getitem__, len(vectors), vectors.dtype, queries)
+        options = self.comparison(alpha=alpha, matching=matching, invariance=invariance, weights=weights)
+        return self._find(query_set, k, max_distance, shortlist, options, rerank)
 
     def all_neighbors(
         self,
@@ -384,27 +365,14 @@ class Index:
         """
         query_ids = np.arange(len(self)) if ids is None else self._as_ids(ids)
         row_groups = self._group_numbers(groups)
-        options = self.comparison(**options)
-        search_options = _SearchOptions(k, max_distance, shortlist, options)
 
-        def find(chosen_ids: np.ndarray, count: int) -> Neighbors:
-            def read(batch: slice) -> np.ndarray:
-                return self.vectors(chosen_ids[batch])
+        def read(batch: slice) -> np.ndarray:
+            return self.vectors(query_ids[batch])
 
-            query_set = QuerySet(
-                read, len(chosen_ids), self._dtype, self._template_array, row_groups[chosen_ids], row_groups
-            )
-            return self._find(query_set, search_options._replace(k=count))
-
-        depth = rerank_depth(rerank)
-        if not depth:
-            return find(query_ids, k)
-
-        def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
-            return self.vectors(query_ids[batch]), find(query_ids[batch], count)
-
-        arrays = find_reranked(self, options, find_candidates, len(query_ids), k, depth)
-        return Neighbors(*(convert_like(array, self._template_array) for array in arrays))
+        queries = QuerySet(
+            read, len(query_ids), self._dtype, self._template_array, row_groups[query_ids], row_groups
+        )
+        return self._find(queries, k, max_distance, shortlist, self.comparison(**options), rerank)
 
     def _group_numbers(self, groups: Any) -> np.ndarray:
         """Return an int64 for each row's group. Without `groups`, each row is a group of its own."""
@@ -417,18 +385,38 @@ class Index:
         groups = np.asarray(groups)
         return groups if groups.dtype == np.int64 else np.unique(groups, return_inverse=True)[1]
 
-    def _find(self, queries: QuerySet, options: _SearchOptions) -> Neighbors:
-        """Check the options, choose a device, and return the queries' nearest rows.
+    def _find(
+        self,
+        queries: QuerySet,
+        k: int,
+        max_distance: float,
+        shortlist: int | None,
+        options: dict[str, Any],
+        rerank: bool | int = False,
+    ) -> Neighbors:
+        """Check the arguments, choose a device, and return the queries' nearest rows.
 
-        `queries.row_groups` is given when the queries are rows of the index, which must not find themselves.
+        `options` are those of `Comparator`. `queries.row_groups` is given when the queries are rows of the index,
+        which must not find themselves.
         """
-        check_range("k", options.k, 1, math.inf, whole=True)
-        check_range("max_distance", options.max_distance, 0, math.inf)
-        if options.shortlist is not None:
-            check_range("shortlist", options.shortlist, 1, math.inf, whole=True)
-        comparator = Comparator(self.metric, self.width, **options.comparing)
+
+        def find_candidates(batch: slice, count: int) -> tuple[Array, Neighbors]:
+            chosen = queries.read(batch)
+            groups = None if queries.query_groups is None else queries.query_groups[batch]
+            part = QuerySet(chosen.__getitem__, len(chosen), chosen.dtype, chosen, groups, queries.row_groups)
+            return chosen, self._find(part, count, max_distance, shortlist, options)
+
+        if depth := rerank_depth(rerank):
+            arrays = find_reranked(self, options, find_candidates, queries.size, k, depth)
+            return Neighbors(*(convert_like(array, queries.template_array) for array in arrays))
+
+        check_range("k", k, 1, math.inf, whole=True)
+        check_range("max_distance", max_distance, 0, math.inf)
+        if shortlist is not None:
+            check_range("shortlist", shortlist, 1, math.inf, whole=True)
+        comparator = Comparator(self.metric, self.width, **options)
         n_findable = len(self) if queries.row_groups is None else max(len(self) - 1, 0)
-        k = min(int(options.k), n_findable)
+        k = min(int(k), n_findable)
         dtype = float_type(np.empty(0, queries.dtype), np.empty(0, self._dtype))
 
         brute_force_terms, bounded_terms = search_costs(comparator, queries.size, self._projected.n_rows, k)
@@ -436,23 +424,19 @@ class Index:
         seconds = (bounded_terms if uses_bound else brute_force_terms) * SECONDS_PER_TERM
         returns_to_gpu = gpu_of(queries.template_array) is not None
         resident_array = queries.template_array if returns_to_gpu else self._blocks[0].vectors
-        device = resolve_device(self.device, resident_array, 0 if options.shortlist else seconds)
+        device = resolve_device(self.device, resident_array, 0 if shortlist else seconds)
         with use_device(device, resident_array) as backend:
             # The four arrays are the distances, the ids, the angles and whether each row is mirrored.
             found = Bundle.empty(backend.xp, (queries.size, k), (dtype, np.int64, np.float64, np.bool_))
             if k and queries.size:
                 # There is one more candidate than neighbors, for a query that is a row and must not find itself.
-                size = max(int(options.shortlist or 0), k + 1)
-                shortlister = (
-                    self._shortlister(backend, device, comparator, size) if options.shortlist else None
-                )
+                size = max(int(shortlist or 0), k + 1)
+                shortlister = self._shortlister(backend, device, comparator, size) if shortlist else None
                 axes = self._projected.complete(backend, self.n_jobs) if uses_bound or shortlister else None
                 weights = None if axes is None else coordinate_weights(axes, comparator)
                 resident = self._resident_on(backend, device, weights)
                 row_groups = None if queries.row_groups is None else backend.to_device(queries.row_groups)
-                request = Request(
-                    comparator, k, dtype, resident.blocks, axes, options.max_distance, row_groups
-                )
+                request = Request(comparator, k, dtype, resident.blocks, axes, max_distance, row_groups)
                 n_threads = backend.count_threads(self.n_jobs) if seconds > _MIN_THREADED_SECONDS else 1
                 fill_nearest(
                     backend, request, queries, shortlister, size, n_threads, NeighborArrays(*found.arrays())

@@ -1,23 +1,13 @@
 """Tables of distances for each named part of a descriptor on its own."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..distances import TERMS_PER_PIXEL, Comparator, in_best_pose
+from ..distances import TERMS_PER_PIXEL, Comparator, in_best_pose, on_device
 from ..distances.ops.exact import distances
-from ..runtime import Array, Backend, run, to_host
+from ..runtime import Backend, run, to_host
 
 #: How many queries' poses are held at once.
 _BAND_ROWS = 64
-
-
-class _PartColumns(NamedTuple):
-    """Columns of one part that are either all permuted by a pose, or all left alone."""
-
-    part_number: int
-    columns: slice
-    rows: Array  # just these columns of the rows, on the device
 
 
 class PartDistances:
@@ -56,33 +46,34 @@ class PartDistances:
         comparator = self._comparator
         is_symmetric = queries is None
         device_rows = backend.to_device(rows)
-        device_queries = device_rows
-        if queries is not None:
-            device_queries = backend.to_device(queries.astype(rows.dtype, copy=False))
+        device_queries = device_rows if queries is None else on_device(backend, queries, rows.dtype)
         device_rows, _ = comparator.standardize(backend, device_rows)
-        part_columns = [
-            _PartColumns(number, columns, backend.xp.ascontiguousarray(device_rows[:, columns]))
+        # A pose permutes only a vector's directed columns, so the others need comparing only once.
+        n_directed = comparator.metric.layout.n_directed
+        formulas = [
+            (number, comparator.formula.within(slice(start, stop)))
             for number, part in enumerate(self._parts)
-            for columns in self._split_by_directedness(part)
+            for start, stop in (
+                (part.start, min(part.stop, n_directed)),
+                (max(part.start, n_directed), part.stop),
+            )
+            if start < stop
         ]
 
         def fill_bands(bands: slice) -> None:
             for first in range(bands.start * _BAND_ROWS, bands.stop * _BAND_ROWS, _BAND_ROWS):
                 band = slice(first, first + _BAND_ROWS)
-                others = slice(
-                    first if is_symmetric else 0, None
-                )  # of a symmetric table, only the upper half
-                poses = comparator.poses(backend, device_queries[band])
-                if not part_columns:
-                    out[0, band, others] = to_host(
-                        in_best_pose(comparator.table(backend, poses, device_rows[others]))
-                    )
-                    continue
+                # Of a symmetric table, only the upper half is computed.
+                others = slice(first if is_symmetric else 0, None)
+                own = device_queries[band]
+                poses = comparator.poses(backend, own)
                 sums = backend.xp.zeros(out[:, band, others].shape, np.float32)
-                for own in part_columns:
-                    sums[own.part_number] += self._best_pose_distances(
-                        device_queries[band], poses.rows, own.columns, own.rows[others]
-                    )
+                if not formulas:
+                    sums[0] = in_best_pose(comparator.table(backend, poses, device_rows[others]))
+                for number, formula in formulas:
+                    compared = poses.rows if formula.edges[0] < n_directed else own
+                    table = distances(backend, compared, device_rows[others], formula)
+                    sums[number] += in_best_pose(table.reshape(len(own), -1, table.shape[1]))
                 out[:, band, others] = to_host(sums)
 
         band_starts = np.arange(0, len(device_queries), _BAND_ROWS)
@@ -94,25 +85,3 @@ class PartDistances:
             # Each pair takes its value from the earlier row, whatever other rows are compared with them.
             for row in range(1, len(rows)):
                 out[:, row, :row] = out[:, :row, row]
-
-    def _split_by_directedness(self, part: slice) -> list[slice]:
-        """Separate a part's columns that a pose permutes from those that need comparing only once.
-
-        A pose (a rotation or mirroring) permutes only a vector's first `n_directed` columns. Empty slices are left
-        out.
-        """
-        cut = min(max(self._comparator.metric.layout.n_directed, part.start), part.stop)
-        return [slice(start, stop) for start, stop in ((part.start, cut), (cut, part.stop)) if start < stop]
-
-    def _best_pose_distances(
-        self, queries: Array, posed_queries: Array, columns: slice, rows: Array
-    ) -> Array:
-        """Return the (queries, rows) least distances over the poses, for some columns. `rows` holds only those.
-
-        `posed_queries` is (queries · poses, width): each query in every rotation and mirroring, its poses together.
-        """
-        backend = self._backend
-        is_directed = columns.start < self._comparator.metric.layout.n_directed
-        compared = backend.xp.ascontiguousarray((posed_queries if is_directed else queries)[:, columns])
-        table = distances(backend, compared, rows, self._comparator.formula.within(columns))
-        return table.reshape(len(queries), -1, len(rows)).min(axis=1)

@@ -15,7 +15,7 @@ from .blocks import Block, number_blocks, read_rows, sample_ids
 from .ops import HEAD_STEP
 from .ops.near_pairs import RowPoints
 from .ops.project import Axes
-from .projection import arrays_of, axes_of, count_coordinates, count_variants, fit_axes, points_of
+from .projection import arrays_of, axes_of, count_coordinates, count_variants, fit_axes, project_batches
 
 # A rough model of what a search costs, in the time of one term of χ² in a table. It was measured on a CPU.
 _TERMS_PER_BOUND = 80  # for one row and one variant of a query
@@ -29,6 +29,7 @@ _DISTANCES_PER_NEIGHBOR = 60  # for the first rows, and for the rows that the bo
 _SAMPLE_FRACTION = 1 / 8
 _MIN_SAMPLE_ROWS = 512
 _MAX_SAMPLE_ROWS = 4096
+_MAX_SAMPLE_ROWS_PER_COLUMN = 4
 _MAX_SAMPLE_VALUES = 1 << 24
 #: Kept axes are fitted again once there are this many times the rows that there were then.
 _REFIT_GROWTH = 4
@@ -156,7 +157,8 @@ class ProjectedRows:
 
     def _count_sampled(self) -> int:
         """Return the number of rows that the axes are fitted on."""
-        count = min(max(int(_SAMPLE_FRACTION * self.n_rows), _MIN_SAMPLE_ROWS), _MAX_SAMPLE_ROWS)
+        wanted = min(int(_SAMPLE_FRACTION * self.n_rows), _MAX_SAMPLE_ROWS_PER_COLUMN * self._width)
+        count = min(max(wanted, _MIN_SAMPLE_ROWS), _MAX_SAMPLE_ROWS)
         return min(count, max(_MAX_SAMPLE_VALUES // self._width, 2), self.n_rows)
 
     def _load(self) -> None:
@@ -178,11 +180,13 @@ class ProjectedRows:
             tails = xp.empty((len(matrix), len(axes.order) - axes.head_size), np.int16)
 
             def fill(first: int) -> None:
-                rows = slice(first, first + _TASK_ROWS)
-                points, _ = points_of(backend, axes, matrix[rows], np.ones(len(axes.order), np.float32))
-                points = convert_like(backend.xp.rint(points).astype(np.int16), heads)
-                heads[rows] = points[:, : axes.head_size]
-                tails[rows] = points[:, axes.head_size :]
+                # With a weight of 1 on every coordinate, a weighted head is the whole point, rounded.
+                ones = np.ones(len(axes.order), np.float32)
+                for _, rounded in project_batches(backend, axes, matrix[first : first + _TASK_ROWS], ones):
+                    points = convert_like(rounded.astype(np.int16, copy=False), heads)
+                    heads[first : first + len(points)] = points[:, : axes.head_size]
+                    tails[first : first + len(points)] = points[:, axes.head_size :]
+                    first += len(points)
 
             list(map_threads(fill, range(0, len(matrix), _TASK_ROWS), n_threads))
             return RowPoints(heads, tails)

@@ -15,7 +15,7 @@ the coordinates as they do to the columns.
 import functools
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -45,6 +45,8 @@ _COORDINATES_PER_TAIL = 3500
 #: Rotating signed rows to their principal axes must promise this factor. It takes as long as over 1,000 queries, and
 #: queries unlike the rows gain about half as much as the probes do.
 _MIN_ROTATION_GAIN = 3
+#: The posed queries that are held in every order of their layers at once.
+_REORDERED_ROWS = 16
 _KEPT_FIELDS = ("weights", "order", "center", "unit", "head_size")
 
 
@@ -66,8 +68,7 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     edges = group_edges(metric, width)
     n_coordinates = count_coordinates(metric, width)
     signed = _fit_signed_map(sample[:, metric.signed_columns(width)])
-    with np.errstate(over="ignore"):
-        groups = list(features_of(sample, edges, FEATURE_MAP, signed))
+    groups = features_of(sample, edges, FEATURE_MAP, signed)
 
     # A group's gain turns its features into ones whose squared distances are at most its share of the distance.
     weights = Comparator(metric, width).formula.column_weights()[edges[:-1]]
@@ -176,17 +177,15 @@ def axes_of(arrays: Mapping[str, np.ndarray], metric: Metric, width: int) -> Axe
     return Axes(FEATURE_MAP, signed, edges, weights, matrices, order, center, float(unit), int(head_size))
 
 
-def points_of(backend: Backend, axes: Axes, vectors: Array, weights: np.ndarray) -> tuple[Array, Array]:
-    """Return what `project` does for at least one vector of any type, on any device."""
-    batch_size = max(backend.BUDGET // 2 // vectors.shape[1], 1)
+def project_batches(
+    backend: Backend, axes: Axes, vectors: Array, weights: np.ndarray
+) -> Iterator[tuple[Array, Array]]:
+    """Yield what `project` does for consecutive batches of vectors, which may be of any type and on any device."""
+    # A batch stays in a CPU's cache, and has enough rows for a matrix product to be fast.
+    batch_size = max(backend.BUDGET // 2 // max(vectors.shape[1], 2048), 1)
     dtype = float_type(vectors, axes.signed.offsets)
-    with np.errstate(over="ignore"):  # A feature that is too great for float32 is clipped anyway.
-        batches = [
-            project(backend, on_device(backend, vectors[first : first + batch_size], dtype), axes, weights)
-            for first in range(0, len(vectors), batch_size)
-        ]
-    points, heads = map(backend.join, zip(*batches, strict=True))
-    return points, heads
+    for first in range(0, len(vectors), batch_size):
+        yield project(backend, on_device(backend, vectors[first : first + batch_size], dtype), axes, weights)
 
 
 def coordinate_weights(axes: Axes, comparator: Comparator) -> np.ndarray:
@@ -212,25 +211,21 @@ def query_points(backend: Backend, axes: Axes, comparator: Comparator, queries: 
     """Return the points of the queries in every variant. A query's distance from a row is that of one variant."""
     posed = comparator.in_every_pose(backend, queries)
     weights = coordinate_weights(axes, comparator)
-    if comparator.matching == "aligned":
-        points, heads = points_of(backend, axes, posed, weights)
-    else:
-        xp = backend.xp
-        orders = _layer_orders(comparator.metric.layout.n_layers, comparator.metric.layout.n_directions)
-        by_order = [
-            points_of(backend, axes, xp.take(posed, backend.table(order), axis=1), weights)
-            for order in orders
-        ]
-        points, heads = (
-            xp.stack(arrays, axis=1).reshape(len(posed) * len(orders), -1)
-            for arrays in zip(*by_order, strict=True)
-        )
+    variants: Iterable[Array] = [posed]
+    if comparator.matching != "aligned":
+        layout = comparator.metric.layout
+        orders = backend.table(_layer_orders(layout.n_layers, layout.n_directions))
+        pieces = (posed[first : first + _REORDERED_ROWS] for first in range(0, len(posed), _REORDERED_ROWS))
+        variants = (backend.xp.take(piece, orders, axis=1).reshape(-1, posed.shape[1]) for piece in pieces)
+    head_weights = weights[: axes.head_size]
+    batches = [batch for rows in variants for batch in project_batches(backend, axes, rows, head_weights)]
+    points, heads = map(backend.join, zip(*batches, strict=True))
     unit = axes.unit * math.sqrt(_group_weights(axes, comparator).max() or 1)
     return QueryPoints(points, heads, weights, unit, 1 if comparator.metric.distance == "euclidean" else 2)
 
 
 @functools.lru_cache(maxsize=8)
-def _layer_orders(n_layers: int, n_bins: int) -> list[np.ndarray]:
+def _layer_orders(n_layers: int, n_bins: int) -> np.ndarray:
     """Return, for each order of an FHD's layers, the columns that the reordered vector takes its values from."""
     pairs = list(itertools.combinations(range(n_layers), 2))
     bins = np.arange(n_bins)
@@ -243,4 +238,6 @@ def _layer_orders(n_layers: int, n_bins: int) -> list[np.ndarray]:
             shift = n_bins // 2 if first > second else 0
             histograms.append(start + (bins + shift) % n_bins)
         orders.append(np.concatenate(histograms))
-    return orders
+    table = np.array(orders)
+    table.flags.writeable = False  # A GPU keeps its copy of a read-only array that owns its memory.
+    return table

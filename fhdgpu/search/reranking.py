@@ -15,44 +15,27 @@ on the CPU.
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..distances import Comparator, Metric
+from ..distances import Comparator
 from ..parameters import check_range
 from ..runtime import map_threads, to_host, use_device
 from .part_distances import PartDistances
 
+if TYPE_CHECKING:
+    from .index import Index
+
 DEFAULT_DEPTH = 1000
 MAX_DEPTH = 4000  # the tables among this many rows take 64 MB for each part
 
-# The fields of `DiffusionSettings`, tuned for the default descriptor's retrieval scores on Leeds Butterfly and MPEG-7.
-_DIFFUSION: dict[str, Any] = {
-    "n_neighbors": 12,
-    "sharpness": 2.0,
-    "one_way": 0.1,
-    "n_steps": 20,
-    "damping": 0.95,
-}
 #: A part that makes up a smaller fraction of the distance, such as a silhouette's texture, is mostly noise.
 _FULL_WEIGHT_FRACTION = 0.05
 
 _QUERIES_AT_ONCE = 4096
 #: The most candidates in a table that several queries share.
 _MAX_SHARED_ROWS = 3072
-
-
-class RowSource(Protocol):
-    """What re-ranking needs of an index."""
-
-    metric: Metric
-    width: int
-    device: str
-    n_jobs: int | None
-
-    def vectors(self, ids: Any) -> np.ndarray:
-        """Return the rows with these ids, on the host."""
 
 
 def rerank_depth(rerank: Any) -> int:
@@ -65,7 +48,7 @@ def rerank_depth(rerank: Any) -> int:
 
 
 def find_reranked(
-    index: RowSource,
+    index: "Index",
     options: dict[str, Any],
     find: Callable[[slice, int], tuple[np.ndarray, Any]],
     n_queries: int,
@@ -101,7 +84,7 @@ def find_reranked(
 
 
 def _diffusion_scores(
-    index: RowSource, comparator: Comparator, queries: np.ndarray, candidates: np.ndarray
+    index: "Index", comparator: Comparator, queries: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
     """Return a score for each of the (queries, depth) candidate ids, or −1 where the id is −1.
 
@@ -147,9 +130,9 @@ def _score_batch(
 
     `among_rows` and `from_queries` are the `_distance_tables` for the rows with those ids.
     """
-    from .ops.diffusion import DiffusionSettings, NeighborGraphs
+    from .ops.diffusion import NeighborGraphs
 
-    graphs = NeighborGraphs(among_rows, DiffusionSettings(**_DIFFUSION))
+    graphs = NeighborGraphs(among_rows)
 
     def score_query(query: int) -> np.ndarray:
         # Take the query's candidates in the order of their ids, without the −1s, which sort first.

@@ -12,7 +12,7 @@ from fhdgpu.runtime import to_host
 from fhdgpu.search import Block
 from fhdgpu.search.ops.near_pairs import RowPoints, ScannedRows, head_norms, near_pairs
 from fhdgpu.search.ops.nearest import start_nearest
-from fhdgpu.search.projection import fit_axes, points_of, query_points
+from fhdgpu.search.projection import fit_axes, project_batches, query_points
 from tests import oracles
 from tests.search.test_index import OPTIONS, SEGMENTS, assert_is_brute_force, clustered
 
@@ -25,7 +25,8 @@ def pairs_within(backend, axes, queries, rows, thresholds):
     """Return a (queries, rows) table of whether `near_pairs` lists each pair, given each query's threshold."""
     queries = backend.to_device(queries)
     points = query_points(backend, axes, Comparator(Metric(), rows.shape[1]), queries)
-    rounded = np.rint(to_host(points_of(backend, axes, rows, points.weights)[0])).astype(np.int16)
+    batches = project_batches(backend, axes, rows, np.ones_like(points.weights))
+    rounded = np.vstack([to_host(heads) for _, heads in batches]).astype(np.int16)
     row_points = RowPoints(*map(backend.to_device, np.split(rounded, [axes.head_size], axis=1)))
     nearest = start_nearest(backend, queries, 1, 1, 0, 2e-4)
     nearest.distances[...] = backend.to_device(thresholds[:, None])

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import fhdgpu
 from fhdgpu.cli import app
-from fhdgpu.search.ops.diffusion import DiffusionSettings, NeighborGraphs
+from fhdgpu.search.ops.diffusion import NeighborGraphs
 from tests import pictures
 
 
@@ -36,16 +36,16 @@ def test_diffusion_is_personalized_pagerank_on_the_sum_of_the_graphs(rng):
     weights = np.zeros((36, 36))
     for table, graph_weight in zip(tables, (1, 0.5), strict=True):
         distances = table[np.ix_(nodes, nodes)] + np.diag(np.full(36, np.inf))
-        nearest = np.sort(distances, axis=1)[:, :4]
+        nearest = np.sort(distances, axis=1)[:, :12]
         chosen = distances <= nearest[:, -1:]
         mean_lengths = nearest.mean(axis=1)
         fractions = np.where(chosen & chosen.T, 1, 0.1 * (chosen | chosen.T))
         weights += (
             graph_weight * fractions * np.exp(-2 * distances / ((mean_lengths[:, None] + mean_lengths) / 2))
         )
-    walk = 0.9 * weights / weights.sum(axis=1, keepdims=True)
-    expected = sum(np.linalg.matrix_power(walk, step) for step in range(1, 8))[:-1, -1]
-    graphs = NeighborGraphs(tables[:, :200, :200].copy(), DiffusionSettings(4, 2.0, 0.1, 7, 0.9))
+    walk = 0.95 * weights / weights.sum(axis=1, keepdims=True)
+    expected = sum(np.linalg.matrix_power(walk, step) for step in range(1, 21))[:-1, -1]
+    graphs = NeighborGraphs(tables[:, :200, :200].copy())
     scores = graphs.diffuse(members, tables[:, 200, members].copy(), np.array([1, 0.5]))
     np.testing.assert_allclose(scores, expected, rtol=1e-4)
 
@@ -119,7 +119,7 @@ def test_tables_cover_the_candidates_and_not_the_index(rng, monkeypatch):
     sizes = []
     monkeypatch.setattr(
         "fhdgpu.search.ops.diffusion.NeighborGraphs",
-        lambda tables, settings: sizes.append(tables.shape[1]) or NeighborGraphs(tables, settings),
+        lambda tables: sizes.append(tables.shape[1]) or NeighborGraphs(tables),
     )
     index = fhdgpu.Index(rng.random((20_000, 8), np.float32))
     index.search(rng.random((10, 8), np.float32), rerank=50)

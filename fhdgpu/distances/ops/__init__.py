@@ -55,35 +55,31 @@ class DistanceFormula:
     """A distance between rows: a weighted sum of one measure over spans of columns. Its arrays are on the host."""
 
     measure: Measure
+    width: int  # of a row, which may have columns outside the spans
     edges: np.ndarray  # (spans + 1,) int64: span i is the columns from edges[i] to edges[i + 1]
     weights: np.ndarray  # (spans,) float64
     #: The formula of any columns after the spans. An operation leaves them out, and its caller adds their distance.
     added: "DistanceFormula | None" = None
 
     @classmethod
-    def of(cls, measure: Measure, column_weights: np.ndarray, first_column: int = 0) -> "DistanceFormula":
-        """Return the formula for columns with these weights. A span is a run of equal weights, cut to `MAX_SPAN`."""
-        runs = np.flatnonzero(np.diff(column_weights, prepend=np.nan, append=np.nan)).tolist()
+    def of(cls, measure: Measure, column_weights: np.ndarray, columns: slice) -> "DistanceFormula":
+        """Return the formula for some of a row's columns. A span is a run of equal weights, cut to `MAX_SPAN`."""
+        runs = columns.start + np.flatnonzero(np.diff(column_weights[columns], prepend=np.nan, append=np.nan))
         starts = [cut for start, stop in itertools.pairwise(runs) for cut in range(start, stop, MAX_SPAN)]
-        return cls(measure, first_column + np.array([*starts, len(column_weights)]), column_weights[starts])
+        return cls(measure, len(column_weights), np.array([*starts, columns.stop]), column_weights[starts])
 
     @property
     def chi2(self) -> bool:
         """Return whether the spans compare by χ²."""
         return self.measure == Measure.CHI2
 
-    @property
-    def width(self) -> int:
-        """Return the number of columns in a row."""
-        return int((self.added or self).edges[-1])
-
     def within(self, columns: slice) -> "DistanceFormula":
-        """Return the formula for rows that are cut to these columns, which all have one measure."""
+        """Return the formula for only these columns, which all have one measure."""
         own = self.added if self.added and columns.start >= self.edges[-1] else self
-        return self.of(own.measure, self.column_weights()[columns])
+        return self.of(own.measure, self.column_weights(), columns)
 
     def column_weights(self) -> np.ndarray:
-        """Return the (columns,) float64 weight of each column."""
+        """Return the (columns,) float64 weight of each column in the spans, and in those of `added`."""
         weights = np.repeat(self.weights, np.diff(self.edges))
         return np.append(weights, self.added.column_weights()) if self.added else weights
 

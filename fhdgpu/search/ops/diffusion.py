@@ -10,15 +10,12 @@ from ...runtime.cpu.jit import inline, inner, jit
 #: Each row lists this many times the neighbors that it needs, since not all of them are among a query's candidates.
 _SPARE_FACTOR = 6
 
-
-class DiffusionSettings(NamedTuple):
-    """How the neighbor graphs are built, and how far a query's score spreads in them."""
-
-    n_neighbors: int  # links from each node in each graph
-    sharpness: float  # a link's weight is exp(−sharpness · distance / the mean length of its ends' links)
-    one_way: float  # the fraction of its weight that a link keeps if only one end chose it
-    n_steps: int
-    damping: float  # the fraction of the score that moves on at each step
+# These were tuned for the default descriptor's retrieval scores on Leeds Butterfly and MPEG-7.
+N_NEIGHBORS = 12  # links from each node in each graph
+SHARPNESS = 2.0  # a link's weight is exp(−sharpness · distance / the mean length of its ends' links)
+ONE_WAY = 0.1  # the fraction of its weight that a link keeps if only one end chose it
+N_STEPS = 20
+DAMPING = 0.95  # the fraction of the score that moves on at each step
 
 
 class _Links(NamedTuple):
@@ -34,12 +31,11 @@ class NeighborGraphs:
     `tables` is (graphs, rows, rows) float32 distances.
     """
 
-    def __init__(self, tables: np.ndarray, settings: DiffusionSettings) -> None:
+    def __init__(self, tables: np.ndarray) -> None:
         self._tables = tables
-        self._settings = settings
         # A subset usually holds enough of each row's nearest rows, and then its distances need no scan.
         n_graphs, n_rows, _ = tables.shape
-        n_listed = min(_SPARE_FACTOR * settings.n_neighbors, n_rows - 1)
+        n_listed = min(_SPARE_FACTOR * N_NEIGHBORS, n_rows - 1)
         shape = (n_graphs, n_rows, n_listed)
         self._nearest = _Links(np.empty(shape, np.int32), np.empty(shape, np.float32))
         if n_listed:
@@ -56,7 +52,7 @@ class NeighborGraphs:
         nodes = np.full(self._tables.shape[1], -1)
         nodes[members] = np.arange(len(members))
         graphs = np.flatnonzero(graph_weights)
-        shape = (len(graphs), n_nodes, min(self._settings.n_neighbors, len(members)))
+        shape = (len(graphs), n_nodes, min(N_NEIGHBORS, len(members)))
         links = _Links(np.empty(shape, np.int32), np.empty(shape, np.float32))
         for place, graph in enumerate(graphs):
             nearest = _Links(self._nearest.targets[graph], self._nearest.values[graph])
@@ -64,8 +60,8 @@ class NeighborGraphs:
             _choose_neighbors(self._tables[graph], nearest, from_query[graph], members, nodes, own)
         degrees, scores, current, following = np.zeros((4, n_nodes))
         mean_lengths = links.values.mean(axis=2, dtype=np.float64)
-        _weigh_links(links, mean_lengths, graph_weights[graphs], self._settings, degrees)
-        _spread(links, degrees, self._settings, current, following, scores)
+        _weigh_links(links, mean_lengths, graph_weights[graphs], degrees)
+        _spread(links, degrees, current, following, scores)
         return scores[:-1]
 
 
@@ -160,11 +156,7 @@ def _is_among(targets: np.ndarray, node: int) -> bool:
 
 @jit
 def _weigh_links(
-    links: _Links,
-    mean_lengths: np.ndarray,
-    graph_weights: np.ndarray,
-    settings: DiffusionSettings,
-    degrees: np.ndarray,
+    links: _Links, mean_lengths: np.ndarray, graph_weights: np.ndarray, degrees: np.ndarray
 ) -> None:
     """Replace the links' distances by weights, and add each weight to the `degrees` of both its ends.
 
@@ -183,8 +175,8 @@ def _weigh_links(
                     if distance
                     else 0.0
                 )
-                fraction = 0.5 if _is_among(links.targets[graph, target], node) else settings.one_way
-                weight = graph_weights[graph] * fraction * math.exp(-settings.sharpness * relative)
+                fraction = 0.5 if _is_among(links.targets[graph, target], node) else ONE_WAY
+                weight = graph_weights[graph] * fraction * math.exp(-SHARPNESS * relative)
                 links.values[graph, node, place] = weight if distance < np.inf else 0.0
                 degrees[node] += links.values[graph, node, place]
                 degrees[target] += links.values[graph, node, place]
@@ -192,12 +184,7 @@ def _weigh_links(
 
 @jit
 def _spread(
-    links: _Links,
-    degrees: np.ndarray,
-    settings: DiffusionSettings,
-    current: np.ndarray,
-    following: np.ndarray,
-    scores: np.ndarray,
+    links: _Links, degrees: np.ndarray, current: np.ndarray, following: np.ndarray, scores: np.ndarray
 ) -> None:
     """Add each step of a damped random walk from the query, which is the last node, to `scores`.
 
@@ -206,7 +193,7 @@ def _spread(
     """
     n_graphs, n_nodes, n_neighbors = links.targets.shape
     current[-1] = 1.0
-    for _ in range(settings.n_steps):
+    for _ in range(N_STEPS):
         for graph in range(n_graphs):
             for node in range(n_nodes):
                 own = current[node]
@@ -217,6 +204,6 @@ def _spread(
                     following[target] += links.values[graph, node, place] * own
                 following[node] += arriving
         for node in range(n_nodes):
-            current[node] = settings.damping * following[node] / degrees[node] if degrees[node] else 0.0
+            current[node] = DAMPING * following[node] / degrees[node] if degrees[node] else 0.0
             scores[node] += current[node]
             following[node] = 0.0

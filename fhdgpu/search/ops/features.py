@@ -1,7 +1,6 @@
 """The features that vectors are projected from, on the host."""
 
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,16 +10,19 @@ from fhdgpu.distances.ops.chi2_features.cpu import chi2_features
 from .project import GREATEST_PROJECTED, GREATEST_SIGNED_FEATURE, SignedMap
 
 
+@np.errstate(over="ignore")  # A feature that is too great for float32 is clipped anyway.
 def features_of(
     rows: np.ndarray, edges: np.ndarray, feature_map: FeatureMap, signed: SignedMap
-) -> Iterator[np.ndarray]:
-    """Yield the (rows, features of a value, columns) float32 features of each group of columns."""
+) -> list[np.ndarray]:
+    """Return the (rows, features of a value, columns) float32 features of each group of columns."""
+    groups = []
     for start, stop in itertools.pairwise(edges):
         if start < edges[-1] - len(signed.offsets):
             values = np.minimum(rows[:, start:stop], GREATEST_PROJECTED)
-            yield chi2_features(values.astype(np.float32, copy=False), feature_map)
+            groups.append(chi2_features(values.astype(np.float32, copy=False), feature_map))
         else:
             features = rows[:, None, start:] - signed.offsets
             features *= 1 / signed.spread
             features.clip(-GREATEST_SIGNED_FEATURE, GREATEST_SIGNED_FEATURE, out=features)
-            yield features.astype(np.float32, copy=False)
+            groups.append(features.astype(np.float32, copy=False))
+    return groups

@@ -114,26 +114,18 @@ class _FaissInvertedFile:
 
         quantizer = faiss.IndexFlatL2(n_dimensions)
         quantizer.add(centers)
+        kind = faiss.ScalarQuantizer.QT_8bit_direct
         by_residual = False
         self._index = faiss.IndexIVFScalarQuantizer(
-            quantizer,
-            n_dimensions,
-            n_lists,
-            faiss.ScalarQuantizer.QT_8bit_direct,
-            faiss.METRIC_L2,
-            by_residual,
+            quantizer, n_dimensions, n_lists, kind, faiss.METRIC_L2, by_residual
         )
         # A point's bytes are its code, so there is nothing to train, and the lists can be filled directly.
         self._index.is_trained = True
-        inverted_lists: Any = self._index.invlists
-        order = np.argsort(lists, kind="stable").astype(np.int64)
-        for number, members in enumerate(np.split(order, np.searchsorted(lists[order], range(1, n_lists)))):
-            if len(members):
-                codes = points[members]
-                inverted_lists.add_entries(
-                    number, len(members), faiss.swig_ptr(members), faiss.swig_ptr(codes)
-                )
-        self._index.ntotal = n_points
+        # FAISS takes a code with its list's number in front, in as few bytes as that needs.
+        numbers = lists.astype("<u4")[:, None].view(np.uint8)[:, : self._index.coarse_code_size()]
+        for first in range(0, n_points, _BATCH_POINTS):
+            batch = slice(first, first + _BATCH_POINTS)
+            self._index.add_sa_codes(np.hstack([numbers[batch], points[batch]]))
 
     def nearest(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return (queries, count) squared distances and numbers of near points, with −1 where there are too few."""

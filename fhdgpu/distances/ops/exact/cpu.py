@@ -33,7 +33,7 @@ _ALL_FOUR = 0b1111
 def distances(x: np.ndarray, y: np.ndarray, formula: DistanceFormula) -> np.ndarray:
     """Return the (len(x), len(y)) distances between all rows of two matrices, in their float type."""
     table = np.empty((len(x), len(y)), x.dtype)
-    row_bytes = x.itemsize * max(x.shape[1], 256)
+    row_bytes = x.itemsize * max(formula.edges[-1] - formula.edges[0], 256)
     n_queries = max(min(_QUERY_TILE_BYTES // row_bytes, len(x)), 1)
     n_rows = max(min(_ROW_TILE_BYTES // row_bytes, len(y)), 1)
     for first in range(0, len(x), n_queries):

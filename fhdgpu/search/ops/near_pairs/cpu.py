@@ -21,8 +21,6 @@ from . import HEAD_SLACK, TAIL_STEP, QueryPoints, ScannedRows
 _STEP_WORDS = HEAD_STEP // 2
 #: The rows that meet four queries at once, as the lanes of one vector. Their sums fill half of the registers.
 _TILE_ROWS = 64 if simd.FLOAT_LANES == 16 else 16
-#: The list of pairs has room for this many tiles, even if all their pairs are near.
-_LISTED_TILES = 2
 
 
 class _Queries(NamedTuple):
@@ -82,19 +80,14 @@ def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRo
         np.empty(len(words) * _TILE_ROWS, np.uint32),
         np.empty(len(words) * _TILE_ROWS, np.float32),
     )
-    listed = np.empty((3, _LISTED_TILES * _TILE_ROWS * max(len(limits), _TILE_ROWS)))
-    lists = []
+    # The list has room for all pairs. Only the memory that is filled is ever touched.
+    listed = np.empty((len(limits) * sum(len(part.norms) for part in parts), 3))
     count = 0
     for heads, tails, norms in parts:
         rows = _Rows(readonly(heads.view(np.int32)), norms, readonly(tails), first_row)
-        n_done = 0
-        while n_done < len(norms):
-            count, n_done = _list_near(own, n_variants, rows, n_done, scratch, listed, count)
-            if n_done < len(norms):
-                lists.append(listed[:, :count].copy())
-                count = 0
+        count = _list_near(own, n_variants, rows, scratch, listed, count)
         first_row += len(norms)
-    near_queries, near_rows, squares = np.hstack([*lists, listed[:, :count]])
+    near_queries, near_rows, squares = listed[:count].T
     bounds = (np.maximum(np.sqrt(squares) - queries.rounding, 0) * queries.unit) ** queries.power
     return Pairs(near_queries.astype(np.int64), near_rows.astype(np.int64), bounds=bounds)
 
@@ -194,23 +187,13 @@ def _pass_tails(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratc
 
 @jit
 def _list_near(
-    queries: _Queries,
-    n_variants: int,
-    rows: _Rows,
-    start: int,
-    scratch: _Scratch,
-    listed: np.ndarray,
-    count: int,
-) -> tuple[int, int]:
-    """Append the near pairs of the rows from `start` on to the first `count` of `listed`, until that may be full.
+    queries: _Queries, n_variants: int, rows: _Rows, scratch: _Scratch, listed: np.ndarray, count: int
+) -> int:
+    """Append the rows' near pairs to the first `count` of `listed`, and return the new count.
 
-    Each column of `listed` is a query, a row, and their least squared distance among the query's `n_variants`.
-    Return the new count, and the first row that is not done.
+    Each entry of `listed` is a query, a row, and their least squared distance among the query's `n_variants`.
     """
-    n_queries = len(queries.limits) // n_variants
-    for first_row in range(start, len(rows.norms), _TILE_ROWS):
-        if count + n_queries * _TILE_ROWS > listed.shape[1]:
-            return count, first_row
+    for first_row in range(0, len(rows.norms), _TILE_ROWS):
         n_near = _pass_tails(
             queries, rows, first_row, scratch, _pass_heads(queries, rows, first_row, scratch)
         )
@@ -221,12 +204,12 @@ def _list_near(
             query = variant // n_variants
             square = max(scratch.squares[near], 0)
             place = scratch.places[row]
-            if place >= 0 and listed[0, place] == query:
-                listed[2, place] = min(listed[2, place], square)
+            if place >= 0 and listed[place, 0] == query:
+                listed[place, 2] = min(listed[place, 2], square)
                 continue
             scratch.places[row] = count
-            listed[0, count] = query
-            listed[1, count] = rows.first_number + first_row + row
-            listed[2, count] = square
+            listed[count, 0] = query
+            listed[count, 1] = rows.first_number + first_row + row
+            listed[count, 2] = square
             count += 1
-    return count, len(rows.norms)
+    return count

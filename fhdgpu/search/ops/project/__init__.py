@@ -68,5 +68,5 @@ def project(backend: Backend, rows: Array, axes: Axes, weights: np.ndarray) -> t
     """Return the (rows, coordinates) float32 *points* of float rows, and their weighted heads.
 
     A point is the coordinates of a row's features on the axes, centered and clipped. A weighted head is its
-    first `head_size` coordinates times their `weights`, rounded to integers of the type `SIZES.head_type`.
+    first `len(weights)` coordinates times their `weights`, rounded to integers of the type `SIZES.head_type`.
     """

@@ -6,12 +6,13 @@ from ..features import features_of
 from . import GREATEST_COORDINATE, Axes
 
 
+@np.errstate(over="ignore")  # A coordinate that is too great for float32 is clipped anyway.
 def project(rows: np.ndarray, axes: Axes, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the float32 points of float rows, and their weighted heads as int16, by one product for each group."""
     groups = features_of(rows, axes.edges, axes.feature_map, axes.signed)
     if axes.column_scale:
         points = np.zeros((len(rows), len(axes.order)), np.float32)
-        np.multiply(next(groups)[:, 0], axes.column_scale, out=points[:, : rows.shape[1]])
+        np.multiply(groups[0][:, 0], axes.column_scale, out=points[:, : rows.shape[1]])
     else:
         coordinates = [
             np.tensordot(features, matrix, ((1, 2), (1, 2)))
@@ -20,4 +21,4 @@ def project(rows: np.ndarray, axes: Axes, weights: np.ndarray) -> tuple[np.ndarr
         points = np.hstack(coordinates).take(axes.order, axis=1)
     points -= axes.center
     points.clip(-GREATEST_COORDINATE, GREATEST_COORDINATE, out=points)
-    return points, np.rint(points[:, : axes.head_size] * weights[: axes.head_size]).astype(np.int16)
+    return points, np.rint(points[:, : len(weights)] * weights).astype(np.int16)

@@ -16,20 +16,10 @@ def project(rows: Array, axes: Axes, weights: np.ndarray) -> tuple[Array, Array]
     """Return the float32 points of float rows, and their weighted heads as float16, by one matrix product."""
     features = cupy.empty((len(rows), axes.dense.shape[1]), np.float32)
     signed = (axes.signed.offsets.astype(np.float64), len(axes.signed.offsets), axes.signed.spread)
-    arguments = (rows, *rows.shape, *map_arguments(axes.feature_map, np.float32), *signed, features)
-    launch("capped_features", count_blocks(rows.size), THREADS, *arguments, REAL=c_type(rows))
+    inputs = (rows, *rows.shape, *map_arguments(axes.feature_map, np.float32), *signed, features)
+    launch("capped_features", count_blocks(rows.size), THREADS, *inputs, REAL=c_type(rows))
     points = dot_products(features, table(axes.dense))
-    heads = cupy.empty((len(rows), axes.head_size), np.uint16)
-    launch(
-        "finish_points",
-        len(rows),
-        THREADS,
-        points,
-        points.shape[1],
-        axes.center,
-        weights,
-        heads,
-        axes.head_size,
-        REAL=c_type(rows),
-    )
+    heads = cupy.empty((len(rows), len(weights)), np.uint16)
+    arguments = (points, points.shape[1], axes.center, weights, heads, len(weights))
+    launch("finish_points", len(rows), THREADS, *arguments, REAL=c_type(rows))
     return points, heads.view(np.float16)

@@ -42,7 +42,7 @@ KERNEL finish_points(
     float* points,  // in and out: (points, n_coordinates)
     i64 n_coordinates,
     const float* center,    // (n_coordinates,)
-    const float* weights,   // (n_coordinates,) from 0 to 1
+    const float* weights,   // (head_size,) from 0 to 1
     unsigned short* heads,  // out: (points, head_size) integers, as 16-bit floats
     i64 head_size) {
     float* point = points + blockIdx.x * n_coordinates;
