@@ -22,6 +22,8 @@ ONE_CORE = {"device": "cpu", "n_jobs": 1}
 DISTANT = 5
 # The reference samples outlines at this many degrees.
 SAMPLE_STEP = 0.05
+# Within this many meters, the samples are too far apart to find the gap.
+NARROW_GAP = 100_000
 
 
 def unit_vectors(degrees):
@@ -50,18 +52,28 @@ def bearing_errors(countries, found):
     return errors[lengths > DISTANT * (reaches[a] + reaches[b])]
 
 
+def local_gap(a, b, place):
+    """Return GEOS's distance between two countries in the azimuthal equidistant projection around a place."""
+    projection = pyproj.Proj(proj="aeqd", lon_0=place[0], lat_0=place[1], ellps="WGS84")
+    near = shapely.clip_by_rect(shapely.boundary([a, b]), *(place - 5), *(place + 5))
+    outlines = shapely.transform(shapely.segmentize(near, SAMPLE_STEP / 50), projection, interleaved=False)
+    shapely.prepare(outlines)
+    return shapely.shortest_line(*outlines).length
+
+
 def distance_errors(countries, found, n_far=1500):
     """Return the relative errors of the pairs within 1,000 km and of some others, against sampled outlines."""
-    outlines = [shapely.get_coordinates(country.segmentize(SAMPLE_STEP)) for country in countries]
+    outlines = [shapely.get_coordinates(country.boundary.segmentize(SAMPLE_STEP)) for country in countries]
     trees = [KDTree(unit_vectors(outline)) for outline in outlines]
     pairs = np.argwhere(np.triu(found.distance > 0))
     is_near = found.distance[tuple(pairs.T)] < 1e6
     errors = []
     for a, b in [*pairs[is_near], *np.random.default_rng(0).choice(pairs[~is_near], n_far, replace=False)]:
         _, nearest = trees[b].query(trees[a].data)
-        expected = GEOD.inv(*outlines[a].T, *outlines[b][nearest].T)[2].min()
-        # A gap may be narrower than the samples' spacing. The shortest line on the flat map bounds it too.
-        expected = min(expected, GEOD.geometry_length(shapely.shortest_line(countries[a], countries[b])))
+        lengths = GEOD.inv(*outlines[a].T, *outlines[b][nearest].T)[2]
+        expected = lengths.min()
+        if expected < NARROW_GAP:
+            expected = local_gap(countries[a], countries[b], outlines[a][lengths.argmin()])
         errors.append(abs(found.distance[a, b] / expected - 1))
     return np.array(errors)
 
@@ -84,13 +96,17 @@ def jagged_ring(n_vertices, x):
 
 
 def speed(path):
-    """Yield the times of the countries' tables, from the file, and of two jagged rings."""
+    """Yield the times of the countries' tables, from the file, of series of points, and of two jagged rings."""
     for max_distance, target in (0, "1 s"), (None, "6 s"):
 
         def table(max_distance=max_distance):
             return fhdgpu.relation_table(path, max_distance=max_distance, **ONE_CORE)
 
         yield f"{len(table()):,} pairs of countries", f"{median_seconds(table, least=3):.2f} s", target
+    for n_rows in 10_000, 100_000:
+        a, b = shapely.points(np.random.default_rng(0).uniform(-80, 80, (2, n_rows, 2)))
+        seconds = median_seconds(lambda a=a, b=b: fhdgpu.relate(a, b, crs=4326, **ONE_CORE), 0)
+        yield f"two series of {n_rows:,} points, row by row", f"{seconds:.2f} s", ""
     fhdgpu.relate(jagged_ring(2000, 1), jagged_ring(2000, 0), **ONE_CORE)
     for n_vertices in 10_000, 100_000:
         for x, how in (3, "apart"), (1, "overlapping"):

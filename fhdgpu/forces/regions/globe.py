@@ -29,7 +29,7 @@ _MAX_DEGREES_PER_EDGE = 360
 class Globe:
     """The ellipsoid of a geographic or projected `pyproj.CRS`, and the way from its coordinates to places on it."""
 
-    def __init__(self, crs: pyproj.CRS) -> None:
+    def __init__(self, crs: Any) -> None:
         self._crs = crs
         self.geod = crs.get_geod()
         #: The polar radius in meters, with which no length on the sphere exceeds the true one.
@@ -121,7 +121,7 @@ def _cut_part(part: shapely.Geometry) -> shapely.Geometry:
 def _cut_chain(chain: shapely.Geometry, is_filled: bool) -> shapely.Geometry:
     """Return a point, a line or the inside of a ring, in pieces that are moved to within ±180°."""
     points, successors, _ = outlines_of(np.array([chain]))
-    turns = np.cumsum(_jumps(*points.T, successors))
+    turns = np.cumsum(_jumps(points[:, 0], points[:, 1], successors))
     points[1:, 0] += 360 * turns[:-1]
     if is_filled and turns[-1]:  # The ring goes around the nearer pole.
         pole = math.copysign(90, points[:, 1].mean())
