@@ -9,8 +9,8 @@ from ..runtime import Backend, convert_like, needs_pytorch, on_gpu_of, use_devic
 from .cropping import CroppedObjects, check_sides, crop_masks
 from .frames import Frames, frame_pairs
 from .ops.both_orders import both_orders
-from .pairs import PAIR_INDICES, HistogramSettings, pair_histograms, place_pairs
-from .regions import RasterRegions, looks_like_boxes
+from .pairs import HistogramSettings, pair_histograms, place_pairs
+from .regions import looks_like_boxes
 from .regions.systems import chosen_crs
 from .soft.broadcasting import BroadcastPairs
 from .soft.crops import MaskStack
@@ -110,21 +110,15 @@ def histograms_of_masks(a: Any, b: Any, settings: HistogramSettings, device: str
 
     A *soft* mask has values strictly between 0 and 1, and is correlated rather than counted along lines.
     """
-    lines, forces, pixel_size, n_jobs = settings
+    lines, forces, _, n_jobs = settings
     masks = MaskPairs(a, b)
     n_directions = lines.n_directions
     with use_device(device, masks.template_array, masks.seconds(n_directions)) as backend:
         soft_pairs = masks.all_soft()
         if soft_pairs:
             histograms = stack_histograms(backend, *soft_pairs, settings.rays, n_jobs)
-        elif pixel_size[0] == pixel_size[1]:
-            histograms = pair_histograms(backend, *masks.place(backend), settings)
         else:
-            # With oblong pixels, it takes the regions' physical centroids to place the force of pairs that
-            # are so small and distant that they fall between two directions.
-            objects, pairs = masks.place(backend)
-            regions = RasterRegions(backend, objects, pixel_size)
-            histograms = regions.histograms(pairs[:, PAIR_INDICES], settings)
+            histograms = pair_histograms(backend, *masks.place(backend), settings)
         shape = (len(forces), n_directions) if forces.is_list else (n_directions,)
         histograms = histograms.reshape(masks.leading + shape)
         if masks.has_floats:

@@ -52,6 +52,15 @@ class Forces:
         """The exponents as a float64 array, which must not be changed."""
         return np.array(self.exponents)
 
+    def caps(self, smaller: Any, overlap: Any, n_axes: int, xp: Any = np) -> Any:
+        """Return the distances within which a hybrid force is constant, given arrays of areas or volumes.
+
+        Those are the sizes of each pair's smaller object and of its overlap. A diameter is that of a disk or ball.
+        """
+        by_size = self.size_fraction * abs(smaller) ** (1 / n_axes)
+        by_overlap = self.overlap_fraction * abs(overlap) ** (1 / n_axes)
+        return xp.maximum(by_size, by_overlap) * (2 * n_axes / math.pi) ** (1 / n_axes)
+
     def tables(self, lines: Lines, n_steps: int) -> ForceTables:
         """Return the tables of these forces along digital lines of up to `n_steps` steps."""
         # The length is rounded up to a power of two, so that few tables are ever made.

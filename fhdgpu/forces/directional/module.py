@@ -4,6 +4,8 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from .loss import reduce, relation_loss
 from .settings import unit_vectors
 
@@ -14,6 +16,7 @@ except ModuleNotFoundError:  # The name still exists, for `help` and `import *`.
 
 # Each pair holds the words for the two ends of one of the body's axes. An axis code is a word's first letter.
 _BODY_AXES = (("left", "right"), ("anterior", "posterior"), ("superior", "inferior"))
+_ENDS_OF_CODE = {ends[0][0]: ends for axis in _BODY_AXES for ends in (axis, axis[::-1])}
 
 
 class RelationLoss(Module):
@@ -132,13 +135,11 @@ def _holds_classes(target: Any, classes: list[int], scores_shape: tuple[int, ...
 
 def _anatomical_words(axcodes: str) -> dict[str, list[float]]:
     """Return the vector of each anatomical word in a volume whose axes run as `axcodes` says."""
-    words = {}
-    for axis, code in enumerate(axcodes):
-        for ends in _BODY_AXES:
-            if code.lower() in (ends[0][0], ends[1][0]):
-                for word in ends:
-                    words[word] = [0.0, 0.0, 0.0]
-                    words[word][axis % 3] = 1.0 if word[0] == code.lower() else -1.0
+    words: dict[str, list[float]] = {}
+    for code, axis in zip(axcodes, np.eye(3), strict=False):
+        words.update(
+            zip(_ENDS_OF_CODE.get(code.lower(), ()), (axis.tolist(), (-axis).tolist()), strict=False)
+        )
     if len(axcodes) != 3 or len(words) != 6:
         raise ValueError(
             f"axcodes must name an end of each of the body's axes, as 'RAS' does, not {axcodes!r}."

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.cpu.jit import inline, jit
+from ...runtime.cpu.stack import local_zeros
 
 _MAX_AXES = 3
 _SERIES_TERMS = 160  # enough for an exponent of ±32 in the second cell, where the series is slowest
@@ -34,22 +35,6 @@ class _Grid(NamedTuple):
     low: np.ndarray  # (axes,) int64: the coordinates of the first point
     high: np.ndarray  # (axes,) int64: those of the last. Beyond both, values are zero.
     strides: np.ndarray  # (axes,) int64
-
-
-class _Walk(NamedTuple):
-    """This scratch holds the state of one ray on its way through the cells."""
-
-    speeds: np.ndarray  # (axes,) grid steps for each unit of distance; never negative
-    cell: np.ndarray  # (axes,) int64: the mirrored coordinates of corner 0
-    exits: np.ndarray  # (axes,) the distance at which the ray leaves the cell along each axis
-    entries: np.ndarray  # (corners,) int64: where each corner's weight is summed, or _OUTSIDE
-
-
-class _PowerLaws(NamedTuple):
-    """This record holds the forces t^(−r) that the weights are for."""
-
-    exponents: np.ndarray  # (forces,): each r
-    binomials: np.ndarray  # (forces, _SERIES_TERMS): the coefficients of the series of (1 + x)^(−r)
 
 
 def ray_weights(
@@ -79,13 +64,7 @@ def ray_weights(
     terms = np.arange(1, _SERIES_TERMS)
     binomials = np.ones((len(exponents), _SERIES_TERMS))
     np.cumprod((1 - exponents[:, None] - terms) / terms, axis=1, out=binomials[:, 1:])
-    walk = _Walk(
-        speeds=np.zeros(n_axes),
-        cell=np.zeros(n_axes, np.int64),
-        exits=np.zeros(n_axes),
-        entries=np.zeros(n_corners, np.int64),
-    )
-    _walk_rays(velocities, spans, grid, _PowerLaws(exponents, binomials), by_cell, walk, table)
+    _walk_rays(velocities, spans, grid, exponents, binomials, by_cell, table)
     return table
 
 
@@ -128,9 +107,9 @@ def _walk_rays(
     velocities: np.ndarray,
     spans: np.ndarray,
     grid: _Grid,
-    laws: _PowerLaws,
+    exponents: np.ndarray,
+    binomials: np.ndarray,  # (exponents, `_SERIES_TERMS`): the coefficients of the series of (1 + x)^(−r)
     by_cell: bool,
-    walk: _Walk,
     table: RayWeights,
 ) -> None:
     """Fill `table`, which starts as zeros, by walking each ray through the cells of its span.
@@ -140,8 +119,12 @@ def _walk_rays(
     the integral of the interpolated grid times t^(−r) along the ray. `spans` has the distances t between which each ray
     meets the grid. Axes are mirrored so that the ray runs forward, and bit i of a corner's number is a step on axis i.
     """
-    exponents, binomials = laws
-    speeds, cell, exits, entries = walk
+    n_axes = velocities.shape[1]
+    speeds = local_zeros((_MAX_AXES,), np.float64)  # grid steps for each unit of distance; never negative
+    exits = local_zeros((_MAX_AXES,), np.float64)  # where the ray leaves the cell along each axis
+    cell = local_zeros((_MAX_AXES,), np.int64)[:n_axes]  # the mirrored coordinates of corner 0
+    entries = local_zeros((8,), np.int64)[: 1 << n_axes]  # each corner's column, or `_OUTSIDE`
+    walk = speeds, cell, entries
     for ray in range(len(velocities)):
         velocity = velocities[ray]
         distance = spans[0, ray]
@@ -217,7 +200,7 @@ def _origin_moment(degree: int, exponent: float) -> float:
 
 @inline
 def _add_cell(
-    start: float, stop: float, exponent: float, binomials: np.ndarray, walk: _Walk, weights: np.ndarray
+    start: float, stop: float, exponent: float, binomials: np.ndarray, walk: tuple, weights: np.ndarray
 ) -> None:
     """Add to `weights` the integral of each corner's interpolation weight times t^(−exponent), from `start` to `stop`.
 
@@ -243,7 +226,7 @@ def _add_cell(
     # A corner's interpolation weight is a product of one linear factor, level + slope · s, for each axis. Taking the
     # factors into the moments one axis at a time lets the corners share the work. Bit i is 1 for the far side of axis
     # i.
-    speeds, cell, _, entries = walk
+    speeds, cell, entries = walk
     level_0 = center * speeds[0] - cell[0]
     slope_0 = reach * speeds[0]
     level_1 = center * speeds[1] - cell[1]

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime import Array, Backend, as_array, convert_like, to_host
+from ...runtime import Array, Backend, as_array, to_host
 from ..laws import Forces
 from ..ops import Bins
 from ..ops.moments import point_histograms
-from ..ops.pair_forces import SQUARED_DIAMETER_PER_AREA
 from ..pairs import HistogramSettings
 
 #: How far from the origin a coordinate may be. Products of four such lengths are far from overflowing.
@@ -146,19 +145,6 @@ class Regions(ABC):
         masses = self.areas[a] * self.areas[b]
         return point_histograms(masses, self._centroid_offsets(pairs), forces.exponent_array, n_directions)
 
-    def land_missed(self, histograms: Array, pairs: np.ndarray, forces: Forces) -> Array:
-        """Give each *missed* pair its `point_histograms`, in place, and return `histograms`.
-
-        A pair is missed if its objects are so small and distant that they lie between two direction bins, which
-        leaves all of its bins zero.
-        """
-        # All forces are zero in the same bins, so the first one tells.
-        missed = np.flatnonzero(to_host(histograms[:, 0].max(axis=1)) == 0)
-        if len(missed):
-            as_points = self.point_histograms(pairs[missed], histograms.shape[-1], forces)
-            histograms[convert_like(missed, histograms)] = convert_like(as_points, histograms)
-        return histograms
-
 
 class CoordinateRegions(Regions):
     """Regions that are given by coordinates, and so have no pixels: boxes and polygons.
@@ -175,25 +161,19 @@ class CoordinateRegions(Regions):
         if intersections is None:
             is_needed = any(forces.hybrid) or forces.can_diverge
             intersections = self.intersections(pairs) if is_needed else np.zeros(len(pairs))
-        caps = self._hybrid_caps(pairs, forces, intersections)
+        caps = np.zeros(len(pairs))
+        if any(forces.hybrid):
+            caps = forces.caps(self.areas[pairs].min(axis=1), intersections, 2)
         histograms = self._integrate_forces(pairs, bins, caps, n_jobs)
 
         # From r = 1 on, objects that overlap attract infinitely in every direction.
         if forces.can_diverge:
             histograms[np.ix_(intersections > 0, (bins.exponents >= 1) & ~bins.hybrid)] = np.inf
-        return self.backend.to_device(self.land_missed(histograms, pairs, forces))
-
-    def _hybrid_caps(self, pairs: np.ndarray, forces: Forces, intersections: np.ndarray) -> np.ndarray:
-        """Return the distance within which each pair's hybrid force is constant.
-
-        It is the greater of two multiples of a diameter: the smaller object's, and that of the pair's area in
-        `intersections`. A diameter is that of a disk of the same area. Without a hybrid force, all are 0.
-        """
-        if not any(forces.hybrid):
-            return np.zeros(len(pairs))
-        smaller_diameter = np.sqrt(self.areas[pairs].min(axis=1) * SQUARED_DIAMETER_PER_AREA)
-        overlap_diameter = np.sqrt(intersections * SQUARED_DIAMETER_PER_AREA)
-        return np.maximum(forces.size_fraction * smaller_diameter, forces.overlap_fraction * overlap_diameter)
+        # Small, distant objects can lie between two bins. All forces are zero in the same bins, so the first tells.
+        is_missed = histograms[:, 0].max(axis=1) == 0
+        if is_missed.any():
+            histograms[is_missed] = self.point_histograms(pairs[is_missed], lines.n_directions, forces)
+        return self.backend.to_device(histograms)
 
     @abstractmethod
     def _integrate_forces(self, pairs: np.ndarray, bins: Bins, caps: np.ndarray, n_jobs: int | None) -> Array:

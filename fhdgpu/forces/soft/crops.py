@@ -65,21 +65,19 @@ class Crop:
         offset = tuple(own - other for own, other in zip(self.origin, referent.origin, strict=True))
         return PairLayout(self.values.shape, referent.values.shape, offset)
 
+    def tight(self) -> "Crop":
+        """Return a view that is cropped to the bounding box of the values that are not zero."""
+        box = bounding_boxes(self.values[None])[0]
+        return Crop(self.values[slices_of(box)], tuple((box[0] + self.origin).tolist()))
+
     @cached_property
     def halves(self) -> list["Crop"]:
-        """Return the halves along the longest axis that are not empty, each cropped to its own bounding box."""
-        shape = self.values.shape
-        axis = int(np.argmax(shape))
-        halves = []
-        for start, stop in (0, shape[axis] // 2), (shape[axis] // 2, shape[axis]):
-            half = self.values[(*[slice(None)] * axis, slice(start, stop))]
-            box = bounding_boxes(half[None])[0]
-            box_start, box_stop = box
-            origin = box_start + self.origin
-            origin[axis] += start
-            if box_stop.all():
-                halves.append(Crop(half[slices_of(box)], tuple(origin.tolist())))
-        return halves
+        """Return the halves along the longest axis, each cropped to its own bounding box. Empty ones are left out."""
+        axis = int(np.argmax(self.values.shape))
+        first, second = namespace(self.values).array_split(self.values, 2, axis)
+        middle = tuple(start + first.shape[axis] * (own == axis) for own, start in enumerate(self.origin))
+        halves = Crop(first, self.origin).tight(), Crop(second, middle).tight()
+        return [half for half in halves if half.values.size]
 
 
 def boxes_of(crops: list[Crop], n_axes: int) -> np.ndarray:

@@ -31,17 +31,12 @@ def finite_histograms(correlation: Correlation, rays: Rays, caps: Array | None) 
         hybrid = constant[..., 0, :] / caps[..., None] ** 2
     else:
         hybrid = hybrid_histograms(correlation, rays, caps)
-    sensitivities = np.zeros(len(forces))
     if len(forces) == 1:
-        return hybrid[..., None, :], sensitivities
-    rows = [hybrid] * len(forces)
-    plain = [force for force, is_hybrid in enumerate(forces.hybrid) if not is_hybrid]
-    if plain:
-        plain_rays = rays.with_exponents(*(forces.exponents[force] for force in plain))
-        histograms, sensitivities[plain] = _power_law_histograms(correlation, plain_rays)
-        for row, force in enumerate(plain):
-            rows[force] = histograms[..., row, :]
-    return library.xp.stack(rows, -2), sensitivities
+        return hybrid[..., None, :], np.zeros(1)
+    plain_rays = rays.with_exponents(*np.where(forces.hybrid, 0, forces.exponents).tolist())
+    plain, sensitivities = _power_law_histograms(correlation, plain_rays)
+    rows = [hybrid if is_hybrid else plain[..., row, :] for row, is_hybrid in enumerate(forces.hybrid)]
+    return library.xp.stack(rows, -2), np.where(forces.hybrid, 0, sensitivities)
 
 
 def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, np.ndarray]:
@@ -51,26 +46,35 @@ def _power_law_histograms(correlation: Correlation, rays: Rays) -> tuple[Array, 
     sensitivities = np.zeros(len(rays.forces))
     for table in tables(library, rays, correlation.layout, correlation.dtype):
         values = correlation.at(table.positions)
-        if len(rays.forces) == 1:
-            parts.append(library.dot(values[..., None, :, :], table.weights))
-        else:  # one force at a time, so that no product is held for all of them
-            parts.append(library.xp.stack([library.dot(values, weights) for weights in table.weights], -2))
+        # One force is taken at a time, so that no product is held for all of them.
+        rows = [library.dot(values, weights) for weights in table.weights]
+        parts.append(rows[0][..., None, :] if len(rows) == 1 else library.xp.stack(rows, -2))
         sensitivities = np.maximum(sensitivities, table.totals)
     return parts[0] if len(parts) == 1 else library.xp.concatenate(parts, -1), sensitivities
 
 
-def land_missed(
+def complete(
+    library: ArrayLibrary, finite: Array, a: Array, b: Array, layout: PairLayout, rays: Rays
+) -> Array:
+    """Return the masks' `finite_histograms` with the force of missed pairs, and with `inf` where it diverges."""
+    histograms = _land_missed(library, finite, a, b, layout, rays) if rays.are_bins else finite
+    if rays.forces.can_diverge:
+        return library.xp.where(_infinite_bins(library, a, b, layout, rays), math.inf, histograms)
+    return histograms
+
+
+def _land_missed(
     library: ArrayLibrary, histograms: Array, a: Array, b: Array, layout: PairLayout, rays: Rays
 ) -> Array:
     """Return (..., forces, directions) histograms in which no pair of objects has fallen between all bins.
 
     Such a *missed* pair acts as two points, and its force is shared among the bins nearest to the direction of the
-    centroids. Directions that the caller chose are left as they are.
+    centroids.
     """
     xp = library.xp
     # All forces are zero in the same bins, so the first one tells.
     is_hit = xp.amax(histograms[..., 0, :], -1)[..., None] > 0
-    if not rays.are_bins or library.all_known_true(is_hit):
+    if library.all_known_true(is_hit):
         return histograms
     dtype = np.float64 if library.is_double(histograms) else np.float32
     directions, powers, a_places, b_places = _landing_tables(library, layout, rays, dtype)
@@ -118,30 +122,16 @@ def _moments(library: ArrayLibrary, masks: Array, all_places: list[Array], axes:
     return size, library.xp.concatenate(centroid, -1), variance
 
 
-def infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
+def _infinite_bins(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, rays: Rays) -> Array:
     """Return (..., forces, directions) booleans: where overlap or contact makes the force infinite.
 
     That is decided by which pixels are above zero, so rounding in the correlation has no say. At least one force
     must be able to diverge.
     """
-    xp = library.xp
     in_a = a > 0
     in_b = b > 0
-    bins = _diverging_bins(library, rays)
-    infinite = None
-    for number, offset in enumerate(divergences(rays).offsets):
+    infinite = False
+    for offset, bins in divergences(library, rays).items():
         facing_a, facing_b = facing_parts(in_a, in_b, layout, offset)
-        both = facing_a & facing_b
-        leading = both.shape[: -rays.n_axes]
-        # (..., 1, 1): whether any two pixels have this offset
-        meet = xp.any(both.reshape(*leading, 1, 1, math.prod(both.shape[-rays.n_axes :])), -1)
-        infinite = meet & bins[number] if infinite is None else infinite | (meet & bins[number])
-        if number == 0 and library.all_known_true(meet):
-            break  # overlap has made infinite all that contact could
+        infinite = (library.xp.any(facing_a & facing_b, rays.axes)[..., None, None] & bins) | infinite
     return infinite
-
-
-@kept_constants
-def _diverging_bins(library: ArrayLibrary, rays: Rays) -> Array:
-    """Return, on the device, the (offsets, forces, directions) bins that each kind of contact makes infinite."""
-    return library.constant(divergences(rays).bins)

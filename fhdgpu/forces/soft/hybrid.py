@@ -27,41 +27,23 @@ def hybrid_caps(library: ArrayLibrary, a: Array, b: Array, layout: PairLayout, r
     b = library.detach(b)
     smaller = xp.minimum(a.sum(rays.axes), b.sum(rays.axes))
     overlap = xp.minimum(*facing_parts(a, b, layout, (0,) * rays.n_axes)).sum(rays.axes)
-    # The diameter of a disk or ball follows from its size, in pixels or voxels.
-    unit_size = math.pi / 4 if rays.n_axes == 2 else math.pi / 6
-    root = 1 / rays.n_axes
-    scale = (math.prod(rays.spacing) / unit_size) ** root
-    by_size = rays.forces.size_fraction * abs(smaller) ** root
-    caps = xp.maximum(by_size, rays.forces.overlap_fraction * abs(overlap) ** root) * scale
+    caps = rays.forces.caps(smaller, overlap, rays.n_axes, xp) * math.prod(rays.spacing) ** (1 / rays.n_axes)
     return caps.clip(_MIN_CAP * min(rays.spacing), None)
 
 
 def hybrid_histograms(correlation: Correlation, rays: Rays, caps: Array) -> Array:
     """Return the (..., directions) histograms of the hybrid force with each pair's cap."""
     library = correlation.library
-    caps = library.cast(caps, correlation.dtype)
-    constant_and_inverse_square = rays.with_exponents(0.0, 2.0)
-    cell_tables = tables(
-        library, constant_and_inverse_square, correlation.layout, correlation.dtype, by_cell=True
-    )
-    parts = []
-    for table in cell_tables:
-        whole_cells, *cut_cell = _cut_rays(correlation, table, caps)
-        parts.append(whole_cells + _integrate_cut_cell(correlation, table, caps[..., None], *cut_cell))
-    return library.xp.concatenate(parts, -1)
+    caps = library.cast(caps, correlation.dtype)[..., None, None]
+    laws = rays.with_exponents(0.0, 2.0)
+    cell_tables = tables(library, laws, correlation.layout, correlation.dtype, by_cell=True)
+    return library.xp.concatenate([_cut_rays(correlation, table, caps) for table in cell_tables], -1)
 
 
-def _cut_rays(correlation: Correlation, table: WeightTable, caps: Array) -> list[Array]:
-    """Cut the rays of a table by cell at (...) caps.
-
-    Return the (..., rays) integrals over the cells that lie wholly before or after the cap. Then return the (..., rays)
-    distances at which each ray enters and leaves the cell that holds the cap, and the (corners, ..., rays) correlation
-    at that cell's corners. Those are zeros for a ray without such a cell.
-    """
+def _cut_rays(correlation: Correlation, table: WeightTable, caps: Array) -> Array:
+    """Return the (..., rays) integrals along the rays of a table by cell, which are cut at (..., 1, 1) caps."""
     library = correlation.library
-    caps = caps[..., None, None]
-    constant_weights = table.weights[0]
-    inverse_square_weights = table.weights[1]
+    constant_weights, inverse_square_weights = table.weights
     edges: Array = table.edges
     corners = correlation.at(table.positions)  # (..., rays, corners, cells)
     is_before = edges[:, 1:] <= caps  # (..., rays, cells)
@@ -75,7 +57,9 @@ def _cut_rays(correlation: Correlation, table: WeightTable, caps: Array) -> list
     cut_corners = library.dot(corners, is_cut[..., None, :]) * is_inside
     start = library.dot(edges[:, :-1], is_cut)
     stop = library.dot(edges[:, 1:], is_cut)
-    return [before / caps[..., 0] ** 2 + after, start, stop, library.xp.moveaxis(cut_corners, -1, 0)]
+    cut_corners = library.xp.moveaxis(cut_corners, -1, 0)
+    cut_cell = _integrate_cut_cell(correlation, table, caps[..., 0], start, stop, cut_corners)
+    return before / caps[..., 0] ** 2 + after + cut_cell
 
 
 def _integrate_cut_cell(
@@ -83,8 +67,9 @@ def _integrate_cut_cell(
 ) -> Array:
     """Return the (..., rays) integrals, by Gauss-Legendre quadrature, over the cell of each ray that holds the cap.
 
-    `caps` is (..., 1), and the last three arguments are from `_cut_rays`. The rays stay on the last axis, since NumPy
-    is slow along a short one.
+    `caps` is (..., 1). Each ray enters that cell at `start` and leaves it at `stop`, and `corners` holds the
+    (corners, ..., rays) correlation there. All three are zeros for a ray without such a cell. The rays stay on the last
+    axis, since NumPy is slow along a short one.
     """
     library = correlation.library
     xp = library.xp

@@ -11,7 +11,7 @@ import numpy as np
 from ...runtime import Array, ArrayLibrary, Backend, count_threads, run
 from .correlation import correlate
 from .crops import FEW_POINTS, Crop, MaskStack, boxes_of, enclosing_box, paste_crops, split_pair
-from .histograms import finite_histograms, infinite_bins, land_missed
+from .histograms import complete, finite_histograms
 from .hybrid import hybrid_caps
 from .rays import PairLayout, Rays
 
@@ -32,9 +32,8 @@ def stack_histograms(
     """
     a = stacks[0]
     b = stacks[-1]
-    layout = PairLayout(
-        a.values.shape[1:], b.values.shape[1:], tuple(np.subtract(a.origin, b.origin).tolist())
-    )
+    offset = tuple(np.subtract(a.origin, b.origin).tolist())
+    layout = PairLayout(a.values.shape[1:], b.values.shape[1:], offset)
     if not (len(pairs) and a.values.size and b.values.size):
         return backend.xp.zeros((len(pairs), len(rays.forces), len(rays.directions)))
     if not _is_one_layout_quicker(backend, layout, (a.boxes, b.boxes), pairs, rays):
@@ -47,8 +46,6 @@ def stack_histograms(
         b_masks = _on_device(backend, _select_masks(b.values, pairs[batch, 1]))
         return _histograms(ArrayLibrary.of(backend.xp), a_masks, b_masks, layout, rays, n_jobs)
 
-    if len(pairs) == 1:
-        return compute(slice(None))
     cost = layout.n_points + len(rays.directions) * sum(layout.fft_shape)
     costs = np.full(len(pairs), cost * backend.SIZES.transform_batches)
     return backend.join(run(backend, compute, costs, n_jobs))
@@ -78,8 +75,6 @@ def _is_one_layout_quicker(
     if layout.n_points > FEW_POINTS:
         return False
     a_boxes, b_boxes = boxes
-    if len(pairs) == 1 and len(a_boxes) == len(b_boxes) == 1:
-        return True
     a_sides = a_boxes[:, 1] - a_boxes[:, 0]
     b_sides = b_boxes[:, 1] - b_boxes[:, 0]
     sides = a_sides[pairs[:, 0]] + b_sides[pairs[:, 1]]  # of each pair's own correlation
@@ -92,10 +87,7 @@ def _is_one_layout_quicker(
 
 def _select_masks(masks: Array, numbers: np.ndarray) -> Array:
     """Return the masks with these numbers, as a view where they are consecutive."""
-    first = int(numbers[0])
-    if len(numbers) == 1 or (np.diff(numbers) == 1).all():
-        return masks[first : first + len(numbers)]
-    return masks[numbers.tolist()]
+    return masks[numbers[0] : numbers[-1] + 1] if (np.diff(numbers) == 1).all() else masks[numbers.tolist()]
 
 
 def _one_by_one(
@@ -150,11 +142,6 @@ def _histograms(
     They are computed in float32, and again in float64 if rounding could show. Without `caps`, a hybrid force takes
     them from these masks.
     """
-    infinite = None
-    if rays.forces.can_diverge:
-        infinite = infinite_bins(library, a, b, layout, rays)
-        if library.all_known_true(infinite):
-            return library.xp.full(infinite.shape, np.inf)
     if caps is None and any(rays.forces.hybrid):
         caps = hybrid_caps(library, a, b, layout, rays)
     workers = count_threads(n_jobs) if layout.n_points >= _THREADED_POINTS else 1
@@ -177,5 +164,4 @@ def _histograms(
         least_safe_peaks = noise[:, None] * library.constant(sensitivities / _TOLERANCE)
         if library.all_known_true(least_safe_peaks <= histograms.max(-1)):
             break
-    histograms = land_missed(library, histograms.astype(np.float64, copy=False), a, b, layout, rays)
-    return histograms if infinite is None else library.xp.where(infinite, np.inf, histograms)
+    return complete(library, histograms.astype(np.float64, copy=False), a, b, layout, rays)

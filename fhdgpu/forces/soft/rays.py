@@ -215,29 +215,20 @@ def _table(
     )
 
 
-class Divergences(NamedTuple):
-    """This record says which contacts between pixels make which bins infinite."""
-
-    offsets: list[tuple[int, ...]]  # zero for overlap, and those of neighboring pixels
-    bins: np.ndarray  # (offsets, forces, directions) bool
-
-
-@functools.lru_cache(maxsize=16)
-def divergences(rays: Rays) -> Divergences:
-    """Return the offsets at which a pair of pixels has an infinite weight, and where.
+@kept_constants
+def divergences(library: ArrayLibrary, rays: Rays) -> dict[tuple[int, ...], Array]:
+    """Return, for each offset at which a pair of pixels has an infinite weight, the (forces, directions) bins of that.
 
     Along a ray that heads for a neighbor across k axes, that pair's term of the correlation grows as tᵏ. So the
     integral diverges for overlap from r = 1, for a shared side or face from r = 2, and so on.
     """
     exponents = np.where(rays.forces.hybrid, 0, rays.forces.exponents)
     signs = np.sign(rays.velocities)
-    offsets = []
-    bins = []
+    bins = {}
     for offset in itertools.product((0, -1, 1), repeat=rays.n_axes):
         crossed = np.flatnonzero(offset)
         is_heading = (signs[:, crossed] == np.take(offset, crossed)).all(axis=1)
         diverges = (exponents >= len(crossed) + 1)[:, None] & is_heading
         if diverges.any():
-            offsets.append(offset)
-            bins.append(diverges)
-    return Divergences(offsets, np.array(bins))
+            bins[offset] = library.constant(diverges)
+    return bins

@@ -11,10 +11,11 @@ import numpy as np
 
 from ...images.pixels import UNIT_ROUNDING
 from ...runtime import Array, is_compiling, is_tensor
+from ..frames import frame_pairs
 from .broadcasting import leading_shape
 from .correlation import from_product, referent_spectrum, spectrum
 from .crops import MEMBERSHIP_ADVICE
-from .histograms import finite_histograms, infinite_bins, land_missed
+from .histograms import complete, finite_histograms
 from .hybrid import hybrid_caps
 from .rays import PairLayout, Rays
 
@@ -119,9 +120,7 @@ class _TensorJob:
         rays = self.rays
         caps = hybrid_caps(library, a, b, layout, rays) if any(rays.forces.hybrid) else None
         histograms, _ = finite_histograms(from_product(library, product, layout), rays, caps)
-        histograms = land_missed(library, histograms, a, b, layout, rays)
-        if rays.forces.can_diverge:
-            histograms = histograms.masked_fill(infinite_bins(library, a, b, layout, rays), math.inf)
+        histograms = complete(library, histograms, a, b, layout, rays)
         return library.cast(histograms if rays.forces.is_list else histograms[..., 0, :], self.result_type)
 
 
@@ -147,14 +146,9 @@ def pairwise_tensor_histograms(frames: list[Any], rays: Rays, with_self: bool) -
     """
     arrays: list[Any] = []
     for frame in frames:
-        arrays.extend(frame if _is_list(frame) else [frame])
+        arrays.extend(frame if isinstance(frame, list | tuple) else [frame])
     library = library_for(*arrays)
     return [_all_pairs(library, _stacked(library, frame), rays, with_self) for frame in frames]
-
-
-def _is_list(frame: Any) -> bool:
-    """Return whether a frame is a list or tuple of masks, rather than one array."""
-    return isinstance(frame, list | tuple)
 
 
 def _stacked(library: "TensorLibrary", frame: Any) -> Array:
@@ -164,10 +158,9 @@ def _stacked(library: "TensorLibrary", frame: Any) -> Array:
     PyTorch. `memberships` turns non-zero integers and booleans into 1, and refuses floats outside [0, 1]. It is told
     that a mask has 2 axes, and that errors should name the user's argument `objects`.
     """
-    if not len(frame) and _is_list(frame):
-        # An empty list has no H and W, so it becomes a stack of no masks of one pixel.
-        frame = np.zeros((0, 1, 1), bool)
-    if _is_list(frame):
+    if isinstance(frame, list | tuple):
+        if not frame:  # An empty list has no H and W, so it becomes a stack of no masks of one pixel.
+            return _stacked(library, np.zeros((0, 1, 1), bool))
         masks = [library.tensor(mask) for mask in frame]
         if len({plain_shape(mask) for mask in masks}) > 1 or masks[0].ndim != 2:
             raise ValueError("objects: the masks of one frame must all have one shape, (H, W).")
@@ -185,8 +178,8 @@ def _all_pairs(library: "TensorLibrary", masks: Array, rays: Rays, with_self: bo
     xp = library.xp
     *leading, count = plain_shape(masks)[:-2]
     gap = 0 if with_self else 1  # Mask i is paired with the masks from i + gap on.
-    first, second = np.triu_indices(count, gap)
-    job = _TensorJob(library, [masks], math.prod(leading) * len(first), rays)
+    pairs, cell_rows = frame_pairs([count], with_self, np.zeros(count, bool))
+    job = _TensorJob(library, [masks], math.prod(leading) * len(pairs), rays)
     if job.is_empty:
         return job.zeros([masks], (*leading, count, count))
 
@@ -199,8 +192,6 @@ def _all_pairs(library: "TensorLibrary", masks: Array, rays: Rays, with_self: bo
     computed = xp.concatenate(rows)
     swapped = computed.roll(len(rays.directions) // 2, -1)  # Swapping a pair rotates its histogram by 180°.
     # Each cell of the table takes a computed histogram, a swapped one, or the one of zeros that follows those.
-    sources = np.full((count, count), 2 * len(first))
-    sources[second, first] = len(first) + np.arange(len(first))
-    sources[first, second] = np.arange(len(first))
-    cells = xp.concatenate([computed, swapped, xp.zeros_like(computed[:1])])[library.constant(sources)]
+    sources = library.constant(cell_rows.clip(-1).reshape(count, count))
+    cells = xp.concatenate([computed, swapped, xp.zeros_like(computed[:1])])[sources]
     return cells.movedim((0, 1), (len(leading), len(leading) + 1))

@@ -9,7 +9,7 @@ import numpy as np
 from ...runtime import as_array, to_host
 from ..frames import frame_pairs
 from ..soft.broadcasting import BroadcastPairs
-from ..soft.crops import Crop, bounding_boxes, slices_of
+from ..soft.crops import Crop
 
 #: One volume has at most this many voxels, as in a cube of side 1,290.
 MAX_VOXELS = 2**31
@@ -47,9 +47,7 @@ def host_crop(crop: Crop) -> Crop:
 
 def crisp_crop(crop: Crop) -> Crop:
     """Return the voxels that have at least half of a crop's highest membership."""
-    mask = crop.values >= crop.values.max(initial=0) / 2
-    box = bounding_boxes(mask[None])[0]
-    return Crop(mask[slices_of(box)].copy(), tuple((box[0] + crop.origin).tolist()))
+    return host_crop(Crop(crop.values >= crop.values.max(initial=0) / 2, crop.origin).tight())
 
 
 def label_crops(labels: Any, ids: Any) -> list[Crop]:

@@ -120,9 +120,8 @@ class VolumeRegions:
         nodes, roots = self._forest
         cosines = self._frame.T @ self._frame
         gaps = np.zeros(len(pairs))
-        self._in_batches(
-            lambda batch: find_gaps(nodes, roots[pairs[batch]], cosines, gaps[batch]), len(pairs)
-        )
+        starts = roots[pairs]
+        self._in_batches(lambda batch: find_gaps(nodes, starts[batch], cosines, gaps[batch]), len(pairs))
         return gaps
 
     def intersections(self, pairs: np.ndarray) -> np.ndarray:
@@ -154,16 +153,12 @@ class VolumeRegions:
         if not len(pairs):
             return sums
         # This raises for a scale that float64 cannot hold.
-        Rays(BINS, forces, tuple(self.spacing)).needs_double(
-            PairLayout.of_frame(tuple(self._stops.max(axis=0)))
-        )
+        layout = PairLayout.of_frame(tuple(self._stops.max(axis=0)))
+        Rays(BINS, forces, tuple(self.spacing)).needs_double(layout)
         (exponent,) = forces.exponents
         caps = np.zeros(len(pairs))
         if forces.hybrid[0]:
-            smaller, common = np.cbrt(
-                np.array([self.areas[pairs].min(axis=1), self.intersections(pairs)]) * 6 / np.pi
-            )
-            caps = np.maximum(forces.size_fraction * smaller, forces.overlap_fraction * common)
+            caps = forces.caps(self.areas[pairs].min(axis=1), self.intersections(pairs), 3)
         elif exponent >= 1:
             # The sum diverges for overlap from r = 1, for a shared face from r = 2, and for an edge from r = 3.
             meets = self.intersections(pairs).any() or (exponent >= 2 and self.contacts(pairs).any())

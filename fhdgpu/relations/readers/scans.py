@@ -26,7 +26,8 @@ from .options import ReadOptions
 
 _N_PROBES = 3  # Most of this many files decide whether a folder holds masks or whole scans.
 _GRID_TOLERANCE = 0.01  # in voxels
-_MANY_CHANGES = 1000
+_MANY_CHANGES = 1000  # A plane of intensities has more neighbors that differ than this.
+_SUFFIX = re.compile(r"(\.seg)?\.(nii|nii\.gz|nrrd|tiff?)$", re.IGNORECASE)
 _UNORIENTED = "A file does not say how a patient lies, so sides are named after its axes x, y and z."
 
 
@@ -127,9 +128,7 @@ def read_masks(masks: MaskFiles, options: ReadOptions) -> Scene:
                 first = first or scan
                 crops.append(Crop(crop.values, tuple((crop.origin + _offset(scan, first)).tolist())))
                 ids.append(number)
-                labels.append(
-                    re.sub(r"(\.seg)?\.(nii|nii\.gz|nrrd|tiff?)$", "", path.name, flags=re.IGNORECASE)
-                )
+                labels.append(_SUFFIX.sub("", path.name))
         except (OSError, ValueError) as error:
             skipped.append((str(path), cause_of(error).removeprefix(f"{path}: ")))
     if first is None:
