@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from PIL import Image
-from skimage import data
+from skimage import data, draw
 
 import fhdgpu
 from fhdgpu.drawings import draw_butterflies
@@ -59,6 +60,24 @@ def draw_detections(butterflies):
     return fhdgpu.figures.detections(pixels, fhdgpu.Detector().fit(list(images), species).detect(pixels))
 
 
+def draw_layouts():
+    """Return a figure of a rotated and shrunken scene of four classes, beside its nearest three of 200."""
+    rng = np.random.default_rng(0)
+    scenes = np.zeros((200, 256, 256), np.uint8)
+    for scene in scenes:
+        for label in [1, 2, 3, 4] * 2:
+            center, radii = rng.uniform(45, 210, 2), rng.uniform(12, 40, 2)
+            scene[draw.ellipse(*center, *radii, rotation=rng.uniform(0, np.pi))] = label
+    query = np.asarray(Image.fromarray(scenes[0, ::2, ::2]).rotate(135, expand=True))
+    descriptor = fhdgpu.FHD(fhdgpu.Layout(4))
+    index = fhdgpu.Index(descriptor.transform(list(scenes)), descriptor.metric)
+    found = index.search(descriptor.transform([query]), 3, invariance="rotation")
+    colors = np.array([(0, 0, 0, 0), *(colormaps["tab10"](range(4), bytes=True))], np.uint8)
+    captions = map("{:.3f} at {:.0f}°".format, found.distances[0], found.angles[0])
+    shown = [query, *scenes[found.ids[0]]]
+    return fhdgpu.figures.neighbors([[colors[scene] for scene in shown]], [["", *captions]])
+
+
 def side_by_side(panels):
     """Return one figure that shows the given figures in a row, under their titles."""
     overview = Figure(figsize=(13, 4), layout="constrained")
@@ -95,3 +114,4 @@ if __name__ == "__main__":
     panels = {"Search": draw_search(drawn), "Relate": draw_relations(), "Detect": draw_detections(drawn)}
     side_by_side(panels).savefig(FOLDER / "overview.png", dpi=110)
     fhdgpu.figures.decomposition(drawn[1][1]).savefig(FOLDER / "decomposition.png")
+    draw_layouts().savefig(FOLDER / "layout.png")

@@ -41,10 +41,10 @@ def _download(name: str) -> Path:
             f"The model {name} is not a folder. Give the folder that holds its config.json as `model`; "
             "if a store's model has moved, give it to `extract`."
         )
-    cached = huggingface_hub.try_to_load_from_cache(name, "model.safetensors")
-    if isinstance(cached, str) and Path(cached).with_name("preprocessor_config.json").exists():
-        return Path(cached).parent
     try:
+        cached = huggingface_hub.try_to_load_from_cache(name, "model.safetensors")
+        if isinstance(cached, str) and Path(cached).with_name("preprocessor_config.json").exists():
+            return Path(cached).parent
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # The hub's client and its HTTP library have many types.
         raise OSError(
