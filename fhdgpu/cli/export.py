@@ -68,7 +68,7 @@ def export(
     described = describe_queries(opened, inputs, object, device=device, n_jobs=jobs)
     names = described.names
     vectors = described.vectors.astype(opened.metric.dtype, copy=False)
-    table = VectorTable(names, vectors.shape[1], opened.metric.dtype, lambda: [(names, vectors)])
+    table = VectorTable(names, vectors.shape[1], opened.metric.dtype, [(names, vectors)])
     if saved_embedding is not None:
         table = table.shortened(saved_embedding)
     _print_written(write_vectors(table, output))

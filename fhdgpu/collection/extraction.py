@@ -99,15 +99,10 @@ def extract(
             _extract(path, inputs, descriptor, prune, client, progress)
     finally:
         close_archives()
-    extracted = open_store(path)
     # This process may lack the devices that a cluster's workers have.
-    run_options: dict[str, Any] = (
-        {} if descriptor is None or client else {"device": descriptor.device, "n_jobs": descriptor.n_jobs}
-    )
-    index = extracted.index(**run_options)
-    if index._projected.is_large:
-        index.prepare()
-    return extracted
+    if descriptor is None or client:
+        return open_store(path)._prepared()
+    return open_store(path)._prepared(device=descriptor.device, n_jobs=descriptor.n_jobs)
 
 
 def _extract(

@@ -112,11 +112,7 @@ def import_vectors(
         draft.replace(target.resolve())
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    imported = open_store(target)
-    index = imported.index()
-    if index._projected.is_large:
-        index.prepare()
-    return imported
+    return open_store(target)._prepared()
 
 
 def read_vectors(file: str | os.PathLike) -> np.ndarray:

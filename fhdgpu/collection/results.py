@@ -1,7 +1,6 @@
 """From objects to the values that a store keeps, and from those to shards."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,22 +14,12 @@ from ..runtime import Backend, to_host
 from ..store import RETRY, FileRecord, Shard, described_rows, skip_stamp_of, skipped_rows, write_shard
 
 
-@dataclass(frozen=True)
-class Descriptions:
+class Descriptions(NamedTuple):
     """The values that a store keeps for each object of a batch, as host arrays."""
 
     vectors: np.ndarray  # (objects, width)
     sources: np.ndarray  # (objects,) uint8: how each object was found, as a `Source`
     flags: np.ndarray  # (objects,) uint8: `ObjectFlag` bits
-
-    @classmethod
-    def concatenate(cls, batches: Sequence["Descriptions"]) -> "Descriptions":
-        """Return the descriptions of several batches as one."""
-        return cls(
-            vectors=np.concatenate([batch.vectors for batch in batches]),
-            sources=np.concatenate([batch.sources for batch in batches]),
-            flags=np.concatenate([batch.flags for batch in batches]),
-        )
 
 
 def describe_for_store(descriptor: Descriptor, backend: Backend, objects: Objects) -> Descriptions:
@@ -73,9 +62,8 @@ def write_shards(
                 records.append(FileRecord.of(entries[position - first_position], root, (image, mask)))
     shards = NewShards([], [], {entry.path: cause_of(error) for entry, error in failures})
     if records:
-        joined = Descriptions.concatenate(descriptions)
-        vectors = checked_rows(joined.vectors, "vectors", metric)
-        rows = described_rows(records, joined.sources, joined.flags, vectors)
+        vectors, sources, flags = map(np.concatenate, zip(*descriptions, strict=True))
+        rows = described_rows(records, sources, flags, checked_rows(vectors, "vectors", metric))
         shards.described.append(write_shard(store, rows))
     if failures:
         stamps = [_stamp_of_failed(entry, root, error) for entry, error in failures]

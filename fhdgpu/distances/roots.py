@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .comparator import Comparator
-from .metric import Metric
 from .ops import DistanceFormula
 
 #: The fraction of a column's mean that is added under the root. A plain root is too steep near 0, where it counts a
@@ -18,11 +16,6 @@ class RootMap(NamedTuple):
 
     offsets: np.ndarray
     scales: np.ndarray
-
-    @classmethod
-    def of(cls, metric: Metric, means: np.ndarray) -> "RootMap":
-        """Return the map for vectors with these column means, weighted as the metric weights them."""
-        return cls.weighted(Comparator(metric, len(means)).formula, means)
 
     @classmethod
     def weighted(cls, formula: DistanceFormula, means: np.ndarray) -> "RootMap":

@@ -20,16 +20,13 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from ..distances import Comparator, Metric, float_type, on_device
-from ..distances.ops.chi2_features import FEATURE_MAPS
 from ..runtime import Array, Backend
 from .blocks import sample_ids
 from .ops import HEAD_STEP
 from .ops.features import features_of
 from .ops.near_pairs import QueryPoints
-from .ops.project import GREATEST_COORDINATE, GREATEST_PROJECTED, Axes, SignedMap, project
+from .ops.project import FEATURE_MAP, GREATEST_COORDINATE, GREATEST_PROJECTED, Axes, SignedMap, project
 
-#: The map with two features leaves half again as many rows to compare, and larger ones gain little.
-FEATURE_MAP = FEATURE_MAPS[1]
 #: The most coordinates for the columns that compare by χ². Tuned for a search among 100,000 default descriptors.
 _MAX_COORDINATES = 512
 #: Signed columns get a coordinate each, up to this many, since they may vary equally in all directions.
@@ -47,7 +44,7 @@ _COORDINATES_PER_TAIL = 3500
 _MIN_ROTATION_GAIN = 3
 #: The posed queries that are held in every order of their layers at once.
 _REORDERED_ROWS = 16
-_KEPT_FIELDS = ("weights", "order", "center", "unit", "head_size")
+_KEPT_FIELDS = ("weights", "order", "center", "unit", "head_size", "are_columns")
 
 
 def group_edges(metric: Metric, width: int) -> np.ndarray:
@@ -68,7 +65,7 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     edges = group_edges(metric, width)
     n_coordinates = count_coordinates(metric, width)
     signed = _fit_signed_map(sample[:, metric.signed_columns(width)])
-    groups = features_of(sample, edges, FEATURE_MAP, signed)
+    groups = features_of(sample, edges, signed)
 
     # A group's gain turns its features into ones whose squared distances are at most its share of the distance.
     weights = Comparator(metric, width).formula.column_weights()[edges[:-1]]
@@ -94,7 +91,8 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     # Keep the axes of the greatest variance in any group.
     best = np.argsort(-points.var(axis=0), kind="stable")[:n_coordinates]
     head_size, cost = _best_head_size(points.take(best, axis=1))
-    if is_signed.all() and width <= n_coordinates < _MIN_ROTATION_GAIN * cost:
+    are_columns = bool(is_signed.all() and width <= n_coordinates < _MIN_ROTATION_GAIN * cost)
+    if are_columns:
         # The columns themselves serve as axes, which spares a matrix product for every row.
         matrices = [np.eye(n_coordinates, width, dtype=np.float32)[:, None]]
         points = np.pad(groups[0][:, 0], ((0, 0), (0, n_coordinates - width)))
@@ -114,7 +112,7 @@ def fit_axes(sample: np.ndarray, metric: Metric) -> Axes:
     )
     order = (np.cumsum(is_kept) - 1)[best]
     center = np.concatenate(list(map(np.tensordot, kept, means)))[order]
-    return Axes(FEATURE_MAP, signed, edges, weights, kept, order, center, float(step * magnitude), head_size)
+    return Axes(signed, edges, kept, weights, order, center, float(step * magnitude), head_size, are_columns)
 
 
 def _fit_signed_map(values: np.ndarray) -> SignedMap:
@@ -169,12 +167,14 @@ def axes_of(arrays: Mapping[str, np.ndarray], metric: Metric, width: int) -> Axe
     """Return the axes that gave these arrays. Raise KeyError or ValueError if they do not fit the vectors."""
     edges = group_edges(metric, width)
     matrices = tuple(arrays[f"group {number}"] for number in range(len(edges) - 1))
-    weights, order, center, unit, head_size = (arrays[name] for name in _KEPT_FIELDS)
+    fields = (arrays[name] if arrays[name].ndim else arrays[name].item() for name in _KEPT_FIELDS)
+    axes = Axes(SignedMap(arrays["offsets"], float(arrays["spread"])), edges, matrices, *fields)
     has_right_shapes = [matrix.shape[2] for matrix in matrices] == np.diff(edges).tolist()
-    if not (has_right_shapes and sum(map(len, matrices)) == len(order) == count_coordinates(metric, width)):
+    if not (
+        has_right_shapes and sum(map(len, matrices)) == len(axes.order) == count_coordinates(metric, width)
+    ):
         raise ValueError("The axes do not fit the vectors.")
-    signed = SignedMap(arrays["offsets"], float(arrays["spread"]))
-    return Axes(FEATURE_MAP, signed, edges, weights, matrices, order, center, float(unit), int(head_size))
+    return axes
 
 
 def project_batches(

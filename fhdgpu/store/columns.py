@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 import pyarrow as pa
@@ -27,9 +27,9 @@ def _column(kind: pa.DataType, length: int, *arrays: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(kind, length, [None, *buffers])
 
 
-def _byte_column(values: np.ndarray) -> pa.Array:
-    """Return a column of uint8 values."""
-    return _column(pa.uint8(), len(values), values)
+def _number_column(values: Sequence[int] | np.ndarray, dtype: Any = np.int64) -> pa.Array:
+    """Return a column of numbers."""
+    return _column(pa.from_numpy_dtype(dtype), np.size(values), np.asarray(values, dtype))
 
 
 def _text_column(texts: Sequence[str]) -> pa.Array:
@@ -41,13 +41,7 @@ def _text_column(texts: Sequence[str]) -> pa.Array:
 
 def vector_column(vectors: np.ndarray) -> pa.Array:
     """Return (rows, width) vectors as a column of fixed-size lists."""
-    values = _column(pa.from_numpy_dtype(vectors.dtype), vectors.size, vectors)
-    return pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])
-
-
-def _integer_column(values: Sequence[int] | np.ndarray) -> pa.Array:
-    """Return a column of int64 values."""
-    return _column(pa.int64(), len(values), np.array(values, np.int64))
+    return pa.FixedSizeListArray.from_arrays(_number_column(vectors, vectors.dtype), vectors.shape[1])
 
 
 def _digest_column(digests: Sequence[bytes]) -> pa.Array:
@@ -64,18 +58,16 @@ def _verdict_column(verdicts: Sequence[bool | None]) -> pa.Array:
 
 def _record_columns(records: Sequence[FileRecord]) -> dict[str, pa.Array]:
     """Return a column for each field of the records, by its name."""
-    builders: dict[str, Callable[[Any], pa.Array]] = {
-        "path": _text_column,
-        "stamp": _integer_column,
-        "size": _integer_column,
-        "inode": _integer_column,
-        "digest": _digest_column,
-        "mask": _text_column,
-        "mask_digest": _digest_column,
-        "object_revision": _integer_column,
-        "is_mask_dark": _verdict_column,
+    builders: dict[Any, Callable[[Any], pa.Array]] = {
+        str: _text_column,
+        int: _number_column,
+        bytes: _digest_column,
+        bool | None: _verdict_column,
     }
-    return {name: build([getattr(record, name) for record in records]) for name, build in builders.items()}
+    return {
+        name: builders[kind]([getattr(record, name) for record in records])
+        for name, kind in get_type_hints(FileRecord).items()
+    }
 
 
 def records_of(batch: pa.RecordBatch) -> list[FileRecord]:
@@ -89,7 +81,7 @@ def records_of(batch: pa.RecordBatch) -> list[FileRecord]:
 
 def with_records(batch: pa.RecordBatch, records: Sequence[FileRecord]) -> pa.RecordBatch:
     """Return a shard of described images with other records for the same rows."""
-    return _batch_of(_columns_of(batch) | _record_columns(records))
+    return pa.record_batch(_columns_of(batch) | _record_columns(records))
 
 
 def _columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:
@@ -97,15 +89,10 @@ def _columns_of(batch: pa.RecordBatch) -> dict[str, pa.Array]:
     return dict(zip(batch.schema.names, batch.columns, strict=True))
 
 
-def _batch_of(columns: dict[str, pa.Array]) -> pa.RecordBatch:
-    """Return the contents of a shard with these columns."""
-    return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
-
-
 def concatenate(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     """Join the rows of several shards. A column that any of them lacks is dropped."""
     names = [name for name in batches[0].schema.names if all(name in batch.schema.names for batch in batches)]
-    return _batch_of({name: pa.concat_arrays([batch[name] for batch in batches]) for name in names})
+    return pa.record_batch({name: pa.concat_arrays([batch[name] for batch in batches]) for name in names})
 
 
 def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -114,37 +101,34 @@ def in_current_format(batch: pa.RecordBatch) -> pa.RecordBatch:
     if "descriptor" not in names or "is_mask_dark" in names:
         return batch
     count = batch.num_rows
-    zeros = _integer_column(np.zeros(count))
+    zeros = _number_column(np.zeros(count))
     no_digests = _digest_column([NO_DIGEST] * count)
     # The mask's path has one character in the rows that had a mask, and none in the others.
-    mask_offsets = offsets_of(numbers_of(batch["source"], np.uint8) == Source.MASK).astype(np.int32)
+    mask_offsets = offsets_of(numbers_of(batch["source"]) == Source.MASK).astype(np.int32)
     defaults = {
         "size": zeros,
         "inode": zeros,
         "digest": no_digests,
         "mask": _column(pa.binary(), count, mask_offsets, np.full(count, ord(UNKNOWN_MASK), np.uint8)),
         "mask_digest": no_digests,
-        "object_revision": _integer_column(np.full(count, OUTDATED)),
+        "object_revision": _number_column(np.full(count, OUTDATED)),
         "is_mask_dark": pa.nulls(count, pa.bool_()),
-        "flags": _byte_column(np.full(count, UNKNOWN_FLAGS, np.uint8)),
+        "flags": _number_column(np.full(count, UNKNOWN_FLAGS), np.uint8),
     }
-    return _batch_of(defaults | _columns_of(batch))
+    return pa.record_batch(defaults | _columns_of(batch))
 
 
 def described_rows(
-    records: Sequence[FileRecord],
-    sources: np.ndarray,
-    flags: np.ndarray,
-    vectors: np.ndarray,
+    records: Sequence[FileRecord], sources: np.ndarray, flags: np.ndarray, vectors: np.ndarray
 ) -> pa.RecordBatch:
     """Return the contents of a shard of described images. docs/store-format.md explains the columns."""
     columns = {
         "descriptor": vector_column(vectors),
         **_record_columns(records),
-        "source": _byte_column(sources),
-        "flags": _byte_column(flags),
+        "source": _number_column(sources, np.uint8),
+        "flags": _number_column(flags, np.uint8),
     }
-    return _batch_of(columns)
+    return pa.record_batch(columns)
 
 
 def skipped_rows(causes: dict[str, str], stamps: Sequence[int]) -> pa.RecordBatch:
@@ -152,10 +136,10 @@ def skipped_rows(causes: dict[str, str], stamps: Sequence[int]) -> pa.RecordBatc
 
     `causes` says, by path, why each failed. By its stamp, a later run notices that it has changed.
     """
-    return _batch_of(
+    return pa.record_batch(
         {
             "path": _text_column(list(causes)),
-            "stamp": _integer_column(stamps),
+            "stamp": _number_column(stamps),
             "cause": _text_column(list(causes.values())),
         }
     )
@@ -166,15 +150,12 @@ def texts_of(batch: pa.RecordBatch, name: str) -> list[str]:
     return list(map(os.fsdecode, batch[name].to_pylist()))
 
 
-def numbers_of(column: pa.Array, dtype: type, width: int = 1) -> np.ndarray:
-    """Return a column with `width` numbers in each row as a flat, read-only view."""
-    return np.frombuffer(column.buffers()[-1], dtype, len(column) * width)
+def numbers_of(column: pa.Array) -> np.ndarray:
+    """Return a column of numbers as a read-only view. Its method `to_numpy` would import pandas."""
+    return np.from_dlpack(column)
 
 
 def vectors_of(batch: pa.RecordBatch, name: str = "descriptor") -> np.ndarray:
     """Return a shard's (rows, width) vectors, deleted ones included, as a read-only view of the file."""
     column = batch[name]
-    width = column.type.list_size
-    dtypes = {pa.uint8(): np.uint8, pa.int16(): np.int16, pa.float64(): np.float64}
-    dtype = dtypes.get(column.type.value_type, np.float32)
-    return numbers_of(column, dtype, width).reshape(len(column), width)
+    return numbers_of(column.flatten()).reshape(len(column), column.type.list_size)

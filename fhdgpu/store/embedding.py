@@ -102,7 +102,10 @@ class Embedding(Transformer):
         if len(sample) < 2:
             raise ValueError(f"An embedding is fitted on at least 2 vectors, but there are {len(sample)}.")
 
-        roots = None if metric.distance != "l1" else RootMap.of(metric, sample.mean(axis=0, dtype=np.float64))
+        formula = Comparator(metric, sample.shape[1]).formula
+        roots = (
+            RootMap.weighted(formula, sample.mean(axis=0, dtype=float)) if metric.distance == "l1" else None
+        )
         points = _features_of(sample, metric, roots, self.n_jobs)
         mean = points.mean(axis=0, dtype=np.float64).astype(points.dtype)
         points -= mean
@@ -139,19 +142,16 @@ class Embedding(Transformer):
             blocks = [vectors for _, vectors in store.chunks()]
         else:
             blocks = [to_host(checked_rows(x, "x", metric, self._width))]
-        batches = [
-            block[start : start + _BATCH_ROWS]
-            for block in blocks
-            for start in range(0, len(block), _BATCH_ROWS)
-        ]
-        with blas_threads(self.n_jobs):
-            short_batches = [
-                (_features_of(batch, metric, self._roots, self.n_jobs) - self.mean_) @ self.components_.T
-                for batch in batches
-            ]
-        short = np.concatenate(
-            [np.empty((0, len(self.components_)), np.float32), *short_batches], dtype=np.float32
+        short = np.empty((sum(map(len, blocks)), len(self.components_)), np.float32)
+        batches = (
+            block[at : at + _BATCH_ROWS] for block in blocks for at in range(0, len(block), _BATCH_ROWS)
         )
+        first = 0
+        with blas_threads(self.n_jobs):
+            for batch in batches:
+                features = _features_of(batch, metric, self._roots, self.n_jobs)
+                short[first : first + len(batch)] = (features - self.mean_) @ self.components_.T
+                first += len(batch)
         if self._output() == "default":
             return convert_like(short, x)
         return self._as_table(short, self.get_feature_names_out(), x)

@@ -1,7 +1,7 @@
 """Writing a store's vectors for other programs, one shard at a time."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -15,20 +15,18 @@ from .store import Store, as_store
 
 
 class VectorTable(NamedTuple):
-    """Named vectors to be written. `chunks` yields the paths and vectors of some rows at a time."""
+    """Named vectors to be written. `chunks` yields the paths and vectors of some rows at a time, once."""
 
     paths: list[str]
     width: int
     dtype: str
-    chunks: Callable[[], Iterable[tuple[list[str], np.ndarray]]]
+    chunks: Iterable[tuple[list[str], np.ndarray]]
 
     def shortened(self, embedding: Embedding) -> "VectorTable":
         """Return a table with the same paths, whose vectors the embedding has shortened."""
-
-        def chunks() -> Iterable[tuple[list[str], np.ndarray]]:
-            for paths, vectors in self.chunks():
-                yield paths, np.ascontiguousarray(embedding.transform(vectors))
-
+        chunks = (
+            (paths, np.ascontiguousarray(embedding.transform(vectors))) for paths, vectors in self.chunks
+        )
         return VectorTable(self.paths, len(embedding.components_), "float32", chunks)
 
 
@@ -84,7 +82,7 @@ def export(
     for target in [*export_files(path), *embedding_files]:
         check_replaceable(target, overwrite)
 
-    table = VectorTable(store.paths, store.metric.width or 0, store.metric.dtype, store.chunks)
+    table = VectorTable(store.paths, store.metric.width or 0, store.metric.dtype, store.chunks())
     if dimensions is not None:
         embedding = Embedding(dimensions).fit(store)
         if not overwrite:
@@ -146,7 +144,7 @@ def _write_npy(table: VectorTable, out: IO[bytes]) -> None:
         "shape": (len(table.paths), table.width),
     }
     np.lib.format.write_array_header_1_0(out, header)
-    for _, vectors in table.chunks():
+    for _, vectors in table.chunks:
         out.write(vectors.data)
 
 
@@ -166,7 +164,7 @@ def _write_parquet(table: VectorTable, out: IO[bytes]) -> None:
         }
     )
     with parquet.ParquetWriter(out, schema, use_dictionary=False) as writer:
-        for paths, vectors in table.chunks():
+        for paths, vectors in table.chunks:
             names = [os.fsencode(path).decode(errors="backslashreplace") for path in paths]
             writer.write_batch(pa.record_batch([pa.array(names), vector_column(vectors)], schema=schema))
 
@@ -176,7 +174,7 @@ def _write_csv(table: VectorTable, out: IO[bytes]) -> None:
     from pyarrow import compute
 
     out.write(csv_bytes([["path", *(f"x{column}" for column in range(table.width))]]))
-    for paths, vectors in table.chunks():
+    for paths, vectors in table.chunks:
         # Arrow prints each float32 in the fewest digits that read back the same.
         cells = vector_column(vectors).cast(pa.list_(pa.string()))
         lines = compute.binary_join(cells, ",").cast(pa.binary())

@@ -45,7 +45,7 @@ class RecordTable:
         hashes = np.empty(n_records, _PATH_HASH)
         for shard, span in self._spans():
             batch = self._batches[shard.file]
-            self.stamps[span] = columns.numbers_of(batch["stamp"], np.int64)
+            self.stamps[span] = columns.numbers_of(batch["stamp"])
             self.is_live[span] = live_rows(shard)
             hashes[span] = _hash_paths(batch["path"].to_pylist())
         # Deleted records get a hash of zeros, so that looking up their paths does not find them.

@@ -168,7 +168,7 @@ class Rows:
     def _numbers(self, name: str, dtype: type) -> np.ndarray:
         """Return a column that has one number for each row of the store."""
         parts = [
-            self._without_deleted(shard, columns.numbers_of(self._batches[shard.file][name], dtype))
+            self._without_deleted(shard, columns.numbers_of(self._batches[shard.file][name]))
             for shard in self.manifest.shards
         ]
         return np.concatenate([np.empty(0, dtype), *parts])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -165,9 +165,7 @@ class Store(Rows):
         (images, width) ndarray
             The vectors, in the order of `paths`.
         """
-        if not self.manifest.shards:
-            return self._no_vectors()
-        return np.concatenate([self._vectors_of(shard) for shard in self.manifest.shards])
+        return np.concatenate([self._no_vectors(), *map(self._vectors_of, self.manifest.shards)])
 
     def index(self, *, device: str = "auto", n_jobs: int | None = None) -> Index:
         """Return an exact index of the rows. The store keeps what the index prepares, for later searches.
@@ -197,6 +195,13 @@ class Store(Rows):
         if tuning := self.tuning:
             index._defaults = {"invariance": tuning.invariance, "weights": tuning.weights}
         return index
+
+    def _prepared(self, **run: Any) -> Self:
+        """Return this store, after projecting its rows if they are so many that no search should wait for that."""
+        index = self.index(**run)
+        if index._projected.is_large:
+            index.prepare()
+        return self
 
     @property
     def tuning(self) -> Tuning | None:

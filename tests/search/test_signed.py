@@ -80,7 +80,7 @@ def test_heads_hold_every_coordinate_only_where_all_directions_matter(rng):
         index = Index(rows * scales, "euclidean", device="cpu", n_jobs=1)
         assert_is_brute_force(index.search(rows[:1] * scales, 2), index.distances(rows[:1] * scales), 2)
         assert index._projected.axes.head_size == head_size
-        assert bool(index._projected.axes.column_scale) == (head_size == 512)
+        assert index._projected.axes.are_columns == (head_size == 512)
 
 
 @pytest.mark.usefixtures("always_bounded")

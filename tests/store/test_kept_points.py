@@ -34,9 +34,9 @@ def extract(tmp_path, rng, monkeypatch):
 def projected(monkeypatch):
     """Return a list that gets the number of rows whenever some are projected."""
     counts = []
-    project = points.points_of
+    project = points.project_batches
     monkeypatch.setattr(
-        points, "points_of", lambda *arguments: counts.append(len(arguments[2])) or project(*arguments)
+        points, "project_batches", lambda *arguments: counts.append(len(arguments[2])) or project(*arguments)
     )
     return counts
 

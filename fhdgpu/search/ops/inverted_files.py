@@ -2,13 +2,17 @@
 
 An inverted file splits the points into lists by k-means. A query scans only the lists with the nearest centers,
 which are said to be *probed*. Points are rows of bytes here, so that they take little room.
+
+Either kind is built in two steps. `partition` does the slow part, and returns plain arrays that can be saved. The
+constructor takes those, and raises ValueError or KeyError if they do not fit the points. If the probed lists hold fewer
+points than `nearest` is asked for, the places that are left repeat a point or hold the number −1.
 """
 
 import importlib.util
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -25,24 +29,7 @@ _KMEANS_ITERATIONS = 8
 _BATCH_POINTS = 16_384
 
 
-class InvertedFile(Protocol):
-    """An approximate index of (n, dimensions) uint8 points."""
-
-    @staticmethod
-    def partition(points: np.ndarray, n_jobs: int | None) -> dict[str, np.ndarray]:
-        """Do the slow part of building an index, and return the result as plain arrays that can be saved."""
-
-    def __init__(self, backend: Backend, points: np.ndarray, partition: dict[str, np.ndarray]) -> None:
-        """Build the index. Raise ValueError or KeyError if the partition does not fit the points."""
-
-    def nearest(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return (queries, count) squared distances and numbers of points that are near the uint8 queries.
-
-        If the probed lists hold fewer points, the places that are left repeat a point or hold the number −1.
-        """
-
-
-def inverted_file_for(backend: Backend) -> type[InvertedFile] | None:
+def inverted_file_for(backend: Backend) -> "type[InvertedFile] | None":
     """Return the kind of inverted file that runs on this backend, or None if its library is not installed."""
     if backend.xp is np:
         return _FaissInvertedFile if importlib.util.find_spec("faiss") else None
@@ -171,3 +158,7 @@ class _CumlInvertedFile:
         distances, numbers = estimator.kneighbors(queries.astype(np.float32), count)
         # cuML marks a place that stays empty with the greatest int64.
         return distances, np.where(numbers < n_points, numbers, -1)
+
+
+#: An approximate index of (n, dimensions) uint8 points.
+InvertedFile = _FaissInvertedFile | _CumlInvertedFile

@@ -13,13 +13,3 @@ DEVICE_INLINE void for_each_feature(T value, const T* terms, int n_frequencies, 
         use(2 * i + 1, amplitude * (T)sin(phase));
     }
 }
-
-// Write the features of the value at a flat `index` of a matrix into the (rows, 2 · n_frequencies, width)
-// `features`.
-template <typename T>
-DEVICE_INLINE void write_features(
-    T value, i64 index, i64 width, const T* terms, int n_frequencies, T* features) {
-    T* own = features + index / width * 2 * n_frequencies * width + index % width;
-    for_each_feature(
-        value, terms, n_frequencies, [&](int number, T feature) { own[number * width] = feature; });
-}

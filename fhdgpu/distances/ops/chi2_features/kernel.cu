@@ -13,6 +13,7 @@ KERNEL chi2_features(
 ) {
     const i64 index = global_thread_index();
     if (index < n_rows * width) {
-        write_features(rows[index], index, width, terms, n_frequencies, features);
+        REAL* own = features + index / width * 2 * n_frequencies * width + index % width;
+        for_each_feature(rows[index], terms, n_frequencies, [&](int i, REAL x) { own[i * width] = x; });
     }
 }

@@ -9,10 +9,10 @@ from . import GREATEST_COORDINATE, Axes
 @np.errstate(over="ignore")  # A coordinate that is too great for float32 is clipped anyway.
 def project(rows: np.ndarray, axes: Axes, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the float32 points of float rows, and their weighted heads as int16, by one product for each group."""
-    groups = features_of(rows, axes.edges, axes.feature_map, axes.signed)
-    if axes.column_scale:
+    groups = features_of(rows, axes.edges, axes.signed)
+    if axes.are_columns:
         points = np.zeros((len(rows), len(axes.order)), np.float32)
-        np.multiply(groups[0][:, 0], axes.column_scale, out=points[:, : rows.shape[1]])
+        np.multiply(groups[0][:, 0], axes.matrices[0][0, 0, 0], out=points[:, : rows.shape[1]])
     else:
         coordinates = [
             np.tensordot(features, matrix, ((1, 2), (1, 2)))

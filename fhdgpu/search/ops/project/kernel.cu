@@ -17,7 +17,7 @@ KERNEL capped_features(
     const double* offsets,  // (n_signed,) with `spread`, the `SignedMap` of the last columns
     i64 n_signed,
     double spread,
-    float* features  // out: for each row, (2 · n_frequencies, width − n_signed) and then (n_signed,)
+    float* features  // out: for each row, (width − n_signed, 2 · n_frequencies) and then (n_signed,)
 ) {
     const i64 index = global_thread_index();
     if (index >= n_rows * width) {
@@ -29,7 +29,8 @@ KERNEL capped_features(
     float* own = features + index / width * (n_chi2_features + n_signed);
     if (column < n_unsigned) {
         const float value = minimum<REAL>(rows[index], GREATEST_PROJECTED);
-        write_features(value, column, n_unsigned, terms, n_frequencies, own);
+        own += column * 2 * n_frequencies;
+        for_each_feature(value, terms, n_frequencies, [&](int number, float x) { own[number] = x; });
     } else {
         const double feature = (rows[index] - offsets[column - n_unsigned]) / spread;
         own[n_chi2_features + column - n_unsigned] =
