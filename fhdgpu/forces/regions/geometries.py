@@ -8,7 +8,7 @@ import shapely
 from shapely import affinity
 from shapely.errors import ShapelyError
 
-from .base import check_coordinates, read_coordinates
+from .base import MAX_COORDINATE, check_coordinates, read_coordinates
 from .boxes import corners_of_annotation, rotation_of
 from .run_lengths import ColumnRuns, read_runs, run_lengths_of
 
@@ -35,12 +35,15 @@ def is_geographic(item: Any) -> bool:
 
 def read_geometries(items: Sequence[Any], names: Sequence[str]) -> np.ndarray:
     """Return `read_geometry` of each item. Errors call the items by their `names`."""
-    geometries = np.empty(len(items), object)
-    for index, (item, name) in enumerate(zip(items, names, strict=True)):
+    geometries = np.fromiter(items, object, len(items))
+    # Shapely's own geometries need only a check of their coordinates, which is far quicker for all at once.
+    is_read = shapely.is_geometry(geometries)
+    is_read &= np.abs(shapely.get_coordinates(geometries[is_read])).max(initial=0) <= MAX_COORDINATE
+    for index in np.flatnonzero(~is_read).tolist():
         try:
-            geometries[index] = read_geometry(item)
+            geometries[index] = read_geometry(items[index])
         except ValueError as error:
-            raise ValueError(f"{name}: {error}.") from None
+            raise ValueError(f"{names[index]}: {error}.") from None
     return geometries
 
 
