@@ -13,7 +13,7 @@ from .progress import progress_bar
 from .terminal import end_with_skips, print_message, quantity, save_figure
 
 if TYPE_CHECKING:
-    from ..duplicates import DuplicateReport, Listing
+    from ..duplicates import Duplicate
 
 
 @with_option_groups
@@ -61,7 +61,7 @@ def duplicates(
     with progress_bar("Comparing", unit=None) as progress:
         report = report_duplicates(listing, threshold, invariance, jobs, progress)
     output.write(duplicates_table(report.groups))
-    _print_summary(report, listing)
+    _print_summary(report.groups, listing.root)
     if output.plot is not None:
         from ..figures.duplicates import MAX_FILES, MAX_GROUPS, duplicate_groups
 
@@ -73,28 +73,19 @@ def duplicates(
     end_with_skips(report.skipped)
 
 
-def _print_summary(report: "DuplicateReport", listing: "Listing") -> None:
-    """Say how many copies of each kind were found, and which files were left out."""
-    n_images = sum(map(len, report.groups))
-    if report.groups:
-        print_message(
-            f"Found {quantity(len(report.groups), 'group')}, of {quantity(n_images, 'image')} in all."
-        )
-    else:
+def _print_summary(groups: list[list["Duplicate"]], root: str) -> None:
+    """Say how many copies of each kind were found. Their paths start from the folder `root`."""
+    if not groups:
         print_message("Found no duplicates.")
-    files = [file for group in report.groups for file in group]
+        return
+    files = [file for group in groups for file in group]
+    print_message(f"Found {quantity(len(groups), 'group')}, of {quantity(len(files), 'image')} in all.")
     counts_by_kind = Counter(file.kind for file in files if not file.keep)
-    if files:
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in counts_by_kind.items())
-        print_message(f"Not needed: {counts or 'none'}. Paths start from {listing.root}")
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in counts_by_kind.items())
+    print_message(f"Not needed: {counts or 'none'}. Paths start from {root}")
     conflicts = [file for file in files if file.conflict]
     if conflicts:
         print_message(
             f"The class of {quantity(len(conflicts), 'file')} differs from that of a copy, so both are kept: see "
             f"{conflicts[0].path} ({conflicts[0].conflict}). If the folders are not classes, use --ignore-folders."
         )
-    if report.n_aliases:
-        print_message(f"Left out {quantity(report.n_aliases, 'link')} to files that have another name here.")
-    if listing.missing:
-        missing = quantity(len(listing.missing), "stored file")
-        print_message(f"Left out {missing} that could not be found, such as {listing.missing[0]}")

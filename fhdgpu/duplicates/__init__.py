@@ -10,6 +10,6 @@ first, −1 for the second, and 0 for neither.
 """
 
 from .finding import find_duplicates, report_duplicates
-from .listing import Listing, list_files, open_collection
-from .results import Duplicate, DuplicateReport
+from .listing import list_files, open_collection
+from .results import Duplicate
 from .table import duplicates_table

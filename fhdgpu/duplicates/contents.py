@@ -64,7 +64,6 @@ class FileContents:
     digests: list[bytes] = field(default_factory=list)  # SHA-256
     names: list[list[FileName]] = field(default_factory=list)  # one for each file, the best to keep first
     skipped: list[tuple[str, str]] = field(default_factory=list)  # paths with their causes
-    n_aliases: int = 0  # further names of files in `names`
     samples: dict[int, Any] = field(default_factory=dict)  # what `open_binary` opens, once prefetched
 
     def prefetch(self, indices: Iterable[int]) -> None:
@@ -109,11 +108,7 @@ def read_contents(
         progress(batch.stop)
 
     contents.signatures = contents.signatures[: len(contents.names)]
-    for same_bytes in contents.names:
-        if len(same_bytes) > 1:
-            n_paths = len({name.path for name in same_bytes})
-            same_bytes[:] = _one_name_for_each_file(same_bytes)
-            contents.n_aliases += n_paths - len(same_bytes)
+    contents.names = [_one_name_for_each_file(same) if same[1:] else same for same in contents.names]
     return contents
 
 

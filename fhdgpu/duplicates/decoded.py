@@ -21,6 +21,7 @@ from .quantization import luma_steps, measure_step
 _OTHER_LOSSY_FORMATS = ("WEBP", "GIF", "AVIF", "HEIF")
 _ASSUMED_STEP = 13.0
 _LOSSLESS_WEBP = b"VP8L"
+_HEADER_BYTES = 1 << 16  # A color profile may come before that name.
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,14 @@ class DecodedImage:
 
 def decode_image(file: IO[bytes], file_digest: bytes) -> DecodedImage:
     """Decode a binary file that is at its start, or raise `ImageError`. `file_digest` is the hash of its bytes."""
-    header = file.read(64)
+    header = file.read(_HEADER_BYTES)
     n_bytes = file.seek(0, os.SEEK_END)
     file.seek(0)
     with open_image(file) as image:
         was_deep = is_deep(image)
         tables = getattr(image, "quantization", None)
         has_lossy_format = image.format in _OTHER_LOSSY_FORMATS and _LOSSLESS_WEBP not in header
-        is_lossy = image.info.get("is_lossy", has_lossy_format)
+        is_lossy = has_lossy_format or image.info.get("is_lossy", False)
         encoding: dict[str, Any] = {"format": "WEBP"} if is_lossy and image.format == "WEBP" else {}
         if tables:
             encoding = {

@@ -82,12 +82,7 @@ def find_duplicates(
     >>> [(copy.path, copy.keep, copy.edits) for copy in group]
     [('large.png', True, ()), ('small.jpg', False, ('resized',))]
     """
-    listing = list_files(store, images, labels)
-    report = report_duplicates(listing, threshold, invariance, n_jobs, progress)
-    if listing.missing:
-        _log.warning(
-            "%d stored files, such as %s, are no longer there.", len(listing.missing), listing.missing[0]
-        )
+    report = report_duplicates(list_files(store, images, labels), threshold, invariance, n_jobs, progress)
     if report.skipped:
         _log.warning("%d files were skipped, such as %s: %s", len(report.skipped), *report.skipped[0])
     return report.groups
@@ -122,7 +117,7 @@ def report_duplicates(
         (_describe_files(group, replacements, matcher) for group in references),
         key=lambda group: group[0].path,
     )
-    return DuplicateReport(listed, sorted({*listing.unusable, *contents.skipped}), contents.n_aliases)
+    return DuplicateReport(listed, sorted({*listing.unusable, *contents.skipped}))
 
 
 def _match_filter(threshold: float | None, invariance: str) -> Callable[[Match], bool]:

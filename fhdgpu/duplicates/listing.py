@@ -1,5 +1,6 @@
 """This module lists the files to compare, from a store or a folder, with their class labels."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,14 +10,15 @@ from ..labels import labels_of
 from ..store import Store, as_store, is_store
 from .contents import FileName
 
+_log = logging.getLogger("fhdgpu")
+
 
 class Listing(NamedTuple):
     """A listing holds the files that can be read, and those that cannot."""
 
     root: str  # the folder that the paths start from
     names: list[FileName]
-    missing: list[str]  # stored paths at which there is no file now
-    unusable: list[tuple[str, str]]  # other paths, each with the cause
+    unusable: list[tuple[str, str]]  # paths, each with the cause
 
 
 def open_collection(collection: Store | str | os.PathLike) -> tuple[Store | None, str]:
@@ -34,7 +36,6 @@ def list_files(
     store, root = open_collection(collection)
     if store is None:
         own = _entries(collection, root, ignored)
-        missing = []
     else:
         find_file = FileFinder()
         own = [Entry(path, find_file(resolve(path, root))) for path in store.paths]
@@ -43,6 +44,10 @@ def list_files(
             raise ValueError(
                 f"None of the images of {store.path} is in {root} now ({own[0].path}: {own[0].problem}). Duplicates "
                 "are confirmed on the files themselves. If they have moved, run `extract` on their new folder."
+            )
+        if missing:
+            _log.warning(
+                "Left out %d of the stored files, such as %s, which are gone.", len(missing), missing[0]
             )
     new = [] if images is None else _entries(images, root, ignored)
     entries = own + new
@@ -56,7 +61,7 @@ def list_files(
     unusable = [
         (entry.path, entry.problem) for entry in (new if store is not None else entries) if entry.problem
     ]
-    return Listing(root, names, missing, unusable)
+    return Listing(root, names, unusable)
 
 
 def _entries(images: Any, root: str, ignored: Any) -> list[Entry]:

@@ -58,4 +58,3 @@ class DuplicateReport:
 
     groups: list[list[Duplicate]]
     skipped: list[tuple[str, str]]  # the paths of files that cannot be read, each with the cause
-    n_aliases: int  # links and other second names of a file, which are never listed

@@ -124,6 +124,12 @@ def test_of_a_sharpened_copy_and_its_original_the_sharper_comes_first_and_both_a
     ]
 
 
+def test_a_lossy_webp_file_is_known_as_such_behind_its_metadata(find, folder, cat):
+    cat.save(folder / "a.webp", quality=50, xmp=b"<a/>")
+    [group] = find({"b.png": cat})
+    assert sorted(copy.path for copy in group if copy.keep) == ["a.webp", "b.png"]
+
+
 def test_a_webp_file_made_from_a_jpeg_is_marked_and_so_is_the_reverse(find, folder, cat, coffee):
     cat.save(folder / "cat.jpg")
     coffee.save(folder / "coffee.webp")

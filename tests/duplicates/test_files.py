@@ -19,13 +19,13 @@ def paths(groups):
     return [[copy.path for copy in group] for group in groups]
 
 
-def test_a_renamed_file_is_not_a_copy_of_its_old_name(folder, extract, cat, coffee):
+def test_a_renamed_file_is_not_a_copy_of_its_old_name(folder, extract, cat, coffee, caplog):
     cat.save(folder / "old.png")
     coffee.save(folder / "other.png")
     store = extract()
     (folder / "old.png").rename(folder / "new.png")
-    listing = list_files(store, images=folder)
-    assert (report_duplicates(listing).groups, listing.missing) == ([], ["old.png"])
+    assert report_duplicates(list_files(store, images=folder)).groups == []
+    assert "such as old.png, which are gone" in caplog.text
 
 
 def test_files_are_compared_as_they_are_now(folder, extract, cat, coffee):
