@@ -17,7 +17,15 @@ from ..labels import labels_of, store_labels
 from ..outputs import ResultTable, csv_bytes, draft_of
 from ..runtime import map_threads
 from ..store import UNKNOWN_MASK, FileRecord, Store, StoredImages, as_store
-from .decisions import DISMISS, LEAVE_OUT, RELABEL, Decision, read_decisions, reviewed_label_options
+from .decisions import (
+    DISMISS,
+    LEAVE_OUT,
+    RELABEL,
+    Decision,
+    given_label_options,
+    read_decisions,
+    reviewed_label_options,
+)
 from .dismissals import Dismissals
 from .placement import class_folders, place_images, place_masks
 
@@ -118,10 +126,7 @@ def apply(
     dismissals = Dismissals(store)
     _check_unchanged(decided, store, stored_images, dismissals)
 
-    given = {"labels": labels, "label_pattern": label_pattern, "file_column": file_column}
-    given = {
-        name: value for name, value in (given | {"label_column": label_column}).items() if value is not None
-    }
+    given = given_label_options(labels, label_pattern, file_column, label_column)
     label_options = given or reviewed_label_options(decided)
     old_labels = _old_labels(store, label_options)
     new_labels = _new_labels(decided)

@@ -16,7 +16,7 @@ LEAVE_OUT = "leave out"
 DISMISS = "dismiss"
 _ACTIONS = (KEEP, RELABEL, LEAVE_OUT, DISMISS)
 _COLUMNS = ("path", "decision", "label", "finding", "digest", "label_options")
-_LABEL_OPTIONS = {"labels", "label_pattern", "file_column", "label_column"}
+_LABEL_OPTIONS = ("labels", "label_pattern", "file_column", "label_column")
 # Stands for labels that were Python objects, which no cell can name.
 _IN_MEMORY = "given in Python"
 
@@ -83,13 +83,17 @@ def _plain_spelling(name: str) -> str:
     return clean_text(name).replace("\\", "/").removeprefix("./")
 
 
-def label_options_cell(options: dict[str, Any]) -> str:
+def given_label_options(*values: Any) -> dict[str, Any]:
+    """Return those of the four arguments of `store_labels` that are not None, by their names."""
+    return {name: value for name, value in zip(_LABEL_OPTIONS, values, strict=True) if value is not None}
+
+
+def label_options_cell(given: dict[str, Any]) -> str:
     """Return the cell that tells `apply` where a review's labels came from. It is empty for folder names."""
-    given = {name: value for name, value in options.items() if value is not None}
     if "labels" in given:
         if not isinstance(given["labels"], str | os.PathLike):
             return _IN_MEMORY
-        given["labels"] = str(Path(given["labels"]).absolute())
+        given = given | {"labels": str(Path(given["labels"]).absolute())}
     return json.dumps(given) if given else ""
 
 
@@ -99,7 +103,7 @@ def reviewed_label_options(decisions: list[Decision]) -> dict[str, Any]:
     try:
         (cell,) = cells or ["{}"]
         options = json.loads(cell)
-        if options.keys() <= _LABEL_OPTIONS and all(isinstance(v, str | int) for v in options.values()):
+        if options.keys() <= {*_LABEL_OPTIONS} and all(isinstance(v, str | int) for v in options.values()):
             return options
     except (AttributeError, ValueError):
         pass

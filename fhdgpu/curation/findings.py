@@ -144,9 +144,7 @@ def examine_store(
             for group in groups
             if is_open(group_finding(group, label_of), *(file.path for file in group))
         ],
-        doubts=[
-            doubt for doubt in doubtful_objects(store, n_jobs) if is_open("doubtful-objects", doubt.path)
-        ],
+        doubts=[doubt for doubt in doubtful_objects(store) if is_open("doubtful-objects", doubt.path)],
         skipped={
             path: cause
             for path, cause in store.skipped.items()

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..figures.pages import check_report, write_report
 from ..labels import store_labels
 from ..store import Store, as_store
+from .decisions import given_label_options
 from .findings import TABLE_NAMES, examine_store
 from .review_page import review_page
 
@@ -87,12 +88,7 @@ def review(
             raise FileNotFoundError(errno.ENOENT, "No such folder", str(page.parent))
         csv_files = {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
         check_report([page, *csv_files.values()], overwrite, labels)
-    label_options = {
-        "labels": labels,
-        "label_pattern": label_pattern,
-        "file_column": file_column,
-        "label_column": label_column,
-    }
+    label_options = given_label_options(labels, label_pattern, file_column, label_column)
     row_labels = store_labels(store, **label_options)
     findings = examine_store(store, row_labels, invariance, progress, device=device, n_jobs=n_jobs)
     if page is not None:

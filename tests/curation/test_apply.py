@@ -182,7 +182,7 @@ def test_members_of_an_archive_are_unpacked_and_masks_follow_their_images():
 
 
 def test_the_labels_are_those_of_the_review_and_then_no_file_moves(store):
-    cell = label_options_cell({"labels": None, "label_pattern": r"(\d)\.png"})
+    cell = label_options_cell({"label_pattern": r"(\d)\.png"})
     tables = fhdgpu.apply(store, decide(store, ("cat/0.png", "relabel", "1"), label_options=cell), "clean")
     assert [written_labels(tables)[path] for path in store.paths] == list("112012")
 

@@ -1,16 +1,15 @@
 // Recording a decision for each card, and writing them all as the CSV file that `fhdgpu apply` reads.
 // A card's file is [path, label, digest, whether to keep it]. A decision is {action, label, keep: [for each file]}.
 const find = selector => document.querySelector(selector);
+const boxesOf = element => element.querySelectorAll("[type=checkbox]");
 const { cards, classes, labelOptions } = JSON.parse(find("#data").textContent);
 const cardElements = [...document.querySelectorAll(".card")];
-const dialog = find("dialog");
 const decisions = new Map();
 const STORAGE_PREFIX = "fhdgpu-review-";
-const ACTION_OF_KEY = { a: "accept", r: "relabel", l: "leave out", d: "dismiss" };
+const ACTION_OF_KEY = { a: "accept", l: "leave out", d: "dismiss" };
 // What a spreadsheet would take for a formula, a number, a truth value or a date.
 const NOT_PLAIN_TEXT = /^(\P{L}|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\p{L}*\W*\d)/iu;
 let isSaved = true;
-let relabelling;
 
 // The browser may refuse its storage. The decisions then last until the page is closed, and the footer says so.
 function withStorage(use) {
@@ -75,6 +74,7 @@ function showCard(element) {
   element.classList.toggle("decided", Boolean(decision));
   element.querySelector("output").textContent = decision ? `✓ ${describe(id, decision)}` : "";
   element.querySelector("[value=accept]").textContent = `Accept: ${describe(id, accepted)}`;
+  element.querySelector("[list]").value = decision?.action === "relabel" ? decision.label : "";
   for (const button of element.querySelectorAll("button")) button.ariaPressed = button.value === decision?.action;
   element.querySelectorAll("figure").forEach((figure, position) => {
     const box = figure.querySelector("input");
@@ -96,51 +96,39 @@ function focusCard(element) {
   element.scrollIntoView({ block: "nearest" });
 }
 
-// Carry out an action, and then move to the card `next`, if there is one.
-function act(element, action, next) {
-  if (action === "relabel") {
-    relabelling = { element, next };
-    dialog.querySelector("form").reset();
-    dialog.showModal();
-  } else {
-    record(element.id, action);
-    focusCard(next);
-  }
-}
-
 for (const element of cardElements) {
   const { id } = element;
+  const field = element.querySelector("[list]");
   for (const button of element.querySelectorAll("button")) {
-    button.onclick = () => button.ariaPressed === "true" ? record(id, null) : act(element, button.value);
+    button.onclick = () => record(id, button.ariaPressed === "true" ? null : button.value);
   }
-  const boxes = element.querySelectorAll("input");
-  element.onchange = () => {
-    const keep = ticks(id).map((isKept, position) => boxes[position]?.checked ?? isKept);
-    const decision = decisions.get(id);
-    if (decision?.action === "relabel") record(id, "relabel", decision.label, keep);
-    else record(id, "accept", cards[id].suggested, keep);
+  element.onchange = event => {
+    const keep = ticks(id).map((isKept, position) => boxesOf(element)[position]?.checked ?? isKept);
+    const label = field.value.trim();
+    if (label) record(id, "relabel", label, keep);
+    else record(id, event.target === field ? null : "accept", cards[id].suggested, keep);
   };
 }
 
-dialog.querySelector("[type=button]").onclick = () => dialog.close();
-dialog.onsubmit = event => {
-  event.preventDefault();
-  dialog.close();
-  record(relabelling.element.id, "relabel", dialog.querySelector("input").value.trim());
-  focusCard(relabelling.next);
-};
-
 onkeydown = event => {
-  if (dialog.open || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const key = event.key.toLowerCase();
-  const element = document.activeElement.closest(".card");
+  const element = event.target.closest(".card");
   const position = cardElements.indexOf(element);
   const isOnScreen = card => card.checkVisibility() && card.getBoundingClientRect().top >= 0;
+  if (event.target.list) {
+    // Leaving the field of the label records it.
+    if (key === "enter") focusCard(cardElements[position + 1] ?? element);
+    return;
+  }
   if (key === "j" || key === "k") {
     focusCard(element ? cardElements[position + (key === "j" ? 1 : -1)] : cardElements.find(isOnScreen));
-  } else if (element && key in ACTION_OF_KEY) act(element, ACTION_OF_KEY[key], cardElements[position + 1]);
+  } else if (element && key in ACTION_OF_KEY) {
+    record(element.id, ACTION_OF_KEY[key]);
+    focusCard(cardElements[position + 1]);
+  } else if (element && key === "r") element.querySelector("[list]").focus();
   else if (element && key === "u") record(element.id, null);
-  else if (element && /^[1-9]$/.test(key)) element.querySelectorAll("input")[key - 1]?.click();
+  else if (element && /^[1-9]$/.test(key)) boxesOf(element)[key - 1]?.click();
   else return;
   event.preventDefault();
 };
