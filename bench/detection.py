@@ -2,31 +2,29 @@
 
 python -m bench.detection DATA [PART...] [--sets FOLDER...] [--methods fhdgpu sift templates]
 
-A set is a folder with `views/LABEL/*`, `scenes/*` and `truth.json`, which gives each scene's objects, each with a
-`label`, a `box` (left, top, width, height) and perhaps `ignore`. By default the sets are those in `DATA/scenes`
-that have views.
+The sets are folders as `bench.detection_sets` describes them; by default, those in `DATA/scenes` that have views.
 """
 
 import argparse
 import functools
-import json
 import resource
 import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 import fhdgpu
 from fhdgpu.descriptors import loader_for
+from fhdgpu.detection.coco import judge
 from fhdgpu.detection.imaging.cutouts import cutouts_of
 from fhdgpu.detection.imaging.transforms import transform_points
 from tests.detection.camera import Camera
 from tests.detection.scenes import make_scene
 
 from . import datasets
-from .detection_peers import SiftDetector, TemplateDetector, box_iou
+from .detection_peers import SiftDetector, TemplateDetector
+from .detection_sets import real_set
 from .measures import print_table
 
 CAMERAS = {
@@ -44,41 +42,44 @@ METHODS = {
 }
 
 
-class SceneSet:
-    """The views, scenes and true objects in one folder. `detector(method)` fits each method once."""
+class MeasuredSet:
+    """A `SceneSet` with the methods' results on it. `detector(method)` fits each method once."""
 
-    def __init__(self, folder):
-        self.name = folder.name
-        self._view_paths = sorted(folder.glob("views/*/*"))
-        truth = json.loads((folder / "truth.json").read_text())
-        self.scenes = [(_read(folder / "scenes" / name)[..., :3].copy(), truth[name]) for name in truth]
-        self.n_objects = sum(not one.get("ignore") for objects in truth.values() for one in objects)
-        self.detector = functools.cache(self._fit)
+    def __init__(self, scene_set):
+        self.name, views, labels, self.scenes = scene_set
+        self.n_objects = scene_set.n_objects
+        self.detector = functools.cache(lambda method: METHODS[method](views, labels))
         self.search = functools.cache(self._search)
 
-    def _fit(self, method):
-        """Return one of `METHODS`, fitted on this set's views."""
-        labels = [path.parent.name for path in self._view_paths]
-        return METHODS[method]([_read(path) for path in self._view_paths], labels)
-
     def _search(self, method, camera):
-        """Search every scene through a camera. Return all detections' `judge` pairs, and each scene's seconds."""
+        """Search every scene through a camera. Return all detections' `judged` pairs, and each scene's seconds."""
         detector = self.detector(method)
-        judged = []
+        detector.detect(self.scenes[0][0][:256, :256])  # This loads the compiled loops.
+        pairs = []
         seconds = []
         for scene, objects in self.scenes:
             transform, _ = camera.projection(scene.shape)
-            moved = [one | {"box": _transform_box(one["box"], transform)} for one in objects]
+            moved = [one._replace(box=_transform_box(one.box, transform)) for one in objects]
             found, elapsed = timed(detector.detect, camera.photograph(scene, np.random.default_rng(0)))
-            judged += judge(moved, found)
+            pairs += judged(moved, found)
             seconds.append(elapsed)
-        return judged, seconds
+        return pairs, seconds
 
     def summary(self, method, camera):
         """Return the text "right detections / false detections" for a method and a camera."""
-        judged, _ = self.search(method, camera)
-        n_right = sum(is_right for _, is_right in judged)
-        return f"{n_right} / {len(judged) - n_right}"
+        return summary(self.search(method, camera)[0])
+
+
+def judged(objects, found):
+    """Return each detection's score and whether it is right, without the detections of ignored objects."""
+    pairs = zip(found, judge(objects, found), strict=True)
+    return [(detection.score, is_right) for detection, is_right in pairs if is_right is not None]
+
+
+def summary(pairs):
+    """Return the text "right detections / false detections" for pairs from `judged`."""
+    n_right = sum(is_right for _, is_right in pairs)
+    return f"{n_right} / {len(pairs) - n_right}"
 
 
 def timed(function, *arguments):
@@ -88,37 +89,12 @@ def timed(function, *arguments):
     return result, time.perf_counter() - start
 
 
-def _read(path):
-    """Return an image file as RGB, or as RGBA if it has transparency."""
-    with Image.open(path) as image:
-        return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-
-
 def _transform_box(box, transform):
     """Return the bounding box of a box under a homography. Boxes are left, top, width and height."""
     left, top, width, height = box
     unit_square = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
     corners = transform_points(transform, unit_square * (width, height) + (left, top))
     return (*corners.min(axis=0), *np.ptp(corners, axis=0))
-
-
-def judge(objects, found):
-    """Return each detection's score and whether it is right. Detections of objects with `ignore` are left out.
-
-    A right detection has an object's label and a box IoU of 0.5 with it, one to one and best score first.
-    """
-    unmatched = list(objects)
-    judged = []
-    for detection in sorted(found, key=lambda one: -one.score):
-        same_label = [one for one in unmatched if one["label"] == detection.label]
-        best = max(same_label, key=lambda one: box_iou(one["box"], detection.box), default=None)
-        if best is None or box_iou(best["box"], detection.box) < 0.5:
-            judged.append((detection.score, False))
-            continue
-        unmatched.remove(best)
-        if not best.get("ignore"):
-            judged.append((detection.score, True))
-    return judged
 
 
 def photographs(sets, options):
@@ -141,13 +117,12 @@ def cameras(sets, options):
 
 def calibration(sets, options):
     """Print how many of fhdgpu's detections in each range of scores are right, over all the sets."""
-    judged = [pair for one in sets for pair in one.search("fhdgpu", Camera())[0]]
-    print_calibration(judged)
+    print_calibration([pair for one in sets for pair in one.search("fhdgpu", Camera())[0]])
 
 
-def print_calibration(judged):
+def print_calibration(pairs):
     """Print a reliability table for pairs of a score and whether that detection is right."""
-    scores, is_right = np.transpose(judged)
+    scores, is_right = np.transpose(pairs)
     rows = []
     for low, high in (0.5, 0.7), (0.7, 0.9), (0.9, 0.99), (0.99, np.inf):
         in_range = (scores >= low) & (scores < high)
@@ -178,10 +153,10 @@ def large(sets, options):
         zoom = np.sqrt(12e6 / scene[..., 0].size)
         enlarged = cv2.resize(scene, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         found, seconds = timed(detector.detect, enlarged)
-        moved = [one | {"box": tuple(zoom * np.array(one["box"]))} for one in objects]
-        is_right = [right for _, right in judge(moved, found)]
+        moved = [one._replace(box=zoom * np.array(one.box)) for one in objects]
+        is_right = [right for _, right in judged(moved, found)]
         peak_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        n_objects = sum(not one.get("ignore") for one in objects)
+        n_objects = sum(not one.ignore for one in objects)
         rows.append(
             [scene_set.name, n_objects, sum(is_right), is_right.count(False), seconds, peak_megabytes]
         )
@@ -229,7 +204,7 @@ def main():
         if name not in PARTS:
             parser.error(f"there is no part {name}")
     folders = options.sets or sorted(path.parent for path in Path(options.data).glob("scenes/*/views"))
-    sets = [SceneSet(folder) for folder in folders]
+    sets = [MeasuredSet(real_set(folder)) for folder in folders]
     for name in options.parts or PARTS:
         PARTS[name](sets, options)
 

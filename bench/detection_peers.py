@@ -5,6 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from fhdgpu.detection.coco import box_iou
+
 
 class PeerDetection(NamedTuple):
     """A peer's detection. The box is left, top, width and height."""
@@ -12,14 +14,6 @@ class PeerDetection(NamedTuple):
     label: object
     box: tuple
     score: float
-
-
-def box_iou(first, second):
-    """Return the intersection over union of two boxes, each left, top, width and height."""
-    width = min(first[0] + first[2], second[0] + second[2]) - max(first[0], second[0])
-    height = min(first[1] + first[3], second[1] + second[3]) - max(first[1], second[1])
-    shared = max(width, 0) * max(height, 0)
-    return shared / max(first[2] * first[3] + second[2] * second[3] - shared, 1e-9)
 
 
 def _suppress_overlaps(found):

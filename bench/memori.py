@@ -14,8 +14,6 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
-from skimage import data as samples
-from sklearn.datasets import load_sample_images
 from sklearn.svm import SVC
 
 import fhdgpu
@@ -27,6 +25,7 @@ from tests.detection.scenes import SimilarityPose, draw, make_scene
 
 from . import datasets
 from .detection import print_calibration, timed
+from .detection_sets import backgrounds
 from .measures import print_table
 
 SEED = 2006
@@ -82,14 +81,7 @@ class Coil:
     def photographs(self):
         """Backgrounds for scenes: sample images of scikit-image and scikit-learn, and some Leeds butterflies."""
         leeds = sorted(Path(self.options.data, "leeds-butterfly").glob("images/*/*.jpg"))[420::40]
-        colored = [
-            samples.chelsea(),
-            samples.stereo_motorcycle()[0],
-            samples.retina(),
-            samples.hubble_deep_field(),
-        ]
-        gray = [samples.grass(), samples.brick(), samples.camera(), samples.coins()]
-        return [*colored, *gray, *load_sample_images().images, *map(fhdgpu.read_image, leeds)]
+        return [*backgrounds(), *map(fhdgpu.read_image, leeds)]
 
     def posed(self, id, angle, scale):
         """Return one view's cut-out, rotated and scaled."""

@@ -1,32 +1,19 @@
 """The `fhdgpu detect` command, which finds known objects in scenes."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from . import options
-from .flags import with_flags
+from .detection_results import DetectionResults
 from .groups import with_option_groups
 from .output import PlottedOutput
 from .progress import progress_bar
-from .terminal import (
-    end_with_skips,
-    fail_with_skip,
-    print_heading,
-    print_message,
-    print_records,
-    print_table,
-    quantity,
-    save_figure,
-)
+from .terminal import end_with_skips, fail_with_skip, print_message, save_figure
 
 _PLOTTED_SCENES = 6
-_BOX = ("left", "top", "width", "height")
-_COLUMNS = {"scene": Path, "label": str, "score": float, "agreement": float, **dict.fromkeys(_BOX, int)}
-_COLUMNS |= {"angle": float, "scale": float, "mirrored": bool, "view": Path}
-_TEXT_FORMATS = {"label": "", "score": "{:.3f}", "agreement": "{:.2f}", **dict.fromkeys(_BOX, "{}")}
-_TEXT_FORMATS |= {"angle": "{}°", "scale": "{:#.3g}", "mirrored": "", "view": ""}
 
 
 @with_option_groups
@@ -48,6 +35,19 @@ def detect(
             help="The range of objects' sizes relative to their views; any by default.",
         ),
     ] = None,
+    angles: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="FROM TO", help="The range of objects' rotations in degrees, such as -20 20."),
+    ] = None,
+    mirror: Annotated[bool, typer.Option(help="Look for mirror images of the views too.")] = True,
+    max_count: Annotated[int | None, typer.Option(min=1, help="The most objects to find in a scene.")] = None,
+    least_score: Annotated[
+        float, typer.Option(min=0, max=1, help="Refuse objects with a lower score.")
+    ] = 0.5,
+    region: Annotated[
+        tuple[int, int, int, int] | None,
+        typer.Option(metavar="LEFT TOP WIDTH HEIGHT", help="Search only this part of each scene."),
+    ] = None,
     verify: Annotated[
         bool,
         typer.Option(
@@ -58,7 +58,15 @@ def detect(
         float,
         typer.Option(min=0, max=1, help="Refuse objects whose agreement with their view is lower than this."),
     ] = 0.0,
+    truth: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Score the run against these COCO annotations, and use their ids."),
+    ] = None,
     output: PlottedOutput,
+    plot_folder: Annotated[
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Draw each scene into this folder.")
+    ] = None,
+    plot_views: Annotated[Path | None, options.file_option("Draw what was learned from the views.")] = None,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
 ) -> None:
@@ -66,99 +74,76 @@ def detect(
 
     A view is an image of one object, such as a catalogue image. Its label is its folder's name, or its file's if
     several views all lie in one folder. A store keeps what is learned from its views, so later runs start sooner.
+    The file of -o is updated as scenes are done. A .json file gets COCO results, unless --json is given.
     """
     if scales and scales[0] > scales[1]:
         raise typer.BadParameter("The first value of --scales must not be greater than the second.")
     from ..descriptors import Compass
     from ..detection import Detector
+    from ..detection.coco import Truth
     from ..images import cause_of
     from ..inputs import Inputs
-    from ..outputs import ResultTable
 
-    inputs = Inputs(options.expand_stdin(scenes), ignored=options.earlier_results(*output.files))
+    files = [*output.files, *filter(None, [plot_views]), *(plot_folder.glob("*.png") if plot_folder else ())]
+    inputs = Inputs(options.expand_stdin(scenes), ignored=options.earlier_results(*files))
     entries = list(inputs.entries())
     if not entries:
         raise ValueError("There are no images among the scenes.")
-    output.check(labels.labels, *(entry.file.path for entry in entries))
-    compass = Compass(object=object) if object else None
+    sources = (labels.labels, truth, *(entry.file.path for entry in entries))
+    output.check(*sources)
+    if plot_views is not None:
+        options.check_output(plot_views, output.overwrite, *sources, *output.files)
+    annotations = truth and Truth.read(truth)
     detector = Detector(
-        compass, scales=scales, verify=verify, least_agreement=least_agreement, device=device, n_jobs=jobs
+        Compass(object=object) if object else None,
+        scales=scales,
+        angles=angles,
+        mirror=mirror,
+        max_count=max_count,
+        least_score=least_score,
+        verify=verify,
+        least_agreement=least_agreement,
+        device=device,
+        n_jobs=jobs,
     )
     with progress_bar("Learning the views", unit=None):
         detector.fit(views, **vars(labels))
+    if plot_views is not None:
+        save_figure(_figures().plot_views(detector), plot_views, output.overwrite)
 
-    results: list[dict[str, Any]] = []
     plotted: list[tuple[Any, list[Any], str]] = []
     skips = []
-    with progress_bar("Searching", "scenes") as show:
+    results = DetectionResults(output, detector, annotations)
+    with results, progress_bar("Searching", "scenes") as show:
         for done, entry in enumerate(entries):
             show(done, len(entries))
             name = inputs.name_of(entry)
             try:
                 if entry.problem:
                     raise ValueError(entry.problem)
-                report = detector.examine(entry.sample())
+                image_id = annotations.image_id(name) if annotations else done + 1
+                report = detector.examine(entry.sample(), region)
             except (OSError, ValueError) as error:
                 skips.append((name, cause_of(error.__cause__ or error)))  # type: ignore[arg-type]
                 continue
-            results.append(_scene_record(name, report, detector.view_paths_ or []))
+            results.add(name, image_id, report)
+            if plot_folder is not None:
+                plot_folder.mkdir(parents=True, exist_ok=True)
+                figure = _figures().detections(entry.sample(), report.detections, name)
+                save_figure(figure, plot_folder / f"{done + 1:04}-{Path(name).stem}.png", output.overwrite)
             if output.plot is not None and len(plotted) < _PLOTTED_SCENES:
                 plotted.append((entry.sample(), report.detections, name))
-    if not results:
+    if len(skips) == len(entries):
         fail_with_skip(skips)
-    rows = ([row[name] for name in _COLUMNS] for result in results for row in _table_rows(result))
-    output.write(ResultTable(_COLUMNS, rows), results, lambda: _print_scenes(results))
     if output.plot is not None:
-        from ..figures.detections import detections_by_scene
-
-        if len(results) > _PLOTTED_SCENES:
-            print_message(f"The figure shows the first {_PLOTTED_SCENES} scenes.")
-        save_figure(detections_by_scene(*zip(*plotted, strict=True)), output.plot, output.overwrite)
+        if len(entries) - len(skips) > _PLOTTED_SCENES:
+            print_message(f"The figure shows the first {_PLOTTED_SCENES} scenes. --plot-folder draws each.")
+        save_figure(
+            _figures().detections_by_scene(*zip(*plotted, strict=True)), output.plot, output.overwrite
+        )
     end_with_skips(skips)
 
 
-def _scene_record(name: str, report: Any, paths: list[str]) -> dict[str, Any]:
-    """Return one scene's `SceneReport` as JSON data. `paths` has the path of each view."""
-    return {
-        "scene": name,
-        "detections": [_detection_record(detection, paths) for detection in report.detections],
-        "closest": report.closest and _detection_record(report.closest, paths),
-        "reason": with_flags(report.reason),
-    }
-
-
-def _detection_record(detection: Any, paths: list[str]) -> dict[str, Any]:
-    """Return a detection as JSON data, with its view as a path and its mask as COCO run lengths."""
-    from ..detection import run_lengths
-
-    return vars(detection) | {
-        "corners": detection.corners,
-        "view": paths[detection.view],
-        "transform": detection.transform.tolist(),
-        "mask": run_lengths(detection.mask),
-    }
-
-
-def _print_scenes(results: list[dict[str, Any]]) -> None:
-    """Print each scene's record as a table of its detections, or as a sentence on why it has none."""
-    for i, result in enumerate(results):
-        print_heading(f"{result['scene']}: {quantity(len(result['detections']), 'object')}", is_first=not i)
-        if result["detections"]:
-            rows = [row | {"angle": round(row["angle"]) % 360} for row in _table_rows(result)]
-            print_records(rows, _TEXT_FORMATS)
-        else:
-            print_table([[_explanation(result["closest"], result["reason"])]])
-
-
-def _table_rows(result: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return the detections of a scene's record, each with a value for every one of `_COLUMNS`."""
-    return [result | found | dict(zip(_BOX, found["box"], strict=True)) for found in result["detections"]]
-
-
-def _explanation(closest: dict[str, Any] | None, reason: str) -> str:
-    """Return a sentence on why nothing was found."""
-    if closest is None:
-        return f"Nothing came close: {reason}."
-    left, top, width, height = closest["box"]
-    place = f"{width} × {height} at left {left}, top {top}"
-    return f"Closest was {closest['label']} ({place}) with a score of {closest['score']:.2f}: {reason}."
+def _figures() -> Any:
+    """Return the module of detection's figures, which is slow to import and often not needed."""
+    return import_module("fhdgpu.figures.detections")

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -16,19 +17,24 @@ from ..images import ImageList, load_argument, pack, template_of
 from ..images.ops.resample import resample
 from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
-from ..parameters import check_range
 from ..runtime import convert_like, on_gpu_of_arguments, to_host, use_device
 from ..runtime.linear_algebra import blas_threads
 from ..store import Store, as_store, is_store
-from .database.estimation import SCALE_TOLERANCE
-from .database.learning import LearnedViews, ScaleRange, learn_files, learn_images, learn_store
+from .database.learning import LearnedViews, learn_files, learn_images, learn_store
 from .imaging.drawing import warp_mask
+from .imaging.transforms import transform_points, translation
+from .limits import Limits, region_window
 from .masks import visible_mask
 from .region_search import RegionSearch
 from .results import Detection, SceneReport
 from .scene_search import SceneSearch
 from .selection import Hypothesis, drop_nested_views, drop_unseen_frames, join_faces, suppress_overlaps
-from .verification.confidence import MIN_SCORE, VerifiedPose, match_quality, score_and_doubt
+from .verification.confidence import VerifiedPose
+
+_WEAK_VIEWS = (
+    "The views of %d of the objects, such as %s, are tiny or plain and have too little to go by, so other things may "
+    "pass for them. `plot_views` draws what was learned; `object` corrects a wrong cut-out, and `scales` helps too."
+)
 
 
 class _SearchOutcome(NamedTuple):
@@ -43,7 +49,7 @@ class Detector(Estimator):
     """Find known objects in scenes, given one or more views of each, such as catalogue images.
 
     Keypoints, edges and groups of regions propose poses. Each pose is refined to a homography, and scored by how well
-    the view's detail, contour and colors agree with the scene, in whatever light the scene has.
+    the view's detail, contour, landmarks and colors agree with the scene, in whatever light the scene has.
 
     Parameters
     ----------
@@ -51,6 +57,14 @@ class Detector(Estimator):
         The descriptor for the search by regions. Its `object` setting says how to find the object in each view.
     scales : (float, float), optional
         The least and greatest size of an object relative to its views. By default it may have any size.
+    angles : (float, float), optional
+        The range of an object's rotation against its views, counter-clockwise in degrees, such as (-20, 20).
+    mirror : bool
+        Whether mirror images of the views are looked for too. They need clearer evidence.
+    max_count : int, optional
+        The most objects to report in a scene. The search ends when it is sure of so many.
+    least_score : float
+        Refuse objects whose `score`, from 0 to 1, is lower than this.
     verify : bool
         If false, the descriptors of groups of regions alone decide. That is MEMORI, which needs views that were
         taken with the scenes' own camera and light.
@@ -64,8 +78,12 @@ class Detector(Estimator):
 
     Attributes
     ----------
+    classes_ : list
+        The objects' labels.
     estimates_ : Estimates
         The invariance domain, features, area limits and thresholds that `fit` found for the search by regions.
+    weak_labels_ : list
+        The objects whose views have too little to go by, of which `fit` warns. `learned_views` shows them.
     view_paths_ : list of str or None
         If the views came from a store or a folder, the path within it for each `Detection.view`.
 
@@ -93,6 +111,10 @@ class Detector(Estimator):
         compass: Compass | None = None,
         *,
         scales: tuple[float, float] | None = None,
+        angles: tuple[float, float] | None = None,
+        mirror: bool = True,
+        max_count: int | None = None,
+        least_score: float = 0.5,
         verify: bool = True,
         least_agreement: float = 0.0,
         device: str = "auto",
@@ -100,6 +122,10 @@ class Detector(Estimator):
     ) -> None:
         self.compass = compass
         self.scales = scales
+        self.angles = angles
+        self.mirror = mirror
+        self.max_count = max_count
+        self.least_score = least_score
         self.verify = verify
         self.least_agreement = least_agreement
         self.device = device
@@ -114,15 +140,11 @@ class Detector(Estimator):
         tags.target_tags.required = True
         return tags
 
-    def _checked_scales(self) -> ScaleRange:
-        """Return `scales` as two floats or None, and raise ValueError if it is not a valid range."""
-        if self.scales is None:
-            return None
-        if not isinstance(self.scales, Sequence | np.ndarray) or len(self.scales) != 2:
-            raise ValueError(f"scales must be a least and a greatest scale, not {self.scales!r}.")
-        check_range("The least scale", self.scales[0], 0.001, 1000)
-        check_range("The greatest scale", self.scales[1], self.scales[0], 1000)
-        return float(self.scales[0]), float(self.scales[1])
+    def _limits(self) -> Limits:
+        """Return the limits that the parameters set, and raise ValueError if one is invalid."""
+        return Limits.of(
+            self.scales, self.angles, self.mirror, self.max_count, self.least_score, self.least_agreement
+        )
 
     def fit(
         self,
@@ -154,21 +176,35 @@ class Detector(Estimator):
         Detector
             This detector.
         """
-        check_range("least_agreement", self.least_agreement, 0, 1)
         if not isinstance(self.compass, Compass | None):
             raise ValueError(f"compass must be a `Compass` or None, not {self.compass!r}.")
         options = {"label_pattern": label_pattern, "file_column": file_column, "label_column": label_column}
         self._learned, self.view_paths_ = self._learn(views, labels, options)
         self.estimates_ = self._learned.estimates
+        database = self._learned.database
+        self.classes_ = list(dict.fromkeys(database.labels))
+        self.weak_labels_ = [database.labels[id] for id in database.weak_views()]
+        if self.weak_labels_:
+            logging.getLogger("fhdgpu").warning(_WEAK_VIEWS, len(self.weak_labels_), self.weak_labels_[0])
         return self
+
+    def learned_views(self) -> dict[Any, np.ndarray]:
+        """Return each object's most detailed view by label, as the RGBA cut-out that was learned.
+
+        The objects in `weak_labels_` come first, and then those with the fewest keypoints.
+        """
+        self._require_fitted("This Detector knows no objects yet. Call `fit(views, labels)` first.")
+        database = self._learned.database
+        cutouts = database.cache.cutouts(database.weak_views() + database.best_views())
+        return {database.labels[id]: cutout.pixels for id, cutout in cutouts.items()}
 
     def _learn(
         self, views: Any, labels: Any, label_options: dict[str, Any]
     ) -> tuple[LearnedViews, list[str] | None]:
         """Learn from a store, a folder or a list of images. Also return the paths within a store or folder."""
-        scales = self._checked_scales()
+        scales = self._limits().poses.scales
         # Descriptors of regions are useless beyond these scales, so a wider range is left to keypoints and edges.
-        region_scales = scales if scales and scales[0] >= 0.1 and scales[1] <= 4 else None
+        region_scales = scales if scales[0] >= 0.1 and scales[1] <= 4 else None
         run_options = {"device": self.device, "n_jobs": self.n_jobs}
         compass = copy.copy(self.compass or Compass()).set_params(**run_options)
         by_folder = labels is None and label_options["label_pattern"] is None
@@ -200,7 +236,7 @@ class Detector(Estimator):
         files = [os.fspath(template_of(sample)) for sample in samples] if by_folder else None
         return learn_images(compass, images, _final_labels(names, files), region_scales), None
 
-    def detect(self, scene: Any) -> list[Detection]:
+    def detect(self, scene: Any, region: Sequence[int] | None = None) -> list[Detection]:
         """Find the known objects in a scene.
 
         Parameters
@@ -208,22 +244,26 @@ class Detector(Estimator):
         scene : path, array, PIL image or Masked
             The image to search. Pixels that are transparent, or outside its mask, take no part. The detections'
             masks are the same kind of array as the scene.
+        region : (int, int, int, int), optional
+            The left, top, width and height of the only part to search. Results still refer to the whole scene.
 
         Returns
         -------
         list of Detection
             The objects that were found, best score first.
         """
-        return self.examine(scene).detections
+        return self.examine(scene, region).detections
 
     @on_gpu_of_arguments
-    def examine(self, scene: Any) -> SceneReport:
+    def examine(self, scene: Any, region: Sequence[int] | None = None) -> SceneReport:
         """Find the known objects in a scene, and say what else came closest and why it was rejected.
 
         Parameters
         ----------
         scene : path, array, PIL image or Masked
             The image to search, as for `detect`.
+        region : (int, int, int, int), optional
+            The part to search, as for `detect`.
 
         Returns
         -------
@@ -241,68 +281,59 @@ class Detector(Estimator):
         'no part of the scene resembles a view'
         """
         self._require_fitted("This Detector knows no objects yet. Call `fit(views, labels)` first.")
-        check_range("least_agreement", self.least_agreement, 0, 1)
+        limits = self._limits()
         stack = load_argument(scene, "scene")
         like = template_of(scene)
         shape = stack.rgb.shape[1:3]
+        left, top, width, height = region_window(region, shape)
         with use_device(self.device, like) as backend:
-            # Resampling the whole image at its own size joins its colors and its mask into RGBA.
+            # Resampling the region at its own size joins its colors and its mask into RGBA.
             packed = pack(backend, [stack])
-            whole = np.array([[0, 0, *shape]])
-            pixels = to_host(resample(backend, packed.pixels, packed.masks, whole, np.array([shape]))[0])
+            boxes = np.array([[top, left, height, width]])
+            pixels = to_host(
+                resample(backend, packed.pixels, packed.masks, boxes, np.array([[height, width]]))[0]
+            )
         search = self._search_and_verify if self.verify else self._search_by_descriptors
         # The search's matrices are small, and idle threads of BLAS spin, which takes the cores from other work.
         with blas_threads(1):
-            accepted, closest, reason = search(pixels)
-        accepted.sort(key=lambda hypothesis: -hypothesis.score)
-        return SceneReport(
-            detections=[self._to_detection(hypothesis, shape, like) for hypothesis in accepted],
-            closest=self._to_detection(closest, shape, like) if closest else None,
-            reason=reason,
-        )
+            accepted, closest, reason = search(pixels, limits)
+        accepted = sorted(accepted, key=lambda hypothesis: -hypothesis.score)[: limits.max_count]
+        to_detection = partial(self._to_detection, origin=(left, top), shape=shape, like=like)
+        return SceneReport(list(map(to_detection, accepted)), closest and to_detection(closest), reason)
 
-    def _search_by_descriptors(self, pixels: np.ndarray) -> _SearchOutcome:
+    def _search_by_descriptors(self, pixels: np.ndarray, limits: Limits) -> _SearchOutcome:
         """Search an RGBA scene by the paper's method, in which descriptors of groups of regions alone decide."""
         accepted = []
-        regions = RegionSearch.of(self._learned, pixels, self._learned.database.cache.reduction)
+        regions = RegionSearch.of(self._learned, pixels)
         if regions is not None:
             ranked = sorted(regions.classify_groups(), key=lambda hypothesis: -hypothesis.score)
             for hypothesis in suppress_overlaps(ranked, regions.graph.pixels.shape):
-                full_size = warp_mask(hypothesis.pixels, regions.to_scene, pixels.shape)
                 score = hypothesis.score * (1 - hypothesis.overlap)
-                accepted.append(replace(hypothesis, pixels=full_size, score=score))
+                if score >= limits.least_score and not limits.turn_objection(hypothesis.pose):
+                    full_size = warp_mask(hypothesis.pixels, regions.to_scene, pixels.shape)
+                    accepted.append(replace(hypothesis, pixels=full_size, score=score))
         return _SearchOutcome(accepted, None, "no further group of regions has the descriptor of a view")
 
-    def _search_and_verify(self, pixels: np.ndarray) -> _SearchOutcome:
+    def _search_and_verify(self, pixels: np.ndarray, limits: Limits) -> _SearchOutcome:
         """Search an RGBA scene with all sources of poses, and choose among the verified candidates."""
-        search = SceneSearch(self._learned, pixels)
-        candidates = sorted(search.run(self.n_jobs), key=match_quality, reverse=True)
-        passing = [candidate for candidate in candidates if not self._rejection_reason(candidate)]
-        passing = drop_unseen_frames(passing, self._learned.database.catalog)
-        passing = drop_nested_views(passing, self._learned.database.classes)
-        accepted = suppress_overlaps(self._with_masks(search, passing), pixels.shape, MIN_SCORE)
-        accepted = join_faces(accepted, self._learned.database.classes)
+        database = self._learned.database
+        search = SceneSearch(self._learned, pixels, limits)
+        search.run()
+        candidates = sorted(search.verifier.results, key=lambda candidate: -candidate.log_odds)
+        reasons = {one: limits.objection(one, database.catalog.sizes[one.view]) for one in candidates}
+        passing = drop_unseen_frames([one for one in candidates if not reasons[one]], database.catalog)
+        passing = drop_nested_views(passing, database.classes)
+        accepted = suppress_overlaps(self._with_masks(search, passing), pixels.shape, limits.least_score / 2)
+        accepted = join_faces(accepted, database.classes)
 
-        for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
-            reason = self._rejection_reason(candidate)
+        # The closest is what looks most like a view, whatever its colors.
+        for candidate in sorted(candidates, key=lambda one: one.measures.ambiguity - one.measures.agreement):
+            reason = reasons[candidate]
             if reason and not any(hypothesis.box_contains(candidate.pose.center) for hypothesis in accepted):
                 closest = next(self._with_masks(search, [candidate]), None)
                 if closest is not None:
                     return _SearchOutcome(accepted, closest, reason)
         return _SearchOutcome(accepted, None, "no part of the scene resembles a view")
-
-    def _rejection_reason(self, candidate: VerifiedPose) -> str:
-        """Return why a candidate fails the score's threshold or the user's settings, or "" if it passes."""
-        score, doubt = score_and_doubt(candidate)
-        if score < MIN_SCORE:
-            return doubt
-        if candidate.agreement < self.least_agreement:
-            return f"its agreement of {candidate.agreement:.2f} is below `least_agreement`"
-        scale = self._scale_of(candidate.view, candidate.pose.size)
-        scales = self._checked_scales()
-        if scales and not scales[0] / SCALE_TOLERANCE <= scale <= scales[1] * SCALE_TOLERANCE:
-            return f"its scale of {scale:.2f} is outside `scales`"
-        return ""
 
     def _with_masks(self, search: SceneSearch, candidates: Sequence[VerifiedPose]) -> Iterator[Hypothesis]:
         """Yield the candidates with their masks, skipping those that coincide with an earlier one or show nothing."""
@@ -317,33 +348,36 @@ class Detector(Estimator):
                 continue
             visible = visible_mask(search, cutout, candidate)
             if visible.mask.any():
-                yield Hypothesis(visible, view, candidate.pose, candidate.score, candidate.agreement)
+                yield Hypothesis(visible, view, candidate.pose, candidate.score, candidate.measures.agreement)
 
-    def _scale_of(self, view: int, size: float) -> float:
-        """Return the scale, relative to a view's image, of an object whose area in the scene is `size` squared."""
-        return size / float(self._learned.database.catalog.sizes[view])
+    def _to_detection(
+        self, hypothesis: Hypothesis, origin: tuple[int, int], shape: tuple[int, ...], like: Any
+    ) -> Detection:
+        """Convert a hypothesis to the public record, with a mask of the scene's `shape` and `like`'s array type.
 
-    def _to_detection(self, hypothesis: Hypothesis, shape: tuple[int, ...], like: Any) -> Detection:
-        """Convert a hypothesis to the public record, with a mask of the scene's `shape` and `like`'s array type."""
+        `origin` is the left and top of the region that was searched.
+        """
         database = self._learned.database
         view = hypothesis.view
         pose = hypothesis.pose
         (rows, columns), local_mask = hypothesis.pixels
         mask = np.zeros(shape, bool)
-        mask[rows, columns] = local_mask
+        mask[origin[1] :, origin[0] :][rows, columns] = local_mask
         left, top, width, height = cv2.boundingRect(local_mask.astype(np.uint8))
-        transform = pose.matrix @ database.cache.cutouts([view])[view].from_image
+        cutout = database.cache.cutouts([view])[view]
+        transform = translation(*origin) @ pose.matrix @ cutout.from_image
         return Detection(
             label=database.labels[view],
             mask=convert_like(mask, like),
             score=hypothesis.score,
             angle=pose.angle,
-            scale=self._scale_of(view, pose.size),
+            scale=pose.size / float(database.catalog.sizes[view]),
             mirrored=pose.mirrored,
             view=int(database.catalog.positions[view]),
-            box=(columns.start + left, rows.start + top, width, height),
+            box=(origin[0] + columns.start + left, origin[1] + rows.start + top, width, height),
             agreement=hypothesis.agreement,
             transform=transform / transform[2, 2],
+            outline=transform_points(transform, cutout.corners) + 0.5,
         )
 
 

@@ -4,40 +4,19 @@ import cv2
 import numpy as np
 
 from .imaging.cutouts import Cutout
-from .imaging.drawing import LocalMask, warp, warp_mask
+from .imaging.drawing import LocalMask, warp
 from .imaging.pyramid import interpolate, without_color
 from .imaging.transforms import transform_points
-from .regions.visibility import visible_regions
 from .scene_search import SceneSearch
 from .verification.confidence import VerifiedPose
 
-# Up to this median error of color, the scene looks so much like the view that each region can be judged by it.
-# It was set so as to cover COIL's objects seen up to 15° from their nearest view.
-_MAX_REGION_COLOR_ERROR = 16.0
-_MIN_REGION_OBJECT_SIZE = 20  # the square root of the object's area, in the pixels that were segmented
 _MIN_OCCLUDER_FRACTION = 0.04  # of an object's area; smaller patches that differ are highlights or print
 
 
 def visible_mask(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> LocalMask:
-    """Return the pixels of the searched scene that show a view's cut-out in its verified pose.
-
-    If the colors match closely, the scene's regions refine the view's silhouette. Otherwise the silhouette only loses
-    large patches that plainly differ.
-    """
+    """Return the pixels of the searched scene that show a view's cut-out in its verified pose."""
     scene = search.scene.pixels
     to_scene = found.pose.matrix @ cutout.from_pixels
-    regions = search.regions
-    if (
-        regions is not None
-        and not search.gray
-        and found.colors.error <= _MAX_REGION_COLOR_ERROR
-        and np.abs(found.colors.gains / search.region_gains - 1).max() < 0.1
-        and found.pose.size / regions.to_scene[0, 0] >= _MIN_REGION_OBJECT_SIZE
-    ):
-        to_segmented = np.linalg.inv(regions.to_scene) @ to_scene
-        pixel_side = regions.to_scene[0, 0]
-        visible = visible_regions(regions.graph, cutout.pixels, to_segmented, found.colors.error, pixel_side)
-        return warp_mask(visible, regions.to_scene, scene.shape)
     window, alpha = warp(_unoccluded_alpha(search, cutout, found), to_scene, scene.shape)
     return LocalMask(window, (alpha > 127) & (scene[window][..., 3] > 0))
 

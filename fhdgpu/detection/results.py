@@ -17,7 +17,7 @@ class Detection:
     mask : (H, W) bool array
         The pixels of the scene that show the object.
     score : float
-        The confidence that the object is there, from 0.5 to 1. With `verify=False` it is the paper's score instead:
+        The confidence that the object is there, from `least_score` to 1. With `verify=False` it is the paper's:
         1 − the Compass distance, times the fraction of the object that no better detection holds.
     angle : float
         The object's counter-clockwise rotation against its view, in degrees from 0 to 360.
@@ -33,6 +33,9 @@ class Detection:
         How well the view's detail and contour match the scene, from 0 to 1. It is 0 with `verify=False`.
     transform : (3, 3) float64 array
         The homography from (x, y, 1) in the view's image to the scene, as `cv2.warpPerspective` takes it.
+    outline : (4, 2) float64 array
+        The x and y in the scene of the corners of the object's box in its view, clockwise from the view's top left.
+        As in `corners`, the scene's own top left corner is (0, 0).
 
     Examples
     --------
@@ -57,6 +60,7 @@ class Detection:
     box: tuple[int, int, int, int]
     agreement: float
     transform: np.ndarray = field(repr=False)
+    outline: np.ndarray = field(repr=False)
 
     @property
     def corners(self) -> tuple[int, int, int, int]:

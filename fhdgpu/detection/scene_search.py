@@ -1,37 +1,44 @@
 """The search of one scene: keypoints, edges and regions propose poses, and all go through one verification."""
 
+import heapq
 import math
-from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice, takewhile, tee
 
-import cv2
 import numpy as np
 
-from ..runtime import count_threads
 from .database.learning import LearnedViews
 from .imaging.pyramid import Pyramid, is_gray, without_color
+from .limits import Limits
 from .proposals.edges import affordable_sizes, propose_from_edges
 from .proposals.keypoints import scene_keypoints
 from .proposals.proposal import Proposal
 from .region_search import RegionSearch
-from .verification.confidence import VerifiedPose
-from .verification.verifier import PoseVerifier, group_by_location
+from .verification.verifier import ROUGH_BATCH, PoseVerifier
 
-# These budgets are for a scene of 640 × 480. A larger scene's grow with the square root of its pixel count.
-_REFERENCE_PIXELS = 640 * 480
-_N_KEYPOINT_POSES = 400
-_N_EDGE_POSES = 300
-_N_REFINED_POSES = 160  # from one source, beyond the coarse resolution
+_MAX_PROPOSALS = 1000  # from one source
+_SURE_BATCH = 8  # poses that need no rough refinement
+_N_RIVAL_ROUNDS = 2  # steps from a view to its look-alikes
+# A source is given up after one batch that finds nothing, and one more for so many pixels of the scene, up to a bound.
+_PIXELS_PER_BATCH = 600_000
+_MAX_IDLE_BATCHES = 3
+_SURE_SUPPORT = (
+    0.6  # A cluster of keypoints with this support, which is three votes, needs no rough refinement.
+)
+_SURE_SCORE = 0.98  # From this score on, no further rough poses are tried on an object.
+_LIKELY_MARGIN = (
+    0.2  # A result guides the rest of the search if it lacks no more than this of the least score.
+)
 _EDGE_BUDGET = 6e6  # positions times views
-
-_N_FIRST_POSES = 40  # from keypoints, which are verified before all other rough poses
-_CROWDED = 10  # objects in a scene
-_MAX_EDGE_VIEWS = 96  # Matching edges takes time for each view, so a larger database does without it.
-_SURE_SCORE = 0.8  # From this score on, a result guides the rest of the search.
+# Matching edges takes time for each view, and regions do not. These are numbers of views of plain objects.
+_MAX_EDGE_VIEWS = 96
+_MIN_REGION_VIEWS = 16
 
 
 class SceneSearch:
-    """Finds the poses of known views in one RGBA scene.
+    """Finds the poses of known views in one RGBA scene, within `limits`.
 
     Attributes
     ----------
@@ -39,119 +46,93 @@ class SceneSearch:
         Whether the scene or all the views have no color, so that they are compared without it.
     scene : Pyramid
         The scene, without color if `gray`.
-    regions : RegionSearch or None
-        The latest search by regions, whose segmentation helps to draw masks.
-    region_gains : (3,) array
-        What the scene's channels were divided by for that search.
+    verifier : PoseVerifier
+        Its `results` are every pose that was scored, whether its score is high or low.
     """
 
-    def __init__(self, learned: LearnedViews, pixels: np.ndarray) -> None:
+    def __init__(self, learned: LearnedViews, pixels: np.ndarray, limits: Limits) -> None:
         self._learned = learned
-        self._database = learned.database
+        self._database = database = learned.database
         self._pixels = pixels
-        self.gray = bool(self._database.catalog.are_gray.all()) or is_gray(pixels)
+        self._limits = limits
+        self._likely_score = max(limits.least_score - _LIKELY_MARGIN, _LIKELY_MARGIN)
+        self.gray = bool(database.catalog.are_gray.all()) or is_gray(pixels)
         self.scene = Pyramid(without_color(pixels) if self.gray else pixels)
-        self.regions: RegionSearch | None = None
-        self.region_gains = np.ones(3)
-        self._verifier = PoseVerifier(self._database, self.scene, self.gray)
-        self._matches_all_edges = len(self._database) <= _MAX_EDGE_VIEWS
-        self._effort = math.sqrt(max(self.scene.n_pixels / _REFERENCE_PIXELS, 1))
+        keypoints = scene_keypoints(self.scene, is_detailed=len(database.plain_views) < len(database))
+        self._matches = database.catalog.keypoints.match(keypoints, database.catalog.sizes, limits.poses)
+        self.verifier = PoseVerifier(database, self.scene, self.gray, self._matches)
 
-    def run(self, n_jobs: int | None) -> list[VerifiedPose]:
-        """Search the scene, and return every pose that was scored, whether its score is high or low."""
-        verifier = self._verifier
-        with ThreadPoolExecutor(1, "fhdgpu") as pool:
-            from_details = pool.submit(self._propose_from_keypoints_and_edges)
-            if count_threads(n_jobs) == 1:
-                wait([from_details])
-            from_regions = self._propose_from_regions(self._database.cache.reduction, np.ones(3))
-        from_keypoints, from_edges = from_details.result()
-        # The likeliest poses go first, since most of the others lie on the objects that these find.
-        verifier.verify_aligned(from_regions)
-        verifier.verify_rough(from_keypoints[:_N_FIRST_POSES], _N_FIRST_POSES)
-        n_refined = round(_N_REFINED_POSES * self._effort)
-        if self._matches_all_edges or self._is_crowded():
-            verifier.verify_rough(from_keypoints[_N_FIRST_POSES:], n_refined)
-            verifier.verify_rough(from_edges, n_refined)
-            verifier.verify_rough(self._propose_repeats(), n_refined)
-        else:
-            verifier.verify_rough(from_keypoints[_N_FIRST_POSES:n_refined], n_refined // 4)
-        if not self._matches_all_edges and self._database.has_plain_objects:
-            self._search_regions_again()
-        return verifier.results
+    def run(self) -> None:
+        """Search the scene with each source of poses that the views call for, the cheapest first."""
+        plain_views = self._database.plain_views
+        sure, from_keypoints = tee(self._matches.propose(_MAX_PROPOSALS))
+        sure = takewhile(lambda proposal: proposal.support >= _SURE_SUPPORT, sure)
+        self._verify_in_batches(sure, self.verifier.verify, _SURE_BATCH, patience=1)
+        if len(plain_views) >= _MIN_REGION_VIEWS and not self._is_done():
+            self._search_regions()
+        self._verify_rough(from_keypoints)
+        if 0 < len(plain_views) <= _MAX_EDGE_VIEWS and not self._is_done():
+            sizes = affordable_sizes(self._pixels.shape, len(plain_views), _EDGE_BUDGET)
+            self._search_edges(dict.fromkeys(sizes, plain_views))
 
-    def _propose_from_keypoints_and_edges(self) -> tuple[list[Proposal], list[Proposal]]:
-        """Return the poses from keypoints, best first, and those from edges if the database is small enough."""
-        max_count = round(_N_KEYPOINT_POSES * self._effort)
-        from_keypoints = self._database.catalog.keypoints.propose(scene_keypoints(self.scene), max_count)
-        from_edges = self._propose_from_all_edges() if self._matches_all_edges else []
-        return from_keypoints, from_edges
+        # Shelves hold many of one kind, so the views that were found are matched again at their found sizes.
+        views_by_size = defaultdict(list)  # Sizes are rounded to steps of a quarter octave.
+        for winner in () if self._is_done() else self.verifier.winners(self._likely_score):
+            views_by_size[2 ** (round(4 * math.log2(winner.pose.size)) / 4)].append(winner.view)
+        self._search_edges(views_by_size)
+        for _ in range(_N_RIVAL_ROUNDS):
+            self.verifier.verify_rivals(self.verifier.winners(self._likely_score))
 
-    def _propose_from_all_edges(self) -> list[Proposal]:
-        """Match every view's edges at every size that the budget allows. Each object gets an equal quota of poses."""
-        classes = self._database.classes
-        templates = self._database.cache.edge_templates(range(len(classes)), self.gray)
-        max_count = round(_N_EDGE_POSES * self._effort)
-        max_per_view = max(max_count // 4 // len(classes), 3)
-        proposals = []
-        for size in affordable_sizes(self._pixels.shape, len(templates), _EDGE_BUDGET * self._effort):
-            proposals += propose_from_edges(self.scene, templates, size, max_per_view)
+    def _is_done(self) -> bool:
+        """Return whether the search is sure of as many objects as are wanted."""
+        if self._limits.max_count is None:
+            return False
+        sure = self.verifier.winners(max(_SURE_SCORE, self._limits.least_score))
+        sizes = self._database.catalog.sizes
+        return sum(not self._limits.objection(one, sizes[one.view]) for one in sure) >= self._limits.max_count
 
-        quota = max_count / (classes.max() + 1)
-        n_chosen: Counter[int] = Counter()
-        chosen = []
-        for view, pose, _ in sorted(proposals, key=lambda proposal: -proposal.support):
-            if n_chosen[classes[view]] < quota:
-                n_chosen[classes[view]] += 1
-                chosen.append(Proposal(view, pose))  # An edge score adds nothing to the coarse agreement.
-        return chosen
+    def _verify_rough(self, proposals: Iterable[Proposal]) -> None:
+        """Verify rough poses, which come best first, with more patience in a larger scene."""
+        patience = min(1 + self.scene.n_pixels // _PIXELS_PER_BATCH, _MAX_IDLE_BATCHES)
+        self._verify_in_batches(iter(proposals), self.verifier.verify_rough, ROUGH_BATCH, patience)
 
-    def _propose_repeats(self) -> list[Proposal]:
-        """Match the edges of the views that were found, at their found sizes. Shelves hold many of one kind."""
-        views_by_step = defaultdict(set)  # Sizes are rounded to steps of a quarter octave.
-        for result in self._sure_results():
-            views_by_step[round(4 * math.log2(result.pose.size))].add(result.view)
-        proposals = []
-        for step, views in sorted(views_by_step.items()):
-            templates = self._database.cache.edge_templates(sorted(views), self.gray)
-            max_per_view = round(max(40 / len(views), 8) * self._effort)
-            proposals += propose_from_edges(self.scene, templates, 2 ** (step / 4), max_per_view)
-        return [Proposal(view, pose) for view, pose, _ in proposals]
+    def _verify_in_batches(
+        self,
+        proposals: Iterator[Proposal],
+        verify: Callable[[list[Proposal]], None],
+        count: int,
+        patience: int,
+    ) -> None:
+        """Verify proposals until `patience` batches in a row find nothing new. So the work follows the scene."""
+        n_found = -1
+        n_idle = 0
+        while not self._is_done():
+            winners = self.verifier.winners(self._likely_score)
+            n_idle = 0 if len(winners) > n_found else n_idle + 1
+            n_found = len(winners)
+            settled = [winner.pose for winner in winners if winner.score >= _SURE_SCORE]
+            open_proposals = (one for one in proposals if not any(pose.covers(one.pose) for pose in settled))
+            if n_idle == patience or not (batch := list(islice(open_proposals, count))):
+                return
+            verify(batch)
 
-    def _sure_results(self) -> list[VerifiedPose]:
-        """Return the best-agreeing result so far at each location where one has a high score."""
-        sure = (result for result in self._verifier.results if result.score >= _SURE_SCORE)
-        return [rivals[0] for rivals in group_by_location(sure)]
-
-    def _is_crowded(self) -> bool:
-        """Return whether the objects found so far are many or repeat each other, as on a shelf."""
-        found = [self._database.classes[result.view] for result in self._sure_results()]
-        return len(found) > 1.3 * len(set(found)) or len(found) >= _CROWDED
-
-    def _propose_from_regions(self, reduction: float, gains: np.ndarray) -> list[Proposal]:
-        """Search the scene by regions, `reduction` times smaller and with its channels divided by `gains`."""
-        pixels = cv2.transform(self._pixels, np.diag([*1 / gains, 1]))
-        regions = RegionSearch.of(self._learned, pixels, reduction)
-        if regions is None:
-            return []
-        self.regions = regions
-        self.region_gains = gains
-        return regions.propose()
-
-    def _search_regions_again(self) -> None:
-        """Repeat the search by regions if the found objects show another scale or light than their views'.
-
-        That search depends on size and raw color, so the scene is first resized and its colors are corrected.
-        """
-        sure = self._sure_results()
-        if not sure or self.gray:
-            return
+    def _search_edges(self, views_by_size: dict[float, list[int]]) -> None:
+        """Match the edges of views at sizes in the scene, and verify the best poses."""
+        limits = self._limits.poses
         view_sizes = self._database.catalog.sizes
-        scale = float(np.median([result.pose.size / view_sizes[result.view] for result in sure]))
-        gains = np.median([result.colors.gains for result in sure], axis=0)
-        has_views_scale = 0.7 < scale < 1.35
-        has_views_light = np.abs(np.log(gains)).max() < 0.06
-        if has_views_scale and has_views_light:
-            return
-        reduction = self._database.cache.reduction * (1 if has_views_scale else scale)
-        self._verifier.verify_aligned(self._propose_from_regions(reduction, gains))
+        sources = []
+        for size, views in views_by_size.items():
+            allowed = [view for view in views if limits.allows_scale(size / view_sizes[view])]
+            sources += propose_from_edges(
+                self.scene, self._database.cache.edge_templates(allowed, self.gray), size, limits
+            )
+        best = islice(heapq.merge(*sources, key=lambda proposal: -proposal.support), _MAX_PROPOSALS)
+        # An edge score adds nothing to the coarse agreement.
+        self._verify_rough(Proposal(view, pose) for view, pose, _ in best)
+
+    def _search_regions(self) -> None:
+        """Verify the poses of views on groups of the scene's regions."""
+        regions = RegionSearch.of(self._learned, self._pixels)
+        found = partial(self.verifier.winners, _SURE_SCORE)
+        for proposals in regions.propose(found, self._limits.poses.mirror) if regions else ():
+            self._verify_rough(proposals)

@@ -112,7 +112,7 @@ def drop_unseen_frames(candidates: list[VerifiedPose], catalog: Catalog) -> list
         )
 
     def is_unseen(frame: VerifiedPose) -> bool:
-        if not catalog.are_whole_frames[frame.view] or frame.match.contour >= _MIN_FRAME_CONTOUR:
+        if not catalog.are_whole_frames[frame.view] or frame.contour >= _MIN_FRAME_CONTOUR:
             return False
         return any(is_cutout_of(other, frame) for other in candidates)
 

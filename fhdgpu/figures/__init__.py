@@ -4,7 +4,7 @@ These modules import other packages' result classes only for type checking, so t
 not load the code behind all the others.
 """
 
-from .detections import detections
+from .detections import detections, plot_views
 from .duplicates import duplicate_groups
 from .layers import decomposition
 from .relations import enlacement, relation, relation_map
@@ -23,6 +23,7 @@ __all__ = [
     "duplicate_groups",
     "enlacement",
     "neighbors",
+    "plot_views",
     "relation",
     "relation_map",
     "scene_graph",

@@ -13,17 +13,17 @@ from matplotlib.patheffects import withStroke
 
 from ..images import load_argument
 from ..runtime import as_array, to_host
-from .canvas import INK, downscale, figure_text, new_figure, use_fallback_fonts
+from .canvas import INK, ORANGE, downscale, figure_text, new_figure, show_tile, use_fallback_fonts
 from .tags import Tag, draw_tags, freeze_layout
 
 if TYPE_CHECKING:  # Other figures should not have to import the detector and OpenCV.
-    from ..detection import Detection
+    from ..detection import Detection, Detector
 
 _SCENE_WIDTH = 7.0  # inches
 
 
 def detections(scene: Any, found: Sequence[Detection], title: str = "") -> Figure:
-    """Draw a scene with each detection's contour, class label and score.
+    """Draw a scene with each detection's contour, dashed outline, class label and score.
 
     An arrow in each detection points to where the top of its view lies. Labels stay inside the frame and do not
     cover each other.
@@ -88,6 +88,39 @@ def detections_by_scene(
     return figure
 
 
+def plot_views(detector: Detector) -> Figure:
+    """Draw what a detector has learned: the most detailed view of each of up to 48 objects, the plainest first.
+
+    Views that have too little to go by are framed.
+
+    Parameters
+    ----------
+    detector : Detector
+        A fitted detector.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, which is not shown. Call its `savefig`.
+
+    Examples
+    --------
+    >>> import fhdgpu
+    >>> from skimage import data
+    >>> detector = fhdgpu.Detector().fit([data.chelsea()[::3, ::3]], ["cat"])
+    >>> len(fhdgpu.figures.plot_views(detector).axes)
+    1
+    """
+    views = list(detector.learned_views().items())[:48]
+    n_columns = min(len(views), 8)
+    n_rows = math.ceil(len(views) / n_columns)
+    figure = new_figure(1.6 * n_columns, 1.8 * n_rows)
+    for i, (label, pixels) in enumerate(views, 1):
+        frame_color = ORANGE if label in detector.weak_labels_ else None
+        show_tile(figure.add_subplot(n_rows, n_columns, i), pixels, figure_text(label, 24), frame_color)
+    return figure
+
+
 def _draw_contour_and_arrow(axes: Any, detection: Detection, color: Any) -> None:
     """Draw the contour of a detection's mask, and an arrow from its middle toward the top of its view."""
     left, top, width, height = detection.box
@@ -97,6 +130,7 @@ def _draw_contour_and_arrow(axes: Any, detection: Detection, color: Any) -> None
     x = np.arange(-1, width + 1) + left
     y = np.arange(-1, height + 1) + top
     axes.contour(x, y, np.pad(mask, 1), [0.5], colors=[color], linewidths=1.5).set(path_effects=halo)
+    axes.fill(*(detection.outline - 0.5).T, fill=False, edgecolor=color, linewidth=0.8, linestyle="--")
     middle = complex(left + width / 2, top + height / 2)
     tip = middle - 0.3j * min(width, height) * np.exp(-1j * np.radians(detection.angle))
     arrow = {"arrowstyle": "->", "color": color, "linewidth": 1.5, "path_effects": halo}

@@ -1,7 +1,9 @@
 import json
 import pickle
 import shutil
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -152,3 +154,88 @@ def test_flags_choose_the_columns_of_a_labels_file(truth, tmp_path):
     found = json.loads(result.stdout)[0]["detections"]
     assert {one["label"] for one in found} == {f"{placed.label}é" for placed in truth}
     assert all(one["corners"][2] == one["box"][0] + one["box"][2] for one in found)
+
+
+def write_annotations(placed):
+    """Write truth.json, in which the last object of scene.png is missing and one that is not there is added."""
+    boxes = [(one.label, cv2.boundingRect(np.uint8(one.mask))) for one in placed[:-1]] + [
+        ("cat", (0, 0, 5, 5))
+    ]
+    annotations = [
+        {
+            "id": i,
+            "image_id": 17,
+            "category_id": 10 + LABELS.index(label),
+            "bbox": box,
+            "area": 1,
+            "iscrowd": 0,
+        }
+        for i, (label, box) in enumerate(boxes, 1)
+    ]
+    content = {
+        "info": {},
+        "images": [{"id": 17, "file_name": "photos\\scene.png", "width": 220, "height": 160}],
+        "categories": [{"id": 10 + i, "name": label} for i, label in enumerate(LABELS)],
+        "annotations": annotations,
+    }
+    Path("truth.json").write_text(json.dumps(content), encoding="utf-8-sig")
+    return content
+
+
+def test_a_run_is_scored_and_its_coco_results_have_the_ids_of_the_annotations(truth):
+    content = write_annotations(truth)
+    shutil.copy("scene.png", "other.png")
+    arguments = "known.fhd", "scene.png", "other.png", "--label-pattern", "[a-z]+", "--truth", "truth.json"
+    result = run("detect", *arguments, "-o", "found.json")
+    assert "Found 2 of 3 objects, with 1 false detection." in result.stderr
+    assert "other.png: --truth has no image of this name" in result.stderr
+    results = json.loads(Path("found.json").read_text())
+    expected = [(17, 10 + LABELS.index(one.label)) for one in truth]
+    assert sorted((one["image_id"], one["category_id"]) for one in results) == sorted(expected)
+    assert len(json.loads(run("relate", "found.json", "--json").stdout)) == 6
+
+    annotations = pytest.importorskip("pycocotools.coco").COCO()
+    annotations.dataset = content
+    annotations.createIndex()
+    loaded = annotations.loadRes("found.json")
+    for one in loaded.anns.values():
+        assert list(cv2.boundingRect(np.ascontiguousarray(loaded.annToMask(one)))) == one["bbox"]
+
+
+def test_annotations_that_cannot_serve_are_refused_with_the_cause(truth):
+    write_annotations(truth)
+    assert "No category of --truth" in run("detect", "views", "scene.png", "--truth", "truth.json").stderr
+    Path("truth.json").write_text('{"images": []}')
+    assert "'categories' is missing" in run("detect", "views", "scene.png", "--truth", "truth.json").stderr
+
+
+def test_the_file_has_each_scene_before_the_next_is_searched_and_after_an_interruption(truth, monkeypatch):
+    def examine_once(detector, *arguments):
+        if Path("found.csv").exists():
+            seen.append(Path("found.csv").read_text())
+            raise KeyboardInterrupt
+        return examine(detector, *arguments)
+
+    seen = []
+    examine = fhdgpu.Detector.examine
+    monkeypatch.setattr(fhdgpu.Detector, "examine", examine_once)
+    shutil.copy("scene.png", "second.png")
+    assert run("detect", "views", "scene.png", "second.png", "-o", "found.csv").exit_code != 0
+    assert seen == [Path("found.csv").read_text()]
+    assert [line.split(",")[0] for line in seen[0].splitlines()] == ["scene", *["scene.png"] * 3]
+    assert len(json.loads(run("relate", "found.csv", "--json").stdout)) == 6
+
+
+def test_every_scene_gets_a_figure_and_a_plain_view_gets_a_warning(truth, tmp_path, caplog):
+    pictures.save(
+        tmp_path / "views" / "disk.png",
+        cv2.circle(np.zeros((60, 60, 4), np.uint8), (30, 30), 25, (0, 0, 0, 255), -1),
+    )
+    pictures.save(tmp_path / "more" / "scene.png", np.zeros((40, 40, 3), np.uint8))
+    result = run(
+        "detect", "views", "scene.png", "more", "--plot-folder", "drawn", "--plot-views", "learned.svg"
+    )
+    assert result.exit_code == 0
+    assert sorted(path.name for path in Path("drawn").glob("*.png")) == ["0001-scene.png", "0002-scene.png"]
+    assert "1 of the objects, such as disk, are tiny or plain" in caplog.text
+    assert "disk" in Path("learned.svg").read_text()

@@ -69,6 +69,7 @@ def make_scene(
     shape: tuple[int, int] = (480, 640),
     photograph: np.ndarray | None = None,
     hidden: float = 0.0,
+    may_mirror: bool = True,
     scales: tuple[float, float] = (0.7, 1.3),
     interpolation: int = cv2.INTER_LINEAR,
     camera: Camera | None = None,
@@ -91,6 +92,8 @@ def make_scene(
         The background; a simple, non-uniform one by default.
     hidden : float
         The fraction of each object, beyond a straight line, that a card of a random color covers.
+    may_mirror : bool
+        If false, no view is mirrored.
     interpolation : int
         One of OpenCV's.
     camera : Camera, optional
@@ -107,7 +110,7 @@ def make_scene(
     taken = np.zeros(shape, bool)
     truth = []
     for view in rng.integers(len(views), size=n_objects).tolist():
-        pose = rng.uniform(0, 360), rng.uniform(*scales), bool(rng.integers(2))
+        pose = rng.uniform(0, 360), rng.uniform(*scales), bool(rng.integers(2)) and may_mirror
         window, drawn = draw(views[view], SimilarityPose(0j, *pose), margin=4, interpolation=interpolation)
         inside = drawn[..., 3] > 127
         card = np.zeros_like(inside)

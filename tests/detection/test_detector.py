@@ -158,6 +158,9 @@ def test_a_fitted_detector_can_be_pickled():
         (lambda: Detector(scales=1).fit(views(), LABELS), "scales must be"),
         (lambda: Detector(fhdgpu.FHD()).fit(views(), LABELS), "must be a `Compass`"),
         (lambda: Detector(Compass(["fourier"])).fit(views(), LABELS), "must include one of"),
+        (lambda: changed(angles=(0, 400)).detect(views()[0]), "angles must be"),
+        (lambda: changed(max_count=0).detect(views()[0]), "max_count must be"),
+        (lambda: detector().detect(views()[0], (60, 0, 9, 9)), "holds no pixel"),
         (lambda: changed(least_agreement=2).detect(views()[0]), "least_agreement"),
         (lambda: detector().detect(np.zeros((2, 9, 9, 3))), "scene: it must be"),
     ],
@@ -176,3 +179,36 @@ def test_views_are_labelled_by_name_and_those_without_a_label_are_left_out(tmp_p
     left, top, right, bottom = found.corners
     rows, columns = np.nonzero(found.mask)
     assert (left, top, right - 1, bottom - 1) == (columns.min(), rows.min(), columns.max(), rows.max())
+
+
+def three_poses():
+    """Return a scene with the face upright, the badge turned by 90° and the cup mirrored, from left to right."""
+    poses = (0, 0, False), (1, 90, False), (2, 0, True)
+    return on_green(
+        np.hstack([pasted(views()[view], angle, 1, mirrored, (80, 80)) for view, angle, mirrored in poses])
+    )
+
+
+@pytest.mark.parametrize(
+    ("limits", "labels"),
+    [
+        ({"angles": (-20, 20)}, {"face", "cup"}),
+        ({"angles": (350, 10), "mirror": False}, {"face"}),
+        ({"angles": (60, 120), "verify": False}, {"badge"}),
+        ({"least_score": 1}, set()),
+    ],
+)
+def test_objects_beyond_the_limits_are_not_reported(limits, labels):
+    assert {found.label for found in changed(**limits).detect(three_poses())} == labels
+
+
+def test_no_more_objects_are_reported_than_are_asked_for():
+    assert len(changed(max_count=2).detect(three_poses())) == 2
+
+
+def test_only_the_region_is_searched_and_results_refer_to_the_whole_scene():
+    (found,) = detector().detect(three_poses(), region=(80, 5, 80, 500))
+    assert found.label == "badge"
+    assert found.box == cv2.boundingRect(np.uint8(found.mask))
+    # The view's box is 54 × 54 around its middle. After the turn, its top left corner is at the bottom left.
+    assert found.outline == pytest.approx(np.array([[93, 68], [93, 14], [147, 14], [147, 68]]), abs=2)

@@ -13,6 +13,7 @@ from fhdgpu.detection.imaging.renderings import Rendering
 from fhdgpu.detection.imaging.transforms import Pose, similarity, transform_points
 from fhdgpu.detection.ops.pose_search import cluster_poses, match_edge_template
 from fhdgpu.detection.proposals.keypoints import KeypointIndex, scene_keypoints, view_keypoints
+from fhdgpu.detection.proposals.proposal import PoseLimits
 from fhdgpu.detection.verification.homographies import fit_homographies
 from fhdgpu.detection.verification.light import match_colors
 
@@ -20,6 +21,12 @@ from fhdgpu.detection.verification.light import match_colors
 def face():
     """Return an opaque cut-out of 80 × 80 pixels."""
     return Cutout(cv2.cvtColor(data.astronaut()[40:200:2, 140:300:2], cv2.COLOR_RGB2RGBA), (0, 0, 80, 80))
+
+
+def best_proposal(scene):
+    """Return the first pose that keypoints propose for the face, whose id is 7."""
+    index = KeypointIndex.of({7: view_keypoints(face())})
+    return next(index.match(scene_keypoints(Pyramid(scene)), np.full(8, 80), PoseLimits()).propose(5))
 
 
 @pytest.mark.parametrize("starts", [[0, 48, 48, 49, 50], [0, 2]])
@@ -56,7 +63,7 @@ def test_an_edge_template_gives_the_best_sum_at_each_position(rng):
 def test_keypoints_propose_the_true_pose_first(mirrored):
     truth = Pose(similarity(100 + 90j, cmath.rect(110, 1), mirrored))
     scene = cv2.warpPerspective(face().pixels, truth.matrix @ face().from_pixels, (200, 200))
-    best, *_ = KeypointIndex.of({7: view_keypoints(face())}).propose(scene_keypoints(Pyramid(scene)), 5)
+    best = best_proposal(scene)
     assert (best.view, best.pose.mirrored) == (7, mirrored)
     assert (best.pose.center, best.pose.factor) == pytest.approx((truth.center, truth.factor), abs=2)
 
@@ -65,7 +72,7 @@ def test_keypoints_propose_the_true_pose_first(mirrored):
 def test_keypoints_propose_the_stretch_of_a_slanted_object(mirrored):
     truth = Pose(similarity(100 + 90j, cmath.rect(120, 1), mirrored) @ np.diag([0.75, 1, 1]))
     scene = cv2.warpPerspective(face().pixels, truth.matrix @ face().from_pixels, (200, 200))
-    best, *_ = KeypointIndex.of({7: view_keypoints(face())}).propose(scene_keypoints(Pyramid(scene)), 5)
+    best = best_proposal(scene)
     # The nearest similarity would be off by 15 in these entries.
     assert best.pose.matrix == pytest.approx(truth.matrix, abs=5)
 

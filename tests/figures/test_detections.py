@@ -15,7 +15,8 @@ def test_labels_stay_in_the_frame_and_do_not_cover_each_other(shape):
         mask = np.zeros(shape, bool)
         mask[top : top + 20, left : left + 20] = True
         box = left, top, 20, 20
-        found.append(Detection("Wholemeal wafers, large", mask, 0.9, 0, 1, True, 0, box, 0.8, np.eye(3)))
+        pose = np.eye(3), np.add([[0, 0], [20, 0], [20, 20], [0, 20]], (left, top))
+        found.append(Detection("Wholemeal wafers, large", mask, 0.9, 0, 1, True, 0, box, 0.8, *pose))
     figure = detections(np.zeros((*shape, 3), np.uint8), found)
     FigureCanvasAgg(figure).draw()
     (axes,) = figure.axes

@@ -142,7 +142,7 @@ def test_every_output_of_detect_is_read(tmp_path):
     for result in relate_json(tmp_path, results), relate_json(tmp_path, report), call("a.csv"):
         assert expected.items() <= rows_of(result)[0].items()
 
-    records = [Detection(name, mask, 1, 0, 1, False, 0, box, 1, np.eye(3)) for name, box, mask in found]
+    records = [Detection(name, mask, 1, 0, 1, False, 0, box, 1, np.eye(3), None) for name, box, mask in found]
     for kind in None, "boxes":
         [row, _] = relation_table(records, kind=kind).to_pylist()
         assert (row["a_label"], row["main"], row["distance"]) == ("low", "below", 15)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ...descriptors import Compass, describe_objects
-from ...images import LoadedBatch, Objects, Source
-from ...runtime import Backend, map_threads, to_host
-from ..imaging.cutouts import Cutout, cutouts_of
+from ...descriptors import Compass, loader_for
+from ...images import LoadedBatch, Loader, Objects, Source
+from ...runtime import Backend, map_threads
+from ..imaging.cutouts import MAX_VIEW_SIDE, Cutout, cutouts_of, describe_cutouts
 from ..imaging.pyramid import is_gray
 from ..proposals.keypoints import KeypointIndex, Keypoints, view_keypoints
 
@@ -18,6 +18,8 @@ _THUMBNAIL_SIDE = 10
 # keypoints up to the first number for each object, or up to the second in all if that allows more.
 _KEYPOINT_VIEWS_PER_OBJECT = 18
 _KEYPOINT_VIEWS = 1000
+# A keypoint is strong above this contrast, which is twice what OpenCV asks by default.
+_STRONG_CONTRAST = 0.027
 
 
 class View(NamedTuple):
@@ -25,6 +27,7 @@ class View(NamedTuple):
 
     position: int  # among all the views that were given to `fit`
     vector: np.ndarray  # of Compass
+    pixel_side: float  # the side of one pixel that Compass described, in the view's image
     cutout: Cutout
     had_background: bool  # whether its object was found by removing a plain background
     is_whole_frame: bool = False  # whether this is a second reading, with the whole image as the object
@@ -38,18 +41,31 @@ class Catalog(NamedTuple):
 
     positions: np.ndarray  # among all the views that were given to `fit`
     vectors: np.ndarray  # of Compass
-    pixel_sides: np.ndarray  # the side of one pixel of the cut-out, in the view's image
+    pixel_sides: np.ndarray  # as in `View`
     sizes: np.ndarray  # the square root of the object's area, in the view's image
     thumbnails: np.ndarray  # float32 unit vectors, whose dot products tell which views look alike
     are_gray: np.ndarray
+    n_strong_keypoints: np.ndarray  # 0 for the views that get no keypoints
     are_whole_frames: np.ndarray  # which rows are such second rows
     keypoints: KeypointIndex
 
 
+def view_loader(compass: Compass, **changes: Any) -> Loader:
+    """Return the loader that finds the views' objects as `compass` says, but keeps more of their detail."""
+    return loader_for(compass, max_side=MAX_VIEW_SIDE, **changes)
+
+
 def describe_views(compass: Compass, backend: Backend, objects: Objects) -> list[tuple[Any, ...]]:
-    """Return each object's vector, cut-out and `had_background`. With `compass` bound, a `Loader` takes this."""
-    vectors = to_host(describe_objects(compass, backend, objects))
-    return list(zip(vectors, cutouts_of(backend, objects), objects.sources == Source.BACKGROUND, strict=True))
+    """Return the fields of each object's `View` after its position. With `compass` bound, a `Loader` takes this."""
+    fields = describe_cutout_views(compass, cutouts_of(backend, objects))
+    return [(*own, source == Source.BACKGROUND) for own, source in zip(fields, objects.sources, strict=True)]
+
+
+def describe_cutout_views(compass: Compass, cutouts: list[Cutout]) -> list[tuple[np.ndarray, float, Cutout]]:
+    """Return the `vector`, `pixel_side` and `cutout` of each cut-out's `View`."""
+    described = [cutout.within(compass.max_side) for cutout in cutouts]
+    vectors = describe_cutouts(compass, [cutout.pixels for cutout in described])
+    return list(zip(vectors, (cutout.pixel_side for cutout in described), cutouts, strict=True))
 
 
 def views_in(batch: LoadedBatch[list[tuple[Any, ...]]], positions: Sequence[int]) -> Iterator[View]:
@@ -70,9 +86,11 @@ def make_catalog(
     def measure(view: View) -> tuple[View, tuple[Any, ...], Keypoints | None]:
         cutout = view.cutout
         size = cutout.pixel_side * cutout.size
-        appearance = cutout.pixel_side, size, _thumbnail(cutout), is_gray(cutout.pixels)
-        row = view.position, view.vector, *appearance, view.is_whole_frame  # in the order of `Catalog`
-        return view, row, view_keypoints(cutout) if view.position in with_keypoints else None
+        appearance = view.pixel_side, size, _thumbnail(cutout), is_gray(cutout.pixels)
+        keypoints = view_keypoints(cutout) if view.position in with_keypoints else None
+        n_strong = 0 if keypoints is None else np.count_nonzero(keypoints.contrasts > _STRONG_CONTRAST)
+        # These are in the order of `Catalog`.
+        return view, (view.position, view.vector, *appearance, n_strong, view.is_whole_frame), keypoints
 
     rows = []
     keypoints = {}

@@ -15,12 +15,10 @@ from ...runtime import map_threads
 from ..imaging.cutouts import Cutout, describe_cutouts
 from ..imaging.drawing import binarize_alpha, warp
 from ..imaging.transforms import rotation, similarity
+from ..proposals.proposal import SCALE_TOLERANCE
 from ..regions.forest import GroupingRules
 from .distortions import degrade, hide_a_fifth
 from .view_database import ViewDatabase, estimation_sample
-
-#: A measured scale may lie outside a range of scales by this factor.
-SCALE_TOLERANCE = 1.1
 
 _SCALES = (0.5, 0.7, 0.9, 1.1, 1.3, 1.5)
 _ANGLES = tuple(range(0, 360, 10))

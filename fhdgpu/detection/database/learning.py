@@ -1,7 +1,7 @@
 """Building the database and its estimates from images, files or a store. A store keeps the result for next time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ...descriptors import Compass, loader_for
+from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES
 from ...images import ImageList
 from ...inputs import Entry, images_of
@@ -18,7 +18,7 @@ from ...store.array_files import read_arrays
 from ...store.kept import keep, kept_file
 from ..proposals.keypoints import KeypointIndex
 from ..regions.forest import GroupingRules
-from .catalog import Catalog, View, choose_keypoint_views, describe_views, make_catalog, views_in
+from .catalog import Catalog, View, choose_keypoint_views, describe_views, make_catalog, view_loader, views_in
 from .estimation import Estimates, estimate
 from .view_cache import ViewFiles, warn_left_out
 from .view_database import ViewDatabase, estimation_sample, number_classes
@@ -47,14 +47,13 @@ def learn_images(
 ) -> LearnedViews:
     """Learn from images of any kind, and keep their cut-outs in memory. An unusable image raises an error."""
     positions, classes = _labelled_views(compass, labels)
-    batches = loader_for(compass).batches_or_raise(images, partial(describe_views, compass))
+    batches = view_loader(compass).batches_or_raise(images, partial(describe_views, compass))
     loaded = (view for batch in batches for view in views_in(batch, range(images.count)))
     labelled = (view for view in loaded if labels[view.position] is not None)
     views = with_whole_frames(labelled, compass, images.take)
     with_keypoints = set(positions[choose_keypoint_views(classes)])
     catalog, cutouts = make_catalog(views, with_keypoints, range(images.count), compass.n_jobs)
     database = ViewDatabase(compass, catalog, labels, cutouts)
-    database.cache.sample_all()
     return LearnedViews(database, estimate(database, scales))
 
 
@@ -69,7 +68,7 @@ def learn_files(
 
     def readable_views(chosen: list[int]) -> Iterator[View]:
         failures = []
-        for batch in loader_for(compass).batches(images_at(chosen), partial(describe_views, compass)):
+        for batch in view_loader(compass).batches(images_at(chosen), partial(describe_views, compass)):
             failures += [(entries[chosen[one.position]].path, one.cause) for one in batch.failures]
             yield from views_in(batch, chosen)
         if len(failures) == len(chosen):
@@ -126,7 +125,7 @@ def _labelled_views(compass: Compass, labels: Sequence[Any]) -> tuple[np.ndarray
 
 def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) -> ViewFiles:
     """Return the files of a catalog's views, with a loader that reads them on the CPU."""
-    loader = replace(loader_for(compass), device="cpu")
+    loader = view_loader(compass, device="cpu")
     own_entries = [entries[position] for position in catalog.positions.tolist()]
     return ViewFiles(own_entries, catalog.are_whole_frames, loader)
 

@@ -13,17 +13,18 @@ from ...inputs import Entry, images_of
 from ..imaging.cutouts import Cutout, cutouts_of
 from ..imaging.renderings import Rendering
 from ..proposals.edges import TEMPLATE_SIZE, EdgeTemplate
-from ..regions.samples import SampledView
+from ..regions.alignment import RINGS_SIZE, view_rings
+from ..verification.landmarks import Landmarks
 
 Form = TypeVar("Form")
 
 # Each cache is emptied when it passes its capacity.
 _MAX_CUTOUTS = 20_000  # of those that can be read again; about 50 kB each
-_MAX_SAMPLED_VIEWS = 20_000  # about 30 kB each
+_MAX_RINGS = 20_000  # 16 kB each
 _MAX_RENDERED_PIXELS = 1_500_000  # at each resolution; about 120 bytes each
 _MAX_EDGE_TEMPLATES = 1000  # about 70 kB each
 
-# Two threads propose poses for one scene, and both read views. A lock in each cache could not be pickled.
+# A user's threads may share one detector. A lock in each cache could not be pickled.
 _READ_LOCK = threading.Lock()
 
 
@@ -92,22 +93,23 @@ class ViewCache:
             found = {id: self._cutouts.get(id) for id in ids}
         return {id: cutout for id, cutout in found.items() if cutout is not None}
 
-    def sampled_views(self, ids: Iterable[int]) -> dict[int, SampledView]:
-        """Return these views by id, with the color samples that align them with groups of regions."""
-
-        def make(cutout: Cutout) -> SampledView:
-            return SampledView.of(cutout, cutout.pixel_side / self.reduction, self.typical_size)
-
-        return self._get_or_make(ids, "samples", _MAX_SAMPLED_VIEWS, make)
-
-    def sample_all(self) -> None:
-        """Sample every view that is in memory now, so that the first scenes are as quick as later ones."""
-        self.sampled_views(list(self._cutouts)[:_MAX_SAMPLED_VIEWS])
+    def rings(self, ids: Iterable[int]) -> dict[int, np.ndarray]:
+        """Return these views' spectra by id, which align them with groups of regions."""
+        return self._get_or_make(
+            ids, "rings", _MAX_RINGS, lambda cutout: view_rings(Rendering(cutout, RINGS_SIZE, False))
+        )
 
     def renderings(self, ids: Iterable[int], size: int, gray: bool) -> dict[int, Rendering]:
         """Return these views by id, rendered for verification so that the square root of their area is `size`."""
         capacity = _MAX_RENDERED_PIXELS // size**2
         return self._get_or_make(ids, (size, gray), capacity, lambda cutout: Rendering(cutout, size, gray))
+
+    def landmarks(self, ids: Iterable[int], size: int) -> dict[int, Landmarks]:
+        """Return these views' landmarks by id, from renderings of this `size`."""
+        capacity = _MAX_RENDERED_PIXELS // size**2
+        return self._get_or_make(
+            ids, size, capacity, lambda cutout: Landmarks.of(Rendering(cutout, size, False))
+        )
 
     def edge_templates(self, ids: Iterable[int], gray: bool) -> dict[int, EdgeTemplate]:
         """Return these views' edge templates by id."""

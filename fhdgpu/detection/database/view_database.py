@@ -4,18 +4,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES, columns_of
 from ..imaging.cutouts import Cutout
+from ..imaging.renderings import Rendering
+from ..proposals.proposal import MIN_OBJECT_SIZE
 from ..regions.scoring import GroupScorer, compass_neighbors
 from .catalog import Catalog
 from .view_cache import ViewCache, ViewFiles
 
 _N_ESTIMATION_VIEWS = 216
 _N_PROTOTYPES = 900  # views that guide the grouping of regions; more are slower and no better on COIL
-_ENOUGH_KEYPOINTS = 50  # in one view
+_MIN_TEXTURE_KEYPOINTS = 30  # strong ones, for keypoints to be relied on to find a view
 # From this dot product of two thumbnails on, one view may pass for the other.
 _MIN_LOOK_ALIKE_SIMILARITY = 0.8
 
@@ -62,12 +65,27 @@ class ViewDatabase:
         return len(self.labels)
 
     @cached_property
-    def has_plain_objects(self) -> bool:
-        """Whether some object has so little texture in all its views that keypoints may miss it."""
-        counts_by_view = np.bincount(self.catalog.keypoints.views, minlength=len(self))
-        best_by_class = np.zeros(self.classes.max() + 1, np.int64)
-        np.maximum.at(best_by_class, self.classes, counts_by_view)
-        return bool(best_by_class.min() < _ENOUGH_KEYPOINTS)
+    def plain_views(self) -> list[int]:
+        """The ids of the views of *plain* objects, which have no textured view and so may be missed by keypoints."""
+        textured = self.classes[self.catalog.n_strong_keypoints >= _MIN_TEXTURE_KEYPOINTS]
+        return np.flatnonzero(~np.isin(self.classes, textured)).tolist()
+
+    def best_views(self) -> list[int]:
+        """Return the id of each object's view with the most strong keypoints, those with the fewest first."""
+        counts = self.catalog.n_strong_keypoints
+        best = {self.classes[id]: id for id in np.argsort(counts, kind="stable").tolist()}
+        return sorted(best.values(), key=counts.__getitem__)
+
+    def weak_views(self) -> list[int]:
+        """Return those of `best_views` that have too little to go by: tiny ones, and convex ones with no detail."""
+        plain = set(self.plain_views)
+        weak = []
+        for id, cutout in self.cache.cutouts(id for id in self.best_views() if id in plain).items():
+            hull_area = cv2.contourArea(cv2.convexHull(cv2.findNonZero(cutout.pixels[..., 3].copy())))
+            is_blank = Rendering(cutout, 32, gray=False).detail_weight < 0.1
+            if self.catalog.sizes[id] < MIN_OBJECT_SIZE or (is_blank and cutout.size**2 > 0.9 * hull_area):
+                weak.append(id)
+        return weak
 
     def look_alikes(self, id: int, max_count: int) -> list[int]:
         """Return the ids of the views most like this one: up to `max_count` of its object, then as many of others."""

@@ -6,43 +6,48 @@ as its whole frame, and the scene decides between them.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 
 import cv2
+import numpy as np
 
-from ...descriptors import Compass, loader_for
+from ...descriptors import Compass
 from ...images import ImageList
-from ..imaging.cutouts import Cutout
-from .catalog import View, describe_views, views_in
+from ..imaging.cutouts import Cutout, cutouts_of
+from .catalog import View, describe_cutout_views, view_loader
 
-# Of 1,440 views of COIL and 370 shop images of single articles, about 1 in 400 is as scattered as either of these.
-_MIN_PRINT_COMPONENTS = 3
-_MAX_PRINT_SOLIDITY = 0.5
-
-
-def may_be_print(cutout: Cutout) -> bool:
-    """Return whether a cut-out is scattered like lettering: in many pieces, or in two with much room between them."""
-    mask = cutout.pixels[..., 3].copy()
-    n_components = cv2.connectedComponents(mask)[0] - 1
-    if n_components < 2:
-        return False
-    hull_area = cv2.contourArea(cv2.convexHull(cv2.findNonZero(mask)))
-    return n_components >= _MIN_PRINT_COMPONENTS or cutout.size**2 < _MAX_PRINT_SOLIDITY * hull_area
+_MIN_STRAY_EDGES = (
+    0.05  # the fraction of a frame's edges that lie beyond its cut-out's box if print was left out
+)
 
 
 def with_whole_frames(
     views: Iterable[View], compass: Compass, images_at: Callable[[list[int]], ImageList]
 ) -> Iterator[View]:
-    """Yield the views, and then the whole frames of those whose cut-outs may be only print.
+    """Yield the views, and then the whole frames of those whose cut-outs are in pieces or have left print behind.
 
     `images_at` maps views' positions to their images. Nothing is added unless `compass` finds objects automatically.
     """
-    doubtful = []
+    with_background = []
     for view in views:
-        if compass.object == "auto" and view.had_background and may_be_print(view.cutout):
-            doubtful.append(view.position)
+        if compass.object == "auto" and view.had_background:
+            n_pieces = cv2.connectedComponents(view.cutout.pixels[..., 3].copy())[0] - 1
+            with_background.append((view.position, view.cutout.box, n_pieces))
         yield view
-    if doubtful:
-        loader = loader_for(compass, object="whole")
-        for batch in loader.batches(images_at(doubtful), partial(describe_views, compass)):
-            yield from (view._replace(is_whole_frame=True) for view in views_in(batch, doubtful))
+    if not with_background:
+        return
+    images = images_at([position for position, _, _ in with_background])
+    for batch in view_loader(compass, object="whole").batches(images, cutouts_of):
+        for row, index in enumerate(batch.positions):
+            position, box, n_pieces = with_background[index]
+            frame = batch.objects[row]
+            if n_pieces > 1 or _has_print_beyond(frame, box):
+                [fields] = describe_cutout_views(compass, [frame])
+                yield View(position, *fields, had_background=False, is_whole_frame=True)
+
+
+def _has_print_beyond(frame: Cutout, box: tuple[int, int, int, int]) -> bool:
+    """Return whether a view's whole frame has many strong edges beyond a box, given as a cut-out's is."""
+    edges = cv2.Canny(cv2.cvtColor(frame.pixels, cv2.COLOR_RGBA2GRAY), 100, 200)
+    top, left, height, width = np.rint(np.divide(box, frame.pixel_side)).astype(int)
+    within = edges[max(top - 2, 0) : top + height + 2, max(left - 2, 0) : left + width + 2]
+    return np.count_nonzero(within) < (1 - _MIN_STRAY_EDGES) * np.count_nonzero(edges)

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from ...descriptors import Descriptor, describe_objects
 from ...images import Objects
+from ...images.ops.resample import resample
 from ...runtime import Backend, Batch, to_host, use_device
 from .drawing import centroid
 from .transforms import resize_transform, similarity, translation
+
+#: Views are read with up to this many pixels on their longer side, so that a narrow one keeps its lettering.
+MAX_VIEW_SIDE = 512
+_MAX_VIEW_SIZE = 160  # the square root of the area, to which they are then scaled down
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +32,17 @@ class Cutout:
         """How many pixels of the view's image span the side of one of the cut-out's."""
         _, _, height, width = self.box
         return max(height, width) / max(self.pixels.shape[:2])
+
+    @property
+    def corners(self) -> np.ndarray:
+        """The (4, 2) x and y of its box's corners in the view's image, clockwise from the top left."""
+        top, left, height, width = self.box
+        return np.add([[0, 0], [width, 0], [width, height], [0, height]], (left - 0.5, top - 0.5))
+
+    def within(self, max_side: int | None) -> "Cutout":
+        """Return the cut-out scaled down so that neither of its sides is longer than this."""
+        reduction = max(self.pixels.shape[:2]) / (max_side or math.inf)
+        return Cutout(shrink(self.pixels, reduction), self.box) if reduction > 1 else self
 
     @cached_property
     def size(self) -> float:
@@ -51,7 +68,21 @@ class Cutout:
 def cutouts_of(backend: Backend, objects: Objects) -> list[Cutout]:
     """Return a batch of objects as cut-outs in host memory. A `Loader` takes this as its `process`."""
     pixels = objects.pixels.with_values(to_host(objects.pixels.values))
-    return [Cutout(pixels[i], tuple(box)) for i, box in enumerate(objects.boxes.tolist())]
+    cutouts = []
+    for i, box in enumerate(objects.boxes.tolist()):
+        size = math.sqrt(np.count_nonzero(pixels[i][..., 3]))
+        cutouts.append(Cutout(shrink(pixels[i], max(size / _MAX_VIEW_SIZE, 1)), tuple(box)))
+    return cutouts
+
+
+def shrink(pixels: np.ndarray, reduction: float) -> np.ndarray:
+    """Return an RGBA image `reduction` times smaller, with the mean colors of its opaque pixels and a binary alpha."""
+    shape = pixels.shape[:2]
+    colors = Batch.of(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB).reshape(-1, 3), [shape])
+    masks = colors.with_values(pixels[..., 3].ravel())
+    new_shapes = np.maximum(np.rint(np.divide([shape], reduction)), 1).astype(np.int64)
+    with use_device("cpu") as cpu:
+        return resample(cpu, colors, masks, np.array([[0, 0, *shape]]), new_shapes)[0]
 
 
 def batch_of(cutouts: Sequence[np.ndarray]) -> Batch:

@@ -23,6 +23,8 @@ class Rendering:
     ----------
     colors : (H, W, 3) float32
         The colors, which continue a little beyond the contour.
+    alpha : (H, W) float32
+        The blurred silhouette, from 0 to 255.
     inside : (H, W) bool
         The pixels that a scene's background cannot reach through the blur.
     from_pixels : (3, 3) array
@@ -38,9 +40,9 @@ class Rendering:
         resized = cv2.resize(pixels, (width, height), interpolation=interpolation)
         padded = cv2.copyMakeBorder(resized, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT)
         blurred = smooth(padded.astype(np.float32))
-        self._alpha = blurred[..., 3]
+        self.alpha = blurred[..., 3]
         self.colors = true_colors(blurred)
-        self.inside = self._alpha >= _MIN_ALPHA
+        self.inside = self.alpha >= _MIN_ALPHA
         to_cutout = resize_transform(resized.shape, pixels.shape)
         self.from_pixels = cutout.from_pixels @ to_cutout @ translation(-_MARGIN, -_MARGIN)
 
@@ -58,7 +60,7 @@ class Rendering:
     def color_samples(self) -> tuple[np.ndarray, np.ndarray]:
         """An even sample of the object's inside, as (n, 2) object coordinates and their (n, 3) colors."""
         # A thin object is nowhere opaque after the blur, so its most opaque pixels serve.
-        opaque = np.flatnonzero(self._alpha >= min(_MIN_ALPHA, 0.9 * self._alpha.max()))
+        opaque = np.flatnonzero(self.alpha >= min(_MIN_ALPHA, 0.9 * self.alpha.max()))
         chosen = opaque[even_indices(len(opaque), _N_COLOR_SAMPLES)]
         rows, columns = np.divmod(chosen, self.inside.shape[1])
         return self.coordinates(rows, columns), self.colors[rows, columns]

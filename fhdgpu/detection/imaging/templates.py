@@ -57,7 +57,7 @@ class Cells(NamedTuple):
         products = (basis @ basis[:, 0, :, None])[..., 0]
         variances = products[:, 0] / areas
         weights = variances / (variances + CELL_NOISE + 0.1 * variances.sum() / max(n_cells, 1))
-        motions = axes @ _jacobians((averaging @ points)[:, 0])
+        motions = axes @ jacobians((averaging @ points)[:, 0])
         return cls(points, masks, basis, products, energies, motions, weights, areas)
 
 
@@ -71,7 +71,7 @@ class Contour(NamedTuple):
     @classmethod
     def of(cls, points: np.ndarray, normals: np.ndarray, size: int) -> "Contour":
         """Make a contour from (n, 2) points and outward unit normals. One unit of x and y has `size` pixels."""
-        motions = (normals[:, None] @ _jacobians(points))[:, 0]
+        motions = (normals[:, None] @ jacobians(points))[:, 0]
         return cls(points, normals / size, motions)
 
 
@@ -82,7 +82,7 @@ class Template(NamedTuple):
     contour: Contour
 
 
-def _jacobians(points: np.ndarray) -> np.ndarray:
+def jacobians(points: np.ndarray) -> np.ndarray:
     """Return the (n, 2, generators) motions along x and y of (n, 2) points under each generator."""
     homogeneous = np.column_stack([points, np.ones(len(points))])
     changes = (homogeneous @ GENERATORS.T.reshape(3, -1)).reshape(-1, 3, len(GENERATORS))

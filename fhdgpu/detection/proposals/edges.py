@@ -17,7 +17,7 @@ from ..imaging.pyramid import Pyramid, smooth
 from ..imaging.renderings import Rendering
 from ..imaging.transforms import Pose, as_complex, resize_transform, similarity, transform_points
 from ..ops.pose_search import EDGE_SEARCH_LANES, match_edge_template
-from .proposal import Proposal
+from .proposal import PoseLimits, Proposal
 
 #: The square root of an object's area in an edge template, in pixels.
 TEMPLATE_SIZE = 20
@@ -110,9 +110,9 @@ def affordable_sizes(shape: tuple[int, ...], n_views: int, budget: float) -> Ite
 
 
 def propose_from_edges(
-    scene: Pyramid, templates: Mapping[int, EdgeTemplate], size: float, max_count: int
-) -> list[Proposal]:
-    """Return each view's `max_count` best poses in which the square root of its area in the scene is `size`."""
+    scene: Pyramid, templates: Mapping[int, EdgeTemplate], size: float, limits: PoseLimits
+) -> list[Iterator[Proposal]]:
+    """Return each view's poses in which the square root of its area in the scene is `size`, best first."""
     if not templates or scene.n_pixels * (TEMPLATE_SIZE / size) ** 2 > _MAX_POSITIONS:
         return []
     pixels = smooth(scene.resized(size / TEMPLATE_SIZE))
@@ -133,19 +133,30 @@ def propose_from_edges(
 
     to_scene = resize_transform(pixels.shape, scene.pixels.shape)
     chance = 0.02 * math.log(height * width)  # The best of more positions scores higher by chance alone.
+    allowed = np.flatnonzero(np.outer([True, limits.mirror], limits.allows_factor(_ROTATIONS)))
+
+    def poses_of(
+        view: int, points: np.ndarray, pose_numbers: np.ndarray, fits: np.ndarray
+    ) -> Iterator[Proposal]:
+        # Most are never asked for, so each is made only then.
+        for (x, y), number, fit in zip(transform_points(to_scene, points), pose_numbers, fits, strict=True):
+            mirrored, rotation = divmod(int(number), _N_ROTATIONS)
+            pose = Pose(similarity(complex(x, y), size * _ROTATIONS[rotation], bool(mirrored)))
+            yield Proposal(view, pose, fit - chance)
+
     proposals = []
     for view, template in templates.items():
         offsets = template.maps * maps[0].size + (template.rows + margin) * row_stride + template.columns
-        match_edge_template(maps.ravel(), offsets, scores, best_poses)
+        match_edge_template(maps.ravel(), offsets[allowed], scores, best_poses)
         perfect_score = 2 * max(offsets.shape[1], 1)
         score_map = scores[: height * row_stride].view(np.uint8).reshape(height, row_stride)
         inner = score_map[_BORDER:-_BORDER, _BORDER : width - _BORDER]
-        rows, columns = _highest_peaks(inner, _MIN_SCORE * perfect_score, max_count) + _BORDER
-        centers = transform_points(to_scene, np.column_stack([columns, rows])).tolist()
-        for position, (x, y) in zip((rows * row_stride + columns).tolist(), centers, strict=True):
-            mirrored, rotation = divmod(int(best_poses[position]), _N_ROTATIONS)
-            pose = Pose(similarity(complex(x, y), size * _ROTATIONS[rotation], bool(mirrored)))
-            proposals.append(Proposal(view, pose, int(scores[position]) / perfect_score - chance))
+        rows, columns = _highest_peaks(inner, _MIN_SCORE * perfect_score) + _BORDER
+        positions = rows * row_stride + columns
+        points = np.column_stack([columns, rows])
+        proposals.append(
+            poses_of(view, points, allowed[best_poses[positions]], scores[positions] / perfect_score)
+        )
     return proposals
 
 
@@ -180,8 +191,8 @@ def _response_maps(pixels: np.ndarray) -> np.ndarray:
     return np.concatenate([signed, -signed, unsigned]).reshape(-1, *shape)
 
 
-def _highest_peaks(scores: np.ndarray, threshold: float, max_count: int) -> np.ndarray:
-    """Return the (2, peaks) rows and columns of the highest local maxima of a uint8 map above a threshold."""
+def _highest_peaks(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """Return the (2, peaks) rows and columns of a uint8 map's local maxima above a threshold, highest first."""
     is_peak = (scores > threshold) & (scores == cv2.dilate(scores, np.ones((5, 5), np.uint8)))
     peaks = np.array(np.nonzero(is_peak))
-    return peaks[:, np.argsort(255 - scores[is_peak], kind="stable")[:max_count]]
+    return peaks[:, np.argsort(255 - scores[is_peak], kind="stable")]

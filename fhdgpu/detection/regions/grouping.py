@@ -46,10 +46,12 @@ class RegionGrouper:
         self._yielded = np.zeros((len(self.graph), 0), bool)
         self._yielded_areas = np.zeros(0)
 
-    def mark_explained(self, found: LocalMask) -> None:
-        """Record that these pixels belong to an object that has been found."""
-        labels_from_1 = self.graph.label_map[found.window][found.mask] + 1
-        self._explained_areas += np.bincount(labels_from_1, minlength=len(self.graph) + 1)[1:]
+    def set_explained(self, objects: Iterable[LocalMask]) -> None:
+        """Record which pixels belong to the objects that have been found."""
+        self._explained_areas[:] = 0
+        for window, mask in objects:
+            labels_from_1 = self.graph.label_map[window][mask] + 1
+            self._explained_areas += np.bincount(labels_from_1, minlength=len(self.graph) + 1)[1:]
 
     @property
     def _is_free(self) -> np.ndarray:

@@ -34,7 +34,6 @@ class TemplateMatch(NamedTuple):
     """How an image compares with a template under a homography."""
 
     detail: float  # the mean correlation of the cells, weighted by their contrast in the template
-    corners: float  # a soft count of the cells that correlate closely and have edges in two directions
     visible: float  # the fraction of the cells that lie on opaque pixels of the image
     contour: float  # the fraction of the visible contour that has an edge along it
 
@@ -217,8 +216,8 @@ def _distortions(homographies: np.ndarray) -> np.ndarray:
     return np.column_stack([(xx - yy) / (2 * (xx + yy)), xy / (xx + yy), homographies[:, 2, :2]])
 
 
-def _summarize_cells(cells: Cells, seen: _Observation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each pose's `detail`, `corners` and `visible`, as `TemplateMatch` defines them."""
+def _summarize_cells(cells: Cells, seen: _Observation) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pose's `detail` and `visible`, as `TemplateMatch` defines them."""
     own_variances = cells.products[..., 0]
     covariances = seen.products[..., 0]
     weights = cells.weights * seen.is_visible
@@ -231,11 +230,8 @@ def _summarize_cells(cells: Cells, seen: _Observation) -> tuple[np.ndarray, np.n
     # As in SSIM, this similarity is 1 only if the cell correlates perfectly and has the expected contrast.
     noise = CELL_NOISE * np.maximum(cells.areas, 1)
     similarities = 2 * gains * covariances / (gains**2 * own_variances + seen.variances + 0.05 * noise)
-    # Förstner's roundness is 1 where gradients point in all directions, and 0 on a straight edge.
-    roundness = 4 * cells.energies.prod(axis=2) / (cells.energies.sum(axis=2) + 0.25 * noise) ** 2
     n_cells = np.count_nonzero(cells.areas, axis=1)
     return (
         (weights * similarities).sum(axis=1) / (weights.sum(axis=1) + 1e-9),
-        (weights * roundness * np.maximum(similarities, 0) ** 4).sum(axis=1),
         1 - (n_cells - seen.is_visible.sum(axis=1)) / np.maximum(n_cells, 1),
     )

@@ -13,6 +13,7 @@ _SATURATION = 8  # the gain of each color's difference from gray, less 1
 _SHADING = slice(9, 11)  # the slopes of the gain along x and y
 # Their typical magnitudes between a catalogue image and a photograph, which serve as a Gaussian prior.
 _PRIOR_SIGMAS = np.array([0.4, 0.1, 0.1, 0.1, 35.0, 7.0, 7.0, 7.0, 0.25, 0.2, 0.2])
+_LOG_GAIN_SIGMA = 0.55
 
 # Neighboring pixels err together, so against the prior all samples weigh as this many colors with this error.
 _N_INDEPENDENT_COLORS = 12
@@ -36,8 +37,13 @@ class LightChange(NamedTuple):
 
     @property
     def magnitude(self) -> float:
-        """The Mahalanobis distance of this change from no change, under the prior."""
-        return float(np.linalg.norm(self.parameters / _PRIOR_SIGMAS))
+        """The Mahalanobis distance of this change from no change, under the prior.
+
+        The gain counts by its logarithm, or else black would be little further from white than gray is.
+        """
+        deviations = self.parameters / _PRIOR_SIGMAS
+        deviations[_GAIN] = np.log(max(1 + self.parameters[_GAIN], 0.05)) / _LOG_GAIN_SIGMA
+        return float(np.linalg.norm(deviations))
 
 
 class ColorMatch(NamedTuple):
@@ -47,13 +53,11 @@ class ColorMatch(NamedTuple):
     chroma: float  # the fraction of the object whose hue and saturation agree
     luminance: float  # the fraction of the object whose luminance agrees
     error: float  # the median distance in RGB
-    contrast_to_error: float  # the logarithm of the ratio of the view's own spread of colors to `error`
-    gains: np.ndarray  # (3,): for each channel, the ratio of the scene's mean to the view's where they agree
 
 
 def match_colors(points: np.ndarray, colors: np.ndarray, observed: np.ndarray) -> ColorMatch:
     """Compare a view's (n, 3) `colors` at (n, 2) object coordinates with those `observed` in a scene."""
-    light, expected, weights = _fit_light(points, colors, observed)
+    light, expected = _fit_light(points, colors, observed)
     expected_opponents = expected @ _TO_OPPONENT_COLORS.T
     observed_opponents = observed @ _TO_OPPONENT_COLORS.T
     luminance_errors, red_green_errors, yellow_blue_errors = (
@@ -68,23 +72,20 @@ def match_colors(points: np.ndarray, colors: np.ndarray, observed: np.ndarray) -
     luminance_agreements = 1 / (1 + (luminance_errors / luminance_tolerance) ** 2)
 
     error = np.sqrt(_median(((observed - expected) ** 2).sum(axis=1)))
-    spread = np.sqrt(_median(((expected - expected.mean(axis=0)) ** 2).sum(axis=1)))
     return ColorMatch(
         light=light,
         chroma=float(chroma_agreements.mean()),
         luminance=float(luminance_agreements.mean()),
         error=float(error),
-        contrast_to_error=float(np.log((spread + 2) / (error + 2))),
-        gains=(weights @ observed / weights.sum() + 10) / (weights @ colors / weights.sum() + 10),
     )
 
 
 def _fit_light(
     points: np.ndarray, colors: np.ndarray, observed: np.ndarray
-) -> tuple[LightChange, np.ndarray, np.ndarray]:
+) -> tuple[LightChange, np.ndarray]:
     """Fit the change from `colors` to `observed` by ridge regression with iteratively reweighted samples.
 
-    Return the change, the (n, 3) colors that it predicts, and the samples' (n,) robust weights.
+    Return the change, and the (n, 3) colors that it predicts.
     """
     n_parameters = len(_PRIOR_SIGMAS)
     design = np.zeros((len(colors), 3, n_parameters))
@@ -110,7 +111,7 @@ def _fit_light(
         normal_matrix = weighted_design @ design + np.eye(n_parameters)
         scaled = np.linalg.solve(normal_matrix, weighted_design @ (targets - colors).ravel())
         predicted = colors + (design @ scaled).reshape(-1, 3)
-    return LightChange(scaled * _PRIOR_SIGMAS), predicted.clip(0, 255), weights
+    return LightChange(scaled * _PRIOR_SIGMAS), predicted.clip(0, 255)
 
 
 def _median(values: np.ndarray) -> float:
