@@ -1,7 +1,6 @@
 """Seeded inputs for benchmarks: images, vectors and masks that need no download."""
 
 import functools
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +12,6 @@ FRAME_SHAPE = (720, 1280)
 _N_DRAWINGS = 64
 _N_ROTATIONS = 4
 _N_CHANNEL_ORDERS = 3
-_BLEND_BATCH_ROWS = 1024
 _BLOB_SHARPNESS = 8  # a soft blob's logit at its center; it falls to 0 at the blob's radius
 _BACKGROUND_PROBABILITY = 0.002
 
@@ -47,32 +45,27 @@ def _distinct_vectors() -> np.ndarray:
 
 def blended_vectors(count: int, seed: int) -> np.ndarray:
     """Return `count` vectors of the default descriptor, each a random weighted mean of those of three images."""
+    from scipy.sparse import csr_array
+
     sources = _distinct_vectors()
     rng = np.random.default_rng(seed)
-    vectors = np.empty((count, sources.shape[1]), np.float32)
-    for start in range(0, count, _BLEND_BATCH_ROWS):
-        batch = vectors[start : start + _BLEND_BATCH_ROWS]
-        weights = rng.dirichlet([3, 1, 0.5], len(batch)).astype(np.float32)
-        chosen = sources[rng.integers(len(sources), size=weights.shape)]
-        batch[:] = np.einsum("ij,ijk->ik", weights, chosen)
-    return vectors
+    weights = rng.dirichlet([3, 1, 0.5], count).astype(np.float32).ravel()
+    positions = np.arange(count).repeat(3), rng.integers(len(sources), size=len(weights))
+    return csr_array((weights, positions), (count, len(sources))) @ sources
 
 
-def frame_masks(seed: int, count: int = 20, shapes: Sequence[np.ndarray] = ()) -> np.ndarray:
-    """Return (count, 720, 1280) masks of objects at random places in one frame, so that some overlap.
+def frame_masks(seed: int, count: int = 20) -> np.ndarray:
+    """Return (count, 720, 1280) masks of butterflies at random places in one frame, so that some overlap.
 
-    Each is a different one of the masks `shapes`, by default butterflies, scaled to a square of 64 to 256 pixels.
+    Each is a different drawing, scaled to a square of 64 to 256 pixels.
     """
     rng = np.random.default_rng(seed)
     masks = np.zeros((count, *FRAME_SHAPE), bool)
-    shapes = shapes or list(rough_masks(_drawings()))
-    for mask, chosen in zip(masks, rng.permutation(len(shapes)), strict=False):
-        shape = shapes[chosen]
+    for mask, shape in zip(masks, rng.permutation(rough_masks(_drawings())), strict=False):
         side = int(rng.integers(64, 257))
         top, left = rng.integers(np.subtract(FRAME_SHAPE, side))
-        nearest_rows = np.arange(side) * shape.shape[0] // side
-        nearest_columns = np.arange(side) * shape.shape[1] // side
-        mask[top : top + side, left : left + side] = shape[nearest_rows][:, nearest_columns]
+        nearest = np.arange(side) * IMAGE_SIDE // side
+        mask[top : top + side, left : left + side] = shape[nearest][:, nearest]
     return masks
 
 

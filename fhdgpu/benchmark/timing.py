@@ -16,6 +16,7 @@ from ..runtime import (
     time_call,
     use_device,
 )
+from ..runtime.linear_algebra import blas_threads
 from .workloads import VERSION, WORKLOADS, Workload
 
 _PEAK_METHOD = (
@@ -45,8 +46,6 @@ def measure_peak(backend: Backend, device: str, scale: float) -> dict[str, Any]:
 
     A `scale` below 1 makes the measurement smaller and quicker.
     """
-    from threadpoolctl import threadpool_limits
-
     scale = min(scale, 1)
     n_threads = backend.count_threads()
     side = max(int(backend.SIZES.peak_side * scale), 64)
@@ -68,7 +67,7 @@ def measure_peak(backend: Backend, device: str, scale: float) -> dict[str, Any]:
 
         return _time_repeatedly(device, on_all_threads, _PEAK_SECONDS * scale)["p10"]
 
-    with threadpool_limits(1):
+    with blas_threads(1):
         operations_per_second = n_threads * 2 * side**3 / best_seconds(multiply)
     return {
         "operations_per_second": operations_per_second,
@@ -85,7 +84,8 @@ def _measure_workload(
     size = max(round(scale * usual_size), 1)
     job = workload.make(size, device)
     run_from_host = functools.partial(job.run, job.data)
-    if not job.is_correct(run_from_host()):
+    result = run_from_host()
+    if not job.is_correct(result):
         raise DeviceError(f"{device} gave a wrong result for '{workload.name}', so it was not timed.")
     if backend.holds(job.data):  # On the CPU there are no transfers.
         on_device = with_transfers = _time_repeatedly(device, run_from_host, seconds)
@@ -94,7 +94,8 @@ def _measure_workload(
             device, functools.partial(job.run, backend.to_device(job.data)), seconds / 2
         )
         with_transfers = _time_repeatedly(device, run_from_host, seconds / 2)
-    floor = max(job.min_operations / peak["operations_per_second"], job.min_bytes / peak["bytes_per_second"])
+    min_bytes = job.data.nbytes + job.other_bytes + result.nbytes
+    floor = max(job.min_operations / peak["operations_per_second"], min_bytes / peak["bytes_per_second"])
     return {
         "name": workload.name,
         "size": size,

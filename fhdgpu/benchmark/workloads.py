@@ -23,7 +23,7 @@ from ..search import Index
 from .inputs import IMAGE_SIDE, blended_vectors, butterfly_images, frame_masks, rough_masks, softmax_pairs
 
 #: Raise this whenever a workload's inputs or work change, so that figures of different versions are not compared.
-VERSION = 1
+VERSION = 2
 
 _N_LAYERS = 4
 _N_LAYER_PAIRS = 10  # including each layer with itself
@@ -44,9 +44,10 @@ class Job:
     is_correct: Callable[[Any], bool]
     #: How many of the workload's unit, such as images, one run does.
     units: float
-    #: The float32 operations and the bytes of memory traffic that any implementation needs.
+    #: The float32 operations that any implementation needs.
     min_operations: float
-    min_bytes: float
+    #: The bytes that it must read besides `data`.
+    other_bytes: float = 0
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,6 @@ def _histograms_job(count: int, device: str) -> Job:
         is_correct=is_correct,
         units=count,
         min_operations=operations_per_pixel * maps.size,
-        min_bytes=maps.nbytes + 8 * count * _N_LAYER_PAIRS * _N_DIRECTIONS,
     )
 
 
@@ -115,7 +115,6 @@ def _descriptor_job(layering: str, operations_per_pixel: float, count: int, devi
         is_correct=is_correct,
         units=count,
         min_operations=operations_per_pixel * n_object_pixels,
-        min_bytes=images.nbytes + 4 * count * (fhd.metric.width or 0),
     )
 
 
@@ -135,7 +134,6 @@ def _chi2_job(count: int, device: str) -> Job:
         is_correct=is_correct,
         units=n_terms,
         min_operations=_OPERATIONS_PER_CHI2_TERM * n_terms,
-        min_bytes=vectors.nbytes + 4 * count**2,
     )
 
 
@@ -157,17 +155,14 @@ def _search_job(n_queries: int, n_rows: int, device: str) -> Job:
         is_correct=is_correct,
         units=len(queries),
         min_operations=_OPERATIONS_PER_CHI2_TERM * n_summary_values * len(queries),
-        min_bytes=4 * n_summary_values,
+        other_bytes=4 * n_summary_values,
     )
 
 
 def _all_pairs_job(n_frames: int, device: str) -> Job:
     """Return the job of computing three forces' histograms for all pairs of the 20 masks of each frame."""
     frames = np.stack([frame_masks(seed) for seed in range(n_frames)])
-    n_masks = frames.shape[1]
-    forces = [0, 2, "hybrid"]
-    n_directions = 360
-    options: dict[str, Any] = {"force": forces, "n_directions": n_directions}
+    options: dict[str, Any] = {"force": [0, 2, "hybrid"], "n_directions": 360}
 
     def is_correct(histograms: Any) -> bool:
         last_frame = frames[-1]
@@ -180,7 +175,6 @@ def _all_pairs_job(n_frames: int, device: str) -> Job:
         is_correct=is_correct,
         units=n_frames,
         min_operations=0,  # Only the memory traffic gives a bound that holds for any masks.
-        min_bytes=frames.nbytes + 8 * n_frames * n_masks**2 * len(forces) * n_directions,
     )
 
 
@@ -202,7 +196,6 @@ def _soft_pairs_job(shape: tuple[int, ...], count: int, device: str) -> Job:
         is_correct=is_correct,
         units=count,
         min_operations=count * 3 * operations_per_fft,
-        min_bytes=pairs.nbytes,
     )
 
 
