@@ -6,7 +6,7 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -107,14 +107,7 @@ def read_columns(
     chosen = {}
     for number, row in enumerate(rows[start:], start + 1):
         cells = {column: row[at] if at < len(row) else "" for column, at in positions.items()}
-        if any("\n" in cell or "\r" in cell for cell in cells.values()):
-            raise ValueError(
-                f"{name}, row {number}: a cell goes on over several lines. Is a quote left open?"
-            )
-        if header and any(row[len(header) :]):
-            raise ValueError(
-                f"{name}, row {number} has more cells than the header. Put quotes around a cell with a separator in it."
-            )
+        check_quoting(row, header, cells.values(), f"{name}, row {number}")
         if any(row) and row != header:  # Joined files repeat their header.
             chosen[number] = cells
     return Columns(
@@ -151,6 +144,14 @@ def _rows_in_memory(table: Any) -> list[list[str]]:
         header = list(dict.fromkeys(key for row in rows for key in row))
         rows = [header, *([row.get(key) for key in header] for row in rows)]
     return [[clean_text(cell_text(value)) for value in row] for row in rows]
+
+
+def check_quoting(row: Sequence[Any], header: Sequence[str], used_cells: Iterable[Any], source: str) -> None:
+    """Raise ValueError if a row, or those of its cells that are used, show signs of wrong quoting."""
+    if any(isinstance(cell, str) and ("\n" in cell or "\r" in cell) for cell in used_cells):
+        raise ValueError(f"{source}: a cell goes on over several lines. Is a quote left open?")
+    if header and any(row[len(header) :]):
+        raise ValueError(f"{source} has more cells than the header. Quote any cell with a separator in it.")
 
 
 def _positions(

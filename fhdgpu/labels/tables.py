@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..text_tables import MAX_ROWS_TO_HEADER, SEPARATORS, clean_text, read_text, simplify, split_rows
+from .. import text_tables
+from ..text_tables import MAX_ROWS_TO_HEADER, SEPARATORS, clean_text, simplify
 from .names import AMBIGUOUS, IMAGE_SUFFIX, NameFinder
 from .values import clean_label
 
@@ -67,7 +68,7 @@ class _LabelTable:
 
 def csv_labels(finder: NameFinder, file: str | os.PathLike, columns: ChosenColumns) -> list[Any]:
     """Return each image's label from a CSV file. Rows that name no image are ignored."""
-    text = read_text(file)
+    text = text_tables.read_text(file)
     # The right separator is the one that leaves the most cells that name an image.
     readings = (_parse(text, separator, file, columns) for separator in SEPARATORS if separator in text)
     tables = [table for table in readings if 1 < table.width <= _MAX_COLUMNS]
@@ -96,7 +97,7 @@ def mapped_labels(finder: NameFinder, labels: Any) -> list[Any]:
 
 def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenColumns) -> _LabelTable:
     """Split CSV text at a separator, and find its header. `file` is the name for error messages."""
-    rows = split_rows(text, separator, file)
+    rows = text_tables.split_rows(text, separator, file)
     start = _header_number(rows, columns)
     return _LabelTable(os.fspath(file), rows[start - 1] if start else [], rows[start:], start + 1)
 
@@ -147,7 +148,7 @@ def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns
             unmatched.append(name)
             continue
         source = f"{table.source}, row {number}"
-        _check_row(row, table.header, label_column, source)
+        text_tables.check_quoting(row, table.header, [row[label_column]], source)
         label = clean_label(row[label_column])
         if label is None:
             continue
@@ -164,17 +165,6 @@ def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns
             "No image matches %d of the labels' file names, such as %s.", len(unmatched), unmatched[0]
         )
     return labels
-
-
-def _check_row(row: list[Any], header: list[str], label_column: int, source: str) -> None:
-    """Raise ValueError if a row shows signs of wrong quoting. `source` names the row in the message."""
-    if header and any(row[len(header) :]):
-        raise ValueError(
-            f"{source} has more cells than the header. Put quotes around a cell with a separator in it."
-        )
-    label = row[label_column]
-    if isinstance(label, str) and ("\n" in label or "\r" in label):
-        raise ValueError(f"{source}: the label goes on over several lines. Is a quote left open?")
 
 
 def _chosen_column(table: _LabelTable, column: Column, argument: str) -> int | None:
