@@ -14,8 +14,6 @@ from .copies import originals_of
 from .partition import Members
 from .ridge import RidgeFit, gaussian_kernel, squared_distances
 
-#: If up to this fraction of a cell's rows are near-copies, they are not trained on, which spares a second fit.
-_FEW_COPIES = 0.05
 #: The regression shrinks the scores of a class with n images toward 0, by about n / (n + this), so that large classes
 #: would take the images of a small one. Its targets are raised to make up for that. From 2 to 3 gave small classes
 #: the recall that the nearest neighbor gives them, at no cost in accuracy, on four collections.
@@ -38,8 +36,8 @@ class CellRegression(NamedTuple):
         `members` are the points of this cell's rows. They and the queries are on the device, and the results on the
         host.
         """
-        distances = squared_distances(backend, queries, members)
-        scores = gaussian_kernel(backend, distances) @ backend.to_device(self.coefficients)
+        distances = squared_distances(queries, members)
+        scores = gaussian_kernel(distances) @ backend.to_device(self.coefficients)
         return to_host(scores), self.rows[_nearest_columns(to_host(distances))]
 
 
@@ -61,10 +59,12 @@ class Validation(NamedTuple):
 def fit_cell(
     backend: Backend, members: Members, points: Array, all_labels: np.ndarray, ridge: float
 ) -> tuple[CellRegression, Validation]:
-    """Fit one cell's regression, and cross-validate its home rows with one row of each set of near-copies.
+    """Fit one cell's regression, and cross-validate its home rows without their near-copies.
 
     `points` are those of the cell's rows on the device, and `all_labels` the class numbers of the whole training set.
     """
+    from scipy.sparse import csr_array
+
     labels = all_labels[members.rows]
     classes = np.unique(labels)
     if len(classes) == 1:  # Probabilities and runners-up need a second class, which scores 0 here.
@@ -74,16 +74,14 @@ def fit_cell(
     heights = (1 + _SHRINKAGE_ROWS / class_sizes[classes]) / (1 + _SHRINKAGE_ROWS / class_sizes.max())
     targets = (is_own * heights).astype(np.float32)
 
-    distances = to_host(squared_distances(backend, points, points))
+    distances = to_host(squared_distances(points, points))
     # `kept` lists the rows that are not copies, and `original` says which of those stands for each row.
     kept, original = np.unique(originals_of(distances, labels), return_inverse=True)
-    kept_distances = distances[kept].take(kept, axis=1) if len(kept) < len(labels) else distances
-    fit = RidgeFit(backend, gaussian_kernel(backend, backend.to_device(kept_distances)), ridge, targets[kept])
-    if len(kept) < (1 - _FEW_COPIES) * len(labels):
-        coefficients = _fit_with_copies(backend, distances, targets, np.bincount(original)[original], ridge)
-    else:
-        coefficients = np.zeros_like(targets)
-        coefficients[kept] = fit.coefficients
+    # Each set of near-copies is trained on, and left out, as one row: the mean of its rows in the kernel's space.
+    shares = (1 / np.bincount(original)[original]).astype(np.float32)
+    averaging = csr_array((shares, (original, np.arange(len(labels)))))
+    kernel = averaging @ (averaging @ gaussian_kernel(distances)).T
+    fit = RidgeFit(backend, backend.to_device(kernel), ridge, targets[kept])
 
     is_whole_class = np.bincount(labels)[labels] == class_sizes[labels]
     is_alone = is_whole_class & (np.bincount(labels[kept])[labels] == 1)
@@ -108,7 +106,7 @@ def fit_cell(
         rival_log_odds=sharpness * (rival_scores - own_scores),
     )
     at_home = Validation(*(field[members.at_home] for field in validation))
-    return CellRegression(members.rows, classes, coefficients, sharpness), at_home
+    return CellRegression(members.rows, classes, averaging.T @ fit.coefficients, sharpness), at_home
 
 
 def _nearest_columns(distances: np.ndarray) -> np.ndarray:
@@ -117,16 +115,3 @@ def _nearest_columns(distances: np.ndarray) -> np.ndarray:
     columns = np.argpartition(distances, (0, count - 1), axis=1)[:, :count]
     is_finite = np.isfinite(np.take_along_axis(distances, columns, axis=1))
     return np.where(is_finite, columns, columns[:, :1])
-
-
-def _fit_with_copies(
-    backend: Backend, distances: np.ndarray, targets: np.ndarray, n_copies: np.ndarray, ridge: float
-) -> np.ndarray:
-    """Return the (rows, classes) coefficients of a regression on all rows, given their squared distances.
-
-    A row in a set of n near-copies gets n times the ridge, so that the set weighs as much as a single row.
-    """
-    kernel = gaussian_kernel(backend, backend.to_device(distances))
-    diagonal = kernel.reshape(-1)[:: len(targets) + 1]
-    diagonal += backend.to_device((ridge * (n_copies - 1)).astype(np.float32))
-    return RidgeFit(backend, kernel, ridge, targets).coefficients

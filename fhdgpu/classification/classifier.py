@@ -255,9 +255,8 @@ class Classifier(Estimator):
         if store.is_imported:
             return None
         run = self._run_settings()
-        if (
-            self.descriptor is not None and "model" in store.settings
-        ):  # A store cannot keep a network's module.
+        # A store cannot keep a network's module.
+        if self.descriptor is not None and "model" in store.settings:
             run["model"] = self.descriptor.get_params()["model"]
         descriptor = from_settings(store.settings, **run)
         # A store of another revision cannot describe new images, but its classifier still takes vectors.
@@ -285,7 +284,10 @@ class Classifier(Estimator):
         if self.descriptor_ is None and _is_store(images):
             images = as_store(images).vectors()
         if are_vectors(images):
-            return self._checked_vectors(images)
+            index = self._model.data.index
+            if (rows := as_rows(images, "images")).shape[1] != index.width:
+                raise ValueError(f"Vectors must have {index.width} columns. For one image, pass `[image]`.")
+            return to_host(checked_rows(rows, "images", index.metric))
         if self.descriptor_ is None:
             raise ValueError(
                 "This classifier was fitted on vectors from elsewhere, so it takes a matrix of those."
@@ -307,17 +309,6 @@ class Classifier(Estimator):
                 "This classifier was fitted on another revision of its descriptor. Extract a new store, and fit again."
             )
         return to_host(as_array(self.descriptor_.transform(images)))
-
-    def _checked_vectors(self, vectors: Any) -> np.ndarray:
-        """Return vectors on the host, or raise a ValueError unless they compare with those that were fitted on."""
-        index = self._model.data.index
-        rows = as_rows(vectors, "images")
-        if rows.shape[1] != index.width:
-            raise ValueError(
-                f"images must be a list of images, or vectors of the fitted {index.width} columns, but has shape "
-                f"{tuple(rows.shape)}. For one image, pass `[image]`."
-            )
-        return to_host(checked_rows(rows, "images", index.metric))
 
 
 def _is_store(images: Any) -> bool:

@@ -1,7 +1,7 @@
 """This module finds near-copies among the training images.
 
 Under cross-validation, a copy that stays in training gives away the class of its original, which would make every
-estimate too optimistic. So validation uses only one of each set of copies.
+estimate too optimistic. So a set of copies is left out as a whole.
 """
 
 import numpy as np

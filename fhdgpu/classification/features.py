@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distances import Comparator, Metric
+from ..distances.comparator import pose_columns
 from ..distances.roots import RootMap
-from ..runtime import use_device
 
 #: The terms that ignore rotation use this many Fourier harmonics of a histogram. Higher ones added no accuracy.
 _HARMONICS = 6
@@ -44,8 +44,8 @@ class Features:
         self._ignores_mirroring = invariance in ("mirror", "both")
         self.parts = metric.parts or {"all": slice(0, len(means))}
         self.histograms = list((metric.subparts or self.parts).values())
-        self._mirrored_columns = _pose_columns(metric, "mirror")[-1]
-        self._poses = _pose_columns(metric, "rotation" if invariance == "mode" else invariance)
+        self._mirrored_columns = _directed_poses(metric, "mirror")[-1]
+        self._poses = _directed_poses(metric, "rotation" if invariance == "mode" else invariance)
         self._inverse_poses = self._poses.argsort(axis=1)
         # Averaging the means over all poses makes the square-root map the same in every pose.
         self._means = self.over_poses(means[None])[0]
@@ -150,11 +150,8 @@ def _products(values: np.ndarray, offsets: Sequence[int]) -> np.ndarray:
     return (products.real + products.imag).reshape(len(values), -1)
 
 
-def _pose_columns(metric: Metric, invariance: str) -> np.ndarray:
+def _directed_poses(metric: Metric, invariance: str) -> np.ndarray:
     """Return the permutations of a vector's directed columns that an invariance allows, the identity first."""
     if not metric.layout.n_directed:
         return np.empty((1, 0), np.int64)
-    columns = np.arange(metric.width or 0, dtype=np.float32)
-    with use_device("cpu") as backend:
-        poses = Comparator(metric, len(columns), invariance=invariance).in_every_pose(backend, columns[None])
-    return poses[:, : metric.layout.n_directed].astype(np.int64)
+    return pose_columns(metric, metric.width, invariance)[:, : metric.layout.n_directed]

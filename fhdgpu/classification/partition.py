@@ -32,11 +32,6 @@ class Router(NamedTuple):
     axes: np.ndarray  # (dimensions, a point's coordinates): the principal axes
     centers: np.ndarray  # (cells, dimensions)
 
-    @classmethod
-    def single(cls) -> "Router":
-        """Return the router of a training set that is one cell."""
-        return cls(np.empty((0, 0), np.float32), np.empty((1, 0), np.float32))
-
     def cells_of(self, points: np.ndarray) -> np.ndarray:
         """Return the number of each point's cell."""
         return _nearest_centers(points @ self.axes.T, self.centers)

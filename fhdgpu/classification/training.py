@@ -24,8 +24,6 @@ _CELL_ROWS = 3072
 #: With more classes than this, cells are smaller, since each has a coefficient for every row and class.
 _MANY_CLASSES = 256
 _SMALL_CELL_ROWS = 1024
-#: With fewer rows, the matrix products are too small to gain from threads.
-_MIN_ROWS_FOR_THREADS = 700
 #: Progress has one step for each row, and this many for tuning, which takes as long as the cells of so many rows.
 _TUNING_STEPS = 4000
 
@@ -85,8 +83,7 @@ def train(
         if progress is not None:
             progress(int(fraction_tuned * _TUNING_STEPS + fraction_fitted * n_rows), _TUNING_STEPS + n_rows)
 
-    n_blas_threads = index.n_jobs if n_rows >= _MIN_ROWS_FOR_THREADS else 1
-    with use_device(index.device) as backend, blas_threads(n_blas_threads):
+    with use_device(index.device) as backend, blas_threads(index.n_jobs):
         sample = tuning_sample(data.labels)
         vectors = index.vectors(sample)
         means = vectors.mean(axis=0, dtype=np.float64)
@@ -107,7 +104,7 @@ def train(
 
         fits: Iterator[tuple[CellRegression, Validation]]
         if n_rows <= _MAX_ROWS_IN_ONE:
-            router = Router.single()
+            router = Router(axes=np.empty((0, 0)), centers=np.empty((1, 0)))
             fits = map(fit, [Members(np.arange(n_rows), np.ones(n_rows, bool))])
         else:
             router, cell_members = partition(backend, points_of, n_rows, cell_size, map_batches)

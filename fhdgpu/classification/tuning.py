@@ -27,12 +27,10 @@ _MIN_ROWS_PER_CLASS = 6
 # The search starts from these values, and a small collection stays near them.
 _MEAN_SQUARED_DISTANCE = 0.7
 _EQUALIZATION = 0.25  # 0 keeps the descriptor's own weights, and 1 makes all terms contribute equally.
-_RIDGE = 0.01
+_RIDGE = 0.05  # From a smaller one, the search often fails to reach the large ridge that noisy classes need.
 _SHARPNESS = 10.0
 #: This weighs a Gaussian prior on the logarithm of each setting against the summed loss of the images.
 _PRIOR = 0.5
-#: With a smaller ridge, the Cholesky factorization of the kernel matrix could fail in float32.
-_MIN_RIDGE = 1e-3
 #: The natural logarithm of each setting stays within this distance of its start.
 _LOG_RANGE = 7.0
 #: This fraction of class labels is taken to be wrong, so that a few wrong ones cannot dominate the loss.
@@ -77,7 +75,7 @@ def tune(
     tables = xp.empty((len(terms), len(labels), len(labels)), np.float32)
     for number, term in enumerate(terms):
         points = backend.to_device(np.ascontiguousarray(term.points))
-        tables[number] = squared_distances(backend, points, points)
+        tables[number] = squared_distances(points, points)
     mean_distances = to_host(tables.mean(axis=(1, 2))).astype(float)
     varies = mean_distances > _NEGLIGIBLE * mean_distances.max()
 
@@ -101,9 +99,7 @@ def tune(
             tables = xp.take(xp.take(tables, kept, axis=1), kept, axis=2)
         loss = functools.partial(leave_one_out_loss, backend, tables, classes)
         start = np.array([*start_weights(_EQUALIZATION), _RIDGE, _SHARPNESS])
-        least = np.full(len(start), -_LOG_RANGE)
-        least[_RIDGE_POSITION] = np.log(_MIN_RIDGE / _RIDGE)
-        values, _ = minimize_loss(loss, start, np.eye(len(start)), len(classes), on_step, least)
+        values, _ = minimize_loss(loss, start, np.eye(len(start)), len(classes), on_step)
         weights = values[:_RIDGE_POSITION]
         ridge = float(values[_RIDGE_POSITION])
 
@@ -117,12 +113,11 @@ def minimize_loss(
     exponents: np.ndarray,
     n_rows: int,
     on_step: Callable[[float], None],
-    least: np.ndarray | float = -_LOG_RANGE,
 ) -> tuple[np.ndarray, float]:
     """Return the positive values that minimize a loss plus a prior that holds them near `start`, and that minimum.
 
     `loss` returns a sum over `n_rows` rows, and its gradient. Each value is its start times some factors, raised to
-    its row of the (values, factors) `exponents`. L-BFGS works on the factors' logarithms, which are at least `least`.
+    its row of the (values, factors) `exponents`. L-BFGS works on the factors' logarithms.
     """
     from scipy.optimize import Bounds, minimize
 
@@ -145,7 +140,7 @@ def minimize_loss(
         np.zeros(exponents.shape[1]),
         jac=True,
         method="L-BFGS-B",
-        bounds=Bounds(least, _LOG_RANGE),
+        bounds=Bounds(-_LOG_RANGE, _LOG_RANGE),
         options={"maxfun": n_steps},
     )
     return start * np.exp(exponents @ found.x), found.fun / scale
@@ -165,7 +160,7 @@ def leave_one_out_loss(
     diag(A).
     """
     ridge, sharpness = values[_RIDGE_POSITION:].tolist()
-    kernel = gaussian_kernel(backend, _weighted_sum(backend, tables, values[:_RIDGE_POSITION]))
+    kernel = gaussian_kernel(_weighted_sum(backend, tables, values[:_RIDGE_POSITION]))
     targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
     fit = RidgeFit(backend, kernel, ridge, targets)
     probabilities = class_probabilities(sharpness, fit.left_out_scores)

@@ -148,7 +148,7 @@ class Comparator:
         """Return (n · poses, width): the (n, width) queries in every pose, with each query's poses together."""
         if self.n_poses == 1:
             return queries
-        columns = _pose_columns(self.metric, self.width, self.invariance)
+        columns = pose_columns(self.metric, self.width, self.invariance)
         return backend.xp.take(queries, backend.table(columns), axis=1).reshape(-1, self.width)
 
     def standardize(self, backend: Backend, rows: Array) -> tuple[Array, Array | None]:
@@ -215,7 +215,7 @@ def in_best_pose(table: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
+def pose_columns(metric: Metric, width: int, invariance: str) -> np.ndarray:
     """Return a (poses, width) table: for each column of a posed query, the query's column that it is taken from.
 
     In a pose, the query is rotated by a number of direction bins, and perhaps mirrored. That only permutes the first

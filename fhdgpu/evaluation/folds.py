@@ -14,7 +14,6 @@ from ..search import Index
 N_FOLDS = 3
 #: The fold number of a row that is trained on but never tested.
 TRAINING_ONLY = -1
-_STEPS_PER_FOLD = 1000
 
 
 def assign_folds(paths: list[str], truth: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -23,11 +22,9 @@ def assign_folds(paths: list[str], truth: np.ndarray, groups: np.ndarray) -> np.
     `truth` and `groups` are each row's class and group, numbered from 0. The groups are sorted by the class
     and path of their first row, and go to the folds in turn.
     """
-    sort_keys = list(zip(truth.tolist(), paths, strict=True))
-    order = sorted(range(len(paths)), key=sort_keys.__getitem__)
+    order = np.lexsort((np.array(paths, object), truth))
     _, first_appearances = np.unique(groups[order], return_index=True)
-    group_ranks = first_appearances.argsort().argsort()
-    return group_ranks[groups] % N_FOLDS
+    return first_appearances.argsort().argsort()[groups] % N_FOLDS
 
 
 def predict_folds(
@@ -51,19 +48,15 @@ def predict_folds(
 
     def report(n_folds_done: int, done: int, total: int) -> None:
         if progress is not None:
-            progress(
-                int((n_folds_done + done / total) * _STEPS_PER_FOLD), len(tested_folds) * _STEPS_PER_FOLD
-            )
+            progress(n_folds_done * total + done, len(tested_folds) * total)
 
-    results = [np.zeros(len(folds), dtype) for dtype in (np.int64, np.int64, float, bool)]
-    for n_folds_done, fold in enumerate(tested_folds):
+    def predict(n_folds_done: int, is_tested: np.ndarray) -> tuple[np.ndarray, ...]:
         # A masked label becomes None, and the classifier ignores its row.
-        labels = np.ma.array(truth, mask=folds == fold).tolist()
+        labels = np.ma.array(truth, mask=is_tested).tolist()
         classifier = VectorClassifier(index, labels, invariance, functools.partial(report, n_folds_done))
-        ids = np.flatnonzero(folds == fold)
-        found = classifier.predict(index.vectors(ids), REJECT_RATE, index.device, index.n_jobs)
-        for result, values in zip(
-            results, (found.labels, found.nearest, found.confidences, found.is_unknown), strict=True
-        ):
-            result[ids] = values
-    return [result[folds != TRAINING_ONLY] for result in results]
+        found = classifier.predict(index.vectors(is_tested), REJECT_RATE, index.device, index.n_jobs)
+        return np.flatnonzero(is_tested), found.labels, found.nearest, found.confidences, found.is_unknown
+
+    by_fold = [predict(number, folds == fold) for number, fold in enumerate(tested_folds)]
+    ids, *results = map(np.concatenate, zip(*by_fold, strict=True))
+    return [values[ids.argsort()] for values in results]

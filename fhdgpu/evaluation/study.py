@@ -4,7 +4,9 @@ The paper is Clément, Garnier, Kurtz and Wendling, "Color Object Recognition ba
 Image Layers". Every recognition rate is that of the nearest neighbor, leaving one image out.
 """
 
+import functools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -33,6 +35,7 @@ _MEAN_SHIFT_ROWS = {f"Mean shift, range radius {radius}": radius for radius in (
 #: The row of Table 1 that the paper's other experiments use.
 _MAIN_ROW = next(iter(_MEAN_SHIFT_ROWS))
 _DEFAULT = "FHD, default (composite)"
+_SIFT = "Dense SIFT"
 _ALPHAS = np.linspace(0, 1, 51)
 _Z_95 = 1.96  # 95% of a normal distribution lies within this many standard deviations.
 _MAX_EXAMPLE_QUERIES = 5
@@ -110,14 +113,6 @@ class Study:
         return Lead(winner, runner_up, gain / len(self.truth), (low, min(high, 1)))
 
 
-class _Described(NamedTuple):
-    """What every descriptor of a study gives for the images that could be described."""
-
-    entries: list[Entry]
-    vectors: dict[_Key, np.ndarray]
-    sift_features: list[np.ndarray]
-
-
 def run_study(
     images: Any,
     masks: Any,
@@ -150,12 +145,14 @@ def run_study(
     n_steps = _N_STAGES * len(listed)
     descriptors = _descriptors(settings)
     sift = DenseSIFT(n_jobs=settings.get("n_jobs"))
-    described = _describe(list(label_of), descriptors, sift, skipped, lambda done: progress(done, n_steps))
-    classes, truth = number_as_text(label_of[entry] for entry in described.entries)
-    study = Study(described.entries, classes, truth, skipped)
+    entries, vectors = _describe(
+        list(label_of), descriptors, sift, skipped, lambda done: progress(done, n_steps)
+    )
+    classes, truth = number_as_text(label_of[entry] for entry in entries)
+    study = Study(entries, classes, truth, skipped)
 
     def distances(key: _Key, **options: Any) -> np.ndarray:
-        return descriptors[key].distances(described.vectors[key], **options)
+        return descriptors[key].distances(np.array(vectors[key]), **options)
 
     _compare_decompositions(study, distances)
     shape_distances = distances((_MAIN_ROW, SHOWN_LAYERS), alpha=1)
@@ -165,7 +162,7 @@ def run_study(
     progress(2 * len(listed), n_steps)
 
     # More votes mean a nearer image.
-    study.methods["Dense SIFT"] = study.score(-sift.votes(described.sift_features).astype(np.float32))
+    study.methods[_SIFT] = study.score(-sift.votes(vectors[_SIFT]).astype(np.float32))
     _compare_methods(study, distances)
     progress(n_steps, n_steps)
     return study
@@ -191,15 +188,15 @@ def _describe(
     sift: DenseSIFT,
     skipped: list[tuple[str, str]],
     progress: Callable[[int], None],
-) -> _Described:
-    """Compute every descriptor, reading each file once and running mean shift once for each radius.
+) -> tuple[list[Entry], dict[_Key, list[np.ndarray]]]:
+    """Return the images that could be described, and their vectors or SIFT features by descriptor.
 
-    The images that fail are appended to `skipped`. `progress` gets the number of images that are done.
+    Each file is read once, and mean shift runs once for each radius. The images that fail are appended to `skipped`.
+    `progress` gets the number of images that are done.
     """
 
-    def describe_batch(backend: Backend, objects: Objects) -> tuple[dict[_Key, np.ndarray], list[np.ndarray]]:
-        """Return a batch's vectors by descriptor, and each of its images' SIFT features."""
-        vectors = {}
+    def describe_batch(backend: Backend, objects: Objects) -> dict[_Key, Any]:
+        vectors: dict[_Key, Any] = {_SIFT: sift._describe(backend, objects)}
         regions_by_radius = {}
         for key, descriptor in descriptors.items():
             if isinstance(descriptor, FHD) and isinstance(descriptor.layering, Segments):
@@ -211,40 +208,30 @@ def _describe(
                 vectors[key] = to_host(descriptor._vectors_of_layers(backend, layers))
             else:
                 vectors[key] = to_host(describe_objects(descriptor, backend, objects))
-        return vectors, sift._describe(backend, objects)
+        return vectors
 
-    described_entries = []
-    vectors_by_batch = []
-    sift_features = []
+    described = []
+    vectors: dict[_Key, list[np.ndarray]] = defaultdict(list)
     # The slowest descriptor decides the size of the batches. Dense SIFT runs on the host, and needs all its threads.
     loader = replace(loader_for(descriptors[_MAIN_ROW, SHOWN_LAYERS]), gains_on_gpu=False)
     for batch in loader.batches(images_of(entries), describe_batch):
-        described_entries += [entries[position] for position in batch.positions]
+        described += [entries[position] for position in batch.positions]
         skipped += [(entries[failure.position].path, failure.cause) for failure in batch.failures]
-        if len(batch.positions):
-            batch_vectors, batch_features = batch.objects
-            vectors_by_batch.append(batch_vectors)
-            sift_features += batch_features
-        progress(len(described_entries) + len(skipped))
-    if not described_entries:
-        return _Described([], {}, [])
-    joined = {key: np.concatenate([vectors[key] for vectors in vectors_by_batch]) for key in descriptors}
-    return _Described(described_entries, joined, sift_features)
+        for key in batch.objects if len(batch.positions) else ():
+            vectors[key].extend(batch.objects[key])
+        progress(len(described) + len(skipped))
+    return described, vectors
 
 
 def _compare_decompositions(study: Study, distances: Callable[..., np.ndarray]) -> None:
     """Fill in Tables 1 and 2. `distances(key, **options)` gives a descriptor's distances between all images."""
 
+    @functools.cache  # The two tables have a row in common.
     def score_row(row: str, matching: str) -> list[Evaluation]:
         return [study.score(distances((row, n_layers), matching=matching)) for n_layers in LAYER_COUNTS]
 
-    for row in _LEVELS, *_MEAN_SHIFT_ROWS:
-        study.decompositions[row] = score_row(row, "aligned")
-    for matching in MATCHINGS:
-        is_in_table_1 = matching == "aligned"
-        study.matchings[matching] = (
-            study.decompositions[_MAIN_ROW] if is_in_table_1 else score_row(_MAIN_ROW, matching)
-        )
+    study.decompositions = {row: score_row(row, "aligned") for row in (_LEVELS, *_MEAN_SHIFT_ROWS)}
+    study.matchings = {matching: score_row(_MAIN_ROW, matching) for matching in MATCHINGS}
 
 
 def _compare_methods(study: Study, distances: Callable[..., np.ndarray]) -> None:

@@ -224,3 +224,39 @@ def test_labels_keep_their_type_and_missing_ones_are_left_out(specimens):
 def test_wrong_arguments_are_named(settings, labels, message, specimens):
     with pytest.raises(ValueError, match=message):
         Classifier(**settings).fit(specimens[0], labels)
+
+
+@pytest.mark.parametrize(("metric", "scale"), [(None, 1), (None, 1e-25), (None, 1e25), ("cosine", 1)])
+def test_signed_vectors_of_any_width_and_scale_are_classified(metric, scale, rng):
+    labels = np.arange(200) % 4
+    vectors = scale * (rng.normal(size=(5, 7))[np.append(labels, 4)] + rng.normal(0, 0.05, (201, 7)))
+    classifier = Classifier(metric=metric).fit(vectors[:100], labels[:100])
+    found = classifier.classify(vectors[100:])
+    assert found.labels[:-1].tolist() == labels[100:].tolist()
+    assert found.is_unknown[-1]
+    assert found.is_unknown.mean() < 0.1
+    labels[3] = 0
+    assert fhdgpu.suspect_labels(vectors[:200], labels, metric=metric)[0][:2] == (3, 3)
+    with pytest.raises(ValueError, match="7 columns"):
+        classifier.predict(vectors[:, :6])
+    with pytest.raises(ValueError, match="vectors from elsewhere"):
+        classifier.predict([pictures.specimen(rng)])
+
+
+@pytest.mark.parametrize(("telling", "contrast"), [("color", 0.004), ("network", 0.012)])
+def test_a_signed_part_beside_histograms_is_weighed_by_what_it_tells(telling, contrast, rng):
+    metric = fhdgpu.FHD("quantiles", n_directions=4).metric.with_cosine_part("network", 40, weight=10)
+    labels = np.arange(160) % 4
+    vectors = 0.01 * (1 + rng.random((160, metric.width)))
+    vectors[:, metric.parts["network"]] -= 0.015
+    vectors[:, metric.parts[telling]] += (
+        contrast * rng.random((4, metric.width))[labels, metric.parts[telling]]
+    )
+    classifier = Classifier(metric=metric).fit(vectors[:80], labels[:80])
+    assert max(classifier.part_weights_, key=classifier.part_weights_.get) == telling
+    assert classifier.score(vectors[80:], labels[80:]) > 0.95
+
+
+def test_one_gray_image_is_not_taken_for_vectors(specimens):
+    with pytest.raises(ValueError, match=r"pass `\[image\]`"):
+        Classifier().fit(*specimens).predict(np.zeros((30, 30), np.uint8))

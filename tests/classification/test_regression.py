@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances
 
 import fhdgpu
 from fhdgpu.classification.features import Features
-from fhdgpu.classification.ridge import RidgeFit, squared_distances
+from fhdgpu.classification.ridge import MIN_RIDGE, RidgeFit, squared_distances
 from fhdgpu.classification.tuning import leave_one_out_loss, tuning_sample
 from fhdgpu.distances import Comparator
 from fhdgpu.runtime import to_host, use_device
@@ -34,7 +34,7 @@ def test_left_out_scores_are_those_of_a_regression_that_never_saw_the_rows(backe
 
     def refitted(rows):
         rest = np.setdiff1d(np.arange(30), rows)
-        model = KernelRidge(alpha=0.05, kernel="precomputed").fit(
+        model = KernelRidge(alpha=MIN_RIDGE + 0.05, kernel="precomputed").fit(
             kernel[np.ix_(rest, rest)], np.eye(3)[labels[rest]]
         )
         return model.predict(kernel[np.ix_(rows, rest)])
@@ -56,7 +56,7 @@ def test_the_gradient_of_the_loss_matches_finite_differences(backend, rng):
 
 def test_squared_distances_are_those_of_scikit_learn(backend, rng):
     points = rng.normal(size=(30, 3)).astype(np.float32)
-    found = squared_distances(backend, backend.to_device(points[:7]), backend.to_device(points))
+    found = squared_distances(backend.to_device(points[:7]), backend.to_device(points))
     np.testing.assert_allclose(to_host(found), squared(points)[:7], atol=1e-4)
 
 
@@ -69,7 +69,7 @@ def test_an_invariance_disregards_its_poses_and_no_others(descriptor, invariance
     with use_device("cpu") as backend:
         comparator = Comparator(descriptor.metric, vectors.shape[1], invariance="both")
         posed = features.points(comparator.poses(backend, vectors[:1]).rows, weights)
-        distances = squared_distances(backend, posed[:1], posed)[0]
+        distances = squared_distances(posed[:1], posed)[0]
     allowed = (comparator.shifts == 0) | (invariance in ("rotation", "both"))
     allowed &= ~comparator.mirrors | (invariance in ("mirror", "both"))
     assert (distances < 1e-5).tolist() == allowed.tolist()
