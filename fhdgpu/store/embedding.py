@@ -35,7 +35,8 @@ class Embedding(Transformer):
     """Maps descriptors to short vectors whose Euclidean distances rank images nearly as the exact search does.
 
     It keeps the principal components of `chi2_features`, or for vectors that compare by L1, of their square roots.
-    A store's signed columns are their own features. Rotation and mirroring are not disregarded.
+    A store's signed columns are their own features. A tuned store's weights apply, but not its invariance:
+    rotation and mirroring are not disregarded.
 
     Parameters
     ----------
@@ -91,13 +92,14 @@ class Embedding(Transformer):
             store = as_store(x)
             metric = store.metric
             sample = store.index().vectors(_sample_ids(len(store), metric.width or 0))
+            tuning = store.tuning
             source = _source_of(store)
             reading = {name: getattr(store.manifest, name) for name in _READING}
         else:
             metric = Metric()
             rows = to_host(checked_rows(x, "x", metric))
             sample = rows[_sample_ids(*rows.shape)]
-            source = None
+            source = tuning = None
             reading = {}
         if len(sample) < 2:
             raise ValueError(f"An embedding is fitted on at least 2 vectors, but there are {len(sample)}.")
@@ -108,7 +110,10 @@ class Embedding(Transformer):
         )
         points = _features_of(sample, metric, roots, self.n_jobs)
         mean = points.mean(axis=0, dtype=np.float64).astype(points.dtype)
+        # A tuned store's weights scale the features, and then the axes, so that `transform` needs none.
+        scales = _feature_scales(metric, tuning.weights) if tuning else 1
         points -= mean
+        points *= scales
         n_axes = min(self.dimensions, len(points) - 1, points.shape[1])
         components = np.zeros((self.dimensions, points.shape[1]), np.float32)
         with use_device(self.device) as backend, blas_threads(self.n_jobs):
@@ -117,7 +122,7 @@ class Embedding(Transformer):
         self._source = source
         self._reading = reading
         self.mean_ = mean
-        self.components_ = components
+        self.components_ = components * scales
         return self
 
     @on_gpu_of_arguments
@@ -296,6 +301,14 @@ def _features_of(
     # Float64 values stay so until they are centered, since they may differ only in their last digits.
     values = vectors[:, signed].astype(float_type(vectors), copy=False)
     return np.hstack([features, values * (weight / metric.scale) ** 0.5])
+
+
+def _feature_scales(metric: Metric, weights: dict[str, float]) -> np.ndarray:
+    """Return the float32 factor by which these weights of the metric's parts change each feature."""
+    tuned, own = (Comparator(metric, metric.width or 0, weights=one).formula for one in (weights, None))
+    scales = np.sqrt(tuned.column_weights() / own.column_weights(), dtype=np.float32)
+    unsigned, signed = np.split(scales, [metric.signed_columns(len(scales)).start])
+    return np.append(np.tile(unsigned, 1 if metric.distance == "l1" else _FEATURE_MAP.size), signed)
 
 
 def _is_store(x: Any) -> bool:
