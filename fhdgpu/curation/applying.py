@@ -76,7 +76,7 @@ def apply(
     decisions : path
         The CSV file from the review's page. One that is typed needs the columns `path` and `decision`, which is
         "keep", "relabel", "leave out" or "dismiss", and `label` for "relabel". Leaving a file out overrules
-        any other decision about it.
+        any other decision about it. Without a `finding`, "dismiss" holds for all of a file's cards.
     output : path
         A new or empty folder outside the collection.
     mode : {"copy", "link", "labels"}
@@ -134,7 +134,7 @@ def apply(
     plan = _plan(entries, decided, old_labels, new_labels, folders, mode)
 
     final_labels = old_labels | new_labels
-    settled = {(row.finding, row.path) for row in decided if row.finding and row.action != LEAVE_OUT}
+    settled = {(finding, row.path) for row in decided if row.action != LEAVE_OUT for finding in row.findings}
     dismissals.add((finding, path, final_labels[path]) for finding, path in settled)
     _write(plan, output, mode, dismissals, n_jobs, progress)
     try:

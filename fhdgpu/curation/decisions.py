@@ -15,6 +15,7 @@ RELABEL = "relabel"
 LEAVE_OUT = "leave out"
 DISMISS = "dismiss"
 _ACTIONS = (KEEP, RELABEL, LEAVE_OUT, DISMISS)
+_FINDINGS = ("two-classes", "wrong-labels", "duplicates", "outliers", "doubtful-objects", "skipped")
 _COLUMNS = ("path", "decision", "label", "finding", "digest", "label_options")
 _LABEL_OPTIONS = ("labels", "label_pattern", "file_column", "label_column")
 # Stands for labels that were Python objects, which no cell can name.
@@ -28,7 +29,7 @@ class Decision(NamedTuple):
     path: str
     action: str
     label: str  # the new one, if the file is relabelled
-    finding: str  # the kind of card
+    findings: list[str]  # the kinds of card that it settles
     digest: str  # of the file at the time of the review; empty in a row that was typed
     label_options: str  # from `label_options_cell`
 
@@ -61,7 +62,12 @@ def read_decisions(file: str | os.PathLike, paths: Iterable[str]) -> list[Decisi
         path = path_of.get(name) or path_of.get(_plain_spelling(name))
         if path is None:
             raise ValueError(f"{source}: the store has no file {name}. Is it the store that was reviewed?")
-        decisions.append(Decision(source, path, action, label, finding, digest, label_options))
+        findings = [kind for kind in _FINDINGS if simplify(kind) == simplify(finding)]
+        if finding and not findings:
+            raise ValueError(f"{source}: the finding is '{finding}', not one of {', '.join(_FINDINGS)}.")
+        if action == DISMISS and not finding:
+            findings = list(_FINDINGS)
+        decisions.append(Decision(source, path, action, label, findings, digest, label_options))
     return decisions
 
 

@@ -100,7 +100,7 @@ def by_class(series: Mapping[str, Mapping[str, float]], measure: str) -> Figure:
         raise ValueError("There are no series to draw.")
     first_series = next(iter(series.values()))
     classes = list(first_series)[:_MAX_CLASSES]
-    figure = new_figure(7.5, 1.2 + len(classes) * (0.1 + 0.09 * len(series)))
+    figure = new_figure(5, 1.2 + len(classes) * (0.1 + 0.09 * len(series)))
     axes = figure.subplots()
     bar_height = _BAR_GROUP_HEIGHT / len(series)
     colors = itertools.cycle([BLUE, ORANGE, GREEN, INK])

@@ -102,6 +102,7 @@ def test_any_label_gives_one_visible_folder_inside_the_output(store, label):
         ("../images/cat/0.png,leave out,", "has no file"),
         ("0.png,leave out,", "has no file"),
         ("cat/0.png,delete,", "not one of"),
+        ("cat/0.png,dismiss,,odd", "the finding is 'odd'"),
         ("cat/0.png,relabel,", "needs a label"),
         ("cat/0.png,keep,dog", "no other decision takes one"),
         ("cat/0.png,relabel,dog\ncat/0.png,relabel,owl", "both dog and owl"),
@@ -110,7 +111,7 @@ def test_any_label_gives_one_visible_folder_inside_the_output(store, label):
     ],
 )
 def test_a_bad_decision_is_refused_and_nothing_is_written(row, message):
-    Path("decisions.csv").write_text(f"path,decision,label\n{row}")
+    Path("decisions.csv").write_text(f"path,decision,label,finding\n{row}")
     assert message in call("apply", "a.fhd", "decisions.csv", "-o", "clean", status=1).stderr
     assert not list(Path("clean").glob("*"))
 
@@ -206,7 +207,8 @@ def test_images_from_outside_the_root_are_placed_inside_under_free_names():
     assert list(places.values()) == ["cat/A-2.png", "cat/a-3.png", "cat/a.png"]
 
 
-def test_dismissed_findings_stay_away_until_their_files_change():
+@pytest.mark.parametrize("spell", [str.upper, lambda finding: ""], ids=["named", "unnamed"])
+def test_dismissed_findings_stay_away_until_their_files_change(spell):
     shutil.copy("images/cat/0.png", "images/cat/again.png")
     store = extract("images", "a.fhd")
 
@@ -220,7 +222,9 @@ def test_dismissed_findings_stay_away_until_their_files_change():
 
     findings = raised(store)
     assert {name for _, name in findings} == {"duplicates", "outliers", "skipped"}
-    fhdgpu.apply(store, decide(store, *((path, "dismiss", "", name) for path, name in findings)), "clean")
+    fhdgpu.apply(
+        store, decide(store, *((path, "dismiss", "", spell(name)) for path, name in findings)), "clean"
+    )
     assert raised(extract("images", "a.fhd")) == raised(extract("clean", "clean.fhd")) == []
     shutil.copy("images/cat/0.png", "images/cat/third.png")
     assert ("cat/third.png", "duplicates") in raised(extract("images", "a.fhd"))
