@@ -14,6 +14,7 @@ from transformers import AutoModel
 
 import fhdgpu
 from fhdgpu.descriptors.network import DEFAULT_MODEL
+from fhdgpu.descriptors.network.encoder import has_fast_bfloat16
 
 ROUNDS = 3
 
@@ -40,12 +41,9 @@ def main():
     arguments = parser.parse_args()
     paths = sorted(arguments.images.rglob("*.jpg"))[: arguments.count]
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    contenders = {
-        f"bare model in {dtype}": functools.partial(
-            run_bare, AutoModel.from_pretrained(DEFAULT_MODEL, dtype=dtype).to(device), len(paths)
-        )
-        for dtype in ("float32", "bfloat16")
-    }
+    dtype = torch.bfloat16 if has_fast_bfloat16(torch.device(device)) else torch.float32
+    model = AutoModel.from_pretrained(DEFAULT_MODEL, dtype=dtype).to(device)
+    contenders = {f"bare model in {dtype}": functools.partial(run_bare, model, len(paths))}
     for descriptor in fhdgpu.Network(), fhdgpu.CompositeNetwork():
         run_extract(descriptor, paths[:2])
         contenders[f"extract by {descriptor.name}"] = functools.partial(run_extract, descriptor, paths)

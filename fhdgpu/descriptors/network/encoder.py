@@ -133,12 +133,12 @@ class Encoder:
         """Return a copy of the module on a device, in bfloat16 if that is allowed and fast there."""
         with self._moving:
             if device not in self._copies:
-                dtype = torch.bfloat16 if self._allows_bfloat16 and _has_fast_bfloat16(device) else None
+                dtype = torch.bfloat16 if self._allows_bfloat16 and has_fast_bfloat16(device) else None
                 self._copies[device] = copy.deepcopy(self._module).to(device, dtype)
             return self._copies[device]
 
 
-def _has_fast_bfloat16(device: torch.device) -> bool:
+def has_fast_bfloat16(device: torch.device) -> bool:
     """Return whether a device has instructions for bfloat16, which make a network about twice as fast or more."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
