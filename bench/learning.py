@@ -43,8 +43,8 @@ SETS = {
     "clothing": Source("clothing/train/*/*.jpg", every=2),
     "ETH-80": Source("eth-80/*/*/*.png", every=4, group_pattern="/(.*)/"),
     # These two had no part in any choice of method or constant.
-    "hand-signs": Source("hand-signs/*/*"),
-    "tile-defects": Source("tile-defects/*/*"),
+    "hand-signs": Source("hand-signs/*/*.JPG", every=3),
+    "tile-defects": Source("tile-defects/*/Imgs/*.jpg", every=2),
 }
 METHODS = {"composite": fhdgpu.FHD, "composite+network": fhdgpu.CompositeNetwork}
 N_COMPOSITE = fhdgpu.FHD().metric.width
