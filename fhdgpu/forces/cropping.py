@@ -10,7 +10,7 @@ import numpy as np
 from ..images import check_unit_range
 from ..images.ops.boxes import BoxField, label_boxes
 from ..runtime import MAX_SIDE, Array, Backend, Batch, offsets_of, on_gpu_of, run
-from .ops.crops import crop, crop_to_boxes, windows_of_boxes
+from .ops.crops import crop, crop_to_boxes
 from .soft.crops import MEMBERSHIP_ADVICE
 
 #: The most objects in one frame, which is one image's objects. Their pairs' histograms take 6 GB at 180 directions.
@@ -145,6 +145,10 @@ def crop_labels(backend: Backend, label_maps: Batch, counts: Sequence[int]) -> C
     first_objects = offsets_of(counts)
     boxes = label_boxes(backend, label_maps, first_objects)
     map_of_object = np.repeat(np.arange(len(label_maps)), counts)
+    pitches = label_maps.shapes[map_of_object, 1]
+    starts = label_maps.offsets[map_of_object] + boxes[:, BoxField.TOP] * pitches + boxes[:, BoxField.LEFT]
     labels = np.arange(len(boxes)) - first_objects[map_of_object] + 1
-    windows = windows_of_boxes(label_maps, map_of_object, boxes, labels)
+    # A window is the index of its first pixel, the length of the map's rows, its height and width, and the label to
+    # select.
+    windows = np.column_stack([starts, pitches, boxes[:, BOX_SHAPE], labels])
     return CroppedObjects(crop(backend, label_maps.values, windows), boxes)

@@ -12,8 +12,8 @@ import numpy as np
 
 from ..forces.regions import unit_vectors
 from ..forces.volumes.directions import FORCE, VECTOR, angles_from
-from ..runtime import Array, to_host
-from .ops import DegreeColumn, Summary
+from ..runtime import Array, Backend, to_host
+from .ops.degrees import DegreeColumn, Summary, summarize_histograms
 
 #: Right, above, left and below, in degrees.
 SIDE_ANGLES = (0.0, 90.0, 180.0, 270.0)
@@ -23,13 +23,11 @@ _DECIMALS = 12  # Rounding puts what is on an axis, or wholly true, exactly ther
 _MIN_STRENGTH = 0.01  # Between volumes, a shorter mean of unit vectors is within the error of their sum.
 
 
-def summarize(histograms: Array, angles: tuple[float, ...] = SIDE_ANGLES) -> np.ndarray:
+def summarize(backend: Backend, histograms: Array, angles: tuple[float, ...] = SIDE_ANGLES) -> np.ndarray:
     """Return the host's `Summary` rows of (n, directions) float64 histograms, with a degree for each angle."""
-    from .ops.degrees import summarize_histograms
-
     n_directions = histograms.shape[-1]
     terms = _degree_table(angles, n_directions)
-    summaries = summarize_histograms(to_host(histograms), unit_vectors(n_directions), terms)
+    summaries = to_host(summarize_histograms(backend, histograms, unit_vectors(n_directions), terms))
     ratios = summaries[:, Summary.MEAN_X :]
     ratios[...] = ratios.round(_DECIMALS) + 0.0  # Adding zero turns −0 into 0.
     return summaries
@@ -62,6 +60,7 @@ def _degree_table(angles: tuple[float, ...], n_directions: int) -> np.ndarray:
             np.divide(1, arms[bins], out=rows[:, DegreeColumn.INVERSE_ARM], where=arms[bins] > 0)
             rows[:, DegreeColumn.OFFSET] = offsets[bins]
             rows[:, DegreeColumn.WINDOW] = window[bins] / (window.sum() or 1)
+    table.flags.writeable = False  # so that a GPU keeps its copy
     return table
 
 

@@ -11,7 +11,7 @@ from ..forces.regions import Regions
 from ..forces.volumes import VolumeRegions
 from ..runtime import Array, run, split_into_batches
 from .degrees import SIDE_ANGLES, mean_vectors, summarize, volume_degrees
-from .ops import Summary
+from .ops.degrees import Summary
 
 #: These are the *sides* in a plane, in a patient, and in a volume whose orientation is unknown. Each has the words
 #: for the directions of x, y and perhaps z, and then those for their opposites.
@@ -299,11 +299,13 @@ def _summarize_forces(
             else:
                 histograms = regions.histograms(pairs[chosen], settings, intersections[chosen])
             histograms = histograms.reshape(len(chosen), n_directions)
-            summaries[chosen] = summarize(histograms)
+            summaries[chosen] = summarize(backend, histograms)
             if kept is not None:
                 kept[backend.to_device(chosen)] = histograms
 
-        if len(rows):
+        if len(rows) == 1:
+            compute(slice(None))
+        elif len(rows):
             run(backend, compute, np.full(len(rows), _BIN_COST * n_directions), n_jobs)
 
     summarize_rows(np.flatnonzero(~_are_points(regions, pairs, n_directions)), as_points=False)

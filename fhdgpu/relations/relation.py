@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..forces.ops.both_orders import both_orders
-from ..runtime import as_array, convert_like, gpu_of, on_gpu_of, to_host, use_device
+from ..runtime import Array, as_array, convert_like, gpu_of, on_gpu_of, to_host, use_device
 from . import words
 from .degrees import summarize
 from .measures import UNBOUNDED, PairMeasures
-from .ops import Summary
+from .ops.degrees import Summary
 from .wordings import judge
 
 
@@ -197,13 +197,13 @@ class Relation(BaseRelation):
     """
 
     def __init__(self, histogram: Any) -> None:
-        """Read the directions from force histograms."""
-        with on_gpu_of(histogram):
-            values = _checked_histograms(to_host(as_array(histogram)))
-            rows = np.array(values, float, order="C").reshape(-1, values.shape[-1])
+        """Read the directions from force histograms, on the device that holds them."""
+        with use_device("auto" if gpu_of(histogram) is not None else "cpu", histogram) as backend:
+            values = _checked_histograms(as_array(histogram))
+            rows = backend.to_device(values.reshape(-1, values.shape[-1]).astype(float))
+            self._measures = PairMeasures.of_summaries(summarize(backend, rows)).in_both_orders()
             self._histograms = self._template_array = convert_like(rows, histogram)
-        self._measures = PairMeasures.of_summaries(summarize(rows)).in_both_orders()
-        self._rows = np.arange(len(rows)).reshape(values.shape[:-1])
+            self._rows = np.arange(len(rows)).reshape(values.shape[:-1])
 
     angle = measure_property("angle", "The main direction in degrees, counter-clockwise from the right.")
     right = measure_property("right", "The degree to which the argument is right of the referent.")
@@ -228,11 +228,12 @@ class Relation(BaseRelation):
             raise ValueError(f"angle must be a finite number of degrees, not {angle!r}.")
 
         def degrees(used: np.ndarray) -> np.ndarray:
-            with on_gpu_of(self._histograms):
+            with use_device("auto" if self._is_on_gpu else "cpu", self._histograms) as backend:
                 histograms = as_array(self._histograms)
-                histograms = to_host(histograms[used] if len(used) < len(histograms) else histograms)
-            # A reversed pair's degree is that of the opposite direction.
-            summaries = summarize(histograms, (float(angle), float(angle) + 180))
+                if len(used) < len(histograms):
+                    histograms = histograms[backend.to_device(used)]
+                # A reversed pair's degree is that of the opposite direction.
+                summaries = summarize(backend, histograms, (float(angle), float(angle) + 180))
             return np.minimum(summaries[:, Summary.FIRST_DEGREE :].T, 1)
 
         return self._from_histograms(degrees)
@@ -269,14 +270,14 @@ class Relation(BaseRelation):
         return f"<Relation {self.phrase!r}, angle {self.angle:.1f}°, strength {self.strength:.2f}>"
 
 
-def _checked_histograms(values: np.ndarray) -> np.ndarray:
+def _checked_histograms(values: Array) -> Array:
     """Return histograms without a last bin that only repeats the first. Raise a ValueError for impossible values."""
     if values.ndim == 0 or values.shape[-1] < 4:
         raise ValueError(
             f"histogram must have 4 or more directions on its last axis, not shape {values.shape}."
         )
-    if values.size and not 0 <= values.min() <= values.max() < math.inf:
+    if values.size and not 0 <= float(values.min()) <= float(values.max()) < math.inf:
         raise ValueError(UNBOUNDED)
-    if values.shape[-1] % 2 and (values[..., 0] == values[..., -1]).all():
+    if values.shape[-1] % 2 and bool((values[..., 0] == values[..., -1]).all()):
         return values[..., :-1]
     return values

@@ -69,7 +69,7 @@ def test_all_pairs_of_one_frame_are_within_their_budget(emulated, cupy, rng, for
     frame = random_frame()
     with emulated.counting() as counts:
         fhdgpu.pairwise_force_histograms(frame, **options)
-    counts.assert_within(work=7, synchronizations=1, uploads=2)
+    counts.assert_within(work=8, synchronizations=1, uploads=1)
 
 
 def test_quantile_vectors_of_cut_out_objects_need_no_wait(emulated, rng):

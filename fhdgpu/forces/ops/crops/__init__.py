@@ -1,7 +1,6 @@
 """Cropping single objects out of masks and label maps."""
 
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
@@ -19,14 +18,6 @@ class WindowField(IntEnum):
     HEIGHT = 2
     WIDTH = 3
     LABEL = 4  # the label to select, or −1 for every value but zero
-
-
-def windows_of_boxes(rasters: Batch, owners: np.ndarray, boxes: np.ndarray, labels: Any) -> np.ndarray:
-    """Return the windows of (boxes, `BoxField`) bounding boxes, each in the raster that `owners` has for it."""
-    tops, lefts, heights, widths = boxes.T
-    pitches = rasters.shapes[owners, 1]
-    starts = rasters.offsets[owners] + tops * pitches + lefts
-    return np.column_stack([starts, pitches, heights, widths, np.full(len(boxes), labels)])
 
 
 @operation

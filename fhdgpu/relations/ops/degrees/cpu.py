@@ -1,4 +1,4 @@
-"""The circular means of force histograms, and Matsakis and Wendling's directional degrees. CPU only.
+"""These loops summarize force histograms by their circular mean and by Matsakis and Wendling's directional degrees.
 
 `fhdgpu.relations.degrees` explains the degrees, and builds the table of `DegreeColumn` rows that they need.
 """
@@ -16,7 +16,6 @@ def summarize_histograms(histograms: np.ndarray, directions: np.ndarray, tables:
     """Return the (histograms, `Summary`) rows of float64 histograms, with one degree for each angle of `tables`.
 
     `directions` holds the (bins, 2) unit vectors, and `tables` is the (angles, 2 sides, bins, `DegreeColumn`) table.
-    If a total is 0 or infinite, all other columns are 0.
     """
     summaries = np.zeros((len(histograms), Summary.FIRST_DEGREE + len(tables)))
     bins = tables[..., DegreeColumn.BIN].astype(np.uintp)
