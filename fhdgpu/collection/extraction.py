@@ -206,7 +206,7 @@ def _choose_descriptor(store: Store, requested: Descriptor | None) -> Descriptor
     wanted = to_settings(requested)
     if not requested.__sklearn_is_fitted__():
         wanted["colors"] = stored.get("colors")  # An unfitted palette accepts the one that the store has.
-    run = {"device": own_device(requested.device), "n_jobs": requested.n_jobs}
+    run: dict[str, Any] = {"device": own_device(requested.device), "n_jobs": requested.n_jobs}
     if isinstance(requested, Network):  # A model is known by its fingerprint, wherever it is.
         run["model"] = wanted.pop("model") or requested.model
     for name, value in wanted.items():

@@ -36,7 +36,7 @@ class Gallery:
     def encode(self) -> tuple[dict[str, str], int]:
         """Return the URL of each thumbnail by its class, and how many whole images could not be read."""
         images = StoredImages(self._store)
-        urls = {}
+        urls: dict[str, str] = {}
         for object, classes in self._classes.items():
             paths = sorted(classes)
             samples = images_of(list(map(images.entry, paths)), images.picture)

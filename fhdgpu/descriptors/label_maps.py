@@ -1,7 +1,7 @@
 """Reading the label maps that `Layout` describes, in place of images."""
 
 import io
-from typing import Any
+from typing import IO, Any, cast
 
 from ..images.label_maps import read_label_image
 from ..images.stacks import ImageStack
@@ -12,7 +12,7 @@ from ..runtime import as_array, to_host
 def read_layers(layout: Layout, max_side: int | None, source: Any) -> ImageStack:
     """Return the layers of a label map that is an open file, a PIL image or an array, as the loader takes them."""
     if isinstance(source, io.IOBase):
-        source = read_label_image(source)
+        source = read_label_image(cast("IO[bytes]", source))
     label_map = to_host(as_array(source))
     if label_map.ndim != 2 or label_map.dtype.kind not in "biu" or not label_map.size:
         raise ValueError(

@@ -65,7 +65,8 @@ def decomposition(image: Any, fhd: FHD | None = None) -> Figure:
     matrix_side = min(TILE * (layout.n_layers + 1), _MAX_GRID_WIDTH / len(label_maps))
     heights = [_STAGES_HEIGHT, matrix_side + _TITLE_HEIGHT, *([parts.HEIGHT * TILE] if has_parts else [])]
     figure = new_figure(max(matrix_side * len(label_maps), parts.WIDTH * TILE), sum(heights))
-    stages_panel, forces_panel, *other_panels = figure.subfigures(len(heights), height_ratios=heights)
+    panels = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)
+    stages_panel, forces_panel, *other_panels = panels.flat
     for axes, (title, stage) in zip(stages_panel.subplots(1, len(stages)), stages.items(), strict=True):
         show_tile(axes, stage)
         axes.set_title(title, fontsize=9, color=INK)

@@ -16,6 +16,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -167,7 +168,7 @@ def axes_of(arrays: Mapping[str, np.ndarray], metric: Metric, width: int) -> Axe
     """Return the axes that gave these arrays. Raise KeyError or ValueError if they do not fit the vectors."""
     edges = group_edges(metric, width)
     matrices = tuple(arrays[f"group {number}"] for number in range(len(edges) - 1))
-    fields = (arrays[name] if arrays[name].ndim else arrays[name].item() for name in _KEPT_FIELDS)
+    fields: list[Any] = [arrays[name] if arrays[name].ndim else arrays[name].item() for name in _KEPT_FIELDS]
     axes = Axes(SignedMap(arrays["offsets"], float(arrays["spread"])), edges, matrices, *fields)
     has_right_shapes = [matrix.shape[2] for matrix in matrices] == np.diff(edges).tolist()
     if not (

@@ -93,7 +93,7 @@ class Embedding(Transformer):
             metric = store.metric
             sample = store.index().vectors(_sample_ids(len(store), metric.width or 0))
             tuning = store.tuning
-            source = _source_of(store)
+            source: dict[str, Any] | None = _source_of(store)
             reading = {name: getattr(store.manifest, name) for name in _READING}
         else:
             metric = Metric()

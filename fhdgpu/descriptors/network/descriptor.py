@@ -122,8 +122,9 @@ class Network(Descriptor):
         """Return the model's name on the hub or its absolute folder, or None for a module."""
         if not isinstance(self.model, str | os.PathLike):
             return None
-        is_folder = isinstance(self.model, os.PathLike) or os.path.isdir(self.model)  # noqa: PTH112
-        return os.path.abspath(self.model) if is_folder else self.model  # noqa: PTH100 (links are not followed)
+        name = os.fspath(self.model)
+        is_folder = isinstance(self.model, os.PathLike) or os.path.isdir(name)  # noqa: PTH112
+        return os.path.abspath(name) if is_folder else name  # noqa: PTH100 (links are not followed)
 
     def settings(self) -> dict[str, Any]:
         settings = super().settings() | {"model": self._model_name()}

@@ -79,7 +79,7 @@ def _load(name: str, stamps: tuple[tuple[Path, int, int], ...], size: int | None
         texts = {file.name: file.read_bytes() for file in files if file.suffix == ".json"}
         config = json.loads(texts.get("config.json", "{}"), object_hook=_without_unsafe_entries)
         preprocessing = json.loads(texts.get("preprocessor_config.json", "{}"))
-        weights = {}
+        weights: dict[str, torch.Tensor] = {}
         for file in weight_files:
             weights |= safetensors.torch.load_file(file)
         is_normalized = preprocessing.get("do_normalize", True)

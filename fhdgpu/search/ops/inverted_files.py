@@ -109,7 +109,8 @@ class _FaissInvertedFile:
         # A point's bytes are its code, so there is nothing to train, and the lists can be filled directly.
         self._index.is_trained = True
         # FAISS takes a code with its list's number in front, in as few bytes as that needs.
-        numbers = lists.astype("<u4")[:, None].view(np.uint8)[:, : self._index.coarse_code_size()]
+        number_size = self._index.sa_code_size() - n_dimensions
+        numbers = lists.astype("<u4")[:, None].view(np.uint8)[:, :number_size]
         for first in range(0, n_points, _BATCH_POINTS):
             batch = slice(first, first + _BATCH_POINTS)
             self._index.add_sa_codes(np.hstack([numbers[batch], points[batch]]))
