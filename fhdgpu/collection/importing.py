@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..distances import Metric, as_rows, checked_rows, float_type, unit_rows
+from ..distances import Metric, as_rows, checked_rows, float_type
 from ..images import Source
 from ..inputs import parse_stored_name, read_path_list
 from ..inputs.paths import absolute, common_folder, relative
@@ -90,6 +90,7 @@ def import_vectors(
         raise ValueError(
             f"There are {len(rows):,} vectors, but {len(names):,} paths{start}. Give one for each."
         )
+    # All rows are checked before any is written. They are scaled shard by shard, which spares a copy of them all.
     checked_rows(rows, name, Metric(metric), scales=False)
 
     dtype = np.dtype(float_type(rows))
@@ -98,10 +99,11 @@ def import_vectors(
     draft = draft_of(target.resolve())
 
     def write(first: int) -> Shard:
-        values = rows[first : first + shard_rows].astype(dtype, order="C", copy=False)
+        values = checked_rows(
+            rows[first : first + shard_rows].astype(dtype, copy=False), name, Metric(metric)
+        )
         records = [FileRecord(path, 0) for path in names[first : first + shard_rows]]
         sources = np.full(len(records), Source.WHOLE, np.uint8)
-        values = unit_rows(values) if metric == "cosine" else values
         return write_shard(draft, described_rows(records, sources, np.zeros_like(sources), values))
 
     (draft / FOLDER).mkdir(parents=True)

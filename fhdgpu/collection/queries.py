@@ -73,7 +73,7 @@ def describe_queries(
     ids = np.full(len(entries), -1)
     reused = {}  # By position, the id of the row whose vector a query takes.
     for position, entry in enumerate(entries):
-        row_id = stored_images.id_of(entry.path)
+        row_id = store.find(entry.path)
         if row_id is not None:
             ids[position] = row_id
         if row_id is not None and inputs.masks is None and object is None:
@@ -133,15 +133,15 @@ def _look_up_queries(store: Store, inputs: Inputs) -> DescribedQueries:
     names = []
     skipped = []
     for given in inputs.spellings.values():
-        if given.lower().endswith(".npy") and _id_of_name(store, images, given) is None:
+        if given.lower().endswith(".npy") and _id_of_name(store, given) is None:
             matrices.append(checked_rows(np.atleast_2d(read_vectors(given)), given, store.metric))
             row_names = [f"{given}:{row}" for row in range(len(matrices[-1]))]
             names += row_names
             entries += [Entry(name, File("", problem="it is a vector")) for name in row_names]
             ids += [-1] * len(row_names)
             continue
-        for name in _names_below(store, images, given):
-            if (id := _id_of_name(store, images, name)) is None:
+        for name in _names_below(store, given):
+            if (id := _id_of_name(store, name)) is None:
                 skipped.append((name, _NOT_STORED))
                 continue
             matrices.append(store.vector(id)[None])
@@ -162,17 +162,17 @@ def _stored_spellings(store: Store, name: str) -> Iterator[str]:
         yield parse_stored_name(name)
 
 
-def _id_of_name(store: Store, images: StoredImages, name: str) -> int | None:
+def _id_of_name(store: Store, name: str) -> int | None:
     """Return the id of the row that a query names, or None."""
-    return next((id for id in map(images.id_of, _stored_spellings(store, name)) if id is not None), None)
+    return next((id for id in map(store.find, _stored_spellings(store, name)) if id is not None), None)
 
 
-def _names_below(store: Store, images: StoredImages, given: str) -> list[str]:
+def _names_below(store: Store, given: str) -> list[str]:
     """Return the images in a folder or archive: its files or, if it is absent, the stored ones. A file is alone."""
     if os.path.isdir(given) or (is_archive(given) and os.path.exists(given)):
         inputs = Inputs(given)
         return list(map(inputs.name_of, inputs.entries()))
-    if _id_of_name(store, images, given) is None:
+    if _id_of_name(store, given) is None:
         for folder in _stored_spellings(store, given):
             below = [path.removeprefix(folder) for path in store.paths if path.startswith(f"{folder}/")]
             if below:

@@ -176,7 +176,7 @@ def _check_unchanged(
     def has_changed(decision: Decision) -> bool:
         if decision.digest:
             return decision.digest.lower() != dismissals.digest(decision.path)
-        id = stored_images.id_of(decision.path)
+        id = store.find(decision.path)
         entry = stored_images.entry(decision.path)
         return not (id is None or entry.file.problem or stored_images.is_unchanged(entry, store._record(id)))
 

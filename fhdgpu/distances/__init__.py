@@ -3,7 +3,7 @@
 from .comparator import INVARIANCES, MATCHINGS, Comparator, in_best_pose
 from .features import chi2_features
 from .metric import DISTANCES, HistogramGrid, Metric, VectorLayout, as_metric
-from .rows import as_rows, check_values, checked_rows, float_type, on_device, unit_rows
+from .rows import as_rows, check_values, checked_rows, float_type, on_device
 from .tables import (
     SECONDS_PER_TERM,
     TERMS_PER_PIXEL,

@@ -57,7 +57,7 @@ class Comparator:
         if not (self.metric.layout.n_histograms or has_default_options):
             raise ValueError(
                 "alpha, matching and invariance apply to force histograms, and these vectors are not known to "
-                "hold any. For an FHD's, give the index `metric=fhd.metric`."
+                "hold any. In Python, an `Index` of an FHD's vectors needs `metric=fhd.metric`."
             )
         if self.matching != "aligned" and not self.metric.layout.matchable:
             raise ValueError(
@@ -206,7 +206,7 @@ class Comparator:
         """Return the distance of each pair of a posed query and a row, after matching their layers."""
         is_optimal = self.matching == "optimal"
         matching = self.metric.layout.n_layers, is_optimal, self.span_weights[:2], self.formula
-        return matched_distances(backend, poses.rows, rows, pairs.queries, pairs.rows, *matching)
+        return matched_distances(backend, poses.rows, rows, pairs, *matching)
 
 
 def in_best_pose(table: Array) -> Array:

@@ -82,17 +82,14 @@ def checked_rows(
                 f"Row {lengths.argmin()} of {name} is all zeros, so it has no direction to compare by cosine. "
                 "Leave such rows out, or use the metric 'euclidean'."
             )
-        divisors = _divisors(lengths, float_type(rows))
-        if not scales or (divisors == 1).all():
+        # A row that has been scaled is not changed by a second time.
+        is_kept = (lengths == 0) | (abs(lengths - 1) <= 4 * np.finfo(float_type(rows)).eps)
+        if not scales or is_kept.all():
             return rows
+        divisors = np.where(is_kept, 1, lengths).astype(float_type(rows))
         rows = rows.astype(divisors.dtype, order="C")
         rows[:, signed] /= convert_like(divisors, rows)[:, None]
         return rows
-
-
-def unit_rows(rows: Array) -> Array:
-    """Return a float matrix's rows scaled to unit length, on its own device. Zeros stay zeros."""
-    return rows / _divisors(_lengths(rows), rows.dtype)[:, None]
 
 
 def _lengths(rows: Array) -> Array:
@@ -100,12 +97,6 @@ def _lengths(rows: Array) -> Array:
     if isinstance(rows, np.ndarray):  # Only NumPy's `einsum` needs no copy of the matrix.
         return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
     return (rows.astype(np.float64) ** 2).sum(axis=1) ** 0.5
-
-
-def _divisors(lengths: Array, dtype: Any) -> Array:
-    """Return what scales rows of these lengths to 1. A row that has been scaled is not changed by a second time."""
-    is_kept = (lengths == 0) | (abs(lengths - 1) <= 4 * np.finfo(dtype).eps)
-    return namespace(lengths).where(is_kept, 1, lengths).astype(dtype)
 
 
 def float_type(*matrices: Array) -> Any:

@@ -19,7 +19,6 @@ from .rows import Rows
 # On three public sets, 95% of images stayed under 0.15 with another contour, and 95% of other images over 0.25.
 _SAME_IMAGE_DIFFERENCE = 0.17
 _SAMPLE_ROWS = 7  # A folder is recognized by the files of this many rows.
-_MAX_SINGLE_LOOKUPS = 20  # After this many lookups, building a table of all paths is quicker.
 
 
 def locate_images(store: Rows) -> str:
@@ -51,25 +50,14 @@ class StoredImages:
         self._root = root or locate_images(store)
         self._given_masks = masks
         self._find_file = FileFinder()
-        self._lookups = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StoredImages, (self._store, self._root)
 
-    @functools.cached_property
-    def _ids(self) -> dict[str, int]:
-        """The id of each row, by its path."""
-        return {path: id for id, path in enumerate(self._store.paths)}
-
-    def id_of(self, path: str) -> int | None:
-        """Return the id of the row with this relative path, or None."""
-        self._lookups += 1
-        return self._store.find(path) if self._lookups <= _MAX_SINGLE_LOOKUPS else self._ids.get(path)
-
     def entry(self, path: str) -> Entry:
         """Return the file at a stored path. It has a problem if it or its mask is not there."""
         # The row's record is needed only for its mask. The stand-in has none, and its stamp of 0 is unused.
-        id = self.id_of(path) if self._store.has_masks else None
+        id = self._store.find(path) if self._store.has_masks else None
         return self.entry_of(FileRecord(path, 0) if id is None else self._store._record(id))
 
     def entry_of(self, record: FileRecord) -> Entry:

@@ -17,7 +17,7 @@ from ..search.ops.near_pairs import RowPoints
 from ..search.points import KeptPoints
 from . import columns
 from .array_files import read_arrays, write_arrays
-from .manifest import SHARD_NAME, Shard, StoreError
+from .manifest import SHARD_NAME, Shard, parse_shard
 from .rows import Rows
 from .shards import FOLDER, read_shard, write_shard
 from .verification import note_verified, verify
@@ -45,12 +45,10 @@ class KeptPointFiles:
         """Return the axes and each shard's points, or None if any of the files is missing or damaged."""
         try:
             header, arrays = read_arrays(self._file, _KIND)
-            kept = {name: Shard(*fields) for name, fields in header["shards"].items()}
-            if not all(SHARD_NAME.fullmatch(shard.file) for shard in kept.values()):
-                return None
+            kept = {name: parse_shard(entry) for name, entry in header["shards"].items()}
             verify(self._folder, list(kept.values()), verify_all=False)
             points = [self._read(kept.get(shard.file), shard.rows) for shard in self._store.manifest.shards]
-        except (OSError, ValueError, KeyError, TypeError, StoreError):
+        except (OSError, ValueError, KeyError, TypeError):
             return None
         self._loaded = arrays, kept
         return KeptPoints(arrays, points)
@@ -82,9 +80,8 @@ class KeptPointFiles:
         with suppress(OSError):
             (self._folder / FOLDER).mkdir(parents=True, exist_ok=True)
             kept |= dict(zip(new, map_threads(write, new.values()), strict=True))
-            listed = {name: [shard.file, shard.rows, shard.size, shard.crc32] for name, shard in kept.items()}
             with replacing(self._file) as out:
-                write_arrays(out, _KIND, {"shards": listed}, arrays)
+                write_arrays(out, _KIND, {"shards": {name: vars(kept[name]) for name in kept}}, arrays)
             note_verified(self._folder, [kept[name] for name in new], kept.values())
             in_use = {shard.file for shard in kept.values()}
             for file in (self._folder / FOLDER).iterdir():

@@ -134,8 +134,8 @@ class Manifest:
             revision=data["revision"],
             images=Place(**data["images"]),
             masks=masks,
-            shards=tuple(map(_parse_shard, data["shards"])),
-            skipped=tuple(map(_parse_shard, data["skipped"])),
+            shards=tuple(map(parse_shard, data["shards"])),
+            skipped=tuple(map(parse_shard, data["skipped"])),
             requires_masks=masks is not None if is_format_1 else data["requires_masks"],
             value_ranges={series: (float(low), float(high)) for series, (low, high) in ranges.items()},
             format_version=data["format_version"],
@@ -156,7 +156,7 @@ def metric_of(settings: dict[str, Any]) -> Metric:
     )
 
 
-def _parse_shard(entry: dict[str, Any]) -> Shard:
+def parse_shard(entry: dict[str, Any]) -> Shard:
     """Build a shard's entry from parsed JSON, and check its file name and deleted rows."""
     shard = Shard(
         entry["file"], int(entry["rows"]), int(entry["size"]), entry["crc32"], tuple(entry["deleted"])

@@ -17,6 +17,8 @@ from .records import FileRecord, Slot
 from .shards import live_rows, read_shard
 from .verification import damaged_shard_error
 
+_MAX_SINGLE_LOOKUPS = 20  # After this many lookups, building a table of all paths is quicker.
+
 
 class Rows:
     """The part of a `Store` that needs only the store's own folder, and none of the images."""
@@ -32,6 +34,7 @@ class Rows:
                     path, shard.file, f"has {n_rows} rows, but the manifest says {shard.rows}"
                 )
         self._batches = batches
+        self._lookups = itertools.count()
         # Records are mostly asked for shard by shard, so a small cache is enough.
         self._records_of = lru_cache(maxsize=2)(lambda file: columns.records_of(batches[file]))
 
@@ -69,6 +72,11 @@ class Rows:
     def paths(self) -> list[str]:
         """Each row's image, relative to `root`."""
         return [path for shard in self.manifest.shards for path in self._texts(shard, "path")]
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        """The id of each row, by its path."""
+        return {path: id for id, path in enumerate(self.paths)}
 
     @cached_property
     def _first_ids(self) -> np.ndarray:
@@ -155,6 +163,8 @@ class Rows:
         int or None
             The row's id, or None if no row has that path.
         """
+        if next(self._lookups) >= _MAX_SINGLE_LOOKUPS:
+            return self._ids.get(path)
         wanted = os.fsencode(path)
         for shard, first in zip(self.manifest.shards, self._first_ids.tolist(), strict=False):
             # Searching the raw bytes first spares decoding the paths of nearly every shard.

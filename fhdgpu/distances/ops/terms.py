@@ -197,7 +197,7 @@ def is_trusted(total: float, min_trusted: float) -> bool:
 
 @inline
 def checked_distance(operands: Operands, query: int, row: int, fast: float) -> float:
-    """Return the distance between a query and a row: from their `fast_sum` if that is accurate, and else plainly."""
+    """Return the distance between a query and a row: from their `fast` sum if that is accurate, and else plainly."""
     total = fast if is_trusted(fast, operands.min_trusted) else plain_sum(operands, query, row)
     return math.sqrt(total) if operands.measure == Measure.EUCLIDEAN.value else total
 

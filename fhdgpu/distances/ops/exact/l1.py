@@ -7,10 +7,10 @@ terms are therefore summed in order: in float32 within a *chunk* of columns, and
 import numpy as np
 
 from fhdgpu.runtime.cpu import simd
-from fhdgpu.runtime.cpu.jit import inline, jit
+from fhdgpu.runtime.cpu.jit import jit
 from fhdgpu.runtime.cpu.transposing import transpose_block
 
-from ..terms import Operands, plain_sum
+from ..terms import Operands, checked_distance
 
 #: The rows of a tile and the columns of a chunk. One chunk of a tile stays in the first-level cache.
 _TILE_ROWS = 64
@@ -55,7 +55,7 @@ def _fill_table(operands: Operands, chunk: np.ndarray, totals: np.ndarray, table
                 out[lane] = totals[query, lane]
                 is_finite &= totals[query, lane] < np.inf
             for lane in range(0 if is_finite else tile_rows):
-                out[lane] = _checked(operands, totals[query, lane], query, first_row + lane)
+                out[lane] = checked_distance(operands, query, first_row + lane, totals[query, lane])
 
 
 @jit
@@ -71,10 +71,4 @@ def gather_l1(operands: Operands, queries: np.ndarray, rows: np.ndarray, out: np
                         operands.rows[rows[pair], column] - operands.queries[queries[pair], column]
                     )
                 total += chunk_sum * operands.weights[span]
-        out[pair] = _checked(operands, total, queries[pair], rows[pair])
-
-
-@inline
-def _checked(operands: Operands, distance: float, query: int, row: int) -> float:
-    """Return a pair's float32 distance or, if a chunk overflowed, the float64 one."""
-    return distance if distance < np.inf else plain_sum(operands, query, row)
+        out[pair] = checked_distance(operands, queries[pair], rows[pair], total)

@@ -3,6 +3,7 @@
 from fhdgpu.runtime import Array, Backend, operation
 
 from .. import DistanceFormula
+from ..pruning import Pairs
 
 #: The greatest number of layers for optimal matching, which visits all 2ᴺ subsets of them.
 MAX_OPTIMAL_LAYERS = 10
@@ -13,14 +14,13 @@ def matched_distances(
     backend: Backend,
     x: Array,
     y: Array,
-    i: Array,
-    j: Array,
+    pairs: Pairs,
     n_layers: int,
     optimal: bool,
     weights: tuple[float, ...],
     formula: DistanceFormula,
 ) -> Array:
-    """Return the χ² distance from `x[i[p]]` to `y[j[p]]` for each p, after pairing up their layers.
+    """Return the χ² distance of each pair of a row of `x` and a row of `y`, after pairing up their layers.
 
     A row holds `n_layers` *shape* histograms, one for each layer, then a *spatial* one for each two layers.
     Layers are paired by their shape histograms: for the least total χ² if `optimal`, and else each of x in

@@ -12,6 +12,7 @@ from fhdgpu.runtime.cpu import simd
 from fhdgpu.runtime.cpu.jit import inline, jit
 
 from .. import DistanceFormula, Measure
+from ..pruning import Pairs
 from ..terms import (
     Operands,
     add_span,
@@ -45,15 +46,14 @@ class _Scratch(NamedTuple):
 def matched_distances(
     x: np.ndarray,
     y: np.ndarray,
-    i: np.ndarray,
-    j: np.ndarray,
+    pairs: Pairs,
     n_layers: int,
     optimal: bool,
     weights: tuple[float, ...],
     formula: DistanceFormula,
 ) -> np.ndarray:
-    """Return χ² from each `x[i]` to its `y[j]` once their layers are matched, optimally or greedily."""
-    out = np.empty(len(i), x.dtype)
+    """Return χ² for each pair of rows of `x` and `y` once their layers are matched, optimally or greedily."""
+    out = np.empty(len(pairs.rows), x.dtype)
     # A vector holds a histogram for each of the n layers and for each pair of them: n (n + 1) / 2 in all.
     n_bins = x.shape[1] // (n_layers * (n_layers + 1) // 2)
     shape_weight, spatial_weight = map(float, weights)
@@ -63,7 +63,7 @@ def matched_distances(
         completions=np.empty(1 << n_layers if optimal else 0),
         partners=np.empty(n_layers, np.int64),
     )
-    _match_pairs(problem, optimal, i, j, scratch, out)
+    _match_pairs(problem, optimal, pairs.queries, pairs.rows, scratch, out)
     return out
 
 

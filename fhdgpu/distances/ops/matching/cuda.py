@@ -6,6 +6,7 @@ from fhdgpu.runtime import Array
 from fhdgpu.runtime.cuda.launch import WARP_SIZE, c_type, count_blocks, launch
 
 from .. import DistanceFormula
+from ..pruning import Pairs
 
 #: The warps in a block.
 MATCHING_WARPS = 4
@@ -14,22 +15,21 @@ MATCHING_WARPS = 4
 def matched_distances(
     x: Array,
     y: Array,
-    i: Array,
-    j: Array,
+    pairs: Pairs,
     n_layers: int,
     optimal: bool,
     weights: tuple[float, ...],
     formula: DistanceFormula,
 ) -> Array:
-    """Return the χ² distance from each `x[i]` to its `y[j]`, after matching their layers optimally or greedily."""
-    distances = cupy.empty(len(i), x.dtype)
+    """Return χ² for each pair of rows of `x` and `y`, after matching their layers optimally or greedily."""
+    distances = cupy.empty(len(pairs.rows), x.dtype)
     shape_weight, spatial_weight = map(float, weights)
-    pairs = (x, y, x.shape[1], i, j, len(i))
+    inputs = (x, y, x.shape[1], pairs.queries, pairs.rows, len(distances))
     launch(
         "matched_distances",
-        count_blocks(len(i), MATCHING_WARPS),
+        count_blocks(len(distances), MATCHING_WARPS),
         WARP_SIZE * MATCHING_WARPS,
-        *pairs,
+        *inputs,
         shape_weight,
         spatial_weight,
         formula.min_trusted,

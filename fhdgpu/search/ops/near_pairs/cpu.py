@@ -33,15 +33,6 @@ class _Queries(NamedTuple):
     limits: np.ndarray  # (variants,) float32: the thresholds, as squared distances between points
 
 
-class _Rows(NamedTuple):
-    """The points of some rows."""
-
-    words: np.ndarray  # (rows, words) int32: the heads
-    norms: np.ndarray  # (rows,) float32, from `head_norms`
-    tails: np.ndarray  # (rows, tail size) int16
-    first_number: int  # what the first row is called in the output
-
-
 class _Scratch(NamedTuple):
     """The working arrays for one tile of rows."""
 
@@ -84,8 +75,12 @@ def near_pairs(nearest: Nearest, queries: QueryPoints, parts: Sequence[ScannedRo
     listed = np.empty((len(limits) * sum(len(part.norms) for part in parts), 3))
     count = 0
     for heads, tails, norms in parts:
-        rows = _Rows(readonly(heads.view(np.int32)), norms, readonly(tails), first_row)
+        rows = ScannedRows(
+            readonly(heads.view(np.int32)), readonly(tails), norms
+        )  # The loops take heads as words.
+        start = count
         count = _list_near(own, n_variants, rows, scratch, listed, count)
+        listed[start:count, 1] += first_row
         first_row += len(norms)
     near_queries, near_rows, squares = listed[:count].T
     bounds = (np.maximum(np.sqrt(squares) - queries.rounding, 0) * queries.unit) ** queries.power
@@ -131,14 +126,14 @@ def _subtract_twice(squares: np.ndarray, slot: int, dots: Any) -> None:
 
 
 @inline
-def _pass_heads(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratch) -> int:
+def _pass_heads(queries: _Queries, rows: ScannedRows, first_row: int, scratch: _Scratch) -> int:
     """Put the pairs of a variant and a row of a tile whose heads are within the limit in `scratch`, and count them.
 
     The squared distance between two heads is |a|² + |b|² − 2 a·b.
     """
     n_rows = min(len(rows.norms) - first_row, _TILE_ROWS)
     existing = -1 if n_rows == _TILE_ROWS else (1 << n_rows) - 1
-    transpose_block(rows.words, first_row, n_rows, np.int64(0), rows.words.shape[1], scratch.words)
+    transpose_block(rows.heads, first_row, n_rows, np.int64(0), rows.heads.shape[1], scratch.words)
     norms = simd.load_first(rows.norms, first_row, _TILE_ROWS, n_rows)
     count = 0
     for first in range(0, len(queries.limits), 4):
@@ -159,7 +154,7 @@ def _pass_heads(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratc
 
 
 @inline
-def _pass_tails(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratch, count: int) -> int:
+def _pass_tails(queries: _Queries, rows: ScannedRows, first_row: int, scratch: _Scratch, count: int) -> int:
     """Add the tails to the first `count` pairs in `scratch`, drop those over their limit, and count the rest.
 
     All pairs take one step before any takes the next, so that no branch depends on a distance.
@@ -187,7 +182,7 @@ def _pass_tails(queries: _Queries, rows: _Rows, first_row: int, scratch: _Scratc
 
 @jit
 def _list_near(
-    queries: _Queries, n_variants: int, rows: _Rows, scratch: _Scratch, listed: np.ndarray, count: int
+    queries: _Queries, n_variants: int, rows: ScannedRows, scratch: _Scratch, listed: np.ndarray, count: int
 ) -> int:
     """Append the rows' near pairs to the first `count` of `listed`, and return the new count.
 
@@ -209,7 +204,7 @@ def _list_near(
                 continue
             scratch.places[row] = count
             listed[count, 0] = query
-            listed[count, 1] = rows.first_number + first_row + row
+            listed[count, 1] = first_row + row
             listed[count, 2] = square
             count += 1
     return count
