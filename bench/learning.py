@@ -1,6 +1,6 @@
 """What labels gain: the classifier with and without a network, and tuned search.
 
-    python -m bench.learning DATA WORK [--sets NAME ...] [--tables accuracy search strangers]
+    python -m bench.learning DATA WORK [--sets NAME ...] [--tables accuracy search strangers] [--methods composite]
 
 DATA holds the sets of `SETS`, of which the missing ones are passed over. WORK keeps their stores. It needs the extra
 `network`, and describing the images takes most of the time.
@@ -153,7 +153,7 @@ def search_rates(name, method):
 
 def search(names):
     """Print what tuning gains, with the default descriptor and with a network beside it."""
-    for method in METHODS:
+    for method in ARGUMENTS.methods:
         header = [f"{method}, %", "untuned", "tuned on the known half", "tuned and checked within it"]
         print_with_mean(header, ((name, search_rates(name, method)) for name in names))
 
@@ -203,6 +203,7 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("--sets", nargs="+", choices=SETS)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="those of `search`")
     ARGUMENTS = parser.parse_args()
     for table in ARGUMENTS.tables:
         TABLES[table](ARGUMENTS.sets or available())
