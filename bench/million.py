@@ -14,13 +14,16 @@ import cv2
 import numpy as np
 
 import fhdgpu
+from fhdgpu.descriptors import to_settings
 from fhdgpu.distances import Comparator
 from fhdgpu.images import read_mask
 from fhdgpu.runtime import map_threads, use_device
+from fhdgpu.store import FileRecord, Manifest, Place, create, described_rows, write_shard, writing
 
 from . import datasets
 
 SIDE = 112
+SHARD_ROWS = 4104  # as `extract` writes them for the default descriptor
 
 
 def sources(data):
@@ -55,6 +58,20 @@ def variation(image, rng):
     moved = cv2.warpAffine(image, warp, (SIDE, SIDE))
     colors = np.hstack([np.eye(3) + rng.normal(0, 0.08, (3, 3)), np.zeros((3, 1))])
     return fhdgpu.Masked(cv2.transform(moved, colors), moved[..., 3] > 127)
+
+
+def write_store(folder, rows, paths):
+    """Write vectors of the default descriptor as a store, as `extract` would have for images at these paths."""
+    fhd = fhdgpu.FHD()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    create(folder, Manifest(to_settings(fhd), fhd.revision, Place.of(folder, str(folder.parent))))
+    with writing(folder) as writer:
+        writer.clear_leftovers()
+        for ids in np.split(np.arange(len(rows)), range(SHARD_ROWS, len(rows), SHARD_ROWS)):
+            records = [FileRecord(paths[id], id) for id in ids]
+            sources = flags = np.zeros(len(ids), np.uint8)
+            writer.commit([write_shard(folder, described_rows(records, sources, flags, rows[ids]))])
+    fhdgpu.open_store(folder).index().prepare()
 
 
 def main():

@@ -17,13 +17,11 @@ import numpy as np
 import threadpoolctl
 
 import fhdgpu
-from fhdgpu.descriptors import to_settings
-from fhdgpu.store import FileRecord, Manifest, Place, create, described_rows, write_shard, writing
 
 from .measures import median_seconds, print_table, run_command
+from .million import write_store
 
 DATA, WORK = map(Path, sys.argv[1:3])
-SHARD_ROWS = 4104  # as `extract` writes them for the default descriptor
 
 
 def seconds(function, *arguments, repeats=3, **options):
@@ -43,15 +41,7 @@ def store_of(n_rows, name):
     path = WORK / name
     if not path.exists():
         rows = np.load(WORK / "million/rows.npy", "r")[:n_rows]
-        fhd = fhdgpu.FHD()
-        create(path, Manifest(to_settings(fhd), fhd.revision, Place.of(path, str(WORK))))
-        with writing(path) as writer:
-            writer.clear_leftovers()
-            for ids in np.split(np.arange(len(rows)), range(SHARD_ROWS, len(rows), SHARD_ROWS)):
-                records = [FileRecord(f"{id % 100}/{id}.png", id) for id in ids]
-                sources = flags = np.zeros(len(ids), np.uint8)
-                writer.commit([write_shard(path, described_rows(records, sources, flags, rows[ids]))])
-        fhdgpu.open_store(path).index().prepare()  # as `extract` ends
+        write_store(path, rows, [f"{id % 100}/{id}.png" for id in range(len(rows))])
     return fhdgpu.open_store(path)
 
 
