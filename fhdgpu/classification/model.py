@@ -3,17 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
 from ..runtime import map_threads, use_device
 from ..runtime.linear_algebra import blas_threads
 from ..search import Index
 from ..store import Store
-from ..store.array_files import read_arrays
-from ..store.kept import keep, kept_file
+from ..store.kept import KeptArrays
 from .cells import CellRegression
 from .confidence import class_probabilities
 from .novelty import REJECT_RATE, Novelty, check_reject_rate, p_values, unknown_scores
@@ -24,7 +23,6 @@ from .training import Kernel, Progress, TrainingSet, train
 _BATCH_ROWS = 512
 #: The points of up to this many cells are all kept. With more cells, only the last one's are, which bounds the memory.
 _MAX_KEPT_CELLS = 8
-_FILE_KIND = "fhdgpu classifier"
 
 
 class _Scored(NamedTuple):
@@ -98,14 +96,16 @@ class VectorClassifier:
         there.
         """
         self.data = data = TrainingSet(index, labels)
-        file = None if store is None else _file_for(store, data, invariance)
-        records = None if file is None else _load(file)
-        if records is None:
+        files = None if store is None else KeptArrays(store, "classifiers", ("classification", "distances"))
+        settings = [invariance, xxhash.xxh3_128_hexdigest(np.stack([data.ids, data.labels]).astype("<i8"))]
+        if files and (arrays := files.load(settings)):
+            records = _records_of(arrays)
+        else:
             kernel, router, cells, validation = train(data, invariance, progress)
             novelty = Novelty.fit(kernel.features(index.metric, invariance), data.index, validation)
             records = [kernel, router, novelty, *cells]
-            if file is not None:
-                _save(file, records)
+            if files:
+                files.save(settings, _arrays_of(records))
         self._kernel, self._router, self._novelty, *self._cells = records
         self._features = self._kernel.features(index.metric, invariance)
         self.part_weights = dict(zip(self._features.parts, self._kernel.part_fractions.tolist(), strict=True))
@@ -215,23 +215,12 @@ def _in_batches(rows: np.ndarray) -> list[np.ndarray]:
     return np.array_split(rows, math.ceil(len(rows) / _BATCH_ROWS))
 
 
-def _file_for(store: Store, data: TrainingSet, invariance: str) -> Path:
-    """Return the path of the classifier for these rows and class labels, named by a digest of all that decides it."""
-    rows = np.stack([data.ids, data.labels]).astype("<i8").tobytes()
-    return kept_file(store, "classifiers", ("classification", "distances"), invariance, rows)
+def _arrays_of(records: list[Any]) -> dict[str, np.ndarray]:
+    """Return the named arrays of a classifier's kernel, router, novelty and cells."""
+    return {f"{n}.{name}": getattr(one, name) for n, one in enumerate(records) for name in one._fields}
 
 
-def _save(file: Path, records: list[Any]) -> None:
-    """Write a classifier's kernel, router, novelty and cells, unless the store is read-only."""
-    arrays = {f"{n}.{name}": getattr(one, name) for n, one in enumerate(records) for name in one._fields}
-    keep(file, _FILE_KIND, {"n_cells": len(records[1].centers)}, arrays)
-
-
-def _load(file: Path) -> list[Any] | None:
-    """Return the records that `_save` wrote to this file, or None if it is missing or damaged."""
-    try:
-        header, arrays = read_arrays(file, _FILE_KIND)
-        kinds: list[Any] = [Kernel, Router, Novelty, *[CellRegression] * header["n_cells"]]
-        return [kind._make(arrays[f"{n}.{name}"] for name in kind._fields) for n, kind in enumerate(kinds)]
-    except (OSError, ValueError, KeyError):
-        return None
+def _records_of(arrays: dict[str, np.ndarray]) -> list[Any]:
+    """Return the records that gave these arrays. The router has a center for each cell."""
+    kinds: list[Any] = [Kernel, Router, Novelty, *[CellRegression] * len(arrays["1.centers"])]
+    return [kind._make(arrays[f"{n}.{name}"] for name in kind._fields) for n, kind in enumerate(kinds)]

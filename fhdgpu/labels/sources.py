@@ -12,7 +12,7 @@ from ..store import Store
 from .folders import folder_labels
 from .names import IMAGE_SUFFIX, NameFinder
 from .patterns import pattern_labels
-from .tables import ChosenColumns, Column, csv_labels, data_frame_labels, is_file_heading, mapped_labels
+from .tables import Column, is_file_heading, table_labels
 from .values import clean_label
 
 
@@ -65,10 +65,9 @@ def labels_of(
     split_matches : list of re.Match or None, optional
         The matches of a pattern that splits the data set; see `folder_labels`.
     """
-    columns = ChosenColumns(file_column, label_column)
     if labels is not None and label_pattern is not None:
         raise ValueError("Give `labels` or `label_pattern`, not both.")
-    if columns != ChosenColumns() and not _is_table(labels):
+    if (file_column, label_column) != (None, None) and not _is_table(labels):
         raise ValueError("`file_column` and `label_column` need a table as `labels`.")
     if label_pattern is not None:
         return pattern_labels(paths, label_pattern, "label_pattern")
@@ -78,16 +77,11 @@ def labels_of(
         return _labels_in_order(labels, len(paths))
     is_file = isinstance(labels, str | os.PathLike)
     finder = NameFinder(list(dict.fromkeys(paths)), root, os.fspath(Path(labels).parent) if is_file else "")
-    if is_file:
-        found = csv_labels(finder, labels, columns)
-    elif _is_table(labels):
-        found = data_frame_labels(
-            finder, labels.reset_index() if _has_named_index(labels) else labels, columns
-        )
-    elif isinstance(labels, Mapping) or _are_file_names(finder, list(map(str, labels.index))):
-        found = mapped_labels(finder, labels)
-    else:
+    if _is_table(labels):
+        labels = labels.reset_index() if _has_named_index(labels) else labels
+    elif not (isinstance(labels, Mapping) or _are_file_names(finder, list(map(str, labels.index)))):
         return _labels_in_order(labels, len(paths))
+    found = table_labels(finder, labels, file_column, label_column)
     label_of_path = dict(zip(finder.paths, found, strict=True))
     return [label_of_path[path] for path in paths]
 

@@ -8,9 +8,9 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import text_tables
 from ..text_tables import MAX_ROWS_TO_HEADER, SEPARATORS, clean_text, simplify
@@ -29,20 +29,13 @@ _ROW_NUMBER_HEADINGS = ("", "id", "index", "unnamed0")
 Column = str | int | None
 
 
-class ChosenColumns(NamedTuple):
-    """The columns that the user chose, each by its heading or its number from 1."""
-
-    file_column: Column = None
-    label_column: Column = None
-
-
 @dataclass(frozen=True)
 class _LabelTable:
     """A table's cells, before it is known which columns hold the file names and the labels."""
 
     source: str  # its name in error messages
     header: list[str]  # empty if there is none
-    rows: list[list[Any]]  # those below the header, which may differ in length
+    rows: Sequence[Sequence[Any]]  # those below the header, which may differ in length
     first_row_number: int  # as a spreadsheet shows it
 
     @property
@@ -66,40 +59,39 @@ class _LabelTable:
         )
 
 
-def csv_labels(finder: NameFinder, file: str | os.PathLike, columns: ChosenColumns) -> list[Any]:
-    """Return each image's label from a CSV file. Rows that name no image are ignored."""
+def table_labels(finder: NameFinder, source: Any, file_column: Column, label_column: Column) -> list[Any]:
+    """Return each image's label from a CSV file, a DataFrame, or a dict or Series whose keys are file names.
+
+    Rows that name no image are ignored.
+    """
+    if isinstance(source, str | os.PathLike):
+        table = _read_csv(finder, os.fspath(source), [file_column, label_column])
+    elif hasattr(source, "columns"):
+        header = [clean_text(str(heading)) for heading in source.columns]
+        rows = zip(*(source[heading].to_list() for heading in source.columns), strict=True)
+        table = _LabelTable("`labels`", header, list(rows), 1)
+    else:
+        return _labels_in(finder, _LabelTable("`labels`", [], list(source.items()), 1), 0, 1)
+    file_position = _chosen_column(table, file_column, "file_column")
+    return _labels_in(finder, table, file_position, _chosen_column(table, label_column, "label_column"))
+
+
+def _read_csv(finder: NameFinder, file: str, columns: list[Column]) -> _LabelTable:
+    """Return a CSV file's table. The headings among the user's `columns` help to find its header."""
     text = text_tables.read_text(file)
-    # The right separator is the one that leaves the most cells that name an image.
-    readings = (_parse(text, separator, file, columns) for separator in SEPARATORS if separator in text)
-    tables = [table for table in readings if 1 < table.width <= _MAX_COLUMNS]
+    tables = []
+    for separator in filter(text.__contains__, SEPARATORS):
+        rows = text_tables.split_rows(text, separator, file)
+        start = _header_number(rows, columns)
+        table = _LabelTable(file, rows[start - 1] if start else [], rows[start:], start + 1)
+        if 1 < table.width <= _MAX_COLUMNS:
+            tables.append(table)
     if not tables:
         raise ValueError(
             f"{file} needs a column of file names and one of labels, separated by commas, semicolons or tabs."
         )
-    if len(tables) > 1:
-        tables.sort(key=lambda table: _count_file_names(finder, table), reverse=True)
-    return _table_labels(finder, tables[0], columns)
-
-
-def data_frame_labels(finder: NameFinder, frame: Any, columns: ChosenColumns) -> list[Any]:
-    """Return each image's label from a DataFrame."""
-    header = [clean_text(str(heading)) for heading in frame.columns]
-    values_by_column = [frame[heading].to_list() for heading in frame.columns]
-    rows = [list(row) for row in zip(*values_by_column, strict=True)]
-    return _table_labels(finder, _LabelTable("`labels`", header, rows, 1), columns)
-
-
-def mapped_labels(finder: NameFinder, labels: Any) -> list[Any]:
-    """Return each image's label from a dict or a Series, whose keys are file names."""
-    rows = [[name, label] for name, label in labels.items()]
-    return _table_labels(finder, _LabelTable("`labels`", [], rows, 1), ChosenColumns(1, 2))
-
-
-def _parse(text: str, separator: str, file: str | os.PathLike, columns: ChosenColumns) -> _LabelTable:
-    """Split CSV text at a separator, and find its header. `file` is the name for error messages."""
-    rows = text_tables.split_rows(text, separator, file)
-    start = _header_number(rows, columns)
-    return _LabelTable(os.fspath(file), rows[start - 1] if start else [], rows[start:], start + 1)
+    # The right separator is the one that leaves the most cells that name an image.
+    return tables[0] if len(tables) == 1 else max(tables, key=lambda table: _count_file_names(finder, table))
 
 
 def is_file_heading(heading: Any) -> bool:
@@ -107,7 +99,7 @@ def is_file_heading(heading: Any) -> bool:
     return bool(_FILE_HEADING.fullmatch(simplify(str(heading))))
 
 
-def _header_number(rows: list[list[str]], columns: ChosenColumns) -> int:
+def _header_number(rows: list[list[str]], columns: list[Column]) -> int:
     """Return the number, from 1, of the row above the first file name that has the most known headings, or 0."""
     known = {*_ALL_LABEL_HEADINGS, "id", "name"}
     known |= {simplify(column) for column in columns if isinstance(column, str) and not column.isdecimal()}
@@ -128,10 +120,10 @@ def _count_file_names(finder: NameFinder, table: _LabelTable) -> int:
     return sum(position is not None for position in finder.find_all(cells))
 
 
-def _table_labels(finder: NameFinder, table: _LabelTable, columns: ChosenColumns) -> list[Any]:
-    """Return each image's label from a table, after detecting the columns that the user did not choose."""
-    file_column = _chosen_column(table, columns.file_column, "file_column")
-    label_column = _chosen_column(table, columns.label_column, "label_column")
+def _labels_in(
+    finder: NameFinder, table: _LabelTable, file_column: int | None, label_column: int | None
+) -> list[Any]:
+    """Return each image's label from a table, after detecting the positions of the columns that are None."""
     candidates = _file_name_columns(table, label_column) if file_column is None else [file_column]
     file_column, positions = _match_file_column(finder, table, candidates)
     if label_column is None:
@@ -240,7 +232,7 @@ def _match_file_column(
     return best, matches[best]
 
 
-def _find_label_column(table: _LabelTable, matched_rows: list[list[Any]], file_column: int) -> int:
+def _find_label_column(table: _LabelTable, matched_rows: list[Sequence[Any]], file_column: int) -> int:
     """Return the column of labels. Raise ValueError unless exactly one column could hold them."""
     candidates = _label_columns(table, matched_rows, file_column)
     if not candidates:
@@ -253,7 +245,7 @@ def _find_label_column(table: _LabelTable, matched_rows: list[list[Any]], file_c
     return candidates[0]
 
 
-def _label_columns(table: _LabelTable, matched_rows: list[list[Any]], file_column: int) -> list[int]:
+def _label_columns(table: _LabelTable, matched_rows: list[Sequence[Any]], file_column: int) -> list[int]:
     """Return the columns that could hold the labels: those with a known heading, or else any that are not empty.
 
     `matched_rows` are the rows that name an image. Columns headed like row numbers are the last resort.

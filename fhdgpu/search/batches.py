@@ -7,11 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime import (
-    Array,
-    Backend,
-    run,
-)
+from ..runtime import Array, Backend, run
 from ..runtime.linear_algebra import blas_threads
 from .ops.nearest import NeighborArrays, sort_nearest
 from .projection import count_variants

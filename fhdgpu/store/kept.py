@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -70,26 +70,20 @@ def _is_kept_file(file: Path) -> bool:
     return re.fullmatch(r"[0-9a-f]{32}\.npz|\.[0-9a-f]{32}\.tmp", file.name) is not None
 
 
-class KeptShortlists:
-    """The files in which a store keeps the indexes behind `search(shortlist=...)`. It is a `ShortlistFiles`."""
+class KeptArrays(NamedTuple):
+    """A folder in which a store keeps arrays that the code of `packages` computed. It is a `ShortlistFiles`."""
 
-    _KIND = "fhdgpu shortlist 2"
-
-    def __init__(self, store: Rows) -> None:
-        self._store = store
+    store: Rows
+    folder: str
+    packages: tuple[str, ...]
 
     def load(self, settings: Any) -> dict[str, np.ndarray] | None:
         """Return the arrays that were saved with these settings, or None if their file is missing or damaged."""
         try:
-            return read_arrays(self._file(settings), self._KIND)[1]
+            return read_arrays(kept_file(*self, settings, b""), f"fhdgpu {self.folder}")[1]
         except (OSError, ValueError):
             return None
 
     def save(self, settings: Any, arrays: dict[str, np.ndarray]) -> None:
-        """Keep the arrays of an index that was built with these settings, if the store can be written to."""
-        keep(self._file(settings), self._KIND, {}, arrays)
-
-    def _file(self, settings: Any) -> Path:
-        """Return the file for the store's present rows and these settings."""
-        # The name also covers the code of these two packages. There is no further data for it to cover.
-        return kept_file(self._store, "shortlists", ("search", "distances"), settings, b"")
+        """Keep the arrays that were computed with these settings, if the store can be written to."""
+        keep(kept_file(*self, settings, b""), f"fhdgpu {self.folder}", {}, arrays)

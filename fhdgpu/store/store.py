@@ -16,7 +16,7 @@ from ..search import Block, Index
 from ..search.points import ProjectedRows
 from . import columns
 from .image_files import locate_images, locate_masks
-from .kept import KeptShortlists
+from .kept import KeptArrays
 from .kept_points import KeptPointFiles
 from .manifest import Manifest, Shard, StoreError, metric_of
 from .outdated import OutdatedVectors
@@ -191,7 +191,7 @@ class Store(Rows):
             index._projected = ProjectedRows(
                 [block.vectors for block in blocks], self.metric, KeptPointFiles(self)
             )
-        index._shortlist_files = KeptShortlists(self)
+        index._shortlist_files = KeptArrays(self, "shortlists", ("search", "distances"))
         if tuning := self.tuning:
             index._defaults = {"invariance": tuning.invariance, "weights": tuning.weights}
         return index

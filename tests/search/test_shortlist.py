@@ -171,13 +171,13 @@ class TestWithAStore:
             data[len(data) // 2] ^= 1
             file.write_bytes(data)
         else:
-            arrays = read_arrays(file, "fhdgpu shortlist 2")[1]
+            arrays = read_arrays(file, "fhdgpu shortlists")[1]
             arrays["codes"] = arrays["codes"][damage == "codes" :]
             arrays["lists"] += damage == "lists"
             if damage == "no centers":
                 del arrays["centers"]
             with file.open("wb") as out:
-                write_arrays(out, "fhdgpu shortlist 2", {}, arrays)
+                write_arrays(out, "fhdgpu shortlists", {}, arrays)
         self.assert_each_row_finds_itself(store)
         self.assert_each_row_finds_itself(store)
         assert len(builds) == 2
