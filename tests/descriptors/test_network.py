@@ -192,8 +192,9 @@ def test_an_unreachable_hub_gets_advice(monkeypatch, images):
         fhdgpu.Network("nobody/nothing").transform(images)
 
 
-def test_pickled_weights_and_a_models_own_code_are_never_loaded(model, images, monkeypatch):
-    expected = fhdgpu.Network(model).transform(images)
+def test_pickled_weights_and_a_models_own_code_are_never_loaded(model, folder, tmp_path, monkeypatch):
+    store = fhdgpu.extract(folder, tmp_path / "store", fhdgpu.Network(model))
+    images = sorted(folder.iterdir())
     (model / "own.py").write_text("raise SystemExit('The code ran.')")
     torch.save({}, model / "adapter_model.bin")
     monkeypatch.setattr(torch, "load", lambda *arguments, **options: pytest.fail("A pickle was loaded."))
@@ -204,13 +205,13 @@ def test_pickled_weights_and_a_models_own_code_are_never_loaded(model, images, m
         attn_implementation="unknown",
         _attn_implementation_internal="unknown",
     )
-    np.testing.assert_array_equal(fhdgpu.Network(model).transform(images), expected)
+    np.testing.assert_allclose(fhdgpu.Network(model).transform(images), store.vectors(), atol=0.01)
     edit_config(model, model_type="own")
     with pytest.raises(ValueError, match="own code is never run"):
-        fhdgpu.Network(model).transform(images)
+        store.descriptor().transform(images)
     (model / "model.safetensors").rename(model / "pytorch_model.bin")
     with pytest.raises(ValueError, match=r"no model\.safetensors"):
-        fhdgpu.Network(model).transform(images)
+        store.descriptor().transform(images)
 
 
 def test_a_model_with_missing_or_damaged_weights_is_refused(model, images):
