@@ -1,5 +1,6 @@
 """The `fhdgpu detect` command, which finds known objects in scenes."""
 
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -93,7 +94,7 @@ def detect(
     output.check(*sources)
     if plot_views is not None:
         options.check_output(plot_views, output.overwrite, *sources, *output.files)
-    annotations = truth and Truth.read(truth)
+    annotations = Truth.read(truth) if truth else None
     detector = Detector(
         Compass(object=object) if object else None,
         scales=scales,
@@ -114,7 +115,7 @@ def detect(
     plotted: list[tuple[Any, list[Any], str]] = []
     skips = []
     results = DetectionResults(output, detector, annotations)
-    with results, progress_bar("Searching", "scenes") as show:
+    with closing(results), progress_bar("Searching", "scenes") as show:
         for done, entry in enumerate(entries):
             show(done, len(entries))
             name = inputs.name_of(entry)

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from .flags import with_flags
 from .output import Output
@@ -26,7 +26,7 @@ _SAVING_FRACTION = 0.05  # the most of a run's time that goes into updating the 
 
 
 class DetectionResults:
-    """Collects the scenes' reports, and writes them when its `with` block ends, however it ends.
+    """Collects the scenes' reports, and writes them when it is closed.
 
     Meanwhile the output file is replaced whole after each scene, so it is always valid, even if the process is killed.
     """
@@ -73,10 +73,8 @@ class DetectionResults:
             self._save(file)
             self._next_saving = start + (time.monotonic() - start) / _SAVING_FRACTION
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
+        """Write or print all the results, and how they score."""
         if not self._scenes:
             return
         self._output.write(self._table(), self._json_data(), self._print)

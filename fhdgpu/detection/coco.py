@@ -32,9 +32,8 @@ class Truth(NamedTuple):
     """The annotations of a COCO file."""
 
     category_ids: dict[str, Any]  # by name
-    images: dict[
-        str, list[tuple[tuple[str, ...], Any]]
-    ]  # by the file's name: the parts of each path, and its id
+    #: By the file's name: the parts of each path, and its id.
+    images: dict[str, list[tuple[tuple[str, ...], Any]]]
     objects: dict[Any, list[TrueObject]]  # by the image's id
 
     @classmethod

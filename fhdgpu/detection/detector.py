@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -17,18 +17,20 @@ from ..images import ImageList, load_argument, pack, template_of
 from ..images.ops.resample import resample
 from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
-from ..runtime import convert_like, on_gpu_of_arguments, to_host, use_device
+from ..parameters import check_range
+from ..runtime import convert_like, on_gpu_of_arguments, use_device
 from ..runtime.linear_algebra import blas_threads
 from ..store import Store, as_store, is_store
 from .database.learning import LearnedViews, learn_files, learn_images, learn_store
 from .imaging.drawing import warp_mask
 from .imaging.transforms import transform_points, translation
-from .limits import Limits, region_window
+from .limits import Limits, checked_numbers, region_window
 from .masks import visible_mask
+from .proposals.proposal import PoseLimits
 from .region_search import RegionSearch
 from .results import Detection, SceneReport
 from .scene_search import SceneSearch
-from .selection import Hypothesis, drop_nested_views, drop_unseen_frames, join_faces, suppress_overlaps
+from .selection import Hypothesis, drop_faces, drop_unseen_frames, suppress_overlaps
 from .verification.confidence import VerifiedPose
 
 _WEAK_VIEWS = (
@@ -37,12 +39,8 @@ _WEAK_VIEWS = (
 )
 
 
-class _SearchOutcome(NamedTuple):
-    """The fields of a `SceneReport`, before the hypotheses are converted to detections."""
-
-    accepted: list[Hypothesis]
-    closest: Hypothesis | None
-    reason: str
+#: The fields of a `SceneReport`, before the hypotheses are converted to detections.
+_SearchOutcome = tuple[list[Hypothesis], Hypothesis | None, str]
 
 
 class Detector(Estimator):
@@ -71,8 +69,8 @@ class Detector(Estimator):
     least_agreement : float
         Refuse objects whose `agreement`, from 0 to 1, is lower than this, however high their score.
     device : "auto", "cpu", "cuda" or "cuda:N"
-        Where the views' objects are found and resized, and a scene is joined with its mask. The search itself always
-        runs on the CPU.
+        Where the views' objects are found and resized, which gains on a GPU for large catalogues. Scenes are always
+        searched on the CPU.
     n_jobs : int, optional
         The number of CPU threads; all cores by default.
 
@@ -142,9 +140,17 @@ class Detector(Estimator):
 
     def _limits(self) -> Limits:
         """Return the limits that the parameters set, and raise ValueError if one is invalid."""
-        return Limits.of(
-            self.scales, self.angles, self.mirror, self.max_count, self.least_score, self.least_agreement
-        )
+        poses = PoseLimits(mirror=bool(self.mirror))
+        if self.scales is not None:
+            poses = poses._replace(scales=checked_numbers("scales", self.scales, 2, 0.001, 1000))
+            check_range("The greatest scale", self.scales[1], self.scales[0], 1000)
+        if self.angles is not None:
+            poses = poses._replace(angles=checked_numbers("angles", self.angles, 2, -360, 360))
+        if self.max_count is not None:
+            check_range("max_count", self.max_count, 1, 1_000_000, whole=True)
+        check_range("least_score", self.least_score, 0, 1)
+        check_range("least_agreement", self.least_agreement, 0, 1)
+        return Limits(poses, self.max_count, self.least_score, self.least_agreement)
 
     def fit(
         self,
@@ -286,20 +292,19 @@ class Detector(Estimator):
         like = template_of(scene)
         shape = stack.rgb.shape[1:3]
         left, top, width, height = region_window(region, shape)
-        with use_device(self.device, like) as backend:
+        with use_device("cpu") as cpu:
             # Resampling the region at its own size joins its colors and its mask into RGBA.
-            packed = pack(backend, [stack])
+            packed = pack(cpu, [stack])
             boxes = np.array([[top, left, height, width]])
-            pixels = to_host(
-                resample(backend, packed.pixels, packed.masks, boxes, np.array([[height, width]]))[0]
-            )
+            pixels = resample(cpu, packed.pixels, packed.masks, boxes, np.array([[height, width]]))[0]
         search = self._search_and_verify if self.verify else self._search_by_descriptors
         # The search's matrices are small, and idle threads of BLAS spin, which takes the cores from other work.
         with blas_threads(1):
             accepted, closest, reason = search(pixels, limits)
         accepted = sorted(accepted, key=lambda hypothesis: -hypothesis.score)[: limits.max_count]
         to_detection = partial(self._to_detection, origin=(left, top), shape=shape, like=like)
-        return SceneReport(list(map(to_detection, accepted)), closest and to_detection(closest), reason)
+        rejected = None if closest is None else to_detection(closest)
+        return SceneReport(list(map(to_detection, accepted)), rejected, reason)
 
     def _search_by_descriptors(self, pixels: np.ndarray, limits: Limits) -> _SearchOutcome:
         """Search an RGBA scene by the paper's method, in which descriptors of groups of regions alone decide."""
@@ -312,7 +317,7 @@ class Detector(Estimator):
                 if score >= limits.least_score and not limits.turn_objection(hypothesis.pose):
                     full_size = warp_mask(hypothesis.pixels, regions.to_scene, pixels.shape)
                     accepted.append(replace(hypothesis, pixels=full_size, score=score))
-        return _SearchOutcome(accepted, None, "no further group of regions has the descriptor of a view")
+        return accepted, None, "no further group of regions has the descriptor of a view"
 
     def _search_and_verify(self, pixels: np.ndarray, limits: Limits) -> _SearchOutcome:
         """Search an RGBA scene with all sources of poses, and choose among the verified candidates."""
@@ -322,18 +327,17 @@ class Detector(Estimator):
         candidates = sorted(search.verifier.results, key=lambda candidate: -candidate.log_odds)
         reasons = {one: limits.objection(one, database.catalog.sizes[one.view]) for one in candidates}
         passing = drop_unseen_frames([one for one in candidates if not reasons[one]], database.catalog)
-        passing = drop_nested_views(passing, database.classes)
-        accepted = suppress_overlaps(self._with_masks(search, passing), pixels.shape, limits.least_score / 2)
-        accepted = join_faces(accepted, database.classes)
+        passing = drop_faces(passing, database.classes)
+        accepted = suppress_overlaps(self._with_masks(search, passing), pixels.shape)
 
         # The closest is what looks most like a view, whatever its colors.
         for candidate in sorted(candidates, key=lambda one: one.measures.ambiguity - one.measures.agreement):
             reason = reasons[candidate]
-            if reason and not any(hypothesis.box_contains(candidate.pose.center) for hypothesis in accepted):
+            if reason and not any(hypothesis.pose.covers(candidate.pose) for hypothesis in accepted):
                 closest = next(self._with_masks(search, [candidate]), None)
                 if closest is not None:
-                    return _SearchOutcome(accepted, closest, reason)
-        return _SearchOutcome(accepted, None, "no part of the scene resembles a view")
+                    return accepted, closest, reason
+        return accepted, None, "no part of the scene resembles a view"
 
     def _with_masks(self, search: SceneSearch, candidates: Sequence[VerifiedPose]) -> Iterator[Hypothesis]:
         """Yield the candidates with their masks, skipping those that coincide with an earlier one or show nothing."""

@@ -19,29 +19,6 @@ class Limits(NamedTuple):
     least_score: float
     least_agreement: float
 
-    @classmethod
-    def of(
-        cls,
-        scales: Any,
-        angles: Any,
-        mirror: bool,
-        max_count: int | None,
-        least_score: float,
-        least_agreement: float,
-    ) -> "Limits":
-        """Return the limits that `Detector`'s parameters set. Raise ValueError if one is invalid."""
-        poses = PoseLimits(mirror=bool(mirror))
-        if scales is not None:
-            poses = poses._replace(scales=_checked_numbers("scales", scales, 2, 0.001, 1000))
-            check_range("The greatest scale", scales[1], scales[0], 1000)
-        if angles is not None:
-            poses = poses._replace(angles=_checked_numbers("angles", angles, 2, -360, 360))
-        if max_count is not None:
-            check_range("max_count", max_count, 1, 1_000_000, whole=True)
-        check_range("least_score", least_score, 0, 1)
-        check_range("least_agreement", least_agreement, 0, 1)
-        return cls(poses, max_count, least_score, least_agreement)
-
     def objection(self, found: VerifiedPose, view_size: float) -> str:
         """Return why a candidate is rejected, or an empty string. `view_size` is its view's, as in the catalog."""
         scale = found.pose.size / view_size
@@ -65,7 +42,7 @@ def region_window(region: Sequence[int] | None, shape: Sequence[int]) -> tuple[i
     """Return the left, top, width and height of the part of a region that is inside a scene of this shape."""
     if region is None:
         return 0, 0, shape[1], shape[0]
-    corner, sides = np.reshape(_checked_numbers("region", region, 4, -1e9, 1e9), (2, 2))
+    corner, sides = np.reshape(checked_numbers("region", region, 4, -1e9, 1e9), (2, 2))
     (left, top), (right, bottom) = (
         np.clip([corner, corner + sides], 0, shape[::-1]).round().astype(int).tolist()
     )
@@ -74,7 +51,7 @@ def region_window(region: Sequence[int] | None, shape: Sequence[int]) -> tuple[i
     return left, top, right - left, bottom - top
 
 
-def _checked_numbers(name: str, values: Any, count: int, low: float, high: float) -> Any:
+def checked_numbers(name: str, values: Any, count: int, low: float, high: float) -> Any:
     """Return a parameter as a tuple of floats. Raise ValueError unless it is `count` numbers within a range."""
     if not isinstance(values, Sequence | np.ndarray) or len(values) != count:
         raise ValueError(f"{name} must be {count} numbers, not {values!r}.")

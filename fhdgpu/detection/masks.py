@@ -5,7 +5,7 @@ import numpy as np
 
 from .imaging.cutouts import Cutout
 from .imaging.drawing import LocalMask, warp
-from .imaging.pyramid import interpolate, without_color
+from .imaging.pyramid import without_color
 from .imaging.transforms import transform_points
 from .scene_search import SceneSearch
 from .verification.confidence import VerifiedPose
@@ -43,10 +43,8 @@ def _differing_pixels(search: SceneSearch, cutout: Cutout, found: VerifiedPose) 
     """Return which of a cut-out's pixels, in the fitted light and pose, are far from the scene's color there."""
     pixels = without_color(cutout.pixels) if search.gray else cutout.pixels
     inside = pixels[..., 3] > 0
-    level = search.scene.level(found.pose.size / cutout.size)
     points = transform_points(cutout.from_pixels, np.indices(inside.shape)[::-1].reshape(2, -1).T)
-    positions = transform_points(level.from_scene @ found.pose.matrix, points).astype(np.float32)
-    observed = interpolate(level.pixels, positions.reshape(*inside.shape, 2))[..., :3]
+    observed = search.scene.sample(found.pose, points.reshape(*inside.shape, 2), cutout.size)[..., :3]
     expected = found.colors.light.apply(points, pixels.reshape(-1, 4)[:, :3]).reshape(observed.shape)
     errors = (expected - observed) * inside[..., None]
     return np.einsum("ijk,ijk->ij", errors, errors) > max(30, 5 * found.colors.error) ** 2

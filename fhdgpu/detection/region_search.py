@@ -10,8 +10,8 @@ from .imaging.cutouts import describe_cutouts, shrink
 from .imaging.drawing import LocalMask, warp
 from .imaging.pyramid import Pyramid
 from .imaging.transforms import Pose, resize_transform
-from .proposals.proposal import Proposal
-from .regions.alignment import align, group_rings
+from .proposals.proposal import PoseLimits, Proposal
+from .regions.alignment import RINGS_SIZE, align, group_rings, view_rings
 from .regions.counts import Group
 from .regions.force_pose import force_pose
 from .regions.grouping import RegionGrouper
@@ -63,12 +63,12 @@ class RegionSearch:
         groups = self._grouper.segment_groups() + self._forest_groups()
         distinct = self._grouper.best_distinct(groups, 2 * _N_ALIGNED_GROUPS, _SAME_HYPOTHESIS_OVERLAP)
         masks = [self.graph.mask(group) for group in distinct]
-        min_scale, max_scale = self._estimates.tolerated_scales
+        domain = PoseLimits(self._estimates.scales)
         distances, ids = self._nearest_views(masks)
         for local, distance, id in zip(masks, distances, ids, strict=True):
             view = self._cache.cutouts([id]).get(id) if distance <= self._estimates.most_distance else None
             scale = np.sqrt(local.mask.sum()) * self._cache.reduction / self._database.catalog.sizes[id]
-            if view and min_scale <= scale <= max_scale:
+            if view and domain.allows_scale(scale, is_rough=False):
                 pose = force_pose(self._cut_out(local), local.center, view)
                 yield Hypothesis(local, id, Pose(self.to_scene @ pose.matrix), score=1 - distance)
 
@@ -109,13 +109,14 @@ class RegionSearch:
         nearest = np.argsort(
             self._scorer.view_distances(self.graph.counts.describe([group])[0]), kind="stable"
         )
-        views = self._cache.rings(nearest[:_N_NEAREST_VIEWS].tolist())
+        views = self._cache.forms(nearest[:_N_NEAREST_VIEWS].tolist(), view_rings, RINGS_SIZE)
         aligned = align(local, rings, views, mirror) if views else []
         if not aligned or aligned[0].support < _MIN_CORRELATION:
             return []
         classes = self._database.classes
         siblings = nearest[classes[nearest] == classes[aligned[0].view]][:_N_NEAREST_VIEWS]
-        return align(local, rings, views | self._cache.rings(siblings.tolist()), mirror)
+        views |= self._cache.forms(siblings.tolist(), view_rings, RINGS_SIZE)
+        return align(local, rings, views, mirror)
 
     def _silhouette(self, found: VerifiedPose) -> LocalMask:
         """Return the pixels of the resized scene that a verified view covers."""

@@ -12,7 +12,7 @@ import numpy as np
 from .database.learning import LearnedViews
 from .imaging.pyramid import Pyramid, is_gray, without_color
 from .limits import Limits
-from .proposals.edges import affordable_sizes, propose_from_edges
+from .proposals.edges import TEMPLATE_SIZE, EdgeTemplate, affordable_sizes, propose_from_edges
 from .proposals.keypoints import scene_keypoints
 from .proposals.proposal import Proposal
 from .region_search import RegionSearch
@@ -24,13 +24,11 @@ _N_RIVAL_ROUNDS = 2  # steps from a view to its look-alikes
 # A source is given up after one batch that finds nothing, and one more for so many pixels of the scene, up to a bound.
 _PIXELS_PER_BATCH = 600_000
 _MAX_IDLE_BATCHES = 3
-_SURE_SUPPORT = (
-    0.6  # A cluster of keypoints with this support, which is three votes, needs no rough refinement.
-)
+# A cluster of keypoints with this support, which is three votes, needs no rough refinement.
+_SURE_SUPPORT = 0.6
 _SURE_SCORE = 0.98  # From this score on, no further rough poses are tried on an object.
-_LIKELY_MARGIN = (
-    0.2  # A result guides the rest of the search if it lacks no more than this of the least score.
-)
+# A result guides the rest of the search if it lacks no more than this of the least score.
+_LIKELY_MARGIN = 0.2
 _EDGE_BUDGET = 6e6  # positions times views
 # Matching edges takes time for each view, and regions do not. These are numbers of views of plain objects.
 _MAX_EDGE_VIEWS = 96
@@ -123,9 +121,8 @@ class SceneSearch:
         sources = []
         for size, views in views_by_size.items():
             allowed = [view for view in views if limits.allows_scale(size / view_sizes[view])]
-            sources += propose_from_edges(
-                self.scene, self._database.cache.edge_templates(allowed, self.gray), size, limits
-            )
+            templates = self._database.cache.forms(allowed, EdgeTemplate.of, TEMPLATE_SIZE, self.gray)
+            sources += propose_from_edges(self.scene, templates, size, limits)
         best = islice(heapq.merge(*sources, key=lambda proposal: -proposal.support), _MAX_PROPOSALS)
         # An edge score adds nothing to the coarse agreement.
         self._verify_rough(Proposal(view, pose) for view, pose, _ in best)

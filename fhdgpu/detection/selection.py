@@ -1,14 +1,12 @@
 """Choosing among candidates that overlap. This is the third filter of the MEMORI paper's section 6."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from .database.catalog import Catalog
-from .imaging.drawing import LocalMask, Window
+from .imaging.drawing import LocalMask
 from .imaging.transforms import Pose
 from .verification.confidence import VerifiedPose
 
@@ -28,19 +26,11 @@ class Hypothesis:
     agreement: float = 0.0  # 0 unless it has been verified
     overlap: float = 0.0  # the fraction of its pixels that better hypotheses hold
 
-    def box_contains(self, point: complex) -> bool:
-        """Return whether the point x + iy lies in the window around the hypothesis's pixels."""
-        rows, columns = self.pixels.window
-        return rows.start <= point.imag < rows.stop and columns.start <= point.real < columns.stop
 
-
-def suppress_overlaps(
-    hypotheses: Iterable[Hypothesis], shape: tuple[int, ...], min_score: float = 0
-) -> list[Hypothesis]:
+def suppress_overlaps(hypotheses: Iterable[Hypothesis], shape: tuple[int, ...]) -> list[Hypothesis]:
     """Apply greedy non-maximum suppression by masks to hypotheses that come best first, in a scene of this shape.
 
-    A hypothesis is kept, with its `overlap` filled in, if the kept ones hold little of it and its score times the
-    fraction that they do not hold is at least `min_score`.
+    A hypothesis is kept, with its `overlap` filled in, if the kept ones hold little of it.
     """
     is_taken = np.zeros(shape[:2], bool)
     kept = []
@@ -49,53 +39,10 @@ def suppress_overlaps(
         if not mask.any():
             continue
         overlap = float(is_taken[window][mask].mean())
-        if overlap <= _MAX_OVERLAP and hypothesis.score * (1 - overlap) >= min_score:
+        if overlap <= _MAX_OVERLAP:
             is_taken[window] |= mask
             kept.append(replace(hypothesis, overlap=overlap))
     return kept
-
-
-def join_faces(hypotheses: list[Hypothesis], classes: np.ndarray) -> list[Hypothesis]:
-    """Return the hypotheses with each steeply slanted face of a solid object joined to the face beside it.
-
-    Where one face of a box is seen at a steep angle, the next face is in sight too, and each may match a view of its
-    own. They count as one object if they have one class and different views, and share a long border. The result has
-    the pixels of both, and the other fields of the face that is seen more squarely.
-    """
-    joined: list[Hypothesis] = []
-    for face in sorted(hypotheses, key=lambda hypothesis: hypothesis.pose.stretch):
-        is_steep = face.pose.stretch >= _MIN_STEEP_STRETCH
-        for i, other in enumerate(joined if is_steep else ()):
-            if classes[other.view] != classes[face.view] or other.view == face.view:
-                continue
-            window, face_mask, other_mask = _in_common_window(face.pixels, other.pixels)
-            # A border as long as the face's size fills a strip of this area when the face is dilated.
-            reach = math.ceil(face.pose.size / 10)
-            square = np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)
-            near_face = cv2.dilate(face_mask.view(np.uint8), square)
-            strip_area = reach * face.pose.size
-            if np.count_nonzero(near_face[other_mask]) >= 0.5 * strip_area:
-                joined[i] = replace(other, pixels=LocalMask(window, face_mask | other_mask))
-                break
-        else:
-            joined.append(face)
-    return joined
-
-
-def _in_common_window(first: LocalMask, second: LocalMask) -> tuple[Window, np.ndarray, np.ndarray]:
-    """Return the smallest window that holds two local masks, and each mask padded to that window."""
-    rows, columns = (
-        slice(min(one.start, other.start), max(one.stop, other.stop))
-        for one, other in zip(first.window, second.window, strict=True)
-    )
-
-    def padded(local: LocalMask) -> np.ndarray:
-        axes = zip(local.window, (rows, columns), strict=True)
-        return np.pad(
-            local.mask, [(inner.start - outer.start, outer.stop - inner.stop) for inner, outer in axes]
-        )
-
-    return (rows, columns), padded(first), padded(second)
 
 
 def drop_unseen_frames(candidates: list[VerifiedPose], catalog: Catalog) -> list[VerifiedPose]:
@@ -111,23 +58,27 @@ def drop_unseen_frames(candidates: list[VerifiedPose], catalog: Catalog) -> list
             and abs(other.pose.center - frame.pose.center) < 0.5 * frame.pose.size
         )
 
-    def is_unseen(frame: VerifiedPose) -> bool:
-        if not catalog.are_whole_frames[frame.view] or frame.contour >= _MIN_FRAME_CONTOUR:
-            return False
-        return any(is_cutout_of(other, frame) for other in candidates)
+    frames = [
+        one for one in candidates if catalog.are_whole_frames[one.view] and one.contour < _MIN_FRAME_CONTOUR
+    ]
+    unseen = {frame for frame in frames if any(is_cutout_of(other, frame) for other in candidates)}
+    return [candidate for candidate in candidates if candidate not in unseen]
 
-    return [candidate for candidate in candidates if not is_unseen(candidate)]
 
+def drop_faces(candidates: list[VerifiedPose], classes: np.ndarray) -> list[VerifiedPose]:
+    """Return the candidates without those that are one face of a solid object which another of its views shows.
 
-def drop_nested_views(candidates: list[VerifiedPose], classes: np.ndarray) -> list[VerifiedPose]:
-    """Return the candidates without those inside a larger view of the same object, as one face of a box is."""
+    Such a face lies inside a larger view, or is steeply slanted and lies beside a view that matches better.
+    """
 
-    def is_inside(inner: VerifiedPose, outer: VerifiedPose) -> bool:
+    def is_face_of(face: VerifiedPose, other: VerifiedPose) -> bool:
+        distance = abs(other.pose.center - face.pose.center) / other.pose.size
+        is_inside = other.pose.size > 1.3 * face.pose.size and distance < 0.5
+        is_side = (
+            face.pose.stretch >= _MIN_STEEP_STRETCH and other.log_odds > face.log_odds and distance < 0.8
+        )
         return (
-            outer.pose.size > 1.3 * inner.pose.size
-            and abs(outer.pose.center - inner.pose.center) < 0.5 * outer.pose.size
-            and outer.view != inner.view
-            and classes[outer.view] == classes[inner.view]
+            (is_inside or is_side) and other.view != face.view and classes[other.view] == classes[face.view]
         )
 
-    return [inner for inner in candidates if not any(is_inside(inner, outer) for outer in candidates)]
+    return [face for face in candidates if not any(is_face_of(face, other) for other in candidates)]

@@ -26,11 +26,19 @@ class SimilarityPose:
     mirrored: bool = False
 
 
-def draw(cutout: np.ndarray, pose: SimilarityPose, **options: Any) -> tuple[Window, np.ndarray]:
-    """Return the window that an RGBA cut-out takes in a pose, and its pixels there, as `warp` does."""
+def draw(
+    cutout: np.ndarray, pose: SimilarityPose, margin: int = 1, interpolation: int = cv2.INTER_LINEAR
+) -> tuple[Window, np.ndarray]:
+    """Return the window that an RGBA cut-out takes in a pose, with a margin, and its pixels there."""
     middle = centroid(cutout[..., 3])
     to_scene = similarity(pose.center, pose.scale * rotation(pose.angle), pose.mirrored)
-    return warp(cutout, to_scene @ translation(-middle.real, -middle.imag), None, **options)
+    to_scene = to_scene @ translation(-middle.real, -middle.imag)
+    rows, columns = (
+        slice(one.start + 1 - margin, one.stop - 1 + margin) for one in warp(cutout, to_scene, None)[0]
+    )
+    into_window = translation(-columns.start, -rows.start) @ to_scene
+    size = columns.stop - columns.start, rows.stop - rows.start
+    return (rows, columns), cv2.warpPerspective(cutout, into_window, size, flags=interpolation)
 
 
 @dataclass(frozen=True, eq=False)

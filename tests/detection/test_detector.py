@@ -70,13 +70,20 @@ def test_every_object_of_a_scene_is_recognized_and_nothing_else(options, thresho
         assert [one.score for one in found] == sorted((one.score for one in found), reverse=True)
 
 
-def test_devices_find_the_same(gpu):
+def test_views_that_a_gpu_has_read_find_the_same(gpu):
     scene = on_green(pasted(views()[1], 70, 1, False, (80, 84)))
-    (found,), (expected,) = changed(device=gpu).detect(scene), detector().detect(scene)
-    assert np.array_equal(found.mask, expected.mask)
-    assert (found.label, found.angle, found.score) == pytest.approx(
-        (expected.label, expected.angle, expected.score)
+    (found,), (expected,) = (
+        Detector(device=own).fit(views()[1:2], [0]).detect(scene) for own in (gpu, "cpu")
     )
+    assert np.array_equal(found.mask, expected.mask)
+    assert (found.angle, found.score) == pytest.approx((expected.angle, expected.score))
+
+
+def test_a_scene_may_be_wider_than_opencv_samples():
+    scene = np.pad(pasted(views()[0], 0, 1, False, (64, 64)), ((0, 0), (33_000, 0), (0, 0)))
+    (found,) = detector().detect(on_green(scene))
+    assert found.label == "face"
+    assert found.box[0] == pytest.approx(33_006, abs=2)
 
 
 def test_masks_come_back_where_the_scene_was(cupy):

@@ -25,7 +25,6 @@ def test_a_groups_sums_are_the_descriptor_of_its_union(rng):
         [fhdgpu.Masked(image, np.isin(graph.label_map, group)) for group in groups]
     )
     assert np.array_equal(graph.counts.describe(groups), expected)
-    assert np.array_equal(graph.counts.merged(segments).describe([[1], [2, 0]]), expected[:2])
 
 
 def test_groups_are_scored_by_the_l1_distance_of_the_chosen_columns(rng):

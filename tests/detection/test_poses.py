@@ -8,7 +8,7 @@ import pytest
 from skimage import data
 
 from fhdgpu.detection.imaging.cutouts import Cutout
-from fhdgpu.detection.imaging.pyramid import Pyramid, interpolate, smooth
+from fhdgpu.detection.imaging.pyramid import Pyramid, smooth
 from fhdgpu.detection.imaging.renderings import Rendering
 from fhdgpu.detection.imaging.transforms import Pose, similarity, transform_points
 from fhdgpu.detection.ops.pose_search import cluster_poses, match_edge_template
@@ -83,7 +83,7 @@ def test_a_homography_is_recovered_under_other_light():
     scene = smooth(np.uint8(scene * (0.7, 0.6, 0.4, 0) + (30, 10, 50, 255)))
     fitted = similarity(-0.02 + 0.02j, 1.02)
     fitted = truth @ fitted / (truth @ fitted)[2, 2]
-    (match,) = fit_homographies([scene], [Rendering(face(), 64, False).template], fitted[None], 64, 20, 0.1)
+    (match,) = fit_homographies([scene], [Rendering(face(), 64, False)], fitted[None], 64, 20, 0.1)
     corners = np.array([[-0.5, -0.5], [0.5, -0.5], [-0.5, 0.5], [0.5, 0.5]])
     assert transform_points(fitted, corners) == pytest.approx(transform_points(truth, corners), abs=0.5)
     assert match.detail > 0.85
@@ -92,7 +92,7 @@ def test_a_homography_is_recovered_under_other_light():
 def test_a_fit_does_not_depend_on_the_others_in_its_batch():
     line = Cutout(np.full((1, 90, 4), 255, np.uint8), (0, 0, 1, 90))  # It is too thin for any cell.
     half = Cutout(face().pixels * np.tri(80, dtype=np.uint8)[..., None], face().box)
-    templates = [Rendering(cutout, 32, False).template for cutout in (face(), line, half)]
+    templates = [Rendering(cutout, 32, False) for cutout in (face(), line, half)]
     level = Pyramid(face().pixels).level(2)
     starts = np.array([similarity(21 + 20j, 38), similarity(20 + 20j, 4), similarity(15 + 27j, 27)])
     together = starts.copy()
@@ -107,16 +107,8 @@ def test_a_fit_does_not_depend_on_the_others_in_its_batch():
 def test_the_part_of_a_template_beyond_the_scene_is_not_visible():
     level = Pyramid(face().pixels[:, :60].copy()).level(1)
     pose = level.from_scene @ np.linalg.inv(face().from_pixels)
-    (match,) = fit_homographies(
-        [level.pixels], [Rendering(face(), 64, False).template], pose[None], 64, 0, 0.3
-    )
+    (match,) = fit_homographies([level.pixels], [Rendering(face(), 64, False)], pose[None], 64, 0, 0.3)
     assert match.visible == pytest.approx(0.75, abs=0.05)
-
-
-def test_a_scene_may_be_wider_than_opencv_samples():
-    ramp = np.tile(np.arange(70_000, dtype=np.float32), (2, 1))
-    columns = np.array([[3.5, 8], [40_000.25, 39_000], [69_990, 69_999]], np.float32)
-    assert np.array_equal(interpolate(ramp, np.dstack([columns, np.zeros_like(columns)])), columns)
 
 
 def test_light_is_fitted_despite_something_in_front(rng):

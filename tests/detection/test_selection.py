@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from fhdgpu.detection.imaging.drawing import LocalMask
 from fhdgpu.detection.imaging.transforms import Pose
-from fhdgpu.detection.selection import Hypothesis, join_faces, suppress_overlaps
+from fhdgpu.detection.selection import Hypothesis, drop_faces, suppress_overlaps
 
 
 def hypothesis(view, start, stop):
@@ -24,14 +26,10 @@ def test_a_hypothesis_is_dropped_if_better_ones_hold_too_much_of_it():
     [(1, 20, 40, 1), (1, 36, 40, 2), (0, 20, 40, 2), (2, 20, 40, 2), (1, 20, 50, 2)],
     ids=["side", "not steep", "same view", "other class", "apart"],
 )
-def test_a_steep_face_is_joined_only_to_another_view_of_its_object_beside_it(view, width, left, n_objects):
-    def face(view, left, width):
-        pixels = LocalMask((slice(0, 40), slice(left, left + width)), np.ones((40, width), bool))
-        return Hypothesis(
-            pixels, view, Pose(np.array([[width, 0, left + width / 2], [0, 40, 20], [0, 0, 1]])), 0.9
-        )
+def test_a_steep_face_is_dropped_only_beside_another_view_of_its_object(view, width, left, n_objects):
+    def face(view, left, width, log_odds):
+        pose = Pose(np.array([[width, 0, left + width / 2], [0, 40, 20], [0, 0, 1]]))
+        return SimpleNamespace(view=view, pose=pose, log_odds=log_odds)
 
-    joined = join_faces([face(view, left, width), face(0, 0, 40)], classes=np.array([0, 0, 1]))
-    assert len(joined) == n_objects
-    assert joined[0].view == 0
-    assert sum(one.pixels.mask.sum() for one in joined) == 40 * (40 + width)
+    kept = drop_faces([face(0, 0, 40, 5), face(view, left, width, 4)], classes=np.array([0, 0, 1]))
+    assert [one.view for one in kept] == [0, view][:n_objects]

@@ -11,6 +11,7 @@ from ...images import LoadedBatch, Loader, Objects, Source
 from ...runtime import Backend, map_threads
 from ..imaging.cutouts import MAX_VIEW_SIDE, Cutout, cutouts_of, describe_cutouts
 from ..imaging.pyramid import is_gray
+from ..imaging.renderings import even_indices
 from ..proposals.keypoints import KeypointIndex, Keypoints, view_keypoints
 
 _THUMBNAIL_SIDE = 10
@@ -75,12 +76,11 @@ def views_in(batch: LoadedBatch[list[tuple[Any, ...]]], positions: Sequence[int]
 
 
 def make_catalog(
-    views: Iterable[View], with_keypoints: Container[int], retained: Container[int], n_jobs: int | None
+    views: Iterable[View], with_keypoints: Container[int], max_cutouts: float, n_jobs: int | None
 ) -> tuple[Catalog, dict[int, Cutout]]:
-    """Return the catalog of one or more views, and some of their cut-outs by id.
+    """Return the catalog of one or more views, and the first `max_cutouts` of their cut-outs by id.
 
-    `with_keypoints` holds the positions of the views that get keypoints, and `retained` of those whose cut-outs are
-    returned.
+    `with_keypoints` holds the positions of the views that get keypoints.
     """
 
     def measure(view: View) -> tuple[View, tuple[Any, ...], Keypoints | None]:
@@ -99,21 +99,17 @@ def make_catalog(
         rows.append(row)
         if own_keypoints is not None:
             keypoints[id] = own_keypoints
-        if view.position in retained:
+        if id < max_cutouts:
             cutouts[id] = view.cutout
     columns = map(np.array, zip(*rows, strict=True))
     return Catalog._make([*columns, KeypointIndex.of(keypoints)]), cutouts
 
 
-def choose_keypoint_views(classes: np.ndarray) -> np.ndarray:
-    """Return which views get keypoints: all if there are few, and otherwise an even sample of each object's."""
-    class_sizes = np.bincount(classes)
-    quota = max(_KEYPOINT_VIEWS_PER_OBJECT, _KEYPOINT_VIEWS // len(class_sizes))
-    class_starts = class_sizes.cumsum() - class_sizes
-    ranks = np.empty(len(classes), np.int64)  # each view's number within its class
-    ranks[np.argsort(classes, kind="stable")] = np.arange(len(classes)) - np.repeat(class_starts, class_sizes)
-    # Stepping by `quota` wraps around the class's size `quota` times, at even intervals.
-    return ranks * quota % class_sizes[classes] < quota
+def choose_keypoint_views(positions: np.ndarray, classes: np.ndarray) -> set[int]:
+    """Return the positions of the views that get keypoints, which are an even sample of each object's."""
+    by_class = np.split(positions[np.argsort(classes, kind="stable")], np.bincount(classes).cumsum()[:-1])
+    quota = max(_KEYPOINT_VIEWS_PER_OBJECT, _KEYPOINT_VIEWS // len(by_class))
+    return {position for own in by_class for position in own[even_indices(len(own), quota)].tolist()}
 
 
 def _thumbnail(cutout: Cutout) -> np.ndarray:

@@ -11,15 +11,14 @@ import numpy as np
 
 from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES, columns_of
-from ...runtime import map_threads
 from ..imaging.cutouts import Cutout, describe_cutouts
 from ..imaging.drawing import binarize_alpha, warp
 from ..imaging.transforms import rotation, similarity
-from ..proposals.proposal import SCALE_TOLERANCE
 from ..regions.forest import GroupingRules
 from .distortions import degrade, hide_a_fifth
-from .view_database import ViewDatabase, estimation_sample
+from .view_database import ViewDatabase, stratified_sample
 
+_N_VIEWS = 216
 _SCALES = (0.5, 0.7, 0.9, 1.1, 1.3, 1.5)
 _ANGLES = tuple(range(0, 360, 10))
 _VIEWS_PER_POSE = 3
@@ -52,20 +51,15 @@ class Estimates:
     rules: GroupingRules
     most_distance: float
 
-    @property
-    def tolerated_scales(self) -> tuple[float, float]:
-        """The invariance domain, widened by the error of a measured scale."""
-        low, high = self.scales
-        return low / SCALE_TOLERANCE, high * SCALE_TOLERANCE
-
 
 def estimate(database: ViewDatabase, scales: tuple[float, float] | None = None) -> Estimates:
     """Return the estimates for a database, and make it use the best features. `scales` overrides that estimate."""
-    views = database.cache.cutouts(estimation_sample(database.classes))
+    views = database.cache.cutouts(stratified_sample(database.classes, _N_VIEWS).tolist())
     rng = np.random.default_rng(0)
     grid_shape = (len(_SCALES), len(_ANGLES), min(_VIEWS_PER_POSE, len(views)))
     ids = np.resize(rng.permutation(list(views)), grid_shape)
-    vectors = _describe_in_all_poses(database, views, ids)
+    turned = [_posed(database, views[id], _ANGLES[j], _SCALES[i]) for (i, j, _), id in np.ndenumerate(ids)]
+    vectors = describe_cutouts(database.descriptor, turned)
     features, is_recognized = _select_features(database, vectors, ids.ravel())
     database.use_features(features)
     accuracy = is_recognized.reshape(grid_shape).mean(axis=2)
@@ -101,18 +95,6 @@ def _posed(database: ViewDatabase, view: Cutout, angle: float, scale: float) -> 
     size = scale * view.size * view.pixel_side / database.cache.reduction
     _, drawn = warp(view.pixels, similarity(0j, size * rotation(angle)) @ view.from_pixels, None)
     return binarize_alpha(drawn)
-
-
-def _describe_in_all_poses(database: ViewDatabase, views: dict[int, Cutout], ids: np.ndarray) -> np.ndarray:
-    """Return a vector for each entry of the (scales, angles, views) array `ids`: that view at that scale and angle."""
-
-    def describe_at_scale(i: int) -> np.ndarray:
-        cutouts = []
-        for angle, ids_at_angle in zip(_ANGLES, ids[i].tolist(), strict=True):
-            cutouts += [_posed(database, views[id], angle, _SCALES[i]) for id in ids_at_angle]
-        return describe_cutouts(database.descriptor, cutouts)
-
-    return np.concatenate(list(map_threads(describe_at_scale, range(len(_SCALES)), database.compass.n_jobs)))
 
 
 def _select_features(

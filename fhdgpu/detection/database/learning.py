@@ -1,5 +1,6 @@
 """Building the database and its estimates from images, files or a store. A store keeps the result for next time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -21,14 +22,14 @@ from ..regions.forest import GroupingRules
 from .catalog import Catalog, View, choose_keypoint_views, describe_views, make_catalog, view_loader, views_in
 from .estimation import Estimates, estimate
 from .view_cache import ViewFiles, warn_left_out
-from .view_database import ViewDatabase, estimation_sample, number_classes
+from .view_database import ViewDatabase, number_classes
 from .whole_frames import with_whole_frames
 
 _STORE_FOLDER = "detectors"
 _FILE_KIND = "fhdgpu detector"
 # A change to the sources of these packages makes a saved detector stale.
 _SOURCE_PACKAGES = ("detection", "descriptors", "layers", "forces", "images", "runtime")
-# Up to this many views from files keep their cut-outs in memory. Of more, only the estimation sample does.
+# This many views from files keep their cut-outs in memory. The others are read again when they are needed.
 _MAX_RETAINED_VIEWS = 2000
 
 #: The least and greatest scale of objects against their views, or None if they are to be estimated.
@@ -51,8 +52,8 @@ def learn_images(
     loaded = (view for batch in batches for view in views_in(batch, range(images.count)))
     labelled = (view for view in loaded if labels[view.position] is not None)
     views = with_whole_frames(labelled, compass, images.take)
-    with_keypoints = set(positions[choose_keypoint_views(classes)])
-    catalog, cutouts = make_catalog(views, with_keypoints, range(images.count), compass.n_jobs)
+    with_keypoints = choose_keypoint_views(positions, classes)
+    catalog, cutouts = make_catalog(views, with_keypoints, math.inf, compass.n_jobs)
     database = ViewDatabase(compass, catalog, labels, cutouts)
     return LearnedViews(database, estimate(database, scales))
 
@@ -80,9 +81,8 @@ def learn_files(
             warn_left_out(path, cause)
 
     views = with_whole_frames(readable_views(positions.tolist()), compass, images_at)
-    with_keypoints = set(positions[choose_keypoint_views(classes)])
-    retained = positions if len(positions) <= _MAX_RETAINED_VIEWS else positions[estimation_sample(classes)]
-    catalog, cutouts = make_catalog(views, with_keypoints, set(retained), compass.n_jobs)
+    with_keypoints = choose_keypoint_views(positions, classes)
+    catalog, cutouts = make_catalog(views, with_keypoints, _MAX_RETAINED_VIEWS, compass.n_jobs)
     database = ViewDatabase(compass, catalog, labels, cutouts, _view_files(compass, entries, catalog))
     return LearnedViews(database, estimate(database, scales))
 

@@ -12,17 +12,12 @@ from ...images import Loader
 from ...inputs import Entry, images_of
 from ..imaging.cutouts import Cutout, cutouts_of
 from ..imaging.renderings import Rendering
-from ..proposals.edges import TEMPLATE_SIZE, EdgeTemplate
-from ..regions.alignment import RINGS_SIZE, view_rings
-from ..verification.landmarks import Landmarks
 
 Form = TypeVar("Form")
 
 # Each cache is emptied when it passes its capacity.
-_MAX_CUTOUTS = 20_000  # of those that can be read again; about 50 kB each
-_MAX_RINGS = 20_000  # 16 kB each
+_MAX_VIEWS = 20_000  # cut-outs that can be read again, or forms of one kind; 15 to 70 kB each
 _MAX_RENDERED_PIXELS = 1_500_000  # at each resolution; about 120 bytes each
-_MAX_EDGE_TEMPLATES = 1000  # about 70 kB each
 
 # A user's threads may share one detector. A lock in each cache could not be pickled.
 _READ_LOCK = threading.Lock()
@@ -87,37 +82,23 @@ class ViewCache:
         with _READ_LOCK:
             missing = [id for id in ids if id not in self._cutouts]
             if self._files and missing:
-                if len(self._cutouts) > _MAX_CUTOUTS:
+                if len(self._cutouts) > _MAX_VIEWS:
                     self._cutouts = {id: self._cutouts[id] for id in ids if id in self._cutouts}
                 self._cutouts |= dict.fromkeys(missing) | self._files.read(missing)
             found = {id: self._cutouts.get(id) for id in ids}
         return {id: cutout for id, cutout in found.items() if cutout is not None}
-
-    def rings(self, ids: Iterable[int]) -> dict[int, np.ndarray]:
-        """Return these views' spectra by id, which align them with groups of regions."""
-        return self._get_or_make(
-            ids, "rings", _MAX_RINGS, lambda cutout: view_rings(Rendering(cutout, RINGS_SIZE, False))
-        )
 
     def renderings(self, ids: Iterable[int], size: int, gray: bool) -> dict[int, Rendering]:
         """Return these views by id, rendered for verification so that the square root of their area is `size`."""
         capacity = _MAX_RENDERED_PIXELS // size**2
         return self._get_or_make(ids, (size, gray), capacity, lambda cutout: Rendering(cutout, size, gray))
 
-    def landmarks(self, ids: Iterable[int], size: int) -> dict[int, Landmarks]:
-        """Return these views' landmarks by id, from renderings of this `size`."""
-        capacity = _MAX_RENDERED_PIXELS // size**2
-        return self._get_or_make(
-            ids, size, capacity, lambda cutout: Landmarks.of(Rendering(cutout, size, False))
-        )
-
-    def edge_templates(self, ids: Iterable[int], gray: bool) -> dict[int, EdgeTemplate]:
-        """Return these views' edge templates by id."""
-
-        def make(cutout: Cutout) -> EdgeTemplate:
-            return EdgeTemplate.of(Rendering(cutout, TEMPLATE_SIZE, gray))
-
-        return self._get_or_make(ids, ("edges", gray), _MAX_EDGE_TEMPLATES, make)
+    def forms(
+        self, ids: Iterable[int], make: Callable[[Rendering], Form], size: int, gray: bool = False
+    ) -> dict[int, Form]:
+        """Return by id what `make` derives from these views' renderings, such as their landmarks."""
+        kind = make, size, gray
+        return self._get_or_make(ids, kind, _MAX_VIEWS, lambda cutout: make(Rendering(cutout, size, gray)))
 
     def _get_or_make(
         self, ids: Iterable[int], kind: Hashable, capacity: int, make: Callable[[Cutout], Form]

@@ -16,7 +16,6 @@ from ..regions.scoring import GroupScorer, compass_neighbors
 from .catalog import Catalog
 from .view_cache import ViewCache, ViewFiles
 
-_N_ESTIMATION_VIEWS = 216
 _N_PROTOTYPES = 900  # views that guide the grouping of regions; more are slower and no better on COIL
 _MIN_TEXTURE_KEYPOINTS = 30  # strong ones, for keypoints to be relied on to find a view
 # From this dot product of two thumbnails on, one view may pass for the other.
@@ -106,7 +105,8 @@ class ViewDatabase:
         self.vectors = self.catalog.vectors.take(columns_of(features, self.compass._groups), axis=1)
         counted = [name for name in features if name in COUNTED_FEATURES]
         histograms = self.vectors.take(columns_of(counted, features), axis=1)
-        prototypes = histograms[_stratified_sample(self.classes, _N_PROTOTYPES, every_class=True)]
+        _, first_views = np.unique(self.classes, return_index=True)
+        prototypes = histograms[np.union1d(stratified_sample(self.classes, _N_PROTOTYPES), first_views)]
         self.group_scorer = GroupScorer(columns_of(counted, COUNTED_FEATURES), histograms, prototypes)
 
 
@@ -116,22 +116,10 @@ def number_classes(labels: Sequence[Any]) -> np.ndarray:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
 
 
-def estimation_sample(classes: np.ndarray) -> list[int]:
-    """Return the ids of the views from which the thresholds of the region search are estimated."""
-    return _stratified_sample(classes, _N_ESTIMATION_VIEWS, every_class=False).tolist()
-
-
-def _stratified_sample(classes: np.ndarray, count: int, every_class: bool) -> np.ndarray:
-    """Return `count` ids, drawn from the classes in proportion to their sizes, or all ids if there are no more.
-
-    With `every_class`, the first view of each class is added.
-    """
+def stratified_sample(classes: np.ndarray, count: int) -> np.ndarray:
+    """Return `count` ids, drawn from the classes in proportion to their sizes, or all ids if there are no more."""
     order = np.argsort(classes, kind="stable")
     if len(order) <= count:
         return order
     strata = np.arange(count + 1) * len(order) // count
-    ids = order[np.random.default_rng(0).integers(strata[:-1], strata[1:])]
-    if every_class:
-        _, first_views = np.unique(classes, return_index=True)
-        return np.union1d(ids, first_views)
-    return ids
+    return order[np.random.default_rng(0).integers(strata[:-1], strata[1:])]

@@ -15,9 +15,8 @@ from ...images import ImageList
 from ..imaging.cutouts import Cutout, cutouts_of
 from .catalog import View, describe_cutout_views, view_loader
 
-_MIN_STRAY_EDGES = (
-    0.05  # the fraction of a frame's edges that lie beyond its cut-out's box if print was left out
-)
+# The fraction of a frame's edges that lie beyond its cut-out's box if print was left out.
+_MIN_STRAY_EDGES = 0.05
 
 
 def with_whole_frames(
@@ -50,4 +49,4 @@ def _has_print_beyond(frame: Cutout, box: tuple[int, int, int, int]) -> bool:
     edges = cv2.Canny(cv2.cvtColor(frame.pixels, cv2.COLOR_RGBA2GRAY), 100, 200)
     top, left, height, width = np.rint(np.divide(box, frame.pixel_side)).astype(int)
     within = edges[max(top - 2, 0) : top + height + 2, max(left - 2, 0) : left + width + 2]
-    return np.count_nonzero(within) < (1 - _MIN_STRAY_EDGES) * np.count_nonzero(edges)
+    return bool(np.count_nonzero(within) < (1 - _MIN_STRAY_EDGES) * np.count_nonzero(edges))

@@ -31,22 +31,23 @@ def centroid(mask: np.ndarray) -> complex:
 
 
 def warp(
-    pixels: np.ndarray,
-    homography: np.ndarray,
-    shape: tuple[int, ...] | None,
-    margin: int = 1,
-    interpolation: int = cv2.INTER_LINEAR,
+    pixels: np.ndarray, homography: np.ndarray, shape: tuple[int, ...] | None
 ) -> tuple[Window, np.ndarray]:
     """Return the window that an image takes under a homography, and the image's pixels in that window.
 
-    The window has `margin` spare pixels on each side, and is clipped to a scene of this `shape` if one is given.
+    The window has a spare pixel on each side. It is clipped to a scene of this `shape` if one is given, but keeps at
+    least one pixel.
     """
     height, width = pixels.shape[:2]
     corners = transform_points(homography, np.array([[-1, -1], [width, -1], [-1, height], [width, height]]))
-    rows, columns = _window_around(corners, margin, shape)
-    into_window = translation(-columns.start, -rows.start) @ homography
-    window_size = (columns.stop - columns.start, rows.stop - rows.start)
-    return (rows, columns), cv2.warpPerspective(pixels, into_window, window_size, flags=interpolation)
+    starts = np.floor(corners.min(axis=0)) - 1
+    stops = np.ceil(corners.max(axis=0)) + 1
+    if shape is not None:
+        starts = np.clip(starts, 0, np.subtract(shape[1::-1], 1))
+        stops = np.clip(stops, starts + 1, shape[1::-1])
+    (left, top), (right, bottom) = np.array([starts, stops], int).tolist()
+    drawn = cv2.warpPerspective(pixels, translation(-left, -top) @ homography, (right - left, bottom - top))
+    return (slice(top, bottom), slice(left, right)), drawn
 
 
 def warp_mask(local: LocalMask, to_scene: np.ndarray, shape: tuple[int, ...]) -> LocalMask:
@@ -55,18 +56,6 @@ def warp_mask(local: LocalMask, to_scene: np.ndarray, shape: tuple[int, ...]) ->
     from_window = to_scene @ translation(columns.start, rows.start)
     window, drawn = warp(local.mask * np.uint8(255), from_window, shape)
     return LocalMask(window, drawn > 127)
-
-
-def _window_around(points: np.ndarray, margin: int, shape: tuple[int, ...] | None) -> Window:
-    """Return the bounding box of (n, 2) x and y, plus a margin. Clipping to `shape` leaves at least one pixel."""
-    starts = np.floor(points.min(axis=0)[::-1]) - margin
-    stops = np.ceil(points.max(axis=0)[::-1]) + margin
-    if shape is not None:
-        starts = np.clip(starts, 0, np.subtract(shape[:2], 1))
-        stops = np.clip(stops, starts + 1, shape[:2])
-    top, left = starts.astype(int).tolist()
-    bottom, right = stops.astype(int).tolist()
-    return slice(top, bottom), slice(left, right)
 
 
 def binarize_alpha(drawn: np.ndarray) -> np.ndarray:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .transforms import resize_transform, translation
+from .transforms import Pose, resize_transform, translation
 
 _BLUR_SIGMA = 0.7  # pixels
 _LEVELS_PER_OCTAVE = 3
 _MAX_GRAY_CHROMA = 4  # JPEG leaves up to this much color in a gray image.
 _MAX_COLORED_FRACTION = 0.002
-_MAX_REMAP_SIDE = 32_000  # OpenCV refuses sides from 32,767 on.
+#: OpenCV refuses to sample images with sides from 32,767 on. The levels' rounding has room below that.
+MAX_SAMPLED_SIDE = 29_000
 
 
 class PyramidLevel(NamedTuple):
@@ -47,6 +48,7 @@ class Pyramid:
 
     def level(self, reduction: float) -> PyramidLevel:
         """Return the smoothed level that is nearest to `reduction` times smaller than the scene."""
+        reduction = max(reduction, max(self.pixels.shape) / MAX_SAMPLED_SIDE)
         number = max(round(_LEVELS_PER_OCTAVE * math.log2(reduction)), 0)
         if number not in self._levels:
             pixels = smooth(self.resized(2 ** (number / _LEVELS_PER_OCTAVE)))
@@ -56,31 +58,26 @@ class Pyramid:
             self._levels[number] = PyramidLevel(framed, from_scene, np.linalg.inv(from_scene))
         return self._levels[number]
 
+    def sample(self, pose: Pose, points: np.ndarray, size: float) -> np.ndarray:
+        """Return the RGBA at (rows, columns, 2) object coordinates, where the object has about `size` pixels."""
+        level = self.level(pose.size / size)
+        return interpolate(
+            level.pixels, cv2.perspectiveTransform(points.astype(np.float32), level.from_scene @ pose.matrix)
+        )
+
 
 def smooth(pixels: np.ndarray) -> np.ndarray:
     """Return an image under the slight Gaussian blur that both scenes and views get before they are compared."""
     return cv2.GaussianBlur(pixels, (5, 5), _BLUR_SIGMA)
 
 
-def true_colors(blurred: np.ndarray) -> np.ndarray:
-    """Return the RGB of a blurred cut-out's RGBA, divided by alpha to undo the darkening by the zeros outside it."""
-    return blurred[..., :3] * (255 / np.maximum(blurred[..., 3:], 1e-3))
-
-
 def interpolate(image: np.ndarray, positions: np.ndarray, outside: float | None = None) -> np.ndarray:
-    """Return an image's bilinear values at (rows, columns, 2) float32 x and y. Each row lies on one object.
+    """Return an image's bilinear values at (rows, columns, 2) float32 x and y.
 
     Beyond the image the value is `outside`, or by default that of the nearest pixel.
     """
-    if max(image.shape) <= _MAX_REMAP_SIDE:
-        border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-        return cv2.remap(image, positions, None, cv2.INTER_LINEAR, None, border, (outside or 0,) * 4)
-    corners = (positions[:, 0] - _MAX_REMAP_SIDE / 2).clip(0, np.subtract(image.shape[1::-1], 1)).astype(int)
-    crops = [image[top:, left:][:_MAX_REMAP_SIDE, :_MAX_REMAP_SIDE] for left, top in corners]
-    in_crops = positions - corners[:, None].astype(np.float32)
-    return np.array(
-        [interpolate(crop, row[None], outside)[0] for crop, row in zip(crops, in_crops, strict=True)]
-    )
+    border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+    return cv2.remap(image, positions, None, cv2.INTER_LINEAR, None, border, (outside or 0,) * 4)
 
 
 def is_gray(pixels: np.ndarray) -> bool:

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from .cutouts import Cutout
-from .pyramid import smooth, true_colors, without_color
-from .templates import Cells, Contour, Template
+from .pyramid import smooth, without_color
+from .templates import Cells, Contour
 from .transforms import resize_transform, transform_points, translation
 
 _MARGIN = 3  # pixels of padding, which the blur spreads into
@@ -41,7 +41,8 @@ class Rendering:
         padded = cv2.copyMakeBorder(resized, _MARGIN, _MARGIN, _MARGIN, _MARGIN, cv2.BORDER_CONSTANT)
         blurred = smooth(padded.astype(np.float32))
         self.alpha = blurred[..., 3]
-        self.colors = true_colors(blurred)
+        # Dividing by alpha undoes the darkening by the zeros outside the object.
+        self.colors = blurred[..., :3] * (255 / np.maximum(blurred[..., 3:], 1e-3))
         self.inside = self.alpha >= _MIN_ALPHA
         to_cutout = resize_transform(resized.shape, pixels.shape)
         self.from_pixels = cutout.from_pixels @ to_cutout @ translation(-_MARGIN, -_MARGIN)
@@ -66,14 +67,14 @@ class Rendering:
         return self.coordinates(rows, columns), self.colors[rows, columns]
 
     @cached_property
-    def template(self) -> Template:
-        """The object's cells and contour, as `fit_homographies` takes them."""
+    def cells(self) -> Cells:
+        """The object's cells, as `fit_homographies` takes them."""
         pixels, areas = self._pixels_by_cell()
         rows, columns = np.divmod(pixels.ravel(), self.inside.shape[1])
         points = self.coordinates(rows, columns).astype(np.float32).reshape(*pixels.shape, 2)
         planes = [cv2.cvtColor(plane, cv2.COLOR_RGB2RGBA) for plane in (self.colors, *self.slopes())]
         values = np.stack([plane.reshape(-1, 4).take(pixels, axis=0) for plane in planes], axis=1)
-        return Template(Cells.of(points, values, areas), Contour.of(*self.contour_samples, self.size))
+        return Cells.of(points, values, areas)
 
     def _pixels_by_cell(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the (cells, pixels) flat indices of the inside pixels, and how many each cell has.
@@ -98,8 +99,8 @@ class Rendering:
         return np.concatenate([np.zeros((0, 1, 2), np.int32), *contours])[:, 0]
 
     @cached_property
-    def contour_samples(self) -> tuple[np.ndarray, np.ndarray]:
-        """An even sample of the contour, as (n, 2) object coordinates and their (n, 2) outward unit normals."""
+    def contour(self) -> Contour:
+        """An even sample of the contour."""
         count = round(min(self.contour_length, 3) * 4 * (5 + self.size / 3))
         pixels = self._contour_pixels[even_indices(len(self._contour_pixels), count)]
         pad = 4
@@ -111,7 +112,7 @@ class Rendering:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
         # The true contour runs between the last pixel inside and the first outside.
         points = pixels + 0.5 * normals * np.abs(normals).max(axis=1, keepdims=True, initial=0)
-        return transform_points(self._cutout.from_pixels, points), normals
+        return Contour.of(transform_points(self._cutout.from_pixels, points), normals, self.size)
 
     @property
     def contour_length(self) -> float:
@@ -121,8 +122,7 @@ class Rendering:
     @cached_property
     def detail_weight(self) -> float:
         """How much the inside counts in a comparison, which is about the fraction of it that has contrast."""
-        cells = self.template.cells
-        return float(cells.weights @ cells.areas) / self.size**2
+        return float(self.cells.weights @ self.cells.areas) / self.size**2
 
     @cached_property
     def contour_weight(self) -> float:

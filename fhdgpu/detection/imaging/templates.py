@@ -75,13 +75,6 @@ class Contour(NamedTuple):
         return cls(points, normals / size, motions)
 
 
-class Template(NamedTuple):
-    """A view at one resolution."""
-
-    cells: Cells
-    contour: Contour
-
-
 def jacobians(points: np.ndarray) -> np.ndarray:
     """Return the (n, 2, generators) motions along x and y of (n, 2) points under each generator."""
     homogeneous = np.column_stack([points, np.ones(len(points))])

@@ -55,7 +55,7 @@ class EdgeTemplate(NamedTuple):
         n_inner = len(rows)
 
         # The contour gets the remaining points, and each of its samples may serve twice.
-        contour, outward = rendering.contour_samples
+        contour, outward, _ = rendering.contour
         n_contour = min(_N_POINTS - n_inner, 2 * len(contour))
         chosen = np.arange(n_contour) * len(contour) // max(n_contour, 1)
 
@@ -69,11 +69,6 @@ class EdgeTemplate(NamedTuple):
         # The background may be lighter or darker than the object, so contour points read the unsigned maps.
         maps[:, n_inner:] = _N_DIRECTIONS + maps[:, n_inner:] % (_N_DIRECTIONS // 2)
         return cls(maps, np.rint(points.imag).astype(np.int64), np.rint(points.real).astype(np.int64))
-
-    @property
-    def radius(self) -> int:
-        """The greatest distance of any point from the centroid along either axis, in pixels."""
-        return int(max(np.abs(self.rows).max(initial=0), np.abs(self.columns).max(initial=0)))
 
 
 def _in_every_pose(vectors: np.ndarray) -> np.ndarray:
@@ -122,7 +117,7 @@ def propose_from_edges(
 
     # The maps are padded with zeros and flattened, so that each template point is a fixed offset from a position.
     # Rows follow each other in memory, so one margin between them pads both sides.
-    margin = max(template.radius for template in templates.values()) + 1
+    margin = max(int(np.abs([one.rows, one.columns]).max(initial=0)) for one in templates.values()) + 1
     row_stride = width + margin
     n_rows = height + 2 * margin + EDGE_SEARCH_LANES // row_stride + 2
     maps = np.zeros((_N_MAPS, n_rows, row_stride), np.int8)

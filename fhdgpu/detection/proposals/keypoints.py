@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...runtime import offsets_of
 from ..imaging.cutouts import Cutout
@@ -33,9 +34,8 @@ _PLAIN_SCENE_PIXELS = 100_000
 _MAX_EXHAUSTIVE_DESCRIPTORS = 500  # So few descriptors all go into one list.
 _N_PROBED_LISTS = 4
 _N_NEIGHBORS = 5
-_MAX_MIRRORED_KEYPOINTS = (
-    1500  # Few objects are mirrored, so only the strongest keypoints are looked up that way.
-)
+# Few objects are mirrored, so only the strongest keypoints are looked up that way.
+_MAX_MIRRORED_KEYPOINTS = 1500
 # How far a right match may lie from its cluster's transform in successive fits, as fractions of the object's size.
 _RESIDUAL_TOLERANCES = (0.08, 0.05)
 # This is (the error of a match's position / the typical skew of a pose)², both relative to its size.
@@ -43,7 +43,7 @@ _SKEW_PENALTY = 0.05
 _ROOT_SIFT_SCALE = 600  # RootSIFT's greatest values are about 0.4, which this brings to the top of a byte.
 
 # This curve brightens shadows, so that dark objects keep their share of the keypoints.
-_BRIGHTENING = np.uint8(255 * np.linspace(0, 1, 256) ** 0.6)
+_BRIGHTENING = (255 * np.linspace(0, 1, 256) ** 0.6).astype(np.uint8)
 # The columns of a mirrored patch's descriptor: the rows of SIFT's 4 × 4 grid and its 8 orientations are reversed.
 _MIRRORED_COLUMNS = np.arange(_DESCRIPTOR_BYTES).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
@@ -122,7 +122,9 @@ class KeypointMatches(NamedTuple):
         # A cluster goes by the index of the match that leads it.
         clusters = cluster_poses(self.groups, self.centers, self.factors, self.weights)
         # SIFT gives a keypoint once for each of its strong orientations, which is no further evidence.
-        votes = np.bincount(clusters, self.weights * _is_first_at_point(clusters, self.scene_points))
+        # The clusters are set apart along x, by more than any scene's width.
+        _, firsts = np.unique(self.scene_points + 1e5 * clusters, return_index=True)
+        votes = np.bincount(clusters[firsts], self.weights[firsts])
         best = np.argsort(-votes, kind="stable")[: min(max_count, np.count_nonzero(votes))]
         in_best = np.isin(clusters, best)
         matches = KeypointMatches(*(field[in_best] for field in self))
@@ -240,15 +242,6 @@ class KeypointIndex(NamedTuple):
         return KeypointMatches(*(field[order] for field in fields))
 
 
-def _is_first_at_point(clusters: np.ndarray, scene_points: np.ndarray) -> np.ndarray:
-    """Return, for each match, whether no earlier match of its cluster has the same point in the scene."""
-    _, point_numbers = np.unique(scene_points, return_inverse=True)
-    _, first_matches = np.unique(point_numbers * len(clusters) + clusters, return_index=True)
-    is_first = np.zeros(len(clusters), bool)
-    is_first[first_matches] = True
-    return is_first
-
-
 def _fit_affine(matches: KeypointMatches, clusters: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Fit an affine transform to each cluster's matches by weighted least squares, with a ridge penalty on the skew.
 
@@ -256,31 +249,15 @@ def _fit_affine(matches: KeypointMatches, clusters: np.ndarray, weights: np.ndar
     The residuals cover the keypoints' axes as well as their positions, so even one match determines a similarity.
     Only many matches that are spread over the object outweigh the penalty, and so recover its slant.
     """
-
-    def cluster_sums(values: np.ndarray) -> np.ndarray:
-        weighted = weights * values
-        return np.bincount(clusters, weighted.real) + 1j * np.bincount(clusters, weighted.imag)
-
-    total_weights = np.maximum(np.bincount(clusters, weights), 1e-30)
-    view_means = cluster_sums(matches.view_points) / total_weights
-    scene_means = cluster_sums(matches.scene_points) / total_weights
-    view_offsets = matches.view_points - view_means[clusters]
-    scene_offsets = matches.scene_points - scene_means[clusters]
-
-    # These are the 2 × 2 normal equations of the factor and the skew. In the factor's, a keypoint's axis acts as one
-    # more offset, whose length is the keypoint's diameter.
-    spreads = np.bincount(clusters, weights * np.abs(view_offsets) ** 2)
-    squared_diameters = matches.view_diameters**2
-    factor_diagonal = spreads + np.bincount(clusters, weights * squared_diameters)
-    skew_diagonal = spreads + _SKEW_PENALTY
-    coupling = cluster_sums(view_offsets**2)
-    factor_targets = cluster_sums(view_offsets.conj() * scene_offsets + squared_diameters * matches.factors)
-    skew_targets = cluster_sums(view_offsets * scene_offsets)
-
-    determinants = np.maximum(factor_diagonal * skew_diagonal - np.abs(coupling) ** 2, 1e-30)
-    factors = (skew_diagonal * factor_targets - coupling.conj() * skew_targets) / determinants
-    skews = (factor_diagonal * skew_targets - coupling * factor_targets) / determinants
-    return np.array([scene_means - factors * view_means - skews * view_means.conj(), factors, skews])
+    ones = np.ones(len(clusters))
+    terms = np.column_stack([ones, matches.view_points, matches.view_points.conj(), matches.scene_points])
+    # These are each match's 3 × 3 normal equations, with their targets as a fourth column. In the factor's, a
+    # keypoint's axis acts as one more offset, whose length is the keypoint's diameter.
+    equations = terms[:, :3, None].conj() * terms[:, None]
+    equations[:, 1, 1::2] += matches.view_diameters[:, None] ** 2 * np.column_stack([ones, matches.factors])
+    summation = csr_array((weights, (clusters, np.arange(len(clusters)))))
+    sums = (summation @ equations.reshape(-1, 12)).reshape(-1, 3, 4)
+    return np.linalg.solve(sums[..., :3] + np.diag([0, 0, _SKEW_PENALTY]), sums[..., 3:])[..., 0].T
 
 
 def _train_centers(descriptors: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft
 
 from ..imaging.drawing import LocalMask
-from ..imaging.pyramid import Pyramid, interpolate
+from ..imaging.pyramid import MAX_SAMPLED_SIDE, Pyramid, interpolate
 from ..imaging.renderings import Rendering
 from ..imaging.transforms import Pose, similarity, transform_points, translation
 from ..proposals.proposal import Proposal
@@ -52,9 +52,8 @@ def group_rings(scene: Pyramid, group: LocalMask) -> np.ndarray:
     points = points.reshape(len(_ROTATIONS), -1, len(_RADII))
     level = scene.level(size / RINGS_SIZE)
     rows, columns = group.window
-    is_inside = _sample(
-        group.mask.view(np.uint8), translation(-columns.start, -rows.start), points, outside=0
-    )
+    mask = group.mask[:MAX_SAMPLED_SIDE, :MAX_SAMPLED_SIDE].view(np.uint8)
+    is_inside = _sample(mask, translation(-columns.start, -rows.start), points, outside=0)
     return _spectra(_color_waves(_sample(level.pixels, level.from_scene, points)), 2.0 * is_inside - 1)
 
 

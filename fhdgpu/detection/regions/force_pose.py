@@ -1,9 +1,8 @@
-"""The rotation, mirroring and scale of a region against a view, from their force histograms."""
+"""The rotation and mirroring of a region against a view, from their force histograms."""
 
 import numpy as np
 
 from ...descriptors import FHD
-from ...forces import force_histogram
 from ..imaging.cutouts import Cutout, describe_cutouts
 from ..imaging.transforms import Pose, rotation, similarity
 
@@ -26,13 +25,5 @@ def force_pose(region: np.ndarray, center: complex, view: Cutout) -> Pose:
     n_angles = _N_DIRECTIONS * _UPSAMPLING
     correlations = np.fft.irfft(cross_spectra, n_angles)  # (2, angles): as the view is, and mirrored
     mirrored, shift = divmod(int(correlations.argmax()), n_angles)
-
-    # The total constant force of a shape on itself grows with the cube of its size.
-    size = view.size * np.cbrt(_total_force(region) / _total_force(view.pixels))
+    size = np.sqrt(np.count_nonzero(region[..., 3]))
     return Pose(similarity(center, size * rotation(shift * 360 / n_angles), bool(mirrored)))
-
-
-def _total_force(cutout: np.ndarray) -> float:
-    """Return the constant force of a cut-out's silhouette on itself, summed over all directions."""
-    histogram = force_histogram(cutout[..., 3] > 0, n_directions=_N_DIRECTIONS, device="cpu", n_jobs=1)
-    return max(float(histogram.sum()), 1)

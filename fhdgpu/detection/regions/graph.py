@@ -29,7 +29,7 @@ class RegionGraph:
         self.label_map, self.edges, self.levels = segment(scene, min_object_area, max_regions)
         labels_from_1 = self.label_map + 1
         self.areas = np.bincount(labels_from_1.ravel())[1:]
-        self.counts = RegionCounts.of(scene, self.label_map, len(self))
+        self.counts = RegionCounts(scene, self.label_map, len(self))
         windows = ndimage.find_objects(labels_from_1)
         # Each row is top, left, −bottom and −right, so that one minimum gives the bounding box of a union.
         self._corners = np.array([(ys.start, xs.start, -ys.stop, -xs.stop) for ys, xs in windows])

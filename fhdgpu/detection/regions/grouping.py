@@ -14,7 +14,6 @@ from .counts import Group
 from .forest import Forest, GroupingRules, Vertices
 from .graph import RegionGraph
 from .scoring import GroupScorer
-from .segmentation import distinct_edges
 
 # These budgets are for a scene with the area of this many typical views, as 640 × 480 has of COIL's.
 # A larger scene's budgets grow with its area, up to a bound.
@@ -58,6 +57,10 @@ class RegionGrouper:
         """Whether found objects hold less than half of each region."""
         return self._explained_areas < 0.5 * self.graph.areas
 
+    def _distances(self, groups: list[Group]) -> np.ndarray:
+        """Return each group's distance from the views, without shape features."""
+        return self._scorer.nearest_distances(self.graph.counts.describe(groups))
+
     def best_distinct(self, groups: list[Group], max_count: int, max_overlap: float) -> Iterator[Group]:
         """Yield the groups that are near enough to a view, nearest first. `max_count` grows for a large scene.
 
@@ -66,7 +69,7 @@ class RegionGrouper:
         """
         graph = self.graph
         n_left = int(max_count * self._effort)
-        distances = self._scorer.nearest_distances(graph.counts.describe(groups))
+        distances = self._distances(groups)
         order = np.argsort(distances, kind="stable")
         for i in order[distances[order] <= self._rules.object_distance].tolist():
             members = np.array(groups[i])
@@ -142,23 +145,17 @@ class RegionGrouper:
         """
         graph = self.graph
         free_regions = np.flatnonzero(self._is_free)
-        if not len(free_regions):
-            return []
-        for level in graph.levels:
-            _, free_vertices = np.unique(level[free_regions], return_inverse=True)
-            if free_vertices.max() < _MAX_FOREST_VERTICES * self._effort:
-                break
-        else:
+        max_vertices = _MAX_FOREST_VERTICES * self._effort
+        levels = (level for level in graph.levels if 0 < len(np.unique(level[free_regions])) <= max_vertices)
+        if (level := next(levels, None)) is None:
             return []
 
         # The forest's vertices are that level's segments, without their explained regions.
-        n_vertices = free_vertices.max() + 1
+        _, free_vertices = np.unique(level[free_regions], return_inverse=True)
         vertex_of_region = np.full(len(graph), -1)
         vertex_of_region[free_regions] = free_vertices
-        regions_of_vertex = [free_regions[free_vertices == vertex].tolist() for vertex in range(n_vertices)]
+        regions_of_vertex = _split_by_segment(free_regions, free_vertices)
         edges = vertex_of_region[graph.edges]
-        (edges,) = distinct_edges(edges[:, (edges >= 0).all(axis=0)], n_vertices)
-        counts = graph.counts.merged(vertex_of_region)
 
         def as_groups(sets: Iterable[Vertices]) -> list[Group]:
             return [tuple(chain.from_iterable(regions_of_vertex[i] for i in vertices)) for vertices in sets]
@@ -166,9 +163,9 @@ class RegionGrouper:
         most_groups = int(self._rules.most_groups * self._effort * budget_fraction)
         forest = Forest(
             areas=np.bincount(free_vertices, graph.areas[free_regions]),
-            edges=edges,
+            edges=edges[:, (edges >= 0).all(axis=0)],
             rules=replace(self._rules, most_groups=most_groups),
-            distances=lambda sets: self._scorer.nearest_distances(counts.describe(sets)).tolist(),
+            distances=lambda sets: self._distances(as_groups(sets)).tolist(),
             shape_distances=lambda sets: shape_distances([graph.mask(group) for group in as_groups(sets)]),
         )
         return as_groups(forest.hypotheses())

@@ -34,16 +34,13 @@ class _Borders(NamedTuple):
     lengths: np.ndarray  # in pairs of adjacent pixels
     slope_sums: np.ndarray  # the magnitude of the color gradient, summed along the border
 
-
-def distinct_edges(edges: np.ndarray, n_vertices: int, *weights: np.ndarray) -> list[np.ndarray]:
-    """Merge a graph's repeated edges and drop its loops. Return the (2, edges) result and each weight's sums."""
-    is_link = edges[0] != edges[1]
-    first = edges[0][is_link].astype(np.int64)
-    second = edges[1][is_link]
-    keys = np.minimum(first, second) * n_vertices + np.maximum(first, second)
-    distinct_keys, edge_numbers = np.unique(keys, return_inverse=True)
-    sums = [np.bincount(edge_numbers, weight[is_link]) for weight in weights]
-    return [np.array(np.divmod(distinct_keys, n_vertices)), *sums]
+    def renumbered(self, numbers: np.ndarray, n_segments: int) -> "_Borders":
+        """Return the borders once each side has its entry of `numbers`. Those of the same two segments become one."""
+        first, second = np.sort(numbers[self.edges], axis=0).astype(np.int64)
+        is_border = (first != second) & (first >= 0)
+        keys, borders = np.unique((first * n_segments + second)[is_border], return_inverse=True)
+        sums = (np.bincount(borders, values[is_border]) for values in (self.lengths, self.slope_sums))
+        return _Borders(np.array(np.divmod(keys, n_segments)), *sums)
 
 
 def segment(
@@ -74,8 +71,7 @@ def segment(
         parents = components(borders.edges[:, is_merged], n_segments)
         n_segments = int(parents.max()) + 1
         sums = np.array([np.bincount(parents, row) for row in sums])
-        merged = distinct_edges(parents[borders.edges], n_segments, borders.lengths, borders.slope_sums)
-        borders = _Borders(*merged)
+        borders = borders.renumbered(parents, n_segments)
         levels.append(parents[levels[-1]])
         edges_by_level.append(borders.edges)
 
@@ -111,17 +107,12 @@ def _region_sums(label_map: np.ndarray, n_regions: int, colors: np.ndarray, slop
 
 def _find_borders(label_map: np.ndarray, n_regions: int, slopes: np.ndarray) -> _Borders:
     """Return the borders between the regions of a label map. `slopes` has each pixel's gradient magnitude."""
-    width = label_map.shape[1]
-    labels = label_map.ravel()
-    differs_from_right = np.flatnonzero(labels[:-1] != labels[1:])
-    differs_from_right = differs_from_right[differs_from_right % width != width - 1]
-    differs_from_below = np.flatnonzero(labels[:-width] != labels[width:])
-    first_pixels = np.concatenate([differs_from_right, differs_from_below])
-    second_pixels = np.concatenate([differs_from_right + 1, differs_from_below + width])
-    pairs = np.array([first_pixels, second_pixels])
-    pairs = pairs[:, (labels[pairs] >= 0).all(axis=0)]
-    return _Borders(
-        *distinct_edges(labels[pairs], n_regions, np.ones(pairs.shape[1]), slopes[pairs].max(axis=0))
+    pixels = np.arange(label_map.size).reshape(label_map.shape)
+    across = pixels[:, :-1][label_map[:, :-1] != label_map[:, 1:]]
+    down = pixels[:-1][label_map[:-1] != label_map[1:]]
+    pairs = np.hstack([[across, across + 1], [down, down + label_map.shape[1]]])
+    return _Borders(pairs, np.ones(pairs.shape[1]), slopes[pairs].max(axis=0)).renumbered(
+        label_map.ravel(), n_regions
     )
 
 

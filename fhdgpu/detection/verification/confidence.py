@@ -27,9 +27,8 @@ class Measures(NamedTuple):
     keypoints: float  # log(1 + the weight of the agreeing keypoint matches) / (1 + plainness)
     landmarks: float  # log(1 + the number of landmarks that match closely) * (1 − ambiguity)
     light: float  # how unusual a change of light the colors need
-    recolored: (
-        float  # the fraction by which the colors agree less than the rest, as a variant's of a product do
-    )
+    #: the fraction by which the colors agree less than the rest, as those of a product's variant do
+    recolored: float
     visible: float  # the fraction of the view that is inside the scene
 
 

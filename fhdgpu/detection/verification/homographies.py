@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from ..imaging.pyramid import interpolate
-from ..imaging.templates import CELL_NOISE, GENERATORS, RGB, Cells, Contour, Template
+from ..imaging.renderings import Rendering
+from ..imaging.templates import CELL_NOISE, GENERATORS, RGB, Cells, Contour
 
 Part = TypeVar("Part", Cells, Contour)
 _Sampler = Callable[[np.ndarray], np.ndarray]  # from (poses, ..., 2) points to (poses, ..., 4) values
@@ -24,7 +25,6 @@ _CONVERGED_STEP = 0.04  # pixels
 _MAX_STEP = 1.5  # pixels
 _DAMPING = (0.05, 0.05, 0.02, 0.02)  # of the shifts, growth and rotation
 _LEVERS = np.array([1, 1, *[0.5] * 6])  # All parameters but the shifts act through about half a unit.
-_BATCH_PIXELS = 100_000  # of the templates in one batch, which bounds its memory
 # The image is sampled this many pixels outward from each contour point, and an edge may lie between inner samples.
 _PROFILE = np.arange(-3.5, 4, dtype=np.float32)
 _EDGE_OFFSETS = _PROFILE[1:-2] + 0.5
@@ -48,7 +48,7 @@ class _Observation(NamedTuple):
 
 def fit_homographies(
     images: Sequence[np.ndarray],
-    templates: Sequence[Template],
+    templates: Sequence[Rendering],
     homographies: np.ndarray,
     size: int,
     n_steps: int,
@@ -58,41 +58,12 @@ def fit_homographies(
 
     The images are uint8 RGBA, and what lies beyond them is like their outermost pixels. `size` is the templates'
     pixels in one unit of object coordinates. `stiffness` is how strongly stretch and shear are held at their starting
-    values, and perspective at zero.
+    values, and perspective at zero. Each pose stops when it has converged.
     """
-    matches = []
-    batch_size = max(_BATCH_PIXELS // size**2, 1)
-    for first in range(0, len(images), batch_size):
-        batch = slice(first, first + batch_size)
-        cells = _stack([template.cells for template in templates[batch]])
-        contour = _stack([template.contour for template in templates[batch]])
-        matches += _fit_batch(images[batch], cells, contour, homographies[batch], size, n_steps, stiffness)
-    return matches
-
-
-def _stack(parts: Sequence[Part]) -> Part:
-    """Return several templates' cells or contours with a first axis for the poses. Zeros pad the shorter ones."""
-    length = max(1, *(len(part.points) for part in parts))
-
-    def padded(fields: Sequence[np.ndarray]) -> np.ndarray:
-        stacked = np.zeros((len(fields), length, *fields[0].shape[1:]), np.float32)
-        for row, field in zip(stacked, fields, strict=True):
-            row[: len(field)] = field
-        return stacked
-
-    return type(parts[0])(*map(padded, zip(*parts, strict=True)))
-
-
-def _fit_batch(
-    images: Sequence[np.ndarray],
-    cells: Cells,
-    contour: Contour,
-    homographies: np.ndarray,
-    size: int,
-    n_steps: int,
-    stiffness: float,
-) -> list[TemplateMatch]:
-    """Do the work of `fit_homographies` for stacked templates. Each pose stops when it has converged."""
+    if not images:
+        return []
+    cells = _stack([template.cells for template in templates])
+    contour = _stack([template.contour for template in templates])
     n_poses = len(images)
     motions = np.hstack([cells.motions.reshape(n_poses, -1, len(GENERATORS)), contour.motions])
     sample = _sampler(images, homographies)
@@ -127,6 +98,19 @@ def _fit_batch(
     on_edges = (qualities * np.exp(-0.6 * offsets**2)).sum(axis=1) / np.maximum(is_visible.sum(axis=1), 1)
     rows = np.column_stack([*_summarize_cells(cells, seen), on_edges])
     return [TemplateMatch(*row) for row in rows.tolist()]
+
+
+def _stack(parts: Sequence[Part]) -> Part:
+    """Return several templates' cells or contours with a first axis for the poses. Zeros pad the shorter ones."""
+    length = max(1, *(len(part.points) for part in parts))
+
+    def padded(fields: Sequence[np.ndarray]) -> np.ndarray:
+        stacked = np.zeros((len(fields), length, *fields[0].shape[1:]), np.float32)
+        for row, field in zip(stacked, fields, strict=True):
+            row[: len(field)] = field
+        return stacked
+
+    return type(parts[0])(*map(padded, zip(*parts, strict=True)))
 
 
 def _sampler(images: Sequence[np.ndarray], homographies: np.ndarray) -> _Sampler:

@@ -4,14 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-# The parameters of a change of light. All are 0 for no change.
-_GAIN = 0  # of all channels, less 1
-_CHANNEL_GAINS = slice(1, 4)
-_OFFSET = 4  # of all channels
-_CHANNEL_OFFSETS = slice(5, 8)
-_SATURATION = 8  # the gain of each color's difference from gray, less 1
-_SHADING = slice(9, 11)  # the slopes of the gain along x and y
-# Their typical magnitudes between a catalogue image and a photograph, which serve as a Gaussian prior.
+# The typical magnitudes of a change's parameters between a catalogue image and a photograph, which serve as a
+# Gaussian prior. `_design` gives their order.
 _PRIOR_SIGMAS = np.array([0.4, 0.1, 0.1, 0.1, 35.0, 7.0, 7.0, 7.0, 0.25, 0.2, 0.2])
 _LOG_GAIN_SIGMA = 0.55
 
@@ -25,15 +19,11 @@ _TO_OPPONENT_COLORS = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[
 class LightChange(NamedTuple):
     """A gain and an offset for each channel, a gain of saturation, and a shading that is linear across the object."""
 
-    parameters: np.ndarray  # (11,), laid out as this module's constants say
+    parameters: np.ndarray  # (11,), all 0 for no change
 
     def apply(self, points: np.ndarray, colors: np.ndarray) -> np.ndarray:
         """Return how a view's (n, 3) colors at (n, 2) object coordinates look after this change."""
-        parameters = self.parameters
-        saturation = parameters[_SATURATION]
-        mixing = np.diag(1 + parameters[_GAIN] + parameters[_CHANNEL_GAINS] + saturation) - saturation / 3
-        shading = colors * (points @ parameters[_SHADING])[:, None]
-        return (colors @ mixing + shading + parameters[_OFFSET] + parameters[_CHANNEL_OFFSETS]).clip(0, 255)
+        return (colors + np.tensordot(_design(points, colors), self.parameters, 1)).clip(0, 255)
 
     @property
     def magnitude(self) -> float:
@@ -42,7 +32,7 @@ class LightChange(NamedTuple):
         The gain counts by its logarithm, or else black would be little further from white than gray is.
         """
         deviations = self.parameters / _PRIOR_SIGMAS
-        deviations[_GAIN] = np.log(max(1 + self.parameters[_GAIN], 0.05)) / _LOG_GAIN_SIGMA
+        deviations[0] = np.log(max(1 + self.parameters[0], 0.05)) / _LOG_GAIN_SIGMA
         return float(np.linalg.norm(deviations))
 
 
@@ -71,12 +61,25 @@ def match_colors(points: np.ndarray, colors: np.ndarray, observed: np.ndarray) -
     chroma_agreements = 1 / (1 + ((red_green_errors + yellow_blue_errors) / chroma_tolerances) ** 2)
     luminance_agreements = 1 / (1 + (luminance_errors / luminance_tolerance) ** 2)
 
-    error = np.sqrt(_median(((observed - expected) ** 2).sum(axis=1)))
+    error = np.sqrt(np.median(((observed - expected) ** 2).sum(axis=1)))
     return ColorMatch(
         light=light,
         chroma=float(chroma_agreements.mean()),
         luminance=float(luminance_agreements.mean()),
         error=float(error),
+    )
+
+
+def _design(points: np.ndarray, colors: np.ndarray) -> np.ndarray:
+    """Return the (n, 3, 11) changes of (n, 3) colors at (n, 2) object coordinates under each parameter of the light.
+
+    These are a common gain and each channel's, a common offset and each channel's, a gain of the difference from gray,
+    and the slopes of the gain along x and y.
+    """
+    values = colors[..., None].astype(float)
+    channels = np.broadcast_to(np.hstack([np.ones((3, 1)), np.eye(3)]), (len(colors), 3, 4))
+    return np.dstack(
+        [values * channels, channels, values - values.mean(axis=1, keepdims=True), values * points[:, None]]
     )
 
 
@@ -88,32 +91,20 @@ def _fit_light(
     Return the change, and the (n, 3) colors that it predicts.
     """
     n_parameters = len(_PRIOR_SIGMAS)
-    design = np.zeros((len(colors), 3, n_parameters))
-    design[..., _GAIN] = colors
-    design[..., _CHANNEL_GAINS] = colors[..., None] * np.eye(3)
-    design[..., _OFFSET] = 1
-    design[..., _CHANNEL_OFFSETS] = np.eye(3)
-    design[..., _SATURATION] = colors - colors.mean(axis=1, keepdims=True)
-    design[..., _SHADING] = colors[..., None] * points[:, None]
     # The prior of the scaled parameters is the identity.
-    design = design.reshape(-1, n_parameters) * _PRIOR_SIGMAS
+    design = _design(points, colors).reshape(-1, n_parameters) * _PRIOR_SIGMAS
 
     # Starting from one median gain keeps something in front of the object from bending the first fit.
-    predicted = colors * _median((observed.sum(axis=1) + 30) / (colors.sum(axis=1) + 30))
+    predicted = colors * np.median((observed.sum(axis=1) + 30) / (colors.sum(axis=1) + 30))
     for _ in range(3):
         # A channel that the camera has clipped agrees with any prediction beyond the limit.
         is_clipped = ((observed > 245) & (predicted > observed)) | ((observed < 8) & (predicted < observed))
         targets = np.where(is_clipped, predicted, observed)
         squared_errors = ((targets - predicted) ** 2).sum(axis=1)
-        weights = 1 / (1 + squared_errors / (3 * _median(squared_errors) + 50)) ** 2
+        weights = 1 / (1 + squared_errors / (3 * np.median(squared_errors) + 50)) ** 2
         precisions = weights * _N_INDEPENDENT_COLORS / (weights.sum() * _COLOR_SIGMA**2)
         weighted_design = design.T * np.repeat(precisions, 3)
         normal_matrix = weighted_design @ design + np.eye(n_parameters)
         scaled = np.linalg.solve(normal_matrix, weighted_design @ (targets - colors).ravel())
         predicted = colors + (design @ scaled).reshape(-1, 3)
     return LightChange(scaled * _PRIOR_SIGMAS), predicted.clip(0, 255)
-
-
-def _median(values: np.ndarray) -> float:
-    """Return the upper median, in a fraction of the time that NumPy's takes for a few hundred values."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])

@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..database.view_database import ViewDatabase
-from ..imaging.pyramid import Pyramid, interpolate
+from ..imaging.pyramid import Pyramid
 from ..imaging.renderings import Rendering
-from ..imaging.transforms import Pose, transform_points, translation
+from ..imaging.transforms import Pose, translation
 from ..proposals.keypoints import KeypointMatches
 from ..proposals.proposal import MIN_OBJECT_SIZE, Proposal
 from .confidence import Measures, VerifiedPose
 from .homographies import TemplateMatch, fit_homographies
+from .landmarks import Landmarks
 from .light import ColorMatch, match_colors
 
 
@@ -40,13 +41,12 @@ _MIN_VISIBLE_FRACTION = 0.5
 _MAX_STRETCH = 0.8
 _MAX_PERSPECTIVE = 0.5
 
-#: The number of rough poses in one batch. A third of them go on to the medium resolution.
+#: The number of rough poses in one batch, which bounds its memory. A third of them go on to the medium resolution.
 ROUGH_BATCH = 48
 _MIN_PROMISE = 0.5  # at the medium resolution; the score accepted no candidate with less in its own sets
 _N_LOOK_ALIKES = 3
-_SHIFTS = [
-    translation(x, y) for x, y in ((0.15, 0), (-0.15, 0), (0, 0.15), (0, -0.15))
-]  # in object coordinates
+# These are in object coordinates.
+_SHIFTS = [translation(x, y) for x, y in ((0.15, 0), (-0.15, 0), (0, 0.15), (0, -0.15))]
 _CHROMA_SLACK = 0.08  # Noise and JPEG spoil color on this much more of an object than they spoil luminance.
 
 
@@ -102,7 +102,9 @@ class PoseVerifier:
             if winner.pose.mirrored:
                 flips = np.diag([-1, 1, 1]), np.diag([1, -1, 1])
                 rivals += [Proposal(winner.view, Pose(winner.pose.matrix @ flip)) for flip in flips]
-        self.verify(self._shortlist(self._untried(rivals), _MEDIUM, _MIN_PROMISE))
+        rivals = self._untried(rivals)
+        for first in range(0, len(rivals), ROUGH_BATCH):
+            self.verify(self._shortlist(rivals[first : first + ROUGH_BATCH], _MEDIUM, _MIN_PROMISE))
 
     def verify(self, proposals: Sequence[Proposal]) -> None:
         """Refine poses that are nearly right already, measure them, and add them to `results`."""
@@ -112,7 +114,7 @@ class PoseVerifier:
             if view in cutouts:
                 largest = 1.1 * min(pose.size, cutouts[view].size)
                 size = max((size for size in _LANDMARK_SIZES if size <= largest), default=_LANDMARK_SIZES[0])
-                landmarks = self._cache.landmarks([view], size)[view].follow(self._scene, pose)
+                landmarks = self._cache.forms([view], Landmarks.of, size)[view].follow(self._scene, pose)
                 followed[Proposal(view, landmarks.pose, support)] = landmarks
 
         # A plain view's pose rests on its contour and shading. Refining by those would pull other poses off the one
@@ -181,7 +183,7 @@ class PoseVerifier:
         homographies = np.array(
             [level.from_scene @ one.pose.matrix for level, one in zip(levels, readable, strict=True)]
         )
-        templates = [renderings[proposal.view].template for proposal in readable]
+        templates = [renderings[proposal.view] for proposal in readable]
         matches = fit_homographies([level.pixels for level in levels], templates, homographies, *resolution)
 
         fits = {}
@@ -205,9 +207,7 @@ class PoseVerifier:
     def _match_colors(self, rendering: Rendering, pose: Pose) -> ColorMatch | None:
         """Compare a view's color samples with the scene in a pose. Return None if none lies on the scene."""
         points, colors = rendering.color_samples
-        level = self._scene.level(pose.size / rendering.size)
-        positions = transform_points(level.from_scene @ pose.matrix, points).astype(np.float32)
-        observed = interpolate(level.pixels, positions[None])[0]
+        observed = self._scene.sample(pose, points[None], rendering.size)[0]
         is_opaque = observed[:, 3] > 240
         if not is_opaque.any():
             return None
