@@ -13,12 +13,12 @@ import cv2
 import numpy as np
 
 from ..descriptors import Compass, Estimator
-from ..images import ImageList, load_argument, pack, template_of
+from ..images import ImageList, Masked, load_argument, pack, template_of
 from ..images.ops.resample import resample
 from ..inputs import Inputs
 from ..labels import image_labels, labels_of, store_labels
 from ..parameters import check_range
-from ..runtime import convert_like, on_gpu_of_arguments, use_device
+from ..runtime import as_array, convert_like, gpu_of, on_gpu_of_arguments, to_host, use_device
 from ..runtime.linear_algebra import blas_threads
 from ..store import Store, as_store, is_store
 from .database.learning import LearnedViews, learn_files, learn_images, learn_store
@@ -69,8 +69,7 @@ class Detector(Estimator):
     least_agreement : float
         Refuse objects whose `agreement`, from 0 to 1, is lower than this, however high their score.
     device : "auto", "cpu", "cuda" or "cuda:N"
-        Where the views' objects are found and resized, which gains on a GPU for large catalogues. Scenes are always
-        searched on the CPU.
+        Where the views' objects are found and resized. Scenes are always searched on the CPU.
     n_jobs : int, optional
         The number of CPU threads; all cores by default.
 
@@ -152,6 +151,7 @@ class Detector(Estimator):
         check_range("least_agreement", self.least_agreement, 0, 1)
         return Limits(poses, self.max_count, self.least_score, self.least_agreement)
 
+    @on_gpu_of_arguments
     def fit(
         self,
         views: Any,
@@ -236,7 +236,7 @@ class Detector(Estimator):
             names = _final_labels(names, paths if by_folder else None)
             return learn_files(compass, entries, inputs.folder, names, region_scales), paths
 
-        images = ImageList.of(views, compass.channel_axis)
+        images = ImageList.of(_on_host(views), compass.channel_axis)
         names = image_labels(images, labels, **label_options)
         samples: Any = images.samples  # If the labels came from folders' names, all of these are files.
         files = [os.fspath(template_of(sample)) for sample in samples] if by_folder else None
@@ -383,6 +383,15 @@ class Detector(Estimator):
             transform=transform / transform[2, 2],
             outline=transform_points(transform, cutout.corners) + 0.5,
         )
+
+
+def _on_host(images: Any) -> Any:
+    """Return images and masks with those on a GPU downloaded, since the views are read twice and kept on the host."""
+    if isinstance(images, Masked):
+        return Masked(_on_host(images.image), _on_host(images.mask))
+    if isinstance(images, list | tuple):
+        return list(map(_on_host, images))
+    return images if gpu_of(images) is None else to_host(as_array(images))
 
 
 def _final_labels(labels: list[Any], paths: Sequence[str] | None) -> list[Any]:

@@ -14,15 +14,10 @@ _MIN_OCCLUDER_FRACTION = 0.04  # of an object's area; smaller patches that diffe
 
 
 def visible_mask(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> LocalMask:
-    """Return the pixels of the searched scene that show a view's cut-out in its verified pose."""
-    scene = search.scene.pixels
-    to_scene = found.pose.matrix @ cutout.from_pixels
-    window, alpha = warp(_unoccluded_alpha(search, cutout, found), to_scene, scene.shape)
-    return LocalMask(window, (alpha > 127) & (scene[window][..., 3] > 0))
+    """Return the pixels of the searched scene that show a view's cut-out in its verified pose.
 
-
-def _unoccluded_alpha(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> np.ndarray:
-    """Return a cut-out's alpha without the large patches that touch its contour and differ from the scene."""
+    Large patches that touch the contour and differ from the scene are left out.
+    """
     alpha = cutout.pixels[..., 3]
     differs = _differing_pixels(search, cutout, found)
     # Opening removes the thin lines that a slight misalignment leaves along edges.
@@ -36,7 +31,11 @@ def _unoccluded_alpha(search: SceneSearch, cutout: Cutout, found: VerifiedPose) 
     touches_rim = np.bincount(patches[is_rim], minlength=n_patches) > 0
     is_occluder = is_large & touches_rim
     is_occluder[0] = False  # Label 0 is all that does not differ.
-    return alpha * ~is_occluder[patches.astype(np.intp)]
+    scene = search.scene.pixels
+    window, drawn = warp(
+        alpha * ~is_occluder.take(patches), found.pose.matrix @ cutout.from_pixels, scene.shape
+    )
+    return LocalMask(window, (drawn > 127) & (scene[window][..., 3] > 0))
 
 
 def _differing_pixels(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> np.ndarray:

@@ -44,9 +44,9 @@ class RegionSearch:
         self._database = learned.database
         self._estimates = learned.estimates
         self._cache = learned.database.cache
-        self._scorer = learned.database.group_scorer
-        rules = learned.estimates.rules
-        self._grouper = RegionGrouper(pixels, self._scorer, rules, self._cache.typical_size)
+        self._grouper = RegionGrouper(
+            pixels, self._database.group_scorer, self._estimates.rules, self._cache.typical_size
+        )
         self.graph = self._grouper.graph
         self.to_scene = resize_transform(pixels.shape, original_shape)
 
@@ -106,9 +106,8 @@ class RegionSearch:
         """Return the best poses on a group of its nearest views, and of further views of the best one's object."""
         local = self.graph.mask(group)
         rings = group_rings(scene, local)
-        nearest = np.argsort(
-            self._scorer.view_distances(self.graph.counts.describe([group])[0]), kind="stable"
-        )
+        distances = self._database.group_scorer.view_distances(self.graph.counts.describe([group])[0])
+        nearest = np.argsort(distances, kind="stable")
         views = self._cache.forms(nearest[:_N_NEAREST_VIEWS].tolist(), view_rings, RINGS_SIZE)
         aligned = align(local, rings, views, mirror) if views else []
         if not aligned or aligned[0].support < _MIN_CORRELATION:

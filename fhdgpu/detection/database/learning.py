@@ -21,7 +21,7 @@ from ..proposals.keypoints import KeypointIndex
 from ..regions.forest import GroupingRules
 from .catalog import Catalog, View, choose_keypoint_views, describe_views, make_catalog, view_loader, views_in
 from .estimation import Estimates, estimate
-from .view_cache import ViewFiles, warn_left_out
+from .view_cache import warn_left_out
 from .view_database import ViewDatabase, number_classes
 from .whole_frames import with_whole_frames
 
@@ -47,22 +47,17 @@ def learn_images(
     compass: Compass, images: ImageList, labels: Sequence[Any], scales: ScaleRange
 ) -> LearnedViews:
     """Learn from images of any kind, and keep their cut-outs in memory. An unusable image raises an error."""
-    positions, classes = _labelled_views(compass, labels)
     batches = view_loader(compass).batches_or_raise(images, partial(describe_views, compass))
     loaded = (view for batch in batches for view in views_in(batch, range(images.count)))
     labelled = (view for view in loaded if labels[view.position] is not None)
-    views = with_whole_frames(labelled, compass, images.take)
-    with_keypoints = choose_keypoint_views(positions, classes)
-    catalog, cutouts = make_catalog(views, with_keypoints, math.inf, compass.n_jobs)
-    database = ViewDatabase(compass, catalog, labels, cutouts)
-    return LearnedViews(database, estimate(database, scales))
+    return _learn(compass, with_whole_frames(labelled, compass, images.take), labels, scales, ())
 
 
 def learn_files(
     compass: Compass, entries: Sequence[Entry], root: str, labels: Sequence[Any], scales: ScaleRange
 ) -> LearnedViews:
     """Learn from files below the folder `root`. Unusable files are logged and left out, unless all are unusable."""
-    positions, classes = _labelled_views(compass, labels)
+    positions, _ = _labelled_views(compass, labels)
 
     def images_at(chosen: list[int]) -> ImageList:
         return images_of([entries[position] for position in chosen])
@@ -81,9 +76,21 @@ def learn_files(
             warn_left_out(path, cause)
 
     views = with_whole_frames(readable_views(positions.tolist()), compass, images_at)
-    with_keypoints = choose_keypoint_views(positions, classes)
-    catalog, cutouts = make_catalog(views, with_keypoints, _MAX_RETAINED_VIEWS, compass.n_jobs)
-    database = ViewDatabase(compass, catalog, labels, cutouts, _view_files(compass, entries, catalog))
+    return _learn(compass, views, labels, scales, entries)
+
+
+def _learn(
+    compass: Compass,
+    views: Iterator[View],
+    labels: Sequence[Any],
+    scales: ScaleRange,
+    entries: Sequence[Entry],
+) -> LearnedViews:
+    """Learn from loaded views. `entries` lists the files from which they can be read again, if there are any."""
+    with_keypoints = choose_keypoint_views(*_labelled_views(compass, labels))
+    max_cutouts = _MAX_RETAINED_VIEWS if entries else math.inf
+    catalog, cutouts = make_catalog(views, with_keypoints, max_cutouts, compass.n_jobs)
+    database = ViewDatabase(compass, catalog, labels, cutouts, entries)
     return LearnedViews(database, estimate(database, scales))
 
 
@@ -100,7 +107,7 @@ def learn_store(compass: Compass, store: Store, labels: Sequence[Any], scales: S
     saved = _load(file)
     if saved is not None:
         catalog, estimates = saved
-        database = ViewDatabase(compass, catalog, labels, {}, _view_files(compass, entries, catalog))
+        database = ViewDatabase(compass, catalog, labels, {}, entries)
         database.use_features(estimates.features)
         return LearnedViews(database, estimates)
     learned = learn_files(compass, entries, store.root, labels, scales)
@@ -121,13 +128,6 @@ def _labelled_views(compass: Compass, labels: Sequence[Any]) -> tuple[np.ndarray
     if not len(positions):
         raise ValueError("There are no views to learn from.")
     return positions, number_classes([labels[position] for position in positions.tolist()])
-
-
-def _view_files(compass: Compass, entries: Sequence[Entry], catalog: Catalog) -> ViewFiles:
-    """Return the files of a catalog's views, with a loader that reads them on the CPU."""
-    loader = view_loader(compass, device="cpu")
-    own_entries = [entries[position] for position in catalog.positions.tolist()]
-    return ViewFiles(own_entries, catalog.are_whole_frames, loader)
 
 
 def _save(file: Path, catalog: Catalog, estimates: Estimates) -> None:

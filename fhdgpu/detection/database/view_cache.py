@@ -2,16 +2,16 @@
 
 import logging
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ...images import Loader
+from ...descriptors import Compass
 from ...inputs import Entry, images_of
 from ..imaging.cutouts import Cutout, cutouts_of
 from ..imaging.renderings import Rendering
+from .catalog import Catalog, view_loader
 
 Form = TypeVar("Form")
 
@@ -21,28 +21,6 @@ _MAX_RENDERED_PIXELS = 1_500_000  # at each resolution; about 120 bytes each
 
 # A user's threads may share one detector. A lock in each cache could not be pickled.
 _READ_LOCK = threading.Lock()
-
-
-@dataclass(frozen=True)
-class ViewFiles:
-    """The views' files in the order of their ids, and the loader that finds their objects."""
-
-    entries: Sequence[Entry]
-    are_whole_frames: np.ndarray  # as in `Catalog`
-    loader: Loader
-
-    def read(self, ids: list[int]) -> dict[int, Cutout]:
-        """Return these views' cut-outs by id. Those that cannot be read are logged and left out."""
-        cutouts: dict[int, Cutout] = {}
-        for is_whole_frame in np.unique(self.are_whole_frames[ids]):
-            chosen = [id for id in ids if self.are_whole_frames[id] == is_whole_frame]
-            entries = [self.entries[id] for id in chosen]
-            loader = replace(self.loader, object="whole") if is_whole_frame else self.loader
-            for batch in loader.batches(images_of(entries), cutouts_of):
-                for failure in batch.failures:
-                    warn_left_out(entries[failure.position].path, failure.cause)
-                cutouts |= {chosen[index]: batch.objects[row] for row, index in enumerate(batch.positions)}
-        return cutouts
 
 
 def warn_left_out(path: str, cause: str) -> None:
@@ -57,10 +35,16 @@ class ViewCache:
 
     Parameters
     ----------
+    compass : Compass
+        Its settings say how a view's object is found.
+    catalog : Catalog
     cutouts : dict
         The cut-outs that are in memory already, by id.
-    files : ViewFiles or None
-        Where the others are read from.
+    entries : list of Entry
+        The files of all the views that were given to `fit`. It is empty if they are all in memory.
+
+    Attributes
+    ----------
     reduction : float
         How many times smaller than its image a typical view is described. Scenes are segmented that much smaller.
     typical_size : float
@@ -68,11 +52,13 @@ class ViewCache:
     """
 
     def __init__(
-        self, cutouts: Mapping[int, Cutout], files: ViewFiles | None, reduction: float, typical_size: float
+        self, compass: Compass, catalog: Catalog, cutouts: Mapping[int, Cutout], entries: Sequence[Entry]
     ) -> None:
-        self.reduction = reduction
-        self.typical_size = typical_size
-        self._files = files
+        self.reduction = float(np.median(catalog.pixel_sides))
+        self.typical_size = float(np.median(catalog.sizes)) / self.reduction
+        self._compass = compass
+        self._catalog = catalog
+        self._entries = entries
         self._cutouts: dict[int, Cutout | None] = dict(cutouts)  # None marks a file that could not be read.
         self._forms: dict[Hashable, dict[int, Any]] = {}  # by the kind of form, then by id
 
@@ -81,12 +67,23 @@ class ViewCache:
         ids = list(dict.fromkeys(ids))
         with _READ_LOCK:
             missing = [id for id in ids if id not in self._cutouts]
-            if self._files and missing:
+            if missing:
                 if len(self._cutouts) > _MAX_VIEWS:
                     self._cutouts = {id: self._cutouts[id] for id in ids if id in self._cutouts}
-                self._cutouts |= dict.fromkeys(missing) | self._files.read(missing)
+                self._cutouts |= dict.fromkeys(missing) | dict(self._read(missing))
             found = {id: self._cutouts.get(id) for id in ids}
         return {id: cutout for id, cutout in found.items() if cutout is not None}
+
+    def _read(self, ids: list[int]) -> Iterator[tuple[int, Cutout]]:
+        """Yield these views' ids with their cut-outs. Those that cannot be read are logged and left out."""
+        for is_whole_frame, reading in enumerate([self._compass.object, "whole"]):
+            chosen = [id for id in ids if self._catalog.are_whole_frames[id] == is_whole_frame]
+            entries = [self._entries[position] for position in self._catalog.positions[chosen].tolist()]
+            loader = view_loader(self._compass, object=reading, device="cpu")
+            for batch in loader.batches(images_of(entries), cutouts_of) if entries else ():
+                for failure in batch.failures:
+                    warn_left_out(entries[failure.position].path, failure.cause)
+                yield from ((chosen[index], batch.objects[row]) for row, index in enumerate(batch.positions))
 
     def renderings(self, ids: Iterable[int], size: int, gray: bool) -> dict[int, Rendering]:
         """Return these views by id, rendered for verification so that the square root of their area is `size`."""

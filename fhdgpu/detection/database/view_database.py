@@ -9,12 +9,13 @@ import numpy as np
 
 from ...descriptors import Compass
 from ...descriptors.compass import COUNTED_FEATURES, columns_of
+from ...inputs import Entry
 from ..imaging.cutouts import Cutout
 from ..imaging.renderings import Rendering
 from ..proposals.proposal import MIN_OBJECT_SIZE
 from ..regions.scoring import GroupScorer, compass_neighbors
 from .catalog import Catalog
-from .view_cache import ViewCache, ViewFiles
+from .view_cache import ViewCache
 
 _N_PROTOTYPES = 900  # views that guide the grouping of regions; more are slower and no better on COIL
 _MIN_TEXTURE_KEYPOINTS = 30  # strong ones, for keypoints to be relied on to find a view
@@ -32,7 +33,7 @@ class ViewDatabase:
     catalog : Catalog
     labels : list
         The class labels of all the views that were given to `fit`.
-    cutouts, files
+    cutouts, entries
         As `ViewCache` takes them.
 
     Attributes
@@ -50,14 +51,13 @@ class ViewDatabase:
         catalog: Catalog,
         labels: Sequence[Any],
         cutouts: Mapping[int, Cutout],
-        files: ViewFiles | None = None,
+        entries: Sequence[Entry],
     ) -> None:
         self.compass = compass
         self.catalog = catalog
         self.labels = [labels[position] for position in catalog.positions.tolist()]
         self.classes = number_classes(self.labels)
-        reduction = float(np.median(catalog.pixel_sides))
-        self.cache = ViewCache(cutouts, files, reduction, float(np.median(catalog.sizes)) / reduction)
+        self.cache = ViewCache(compass, catalog, cutouts, entries)
         self.use_features(compass._groups)
 
     def __len__(self) -> int:

@@ -35,7 +35,7 @@ def with_whole_frames(
     if not with_background:
         return
     images = images_at([position for position, _, _ in with_background])
-    for batch in view_loader(compass, object="whole").batches(images, cutouts_of):
+    for batch in view_loader(compass, object="whole", device="cpu").batches(images, cutouts_of):
         for row, index in enumerate(batch.positions):
             position, box, n_pieces = with_background[index]
             frame = batch.objects[row]

@@ -31,20 +31,16 @@ class Pyramid:
     def __init__(self, pixels: np.ndarray) -> None:
         self.pixels = pixels
         self.n_pixels = pixels.shape[0] * pixels.shape[1]
-        self._octaves = [pixels]
+        self._octaves = {1: pixels}  # by their reduction
         self._levels: dict[int, PyramidLevel] = {}
 
     def resized(self, reduction: float) -> np.ndarray:
-        """Return the scene `reduction` times smaller, without smoothing."""
-        octave = max(math.floor(math.log2(reduction)), 0)
-        while len(self._octaves) <= octave:
-            self._octaves.append(self._resize(self._octaves[-1], 2 ** len(self._octaves)))
-        return self._resize(self._octaves[octave], reduction)
-
-    def _resize(self, octave: np.ndarray, reduction: float) -> np.ndarray:
-        """Resize one octave to the full scene's shape divided by `reduction`, but to at least 2 × 2 pixels."""
+        """Return the scene `reduction` times smaller, without smoothing, and with at least 2 × 2 pixels."""
+        octave = 2 ** max(math.ceil(math.log2(reduction)) - 1, 0)
+        if octave not in self._octaves:
+            self._octaves[octave] = self.resized(octave)
         height, width = (max(round(side / reduction), 2) for side in self.pixels.shape[:2])
-        return cv2.resize(octave, (width, height), interpolation=cv2.INTER_AREA)
+        return cv2.resize(self._octaves[octave], (width, height), interpolation=cv2.INTER_AREA)
 
     def level(self, reduction: float) -> PyramidLevel:
         """Return the smoothed level that is nearest to `reduction` times smaller than the scene."""

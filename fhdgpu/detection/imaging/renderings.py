@@ -7,7 +7,7 @@ import numpy as np
 
 from .cutouts import Cutout
 from .pyramid import smooth, without_color
-from .templates import Cells, Contour
+from .templates import Cells, Contour, jacobians
 from .transforms import resize_transform, transform_points, translation
 
 _MARGIN = 3  # pixels of padding, which the blur spreads into
@@ -112,7 +112,8 @@ class Rendering:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
         # The true contour runs between the last pixel inside and the first outside.
         points = pixels + 0.5 * normals * np.abs(normals).max(axis=1, keepdims=True, initial=0)
-        return Contour.of(transform_points(self._cutout.from_pixels, points), normals, self.size)
+        points = transform_points(self._cutout.from_pixels, points)
+        return Contour(points, normals / self.size, (normals[:, None] @ jacobians(points))[:, 0])
 
     @property
     def contour_length(self) -> float:

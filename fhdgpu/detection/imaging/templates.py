@@ -68,12 +68,6 @@ class Contour(NamedTuple):
     normals: np.ndarray  # (points, 2): a step of one pixel outward
     motions: np.ndarray  # (points, generators): how far each generator moves the point outward
 
-    @classmethod
-    def of(cls, points: np.ndarray, normals: np.ndarray, size: int) -> "Contour":
-        """Make a contour from (n, 2) points and outward unit normals. One unit of x and y has `size` pixels."""
-        motions = (normals[:, None] @ jacobians(points))[:, 0]
-        return cls(points, normals / size, motions)
-
 
 def jacobians(points: np.ndarray) -> np.ndarray:
     """Return the (n, 2, generators) motions along x and y of (n, 2) points under each generator."""

@@ -203,9 +203,8 @@ class KeypointIndex(NamedTuple):
             found_distances, found = nearest_rows(queries[visitors], self.descriptors[start:stop], count)
             distances[visitors, ranks, : found.shape[1]] = found_distances
             rows[visitors, ranks, : found.shape[1]] = start + found
-        distances, rows = (
-            table.reshape(len(queries), probes.shape[1] * count) for table in (distances, rows)
-        )
+        shape = len(queries), probes.shape[1] * count
+        distances, rows = distances.reshape(shape), rows.reshape(shape)
         best = np.argsort(distances, kind="stable")[:, :count]
         return np.take_along_axis(distances, best, 1), np.take_along_axis(rows, best, 1)
 

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 
-from ...runtime import offsets_of
 from ...runtime.graphs import components
 from ..imaging.drawing import LocalMask
 from .counts import Group
@@ -173,6 +172,6 @@ class RegionGrouper:
 
 def _split_by_segment(regions: np.ndarray, segments: np.ndarray) -> list[Group]:
     """Return the given regions as one group for each segment that they are in, in the order of the segments."""
-    ordered = regions[np.argsort(segments, kind="stable")].tolist()
-    counts = np.bincount(segments)
-    return [tuple(ordered[start:stop]) for start, stop in pairwise(offsets_of(counts[counts > 0]).tolist())]
+    order = np.argsort(segments, kind="stable")
+    parts = np.split(regions[order], np.flatnonzero(np.diff(segments[order])) + 1)
+    return [tuple(part.tolist()) for part in parts if len(part)]

@@ -16,7 +16,7 @@ from ..imaging.templates import GENERATORS, jacobians
 from ..imaging.transforms import Pose, translation
 
 _MAX_LANDMARKS = 48
-_MIN_FIXING_LANDMARKS = 10  # that are found, for them to decide the pose
+MIN_FIXING_LANDMARKS = 10  # that are found, for them to decide the pose
 _SIDE = 11  # of a patch, in pixels
 _REACH = 3  # A landmark is looked for up to this many pixels from its place.
 _N_SHIFTS = 2 * _REACH + 1
@@ -34,11 +34,6 @@ class LandmarkMatch(NamedTuple):
     pose: Pose
     n_found: float = 0.0  # a soft count
     n_close: float = 0.0  # likewise, of those that match more closely than chance does
-
-    @property
-    def fixes_pose(self) -> bool:
-        """Whether so many were found that the pose is theirs."""
-        return self.n_found >= _MIN_FIXING_LANDMARKS
 
 
 class Landmarks(NamedTuple):
@@ -78,7 +73,7 @@ class Landmarks(NamedTuple):
             best = LandmarkMatch(
                 pose, found, float(np.interp(correlations, _CLOSE_CORRELATIONS, (0, 1)).sum())
             )
-            if found < _MIN_FIXING_LANDMARKS / 2 or degrees @ np.hypot(*shifts.T) < _CONVERGED_SHIFT * found:
+            if found < MIN_FIXING_LANDMARKS / 2 or degrees @ np.hypot(*shifts.T) < _CONVERGED_SHIFT * found:
                 break
             pose = self._moved(pose, shifts, degrees)
         return best

@@ -90,9 +90,8 @@ def _fit_light(
 
     Return the change, and the (n, 3) colors that it predicts.
     """
-    n_parameters = len(_PRIOR_SIGMAS)
     # The prior of the scaled parameters is the identity.
-    design = _design(points, colors).reshape(-1, n_parameters) * _PRIOR_SIGMAS
+    design = _design(points, colors).reshape(-1, len(_PRIOR_SIGMAS)) * _PRIOR_SIGMAS
 
     # Starting from one median gain keeps something in front of the object from bending the first fit.
     predicted = colors * np.median((observed.sum(axis=1) + 30) / (colors.sum(axis=1) + 30))
@@ -104,7 +103,7 @@ def _fit_light(
         weights = 1 / (1 + squared_errors / (3 * np.median(squared_errors) + 50)) ** 2
         precisions = weights * _N_INDEPENDENT_COLORS / (weights.sum() * _COLOR_SIGMA**2)
         weighted_design = design.T * np.repeat(precisions, 3)
-        normal_matrix = weighted_design @ design + np.eye(n_parameters)
+        normal_matrix = weighted_design @ design + np.eye(len(_PRIOR_SIGMAS))
         scaled = np.linalg.solve(normal_matrix, weighted_design @ (targets - colors).ravel())
         predicted = colors + (design @ scaled).reshape(-1, 3)
     return LightChange(scaled * _PRIOR_SIGMAS), predicted.clip(0, 255)

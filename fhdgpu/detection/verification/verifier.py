@@ -19,7 +19,7 @@ from ..proposals.keypoints import KeypointMatches
 from ..proposals.proposal import MIN_OBJECT_SIZE, Proposal
 from .confidence import Measures, VerifiedPose
 from .homographies import TemplateMatch, fit_homographies
-from .landmarks import Landmarks
+from .landmarks import MIN_FIXING_LANDMARKS, Landmarks
 from .light import ColorMatch, match_colors
 
 
@@ -120,7 +120,7 @@ class PoseVerifier:
         # A plain view's pose rests on its contour and shading. Refining by those would pull other poses off the one
         # face that matches.
         fits = self._refine(list(followed), _FINE._replace(n_steps=0))
-        loose = [proposal for proposal, landmarks in followed.items() if not landmarks.fixes_pose]
+        loose = [proposal for proposal in followed if followed[proposal].n_found < MIN_FIXING_LANDMARKS]
         for proposal, fit in self._refine(loose, _FINE).items():
             if proposal not in fits or fit.agreement > fits[proposal].agreement + 0.02:
                 fits[proposal] = fit
