@@ -1,7 +1,10 @@
-"""Measure `review`, `apply` and `split`: python -m bench.curation DATA FOLDER [labels] [trays] [speed] [page] [apply]
+"""Measure `review`, `apply` and `split`: python -m bench.curation DATA FOLDER [PART ...]
+
+The parts are labels, trays, speed, page, apply and crowded.
 
 FOLDER takes the images and stores that are made, and keeps them for the next run. `page` uses the page that `speed`
-wrote, and needs Playwright and Chromium. `apply` uses the decisions that `page` downloaded.
+wrote, and needs Playwright and Chromium. `apply` uses the decisions that `page` downloaded. `crowded` uses the images
+of `speed`, and writes a page for `page` into FOLDER/crowded.
 """
 
 import argparse
@@ -24,6 +27,7 @@ from .measures import print_table
 
 N_SWAPPED = 20
 N_TOP_SUSPECTS = 25
+N_LINKS = 5
 TRAY_GRID = (5, 8)  # rows and columns of specimens
 TRAY_CELL = 400  # pixels
 
@@ -102,16 +106,42 @@ def speed(data, folder, count):
     images = folder / f"write_collection-{count}"
     if not images.exists():
         duplicates.write_collection(data, images, count)
+    _time_review(data, images, count)
+
+
+def crowded(data, folder, count):
+    """Review a fifth of the images of `speed`, each linked five times. Every file is then on a card of the page."""
+    images = folder / "crowded/images"
+    if not images.exists():
+        files = (folder / f"write_collection-{count}").glob("*/*")
+        files = sorted(files, key=lambda file: int(file.name.partition("-")[0]))[: count // N_LINKS]
+        for number in range(N_LINKS):
+            (images / str(number)).mkdir(parents=True)
+            for file in files:
+                (images / str(number) / file.name).hardlink_to(file)
+    _time_review(data, images, count)
+
+
+def _time_review(data, images, count):
+    """Write the review of a folder beside it. What follows the last report of progress is the writing."""
     store = fhdgpu.extract(images, f"{images}.fhd")
     names = _source_classes(data, store, count)
-    start = time.perf_counter()
-    fhdgpu.review(store, folder / "report.html", labels=names)
-    seconds = time.perf_counter() - start
+    report = images.with_name("report.html")
+    clocks = []
+
+    def read_clocks(*_):
+        clocks.append((time.perf_counter(), time.process_time()))
+
+    read_clocks()
+    fhdgpu.review(store, report, labels=names, progress=read_clocks)
+    read_clocks()
+    spans = [
+        [name, *np.subtract(clocks[-1], clocks[start])] for name, start in [("review", 0), ("writing", -2)]
+    ]
+    print_table(["work", "seconds", "processor seconds"], spans)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    size = (folder / "report.html").stat().st_size / 1e6
-    print_table(
-        ["images", "seconds", "peak GB, with mapped shards", "page, MB"], [[len(store), seconds, peak, size]]
-    )
+    size = report.stat().st_size / 1e6
+    print_table(["images", "peak GB, with mapped shards", "page, MB"], [[len(store), peak, size]])
 
 
 def _milliseconds(tab, action, repeats=1):
@@ -173,7 +203,7 @@ def apply(data, folder, count):
 
 def main():
     """Run the measurements that the command line names, or all of them."""
-    parts = {part.__name__: part for part in (labels, trays, speed, page, apply)}
+    parts = {part.__name__: part for part in (labels, trays, speed, page, apply, crowded)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("folder", type=Path)
