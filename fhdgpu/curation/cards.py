@@ -1,6 +1,5 @@
 """Turning a review's findings into cards. A card is one finding, with its files and what is suggested for them."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,8 +8,8 @@ import xxhash
 from ..duplicates import Duplicate
 from .findings import ReviewFindings, group_finding
 
-_MAX_SHOWN = 100  # cards in a section
-_MAX_DOUBTS_PER_REASON = 30
+#: A section draws only this many of its cards.
+MAX_SHOWN = 100
 # The groups of duplicates that are not shown can still be accepted together, up to this many.
 _MAX_GROUPS = 20_000
 _N_VOTERS = 30  # the nearest images, which choose between an image's two classes
@@ -46,7 +45,6 @@ class Section(NamedTuple):
     """The cards of one kind of finding."""
 
     cards: list[Card]
-    n_shown: int  # The first cards are drawn.
     n_findings: int
 
 
@@ -56,7 +54,7 @@ def card_sections(findings: ReviewFindings) -> dict[str, Section]:
     groups: dict[str, list[list[Duplicate]]] = {"two-classes": [], "duplicates": []}
     for group in sorted(findings.duplicates, key=len, reverse=True):
         groups[group_finding(group, findings.label_of)].append(group)
-    two_classes = [_group_card(findings, group) for group in groups["two-classes"][:_MAX_SHOWN]]
+    two_classes = [_group_card(findings, group) for group in groups["two-classes"][:MAX_SHOWN]]
     wrong_labels = [
         Card(
             "wrong-labels",
@@ -64,7 +62,7 @@ def card_sections(findings: ReviewFindings) -> dict[str, Section]:
             note=f"score {copies[0].score:.3f}",
             suggested=str(copies[0].suggested),
         )
-        for copies in findings.suspects[:_MAX_SHOWN]
+        for copies in findings.suspects[:MAX_SHOWN]
     ]
     _add_neighbors(findings, two_classes + wrong_labels)
 
@@ -75,27 +73,24 @@ def card_sections(findings: ReviewFindings) -> dict[str, Section]:
             f"isolation {isolation:.1f}×",
             neighbors=[paths[nearest]],
         )
-        for id, isolation, nearest in findings.outliers[:_MAX_SHOWN]
+        for id, isolation, nearest in findings.outliers[:MAX_SHOWN]
     ]
     duplicates = [_group_card(findings, group) for group in groups["duplicates"][:_MAX_GROUPS]]
-    doubts = []
-    n_by_reason: Counter[str] = Counter()
-    for path, reason in findings.doubts:
-        n_by_reason[reason] += 1
-        if n_by_reason[reason] <= _MAX_DOUBTS_PER_REASON:
-            doubts.append(Card("doubtful-objects", [_file(findings, path)], reason))
+    doubts = [
+        Card("doubtful-objects", [_file(findings, path)], reason)
+        for path, reason in list(findings.doubts.items())[:MAX_SHOWN]
+    ]
     # A file in which no object was found has its card among the doubtful objects.
-    doubtful_paths = {doubt.path for doubt in findings.doubts}
-    causes = [(path, cause) for path, cause in findings.skipped.items() if path not in doubtful_paths]
-    skipped = [Card("skipped", [_file(findings, path, False)], cause) for path, cause in causes[:_MAX_SHOWN]]
+    causes = [(path, cause) for path, cause in findings.skipped.items() if path not in findings.doubts]
+    skipped = [Card("skipped", [_file(findings, path, False)], cause) for path, cause in causes[:MAX_SHOWN]]
 
     sections = {
-        "two-classes": Section(two_classes, _MAX_SHOWN, len(groups["two-classes"])),
-        "wrong-labels": Section(wrong_labels, _MAX_SHOWN, len(findings.suspects)),
-        "outliers": Section(outliers, _MAX_SHOWN, len(findings.outliers)),
-        "duplicates": Section(duplicates, _MAX_SHOWN, len(groups["duplicates"])),
-        "doubtful-objects": Section(doubts, len(doubts), len(findings.doubts)),
-        "skipped": Section(skipped, _MAX_SHOWN, len(causes)),
+        "two-classes": Section(two_classes, len(groups["two-classes"])),
+        "wrong-labels": Section(wrong_labels, len(findings.suspects)),
+        "outliers": Section(outliers, len(findings.outliers)),
+        "duplicates": Section(duplicates, len(groups["duplicates"])),
+        "doubtful-objects": Section(doubts, len(findings.doubts)),
+        "skipped": Section(skipped, len(causes)),
     }
     for section in sections.values():
         for card in section.cards:

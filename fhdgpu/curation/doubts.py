@@ -1,7 +1,6 @@
 """Listing the images of a store whose object was not found, or may have been found wrongly."""
 
 import logging
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,16 +14,9 @@ SEVERAL = "it holds several objects"
 DOUBTFUL = "the outline may be wrong"
 
 
-class Doubt(NamedTuple):
-    """An image whose object deserves a look, and why."""
-
-    path: str
-    reason: str
-
-
-def doubtful_objects(store: Store) -> list[Doubt]:
-    """Return each doubtful image once, with its most serious reason. The most serious come first."""
-    doubts = [Doubt(path, NOT_FOUND) for path, cause in store.skipped.items() if cause.startswith(NO_OBJECT)]
+def doubtful_objects(store: Store) -> dict[str, str]:
+    """Return the most serious reason for each doubtful image's path. The most serious come first."""
+    doubts = {path: NOT_FOUND for path, cause in store.skipped.items() if cause.startswith(NO_OBJECT)}
     flags = store._row_flags()
     if (flags == UNKNOWN_FLAGS).any():
         logging.getLogger("fhdgpu").warning("Run `extract` again to list this old store's doubtful contours.")
@@ -37,8 +29,7 @@ def doubtful_objects(store: Store) -> list[Doubt]:
         DOUBTFUL: ((flags & ObjectFlag.DOUBTFUL) != 0) & ~is_whole_image,
         NO_BACKGROUND: is_whole_image & expects_background,
     }
-    is_listed = np.zeros(len(store), bool)
     for reason, applies in rows_by_reason.items():
-        doubts += [Doubt(store.paths[id], reason) for id in np.flatnonzero(applies & ~is_listed)]
-        is_listed |= applies
+        for id in np.flatnonzero(applies):
+            doubts.setdefault(store.paths[id], reason)
     return doubts

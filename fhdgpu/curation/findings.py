@@ -13,7 +13,7 @@ from ..outputs import ResultTable
 from ..search import Index
 from ..store import Store, StoredImages
 from .dismissals import Dismissals
-from .doubts import Doubt, doubtful_objects
+from .doubts import doubtful_objects
 from .structure import Outlier, Structure, find_structure
 
 #: The names of a review's tables, which are also in the names of their CSV files.
@@ -49,7 +49,8 @@ class ReviewFindings:
     suspects: list[list[Suspect]]
     #: The groups of copies, each starting with its likeliest original.
     duplicates: list[list[Duplicate]]
-    doubts: list[Doubt]
+    #: The files whose objects are doubtful, each with the reason.
+    doubts: dict[str, str]
     #: The files without a row, each with the cause.
     skipped: dict[str, str]
     dismissals: Dismissals
@@ -74,7 +75,7 @@ class ReviewFindings:
             "wrong-labels": image_table(suspects, suggested_label=str, score=float),
             "outliers": image_table(outliers, isolation=float, nearest=Path),
             "duplicates": duplicates_table(self.duplicates),
-            "doubtful-objects": ResultTable({"path": Path, "reason": str}, self.doubts),
+            "doubtful-objects": ResultTable({"path": Path, "reason": str}, self.doubts.items()),
             "skipped": ResultTable({"path": Path, "cause": str}, self.skipped.items()),
         }
 
@@ -144,7 +145,9 @@ def examine_store(
             for group in groups
             if is_open(group_finding(group, label_of), *(file.path for file in group))
         ],
-        doubts=[doubt for doubt in doubtful_objects(store) if is_open("doubtful-objects", doubt.path)],
+        doubts={
+            path: why for path, why in doubtful_objects(store).items() if is_open("doubtful-objects", path)
+        },
         skipped={
             path: cause
             for path, cause in store.skipped.items()

@@ -1,5 +1,6 @@
 """Choosing each file's path in a cleaned collection. Every path is relative, stays inside, and is used once."""
 
+import itertools
 import posixpath
 import re
 from collections import Counter, defaultdict
@@ -15,6 +16,21 @@ _UNSAFE_IN_NAME = re.compile(r'[/\\:*?"<>|%]|^\.|\.$')
 _OUTSIDE_ROOT = re.compile(r"^(\.\./|/|[A-Za-z]:/)+")
 
 
+class Names:
+    """The paths that are taken in a folder. Some file systems ignore case and how accents are composed."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = {clean_text(path).casefold() for path in taken}
+
+    def reserve(self, stem: str, ending: str = "") -> str:
+        """Take a path and return it, with a number from 2 before its ending if it was taken already."""
+        path, numbers = stem + ending, itertools.count(2)
+        while (key := clean_text(path).casefold()) in self._taken:
+            path = f"{stem}-{next(numbers)}{ending}"
+        self._taken.add(key)
+        return path
+
+
 def place_images(paths: Iterable[str], folders: dict[str, str]) -> dict[str, str]:
     """Return the new path for each stored one. `folders` has the new folder of each image that changes class.
 
@@ -25,15 +41,8 @@ def place_images(paths: Iterable[str], folders: dict[str, str]) -> dict[str, str
         folder, name = posixpath.split(path)
         wanted[path] = _OUTSIDE_ROOT.sub("", posixpath.join(folders.get(path, folder), name))
     moved = {path: new_path for path, new_path in wanted.items() if new_path != path}
-    taken = {clean_text(path).casefold() for path in wanted if path not in moved}
-    for path, new_path in moved.items():
-        stem, ending = posixpath.splitext(new_path)
-        number = 1
-        while clean_text(wanted[path]).casefold() in taken:
-            number += 1
-            wanted[path] = f"{stem}-{number}{ending}"
-        taken.add(clean_text(wanted[path]).casefold())
-    return wanted
+    names = Names(path for path in wanted if path not in moved)
+    return wanted | {path: names.reserve(*posixpath.splitext(new_path)) for path, new_path in moved.items()}
 
 
 def class_folders(new_labels: dict[str, str], folder_labels: dict[str, str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..figures.pages import render_page
-from .cards import Card, card_sections
+from .cards import MAX_SHOWN, Card, card_sections
 from .decisions import decision_path_cell, label_options_cell
 from .findings import ReviewFindings
 from .review_map import collection_map
@@ -39,6 +39,7 @@ def review_page(findings: ReviewFindings, csv_names: dict[str, str], label_optio
         map=collection_map(findings),
         clusters=list(_clusters(findings)),
         sections=sections,
+        max_cards=MAX_SHOWN,
         classes=classes,
         data={"cards": cards, "classes": classes, "labelOptions": label_options_cell(label_options)},
         command=f"fhdgpu apply {shlex.quote(str(findings.store.path.absolute()))} decisions.csv -o cleaned",

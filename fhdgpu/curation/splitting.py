@@ -23,6 +23,7 @@ from ..inputs import Entry, Inputs, relative
 from ..outputs import ResultTable, check_replaceable, csv_bytes, is_own_output, output_file
 from ..parameters import check_range
 from ..runtime import map_threads
+from .placement import Names
 
 #: The names, in the output folder, of the table of bounding boxes and of the folder of overviews.
 BOXES = "boxes.csv"
@@ -210,8 +211,7 @@ class _OutputFolder:
         # Objects outlive their table, if that was deleted or edited.
         own_files = (file for file in path.rglob("*_*.png") if is_own_output(file, _OUTPUT_KIND))
         self._earlier_paths.update(file.relative_to(path).as_posix() for file in own_files)
-        # Case is folded because some file systems ignore it.
-        self._taken_stems = {_stem_of(earlier).casefold() for earlier in self._earlier_paths}
+        self._stems = Names(map(_stem_of, self._earlier_paths))
 
     def _read_boxes(self) -> Iterator[Specimen]:
         """Yield the rows of the table of boxes, if an earlier call wrote one and it is unedited."""
@@ -241,12 +241,7 @@ class _OutputFolder:
         # The stem must stay inside this folder, so it has no "..", leading slash or drive.
         components = [component for component in entry.path.split("/") if component not in ("", "..")]
         wanted_stem, _ = posixpath.splitext("/".join(components).replace(":", "-"))
-        stem = wanted_stem
-        numbers = itertools.count(2)
-        while stem.casefold() in self._taken_stems:
-            stem = f"{wanted_stem}-{next(numbers)}"
-        self._taken_stems.add(stem.casefold())
-        return stem
+        return self._stems.reserve(wanted_stem)
 
     def write_specimens(
         self, entry: Entry, digest: str, stem: str, pixels: np.ndarray, label_map: np.ndarray

@@ -86,16 +86,15 @@ def find_structure(index: Index, progress: Callable[[int, int], None], **options
 
 def _embed(distances: np.ndarray) -> np.ndarray:
     """Return (n, 2) points for an (n, n) matrix of distances: by t-SNE, from classical multidimensional scaling."""
-    from scipy.linalg import eigh
+    from sklearn.decomposition import KernelPCA
     from sklearn.manifold import TSNE
 
     n_images = len(distances)
     if n_images < 2 or not distances.any():
         return np.zeros((n_images, 2))
     # χ² and L1 are both the square of a Euclidean distance in some space, which is what the scaling expects.
-    centered = distances - distances.mean(axis=0) - distances.mean(axis=1, keepdims=True) + distances.mean()
-    variances, axes = eigh(-centered, subset_by_index=(n_images - 2, n_images - 1))
-    scaled_points = (axes * np.sqrt(variances.clip(0)))[:, ::-1]  # The axis of most variance comes first.
+    scaling = KernelPCA(2, kernel="precomputed", eigen_solver="dense")
+    scaled_points = scaling.fit_transform(-distances.astype(np.float64))
     if n_images < _MIN_IMAGES_FOR_TSNE:
         return scaled_points
     tsne = TSNE(
@@ -114,7 +113,7 @@ def _cluster(points: np.ndarray) -> np.ndarray:
     The map is clustered, and not the vectors, so that each cluster is one region of the map.
     """
     from scipy.cluster.hierarchy import fcluster, linkage
-    from sklearn.metrics import pairwise_distances, silhouette_score
+    from sklearn.metrics import silhouette_score
 
     # The number of clusters is bounded on both sides. A large collection often has its best silhouette with
     # two or three, which show little; and without real groups, the silhouette keeps rising with their number.
@@ -124,11 +123,8 @@ def _cluster(points: np.ndarray) -> np.ndarray:
         return np.zeros(len(points), np.int64)
     hierarchy = linkage(points, "ward")
     clusterings = [fcluster(hierarchy, count, "maxclust") for count in range(min_clusters, max_clusters + 1)]
-    map_distances = pairwise_distances(points)
-    silhouettes = np.zeros(len(clusterings))
-    for number, clusters in enumerate(clusterings):
-        if clusters.max() > 1:  # A single cluster has no silhouette.
-            silhouettes[number] = silhouette_score(map_distances, clusters, metric="precomputed")
+    # A single cluster has no silhouette.
+    silhouettes = np.array([silhouette_score(points, each) if each.max() > 1 else 0 for each in clusterings])
     finest_good = np.flatnonzero(silhouettes >= silhouettes.max() - _SILHOUETTE_TOLERANCE)[-1]
     _, clusters = np.unique(clusterings[finest_good], return_inverse=True)
     return clusters

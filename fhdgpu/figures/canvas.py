@@ -8,8 +8,11 @@ from typing import IO, Any
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 from PIL import Image
+from scipy.ndimage import binary_erosion
 
 from ..outputs import printable
 from ..runtime import as_array, detached, to_host
@@ -65,6 +68,13 @@ def use_fallback_fonts(*texts: Text) -> None:
         text.set_fontfamily(font_families(text.get_text()))
 
 
+def text_width(line: str, size: float, style: Any = "normal") -> float:
+    """Return the width of a line of text in points, at a font size and with its fallback fonts."""
+    font = FontProperties(font_families(line), style, size=size)
+    with ignoring_missing_glyphs():
+        return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
+
+
 def background_for(image: np.ndarray) -> str:
     """Return the color to draw an object on: a light one, unless the object would be hard to see on it."""
     return _DARK_BACKGROUND if _is_pale(image) else LIGHT_BACKGROUND
@@ -74,12 +84,9 @@ def _is_pale(image: np.ndarray) -> bool:
     """Return whether much of an RGB or RGBA image's opaque area, or much of that area's contour, is near white."""
     if image.ndim != 3:
         return False
-    red, green, blue = np.moveaxis(image[..., :3], 2, 0)
-    pale = (red > _PALE_LEVEL) & (green > _PALE_LEVEL) & (blue > _PALE_LEVEL)
+    pale = (image[..., :3] > _PALE_LEVEL).all(axis=2)
     opaque = image[..., 3] > 0 if image.shape[2] == 4 else np.ones_like(pale)
-    padded = np.pad(opaque, 1)
-    has_four_neighbors = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
-    contour = opaque & ~has_four_neighbors
+    contour = opaque & ~binary_erosion(opaque)
     return any(mask.any() and pale[mask].mean() > _PALE_FRACTION for mask in (opaque, contour))
 
 

@@ -27,22 +27,6 @@ def font_families(text: str) -> list[str]:
     return families
 
 
-def text_width(line: str) -> float:
-    """Return the width of a line of text as a multiple of its font's size, without kerning."""
-    return sum(map(_character_width, line))
-
-
-@functools.cache
-def _character_width(character: str) -> float:
-    """Return how far a character advances a line. One that the default font lacks is taken to be very wide."""
-    file = font_manager.findfont(font_manager.FontProperties())
-    if ord(character) not in _code_points(file):
-        return 1.2
-    font = font_manager.get_font(file)
-    font.set_size(1, 72)
-    return font.load_char(ord(character)).linearHoriAdvance / 2**16  # It has 16 bits after the point.
-
-
 @functools.cache
 def _code_points(font_file: str) -> frozenset[int]:
     """Return the Unicode code points that a font has glyphs for; none if its file cannot be read."""

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .canvas import INK, ignoring_missing_glyphs
+from .canvas import INK, ignoring_missing_glyphs, text_width
 from .fonts import font_families
 
 _FONT_SIZES = (7.0, 6.0, 5.0, 4.0, 3.0, 2.0)  # in points; the largest at which all tags have room is used
@@ -68,22 +67,14 @@ def draw_tags(axes: Any, tags: Sequence[Tag]) -> None:
         has_left_its_point = (np.abs(center - wanted_center) > half_size + 0.25).any()
         if has_left_its_point:
             axes.plot([x, tag.point[0]], [y, tag.point[1]], color=tag.line_color, linewidth=0.8)
-        font = _font(tag, font_size)
+        font = FontProperties(font_families(tag.text), tag.font_style, size=font_size)
         box = {"facecolor": tag.face_color, "edgecolor": tag.edge_color, "pad": 0.2 * font_size}
         axes.text(x, y, tag.text, ha="center", va="center", font=font, color=INK, bbox=box, zorder=4)
 
 
-def _font(tag: Tag, size: float) -> FontProperties:
-    """Return the font for a tag, with a size in points."""
-    return FontProperties(family=font_families(tag.text), style=tag.font_style, size=size)
-
-
 def _width_in_font_sizes(tag: Tag) -> float:
     """Return a tag's width, with room for its padding and for the renderer's rounding of small glyphs."""
-    font = _font(tag, _MEASURING_FONT_SIZE)
-    with ignoring_missing_glyphs():
-        width, _, _ = text_to_path.get_text_width_height_descent(tag.text, font, ismath=False)
-    return 1.12 * width / _MEASURING_FONT_SIZE + 0.8
+    return 1.12 * text_width(tag.text, _MEASURING_FONT_SIZE, tag.font_style) / _MEASURING_FONT_SIZE + 0.8
 
 
 def _largest_font_size(widths: np.ndarray, axes_width: float, axes_height: float) -> float:

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..images import Loader
-from .canvas import CAPTION_SIZE, INK, RED, TILE, figure_text, new_figure, show_tile
-from .fonts import text_width
+from .canvas import CAPTION_SIZE, INK, RED, TILE, figure_text, new_figure, show_tile, text_width
 
 # Sizes in inches.
 _GAP = 0.06
@@ -67,7 +66,7 @@ def fit_caption(caption: str, side: float = TILE) -> str:
             other_lines.insert(0, file_name)
         wrapped = textwrap.wrap(first_line, length, max_lines=3, placeholder="…")
         lines = [figure_text(line, length) for line in (*wrapped, *other_lines)]
-        if all(text_width(line) * CAPTION_SIZE / 72 <= side - 2 * _GAP for line in lines):
+        if all(text_width(line, CAPTION_SIZE) / 72 <= side - 2 * _GAP for line in lines):
             break
     return "\n".join(lines)
 
