@@ -1,6 +1,5 @@
 """Reviewing a store: listing what a curator should look at, as tables and as one page."""
 
-import errno
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -85,7 +84,7 @@ def review(
     csv_files = {}
     if page is not None:
         if not page.parent.is_dir():
-            raise FileNotFoundError(errno.ENOENT, "No such folder", str(page.parent))
+            raise FileNotFoundError(f"{page.parent}: No such folder")
         csv_files = {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}
         check_report([page, *csv_files.values()], overwrite, labels)
     label_options = given_label_options(labels, label_pattern, file_column, label_column)

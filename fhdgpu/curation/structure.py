@@ -88,6 +88,7 @@ def _embed(distances: np.ndarray) -> np.ndarray:
     """Return (n, 2) points for an (n, n) matrix of distances: by t-SNE, from classical multidimensional scaling."""
     from sklearn.decomposition import KernelPCA
     from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
 
     n_images = len(distances)
     if n_images < 2 or not distances.any():
@@ -104,7 +105,9 @@ def _embed(distances: np.ndarray) -> np.ndarray:
         max_iter=500,
         random_state=0,
     )
-    return tsne.fit_transform(np.sqrt(distances / distances.mean())).astype(np.float64)
+    # Its threads wait for each other at every step, which takes minutes where other programs use the same cores.
+    with threadpool_limits(1, "openmp"):
+        return tsne.fit_transform(np.sqrt(distances / distances.mean())).astype(np.float64)
 
 
 def _cluster(points: np.ndarray) -> np.ndarray:
