@@ -19,7 +19,13 @@ import shapely
 from PIL import Image
 
 import fhdgpu
-from fhdgpu.curation.dismissals import DISMISSED
+from fhdgpu.classification import Suspect
+from fhdgpu.curation.cards import MAX_SHOWN
+from fhdgpu.curation.dismissals import DISMISSED, Dismissals
+from fhdgpu.curation.doubts import doubtful_objects
+from fhdgpu.curation.findings import TABLE_NAMES, ReviewFindings
+from fhdgpu.curation.review_page import review_page
+from fhdgpu.curation.structure import MAP_SIZE, Outlier, Structure
 from tests.chromium import DESKTOP, PHONE, chromium
 
 from . import backgrounds, duplicates
@@ -106,11 +112,49 @@ def speed(data, folder, count):
     images = folder / f"write_collection-{count}"
     if not images.exists():
         duplicates.write_collection(data, images, count)
-    _time_review(data, images, count)
+    store = fhdgpu.extract(images, f"{images}.fhd")
+    names = _source_classes(data, store, count)
+    start = time.perf_counter()
+    fhdgpu.review(store, folder / "report.html", labels=names)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    size = (folder / "report.html").stat().st_size / 1e6
+    print_table(
+        ["images", "seconds", "peak GB, with mapped shards", "page, MB"], [[len(store), seconds, peak, size]]
+    )
+
+
+def _crowded_findings(store, names):
+    """Return findings that fill the page's lists. The groups are the links, and the rest is drawn at random."""
+    rng = np.random.default_rng(0)
+    groups = {}
+    for path in store.paths:
+        group = groups.setdefault(Path(path).name, [])
+        group.append(fhdgpu.Duplicate(path, keep=not group, kind="identical bytes" if group else "best"))
+    label_of = dict(zip(store.paths, names, strict=True))
+    label_of |= {group[-1].path: "stray" for group in list(groups.values())[:MAX_SHOWN]}
+    triples = rng.choice(len(store), (MAX_SHOWN, 3), replace=False).tolist()
+    sample = np.sort(rng.choice(len(store), MAP_SIZE, replace=False))
+    return ReviewFindings(
+        store=store,
+        index=store.index(),
+        invariance=None,
+        has_classes=True,
+        has_files=True,
+        labels=list(label_of.values()),
+        label_of=label_of,
+        structure=Structure(sample, rng.random((MAP_SIZE, 2)), rng.integers(40, size=len(store)), []),
+        outliers=[Outlier(id, 2.0, nearest) for id, nearest, _ in triples],
+        suspects=[[Suspect(id, "stray", 0.99)] for *_, id in triples],
+        duplicates=list(groups.values()),
+        doubts=doubtful_objects(store),
+        skipped={},
+        dismissals=Dismissals(store),
+    )
 
 
 def crowded(data, folder, count):
-    """Review a fifth of the images of `speed`, each linked five times. Every file is then on a card of the page."""
+    """Time the making of a full page, for a fifth of the images of `speed`, each linked five times."""
     images = folder / "crowded/images"
     if not images.exists():
         files = (folder / f"write_collection-{count}").glob("*/*")
@@ -119,29 +163,15 @@ def crowded(data, folder, count):
             (images / str(number)).mkdir(parents=True)
             for file in files:
                 (images / str(number) / file.name).hardlink_to(file)
-    _time_review(data, images, count)
-
-
-def _time_review(data, images, count):
-    """Write the review of a folder beside it. What follows the last report of progress is the writing."""
     store = fhdgpu.extract(images, f"{images}.fhd")
-    names = _source_classes(data, store, count)
-    report = images.with_name("report.html")
-    clocks = []
-
-    def read_clocks(*_):
-        clocks.append((time.perf_counter(), time.process_time()))
-
-    read_clocks()
-    fhdgpu.review(store, report, labels=names, progress=read_clocks)
-    read_clocks()
-    spans = [
-        [name, *np.subtract(clocks[-1], clocks[start])] for name, start in [("review", 0), ("writing", -2)]
-    ]
-    print_table(["work", "seconds", "processor seconds"], spans)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    size = report.stat().st_size / 1e6
-    print_table(["images", "peak GB, with mapped shards", "page, MB"], [[len(store), peak, size]])
+    findings = _crowded_findings(store, _source_classes(data, store, count))
+    start, processor_start = time.perf_counter(), time.process_time()
+    content = review_page(findings, {name: f"{name}.csv" for name in TABLE_NAMES}, {})
+    seconds = time.perf_counter() - start, time.process_time() - processor_start
+    images.with_name("report.html").write_bytes(content)
+    print_table(
+        ["images", "seconds", "processor seconds", "page, MB"], [[len(store), *seconds, len(content) / 1e6]]
+    )
 
 
 def _milliseconds(tab, action, repeats=1):
