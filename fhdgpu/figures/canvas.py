@@ -70,7 +70,7 @@ def use_fallback_fonts(*texts: Text) -> None:
 
 def text_width(line: str, size: float, style: Any = "normal") -> float:
     """Return the width of a line of text in points, at a font size and with its fallback fonts."""
-    font = FontProperties(font_families(line), style, size=size)
+    font = FontProperties(family=font_families(line), style=style, size=size)
     with ignoring_missing_glyphs():
         return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
 

@@ -67,7 +67,7 @@ def draw_tags(axes: Any, tags: Sequence[Tag]) -> None:
         has_left_its_point = (np.abs(center - wanted_center) > half_size + 0.25).any()
         if has_left_its_point:
             axes.plot([x, tag.point[0]], [y, tag.point[1]], color=tag.line_color, linewidth=0.8)
-        font = FontProperties(font_families(tag.text), tag.font_style, size=font_size)
+        font = FontProperties(family=font_families(tag.text), style=tag.font_style, size=font_size)
         box = {"facecolor": tag.face_color, "edgecolor": tag.edge_color, "pad": 0.2 * font_size}
         axes.text(x, y, tag.text, ha="center", va="center", font=font, color=INK, bbox=box, zorder=4)
 
