@@ -14,7 +14,7 @@ from ...runtime.cpu.stack import local_zeros
 # the middle of the box. The two children are adjacent, and the first is that many rows further on; 0 marks a leaf.
 LOW, HIGH, CENTROID, MASS, SPREAD, CHILD, N_COLUMNS = 0, 3, 6, 9, 10, 11, 12
 _MAX_DEPTH = 256
-# Two nodes act as points once the estimated error of that is under this fraction of the pair's whole force.
+# Two nodes act as points once the estimated error of that is under this fraction of a close pair's whole force.
 _TOLERANCE = 2e-6
 _REFINEMENT = 32  # Each walk allows this many times less error than the one before.
 _SHEAR_SWEEPS = 16  # Coordinate descent then finds a gap to nine digits under a gantry tilt of 30°.
@@ -214,7 +214,7 @@ def sum_forces(
     several times, ever more finely.
     """
     stack = local_zeros((_MAX_DEPTH, 2, N_COLUMNS), np.float64)
-    tolerance = _TOLERANCE / min(max(1, exponent + 1), 3) ** 2  # A steep force lies in the smallest details.
+    steepness = min(max(1, exponent + 1), 3) ** 2  # A steep force lies in the smallest details.
     for pair in range(len(roots)):
         allowed = np.inf
         while True:
@@ -257,6 +257,9 @@ def sum_forces(
                 sums[pair, nearest, 1] += per_length * u
                 sums[pair, nearest, 2] += per_length * v
                 sums[pair, nearest, 3] += per_length * w
+            if allowed == np.inf:
+                # The first walk saw only the roots. A distant pair fills few bins, and so needs fewer terms.
+                tolerance = _TOLERANCE / steepness / np.sqrt(spread * reciprocal)
             if not allowed > 2 * tolerance * total:
                 break
             allowed = max(min(allowed, total) / _REFINEMENT, tolerance * total)

@@ -43,7 +43,7 @@ class _Sample(NamedTuple):
 
 def _size(mask: np.ndarray) -> float:
     """Return the sum of a mask's memberships."""
-    return np.count_nonzero(mask) if mask.dtype == bool else mask.sum()
+    return float(np.count_nonzero(mask) if mask.dtype == bool else mask.sum())
 
 
 class VolumeRegions:
@@ -211,11 +211,11 @@ class VolumeRegions:
         lines = np.column_stack([np.cos(angles), np.sin(angles)]) @ bases[:, 1:]
         steps = np.linalg.solve(self.axes, lines.reshape(-1, 3).T).T
         steps = np.ascontiguousarray(steps * _STEP / np.abs(steps).max(axis=1, keepdims=True))
-        hits = np.zeros((_N_POINTS, len(steps)), np.uint8)
-        count_hits(b.crop.values, a.points - b.crop.origin, steps, hits)
+        counts = np.zeros((_N_POINTS, len(steps)), np.uint8)
+        count_hits(b.crop.values, a.points - b.crop.origin, steps, counts)
+        hits = counts.reshape(_N_POINTS, len(bases), _N_LINES).swapaxes(0, 1)
         if hits.max() < 2:
             return 0.0, 0.0
-        hits = hits.reshape(_N_POINTS, len(bases), _N_LINES).swapaxes(0, 1)
 
         # The slabs are level with the referent, and avoid the argument's ends: a ball in a dent is not surrounded.
         heights = bases[:, 0] @ self.axes @ a.points.T
