@@ -255,10 +255,11 @@ def _relate_masks(
     a, b = map(read_shape, files)
     relation = relations.relate(a, b, kind="masks", force=force, device=device)
     facts = {name: getattr(relation, name) for name in ("phrase", "main", *NUMBER_COLUMNS, "touching")}
+    facts["angle"] *= round(relation.angle, 3) < 360  # as in a table
     if angle is not None:
         facts["degree"] = relation.degree(angle)
     shown = {name: f"{value:.2f}" if isinstance(value, float) else value for name, value in facts.items()}
-    shown["angle"] = f"{relation.angle:.1f}°"
+    shown["angle"] = f"{round(relation.angle, 1) % 360:.1f}°"
     columns = dict.fromkeys(facts, float) | {"phrase": str, "main": str, "touching": bool}
     output.write(ResultTable(columns, [list(facts.values())]), facts, lambda: print_table(shown.items()))
     if output.plot is not None:

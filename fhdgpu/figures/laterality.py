@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ..forces.soft.crops import slices_of
 from ..relations.scenes import Scene
 from .canvas import RED, overlay_masks
 from .tiles import Tile, fit_caption, tile_grid
@@ -22,14 +23,14 @@ def front_view(scene: Scene, rows: list[dict[str, Any]]) -> Tile:
     The doubtful structures are in color, or all pairs if none is doubtful.
     """
     doubtful = [row for row in rows if not row["holds"]]
-    layer_of_id = {}
+    layer_of_id: dict[int | None, int] = {}
     for row in doubtful or rows:
         layer_of_id |= {row["a"]: int(row["relation"] == "left"), row.get("b"): 0}
     regions = scene.objects
     boxes = (regions.boxes - regions.boxes.min(axis=(0, 1)))[..., ::2]
     right, left, others = layers = np.zeros((3, *boxes.max(axis=(0, 1))), bool)
     for id, crop, box in zip(scene.ids.to_pylist(), regions.crops, boxes, strict=True):
-        layers[layer_of_id.get(id, 2), *map(slice, *box)] |= crop.values.any(axis=1)
+        layers[layer_of_id.get(id, 2), *slices_of(box)] |= crop.values.any(axis=1)
     image = overlay_masks(right, left)
     image[others & ~left & ~right] = _SHADE
     extent = (left.shape * regions.spacing[::2])[::-1]

@@ -1,9 +1,9 @@
 """Reading label volumes from NIfTI, NRRD and TIFF files, with what they say of their geometry and their labels."""
 
-import importlib
 import itertools
 import math
 import re
+from importlib.util import find_spec
 from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -54,6 +54,8 @@ def read_scan(path: str, spacing: tuple[float, ...] | None = None) -> Scan:
             scan = _read_tiff(stream, spacing)
         elif spacing is not None:
             raise ImageError("it has a spacing of its own. Give one only for TIFF stacks and arrays")
+        elif not (find_spec("nibabel") and find_spec("nrrd")):
+            raise MissingDecoderError("scans need more packages: pip install nibabel pynrrd")
         else:
             scan = _read_nrrd(stream) if path.lower().endswith(".nrrd") else _read_nifti(path)
         lengths = np.linalg.norm(scan.axes, axis=0)
@@ -73,16 +75,6 @@ def read_scan(path: str, spacing: tuple[float, ...] | None = None) -> Scan:
     )
 
 
-def _library(name: str) -> Any:
-    """Import a module that the extra `scans` installs."""
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise MissingDecoderError(
-            "NIfTI and NRRD files need more packages: pip install 'fhdgpu[scans]'"
-        ) from None
-
-
 def _check_shape(shape: tuple[int, ...], n_volumes: int) -> None:
     """Refuse, before any voxel is read, a file that has too many, or that holds several volumes."""
     if math.prod(map(int, shape)) > _MAX_VOXELS:
@@ -93,7 +85,9 @@ def _check_shape(shape: tuple[int, ...], n_volumes: int) -> None:
 
 def _read_nifti(path: str) -> Scan:
     """Read a NIfTI file, in millimeters. Names come from a label table as Caret and TotalSegmentator write it."""
-    image = _library("nibabel").load(path, mmap=False)
+    import nibabel
+
+    image: Any = nibabel.load(path, mmap=False)
     header = image.header
     _check_shape(image.shape, math.prod(image.shape[3:]))
     layers = np.asarray(image.dataobj).reshape((*image.shape, 1, 1)[:3], order="F").T[None]
@@ -104,19 +98,17 @@ def _read_nifti(path: str) -> Scan:
             for label in ElementTree.fromstring(extension.content).iter("Label"):
                 names[0, int(label.attrib["Key"])] = (label.text or "").strip()
     note = None
-    if (
-        header["sform_code"]
-        and header["qform_code"]
-        and np.linalg.det(affine[:, :3] @ header.get_qform()[:3, :3]) < 0
-    ):
+    qform, has_qform = header.get_qform(coded=True)
+    if has_qform and np.linalg.det(affine[:, :3] @ qform[:3, :3]) < 0:
         note = f"In {path}, the qform mirrors the sform. The sform was used, but some programs use the qform."
-    is_oriented = header["sform_code"] or header["qform_code"]
+    is_oriented = header["sform_code"] or has_qform
     return Scan(layers, affine[::-1, 2::-1], affine[::-1, 3] if is_oriented else None, names, note)
 
 
 def _read_nrrd(stream: IO[bytes]) -> Scan:
     """Read an NRRD file. Names and layers come from the fields of 3D Slicer's segmentations."""
-    nrrd = _library("nrrd")
+    import nrrd
+
     header = nrrd.read_header(line.decode(errors="replace") for line in stream)  # Names may be in UTF-8.
     if "data file" in header or "datafile" in header:
         raise ImageError("its voxels are in another file. Save it as one NRRD file")

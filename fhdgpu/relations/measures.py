@@ -80,8 +80,7 @@ class PairMeasures:
     def of_summaries(cls, summaries: np.ndarray) -> "PairMeasures":
         """Return the directions that the `Summary` rows of force histograms give. All other measures are NaN."""
         x, y = summaries[:, Summary.MEAN_X], summaries[:, Summary.MEAN_Y]
-        angle = np.degrees(np.arctan2(y, x))
-        angle[angle < 0] += 360
+        angle = np.degrees(np.arctan2(y, x)) % 360 % 360  # The first remainder may round up to 360.
         direction = {"angle": angle, "strength": np.minimum(np.sqrt(x * x + y * y), 1)}
         return cls._of_degrees(PLANE_SIDES, direction, summaries[:, Summary.FIRST_DEGREE :].T)
 
@@ -112,13 +111,14 @@ class PairMeasures:
     def columns(self) -> dict[str, np.ndarray]:
         """Return the measures that a table lists, in its order."""
         listed = {name: array for name, array in self.arrays.items() if name not in _NOT_IN_TABLES}
+        if "angle" in listed:  # With the six digits of a CSV file, these angles would be written as 360.
+            listed["angle"] = self.angle * (self.angle.round(3) < 360)
         return listed | {"touching": self.touching == 1}
 
     def reversed(self) -> "PairMeasures":
         """Return the measures with each pair's argument and referent swapped."""
         if "angle" in self.arrays:
-            opposite = np.where(self.angle < 180, self.angle + 180, self.angle - 180)
-            changed = {"angle": opposite * (self.strength > 0)}
+            changed = {"angle": (self.angle + 180) % 360 * (self.strength > 0)}
         else:
             changed = {name: 0 - self.arrays[name] for name in COMPONENTS}
         opposite_sides = zip(self.sides, self.sides[len(self.sides) // 2 :], strict=False)

@@ -267,7 +267,7 @@ class Relation(BaseRelation):
     def __repr__(self) -> str:
         if self._rows.ndim:
             return f"<Relation of shape {self._rows.shape}>"
-        return f"<Relation {self.phrase!r}, angle {self.angle:.1f}°, strength {self.strength:.2f}>"
+        return f"<Relation {self.phrase!r}, angle {round(self.angle, 1) % 360:.1f}°, strength {self.strength:.2f}>"
 
 
 def _checked_histograms(values: Array) -> Array:

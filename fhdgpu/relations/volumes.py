@@ -66,7 +66,7 @@ class VolumeRelation(BaseRelation):
         """Take each bin's force as pointing exactly in the bin's direction."""
         with on_gpu_of(histogram):
             values = to_host(as_array(histogram))
-            self._template_array = _empty_like(histogram)
+            self._template_array = convert_like(np.empty(0), histogram)
         if values.shape[-1:] != (len(BINS),) or not ((values >= 0) & (values < math.inf)).all():
             raise ValueError(f"histogram must have {len(BINS)} finite bins that are not negative.")
         forces = values.reshape(-1, len(BINS), 1).astype(float) * (4 * math.pi / len(BINS))
@@ -232,10 +232,6 @@ def _relate(
     if any(crop.values.dtype != bool for crop in crops):
         regions = VolumeRegions(list(map(crisp_crop, crops)), regions.axes, n_jobs=n_jobs)
     directions = PairMeasures.of_force_sums(sums, GRID_SIDES)
-    measures = add_shape_measures(directions, regions, pairs, regions.intersections(pairs))
-    return VolumeRelation._of(sums, measures.in_both_orders(), rows, template_array=_empty_like(given))
-
-
-def _empty_like(array: Any) -> Any:
-    """Return an empty array of the caller's kind and device, so that a result need not keep their volume alive."""
-    return convert_like(np.empty(0), array)
+    measures = add_shape_measures(directions, regions, pairs, regions.intersections(pairs)).in_both_orders()
+    # An empty array of the caller's kind does not keep their volume alive.
+    return VolumeRelation._of(sums, measures, rows, template_array=convert_like(np.empty(0), given))

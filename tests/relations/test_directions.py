@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fhdgpu import Relation, pairwise_force_histograms, pairwise_relations, relate
+from fhdgpu import Relation, pairwise_force_histograms, pairwise_relations, relate, relation_table
 from fhdgpu.runtime import to_host
 from tests.pictures import disk
 
@@ -135,3 +135,10 @@ def test_indexing_a_relation_selects_its_histograms(backend, rng, n_directions):
     histograms = rng.random((4, n_directions))
     found = Relation(backend.to_device(histograms))[::-2].histogram
     np.testing.assert_array_equal(to_host(found), histograms[::-2])
+
+
+def test_an_angle_is_never_shown_as_360():
+    assert "angle 0.0°" in repr(Relation([1, 0, 0, 1e-4]))
+    assert Relation([1, 0, 0, 1e-20]).angle == 0
+    angles = relation_table([[0, 0, 1, 1], [9, 1e-5, 10, 1]], kind="boxes")["angle"].to_pylist()
+    assert angles == [pytest.approx(180), 0]

@@ -150,10 +150,16 @@ def test_a_map_file_that_cannot_be_read_says_why(tmp_path, towns, monkeypatch):
     (tmp_path / "text.gpkg").write_text("<OGRVRTDataSource/>")
     with pytest.raises(ValueError, match="neither a Shapefile nor a GeoPackage"):
         relation_table(tmp_path / "text.gpkg")
+    towns.to_file(tmp_path / "a.shp.zip", driver="ESRI Shapefile")
+    towns.to_file(tmp_path / "a.fgb")
+    towns.to_parquet(tmp_path / "a.parquet")
+    for name in "a.shp.zip", "a.fgb", "a.parquet":
+        with pytest.raises(ValueError, match="Unzip it, or convert it"):
+            relation_table(tmp_path / name)
     towns.to_file(tmp_path / "a.shp")
     (tmp_path / "a.shx").unlink()
     with pytest.raises(ValueError, match=r"a\.shx"):
         relation_table(tmp_path / "a.shp")
     monkeypatch.setitem(sys.modules, "pyogrio", None)
-    with pytest.raises(ValueError, match=r"fhdgpu\[maps\]"):
+    with pytest.raises(ValueError, match="pip install pyogrio"):
         relation_table(tmp_path / "a.shp")

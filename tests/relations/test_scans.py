@@ -214,7 +214,7 @@ def test_a_ring_surrounds_a_long_rod_but_a_dent_does_not_surround_a_ball():
 
 
 @pytest.mark.parametrize("force", [0, -2, 1.5, "hybrid"])
-def test_all_pairs_agree_with_the_correlation_of_each(force):
+def test_all_pairs_agree_with_the_relation_of_each(force):
     labels = body()
     labels[ball(labels.shape, (12, 6, 4), 4)] = 3
     table = pairwise_volume_relations(labels, ids=[1, 2, 3, 7], spacing=(1, 2, 3), force=force)

@@ -49,7 +49,7 @@ def _read_format(source: Any, options: ReadOptions) -> list[Scene]:
         return [scene for scan in scans.group_masks(files) for scene in _read_format(scan, options)]
     if name.lower().endswith(JSON_SUFFIXES):
         return _read_json(name, options)
-    if name.lower().endswith(map_files.SUFFIXES):
+    if map_files.is_map_file(name):
         return map_files.read(name, options)
     if name.lower().endswith(detections.SUFFIXES):
         return coco.read(detections.dataset_of_table(name), name, options)

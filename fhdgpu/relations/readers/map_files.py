@@ -9,9 +9,19 @@ from ..scenes import Scene
 from .geojson import LABEL_PROPERTIES, scene_of_features
 from .options import ReadOptions
 
-SUFFIXES = (".shp", ".gpkg")
+# The last three are only recognized, so that the message can say what to do with them.
+SUFFIXES = (".shp", ".gpkg", ".zip", ".fgb", ".geoparquet")
 # GDAL chooses a driver by a file's content, and some drivers open other files or URLs. So it sees only these two.
 _SIGNATURES = (b"\x00\x00\x27\x0a", b"SQLite format 3\x00")
+
+
+def is_map_file(name: str) -> bool:
+    """Return whether a file is a map by its name, or GeoParquet by its metadata."""
+    if not name.lower().endswith(".parquet"):
+        return name.lower().endswith(SUFFIXES)
+    from pyarrow import parquet
+
+    return b"geo" in (parquet.read_schema(name).metadata or {})
 
 
 def read(name: str, options: ReadOptions) -> list[Scene]:
@@ -19,11 +29,11 @@ def read(name: str, options: ReadOptions) -> list[Scene]:
     path = Path(name).absolute()
     with path.open("rb") as file:
         if not file.read(16).startswith(_SIGNATURES):
-            raise ValueError(f"{name} is neither a Shapefile nor a GeoPackage.")
+            raise ValueError(f"{name} is neither a Shapefile nor a GeoPackage. Unzip it, or convert it.")
     try:
         import pyogrio
     except ImportError:
-        raise ValueError(f"Reading {name} needs pyogrio: pip install 'fhdgpu[maps]'.") from None
+        raise ValueError(f"Reading {name} needs pyogrio: pip install pyogrio.") from None
 
     try:
         layers = [layer for layer, geometry_type in pyogrio.list_layers(path) if geometry_type]

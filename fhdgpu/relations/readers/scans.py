@@ -92,7 +92,7 @@ def _read_objects(path: str, spacing: Any) -> tuple[Scan, dict[tuple[int, int], 
     scan = read_scan(path, None if spacing is None else spacing_of(spacing, 3))
     objects: dict[tuple[int, int], Crop] = {}
     for number, layer in enumerate(scan.layers):
-        labels = integer_labels(layer, path)
+        labels = integer_labels(layer, f"{path}: a label volume")
         plane = labels[len(labels) // 2]
         n_changes = np.count_nonzero((plane[1:] != plane[:-1]) & (plane[1:] > 0) & (plane[:-1] > 0))
         if n_changes > max(_MANY_CHANGES, 0.7 * np.count_nonzero(plane)):
