@@ -132,10 +132,9 @@ def _stored_paths(paths: Any, root: str | os.PathLike | None) -> tuple[list[str]
     """Return the caller's paths as a store spells them, and the absolute folder that they start from."""
     is_file = isinstance(paths, str | os.PathLike)
     given = read_path_list(paths) if is_file else list(paths)
-    if not all(isinstance(path, str | os.PathLike) and os.fspath(path) for path in given):
-        raise ValueError(
-            "`paths` must hold a file name or other text for each vector, and none may be empty."
-        )
+    for number, path in enumerate(given, 1):
+        if not (isinstance(path, str | os.PathLike) and os.fspath(path)):
+            raise ValueError(f"Each vector needs a file name or other text, but path {number:,} is {path!r}.")
     names = [parse_stored_name(os.fspath(path)) for path in given]
     if is_file and names and all(map(_NAME_AND_CELLS.search, names)):
         raise ValueError(

@@ -127,31 +127,25 @@ def describe_queries(
 def _look_up_queries(store: Store, inputs: Inputs) -> DescribedQueries:
     """Return the queries of an imported store: its own images, and the rows of `.npy` files, named FILE:ROW."""
     images = StoredImages(store, store.root)
-    entries = []
-    ids = []
-    matrices = []
-    names = []
+    found = []  # Each query's entry, name, vector and id.
     skipped = []
     for given in inputs.spellings.values():
         if given.lower().endswith(".npy") and _id_of_name(store, given) is None:
-            matrices.append(checked_rows(np.atleast_2d(read_vectors(given)), given, store.metric))
-            row_names = [f"{given}:{row}" for row in range(len(matrices[-1]))]
-            names += row_names
-            entries += [Entry(name, File("", problem="it is a vector")) for name in row_names]
-            ids += [-1] * len(row_names)
+            rows = checked_rows(np.atleast_2d(read_vectors(given)), given, store.metric)
+            for number, row in enumerate(rows):
+                name = f"{given}:{number}"
+                found.append((Entry(name, File("", problem="it is a vector")), name, row, -1))
             continue
         for name in _names_below(store, given):
             if (id := _id_of_name(store, name)) is None:
                 skipped.append((name, _NOT_STORED))
-                continue
-            matrices.append(store.vector(id)[None])
-            names.append(name)
-            entries.append(images.entry(store.paths[id]))
-            ids.append(id)
-    if not names:
+            else:
+                found.append((images.entry(store.paths[id]), name, store.vector(id), id))
+    if not found:
         raise ImageError(*skipped[0][::-1]) if skipped else ValueError("There are no queries.")
+    entries, names, vectors, ids = map(list, zip(*found, strict=True))
     flags = np.zeros(len(ids), np.uint8)
-    return DescribedQueries(entries, names, np.concatenate(matrices), np.array(ids), flags, skipped)
+    return DescribedQueries(entries, names, np.array(vectors), np.array(ids), flags, skipped)
 
 
 def _stored_spellings(store: Store, name: str) -> Iterator[str]:

@@ -2,19 +2,15 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
 
 from ..outputs import replacing
 from .manifest import StoreError
-
-if TYPE_CHECKING:
-    from .store import Store
 
 TUNING = "tuning.json"
 
@@ -81,7 +77,7 @@ def row_hashes(path: str, vector: np.ndarray) -> Iterator[str]:
     return map(xxhash.xxh3_64_hexdigest, (os.fsencode(path), vector.tobytes()))
 
 
-def rows_among(store: "Store", hashes: list[str]) -> np.ndarray:
-    """Return whether each of a store's rows has one of these `row_hashes`."""
+def rows_among(rows: Iterable[tuple[str, np.ndarray]], hashes: list[str]) -> np.ndarray:
+    """Return whether each of a store's `(path, vector)` rows has one of these `row_hashes`."""
     wanted = set(hashes)
-    return np.array([not wanted.isdisjoint(row_hashes(*row)) for row in store], bool)
+    return np.array([not wanted.isdisjoint(row_hashes(*row)) for row in rows], bool)

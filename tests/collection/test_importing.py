@@ -128,6 +128,7 @@ def test_euclidean_distances_keep_their_digits(vectors, dtype, offset):
         (lambda rows: np.save("v.npy", rows[:, None]), "one vector in each row"),
         (lambda rows: Path("list.txt").write_text("a.png\n" * 15), "a.png is listed 15 times"),
         (lambda rows: Path("list.txt").write_text("a.png 1\nb.png 2\n"), "more than a path"),
+        (lambda rows: Path("list.txt").write_text("id\tpath\n1\ta.png\n2\t\n"), "path 2 is ''"),
         (lambda rows: Path("a.fhd").touch(), "exists already"),
     ],
 )
