@@ -58,7 +58,9 @@ class KeptPointFiles:
         batch = None if shard is None else read_shard(self._folder, shard)
         if batch is None or batch.num_rows != n_rows:
             return None
-        return RowPoints(*(columns.vectors_of(batch, name) for name in RowPoints._fields))
+        heads = columns.vectors_of(batch, "heads")
+        tails = columns.vectors_of(batch, "tails") if "tails" in batch.schema.names else heads[:, :0]
+        return RowPoints(heads, tails)
 
     def save(self, arrays: dict[str, np.ndarray], points: Sequence[RowPoints]) -> None:
         """Write the points that are new, then the axes, and remove the points that no longer serve."""
@@ -74,8 +76,9 @@ class KeptPointFiles:
         new = {name: own for name, own in zip(names, points, strict=True) if name not in kept}
 
         def write(own: RowPoints) -> Shard:
-            matrices = [columns.vector_column(to_host(matrix)) for matrix in own]
-            return write_shard(self._folder, pa.RecordBatch.from_arrays(matrices, names=RowPoints._fields))
+            # Where the heads hold every coordinate, the tails are empty, and Arrow has no column for those.
+            matrices = [columns.vector_column(to_host(matrix)) for matrix in own if matrix.shape[1]]
+            return write_shard(self._folder, pa.record_batch(matrices, RowPoints._fields[: len(matrices)]))
 
         with suppress(OSError):
             (self._folder / FOLDER).mkdir(parents=True, exist_ok=True)

@@ -57,6 +57,14 @@ def test_a_newly_opened_store_is_searched_without_projecting_its_rows(extract, p
     assert sum(projected) == 30
 
 
+def test_points_without_tails_are_kept(tmp_path, rng, monkeypatch, projected):
+    monkeypatch.setattr(points.ProjectedRows, "can_serve", True)
+    store = fhdgpu.import_vectors(rng.normal(size=(90, 32)), map(str, range(90)), tmp_path / "s.fhd")
+    assert not store.index().prepare()._projected.points[0].tails.size
+    assert_search_is_exact(store)
+    assert sum(projected) == 90
+
+
 def test_only_new_rows_are_projected_until_the_store_has_outgrown_its_axes(extract, projected):
     extract(20)
     projected.clear()
