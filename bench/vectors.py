@@ -17,13 +17,18 @@ import threadpoolctl
 import fhdgpu
 
 from .embeddings import dinov2_patch_tokens
-from .measures import print_table, wall_seconds
+from .measures import print_table, run_command, wall_seconds
 
 N_ROWS = 100_000
 N_QUERIES = 1000
 K = 10
 REPEATS = 3
 SETS = ("catalogue", "leeds-butterfly/images", "potato-leaves")
+FAISS_PROGRAM = f"""
+import sys, faiss, numpy
+found = faiss.read_index(sys.argv[1]).search(numpy.load(sys.argv[2]), {K})
+numpy.savetxt(sys.stdout, numpy.column_stack([array.ravel() for array in found]))
+"""
 
 
 def embeddings(data, work):
@@ -60,25 +65,35 @@ def compare(name, rows, queries, n_threads):
     index = fhdgpu.Index(rows, "cosine", device="cpu", n_jobs=n_threads).prepare()
     similarities = flat.search(queries[:100], K)[0] / np.linalg.norm(queries[:100], axis=1)[:, None]
     np.testing.assert_allclose(index.search(queries[:100], K).distances, 1 - similarities, atol=1e-5)
-    with tempfile.TemporaryDirectory() as folder:
-        store = fhdgpu.import_vectors(rows, map(str, range(len(rows))), folder)
-        store.index().prepare()
-        calls = {
-            "FAISS": lambda: flat.search(queries, K),
-            "FAISS from the array": lambda: flat_index(rows).search(queries, K),
-            "a prepared index": lambda: index.search(queries, K),
-            "a newly opened store": lambda: (
-                fhdgpu.open_store(folder).index(device="cpu", n_jobs=n_threads).search(queries, K)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, query_file, faiss_file = (
+            str(Path(temporary, name)) for name in ("a.fhd", "q.npy", "a.faiss")
+        )
+        fhdgpu.import_vectors(rows, map(str, range(len(rows))), folder).index().prepare()
+        np.save(query_file, queries)
+        faiss.write_index(flat, faiss_file)
+        run = {"device": "cpu", "n_jobs": n_threads}
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(n_threads))
+        # Each case has our call, and then FAISS's.
+        cases = {
+            "a prepared index": (lambda: index.search(queries, K), lambda: flat.search(queries, K)),
+            "a saved index": (
+                lambda: fhdgpu.open_store(folder).index(**run).search(queries, K),
+                lambda: faiss.read_index(faiss_file).search(queries, K),
             ),
-            "from the array": lambda: fhdgpu.Index(rows, "cosine", device="cpu", n_jobs=n_threads).search(
-                queries, K
+            "from the array": (
+                lambda: fhdgpu.Index(rows, "cosine", **run).search(queries, K),
+                lambda: flat_index(rows).search(queries, K),
+            ),
+            "a whole command": (
+                lambda: run_command("search", folder, query_file, "--csv", "--jobs", n_threads, **threads),
+                lambda: run_command("-c", FAISS_PROGRAM, faiss_file, query_file, **threads),
             ),
         }
-        # The calls take turns, so that a change in the machine's load meets all alike.
-        times = np.median([list(map(wall_seconds, calls.values())) for _ in range(REPEATS)], axis=0)
-    searching, building, *own_times = times.tolist()
-    for case, own, peer in zip(list(calls)[2:], own_times, (searching, searching, building), strict=True):
-        yield name, case, own, peer, peer / own
+        for case, calls in cases.items():
+            # The calls take turns, so that a change in the machine's load meets both alike.
+            own, peer = np.median([list(map(wall_seconds, calls)) for _ in range(REPEATS)], axis=0).tolist()
+            yield name, case, own, peer, peer / own
 
 
 def main():
