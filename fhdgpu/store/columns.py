@@ -158,4 +158,5 @@ def numbers_of(column: pa.Array) -> np.ndarray:
 def vectors_of(batch: pa.RecordBatch, name: str = "descriptor") -> np.ndarray:
     """Return a shard's (rows, width) vectors, deleted ones included, as a read-only view of the file."""
     column = batch[name]
-    return numbers_of(column.flatten()).reshape(len(column), column.type.list_size)
+    # A shard is never a slice, so its values are all its own. `flatten` would import `pyarrow.compute`, which is slow.
+    return numbers_of(column.values).reshape(len(column), column.type.list_size)
