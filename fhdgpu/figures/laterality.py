@@ -30,7 +30,7 @@ def front_view(scene: Scene, rows: list[dict[str, Any]]) -> Tile:
     boxes = (regions.boxes - regions.boxes.min(axis=(0, 1)))[..., ::2]
     right, left, others = layers = np.zeros((3, *boxes.max(axis=(0, 1))), bool)
     for id, crop, box in zip(scene.ids.to_pylist(), regions.crops, boxes, strict=True):
-        layers[layer_of_id.get(id, 2), *slices_of(box)] |= crop.values.any(axis=1)
+        layers[layer_of_id.get(id, 2)][slices_of(box)] |= crop.values.any(axis=1)
     image = overlay_masks(right, left)
     image[others & ~left & ~right] = _SHADE
     extent = (left.shape * regions.spacing[::2])[::-1]
