@@ -58,5 +58,6 @@ def relate() -> None:
 
 
 def detect() -> None:
-    """Learn two views, and find them in a scene."""
-    fhdgpu.Detector(device="cpu").fit(_IMAGES[:2], [0, 1]).detect(np.hstack(_IMAGES[:3]))
+    """Learn two views, and find them in a scene, by their pixels and by their regions alone."""
+    for verify in True, False:
+        fhdgpu.Detector(verify=verify, device="cpu").fit(_IMAGES[:2], [0, 1]).detect(np.hstack(_IMAGES[:3]))

@@ -2,7 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import fhdgpu
 from fhdgpu.layers import LAYERINGS
@@ -18,6 +20,7 @@ FLAGS = {
     "range_radius": (["--range-radius", 5.5], 5.5),
     "min_size": (["--min-size", 7], 7),
     "colors": (["--colors", "50,60,40", "--colors", "90,-5,0"], [[50, 60, 40], [90, -5, 0]]),
+    "classes": (["--classes", "3,7"], [3, 7]),
     "clusterer": (["--clusterer", CLUSTERER], None),
 }
 
@@ -33,7 +36,11 @@ def workplace(tmp_path, monkeypatch, rng):
 def test_extract_sets_every_parameter_of_a_layering(method):
     names = LAYERINGS[method]().get_params()
     flags = [word for name in names for word in FLAGS[name][0]]
-    call("extract", "images/cat", "-o", "a.fhd", "--method", method, "--directions", 4, "--force", -1, *flags)
+    images = "images/cat"
+    if method == "layout":
+        images = "map.png"
+        Image.fromarray(np.uint8([[3, 0, 7]])).save(images)
+    call("extract", images, "-o", "a.fhd", "--method", method, "--directions", 4, "--force", -1, *flags)
     settings = fhdgpu.open_store("a.fhd").settings
     assert settings["force"] == -1
     for name in names:
