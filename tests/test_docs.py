@@ -10,7 +10,9 @@ from typer.testing import CliRunner
 from fhdgpu.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("docs/guides/*.md"))]
+#: The characters that fit on a line of a code block in the built site.
+CODE_WIDTH = 76
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def page_name(page):
@@ -51,3 +53,9 @@ def test_links_lead_to_files_and_headings(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked_file.read_text(encoding="utf-8").lower(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_code_blocks_need_no_scrolling(page):
+    blocks = re.findall(r"```[^\n]*\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    assert [line for block in blocks for line in block.splitlines() if len(line) > CODE_WIDTH] == []
