@@ -97,7 +97,7 @@ class VectorClassifier:
         """
         self.data = data = TrainingSet(index, labels)
         files = None if store is None else KeptArrays(store, "classifiers", ("classification", "distances"))
-        settings = [invariance, xxhash.xxh3_128_hexdigest(np.stack([data.ids, data.labels]).astype("<i8"))]
+        settings = [invariance, xxhash.xxh3_128_hexdigest(np.array([data.ids, data.labels], "<i8").data)]
         if files and (arrays := files.load(settings)):
             records = _records_of(arrays)
         else:
