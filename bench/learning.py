@@ -52,6 +52,11 @@ N_COMPOSITE = fhdgpu.FHD().metric.width
 DRAWS = {2: 4, 5: 3, 12: 2, 30: 1}
 
 
+def class_of(path):
+    """Return the class of an image, given its path within its set."""
+    return re.split("/|__", str(path))[0]
+
+
 @cache
 def store_of(name, method):
     """Return a set's store. One that is in WORK already is taken as it is."""
@@ -60,6 +65,9 @@ def store_of(name, method):
         return fhdgpu.open_store(folder)
     source = SETS[name]
     paths = sorted(ARGUMENTS.data.glob(source.pattern))[:: source.every]
+    classes = [class_of(path.relative_to(ARGUMENTS.data / source.pattern.split("/*")[0])) for path in paths]
+    chosen = np.random.default_rng(0).permutation(np.unique(classes))[: ARGUMENTS.classes]
+    paths = list(np.array(paths)[np.isin(classes, chosen)])
     return fhdgpu.extract(
         paths, folder, METHODS[method](), masks=source.masks and ARGUMENTS.data / source.masks
     )
@@ -67,7 +75,7 @@ def store_of(name, method):
 
 def classes_and_ranks(name, store):
     """Return each row's class number, and the rank of its group, or else of its path, in sorted order."""
-    classes = np.unique([re.split("/|__", path)[0] for path in store.paths], return_inverse=True)[1]
+    classes = np.unique(list(map(class_of, store.paths)), return_inverse=True)[1]
     pattern = SETS[name].group_pattern or "(.*)"
     return classes, np.unique([re.search(pattern, path)[1] for path in store.paths], return_inverse=True)[1]
 
@@ -115,7 +123,7 @@ def accuracy(names):
 
         own = halves(name)
         peers = (
-            make_pipeline(StandardScaler(), LogisticRegression()),
+            make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
             LogisticRegression(C=100, max_iter=1000),
         )
         peer_rate = max(rate(peer, own["network"][0]) for peer in peers)
@@ -202,6 +210,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--sets", nargs="+", choices=SETS)
+    parser.add_argument("--classes", type=int, help="describe only this many random classes of each set")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="those of `search`")
     ARGUMENTS = parser.parse_args()
