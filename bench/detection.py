@@ -1,6 +1,6 @@
 """Detection on real photographs, beside SIFT with RANSAC and template matching.
 
-python -m bench.detection DATA [PART...] [--sets FOLDER...] [--methods fhdgpu sift templates]
+python -m bench.detection DATA [PART...] [--sets FOLDER...] [--methods fhdgpu sift masked-sift templates]
 
 The sets are folders as `bench.detection_sets` describes them; by default, those in `DATA/scenes` that have views.
 """
@@ -23,7 +23,7 @@ from tests.detection.camera import Camera
 from tests.detection.scenes import make_scene
 
 from . import datasets
-from .detection_peers import SiftDetector, TemplateDetector
+from .detection_peers import SiftDetector, TemplateDetector, masked_sift
 from .detection_sets import real_set
 from .measures import print_table
 
@@ -38,6 +38,7 @@ CAMERAS = {
 METHODS = {
     "fhdgpu": lambda views, labels: fhdgpu.Detector().fit(views, labels),
     "sift": SiftDetector,
+    "masked-sift": masked_sift,
     "templates": TemplateDetector,
 }
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+import fhdgpu
 from fhdgpu.detection.coco import box_iou
 
 
@@ -87,6 +88,14 @@ class SiftDetector:
                 yield polygon, int(inliers.sum())
             is_left = inliers.ravel() == 0
             in_view, in_scene = in_view[is_left], in_scene[is_left]
+
+
+def masked_sift(views, labels):
+    """Return a `SiftDetector` whose views have their plain backgrounds masked, as fhdgpu's have."""
+    masks = (np.uint8(fhdgpu.find_objects(view) > 0) * 255 for view in views)
+    return SiftDetector(
+        [np.dstack([view[..., :3], mask]) for view, mask in zip(views, masks, strict=True)], labels
+    )
 
 
 class TemplateDetector:

@@ -4,10 +4,12 @@ python -m bench.detection_score DATA [--sets FOLDER...] [--fit-only]
 
 The model is a conditional logit. The candidates on one true object compete with each other and with "nothing", whose
 log-odds are 0, and every other candidate competes with "nothing" alone. So the same weights decide whether something is
-there, and which of several look-alikes it is. The candidates come from a search that the present weights guide.
+there, and which of several look-alikes it is. The candidates come from one search, which the present weights
+guide. A set that is left out is measured by scoring and selecting its candidates anew.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -26,7 +28,7 @@ from .detection import judged, print_calibration, summary
 from .detection_sets import drawn_sets, real_set
 from .measures import print_table
 
-_RIDGE = 0.2  # on the weights of standardized measures
+_RIDGE = 0.4  # on the weights of standardized measures; the held-out loss is flat from 0.2 to 1
 _DRAWN_WEIGHT = 0.5  # of a drawn scene, against a real one
 _MIN_DRAWN_IOU = 0.75  # Drawn boxes are exact, so a candidate that fits one less well is in a wrong pose.
 _MISS_WEIGHT = 2.0  # of a true object, against a candidate elsewhere; a search offers many more of those
@@ -69,17 +71,26 @@ def _contest(label, box, objects, is_drawn):
     return (int(np.argmax(ious)) if max(ious, default=0) >= 0.5 else None), False
 
 
-def scene_candidates(detector, scene, objects, is_drawn, is_partly_labelled):
-    """Search a scene, and return those of its candidates that are plainly right or plainly wrong."""
-    database = detector._learned.database
-    search = SceneSearch(detector._learned, cv2.cvtColor(scene, cv2.COLOR_RGB2RGBA), detector._limits())
-    search.run()
+def search_scenes(detector, scene_set):
+    """Return the finished `SceneSearch` of each scene of a set."""
+    searches = []
+    for scene, _ in scene_set.scenes:
+        searches.append(
+            SceneSearch(detector._learned, cv2.cvtColor(scene, cv2.COLOR_RGB2RGBA), detector._limits())
+        )
+        searches[-1].run()
+    return searches
+
+
+def scene_candidates(search, objects, is_drawn, is_partly_labelled):
+    """Return those of a search's candidates that are plainly right or plainly wrong."""
+    database = search._database
     weight = _DRAWN_WEIGHT if is_drawn else 1
     rows = []
     for number, result in enumerate(search.verifier.results, len(objects)):
         cutout = database.cache.cutouts([result.view])[result.view]
         window, alpha = warp(
-            cutout.pixels[..., 3].copy(), result.pose.matrix @ cutout.from_pixels, scene.shape
+            cutout.pixels[..., 3].copy(), result.pose.matrix @ cutout.from_pixels, search.scene.pixels.shape
         )
         box = np.add(cv2.boundingRect(alpha), (window[1].start, window[0].start, 0, 0))
         on_object, is_right = _contest(database.labels[result.view], box, objects, is_drawn)
@@ -92,11 +103,12 @@ def scene_candidates(detector, scene, objects, is_drawn, is_partly_labelled):
     return Candidates(table[:, :-4], *table[:, -4:].T)
 
 
-def set_candidates(scene_set, detector, is_drawn):
+def set_candidates(scene_set, searches, is_drawn):
     """Return the candidates of all scenes of a set."""
     is_partly_labelled = scene_set.name in _PARTLY_LABELLED
+    pairs = zip(searches, scene_set.scenes, strict=True)
     return Candidates.joined(
-        [scene_candidates(detector, *pair, is_drawn, is_partly_labelled) for pair in scene_set.scenes]
+        [scene_candidates(search, objects, is_drawn, is_partly_labelled) for search, (_, objects) in pairs]
     )
 
 
@@ -125,12 +137,20 @@ def fit(candidates):
     return weights
 
 
-def detect_with(weights, detector, scene_set):
-    """Return the `judged` pairs of a set's detections when the score has these weights."""
+def detect_with(weights, detector, scene_set, searches):
+    """Return each scene's detections when the candidates of its search are scored with these weights."""
+    found = []
     with mock.patch.multiple(confidence, WEIGHTS=confidence.Measures(*weights[:-1]), INTERCEPT=weights[-1]):
-        return [
-            pair for scene, objects in scene_set.scenes for pair in judged(objects, detector.detect(scene))
-        ]
+        for (scene, _), search in zip(scene_set.scenes, searches, strict=True):
+            search.verifier.results = list(
+                map(replace, search.verifier.results)
+            )  # Copies have no scores yet.
+            with (
+                mock.patch.object(search, "run"),
+                mock.patch("fhdgpu.detection.detector.SceneSearch", return_value=search),
+            ):
+                found.append(detector.detect(scene))
+    return found
 
 
 def main():
@@ -143,15 +163,22 @@ def main():
     folders = options.sets or sorted(path.parent for path in Path(options.data).glob("scenes/*/views"))
     sets = [*map(real_set, folders), *drawn_sets(options.data)]
     detectors = [fhdgpu.Detector().fit(one.views, one.labels) for one in sets]
-    tables = [
-        set_candidates(one, detector, i >= len(folders))
-        for i, (one, detector) in enumerate(zip(sets, detectors, strict=True))
-    ]
+    searches = list(map(search_scenes, detectors, sets))
+    tables = [set_candidates(one, searches[i], i >= len(folders)) for i, one in enumerate(sets)]
     *weights, intercept = fit(Candidates.joined(tables)).round(2).tolist()
     print(f"WEIGHTS = {confidence.Measures(*weights)}\nINTERCEPT = {intercept}")
     if not options.fit_only:
         others = (Candidates.joined(tables[:i] + tables[i + 1 :]) for i in range(len(sets)))
-        results = list(map(detect_with, map(fit, others), detectors, sets))
+        results = [
+            [
+                pair
+                for (_, objects), own in zip(one.scenes, found, strict=True)
+                for pair in judged(objects, own)
+            ]
+            for one, found in zip(
+                sets, map(detect_with, map(fit, others), detectors, sets, searches), strict=True
+            )
+        ]
         rows = ([one.name, one.n_objects, summary(pairs)] for one, pairs in zip(sets, results, strict=True))
         print_table(["left out", "objects", "found / false"], rows)
         print_calibration([pair for pairs in results[: len(folders)] for pair in pairs])

@@ -331,7 +331,7 @@ class Detector(Estimator):
         accepted = suppress_overlaps(self._with_masks(search, passing), pixels.shape)
 
         # The closest is what looks most like a view, whatever its colors.
-        for candidate in sorted(candidates, key=lambda one: one.measures.ambiguity - one.measures.agreement):
+        for candidate in sorted(candidates, key=lambda one: one.ambiguity - one.measures.agreement):
             reason = reasons[candidate]
             if reason and not any(hypothesis.pose.covers(candidate.pose) for hypothesis in accepted):
                 closest = next(self._with_masks(search, [candidate]), None)

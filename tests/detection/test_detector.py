@@ -10,7 +10,10 @@ import fhdgpu
 from fhdgpu.descriptors import Compass
 from fhdgpu.detection import Detector
 from fhdgpu.detection.imaging.cutouts import Cutout
+from fhdgpu.detection.proposals.keypoints import KeypointIndex
 from fhdgpu.detection.regions.force_pose import force_pose
+from fhdgpu.detection.verification import verifier
+from fhdgpu.detection.verification.homographies import fit_homographies
 from tests import pictures
 from tests.detection.known import LABELS, angle_between, detector, views
 from tests.detection.measures import count_outcomes, match
@@ -207,6 +210,36 @@ def three_poses():
 )
 def test_objects_beyond_the_limits_are_not_reported(limits, labels):
     assert {found.label for found in changed(**limits).detect(three_poses())} == labels
+
+
+def count_refined_poses(monkeypatch, region=None, **limits):
+    """Return how many poses a search of `three_poses` refines, which is most of its time."""
+    counts = []
+    monkeypatch.setattr(
+        verifier,
+        "fit_homographies",
+        lambda images, *rest: counts.append(len(images)) or fit_homographies(images, *rest),
+    )
+    changed(**limits).detect(three_poses(), region)
+    return sum(counts)
+
+
+@pytest.mark.parametrize("limit", [{"angles": (-5, 5)}, {"max_count": 1}, {"region": (0, 0, 80, 80)}])
+def test_a_limit_saves_the_refinement_of_poses(monkeypatch, limit):
+    assert count_refined_poses(monkeypatch, **limit) < 0.9 * count_refined_poses(monkeypatch)
+
+
+def test_without_mirroring_half_as_many_keypoints_are_looked_up(monkeypatch):
+    counts = []
+    search = KeypointIndex.search
+    monkeypatch.setattr(
+        KeypointIndex,
+        "search",
+        lambda index, queries, n: counts.append(len(queries)) or search(index, queries, n),
+    )
+    for mirror in True, False:
+        changed(mirror=mirror, max_count=1).detect(three_poses())
+    assert counts[0] == 2 * counts[1] > 0
 
 
 def test_no_more_objects_are_reported_than_are_asked_for():

@@ -22,27 +22,19 @@ class Measures(NamedTuple):
     """
 
     agreement: float  # from 0 to 1: how well the view's detail and contour match
-    ambiguity: float  # the best agreement a little beside that place. Stripes and plain faces fit there too.
     shape: float  # the squared fraction of the contour that has an edge along it, times the view's plainness
     keypoints: float  # log(1 + the weight of the agreeing keypoint matches) / (1 + plainness)
     landmarks: float  # log(1 + the number of landmarks that match closely) * (1 − ambiguity)
-    light: float  # how unusual a change of light the colors need
+    light: float  # how unusual a change of light the colors need, as its `magnitude` squared
     #: the fraction by which the colors agree less than the rest, as those of a product's variant do
     recolored: float
     visible: float  # the fraction of the view that is inside the scene
 
 
 WEIGHTS = Measures(
-    agreement=6.55,
-    ambiguity=-2.96,
-    shape=4.27,
-    keypoints=3.01,
-    landmarks=2.6,
-    light=-1.98,
-    recolored=-50.76,
-    visible=1.85,
+    agreement=7.38, shape=4.5, keypoints=1.77, landmarks=2.01, light=-0.19, recolored=-40.59, visible=1.79
 )
-INTERCEPT = -5.72
+INTERCEPT = -8.29
 
 
 def pose_prior(pose: Pose) -> float:
@@ -60,6 +52,7 @@ class VerifiedPose:
     view: int
     pose: Pose  # from object coordinates into the scene
     measures: Measures
+    ambiguity: float  # the best agreement a little beside that place. Stripes and plain faces fit there too.
     contour: float  # as in `TemplateMatch`
     colors: ColorMatch
 
@@ -81,7 +74,6 @@ class VerifiedPose:
             f"its detail and contour agree with the view by only {own.agreement:.0%}": (
                 WEIGHTS.agreement * (1 - own.agreement)
             ),
-            "the view fits about as well beside that place": -WEIGHTS.ambiguity * own.ambiguity,
             "its colors differ from the view's by more than light explains": (
                 -WEIGHTS.light * own.light - WEIGHTS.recolored * own.recolored
             ),

@@ -135,15 +135,16 @@ class PoseVerifier:
             plainness = min(rendering.contour_length, 2) * max(1 - rendering.detail_weight, 0)
             measures = Measures(
                 agreement=fit.agreement,
-                ambiguity=ambiguity,
                 shape=fit.match.contour**2 * plainness,
                 keypoints=math.log1p(self._matches.votes(fit.view, fit.pose)) / (1 + plainness),
                 landmarks=math.log1p(followed[proposal].n_close) * (1 - ambiguity),
-                light=colors.light.magnitude,
+                light=colors.light.magnitude**2,
                 recolored=max(expected_chroma - colors.chroma, 0),
                 visible=fit.match.visible,
             )
-            self.results.append(VerifiedPose(fit.view, fit.pose, measures, fit.match.contour, colors))
+            self.results.append(
+                VerifiedPose(fit.view, fit.pose, measures, ambiguity, fit.match.contour, colors)
+            )
 
     def _ambiguities(self, fits: Sequence[_PoseFit]) -> list[float]:
         """Return the best agreement that each fit's view has when it is shifted along one of its axes."""
