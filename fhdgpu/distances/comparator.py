@@ -62,7 +62,7 @@ class Comparator:
         if self.matching != "aligned" and not self.metric.layout.matchable:
             raise ValueError(
                 f"matching={self.matching!r} makes no sense here: these layers are aligned by construction. "
-                "Only the layers of 'segments' can be matched."
+                "Only the layers of 'segments' and 'layout' can be matched."
             )
         if self.matching == "optimal" and self.metric.layout.n_layers > MAX_OPTIMAL_LAYERS:
             raise ValueError(f"matching='optimal' takes at most {MAX_OPTIMAL_LAYERS} layers; use 'greedy'.")

@@ -137,6 +137,12 @@ CALLS = {
         ].to_numpy(),
         MASKS,
     ),
+    "check_claims": (
+        lambda a, b, device: fhdgpu.check_claims([a, b], [(0, "overlapping", 1)], device=device)[
+            "degree"
+        ].to_numpy(),
+        MASKS,
+    ),
     "enlacement": (lambda a, b, device: fhdgpu.enlacement(a, b, device=device, **FEW_DIRECTIONS), MASKS),
     "interlacement": (
         lambda a, b, device: fhdgpu.interlacement(a, b, device=device, **FEW_DIRECTIONS),
@@ -178,6 +184,7 @@ CALLS = {
 # These return NumPy arrays even for arguments on a GPU.
 RETURN_TO_HOST = {
     "relation_table",
+    "check_claims",
     "Classifier",
     "Detector.fit",
     "DenseSIFT.transform",
@@ -203,6 +210,7 @@ NOT_CALLED = {
     "neighbor_table",
     "ClusterIndex",
     "evaluate",
+    "tune",
     "extract",
     "find_duplicates",
 }
@@ -245,6 +253,7 @@ BUDGETS = {
     "pairwise_volume_relations": Budget(0, 1, 2),
     "relate of boxes": Budget(3, 6, 3),
     "relation_table": Budget(15, 7, 1),
+    "check_claims": Budget(15, 7, 1),
     "enlacement": Budget(18, 2, 3),
     "interlacement": Budget(33, 2, 6),
     "Relation": Budget(4, 3, 3),
