@@ -33,7 +33,7 @@ def visible_mask(search: SceneSearch, cutout: Cutout, found: VerifiedPose) -> Lo
     is_occluder[0] = False  # Label 0 is all that does not differ.
     scene = search.scene.pixels
     window, drawn = warp(
-        alpha * ~is_occluder.take(patches), found.pose.matrix @ cutout.from_pixels, scene.shape
+        alpha * ~is_occluder[patches.astype(np.intp)], found.pose.matrix @ cutout.from_pixels, scene.shape
     )
     return LocalMask(window, (drawn > 127) & (scene[window][..., 3] > 0))
 
