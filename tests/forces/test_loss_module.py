@@ -67,3 +67,12 @@ def test_it_compiles_into_one_graph():
 def test_bad_rules_are_named(rules, options, words):
     with pytest.raises(ValueError, match=words):
         fhdgpu.RelationLoss(rules, **options)(labels_and_scores(2, 8, 16)[1])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_probabilities_are_not_taken_for_logits(dtype):
+    scores = torch.randn(1, 10, 8, 8, generator=torch.Generator().manual_seed(0)).to(dtype)
+    loss = fhdgpu.RelationLoss([(1, "left", 2)])
+    with pytest.raises(ValueError, match="softmax=False"):
+        loss(scores.softmax(1))
+    assert loss(scores.log_softmax(1)) > 0

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..soft.tensors import call_with_tensors, library_for
 from .loss import reduce, relation_loss
 from .settings import unit_vectors
 
@@ -17,6 +18,9 @@ except ModuleNotFoundError:  # The name still exists, for `help` and `import *`.
 # Each pair holds the words for the two ends of one of the body's axes. An axis code is a word's first letter.
 _BODY_AXES = (("left", "right"), ("anterior", "posterior"), ("superior", "inferior"))
 _ENDS_OF_CODE = {ends[0][0]: ends for axis in _BODY_AXES for ends in (axis, axis[::-1])}
+
+# Probabilities in half precision add up to 1 within this.
+_SUM_TOLERANCE = 0.02
 
 
 class RelationLoss(Module):
@@ -101,9 +105,11 @@ class RelationLoss(Module):
             raise ValueError(
                 f"The rules name classes {sorted(set(classes))}, but there are {input.shape[1]}."
             )
+        is_exclusive = self.softmax and not self.sigmoid
+        if is_exclusive:
+            input = call_with_tensors(_refuse_probabilities, input)
         probabilities = input.sigmoid() if self.sigmoid else input.softmax(1) if self.softmax else input
         plain = probabilities.detach().flatten(2)
-        is_exclusive = self.softmax and not self.sigmoid
         is_present = (plain[:, classes] >= (plain.amax(1, keepdim=True) if is_exclusive else 0.5)).any(2)
         if target is not None:
             is_present = is_present & _holds_classes(target, classes, input.shape)
@@ -118,6 +124,14 @@ class RelationLoss(Module):
             reduction="none",
         )
         return reduce(losses * (is_argument_present & is_referent_present), self.reduction)
+
+
+def _refuse_probabilities(logits: Any) -> Any:
+    """Return the logits, unless they are a softmax's output, which a second one would make too faint to count."""
+    plain = logits.detach()
+    is_normalized = (plain.amin() >= 0) & ((plain.sum(1) - 1).abs().amax() < _SUM_TOLERANCE)
+    complaint = "The scores are probabilities, so pass `softmax=False`."
+    return library_for(logits).refuse_if(is_normalized, logits, complaint)
 
 
 def _holds_classes(target: Any, classes: list[int], scores_shape: tuple[int, ...]) -> Any:
