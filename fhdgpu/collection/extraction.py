@@ -11,7 +11,7 @@ from ..descriptors import FHD, FITTING_IMAGES, Descriptor, Network, to_settings
 from ..inputs import EntryList, Inputs, close_archives
 from ..layers import Layout
 from ..runtime import ALL_GPUS, own_device, resolve_device
-from ..store import Manifest, Place, Store, StoreError, create, is_vacant, open_store, writing
+from ..store import Manifest, Place, Store, StoreError, create, has_rows, is_vacant, open_store, writing
 from .cluster import connected
 from .planning import find_root, plan
 from .saving import Extraction, Progress
@@ -115,7 +115,7 @@ def _extract(
 ) -> None:
     """Create the store if necessary, plan the work under its lock, and describe the new and changed files."""
     listed = None
-    if is_vacant(path):
+    if is_vacant(path) or not (requested is None or has_rows(path)):
         inputs.reads_coco = to_settings(requested or FHD())["method"] == Layout.name
         listed = _list_images(inputs, inputs.folder, path)
         create(path, _new_manifest(path, inputs, listed, requested or FHD()))

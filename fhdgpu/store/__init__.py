@@ -21,4 +21,4 @@ from .records import (
 from .shards import write_shard
 from .store import Store, as_store, open_store
 from .tuning import Tuning
-from .writer import SHARD_BYTES, Writer, create, is_store, is_vacant, writing
+from .writer import SHARD_BYTES, Writer, create, has_rows, is_store, is_vacant, writing

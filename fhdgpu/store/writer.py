@@ -39,14 +39,19 @@ def is_vacant(path: Path) -> bool:
     )
 
 
+def has_rows(path: Path) -> bool:
+    """Return whether there is a store with rows here. Until there is, its settings may change."""
+    return not is_vacant(path) and bool(Manifest.read(path).shards)
+
+
 def create(path: Path, manifest: Manifest) -> None:
-    """Make an empty store, unless another writer has just made one there.
+    """Make an empty store, in place of any that has no rows, unless another writer has just made one there.
 
     A new folder appears with its manifest in it, so that it is never seen half made.
     """
     if path.exists():
         with _locked(path):
-            if is_vacant(path):
+            if not has_rows(path):
                 manifest.write(path)
         return
     draft = draft_of(path)

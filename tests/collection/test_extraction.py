@@ -249,3 +249,12 @@ def test_a_killed_run_keeps_its_work_and_resumes(tmp_path, rng, stop):
     store, n_read = run(folder, path)
     assert (n_read, store.paths) == (600 - count, expected.paths)
     np.testing.assert_array_equal(store.vectors(), expected.vectors())
+
+
+def test_a_store_takes_other_settings_only_until_it_has_a_row(tmp_path):
+    pictures.save(tmp_path / "images/blank.png", np.zeros((9, 9), np.uint8))
+    assert len(extract(tmp_path / "images", tmp_path / "a.fhd").skipped) == 1
+    store = extract(tmp_path / "images", tmp_path / "a.fhd", fhdgpu.ColorHistogram(object="whole"))
+    assert (list(store.paths), len(store.skipped)) == (["blank.png"], 0)
+    with pytest.raises(fhdgpu.StoreError, match="other settings"):
+        extract(tmp_path / "images", tmp_path / "a.fhd", fhdgpu.FHD())
