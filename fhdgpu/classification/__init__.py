@@ -1,4 +1,4 @@
-"""This package classifies images by kernel ridge regression on their vectors, and finds class labels that look wrong.
+"""Classifying images by kernel ridge regression on their vectors, and finding class labels that look wrong.
 
 `classifier` is the scikit-learn estimator, and `model` the classifier of vectors behind it. To fit one, `training`
 splits the vectors into distance terms (`features`), tunes the terms' weights (`tuning`), divides a large

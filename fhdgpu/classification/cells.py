@@ -1,4 +1,4 @@
-"""This module fits the regression of one cell, and cross-validates it.
+"""Fitting the regression of one cell, and cross-validating it.
 
 A *cell* is a subset of the training rows that gets a regression of its own; see `partition`. A small training set is
 a single cell.

@@ -1,4 +1,4 @@
-"""This module holds `Classifier`, the scikit-learn estimator that classifies images."""
+"""`Classifier`, the scikit-learn estimator that classifies images."""
 
 import copy
 import os

@@ -1,4 +1,4 @@
-"""This module turns class scores into calibrated probabilities by temperature scaling.
+"""Turning class scores into calibrated probabilities by temperature scaling.
 
 The *sharpness* is the inverse of the temperature: the factor by which scores are multiplied before the softmax.
 """

@@ -1,4 +1,4 @@
-"""This module finds near-copies among the training images.
+"""Finding near-copies among the training images.
 
 Under cross-validation, a copy that stays in training gives away the class of its original, which would make every
 estimate too optimistic. So a set of copies is left out as a whole.

@@ -1,4 +1,4 @@
-"""This module splits vectors into distance terms, whose weights the classifier learns.
+"""Splitting vectors into distance terms, whose weights the classifier learns.
 
 Each part of a vector gives one term: the square roots of its histograms, or its signed columns as they are. Histograms
 over directions give several terms: some change when the object is rotated or mirrored, and some do not. An invariance

@@ -1,4 +1,4 @@
-"""This module holds the calibrated classifier of vectors, which knows nothing of images or of scikit-learn."""
+"""The calibrated classifier of vectors, which knows nothing of images or of scikit-learn."""
 
 import math
 from collections.abc import Iterator, Sequence

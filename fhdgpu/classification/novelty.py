@@ -1,4 +1,4 @@
-"""This module detects images of no known class, by conformal novelty detection.
+"""Detecting images of no known class, by conformal novelty detection.
 
 An image's *novelty* grows with its distance from its nearest labelled images, and falls with its best class score.
 The tuned distance only chooses those neighbors, because it disregards whatever does not tell the known classes apart.

@@ -1,4 +1,4 @@
-"""This module splits a large training set into overlapping cells, so that the time to fit grows only linearly.
+"""Splitting a large training set into overlapping cells, so that the time to fit grows only linearly.
 
 Each row's *home* is the cell with the nearest k-means center, and a query goes to its own nearest center. A cell also
 holds the rows that lie nearest beyond its border, so that a query near the border still meets its neighbors.

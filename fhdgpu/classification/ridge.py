@@ -1,4 +1,4 @@
-"""This module fits kernel ridge regression onto class targets, with its exact leave-one-out cross-validation.
+"""Kernel ridge regression onto class targets, with its exact leave-one-out cross-validation.
 
 With A the inverse of the kernel matrix plus the ridge, and Y the targets, the coefficients are α = A Y. Had row i
 been left out, its scores would have been Y[i] − α[i] / A[i, i]. So one inversion gives every fold.

@@ -1,4 +1,4 @@
-"""This module learns the weights and the invariance under which a row's nearest neighbors have its class.
+"""Learning the weights and the invariance under which a row's nearest neighbors have its class.
 
 It is neighborhood components analysis (Goldberger and others, NIPS 2004) with one weight for each histogram. The
 classifier's own weights would not do: they are for other terms, and for a kernel that reaches far past the neighbors.

@@ -1,4 +1,4 @@
-"""This module ranks rows by how likely their class labels are wrong."""
+"""Ranking rows by how likely their class labels are wrong."""
 
 import math
 from typing import Any, NamedTuple

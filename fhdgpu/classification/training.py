@@ -1,4 +1,4 @@
-"""This module fits a classifier: it tunes the settings on a sample, splits the rows into cells, and fits each."""
+"""Fitting a classifier: tuning the settings on a sample, splitting the rows into cells, and fitting each."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""This module chooses the distance terms' weights and the ridge, by L-BFGS on the leave-one-out loss.
+"""Choosing the distance terms' weights and the ridge, by L-BFGS on the leave-one-out loss.
 
 `search_tuning` draws its sample and minimizes its own loss with the same functions.
 """

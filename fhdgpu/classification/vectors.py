@@ -1,4 +1,4 @@
-"""This module tells a caller's vectors from images and stores, and indexes them."""
+"""Telling a caller's vectors from images and stores, and indexing them."""
 
 from numbers import Real
 from typing import Any

@@ -1,4 +1,4 @@
-"""This package finds copies of images: proposed by small signatures, and confirmed on aligned pixels.
+"""Finding copies of images, which small signatures propose and aligned pixels confirm.
 
 `finding` runs the steps on the files of a `listing`. `contents` reads each file once and takes its `signatures`, from
 which `candidates` proposes pairs and `poses` aligns them roughly. `grouping` joins the pairs that `comparison`

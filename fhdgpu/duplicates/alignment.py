@@ -1,4 +1,4 @@
-"""This module registers one image exactly onto another.
+"""Registering one image exactly onto another.
 
 A pose here is a 3 × 3 affine matrix between two images, each taken as the unit square, so that it holds for
 the images at any resolution. The *base* is the image with the coarser pixels; the other one is resampled to it.

@@ -1,4 +1,4 @@
-"""This module proposes the pairs of images that may be copies, in time that grows as n log n.
+"""Proposing the pairs of images that may be copies, in time that grows as n log n.
 
 Patches with similar 64-bit codes vote for pairs of images.
 """

@@ -1,4 +1,4 @@
-"""This module confirms on aligned pixels that two files show one image, and says whether one replaces the other."""
+"""Confirming on aligned pixels that two files show one image, and deciding whether one replaces the other."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""This module reads the files as they are now: it finds which have the same bytes, and signs each distinct content."""
+"""Reading the files as they are now, to find which have the same bytes and to sign each distinct content."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence

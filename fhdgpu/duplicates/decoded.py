@@ -1,4 +1,4 @@
-"""This module decodes a file in full, and keeps the facts about its encoding that comparisons need.
+"""A file decoded in full, with the facts about its encoding that comparisons need.
 
 A *step* is a JPEG quantization step: the larger it is, the coarser the compression.
 """

@@ -1,4 +1,4 @@
-"""This module tells the noise of resampling and compression from real differences between two aligned images.
+"""Telling the noise of resampling and compression from real differences between two aligned images.
 
 Noise is spread over the whole image, and the local contrast amplifies it. A real difference, such as another
 word, print or color, is too large for noise, or stands out from the noise elsewhere in the same pair.

@@ -1,4 +1,4 @@
-"""This module tries to explain every difference between two images by an edit."""
+"""Trying to explain every difference between two images by an edit."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""This module lists a file's *extras*: all that it holds beside the colors that it shows.
+"""A file's *extras*: all that it holds beside the colors that it shows.
 
 Those are metadata, color channels that sRGB does not keep, and data after the image, such as a video or a second view.
 A file replaces another only if it has all the other's extras, with equal values. Whatever is not known to be a mere

@@ -1,4 +1,4 @@
-"""This module holds `find_duplicates`, which finds the duplicates in a folder or store, or those of new images."""
+"""`find_duplicates`, which finds the duplicates in a folder or store, or those of new images."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""This module joins contents into groups, and finds those in each group that another one replaces.
+"""Joining contents into groups, and finding those in each group that another one replaces.
 
 Each step makes a few comparisons for each content, however large its group is.
 """

@@ -1,4 +1,4 @@
-"""This module finds what a file holds beyond the 8-bit first frame that is compared: more frames, bands or bits."""
+"""What a file holds beyond the 8-bit first frame that is compared: more frames, bands or bits."""
 
 import hashlib
 from typing import IO, NamedTuple

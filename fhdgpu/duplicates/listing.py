@@ -1,4 +1,4 @@
-"""This module lists the files to compare, from a store or a folder, with their class labels."""
+"""Listing the files to compare, from a store or a folder, with their class labels."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""This module tells what an image shows outside the frame of another: nothing, a plain color, or more of the scene."""
+"""What an image shows outside the frame of another: nothing, a plain color, or more of the scene."""
 
 from enum import Enum
 

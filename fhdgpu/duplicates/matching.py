@@ -1,4 +1,4 @@
-"""This module compares pairs of contents on worker threads or processes, and remembers the matches."""
+"""Comparing pairs of contents on worker threads or processes, and remembering the matches."""
 
 import functools
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""This module aligns two images roughly, from their signatures alone. `alignment` defines poses.
+"""Aligning two images roughly, from their signatures alone. `alignment` defines poses.
 
 The *misfit* of two aligned thumbnails is their root mean square difference over their standard deviation.
 """

@@ -1,4 +1,4 @@
-"""This module finds the traces that JPEG compression leaves in pixels: DCT coefficients on multiples of a step."""
+"""The traces that JPEG compression leaves in pixels: DCT coefficients on multiples of a step."""
 
 from typing import Any
 

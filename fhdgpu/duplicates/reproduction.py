@@ -1,4 +1,4 @@
-"""This module decides whether one file makes another needless: whether the other can be made from it again.
+"""Deciding whether one file makes another needless: whether the other can be made from it again.
 
 A file is *reproduced* from a source by resizing the source to the file's size and compressing it as the file is. A
 plain copy can be reproduced from its original, and the original cannot be reproduced from the copy. A file that was

@@ -1,4 +1,4 @@
-"""This module defines what a search for duplicates returns."""
+"""What a search for duplicates returns."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""This module computes signatures: about 3 kB for each image, enough to propose its copies and align them roughly.
+"""Signatures: about 3 kB for each image, enough to propose its copies and align them roughly.
 
 An image's *content box* is what remains of it without plain borders.
 """

@@ -1,4 +1,4 @@
-"""This module lists groups of duplicates as a table."""
+"""Groups of duplicates as a table."""
 
 from collections.abc import Sequence
 from pathlib import Path

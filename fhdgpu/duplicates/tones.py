@@ -1,4 +1,4 @@
-"""This module undoes a change of brightness, contrast, gamma or saturation between two aligned images.
+"""Undoing a change of brightness, contrast, gamma or saturation between two aligned images.
 
 One curve serves all three channels and may bend only a little, so another color is never taken for another light.
 """

@@ -1,4 +1,4 @@
-"""This module decides whether the local differences between two aligned images are a watermark on one of them.
+"""Deciding whether the local differences between two aligned images are a watermark on one of them.
 
 A print on a product and a word added to a page are overlays too, but they make another image. So a watermark must be
 in one image only, be of one ink and lie where watermarks do, and pages never have one.

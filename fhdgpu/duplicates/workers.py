@@ -1,4 +1,4 @@
-"""This module spreads the work on files among threads or, for a large job, among processes.
+"""Spreading the work on files among threads or, for a large job, among processes.
 
 Decoding and comparing small images is so much Python that threads wait for each other.
 """

@@ -1,4 +1,4 @@
-"""This package measures spatial relations: direction, containment, enclosure and distance, as degrees and as words.
+"""Spatial relations: direction, containment, enclosure and distance, as degrees and as words.
 
 A relation says where one object, the *argument*, lies relative to another, the *referent*. `measures` computes the
 numbers, with directional `degrees` from force histograms, and `words` turns them into phrases. `pairs` returns them as

@@ -1,4 +1,4 @@
-"""This module computes the degree of truth of "the argument is in that direction of the referent".
+"""The degree of truth of "the argument is in that direction of the referent".
 
 It follows Matsakis and Wendling. Forces more than a right angle away from the direction contradict it. On each side
 they are balanced, about the perpendicular, by the least favorable of the supporting forces. What is left is

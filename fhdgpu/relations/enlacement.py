@@ -1,4 +1,4 @@
-"""This module computes enlacement and interlacement histograms (Clément, Poulenard, Kurtz and Wendling, 2017)."""
+"""Enlacement and interlacement histograms (Clément, Poulenard, Kurtz and Wendling, 2017)."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""This module computes the numbers that describe pairs of regions: direction, containment, enclosure and distance."""
+"""The numbers that describe pairs of regions: direction, containment, enclosure and distance."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""This module holds `relate` and `pairwise_relations`, which return a `Relation` for given pairs or for all pairs."""
+"""`relate` and `pairwise_relations`, which return a `Relation` for given pairs or for all pairs."""
 
 from typing import Any
 

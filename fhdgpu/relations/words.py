@@ -1,4 +1,4 @@
-"""This module turns a pair's measures into words: the main relation, a phrase, and whether a claim holds.
+"""Words for a pair's measures: the main relation, a phrase, and whether a claim holds.
 
 Words are handled as integer *codes*, which index `main_words` or `phrases`, so that millions of pairs are quick. The
 same rules serve planes and volumes, whose measures name their `sides`.

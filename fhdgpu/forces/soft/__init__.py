@@ -1,4 +1,4 @@
-"""This package computes force histograms by cross-correlation, for soft masks, gradients, unequal spacing and volumes.
+"""Force histograms by cross-correlation, for soft masks, gradients, unequal spacing and volumes.
 
 With pixels taken as filled squares, the histogram in the direction u is an integral along a ray:
 

@@ -1,4 +1,4 @@
-"""This module pairs an argument with a referent, and checks that their shapes fit together, for any array library."""
+"""Pairing an argument with a referent, and checking that their shapes fit together, in any array library."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""This module cross-correlates two masks by FFT, in any array library."""
+"""The cross-correlation of two masks by FFT, in any array library."""
 
 import math
 from dataclasses import dataclass

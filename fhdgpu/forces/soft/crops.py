@@ -1,4 +1,4 @@
-"""This module crops NumPy and CuPy masks of any dimension to their bounding boxes, and splits oversized pairs."""
+"""Cropping NumPy and CuPy masks of any dimension to their bounding boxes, and splitting oversized pairs."""
 
 import math
 from collections.abc import Iterator

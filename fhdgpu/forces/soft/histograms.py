@@ -1,4 +1,4 @@
-"""This module integrates a correlation along rays, which gives force histograms, in any array library."""
+"""Integrating a correlation along rays, which gives force histograms, in any array library."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""This module integrates a correlation under the hybrid force 1 / max(t, cap)², whose cap depends on the masks.
+"""Integrating a correlation under the hybrid force 1 / max(t, cap)², whose cap depends on the masks.
 
 No table of weights can hold that force, and a cap on a GPU cannot be read without waiting. So each ray is cut at the
 cap on the device: cells before it take the constant force's weights, cells after it those of 1 / t², and the cell that

@@ -1,4 +1,4 @@
-"""This module computes force histograms of chosen pairs of NumPy or CuPy objects, correlating only bounding boxes.
+"""Force histograms of chosen pairs of NumPy or CuPy objects, of which only the bounding boxes are correlated.
 
 Pairs go either in batches that share one layout, and so one table of weights, or one by one in their own layouts.
 """

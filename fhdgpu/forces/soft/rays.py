@@ -1,4 +1,4 @@
-"""This module defines the rays along which a correlation is integrated, and builds the tables of their weights."""
+"""The rays along which a correlation is integrated, and the tables of their weights."""
 
 import functools
 import itertools

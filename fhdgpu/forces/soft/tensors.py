@@ -1,4 +1,4 @@
-"""This module computes force histograms of whole tensors by PyTorch's own operations, which give the gradients.
+"""Force histograms of whole tensors by PyTorch's own operations, which give the gradients.
 
 Nothing here reads a value, so nothing is cropped, the host never waits, and the graph depends on shapes alone.
 """

@@ -1,4 +1,4 @@
-"""This package computes force histograms and measures pairs of objects, in three dimensions."""
+"""Force histograms and measures of pairs of objects, in three dimensions."""
 
 from .directions import sphere_directions
 from .histograms import pairwise_volume_force_histograms, volume_force_histogram

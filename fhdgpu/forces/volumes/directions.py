@@ -1,4 +1,4 @@
-"""This module spreads directions evenly over the sphere, and checks the directions that callers give."""
+"""Directions spread evenly over the sphere, and checks of those that callers give."""
 
 import functools
 import math

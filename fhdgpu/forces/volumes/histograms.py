@@ -1,4 +1,4 @@
-"""This module computes force histograms of volumes, for given pairs or for all pairs of a label volume."""
+"""Force histograms of volumes, for given pairs or for all pairs of a label volume."""
 
 from dataclasses import replace
 from typing import Any
