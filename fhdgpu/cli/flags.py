@@ -6,6 +6,7 @@ The library names Python arguments: in backticks, as in "`prune=True`", or as a 
 
 import inspect
 import re
+import shlex
 from collections.abc import Callable
 from contextvars import ContextVar
 
@@ -52,4 +53,4 @@ def _as_flag(match: re.Match[str]) -> str:
     if value in (None, "True", "", "..."):
         return flag
     unquoted_value = value.strip("'\"")
-    return f"{flag} {unquoted_value}"
+    return f"{flag} {shlex.quote(unquoted_value)}"

@@ -83,6 +83,8 @@ def review(
     page = None if output is None else Path(output)
     csv_files = {}
     if page is not None:
+        if page.suffix.lower() not in (".html", ".htm", ""):
+            raise ValueError(f"A review is a web page, so {page} must end in .html.")
         if not page.parent.is_dir():
             raise FileNotFoundError(f"{page.parent}: No such folder")
         csv_files = {name: page.with_name(f"{page.stem}.{name}.csv") for name in TABLE_NAMES}

@@ -4,19 +4,21 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..images import ImageList, template_of
 from ..inputs.paths import absolute, common_folder, relative
-from ..store import Store
 from .folders import folder_labels
 from .names import IMAGE_SUFFIX, NameFinder
 from .patterns import pattern_labels
 from .tables import Column, is_file_heading, table_labels
 from .values import clean_label
 
+if TYPE_CHECKING:
+    from ..store import Store
 
-def store_labels(store: Store, labels: Any = None, **options: Any) -> list[Any]:
+
+def store_labels(store: "Store", labels: Any = None, **options: Any) -> list[Any]:
     """Return the label of each of a store's rows, or None. `options` are those of `labels_of`."""
     if not len(store):
         raise ValueError(f"{store.path} holds no images.")

@@ -106,7 +106,9 @@ class Manifest:
         if not store.exists():
             raise StoreError(f"There is no store at {store}. Make one with `extract`.")
         if not (store / MANIFEST).is_file():
-            raise StoreError(f"{store} is not a store: it has no {MANIFEST}.")
+            raise StoreError(
+                f"{store} is not a store: it has no {MANIFEST}. `extract` makes one from images."
+            )
         try:
             data = json.loads((store / MANIFEST).read_bytes())
             if not isinstance(data, dict) or data.get("format") != "fhdgpu":

@@ -236,3 +236,4 @@ def test_a_message_shows_flags_for_options_but_not_for_positional_arguments():
     set_running_command(search)
     message = with_flags("Give `queries`, `k=3`, `exclude_self=True` or `n_jobs`.")
     assert message == "Give `queries`, -k 3, --exclude-self or --jobs."
+    assert with_flags("`label_pattern='([^/]+)$'`") == "--label-pattern '([^/]+)$'"

@@ -157,3 +157,9 @@ def test_classes_that_touch_on_the_map_have_different_colors(side):
     assert (grid[1:] != grid[:-1]).all()
     assert (grid[:, 1:] != grid[:, :-1]).all()
     assert len(set(colors.values())) >= 9
+
+
+def test_a_page_is_not_written_under_another_formats_name(tmp_path, rng):
+    store = fhdgpu.extract(pictures.labelled_folder(tmp_path / "images", rng), tmp_path / "a.fhd")
+    with pytest.raises(ValueError, match=r"must end in \.html"):
+        fhdgpu.review(store, tmp_path / "report.pdf")

@@ -169,7 +169,7 @@ def test_a_folder_of_masks_is_one_scan_and_a_folder_of_scans_is_not(tmp_path):
     ("voxels", "words"),
     [
         (body() / 2, "fractions"),
-        (body().astype(np.int16) - 1000, "must hold integers"),
+        (body().astype(np.int16) - 1000, "must be a segmentation"),
         (np.stack([body()] * 2, -1), "2 time points or channels"),
         (np.random.default_rng(0).integers(1, 900, (50, 50, 3), np.int16), "intensities"),
     ],

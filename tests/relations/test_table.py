@@ -194,6 +194,8 @@ def test_the_command_reads_label_images_of_every_depth(tmp_path):
         (str(2**31 + 1), "left"),
     ]
     assert len(rows_of(call("maps/a.png", "maps/b.png", "--label-images"))) == 4
+    Image.fromarray(labels > 0).save("binary.png")
+    assert "has no pairs" in call("binary.png").stderr
     Image.fromarray(labels).save("maps/d.jpg")
     result = call("maps", status=3)
     assert len(rows_of(result)) == 6

@@ -1,4 +1,4 @@
-"""This module checks and crops the objects of a call on volumes: two stacks, or the labels of one volume."""
+"""Checking and cropping the objects of a call on volumes: two stacks, or the labels of one volume."""
 
 import math
 from collections.abc import Container
@@ -90,7 +90,9 @@ def integer_labels(volume: np.ndarray, name: str) -> np.ndarray:
     Floats such as 7.0 are accepted, and so are those such as 6.9999998, which NIfTI's scaling produces.
     """
     _check_size(volume.shape, name)
-    complaint = f"{name} must hold integers: 0 for the background, and positive ones for objects."
+    complaint = (
+        f"{name} must be a segmentation, of integers: 0 for the background, and positive ones for objects."
+    )
     if volume.dtype.kind not in "biuf":
         raise ValueError(complaint)
     highest = volume.max(initial=0).item()

@@ -48,4 +48,5 @@ def scene_of_label_map(label_map: Any, options: ReadOptions, name: str = "object
         numbered = numbered.astype(np.int32, copy=False)
         ids = id_array(list(map(int, to_host(labels))))
     names = text_array(map(options.names.get, ids.to_pylist())) if options.names else None
-    return LabelMapScene(objects=numbered, ids=ids, labels=names, name=name, **fields)
+    note = "A label image with one value has no pairs. Give each object its own." if len(ids) == 1 else None
+    return LabelMapScene(objects=numbered, ids=ids, labels=names, name=name, note=note, **fields)
