@@ -252,3 +252,18 @@ def test_only_the_region_is_searched_and_results_refer_to_the_whole_scene():
     assert found.box == cv2.boundingRect(np.uint8(found.mask))
     # The view's box is 54 × 54 around its middle. After the turn, its top left corner is at the bottom left.
     assert found.outline == pytest.approx(np.array([[93, 68], [93, 14], [147, 14], [147, 68]]), abs=2)
+
+
+def test_a_view_without_keypoints_beats_a_neighbor_that_has_them_and_matches_worse(monkeypatch):
+    monkeypatch.setattr("fhdgpu.detection.database.catalog._KEYPOINT_VIEWS", 2)
+    monkeypatch.setattr("fhdgpu.detection.database.catalog._KEYPOINT_VIEWS_PER_OBJECT", 2)
+    # These are the print on a can that turns.
+    label = cv2.resize(data.astronaut(), (200, 200), interpolation=cv2.INTER_AREA)
+    rows, across = np.mgrid[20:140, -0.9:0.9:120j].astype(np.float32)
+    cans = [
+        cv2.remap(label, 90 + turn + 65 * np.arcsin(across), rows, cv2.INTER_LINEAR)
+        for turn in range(0, 16, 4)
+    ]
+    known = fhdgpu.Detector(fhdgpu.Compass(object="whole")).fit(cans, ["can"] * len(cans))
+    scenes = [np.pad(can, ((40, 40), (40, 40), (0, 0)), constant_values=128) for can in cans]
+    assert [known.detect(scene)[0].view for scene in scenes] == [0, 1, 2, 3]

@@ -95,6 +95,21 @@ class ViewDatabase:
         is_same_object = self.classes[ids] == self.classes[id]
         return [*ids[is_same_object][:max_count].tolist(), *ids[~is_same_object][:max_count].tolist()]
 
+    def keypoint_views(self, id: int) -> list[int]:
+        """Return the views whose keypoints speak for this one: itself, or else its object's two most similar with any.
+
+        Otherwise a view with keypoints would outscore a neighbor without them that matches better.
+        """
+        if self._has_keypoints[id]:
+            return [id]
+        ids = np.flatnonzero(self._has_keypoints & (self.classes == self.classes[id]))
+        return ids[np.argsort(self.catalog.thumbnails[ids] @ self.catalog.thumbnails[id])[-2:]].tolist()
+
+    @cached_property
+    def _has_keypoints(self) -> np.ndarray:
+        """Whether each view has keypoints in the index."""
+        return np.bincount(self.catalog.keypoints.views, minlength=len(self)) > 0
+
     def nearest_views(self, vectors: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Return the (vectors, count) distances and ids of the views that are nearest to `descriptor`'s vectors."""
         return compass_neighbors(vectors, self.vectors, count)

@@ -133,10 +133,11 @@ class PoseVerifier:
             # A hidden or changed part spoils detail, luminance and color alike, but a variant differs in color alone.
             expected_chroma = max(colors.luminance - _CHROMA_SLACK, fit.match.detail)
             plainness = min(rendering.contour_length, 2) * max(1 - rendering.detail_weight, 0)
+            votes = [self._matches.votes(view, fit.pose) for view in self._database.keypoint_views(fit.view)]
             measures = Measures(
                 agreement=fit.agreement,
                 shape=fit.match.contour**2 * plainness,
-                keypoints=math.log1p(self._matches.votes(fit.view, fit.pose)) / (1 + plainness),
+                keypoints=math.log1p(max(votes, default=0)) / (1 + plainness),
                 landmarks=math.log1p(followed[proposal].n_close) * (1 - ambiguity),
                 light=colors.light.magnitude**2,
                 recolored=max(expected_chroma - colors.chroma, 0),
