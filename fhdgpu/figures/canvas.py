@@ -84,7 +84,7 @@ def _is_pale(image: np.ndarray) -> bool:
     """Return whether much of an RGB or RGBA image's opaque area, or much of that area's contour, is near white."""
     if image.ndim != 3:
         return False
-    pale = (image[..., :3] > _PALE_LEVEL).all(axis=2)
+    pale = image[..., :3].min(axis=2) > _PALE_LEVEL
     opaque = image[..., 3] > 0 if image.shape[2] == 4 else np.ones_like(pale)
     contour = opaque & ~binary_erosion(opaque)
     return any(mask.any() and pale[mask].mean() > _PALE_FRACTION for mask in (opaque, contour))
