@@ -26,6 +26,7 @@ from typing import Any
 
 from PIL import Image
 
+from ..runtime.interrupts import deferred_interrupt
 from .files import ImageError
 from .samples import portable
 from .stacks import ImageStack
@@ -60,6 +61,8 @@ def decoders(n_samples: int, threads: int, load: Load) -> Iterator[Decode]:
             return cleanup.enter_context(_pool(threads, load))
         return lambda files: {}
 
+    # Ctrl-C in the middle of handing over a task would leave the pool waiting for that task for ever.
+    @deferred_interrupt()
     def decode(samples: list[Any]) -> dict[int, ImageStack]:
         with suppress(OSError, ImageError, BrokenExecutor):
             files = list(map(portable, samples))
