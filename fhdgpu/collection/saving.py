@@ -11,6 +11,7 @@ from typing import Any
 from ..descriptors import Descriptor
 from ..images import LoadedBatch
 from ..inputs import Entry
+from ..runtime.interrupts import deferred_interrupt
 from ..store import SHARD_BYTES, RecordTable, Writer
 from .cluster import describe_on_cluster
 from .describing import describe
@@ -122,10 +123,11 @@ class Extraction:
                     n_unsaved += len(batch)
                     if n_unsaved >= rows_per_shard or time.monotonic() - last_save_time > _COMMIT_SECONDS:
                         # Raise the error of any finished save, and wait until a thread is free.
-                        while saves and (len(saves) == _WRITER_THREADS or saves[0].done()):
-                            saves[0].result()
-                            saves.popleft()
-                        start_save()
+                        with deferred_interrupt():
+                            while saves and (len(saves) == _WRITER_THREADS or saves[0].done()):
+                                saves[0].result()
+                                saves.popleft()
+                            start_save()
             finally:
                 start_save()
                 saves[-1].result()

@@ -61,7 +61,6 @@ def decoders(n_samples: int, threads: int, load: Load) -> Iterator[Decode]:
             return cleanup.enter_context(_pool(threads, load))
         return lambda files: {}
 
-    # Ctrl-C in the middle of handing over a task would leave the pool waiting for that task for ever.
     @deferred_interrupt()
     def decode(samples: list[Any]) -> dict[int, ImageStack]:
         with suppress(OSError, ImageError, BrokenExecutor):

@@ -13,6 +13,7 @@ import numpy as np
 
 from .backend import Backend
 from .data import offsets_of
+from .interrupts import deferred_interrupt
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -59,13 +60,19 @@ def map_threads(
     # A pool lives for one job only, so that no thread is missing after a fork.
     pool = ThreadPoolExecutor(threads, "fhdgpu", _mark_worker)
     pending: deque[Future[Result]] = deque()
+
+    @deferred_interrupt()
+    def next_result() -> Result:
+        return pending.popleft().result()
+
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            with deferred_interrupt():
+                pending.append(pool.submit(function, item))
             if len(pending) > 2 * threads:
-                yield pending.popleft().result()
+                yield next_result()
         while pending:
-            yield pending.popleft().result()
+            yield next_result()
     finally:
         pool.shutdown(cancel_futures=True)
 

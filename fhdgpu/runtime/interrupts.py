@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_interrupt() -> Iterator[None]:
-    """Deliver a Ctrl-C that arrives within this context when the context ends.
+    """Deliver a Ctrl-C that arrives within this context when the context ends. A second one is not held back.
 
-    Numba and llvmlite take and release their locks in Python code, so a `KeyboardInterrupt` during compilation can
-    leave the main thread holding one. Every other thread that needs a loop would then wait for ever, and so would
-    the pool that waits for that thread.
+    Numba, llvmlite and pools of workers take and release their locks in Python code, so a `KeyboardInterrupt` can
+    leave the main thread holding one. Every other thread that needs it would then wait for ever, and so would the
+    pool that waits for that thread.
     """
     # Only the main thread is interrupted, and only by a handler that is written in Python.
     if threading.current_thread() is not threading.main_thread() or not callable(
@@ -20,8 +20,14 @@ def deferred_interrupt() -> Iterator[None]:
     ):
         yield
         return
-    received = []
-    handler = signal.signal(signal.SIGINT, lambda number, frame: received.append(number))
+    received: list[int] = []
+
+    def hold_back(number: int, frame: object) -> None:
+        received.append(number)
+        signal.signal(signal.SIGINT, handler)
+
+    handler = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, hold_back)
     try:
         yield
     finally:

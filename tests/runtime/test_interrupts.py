@@ -1,13 +1,22 @@
-"""Ctrl-C while a loop is compiled."""
+"""Ctrl-C while a loop is compiled, or a pool is handed a task."""
 
 import signal
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
 from fhdgpu.runtime import map_threads
 from fhdgpu.runtime.cpu.jit import jit
+from fhdgpu.runtime.interrupts import deferred_interrupt
+
+
+@pytest.fixture
+def interruptible():
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
 
 
 def test_ctrl_c_as_the_compiler_lock_is_taken_leaves_it_free_for_other_threads(monkeypatch):
@@ -36,3 +45,33 @@ def test_ctrl_c_as_the_compiler_lock_is_taken_leaves_it_free_for_other_threads(m
         global_compiler_lock.release()
     assert not was_locked
     assert list(map_threads(double, [1.5, 2.5], 2)) == [3, 5]
+
+
+@pytest.mark.parametrize(("owner", "name"), [(ThreadPoolExecutor, "submit"), (Future, "result")])
+def test_ctrl_c_waits_for_a_pools_own_code_which_takes_locks(interruptible, monkeypatch, owner, name):
+    method = getattr(owner, name)
+    finished = []
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        finished.append(method(*arguments))
+        return finished[-1]
+
+    monkeypatch.setattr(owner, name, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        list(map_threads(abs, [1, 2], 2))
+    assert len(finished) == 1
+
+
+def test_a_second_ctrl_c_is_not_held_back(interruptible):
+    survived = []
+
+    @deferred_interrupt()
+    def press_twice():
+        for count in 1, 2:
+            signal.raise_signal(signal.SIGINT)
+            survived.append(count)
+
+    with pytest.raises(KeyboardInterrupt):
+        press_twice()
+    assert survived == [1]
