@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,20 +60,17 @@ def map_threads(
         return
     # A pool lives for one job only, so that no thread is missing after a fork.
     pool = ThreadPoolExecutor(threads, "fhdgpu", _mark_worker)
-    pending: deque[Future[Result]] = deque()
-
-    @deferred_interrupt()
-    def next_result() -> Result:
-        return pending.popleft().result()
-
+    # Each future arrives in a queue of its own when it is done. Unlike a future, that is safe to wait for under Ctrl-C.
+    pending: deque[SimpleQueue[Future[Result]]] = deque()
     try:
         for item in items:
+            pending.append(SimpleQueue())
             with deferred_interrupt():
-                pending.append(pool.submit(function, item))
+                pool.submit(function, item).add_done_callback(pending[-1].put)
             if len(pending) > 2 * threads:
-                yield next_result()
+                yield pending.popleft().get().result()
         while pending:
-            yield next_result()
+            yield pending.popleft().get().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

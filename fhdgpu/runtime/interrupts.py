@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_interrupt() -> Iterator[None]:
-    """Deliver a Ctrl-C that arrives within this context when the context ends. A second one is not held back.
+    """Deliver a Ctrl-C that arrives within this context when the context ends.
 
     Numba, llvmlite and pools of workers take and release their locks in Python code, so a `KeyboardInterrupt` can
     leave the main thread holding one. Every other thread that needs it would then wait for ever, and so would the
@@ -20,14 +20,8 @@ def deferred_interrupt() -> Iterator[None]:
     ):
         yield
         return
-    received: list[int] = []
-
-    def hold_back(number: int, frame: object) -> None:
-        received.append(number)
-        signal.signal(signal.SIGINT, handler)
-
-    handler = signal.getsignal(signal.SIGINT)
-    signal.signal(signal.SIGINT, hold_back)
+    received = []
+    handler = signal.signal(signal.SIGINT, lambda number, frame: received.append(number))
     try:
         yield
     finally:

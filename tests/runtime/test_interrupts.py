@@ -9,7 +9,6 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from fhdgpu.runtime import map_threads
 from fhdgpu.runtime.cpu.jit import jit
-from fhdgpu.runtime.interrupts import deferred_interrupt
 
 
 @pytest.fixture
@@ -47,7 +46,7 @@ def test_ctrl_c_as_the_compiler_lock_is_taken_leaves_it_free_for_other_threads(m
     assert list(map_threads(double, [1.5, 2.5], 2)) == [3, 5]
 
 
-@pytest.mark.parametrize(("owner", "name"), [(ThreadPoolExecutor, "submit"), (Future, "result")])
+@pytest.mark.parametrize(("owner", "name"), [(ThreadPoolExecutor, "submit"), (Future, "add_done_callback")])
 def test_ctrl_c_waits_for_a_pools_own_code_which_takes_locks(interruptible, monkeypatch, owner, name):
     method = getattr(owner, name)
     finished = []
@@ -61,17 +60,3 @@ def test_ctrl_c_waits_for_a_pools_own_code_which_takes_locks(interruptible, monk
     with pytest.raises(KeyboardInterrupt):
         list(map_threads(abs, [1, 2], 2))
     assert len(finished) == 1
-
-
-def test_a_second_ctrl_c_is_not_held_back(interruptible):
-    survived = []
-
-    @deferred_interrupt()
-    def press_twice():
-        for count in 1, 2:
-            signal.raise_signal(signal.SIGINT)
-            survived.append(count)
-
-    with pytest.raises(KeyboardInterrupt):
-        press_twice()
-    assert survived == [1]
