@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..text_tables import clean_text
+
 _MIN_IOU = 0.5
 
 
@@ -43,12 +45,12 @@ class Truth(NamedTuple):
         objects = defaultdict(list)
         try:
             content = json.loads(path.read_bytes())
-            names = {category["id"]: str(category["name"]) for category in content["categories"]}
+            names = {category["id"]: clean_text(str(category["name"])) for category in content["categories"]}
             for image in content["images"]:
                 parts = PureWindowsPath(image["file_name"]).parts  # This splits at both kinds of slash.
                 images[parts[-1]].append((parts, image["id"]))
             for one in content["annotations"]:
-                box = np.array(one["bbox"], float).reshape(4).tolist()
+                box = np.asarray_chkfinite(one["bbox"], float).reshape(4).tolist()
                 ignore = bool(one.get("iscrowd") or one.get("ignore"))
                 objects[one["image_id"]].append(TrueObject(names[one["category_id"]], box, ignore))
         except (ValueError, LookupError, TypeError) as error:
