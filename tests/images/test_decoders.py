@@ -57,8 +57,9 @@ def test_the_caller_decodes_if_there_is_no_temporary_folder(in_processes, files,
 
 
 SCRIPT = """
-import sys, time
+import signal, sys, time
 from fhdgpu.images import decoders, load
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start with it ignored.
 print("started", flush=True)
 decoders._MIN_THREADS = 1
 try:
