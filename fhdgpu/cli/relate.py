@@ -255,7 +255,8 @@ def _relate_masks(
     a, b = map(read_shape, files)
     relation = relations.relate(a, b, kind="masks", force=force, device=device)
     facts = {name: getattr(relation, name) for name in ("phrase", "main", *NUMBER_COLUMNS, "touching")}
-    facts["angle"] *= round(relation.angle, 3) < 360  # as in a table
+    if round(relation.angle, 3) >= 360:  # As in a table, an angle that would print as 360 is 0.
+        facts["angle"] = 0.0
     if angle is not None:
         facts["degree"] = relation.degree(angle)
     shown = {name: f"{value:.2f}" if isinstance(value, float) else value for name, value in facts.items()}

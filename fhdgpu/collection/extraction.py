@@ -115,7 +115,8 @@ def _extract(
 ) -> None:
     """Create the store if necessary, plan the work under its lock, and describe the new and changed files."""
     listed = None
-    if is_vacant(path) or not (requested is None or has_rows(path)):
+    takes_new_settings = requested is not None and not has_rows(path)
+    if is_vacant(path) or takes_new_settings:
         inputs.reads_coco = to_settings(requested or FHD())["method"] == Layout.name
         listed = _list_images(inputs, inputs.folder, path)
         create(path, _new_manifest(path, inputs, listed, requested or FHD()))

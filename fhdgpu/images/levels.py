@@ -81,9 +81,8 @@ def _check_fits(samples: np.ndarray, low: float, high: float) -> None:
 
     It would if half of the samples lie outside by a quarter of the range, or a hundredth of them by all of it.
     """
-    span = float(
-        high - low
-    )  # NumPy 2.0 crashes on comparing a strided array with an integer beyond its type.
+    # This is a float because NumPy 2.0 crashes on comparing a strided array with an integer beyond its type.
+    span = float(high - low)
     for margin, max_share in (span / 4, 0.5), (span, 0.01):
         if np.count_nonzero((samples < low - margin) | (samples > high + margin)) > max_share * samples.size:
             raise ImageError(
